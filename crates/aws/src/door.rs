@@ -1,0 +1,217 @@
+//! One HTTP request, from its head to its reply and its line in the log.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use http::header::CONTENT_TYPE;
+use http::request::Parts;
+use http::{HeaderValue, Request, Response, StatusCode};
+use lakebinder_catalog::Catalog;
+use lakebinder_model::{Caller, RequestContext, excerpt};
+
+use crate::body::{Budget, Held, drain};
+use crate::error::{AwsError, Code, Protocol};
+use crate::glue::{self, Cost};
+use crate::sign_in::SignIn;
+use crate::sigv4::{Authorization, header};
+use crate::workers::Workers;
+use crate::{AccessKey, AuthMode, sts};
+
+const READ_THREADS: usize = 8;
+/// Writers mostly wait for a sync, and the more that wait, the more share one.
+const WRITE_THREADS: usize = 16;
+/// A larger request is worth a thread of its own, however little it asks for.
+const MOST_INLINE_BYTES: usize = 4096;
+
+pub struct DoorSettings {
+    pub auth: AuthMode,
+    pub root_key: AccessKey,
+    /// How many reads, and how many writes, may wait for a thread.
+    pub queue_length: usize,
+    /// How long a request's body may take to arrive.
+    pub body_timeout: Duration,
+}
+
+pub struct Door {
+    catalog: Arc<Catalog>,
+    sign_in: SignIn,
+    budget: Budget,
+    reads: Workers,
+    writes: Workers,
+    body_timeout: Duration,
+}
+
+/// What is known of a request so far.
+struct Exchange {
+    id: String,
+    peer: SocketAddr,
+    protocol: Protocol,
+    operation: &'static str,
+}
+
+impl Door {
+    pub fn new(catalog: Arc<Catalog>, settings: DoorSettings) -> Self {
+        let sign_in = SignIn {
+            mode: settings.auth,
+            root_key: settings.root_key,
+            account: catalog.first_account(),
+            region: catalog.region().to_owned(),
+            latest_key: Default::default(),
+        };
+        Self {
+            catalog,
+            sign_in,
+            budget: Budget::default(),
+            reads: Workers::new(READ_THREADS, settings.queue_length),
+            writes: Workers::new(WRITE_THREADS, settings.queue_length),
+            body_timeout: settings.body_timeout,
+        }
+    }
+
+    pub async fn handle(&self, request: Request<Body>, peer: SocketAddr) -> Response<Body> {
+        let started = Instant::now();
+        let (head, mut body) = request.into_parts();
+        let is_form = header(&head.headers, "content-type")
+            .is_some_and(|kind| kind.starts_with("application/x-www-form"));
+        let mut exchange = Exchange {
+            id: uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes())
+                .into_uuid()
+                .to_string(),
+            peer,
+            protocol: if is_form { Protocol::Query } else { Protocol::Json },
+            operation: "-",
+        };
+        match self.answer(&mut exchange, &head, &mut body).await {
+            Ok(reply) => exchange.succeed(reply, started),
+            Err(error) => {
+                if error.code != Code::RequestTimeout {
+                    drain(body, self.body_timeout);
+                }
+                exchange.fail(&error, started)
+            }
+        }
+    }
+
+    async fn answer(
+        &self,
+        exchange: &mut Exchange,
+        head: &Parts,
+        body: &mut Body,
+    ) -> Result<Held, AwsError> {
+        let authorization = Authorization::parse(&head.headers)?;
+        let service = authorization.service;
+        if matches!(service, "sts" | "s3") {
+            exchange.protocol = Protocol::Query;
+        }
+        if !matches!(service, "glue" | "sts") {
+            return Err(Code::UnknownOperation.because(format!(
+                "The service '{}' is not implemented by lakebinder.",
+                excerpt(service)
+            )));
+        }
+        let claim = self.sign_in.claim(&authorization, head)?;
+        let body = self.budget.read(body, self.body_timeout).await?;
+        let principal = claim.prove(&authorization, head, body.as_ref())?;
+        if service == "sts" {
+            let reply = sts::call(
+                &principal,
+                head.uri.query().unwrap_or_default(),
+                body.as_ref(),
+                &exchange.id,
+            )?;
+            exchange.operation = sts::GET_CALLER_IDENTITY;
+            return Ok(self.budget.hold(reply));
+        }
+
+        let operation = glue::operation(header(&head.headers, "x-amz-target"))?;
+        exchange.operation = operation.name;
+        let request = RequestContext {
+            id: exchange.id.clone(),
+            service: service.to_owned(),
+            operation: operation.name.to_owned(),
+            access_key_id: Some(excerpt(authorization.access_key_id)),
+            source_address: Some(exchange.peer.ip()),
+            user_agent: header(&head.headers, "user-agent").map(excerpt),
+        };
+        self.run(operation, Caller { principal, request }, body).await
+    }
+
+    async fn run(
+        &self,
+        operation: &'static glue::Operation,
+        caller: Caller,
+        body: Held,
+    ) -> Result<Held, AwsError> {
+        // Handing a lookup in SQLite to another thread would take longer than doing it.
+        let is_inline = operation.cost == Cost::Lookup
+            && self.catalog.is_embedded()
+            && body.as_ref().len() <= MOST_INLINE_BYTES;
+        let (catalog, budget) = (Arc::clone(&self.catalog), self.budget.clone());
+        let call = move || {
+            // A write's reply is small, and finishing it frees its body.
+            if operation.cost != Cost::Write {
+                budget.check()?;
+            }
+            Ok(budget.hold((operation.run)(&catalog, &caller, body.as_ref())?))
+        };
+        match operation.cost {
+            _ if is_inline => call(),
+            Cost::Write => self.writes.run(call).await,
+            Cost::Lookup | Cost::Read => self.reads.run(call).await,
+        }
+    }
+}
+
+impl Exchange {
+    fn succeed(self, reply: Held, started: Instant) -> Response<Body> {
+        let (request_id, micros) = (self.id.as_str(), started.elapsed().as_micros() as u64);
+        tracing::info!(request_id, peer = %self.peer, operation = self.operation, status = 200, micros, "request");
+        self.respond(StatusCode::OK, reply.into())
+    }
+
+    /// The message stays out of the log, because it may quote what the caller sent.
+    fn fail(self, failure: &AwsError, started: Instant) -> Response<Body> {
+        let (request_id, micros) = (self.id.as_str(), started.elapsed().as_micros() as u64);
+        let (error, status) = failure.code.name_and_status(self.protocol);
+        let (peer, operation) = (tracing::field::display(self.peer), self.operation);
+        match failure.detail.as_deref() {
+            Some(cause) => tracing::error!(
+                request_id,
+                peer,
+                operation,
+                status = status.as_u16(),
+                micros,
+                error,
+                cause,
+                "request"
+            ),
+            None => tracing::info!(
+                request_id,
+                peer,
+                operation,
+                status = status.as_u16(),
+                micros,
+                error,
+                "request"
+            ),
+        }
+        let body = failure.body(self.protocol, request_id);
+        let mut response = self.respond(status, body.into());
+        response.headers_mut().insert("x-amzn-errortype", HeaderValue::from_static(error));
+        response
+    }
+
+    fn respond(self, status: StatusCode, body: Body) -> Response<Body> {
+        let mut response = Response::new(body);
+        *response.status_mut() = status;
+        response
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static(self.protocol.content_type()));
+        if let Ok(id) = HeaderValue::try_from(self.id) {
+            response.headers_mut().insert("x-amzn-requestid", id);
+        }
+        response
+    }
+}

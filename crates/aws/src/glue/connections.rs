@@ -1,0 +1,210 @@
+use lakebinder_catalog::{Catalog, only};
+use lakebinder_model::{
+    Authentication, AuthorizationCode, BasicCredentials, Caller, Connection, ConnectionDefinition,
+    CredentialBroker, Error, NetworkRequirements, OAuth2, OAuth2Client, OAuth2Credentials, Result,
+};
+
+use super::convert::{Convert, conversions};
+use super::{Done, catalog_id, error_detail, page, wire};
+
+conversions! {
+    wire::PhysicalConnectionRequirements = NetworkRequirements { subnet_id, security_group_id_list, availability_zone }
+    wire::CredentialBrokerProperties = CredentialBroker { credential_provider_arn, oauth2_grant_type, scopes }
+    wire::OAuth2ClientApplication = OAuth2Client { user_managed_client_application_client_id, aws_managed_client_application_reference }
+    wire::AuthenticationConfigurationInput => Authentication {
+        authentication_type, oauth2_properties, secret_arn, kms_key_arn, credential_broker_properties,
+        basic_authentication_credentials, custom_authentication_credentials,
+    }
+    wire::OAuth2PropertiesInput => OAuth2 {
+        oauth2_grant_type, oauth2_client_application, token_url, token_url_parameters_map,
+        authorization_code_properties, oauth2_credentials,
+    }
+    wire::AuthorizationCodeProperties => AuthorizationCode { authorization_code, redirect_uri }
+    wire::OAuth2Credentials => OAuth2Credentials { user_managed_client_application_client_secret, access_token, refresh_token, jwt_token }
+    wire::BasicAuthenticationCredentials => BasicCredentials { username, password }
+}
+
+pub(super) fn create(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::CreateConnectionRequest,
+) -> Result<wire::CreateConnectionResponse> {
+    let (name, definition) = definition(request.connection_input)?;
+    catalog.create_connection(
+        caller,
+        catalog_id(request.catalog_id.as_deref())?,
+        &name,
+        &definition,
+        &request.tags.unwrap_or_default(),
+    )?;
+    Ok(wire::CreateConnectionResponse { create_connection_status: Some("READY".into()) })
+}
+
+pub(super) fn get(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::GetConnectionRequest,
+) -> Result<wire::GetConnectionResponse> {
+    let mut connection = catalog.get_connection(
+        caller,
+        catalog_id(request.catalog_id.as_deref())?,
+        &request.name,
+    )?;
+    let definition = &mut connection.definition;
+    let overrides = match request.apply_override_for_compute_environment.as_deref() {
+        Some("SPARK") => &definition.spark_properties,
+        Some("ATHENA") => &definition.athena_properties,
+        Some("PYTHON") => &definition.python_properties,
+        _ => &None,
+    };
+    definition.properties.extend(overrides.clone().unwrap_or_default());
+    Ok(wire::GetConnectionResponse { connection: Some(render(connection, request.hide_password)) })
+}
+
+pub(super) fn list(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::GetConnectionsRequest,
+) -> Result<wire::GetConnectionsResponse> {
+    let keep = |connection: &Connection| {
+        request.filter.as_ref().is_none_or(|filter| passes(&connection.definition, filter))
+    };
+    let page = page(request.next_token, request.max_results, 100);
+    let listing = catalog.list_connections(
+        caller,
+        catalog_id(request.catalog_id.as_deref())?,
+        keep,
+        &page,
+    )?;
+    let connections =
+        listing.items.into_iter().map(|connection| render(connection, request.hide_password));
+    Ok(wire::GetConnectionsResponse {
+        connection_list: Some(connections.collect()),
+        next_token: listing.next_token,
+    })
+}
+
+pub(super) fn update(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::UpdateConnectionRequest,
+) -> Result<Done> {
+    let (new_name, definition) = definition(request.connection_input)?;
+    catalog.update_connection(
+        caller,
+        catalog_id(request.catalog_id.as_deref())?,
+        &request.name,
+        &new_name,
+        &definition,
+    )?;
+    Ok(Done {})
+}
+
+pub(super) fn delete(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::DeleteConnectionRequest,
+) -> Result<Done> {
+    only(catalog.delete_connections(
+        caller,
+        catalog_id(request.catalog_id.as_deref())?,
+        &[request.connection_name],
+    ))?;
+    Ok(Done {})
+}
+
+pub(super) fn batch_delete(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::BatchDeleteConnectionRequest,
+) -> Result<wire::BatchDeleteConnectionResponse> {
+    let outcomes = catalog.delete_connections(
+        caller,
+        catalog_id(request.catalog_id.as_deref())?,
+        &request.connection_name_list,
+    )?;
+    let (mut succeeded, mut errors) = (Vec::new(), std::collections::BTreeMap::new());
+    for (name, outcome) in request.connection_name_list.into_iter().zip(outcomes) {
+        match outcome {
+            Ok(()) => succeeded.push(name),
+            Err(error) => errors.extend([(name, error_detail(&error))]),
+        }
+    }
+    Ok(wire::BatchDeleteConnectionResponse { succeeded: Some(succeeded), errors: Some(errors) })
+}
+
+fn passes(definition: &ConnectionDefinition, filter: &wire::GetConnectionsFilter) -> bool {
+    let criteria = definition.match_criteria.as_deref().unwrap_or_default();
+    filter.match_criteria.iter().flatten().all(|wanted| criteria.contains(wanted))
+        && filter
+            .connection_type
+            .as_ref()
+            .is_none_or(|wanted| *wanted == definition.connection_type)
+        && filter
+            .connection_schema_version
+            .is_none_or(|wanted| wanted == definition.schema_version())
+}
+
+fn definition(input: wire::ConnectionInput) -> Result<(String, ConnectionDefinition)> {
+    if input.validate_credentials == Some(true) {
+        return Err(Error::unsupported("ValidateCredentials"));
+    }
+    if input.validate_for_compute_environments.is_some_and(|environments| !environments.is_empty())
+    {
+        return Err(Error::unsupported("ValidateForComputeEnvironments"));
+    }
+    let definition = ConnectionDefinition {
+        description: input.description,
+        connection_type: input.connection_type,
+        match_criteria: input.match_criteria,
+        properties: input.connection_properties,
+        spark_properties: input.spark_properties,
+        athena_properties: input.athena_properties,
+        python_properties: input.python_properties,
+        network: input.physical_connection_requirements.convert(),
+        authentication: input.authentication_configuration.convert(),
+    };
+    Ok((input.name, definition))
+}
+
+fn render(connection: Connection, hide_password: Option<bool>) -> wire::Connection {
+    let mut definition = connection.definition;
+    if hide_password == Some(true) {
+        definition.remove_passwords();
+    }
+    wire::Connection {
+        name: Some(connection.name),
+        creation_time: Some(connection.created_at.convert()),
+        last_updated_time: Some(connection.updated_at.convert()),
+        // Glue gives the ARN's last part, such as `user/name`.
+        last_updated_by: connection.updated_by.rsplit(':').next().map(str::to_owned),
+        status: Some("READY".into()),
+        connection_schema_version: Some(definition.schema_version()),
+        description: definition.description,
+        connection_type: Some(definition.connection_type),
+        match_criteria: definition.match_criteria,
+        connection_properties: Some(definition.properties),
+        spark_properties: definition.spark_properties,
+        athena_properties: definition.athena_properties,
+        python_properties: definition.python_properties,
+        physical_connection_requirements: definition.network.convert(),
+        authentication_configuration: definition.authentication.map(render_authentication),
+        ..Default::default()
+    }
+}
+
+/// Glue's reply has no place for the credentials that its request takes.
+fn render_authentication(authentication: Authentication) -> wire::AuthenticationConfiguration {
+    wire::AuthenticationConfiguration {
+        authentication_type: authentication.authentication_type,
+        secret_arn: authentication.secret_arn,
+        kms_key_arn: authentication.kms_key_arn,
+        credential_broker_properties: authentication.credential_broker_properties.convert(),
+        oauth2_properties: authentication.oauth2_properties.map(|oauth2| wire::OAuth2Properties {
+            oauth2_grant_type: oauth2.oauth2_grant_type,
+            oauth2_client_application: oauth2.oauth2_client_application.convert(),
+            token_url: oauth2.token_url,
+            token_url_parameters_map: oauth2.token_url_parameters_map,
+        }),
+    }
+}

@@ -1,0 +1,205 @@
+use lakebinder_catalog::{Catalog, TableUpdate, only};
+use lakebinder_model::{
+    Caller, Error, FederatedTable, Name, NamePattern, Result, Table, TableDefinition, TableLink,
+};
+
+use super::convert::{Convert, conversions};
+use super::versions::version_number;
+use super::{Done, asks_for, database_ref, failures, includes_own, page, table_ref, wire};
+
+conversions! {
+    wire::TableIdentifier = TableLink { catalog_id, database_name, name, region }
+    wire::FederatedTable = FederatedTable { identifier, database_identifier, connection_name, connection_type }
+}
+
+/// How much of each table `AttributesToGet` asks for.
+#[derive(Clone, Copy)]
+enum Detail {
+    Name,
+    NameAndType,
+    Whole,
+}
+
+pub(super) fn create(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::CreateTableRequest,
+) -> Result<Done> {
+    let input = required_input(request.table_input)?;
+    let at = table_ref(request.catalog_id, &request.database_name, &input.name)?;
+    if request.name.is_some_and(|name| name.to_lowercase() != at.name.as_str()) {
+        return Err(Error::invalid("Name and TableInput.Name differ."));
+    }
+    let indexes: Vec<_> = request.partition_indexes.unwrap_or_default().convert();
+    catalog.create_table(caller, &at, definition(input), &indexes)?;
+    Ok(Done {})
+}
+
+pub(super) fn get(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::GetTableRequest,
+) -> Result<wire::GetTableResponse> {
+    let detail = Detail::of(request.attributes_to_get)?;
+    let table = catalog.get_table(
+        caller,
+        &table_ref(request.catalog_id, &request.database_name, &request.name)?,
+    )?;
+    Ok(wire::GetTableResponse { table: Some(detail.render(table)) })
+}
+
+pub(super) fn list(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::GetTablesRequest,
+) -> Result<wire::GetTablesResponse> {
+    let detail = Detail::of(request.attributes_to_get)?;
+    includes_own(request.resource_share_type.as_deref())?;
+    let pattern = request
+        .expression
+        .filter(|text| !text.is_empty())
+        .map(|text| NamePattern::parse(&text))
+        .transpose()?;
+    let at = database_ref(request.catalog_id, &request.database_name)?;
+    let listing = catalog.list_tables(
+        caller,
+        &at,
+        pattern.as_ref(),
+        &page(request.next_token, request.max_results, 100),
+    )?;
+    let tables = listing.items.into_iter().map(|table| detail.render(table));
+    Ok(wire::GetTablesResponse {
+        table_list: Some(tables.collect()),
+        next_token: listing.next_token,
+    })
+}
+
+/// The top-level `Name`, where there is one, says which table; `TableInput.Name` is its name from now on.
+pub(super) fn update(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::UpdateTableRequest,
+) -> Result<Done> {
+    let input = required_input(request.table_input)?;
+    let at = table_ref(
+        request.catalog_id,
+        &request.database_name,
+        request.name.as_ref().unwrap_or(&input.name),
+    )?;
+    let update = TableUpdate {
+        new_name: Some(Name::parse(&input.name)?),
+        expected_version: request.version_id.as_deref().map(version_number).transpose()?,
+        skip_archive: request.skip_archive.unwrap_or_default(),
+        definition: definition(input),
+    };
+    catalog.update_table(caller, &at, update)?;
+    Ok(Done {})
+}
+
+pub(super) fn delete(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::DeleteTableRequest,
+) -> Result<Done> {
+    let at = database_ref(request.catalog_id, &request.database_name)?;
+    only(catalog.delete_tables(caller, &at, &[Name::parse(&request.name)?]))?;
+    Ok(Done {})
+}
+
+pub(super) fn batch_delete(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::BatchDeleteTableRequest,
+) -> Result<wire::BatchDeleteTableResponse> {
+    let names = request
+        .tables_to_delete
+        .iter()
+        .map(|name| Name::parse(name))
+        .collect::<Result<Vec<_>>>()?;
+    let outcomes = catalog.delete_tables(
+        caller,
+        &database_ref(request.catalog_id, &request.database_name)?,
+        &names,
+    )?;
+    let errors = failures(request.tables_to_delete, outcomes).map(|(name, error)| {
+        wire::TableError { table_name: Some(name), error_detail: Some(error) }
+    });
+    Ok(wire::BatchDeleteTableResponse { errors: Some(errors.collect()) })
+}
+
+fn required_input(input: Option<wire::TableInput>) -> Result<wire::TableInput> {
+    input.ok_or_else(|| Error::invalid("TableInput is required."))
+}
+
+fn definition(input: wire::TableInput) -> TableDefinition {
+    TableDefinition {
+        description: input.description,
+        owner: input.owner,
+        last_access_time: input.last_access_time.convert(),
+        last_analyzed_time: input.last_analyzed_time.convert(),
+        retention: input.retention.unwrap_or_default(),
+        storage: input.storage_descriptor.convert(),
+        partition_keys: input.partition_keys.convert(),
+        view_original_text: input.view_original_text,
+        view_expanded_text: input.view_expanded_text,
+        table_type: input.table_type,
+        parameters: input.parameters,
+        target_table: input.target_table.convert(),
+        federated_table: input.federated_table.convert(),
+    }
+}
+
+pub(super) fn render(table: Table) -> wire::Table {
+    let definition = table.definition;
+    wire::Table {
+        name: table.name.into(),
+        database_name: Some(table.database.into()),
+        catalog_id: Some(table.account.to_string()),
+        version_id: Some(table.version.to_string()),
+        create_time: Some(table.created_at.convert()),
+        update_time: Some(table.updated_at.convert()),
+        created_by: Some(table.created_by),
+        description: definition.description,
+        owner: definition.owner,
+        last_access_time: definition.last_access_time.convert(),
+        last_analyzed_time: definition.last_analyzed_time.convert(),
+        retention: Some(definition.retention),
+        storage_descriptor: definition.storage.convert(),
+        partition_keys: definition.partition_keys.convert(),
+        view_original_text: definition.view_original_text,
+        view_expanded_text: definition.view_expanded_text,
+        table_type: definition.table_type,
+        parameters: definition.parameters,
+        target_table: definition.target_table.convert(),
+        federated_table: definition.federated_table.convert(),
+        is_registered_with_lake_formation: Some(false),
+        is_multi_dialect_view: Some(false),
+        is_materialized_view: None,
+    }
+}
+
+impl Detail {
+    fn of(attributes: Option<Vec<String>>) -> Result<Self> {
+        let Some(attributes) = attributes else { return Ok(Self::Whole) };
+        let has = |attribute| attributes.iter().any(|asked| asked == attribute);
+        if has("LATEST_ICEBERG_METADATA") {
+            return Err(Error::unsupported("The attribute LATEST_ICEBERG_METADATA"));
+        }
+        Ok(if has("DEFAULT") {
+            Self::Whole
+        } else if asks_for(&attributes, "TABLE_TYPE")? {
+            Self::NameAndType
+        } else {
+            Self::Name
+        })
+    }
+
+    fn render(self, table: Table) -> wire::Table {
+        let table_type = match self {
+            Self::Whole => return render(table),
+            Self::NameAndType => table.definition.table_type,
+            Self::Name => None,
+        };
+        render(Table { definition: TableDefinition { table_type, ..Default::default() }, ..table })
+    }
+}

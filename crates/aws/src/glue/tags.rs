@@ -1,0 +1,63 @@
+use lakebinder_catalog::{Catalog, TaggedResource};
+use lakebinder_model::{AccountId, Caller, Error, Name, Result, excerpt};
+
+use super::{Done, wire};
+
+pub(super) fn get(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::GetTagsRequest,
+) -> Result<wire::GetTagsResponse> {
+    let (account, resource) = parse_arn(&request.resource_arn)?;
+    Ok(wire::GetTagsResponse { tags: Some(catalog.get_tags(caller, account, &resource)?) })
+}
+
+pub(super) fn add(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::TagResourceRequest,
+) -> Result<Done> {
+    let (account, resource) = parse_arn(&request.resource_arn)?;
+    catalog.tag(caller, account, &resource, &request.tags_to_add)?;
+    Ok(Done {})
+}
+
+pub(super) fn remove(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::UntagResourceRequest,
+) -> Result<Done> {
+    let (account, resource) = parse_arn(&request.resource_arn)?;
+    catalog.untag(caller, account, &resource, &request.tags_to_remove)?;
+    Ok(Done {})
+}
+
+/// There is one region, so the ARN's is not compared: under `--auth trust` a client may be in any.
+fn parse_arn(arn: &str) -> Result<(AccountId, TaggedResource)> {
+    let malformed = || {
+        Error::invalid(format!("ResourceArn '{}' is not the ARN of a Glue resource.", excerpt(arn)))
+    };
+    let [_, _, _, _region, account, resource] = arn.splitn(6, ':').collect::<Vec<_>>()[..] else {
+        return Err(malformed());
+    };
+    let in_database = |path: &str| {
+        let (database, name) = path.split_once('/').ok_or_else(malformed)?;
+        Ok::<_, Error>((Name::parse(database)?, Name::parse(name)?))
+    };
+    let resource = match resource.split_once('/') {
+        None if resource == "catalog" => TaggedResource::Catalog,
+        None => return Err(malformed()),
+        Some(("database", name)) => TaggedResource::Database(Name::parse(name)?),
+        Some(("table", path)) => {
+            in_database(path).map(|(database, name)| TaggedResource::Table { database, name })?
+        }
+        Some(("userDefinedFunction", path)) => {
+            in_database(path).map(|(database, name)| TaggedResource::Function { database, name })?
+        }
+        Some(("connection", name)) if !name.contains('\0') => {
+            TaggedResource::Connection(name.to_owned())
+        }
+        Some(_) => return Err(Error::not_found(format!("Resource '{}' not found.", excerpt(arn)))),
+    };
+    Ok((account.parse().map_err(|_| malformed())?, resource))
+}

@@ -1,0 +1,53 @@
+//! Reads a JSON request into its type, or says what is wrong with it and where.
+
+use lakebinder_model::{Error, excerpt};
+use serde::de::DeserializeOwned;
+use serde_path_to_error::Segment;
+
+use super::{Path, Validate};
+use crate::error::{AwsError, Code};
+
+pub(crate) fn parse_request<T: DeserializeOwned + Validate>(body: &[u8]) -> Result<T, AwsError> {
+    let body = if body.trim_ascii().is_empty() { b"{}" } else { body };
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err(Code::Serialization
+            .because("The request body must be a JSON object, at line 1 column 1."));
+    }
+    let request: T = serde_json::from_slice(body).map_err(|error| {
+        // Tracking the path slows every request down, so only one that fails is read again with it.
+        let again = serde_path_to_error::deserialize::<_, T>(
+            &mut serde_json::Deserializer::from_slice(body),
+        );
+        let segments: Vec<_> =
+            again.err().map(|again| again.path().iter().cloned().collect()).unwrap_or_default();
+        explain(&error, &Path::Root, &segments)
+    })?;
+    request.validate(&Path::Root)?;
+    Ok(request)
+}
+
+fn explain(error: &serde_json::Error, at: &Path<'_>, segments: &[Segment]) -> AwsError {
+    match segments {
+        [Segment::Seq { index }, rest @ ..] => {
+            return explain(error, &Path::Item(at, *index), rest);
+        }
+        [Segment::Map { key }, rest @ ..] => {
+            return explain(error, &Path::Member(at, &excerpt(key)), rest);
+        }
+        _ => {}
+    }
+    let text = error.to_string();
+    let field_after =
+        |prefix| text.strip_prefix(prefix).and_then(|rest: &str| rest.split('`').next());
+    if let Some(member) = field_after("missing field `") {
+        return at.missing(member);
+    }
+    if let Some(member) = field_after("unknown field `") {
+        return Error::invalid(format!("Unknown member {} at '{at}'.", excerpt(member))).into();
+    }
+    // What comes before "expected" quotes the value, which may be a secret.
+    Code::Serialization.because(match text.rsplit_once(", expected ") {
+        Some((_, expected)) if error.is_data() => format!("The member '{at}' must be {expected}."),
+        _ => format!("The request body is not valid JSON: {text}."),
+    })
+}

@@ -1,0 +1,133 @@
+use lakebinder_model::{
+    AccountId, Action, Caller, Connection, ConnectionDefinition, Error, Properties, Result,
+    Subject, Timestamp,
+};
+use lakebinder_store::Lock;
+
+use crate::scope::{Scope, item_outcome, succeeded};
+use crate::tags::add_tags;
+use crate::{BatchOutcome, Catalog, Listing, PageRequest};
+
+impl Catalog {
+    pub fn create_connection(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        name: &str,
+        definition: &ConnectionDefinition,
+        tags: &Properties,
+    ) -> Result<()> {
+        self.write(caller, catalog, |scope, tx| {
+            let now = Timestamp::now();
+            let connection = Connection {
+                id: tx.new_object_id()?,
+                account: scope.account,
+                name: name.to_owned(),
+                created_at: now,
+                updated_at: now,
+                updated_by: caller.principal.arn(),
+                definition: definition.clone(),
+            };
+            if !tx.insert_connection(&connection)? {
+                return Err(connection_exists());
+            }
+            add_tags(tx, connection.account, Some(connection.id), tags)?;
+            Ok((
+                (),
+                Some(scope.change(
+                    Action::Create,
+                    Subject::Connection,
+                    None,
+                    vec![connection.name],
+                )),
+            ))
+        })
+    }
+
+    pub fn get_connection(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        name: &str,
+    ) -> Result<Connection> {
+        self.look_up(caller, catalog, |scope| scope.connection(name))
+    }
+
+    /// The connections that `keep` accepts.
+    pub fn list_connections(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        keep: impl Fn(&Connection) -> bool,
+        page: &PageRequest,
+    ) -> Result<Listing<Connection>> {
+        self.read(caller, catalog, |scope| {
+            let pager = self.pager(format_args!("connections of {}", scope.account), page)?;
+            let found =
+                scope.tx.connections(scope.account, pager.after_name()?, page.limit, &keep)?;
+            Ok(pager.listing(found, |last| last.name.clone()))
+        })
+    }
+
+    /// Replaces the whole definition, and the name if `new_name` differs.
+    pub fn update_connection(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        name: &str,
+        new_name: &str,
+        definition: &ConnectionDefinition,
+    ) -> Result<()> {
+        self.write(caller, catalog, |scope, tx| {
+            let old = scope.connection(name)?;
+            let mut names = vec![new_name.to_owned()];
+            if new_name != name {
+                if tx.connection(scope.account, new_name, Lock::None)?.is_some() {
+                    return Err(connection_exists());
+                }
+                names.push(name.to_owned());
+            }
+            tx.update_connection(&Connection {
+                name: new_name.to_owned(),
+                updated_at: Timestamp::now(),
+                updated_by: caller.principal.arn(),
+                definition: definition.clone(),
+                ..old
+            })?;
+            Ok(((), Some(scope.change(Action::Update, Subject::Connection, None, names))))
+        })
+    }
+
+    pub fn delete_connections(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        names: &[String],
+    ) -> Result<BatchOutcome> {
+        self.write(caller, catalog, |scope, tx| {
+            let delete = |name: &String| {
+                item_outcome(
+                    scope.connection(name).and_then(|connection| tx.drop_connection(&connection)),
+                )
+            };
+            let outcomes = names.iter().map(delete).collect::<Result<Vec<_>>>()?;
+            let deleted = succeeded(names.iter().cloned(), &outcomes);
+            Ok((
+                outcomes,
+                deleted.map(|names| scope.change(Action::Delete, Subject::Connection, None, names)),
+            ))
+        })
+    }
+}
+
+impl Scope<'_> {
+    pub fn connection(&self, name: &str) -> Result<Connection> {
+        self.tx
+            .connection(self.account, name, self.lock())?
+            .ok_or_else(|| Error::not_found("Connection not found"))
+    }
+}
+
+fn connection_exists() -> Error {
+    Error::already_exists("Connection already exists.")
+}

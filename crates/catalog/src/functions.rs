@@ -1,0 +1,135 @@
+use lakebinder_model::{
+    AccountId, Action, Caller, DatabaseRef, Error, Function, FunctionDefinition, Name, ObjectId,
+    Result, Subject, Timestamp,
+};
+use lakebinder_store::Lock;
+
+use crate::scope::Scope;
+use crate::{Catalog, Listing, PageRequest};
+
+impl Catalog {
+    pub fn create_function(
+        &self,
+        caller: &Caller,
+        at: &DatabaseRef,
+        name: &Name,
+        definition: &FunctionDefinition,
+    ) -> Result<()> {
+        self.write(caller, at.catalog, |scope, tx| {
+            let database = scope.container(&at.name)?;
+            let function = Function {
+                id: tx.new_object_id()?,
+                account: database.account,
+                database_id: database.id,
+                database: database.name,
+                name: name.clone(),
+                created_at: Timestamp::this_second(),
+                definition: definition.clone(),
+            };
+            if !tx.insert_function(&function)? {
+                return Err(function_exists());
+            }
+            Ok((
+                (),
+                Some(scope.change(
+                    Action::Create,
+                    Subject::Function,
+                    Some(&function.database),
+                    vec![name.to_string()],
+                )),
+            ))
+        })
+    }
+
+    pub fn get_function(&self, caller: &Caller, at: &DatabaseRef, name: &Name) -> Result<Function> {
+        self.look_up(caller, at.catalog, |scope| scope.function(&at.name, name))
+    }
+
+    /// The functions that `keep` accepts, in one database or in all.
+    pub fn list_functions(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        database: Option<&Name>,
+        keep: impl Fn(&Function) -> bool,
+        page: &PageRequest,
+    ) -> Result<Listing<Function>> {
+        self.read(caller, catalog, |scope| {
+            let database = database.map(|name| scope.container(name)).transpose()?;
+            let id = database.as_ref().map(|database| database.id.0);
+            let pager =
+                self.pager(format_args!("functions of {} in {id:?}", scope.account), page)?;
+            let after = pager.after_text(|text| {
+                text.split_once(' ').and_then(|(id, name)| Some((name, ObjectId(id.parse().ok()?))))
+            })?;
+            let found = scope.tx.functions(
+                scope.account,
+                database.as_ref(),
+                after.unwrap_or(("", ObjectId(0))),
+                page.limit,
+                &keep,
+            )?;
+            Ok(pager.listing(found, |last| format!("{} {}", last.id.0, last.name)))
+        })
+    }
+
+    /// Replaces the whole definition. Hive renames a function by giving it a `new_name`.
+    pub fn update_function(
+        &self,
+        caller: &Caller,
+        at: &DatabaseRef,
+        name: &Name,
+        new_name: &Name,
+        definition: &FunctionDefinition,
+    ) -> Result<()> {
+        self.write(caller, at.catalog, |scope, tx| {
+            let old = scope.function(&at.name, name)?;
+            let mut names = vec![new_name.to_string()];
+            if new_name != name {
+                if tx.function(&scope.container(&at.name)?, new_name, Lock::None)?.is_some() {
+                    return Err(function_exists());
+                }
+                names.push(name.to_string());
+            }
+            let function =
+                Function { name: new_name.clone(), definition: definition.clone(), ..old };
+            tx.update_function(&function)?;
+            Ok((
+                (),
+                Some(scope.change(
+                    Action::Update,
+                    Subject::Function,
+                    Some(&function.database),
+                    names,
+                )),
+            ))
+        })
+    }
+
+    pub fn delete_function(&self, caller: &Caller, at: &DatabaseRef, name: &Name) -> Result<()> {
+        self.write(caller, at.catalog, |scope, tx| {
+            let function = scope.function(&at.name, name)?;
+            tx.drop_function(function.account, function.id)?;
+            Ok((
+                (),
+                Some(scope.change(
+                    Action::Delete,
+                    Subject::Function,
+                    Some(&function.database),
+                    vec![name.to_string()],
+                )),
+            ))
+        })
+    }
+}
+
+impl Scope<'_> {
+    pub fn function(&self, database: &Name, name: &Name) -> Result<Function> {
+        let found = self.tx.function(&self.container(database)?, name, self.lock())?;
+        found.ok_or_else(|| Error::not_found(format!("Function {name} not found.")))
+    }
+}
+
+fn function_exists() -> Error {
+    Error::already_exists("Function already exists.")
+}

@@ -1,0 +1,89 @@
+//! Page tokens: a position in a list, signed for that list alone.
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use lakebinder_model::{Error, Result};
+use lakebinder_store::{MasterKey, Page};
+
+use crate::Catalog;
+
+#[derive(Clone, Debug)]
+pub struct PageRequest {
+    pub token: Option<String>,
+    pub limit: usize,
+}
+
+/// One page. Only the last has no token, and only the last can be empty.
+#[derive(Debug)]
+pub struct Listing<T> {
+    pub items: Vec<T>,
+    pub next_token: Option<String>,
+}
+
+pub(crate) struct Pager<'a> {
+    key: &'a MasterKey,
+    purpose: String,
+    after: Option<Vec<u8>>,
+}
+
+impl Catalog {
+    /// `list` names the list and everything that decides its order.
+    pub(crate) fn pager(
+        &self,
+        list: std::fmt::Arguments<'_>,
+        request: &PageRequest,
+    ) -> Result<Pager<'_>> {
+        let (key, purpose) = (self.store.master_key(), format!("page of {list}"));
+        let open = |token: &String| {
+            let signed = BASE64_URL_SAFE_NO_PAD.decode(token).ok()?;
+            key.verify(purpose.as_bytes(), &signed).map(<[u8]>::to_vec)
+        };
+        let after = request
+            .token
+            .as_ref()
+            .map(|token| open(token).ok_or_else(invalid_token))
+            .transpose()?;
+        Ok(Pager { key, purpose, after })
+    }
+}
+
+impl Pager<'_> {
+    /// Where the previous page ended, if there was one.
+    pub fn after<'a, T>(&'a self, parse: impl FnOnce(&'a [u8]) -> Option<T>) -> Result<Option<T>> {
+        self.after.as_deref().map(|bytes| parse(bytes).ok_or_else(invalid_token)).transpose()
+    }
+
+    pub fn after_text<'a, T>(
+        &'a self,
+        parse: impl FnOnce(&'a str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        self.after(|bytes| parse(str::from_utf8(bytes).ok()?))
+    }
+
+    /// For lists in order of name. The first page starts after the empty one.
+    pub fn after_name(&self) -> Result<&str> {
+        Ok(self.after_text(Some)?.unwrap_or_default())
+    }
+
+    pub fn token(&self, position: &[u8]) -> String {
+        BASE64_URL_SAFE_NO_PAD.encode(self.key.sign(self.purpose.as_bytes(), position))
+    }
+
+    pub fn listing<T>(&self, page: Page<T>, position: impl FnOnce(&T) -> String) -> Listing<T> {
+        let next_token = page.resume_after().map(|last| self.token(position(last).as_bytes()));
+        Listing { items: page.items, next_token }
+    }
+}
+
+impl<T> Listing<T> {
+    pub(crate) fn try_map<U>(self, convert: impl FnMut(T) -> Result<U>) -> Result<Listing<U>> {
+        Ok(Listing {
+            items: self.items.into_iter().map(convert).collect::<Result<_>>()?,
+            next_token: self.next_token,
+        })
+    }
+}
+
+fn invalid_token() -> Error {
+    Error::invalid("Invalid token value: NextToken was not issued for this request.")
+}

@@ -1,0 +1,229 @@
+use lakebinder_model::{
+    Action, Caller, Change, DatabaseRef, Error, ErrorKind, Name, NamePattern, Result, Subject,
+    Table, TableDefinition, TableRef, Timestamp,
+};
+use lakebinder_store::{Lock, TableRecord, Writer};
+
+use crate::links::check_same_target;
+use crate::partition_indexes::{add_index, check_keys_may_change};
+use crate::scope::{NamedTable, Scope, succeeded, two_links};
+use crate::{BatchOutcome, Catalog, IndexDefinition, Listing, PageRequest};
+
+#[derive(Clone, Debug, Default)]
+pub struct TableUpdate {
+    /// Replaces the whole definition.
+    pub definition: TableDefinition,
+    pub new_name: Option<Name>,
+    /// Refuses the update unless the table is at this version.
+    pub expected_version: Option<i64>,
+    /// Does not keep the version that is replaced.
+    pub skip_archive: bool,
+}
+
+impl Catalog {
+    pub fn create_table(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        mut definition: TableDefinition,
+        indexes: &[IndexDefinition],
+    ) -> Result<()> {
+        normalise(&mut definition)?;
+        self.write(caller, at.database.catalog, |scope, tx| {
+            let database = scope.container(&at.database.name)?;
+            if definition.target_table.is_some() && database.name != at.database.name {
+                return Err(Error::invalid(
+                    "A table link cannot be created through a database link.",
+                ));
+            }
+            let now = Timestamp::this_second();
+            let table = Table {
+                id: tx.new_object_id()?,
+                account: database.account,
+                database_id: database.id,
+                database: database.name,
+                name: at.name.clone(),
+                version: 0,
+                created_at: now,
+                updated_at: now,
+                created_by: caller.principal.arn(),
+                definition: definition.clone(),
+            };
+            let table = tx.insert_table(table)?.ok_or_else(table_exists)?;
+            indexes.iter().try_for_each(|index| add_index(tx, &table, index))?;
+            Ok((
+                (),
+                Some(scope.change(
+                    Action::Create,
+                    Subject::Table,
+                    Some(&table.database),
+                    vec![at.name.to_string()],
+                )),
+            ))
+        })
+    }
+
+    pub fn get_table(&self, caller: &Caller, at: &TableRef) -> Result<Table> {
+        self.look_up(caller, at.database.catalog, |scope| {
+            let NamedTable { record, in_linked_database } =
+                scope.named_table(&at.database.name, &at.name)?;
+            if in_linked_database { Ok(record.table) } else { scope.show_table(record.table) }
+        })
+    }
+
+    pub fn list_tables(
+        &self,
+        caller: &Caller,
+        at: &DatabaseRef,
+        pattern: Option<&NamePattern>,
+        page: &PageRequest,
+    ) -> Result<Listing<Table>> {
+        self.read(caller, at.catalog, |scope| {
+            let database = scope.container(&at.name)?;
+            let pager = self.pager(format_args!("tables of {}", database.id.0), page)?;
+            let found = scope.tx.tables(&database, pattern, pager.after_name()?, page.limit)?;
+            let listing = pager.listing(found, |last| last.name.to_string());
+            if database.name == at.name {
+                listing.try_map(|table| scope.show_table(table))
+            } else {
+                Ok(listing)
+            }
+        })
+    }
+
+    /// Partitions, history and statistics stay, also through a rename.
+    pub fn update_table(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        mut update: TableUpdate,
+    ) -> Result<()> {
+        normalise(&mut update.definition)?;
+        let new_name = update.new_name.as_ref().filter(|name| **name != at.name);
+        self.write(caller, at.database.catalog, |scope, tx| {
+            let old = table_to_update(scope, at, &update, new_name.is_some())?;
+            if let Some(name) = new_name
+                && tx.table(old.account, &old.database, name, Lock::None)?.is_some()
+            {
+                return Err(table_exists());
+            }
+            let new = Table {
+                database: old.database.clone(),
+                name: new_name.unwrap_or(&old.name).clone(),
+                version: old.version + 1,
+                updated_at: Timestamp::this_second(),
+                created_by: old.created_by.clone(),
+                definition: TableDefinition {
+                    target_table: old.definition.target_table.clone(),
+                    ..update.definition.clone()
+                },
+                ..old.table
+            };
+            check_keys_may_change(tx, &old, &new.definition)?;
+            if !update.skip_archive {
+                tx.archive_current_version(&old)?;
+                self.settings
+                    .most_archived_versions
+                    .map(|most| tx.keep_newest_archived_versions(&old, most))
+                    .transpose()?;
+            }
+            tx.update_table(&old, &new)?;
+            forget_dropped_columns(tx, &old, &new)?;
+            let former_name = new_name.map(|_| old.name.to_string());
+            let change = scope.change_in(
+                &new,
+                Action::Update,
+                Subject::Table,
+                former_name.into_iter().collect(),
+            );
+            Ok(((), Some(Change { table_version: Some(new.version), ..change })))
+        })
+    }
+
+    /// A table link is removed alone, but through a database link the real table goes.
+    pub fn delete_tables(
+        &self,
+        caller: &Caller,
+        at: &DatabaseRef,
+        names: &[Name],
+    ) -> Result<BatchOutcome> {
+        self.write(caller, at.catalog, |scope, tx| {
+            let database = scope.container(&at.name)?;
+            let delete =
+                |name| match tx.table(database.account, &database.name, name, scope.lock())? {
+                    Some(table) => tx.drop_table(&table).map(Ok),
+                    None => Ok(Err(Error::not_found(format!("Table {name} not found")))),
+                };
+            let outcomes = names.iter().map(delete).collect::<Result<Vec<_>>>()?;
+            let deleted = succeeded(names.iter().map(Name::to_string), &outcomes);
+            Ok((
+                outcomes,
+                deleted.map(|names| {
+                    scope.change(Action::Delete, Subject::Table, Some(&database.name), names)
+                }),
+            ))
+        })
+    }
+}
+
+/// The locked table that `update` applies to, once its expected version has been checked.
+///
+/// An update of a link goes to the target, unless it describes a bare link, which would wipe the
+/// target's schema.
+fn table_to_update(
+    scope: Scope<'_>,
+    at: &TableRef,
+    update: &TableUpdate,
+    is_rename: bool,
+) -> Result<TableRecord> {
+    let NamedTable { record: named, in_linked_database } =
+        scope.named_table(&at.database.name, &at.name)?;
+    let link = named.definition.target_table.as_ref();
+    if link.is_some() && in_linked_database {
+        return Err(two_links(&at.name));
+    }
+    check_same_target(link, update.definition.target_table.as_ref())?;
+    let target = scope.readable_target(&named)?;
+    let shown_version = target.as_ref().unwrap_or(&named).version;
+    if update.expected_version.is_some_and(|expected| expected != shown_version) {
+        return Err(Error::new(
+            ErrorKind::StaleVersion,
+            "Update table failed due to concurrent modifications.",
+        ));
+    }
+    let is_bare_link =
+        update.definition.target_table.is_some() && update.definition.storage.is_none();
+    match target {
+        Some(_) if is_bare_link => Ok(named),
+        Some(_) if is_rename => {
+            Err(Error::invalid("To rename a link, send its TargetTable and no StorageDescriptor."))
+        }
+        target => Ok(target.unwrap_or(named)),
+    }
+}
+
+fn normalise(definition: &mut TableDefinition) -> Result<()> {
+    if let Some(storage) = &mut definition.storage {
+        storage.lower_case_column_names();
+    }
+    for key in definition.partition_keys.iter_mut().flatten() {
+        if key.parameters.as_ref().is_some_and(|parameters| !parameters.is_empty()) {
+            return Err(Error::invalid("Parameters not supported for partition columns"));
+        }
+        key.lower_case_name();
+    }
+    Ok(())
+}
+
+/// A column that comes back later must not bring old statistics with it.
+fn forget_dropped_columns(tx: &Writer<'_>, old: &Table, new: &Table) -> Result<()> {
+    let kept: std::collections::HashSet<_> =
+        new.definition.columns().iter().map(|column| column.name.as_str()).collect();
+    let names = old.definition.columns().iter().map(|column| column.name.as_str());
+    tx.delete_statistics(old, None, &names.filter(|name| !kept.contains(name)).collect::<Vec<_>>())
+        .map(drop)
+}
+
+fn table_exists() -> Error {
+    Error::already_exists("Table already exists.")
+}

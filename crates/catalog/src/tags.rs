@@ -1,0 +1,109 @@
+use lakebinder_model::{
+    AccountId, Action, Caller, Change, Error, Name, ObjectId, Properties, Result, Subject,
+};
+use lakebinder_store::Writer;
+
+use crate::Catalog;
+use crate::scope::Scope;
+
+const MOST_TAGS: usize = 50;
+
+/// What can carry tags. A link carries its own.
+#[derive(Clone, Debug)]
+pub enum TaggedResource {
+    Catalog,
+    Database(Name),
+    Table { database: Name, name: Name },
+    Function { database: Name, name: Name },
+    Connection(String),
+}
+
+impl Catalog {
+    pub fn get_tags(
+        &self,
+        caller: &Caller,
+        catalog: AccountId,
+        resource: &TaggedResource,
+    ) -> Result<Properties> {
+        self.read(caller, Some(catalog), |scope| scope.tx.tags(scope.account, resource.id(scope)?))
+    }
+
+    /// Adds `tags`, replacing those with the same keys.
+    pub fn tag(
+        &self,
+        caller: &Caller,
+        catalog: AccountId,
+        resource: &TaggedResource,
+        tags: &Properties,
+    ) -> Result<()> {
+        self.write(caller, Some(catalog), |scope, tx| {
+            add_tags(tx, scope.account, resource.id(scope)?, tags)?;
+            Ok(((), Some(resource.change(scope, Action::Update))))
+        })
+    }
+
+    pub fn untag(
+        &self,
+        caller: &Caller,
+        catalog: AccountId,
+        resource: &TaggedResource,
+        keys: &[String],
+    ) -> Result<()> {
+        self.write(caller, Some(catalog), |scope, tx| {
+            tx.change_tags(scope.account, resource.id(scope)?, |tags| {
+                tags.retain(|key, _| !keys.contains(key));
+                Ok(())
+            })?;
+            Ok(((), Some(resource.change(scope, Action::Delete))))
+        })
+    }
+}
+
+impl TaggedResource {
+    fn id(&self, scope: Scope<'_>) -> Result<Option<ObjectId>> {
+        Ok(match self {
+            Self::Catalog => None,
+            Self::Database(name) => Some(scope.named_database(name)?.id),
+            Self::Table { database, name } => Some(scope.named_table(database, name)?.record.id),
+            Self::Function { database, name } => Some(scope.function(database, name)?.id),
+            Self::Connection(name) => Some(scope.connection(name)?.id),
+        })
+    }
+
+    fn change(&self, scope: Scope<'_>, action: Action) -> Change {
+        let (database, table, other) = match self {
+            Self::Catalog => (None, None, None),
+            Self::Database(name) => (Some(name), None, None),
+            Self::Table { database, name } => (Some(database), Some(name.clone()), None),
+            Self::Function { database, name } => (Some(database), None, Some(name.to_string())),
+            Self::Connection(name) => (None, None, Some(name.clone())),
+        };
+        Change {
+            table,
+            ..scope.change(action, Subject::Tags, database, other.into_iter().collect())
+        }
+    }
+}
+
+pub(crate) fn add_tags(
+    tx: &Writer<'_>,
+    account: AccountId,
+    object: Option<ObjectId>,
+    added: &Properties,
+) -> Result<()> {
+    if let Some(key) = added.keys().find(|key| key.to_ascii_lowercase().starts_with("aws:")) {
+        return Err(Error::invalid(format!(
+            "Tag key '{key}' starts with the reserved prefix 'aws:'."
+        )));
+    }
+    if added.is_empty() {
+        return Ok(());
+    }
+    tx.change_tags(account, object, |tags| {
+        tags.extend(added.clone());
+        if tags.len() > MOST_TAGS {
+            return Err(Error::invalid(format!("A resource can have at most {MOST_TAGS} tags.")));
+        }
+        Ok(())
+    })
+}

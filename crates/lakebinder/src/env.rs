@@ -1,0 +1,69 @@
+//! `lakebinder env`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::data_dir::{self, DataDir};
+use crate::keys;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The server's data folder [default: the one that `serve` uses]
+    #[arg(long, env = "LAKEBINDER_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+
+    /// Print one JSON object instead
+    #[arg(long, env = "LAKEBINDER_JSON", value_parser = clap::builder::BoolishValueParser::new())]
+    json: bool,
+}
+
+/// What a server leaves in its data folder for this command.
+#[derive(Serialize, Deserialize)]
+pub struct ServerFile {
+    pub endpoint: String,
+    pub region: String,
+    pub access_key_id: String,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let folder = DataDir::at(options.data_dir.as_deref())?;
+    let server = folder.read(data_dir::SERVER)?.with_context(|| {
+        format!("No server has run in {}. Start `lakebinder serve` first, or name its folder with --data-dir.", folder.path().display())
+    })?;
+    let server: ServerFile = serde_json::from_str(&server)
+        .with_context(|| format!("{} is damaged", folder.file(data_dir::SERVER).display()))?;
+    let mut known_keys =
+        keys::root_key_from_environment()?.into_iter().chain(keys::kept_root_key(&folder)?);
+    let key = known_keys.find(|key| key.id == server.access_key_id).with_context(|| {
+        format!(
+            "The server took its root key from {} and {}. Set them here too.",
+            keys::ROOT_KEY_ID,
+            keys::ROOT_KEY_SECRET
+        )
+    })?;
+    let variables = [
+        ("AWS_ENDPOINT_URL", &server.endpoint),
+        ("AWS_ACCESS_KEY_ID", &key.id),
+        ("AWS_SECRET_ACCESS_KEY", &key.secret),
+        ("AWS_REGION", &server.region),
+        ("AWS_DEFAULT_REGION", &server.region),
+    ];
+    let text = if options.json {
+        serde_json::to_string_pretty(&std::collections::BTreeMap::from(variables))?
+    } else {
+        // A token left over from another account would go out with our key.
+        variables.map(|(name, value)| format!("export {name}={}\n", shell_word(value))).concat()
+            + "unset AWS_SESSION_TOKEN"
+    };
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+/// `text` as one word of a POSIX shell.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./:".contains(&byte));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

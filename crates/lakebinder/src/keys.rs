@@ -1,0 +1,117 @@
+//! Where the master key and the root access key come from. Neither is ever a flag's value,
+//! because other users of a machine can read command lines.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use lakebinder_aws::AccessKey;
+use lakebinder_catalog::MasterKey;
+use serde::{Deserialize, Serialize};
+
+use crate::data_dir::{self, DataDir};
+
+const MASTER_KEY: &str = "LAKEBINDER_MASTER_KEY";
+pub const ROOT_KEY_ID: &str = "LAKEBINDER_ROOT_ACCESS_KEY_ID";
+pub const ROOT_KEY_SECRET: &str = "LAKEBINDER_ROOT_SECRET_ACCESS_KEY";
+
+#[derive(Serialize, Deserialize)]
+struct RootKeyFile {
+    access_key_id: String,
+    secret_access_key: String,
+}
+
+/// `folder` is where an embedded store lives. Without one, nothing is made: every node must be given the same.
+pub fn master_key(file: Option<&Path>, folder: Option<&DataDir>) -> Result<MasterKey> {
+    let text = match (variable(MASTER_KEY)?, file, folder) {
+        (Some(_), Some(_), _) => {
+            bail!("Give the master key once: in {MASTER_KEY} or by --master-key-file.")
+        }
+        (Some(text), None, _) => text,
+        (None, Some(file), _) => std::fs::read_to_string(file)
+            .with_context(|| format!("{} cannot be read", file.display()))?,
+        (None, None, Some(folder)) => kept_master_key(folder)?,
+        (None, None, None) => bail!(
+            "With --store, give every node the same master key, in {MASTER_KEY} or by --master-key-file. \
+             `openssl rand -base64 32` makes one."
+        ),
+    };
+    Ok(MasterKey::parse(&text)?)
+}
+
+fn kept_master_key(folder: &DataDir) -> Result<String> {
+    if let Some(text) = folder.read(data_dir::MASTER_KEY)? {
+        return Ok(text);
+    }
+    ensure!(
+        !folder.file(data_dir::DATABASE).exists(),
+        "The store in {} has no {} beside it. Put that file back, or give its key in {MASTER_KEY}.",
+        folder.path().display(),
+        data_dir::MASTER_KEY
+    );
+    let text = MasterKey::generate()?;
+    folder.write(data_dir::MASTER_KEY, &text)?;
+    Ok(text)
+}
+
+/// The key from the environment, or else the folder's, which is made on first use.
+pub fn root_key(folder: Option<&DataDir>) -> Result<AccessKey> {
+    if let Some(key) = root_key_from_environment()? {
+        return Ok(key);
+    }
+    let folder = folder.with_context(|| {
+        format!("With --store, give every node the same {ROOT_KEY_ID} and {ROOT_KEY_SECRET}.")
+    })?;
+    if let Some(key) = kept_root_key(folder)? {
+        return Ok(key);
+    }
+    let mut random = [0; 38];
+    aws_lc_rs::rand::fill(&mut random)
+        .map_err(|_| anyhow!("The system has no source of randomness."))?;
+    let (id, secret) = random.split_at(8);
+    let file = RootKeyFile {
+        access_key_id: format!("LKBR{}", hex::encode_upper(id)),
+        secret_access_key: BASE64_URL_SAFE_NO_PAD.encode(secret),
+    };
+    folder.write(data_dir::ROOT_KEY, &serde_json::to_string_pretty(&file)?)?;
+    Ok(AccessKey { id: file.access_key_id, secret: file.secret_access_key })
+}
+
+pub fn root_key_from_environment() -> Result<Option<AccessKey>> {
+    match (variable(ROOT_KEY_ID)?, variable(ROOT_KEY_SECRET)?) {
+        (Some(id), Some(secret)) => {
+            let can_be_signed = |byte: u8| byte.is_ascii_graphic() && !b"/,".contains(&byte);
+            ensure!(
+                id.bytes().all(can_be_signed),
+                "{ROOT_KEY_ID} must be ASCII, without spaces, commas or slashes."
+            );
+            Ok(Some(AccessKey { id, secret }))
+        }
+        (None, None) => Ok(None),
+        _ => bail!("Set both {ROOT_KEY_ID} and {ROOT_KEY_SECRET}, or neither."),
+    }
+}
+
+pub fn kept_root_key(folder: &DataDir) -> Result<Option<AccessKey>> {
+    let Some(text) = folder.read(data_dir::ROOT_KEY)? else { return Ok(None) };
+    // The parser's own error could quote the secret.
+    let file = serde_json::from_str::<RootKeyFile>(&text)
+        .ok()
+        .filter(|file| !file.secret_access_key.is_empty());
+    let file = file.with_context(|| {
+        format!(
+            "{} is damaged. Delete it to get a new root key.",
+            folder.file(data_dir::ROOT_KEY).display()
+        )
+    })?;
+    Ok(Some(AccessKey { id: file.access_key_id, secret: file.secret_access_key }))
+}
+
+/// An empty variable counts as unset.
+fn variable(name: &str) -> Result<Option<String>> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty());
+    value
+        .map(|value| value.into_string().map_err(|_| anyhow!("{name} is not valid UTF-8.")))
+        .transpose()
+}

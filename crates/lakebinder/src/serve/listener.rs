@@ -1,0 +1,149 @@
+//! Accepts HTTP connections, within limits on their number and their slowness.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::extract::ConnectInfo;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_io_timeout::TimeoutStream;
+use tokio_rustls::TlsAcceptor;
+use tower_service::Service;
+
+use super::{Options, tls};
+
+/// Also the limit on a request's head.
+const BUFFER_BYTES: usize = 64 << 10;
+const BACKLOG: u32 = 1024;
+/// Descriptors kept back for the store and the log.
+const SPARE_FILES: u64 = 256;
+const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
+const LONGEST_SHUTDOWN: Duration = Duration::from_secs(20);
+
+pub struct Listener {
+    socket: TcpListener,
+    tls: Option<TlsAcceptor>,
+    most_connections: usize,
+    timeout: Duration,
+}
+
+/// One accepted connection.
+struct Client {
+    peer: SocketAddr,
+    router: Router,
+    timeout: Duration,
+    shutdown: Watcher,
+}
+
+impl Listener {
+    pub async fn bind(options: &Options) -> Result<Self> {
+        let tls = options
+            .tls_cert
+            .as_ref()
+            .zip(options.tls_key.as_ref())
+            .map(|(cert, key)| tls::acceptor(cert, key))
+            .transpose()?;
+        let listen = || {
+            let socket =
+                if options.listen.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(options.listen)?;
+            socket.listen(BACKLOG)
+        };
+        let socket = listen().with_context(|| {
+            format!("Cannot listen on {}; --listen sets another address", options.listen)
+        })?;
+        let files =
+            rlimit::increase_nofile_limit(u64::from(options.max_connections) + SPARE_FILES)?;
+        let room =
+            usize::try_from(files.saturating_sub(SPARE_FILES).max(files / 2)).unwrap_or(usize::MAX);
+        let timeout = Duration::from_secs(options.client_timeout.into());
+        Ok(Self {
+            socket,
+            tls,
+            most_connections: room.min(options.max_connections.into()),
+            timeout,
+        })
+    }
+
+    pub fn address(&self) -> std::io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
+    /// Serves until `stop`, then lets the requests in progress finish.
+    pub async fn serve(self, router: Router, stop: impl Future<Output = ()>) {
+        let graceful = GracefulShutdown::new();
+        tokio::select! {
+            () = self.accept(&router, &graceful) => {}
+            () = stop => {}
+        }
+        drop(self);
+        tracing::info!("stopping");
+        if tokio::time::timeout(LONGEST_SHUTDOWN, graceful.shutdown()).await.is_err() {
+            tracing::warn!("some requests did not finish in time");
+        }
+    }
+
+    async fn accept(&self, router: &Router, graceful: &GracefulShutdown) {
+        let places = Arc::new(Semaphore::new(self.most_connections));
+        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+            match self.socket.accept().await {
+                Ok((stream, peer)) => {
+                    let client = Client {
+                        peer,
+                        router: router.clone(),
+                        timeout: self.timeout,
+                        shutdown: graceful.watcher(),
+                    };
+                    let tls = self.tls.clone();
+                    tokio::spawn(async move {
+                        client.greet(stream, tls).await;
+                        drop(place);
+                    });
+                }
+                Err(error) => {
+                    tracing::warn!(cause = %error, "a connection could not be accepted");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+}
+
+impl Client {
+    async fn greet(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
+        // Only speed depends on it.
+        let _ = stream.set_nodelay(true);
+        let mut stream = TimeoutStream::new(stream);
+        stream.set_write_timeout(Some(self.timeout));
+        let stream = Box::pin(stream);
+        let Some(tls) = tls else { return self.converse(stream).await };
+        match tokio::time::timeout(LONGEST_HANDSHAKE.min(self.timeout), tls.accept(stream)).await {
+            Ok(Ok(stream)) => self.converse(stream).await,
+            Ok(Err(error)) => {
+                tracing::info!(peer = %self.peer, cause = %error, "the TLS handshake failed")
+            }
+            Err(_) => {}
+        }
+    }
+
+    async fn converse(self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
+        let Self { peer, router, timeout, shutdown } = self;
+        let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
+            request.extensions_mut().insert(ConnectInfo(peer));
+            router.clone().call(request)
+        });
+        let mut http = http1::Builder::new();
+        // The wait for a request's head includes the idle time before it.
+        http.timer(TokioTimer::new()).header_read_timeout(timeout).max_buf_size(BUFFER_BYTES);
+        // An error here is a client that went away or spoke nonsense.
+        let _ = shutdown.watch(http.serve_connection(TokioIo::new(stream), service)).await;
+    }
+}

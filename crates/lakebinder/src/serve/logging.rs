@@ -1,0 +1,23 @@
+//! Structured logs on standard error.
+
+use std::io::{IsTerminal, stderr};
+
+use tracing::level_filters::LevelFilter;
+
+use super::options::LogFormat;
+
+pub fn start(format: Option<LogFormat>, level: LevelFilter) {
+    let format =
+        format.unwrap_or(if stderr().is_terminal() { LogFormat::Text } else { LogFormat::Json });
+    // Below `info`, libraries would log queries with their values.
+    let builder = tracing_subscriber::fmt()
+        .with_max_level(level.min(LevelFilter::INFO))
+        .with_target(false)
+        .with_writer(stderr);
+    match format {
+        LogFormat::Text => builder.init(),
+        LogFormat::Json => {
+            builder.json().flatten_event(true).with_current_span(false).with_span_list(false).init()
+        }
+    }
+}

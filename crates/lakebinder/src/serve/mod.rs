@@ -1,0 +1,176 @@
+//! `lakebinder serve`: opens the store, wires the doors to it, and runs until told to stop.
+
+mod listener;
+mod logging;
+mod options;
+mod routes;
+mod sweeper;
+mod tls;
+
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use lakebinder_aws::{AuthMode, Door, DoorSettings};
+use lakebinder_catalog::{Catalog, PostgresSettings, Settings, StoreLocation};
+use tokio::signal::unix::{SignalKind, signal};
+
+pub use options::{KEYS_HELP, Options};
+
+use self::listener::Listener;
+use self::options::Auth;
+use self::sweeper::Sweeper;
+use crate::data_dir::{self, DataDir};
+use crate::env::{ServerFile, shell_word};
+use crate::keys;
+
+pub fn run(options: &Options) -> Result<()> {
+    ensure!(
+        options.hms_listen.is_none(),
+        "--hms-listen: the Hive Metastore protocol is not implemented yet."
+    );
+    ensure!(
+        !options.ephemeral || (options.data_dir.is_none() && options.store.is_none()),
+        "--ephemeral keeps nothing, so it cannot go with --data-dir or --store."
+    );
+    logging::start(options.log_format, options.log_level);
+    let runtime = tokio::runtime::Runtime::new()?;
+    // Listening for signals starts first, so that an early one still removes a temporary folder.
+    let stop = runtime.block_on(async { stop_signal() })?;
+
+    let folder = match (&options.data_dir, &options.store) {
+        _ if options.ephemeral => Some(DataDir::temporary()?),
+        (None, Some(_)) => None,
+        (path, _) => Some(DataDir::claim(path.as_deref())?),
+    };
+    let store_folder = folder.as_ref().filter(|_| options.store.is_none());
+    let listener = runtime.block_on(Listener::bind(options))?;
+    let root_key = keys::root_key(store_folder)?;
+    let catalog = Arc::new(open_catalog(options, store_folder)?);
+
+    let endpoint = endpoint(listener.address()?, options.tls_cert.is_some());
+    if let Some(folder) = &folder {
+        let server = ServerFile {
+            endpoint: endpoint.clone(),
+            region: options.region.clone(),
+            access_key_id: root_key.id.clone(),
+        };
+        // A full disk must not keep the server from starting and answering reads.
+        if let Err(error) = folder.write(data_dir::SERVER, &serde_json::to_string_pretty(&server)?)
+        {
+            tracing::warn!(
+                cause = format!("{error:#}"),
+                "`lakebinder env` may print an old address"
+            );
+        }
+    }
+    let door = Door::new(
+        Arc::clone(&catalog),
+        DoorSettings {
+            auth: if options.auth == Auth::Trust { AuthMode::Trust } else { AuthMode::Signed },
+            root_key,
+            queue_length: options.queue_length.into(),
+            body_timeout: Duration::from_secs(options.client_timeout.into()),
+        },
+    );
+    let sweeper = Sweeper::start(Arc::clone(&catalog))?;
+    announce(options, &endpoint, folder.as_ref(), &catalog);
+
+    runtime.block_on(listener.serve(routes::router(catalog, door), stop));
+    drop(sweeper);
+    // This waits for calls whose clients have hung up, and closes the store before its folder goes.
+    runtime.shutdown_timeout(Duration::from_secs(5));
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn open_catalog(options: &Options, folder: Option<&DataDir>) -> Result<Catalog> {
+    let (location, shown) = match folder {
+        Some(folder) => (
+            StoreLocation::Sqlite(folder.file(data_dir::DATABASE)),
+            folder.path().display().to_string(),
+        ),
+        None => {
+            let settings = PostgresSettings::parse(
+                options.store.as_deref().unwrap_or_default(),
+                options.store_connections.into(),
+            )?;
+            (StoreLocation::Postgres(Box::new(settings)), "PostgreSQL".to_owned())
+        }
+    };
+    let key = keys::master_key(options.master_key_file.as_deref(), folder)?;
+    let settings = Settings {
+        account: options.account_id,
+        region: options.region.clone(),
+        most_archived_versions: options.max_archived_versions,
+    };
+    Catalog::open(&location, key, settings)
+        .with_context(|| format!("The store in {shown} cannot be opened"))
+}
+
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+/// The URL that a client on this machine uses.
+fn endpoint(mut address: SocketAddr, is_tls: bool) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("{}://{address}", if is_tls { "https" } else { "http" })
+}
+
+fn announce(options: &Options, endpoint: &str, folder: Option<&DataDir>, catalog: &Catalog) {
+    let (version, account) = (env!("CARGO_PKG_VERSION"), catalog.first_account());
+    tracing::info!(version, endpoint, account = %account, region = options.region, "ready");
+    if options.auth == Auth::Trust {
+        tracing::warn!(listen = %options.listen, "--auth trust: anyone who can reach this address acts as root");
+    }
+    if !options.lake.is_empty() || options.s3_endpoint.is_some() {
+        tracing::warn!(
+            "--lake and --s3-endpoint have no effect yet: no operation touches data files"
+        );
+    }
+    let store = match folder {
+        Some(folder) if options.ephemeral => {
+            format!("SQLite in {}, removed on exit", folder.path().display())
+        }
+        Some(folder) if options.store.is_none() => format!("SQLite in {}", folder.path().display()),
+        _ => "PostgreSQL".to_owned(),
+    };
+    let program = shell_word(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
+    let set_up = match folder {
+        Some(folder) if options.ephemeral || options.data_dir.is_some() => {
+            format!(
+                "eval \"$({program} env --data-dir {})\"",
+                shell_word(&folder.path().to_string_lossy())
+            )
+        }
+        Some(_) => format!("eval \"$({program} env)\""),
+        None => format!(
+            "export AWS_ENDPOINT_URL={endpoint} AWS_DEFAULT_REGION={} AWS_ACCESS_KEY_ID=\"${}\" AWS_SECRET_ACCESS_KEY=\"${}\"",
+            options.region,
+            keys::ROOT_KEY_ID,
+            keys::ROOT_KEY_SECRET
+        ),
+    };
+    // Nobody may be reading, which is no reason to stop.
+    let _ = writeln!(
+        std::io::stdout(),
+        "lakebinder {version} is listening on {endpoint}\n\
+         Account {account} in {}, on {store}\n\n\
+         Next, in another shell:\n  {set_up}\n  \
+         aws glue create-database --database-input Name=sales\n  \
+         aws glue get-databases\n",
+        options.region
+    );
+}

@@ -1,0 +1,194 @@
+//! The flags of `lakebinder serve`. They are a stable contract.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use clap::builder::BoolishValueParser;
+use clap::{ValueEnum, value_parser};
+use lakebinder_model::AccountId;
+use tracing::level_filters::LevelFilter;
+
+pub const KEYS_HELP: &str = "\
+Keys:
+  LAKEBINDER_ROOT_ACCESS_KEY_ID and LAKEBINDER_ROOT_SECRET_ACCESS_KEY set the root key, and
+  LAKEBINDER_MASTER_KEY the key that seals secrets. On SQLite, unset ones are made and kept in
+  the data folder.
+
+Examples:
+  lakebinder serve
+  lakebinder serve --ephemeral --auth trust";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Where the SQLite store and the keys are kept [default: lakebinder in the user's data folder]
+    #[arg(long, env = "LAKEBINDER_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+
+    /// Keep everything in a temporary folder that goes on exit
+    #[arg(long, env = "LAKEBINDER_EPHEMERAL", value_parser = BoolishValueParser::new())]
+    pub ephemeral: bool,
+
+    /// The address to serve on; port 0 takes any free one
+    #[arg(long, env = "LAKEBINDER_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7480", value_parser = address)]
+    pub listen: SocketAddr,
+
+    /// Keep the catalog in PostgreSQL, which many nodes can share
+    #[arg(long, env = "LAKEBINDER_STORE", value_name = "postgres://...", hide_env_values = true)]
+    pub store: Option<String>,
+
+    /// How callers are authenticated
+    #[arg(long, env = "LAKEBINDER_AUTH", default_value = "signed")]
+    pub auth: Auth,
+
+    /// The account of a new store [default: 000000000000]
+    #[arg(long, env = "LAKEBINDER_ACCOUNT_ID", value_name = "ID")]
+    pub account_id: Option<AccountId>,
+
+    /// The region that clients sign for
+    #[arg(long, env = "LAKEBINDER_REGION", default_value = "us-east-1", value_parser = region)]
+    pub region: String,
+
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, env = "LAKEBINDER_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// The PEM private key of --tls-cert
+    #[arg(long, env = "LAKEBINDER_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+
+    /// Read the master key from this file
+    #[arg(long, env = "LAKEBINDER_MASTER_KEY_FILE", value_name = "FILE")]
+    pub master_key_file: Option<PathBuf>,
+
+    /// The least severe level to log: error, warn, info or off
+    #[arg(long, env = "LAKEBINDER_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    pub log_level: LevelFilter,
+
+    /// How to write the log [default: text on a terminal, otherwise json]
+    #[arg(long, env = "LAKEBINDER_LOG_FORMAT", value_name = "FORMAT")]
+    pub log_format: Option<LogFormat>,
+
+    /// Keep only this many replaced versions of each table [default: all]
+    #[arg(
+        long,
+        env = "LAKEBINDER_MAX_ARCHIVED_VERSIONS",
+        value_name = "N",
+        help_heading = "Limits"
+    )]
+    pub max_archived_versions: Option<usize>,
+
+    /// How many reads, and how many writes, may wait before calls are throttled
+    #[arg(
+        long,
+        env = "LAKEBINDER_QUEUE_LENGTH",
+        value_name = "N",
+        default_value_t = 1024,
+        help_heading = "Limits"
+    )]
+    pub queue_length: u16,
+
+    /// How many client connections are served at once
+    #[arg(
+        long,
+        env = "LAKEBINDER_MAX_CONNECTIONS",
+        value_name = "N",
+        default_value_t = 4096,
+        help_heading = "Limits"
+    )]
+    #[arg(value_parser = value_parser!(u16).range(1..))]
+    pub max_connections: u16,
+
+    /// How long a client may stay idle, take over a request, or leave a reply unread
+    #[arg(
+        long,
+        env = "LAKEBINDER_CLIENT_TIMEOUT",
+        value_name = "SECONDS",
+        default_value_t = 75,
+        help_heading = "Limits"
+    )]
+    #[arg(value_parser = value_parser!(u16).range(1..))]
+    pub client_timeout: u16,
+
+    /// How many connections to PostgreSQL this node may open
+    #[arg(
+        long,
+        env = "LAKEBINDER_STORE_CONNECTIONS",
+        value_name = "N",
+        default_value_t = 20,
+        help_heading = "Limits"
+    )]
+    #[arg(value_parser = value_parser!(u16).range(1..))]
+    pub store_connections: u16,
+
+    /// A place where the server may touch data files; no operation does yet
+    #[arg(
+        long,
+        env = "LAKEBINDER_LAKE",
+        value_name = "[ACCOUNT=]DIR_OR_S3_URL",
+        value_delimiter = ',',
+        help_heading = "Reserved"
+    )]
+    #[arg(value_parser = lake_root)]
+    pub lake: Vec<String>,
+
+    /// The S3-compatible store behind s3:// lake roots
+    #[arg(long, env = "LAKEBINDER_S3_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = "Reserved")]
+    pub s3_endpoint: Option<String>,
+
+    /// The address for the Hive Metastore protocol, which is not implemented yet
+    #[arg(long, env = "LAKEBINDER_HMS_LISTEN", value_name = "ADDR", value_parser = address, help_heading = "Reserved")]
+    pub hms_listen: Option<SocketAddr>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Auth {
+    /// Every request must be signed with a known key
+    Signed,
+    /// An unknown key acts as root; for local use only
+    Trust,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.to_socket_addrs()
+        .ok()
+        .and_then(|mut found| found.next())
+        .ok_or("expected a host and a port, as in 127.0.0.1:7480")
+}
+
+fn region(text: &str) -> Result<String, &'static str> {
+    let is_region = !text.is_empty()
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    is_region
+        .then(|| text.to_owned())
+        .ok_or("expected lower-case letters, digits and hyphens, as in eu-west-1")
+}
+
+fn http_url(text: &str) -> Result<String, &'static str> {
+    let url = text.parse::<axum::http::Uri>().ok();
+    let is_http = url.is_some_and(|url| matches!(url.scheme_str(), Some("http" | "https")));
+    is_http.then(|| text.to_owned()).ok_or("expected an http:// or https:// URL")
+}
+
+fn lake_root(text: &str) -> Result<String, String> {
+    let place = match text.split_once('=') {
+        Some((account, place)) if !account.contains('/') => {
+            account.parse::<AccountId>().map(|_| place).map_err(|error| error.to_string())?
+        }
+        _ => text,
+    };
+    let is_place = match place.split_once("://") {
+        Some(("s3" | "s3a" | "s3n", path)) => !path.is_empty() && !path.starts_with('/'),
+        Some(("file", path)) => path.starts_with('/'),
+        Some(_) => false,
+        None => !place.is_empty(),
+    };
+    is_place
+        .then(|| text.to_owned())
+        .ok_or_else(|| "expected a folder or an s3://bucket/prefix URL".to_owned())
+}

@@ -1,0 +1,47 @@
+use crate::{AccountId, Name, RequestContext, Timestamp};
+
+/// The audit and event record of one committed write. It names objects and never holds a
+/// definition, so no secret can reach it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ChangeRecord {
+    pub time: Timestamp,
+    pub principal_arn: String,
+    pub request: RequestContext,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    /// The account that owns what changed.
+    pub account: AccountId,
+    pub action: Action,
+    pub subject: Subject,
+    pub database: Option<Name>,
+    pub table: Option<Name>,
+    /// The tables, versions, indexes, columns, functions, connections or tagged resource concerned.
+    pub names: Vec<String>,
+    /// The values of the partitions concerned.
+    pub partitions: Vec<Vec<String>>,
+    /// The version that an update gave the table.
+    pub table_version: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Create,
+    Update,
+    Delete,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subject {
+    Database,
+    Table,
+    TableVersion,
+    Partition,
+    PartitionIndex,
+    Statistics,
+    Function,
+    Connection,
+    Tags,
+}

@@ -1,0 +1,317 @@
+use std::collections::BTreeSet;
+
+use super::lexer::{Kind, Token};
+use super::{Comparison, Fault, LikePattern, MOST_DEPTH, PartitionFilter, Test};
+use crate::{Column, Decimal, KeyType, KeyValue, excerpt};
+
+type Parsed<T> = Result<T, Fault>;
+
+pub(super) fn parse(tokens: &[Token], keys: &[Column]) -> Parsed<PartitionFilter> {
+    let mut parser = Parser { tokens, next: 0, keys };
+    let filter = parser.disjunction(0)?;
+    parser.expect(&Kind::End, "AND, OR or the end")?;
+    Ok(filter)
+}
+
+struct Parser<'a> {
+    tokens: &'a [Token],
+    next: usize,
+    keys: &'a [Column],
+}
+
+#[derive(Clone, Copy)]
+struct Key<'a> {
+    position: usize,
+    name: &'a str,
+    kind: KeyType,
+}
+
+impl<'a> Parser<'a> {
+    fn disjunction(&mut self, depth: usize) -> Parsed<PartitionFilter> {
+        let mut parts = vec![self.conjunction(depth)?];
+        while self.take_keyword("or") {
+            parts.push(self.conjunction(depth)?);
+        }
+        Ok(combine(parts, PartitionFilter::Any))
+    }
+
+    fn conjunction(&mut self, depth: usize) -> Parsed<PartitionFilter> {
+        let mut parts = vec![self.factor(depth)?];
+        while self.take_keyword("and") {
+            parts.push(self.factor(depth)?);
+        }
+        Ok(combine(parts, PartitionFilter::All))
+    }
+
+    fn factor(&mut self, depth: usize) -> Parsed<PartitionFilter> {
+        if depth > MOST_DEPTH {
+            return Err(self.fault(format!("it is nested more than {MOST_DEPTH} levels deep")));
+        }
+        let is_key_named_not = matches!(self.peek(1).kind, Kind::Compare(_));
+        if !is_key_named_not && self.take_keyword("not") {
+            return Ok(self.factor(depth + 1)?.negated());
+        }
+        if self.peek(0).kind == Kind::Open && !self.at_parenthesised_operand() {
+            self.next += 1;
+            let inner = self.disjunction(depth + 1)?;
+            self.expect(&Kind::Close, "')'")?;
+            return Ok(inner);
+        }
+        self.predicate()
+    }
+
+    /// Hive writes `(a) IN (…)`.
+    fn at_parenthesised_operand(&self) -> bool {
+        self.peek(0).kind == Kind::Open && self.peek(2).kind == Kind::Close
+    }
+
+    fn predicate(&mut self) -> Parsed<PartitionFilter> {
+        let left = self.operand()?;
+        if let Kind::Compare(comparison) = self.peek(0).kind {
+            self.next += 1;
+            let right = self.operand()?;
+            return self.comparison(left, comparison, right);
+        }
+        let key = self.key(left)?;
+        let is_null_test = self.take_keyword("is");
+        let negated = self.take_keyword("not");
+        let filter = if is_null_test {
+            self.expect_keyword("NULL")?;
+            PartitionFilter::Key(key.position, Test::IsNull)
+        } else if self.take_keyword("in") {
+            self.list(key)?
+        } else if self.take_keyword("between") {
+            let low = key.compare(Comparison::GreaterOrEqual, self.operand()?)?;
+            self.expect_keyword("AND")?;
+            PartitionFilter::All(vec![low, key.compare(Comparison::LessOrEqual, self.operand()?)?])
+        } else if self.take_keyword("like") {
+            self.like(key)?
+        } else {
+            return Err(self.expected("a comparison, IN, BETWEEN, LIKE or IS NULL"));
+        };
+        Ok(if negated { filter.negated() } else { filter })
+    }
+
+    /// Double quotes may hold a key or a string, so an unquoted key on either side wins.
+    fn comparison(
+        &self,
+        left: &Token,
+        comparison: Comparison,
+        right: &Token,
+    ) -> Parsed<PartitionFilter> {
+        let certainty = |token: &Token| match (self.position_of(token), &token.kind) {
+            (None, _) => 0,
+            (Some(_), Kind::DoubleQuoted(_)) => 1,
+            (Some(_), _) => 2,
+        };
+        let is_unknown_name =
+            |token: &Token| certainty(token) == 0 && literal_text(token).is_none();
+        if !is_unknown_name(left)
+            && (certainty(right) > certainty(left)
+                || is_unknown_name(right) && certainty(left) == 0)
+        {
+            self.key(right)?.compare(comparison.mirrored(), left)
+        } else {
+            self.key(left)?.compare(comparison, right)
+        }
+    }
+
+    fn list(&mut self, key: Key<'_>) -> Parsed<PartitionFilter> {
+        self.expect(&Kind::Open, "'('")?;
+        let mut literals = BTreeSet::from([key.literal(self.operand()?)?]);
+        while self.take(&Kind::Comma) {
+            literals.insert(key.literal(self.operand()?)?);
+        }
+        self.expect(&Kind::Close, "',' or ')'")?;
+        let null = literals.remove(&KeyValue::Null).then_some(Test::IsNull);
+        let tests = null.into_iter().chain([Test::In(literals)]);
+        Ok(combine(
+            tests.map(|test| PartitionFilter::Key(key.position, test)).collect(),
+            PartitionFilter::Any,
+        ))
+    }
+
+    fn like(&mut self, key: Key<'_>) -> Parsed<PartitionFilter> {
+        if key.kind != KeyType::Text {
+            return Err(
+                self.fault(format!("LIKE needs a string key, and '{}' is not one", key.name))
+            );
+        }
+        let offset = self.peek(0).offset;
+        let text = self.string()?;
+        let mut escape = None;
+        if self.take_keyword("escape") {
+            let mut characters = self.string()?.chars();
+            escape = characters.next();
+            if escape.is_none() || characters.next().is_some() {
+                return Err(Fault::new(offset, "ESCAPE takes exactly one character"));
+            }
+        }
+        let pattern = LikePattern::parse(text, escape)
+            .ok_or_else(|| Fault::new(offset, "the pattern ends in its escape character"))?;
+        Ok(PartitionFilter::Key(key.position, Test::Like(pattern)))
+    }
+
+    fn string(&mut self) -> Parsed<&'a str> {
+        let (Kind::SingleQuoted(text) | Kind::DoubleQuoted(text)) = &self.peek(0).kind else {
+            return Err(self.expected("a quoted string"));
+        };
+        self.next += 1;
+        Ok(text)
+    }
+
+    /// A key or a literal.
+    fn operand(&mut self) -> Parsed<&'a Token> {
+        let parenthesised = self.at_parenthesised_operand();
+        self.next += usize::from(parenthesised);
+        // The key's type decides, so the word in `DATE '2024-01-31'` adds nothing.
+        if matches!(self.peek(1).kind, Kind::SingleQuoted(_)) && !self.take_keyword("date") {
+            self.take_keyword("timestamp");
+        }
+        let token = self.peek(0);
+        if text_of(token).is_none() {
+            return Err(self.expected("a partition key or a value"));
+        }
+        self.next += 1 + usize::from(parenthesised);
+        Ok(token)
+    }
+
+    fn position_of(&self, token: &Token) -> Option<usize> {
+        let (Kind::Word(name) | Kind::DoubleQuoted(name) | Kind::Backquoted(name)) = &token.kind
+        else {
+            return None;
+        };
+        let name = name.to_lowercase();
+        self.keys.iter().position(|key| key.name == name)
+    }
+
+    fn key(&self, token: &Token) -> Parsed<Key<'a>> {
+        let Some(position) = self.position_of(token) else {
+            let names: Vec<_> = self.keys.iter().map(|key| key.name.as_str()).collect();
+            let (text, names) =
+                (excerpt(text_of(token).unwrap_or_default()), excerpt(&names.join(", ")));
+            return Err(Fault::new(
+                token.offset,
+                format!("'{text}' is not a partition key; the keys are [{names}]"),
+            ));
+        };
+        let column = &self.keys[position];
+        match KeyType::of(column) {
+            KeyType::Opaque => {
+                let declared = excerpt(column.r#type.as_deref().unwrap_or_default());
+                Err(Fault::new(
+                    token.offset,
+                    format!(
+                        "key '{}' has type '{declared}', which cannot be filtered",
+                        column.name
+                    ),
+                ))
+            }
+            kind => Ok(Key { position, name: &column.name, kind }),
+        }
+    }
+
+    fn peek(&self, ahead: usize) -> &'a Token {
+        &self.tokens[(self.next + ahead).min(self.tokens.len() - 1)]
+    }
+
+    fn take(&mut self, kind: &Kind) -> bool {
+        let found = self.peek(0).kind == *kind;
+        self.next += usize::from(found);
+        found
+    }
+
+    fn take_keyword(&mut self, keyword: &str) -> bool {
+        let found =
+            matches!(&self.peek(0).kind, Kind::Word(word) if word.eq_ignore_ascii_case(keyword));
+        self.next += usize::from(found);
+        found
+    }
+
+    fn expect(&mut self, kind: &Kind, wanted: &str) -> Parsed<()> {
+        if self.take(kind) { Ok(()) } else { Err(self.expected(wanted)) }
+    }
+
+    fn expect_keyword(&mut self, keyword: &str) -> Parsed<()> {
+        if self.take_keyword(keyword) { Ok(()) } else { Err(self.expected(keyword)) }
+    }
+
+    fn expected(&self, wanted: &str) -> Fault {
+        self.fault(format!("expected {wanted}"))
+    }
+
+    fn fault(&self, reason: String) -> Fault {
+        Fault::new(self.peek(0).offset, reason)
+    }
+}
+
+impl Key<'_> {
+    fn compare(self, comparison: Comparison, literal: &Token) -> Parsed<PartitionFilter> {
+        let test = match (comparison, self.literal(literal)?) {
+            (Comparison::Equal, KeyValue::Null) => Test::IsNull,
+            (Comparison::NotEqual, KeyValue::Null) => Test::IsNotNull,
+            (_, KeyValue::Null) => {
+                return Err(Fault::new(
+                    literal.offset,
+                    "the null partition has no order; use = or IS NULL",
+                ));
+            }
+            (_, value) => Test::Compare(comparison, value),
+        };
+        Ok(PartitionFilter::Key(self.position, test))
+    }
+
+    fn literal(self, token: &Token) -> Parsed<KeyValue> {
+        let fault = |reason: String| {
+            let text = excerpt(text_of(token).unwrap_or_default());
+            Fault::new(token.offset, format!("'{text}' {reason}"))
+        };
+        let text =
+            literal_text(token).ok_or_else(|| fault("is not a value; text needs quotes".into()))?;
+        match self.kind.read(text) {
+            KeyValue::Invalid => Err(fault(format!(
+                "is not {}, as key '{}' needs",
+                self.kind.expectation(),
+                self.name
+            ))),
+            value => Ok(value),
+        }
+    }
+}
+
+fn combine(
+    mut parts: Vec<PartitionFilter>,
+    many: fn(Vec<PartitionFilter>) -> PartitionFilter,
+) -> PartitionFilter {
+    if parts.len() == 1 { parts.remove(0) } else { many(parts) }
+}
+
+fn text_of(token: &Token) -> Option<&str> {
+    match &token.kind {
+        Kind::Word(text)
+        | Kind::SingleQuoted(text)
+        | Kind::DoubleQuoted(text)
+        | Kind::Backquoted(text) => Some(text),
+        Kind::Compare(_) | Kind::Open | Kind::Close | Kind::Comma | Kind::End => None,
+    }
+}
+
+fn literal_text(token: &Token) -> Option<&str> {
+    match &token.kind {
+        Kind::SingleQuoted(text) | Kind::DoubleQuoted(text) => Some(text),
+        Kind::Word(word) => unquoted_literal(word),
+        _ => None,
+    }
+}
+
+/// A boolean, a date, a timestamp, or a number without Hive's type suffix (`10L`, `1.5BD`).
+fn unquoted_literal(word: &str) -> Option<&str> {
+    let reads_as = |kind: KeyType| matches!(kind.read(word), KeyValue::Text(_));
+    if reads_as(KeyType::Boolean) || reads_as(KeyType::Timestamp) {
+        return Some(word);
+    }
+    let number = word.trim_end_matches(|character: char| character.is_ascii_alphabetic());
+    let suffix = word[number.len()..].to_ascii_uppercase();
+    let has_known_suffix = matches!(suffix.as_str(), "" | "L" | "S" | "Y" | "D" | "F" | "BD");
+    (has_known_suffix && Decimal::parse(number).is_some()).then_some(number)
+}

@@ -1,0 +1,41 @@
+//! The catalog's plain types. Nothing here does I/O or knows a wire or storage format.
+//!
+//! A `…Definition` is what a caller writes; the type without the suffix adds what the catalog
+//! keeps beside it. Optional lists and maps stay optional, because clients tell absent from empty.
+
+mod caller;
+mod change;
+mod connection;
+mod database;
+mod decimal;
+mod error;
+pub mod filter;
+mod function;
+mod key_value;
+mod name;
+mod name_pattern;
+mod partition;
+mod statistics;
+mod storage;
+mod table;
+mod timestamp;
+pub mod words;
+
+pub use caller::*;
+pub use change::*;
+pub use connection::*;
+pub use database::*;
+pub use decimal::*;
+pub use error::*;
+pub use function::*;
+pub use key_value::*;
+pub use name::*;
+pub use name_pattern::*;
+pub use partition::*;
+pub use statistics::*;
+pub use storage::*;
+pub use table::*;
+pub use timestamp::*;
+
+/// Free-form text pairs: parameters, connection properties and tags.
+pub type Properties = std::collections::BTreeMap<String, String>;

@@ -1,0 +1,76 @@
+use crate::{Properties, StorageDescriptor, Timestamp};
+
+/// Identifies a partition for life, also when its values change. Never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PartitionId(pub i64);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Partition {
+    pub id: PartitionId,
+    pub created_at: Timestamp,
+    pub definition: PartitionDefinition,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PartitionDefinition {
+    /// The text is the identity: `02` and `2` are two partitions.
+    pub values: Vec<String>,
+    pub last_access_time: Option<Timestamp>,
+    pub last_analyzed_time: Option<Timestamp>,
+    pub storage: Option<StorageDescriptor>,
+    pub parameters: Option<Properties>,
+}
+
+/// One of `total` disjoint shares of a table's partitions, counted from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Segment {
+    pub number: u32,
+    pub total: u32,
+}
+
+impl Default for Segment {
+    fn default() -> Self {
+        Self { number: 0, total: 1 }
+    }
+}
+
+/// A declared index. Every key is indexed anyway, so this only constrains keys and values.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PartitionIndex {
+    pub name: String,
+    pub keys: Vec<IndexKey>,
+    /// Empty for an active index; otherwise why it failed.
+    pub backfill_errors: Vec<BackfillError>,
+}
+
+impl PartitionIndex {
+    pub fn is_active(&self) -> bool {
+        self.backfill_errors.is_empty()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct IndexKey {
+    pub name: String,
+    pub r#type: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BackfillError {
+    pub flaw: ValueFlaw,
+    /// The values of a few partitions that have the flaw.
+    pub partitions: Vec<Vec<String>>,
+}
+
+/// Why a declared index cannot take a partition's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueFlaw {
+    WrongType,
+    Missing,
+    ReservedCharacter,
+}
+
+/// Whether a value holds one of the characters that Glue's indexes refuse.
+pub fn has_reserved_character(value: &str) -> bool {
+    value.bytes().any(|byte| byte <= 2)
+}

@@ -1,0 +1,69 @@
+use crate::{AccountId, Column, KeyType, Name, ObjectId, Properties, StorageDescriptor, Timestamp};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table {
+    pub id: ObjectId,
+    pub account: AccountId,
+    pub database_id: ObjectId,
+    pub database: Name,
+    pub name: Name,
+    /// Starts at 0 and rises by one with each update.
+    pub version: i64,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub created_by: String,
+    pub definition: TableDefinition,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TableDefinition {
+    pub description: Option<String>,
+    pub owner: Option<String>,
+    pub last_access_time: Option<Timestamp>,
+    pub last_analyzed_time: Option<Timestamp>,
+    pub retention: i32,
+    pub storage: Option<StorageDescriptor>,
+    pub partition_keys: Option<Vec<Column>>,
+    pub view_original_text: Option<String>,
+    pub view_expanded_text: Option<String>,
+    pub table_type: Option<String>,
+    pub parameters: Option<Properties>,
+    /// Makes this table a resource link.
+    pub target_table: Option<TableLink>,
+    pub federated_table: Option<FederatedTable>,
+}
+
+/// Kept as sent: a link's target is not checked until the link is followed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TableLink {
+    pub catalog_id: Option<String>,
+    pub database_name: Option<String>,
+    pub name: Option<String>,
+    pub region: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FederatedTable {
+    pub identifier: Option<String>,
+    pub database_identifier: Option<String>,
+    pub connection_name: Option<String>,
+    pub connection_type: Option<String>,
+}
+
+impl TableDefinition {
+    pub fn columns(&self) -> &[Column] {
+        self.storage.as_ref().map_or(&[], StorageDescriptor::columns)
+    }
+
+    pub fn keys(&self) -> &[Column] {
+        self.partition_keys.as_deref().unwrap_or_default()
+    }
+
+    pub fn key_types(&self) -> Vec<KeyType> {
+        self.keys().iter().map(KeyType::of).collect()
+    }
+
+    pub fn location(&self) -> Option<&str> {
+        self.storage.as_ref()?.location.as_deref()
+    }
+}

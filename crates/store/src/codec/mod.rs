@@ -1,0 +1,225 @@
+//! The store's own encoding of records: a format byte, then CBOR.
+//!
+//! A struct is an array of its fields in the order that `records` lists them. A later release may
+//! append an `Option` field, which reads as `None` from older records. Anything else takes a migration.
+
+mod records;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use lakebinder_model::{AccountId, Name, Properties, Result, Timestamp};
+use minicbor::data::Type;
+use minicbor::decode::Error as DecodeError;
+
+use crate::damaged;
+
+const FORMAT: u8 = 1;
+
+pub(crate) type Encoder = minicbor::Encoder<Vec<u8>>;
+pub(crate) type Decoder<'a> = minicbor::Decoder<'a>;
+pub(crate) type Written = Result<(), minicbor::encode::Error<Infallible>>;
+pub(crate) type Read<T> = Result<T, DecodeError>;
+
+pub(crate) trait Stored: Sized {
+    fn write(&self, out: &mut Encoder) -> Written;
+    fn read(input: &mut Decoder<'_>) -> Read<Self>;
+
+    /// The value of a field that an older record does not have.
+    fn absent() -> Read<Self> {
+        Err(DecodeError::message("a field is missing"))
+    }
+}
+
+pub(crate) fn encode(record: &impl Stored) -> Vec<u8> {
+    let mut out = Encoder::new(Vec::with_capacity(128));
+    out.writer_mut().push(FORMAT);
+    // Writing to a vector cannot fail.
+    let _ = record.write(&mut out);
+    out.into_writer()
+}
+
+pub(crate) fn decode<T: Stored>(bytes: &[u8]) -> Result<T> {
+    let [FORMAT, cbor @ ..] = bytes else { return Err(damaged("record")) };
+    T::read(&mut Decoder::new(cbor)).map_err(|error| damaged("record").caused_by(error))
+}
+
+/// Stores structs as their listed fields. Leaving one out does not compile.
+macro_rules! stored_structs {
+    ($($name:ty { $($field:ident),* $(,)? })*) => {$(
+        impl $crate::codec::Stored for $name {
+            fn write(&self, out: &mut $crate::codec::Encoder) -> $crate::codec::Written {
+                out.array([$(stringify!($field)),*].len() as u64)?;
+                $($crate::codec::Stored::write(&self.$field, out)?;)*
+                Ok(())
+            }
+
+            fn read(input: &mut $crate::codec::Decoder<'_>) -> $crate::codec::Read<Self> {
+                let mut fields = 0..input.array()?.unwrap_or(0);
+                let record = Self { $($field: $crate::codec::field(&mut fields, input)?),* };
+                match fields.next() {
+                    None => Ok(record),
+                    Some(_) => Err(minicbor::decode::Error::message("a field is unknown")),
+                }
+            }
+        }
+    )*};
+}
+pub(crate) use stored_structs;
+
+pub(crate) fn field<T: Stored>(
+    fields: &mut std::ops::Range<u64>,
+    input: &mut Decoder<'_>,
+) -> Read<T> {
+    fields.next().map_or_else(T::absent, |_| T::read(input))
+}
+
+/// Stores enums as their listed numbers.
+macro_rules! stored_enums {
+    ($($name:ty { $($variant:ident = $number:literal),* $(,)? })*) => {$(
+        impl Stored for $name {
+            fn write(&self, out: &mut Encoder) -> Written {
+                out.u8(match self { $(Self::$variant => $number),* }).map(drop)
+            }
+
+            fn read(input: &mut Decoder<'_>) -> Read<Self> {
+                match input.u8()? {
+                    $($number => Ok(Self::$variant),)*
+                    other => Err(minicbor::decode::Error::unknown_variant(other.into())),
+                }
+            }
+        }
+    )*};
+}
+use stored_enums;
+
+/// Stores a type as one CBOR item, given the conversions to and from it.
+macro_rules! stored_as {
+    ($($name:ty: $item:ident, $to:expr, $from:expr;)*) => {$(
+        impl Stored for $name {
+            fn write(&self, out: &mut Encoder) -> Written {
+                out.$item($to(self)).map(drop)
+            }
+
+            fn read(input: &mut Decoder<'_>) -> Read<Self> {
+                $from(input.$item()?).ok_or_else(|| DecodeError::message("a value is out of range"))
+            }
+        }
+    )*};
+}
+
+stored_as! {
+    bool: bool, Clone::clone, Some;
+    i32: i32, Clone::clone, Some;
+    i64: i64, Clone::clone, Some;
+    f64: f64, Clone::clone, Some;
+    String: str, String::as_str, |text: &str| Some(text.to_owned());
+    Box<[u8]>: bytes, AsRef::as_ref, |bytes: &[u8]| Some(bytes.into());
+    Name: str, Name::as_str, |text| Name::parse(text).ok();
+    Timestamp: i64, |time: &Timestamp| time.0, |millis| Some(Timestamp(millis));
+    AccountId: i64, |account: &AccountId| account.number(), AccountId::from_number;
+}
+
+impl Stored for std::net::IpAddr {
+    fn write(&self, out: &mut Encoder) -> Written {
+        self.to_string().write(out)
+    }
+
+    fn read(input: &mut Decoder<'_>) -> Read<Self> {
+        input.str()?.parse().map_err(DecodeError::message)
+    }
+}
+
+impl<T: Stored> Stored for Option<T> {
+    fn write(&self, out: &mut Encoder) -> Written {
+        match self {
+            Some(value) => value.write(out),
+            None => out.null().map(drop),
+        }
+    }
+
+    fn read(input: &mut Decoder<'_>) -> Read<Self> {
+        if input.datatype()? == Type::Null {
+            input.null().map(|()| None)
+        } else {
+            T::read(input).map(Some)
+        }
+    }
+
+    fn absent() -> Read<Self> {
+        Ok(None)
+    }
+}
+
+impl<T: Stored> Stored for Arc<T> {
+    fn write(&self, out: &mut Encoder) -> Written {
+        T::write(self, out)
+    }
+
+    fn read(input: &mut Decoder<'_>) -> Read<Self> {
+        T::read(input).map(Arc::new)
+    }
+}
+
+impl<T: Stored> Stored for Vec<T> {
+    fn write(&self, out: &mut Encoder) -> Written {
+        out.array(self.len() as u64)?;
+        self.iter().try_for_each(|item| item.write(out))
+    }
+
+    fn read(input: &mut Decoder<'_>) -> Read<Self> {
+        let length = input.array()?.unwrap_or(0);
+        // A damaged length must not reserve memory.
+        let mut items = Vec::with_capacity(length.min(256) as usize);
+        for _ in 0..length {
+            items.push(T::read(input)?);
+        }
+        Ok(items)
+    }
+}
+
+impl Stored for Properties {
+    fn write(&self, out: &mut Encoder) -> Written {
+        out.map(self.len() as u64)?;
+        self.iter().try_for_each(|(key, value)| out.str(key)?.str(value).map(drop))
+    }
+
+    fn read(input: &mut Decoder<'_>) -> Read<Self> {
+        (0..input.map()?.unwrap_or(0))
+            .map(|_| Ok((String::read(input)?, String::read(input)?)))
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lakebinder_model::Column;
+
+    use super::*;
+
+    fn column() -> Column {
+        Column { name: "id".into(), r#type: Some("int".into()), ..Column::default() }
+    }
+
+    #[test]
+    fn the_bytes_of_a_record_are_fixed() {
+        assert_eq!(hex::encode(encode(&column())), "018462696463696e74f6f6");
+    }
+
+    #[test]
+    fn an_older_record_reads_with_its_later_fields_absent() {
+        assert_eq!(
+            decode::<Column>(&hex::decode("018262696463696e74").unwrap()).unwrap(),
+            column()
+        );
+    }
+
+    #[test]
+    fn a_cut_longer_or_foreign_record_is_an_error() {
+        for bytes in
+            ["", "0180", "0184626964", "018562696463696e74f6f6f6", "028462696463696e74f6f6"]
+        {
+            assert!(decode::<Column>(&hex::decode(bytes).unwrap()).is_err(), "{bytes}");
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The stored order of every field. This is the file format: only ever append.
+
+use lakebinder_model::*;
+
+use super::{Decoder, Encoder, Read, Stored, Written, stored_enums, stored_structs};
+
+stored_structs! {
+    DatabaseDefinition {
+        description, location_uri, parameters, create_table_default_permissions, target_database,
+        federated_database,
+    }
+    PrincipalPermissions { principal, permissions }
+    LakePrincipal { data_lake_principal_identifier }
+    DatabaseLink { catalog_id, database_name, region }
+    FederatedDatabase { identifier, connection_name, connection_type }
+
+    TableDefinition {
+        description, owner, last_access_time, last_analyzed_time, retention, storage,
+        partition_keys, view_original_text, view_expanded_text, table_type, parameters,
+        target_table, federated_table,
+    }
+    TableLink { catalog_id, database_name, name, region }
+    FederatedTable { identifier, database_identifier, connection_name, connection_type }
+
+    StorageDescriptor { location, additional_locations, parameters, layout }
+    Layout {
+        columns, input_format, output_format, compressed, number_of_buckets, serde_info,
+        bucket_columns, sort_columns, skewed_info, stored_as_sub_directories,
+    }
+    Column { name, r#type, comment, parameters }
+    SerDe { name, serialization_library, parameters }
+    SortColumn { column, sort_order }
+    Skew { skewed_column_names, skewed_column_values, skewed_column_value_location_maps }
+
+    PartitionIndex { name, keys, backfill_errors }
+    IndexKey { name, r#type }
+    BackfillError { flaw, partitions }
+
+    ColumnStatistics { column_name, column_type, analyzed_time, data }
+    StatisticsData { kind, boolean, date, decimal, double, long, string, binary }
+    BooleanStatistics { number_of_trues, number_of_falses, number_of_nulls }
+    StringStatistics { maximum_length, average_length, number_of_nulls, number_of_distinct_values }
+    BinaryStatistics { maximum_length, average_length, number_of_nulls }
+    ScaledNumber { unscaled_value, scale }
+
+    FunctionDefinition {
+        class_name, owner_name, owner_type, function_type, resource_uris, artifact_location,
+        governance_mode,
+    }
+    FunctionResource { resource_type, uri, last_modified }
+
+    ConnectionDefinition {
+        description, connection_type, match_criteria, properties, spark_properties,
+        athena_properties, python_properties, network, authentication,
+    }
+    NetworkRequirements { subnet_id, security_group_id_list, availability_zone }
+    Authentication {
+        authentication_type, oauth2_properties, secret_arn, kms_key_arn,
+        credential_broker_properties, basic_authentication_credentials,
+        custom_authentication_credentials,
+    }
+    OAuth2 {
+        oauth2_grant_type, oauth2_client_application, token_url, token_url_parameters_map,
+        authorization_code_properties, oauth2_credentials,
+    }
+    OAuth2Client {
+        user_managed_client_application_client_id, aws_managed_client_application_reference,
+    }
+    AuthorizationCode { authorization_code, redirect_uri }
+    OAuth2Credentials {
+        user_managed_client_application_client_secret, access_token, refresh_token, jwt_token,
+    }
+    CredentialBroker { credential_provider_arn, oauth2_grant_type, scopes }
+    BasicCredentials { username, password }
+
+    ChangeRecord { time, principal_arn, request, change }
+    RequestContext { id, service, operation, access_key_id, source_address, user_agent }
+    Change { account, action, subject, database, table, names, partitions, table_version }
+}
+
+macro_rules! stored_ranges {
+    ($($bound:ty),*) => {
+        stored_structs! {$(
+            RangeStatistics<$bound> {
+                minimum_value, maximum_value, number_of_nulls, number_of_distinct_values,
+            }
+        )*}
+    };
+}
+stored_ranges!(Timestamp, ScaledNumber, f64, i64);
+
+stored_enums! {
+    ValueFlaw { WrongType = 0, Missing = 1, ReservedCharacter = 2 }
+    Action { Create = 0, Update = 1, Delete = 2 }
+    Subject {
+        Database = 0, Table = 1, TableVersion = 2, Partition = 3, PartitionIndex = 4,
+        Statistics = 5, Function = 6, Connection = 7, Tags = 8,
+    }
+}

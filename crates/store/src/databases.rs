@@ -1,0 +1,83 @@
+use lakebinder_model::{AccountId, Database, Name, ObjectId, Result};
+
+use crate::codec::encode;
+use crate::search::database_terms;
+use crate::sql::{Row, params};
+use crate::sweep::Garbage;
+use crate::{Lock, Page, Reader, Writer};
+
+const SELECT: &str = "SELECT name, id, account, created_at, body FROM databases AS it";
+const BODY: usize = 4;
+
+fn parse(row: &dyn Row) -> Result<Database> {
+    Ok(Database {
+        name: row.name(0)?,
+        id: row.id(1)?,
+        account: row.account(2)?,
+        created_at: row.time(3)?,
+        definition: row.record(BODY)?,
+    })
+}
+
+impl Reader<'_> {
+    pub fn database(
+        &self,
+        account: AccountId,
+        name: &Name,
+        lock: Lock,
+    ) -> Result<Option<Database>> {
+        let sql =
+            format!("{SELECT} WHERE account = ?1 AND name = ?2 {}", self.sql.dialect().lock(lock));
+        self.sql.one(&sql, params![account, name], parse)
+    }
+
+    pub fn database_by_id(&self, id: ObjectId) -> Result<Option<Database>> {
+        self.sql.one(&format!("{SELECT} WHERE id = ?1"), params![id], parse)
+    }
+
+    /// In order of name.
+    pub fn databases(
+        &self,
+        account: AccountId,
+        after: &str,
+        limit: usize,
+    ) -> Result<Page<Database>> {
+        let sql = format!("{SELECT} WHERE account = ?1 AND name > ?2 ORDER BY name LIMIT ?3");
+        let mut page = Page::new(limit);
+        self.sql.walk(&sql, params![account], params![after], page.wanted(), |row| {
+            Ok(page.offer(parse(row)?, row.blob(BODY)?.len()))
+        })?;
+        Ok(page)
+    }
+}
+
+impl Writer<'_> {
+    /// False if the name is taken.
+    pub fn insert_database(&self, database: &Database) -> Result<bool> {
+        let Database { id, account, name, created_at, definition } = database;
+        let sql = "INSERT INTO databases VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
+        let inserted =
+            self.sql.execute(sql, params![*id, *account, name, *created_at, encode(definition)])?
+                > 0;
+        if inserted {
+            self.change_terms(*id, &Default::default(), &database_terms(database))?;
+        }
+        Ok(inserted)
+    }
+
+    pub fn update_database(&self, old: &Database, new: &Database) -> Result<()> {
+        self.sql.execute(
+            "UPDATE databases SET body = ?2 WHERE id = ?1",
+            params![old.id, encode(&new.definition)],
+        )?;
+        self.change_terms(old.id, &database_terms(old), &database_terms(new))
+    }
+
+    /// Its contents are unreachable at once, and swept later.
+    pub fn drop_database(&self, database: &Database) -> Result<()> {
+        self.sql.execute("DELETE FROM databases WHERE id = ?1", params![database.id])?;
+        self.change_terms(database.id, &database_terms(database), &Default::default())?;
+        self.drop_tags(database.account, database.id)?;
+        self.discard(database.account, Garbage::Database, database.id.0)
+    }
+}

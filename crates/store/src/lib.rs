@@ -1,0 +1,145 @@
+//! Durable storage for the catalog, on SQLite or PostgreSQL.
+//!
+//! Every call blocks. The store keeps rows and indexes in step; the rules are the catalog's.
+
+mod changes;
+mod codec;
+mod connections;
+mod databases;
+mod functions;
+mod master_key;
+mod migrations;
+mod page;
+mod partitions;
+mod search;
+mod sql;
+mod statistics;
+mod sweep;
+mod tables;
+mod tags;
+mod versions;
+
+use std::ops::Deref;
+use std::path::PathBuf;
+
+use lakebinder_model::{AccountId, Error, ErrorKind, ObjectId, Result};
+
+pub use master_key::MasterKey;
+pub use page::Page;
+pub use partitions::{PartitionCursor, PartitionQuery};
+pub use search::{SortField, SortKey, TableOrder};
+pub use sql::{Lock, PostgresSettings};
+pub use tables::TableRecord;
+
+use sql::{Backend, Mode, Postgres, Session, Sqlite};
+
+/// How often a write that collided with another is run before the caller hears of it.
+const MOST_ATTEMPTS: usize = 4;
+
+#[derive(Clone)]
+pub enum StoreLocation {
+    Sqlite(PathBuf),
+    Postgres(Box<PostgresSettings>),
+}
+
+pub struct Store {
+    backend: Box<dyn Backend>,
+    key: MasterKey,
+    first_account: AccountId,
+}
+
+/// The reading half of a transaction.
+pub struct Reader<'a> {
+    sql: &'a dyn Session,
+    key: &'a MasterKey,
+}
+
+/// A transaction that may also write.
+pub struct Writer<'a>(Reader<'a>);
+
+impl Store {
+    /// Opens the store, making or migrating it as needed. A new store belongs to `account`;
+    /// an existing one must match both `account`, if given, and `key`.
+    pub fn open(
+        location: &StoreLocation,
+        key: MasterKey,
+        account: Option<AccountId>,
+    ) -> Result<Self> {
+        let backend: Box<dyn Backend> = match location {
+            StoreLocation::Sqlite(path) => Box::new(Sqlite::open(path)?),
+            StoreLocation::Postgres(settings) => Box::new(Postgres::open(settings)?),
+        };
+        let mut store = Self { backend, key, first_account: AccountId::default() };
+        store.first_account = store.write(|tx| migrations::prepare(tx, account))?;
+        Ok(store)
+    }
+
+    pub fn first_account(&self) -> AccountId {
+        self.first_account
+    }
+
+    pub fn master_key(&self) -> &MasterKey {
+        &self.key
+    }
+
+    /// Whether reads are served from this machine, without waiting on a network.
+    pub fn is_embedded(&self) -> bool {
+        self.backend.is_embedded()
+    }
+
+    pub fn ping(&self) -> Result<()> {
+        self.look_up(|tx| {
+            tx.sql.one("SELECT first_account FROM deployment", vec![], |row| row.int(0)).map(drop)
+        })
+    }
+
+    /// Reads from one snapshot.
+    pub fn read<T>(&self, work: impl Fn(&Reader<'_>) -> Result<T>) -> Result<T> {
+        self.run(Mode::Snapshot, work)
+    }
+
+    /// Cheaper than [`Self::read`], but each statement sees the latest commit.
+    pub fn look_up<T>(&self, work: impl Fn(&Reader<'_>) -> Result<T>) -> Result<T> {
+        self.run(Mode::Statements, work)
+    }
+
+    /// Commits all of `work` durably, or none of it. `work` may run more than once.
+    pub fn write<T>(&self, work: impl Fn(&Writer<'_>) -> Result<T>) -> Result<T> {
+        let attempt = || self.run(Mode::Write, |tx| work(&Writer(Reader { ..*tx })));
+        for _ in 1..MOST_ATTEMPTS {
+            match attempt() {
+                Err(error) if error.kind() == ErrorKind::Contention => {}
+                outcome => return outcome,
+            }
+        }
+        attempt()
+    }
+
+    fn run<T>(&self, mode: Mode, work: impl Fn(&Reader<'_>) -> Result<T>) -> Result<T> {
+        let mut output = None;
+        self.backend.run(mode, &mut |sql| {
+            output = Some(work(&Reader { sql, key: &self.key })?);
+            Ok(())
+        })?;
+        output.ok_or_else(|| Error::internal("The store did not run the transaction."))
+    }
+}
+
+impl Writer<'_> {
+    pub fn new_object_id(&self) -> Result<ObjectId> {
+        let ids = self.sql.new_ids("object_ids", 1)?;
+        ids.first().copied().map(ObjectId).ok_or_else(|| Error::internal("The store gave no id."))
+    }
+}
+
+impl<'a> Deref for Writer<'a> {
+    type Target = Reader<'a>;
+
+    fn deref(&self) -> &Reader<'a> {
+        &self.0
+    }
+}
+
+fn damaged(what: &str) -> Error {
+    Error::internal(format!("The store holds a damaged {what}."))
+}

@@ -1,0 +1,70 @@
+//! Brings a store to this release's schema, and checks that it is this deployment's.
+
+use lakebinder_model::{AccountId, Error, Result};
+
+use crate::Writer;
+use crate::sql::{Dialect, params};
+
+struct Migration {
+    shared: &'static str,
+    sqlite: &'static str,
+    postgres: &'static str,
+}
+
+/// A migration's number is its place here, from 1. Released ones never change.
+const MIGRATIONS: &[Migration] = &[Migration {
+    shared: include_str!("../migrations/0001_catalog.sql"),
+    sqlite: include_str!("../migrations/0001_catalog.sqlite.sql"),
+    postgres: include_str!("../migrations/0001_catalog.postgres.sql"),
+}];
+
+/// Returns the deployment's first account.
+pub(crate) fn prepare(tx: &Writer<'_>, account: Option<AccountId>) -> Result<AccountId> {
+    migrate(tx)?;
+    let stored =
+        tx.sql.one("SELECT first_account, key_fingerprint FROM deployment", params![], |row| {
+            Ok((row.account(0)?, row.blob(1)? == tx.key.fingerprint()))
+        })?;
+    match (stored, account) {
+        (None, _) => {
+            let account = account.unwrap_or_default();
+            tx.sql.execute(
+                "INSERT INTO deployment VALUES (?1, ?2)",
+                params![account, tx.key.fingerprint()],
+            )?;
+            Ok(account)
+        }
+        (Some((_, false)), _) => {
+            Err(Error::invalid("The master key is not the one that this store was made with."))
+        }
+        (Some((stored, _)), Some(given)) if stored != given => {
+            Err(Error::invalid(format!("This store belongs to account {stored}, not {given}.")))
+        }
+        (Some((stored, _)), _) => Ok(stored),
+    }
+}
+
+fn migrate(tx: &Writer<'_>) -> Result<()> {
+    let dialect = tx.sql.dialect();
+    tx.sql.exclude_others("migrations")?;
+    tx.sql.script(
+        &dialect.schema("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)"),
+    )?;
+    let applied =
+        tx.sql.one("SELECT COUNT(*) FROM migrations", params![], |row| row.count(0))?.unwrap_or(0);
+    if applied > MIGRATIONS.len() {
+        return Err(Error::invalid(format!(
+            "This store has format {applied}, from a newer release of lakebinder; this one reads up to format {}.",
+            MIGRATIONS.len()
+        )));
+    }
+    for (number, migration) in (1_i64..).zip(MIGRATIONS).skip(applied) {
+        tx.sql.script(&dialect.schema(migration.shared))?;
+        tx.sql.script(match dialect {
+            Dialect::Sqlite => migration.sqlite,
+            Dialect::Postgres => migration.postgres,
+        })?;
+        tx.sql.execute("INSERT INTO migrations VALUES (?1)", params![number])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,203 @@
+//! Partitions by their values. Writes need the table to be locked.
+
+mod body;
+mod indexes;
+mod plan;
+mod query;
+mod regions;
+mod scan;
+mod templates;
+mod terms;
+
+use std::ops::ControlFlow;
+
+use lakebinder_model::{
+    KeyType, Partition, PartitionDefinition, PartitionId, Result, Segment, Timestamp,
+    has_reserved_character,
+};
+
+pub use query::{PartitionCursor, PartitionQuery};
+
+use self::body::{Body, Found};
+use self::templates::{TemplateReader, TemplateWriter};
+use self::terms::Filing;
+use crate::codec::encode;
+use crate::sql::{CONTINUE, Params, Value, params};
+use crate::sweep::Garbage;
+use crate::{Page, Reader, TableRecord, Writer};
+
+impl TableRecord {
+    fn filing(&self) -> Filing {
+        Filing::new(self.partition_set, self.definition.key_types())
+    }
+}
+
+impl Reader<'_> {
+    /// For each list of values, the partition that has them.
+    pub fn partitions_by_values(
+        &self,
+        table: &TableRecord,
+        wanted: &[&[String]],
+    ) -> Result<Vec<Option<Partition>>> {
+        let found =
+            self.each_by_values("SELECT k0, body FROM partitions WHERE k0 = ?1", table, wanted)?;
+        let mut templates = TemplateReader::new(self, table);
+        let mut complete = |found: Found| Ok(found.complete(&mut templates)?.0);
+        found.into_iter().map(|found| found.map(&mut complete).transpose()).collect()
+    }
+
+    fn each_by_values(
+        &self,
+        sql: &str,
+        table: &TableRecord,
+        wanted: &[&[String]],
+    ) -> Result<Vec<Option<Found>>> {
+        let filing = table.filing();
+        let runs: Vec<_> =
+            wanted.iter().map(|values| params![filing.file(values).term(0)]).collect();
+        let mut found: Vec<_> = wanted.iter().map(|_| None).collect();
+        self.sql.query_each(sql, &runs, &mut |run, row| {
+            found[run] = Some(Found::read(&filing, 0, row.blob(0)?, row.blob(1)?)?);
+            CONTINUE
+        })?;
+        Ok(found)
+    }
+}
+
+impl Writer<'_> {
+    /// For each partition, false if one with its values was already there.
+    pub fn insert_partitions(
+        &self,
+        table: &TableRecord,
+        created_at: Timestamp,
+        new: &[&PartitionDefinition],
+    ) -> Result<Vec<bool>> {
+        let filing = table.filing();
+        let mut templates = TemplateWriter::new(self, table);
+        let mut rows = Vec::with_capacity(new.len());
+        for (id, definition) in self.sql.new_ids("partition_ids", new.len())?.into_iter().zip(new) {
+            let body = Body::new(table, (PartitionId(id), created_at), definition, &mut templates)?;
+            rows.push(row(&filing, &definition.values, body));
+        }
+        Ok(self.insert_rows(&filing, &rows)?.into_iter().map(|count| count > 0).collect())
+    }
+
+    /// Gives a partition a new definition, and keeps its id. False if that would move it onto another.
+    pub fn replace_partition(
+        &self,
+        table: &TableRecord,
+        old: &Partition,
+        new: &PartitionDefinition,
+    ) -> Result<bool> {
+        let filing = table.filing();
+        let mut body =
+            Body::new(table, (old.id, old.created_at), new, &mut TemplateWriter::new(self, table))?;
+        let filed = filing.file(&old.definition.values);
+        if new.values == old.definition.values {
+            body.values = (!filed.is_exact()).then(|| new.values.clone());
+            self.sql.execute(
+                "UPDATE partitions SET body = ?2 WHERE k0 = ?1",
+                params![filed.term(0), encode(&body)],
+            )?;
+            return Ok(true);
+        }
+        let moved = self.insert_rows(&filing, &[row(&filing, &new.values, body)])? == [1];
+        if moved {
+            self.sql.execute("DELETE FROM partitions WHERE k0 = ?1", params![filed.term(0)])?;
+        }
+        Ok(moved)
+    }
+
+    /// For each list of values, whether there was such a partition. Its statistics go with it.
+    pub fn delete_partitions(
+        &self,
+        table: &TableRecord,
+        unwanted: &[&[String]],
+    ) -> Result<Vec<bool>> {
+        let deleted = self.each_by_values(
+            "DELETE FROM partitions WHERE k0 = ?1 RETURNING k0, body",
+            table,
+            unwanted,
+        )?;
+        self.drop_statistics(
+            table,
+            deleted.iter().flatten().map(|found| PartitionId(found.body.id)),
+        )?;
+        Ok(deleted.iter().map(Option::is_some).collect())
+    }
+
+    /// Copies every partition into a new set, filed by `types`, and returns that set's id.
+    pub(crate) fn refile_partitions(
+        &self,
+        table: &TableRecord,
+        types: Vec<KeyType>,
+    ) -> Result<i64> {
+        let set = self.new_object_id()?.0;
+        let (old, new) = (table.filing(), Filing::new(set, types));
+        let mut rest = old.everything();
+        loop {
+            let mut page = Page::new(1000);
+            let _ = self.scan(
+                "k0",
+                vec![rest.clone()],
+                Segment::default(),
+                page.wanted(),
+                |term, stored| {
+                    let found = Found::read(&old, 0, term, stored)?;
+                    let flow = page.offer(row(&new, &found.values, found.body), found.bytes);
+                    if flow == ControlFlow::Break(()) {
+                        rest.start = term.to_vec();
+                    }
+                    Ok(flow)
+                },
+            )?;
+            self.insert_rows(&new, &page.items)?;
+            if !page.more {
+                self.discard(table.account, Garbage::PartitionSet, table.partition_set)?;
+                return Ok(set);
+            }
+        }
+    }
+
+    /// Deletes up to `most` partitions of a discarded set, and returns their terms in order.
+    pub(crate) fn delete_partitions_of_set(
+        &self,
+        set: i64,
+        from: &[u8],
+        most: usize,
+    ) -> Result<Vec<Vec<u8>>> {
+        let all = Filing::new(set, Vec::new()).everything();
+        let start = from.max(&all.start);
+        let sql = "SELECT k0 FROM partitions WHERE k0 >= ?1 AND k0 < ?2 ORDER BY k0 LIMIT ?3";
+        let terms = self
+            .sql
+            .all(sql, params![start, &all.end[..], most], |row| Ok(row.blob(0)?.to_vec()))?;
+        if let Some(last) = terms.last() {
+            self.sql.execute(
+                "DELETE FROM partitions WHERE k0 >= ?1 AND k0 <= ?2",
+                params![start, &last[..]],
+            )?;
+        }
+        Ok(terms)
+    }
+
+    fn insert_rows(&self, filing: &Filing, rows: &[Params<'_>]) -> Result<Vec<u64>> {
+        let (columns, values): (String, String) = (0..filing.index_count())
+            .map(|index| (format!(", k{index}"), format!(", ?{}", index + 4)))
+            .unzip();
+        let sql = format!(
+            "INSERT INTO partitions (spread, reserved, body{columns}) VALUES (?1, ?2, ?3{values}) ON CONFLICT (k0) DO NOTHING"
+        );
+        self.sql.execute_each(&sql, rows)
+    }
+}
+
+fn row(filing: &Filing, values: &[String], mut body: Body) -> Params<'static> {
+    let filed = filing.file(values);
+    body.values = (!filed.is_exact()).then(|| values.to_vec());
+    let is_reserved = values.iter().any(|value| has_reserved_character(value));
+    let reserved = if is_reserved { filed.term(0).into() } else { Value::NullBlob };
+    let mut row = params![scan::spread(values), reserved, encode(&body)];
+    row.extend((0..filing.index_count()).map(|index| filed.term(index).into()));
+    row
+}

@@ -1,0 +1,104 @@
+//! Reads and counts ranges of one partition index.
+
+use std::ops::ControlFlow;
+
+use lakebinder_model::{Result, Segment};
+
+use super::terms::Range;
+use crate::Reader;
+use crate::sql::{CONTINUE, Flow, params};
+
+/// Divisible by every number of segments from 1 to 10, so that segments come out even.
+const SPREADS: u64 = 2520;
+const MOST_RANGES_AT_ONCE: usize = 128;
+const LEAST_ROWS_PER_RANGE: usize = 32;
+const MOST_ROWS_AT_ONCE: usize = 4096;
+
+/// Decides a partition's segment: the FNV-1a hash of its values.
+pub(super) fn spread(values: &[String]) -> i64 {
+    let bytes = values.iter().flat_map(|value| value.bytes().chain([0xff]));
+    let hash = bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    });
+    ((hash >> 16) % SPREADS) as i64
+}
+
+impl Reader<'_> {
+    /// Shows `visit` the term and body of each row in `ranges`, in order, until it breaks.
+    ///
+    /// Sparse ranges are read many to a round trip, and dense ones alone. `expected` is a guess at
+    /// how many rows `visit` will take.
+    pub(super) fn scan(
+        &self,
+        column: &str,
+        mut ranges: Vec<Range>,
+        segment: Segment,
+        mut expected: usize,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Flow,
+    ) -> Flow {
+        let sql = format!(
+            "SELECT {column}, body FROM partitions WHERE {column} >= ?1 AND {column} < ?2 AND spread % ?3 = ?4 \
+             ORDER BY {column} LIMIT ?5"
+        );
+        let (total, number) = (i64::from(segment.total), i64::from(segment.number));
+        let (mut next, mut width) = (0, 8);
+        while next < ranges.len() {
+            let group = &ranges[next..ranges.len().min(next + width)];
+            let limit = (expected / group.len()).max(LEAST_ROWS_PER_RANGE);
+            let runs: Vec<_> = group
+                .iter()
+                .map(|range| params![&range.start[..], &range.end[..], total, number, limit])
+                .collect();
+            let mut rows_seen = vec![0; group.len()];
+            let (mut flow, mut unfinished) = (ControlFlow::Continue(()), None);
+            self.sql.query_each(&sql, &runs, &mut |run, row| {
+                flow = visit(row.blob(0)?, row.blob(1)?)?;
+                rows_seen[run] += 1;
+                if flow.is_continue() && rows_seen[run] == limit {
+                    unfinished = Some((run, successor(row.blob(0)?)));
+                    return Ok(ControlFlow::Break(()));
+                }
+                Ok(flow)
+            })?;
+            match unfinished {
+                _ if flow.is_break() => return Ok(flow),
+                Some((run, rest)) => {
+                    next += run;
+                    ranges[next].start = rest;
+                    width = run.max(1);
+                    expected = (expected * 2).min(MOST_ROWS_AT_ONCE);
+                }
+                None => {
+                    next += group.len();
+                    width = (width * 2).min(MOST_RANGES_AT_ONCE);
+                }
+            }
+        }
+        CONTINUE
+    }
+
+    /// How many rows `ranges` hold. Counting stops at about `most`.
+    pub(super) fn count_up_to(&self, column: &str, ranges: &[Range], most: usize) -> Result<usize> {
+        let sql = format!(
+            "SELECT COUNT(*) FROM (SELECT 1 FROM partitions WHERE {column} >= ?1 AND {column} < ?2 LIMIT ?3) AS counted"
+        );
+        let mut count = 0;
+        for group in ranges.chunks(8) {
+            if count >= most {
+                break;
+            }
+            let runs: Vec<_> = group
+                .iter()
+                .map(|range| params![&range.start[..], &range.end[..], most - count])
+                .collect();
+            count +=
+                self.sql.all_of_each(&sql, &runs, |row| row.count(0))?.into_iter().sum::<usize>();
+        }
+        Ok(count)
+    }
+}
+
+/// The least term that sorts after `term`.
+pub(super) fn successor(term: &[u8]) -> Vec<u8> {
+    [term, &[0]].concat()
+}

@@ -1,0 +1,79 @@
+//! Every difference between SQLite's SQL and PostgreSQL's.
+
+use lakebinder_model::Result;
+
+use super::{Session, params};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+/// What a read keeps other transactions from doing to a row until this one ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lock {
+    None,
+    /// Others cannot remove the row.
+    Keep,
+    /// Others cannot change or lock the row.
+    Exclusive,
+}
+
+impl Dialect {
+    /// Respells SQLite's DDL. The C collation orders text by its bytes, as SQLite does.
+    pub fn schema(self, sql: &str) -> String {
+        match self {
+            Self::Sqlite => sql.to_owned(),
+            Self::Postgres => sql
+                .replace(" INTEGER", " BIGINT")
+                .replace(" BLOB", " BYTEA")
+                .replace(" TEXT", " TEXT COLLATE \"C\"")
+                .replace(" WITHOUT ROWID", ""),
+        }
+    }
+
+    /// The end of a query whose main table has the alias `it`. SQLite has one writer at a time,
+    /// and so needs no locks.
+    pub fn lock(self, lock: Lock) -> &'static str {
+        match (self, lock) {
+            (Self::Sqlite, _) | (_, Lock::None) => "",
+            (Self::Postgres, Lock::Keep) => "FOR KEY SHARE OF it",
+            (Self::Postgres, Lock::Exclusive) => "FOR UPDATE OF it",
+        }
+    }
+
+    /// Like an exclusive [`Self::lock`], but passes over rows that another transaction holds.
+    pub fn claim(self) -> &'static str {
+        match self {
+            Self::Sqlite => "",
+            Self::Postgres => "FOR UPDATE SKIP LOCKED",
+        }
+    }
+}
+
+impl dyn Session + '_ {
+    pub fn new_ids(&self, counter: &str, count: usize) -> Result<Vec<i64>> {
+        match self.dialect() {
+            Dialect::Sqlite => {
+                let sql =
+                    "UPDATE counters SET value = value + ?2 WHERE name = ?1 RETURNING value - ?2";
+                let before = self.all(sql, params![counter, count], |row| row.int(0))?;
+                Ok(before.into_iter().flat_map(|before| (before + 1..).take(count)).collect())
+            }
+            Dialect::Postgres => {
+                let sql = format!("SELECT nextval('{counter}') FROM generate_series(1, ?1)");
+                self.all(&sql, params![count], |row| row.int(0))
+            }
+        }
+    }
+
+    /// Makes other transactions that name the same `subject` wait until this one ends.
+    pub fn exclude_others(&self, subject: &str) -> Result<()> {
+        if self.dialect() == Dialect::Postgres {
+            let sql = "SELECT pg_advisory_xact_lock(hashtextextended('lakebinder ' || ?1, 0))";
+            self.execute(sql, params![subject])?;
+        }
+        Ok(())
+    }
+}

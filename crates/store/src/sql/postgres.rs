@@ -1,0 +1,122 @@
+//! A bounded pool of PostgreSQL sessions, and the transactions that run on them.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use lakebinder_model::{Error, ErrorKind, Result};
+
+use super::postgres_session::PostgresSession;
+use super::{Backend, Mode, PostgresSettings, Session, Work, params};
+
+const LONGEST_WAIT_FOR_A_SESSION: Duration = Duration::from_secs(10);
+
+pub(crate) struct Postgres {
+    settings: PostgresSettings,
+    pool: Mutex<Pool>,
+    returned: Condvar,
+}
+
+#[derive(Default)]
+struct Pool {
+    idle: Vec<PostgresSession>,
+    lent: usize,
+}
+
+/// One of the pool's places, given back on drop.
+struct Place<'a>(&'a Postgres);
+
+impl Postgres {
+    pub fn open(settings: &PostgresSettings) -> Result<Self> {
+        let postgres =
+            Self { settings: settings.clone(), pool: Mutex::default(), returned: Condvar::new() };
+        postgres.run(Mode::Statements, &mut check_server)?;
+        Ok(postgres)
+    }
+
+    fn pool(&self) -> MutexGuard<'_, Pool> {
+        self.pool.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn take_place(&self) -> Result<(Place<'_>, Option<PostgresSession>)> {
+        let is_full = |pool: &mut Pool| pool.lent >= self.settings.connections;
+        let (mut pool, wait) = self
+            .returned
+            .wait_timeout_while(self.pool(), LONGEST_WAIT_FOR_A_SESSION, is_full)
+            .unwrap_or_else(PoisonError::into_inner);
+        if wait.timed_out() {
+            return Err(Error::new(
+                ErrorKind::Unavailable,
+                "Every connection to PostgreSQL is busy.",
+            ));
+        }
+        pool.lent += 1;
+        Ok((Place(self), pool.idle.pop()))
+    }
+
+    fn run_on(&self, session: PostgresSession, mode: Mode, work: Work<'_>) -> Result<()> {
+        let outcome = transact(&session, mode, work);
+        if !session.is_broken() {
+            self.pool().idle.push(session);
+        }
+        outcome
+    }
+}
+
+impl Backend for Postgres {
+    fn run(&self, mode: Mode, work: Work<'_>) -> Result<()> {
+        let (_place, idle) = self.take_place()?;
+        if let Some(session) = idle {
+            match self.run_on(session, mode, work) {
+                // PostgreSQL may have restarted while the sessions lay idle, and be well again.
+                Err(error) if error.kind() == ErrorKind::Unavailable => self.pool().idle.clear(),
+                outcome => return outcome,
+            }
+        }
+        self.run_on(PostgresSession::connect(&self.settings)?, mode, work)
+    }
+
+    fn is_embedded(&self) -> bool {
+        false
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        self.0.pool().lent -= 1;
+        self.0.returned.notify_one();
+    }
+}
+
+fn transact(session: &PostgresSession, mode: Mode, work: Work<'_>) -> Result<()> {
+    match mode {
+        Mode::Statements => return work(session),
+        Mode::Snapshot => session.begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
+        Mode::Write => session.begin("BEGIN ISOLATION LEVEL READ COMMITTED"),
+    }
+    let outcome = work(session);
+    if mode == Mode::Snapshot || outcome.is_err() {
+        session.roll_back();
+        return outcome;
+    }
+    session.script("COMMIT").map_err(|error| match error.kind() {
+        ErrorKind::Unavailable => {
+            Error::new(ErrorKind::OutcomeUnknown, "PostgreSQL did not confirm the commit.")
+                .caused_by(error)
+        }
+        _ => error,
+    })
+}
+
+fn check_server(session: &dyn Session) -> Result<()> {
+    let sql =
+        "SELECT current_setting('server_version_num')::bigint, current_setting('server_encoding')";
+    match session.one(sql, params![], |row| Ok((row.int(0)? / 10_000, row.text(1)?.to_owned())))? {
+        Some((major, _)) if major < 15 => Err(Error::invalid(format!(
+            "lakebinder needs PostgreSQL 15 or newer, and this is {major}."
+        ))),
+        Some((_, encoding)) if encoding != "UTF8" => Err(Error::invalid(format!(
+            "The database's encoding must be UTF8, and it is {encoding}."
+        ))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,189 @@
+use std::ops::{ControlFlow, Deref};
+
+use lakebinder_model::{AccountId, Database, Name, NamePattern, ObjectId, Result, Table};
+
+use crate::codec::encode;
+use crate::search::table_terms;
+use crate::sql::{CONTINUE, Row, params};
+use crate::sweep::Garbage;
+use crate::{Lock, Page, Reader, Writer};
+
+/// A table as it was read, with what the store needs to reach its partitions.
+#[derive(Clone, Debug)]
+pub struct TableRecord {
+    pub table: Table,
+    /// The size of the stored definition.
+    pub bytes: usize,
+    pub(crate) partition_set: i64,
+}
+
+impl Deref for TableRecord {
+    type Target = Table;
+
+    fn deref(&self) -> &Table {
+        &self.table
+    }
+}
+
+const COLUMNS: &str = "it.id, it.account, it.database_id, it.name, it.version, it.created_at, it.updated_at, \
+                       it.created_by, it.partition_set, it.body";
+const DATABASE_NAME: usize = 10;
+
+fn parse(row: &dyn Row) -> Result<TableRecord> {
+    let table = Table {
+        id: row.id(0)?,
+        account: row.account(1)?,
+        database_id: row.id(2)?,
+        name: row.name(3)?,
+        version: row.int(4)?,
+        created_at: row.time(5)?,
+        updated_at: row.time(6)?,
+        created_by: row.text(7)?.to_owned(),
+        definition: row.record(9)?,
+        database: row.name(DATABASE_NAME)?,
+    };
+    Ok(TableRecord { table, partition_set: row.int(8)?, bytes: row.blob(9)?.len() })
+}
+
+impl Reader<'_> {
+    pub fn table(
+        &self,
+        account: AccountId,
+        database: &Name,
+        name: &Name,
+        lock: Lock,
+    ) -> Result<Option<TableRecord>> {
+        let sql = format!(
+            "SELECT {COLUMNS}, ?2 FROM tables AS it WHERE it.name = ?3 \
+             AND it.database_id = (SELECT id FROM databases WHERE account = ?1 AND name = ?2) {}",
+            self.sql.dialect().lock(lock)
+        );
+        self.sql.one(&sql, params![account, database, name], parse)
+    }
+
+    /// Visits those of `ids` that still exist, in the same order. Returns whether `visit` broke.
+    pub fn each_table(
+        &self,
+        ids: &[ObjectId],
+        mut visit: impl FnMut(TableRecord) -> ControlFlow<()>,
+    ) -> Result<bool> {
+        let sql = format!(
+            "SELECT {COLUMNS}, databases.name FROM tables AS it \
+             JOIN databases ON databases.id = it.database_id WHERE it.id = ?1"
+        );
+        let runs: Vec<_> = ids.iter().map(|id| params![*id]).collect();
+        let mut flow = ControlFlow::Continue(());
+        self.sql.query_each(&sql, &runs, &mut |_, row| {
+            flow = visit(parse(row)?);
+            Ok(flow)
+        })?;
+        Ok(flow.is_break())
+    }
+
+    /// In order of name.
+    pub fn tables(
+        &self,
+        database: &Database,
+        pattern: Option<&NamePattern>,
+        after: &str,
+        limit: usize,
+    ) -> Result<Page<Table>> {
+        let prefix = pattern.map_or("", NamePattern::prefix);
+        let sql = "SELECT name, id FROM tables WHERE database_id = ?1 AND name > ?2 ORDER BY name LIMIT ?3";
+        let start = just_before(prefix);
+        let (mut page, mut ids) = (Page::new(limit), Vec::new());
+        self.sql.walk(
+            sql,
+            params![database.id],
+            params![after.max(&start)],
+            page.wanted(),
+            |row| {
+                let name = row.text(0)?;
+                if pattern.is_none_or(|pattern| pattern.matches(name)) {
+                    ids.push(row.id(1)?);
+                }
+                let is_past_prefix = name > prefix && !name.starts_with(prefix);
+                if is_past_prefix || ids.len() == page.wanted() {
+                    Ok(ControlFlow::Break(()))
+                } else {
+                    CONTINUE
+                }
+            },
+        )?;
+        self.each_table(&ids, |record| page.offer(record.table, record.bytes))?;
+        Ok(page)
+    }
+}
+
+/// Text that sorts before `prefix`, with next to nothing in between.
+fn just_before(prefix: &str) -> String {
+    let mut text = prefix.to_owned();
+    if let Some(last) = text.pop() {
+        text.extend(
+            ('\u{1}'..last).next_back().into_iter().flat_map(|previous| [previous, char::MAX]),
+        );
+    }
+    text
+}
+
+impl Writer<'_> {
+    /// `None` if the name is taken.
+    pub fn insert_table(&self, table: Table) -> Result<Option<TableRecord>> {
+        let body = encode(&table.definition);
+        let bytes = body.len();
+        let Table { id, account, database_id, ref name, version, created_at, updated_at, .. } =
+            table;
+        let sql = "INSERT INTO tables VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?1, ?9) ON CONFLICT DO NOTHING";
+        let values = params![
+            id,
+            account,
+            database_id,
+            name,
+            version,
+            created_at,
+            updated_at,
+            &*table.created_by,
+            body
+        ];
+        if self.sql.execute(sql, values)? == 0 {
+            return Ok(None);
+        }
+        self.change_terms(id, &Default::default(), &table_terms(&table))?;
+        Ok(Some(TableRecord { table, bytes, partition_set: id.0 }))
+    }
+
+    /// Replaces a locked table. If its keys now read differently, every partition is filed anew.
+    pub fn update_table(&self, old: &TableRecord, new: &Table) -> Result<()> {
+        let types = new.definition.key_types();
+        let set = if types == old.definition.key_types() {
+            old.partition_set
+        } else {
+            self.refile_partitions(old, types)?
+        };
+        let sql = "UPDATE tables SET name = ?2, version = ?3, updated_at = ?4, partition_set = ?5, body = ?6 WHERE id = ?1";
+        self.sql.execute(
+            sql,
+            params![old.id, &new.name, new.version, new.updated_at, set, encode(&new.definition)],
+        )?;
+        self.change_terms(old.id, &table_terms(old), &table_terms(new))
+    }
+
+    /// Its partitions, versions and statistics are unreachable at once, and swept later.
+    pub fn drop_table(&self, table: &TableRecord) -> Result<()> {
+        self.sql.execute("DELETE FROM tables WHERE id = ?1", params![table.id])?;
+        self.change_terms(table.id, &table_terms(table), &Default::default())?;
+        self.discard(table.account, Garbage::PartitionSet, table.partition_set)?;
+        self.discard(table.account, Garbage::Table, table.id.0)
+    }
+
+    /// Drops some tables of a database that is gone, and returns how many.
+    pub(crate) fn drop_orphaned_tables(&self, database: ObjectId, most: usize) -> Result<usize> {
+        let sql = format!(
+            "SELECT {COLUMNS}, 'dropped' FROM tables AS it WHERE database_id = ?1 LIMIT ?2 {}",
+            self.sql.dialect().lock(Lock::Exclusive)
+        );
+        let tables = self.sql.all(&sql, params![database, most], parse)?;
+        tables.iter().try_for_each(|table| self.drop_table(table))?;
+        Ok(tables.len())
+    }
+}
