@@ -3,6 +3,7 @@
 import textwrap
 
 import botocore
+
 from wire_types import WireTypes
 
 INTRODUCTION = """# Compatibility
@@ -29,4 +30,5 @@ def compatibility_page(operations: list[str], implemented: list[str], types: Wir
     ]
     missing = [f"`{name}`" for name in operations if name not in implemented]
     introduction = INTRODUCTION.format(version=botocore.__version__, count=len(implemented))
-    return f"{introduction}{''.join(rows)}\n## Not implemented ({len(missing)})\n\n{textwrap.fill(', '.join(missing), 120)}\n"
+    others = f"## Not implemented ({len(missing)})\n\n{textwrap.fill(', '.join(missing), 120)}"
+    return f"{introduction}{''.join(rows)}\n{others}\n"

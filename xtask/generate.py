@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import botocore.session
+
 from compatibility_page import compatibility_page
 from wire_types import WireTypes
 

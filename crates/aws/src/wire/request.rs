@@ -37,13 +37,13 @@ fn explain(error: &serde_json::Error, at: &Path<'_>, segments: &[Segment]) -> Aw
         _ => {}
     }
     let text = error.to_string();
-    let field_after =
-        |prefix| text.strip_prefix(prefix).and_then(|rest: &str| rest.split('`').next());
-    if let Some(member) = field_after("missing field `") {
+    if let Some(member) =
+        text.strip_prefix("missing field `").and_then(|rest| rest.split('`').next())
+    {
         return at.missing(member);
     }
-    if let Some(member) = field_after("unknown field `") {
-        return Error::invalid(format!("Unknown member {} at '{at}'.", excerpt(member))).into();
+    if text.starts_with("unknown field") {
+        return Error::invalid(format!("The member '{at}' is unknown.")).into();
     }
     // What comes before "expected" quotes the value, which may be a secret.
     Code::Serialization.because(match text.rsplit_once(", expected ") {

@@ -14,7 +14,7 @@ use crate::codec::{decode, stored_structs};
 pub(super) struct Body {
     pub id: i64,
     created_at: Timestamp,
-    /// Only where the terms do not spell them.
+    /// Only where the identity does not spell them.
     pub values: Option<Vec<String>>,
     /// Absent if the partition has no descriptor.
     template: Option<i64>,
@@ -73,10 +73,10 @@ pub(super) struct Found {
 }
 
 impl Found {
-    pub fn read(filing: &Filing, index: usize, term: &[u8], stored: &[u8]) -> Result<Self> {
+    pub fn read(filing: &Filing, identity: &[u8], stored: &[u8]) -> Result<Self> {
         let mut body: Body = decode(stored)?;
-        let values = body.values.take().map_or_else(|| filing.values_of(index, term), Ok)?;
-        Ok(Self { values, body, bytes: term.len() + stored.len() })
+        let values = body.values.take().map_or_else(|| filing.values_of(identity), Ok)?;
+        Ok(Self { values, body, bytes: identity.len() + stored.len() })
     }
 
     /// The whole partition, and its size with the template counted in.

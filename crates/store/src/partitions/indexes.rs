@@ -36,7 +36,7 @@ impl Reader<'_> {
                 self.partitions_holding(&filing, position, &KeyValue::Missing, most)
             }
             ValueFlaw::ReservedCharacter => {
-                self.first_values(&filing, ("reserved", 0), filing.everything(), most, |values| {
+                self.first_values(&filing, "reserved", filing.everything(), most, |values| {
                     values.get(position).is_some_and(|value| has_reserved_character(value))
                 })
             }
@@ -56,22 +56,21 @@ impl Reader<'_> {
             (0, filing.everything())
         };
         let holds = |values: &[String]| read_values(&filing.types, values)[position] == *value;
-        self.first_values(filing, (&format!("k{index}"), index), range, most, holds)
+        self.first_values(filing, &format!("k{index}"), range, most, holds)
     }
 
     fn first_values(
         &self,
         filing: &Filing,
-        (column, index): (&str, usize),
+        column: &str,
         range: Range,
         most: usize,
         keep: impl Fn(&[String]) -> bool,
     ) -> Result<Vec<Vec<String>>> {
         let mut kept = Vec::new();
-        let _ = self.scan(column, vec![range], Segment::default(), most, |term, stored| {
+        let _ = self.scan(column, vec![range], Segment::default(), most, |identity, stored| {
             kept.extend(
-                Some(Found::read(filing, index, term, stored)?.values)
-                    .filter(|values| keep(values)),
+                Some(Found::read(filing, identity, stored)?.values).filter(|values| keep(values)),
             );
             if kept.len() < most { CONTINUE } else { Ok(ControlFlow::Break(())) }
         })?;

@@ -54,10 +54,10 @@ impl Reader<'_> {
     ) -> Result<Vec<Option<Found>>> {
         let filing = table.filing();
         let runs: Vec<_> =
-            wanted.iter().map(|values| params![filing.file(values).term(0)]).collect();
+            wanted.iter().map(|values| params![filing.file(values).identity()]).collect();
         let mut found: Vec<_> = wanted.iter().map(|_| None).collect();
         self.sql.query_each(sql, &runs, &mut |run, row| {
-            found[run] = Some(Found::read(&filing, 0, row.blob(0)?, row.blob(1)?)?);
+            found[run] = Some(Found::read(&filing, row.blob(0)?, row.blob(1)?)?);
             CONTINUE
         })?;
         Ok(found)
@@ -97,13 +97,13 @@ impl Writer<'_> {
             body.values = (!filed.is_exact()).then(|| new.values.clone());
             self.sql.execute(
                 "UPDATE partitions SET body = ?2 WHERE k0 = ?1",
-                params![filed.term(0), encode(&body)],
+                params![filed.identity(), encode(&body)],
             )?;
             return Ok(true);
         }
         let moved = self.insert_rows(&filing, &[row(&filing, &new.values, body)])? == [1];
         if moved {
-            self.sql.execute("DELETE FROM partitions WHERE k0 = ?1", params![filed.term(0)])?;
+            self.sql.execute("DELETE FROM partitions WHERE k0 = ?1", params![filed.identity()])?;
         }
         Ok(moved)
     }
@@ -143,7 +143,7 @@ impl Writer<'_> {
                 Segment::default(),
                 page.wanted(),
                 |term, stored| {
-                    let found = Found::read(&old, 0, term, stored)?;
+                    let found = Found::read(&old, term, stored)?;
                     let flow = page.offer(row(&new, &found.values, found.body), found.bytes);
                     if flow == ControlFlow::Break(()) {
                         rest.start = term.to_vec();
@@ -196,8 +196,8 @@ fn row(filing: &Filing, values: &[String], mut body: Body) -> Params<'static> {
     let filed = filing.file(values);
     body.values = (!filed.is_exact()).then(|| values.to_vec());
     let is_reserved = values.iter().any(|value| has_reserved_character(value));
-    let reserved = if is_reserved { filed.term(0).into() } else { Value::NullBlob };
+    let reserved = if is_reserved { filed.identity().into() } else { Value::NullBlob };
     let mut row = params![scan::spread(values), reserved, encode(&body)];
-    row.extend((0..filing.index_count()).map(|index| filed.term(index).into()));
+    row.extend((0..filing.index_count()).map(|index| filed.term(index, body.id).into()));
     row
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use lakebinder_model::filter::PartitionFilter;
 
 use super::regions::{Region, Span, regions, union};
-use super::terms::{Filed, Filing, Range};
+use super::terms::{Filed, Filing, Range, keys_in_term};
 
 /// How many ranges the `IN` lists of neighbouring keys may be multiplied into.
 const MOST_MULTIPLIED_RANGES: usize = 4096;
@@ -64,7 +64,7 @@ impl<'a> Planner<'a> {
     fn bounds<'r>(&self, region: &'r Region, index: usize) -> Vec<&'r [Span]> {
         let most_ranges = MOST_MULTIPLIED_RANGES / self.regions.len();
         let (mut bounds, mut ranges) = (Vec::new(), 1_usize);
-        for position in (index..self.filing.types.len()).chain(0..index) {
+        for position in keys_in_term(index, self.filing.types.len()) {
             let Some(spans) = region.get(&position) else { break };
             if ranges > 1 && spans.len() > 1 && ranges.saturating_mul(spans.len()) > most_ranges {
                 break;
@@ -99,9 +99,9 @@ impl Plan {
     }
 
     /// Whether the scan of an earlier index meets this partition, and so is the one to return it.
-    pub fn meets_before(&self, index: usize, partition: &Filed<'_>) -> bool {
+    pub fn meets_before(&self, index: usize, partition: &Filed<'_>, id: i64) -> bool {
         self.0.range(..index).any(|(earlier, ranges)| {
-            let term = partition.term(*earlier);
+            let term = partition.term(*earlier, id);
             let candidate = ranges.partition_point(|range| range.end <= term);
             ranges.get(candidate).is_some_and(|range| range.start <= term)
         })
@@ -130,7 +130,7 @@ mod tests {
         let planner = Planner::new(&filing, &filter);
         let read = |preferred| {
             let plan = planner.plan(preferred);
-            all.iter().filter(|values| plan.meets_before(3, &filing.file(&values[..]))).count()
+            all.iter().filter(|values| plan.meets_before(3, &filing.file(&values[..]), 1)).count()
         };
         let matched = all.iter().filter(|values| {
             filter.matches(&lakebinder_model::read_values(&filing.types, &values[..]))

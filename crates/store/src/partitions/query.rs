@@ -96,7 +96,7 @@ impl Reader<'_> {
         let cursor = page.resume_after().map(|last| PartitionCursor {
             preferred_index: preferred as u8,
             index: last_index as u8,
-            term: filing.file(&last.definition.values).term(last_index),
+            term: filing.file(&last.definition.values).term(last_index, last.id.0),
         });
         Ok((page.items, cursor))
     }
@@ -121,8 +121,8 @@ impl Reader<'_> {
                 ranges,
                 query.segment,
                 page.wanted(),
-                |term, stored| {
-                    let found = Found::read(filing, index, term, stored)?;
+                |identity, stored| {
+                    let found = Found::read(filing, identity, stored)?;
                     if !tested_keys.is_empty() {
                         let values = read_values(&filing.types, &found.values);
                         if let Some(key) =
@@ -132,7 +132,11 @@ impl Reader<'_> {
                         }
                         let is_repeat = || {
                             plan.has_scans_before(index)
-                                && plan.meets_before(index, &filing.file(&found.values))
+                                && plan.meets_before(
+                                    index,
+                                    &filing.file(&found.values),
+                                    found.body.id,
+                                )
                         };
                         if !query.filter.matches(&values) || is_repeat() {
                             return CONTINUE;

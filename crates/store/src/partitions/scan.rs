@@ -24,7 +24,7 @@ pub(super) fn spread(values: &[String]) -> i64 {
 }
 
 impl Reader<'_> {
-    /// Shows `visit` the term and body of each row in `ranges`, in order, until it breaks.
+    /// Shows `visit` the identity and body of each row in `ranges`, in order, until it breaks.
     ///
     /// Sparse ranges are read many to a round trip, and dense ones alone. `expected` is a guess at
     /// how many rows `visit` will take.
@@ -36,8 +36,10 @@ impl Reader<'_> {
         mut expected: usize,
         mut visit: impl FnMut(&[u8], &[u8]) -> Flow,
     ) -> Flow {
+        let (term, term_column) =
+            if column == "k0" { (String::new(), 0) } else { (format!(", {column}"), 2) };
         let sql = format!(
-            "SELECT {column}, body FROM partitions WHERE {column} >= ?1 AND {column} < ?2 AND spread % ?3 = ?4 \
+            "SELECT k0, body{term} FROM partitions WHERE {column} >= ?1 AND {column} < ?2 AND spread % ?3 = ?4 \
              ORDER BY {column} LIMIT ?5"
         );
         let (total, number) = (i64::from(segment.total), i64::from(segment.number));
@@ -55,7 +57,7 @@ impl Reader<'_> {
                 flow = visit(row.blob(0)?, row.blob(1)?)?;
                 rows_seen[run] += 1;
                 if flow.is_continue() && rows_seen[run] == limit {
-                    unfinished = Some((run, successor(row.blob(0)?)));
+                    unfinished = Some((run, successor(row.blob(term_column)?)));
                     return Ok(ControlFlow::Break(()));
                 }
                 Ok(flow)

@@ -1,11 +1,14 @@
 //! The bytes that partitions are filed under. Their order is the order of the typed values.
 //!
-//! A partition has one term for each key. Term N is the id of its partition set, then its values
-//! rotated to start at key N: `(a, b, c)` is filed under `abc`, `bca` and `cab`. So a test of any
-//! key, or of any run of neighbouring keys, is one range of one index.
+//! A partition has one term for each key, and each starts with the id of its partition set.
 //!
-//! Usually a term spells the values exactly, and they are stored nowhere else. Where it does not
-//! (`02` in an integer key, or a very long value), a digest of their text ends the term.
+//! Term 0 is its identity, and goes on with all its values. Usually that spells them exactly, and
+//! they are stored nowhere else. Where it does not (`02` in an integer key, or a very long value),
+//! a digest of their text ends the term.
+//!
+//! Term N goes on with value N, the value after it (after the last comes the first), and the
+//! partition's id. So `(a, b, c)` is filed under `abc`, `bc` and `ca`, and a test of any key, or of
+//! two neighbouring keys, is one range of one index.
 
 use std::cmp::Ordering;
 
@@ -72,9 +75,7 @@ pub(super) struct Filed<'a> {
 
 impl Filing {
     pub fn new(set: i64, types: Vec<KeyType>) -> Self {
-        let zero_bytes = set.leading_zeros() as usize / 8;
-        let prefix = [&[8 - zero_bytes as u8], &set.to_be_bytes()[zero_bytes..]].concat();
-        Self { prefix, types }
+        Self { prefix: id_bytes(set), types }
     }
 
     pub fn index_count(&self) -> usize {
@@ -103,33 +104,53 @@ impl Filing {
         Filed { prefix: &self.prefix, values, digest }
     }
 
-    /// The values, in key order, that an exact term of `index` spells.
-    pub fn values_of(&self, index: usize, term: &[u8]) -> Result<Vec<String>> {
+    /// The values that an exact identity spells.
+    pub fn values_of(&self, identity: &[u8]) -> Result<Vec<String>> {
         let mut rest =
-            term.strip_prefix(&self.prefix[..]).ok_or_else(|| damaged("partition key"))?;
+            identity.strip_prefix(&self.prefix[..]).ok_or_else(|| damaged("partition key"))?;
         let mut values = Vec::with_capacity(self.types.len());
         for _ in &self.types {
             values.push(take_spelling(&mut rest).ok_or_else(|| damaged("partition key"))?);
         }
-        values.rotate_right(index);
+
         Ok(values)
     }
 }
 
 impl Filed<'_> {
-    /// Whether the terms spell the values.
+    /// Whether the identity spells the values.
     pub fn is_exact(&self) -> bool {
         self.digest.is_none()
     }
 
-    pub fn term(&self, index: usize) -> Vec<u8> {
-        let (before, from) = self.values.split_at(index);
-        let mut term = self.prefix.to_vec();
-        from.iter().chain(before).for_each(|value| term.extend(value));
+    pub fn identity(&self) -> Vec<u8> {
+        self.build(0, self.digest.as_deref().unwrap_or_default())
+    }
+
+    pub fn term(&self, index: usize, id: i64) -> Vec<u8> {
+        if index == 0 { self.identity() } else { self.build(index, &id_bytes(id)) }
+    }
+
+    fn build(&self, index: usize, ending: &[u8]) -> Vec<u8> {
+        let mut term = Vec::with_capacity(64);
+        term.extend(self.prefix);
+        keys_in_term(index, self.values.len())
+            .for_each(|position| term.extend(&self.values[position]));
         term.truncate(MOST_TERM_BYTES);
-        term.extend(self.digest.iter().flatten());
+        term.extend(ending);
         term
     }
+}
+
+/// The positions, in order, of the values in a term of `index`.
+pub(super) fn keys_in_term(index: usize, key_count: usize) -> impl Iterator<Item = usize> {
+    (index..key_count).chain(0..index).take(if index == 0 { key_count } else { 2 })
+}
+
+/// The length, then the significant bytes.
+fn id_bytes(id: i64) -> Vec<u8> {
+    let zero_bytes = id.leading_zeros() as usize / 8;
+    [&[8 - zero_bytes as u8], &id.to_be_bytes()[zero_bytes..]].concat()
 }
 
 /// No value's bytes are the beginning of another's.
@@ -229,10 +250,10 @@ mod tests {
     fn the_bytes_of_a_term_are_fixed() {
         let filing = Filing::new(300, vec![KeyType::Text, KeyType::Integer]);
         let term = |values: [&str; 2], index| {
-            hex::encode(filing.file(&values.map(String::from)).term(index))
+            hex::encode(filing.file(&values.map(String::from)).term(index, 7))
         };
         assert_eq!(term(["eu", "123"], 0), "02012c8066760060030d1f00");
-        assert_eq!(term(["eu", "-5"], 1), "02012c1fff4c7f80667600");
+        assert_eq!(term(["eu", "-5"], 1), "02012c1fff4c7f806676000107");
         assert_eq!(
             term(["eu", "02"], 0),
             "02012c806676006001150000d78603193665262a96d9c674bc94687b"

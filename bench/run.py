@@ -1,0 +1,33 @@
+"""Measures lakebinder and its peers. Every answer is checked before it is timed."""
+
+import argparse
+
+import against_peers
+import many_partitions
+import many_tables
+import throughput
+from stores import tuned_postgres
+
+PARTS = ["calls", "throughput", "partitions", "tables"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append", help="run just this part; may be repeated")
+    parser.add_argument("--without-peers", action="store_true", help="leave out Hive Metastore and moto")
+    parser.add_argument("--small", action="store_true", help="a tenth of each size, for tuning")
+    options = parser.parse_args()
+    parts, divisor = options.only or PARTS, 10 if options.small else 1
+    with tuned_postgres() as postgres:
+        if "calls" in parts:
+            against_peers.run(postgres, 100_000 // divisor, not options.without_peers)
+        if "throughput" in parts:
+            throughput.run(postgres)
+        if "tables" in parts:
+            many_tables.run(postgres, 100_000 // divisor)
+        if "partitions" in parts:
+            many_partitions.run(postgres, 10_000_000 // divisor)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""lakebinder on each of its stores."""
+
+import contextlib
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.postgres import Postgres, sql
+from harness.server import Server
+
+STORES = ["SQLite", "PostgreSQL"]
+
+
+def tuned_postgres() -> Postgres:
+    """One cluster, with these settings, serves lakebinder, Hive Metastore and pgbench."""
+    return Postgres(shared_buffers="512MB", max_wal_size="4GB")
+
+
+class Deployment:
+    def __init__(self, server: Server, database: str | None) -> None:
+        self.server, self.database = server, database
+
+    def settle(self) -> None:
+        settle(self.database)
+
+    def bytes_without_audit(self) -> int:
+        if self.database:
+            return int(
+                sql(self.database, "SELECT pg_database_size(current_database()) - pg_total_relation_size('changes')")
+            )
+        with contextlib.closing(sqlite3.connect(self.server.data / "catalog.sqlite")) as store:
+            audit = "SELECT pgsize FROM dbstat WHERE name = 'changes' AND aggregate = TRUE"
+            return int(
+                store.execute(
+                    f"SELECT page_count * page_size - ({audit}) FROM pragma_page_count, pragma_page_size"
+                ).fetchone()[0]
+            )
+
+
+def settle(database: str | None) -> None:
+    """Finishes the work that loading leaves behind, so that it does not run during a timing."""
+    if database:
+        sql(database, "VACUUM ANALYZE")
+        sql(database, "CHECKPOINT")
+    os.sync()
+
+
+@contextlib.contextmanager
+def deployment(store: str, postgres: Postgres) -> Iterator[Deployment]:
+    """A new server with its default settings, its request log included."""
+    database = postgres.new_database(options="") if store == "PostgreSQL" else None
+    with tempfile.TemporaryDirectory() as folder, Server(Path(folder), store=database) as server:
+        yield Deployment(server, database)
+    if database:
+        sql(postgres.url(), f"DROP DATABASE {database.rpartition('/')[2]} WITH (FORCE)")

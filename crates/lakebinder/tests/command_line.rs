@@ -1,0 +1,236 @@
+//! The built binary, as a person starts and stops it.
+
+#![allow(clippy::unwrap_used)]
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use tempfile::TempDir;
+
+/// `lakebinder` with `home` as its home and temporary folder, and no other settings.
+fn lakebinder(home: &Path, arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_lakebinder"));
+    command
+        .env_clear()
+        .env("HOME", home)
+        .env("TMPDIR", home)
+        .env("LAKEBINDER_LISTEN", "127.0.0.1:0");
+    command.current_dir(home).args(arguments.split(' '));
+    command
+}
+
+fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn failure(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(!output.status.success());
+    String::from_utf8(output.stderr).unwrap()
+}
+
+struct Server {
+    process: Child,
+    address: String,
+    folder: PathBuf,
+}
+
+impl Server {
+    fn start(command: &mut Command) -> Self {
+        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut banner = BufReader::new(process.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let mut after = |marker| {
+            banner
+                .next()
+                .unwrap()
+                .split_once(marker)
+                .unwrap()
+                .1
+                .trim_end_matches(", removed on exit")
+                .to_owned()
+        };
+        Self { address: after("listening on http://"), folder: after("SQLite in ").into(), process }
+    }
+
+    fn send(&self, request: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        stream.write_all(request.as_bytes()).unwrap();
+        stream
+    }
+
+    fn get(&self, path: &str) -> String {
+        reply(self.send(&format!("GET {path} HTTP/1.1\r\nConnection: close\r\n\r\n")))
+    }
+
+    fn glue(&self, operation: &str, body: &str) -> String {
+        reply(self.send(&format!("{}\r\n{body}", glue_head(operation, body))))
+    }
+
+    fn signal_stop(&self) {
+        output(Command::new("sh").args(["-c", &format!("kill -TERM {}", self.process.id())]));
+    }
+
+    fn stop(mut self) {
+        self.signal_stop();
+        assert!(self.process.wait().unwrap().success());
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// With a key that only `--auth trust` takes.
+fn glue_head(operation: &str, body: &str) -> String {
+    format!(
+        "POST / HTTP/1.1\r\nConnection: close\r\nX-Amz-Target: AWSGlue.{operation}\r\nContent-Length: {}\r\n\
+         Authorization: AWS4-HMAC-SHA256 Credential=any/20240101/us-east-1/glue/aws4_request, SignedHeaders=host, Signature=0\r\n",
+        body.len()
+    )
+}
+
+fn reply(stream: TcpStream) -> String {
+    std::io::read_to_string(stream).unwrap()
+}
+
+const SALES: &str = r#"{"DatabaseInput": {"Name": "sales"}}"#;
+
+#[test]
+fn with_no_flags_it_makes_private_keys_keeps_them_and_demands_signatures() {
+    let home = TempDir::new().unwrap();
+    let server = Server::start(&mut lakebinder(home.path(), "serve"));
+    assert!(server.get("/healthz").ends_with("ok\n") && server.get("/readyz").ends_with("ready\n"));
+    assert!(server.glue("GetDatabases", "{}").contains("UnrecognizedClientException"));
+    for file in ["", "root-key.json", "master.key"] {
+        assert_eq!(
+            server.folder.join(file).metadata().unwrap().permissions().mode() & 0o077,
+            0,
+            "{file}"
+        );
+    }
+    let (exports, address) = (output(&mut lakebinder(home.path(), "env")), server.address.clone());
+    assert!(exports.starts_with(&format!(
+        "export AWS_ENDPOINT_URL=http://{address}\nexport AWS_ACCESS_KEY_ID=LKBR"
+    )));
+    server.stop();
+
+    let server = Server::start(&mut lakebinder(home.path(), "serve"));
+    assert_eq!(
+        output(&mut lakebinder(home.path(), "env")),
+        exports.replace(&address, &server.address)
+    );
+}
+
+#[test]
+fn a_root_key_from_the_environment_is_not_stored_and_stays_text_in_a_shell() {
+    let home = TempDir::new().unwrap();
+    let key = [
+        ("LAKEBINDER_ROOT_ACCESS_KEY_ID", "id"),
+        ("LAKEBINDER_ROOT_SECRET_ACCESS_KEY", "it's $(false) `x`"),
+    ];
+    let server = Server::start(lakebinder(home.path(), "serve").envs(key));
+    assert!(!server.folder.join("root-key.json").exists());
+    assert!(failure(&mut lakebinder(home.path(), "env")).contains("Set them here too"));
+    let script =
+        output(lakebinder(home.path(), "env").envs(key)) + "printf %s \"$AWS_SECRET_ACCESS_KEY\"";
+    assert_eq!(output(Command::new("sh").args(["-c", &script])), key[1].1);
+}
+
+#[test]
+fn a_second_server_on_one_folder_is_refused() {
+    let home = TempDir::new().unwrap();
+    let first = Server::start(&mut lakebinder(home.path(), "serve --data-dir data"));
+    assert!(
+        failure(&mut lakebinder(home.path(), "serve --data-dir data"))
+            .contains("Another lakebinder server is using")
+    );
+    assert!(first.get("/readyz").ends_with("ready\n"));
+}
+
+#[test]
+fn a_stop_lets_a_request_in_progress_finish_and_keeps_its_change() {
+    let home = TempDir::new().unwrap();
+    let mut server = Server::start(&mut lakebinder(home.path(), "serve --auth trust"));
+    let mut stream =
+        server.send(&format!("{}Expect: 100-continue\r\n\r\n", glue_head("CreateDatabase", SALES)));
+    stream.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
+    server.signal_stop();
+    while TcpStream::connect(&server.address).is_ok() {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    stream.write_all(SALES.as_bytes()).unwrap();
+    assert!(reply(stream).starts_with("HTTP/1.1 200"));
+    assert!(server.process.wait().unwrap().success());
+    assert!(!server.folder.join("catalog.sqlite-wal").exists(), "the store was not closed");
+
+    let server = Server::start(&mut lakebinder(home.path(), "serve --auth trust"));
+    assert!(server.glue("GetDatabases", "{}").contains("sales"));
+}
+
+#[test]
+fn an_ephemeral_server_leaves_nothing() {
+    let home = TempDir::new().unwrap();
+    let server = Server::start(
+        lakebinder(home.path(), "serve --auth trust").env("LAKEBINDER_EPHEMERAL", "1"),
+    );
+    assert!(server.glue("CreateDatabase", SALES).starts_with("HTTP/1.1 200"));
+    server.stop();
+    assert_eq!(home.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn idle_and_slow_clients_are_let_go() {
+    let home = TempDir::new().unwrap();
+    let server =
+        Server::start(&mut lakebinder(home.path(), "serve --auth trust --client-timeout 1"));
+    let half_sent = format!("{}\r\n{{", glue_head("CreateDatabase", SALES));
+    let [idle, slow_head, slow_body] =
+        ["", "POST / HT", &half_sent].map(|start| server.send(start));
+    assert_eq!((reply(idle), reply(slow_head)), (String::new(), String::new()));
+    assert!(reply(slow_body).contains("RequestTimeoutException"));
+}
+
+#[test]
+fn a_lost_master_key_is_reported_and_not_replaced() {
+    let home = TempDir::new().unwrap();
+    Server::start(&mut lakebinder(home.path(), "serve --data-dir data")).stop();
+    std::fs::rename(home.path().join("data/master.key"), home.path().join("moved.key")).unwrap();
+    assert!(
+        failure(&mut lakebinder(home.path(), "serve --data-dir data"))
+            .contains("has no master.key")
+    );
+    Server::start(&mut lakebinder(
+        home.path(),
+        "serve --data-dir data --master-key-file moved.key",
+    ))
+    .stop();
+}
+
+#[test]
+fn a_wrong_setting_names_its_cause() {
+    let home = TempDir::new().unwrap();
+    for (arguments, cause) in [
+        ("env", "No server has run in"),
+        ("serve --account-id 12", "12 digits"),
+        ("serve --listen 7480", "a host and a port"),
+        ("serve --lake gs://bucket", "a folder or an s3://"),
+        ("serve --hms-listen 127.0.0.1:0", "not implemented"),
+        ("serve --ephemeral --data-dir data", "cannot go with"),
+        (
+            "serve --tls-cert absent.pem --tls-key absent.pem",
+            "--tls-cert absent.pem cannot be read",
+        ),
+        ("serve --store postgres://lake:hunter2@127.0.0.1/lake", "give every node the same"),
+    ] {
+        let message = failure(&mut lakebinder(home.path(), arguments));
+        assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
+    }
+}

@@ -1,0 +1,42 @@
+import os
+import uuid
+
+import pytest
+
+from harness.postgres import Postgres
+from harness.server import Server
+
+# No client may find real credentials or ask a metadata service.
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres(max_connections="200") as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def new_store(request):
+    """Makes the `store` argument of a Server, once on each back end."""
+    return request.getfixturevalue("postgres").new_database if request.param == "postgres" else lambda: None
+
+
+@pytest.fixture(scope="session")
+def server(new_store, tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server"), store=new_store()) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def glue(server):
+    return server.client()
+
+
+@pytest.fixture
+def db(glue):
+    name = f"d{uuid.uuid4().hex}"
+    glue.create_database(DatabaseInput={"Name": name})
+    return name

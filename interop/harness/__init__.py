@@ -1,0 +1,1 @@
+"""Starts the real servers that the interop suite and the benchmark run against."""

@@ -1,0 +1,32 @@
+"""A MinIO of our own, with the same keys as the server, so that one set of credentials serves both."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.process import free_port, http_status, wait_until
+from harness.server import KEY_ID, SECRET
+
+
+@contextlib.contextmanager
+def minio(folder: Path) -> Iterator[str]:
+    """Yields its URL."""
+    address = f"127.0.0.1:{free_port()}"
+    environment = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(folder),
+        "MINIO_ROOT_USER": KEY_ID,
+        "MINIO_ROOT_PASSWORD": SECRET,
+        "MINIO_UPDATE": "off",
+        "MINIO_BROWSER": "off",
+        "MINIO_CALLHOME_ENABLE": "off",
+    }
+    command = ["minio", "server", "--quiet", "--address", address, str(folder / "objects")]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+        try:
+            wait_until(lambda: http_status(f"http://{address}/minio/health/cluster") == 200, "MinIO")
+            yield f"http://{address}"
+        finally:
+            process.kill()

@@ -1,0 +1,77 @@
+variable "url" { type = string }
+variable "description" { type = string }
+
+provider "aws" {
+  skip_metadata_api_check = true
+  max_retries             = 1
+  endpoints {
+    glue = var.url
+    iam  = var.url
+    sts  = var.url
+  }
+}
+
+resource "aws_glue_catalog_database" "sales" {
+  name        = "tofu_sales"
+  description = var.description
+  tags        = { team = var.description }
+}
+
+resource "aws_glue_catalog_table" "orders" {
+  name          = "orders"
+  database_name = aws_glue_catalog_database.sales.name
+  description   = var.description
+  table_type    = "EXTERNAL_TABLE"
+  parameters    = { classification = "parquet" }
+
+  partition_keys {
+    name = "day"
+    type = "date"
+  }
+  partition_keys {
+    name = "region"
+    type = "string"
+  }
+  partition_index {
+    index_name = "by_region"
+    keys       = ["region", "day"]
+  }
+  storage_descriptor {
+    location      = "s3://lake/orders"
+    input_format  = "org.apache.hadoop.hive.ql.io.parquet.MapredParquetInputFormat"
+    output_format = "org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat"
+    ser_de_info {
+      serialization_library = "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe"
+    }
+    columns {
+      name    = "id"
+      type    = "bigint"
+      comment = "The order"
+    }
+  }
+}
+
+resource "aws_glue_partition" "first" {
+  database_name    = aws_glue_catalog_database.sales.name
+  table_name       = aws_glue_catalog_table.orders.name
+  partition_values = ["2024-01-01", "eu"]
+}
+
+resource "aws_glue_user_defined_function" "mask" {
+  name          = "mask"
+  database_name = aws_glue_catalog_database.sales.name
+  class_name    = "com.example.Mask"
+  owner_name    = "etl"
+  owner_type    = "ROLE"
+}
+
+resource "aws_glue_connection" "warehouse" {
+  name        = "tofu_warehouse"
+  description = var.description
+  tags        = { team = "data" }
+  connection_properties = {
+    JDBC_CONNECTION_URL = "jdbc:postgresql://127.0.0.1/warehouse"
+    USERNAME            = "etl"
+    PASSWORD            = "only-for-tests"
+  }
+}

@@ -1,0 +1,55 @@
+# Sourced by the other scripts. Installs the tools that they need, outside the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+TOOLS=${XDG_CACHE_HOME:-$HOME/.cache}/lakebinder
+mkdir -p "$TOOLS"
+export AWS_EC2_METADATA_DISABLED=true PYTHONDONTWRITEBYTECODE=1 PYTHONPATH=$PWD/interop
+
+# need_python NAME REQUIREMENTS: puts a virtual environment with those packages first on PATH.
+need_python() {
+  local venv=$TOOLS/$1
+  if ! cmp -s "$2" "$venv/installed.txt"; then
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --requirement "$2"
+    cp "$2" "$venv/installed.txt"
+  fi
+  PATH=$venv/bin:$PATH
+}
+
+# need_conda NAME PROGRAM PACKAGE...: puts programs from conda-forge last on PATH.
+need_conda() {
+  local prefix=$TOOLS/$1 program=$2
+  shift 2
+  if [ ! -x "$prefix/bin/$program" ]; then
+    command -v micromamba >/dev/null || { echo "micromamba is needed to install $*" >&2; exit 1; }
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+  fi
+  PATH=$PATH:$prefix/bin
+}
+
+install_debian() {
+  command -v apt-get >/dev/null || { echo "please install: $*" >&2; exit 1; }
+  local sudo=sudo
+  [ "$(id -u)" != 0 ] || sudo=
+  $sudo apt-get update -qq
+  $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@"
+}
+
+# need_debian PROGRAM PACKAGE
+need_debian() {
+  command -v "$1" >/dev/null || install_debian "$2"
+}
+
+need_postgres() {
+  local newest
+  if ! command -v initdb >/dev/null; then
+    compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || install_debian postgresql
+  fi
+  newest=$(compgen -G '/usr/lib/postgresql/*/bin' | sort -V | tail -1 || true)
+  [ -z "$newest" ] || PATH=$newest:$PATH
+}
+
+target_dir() {
+  cargo metadata --format-version 1 --no-deps | python3 -c 'import json, sys; print(json.load(sys.stdin)["target_directory"])'
+}
