@@ -1,13 +1,16 @@
 """From a small table to a huge one: filters, disk, memory, paging and dropping."""
 
 import json
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 from against_peers import checked_filters
 from dataset import DATABASE, TABLE, Dataset
 from glue import TABLE_NAMES, Glue, encode
 from harness.postgres import Postgres
-from stores import STORES, deployment
+from stores import STORES, Deployment, deployment
 from timing import Timing, figure, memory_mib, print_table, warm_then_time
 
 SMALL = 10_000
@@ -31,36 +34,44 @@ def page_through(glue: Glue) -> None:
             return
 
 
-def measure(store: str, postgres: Postgres, size: int) -> dict[str, str]:
+def small_table(store: str, postgres: Postgres) -> dict[str, Timing]:
     with deployment(store, postgres) as ours:
         glue = Glue(ours.server.port, Dataset(SMALL))
         glue.load()
         ours.settle()
-        small = time_filters(glue)
-    with deployment(store, postgres) as ours:
-        glue = Glue(ours.server.port, Dataset(size))
-        started = time.monotonic()
-        glue.load()
-        figures = {"Loaded a second": figure(size / (time.monotonic() - started))}
-        ours.settle()
-        figures["Bytes on disk each"] = f"**{ours.bytes_without_audit() / size:.0f}**"
-        for key, large in time_filters(glue).items():
-            figures[f"Filter on the {key} key at {SMALL:,}, ms"] = str(small[key])
-            figures[f"Filter on the {key} key at {size:,}, ms"] = (
-                f"{large} (**{large.median / small[key].median:.2f}×**)"
-            )
-        started = time.monotonic()
-        page_through(glue)
-        figures["Paged through a second"] = figure(size / (time.monotonic() - started))
-        figures["Peak memory, MiB"] = f"**{figure(memory_mib(ours.server.process.pid, 'VmHWM'))}**"
-        started = time.monotonic()
-        glue.send("DeleteTable", encode({"DatabaseName": DATABASE, "Name": TABLE}))
-        figures["Drop the table, ms"] = figure((time.monotonic() - started) * 1000)
+        return time_filters(glue)
+
+
+def measure(ours: Deployment, size: int, small: dict[str, Timing]) -> dict[str, str]:
+    figures = {"Bytes on disk each": f"**{ours.bytes_without_audit() / size:.0f}**"}
+    glue = Glue(ours.server.port, Dataset(size))
+    for key, large in time_filters(glue).items():
+        growth = large.median / small[key].median
+        figures[f"Filter on the {key} key at {SMALL:,}, ms"] = str(small[key])
+        figures[f"Filter on the {key} key at {size:,}, ms"] = f"{large} (**{growth:.2f}×**)"
+    started = time.monotonic()
+    page_through(glue)
+    figures["Paged through a second"] = figure(size / (time.monotonic() - started))
+    figures["Peak memory, MiB"] = f"**{figure(memory_mib(ours.server.process.pid, 'VmHWM'))}**"
+    started = time.monotonic()
+    glue.send("DeleteTable", encode({"DatabaseName": DATABASE, "Name": TABLE}))
+    figures["Drop the table, ms"] = figure((time.monotonic() - started) * 1000)
+    # Its sweep must not run while the other store is timed.
+    ours.server.stop()
     return figures
 
 
 def run(postgres: Postgres, size: int) -> None:
-    figures = [measure(store, postgres, size) for store in STORES]
-    print_table(
-        f"{size:,} partitions", [["", *STORES], *([name, *(one[name] for one in figures)] for name in figures[0])]
-    )
+    with ExitStack() as stack:
+        deployments = [stack.enter_context(deployment(store, postgres)) for store in STORES]
+        # Loading is not timed, so the stores load side by side.
+        print(f"Loading {size:,} partitions into each store", file=sys.stderr)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(Glue.load, [Glue(ours.server.port, Dataset(size)) for ours in deployments]))
+        print("Loaded", file=sys.stderr)
+        for ours in deployments:
+            ours.settle()
+        small = [small_table(store, postgres) for store in STORES]
+        figures = [measure(ours, size, timings) for ours, timings in zip(deployments, small, strict=True)]
+    rows = [[name, *(one[name] for one in figures)] for name in figures[0]]
+    print_table(f"{size:,} partitions", [["", *STORES], *rows])

@@ -44,14 +44,16 @@ def checked(glue: Glue, size: int) -> dict[str, list[Call]]:
         rare.append(search)
 
     common, found, _ = call("SearchTables", {"SearchText": "refunds"})
-    assert len(set(found)) == 100 and all(table.startswith("refunds") for table in found)
-    ordered, found, _ = call("SearchTables", {"SearchText": "refunds", "SortCriteria": [{"FieldName": "Name"}]})
     assert found == [table for table in everything if table.startswith("refunds")][:100]
+    newest = [{"FieldName": "UpdateTime", "Sort": "DESC"}]
+    ordered, found, _ = call("SearchTables", {"SearchText": "refunds", "SortCriteria": newest})
+    # Tables are made on several connections, so their order in time is only roughly that of their numbers.
+    assert len(set(found)) == 100 and all(int(table.removeprefix("refunds_")) >= size - 600 for table in found)
     return {
-        "`GetTables` page of 100": pages[:: len(pages) // 10],
+        "`GetTables` page of 100": pages[:: max(1, len(pages) // 100)],
         "`SearchTables`, 10 matches": rare,
         "`SearchTables`, first 100 of a fifth of all": [common],
-        "The same, sorted by name": [ordered],
+        "The same, newest first": [ordered],
     }
 
 

@@ -8,7 +8,7 @@ import many_tables
 import throughput
 from stores import tuned_postgres
 
-PARTS = ["calls", "throughput", "partitions", "tables"]
+PARTS = ["partitions", "calls", "throughput", "tables"]
 
 
 def main() -> None:
@@ -19,14 +19,14 @@ def main() -> None:
     options = parser.parse_args()
     parts, divisor = options.only or PARTS, 10 if options.small else 1
     with tuned_postgres() as postgres:
+        if "partitions" in parts:
+            many_partitions.run(postgres, 10_000_000 // divisor)
         if "calls" in parts:
             against_peers.run(postgres, 100_000 // divisor, not options.without_peers)
         if "throughput" in parts:
             throughput.run(postgres)
         if "tables" in parts:
             many_tables.run(postgres, 100_000 // divisor)
-        if "partitions" in parts:
-            many_partitions.run(postgres, 10_000_000 // divisor)
 
 
 if __name__ == "__main__":

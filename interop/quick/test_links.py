@@ -3,7 +3,7 @@
 import pytest
 
 from harness.server import ACCOUNT
-from helpers import make_table, names, refused, table_input, values
+from helpers import all_pages, make_table, names, refused, table_input, values
 
 
 @pytest.fixture
@@ -88,3 +88,29 @@ def test_only_one_link_is_followed(glue, db, link):
     assert values(glue, both) == []
     with refused("InvalidInputException", "only one link"):
         glue.create_partition(**both, PartitionInput={"Values": ["2"]})
+
+
+def test_a_commit_through_a_link_reaches_the_target_or_fails(glue, db):
+    glue.create_table(DatabaseName=db, TableInput={"Name": "t", "Description": "real", "Parameters": {"at": "0"}})
+    glue.create_table(DatabaseName=db, TableInput=link_input(db, Description="link"))
+    shown = glue.get_table(DatabaseName=db, Name="alias")["Table"]
+    respelled = {"DatabaseName": db.upper(), "Name": "T"}
+    commit = {"Name": "alias", "Description": shown["Description"], "Parameters": {"at": "1"}}
+
+    glue.update_table(DatabaseName=db, TableInput={**commit, "TargetTable": respelled}, VersionId=shown["VersionId"])
+
+    target = glue.get_table(DatabaseName=db, Name="t")["Table"]
+    assert (target["Description"], target["Parameters"], target["VersionId"]) == ("real", {"at": "1"}, "1")
+    with refused("InvalidInputException", "takes none"):
+        glue.update_table(DatabaseName=db, TableInput=link_input(db), VersionId="1")
+    glue.delete_table(DatabaseName=db, Name="t")
+    with refused("EntityNotFoundException", "link's target"):
+        glue.update_table(DatabaseName=db, TableInput=commit, VersionId="0")
+
+
+def test_a_page_of_links_is_sized_by_their_targets(glue, db):
+    glue.create_table(DatabaseName=db, TableInput={"Name": "t", "ViewOriginalText": "x" * 400_000})
+    for number in range(30):
+        glue.create_table(DatabaseName=db, TableInput=link_input(db, Name=f"link{number}"))
+    assert len(glue.get_tables(DatabaseName=db)["TableList"]) < 30
+    assert len(all_pages(glue.get_tables, "TableList", DatabaseName=db)) == 31

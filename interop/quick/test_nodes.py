@@ -63,16 +63,47 @@ def test_while_postgres_is_away_calls_are_retryable_and_then_work_again(tmp_path
         glue.delete_database(Name="d")
 
 
+@contextlib.contextmanager
+def locked(store, table):
+    with subprocess.Popen(["psql", "--quiet", store], stdin=subprocess.PIPE, text=True) as holder:
+        print(f"BEGIN; LOCK TABLE {table} IN EXCLUSIVE MODE;", file=holder.stdin, flush=True)
+        locks = f"SELECT COUNT(*) FROM pg_locks WHERE relation = '{table}'::regclass AND mode = 'ExclusiveLock'"
+        wait_until(lambda: sql(store, locks) == "1", "the lock")
+        yield
+
+
+def test_a_held_lock_and_a_read_only_database_are_named(tmp_path, postgres):
+    store = postgres.new_database()
+    with Server(tmp_path, store=store) as server:
+        glue = server.client()
+        with locked(store, "changes"), refused("ThrottlingException", "Another change is holding"):
+            glue.create_database(DatabaseInput={"Name": "d"})
+        name = store.rpartition("/")[2]
+        sql(postgres.url(), f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+        sql(postgres.url(), f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'")
+        with refused("ThrottlingException", "read-only"):
+            glue.create_database(DatabaseInput={"Name": "d"})
+        assert glue.get_databases()["DatabaseList"] == []
+
+
+@contextlib.contextmanager
+def writes_stalled(store):
+    """Holds each write back as a slow disk would, without the lock that a node would give up on."""
+    wait = "BEGIN WHILE EXISTS (SELECT FROM stall) LOOP PERFORM pg_sleep(0.05); END LOOP; RETURN NEW; END"
+    sql(store, "CREATE TABLE stall AS SELECT 1")
+    sql(store, f"CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS '{wait}'")
+    sql(store, "CREATE TRIGGER wait BEFORE INSERT ON changes FOR EACH ROW EXECUTE FUNCTION wait()")
+    try:
+        yield
+    finally:
+        sql(store, "DELETE FROM stall")
+
+
 def test_a_full_queue_throttles_writes_and_leaves_reads_alone(tmp_path, postgres):
     store = postgres.new_database()
     with Server(tmp_path, "--queue-length", "4", store=store) as server, ThreadPoolExecutor(30) as pool:
         glue = server.client()
-        with subprocess.Popen(["psql", "--quiet", store], stdin=subprocess.PIPE, text=True) as blocker:
-            print("BEGIN; LOCK TABLE changes;", file=blocker.stdin, flush=True)
-            wait_until(
-                lambda: sql(store, "SELECT COUNT(*) FROM pg_locks WHERE relation = 'changes'::regclass") == "1",
-                "the lock",
-            )
+        with writes_stalled(store):
             calls = [
                 pool.submit(post, server, "CreateDatabase", b'{"DatabaseInput": {"Name": "d%d"}}' % n)
                 for n in range(30)

@@ -139,6 +139,17 @@ def test_a_page_of_large_partitions_ends_early_and_loses_none(glue, db):
     assert values(glue, table) == [one["Values"] for one in large]
 
 
+def test_a_batch_too_large_for_one_reply_is_refused(glue, db):
+    table = make_table(glue, db, k="int")
+    storage = {"Columns": columns(**{f"c{n}": "x" * 100_000 for n in range(2)})}
+    wanted = [{"Values": [str(n)]} for n in range(700)]
+    for start in range(0, 700, 100):
+        batch = [{**one, "StorageDescriptor": storage} for one in wanted[start : start + 100]]
+        glue.batch_create_partition(**table, PartitionInputList=batch)
+    with refused("InvalidInputException", "over 128 MiB"):
+        glue.batch_get_partition(**table, PartitionsToGet=wanted)
+
+
 def test_indexes_follow_glues_rules(glue, db):
     keys = {"a": "string", "b": "int", "c": "date", "d": "double"}
     table = make_table(glue, db, [["x\x01", "foo", "2024-01-01", "1"]], **keys)
@@ -219,7 +230,7 @@ def test_table_statistics(glue, db):
     assert float(stored["StatisticsData"]["DoubleColumnStatisticsData"]["MaximumValue"]) == math.inf
     for _ in range(2):
         glue.delete_column_statistics_for_table(**table, ColumnName="d")
-    glue.update_table(DatabaseName=db, TableInput={"Name": "t"})
+    glue.update_table(DatabaseName=db, TableInput={"Name": "t", "StorageDescriptor": {"Columns": columns(id="string")}})
     assert glue.get_column_statistics_for_table(**table, ColumnNames=["id", "d"])["ColumnStatisticsList"] == []
 
 

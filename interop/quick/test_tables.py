@@ -185,3 +185,7 @@ def test_search_finds_whole_words_in_tables_columns_and_databases(glue, db):
         found({"Key": "CreateTime", "Value": "soon"})
     with refused("InvalidInputException", "'Size'"):
         found(SortCriteria=[{"FieldName": "Size"}])
+    with refused("InvalidInputException", "filter on Retention is not implemented"):
+        found({"Key": "Retention", "Value": "0"})
+    with refused("InvalidInputException", "wildcard"):
+        found(SearchText="ord*")

@@ -1,4 +1,4 @@
-//! Request and reply bodies, within a size limit, a time limit and one budget for all of them.
+//! Request and reply bodies, within a size limit, a time limit and a budget for all of them.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -11,7 +11,7 @@ use http_body_util::BodyExt;
 use crate::error::{AwsError, Code};
 
 const MOST_REQUEST_BYTES: usize = 32 << 20;
-const MOST_HELD_BYTES: usize = 96 << 20;
+const MOST_HELD_BYTES: usize = 64 << 20;
 /// Bodies below this are bounded by the number of connections, and so are never refused for memory.
 const SMALL_BYTES: usize = 16 << 10;
 

@@ -37,7 +37,8 @@ pub struct DoorSettings {
 pub struct Door {
     catalog: Arc<Catalog>,
     sign_in: SignIn,
-    budget: Budget,
+    requests: Budget,
+    replies: Budget,
     reads: Workers,
     writes: Workers,
     body_timeout: Duration,
@@ -52,7 +53,7 @@ struct Exchange {
 }
 
 impl Door {
-    pub fn new(catalog: Arc<Catalog>, settings: DoorSettings) -> Self {
+    pub fn new(catalog: Arc<Catalog>, settings: DoorSettings) -> std::io::Result<Self> {
         let sign_in = SignIn {
             mode: settings.auth,
             root_key: settings.root_key,
@@ -60,14 +61,15 @@ impl Door {
             region: catalog.region().to_owned(),
             latest_key: Default::default(),
         };
-        Self {
+        Ok(Self {
             catalog,
             sign_in,
-            budget: Budget::default(),
-            reads: Workers::new(READ_THREADS, settings.queue_length),
-            writes: Workers::new(WRITE_THREADS, settings.queue_length),
+            requests: Budget::default(),
+            replies: Budget::default(),
+            reads: Workers::new("read", READ_THREADS, settings.queue_length)?,
+            writes: Workers::new("write", WRITE_THREADS, settings.queue_length)?,
             body_timeout: settings.body_timeout,
-        }
+        })
     }
 
     pub async fn handle(&self, request: Request<Body>, peer: SocketAddr) -> Response<Body> {
@@ -112,7 +114,7 @@ impl Door {
             )));
         }
         let claim = self.sign_in.claim(&authorization, head)?;
-        let body = self.budget.read(body, self.body_timeout).await?;
+        let body = self.requests.read(body, self.body_timeout).await?;
         let principal = claim.prove(&authorization, head, body.as_ref())?;
         if service == "sts" {
             let reply = sts::call(
@@ -122,7 +124,7 @@ impl Door {
                 &exchange.id,
             )?;
             exchange.operation = sts::GET_CALLER_IDENTITY;
-            return Ok(self.budget.hold(reply));
+            return Ok(self.replies.hold(reply));
         }
 
         let operation = glue::operation(header(&head.headers, "x-amz-target"))?;
@@ -148,9 +150,9 @@ impl Door {
         let is_inline = operation.cost == Cost::Lookup
             && self.catalog.is_embedded()
             && body.as_ref().len() <= MOST_INLINE_BYTES;
-        let (catalog, budget) = (Arc::clone(&self.catalog), self.budget.clone());
+        let (catalog, budget) = (Arc::clone(&self.catalog), self.replies.clone());
         let call = move || {
-            // A write's reply is small, and finishing it frees its body.
+            // A write's reply is small.
             if operation.cost != Cost::Write {
                 budget.check()?;
             }

@@ -61,7 +61,9 @@ impl Code {
                 "InternalServiceException"
             }
             // Every SDK retries this. A 5xx would make Iceberg take a failed commit for an unknown one.
-            Self::Catalog(ErrorKind::Unavailable) | Self::Throttling => "ThrottlingException",
+            Self::Catalog(ErrorKind::Unavailable | ErrorKind::Busy) | Self::Throttling => {
+                "ThrottlingException"
+            }
             Self::Validation => "ValidationException",
             Self::Serialization => "SerializationException",
             Self::UnknownOperation => "UnknownOperationException",

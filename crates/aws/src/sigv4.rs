@@ -40,8 +40,8 @@ impl<'a> Authorization<'a> {
             .ok_or_else(|| incomplete("the algorithm AWS4-HMAC-SHA256"))?;
         let parameter = |name: &str| {
             let value = parameters
-                .split([',', ' '])
-                .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+                .split(',')
+                .find_map(|pair| pair.trim_ascii().strip_prefix(name)?.strip_prefix('='));
             value.ok_or_else(|| incomplete(name))
         };
         let (access_key_id, scope) = parameter("Credential")?.split_once('/').unwrap_or_default();

@@ -37,7 +37,7 @@ impl Catalog {
 
     pub fn get_database(&self, caller: &Caller, at: &DatabaseRef) -> Result<Database> {
         self.look_up(caller, at.catalog, |scope| {
-            scope.show_database(scope.named_database(&at.name)?)
+            Ok(scope.show_database(scope.named_database(&at.name)?)?.0)
         })
     }
 
@@ -50,9 +50,9 @@ impl Catalog {
         self.read(caller, catalog, |scope| {
             let pager = self.pager(format_args!("databases of {}", scope.account), page)?;
             let found = scope.tx.databases(scope.account, pager.after_name()?, page.limit)?;
-            pager
-                .listing(found, |last| last.name.to_string())
-                .try_map(|database| scope.show_database(database))
+            Ok(pager.listing(found.enlarge(|database| scope.show_database(database))?, |last| {
+                last.name.to_string()
+            }))
         })
     }
 
@@ -71,7 +71,9 @@ impl Catalog {
                 return Err(Error::invalid("Database cannot be renamed"));
             }
             let link = named.definition.target_database.as_ref();
-            check_same_target(link, definition.target_database.as_ref())?;
+            check_same_target(link, definition.target_database.as_ref(), |link| {
+                scope.database_target(link)
+            })?;
             let target = link
                 .map_or(Ok(None), |link| if_readable(scope.linked_database(link, scope.lock())))?;
             let old = target.unwrap_or(named);

@@ -2,7 +2,7 @@
 
 use lakebinder_model::{
     Database, DatabaseDefinition, DatabaseLink, Error, ErrorKind, Name, Result, Table,
-    TableDefinition, TableLink,
+    TableDefinition, TableLink, words,
 };
 use lakebinder_store::{Lock, TableRecord};
 
@@ -37,22 +37,42 @@ impl Scope<'_> {
             .map_or(Ok(None), |link| if_readable(self.linked_table(link)))
     }
 
-    /// A link shows its target's properties where it can, and otherwise its own.
-    pub fn show_database(&self, mut database: Database) -> Result<Database> {
+    /// A link shows its target's properties where it can, and otherwise its own. Also returns
+    /// about how many bytes that added.
+    pub fn show_database(&self, mut database: Database) -> Result<(Database, usize)> {
+        let mut added_bytes = 0;
         if let Some(link) = &database.definition.target_database
             && let Some(target) = if_readable(self.linked_database(link, Lock::None))?
         {
+            added_bytes = words::database_texts(&target).into_iter().map(str::len).sum();
             database.definition =
                 DatabaseDefinition { target_database: Some(link.clone()), ..target.definition };
         }
-        Ok(database)
+        Ok((database, added_bytes))
     }
 
-    pub fn show_table(&self, table: Table) -> Result<Table> {
+    pub fn show_table(&self, table: Table) -> Result<(Table, usize)> {
         Ok(match self.readable_target(&table)? {
-            Some(target) => seen_through(&table, target.table),
-            None => table,
+            Some(target) => (seen_through(&table, target.table), target.bytes),
+            None => (table, 0),
         })
+    }
+
+    /// Where a link points, however it is spelled.
+    pub fn database_target(&self, link: &DatabaseLink) -> [String; 3] {
+        [
+            link.catalog_id.clone().unwrap_or_else(|| self.account.to_string()),
+            link.region.clone().unwrap_or_else(|| self.region.to_owned()),
+            link.database_name.as_deref().unwrap_or_default().to_lowercase(),
+        ]
+    }
+
+    pub fn table_target(&self, link: &TableLink) -> ([String; 3], Option<String>) {
+        let TableLink { catalog_id, database_name, name, region } = link.clone();
+        (
+            self.database_target(&DatabaseLink { catalog_id, database_name, region }),
+            name.map(|name| name.to_lowercase()),
+        )
     }
 
     fn check_reach(&self, catalog: Option<&str>, region: Option<&str>) -> Result<()> {
@@ -89,8 +109,12 @@ pub(crate) fn if_readable<T>(target: Result<T>) -> Result<Option<T>> {
 }
 
 /// An update may leave a link's target out or repeat it, but not change it or add one.
-pub(crate) fn check_same_target<T: PartialEq>(current: Option<&T>, sent: Option<&T>) -> Result<()> {
-    if sent.is_some() && sent != current {
+pub(crate) fn check_same_target<L, T: PartialEq>(
+    current: Option<&L>,
+    sent: Option<&L>,
+    target: impl Fn(&L) -> T,
+) -> Result<()> {
+    if sent.is_some() && sent.map(&target) != current.map(&target) {
         return Err(Error::invalid(
             "An update cannot make or re-point a resource link. Delete it and create it again.",
         ));

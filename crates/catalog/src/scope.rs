@@ -34,9 +34,7 @@ impl Catalog {
         work: impl Fn(Scope<'_>) -> Result<T>,
     ) -> Result<T> {
         let account = authorise(caller, catalog)?;
-        self.store.read(|tx| {
-            work(Scope { tx, caller, account, region: self.region(), is_writing: false })
-        })
+        self.store.read(|tx| work(self.scope(tx, caller, account)))
     }
 
     /// For reads whose answer comes from one row, and so needs no snapshot.
@@ -47,9 +45,7 @@ impl Catalog {
         work: impl Fn(Scope<'_>) -> Result<T>,
     ) -> Result<T> {
         let account = authorise(caller, catalog)?;
-        self.store.look_up(|tx| {
-            work(Scope { tx, caller, account, region: self.region(), is_writing: false })
-        })
+        self.store.look_up(|tx| work(self.scope(tx, caller, account)))
     }
 
     /// `work` returns its answer and what it changed, so that no change can go unrecorded.
@@ -62,7 +58,7 @@ impl Catalog {
         let account = authorise(caller, catalog)?;
         self.store.write(|tx| {
             let (answer, change) =
-                work(Scope { tx, caller, account, region: self.region(), is_writing: true }, tx)?;
+                work(Scope { is_writing: true, ..self.scope(tx, caller, account) }, tx)?;
             if let Some(change) = change {
                 let (principal_arn, request) = (caller.principal.arn(), caller.request.clone());
                 tx.record_change(&ChangeRecord {
@@ -74,6 +70,15 @@ impl Catalog {
             }
             Ok(answer)
         })
+    }
+
+    fn scope<'a>(
+        &'a self,
+        tx: &'a Reader<'a>,
+        caller: &'a Caller,
+        account: AccountId,
+    ) -> Scope<'a> {
+        Scope { tx, caller, account, region: self.region(), is_writing: false }
     }
 }
 

@@ -67,7 +67,11 @@ impl Catalog {
         self.look_up(caller, at.database.catalog, |scope| {
             let NamedTable { record, in_linked_database } =
                 scope.named_table(&at.database.name, &at.name)?;
-            if in_linked_database { Ok(record.table) } else { scope.show_table(record.table) }
+            if in_linked_database {
+                Ok(record.table)
+            } else {
+                Ok(scope.show_table(record.table)?.0)
+            }
         })
     }
 
@@ -81,13 +85,11 @@ impl Catalog {
         self.read(caller, at.catalog, |scope| {
             let database = scope.container(&at.name)?;
             let pager = self.pager(format_args!("tables of {}", database.id.0), page)?;
-            let found = scope.tx.tables(&database, pattern, pager.after_name()?, page.limit)?;
-            let listing = pager.listing(found, |last| last.name.to_string());
+            let mut found = scope.tx.tables(&database, pattern, pager.after_name()?, page.limit)?;
             if database.name == at.name {
-                listing.try_map(|table| scope.show_table(table))
-            } else {
-                Ok(listing)
+                found = found.enlarge(|table| scope.show_table(table))?;
             }
+            Ok(pager.listing(found, |last| last.name.to_string()))
         })
     }
 
@@ -101,7 +103,7 @@ impl Catalog {
         normalise(&mut update.definition)?;
         let new_name = update.new_name.as_ref().filter(|name| **name != at.name);
         self.write(caller, at.database.catalog, |scope, tx| {
-            let old = table_to_update(scope, at, &update, new_name.is_some())?;
+            let (old, definition) = table_to_update(scope, at, &update, new_name.is_some())?;
             if let Some(name) = new_name
                 && tx.table(old.account, &old.database, name, Lock::None)?.is_some()
             {
@@ -113,10 +115,7 @@ impl Catalog {
                 version: old.version + 1,
                 updated_at: Timestamp::this_second(),
                 created_by: old.created_by.clone(),
-                definition: TableDefinition {
-                    target_table: old.definition.target_table.clone(),
-                    ..update.definition.clone()
-                },
+                definition,
                 ..old.table
             };
             check_keys_may_change(tx, &old, &new.definition)?;
@@ -128,7 +127,7 @@ impl Catalog {
                     .transpose()?;
             }
             tx.update_table(&old, &new)?;
-            forget_dropped_columns(tx, &old, &new)?;
+            forget_changed_columns(tx, &old, &new)?;
             let former_name = new_name.map(|_| old.name.to_string());
             let change = scope.change_in(
                 &new,
@@ -166,40 +165,64 @@ impl Catalog {
     }
 }
 
-/// The locked table that `update` applies to, once its expected version has been checked.
+/// The locked table that `update` applies to, at the expected version, and its new definition.
 ///
-/// An update of a link goes to the target, unless it describes a bare link, which would wipe the
-/// target's schema.
+/// An update of a link goes to the target, unless it describes a bare link, which would wipe the target.
 fn table_to_update(
     scope: Scope<'_>,
     at: &TableRef,
     update: &TableUpdate,
     is_rename: bool,
-) -> Result<TableRecord> {
+) -> Result<(TableRecord, TableDefinition)> {
     let NamedTable { record: named, in_linked_database } =
         scope.named_table(&at.database.name, &at.name)?;
+    let mut definition = update.definition.clone();
     let link = named.definition.target_table.as_ref();
-    if link.is_some() && in_linked_database {
-        return Err(two_links(&at.name));
-    }
-    check_same_target(link, update.definition.target_table.as_ref())?;
-    let target = scope.readable_target(&named)?;
-    let shown_version = target.as_ref().unwrap_or(&named).version;
-    if update.expected_version.is_some_and(|expected| expected != shown_version) {
+    check_same_target(link, definition.target_table.as_ref(), |link| scope.table_target(link))?;
+    let target = match link {
+        None => None,
+        Some(_) if in_linked_database => return Err(two_links(&at.name)),
+        Some(link) if definition.target_table.is_none() => Some(scope.linked_table(link)?),
+        Some(_) => scope.readable_target(&named)?,
+    };
+    let table = match target {
+        None => named,
+        Some(_) if is_bare_link(&definition) && update.expected_version.is_some() => {
+            return Err(Error::invalid(
+                "A link shows its target's VersionId, so an update of the link itself takes none.",
+            ));
+        }
+        Some(_) if is_bare_link(&definition) => named,
+        Some(_) if is_rename => {
+            return Err(Error::invalid(
+                "To rename a link, send only its new name, its TargetTable and its Description.",
+            ));
+        }
+        Some(target) => {
+            // What was read through the link and sent back unchanged is the link's own.
+            if definition.description.is_some()
+                && definition.description == named.definition.description
+            {
+                definition.description.clone_from(&target.definition.description);
+            }
+            target
+        }
+    };
+    if update.expected_version.is_some_and(|expected| expected != table.version) {
         return Err(Error::new(
             ErrorKind::StaleVersion,
             "Update table failed due to concurrent modifications.",
         ));
     }
-    let is_bare_link =
-        update.definition.target_table.is_some() && update.definition.storage.is_none();
-    match target {
-        Some(_) if is_bare_link => Ok(named),
-        Some(_) if is_rename => {
-            Err(Error::invalid("To rename a link, send its TargetTable and no StorageDescriptor."))
-        }
-        target => Ok(target.unwrap_or(named)),
-    }
+    definition.target_table.clone_from(&table.definition.target_table);
+    Ok((table, definition))
+}
+
+fn is_bare_link(definition: &TableDefinition) -> bool {
+    let mut rest = TableDefinition { target_table: None, description: None, ..definition.clone() };
+    rest.parameters.take_if(|parameters| parameters.is_empty());
+    rest.partition_keys.take_if(|keys| keys.is_empty());
+    definition.target_table.is_some() && rest == TableDefinition::default()
 }
 
 fn normalise(definition: &mut TableDefinition) -> Result<()> {
@@ -215,12 +238,16 @@ fn normalise(definition: &mut TableDefinition) -> Result<()> {
     Ok(())
 }
 
-/// A column that comes back later must not bring old statistics with it.
-fn forget_dropped_columns(tx: &Writer<'_>, old: &Table, new: &Table) -> Result<()> {
+/// Statistics describe a column only for as long as it keeps its name and type.
+fn forget_changed_columns(tx: &Writer<'_>, old: &Table, new: &Table) -> Result<()> {
     let kept: std::collections::HashSet<_> =
-        new.definition.columns().iter().map(|column| column.name.as_str()).collect();
-    let names = old.definition.columns().iter().map(|column| column.name.as_str());
-    tx.delete_statistics(old, None, &names.filter(|name| !kept.contains(name)).collect::<Vec<_>>())
+        new.definition.columns().iter().map(|column| (&column.name, &column.r#type)).collect();
+    let changed = old
+        .definition
+        .columns()
+        .iter()
+        .filter(|column| !kept.contains(&(&column.name, &column.r#type)));
+    tx.delete_statistics(old, None, &changed.map(|column| column.name.as_str()).collect::<Vec<_>>())
         .map(drop)
 }
 

@@ -60,10 +60,6 @@ impl Decimal {
     pub fn digits(&self) -> &str {
         &self.digits
     }
-
-    pub fn is_integer(&self) -> bool {
-        usize::try_from(self.exponent).is_ok_and(|whole_digits| whole_digits >= self.digits.len())
-    }
 }
 
 impl Ord for Decimal {

@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Unsupported,
     /// The transaction collided with another and was undone. Running it again may work.
     Contention,
+    /// Another change is holding the object. Nothing was changed.
+    Busy,
     /// The store cannot be reached. Nothing was changed.
     Unavailable,
     /// The store has no room. Nothing was changed.

@@ -51,8 +51,10 @@ impl KeyType {
         let value = match self {
             Self::Text | Self::Opaque => Some(KeyValue::Text(text.to_owned())),
             _ if text == HIVE_NULL => Some(KeyValue::Null),
-            Self::Integer => Decimal::parse(text).filter(Decimal::is_integer).map(KeyValue::Number),
-            Self::Fractional => Decimal::parse(text).map(KeyValue::Number),
+            Self::Integer => {
+                text.parse::<i64>().ok().and_then(|_| Decimal::parse(text)).map(KeyValue::Number)
+            }
+            Self::Fractional => fractional(text).map(KeyValue::Number),
             Self::Date => sortable_date(text).map(KeyValue::Text),
             Self::Timestamp => sortable_timestamp(text).map(KeyValue::Text),
             Self::Boolean => ["true", "false"]
@@ -82,6 +84,16 @@ pub fn read_values(types: &[KeyType], values: &[String]) -> Vec<KeyValue> {
         values.get(position).map_or(KeyValue::Missing, |text| key.read(text))
     };
     types.iter().enumerate().map(read).collect()
+}
+
+/// Infinities and NaN stand in as numbers beyond any double, with NaN last as Spark orders it.
+fn fractional(text: &str) -> Option<Decimal> {
+    Decimal::parse(match text {
+        "-Infinity" => "-1e1999",
+        "Infinity" => "1e1999",
+        "NaN" => "2e1999",
+        number => number,
+    })
 }
 
 fn number(text: &str, lengths: std::ops::RangeInclusive<usize>) -> Option<i16> {
@@ -136,7 +148,9 @@ mod tests {
     #[test]
     fn text_of_another_type_is_invalid() {
         let cases = [
-            (KeyType::Integer, "1.5"),
+            (KeyType::Integer, "1.0"),
+            (KeyType::Integer, "1e3"),
+            (KeyType::Integer, "9223372036854775808"),
             (KeyType::Date, "2023-02-29"),
             (KeyType::Date, "20240209"),
             (KeyType::Timestamp, "2024-02-09 24:00:00"),

@@ -29,7 +29,6 @@ CREATE TABLE tables (
     body BLOB NOT NULL,
     UNIQUE (database_id, name)
 );
-CREATE INDEX tables_by_database ON tables (database_id, id);
 CREATE INDEX tables_by_name ON tables (account, name, id);
 CREATE INDEX tables_by_creation ON tables (account, created_at, id);
 CREATE INDEX tables_by_update ON tables (account, updated_at, id);
@@ -138,10 +137,12 @@ CREATE TABLE tags (
     PRIMARY KEY (account, object_id)
 );
 
+-- The name of the table or database is here so that a term's holders come in order of it.
 CREATE TABLE search_terms (
     term BLOB NOT NULL,
-    object_id INTEGER NOT NULL,
-    PRIMARY KEY (term, object_id)
+    name TEXT NOT NULL,
+    id INTEGER NOT NULL,
+    PRIMARY KEY (term, name, id)
 ) WITHOUT ROWID;
 
 CREATE TABLE garbage (

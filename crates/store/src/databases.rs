@@ -1,7 +1,7 @@
 use lakebinder_model::{AccountId, Database, Name, ObjectId, Result};
 
 use crate::codec::encode;
-use crate::search::database_terms;
+use crate::search::{Terms, database_terms};
 use crate::sql::{Row, params};
 use crate::sweep::Garbage;
 use crate::{Lock, Page, Reader, Writer};
@@ -60,7 +60,7 @@ impl Writer<'_> {
             self.sql.execute(sql, params![*id, *account, name, *created_at, encode(definition)])?
                 > 0;
         if inserted {
-            self.change_terms(*id, &Default::default(), &database_terms(database))?;
+            self.change_terms(*id, &Terms::default(), &database_terms(database))?;
         }
         Ok(inserted)
     }
@@ -76,7 +76,7 @@ impl Writer<'_> {
     /// Its contents are unreachable at once, and swept later.
     pub fn drop_database(&self, database: &Database) -> Result<()> {
         self.sql.execute("DELETE FROM databases WHERE id = ?1", params![database.id])?;
-        self.change_terms(database.id, &database_terms(database), &Default::default())?;
+        self.change_terms(database.id, &database_terms(database), &Terms::default())?;
         self.drop_tags(database.account, database.id)?;
         self.discard(database.account, Garbage::Database, database.id.0)
     }

@@ -6,6 +6,7 @@ mod changes;
 mod codec;
 mod connections;
 mod databases;
+mod definition_cache;
 mod functions;
 mod master_key;
 mod migrations;
@@ -31,6 +32,7 @@ pub use search::{SortField, SortKey, TableOrder};
 pub use sql::{Lock, PostgresSettings};
 pub use tables::TableRecord;
 
+use definition_cache::DefinitionCache;
 use sql::{Backend, Mode, Postgres, Session, Sqlite};
 
 /// How often a write that collided with another is run before the caller hears of it.
@@ -45,6 +47,7 @@ pub enum StoreLocation {
 pub struct Store {
     backend: Box<dyn Backend>,
     key: MasterKey,
+    definitions: DefinitionCache,
     first_account: AccountId,
 }
 
@@ -52,6 +55,7 @@ pub struct Store {
 pub struct Reader<'a> {
     sql: &'a dyn Session,
     key: &'a MasterKey,
+    definitions: &'a DefinitionCache,
 }
 
 /// A transaction that may also write.
@@ -69,7 +73,12 @@ impl Store {
             StoreLocation::Sqlite(path) => Box::new(Sqlite::open(path)?),
             StoreLocation::Postgres(settings) => Box::new(Postgres::open(settings)?),
         };
-        let mut store = Self { backend, key, first_account: AccountId::default() };
+        let mut store = Self {
+            backend,
+            key,
+            definitions: DefinitionCache::new(),
+            first_account: AccountId::default(),
+        };
         store.first_account = store.write(|tx| migrations::prepare(tx, account))?;
         Ok(store)
     }
@@ -118,7 +127,7 @@ impl Store {
     fn run<T>(&self, mode: Mode, work: impl Fn(&Reader<'_>) -> Result<T>) -> Result<T> {
         let mut output = None;
         self.backend.run(mode, &mut |sql| {
-            output = Some(work(&Reader { sql, key: &self.key })?);
+            output = Some(work(&Reader { sql, key: &self.key, definitions: &self.definitions })?);
             Ok(())
         })?;
         output.ok_or_else(|| Error::internal("The store did not run the transaction."))

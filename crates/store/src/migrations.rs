@@ -46,6 +46,9 @@ pub(crate) fn prepare(tx: &Writer<'_>, account: Option<AccountId>) -> Result<Acc
 
 fn migrate(tx: &Writer<'_>) -> Result<()> {
     let dialect = tx.sql.dialect();
+    if dialect == Dialect::Postgres {
+        tx.sql.script("SET LOCAL lock_timeout = 0")?;
+    }
     tx.sql.exclude_others("migrations")?;
     tx.sql.script(
         &dialect.schema("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)"),

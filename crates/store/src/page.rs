@@ -1,5 +1,7 @@
 use std::ops::ControlFlow;
 
+use lakebinder_model::Result;
+
 /// One page of a list. It is never empty unless it is the last.
 #[derive(Debug)]
 pub struct Page<T> {
@@ -27,6 +29,18 @@ impl<T> Page<T> {
         self.items.push(item);
         self.bytes += bytes;
         ControlFlow::Continue(())
+    }
+
+    /// Replaces each item by one that may be larger by some bytes, and ends the page earlier if need be.
+    pub fn enlarge(self, mut replace: impl FnMut(T) -> Result<(T, usize)>) -> Result<Self> {
+        let mut page = Self { more: self.more, ..Self::new(self.limit) };
+        for item in self.items {
+            let (item, added_bytes) = replace(item)?;
+            if page.offer(item, added_bytes).is_break() {
+                break;
+            }
+        }
+        Ok(page)
     }
 
     /// How many more offers it takes to fill the page and learn whether another follows.

@@ -3,17 +3,19 @@
 
 use std::collections::BTreeSet;
 
-use lakebinder_model::{AccountId, Database, ObjectId, Result, Table, words};
+use lakebinder_model::{AccountId, Database, Name, ObjectId, Result, Table, words};
 
-use crate::sql::{Row, params};
+use crate::sql::{Params, Row, Value, params};
 use crate::{Reader, Writer};
 
 /// Longer words are filed under their beginning.
 const MOST_WORD_BYTES: usize = 64;
+const ROWS_AT_ONCE: usize = 4000;
 const IN_TABLE: u8 = b't';
 const IN_DATABASE: u8 = b'd';
 
-type Terms = BTreeSet<Vec<u8>>;
+/// Each term with the name of the object that holds it.
+pub(crate) type Terms<'a> = BTreeSet<(Vec<u8>, &'a Name)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SortField {
@@ -34,6 +36,12 @@ pub struct SortKey {
     pub time: i64,
     pub name: String,
     pub id: ObjectId,
+}
+
+impl TableOrder {
+    pub fn compare(self, a: &SortKey, b: &SortKey) -> std::cmp::Ordering {
+        if self.descending { b.cmp(a) } else { a.cmp(b) }
+    }
 }
 
 impl SortField {
@@ -66,44 +74,46 @@ fn term(account: AccountId, place: u8, word: &str) -> Vec<u8> {
     [account, &[place], &word.as_bytes()[..word.len().min(MOST_WORD_BYTES)]].concat()
 }
 
-fn terms(account: AccountId, place: u8, texts: Vec<&str>) -> Terms {
-    texts.into_iter().flat_map(words::split).map(|word| term(account, place, &word)).collect()
+fn terms<'a>(account: AccountId, place: u8, name: &'a Name, texts: Vec<&str>) -> Terms<'a> {
+    texts
+        .into_iter()
+        .flat_map(words::split)
+        .map(|word| (term(account, place, &word), name))
+        .collect()
 }
 
-pub(crate) fn table_terms(table: &Table) -> Terms {
-    terms(table.account, IN_TABLE, words::table_texts(table))
+pub(crate) fn table_terms(table: &Table) -> Terms<'_> {
+    terms(table.account, IN_TABLE, &table.name, words::table_texts(table))
 }
 
-pub(crate) fn database_terms(database: &Database) -> Terms {
-    terms(database.account, IN_DATABASE, words::database_texts(database))
+pub(crate) fn database_terms(database: &Database) -> Terms<'_> {
+    terms(database.account, IN_DATABASE, &database.name, words::database_texts(database))
 }
 
 impl Reader<'_> {
-    /// The first `limit` ids above `after` of the tables that hold `word` or whose database does.
+    /// The next tables, by name, that hold `word` or whose database does.
     pub fn tables_with_word(
         &self,
         account: AccountId,
         word: &str,
-        after: ObjectId,
+        descending: bool,
+        after: Option<&SortKey>,
         limit: usize,
-    ) -> Result<Vec<ObjectId>> {
-        let holders = |place, after: ObjectId, limit: usize| {
-            let sql = "SELECT object_id FROM search_terms WHERE term = ?1 AND object_id > ?2 ORDER BY object_id LIMIT ?3";
-            self.sql.all(sql, params![term(account, place, word), after, limit], |row| row.id(0))
-        };
-        let mut ids = holders(IN_TABLE, after, limit)?;
-        // Only ids below the last one that is kept can still matter, which keeps later reads short.
-        for databases in holders(IN_DATABASE, ObjectId(0), usize::MAX)?.chunks(16) {
-            let below = ids.get(limit - 1).map_or(i64::MAX, |last| last.0);
-            let sql = "SELECT id FROM tables WHERE database_id = ?1 AND id > ?2 AND id < ?3 ORDER BY id LIMIT ?4";
-            let runs: Vec<_> =
-                databases.iter().map(|database| params![*database, after, below, limit]).collect();
-            ids.extend(self.sql.all_of_each(sql, &runs, |row| row.id(0))?);
-            ids.sort_unstable();
-            ids.dedup();
-            ids.truncate(limit);
+    ) -> Result<Vec<SortKey>> {
+        let order = TableOrder { field: SortField::Name, descending };
+        let holders = vec![params![term(account, IN_TABLE, word)]];
+        let mut keys = self.next_keys("search_terms WHERE term", holders, order, after, limit)?;
+        let sql = "SELECT id FROM search_terms WHERE term = ?1";
+        let databases =
+            self.sql.all(sql, params![term(account, IN_DATABASE, word)], |row| row.id(0))?;
+        for some in databases.chunks(64) {
+            let owners = some.iter().map(|database| params![*database]).collect();
+            keys.extend(self.next_keys("tables WHERE database_id", owners, order, after, limit)?);
+            keys.sort_by(|a, b| order.compare(a, b));
+            keys.dedup();
+            keys.truncate(limit);
         }
-        Ok(ids)
+        Ok(keys)
     }
 
     pub fn sort_keys(&self, field: SortField, ids: &[ObjectId]) -> Result<Vec<SortKey>> {
@@ -119,34 +129,60 @@ impl Reader<'_> {
         after: Option<&SortKey>,
         limit: usize,
     ) -> Result<Vec<SortKey>> {
+        self.next_keys("tables WHERE account", vec![params![account]], order, after, limit)
+    }
+
+    /// For each of `owners`, the next keys among the rows `FROM {rows} = owner`.
+    fn next_keys<'a>(
+        &self,
+        rows: &str,
+        mut owners: Vec<Params<'a>>,
+        order: TableOrder,
+        after: Option<&'a SortKey>,
+        limit: usize,
+    ) -> Result<Vec<SortKey>> {
         let column = order.field.column();
         let (direction, beyond) = if order.descending { ("DESC", "<") } else { ("ASC", ">") };
-        let mut values = params![account, limit];
-        let mut resume = String::new();
-        if let Some(SortKey { time, name, id }) = after {
-            resume = format!("AND ({column}, id) {beyond} (?3, ?4)");
-            values.extend(if order.field == SortField::Name {
-                params![name.as_str(), *id]
-            } else {
-                params![*time, *id]
-            });
-        }
+        let (resume, position) = match after {
+            None => (String::new(), params![limit]),
+            Some(SortKey { time, name, id }) => {
+                let value = if order.field == SortField::Name {
+                    name.as_str().into()
+                } else {
+                    Value::Int(*time)
+                };
+                (format!("AND ({column}, id) {beyond} (?3, ?4)"), params![limit, value, *id])
+            }
+        };
+        owners.iter_mut().for_each(|params| params.extend(position.clone()));
         let sql = format!(
-            "SELECT {column}, id FROM tables WHERE account = ?1 {resume} ORDER BY {column} {direction}, id {direction} LIMIT ?2"
+            "SELECT {column}, id FROM {rows} = ?1 {resume} ORDER BY {column} {direction}, id {direction} LIMIT ?2"
         );
-        self.sql.all(&sql, values, |row| order.field.parse(row))
+        self.sql.all_of_each(&sql, &owners, |row| order.field.parse(row))
     }
 }
 
 impl Writer<'_> {
-    pub(crate) fn change_terms(&self, object: ObjectId, old: &Terms, new: &Terms) -> Result<()> {
-        for (sql, these, but_not) in [
-            ("DELETE FROM search_terms WHERE term = ?1 AND object_id = ?2", old, new),
-            ("INSERT INTO search_terms VALUES (?1, ?2) ON CONFLICT DO NOTHING", new, old),
-        ] {
-            let runs: Vec<_> =
-                these.difference(but_not).map(|term| params![term.as_slice(), object]).collect();
-            runs.chunks(4096).try_for_each(|runs| self.sql.execute_each(sql, runs).map(drop))?;
+    pub(crate) fn change_terms<'a>(
+        &self,
+        object: ObjectId,
+        old: &'a Terms<'a>,
+        new: &'a Terms<'a>,
+    ) -> Result<()> {
+        let rows = |these: &'a Terms<'a>, but_not| -> Vec<_> {
+            these
+                .difference(but_not)
+                .map(|(term, name)| params![&term[..], *name, object])
+                .collect()
+        };
+        for gone in rows(old, new).chunks(ROWS_AT_ONCE) {
+            self.sql.execute_each(
+                "DELETE FROM search_terms WHERE term = ?1 AND name = ?2 AND id = ?3",
+                gone,
+            )?;
+        }
+        for added in rows(new, old).chunks(ROWS_AT_ONCE) {
+            self.sql.insert_all("search_terms", added, "ON CONFLICT DO NOTHING", |_| Ok(()))?;
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 use std::ops::{ControlFlow, Deref};
 
-use lakebinder_model::{AccountId, Database, Name, NamePattern, ObjectId, Result, Table};
+use lakebinder_model::{
+    AccountId, Database, Name, NamePattern, ObjectId, Result, Table, TableDefinition,
+};
 
 use crate::codec::encode;
-use crate::search::table_terms;
+use crate::search::{Terms, table_terms};
 use crate::sql::{CONTINUE, Row, params};
 use crate::sweep::Garbage;
 use crate::{Lock, Page, Reader, Writer};
@@ -27,9 +29,14 @@ impl Deref for TableRecord {
 
 const COLUMNS: &str = "it.id, it.account, it.database_id, it.name, it.version, it.created_at, it.updated_at, \
                        it.created_by, it.partition_set, it.body";
+const BODY: usize = 9;
 const DATABASE_NAME: usize = 10;
 
 fn parse(row: &dyn Row) -> Result<TableRecord> {
+    parse_with(row, row.record(BODY)?)
+}
+
+fn parse_with(row: &dyn Row, definition: TableDefinition) -> Result<TableRecord> {
     let table = Table {
         id: row.id(0)?,
         account: row.account(1)?,
@@ -39,10 +46,10 @@ fn parse(row: &dyn Row) -> Result<TableRecord> {
         created_at: row.time(5)?,
         updated_at: row.time(6)?,
         created_by: row.text(7)?.to_owned(),
-        definition: row.record(9)?,
+        definition,
         database: row.name(DATABASE_NAME)?,
     };
-    Ok(TableRecord { table, partition_set: row.int(8)?, bytes: row.blob(9)?.len() })
+    Ok(TableRecord { table, partition_set: row.int(8)?, bytes: row.blob(BODY)?.len() })
 }
 
 impl Reader<'_> {
@@ -58,7 +65,9 @@ impl Reader<'_> {
              AND it.database_id = (SELECT id FROM databases WHERE account = ?1 AND name = ?2) {}",
             self.sql.dialect().lock(lock)
         );
-        self.sql.one(&sql, params![account, database, name], parse)
+        self.sql.one(&sql, params![account, database, name], |row| {
+            parse_with(row, self.definitions.decode(row.id(0)?, row.blob(BODY)?)?)
+        })
     }
 
     /// Visits those of `ids` that still exist, in the same order. Returns whether `visit` broke.
@@ -148,7 +157,7 @@ impl Writer<'_> {
         if self.sql.execute(sql, values)? == 0 {
             return Ok(None);
         }
-        self.change_terms(id, &Default::default(), &table_terms(&table))?;
+        self.change_terms(id, &Terms::default(), &table_terms(&table))?;
         Ok(Some(TableRecord { table, bytes, partition_set: id.0 }))
     }
 
@@ -171,7 +180,7 @@ impl Writer<'_> {
     /// Its partitions, versions and statistics are unreachable at once, and swept later.
     pub fn drop_table(&self, table: &TableRecord) -> Result<()> {
         self.sql.execute("DELETE FROM tables WHERE id = ?1", params![table.id])?;
-        self.change_terms(table.id, &table_terms(table), &Default::default())?;
+        self.change_terms(table.id, &table_terms(table), &Terms::default())?;
         self.discard(table.account, Garbage::PartitionSet, table.partition_set)?;
         self.discard(table.account, Garbage::Table, table.id.0)
     }

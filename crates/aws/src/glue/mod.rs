@@ -9,6 +9,7 @@ mod partition_indexes;
 mod partition_json;
 mod partitions;
 mod search;
+mod spliced_json;
 mod statistics;
 mod storage;
 mod tables;

@@ -5,28 +5,19 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use lakebinder_model::{Caller, Layout, Partition, Result, StorageDescriptor, TableRef};
+use lakebinder_model::{Caller, Layout, Partition, Result, TableRef};
 use serde::Serialize;
 
 use super::convert::Convert;
-use super::{Reply, wire, write_json};
-
-/// A reply that is already JSON.
-pub(super) struct Rendered(Vec<u8>);
-
-impl Reply for Rendered {
-    fn into_json(self) -> Result<Vec<u8>> {
-        Ok(self.0)
-    }
-}
+use super::spliced_json::{LayoutJson, Rendered, add_members, members};
+use super::{wire, write_json};
 
 pub(super) struct PartitionJson {
     out: Vec<u8>,
     with_columns: bool,
     /// The members that name the table, as the caller named it: Trino insists, also through a link.
     names: Vec<u8>,
-    /// By address, with the layout kept alive so that the address stays its own.
-    layouts: HashMap<*const Layout, (Arc<Layout>, Vec<u8>)>,
+    layouts: HashMap<*const Layout, LayoutJson>,
 }
 
 impl PartitionJson {
@@ -59,9 +50,8 @@ impl PartitionJson {
                 self.out.reserve(((self.out.len() + 16) * count).min(16 << 20));
             }
         }
-        self.out.push(b']');
-        self.out.extend(members(rest)?);
-        self.out.push(b'}');
+        self.out.extend(b"]}");
+        add_members(&mut self.out, &members(rest)?);
         Ok(Rendered(self.out))
     }
 
@@ -76,49 +66,14 @@ impl PartitionJson {
             ..Default::default()
         };
         write_json(&mut self.out, &own)?;
-        self.out.pop();
-        self.out.extend(&self.names);
-        if let Some(storage) = definition.storage {
-            self.out.extend(br#","StorageDescriptor":"#);
-            self.storage(storage)?;
-        }
-        self.out.push(b'}');
-        Ok(())
-    }
-
-    fn storage(&mut self, storage: StorageDescriptor) -> Result<()> {
-        let StorageDescriptor { location, additional_locations, parameters, layout } = storage;
-        let (_, shared) = match self.layouts.entry(Arc::as_ptr(&layout)) {
+        add_members(&mut self.out, &self.names);
+        let Some(storage) = definition.storage else { return Ok(()) };
+        let layout = match self.layouts.entry(Arc::as_ptr(&storage.layout)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
-                let mut shown: wire::StorageDescriptor = Layout::clone(&layout).convert();
-                shown.columns.take_if(|_| !self.with_columns);
-                unknown.insert((layout, members(&shown)?))
+                unknown.insert(LayoutJson::new(&storage.layout, self.with_columns)?)
             }
         };
-        write_json(
-            &mut self.out,
-            &wire::StorageDescriptor {
-                location,
-                additional_locations,
-                parameters,
-                ..Default::default()
-            },
-        )?;
-        self.out.pop();
-        let has_no_own_members = self.out.ends_with(b"{");
-        self.out.extend(&shared[usize::from(has_no_own_members)..]);
-        self.out.push(b'}');
-        Ok(())
+        layout.add_descriptor(&mut self.out, storage)
     }
-}
-
-/// An object's members without its braces, each after a comma.
-fn members(object: &impl Serialize) -> Result<Vec<u8>> {
-    let mut json = Vec::new();
-    write_json(&mut json, object)?;
-    Ok(match &json[..] {
-        [b'{', inner @ .., b'}'] if !inner.is_empty() => [b",", inner].concat(),
-        _ => Vec::new(),
-    })
 }

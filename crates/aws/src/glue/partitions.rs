@@ -2,7 +2,8 @@ use lakebinder_catalog::{BatchOutcome, Catalog, PartitionSelection, only};
 use lakebinder_model::{Caller, PartitionDefinition, Result, Segment};
 
 use super::convert::Convert;
-use super::partition_json::{PartitionJson, Rendered};
+use super::partition_json::PartitionJson;
+use super::spliced_json::Rendered;
 use super::{Done, failures, page, table_of, wire};
 
 pub(super) fn create(

@@ -4,8 +4,11 @@ use lakebinder_model::{
 };
 
 use super::convert::{Convert, conversions};
+use super::spliced_json::{LayoutJson, Rendered};
 use super::versions::version_number;
-use super::{Done, asks_for, database_ref, failures, includes_own, page, table_ref, wire};
+use super::{
+    Done, asks_for, database_ref, failures, includes_own, page, table_ref, wire, write_json,
+};
 
 conversions! {
     wire::TableIdentifier = TableLink { catalog_id, database_name, name, region }
@@ -39,13 +42,21 @@ pub(super) fn get(
     catalog: &Catalog,
     caller: &Caller,
     request: wire::GetTableRequest,
-) -> Result<wire::GetTableResponse> {
+) -> Result<Rendered> {
     let detail = Detail::of(request.attributes_to_get)?;
-    let table = catalog.get_table(
+    let mut table = catalog.get_table(
         caller,
         &table_ref(request.catalog_id, &request.database_name, &request.name)?,
     )?;
-    Ok(wire::GetTableResponse { table: Some(detail.render(table)) })
+    let storage = table.definition.storage.take_if(|_| matches!(detail, Detail::Whole));
+    let mut out = Vec::with_capacity(4096);
+    out.extend(br#"{"Table":"#);
+    write_json(&mut out, &detail.render(table))?;
+    if let Some(storage) = storage {
+        LayoutJson::cached(&storage.layout)?.add_descriptor(&mut out, storage)?;
+    }
+    out.push(b'}');
+    Ok(Rendered(out))
 }
 
 pub(super) fn list(

@@ -47,6 +47,9 @@ fn explain(error: &serde_json::Error, at: &Path<'_>, segments: &[Segment]) -> Aw
     }
     // What comes before "expected" quotes the value, which may be a secret.
     Code::Serialization.because(match text.rsplit_once(", expected ") {
+        Some((_, expected)) if expected.starts_with("struct ") => {
+            format!("The member '{at}' must be an object.")
+        }
         Some((_, expected)) if error.is_data() => format!("The member '{at}' must be {expected}."),
         _ => format!("The request body is not valid JSON: {text}."),
     })

@@ -103,8 +103,14 @@ impl Rule<String> for Text {
         check_bounds("length", value.chars().count(), (self.min, self.max), Some(value), at)?;
         let is_printable =
             |character| character >= ' ' && !matches!(character, '\u{fffe}' | '\u{ffff}');
+        // Without an early exit this compiles to vector instructions, and settles most text.
+        let is_plain_ascii =
+            value.bytes().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'));
         let only = |also: &str| {
-            value.chars().all(|character| is_printable(character) || also.contains(character))
+            is_plain_ascii
+                || value
+                    .chars()
+                    .all(|character| is_printable(character) || also.contains(character))
         };
         let unmet = match &self.pattern {
             Pattern::OneLine if !only("\t") => "no line break or other control character but tab",

@@ -10,6 +10,21 @@ use super::{SearchFilter, TableSearch};
 /// Each word costs a look at the index, and each filter a pass over every candidate.
 const MOST_FILTERS: usize = 100;
 
+/// Taken for parameters, these would silently match nothing.
+const UNSEARCHED_MEMBERS: [&str; 11] = [
+    "federatedtable",
+    "ismultidialectview",
+    "isregisteredwithlakeformation",
+    "parameters",
+    "partitionkeys",
+    "retention",
+    "storagedescriptor",
+    "targettable",
+    "versionid",
+    "viewexpandedtext",
+    "vieworiginaltext",
+];
+
 pub(super) struct Criteria(Vec<Criterion>);
 
 enum Criterion {
@@ -32,6 +47,11 @@ impl Criteria {
     pub fn parse(search: &TableSearch) -> Result<Self> {
         if search.filters.len() > MOST_FILTERS {
             return Err(Error::invalid(format!("A search takes at most {MOST_FILTERS} filters.")));
+        }
+        if search.text.contains('*')
+            && matches!(Criterion::of_text(&search.text), Some(Criterion::Words(_)))
+        {
+            return Err(Error::unsupported("A wildcard in SearchText, which matches whole words,"));
         }
         let filters = search.filters.iter().map(Criterion::of_filter);
         Ok(Self(
@@ -114,6 +134,9 @@ impl Criterion {
             "updatetime" => time(|table| Some(table.updated_at)),
             "lastaccesstime" => time(|table| table.definition.last_access_time),
             "lastanalyzedtime" => time(|table| table.definition.last_analyzed_time),
+            member if UNSEARCHED_MEMBERS.contains(&member) => {
+                Err(Error::unsupported(&format!("A search filter on {key}")))
+            }
             _ => Ok(Self::Phrase(TextField::Parameter(key.clone()), value.clone())),
         }
     }

@@ -35,6 +35,10 @@ pub fn run(options: &Options) -> Result<()> {
         !options.ephemeral || (options.data_dir.is_none() && options.store.is_none()),
         "--ephemeral keeps nothing, so it cannot go with --data-dir or --store."
     );
+    ensure!(
+        options.store.as_deref() != Some(""),
+        "--store or LAKEBINDER_STORE is empty. Give a postgres:// URL, or leave it out for SQLite."
+    );
     logging::start(options.log_format, options.log_level);
     let runtime = tokio::runtime::Runtime::new()?;
     // Listening for signals starts first, so that an early one still removes a temporary folder.
@@ -74,13 +78,13 @@ pub fn run(options: &Options) -> Result<()> {
             queue_length: options.queue_length.into(),
             body_timeout: Duration::from_secs(options.client_timeout.into()),
         },
-    );
+    )?;
     let sweeper = Sweeper::start(Arc::clone(&catalog))?;
     announce(options, &endpoint, folder.as_ref(), &catalog);
 
     runtime.block_on(listener.serve(routes::router(catalog, door), stop));
     drop(sweeper);
-    // This waits for calls whose clients have hung up, and closes the store before its folder goes.
+    // This closes the store before its folder goes.
     runtime.shutdown_timeout(Duration::from_secs(5));
     tracing::info!("stopped");
     Ok(())

@@ -34,8 +34,7 @@ impl LikePattern {
     fn from_spark(text: &str) -> Option<Self> {
         let (open_start, rest) = text.strip_prefix(".*").map_or((false, text), |rest| (true, rest));
         let (open_end, rest) = rest.strip_suffix(".*").map_or((false, rest), |rest| (true, rest));
-        let has_sql_wildcard_at_an_end = text.starts_with('%') || text.ends_with('%');
-        if !(open_start || open_end) || has_sql_wildcard_at_an_end {
+        if !(open_start || open_end) {
             return None;
         }
         let start = open_start.then_some(Piece::AnyRun).into_iter();

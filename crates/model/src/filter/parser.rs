@@ -266,8 +266,11 @@ impl Key<'_> {
             let text = excerpt(text_of(token).unwrap_or_default());
             Fault::new(token.offset, format!("'{text}' {reason}"))
         };
-        let text =
-            literal_text(token).ok_or_else(|| fault("is not a value; text needs quotes".into()))?;
+        // On a string key, `7d` is far likelier to be text than the number 7 with a suffix.
+        let is_whole = |text: &&str| self.kind != KeyType::Text || Some(*text) == text_of(token);
+        let text = literal_text(token)
+            .filter(is_whole)
+            .ok_or_else(|| fault("is not a value; text needs quotes".into()))?;
         match self.kind.read(text) {
             KeyValue::Invalid => Err(fault(format!(
                 "is not {}, as key '{}' needs",

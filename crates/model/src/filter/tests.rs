@@ -93,6 +93,16 @@ fn other_types_take_their_own_spellings() {
         ],
     );
     check("decimal(10,2)", &["1.50", "12.00"], &[("k < 2BD", &["1.50"])]);
+    check(
+        "double",
+        &["-Infinity", "1.5", "Infinity", "NaN"],
+        &[("k > 1e308", &["Infinity", "NaN"]), ("k = 'NaN'", &["NaN"])],
+    );
+    check(
+        "string",
+        &["50%", "x50%", "500", "%ab"],
+        &[("k like '.*50%'", &["50%", "x50%"]), ("k like '%a.*'", &["%ab"])],
+    );
     check("boolean", &["true", "false"], &[("(k = true)", &["true"])]);
 }
 
@@ -115,6 +125,7 @@ fn a_fault_names_its_position_and_cause() {
         ("1 = other", "position 5: 'other' is not a partition key"),
         ("1 = 1", "position 1: '1' is not a partition key"),
         ("s = eu", "position 5: 'eu' is not a value"),
+        ("s in (7d)", "position 7: '7d' is not a value"),
         ("s = n", "position 5: 'n' is not a value"),
         ("s = null", "position 5: 'null' is not a value"),
         ("n = 'x'", "position 5: 'x' is not an integer"),

@@ -9,10 +9,11 @@ mod scan;
 mod templates;
 mod terms;
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use lakebinder_model::{
-    KeyType, Partition, PartitionDefinition, PartitionId, Result, Segment, Timestamp,
+    Error, KeyType, Partition, PartitionDefinition, PartitionId, Result, Segment, Timestamp,
     has_reserved_character,
 };
 
@@ -25,6 +26,9 @@ use crate::codec::encode;
 use crate::sql::{CONTINUE, Params, Value, params};
 use crate::sweep::Garbage;
 use crate::{Page, Reader, TableRecord, Writer};
+
+/// A batch has no next page, so one that is too large for memory has to be refused.
+const MOST_BATCH_BYTES: usize = 128 << 20;
 
 impl TableRecord {
     fn filing(&self) -> Filing {
@@ -42,7 +46,11 @@ impl Reader<'_> {
         let found =
             self.each_by_values("SELECT k0, body FROM partitions WHERE k0 = ?1", table, wanted)?;
         let mut templates = TemplateReader::new(self, table);
-        let mut complete = |found: Found| Ok(found.complete(&mut templates)?.0);
+        let mut total = 0;
+        let mut complete = |found: Found| {
+            let (partition, bytes) = found.complete(&mut templates)?;
+            add_to_batch(&mut total, bytes).map(|()| partition)
+        };
         found.into_iter().map(|found| found.map(&mut complete).transpose()).collect()
     }
 
@@ -56,7 +64,9 @@ impl Reader<'_> {
         let runs: Vec<_> =
             wanted.iter().map(|values| params![filing.file(values).identity()]).collect();
         let mut found: Vec<_> = wanted.iter().map(|_| None).collect();
+        let mut total = 0;
         self.sql.query_each(sql, &runs, &mut |run, row| {
+            add_to_batch(&mut total, row.blob(1)?.len())?;
             found[run] = Some(Found::read(&filing, row.blob(0)?, row.blob(1)?)?);
             CONTINUE
         })?;
@@ -75,11 +85,13 @@ impl Writer<'_> {
         let filing = table.filing();
         let mut templates = TemplateWriter::new(self, table);
         let mut rows = Vec::with_capacity(new.len());
-        for (id, definition) in self.sql.new_ids("partition_ids", new.len())?.into_iter().zip(new) {
+        let ids = self.sql.new_ids("partition_ids", new.len())?;
+        for (&id, definition) in ids.iter().zip(new) {
             let body = Body::new(table, (PartitionId(id), created_at), definition, &mut templates)?;
             rows.push(row(&filing, &definition.values, body));
         }
-        Ok(self.insert_rows(&filing, &rows)?.into_iter().map(|count| count > 0).collect())
+        let inserted = self.insert_rows(&filing, &rows)?;
+        Ok(ids.iter().map(|id| inserted.contains(id)).collect())
     }
 
     /// Gives a partition a new definition, and keeps its id. False if that would move it onto another.
@@ -101,7 +113,8 @@ impl Writer<'_> {
             )?;
             return Ok(true);
         }
-        let moved = self.insert_rows(&filing, &[row(&filing, &new.values, body)])? == [1];
+        let moved =
+            self.insert_rows(&filing, &[row(&filing, &new.values, body)])?.contains(&old.id.0);
         if moved {
             self.sql.execute("DELETE FROM partitions WHERE k0 = ?1", params![filed.identity()])?;
         }
@@ -181,15 +194,28 @@ impl Writer<'_> {
         Ok(terms)
     }
 
-    fn insert_rows(&self, filing: &Filing, rows: &[Params<'_>]) -> Result<Vec<u64>> {
-        let (columns, values): (String, String) = (0..filing.index_count())
-            .map(|index| (format!(", k{index}"), format!(", ?{}", index + 4)))
-            .unzip();
-        let sql = format!(
-            "INSERT INTO partitions (spread, reserved, body{columns}) VALUES (?1, ?2, ?3{values}) ON CONFLICT (k0) DO NOTHING"
+    /// Returns the ids of those that were not there yet.
+    fn insert_rows(&self, filing: &Filing, rows: &[Params<'_>]) -> Result<HashSet<i64>> {
+        let terms: String = (0..filing.index_count()).map(|index| format!(", k{index}")).collect();
+        let (target, ending) = (
+            format!("partitions (spread, reserved, body{terms})"),
+            "ON CONFLICT (k0) DO NOTHING RETURNING body",
         );
-        self.sql.execute_each(&sql, rows)
+        Ok(HashSet::from_iter(
+            self.sql.insert_all(&target, rows, ending, |row| Ok(row.record::<Body>(0)?.id))?,
+        ))
     }
+}
+
+fn add_to_batch(total: &mut usize, bytes: usize) -> Result<()> {
+    *total += bytes;
+    if *total > MOST_BATCH_BYTES {
+        return Err(Error::invalid(format!(
+            "These partitions hold over {} MiB. Name fewer at once.",
+            MOST_BATCH_BYTES >> 20
+        )));
+    }
+    Ok(())
 }
 
 fn row(filing: &Filing, values: &[String], mut body: Body) -> Params<'static> {

@@ -43,6 +43,14 @@ impl Dialect {
         }
     }
 
+    /// The sizes of `INSERT` to use, ending in 1. PostgreSQL opens every index anew for each statement.
+    pub fn rows_per_insert(self) -> &'static [usize] {
+        match self {
+            Self::Sqlite => &[1],
+            Self::Postgres => &[25, 5, 1],
+        }
+    }
+
     /// Like an exclusive [`Self::lock`], but passes over rows that another transaction holds.
     pub fn claim(self) -> &'static str {
         match self {

@@ -89,6 +89,38 @@ impl dyn Session + '_ {
         Ok(self.all(sql, params, parse)?.pop())
     }
 
+    /// Runs `INSERT INTO {target} VALUES … {ending}` for `rows`, and parses whatever it returns.
+    pub fn insert_all<T>(
+        &self,
+        target: &str,
+        rows: &[Params<'_>],
+        ending: &str,
+        parse: impl Fn(&dyn Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let width = rows.first().map_or(0, Vec::len);
+        let (mut rest, mut returned) = (rows, Vec::new());
+        for &count in self.dialect().rows_per_insert() {
+            let now;
+            (now, rest) = rest.split_at(rest.len() / count * count);
+            if !now.is_empty() {
+                let tuple = |row: usize| {
+                    (1..=width)
+                        .map(|column| format!("?{}", row * width + column))
+                        .collect::<Vec<_>>()
+                        .join(",")
+                };
+                let tuples = (0..count).map(tuple).collect::<Vec<_>>().join("),(");
+                let runs: Vec<_> = now.chunks(count).map(<[_]>::concat).collect();
+                returned.extend(self.all_of_each(
+                    &format!("INSERT INTO {target} VALUES ({tuples}) {ending}"),
+                    &runs,
+                    &parse,
+                )?);
+            }
+        }
+        Ok(returned)
+    }
+
     /// Visits an ordered query chunk by chunk, until it ends or `visit` breaks.
     ///
     /// The parameters are `fixed`, then `after`, then the chunk's size. The query must select

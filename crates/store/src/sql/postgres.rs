@@ -1,7 +1,7 @@
 //! A bounded pool of PostgreSQL sessions, and the transactions that run on them.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lakebinder_model::{Error, ErrorKind, Result};
 
@@ -9,6 +9,9 @@ use super::postgres_session::PostgresSession;
 use super::{Backend, Mode, PostgresSettings, Session, Work, params};
 
 const LONGEST_WAIT_FOR_A_SESSION: Duration = Duration::from_secs(10);
+
+/// A dead connection fails at once. After a timeout, trying again would only double the wait.
+const LONGEST_RETRIED_FAILURE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Postgres {
     settings: PostgresSettings,
@@ -66,9 +69,15 @@ impl Backend for Postgres {
     fn run(&self, mode: Mode, work: Work<'_>) -> Result<()> {
         let (_place, idle) = self.take_place()?;
         if let Some(session) = idle {
+            let started = Instant::now();
             match self.run_on(session, mode, work) {
                 // PostgreSQL may have restarted while the sessions lay idle, and be well again.
-                Err(error) if error.kind() == ErrorKind::Unavailable => self.pool().idle.clear(),
+                Err(error)
+                    if error.kind() == ErrorKind::Unavailable
+                        && started.elapsed() < LONGEST_RETRIED_FAILURE =>
+                {
+                    self.pool().idle.clear()
+                }
                 outcome => return outcome,
             }
         }

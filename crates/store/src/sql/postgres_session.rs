@@ -16,11 +16,12 @@ use tokio_postgres::{Client, Statement};
 use super::{Dialect, Flow, Params, PostgresSettings, Row, Session, Value};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(5);
-/// Longer than `lock_timeout`, so that only a server that has stopped answering meets it.
+/// Only a server that has stopped answering should meet this.
 const LONGEST_EXCHANGE: Duration = Duration::from_secs(30);
 
 /// Every query here is written for one index, so the planner is left no other choice and need
-/// not wait for statistics. The idle timeout frees the locks of a node that has vanished.
+/// not wait for statistics. The lock timeout keeps one held table from tying up every writer, and
+/// the idle timeout frees the locks of a node that has vanished.
 const SESSION_SETTINGS: &str = "
     SET plan_cache_mode = force_generic_plan;
     SET enable_seqscan = off;
@@ -30,7 +31,7 @@ const SESSION_SETTINGS: &str = "
     SET enable_mergejoin = off;
     SET jit = off;
     SET max_parallel_workers_per_gather = 0;
-    SET lock_timeout = '20s';
+    SET lock_timeout = '3s';
     SET idle_in_transaction_session_timeout = '15s';
     SET client_min_messages = warning;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
@@ -40,6 +41,8 @@ pub(super) struct PostgresSession {
     statements: RefCell<HashMap<String, Statement>>,
     /// A `BEGIN` that will travel with the next exchange, to save a round trip.
     unsent_begin: Cell<Option<&'static str>>,
+    /// A query was left before its last row.
+    has_unread_rows: Cell<bool>,
     broken: Cell<bool>,
     runtime: DetachedRuntime,
 }
@@ -84,6 +87,7 @@ impl PostgresSession {
             client,
             statements: RefCell::default(),
             unsent_begin: Cell::default(),
+            has_unread_rows: Cell::default(),
             broken: Cell::default(),
             runtime,
         })
@@ -97,15 +101,22 @@ impl PostgresSession {
         self.unsent_begin.set(Some(sql));
     }
 
-    /// Sends a `ROLLBACK` without waiting for its answer, which the next exchange passes over.
+    /// Usually does not wait for the answer, which the next exchange passes over. But unread rows
+    /// could fill the socket, and keep the transaction open for as long as the session lay idle.
     pub fn roll_back(&self) {
-        if self.unsent_begin.take().is_none() && !self.is_broken() {
-            let _ = self.exchange(async {
-                let _ = self.client.batch_execute("ROLLBACK").now_or_never();
-                tokio::task::yield_now().await;
-                Ok(())
-            });
+        if self.unsent_begin.take().is_some() || self.is_broken() {
+            return;
         }
+        let sent = self.exchange(async {
+            let rollback = self.client.batch_execute("ROLLBACK");
+            if self.has_unread_rows.take() {
+                return rollback.await.map_err(classify);
+            }
+            let _ = rollback.now_or_never();
+            tokio::task::yield_now().await;
+            Ok(())
+        });
+        self.broken.set(sent.is_err());
     }
 
     fn exchange<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -164,6 +175,7 @@ impl Session for PostgresSession {
         let mut pipeline: FuturesOrdered<_> =
             runs.iter().map(|params| self.client.query_raw(&statement, bound(params))).collect();
         self.exchange(async move {
+            self.has_unread_rows.set(true);
             let mut run = 0;
             while let Some(rows) = pipeline.try_next().await.map_err(classify)? {
                 let mut rows = pin!(rows);
@@ -174,6 +186,7 @@ impl Session for PostgresSession {
                 }
                 run += 1;
             }
+            self.has_unread_rows.set(false);
             Ok(())
         })
     }
@@ -206,9 +219,12 @@ fn classify(error: tokio_postgres::Error) -> Error {
             (ErrorKind::Contention, "The change collided with another.")
         }
         (&SqlState::LOCK_NOT_AVAILABLE, _) => {
-            (ErrorKind::Unavailable, "Another change has held this object too long.")
+            (ErrorKind::Busy, "Another change is holding this object. Nothing was changed.")
         }
-        // Connection, transaction state (a standby), resources, shutdown and system errors.
+        (&SqlState::READ_ONLY_SQL_TRANSACTION, _) => {
+            (ErrorKind::Unavailable, "PostgreSQL is read-only; it may be a standby.")
+        }
+        // Connection, transaction state, resources, shutdown and system errors.
         (_, "08" | "25" | "53" | "57" | "58") => return unreachable_store(error),
         _ => (ErrorKind::Internal, "The store failed."),
     };
