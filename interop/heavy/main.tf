@@ -59,6 +59,7 @@ resource "aws_glue_partition" "first" {
 
 resource "aws_glue_user_defined_function" "mask" {
   name          = "mask"
+  catalog_id    = aws_glue_catalog_database.sales.catalog_id
   database_name = aws_glue_catalog_database.sales.name
   class_name    = "com.example.Mask"
   owner_name    = "etl"

@@ -4,7 +4,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from harness.server import ACCOUNT
+from harness.server import ACCOUNT, Server
 from helpers import all_pages, columns, error_codes, make_table, names, refused, table_input, values
 
 
@@ -94,6 +94,16 @@ def test_versions_count_up_and_are_kept_unless_skipped(glue, db):
     assert error_codes(reply) == ["InvalidInputException", "EntityNotFoundException"]
     glue.delete_table_version(**table, VersionId="0")
     assert history() == [("3", "three")]
+
+
+def test_a_flag_caps_the_archived_versions(tmp_path):
+    with Server(tmp_path, "--max-archived-versions", "1") as server:
+        glue = server.client()
+        glue.create_database(DatabaseInput={"Name": "d"})
+        table = make_table(glue, "d")
+        for _ in range(3):
+            glue.update_table(DatabaseName="d", TableInput={"Name": "t"})
+        assert [one["VersionId"] for one in glue.get_table_versions(**table)["TableVersions"]] == ["3", "2"]
 
 
 def test_a_rename_keeps_partitions_and_history(glue, db):

@@ -42,7 +42,9 @@ struct Server {
 
 impl Server {
     fn start(command: &mut Command) -> Self {
-        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        // With nobody reading, every line of the log fails to be written, which must do no harm.
+        drop(process.stderr.take());
         let mut banner = BufReader::new(process.stdout.take().unwrap()).lines().map(Result::unwrap);
         let mut after = |marker| {
             banner

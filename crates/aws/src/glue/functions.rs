@@ -111,8 +111,7 @@ fn render(function: Function) -> wire::UserDefinedFunction {
     wire::UserDefinedFunction {
         function_name: Some(function.name.into()),
         database_name: Some(function.database.into()),
-        // Terraform takes a function's CatalogId for drift, and would replace the function on each apply.
-        catalog_id: None,
+        catalog_id: Some(function.account.to_string()),
         create_time: Some(function.created_at.convert()),
         class_name: definition.class_name,
         owner_name: definition.owner_name,

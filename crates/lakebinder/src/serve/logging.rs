@@ -13,7 +13,9 @@ pub fn start(format: Option<LogFormat>, level: LevelFilter) {
     let builder = tracing_subscriber::fmt()
         .with_max_level(level.min(LevelFilter::INFO))
         .with_target(false)
-        .with_writer(stderr);
+        .with_writer(stderr)
+        // It would report a full disk or a closed pipe on standard error too, and panic there.
+        .log_internal_errors(false);
     match format {
         LogFormat::Text => builder.init(),
         LogFormat::Json => {
