@@ -162,7 +162,7 @@ def test_get_tables_matches_whole_names_in_byte_order(glue, db):
     with refused("InvalidInputException", "unclosed group"):
         matching("(ev")
     brief = glue.get_tables(DatabaseName=db, AttributesToGet=["NAME"], MaxResults=1000)["TableList"]
-    assert names(brief) == everything and "StorageDescriptor" not in brief[0]
+    assert names(brief) == everything and not brief[0].keys() & {"StorageDescriptor", "Retention"}
     with refused("InvalidInputException", "must include NAME"):
         glue.get_tables(DatabaseName=db, AttributesToGet=[])
 

@@ -1,6 +1,6 @@
 use lakebinder_model::{
-    AccountId, Action, Caller, Connection, ConnectionDefinition, Error, Properties, Result,
-    Subject, Timestamp,
+    AccountId, Action, Caller, Connection, ConnectionDefinition, ConnectionFilter, Error,
+    Properties, Result, Subject, Timestamp,
 };
 use lakebinder_store::Lock;
 
@@ -53,18 +53,18 @@ impl Catalog {
         self.look_up(caller, catalog, |scope| scope.connection(name))
     }
 
-    /// The connections that `keep` accepts.
     pub fn list_connections(
         &self,
         caller: &Caller,
         catalog: Option<AccountId>,
-        keep: impl Fn(&Connection) -> bool,
+        filter: &ConnectionFilter,
         page: &PageRequest,
     ) -> Result<Listing<Connection>> {
         self.read(caller, catalog, |scope| {
             let pager = self.pager(format_args!("connections of {}", scope.account), page)?;
+            let keep = |connection: &Connection| filter.accepts(&connection.definition);
             let found =
-                scope.tx.connections(scope.account, pager.after_name()?, page.limit, &keep)?;
+                scope.tx.connections(scope.account, pager.after_name()?, page.limit, keep)?;
             Ok(pager.listing(found, |last| last.name.clone()))
         })
     }

@@ -1,6 +1,6 @@
 use lakebinder_model::{
-    AccountId, Action, Caller, DatabaseRef, Error, Function, FunctionDefinition, Name, ObjectId,
-    Result, Subject, Timestamp,
+    AccountId, Action, Caller, DatabaseRef, Error, Function, FunctionDefinition, Name, NamePattern,
+    ObjectId, Result, Subject, Timestamp,
 };
 use lakebinder_store::Lock;
 
@@ -45,15 +45,21 @@ impl Catalog {
         self.look_up(caller, at.catalog, |scope| scope.function(&at.name, name))
     }
 
-    /// The functions that `keep` accepts, in one database or in all.
+    /// In one database or in all, and of one type or of any. A function without a type is a regular one.
     pub fn list_functions(
         &self,
         caller: &Caller,
         catalog: Option<AccountId>,
         database: Option<&Name>,
-        keep: impl Fn(&Function) -> bool,
+        pattern: &NamePattern,
+        function_type: Option<&str>,
         page: &PageRequest,
     ) -> Result<Listing<Function>> {
+        let keep = |function: &Function| {
+            let own = function.definition.function_type.as_deref().unwrap_or("REGULAR_FUNCTION");
+            pattern.matches(function.name.as_str())
+                && function_type.is_none_or(|wanted| wanted == own)
+        };
         self.read(caller, catalog, |scope| {
             let database = database.map(|name| scope.container(name)).transpose()?;
             let id = database.as_ref().map(|database| database.id.0);
@@ -67,7 +73,7 @@ impl Catalog {
                 database.as_ref(),
                 after.unwrap_or(("", ObjectId(0))),
                 page.limit,
-                &keep,
+                keep,
             )?;
             Ok(pager.listing(found, |last| format!("{} {}", last.id.0, last.name)))
         })

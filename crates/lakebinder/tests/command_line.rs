@@ -201,6 +201,19 @@ fn idle_and_slow_clients_are_let_go() {
 }
 
 #[test]
+fn an_oversized_head_is_refused() {
+    let home = TempDir::new().unwrap();
+    let server = Server::start(&mut lakebinder(home.path(), "serve"));
+    for (bytes, status) in [(60_000, b"HTTP/1.1 200"), (70_000, b"HTTP/1.1 431")] {
+        let mut start = [0; 12];
+        let mut stream =
+            server.send(&format!("GET /healthz HTTP/1.1\r\nX: {}\r\n\r\n", "a".repeat(bytes)));
+        stream.read_exact(&mut start).unwrap();
+        assert_eq!(&start, status);
+    }
+}
+
+#[test]
 fn a_lost_master_key_is_reported_and_not_replaced() {
     let home = TempDir::new().unwrap();
     Server::start(&mut lakebinder(home.path(), "serve --data-dir data")).stop();

@@ -88,7 +88,41 @@ pub struct BasicCredentials {
     pub password: Option<String>,
 }
 
+/// Which connections to list. What is left out does not narrow the list.
+#[derive(Clone, Debug, Default)]
+pub struct ConnectionFilter {
+    /// A connection must have all of these.
+    pub match_criteria: Option<Vec<String>>,
+    pub connection_type: Option<String>,
+    pub connection_schema_version: Option<i32>,
+}
+
+impl ConnectionFilter {
+    pub fn accepts(&self, definition: &ConnectionDefinition) -> bool {
+        let criteria = definition.match_criteria.as_deref().unwrap_or_default();
+        self.match_criteria.iter().flatten().all(|wanted| criteria.contains(wanted))
+            && self
+                .connection_type
+                .as_ref()
+                .is_none_or(|wanted| *wanted == definition.connection_type)
+            && self
+                .connection_schema_version
+                .is_none_or(|wanted| wanted == definition.schema_version())
+    }
+}
+
 impl ConnectionDefinition {
+    /// Lays a compute environment's own properties over the common ones.
+    pub fn apply_overrides(&mut self, environment: &str) {
+        let overrides = match environment {
+            "SPARK" => &self.spark_properties,
+            "ATHENA" => &self.athena_properties,
+            "PYTHON" => &self.python_properties,
+            _ => &None,
+        };
+        self.properties.extend(overrides.clone().unwrap_or_default());
+    }
+
     /// 2 if it uses a member that Glue's second connection schema brought, otherwise 1.
     pub fn schema_version(&self) -> i32 {
         let overrides = [&self.spark_properties, &self.athena_properties, &self.python_properties];

@@ -1,13 +1,15 @@
 use lakebinder_catalog::{Catalog, only};
 use lakebinder_model::{
     Authentication, AuthorizationCode, BasicCredentials, Caller, Connection, ConnectionDefinition,
-    CredentialBroker, Error, NetworkRequirements, OAuth2, OAuth2Client, OAuth2Credentials, Result,
+    ConnectionFilter, CredentialBroker, Error, NetworkRequirements, OAuth2, OAuth2Client,
+    OAuth2Credentials, Result,
 };
 
 use super::convert::{Convert, conversions};
 use super::{Done, catalog_id, error_detail, page, wire};
 
 conversions! {
+    wire::GetConnectionsFilter => ConnectionFilter { match_criteria, connection_type, connection_schema_version }
     wire::PhysicalConnectionRequirements = NetworkRequirements { subnet_id, security_group_id_list, availability_zone }
     wire::CredentialBrokerProperties = CredentialBroker { credential_provider_arn, oauth2_grant_type, scopes }
     wire::OAuth2ClientApplication = OAuth2Client { user_managed_client_application_client_id, aws_managed_client_application_reference }
@@ -50,14 +52,9 @@ pub(super) fn get(
         catalog_id(request.catalog_id.as_deref())?,
         &request.name,
     )?;
-    let definition = &mut connection.definition;
-    let overrides = match request.apply_override_for_compute_environment.as_deref() {
-        Some("SPARK") => &definition.spark_properties,
-        Some("ATHENA") => &definition.athena_properties,
-        Some("PYTHON") => &definition.python_properties,
-        _ => &None,
-    };
-    definition.properties.extend(overrides.clone().unwrap_or_default());
+    if let Some(environment) = &request.apply_override_for_compute_environment {
+        connection.definition.apply_overrides(environment);
+    }
     Ok(wire::GetConnectionResponse { connection: Some(render(connection, request.hide_password)) })
 }
 
@@ -66,14 +63,12 @@ pub(super) fn list(
     caller: &Caller,
     request: wire::GetConnectionsRequest,
 ) -> Result<wire::GetConnectionsResponse> {
-    let keep = |connection: &Connection| {
-        request.filter.as_ref().is_none_or(|filter| passes(&connection.definition, filter))
-    };
+    let filter: Option<ConnectionFilter> = request.filter.convert();
     let page = page(request.next_token, request.max_results, 100);
     let listing = catalog.list_connections(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
-        keep,
+        &filter.unwrap_or_default(),
         &page,
     )?;
     let connections =
@@ -131,18 +126,6 @@ pub(super) fn batch_delete(
         }
     }
     Ok(wire::BatchDeleteConnectionResponse { succeeded: Some(succeeded), errors: Some(errors) })
-}
-
-fn passes(definition: &ConnectionDefinition, filter: &wire::GetConnectionsFilter) -> bool {
-    let criteria = definition.match_criteria.as_deref().unwrap_or_default();
-    filter.match_criteria.iter().flatten().all(|wanted| criteria.contains(wanted))
-        && filter
-            .connection_type
-            .as_ref()
-            .is_none_or(|wanted| *wanted == definition.connection_type)
-        && filter
-            .connection_schema_version
-            .is_none_or(|wanted| wanted == definition.schema_version())
 }
 
 fn definition(input: wire::ConnectionInput) -> Result<(String, ConnectionDefinition)> {

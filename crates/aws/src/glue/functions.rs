@@ -47,18 +47,14 @@ pub(super) fn list(
     request: wire::GetUserDefinedFunctionsRequest,
 ) -> Result<wire::GetUserDefinedFunctionsResponse> {
     let pattern = NamePattern::parse(&request.pattern)?;
-    let keep = |function: &Function| {
-        let kind = function.definition.function_type.as_deref().unwrap_or("REGULAR_FUNCTION");
-        pattern.matches(function.name.as_str())
-            && request.function_type.as_deref().is_none_or(|wanted| wanted == kind)
-    };
     let database = request.database_name.as_deref().map(Name::parse).transpose()?;
     let page = page(request.next_token, request.max_results, 100);
     let listing = catalog.list_functions(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         database.as_ref(),
-        keep,
+        &pattern,
+        request.function_type.as_deref(),
         &page,
     )?;
     Ok(wire::GetUserDefinedFunctionsResponse {

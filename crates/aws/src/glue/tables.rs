@@ -211,6 +211,7 @@ impl Detail {
             Self::NameAndType => table.definition.table_type,
             Self::Name => None,
         };
-        render(Table { definition: TableDefinition { table_type, ..Default::default() }, ..table })
+        let definition = TableDefinition { table_type, ..Default::default() };
+        wire::Table { retention: None, ..render(Table { definition, ..table }) }
     }
 }

@@ -142,7 +142,10 @@ impl Client {
         });
         let mut http = http1::Builder::new();
         // The wait for a request's head includes the idle time before it.
-        http.timer(TokioTimer::new()).header_read_timeout(timeout).max_buf_size(BUFFER_BYTES);
+        http.timer(TokioTimer::new())
+            .header_read_timeout(timeout)
+            .max_buf_size(BUFFER_BYTES)
+            .max_header_size(BUFFER_BYTES);
         // An error here is a client that went away or spoke nonsense.
         let _ = shutdown.watch(http.serve_connection(TokioIo::new(stream), service)).await;
     }
