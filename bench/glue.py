@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from botocore.credentials import Credentials
+
 from dataset import BATCH, COLUMNS, DATABASE, INPUT_FORMAT, KEYS, OUTPUT_FORMAT, SERDE, TABLE, Dataset, Values
 from harness.server import signed_headers
 from timing import Call
@@ -32,8 +34,8 @@ def encode(request: Json) -> bytes:
 class Glue:
     is_http = True
 
-    def __init__(self, port: int, data: Dataset) -> None:
-        self.port, self.data = port, data
+    def __init__(self, port: int, data: Dataset, key: Credentials | None = None) -> None:
+        self.port, self.data, self.key = port, data, key
         self.local = threading.local()
         self.added_reply = b""
 
@@ -61,7 +63,7 @@ class Glue:
             return {reply for some in replies for reply in some}
 
     def headers(self, operation: str, body: bytes) -> dict[str, str]:
-        return signed_headers(f"http://127.0.0.1:{self.port}", operation, body)
+        return signed_headers(f"http://127.0.0.1:{self.port}", operation, body, self.key)
 
     def raw(self, operation: str, body: bytes) -> bytes:
         headers = {"Host": f"127.0.0.1:{self.port}", "Content-Length": len(body), **self.headers(operation, body)}

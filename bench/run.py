@@ -3,12 +3,13 @@
 import argparse
 
 import against_peers
+import many_grants
 import many_partitions
 import many_tables
 import throughput
 from stores import tuned_postgres
 
-PARTS = ["partitions", "calls", "throughput", "tables"]
+PARTS = ["partitions", "calls", "throughput", "tables", "grants"]
 
 
 def main() -> None:
@@ -27,6 +28,8 @@ def main() -> None:
             throughput.run(postgres)
         if "tables" in parts:
             many_tables.run(postgres, 100_000 // divisor)
+        if "grants" in parts:
+            many_grants.run(postgres, 100_000 // divisor)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ import uuid
 
 import pytest
 
+from governance import Person
 from harness.postgres import Postgres
 from harness.server import Server
 
@@ -40,3 +41,19 @@ def db(glue):
     name = f"d{uuid.uuid4().hex}"
     glue.create_database(DatabaseInput={"Name": name})
     return name
+
+
+@pytest.fixture
+def root(new_store, tmp_path):
+    """The root of a server of its own, since settings hold for a whole account."""
+    with Server(tmp_path / "server", "--lake", "s3://lake", store=new_store()) as own:
+        yield Person(own)
+
+
+@pytest.fixture
+def lake(root):
+    """The same, out of IAM-only mode, with `sales.customers`."""
+    root.govern()
+    root.glue.create_database(DatabaseInput={"Name": "sales"})
+    root.add_customers("sales")
+    return root

@@ -1,14 +1,31 @@
-"""Where lakebinder's wire types differ from botocore's model on purpose."""
+"""Where lakebinder's wire types differ from botocore's models on purpose."""
 
-# Members that a request may not carry, wherever they appear, and that no reply has.
+# For each service, members that a request may not carry, wherever they appear, and that no reply has.
 REFUSED_MEMBERS = {
-    "OpenTableFormatInput",
-    "QueryAsOfTime",
-    "SchemaReference",
-    "TransactionId",
-    "UpdateOpenTableFormatInput",
-    "ViewDefinition",
-    "ViewUpdateAction",
+    "glue": {
+        "OpenTableFormatInput",
+        "ParentResourceArn",
+        "QueryAsOfTime",
+        "RootResourceArn",
+        "SchemaReference",
+        "TransactionId",
+        "UpdateOpenTableFormatInput",
+        "ViewDefinition",
+        "ViewUpdateAction",
+    },
+    "lakeformation": {
+        "AnyResource",
+        "Condition",
+        "ExpectedResourceOwnerAccount",
+        "FilterConditionList",
+        "IdpSettings",
+        "RLSPolicy",
+        "UserDefinedFunction",
+    },
+    "iam": {"MaxSigninSessionDuration", "PermissionsBoundary", "PolicyUsageFilter", "ResetMaxSigninSessionDuration"},
+    "sts": {"MinimumSessionTokenSize", "ProvidedContexts", "SerialNumber", "SourceIdentity", "TokenCode"},
+    "organizations": {"Tags"},
+    "ram": {"permissionArn", "permissionVersion", "tagFilters"},
 }
 
 # Reply members that describe something which cannot exist here.
@@ -16,10 +33,20 @@ UNSENT_MEMBERS = {
     ("Table", "IcebergTableMetadata"),
     ("Table", "RLSProperties"),
     ("Table", "Status"),
+    ("Role", "RoleLastUsed"),
+    ("Role", "SourceRoleTemplate"),
+    ("User", "PasswordLastUsed"),
+    ("CreateAccountStatus", "GovCloudAccountId"),
+    ("ResourceShare", "resourceShareConfiguration"),
+    ("ResourceShare", "statusMessage"),
+    ("ResourceShare", "tags"),
+    ("ResourceShareInvitation", "receiverArn"),
+    ("ResourceShareInvitation", "resourceShareAssociations"),
 }
 
 # Maximums that are higher here. None leaves the limit to the catalog.
 RAISED_MAXIMUMS = {
     ("GetPartitionsRequest", "Expression"): None,
+    ("GetUnfilteredPartitionsMetadataRequest", "Expression"): None,
     ("GetTablesRequest", "MaxResults"): 1000,
 }

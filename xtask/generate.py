@@ -1,7 +1,7 @@
-"""Generates the Glue wire types and the compatibility page from botocore's service model.
+"""Generates the wire types and the compatibility page from botocore's service models.
 
-Which operations are implemented is read from the table in `crates/aws/src/glue/operations.rs`.
-Only names, types and limits are taken from the model. With `--check`, nothing is written, and a
+Which operations are implemented is read from each service's table, `crates/aws/src/*/operations.rs`.
+Only names, types and limits are taken from the models. With `--check`, nothing is written, and a
 file that is out of date is an error.
 """
 
@@ -16,7 +16,15 @@ from compatibility_page import compatibility_page
 from wire_types import WireTypes
 
 ROOT = Path(__file__).resolve().parent.parent
-OPERATIONS = ROOT / "crates/aws/src/glue/operations.rs"
+SOURCE = ROOT / "crates/aws/src"
+SERVICES = {
+    "Glue": "glue",
+    "Lake Formation": "lakeformation",
+    "IAM": "iam",
+    "STS": "sts",
+    "Organizations": "organizations",
+    "Resource Access Manager": "ram",
+}
 
 
 def rustfmt(source: str) -> str:
@@ -24,14 +32,16 @@ def rustfmt(source: str) -> str:
     return subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+def wire_types(service: str) -> WireTypes:
+    model = botocore.session.get_session().get_component("data_loader").load_service_model(service, "service-2")
+    table = (SOURCE / service / "operations.rs").read_text()
+    return WireTypes(service, model, re.findall(r"^ +(\w+)(?: or \w+)?: \w+ =>", table, re.MULTILINE))
+
+
 def main() -> int:
-    model = botocore.session.get_session().get_component("data_loader").load_service_model("glue", "service-2")
-    implemented = re.findall(r"^ +(\w+): \w+ =>", OPERATIONS.read_text(), re.MULTILINE)
-    types = WireTypes(model, implemented)
-    outputs = {
-        ROOT / "crates/aws/src/generated/glue.rs": rustfmt(types.source()),
-        ROOT / "docs/compatibility.md": compatibility_page(sorted(model["operations"]), implemented, types),
-    }
+    services = {title: wire_types(service) for title, service in SERVICES.items()}
+    outputs = {SOURCE / f"generated/{types.service}.rs": rustfmt(types.source()) for types in services.values()}
+    outputs[ROOT / "docs/compatibility.md"] = compatibility_page(services)
     stale = [path for path, text in outputs.items() if not path.exists() or path.read_text() != text]
     for path in stale:
         if "--check" in sys.argv:

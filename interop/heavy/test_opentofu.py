@@ -3,13 +3,15 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from governance import column_names
 from helpers import refused
 
 
-def test_opentofu_applies_replans_clean_updates_and_destroys(server, glue, tmp_path):
+def opentofu(server, configuration, tmp_path):
+    """Returns a function that runs a command on that configuration, with a value for its `description`."""
     plugins = Path(os.environ["TOFU_PLUGINS"])
     (registry,) = plugins.iterdir()
-    shutil.copy(Path(__file__).with_name("main.tf"), tmp_path)
+    shutil.copy(Path(__file__).with_name(configuration), tmp_path)
     (tmp_path / "versions.tf").write_text(
         f'terraform {{\n required_providers {{\n aws = {{ source = "{registry.name}/hashicorp/aws" }}\n }}\n}}'
     )
@@ -23,21 +25,47 @@ def test_opentofu_applies_replans_clean_updates_and_destroys(server, glue, tmp_p
         "TF_VAR_url": server.url,
     }
 
-    def tofu(*arguments):
-        subprocess.run(["tofu", *arguments, "-no-color", "-input=false"], cwd=tmp_path, env=environment, check=True)
+    def tofu(*arguments, description):
+        command, variables = ["tofu", *arguments, "-no-color", "-input=false"], {"TF_VAR_description": description}
+        subprocess.run(command, cwd=tmp_path, env=environment | variables, check=True, timeout=600)
 
-    tofu("init")
+    tofu("init", description="")
+    return tofu
+
+
+def test_opentofu_applies_replans_clean_updates_and_destroys(server, glue, tmp_path):
+    tofu = opentofu(server, "main.tf", tmp_path)
     for description in ("first", "second"):
-        environment["TF_VAR_description"] = description
-        tofu("apply", "-auto-approve")
-        tofu("plan", "-detailed-exitcode")
+        tofu("apply", "-auto-approve", description=description)
+        tofu("plan", "-detailed-exitcode", description=description)
         assert glue.get_table(DatabaseName="tofu_sales", Name="orders")["Table"]["Description"] == description
         assert glue.get_connection(Name="tofu_warehouse")["Connection"]["Description"] == description
     (index,) = glue.get_partition_indexes(DatabaseName="tofu_sales", TableName="orders")["PartitionIndexDescriptorList"]
     assert (index["IndexName"], index["IndexStatus"]) == ("by_region", "ACTIVE")
 
-    tofu("destroy", "-auto-approve")
+    tofu("destroy", "-auto-approve", description=description)
     with refused("EntityNotFoundException"):
         glue.get_database(Name="tofu_sales")
     with refused("EntityNotFoundException"):
         glue.get_connection(Name="tofu_warehouse")
+
+
+def test_opentofu_manages_roles_settings_tags_filters_and_permissions(root, tmp_path):
+    tofu, formation = opentofu(root.server, "governance.tf", tmp_path), root.lakeformation
+    root.command("account", "create", "consumer", "--id", "222222222222")
+    before = formation.list_permissions()["PrincipalResourcePermissions"]
+    for description in ("first", "second"):
+        tofu("apply", "-auto-approve", description=description)
+        tofu("plan", "-detailed-exitcode", description=description)
+        marketing = root.assume(f"arn:aws:iam::{root.account}:role/lake/marketing")
+        assert column_names(marketing.glue.get_table(DatabaseName="sales", Name="customers")["Table"]) == ["email"]
+        assert description in formation.get_lf_tag(TagKey="zone")["TagValues"]
+        (regional,) = formation.list_data_cells_filter()["DataCellsFilters"]
+        assert regional["RowFilter"] == {"FilterExpression": f"region = '{description}'"}
+
+    tofu("destroy", "-auto-approve", description=description)
+    assert formation.list_permissions()["PrincipalResourcePermissions"] == before
+    assert formation.get_data_lake_settings()["DataLakeSettings"]["DataLakeAdmins"] == []
+    assert formation.list_lf_tags()["LFTags"] == formation.list_resources()["ResourceInfoList"] == []
+    assert root.iam.list_roles()["Roles"] == root.iam.list_users()["Users"] == []
+    assert root.iam.list_policies(Scope="Local")["Policies"] == []

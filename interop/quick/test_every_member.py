@@ -10,18 +10,19 @@ import pytest
 from harness.server import ACCOUNT
 from helpers import make_table, refused
 
-COMPATIBILITY = (Path(__file__).parents[2] / "docs/compatibility.md").read_text()
+COMPATIBILITY = (Path(__file__).parents[2] / "docs/compatibility.md").read_text().split("\n## ")[1]
 ROWS = re.findall(r"^\| `(\w+)` \|(.*)\|$", COMPATIBILITY, re.MULTILINE)
 REFUSED = {operation: re.findall(r"`(\w+)`", members) for operation, members in ROWS}
 # Members of which only one value is implemented.
-FIXED = {"ValidateCredentials": False, "ValidateForComputeEnvironments": []}
+UNSUPPORTED = {"ValidateCredentials": False, "ValidateForComputeEnvironments": []}
+FIXED = {**UNSUPPORTED, "DataLakePrincipalIdentifier": "IAM_ALLOWED_PRINCIPALS", "Permissions": ["SELECT", "ALTER"]}
 # Glue's replies have no place for these.
 WRITE_ONLY = {
     "AuthorizationCodeProperties",
     "BasicAuthenticationCredentials",
     "CustomAuthenticationCredentials",
     "OAuth2Credentials",
-    *FIXED,
+    *UNSUPPORTED,
 }
 # For each pattern, the first of these that fits is used.
 TEXTS = [

@@ -128,10 +128,12 @@ def test_enums_and_list_sizes_are_enforced(server):
 def test_what_is_not_implemented_is_named(server):
     with refused("UnknownOperationException", "GetJobs is not implemented"):
         server.client().get_jobs()
-    with refused("InvalidAction", "'GetSessionToken' is not implemented"):
+    with refused("InvalidAction", "GetSessionToken is not implemented"):
         server.client("sts").get_session_token()
-    with refused("UnknownOperationException", "'lakeformation' is not implemented"):
-        server.client("lakeformation").get_data_lake_settings()
+    with refused("UnknownOperationException", "StartTransaction is not implemented"):
+        server.client("lakeformation").start_transaction()
+    with refused("UnknownOperationException", "'kms' is not implemented"):
+        server.client("kms").list_keys()
     with refused("InvalidAction", "'s3' is not implemented"):
         server.client("s3").list_buckets()
 

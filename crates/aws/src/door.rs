@@ -12,12 +12,13 @@ use lakebinder_catalog::Catalog;
 use lakebinder_model::{Caller, RequestContext, excerpt};
 
 use crate::body::{Budget, Held, drain};
-use crate::error::{AwsError, Code, Protocol};
-use crate::glue::{self, Cost};
+use crate::error::{AwsError, Code};
+use crate::operations::{Cost, Operation};
+use crate::service::Service;
 use crate::sign_in::SignIn;
 use crate::sigv4::{Authorization, header};
 use crate::workers::Workers;
-use crate::{AccessKey, AuthMode, sts};
+use crate::{AccessKey, AuthMode};
 
 const READ_THREADS: usize = 8;
 /// Writers mostly wait for a sync, and the more that wait, the more share one.
@@ -28,6 +29,8 @@ const MOST_INLINE_BYTES: usize = 4096;
 pub struct DoorSettings {
     pub auth: AuthMode,
     pub root_key: AccessKey,
+    /// Whether requests arrive over TLS.
+    pub is_encrypted: bool,
     /// How many reads, and how many writes, may wait for a thread.
     pub queue_length: usize,
     /// How long a request's body may take to arrive.
@@ -42,25 +45,21 @@ pub struct Door {
     reads: Workers,
     writes: Workers,
     body_timeout: Duration,
+    is_encrypted: bool,
 }
 
 /// What is known of a request so far.
 struct Exchange {
     id: String,
     peer: SocketAddr,
-    protocol: Protocol,
+    /// Whose words the reply is in.
+    service: Service,
     operation: &'static str,
 }
 
 impl Door {
     pub fn new(catalog: Arc<Catalog>, settings: DoorSettings) -> std::io::Result<Self> {
-        let sign_in = SignIn {
-            mode: settings.auth,
-            root_key: settings.root_key,
-            account: catalog.first_account(),
-            region: catalog.region().to_owned(),
-            latest_key: Default::default(),
-        };
+        let sign_in = SignIn::new(settings.auth, settings.root_key, Arc::clone(&catalog));
         Ok(Self {
             catalog,
             sign_in,
@@ -69,6 +68,7 @@ impl Door {
             reads: Workers::new("read", READ_THREADS, settings.queue_length)?,
             writes: Workers::new("write", WRITE_THREADS, settings.queue_length)?,
             body_timeout: settings.body_timeout,
+            is_encrypted: settings.is_encrypted,
         })
     }
 
@@ -82,7 +82,7 @@ impl Door {
                 .into_uuid()
                 .to_string(),
             peer,
-            protocol: if is_form { Protocol::Query } else { Protocol::Json },
+            service: if is_form { Service::Sts } else { Service::Glue },
             operation: "-",
         };
         match self.answer(&mut exchange, &head, &mut body).await {
@@ -103,46 +103,46 @@ impl Door {
         body: &mut Body,
     ) -> Result<Held, AwsError> {
         let authorization = Authorization::parse(&head.headers)?;
-        let service = authorization.service;
-        if matches!(service, "sts" | "s3") {
-            exchange.protocol = Protocol::Query;
-        }
-        if !matches!(service, "glue" | "sts") {
+        let Some(service) = Service::named(authorization.service) else {
+            // An S3 client reads an error only in XML.
+            if authorization.service == "s3" {
+                exchange.service = Service::Sts;
+            }
             return Err(Code::UnknownOperation.because(format!(
                 "The service '{}' is not implemented by lakebinder.",
-                excerpt(service)
+                excerpt(authorization.service)
             )));
-        }
-        let claim = self.sign_in.claim(&authorization, head)?;
-        let body = self.requests.read(body, self.body_timeout).await?;
-        let principal = claim.prove(&authorization, head, body.as_ref())?;
-        if service == "sts" {
-            let reply = sts::call(
-                &principal,
-                head.uri.query().unwrap_or_default(),
-                body.as_ref(),
-                &exchange.id,
-            )?;
-            exchange.operation = sts::GET_CALLER_IDENTITY;
-            return Ok(self.replies.hold(reply));
+        };
+        exchange.service = service;
+        let claim = self.sign_in.claim(&authorization, head, &self.reads).await?;
+        let mut body = self.requests.read(body, self.body_timeout).await?;
+        let principal = self.sign_in.prove(claim, &authorization, head, body.as_ref())?;
+        if let Some(query) = head.uri.query().filter(|_| service.is_query()) {
+            body = self.requests.hold([query.as_bytes(), b"&", body.as_ref()].concat());
         }
 
-        let operation = glue::operation(header(&head.headers, "x-amz-target"))?;
+        let operation = service.operation(head, body.as_ref())?;
         exchange.operation = operation.name;
         let request = RequestContext {
             id: exchange.id.clone(),
-            service: service.to_owned(),
+            service: authorization.service.to_owned(),
             operation: operation.name.to_owned(),
             access_key_id: Some(excerpt(authorization.access_key_id)),
             source_address: Some(exchange.peer.ip()),
             user_agent: header(&head.headers, "user-agent").map(excerpt),
         };
-        self.run(operation, Caller { principal, request }, body).await
+        let caller = Caller {
+            principal,
+            actions: operation.actions,
+            is_encrypted: self.is_encrypted,
+            request,
+        };
+        self.run(operation, caller, body).await
     }
 
     async fn run(
         &self,
-        operation: &'static glue::Operation,
+        operation: &'static Operation,
         caller: Caller,
         body: Held,
     ) -> Result<Held, AwsError> {
@@ -176,7 +176,7 @@ impl Exchange {
     /// The message stays out of the log, because it may quote what the caller sent.
     fn fail(self, failure: &AwsError, started: Instant) -> Response<Body> {
         let (request_id, micros) = (self.id.as_str(), started.elapsed().as_micros() as u64);
-        let (error, status) = failure.code.name_and_status(self.protocol);
+        let (error, status) = failure.code.name_and_status(self.service);
         let (peer, operation) = (tracing::field::display(self.peer), self.operation);
         match failure.detail.as_deref() {
             Some(cause) => tracing::error!(
@@ -199,7 +199,7 @@ impl Exchange {
                 "request"
             ),
         }
-        let body = failure.body(self.protocol, request_id);
+        let body = failure.body(self.service, request_id);
         let mut response = self.respond(status, body.into());
         response.headers_mut().insert("x-amzn-errortype", HeaderValue::from_static(error));
         response
@@ -210,7 +210,7 @@ impl Exchange {
         *response.status_mut() = status;
         response
             .headers_mut()
-            .insert(CONTENT_TYPE, HeaderValue::from_static(self.protocol.content_type()));
+            .insert(CONTENT_TYPE, HeaderValue::from_static(self.service.content_type()));
         if let Ok(id) = HeaderValue::try_from(self.id) {
             response.headers_mut().insert("x-amzn-requestid", id);
         }

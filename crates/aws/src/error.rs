@@ -1,33 +1,22 @@
-//! AWS's errors, in its JSON and query protocols.
+//! AWS's errors, under the names that each service gives them.
 
 use http::StatusCode;
 use lakebinder_model::{Error, ErrorKind};
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Protocol {
-    Json,
-    Query,
-}
-
-impl Protocol {
-    pub fn content_type(self) -> &'static str {
-        match self {
-            Self::Json => "application/x-amz-json-1.1",
-            Self::Query => "text/xml",
-        }
-    }
-}
+use crate::service::Service;
+use crate::wire::xml_text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Code {
     Catalog(ErrorKind),
+    /// An error that only one operation has.
+    Special(&'static str),
     Validation,
     Serialization,
     UnknownOperation,
     MissingSignature,
     IncompleteSignature,
     WrongSignature,
-    UnknownKey,
     Throttling,
     RequestTimeout,
 }
@@ -41,14 +30,14 @@ pub(crate) struct AwsError {
 }
 
 impl Code {
-    /// The name in the JSON protocol.
+    /// The name in Glue, which the others have too unless they say otherwise.
     pub fn name(self) -> &'static str {
         match self {
             Self::Catalog(ErrorKind::NotFound) => "EntityNotFoundException",
             Self::Catalog(ErrorKind::AlreadyExists) => "AlreadyExistsException",
-            Self::Catalog(ErrorKind::InvalidInput | ErrorKind::Unsupported) => {
-                "InvalidInputException"
-            }
+            Self::Catalog(
+                ErrorKind::InvalidInput | ErrorKind::Unsupported | ErrorKind::MalformedPolicy,
+            ) => "InvalidInputException",
             Self::Catalog(ErrorKind::InvalidState) => "InvalidStateException",
             Self::Catalog(ErrorKind::StaleVersion | ErrorKind::Contention) => {
                 "ConcurrentModificationException"
@@ -70,29 +59,54 @@ impl Code {
             Self::MissingSignature => "MissingAuthenticationTokenException",
             Self::IncompleteSignature => "IncompleteSignatureException",
             Self::WrongSignature => "InvalidSignatureException",
-            Self::UnknownKey => "UnrecognizedClientException",
+            Self::Catalog(ErrorKind::Unauthenticated) => "UnrecognizedClientException",
+            Self::Catalog(ErrorKind::SessionExpired) => "ExpiredTokenException",
+            Self::Catalog(ErrorKind::EngineTooWeak) => "PermissionTypeMismatchException",
+            Self::Special(name) => name,
             Self::RequestTimeout => "RequestTimeoutException",
         }
     }
 
-    pub fn name_and_status(self, protocol: Protocol) -> (&'static str, StatusCode) {
-        match (protocol, self) {
-            (_, Self::Catalog(ErrorKind::OutcomeUnknown | ErrorKind::Internal)) => {
-                (self.name(), StatusCode::INTERNAL_SERVER_ERROR)
+    pub fn name_and_status(self, service: Service) -> (&'static str, StatusCode) {
+        use ErrorKind::*;
+        use Service::{Iam, LakeFormation, Organizations, Ram, Sts};
+        let (name, status) = match (service, self) {
+            (_, Self::Catalog(OutcomeUnknown | Internal)) => (self.name(), 500),
+            (
+                LakeFormation | Ram,
+                Self::Catalog(AccessDenied | Unauthenticated | SessionExpired)
+                | Self::WrongSignature,
+            ) => (self.name(), 403),
+            (Ram, Self::Catalog(InvalidInput | Unsupported)) => ("InvalidParameterException", 400),
+            (Ram, Self::Catalog(NotFound)) => ("ResourceShareInvitationArnNotFoundException", 400),
+            (Ram, Self::Catalog(InvalidState)) => ("OperationNotPermittedException", 400),
+            (Organizations, Self::Catalog(InvalidState)) => {
+                ("AWSOrganizationsNotInUseException", 400)
             }
-            (Protocol::Json, _) => (self.name(), StatusCode::BAD_REQUEST),
-            (Protocol::Query, Self::MissingSignature) => {
-                ("MissingAuthenticationToken", StatusCode::FORBIDDEN)
+            (Organizations, Self::Catalog(AlreadyExists)) => {
+                ("AlreadyInOrganizationException", 400)
             }
-            (Protocol::Query, Self::WrongSignature) => {
-                ("SignatureDoesNotMatch", StatusCode::FORBIDDEN)
-            }
-            (Protocol::Query, Self::UnknownKey) => ("InvalidClientTokenId", StatusCode::FORBIDDEN),
-            (Protocol::Query, Self::UnknownOperation) => ("InvalidAction", StatusCode::BAD_REQUEST),
-            (Protocol::Query, _) => {
-                (self.name().trim_end_matches("Exception"), StatusCode::BAD_REQUEST)
-            }
-        }
+            (Organizations, Self::Catalog(NotFound)) => ("AccountNotFoundException", 400),
+            (Sts, Self::Catalog(InvalidInput | Unsupported)) => ("ValidationError", 400),
+            (Sts, Self::Catalog(LimitExceeded)) => ("PackedPolicyTooLarge", 400),
+            (Iam | Sts, _) => match self {
+                Self::Catalog(NotFound) => ("NoSuchEntity", 404),
+                Self::Catalog(AlreadyExists) => ("EntityAlreadyExists", 409),
+                Self::Catalog(InvalidState) => ("DeleteConflict", 409),
+                Self::Catalog(LimitExceeded | StorageFull) => ("LimitExceeded", 409),
+                Self::Catalog(MalformedPolicy) => ("MalformedPolicyDocument", 400),
+                Self::Catalog(AccessDenied) => ("AccessDenied", 403),
+                Self::Catalog(Unauthenticated) => ("InvalidClientTokenId", 403),
+                Self::Catalog(SessionExpired) => ("ExpiredToken", 403),
+                Self::MissingSignature => ("MissingAuthenticationToken", 403),
+                Self::WrongSignature => ("SignatureDoesNotMatch", 403),
+                Self::UnknownOperation => ("InvalidAction", 400),
+                Self::Validation | Self::Serialization => ("ValidationError", 400),
+                _ => (self.name().trim_end_matches("Exception"), 400),
+            },
+            _ => (self.name(), 400),
+        };
+        (name, StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST))
     }
 
     pub fn because(self, message: impl Into<String>) -> AwsError {
@@ -112,15 +126,16 @@ impl From<Error> for AwsError {
 }
 
 impl AwsError {
-    pub fn body(&self, protocol: Protocol, request_id: &str) -> Vec<u8> {
-        let (name, status) = self.code.name_and_status(protocol);
+    pub fn body(&self, service: Service, request_id: &str) -> Vec<u8> {
+        let (name, status) = self.code.name_and_status(service);
         let mut message = self.message.clone();
         if status.is_server_error() {
             message += &format!(" The server's log has the cause, under request {request_id}.");
         }
-        match protocol {
-            Protocol::Json => serde_json::json!({ "__type": name, "Message": message }).to_string(),
-            Protocol::Query => format!(
+        match service {
+            Service::Ram => serde_json::json!({ "message": message }).to_string(),
+            _ if !service.is_query() => serde_json::json!({ "__type": name, "Message": message }).to_string(),
+            _ => format!(
                 "<ErrorResponse><Error><Type>{}</Type><Code>{name}</Code><Message>{}</Message></Error>\
                  <RequestId>{request_id}</RequestId></ErrorResponse>",
                 if status.is_server_error() { "Receiver" } else { "Sender" },
@@ -129,13 +144,4 @@ impl AwsError {
         }
         .into_bytes()
     }
-}
-
-pub(crate) fn xml_text(text: &str) -> String {
-    let is_illegal =
-        |character: char| character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}');
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace(is_illegal, "\u{fffd}")
 }

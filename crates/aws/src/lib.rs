@@ -1,4 +1,4 @@
-//! The AWS door: Glue and STS over HTTP, signed with SigV4.
+//! The AWS door: Glue, Lake Formation, IAM, STS, Organizations and RAM over HTTP, signed with SigV4.
 //!
 //! It parses, authenticates, calls the catalog and renders the reply. It holds no rule.
 
@@ -7,8 +7,21 @@ mod door;
 mod error;
 mod generated {
     pub mod glue;
+    pub mod iam;
+    pub mod lakeformation;
+    pub mod organizations;
+    pub mod ram;
+    pub mod sts;
 }
 mod glue;
+mod iam;
+mod lakeformation;
+mod members;
+mod operations;
+mod organizations;
+mod own;
+mod ram;
+mod service;
 mod sign_in;
 mod sigv4;
 mod sts;
@@ -16,4 +29,6 @@ mod wire;
 mod workers;
 
 pub use door::{Door, DoorSettings};
+pub use own::shapes;
 pub use sign_in::{AccessKey, AuthMode};
+pub use sigv4::sign;

@@ -1,13 +1,20 @@
-//! Decides who sent a request.
+//! Decides who sent a request. Whether that key still holds is for the catalog to say, in each call.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::hmac;
 use http::request::Parts;
-use lakebinder_model::{AccountId, Principal, excerpt};
+use lakebinder_catalog::{Catalog, is_issued_key};
+use lakebinder_model::{ErrorKind, Principal, excerpt};
+use quick_cache::sync::Cache;
 
 use crate::error::{AwsError, Code};
-use crate::sigv4::Authorization;
+use crate::service::Service;
+use crate::sigv4::{Authorization, header};
+use crate::workers::Workers;
+
+const MOST_REMEMBERED: usize = 4096;
 
 /// Has no `Debug`, so that the secret is never logged.
 #[derive(Clone, PartialEq)]
@@ -19,70 +26,106 @@ pub struct AccessKey {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AuthMode {
     Signed,
-    /// An unknown key acts as root, unchecked. A known key is still verified.
+    /// An unknown key acts as root, unchecked. The root key and issued keys are still verified.
     Trust,
 }
 
 pub(crate) struct SignIn {
-    pub mode: AuthMode,
-    pub root_key: AccessKey,
-    pub account: AccountId,
-    pub region: String,
-    /// The signing key of the latest scope. Deriving it costs more than using it.
-    pub latest_key: RwLock<Option<(String, Arc<hmac::Key>)>>,
+    mode: AuthMode,
+    root_key: AccessKey,
+    catalog: Arc<Catalog>,
+    /// By key and scope, those that have signed a request. Deriving one costs more than using it.
+    proven: Cache<String, Arc<Signer>>,
+}
+
+pub(crate) struct Signer {
+    principal: Principal,
+    key: hmac::Key,
+    token: String,
 }
 
 /// Who a request says it is from. Its head has been checked, but not yet its signature.
-pub(crate) struct Claim {
-    principal: Principal,
-    key: Option<Arc<hmac::Key>>,
+pub(crate) enum Claim {
+    Trusted,
+    Known(Arc<Signer>),
+    New(Arc<Signer>),
 }
 
 impl SignIn {
-    pub fn claim(
+    pub fn new(mode: AuthMode, root_key: AccessKey, catalog: Arc<Catalog>) -> Self {
+        Self { mode, root_key, catalog, proven: Cache::new(MOST_REMEMBERED) }
+    }
+
+    pub async fn claim(
         &self,
         authorization: &Authorization<'_>,
         head: &Parts,
+        reads: &Workers,
     ) -> Result<Claim, AwsError> {
-        let principal = Principal::Root(self.account);
-        if authorization.access_key_id != self.root_key.id {
+        let is_root = authorization.access_key_id == self.root_key.id;
+        if !is_root && !is_issued_key(authorization.access_key_id) {
             return match self.mode {
-                AuthMode::Trust => Ok(Claim { principal, key: None }),
-                AuthMode::Signed => Err(Code::UnknownKey.because("The access key is not known to this server. `lakebinder env` prints its root key.")),
+                AuthMode::Trust => Ok(Claim::Trusted),
+                AuthMode::Signed => Err(Code::Catalog(ErrorKind::Unauthenticated)
+                    .because("The access key is not known to this server. `lakebinder env` prints its root key.")),
             };
         }
-        if self.mode == AuthMode::Signed && authorization.region != self.region {
-            return Err(Code::WrongSignature.because(format!(
-                "Credential should be scoped to a valid region. This server is in {}, not {}; --region changes that.",
-                self.region,
-                excerpt(authorization.region)
-            )));
-        }
+        self.check_region(authorization)?;
         authorization.check_head(&head.headers, jiff::Timestamp::now())?;
-        Ok(Claim { principal, key: Some(self.signing_key(authorization)) })
-    }
-
-    fn signing_key(&self, authorization: &Authorization<'_>) -> Arc<hmac::Key> {
-        if let Some((scope, key)) = &*self.latest_key.read().unwrap_or_else(PoisonError::into_inner)
-            && scope == authorization.scope
-        {
-            return Arc::clone(key);
+        let token = header(&head.headers, "x-amz-security-token").filter(|_| !is_root);
+        let has_token = |known: &Arc<Signer>| {
+            verify_slices_are_equal(known.token.as_bytes(), token.unwrap_or_default().as_bytes())
+                .is_ok()
+        };
+        if let Some(known) = self.proven.get(authorization.credential).filter(has_token) {
+            return Ok(Claim::Known(known));
         }
-        let key = Arc::new(authorization.signing_key(&self.root_key.secret));
-        *self.latest_key.write().unwrap_or_else(PoisonError::into_inner) =
-            Some((authorization.scope.to_owned(), Arc::clone(&key)));
-        key
+        let token = token.map(str::to_owned);
+        let (principal, secret) = if is_root {
+            (self.root(), self.root_key.secret.clone())
+        } else {
+            let (catalog, id, token) =
+                (Arc::clone(&self.catalog), authorization.access_key_id.to_owned(), token.clone());
+            reads.run(move || Ok(catalog.key_holder(&id, token.as_deref())?)).await?
+        };
+        Ok(Claim::New(Arc::new(Signer {
+            principal,
+            key: authorization.signing_key(&secret),
+            token: token.unwrap_or_default(),
+        })))
     }
-}
 
-impl Claim {
     pub fn prove(
-        self,
+        &self,
+        claim: Claim,
         authorization: &Authorization<'_>,
         head: &Parts,
         body: &[u8],
     ) -> Result<Principal, AwsError> {
-        self.key.map(|key| authorization.verify(head, body, &key)).transpose()?;
-        Ok(self.principal)
+        let (Claim::Known(signer) | Claim::New(signer)) = &claim else { return Ok(self.root()) };
+        authorization.verify(head, body, &signer.key)?;
+        if matches!(claim, Claim::New(_)) {
+            self.proven.insert(authorization.credential.to_owned(), Arc::clone(signer));
+        }
+        Ok(signer.principal.clone())
+    }
+
+    fn root(&self) -> Principal {
+        Principal::Root(self.catalog.first_account())
+    }
+
+    fn check_region(&self, authorization: &Authorization<'_>) -> Result<(), AwsError> {
+        let (own, signed) = (self.catalog.region(), authorization.region);
+        let is_global = || {
+            signed == "us-east-1"
+                && Service::named(authorization.service).is_some_and(Service::is_global)
+        };
+        if self.mode == AuthMode::Trust || signed == own || is_global() {
+            return Ok(());
+        }
+        Err(Code::WrongSignature.because(format!(
+            "Credential should be scoped to a valid region. This server is in {own}, not {}; --region changes that.",
+            excerpt(signed)
+        )))
     }
 }

@@ -1,11 +1,13 @@
-//! Reads and checks AWS Signature Version 4, as sent in the `Authorization` header.
+//! Checks and makes AWS Signature Version 4, as sent in the `Authorization` header.
 
 use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::hmac;
 use http::HeaderMap;
+use http::header::InvalidHeaderValue;
 use http::request::Parts;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
+use crate::AccessKey;
 use crate::error::{AwsError, Code};
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
@@ -14,6 +16,8 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
 
 pub(crate) struct Authorization<'a> {
+    /// The access key and the scope.
+    pub credential: &'a str,
     pub access_key_id: &'a str,
     /// `date/region/service/aws4_request`.
     pub scope: &'a str,
@@ -44,7 +48,8 @@ impl<'a> Authorization<'a> {
                 .find_map(|pair| pair.trim_ascii().strip_prefix(name)?.strip_prefix('='));
             value.ok_or_else(|| incomplete(name))
         };
-        let (access_key_id, scope) = parameter("Credential")?.split_once('/').unwrap_or_default();
+        let credential = parameter("Credential")?;
+        let (access_key_id, scope) = credential.split_once('/').unwrap_or_default();
         let [_date, region, service, "aws4_request"] = scope.split('/').collect::<Vec<_>>()[..]
         else {
             return Err(incomplete(
@@ -52,6 +57,7 @@ impl<'a> Authorization<'a> {
             ));
         };
         Ok(Self {
+            credential,
             access_key_id,
             scope,
             region,
@@ -108,12 +114,16 @@ impl<'a> Authorization<'a> {
             return Err(Code::WrongSignature
                 .because("The header x-amz-content-sha256 is not the SHA-256 of the body."));
         }
-        let request_hash = hex::encode(digest(&SHA256, &self.canonical_request(head, &body_hash)));
-        let time = header(&head.headers, "x-amz-date").unwrap_or_default();
-        let signed = [ALGORITHM, time, self.scope, &request_hash].join("\n");
+        let signed = self.text_to_sign(head, &body_hash);
         hmac::verify(key, signed.as_bytes(), &hex::decode(self.signature).unwrap_or_default()).map_err(|_| {
             Code::WrongSignature.because("The signature does not match. Check the secret access key, and that no proxy changes the request.")
         })
+    }
+
+    fn text_to_sign(&self, head: &Parts, body_hash: &str) -> String {
+        let request_hash = hex::encode(digest(&SHA256, &self.canonical_request(head, body_hash)));
+        let time = header(&head.headers, "x-amz-date").unwrap_or_default();
+        [ALGORITHM, time, self.scope, &request_hash].join("\n")
     }
 
     fn canonical_request(&self, head: &Parts, body_hash: &str) -> Vec<u8> {
@@ -144,6 +154,39 @@ impl<'a> Authorization<'a> {
         out.extend(["", self.signed_headers, body_hash].join("\n").as_bytes());
         out
     }
+}
+
+/// Signs a request with all its headers, as a client does.
+pub fn sign(
+    head: &mut Parts,
+    body: &[u8],
+    key: &AccessKey,
+    region: &str,
+    service: &str,
+) -> Result<(), InvalidHeaderValue> {
+    let now = jiff::Timestamp::now();
+    head.headers.insert("x-amz-date", now.strftime("%Y%m%dT%H%M%SZ").to_string().try_into()?);
+    let mut names = Vec::from_iter(head.headers.keys().map(http::HeaderName::as_str));
+    names.sort_unstable();
+    let (scope, signed_headers) =
+        (format!("{}/{region}/{service}/aws4_request", now.strftime("%Y%m%d")), names.join(";"));
+    let credential = format!("{}/{scope}", key.id);
+    let unsigned = Authorization {
+        credential: &credential,
+        access_key_id: &key.id,
+        scope: &scope,
+        region,
+        service,
+        signed_headers: &signed_headers,
+        signature: "",
+    };
+    let text = unsigned.text_to_sign(head, &hex::encode(digest(&SHA256, body)));
+    let signature = hex::encode(hmac::sign(&unsigned.signing_key(&key.secret), text.as_bytes()));
+    let value = format!(
+        "{ALGORITHM} Credential={credential}, SignedHeaders={signed_headers}, Signature={signature}"
+    );
+    head.headers.insert("authorization", value.try_into()?);
+    Ok(())
 }
 
 fn canonical_query(query: &str) -> String {

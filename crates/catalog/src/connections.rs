@@ -1,9 +1,12 @@
+//! Connections are outside Lake Formation: IAM alone guards them, and no other account reaches them.
+
 use lakebinder_model::{
     AccountId, Action, Caller, Connection, ConnectionDefinition, ConnectionFilter, Error,
     Properties, Result, Subject, Timestamp,
 };
-use lakebinder_store::Lock;
+use lakebinder_store::{Lock, Page};
 
+use crate::access::Glue;
 use crate::scope::{Scope, item_outcome, succeeded};
 use crate::tags::add_tags;
 use crate::{BatchOutcome, Catalog, Listing, PageRequest};
@@ -18,6 +21,8 @@ impl Catalog {
         tags: &Properties,
     ) -> Result<()> {
         self.write(caller, catalog, |scope, tx| {
+            scope.require_on(Glue::Connection(name))?;
+            scope.check_own_account()?;
             let now = Timestamp::now();
             let connection = Connection {
                 id: tx.new_object_id()?,
@@ -49,8 +54,9 @@ impl Catalog {
         caller: &Caller,
         catalog: Option<AccountId>,
         name: &str,
+        hides_passwords: bool,
     ) -> Result<Connection> {
-        self.look_up(caller, catalog, |scope| scope.connection(name))
+        self.look_up(caller, catalog, |scope| Ok(shown(scope.connection(name)?, hides_passwords)))
     }
 
     pub fn list_connections(
@@ -58,13 +64,28 @@ impl Catalog {
         caller: &Caller,
         catalog: Option<AccountId>,
         filter: &ConnectionFilter,
+        hides_passwords: bool,
         page: &PageRequest,
     ) -> Result<Listing<Connection>> {
         self.read(caller, catalog, |scope| {
+            scope.require_on(Glue::Catalog)?;
+            scope.check_own_account()?;
             let pager = self.pager(format_args!("connections of {}", scope.account), page)?;
+            let after = pager.after_name()?;
             let keep = |connection: &Connection| filter.accepts(&connection.definition);
-            let found =
-                scope.tx.connections(scope.account, pager.after_name()?, page.limit, keep)?;
+            let next = |last: Option<&Connection>, wanted| {
+                scope.tx.connections(
+                    scope.account,
+                    last.map_or(after, |last| &last.name),
+                    wanted,
+                    keep,
+                )
+            };
+            let found = Page::gather(page.limit, next, |connection| {
+                let bytes = connection.definition.properties.values().map(String::len).sum();
+                let is_allowed = scope.allows_on(Glue::Connection(&connection.name))?;
+                Ok(is_allowed.then(|| (shown(connection.clone(), hides_passwords), bytes)))
+            })?;
             Ok(pager.listing(found, |last| last.name.clone()))
         })
     }
@@ -82,6 +103,7 @@ impl Catalog {
             let old = scope.connection(name)?;
             let mut names = vec![new_name.to_owned()];
             if new_name != name {
+                scope.require_on(Glue::Connection(new_name))?;
                 if tx.connection(scope.account, new_name, Lock::None)?.is_some() {
                     return Err(connection_exists());
                 }
@@ -105,6 +127,8 @@ impl Catalog {
         names: &[String],
     ) -> Result<BatchOutcome> {
         self.write(caller, catalog, |scope, tx| {
+            scope.require_on(Glue::Catalog)?;
+            scope.check_own_account()?;
             let delete = |name: &String| {
                 item_outcome(
                     scope.connection(name).and_then(|connection| tx.drop_connection(&connection)),
@@ -122,10 +146,19 @@ impl Catalog {
 
 impl Scope<'_> {
     pub fn connection(&self, name: &str) -> Result<Connection> {
+        self.require_on(Glue::Connection(name))?;
+        self.check_own_account()?;
         self.tx
             .connection(self.account, name, self.lock())?
             .ok_or_else(|| Error::not_found("Connection not found"))
     }
+}
+
+fn shown(mut connection: Connection, hides_passwords: bool) -> Connection {
+    if hides_passwords {
+        connection.definition.remove_passwords();
+    }
+    connection
 }
 
 fn connection_exists() -> Error {

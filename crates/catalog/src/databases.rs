@@ -1,11 +1,14 @@
 use lakebinder_model::{
-    AccountId, Action, Caller, Database, DatabaseDefinition, DatabaseRef, Error, LakePrincipal,
-    Name, PrincipalPermissions, Properties, Result, Subject, Timestamp,
+    AccountId, Action, Anchor, Caller, Database, DatabaseDefinition, DatabaseRef, Error, Name,
+    Permissions, Properties, Result, Subject, Timestamp,
 };
+use lakebinder_policy::lake;
 
+use crate::access::{Glue, insufficient};
+use crate::lake_formation::defaults::{open_to_iam, table_defaults};
 use crate::links::{check_same_target, if_readable};
 use crate::tags::add_tags;
-use crate::{Catalog, Listing, PageRequest};
+use crate::{Catalog, Listing, Owners, PageRequest};
 
 impl Catalog {
     pub fn create_database(
@@ -15,18 +18,31 @@ impl Catalog {
         definition: DatabaseDefinition,
         tags: &Properties,
     ) -> Result<()> {
-        let definition = with_defaults(definition);
+        table_defaults(&definition)?;
         self.write(caller, at.catalog, |scope, tx| {
+            scope.require_on(Glue::Database(&at.name))?;
+            if !scope.rights_on(lake::Subject::Catalog)?.has(Permissions::CREATE_DATABASE) {
+                return Err(insufficient(Permissions::CREATE_DATABASE, "Catalog"));
+            }
+            let settings = scope.lake_settings(scope.account)?;
+            let mut definition = definition.clone();
+            definition
+                .create_table_default_permissions
+                .get_or_insert_with(|| open_to_iam(settings.opens_new_tables));
             let database = Database {
                 id: tx.new_object_id()?,
                 account: scope.account,
                 name: at.name.clone(),
                 created_at: Timestamp::this_second(),
-                definition: definition.clone(),
+                definition,
             };
             if !tx.insert_database(&database)? {
                 return Err(Error::already_exists("Database already exists."));
             }
+            scope.claim_for_database(tx, None, &database)?;
+            let to_iam =
+                if settings.opens_new_databases { Permissions::ALL } else { Permissions::NONE };
+            scope.grant_on_creation(tx, Anchor::of_database(&database), to_iam)?;
             add_tags(tx, database.account, Some(database.id), tags)?;
             Ok((
                 (),
@@ -37,26 +53,35 @@ impl Catalog {
 
     pub fn get_database(&self, caller: &Caller, at: &DatabaseRef) -> Result<Database> {
         self.look_up(caller, at.catalog, |scope| {
-            Ok(scope.show_database(scope.named_database(&at.name)?)?.0)
+            Ok(scope.show_database(scope.named_database(&at.name, Permissions::DESCRIBE)?)?.0)
         })
     }
 
+    /// In order of owner, then of name.
     pub fn list_databases(
         &self,
         caller: &Caller,
         catalog: Option<AccountId>,
+        owners: Owners,
         page: &PageRequest,
     ) -> Result<Listing<Database>> {
         self.read(caller, catalog, |scope| {
-            let pager = self.pager(format_args!("databases of {}", scope.account), page)?;
-            let found = scope.tx.databases(scope.account, pager.after_name()?, page.limit)?;
-            Ok(pager.listing(found.enlarge(|database| scope.show_database(database))?, |last| {
-                last.name.to_string()
-            }))
+            scope.require_on(Glue::Catalog)?;
+            let pager =
+                self.pager(format_args!("{owners:?} databases of {}", scope.account), page)?;
+            let of_owner = |owner, after: &str, limit| {
+                let scope = scope.in_account(owner);
+                scope.databases(after, limit, |database| {
+                    let is_allowed = scope.allows_on(Glue::Database(&database.name))?;
+                    is_allowed.then(|| scope.show_database(database)).transpose()
+                })
+            };
+            pager.across(scope.owners(owners)?, of_owner, |last| (last.account, last.name.as_str()))
         })
     }
 
     /// Replaces the whole definition. On a link it is the target's, where that can be read.
+    /// The default permissions of new tables stay unless they are sent, so that no update opens them by omission.
     pub fn update_database(
         &self,
         caller: &Caller,
@@ -64,9 +89,10 @@ impl Catalog {
         name: &Name,
         definition: DatabaseDefinition,
     ) -> Result<()> {
-        let definition = with_defaults(definition);
+        table_defaults(&definition)?;
         self.write(caller, at.catalog, |scope, tx| {
-            let named = scope.named_database(&at.name)?;
+            let needed = |is_link| if is_link { Permissions::DESCRIBE } else { Permissions::ALTER };
+            let named = scope.checked_database(&at.name, scope.lock(), needed)?;
             if *name != named.name {
                 return Err(Error::invalid("Database cannot be renamed"));
             }
@@ -74,14 +100,23 @@ impl Catalog {
             check_same_target(link, definition.target_database.as_ref(), |link| {
                 scope.database_target(link)
             })?;
-            let target = link
-                .map_or(Ok(None), |link| if_readable(scope.linked_database(link, scope.lock())))?;
-            let old = target.unwrap_or(named);
-            let definition = DatabaseDefinition {
-                target_database: old.definition.target_database.clone(),
-                ..definition.clone()
-            };
-            tx.update_database(&old, &Database { definition, ..old.clone() })?;
+            let target =
+                link.map(|link| scope.linked_database(link, scope.lock(), Permissions::DESCRIBE));
+            let old = target.map_or(Ok(None), if_readable)?.unwrap_or(named);
+            if !old.rights.has(Permissions::ALTER) {
+                return Err(insufficient(Permissions::ALTER, &old.name));
+            }
+            let mut definition = definition.clone();
+            definition.target_database.clone_from(&old.definition.target_database);
+            if definition.create_table_default_permissions.is_none() {
+                definition
+                    .create_table_default_permissions
+                    .clone_from(&old.definition.create_table_default_permissions);
+            }
+            let new = Database { definition, ..old.object.clone() };
+            scope.claim_for_database(tx, Some(&old), &new)?;
+            tx.update_database(&old, &new)?;
+            let scope = scope.in_account(new.account);
             Ok((
                 (),
                 Some(scope.change(Action::Update, Subject::Database, Some(&old.name), Vec::new())),
@@ -92,23 +127,12 @@ impl Catalog {
     /// Takes the database's tables and functions with it. On a link, removes only the link.
     pub fn delete_database(&self, caller: &Caller, at: &DatabaseRef) -> Result<()> {
         self.write(caller, at.catalog, |scope, tx| {
-            tx.drop_database(&scope.named_database(&at.name)?)?;
+            scope.require_on(Glue::Contents(&at.name))?;
+            tx.drop_database(&scope.named_database(&at.name, Permissions::DROP)?.object)?;
             Ok((
                 (),
                 Some(scope.change(Action::Delete, Subject::Database, Some(&at.name), Vec::new())),
             ))
         })
     }
-}
-
-fn with_defaults(mut definition: DatabaseDefinition) -> DatabaseDefinition {
-    definition.create_table_default_permissions.get_or_insert_with(|| {
-        let everyone =
-            LakePrincipal { data_lake_principal_identifier: Some("IAM_ALLOWED_PRINCIPALS".into()) };
-        vec![PrincipalPermissions {
-            principal: Some(everyone),
-            permissions: Some(vec!["ALL".into()]),
-        }]
-    });
-    definition
 }

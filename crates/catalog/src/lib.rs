@@ -2,30 +2,58 @@
 //!
 //! A write is one transaction, which also holds its audit and event record.
 
+mod access;
+mod accounts;
 mod connections;
 mod databases;
+mod explain;
+mod files;
+mod founding;
 mod functions;
+mod iam;
+mod lake_formation;
 mod links;
 mod paging;
 mod partition_indexes;
 mod partitions;
 mod scope;
 mod search;
+mod shares;
 mod statistics;
 mod tables;
 mod tags;
 mod versions;
+mod wording;
 
-use lakebinder_model::{AccountId, Caller, ChangeRecord, Result};
+use std::sync::Arc;
+
+use lakebinder_model::{AccountId, Caller, ChangeRecord, Permissions, Result, TableRef};
+pub use lakebinder_policy::lake::Rights;
 use lakebinder_store::Store;
 pub use lakebinder_store::{MasterKey, PostgresSettings, SortField, StoreLocation, TableOrder};
 
+pub use access::Owners;
+pub use accounts::NewAccount;
+pub use explain::{ExplainedColumn, ExplainedRight, Explanation};
+pub use files::{FileAction, LakeRoot, Permit};
+pub use iam::{
+    AttachedPolicy, IdentityChange, IssuedSession, NewIdentity, NewPolicy, PolicyChange,
+    PolicyFilter, SessionRequest, is_issued_key,
+};
+pub use lake_formation::{
+    Enforcement, GrantFilter, GrantRequest, ListedGrant, NamedFilter, NewRegistration,
+    ResourceKind, ResourceTags, TagPair, Unfiltered,
+};
 pub use paging::{Listing, PageRequest};
 pub use partition_indexes::IndexDefinition;
 pub use partitions::PartitionSelection;
 pub use search::{SearchFilter, TableSearch};
-pub use tables::TableUpdate;
+pub use shares::ShareFilter;
+pub use tables::{ShownTable, TableUpdate};
 pub use tags::TaggedResource;
+
+use crate::access::FactCache;
+use crate::files::Roots;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -34,11 +62,16 @@ pub struct Settings {
     pub region: String,
     /// How many replaced versions each table keeps. `None` keeps all.
     pub most_archived_versions: Option<usize>,
+    pub lake_roots: Vec<LakeRoot>,
+    /// Lets a service role that does not exist act as root.
+    pub takes_made_up_roles: bool,
 }
 
 pub struct Catalog {
     store: Store,
     settings: Settings,
+    roots: Roots,
+    facts: FactCache,
 }
 
 /// The outcome of each item of a batch, in the order given. Failed items changed nothing.
@@ -46,7 +79,10 @@ pub type BatchOutcome = Vec<Result<()>>;
 
 impl Catalog {
     pub fn open(location: &StoreLocation, key: MasterKey, settings: Settings) -> Result<Self> {
-        Ok(Self { store: Store::open(location, key, settings.account)?, settings })
+        let store = Store::open(location, key, settings.account)?;
+        founding::found_first_account(&store)?;
+        let roots = Roots::new(&settings.lake_roots, store.first_account())?;
+        Ok(Self { store, settings, roots, facts: FactCache::new() })
     }
 
     pub fn first_account(&self) -> AccountId {
@@ -71,9 +107,19 @@ impl Catalog {
         self.store.sweep()
     }
 
+    /// The caller's effective policy on a table: which of its cells it may read, and what else it may do.
+    pub fn effective_policy(&self, caller: &Caller, at: &TableRef) -> Result<Arc<Rights>> {
+        self.look_up(caller, at.database.catalog, |scope| {
+            Ok(scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?.rights)
+        })
+    }
+
     /// The most recent changes to the caller's catalog, newest first.
     pub fn latest_changes(&self, caller: &Caller, limit: usize) -> Result<Vec<ChangeRecord>> {
-        self.look_up(caller, None, |scope| scope.tx.latest_changes(scope.account, limit))
+        self.look_up(caller, None, |scope| {
+            scope.require_in_own_account()?;
+            scope.tx.latest_changes(scope.account, limit)
+        })
     }
 }
 

@@ -1,60 +1,69 @@
 //! Resource links: following one hop, and showing a link as its target.
+//!
+//! Using a link takes sight of the link, and the real right on its target.
 
 use lakebinder_model::{
-    Database, DatabaseDefinition, DatabaseLink, Error, ErrorKind, Name, Result, Table,
-    TableDefinition, TableLink, words,
+    AccountId, Database, DatabaseDefinition, DatabaseLink, Error, ErrorKind, Name, Permissions,
+    Result, Table, TableDefinition, TableLink, excerpt, words,
 };
 use lakebinder_store::{Lock, TableRecord};
 
-use crate::scope::{Scope, denied};
+use crate::access::Checked;
+use crate::scope::Scope;
 
 impl Scope<'_> {
-    pub fn linked_database(&self, link: &DatabaseLink, lock: Lock) -> Result<Database> {
-        self.check_reach(link.catalog_id.as_deref(), link.region.as_deref())?;
-        let name = target_name(link.database_name.as_deref())?;
-        let target = self.tx.database(self.account, &name, lock)?;
-        target
-            .filter(|target| target.definition.target_database.is_none())
-            .ok_or_else(|| missing_target(name.as_str()))
+    pub fn linked_database(
+        &self,
+        link: &DatabaseLink,
+        lock: Lock,
+        needed: Permissions,
+    ) -> Result<Checked<Database>> {
+        let (scope, name) = self.database_link_target(link)?;
+        let target = scope.checked_database(&name, lock, |_| needed);
+        plain_target(target, name.as_str(), |target| target.definition.target_database.is_some())
     }
 
-    pub fn linked_table(&self, link: &TableLink) -> Result<TableRecord> {
-        self.check_reach(link.catalog_id.as_deref(), link.region.as_deref())?;
-        let (database, name) =
-            (target_name(link.database_name.as_deref())?, target_name(link.name.as_deref())?);
-        let target = self.tx.table(self.account, &database, &name, self.lock())?;
-        target
-            .filter(|target| target.definition.target_table.is_none())
-            .ok_or_else(|| missing_target(&format!("{database}.{name}")))
+    pub fn linked_table(&self, link: &TableLink) -> Result<Checked<TableRecord>> {
+        let (scope, database, name) = self.table_link_target(link)?;
+        let target = scope.table_in(&database, &name);
+        plain_target(target, &format!("{database}.{name}"), |target| {
+            target.definition.target_table.is_some()
+        })
     }
 
     /// The target of a table that is a link, if it can be read.
-    pub fn readable_target(&self, table: &Table) -> Result<Option<TableRecord>> {
-        table
-            .definition
-            .target_table
-            .as_ref()
-            .map_or(Ok(None), |link| if_readable(self.linked_table(link)))
+    pub fn readable_target(&self, table: &Table) -> Result<Option<Checked<TableRecord>>> {
+        let link = table.definition.target_table.as_ref();
+        link.map_or(Ok(None), |link| if_readable(self.in_account(table.account).linked_table(link)))
     }
 
     /// A link shows its target's properties where it can, and otherwise its own. Also returns
-    /// about how many bytes that added.
-    pub fn show_database(&self, mut database: Database) -> Result<(Database, usize)> {
-        let mut added_bytes = 0;
+    /// about how many bytes it has.
+    pub fn show_database(&self, database: Checked<Database>) -> Result<(Database, usize)> {
+        let mut database = database.object;
         if let Some(link) = &database.definition.target_database
-            && let Some(target) = if_readable(self.linked_database(link, Lock::None))?
+            && let Some(target) =
+                if_readable(self.linked_database(link, Lock::None, Permissions::DESCRIBE))?
         {
-            added_bytes = words::database_texts(&target).into_iter().map(str::len).sum();
-            database.definition =
-                DatabaseDefinition { target_database: Some(link.clone()), ..target.definition };
+            database.definition = DatabaseDefinition {
+                target_database: Some(link.clone()),
+                ..target.object.definition
+            };
         }
-        Ok((database, added_bytes))
+        let bytes = words::database_texts(&database).into_iter().map(str::len).sum();
+        Ok((database, bytes))
     }
 
-    pub fn show_table(&self, table: Table) -> Result<(Table, usize)> {
+    pub fn show_table(&self, table: Checked<TableRecord>) -> Result<(Table, usize)> {
         Ok(match self.readable_target(&table)? {
-            Some(target) => (seen_through(&table, target.table), target.bytes),
-            None => (table, 0),
+            Some(target) => {
+                let bytes = table.bytes + target.bytes;
+                (seen_through(&table, target.screened()), bytes)
+            }
+            None => {
+                let bytes = table.bytes;
+                (table.screened(), bytes)
+            }
         })
     }
 
@@ -62,7 +71,7 @@ impl Scope<'_> {
     pub fn database_target(&self, link: &DatabaseLink) -> [String; 3] {
         [
             link.catalog_id.clone().unwrap_or_else(|| self.account.to_string()),
-            link.region.clone().unwrap_or_else(|| self.region.to_owned()),
+            link.region.clone().unwrap_or_else(|| self.catalog.region().to_owned()),
             link.database_name.as_deref().unwrap_or_default().to_lowercase(),
         ]
     }
@@ -75,17 +84,32 @@ impl Scope<'_> {
         )
     }
 
-    fn check_reach(&self, catalog: Option<&str>, region: Option<&str>) -> Result<()> {
-        if let Some(other) = catalog.filter(|catalog| *catalog != self.account.to_string()) {
-            return Err(denied(self.caller, other));
+    /// The scope of the target's catalog, and the target's name there.
+    pub fn database_link_target(&self, link: &DatabaseLink) -> Result<(Self, Name)> {
+        let scope = self.reach(link.catalog_id.as_deref(), link.region.as_deref())?;
+        Ok((scope, target_name(link.database_name.as_deref())?))
+    }
+
+    pub fn table_link_target(&self, link: &TableLink) -> Result<(Self, Name, Name)> {
+        let scope = self.reach(link.catalog_id.as_deref(), link.region.as_deref())?;
+        Ok((scope, target_name(link.database_name.as_deref())?, target_name(link.name.as_deref())?))
+    }
+
+    fn reach(&self, catalog: Option<&str>, region: Option<&str>) -> Result<Self> {
+        let own_region = self.catalog.region();
+        if let Some(other) = region.filter(|region| *region != own_region) {
+            return Err(Error::not_found(format!(
+                "The link points to region {other}, and this server has only {own_region}."
+            )));
         }
-        match region.filter(|region| *region != self.region) {
-            Some(other) => Err(Error::not_found(format!(
-                "The link points to region {other}, and this server has only {}.",
-                self.region
-            ))),
-            None => Ok(()),
-        }
+        let no_account = |text| {
+            Error::not_found(format!(
+                "The link's catalog '{}' is not an account id.",
+                excerpt(text)
+            ))
+        };
+        let account = catalog.map(|text| text.parse::<AccountId>().map_err(|_| no_account(text)));
+        Ok(self.in_account(account.transpose()?.unwrap_or(self.account)))
     }
 }
 
@@ -127,6 +151,12 @@ fn target_name(name: Option<&str>) -> Result<Name> {
         .ok_or_else(|| Error::not_found("The link does not name its target."))
 }
 
-fn missing_target(name: &str) -> Error {
-    Error::not_found(format!("The link's target {name} was not found, or is itself a link."))
+fn plain_target<T>(target: Result<T>, name: &str, is_link: impl Fn(&T) -> bool) -> Result<T> {
+    match target {
+        Ok(target) if !is_link(&target) => Ok(target),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        _ => Err(Error::not_found(format!(
+            "The link's target {name} was not found, or is itself a link."
+        ))),
+    }
 }

@@ -3,8 +3,8 @@
 
 use lakebinder_model::{
     Action, BackfillError, Caller, Column, Error, ErrorKind, IndexKey, KeyType, KeyValue,
-    PartitionIndex, Result, Subject, Table, TableDefinition, TableRef, ValueFlaw, excerpt,
-    has_reserved_character,
+    PartitionIndex, Permissions, Result, Subject, Table, TableDefinition, TableRef, ValueFlaw,
+    excerpt, has_reserved_character,
 };
 use lakebinder_store::{Reader, TableRecord, Writer};
 
@@ -29,7 +29,7 @@ impl Catalog {
         index: &IndexDefinition,
     ) -> Result<()> {
         self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name)?;
+            let table = scope.holder(&at.database.name, &at.name, Permissions::ALTER)?;
             add_index(tx, &table, index)?;
             Ok((
                 (),
@@ -54,15 +54,15 @@ impl Catalog {
             let target = if named.in_linked_database {
                 None
             } else {
-                scope.readable_target(&named.record)?
+                scope.readable_target(&named.table)?
             };
-            scope.tx.partition_indexes(&target.unwrap_or(named.record))
+            scope.tx.partition_indexes(&target.unwrap_or(named.table))
         })
     }
 
     pub fn delete_partition_index(&self, caller: &Caller, at: &TableRef, name: &str) -> Result<()> {
         self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name)?;
+            let table = scope.holder(&at.database.name, &at.name, Permissions::ALTER)?;
             let mut indexes = tx.partition_indexes(&table)?;
             if indexes.extract_if(.., |index| index.name.eq_ignore_ascii_case(name)).count() == 0 {
                 return Err(Error::not_found(format!(

@@ -1,13 +1,18 @@
 use lakebinder_model::filter::PartitionFilter;
 use lakebinder_model::{
-    Action, Caller, Change, Error, Partition, PartitionDefinition, Result, Segment, Subject, Table,
-    TableRef, Timestamp, excerpt,
+    Action, Caller, Change, Error, Partition, PartitionDefinition, Permissions, Result, Segment,
+    Subject, Table, TableRef, Timestamp, excerpt,
 };
 use lakebinder_store::{PartitionCursor, PartitionQuery, Reader, TableRecord};
 
+use crate::files::put_claims;
 use crate::partition_indexes::IndexedKeys;
 use crate::scope::{Scope, item_outcome, succeeded};
 use crate::{BatchOutcome, Catalog, Listing, PageRequest};
+
+/// Any one of each will do.
+const TO_PUT: Permissions = Permissions::ALTER.and(Permissions::INSERT);
+const TO_DELETE: Permissions = Permissions::ALTER.and(Permissions::DELETE);
 
 /// Which of a table's partitions to list.
 #[derive(Clone, Debug, Default)]
@@ -28,18 +33,27 @@ impl Catalog {
         new.iter_mut().for_each(normalise);
         let new = &*new;
         self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name)?;
+            let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
             new.iter().try_for_each(|partition| check_value_count(&table, &partition.values))?;
-            let indexed = IndexedKeys::of(tx, &table)?;
-            let mut outcomes: Vec<_> =
-                new.iter().map(|partition| indexed.check(&partition.values)).collect();
-            let accepted = succeeded(new, &outcomes).unwrap_or_default();
-            let inserted = tx.insert_partitions(&table, Timestamp::this_second(), &accepted)?;
-            for (outcome, inserted) in
-                outcomes.iter_mut().filter(|outcome| outcome.is_ok()).zip(inserted)
-            {
-                *outcome = inserted.then_some(()).ok_or_else(partition_exists);
-            }
+            let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table)?);
+            let check = |new: &PartitionDefinition| {
+                item_outcome(indexed.check(&new.values).and_then(|()| places.check(tx, None, new)))
+            };
+            let checked = new.iter().map(check).collect::<Result<Vec<_>>>()?;
+            let accepted: Vec<_> = new
+                .iter()
+                .zip(&checked)
+                .filter(|(_, claims)| claims.is_ok())
+                .map(|(new, _)| new)
+                .collect();
+            let mut inserted =
+                tx.insert_partitions(&table, Timestamp::this_second(), &accepted)?.into_iter();
+            let finish = |claims: Result<_>| match claims {
+                Ok(claims) if inserted.next() == Some(true) => put_claims(tx, claims).map(Ok),
+                Ok(_) => Ok(Err(partition_exists())),
+                Err(refusal) => Ok(Err(refusal)),
+            };
+            let outcomes = checked.into_iter().map(finish).collect::<Result<Vec<_>>>()?;
             let change = change(
                 scope,
                 &table,
@@ -73,8 +87,14 @@ impl Catalog {
         let distinct: Vec<_> =
             wanted.iter().copied().filter(|values| seen.insert(*values)).collect();
         self.read(caller, at.database.catalog, |scope| {
-            let table = scope.holder(&at.database.name, &at.name)?;
-            Ok(scope.tx.partitions_by_values(&table, &distinct)?.into_iter().flatten().collect())
+            let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+            let mut found: Vec<_> =
+                scope.tx.partitions_by_values(&table, &distinct)?.into_iter().flatten().collect();
+            table.rights.sight.screen_partitions(
+                &table.definition,
+                found.iter_mut().map(|it| &mut it.definition),
+            );
+            Ok(found)
         })
     }
 
@@ -85,32 +105,12 @@ impl Catalog {
         selection: &PartitionSelection,
         page: &PageRequest,
     ) -> Result<Listing<Partition>> {
-        let PartitionSelection { expression, segment } = selection;
-        let Segment { number, total } = *segment;
-        if number >= total {
-            return Err(Error::invalid(format!(
-                "SegmentNumber {number} must be less than TotalSegments {total}."
-            )));
-        }
         self.read(caller, at.database.catalog, |scope| {
-            let table = scope.holder(&at.database.name, &at.name)?;
-            if table.definition.target_table.is_some() {
-                return Ok(Listing { items: Vec::new(), next_token: None });
-            }
-            let filter = PartitionFilter::parse(expression, table.definition.keys())?;
-            // The plan, and so the order, follows from which keys the filter's names turn out to mean.
-            let (id, keys) = (table.id.0, filter.keys());
-            let pager = self.pager(
-                format_args!(
-                    "partitions of {id}, {number} of {total}, on {keys:?} where {expression}"
-                ),
-                page,
-            )?;
-            let after = pager.after(PartitionCursor::from_bytes)?;
-            let query =
-                PartitionQuery { filter: &filter, segment: *segment, after, limit: page.limit };
-            let (items, cursor) = scope.tx.partitions(&table, &query)?;
-            Ok(Listing { items, next_token: cursor.map(|cursor| pager.token(&cursor.to_bytes())) })
+            let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+            let mut listing = scope.partitions_of(&table, selection, page)?;
+            let found = listing.items.iter_mut().map(|it| &mut it.definition);
+            table.rights.sight.screen_partitions(&table.definition, found);
+            Ok(listing)
         })
     }
 
@@ -130,15 +130,20 @@ impl Catalog {
         }
         let updates = &*updates;
         self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name)?;
-            let indexed = IndexedKeys::of(tx, &table)?;
+            let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
+            let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table)?);
             let update = |(values, new): &(Vec<String>, PartitionDefinition)| {
                 let old = existing_partition(tx, &table, values)?;
                 if new.values != *values {
                     check_value_count(&table, &new.values)?;
                     indexed.check(&new.values)?;
                 }
-                tx.replace_partition(&table, &old, new)?.then_some(()).ok_or_else(partition_exists)
+                let claims = places.check(tx, Some(&old.definition), new)?;
+                if tx.replace_partition(&table, &old, new)? {
+                    put_claims(tx, claims)
+                } else {
+                    Err(partition_exists())
+                }
             };
             let outcomes = updates
                 .iter()
@@ -166,7 +171,7 @@ impl Catalog {
         unwanted: &[Vec<String>],
     ) -> Result<BatchOutcome> {
         self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name)?;
+            let table = scope.holder(&at.database.name, &at.name, TO_DELETE)?;
             let deleted = tx.delete_partitions(
                 &table,
                 &unwanted.iter().map(Vec::as_slice).collect::<Vec<_>>(),
@@ -178,6 +183,36 @@ impl Catalog {
             let change = change(scope, &table, Action::Delete, unwanted, &outcomes);
             Ok((outcomes, change))
         })
+    }
+}
+
+impl Scope<'_> {
+    pub fn partitions_of(
+        &self,
+        table: &TableRecord,
+        selection: &PartitionSelection,
+        page: &PageRequest,
+    ) -> Result<Listing<Partition>> {
+        let PartitionSelection { expression, segment } = selection;
+        let Segment { number, total } = *segment;
+        if number >= total {
+            return Err(Error::invalid(format!(
+                "SegmentNumber {number} must be less than TotalSegments {total}."
+            )));
+        } else if table.definition.target_table.is_some() {
+            return Ok(Listing { items: Vec::new(), next_token: None });
+        }
+        let filter = PartitionFilter::parse(expression, table.definition.keys())?;
+        // The plan, and so the order, follows from which keys the filter's names turn out to mean.
+        let (id, keys) = (table.id.0, filter.keys());
+        let pager = self.catalog.pager(
+            format_args!("partitions of {id}, {number} of {total}, on {keys:?} where {expression}"),
+            page,
+        )?;
+        let after = pager.after(PartitionCursor::from_bytes)?;
+        let query = PartitionQuery { filter: &filter, segment: *segment, after, limit: page.limit };
+        let (items, cursor) = self.tx.partitions(table, &query)?;
+        Ok(Listing { items, next_token: cursor.map(|cursor| pager.token(&cursor.to_bytes())) })
     }
 }
 

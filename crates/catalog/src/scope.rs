@@ -1,29 +1,42 @@
-//! The one way into the store: a transaction on a catalog that the caller may use.
+//! The one way into the store: a transaction, whose work must ask IAM before it may answer.
+
+use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
 
 use lakebinder_model::{
-    AccountId, Action, Caller, Change, ChangeRecord, Database, Error, ErrorKind, Name, Result,
-    Subject, Table, Timestamp,
+    AccountId, Action, Caller, Change, ChangeRecord, Error, ErrorKind, Name, Result, Subject,
+    Table, Timestamp,
 };
-use lakebinder_store::{Lock, Reader, TableRecord, Writer};
+use lakebinder_store::{Lock, Reader, Writer};
 
 use crate::Catalog;
+use crate::access::{Credentials, Facts, Learned};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'a> {
     pub tx: &'a Reader<'a>,
+    pub catalog: &'a Catalog,
     pub caller: &'a Caller,
     /// The owner of the catalog that the call names.
     pub account: AccountId,
-    pub region: &'a str,
-    /// How firmly to hold what is looked up: in a write, tables are locked and databases kept.
-    is_writing: bool,
+    pub facts: &'a Facts<'a>,
+    /// Read when first needed, which is often after a table's row has brought the policy stamp.
+    pub credentials: &'a OnceCell<Arc<Credentials>>,
+    pub has_asked_iam: &'a Cell<bool>,
+    mode: Mode,
 }
 
-/// A table by the name that a caller gave it. It may itself be a link.
-pub(crate) struct NamedTable {
-    pub record: TableRecord,
-    pub in_linked_database: bool,
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Read,
+    /// Tables that are looked up are locked, and databases kept.
+    Write,
+    /// Nothing is locked but the policy stamp, and nothing is remembered.
+    Govern,
 }
+
+/// An answer and what it changed, so that no change can go unrecorded.
+pub(crate) type Written<T> = Result<(T, Option<Change>)>;
 
 impl Catalog {
     /// Reads from one snapshot.
@@ -33,114 +46,117 @@ impl Catalog {
         catalog: Option<AccountId>,
         work: impl Fn(Scope<'_>) -> Result<T>,
     ) -> Result<T> {
-        let account = authorise(caller, catalog)?;
-        self.store.read(|tx| work(self.scope(tx, caller, account)))
+        self.remembering(self.store.read(|tx| self.run(tx, caller, catalog, Mode::Read, &work)))
     }
 
-    /// For reads whose answer comes from one row, and so needs no snapshot.
+    /// For reads whose answer comes from one row, and so needs no snapshot unless a policy changes.
     pub(crate) fn look_up<T>(
         &self,
         caller: &Caller,
         catalog: Option<AccountId>,
         work: impl Fn(Scope<'_>) -> Result<T>,
     ) -> Result<T> {
-        let account = authorise(caller, catalog)?;
-        self.store.look_up(|tx| work(self.scope(tx, caller, account)))
+        match self.store.look_up(|tx| self.run(tx, caller, catalog, Mode::Read, &work)) {
+            Err(error) if error.kind() == ErrorKind::Contention => self.read(caller, catalog, work),
+            outcome => self.remembering(outcome),
+        }
     }
 
-    /// `work` returns its answer and what it changed, so that no change can go unrecorded.
+    /// For changes to the catalog's objects.
     pub(crate) fn write<T>(
         &self,
         caller: &Caller,
         catalog: Option<AccountId>,
-        work: impl Fn(Scope<'_>, &Writer<'_>) -> Result<(T, Option<Change>)>,
+        work: impl Fn(Scope<'_>, &Writer<'_>) -> Written<T>,
     ) -> Result<T> {
-        let account = authorise(caller, catalog)?;
-        self.store.write(|tx| {
-            let (answer, change) =
-                work(Scope { is_writing: true, ..self.scope(tx, caller, account) }, tx)?;
-            if let Some(change) = change {
-                let (principal_arn, request) = (caller.principal.arn(), caller.request.clone());
-                tx.record_change(&ChangeRecord {
-                    time: Timestamp::now(),
-                    principal_arn,
-                    request,
-                    change,
-                })?;
+        let is_retry = Cell::new(false);
+        self.remembering(self.store.write(|tx| {
+            if is_retry.replace(true) {
+                tx.hold_policy()?;
             }
-            Ok(answer)
-        })
+            self.run(tx, caller, catalog, Mode::Write, |scope| record(tx, caller, work(scope, tx)))
+        }))
     }
 
-    fn scope<'a>(
-        &'a self,
-        tx: &'a Reader<'a>,
+    /// For changes to who may do what. They run one at a time, and hold from the next call on any node.
+    pub(crate) fn govern<T>(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        work: impl Fn(Scope<'_>, &Writer<'_>) -> Written<T>,
+    ) -> Result<T> {
+        self.remembering(self.store.write(|tx| {
+            tx.renew_policy_stamp()?;
+            self.run(tx, caller, catalog, Mode::Govern, |scope| record(tx, caller, work(scope, tx)))
+        }))
+    }
+
+    fn run<T>(
+        &self,
+        tx: &Reader<'_>,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        mode: Mode,
+        work: impl Fn(Scope<'_>) -> Result<T>,
+    ) -> Result<(T, Learned)> {
+        let facts = Facts::new(tx, (mode != Mode::Govern).then_some(&self.facts));
+        let (credentials, has_asked_iam) = (&OnceCell::new(), &Cell::new(false));
+        let account = catalog.unwrap_or(caller.account());
+        let answer = work(Scope {
+            tx,
+            catalog: self,
+            caller,
+            account,
+            facts: &facts,
+            credentials,
+            has_asked_iam,
+            mode,
+        })?;
+        if !has_asked_iam.get() {
+            return Err(Error::internal("The operation did not check its caller."));
+        }
+        Ok((answer, facts.learned()?))
+    }
+
+    /// Only what a transaction saw that ended well is kept.
+    fn remembering<T>(&self, outcome: Result<(T, Learned)>) -> Result<T> {
+        let (answer, learned) = outcome?;
+        self.facts.keep(learned);
+        Ok(answer)
+    }
+}
+
+fn record<T>(tx: &Writer<'_>, caller: &Caller, written: Written<T>) -> Result<T> {
+    let (answer, change) = written?;
+    if let Some(change) = change {
+        let (principal_arn, request) = (caller.principal.arn(), caller.request.clone());
+        tx.record_change(&ChangeRecord { time: Timestamp::now(), principal_arn, request, change })?;
+    }
+    Ok(answer)
+}
+
+impl<'a> Scope<'a> {
+    /// The same transaction as someone else would have it.
+    pub fn acting_as(
+        self,
         caller: &'a Caller,
-        account: AccountId,
-    ) -> Scope<'a> {
-        Scope { tx, caller, account, region: self.region(), is_writing: false }
+        credentials: &'a OnceCell<Arc<Credentials>>,
+    ) -> Self {
+        Self { caller, credentials, ..self }
     }
-}
 
-fn authorise(caller: &Caller, catalog: Option<AccountId>) -> Result<AccountId> {
-    match catalog {
-        Some(other) if other != caller.account() => Err(denied(caller, other)),
-        _ => Ok(caller.account()),
+    pub fn is_writing(&self) -> bool {
+        self.mode == Mode::Write
     }
-}
 
-pub(crate) fn denied(caller: &Caller, catalog: impl std::fmt::Display) -> Error {
-    let message =
-        format!("User: {} is not authorized to access catalog {catalog}.", caller.principal.arn());
-    Error::new(ErrorKind::AccessDenied, message)
-}
-
-impl Scope<'_> {
     /// The lock for an object that a write is about to change.
     pub fn lock(&self) -> Lock {
-        if self.is_writing { Lock::Exclusive } else { Lock::None }
+        if self.is_writing() { Lock::Exclusive } else { Lock::None }
     }
 
-    /// The database of this name, link or not, for a call on the database itself.
-    pub fn named_database(&self, name: &Name) -> Result<Database> {
-        self.find_database(name, self.lock())
-    }
-
-    /// The database that holds the tables and functions that are addressed through `name`.
-    pub fn container(&self, name: &Name) -> Result<Database> {
-        let lock = if self.is_writing { Lock::Keep } else { Lock::None };
-        let database = self.find_database(name, lock)?;
-        match &database.definition.target_database {
-            Some(link) => self.linked_database(link, lock),
-            None => Ok(database),
-        }
-    }
-
-    pub fn named_table(&self, database: &Name, name: &Name) -> Result<NamedTable> {
-        // A link holds no tables of its own, so a hit needs no look at the database.
-        if let Some(record) = self.tx.table(self.account, database, name, self.lock())? {
-            return Ok(NamedTable { record, in_linked_database: false });
-        }
-        let container = self.container(database)?;
-        let in_linked_database = container.name != *database;
-        let found = in_linked_database
-            .then(|| self.tx.table(container.account, &container.name, name, self.lock()));
-        let record = found
-            .transpose()?
-            .flatten()
-            .ok_or_else(|| Error::not_found(format!("Table {name} not found.")))?;
-        Ok(NamedTable { record, in_linked_database })
-    }
-
-    /// The table that holds the partitions, versions and statistics addressed through this name.
-    /// Only one link is followed: behind two, a read finds the second, which is empty.
-    pub fn holder(&self, database: &Name, name: &Name) -> Result<TableRecord> {
-        let NamedTable { record, in_linked_database } = self.named_table(database, name)?;
-        match &record.definition.target_table {
-            Some(link) if !in_linked_database => self.linked_table(link),
-            Some(_) if self.is_writing => Err(two_links(name)),
-            _ => Ok(record),
-        }
+    /// The same scope, for a call that has gone on into another account's catalog.
+    pub fn in_account(self, account: AccountId) -> Self {
+        Self { account, ..self }
     }
 
     pub fn change(
@@ -174,26 +190,33 @@ impl Scope<'_> {
         Change { account: table.account, table: Some(table.name.clone()), ..change }
     }
 
-    pub fn find_database(&self, name: &Name, lock: Lock) -> Result<Database> {
-        self.tx
-            .database(self.account, name, lock)?
-            .ok_or_else(|| Error::not_found(format!("Database {name} not found.")))
+    /// The change of one thing that lies in no database.
+    pub fn change_of(
+        &self,
+        action: Action,
+        subject: Subject,
+        name: impl ToString,
+    ) -> Option<Change> {
+        Some(self.change(action, subject, None, vec![name.to_string()]))
     }
 }
 
-pub(crate) fn two_links(table: &Name) -> Error {
-    Error::invalid(format!(
-        "Table {table} is a resource link inside a linked database, and only one link is followed."
-    ))
-}
-
 /// Tells an item's own failure, which a batch reports and passes over, from the transaction's.
+/// The item must have changed nothing before it failed.
 pub(crate) fn item_outcome<T>(outcome: Result<T>) -> Result<Result<T>> {
+    use ErrorKind::{
+        AccessDenied, AlreadyExists, InvalidInput, LimitExceeded, NotFound, Unsupported,
+    };
     match outcome {
         Err(error)
             if !matches!(
                 error.kind(),
-                ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::InvalidInput
+                NotFound
+                    | AlreadyExists
+                    | InvalidInput
+                    | AccessDenied
+                    | LimitExceeded
+                    | Unsupported
             ) =>
         {
             Err(error)

@@ -1,17 +1,21 @@
 //! Column statistics. With partition values they are that partition's, otherwise the table's.
 
 use lakebinder_model::{
-    Action, Caller, Change, ColumnStatistics, Error, PartitionId, RangeStatistics, Result, Subject,
-    TableRef,
+    Action, Caller, Change, ColumnStatistics, Error, PartitionId, Permissions, RangeStatistics,
+    Result, Subject, TableRef,
 };
 use lakebinder_store::TableRecord;
 
+use crate::access::Checked;
 use crate::partitions::existing_partition;
 use crate::scope::{Scope, succeeded};
 use crate::{BatchOutcome, Catalog};
 
+/// Engines write statistics as part of an insert.
+const TO_CHANGE: Permissions = Permissions::ALTER.and(Permissions::INSERT);
+
 impl Catalog {
-    /// One outcome for each column, in order.
+    /// One outcome for each column, in order. Those that the caller may not see are not found.
     pub fn get_statistics(
         &self,
         caller: &Caller,
@@ -21,8 +25,13 @@ impl Catalog {
     ) -> Result<Vec<Result<ColumnStatistics>>> {
         let columns: Vec<_> = columns.iter().map(|column| column.to_lowercase()).collect();
         let found = self.read(caller, at.database.catalog, |scope| {
-            let (table, partition) = subject(scope, at, partition)?;
-            scope.tx.statistics(&table, partition, &columns)
+            let (table, partition) = subject(scope, at, partition, Permissions::DESCRIBE)?;
+            let (mut found, shown) = (
+                scope.tx.statistics(&table, partition, &columns)?,
+                table.rights.columns_with_statistics(),
+            );
+            found.retain(|statistics| shown.has(&statistics.column_name));
+            Ok(found)
         })?;
         let of_column = |column: &String| {
             let statistics = found.iter().find(|statistics| statistics.column_name == *column);
@@ -44,7 +53,7 @@ impl Catalog {
         let accepted =
             succeeded(all.iter().cloned().map(normalised), &outcomes).unwrap_or_default();
         self.write(caller, at.database.catalog, |scope, tx| {
-            let (table, id) = subject(scope, at, partition)?;
+            let (table, id) = subject(scope, at, partition, TO_CHANGE)?;
             tx.put_statistics(&table, id, &accepted)?;
             let columns =
                 accepted.iter().map(|statistics| statistics.column_name.clone()).collect();
@@ -67,7 +76,7 @@ impl Catalog {
     ) -> Result<()> {
         let column = column.to_lowercase();
         self.write(caller, at.database.catalog, |scope, tx| {
-            let (table, id) = subject(scope, at, partition)?;
+            let (table, id) = subject(scope, at, partition, TO_CHANGE)?;
             let deleted = tx.delete_statistics(&table, id, &[&column])?;
             Ok((
                 (),
@@ -83,8 +92,9 @@ fn subject(
     scope: Scope<'_>,
     at: &TableRef,
     partition: Option<&[String]>,
-) -> Result<(TableRecord, Option<PartitionId>)> {
-    let table = scope.holder(&at.database.name, &at.name)?;
+    needed: Permissions,
+) -> Result<(Checked<TableRecord>, Option<PartitionId>)> {
+    let table = scope.holder(&at.database.name, &at.name, needed)?;
     let partition =
         partition.map(|values| existing_partition(scope.tx, &table, values)).transpose()?;
     Ok((table, partition.map(|partition| partition.id)))

@@ -1,13 +1,33 @@
-use lakebinder_model::{
-    Action, Caller, Change, DatabaseRef, Error, ErrorKind, Name, NamePattern, Result, Subject,
-    Table, TableDefinition, TableRef, Timestamp,
-};
-use lakebinder_store::{Lock, TableRecord, Writer};
+use std::ops::Deref;
 
+use lakebinder_model::{
+    Action, Anchor, Caller, Change, DatabaseRef, Error, ErrorKind, Name, NamePattern, Permissions,
+    Result, Subject, Table, TableDefinition, TableRef, Timestamp,
+};
+use lakebinder_store::{TableRecord, Writer};
+
+use crate::access::{Glue, NamedTable, two_links};
+use crate::lake_formation::defaults::table_defaults;
 use crate::links::check_same_target;
 use crate::partition_indexes::{add_index, check_keys_may_change};
-use crate::scope::{NamedTable, Scope, succeeded, two_links};
+use crate::scope::{Scope, item_outcome, succeeded};
 use crate::{BatchOutcome, Catalog, IndexDefinition, Listing, PageRequest};
+
+/// A table as far as the caller may see it.
+#[derive(Clone, Debug)]
+pub struct ShownTable {
+    pub table: Table,
+    /// Whether its location is registered with Lake Formation.
+    pub is_registered: bool,
+}
+
+impl Deref for ShownTable {
+    type Target = Table;
+
+    fn deref(&self) -> &Table {
+        &self.table
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct TableUpdate {
@@ -30,8 +50,13 @@ impl Catalog {
     ) -> Result<()> {
         normalise(&mut definition)?;
         self.write(caller, at.database.catalog, |scope, tx| {
-            let database = scope.container(&at.database.name)?;
-            if definition.target_table.is_some() && database.name != at.database.name {
+            scope.require_on(Glue::Table(&at.database.name, &at.name))?;
+            let database = scope.container(&at.database.name, Permissions::CREATE_TABLE)?.object;
+            let is_linked =
+                (database.account, &database.name) != (scope.account, &at.database.name);
+            let scope = scope.in_account(database.account);
+            scope.require_on(Glue::Table(&database.name, &at.name))?;
+            if definition.target_table.is_some() && is_linked {
                 return Err(Error::invalid(
                     "A table link cannot be created through a database link.",
                 ));
@@ -50,6 +75,9 @@ impl Catalog {
                 definition: definition.clone(),
             };
             let table = tx.insert_table(table)?.ok_or_else(table_exists)?;
+            scope.claim_for_table(tx, None, &table)?;
+            let to_iam = table_defaults(&database.definition).unwrap_or_default();
+            scope.grant_on_creation(tx, Anchor::of_table(&table), to_iam)?;
             indexes.iter().try_for_each(|index| add_index(tx, &table, index))?;
             Ok((
                 (),
@@ -63,15 +91,13 @@ impl Catalog {
         })
     }
 
-    pub fn get_table(&self, caller: &Caller, at: &TableRef) -> Result<Table> {
+    pub fn get_table(&self, caller: &Caller, at: &TableRef) -> Result<ShownTable> {
         self.look_up(caller, at.database.catalog, |scope| {
-            let NamedTable { record, in_linked_database } =
+            let NamedTable { table, in_linked_database } =
                 scope.named_table(&at.database.name, &at.name)?;
-            if in_linked_database {
-                Ok(record.table)
-            } else {
-                Ok(scope.show_table(record.table)?.0)
-            }
+            let table =
+                if in_linked_database { table.screened() } else { scope.show_table(table)?.0 };
+            Ok(ShownTable { is_registered: scope.is_registered(&table)?, table })
         })
     }
 
@@ -83,12 +109,28 @@ impl Catalog {
         page: &PageRequest,
     ) -> Result<Listing<Table>> {
         self.read(caller, at.catalog, |scope| {
-            let database = scope.container(&at.name)?;
+            let database = scope.container(&at.name, Permissions::DESCRIBE)?;
+            let is_linked = (database.account, &database.name) != (scope.account, &at.name);
             let pager = self.pager(format_args!("tables of {}", database.id.0), page)?;
-            let mut found = scope.tx.tables(&database, pattern, pager.after_name()?, page.limit)?;
-            if database.name == at.name {
-                found = found.enlarge(|table| scope.show_table(table))?;
-            }
+            let found = scope.tables(
+                &database,
+                pattern,
+                (pager.after_name()?, page.limit),
+                None,
+                |table| {
+                    if !scope.allows_on_table(&table)?
+                        || !scope.allows_on(Glue::Table(&at.name, &table.name))?
+                    {
+                        return Ok(None);
+                    }
+                    let bytes = table.bytes;
+                    if is_linked {
+                        Ok(Some((table.screened(), bytes)))
+                    } else {
+                        scope.show_table(table).map(Some)
+                    }
+                },
+            )?;
             Ok(pager.listing(found, |last| last.name.to_string()))
         })
     }
@@ -104,10 +146,12 @@ impl Catalog {
         let new_name = update.new_name.as_ref().filter(|name| **name != at.name);
         self.write(caller, at.database.catalog, |scope, tx| {
             let (old, definition) = table_to_update(scope, at, &update, new_name.is_some())?;
-            if let Some(name) = new_name
-                && tx.table(old.account, &old.database, name, Lock::None)?.is_some()
-            {
-                return Err(table_exists());
+            if let Some(name) = new_name {
+                // IAM goes by name, so a rename must not carry a table out of a policy's reach.
+                scope.in_account(old.account).require_on(Glue::Table(&old.database, name))?;
+                if scope.is_name_taken(&old, name)? {
+                    return Err(table_exists());
+                }
             }
             let new = Table {
                 database: old.database.clone(),
@@ -119,6 +163,7 @@ impl Catalog {
                 ..old.table
             };
             check_keys_may_change(tx, &old, &new.definition)?;
+            scope.claim_for_table(tx, Some(&old), &new)?;
             if !update.skip_archive {
                 tx.archive_current_version(&old)?;
                 self.settings
@@ -147,12 +192,15 @@ impl Catalog {
         names: &[Name],
     ) -> Result<BatchOutcome> {
         self.write(caller, at.catalog, |scope, tx| {
-            let database = scope.container(&at.name)?;
-            let delete =
-                |name| match tx.table(database.account, &database.name, name, scope.lock())? {
-                    Some(table) => tx.drop_table(&table).map(Ok),
-                    None => Ok(Err(Error::not_found(format!("Table {name} not found")))),
-                };
+            let database = scope.container(&at.name, Permissions::DESCRIBE)?;
+            let (named, scope) = (scope, scope.in_account(database.account));
+            let delete = |name| {
+                named.require_on(Glue::Table(&at.name, name))?;
+                tx.drop_table(
+                    &scope.table_in(&database.name, name)?.require(Permissions::DROP)?.object,
+                )
+            };
+            let delete = |name| item_outcome(delete(name));
             let outcomes = names.iter().map(delete).collect::<Result<Vec<_>>>()?;
             let deleted = succeeded(names.iter().map(Name::to_string), &outcomes);
             Ok((
@@ -174,7 +222,7 @@ fn table_to_update(
     update: &TableUpdate,
     is_rename: bool,
 ) -> Result<(TableRecord, TableDefinition)> {
-    let NamedTable { record: named, in_linked_database } =
+    let NamedTable { table: named, in_linked_database } =
         scope.named_table(&at.database.name, &at.name)?;
     let mut definition = update.definition.clone();
     let link = named.definition.target_table.as_ref();
@@ -208,6 +256,7 @@ fn table_to_update(
             target
         }
     };
+    let table = table.require(Permissions::ALTER)?.object;
     if update.expected_version.is_some_and(|expected| expected != table.version) {
         return Err(Error::new(
             ErrorKind::StaleVersion,

@@ -1,9 +1,12 @@
 use lakebinder_model::{
-    AccountId, Action, Caller, Change, Error, Name, ObjectId, Properties, Result, Subject,
+    AccountId, Action, Caller, Change, Error, Name, ObjectId, Permissions, Properties, Result,
+    Subject,
 };
+use lakebinder_policy::lake;
 use lakebinder_store::Writer;
 
 use crate::Catalog;
+use crate::access::{Glue, insufficient};
 use crate::scope::Scope;
 
 const MOST_TAGS: usize = 50;
@@ -60,14 +63,27 @@ impl Catalog {
 }
 
 impl TaggedResource {
+    /// Tags stay in their own account, and changing them takes `ALTER`.
     fn id(&self, scope: Scope<'_>) -> Result<Option<ObjectId>> {
-        Ok(match self {
-            Self::Catalog => None,
-            Self::Database(name) => Some(scope.named_database(name)?.id),
-            Self::Table { database, name } => Some(scope.named_table(database, name)?.record.id),
-            Self::Function { database, name } => Some(scope.function(database, name)?.id),
-            Self::Connection(name) => Some(scope.connection(name)?.id),
-        })
+        scope.require_on(Glue::Catalog)?;
+        scope.check_own_account()?;
+        let needed = if scope.is_writing() { Permissions::ALTER } else { Permissions::DESCRIBE };
+        let (account, id) = match self {
+            Self::Catalog if scope.rights_on(lake::Subject::Catalog)?.has(needed) => {
+                return Ok(None);
+            }
+            Self::Catalog => return Err(insufficient(needed, "Catalog")),
+            Self::Database(name) => (scope.account, scope.named_database(name, needed)?.id),
+            Self::Table { database, name } => {
+                let table = scope.named_table(database, name)?.table.require(needed)?;
+                (table.account, table.id)
+            }
+            Self::Function { database, name } => {
+                scope.function(database, name).map(|it| (it.account, it.id))?
+            }
+            Self::Connection(name) => (scope.account, scope.connection(name)?.id),
+        };
+        scope.in_account(account).check_own_account().map(|()| Some(id))
     }
 
     fn change(&self, scope: Scope<'_>, action: Action) -> Change {

@@ -1,27 +1,29 @@
-use lakebinder_model::{Action, Caller, Error, Result, Subject, Table, TableRef};
+use lakebinder_model::{Action, Caller, Error, Permissions, Result, Subject, Table, TableRef};
 use lakebinder_store::TableRecord;
 
+use crate::access::{Checked, NamedTable};
 use crate::links::seen_through;
-use crate::scope::{NamedTable, Scope, succeeded};
+use crate::scope::{Scope, succeeded};
 use crate::{BatchOutcome, Catalog, Listing, PageRequest};
 
 /// The table whose versions a name shows, and the link that it is seen through, if any.
 struct History {
-    table: TableRecord,
+    table: Checked<TableRecord>,
     link: Option<Table>,
 }
 
 impl History {
     fn of(scope: Scope<'_>, at: &TableRef) -> Result<Self> {
-        let NamedTable { record, in_linked_database } =
+        let NamedTable { table: record, in_linked_database } =
             scope.named_table(&at.database.name, &at.name)?;
         Ok(match if in_linked_database { None } else { scope.readable_target(&record)? } {
-            Some(table) => Self { table, link: Some(record.table) },
+            Some(table) => Self { table, link: Some(record.object.table) },
             None => Self { table: record, link: None },
         })
     }
 
-    fn show(&self, version: Table) -> Table {
+    fn show(&self, mut version: Table) -> Table {
+        self.table.rights.sight.screen_version(&self.table.definition, &mut version.definition);
         match &self.link {
             Some(link) => seen_through(link, version),
             None => version,
@@ -74,7 +76,7 @@ impl Catalog {
         versions: &[i64],
     ) -> Result<BatchOutcome> {
         self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name)?;
+            let table = scope.holder(&at.database.name, &at.name, Permissions::ALTER)?;
             let delete = |version: &i64| {
                 if *version == table.version {
                     return Ok(Err(Error::invalid(format!(

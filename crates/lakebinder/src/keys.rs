@@ -109,7 +109,7 @@ pub fn kept_root_key(folder: &DataDir) -> Result<Option<AccessKey>> {
 }
 
 /// An empty variable counts as unset.
-fn variable(name: &str) -> Result<Option<String>> {
+pub fn variable(name: &str) -> Result<Option<String>> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty());
     value
         .map(|value| value.into_string().map_err(|_| anyhow!("{name} is not valid UTF-8.")))

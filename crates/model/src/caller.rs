@@ -1,23 +1,99 @@
 use std::net::IpAddr;
+use std::sync::Arc;
 
-use crate::AccountId;
+use crate::{AccountId, IdentityName, Properties, Timestamp};
 
-/// Someone who can sign in.
+/// Someone who has signed in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Principal {
     Root(AccountId),
+    User(Arc<KeyHolder>),
+    Session(Arc<Session>),
+}
+
+/// An access key that was issued, and the user or role that it acts as.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyHolder {
+    pub access_key_id: String,
+    pub identity: IdentityName,
+}
+
+/// One assumption of a role. Its token holds all of this, so nothing is stored for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Session {
+    pub holder: KeyHolder,
+    pub name: String,
+    pub expires_at: Timestamp,
+    pub tags: Properties,
+    /// The tags that pass to a role which this session assumes.
+    pub transitive_tag_keys: Vec<String>,
+    /// With this or `policy_arns`, the session may do only what they and the role both allow.
+    pub policy: Option<String>,
+    pub policy_arns: Vec<String>,
+}
+
+impl Session {
+    /// One that never leaves the server, and so needs no end.
+    pub fn unbounded(holder: KeyHolder, name: &str) -> Self {
+        Self {
+            holder,
+            name: name.to_owned(),
+            expires_at: Timestamp(i64::MAX),
+            tags: Properties::new(),
+            transitive_tag_keys: Vec::new(),
+            policy: None,
+            policy_arns: Vec::new(),
+        }
+    }
 }
 
 impl Principal {
+    /// `None` for root.
+    pub fn holder(&self) -> Option<&KeyHolder> {
+        match self {
+            Self::Root(_) => None,
+            Self::User(holder) => Some(holder),
+            Self::Session(session) => Some(&session.holder),
+        }
+    }
+
+    pub fn session(&self) -> Option<&Session> {
+        match self {
+            Self::Session(session) => Some(session),
+            Self::Root(_) | Self::User(_) => None,
+        }
+    }
+
     pub fn account(&self) -> AccountId {
         match self {
             Self::Root(account) => *account,
+            Self::User(holder) => holder.identity.account,
+            Self::Session(session) => session.holder.identity.account,
         }
     }
 
     pub fn arn(&self) -> String {
+        match self.session() {
+            Some(Session { holder: KeyHolder { identity: role, .. }, name, .. }) => {
+                format!("arn:aws:sts::{}:assumed-role/{}/{name}", role.account, role.name)
+            }
+            None => self.identity_arn(),
+        }
+    }
+
+    /// What grants and trust policies call it: for a session, its role.
+    pub fn identity_arn(&self) -> String {
+        self.holder().map_or_else(|| self.account().root_arn(), |holder| holder.identity.arn())
+    }
+
+    /// STS's `UserId`.
+    pub fn unique_id(&self) -> String {
         match self {
-            Self::Root(account) => format!("arn:aws:iam::{account}:root"),
+            Self::Root(account) => account.to_string(),
+            Self::User(holder) => holder.identity.unique_id(),
+            Self::Session(session) => {
+                format!("{}:{}", session.holder.identity.unique_id(), session.name)
+            }
         }
     }
 }
@@ -26,6 +102,11 @@ impl Principal {
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub principal: Principal,
+    /// The IAM action of the request, then any others that AWS accepts for it. One must be
+    /// allowed, and none denied.
+    pub actions: &'static [&'static str],
+    /// Whether the request came over TLS.
+    pub is_encrypted: bool,
     pub request: RequestContext,
 }
 

@@ -18,7 +18,7 @@ pub struct Change {
     pub subject: Subject,
     pub database: Option<Name>,
     pub table: Option<Name>,
-    /// The tables, versions, indexes, columns, functions, connections or tagged resource concerned.
+    /// What else is concerned, such as tables, columns, roles or grants.
     pub names: Vec<String>,
     /// The values of the partitions concerned.
     pub partitions: Vec<Vec<String>>,
@@ -44,4 +44,19 @@ pub enum Subject {
     Function,
     Connection,
     Tags,
+    Organization,
+    Account,
+    User,
+    Role,
+    AccessKey,
+    Policy,
+    LakeSettings,
+    Grant,
+    OptIn,
+    LfTag,
+    LfTagAssignment,
+    LfTagExpression,
+    CellsFilter,
+    Registration,
+    Share,
 }

@@ -14,7 +14,13 @@ pub enum ErrorKind {
     InvalidState,
     /// A compare-and-swap lost.
     StaleVersion,
+    /// The caller's key, user or role no longer exists, or is switched off.
+    Unauthenticated,
+    SessionExpired,
     AccessDenied,
+    MalformedPolicy,
+    /// An engine cannot enforce the kind of restriction that its user is under.
+    EngineTooWeak,
     LimitExceeded,
     Unsupported,
     /// The transaction collided with another and was undone. Running it again may work.
@@ -53,6 +59,14 @@ impl Error {
 
     pub fn already_exists(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::AlreadyExists, message)
+    }
+
+    pub fn denied(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::AccessDenied, message)
+    }
+
+    pub fn over_limit(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::LimitExceeded, message)
     }
 
     pub fn unsupported(what: &str) -> Self {

@@ -34,7 +34,10 @@ pub enum KeyValue {
 
 impl KeyType {
     pub fn of(key: &Column) -> Self {
-        let declared = key.r#type.as_deref().unwrap_or_default();
+        Self::named(key.r#type.as_deref().unwrap_or_default())
+    }
+
+    pub fn named(declared: &str) -> Self {
         let name = declared.split('(').next().unwrap_or_default().trim().to_ascii_lowercase();
         match name.as_str() {
             "" | "string" | "char" | "varchar" => Self::Text,

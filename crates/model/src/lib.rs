@@ -3,6 +3,7 @@
 //! A `…Definition` is what a caller writes; the type without the suffix adds what the catalog
 //! keeps beside it. Optional lists and maps stay optional, because clients tell absent from empty.
 
+mod account;
 mod caller;
 mod change;
 mod connection;
@@ -11,16 +12,22 @@ mod decimal;
 mod error;
 pub mod filter;
 mod function;
+mod grant;
+mod iam;
 mod key_value;
+mod lake_formation;
+mod location;
 mod name;
 mod name_pattern;
 mod partition;
+mod permissions;
 mod statistics;
 mod storage;
 mod table;
 mod timestamp;
 pub mod words;
 
+pub use account::*;
 pub use caller::*;
 pub use change::*;
 pub use connection::*;
@@ -28,10 +35,15 @@ pub use database::*;
 pub use decimal::*;
 pub use error::*;
 pub use function::*;
+pub use grant::*;
+pub use iam::*;
 pub use key_value::*;
+pub use lake_formation::*;
+pub use location::*;
 pub use name::*;
 pub use name_pattern::*;
 pub use partition::*;
+pub use permissions::*;
 pub use statistics::*;
 pub use storage::*;
 pub use table::*;

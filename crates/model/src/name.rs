@@ -41,7 +41,7 @@ impl From<Name> for String {
 }
 
 /// An account's twelve digits, which are also the id of its catalog.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AccountId(i64);
 
 impl AccountId {
@@ -51,6 +51,10 @@ impl AccountId {
 
     pub fn number(self) -> i64 {
         self.0
+    }
+
+    pub fn root_arn(self) -> String {
+        format!("arn:aws:iam::{self}:root")
     }
 }
 
@@ -75,9 +79,14 @@ impl fmt::Display for AccountId {
     }
 }
 
-/// Identifies a database, table, function or connection for life. Never reused.
+/// Identifies an object, such as a table or a role, for life. Never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId(pub i64);
+
+impl ObjectId {
+    /// No object has it.
+    pub const NONE: Self = Self(0);
+}
 
 /// A database as a caller names it. No catalog means the caller's own.
 #[derive(Clone, Debug)]

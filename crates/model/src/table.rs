@@ -1,4 +1,7 @@
-use crate::{AccountId, Column, KeyType, Name, ObjectId, Properties, StorageDescriptor, Timestamp};
+use crate::{
+    AccountId, Column, DatabaseRef, KeyType, Name, ObjectId, Properties, StorageDescriptor,
+    TableRef, Timestamp,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Table {
@@ -50,6 +53,13 @@ pub struct FederatedTable {
     pub connection_type: Option<String>,
 }
 
+impl Table {
+    pub fn reference(&self) -> TableRef {
+        DatabaseRef { catalog: Some(self.account), name: self.database.clone() }
+            .table(self.name.clone())
+    }
+}
+
 impl TableDefinition {
     pub fn columns(&self) -> &[Column] {
         self.storage.as_ref().map_or(&[], StorageDescriptor::columns)
@@ -57,6 +67,11 @@ impl TableDefinition {
 
     pub fn keys(&self) -> &[Column] {
         self.partition_keys.as_deref().unwrap_or_default()
+    }
+
+    /// Its columns, then its partition keys.
+    pub fn all_columns(&self) -> impl Iterator<Item = &Column> {
+        self.columns().iter().chain(self.keys())
     }
 
     pub fn key_types(&self) -> Vec<KeyType> {

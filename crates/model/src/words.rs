@@ -24,7 +24,7 @@ pub fn table_texts(table: &Table) -> Vec<&str> {
     texts.extend(present([&definition.description, &definition.owner, &definition.table_type]));
     texts.extend(definition.location());
     texts.extend(pairs(&definition.parameters));
-    texts.extend(definition.columns().iter().chain(definition.keys()).flat_map(column_texts));
+    texts.extend(definition.all_columns().flat_map(column_texts));
     texts
 }
 

@@ -1,4 +1,4 @@
-use lakebinder_model::{AccountId, Database, Name, ObjectId, Result};
+use lakebinder_model::{AccountId, Anchor, Database, Name, ObjectId, Result};
 
 use crate::codec::encode;
 use crate::search::{Terms, database_terms};
@@ -78,6 +78,7 @@ impl Writer<'_> {
         self.sql.execute("DELETE FROM databases WHERE id = ?1", params![database.id])?;
         self.change_terms(database.id, &database_terms(database), &Terms::default())?;
         self.drop_tags(database.account, database.id)?;
+        self.drop_records_on(Anchor::of_database(database))?;
         self.discard(database.account, Garbage::Database, database.id.0)
     }
 }

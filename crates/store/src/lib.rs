@@ -3,16 +3,21 @@
 //! Every call blocks. The store keeps rows and indexes in step; the rules are the catalog's.
 
 mod changes;
+mod claims;
 mod codec;
 mod connections;
 mod databases;
 mod definition_cache;
 mod functions;
+mod grants;
 mod master_key;
 mod migrations;
 mod page;
 mod partitions;
+mod policy_stamp;
+mod records;
 mod search;
+mod session_token;
 mod sql;
 mod statistics;
 mod sweep;
@@ -20,14 +25,18 @@ mod tables;
 mod tags;
 mod versions;
 
+use std::cell::Cell;
 use std::ops::Deref;
 use std::path::PathBuf;
 
 use lakebinder_model::{AccountId, Error, ErrorKind, ObjectId, Result};
 
-pub use master_key::MasterKey;
+pub use grants::{GrantPosition, GrantSource};
+pub use master_key::{MasterKey, random};
 pub use page::Page;
 pub use partitions::{PartitionCursor, PartitionQuery};
+pub use policy_stamp::PolicyStamp;
+pub use records::{Key, Record};
 pub use search::{SortField, SortKey, TableOrder};
 pub use sql::{Lock, PostgresSettings};
 pub use tables::TableRecord;
@@ -56,6 +65,9 @@ pub struct Reader<'a> {
     sql: &'a dyn Session,
     key: &'a MasterKey,
     definitions: &'a DefinitionCache,
+    seen_stamp: &'a Cell<Option<PolicyStamp>>,
+    /// Whether no other transaction's commit can show while this one runs.
+    is_steady: bool,
 }
 
 /// A transaction that may also write.
@@ -127,7 +139,9 @@ impl Store {
     fn run<T>(&self, mode: Mode, work: impl Fn(&Reader<'_>) -> Result<T>) -> Result<T> {
         let mut output = None;
         self.backend.run(mode, &mut |sql| {
-            output = Some(work(&Reader { sql, key: &self.key, definitions: &self.definitions })?);
+            let (key, definitions, seen_stamp) = (&self.key, &self.definitions, &Cell::default());
+            let is_steady = mode == Mode::Snapshot || (mode == Mode::Write && self.is_embedded());
+            output = Some(work(&Reader { sql, key, definitions, seen_stamp, is_steady })?);
             Ok(())
         })?;
         output.ok_or_else(|| Error::internal("The store did not run the transaction."))

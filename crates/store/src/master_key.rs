@@ -60,7 +60,7 @@ impl MasterKey {
     }
 
     /// The key's fingerprint, a nonce and the ciphertext. It opens only for the same `owner`.
-    pub(crate) fn seal(&self, owner: &[u8], mut secret: Vec<u8>) -> Result<Vec<u8>> {
+    pub fn seal(&self, owner: &[u8], mut secret: Vec<u8>) -> Result<Vec<u8>> {
         let nonce = random::<NONCE_LEN>()?;
         self.sealing
             .seal_in_place_append_tag(
@@ -72,7 +72,7 @@ impl MasterKey {
         Ok([self.fingerprint(), &nonce, &secret].concat())
     }
 
-    pub(crate) fn unseal(&self, owner: &[u8], sealed: &[u8]) -> Result<Vec<u8>> {
+    pub fn unseal(&self, owner: &[u8], sealed: &[u8]) -> Result<Vec<u8>> {
         let open = || {
             let (nonce, ciphertext) =
                 sealed.strip_prefix(self.fingerprint())?.split_first_chunk()?;
@@ -87,7 +87,7 @@ fn bind(purpose: &[u8], message: &[u8]) -> Vec<u8> {
     [&(purpose.len() as u64).to_be_bytes(), purpose, message].concat()
 }
 
-fn random<const N: usize>() -> Result<[u8; N]> {
+pub fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
     SystemRandom::new()
         .fill(&mut bytes)

@@ -12,11 +12,18 @@ struct Migration {
 }
 
 /// A migration's number is its place here, from 1. Released ones never change.
-const MIGRATIONS: &[Migration] = &[Migration {
-    shared: include_str!("../migrations/0001_catalog.sql"),
-    sqlite: include_str!("../migrations/0001_catalog.sqlite.sql"),
-    postgres: include_str!("../migrations/0001_catalog.postgres.sql"),
-}];
+const MIGRATIONS: &[Migration] = &[
+    Migration {
+        shared: include_str!("../migrations/0001_catalog.sql"),
+        sqlite: include_str!("../migrations/0001_catalog.sqlite.sql"),
+        postgres: include_str!("../migrations/0001_catalog.postgres.sql"),
+    },
+    Migration {
+        shared: include_str!("../migrations/0002_governance.sql"),
+        sqlite: "",
+        postgres: "",
+    },
+];
 
 /// Returns the deployment's first account.
 pub(crate) fn prepare(tx: &Writer<'_>, account: Option<AccountId>) -> Result<AccountId> {

@@ -31,16 +31,41 @@ impl<T> Page<T> {
         ControlFlow::Continue(())
     }
 
-    /// Replaces each item by one that may be larger by some bytes, and ends the page earlier if need be.
-    pub fn enlarge(self, mut replace: impl FnMut(T) -> Result<(T, usize)>) -> Result<Self> {
-        let mut page = Self { more: self.more, ..Self::new(self.limit) };
-        for item in self.items {
-            let (item, added_bytes) = replace(item)?;
-            if page.offer(item, added_bytes).is_break() {
-                break;
+    /// Fills a page from another list, of which `show` leaves out some items and changes others.
+    ///
+    /// `next` reads about as many items as it is asked for, after the given one. `show` also says
+    /// how many bytes its item counts for.
+    pub fn gather<S>(
+        limit: usize,
+        mut next: impl FnMut(Option<&S>, usize) -> Result<Page<S>>,
+        mut show: impl FnMut(&S) -> Result<Option<(T, usize)>>,
+    ) -> Result<Self> {
+        const MOST_AT_ONCE: usize = 1000;
+        let (mut page, mut last, mut wanted) = (Self::new(limit), None, limit + 1);
+        loop {
+            let mut source = next(last.as_ref(), wanted)?;
+            for item in &source.items {
+                if show(item)?.is_some_and(|(shown, bytes)| page.offer(shown, bytes).is_break()) {
+                    return Ok(page);
+                }
             }
+            if !source.more {
+                return Ok(page);
+            }
+            (last, wanted) = (source.items.pop(), (wanted * 2).min(MOST_AT_ONCE));
         }
-        Ok(page)
+    }
+
+    /// Takes as much of the start of another list as fits.
+    pub fn append(&mut self, other: Self) {
+        let each = other.bytes / other.items.len().max(1);
+        let _ = other.items.into_iter().try_for_each(|item| self.offer(item, each));
+        self.more |= other.more;
+    }
+
+    /// The items that a query with this `limit` returned.
+    pub fn of(items: Vec<T>, limit: usize) -> Self {
+        Self { more: items.len() >= limit, items, limit, bytes: 0 }
     }
 
     /// How many more offers it takes to fill the page and learn whether another follows.

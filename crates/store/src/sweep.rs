@@ -71,6 +71,7 @@ impl Writer<'_> {
                 Garbage::Database => {
                     self.drop_orphaned_tables(*id, OBJECTS_PER_STEP)?
                         + self.drop_orphaned_functions(*id, OBJECTS_PER_STEP)?
+                        + self.sweep_governance(*account, *id)?
                 }
                 Garbage::Table => self.sweep_table(*account, *id)?,
                 Garbage::PartitionSet => self.sweep_partition_set(*id, resume_at)?,
@@ -100,7 +101,12 @@ impl Writer<'_> {
         }
         self.sql.execute("DELETE FROM partition_indexes WHERE table_id = ?1", params![table])?;
         self.drop_tags(account, table)?;
-        Ok(0)
+        self.sweep_governance(account, table)
+    }
+
+    fn sweep_governance(&self, account: AccountId, object: ObjectId) -> Result<usize> {
+        Ok(self.sweep_grants(account, object, ROWS_PER_STEP)?
+            + self.sweep_claims(object, ROWS_PER_STEP)?)
     }
 
     /// Resuming where the last step ended keeps PostgreSQL from walking over its dead rows.

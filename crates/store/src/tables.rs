@@ -1,14 +1,15 @@
 use std::ops::{ControlFlow, Deref};
 
 use lakebinder_model::{
-    AccountId, Database, Name, NamePattern, ObjectId, Result, Table, TableDefinition,
+    AccountId, Anchor, Database, Name, NamePattern, ObjectId, Result, Table, TableDefinition,
 };
 
 use crate::codec::encode;
+use crate::policy_stamp::SELECT_STAMP;
 use crate::search::{Terms, table_terms};
 use crate::sql::{CONTINUE, Row, params};
 use crate::sweep::Garbage;
-use crate::{Lock, Page, Reader, Writer};
+use crate::{Lock, Page, PolicyStamp, Reader, Writer};
 
 /// A table as it was read, with what the store needs to reach its partitions.
 #[derive(Clone, Debug)]
@@ -31,6 +32,7 @@ const COLUMNS: &str = "it.id, it.account, it.database_id, it.name, it.version, i
                        it.created_by, it.partition_set, it.body";
 const BODY: usize = 9;
 const DATABASE_NAME: usize = 10;
+const STAMP: usize = 11;
 
 fn parse(row: &dyn Row) -> Result<TableRecord> {
     parse_with(row, row.record(BODY)?)
@@ -61,11 +63,12 @@ impl Reader<'_> {
         lock: Lock,
     ) -> Result<Option<TableRecord>> {
         let sql = format!(
-            "SELECT {COLUMNS}, ?2 FROM tables AS it WHERE it.name = ?3 \
+            "SELECT {COLUMNS}, ?2, ({SELECT_STAMP}) FROM tables AS it WHERE it.name = ?3 \
              AND it.database_id = (SELECT id FROM databases WHERE account = ?1 AND name = ?2) {}",
             self.sql.dialect().lock(lock)
         );
         self.sql.one(&sql, params![account, database, name], |row| {
+            self.seen_stamp.set(self.seen_stamp.get().or(Some(PolicyStamp(row.int(STAMP)?))));
             parse_with(row, self.definitions.decode(row.id(0)?, row.blob(BODY)?)?)
         })
     }
@@ -89,14 +92,15 @@ impl Reader<'_> {
         Ok(flow.is_break())
     }
 
-    /// In order of name.
+    /// The next `limit` tables whose names match and whose ids `keep` takes, in order of name.
     pub fn tables(
         &self,
         database: &Database,
         pattern: Option<&NamePattern>,
         after: &str,
         limit: usize,
-    ) -> Result<Page<Table>> {
+        keep: impl Fn(ObjectId) -> bool,
+    ) -> Result<Page<TableRecord>> {
         let prefix = pattern.map_or("", NamePattern::prefix);
         let sql = "SELECT name, id FROM tables WHERE database_id = ?1 AND name > ?2 ORDER BY name LIMIT ?3";
         let start = just_before(prefix);
@@ -107,9 +111,9 @@ impl Reader<'_> {
             params![after.max(&start)],
             page.wanted(),
             |row| {
-                let name = row.text(0)?;
-                if pattern.is_none_or(|pattern| pattern.matches(name)) {
-                    ids.push(row.id(1)?);
+                let (name, id) = (row.text(0)?, row.id(1)?);
+                if keep(id) && pattern.is_none_or(|pattern| pattern.matches(name)) {
+                    ids.push(id);
                 }
                 let is_past_prefix = name > prefix && !name.starts_with(prefix);
                 if is_past_prefix || ids.len() == page.wanted() {
@@ -119,8 +123,20 @@ impl Reader<'_> {
                 }
             },
         )?;
-        self.each_table(&ids, |record| page.offer(record.table, record.bytes))?;
+        self.each_table(&ids, |record| {
+            let bytes = record.bytes;
+            page.offer(record, bytes)
+        })?;
         Ok(page)
+    }
+
+    pub fn table_by_id(&self, id: ObjectId) -> Result<Option<TableRecord>> {
+        let mut found = None;
+        self.each_table(&[id], |record| {
+            found = Some(record);
+            ControlFlow::Continue(())
+        })?;
+        Ok(found)
     }
 }
 
@@ -181,6 +197,7 @@ impl Writer<'_> {
     pub fn drop_table(&self, table: &TableRecord) -> Result<()> {
         self.sql.execute("DELETE FROM tables WHERE id = ?1", params![table.id])?;
         self.change_terms(table.id, &table_terms(table), &Terms::default())?;
+        self.drop_records_on(Anchor::of_table(table))?;
         self.discard(table.account, Garbage::PartitionSet, table.partition_set)?;
         self.discard(table.account, Garbage::Table, table.id.0)
     }

@@ -51,11 +51,12 @@ pub(super) fn get(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &request.name,
+        request.hide_password == Some(true),
     )?;
     if let Some(environment) = &request.apply_override_for_compute_environment {
         connection.definition.apply_overrides(environment);
     }
-    Ok(wire::GetConnectionResponse { connection: Some(render(connection, request.hide_password)) })
+    Ok(wire::GetConnectionResponse { connection: Some(render(connection)) })
 }
 
 pub(super) fn list(
@@ -69,10 +70,10 @@ pub(super) fn list(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &filter.unwrap_or_default(),
+        request.hide_password == Some(true),
         &page,
     )?;
-    let connections =
-        listing.items.into_iter().map(|connection| render(connection, request.hide_password));
+    let connections = listing.items.into_iter().map(render);
     Ok(wire::GetConnectionsResponse {
         connection_list: Some(connections.collect()),
         next_token: listing.next_token,
@@ -150,11 +151,8 @@ fn definition(input: wire::ConnectionInput) -> Result<(String, ConnectionDefinit
     Ok((input.name, definition))
 }
 
-fn render(connection: Connection, hide_password: Option<bool>) -> wire::Connection {
-    let mut definition = connection.definition;
-    if hide_password == Some(true) {
-        definition.remove_passwords();
-    }
+fn render(connection: Connection) -> wire::Connection {
+    let definition = connection.definition;
     wire::Connection {
         name: Some(connection.name),
         creation_time: Some(connection.created_at.convert()),

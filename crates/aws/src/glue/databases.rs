@@ -5,7 +5,7 @@ use lakebinder_model::{
 };
 
 use super::convert::{Convert, conversions};
-use super::{Done, asks_for, catalog_id, database_ref, includes_own, page, wire};
+use super::{Done, asks_for, catalog_id, database_ref, owners, page, wire};
 
 conversions! {
     wire::PrincipalPermissions = PrincipalPermissions { principal, permissions }
@@ -47,11 +47,13 @@ pub(super) fn list(
     let with_target =
         request.attributes_to_get.map(|asked| asks_for(&asked, "TARGET_DATABASE")).transpose()?;
     let page = page(request.next_token, request.max_results, 100);
-    let listing =
-        catalog.list_databases(caller, catalog_id(request.catalog_id.as_deref())?, &page)?;
-    if !includes_own(request.resource_share_type.as_deref())? {
-        return Ok(wire::GetDatabasesResponse { database_list: Vec::new(), next_token: None });
-    }
+    let owners = owners(request.resource_share_type.as_deref())?;
+    let listing = catalog.list_databases(
+        caller,
+        catalog_id(request.catalog_id.as_deref())?,
+        owners,
+        &page,
+    )?;
     let show = |mut database: Database| {
         if let Some(with_target) = with_target {
             let target_database = database.definition.target_database.filter(|_| with_target);

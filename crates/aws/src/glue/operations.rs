@@ -1,43 +1,12 @@
-//! The one table of Glue operations. After adding a row, run `scripts/generate`, which reads it
-//! for the wire types and the compatibility page.
-
-use lakebinder_catalog::Catalog;
-use lakebinder_model::{Caller, excerpt};
-
 use super::{
-    Reply, connections, databases, functions, partition_indexes, partitions, search, statistics,
-    tables, tags, versions,
+    connections, databases, functions, partition_indexes, partitions, search, statistics, tables,
+    tags, unfiltered, versions,
 };
-use crate::error::{AwsError, Code};
-use crate::wire::parse_request;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Cost {
-    /// Reads one object.
-    Lookup,
-    Read,
-    Write,
-}
-
-type Handler = fn(&Catalog, &Caller, &[u8]) -> Result<Vec<u8>, AwsError>;
-
-pub(crate) struct Operation {
-    pub name: &'static str,
-    pub cost: Cost,
-    pub run: Handler,
-}
-
-macro_rules! operations {
-    ($($name:ident: $cost:ident => $handler:path,)*) => {
-        static OPERATIONS: &[Operation] = &[$(Operation {
-            name: stringify!($name),
-            cost: Cost::$cost,
-            run: |catalog, caller, body| Ok($handler(catalog, caller, parse_request(body)?)?.into_json()?),
-        }),*];
-    };
-}
+use crate::operations::operations;
 
 operations! {
+    "glue" in Json;
+
     CreateDatabase: Write => databases::create,
     GetDatabase: Lookup => databases::get,
     GetDatabases: Read => databases::list,
@@ -71,12 +40,16 @@ operations! {
     GetPartitionIndexes: Lookup => partition_indexes::list,
     DeletePartitionIndex: Write => partition_indexes::delete,
 
-    GetColumnStatisticsForTable: Read => statistics::get_for_table,
-    UpdateColumnStatisticsForTable: Write => statistics::update_for_table,
-    DeleteColumnStatisticsForTable: Write => statistics::delete_for_table,
-    GetColumnStatisticsForPartition: Read => statistics::get_for_partition,
-    UpdateColumnStatisticsForPartition: Write => statistics::update_for_partition,
-    DeleteColumnStatisticsForPartition: Write => statistics::delete_for_partition,
+    GetColumnStatisticsForTable or GetTable: Read => statistics::get_for_table,
+    UpdateColumnStatisticsForTable or UpdateTable: Write => statistics::update_for_table,
+    DeleteColumnStatisticsForTable or DeleteTable: Write => statistics::delete_for_table,
+    GetColumnStatisticsForPartition or GetPartition: Read => statistics::get_for_partition,
+    UpdateColumnStatisticsForPartition or UpdatePartition: Write => statistics::update_for_partition,
+    DeleteColumnStatisticsForPartition or DeletePartition: Write => statistics::delete_for_partition,
+
+    GetUnfilteredTableMetadata or GetTable: Read => unfiltered::table,
+    GetUnfilteredPartitionMetadata or GetPartition: Read => unfiltered::partition,
+    GetUnfilteredPartitionsMetadata or GetPartitions: Read => unfiltered::partitions,
 
     CreateUserDefinedFunction: Write => functions::create,
     GetUserDefinedFunction: Lookup => functions::get,
@@ -94,19 +67,4 @@ operations! {
     GetTags: Lookup => tags::get,
     TagResource: Write => tags::add,
     UntagResource: Write => tags::remove,
-}
-
-/// The operation that an `X-Amz-Target` header names.
-pub(crate) fn operation(target: Option<&str>) -> Result<&'static Operation, AwsError> {
-    let name = target.and_then(|target| target.strip_prefix("AWSGlue.")).ok_or_else(|| {
-        Code::UnknownOperation
-            .because("The header X-Amz-Target must name an operation, as in AWSGlue.GetTable.")
-    })?;
-    let unknown = || {
-        Code::UnknownOperation.because(format!(
-            "The Glue operation {} is not implemented by lakebinder.",
-            excerpt(name)
-        ))
-    };
-    OPERATIONS.iter().find(|operation| operation.name == name).ok_or_else(unknown)
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use lakebinder_model::{Caller, Layout, Partition, Result, TableRef};
+use lakebinder_model::{Caller, Layout, Partition, Result, StorageDescriptor, TableRef};
 use serde::Serialize;
 
 use super::convert::Convert;
@@ -15,20 +15,14 @@ use super::{wire, write_json};
 pub(super) struct PartitionJson {
     out: Vec<u8>,
     with_columns: bool,
-    /// The members that name the table, as the caller named it: Trino insists, also through a link.
     names: Vec<u8>,
     layouts: HashMap<*const Layout, LayoutJson>,
 }
 
 impl PartitionJson {
     pub fn new(table: &TableRef, caller: &Caller, with_columns: bool) -> Result<Self> {
-        let names = wire::Partition {
-            catalog_id: Some(table.database.catalog.unwrap_or(caller.account()).to_string()),
-            database_name: Some(table.database.name.to_string()),
-            table_name: Some(table.name.to_string()),
-            ..Default::default()
-        };
-        Ok(Self { out: Vec::new(), with_columns, names: members(&names)?, layouts: HashMap::new() })
+        let names = members(&table_names(table, caller))?;
+        Ok(Self { out: Vec::new(), with_columns, names, layouts: HashMap::new() })
     }
 
     pub fn one(mut self, partition: Partition) -> Result<Rendered> {
@@ -56,18 +50,10 @@ impl PartitionJson {
     }
 
     fn partition(&mut self, partition: Partition) -> Result<()> {
-        let definition = partition.definition;
-        let own = wire::Partition {
-            values: Some(definition.values),
-            creation_time: Some(partition.created_at.convert()),
-            last_access_time: definition.last_access_time.convert(),
-            last_analyzed_time: definition.last_analyzed_time.convert(),
-            parameters: definition.parameters,
-            ..Default::default()
-        };
+        let (own, storage) = own_members(partition);
         write_json(&mut self.out, &own)?;
         add_members(&mut self.out, &self.names);
-        let Some(storage) = definition.storage else { return Ok(()) };
+        let Some(storage) = storage else { return Ok(()) };
         let layout = match self.layouts.entry(Arc::as_ptr(&storage.layout)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
@@ -76,4 +62,40 @@ impl PartitionJson {
         };
         layout.add_descriptor(&mut self.out, storage)
     }
+}
+
+/// A partition on its own, for replies that are not worth splicing.
+pub(super) fn render(table: &TableRef, caller: &Caller, partition: Partition) -> wire::Partition {
+    let wire::Partition { catalog_id, database_name, table_name, .. } = table_names(table, caller);
+    let (own, storage) = own_members(partition);
+    wire::Partition {
+        catalog_id,
+        database_name,
+        table_name,
+        storage_descriptor: storage.convert(),
+        ..own
+    }
+}
+
+/// The members that name the table, as the caller named it: Trino insists, also through a link.
+fn table_names(table: &TableRef, caller: &Caller) -> wire::Partition {
+    wire::Partition {
+        catalog_id: Some(table.database.catalog.unwrap_or(caller.account()).to_string()),
+        database_name: Some(table.database.name.to_string()),
+        table_name: Some(table.name.to_string()),
+        ..Default::default()
+    }
+}
+
+fn own_members(partition: Partition) -> (wire::Partition, Option<StorageDescriptor>) {
+    let definition = partition.definition;
+    let own = wire::Partition {
+        values: Some(definition.values),
+        creation_time: Some(partition.created_at.convert()),
+        last_access_time: definition.last_access_time.convert(),
+        last_analyzed_time: definition.last_analyzed_time.convert(),
+        parameters: definition.parameters,
+        ..Default::default()
+    };
+    (own, definition.storage)
 }

@@ -65,14 +65,7 @@ pub(super) fn list(
     request: wire::GetPartitionsRequest,
 ) -> Result<Rendered> {
     let at = table_of!(request)?;
-    let segment = request.segment.map(|segment| Segment {
-        number: segment.segment_number.unsigned_abs(),
-        total: segment.total_segments.unsigned_abs(),
-    });
-    let selection = PartitionSelection {
-        expression: request.expression.unwrap_or_default(),
-        segment: segment.unwrap_or_default(),
-    };
+    let selection = selection(request.expression, request.segment);
     let listing = catalog.list_partitions(
         caller,
         &at,
@@ -132,6 +125,20 @@ pub(super) fn batch_delete(
         request.partitions_to_delete.into_iter().map(|unwanted| unwanted.values).collect();
     let outcomes = catalog.delete_partitions(caller, &table_of!(request)?, &unwanted)?;
     Ok(wire::BatchDeletePartitionResponse { errors: Some(errors(unwanted, outcomes)) })
+}
+
+pub(super) fn selection(
+    expression: Option<String>,
+    segment: Option<wire::Segment>,
+) -> PartitionSelection {
+    let segment = segment.map(|segment| Segment {
+        number: segment.segment_number.unsigned_abs(),
+        total: segment.total_segments.unsigned_abs(),
+    });
+    PartitionSelection {
+        expression: expression.unwrap_or_default(),
+        segment: segment.unwrap_or_default(),
+    }
 }
 
 fn errors(

@@ -2,7 +2,7 @@ use lakebinder_catalog::{Catalog, SearchFilter, SortField, TableOrder, TableSear
 use lakebinder_model::filter::Comparison;
 use lakebinder_model::{Caller, Error, Result, excerpt};
 
-use super::{catalog_id, includes_own, page, tables, wire};
+use super::{catalog_id, owners, page, tables, wire};
 
 pub(super) fn search(
     catalog: &Catalog,
@@ -13,6 +13,7 @@ pub(super) fn search(
         text: request.search_text.unwrap_or_default(),
         filters: request.filters.into_iter().flatten().map(filter).collect::<Result<_>>()?,
         order: request.sort_criteria.into_iter().flatten().next().map(order).transpose()?,
+        owners: owners(request.resource_share_type.as_deref())?,
     };
     let page = page(request.next_token, request.max_results, 100);
     let listing = catalog.search_tables(
@@ -21,9 +22,6 @@ pub(super) fn search(
         &search,
         &page,
     )?;
-    if !includes_own(request.resource_share_type.as_deref())? {
-        return Ok(wire::SearchTablesResponse { table_list: Some(Vec::new()), next_token: None });
-    }
     Ok(wire::SearchTablesResponse {
         table_list: Some(listing.items.into_iter().map(tables::render).collect()),
         next_token: listing.next_token,

@@ -1,4 +1,4 @@
-use lakebinder_catalog::{Catalog, TableUpdate, only};
+use lakebinder_catalog::{Catalog, ShownTable, TableUpdate, only};
 use lakebinder_model::{
     Caller, Error, FederatedTable, Name, NamePattern, Result, Table, TableDefinition, TableLink,
 };
@@ -6,9 +6,7 @@ use lakebinder_model::{
 use super::convert::{Convert, conversions};
 use super::spliced_json::{LayoutJson, Rendered};
 use super::versions::version_number;
-use super::{
-    Done, asks_for, database_ref, failures, includes_own, page, table_ref, wire, write_json,
-};
+use super::{Done, asks_for, database_ref, failures, owners, page, table_ref, wire, write_json};
 
 conversions! {
     wire::TableIdentifier = TableLink { catalog_id, database_name, name, region }
@@ -44,14 +42,20 @@ pub(super) fn get(
     request: wire::GetTableRequest,
 ) -> Result<Rendered> {
     let detail = Detail::of(request.attributes_to_get)?;
-    let mut table = catalog.get_table(
+    let ShownTable { mut table, is_registered } = catalog.get_table(
         caller,
         &table_ref(request.catalog_id, &request.database_name, &request.name)?,
     )?;
     let storage = table.definition.storage.take_if(|_| matches!(detail, Detail::Whole));
     let mut out = Vec::with_capacity(4096);
     out.extend(br#"{"Table":"#);
-    write_json(&mut out, &detail.render(table))?;
+    write_json(
+        &mut out,
+        &wire::Table {
+            is_registered_with_lake_formation: Some(is_registered),
+            ..detail.render(table)
+        },
+    )?;
     if let Some(storage) = storage {
         LayoutJson::cached(&storage.layout)?.add_descriptor(&mut out, storage)?;
     }
@@ -65,7 +69,8 @@ pub(super) fn list(
     request: wire::GetTablesRequest,
 ) -> Result<wire::GetTablesResponse> {
     let detail = Detail::of(request.attributes_to_get)?;
-    includes_own(request.resource_share_type.as_deref())?;
+    // A database has one owner, so no value that is taken changes its list.
+    owners(request.resource_share_type.as_deref())?;
     let pattern = request
         .expression
         .filter(|text| !text.is_empty())

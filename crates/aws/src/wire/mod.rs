@@ -1,11 +1,15 @@
-//! What the generated types are made of: scalars, validation rules, and reading a request.
+//! What the generated types are made of: scalars, validation rules, and the protocols' encodings.
 
+mod json;
 mod path;
+mod query;
 mod request;
 mod rules;
 mod scalars;
 
+pub(crate) use json::*;
 pub(crate) use path::*;
+pub(crate) use query::*;
 pub(crate) use request::*;
 pub(crate) use rules::*;
 pub(crate) use scalars::*;

@@ -2,9 +2,10 @@
 
 use lakebinder_model::{Error, excerpt};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_path_to_error::Segment;
 
-use super::{Path, Validate};
+use super::{Checked, Path, Validate};
 use crate::error::{AwsError, Code};
 
 pub(crate) fn parse_request<T: DeserializeOwned + Validate>(body: &[u8]) -> Result<T, AwsError> {
@@ -15,15 +16,32 @@ pub(crate) fn parse_request<T: DeserializeOwned + Validate>(body: &[u8]) -> Resu
     }
     let request: T = serde_json::from_slice(body).map_err(|error| {
         // Tracking the path slows every request down, so only one that fails is read again with it.
-        let again = serde_path_to_error::deserialize::<_, T>(
-            &mut serde_json::Deserializer::from_slice(body),
-        );
-        let segments: Vec<_> =
-            again.err().map(|again| again.path().iter().cloned().collect()).unwrap_or_default();
-        explain(&error, &Path::Root, &segments)
+        locate::<T, _>(&error, &mut serde_json::Deserializer::from_slice(body))
     })?;
     request.validate(&Path::Root)?;
     Ok(request)
+}
+
+/// Reads `input` again, to say where `error` arose.
+pub(super) fn locate<'de, T: DeserializeOwned, D: Deserializer<'de>>(
+    error: &serde_json::Error,
+    input: D,
+) -> AwsError {
+    let again = serde_path_to_error::deserialize::<_, T>(input);
+    let segments: Vec<_> =
+        again.err().map(|again| again.path().iter().cloned().collect()).unwrap_or_default();
+    explain(error, &Path::Root, &segments)
+}
+
+/// The request of an operation that has no input.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Nothing {}
+
+impl Validate for Nothing {
+    fn validate(&self, _: &Path<'_>) -> Checked {
+        Ok(())
+    }
 }
 
 fn explain(error: &serde_json::Error, at: &Path<'_>, segments: &[Segment]) -> AwsError {

@@ -14,6 +14,9 @@ pub(crate) type Refused = serde::de::IgnoredAny;
 /// Epoch seconds, with a fraction only where there is one.
 pub(crate) struct Seconds(pub Timestamp);
 
+/// A time in the query protocol.
+pub(crate) struct IsoTime(pub Timestamp);
+
 /// A number, or one of the strings `NaN`, `Infinity` and `-Infinity`.
 pub(crate) struct Double(pub f64);
 
@@ -40,6 +43,14 @@ impl<'de> Deserialize<'de> for Seconds {
                 &"epoch seconds within the years 1 to 9999",
             )
         })
+    }
+}
+
+impl Serialize for IsoTime {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(
+            &jiff::Timestamp::from_millisecond(self.0.0).map_err(serde::ser::Error::custom)?,
+        )
     }
 }
 

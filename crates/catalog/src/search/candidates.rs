@@ -11,7 +11,7 @@ const COUNTING_LIMITS: [usize; 3] = [16, 256, 2048];
 /// Longer words tend to be rarer, so of a long text only the longest are counted.
 const MOST_COUNTED_WORDS: usize = 12;
 
-const BY_NAME: TableOrder = TableOrder { field: SortField::Name, descending: false };
+pub(super) const BY_NAME: TableOrder = TableOrder { field: SortField::Name, descending: false };
 
 pub(super) struct Candidates<'a> {
     tx: &'a Reader<'a>,
@@ -33,9 +33,8 @@ impl<'a> Candidates<'a> {
         tx: &'a Reader<'a>,
         account: AccountId,
         words: BTreeSet<String>,
-        order: Option<TableOrder>,
+        order: TableOrder,
     ) -> Result<Self> {
-        let order = order.unwrap_or(BY_NAME);
         let mut words = Vec::from_iter(words);
         words.sort_by_key(|word| std::cmp::Reverse(word.len()));
         words.truncate(MOST_COUNTED_WORDS);

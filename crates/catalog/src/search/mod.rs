@@ -3,16 +3,18 @@
 mod candidates;
 mod criteria;
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 
 use lakebinder_model::filter::Comparison;
-use lakebinder_model::{AccountId, Caller, Database, ObjectId, Result, Table};
-use lakebinder_store::{Page, Reader, SortKey, TableOrder};
+use lakebinder_model::{AccountId, Anchor, Caller, Database, ObjectId, Result, Table};
+use lakebinder_store::{Page, SortKey, TableOrder, TableRecord};
 
-use self::candidates::Candidates;
+use self::candidates::{BY_NAME, Candidates};
 use self::criteria::Criteria;
-use crate::{Catalog, Listing, PageRequest};
+use crate::access::Glue;
+use crate::scope::Scope;
+use crate::{Catalog, Listing, Owners, PageRequest};
 
 const LEAST_CANDIDATES_AT_ONCE: usize = 32;
 
@@ -23,6 +25,7 @@ pub struct TableSearch {
     pub text: String,
     pub filters: Vec<SearchFilter>,
     pub order: Option<TableOrder>,
+    pub owners: Owners,
 }
 
 #[derive(Clone, Debug)]
@@ -43,57 +46,105 @@ impl Catalog {
     ) -> Result<Listing<Table>> {
         let criteria = Criteria::parse(search)?;
         let words = criteria.required_words();
+        let order = search.order.unwrap_or(BY_NAME);
         self.read(caller, catalog, |scope| {
-            let order = search.order.map(|order| (order.field as u8, order.descending));
+            scope.require_on(Glue::Catalog)?;
+            let sorting = (order.field as u8, order.descending);
             let pager = self.pager(
-                format_args!("search of {} for {words:?} by {order:?}", scope.account),
+                format_args!("search of {} for {words:?} by {sorting:?}", scope.account),
                 page,
             )?;
-            let candidates =
-                Candidates::choose(scope.tx, scope.account, words.clone(), search.order)?;
-            let found = fill(
-                scope.tx,
-                &candidates,
-                &criteria,
-                pager.after_text(parse_position)?,
-                page.limit,
-            )?;
-            Ok(pager.listing(found, |last| position(&candidates.key_of(last))))
+            let after = pager.after_text(parse_position)?;
+            let (mut found, mut end) = (Vec::new(), None::<SortKey>);
+            for owner in scope.owners(search.owners)? {
+                let candidates = Candidates::choose(scope.tx, owner, words.clone(), order)?;
+                let some = fill(scope, &candidates, &criteria, after.clone(), page.limit)?;
+                // Past the end of one owner's page, the others' tables could not be put in order.
+                let own_end = some.resume_after().map(|(last, _)| order.field.key_of(last));
+                end = end.into_iter().chain(own_end).min_by(|a, b| order.compare(a, b));
+                found.extend(
+                    some.items
+                        .into_iter()
+                        .map(|(table, bytes)| (order.field.key_of(&table), table, bytes)),
+                );
+            }
+            found
+                .retain(|(key, ..)| end.as_ref().is_none_or(|end| order.compare(key, end).is_le()));
+            found.sort_by(|(a, ..), (b, ..)| order.compare(a, b));
+            let mut merged = Page::new(page.limit);
+            let _ = found.into_iter().try_for_each(|(_, table, bytes)| merged.offer(table, bytes));
+            merged.more |= end.is_some();
+            Ok(pager.listing(merged, |last| position(&order.field.key_of(last))))
         })
     }
 }
 
+/// Tests tables against a search, as the caller sees them.
+struct Matcher<'a> {
+    scope: Scope<'a>,
+    criteria: &'a Criteria,
+    databases: HashMap<ObjectId, Option<Database>>,
+    /// For each database where a table was hidden, the only ones that may not be.
+    candidates: HashMap<ObjectId, Option<HashSet<ObjectId>>>,
+}
+
+impl Matcher<'_> {
+    fn shown(&mut self, record: TableRecord) -> Result<Option<Table>> {
+        let (scope, id) = (self.scope, record.database_id);
+        let database = match self.databases.entry(id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(scope.database_of(Anchor::of_table(&record))?),
+        };
+        let is_ruled_out =
+            matches!(self.candidates.get(&id), Some(Some(ids)) if !ids.contains(&record.id));
+        let Some(database) =
+            database.as_ref().filter(|it| !is_ruled_out && self.criteria.accept(&record, it))
+        else {
+            return Ok(None);
+        };
+        if !scope.allows_on_table(&record)? {
+            return Ok(None);
+        }
+        let Some(checked) = scope.if_visible_table(record)? else {
+            if let Entry::Vacant(unknown) = self.candidates.entry(id) {
+                unknown.insert(scope.table_candidates(database)?);
+            }
+            return Ok(None);
+        };
+        // A match on something hidden would give it away.
+        let is_whole = checked.rights.sight.is_full();
+        Ok(Some(checked.screened())
+            .filter(|table| is_whole || self.criteria.accept(table, database)))
+    }
+}
+
+/// The matches in one account, each with its size.
 fn fill(
-    tx: &Reader<'_>,
+    scope: Scope<'_>,
     candidates: &Candidates<'_>,
     criteria: &Criteria,
     mut after: Option<SortKey>,
     limit: usize,
-) -> Result<Page<Table>> {
+) -> Result<Page<(Table, usize)>> {
     let mut page = Page::new(limit);
-    let mut databases = HashMap::<ObjectId, Option<Database>>::new();
+    let mut matcher =
+        Matcher { scope, criteria, databases: HashMap::new(), candidates: HashMap::new() };
     loop {
         let wanted = page.wanted().max(LEAST_CANDIDATES_AT_ONCE);
         let keys = candidates.after(after.as_ref(), wanted)?;
         // Read as a page of their own, which bounds the memory that large tables can take.
-        let mut batch = Page::new(wanted);
-        tx.each_table(&keys.iter().map(|key| key.id).collect::<Vec<_>>(), |record| {
-            let bytes = record.bytes;
-            batch.offer(record, bytes)
-        })?;
+        let batch = scope.unchecked_tables(&keys.iter().map(|key| key.id).collect::<Vec<_>>())?;
         let is_last = !batch.more && keys.len() < wanted;
         after = batch
             .resume_after()
             .map(|last| candidates.key_of(last))
             .or_else(|| keys.into_iter().next_back());
         for record in batch.items {
-            let database = match databases.entry(record.database_id) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(unknown) => unknown.insert(tx.database_by_id(record.database_id)?),
-            };
-            let is_match =
-                database.as_ref().is_some_and(|database| criteria.accept(&record, database));
-            if is_match && page.offer(record.table, record.bytes).is_break() {
+            let bytes = record.bytes;
+            if matcher
+                .shown(record)?
+                .is_some_and(|table| page.offer((table, bytes), bytes).is_break())
+            {
                 return Ok(page);
             }
         }

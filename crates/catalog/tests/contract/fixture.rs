@@ -7,6 +7,8 @@ use lakebinder_catalog::{
 use lakebinder_model::*;
 use tempfile::TempDir;
 
+use crate::governed::caller;
+
 pub const KEY: &str = "a-master-key-that-is-only-for-tests";
 
 /// An empty store.
@@ -61,7 +63,13 @@ impl Place {
 }
 
 pub fn settings() -> Settings {
-    Settings { account: None, region: "us-east-1".into(), most_archived_versions: None }
+    Settings {
+        account: None,
+        region: "us-east-1".into(),
+        most_archived_versions: None,
+        lake_roots: Vec::new(),
+        takes_made_up_roles: false,
+    }
 }
 
 /// A catalog with the database `db`.
@@ -85,15 +93,15 @@ impl Lake {
     }
 
     pub fn with(settings: Settings) -> Self {
-        let place = Place::new();
-        let catalog = place.open(KEY, settings).unwrap();
-        let root = Caller {
-            principal: Principal::Root(catalog.first_account()),
-            request: RequestContext::default(),
-        };
-        let lake = Self { catalog, place, root };
+        let lake = Self::open(Place::new(), settings);
         lake.add_database("db");
         lake
+    }
+
+    pub fn open(place: Place, settings: Settings) -> Self {
+        let catalog = place.open(KEY, settings).unwrap();
+        let root = caller(Principal::Root(catalog.first_account()));
+        Self { catalog, place, root }
     }
 
     pub fn add_database(&self, name: &str) {

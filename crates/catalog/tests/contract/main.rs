@@ -4,10 +4,15 @@
 #![allow(clippy::unwrap_used)]
 
 mod audit;
+mod files;
 mod filters;
 mod fixture;
+mod governed;
 mod naive_filter;
+mod naive_rights;
 mod opening;
+mod principals;
 mod races;
+mod rights;
 mod search;
 mod upkeep;

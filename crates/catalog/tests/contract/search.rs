@@ -55,7 +55,12 @@ fn the_index_finds_what_reading_every_table_would() {
             ])
             .unwrap();
         let order = field.map(|field| TableOrder { field, descending: rng.bool() });
-        let search = TableSearch { text: words(&mut rng), filters: Vec::new(), order };
+        let search = TableSearch {
+            owners: Default::default(),
+            text: words(&mut rng),
+            filters: Vec::new(),
+            order,
+        };
         let mut found =
             all_pages(rng.usize(1..50), |page| lake.search_tables(&lake.root, None, &search, page));
         if let Some(TableOrder { field, descending }) = order {

@@ -75,6 +75,7 @@ pub fn run(options: &Options) -> Result<()> {
         DoorSettings {
             auth: if options.auth == Auth::Trust { AuthMode::Trust } else { AuthMode::Signed },
             root_key,
+            is_encrypted: options.tls_cert.is_some(),
             queue_length: options.queue_length.into(),
             body_timeout: Duration::from_secs(options.client_timeout.into()),
         },
@@ -109,6 +110,8 @@ fn open_catalog(options: &Options, folder: Option<&DataDir>) -> Result<Catalog> 
         account: options.account_id,
         region: options.region.clone(),
         most_archived_versions: options.max_archived_versions,
+        lake_roots: options.lake.clone(),
+        takes_made_up_roles: options.auth == Auth::Trust,
     };
     Catalog::open(&location, key, settings)
         .with_context(|| format!("The store in {shown} cannot be opened"))
@@ -139,10 +142,8 @@ fn announce(options: &Options, endpoint: &str, folder: Option<&DataDir>, catalog
     if options.auth == Auth::Trust {
         tracing::warn!(listen = %options.listen, "--auth trust: anyone who can reach this address acts as root");
     }
-    if !options.lake.is_empty() || options.s3_endpoint.is_some() {
-        tracing::warn!(
-            "--lake and --s3-endpoint have no effect yet: no operation touches data files"
-        );
+    if options.s3_endpoint.is_some() {
+        tracing::warn!("--s3-endpoint has no effect yet: no operation touches data files");
     }
     let store = match folder {
         Some(folder) if options.ephemeral => {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{ValueEnum, value_parser};
-use lakebinder_model::AccountId;
+use lakebinder_catalog::LakeRoot;
+use lakebinder_model::{AccountId, Location};
 use tracing::level_filters::LevelFilter;
 
 pub const KEYS_HELP: &str = "\
@@ -43,6 +44,10 @@ pub struct Options {
     /// The account of a new store [default: 000000000000]
     #[arg(long, env = "LAKEBINDER_ACCOUNT_ID", value_name = "ID")]
     pub account_id: Option<AccountId>,
+
+    /// A folder or S3 prefix of the lake. It belongs to the first account, unless another is named
+    #[arg(long, env = "LAKEBINDER_LAKE", value_name = "[ACCOUNT=]DIR_OR_S3_URL", value_delimiter = ',', value_parser = lake_root)]
+    pub lake: Vec<LakeRoot>,
 
     /// The region that clients sign for
     #[arg(long, env = "LAKEBINDER_REGION", default_value = "us-east-1", value_parser = region)]
@@ -120,17 +125,6 @@ pub struct Options {
     #[arg(value_parser = value_parser!(u16).range(1..))]
     pub store_connections: u16,
 
-    /// A place where the server may touch data files; no operation does yet
-    #[arg(
-        long,
-        env = "LAKEBINDER_LAKE",
-        value_name = "[ACCOUNT=]DIR_OR_S3_URL",
-        value_delimiter = ',',
-        help_heading = "Reserved"
-    )]
-    #[arg(value_parser = lake_root)]
-    pub lake: Vec<String>,
-
     /// The S3-compatible store behind s3:// lake roots
     #[arg(long, env = "LAKEBINDER_S3_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = "Reserved")]
     pub s3_endpoint: Option<String>,
@@ -175,20 +169,20 @@ fn http_url(text: &str) -> Result<String, &'static str> {
     is_http.then(|| text.to_owned()).ok_or("expected an http:// or https:// URL")
 }
 
-fn lake_root(text: &str) -> Result<String, String> {
-    let place = match text.split_once('=') {
+fn lake_root(text: &str) -> Result<LakeRoot, String> {
+    let (account, place) = match text.split_once('=') {
         Some((account, place)) if !account.contains('/') => {
-            account.parse::<AccountId>().map(|_| place).map_err(|error| error.to_string())?
+            (Some(account.parse::<AccountId>().map_err(|error| error.to_string())?), place)
         }
-        _ => text,
+        _ => (None, text),
     };
-    let is_place = match place.split_once("://") {
-        Some(("s3" | "s3a" | "s3n", path)) => !path.is_empty() && !path.starts_with('/'),
-        Some(("file", path)) => path.starts_with('/'),
-        Some(_) => false,
-        None => !place.is_empty(),
+    let location = if place.contains(":/") {
+        Location::parse(place).ok()
+    } else {
+        std::path::absolute(place).ok().and_then(|path| Location::parse(path.to_str()?).ok())
     };
-    is_place
-        .then(|| text.to_owned())
-        .ok_or_else(|| "expected a folder or an s3://bucket/prefix URL".to_owned())
+    Ok(LakeRoot {
+        account,
+        location: location.ok_or("expected a folder or an s3://bucket/prefix URL")?,
+    })
 }

@@ -1,8 +1,10 @@
-//! Partition filters: Glue's `WHERE` fragments, typed by the table's keys.
+//! Partition filters: Glue's `WHERE` fragments, typed by the table's keys. Row filters share their words.
 
+mod cursor;
 mod lexer;
 mod like;
 mod parser;
+mod rows;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +12,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 pub use like::LikePattern;
+pub use rows::{RowFilter, RowTest};
 
 use crate::{Column, Error, KeyValue, Result};
 
@@ -65,11 +68,8 @@ impl PartitionFilter {
         // Hive writes a quote as \', while Trino sends a value's trailing backslash as it is.
         parse(lexer::Backslash::EscapesQuote)
             .or_else(|fault| parse(lexer::Backslash::Plain).map_err(|_| fault))
-            .map_err(|Fault { offset, reason }| {
-                let position = text[..offset].chars().count() + 1;
-                Error::invalid(format!(
-                    "Invalid partition expression! At position {position}: {reason}."
-                ))
+            .map_err(|fault| {
+                Error::invalid(format!("Invalid partition expression! {}", fault.explain(text)))
             })
     }
 
@@ -173,5 +173,9 @@ struct Fault {
 impl Fault {
     fn new(offset: usize, reason: impl Into<String>) -> Self {
         Self { offset, reason: reason.into() }
+    }
+
+    fn explain(&self, text: &str) -> String {
+        format!("At position {}: {}.", text[..self.offset].chars().count() + 1, self.reason)
     }
 }

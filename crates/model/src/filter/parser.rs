@@ -1,21 +1,19 @@
 use std::collections::BTreeSet;
 
+use super::cursor::{Cursor, Parsed};
 use super::lexer::{Kind, Token};
-use super::{Comparison, Fault, LikePattern, MOST_DEPTH, PartitionFilter, Test};
+use super::{Comparison, Fault, LikePattern, PartitionFilter, Test};
 use crate::{Column, Decimal, KeyType, KeyValue, excerpt};
 
-type Parsed<T> = Result<T, Fault>;
-
 pub(super) fn parse(tokens: &[Token], keys: &[Column]) -> Parsed<PartitionFilter> {
-    let mut parser = Parser { tokens, next: 0, keys };
+    let mut parser = Parser { at: Cursor::new(tokens), keys };
     let filter = parser.disjunction(0)?;
-    parser.expect(&Kind::End, "AND, OR or the end")?;
+    parser.at.expect(&Kind::End, "AND, OR or the end")?;
     Ok(filter)
 }
 
 struct Parser<'a> {
-    tokens: &'a [Token],
-    next: usize,
+    at: Cursor<'a>,
     keys: &'a [Column],
 }
 
@@ -29,7 +27,7 @@ struct Key<'a> {
 impl<'a> Parser<'a> {
     fn disjunction(&mut self, depth: usize) -> Parsed<PartitionFilter> {
         let mut parts = vec![self.conjunction(depth)?];
-        while self.take_keyword("or") {
+        while self.at.take_keyword("or") {
             parts.push(self.conjunction(depth)?);
         }
         Ok(combine(parts, PartitionFilter::Any))
@@ -37,24 +35,22 @@ impl<'a> Parser<'a> {
 
     fn conjunction(&mut self, depth: usize) -> Parsed<PartitionFilter> {
         let mut parts = vec![self.factor(depth)?];
-        while self.take_keyword("and") {
+        while self.at.take_keyword("and") {
             parts.push(self.factor(depth)?);
         }
         Ok(combine(parts, PartitionFilter::All))
     }
 
     fn factor(&mut self, depth: usize) -> Parsed<PartitionFilter> {
-        if depth > MOST_DEPTH {
-            return Err(self.fault(format!("it is nested more than {MOST_DEPTH} levels deep")));
-        }
-        let is_key_named_not = matches!(self.peek(1).kind, Kind::Compare(_));
-        if !is_key_named_not && self.take_keyword("not") {
+        self.at.check_depth(depth)?;
+        let is_key_named_not = matches!(self.at.peek(1).kind, Kind::Compare(_));
+        if !is_key_named_not && self.at.take_keyword("not") {
             return Ok(self.factor(depth + 1)?.negated());
         }
-        if self.peek(0).kind == Kind::Open && !self.at_parenthesised_operand() {
-            self.next += 1;
+        if self.at.peek(0).kind == Kind::Open && !self.at_parenthesised_operand() {
+            self.at.skip(1);
             let inner = self.disjunction(depth + 1)?;
-            self.expect(&Kind::Close, "')'")?;
+            self.at.expect(&Kind::Close, "')'")?;
             return Ok(inner);
         }
         self.predicate()
@@ -62,32 +58,32 @@ impl<'a> Parser<'a> {
 
     /// Hive writes `(a) IN (…)`.
     fn at_parenthesised_operand(&self) -> bool {
-        self.peek(0).kind == Kind::Open && self.peek(2).kind == Kind::Close
+        self.at.peek(0).kind == Kind::Open && self.at.peek(2).kind == Kind::Close
     }
 
     fn predicate(&mut self) -> Parsed<PartitionFilter> {
         let left = self.operand()?;
-        if let Kind::Compare(comparison) = self.peek(0).kind {
-            self.next += 1;
+        if let Kind::Compare(comparison) = self.at.peek(0).kind {
+            self.at.skip(1);
             let right = self.operand()?;
             return self.comparison(left, comparison, right);
         }
         let key = self.key(left)?;
-        let is_null_test = self.take_keyword("is");
-        let negated = self.take_keyword("not");
+        let is_null_test = self.at.take_keyword("is");
+        let negated = self.at.take_keyword("not");
         let filter = if is_null_test {
-            self.expect_keyword("NULL")?;
+            self.at.expect_keyword("NULL")?;
             PartitionFilter::Key(key.position, Test::IsNull)
-        } else if self.take_keyword("in") {
+        } else if self.at.take_keyword("in") {
             self.list(key)?
-        } else if self.take_keyword("between") {
+        } else if self.at.take_keyword("between") {
             let low = key.compare(Comparison::GreaterOrEqual, self.operand()?)?;
-            self.expect_keyword("AND")?;
+            self.at.expect_keyword("AND")?;
             PartitionFilter::All(vec![low, key.compare(Comparison::LessOrEqual, self.operand()?)?])
-        } else if self.take_keyword("like") {
+        } else if self.at.take_keyword("like") {
             self.like(key)?
         } else {
-            return Err(self.expected("a comparison, IN, BETWEEN, LIKE or IS NULL"));
+            return Err(self.at.expected("a comparison, IN, BETWEEN, LIKE or IS NULL"));
         };
         Ok(if negated { filter.negated() } else { filter })
     }
@@ -117,12 +113,12 @@ impl<'a> Parser<'a> {
     }
 
     fn list(&mut self, key: Key<'_>) -> Parsed<PartitionFilter> {
-        self.expect(&Kind::Open, "'('")?;
+        self.at.expect(&Kind::Open, "'('")?;
         let mut literals = BTreeSet::from([key.literal(self.operand()?)?]);
-        while self.take(&Kind::Comma) {
+        while self.at.take(&Kind::Comma) {
             literals.insert(key.literal(self.operand()?)?);
         }
-        self.expect(&Kind::Close, "',' or ')'")?;
+        self.at.expect(&Kind::Close, "',' or ')'")?;
         let null = literals.remove(&KeyValue::Null).then_some(Test::IsNull);
         let tests = null.into_iter().chain([Test::In(literals)]);
         Ok(combine(
@@ -133,14 +129,14 @@ impl<'a> Parser<'a> {
 
     fn like(&mut self, key: Key<'_>) -> Parsed<PartitionFilter> {
         if key.kind != KeyType::Text {
-            return Err(
-                self.fault(format!("LIKE needs a string key, and '{}' is not one", key.name))
-            );
+            return Err(self
+                .at
+                .fault(format!("LIKE needs a string key, and '{}' is not one", key.name)));
         }
-        let offset = self.peek(0).offset;
+        let offset = self.at.peek(0).offset;
         let text = self.string()?;
         let mut escape = None;
-        if self.take_keyword("escape") {
+        if self.at.take_keyword("escape") {
             let mut characters = self.string()?.chars();
             escape = characters.next();
             if escape.is_none() || characters.next().is_some() {
@@ -153,26 +149,26 @@ impl<'a> Parser<'a> {
     }
 
     fn string(&mut self) -> Parsed<&'a str> {
-        let (Kind::SingleQuoted(text) | Kind::DoubleQuoted(text)) = &self.peek(0).kind else {
-            return Err(self.expected("a quoted string"));
+        let (Kind::SingleQuoted(text) | Kind::DoubleQuoted(text)) = &self.at.peek(0).kind else {
+            return Err(self.at.expected("a quoted string"));
         };
-        self.next += 1;
+        self.at.skip(1);
         Ok(text)
     }
 
     /// A key or a literal.
     fn operand(&mut self) -> Parsed<&'a Token> {
         let parenthesised = self.at_parenthesised_operand();
-        self.next += usize::from(parenthesised);
+        self.at.skip(usize::from(parenthesised));
         // The key's type decides, so the word in `DATE '2024-01-31'` adds nothing.
-        if matches!(self.peek(1).kind, Kind::SingleQuoted(_)) && !self.take_keyword("date") {
-            self.take_keyword("timestamp");
+        if matches!(self.at.peek(1).kind, Kind::SingleQuoted(_)) && !self.at.take_keyword("date") {
+            self.at.take_keyword("timestamp");
         }
-        let token = self.peek(0);
+        let token = self.at.peek(0);
         if text_of(token).is_none() {
-            return Err(self.expected("a partition key or a value"));
+            return Err(self.at.expected("a partition key or a value"));
         }
-        self.next += 1 + usize::from(parenthesised);
+        self.at.skip(1 + usize::from(parenthesised));
         Ok(token)
     }
 
@@ -209,39 +205,6 @@ impl<'a> Parser<'a> {
             }
             kind => Ok(Key { position, name: &column.name, kind }),
         }
-    }
-
-    fn peek(&self, ahead: usize) -> &'a Token {
-        &self.tokens[(self.next + ahead).min(self.tokens.len() - 1)]
-    }
-
-    fn take(&mut self, kind: &Kind) -> bool {
-        let found = self.peek(0).kind == *kind;
-        self.next += usize::from(found);
-        found
-    }
-
-    fn take_keyword(&mut self, keyword: &str) -> bool {
-        let found =
-            matches!(&self.peek(0).kind, Kind::Word(word) if word.eq_ignore_ascii_case(keyword));
-        self.next += usize::from(found);
-        found
-    }
-
-    fn expect(&mut self, kind: &Kind, wanted: &str) -> Parsed<()> {
-        if self.take(kind) { Ok(()) } else { Err(self.expected(wanted)) }
-    }
-
-    fn expect_keyword(&mut self, keyword: &str) -> Parsed<()> {
-        if self.take_keyword(keyword) { Ok(()) } else { Err(self.expected(keyword)) }
-    }
-
-    fn expected(&self, wanted: &str) -> Fault {
-        self.fault(format!("expected {wanted}"))
-    }
-
-    fn fault(&self, reason: String) -> Fault {
-        Fault::new(self.peek(0).offset, reason)
     }
 }
 

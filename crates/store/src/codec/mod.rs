@@ -5,10 +5,13 @@
 
 mod records;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use lakebinder_model::{AccountId, Name, Properties, Result, Timestamp};
+use lakebinder_model::{
+    AccountId, Grantee, Location, Name, ObjectId, Permissions, Result, Timestamp,
+};
 use minicbor::data::Type;
 use minicbor::decode::Error as DecodeError;
 
@@ -21,7 +24,7 @@ pub(crate) type Decoder<'a> = minicbor::Decoder<'a>;
 pub(crate) type Written = Result<(), minicbor::encode::Error<Infallible>>;
 pub(crate) type Read<T> = Result<T, DecodeError>;
 
-pub(crate) trait Stored: Sized {
+pub trait Stored: Sized {
     fn write(&self, out: &mut Encoder) -> Written;
     fn read(input: &mut Decoder<'_>) -> Read<Self>;
 
@@ -93,6 +96,35 @@ macro_rules! stored_enums {
 }
 use stored_enums;
 
+/// Stores enums that hold values as an array: the listed number, then the values.
+macro_rules! stored_variants {
+    ($($name:ty { $($variant:ident $(($($value:ident),*))? = $number:literal),* $(,)? })*) => {$(
+        impl Stored for $name {
+            fn write(&self, out: &mut Encoder) -> Written {
+                match self {$(
+                    Self::$variant $(($($value),*))? => {
+                        out.array(["number", $($(stringify!($value)),*)?].len() as u64)?.u8($number)?;
+                        $($($value.write(out)?;)*)?
+                    }
+                )*}
+                Ok(())
+            }
+
+            fn read(input: &mut Decoder<'_>) -> Read<Self> {
+                input.array()?;
+                match input.u8()? {
+                    $($number => {
+                        $($(let $value = Stored::read(input)?;)*)?
+                        Ok(Self::$variant $(($($value),*))?)
+                    })*
+                    other => Err(minicbor::decode::Error::unknown_variant(other.into())),
+                }
+            }
+        }
+    )*};
+}
+use stored_variants;
+
 /// Stores a type as one CBOR item, given the conversions to and from it.
 macro_rules! stored_as {
     ($($name:ty: $item:ident, $to:expr, $from:expr;)*) => {$(
@@ -118,6 +150,19 @@ stored_as! {
     Name: str, Name::as_str, |text| Name::parse(text).ok();
     Timestamp: i64, |time: &Timestamp| time.0, |millis| Some(Timestamp(millis));
     AccountId: i64, |account: &AccountId| account.number(), AccountId::from_number;
+    ObjectId: i64, |id: &ObjectId| id.0, |id| Some(ObjectId(id));
+    Permissions: u16, |set: &Permissions| set.bits(), |bits| Some(Permissions::from_bits(bits));
+    Location: str, Location::as_str, |text| Location::parse(text).ok();
+}
+
+impl Stored for Grantee {
+    fn write(&self, out: &mut Encoder) -> Written {
+        self.to_string().write(out)
+    }
+
+    fn read(input: &mut Decoder<'_>) -> Read<Self> {
+        Self::parse(input.str()?).map_err(DecodeError::message)
+    }
 }
 
 impl Stored for std::net::IpAddr {
@@ -178,15 +223,26 @@ impl<T: Stored> Stored for Vec<T> {
     }
 }
 
-impl Stored for Properties {
+impl Stored for BTreeSet<String> {
+    fn write(&self, out: &mut Encoder) -> Written {
+        out.array(self.len() as u64)?;
+        self.iter().try_for_each(|item| item.write(out))
+    }
+
+    fn read(input: &mut Decoder<'_>) -> Read<Self> {
+        Vec::read(input).map(Self::from_iter)
+    }
+}
+
+impl<T: Stored> Stored for BTreeMap<String, T> {
     fn write(&self, out: &mut Encoder) -> Written {
         out.map(self.len() as u64)?;
-        self.iter().try_for_each(|(key, value)| out.str(key)?.str(value).map(drop))
+        self.iter().try_for_each(|(key, value)| value.write(out.str(key)?))
     }
 
     fn read(input: &mut Decoder<'_>) -> Read<Self> {
         (0..input.map()?.unwrap_or(0))
-            .map(|_| Ok((String::read(input)?, String::read(input)?)))
+            .map(|_| Ok((String::read(input)?, T::read(input)?)))
             .collect()
     }
 }

@@ -2,7 +2,9 @@
 
 use lakebinder_model::*;
 
-use super::{Decoder, Encoder, Read, Stored, Written, stored_enums, stored_structs};
+use super::{
+    Decoder, Encoder, Read, Stored, Written, stored_enums, stored_structs, stored_variants,
+};
 
 stored_structs! {
     DatabaseDefinition {
@@ -94,6 +96,60 @@ stored_enums! {
     Action { Create = 0, Update = 1, Delete = 2 }
     Subject {
         Database = 0, Table = 1, TableVersion = 2, Partition = 3, PartitionIndex = 4,
-        Statistics = 5, Function = 6, Connection = 7, Tags = 8,
+        Statistics = 5, Function = 6, Connection = 7, Tags = 8, Organization = 9, Account = 10,
+        User = 11, Role = 12, AccessKey = 13, Policy = 14, LakeSettings = 15, Grant = 16, OptIn = 17,
+        LfTag = 18, LfTagAssignment = 19, LfTagExpression = 20, CellsFilter = 21, Registration = 22,
+        Share = 23,
     }
+    IdentityKind { User = 0, Role = 1 }
+    TaggedKind { Database = 0, Table = 1 }
+}
+
+stored_structs! {
+    Account { id, name, email, created_at, is_in_organization }
+    Organization { id, manager, feature_set }
+    AccountRequest { id, name, requested_at, account }
+    Share { id, sender, receiver, created_at, invitation }
+    Invitation { id, sent_at, is_accepted }
+
+    IdentityName { id, account, kind, path, name }
+    Identity { who, created_at, tags, inline_policies, attached_policy_arns, access_key_ids, role }
+    RoleSettings { trust_policy, description, longest_session_seconds }
+    UserKey { id, user, created_at, is_active, sealed_secret }
+    ManagedPolicy {
+        id, account, path, name, description, created_at, tags, versions, default_version,
+        versions_made,
+    }
+    PolicyVersion { number, document, created_at }
+    KeyHolder { access_key_id, identity }
+    Session { holder, name, expires_at, tags, transitive_tag_keys, policy, policy_arns }
+
+    LakeSettings {
+        account, admins, read_only_admins, opens_new_databases, opens_new_tables, parameters,
+        trusted_resource_owners, allows_external_filtering, allows_full_table_external_access,
+        external_filtering_accounts, authorized_session_tag_values,
+    }
+    Grant {
+        id, anchor, target, grantee, granted_in, permissions, grantable, is_opt_in, updated_at,
+        updated_by,
+    }
+    Anchor { account, database, object }
+    LfTag { account, key, values }
+    NamedExpression { account, name, description, expression }
+    AssignedTags { anchor, own, columns }
+    CellsFilter { table, made_in, name, version, columns, rows }
+    SpelledLocation { location, text }
+    Registration { account, place, role_arn, is_hybrid, updated_at }
+    Claim { anchor, location, author, number, warrant }
+    Warrant { owner, covers_writing }
+}
+
+stored_variants! {
+    Target {
+        Catalog = 0, Location(place) = 1, Tag(key, values) = 2, TagPolicy(kind, selector) = 3,
+        Expression(name) = 4, Database = 5, AllTables = 6, ColumnsOfAllTables = 7, Table = 8,
+        Columns(choice) = 9, Filter(account, name) = 10,
+    }
+    TagSelector { Inline(expression) = 0, Named(name) = 1 }
+    ColumnChoice { Only(names) = 0, Except(names) = 1 }
 }

@@ -43,6 +43,14 @@ impl Dialect {
         }
     }
 
+    /// The end of a query whose rows others may lock likewise, but not change.
+    pub fn share(self) -> &'static str {
+        match self {
+            Self::Sqlite => "",
+            Self::Postgres => "FOR SHARE",
+        }
+    }
+
     /// The sizes of `INSERT` to use, ending in 1. PostgreSQL opens every index anew for each statement.
     pub fn rows_per_insert(self) -> &'static [usize] {
         match self {

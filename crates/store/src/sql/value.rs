@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use lakebinder_model::{AccountId, Name, ObjectId, Result, Timestamp};
+use lakebinder_model::{AccountId, Grantee, Name, ObjectId, Result, Timestamp};
 
 use crate::codec::{self, Stored};
 use crate::damaged;
@@ -39,6 +39,7 @@ values_from! {
     Timestamp => |time| Self::Int(time.0);
     &'a str => |text| Self::Text(text.into());
     &'a Name => |name| Self::Text(name.as_str().into());
+    &'a Grantee => |grantee| Self::Text(grantee.to_string().into());
     &'a [u8] => |bytes| Self::Blob(bytes.into());
     Vec<u8> => |bytes| Self::Blob(bytes.into());
 }

@@ -1,0 +1,61 @@
+use super::identities::{role, user};
+use super::{keys, policies, roles, users};
+use crate::operations::operations;
+
+operations! {
+    "iam" in Query;
+
+    CreateUser: Write => users::create,
+    GetUser: Read => users::get,
+    ListUsers: Read => users::list,
+    ListGroupsForUser: Read => users::groups,
+    DeleteUser: Write => user::delete,
+    TagUser: Write => user::tag,
+    UntagUser: Write => user::untag,
+    ListUserTags: Read => user::tags,
+    PutUserPolicy: Write => user::put_policy,
+    GetUserPolicy: Read => user::get_policy,
+    ListUserPolicies: Read => user::policies,
+    DeleteUserPolicy: Write => user::delete_policy,
+    AttachUserPolicy: Write => user::attach,
+    ListAttachedUserPolicies: Read => user::attached,
+    DetachUserPolicy: Write => user::detach,
+
+    CreateAccessKey: Write => keys::create,
+    ListAccessKeys: Read => keys::list,
+    UpdateAccessKey: Write => keys::update,
+    DeleteAccessKey: Write => keys::delete,
+
+    CreateRole: Write => roles::create,
+    GetRole: Read => roles::get,
+    ListRoles: Read => roles::list,
+    ListInstanceProfilesForRole: Read => roles::instance_profiles,
+    UpdateRole: Write => roles::update,
+    UpdateRoleDescription: Write => roles::update_description,
+    UpdateAssumeRolePolicy: Write => roles::update_trust,
+    DeleteRole: Write => role::delete,
+    TagRole: Write => role::tag,
+    UntagRole: Write => role::untag,
+    ListRoleTags: Read => role::tags,
+    PutRolePolicy: Write => role::put_policy,
+    GetRolePolicy: Read => role::get_policy,
+    ListRolePolicies: Read => role::policies,
+    DeleteRolePolicy: Write => role::delete_policy,
+    AttachRolePolicy: Write => role::attach,
+    ListAttachedRolePolicies: Read => role::attached,
+    DetachRolePolicy: Write => role::detach,
+
+    CreatePolicy: Write => policies::create,
+    GetPolicy: Read => policies::get,
+    ListPolicies: Read => policies::list,
+    ListEntitiesForPolicy: Read => policies::holders,
+    DeletePolicy: Write => policies::delete,
+    CreatePolicyVersion: Write => policies::create_version,
+    GetPolicyVersion: Read => policies::get_version,
+    ListPolicyVersions: Read => policies::versions,
+    SetDefaultPolicyVersion: Write => policies::set_default_version,
+    DeletePolicyVersion: Write => policies::delete_version,
+    TagPolicy: Write => policies::tag,
+    UntagPolicy: Write => policies::untag,
+    ListPolicyTags: Read => policies::tags,
+}

@@ -1,0 +1,93 @@
+use lakebinder_catalog::Catalog;
+use lakebinder_model::{Caller, NamedExpression, Result};
+
+use super::{Done, catalog_id, catalog_or_own, page, resource, wire};
+
+pub(super) fn create(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::CreateLFTagExpressionRequest,
+) -> Result<Done> {
+    let (account, expression) = (
+        catalog_or_own(request.catalog_id.as_deref(), caller)?,
+        resource::expression(&request.expression)?,
+    );
+    catalog
+        .create_expression(
+            caller,
+            &NamedExpression {
+                account,
+                name: request.name,
+                description: request.description,
+                expression,
+            },
+        )
+        .map(|()| Done {})
+}
+
+pub(super) fn get(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::GetLFTagExpressionRequest,
+) -> Result<wire::LFTagExpression> {
+    catalog
+        .get_expression(caller, catalog_id(request.catalog_id.as_deref())?, &request.name)
+        .map(render)
+}
+
+pub(super) fn list(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::ListLFTagExpressionsRequest,
+) -> Result<wire::ListLFTagExpressionsResponse> {
+    let listing = catalog.list_expressions(
+        caller,
+        catalog_id(request.catalog_id.as_deref())?,
+        &page(request.next_token, request.max_results, 100),
+    )?;
+    Ok(wire::ListLFTagExpressionsResponse {
+        lf_tag_expressions: Some(listing.items.into_iter().map(render).collect()),
+        next_token: listing.next_token,
+    })
+}
+
+pub(super) fn update(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::UpdateLFTagExpressionRequest,
+) -> Result<Done> {
+    let (account, expression) = (
+        catalog_or_own(request.catalog_id.as_deref(), caller)?,
+        resource::expression(&request.expression)?,
+    );
+    catalog
+        .update_expression(
+            caller,
+            &NamedExpression {
+                account,
+                name: request.name,
+                description: request.description,
+                expression,
+            },
+        )
+        .map(|()| Done {})
+}
+
+pub(super) fn delete(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::DeleteLFTagExpressionRequest,
+) -> Result<Done> {
+    catalog
+        .delete_expression(caller, catalog_id(request.catalog_id.as_deref())?, &request.name)
+        .map(|()| Done {})
+}
+
+fn render(named: NamedExpression) -> wire::LFTagExpression {
+    wire::LFTagExpression {
+        name: Some(named.name),
+        description: named.description,
+        catalog_id: Some(named.account.to_string()),
+        expression: Some(resource::render_expression(named.expression)),
+    }
+}

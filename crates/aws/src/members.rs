@@ -1,0 +1,32 @@
+//! Members that requests to several services have.
+
+use lakebinder_catalog::{Owners, PageRequest};
+use lakebinder_model::{AccountId, DatabaseRef, Error, Name, Result, TableRef};
+
+pub(crate) fn catalog_id(id: Option<&str>) -> Result<Option<AccountId>> {
+    let parse =
+        |id: &str| id.parse().map_err(|error: Error| Error::invalid(format!("CatalogId {error}")));
+    id.map(parse).transpose()
+}
+
+pub(crate) fn database_ref(catalog: Option<String>, name: &str) -> Result<DatabaseRef> {
+    Ok(DatabaseRef { catalog: catalog_id(catalog.as_deref())?, name: Name::parse(name)? })
+}
+
+pub(crate) fn table_ref(catalog: Option<String>, database: &str, name: &str) -> Result<TableRef> {
+    Ok(TableRef { database: database_ref(catalog, database)?, name: Name::parse(name)? })
+}
+
+pub(crate) fn page(token: Option<String>, most: Option<i32>, default: usize) -> PageRequest {
+    let limit = most.and_then(|most| most.try_into().ok()).unwrap_or(default);
+    PageRequest { token: token.filter(|token| !token.is_empty()), limit }
+}
+
+pub(crate) fn owners(share_type: Option<&str>) -> Result<Owners> {
+    match share_type {
+        None => Ok(Owners::Named),
+        Some("FOREIGN") => Ok(Owners::Foreign),
+        Some("ALL") => Ok(Owners::All),
+        Some(other) => Err(Error::unsupported(&format!("ResourceShareType {other}"))),
+    }
+}

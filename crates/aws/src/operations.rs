@@ -1,0 +1,41 @@
+//! Each service has one table of operations, which drives dispatch and names the IAM actions.
+//! After adding a row, run `scripts/generate`, which reads it for the wire types and the
+//! compatibility page.
+
+use lakebinder_catalog::Catalog;
+use lakebinder_model::Caller;
+
+use crate::error::AwsError;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cost {
+    /// Reads one object.
+    Lookup,
+    Read,
+    Write,
+}
+
+type Handler = fn(&Catalog, &Caller, &[u8]) -> Result<Vec<u8>, AwsError>;
+
+pub(crate) struct Operation {
+    pub name: &'static str,
+    pub actions: &'static [&'static str],
+    pub cost: Cost,
+    pub run: Handler,
+}
+
+/// An operation's IAM action has its name. `A or B` also takes the action `B`, as AWS documents.
+macro_rules! operations {
+    ($service:literal in $encoding:ident; $($name:ident $(or $also:ident)?: $cost:ident => $handler:path,)*) => {
+        pub(crate) static OPERATIONS: &[$crate::operations::Operation] = &[$($crate::operations::Operation {
+            name: stringify!($name),
+            actions: &[concat!($service, ":", stringify!($name)), $(concat!($service, ":", stringify!($also)))?],
+            cost: $crate::operations::Cost::$cost,
+            run: |catalog, caller, body| {
+                use $crate::wire::$encoding;
+                Ok($encoding::render($handler(catalog, caller, $encoding::parse(body)?)?, &caller.request)?)
+            },
+        }),*];
+    };
+}
+pub(crate) use operations;

@@ -1,0 +1,92 @@
+//! The `lakebinder` service: what AWS has no call for, under the same signatures and IAM.
+
+mod operations;
+pub mod shapes;
+
+use lakebinder_catalog::{Catalog, ExplainedColumn, ExplainedRight, NewAccount};
+use lakebinder_model::{Account, Caller, Result};
+
+pub(crate) use operations::OPERATIONS;
+
+use crate::members::{page, table_ref};
+use crate::wire::{Checked, Path, Validate};
+
+/// The catalog checks every member of these.
+macro_rules! unconstrained {
+    ($($request:ty),*) => {$(
+        impl Validate for $request {
+            fn validate(&self, _: &Path<'_>) -> Checked {
+                Ok(())
+            }
+        }
+    )*};
+}
+unconstrained!(
+    shapes::CreateAccountRequest,
+    shapes::ListAccountsRequest,
+    shapes::ExplainAccessRequest
+);
+
+fn create_account(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: shapes::CreateAccountRequest,
+) -> Result<shapes::CreateAccountResponse> {
+    let id = request.id.map(|id| id.parse()).transpose()?;
+    let new = NewAccount {
+        name: request.name,
+        id,
+        is_standalone: request.standalone,
+        ..NewAccount::default()
+    };
+    let (account, role_arn) = catalog.create_account(caller, &new)?;
+    Ok(shapes::CreateAccountResponse { account: render(account), role_arn })
+}
+
+fn list_accounts(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: shapes::ListAccountsRequest,
+) -> Result<shapes::ListAccountsResponse> {
+    let listing = catalog.list_accounts(caller, &page(request.next_token, None, 1000))?;
+    Ok(shapes::ListAccountsResponse {
+        accounts: listing.items.into_iter().map(render).collect(),
+        next_token: listing.next_token,
+    })
+}
+
+fn explain_access(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: shapes::ExplainAccessRequest,
+) -> Result<shapes::ExplainAccessResponse> {
+    let at = table_ref(request.catalog_id, &request.database_name, &request.table_name)?;
+    let found = catalog.explain_access(caller, &request.principal, &at)?;
+    let right = |ExplainedRight { name, is_allowed, reasons }| shapes::Right {
+        name,
+        allowed: is_allowed,
+        reasons,
+    };
+    let column = |ExplainedColumn { name, is_visible, rows }| shapes::ColumnAccess {
+        name,
+        visible: is_visible,
+        rows,
+    };
+    Ok(shapes::ExplainAccessResponse {
+        principal: found.principal_arn,
+        catalog_id: found.table.database.catalog.unwrap_or(caller.account()).to_string(),
+        database_name: found.table.database.name.into(),
+        table_name: found.table.name.into(),
+        rights: found.rights.into_iter().map(right).collect(),
+        columns: found.columns.into_iter().map(column).collect(),
+        notes: found.notes,
+    })
+}
+
+fn render(account: Account) -> shapes::Account {
+    shapes::Account {
+        id: account.id.to_string(),
+        name: account.name,
+        in_organization: account.is_in_organization,
+    }
+}

@@ -1,0 +1,183 @@
+//! What the policies now say about whoever signed in.
+
+use std::sync::Arc;
+
+use lakebinder_model::{
+    AccountId, Error, ErrorKind, Identity, IdentityName, KeyHolder, LakeSettings, Organization,
+    Principal, Properties, Result, Session, Timestamp,
+};
+use lakebinder_policy::iam::{NamedPolicy, Policies, Policy};
+use lakebinder_policy::lake::{Actor, Rank};
+use lakebinder_store::Key;
+
+use super::Fact;
+use crate::scope::Scope;
+
+pub(crate) struct Credentials {
+    pub actor: Actor,
+    /// `None` for root, which needs none.
+    pub policies: Option<Policies>,
+    /// Its user's or role's, overridden by its session's. The keys are in lower case.
+    pub tags: Properties,
+    pub organization_id: Option<String>,
+}
+
+/// What all the keys and sessions of a user or role have in common.
+struct Standing {
+    policies: Arc<[NamedPolicy]>,
+    tags: Properties,
+}
+
+impl<'a> Scope<'a> {
+    pub fn credentials(&self) -> Result<&'a Credentials> {
+        if let Some(known) = self.credentials.get() {
+            return Ok(known);
+        }
+        let principal = &self.caller.principal;
+        if principal.session().is_some_and(|session| session.expires_at <= Timestamp::now()) {
+            let message = "The security token included in the request is expired.";
+            return Err(Error::new(ErrorKind::SessionExpired, message));
+        }
+        let key = principal.holder().map_or_else(|| principal.arn(), |it| it.access_key_id.clone());
+        let credentials = self.facts.get(Fact::Credentials(key), || {
+            if let Principal::User(holder) = principal {
+                self.check_key(holder)?;
+            }
+            self.credentials_of(principal)
+        })?;
+        Ok(self.credentials.get_or_init(|| credentials))
+    }
+
+    pub fn actor(&self) -> Result<&'a Actor> {
+        Ok(&self.credentials()?.actor)
+    }
+
+    /// The caller's rank as far as the resources of the scope's account go.
+    pub fn rank(&self) -> Result<Rank> {
+        if self.is_root_of(self.account) {
+            Ok(Rank::Root)
+        } else {
+            Ok(self.actor()?.rank_in(self.account))
+        }
+    }
+
+    pub fn is_root_of(&self, account: AccountId) -> bool {
+        self.caller.principal == Principal::Root(account)
+    }
+
+    pub fn credentials_of(&self, principal: &Principal) -> Result<Credentials> {
+        let organization = self.organization_of(principal.account())?;
+        let mut credentials = Credentials {
+            actor: self.actor_named(principal.account(), principal.identity_arn())?,
+            policies: None,
+            tags: Properties::new(),
+            organization_id: organization.map(|organization| organization.id),
+        };
+        if let Some(KeyHolder { identity, .. }) = principal.holder() {
+            let standing =
+                self.facts.get(Fact::Identity(identity.id), || self.standing(identity))?;
+            let session = principal.session();
+            let tags = standing.tags.iter().chain(session.iter().flat_map(|session| &session.tags));
+            credentials.tags =
+                tags.map(|(key, value)| (key.to_lowercase(), value.clone())).collect();
+            credentials.policies = Some(Policies {
+                identity: Arc::clone(&standing.policies),
+                session: session
+                    .map(|session| self.session_policies(session))
+                    .transpose()?
+                    .flatten(),
+            });
+        }
+        Ok(credentials)
+    }
+
+    /// Grants go by ARN, so this needs no user or role to exist.
+    pub fn actor_named(&self, account: AccountId, arn: String) -> Result<Actor> {
+        let settings = self.lake_settings(account)?;
+        let rank = if arn == account.root_arn() {
+            Rank::Root
+        } else if settings.admins.contains(&arn) {
+            Rank::Admin
+        } else if settings.read_only_admins.contains(&arn) {
+            Rank::ReadOnlyAdmin
+        } else {
+            Rank::Member
+        };
+        let organization = self.organization_of(account)?.map(|organization| organization.arn());
+        Ok(Actor { account, arn, rank, organization })
+    }
+
+    pub fn lake_settings(&self, account: AccountId) -> Result<Arc<LakeSettings>> {
+        self.facts.get(Fact::Settings(account), || {
+            Ok(self
+                .tx
+                .record(&Key::settings(account))?
+                .unwrap_or_else(|| LakeSettings::initial(account)))
+        })
+    }
+
+    pub fn organization_of(&self, account: AccountId) -> Result<Option<Organization>> {
+        match self.tx.record(&Key::account(account))? {
+            Some(account) if account.is_in_organization => self.tx.record(&Key::organization()),
+            _ => Ok(None),
+        }
+    }
+
+    fn check_key(&self, holder: &KeyHolder) -> Result<()> {
+        match self.tx.record(&Key::user_key(&holder.access_key_id))? {
+            Some(key) if key.is_active => Ok(()),
+            _ => Err(invalid_token("its access key is inactive or deleted")),
+        }
+    }
+
+    fn standing(&self, who: &IdentityName) -> Result<Standing> {
+        let found = self.tx.record(&Key::identity(who.account, who.kind, &who.name))?;
+        let Identity { tags, inline_policies, attached_policy_arns, .. } = found
+            .filter(|found| found.who.id == who.id)
+            .ok_or_else(|| invalid_token("its user or role was deleted"))?;
+        let inline =
+            inline_policies.iter().map(|(name, text)| named(format!("inline policy {name}"), text));
+        let mut policies = inline.collect::<Result<Vec<_>>>()?;
+        policies.extend(self.managed_policies(who.account, &attached_policy_arns)?);
+        Ok(Standing { policies: policies.into(), tags })
+    }
+
+    fn session_policies(&self, session: &Session) -> Result<Option<Vec<NamedPolicy>>> {
+        let mut policies =
+            self.managed_policies(session.holder.identity.account, &session.policy_arns)?;
+        policies.extend(
+            session
+                .policy
+                .as_ref()
+                .map(|text| named("the session policy".into(), text))
+                .transpose()?,
+        );
+        Ok((session.policy.is_some() || !session.policy_arns.is_empty()).then_some(policies))
+    }
+
+    fn managed_policies(&self, account: AccountId, arns: &[String]) -> Result<Vec<NamedPolicy>> {
+        let mut policies = Vec::new();
+        for arn in arns {
+            let policy = self.managed_policy(account, arn)?;
+            let version = policy.as_ref().and_then(|policy| policy.version(policy.default_version));
+            policies.extend(
+                version.map(|it| named(format!("policy {arn}"), &it.document)).transpose()?,
+            );
+        }
+        Ok(policies)
+    }
+}
+
+fn named(name: String, document: &str) -> Result<NamedPolicy> {
+    let unreadable =
+        |error| Error::internal(format!("The stored {name} cannot be read.")).caused_by(error);
+    let policy = Policy::parse(document).map_err(unreadable)?.into();
+    Ok(NamedPolicy { name, policy })
+}
+
+fn invalid_token(why: &str) -> Error {
+    Error::new(
+        ErrorKind::Unauthenticated,
+        format!("The security token included in the request is invalid: {why}."),
+    )
+}

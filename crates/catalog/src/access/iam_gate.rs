@@ -1,0 +1,169 @@
+//! The first gate: whether the caller's IAM policies allow an action on a resource.
+
+use lakebinder_model::{Error, Name, Principal, Result};
+use lakebinder_policy::iam::{Decision, Key, Request, Resource};
+
+use super::Credentials;
+use crate::scope::Scope;
+
+/// A question for IAM.
+#[derive(Clone, Copy)]
+pub(crate) struct Ask<'a> {
+    pub actions: &'a [&'a str],
+    pub resource: Resource<'a>,
+    /// The condition keys that only this kind of request has.
+    pub keys: &'a [(Key, &'a str)],
+}
+
+/// An object in the scope's catalog. As on AWS, an action on it must also be allowed on all that
+/// contains it.
+#[derive(Clone, Copy)]
+pub(crate) enum Glue<'a> {
+    Catalog,
+    Database(&'a Name),
+    /// A database with all its tables and functions.
+    Contents(&'a Name),
+    Table(&'a Name, &'a Name),
+    Function(&'a Name, &'a Name),
+    Connection(&'a str),
+}
+
+impl<'a> Scope<'a> {
+    /// The call's own action on the resource with this ARN.
+    pub fn ask<'b>(&self, arn: &'b str) -> Ask<'b> {
+        Ask { actions: self.caller.actions, resource: Resource::One(arn), keys: &[] }
+    }
+
+    pub fn require(&self, ask: Ask<'_>) -> Result<()> {
+        let action = ask.actions.first().unwrap_or(&"this operation");
+        let why = match self.decide(ask)? {
+            None | Some(Decision::Allowed { .. }) => return Ok(()),
+            Some(Decision::Denied { policy, .. }) => format!("with an explicit deny in {policy}"),
+            Some(Decision::NotInIdentity) => {
+                format!("because no identity-based policy allows the {action} action")
+            }
+            Some(Decision::NotInSession) => {
+                format!("because no session policy allows the {action} action")
+            }
+        };
+        Err(self.not_authorized(action, ask.resource, &why))
+    }
+
+    pub fn allows(&self, ask: Ask<'_>) -> Result<bool> {
+        Ok(self.decide(ask)?.is_none_or(Decision::is_allowed))
+    }
+
+    /// `None` for root, whom no policy limits.
+    pub fn decide(&self, ask: Ask<'_>) -> Result<Option<Decision<'a>>> {
+        self.has_asked_iam.set(true);
+        if self.caller.principal.holder().is_none() {
+            return Ok(None);
+        }
+        let credentials = self.credentials()?;
+        let context = &|key: &Key| self.values_of(key, credentials, ask);
+        let request = Request { actions: ask.actions, resource: ask.resource, context };
+        Ok(credentials.policies.as_ref().map(|policies| policies.decide(request)))
+    }
+
+    pub fn require_on(&self, object: Glue<'_>) -> Result<()> {
+        self.each_ask(object, self.caller.actions, |ask| self.require(ask).map(|()| true)).map(drop)
+    }
+
+    pub fn allows_on(&self, object: Glue<'_>) -> Result<bool> {
+        self.each_ask(object, self.caller.actions, |ask| self.allows(ask))
+    }
+
+    /// For calls that name no resource, and work only in the caller's own account.
+    pub fn require_in_own_account(&self) -> Result<()> {
+        self.require(self.ask("*"))?;
+        self.check_own_account()
+    }
+
+    pub fn check_own_account(&self) -> Result<()> {
+        if self.account == self.caller.account() {
+            return Ok(());
+        }
+        let (user, account) = (self.caller.principal.arn(), self.account);
+        Err(Error::denied(format!("User: {user} is not authorized to access catalog {account}.")))
+    }
+
+    /// Whether `passes` holds for `object` and for all that contains it. Root is not asked about.
+    pub fn each_ask(
+        &self,
+        object: Glue<'_>,
+        actions: &[&str],
+        mut passes: impl FnMut(Ask<'_>) -> Result<bool>,
+    ) -> Result<bool> {
+        self.has_asked_iam.set(true);
+        if self.caller.principal.holder().is_none() {
+            return Ok(true);
+        }
+        let mut arn = format!("arn:aws:glue:{}:{}:", self.catalog.region(), self.account);
+        let start = arn.len();
+        let mut ask = |parts: &[&str], is_prefix: bool| {
+            arn.truncate(start);
+            arn.extend(parts.iter().copied());
+            let resource = if is_prefix { Resource::AllUnder(&arn) } else { Resource::One(&arn) };
+            passes(Ask { actions, resource, keys: &[] })
+        };
+        let (database, path) = match object {
+            Glue::Catalog => return ask(&["catalog"], false),
+            Glue::Connection(name) => {
+                return Ok(ask(&["catalog"], false)? && ask(&["connection/", name], false)?);
+            }
+            Glue::Database(database) | Glue::Contents(database) => (database.as_str(), None),
+            Glue::Table(database, name) => (database.as_str(), Some(("table/", name))),
+            Glue::Function(database, name) => {
+                (database.as_str(), Some(("userDefinedFunction/", name)))
+            }
+        };
+        Ok(ask(&["catalog"], false)?
+            && ask(&["database/", database], false)?
+            && path.map_or(Ok(true), |(kind, name)| {
+                ask(&[kind, database, "/", name.as_str()], false)
+            })?
+            && (!matches!(object, Glue::Contents(_))
+                || (ask(&["table/", database, "/"], true)?
+                    && ask(&["userDefinedFunction/", database, "/"], true)?)))
+    }
+
+    pub fn not_authorized(&self, action: &str, resource: Resource<'_>, why: &str) -> Error {
+        let resource = match resource {
+            Resource::One(arn) => arn.to_owned(),
+            Resource::AllUnder(prefix) => format!("{prefix}*"),
+        };
+        let user = self.caller.principal.arn();
+        Error::denied(format!(
+            "User: {user} is not authorized to perform: {action} on resource: {resource} {why}."
+        ))
+    }
+
+    pub fn values_of(&self, key: &Key, credentials: &Credentials, ask: Ask<'_>) -> Vec<String> {
+        let (caller, principal) = (self.caller, &self.caller.principal);
+        Vec::from_iter(match key {
+            Key::PrincipalArn => Some(principal.identity_arn()),
+            Key::PrincipalAccount => Some(principal.account().to_string()),
+            Key::PrincipalOrgId => credentials.organization_id.clone(),
+            Key::PrincipalTag(tag) => credentials.tags.get(tag).cloned(),
+            Key::PrincipalType => Some(String::from(match principal {
+                Principal::Root(_) => "Account",
+                Principal::User(_) => "User",
+                Principal::Session(_) => "AssumedRole",
+            })),
+            Key::UserName => match principal {
+                Principal::User(holder) => Some(holder.identity.name.clone()),
+                _ => None,
+            },
+            Key::UserId => Some(principal.unique_id()),
+            Key::MultiFactorAuthPresent => principal.session().map(|_| false.to_string()),
+            Key::RequestedRegion => Some(self.catalog.region().to_owned()),
+            Key::ResourceAccount => Some(self.account.to_string()),
+            Key::SecureTransport => Some(caller.is_encrypted.to_string()),
+            Key::UserAgent => caller.request.user_agent.clone(),
+            _ => {
+                let own = ask.keys.iter().filter(|(own, _)| own == key);
+                return own.map(|(_, value)| value.to_string()).collect();
+            }
+        })
+    }
+}

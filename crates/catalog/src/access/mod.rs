@@ -1,0 +1,21 @@
+//! The two gates, IAM and then Lake Formation.
+//!
+//! `clippy.toml` forbids reading a table or database from the store anywhere else, so an operation
+//! gets at one only through a call here that checks it.
+
+#![allow(clippy::disallowed_methods)]
+
+mod credentials;
+mod facts;
+mod iam_gate;
+mod lists;
+mod located;
+mod objects;
+mod rights;
+
+pub(crate) use credentials::Credentials;
+pub(crate) use facts::{Fact, FactCache, Facts, Learned};
+pub(crate) use iam_gate::{Ask, Glue};
+pub use lists::Owners;
+pub(crate) use located::{Located, out_of_reach};
+pub(crate) use objects::{Checked, NamedTable, insufficient, two_links};

@@ -1,0 +1,304 @@
+//! Says which policy, grant or tag gives or denies each right on a table. It asks the very checks
+//! that calls pass through, so it cannot disagree with them.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use lakebinder_model::{
+    Anchor, Caller, Error, Grant, Grantee, KeyHolder, Permissions, Principal, Result, Session,
+    Table, TableRef, TaggedKind, Target, excerpt,
+};
+use lakebinder_policy::iam::{Decision, Resource};
+use lakebinder_policy::lake::{Columns, EffectiveTags, Rank, Reason, values_cover};
+
+use crate::access::{Glue, Located, out_of_reach};
+use crate::lake_formation::screened_choice;
+use crate::scope::{Scope, item_outcome};
+use crate::wording::resource_words;
+use crate::{Catalog, FileAction};
+
+/// Each permission, with the IAM action that most plainly uses it.
+const RIGHTS: [(Permissions, &[&str]); 6] = [
+    (Permissions::DESCRIBE, &["glue:GetTable"]),
+    (Permissions::SELECT, &["glue:GetTable"]),
+    (Permissions::INSERT, &["glue:CreatePartition"]),
+    (Permissions::DELETE, &["glue:DeletePartition"]),
+    (Permissions::ALTER, &["glue:UpdateTable"]),
+    (Permissions::DROP, &["glue:DeleteTable"]),
+];
+
+pub struct Explanation {
+    pub principal_arn: String,
+    /// Where a link was named, its target.
+    pub table: TableRef,
+    pub rights: Vec<ExplainedRight>,
+    /// Those that the asker may see.
+    pub columns: Vec<ExplainedColumn>,
+    /// Grants and tags that come close, but give nothing.
+    pub notes: Vec<String>,
+}
+
+pub struct ExplainedRight {
+    pub name: String,
+    pub is_allowed: bool,
+    pub reasons: Vec<String>,
+}
+
+pub struct ExplainedColumn {
+    pub name: String,
+    pub is_visible: bool,
+    /// SQL for the rows in which it can be read. `None` where that names columns hidden from the asker.
+    pub rows: Option<String>,
+}
+
+impl Catalog {
+    /// `principal` is an ARN or, in the caller's account, `root`, `user/NAME` or `role/NAME`.
+    /// With no catalog, the table is in the principal's.
+    pub fn explain_access(
+        &self,
+        caller: &Caller,
+        principal: &str,
+        at: &TableRef,
+    ) -> Result<Explanation> {
+        self.read(caller, None, |scope| {
+            scope.require_in_own_account()?;
+            let principal = scope.explained_principal(principal)?;
+            let scope = scope.in_account(at.database.catalog.unwrap_or(principal.account()));
+            let is_operator = scope.is_root_of(self.first_account());
+            let located = match scope.table_behind_links(at)? {
+                Some(located) if is_operator || scope.sees(&located)? => located,
+                None if is_operator => {
+                    return Err(Error::not_found(format!(
+                        "Table {}.{} not found.",
+                        at.database.name, at.name
+                    )));
+                }
+                _ => return Err(out_of_reach()),
+            };
+            let visible = match located.table() {
+                Some(table) if !is_operator => scope.table_rights(table)?.sight.columns.clone(),
+                _ => Columns::All,
+            };
+            let credentials = &OnceCell::from(Arc::new(scope.credentials_of(&principal)?));
+            let acting = Caller { principal, actions: &["glue:GetTable"], ..caller.clone() };
+            scope.acting_as(&acting, credentials).explain(at, &located, &visible)
+        })
+    }
+}
+
+impl Scope<'_> {
+    /// Anyone may ask about itself, an administrator about its account, and the first root about all.
+    fn explained_principal(&self, text: &str) -> Result<Principal> {
+        let own = &self.caller.principal;
+        let arn = if text.starts_with("arn:") {
+            text.to_owned()
+        } else {
+            format!("arn:aws:iam::{}:{text}", own.account())
+        };
+        let Ok(named @ Grantee::Identity(account, _)) = Grantee::parse(&arn) else {
+            return Err(Error::invalid(format!(
+                "'{}' is not an ARN, root, user/NAME or role/NAME.",
+                excerpt(text)
+            )));
+        };
+        if arn == own.identity_arn() {
+            return Ok(own.clone());
+        } else if !self.is_root_of(self.catalog.first_account())
+            && self.in_account(account).rank()? == Rank::Member
+        {
+            return Err(Error::denied(
+                "Only a data lake administrator of its account can ask about another principal.",
+            ));
+        } else if arn == account.root_arn() {
+            return Ok(Principal::Root(account));
+        }
+        let identity = self
+            .identity_by_name(&arn)?
+            .ok_or_else(|| Error::not_found(format!("{named} does not exist.")))?;
+        let holder = KeyHolder { access_key_id: String::new(), identity: identity.who };
+        Ok(match identity.role {
+            None => Principal::User(holder.into()),
+            Some(_) => Principal::Session(Session::unbounded(holder, "explained").into()),
+        })
+    }
+
+    fn explain(&self, at: &TableRef, located: &Located, visible: &Columns) -> Result<Explanation> {
+        let table = located.table().ok_or_else(out_of_reach)?;
+        let (actor, rights) = (self.actor()?, self.table_rights(table)?);
+        let reasons = self.reasons(actor, located)?;
+        let is_linked = (self.account, &at.database.name, &at.name)
+            != (table.account, &table.database, &table.name);
+        let link_obstacle = if is_linked && rights.is_visible() {
+            item_outcome(self.holder(&at.database.name, &at.name, Permissions::DESCRIBE))?.err()
+        } else {
+            None
+        };
+        let mut explained = Vec::new();
+        for (permission, actions) in RIGHTS {
+            let (iam_allows, iam_reason) = self.iam_reason(table, actions)?;
+            let gives = |(_, reason): &&(Grant, Reason)| matches!(reason, Reason::Gives(given) if given.has_all(permission));
+            let mut lake: Vec<_> = reasons
+                .iter()
+                .filter(gives)
+                .map(|(grant, _)| grant_words(grant, located, visible))
+                .collect();
+            if lake.is_empty() {
+                lake.push(String::from(match actor.rank_in(table.account) {
+                    Rank::Root => "root has every right in its own account",
+                    _ if rights.has(permission) => {
+                        "a data lake administrator may describe everything"
+                    }
+                    _ => "no grant gives it",
+                }));
+            }
+            let mut reasons = vec![format!("IAM: {iam_reason}")];
+            reasons.extend(lake.into_iter().map(|words| format!("Lake Formation: {words}")));
+            reasons.extend(link_obstacle.iter().map(|error| format!("Resource link: {error}")));
+            let is_allowed = iam_allows && rights.has(permission) && link_obstacle.is_none();
+            explained.push(ExplainedRight { name: permission.to_string(), is_allowed, reasons });
+        }
+        for (name, action) in [("READ FILES", FileAction::Read), ("WRITE FILES", FileAction::Write)]
+        {
+            let Some(location) = table.definition.location() else { break };
+            let outcome = item_outcome(self.in_account(table.account).permit(
+                location,
+                action,
+                Some((Anchor::of_table(table), &rights)),
+            ))?;
+            let rule = if self.is_registered(table)? {
+                "registered, and the grants allow it"
+            } else {
+                "not registered, and IAM allows the s3: action"
+            };
+            let reason = outcome.as_ref().map_or_else(ToString::to_string, |permit| {
+                format!("{} is {rule}", permit.location())
+            });
+            explained.push(ExplainedRight {
+                name: name.into(),
+                is_allowed: outcome.is_ok(),
+                reasons: vec![reason],
+            });
+        }
+        let mut read = rights
+            .held
+            .cells
+            .iter()
+            .flat_map(|cells| &cells.rows)
+            .flat_map(|rows| rows.filter.columns());
+        let shows_rows = read.all(|name| visible.has(name));
+        let columns =
+            table.definition.all_columns().filter(|column| visible.has(&column.name)).map(
+                |column| ExplainedColumn {
+                    name: column.name.clone(),
+                    is_visible: rights.is_visible() && rights.sight.columns.has(&column.name),
+                    rows: shows_rows.then(|| rights.held.row_condition(Some(&column.name))),
+                },
+            );
+        Ok(Explanation {
+            principal_arn: actor.arn.clone(),
+            table: table.reference(),
+            rights: explained,
+            columns: columns.collect(),
+            notes: self.notes(located, &reasons, visible)?,
+        })
+    }
+
+    fn iam_reason(&self, table: &Table, actions: &[&str]) -> Result<(bool, String)> {
+        let (scope, action) = (self.in_account(table.account), actions.concat());
+        let mut words = "root needs no policy".to_owned();
+        let is_allowed =
+            scope.each_ask(Glue::Table(&table.database, &table.name), actions, |ask| {
+                let (Resource::One(arn) | Resource::AllUnder(arn)) = ask.resource;
+                let Some(decision) = scope.decide(ask)? else { return Ok(true) };
+                words = match decision {
+                    Decision::Allowed { policy, statement } => {
+                        format!("statement {statement} of {policy} allows {action}")
+                    }
+                    Decision::Denied { policy, statement } => {
+                        format!("statement {statement} of {policy} denies {action} on {arn}")
+                    }
+                    Decision::NotInIdentity => format!("no policy allows {action} on {arn}"),
+                    Decision::NotInSession => format!("no session policy allows {action} on {arn}"),
+                };
+                Ok(decision.is_allowed())
+            })?;
+        Ok((is_allowed, words))
+    }
+
+    fn notes(
+        &self,
+        located: &Located,
+        reasons: &[(Grant, Reason)],
+        visible: &Columns,
+    ) -> Result<Vec<String>> {
+        let note = |grant: &Grant, why: &str| {
+            format!("{} gives nothing: {why}", grant_words(grant, located, visible))
+        };
+        let mut notes = Vec::new();
+        for (grant, reason) in reasons {
+            notes.extend(match reason {
+                Reason::Gives(_) => None,
+                Reason::ShareNotAccepted => {
+                    Some(note(grant, "its account has not accepted the share"))
+                }
+                Reason::ReachesOnlyAdmins => Some(note(
+                    grant,
+                    "it reaches only data lake administrators, who can grant it on",
+                )),
+                Reason::OptedOut => {
+                    Some(note(grant, "the principal has opted in to Lake Formation"))
+                }
+                Reason::NotReceived => {
+                    Some(note(grant, "its account does not hold that with the grant option"))
+                }
+            });
+        }
+        let (actor, anchor) = (self.actor()?, located.anchor());
+        let (account, database, own) = (
+            self.account_facts(actor, anchor.account)?,
+            self.assigned_tags(anchor.container())?,
+            self.assigned_tags(anchor)?,
+        );
+        let tags = EffectiveTags::new(&database, &own).of_table;
+        let on_table = self.tx.grants_to(anchor, &actor.grantees(anchor.account))?;
+        let is_idle = |grant: &&Grant| {
+            !grant.is_opt_in && reasons.iter().all(|(used, _)| used.id != grant.id)
+        };
+        for grant in on_table.iter().filter(is_idle) {
+            notes.push(note(grant, "its row expression no longer fits the table"));
+        }
+        for grant in account.grants.iter().filter(is_idle) {
+            if let Target::TagPolicy(TaggedKind::Table, selector) = &grant.target {
+                let unmet = |(key, values): &(&String, &BTreeSet<String>)| {
+                    tags.get(*key).is_none_or(|value| !values_cover(values, value))
+                };
+                let key = account
+                    .expression(selector)
+                    .and_then(|expression| expression.iter().find(unmet));
+                notes.push(note(
+                    grant,
+                    &format!(
+                        "the table's LF-Tag {} has no such value",
+                        key.map_or("", |(key, _)| key)
+                    ),
+                ));
+            }
+        }
+        Ok(notes)
+    }
+}
+
+fn grant_words(grant: &Grant, table: &Located, visible: &Columns) -> String {
+    let mut resource = table.resource(grant.target.clone());
+    resource.table.take_if(|_| !grant.anchor.is_table());
+    if let Target::Columns(choice) = &mut resource.target {
+        *choice = screened_choice(choice, visible);
+    }
+    format!(
+        "the grant of {} on {} to {}",
+        grant.permissions,
+        resource_words(&resource),
+        grant.grantee
+    )
+}

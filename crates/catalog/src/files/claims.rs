@@ -1,0 +1,302 @@
+//! Checks and records where tables, partitions and databases point.
+//!
+//! Any location can be stored that is neither registered nor another table's. But a claim keeps
+//! what its author was entitled to, so that it gains nothing when the place is registered later.
+
+use std::collections::BTreeSet;
+
+use lakebinder_model::{
+    AccountId, Anchor, Claim, Database, Error, IamArn, Location, PartitionDefinition, Permissions,
+    Result, Table, Warrant,
+};
+use lakebinder_policy::lake::{Actor, Rank, Rights, Subject};
+use lakebinder_store::Writer;
+
+use super::FileAction;
+use super::places::{Standing, resolve};
+use super::pointers::{partition_locations, table_locations};
+use crate::access::Located;
+use crate::scope::{Scope, item_outcome};
+
+/// How far an actor's rights on other tables let it use their files.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Leave {
+    None,
+    Read,
+    Write,
+}
+
+/// Checks the partitions of one call, and claims their places only once they are stored.
+pub(crate) struct PartitionClaims<'a> {
+    scope: Scope<'a>,
+    anchor: Anchor,
+    /// Where the table itself points. `None` if no place is governed.
+    own: Option<BTreeSet<Location>>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn claim_for_database(
+        &self,
+        tx: &Writer<'_>,
+        old: Option<&Database>,
+        new: &Database,
+    ) -> Result<()> {
+        let locations = |database: &Database| {
+            let text = database
+                .definition
+                .location_uri
+                .as_deref()
+                .filter(|_| database.definition.target_database.is_none());
+            BTreeSet::from_iter(text.into_iter().flat_map(Location::readings))
+        };
+        let added = &locations(new) - &old.map(locations).unwrap_or_default();
+        put_claims(tx, self.checked_claims(tx, Anchor::of_database(new), added)?)
+    }
+
+    pub fn claim_for_table(&self, tx: &Writer<'_>, old: Option<&Table>, new: &Table) -> Result<()> {
+        let before = old.map(|old| table_locations(&old.definition)).unwrap_or_default();
+        let added = &table_locations(&new.definition) - &before;
+        put_claims(tx, self.checked_claims(tx, Anchor::of_table(new), added)?)
+    }
+
+    pub fn partition_claims(&self, table: &Table) -> Result<PartitionClaims<'a>> {
+        let own = self.governs_any_place()?.then(|| table_locations(&table.definition));
+        Ok(PartitionClaims { scope: *self, anchor: Anchor::of_table(table), own })
+    }
+
+    fn checked_claims(
+        &self,
+        tx: &Writer<'_>,
+        anchor: Anchor,
+        locations: BTreeSet<Location>,
+    ) -> Result<Vec<Claim>> {
+        let mut claims = Vec::new();
+        // A path that cannot be resolved gets no claim, and so can never be reached.
+        for location in locations.iter().filter_map(|location| resolve(location).ok()) {
+            let (actor, standing) = (self.actor()?, self.standing_of(&location, anchor.account)?);
+            if standing.is_governed() && actor.rank_in(standing.owner) != Rank::Root {
+                tx.hold_claims()?;
+            }
+            let warrant = match standing.registration {
+                Some(_) => {
+                    Some(self.registered_warrant(actor, anchor, &location, standing.owner)?)
+                }
+                None => self.unregistered_warrant(anchor, &location, &standing)?,
+            };
+            claims.push(Claim { anchor, location, author: actor.arn.clone(), number: 0, warrant });
+        }
+        Ok(claims)
+    }
+
+    fn registered_warrant(
+        &self,
+        actor: &Actor,
+        anchor: Anchor,
+        location: &Location,
+        owner: AccountId,
+    ) -> Result<Warrant> {
+        let is_own = |claim: &Claim| claim.warrant == Some(Warrant { owner, covers_writing: true });
+        let is_entitled = self.has_location_access(actor, location, owner)?
+            || self.registered_claims(anchor, location, owner)?.iter().any(is_own)
+            || (anchor.is_table()
+                && self.database_entitles(anchor.container(), location, owner)?);
+        if !is_entitled {
+            return Err(Error::denied(format!(
+                "Insufficient Lake Formation permission(s) on {location}: pointing at a registered location takes DATA_LOCATION_ACCESS."
+            )));
+        }
+        self.warrant_beside_others(actor, anchor, location, owner)
+    }
+
+    fn unregistered_warrant(
+        &self,
+        anchor: Anchor,
+        location: &Location,
+        standing: &Standing,
+    ) -> Result<Option<Warrant>> {
+        let (actor, owner) = (self.actor()?, standing.owner);
+        let is_admin = actor.rank_in(owner) >= Rank::Admin;
+        if !standing.is_under_root {
+            return Ok(is_admin.then_some(Warrant { owner, covers_writing: true }));
+        } else if actor.account != owner && anchor.account != owner {
+            return Ok(None);
+        }
+        let warrant = self.warrant_beside_others(actor, anchor, location, owner)?;
+        if is_admin {
+            return Ok(Some(warrant));
+        }
+        let may = |action| {
+            Ok::<_, Error>(item_outcome(self.require_s3(location, action, owner))?.is_ok())
+        };
+        let could_read =
+            may(FileAction::Read)? && self.registrations()?.inside(location, owner).is_empty();
+        let covers_writing = warrant.covers_writing && may(FileAction::Write)?;
+        Ok(could_read.then_some(Warrant { owner, covers_writing }))
+    }
+
+    fn warrant_beside_others(
+        &self,
+        actor: &Actor,
+        anchor: Anchor,
+        location: &Location,
+        owner: AccountId,
+    ) -> Result<Warrant> {
+        let mut leave = Leave::Write;
+        if anchor.is_table() && actor.rank_in(owner) != Rank::Root {
+            for other in self.claims_of_others(Some(anchor), location, owner)? {
+                leave = leave.min(self.leave_on(actor, &other, owner)?);
+                if leave == Leave::None {
+                    return Err(overlap(location));
+                }
+            }
+        }
+        Ok(Warrant { owner, covers_writing: leave == Leave::Write })
+    }
+
+    pub(super) fn has_location_access(
+        &self,
+        actor: &Actor,
+        location: &Location,
+        owner: AccountId,
+    ) -> Result<bool> {
+        let rights =
+            Rights::of(actor, &*self.account_facts(actor, owner)?, Subject::Location(location));
+        Ok(rights.has(Permissions::DATA_LOCATION_ACCESS))
+    }
+
+    /// Whoever may create a table in a database may point it under that database's own location.
+    fn database_entitles(
+        &self,
+        database: Anchor,
+        location: &Location,
+        owner: AccountId,
+    ) -> Result<bool> {
+        let Some(Located::Database(found)) = self.locate_anchor(database)? else {
+            return Ok(false);
+        };
+        let texts = found.definition.location_uri.iter();
+        let current: Vec<_> = texts
+            .flat_map(|text| Location::readings(text))
+            .filter_map(|it| resolve(&it).ok())
+            .collect();
+        for claim in self.registered_claims(database, location, owner)? {
+            if current.contains(&claim.location) && self.is_sound(&claim, owner, Leave::Write)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// An object's claims around `location` that are themselves registered: an unregistered parent
+    /// never reaches into a registered child.
+    pub(super) fn registered_claims(
+        &self,
+        anchor: Anchor,
+        location: &Location,
+        owner: AccountId,
+    ) -> Result<Vec<Claim>> {
+        let mut claims = Vec::new();
+        for claim in self.tx.claims_over(anchor.object, location)? {
+            let standing = self.standing_of(&claim.location, anchor.account)?;
+            if standing.owner == owner && standing.registration.is_some() {
+                claims.push(claim);
+            }
+        }
+        Ok(claims)
+    }
+
+    /// Whether a registered claim's author was entitled to those files, or is now.
+    pub(super) fn is_sound(&self, claim: &Claim, owner: AccountId, needed: Leave) -> Result<bool> {
+        let suffices = |warrant: Warrant| {
+            warrant.owner == owner && (warrant.covers_writing || needed < Leave::Write)
+        };
+        if claim.warrant.is_some_and(suffices) {
+            return Ok(true);
+        }
+        let now =
+            self.registered_warrant(&self.author_of(claim)?, claim.anchor, &claim.location, owner);
+        Ok(item_outcome(now)?.is_ok_and(suffices))
+    }
+
+    pub(super) fn author_of(&self, claim: &Claim) -> Result<Actor> {
+        let account = IamArn::parse(&claim.author).map_or("", |arn| arn.account).parse()?;
+        self.actor_named(account, claim.author.clone())
+    }
+
+    /// The claims of other tables that overlap `location`. A stranger's counts only if it was
+    /// entitled, or anyone could block a place by pointing at it.
+    pub(super) fn claims_of_others(
+        &self,
+        own: Option<Anchor>,
+        location: &Location,
+        owner: AccountId,
+    ) -> Result<Vec<Claim>> {
+        let mut claims = self.tx.claims_overlapping(location)?;
+        claims.retain(|claim| {
+            let counts =
+                claim.anchor.account == owner || claim.warrant.is_some_and(|it| it.owner == owner);
+            counts && claim.anchor.is_table() && Some(claim.anchor) != own
+        });
+        Ok(claims)
+    }
+
+    pub(super) fn leave_on(&self, actor: &Actor, claim: &Claim, owner: AccountId) -> Result<Leave> {
+        let is_guests = claim.anchor.account != owner && actor.rank_in(owner) >= Rank::Admin;
+        let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)?.filter(|_| !is_guests)
+        else {
+            return Ok(Leave::Write);
+        };
+        let held = &self.table_rights_of(actor, &table)?.held;
+        Ok(match held.is_unrestricted() {
+            true if held.permissions.has_all(Permissions::INSERT | Permissions::DELETE) => {
+                Leave::Write
+            }
+            true => Leave::Read,
+            false => Leave::None,
+        })
+    }
+}
+
+impl Standing {
+    fn is_governed(&self) -> bool {
+        self.is_under_root || self.registration.is_some()
+    }
+}
+
+impl PartitionClaims<'_> {
+    /// The claims for those governed places of `new` that neither its table nor `old` points at.
+    pub fn check(
+        &self,
+        tx: &Writer<'_>,
+        old: Option<&PartitionDefinition>,
+        new: &PartitionDefinition,
+    ) -> Result<Vec<Claim>> {
+        let Some(own) = &self.own else { return Ok(Vec::new()) };
+        let mut outside = BTreeSet::new();
+        for location in
+            &partition_locations(new) - &old.map(partition_locations).unwrap_or_default()
+        {
+            if !own.iter().any(|own| own.contains(&location))
+                && let Ok(real) = resolve(&location)
+                && self.scope.standing_of(&real, self.anchor.account)?.is_governed()
+            {
+                outside.insert(location);
+            }
+        }
+        self.scope.checked_claims(tx, self.anchor, outside)
+    }
+}
+
+pub(crate) fn put_claims(tx: &Writer<'_>, claims: Vec<Claim>) -> Result<()> {
+    claims
+        .into_iter()
+        .try_for_each(|claim| tx.put_claim(&Claim { number: tx.new_object_id()?.0, ..claim }))
+}
+
+/// Names no table, since the caller may not be allowed to see it.
+pub(super) fn overlap(location: &Location) -> Error {
+    Error::denied(format!(
+        "Insufficient Lake Formation permission(s) on {location}: it overlaps the location of another table, \
+         which takes SELECT on all columns and rows of that table."
+    ))
+}

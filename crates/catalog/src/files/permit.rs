@@ -1,0 +1,245 @@
+//! The one check before the server touches a file for a caller.
+
+use lakebinder_model::{
+    AccountId, Anchor, Caller, Error, Location, Permissions, Registration, Result, TableRef,
+};
+use lakebinder_policy::iam::{Decision, Key, Resource};
+use lakebinder_policy::lake::Rights;
+
+use super::claims::{Leave, overlap};
+use super::places::resolve;
+use crate::Catalog;
+use crate::access::{Ask, insufficient};
+use crate::scope::Scope;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileAction {
+    List,
+    Read,
+    Write,
+    Delete,
+}
+
+/// Leave for one action on the files under one place. Only the check can make one.
+///
+/// It opens whole files: whoever reads a table's must still apply the caller's effective policy.
+#[derive(Clone, Debug)]
+pub struct Permit {
+    location: Location,
+    /// Places inside it that are someone else's.
+    excluded: Vec<Location>,
+}
+
+impl Permit {
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// Where `file` really is, if that is within the permit. Ask for each file, since any may be a link.
+    pub fn reach(&self, file: &Location) -> Result<Location> {
+        let real = resolve(file)?;
+        if self.location.contains(&real) && !self.excluded.iter().any(|place| place.contains(&real))
+        {
+            return Ok(real);
+        }
+        Err(Error::denied(format!(
+            "{file} lies outside what may be reached through {}.",
+            self.location
+        )))
+    }
+}
+
+impl FileAction {
+    /// Any one of these on the table will do.
+    fn permissions(self) -> Permissions {
+        match self {
+            Self::List => {
+                Permissions::SELECT
+                    | Permissions::INSERT
+                    | Permissions::DELETE
+                    | Permissions::ALTER
+                    | Permissions::DROP
+            }
+            Self::Read => Permissions::SELECT,
+            Self::Write => Permissions::INSERT,
+            Self::Delete => Permissions::DELETE | Permissions::DROP,
+        }
+    }
+
+    fn leave(self) -> Leave {
+        if matches!(self, Self::List | Self::Read) { Leave::Read } else { Leave::Write }
+    }
+}
+
+impl Catalog {
+    /// Checks that `caller` may do `action` under `location`, as the data of `table` or of no table.
+    pub fn permit(
+        &self,
+        caller: &Caller,
+        location: &str,
+        action: FileAction,
+        table: Option<&TableRef>,
+    ) -> Result<Permit> {
+        self.read(caller, table.and_then(|table| table.database.catalog), |scope| match table {
+            Some(at) => {
+                let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+                scope.permit(location, action, Some((Anchor::of_table(&table), &table.rights)))
+            }
+            None => scope.permit(location, action, None),
+        })
+    }
+}
+
+impl Scope<'_> {
+    pub fn permit(
+        &self,
+        text: &str,
+        action: FileAction,
+        table: Option<(Anchor, &Rights)>,
+    ) -> Result<Permit> {
+        if table.is_some_and(|(_, rights)| !rights.has(action.permissions())) {
+            return Err(insufficient(action.permissions(), "the table"));
+        }
+        let permit = self.permit_at(&Location::parse(text)?, action, table)?;
+        for other in Location::readings(text).iter().skip(1) {
+            self.permit_at(other, action, table)?;
+        }
+        Ok(permit)
+    }
+
+    fn permit_at(
+        &self,
+        given: &Location,
+        action: FileAction,
+        table: Option<(Anchor, &Rights)>,
+    ) -> Result<Permit> {
+        let location = resolve(given)?;
+        let standing = self.standing_of(&location, self.account)?;
+        let owner = standing.owner;
+        if !standing.is_under_root {
+            return Err(Error::denied(format!(
+                "{given} is under no lake root of this server, so its files cannot be touched."
+            )));
+        }
+        let mut excluded = self.catalog.roots.foreign_inside(&location, owner);
+        match &standing.registration {
+            _ if self.is_root_of(owner) => self.require_s3(&location, action, owner)?,
+            None => {
+                self.require_s3(&location, action, owner)?;
+                excluded.extend(self.registrations()?.inside(&location, owner));
+            }
+            Some(registration) => {
+                excluded.extend(self.check_registered(&location, action, registration, table)?)
+            }
+        }
+        Ok(Permit { location, excluded })
+    }
+
+    /// Returns the places inside that stay closed.
+    fn check_registered(
+        &self,
+        location: &Location,
+        action: FileAction,
+        registration: &Registration,
+        table: Option<(Anchor, &Rights)>,
+    ) -> Result<Vec<Location>> {
+        let (actor, owner, needed) = (self.actor()?, registration.account, action.leave());
+        if registration.is_hybrid
+            && table.is_some_and(|(_, rights)| rights.through_iam.has_any(action.permissions()))
+        {
+            self.require_s3(location, action, owner)?;
+        } else {
+            self.require(Ask { actions: &["lakeformation:GetDataAccess"], ..self.ask("*") })?;
+        }
+        let refusal = |why: &str| {
+            Error::denied(format!(
+                "Insufficient Lake Formation permission(s) on {location}: {why}."
+            ))
+        };
+        let mut claim = None;
+        if let Some((anchor, _)) = table {
+            let claims = self.registered_claims(anchor, location, owner)?;
+            let author = claims.first().map(|claim| claim.author.clone());
+            let author = author.ok_or_else(|| {
+                refusal("it is registered, and lies in no registered location of the table")
+            })?;
+            for candidate in claims {
+                if claim.is_none() && self.is_sound(&candidate, owner, needed)? {
+                    claim = Some(candidate);
+                }
+            }
+            if claim.is_none() {
+                return Err(refusal(&format!(
+                    "{author}, who pointed the table there, was not entitled to those files. \
+                     It needs DATA_LOCATION_ACCESS, and unrestricted rights on any table that overlaps"
+                )));
+            }
+        } else if !self.has_location_access(actor, location, owner)? {
+            return Err(refusal(
+                "outside a table, a registered location takes DATA_LOCATION_ACCESS",
+            ));
+        }
+
+        let mut closed = Vec::new();
+        for other in self.claims_of_others(table.map(|(anchor, _)| anchor), location, owner)? {
+            // Older claims were checked when this one was made, and whoever made a newer one around
+            // it knew of these files. That leaves tables that were put inside it since.
+            let is_settled = claim.as_ref().is_some_and(|own| {
+                other.number < own.number || other.location.contains(&own.location)
+            });
+            if is_settled || self.leave_on(actor, &other, owner)? >= needed {
+                continue;
+            }
+            if let Some(own) = &claim
+                && self.leave_on(&self.author_of(own)?, &other, owner)? >= needed
+            {
+                continue;
+            }
+            if other.location.contains(location) {
+                return Err(overlap(location));
+            }
+            closed.push(other.location);
+        }
+        Ok(closed)
+    }
+
+    /// The rule for a place that Lake Formation does not govern.
+    pub(super) fn require_s3(
+        &self,
+        location: &Location,
+        action: FileAction,
+        owner: AccountId,
+    ) -> Result<()> {
+        if self.caller.account() != owner {
+            return Err(Error::denied(format!(
+                "{location} belongs to another account, which has not registered it."
+            )));
+        }
+        let folder = location.policy_resource();
+        let scope = self.in_account(owner);
+        let actions = &[match action {
+            FileAction::List => "s3:ListBucket",
+            FileAction::Read => "s3:GetObject",
+            FileAction::Write => "s3:PutObject",
+            FileAction::Delete => "s3:DeleteObject",
+        }];
+        match location.bucket_and_prefix().filter(|_| action == FileAction::List) {
+            Some((bucket, prefix)) => {
+                let resource = Resource::One(&format!("arn:aws:s3:::{bucket}"));
+                scope.require(Ask { actions, resource, keys: &[(Key::S3Prefix, prefix)] })
+            }
+            None => {
+                // It may be one object, which a policy names without the closing slash.
+                let object = Ask {
+                    actions,
+                    resource: Resource::One(folder.trim_end_matches('/')),
+                    keys: &[],
+                };
+                if matches!(scope.decide(object)?, Some(Decision::Denied { .. })) {
+                    return scope.require(object);
+                }
+                scope.require(Ask { resource: Resource::AllUnder(&folder), ..object })
+            }
+        }
+    }
+}

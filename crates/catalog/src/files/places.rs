@@ -1,0 +1,145 @@
+//! Lake roots and registered locations: whose a place is, and who governs it.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use lakebinder_model::{AccountId, Error, Location, Registration, Result, Table};
+
+use crate::access::Fact;
+use crate::scope::Scope;
+
+/// A place under which the server may touch files.
+#[derive(Clone, Debug)]
+pub struct LakeRoot {
+    /// `None` is the deployment's first account.
+    pub account: Option<AccountId>,
+    pub location: Location,
+}
+
+pub(crate) struct Roots(BTreeMap<String, (Location, AccountId)>);
+
+/// Outside the roots, several accounts can register one place, each for its own tables.
+pub(super) struct Registrations(BTreeMap<String, Vec<Registration>>);
+
+/// What governs one place.
+pub(super) struct Standing {
+    /// The account of the innermost root around it, or else the account that points at it.
+    pub owner: AccountId,
+    pub is_under_root: bool,
+    /// The innermost of the owner's around it.
+    pub registration: Option<Registration>,
+}
+
+impl Roots {
+    pub fn new(roots: &[LakeRoot], first_account: AccountId) -> Result<Self> {
+        let mut all = BTreeMap::new();
+        for root in roots {
+            let (location, account) =
+                (resolve(&root.location)?, root.account.unwrap_or(first_account));
+            if all
+                .insert(location.to_string(), (location, account))
+                .is_some_and(|(_, other)| other != account)
+            {
+                return Err(Error::invalid(format!(
+                    "The lake root {} is given to two accounts.",
+                    root.location
+                )));
+            }
+        }
+        Ok(Self(all))
+    }
+
+    pub fn owner_of(&self, location: &Location) -> Option<AccountId> {
+        location.and_ancestors().find_map(|place| Some(self.0.get(place)?.1))
+    }
+
+    /// The roots inside `location` that are not `owner`'s.
+    pub(super) fn foreign_inside(&self, location: &Location, owner: AccountId) -> Vec<Location> {
+        let foreign = inside(&self.0, location).filter(|(_, account)| *account != owner);
+        foreign.map(|(location, _)| location.clone()).collect()
+    }
+}
+
+impl Registrations {
+    pub fn inside(&self, location: &Location, owner: AccountId) -> Vec<Location> {
+        let own = inside(&self.0, location).flatten().filter(|it| it.account == owner);
+        own.map(|registration| registration.place.location.clone()).collect()
+    }
+}
+
+fn inside<'a, T>(
+    places: &'a BTreeMap<String, T>,
+    location: &'a Location,
+) -> impl Iterator<Item = &'a T> {
+    let after = places.range::<str, _>((Bound::Excluded(location.as_str()), Bound::Unbounded));
+    after.take_while(|(place, _)| place.starts_with(location.as_str())).map(|(_, value)| value)
+}
+
+impl Scope<'_> {
+    pub(super) fn registrations(&self) -> Result<Arc<Registrations>> {
+        self.facts.get(Fact::Registrations, || {
+            let mut all = BTreeMap::<_, Vec<_>>::new();
+            for registration in self.tx.registrations()? {
+                all.entry(registration.place.location.to_string()).or_default().push(registration);
+            }
+            Ok(Registrations(all))
+        })
+    }
+
+    /// Of a resolved location, when an object of `account` points at it.
+    pub(super) fn standing_of(&self, location: &Location, account: AccountId) -> Result<Standing> {
+        let root_owner = self.catalog.roots.owner_of(location);
+        let (owner, all) = (root_owner.unwrap_or(account), self.registrations()?);
+        let mut around = location.and_ancestors().filter_map(|place| all.0.get(place)).flatten();
+        let registration = around.find(|registration| registration.account == owner).cloned();
+        Ok(Standing { owner, is_under_root: root_owner.is_some(), registration })
+    }
+
+    /// Whether there is any root or registration at all.
+    pub(super) fn governs_any_place(&self) -> Result<bool> {
+        Ok(!self.catalog.roots.0.is_empty() || !self.registrations()?.0.is_empty())
+    }
+
+    /// The registration that governs `text` for the objects of `account`.
+    pub fn registration_over(
+        &self,
+        text: Option<&str>,
+        account: AccountId,
+    ) -> Result<Option<Registration>> {
+        if self.registrations()?.0.is_empty() {
+            return Ok(None);
+        }
+        match text.map(|text| resolve(&Location::parse(text)?)) {
+            Some(Ok(location)) => Ok(self.standing_of(&location, account)?.registration),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn is_registered(&self, table: &Table) -> Result<bool> {
+        Ok(self.registration_over(table.definition.location(), table.account)?.is_some())
+    }
+
+    pub fn has_hybrid_registration(&self, account: AccountId) -> Result<bool> {
+        Ok(self
+            .registrations()?
+            .0
+            .values()
+            .flatten()
+            .any(|it| it.account == account && it.is_hybrid))
+    }
+}
+
+/// Follows the symbolic links in as much of a local path as exists.
+pub(crate) fn resolve(location: &Location) -> Result<Location> {
+    let Some(path) = location.path() else { return Ok(location.clone()) };
+    // Without its closing slash, the path can also be a file's, or a link's own.
+    let path = path.components().as_path();
+    let unusable =
+        || Error::invalid(format!("{location} leads through a link that cannot be followed."));
+    let existing =
+        path.ancestors().find(|start| start.symlink_metadata().is_ok()).ok_or_else(unusable)?;
+    let real = existing.canonicalize().map_err(|_| unusable())?;
+    let whole = real.join(path.strip_prefix(existing).map_err(|_| unusable())?);
+    Location::parse(&format!("{}/", whole.to_str().ok_or_else(unusable)?))
+}

@@ -1,0 +1,79 @@
+//! Every part of a definition that can send a reader or writer to files.
+
+use std::collections::BTreeSet;
+
+use lakebinder_model::{
+    Location, PartitionDefinition, Properties, StorageDescriptor, TableDefinition,
+};
+
+/// Parameters that name a folder. Spark reads a SerDe's `path` before the location.
+const FOLDER_PARAMETERS: [&str; 5] = [
+    "path",
+    "write.data.path",
+    "write.metadata.path",
+    "write.folder-storage.path",
+    "write.object-storage.path",
+];
+/// Parameters that name a file. Iceberg names a new one with each commit, so its folder is taken.
+const FILE_PARAMETERS: [&str; 2] = ["metadata_location", "previous_metadata_location"];
+const TEMPLATE_PARAMETER: &str = "storage.location.template";
+
+/// The outermost places that a table points at.
+pub(crate) fn table_locations(table: &TableDefinition) -> BTreeSet<Location> {
+    if table.target_table.is_some() {
+        return BTreeSet::new();
+    }
+    outermost(in_definition(&table.storage, &table.parameters))
+}
+
+pub(super) fn partition_locations(partition: &PartitionDefinition) -> BTreeSet<Location> {
+    outermost(in_definition(&partition.storage, &partition.parameters))
+}
+
+fn in_definition<'a>(
+    storage: &'a Option<StorageDescriptor>,
+    parameters: &'a Option<Properties>,
+) -> Vec<&'a str> {
+    let mut texts = Vec::from_iter(in_parameters(parameters));
+    if let Some(StorageDescriptor { location, additional_locations, parameters, layout }) = storage
+    {
+        let skewed =
+            layout.skewed_info.iter().flat_map(|skew| &skew.skewed_column_value_location_maps);
+        let named = location.iter().chain(additional_locations.iter().flatten());
+        texts.extend(named.chain(skewed.flat_map(Properties::values)).map(String::as_str));
+        texts.extend(in_parameters(parameters));
+        texts.extend(layout.serde_info.iter().flat_map(|serde| in_parameters(&serde.parameters)));
+    }
+    texts
+}
+
+fn in_parameters(parameters: &Option<Properties>) -> impl Iterator<Item = &str> {
+    parameters.iter().flatten().filter_map(|(key, value)| {
+        let is_one_of = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(key));
+        if is_one_of(&FOLDER_PARAMETERS) {
+            Some(value.as_str())
+        } else if is_one_of(&FILE_PARAMETERS) {
+            Some(folder_of(value))
+        } else {
+            // The values that fill a template are checked when it is used.
+            is_one_of(&[TEMPLATE_PARAMETER]).then(|| {
+                value.split_once("${").map_or(value.as_str(), |(fixed, _)| folder_of(fixed))
+            })
+        }
+    })
+}
+
+fn folder_of(text: &str) -> &str {
+    &text[..text.rfind('/').map_or(0, |slash| slash + 1)]
+}
+
+fn outermost(texts: Vec<&str>) -> BTreeSet<Location> {
+    let mut kept = BTreeSet::new();
+    // In this order, a place comes straight before all that lie in it.
+    for location in texts.into_iter().flat_map(Location::readings).collect::<BTreeSet<_>>() {
+        if !kept.last().is_some_and(|outer: &Location| outer.contains(&location)) {
+            kept.insert(location);
+        }
+    }
+    kept
+}

@@ -1,0 +1,143 @@
+//! Whole metadata, with the caller's effective policy, for engines that are trusted to apply it.
+
+use std::sync::Arc;
+
+use lakebinder_model::{Caller, Error, ErrorKind, Partition, Permissions, Result, Table, TableRef};
+use lakebinder_policy::lake::Rights;
+use lakebinder_store::TableRecord;
+
+use crate::access::{Checked, insufficient};
+use crate::partitions::existing_partition;
+use crate::scope::Scope;
+use crate::{Catalog, Listing, PageRequest, PartitionSelection};
+
+const ENGINE_TAG: &str = "LakeFormationAuthorizedCaller";
+
+/// The finest restriction that an engine says it can apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Enforcement {
+    Columns,
+    Cells,
+}
+
+pub struct Unfiltered<T> {
+    /// With nothing hidden.
+    pub metadata: T,
+    pub rights: Arc<Rights>,
+    /// Those of which some cell may be read, in the table's order.
+    pub authorized_columns: Vec<String>,
+    /// For a table, one answer; otherwise one for each partition.
+    pub are_registered: Vec<bool>,
+}
+
+impl Catalog {
+    /// The caller must also have all of `wanted`.
+    pub fn get_unfiltered_table(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        engine: Enforcement,
+        wanted: Permissions,
+    ) -> Result<Unfiltered<Table>> {
+        self.read(caller, at.database.catalog, |scope| {
+            let table = scope.table_for_engine(at, engine)?;
+            let lacking = wanted - table.rights.held.permissions;
+            if !lacking.is_empty() {
+                return Err(insufficient(lacking, &table.name));
+            }
+            Ok(unfiltered(&table, table.table.clone(), vec![scope.is_registered(&table)?]))
+        })
+    }
+
+    pub fn get_unfiltered_partition(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        engine: Enforcement,
+        values: &[String],
+    ) -> Result<Unfiltered<Partition>> {
+        self.read(caller, at.database.catalog, |scope| {
+            let table = scope.table_for_engine(at, engine)?;
+            let partition = existing_partition(scope.tx, &table, values)?;
+            let are_registered = scope.are_registered(&table, std::slice::from_ref(&partition))?;
+            Ok(unfiltered(&table, partition, are_registered))
+        })
+    }
+
+    pub fn list_unfiltered_partitions(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        engine: Enforcement,
+        selection: &PartitionSelection,
+        page: &PageRequest,
+    ) -> Result<Unfiltered<Listing<Partition>>> {
+        self.read(caller, at.database.catalog, |scope| {
+            let table = scope.table_for_engine(at, engine)?;
+            let listing = scope.partitions_of(&table, selection, page)?;
+            let are_registered = scope.are_registered(&table, &listing.items)?;
+            Ok(unfiltered(&table, listing, are_registered))
+        })
+    }
+}
+
+fn unfiltered<T>(
+    table: &Checked<TableRecord>,
+    metadata: T,
+    are_registered: Vec<bool>,
+) -> Unfiltered<T> {
+    let readable = table.rights.held.readable_columns();
+    let names = table.definition.all_columns().map(|column| column.name.clone());
+    let authorized_columns = names.filter(|name| readable.has(name)).collect();
+    Unfiltered { metadata, rights: Arc::clone(&table.rights), authorized_columns, are_registered }
+}
+
+impl Scope<'_> {
+    /// The settings that count are those of the table's owner.
+    fn table_for_engine(&self, at: &TableRef, engine: Enforcement) -> Result<Checked<TableRecord>> {
+        let table = self.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+        let (settings, held) = (self.lake_settings(table.account)?, &table.rights.held);
+        let mut tags =
+            self.caller.principal.session().into_iter().flat_map(|session| &session.tags);
+        let obstacle = if settings.allows_full_table_external_access && held.is_unrestricted() {
+            None
+        } else if !settings.allows_external_filtering {
+            Some("the table's account has not set AllowExternalDataFiltering".to_owned())
+        } else if !settings.external_filtering_accounts.contains(&self.caller.account()) {
+            Some("the caller's account is not in ExternalDataFilteringAllowList".to_owned())
+        } else if !tags.any(|(key, value)| {
+            key.eq_ignore_ascii_case(ENGINE_TAG)
+                && settings.authorized_session_tag_values.contains(value)
+        }) {
+            Some(format!(
+                "the session has no tag {ENGINE_TAG} with a value from AuthorizedSessionTagValueList"
+            ))
+        } else {
+            None
+        };
+        if let Some(obstacle) = obstacle {
+            return Err(Error::denied(format!("The caller is not a trusted engine: {obstacle}.")));
+        }
+        // One list of columns cannot say that some of them are limited to certain rows.
+        if engine == Enforcement::Columns && !held.whole_columns().has_all(&held.readable_columns())
+        {
+            let message = "The caller is limited to certain rows, which takes CELL_FILTER_PERMISSION in SupportedPermissionTypes.";
+            return Err(Error::new(ErrorKind::EngineTooWeak, message));
+        }
+        Ok(table)
+    }
+
+    fn are_registered(&self, table: &Table, partitions: &[Partition]) -> Result<Vec<bool>> {
+        let is_registered = |partition: &Partition| {
+            let own = partition
+                .definition
+                .storage
+                .as_ref()
+                .and_then(|storage| storage.location.as_deref());
+            Ok(self
+                .registration_over(own.or(table.definition.location()), table.account)?
+                .is_some())
+        };
+        partitions.iter().map(is_registered).collect()
+    }
+}

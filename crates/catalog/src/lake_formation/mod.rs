@@ -1,0 +1,38 @@
+//! Lake Formation's own calls. The decisions that follow from them are in `access`.
+
+mod assignments;
+mod authority;
+pub(crate) mod defaults;
+mod engines;
+mod expressions;
+mod filters;
+mod grantees;
+mod grants;
+mod listing;
+mod opt_ins;
+mod registrations;
+mod settings;
+mod tag_search;
+mod tags;
+
+use lakebinder_model::Result;
+
+pub use assignments::{ResourceTags, TagPair};
+pub use engines::{Enforcement, Unfiltered};
+pub use filters::NamedFilter;
+pub use grants::GrantRequest;
+pub(crate) use listing::screened_choice;
+pub use listing::{GrantFilter, ListedGrant, ResourceKind};
+pub use registrations::NewRegistration;
+
+use crate::scope::Scope;
+
+impl Scope<'_> {
+    /// IAM's gate on a Lake Formation call. As on AWS, its resource is the caller's catalog.
+    fn require_lake_call(&self) -> Result<()> {
+        let (region, account) = (self.catalog.region(), self.caller.account());
+        self.require(
+            self.ask(&format!("arn:aws:lakeformation:{region}:{account}:catalog:{account}")),
+        )
+    }
+}

@@ -1,0 +1,178 @@
+//! Lake Formation the slow way: every permission is a fact of its own, and every cell is listed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub const COLUMNS: [&str; 3] = ["a", "b", "c"];
+pub const KEY: &str = "k0";
+pub const ROWS: std::ops::Range<u8> = 0..4;
+pub const ON_TABLES: [&str; 7] = ["ALL", "SELECT", "ALTER", "DROP", "DELETE", "INSERT", "DESCRIBE"];
+
+/// A database and a table in it.
+pub type Place = (&'static str, &'static str);
+type ColumnsAndRows = (BTreeSet<&'static str>, BTreeSet<u8>);
+pub type Expression = BTreeMap<&'static str, BTreeSet<&'static str>>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum On {
+    Database(&'static str),
+    AllTables(&'static str),
+    Table(Place),
+    Column(Place, &'static str),
+    AllBut(Place, &'static str),
+    Filter(Place, &'static str),
+    TaggedDatabases(Expression),
+    TaggedTables(Expression),
+    /// Tables that match the one named expression.
+    Named,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum To {
+    IamAllowed,
+    AllAtHome,
+    Home(u8),
+    OtherAccount,
+    OtherAdmin,
+    OtherMember,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fact {
+    pub to: To,
+    pub on: On,
+    pub permission: &'static str,
+    pub is_passed_on: bool,
+}
+
+#[derive(Default)]
+pub struct World {
+    /// Whether each has the grant option.
+    pub facts: BTreeMap<Fact, bool>,
+    /// By database, table, column and key. Those parts that do not apply are empty.
+    pub tags: BTreeMap<[&'static str; 4], &'static str>,
+    pub filters: BTreeMap<(Place, &'static str), ColumnsAndRows>,
+    pub named: Expression,
+    pub opt_ins: BTreeSet<(To, Place)>,
+    pub is_accepted: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Has {
+    pub permissions: BTreeSet<&'static str>,
+    pub cells: BTreeSet<(&'static str, u8)>,
+    pub described: BTreeSet<&'static str>,
+}
+
+impl Has {
+    fn or(self, other: Has) -> Has {
+        Has {
+            permissions: &self.permissions | &other.permissions,
+            cells: &self.cells | &other.cells,
+            described: &self.described | &other.described,
+        }
+    }
+
+    fn and(&self, other: &Has) -> Has {
+        Has {
+            permissions: &self.permissions & &other.permissions,
+            cells: &self.cells & &other.cells,
+            described: &self.described & &other.visible(),
+        }
+    }
+
+    pub fn visible(&self) -> BTreeSet<&'static str> {
+        if self.permissions.contains("ALTER") || self.permissions.contains("INSERT") {
+            COLUMNS.into_iter().chain([KEY]).collect()
+        } else if self.permissions.contains("SELECT") {
+            self.cells.iter().map(|(column, _)| *column).collect()
+        } else {
+            self.described.clone()
+        }
+    }
+}
+
+impl World {
+    /// With `only_grantable`, what `who` holds with the grant option. With no table, on the database.
+    pub fn has(&self, who: To, place: Place, only_grantable: bool) -> Has {
+        let sum = |counts: &dyn Fn(&Fact, bool) -> bool| {
+            let facts = self.facts.iter().filter(|(fact, grantable)| counts(fact, **grantable));
+            facts.fold(Has::default(), |all, (fact, _)| all.or(self.gift(fact, place)))
+        };
+        if let To::Home(_) = who {
+            let is_open = !self.opt_ins.contains(&(who, place));
+            return sum(&|fact, grantable| {
+                (grantable || !only_grantable)
+                    && (fact.to == who
+                        || fact.to == To::AllAtHome
+                        || (fact.to == To::IamAllowed && is_open))
+            });
+        } else if !self.is_accepted {
+            return Has::default();
+        }
+        let received = sum(&|fact, grantable| fact.to == To::OtherAccount && grantable);
+        let direct = sum(&|fact, _| {
+            !fact.is_passed_on
+                && (fact.to == who || (fact.to, who) == (To::OtherAccount, To::OtherAdmin))
+        });
+        direct.or(sum(&|fact, _| fact.is_passed_on && fact.to == who).and(&received))
+    }
+
+    fn matches(
+        &self,
+        expression: &Expression,
+        [database, table, column]: [&'static str; 3],
+    ) -> bool {
+        expression.iter().all(|(key, values)| {
+            let levels = [
+                [database, table, column, key],
+                [database, table, "", key],
+                [database, "", "", key],
+            ];
+            let nearest = levels.iter().find_map(|level| self.tags.get(level));
+            nearest.is_some_and(|value| values.contains(value) || values.contains("*"))
+        })
+    }
+
+    fn gift(&self, fact: &Fact, place @ (database, table): Place) -> Has {
+        let mut permissions = BTreeSet::from([fact.permission, "DESCRIBE"]);
+        if table.is_empty() {
+            let is_on_it = match &fact.on {
+                On::Database(own) => *own == database,
+                On::TaggedDatabases(expression) => self.matches(expression, [database, "", ""]),
+                _ => false,
+            };
+            return if is_on_it { Has { permissions, ..Has::default() } } else { Has::default() };
+        }
+        if fact.permission == "ALL" {
+            permissions.extend(ON_TABLES);
+        }
+        let (mut columns, mut rows) = (BTreeSet::from(COLUMNS), BTreeSet::from_iter(ROWS));
+        match &fact.on {
+            On::AllTables(own) if *own == database => {}
+            On::Table(own) if *own == place => {}
+            On::Column(own, column) if *own == place => columns = [*column].into(),
+            On::AllBut(own, column) if *own == place => drop(columns.remove(column)),
+            On::Filter(own, name) if *own == place => {
+                (columns, rows) = self.filters[&(place, *name)].clone()
+            }
+            on @ (On::TaggedTables(_) | On::Named) => {
+                let expression = if let On::TaggedTables(own) = on { own } else { &self.named };
+                columns.retain(|column| self.matches(expression, [database, table, column]));
+                let table_matches = self.matches(expression, [database, table, ""]);
+                if columns.is_empty() && !table_matches {
+                    return Has::default();
+                } else if columns.len() < COLUMNS.len() || !table_matches {
+                    permissions.retain(|permission| ["SELECT", "DESCRIBE"].contains(permission));
+                }
+            }
+            _ => return Has::default(),
+        }
+        columns.insert(KEY);
+        let cells = columns.iter().flat_map(|column| rows.iter().map(|row| (*column, *row)));
+        Has {
+            cells: cells.filter(|_| permissions.contains("SELECT")).collect(),
+            permissions,
+            described: columns,
+        }
+    }
+}

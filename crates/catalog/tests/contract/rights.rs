@@ -1,0 +1,470 @@
+//! Random grants, revokes, tags and filters, after each of which the catalog must decide as the naive model does.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use lakebinder_catalog::{GrantRequest, NamedFilter, Owners, TableSearch, TagPair, only};
+use lakebinder_model::filter::{RowFilter, RowTest};
+use lakebinder_model::*;
+
+use crate::fixture::{Lake, all_pages, database, name};
+use crate::governed::*;
+use crate::naive_rights::*;
+
+const PLACES: [Place; 4] = [("d0", "t0"), ("d0", "t1"), ("d0", "t2"), ("d1", "t0")];
+const DATABASES: [&str; 2] = ["d0", "d1"];
+const TAG_KEYS: [&str; 2] = ["x", "y"];
+const TAG_VALUES: [&str; 2] = ["1", "2"];
+const FILTERS: [&str; 2] = ["f0", "f1"];
+
+struct Game {
+    lake: Lake,
+    world: World,
+    random: Rng,
+    people: BTreeMap<To, Caller>,
+    made: Vec<(To, Vec<On>, Vec<&'static str>, bool)>,
+}
+
+#[test]
+fn every_decision_equals_the_naive_model() {
+    let mut seen = BTreeMap::<&str, usize>::new();
+    for seed in 0..8 {
+        let mut game = Game::new(seed);
+        for step in 0..120 {
+            *seen.entry(game.step()).or_default() += 1;
+            if step % 3 == 0 {
+                game.compare(&format!("seed {seed}, step {step}"), &mut seen);
+            }
+        }
+    }
+    for event in [
+        "granted",
+        "delegated",
+        "passed on",
+        "revoked",
+        "refused",
+        "masked cell",
+        "hidden column",
+        "foreign read",
+    ] {
+        assert!(seen.get(event) > Some(&3), "{event} is too rare in {seen:?}");
+    }
+}
+
+impl Game {
+    fn new(seed: u64) -> Self {
+        let lake = Lake::new();
+        let (root, other) = (&lake.root.clone(), &lake.add_account(OTHER));
+        let people = BTreeMap::from([
+            (To::Home(0), lake.add_role(root, "r0", EVERYTHING)),
+            (To::Home(1), lake.add_role(root, "r1", EVERYTHING)),
+            (To::OtherAdmin, lake.add_role(other, "admin", EVERYTHING)),
+            (To::OtherMember, lake.add_role(other, "member", EVERYTHING)),
+        ]);
+        lake.delete_database(root, &database("db")).unwrap();
+        lake.close(root, &[]);
+        lake.close(other, &[&people[&To::OtherAdmin]]);
+        DATABASES.into_iter().for_each(|name| lake.add_database(name));
+        for key in TAG_KEYS {
+            lake.create_lf_tag(root, None, key, &TAG_VALUES.map(String::from)).unwrap();
+        }
+        let mut game = Self {
+            lake,
+            world: World::default(),
+            random: Rng::with_seed(seed),
+            people,
+            made: Vec::new(),
+        };
+        for place in PLACES {
+            game.lake
+                .create_table(root, &game.at(place), with_columns(&COLUMNS, "/t"), &[])
+                .unwrap();
+            FILTERS.into_iter().for_each(|name| game.put_filter(place, name));
+        }
+        game.put_named();
+        game
+    }
+
+    fn at(&self, (database, table): Place) -> TableRef {
+        DatabaseRef { catalog: Some(self.lake.first_account()), name: name(database) }
+            .table(name(table))
+    }
+
+    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        self.random.choice(items).unwrap().clone()
+    }
+
+    /// Never none.
+    fn some<T: Clone + Ord>(&mut self, items: &[T]) -> BTreeSet<T> {
+        (0..self.random.usize(1..3)).map(|_| self.pick(items)).collect()
+    }
+
+    fn expression(&mut self) -> Expression {
+        self.some(&TAG_KEYS)
+            .into_iter()
+            .map(|key| (key, self.some(&["1", "2", "1", "2", "*"])))
+            .collect()
+    }
+
+    fn step(&mut self) -> &'static str {
+        let (root, place) = (&self.lake.root.clone(), self.pick(&PLACES));
+        match self.random.u8(0..20) {
+            0..9 => return self.grant(place),
+            9..14 if !self.made.is_empty() => return self.revoke(),
+            14 => {
+                let name = self.pick(&FILTERS);
+                self.put_filter(place, name);
+            }
+            15 => self.put_named(),
+            16 => {
+                let who = To::Home(self.random.u8(0..2));
+                let (grantee, resource) = (self.grantee(who), self.resource(&[On::Table(place)]));
+                if self.world.opt_ins.insert((who, place)) {
+                    self.lake.opt_in(root, &grantee, &resource).unwrap();
+                } else {
+                    self.world.opt_ins.remove(&(who, place));
+                    self.lake.opt_out(root, &grantee, &resource).unwrap();
+                }
+            }
+            _ => self.tag(place),
+        }
+        "other"
+    }
+
+    fn tag(&mut self, place @ (database, table): Place) {
+        let (key, value, column) =
+            (self.pick(&TAG_KEYS), self.pick(&TAG_VALUES), self.pick(&COLUMNS));
+        let (on, level) = self.pick(&[
+            (On::Database(database), [database, "", "", key]),
+            (On::Table(place), [database, table, "", key]),
+            (On::Column(place, column), [database, table, column, key]),
+        ]);
+        let (resource, pair) = (
+            self.resource(&[on]),
+            [TagPair { catalog: None, key: key.into(), values: vec![value.into()] }],
+        );
+        if self.world.tags.insert(level, value) == Some(value) {
+            self.world.tags.remove(&level);
+            only(self.lake.unassign_lf_tags(&self.lake.root, &resource, &pair)).unwrap();
+        } else {
+            only(self.lake.assign_lf_tags(&self.lake.root, &resource, &pair)).unwrap();
+        }
+    }
+
+    fn put_filter(&mut self, place: Place, name: &'static str) {
+        let (columns, rows) = (self.some(&COLUMNS), self.some(&Vec::from_iter(ROWS)));
+        let listed = rows.iter().map(u8::to_string).collect::<Vec<_>>().join(", ");
+        let filter = NamedFilter {
+            table: self.at(place),
+            name: name.into(),
+            columns: ColumnChoice::Only(texts(&columns)),
+            rows: Some(format!("{KEY} IN ({listed})")),
+            version: None,
+        };
+        match self.world.filters.insert((place, name), (columns, rows)) {
+            None => self.lake.create_filter(&self.lake.root, &filter).unwrap(),
+            Some(_) => self.lake.update_filter(&self.lake.root, &filter).unwrap(),
+        }
+    }
+
+    fn put_named(&mut self) {
+        let expression = self.expression();
+        let named = NamedExpression {
+            account: self.lake.first_account(),
+            name: "n".into(),
+            description: None,
+            expression: real(&expression),
+        };
+        if std::mem::replace(&mut self.world.named, expression).is_empty() {
+            self.lake.create_expression(&self.lake.root, &named).unwrap();
+        } else {
+            self.lake.update_expression(&self.lake.root, &named).unwrap();
+        }
+    }
+
+    fn grant(&mut self, place: Place) -> &'static str {
+        let mut on = match self.random.u8(0..10) {
+            0 => vec![On::Database(place.0)],
+            1 => vec![On::AllTables(place.0)],
+            2 => vec![On::Table(place)],
+            3 => self.some(&COLUMNS).into_iter().map(|column| On::Column(place, column)).collect(),
+            4 => vec![On::AllBut(place, self.pick(&COLUMNS))],
+            5 | 6 => vec![On::Filter(place, self.pick(&FILTERS))],
+            7 => vec![On::TaggedTables(self.expression())],
+            8 => vec![On::TaggedDatabases(self.expression())],
+            _ => vec![On::Named],
+        };
+        let everyone = [
+            To::IamAllowed,
+            To::AllAtHome,
+            To::Home(0),
+            To::Home(1),
+            To::OtherAccount,
+            To::OtherAccount,
+            To::OtherMember,
+        ];
+        let (mut grantor, mut to) = (None, self.pick(&everyone));
+        // Left to chance alone, hardly anyone would try to pass on what it holds.
+        if self.random.u8(0..3) == 0 {
+            let holder;
+            (grantor, to, holder) = self.pick(&[
+                (Some(To::Home(0)), To::Home(1), To::Home(0)),
+                (Some(To::OtherAdmin), To::OtherMember, To::OtherAccount),
+            ]);
+            let held: Vec<_> = self
+                .made
+                .iter()
+                .filter(|made| made.0 == holder)
+                .map(|made| made.1.clone())
+                .collect();
+            if !held.is_empty() && self.random.u8(0..3) > 0 {
+                on = self.pick(&held);
+            }
+        }
+        let permissions = Vec::from_iter(match on[0] {
+            On::Database(_) | On::TaggedDatabases(_) => self.some(&["DESCRIBE", "CREATE_TABLE"]),
+            On::Column(..) | On::AllBut(..) | On::Filter(..) => ["SELECT"].into(),
+            _ => self.some(&[&ON_TABLES[..], &["SELECT"; 7]].concat()),
+        });
+        let is_grantable =
+            to != To::IamAllowed && !matches!(on[0], On::AllBut(..)) && self.random.u8(0..4) > 0;
+        let request =
+            self.request(to, &on, &permissions, if is_grantable { &permissions } else { &[] });
+        if let Err(error) = only(
+            self.lake.grant(grantor.map_or(&self.lake.root, |who| &self.people[&who]), &request),
+        ) {
+            assert!(
+                matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::AccessDenied),
+                "{error}"
+            );
+            return "refused";
+        }
+        let is_passed_on = grantor == Some(To::OtherAdmin);
+        let added = facts(to, &on, &permissions, is_passed_on);
+        if let Some(delegate @ To::Home(_)) = grantor {
+            self.assert_within_grantable(delegate, to, &added);
+        }
+        added
+            .into_iter()
+            .for_each(|fact| *self.world.facts.entry(fact).or_default() |= is_grantable);
+        if matches!(to, To::OtherAccount | To::OtherMember) && self.random.bool() {
+            self.lake.accept_invitations(&self.people[&To::OtherAdmin]);
+            self.world.is_accepted = true;
+        }
+        self.made.push((to, on, permissions, is_passed_on));
+        grantor.map_or("granted", |_| if is_passed_on { "passed on" } else { "delegated" })
+    }
+
+    fn assert_within_grantable(&mut self, delegate: To, to: To, added: &[Fact]) {
+        let all = std::mem::replace(
+            &mut self.world.facts,
+            added.iter().map(|fact| (fact.clone(), false)).collect(),
+        );
+        let given = PLACES.map(|place| self.world.has(to, place, false));
+        self.world.facts = all;
+        for (place, given) in PLACES.into_iter().zip(given) {
+            let held = self.world.has(delegate, place, true);
+            assert!(
+                given.cells.is_subset(&held.cells)
+                    && given.permissions.is_subset(&held.permissions),
+                "{added:?}"
+            );
+        }
+    }
+
+    fn revoke(&mut self) -> &'static str {
+        let (to, mut on, permissions, is_passed_on) = self.pick(&self.made.clone());
+        let (permission, only_option) = (self.pick(&permissions), self.random.u8(0..4) == 0);
+        on.truncate(1);
+        let is_hit = |fact: &Fact| {
+            let is_part = matches!((&on[0], &fact.on), (On::Table(table), On::Column(own, _) | On::AllBut(own, _)) if own == table);
+            (fact.to, fact.permission, fact.is_passed_on) == (to, permission, is_passed_on)
+                && (fact.on == on[0] || is_part)
+        };
+        let before = self.world.facts.clone();
+        self.world.facts.retain(|fact, grantable| {
+            *grantable &= !is_hit(fact);
+            only_option || !is_hit(fact)
+        });
+        let request = self.request(
+            to,
+            &on,
+            if only_option { &[] } else { std::slice::from_ref(&permission) },
+            &[permission],
+        );
+        let outcome = only(self.lake.revoke(
+            if is_passed_on { &self.people[&To::OtherAdmin] } else { &self.lake.root },
+            &request,
+        ));
+        assert_eq!(outcome.is_ok(), before != self.world.facts, "{request:?}: {outcome:?}");
+        if outcome.is_ok() { "revoked" } else { "refused" }
+    }
+
+    fn grantee(&self, to: To) -> Grantee {
+        match to {
+            To::IamAllowed => Grantee::IamAllowed,
+            To::AllAtHome => Grantee::AccountPrincipals(self.lake.first_account()),
+            To::OtherAccount => Grantee::Account(OTHER.parse().unwrap()),
+            person => grantee(&self.people[&person]),
+        }
+    }
+
+    fn resource(&self, parts: &[On]) -> LakeResource {
+        let column = |part: &On| {
+            if let On::Column(_, name) = part { name.to_string() } else { unreachable!() }
+        };
+        let ((database, table), target) = match parts[0].clone() {
+            On::Database(name) => ((name, ""), Target::Database),
+            On::AllTables(name) => ((name, ""), Target::AllTables),
+            On::Table(place) => (place, Target::Table),
+            On::Column(place, _) => {
+                (place, Target::Columns(ColumnChoice::Only(parts.iter().map(column).collect())))
+            }
+            On::AllBut(place, name) => {
+                (place, Target::Columns(ColumnChoice::Except([name.into()].into())))
+            }
+            On::Filter(place, name) => (place, Target::Filter(AccountId::default(), name.into())),
+            On::TaggedDatabases(tags) => (
+                ("", ""),
+                Target::TagPolicy(TaggedKind::Database, TagSelector::Inline(real(&tags))),
+            ),
+            On::TaggedTables(tags) => {
+                (("", ""), Target::TagPolicy(TaggedKind::Table, TagSelector::Inline(real(&tags))))
+            }
+            On::Named => {
+                (("", ""), Target::TagPolicy(TaggedKind::Table, TagSelector::Named("n".into())))
+            }
+        };
+        let given = |name: &'static str| (!name.is_empty()).then_some(name);
+        on(&self.lake.root, given(database), given(table), target)
+    }
+
+    fn request(
+        &self,
+        to: To,
+        on: &[On],
+        permissions: &[&str],
+        grantable: &[&str],
+    ) -> [Result<GrantRequest>; 1] {
+        let parse = |names: &[&str]| Permissions::parse(&texts(names)).unwrap();
+        [Ok(GrantRequest {
+            grantee: self.grantee(to),
+            resource: self.resource(on),
+            permissions: parse(permissions),
+            grantable: parse(grantable),
+        })]
+    }
+
+    fn compare(&self, when: &str, seen: &mut BTreeMap<&str, usize>) {
+        let owner = Some(self.lake.first_account());
+        for (who, caller) in &self.people {
+            let mut visible = Vec::new();
+            for place in PLACES {
+                let (expected, context) = (
+                    self.world.has(*who, place, false),
+                    format!("{when}, {who:?} on {place:?}: {:?}", self.world.facts),
+                );
+                let Ok(rights) = self.lake.effective_policy(caller, &self.at(place)) else {
+                    assert_eq!(expected.permissions, BTreeSet::new(), "{context}");
+                    continue;
+                };
+                let all_cells = COLUMNS
+                    .into_iter()
+                    .chain([KEY])
+                    .flat_map(|column| ROWS.map(move |row| (column, row)));
+                let shows = |(column, row): &(&str, u8)| {
+                    rights.held.cells.iter().any(|cells| {
+                        cells.columns.has(column)
+                            && cells.rows.iter().all(|rows| admits(&rows.filter, *row))
+                    })
+                };
+                assert_eq!(
+                    BTreeSet::from_iter(all_cells.filter(shows)),
+                    expected.cells,
+                    "{context}"
+                );
+                assert_eq!(
+                    BTreeSet::from_iter(rights.held.permissions.names()),
+                    expected.permissions,
+                    "{context}"
+                );
+                let table = self.lake.get_table(caller, &self.at(place)).unwrap();
+                let shown = BTreeSet::from_iter(
+                    table.definition.all_columns().map(|column| column.name.as_str()),
+                );
+                // Two filters may leave no row in common, and their columns still show.
+                assert!(
+                    shown == expected.visible()
+                        || rights.held.cells.iter().any(|cells| cells.rows.len() > 1),
+                    "{context}"
+                );
+
+                let rows = BTreeSet::from_iter(expected.cells.iter().map(|(_, row)| row)).len();
+                let events = [
+                    ("masked cell", expected.cells.len() < rows * shown.len()),
+                    ("hidden column", shown.len() <= COLUMNS.len()),
+                    ("foreign read", *who == To::OtherMember && rows > 0),
+                ];
+                events.into_iter().for_each(|(event, happened)| {
+                    *seen.entry(event).or_default() += usize::from(happened)
+                });
+                visible.push(format!("{}.{}", place.0, place.1));
+            }
+            let in_full = |tables: Vec<Table>| {
+                BTreeSet::from_iter(
+                    tables.iter().map(|table| format!("{}.{}", table.database, table.name)),
+                )
+            };
+            let search = TableSearch { owners: Owners::All, ..TableSearch::default() };
+            assert_eq!(
+                in_full(all_pages(2, |page| self.lake.search_tables(caller, None, &search, page))),
+                texts(&visible),
+                "{when}, {who:?}"
+            );
+
+            let is_visible = |name: &&'static str| {
+                !self.world.has(*who, (name, ""), false).permissions.is_empty()
+                    || visible.iter().any(|table| table.starts_with(name))
+            };
+            let databases =
+                all_pages(1, |page| self.lake.list_databases(caller, None, Owners::All, page));
+            let expected = Vec::from_iter(DATABASES.into_iter().filter(is_visible));
+            assert_eq!(
+                Vec::from_iter(databases.iter().map(|it| it.name.as_str())),
+                expected,
+                "{when}, {who:?}"
+            );
+            let tables = databases.into_iter().flat_map(|found| {
+                let at = DatabaseRef { catalog: owner, name: found.name };
+                all_pages(1, |page| self.lake.list_tables(caller, &at, None, page))
+            });
+            assert_eq!(in_full(tables.collect()), texts(&visible), "{when}, {who:?}");
+        }
+    }
+}
+
+fn facts(to: To, on: &[On], permissions: &[&'static str], is_passed_on: bool) -> Vec<Fact> {
+    on.iter()
+        .flat_map(|on| {
+            permissions.iter().map(move |permission| Fact {
+                to,
+                on: on.clone(),
+                permission,
+                is_passed_on,
+            })
+        })
+        .collect()
+}
+
+fn admits(filter: &RowFilter, row: u8) -> bool {
+    let RowFilter::Test(_, RowTest::In(values)) = filter else { panic!("{filter:?}") };
+    values.contains(&row.to_string())
+}
+
+fn texts(items: impl IntoIterator<Item = impl ToString>) -> BTreeSet<String> {
+    items.into_iter().map(|item| item.to_string()).collect()
+}
+
+fn real(expression: &Expression) -> TagExpression {
+    expression.iter().map(|(key, values)| (key.to_string(), texts(values))).collect()
+}

@@ -1,0 +1,90 @@
+//! `lakebinder access`.
+
+use anyhow::{Context, Result};
+use lakebinder_aws::shapes::{ColumnAccess, ExplainAccessRequest, ExplainAccessResponse, Right};
+
+use crate::client::{Client, Output, printable, table};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Say which policy, grant or tag gives or denies each right on a table
+    #[command(after_help = "Example:\n  lakebinder access explain role/analyst sales.orders")]
+    Explain {
+        /// An ARN or, in your own account, role/NAME, user/NAME or root
+        principal: String,
+        /// DATABASE.TABLE, in the principal's catalog, or ACCOUNT:DATABASE.TABLE
+        table: String,
+    },
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let Command::Explain { principal, table } = options.command;
+    let (catalog_id, names) = match table.split_once(':') {
+        Some((account, names)) if account.bytes().all(|byte| byte.is_ascii_digit()) => {
+            (Some(account.to_owned()), names)
+        }
+        _ => (None, table.as_str()),
+    };
+    let (database, name) = names.split_once('.').context("Name the table as DATABASE.TABLE.")?;
+    let request = ExplainAccessRequest {
+        principal,
+        catalog_id,
+        database_name: database.to_owned(),
+        table_name: name.to_owned(),
+    };
+    options.output.print(&Client::from_environment()?.call("ExplainAccess", &request)?, for_people)
+}
+
+fn for_people(found: &ExplainAccessResponse) -> String {
+    let title = format!(
+        "{} on {}:{}.{}",
+        found.principal, found.catalog_id, found.database_name, found.table_name
+    );
+    let mut parts = vec![
+        printable(&title),
+        table(heading(["RIGHT", "ALLOWED", "WHY"]).chain(found.rights.iter().flat_map(right_rows))),
+    ];
+    if !found.columns.is_empty() {
+        parts.push(table(
+            heading(["COLUMN", "VISIBLE", "READABLE IN"])
+                .chain(found.columns.iter().map(column_row)),
+        ));
+    }
+    if !found.notes.is_empty() {
+        parts.push(table(found.notes.iter().map(|note| [format!("Note: {note}.")])));
+    }
+    parts.join("\n\n")
+}
+
+fn heading(titles: [&str; 3]) -> impl Iterator<Item = [String; 3]> {
+    std::iter::once(titles.map(String::from))
+}
+
+fn right_rows(right: &Right) -> impl Iterator<Item = [String; 3]> {
+    right.reasons.iter().enumerate().map(|(line, reason)| match line {
+        0 => [right.name.clone(), yes_or_no(right.allowed), reason.clone()],
+        _ => [String::new(), String::new(), reason.clone()],
+    })
+}
+
+fn column_row(column: &ColumnAccess) -> [String; 3] {
+    let rows = match column.rows.as_deref() {
+        Some("TRUE") => "all rows".into(),
+        Some("FALSE") => "no rows".into(),
+        Some(condition) => format!("rows where {condition}"),
+        None => "rows that depend on a column hidden from you".into(),
+    };
+    [column.name.clone(), yes_or_no(column.visible), rows]
+}
+
+fn yes_or_no(truth: bool) -> String {
+    if truth { "yes" } else { "no" }.into()
+}

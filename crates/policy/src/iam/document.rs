@@ -1,0 +1,191 @@
+//! Reads a policy document. Whatever would not be evaluated is refused.
+
+use lakebinder_model::{Error, ErrorKind, IamArn, Result, excerpt};
+
+use super::condition::Condition;
+use super::glob::Glob;
+use super::json::{Json, Object};
+use super::pattern::{Pattern, Syntax};
+use super::{Choice, Policy, Statement, Trustee};
+
+type Parsed<T> = Result<T, String>;
+
+#[derive(Clone, Copy)]
+struct Rules {
+    is_trust: bool,
+    has_variables: bool,
+}
+
+impl Policy {
+    /// A policy of a user, role or session.
+    pub fn parse(text: &str) -> Result<Self> {
+        policy(text, false).map_err(malformed)
+    }
+
+    /// A policy that says who may assume a role.
+    pub fn parse_trust(text: &str) -> Result<Self> {
+        policy(text, true).map_err(malformed)
+    }
+}
+
+fn malformed(cause: String) -> Error {
+    Error::new(ErrorKind::MalformedPolicy, format!("The policy is refused: {cause}."))
+}
+
+fn policy(text: &str, is_trust: bool) -> Parsed<Policy> {
+    let json: Json =
+        serde_json::from_str(text).map_err(|error| format!("its JSON is invalid: {error}"))?;
+    let mut members = json.object("it")?;
+    let version = optional_text(&mut members, "Version")?;
+    let has_variables = match version.as_deref() {
+        Some("2012-10-17") => true,
+        Some("2008-10-17") | None => false,
+        Some(other) => return Err(format!("Version must be 2012-10-17, not '{}'", excerpt(other))),
+    };
+    optional_text(&mut members, "Id")?;
+    let statements = members.remove("Statement").map(Json::items).unwrap_or_default();
+    check_none_left(&members)?;
+    if statements.is_empty() {
+        return Err("it has no Statement".into());
+    }
+    let statements = (1..).zip(statements).map(|(number, json)| {
+        statement(json, number, Rules { is_trust, has_variables })
+            .map_err(|cause| format!("in statement {number}, {cause}"))
+    });
+    Ok(Policy { statements: statements.collect::<Parsed<_>>()? })
+}
+
+fn statement(json: Json, number: usize, rules: Rules) -> Parsed<Statement> {
+    let mut members = json.object("the statement")?;
+    let sid = optional_text(&mut members, "Sid")?.filter(|sid| !sid.is_empty());
+    let effect = optional_text(&mut members, "Effect")?;
+    let [actions, resources] = [choice(&mut members, "Action")?, choice(&mut members, "Resource")?];
+    let trustees = members.remove("Principal").map(trustees).transpose()?;
+    let conditions = members.remove("Condition").map(|json| conditions(json, rules)).transpose()?;
+    check_none_left(&members)?;
+
+    let allows = match effect.as_deref() {
+        Some("Allow") => true,
+        Some("Deny") => false,
+        _ => return Err("Effect must be Allow or Deny".into()),
+    };
+    let actions = actions.ok_or("Action or NotAction is missing")?;
+    match (rules.is_trust, &resources, &trustees) {
+        (true, Some(_), _) => return Err("a trust policy cannot have a Resource".into()),
+        (true, _, None) => return Err("Principal is missing".into()),
+        (false, _, Some(_)) => return Err("only a trust policy can have a Principal".into()),
+        (false, None, _) => return Err("Resource or NotResource is missing".into()),
+        _ => {}
+    }
+    let conditions = conditions.unwrap_or_default();
+    let is_sts = |action: &String| action.to_ascii_lowercase().starts_with("sts:");
+    let is_on_sts = rules.is_trust || (!actions.is_inverted && actions.items.iter().all(is_sts));
+    if !is_on_sts && conditions.iter().any(|condition| condition.key.is_only_in_sts()) {
+        return Err("aws:RequestTag and aws:TagKeys are evaluated only on sts: actions".into());
+    }
+    Ok(Statement {
+        label: sid.unwrap_or_else(|| number.to_string()),
+        allows,
+        actions: actions.parsed(action)?,
+        resources: resources.map(|texts| texts.parsed(|text| resource(text, rules))).transpose()?,
+        trustees: trustees.unwrap_or_default(),
+        conditions,
+    })
+}
+
+fn choice(members: &mut Object, name: &str) -> Parsed<Option<Choice<String>>> {
+    let (json, is_inverted) = match (members.remove(name), members.remove(&format!("Not{name}"))) {
+        (None, None) => return Ok(None),
+        (Some(json), None) => (json, false),
+        (None, Some(json)) => (json, true),
+        (Some(_), Some(_)) => return Err(format!("{name} and Not{name} cannot go together")),
+    };
+    Ok(Some(Choice { items: json.texts(name)?, is_inverted }))
+}
+
+impl Choice<String> {
+    fn parsed<T>(self, parse: impl Fn(&str) -> Parsed<T>) -> Parsed<Choice<T>> {
+        let items = self.items.iter().map(|text| parse(text)).collect::<Parsed<_>>()?;
+        Ok(Choice { items, is_inverted: self.is_inverted })
+    }
+}
+
+fn action(text: &str) -> Parsed<Glob> {
+    let is_made_of = |text: &str, also: &str| {
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || also.contains(c))
+    };
+    let is_action = |(service, name)| is_made_of(service, "-") && is_made_of(name, "*?-_");
+    if text == "*" || text.split_once(':').is_some_and(is_action) {
+        return Ok(Glob::of_action(text));
+    }
+    Err(format!("the action '{}' must be * or have the form service:Action", excerpt(text)))
+}
+
+fn resource(text: &str, rules: Rules) -> Parsed<Pattern> {
+    let is_arn =
+        text.starts_with("arn:") && (text.matches(':').count() >= 5 || text.ends_with('*'));
+    if is_arn {
+        Pattern::parse(text, Syntax::Arn, rules.has_variables)
+    } else if text == "*" || text.starts_with("file:///") {
+        Pattern::parse(text, Syntax::Wildcards, rules.has_variables)
+    } else {
+        Err(format!("the resource '{}' must be *, an ARN or a file:/// URL", excerpt(text)))
+    }
+}
+
+fn trustees(json: Json) -> Parsed<Vec<Trustee>> {
+    if matches!(&json, Json::Text(text) if text == "*") {
+        return Ok(vec![Trustee::Anyone]);
+    }
+    let mut kinds = json.object("Principal")?;
+    let mut of_kind = |kind| kinds.remove(kind).map_or(Ok(Vec::new()), |json| json.texts(kind));
+    let (identities, services) = (of_kind("AWS")?, of_kind("Service")?);
+    check_none_left(&kinds)?;
+    if identities.is_empty() && services.is_empty() {
+        return Err("Principal must not be empty".into());
+    }
+    identities
+        .into_iter()
+        .map(trustee)
+        .chain(services.into_iter().map(Trustee::Service).map(Ok))
+        .collect()
+}
+
+fn trustee(text: String) -> Parsed<Trustee> {
+    let arn = IamArn::parse(&text);
+    let account = arn.filter(|arn| arn.kind == "root").map_or(text.as_str(), |arn| arn.account);
+    let is_session = text.starts_with("arn:aws:sts::") && text.contains(":assumed-role/");
+    let is_identity = is_session || arn.is_some_and(|arn| arn.identity_kind().is_some());
+    match account.parse() {
+        Ok(account) => Ok(Trustee::Account(account)),
+        Err(_) if text == "*" => Ok(Trustee::Anyone),
+        Err(_) if is_identity && !text.contains('*') => Ok(Trustee::Identity(text)),
+        Err(_) => Err(format!("'{}' is not *, an account id or a principal's ARN", excerpt(&text))),
+    }
+}
+
+fn conditions(json: Json, rules: Rules) -> Parsed<Vec<Condition>> {
+    let mut conditions = Vec::new();
+    for (operator, keys) in json.object("Condition")? {
+        let keys = keys.object("a condition")?;
+        if keys.is_empty() {
+            return Err(format!("the condition '{}' names no key", excerpt(&operator)));
+        }
+        for (key, values) in keys {
+            let values = values.texts("a condition's value")?;
+            conditions.push(Condition::parse(&operator, &key, &values, rules.has_variables)?);
+        }
+    }
+    Ok(conditions)
+}
+
+fn optional_text(members: &mut Object, name: &str) -> Parsed<Option<String>> {
+    members.remove(name).map(|json| json.text(name)).transpose()
+}
+
+fn check_none_left(members: &Object) -> Parsed<()> {
+    let unknown = members.keys().next();
+    unknown.map_or(Ok(()), |name| {
+        Err(format!("the element '{}' is not evaluated here", excerpt(name)))
+    })
+}

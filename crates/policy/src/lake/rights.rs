@@ -1,0 +1,147 @@
+//! Adds up an actor's grants on one resource.
+
+use lakebinder_model::{Grant, Grantee, Permissions};
+
+use super::{Access, AccountFacts, Actor, Columns, Rank, Sight, Subject};
+
+/// An actor's effective policy on one resource.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rights {
+    pub held: Access,
+    /// What it may grant to others. On another account's resource, that is never more than its own
+    /// account received with the grant option.
+    pub passable: Access,
+    /// The part of `held` that `IAM_ALLOWED_PRINCIPALS` gives.
+    pub through_iam: Permissions,
+    pub sight: Sight,
+}
+
+/// What one grant does for an actor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Gives(Permissions),
+    /// The grant would give something, but for this.
+    ShareNotAccepted,
+    ReachesOnlyAdmins,
+    OptedOut,
+    NotReceived,
+}
+
+struct Sum<'a> {
+    actor: &'a Actor,
+    account: &'a AccountFacts,
+    subject: Subject<'a>,
+    is_opted_in: bool,
+    /// What the actor's account received with the grant option.
+    received: Access,
+}
+
+impl Rights {
+    pub fn of(actor: &Actor, account: &AccountFacts, subject: Subject<'_>) -> Self {
+        let (rank, valid) = (actor.rank_in(account.owner), subject.valid_permissions());
+        if rank == Rank::Root {
+            return Self::of_root(valid);
+        }
+        let sum = Sum::new(actor, account, subject);
+        let (mut held, mut passable, mut through_iam) =
+            (Access::NONE, Access::NONE, Permissions::NONE);
+        for grant in subject.grants(account).filter(|grant| sum.obstacle(grant).is_none()) {
+            let gift = sum.held_by(grant);
+            if grant.grantee == Grantee::IamAllowed {
+                through_iam |= gift.permissions;
+            }
+            held.add(&gift);
+            passable.add(&sum.gift(grant, grant.grantable));
+        }
+        if actor.account != account.owner {
+            passable = passable.within(&sum.received);
+        }
+        if rank == Rank::Admin {
+            held.add(&Access::whole(subject.admin_permissions()));
+            passable = Access::whole(valid);
+        } else if rank == Rank::ReadOnlyAdmin {
+            held.add(&Access::whole(Permissions::DESCRIBE & valid));
+        }
+        let sight = if rank > Rank::Member { Sight::FULL } else { Sight::of(&held) };
+        Self { held, passable, through_iam, sight }
+    }
+
+    /// Each grant that is on `subject`, and what came of it.
+    pub fn reasons<'a>(
+        actor: &'a Actor,
+        account: &'a AccountFacts,
+        subject: Subject<'a>,
+    ) -> Vec<(&'a Grant, Reason)> {
+        let sum = Sum::new(actor, account, subject);
+        let reason = |grant| match (sum.obstacle(grant), sum.held_by(grant).permissions) {
+            (Some(obstacle), _) => obstacle,
+            (None, Permissions::NONE) => Reason::NotReceived,
+            (None, permissions) => Reason::Gives(permissions),
+        };
+        let is_on_it = |grant: &&Grant| !sum.gift(grant, grant.permissions).permissions.is_empty();
+        subject.grants(account).filter(is_on_it).map(|grant| (grant, reason(grant))).collect()
+    }
+
+    pub fn has(&self, wanted: Permissions) -> bool {
+        self.held.permissions.has_any(wanted)
+    }
+
+    pub fn is_visible(&self) -> bool {
+        self.has(Permissions::DESCRIBE)
+    }
+
+    /// The columns whose statistics may be seen. Those hold values, so they take every row of the
+    /// column, or the right to write them.
+    pub fn columns_with_statistics(&self) -> Columns {
+        if self.has(Permissions::ALTER) { Columns::All } else { self.held.whole_columns() }
+    }
+
+    /// An account's root has everything on that account's resources, so no facts are needed.
+    pub fn of_root(valid: Permissions) -> Self {
+        let (held, passable) = (Access::whole(valid), Access::whole(valid));
+        Self { held, passable, through_iam: Permissions::NONE, sight: Sight::FULL }
+    }
+}
+
+impl<'a> Sum<'a> {
+    fn new(actor: &'a Actor, account: &'a AccountFacts, subject: Subject<'a>) -> Self {
+        let mut sum = Self { actor, account, subject, is_opted_in: false, received: Access::NONE };
+        for grant in subject.grants(account) {
+            if grant.is_opt_in {
+                sum.is_opted_in |= !sum.gift(grant, Permissions::ALL).permissions.is_empty();
+            } else if grant.grantee.is_whole_account() && sum.is_shared(grant) {
+                let gift = sum.gift(grant, grant.grantable);
+                sum.received.add(&gift);
+            }
+        }
+        sum
+    }
+
+    fn gift(&self, grant: &Grant, permissions: Permissions) -> Access {
+        if permissions.is_empty() {
+            return Access::NONE;
+        }
+        self.subject.gift(self.account, &grant.target, permissions)
+    }
+
+    /// A grant that was passed on holds only as far as the owner's still does.
+    fn held_by(&self, grant: &Grant) -> Access {
+        let gift = self.gift(grant, grant.permissions);
+        if grant.granted_in == self.account.owner { gift } else { gift.within(&self.received) }
+    }
+
+    fn is_shared(&self, grant: &Grant) -> bool {
+        self.account.is_share_accepted || matches!(grant.grantee, Grantee::Organization(_))
+    }
+
+    fn obstacle(&self, grant: &Grant) -> Option<Reason> {
+        let crosses = grant.granted_in != self.actor.account;
+        if crosses && !self.is_shared(grant) {
+            Some(Reason::ShareNotAccepted)
+        } else if grant.grantee.is_whole_account() && self.actor.rank < Rank::Admin {
+            Some(Reason::ReachesOnlyAdmins)
+        } else {
+            (grant.grantee == Grantee::IamAllowed && self.is_opted_in).then_some(Reason::OptedOut)
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Removes from a table's metadata what a caller may not see.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use lakebinder_model::{
+    Column, Layout, Location, PartitionDefinition, Permissions, Properties, StorageDescriptor,
+    TableDefinition,
+};
+
+use super::{Access, Columns};
+
+/// Parameters that start with one of these spell out a schema, perhaps encoded or in pieces.
+const SCHEMA_PARAMETERS: [&str; 14] = [
+    "avro.schema.",
+    "column_stats_accurate",
+    "columns",
+    "current-schema",
+    "default-partition-spec",
+    "default-sort-order",
+    "grokpattern",
+    "hbase.columns.",
+    "input.regex",
+    "orc.bloom.filter.columns",
+    "paths",
+    "schema.",
+    "spark.sql.sources.schema",
+    "spark.sql.statistics.colstats.",
+];
+
+/// Parameters that start with one of these count or sample rows.
+const ROW_PARAMETERS: [&str; 4] =
+    ["current-snapshot-summary", "numrows", "recordcount", "spark.sql.statistics."];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sight {
+    pub columns: Columns,
+    hides_rows: bool,
+}
+
+/// Applies a [`Sight`], knowing the names that must not appear.
+struct Screen<'a> {
+    sight: &'a Sight,
+    hidden: BTreeSet<String>,
+}
+
+impl Sight {
+    pub const FULL: Self = Self { columns: Columns::All, hides_rows: false };
+
+    pub(super) fn of(access: &Access) -> Self {
+        let columns = access.visible_columns();
+        let writes = access.permissions.has_any(Permissions::ALTER);
+        let hides_rows =
+            !writes && !access.cells.is_empty() && !access.whole_columns().has_all(&columns);
+        Self { columns, hides_rows }
+    }
+
+    pub fn is_full(&self) -> bool {
+        *self == Self::FULL
+    }
+
+    pub fn screen_table(&self, table: &mut TableDefinition) {
+        self.screen_version(&TableDefinition::default(), table);
+    }
+
+    /// For `version`, which is or was the definition of the table that is now `current`.
+    pub fn screen_version(&self, current: &TableDefinition, version: &mut TableDefinition) {
+        if self.is_full() {
+            return;
+        }
+        let screen = self.screen(current.columns().iter().chain(version.all_columns()));
+        screen.parameters(&mut version.parameters);
+        screen.text(&mut version.description);
+        screen.columns(&mut version.partition_keys);
+        if let Some(storage) = &mut version.storage {
+            screen.parameters(&mut storage.parameters);
+            screen.layout(Arc::make_mut(&mut storage.layout));
+        }
+        if self.columns != Columns::All {
+            (version.view_original_text, version.view_expanded_text) = (None, None);
+        }
+    }
+
+    pub fn screen_partitions<'a>(
+        &self,
+        table: &TableDefinition,
+        partitions: impl Iterator<Item = &'a mut PartitionDefinition>,
+    ) {
+        if self.is_full() {
+            return;
+        }
+        // Partitions share layouts. Each entry keeps its original alive, so no address is reused.
+        let mut layouts = HashMap::new();
+        let plain = self.screen(table.columns().iter());
+        for partition in partitions {
+            let Some(StorageDescriptor { layout, parameters, .. }) = &mut partition.storage else {
+                plain.parameters(&mut partition.parameters);
+                continue;
+            };
+            let (_, screen, screened) = layouts.entry(Arc::as_ptr(layout)).or_insert_with(|| {
+                let screen =
+                    self.screen(table.columns().iter().chain(layout.columns.iter().flatten()));
+                let mut screened = Layout::clone(layout);
+                screen.layout(&mut screened);
+                (Arc::clone(layout), screen, Arc::new(screened))
+            });
+            *layout = Arc::clone(screened);
+            screen.parameters(parameters);
+            screen.parameters(&mut partition.parameters);
+        }
+    }
+
+    fn screen<'a>(&self, known: impl Iterator<Item = &'a Column>) -> Screen<'_> {
+        let hidden = known.filter(|column| !self.columns.has(&column.name));
+        Screen { sight: self, hidden: hidden.map(|column| column.name.clone()).collect() }
+    }
+}
+
+impl Screen<'_> {
+    fn layout(&self, layout: &mut Layout) {
+        let shows = |name: &String| self.sight.columns.has(&name.to_lowercase());
+        self.columns(&mut layout.columns);
+        if let Some(serde) = &mut layout.serde_info {
+            self.parameters(&mut serde.parameters);
+        }
+        // Part of a bucketing or an order would be a false one, so each goes whole.
+        if layout.bucket_columns.take_if(|names| !names.iter().all(shows)).is_some() {
+            layout.number_of_buckets = 0;
+        }
+        if !layout.sort_columns.iter().all(|order| shows(&order.column)) {
+            layout.sort_columns.clear();
+        }
+        layout.skewed_info.take_if(|skew| {
+            self.sight.hides_rows || !skew.skewed_column_names.iter().flatten().all(shows)
+        });
+    }
+
+    fn columns(&self, columns: &mut Option<Vec<Column>>) {
+        let Some(columns) = columns else { return };
+        columns.retain(|column| self.sight.columns.has(&column.name));
+        for column in columns {
+            self.text(&mut column.comment);
+            self.parameters(&mut column.parameters);
+        }
+    }
+
+    fn parameters(&self, parameters: &mut Option<Properties>) {
+        let Some(parameters) = parameters else { return };
+        parameters.retain(|key, value| {
+            let key = key.to_lowercase();
+            let is_one_of = |starts: &[&str]| starts.iter().any(|start| key.starts_with(start));
+            let gives_columns_away = self.sight.columns != Columns::All
+                && (is_one_of(&SCHEMA_PARAMETERS)
+                    || self.mentions_hidden(&key)
+                    || (self.mentions_hidden(value) && Location::readings(value).is_empty()));
+            !(gives_columns_away || (self.sight.hides_rows && is_one_of(&ROW_PARAMETERS)))
+        });
+    }
+
+    fn text(&self, text: &mut Option<String>) {
+        text.take_if(|text| self.mentions_hidden(text));
+    }
+
+    /// As a whole name: `id` is not mentioned in `order_id` or `valid`.
+    fn mentions_hidden(&self, text: &str) -> bool {
+        let text = text.to_lowercase();
+        let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
+        self.hidden.iter().filter(|name| text.contains(name.as_str())).any(|name| {
+            text.match_indices(name.as_str()).any(|(start, _)| {
+                !text[..start].ends_with(is_in_name)
+                    && !text[start + name.len()..].starts_with(is_in_name)
+            })
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! Which tables and databases point at which locations. Those of a dropped one stay until it is swept.
+
+use lakebinder_model::{Claim, Location, ObjectId, Result};
+
+use crate::codec::encode;
+use crate::sql::params;
+use crate::{Reader, Writer};
+
+impl Reader<'_> {
+    /// Those of one table or database that contain `location`, innermost first.
+    pub fn claims_over(&self, object: ObjectId, location: &Location) -> Result<Vec<Claim>> {
+        let sql = "SELECT body FROM claims WHERE location = ?1 AND object_id = ?2";
+        let runs: Vec<_> = location.and_ancestors().map(|place| params![place, object]).collect();
+        self.sql.all_of_each(sql, &runs, |row| row.record(0))
+    }
+
+    /// All that contain `location` or lie in it.
+    pub fn claims_overlapping(&self, location: &Location) -> Result<Vec<Claim>> {
+        let runs: Vec<_> = location.and_ancestors().map(|place| params![place]).collect();
+        let mut claims =
+            self.sql.all_of_each("SELECT body FROM claims WHERE location = ?1", &runs, |row| {
+                row.record(0)
+            })?;
+        // `0` is the character after `/`.
+        let end = format!("{}0", &location.as_str()[..location.as_str().len() - 1]);
+        let sql = "SELECT body FROM claims WHERE location > ?1 AND location < ?2";
+        claims
+            .extend(self.sql.all(sql, params![location.as_str(), end.as_str()], |row| {
+                row.record::<Claim>(0)
+            })?);
+        Ok(claims)
+    }
+}
+
+impl Writer<'_> {
+    /// Makes other transactions that would check and claim a location wait until this one ends.
+    pub fn hold_claims(&self) -> Result<()> {
+        self.sql.exclude_others("claims")
+    }
+
+    /// Replaces any claim of the same object on the same location.
+    pub fn put_claim(&self, claim: &Claim) -> Result<()> {
+        let sql = "INSERT INTO claims VALUES (?1, ?2, ?3) \
+                   ON CONFLICT (location, object_id) DO UPDATE SET body = excluded.body";
+        self.sql
+            .execute(sql, params![claim.location.as_str(), claim.anchor.object, encode(claim)])
+            .map(drop)
+    }
+
+    /// Removes some claims of an object that is gone, and returns how many.
+    pub(crate) fn sweep_claims(&self, object: ObjectId, most: usize) -> Result<usize> {
+        let sql = "SELECT location FROM claims WHERE object_id = ?1 LIMIT ?2";
+        let places = self.sql.all(sql, params![object, most], |row| Ok(row.text(0)?.to_owned()))?;
+        let runs: Vec<_> = places.iter().map(|place| params![place.as_str(), object]).collect();
+        Ok(self
+            .sql
+            .execute_each("DELETE FROM claims WHERE location = ?1 AND object_id = ?2", &runs)?
+            .len())
+    }
+}

@@ -1,0 +1,47 @@
+//! One number that changes with every change to any policy.
+//!
+//! It is random, not counted: a count would come again after a rollback or a restore, and then
+//! vouch for other policies than before.
+
+use lakebinder_model::Result;
+
+use crate::master_key::random;
+use crate::sql::params;
+use crate::{Reader, Writer, damaged};
+
+pub(crate) const SELECT_STAMP: &str = "SELECT stamp FROM policy_stamp WHERE id = 1";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PolicyStamp(pub(crate) i64);
+
+impl Reader<'_> {
+    /// The first that this transaction saw. Looking up a table sees it at no further cost.
+    pub fn policy_stamp(&self) -> Result<PolicyStamp> {
+        let stamp = self.seen_stamp.get().map_or_else(|| self.latest_policy_stamp(""), Ok)?;
+        self.seen_stamp.set(Some(stamp));
+        Ok(stamp)
+    }
+
+    /// Whether all that was read since [`Self::policy_stamp`] belongs to that stamp.
+    pub fn is_policy_unchanged(&self) -> Result<bool> {
+        Ok(self.is_steady || self.policy_stamp()? == self.latest_policy_stamp("")?)
+    }
+
+    fn latest_policy_stamp(&self, lock: &str) -> Result<PolicyStamp> {
+        let stamp = self.sql.one(&format!("{SELECT_STAMP} {lock}"), params![], |row| row.int(0))?;
+        stamp.map(PolicyStamp).ok_or_else(|| damaged("policy stamp"))
+    }
+}
+
+impl Writer<'_> {
+    /// Starts a change of policy. Other such changes wait until this transaction ends.
+    pub fn renew_policy_stamp(&self) -> Result<()> {
+        let sql = "UPDATE policy_stamp SET stamp = ?1 WHERE id = 1";
+        self.sql.execute(sql, params![i64::from_le_bytes(random()?)]).map(drop)
+    }
+
+    /// Makes changes of policy wait until this transaction ends.
+    pub fn hold_policy(&self) -> Result<()> {
+        self.latest_policy_stamp(self.sql.dialect().share()).map(drop)
+    }
+}

@@ -1,0 +1,195 @@
+//! The small records of accounts, IAM and Lake Formation. Each kind is a map from a key to a record.
+
+use lakebinder_model::*;
+
+use crate::codec::{Stored, encode};
+use crate::sql::{CONTINUE, params};
+use crate::{Page, Reader, Writer};
+
+/// Where a record is or, for a list, what the names of its records start with.
+#[derive(Clone, Debug)]
+pub struct Key<T> {
+    account: i64,
+    name: String,
+    kind: std::marker::PhantomData<T>,
+}
+
+pub trait Record: Stored + Clone {
+    const KIND: &str;
+    fn key(&self) -> Key<Self>;
+}
+
+impl<T> Key<T> {
+    fn new(account: Option<AccountId>, name: impl Into<String>) -> Self {
+        // No stored name has a NUL, and PostgreSQL would not take one.
+        let name = name.into().replace('\0', "\u{fffd}");
+        Self { account: account.map_or(-1, AccountId::number), name, kind: Default::default() }
+    }
+
+    /// Every record of the account or, with `None`, of the deployment.
+    pub fn all(account: Option<AccountId>) -> Self {
+        Self::new(account, "")
+    }
+
+    /// Its place in a list.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// For each kind: its stored name, the function that makes a key, and that function's arguments
+/// for a record. All of this is part of the stored format.
+macro_rules! records {
+    ($($record:ty = $kind:literal, fn $of:ident($($part:ident: $type:ty),*) => ($account:expr, $name:expr),
+       |$it:ident| ($($argument:expr),*);)*) => {$(
+        impl Key<$record> {
+            pub fn $of($($part: $type),*) -> Self {
+                Self::new($account, $name)
+            }
+        }
+
+        impl Record for $record {
+            const KIND: &str = $kind;
+
+            fn key(&self) -> Key<Self> {
+                let $it = self;
+                Key::$of($($argument),*)
+            }
+        }
+    )*};
+}
+
+records! {
+    Account = "account", fn account(id: AccountId) => (None, id.to_string()), |it| (it.id);
+    Organization = "organization", fn organization() => (None, "organization"), |_it| ();
+    AccountRequest = "account request", fn account_request(id: &str) => (None, id), |it| (&it.id);
+    Share = "share",
+        fn share(sender: AccountId, receiver: Option<AccountId>) =>
+            (None, format!("{}/{sender}", receiver.map_or(-1, AccountId::number))),
+        |it| (it.sender, it.receiver);
+
+    Identity = "identity",
+        fn identity(account: AccountId, kind: IdentityKind, name: &str) =>
+            (Some(account), format!("{}/{}", kind.word(), name.to_lowercase())),
+        |it| (it.who.account, it.who.kind, &it.who.name);
+    UserKey = "access key", fn user_key(id: &str) => (None, id), |it| (&it.id);
+    ManagedPolicy = "policy",
+        fn policy(account: Option<AccountId>, name: &str) => (account, name.to_lowercase()),
+        |it| (it.account, &it.name);
+
+    LakeSettings = "lake settings",
+        fn settings(account: AccountId) => (Some(account), "settings"),
+        |it| (it.account);
+    LfTag = "lf-tag",
+        fn tag(account: AccountId, key: &str) => (Some(account), key),
+        |it| (it.account, &it.key);
+    NamedExpression = "lf-tag expression",
+        fn expression(account: AccountId, name: &str) => (Some(account), name),
+        |it| (it.account, &it.name);
+    AssignedTags = "assigned lf-tags",
+        fn assigned_tags(anchor: Anchor) => (Some(anchor.account), path(anchor)),
+        |it| (it.anchor);
+    CellsFilter = "cells filter",
+        fn filter(table: Anchor, made_in: AccountId, name: &str) =>
+            (Some(table.account), format!("{}{made_in}/{name}", path(table))),
+        |it| (it.table, it.made_in, &it.name);
+    Registration = "registration",
+        fn registration(account: AccountId, location: &Location) => (Some(account), location.as_str()),
+        |it| (it.account, &it.place.location);
+}
+
+fn path(anchor: Anchor) -> String {
+    format!("{}/{}/", anchor.database.0, anchor.object.0)
+}
+
+impl Key<Share> {
+    pub fn shares_to(receiver: Option<AccountId>) -> Self {
+        Self::new(None, format!("{}/", receiver.map_or(-1, AccountId::number)))
+    }
+}
+
+impl Key<AssignedTags> {
+    /// Those of a database and of its tables.
+    pub fn assigned_tags_in(database: Anchor) -> Self {
+        Self::new(Some(database.account), format!("{}/", database.database.0))
+    }
+}
+
+impl Key<CellsFilter> {
+    pub fn filters_on(table: Anchor) -> Self {
+        Self::new(Some(table.account), path(table))
+    }
+}
+
+impl Reader<'_> {
+    pub fn record<T: Record>(&self, key: &Key<T>) -> Result<Option<T>> {
+        let sql = "SELECT body FROM records WHERE kind = ?1 AND account = ?2 AND name = ?3";
+        self.sql.one(sql, params![T::KIND, key.account, key.name()], |row| row.record(0))
+    }
+
+    /// Those whose keys start as `start` does, in order of [`Key::name`].
+    pub fn records<T: Record>(
+        &self,
+        start: &Key<T>,
+        after: &str,
+        limit: usize,
+        keep: impl Fn(&T) -> bool,
+    ) -> Result<Page<T>> {
+        let sql = "SELECT name, body FROM records WHERE kind = ?1 AND account = ?2 \
+                   AND name < ?3 AND name > ?4 ORDER BY name LIMIT ?5";
+        let end = format!("{}{}", start.name, char::MAX.to_string().repeat(256));
+        let fixed = params![T::KIND, start.account, end.as_str()];
+        let mut page = Page::new(limit);
+        self.sql.walk(sql, fixed, params![after.max(start.name())], page.wanted(), |row| {
+            let record = row.record(1)?;
+            if keep(&record) { Ok(page.offer(record, row.blob(1)?.len())) } else { CONTINUE }
+        })?;
+        Ok(page)
+    }
+
+    pub fn all_records<T: Record>(
+        &self,
+        start: &Key<T>,
+        keep: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        let (mut all, mut after) = (Vec::new(), Some(String::new()));
+        while let Some(position) = after {
+            let page = self.records(start, &position, 1000, &keep)?;
+            after = page.resume_after().map(|last| last.key().name);
+            all.extend(page.items);
+        }
+        Ok(all)
+    }
+
+    /// Those of every account.
+    pub fn registrations(&self) -> Result<Vec<Registration>> {
+        let sql = "SELECT body FROM records WHERE kind = ?1";
+        self.sql.all(sql, params![Registration::KIND], |row| row.record(0))
+    }
+}
+
+impl Writer<'_> {
+    pub fn put_record<T: Record>(&self, record: &T) -> Result<()> {
+        let sql = "INSERT INTO records VALUES (?1, ?2, ?3, ?4) \
+                   ON CONFLICT (kind, account, name) DO UPDATE SET body = excluded.body";
+        let key = record.key();
+        self.sql.execute(sql, params![T::KIND, key.account, key.name(), encode(record)]).map(drop)
+    }
+
+    pub fn delete_record<T: Record>(&self, record: &T) -> Result<()> {
+        let (sql, key) =
+            ("DELETE FROM records WHERE kind = ?1 AND account = ?2 AND name = ?3", record.key());
+        self.sql.execute(sql, params![T::KIND, key.account, key.name()]).map(drop)
+    }
+
+    /// Removes the LF-Tags and filters of a table or database that is being dropped.
+    pub(crate) fn drop_records_on(&self, anchor: Anchor) -> Result<()> {
+        let sql =
+            "DELETE FROM records WHERE kind = ?1 AND account = ?2 AND name >= ?3 AND name < ?4";
+        // `0` is the character after `/`.
+        let (start, end) = (path(anchor), format!("{}0", path(anchor).trim_end_matches('/')));
+        let runs = [AssignedTags::KIND, CellsFilter::KIND]
+            .map(|kind| params![kind, anchor.account, start.as_str(), end.as_str()]);
+        self.sql.execute_each(sql, &runs).map(drop)
+    }
+}

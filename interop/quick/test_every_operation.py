@@ -1,0 +1,186 @@
+"""Walks the server's own tables of operations, so that a new one cannot skip its check."""
+
+import contextlib
+import json
+import re
+import sqlite3
+from pathlib import Path
+
+from botocore import xform_name
+from botocore.exceptions import ClientError
+
+from governance import ALLOW_ALL, database, policy, principal, table, trust
+from harness.postgres import sql
+from harness.server import ACCOUNT
+
+ROW = re.compile(r"^ +(\w+)(?: or \w+)?: (\w+) =>", re.MULTILINE)
+TABLES = [path.read_text() for path in sorted((Path(__file__).parents[2] / "crates/aws/src").glob("*/operations.rs"))]
+OPERATIONS = [(re.search(r'"(\w+)" in \w+;', text)[1], *row) for text in TABLES for row in ROW.findall(text)]
+
+NEEDS_NO_RIGHT = {"GetCallerIdentity"}
+# As on AWS, Lake Formation has no say in these.
+IAM_ALONE = {
+    *(
+        "CreateConnection",
+        "GetConnection",
+        "GetConnections",
+        "UpdateConnection",
+        "DeleteConnection",
+        "BatchDeleteConnection",
+    ),
+    *("GetDataLakeSettings", "PutDataLakeSettings", "GetDataLakePrincipal"),
+    *("RegisterResource", "DescribeResource", "ListResources", "UpdateResource", "DeregisterResource"),
+}
+# These answer with whatever the caller may see.
+FILTERED = {
+    *("GetDatabases", "SearchTables", "GetUserDefinedFunctions", "ListPermissions", "ListLakeFormationOptIns"),
+    *("ListLFTags", "ListLFTagExpressions", "ListDataCellsFilter", "SearchDatabasesByLFTags", "SearchTablesByLFTags"),
+}
+
+# Everything that the walk aims at has this name.
+IT = "guarded"
+IAM = f"arn:aws:iam::{ACCOUNT}"
+TAGS = [{"TagKey": IT, "TagValues": [IT]}]
+GRANT = {"Principal": principal(f"{IAM}:role/{IT}"), "Resource": table(IT, IT), "Permissions": ["SELECT"]}
+FILTER = {"TableCatalogId": ACCOUNT, "DatabaseName": IT, "TableName": IT, "Name": IT}
+MEMBERS = {
+    **GRANT,
+    "AccountId": ACCOUNT,
+    "AssumeRolePolicyDocument": trust(ACCOUNT),
+    "CatalogId": ACCOUNT,
+    "CreateAccountRequestId": "car-00000000",
+    "AccessKeyId": "A" * 20,
+    "Email": "guarded@example.com",
+    "Expression": TAGS,
+    "LFTags": TAGS,
+    "Pattern": "*",
+    "PolicyArn": f"{IAM}:policy/{IT}",
+    "PolicyDocument": policy(ALLOW_ALL),
+    "ResourceArn": f"arn:aws:s3:::lake/{IT}",
+    "RoleArn": f"{IAM}:role/{IT}",
+    "TableCatalogId": ACCOUNT,
+    "TableData": {**FILTER, "RowFilter": {"AllRowsWildcard": {}}, "ColumnWildcard": {}},
+    "VersionIds": ["0"],
+}
+TABLE_INPUT = {"TableInput": {"Name": IT, "PartitionKeys": [{"Name": IT, "Type": "string"}]}}
+TABLE_ARN = {"ResourceArn": f"arn:aws:glue:us-east-1:{ACCOUNT}:table/{IT}/{IT}"}
+# Optional members that an operation needs all the same.
+MORE = {
+    **dict.fromkeys(["CreateTable", "UpdateTable"], TABLE_INPUT),
+    **dict.fromkeys(["GetTags", "TagResource", "UntagResource"], TABLE_ARN),
+    **dict.fromkeys(
+        ["CreateUserDefinedFunction", "UpdateUserDefinedFunction"], {"FunctionInput": {"FunctionName": IT}}
+    ),
+    **dict.fromkeys(["BatchGrantPermissions", "BatchRevokePermissions"], {"Entries": [{"Id": "1", **GRANT}]}),
+    **dict.fromkeys(
+        ["GetUser", "CreateAccessKey", "ListAccessKeys", "UpdateAccessKey", "DeleteAccessKey"], {"UserName": IT}
+    ),
+    **dict.fromkeys(["GetPolicyVersion", "SetDefaultPolicyVersion", "DeletePolicyVersion"], {"VersionId": "v1"}),
+    "CreatePartition": {"PartitionInput": {"Values": [IT]}},
+    "DeleteTableVersion": {"VersionId": "0"},
+    "DeleteDataCellsFilter": FILTER,
+    "RegisterResource": {"UseServiceLinkedRole": True},
+    "UpdateLFTag": {"TagValuesToAdd": ["more"]},
+}
+COMMANDS = {
+    "CreateAccount": ["account", "create", IT],
+    "ListAccounts": ["account", "list"],
+    "ExplainAccess": ["access", "explain", "root", f"{IT}.{IT}"],
+}
+
+
+def least(shape):
+    match shape.type_name:
+        case "structure":
+            return {name: MEMBERS.get(name) or least(shape.members[name]) for name in shape.required_members}
+        case "list":
+            return [least(shape.member)]
+        case "string":
+            return shape.enum[0] if shape.enum else IT
+    return {"map": {}, "timestamp": 0}[shape.type_name]
+
+
+def attempt(who, service, operation):
+    """Whether it was denied, and the reply as text."""
+    if service == "lakebinder":
+        outcome = who.command(*COMMANDS[operation])
+        return f"not authorized to perform: {service}:{operation}" in outcome.stderr, outcome.stdout
+    client = getattr(who, service)
+    shape = client.meta.service_model.operation_model(operation).input_shape
+    try:
+        reply = getattr(client, xform_name(operation))(**(least(shape) if shape else {}) | MORE.get(operation, {}))
+    except ClientError as error:
+        return error.response["Error"]["Code"].startswith("AccessDenied"), str(error)
+    failures = reply.get("Failures") or reply.get("Errors")
+    return "AccessDeniedException" in str(failures), json.dumps(reply, default=str)
+
+
+def furnish(root):
+    root.govern(AllowFullTableExternalDataAccess=True)
+    root.revoke("IAM_ALLOWED_PRINCIPALS", {"Catalog": {}}, "CREATE_DATABASE")
+    for service, operations in [
+        ("iam", "CreateRole CreateUser CreatePolicy"),
+        ("glue", "CreateDatabase CreateTable UpdateTable CreatePartition CreateUserDefinedFunction CreateConnection"),
+        ("lakeformation", "CreateLFTag CreateLFTagExpression AddLFTagsToResource CreateDataCellsFilter"),
+        ("lakeformation", "GrantPermissions CreateLakeFormationOptIn RegisterResource"),
+    ]:
+        for operation in operations.split():
+            assert "An error occurred" not in attempt(root, service, operation)[1], operation
+    root.tag(database(IT), **{IT: IT})
+
+
+def changes(server):
+    if "--store" in server.command:
+        return sql(server.command[server.command.index("--store") + 1].split("?")[0], "SELECT COUNT(*) FROM changes")
+    with contextlib.closing(sqlite3.connect(server.data / "catalog.sqlite")) as store:
+        return store.execute("SELECT COUNT(*) FROM changes").fetchone()
+
+
+def test_the_walk_finds_every_operation_that_is_documented():
+    page = (Path(__file__).parents[2] / "docs/compatibility.md").read_text()
+    documented = re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)
+    assert sorted(name for _, name, _ in OPERATIONS) == sorted([*documented, *COMMANDS])
+
+
+def test_iam_refuses_every_operation_that_is_not_allowed(root):
+    furnish(root)
+    without_policy, admin = root.role("without_policy"), root.role("admin")
+    root.govern(without_policy, admin)
+    for service, operation, _ in OPERATIONS:
+        only_this = {"Effect": "Deny", "Action": f"{service}:{operation}", "Resource": "*"}
+        root.iam.put_role_policy(RoleName="admin", PolicyName="p", PolicyDocument=policy(ALLOW_ALL, only_this))
+        before = changes(root.server)
+        for who in (without_policy, admin):
+            is_denied, reply = attempt(who, service, operation)
+            assert is_denied == (operation not in NEEDS_NO_RIGHT), (operation, reply)
+            assert service == "lakebinder" or not is_denied or "is not authorized to perform" in reply, reply
+        assert changes(root.server) == before, operation
+
+
+def test_lake_formation_refuses_every_catalog_operation_without_its_grant(root):
+    furnish(root)
+    stranger, reader = root.role("stranger", ALLOW_ALL), root.role("reader", ALLOW_ALL)
+    for resource in (database(IT), {"LFTag": TAGS[0]}, {"LFTagExpression": {"Name": IT}}):
+        root.grant(reader, resource, "DESCRIBE")
+    root.grant(reader, table(IT, IT), "SELECT")
+    governed = [row for row in OPERATIONS if row[0] in ("glue", "lakeformation") and row[1] not in IAM_ALONE]
+    before = changes(root.server)
+    for service, operation, cost in governed:
+        is_denied, reply = attempt(stranger, service, operation)
+        if operation in FILTERED:
+            assert not is_denied and IT not in reply and IT in attempt(root, service, operation)[1], (operation, reply)
+        else:
+            assert is_denied and "not authorized to perform" not in reply, (operation, reply)
+        # Reading everything gives no way to change anything.
+        assert attempt(reader, service, operation)[0] == (cost == "Write"), operation
+    assert changes(root.server) == before
+
+    # The same requests are sound for someone with the rights. What removes things comes last.
+    removes = [row for row in reversed(governed) if re.search("Delete|Re[mv]o", row[1])]
+    removes.sort(
+        key=lambda row: (
+            ["DeleteTable", "DeleteDatabase"].index(row[1]) if row[1] in ("DeleteTable", "DeleteDatabase") else -1
+        )
+    )
+    for service, operation, _ in [row for row in governed if row not in removes] + removes:
+        assert not attempt(root, service, operation)[0], operation
