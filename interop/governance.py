@@ -131,6 +131,8 @@ class Person:
         parameters = {
             "classification": "parquet",
             "numRows": "3",
+            f"max_{card}": "9",
+            "extract": f"/{card}",
             "spark.sql.sources.schema.part.0": '{"fields":[{"name":"credit_car',
             "spark.sql.sources.schema.part.1": 'd_number"}]}',
             "avro.schema.literal": json.dumps({"fields": [{"name": card}]}),

@@ -28,6 +28,7 @@ def test_accounts_are_made_and_listed_by_the_first_account(root):
         "012345678901  data science  no",
     ]
     assert "already exists" in failure(root.command("account", "create", "twin", "--id", "012345678901"))
+    assert "012345678901" in failure(root.command("account", "create", "data science"))
     assert "printable" in failure(root.command("account", "create", "a\x1b[2J"))
     assert "first account" in failure(root.assume(role).command("account", "list"))
     assert "AWS_ENDPOINT_URL is not set" in failure(root.command("account", "list", AWS_ENDPOINT_URL=""))
@@ -53,7 +54,7 @@ def test_explain_names_the_policy_grant_or_tag_behind_each_right(lake):
     allowed, why = explain(lake, "role/analyst")
     assert allowed == ["DESCRIBE", "SELECT", "READ FILES"]
     assert f"the grant of SELECT on columns email of sales.customers to {role.arn}" in why
-    assert "zone=gold to " in why and "gives nothing: the table's LF-Tag zone has no such value" in why
+    assert "zone=gold to " in why and "gives nothing by itself: the table's LF-Tag zone has no such value" in why
 
     lake.tag(table("sales", "customers"), zone="gold")
     allowed, why = explain(lake, role.arn)

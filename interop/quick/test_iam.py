@@ -113,6 +113,10 @@ def test_managed_policies_follow_their_default_version(root):
     assert (listed[built_in], listed[arn], listed["arn:aws:iam::aws:policy/AmazonAthenaFullAccess"]) == (1, 0, 0)
     with refused("AccessDenied", "built-in", 403):
         root.iam.delete_policy(PolicyArn=built_in)
+    reader = root.assume(role.arn, PolicyArns=[{"arn": "arn:aws:iam::aws:policy/ReadOnlyAccess"}])
+    reader.glue.get_database(Name="d")
+    with denied():
+        reader.glue.get_connections()
     with refused("NoSuchEntity", "Imaginary", 404):
         root.iam.attach_role_policy(RoleName="job", PolicyArn="arn:aws:iam::aws:policy/Imaginary")
 

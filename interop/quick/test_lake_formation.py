@@ -258,6 +258,10 @@ def test_bad_input_names_its_cause_and_changes_nothing(lake):
             lake.filter("sales", "customers", "f", rows)
     with refused("InvalidInputException", "Invalid principal"):
         lake.govern(role, f"{role.arn}x")
+    with refused("InvalidInputException", "neither the caller's"):
+        own = table("sales", "customers", CatalogId=ACCOUNT)
+        lake.lakeformation.list_permissions(CatalogId="999999999999", Resource=own)
+    assert listed(lake, CatalogId="999999999999") == []
     assert listed(lake) == before and lake.lakeformation.list_data_cells_filter()["DataCellsFilters"] == []
     assert lake.lakeformation.get_data_lake_settings()["DataLakeSettings"]["DataLakeAdmins"] == []
 
@@ -343,6 +347,9 @@ def test_a_tag_can_be_delegated_without_opening_what_others_tagged(lake):
         steward.lakeformation.update_lf_tag_expression(Name="e", Expression=theirs)
     with denied("grant option", 403):
         steward.grant(steward, tagged("TABLE", theirs="a"), "SELECT")
+    make_table(lake.glue, "own")
+    with denied("inherit its tags", 403):
+        steward.tag(database("own"), mine="a")
 
 
 def test_a_trusted_engine_gets_a_condition_for_each_cell(lake):

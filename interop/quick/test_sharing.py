@@ -267,3 +267,18 @@ def test_a_consumer_narrows_what_it_received_by_tag_or_filter(lake):
     assert (
         len(admin.lakeformation.list_permissions(Principal=principal(by_filter))["PrincipalResourcePermissions"]) == 2
     )
+
+
+def test_a_consumers_admin_can_always_find_and_revoke_what_it_granted_on(lake):
+    admin = lake.new_account("consumer")
+    reader, shared = admin.role("reader", ALLOW_ALL), lake.filter("sales", "customers", "f", "region = 'eu'")
+    lake.grant(admin.account, shared, "SELECT", grantable=True)
+    accept(admin)
+    admin.grant(reader, shared, "SELECT")
+    admin.filter("sales", "customers", "f", catalog=ACCOUNT)
+    lake.revoke(admin.account, shared, "SELECT")
+    (resting,) = admin.lakeformation.list_permissions(Principal=principal(reader))["PrincipalResourcePermissions"]
+    admin.revoke(reader, resting["Resource"], "SELECT")
+    lake.grant(admin.account, shared, "SELECT", grantable=True)
+    with denied():
+        reader.glue.get_table(**NAMED)

@@ -63,6 +63,15 @@ impl Catalog {
     pub fn create_account(&self, caller: &Caller, new: &NewAccount) -> Result<(Account, String)> {
         self.govern(caller, None, |scope, tx| {
             scope.require_manager()?;
+            // An account cannot be closed, so running a script twice must not make a second.
+            if let Some(twin) =
+                tx.all_records(&Key::<Account>::all(None), |other| other.name == new.name)?.first()
+            {
+                return Err(Error::already_exists(format!(
+                    "An account of this name already exists: {}.",
+                    twin.id
+                )));
+            }
             let (account, role_arn) = scope.found_account(tx, new)?;
             let change = scope.change_of(Action::Create, Subject::Account, account.id);
             Ok(((account, role_arn), change))

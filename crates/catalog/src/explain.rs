@@ -233,7 +233,7 @@ impl Scope<'_> {
         visible: &Columns,
     ) -> Result<Vec<String>> {
         let note = |grant: &Grant, why: &str| {
-            format!("{} gives nothing: {why}", grant_words(grant, located, visible))
+            format!("{} gives nothing by itself: {why}", grant_words(grant, located, visible))
         };
         let mut notes = Vec::new();
         for (grant, reason) in reasons {

@@ -2,12 +2,14 @@
 
 #![allow(clippy::disallowed_methods)]
 
+use lakebinder_model::filter::PartitionFilter;
 use lakebinder_model::{
-    Account, AccountId, Anchor, Claim, Database, Location, Permissions, Result, Timestamp, Warrant,
+    Account, AccountId, Anchor, Claim, Database, Location, Permissions, Result, Segment, Timestamp,
+    Warrant,
 };
-use lakebinder_store::{Key, Page, Store, TableRecord, Writer};
+use lakebinder_store::{Key, Page, PartitionQuery, Store, TableRecord, Writer};
 
-use crate::files::{put_claims, resolve, table_locations};
+use crate::files::{partition_locations, put_claims, resolve, table_locations};
 use crate::lake_formation::defaults::{open_catalog, open_object, table_defaults};
 
 pub(crate) fn found_first_account(store: &Store) -> Result<()> {
@@ -54,8 +56,25 @@ fn adopt_database(tx: &Writer<'_>, owner: AccountId, database: &Database) -> Res
         tx.tables(database, None, last.map_or("", |it| it.name.as_str()), wanted, |_| true)
     };
     let adopt_table = |table: &TableRecord| {
-        adopt(Anchor::of_table(table), defaults, Vec::from_iter(table_locations(&table.definition)))
-            .map(|()| None)
+        let own = table_locations(&table.definition);
+        let mut query = PartitionQuery {
+            filter: &PartitionFilter::EVERYTHING,
+            segment: Segment::default(),
+            after: None,
+            limit: 1000,
+        };
+        loop {
+            let (partitions, cursor) = tx.partitions(table, &query)?;
+            let outside = partitions
+                .iter()
+                .flat_map(|partition| partition_locations(&partition.definition, &own));
+            adopt(Anchor::of_table(table), Permissions::NONE, outside.collect())?;
+            query.after = cursor;
+            if query.after.is_none() {
+                return adopt(Anchor::of_table(table), defaults, Vec::from_iter(own))
+                    .map(|()| None);
+            }
+        }
     };
     Page::<()>::gather(1, next, adopt_table).map(drop)
 }

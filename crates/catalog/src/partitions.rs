@@ -35,7 +35,7 @@ impl Catalog {
         self.write(caller, at.database.catalog, |scope, tx| {
             let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
             new.iter().try_for_each(|partition| check_value_count(&table, &partition.values))?;
-            let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table)?);
+            let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
             let check = |new: &PartitionDefinition| {
                 item_outcome(indexed.check(&new.values).and_then(|()| places.check(tx, None, new)))
             };
@@ -131,7 +131,7 @@ impl Catalog {
         let updates = &*updates;
         self.write(caller, at.database.catalog, |scope, tx| {
             let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
-            let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table)?);
+            let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
             let update = |(values, new): &(Vec<String>, PartitionDefinition)| {
                 let old = existing_partition(tx, &table, values)?;
                 if new.values != *values {

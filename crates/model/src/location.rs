@@ -28,14 +28,18 @@ impl Location {
         })
     }
 
-    /// Every place that some reader could take `text` to mean: as it stands, then with its
-    /// escapes decoded. None if it is of another kind, such as `hdfs://`.
+    /// Every place that some reader could take `text` to mean: as it stands, then with its escapes
+    /// decoded, and as a pattern. None if it is of another kind, such as `hdfs://`.
     pub fn readings(text: &str) -> Vec<Self> {
         let mut readings = Vec::from_iter(Self::read(text));
         if text.contains('%') {
             readings.extend(Self::read(&percent_decode_str(text).decode_utf8_lossy()));
-            readings.dedup();
         }
+        // Engines expand wildcards, and URL parsers stop at `?` and `#`.
+        if let Some((fixed, _)) = text.split_once(['*', '?', '{', '[', '#']) {
+            readings.extend(fixed.rfind('/').and_then(|slash| Self::read(&fixed[..=slash]).ok()));
+        }
+        readings.dedup();
         readings
     }
 

@@ -6,6 +6,8 @@ use crate::codec::encode;
 use crate::sql::params;
 use crate::{Reader, Writer};
 
+const DELETE: &str = "DELETE FROM claims WHERE location = ?1 AND object_id = ?2";
+
 impl Reader<'_> {
     /// Those of one table or database that contain `location`, innermost first.
     pub fn claims_over(&self, object: ObjectId, location: &Location) -> Result<Vec<Claim>> {
@@ -47,14 +49,15 @@ impl Writer<'_> {
             .map(drop)
     }
 
+    pub fn delete_claim(&self, object: ObjectId, location: &Location) -> Result<()> {
+        self.sql.execute(DELETE, params![location.as_str(), object]).map(drop)
+    }
+
     /// Removes some claims of an object that is gone, and returns how many.
     pub(crate) fn sweep_claims(&self, object: ObjectId, most: usize) -> Result<usize> {
         let sql = "SELECT location FROM claims WHERE object_id = ?1 LIMIT ?2";
         let places = self.sql.all(sql, params![object, most], |row| Ok(row.text(0)?.to_owned()))?;
         let runs: Vec<_> = places.iter().map(|place| params![place.as_str(), object]).collect();
-        Ok(self
-            .sql
-            .execute_each("DELETE FROM claims WHERE location = ?1 AND object_id = ?2", &runs)?
-            .len())
+        Ok(self.sql.execute_each(DELETE, &runs)?.len())
     }
 }

@@ -10,7 +10,7 @@ pub(super) fn add(
     caller: &Caller,
     request: wire::AddLFTagsToResourceRequest,
 ) -> Result<wire::AddLFTagsToResourceResponse> {
-    let resource = resource::parse(&request.resource, request.catalog_id.as_deref())?;
+    let resource = resource::parse(&request.resource, request.catalog_id.as_deref(), caller)?;
     Ok(wire::AddLFTagsToResourceResponse {
         failures: Some(batch(
             catalog,
@@ -27,7 +27,7 @@ pub(super) fn remove(
     caller: &Caller,
     request: wire::RemoveLFTagsFromResourceRequest,
 ) -> Result<wire::RemoveLFTagsFromResourceResponse> {
-    let resource = resource::parse(&request.resource, request.catalog_id.as_deref())?;
+    let resource = resource::parse(&request.resource, request.catalog_id.as_deref(), caller)?;
     Ok(wire::RemoveLFTagsFromResourceResponse {
         failures: Some(batch(
             catalog,
@@ -44,7 +44,7 @@ pub(super) fn get(
     caller: &Caller,
     request: wire::GetResourceLFTagsRequest,
 ) -> Result<wire::GetResourceLFTagsResponse> {
-    let resource = resource::parse(&request.resource, request.catalog_id.as_deref())?;
+    let resource = resource::parse(&request.resource, request.catalog_id.as_deref(), caller)?;
     let tags = render(catalog.get_resource_lf_tags(
         caller,
         &resource,

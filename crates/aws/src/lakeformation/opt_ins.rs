@@ -9,7 +9,11 @@ pub(super) fn create(
     request: wire::CreateLakeFormationOptInRequest,
 ) -> Result<Done> {
     catalog
-        .opt_in(caller, &grantee(&request.principal)?, &resource::parse(&request.resource, None)?)
+        .opt_in(
+            caller,
+            &grantee(&request.principal)?,
+            &resource::parse(&request.resource, None, caller)?,
+        )
         .map(|()| Done {})
 }
 
@@ -19,7 +23,11 @@ pub(super) fn delete(
     request: wire::DeleteLakeFormationOptInRequest,
 ) -> Result<Done> {
     catalog
-        .opt_out(caller, &grantee(&request.principal)?, &resource::parse(&request.resource, None)?)
+        .opt_out(
+            caller,
+            &grantee(&request.principal)?,
+            &resource::parse(&request.resource, None, caller)?,
+        )
         .map(|()| Done {})
 }
 
@@ -30,7 +38,10 @@ pub(super) fn list(
 ) -> Result<wire::ListLakeFormationOptInsResponse> {
     let filter = GrantFilter {
         grantee: request.principal.as_ref().map(grantee).transpose()?,
-        resource: request.resource.map(|given| resource::parse(&given, None)).transpose()?,
+        resource: request
+            .resource
+            .map(|given| resource::parse(&given, None, caller))
+            .transpose()?,
         opt_ins: true,
         ..GrantFilter::default()
     };

@@ -25,6 +25,7 @@ pub(super) fn grant(
     only(catalog.grant(
         caller,
         &[parse(
+            caller,
             catalog_id.as_deref(),
             &principal,
             &resource,
@@ -51,6 +52,7 @@ pub(super) fn revoke(
     only(catalog.revoke(
         caller,
         &[parse(
+            caller,
             catalog_id.as_deref(),
             &principal,
             &resource,
@@ -102,7 +104,7 @@ pub(super) fn list(
         grantee: request.principal.as_ref().map(grantee).transpose()?,
         resource: request
             .resource
-            .map(|given| resource::parse(&given, request.catalog_id.as_deref()))
+            .map(|given| resource::parse(&given, request.catalog_id.as_deref(), caller))
             .transpose()?,
         kind: request.resource_type.as_deref().map(kind).transpose()?,
         with_filters: match request.include_related.map(|text| text.to_ascii_uppercase()).as_deref()
@@ -138,6 +140,7 @@ fn batch(
             required(entry.resource.as_ref(), "Resource")?,
         );
         parse(
+            caller,
             catalog_id.as_deref(),
             principal,
             resource,
@@ -152,6 +155,7 @@ fn batch(
 }
 
 fn parse(
+    caller: &Caller,
     catalog_id: Option<&str>,
     principal: &wire::DataLakePrincipal,
     given: &wire::Resource,
@@ -160,7 +164,7 @@ fn parse(
 ) -> Result<GrantRequest> {
     Ok(GrantRequest {
         grantee: grantee(principal)?,
-        resource: resource::parse(given, catalog_id)?,
+        resource: resource::parse(given, catalog_id, caller)?,
         permissions: Permissions::parse(permissions)?,
         grantable: Permissions::parse(grantable.iter().flatten())?,
     })

@@ -1,7 +1,7 @@
 //! The `Resource` union, both ways.
 
 use lakebinder_model::{
-    AccountId, ColumnChoice, Error, LakeResource, Location, Name, Result, SpelledLocation,
+    AccountId, Caller, ColumnChoice, Error, LakeResource, Location, Name, Result, SpelledLocation,
     TagExpression, TagSelector, TaggedKind, Target,
 };
 
@@ -14,7 +14,20 @@ const ALL_TABLES: &str = "ALL_TABLES";
 pub(super) fn parse(
     resource: &wire::Resource,
     request_catalog: Option<&str>,
+    caller: &Caller,
 ) -> Result<LakeResource> {
+    let parsed = parse_union(resource, request_catalog)?;
+    match catalog_id(request_catalog)? {
+        Some(other) if other != caller.account() && Some(other) != parsed.catalog => {
+            Err(Error::invalid(format!(
+                "CatalogId {other} is neither the caller's nor the resource's."
+            )))
+        }
+        _ => Ok(parsed),
+    }
+}
+
+fn parse_union(resource: &wire::Resource, request_catalog: Option<&str>) -> Result<LakeResource> {
     let at =
         |catalog: &Option<String>, database: Option<&String>, table: Option<&String>, target| {
             let name = |name: Option<&String>| name.map(|name| Name::parse(name)).transpose();

@@ -156,6 +156,27 @@ impl Scope<'_> {
         Ok(Rights::of(actor, &account, Subject::AllTables(&facts)).has(Permissions::DESCRIBE))
     }
 
+    /// Whether `test` holds for the caller's rights on every table of `database`, seen or not.
+    pub fn has_on_every_table(
+        &self,
+        database: &Database,
+        test: impl Fn(&Rights) -> bool,
+    ) -> Result<bool> {
+        let next = |last: Option<&TableRecord>, wanted| {
+            self.tx.tables(
+                database,
+                None,
+                last.map_or("", |last| last.name.as_str()),
+                wanted,
+                |_| true,
+            )
+        };
+        let failing = Page::gather(1, next, |table| {
+            Ok((!test(&*self.table_rights(table)?)).then_some(((), 0)))
+        })?;
+        Ok(failing.items.is_empty())
+    }
+
     /// A few tables among which are all that the caller may see, or `None` if it could be any.
     pub fn table_candidates(&self, database: &Database) -> Result<Option<HashSet<ObjectId>>> {
         if self.sees_all_tables(database)? {

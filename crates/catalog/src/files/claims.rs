@@ -10,7 +10,7 @@ use lakebinder_model::{
     Result, Table, Warrant,
 };
 use lakebinder_policy::lake::{Actor, Rank, Rights, Subject};
-use lakebinder_store::Writer;
+use lakebinder_store::{TableRecord, Writer};
 
 use super::FileAction;
 use super::places::{Standing, resolve};
@@ -30,8 +30,8 @@ pub(super) enum Leave {
 pub(crate) struct PartitionClaims<'a> {
     scope: Scope<'a>,
     anchor: Anchor,
-    /// Where the table itself points. `None` if no place is governed.
-    own: Option<BTreeSet<Location>>,
+    /// Where the table itself points.
+    own: BTreeSet<Location>,
 }
 
 impl<'a> Scope<'a> {
@@ -53,15 +53,38 @@ impl<'a> Scope<'a> {
         put_claims(tx, self.checked_claims(tx, Anchor::of_database(new), added)?)
     }
 
-    pub fn claim_for_table(&self, tx: &Writer<'_>, old: Option<&Table>, new: &Table) -> Result<()> {
+    pub fn claim_for_table(
+        &self,
+        tx: &Writer<'_>,
+        old: Option<&TableRecord>,
+        new: &Table,
+    ) -> Result<()> {
+        let (anchor, now) = (Anchor::of_table(new), table_locations(&new.definition));
         let before = old.map(|old| table_locations(&old.definition)).unwrap_or_default();
-        let added = &table_locations(&new.definition) - &before;
-        put_claims(tx, self.checked_claims(tx, Anchor::of_table(new), added)?)
+        put_claims(tx, self.checked_claims(tx, anchor, &now - &before)?)?;
+        // A table that was put on its parent folder by mistake must not hold that folder for ever.
+        let narrowed: Vec<_> = before
+            .difference(&now)
+            .filter(|outer| now.iter().any(|inner| outer.contains(inner)))
+            .collect();
+        if let Some(old) = old.filter(|_| !narrowed.is_empty())
+            && self.table_rights(old)?.held.is_unrestricted()
+            && !tx.has_partitions(old)?
+        {
+            narrowed
+                .into_iter()
+                .filter_map(|place| resolve(place).ok())
+                .try_for_each(|place| tx.delete_claim(old.id, &place))?;
+        }
+        Ok(())
     }
 
-    pub fn partition_claims(&self, table: &Table) -> Result<PartitionClaims<'a>> {
-        let own = self.governs_any_place()?.then(|| table_locations(&table.definition));
-        Ok(PartitionClaims { scope: *self, anchor: Anchor::of_table(table), own })
+    pub fn partition_claims(&self, table: &Table) -> PartitionClaims<'a> {
+        PartitionClaims {
+            scope: *self,
+            anchor: Anchor::of_table(table),
+            own: table_locations(&table.definition),
+        }
     }
 
     fn checked_claims(
@@ -146,7 +169,7 @@ impl<'a> Scope<'a> {
             for other in self.claims_of_others(Some(anchor), location, owner)? {
                 leave = leave.min(self.leave_on(actor, &other, owner)?);
                 if leave == Leave::None {
-                    return Err(overlap(location));
+                    return Err(self.overlap(location, &other)?);
                 }
             }
         }
@@ -240,9 +263,25 @@ impl<'a> Scope<'a> {
         Ok(claims)
     }
 
+    /// Names the other table only to someone who may see it.
+    pub(super) fn overlap(&self, location: &Location, other: &Claim) -> Result<Error> {
+        let name = match self.locate_anchor(other.anchor)? {
+            Some(Located::Table(table)) if self.table_rights(&table)?.is_visible() => {
+                format!(" ({}.{})", table.database, table.name)
+            }
+            _ => String::new(),
+        };
+        Ok(Error::denied(format!(
+            "Insufficient Lake Formation permission(s) on {location}: it overlaps the location of another table{name}, \
+             which takes SELECT on all columns and rows of that table."
+        )))
+    }
+
     pub(super) fn leave_on(&self, actor: &Actor, claim: &Claim, owner: AccountId) -> Result<Leave> {
-        let is_guests = claim.anchor.account != owner && actor.rank_in(owner) >= Rank::Admin;
-        let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)?.filter(|_| !is_guests)
+        // Nobody can keep the owner's administrators out of a place just by pointing at it.
+        let gives_way = (claim.anchor.account != owner || claim.warrant.is_none())
+            && actor.rank_in(owner) >= Rank::Admin;
+        let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)?.filter(|_| !gives_way)
         else {
             return Ok(Leave::Write);
         };
@@ -264,26 +303,15 @@ impl Standing {
 }
 
 impl PartitionClaims<'_> {
-    /// The claims for those governed places of `new` that neither its table nor `old` points at.
+    /// The claims for those places of `new` that neither its table nor `old` points at.
     pub fn check(
         &self,
         tx: &Writer<'_>,
         old: Option<&PartitionDefinition>,
         new: &PartitionDefinition,
     ) -> Result<Vec<Claim>> {
-        let Some(own) = &self.own else { return Ok(Vec::new()) };
-        let mut outside = BTreeSet::new();
-        for location in
-            &partition_locations(new) - &old.map(partition_locations).unwrap_or_default()
-        {
-            if !own.iter().any(|own| own.contains(&location))
-                && let Ok(real) = resolve(&location)
-                && self.scope.standing_of(&real, self.anchor.account)?.is_governed()
-            {
-                outside.insert(location);
-            }
-        }
-        self.scope.checked_claims(tx, self.anchor, outside)
+        let before = old.map(|old| partition_locations(old, &self.own)).unwrap_or_default();
+        self.scope.checked_claims(tx, self.anchor, &partition_locations(new, &self.own) - &before)
     }
 }
 
@@ -291,12 +319,4 @@ pub(crate) fn put_claims(tx: &Writer<'_>, claims: Vec<Claim>) -> Result<()> {
     claims
         .into_iter()
         .try_for_each(|claim| tx.put_claim(&Claim { number: tx.new_object_id()?.0, ..claim }))
-}
-
-/// Names no table, since the caller may not be allowed to see it.
-pub(super) fn overlap(location: &Location) -> Error {
-    Error::denied(format!(
-        "Insufficient Lake Formation permission(s) on {location}: it overlaps the location of another table, \
-         which takes SELECT on all columns and rows of that table."
-    ))
 }

@@ -12,4 +12,4 @@ pub(crate) use claims::put_claims;
 pub use permit::{FileAction, Permit};
 pub use places::LakeRoot;
 pub(crate) use places::{Roots, resolve};
-pub(crate) use pointers::table_locations;
+pub(crate) use pointers::{partition_locations, table_locations};

@@ -6,7 +6,7 @@ use lakebinder_model::{
 use lakebinder_policy::iam::{Decision, Key, Resource};
 use lakebinder_policy::lake::Rights;
 
-use super::claims::{Leave, overlap};
+use super::claims::Leave;
 use super::places::resolve;
 use crate::Catalog;
 use crate::access::{Ask, insufficient};
@@ -196,7 +196,7 @@ impl Scope<'_> {
                 continue;
             }
             if other.location.contains(location) {
-                return Err(overlap(location));
+                return Err(self.overlap(location, &other)?);
             }
             closed.push(other.location);
         }

@@ -96,11 +96,6 @@ impl Scope<'_> {
         Ok(Standing { owner, is_under_root: root_owner.is_some(), registration })
     }
 
-    /// Whether there is any root or registration at all.
-    pub(super) fn governs_any_place(&self) -> Result<bool> {
-        Ok(!self.catalog.roots.0.is_empty() || !self.registrations()?.0.is_empty())
-    }
-
     /// The registration that governs `text` for the objects of `account`.
     pub fn registration_over(
         &self,

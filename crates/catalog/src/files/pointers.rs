@@ -26,8 +26,14 @@ pub(crate) fn table_locations(table: &TableDefinition) -> BTreeSet<Location> {
     outermost(in_definition(&table.storage, &table.parameters))
 }
 
-pub(super) fn partition_locations(partition: &PartitionDefinition) -> BTreeSet<Location> {
-    outermost(in_definition(&partition.storage, &partition.parameters))
+/// Those that lie outside all of its table's.
+pub(crate) fn partition_locations(
+    partition: &PartitionDefinition,
+    of_table: &BTreeSet<Location>,
+) -> BTreeSet<Location> {
+    let mut locations = outermost(in_definition(&partition.storage, &partition.parameters));
+    locations.retain(|location| !of_table.iter().any(|own| own.contains(location)));
+    locations
 }
 
 fn in_definition<'a>(

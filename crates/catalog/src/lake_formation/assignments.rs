@@ -4,7 +4,7 @@ use lakebinder_model::{
     AccountId, Action, AssignedTags, Caller, ColumnChoice, Error, LakeResource, Permissions,
     Properties, Result, Subject, Table, Target,
 };
-use lakebinder_policy::lake::{self, EffectiveTags};
+use lakebinder_policy::lake::{self, EffectiveTags, Rank, Rights};
 use lakebinder_store::{Key, Writer};
 
 use super::authority::valid_permissions;
@@ -97,6 +97,15 @@ impl Catalog {
             let whole = if located.table().is_some() { Target::Table } else { Target::Database };
             if !scope.passable(&located, &whole)?.has_all(valid_permissions(&located, &whole) - Permissions::ALL) {
                 return Err(Error::denied("Insufficient Lake Formation permission(s): tagging takes every permission on the resource, with the grant option."));
+            }
+            let may_pass_all = |rights: &Rights| {
+                rights.passable.is_unrestricted() && rights.passable.permissions.has_all(Permissions::OF_TABLE - Permissions::ALL)
+            };
+            if let Located::Database(database) = &located
+                && scope.rank()? < Rank::Admin
+                && !scope.has_on_every_table(database, may_pass_all)?
+            {
+                return Err(Error::denied("Insufficient Lake Formation permission(s): a database's tables inherit its tags, so tagging it takes every permission on each of them too."));
             }
             let mut assigned = scope.assigned_tags(located.anchor())?;
             let mut one = |pair: &TagPair| {

@@ -155,7 +155,8 @@ impl Scope<'_> {
         // Terraform repeats a revoke until it hears this.
         let nothing = || {
             Error::invalid(format!(
-                "No permissions revoked. Grantee has no such permissions on this resource: {grantee}."
+                "No permissions revoked. Grantee has no such grant on this resource: {grantee}. A right that comes \
+                 from ALL, or from a wider grant, ends only when that is revoked; ListPermissions shows them."
             ))
         };
         has_changed.then_some(()).ok_or_else(nothing)
@@ -273,9 +274,11 @@ impl Scope<'_> {
 fn check_valid(located: &Located, target: &Target, permissions: Permissions) -> Result<()> {
     match valid_permissions(located, target) {
         valid if valid.has_all(permissions) => Ok(()),
+        _ if located.is_link() => Err(Error::invalid(
+            "A resource link takes only DESCRIBE and DROP, on itself. Grant anything else on its target.",
+        )),
         valid => Err(Error::invalid(format!(
-            "Permissions modification is invalid: this {} takes [{valid}], not {}.",
-            if located.is_link() { "resource link" } else { "resource" },
+            "Permissions modification is invalid: this resource takes [{valid}], not {}.",
             permissions - valid
         ))),
     }
@@ -320,6 +323,10 @@ fn split(held: &Target, revoked: &Target) -> Option<(Target, Option<Target>)> {
     };
     match (held, revoked) {
         _ if held == revoked => Some((held.clone(), None)),
+        // The owner and a receiver can each have a filter of one name.
+        (Target::Filter(_, own), Target::Filter(_, named)) if own == named => {
+            Some((held.clone(), None))
+        }
         (Target::Columns(_), Target::Columns(all)) if *all == ColumnChoice::ALL => {
             Some((held.clone(), None))
         }

@@ -83,6 +83,7 @@ impl Catalog {
             };
             let show = |grant: &Grant| {
                 let is_wanted = grant.is_opt_in == filter.opt_ins
+                    && (scope.account == caller.account() || scope.account == grant.anchor.account)
                     && filter.kind.is_none_or(|kind| kind.takes(&grant.target))
                     && target
                         .as_ref()
@@ -201,11 +202,16 @@ impl Scope<'_> {
                 || self.account_facts(actor, owner)?.is_share_accepted;
             is_own && is_shared
         };
-        if !is_in_view || !self.sees(located)? {
+        // What was passed on outlives the share, so those who may tidy it up must be able to find it.
+        let (is_seen, is_overseen) =
+            (self.sees(located)?, grant.granted_in == actor.account && actor.rank > Rank::Member);
+        if !is_in_view || !(is_seen || is_overseen) {
             return Ok(None);
         }
         let mut target = grant.target.clone();
-        if let (Some(table), Target::Columns(choice)) = (located.table(), &mut target) {
+        if let (Some(table), Target::Columns(choice), true) =
+            (located.table(), &mut target, is_seen)
+        {
             *choice = screened_choice(choice, &self.table_rights(table)?.sight.columns);
         }
         let share = if grant.granted_in == owner && grant.grantee.lies_outside(owner) {
@@ -238,6 +244,7 @@ fn is_on(grant: &Grant, asked: &Target, with_filters: bool) -> bool {
             true
         }
         (Target::Filter(..), Target::Table) => with_filters,
+        (Target::Filter(_, own), Target::Filter(_, asked)) => own == asked,
         (Target::Tag(key, values), Target::Tag(asked_key, asked)) => {
             key == asked_key && !values.is_disjoint(asked)
         }

@@ -188,6 +188,8 @@ fn no_part_of_a_definition_can_point_at_a_sibling() {
         "s3://lake",
         "s3://lake/sales/t10/../t1",
         "s3://lake/sales/t10/..%2Ft1",
+        "s3://lake/sales/t*",
+        "s3://lake/sales/t1#x",
     ] {
         assert_denied(lake.point(maker, "twin", text), "overlaps");
         assert_denied(
@@ -322,4 +324,42 @@ fn a_symbolic_link_counts_as_the_place_that_it_leads_to() {
             .message()
             .contains("cannot be followed")
     );
+}
+
+#[test]
+fn a_partition_outside_its_table_is_claimed_also_before_any_place_is_governed() {
+    let lake = lake_with(None);
+    let maker = &lake.add_maker("maker", WITHOUT_S3);
+    lake.point(&lake.root, "pay", "s3://later/pay").unwrap();
+    let storage = Some(StorageDescriptor {
+        location: Some("s3://later/archive/1".into()),
+        ..Default::default()
+    });
+    only(lake.create_partitions(
+        &lake.root,
+        &at("pay"),
+        &mut [PartitionDefinition { storage, ..partition(row([1])) }],
+    ))
+    .unwrap();
+    lake.register(&lake.root, "s3://later").unwrap();
+    lake.let_point(maker, "s3://later");
+    assert_denied(lake.point(maker, "twin", "s3://later/archive"), "another table, which");
+}
+
+#[test]
+fn a_claim_that_is_too_wide_can_be_got_rid_of() {
+    let lake = lake_with(None);
+    let [squatter, maker, admin] =
+        ["squatter", "maker", "admin"].map(|name| lake.add_maker(name, WITHOUT_S3));
+    lake.close(&lake.root, &[&admin]);
+    lake.point(&squatter, "wide", "s3://lake/raw").unwrap();
+    lake.point(&admin, "admins", "s3://lake/raw/admins").unwrap();
+    lake.give(&maker, &lake.on_table("wide"), Permissions::DESCRIBE);
+    assert_denied(lake.point(&maker, "mine", "s3://lake/raw/mine"), "another table (sales.wide)");
+    let narrower = TableUpdate {
+        definition: with_columns(&["a"], "s3://lake/raw/wide"),
+        ..Default::default()
+    };
+    lake.update_table(&squatter, &at("wide"), narrower).unwrap();
+    lake.point(&maker, "mine", "s3://lake/raw/mine").unwrap();
 }

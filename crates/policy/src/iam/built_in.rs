@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 use lakebinder_model::{ManagedPolicy, ObjectId, PolicyVersion, Properties, Timestamp};
 use serde_json::{Value, json};
 
-const GLUE_READS: &str = "glue:Get* glue:BatchGet* glue:List* glue:SearchTables";
+/// Not connections, which hold passwords.
+const GLUE_READS: &str = "glue:GetDatabase* glue:GetTable* glue:GetPartition* glue:GetUserDefinedFunction* \
+                          glue:GetCrawler* glue:GetClassifier* glue:BatchGet* glue:List* glue:SearchTables";
 const IAM_READS: &str = "iam:Get* iam:List*";
 const S3_READS: &str = "s3:Get* s3:List*";
 const S3_FILES: &str = "s3:GetObject s3:PutObject s3:DeleteObject s3:AbortMultipartUpload";

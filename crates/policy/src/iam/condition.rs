@@ -63,6 +63,11 @@ impl Condition {
             "Bool" => drop(truths()?),
             _ => {}
         }
+        let is_arn =
+            |value: &&String| ["arn:", "*", "${"].iter().any(|start| value.starts_with(start));
+        if let Some(value) = values.iter().find(|value| syntax == Syntax::Arn && !is_arn(value)) {
+            return Err(format!("{name} takes an ARN, not '{}'", excerpt(value)));
+        }
         let patterns = values.iter().map(|value| Pattern::parse(value, syntax, has_variables));
         let test = Test::Values {
             patterns: patterns.collect::<Result<_, _>>()?,

@@ -125,12 +125,22 @@ fn resource(text: &str, rules: Rules) -> Parsed<Pattern> {
     let is_arn =
         text.starts_with("arn:") && (text.matches(':').count() >= 5 || text.ends_with('*'));
     if is_arn {
-        Pattern::parse(text, Syntax::Arn, rules.has_variables)
+        Pattern::parse(&with_folded_names(text), Syntax::Arn, rules.has_variables)
     } else if text == "*" || text.starts_with("file:///") {
         Pattern::parse(text, Syntax::Wildcards, rules.has_variables)
     } else {
         Err(format!("the resource '{}' must be *, an ARN or a file:/// URL", excerpt(text)))
     }
+}
+
+/// The catalog keeps these names in lower case, so a deny of `table/Sales/*` would otherwise deny nothing.
+fn with_folded_names(arn: &str) -> String {
+    let is_glue = arn.split(':').nth(2) == Some("glue");
+    let split = |kind: &str| {
+        arn.find(kind).filter(|_| is_glue).map(|start| arn.split_at(start + kind.len()))
+    };
+    let parts = [":database/", ":table/", ":userDefinedFunction/"].into_iter().find_map(split);
+    parts.map_or_else(|| arn.to_owned(), |(kind, names)| format!("{kind}{}", names.to_lowercase()))
 }
 
 fn trustees(json: Json) -> Parsed<Vec<Trustee>> {

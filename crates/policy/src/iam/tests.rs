@@ -48,7 +48,7 @@ fn actions_and_resources_match_as_on_aws() {
         (json!({"NotAction": ["iam:*", "glue:Get*"]}), false),
         (json!({"Resource": "arn:aws:glue:*:*:table/sales/*"}), true),
         (json!({"Resource": "arn:aws:glue:*"}), true),
-        (json!({"Resource": "arn:aws:glue:*:*:table/Sales/*"}), false),
+        (json!({"Resource": "arn:aws:glue:*:*:table/Sales/*"}), true),
         (json!({"NotResource": "arn:aws:glue:*:*:table/hr/*"}), true),
         (json!({"NotResource": TABLE}), false),
         (json!({"Resource": "arn:aws:glue:*:*:table/${aws:PrincipalTag/Team}/*"}), true),
@@ -165,6 +165,7 @@ fn what_would_not_be_evaluated_is_refused_by_name() {
         (condition("IpAddress", "aws:SourceIp"), "'IpAddress'"),
         (condition("StringEquals", "aws:ResourceTag/team"), "'aws:ResourceTag/team'"),
         (condition("StringEquals", "aws:RequestTag/team"), "only on sts:"),
+        (condition("ArnEquals", "aws:PrincipalArn"), "takes an ARN"),
         (condition("Bool", "aws:SecureTransport"), "true or false"),
     ] {
         let error = Policy::parse(&text).unwrap_err().to_string();

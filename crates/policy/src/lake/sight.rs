@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use lakebinder_model::{
-    Column, Layout, Location, PartitionDefinition, Permissions, Properties, StorageDescriptor,
+    Column, Layout, PartitionDefinition, Permissions, Properties, StorageDescriptor,
     TableDefinition,
 };
 
@@ -31,6 +31,17 @@ const SCHEMA_PARAMETERS: [&str; 14] = [
 /// Parameters that start with one of these count or sample rows.
 const ROW_PARAMETERS: [&str; 4] =
     ["current-snapshot-summary", "numrows", "recordcount", "spark.sql.statistics."];
+
+/// Readers need these, and a hidden column called `type` or `location` must not take them away.
+const STRUCTURAL_PARAMETERS: [&str; 7] = [
+    "classification",
+    "field.delim",
+    "metadata_location",
+    "path",
+    "serialization.format",
+    "skip.header.line.count",
+    "table_type",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sight {
@@ -150,9 +161,10 @@ impl Screen<'_> {
             let key = key.to_lowercase();
             let is_one_of = |starts: &[&str]| starts.iter().any(|start| key.starts_with(start));
             let gives_columns_away = self.sight.columns != Columns::All
+                && !STRUCTURAL_PARAMETERS.contains(&key.as_str())
                 && (is_one_of(&SCHEMA_PARAMETERS)
                     || self.mentions_hidden(&key)
-                    || (self.mentions_hidden(value) && Location::readings(value).is_empty()));
+                    || self.mentions_hidden(value));
             !(gives_columns_away || (self.sight.hides_rows && is_one_of(&ROW_PARAMETERS)))
         });
     }
@@ -161,10 +173,10 @@ impl Screen<'_> {
         text.take_if(|text| self.mentions_hidden(text));
     }
 
-    /// As a whole name: `id` is not mentioned in `order_id` or `valid`.
+    /// As whole words: `id` is mentioned in `max_id`, but not in `valid`.
     fn mentions_hidden(&self, text: &str) -> bool {
         let text = text.to_lowercase();
-        let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
+        let is_in_name = |character: char| character.is_alphanumeric();
         self.hidden.iter().filter(|name| text.contains(name.as_str())).any(|name| {
             text.match_indices(name.as_str()).any(|(start, _)| {
                 !text[..start].ends_with(is_in_name)

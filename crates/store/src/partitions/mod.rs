@@ -54,6 +54,14 @@ impl Reader<'_> {
         found.into_iter().map(|found| found.map(&mut complete).transpose()).collect()
     }
 
+    pub fn has_partitions(&self, table: &TableRecord) -> Result<bool> {
+        let (sql, all) = (
+            "SELECT k0 FROM partitions WHERE k0 >= ?1 AND k0 < ?2 LIMIT 1",
+            table.filing().everything(),
+        );
+        Ok(self.sql.one(sql, params![all.start, all.end], |_| Ok(()))?.is_some())
+    }
+
     fn each_by_values(
         &self,
         sql: &str,
