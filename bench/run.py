@@ -3,13 +3,14 @@
 import argparse
 
 import against_peers
+import many_files
 import many_grants
 import many_partitions
 import many_tables
 import throughput
 from stores import tuned_postgres
 
-PARTS = ["partitions", "calls", "throughput", "tables", "grants"]
+PARTS = ["partitions", "calls", "throughput", "tables", "grants", "files"]
 
 
 def main() -> None:
@@ -30,6 +31,8 @@ def main() -> None:
             many_tables.run(postgres, 100_000 // divisor)
         if "grants" in parts:
             many_grants.run(postgres, 100_000 // divisor)
+        if "files" in parts:
+            many_files.run(postgres, 100_000 // divisor)
 
 
 if __name__ == "__main__":

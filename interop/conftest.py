@@ -3,6 +3,7 @@ import uuid
 
 import pytest
 
+from crawling import CRAWL, TOKEN, service_role
 from governance import Person
 from harness.postgres import Postgres
 from harness.server import Server
@@ -57,3 +58,14 @@ def lake(root):
     root.glue.create_database(DatabaseInput={"Name": "sales"})
     root.add_customers("sales")
     return root
+
+
+@pytest.fixture(scope="session")
+def crawling(new_store, tmp_path_factory):
+    """A server with the role `crawler`, whose lake holds every test's `tmp_path`."""
+    flags = ["--lake", str(tmp_path_factory.getbasetemp())]
+    server = Server(tmp_path_factory.mktemp("crawling"), *flags, store=new_store())
+    server.environment["LAKEBINDER_S3_EVENTS_TOKEN"] = TOKEN
+    with server:
+        service_role(Person(server), "crawler", CRAWL)
+        yield server

@@ -5,7 +5,10 @@ import json
 import os
 import subprocess
 
-from harness.server import ACCOUNT, KEY_ID, SECRET, client
+import urllib3
+from botocore.credentials import Credentials
+
+from harness.server import ACCOUNT, KEY_ID, SECRET, client, signed_headers
 from helpers import columns, refused
 
 ALLOW_ALL = {"Effect": "Allow", "Action": "*", "Resource": "*"}
@@ -89,6 +92,12 @@ class Person:
         return subprocess.run(
             [os.environ["LAKEBINDER_BINARY"], *arguments], env=environment, capture_output=True, text=True
         )
+
+    def own_call(self, operation, **request):
+        """Calls the `lakebinder` service, and returns its reply or its error."""
+        body = json.dumps(request).encode()
+        headers = signed_headers(self.server.url, operation, body, Credentials(*self.key), "lakebinder")
+        return urllib3.request("POST", self.server.url, body=body, headers=headers).json()
 
     def new_account(self, name, *flags):
         """Returns its administrator role, which is also its data lake administrator."""

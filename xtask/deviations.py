@@ -30,6 +30,10 @@ REFUSED_MEMBERS = {
 
 # Reply members that describe something which cannot exist here.
 UNSENT_MEMBERS = {
+    ("CrawlerHistory", "DPUHour"),
+    ("CrawlerMetrics", "AssetsCreated"),
+    ("CrawlerMetrics", "AssetsDeleted"),
+    ("CrawlerMetrics", "AssetsUpdated"),
     ("Table", "IcebergTableMetadata"),
     ("Table", "RLSProperties"),
     ("Table", "Status"),

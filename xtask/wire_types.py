@@ -162,4 +162,5 @@ def pattern_rule(pattern: str | None) -> str:
         return "Pattern::Any"
     # AWS means only ASCII by \w.
     ascii_pattern = re.sub(r"(\[[^\]]*?)\\w", r"\1[:word:]", pattern)
+    ascii_pattern = ascii_pattern.replace(r"\uD800\uDC00-\uDBFF\uDFFF", r"\x{10000}-\x{10FFFF}")
     return NAMED_PATTERNS.get(pattern) or f'Pattern::regex(r"{ascii_pattern}")'

@@ -11,7 +11,7 @@ from harness.server import KEY_ID, SECRET
 
 
 @contextlib.contextmanager
-def minio(folder: Path) -> Iterator[str]:
+def minio(folder: Path, **settings: str) -> Iterator[str]:
     """Yields its URL."""
     address = f"127.0.0.1:{free_port()}"
     environment = {
@@ -22,6 +22,7 @@ def minio(folder: Path) -> Iterator[str]:
         "MINIO_UPDATE": "off",
         "MINIO_BROWSER": "off",
         "MINIO_CALLHOME_ENABLE": "off",
+        **settings,
     }
     command = ["minio", "server", "--quiet", "--address", address, str(folder / "objects")]
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:

@@ -91,9 +91,12 @@ def client(service: str, url: str, **overrides: Any) -> Any:
     return boto3.client(service, endpoint_url=url, **{**settings, **overrides})
 
 
-def signed_headers(url: str, operation: str, body: bytes, key: Credentials | None = None) -> dict[str, str]:
-    """The headers of a Glue call, signed by botocore with `key`, or else with root's."""
-    headers = {"X-Amz-Target": f"AWSGlue.{operation}", "Content-Type": "application/x-amz-json-1.1"}
+def signed_headers(
+    url: str, operation: str, body: bytes, key: Credentials | None = None, service: str = "glue"
+) -> dict[str, str]:
+    """The headers of a call, signed by botocore with `key`, or else with root's."""
+    prefix = {"glue": "AWSGlue", "lakebinder": "Lakebinder"}[service]
+    headers = {"X-Amz-Target": f"{prefix}.{operation}", "Content-Type": "application/x-amz-json-1.1"}
     request = AWSRequest("POST", url + "/", data=body, headers=headers)
-    SigV4Auth(key or Credentials(KEY_ID, SECRET), "glue", REGION).add_auth(request)
+    SigV4Auth(key or Credentials(KEY_ID, SECRET), service, REGION).add_auth(request)
     return dict(request.headers.items())

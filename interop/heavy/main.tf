@@ -76,3 +76,43 @@ resource "aws_glue_connection" "warehouse" {
     PASSWORD            = "only-for-tests"
   }
 }
+
+resource "aws_iam_role" "crawler" {
+  name = "tofu_crawler"
+  assume_role_policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "glue.amazonaws.com" } }]
+  })
+}
+
+resource "aws_glue_classifier" "pipes" {
+  name = "tofu_pipes"
+  csv_classifier {
+    delimiter       = "|"
+    contains_header = "ABSENT"
+    header          = ["id", var.description]
+  }
+}
+
+resource "aws_glue_crawler" "sales" {
+  name          = "tofu_sales"
+  description   = var.description
+  role          = aws_iam_role.crawler.arn
+  database_name = aws_glue_catalog_database.sales.name
+  classifiers   = [aws_glue_classifier.pipes.name]
+  schedule      = var.description == "first" ? "cron(0 3 1 1 ? 2199)" : null
+  configuration = jsonencode({ Version = 1, Grouping = { TableLevelConfiguration = 2 } })
+  tags          = { team = var.description }
+
+  s3_target {
+    path       = "s3://lake/orders"
+    exclusions = ["**.tmp"]
+  }
+  jdbc_target {
+    connection_name = "tofu_warehouse"
+    path            = "warehouse/%"
+  }
+  schema_change_policy {
+    delete_behavior = "LOG"
+  }
+}

@@ -40,6 +40,7 @@ def test_opentofu_applies_replans_clean_updates_and_destroys(server, glue, tmp_p
         tofu("plan", "-detailed-exitcode", description=description)
         assert glue.get_table(DatabaseName="tofu_sales", Name="orders")["Table"]["Description"] == description
         assert glue.get_connection(Name="tofu_warehouse")["Connection"]["Description"] == description
+        assert ("Schedule" in glue.get_crawler(Name="tofu_sales")["Crawler"]) == (description == "first")
     (index,) = glue.get_partition_indexes(DatabaseName="tofu_sales", TableName="orders")["PartitionIndexDescriptorList"]
     assert (index["IndexName"], index["IndexStatus"]) == ("by_region", "ACTIVE")
 
@@ -48,6 +49,7 @@ def test_opentofu_applies_replans_clean_updates_and_destroys(server, glue, tmp_p
         glue.get_database(Name="tofu_sales")
     with refused("EntityNotFoundException"):
         glue.get_connection(Name="tofu_warehouse")
+    assert glue.list_crawlers()["CrawlerNames"] == glue.get_classifiers()["Classifiers"] == []
 
 
 def test_opentofu_manages_roles_settings_tags_filters_and_permissions(root, tmp_path):

@@ -1,16 +1,14 @@
 """Walks the server's own tables of operations, so that a new one cannot skip its check."""
 
-import contextlib
 import json
 import re
-import sqlite3
 from pathlib import Path
 
 from botocore import xform_name
 from botocore.exceptions import ClientError
 
+from crawling import catalog_changes
 from governance import ALLOW_ALL, database, policy, principal, table, trust
-from harness.postgres import sql
 from harness.server import ACCOUNT
 
 ROW = re.compile(r"^ +(\w+)(?: or \w+)?: (\w+) =>", re.MULTILINE)
@@ -28,6 +26,7 @@ IAM_ALONE = {
         "DeleteConnection",
         "BatchDeleteConnection",
     ),
+    *(name for _, name, _ in OPERATIONS if re.search("Crawl|Classifier|TestConnection", name)),
     *("GetDataLakeSettings", "PutDataLakeSettings", "GetDataLakePrincipal"),
     *("RegisterResource", "DescribeResource", "ListResources", "UpdateResource", "DeregisterResource"),
 }
@@ -76,16 +75,21 @@ MORE = {
         ["GetUser", "CreateAccessKey", "ListAccessKeys", "UpdateAccessKey", "DeleteAccessKey"], {"UserName": IT}
     ),
     **dict.fromkeys(["GetPolicyVersion", "SetDefaultPolicyVersion", "DeletePolicyVersion"], {"VersionId": "v1"}),
+    **dict.fromkeys(["CreateClassifier", "UpdateClassifier"], {"JsonClassifier": {"Name": IT, "JsonPath": "$"}}),
+    "TestConnection": {"ConnectionName": IT},
     "CreatePartition": {"PartitionInput": {"Values": [IT]}},
     "DeleteTableVersion": {"VersionId": "0"},
     "DeleteDataCellsFilter": FILTER,
     "RegisterResource": {"UseServiceLinkedRole": True},
     "UpdateLFTag": {"TagValuesToAdd": ["more"]},
 }
-COMMANDS = {
-    "CreateAccount": ["account", "create", IT],
-    "ListAccounts": ["account", "list"],
-    "ExplainAccess": ["access", "explain", "root", f"{IT}.{IT}"],
+OWN_REQUESTS = {
+    "CreateAccount": {"Name": IT},
+    "ListAccounts": {},
+    "ExplainAccess": {"Principal": "root", "DatabaseName": IT, "TableName": IT},
+    "StartCrawl": {"Paths": ["s3://lake"], "DatabaseName": IT},
+    "GetCrawl": {"CrawlerName": IT},
+    "StopCrawl": {"Handle": IT},
 }
 
 
@@ -103,8 +107,8 @@ def least(shape):
 def attempt(who, service, operation):
     """Whether it was denied, and the reply as text."""
     if service == "lakebinder":
-        outcome = who.command(*COMMANDS[operation])
-        return f"not authorized to perform: {service}:{operation}" in outcome.stderr, outcome.stdout
+        reply = who.own_call(operation, **OWN_REQUESTS[operation])
+        return reply.get("__type") == "AccessDeniedException", json.dumps(reply)
     client = getattr(who, service)
     shape = client.meta.service_model.operation_model(operation).input_shape
     try:
@@ -129,17 +133,10 @@ def furnish(root):
     root.tag(database(IT), **{IT: IT})
 
 
-def changes(server):
-    if "--store" in server.command:
-        return sql(server.command[server.command.index("--store") + 1].split("?")[0], "SELECT COUNT(*) FROM changes")
-    with contextlib.closing(sqlite3.connect(server.data / "catalog.sqlite")) as store:
-        return store.execute("SELECT COUNT(*) FROM changes").fetchone()
-
-
 def test_the_walk_finds_every_operation_that_is_documented():
     page = (Path(__file__).parents[2] / "docs/compatibility.md").read_text()
     documented = re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)
-    assert sorted(name for _, name, _ in OPERATIONS) == sorted([*documented, *COMMANDS])
+    assert sorted(name for _, name, _ in OPERATIONS) == sorted([*documented, *OWN_REQUESTS])
 
 
 def test_iam_refuses_every_operation_that_is_not_allowed(root):
@@ -149,12 +146,12 @@ def test_iam_refuses_every_operation_that_is_not_allowed(root):
     for service, operation, _ in OPERATIONS:
         only_this = {"Effect": "Deny", "Action": f"{service}:{operation}", "Resource": "*"}
         root.iam.put_role_policy(RoleName="admin", PolicyName="p", PolicyDocument=policy(ALLOW_ALL, only_this))
-        before = changes(root.server)
+        before = catalog_changes(root.server)
         for who in (without_policy, admin):
             is_denied, reply = attempt(who, service, operation)
             assert is_denied == (operation not in NEEDS_NO_RIGHT), (operation, reply)
-            assert service == "lakebinder" or not is_denied or "is not authorized to perform" in reply, reply
-        assert changes(root.server) == before, operation
+            assert not is_denied or "is not authorized to perform" in reply, reply
+        assert catalog_changes(root.server) == before, operation
 
 
 def test_lake_formation_refuses_every_catalog_operation_without_its_grant(root):
@@ -164,7 +161,7 @@ def test_lake_formation_refuses_every_catalog_operation_without_its_grant(root):
         root.grant(reader, resource, "DESCRIBE")
     root.grant(reader, table(IT, IT), "SELECT")
     governed = [row for row in OPERATIONS if row[0] in ("glue", "lakeformation") and row[1] not in IAM_ALONE]
-    before = changes(root.server)
+    before = catalog_changes(root.server)
     for service, operation, cost in governed:
         is_denied, reply = attempt(stranger, service, operation)
         if operation in FILTERED:
@@ -173,7 +170,7 @@ def test_lake_formation_refuses_every_catalog_operation_without_its_grant(root):
             assert is_denied and "not authorized to perform" not in reply, (operation, reply)
         # Reading everything gives no way to change anything.
         assert attempt(reader, service, operation)[0] == (cost == "Write"), operation
-    assert changes(root.server) == before
+    assert catalog_changes(root.server) == before
 
     # The same requests are sound for someone with the rights. What removes things comes last.
     removes = [row for row in reversed(governed) if re.search("Delete|Re[mv]o", row[1])]

@@ -9,11 +9,12 @@ use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, StatusCode};
 use lakebinder_catalog::Catalog;
+use lakebinder_crawler::Databases;
 use lakebinder_model::{Caller, RequestContext, excerpt};
 
 use crate::body::{Budget, Held, drain};
 use crate::error::{AwsError, Code};
-use crate::operations::{Cost, Operation};
+use crate::operations::{Backend, Cost, Operation};
 use crate::service::Service;
 use crate::sign_in::SignIn;
 use crate::sigv4::{Authorization, header};
@@ -23,6 +24,7 @@ use crate::{AccessKey, AuthMode};
 const READ_THREADS: usize = 8;
 /// Writers mostly wait for a sync, and the more that wait, the more share one.
 const WRITE_THREADS: usize = 16;
+const OUTBOUND_THREADS: usize = 4;
 /// A larger request is worth a thread of its own, however little it asks for.
 const MOST_INLINE_BYTES: usize = 4096;
 
@@ -35,15 +37,18 @@ pub struct DoorSettings {
     pub queue_length: usize,
     /// How long a request's body may take to arrive.
     pub body_timeout: Duration,
+    /// Where `TestConnection` may connect.
+    pub databases: Databases,
 }
 
 pub struct Door {
-    catalog: Arc<Catalog>,
+    backend: Arc<Backend>,
     sign_in: SignIn,
     requests: Budget,
     replies: Budget,
     reads: Workers,
     writes: Workers,
+    outbound: Workers,
     body_timeout: Duration,
     is_encrypted: bool,
 }
@@ -61,12 +66,13 @@ impl Door {
     pub fn new(catalog: Arc<Catalog>, settings: DoorSettings) -> std::io::Result<Self> {
         let sign_in = SignIn::new(settings.auth, settings.root_key, Arc::clone(&catalog));
         Ok(Self {
-            catalog,
+            backend: Arc::new(Backend { catalog, databases: settings.databases }),
             sign_in,
             requests: Budget::default(),
             replies: Budget::default(),
             reads: Workers::new("read", READ_THREADS, settings.queue_length)?,
             writes: Workers::new("write", WRITE_THREADS, settings.queue_length)?,
+            outbound: Workers::new("outbound", OUTBOUND_THREADS, settings.queue_length)?,
             body_timeout: settings.body_timeout,
             is_encrypted: settings.is_encrypted,
         })
@@ -148,19 +154,20 @@ impl Door {
     ) -> Result<Held, AwsError> {
         // Handing a lookup in SQLite to another thread would take longer than doing it.
         let is_inline = operation.cost == Cost::Lookup
-            && self.catalog.is_embedded()
+            && self.backend.is_embedded()
             && body.as_ref().len() <= MOST_INLINE_BYTES;
-        let (catalog, budget) = (Arc::clone(&self.catalog), self.replies.clone());
+        let (backend, budget) = (Arc::clone(&self.backend), self.replies.clone());
         let call = move || {
             // A write's reply is small.
             if operation.cost != Cost::Write {
                 budget.check()?;
             }
-            Ok(budget.hold((operation.run)(&catalog, &caller, body.as_ref())?))
+            Ok(budget.hold((operation.run)(&backend, &caller, body.as_ref())?))
         };
         match operation.cost {
             _ if is_inline => call(),
             Cost::Write => self.writes.run(call).await,
+            Cost::Outbound => self.outbound.run(call).await,
             Cost::Lookup | Cost::Read => self.reads.run(call).await,
         }
     }

@@ -38,7 +38,10 @@ impl Code {
             Self::Catalog(
                 ErrorKind::InvalidInput | ErrorKind::Unsupported | ErrorKind::MalformedPolicy,
             ) => "InvalidInputException",
-            Self::Catalog(ErrorKind::InvalidState) => "InvalidStateException",
+            Self::Catalog(ErrorKind::InvalidState | ErrorKind::Cancelled) => {
+                "InvalidStateException"
+            }
+            Self::Catalog(ErrorKind::Running) => "CrawlerRunningException",
             Self::Catalog(ErrorKind::StaleVersion | ErrorKind::Contention) => {
                 "ConcurrentModificationException"
             }

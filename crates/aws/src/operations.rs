@@ -2,7 +2,11 @@
 //! After adding a row, run `scripts/generate`, which reads it for the wire types and the
 //! compatibility page.
 
+use std::ops::Deref;
+use std::sync::Arc;
+
 use lakebinder_catalog::Catalog;
+use lakebinder_crawler::Databases;
 use lakebinder_model::Caller;
 
 use crate::error::AwsError;
@@ -13,9 +17,25 @@ pub(crate) enum Cost {
     Lookup,
     Read,
     Write,
+    /// Waits on another server.
+    Outbound,
 }
 
-type Handler = fn(&Catalog, &Caller, &[u8]) -> Result<Vec<u8>, AwsError>;
+/// What handlers work on. Most need only the catalog.
+pub(crate) struct Backend {
+    pub catalog: Arc<Catalog>,
+    pub databases: Databases,
+}
+
+impl Deref for Backend {
+    type Target = Catalog;
+
+    fn deref(&self) -> &Catalog {
+        &self.catalog
+    }
+}
+
+type Handler = fn(&Backend, &Caller, &[u8]) -> Result<Vec<u8>, AwsError>;
 
 pub(crate) struct Operation {
     pub name: &'static str,
@@ -31,9 +51,9 @@ macro_rules! operations {
             name: stringify!($name),
             actions: &[concat!($service, ":", stringify!($name)), $(concat!($service, ":", stringify!($also)))?],
             cost: $crate::operations::Cost::$cost,
-            run: |catalog, caller, body| {
+            run: |backend, caller, body| {
                 use $crate::wire::$encoding;
-                Ok($encoding::render($handler(catalog, caller, $encoding::parse(body)?)?, &caller.request)?)
+                Ok($encoding::render($handler(backend, caller, $encoding::parse(body)?)?, &caller.request)?)
             },
         }),*];
     };

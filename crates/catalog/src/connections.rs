@@ -59,6 +59,15 @@ impl Catalog {
         self.look_up(caller, catalog, |scope| Ok(shown(scope.connection(name)?, hides_passwords)))
     }
 
+    /// Asks whether the caller may have the server try a connection that is not stored.
+    pub fn permit_connection_test(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+    ) -> Result<()> {
+        self.look_up(caller, catalog, |scope| scope.require_in_own_account())
+    }
+
     pub fn list_connections(
         &self,
         caller: &Caller,

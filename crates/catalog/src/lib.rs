@@ -5,6 +5,7 @@
 mod access;
 mod accounts;
 mod connections;
+mod crawlers;
 mod databases;
 mod explain;
 mod files;
@@ -27,13 +28,16 @@ mod wording;
 
 use std::sync::Arc;
 
-use lakebinder_model::{AccountId, Caller, ChangeRecord, Permissions, Result, TableRef};
+use lakebinder_model::{AccountId, Caller, ChangeRecord, Location, Permissions, Result, TableRef};
 pub use lakebinder_policy::lake::Rights;
 use lakebinder_store::Store;
 pub use lakebinder_store::{MasterKey, PostgresSettings, SortField, StoreLocation, TableOrder};
 
 pub use access::Owners;
 pub use accounts::NewAccount;
+pub use crawlers::{
+    ClaimedCrawl, CrawlEnd, CrawlFilter, CrawlLease, CrawlerStatus, TableEdits, target_url,
+};
 pub use explain::{ExplainedColumn, ExplainedRight, Explanation};
 pub use files::{FileAction, LakeRoot, Permit};
 pub use iam::{
@@ -53,6 +57,7 @@ pub use tables::{ShownTable, TableUpdate};
 pub use tags::TaggedResource;
 
 use crate::access::FactCache;
+use crate::crawlers::Doorbell;
 use crate::files::Roots;
 
 #[derive(Clone, Debug)]
@@ -63,6 +68,8 @@ pub struct Settings {
     /// How many replaced versions each table keeps. `None` keeps all.
     pub most_archived_versions: Option<usize>,
     pub lake_roots: Vec<LakeRoot>,
+    /// The server's own files, which stay closed even under a lake root.
+    pub private_places: Vec<Location>,
     /// Lets a service role that does not exist act as root.
     pub takes_made_up_roles: bool,
 }
@@ -72,6 +79,7 @@ pub struct Catalog {
     settings: Settings,
     roots: Roots,
     facts: FactCache,
+    doorbell: Doorbell,
 }
 
 /// The outcome of each item of a batch, in the order given. Failed items changed nothing.
@@ -82,7 +90,7 @@ impl Catalog {
         let store = Store::open(location, key, settings.account)?;
         founding::found_first_account(&store)?;
         let roots = Roots::new(&settings.lake_roots, store.first_account())?;
-        Ok(Self { store, settings, roots, facts: FactCache::new() })
+        Ok(Self { store, settings, roots, facts: FactCache::new(), doorbell: Doorbell::default() })
     }
 
     pub fn first_account(&self) -> AccountId {

@@ -9,6 +9,7 @@ use lakebinder_model::{
 use lakebinder_store::{Reader, TableRecord, Writer};
 
 use crate::Catalog;
+use crate::scope::{Scope, Written};
 
 const MOST_ACTIVE: usize = 3;
 const MOST_FAILED: usize = 10;
@@ -28,19 +29,7 @@ impl Catalog {
         at: &TableRef,
         index: &IndexDefinition,
     ) -> Result<()> {
-        self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name, Permissions::ALTER)?;
-            add_index(tx, &table, index)?;
-            Ok((
-                (),
-                Some(scope.change_in(
-                    &table,
-                    Action::Create,
-                    Subject::PartitionIndex,
-                    vec![index.name.clone()],
-                )),
-            ))
-        })
+        self.write(caller, at.database.catalog, |scope, tx| create(scope, tx, at, index))
     }
 
     pub fn list_partition_indexes(
@@ -61,26 +50,47 @@ impl Catalog {
     }
 
     pub fn delete_partition_index(&self, caller: &Caller, at: &TableRef, name: &str) -> Result<()> {
-        self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name, Permissions::ALTER)?;
-            let mut indexes = tx.partition_indexes(&table)?;
-            if indexes.extract_if(.., |index| index.name.eq_ignore_ascii_case(name)).count() == 0 {
-                return Err(Error::not_found(format!(
-                    "Index with the given indexName : {name} does not exist."
-                )));
-            }
-            tx.put_partition_indexes(&table, indexes)?;
-            Ok((
-                (),
-                Some(scope.change_in(
-                    &table,
-                    Action::Delete,
-                    Subject::PartitionIndex,
-                    vec![name.to_owned()],
-                )),
-            ))
-        })
+        self.write(caller, at.database.catalog, |scope, tx| delete(scope, tx, at, name))
     }
+}
+
+pub(crate) fn create(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    at: &TableRef,
+    index: &IndexDefinition,
+) -> Written<()> {
+    let table = scope.holder(&at.database.name, &at.name, Permissions::ALTER)?;
+    add_index(tx, &table, index)?;
+    Ok((
+        (),
+        Some(scope.change_in(
+            &table,
+            Action::Create,
+            Subject::PartitionIndex,
+            vec![index.name.clone()],
+        )),
+    ))
+}
+
+pub(crate) fn delete(scope: Scope<'_>, tx: &Writer<'_>, at: &TableRef, name: &str) -> Written<()> {
+    let table = scope.holder(&at.database.name, &at.name, Permissions::ALTER)?;
+    let mut indexes = tx.partition_indexes(&table)?;
+    if indexes.extract_if(.., |index| index.name.eq_ignore_ascii_case(name)).count() == 0 {
+        return Err(Error::not_found(format!(
+            "Index with the given indexName : {name} does not exist."
+        )));
+    }
+    tx.put_partition_indexes(&table, indexes)?;
+    Ok((
+        (),
+        Some(scope.change_in(
+            &table,
+            Action::Delete,
+            Subject::PartitionIndex,
+            vec![name.to_owned()],
+        )),
+    ))
 }
 
 pub(crate) fn add_index(

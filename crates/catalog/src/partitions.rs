@@ -3,11 +3,11 @@ use lakebinder_model::{
     Action, Caller, Change, Error, Partition, PartitionDefinition, Permissions, Result, Segment,
     Subject, Table, TableRef, Timestamp, excerpt,
 };
-use lakebinder_store::{PartitionCursor, PartitionQuery, Reader, TableRecord};
+use lakebinder_store::{PartitionCursor, PartitionQuery, Reader, TableRecord, Writer};
 
 use crate::files::put_claims;
 use crate::partition_indexes::IndexedKeys;
-use crate::scope::{Scope, item_outcome, succeeded};
+use crate::scope::{Scope, Written, item_outcome, succeeded};
 use crate::{BatchOutcome, Catalog, Listing, PageRequest};
 
 /// Any one of each will do.
@@ -31,38 +31,7 @@ impl Catalog {
         new: &mut [PartitionDefinition],
     ) -> Result<BatchOutcome> {
         new.iter_mut().for_each(normalise);
-        let new = &*new;
-        self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
-            new.iter().try_for_each(|partition| check_value_count(&table, &partition.values))?;
-            let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
-            let check = |new: &PartitionDefinition| {
-                item_outcome(indexed.check(&new.values).and_then(|()| places.check(tx, None, new)))
-            };
-            let checked = new.iter().map(check).collect::<Result<Vec<_>>>()?;
-            let accepted: Vec<_> = new
-                .iter()
-                .zip(&checked)
-                .filter(|(_, claims)| claims.is_ok())
-                .map(|(new, _)| new)
-                .collect();
-            let mut inserted =
-                tx.insert_partitions(&table, Timestamp::this_second(), &accepted)?.into_iter();
-            let finish = |claims: Result<_>| match claims {
-                Ok(claims) if inserted.next() == Some(true) => put_claims(tx, claims).map(Ok),
-                Ok(_) => Ok(Err(partition_exists())),
-                Err(refusal) => Ok(Err(refusal)),
-            };
-            let outcomes = checked.into_iter().map(finish).collect::<Result<Vec<_>>>()?;
-            let change = change(
-                scope,
-                &table,
-                Action::Create,
-                new.iter().map(|partition| &partition.values),
-                &outcomes,
-            );
-            Ok((outcomes, change))
-        })
+        self.write(caller, at.database.catalog, |scope, tx| create(scope, tx, at, new))
     }
 
     pub fn get_partition(
@@ -128,40 +97,7 @@ impl Catalog {
                 definition.values.clone_from(values);
             }
         }
-        let updates = &*updates;
-        self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
-            let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
-            let update = |(values, new): &(Vec<String>, PartitionDefinition)| {
-                let old = existing_partition(tx, &table, values)?;
-                if new.values != *values {
-                    check_value_count(&table, &new.values)?;
-                    indexed.check(&new.values)?;
-                }
-                let claims = places.check(tx, Some(&old.definition), new)?;
-                if tx.replace_partition(&table, &old, new)? {
-                    put_claims(tx, claims)
-                } else {
-                    Err(partition_exists())
-                }
-            };
-            let outcomes = updates
-                .iter()
-                .map(|item| item_outcome(update(item)))
-                .collect::<Result<Vec<_>>>()?;
-            let change = succeeded(updates, &outcomes).map(|done| {
-                let touched = done.into_iter().flat_map(|(old, new)| {
-                    [Some(old), (new.values != *old).then_some(&new.values)]
-                });
-                partition_change(
-                    scope,
-                    &table,
-                    Action::Update,
-                    touched.flatten().cloned().collect(),
-                )
-            });
-            Ok((outcomes, change))
-        })
+        self.write(caller, at.database.catalog, |scope, tx| update(scope, tx, at, updates))
     }
 
     pub fn delete_partitions(
@@ -170,20 +106,90 @@ impl Catalog {
         at: &TableRef,
         unwanted: &[Vec<String>],
     ) -> Result<BatchOutcome> {
-        self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name, TO_DELETE)?;
-            let deleted = tx.delete_partitions(
-                &table,
-                &unwanted.iter().map(Vec::as_slice).collect::<Vec<_>>(),
-            )?;
-            let outcome = |(deleted, values): (bool, &Vec<String>)| {
-                deleted.then_some(()).ok_or_else(|| partition_not_found(values))
-            };
-            let outcomes: Vec<_> = deleted.into_iter().zip(unwanted).map(outcome).collect();
-            let change = change(scope, &table, Action::Delete, unwanted, &outcomes);
-            Ok((outcomes, change))
-        })
+        self.write(caller, at.database.catalog, |scope, tx| delete(scope, tx, at, unwanted))
     }
+}
+
+pub(crate) fn create(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    at: &TableRef,
+    new: &[PartitionDefinition],
+) -> Written<BatchOutcome> {
+    let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
+    new.iter().try_for_each(|partition| check_value_count(&table, &partition.values))?;
+    let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
+    let check = |new: &PartitionDefinition| {
+        item_outcome(indexed.check(&new.values).and_then(|()| places.check(tx, None, new)))
+    };
+    let checked = new.iter().map(check).collect::<Result<Vec<_>>>()?;
+    let accepted: Vec<_> =
+        new.iter().zip(&checked).filter(|(_, claims)| claims.is_ok()).map(|(new, _)| new).collect();
+    let mut inserted =
+        tx.insert_partitions(&table, Timestamp::this_second(), &accepted)?.into_iter();
+    let finish = |claims: Result<_>| match claims {
+        Ok(claims) if inserted.next() == Some(true) => put_claims(tx, claims).map(Ok),
+        Ok(_) => Ok(Err(partition_exists())),
+        Err(refusal) => Ok(Err(refusal)),
+    };
+    let outcomes = checked.into_iter().map(finish).collect::<Result<Vec<_>>>()?;
+    let change = change(
+        scope,
+        &table,
+        Action::Create,
+        new.iter().map(|partition| &partition.values),
+        &outcomes,
+    );
+    Ok((outcomes, change))
+}
+
+pub(crate) fn update(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    at: &TableRef,
+    updates: &[(Vec<String>, PartitionDefinition)],
+) -> Written<BatchOutcome> {
+    let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
+    let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
+    let update = |(values, new): &(Vec<String>, PartitionDefinition)| {
+        let old = existing_partition(tx, &table, values)?;
+        if new.values != *values {
+            check_value_count(&table, &new.values)?;
+            indexed.check(&new.values)?;
+        }
+        let claims = places.check(tx, Some(&old.definition), new)?;
+        if tx.replace_partition(&table, &old, new)? {
+            put_claims(tx, claims)
+        } else {
+            Err(partition_exists())
+        }
+    };
+    let outcomes =
+        updates.iter().map(|item| item_outcome(update(item))).collect::<Result<Vec<_>>>()?;
+    let change = succeeded(updates, &outcomes).map(|done| {
+        let touched = done
+            .into_iter()
+            .flat_map(|(old, new)| [Some(old), (new.values != *old).then_some(&new.values)]);
+        partition_change(scope, &table, Action::Update, touched.flatten().cloned().collect())
+    });
+    Ok((outcomes, change))
+}
+
+pub(crate) fn delete(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    at: &TableRef,
+    unwanted: &[Vec<String>],
+) -> Written<BatchOutcome> {
+    let table = scope.holder(&at.database.name, &at.name, TO_DELETE)?;
+    let deleted =
+        tx.delete_partitions(&table, &unwanted.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+    let outcome = |(deleted, values): (bool, &Vec<String>)| {
+        deleted.then_some(()).ok_or_else(|| partition_not_found(values))
+    };
+    let outcomes: Vec<_> = deleted.into_iter().zip(unwanted).map(outcome).collect();
+    let change = change(scope, &table, Action::Delete, unwanted, &outcomes);
+    Ok((outcomes, change))
 }
 
 impl Scope<'_> {

@@ -126,7 +126,7 @@ impl Catalog {
     }
 }
 
-fn record<T>(tx: &Writer<'_>, caller: &Caller, written: Written<T>) -> Result<T> {
+pub(crate) fn record<T>(tx: &Writer<'_>, caller: &Caller, written: Written<T>) -> Result<T> {
     let (answer, change) = written?;
     if let Some(change) = change {
         let (principal_arn, request) = (caller.principal.arn(), caller.request.clone());

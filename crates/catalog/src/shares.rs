@@ -97,13 +97,13 @@ impl Scope<'_> {
         }
         let is_member = |account| Ok::<_, Error>(self.organization_of(account)?.is_some());
         let is_inside = is_member(sender)? && receiver.map_or(Ok(true), is_member)?;
-        let invitation = (!is_inside).then(new_id).transpose()?.map(|id| Invitation {
+        let invitation = (!is_inside).then(new_uuid).transpose()?.map(|id| Invitation {
             id,
             sent_at: now,
             is_accepted: None,
         });
         let (id, created_at) =
-            old.map_or_else(|| new_id().map(|id| (id, now)), |old| Ok((old.id, old.created_at)))?;
+            old.map_or_else(|| new_uuid().map(|id| (id, now)), |old| Ok((old.id, old.created_at)))?;
         tx.put_record(&Share { id, sender, receiver, created_at, invitation })
     }
 
@@ -129,7 +129,7 @@ impl Scope<'_> {
 }
 
 /// In the form of a UUID.
-fn new_id() -> Result<String> {
+pub(crate) fn new_uuid() -> Result<String> {
     let hex = random_hex::<16>()?;
     Ok([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
 }

@@ -10,7 +10,7 @@ use crate::access::{Glue, NamedTable, two_links};
 use crate::lake_formation::defaults::table_defaults;
 use crate::links::check_same_target;
 use crate::partition_indexes::{add_index, check_keys_may_change};
-use crate::scope::{Scope, item_outcome, succeeded};
+use crate::scope::{Scope, Written, item_outcome, succeeded};
 use crate::{BatchOutcome, Catalog, IndexDefinition, Listing, PageRequest};
 
 /// A table as far as the caller may see it.
@@ -50,44 +50,7 @@ impl Catalog {
     ) -> Result<()> {
         normalise(&mut definition)?;
         self.write(caller, at.database.catalog, |scope, tx| {
-            scope.require_on(Glue::Table(&at.database.name, &at.name))?;
-            let database = scope.container(&at.database.name, Permissions::CREATE_TABLE)?.object;
-            let is_linked =
-                (database.account, &database.name) != (scope.account, &at.database.name);
-            let scope = scope.in_account(database.account);
-            scope.require_on(Glue::Table(&database.name, &at.name))?;
-            if definition.target_table.is_some() && is_linked {
-                return Err(Error::invalid(
-                    "A table link cannot be created through a database link.",
-                ));
-            }
-            let now = Timestamp::this_second();
-            let table = Table {
-                id: tx.new_object_id()?,
-                account: database.account,
-                database_id: database.id,
-                database: database.name,
-                name: at.name.clone(),
-                version: 0,
-                created_at: now,
-                updated_at: now,
-                created_by: caller.principal.arn(),
-                definition: definition.clone(),
-            };
-            let table = tx.insert_table(table)?.ok_or_else(table_exists)?;
-            scope.claim_for_table(tx, None, &table)?;
-            let to_iam = table_defaults(&database.definition).unwrap_or_default();
-            scope.grant_on_creation(tx, Anchor::of_table(&table), to_iam)?;
-            indexes.iter().try_for_each(|index| add_index(tx, &table, index))?;
-            Ok((
-                (),
-                Some(scope.change(
-                    Action::Create,
-                    Subject::Table,
-                    Some(&table.database),
-                    vec![at.name.to_string()],
-                )),
-            ))
+            create(scope, tx, at, &definition, indexes)
         })
     }
 
@@ -143,45 +106,7 @@ impl Catalog {
         mut update: TableUpdate,
     ) -> Result<()> {
         normalise(&mut update.definition)?;
-        let new_name = update.new_name.as_ref().filter(|name| **name != at.name);
-        self.write(caller, at.database.catalog, |scope, tx| {
-            let (old, definition) = table_to_update(scope, at, &update, new_name.is_some())?;
-            if let Some(name) = new_name {
-                // IAM goes by name, so a rename must not carry a table out of a policy's reach.
-                scope.in_account(old.account).require_on(Glue::Table(&old.database, name))?;
-                if scope.is_name_taken(&old, name)? {
-                    return Err(table_exists());
-                }
-            }
-            let new = Table {
-                database: old.database.clone(),
-                name: new_name.unwrap_or(&old.name).clone(),
-                version: old.version + 1,
-                updated_at: Timestamp::this_second(),
-                created_by: old.created_by.clone(),
-                definition,
-                ..old.table
-            };
-            check_keys_may_change(tx, &old, &new.definition)?;
-            scope.claim_for_table(tx, Some(&old), &new)?;
-            if !update.skip_archive {
-                tx.archive_current_version(&old)?;
-                self.settings
-                    .most_archived_versions
-                    .map(|most| tx.keep_newest_archived_versions(&old, most))
-                    .transpose()?;
-            }
-            tx.update_table(&old, &new)?;
-            forget_changed_columns(tx, &old, &new)?;
-            let former_name = new_name.map(|_| old.name.to_string());
-            let change = scope.change_in(
-                &new,
-                Action::Update,
-                Subject::Table,
-                former_name.into_iter().collect(),
-            );
-            Ok(((), Some(Change { table_version: Some(new.version), ..change })))
-        })
+        self.write(caller, at.database.catalog, |scope, tx| self::update(scope, tx, at, &update))
     }
 
     /// A table link is removed alone, but through a database link the real table goes.
@@ -191,26 +116,117 @@ impl Catalog {
         at: &DatabaseRef,
         names: &[Name],
     ) -> Result<BatchOutcome> {
-        self.write(caller, at.catalog, |scope, tx| {
-            let database = scope.container(&at.name, Permissions::DESCRIBE)?;
-            let (named, scope) = (scope, scope.in_account(database.account));
-            let delete = |name| {
-                named.require_on(Glue::Table(&at.name, name))?;
-                tx.drop_table(
-                    &scope.table_in(&database.name, name)?.require(Permissions::DROP)?.object,
-                )
-            };
-            let delete = |name| item_outcome(delete(name));
-            let outcomes = names.iter().map(delete).collect::<Result<Vec<_>>>()?;
-            let deleted = succeeded(names.iter().map(Name::to_string), &outcomes);
-            Ok((
-                outcomes,
-                deleted.map(|names| {
-                    scope.change(Action::Delete, Subject::Table, Some(&database.name), names)
-                }),
-            ))
-        })
+        self.write(caller, at.catalog, |scope, tx| delete(scope, tx, at, names))
     }
+}
+
+pub(crate) fn create(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    at: &TableRef,
+    definition: &TableDefinition,
+    indexes: &[IndexDefinition],
+) -> Written<()> {
+    scope.require_on(Glue::Table(&at.database.name, &at.name))?;
+    let database = scope.container(&at.database.name, Permissions::CREATE_TABLE)?.object;
+    let is_linked = (database.account, &database.name) != (scope.account, &at.database.name);
+    let scope = scope.in_account(database.account);
+    scope.require_on(Glue::Table(&database.name, &at.name))?;
+    if definition.target_table.is_some() && is_linked {
+        return Err(Error::invalid("A table link cannot be created through a database link."));
+    }
+    let now = Timestamp::this_second();
+    let table = Table {
+        id: tx.new_object_id()?,
+        account: database.account,
+        database_id: database.id,
+        database: database.name,
+        name: at.name.clone(),
+        version: 0,
+        created_at: now,
+        updated_at: now,
+        created_by: scope.caller.principal.arn(),
+        definition: definition.clone(),
+    };
+    let table = tx.insert_table(table)?.ok_or_else(table_exists)?;
+    scope.claim_for_table(tx, None, &table)?;
+    let to_iam = table_defaults(&database.definition).unwrap_or_default();
+    scope.grant_on_creation(tx, Anchor::of_table(&table), to_iam)?;
+    indexes.iter().try_for_each(|index| add_index(tx, &table, index))?;
+    Ok((
+        (),
+        Some(scope.change(
+            Action::Create,
+            Subject::Table,
+            Some(&table.database),
+            vec![at.name.to_string()],
+        )),
+    ))
+}
+
+pub(crate) fn update(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    at: &TableRef,
+    update: &TableUpdate,
+) -> Written<()> {
+    let new_name = update.new_name.as_ref().filter(|name| **name != at.name);
+    let (old, definition) = table_to_update(scope, at, update, new_name.is_some())?;
+    if let Some(name) = new_name {
+        // IAM goes by name, so a rename must not carry a table out of a policy's reach.
+        scope.in_account(old.account).require_on(Glue::Table(&old.database, name))?;
+        if scope.is_name_taken(&old, name)? {
+            return Err(table_exists());
+        }
+    }
+    let new = Table {
+        database: old.database.clone(),
+        name: new_name.unwrap_or(&old.name).clone(),
+        version: old.version + 1,
+        updated_at: Timestamp::this_second(),
+        created_by: old.created_by.clone(),
+        definition,
+        ..old.table
+    };
+    check_keys_may_change(tx, &old, &new.definition)?;
+    scope.claim_for_table(tx, Some(&old), &new)?;
+    if !update.skip_archive {
+        tx.archive_current_version(&old)?;
+        scope
+            .catalog
+            .settings
+            .most_archived_versions
+            .map(|most| tx.keep_newest_archived_versions(&old, most))
+            .transpose()?;
+    }
+    tx.update_table(&old, &new)?;
+    forget_changed_columns(tx, &old, &new)?;
+    let former_name = new_name.map(|_| old.name.to_string());
+    let change =
+        scope.change_in(&new, Action::Update, Subject::Table, former_name.into_iter().collect());
+    Ok(((), Some(Change { table_version: Some(new.version), ..change })))
+}
+
+pub(crate) fn delete(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    at: &DatabaseRef,
+    names: &[Name],
+) -> Written<BatchOutcome> {
+    let database = scope.container(&at.name, Permissions::DESCRIBE)?;
+    let (named, scope) = (scope, scope.in_account(database.account));
+    let delete = |name| {
+        named.require_on(Glue::Table(&at.name, name))?;
+        tx.drop_table(&scope.table_in(&database.name, name)?.require(Permissions::DROP)?.object)
+    };
+    let delete = |name| item_outcome(delete(name));
+    let outcomes = names.iter().map(delete).collect::<Result<Vec<_>>>()?;
+    let deleted = succeeded(names.iter().map(Name::to_string), &outcomes);
+    Ok((
+        outcomes,
+        deleted
+            .map(|names| scope.change(Action::Delete, Subject::Table, Some(&database.name), names)),
+    ))
 }
 
 /// The locked table that `update` applies to, at the expected version, and its new definition.

@@ -19,6 +19,7 @@ pub enum TaggedResource {
     Table { database: Name, name: Name },
     Function { database: Name, name: Name },
     Connection(String),
+    Crawler(String),
 }
 
 impl Catalog {
@@ -65,7 +66,10 @@ impl Catalog {
 impl TaggedResource {
     /// Tags stay in their own account, and changing them takes `ALTER`.
     fn id(&self, scope: Scope<'_>) -> Result<Option<ObjectId>> {
-        scope.require_on(Glue::Catalog)?;
+        // A crawler lies in no catalog, so a policy for it names only its own ARN.
+        if !matches!(self, Self::Crawler(_)) {
+            scope.require_on(Glue::Catalog)?;
+        }
         scope.check_own_account()?;
         let needed = if scope.is_writing() { Permissions::ALTER } else { Permissions::DESCRIBE };
         let (account, id) = match self {
@@ -82,6 +86,7 @@ impl TaggedResource {
                 scope.function(database, name).map(|it| (it.account, it.id))?
             }
             Self::Connection(name) => (scope.account, scope.connection(name)?.id),
+            Self::Crawler(name) => (scope.account, scope.crawler(name)?.id),
         };
         scope.in_account(account).check_own_account().map(|()| Some(id))
     }
@@ -92,7 +97,7 @@ impl TaggedResource {
             Self::Database(name) => (Some(name), None, None),
             Self::Table { database, name } => (Some(database), Some(name.clone()), None),
             Self::Function { database, name } => (Some(database), None, Some(name.to_string())),
-            Self::Connection(name) => (None, None, Some(name.clone())),
+            Self::Connection(name) | Self::Crawler(name) => (None, None, Some(name.clone())),
         };
         Change {
             table,

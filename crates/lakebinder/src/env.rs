@@ -61,6 +61,11 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{text}")?)
 }
 
+/// This program, as it was called.
+pub fn program() -> String {
+    shell_word(&std::env::args_os().next().unwrap_or_default().to_string_lossy())
+}
+
 /// `text` as one word of a POSIX shell.
 pub fn shell_word(text: &str) -> String {
     let is_plain = !text.is_empty()

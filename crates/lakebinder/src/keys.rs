@@ -1,4 +1,4 @@
-//! Where the master key and the root access key come from. Neither is ever a flag's value,
+//! Where the server's keys come from. None is ever a flag's value,
 //! because other users of a machine can read command lines.
 
 use std::path::Path;
@@ -8,11 +8,15 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use lakebinder_aws::AccessKey;
 use lakebinder_catalog::MasterKey;
+use lakebinder_lake::S3Keys;
 use serde::{Deserialize, Serialize};
 
 use crate::data_dir::{self, DataDir};
 
 const MASTER_KEY: &str = "LAKEBINDER_MASTER_KEY";
+const S3_KEY_ID: &str = "LAKEBINDER_S3_ACCESS_KEY_ID";
+const S3_KEY_SECRET: &str = "LAKEBINDER_S3_SECRET_ACCESS_KEY";
+const EVENTS_TOKEN: &str = "LAKEBINDER_S3_EVENTS_TOKEN";
 pub const ROOT_KEY_ID: &str = "LAKEBINDER_ROOT_ACCESS_KEY_ID";
 pub const ROOT_KEY_SECRET: &str = "LAKEBINDER_ROOT_SECRET_ACCESS_KEY";
 
@@ -91,6 +95,29 @@ pub fn root_key_from_environment() -> Result<Option<AccessKey>> {
         (None, None) => Ok(None),
         _ => bail!("Set both {ROOT_KEY_ID} and {ROOT_KEY_SECRET}, or neither."),
     }
+}
+
+pub fn s3_keys() -> Result<Option<S3Keys>> {
+    match (variable(S3_KEY_ID)?, variable(S3_KEY_SECRET)?) {
+        (Some(id), Some(secret)) => {
+            ensure!(
+                id.bytes().all(|byte| byte.is_ascii_graphic()),
+                "{S3_KEY_ID} must be ASCII, without spaces."
+            );
+            Ok(Some(S3Keys { id, secret }))
+        }
+        (None, None) => Ok(None),
+        _ => bail!("Set both {S3_KEY_ID} and {S3_KEY_SECRET}, or neither."),
+    }
+}
+
+pub fn events_token() -> Result<Option<String>> {
+    let token = variable(EVENTS_TOKEN)?;
+    ensure!(
+        token.as_ref().is_none_or(|token| token.len() >= 16),
+        "{EVENTS_TOKEN} needs at least 16 characters."
+    );
+    Ok(token)
 }
 
 pub fn kept_root_key(folder: &DataDir) -> Result<Option<AccessKey>> {

@@ -3,7 +3,9 @@
 mod access;
 mod account;
 mod client;
+mod crawl;
 mod data_dir;
+mod demo;
 mod env;
 mod keys;
 mod serve;
@@ -22,6 +24,14 @@ enum Command {
     /// Run the catalog server
     #[command(after_help = serve::KEYS_HELP)]
     Serve(Box<serve::Options>),
+    /// Serve a small generated lake that has been crawled, to try things on
+    #[command(
+        after_help = "Everything goes on exit, unless --data-dir names a folder to keep it in."
+    )]
+    Demo(Box<serve::Options>),
+    /// Turn a folder or an S3 prefix into tables, and say why
+    #[command(after_help = format!("{}\n\n{}", crawl::EXAMPLES, client::HELP))]
+    Crawl(crawl::Options),
     /// Print the shell exports that point AWS clients at the server
     #[command(after_help = "Example:\n  eval \"$(lakebinder env)\"")]
     Env(env::Options),
@@ -35,7 +45,9 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Serve(options) => serve::run(&options),
+        Command::Serve(options) => serve::run(&options, None),
+        Command::Demo(options) => demo::run(*options),
+        Command::Crawl(options) => crawl::run(options),
         Command::Env(options) => env::run(&options),
         Command::Account(options) => account::run(options),
         Command::Access(options) => access::run(options),

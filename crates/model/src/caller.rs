@@ -114,6 +114,11 @@ impl Caller {
     pub fn account(&self) -> AccountId {
         self.principal.account()
     }
+
+    /// The same caller, at a step of its request that takes another IAM action.
+    pub fn doing(&self, actions: &'static [&'static str]) -> Self {
+        Self { actions, ..self.clone() }
+    }
 }
 
 /// What the audit keeps about a request.

@@ -59,4 +59,7 @@ pub enum Subject {
     CellsFilter,
     Registration,
     Share,
+    Crawler,
+    Crawl,
+    Classifier,
 }

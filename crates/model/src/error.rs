@@ -12,6 +12,10 @@ pub enum ErrorKind {
     InvalidInput,
     /// The request is sound, but what is stored does not allow it.
     InvalidState,
+    /// The crawler is running, and the call needs it not to be.
+    Running,
+    /// Background work was told to stop, or has passed to another node.
+    Cancelled,
     /// A compare-and-swap lost.
     StaleVersion,
     /// The caller's key, user or role no longer exists, or is switched off.

@@ -79,6 +79,32 @@ impl Location {
         ends.take_while(|place| *place != S3 && *place != FILE)
     }
 
+    /// The file or folder of this name in it. `None` if the name could not be one segment.
+    pub fn child(&self, name: &str) -> Option<Self> {
+        let is_segment = !matches!(name, "" | "." | "..") && !name.contains(['/', '\0']);
+        (is_segment && self.0.len() + name.len() < Self::MOST_BYTES)
+            .then(|| Self([&self.0, name, "/"].concat()))
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        self.and_ancestors().nth(1).map(|text| Self(text.to_owned()))
+    }
+
+    /// The child that is or contains `inner`.
+    pub fn step_towards(&self, inner: &Self) -> Option<Self> {
+        self.child(inner.0.strip_prefix(&self.0)?.split('/').next()?)
+    }
+
+    /// Its last segment.
+    pub fn name(&self) -> &str {
+        self.0.rsplit('/').nth(1).unwrap_or_default()
+    }
+
+    /// A bucket is 1, and so is a folder at the top of this machine.
+    pub fn depth(&self) -> usize {
+        self.0.matches('/').count() - if self.0.starts_with(S3) { 2 } else { 3 }
+    }
+
     /// The path of a place on this machine.
     pub fn path(&self) -> Option<&Path> {
         self.0.strip_prefix(FILE).map(Path::new)

@@ -6,6 +6,7 @@ mod changes;
 mod claims;
 mod codec;
 mod connections;
+mod crawlers;
 mod databases;
 mod definition_cache;
 mod functions;
@@ -31,6 +32,7 @@ use std::path::PathBuf;
 
 use lakebinder_model::{AccountId, Error, ErrorKind, ObjectId, Result};
 
+pub use crawlers::FolderEvent;
 pub use grants::{GrantPosition, GrantSource};
 pub use master_key::{MasterKey, random};
 pub use page::Page;

@@ -23,6 +23,7 @@ const MIGRATIONS: &[Migration] = &[
         sqlite: "",
         postgres: "",
     },
+    Migration { shared: include_str!("../migrations/0003_crawlers.sql"), sqlite: "", postgres: "" },
 ];
 
 /// Returns the deployment's first account.

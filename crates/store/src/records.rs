@@ -1,4 +1,4 @@
-//! The small records of accounts, IAM and Lake Formation. Each kind is a map from a key to a record.
+//! The small records of accounts, IAM, Lake Formation and classifiers. Each kind is a map from a key to a record.
 
 use lakebinder_model::*;
 
@@ -96,6 +96,10 @@ records! {
     Registration = "registration",
         fn registration(account: AccountId, location: &Location) => (Some(account), location.as_str()),
         |it| (it.account, &it.place.location);
+
+    Classifier = "classifier",
+        fn classifier(account: AccountId, name: &str) => (Some(account), name),
+        |it| (it.account, &it.name);
 }
 
 fn path(anchor: Anchor) -> String {

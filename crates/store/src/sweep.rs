@@ -21,16 +21,18 @@ pub(crate) enum Garbage {
     Database,
     Table,
     PartitionSet,
+    Crawler,
 }
 
 impl Garbage {
-    const ALL: [Self; 3] = [Self::Database, Self::Table, Self::PartitionSet];
+    const ALL: [Self; 4] = [Self::Database, Self::Table, Self::PartitionSet, Self::Crawler];
 
     fn stored(self) -> &'static str {
         match self {
             Self::Database => "database",
             Self::Table => "table",
             Self::PartitionSet => "partitions",
+            Self::Crawler => "crawler",
         }
     }
 }
@@ -75,6 +77,7 @@ impl Writer<'_> {
                 }
                 Garbage::Table => self.sweep_table(*account, *id)?,
                 Garbage::PartitionSet => self.sweep_partition_set(*id, resume_at)?,
+                Garbage::Crawler => self.sweep_crawler(*id, ROWS_PER_STEP)?,
             };
             if removed > 0 {
                 break;

@@ -283,6 +283,28 @@ pub struct BatchDeleteTableVersionResponse {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct BatchGetCrawlersRequest {
+    #[serde(rename = "CrawlerNames")]
+    pub crawler_names: Vec<String>,
+}
+
+impl Validate for BatchGetCrawlersRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("CrawlerNames", Some(&self.crawler_names), &CRAWLER_NAME_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct BatchGetCrawlersResponse {
+    #[serde(rename = "Crawlers", skip_serializing_if = "Option::is_none")]
+    pub crawlers: Option<Vec<Crawler>>,
+    #[serde(rename = "CrawlersNotFound", skip_serializing_if = "Option::is_none")]
+    pub crawlers_not_found: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct BatchGetPartitionRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -418,6 +440,41 @@ impl Validate for BooleanColumnStatisticsData {
         at.check("NumberOfNulls", Some(&self.number_of_nulls), &NON_NEGATIVE_LONG)?;
         Ok(())
     }
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct CatalogTarget {
+    #[serde(rename = "DatabaseName")]
+    pub database_name: String,
+    #[serde(rename = "Tables")]
+    pub tables: Vec<String>,
+    #[serde(rename = "ConnectionName", skip_serializing_if = "Option::is_none")]
+    pub connection_name: Option<String>,
+    #[serde(rename = "EventQueueArn", skip_serializing_if = "Option::is_none")]
+    pub event_queue_arn: Option<String>,
+    #[serde(rename = "DlqEventQueueArn", skip_serializing_if = "Option::is_none")]
+    pub dlq_event_queue_arn: Option<String>,
+}
+
+impl Validate for CatalogTarget {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("DatabaseName", Some(&self.database_name), &NAME_STRING)?;
+        at.check("Tables", Some(&self.tables), &CATALOG_TABLES_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct Classifier {
+    #[serde(rename = "GrokClassifier", skip_serializing_if = "Option::is_none")]
+    pub grok_classifier: Option<GrokClassifier>,
+    #[serde(rename = "XMLClassifier", skip_serializing_if = "Option::is_none")]
+    pub xml_classifier: Option<XMLClassifier>,
+    #[serde(rename = "JsonClassifier", skip_serializing_if = "Option::is_none")]
+    pub json_classifier: Option<JsonClassifier>,
+    #[serde(rename = "CsvClassifier", skip_serializing_if = "Option::is_none")]
+    pub csv_classifier: Option<CsvClassifier>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -646,6 +703,177 @@ impl Validate for ConnectionInput {
     }
 }
 
+#[derive(Serialize, Default)]
+pub struct Crawler {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(rename = "Role", skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    #[serde(rename = "Targets", skip_serializing_if = "Option::is_none")]
+    pub targets: Option<CrawlerTargets>,
+    #[serde(rename = "DatabaseName", skip_serializing_if = "Option::is_none")]
+    pub database_name: Option<String>,
+    #[serde(rename = "Description", skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(rename = "Classifiers", skip_serializing_if = "Option::is_none")]
+    pub classifiers: Option<Vec<String>>,
+    #[serde(rename = "RecrawlPolicy", skip_serializing_if = "Option::is_none")]
+    pub recrawl_policy: Option<RecrawlPolicy>,
+    #[serde(rename = "SchemaChangePolicy", skip_serializing_if = "Option::is_none")]
+    pub schema_change_policy: Option<SchemaChangePolicy>,
+    #[serde(rename = "LineageConfiguration", skip_serializing_if = "Option::is_none")]
+    pub lineage_configuration: Option<LineageConfiguration>,
+    #[serde(rename = "State", skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    #[serde(rename = "TablePrefix", skip_serializing_if = "Option::is_none")]
+    pub table_prefix: Option<String>,
+    #[serde(rename = "Schedule", skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<Schedule>,
+    #[serde(rename = "CrawlElapsedTime", skip_serializing_if = "Option::is_none")]
+    pub crawl_elapsed_time: Option<i64>,
+    #[serde(rename = "CreationTime", skip_serializing_if = "Option::is_none")]
+    pub creation_time: Option<Seconds>,
+    #[serde(rename = "LastUpdated", skip_serializing_if = "Option::is_none")]
+    pub last_updated: Option<Seconds>,
+    #[serde(rename = "LastCrawl", skip_serializing_if = "Option::is_none")]
+    pub last_crawl: Option<LastCrawlInfo>,
+    #[serde(rename = "Version", skip_serializing_if = "Option::is_none")]
+    pub version: Option<i64>,
+    #[serde(rename = "Configuration", skip_serializing_if = "Option::is_none")]
+    pub configuration: Option<String>,
+    #[serde(rename = "CrawlerSecurityConfiguration", skip_serializing_if = "Option::is_none")]
+    pub crawler_security_configuration: Option<String>,
+    #[serde(rename = "LakeFormationConfiguration", skip_serializing_if = "Option::is_none")]
+    pub lake_formation_configuration: Option<LakeFormationConfiguration>,
+    #[serde(rename = "CatalogId", skip_serializing_if = "Option::is_none")]
+    pub catalog_id: Option<String>,
+}
+
+#[derive(Serialize, Default)]
+pub struct CrawlerHistory {
+    #[serde(rename = "CrawlId", skip_serializing_if = "Option::is_none")]
+    pub crawl_id: Option<String>,
+    #[serde(rename = "State", skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    #[serde(rename = "StartTime", skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Seconds>,
+    #[serde(rename = "EndTime", skip_serializing_if = "Option::is_none")]
+    pub end_time: Option<Seconds>,
+    #[serde(rename = "Summary", skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(rename = "ErrorMessage", skip_serializing_if = "Option::is_none")]
+    pub error_message: Option<String>,
+    #[serde(rename = "LogGroup", skip_serializing_if = "Option::is_none")]
+    pub log_group: Option<String>,
+    #[serde(rename = "LogStream", skip_serializing_if = "Option::is_none")]
+    pub log_stream: Option<String>,
+    #[serde(rename = "MessagePrefix", skip_serializing_if = "Option::is_none")]
+    pub message_prefix: Option<String>,
+}
+
+#[derive(Serialize, Default)]
+pub struct CrawlerMetrics {
+    #[serde(rename = "CrawlerName", skip_serializing_if = "Option::is_none")]
+    pub crawler_name: Option<String>,
+    #[serde(rename = "TimeLeftSeconds", skip_serializing_if = "Option::is_none")]
+    pub time_left_seconds: Option<Double>,
+    #[serde(rename = "StillEstimating", skip_serializing_if = "Option::is_none")]
+    pub still_estimating: Option<bool>,
+    #[serde(rename = "LastRuntimeSeconds", skip_serializing_if = "Option::is_none")]
+    pub last_runtime_seconds: Option<Double>,
+    #[serde(rename = "MedianRuntimeSeconds", skip_serializing_if = "Option::is_none")]
+    pub median_runtime_seconds: Option<Double>,
+    #[serde(rename = "TablesCreated", skip_serializing_if = "Option::is_none")]
+    pub tables_created: Option<i32>,
+    #[serde(rename = "TablesUpdated", skip_serializing_if = "Option::is_none")]
+    pub tables_updated: Option<i32>,
+    #[serde(rename = "TablesDeleted", skip_serializing_if = "Option::is_none")]
+    pub tables_deleted: Option<i32>,
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct CrawlerTargets {
+    #[serde(rename = "S3Targets", skip_serializing_if = "Option::is_none")]
+    pub s3_targets: Option<Vec<S3Target>>,
+    #[serde(rename = "JdbcTargets", skip_serializing_if = "Option::is_none")]
+    pub jdbc_targets: Option<Vec<JdbcTarget>>,
+    #[serde(rename = "MongoDBTargets", skip_serializing_if = "Option::is_none")]
+    pub mongo_db_targets: Option<Vec<MongoDBTarget>>,
+    #[serde(rename = "DynamoDBTargets", skip_serializing_if = "Option::is_none")]
+    pub dynamo_db_targets: Option<Vec<DynamoDBTarget>>,
+    #[serde(rename = "CatalogTargets", skip_serializing_if = "Option::is_none")]
+    pub catalog_targets: Option<Vec<CatalogTarget>>,
+    #[serde(rename = "DeltaTargets", skip_serializing_if = "Option::is_none")]
+    pub delta_targets: Option<Vec<DeltaTarget>>,
+    #[serde(rename = "IcebergTargets", skip_serializing_if = "Option::is_none")]
+    pub iceberg_targets: Option<Vec<IcebergTarget>>,
+    #[serde(rename = "HudiTargets", skip_serializing_if = "Option::is_none")]
+    pub hudi_targets: Option<Vec<HudiTarget>>,
+    #[serde(rename = "LineageTargets", skip_serializing_if = "Option::is_none")]
+    pub lineage_targets: Option<Vec<LineageTarget>>,
+}
+
+impl Validate for CrawlerTargets {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("S3Targets", self.s3_targets.as_ref(), &S3_TARGET_LIST)?;
+        at.check("JdbcTargets", self.jdbc_targets.as_ref(), &JDBC_TARGET_LIST)?;
+        at.check("MongoDBTargets", self.mongo_db_targets.as_ref(), &MONGO_DB_TARGET_LIST)?;
+        at.check("DynamoDBTargets", self.dynamo_db_targets.as_ref(), &DYNAMO_DB_TARGET_LIST)?;
+        at.check("CatalogTargets", self.catalog_targets.as_ref(), &CATALOG_TARGET_LIST)?;
+        at.check("DeltaTargets", self.delta_targets.as_ref(), &DELTA_TARGET_LIST)?;
+        at.check("IcebergTargets", self.iceberg_targets.as_ref(), &ICEBERG_TARGET_LIST)?;
+        at.check("HudiTargets", self.hudi_targets.as_ref(), &HUDI_TARGET_LIST)?;
+        at.check("LineageTargets", self.lineage_targets.as_ref(), &LINEAGE_TARGET_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CrawlsFilter {
+    #[serde(rename = "FieldName")]
+    pub field_name: Option<String>,
+    #[serde(rename = "FilterOperator")]
+    pub filter_operator: Option<String>,
+    #[serde(rename = "FieldValue")]
+    pub field_value: Option<String>,
+}
+
+impl Validate for CrawlsFilter {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("FieldName", self.field_name.as_ref(), &FIELD_NAME)?;
+        at.check("FilterOperator", self.filter_operator.as_ref(), &FILTER_OPERATOR)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CreateClassifierRequest {
+    #[serde(rename = "GrokClassifier")]
+    pub grok_classifier: Option<CreateGrokClassifierRequest>,
+    #[serde(rename = "XMLClassifier")]
+    pub xml_classifier: Option<CreateXMLClassifierRequest>,
+    #[serde(rename = "JsonClassifier")]
+    pub json_classifier: Option<CreateJsonClassifierRequest>,
+    #[serde(rename = "CsvClassifier")]
+    pub csv_classifier: Option<CreateCsvClassifierRequest>,
+}
+
+impl Validate for CreateClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("GrokClassifier", self.grok_classifier.as_ref(), &Nested)?;
+        at.check("XMLClassifier", self.xml_classifier.as_ref(), &Nested)?;
+        at.check("JsonClassifier", self.json_classifier.as_ref(), &Nested)?;
+        at.check("CsvClassifier", self.csv_classifier.as_ref(), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct CreateClassifierResponse {}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct CreateConnectionRequest {
@@ -674,6 +902,110 @@ pub struct CreateConnectionResponse {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct CreateCrawlerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Role")]
+    pub role: String,
+    #[serde(rename = "DatabaseName")]
+    pub database_name: Option<String>,
+    #[serde(rename = "Description")]
+    pub description: Option<String>,
+    #[serde(rename = "Targets")]
+    pub targets: CrawlerTargets,
+    #[serde(rename = "Schedule")]
+    pub schedule: Option<String>,
+    #[serde(rename = "Classifiers")]
+    pub classifiers: Option<Vec<String>>,
+    #[serde(rename = "TablePrefix")]
+    pub table_prefix: Option<String>,
+    #[serde(rename = "SchemaChangePolicy")]
+    pub schema_change_policy: Option<SchemaChangePolicy>,
+    #[serde(rename = "RecrawlPolicy")]
+    pub recrawl_policy: Option<RecrawlPolicy>,
+    #[serde(rename = "LineageConfiguration")]
+    pub lineage_configuration: Option<LineageConfiguration>,
+    #[serde(rename = "LakeFormationConfiguration")]
+    pub lake_formation_configuration: Option<LakeFormationConfiguration>,
+    #[serde(rename = "Configuration")]
+    pub configuration: Option<String>,
+    #[serde(rename = "CrawlerSecurityConfiguration")]
+    pub crawler_security_configuration: Option<String>,
+    #[serde(rename = "Tags")]
+    pub tags: Option<BTreeMap<String, String>>,
+    #[serde(rename = "CatalogId")]
+    pub catalog_id: Option<String>,
+}
+
+impl Validate for CreateCrawlerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("Description", self.description.as_ref(), &DESCRIPTION_STRING)?;
+        at.check("Targets", Some(&self.targets), &Nested)?;
+        at.check("Classifiers", self.classifiers.as_ref(), &CLASSIFIER_NAME_LIST)?;
+        at.check("TablePrefix", self.table_prefix.as_ref(), &TABLE_PREFIX)?;
+        at.check("SchemaChangePolicy", self.schema_change_policy.as_ref(), &Nested)?;
+        at.check("RecrawlPolicy", self.recrawl_policy.as_ref(), &Nested)?;
+        at.check("LineageConfiguration", self.lineage_configuration.as_ref(), &Nested)?;
+        at.check(
+            "LakeFormationConfiguration",
+            self.lake_formation_configuration.as_ref(),
+            &Nested,
+        )?;
+        at.check(
+            "CrawlerSecurityConfiguration",
+            self.crawler_security_configuration.as_ref(),
+            &CRAWLER_SECURITY_CONFIGURATION,
+        )?;
+        at.check("Tags", self.tags.as_ref(), &TAGS_MAP)?;
+        at.check("CatalogId", self.catalog_id.as_ref(), &CATALOG_ID_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct CreateCrawlerResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CreateCsvClassifierRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Delimiter")]
+    pub delimiter: Option<String>,
+    #[serde(rename = "QuoteSymbol")]
+    pub quote_symbol: Option<String>,
+    #[serde(rename = "ContainsHeader")]
+    pub contains_header: Option<String>,
+    #[serde(rename = "Header")]
+    pub header: Option<Vec<String>>,
+    #[serde(rename = "DisableValueTrimming")]
+    pub disable_value_trimming: Option<bool>,
+    #[serde(rename = "AllowSingleColumn")]
+    pub allow_single_column: Option<bool>,
+    #[serde(rename = "CustomDatatypeConfigured")]
+    pub custom_datatype_configured: Option<bool>,
+    #[serde(rename = "CustomDatatypes")]
+    pub custom_datatypes: Option<Vec<String>>,
+    #[serde(rename = "Serde")]
+    pub serde: Option<String>,
+}
+
+impl Validate for CreateCsvClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("Delimiter", self.delimiter.as_ref(), &CSV_COLUMN_DELIMITER)?;
+        at.check("QuoteSymbol", self.quote_symbol.as_ref(), &CSV_QUOTE_SYMBOL)?;
+        at.check("ContainsHeader", self.contains_header.as_ref(), &CSV_HEADER_OPTION)?;
+        at.check("Header", self.header.as_ref(), &CSV_HEADER)?;
+        at.check("CustomDatatypes", self.custom_datatypes.as_ref(), &CUSTOM_DATATYPES)?;
+        at.check("Serde", self.serde.as_ref(), &CSV_SERDE_OPTION)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct CreateDatabaseRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -694,6 +1026,44 @@ impl Validate for CreateDatabaseRequest {
 
 #[derive(Serialize, Default)]
 pub struct CreateDatabaseResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CreateGrokClassifierRequest {
+    #[serde(rename = "Classification")]
+    pub classification: String,
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "GrokPattern")]
+    pub grok_pattern: String,
+    #[serde(rename = "CustomPatterns")]
+    pub custom_patterns: Option<String>,
+}
+
+impl Validate for CreateGrokClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("GrokPattern", Some(&self.grok_pattern), &GROK_PATTERN)?;
+        at.check("CustomPatterns", self.custom_patterns.as_ref(), &CUSTOM_PATTERNS)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CreateJsonClassifierRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "JsonPath")]
+    pub json_path: String,
+}
+
+impl Validate for CreateJsonClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -805,6 +1175,24 @@ impl Validate for CreateUserDefinedFunctionRequest {
 #[derive(Serialize, Default)]
 pub struct CreateUserDefinedFunctionResponse {}
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CreateXMLClassifierRequest {
+    #[serde(rename = "Classification")]
+    pub classification: String,
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "RowTag")]
+    pub row_tag: Option<String>,
+}
+
+impl Validate for CreateXMLClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
 pub struct CredentialBrokerProperties {
@@ -827,6 +1215,36 @@ impl Validate for CredentialBrokerProperties {
         at.check("Scopes", self.scopes.as_ref(), &SCOPES)?;
         Ok(())
     }
+}
+
+#[derive(Serialize)]
+pub struct CsvClassifier {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "CreationTime", skip_serializing_if = "Option::is_none")]
+    pub creation_time: Option<Seconds>,
+    #[serde(rename = "LastUpdated", skip_serializing_if = "Option::is_none")]
+    pub last_updated: Option<Seconds>,
+    #[serde(rename = "Version", skip_serializing_if = "Option::is_none")]
+    pub version: Option<i64>,
+    #[serde(rename = "Delimiter", skip_serializing_if = "Option::is_none")]
+    pub delimiter: Option<String>,
+    #[serde(rename = "QuoteSymbol", skip_serializing_if = "Option::is_none")]
+    pub quote_symbol: Option<String>,
+    #[serde(rename = "ContainsHeader", skip_serializing_if = "Option::is_none")]
+    pub contains_header: Option<String>,
+    #[serde(rename = "Header", skip_serializing_if = "Option::is_none")]
+    pub header: Option<Vec<String>>,
+    #[serde(rename = "DisableValueTrimming", skip_serializing_if = "Option::is_none")]
+    pub disable_value_trimming: Option<bool>,
+    #[serde(rename = "AllowSingleColumn", skip_serializing_if = "Option::is_none")]
+    pub allow_single_column: Option<bool>,
+    #[serde(rename = "CustomDatatypeConfigured", skip_serializing_if = "Option::is_none")]
+    pub custom_datatype_configured: Option<bool>,
+    #[serde(rename = "CustomDatatypes", skip_serializing_if = "Option::is_none")]
+    pub custom_datatypes: Option<Vec<String>>,
+    #[serde(rename = "Serde", skip_serializing_if = "Option::is_none")]
+    pub serde: Option<String>,
 }
 
 #[derive(Deserialize, Serialize, Default)]
@@ -994,6 +1412,23 @@ impl Validate for DecimalNumber {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct DeleteClassifierRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for DeleteClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct DeleteClassifierResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct DeleteColumnStatisticsForPartitionRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -1066,6 +1501,23 @@ impl Validate for DeleteConnectionRequest {
 
 #[derive(Serialize, Default)]
 pub struct DeleteConnectionResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DeleteCrawlerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for DeleteCrawlerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct DeleteCrawlerResponse {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -1214,6 +1666,26 @@ impl Validate for DeleteUserDefinedFunctionRequest {
 #[derive(Serialize, Default)]
 pub struct DeleteUserDefinedFunctionResponse {}
 
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct DeltaTarget {
+    #[serde(rename = "DeltaTables", skip_serializing_if = "Option::is_none")]
+    pub delta_tables: Option<Vec<String>>,
+    #[serde(rename = "ConnectionName", skip_serializing_if = "Option::is_none")]
+    pub connection_name: Option<String>,
+    #[serde(rename = "WriteManifest", skip_serializing_if = "Option::is_none")]
+    pub write_manifest: Option<bool>,
+    #[serde(rename = "CreateNativeDeltaTable", skip_serializing_if = "Option::is_none")]
+    pub create_native_delta_table: Option<bool>,
+}
+
+impl Validate for DeltaTarget {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("DeltaTables", self.delta_tables.as_ref(), &PATH_LIST)?;
+        Ok(())
+    }
+}
+
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct DoubleColumnStatisticsData {
@@ -1235,6 +1707,23 @@ impl Validate for DoubleColumnStatisticsData {
             Some(&self.number_of_distinct_values),
             &NON_NEGATIVE_LONG,
         )?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct DynamoDBTarget {
+    #[serde(rename = "Path", skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(rename = "scanAll", skip_serializing_if = "Option::is_none")]
+    pub scan_all: Option<bool>,
+    #[serde(rename = "scanRate", skip_serializing_if = "Option::is_none")]
+    pub scan_rate: Option<Double>,
+}
+
+impl Validate for DynamoDBTarget {
+    fn validate(&self, _: &Path<'_>) -> Checked {
         Ok(())
     }
 }
@@ -1288,6 +1777,50 @@ impl Validate for FederatedTable {
         at.check("ConnectionType", self.connection_type.as_ref(), &NAME_STRING)?;
         Ok(())
     }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetClassifierRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for GetClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetClassifierResponse {
+    #[serde(rename = "Classifier", skip_serializing_if = "Option::is_none")]
+    pub classifier: Option<Classifier>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetClassifiersRequest {
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+}
+
+impl Validate for GetClassifiersRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("MaxResults", self.max_results.as_ref(), &PAGE_SIZE)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetClassifiersResponse {
+    #[serde(rename = "Classifiers", skip_serializing_if = "Option::is_none")]
+    pub classifiers: Option<Vec<Classifier>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -1439,6 +1972,77 @@ impl Validate for GetConnectionsRequest {
 pub struct GetConnectionsResponse {
     #[serde(rename = "ConnectionList", skip_serializing_if = "Option::is_none")]
     pub connection_list: Option<Vec<Connection>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetCrawlerMetricsRequest {
+    #[serde(rename = "CrawlerNameList")]
+    pub crawler_name_list: Option<Vec<String>>,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+}
+
+impl Validate for GetCrawlerMetricsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("CrawlerNameList", self.crawler_name_list.as_ref(), &CRAWLER_NAME_LIST)?;
+        at.check("MaxResults", self.max_results.as_ref(), &PAGE_SIZE)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetCrawlerMetricsResponse {
+    #[serde(rename = "CrawlerMetricsList", skip_serializing_if = "Option::is_none")]
+    pub crawler_metrics_list: Option<Vec<CrawlerMetrics>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetCrawlerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for GetCrawlerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetCrawlerResponse {
+    #[serde(rename = "Crawler", skip_serializing_if = "Option::is_none")]
+    pub crawler: Option<Crawler>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetCrawlersRequest {
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+}
+
+impl Validate for GetCrawlersRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("MaxResults", self.max_results.as_ref(), &PAGE_SIZE)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetCrawlersResponse {
+    #[serde(rename = "Crawlers", skip_serializing_if = "Option::is_none")]
+    pub crawlers: Option<Vec<Crawler>>,
     #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
     pub next_token: Option<String>,
 }
@@ -2038,11 +2642,230 @@ pub struct GetUserDefinedFunctionsResponse {
 }
 
 #[derive(Serialize)]
+pub struct GrokClassifier {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Classification")]
+    pub classification: String,
+    #[serde(rename = "CreationTime", skip_serializing_if = "Option::is_none")]
+    pub creation_time: Option<Seconds>,
+    #[serde(rename = "LastUpdated", skip_serializing_if = "Option::is_none")]
+    pub last_updated: Option<Seconds>,
+    #[serde(rename = "Version", skip_serializing_if = "Option::is_none")]
+    pub version: Option<i64>,
+    #[serde(rename = "GrokPattern")]
+    pub grok_pattern: String,
+    #[serde(rename = "CustomPatterns", skip_serializing_if = "Option::is_none")]
+    pub custom_patterns: Option<String>,
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct HudiTarget {
+    #[serde(rename = "Paths", skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<String>>,
+    #[serde(rename = "ConnectionName", skip_serializing_if = "Option::is_none")]
+    pub connection_name: Option<String>,
+    #[serde(rename = "Exclusions", skip_serializing_if = "Option::is_none")]
+    pub exclusions: Option<Vec<String>>,
+    #[serde(rename = "MaximumTraversalDepth", skip_serializing_if = "Option::is_none")]
+    pub maximum_traversal_depth: Option<i32>,
+}
+
+impl Validate for HudiTarget {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Paths", self.paths.as_ref(), &PATH_LIST)?;
+        at.check("Exclusions", self.exclusions.as_ref(), &PATH_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct IcebergTarget {
+    #[serde(rename = "Paths", skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<String>>,
+    #[serde(rename = "ConnectionName", skip_serializing_if = "Option::is_none")]
+    pub connection_name: Option<String>,
+    #[serde(rename = "Exclusions", skip_serializing_if = "Option::is_none")]
+    pub exclusions: Option<Vec<String>>,
+    #[serde(rename = "MaximumTraversalDepth", skip_serializing_if = "Option::is_none")]
+    pub maximum_traversal_depth: Option<i32>,
+}
+
+impl Validate for IcebergTarget {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Paths", self.paths.as_ref(), &PATH_LIST)?;
+        at.check("Exclusions", self.exclusions.as_ref(), &PATH_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct JdbcTarget {
+    #[serde(rename = "ConnectionName", skip_serializing_if = "Option::is_none")]
+    pub connection_name: Option<String>,
+    #[serde(rename = "Path", skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(rename = "Exclusions", skip_serializing_if = "Option::is_none")]
+    pub exclusions: Option<Vec<String>>,
+    #[serde(rename = "EnableAdditionalMetadata", skip_serializing_if = "Option::is_none")]
+    pub enable_additional_metadata: Option<Vec<String>>,
+}
+
+impl Validate for JdbcTarget {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Exclusions", self.exclusions.as_ref(), &PATH_LIST)?;
+        at.check(
+            "EnableAdditionalMetadata",
+            self.enable_additional_metadata.as_ref(),
+            &ENABLE_ADDITIONAL_METADATA,
+        )?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize)]
+pub struct JsonClassifier {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "CreationTime", skip_serializing_if = "Option::is_none")]
+    pub creation_time: Option<Seconds>,
+    #[serde(rename = "LastUpdated", skip_serializing_if = "Option::is_none")]
+    pub last_updated: Option<Seconds>,
+    #[serde(rename = "Version", skip_serializing_if = "Option::is_none")]
+    pub version: Option<i64>,
+    #[serde(rename = "JsonPath")]
+    pub json_path: String,
+}
+
+#[derive(Serialize)]
 pub struct KeySchemaElement {
     #[serde(rename = "Name")]
     pub name: String,
     #[serde(rename = "Type")]
     pub r#type: String,
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct LakeFormationConfiguration {
+    #[serde(rename = "UseLakeFormationCredentials", skip_serializing_if = "Option::is_none")]
+    pub use_lake_formation_credentials: Option<bool>,
+    #[serde(rename = "AccountId", skip_serializing_if = "Option::is_none")]
+    pub account_id: Option<String>,
+}
+
+impl Validate for LakeFormationConfiguration {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("AccountId", self.account_id.as_ref(), &ACCOUNT_ID)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct LastCrawlInfo {
+    #[serde(rename = "Status", skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(rename = "ErrorMessage", skip_serializing_if = "Option::is_none")]
+    pub error_message: Option<String>,
+    #[serde(rename = "LogGroup", skip_serializing_if = "Option::is_none")]
+    pub log_group: Option<String>,
+    #[serde(rename = "LogStream", skip_serializing_if = "Option::is_none")]
+    pub log_stream: Option<String>,
+    #[serde(rename = "MessagePrefix", skip_serializing_if = "Option::is_none")]
+    pub message_prefix: Option<String>,
+    #[serde(rename = "StartTime", skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Seconds>,
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct LineageConfiguration {
+    #[serde(rename = "CrawlerLineageSettings", skip_serializing_if = "Option::is_none")]
+    pub crawler_lineage_settings: Option<String>,
+}
+
+impl Validate for LineageConfiguration {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check(
+            "CrawlerLineageSettings",
+            self.crawler_lineage_settings.as_ref(),
+            &CRAWLER_LINEAGE_SETTINGS,
+        )?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct LineageTarget {
+    #[serde(rename = "ConnectionName")]
+    pub connection_name: String,
+}
+
+impl Validate for LineageTarget {
+    fn validate(&self, _: &Path<'_>) -> Checked {
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListCrawlersRequest {
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+    #[serde(rename = "Tags")]
+    pub tags: Option<BTreeMap<String, String>>,
+}
+
+impl Validate for ListCrawlersRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("MaxResults", self.max_results.as_ref(), &PAGE_SIZE)?;
+        at.check("Tags", self.tags.as_ref(), &TAGS_MAP)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ListCrawlersResponse {
+    #[serde(rename = "CrawlerNames", skip_serializing_if = "Option::is_none")]
+    pub crawler_names: Option<Vec<String>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListCrawlsRequest {
+    #[serde(rename = "CrawlerName")]
+    pub crawler_name: String,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "Filters")]
+    pub filters: Option<Vec<CrawlsFilter>>,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+}
+
+impl Validate for ListCrawlsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("CrawlerName", Some(&self.crawler_name), &NAME_STRING)?;
+        at.check("MaxResults", self.max_results.as_ref(), &PAGE_SIZE)?;
+        at.check("Filters", self.filters.as_ref(), &CRAWLS_FILTER_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ListCrawlsResponse {
+    #[serde(rename = "Crawls", skip_serializing_if = "Option::is_none")]
+    pub crawls: Option<Vec<CrawlerHistory>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -2066,6 +2889,23 @@ impl Validate for LongColumnStatisticsData {
             Some(&self.number_of_distinct_values),
             &NON_NEGATIVE_LONG,
         )?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct MongoDBTarget {
+    #[serde(rename = "ConnectionName", skip_serializing_if = "Option::is_none")]
+    pub connection_name: Option<String>,
+    #[serde(rename = "Path", skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(rename = "ScanAll", skip_serializing_if = "Option::is_none")]
+    pub scan_all: Option<bool>,
+}
+
+impl Validate for MongoDBTarget {
+    fn validate(&self, _: &Path<'_>) -> Checked {
         Ok(())
     }
 }
@@ -2378,6 +3218,20 @@ impl Validate for QuerySessionContext {
 
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
+pub struct RecrawlPolicy {
+    #[serde(rename = "RecrawlBehavior", skip_serializing_if = "Option::is_none")]
+    pub recrawl_behavior: Option<String>,
+}
+
+impl Validate for RecrawlPolicy {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("RecrawlBehavior", self.recrawl_behavior.as_ref(), &RECRAWL_BEHAVIOR)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
 pub struct ResourceUri {
     #[serde(rename = "ResourceType", skip_serializing_if = "Option::is_none")]
     pub resource_type: Option<String>,
@@ -2391,6 +3245,55 @@ impl Validate for ResourceUri {
     fn validate(&self, at: &Path<'_>) -> Checked {
         at.check("ResourceType", self.resource_type.as_ref(), &RESOURCE_TYPE)?;
         at.check("Uri", self.uri.as_ref(), &URI)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct S3Target {
+    #[serde(rename = "Path", skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(rename = "Exclusions", skip_serializing_if = "Option::is_none")]
+    pub exclusions: Option<Vec<String>>,
+    #[serde(rename = "ConnectionName", skip_serializing_if = "Option::is_none")]
+    pub connection_name: Option<String>,
+    #[serde(rename = "SampleSize", skip_serializing_if = "Option::is_none")]
+    pub sample_size: Option<i32>,
+    #[serde(rename = "EventQueueArn", skip_serializing_if = "Option::is_none")]
+    pub event_queue_arn: Option<String>,
+    #[serde(rename = "DlqEventQueueArn", skip_serializing_if = "Option::is_none")]
+    pub dlq_event_queue_arn: Option<String>,
+}
+
+impl Validate for S3Target {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Exclusions", self.exclusions.as_ref(), &PATH_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct Schedule {
+    #[serde(rename = "ScheduleExpression", skip_serializing_if = "Option::is_none")]
+    pub schedule_expression: Option<String>,
+    #[serde(rename = "State", skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct SchemaChangePolicy {
+    #[serde(rename = "UpdateBehavior", skip_serializing_if = "Option::is_none")]
+    pub update_behavior: Option<String>,
+    #[serde(rename = "DeleteBehavior", skip_serializing_if = "Option::is_none")]
+    pub delete_behavior: Option<String>,
+}
+
+impl Validate for SchemaChangePolicy {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("UpdateBehavior", self.update_behavior.as_ref(), &UPDATE_BEHAVIOR)?;
+        at.check("DeleteBehavior", self.delete_behavior.as_ref(), &DELETE_BEHAVIOR)?;
         Ok(())
     }
 }
@@ -2517,6 +3420,74 @@ impl Validate for SortCriterion {
         Ok(())
     }
 }
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StartCrawlerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for StartCrawlerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct StartCrawlerResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StartCrawlerScheduleRequest {
+    #[serde(rename = "CrawlerName")]
+    pub crawler_name: String,
+}
+
+impl Validate for StartCrawlerScheduleRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("CrawlerName", Some(&self.crawler_name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct StartCrawlerScheduleResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StopCrawlerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for StopCrawlerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct StopCrawlerResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StopCrawlerScheduleRequest {
+    #[serde(rename = "CrawlerName")]
+    pub crawler_name: String,
+}
+
+impl Validate for StopCrawlerScheduleRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("CrawlerName", Some(&self.crawler_name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct StopCrawlerScheduleResponse {}
 
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
@@ -2785,6 +3756,57 @@ impl Validate for TagResourceRequest {
 #[derive(Serialize, Default)]
 pub struct TagResourceResponse {}
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TestConnectionInput {
+    #[serde(rename = "ConnectionType")]
+    pub connection_type: String,
+    #[serde(rename = "ConnectionProperties")]
+    pub connection_properties: BTreeMap<String, String>,
+    #[serde(rename = "AuthenticationConfiguration")]
+    pub authentication_configuration: Option<AuthenticationConfigurationInput>,
+}
+
+impl Validate for TestConnectionInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("ConnectionType", Some(&self.connection_type), &CONNECTION_TYPE)?;
+        at.check(
+            "ConnectionProperties",
+            Some(&self.connection_properties),
+            &CONNECTION_PROPERTIES,
+        )?;
+        at.check(
+            "AuthenticationConfiguration",
+            self.authentication_configuration.as_ref(),
+            &Nested,
+        )?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TestConnectionRequest {
+    #[serde(rename = "ConnectionName")]
+    pub connection_name: Option<String>,
+    #[serde(rename = "CatalogId")]
+    pub catalog_id: Option<String>,
+    #[serde(rename = "TestConnectionInput")]
+    pub test_connection_input: Option<TestConnectionInput>,
+}
+
+impl Validate for TestConnectionRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("ConnectionName", self.connection_name.as_ref(), &NAME_STRING)?;
+        at.check("CatalogId", self.catalog_id.as_ref(), &CATALOG_ID_STRING)?;
+        at.check("TestConnectionInput", self.test_connection_input.as_ref(), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct TestConnectionResponse {}
+
 #[derive(Serialize, Default)]
 pub struct UnfilteredPartition {
     #[serde(rename = "Partition", skip_serializing_if = "Option::is_none")]
@@ -2814,6 +3836,32 @@ impl Validate for UntagResourceRequest {
 
 #[derive(Serialize, Default)]
 pub struct UntagResourceResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateClassifierRequest {
+    #[serde(rename = "GrokClassifier")]
+    pub grok_classifier: Option<UpdateGrokClassifierRequest>,
+    #[serde(rename = "XMLClassifier")]
+    pub xml_classifier: Option<UpdateXMLClassifierRequest>,
+    #[serde(rename = "JsonClassifier")]
+    pub json_classifier: Option<UpdateJsonClassifierRequest>,
+    #[serde(rename = "CsvClassifier")]
+    pub csv_classifier: Option<UpdateCsvClassifierRequest>,
+}
+
+impl Validate for UpdateClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("GrokClassifier", self.grok_classifier.as_ref(), &Nested)?;
+        at.check("XMLClassifier", self.xml_classifier.as_ref(), &Nested)?;
+        at.check("JsonClassifier", self.json_classifier.as_ref(), &Nested)?;
+        at.check("CsvClassifier", self.csv_classifier.as_ref(), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct UpdateClassifierResponse {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -2909,6 +3957,126 @@ pub struct UpdateConnectionResponse {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct UpdateCrawlerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Role")]
+    pub role: Option<String>,
+    #[serde(rename = "DatabaseName")]
+    pub database_name: Option<String>,
+    #[serde(rename = "Description")]
+    pub description: Option<String>,
+    #[serde(rename = "Targets")]
+    pub targets: Option<CrawlerTargets>,
+    #[serde(rename = "Schedule")]
+    pub schedule: Option<String>,
+    #[serde(rename = "Classifiers")]
+    pub classifiers: Option<Vec<String>>,
+    #[serde(rename = "TablePrefix")]
+    pub table_prefix: Option<String>,
+    #[serde(rename = "SchemaChangePolicy")]
+    pub schema_change_policy: Option<SchemaChangePolicy>,
+    #[serde(rename = "RecrawlPolicy")]
+    pub recrawl_policy: Option<RecrawlPolicy>,
+    #[serde(rename = "LineageConfiguration")]
+    pub lineage_configuration: Option<LineageConfiguration>,
+    #[serde(rename = "LakeFormationConfiguration")]
+    pub lake_formation_configuration: Option<LakeFormationConfiguration>,
+    #[serde(rename = "Configuration")]
+    pub configuration: Option<String>,
+    #[serde(rename = "CrawlerSecurityConfiguration")]
+    pub crawler_security_configuration: Option<String>,
+    #[serde(rename = "CatalogId")]
+    pub catalog_id: Option<String>,
+}
+
+impl Validate for UpdateCrawlerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("Description", self.description.as_ref(), &DESCRIPTION_STRING_REMOVABLE)?;
+        at.check("Targets", self.targets.as_ref(), &Nested)?;
+        at.check("Classifiers", self.classifiers.as_ref(), &CLASSIFIER_NAME_LIST)?;
+        at.check("TablePrefix", self.table_prefix.as_ref(), &TABLE_PREFIX)?;
+        at.check("SchemaChangePolicy", self.schema_change_policy.as_ref(), &Nested)?;
+        at.check("RecrawlPolicy", self.recrawl_policy.as_ref(), &Nested)?;
+        at.check("LineageConfiguration", self.lineage_configuration.as_ref(), &Nested)?;
+        at.check(
+            "LakeFormationConfiguration",
+            self.lake_formation_configuration.as_ref(),
+            &Nested,
+        )?;
+        at.check(
+            "CrawlerSecurityConfiguration",
+            self.crawler_security_configuration.as_ref(),
+            &CRAWLER_SECURITY_CONFIGURATION,
+        )?;
+        at.check("CatalogId", self.catalog_id.as_ref(), &CATALOG_ID_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct UpdateCrawlerResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateCrawlerScheduleRequest {
+    #[serde(rename = "CrawlerName")]
+    pub crawler_name: String,
+    #[serde(rename = "Schedule")]
+    pub schedule: Option<String>,
+}
+
+impl Validate for UpdateCrawlerScheduleRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("CrawlerName", Some(&self.crawler_name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct UpdateCrawlerScheduleResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateCsvClassifierRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Delimiter")]
+    pub delimiter: Option<String>,
+    #[serde(rename = "QuoteSymbol")]
+    pub quote_symbol: Option<String>,
+    #[serde(rename = "ContainsHeader")]
+    pub contains_header: Option<String>,
+    #[serde(rename = "Header")]
+    pub header: Option<Vec<String>>,
+    #[serde(rename = "DisableValueTrimming")]
+    pub disable_value_trimming: Option<bool>,
+    #[serde(rename = "AllowSingleColumn")]
+    pub allow_single_column: Option<bool>,
+    #[serde(rename = "CustomDatatypeConfigured")]
+    pub custom_datatype_configured: Option<bool>,
+    #[serde(rename = "CustomDatatypes")]
+    pub custom_datatypes: Option<Vec<String>>,
+    #[serde(rename = "Serde")]
+    pub serde: Option<String>,
+}
+
+impl Validate for UpdateCsvClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("Delimiter", self.delimiter.as_ref(), &CSV_COLUMN_DELIMITER)?;
+        at.check("QuoteSymbol", self.quote_symbol.as_ref(), &CSV_QUOTE_SYMBOL)?;
+        at.check("ContainsHeader", self.contains_header.as_ref(), &CSV_HEADER_OPTION)?;
+        at.check("Header", self.header.as_ref(), &CSV_HEADER)?;
+        at.check("CustomDatatypes", self.custom_datatypes.as_ref(), &CUSTOM_DATATYPES)?;
+        at.check("Serde", self.serde.as_ref(), &CSV_SERDE_OPTION)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct UpdateDatabaseRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -2929,6 +4097,44 @@ impl Validate for UpdateDatabaseRequest {
 
 #[derive(Serialize, Default)]
 pub struct UpdateDatabaseResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateGrokClassifierRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Classification")]
+    pub classification: Option<String>,
+    #[serde(rename = "GrokPattern")]
+    pub grok_pattern: Option<String>,
+    #[serde(rename = "CustomPatterns")]
+    pub custom_patterns: Option<String>,
+}
+
+impl Validate for UpdateGrokClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("GrokPattern", self.grok_pattern.as_ref(), &GROK_PATTERN)?;
+        at.check("CustomPatterns", self.custom_patterns.as_ref(), &CUSTOM_PATTERNS)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateJsonClassifierRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "JsonPath")]
+    pub json_path: Option<String>,
+}
+
+impl Validate for UpdateJsonClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -3031,6 +4237,24 @@ impl Validate for UpdateUserDefinedFunctionRequest {
 #[derive(Serialize, Default)]
 pub struct UpdateUserDefinedFunctionResponse {}
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateXMLClassifierRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Classification")]
+    pub classification: Option<String>,
+    #[serde(rename = "RowTag")]
+    pub row_tag: Option<String>,
+}
+
+impl Validate for UpdateXMLClassifierRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
 #[derive(Serialize, Default)]
 pub struct UserDefinedFunction {
     #[serde(rename = "FunctionName", skip_serializing_if = "Option::is_none")]
@@ -3092,8 +4316,25 @@ impl Validate for UserDefinedFunctionInput {
     }
 }
 
+#[derive(Serialize)]
+pub struct XMLClassifier {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Classification")]
+    pub classification: String,
+    #[serde(rename = "CreationTime", skip_serializing_if = "Option::is_none")]
+    pub creation_time: Option<Seconds>,
+    #[serde(rename = "LastUpdated", skip_serializing_if = "Option::is_none")]
+    pub last_updated: Option<Seconds>,
+    #[serde(rename = "Version", skip_serializing_if = "Option::is_none")]
+    pub version: Option<i64>,
+    #[serde(rename = "RowTag", skip_serializing_if = "Option::is_none")]
+    pub row_tag: Option<String>,
+}
+
 static ACCESS_TOKEN: Text =
     Text { min: None, max: Some(4096), pattern: Pattern::regex(r"^[\x20-\x7E]*$") };
+static ACCOUNT_ID: Text = Text { min: Some(0), max: Some(12), pattern: Pattern::Any };
 static ADDITIONAL_CONTEXT_MAP: Map<Text, Text> =
     Map { min: None, max: None, key: &CONTEXT_KEY, value: &CONTEXT_VALUE };
 static AUDIT_COLUMN_NAMES_LIST: List<Text> =
@@ -3118,6 +4359,9 @@ static BOUNDED_PARTITION_VALUE_LIST: List<Text> =
     List { min: Some(0), max: Some(100), item: &VALUE_STRING };
 static CATALOG_GETTER_PAGE_SIZE: Number = Number { min: Some(1), max: Some(100) };
 static CATALOG_ID_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
+static CATALOG_TABLES_LIST: List<Text> = List { min: Some(1), max: None, item: &NAME_STRING };
+static CATALOG_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static CLASSIFIER_NAME_LIST: List<Text> = List { min: None, max: None, item: &NAME_STRING };
 static COLUMN_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static COLUMN_NAME_STRING: Text = Text { min: Some(1), max: Some(1024), pattern: Pattern::OneLine };
 static COLUMN_STATISTICS_TYPE: OneOf =
@@ -3281,6 +4525,11 @@ static CONNECTION_TYPE: OneOf = OneOf(&[
 ]);
 static CONTEXT_KEY: Text = Text { min: Some(1), max: Some(128), pattern: Pattern::Any };
 static CONTEXT_VALUE: Text = Text { min: Some(0), max: Some(256), pattern: Pattern::Any };
+static CRAWLER_LINEAGE_SETTINGS: OneOf = OneOf(&["ENABLE", "DISABLE"]);
+static CRAWLER_NAME_LIST: List<Text> = List { min: Some(0), max: Some(100), item: &NAME_STRING };
+static CRAWLER_SECURITY_CONFIGURATION: Text =
+    Text { min: Some(0), max: Some(128), pattern: Pattern::Any };
+static CRAWLS_FILTER_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static CREDENTIAL_KEY: Text = Text { min: Some(1), max: Some(128), pattern: Pattern::Any };
 static CREDENTIAL_MAP: Map<Text, Text> =
     Map { min: None, max: None, key: &CREDENTIAL_KEY, value: &CREDENTIAL_VALUE };
@@ -3292,16 +4541,34 @@ static CREDENTIAL_PROVIDER_ARN: Text = Text {
     ),
 };
 static CREDENTIAL_VALUE: Text = Text { min: Some(1), max: Some(2048), pattern: Pattern::Any };
+static CSV_COLUMN_DELIMITER: Text =
+    Text { min: Some(1), max: Some(1), pattern: Pattern::regex(r"[^\r\n]") };
+static CSV_HEADER: List<Text> = List { min: None, max: None, item: &NAME_STRING };
+static CSV_HEADER_OPTION: OneOf = OneOf(&["UNKNOWN", "PRESENT", "ABSENT"]);
+static CSV_QUOTE_SYMBOL: Text =
+    Text { min: Some(1), max: Some(1), pattern: Pattern::regex(r"[^\r\n]") };
+static CSV_SERDE_OPTION: OneOf = OneOf(&["OpenCSVSerDe", "LazySimpleSerDe", "None"]);
+static CUSTOM_DATATYPES: List<Text> = List { min: None, max: None, item: &NAME_STRING };
+static CUSTOM_PATTERNS: Text = Text { min: Some(0), max: Some(16000), pattern: Pattern::Lines };
 static DATABASE_ATTRIBUTES: OneOf = OneOf(&["NAME", "TARGET_DATABASE"]);
 static DATABASE_ATTRIBUTES_LIST: List<OneOf> =
     List { min: None, max: None, item: &DATABASE_ATTRIBUTES };
 static DATA_LAKE_PRINCIPAL_STRING: Text =
     Text { min: Some(1), max: Some(255), pattern: Pattern::Any };
+static DELETE_BEHAVIOR: OneOf = OneOf(&["LOG", "DELETE_FROM_DATABASE", "DEPRECATE_IN_DATABASE"]);
 static DELETE_CONNECTION_NAME_LIST: List<Text> =
     List { min: Some(0), max: Some(25), item: &NAME_STRING };
+static DELTA_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static DESCRIPTION_STRING: Text = Text { min: Some(0), max: Some(2048), pattern: Pattern::Lines };
+static DESCRIPTION_STRING_REMOVABLE: Text =
+    Text { min: Some(0), max: Some(2048), pattern: Pattern::Lines };
+static DYNAMO_DB_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static ENABLE_ADDITIONAL_METADATA: List<OneOf> =
+    List { min: None, max: None, item: &JDBC_METADATA_ENTRY };
 static FEDERATION_IDENTIFIER: Text =
     Text { min: Some(1), max: Some(512), pattern: Pattern::OneLine };
+static FIELD_NAME: OneOf = OneOf(&["CRAWL_ID", "STATE", "START_TIME", "END_TIME", "DPU_HOUR"]);
+static FILTER_OPERATOR: OneOf = OneOf(&["GT", "GE", "LT", "LE", "EQ", "NE"]);
 static FILTER_STRING: Text = Text { min: Some(0), max: Some(2048), pattern: Pattern::OneLine };
 static FORMAT_STRING: Text = Text { min: None, max: Some(128), pattern: Pattern::OneLine };
 static FUNCTION_TYPE: OneOf =
@@ -3319,8 +4586,17 @@ static GLUE_RESOURCE_ARN: Text = Text {
     pattern: Pattern::regex(r"arn:aws(-(cn|us-gov|iso(-[bef])?))?:glue:.*"),
 };
 static GOVERNANCE_MODE: OneOf = OneOf(&["IAM_ONLY", "LAKE_FORMATION"]);
+static GROK_PATTERN: Text = Text {
+    min: Some(1),
+    max: Some(2048),
+    pattern: Pattern::regex(r"[\u0020-\uD7FF\uE000-\uFFFD\x{10000}-\x{10FFFF}\r\t]*"),
+};
 static HASH_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
+static HUDI_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static ICEBERG_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static INTEGER_FLAG: Number = Number { min: Some(0), max: Some(1) };
+static JDBC_METADATA_ENTRY: OneOf = OneOf(&["COMMENTS", "RAWTYPES"]);
+static JDBC_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static JWT_TOKEN: Text = Text {
     min: None,
     max: Some(8000),
@@ -3330,10 +4606,12 @@ static KEY_LIST: List<Text> = List { min: Some(1), max: None, item: &NAME_STRING
 static KEY_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static KMS_KEY_ARN: Text =
     Text { min: None, max: None, pattern: Pattern::regex(r"^$|arn:aws[a-z0-9-]*:kms:.*") };
+static LINEAGE_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static LOCATION_MAP: Map<Free, Free> = Map { min: None, max: None, key: &Free, value: &Free };
 static LOCATION_STRING: Text = Text { min: None, max: Some(2056), pattern: Pattern::Lines };
 static LOCATION_STRING_LIST: List<Text> = List { min: None, max: None, item: &LOCATION_STRING };
 static MATCH_CRITERIA: List<Text> = List { min: Some(0), max: Some(10), item: &NAME_STRING };
+static MONGO_DB_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static NAME_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static NAME_STRING_LIST: List<Text> = List { min: None, max: None, item: &NAME_STRING };
 static NON_NEGATIVE_DOUBLE: Number = Number { min: Some(0), max: None };
@@ -3354,6 +4632,7 @@ static PARAMETERS_MAP_VALUE: Text = Text { min: None, max: Some(512000), pattern
 static PARTITION_INDEX_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static PARTITION_INPUT_LIST: List<Nested> = List { min: Some(0), max: Some(100), item: &Nested };
 static PASSWORD: Text = Text { min: None, max: Some(512), pattern: Pattern::regex(r".*") };
+static PATH_LIST: List<Free> = List { min: None, max: None, item: &Free };
 static PERMISSION: OneOf = OneOf(&[
     "ALL",
     "SELECT",
@@ -3380,6 +4659,8 @@ static PROPERTY_KEY: Text = Text { min: Some(1), max: Some(128), pattern: Patter
 static PROPERTY_MAP: Map<Text, Text> =
     Map { min: None, max: None, key: &PROPERTY_KEY, value: &PROPERTY_VALUE };
 static PROPERTY_VALUE: Text = Text { min: Some(1), max: Some(2048), pattern: Pattern::Any };
+static RECRAWL_BEHAVIOR: OneOf =
+    OneOf(&["CRAWL_EVERYTHING", "CRAWL_NEW_FOLDERS_ONLY", "CRAWL_EVENT_MODE"]);
 static REDIRECT_URI: Text = Text {
     min: None,
     max: Some(512),
@@ -3390,6 +4671,7 @@ static REFRESH_TOKEN: Text =
 static RESOURCE_SHARE_TYPE: OneOf = OneOf(&["FOREIGN", "ALL", "FEDERATED"]);
 static RESOURCE_TYPE: OneOf = OneOf(&["JAR", "FILE", "ARCHIVE"]);
 static RESOURCE_URI_LIST: List<Nested> = List { min: Some(0), max: Some(1000), item: &Nested };
+static S3_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static SCOPES: List<Text> = List { min: Some(1), max: Some(20), item: &SCOPE_VALUE };
 static SCOPE_VALUE: Text = Text { min: Some(1), max: Some(256), pattern: Pattern::Any };
 static SEARCH_PROPERTY_PREDICATES: List<Nested> = List { min: None, max: None, item: &Nested };
@@ -3405,6 +4687,7 @@ static SORT_CRITERIA: List<Nested> = List { min: Some(0), max: Some(1), item: &N
 static TABLE_ATTRIBUTES: OneOf =
     OneOf(&["NAME", "TABLE_TYPE", "DEFAULT", "LATEST_ICEBERG_METADATA"]);
 static TABLE_ATTRIBUTES_LIST: List<OneOf> = List { min: None, max: None, item: &TABLE_ATTRIBUTES };
+static TABLE_PREFIX: Text = Text { min: Some(0), max: Some(128), pattern: Pattern::Any };
 static TABLE_RESOURCE_SHARE_TYPE: OneOf = OneOf(&["FEDERATED", "ALL"]);
 static TABLE_TYPE_STRING: Text = Text { min: None, max: Some(255), pattern: Pattern::Any };
 static TAGS_MAP: Map<Text, Text> =
@@ -3424,6 +4707,7 @@ static TOKEN_URL_PARAMETER_VALUE: Text =
     Text { min: Some(1), max: Some(512), pattern: Pattern::Any };
 static TOTAL_SEGMENTS_INTEGER: Number = Number { min: Some(1), max: Some(10) };
 static TYPE_STRING: Text = Text { min: Some(0), max: Some(20000), pattern: Pattern::OneLine };
+static UPDATE_BEHAVIOR: OneOf = OneOf(&["LOG", "UPDATE_IN_DATABASE"]);
 static UPDATE_COLUMN_STATISTICS_LIST: List<Nested> =
     List { min: Some(0), max: Some(25), item: &Nested };
 static URI: Text = Text { min: Some(1), max: Some(1024), pattern: Pattern::Lines };

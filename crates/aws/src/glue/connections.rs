@@ -7,6 +7,7 @@ use lakebinder_model::{
 
 use super::convert::{Convert, conversions};
 use super::{Done, catalog_id, error_detail, page, wire};
+use crate::operations::Backend;
 
 conversions! {
     wire::GetConnectionsFilter => ConnectionFilter { match_criteria, connection_type, connection_schema_version }
@@ -127,6 +128,28 @@ pub(super) fn batch_delete(
         }
     }
     Ok(wire::BatchDeleteConnectionResponse { succeeded: Some(succeeded), errors: Some(errors) })
+}
+
+pub(super) fn test(
+    backend: &Backend,
+    caller: &Caller,
+    request: wire::TestConnectionRequest,
+) -> Result<Done> {
+    let catalog = catalog_id(request.catalog_id.as_deref())?;
+    let definition = match (request.connection_name, request.test_connection_input) {
+        (Some(name), None) => backend.get_connection(caller, catalog, &name, false)?.definition,
+        (None, Some(input)) => {
+            backend.permit_connection_test(caller, catalog)?;
+            ConnectionDefinition {
+                connection_type: input.connection_type,
+                properties: input.connection_properties,
+                authentication: input.authentication_configuration.convert(),
+                ..Default::default()
+            }
+        }
+        _ => return Err(Error::invalid("Give either ConnectionName or TestConnectionInput.")),
+    };
+    backend.databases.test(&definition).map(|()| Done {})
 }
 
 fn definition(input: wire::ConnectionInput) -> Result<(String, ConnectionDefinition)> {

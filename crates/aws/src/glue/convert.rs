@@ -18,7 +18,7 @@ macro_rules! same_on_both_sides {
         }
     )*};
 }
-same_on_both_sides!(String, i32, i64, Properties);
+same_on_both_sides!(String, bool, i32, i64, Properties);
 
 macro_rules! wrapped {
     ($($wire:ident($model:ty)),*) => {$(

@@ -1,7 +1,11 @@
 //! Glue's JSON API. A handler turns one request into one catalog call, and its answer into a reply.
 
+mod classifiers;
 mod connections;
 mod convert;
+mod crawler_targets;
+mod crawlers;
+mod crawls;
 mod databases;
 mod functions;
 mod operations;
@@ -20,6 +24,7 @@ mod versions;
 use lakebinder_catalog::BatchOutcome;
 use lakebinder_model::{Error, Result};
 
+pub(crate) use crawls::crawl_state;
 pub(crate) use operations::OPERATIONS;
 
 use crate::error::Code;

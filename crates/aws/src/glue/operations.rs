@@ -1,6 +1,6 @@
 use super::{
-    connections, databases, functions, partition_indexes, partitions, search, statistics, tables,
-    tags, unfiltered, versions,
+    classifiers, connections, crawlers, crawls, databases, functions, partition_indexes,
+    partitions, search, statistics, tables, tags, unfiltered, versions,
 };
 use crate::operations::operations;
 
@@ -63,6 +63,28 @@ operations! {
     UpdateConnection: Write => connections::update,
     DeleteConnection: Write => connections::delete,
     BatchDeleteConnection: Write => connections::batch_delete,
+    TestConnection: Outbound => connections::test,
+
+    CreateCrawler: Write => crawlers::create,
+    GetCrawler: Lookup => crawlers::get,
+    GetCrawlers: Read => crawlers::list,
+    BatchGetCrawlers: Read => crawlers::batch_get,
+    ListCrawlers: Read => crawlers::list_names,
+    UpdateCrawler: Write => crawlers::update,
+    DeleteCrawler: Write => crawlers::delete,
+    StartCrawler: Write => crawls::start,
+    StopCrawler: Write => crawls::stop,
+    ListCrawls: Read => crawls::list,
+    GetCrawlerMetrics: Read => crawls::metrics,
+    UpdateCrawlerSchedule: Write => crawls::update_schedule,
+    StartCrawlerSchedule: Write => crawls::start_schedule,
+    StopCrawlerSchedule: Write => crawls::stop_schedule,
+
+    CreateClassifier: Write => classifiers::create,
+    GetClassifier: Lookup => classifiers::get,
+    GetClassifiers: Read => classifiers::list,
+    UpdateClassifier: Write => classifiers::update,
+    DeleteClassifier: Write => classifiers::delete,
 
     GetTags: Lookup => tags::get,
     TagResource: Write => tags::add,

@@ -57,6 +57,7 @@ fn parse_arn(arn: &str) -> Result<(AccountId, TaggedResource)> {
         Some(("connection", name)) if !name.contains('\0') => {
             TaggedResource::Connection(name.to_owned())
         }
+        Some(("crawler", name)) => TaggedResource::Crawler(name.to_owned()),
         Some(_) => return Err(Error::not_found(format!("Resource '{}' not found.", excerpt(arn)))),
     };
     Ok((account.parse().map_err(|_| malformed())?, resource))

@@ -1,5 +1,6 @@
 //! The `lakebinder` service: what AWS has no call for, under the same signatures and IAM.
 
+mod crawls;
 mod operations;
 pub mod shapes;
 
@@ -24,7 +25,9 @@ macro_rules! unconstrained {
 unconstrained!(
     shapes::CreateAccountRequest,
     shapes::ListAccountsRequest,
-    shapes::ExplainAccessRequest
+    shapes::ExplainAccessRequest,
+    shapes::StartCrawlRequest,
+    shapes::CrawlRequest
 );
 
 fn create_account(

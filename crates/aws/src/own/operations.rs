@@ -1,4 +1,4 @@
-use super::{create_account, explain_access, list_accounts};
+use super::{crawls, create_account, explain_access, list_accounts};
 use crate::operations::operations;
 
 operations! {
@@ -7,4 +7,7 @@ operations! {
     CreateAccount: Write => create_account,
     ListAccounts: Read => list_accounts,
     ExplainAccess: Read => explain_access,
+    StartCrawl: Write => crawls::start,
+    GetCrawl: Read => crawls::get,
+    StopCrawl: Write => crawls::stop,
 }

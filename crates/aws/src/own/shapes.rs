@@ -1,5 +1,6 @@
 //! The requests and replies of the `lakebinder` service, in AWS's JSON 1.1 protocol.
 
+pub use lakebinder_crawler::report::{Remark, Report, TableEntry};
 use serde::{Deserialize, Serialize};
 
 /// Its name in a signature's scope and in IAM actions.
@@ -84,4 +85,47 @@ pub struct ColumnAccess {
     /// SQL for the rows in which it can be read. Absent where that names a column hidden from the asker.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<String>,
+}
+
+/// One crawl with the caller's own rights, and no crawler.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", deny_unknown_fields, default)]
+pub struct StartCrawlRequest {
+    pub paths: Vec<String>,
+    pub database_name: String,
+    pub exclusions: Vec<String>,
+    pub classifiers: Vec<String>,
+    pub table_prefix: Option<String>,
+    /// As a crawler's.
+    pub configuration: Option<String>,
+    pub dry_run: bool,
+}
+
+/// Names a crawl: by what `StartCrawl` returned, or else by its crawler.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", deny_unknown_fields)]
+pub struct CrawlRequest {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handle: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crawler_name: Option<String>,
+    /// Without it, the latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crawl_id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Crawl {
+    pub crawl_id: String,
+    /// As in Glue's `ListCrawls`.
+    pub state: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_message: Option<String>,
+    pub folders_listed: i64,
+    pub files_to_read: i64,
+    pub files_read: i64,
+    /// Empty while it runs.
+    #[serde(flatten)]
+    pub report: Report,
 }

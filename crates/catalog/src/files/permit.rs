@@ -26,6 +26,7 @@ pub enum FileAction {
 #[derive(Clone, Debug)]
 pub struct Permit {
     location: Location,
+    root: Location,
     /// Places inside it that are someone else's.
     excluded: Vec<Location>,
 }
@@ -35,11 +36,24 @@ impl Permit {
         &self.location
     }
 
+    /// The lake root that it lies in.
+    pub fn root(&self) -> &Location {
+        &self.root
+    }
+
+    pub fn has_exclusions(&self) -> bool {
+        !self.excluded.is_empty()
+    }
+
+    /// For a place that is known to have no link in its path.
+    pub fn excludes(&self, place: &Location) -> bool {
+        !self.location.contains(place) || self.excluded.iter().any(|closed| closed.contains(place))
+    }
+
     /// Where `file` really is, if that is within the permit. Ask for each file, since any may be a link.
     pub fn reach(&self, file: &Location) -> Result<Location> {
         let real = resolve(file)?;
-        if self.location.contains(&real) && !self.excluded.iter().any(|place| place.contains(&real))
-        {
+        if !self.excludes(&real) {
             return Ok(real);
         }
         Err(Error::denied(format!(
@@ -116,12 +130,20 @@ impl Scope<'_> {
         let location = resolve(given)?;
         let standing = self.standing_of(&location, self.account)?;
         let owner = standing.owner;
-        if !standing.is_under_root {
+        let Some((root, _)) = self.catalog.roots.around(&location).cloned() else {
             return Err(Error::denied(format!(
-                "{given} is under no lake root of this server, so its files cannot be touched."
+                "{given} is under no lake root of this server, so its files cannot be touched. `lakebinder serve --lake` names the roots."
             )));
-        }
+        };
         let mut excluded = self.catalog.roots.foreign_inside(&location, owner);
+        for private in &self.catalog.settings.private_places {
+            let private = resolve(private)?;
+            // A root inside the data folder was put there on purpose.
+            if private.contains(&location) && (private == root || !private.contains(&root)) {
+                return Err(Error::denied(format!("{given} is among the server's own files.")));
+            }
+            excluded.extend(location.contains(&private).then_some(private));
+        }
         match &standing.registration {
             _ if self.is_root_of(owner) => self.require_s3(&location, action, owner)?,
             None => {
@@ -132,7 +154,7 @@ impl Scope<'_> {
                 excluded.extend(self.check_registered(&location, action, registration, table)?)
             }
         }
-        Ok(Permit { location, excluded })
+        Ok(Permit { location, root, excluded })
     }
 
     /// Returns the places inside that stay closed.

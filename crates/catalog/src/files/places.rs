@@ -51,7 +51,12 @@ impl Roots {
     }
 
     pub fn owner_of(&self, location: &Location) -> Option<AccountId> {
-        location.and_ancestors().find_map(|place| Some(self.0.get(place)?.1))
+        self.around(location).map(|(_, owner)| *owner)
+    }
+
+    /// The innermost root that contains `location`, and its account.
+    pub(super) fn around(&self, location: &Location) -> Option<&(Location, AccountId)> {
+        location.and_ancestors().find_map(|place| self.0.get(place))
     }
 
     /// The roots inside `location` that are not `owner`'s.

@@ -18,32 +18,34 @@ impl Catalog {
             let Some(role) = scope.passed_role(role_arn, service)? else {
                 return Ok(Principal::Root(scope.account));
             };
-            let context = &|key: &Key| {
-                Vec::from_iter((*key == Key::SourceAccount).then(|| scope.account.to_string()))
-            };
-            let request = Request {
-                actions: &["sts:AssumeRole"],
-                resource: Resource::One(role_arn),
-                context,
-            };
-            let trust =
-                Policy::parse_trust(role.role.as_ref().map_or("", |role| &role.trust_policy))?;
-            if !matches!(
-                trust.verdict_on(&[Trustee::Service(service.to_owned())], request),
-                Verdict::Allowed(_)
-            ) {
-                return Err(Error::invalid(format!(
-                    "The trust policy of {role_arn} does not let {service} assume it."
-                )));
-            }
-            let holder =
-                KeyHolder { access_key_id: new_key(SESSION_KEY_PREFIX)?.0, identity: role.who };
-            Ok(Principal::Session(Session::unbounded(holder, service).into()))
+            scope.service_principal(role, service)
         })
     }
 }
 
 impl Scope<'_> {
+    /// Who `service` acts as in `role`, if the role trusts it.
+    pub fn service_principal(&self, role: Identity, service: &str) -> Result<Principal> {
+        let role_arn = role.who.arn();
+        let context = &|key: &Key| {
+            Vec::from_iter((*key == Key::SourceAccount).then(|| self.account.to_string()))
+        };
+        let request =
+            Request { actions: &["sts:AssumeRole"], resource: Resource::One(&role_arn), context };
+        let trust = Policy::parse_trust(role.role.as_ref().map_or("", |role| &role.trust_policy))?;
+        if !matches!(
+            trust.verdict_on(&[Trustee::Service(service.to_owned())], request),
+            Verdict::Allowed(_)
+        ) {
+            return Err(Error::invalid(format!(
+                "The trust policy of {role_arn} does not let {service} assume it."
+            )));
+        }
+        let holder =
+            KeyHolder { access_key_id: new_key(SESSION_KEY_PREFIX)?.0, identity: role.who };
+        Ok(Principal::Session(Session::unbounded(holder, service).into()))
+    }
+
     /// Checks `iam:PassRole`. `None` is a made-up role, where the server takes those.
     pub fn passed_role(&self, role_arn: &str, service: &str) -> Result<Option<Identity>> {
         let arn = IamArn::parse(role_arn).filter(|arn| arn.kind == "role");

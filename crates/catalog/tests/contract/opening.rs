@@ -42,7 +42,16 @@ fn a_store_of_format_1_gets_the_default_grants_and_its_claims() {
         )
         .unwrap();
     }
-    for added in ["policy_stamp", "records", "grants", "claims"] {
+    for added in [
+        "policy_stamp",
+        "records",
+        "grants",
+        "claims",
+        "crawlers",
+        "crawls",
+        "crawl_notes",
+        "crawl_events",
+    ] {
         old.place.sql(&format!("DROP TABLE {added}"));
     }
     old.place.sql("DELETE FROM migrations WHERE number > 1");

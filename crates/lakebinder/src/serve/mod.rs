@@ -1,5 +1,6 @@
 //! `lakebinder serve`: opens the store, wires the doors to it, and runs until told to stop.
 
+mod events;
 mod listener;
 mod logging;
 mod options;
@@ -15,18 +16,24 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use lakebinder_aws::{AuthMode, Door, DoorSettings};
 use lakebinder_catalog::{Catalog, PostgresSettings, Settings, StoreLocation};
+use lakebinder_crawler::{Databases, WorkerSettings, Workers};
+use lakebinder_lake::{Lake, S3Settings};
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use options::{KEYS_HELP, Options};
+pub use options::{KEYS_HELP, Options, location};
 
 use self::listener::Listener;
 use self::options::Auth;
 use self::sweeper::Sweeper;
 use crate::data_dir::{self, DataDir};
-use crate::env::{ServerFile, shell_word};
+use crate::demo::Demo;
+use crate::env::{ServerFile, program, shell_word};
 use crate::keys;
 
-pub fn run(options: &Options) -> Result<()> {
+const FIRST_STEPS: &str =
+    "  aws glue create-database --database-input Name=sales\n  aws glue get-databases\n";
+
+pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
     ensure!(
         options.hms_listen.is_none(),
         "--hms-listen: the Hive Metastore protocol is not implemented yet."
@@ -52,7 +59,9 @@ pub fn run(options: &Options) -> Result<()> {
     let store_folder = folder.as_ref().filter(|_| options.store.is_none());
     let listener = runtime.block_on(Listener::bind(options))?;
     let root_key = keys::root_key(store_folder)?;
+    let (s3_keys, events_token) = (keys::s3_keys()?, keys::events_token()?);
     let catalog = Arc::new(open_catalog(options, store_folder)?);
+    let databases = Databases(options.database_host.as_slice().into());
 
     let endpoint = endpoint(listener.address()?, options.tls_cert.is_some());
     if let Some(folder) = &folder {
@@ -78,13 +87,24 @@ pub fn run(options: &Options) -> Result<()> {
             is_encrypted: options.tls_cert.is_some(),
             queue_length: options.queue_length.into(),
             body_timeout: Duration::from_secs(options.client_timeout.into()),
+            databases: databases.clone(),
         },
     )?;
     let sweeper = Sweeper::start(Arc::clone(&catalog))?;
-    announce(options, &endpoint, folder.as_ref(), &catalog);
+    let region = options.s3_region.as_ref().unwrap_or(&options.region).clone();
+    let lake =
+        Lake::new(S3Settings { endpoint: options.s3_endpoint.clone(), region, keys: s3_keys });
+    let most_crawls = options.max_crawls.into();
+    let crawls =
+        Workers::start(Arc::clone(&catalog), WorkerSettings { lake, databases, most_crawls })?;
+    let next_steps =
+        demo.map_or_else(|| Ok(FIRST_STEPS.to_owned()), |demo| demo.prepare(&catalog))?;
+    announce(options, &endpoint, folder.as_ref(), &catalog, &next_steps);
 
-    runtime.block_on(listener.serve(routes::router(catalog, door), stop));
-    drop(sweeper);
+    let router =
+        routes::router(Arc::clone(&catalog), door).merge(events::router(catalog, events_token));
+    runtime.block_on(listener.serve(router, stop));
+    drop((crawls, sweeper));
     // This closes the store before its folder goes.
     runtime.shutdown_timeout(Duration::from_secs(5));
     tracing::info!("stopped");
@@ -111,6 +131,14 @@ fn open_catalog(options: &Options, folder: Option<&DataDir>) -> Result<Catalog> 
         region: options.region.clone(),
         most_archived_versions: options.max_archived_versions,
         lake_roots: options.lake.clone(),
+        private_places: [
+            folder.map(DataDir::path),
+            options.master_key_file.as_deref(),
+            options.tls_key.as_deref(),
+        ]
+        .into_iter()
+        .filter_map(|path| options::location(path?.to_str()?).ok())
+        .collect(),
         takes_made_up_roles: options.auth == Auth::Trust,
     };
     Catalog::open(&location, key, settings)
@@ -136,14 +164,17 @@ fn endpoint(mut address: SocketAddr, is_tls: bool) -> String {
     format!("{}://{address}", if is_tls { "https" } else { "http" })
 }
 
-fn announce(options: &Options, endpoint: &str, folder: Option<&DataDir>, catalog: &Catalog) {
+fn announce(
+    options: &Options,
+    endpoint: &str,
+    folder: Option<&DataDir>,
+    catalog: &Catalog,
+    next_steps: &str,
+) {
     let (version, account) = (env!("CARGO_PKG_VERSION"), catalog.first_account());
     tracing::info!(version, endpoint, account = %account, region = options.region, "ready");
     if options.auth == Auth::Trust {
         tracing::warn!(listen = %options.listen, "--auth trust: anyone who can reach this address acts as root");
-    }
-    if options.s3_endpoint.is_some() {
-        tracing::warn!("--s3-endpoint has no effect yet: no operation touches data files");
     }
     let store = match folder {
         Some(folder) if options.ephemeral => {
@@ -152,7 +183,7 @@ fn announce(options: &Options, endpoint: &str, folder: Option<&DataDir>, catalog
         Some(folder) if options.store.is_none() => format!("SQLite in {}", folder.path().display()),
         _ => "PostgreSQL".to_owned(),
     };
-    let program = shell_word(&std::env::args_os().next().unwrap_or_default().to_string_lossy());
+    let program = program();
     let set_up = match folder {
         Some(folder) if options.ephemeral || options.data_dir.is_some() => {
             format!(
@@ -173,9 +204,7 @@ fn announce(options: &Options, endpoint: &str, folder: Option<&DataDir>, catalog
         std::io::stdout(),
         "lakebinder {version} is listening on {endpoint}\n\
          Account {account} in {}, on {store}\n\n\
-         Next, in another shell:\n  {set_up}\n  \
-         aws glue create-database --database-input Name=sales\n  \
-         aws glue get-databases\n",
+         Next, in another shell:\n  {set_up}\n{next_steps}",
         options.region
     );
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::builder::BoolishValueParser;
 use clap::{ValueEnum, value_parser};
 use lakebinder_catalog::LakeRoot;
+use lakebinder_crawler::DatabaseHost;
 use lakebinder_model::{AccountId, Location};
 use tracing::level_filters::LevelFilter;
 
@@ -14,6 +15,8 @@ Keys:
   LAKEBINDER_ROOT_ACCESS_KEY_ID and LAKEBINDER_ROOT_SECRET_ACCESS_KEY set the root key, and
   LAKEBINDER_MASTER_KEY the key that seals secrets. On SQLite, unset ones are made and kept in
   the data folder.
+  LAKEBINDER_S3_ACCESS_KEY_ID and LAKEBINDER_S3_SECRET_ACCESS_KEY open s3:// lake roots.
+  LAKEBINDER_S3_EVENTS_TOKEN switches on the webhook at /events/s3.
 
 Examples:
   lakebinder serve
@@ -125,9 +128,33 @@ pub struct Options {
     #[arg(value_parser = value_parser!(u16).range(1..))]
     pub store_connections: u16,
 
-    /// The S3-compatible store behind s3:// lake roots
-    #[arg(long, env = "LAKEBINDER_S3_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = "Reserved")]
+    /// How many crawls this node runs at once; 0 leaves them to other nodes
+    #[arg(
+        long,
+        env = "LAKEBINDER_MAX_CRAWLS",
+        value_name = "N",
+        default_value_t = 4,
+        help_heading = "Limits"
+    )]
+    pub max_crawls: u8,
+
+    /// The S3-compatible store behind s3:// lake roots [default: Amazon S3]
+    #[arg(long, env = "LAKEBINDER_S3_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = "Data")]
     pub s3_endpoint: Option<String>,
+
+    /// The region of that store [default: --region]
+    #[arg(long, env = "LAKEBINDER_S3_REGION", value_name = "REGION", value_parser = region, help_heading = "Data")]
+    pub s3_region: Option<String>,
+
+    /// A database server that connections may lead to
+    #[arg(
+        long,
+        env = "LAKEBINDER_DATABASE_HOST",
+        value_name = "HOST[:PORT]",
+        value_delimiter = ',',
+        help_heading = "Data"
+    )]
+    pub database_host: Vec<DatabaseHost>,
 
     /// The address for the Hive Metastore protocol, which is not implemented yet
     #[arg(long, env = "LAKEBINDER_HMS_LISTEN", value_name = "ADDR", value_parser = address, help_heading = "Reserved")]
@@ -176,13 +203,15 @@ fn lake_root(text: &str) -> Result<LakeRoot, String> {
         }
         _ => (None, text),
     };
+    Ok(LakeRoot { account, location: location(place)? })
+}
+
+/// A URL, or a path from the working folder.
+pub fn location(place: &str) -> Result<Location, &'static str> {
     let location = if place.contains(":/") {
         Location::parse(place).ok()
     } else {
         std::path::absolute(place).ok().and_then(|path| Location::parse(path.to_str()?).ok())
     };
-    Ok(LakeRoot {
-        account,
-        location: location.ok_or("expected a folder or an s3://bucket/prefix URL")?,
-    })
+    location.ok_or("expected a folder or an s3://bucket/prefix URL")
 }

@@ -99,7 +99,7 @@ stored_enums! {
         Statistics = 5, Function = 6, Connection = 7, Tags = 8, Organization = 9, Account = 10,
         User = 11, Role = 12, AccessKey = 13, Policy = 14, LakeSettings = 15, Grant = 16, OptIn = 17,
         LfTag = 18, LfTagAssignment = 19, LfTagExpression = 20, CellsFilter = 21, Registration = 22,
-        Share = 23,
+        Share = 23, Crawler = 24, Crawl = 25, Classifier = 26,
     }
     IdentityKind { User = 0, Role = 1 }
     TaggedKind { Database = 0, Table = 1 }
@@ -152,4 +152,49 @@ stored_variants! {
     }
     TagSelector { Inline(expression) = 0, Named(name) = 1 }
     ColumnChoice { Only(names) = 0, Except(names) = 1 }
+}
+
+stored_structs! {
+    Crawler {
+        id, account, name, version, created_at, updated_at, definition, acts_as, is_schedule_on,
+        next_scheduled_at, waiting_events, lease, crawls_started,
+    }
+    WaitingEvents { since, due_at }
+    Lease { epoch, until, attempts, is_stopping }
+    CrawlerDefinition {
+        role, database, catalog, description, targets, schedule, classifiers, table_prefix,
+        on_change, on_delete, recrawl, lake_formation, configuration, is_dry_run,
+    }
+    CrawlerTargets { paths, databases, tables }
+    PathTarget { looks_for, paths, exclusions, sample_size, depth, queues }
+    EventQueues { main, dead_letters }
+    JdbcTarget { connection, path, exclusions, with_comments, with_raw_types }
+    CatalogTarget { database, tables, queues }
+    LakeFormationUse { use_lake_formation_credentials, account_id }
+    Crawl { number, id, state, started_at, ended_at, error, progress }
+    CrawlProgress { folders_listed, files_to_read, files_read, files_skipped, tables, partitions }
+    Tally { added, updated, deleted }
+
+    Classifier { account, name, version, created_at, updated_at, definition }
+    GrokClassifier { classification, grok_pattern, custom_patterns }
+    XmlClassifier { classification, row_tag }
+    JsonClassifier { json_path }
+    CsvClassifier {
+        delimiter, quote_symbol, contains_header, header, disable_value_trimming,
+        allow_single_column, custom_datatype_configured, custom_datatypes, serde,
+    }
+}
+
+stored_enums! {
+    Sought { Anything = 0, Iceberg = 1, Delta = 2 }
+    OnChange { Update = 0, Log = 1 }
+    OnDelete { Deprecate = 0, Delete = 1, Log = 2 }
+    Recrawl { Everything = 0, NewFolders = 1, Events = 2 }
+    CrawlState { Running = 0, Completed = 1, Failed = 2, Stopped = 3 }
+}
+
+stored_variants! {
+    Principal { Root(account) = 0, User(holder) = 1, Session(session) = 2 }
+    CrawlerIdentity { Role(arn) = 0, MadeUpRole(arn) = 1, Caller(principal) = 2 }
+    ClassifierDefinition { Grok(it) = 0, Xml(it) = 1, Json(it) = 2, Csv(it) = 3 }
 }

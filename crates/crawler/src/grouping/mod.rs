@@ -1,0 +1,328 @@
+//! Decides which folders are tables, and which are partitions of one.
+
+mod joining;
+
+use std::collections::BTreeMap;
+use std::iter::Peekable;
+use std::sync::Arc;
+
+use lakebinder_formats::Shape;
+use lakebinder_model::Location;
+
+use crate::names::{looks_like_partition, partition_of};
+use crate::report::Report;
+use crate::survey::{Content, FileGroup, Totals, Tree, merged, subtree};
+
+const MOST_CLUSTERS: usize = 5;
+
+/// A table of plain files.
+#[derive(Clone, Debug)]
+pub(crate) struct Unit {
+    pub location: Location,
+    /// Whether `location` is one file, not a folder.
+    pub is_file: bool,
+    pub shape: Arc<Shape>,
+    /// Outermost first. A plain folder has no name for its key.
+    pub keys: Vec<Option<String>>,
+    /// The folders that hold its files, in order. Without keys there is one, its own.
+    pub leaves: Vec<Leaf>,
+    pub reason: String,
+    /// Whether it must not become part of a table further out.
+    is_settled: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Leaf {
+    pub location: Location,
+    pub shape: Arc<Shape>,
+    pub totals: Totals,
+}
+
+/// Where tables are, each with the names of its keys.
+pub(crate) type KnownTables = BTreeMap<Location, Vec<String>>;
+
+pub(crate) struct Grouping<'a> {
+    pub combines: bool,
+    pub table_level: Option<usize>,
+    /// They stay tables while their data allows it.
+    pub existing: &'a KnownTables,
+    pub report: &'a mut Report,
+}
+
+/// One folder, and what is settled about it from outside.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    location: &'a Location,
+    /// At or under the table level.
+    is_forced: bool,
+    /// The keys below it, where it is an existing table or a partition of one.
+    expected: Option<&'a [String]>,
+}
+
+/// A folder's name, and the tables in it.
+type Child = (String, Vec<Unit>);
+
+impl Place<'_> {
+    /// Whether it can hold no second table.
+    fn is_one_table(&self) -> bool {
+        self.is_forced || looks_like_partition(self.location.name())
+    }
+}
+
+impl<'a> Grouping<'a> {
+    pub fn tables(&mut self, tree: &'a Tree, root: &'a Location) -> Vec<Unit> {
+        let mut units = self.next_folder(&mut subtree(tree, root).peekable(), None);
+        units.iter_mut().filter(|unit| !unit.is_settled).for_each(Unit::drop_lone_folders);
+        units
+    }
+
+    /// Takes one folder and all that are in it from `folders`, which has parents before children.
+    fn next_folder(
+        &mut self,
+        folders: &mut Peekable<impl Iterator<Item = (&'a Location, &'a Content)>>,
+        outer: Option<Place<'a>>,
+    ) -> Vec<Unit> {
+        let Some((location, content)) = folders.next() else { return Vec::new() };
+        let is_forced = self.table_level.is_some_and(|level| location.depth() >= level);
+        let (own, is_partition) =
+            (self.existing.get(location), looks_like_partition(location.name()));
+        let inherited = outer
+            .and_then(|outer| outer.expected?.get(1..).filter(|_| is_partition || outer.is_forced));
+        let place = Place { location, is_forced, expected: inherited.or(own.map(Vec::as_slice)) };
+        let (mut children, mut has_lakehouse) = (Vec::new(), false);
+        while let Some((child, inner)) =
+            folders.peek().filter(|(child, _)| location.contains(child)).copied()
+        {
+            has_lakehouse |= inner.lakehouse.is_some();
+            let units = self.next_folder(folders, Some(place));
+            children.extend((!units.is_empty()).then(|| (child.name().to_owned(), units)));
+        }
+
+        let mut units = self.of_folder(place, &content.groups, children, has_lakehouse);
+        if let Some(unit) = units.iter_mut().find(|unit| unit.location == *location) {
+            let is_at_level = is_forced && !outer.is_some_and(|outer| outer.is_forced);
+            // A table that was once made of one partition must not keep the whole from being found.
+            unit.is_settled =
+                is_at_level || (own.is_some() && !is_partition && !is_forced && !self.combines);
+            if is_at_level {
+                unit.reason = format!("it is at the table level, and {}", unit.reason);
+            }
+        }
+        units
+    }
+
+    fn of_folder(
+        &mut self,
+        place: Place<'_>,
+        groups: &[FileGroup],
+        mut children: Vec<Child>,
+        has_lakehouse: bool,
+    ) -> Vec<Unit> {
+        let location = place.location;
+        let has_partitions = children.iter().any(|(name, _)| looks_like_partition(name));
+        let is_key_and_value = partition_of(location.name()).0.is_some();
+        let is_flat = place.expected.map_or(is_key_and_value && !has_partitions, <[_]>::is_empty);
+        let may_join = self.table_level.is_none() || place.is_forced;
+        let has_more = !groups.is_empty() || has_lakehouse;
+        let mut units = if !groups.is_empty()
+            && (is_flat || (children.is_empty() && !has_lakehouse))
+        {
+            self.of_files(location, groups, is_flat || place.is_forced || place.expected.is_some())
+        } else if let Some(unit) =
+            may_join.then(|| self.join(place, &mut children, has_more)).flatten()
+        {
+            let why = "it lies beside the partitions of a table, in none of them";
+            groups.iter().for_each(|group| self.leave_out(location, group, why));
+            vec![unit]
+        } else {
+            self.file_tables(location, groups, "it lies beside folders that are tables")
+        };
+        let is_table = units.iter().any(|unit| unit.location == *location);
+        for (name, inner) in children {
+            if is_table && (place.is_one_table() || looks_like_partition(&name)) {
+                self.report.skip(format_args!("{location}{name}/"), units[0].misfit(&name, &inner));
+            } else {
+                units.extend(inner);
+            }
+        }
+        units
+    }
+
+    /// The tables that a folder's own files make.
+    fn of_files(
+        &mut self,
+        location: &Location,
+        groups: &[FileGroup],
+        must_be_one: bool,
+    ) -> Vec<Unit> {
+        let Some(largest) =
+            groups.iter().rev().max_by_key(|group| (group.totals.files(), group.totals.bytes()))
+        else {
+            return Vec::new();
+        };
+        if largest.files.iter().any(|(name, _)| name.is_empty()) {
+            return vec![Unit {
+                is_file: true,
+                ..Unit::of_folder(location.clone(), largest, "the target is this one file".into())
+            }];
+        }
+        let fits = |group: &&FileGroup| {
+            std::ptr::eq(*group, largest) || largest.shape.can_share_folder(&group.shape)
+        };
+        let count = |counts: &dyn Fn(&&FileGroup) -> bool| {
+            groups.iter().filter(counts).map(|group| group.totals.files()).sum::<u64>()
+        };
+        let (all, alike) =
+            (count(&|_| true), if self.combines { count(&fits) } else { largest.totals.files() });
+        if !must_be_one
+            && !(is_most(alike, all) && (self.combines || groups.len() <= MOST_CLUSTERS))
+        {
+            return self.file_tables(
+                location,
+                groups,
+                "the files of its folder differ in format or columns",
+            );
+        }
+        let mut whole = FileGroup {
+            totals: Totals::NONE,
+            files: Vec::new(),
+            shape: Arc::clone(&largest.shape),
+        };
+        for group in groups {
+            if fits(&group) {
+                (whole.shape, whole.totals) =
+                    (merged(&whole.shape, &group.shape), whole.totals.and(group.totals));
+            } else {
+                let (own, others) = (group.shape.family(), largest.shape.family());
+                let how = if own == others {
+                    "its columns or first lines differ from the others'".into()
+                } else {
+                    format!("it is {own} among {others} files")
+                };
+                self.leave_out(
+                    location,
+                    group,
+                    &format!("{how}; a reader of the table would misread it, so move it away"),
+                );
+            }
+        }
+        let reason = match (groups.len(), all) {
+            (1, 1) => "its folder holds one file".into(),
+            (1, _) => format!("its {all} files have one format and similar columns"),
+            _ => format!("{alike} of its {all} files go together"),
+        };
+        vec![Unit::of_folder(location.clone(), &whole, reason)]
+    }
+
+    fn file_tables(&mut self, location: &Location, groups: &[FileGroup], why: &str) -> Vec<Unit> {
+        let mut units = Vec::new();
+        for group in groups {
+            let unnamed = group.totals.files() - group.files.len() as u64;
+            if unnamed > 0 {
+                self.report.skip(location, format!("{unnamed} files here are in no table, though each would be one, since {why}"));
+            }
+            for (file, totals) in group
+                .files
+                .iter()
+                .filter_map(|(name, totals)| Some((location.child(name)?, *totals)))
+            {
+                let one = FileGroup { totals, files: Vec::new(), shape: Arc::clone(&group.shape) };
+                units.push(Unit {
+                    is_file: true,
+                    ..Unit::of_folder(file, &one, format!("it is a table of its own, since {why}"))
+                });
+            }
+        }
+        units
+    }
+
+    fn leave_out(&mut self, location: &Location, group: &FileGroup, why: &str) {
+        group
+            .files
+            .iter()
+            .for_each(|(name, _)| self.report.skip(format_args!("{location}{name}"), why));
+        let unnamed = group.totals.files() - group.files.len() as u64;
+        if unnamed > 0 {
+            self.report.skip(location, format!("for each of {unnamed} more files, {why}"));
+        }
+    }
+}
+
+fn is_most(part: u64, all: u64) -> bool {
+    part * 10 > all * 7
+}
+
+impl Unit {
+    fn of_folder(location: Location, group: &FileGroup, reason: String) -> Self {
+        let leaf = Leaf {
+            location: location.clone(),
+            shape: Arc::clone(&group.shape),
+            totals: group.totals,
+        };
+        Self {
+            location,
+            is_file: false,
+            shape: Arc::clone(&group.shape),
+            keys: Vec::new(),
+            leaves: vec![leaf],
+            reason,
+            is_settled: false,
+        }
+    }
+
+    /// A lake with only `raw/orders` in it has the table `orders`, not a table of two one-valued keys.
+    fn drop_lone_folders(&mut self) {
+        while let Some(inner) =
+            self.leaves.first().and_then(|leaf| self.location.step_towards(&leaf.location))
+            && !looks_like_partition(inner.name())
+            && self.leaves.iter().all(|leaf| inner.contains(&leaf.location))
+        {
+            self.location = inner;
+            self.keys.remove(0);
+            if self.keys.is_empty() {
+                self.reason = "its files have one format and similar columns".into();
+            }
+        }
+    }
+
+    /// Why a folder in it, which holds `inner`, is none of its partitions.
+    fn misfit(&self, name: &str, inner: &[Self]) -> String {
+        let layout = |keys: &[Option<String>]| match keys {
+            [] => "no folders".to_owned(),
+            _ => keys
+                .iter()
+                .map(|key| key.as_ref().map_or("*/".into(), |key| format!("{key}=*/")))
+                .collect(),
+        };
+        match inner {
+            [unit] if !unit.is_file && unit.shape.family() != self.shape.family() => {
+                format!(
+                    "it holds {}, and the table around it holds {}",
+                    unit.shape.family(),
+                    self.shape.family()
+                )
+            }
+            [unit] if !unit.is_file && unit.keys_under(name) != self.keys => {
+                format!(
+                    "its files lie in {}, and those of the table around it in {}",
+                    layout(&unit.keys_under(name)),
+                    layout(&self.keys)
+                )
+            }
+            _ => "its files are not like those of the table around it".into(),
+        }
+    }
+
+    /// Those that it would have as the folder `name` of a larger table.
+    fn keys_under(&self, name: &str) -> Vec<Option<String>> {
+        std::iter::once(partition_of(name).0).chain(self.keys.iter().cloned()).collect()
+    }
+
+    /// One for each key.
+    pub fn values(&self, leaf: &Leaf) -> Vec<String> {
+        leaf.location.as_str()[self.location.as_str().len()..]
+            .split_terminator('/')
+            .map(|name| partition_of(name).1)
+            .collect()
+    }
+}

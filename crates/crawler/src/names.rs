@@ -1,0 +1,70 @@
+//! What tables and partition keys are called.
+
+use percent_encoding::percent_decode_str;
+
+const LONGEST_TABLE_NAME: usize = 128;
+
+/// A folder's name as a partition: its key, if it has the form `k=v`, and its value.
+pub(crate) fn partition_of(folder: &str) -> (Option<String>, String) {
+    let unescaped = |text| {
+        percent_decode_str(text).decode_utf8().map_or_else(|_| String::from(text), String::from)
+    };
+    match folder.split_once('=') {
+        Some((key, value)) if !key.is_empty() => {
+            (Some(unescaped(key).to_lowercase()), unescaped(value))
+        }
+        _ => (None, folder.to_owned()),
+    }
+}
+
+/// `day=1`, `2024` and `2024-01-31T10Z` are, but `orders`, `05_orders` and `v2` are not.
+pub(crate) fn looks_like_partition(folder: &str) -> bool {
+    let is_number_or_time = folder.starts_with(|first: char| first.is_ascii_digit())
+        && folder.chars().filter(|it| it.is_alphabetic()).count() <= 2;
+    is_number_or_time || folder.find('=').is_some_and(|position| position > 0)
+}
+
+/// Whether folders with these keys can be a table's. A plain folder fits any name.
+pub(crate) fn keys_agree(keys: &[Option<String>], names: &[String]) -> bool {
+    keys.len() == names.len()
+        && keys
+            .iter()
+            .zip(key_names(keys))
+            .zip(names)
+            .all(|((key, own), name)| key.is_none() || own == *name)
+}
+
+/// Markers such as `_SUCCESS`, and the scratch folders of engines.
+pub(crate) fn is_hidden(name: &str) -> bool {
+    name.starts_with('.')
+        || (name.starts_with('_') && !name.contains('='))
+        || name.ends_with("_$folder$")
+}
+
+/// Distinct names for keys, of which plain folders have none.
+pub(crate) fn key_names(keys: &[Option<String>]) -> Vec<String> {
+    let mut names = Vec::new();
+    for (depth, key) in keys.iter().enumerate() {
+        let mut name = key.clone().unwrap_or_else(|| format!("partition_{depth}"));
+        while names.contains(&name) {
+            name += &format!("_{depth}");
+        }
+        names.push(name);
+    }
+    names
+}
+
+pub(crate) fn table_name(prefix: &str, folder: &str) -> String {
+    let name = format!("{prefix}{folder}")
+        .to_lowercase()
+        .replace(|character: char| !character.is_alphanumeric(), "_");
+    if name.is_empty() { "root".into() } else { name.chars().take(LONGEST_TABLE_NAME).collect() }
+}
+
+/// For a name that is taken. The suffix is FNV-1a of the location, so it is the same in every release.
+pub(crate) fn with_suffix(name: &str, location: &str) -> String {
+    let hash = location
+        .bytes()
+        .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    format!("{}_{hash:08x}", name.chars().take(LONGEST_TABLE_NAME - 9).collect::<String>())
+}

@@ -1,0 +1,237 @@
+//! What a crawl found, as the catalog would have it if nobody had written anything there.
+
+use std::sync::Arc;
+
+use lakebinder_formats::{Shape, Storage};
+use lakebinder_model::{
+    Column, Layout, Location, Partition, Properties, StorageDescriptor, TableDefinition,
+};
+
+use crate::grouping::Unit;
+use crate::names::{key_names, keys_agree};
+use crate::survey::Totals;
+
+pub(crate) const OWNER_PARAMETER: &str = "UPDATED_BY_CRAWLER";
+pub(crate) const CONNECTION_PARAMETER: &str = "connectionName";
+/// Lists the reader settings that the crawler wrote, so that it can take back just those.
+pub(super) const WRITTEN_PARAMETER: &str = "lakebinder.crawler.wrote";
+pub(super) const SERDE_MARK: &str = "serde:";
+pub(super) const COUNT_PARAMETERS: [&str; 4] =
+    ["objectCount", "sizeKey", "recordCount", "averageRecordSize"];
+
+pub(crate) struct Found {
+    /// Of its folder, file or source table.
+    pub name: String,
+    /// As the catalog will have it.
+    pub location: String,
+    pub reason: String,
+    pub source: Source,
+}
+
+pub(crate) enum Source {
+    Files(Unit),
+    /// A table that describes itself, in its metadata or in a database.
+    Described(Box<TableDefinition>),
+}
+
+/// What the descriptors of one shape's folders have in common.
+pub(super) struct Common {
+    pub layout: Arc<Layout>,
+    pub parameters: Properties,
+}
+
+impl Found {
+    pub fn of_files(unit: Unit) -> Self {
+        let text = unit.location.as_str();
+        let location = if unit.is_file { text.trim_end_matches('/') } else { text }.to_owned();
+        Self {
+            name: unit.location.name().to_owned(),
+            location,
+            reason: unit.reason.clone(),
+            source: Source::Files(unit),
+        }
+    }
+
+    pub fn unit(&self) -> Option<&Unit> {
+        match &self.source {
+            Source::Files(unit) => Some(unit),
+            Source::Described(_) => None,
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.unit()
+            .into_iter()
+            .flat_map(|unit| &unit.leaves)
+            .fold(Totals::NONE, |all, leaf| all.and(leaf.totals))
+    }
+
+    pub(super) fn has_partition_folders(&self) -> bool {
+        self.unit().is_some()
+    }
+
+    pub(super) fn is_positional(&self) -> bool {
+        self.unit().is_none_or(|unit| unit.shape.is_positional())
+    }
+
+    pub fn keys(&self) -> Vec<Column> {
+        let key = |name| Column { name, r#type: Some("string".into()), ..Column::default() };
+        match &self.source {
+            Source::Files(unit) => key_names(&unit.keys).into_iter().map(key).collect(),
+            Source::Described(definition) => definition.keys().to_vec(),
+        }
+    }
+
+    /// People rename and retype keys, which is known by a partition that is still at one of these folders.
+    pub(super) fn fits_keys(&self, keys: &[Column], partitions: &[Partition]) -> bool {
+        let Some(unit) = self.unit() else { return keys == self.keys() };
+        let is_at_a_leaf = |partition: &Partition| {
+            let location = partition
+                .definition
+                .storage
+                .as_ref()
+                .and_then(|it| Location::parse(it.location.as_deref()?).ok());
+            location.is_some_and(|location| {
+                unit.leaves.binary_search_by_key(&&location, |leaf| &leaf.location).is_ok()
+            })
+        };
+        keys_agree(&unit.keys, &Vec::from_iter(keys.iter().map(|key| key.name.clone())))
+            || (keys.len() == unit.keys.len() && partitions.iter().any(is_at_a_leaf))
+    }
+
+    /// Whether some of its files are in, or directly around, a place.
+    pub(super) fn has_files_at(&self, text: &str) -> bool {
+        let (Some(unit), Ok(location)) = (self.unit(), Location::parse(text)) else { return false };
+        let next = unit.leaves.partition_point(|leaf| leaf.location < location);
+        unit.leaves[next.saturating_sub(1)..]
+            .iter()
+            .take(2)
+            .any(|leaf| leaf.location.overlaps(&location))
+    }
+
+    pub fn table(&self, crawler: &str, keys: &[Column]) -> TableDefinition {
+        let mut definition = match &self.source {
+            Source::Described(definition) => TableDefinition::clone(definition),
+            Source::Files(unit) => {
+                let storage =
+                    Common::of(&unit.shape, keys).descriptor(self.location.clone(), self.totals());
+                TableDefinition {
+                    parameters: storage.parameters.clone(),
+                    storage: Some(storage),
+                    partition_keys: Some(keys.to_vec()),
+                    ..Default::default()
+                }
+            }
+        };
+        let marks = [
+            (OWNER_PARAMETER, crawler),
+            ("CrawlerSchemaSerializerVersion", "1.0"),
+            ("CrawlerSchemaDeserializerVersion", "1.0"),
+        ];
+        let on_storage = definition
+            .storage
+            .as_mut()
+            .filter(|_| self.has_partition_folders())
+            .map(|storage| &mut storage.parameters);
+        for parameters in on_storage.into_iter().chain([&mut definition.parameters]) {
+            parameters
+                .get_or_insert_default()
+                .extend(marks.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        }
+        TableDefinition {
+            owner: Some("owner".into()),
+            table_type: Some("EXTERNAL_TABLE".into()),
+            ..definition
+        }
+    }
+
+    pub(super) fn warnings(&self, keys: &[Column]) -> Vec<String> {
+        let Some(unit) = self.unit() else { return Vec::new() };
+        let mut warnings = storage_of(&unit.shape, keys).warnings;
+        warnings.extend(unit.is_file.then(|| {
+            "Trino and Athena read folders, so put this file in one of its own".to_owned()
+        }));
+        warnings
+    }
+
+    /// Why a table at the same place must not be written to, if it must not.
+    pub(super) fn is_not_for(&self, table: &TableDefinition) -> Option<&'static str> {
+        let has =
+            |key| table.parameters.as_ref().is_some_and(|parameters| parameters.contains_key(key));
+        if has("metadata_location")
+            && (has("previous_metadata_location") || !has(OWNER_PARAMETER) || self.unit().is_some())
+        {
+            // The newest metadata file may be that of a commit which lost.
+            Some(
+                "it is an Iceberg table whose writers commit through this catalog, so the catalog is ahead of any crawl",
+            )
+        } else {
+            (table.view_original_text.is_some() || table.target_table.is_some())
+                .then_some("it is a view or a resource link")
+        }
+    }
+
+    pub fn connection(&self) -> Option<&str> {
+        match &self.source {
+            Source::Described(definition) => connection_of(definition),
+            Source::Files(_) => None,
+        }
+    }
+}
+
+/// Two databases can each have a table of one name, so this is part of where such a table is.
+pub(crate) fn connection_of(table: &TableDefinition) -> Option<&str> {
+    table.parameters.as_ref()?.get(CONNECTION_PARAMETER).map(String::as_str)
+}
+
+fn storage_of(shape: &Shape, keys: &[Column]) -> Storage {
+    shape.storage(&keys.iter().map(|key| key.name.clone()).collect::<Vec<_>>())
+}
+
+impl Common {
+    pub fn of(shape: &Shape, keys: &[Column]) -> Self {
+        let Storage { layout, mut parameters, .. } = storage_of(shape, keys);
+        let of_serde = layout
+            .serde_info
+            .iter()
+            .flat_map(|serde| serde.parameters.iter().flat_map(Properties::keys));
+        let own = parameters
+            .keys()
+            .filter(|key| !["classification", "compressionType"].contains(&key.as_str()))
+            .cloned();
+        let written: Vec<_> = own
+            .chain(
+                of_serde
+                    .filter(|key| *key != "serialization.format")
+                    .map(|key| format!("{SERDE_MARK}{key}")),
+            )
+            .collect();
+        parameters.extend(
+            (!written.is_empty()).then(|| (WRITTEN_PARAMETER.to_owned(), written.join(","))),
+        );
+        parameters.insert("typeOfData".into(), "file".into());
+        Self { layout: layout.into(), parameters }
+    }
+
+    pub fn descriptor(&self, location: String, totals: Totals) -> StorageDescriptor {
+        let counts = [
+            Some(totals.files()),
+            Some(totals.bytes()),
+            totals.records(),
+            totals.records().and_then(|records| totals.bytes().checked_div(records)),
+        ];
+        let mut parameters = self.parameters.clone();
+        parameters.extend(
+            COUNT_PARAMETERS
+                .iter()
+                .zip(counts)
+                .filter_map(|(key, count)| Some((key.to_string(), count?.to_string()))),
+        );
+        StorageDescriptor {
+            location: Some(location),
+            additional_locations: None,
+            parameters: Some(parameters),
+            layout: Arc::clone(&self.layout),
+        }
+    }
+}

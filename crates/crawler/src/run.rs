@@ -1,0 +1,333 @@
+//! One crawl, from its targets to its report.
+
+use std::collections::{BTreeSet, HashSet};
+
+use lakebinder_catalog::{ClaimedCrawl, Listing, PageRequest};
+use lakebinder_formats::Inspector;
+use lakebinder_model::{
+    Caller, CrawlerDefinition, DatabaseRef, Error, ErrorKind, Location, Name, PathTarget,
+    Permissions, Recrawl, Result, Table,
+};
+
+use crate::configuration::Configuration;
+use crate::grouping::KnownTables;
+use crate::plan::{Found, OWNER_PARAMETER, Policies};
+use crate::report::Report;
+use crate::survey::{Notes, Tree, subtree};
+use crate::watch::Watch;
+use crate::worker::Shared;
+
+/// What the tables of single crawls name as their crawler.
+const ONE_OFF_NAME: &str = "lakebinder crawl";
+
+pub(crate) struct Run<'a> {
+    pub shared: &'a Shared,
+    pub claimed: &'a ClaimedCrawl,
+    pub watch: &'a Watch,
+    pub report: &'a mut Report,
+    pub caller: Caller,
+    pub policies: Policies<'a>,
+    pub inspector: Inspector,
+    pub seed: String,
+    /// From earlier crawls.
+    pub notes: Notes,
+    /// From this one.
+    pub tree: Tree,
+    /// The paths that were searched, and the places in them that could not be.
+    pub surveyed: Vec<Location>,
+    pub unknown: BTreeSet<Location>,
+    /// What went wrong without ending the crawl. It still ends as failed.
+    pub failures: Vec<String>,
+}
+
+pub(crate) fn crawl(
+    shared: &Shared,
+    claimed: &ClaimedCrawl,
+    watch: &Watch,
+    report: &mut Report,
+) -> Result<()> {
+    let (crawler, (caller, classifiers)) =
+        (&claimed.crawler, shared.catalog.prepare_crawl(claimed)?);
+    let definition = &crawler.definition;
+    let policies = Policies {
+        crawler: if crawler.is_one_off() { ONE_OFF_NAME } else { &crawler.name },
+        crawl_id: &claimed.crawl.id,
+        on_change: definition.on_change,
+        on_delete: definition.on_delete,
+        configuration: Configuration::parse(definition.configuration.as_deref())?,
+    };
+    let mut run = Run {
+        shared,
+        claimed,
+        watch,
+        report,
+        caller,
+        policies,
+        inspector: Inspector::new(&classifiers)?,
+        // A new release may read a file better.
+        seed: format!("{} {classifiers:?}", env!("CARGO_PKG_VERSION")),
+        notes: Notes::load(&shared.catalog, claimed.lease)?,
+        tree: Tree::new(),
+        surveyed: Vec::new(),
+        unknown: BTreeSet::new(),
+        failures: Vec::new(),
+    };
+    let outcome =
+        if definition.targets.tables.is_empty() { run.find_tables() } else { run.refresh_tables() };
+    watch.update(|progress| progress.files_skipped = run.report.skipped.len() as i64);
+    outcome.and_then(|()| run.finish())
+}
+
+impl<'a> Run<'a> {
+    pub fn definition(&self) -> &'a CrawlerDefinition {
+        &self.claimed.crawler.definition
+    }
+
+    fn find_tables(&mut self) -> Result<()> {
+        let definition = self.definition();
+        let database = self.database(definition.database.as_deref().unwrap_or_default())?;
+        let (catalog, caller) = (&self.shared.catalog, self.caller.doing(&["glue:GetTables"]));
+        let (existing, database_exists) =
+            match all_of(|page| catalog.list_tables(&caller, &database, None, page)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => (Vec::new(), false),
+                tables => (tables?, true),
+            };
+        let own: Vec<_> = existing.iter().filter(|table| self.owns(table)).collect();
+        let own_places = known(own.iter().copied());
+
+        let (mut found, mut vanished) = (Vec::new(), Vec::new());
+        for (target, path) in definition
+            .targets
+            .paths
+            .iter()
+            .flat_map(|target| target.paths.iter().map(move |path| (target, path)))
+        {
+            let tables = self.search_path(path, target, None, &own_places);
+            found.extend(self.unless_it_fails(path, tables)?.into_iter().flatten());
+        }
+        for target in &definition.targets.databases {
+            let tables = self.search_database(target, &own);
+            if let Some((tables, gone)) = self.unless_it_fails(&target.path, tables)? {
+                found.extend(tables);
+                vanished.extend(gone);
+            }
+        }
+        // Targets may overlap.
+        let mut places = HashSet::new();
+        found.retain(|table: &Found| {
+            places.insert((table.location.clone(), table.connection().map(str::to_owned)))
+        });
+        if let Some(most) =
+            self.policies.configuration.most_tables.filter(|most| found.len() > *most)
+        {
+            let names = found
+                .iter()
+                .take(20)
+                .map(|table| table.location.as_str())
+                .collect::<Vec<_>>()
+                .join(", ");
+            return Err(Error::invalid(format!(
+                "The crawl found {} tables, and TableThreshold is {most}. Nothing was written. They include: {names}",
+                found.len()
+            )));
+        }
+        if !database_exists && !found.is_empty() && !definition.is_dry_run {
+            catalog.create_crawled_database(&self.caller, &database)?;
+        }
+        vanished.extend(self.without_data(&own, &found));
+        self.write_all(&database, &found, &existing, &vanished)
+    }
+
+    /// Those of `own` whose files are gone. Others that were not found again are reported.
+    fn without_data<'t>(&mut self, own: &[&'t Table], found: &[Found]) -> Vec<&'t Table> {
+        let found: HashSet<_> =
+            found.iter().filter_map(|it| Location::parse(&it.location).ok()).collect();
+        let mut gone = Vec::new();
+        for table in own {
+            let Ok(location) = Location::parse(table.definition.location().unwrap_or_default())
+            else {
+                continue;
+            };
+            let is_searched = self.surveyed.iter().any(|root| root.contains(&location));
+            if self.is_gone(location.as_str()) {
+                gone.push(*table);
+            } else if is_searched && !found.contains(&location) && self.may_have_changed(&location)
+            {
+                let why = format!(
+                    "table {} is left as it is: its files are excluded, unreadable, or now grouped in another way",
+                    table.name
+                );
+                self.report.warn(location, why);
+            }
+        }
+        gone
+    }
+
+    /// For catalog targets, which only ever update the tables that they name.
+    fn refresh_tables(&mut self) -> Result<()> {
+        for target in &self.definition().targets.tables {
+            for name in &target.tables {
+                let at = self.database(&target.database)?.table(Name::parse(name)?);
+                let refresh = |run: &mut Self| {
+                    let (catalog, caller) =
+                        (&run.shared.catalog, run.caller.doing(&["glue:GetTable"]));
+                    // Otherwise the report would name columns that the role may not see.
+                    if !catalog.effective_policy(&caller, &at)?.has(Permissions::ALTER) {
+                        return Err(Error::denied(
+                            "Insufficient Lake Formation permission(s): a catalog target takes ALTER.",
+                        ));
+                    }
+                    let table = catalog.get_table(&caller, &at)?.table;
+                    let text = table
+                        .definition
+                        .location()
+                        .ok_or_else(|| Error::invalid("The table has no location."))?;
+                    let found =
+                        run.search_path(text, &PathTarget::default(), Some(&at), &known([&table]))?;
+                    let root = run.surveyed.last().cloned();
+                    match found.iter().find(|found| Location::parse(&found.location).ok() == root) {
+                        Some(found) => run.write_one(&at, found, Some(&table)),
+                        None if run.is_gone(text) => run.write_vanished(&table),
+                        None => Ok(()),
+                    }
+                };
+                let outcome = refresh(self);
+                self.unless_it_fails(&format!("{}.{name}", target.database), outcome)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes are saved last, and only if every table was written: a crawl of new or changed folders
+    /// relies on them to skip what is done.
+    fn finish(mut self) -> Result<()> {
+        if let Some(first) = self.failures.first() {
+            let more = if self.failures.len() > 1 {
+                format!(" There were {} failures in all.", self.failures.len())
+            } else {
+                String::new()
+            };
+            return Err(Error::invalid(format!("{}.{more}", first.trim_end_matches('.'))));
+        }
+        if self.definition().is_dry_run {
+            return Ok(());
+        }
+        self.notes.replace_with(
+            &self.shared.catalog,
+            self.claimed.lease,
+            &std::mem::take(&mut self.tree),
+        )
+    }
+
+    fn database(&self, name: &str) -> Result<DatabaseRef> {
+        Ok(DatabaseRef { catalog: self.definition().catalog, name: Name::parse(name)? })
+    }
+
+    pub fn owns(&self, table: &Table) -> bool {
+        table
+            .definition
+            .parameters
+            .as_ref()
+            .and_then(|all| all.get(OWNER_PARAMETER))
+            .is_some_and(|name| name == self.policies.crawler)
+    }
+
+    /// Whether this crawl has seen for itself that there is no data at a location.
+    pub fn is_gone(&self, text: &str) -> bool {
+        let Ok(location) = Location::parse(text) else { return false };
+        let is_unknown = location
+            .and_ancestors()
+            .any(|place| Location::parse(place).is_ok_and(|it| self.unknown.contains(&it)))
+            || self.unknown.range(&location..).next().is_some_and(|inner| location.contains(inner));
+        let parent = location.parent().and_then(|parent| self.tree.get(&parent));
+        let is_in_lakehouse = location
+            .and_ancestors()
+            .filter_map(|place| self.tree.get(&Location::parse(place).ok()?))
+            .any(|it| it.lakehouse.is_some());
+        // A table of one file is there while its folder has that file.
+        let is_file = parent.is_some_and(|folder| {
+            let named = folder.groups.iter().flat_map(|group| &group.files).map(|(name, _)| name);
+            named
+                .chain(folder.skipped.iter().map(|(name, _)| name))
+                .any(|name| name == location.name())
+                || (!folder.has_folders
+                    && folder
+                        .groups
+                        .iter()
+                        .any(|group| group.totals.files() > group.files.len() as u64))
+        });
+        self.surveyed.iter().any(|root| root.contains(&location))
+            && !is_unknown
+            && !is_file
+            && !is_in_lakehouse
+            && !subtree(&self.tree, &location).any(|(_, content)| content.has_data())
+    }
+
+    /// In event mode, only what is new or has had an event can have.
+    pub fn may_have_changed(&self, location: &Location) -> bool {
+        self.definition().recrawl != Recrawl::Events
+            || !self.notes.tree.contains_key(location)
+            || self.claimed.events.iter().any(|(folder, _)| folder.overlaps(location))
+    }
+
+    pub fn fail_at(&mut self, location: &Location, why: &str) {
+        self.unknown.insert(location.clone());
+        self.report.skip(location, format!("it cannot be listed or read: {why}"));
+        self.failures.push(format!(
+            "{location} cannot be listed or read, so nothing in it is taken to be gone: {why}"
+        ));
+    }
+
+    /// One target's or table's failure does not keep the others from being crawled.
+    pub fn unless_it_fails<T>(&mut self, subject: &str, outcome: Result<T>) -> Result<Option<T>> {
+        use ErrorKind::{
+            Cancelled, Internal, OutcomeUnknown, SessionExpired, StorageFull, Unauthenticated,
+            Unavailable,
+        };
+        match outcome {
+            Err(error)
+                if !matches!(
+                    error.kind(),
+                    Cancelled
+                        | Internal
+                        | OutcomeUnknown
+                        | SessionExpired
+                        | StorageFull
+                        | Unauthenticated
+                        | Unavailable
+                ) =>
+            {
+                // A URL may hold credentials, which its normal form does not.
+                let subject = Location::parse(subject)
+                    .map_or_else(|_| subject.to_owned(), |location| location.to_string());
+                self.failures.push(if error.message().starts_with(&subject) {
+                    error.to_string()
+                } else {
+                    format!("{subject}: {error}")
+                });
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+}
+
+fn known<'t>(tables: impl IntoIterator<Item = &'t Table>) -> KnownTables {
+    let entry = |table: &Table| {
+        let keys = table.definition.keys().iter().map(|key| key.name.clone());
+        Some((Location::parse(table.definition.location()?).ok()?, keys.collect()))
+    };
+    tables.into_iter().filter_map(entry).collect()
+}
+
+pub(crate) fn all_of<T>(list: impl Fn(&PageRequest) -> Result<Listing<T>>) -> Result<Vec<T>> {
+    let (mut all, mut page) = (Vec::new(), PageRequest { token: None, limit: 5000 });
+    loop {
+        let listing = list(&page)?;
+        all.extend(listing.items);
+        page.token = listing.next_token;
+        if page.token.is_none() {
+            return Ok(all);
+        }
+    }
+}

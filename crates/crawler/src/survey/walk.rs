@@ -1,0 +1,305 @@
+//! Lists a target level by level, then reads the folders that have changed.
+
+use std::collections::BTreeSet;
+
+use lakebinder_formats::Inspector;
+use lakebinder_lake::{File, Folder, Lake, Listing};
+use lakebinder_model::{Location, Result};
+
+use super::notes::hash;
+use super::reading::{MOST_NAMED, read_files};
+use super::{Content, Lakehouse, Tree, subtree};
+use crate::exclusions::Exclusions;
+use crate::names::{is_hidden, looks_like_partition};
+use crate::report::Remark;
+use crate::watch::Watch;
+
+/// Spark has emptied a folder that it is overwriting, but for this.
+const JOB_IN_PROGRESS: &str = "_temporary";
+const FILES_AT_ONCE: usize = 32;
+/// Requests to S3 mostly wait.
+const S3_THREADS: usize = 16;
+const MOST_DISK_THREADS: usize = 8;
+
+/// Which known folders to look at again. One that is not known is always listed.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope<'a> {
+    Everything,
+    /// Only those with folders in them, to find new ones.
+    NewFolders,
+    Changed(&'a BTreeSet<Location>),
+}
+
+pub(crate) struct Walk<'a> {
+    pub lake: &'a Lake,
+    pub inspector: &'a Inspector,
+    pub watch: &'a Watch,
+    pub old: &'a Tree,
+    pub scope: Scope<'a>,
+    pub exclusions: &'a Exclusions,
+    pub sample_size: Option<usize>,
+    pub most_depth: usize,
+    /// False where only Iceberg or Delta tables are sought.
+    pub reads_files: bool,
+    /// Stands for whatever else decides how a file is read.
+    pub seed: &'a str,
+}
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub tree: Tree,
+    /// Folders that could not be listed or read. The tree has what was known of them before.
+    pub failures: Vec<(Location, String)>,
+    /// What could not be entered.
+    pub closed: Vec<Remark>,
+    pub ignored: u64,
+}
+
+/// What a look at one folder came to.
+#[derive(Default)]
+struct Visit<'a> {
+    content: Content,
+    /// Present where the files have to be read.
+    unread: Option<Vec<File>>,
+    /// With whether to keep all that is known of it, unvisited.
+    children: Vec<(Folder<'a>, bool)>,
+    closed: Vec<Remark>,
+    ignored: u64,
+}
+
+impl Walk<'_> {
+    pub fn run(&self, root: &Folder<'_>) -> Result<Survey> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = if root.location().path().is_some() {
+            cores.min(MOST_DISK_THREADS)
+        } else {
+            S3_THREADS
+        };
+        let (mut survey, mut unread, mut level) =
+            (Survey::default(), Vec::new(), vec![root.clone()]);
+        while !level.is_empty() {
+            let visits = self
+                .watch
+                .in_parallel(threads, &level, |folder| self.visit(root.location(), folder))?;
+            for (folder, visit) in std::mem::take(&mut level).into_iter().zip(visits) {
+                let Ok(visit) = visit.map_err(|error| {
+                    survey.failures.push((folder.location().clone(), error.to_string()))
+                }) else {
+                    self.keep_known(&mut survey, folder.location());
+                    continue;
+                };
+                for (child, is_kept) in visit.children {
+                    if is_kept {
+                        self.keep_known(&mut survey, child.location())
+                    } else {
+                        level.push(child)
+                    }
+                }
+                survey.closed.extend(visit.closed);
+                survey.ignored += visit.ignored;
+                match visit.unread {
+                    Some(files) => unread.push((folder, files, visit.content)),
+                    None => drop(survey.tree.insert(folder.location().clone(), visit.content)),
+                }
+            }
+        }
+        self.read(threads, unread, &mut survey).map(|()| survey)
+    }
+
+    fn keep_known(&self, survey: &mut Survey, location: &Location) {
+        survey.tree.extend(
+            subtree(self.old, location)
+                .map(|(location, content)| (location.clone(), content.clone())),
+        );
+    }
+
+    fn visit<'f>(&self, root: &Location, folder: &Folder<'f>) -> std::io::Result<Visit<'f>> {
+        let (location, known) = (folder.location(), self.old.get(folder.location()));
+        if let (Scope::Changed(changed), Some(known)) = (self.scope, known)
+            && !changed.contains(location)
+            && let Some(visit) = self.pass_through(folder, known, changed)
+        {
+            return Ok(visit);
+        }
+        let Listing { mut files, folders, unusable } = self.lake.list(folder)?;
+        self.watch.update(|progress| progress.folders_listed += 1);
+        let mut visit = Visit::default();
+        visit.content.lakehouse = self.lakehouse(folder, &folders)?;
+        if visit.content.lakehouse.is_some() {
+            return Ok(visit);
+        }
+
+        let relative = &location.as_str()[root.as_str().len()..];
+        let is_excluded = |name: &str, test: fn(&Exclusions, &str) -> bool| {
+            is_hidden(name)
+                || (!self.exclusions.is_empty()
+                    && test(self.exclusions, &format!("{relative}{name}")))
+        };
+        let entries = files.len() + folders.len();
+        let left_out = files
+            .iter()
+            .map(|file| &file.name)
+            .filter(|name| is_excluded(name, Exclusions::has_file));
+        let left_out =
+            left_out.chain(folders.iter().filter(|name| is_excluded(name, Exclusions::has_folder)));
+        let mut unseen: Vec<_> =
+            left_out.filter(|name| !is_hidden(name) || *name == JOB_IN_PROGRESS).cloned().collect();
+        files.retain(|file| {
+            self.reads_files && file.size > 0 && !is_excluded(&file.name, Exclusions::has_file)
+        });
+        let folders: Vec<_> =
+            folders.iter().filter(|name| !is_excluded(name, Exclusions::has_folder)).collect();
+        visit.ignored = (entries - files.len() - folders.len()) as u64;
+        let remark = |name: &str, why: &str| Remark {
+            path: format!("{location}{name}"),
+            reason: why.to_owned(),
+        };
+        visit.closed.extend(
+            unusable
+                .iter()
+                .filter(|(name, _)| !is_excluded(name, Exclusions::has_folder))
+                .map(|(name, why)| remark(name, why)),
+        );
+        for name in &folders {
+            match folder.child(name) {
+                Ok(_) if relative.matches('/').count() >= self.most_depth => {
+                    visit.closed.push(remark(name, "it lies too deep under the target"))
+                }
+                Ok(child) => visit.children.push(self.with_plan(child)),
+                Err(why) => visit.closed.push(remark(name, why)),
+            }
+        }
+
+        let has_folders = !folders.is_empty();
+        let fingerprint = hash(&(self.seed, self.sample_size, has_folders, &files));
+        match known {
+            Some(known) if known.fingerprint == fingerprint => visit.content = known.clone(),
+            Some(known) if matches!(self.scope, Scope::NewFolders) && !known.groups.is_empty() => {
+                visit.content = Content { has_folders, ..known.clone() }
+            }
+            _ => {
+                visit.content = Content { fingerprint, has_folders, ..Content::default() };
+                visit.unread = Some(files);
+            }
+        }
+        unseen.extend(
+            visit.closed.iter().map(|closed| closed.path[location.as_str().len()..].to_owned()),
+        );
+        visit.content.unseen = if unseen.len() > MOST_NAMED { vec![String::new()] } else { unseen };
+        Ok(visit)
+    }
+
+    /// Goes on through a folder that has had no event, without listing it. `None` if it must be listed after all.
+    fn pass_through<'f>(
+        &self,
+        folder: &Folder<'f>,
+        known: &Content,
+        changed: &BTreeSet<Location>,
+    ) -> Option<Visit<'f>> {
+        let location = folder.location();
+        let mut visit = Visit { content: known.clone(), ..Visit::default() };
+        let inside = changed.range(location..).take_while(|inner| location.contains(inner));
+        // A new folder may be hidden, excluded or a table's metadata, which only its parent's listing shows.
+        let leads_to_new = inside
+            .filter_map(|inner| location.step_towards(inner))
+            .any(|child| !self.old.contains_key(&child));
+        if leads_to_new {
+            return None;
+        }
+        let children = subtree(self.old, location)
+            .map(|(inner, _)| inner)
+            .filter(|inner| inner.depth() == location.depth() + 1);
+        for child in children {
+            let (child, is_kept) = self.with_plan(folder.child(child.name()).ok()?);
+            // It was a real folder when it was listed, but must not have become a link since.
+            visit.children.push((
+                if is_kept { child } else { folder.descendant(child.location())? },
+                is_kept,
+            ));
+        }
+        Some(visit)
+    }
+
+    fn with_plan<'f>(&self, child: Folder<'f>) -> (Folder<'f>, bool) {
+        let location = child.location();
+        let is_kept = self.old.get(location).is_some_and(|known| match self.scope {
+            Scope::Everything => false,
+            Scope::NewFolders => {
+                !known.has_folders && (!known.groups.is_empty() || known.lakehouse.is_some())
+            }
+            Scope::Changed(changed) => {
+                !changed.range(location..).next().is_some_and(|inner| location.contains(inner))
+            }
+        });
+        (child, is_kept)
+    }
+
+    /// Looks before exclusions apply, so that none can make such a table pass for plain files.
+    fn lakehouse(
+        &self,
+        folder: &Folder<'_>,
+        folders: &[String],
+    ) -> std::io::Result<Option<Lakehouse>> {
+        let has = |wanted: &str| folders.iter().any(|name| name == wanted);
+        if has(".hoodie") {
+            return Ok(Some(Lakehouse::Hudi));
+        } else if has("_delta_log") {
+            return Ok(Some(Lakehouse::Delta));
+        }
+        let Some(metadata) = has("metadata").then(|| folder.child("metadata").ok()).flatten()
+        else {
+            return Ok(None);
+        };
+        Ok(self
+            .lake
+            .list(&metadata)?
+            .files
+            .iter()
+            .any(|file| file.name.contains(".metadata.json"))
+            .then_some(Lakehouse::Iceberg))
+    }
+
+    fn read(
+        &self,
+        threads: usize,
+        unread: Vec<(Folder<'_>, Vec<File>, Content)>,
+        survey: &mut Survey,
+    ) -> Result<()> {
+        let sample = |files: &[File]| files.len().min(self.sample_size.unwrap_or(usize::MAX));
+        let parts: Vec<_> = unread
+            .iter()
+            .flat_map(|(folder, files, _)| {
+                files[..sample(files)].chunks(FILES_AT_ONCE).map(move |some| (folder, some))
+            })
+            .collect();
+        self.watch.update(|progress| {
+            progress.files_to_read += parts.iter().map(|(_, files)| files.len() as i64).sum::<i64>()
+        });
+        let read = self.watch.in_parallel(threads, &parts, |(folder, files)| {
+            let content = read_files(self.lake, self.inspector, folder, files);
+            self.watch.update(|progress| progress.files_read += files.len() as i64);
+            content
+        })?;
+        let mut read = read.into_iter();
+        for (folder, files, mut content) in unread {
+            let (location, mut failure) = (folder.location().clone(), None);
+            for part in read.by_ref().take(sample(&files).div_ceil(FILES_AT_ONCE)) {
+                match part {
+                    Ok(more) => content.add(more),
+                    Err((name, why)) => failure = Some(format!("{name} cannot be read: {why}")),
+                }
+            }
+            content.finish(&files[sample(&files)..], looks_like_partition(location.name()));
+            if let Some(why) = failure {
+                content = Content {
+                    fingerprint: 0,
+                    has_folders: content.has_folders,
+                    ..self.old.get(&location).cloned().unwrap_or_default()
+                };
+                survey.failures.push((location.clone(), why));
+            }
+            survey.tree.insert(location, content);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,212 @@
+//! Finds the tables under one path.
+
+use std::io;
+
+use lakebinder_catalog::{FileAction, Permit, target_url};
+use lakebinder_formats::lakehouse::{self, MetadataFolder};
+use lakebinder_formats::{Source as Bytes, Unreadable};
+use lakebinder_lake::{File, Folder, Lake};
+use lakebinder_model::{Error, Location, PathTarget, Recrawl, Result, Sought, TableRef};
+
+use crate::exclusions::Exclusions;
+use crate::grouping::{Grouping, KnownTables};
+use crate::plan::{Found, Source};
+use crate::run::Run;
+use crate::survey::{Lakehouse, Scope, Survey, Walk};
+
+const MOST_DEPTH: usize = 64;
+
+pub(crate) fn check_limits(target: &PathTarget) -> Result<()> {
+    if target.sample_size.is_some_and(|size| !(1..=249).contains(&size)) {
+        return Err(Error::invalid("SampleSize must be from 1 to 249."));
+    } else if target.depth.is_some_and(|depth| !(1..=20).contains(&depth)) {
+        return Err(Error::invalid("MaximumTraversalDepth must be from 1 to 20."));
+    }
+    Ok(())
+}
+
+impl Run<'_> {
+    /// With `table`, all that is there is that table's data. `existing` are where the crawler's tables are.
+    pub fn search_path(
+        &mut self,
+        path: &str,
+        target: &PathTarget,
+        table: Option<&TableRef>,
+        existing: &KnownTables,
+    ) -> Result<Vec<Found>> {
+        let permit = self.permit(&target_url(path), table)?;
+        let (root, lake) = (Folder::of(&permit), &self.shared.settings.lake);
+        let changed = self.claimed.events.iter().map(|(folder, _)| folder.clone()).collect();
+        let scope = match self.definition().recrawl {
+            Recrawl::Everything => Scope::Everything,
+            Recrawl::NewFolders => Scope::NewFolders,
+            Recrawl::Events => Scope::Changed(&changed),
+        };
+        let walk = Walk {
+            lake,
+            inspector: &self.inspector,
+            watch: self.watch,
+            old: &self.notes.tree,
+            scope,
+            exclusions: &Exclusions::parse(&target.exclusions)?,
+            sample_size: target.sample_size.map(|size| size.unsigned_abs() as usize),
+            most_depth: target.depth.map_or(MOST_DEPTH, |depth| depth.unsigned_abs() as usize),
+            reads_files: target.looks_for == Sought::Anything,
+            seed: &self.seed,
+        };
+        let survey = walk.run(&root)?;
+        self.report_on(&survey);
+
+        let table_level = if table.is_some() {
+            Some(root.location().depth())
+        } else {
+            self.policies.configuration.table_level
+        };
+        let mut grouping = Grouping {
+            combines: self.policies.configuration.combines,
+            table_level,
+            existing,
+            report: self.report,
+        };
+        let mut found: Vec<_> = grouping
+            .tables(&survey.tree, root.location())
+            .into_iter()
+            .map(Found::of_files)
+            .collect();
+        for (location, kind) in survey
+            .tree
+            .iter()
+            .filter_map(|(location, content)| Some((location, content.lakehouse?)))
+        {
+            if !existing.contains_key(location) || self.may_have_changed(location) {
+                self.watch.check()?;
+                found.extend(self.lakehouse_table(lake, &root, location, kind, target.looks_for));
+            }
+        }
+        if survey.failures.is_empty() && !survey.tree.values().any(|content| content.has_data()) {
+            let why = "there is no such place, or it has no files to crawl";
+            self.report.warn(root.location(), why);
+            // A crawler may be set up before its data arrives, but a command's path is likely mistyped.
+            self.failures.extend(
+                self.claimed.crawler.is_one_off().then(|| format!("{}: {why}", root.location())),
+            );
+        }
+        self.surveyed.push(root.location().clone());
+        self.tree.extend(survey.tree);
+        Ok(found)
+    }
+
+    fn permit(&self, url: &str, table: Option<&TableRef>) -> Result<Permit> {
+        let (catalog, caller) = (&self.shared.catalog, self.caller.doing(&["glue:GetTable"]));
+        let both = |table| {
+            catalog
+                .permit(&caller, url, FileAction::List, table)
+                .and_then(|_| catalog.permit(&caller, url, FileAction::Read, table))
+        };
+        both(table).or_else(|error| {
+            if table.is_some() { both(None).map_err(|_| error) } else { Err(error) }
+        })
+    }
+
+    fn report_on(&mut self, survey: &Survey) {
+        self.report.ignored += survey.ignored;
+        for (location, why) in &survey.failures {
+            self.fail_at(location, why);
+        }
+        for closed in &survey.closed {
+            self.report.skip(&closed.path, &closed.reason);
+        }
+        for (location, content) in &survey.tree {
+            self.unknown.extend(
+                content
+                    .unseen
+                    .iter()
+                    .map(|name| location.child(name).unwrap_or_else(|| location.clone())),
+            );
+            content
+                .skipped
+                .iter()
+                .for_each(|(name, why)| self.report.skip(format_args!("{location}{name}"), why));
+            content
+                .warnings
+                .iter()
+                .for_each(|(name, why)| self.report.warn(format_args!("{location}{name}"), why));
+        }
+    }
+
+    fn lakehouse_table(
+        &mut self,
+        lake: &Lake,
+        root: &Folder<'_>,
+        location: &Location,
+        kind: Lakehouse,
+        sought: Sought,
+    ) -> Option<Found> {
+        let text = location.as_str().trim_end_matches('/');
+        let open = |name| {
+            let folder = location.child(name).and_then(|inner| root.descendant(&inner));
+            let folder = folder.ok_or_else(|| {
+                Unreadable::Content("its metadata is out of the crawler's reach".into())
+            })?;
+            Ok::<_, Unreadable>(Metadata { files: lake.list(&folder)?.files, lake, folder })
+        };
+        let (described, reason) = match (kind, sought) {
+            (Lakehouse::Iceberg, Sought::Anything | Sought::Iceberg) => (
+                open("metadata").and_then(|folder| lakehouse::iceberg(text, &folder)),
+                "it has Iceberg metadata",
+            ),
+            (Lakehouse::Delta, Sought::Anything | Sought::Delta) => (
+                open("_delta_log").and_then(|folder| lakehouse::delta(text, &folder)).map(Some),
+                "it has a Delta log",
+            ),
+            (Lakehouse::Hudi, _) => (
+                Err(Unreadable::Content(
+                    "it is a Hudi table, which lakebinder does not crawl".into(),
+                )),
+                "",
+            ),
+            _ => (
+                Err(Unreadable::Content(format!(
+                    "it is a {kind:?} table, which this target does not look for"
+                ))),
+                "",
+            ),
+        };
+        match described {
+            Ok(Some(definition)) => {
+                let source = Source::Described(definition.into());
+                return Some(Found {
+                    name: location.name().to_owned(),
+                    location: text.to_owned(),
+                    reason: reason.into(),
+                    source,
+                });
+            }
+            Ok(None) => {
+                self.report.skip(location, "its Iceberg metadata files have no usual names")
+            }
+            Err(Unreadable::Content(why)) => self.report.skip(location, why),
+            Err(Unreadable::Io(error)) => self.fail_at(location, &error.to_string()),
+        }
+        None
+    }
+}
+
+struct Metadata<'a> {
+    lake: &'a Lake,
+    folder: Folder<'a>,
+    files: Vec<File>,
+}
+
+impl MetadataFolder for Metadata<'_> {
+    fn names(&self) -> Vec<String> {
+        self.files.iter().map(|file| file.name.clone()).collect()
+    }
+
+    fn open(&self, name: &str) -> io::Result<Box<dyn Bytes + '_>> {
+        self.lake.open(
+            &self.folder,
+            self.files.iter().find(|file| file.name == name).ok_or(io::ErrorKind::NotFound)?,
+        )
+    }
+}

@@ -1,0 +1,65 @@
+//! What a crawl and the thread that keeps its lease tell each other.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use lakebinder_model::{CrawlProgress, Error, ErrorKind, Result};
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    progress: Mutex<CrawlProgress>,
+    is_cancelled: AtomicBool,
+}
+
+impl Watch {
+    pub fn update<T>(&self, change: impl FnOnce(&mut CrawlProgress) -> T) -> T {
+        change(&mut self.progress.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn progress(&self) -> CrawlProgress {
+        self.update(|progress| progress.clone())
+    }
+
+    pub fn cancel(&self) {
+        self.is_cancelled.store(true, Ordering::Relaxed);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.is_cancelled.load(Ordering::Relaxed) {
+            Err(Error::new(ErrorKind::Cancelled, "The crawl was stopped."))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// `work` on each item, on up to `threads` threads, with the answers in order.
+    pub fn in_parallel<T: Sync, A: Send>(
+        &self,
+        threads: usize,
+        items: &[T],
+        work: impl Fn(&T) -> A + Sync,
+    ) -> Result<Vec<A>> {
+        let next = AtomicUsize::new(0);
+        let share = || {
+            let positions = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            let own =
+                positions.take_while(|position| *position < items.len() && self.check().is_ok());
+            own.map(|position| (position, work(&items[position]))).collect::<Vec<_>>()
+        };
+        let mut answers =
+            std::thread::scope(|scope| {
+                let helpers: Vec<_> =
+                    (1..threads.min(items.len())).map(|_| scope.spawn(share)).collect();
+                let mut answers = share();
+                for helper in helpers {
+                    answers.extend(helper.join().map_err(|_| {
+                        Error::internal("A part of the crawl failed unexpectedly.")
+                    })?);
+                }
+                Ok::<_, Error>(answers)
+            })?;
+        self.check()?;
+        answers.sort_unstable_by_key(|(position, _)| *position);
+        Ok(answers.into_iter().map(|(_, answer)| answer).collect())
+    }
+}

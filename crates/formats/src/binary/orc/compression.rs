@@ -1,0 +1,54 @@
+//! The chunks that an ORC footer is compressed in.
+
+use std::io::Read;
+
+use crate::binary::Parsed;
+
+/// A chunk's header has 23 bits for its length, so no writer has larger blocks.
+const MOST_BLOCK_BYTES: u64 = 1 << 23;
+const MOST_CHUNKS: usize = 4096;
+
+pub(super) fn decompress(codec: u64, block: u64, mut rest: &[u8], most: usize) -> Parsed<Vec<u8>> {
+    if codec == 0 {
+        return Ok(rest.to_vec());
+    }
+    let mut plain = Vec::new();
+    for _ in 0..MOST_CHUNKS {
+        let [low, middle, high, after @ ..] = rest else { break };
+        let header = u32::from_le_bytes([*low, *middle, *high, 0]) as usize;
+        let (chunk, after) = after.split_at_checked(header >> 1).ok_or_else(corrupt)?;
+        rest = after;
+        if header & 1 == 1 {
+            plain.extend(chunk);
+        } else {
+            plain.extend(expand(codec, chunk, block.min(MOST_BLOCK_BYTES) as usize)?);
+        }
+        if plain.len() > most {
+            return Err(format!("its footer is larger than {} MiB", most >> 20));
+        }
+    }
+    if rest.is_empty() { Ok(plain) } else { Err(corrupt()) }
+}
+
+fn expand(codec: u64, chunk: &[u8], block: usize) -> Parsed<Vec<u8>> {
+    let plain = match codec {
+        1 => {
+            let mut plain = Vec::new();
+            let mut decoder = flate2::bufread::DeflateDecoder::new(chunk).take(block as u64 + 1);
+            decoder.read_to_end(&mut plain).ok().map(|_| plain)
+        }
+        2 => snap::raw::decompress_len(chunk)
+            .ok()
+            .filter(|&length| length <= block)
+            .and_then(|_| snap::raw::Decoder::new().decompress_vec(chunk).ok()),
+        3 => return Err("its footer is compressed with LZO, which is not supported".into()),
+        4 => lz4_flex::block::decompress(chunk, block).ok(),
+        5 => zstd::bulk::decompress(chunk, block).ok(),
+        _ => return Err(format!("its footer has the unsupported compression {codec}")),
+    };
+    plain.filter(|plain| plain.len() <= block).ok_or_else(corrupt)
+}
+
+fn corrupt() -> String {
+    "its footer does not decompress".into()
+}

@@ -1,0 +1,82 @@
+//! Finds the schema of a data file, and the settings that a reader needs for it.
+//!
+//! Nothing here opens a file: it reads ranges of a [`Source`], and no more of them than it needs.
+
+mod binary;
+pub mod lakehouse;
+mod shape;
+mod text;
+mod types;
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use lakebinder_model::{ClassifierDefinition, Result};
+
+pub use shape::{Shape, Storage};
+pub use text::READER_PARAMETERS;
+pub use types::{Field, HiveType};
+
+/// The bytes of one file. Each read may be a request over a network.
+pub trait Source {
+    fn size(&self) -> u64;
+    /// Exactly the bytes of `range`, which lies within the size.
+    fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>>;
+}
+
+impl Source for Vec<u8> {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let bytes = self.get(range.start as usize..range.end as usize);
+        bytes.map(<[u8]>::to_vec).ok_or_else(|| io::ErrorKind::UnexpectedEof.into())
+    }
+}
+
+#[derive(Debug)]
+pub enum Unreadable {
+    /// The storage failed, which says nothing about the file.
+    Io(io::Error),
+    /// The file is broken, ambiguous or of no known format. The text completes "Skipped: …".
+    Content(String),
+}
+
+impl From<io::Error> for Unreadable {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Inspection {
+    pub shape: Arc<Shape>,
+    /// Exact where the file says so or was read whole, and otherwise estimated, if it can be.
+    pub records: Option<u64>,
+    /// What a person should know about this very file, such as rows that were too short.
+    pub warnings: Vec<String>,
+}
+
+/// Can be used by many threads at once.
+pub struct Inspector {
+    binary: binary::Reader,
+    text: text::Reader,
+}
+
+impl Inspector {
+    /// The classifiers are tried in order, before the built-in ones for text. One that could never
+    /// work is an error.
+    pub fn new(classifiers: &[ClassifierDefinition]) -> Result<Self> {
+        Ok(Self { binary: binary::Reader::default(), text: text::Reader::new(classifiers)? })
+    }
+
+    /// `name` is the file's own, without its folder. It is only a hint: the content decides.
+    pub fn inspect(&self, name: &str, source: &dyn Source) -> Result<Inspection, Unreadable> {
+        match self.binary.inspect(name, source)? {
+            Some(found) => Ok(found),
+            None => self.text.inspect(name, source),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! How delimited files are written, and the settings that read them.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::format::{LAZY_SERDE, Settings};
+use crate::{Field, HiveType};
+
+const OPEN_CSV_SERDE: &str = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(in crate::text) struct CsvFormat {
+    pub(super) delimiter: char,
+    /// Only if something is quoted.
+    pub(super) quote: Option<char>,
+    pub(super) has_names: bool,
+    /// To tell when merged files have their columns in different orders.
+    pub(super) names: Vec<String>,
+    pub(super) skipped_lines: usize,
+    /// Only if a column has fractions.
+    pub(super) decimal_separator: Option<char>,
+    /// Those found in columns that are not text.
+    pub(super) null_words: BTreeSet<String>,
+    pub(super) habits: BTreeSet<Habit>,
+}
+
+/// What at least one of the files has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(super) enum Habit {
+    BlankRows,
+    Padding,
+    QuotedLineBreaks,
+    DoubledQuotes,
+    EscapedQuotes,
+    Backslashes,
+    QuotesInPlainCells,
+    /// Such as NA, which may be Namibia there.
+    NullWordsInText,
+}
+
+impl CsvFormat {
+    fn has(&self, habit: Habit) -> bool {
+        self.habits.contains(&habit)
+    }
+
+    pub fn family(&self) -> String {
+        let header = if self.has_names { "" } else { " without a header" };
+        match self.delimiter {
+            ',' => format!("csv{header}"),
+            '\t' => format!("csv separated by tabs{header}"),
+            other => format!("csv separated by {other:?}{header}"),
+        }
+    }
+
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let agree =
+            |own: Option<char>, other: Option<char>| own.zip(other).is_none_or(|(a, b)| a == b);
+        let escapes_clash = |one: &Self, other: &Self| {
+            one.has(Habit::EscapedQuotes)
+                && (other.has(Habit::DoubledQuotes) || other.has(Habit::Backslashes))
+        };
+        self.skipped_lines == other.skipped_lines
+            && self.names.iter().zip(&other.names).all(|(own, other)| own == other)
+            && agree(self.quote, other.quote)
+            && agree(self.decimal_separator, other.decimal_separator)
+            && !escapes_clash(self, other)
+            && !escapes_clash(other, self)
+    }
+
+    pub fn merge(&self, other: &Self) -> Self {
+        Self {
+            names: self
+                .names
+                .iter()
+                .chain(other.names.iter().skip(self.names.len()))
+                .cloned()
+                .collect(),
+            quote: self.quote.or(other.quote),
+            decimal_separator: self.decimal_separator.or(other.decimal_separator),
+            null_words: &self.null_words | &other.null_words,
+            habits: &self.habits | &other.habits,
+            ..*self
+        }
+    }
+
+    pub fn settings(&self, fields: &[Field]) -> Settings {
+        let mut settings = match self.quote {
+            Some(quote) => self.open_csv_settings(quote, fields),
+            None => self.lazy_settings(),
+        };
+        settings.set_on_table("delimiter", self.delimiter);
+        settings.set_on_table("columnsOrdered", true);
+        settings.set_on_table("areColumnsQuoted", self.quote.is_some());
+        if self.skipped_lines > 0 {
+            settings.set_on_table("skip.header.line.count", self.skipped_lines);
+            settings
+                .warn_if(true, "Spark ignores skip.header.line.count, and reads a header as a row");
+        }
+        if !self.null_words.is_empty() {
+            settings.set_on_table("lakebinder.nullValues", serde_json::json!(self.null_words));
+        }
+        if self.decimal_separator == Some(',') {
+            settings.set_on_table("lakebinder.csv.decimalSeparator", ',');
+            settings.warn_if(true, "Spark and Trino do not read decimal commas as numbers");
+        }
+        if self.has(Habit::Padding) {
+            settings.set_on_table("lakebinder.csv.trim", true);
+            settings.warn_if(
+                true,
+                "Spark and Trino keep spaces around cells, and may read such numbers as null",
+            );
+        }
+        if self.has(Habit::QuotedLineBreaks) {
+            settings.set_on_table("lakebinder.csv.quotedLineBreaks", true);
+            settings.warn_if(true, "Spark and Trino end a row at a line break inside quotes");
+        }
+        settings.warn_if(self.has(Habit::BlankRows), "Spark and Trino read blank lines as rows");
+        settings.warn_if(!self.delimiter.is_ascii(), "Spark and Trino may need an ASCII delimiter");
+        settings
+    }
+
+    fn lazy_settings(&self) -> Settings {
+        let mut settings = Settings::new("csv", Some(LAZY_SERDE));
+        settings.set_on_serde("field.delim", self.delimiter);
+        // The SerDe applies it to text too, and reads any other word in a number column as null.
+        if let [word] = self.null_words.iter().collect::<Vec<_>>()[..]
+            && (!self.has(Habit::NullWordsInText) || word.eq_ignore_ascii_case("null"))
+        {
+            settings.set_on_serde("serialization.null.format", word);
+            settings.set_on_table("serialization.null.format", word);
+        }
+        settings
+    }
+
+    fn open_csv_settings(&self, quote: char, fields: &[Field]) -> Settings {
+        let mut settings = Settings::new("csv", Some(OPEN_CSV_SERDE));
+        settings.set_on_serde("separatorChar", self.delimiter);
+        settings.set_on_serde("quoteChar", quote);
+        if self.has(Habit::EscapedQuotes) {
+            settings.set_on_serde("escapeChar", '\\');
+        }
+        settings.warn_if(
+            fields.iter().any(|field| !matches!(field.kind, HiveType::String | HiveType::Unknown)),
+            "quoted files need OpenCSVSerde, with which Spark and Trino read every column as text \
+             or refuse the other types",
+        );
+        settings.warn_if(
+            self.has(Habit::Backslashes),
+            "Spark and Trino may drop backslashes from quoted files",
+        );
+        settings.warn_if(
+            self.has(Habit::QuotesInPlainCells),
+            "Spark and Trino may misread rows with a quote inside a cell that is not quoted",
+        );
+        settings
+    }
+}

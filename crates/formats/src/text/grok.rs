@@ -1,0 +1,204 @@
+//! Lines that a grok pattern takes apart.
+
+use std::collections::HashMap;
+
+use fancy_regex::{Regex, RegexBuilder};
+use lakebinder_model::{GrokClassifier, excerpt};
+use serde::{Deserialize, Serialize};
+
+use super::format::{Settings, Syntax};
+use super::sample::Sample;
+use super::{MOST_COLUMNS, Mismatch, Table, checked_classification, names};
+use crate::{Field, HiveType};
+
+const SERDE: &str = "com.amazonaws.glue.serde.GrokSerDe";
+const MOST_EXPANDED_BYTES: usize = 256 << 10;
+const MOST_REFERENCES: usize = 10_000;
+const MOST_BACKTRACKS: usize = 100_000;
+const MOST_LINES: usize = 100;
+/// Glue's names for patterns that the library has since renamed.
+const OLDER_NAMES: [(&str, &str); 3] = [
+    ("COMMONAPACHELOG", "%{HTTPD_COMMONLOG}"),
+    ("COMBINEDAPACHELOG", "%{HTTPD_COMBINEDLOG}"),
+    ("HOST", "%{HOSTNAME}"),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct GrokFormat {
+    classification: String,
+    pattern: String,
+    custom_patterns: Option<String>,
+}
+
+pub(super) struct Grok {
+    format: GrokFormat,
+    regex: Regex,
+    fields: Vec<Field>,
+}
+
+impl Grok {
+    pub fn new(classifier: &GrokClassifier) -> Result<Self, String> {
+        let classification = checked_classification(&classifier.classification)?;
+        let mut expansion = Expansion::default();
+        expansion.library.extend(OLDER_NAMES.iter().chain(grok::patterns()).copied());
+        let custom = classifier.custom_patterns.as_deref().unwrap_or_default();
+        for line in custom.lines().map(str::trim_start) {
+            if !line.is_empty() && !line.starts_with('#') {
+                let (name, pattern) = line.split_once([' ', '\t']).ok_or_else(|| {
+                    format!("CustomPatterns: '{}' needs a name, then a pattern", excerpt(line))
+                })?;
+                expansion.library.insert(name, pattern.trim_start());
+            }
+        }
+        expansion.expand(&classifier.grok_pattern).map_err(|why| format!("GrokPattern {why}"))?;
+        if expansion.fields.is_empty() {
+            return Err("GrokPattern names no field; write %{PATTERN:field}".into());
+        }
+        let regex = RegexBuilder::new(&format!("^(?:{})$", expansion.regex))
+            .oniguruma_mode(true)
+            .backtrack_limit(MOST_BACKTRACKS)
+            .build()
+            .map_err(|error| {
+                format!("GrokPattern is not valid: {}", excerpt(&error.to_string()))
+            })?;
+        let format = GrokFormat {
+            classification,
+            pattern: classifier.grok_pattern.clone(),
+            custom_patterns: classifier.custom_patterns.clone().filter(|it| !it.is_empty()),
+        };
+        Ok(Self { format, regex, fields: expansion.fields })
+    }
+
+    pub fn read(&self, sample: &Sample) -> Result<Table, Mismatch> {
+        let text = match sample.is_whole {
+            true => &sample.text,
+            false => sample.text.rsplit_once(['\n', '\r']).unwrap_or_default().0,
+        };
+        let lines = || text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
+        let tried = lines().take(MOST_LINES).count();
+        let missed: Vec<_> = lines()
+            .take(tried)
+            .filter(|line| !self.regex.is_match(*line).unwrap_or(false))
+            .collect();
+        let warning = missed.first().map(|line| {
+            let (count, line) = (missed.len(), excerpt(line));
+            format!(
+                "{count} of its first {tried} lines do not match the grok pattern, such as '{line}'"
+            )
+        });
+        if missed.len() * 2 >= tried {
+            return Err(warning
+                .unwrap_or_else(|| "no line ends within its first MiB".into())
+                .into());
+        }
+        Ok(Table {
+            syntax: Syntax::Grok(self.format.clone()),
+            fields: self.fields.clone(),
+            records: lines().count() as u64,
+            bytes: text.len(),
+            warnings: warning.into_iter().collect(),
+        })
+    }
+}
+
+/// Done here, not by the library's crate, to keep the order of fields and to bound the size.
+#[derive(Default)]
+struct Expansion<'a> {
+    library: HashMap<&'a str, &'a str>,
+    within: Vec<&'a str>,
+    references: usize,
+    regex: String,
+    fields: Vec<Field>,
+}
+
+impl<'a> Expansion<'a> {
+    fn expand(&mut self, mut pattern: &'a str) -> Result<(), String> {
+        while let Some((before, rest)) = pattern.split_once("%{") {
+            self.literal(before)?;
+            let (reference, after) = rest.split_once('}').ok_or("has a %{ without its }")?;
+            self.reference(reference)?;
+            pattern = after;
+        }
+        self.literal(pattern)
+    }
+
+    fn literal(&mut self, regex: &str) -> Result<(), String> {
+        for group in regex.split("(?<").skip(1).filter(|it| !it.starts_with(['=', '!'])) {
+            self.field(group.split('>').next().unwrap_or_default(), "string")?;
+        }
+        self.regex += regex;
+        if self.regex.len() > MOST_EXPANDED_BYTES {
+            return Err("expands to more than 256 KiB".into());
+        }
+        Ok(())
+    }
+
+    fn reference(&mut self, reference: &'a str) -> Result<(), String> {
+        let mut parts = reference.splitn(3, ':');
+        let name = parts.next().unwrap_or_default();
+        let pattern = *self.library.get(name).ok_or_else(|| {
+            format!("uses {}, which is neither a standard nor a custom pattern", excerpt(name))
+        })?;
+        if self.within.contains(&name) {
+            return Err(format!("uses {}, which refers to itself", excerpt(name)));
+        }
+        self.references += 1;
+        if self.within.len() >= HiveType::MOST_DEPTH || self.references > MOST_REFERENCES {
+            return Err("refers to too many other patterns".into());
+        }
+        if let Some(field) = parts.next() {
+            self.field(field, parts.next().unwrap_or("string"))?;
+        }
+        self.within.push(name);
+        self.regex += "(?:";
+        self.expand(pattern)?;
+        self.regex += ")";
+        self.within.pop();
+        Ok(())
+    }
+
+    fn field(&mut self, name: &str, kind: &str) -> Result<(), String> {
+        let kind = match &*kind.to_lowercase() {
+            "string" => HiveType::String,
+            "boolean" => HiveType::Boolean,
+            "byte" => HiveType::TinyInt,
+            "short" => HiveType::SmallInt,
+            "int" => HiveType::Int,
+            "long" => HiveType::BigInt,
+            "float" => HiveType::Float,
+            "double" => HiveType::Double,
+            _ => {
+                return Err(format!(
+                    "has the type '{}', not string, boolean, byte, short, int, long, float or double",
+                    excerpt(kind)
+                ));
+            }
+        };
+        let (name, is_full) = (names::column_name(name), self.fields.len() >= MOST_COLUMNS);
+        match self.fields.iter_mut().find(|field| field.name == name) {
+            Some(field) => field.kind = field.kind.widen(&kind),
+            None if name.is_empty() => return Err("has a field without a name".into()),
+            None if is_full => return Err(format!("has more than {MOST_COLUMNS} fields")),
+            None => self.fields.push(Field { name, kind }),
+        }
+        Ok(())
+    }
+}
+
+impl GrokFormat {
+    pub fn family(&self) -> String {
+        format!("{} matching {}", self.classification, excerpt(&self.pattern))
+    }
+
+    pub fn settings(&self) -> Settings {
+        let mut settings = Settings::new(&self.classification, Some(SERDE));
+        settings.set_on_table("grokPattern", &self.pattern);
+        settings.set_on_serde("input.format", &self.pattern);
+        if let Some(custom) = &self.custom_patterns {
+            settings.set_on_table("grokCustomPatterns", custom);
+            settings.set_on_serde("input.grokCustomPatterns", custom);
+        }
+        settings.warn_if(true, "Spark and older versions of Trino have no GrokSerDe");
+        settings
+    }
+}

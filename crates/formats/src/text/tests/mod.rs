@@ -1,0 +1,47 @@
+mod classifiers;
+mod delimited;
+mod files;
+mod folders;
+mod nested;
+
+use lakebinder_model::ClassifierDefinition;
+
+use super::{READER_PARAMETERS, Reader};
+use crate::{Inspection, Shape, Unreadable};
+
+fn inspect_with(
+    classifiers: &[ClassifierDefinition],
+    name: &str,
+    bytes: impl AsRef<[u8]>,
+) -> Result<Inspection, String> {
+    match Reader::new(classifiers).unwrap().inspect(name, &bytes.as_ref().to_vec()) {
+        Ok(found) => Ok(found),
+        Err(Unreadable::Content(cause)) => Err(cause),
+        Err(Unreadable::Io(error)) => panic!("{error}"),
+    }
+}
+
+fn inspect(name: &str, bytes: impl AsRef<[u8]>) -> Result<Inspection, String> {
+    inspect_with(&[], name, bytes)
+}
+
+fn columns(shape: &Shape) -> String {
+    let columns = shape.fields.iter().map(|field| format!("{}:{}", field.name, field.kind));
+    columns.collect::<Vec<_>>().join(" ")
+}
+
+/// The columns, or the cause of the refusal.
+fn outcome(found: Result<Inspection, String>) -> String {
+    found.map_or_else(|cause| cause, |found| columns(&found.shape))
+}
+
+/// From the table or its SerDe, or empty.
+fn parameter(shape: &Shape, key: &str) -> String {
+    let storage = shape.storage(&[]);
+    for key in storage.parameters.keys().map(String::as_str) {
+        let is_common = ["classification", "compressionType"].contains(&key);
+        assert!(is_common || READER_PARAMETERS.contains(&key), "{key} is not listed");
+    }
+    let serde = storage.layout.serde_info.unwrap().parameters.unwrap();
+    storage.parameters.get(key).or(serde.get(key)).cloned().unwrap_or_default()
+}

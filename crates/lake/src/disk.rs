@@ -1,0 +1,106 @@
+//! Folders on this machine.
+
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+
+use lakebinder_formats::Source;
+use rustix::fs::{Mode, OFlags};
+
+use crate::{File, Folder, Listing};
+
+pub(crate) struct OpenFile {
+    file: std::fs::File,
+    size: u64,
+}
+
+pub(crate) fn list(folder: &Folder<'_>, path: &Path) -> io::Result<Listing> {
+    let mut listing = Listing::default();
+    let entries = match std::fs::read_dir(path) {
+        Ok(entries) => entries,
+        // A root that is not there is far likelier to be unmounted than emptied.
+        Err(error)
+            if error.kind() == ErrorKind::NotFound
+                && !folder.permit.root().path().is_some_and(Path::is_dir) =>
+        {
+            return Err(io::Error::other(format!(
+                "the lake root {} does not exist",
+                folder.permit.root()
+            )));
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(listing),
+        Err(error) if error.kind() == ErrorKind::NotADirectory => {
+            let metadata = path.components().as_path().symlink_metadata()?;
+            listing.files.extend(metadata.is_file().then(|| file(String::new(), &metadata, false)));
+            return Ok(listing);
+        }
+        Err(error) => return Err(error),
+    };
+    for entry in entries {
+        let entry = entry?;
+        match (entry.file_name().into_string(), entry.file_type()?) {
+            (Err(name), _) => {
+                listing.unusable.push((name.to_string_lossy().into(), "its name is not UTF-8"))
+            }
+            (Ok(name), kind) if kind.is_dir() => listing.folders.push(name),
+            (Ok(name), kind) if kind.is_file() => match entry.metadata() {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                metadata => listing.files.push(file(name, &metadata?, false)),
+            },
+            (Ok(name), kind) if kind.is_symlink() => match linked_file(folder, &name) {
+                Ok(file) => listing.files.push(file),
+                Err(why) => listing.unusable.push((name, why)),
+            },
+            (Ok(name), _) => listing.unusable.push((name, "it is not a regular file")),
+        }
+    }
+    Ok(listing)
+}
+
+/// A linked folder is not entered: it could lead in a circle, or show the same data twice.
+fn linked_file(folder: &Folder<'_>, name: &str) -> Result<File, &'static str> {
+    let link = File { name: name.to_owned(), size: 0, stamp: 0, is_link: true };
+    let target = folder
+        .reach(&link)
+        .map_err(|_| "it is a link that is broken, or leads out of the target")?;
+    let metadata = target
+        .path()
+        .and_then(|path| path.components().as_path().metadata().ok())
+        .filter(|it| it.is_file());
+    Ok(file(link.name, &metadata.ok_or("it is a link to a folder, which is not followed")?, true))
+}
+
+/// The change time also moves when a copy keeps the old modification time.
+fn file(name: String, metadata: &std::fs::Metadata, is_link: bool) -> File {
+    let stamp = metadata
+        .ctime()
+        .wrapping_mul(1_000_000_000)
+        .wrapping_add(metadata.ctime_nsec())
+        .cast_unsigned();
+    File { name, size: metadata.len(), stamp, is_link }
+}
+
+/// Refuses what has become a link since it was listed, and does not wait on what has become a pipe.
+pub(crate) fn open(path: &Path, size: u64) -> io::Result<OpenFile> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(OpenFile {
+        file: rustix::fs::open(path.components().as_path(), flags, Mode::empty())?.into(),
+        size,
+    })
+}
+
+impl Source for OpenFile {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![
+            0;
+            usize::try_from(range.end.saturating_sub(range.start))
+                .map_err(io::Error::other)?
+        ];
+        self.file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
+    }
+}

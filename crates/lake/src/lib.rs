@@ -1,0 +1,130 @@
+//! Lists and reads the files of a lake. Every call takes a [`Permit`], and blocks.
+
+mod disk;
+mod s3;
+
+use std::io;
+
+use lakebinder_catalog::Permit;
+use lakebinder_formats::Source;
+use lakebinder_model::Location;
+
+pub use s3::{S3Keys, S3Settings};
+
+pub struct Lake {
+    s3: s3::S3,
+}
+
+/// A folder within a permit, with no link in its path.
+#[derive(Clone)]
+pub struct Folder<'a> {
+    permit: &'a Permit,
+    location: Location,
+}
+
+/// What is directly in a folder, in order of name.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub files: Vec<File>,
+    pub folders: Vec<String>,
+    /// Entries that can be neither read nor entered, each with the reason.
+    pub unusable: Vec<(String, &'static str)>,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct File {
+    /// Empty where the permit's place is itself this file.
+    pub name: String,
+    pub size: u64,
+    /// Changes whenever the content does.
+    pub stamp: u64,
+    is_link: bool,
+}
+
+impl<'a> Folder<'a> {
+    pub fn of(permit: &'a Permit) -> Self {
+        Self { permit, location: permit.location().clone() }
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// For a name from this folder's listing. The error says why it stays closed.
+    pub fn child(&self, name: &str) -> Result<Self, &'static str> {
+        let location = self.location.child(name).ok_or("its name cannot be part of a location")?;
+        if self.permit.excludes(&location) {
+            return Err(
+                "the crawler has no rights on it: it is registered, or another table's, another account's or the server's own",
+            );
+        }
+        Ok(Self { location, ..*self })
+    }
+
+    /// A folder further in, whether or not a listing has shown it.
+    pub fn descendant(&self, location: &Location) -> Option<Self> {
+        self.permit
+            .reach(location)
+            .ok()
+            .filter(|real| real == location)
+            .map(|location| Self { location, ..*self })
+    }
+
+    fn reach(&self, file: &File) -> io::Result<Location> {
+        let closed = || {
+            io::Error::new(
+                io::ErrorKind::PermissionDenied,
+                "it lies outside what the crawler may read",
+            )
+        };
+        let location = if file.name.is_empty() {
+            Some(self.location.clone())
+        } else {
+            self.location.child(&file.name)
+        };
+        match location.ok_or_else(closed)? {
+            location if file.is_link => self.permit.reach(&location).map_err(|_| closed()),
+            location if self.permit.excludes(&location) => Err(closed()),
+            location => Ok(location),
+        }
+    }
+}
+
+impl Lake {
+    pub fn new(settings: S3Settings) -> Self {
+        Self { s3: s3::S3::new(settings) }
+    }
+
+    /// A folder that does not exist is empty, as it is in S3.
+    pub fn list(&self, folder: &Folder<'_>) -> io::Result<Listing> {
+        let mut listing = match folder.location.path() {
+            Some(path) => disk::list(folder, path)?,
+            None => self.s3.list(&folder.location, folder.location == *folder.permit.location())?,
+        };
+        listing.files.retain(|file| {
+            // Only a permit with closed places inside can refuse a plain file.
+            let is_open =
+                file.is_link || !folder.permit.has_exclusions() || folder.reach(file).is_ok();
+            listing
+                .unusable
+                .extend((!is_open).then(|| (file.name.clone(), "the crawler has no rights on it")));
+            is_open
+        });
+        listing.files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        listing.folders.sort_unstable();
+        listing.unusable.sort_unstable();
+        Ok(listing)
+    }
+
+    pub fn open<'a>(
+        &'a self,
+        folder: &Folder<'_>,
+        file: &File,
+    ) -> io::Result<Box<dyn Source + 'a>> {
+        let location = folder.reach(file)?;
+        Ok(match location.path() {
+            Some(path) => Box::new(disk::open(path, file.size)?),
+            None => Box::new(self.s3.open(&location, file.size)?),
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! S3 and the stores that are compatible with it.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use lakebinder_formats::Source;
+use lakebinder_model::Location;
+use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use tokio::runtime::Runtime;
+
+use crate::{File, Listing};
+
+const RETRIES: usize = 4;
+const LONGEST_RETRYING: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct S3Settings {
+    /// `None` is AWS itself.
+    pub endpoint: Option<String>,
+    pub region: String,
+    pub keys: Option<S3Keys>,
+}
+
+/// Has no `Debug`, so that the secret is never logged.
+#[derive(Clone)]
+pub struct S3Keys {
+    pub id: String,
+    pub secret: String,
+}
+
+pub(crate) struct S3 {
+    settings: S3Settings,
+    buckets: Mutex<HashMap<String, Arc<AmazonS3>>>,
+    /// Started by the first request, since most servers make none.
+    runtime: OnceLock<io::Result<Runtime>>,
+}
+
+pub(crate) struct Object<'a> {
+    s3: &'a S3,
+    bucket: Arc<AmazonS3>,
+    path: Path,
+    size: u64,
+}
+
+impl S3 {
+    pub fn new(settings: S3Settings) -> Self {
+        Self { settings, buckets: Mutex::default(), runtime: OnceLock::new() }
+    }
+
+    /// With `may_be_object`, an empty place is tried as the key of one object.
+    pub fn list(&self, location: &Location, may_be_object: bool) -> io::Result<Listing> {
+        let (bucket, path) = self.resolve(location)?;
+        let found = self.wait(bucket.list_with_delimiter(Some(&path)))?;
+        let name = |path: &Path| path.filename().unwrap_or_default().to_owned();
+        // Consoles make a folder as an empty object of its own name.
+        let objects = found.objects.iter().filter(|object| object.location != path);
+        let mut files: Vec<_> =
+            objects.map(|object| file(name(&object.location), object)).collect();
+        if may_be_object
+            && files.is_empty()
+            && found.common_prefixes.is_empty()
+            && !path.as_ref().is_empty()
+        {
+            match self.wait(bucket.head(&path)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                object => files.push(file(String::new(), &object?)),
+            }
+        }
+        Ok(Listing {
+            files,
+            folders: found.common_prefixes.iter().map(name).collect(),
+            unusable: Vec::new(),
+        })
+    }
+
+    pub fn open(&self, location: &Location, size: u64) -> io::Result<Object<'_>> {
+        self.resolve(location).map(|(bucket, path)| Object { s3: self, bucket, path, size })
+    }
+
+    fn resolve(&self, location: &Location) -> io::Result<(Arc<AmazonS3>, Path)> {
+        let (name, prefix) =
+            location.bucket_and_prefix().ok_or_else(|| io::Error::other("it is not in S3"))?;
+        let mut buckets = self.buckets.lock().unwrap_or_else(PoisonError::into_inner);
+        if !buckets.contains_key(name) {
+            buckets.insert(name.to_owned(), self.connect(name)?.into());
+        }
+        Ok((Arc::clone(&buckets[name]), Path::parse(prefix).map_err(io::Error::other)?))
+    }
+
+    fn connect(&self, bucket: &str) -> io::Result<AmazonS3> {
+        let no_keys = "the server has no keys for S3: set LAKEBINDER_S3_ACCESS_KEY_ID and LAKEBINDER_S3_SECRET_ACCESS_KEY";
+        let keys = self.settings.keys.as_ref().ok_or_else(|| io::Error::other(no_keys))?;
+        let builder = AmazonS3Builder::new()
+            .with_access_key_id(&keys.id)
+            .with_secret_access_key(&keys.secret);
+        let retry = RetryConfig {
+            max_retries: RETRIES,
+            retry_timeout: LONGEST_RETRYING,
+            ..RetryConfig::default()
+        };
+        let builder =
+            builder.with_bucket_name(bucket).with_region(&self.settings.region).with_retry(retry);
+        let builder = match &self.settings.endpoint {
+            Some(endpoint) => builder
+                .with_endpoint(endpoint.trim_end_matches('/'))
+                .with_allow_http(endpoint.starts_with("http:")),
+            None => builder,
+        };
+        builder.build().map_err(io::Error::other)
+    }
+
+    fn wait<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> io::Result<T> {
+        let start = || {
+            tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(2)
+                .thread_name("s3")
+                .enable_all()
+                .build()
+        };
+        let runtime = self
+            .runtime
+            .get_or_init(start)
+            .as_ref()
+            .map_err(|error| io::Error::other(error.to_string()))?;
+        runtime.block_on(request).map_err(|error| in_few_words(error.into()))
+    }
+}
+
+impl Drop for S3 {
+    fn drop(&mut self) {
+        // A plain drop would block, which async code that holds the lake may not.
+        if let Some(Ok(runtime)) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// A store's refusal comes as its whole reply, in which one element says why.
+fn in_few_words(error: io::Error) -> io::Error {
+    let text = error.to_string();
+    let message = text.split_once("<Message>").and_then(|(_, rest)| rest.split_once("</Message>"));
+    message.map(|(why, _)| io::Error::new(error.kind(), why)).unwrap_or(error)
+}
+
+fn file(name: String, object: &ObjectMeta) -> File {
+    let mut hasher = DefaultHasher::new();
+    (&object.e_tag, object.last_modified.timestamp()).hash(&mut hasher);
+    File { name, size: object.size, stamp: hasher.finish(), is_link: false }
+}
+
+impl Source for Object<'_> {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        if range.is_empty() {
+            return Ok(Vec::new());
+        }
+        let bytes = self.s3.wait(self.bucket.get_range(&self.path, range.clone()))?;
+        if bytes.len() as u64 == range.end - range.start {
+            Ok(bytes.into())
+        } else {
+            Err(io::ErrorKind::UnexpectedEof.into())
+        }
+    }
+}

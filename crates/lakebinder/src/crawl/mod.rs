@@ -1,0 +1,134 @@
+//! `lakebinder crawl`.
+
+mod report;
+
+use std::io::{IsTerminal, Write};
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use lakebinder_aws::shapes::{Crawl, CrawlRequest, StartCrawlRequest};
+use lakebinder_model::Location;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::client::{Client, Output, printable};
+use crate::serve::location;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+const BAR_WIDTH: i64 = 30;
+
+pub const EXAMPLES: &str = "\
+The server does the crawl, with your rights, so PATH must be under one of its --lake roots.
+
+Examples:
+  lakebinder crawl ./lake/raw --database raw --dry-run
+  lakebinder crawl --crawler nightly";
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Folders or s3:// prefixes
+    #[arg(value_name = "PATH", value_parser = location, required_unless_present = "crawler", requires = "database")]
+    paths: Vec<Location>,
+    /// The database for the tables, which is made if it is not there
+    #[arg(long, value_name = "NAME")]
+    database: Option<String>,
+    /// Say what would be done, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Start each new table's name with this
+    #[arg(long, value_name = "TEXT")]
+    prefix: Option<String>,
+    /// Leave out what matches this glob, counted from PATH
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Try this custom classifier first
+    #[arg(long, value_name = "NAME")]
+    classifier: Vec<String>,
+    /// Make each folder at this depth one table. The bucket, or the first folder from /, is 1
+    #[arg(long, value_name = "DEPTH")]
+    table_level: Option<NonZeroUsize>,
+    /// Join folders of one format into a table, whatever their columns
+    #[arg(long)]
+    combine: bool,
+    /// Start nothing, but show this crawler's latest crawl
+    #[arg(long, value_name = "NAME")]
+    #[arg(conflicts_with_all = ["paths", "database", "dry_run", "prefix", "exclude", "classifier", "table_level", "combine"])]
+    crawler: Option<String>,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let client = Client::from_environment()?;
+    let which = match &options.crawler {
+        Some(name) => CrawlRequest { crawler_name: Some(name.clone()), ..CrawlRequest::default() },
+        None => client.call("StartCrawl", &options.request())?,
+    };
+    let crawl = follow(&client, &which)?;
+    options.output.print(&crawl, |crawl| report::for_people(crawl, options.dry_run))?;
+    match crawl.state.as_str() {
+        "COMPLETED" => Ok(()),
+        "STOPPED" => bail!("The crawl was stopped. No table is half written."),
+        _ => bail!("The crawl failed: {}", printable(&crawl.error_message.unwrap_or_default())),
+    }
+}
+
+impl Options {
+    fn request(&self) -> StartCrawlRequest {
+        let policy = self.combine.then_some("CombineCompatibleSchemas");
+        let grouping =
+            json!({ "TableLevelConfiguration": self.table_level, "TableGroupingPolicy": policy });
+        StartCrawlRequest {
+            paths: self.paths.iter().map(Location::to_string).collect(),
+            database_name: self.database.clone().unwrap_or_default(),
+            exclusions: self.exclude.clone(),
+            classifiers: self.classifier.clone(),
+            table_prefix: self.prefix.clone(),
+            configuration: Some(json!({ "Grouping": grouping }).to_string()),
+            dry_run: self.dry_run,
+        }
+    }
+}
+
+/// Shows progress until the crawl ends. Ctrl-C stops a crawl that this command started; a second one just leaves.
+fn follow(client: &Client, which: &CrawlRequest) -> Result<Crawl> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
+    let (mut pause, mut may_stop) = (FIRST_PAUSE, which.handle.is_some());
+    loop {
+        let crawl: Crawl = client.call("GetCrawl", which)?;
+        if crawl.state != "RUNNING" {
+            show("");
+            return Ok(crawl);
+        }
+        show(&progress(&crawl));
+        if runtime.block_on(async { tokio::time::timeout(pause, interrupts.recv()).await }).is_ok()
+        {
+            if !std::mem::take(&mut may_stop) {
+                show("");
+                bail!("The crawl is still running on the server.");
+            }
+            client.call::<IgnoredAny>("StopCrawl", which)?;
+        }
+        pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+    }
+}
+
+fn progress(crawl: &Crawl) -> String {
+    if crawl.files_to_read == 0 {
+        return format!("Listing: {} folders", crawl.folders_listed);
+    }
+    let done = (crawl.files_read * BAR_WIDTH / crawl.files_to_read).clamp(0, BAR_WIDTH);
+    let bar = "#".repeat(done as usize) + &"-".repeat((BAR_WIDTH - done) as usize);
+    format!("[{bar}] {} of {} files", crawl.files_read, crawl.files_to_read)
+}
+
+/// Replaces the line that a terminal shows.
+fn show(line: &str) {
+    if std::io::stderr().is_terminal() {
+        let _ = write!(std::io::stderr(), "\r\x1b[K{line}");
+    }
+}

@@ -1,0 +1,145 @@
+//! `lakebinder demo`: a server with a small generated lake that its own crawlers have catalogued.
+
+mod lake;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use lakebinder_catalog::{Catalog, IdentityChange, LakeRoot, NewIdentity};
+use lakebinder_model::{
+    Caller, CrawlState, CrawlerDefinition, CrawlerTargets, ErrorKind, IdentityKind, Location,
+    PathTarget, Principal, RequestContext, RoleSettings,
+};
+use serde_json::json;
+
+use crate::data_dir::DataDir;
+use crate::env::{program, shell_word};
+use crate::serve::{self, Options};
+
+/// Each has a folder, a database and a crawler of its name.
+const ZONES: [&str; 3] = ["raw", "cleansed", "curated"];
+const ROLE: &str = "demo-crawler";
+const LONGEST_CRAWL: Duration = Duration::from_secs(60);
+
+pub struct Demo {
+    folder: PathBuf,
+    root: Location,
+}
+
+pub fn run(mut options: Options) -> Result<()> {
+    ensure!(
+        options.store.is_none(),
+        "The demo runs on SQLite, so it cannot go with --store or LAKEBINDER_STORE."
+    );
+    ensure!(options.max_crawls > 0, "The demo needs --max-crawls to be at least 1.");
+    let scratch = tempfile::Builder::new().prefix("lakebinder-demo-").tempdir();
+    let scratch = scratch.context("A temporary folder cannot be made")?;
+    let base = match &options.data_dir {
+        Some(path) => DataDir::claim(Some(path))?.path().to_owned(),
+        None => scratch.path().to_owned(),
+    };
+    options.ephemeral |= options.data_dir.is_none();
+    let folder = base.join("lake");
+    let root = folder
+        .to_str()
+        .and_then(|path| serve::location(path).ok())
+        .context("The folder's name is not UTF-8.")?;
+    options.lake.push(LakeRoot { account: None, location: root.clone() });
+    serve::run(&options, Some(&Demo { folder, root }))
+}
+
+impl Demo {
+    /// Writes and crawls the lake, and returns commands to try. What an earlier run made stays as it is.
+    pub fn prepare(&self, catalog: &Catalog) -> Result<String> {
+        if !self.folder.exists() {
+            lake::write(&self.folder)
+                .with_context(|| format!("{} cannot be written", self.folder.display()))?;
+        }
+        let request = RequestContext {
+            service: "lakebinder".into(),
+            operation: "Demo".into(),
+            ..Default::default()
+        };
+        let root = Caller {
+            principal: Principal::Root(catalog.first_account()),
+            actions: &[],
+            is_encrypted: true,
+            request,
+        };
+        self.add_role(catalog, &root)?;
+        ZONES.iter().try_for_each(|zone| self.crawl(catalog, &root, zone))?;
+        let (program, lake) = (program(), shell_word(&self.folder.to_string_lossy()));
+        Ok([
+            "aws glue get-tables --database-name raw --query 'TableList[].Name'".to_owned(),
+            "aws glue get-partitions --database-name cleansed --table-name orders --expression \"day >= '2025-03-06'\" --query 'Partitions[].Values'".to_owned(),
+            format!("{program} crawl --crawler raw"),
+            format!("{program} crawl {lake} --database preview --dry-run"),
+            "aws glue start-crawler --name cleansed".to_owned(),
+            format!("{program} access explain role/{ROLE} curated.daily_revenue"),
+        ]
+        .map(|command| format!("  {command}\n"))
+        .concat())
+    }
+
+    fn add_role(&self, catalog: &Catalog, root: &Caller) -> Result<()> {
+        let trust = json!({ "Effect": "Allow", "Action": "sts:AssumeRole", "Principal": { "Service": "glue.amazonaws.com" } });
+        let work = json!({ "Effect": "Allow", "Action": ["glue:*", "s3:GetObject", "s3:ListBucket"], "Resource": "*" });
+        let [trust_policy, document] = [trust, work].map(|statement| {
+            json!({ "Version": "2012-10-17", "Statement": [statement] }).to_string()
+        });
+        let role =
+            Some(RoleSettings { trust_policy, description: None, longest_session_seconds: 3600 });
+        if is_new(
+            catalog.create_identity(
+                root,
+                &NewIdentity { name: ROLE.into(), role, ..Default::default() },
+            ),
+        )? {
+            catalog.change_identity(
+                root,
+                IdentityKind::Role,
+                ROLE,
+                &IdentityChange::PutPolicy { name: "crawl".into(), document },
+            )?;
+        }
+        Ok(())
+    }
+
+    fn crawl(&self, catalog: &Catalog, root: &Caller, zone: &str) -> Result<()> {
+        let target =
+            PathTarget { paths: vec![format!("{}{zone}/", self.root)], ..PathTarget::default() };
+        let targets = CrawlerTargets { paths: vec![target], ..CrawlerTargets::default() };
+        let definition = CrawlerDefinition {
+            role: ROLE.into(),
+            database: Some(zone.into()),
+            targets,
+            ..Default::default()
+        };
+        if !is_new(catalog.create_crawler(root, zone, &definition, &Default::default()))? {
+            return Ok(());
+        }
+        catalog.start_crawler(root, zone)?;
+        let started = Instant::now();
+        loop {
+            let (crawl, _) = catalog.get_crawl(root, zone, false, None)?;
+            match crawl.state {
+                CrawlState::Completed => return Ok(()),
+                CrawlState::Running if started.elapsed() < LONGEST_CRAWL => {
+                    std::thread::sleep(Duration::from_millis(5))
+                }
+                _ => bail!(
+                    "The crawl of the {zone} zone did not complete. {}",
+                    crawl.error.unwrap_or_default()
+                ),
+            }
+        }
+    }
+}
+
+fn is_new<T>(created: lakebinder_model::Result<T>) -> Result<bool> {
+    match created {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        created => Ok(created.map(|_| true)?),
+    }
+}

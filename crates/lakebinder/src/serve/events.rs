@@ -1,0 +1,90 @@
+//! The webhook that takes S3's event notifications, for crawlers in event mode.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::digest::{SHA256, digest};
+use axum::Router;
+use axum::body::to_bytes;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::routing::post;
+use lakebinder_catalog::Catalog;
+use lakebinder_crawler::changed_folders;
+use tokio::sync::Semaphore;
+
+const MOST_BYTES: usize = 4 << 20;
+const MOST_AT_ONCE: usize = 8;
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+type Reply = (StatusCode, String);
+
+struct Webhook {
+    catalog: Arc<Catalog>,
+    token: Option<String>,
+    turns: Arc<Semaphore>,
+}
+
+pub fn router(catalog: Arc<Catalog>, token: Option<String>) -> Router {
+    let webhook = Webhook { catalog, token, turns: Arc::new(Semaphore::new(MOST_AT_ONCE)) };
+    // MinIO asks with HEAD whether a webhook is there.
+    Router::new().route("/events/s3", post(receive).head(async || ())).with_state(Arc::new(webhook))
+}
+
+async fn receive(State(webhook): State<Arc<Webhook>>, request: Request) -> Result<(), Reply> {
+    webhook.authenticate(&request)?;
+    let later =
+        || refusal(StatusCode::SERVICE_UNAVAILABLE, "The event was not recorded. Send it again.");
+    let read = async {
+        (
+            Arc::clone(&webhook.turns).acquire_owned().await,
+            to_bytes(request.into_body(), MOST_BYTES).await,
+        )
+    };
+    let (turn, body) = tokio::time::timeout(LONGEST_WAIT, read).await.map_err(|_| later())?;
+    let body = body.map_err(|_| {
+        refusal(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "A notification must arrive whole, in at most 4 MiB.",
+        )
+    })?;
+    let note = move || {
+        let _turn = turn;
+        let folders = changed_folders(&body)
+            .map_err(|error| refusal(StatusCode::BAD_REQUEST, error.message()))?;
+        webhook.catalog.note_changed_folders(&folders).map_err(|error| {
+            tracing::warn!(cause = error.for_log(), "an S3 event was not recorded");
+            later()
+        })
+    };
+    tokio::task::spawn_blocking(note).await.map_err(|_| later())?
+}
+
+impl Webhook {
+    fn authenticate(&self, request: &Request) -> Result<(), Reply> {
+        let off = || {
+            refusal(
+                StatusCode::NOT_FOUND,
+                "The webhook is off. LAKEBINDER_S3_EVENTS_TOKEN switches it on.",
+            )
+        };
+        let token = self.token.as_ref().ok_or_else(off)?;
+        let given = request
+            .headers()
+            .get("authorization")
+            .and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+        let [own, given] =
+            [token.as_bytes(), given.unwrap_or_default()].map(|text| digest(&SHA256, text));
+        verify_slices_are_equal(own.as_ref(), given.as_ref()).map_err(|_| {
+            refusal(
+                StatusCode::UNAUTHORIZED,
+                "Send the server's token as `Authorization: Bearer TOKEN`.",
+            )
+        })
+    }
+}
+
+fn refusal(status: StatusCode, why: &str) -> Reply {
+    (status, format!("{why}\n"))
+}
