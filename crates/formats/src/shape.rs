@@ -16,7 +16,7 @@ pub struct Shape {
     pub(crate) format: Format,
     /// Their names are distinct, in lower case, and not empty.
     pub fields: Vec<Field>,
-    /// Columns whose types in binary files could only be joined as text.
+    /// Columns whose types in Parquet or ORC files could only be joined as text.
     pub(crate) conflicts: BTreeSet<String>,
 }
 
@@ -72,7 +72,8 @@ impl Shape {
             (own, _) => own.clone(),
         };
         let mut conflicts = &self.conflicts | &other.conflicts;
-        if matches!(format, Format::Binary(_)) {
+        // Text reads as any type, and Avro has its own rules and warnings.
+        if matches!(&format, Format::Binary(binary) if binary.family() != "avro") {
             conflicts.extend(conflicting(&self.fields, &other.fields).cloned());
         }
         Self {

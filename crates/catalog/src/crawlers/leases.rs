@@ -16,6 +16,7 @@ pub(super) const SERVICE: &str = "glue.amazonaws.com";
 const LEASE_MILLIS: i64 = 10_000;
 /// A crawl that keeps taking its node down must not do so for ever.
 const MOST_ATTEMPTS: i32 = 3;
+const KEEP_ONE_OFF_MILLIS: i64 = 7 * 24 * 3_600_000;
 const RETRY_EVENTS_MILLIS: i64 = 60_000;
 
 /// Names one node's turn at one crawl.
@@ -188,6 +189,9 @@ fn claim(tx: &Writer<'_>, id: ObjectId) -> Result<Option<ClaimedCrawl>> {
     else {
         return Ok(None);
     };
+    if crawler.is_one_off() && crawler.lease.is_none() {
+        return tx.drop_crawler(&crawler).map(|()| None);
+    }
     let crawl = if crawler.lease.is_some() {
         latest_crawl(tx, &crawler)
     } else {
@@ -236,6 +240,10 @@ fn finish(tx: &Writer<'_>, crawler: &mut Crawler, end: &CrawlEnd) -> Result<()> 
     tx.put_crawl(crawler.id, &crawl, &end.report)?;
     // As on AWS, a scheduled time that passed during the crawl is left out.
     set_schedule(crawler, crawler.is_schedule_on)?;
+    if crawler.is_one_off() {
+        // It is woken only to be forgotten.
+        crawler.next_scheduled_at = Some(Timestamp(now.0 + KEEP_ONE_OFF_MILLIS));
+    }
     if state == CrawlState::Failed
         && crawler.waiting_events.is_none()
         && !tx.crawl_events(crawler.id)?.is_empty()
