@@ -180,6 +180,25 @@ def test_a_custom_classifier_is_kept_and_used(crawling, tmp_path, kind, members,
     assert f"{name} does not exist" in crawler.run("FAILED")
 
 
+def test_every_member_of_a_csv_classifier_reads_back(glue, db):
+    members = {
+        "Name": db,
+        "Delimiter": ";",
+        "QuoteSymbol": "'",
+        "ContainsHeader": "PRESENT",
+        "Header": ["a"],
+        "DisableValueTrimming": True,
+        "AllowSingleColumn": True,
+        "CustomDatatypeConfigured": True,
+        "CustomDatatypes": ["INT"],
+        "Serde": "OpenCSVSerDe",
+    }
+    assert set(members) == set(glue.meta.service_model.shape_for("CreateCsvClassifierRequest").members)
+    glue.create_classifier(CsvClassifier=members)
+    glue.update_classifier(CsvClassifier={"Name": db, "Delimiter": "|"})
+    assert glue.get_classifier(Name=db)["Classifier"]["CsvClassifier"].items() >= {**members, "Delimiter": "|"}.items()
+
+
 def test_a_classifier_that_cannot_work_is_refused(glue):
     with refused("InvalidInputException", "ABSENT"):
         glue.create_classifier(GrokClassifier={"Name": "g", "Classification": "c", "GrokPattern": "%{ABSENT:a}"})

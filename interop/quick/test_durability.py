@@ -1,5 +1,6 @@
 """Crashes, syncs and a full disk."""
 
+import os
 import re
 import signal
 import subprocess
@@ -45,10 +46,16 @@ def test_each_reply_follows_a_sync_of_the_log_that_holds_its_change(tmp_path, ne
         pids = [server.process.pid]
         if store:
             postmaster = request.getfixturevalue("postgres").pid
+            # A backend that it forked between this list and strace's attaching would sync unseen.
+            os.kill(postmaster, signal.SIGSTOP)
+            request.addfinalizer(lambda: os.kill(postmaster, signal.SIGCONT))
             pids += [postmaster, *map(int, Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split())]
         command = ["strace", "-f", "-y", "-s", "200000", "-e", "trace=pwrite64,fsync,fdatasync,writev", "-o", trace]
         with subprocess.Popen([*command, *(f"--attach={pid}" for pid in pids)], stderr=subprocess.DEVNULL) as strace:
             try:
+                if store:
+                    wait_until(lambda: "TracerPid:\t0" not in Path(f"/proc/{postmaster}/status").read_text(), "strace")
+                    os.kill(postmaster, signal.SIGCONT)
                 glue = server.client()
                 wait_until(
                     lambda: glue.get_databases() and trace.exists() and "HTTP/1.1" in trace.read_text(), "strace"

@@ -191,7 +191,8 @@ def test_every_member_of_every_create_and_update_reads_back(glue, db):
     filler = Filler(glue, db)
     for part in (databases, tables, partitions, statistics, functions, connections):
         part(glue, filler)
-    assert filler.operations == {operation for operation in REFUSED if re.search("Create|Update", operation)}
+    # The members of crawlers and classifiers must agree with each other, so test_crawler_calls.py reads those back.
+    assert filler.operations == {name for name in REFUSED if re.search("(Create|Update)(?!Crawler|Classifier)", name)}
 
 
 def test_the_write_only_members_are_in_no_reply_shape(glue):
