@@ -3,26 +3,24 @@ use lakebinder_model::{Caller, NamedExpression, Result};
 
 use super::{Done, catalog_id, catalog_or_own, page, resource, wire};
 
+/// The two requests have the same members, but are different types.
+macro_rules! expression_of {
+    ($request:ident, $caller:ident) => {
+        NamedExpression {
+            account: catalog_or_own($request.catalog_id.as_deref(), $caller)?,
+            expression: resource::expression(&$request.expression)?,
+            name: $request.name,
+            description: $request.description,
+        }
+    };
+}
+
 pub(super) fn create(
     catalog: &Catalog,
     caller: &Caller,
     request: wire::CreateLFTagExpressionRequest,
 ) -> Result<Done> {
-    let (account, expression) = (
-        catalog_or_own(request.catalog_id.as_deref(), caller)?,
-        resource::expression(&request.expression)?,
-    );
-    catalog
-        .create_expression(
-            caller,
-            &NamedExpression {
-                account,
-                name: request.name,
-                description: request.description,
-                expression,
-            },
-        )
-        .map(|()| Done {})
+    catalog.create_expression(caller, &expression_of!(request, caller)).map(|()| Done {})
 }
 
 pub(super) fn get(
@@ -56,21 +54,7 @@ pub(super) fn update(
     caller: &Caller,
     request: wire::UpdateLFTagExpressionRequest,
 ) -> Result<Done> {
-    let (account, expression) = (
-        catalog_or_own(request.catalog_id.as_deref(), caller)?,
-        resource::expression(&request.expression)?,
-    );
-    catalog
-        .update_expression(
-            caller,
-            &NamedExpression {
-                account,
-                name: request.name,
-                description: request.description,
-                expression,
-            },
-        )
-        .map(|()| Done {})
+    catalog.update_expression(caller, &expression_of!(request, caller)).map(|()| Done {})
 }
 
 pub(super) fn delete(

@@ -9,31 +9,26 @@ use super::{
 
 type Change = fn(&Catalog, &Caller, &[Result<GrantRequest>]) -> Result<BatchOutcome>;
 
+/// The two requests have the same members, but are different types.
+macro_rules! grant_of {
+    ($request:ident, $caller:ident) => {
+        parse(
+            $caller,
+            $request.catalog_id.as_deref(),
+            &$request.principal,
+            &$request.resource,
+            &$request.permissions,
+            &$request.permissions_with_grant_option,
+        )
+    };
+}
+
 pub(super) fn grant(
     catalog: &Catalog,
     caller: &Caller,
     request: wire::GrantPermissionsRequest,
 ) -> Result<Done> {
-    let wire::GrantPermissionsRequest {
-        catalog_id,
-        principal,
-        resource,
-        permissions,
-        permissions_with_grant_option,
-        ..
-    } = request;
-    only(catalog.grant(
-        caller,
-        &[parse(
-            caller,
-            catalog_id.as_deref(),
-            &principal,
-            &resource,
-            &permissions,
-            &permissions_with_grant_option,
-        )],
-    ))
-    .map(|()| Done {})
+    only(catalog.grant(caller, &[grant_of!(request, caller)])).map(|()| Done {})
 }
 
 pub(super) fn revoke(
@@ -41,26 +36,7 @@ pub(super) fn revoke(
     caller: &Caller,
     request: wire::RevokePermissionsRequest,
 ) -> Result<Done> {
-    let wire::RevokePermissionsRequest {
-        catalog_id,
-        principal,
-        resource,
-        permissions,
-        permissions_with_grant_option,
-        ..
-    } = request;
-    only(catalog.revoke(
-        caller,
-        &[parse(
-            caller,
-            catalog_id.as_deref(),
-            &principal,
-            &resource,
-            &permissions,
-            &permissions_with_grant_option,
-        )],
-    ))
-    .map(|()| Done {})
+    only(catalog.revoke(caller, &[grant_of!(request, caller)])).map(|()| Done {})
 }
 
 pub(super) fn batch_grant(
