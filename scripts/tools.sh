@@ -50,6 +50,12 @@ need_postgres() {
   [ -z "$newest" ] || PATH=$newest:$PATH
 }
 
+need_trino() {
+  export TRINO_HOME=$TOOLS/trino/opt/trino-server
+  need_debian java openjdk-17-jre-headless
+  [ -d "$TRINO_HOME" ] || need_conda trino trino --no-deps trino-server=434
+}
+
 target_dir() {
   cargo metadata --format-version 1 --no-deps | python3 -c 'import json, sys; print(json.load(sys.stdin)["target_directory"])'
 }

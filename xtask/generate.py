@@ -20,6 +20,7 @@ SOURCE = ROOT / "crates/aws/src"
 SERVICES = {
     "Glue": "glue",
     "Lake Formation": "lakeformation",
+    "Athena": "athena",
     "IAM": "iam",
     "STS": "sts",
     "Organizations": "organizations",

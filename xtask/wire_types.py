@@ -58,8 +58,23 @@ class WireTypes:
         names = sorted(name for name in self.inputs | self.outputs if self.shapes[name]["type"] == "structure")
         structs = [self.struct(name) for name in names]
         return "\n".join(
-            [HEADER.format(service=self.service), *structs, *(self.rules[name] for name in sorted(self.rules))]
+            [HEADER.format(service=self.service), *self.routes(), *structs, *(self.rules[name] for name in sorted(self.rules))]
         )
+
+    def routes(self) -> list[str]:
+        """Only for a service whose paths hold members."""
+        if not any("{" in operation["http"]["requestUri"] for operation in self.operations.values()):
+            return []
+        routes = []
+        for name, operation in self.operations.items():
+            members = self.shapes[operation["input"]["shape"]]["members"]
+            in_url = {member: it for member, it in members.items() if "location" in it}
+            assert all(it["locationName"] == member for member, it in in_url.items()), name
+            kinds = {member: self.shapes[it["shape"]]["type"] for member, it in in_url.items()}
+            typed = ", ".join(f'("{member}", "{kind}")' for member, kind in kinds.items() if kind != "string")
+            method, path = operation["http"]["method"], operation["http"]["requestUri"]
+            routes.append(f'Route {{ operation: "{name}", method: "{method}", path: "{path}", typed: &[{typed}] }}')
+        return [f"pub static ROUTES: &[Route] = &[{', '.join(routes)}];\n"]
 
     def refused_members(self, operation: str) -> list[str]:
         shapes = self.reachable(self.roots([operation], "input"))

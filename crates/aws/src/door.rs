@@ -11,6 +11,7 @@ use http::{HeaderValue, Request, Response, StatusCode};
 use lakebinder_catalog::Catalog;
 use lakebinder_crawler::Databases;
 use lakebinder_model::{Caller, RequestContext, excerpt};
+use lakebinder_sql::Engine;
 
 use crate::body::{Budget, Held, drain};
 use crate::error::{AwsError, Code};
@@ -24,7 +25,7 @@ use crate::{AccessKey, AuthMode};
 const READ_THREADS: usize = 8;
 /// Writers mostly wait for a sync, and the more that wait, the more share one.
 const WRITE_THREADS: usize = 16;
-const OUTBOUND_THREADS: usize = 4;
+const OUTBOUND_THREADS: usize = 8;
 /// A larger request is worth a thread of its own, however little it asks for.
 const MOST_INLINE_BYTES: usize = 4096;
 
@@ -63,10 +64,14 @@ struct Exchange {
 }
 
 impl Door {
-    pub fn new(catalog: Arc<Catalog>, settings: DoorSettings) -> std::io::Result<Self> {
+    pub fn new(
+        catalog: Arc<Catalog>,
+        sql: Arc<Engine>,
+        settings: DoorSettings,
+    ) -> std::io::Result<Self> {
         let sign_in = SignIn::new(settings.auth, settings.root_key, Arc::clone(&catalog));
         Ok(Self {
-            backend: Arc::new(Backend { catalog, databases: settings.databases }),
+            backend: Arc::new(Backend { catalog, sql, databases: settings.databases }),
             sign_in,
             requests: Budget::default(),
             replies: Budget::default(),
@@ -109,7 +114,8 @@ impl Door {
         body: &mut Body,
     ) -> Result<Held, AwsError> {
         let authorization = Authorization::parse(&head.headers)?;
-        let Some(service) = Service::named(authorization.service) else {
+        let Some(service) = Service::named(authorization.service).map(|it| it.as_called(head))
+        else {
             // An S3 client reads an error only in XML.
             if authorization.service == "s3" {
                 exchange.service = Service::Sts;
@@ -123,8 +129,8 @@ impl Door {
         let claim = self.sign_in.claim(&authorization, head, &self.reads).await?;
         let mut body = self.requests.read(body, self.body_timeout).await?;
         let principal = self.sign_in.prove(claim, &authorization, head, body.as_ref())?;
-        if let Some(query) = head.uri.query().filter(|_| service.is_query()) {
-            body = self.requests.hold([query.as_bytes(), b"&", body.as_ref()].concat());
+        if let Some(whole) = service.with_members_of_url(head, body.as_ref())? {
+            body = self.requests.hold(whole);
         }
 
         let operation = service.operation(head, body.as_ref())?;

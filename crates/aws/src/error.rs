@@ -11,6 +11,7 @@ pub(crate) enum Code {
     Catalog(ErrorKind),
     /// An error that only one operation has.
     Special(&'static str),
+    MalformedQuery,
     Validation,
     Serialization,
     UnknownOperation,
@@ -56,6 +57,7 @@ impl Code {
             Self::Catalog(ErrorKind::Unavailable | ErrorKind::Busy) | Self::Throttling => {
                 "ThrottlingException"
             }
+            Self::MalformedQuery => "InvalidRequestException",
             Self::Validation => "ValidationException",
             Self::Serialization => "SerializationException",
             Self::UnknownOperation => "UnknownOperationException",
@@ -72,8 +74,12 @@ impl Code {
 
     pub fn name_and_status(self, service: Service) -> (&'static str, StatusCode) {
         use ErrorKind::*;
-        use Service::{Iam, LakeFormation, Organizations, Ram, Sts};
+        use Service::{Athena, Iam, LakeFormation, Organizations, Ram, Sts};
         let (name, status) = match (service, self) {
+            (Athena { .. }, Self::Catalog(OutcomeUnknown | Internal)) => {
+                ("InternalServerException", 500)
+            }
+            (Athena { .. }, _) if self.athena_code().is_some() => ("InvalidRequestException", 400),
             (_, Self::Catalog(OutcomeUnknown | Internal)) => (self.name(), 500),
             (
                 LakeFormation | Ram,
@@ -112,6 +118,21 @@ impl Code {
         (name, StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST))
     }
 
+    /// Athena has one error for most faults of a request, and tells them apart by this.
+    fn athena_code(self) -> Option<&'static str> {
+        use ErrorKind::*;
+        match self {
+            Self::MalformedQuery => Some("MALFORMED_QUERY"),
+            Self::Catalog(StaleVersion) => Some("IDEMPOTENT_PARAMETER_MISMATCH"),
+            Self::Validation
+            | Self::Catalog(
+                NotFound | AlreadyExists | InvalidInput | InvalidState | Unsupported
+                | LimitExceeded | StorageFull,
+            ) => Some("INVALID_INPUT"),
+            _ => None,
+        }
+    }
+
     pub fn because(self, message: impl Into<String>) -> AwsError {
         AwsError { code: self, message: message.into(), detail: None }
     }
@@ -136,6 +157,9 @@ impl AwsError {
             message += &format!(" The server's log has the cause, under request {request_id}.");
         }
         match service {
+            Service::Athena { .. } if let Some(code) = self.code.athena_code() => {
+                serde_json::json!({ "__type": name, "AthenaErrorCode": code, "Message": message }).to_string()
+            }
             Service::Ram => serde_json::json!({ "message": message }).to_string(),
             _ if !service.is_query() => serde_json::json!({ "__type": name, "Message": message }).to_string(),
             _ => format!(

@@ -1,11 +1,13 @@
-//! The AWS door: Glue, Lake Formation, IAM, STS, Organizations and RAM over HTTP, signed with SigV4.
+//! The AWS door: Glue, Lake Formation, Athena, IAM, STS, Organizations and RAM over HTTP, signed with SigV4.
 //!
 //! It parses, authenticates, calls the catalog and renders the reply. It holds no rule.
 
+mod athena;
 mod body;
 mod door;
 mod error;
 mod generated {
+    pub mod athena;
     pub mod glue;
     pub mod iam;
     pub mod lakeformation;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use lakebinder_catalog::Catalog;
 use lakebinder_crawler::Databases;
 use lakebinder_model::Caller;
+use lakebinder_sql::Engine;
 
 use crate::error::AwsError;
 
@@ -24,6 +25,7 @@ pub(crate) enum Cost {
 /// What handlers work on. Most need only the catalog.
 pub(crate) struct Backend {
     pub catalog: Arc<Catalog>,
+    pub sql: Arc<Engine>,
     pub databases: Databases,
 }
 

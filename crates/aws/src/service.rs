@@ -4,14 +4,20 @@ use http::request::Parts;
 use lakebinder_model::excerpt;
 
 use crate::error::{AwsError, Code};
+use crate::generated::athena::ROUTES;
 use crate::operations::Operation;
 use crate::sigv4::header;
-use crate::{glue, iam, lakeformation, organizations, own, ram, sts};
+use crate::wire::Route;
+use crate::{athena, glue, iam, lakeformation, organizations, own, ram, sts};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Service {
     Glue,
     LakeFormation,
+    /// Older clients speak JSON 1.1 to it, and newer ones REST.
+    Athena {
+        is_rest: bool,
+    },
     Iam,
     Sts,
     Organizations,
@@ -20,11 +26,13 @@ pub(crate) enum Service {
     Lakebinder,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Protocol {
     /// With the prefix of `X-Amz-Target`.
     Json(&'static str),
+    /// With the operation as the path.
     Rest,
+    Routed(&'static [Route]),
     Query,
 }
 
@@ -34,6 +42,7 @@ impl Service {
         Some(match name {
             "glue" => Self::Glue,
             "lakeformation" => Self::LakeFormation,
+            "athena" => Self::Athena { is_rest: false },
             "iam" => Self::Iam,
             "sts" => Self::Sts,
             "organizations" => Self::Organizations,
@@ -43,10 +52,24 @@ impl Service {
         })
     }
 
+    /// In the protocol that this request uses.
+    pub fn as_called(self, head: &Parts) -> Self {
+        match self {
+            Self::Athena { .. } => {
+                Self::Athena { is_rest: !head.headers.contains_key("x-amz-target") }
+            }
+            _ => self,
+        }
+    }
+
     fn description(self) -> (&'static str, Protocol, &'static [Operation]) {
         match self {
             Self::Glue => ("Glue", Protocol::Json("AWSGlue."), glue::OPERATIONS),
             Self::LakeFormation => ("Lake Formation", Protocol::Rest, lakeformation::OPERATIONS),
+            Self::Athena { is_rest: true } => {
+                ("Athena", Protocol::Routed(ROUTES), athena::OPERATIONS)
+            }
+            Self::Athena { .. } => ("Athena", Protocol::Json("AmazonAthena."), athena::OPERATIONS),
             Self::Iam => ("IAM", Protocol::Query, iam::OPERATIONS),
             Self::Sts => ("STS", Protocol::Query, sts::OPERATIONS),
             Self::Organizations => (
@@ -62,7 +85,24 @@ impl Service {
     }
 
     pub fn is_query(self) -> bool {
-        self.description().1 == Protocol::Query
+        matches!(self.description().1, Protocol::Query)
+    }
+
+    /// The whole request as a body, if some of its members came in its URL.
+    pub fn with_members_of_url(
+        self,
+        head: &Parts,
+        body: &[u8],
+    ) -> Result<Option<Vec<u8>>, AwsError> {
+        match self.description().1 {
+            Protocol::Query => {
+                Ok(head.uri.query().map(|query| [query.as_bytes(), b"&", body].concat()))
+            }
+            Protocol::Routed(routes) => {
+                Route::of(routes, head).map(|route| route.request(head, body)).transpose()
+            }
+            Protocol::Json(_) | Protocol::Rest => Ok(None),
+        }
     }
 
     /// Clients may sign for `us-east-1` here, whatever region they are in.
@@ -73,7 +113,7 @@ impl Service {
     pub fn content_type(self) -> &'static str {
         match self.description().1 {
             Protocol::Json(_) => "application/x-amz-json-1.1",
-            Protocol::Rest => "application/json",
+            Protocol::Rest | Protocol::Routed(_) => "application/json",
             Protocol::Query => "text/xml",
         }
     }
@@ -93,6 +133,10 @@ impl Service {
                 name.ok_or_else(|| Code::UnknownOperation.because(unnamed()))?.into()
             }
             Protocol::Rest => head.uri.path().trim_start_matches('/').into(),
+            Protocol::Routed(routes) => Route::of(routes, head).map_or_else(
+                || format!("{} {}", head.method, head.uri.path()).into(),
+                |route| route.operation.into(),
+            ),
             Protocol::Query => form_urlencoded::parse(body)
                 .find_map(|(key, value)| (key == "Action").then_some(value))
                 .unwrap_or_default(),

@@ -126,9 +126,23 @@ impl Catalog {
 
     /// Takes the database's tables and functions with it. On a link, removes only the link.
     pub fn delete_database(&self, caller: &Caller, at: &DatabaseRef) -> Result<()> {
+        self.drop_database(caller, at, true)
+    }
+
+    /// Unless `with_tables`, a database that has any is refused, even if the caller sees none.
+    pub fn drop_database(
+        &self,
+        caller: &Caller,
+        at: &DatabaseRef,
+        with_tables: bool,
+    ) -> Result<()> {
         self.write(caller, at.catalog, |scope, tx| {
             scope.require_on(Glue::Contents(&at.name))?;
-            tx.drop_database(&scope.named_database(&at.name, Permissions::DROP)?.object)?;
+            let database = scope.named_database(&at.name, Permissions::DROP)?.object;
+            if !with_tables && tx.has_tables(&database)? {
+                return Err(Error::invalid(format!("Database {} is not empty.", at.name)));
+            }
+            tx.drop_database(&database)?;
             Ok((
                 (),
                 Some(scope.change(Action::Delete, Subject::Database, Some(&at.name), Vec::new())),

@@ -4,9 +4,11 @@
 
 mod access;
 mod accounts;
+mod athena;
 mod connections;
 mod crawlers;
 mod databases;
+mod edits;
 mod explain;
 mod files;
 mod founding;
@@ -29,15 +31,15 @@ mod wording;
 use std::sync::Arc;
 
 use lakebinder_model::{AccountId, Caller, ChangeRecord, Location, Permissions, Result, TableRef};
-pub use lakebinder_policy::lake::Rights;
+pub use lakebinder_policy::lake::{Cells, Columns, Rights};
 use lakebinder_store::Store;
 pub use lakebinder_store::{MasterKey, PostgresSettings, SortField, StoreLocation, TableOrder};
 
 pub use access::Owners;
 pub use accounts::NewAccount;
-pub use crawlers::{
-    ClaimedCrawl, CrawlEnd, CrawlFilter, CrawlLease, CrawlerStatus, TableEdits, target_url,
-};
+pub use athena::{Admission, AthenaResource, NewQuery, OpenTable, QueryEnd, RESULT_PIECE_BYTES};
+pub use crawlers::{ClaimedCrawl, CrawlEnd, CrawlFilter, CrawlLease, CrawlerStatus, target_url};
+pub use edits::TableEdits;
 pub use explain::{ExplainedColumn, ExplainedRight, Explanation};
 pub use files::{FileAction, LakeRoot, Permit};
 pub use iam::{
@@ -110,9 +112,9 @@ impl Catalog {
         self.store.ping()
     }
 
-    /// Removes a little of what dropped objects left behind. False if nothing was left.
+    /// Removes a little of what dropped objects and old queries left behind. False if nothing was left.
     pub fn sweep(&self) -> Result<bool> {
-        self.store.sweep()
+        Ok(self.sweep_queries()? | self.store.sweep()?)
     }
 
     /// The caller's effective policy on a table: which of its cells it may read, and what else it may do.

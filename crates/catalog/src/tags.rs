@@ -112,19 +112,21 @@ pub(crate) fn add_tags(
     object: Option<ObjectId>,
     added: &Properties,
 ) -> Result<()> {
+    if added.is_empty() {
+        return Ok(());
+    }
+    tx.change_tags(account, object, |tags| merge_tags(tags, added))
+}
+
+pub(crate) fn merge_tags(tags: &mut Properties, added: &Properties) -> Result<()> {
     if let Some(key) = added.keys().find(|key| key.to_ascii_lowercase().starts_with("aws:")) {
         return Err(Error::invalid(format!(
             "Tag key '{key}' starts with the reserved prefix 'aws:'."
         )));
     }
-    if added.is_empty() {
-        return Ok(());
+    tags.extend(added.clone());
+    if tags.len() > MOST_TAGS {
+        return Err(Error::invalid(format!("A resource can have at most {MOST_TAGS} tags.")));
     }
-    tx.change_tags(account, object, |tags| {
-        tags.extend(added.clone());
-        if tags.len() > MOST_TAGS {
-            return Err(Error::invalid(format!("A resource can have at most {MOST_TAGS} tags.")));
-        }
-        Ok(())
-    })
+    Ok(())
 }

@@ -1,21 +1,9 @@
 //! What tables and partition keys are called.
 
-use percent_encoding::percent_decode_str;
+pub(crate) use lakebinder_formats::is_hidden;
+pub(crate) use lakebinder_model::partition_of;
 
 const LONGEST_TABLE_NAME: usize = 128;
-
-/// A folder's name as a partition: its key, if it has the form `k=v`, and its value.
-pub(crate) fn partition_of(folder: &str) -> (Option<String>, String) {
-    let unescaped = |text| {
-        percent_decode_str(text).decode_utf8().map_or_else(|_| String::from(text), String::from)
-    };
-    match folder.split_once('=') {
-        Some((key, value)) if !key.is_empty() => {
-            (Some(unescaped(key).to_lowercase()), unescaped(value))
-        }
-        _ => (None, folder.to_owned()),
-    }
-}
 
 /// `day=1`, `2024` and `2024-01-31T10Z` are, but `orders`, `05_orders` and `v2` are not.
 pub(crate) fn looks_like_partition(folder: &str) -> bool {
@@ -32,13 +20,6 @@ pub(crate) fn keys_agree(keys: &[Option<String>], names: &[String]) -> bool {
             .zip(key_names(keys))
             .zip(names)
             .all(|((key, own), name)| key.is_none() || own == *name)
-}
-
-/// Markers such as `_SUCCESS`, and the scratch folders of engines.
-pub(crate) fn is_hidden(name: &str) -> bool {
-    name.starts_with('.')
-        || (name.starts_with('_') && !name.contains('='))
-        || name.ends_with("_$folder$")
 }
 
 /// Distinct names for keys, of which plain folders have none.

@@ -14,12 +14,20 @@ use std::sync::Arc;
 
 use lakebinder_model::{ClassifierDefinition, Result};
 
+pub use binary::{check_parquet_footer, struct_field_name};
 pub use shape::{Shape, Storage};
-pub use text::READER_PARAMETERS;
+pub use text::{Cell, Dialect, Grok, JsonPath, NULL_WORDS, READER_PARAMETERS, Records, Step, Text};
 pub use types::{Field, HiveType};
 
+/// Markers such as `_SUCCESS`, and the scratch folders of engines.
+pub fn is_hidden(name: &str) -> bool {
+    name.starts_with('.')
+        || (name.starts_with('_') && !name.contains('='))
+        || name.ends_with("_$folder$")
+}
+
 /// The bytes of one file. Each read may be a request over a network.
-pub trait Source {
+pub trait Source: Send + Sync {
     fn size(&self) -> u64;
     /// Exactly the bytes of `range`, which lies within the size.
     fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>>;

@@ -6,6 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use lakebinder_formats::Source;
+use lakebinder_model::Timestamp;
 use rustix::fs::{Mode, OFlags};
 
 use crate::{File, Folder, Listing};
@@ -19,17 +20,9 @@ pub(crate) fn list(folder: &Folder<'_>, path: &Path) -> io::Result<Listing> {
     let mut listing = Listing::default();
     let entries = match std::fs::read_dir(path) {
         Ok(entries) => entries,
-        // A root that is not there is far likelier to be unmounted than emptied.
-        Err(error)
-            if error.kind() == ErrorKind::NotFound
-                && !folder.permit.root().path().is_some_and(Path::is_dir) =>
-        {
-            return Err(io::Error::other(format!(
-                "the lake root {} does not exist",
-                folder.permit.root()
-            )));
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return check_root(folder).map(|()| listing);
         }
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(listing),
         Err(error) if error.kind() == ErrorKind::NotADirectory => {
             let metadata = path.components().as_path().symlink_metadata()?;
             listing.files.extend(metadata.is_file().then(|| file(String::new(), &metadata, false)));
@@ -58,9 +51,17 @@ pub(crate) fn list(folder: &Folder<'_>, path: &Path) -> io::Result<Listing> {
     Ok(listing)
 }
 
+/// A root that is not there is far likelier to be unmounted than emptied.
+pub(crate) fn check_root(folder: &Folder<'_>) -> io::Result<()> {
+    let root = folder.permit.root();
+    let missing = || io::Error::other(format!("the lake root {root} does not exist"));
+    root.path().is_some_and(Path::is_dir).then_some(()).ok_or_else(missing)
+}
+
 /// A linked folder is not entered: it could lead in a circle, or show the same data twice.
 fn linked_file(folder: &Folder<'_>, name: &str) -> Result<File, &'static str> {
-    let link = File { name: name.to_owned(), size: 0, stamp: 0, is_link: true };
+    let link =
+        File { name: name.to_owned(), size: 0, stamp: 0, modified_at: Timestamp(0), is_link: true };
     let target = folder
         .reach(&link)
         .map_err(|_| "it is a link that is broken, or leads out of the target")?;
@@ -78,7 +79,9 @@ fn file(name: String, metadata: &std::fs::Metadata, is_link: bool) -> File {
         .wrapping_mul(1_000_000_000)
         .wrapping_add(metadata.ctime_nsec())
         .cast_unsigned();
-    File { name, size: metadata.len(), stamp, is_link }
+    let modified_at =
+        Timestamp(metadata.mtime().saturating_mul(1000) + metadata.mtime_nsec() / 1_000_000);
+    File { name, size: metadata.len(), stamp, modified_at, is_link }
 }
 
 /// Refuses what has become a link since it was listed, and does not wait on what has become a pipe.

@@ -1,18 +1,22 @@
-//! Lists and reads the files of a lake. Every call takes a [`Permit`], and blocks.
+//! Lists, reads and writes the files of a lake. Every call takes a [`Permit`], and blocks.
 
 mod disk;
 mod s3;
+mod upload;
 
 use std::io;
+use std::sync::Arc;
 
 use lakebinder_catalog::Permit;
 use lakebinder_formats::Source;
-use lakebinder_model::Location;
+use lakebinder_model::{Location, Timestamp};
 
 pub use s3::{S3Keys, S3Settings};
+pub use upload::{Upload, Uploaded};
 
+#[derive(Clone)]
 pub struct Lake {
-    s3: s3::S3,
+    s3: Arc<s3::S3>,
 }
 
 /// A folder within a permit, with no link in its path.
@@ -38,6 +42,7 @@ pub struct File {
     pub size: u64,
     /// Changes whenever the content does.
     pub stamp: u64,
+    pub modified_at: Timestamp,
     is_link: bool,
 }
 
@@ -55,7 +60,7 @@ impl<'a> Folder<'a> {
         let location = self.location.child(name).ok_or("its name cannot be part of a location")?;
         if self.permit.excludes(&location) {
             return Err(
-                "the crawler has no rights on it: it is registered, or another table's, another account's or the server's own",
+                "the caller has no rights on it: it is registered, or another table's, another account's or the server's own",
             );
         }
         Ok(Self { location, ..*self })
@@ -74,7 +79,7 @@ impl<'a> Folder<'a> {
         let closed = || {
             io::Error::new(
                 io::ErrorKind::PermissionDenied,
-                "it lies outside what the crawler may read",
+                "it lies outside what the caller may read",
             )
         };
         let location = if file.name.is_empty() {
@@ -92,7 +97,7 @@ impl<'a> Folder<'a> {
 
 impl Lake {
     pub fn new(settings: S3Settings) -> Self {
-        Self { s3: s3::S3::new(settings) }
+        Self { s3: Arc::new(s3::S3::new(settings)) }
     }
 
     /// A folder that does not exist is empty, as it is in S3.
@@ -107,7 +112,7 @@ impl Lake {
                 file.is_link || !folder.permit.has_exclusions() || folder.reach(file).is_ok();
             listing
                 .unusable
-                .extend((!is_open).then(|| (file.name.clone(), "the crawler has no rights on it")));
+                .extend((!is_open).then(|| (file.name.clone(), "the caller has no rights on it")));
             is_open
         });
         listing.files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
@@ -116,11 +121,7 @@ impl Lake {
         Ok(listing)
     }
 
-    pub fn open<'a>(
-        &'a self,
-        folder: &Folder<'_>,
-        file: &File,
-    ) -> io::Result<Box<dyn Source + 'a>> {
+    pub fn open(&self, folder: &Folder<'_>, file: &File) -> io::Result<Box<dyn Source>> {
         let location = folder.reach(file)?;
         Ok(match location.path() {
             Some(path) => Box::new(disk::open(path, file.size)?),

@@ -8,14 +8,15 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use lakebinder_formats::Source;
-use lakebinder_model::Location;
+use lakebinder_model::{Location, Timestamp};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use tokio::runtime::Runtime;
 
 use crate::{File, Listing};
 
+const PART_BYTES: usize = 8 << 20;
 const RETRIES: usize = 4;
 const LONGEST_RETRYING: Duration = Duration::from_secs(30);
 
@@ -41,11 +42,18 @@ pub(crate) struct S3 {
     runtime: OnceLock<io::Result<Runtime>>,
 }
 
-pub(crate) struct Object<'a> {
-    s3: &'a S3,
+pub(crate) struct Object {
+    s3: Arc<S3>,
     bucket: Arc<AmazonS3>,
     path: Path,
     size: u64,
+}
+
+/// An object on its way in. A small one takes a single request.
+pub(crate) struct Parts {
+    object: Object,
+    unsent: Vec<u8>,
+    upload: Option<Box<dyn MultipartUpload>>,
 }
 
 impl S3 {
@@ -79,8 +87,22 @@ impl S3 {
         })
     }
 
-    pub fn open(&self, location: &Location, size: u64) -> io::Result<Object<'_>> {
-        self.resolve(location).map(|(bucket, path)| Object { s3: self, bucket, path, size })
+    pub fn open(self: &Arc<Self>, location: &Location, size: u64) -> io::Result<Object> {
+        self.resolve(location).map(|(bucket, path)| Object {
+            s3: Arc::clone(self),
+            bucket,
+            path,
+            size,
+        })
+    }
+
+    pub fn create(self: &Arc<Self>, location: &Location) -> io::Result<Parts> {
+        Ok(Parts { object: self.open(location, 0)?, unsent: Vec::new(), upload: None })
+    }
+
+    pub fn delete(&self, location: &Location) -> io::Result<()> {
+        let (bucket, path) = self.resolve(location)?;
+        self.wait(bucket.delete(&path))
     }
 
     fn resolve(&self, location: &Location) -> io::Result<(Arc<AmazonS3>, Path)> {
@@ -151,10 +173,11 @@ fn in_few_words(error: io::Error) -> io::Error {
 fn file(name: String, object: &ObjectMeta) -> File {
     let mut hasher = DefaultHasher::new();
     (&object.e_tag, object.last_modified.timestamp()).hash(&mut hasher);
-    File { name, size: object.size, stamp: hasher.finish(), is_link: false }
+    let modified_at = Timestamp(object.last_modified.timestamp_millis());
+    File { name, size: object.size, stamp: hasher.finish(), modified_at, is_link: false }
 }
 
-impl Source for Object<'_> {
+impl Source for Object {
     fn size(&self) -> u64 {
         self.size
     }
@@ -169,5 +192,47 @@ impl Source for Object<'_> {
         } else {
             Err(io::ErrorKind::UnexpectedEof.into())
         }
+    }
+}
+
+impl Parts {
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.unsent.extend(bytes);
+        // Some stores want all parts but the last to be of one size.
+        while self.unsent.len() > PART_BYTES {
+            let rest = self.unsent.split_off(PART_BYTES);
+            self.send_part()?;
+            self.unsent = rest;
+        }
+        Ok(())
+    }
+
+    fn send_part(&mut self) -> io::Result<()> {
+        let Object { s3, bucket, path, .. } = &self.object;
+        let upload = match &mut self.upload {
+            Some(upload) => upload,
+            none => none.insert(s3.wait(bucket.put_multipart(path))?),
+        };
+        s3.wait(upload.put_part(std::mem::take(&mut self.unsent).into()))
+    }
+
+    pub fn finish(&mut self) -> io::Result<()> {
+        if self.upload.is_some() {
+            self.send_part()?;
+        }
+        let Object { s3, bucket, path, .. } = &self.object;
+        match &mut self.upload {
+            Some(upload) => s3.wait(upload.complete())?,
+            None => s3.wait(bucket.put(path, std::mem::take(&mut self.unsent).into()))?,
+        };
+        self.upload = None;
+        Ok(())
+    }
+}
+
+impl Drop for Parts {
+    fn drop(&mut self) {
+        // If this fails, only the bucket's rule for incomplete uploads can remove the parts.
+        let _ = self.upload.as_mut().map(|upload| self.object.s3.wait(upload.abort()));
     }
 }

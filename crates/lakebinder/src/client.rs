@@ -1,4 +1,4 @@
-//! Calls a running server's `lakebinder` service, with the usual `AWS_*` variables.
+//! Calls a running server's `lakebinder` service and its Athena, with the usual `AWS_*` variables.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -79,7 +79,28 @@ impl Client {
         operation: &str,
         request: &impl Serialize,
     ) -> Result<T> {
-        let request = self.signed(operation, serde_json::to_vec(request)?)?;
+        self.call_service(
+            shapes::SERVICE,
+            &format!("{}{operation}", shapes::TARGET_PREFIX),
+            request,
+        )
+    }
+
+    pub fn call_athena(
+        &self,
+        operation: &str,
+        request: &serde_json::Value,
+    ) -> Result<serde_json::Value> {
+        self.call_service("athena", &format!("AmazonAthena.{operation}"), request)
+    }
+
+    fn call_service<T: DeserializeOwned>(
+        &self,
+        service: &str,
+        target: &str,
+        request: &impl Serialize,
+    ) -> Result<T> {
+        let request = self.signed(service, target, serde_json::to_vec(request)?)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let exchange = runtime
             .block_on(async { tokio::time::timeout(LONGEST_CALL, self.send(request)).await? });
@@ -101,18 +122,18 @@ impl Client {
             .unwrap_or_default()
     }
 
-    fn signed(&self, operation: &str, body: Vec<u8>) -> Result<Request<Body>> {
+    fn signed(&self, service: &str, target: &str, body: Vec<u8>) -> Result<Request<Body>> {
         let mut request = Request::post(self.endpoint.path())
             .header("host", self.host())
             .header("content-type", "application/x-amz-json-1.1")
             .header("user-agent", concat!("lakebinder/", env!("CARGO_PKG_VERSION")))
-            .header("x-amz-target", format!("{}{operation}", shapes::TARGET_PREFIX));
+            .header("x-amz-target", target);
         if let Some(token) = &self.token {
             request = request.header("x-amz-security-token", token);
         }
         let unusable = "An AWS_* variable holds a character that a request cannot carry";
         let (mut head, ()) = request.body(()).context(unusable)?.into_parts();
-        sign(&mut head, &body, &self.key, &self.region, shapes::SERVICE).context(unusable)?;
+        sign(&mut head, &body, &self.key, &self.region, service).context(unusable)?;
         Ok(Request::from_parts(head, body.into()))
     }
 

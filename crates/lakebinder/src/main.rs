@@ -9,6 +9,7 @@ mod demo;
 mod env;
 mod keys;
 mod serve;
+mod sql;
 
 use std::process::ExitCode;
 
@@ -32,6 +33,9 @@ enum Command {
     /// Turn a folder or an S3 prefix into tables, and say why
     #[command(after_help = format!("{}\n\n{}", crawl::EXAMPLES, client::HELP))]
     Crawl(crawl::Options),
+    /// Run SQL, or open a shell for it
+    #[command(after_help = format!("{}\n\n{}", sql::EXAMPLES, client::HELP))]
+    Sql(sql::Options),
     /// Print the shell exports that point AWS clients at the server
     #[command(after_help = "Example:\n  eval \"$(lakebinder env)\"")]
     Env(env::Options),
@@ -48,12 +52,22 @@ fn main() -> ExitCode {
         Command::Serve(options) => serve::run(&options, None),
         Command::Demo(options) => demo::run(*options),
         Command::Crawl(options) => crawl::run(options),
+        Command::Sql(options) => sql::run(options),
         Command::Env(options) => env::run(&options),
         Command::Account(options) => account::run(options),
         Command::Access(options) => access::run(options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
+        // Whoever reads the output has seen enough, as `head` has.
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|it| it.kind() == std::io::ErrorKind::BrokenPipe)
+                && error.chain().count() == 1 =>
+        {
+            ExitCode::SUCCESS
+        }
         Err(error) => {
             eprintln!("lakebinder: {}", format!("{error:#}").replace(".: ", ": "));
             ExitCode::FAILURE

@@ -62,4 +62,9 @@ pub enum Subject {
     Crawler,
     Crawl,
     Classifier,
+    WorkGroup,
+    DataCatalog,
+    NamedQuery,
+    PreparedStatement,
+    Query,
 }

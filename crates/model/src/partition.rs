@@ -1,3 +1,5 @@
+use percent_encoding::{percent_decode_str, percent_encode_byte};
+
 use crate::{Properties, StorageDescriptor, Timestamp};
 
 /// Identifies a partition for life, also when its values change. Never reused.
@@ -73,4 +75,32 @@ pub enum ValueFlaw {
 /// Whether a value holds one of the characters that Glue's indexes refuse.
 pub fn has_reserved_character(value: &str) -> bool {
     value.bytes().any(|byte| byte <= 2)
+}
+
+/// A folder's name as a partition: its key, if it has the form `k=v`, and its value.
+pub fn partition_of(folder: &str) -> (Option<String>, String) {
+    let unescaped = |text| {
+        percent_decode_str(text).decode_utf8().map_or_else(|_| String::from(text), String::from)
+    };
+    match folder.split_once('=') {
+        Some((key, value)) if !key.is_empty() => {
+            (Some(unescaped(key).to_lowercase()), unescaped(value))
+        }
+        _ => (None, folder.to_owned()),
+    }
+}
+
+/// As Hive names a partition's folders: `k=v/l=w/`.
+pub fn partition_path(keys: &[crate::Column], values: &[impl AsRef<str>]) -> String {
+    let escaped = |text: &str| -> String {
+        let escape = |it: char| match it.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(it) {
+            true => percent_encode_byte(it as u8).to_owned(),
+            false => it.to_string(),
+        };
+        text.chars().map(escape).collect()
+    };
+    keys.iter()
+        .zip(values)
+        .map(|(key, value)| format!("{}={}/", escaped(&key.name), escaped(value.as_ref())))
+        .collect()
 }

@@ -20,6 +20,11 @@ fn parse(row: &dyn Row) -> Result<Database> {
 }
 
 impl Reader<'_> {
+    pub fn has_tables(&self, database: &Database) -> Result<bool> {
+        let sql = "SELECT id FROM tables WHERE database_id = ?1 LIMIT 1";
+        Ok(self.sql.one(sql, params![database.id], |row| row.id(0))?.is_some())
+    }
+
     pub fn database(
         &self,
         account: AccountId,

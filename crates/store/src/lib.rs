@@ -16,6 +16,7 @@ mod migrations;
 mod page;
 mod partitions;
 mod policy_stamp;
+mod queries;
 mod records;
 mod search;
 mod session_token;

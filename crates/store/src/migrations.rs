@@ -24,6 +24,7 @@ const MIGRATIONS: &[Migration] = &[
         postgres: "",
     },
     Migration { shared: include_str!("../migrations/0003_crawlers.sql"), sqlite: "", postgres: "" },
+    Migration { shared: include_str!("../migrations/0004_queries.sql"), sqlite: "", postgres: "" },
 ];
 
 /// Returns the deployment's first account.

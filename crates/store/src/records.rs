@@ -1,4 +1,5 @@
-//! The small records of accounts, IAM, Lake Formation and classifiers. Each kind is a map from a key to a record.
+//! The small records of accounts, IAM, Lake Formation, classifiers and Athena. Each kind is a map from
+//! a key to a record.
 
 use lakebinder_model::*;
 
@@ -100,6 +101,20 @@ records! {
     Classifier = "classifier",
         fn classifier(account: AccountId, name: &str) => (Some(account), name),
         |it| (it.account, &it.name);
+
+    WorkGroup = "work group",
+        fn work_group(account: AccountId, name: &str) => (Some(account), name),
+        |it| (it.account, &it.name);
+    DataCatalog = "data catalog",
+        fn data_catalog(account: AccountId, name: &str) => (Some(account), name.to_lowercase()),
+        |it| (it.account, &it.name);
+    NamedQuery = "named query",
+        fn named_query(account: AccountId, id: &str) => (Some(account), id),
+        |it| (it.account, &it.id);
+    PreparedStatement = "prepared statement",
+        fn prepared_statement(account: AccountId, work_group: &str, name: &str) =>
+            (Some(account), format!("{work_group}/{}", name.to_lowercase())),
+        |it| (it.account, &it.work_group, &it.name);
 }
 
 fn path(anchor: Anchor) -> String {

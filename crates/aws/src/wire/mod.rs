@@ -4,6 +4,7 @@ mod json;
 mod path;
 mod query;
 mod request;
+mod rest;
 mod rules;
 mod scalars;
 
@@ -11,5 +12,6 @@ pub(crate) use json::*;
 pub(crate) use path::*;
 pub(crate) use query::*;
 pub(crate) use request::*;
+pub(crate) use rest::*;
 pub(crate) use rules::*;
 pub(crate) use scalars::*;

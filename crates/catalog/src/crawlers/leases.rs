@@ -169,7 +169,7 @@ impl Catalog {
 
 impl CrawlLease {
     /// Comes last in a write, so that the crawler is locked only for the commit.
-    pub(super) fn check(self, tx: &Reader<'_>) -> Result<()> {
+    pub(crate) fn check(self, tx: &Reader<'_>) -> Result<()> {
         if self.holder(tx)?.1.is_stopping { Err(cancelled()) } else { Ok(()) }
     }
 

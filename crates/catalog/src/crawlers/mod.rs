@@ -3,7 +3,6 @@
 
 mod classifiers;
 mod definitions;
-mod edits;
 mod events;
 mod leases;
 mod runs;
@@ -13,7 +12,6 @@ use std::time::Duration;
 
 use lakebinder_model::{Crawler, Error, ErrorKind, Location, Result, excerpt};
 
-pub use edits::TableEdits;
 pub use leases::{ClaimedCrawl, CrawlEnd, CrawlLease};
 pub use runs::{CrawlFilter, CrawlerStatus};
 

@@ -25,6 +25,7 @@ pub enum FileAction {
 /// It opens whole files: whoever reads a table's must still apply the caller's effective policy.
 #[derive(Clone, Debug)]
 pub struct Permit {
+    action: FileAction,
     location: Location,
     root: Location,
     /// Places inside it that are someone else's.
@@ -39,6 +40,10 @@ impl Permit {
     /// The lake root that it lies in.
     pub fn root(&self) -> &Location {
         &self.root
+    }
+
+    pub fn allows_writing(&self) -> bool {
+        self.action == FileAction::Write
     }
 
     pub fn has_exclusions(&self) -> bool {
@@ -154,7 +159,7 @@ impl Scope<'_> {
                 excluded.extend(self.check_registered(&location, action, registration, table)?)
             }
         }
-        Ok(Permit { location, root, excluded })
+        Ok(Permit { action, location, root, excluded })
     }
 
     /// Returns the places inside that stay closed.

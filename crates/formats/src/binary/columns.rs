@@ -103,7 +103,7 @@ pub(super) fn decimal(precision: i64, scale: i64) -> Option<HiveType> {
 }
 
 /// The text of a Hive type has no quoting, so its own punctuation cannot be in a name.
-pub(crate) fn struct_field_name(name: &str) -> String {
+pub fn struct_field_name(name: &str) -> String {
     name.trim().replace([':', ',', '<', '>', '(', ')'], "_")
 }
 

@@ -56,13 +56,18 @@ pub(super) struct Decoded {
     pub warning: Option<&'static str>,
 }
 
-pub(super) fn decode(bytes: &[u8], is_whole: bool) -> Result<Decoded, String> {
+pub(super) fn check_is_text(bytes: &[u8]) -> Result<(), String> {
     if let Some((_, what)) = NOT_TEXT.iter().find(|(magic, _)| bytes.starts_with(magic)) {
         return Err(format!("it is {what}"));
     }
     if matches!(bytes.get(257..263), Some(b"ustar\0" | b"ustar ")) && bytes.contains(&0) {
         return Err("it is a tar archive; unpack it".into());
     }
+    Ok(())
+}
+
+pub(super) fn decode(bytes: &[u8], is_whole: bool) -> Result<Decoded, String> {
+    check_is_text(bytes)?;
     let (encoding, body) = match bytes {
         [0xef, 0xbb, 0xbf, body @ ..] => (Encoding::Utf8, body),
         [0xff, 0xfe, body @ ..] => (Encoding::Utf16Le, body),

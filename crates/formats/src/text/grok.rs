@@ -12,6 +12,8 @@ use super::{MOST_COLUMNS, Mismatch, Table, checked_classification, names};
 use crate::{Field, HiveType};
 
 const SERDE: &str = "com.amazonaws.glue.serde.GrokSerDe";
+/// Starts the name of a group that stands for a field, whose own name a regex may not take.
+const GROUP: &str = "grok_field_";
 const MOST_EXPANDED_BYTES: usize = 256 << 10;
 const MOST_REFERENCES: usize = 10_000;
 const MOST_BACKTRACKS: usize = 100_000;
@@ -30,10 +32,12 @@ pub(super) struct GrokFormat {
     custom_patterns: Option<String>,
 }
 
-pub(super) struct Grok {
+pub struct Grok {
     format: GrokFormat,
     regex: Regex,
     fields: Vec<Field>,
+    /// For each field, the groups of the regex that can hold it.
+    groups: Vec<Vec<usize>>,
 }
 
 impl Grok {
@@ -66,10 +70,33 @@ impl Grok {
             pattern: classifier.grok_pattern.clone(),
             custom_patterns: classifier.custom_patterns.clone().filter(|it| !it.is_empty()),
         };
-        Ok(Self { format, regex, fields: expansion.fields })
+        let mut groups = vec![Vec::new(); expansion.fields.len()];
+        for (group, name) in
+            regex.capture_names().enumerate().filter_map(|(at, name)| Some((at, name?)))
+        {
+            let numbered =
+                name.strip_prefix(GROUP).and_then(|it| it.split('_').next()?.parse().ok());
+            let named =
+                || expansion.fields.iter().position(|it| it.name == names::column_name(name));
+            if let Some(groups) =
+                numbered.or_else(named).and_then(|field: usize| groups.get_mut(field))
+            {
+                groups.push(group);
+            }
+        }
+        Ok(Self { format, regex, fields: expansion.fields, groups })
     }
 
-    pub fn read(&self, sample: &Sample) -> Result<Table, Mismatch> {
+    /// Each field's text, in order. None has any in a line that does not match.
+    pub fn split<'a>(&self, line: &'a str) -> Result<Vec<Option<&'a str>>, String> {
+        let found = self.regex.captures(line).map_err(|error| error.to_string())?;
+        let text = |groups: &Vec<usize>| {
+            Some(groups.iter().find_map(|it| found.as_ref()?.get(*it))?.as_str())
+        };
+        Ok(self.groups.iter().map(text).collect())
+    }
+
+    pub(super) fn read(&self, sample: &Sample) -> Result<Table, Mismatch> {
         let text = match sample.is_whole {
             true => &sample.text,
             false => sample.text.rsplit_once(['\n', '\r']).unwrap_or_default().0,
@@ -146,18 +173,20 @@ impl<'a> Expansion<'a> {
         if self.within.len() >= HiveType::MOST_DEPTH || self.references > MOST_REFERENCES {
             return Err("refers to too many other patterns".into());
         }
-        if let Some(field) = parts.next() {
-            self.field(field, parts.next().unwrap_or("string"))?;
-        }
+        let field = parts.next().map(|field| self.field(field, parts.next().unwrap_or("string")));
         self.within.push(name);
-        self.regex += "(?:";
+        self.regex += &match field.transpose()? {
+            Some(position) => format!("(?<{GROUP}{position}_{}>", self.references),
+            None => "(?:".to_owned(),
+        };
         self.expand(pattern)?;
         self.regex += ")";
         self.within.pop();
         Ok(())
     }
 
-    fn field(&mut self, name: &str, kind: &str) -> Result<(), String> {
+    /// Returns its position.
+    fn field(&mut self, name: &str, kind: &str) -> Result<usize, String> {
         let kind = match &*kind.to_lowercase() {
             "string" => HiveType::String,
             "boolean" => HiveType::Boolean,
@@ -175,13 +204,14 @@ impl<'a> Expansion<'a> {
             }
         };
         let (name, is_full) = (names::column_name(name), self.fields.len() >= MOST_COLUMNS);
-        match self.fields.iter_mut().find(|field| field.name == name) {
+        let position = self.fields.iter().take_while(|field| field.name != name).count();
+        match self.fields.get_mut(position) {
             Some(field) => field.kind = field.kind.widen(&kind),
             None if name.is_empty() => return Err("has a field without a name".into()),
             None if is_full => return Err(format!("has more than {MOST_COLUMNS} fields")),
             None => self.fields.push(Field { name, kind }),
         }
-        Ok(())
+        Ok(position)
     }
 }
 

@@ -9,6 +9,7 @@ mod json;
 mod names;
 mod sample;
 mod scalar;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -20,10 +21,15 @@ use lakebinder_model::{ClassifierDefinition, Error, Result};
 
 use crate::shape::Format;
 use crate::{Field, Inspection, Shape, Source, Unreadable};
+pub use csv::{Cell, Dialect, Records};
 pub use format::READER_PARAMETERS;
 use format::Syntax;
 pub(crate) use format::TextFormat;
+pub use grok::Grok;
+pub use json::{JsonPath, Step};
 use sample::Sample;
+pub use scalar::NULL_WORDS;
+pub use stream::Text;
 
 const SAMPLE_BYTES: usize = 1 << 20;
 /// How far JSON and XML are read to find their first record.

@@ -2,7 +2,7 @@
 
 use crate::HiveType;
 
-pub(super) const NULL_WORDS: &[&str] = &[
+pub const NULL_WORDS: &[&str] = &[
     "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NULL", "Null", "null", "(null)", "\\N", "None",
     "nil", "NaN", "nan",
 ];

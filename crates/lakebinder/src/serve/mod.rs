@@ -10,6 +10,7 @@ mod tls;
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ use lakebinder_aws::{AuthMode, Door, DoorSettings};
 use lakebinder_catalog::{Catalog, PostgresSettings, Settings, StoreLocation};
 use lakebinder_crawler::{Databases, WorkerSettings, Workers};
 use lakebinder_lake::{Lake, S3Settings};
+use lakebinder_sql::{Engine, EngineSettings};
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use options::{KEYS_HELP, Options, location};
@@ -60,7 +62,9 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
     let listener = runtime.block_on(Listener::bind(options))?;
     let root_key = keys::root_key(store_folder)?;
     let (s3_keys, events_token) = (keys::s3_keys()?, keys::events_token()?);
-    let catalog = Arc::new(open_catalog(options, store_folder)?);
+    let spill_folder = options.spill_dir.clone().unwrap_or_else(std::env::temp_dir);
+    let spill_folder = spill_folder.join(format!("lakebinder-spill-{:016x}", fastrand::u64(..)));
+    let catalog = Arc::new(open_catalog(options, store_folder, &spill_folder)?);
     let databases = Databases(options.database_host.as_slice().into());
 
     let endpoint = endpoint(listener.address()?, options.tls_cert.is_some());
@@ -79,8 +83,19 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
             );
         }
     }
+    let region = options.s3_region.as_ref().unwrap_or(&options.region).clone();
+    let lake =
+        Lake::new(S3Settings { endpoint: options.s3_endpoint.clone(), region, keys: s3_keys });
+    let queries = EngineSettings {
+        memory_bytes: options.query_memory as usize * (1 << 20),
+        spill_folder,
+        most_running: options.max_queries.into(),
+        longest: Duration::from_secs(options.query_timeout.into()),
+    };
+    let sql = Arc::new(Engine::new(Arc::clone(&catalog), lake.clone(), queries));
     let door = Door::new(
         Arc::clone(&catalog),
+        Arc::clone(&sql),
         DoorSettings {
             auth: if options.auth == Auth::Trust { AuthMode::Trust } else { AuthMode::Signed },
             root_key,
@@ -91,9 +106,6 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         },
     )?;
     let sweeper = Sweeper::start(Arc::clone(&catalog))?;
-    let region = options.s3_region.as_ref().unwrap_or(&options.region).clone();
-    let lake =
-        Lake::new(S3Settings { endpoint: options.s3_endpoint.clone(), region, keys: s3_keys });
     let most_crawls = options.max_crawls.into();
     let crawls =
         Workers::start(Arc::clone(&catalog), WorkerSettings { lake, databases, most_crawls })?;
@@ -104,14 +116,19 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
     let router =
         routes::router(Arc::clone(&catalog), door).merge(events::router(catalog, events_token));
     runtime.block_on(listener.serve(router, stop));
-    drop((crawls, sweeper));
+    sql.shut_down();
+    drop((crawls, sweeper, sql));
     // This closes the store before its folder goes.
     runtime.shutdown_timeout(Duration::from_secs(5));
     tracing::info!("stopped");
     Ok(())
 }
 
-fn open_catalog(options: &Options, folder: Option<&DataDir>) -> Result<Catalog> {
+fn open_catalog(
+    options: &Options,
+    folder: Option<&DataDir>,
+    spill_folder: &Path,
+) -> Result<Catalog> {
     let (location, shown) = match folder {
         Some(folder) => (
             StoreLocation::Sqlite(folder.file(data_dir::DATABASE)),
@@ -135,6 +152,7 @@ fn open_catalog(options: &Options, folder: Option<&DataDir>) -> Result<Catalog> 
             folder.map(DataDir::path),
             options.master_key_file.as_deref(),
             options.tls_key.as_deref(),
+            Some(spill_folder),
         ]
         .into_iter()
         .filter_map(|path| options::location(path?.to_str()?).ok())

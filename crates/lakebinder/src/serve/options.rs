@@ -138,6 +138,43 @@ pub struct Options {
     )]
     pub max_crawls: u8,
 
+    /// How many queries this node runs at once; others wait
+    #[arg(
+        long,
+        env = "LAKEBINDER_MAX_QUERIES",
+        value_name = "N",
+        default_value_t = 8,
+        help_heading = "Limits"
+    )]
+    #[arg(value_parser = value_parser!(u16).range(1..))]
+    pub max_queries: u16,
+
+    /// How much memory this node's queries share before they spill or fail
+    #[arg(
+        long,
+        env = "LAKEBINDER_QUERY_MEMORY",
+        value_name = "MIB",
+        default_value_t = 4096,
+        help_heading = "Limits"
+    )]
+    #[arg(value_parser = value_parser!(u32).range(16..))]
+    pub query_memory: u32,
+
+    /// How long a query may take, counting its wait
+    #[arg(
+        long,
+        env = "LAKEBINDER_QUERY_TIMEOUT",
+        value_name = "SECONDS",
+        default_value_t = 1800,
+        help_heading = "Limits"
+    )]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    pub query_timeout: u32,
+
+    /// Where queries spill what does not fit in memory [default: the temporary folder]
+    #[arg(long, env = "LAKEBINDER_SPILL_DIR", value_name = "DIR", help_heading = "Data")]
+    pub spill_dir: Option<PathBuf>,
+
     /// The S3-compatible store behind s3:// lake roots [default: Amazon S3]
     #[arg(long, env = "LAKEBINDER_S3_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = "Data")]
     pub s3_endpoint: Option<String>,

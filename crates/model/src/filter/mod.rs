@@ -141,7 +141,8 @@ impl Comparison {
         }
     }
 
-    fn negated(self) -> Self {
+    #[must_use]
+    pub fn negated(self) -> Self {
         match self {
             Self::Equal => Self::NotEqual,
             Self::NotEqual => Self::Equal,
@@ -153,7 +154,8 @@ impl Comparison {
     }
 
     /// The same comparison with its sides swapped.
-    fn mirrored(self) -> Self {
+    #[must_use]
+    pub fn mirrored(self) -> Self {
         match self {
             Self::Equal | Self::NotEqual => self,
             Self::Less => Self::Greater,

@@ -99,7 +99,8 @@ stored_enums! {
         Statistics = 5, Function = 6, Connection = 7, Tags = 8, Organization = 9, Account = 10,
         User = 11, Role = 12, AccessKey = 13, Policy = 14, LakeSettings = 15, Grant = 16, OptIn = 17,
         LfTag = 18, LfTagAssignment = 19, LfTagExpression = 20, CellsFilter = 21, Registration = 22,
-        Share = 23, Crawler = 24, Crawl = 25, Classifier = 26,
+        Share = 23, Crawler = 24, Crawl = 25, Classifier = 26, WorkGroup = 27, DataCatalog = 28,
+        NamedQuery = 29, PreparedStatement = 30, Query = 31,
     }
     IdentityKind { User = 0, Role = 1 }
     TaggedKind { Database = 0, Table = 1 }
@@ -197,4 +198,30 @@ stored_variants! {
     Principal { Root(account) = 0, User(holder) = 1, Session(session) = 2 }
     CrawlerIdentity { Role(arn) = 0, MadeUpRole(arn) = 1, Caller(principal) = 2 }
     ClassifierDefinition { Grok(it) = 0, Xml(it) = 1, Json(it) = 2, Csv(it) = 3 }
+}
+
+stored_structs! {
+    WorkGroup { account, name, created_at, settings, tags }
+    WorkGroupSettings {
+        description, is_disabled, output_location, is_enforced, keeps_results, most_scanned_bytes,
+        publishes_metrics, selected_engine,
+    }
+    DataCatalog { account, name, description, target, tags }
+    NamedQuery { account, id, work_group, name, description, database, text }
+    PreparedStatement { account, work_group, name, description, text, updated_at }
+    Query {
+        id, account, owner, request, kind, subkind, output, state, submitted_at, ended_at, outcome,
+    }
+    QueryRequest { text, work_group, catalog, database, parameters, output_location }
+    QueryOutcome {
+        failure, columns, result_bytes, is_kept, update_count, manifest, queued_millis,
+        planning_millis, scanned, output_rows,
+    }
+    Scanned { bytes, rows }
+    QueryFailure { name, number, message }
+    ResultColumn { name, kind, precision, scale }
+}
+
+stored_enums! {
+    QueryState { Queued = 0, Running = 1, Succeeded = 2, Failed = 3, Cancelled = 4 }
 }

@@ -74,6 +74,15 @@ pub(crate) fn footer<'a>(window: &'a mut Window) -> Result<&'a [u8], Unreadable>
     Ok(window.get(end - length..end)?)
 }
 
+/// The footer, if it holds all that it claims to. The `parquet` crate allocates whatever it claims.
+pub fn check_footer(source: &dyn crate::Source) -> Result<Vec<u8>, Unreadable> {
+    let mut window = Window::new(source);
+    let footer = footer(&mut window)?;
+    let checked = schema_and_rows(footer).and_then(|(schema, _)| schema::parse(schema).map(drop));
+    let checked = checked.and_then(|()| Thrift(footer).skip(STRUCT));
+    checked.map(|()| footer.to_vec()).map_err(|cause| refusal("Parquet", cause))
+}
+
 pub(crate) fn schema_and_rows(footer: &[u8]) -> Parsed<(&[u8], u64)> {
     // Encryption is declared after the row groups, which are stepped over only if it could be.
     let may_be_encrypted = !footer.ends_with(UNSIGNED_ENDING);

@@ -20,7 +20,8 @@ pub(super) use format::CsvFormat;
 use format::Habit;
 use header::Header;
 pub(super) use options::Options;
-use records::{Record, Records};
+use records::Record;
+pub use records::{Cell, Dialect, Records};
 
 pub(super) fn read(sample: &Sample, options: &Options) -> Result<Table, Mismatch> {
     if sample.is_named_as_document() {

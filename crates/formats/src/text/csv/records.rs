@@ -8,13 +8,13 @@ use crate::text::MOST_COLUMNS;
 const MOST_OPEN_QUOTE_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
-pub(super) struct Dialect {
+pub struct Dialect {
     pub delimiter: char,
     pub quote: Option<char>,
     pub has_backslash_escapes: bool,
 }
 
-pub(super) struct Cell<'a> {
+pub struct Cell<'a> {
     /// Doubled and escaped quotes are left as they are.
     pub raw: &'a str,
     pub is_quoted: bool,
@@ -29,13 +29,22 @@ impl<'a> Cell<'a> {
 
     pub fn unescaped(&self, dialect: Dialect) -> Cow<'a, str> {
         let Some(quote) = dialect.quote.filter(|_| self.is_quoted) else { return self.raw.into() };
-        let escape = if dialect.has_backslash_escapes { '\\' } else { quote };
-        self.raw.replace(&format!("{escape}{quote}"), &quote.to_string()).into()
+        let is_escape = |it| it == quote || it == '\\' && dialect.has_backslash_escapes;
+        if !self.raw.contains(is_escape) {
+            return self.raw.into();
+        }
+        let (mut text, mut rest) = (String::new(), self.raw.chars().peekable());
+        while let Some(character) = rest.next() {
+            let escaped =
+                rest.next_if(|next| is_escape(character) && (*next == quote || *next == character));
+            text.push(escaped.unwrap_or(character));
+        }
+        text.into()
     }
 }
 
 #[derive(Default)]
-pub(super) struct Record<'a> {
+pub struct Record<'a> {
     /// One more than the most columns, at most.
     pub cells: Vec<Cell<'a>>,
     /// From 1, as an editor counts.
@@ -66,12 +75,13 @@ impl<'a> Record<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Records<'a> {
+pub struct Records<'a> {
     text: &'a str,
     is_whole: bool,
     dialect: Dialect,
     position: usize,
     lines: usize,
+    most_open_quote_bytes: usize,
 }
 
 enum Quoted<'a> {
@@ -83,7 +93,19 @@ enum Quoted<'a> {
 
 impl<'a> Records<'a> {
     pub fn new(text: &'a str, is_whole: bool, dialect: Dialect) -> Self {
-        Self { text, is_whole, dialect, position: 0, lines: 0 }
+        Self {
+            text,
+            is_whole,
+            dialect,
+            position: 0,
+            lines: 0,
+            most_open_quote_bytes: MOST_OPEN_QUOTE_BYTES,
+        }
+    }
+
+    /// For a reader that will fetch more of the file until a quote closes.
+    pub fn of_stream(text: &'a str, is_whole: bool, dialect: Dialect) -> Self {
+        Self { most_open_quote_bytes: usize::MAX, ..Self::new(text, is_whole, dialect) }
     }
 
     fn unpadded(&self, text: &'a str) -> &'a str {
@@ -110,7 +132,7 @@ impl<'a> Records<'a> {
                 return Some(Quoted::Closed(cell, rest));
             }
         }
-        let may_close = !self.is_whole && inside.len() < MOST_OPEN_QUOTE_BYTES;
+        let may_close = !self.is_whole && inside.len() < self.most_open_quote_bytes;
         Some(if may_close { Quoted::Open } else { Quoted::Stray })
     }
 }

@@ -13,7 +13,7 @@ use super::format::{Settings, Syntax};
 use super::sample::Sample;
 use super::{Mismatch, Table};
 use crate::Field;
-pub(super) use path::JsonPath;
+pub use path::{JsonPath, Step};
 use rows::{Rows, Walk};
 
 const SERDE: &str = "org.openx.data.jsonserde.JsonSerDe";

@@ -5,7 +5,7 @@ use lakebinder_model::excerpt;
 use crate::HiveType;
 
 #[derive(Debug, PartialEq)]
-pub(in crate::text) enum Step {
+pub enum Step {
     Key(String),
     Index(usize),
     /// `[*]`
@@ -14,7 +14,7 @@ pub(in crate::text) enum Step {
     EveryChild,
 }
 
-pub(in crate::text) struct JsonPath {
+pub struct JsonPath {
     pub text: String,
     pub steps: Vec<Step>,
 }

@@ -1,0 +1,141 @@
+//! All that a crawl or a statement changes in one table, as one transaction.
+
+use lakebinder_model::{
+    Caller, DatabaseRef, Error, ErrorKind, ObjectId, PartitionDefinition, Permissions, Result,
+    TableDefinition, TableRef,
+};
+use lakebinder_store::Writer;
+
+use crate::CrawlLease;
+use crate::scope::{Scope, Written, record};
+use crate::{
+    BatchOutcome, Catalog, IndexDefinition, TableUpdate, partition_indexes, partitions, tables,
+};
+
+/// Each part has an audit record of its own, which this keeps small.
+const PARTITIONS_AT_ONCE: usize = 1000;
+
+/// Applied in the order of its fields. Names must already be in lower case.
+#[derive(Clone, Debug, Default)]
+pub struct TableEdits {
+    /// The id and version of the table that the edits were worked out for. `None` is a new one.
+    pub basis: Option<(ObjectId, i64)>,
+    pub dropped_index: Option<String>,
+    pub removed_partitions: Vec<Vec<String>>,
+    pub definition: Option<TableDefinition>,
+    pub added_index: Option<IndexDefinition>,
+    pub added_partitions: Vec<PartitionDefinition>,
+    pub changed_partitions: Vec<(Vec<String>, PartitionDefinition)>,
+    pub drops_table: bool,
+}
+
+impl Catalog {
+    pub fn apply_crawled(
+        &self,
+        caller: &Caller,
+        lease: CrawlLease,
+        at: &TableRef,
+        edits: &TableEdits,
+    ) -> Result<()> {
+        self.write(&caller.doing(&["glue:GetTable"]), at.database.catalog, |scope, tx| {
+            apply(scope, tx, at, edits)?;
+            lease.check(tx).map(|()| ((), None))
+        })
+    }
+
+    /// Makes a crawler's database, with the account's defaults.
+    pub fn create_crawled_database(&self, caller: &Caller, at: &DatabaseRef) -> Result<()> {
+        match self.create_database(
+            &caller.doing(&["glue:CreateDatabase"]),
+            at,
+            Default::default(),
+            &Default::default(),
+        ) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+            outcome => outcome,
+        }
+    }
+}
+
+/// Each part takes the IAM action and the grants of the call that would make it.
+pub(crate) fn apply(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    at: &TableRef,
+    edits: &TableEdits,
+) -> Result<()> {
+    if let Some(basis) = edits.basis {
+        let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+        if (table.id, table.version) != basis {
+            return Err(Error::new(
+                ErrorKind::StaleVersion,
+                format!("Table {} was changed meanwhile.", at.name),
+            ));
+        }
+    }
+    if let Some(name) = &edits.dropped_index {
+        step(scope, tx, &["glue:DeletePartitionIndex", "glue:UpdateTable"], |scope| {
+            partition_indexes::delete(scope, tx, at, name)
+        })?;
+    }
+    for some in edits.removed_partitions.chunks(PARTITIONS_AT_ONCE) {
+        all_done(step(scope, tx, &["glue:BatchDeletePartition"], |scope| {
+            partitions::delete(scope, tx, at, some)
+        })?)?;
+    }
+    match (&edits.definition, edits.basis) {
+        (Some(definition), None) => {
+            step(scope, tx, &["glue:CreateTable"], |scope| {
+                tables::create(scope, tx, at, definition, edits.added_index.as_slice())
+            })?;
+        }
+        (Some(definition), Some(_)) => {
+            let update = TableUpdate { definition: definition.clone(), ..TableUpdate::default() };
+            step(scope, tx, &["glue:UpdateTable"], |scope| tables::update(scope, tx, at, &update))?;
+            if let Some(index) = &edits.added_index {
+                step(scope, tx, &["glue:CreatePartitionIndex", "glue:UpdateTable"], |scope| {
+                    partition_indexes::create(scope, tx, at, index)
+                })?;
+            }
+        }
+        (None, _) => {}
+    }
+    for some in edits.added_partitions.chunks(PARTITIONS_AT_ONCE) {
+        all_done(step(scope, tx, &["glue:BatchCreatePartition"], |scope| {
+            partitions::create(scope, tx, at, some)
+        })?)?;
+    }
+    for some in edits.changed_partitions.chunks(PARTITIONS_AT_ONCE) {
+        all_done(step(
+            scope,
+            tx,
+            &["glue:BatchUpdatePartition", "glue:UpdatePartition"],
+            |scope| partitions::update(scope, tx, at, some),
+        )?)?;
+    }
+    if edits.drops_table {
+        let name = std::slice::from_ref(&at.name);
+        all_done(step(scope, tx, &["glue:DeleteTable"], |scope| {
+            tables::delete(scope, tx, &at.database, name)
+        })?)?;
+    }
+    Ok(())
+}
+
+fn step<T>(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    actions: &'static [&'static str],
+    work: impl FnOnce(Scope<'_>) -> Written<T>,
+) -> Result<T> {
+    let caller = scope.caller.doing(actions);
+    record(tx, &caller, work(scope.acting_as(&caller, scope.credentials)))
+}
+
+/// That someone else has just added or removed the same partition is no failure.
+fn all_done(outcomes: BatchOutcome) -> Result<()> {
+    let mut errors = outcomes.into_iter().filter_map(Result::err);
+    errors
+        .find(|error| !matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound))
+        .map_or(Ok(()), Err)
+}

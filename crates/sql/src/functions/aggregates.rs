@@ -1,0 +1,455 @@
+//! Trino's aggregate and window functions, made of DataFusion's.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::datatypes::Decimal128Type;
+use datafusion::functions_aggregate as theirs;
+use datafusion::functions_window as windows;
+use datafusion::logical_expr::expr::{
+    AggregateFunction, NullTreatment, WindowFunction, WindowFunctionParams,
+};
+use datafusion::logical_expr::{
+    AggregateUDF, Expr, SortExpr, WindowFrame, WindowFunctionDefinition, lit,
+};
+
+use super::collections::sorted;
+use super::kernel::{KernelCall, Typed};
+use super::operators::{arithmetic, cast, common_type, identity};
+use super::sum::exact_sum;
+use super::{call, row_by_row};
+use crate::error::{Fault, Result, bad_argument, unsupported};
+use crate::types::{Type, Value, decimal};
+
+const AGGREGATES: &str = "any_value approx_distinct approx_most_frequent approx_percentile arbitrary \
+    array_agg avg bitwise_and_agg bitwise_or_agg bool_and bool_or corr count count_if covar_pop \
+    covar_samp every geometric_mean histogram listagg map_agg map_union max max_by min min_by \
+    multimap_agg regr_intercept regr_slope stddev stddev_pop stddev_samp sum var_pop var_samp variance";
+const OF_WINDOWS: &str = "cume_dist dense_rank first_value lag last_value lead nth_value ntile percent_rank rank row_number";
+
+pub(crate) fn is_aggregate(name: &str) -> bool {
+    AGGREGATES.split(' ').any(|known| known == name)
+}
+
+pub(crate) fn needs_window(name: &str) -> bool {
+    OF_WINDOWS.split(' ').any(|known| known == name)
+}
+
+#[derive(Clone)]
+pub(crate) struct Over {
+    pub partition: Vec<Expr>,
+    pub order: Vec<SortExpr>,
+    pub frame: WindowFrame,
+}
+
+/// All that a call says besides its name and arguments.
+#[derive(Clone, Default)]
+pub(crate) struct Aggregation {
+    pub is_distinct: bool,
+    pub filter: Option<Expr>,
+    pub order: Vec<SortExpr>,
+    pub ignores_nulls: bool,
+    pub over: Option<Over>,
+}
+
+impl Aggregation {
+    pub fn call(&self, name: &str, arguments: Vec<Typed>) -> Result<Typed> {
+        let known = if needs_window(name) {
+            self.of_window(name, &arguments)?
+        } else {
+            self.aggregate(name, &arguments)?
+        };
+        known.ok_or_else(|| {
+            let given: Vec<_> = arguments.iter().map(|it| it.kind.to_string()).collect();
+            Fault::FunctionNotFound.because(format!(
+                "Unexpected parameters ({}) for function {name}",
+                given.join(", ")
+            ))
+        })
+    }
+
+    fn aggregate(&self, name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
+        let is_number = |it: &Typed| it.kind.is_number() || it.kind == Type::Unknown;
+        let is_truth = |it: &Typed| matches!(it.kind, Type::Boolean | Type::Unknown);
+        let same = |function, it: &Typed| Typed {
+            expr: self.apply(function, vec![it.expr.clone()]),
+            ..it.clone()
+        };
+        Ok(Some(match (name, arguments) {
+            ("count", []) => self.count(lit(1_i64)),
+            ("count", [it]) if self.is_distinct => self.count(identity(it.clone())),
+            ("count", [it]) => self.count(it.expr.clone()),
+            ("count_if", [it]) if is_truth(it) => self.only_if(it.expr.clone()).count(lit(1_i64)),
+            ("sum", [it]) if is_number(it) => self.sum(it.clone())?,
+            ("avg", [it @ Typed { kind: Type::Decimal(..), .. }]) => cast(
+                arithmetic("/", self.sum(it.clone())?, self.count(it.expr.clone()))?,
+                &it.kind,
+            )?,
+            ("min", [it]) => same(theirs::min_max::min_udaf(), it),
+            ("max", [it]) => same(theirs::min_max::max_udaf(), it),
+            ("bool_and" | "every", [it]) if is_truth(it) => {
+                Typed::boolean(same(theirs::min_max::min_udaf(), it).expr)
+            }
+            ("bool_or", [it]) if is_truth(it) => {
+                Typed::boolean(same(theirs::min_max::max_udaf(), it).expr)
+            }
+            ("arbitrary" | "any_value", [it]) if self.order.is_empty() => {
+                same(theirs::min_max::min_udaf(), it)
+            }
+            ("arbitrary" | "any_value", [it]) => {
+                self.only_if(it.expr.clone().is_not_null()).first(it.clone())
+            }
+            ("bitwise_and_agg", [it]) if it.kind.is_integer() => {
+                same(theirs::bit_and_or_xor::bit_and_udaf(), &cast(it.clone(), &Type::BigInt)?)
+            }
+            ("bitwise_or_agg", [it]) if it.kind.is_integer() => {
+                same(theirs::bit_and_or_xor::bit_or_udaf(), &cast(it.clone(), &Type::BigInt)?)
+            }
+            ("min_by" | "max_by", [it, key]) if self.over.is_none() => {
+                let order = vec![key.expr.clone().sort(name == "min_by", false)];
+                Self { order, ..self.only_if(key.expr.clone().is_not_null()) }.first(it.clone())
+            }
+            ("approx_distinct", [it] | [it, _]) => match arguments.get(1).and_then(Typed::value) {
+                // DataFusion's sketch is off by 0.8% as a rule.
+                error
+                    if (it.kind.is_integer() || it.kind.is_text())
+                        && self.over.is_none()
+                        && error.as_ref().is_none_or(|it| it.double() > 0.01) =>
+                {
+                    counted(self.apply(
+                        theirs::approx_distinct::approx_distinct_udaf(),
+                        vec![it.expr.clone()],
+                    ))
+                }
+                _ => Self { is_distinct: true, ..self.clone() }.count(identity(it.clone())),
+            },
+            ("approx_percentile", [it, share]) if is_number(it) => self.percentile(it, share)?,
+            ("geometric_mean", [it]) if is_number(it) => {
+                call("exp", vec![self.call("avg", vec![call("ln", vec![it.clone()])?])?])?
+            }
+            _ => match statistic(name, arguments.len()).filter(|_| arguments.iter().all(is_number))
+            {
+                Some(function) => {
+                    let doubles =
+                        arguments.iter().map(|it| Ok(cast(it.clone(), &Type::Double)?.expr));
+                    let result = Typed {
+                        expr: self.apply(function, doubles.collect::<Result<_>>()?),
+                        kind: Type::Double,
+                    };
+                    cast(
+                        result,
+                        if name == "avg" && arguments[0].kind == Type::Real {
+                            &Type::Real
+                        } else {
+                            &Type::Double
+                        },
+                    )?
+                }
+                None => return self.collecting(name, arguments),
+            },
+        }))
+    }
+
+    /// Those that gather all values first.
+    fn collecting(&self, name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
+        let present = |it: &Typed| self.only_if(it.expr.clone().is_not_null());
+        let pairs = |key: &Typed, value: &Typed| {
+            let kind = Type::row([key.kind.clone(), value.kind.clone()]);
+            present(key).gather(row_by_row("row", vec![key.clone(), value.clone()], kind, |c| {
+                Ok(c.values.iter().collect())
+            }))
+        };
+        // The last entry of a key stays in a map, and Trino keeps the first.
+        let to_map = |entries: Typed| {
+            let kind = Type::Map(Arc::new(entries.kind.item().clone()));
+            row_by_row("to_map", vec![entries], kind, |c| {
+                Ok((!c.value(0).is_null())
+                    .then(|| c.list(0).iter().rev().collect::<Value<'_>>())
+                    .into())
+            })
+        };
+        Ok(Some(match (name, arguments) {
+            ("array_agg", [it]) => self.gather(it.clone())?,
+            ("listagg", [it, separator @ ..]) if it.kind.is_text() && separator.len() < 2 => {
+                let separator = separator
+                    .first()
+                    .cloned()
+                    .map_or_else(|| Typed::constant("", Type::TEXT), Ok)?;
+                call("array_join", vec![present(it).gather(it.clone())?, separator])?
+            }
+            ("histogram", [it]) => call("array_histogram", vec![present(it).gather(it.clone())?])?,
+            ("map_agg", [key, value]) => to_map(pairs(key, value)?),
+            ("multimap_agg", [key, value]) => {
+                call("multimap_from_entries", vec![pairs(key, value)?])?
+            }
+            ("map_union", [it]) => to_map(call(
+                "flatten",
+                vec![present(it).gather(call("map_entries", vec![it.clone()])?)?],
+            )?),
+            ("min" | "max", [it, count]) if count.kind.is_integer() => {
+                extremes(name, pairs(it, it)?, count.clone())
+            }
+            ("min_by" | "max_by", [it, key, count]) if count.kind.is_integer() => {
+                extremes(name, pairs(key, it)?, count.clone())
+            }
+            ("min_by" | "max_by", [it, key]) => {
+                let one = Typed::constant(1_i64, Type::BigInt)?;
+                call("element_at", vec![extremes(name, pairs(key, it)?, one.clone()), one])?
+            }
+            ("approx_most_frequent", [count, it, _]) if count.kind.is_integer() => {
+                let counts = call("array_histogram", vec![present(it).gather(it.clone())?])?;
+                let kind = counts.kind.clone();
+                row_by_row("most_frequent", vec![counts, count.clone()], kind, |c| {
+                    let mut entries: Vec<_> = c.list(0).iter().collect();
+                    entries.sort_by_key(|entry| -entry.at(1).int());
+                    Ok((!entries.is_empty())
+                        .then(|| entries.into_iter().take(c.int(1) as usize).collect::<Value<'_>>())
+                        .into())
+                })
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn of_window(&self, name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
+        let apply = |function, arguments| {
+            self.windowed(WindowFunctionDefinition::WindowUDF(function), arguments)
+        };
+        let constant = |it: &Typed, least| match it.value() {
+            Some(Value::Int(number))
+                if it.kind.is_integer() && (least..=i32::MAX.into()).contains(&number) =>
+            {
+                Ok(lit(number))
+            }
+            Some(_) => bad_argument(format!("{name} needs a whole number of at least {least}")),
+            None => unsupported(format!("{name} with a number that is not constant")),
+        };
+        let like = |it: &Typed, function, more: Option<Expr>| Typed {
+            expr: apply(function, [it.expr.clone()].into_iter().chain(more).collect()),
+            ..it.clone()
+        };
+        let fraction = |function| Typed { expr: apply(function, Vec::new()), kind: Type::Double };
+        Ok(Some(match (name, arguments) {
+            ("row_number", []) => {
+                counted(apply(windows::row_number::row_number_udwf(), Vec::new()))
+            }
+            ("rank", []) => counted(apply(windows::rank::rank_udwf(), Vec::new())),
+            ("dense_rank", []) => counted(apply(windows::rank::dense_rank_udwf(), Vec::new())),
+            ("percent_rank", []) => fraction(windows::rank::percent_rank_udwf()),
+            ("cume_dist", []) => fraction(windows::cume_dist::cume_dist_udwf()),
+            ("ntile", [count]) => {
+                counted(apply(windows::ntile::ntile_udwf(), vec![constant(count, 1)?]))
+            }
+            ("first_value", [it]) => like(it, windows::nth_value::first_value_udwf(), None),
+            ("last_value", [it]) => like(it, windows::nth_value::last_value_udwf(), None),
+            ("nth_value", [it, position]) => {
+                like(it, windows::nth_value::nth_value_udwf(), Some(constant(position, 1)?))
+            }
+            ("lag" | "lead", [it, more @ ..]) if more.len() <= 2 => {
+                let function = || {
+                    if name == "lag" {
+                        windows::lead_lag::lag_udwf()
+                    } else {
+                        windows::lead_lag::lead_udwf()
+                    }
+                };
+                let distance = more.first().map(|it| constant(it, 0)).transpose()?;
+                let Some(default) = more.get(1) else {
+                    return Ok(Some(like(it, function(), distance)));
+                };
+                // DataFusion takes only a constant as the default.
+                let kind = common_type([&it.kind, &default.kind], "A value and its default")?;
+                let found = like(&cast(it.clone(), &kind)?, function(), distance.clone()).expr;
+                let marker =
+                    if self.ignores_nulls { it.clone() } else { Typed::boolean(lit(true)) };
+                let is_inside = like(&marker, function(), distance).expr.is_not_null();
+                let expr = datafusion::logical_expr::when(is_inside, found)
+                    .otherwise(cast(default.clone(), &kind)?.expr)?;
+                Typed { expr, kind }
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn apply(&self, function: Arc<AggregateUDF>, arguments: Vec<Expr>) -> Expr {
+        if self.over.is_some() {
+            return self.windowed(WindowFunctionDefinition::AggregateUDF(function), arguments);
+        }
+        let needs_order = matches!(function.name(), "array_agg" | "first_value");
+        let order = if needs_order { self.order.clone() } else { Vec::new() };
+        let filter = self.filter.clone().map(Box::new);
+        Expr::AggregateFunction(AggregateFunction::new_udf(
+            function,
+            arguments,
+            self.is_distinct,
+            filter,
+            order,
+            None,
+        ))
+    }
+
+    fn windowed(&self, fun: WindowFunctionDefinition, args: Vec<Expr>) -> Expr {
+        let whole =
+            || Over { partition: Vec::new(), order: Vec::new(), frame: WindowFrame::new(None) };
+        let over = self.over.clone().unwrap_or_else(whole);
+        let params = WindowFunctionParams {
+            args,
+            partition_by: over.partition,
+            order_by: over.order,
+            window_frame: over.frame,
+            filter: self.filter.clone().map(Box::new),
+            null_treatment: self.ignores_nulls.then_some(NullTreatment::IgnoreNulls),
+            distinct: self.is_distinct,
+        };
+        WindowFunction { fun, params }.into()
+    }
+
+    fn only_if(&self, condition: Expr) -> Self {
+        Self {
+            filter: self.filter.clone().into_iter().chain([condition]).reduce(Expr::and),
+            ..self.clone()
+        }
+    }
+
+    fn count(&self, counted: Expr) -> Typed {
+        Typed { expr: self.apply(theirs::count::count_udaf(), vec![counted]), kind: Type::BigInt }
+    }
+
+    fn first(&self, value: Typed) -> Typed {
+        Typed {
+            expr: self.apply(theirs::first_last::first_value_udaf(), vec![value.expr]),
+            ..value
+        }
+    }
+
+    fn gather(&self, value: Typed) -> Result<Typed> {
+        let kind = Type::array(value.kind).checked()?;
+        Ok(Typed { expr: self.apply(theirs::array_agg::array_agg_udaf(), vec![value.expr]), kind })
+    }
+
+    fn sum(&self, value: Typed) -> Result<Typed> {
+        let plain = |value, kind: Type| {
+            Ok(Typed {
+                expr: self.apply(theirs::sum::sum_udaf(), vec![cast(value, &kind)?.expr]),
+                kind,
+            })
+        };
+        let result = match value.kind {
+            Type::Decimal(_, scale) => Type::Decimal(38, scale),
+            Type::BigInt => Type::BigInt,
+            Type::Real | Type::Double => {
+                return plain(value.clone(), Type::Double).and_then(|it| cast(it, &value.kind));
+            }
+            // It would take over four billion of the largest to overflow.
+            _ => return plain(value, Type::BigInt),
+        };
+        let wide = Type::Decimal(38, result.scale());
+        let digits =
+            if value.kind == Type::BigInt { cast(value, &Type::Decimal(19, 0))? } else { value };
+        let function = if self.is_distinct { theirs::sum::sum_udaf() } else { exact_sum() };
+        let unchecked = Typed { expr: self.apply(function, vec![digits.expr]), kind: wide };
+        Ok(KernelCall::new(format!("checked<{result}>"), vec![unchecked], result.clone()).running(
+            move |operands, _| {
+                let sums = operands[0].array.as_primitive::<Decimal128Type>();
+                if result == Type::BigInt {
+                    let narrow = |sum| {
+                        i64::try_from(sum)
+                            .map_err(|_| Fault::OutOfRange.because("bigint overflow in a sum"))
+                    };
+                    return Ok(Arc::new(
+                        sums.try_unary::<_, datafusion::arrow::datatypes::Int64Type, _>(narrow)?,
+                    ) as ArrayRef);
+                }
+                let limit = decimal::power(38).unsigned_abs();
+                decimal::overflow(
+                    sums.iter()
+                        .flatten()
+                        .all(|sum| sum.unsigned_abs() < limit)
+                        .then(|| Arc::clone(&operands[0].array)),
+                )
+            },
+        ))
+    }
+
+    /// By rank among all values, which is what Trino's sketch gives until it has hundreds of them.
+    fn percentile(&self, value: &Typed, share: &Typed) -> Result<Typed> {
+        let kind = match &value.kind {
+            kind if kind.is_integer() => Type::BigInt,
+            Type::Real => Type::Real,
+            _ => Type::Double,
+        };
+        let is_list = matches!(share.kind, Type::Array(_));
+        let listed = |kind: Type| if is_list { Type::array(kind) } else { kind };
+        let values =
+            self.only_if(value.expr.clone().is_not_null()).gather(cast(value.clone(), &kind)?)?;
+        Ok(row_by_row(
+            "percentile",
+            vec![values, cast(share.clone(), &listed(Type::Double))?],
+            listed(kind),
+            |c| {
+                let values = sorted(c.list(0));
+                let at = |share: &Value<'_>| match share {
+                    Value::Double(share @ 0.0..=1.0) => Ok(values
+                        [((share * values.len() as f64) as usize).min(values.len() - 1)]
+                    .clone()),
+                    _ => bad_argument("Percentile must be between 0 and 1"),
+                };
+                match c.value(1) {
+                    _ if values.is_empty() => Ok(Value::Null),
+                    Value::List(shares) => shares.iter().map(at).collect(),
+                    share => at(share),
+                }
+            },
+        ))
+    }
+}
+
+fn counted(unsigned: Expr) -> Typed {
+    Typed {
+        expr: datafusion::logical_expr::cast(unsigned, Type::BigInt.arrow()),
+        kind: Type::BigInt,
+    }
+}
+
+fn statistic(name: &str, arguments: usize) -> Option<Arc<AggregateUDF>> {
+    Some(match (name, arguments) {
+        ("avg", 1) => theirs::average::avg_udaf(),
+        ("stddev" | "stddev_samp", 1) => theirs::stddev::stddev_udaf(),
+        ("stddev_pop", 1) => theirs::stddev::stddev_pop_udaf(),
+        ("variance" | "var_samp", 1) => theirs::variance::var_samp_udaf(),
+        ("var_pop", 1) => theirs::variance::var_pop_udaf(),
+        ("corr", 2) => theirs::correlation::corr_udaf(),
+        ("covar_samp", 2) => theirs::covariance::covar_samp_udaf(),
+        ("covar_pop", 2) => theirs::covariance::covar_pop_udaf(),
+        ("regr_slope", 2) => theirs::regr::regr_slope_udaf(),
+        ("regr_intercept", 2) => theirs::regr::regr_intercept_udaf(),
+        _ => return None,
+    })
+}
+
+/// The values of the `count` pairs that have the least or the greatest keys.
+fn extremes(name: &str, pairs: Typed, count: Typed) -> Typed {
+    let kind = Type::array(pairs.kind.key_and_value().1.clone());
+    let is_greatest = Typed::boolean(lit(name.starts_with("max")));
+    row_by_row("extremes", vec![pairs, count, is_greatest], kind, |c| {
+        let mut pairs = sorted(c.list(0));
+        if c.value(2).is_true() {
+            pairs.reverse();
+        }
+        match c.int(1) {
+            _ if pairs.is_empty() => Ok(Value::Null),
+            count @ 1.. => {
+                Ok(pairs.into_iter().take(count as usize).map(|pair| pair.at(1)).collect())
+            }
+            _ => bad_argument("The number of values to keep must be positive"),
+        }
+    })
+}
+
+#[cfg(test)]
+#[test]
+fn the_manual_lists_every_aggregate() {
+    let manual = include_str!("../../../../docs/sql-functions.md");
+    let mut names = AGGREGATES.split(' ').chain(OF_WINDOWS.split(' '));
+    assert_eq!(names.find(|name| !manual.contains(&format!("`{name}`"))), None);
+}

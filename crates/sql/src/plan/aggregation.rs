@@ -1,0 +1,160 @@
+//! GROUP BY and DISTINCT.
+
+use std::collections::HashMap;
+
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::functions_aggregate::expr_fn::min;
+use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, lit};
+
+use super::{Field, Planner, column};
+use crate::error::{Fault, Result};
+use crate::functions::kernel::Typed;
+use crate::functions::operators::identity;
+use crate::types::Type;
+
+#[derive(Default)]
+pub(super) struct Groups {
+    pub keys: Vec<Typed>,
+    /// Positions among the keys. Empty without GROUP BY.
+    pub sets: Vec<Vec<usize>>,
+}
+
+impl Groups {
+    pub fn by_all(values: impl IntoIterator<Item = Typed>) -> Self {
+        let mut groups = Self::default();
+        let set = values.into_iter().map(|value| groups.position(value)).collect();
+        Self { sets: vec![set], ..groups }
+    }
+
+    pub fn position(&mut self, key: Typed) -> usize {
+        self.keys.iter().position(|known| known.expr == key.expr).unwrap_or_else(|| {
+            self.keys.push(key);
+            self.keys.len() - 1
+        })
+    }
+}
+
+/// The outermost parts that pass the test, each once.
+pub(super) fn found_in(exprs: &[Expr], test: impl Fn(&Expr) -> bool) -> Result<Vec<Expr>> {
+    let mut found = Vec::new();
+    for expr in exprs {
+        expr.apply(|part| {
+            if !test(part) {
+                return Ok(TreeNodeRecursion::Continue);
+            } else if !found.contains(part) {
+                found.push(part.clone());
+            }
+            Ok(TreeNodeRecursion::Jump)
+        })?;
+    }
+    Ok(found)
+}
+
+pub(super) fn replace_all(exprs: &mut [Expr], replacements: &[(Expr, Expr)]) -> Result<()> {
+    let replacements: HashMap<_, _> = replacements.iter().map(|(old, new)| (old, new)).collect();
+    for expr in exprs.iter_mut().filter(|_| !replacements.is_empty()) {
+        let replace = |part: Expr| match replacements.get(&part) {
+            Some(new) => Ok(Transformed::new(Expr::clone(new), true, TreeNodeRecursion::Jump)),
+            None => Ok(Transformed::no(part)),
+        };
+        *expr = std::mem::take(expr).transform_down(replace)?.data;
+    }
+    Ok(())
+}
+
+fn is_grouping(expr: &Expr) -> bool {
+    matches!(expr, Expr::AggregateFunction(call) if call.func.name() == "grouping")
+}
+
+impl Planner<'_> {
+    /// Groups the rows if there is anything to group, and makes `exprs` use what comes of it.
+    pub(super) fn aggregate(
+        &mut self,
+        input: LogicalPlan,
+        source: &[Field],
+        groups: Groups,
+        exprs: &mut [Expr],
+    ) -> Result<LogicalPlan> {
+        let calls = found_in(exprs, |expr| matches!(expr, Expr::AggregateFunction(_)))?;
+        if calls.is_empty() && groups.sets.is_empty() {
+            return Ok(input);
+        }
+        let (is_simple, mut worked_out) = (groups.sets.len() <= 1, calls.clone());
+        let input = self.hoist_subqueries(input, &mut worked_out)?;
+        let mut keys: Vec<_> = groups
+            .keys
+            .iter()
+            .map(|key| if is_simple { identity(key.clone()) } else { key.expr.clone() })
+            .collect();
+        let input = self.extend(input, &mut keys)?;
+        let (mut replacements, mut aggregates) = (Vec::new(), Vec::new());
+        let mut add = |call: Expr| {
+            let name = self.symbol("aggregate");
+            aggregates.push(call.alias(&name));
+            column(&name)
+        };
+        for (key, grouped) in groups.keys.iter().zip(&keys) {
+            // Instants are equal whatever their zones, and the group shows one of those.
+            let shown = if is_simple && matches!(key.kind, Type::Zoned(_)) {
+                add(min(key.expr.clone()))
+            } else {
+                grouped.clone()
+            };
+            replacements.extend(key.expr.as_literal().is_none().then(|| (key.expr.clone(), shown)));
+        }
+        let of_keys = replacements.clone();
+        for (call, mut worked_out) in calls.into_iter().zip(worked_out) {
+            if is_grouping(&call) {
+                replace_all(std::slice::from_mut(&mut worked_out), &of_keys)?;
+            }
+            let result = if is_grouping(&call) && is_simple { lit(0_i32) } else { add(worked_out) };
+            replacements.push((call, result));
+        }
+        if !is_simple {
+            let sets =
+                groups.sets.iter().map(|set| set.iter().map(|key| keys[*key].clone()).collect());
+            keys = vec![Expr::GroupingSet(GroupingSet::GroupingSets(sets.collect()))];
+        } else if keys.is_empty() && aggregates.is_empty() {
+            aggregates.push(min(lit(true)).alias(self.symbol("aggregate")));
+        }
+        let plan = LogicalPlan::Aggregate(Aggregate::try_new(input.into(), keys, aggregates)?);
+        replace_all(exprs, &replacements)?;
+        check_grouped(&plan, source, exprs).map(|()| plan)
+    }
+
+    /// DataFusion turns a subquery into a join only in a projection or a filter.
+    pub(super) fn hoist_subqueries(
+        &mut self,
+        input: LogicalPlan,
+        exprs: &mut [Expr],
+    ) -> Result<LogicalPlan> {
+        let subqueries = found_in(exprs, |expr| matches!(expr, Expr::ScalarSubquery(_)))?;
+        let mut columns = subqueries.clone();
+        let plan = self.extend(input, &mut columns)?;
+        replace_all(exprs, &subqueries.into_iter().zip(columns).collect::<Vec<_>>()).map(|()| plan)
+    }
+}
+
+fn check_grouped(plan: &LogicalPlan, source: &[Field], exprs: &[Expr]) -> Result<()> {
+    let mut used = found_in(exprs, |expr| expr.try_as_col().is_some())?;
+    for subquery in found_in(exprs, |expr| matches!(expr, Expr::ScalarSubquery(_)))? {
+        let Expr::ScalarSubquery(subquery) = subquery else { continue };
+        used.extend(subquery.outer_ref_columns.into_iter().filter_map(|it| match it {
+            Expr::OuterReferenceColumn(_, column) => Some(Expr::Column(column)),
+            _ => None,
+        }));
+    }
+    let is_lost =
+        |expr: &&Expr| expr.try_as_col().is_some_and(|column| !plan.schema().has_column(column));
+    match used
+        .iter()
+        .filter(is_lost)
+        .find_map(|lost| source.iter().find(|field| field.value.expr == *lost))
+    {
+        Some(field) => Fault::NotAggregate.err(format!(
+            "'{}' must be an aggregate expression or appear in GROUP BY clause",
+            field.name.as_deref().unwrap_or("*")
+        )),
+        None => Ok(()),
+    }
+}

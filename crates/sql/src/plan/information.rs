@@ -1,0 +1,119 @@
+//! `information_schema`, as far as the caller may see the catalog.
+
+use std::sync::Arc;
+
+use lakebinder_model::{Column, DatabaseRef, Name, Table};
+
+use super::views::{ViewText, is_view};
+use super::{Planner, Relation};
+use crate::error::{Fault, Result};
+use crate::scan::{ListedRows, Test};
+use crate::session::{Session, if_visible};
+use crate::types::{Type, Value};
+
+type Row = Vec<Value<'static>>;
+
+impl Planner<'_> {
+    pub(super) fn information(&mut self, catalog: &str, table: &str) -> Result<Relation> {
+        let (own, rows_of): (_, fn(&Table) -> Vec<Row>) = match table {
+            "schemata" => ("", |_| Vec::new()),
+            "tables" => ("table_type", |it| {
+                vec![vec![if is_view(&it.definition) { "VIEW" } else { "BASE TABLE" }.into()]]
+            }),
+            "views" => ("view_definition", |it| {
+                Vec::from_iter(is_view(&it.definition).then(|| {
+                    vec![ViewText::of(&it.definition).ok().map(|it| it.original_sql).into()]
+                }))
+            }),
+            "columns" => (
+                "column_name ordinal_position column_default is_nullable data_type comment extra_info",
+                columns,
+            ),
+            _ => {
+                return Fault::TableNotFound
+                    .err(format!("Table '{catalog}.information_schema.{table}' does not exist"));
+            }
+        };
+        let lists_tables = !own.is_empty();
+        let names = if lists_tables {
+            format!("table_catalog table_schema table_name {own}")
+        } else {
+            "catalog_name schema_name".into()
+        };
+        let column = |name: &str| {
+            (
+                Some(name.to_owned()),
+                if name == "ordinal_position" { Type::BigInt } else { Type::TEXT },
+            )
+        };
+        let (session, account, catalog) = (
+            self.session.clone(),
+            self.session.account_of(&self.namespace, catalog)?,
+            catalog.to_owned(),
+        );
+        let list = move |test: &Test| {
+            let databases = match wanted(test, 1).filter(|_| lists_tables) {
+                Some(names) => names,
+                None => session.databases(account)?,
+            };
+            let mut rows: Vec<Row> = Vec::new();
+            for name in databases {
+                let start = vec![catalog.clone().into(), name.to_string().into()];
+                if !lists_tables {
+                    rows.push(start);
+                    continue;
+                }
+                for table in
+                    tables(&session, &DatabaseRef { catalog: account, name }, wanted(test, 2))?
+                {
+                    rows.extend(rows_of(&table).into_iter().map(|own| {
+                        [start.clone(), vec![table.name.to_string().into()], own].concat()
+                    }));
+                }
+            }
+            Ok(rows)
+        };
+        self.scan(table, names.split(' ').map(column).collect(), |shape| {
+            Ok(Arc::new(ListedRows::new(shape, list)))
+        })
+    }
+}
+
+fn wanted(test: &Test, column: usize) -> Option<Vec<Name>> {
+    let is_name = |value: &Value<'_>| {
+        Name::parse(value.text()).ok().filter(|name| name.as_str() == value.text())
+    };
+    Some(test.values_of(column)?.iter().filter_map(is_name).collect())
+}
+
+fn tables(
+    session: &Session,
+    database: &DatabaseRef,
+    names: Option<Vec<Name>>,
+) -> Result<Vec<Table>> {
+    let Some(names) = names else {
+        return Ok(if_visible(session.tables(database, None))?.unwrap_or_default());
+    };
+    let caller = session.caller.doing(&["glue:GetTable"]);
+    let table =
+        |name| if_visible(session.catalog.get_table(&caller, &database.table(name))).transpose();
+    names.into_iter().filter_map(table).map(|shown| Ok(shown?.table)).collect()
+}
+
+fn columns(table: &Table) -> Vec<Row> {
+    let row = |(position, column): (usize, &Column)| {
+        let kind = Type::of_column(column).ok().map(|it| it.to_string()).or(column.r#type.clone());
+        let extra = (position >= table.definition.columns().len()).then_some("partition key");
+        let name = column.name.clone();
+        vec![
+            name.into(),
+            (position + 1).into(),
+            Value::Null,
+            "YES".into(),
+            kind.into(),
+            column.comment.clone().into(),
+            extra.into(),
+        ]
+    };
+    table.definition.all_columns().enumerate().map(row).collect()
+}

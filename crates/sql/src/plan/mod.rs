@@ -1,0 +1,187 @@
+//! Turns a query into DataFusion's logical plan, with Trino's names, types and meaning.
+//!
+//! Every column of a plan has a name of its own, and every expression is exactly typed, so that
+//! DataFusion has nothing to resolve or coerce.
+
+mod aggregation;
+mod calls;
+mod expressions;
+mod information;
+mod literals;
+mod queries;
+mod relations;
+mod scope;
+mod select;
+mod sets;
+mod subqueries;
+mod tables;
+pub(crate) mod views;
+mod windows;
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use datafusion::common::Column;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
+use lakebinder_model::ObjectId;
+
+use self::queries::Named;
+pub(crate) use self::scope::Field;
+use self::scope::Scope;
+use crate::error::{Fault, Result};
+use crate::functions::kernel::Typed;
+use crate::functions::operators::cast;
+use crate::session::{Namespace, Session};
+use crate::syntax::ast;
+use crate::types::Type;
+
+/// Views and named queries count wherever they are used.
+const MOST_EXPRESSIONS: usize = 500_000;
+const MOST_RELATIONS: usize = 5_000;
+const MOST_QUERY_DEPTH: usize = 256;
+
+pub(crate) struct Relation {
+    pub plan: LogicalPlan,
+    pub fields: Vec<Field>,
+}
+
+pub(crate) struct Planner<'a> {
+    session: &'a Session,
+    namespace: Namespace,
+    parameters: &'a [ast::Expr],
+    symbols: HashSet<String>,
+    /// The entries of WITH that can be seen, the nearest last.
+    named: Vec<Rc<Named>>,
+    /// The views that are being expanded.
+    views: Vec<ObjectId>,
+    expressions: usize,
+    relations: usize,
+    depth: usize,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(session: &'a Session, parameters: &'a [ast::Expr]) -> Self {
+        Self {
+            session,
+            namespace: session.namespace.clone(),
+            parameters,
+            symbols: HashSet::new(),
+            named: Vec::new(),
+            views: Vec::new(),
+            expressions: 0,
+            relations: 0,
+            depth: 0,
+        }
+    }
+
+    /// The plan's columns are the fields, in their order.
+    pub fn plan(&mut self, query: &ast::Query) -> Result<Relation> {
+        self.query(query, None)
+    }
+
+    /// For a view that replaces `old`, which it may not use.
+    pub fn plan_view(&mut self, query: &ast::Query, old: Option<ObjectId>) -> Result<Relation> {
+        self.views.extend(old);
+        self.query(query, None)
+    }
+
+    pub fn constant(&mut self, expr: &ast::Expr) -> Result<Typed> {
+        self.expr(expr, &Scope::new(&[], None, "A constant"))
+    }
+
+    /// The same rows as other types.
+    pub fn cast_all(&mut self, relation: Relation, kinds: &[Type]) -> Result<Relation> {
+        let cast =
+            |(field, kind): (Field, &Type)| Ok(Field { value: cast(field.value, kind)?, ..field });
+        let fields = relation.fields.into_iter().zip(kinds).map(cast).collect::<Result<_>>()?;
+        self.project(relation.plan, fields)
+    }
+
+    /// A name that no other column of the plan has.
+    fn symbol(&mut self, hint: &str) -> String {
+        let plain =
+            |it: char| if it.is_ascii_alphanumeric() { it.to_ascii_lowercase() } else { '_' };
+        let mut name: String = hint.chars().take(40).map(plain).collect();
+        // DataFusion's own names start so.
+        name = name.trim_start_matches('_').to_owned();
+        while name.is_empty() || !self.symbols.insert(name.clone()) {
+            name += &format!("_{}", self.symbols.len());
+        }
+        name
+    }
+
+    /// Works out the fields' values, and gives the fields as the columns that then hold them.
+    pub fn project(&mut self, input: LogicalPlan, mut fields: Vec<Field>) -> Result<Relation> {
+        let (mut exprs, mut kept) = (Vec::new(), HashSet::new());
+        for field in &mut fields {
+            let expr = field.value.expr.clone();
+            if expr.try_as_col().is_some_and(|column| kept.insert(column.clone())) {
+                exprs.push(expr);
+            } else {
+                let name = self.symbol(field.name.as_deref().unwrap_or("expr"));
+                field.value.expr = column(&name);
+                exprs.push(expr.alias(name));
+            }
+        }
+        Ok(Relation {
+            plan: LogicalPlan::Projection(Projection::try_new(exprs, input.into())?),
+            fields,
+        })
+    }
+
+    /// Adds a column for each of `exprs` that is not one, and puts the column in its place.
+    fn extend(&mut self, input: LogicalPlan, exprs: &mut [Expr]) -> Result<LogicalPlan> {
+        let mut all: Vec<_> = input.schema().columns().into_iter().map(Expr::Column).collect();
+        for expr in exprs.iter_mut().filter(|expr| expr.try_as_col().is_none()) {
+            let name = self.symbol("expr");
+            all.push(std::mem::replace(expr, column(&name)).alias(name));
+        }
+        if all.len() == input.schema().fields().len() {
+            return Ok(input);
+        }
+        Ok(LogicalPlan::Projection(Projection::try_new(all, input.into())?))
+    }
+
+    fn spend(&mut self, expressions: usize, relations: usize) -> Result<()> {
+        self.expressions += expressions;
+        self.relations += relations;
+        if self.expressions > MOST_EXPRESSIONS || self.relations > MOST_RELATIONS {
+            return Fault::TooComplex.err(format!(
+                "With its views and named queries written out, the query has over {MOST_EXPRESSIONS} expressions or {MOST_RELATIONS} relations"
+            ));
+        }
+        Ok(())
+    }
+
+    /// A copy that counts, since copies within copies double at each level.
+    fn copy(&mut self, value: &Typed) -> Result<Typed> {
+        let mut size = 0;
+        value.expr.apply(|_| {
+            size += 1;
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        self.spend(size, 0).map(|()| value.clone())
+    }
+}
+
+fn column(name: &str) -> Expr {
+    Expr::Column(Column::new_unqualified(name))
+}
+
+fn one_row() -> Result<LogicalPlan> {
+    Ok(LogicalPlanBuilder::empty(true).build()?)
+}
+
+fn filtered(input: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
+    Ok(LogicalPlanBuilder::from(input).filter(condition)?.build()?)
+}
+
+/// As a tree of little depth, however many there are.
+pub(crate) fn balanced(mut parts: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Option<Expr> {
+    if parts.len() < 2 {
+        return parts.pop();
+    }
+    let later = parts.split_off(parts.len().div_ceil(2));
+    Some(join(balanced(parts, join)?, balanced(later, join)?))
+}

@@ -1,0 +1,234 @@
+//! SELECT, from FROM to ORDER BY.
+
+use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
+
+use super::aggregation::{Groups, replace_all};
+use super::scope::{Layer, Scope};
+use super::{Field, Planner, Relation, filtered, one_row};
+use crate::error::{At, Fault, Result};
+use crate::functions::kernel::Typed;
+use crate::functions::operators::member;
+use crate::syntax::ast::{self, Form, Item, Select, SortKey};
+
+const MOST_GROUPING_SETS: usize = 2048;
+
+impl Planner<'_> {
+    pub(super) fn select(
+        &mut self,
+        select: &Select,
+        order: &[SortKey],
+        outer: Option<&Scope<'_>>,
+    ) -> Result<Relation> {
+        let Relation { mut plan, fields: source } = match &select.from {
+            Some(from) => self.relation(from, outer)?,
+            None => Relation { plan: one_row()?, fields: Vec::new() },
+        };
+        let rows = Scope { windows: &select.windows, ..Scope::new(&source, outer, "WHERE") };
+        if let Some(condition) = &select.filter {
+            plan = filtered(plan, self.condition(condition, &rows)?)?;
+        }
+        let groups = self.groups(select, &rows.plain("GROUP BY"))?;
+        let grouped: Vec<_> = groups
+            .keys
+            .iter()
+            .map(|key| key.expr.clone())
+            .filter(|it| it.as_literal().is_none())
+            .collect();
+        let having = Scope { groups: &grouped, takes_aggregates: true, clause: "HAVING", ..rows };
+        let listed = Scope { takes_windows: true, ..having };
+        let mut fields = self.items(&select.items, &listed)?;
+        let keys = self.order_keys(order, &fields, &listed)?;
+
+        let mut exprs: Vec<_> = fields.iter().map(|it| it.value.expr.clone()).chain(keys).collect();
+        exprs.extend(select.having.as_ref().map(|it| self.condition(it, &having)).transpose()?);
+        let is_one_group = select.having.is_some() && groups.sets.is_empty();
+        plan = self.aggregate(
+            plan,
+            &source,
+            if is_one_group { Groups::by_all([]) } else { groups },
+            &mut exprs,
+        )?;
+        if let Some(condition) = exprs.pop_if(|_| select.having.is_some()) {
+            plan = filtered(plan, condition)?;
+        }
+        plan = self.apply_windows(plan, &mut exprs)?;
+        let mut keys = exprs.split_off(fields.len());
+        fields.iter_mut().zip(&exprs).for_each(|(field, expr)| field.value.expr = expr.clone());
+
+        // From here on, a sort key that is also listed is not worked out twice.
+        let mut columns = exprs.clone();
+        plan = self.extend(plan, &mut columns)?;
+        fields
+            .iter_mut()
+            .zip(&columns)
+            .for_each(|(field, column)| field.value.expr = column.clone());
+        replace_all(&mut keys, &exprs.into_iter().zip(columns).collect::<Vec<_>>())?;
+        let mut relation = Relation { plan, fields };
+        if select.is_distinct {
+            relation = self.distinct(relation, &mut keys)?;
+        }
+        self.sorted(relation, order, keys)
+    }
+
+    pub(super) fn distinct(
+        &mut self,
+        Relation { plan, mut fields }: Relation,
+        keys: &mut [Expr],
+    ) -> Result<Relation> {
+        let groups = Groups::by_all(fields.iter().map(|field| field.value.clone()));
+        let mut exprs: Vec<_> =
+            fields.iter().map(|it| it.value.expr.clone()).chain(keys.iter().cloned()).collect();
+        let plan = self.aggregate(plan, &[], groups, &mut exprs)?;
+        if !exprs.iter().flat_map(Expr::column_refs).all(|column| plan.schema().has_column(column))
+        {
+            return Fault::NotAggregate
+                .err("For SELECT DISTINCT, ORDER BY expressions must appear in select list");
+        }
+        keys.clone_from_slice(&exprs[fields.len()..]);
+        fields.iter_mut().zip(exprs).for_each(|(field, expr)| field.value.expr = expr);
+        Ok(Relation { plan, fields })
+    }
+
+    pub(super) fn order_keys(
+        &mut self,
+        order: &[SortKey],
+        outputs: &[Field],
+        source: &Scope<'_>,
+    ) -> Result<Vec<Expr>> {
+        let scope = Scope {
+            fields: outputs,
+            layer: Layer::Output,
+            behind: Some(source),
+            clause: "ORDER BY",
+            ..*source
+        };
+        let key = |key: &SortKey| match ordinal(&key.expr, outputs.len())? {
+            Some(position) => Ok(outputs[position].value.expr.clone()),
+            None => Ok(self.expr(&key.expr, &scope)?.expr),
+        };
+        order.iter().map(key).collect()
+    }
+
+    /// Leaves only the fields in the plan.
+    pub(super) fn sorted(
+        &mut self,
+        relation: Relation,
+        order: &[SortKey],
+        mut keys: Vec<Expr>,
+    ) -> Result<Relation> {
+        let mut plan = self.extend(relation.plan, &mut keys)?;
+        if !order.is_empty() {
+            let sorts: Vec<_> = keys
+                .into_iter()
+                .zip(order)
+                .map(|(key, how)| key.sort(how.is_ascending, how.nulls_first))
+                .collect();
+            plan = LogicalPlanBuilder::from(plan).sort(sorts)?.build()?;
+        }
+        self.project(plan, relation.fields)
+    }
+
+    fn items(&mut self, items: &[Item], scope: &Scope<'_>) -> Result<Vec<Field>> {
+        let mut fields = Vec::new();
+        for item in items {
+            match item {
+                Item::One(expr, alias) => {
+                    let written = match &*expr.form {
+                        Form::Name(name) | Form::Field(_, name) => Some(name),
+                        _ => None,
+                    };
+                    fields.push(Field::new(
+                        alias.as_ref().or(written).cloned(),
+                        self.expr(expr, scope)?,
+                    ));
+                }
+                Item::All(of) => fields.extend(self.all_of(of.as_ref(), scope)?),
+            }
+        }
+        self.spend(fields.len(), 0).map(|()| fields)
+    }
+
+    fn all_of(&mut self, owner: Option<&ast::Expr>, scope: &Scope<'_>) -> Result<Vec<Field>> {
+        let qualifier = owner.map_or(Some(Vec::new()), ast::Expr::path);
+        let is_meant = |field: &&Field| {
+            !field.is_hidden && qualifier.as_ref().is_some_and(|it| field.qualifier.ends_with(it))
+        };
+        let columns: Vec<_> = scope
+            .fields
+            .iter()
+            .filter(is_meant)
+            .map(|it| Field::new(it.name.clone(), it.value.clone()))
+            .collect();
+        match owner {
+            _ if !columns.is_empty() => Ok(columns),
+            None => Fault::ColumnNotFound.err("SELECT * needs a relation that has columns"),
+            Some(owner) => {
+                let row = self.expr(owner, scope)?;
+                if row.kind.members().is_empty() {
+                    return Fault::TypeMismatch
+                        .err(format!("Only a row has fields, and this is {}", row.kind))
+                        .at(owner.at);
+                }
+                let members = row.kind.members().iter().enumerate();
+                members
+                    .map(|(at, it)| Ok(Field::new(it.name.clone(), member(self.copy(&row)?, at))))
+                    .collect()
+            }
+        }
+    }
+
+    fn groups(&mut self, select: &Select, scope: &Scope<'_>) -> Result<Groups> {
+        let Some(elements) = &select.groups else { return Ok(Groups::default()) };
+        let mut groups = Groups::by_all([]);
+        for element in elements {
+            if groups.sets.len() * element.len() > MOST_GROUPING_SETS {
+                return Fault::TooComplex
+                    .err(format!("GROUP BY has over {MOST_GROUPING_SETS} grouping sets"));
+            }
+            let mut sets = Vec::new();
+            for set in element {
+                let keys = set
+                    .iter()
+                    .map(|key| self.group_key(key, select, scope))
+                    .collect::<Result<Vec<_>>>()?;
+                let keys: Vec<_> = keys.into_iter().map(|key| groups.position(key)).collect();
+                for earlier in &groups.sets {
+                    let all: std::collections::BTreeSet<_> =
+                        earlier.iter().chain(&keys).copied().collect();
+                    sets.push(all.into_iter().collect());
+                }
+            }
+            groups.sets = sets;
+        }
+        Ok(groups)
+    }
+
+    fn group_key(&mut self, key: &ast::Expr, select: &Select, scope: &Scope<'_>) -> Result<Typed> {
+        if !matches!(*key.form, Form::Number(_)) {
+            return self.expr(key, scope);
+        }
+        let mut listed = Vec::new();
+        for item in &select.items {
+            match item {
+                Item::One(expr, _) => listed.push(Err(expr)),
+                Item::All(of) => listed
+                    .extend(self.all_of(of.as_ref(), scope)?.into_iter().map(|it| Ok(it.value))),
+            }
+        }
+        let chosen =
+            ordinal(key, listed.len())?.map_or(Err(key), |position| listed.swap_remove(position));
+        chosen.or_else(|expr| self.expr(expr, scope))
+    }
+}
+
+/// From 0, if the expression is a whole number.
+fn ordinal(expr: &ast::Expr, count: usize) -> Result<Option<usize>> {
+    let Form::Number(written) = &*expr.form else { return Ok(None) };
+    match written.parse::<usize>() {
+        Ok(number) if (1..=count).contains(&number) => Ok(Some(number - 1)),
+        Ok(number) => Fault::ColumnNotFound
+            .err(format!("Position {number} is not in select list"))
+            .at(expr.at),
+        Err(_) => Ok(None),
+    }
+}

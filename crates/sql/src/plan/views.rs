@@ -1,0 +1,128 @@
+//! Classic views, as Presto encodes them. They run with their reader's rights.
+
+use std::mem::{replace, take};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use lakebinder_catalog::OpenTable;
+use lakebinder_model::{Permissions, TableDefinition};
+use serde::{Deserialize, Serialize};
+
+use super::{Planner, Relation};
+use crate::error::{Fault, Result, SqlError, unsupported};
+use crate::session::{BUILT_IN_CATALOG, Namespace};
+use crate::syntax;
+use crate::types::Type;
+
+const OPENING: &str = "/* Presto View: ";
+const CLOSING: &str = " */";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ViewText {
+    pub original_sql: String,
+    pub catalog: Option<String>,
+    pub schema: Option<String>,
+    pub columns: Vec<ViewColumn>,
+    #[serde(default)]
+    pub run_as_invoker: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ViewColumn {
+    pub name: String,
+    pub r#type: String,
+}
+
+pub(crate) fn is_view(table: &TableDefinition) -> bool {
+    table.table_type.as_deref() == Some("VIRTUAL_VIEW")
+}
+
+impl ViewText {
+    pub fn of(view: &TableDefinition) -> Result<Self> {
+        let text = view.view_original_text.as_deref().unwrap_or_default().trim();
+        let Some(encoded) = text.strip_prefix(OPENING).and_then(|it| it.strip_suffix(CLOSING))
+        else {
+            return unsupported(
+                "A view that is not in Presto's encoding, such as one of Hive or Spark,",
+            );
+        };
+        let json = BASE64_STANDARD.decode(encoded.trim()).ok();
+        json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(|| {
+            Fault::InvalidView.because("The view's ViewOriginalText is not base64 of a view's JSON")
+        })
+    }
+
+    pub fn encoded(&self) -> String {
+        format!("{OPENING}{}{CLOSING}", BASE64_STANDARD.encode(serde_json::json!(self).to_string()))
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn view(&mut self, open: &OpenTable) -> Result<Relation> {
+        let table = &open.table;
+        let name = format!("{}.{}", table.database, table.name);
+        if !open.rights.has(Permissions::SELECT) {
+            return Fault::Denied.err(format!(
+                "Insufficient Lake Formation permission(s): Required Select on {}",
+                table.name
+            ));
+        } else if !crate::scan::sees_every_cell(open) {
+            return Fault::Denied.err(format!("The view {name} is granted by rows or columns, and a classic view can only be read whole"));
+        } else if self.views.contains(&table.id) {
+            return Fault::InvalidView.err(format!("View {name} is recursive"));
+        }
+        let view = ViewText::of(&table.definition)?;
+        let namespace = Namespace {
+            home: Some(table.account),
+            // Trino names its own catalog here, which means the view's.
+            catalog: view
+                .catalog
+                .map(|it| it.to_lowercase())
+                .filter(|it| self.session.knows_catalog(it))
+                .unwrap_or(BUILT_IN_CATALOG.into()),
+            database: view.schema.map_or(table.database.to_string(), |it| it.to_lowercase()),
+        };
+        let outside = (replace(&mut self.namespace, namespace), take(&mut self.named));
+        self.views.push(table.id);
+        let relation = syntax::query(&view.original_sql).and_then(|query| self.query(&query, None));
+        self.views.pop();
+        (self.namespace, self.named) = outside;
+        let relation = relation.map_err(|error| match error.fault {
+            Fault::InvalidView | Fault::TooComplex => SqlError { position: None, ..error },
+            Fault::Denied | Fault::Catalog => {
+                error.fault.because(format!("In the view {name}: {}", error.message))
+            }
+            _ => Fault::InvalidView
+                .because(format!("Failed analyzing stored view '{name}': {}", error.located())),
+        })?;
+        self.as_declared(relation, &view.columns).map_err(|error| {
+            Fault::StaleView
+                .because(format!("View '{name}' is stale or in invalid state: {}", error.message))
+        })
+    }
+
+    fn as_declared(&mut self, mut relation: Relation, columns: &[ViewColumn]) -> Result<Relation> {
+        if relation.fields.len() != columns.len() {
+            return Fault::StaleView.err(format!(
+                "it has {} columns, and its query gives {}",
+                columns.len(),
+                relation.fields.len()
+            ));
+        }
+        let mut kinds: Vec<Type> = Vec::new();
+        for (field, ViewColumn { name, r#type }) in relation.fields.iter_mut().zip(columns) {
+            let (declared, given) = (syntax::trino_type(r#type)?, &field.value.kind);
+            if given
+                .unify(&declared)
+                .is_none_or(|common| !crate::types::cast::changes_nothing(&common, &declared))
+            {
+                return Fault::StaleView
+                    .err(format!("its column {name} is {declared}, and its query gives {given}"));
+            }
+            field.name = Some(name.to_lowercase());
+            kinds.push(declared);
+        }
+        self.cast_all(relation, &kinds)
+    }
+}

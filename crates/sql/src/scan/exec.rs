@@ -1,0 +1,214 @@
+//! The step of a physical plan that reads files. Its partitions take pieces of work from one queue.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
+use datafusion::execution::TaskContext;
+use datafusion::physical_expr::EquivalenceProperties;
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
+    SendableRecordBatchStream,
+};
+
+use super::files::DataFile;
+use super::readers::{self, Batches, Request, Split, Unread};
+use super::table::Origin;
+use super::{Table, Test};
+use crate::error::{Fault, Result, SqlError};
+use crate::types::arrays::{batch_of, scalar};
+
+/// Readers of an object store mostly wait.
+const REMOTE_READERS: usize = 8;
+
+struct Work {
+    table: Arc<Table>,
+    schema: SchemaRef,
+    /// Positions in the table: of the columns to give, and of those to read from files.
+    wanted: Vec<usize>,
+    read: Vec<usize>,
+    test: Test,
+    splits: Vec<Split>,
+}
+
+#[derive(Clone)]
+pub(super) struct ScanExec {
+    work: Arc<Work>,
+    next: Arc<AtomicUsize>,
+    properties: Arc<PlanProperties>,
+}
+
+impl ScanExec {
+    pub fn new(
+        table: Arc<Table>,
+        schema: SchemaRef,
+        wanted: Vec<usize>,
+        test: Test,
+        files: &[Arc<DataFile>],
+        threads: usize,
+    ) -> Self {
+        let mut read: Vec<_> = wanted.iter().chain(table.policy.inputs()).copied().collect();
+        read.retain(|position| matches!(table.columns[*position].origin, Origin::Data(_)));
+        read.sort_unstable();
+        read.dedup();
+        let splits: Vec<_> = files.iter().flat_map(Split::all_of).collect();
+        let readers = if files.iter().any(|file| file.is_remote()) {
+            threads.max(REMOTE_READERS)
+        } else {
+            threads
+        };
+        let partitioning = Partitioning::UnknownPartitioning(splits.len().clamp(1, readers));
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(Arc::clone(&schema)),
+            partitioning,
+            EmissionType::Incremental,
+            Boundedness::Bounded,
+        );
+        Self {
+            work: Arc::new(Work { table, schema, wanted, read, test, splits }),
+            next: Arc::default(),
+            properties: Arc::new(properties),
+        }
+    }
+}
+
+struct Worker {
+    work: Arc<Work>,
+    next: Arc<AtomicUsize>,
+    current: Option<(usize, Batches)>,
+}
+
+impl Worker {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let work = &*self.work;
+        loop {
+            work.table.session.control.check()?;
+            let Some((number, batches)) = &mut self.current else {
+                let number = self.next.fetch_add(1, Ordering::Relaxed);
+                let Some(split) = work.splits.get(number) else { return Ok(None) };
+                let request =
+                    Request { table: &work.table, columns: &work.read, test: &work.test, split };
+                self.current =
+                    Some((number, work.reading(&split.file, || readers::open(&request))?));
+                continue;
+            };
+            let file = &work.splits[*number].file;
+            match work.reading(file, || batches.next().transpose())? {
+                Some((columns, rows)) => return work.finish(file, &columns, rows).map(Some),
+                None => self.current = None,
+            }
+        }
+    }
+}
+
+impl Work {
+    /// Names the file if a step fails. The readers of some formats panic on a corrupt one.
+    fn reading<T>(&self, file: &DataFile, step: impl FnOnce() -> Result<T, Unread>) -> Result<T> {
+        let step =
+            || catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|_| Err("it is corrupt".into()));
+        let outcome = if file.is_remote() { tokio::task::block_in_place(step) } else { step() };
+        outcome.map_err(|Unread(cause)| {
+            // A cause can quote a value, or name a column.
+            let cause = if self.table.is_restricted {
+                "only a reader of the whole table is told why"
+            } else {
+                &cause
+            };
+            let stopped = self.table.session.control.check().err();
+            stopped.unwrap_or_else(|| {
+                Fault::BadData.because(format!("Cannot read {}: {cause}", file.url()))
+            })
+        })
+    }
+
+    fn finish(&self, file: &DataFile, read: &[ArrayRef], rows: usize) -> Result<RecordBatch> {
+        let column = |position: usize| -> Result<ArrayRef> {
+            let column = &self.table.columns[position];
+            match (file.constant(column.origin), self.read.binary_search(&position)) {
+                (Some(value), _) => Ok(scalar(&value, &column.kind)?.to_array_of_size(rows)?),
+                (None, Ok(at)) => Ok(Arc::clone(&read[at])),
+                (None, Err(_)) => Fault::Internal.err("A column was not read"),
+            }
+        };
+        self.table.session.control.count(0, rows);
+        let (columns, rows) = self.table.policy.apply(column, rows, &self.wanted)?;
+        batch_of(Arc::clone(&self.schema), columns, rows)
+    }
+}
+
+impl fmt::Debug for ScanExec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "ScanExec: {}, splits={}",
+            self.work.table.open.table.name,
+            self.work.splits.len()
+        )
+    }
+}
+
+impl DisplayAs for ScanExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl ExecutionPlan for ScanExec {
+    fn name(&self) -> &str {
+        "ScanExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    /// Also how a recursive query starts a scan again.
+    fn with_new_children(
+        self: Arc<Self>,
+        _: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self { next: Arc::default(), ..Self::clone(&self) }))
+    }
+
+    /// Never exact, so that no query is answered from them.
+    fn partition_statistics(
+        &self,
+        partition: Option<usize>,
+    ) -> datafusion::error::Result<Arc<Statistics>> {
+        let shares = partition.map_or(1, |_| self.properties.partitioning.partition_count());
+        let bytes =
+            self.work.splits.iter().map(|split| split.bytes.end - split.bytes.start).sum::<u64>()
+                as usize
+                / shares;
+        Ok(Arc::new(
+            Statistics::new_unknown(&self.work.schema)
+                .with_num_rows(Precision::Inexact(bytes / 32 + 1)),
+        ))
+    }
+
+    fn execute(
+        &self,
+        _: usize,
+        _: Arc<TaskContext>,
+    ) -> datafusion::error::Result<SendableRecordBatchStream> {
+        let mut worker =
+            Worker { work: Arc::clone(&self.work), next: Arc::clone(&self.next), current: None };
+        let batches =
+            std::iter::from_fn(move || worker.next_batch().map_err(SqlError::into).transpose());
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            self.schema(),
+            futures_util::stream::iter(batches),
+        )))
+    }
+}

@@ -1,0 +1,81 @@
+//! A reader for each format. All give the columns that are asked for, in the table's types.
+
+mod columnar;
+mod delimited;
+mod json;
+mod parquet;
+mod text;
+mod xml;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use datafusion::arrow::array::ArrayRef;
+
+pub(crate) use self::parquet::Footers;
+use super::files::DataFile;
+use super::table::TableColumn;
+use super::{Table, Test};
+use crate::storage::FileFormat;
+
+pub(super) const BATCH_ROWS: usize = 8192;
+
+/// Why a file cannot be read.
+pub(super) struct Unread(pub String);
+
+impl<Cause: std::fmt::Display> From<Cause> for Unread {
+    fn from(cause: Cause) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+/// Each is some columns, and their number of rows.
+pub(super) type Batches = Box<dyn Iterator<Item = Result<(Vec<ArrayRef>, usize), Unread>> + Send>;
+
+/// The row groups or stripes of a file that start within these bytes.
+pub(super) struct Split {
+    pub file: Arc<DataFile>,
+    pub bytes: Range<u64>,
+}
+
+impl Split {
+    pub fn all_of(file: &Arc<DataFile>) -> impl Iterator<Item = Self> {
+        let size = file.file.size;
+        let length = match file.partition.reading.format {
+            FileFormat::Parquet => 4 << 20,
+            FileFormat::Orc => 64 << 20,
+            _ => size,
+        };
+        (0..size).step_by(length as usize).map(move |start| Self {
+            file: Arc::clone(file),
+            bytes: start..size.min(start + length),
+        })
+    }
+}
+
+pub(super) struct Request<'a> {
+    pub table: &'a Table,
+    /// Positions in the table, which for these columns are those in its descriptor.
+    pub columns: &'a [usize],
+    pub test: &'a Test,
+    pub split: &'a Split,
+}
+
+impl Request<'_> {
+    fn each_column(&self) -> impl Iterator<Item = &TableColumn> {
+        self.columns.iter().map(|position| &self.table.columns[*position])
+    }
+}
+
+pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
+    match request.split.file.partition.reading.format {
+        FileFormat::Parquet => parquet::open(request),
+        FileFormat::Orc => columnar::open_orc(request),
+        FileFormat::Avro => columnar::open_avro(request),
+        FileFormat::Json => text::open(request, json::Documents::new),
+        FileFormat::Xml => text::open(request, xml::Elements::new),
+        FileFormat::Text | FileFormat::QuotedText | FileFormat::Grok | FileFormat::Regex => {
+            text::open(request, delimited::Lines::new)
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! A table of the catalog, as DataFusion sees it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::TableProvider;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use lakebinder_catalog::OpenTable;
+use lakebinder_model::{Column, Permissions};
+
+use super::exec::ScanExec;
+use super::files::DataFile;
+use super::policy::{Policy, sees_every_cell};
+use super::{Shape, Test, files, partitions};
+use crate::error::{Fault, Result};
+use crate::session::Session;
+use crate::storage::{Reading, check_is_plain};
+use crate::types::Type;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    /// At this place among the descriptor's columns.
+    Data(usize),
+    Key(usize),
+    Path,
+    FileSize,
+    FileTime,
+    PartitionPath,
+}
+
+pub(crate) struct TableColumn {
+    pub name: String,
+    pub kind: Type,
+    pub(super) origin: Origin,
+    pub(super) is_readable: bool,
+}
+
+impl TableColumn {
+    /// From `*`.
+    pub fn is_hidden(&self) -> bool {
+        !matches!(self.origin, Origin::Data(_) | Origin::Key(_))
+    }
+}
+
+pub(crate) struct Table {
+    pub(super) session: Session,
+    pub open: OpenTable,
+    /// The descriptor's, the keys, and those that tell of files.
+    pub(super) columns: Vec<TableColumn>,
+    pub(super) policy: Policy,
+    pub(super) is_restricted: bool,
+}
+
+impl Table {
+    pub fn new(session: &Session, open: OpenTable) -> Result<Self> {
+        let (definition, readable) = (&open.table.definition, open.rights.held.readable_columns());
+        if !open.rights.has(Permissions::SELECT) {
+            return Fault::Denied.err(format!(
+                "Insufficient Lake Formation permission(s): Required Select on {}",
+                open.table.name
+            ));
+        }
+        check_is_plain(definition)?;
+        Reading::new(definition, None)
+            .map(drop)
+            .or_else(|error| if definition.keys().is_empty() { Err(error) } else { Ok(()) })?;
+        let column = |column: &Column, origin| {
+            // Hive forbids a column with a key's name, and Glue does not. The key wins.
+            let is_shadowed = matches!(origin, Origin::Data(_))
+                && definition.keys().iter().any(|key| key.name == column.name);
+            let is_readable = readable.has(&column.name) && !is_shadowed;
+            let kind = Type::of_column(column)
+                .or_else(|error| if is_readable { Err(error) } else { Ok(Type::Unknown) })?;
+            Ok(TableColumn { name: column.name.clone(), kind, origin, is_readable })
+        };
+        let data =
+            definition.columns().iter().enumerate().map(|(at, it)| column(it, Origin::Data(at)));
+        let keys = definition.keys().iter().enumerate().map(|(at, it)| column(it, Origin::Key(at)));
+        let mut columns = data.chain(keys).collect::<Result<Vec<_>>>()?;
+        let (policy, is_restricted) = (Policy::new(&open, &columns)?, !sees_every_cell(&open));
+        if is_restricted {
+            session.control.restrict();
+        } else {
+            let of_files = [
+                ("$path", Type::TEXT, Origin::Path),
+                ("$file_size", Type::BigInt, Origin::FileSize),
+                ("$file_modified_time", Type::Zoned(3), Origin::FileTime),
+                ("$partition", Type::TEXT, Origin::PartitionPath),
+            ];
+            columns.extend(of_files.map(|(name, kind, origin)| TableColumn {
+                name: name.into(),
+                kind,
+                origin,
+                is_readable: true,
+            }));
+        }
+        Ok(Self { session: session.clone(), open, columns, policy, is_restricted })
+    }
+
+    pub fn readable(&self) -> impl Iterator<Item = &TableColumn> {
+        self.columns.iter().filter(|column| column.is_readable)
+    }
+
+    pub(super) fn first_key(&self) -> usize {
+        self.open.table.definition.columns().len()
+    }
+}
+
+/// One use of a table. Its columns are the readable ones.
+pub(crate) struct TableScan {
+    table: Arc<Table>,
+    shape: Shape,
+    /// The place of each in the table.
+    positions: Vec<usize>,
+}
+
+impl TableScan {
+    pub fn new(table: Arc<Table>, shape: Shape) -> Self {
+        let positions =
+            (0..table.columns.len()).filter(|at| table.columns[*at].is_readable).collect();
+        Self { table, shape, positions }
+    }
+
+    fn find(&self, name: &str) -> Option<(usize, &Type)> {
+        self.shape.find(name).map(|(at, kind)| (self.positions[at], kind))
+    }
+
+    /// A masked column is NULL where its file has a value, so the file's statistics say nothing of it.
+    fn test(&self, filters: &[Expr]) -> Test {
+        let own = Test::of(filters, &|name| {
+            self.find(name).filter(|(position, _)| !self.table.policy.masks(*position))
+        });
+        Test::All(vec![own, self.table.policy.test.clone()])
+    }
+
+    fn files(&self, filters: &[Expr], test: &Test) -> Result<Vec<Arc<DataFile>>> {
+        let mut folders = partitions::folders(&self.table, test)?;
+        // Any other expression would run on the keys of rows that do not show.
+        if !self.table.is_restricted {
+            partitions::keep_passing(&self.table, &mut folders, filters, |name| {
+                self.find(name).map(|it| it.0)
+            });
+        }
+        files::of_folders(&self.table, folders, test)
+    }
+}
+
+impl fmt::Debug for TableScan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.shape.fmt(f)
+    }
+}
+
+#[async_trait]
+impl TableProvider for TableScan {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.shape.schema)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn datafusion::catalog::Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        _: Option<usize>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let (projection, test) = (self.shape.projected(projection), self.test(filters));
+        let schema = Arc::new(self.shape.schema.project(&projection)?);
+        let wanted = projection.iter().map(|at| self.positions[*at]).collect();
+        let files = self.files(filters, &test)?;
+        Ok(Arc::new(ScanExec::new(
+            Arc::clone(&self.table),
+            schema,
+            wanted,
+            test,
+            &files,
+            state.config().target_partitions(),
+        )))
+    }
+}

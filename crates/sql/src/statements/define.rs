@@ -1,0 +1,292 @@
+//! Makes and drops databases, tables and views.
+
+use std::sync::Arc;
+
+use lakebinder_catalog::{TableEdits, only};
+use lakebinder_model::{
+    Column, DatabaseDefinition, Error, ErrorKind, Layout, Location, Properties, SerDe,
+    StorageDescriptor, TableDefinition, TableRef,
+};
+
+use super::{Run, named_columns};
+use crate::error::{At, Fault, Result};
+use crate::plan::Planner;
+use crate::plan::views::{ViewColumn, ViewText, is_view};
+use crate::session::Session;
+use crate::syntax::ast::{CreateTable, ObjectName, Query, Statement};
+
+const LONGEST_COLUMN_NAME: usize = 255;
+
+fn unless(is_excused: bool, kind: ErrorKind, outcome: Result<(), Error>) -> Result<()> {
+    match outcome {
+        Err(error) if is_excused && error.kind() == kind => Ok(()),
+        outcome => Ok(outcome?),
+    }
+}
+
+impl Run<'_> {
+    pub(super) fn define(&mut self, statement: &Statement) -> Result<()> {
+        let session @ Session { catalog, caller, .. } = self.session;
+        match statement {
+            Statement::CreateDatabase { name, may_exist, comment, location, properties } => {
+                let (description, location_uri, parameters) =
+                    (comment.clone(), location.clone(), Some(properties.clone()));
+                let definition = DatabaseDefinition {
+                    description,
+                    location_uri,
+                    parameters,
+                    ..DatabaseDefinition::default()
+                };
+                let created = catalog.create_database(
+                    &caller.doing(&["glue:CreateDatabase"]),
+                    &session.named_database(name)?,
+                    definition,
+                    &Properties::new(),
+                );
+                unless(*may_exist, ErrorKind::AlreadyExists, created).at(name.at)
+            }
+            Statement::AlterDatabase(name, properties) => {
+                let at = session.named_database(name)?;
+                let mut definition =
+                    catalog.get_database(&caller.doing(&["glue:GetDatabase"]), &at)?.definition;
+                definition.parameters.get_or_insert_default().extend(properties.clone());
+                Ok(catalog.update_database(
+                    &caller.doing(&["glue:UpdateDatabase"]),
+                    &at,
+                    &at.name,
+                    definition,
+                )?)
+            }
+            Statement::DropDatabase { name, may_be_missing, cascades } => {
+                let dropped = catalog.drop_database(
+                    &caller.doing(&["glue:DeleteDatabase"]),
+                    &session.named_database(name)?,
+                    *cascades,
+                );
+                unless(*may_be_missing, ErrorKind::NotFound, dropped).at(name.at)
+            }
+            Statement::CreateTable(create) => self.create_table(create).at(create.name.at),
+            Statement::CreateView { name, replaces, comment, query, text } => {
+                self.create_view(name, *replaces, comment, query, text).at(name.at)
+            }
+            Statement::AlterTable(name, alteration) => {
+                self.alter_table(name, alteration).at(name.at)
+            }
+            Statement::Drop { name, is_view, may_be_missing } => {
+                self.drop_table(name, *is_view, *may_be_missing).at(name.at)
+            }
+            Statement::Prepare { name, text } => self.prepare_statement(name, text),
+            Statement::Deallocate(name) => Ok(catalog.delete_prepared_statement(
+                &caller.doing(&["athena:DeletePreparedStatement"]),
+                &self.query.request.work_group,
+                name,
+            )?),
+            _ => Fault::Internal.err("The statement defines nothing"),
+        }
+    }
+
+    /// `None` if the name is taken, and the statement allows for that.
+    pub(super) fn free_name(&self, name: &ObjectName, may_exist: bool) -> Result<Option<TableRef>> {
+        match self.session.open_named(name) {
+            Err(error) if error.fault == Fault::TableNotFound => {
+                self.session.named_table(name).map(Some)
+            }
+            Ok(_) if may_exist => Ok(None),
+            Ok(_) => Fault::TableExists
+                .err(format!(
+                    "Destination table '{}' already exists",
+                    self.session.namespace.table(name)?.join(".")
+                ))
+                .at(name.at),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Under its database's location, for a table that names none.
+    pub(super) fn default_location(&self, at: &TableRef) -> Result<Option<String>> {
+        let database = self
+            .session
+            .catalog
+            .get_database(&self.session.caller.doing(&["glue:GetDatabase"]), &at.database)?;
+        let folder = database.definition.location_uri.and_then(|it| Location::parse(&it).ok());
+        Ok(folder.and_then(|it| it.child(at.name.as_str())).map(|it| it.to_string()))
+    }
+
+    fn create_table(&mut self, create: &CreateTable) -> Result<()> {
+        let Some(at) = self.free_name(&create.name, create.may_exist)? else { return Ok(()) };
+        let location = create
+            .location
+            .clone()
+            .map_or_else(|| self.default_location(&at), |it| Ok(Some(it)))?;
+        let location = location.ok_or_else(|| {
+            Fault::User.because(
+                "No location was specified for table. Give it a LOCATION, or its database one",
+            )
+        })?;
+        if create.layout.columns.is_none() {
+            return Fault::User.err("A table needs its columns listed");
+        }
+        let mut definition = external_table(
+            create.layout.clone(),
+            create.keys.clone(),
+            location,
+            create.comment.clone(),
+        )?;
+        definition.parameters.get_or_insert_default().extend(create.properties.clone());
+        crate::storage::check_is_plain(&definition)?;
+        self.ending.edits =
+            Some((at, TableEdits { definition: Some(definition), ..TableEdits::default() }));
+        Ok(())
+    }
+
+    fn create_view(
+        &mut self,
+        name: &ObjectName,
+        replaces: bool,
+        comment: &Option<String>,
+        query: &Query,
+        text: &str,
+    ) -> Result<()> {
+        let (session, at) = (self.session, self.session.named_table(name)?);
+        let old = self
+            .free_name(name, replaces)?
+            .is_none()
+            .then(|| session.open_named(name))
+            .transpose()?
+            .map(|open| open.table);
+        if old.as_ref().is_some_and(|old| !is_view(&old.definition)) {
+            return Fault::TableExists
+                .err(format!("{} is a table, and only a view can be replaced", at.name));
+        }
+        let columns = named_columns(
+            &Planner::new(session, &[]).plan_view(query, old.as_ref().map(|old| old.id))?,
+            None,
+        )?;
+        let view = ViewText {
+            original_sql: text.to_owned(),
+            catalog: Some(session.namespace.catalog.clone()),
+            schema: Some(session.namespace.database.clone()),
+            columns: columns
+                .iter()
+                .map(|(name, kind)| ViewColumn { name: name.clone(), r#type: kind.to_string() })
+                .collect(),
+            run_as_invoker: true,
+        };
+        // Readers take the types from the view's text, so one that Hive lacks does no harm here.
+        let column = |(name, kind): (String, crate::types::Type)| Column {
+            name,
+            r#type: Some(kind.hive().map_or("string".into(), |it| it.to_string())),
+            ..Column::default()
+        };
+        let layout = Layout {
+            columns: Some(columns.into_iter().map(column).collect()),
+            serde_info: Some(SerDe::default()),
+            ..Layout::default()
+        };
+        let definition = TableDefinition {
+            description: comment.clone(),
+            storage: Some(StorageDescriptor {
+                location: Some(String::new()),
+                layout: Arc::new(layout),
+                ..StorageDescriptor::default()
+            }),
+            partition_keys: Some(Vec::new()),
+            view_original_text: Some(view.encoded()),
+            view_expanded_text: Some("/* Presto View */".into()),
+            table_type: Some("VIRTUAL_VIEW".into()),
+            parameters: Some(
+                [("presto_view", "true"), ("comment", "Presto View")]
+                    .map(|(key, value)| (key.into(), value.into()))
+                    .into(),
+            ),
+            ..TableDefinition::default()
+        };
+        check_columns(&definition)?;
+        let edits = TableEdits {
+            basis: old.map(|old| (old.id, old.version)),
+            definition: Some(definition),
+            ..TableEdits::default()
+        };
+        self.ending.edits = Some((at, edits));
+        Ok(())
+    }
+
+    fn drop_table(
+        &mut self,
+        name: &ObjectName,
+        wants_view: bool,
+        may_be_missing: bool,
+    ) -> Result<()> {
+        let (Session { catalog, caller, .. }, at) = (self.session, self.session.named_table(name)?);
+        let dropped =
+            catalog.get_table(&caller.doing(&["glue:GetTable"]), &at).and_then(
+                |table| match is_view(&table.definition) {
+                    true if !wants_view => {
+                        Err(Error::invalid(format!("{} is a view; use DROP VIEW", at.name)))
+                    }
+                    false if wants_view => {
+                        Err(Error::invalid(format!("{} is a table; use DROP TABLE", at.name)))
+                    }
+                    _ => only(catalog.delete_tables(
+                        &caller.doing(&["glue:DeleteTable"]),
+                        &at.database,
+                        std::slice::from_ref(&at.name),
+                    )),
+                },
+            );
+        unless(may_be_missing, ErrorKind::NotFound, dropped).map_err(|error| match error.fault {
+            Fault::NotFound => Fault::TableNotFound.because(error.message),
+            _ => error,
+        })
+    }
+}
+
+pub(super) fn external_table(
+    layout: Layout,
+    keys: Vec<Column>,
+    location: String,
+    comment: Option<String>,
+) -> Result<TableDefinition> {
+    let parameters = [("EXTERNAL".into(), "TRUE".into())]
+        .into_iter()
+        .chain(comment.clone().map(|it| ("comment".into(), it)));
+    let definition = TableDefinition {
+        description: comment,
+        owner: Some("hadoop".into()),
+        storage: Some(StorageDescriptor {
+            location: Some(location),
+            additional_locations: None,
+            parameters: Some(Properties::new()),
+            layout: Arc::new(layout),
+        }),
+        partition_keys: Some(keys),
+        table_type: Some("EXTERNAL_TABLE".into()),
+        parameters: Some(parameters.collect()),
+        ..TableDefinition::default()
+    };
+    check_columns(&definition).map(|()| definition)
+}
+
+pub(super) fn check_columns(table: &TableDefinition) -> Result<()> {
+    let mut seen = std::collections::HashSet::new();
+    for Column { name, .. } in table.all_columns() {
+        if !seen.insert(name) {
+            return Fault::DuplicateColumnName
+                .err(format!("Column name '{name}' specified more than once"));
+        } else if name.len() > LONGEST_COLUMN_NAME || name.contains(char::is_control) {
+            return Fault::User.err(format!(
+                "A column's name has up to {LONGEST_COLUMN_NAME} bytes, and no control character"
+            ));
+        }
+    }
+    match table.keys().iter().find(|key| {
+        crate::types::Type::of_column(key)
+            .is_ok_and(|it| it.is_nested() || it == crate::types::Type::Binary)
+    }) {
+        Some(key) => Fault::NotSupported.err(format!(
+            "The partition key {} has a type that no folder's name can hold",
+            key.name
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,235 @@
+//! SHOW and DESCRIBE. They take tables as Glue would show them to the caller.
+
+use lakebinder_model::{
+    Column, DatabaseRef, HIVE_NULL, NamePattern, Properties, StorageDescriptor, Table,
+    partition_path,
+};
+
+use super::{Run, columns_of, show_create};
+use crate::error::{At, Fault, Result};
+use crate::plan::views::{ViewText, is_view};
+use crate::syntax::ast::{ObjectName, PartitionSpec, Show};
+use crate::types::arrays::Reader;
+use crate::types::text;
+
+impl Run<'_> {
+    pub(super) fn show(&mut self, show: &Show) -> Result<()> {
+        let session = self.session;
+        let parsed = |pattern: &Option<String>| {
+            pattern.as_ref().map(|it| NamePattern::parse(&it.to_lowercase())).transpose()
+        };
+        let (columns, lines): (&[&str], Vec<String>) = match show {
+            Show::Databases(catalog, pattern) => {
+                let catalog = catalog
+                    .as_ref()
+                    .map_or(session.namespace.catalog.clone(), |it| it.parts.join("."));
+                let (all, pattern) = (
+                    session.databases(session.account_of(&session.namespace, &catalog)?)?,
+                    parsed(pattern)?,
+                );
+                (
+                    &["database_name"],
+                    all.iter()
+                        .map(ToString::to_string)
+                        .filter(|name| pattern.as_ref().is_none_or(|it| it.matches(name)))
+                        .collect(),
+                )
+            }
+            Show::Tables { database, pattern, only_views } => {
+                let all = session
+                    .tables(&self.database_or_current(database)?, parsed(pattern)?.as_ref())?;
+                let names = all
+                    .iter()
+                    .filter(|it| !only_views || is_view(&it.definition))
+                    .map(|it| it.name.to_string());
+                (if *only_views { &["views"] } else { &["tab_name"] }, names.collect())
+            }
+            Show::Columns(name) => (
+                &["field"],
+                self.shown(name)?.definition.all_columns().map(|it| it.name.clone()).collect(),
+            ),
+            Show::Partitions(name) => (&["partition"], self.partition_names(name).at(name.at)?),
+            Show::Properties(name, wanted) => {
+                let all = self.shown(name)?.definition.parameters.unwrap_or_default();
+                let Some(wanted) = wanted else {
+                    return self.answer(
+                        &["prpt_name", "prpt_value"],
+                        all.into_iter().map(|(key, value)| vec![key, value]).collect(),
+                    );
+                };
+                let missing = || {
+                    Fault::NotFound
+                        .because(format!("The table does not have the property {wanted}"))
+                };
+                (&["prpt_value"], vec![all.get(wanted).cloned().ok_or_else(missing)?])
+            }
+            Show::CreateTable(name) => {
+                (&["createtab_stmt"], show_create::table(&self.shown(name)?).at(name.at)?)
+            }
+            Show::CreateView(name) => {
+                let view = Some(self.shown(name)?).filter(|it| is_view(&it.definition));
+                let view = view
+                    .ok_or_else(|| {
+                        Fault::NotSupported.because("It is a table; use SHOW CREATE TABLE")
+                    })
+                    .at(name.at)?;
+                (
+                    &["create view"],
+                    show_create::view(&view, &ViewText::of(&view.definition)?.original_sql),
+                )
+            }
+            Show::Describe { table, is_detailed, partition, column } => (
+                &["col_name", "data_type", "comment"],
+                self.describe(table, *is_detailed, partition, column).at(table.at)?,
+            ),
+        };
+        self.answer(columns, lines.into_iter().map(|line| vec![line]).collect())
+    }
+
+    fn database_or_current(&self, name: &Option<ObjectName>) -> Result<DatabaseRef> {
+        let namespace = &self.session.namespace;
+        name.as_ref().map_or_else(
+            || self.session.database_ref(namespace, [&namespace.catalog, &namespace.database]),
+            |it| self.session.named_database(it),
+        )
+    }
+
+    fn shown(&self, name: &ObjectName) -> Result<Table> {
+        let mut open = self.session.open_named(name)?;
+        open.rights.sight.screen_table(&mut open.table.definition);
+        Ok(Table { database: open.at.database.name, name: open.at.name, ..open.table })
+    }
+
+    fn partition_names(&mut self, name: &ObjectName) -> Result<Vec<String>> {
+        let open = self.session.open_named(name)?;
+        let (keys, mut names) = (open.table.definition.keys().to_vec(), Vec::new());
+        if !keys.is_empty() && !crate::scan::hides_rows(&open) {
+            self.session.catalog.each_partition(
+                &self.session.caller,
+                &open,
+                &lakebinder_model::filter::PartitionFilter::EVERYTHING,
+                |page| {
+                    names
+                        .extend(page.iter().map(|it| partition_path(&keys, &it.definition.values)));
+                    self.session.control.check()
+                },
+            )?;
+        } else {
+            let relation = self.planner().partitions(open)?;
+            let (kinds, plan) = (columns_of(&relation).1, self.prepare(&relation)?);
+            self.runner.run(self.session, plan, |batch| {
+                let readers: Vec<_> = batch
+                    .columns()
+                    .iter()
+                    .zip(&kinds)
+                    .map(|(array, kind)| (Reader::new(array, kind), kind))
+                    .collect();
+                for row in 0..batch.num_rows() {
+                    let text = |(reader, kind): &(Reader<'_>, &crate::types::Type)| {
+                        Some(reader.get(row))
+                            .filter(|it| !it.is_null())
+                            .map_or(HIVE_NULL.into(), |it| text::render(&it, kind).into_owned())
+                    };
+                    names
+                        .push(partition_path(&keys, &readers.iter().map(text).collect::<Vec<_>>()));
+                }
+                Ok(())
+            })?;
+        }
+        names.iter_mut().for_each(|name| name.truncate(name.len().saturating_sub(1)));
+        names.sort();
+        Ok(names)
+    }
+
+    fn describe(
+        &self,
+        name: &ObjectName,
+        is_detailed: bool,
+        partition: &Option<PartitionSpec>,
+        only: &Option<String>,
+    ) -> Result<Vec<String>> {
+        let table = self.shown(name)?;
+        let (definition, keys) = (&table.definition, table.definition.keys());
+        let (mut storage, mut parameters) =
+            (definition.storage.clone().unwrap_or_default(), definition.parameters.clone());
+        if let Some(spec) = partition {
+            let open = self.session.open_named(name)?;
+            if crate::scan::hides_rows(&open) {
+                return Fault::Denied
+                    .err("A row filter keeps you from describing single partitions");
+            }
+            let own = self.existing_partition(&open.at, keys, spec)?;
+            (storage, parameters) = (own.storage.unwrap_or_default(), own.parameters);
+        }
+        let columns =
+            Some(storage.columns()).filter(|it| !it.is_empty()).unwrap_or(definition.columns());
+        let line = |it: &Column| {
+            padded(&[
+                &it.name,
+                it.r#type.as_deref().unwrap_or_default(),
+                it.comment.as_deref().unwrap_or_default(),
+            ])
+        };
+        if let Some(only) = only {
+            let column = columns.iter().chain(keys).find(|it| it.name == *only);
+            return Ok(vec![line(column.ok_or_else(|| {
+                Fault::ColumnNotFound.because(format!("Column '{only}' cannot be resolved"))
+            })?)]);
+        }
+        let mut lines: Vec<_> = columns.iter().chain(keys).map(line).collect();
+        if !keys.is_empty() {
+            lines.extend([
+                BLANK.into(),
+                "# Partition Information\t \t ".into(),
+                padded(&["# col_name            ", "data_type", "comment"]),
+                BLANK.into(),
+            ]);
+            lines.extend(keys.iter().map(line));
+        }
+        if is_detailed {
+            lines.extend(details(&table, &storage, &parameters));
+        }
+        Ok(lines)
+    }
+}
+
+const BLANK: &str = "\t \t ";
+
+fn padded(cells: &[&str]) -> String {
+    cells
+        .iter()
+        .map(|cell| format!("{:<20}", cell.replace(char::is_control, " ")))
+        .collect::<Vec<_>>()
+        .join("\t")
+}
+
+fn details(
+    table: &Table,
+    storage: &StorageDescriptor,
+    parameters: &Option<Properties>,
+) -> Vec<String> {
+    let fact = |label: &str, value: Option<&str>| padded(&[label, value.unwrap_or_default(), ""]);
+    let entries = |all: &Option<Properties>| {
+        all.iter().flatten().map(|(key, value)| padded(&["", key, value])).collect::<Vec<_>>()
+    };
+    let (layout, serde) = (&storage.layout, storage.layout.serde_info.clone().unwrap_or_default());
+    let of_table = vec![
+        BLANK.into(),
+        "# Detailed Table Information\t \t ".into(),
+        fact("Database:", Some(table.database.as_str())),
+        fact("Owner:", table.definition.owner.as_deref()),
+        fact("Location:", storage.location.as_deref()),
+        fact("Table Type:", table.definition.table_type.as_deref()),
+        fact("Table Parameters:", None),
+    ];
+    let of_storage = vec![
+        BLANK.into(),
+        "# Storage Information\t \t ".into(),
+        fact("SerDe Library:", serde.serialization_library.as_deref()),
+        fact("InputFormat:", layout.input_format.as_deref()),
+        fact("OutputFormat:", layout.output_format.as_deref()),
+        fact("Num Buckets:", Some(&layout.number_of_buckets.to_string())),
+        fact("Storage Desc Params:", None),
+    ];
+    [of_table, entries(parameters), of_storage, entries(&serde.parameters)].concat()
+}

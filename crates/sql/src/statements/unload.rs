@@ -1,0 +1,223 @@
+//! CREATE TABLE AS and UNLOAD, which write a query's rows into a new folder.
+
+use std::sync::Arc;
+
+use lakebinder_catalog::{FileAction, TableEdits};
+use lakebinder_model::{Column, Location, TableDefinition};
+
+use super::alter::new_partition;
+use super::define::external_table;
+use super::insert::Destination;
+use super::{Run, columns_of, named_columns};
+use crate::error::{At, Fault, Result, unsupported};
+use crate::plan::{Planner, Relation};
+use crate::scan::data_files;
+use crate::session::Session;
+use crate::storage::{FileFormat, Reading};
+use crate::syntax::ast::{CreateTableAs, Options, Query};
+use crate::types::{Type, Value};
+use crate::write::Compression;
+
+/// What `WITH (...)` says.
+#[derive(Default)]
+struct Chosen {
+    format: Option<FileFormat>,
+    location: Option<String>,
+    keys: Vec<String>,
+    compression: Option<String>,
+    level: Option<i32>,
+    delimiter: Option<String>,
+}
+
+impl Run<'_> {
+    pub(super) fn create_table_as(&mut self, create: &CreateTableAs) -> Result<()> {
+        let Some(at) = self.free_name(&create.name, create.may_exist)? else {
+            return self.report(0, Vec::new());
+        };
+        let chosen = self.options(&create.options, "write_compression")?;
+        let mut planner = self.planner();
+        let relation = planner.plan(&create.query)?;
+        let columns = named_columns(&relation, create.columns.as_deref()).at(create.name.at)?;
+        let settings = &self.admission.settings;
+        if chosen.location.is_some() && settings.is_enforced && settings.output_location.is_some() {
+            return Fault::User.err("The workgroup enforces one output location for all queries, so a table cannot have an external_location");
+        }
+        let location = match chosen.location.clone().or(self.query.output.clone()) {
+            Some(location) => Some(location),
+            None => self.default_location(&at)?,
+        };
+        let location = location.ok_or_else(|| Fault::User.because("The table has no place: give it an external_location, the query an OutputLocation, or its database a location"))?;
+        let mut table = chosen
+            .table(&columns, Location::parse(&location)?.to_string(), create.comment.clone())
+            .at(create.name.at)?;
+        self.check_is_empty(&location)?;
+        let partitions =
+            self.write_new(planner, create.has_data.then_some(relation), &table, &chosen)?;
+        if let Some(compression) = &chosen.compression {
+            let key = if chosen.format.is_none_or(|it| it == FileFormat::Parquet) {
+                "parquet.compression"
+            } else {
+                "write.compression"
+            };
+            table.parameters.get_or_insert_default().insert(key.into(), compression.to_uppercase());
+        }
+        let added_partitions =
+            partitions.into_iter().map(|values| new_partition(&table, values, None)).collect();
+        self.ending.edits = Some((
+            at,
+            TableEdits { definition: Some(table), added_partitions, ..TableEdits::default() },
+        ));
+        Ok(())
+    }
+
+    pub(super) fn unload(&mut self, query: &Query, to: &str, options: &Options) -> Result<()> {
+        let chosen = self.options(options, "compression")?;
+        if chosen.format.is_none() || chosen.location.is_some() {
+            return Fault::InvalidProperty
+                .err("UNLOAD needs the option format, and takes no external_location");
+        }
+        let mut planner = self.planner();
+        let relation = planner.plan(query)?;
+        let columns = named_columns(&relation, Some(&columns_of(&relation).0)).at(query.at)?;
+        let table = chosen.table(&columns, to.to_owned(), None).at(query.at)?;
+        if chosen.keys.is_empty() {
+            self.check_is_empty(to)?;
+        }
+        self.write_new(planner, Some(relation), &table, &chosen).map(drop)
+    }
+
+    fn check_is_empty(&self, location: &str) -> Result<()> {
+        let Session { catalog, caller, lake, .. } = self.session;
+        catalog.permit(caller, location, FileAction::Write, None)?;
+        let permit = catalog.permit(caller, location, FileAction::List, None)?;
+        match data_files(lake, &permit, permit.location())?.is_empty() {
+            true => Ok(()),
+            false => Fault::PathExists
+                .err(format!("Target directory already exists, and is not empty: {location}")),
+        }
+    }
+
+    /// Returns the values of the partitions.
+    fn write_new(
+        &mut self,
+        mut planner: Planner<'_>,
+        rows: Option<Relation>,
+        table: &TableDefinition,
+        chosen: &Chosen,
+    ) -> Result<Vec<Vec<String>>> {
+        let reading = Arc::new(Reading::new(table, None)?);
+        let compression =
+            Compression::named(chosen.compression.as_deref(), chosen.level, reading.format)?;
+        let Some(rows) = rows else { return self.report(0, Vec::new()).map(|()| Vec::new()) };
+        let permit = Arc::new(self.session.catalog.permit(
+            &self.session.caller,
+            table.location().unwrap_or_default(),
+            FileAction::Write,
+            None,
+        )?);
+        let kinds = table.all_columns().map(Type::of_column).collect::<Result<Vec<_>>>()?;
+        let rows = planner.cast_all(rows, &kinds)?;
+        self.write(&rows, table, |_, values| {
+            let place = Location::parse(&format!(
+                "{}{}",
+                permit.location(),
+                lakebinder_model::partition_path(table.keys(), values)
+            ))?;
+            Ok(Destination {
+                folder: permit.reach(&place)?,
+                permit: Arc::clone(&permit),
+                reading: Arc::clone(&reading),
+                compression,
+            })
+        })
+    }
+
+    fn options(&self, options: &Options, compression: &str) -> Result<Chosen> {
+        let mut chosen = Chosen::default();
+        for (name, expr) in options {
+            let given = self.planner().constant(expr)?;
+            let (value, kind) = (given.value().unwrap_or_default(), &given.kind);
+            let text = Some(value.text().to_owned());
+            match (name.as_str(), &value) {
+                ("format", Value::Text(format)) => {
+                    chosen.format = Some(FileFormat::named(format).at(expr.at)?)
+                }
+                ("external_location", Value::Text(_)) => chosen.location = text,
+                ("field_delimiter", Value::Text(_)) => chosen.delimiter = text,
+                (key, Value::Text(_))
+                    if [compression, "parquet_compression", "orc_compression"].contains(&key) =>
+                {
+                    chosen.compression = text
+                }
+                ("compression_level", Value::Int(level @ 1..=22)) => {
+                    chosen.level = Some(*level as i32)
+                }
+                ("partitioned_by", Value::List(keys))
+                    if keys.is_empty() || kind.item().is_text() =>
+                {
+                    chosen.keys = keys.iter().map(|it| it.text().to_lowercase()).collect()
+                }
+                ("table_type", Value::Text(kind)) if kind.eq_ignore_ascii_case("hive") => {}
+                ("is_external", Value::Bool(true)) => {}
+                ("table_type" | "is_external", _) => {
+                    return unsupported("A table other than an external one of Hive's kind")
+                        .at(expr.at);
+                }
+                ("bucketed_by" | "bucket_count", _) => {
+                    return unsupported("Writing buckets").at(expr.at);
+                }
+                _ => {
+                    return Fault::InvalidProperty
+                        .err(format!("The option {name} is unknown, or cannot have this value"))
+                        .at(expr.at);
+                }
+            }
+        }
+        Ok(chosen)
+    }
+}
+
+impl Chosen {
+    fn table(
+        &self,
+        columns: &[(String, Type)],
+        location: String,
+        comment: Option<String>,
+    ) -> Result<TableDefinition> {
+        let column = |(name, kind): &(String, Type)| match kind.hive() {
+            Some(hive) => Ok(Column {
+                name: name.clone(),
+                r#type: Some(hive.to_string()),
+                ..Column::default()
+            }),
+            None => {
+                Fault::NotSupported.err(format!("Unsupported Hive type: {kind}, of column {name}"))
+            }
+        };
+        let mut data = columns.iter().map(column).collect::<Result<Vec<_>>>()?;
+        let keys = data.split_off(data.len().saturating_sub(self.keys.len()));
+        if data.is_empty() || !keys.iter().map(|key| &key.name).eq(&self.keys) {
+            return Fault::InvalidProperty.err("Partition keys must be the last columns in the table and in the same order as in partitioned_by, and not the only ones");
+        }
+        let format = self.format.unwrap_or(FileFormat::Parquet);
+        let mut layout = format.layout();
+        layout.columns = Some(data);
+        match (&self.delimiter, layout.serde_info.as_mut().and_then(|it| it.parameters.as_mut())) {
+            (Some(delimiter), Some(serde))
+                if format == FileFormat::Text
+                    && (delimiter.chars().count() == 1 || delimiter == "\\t") =>
+            {
+                serde.extend(
+                    ["field.delim", "serialization.format"]
+                        .map(|key| (key.into(), delimiter.replace("\\t", "\t"))),
+                );
+            }
+            (Some(_), _) => {
+                return Fault::InvalidProperty
+                    .err("field_delimiter is one character, and only for the format TEXTFILE");
+            }
+            (None, _) => {}
+        }
+        external_table(layout, keys, location, comment)
+    }
+}

@@ -1,0 +1,290 @@
+//! What a storage descriptor says about how its files are written.
+
+use lakebinder_model::{
+    Column, Layout, Properties, SerDe, StorageDescriptor, TableDefinition, excerpt,
+};
+
+use crate::error::{Fault, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FileFormat {
+    Parquet,
+    Orc,
+    Avro,
+    /// Delimited, without quotes.
+    Text,
+    QuotedText,
+    Json,
+    Xml,
+    Grok,
+    Regex,
+}
+
+const HIVE: &str = "org.apache.hadoop.hive";
+
+fn class_name(class: &str) -> &str {
+    class.rsplit('.').next().unwrap_or_default()
+}
+
+fn unreadable<T>(what: &str) -> Result<T> {
+    Fault::UnsupportedFormat
+        .err(format!("{} is not a format that lakebinder reads or writes", excerpt(what)))
+}
+
+impl FileFormat {
+    /// As `STORED AS` and the option `format` spell it.
+    pub fn named(name: &str) -> Result<Self> {
+        Ok(match name.to_lowercase().as_str() {
+            "parquet" => Self::Parquet,
+            "orc" => Self::Orc,
+            "avro" => Self::Avro,
+            "textfile" => Self::Text,
+            "json" | "jsonfile" => Self::Json,
+            _ => return unreadable(&name.to_uppercase()),
+        })
+    }
+
+    /// Without columns.
+    pub fn layout(self) -> Layout {
+        let (input, output, serde) = match self {
+            Self::Parquet => (
+                "parquet.MapredParquetInputFormat",
+                "parquet.MapredParquetOutputFormat",
+                format!("{HIVE}.ql.io.parquet.serde.ParquetHiveSerDe"),
+            ),
+            Self::Orc => {
+                ("orc.OrcInputFormat", "orc.OrcOutputFormat", format!("{HIVE}.ql.io.orc.OrcSerde"))
+            }
+            Self::Avro => (
+                "avro.AvroContainerInputFormat",
+                "avro.AvroContainerOutputFormat",
+                format!("{HIVE}.serde2.avro.AvroSerDe"),
+            ),
+            Self::Json => (
+                "",
+                "HiveIgnoreKeyTextOutputFormat",
+                "org.apache.hive.hcatalog.data.JsonSerDe".to_owned(),
+            ),
+            _ => {
+                ("", "HiveIgnoreKeyTextOutputFormat", format!("{HIVE}.serde2.lazy.LazySimpleSerDe"))
+            }
+        };
+        let parameters = Some(Properties::from([("serialization.format".into(), "1".into())]));
+        Layout {
+            input_format: Some(if input.is_empty() {
+                "org.apache.hadoop.mapred.TextInputFormat".into()
+            } else {
+                format!("{HIVE}.ql.io.{input}")
+            }),
+            output_format: Some(format!("{HIVE}.ql.io.{output}")),
+            serde_info: Some(SerDe { name: None, serialization_library: Some(serde), parameters }),
+            number_of_buckets: -1,
+            ..Layout::default()
+        }
+    }
+
+    fn of(layout: &Layout, settings: &Properties) -> Result<Self> {
+        let input = layout.input_format.as_deref().unwrap_or_default();
+        let by_input = match class_name(input) {
+            "MapredParquetInputFormat" | "DeprecatedParquetInputFormat" => Some(Self::Parquet),
+            "OrcInputFormat" => Some(Self::Orc),
+            "AvroContainerInputFormat" => Some(Self::Avro),
+            "TextInputFormat" | "" => None,
+            _ => return unreadable(input),
+        };
+        let library = layout
+            .serde_info
+            .as_ref()
+            .and_then(|it| it.serialization_library.as_deref())
+            .unwrap_or_default();
+        Ok(match (class_name(library), by_input) {
+            ("ParquetHiveSerDe", _) => Self::Parquet,
+            ("OrcSerde", _) => Self::Orc,
+            ("AvroSerDe", _) => Self::Avro,
+            ("LazySimpleSerDe" | "", Some(format)) => format,
+            ("LazySimpleSerDe", _) => Self::Text,
+            ("OpenCSVSerde", _) => Self::QuotedText,
+            ("JsonSerDe", _) => Self::Json,
+            ("GrokSerDe", _) => Self::Grok,
+            ("RegexSerDe", _) => Self::Regex,
+            ("", _) if settings.contains_key("rowTag") => Self::Xml,
+            ("", _) => {
+                return unreadable(
+                    settings
+                        .get("classification")
+                        .map_or("A table without a SerDe", String::as_str),
+                );
+            }
+            _ => return unreadable(library),
+        })
+    }
+}
+
+/// How to read the files of one table or partition.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Reading {
+    pub format: FileFormat,
+    settings: Properties,
+    /// For each of the table's columns, its place in a row of text.
+    pub positions: Vec<Option<usize>>,
+    pub width: usize,
+}
+
+/// The table formats that say in files of their own which data files count.
+pub(crate) fn check_is_plain(table: &TableDefinition) -> Result<()> {
+    let parameter = |key: &str| {
+        table
+            .parameters
+            .as_ref()
+            .and_then(|all| all.iter().find(|it| it.0.eq_ignore_ascii_case(key)))
+            .map(|it| it.1.to_lowercase())
+    };
+    let kinds = ["table_type", "spark.sql.sources.provider"].map(parameter);
+    match kinds.iter().flatten().find(|kind| matches!(kind.as_str(), "iceberg" | "delta" | "hudi"))
+    {
+        Some(kind) => unreadable(&kind.to_uppercase()),
+        None if parameter("transactional").is_some_and(|it| it == "true") => {
+            unreadable("A transactional Hive table")
+        }
+        None => Ok(()),
+    }
+}
+
+/// Those that count files differ between any two partitions, and no reader needs them.
+fn is_for_readers(key: &str) -> bool {
+    let others = [
+        "sizeKey",
+        "objectCount",
+        "recordCount",
+        "averageRecordSize",
+        "transient_lastDdlTime",
+        "CRAWL_RUN_ID",
+        "numFiles",
+        "numRows",
+        "totalSize",
+        "rawDataSize",
+    ];
+    !others.contains(&key) && !key.starts_with("spark.") && !key.starts_with("avro.")
+}
+
+impl Reading {
+    /// `own` is a partition's descriptor and parameters.
+    pub fn new(
+        table: &TableDefinition,
+        own: Option<(&StorageDescriptor, &Option<Properties>)>,
+    ) -> Result<Self> {
+        let none = StorageDescriptor::default();
+        let whole = (table.storage.as_ref().unwrap_or(&none), &table.parameters);
+        let has_format = |layout: &Layout| {
+            layout.input_format.is_some()
+                || layout.serde_info.as_ref().is_some_and(|it| it.serialization_library.is_some())
+        };
+        let described = own.filter(|(storage, _)| has_format(&storage.layout));
+        let entries =
+            |(storage, parameters): (&StorageDescriptor, &Option<Properties>)| -> Properties {
+                let serde = storage.layout.serde_info.iter().flat_map(|it| &it.parameters);
+                let all = serde.chain(&storage.parameters).chain(parameters).flatten();
+                all.filter(|(key, _)| is_for_readers(key))
+                    .map(|(key, value)| (key.clone(), value.clone()))
+                    .collect()
+            };
+        let settings = match described.map(entries) {
+            None => entries(whole),
+            Some(own) => {
+                // A crawler describes each partition in full, so what it left out does not apply.
+                let is_crawled = own.contains_key("classification");
+                let applies = |key: &String| {
+                    is_for_readers(key)
+                        && !(is_crawled
+                            && (key.starts_with("lakebinder.")
+                                || key.starts_with("serialization.")))
+                };
+                let inherited = table.parameters.iter().flatten().filter(|(key, _)| applies(key));
+                inherited.map(|(key, value)| (key.clone(), value.clone())).chain(own).collect()
+            }
+        };
+        let format = FileFormat::of(&described.unwrap_or(whole).0.layout, &settings)?;
+        let in_files = own
+            .map(|(storage, _)| storage.columns())
+            .filter(|it| !it.is_empty())
+            .unwrap_or(table.columns());
+        Ok(Self {
+            format,
+            settings,
+            positions: positions(table.columns(), in_files),
+            width: in_files.len(),
+        })
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.settings.get(key).map(String::as_str)
+    }
+
+    /// Each setting whose key starts so, without that start.
+    pub fn starting_with(&self, start: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.settings
+            .iter()
+            .filter_map(move |(key, value)| Some((key.strip_prefix(start)?, value.as_str())))
+    }
+
+    pub fn is(&self, key: &str, value: &str) -> bool {
+        self.get(key).is_some_and(|own| own.eq_ignore_ascii_case(value))
+    }
+
+    pub fn count(&self, key: &str) -> Result<usize> {
+        let invalid =
+            |_| Fault::InvalidMetadata.because(format!("The table property {key} is not a count"));
+        self.get(key).map_or(Ok(0), |count| count.trim().parse().map_err(invalid))
+    }
+
+    /// Whether a crawler has guessed its types, where a person would have declared them.
+    pub fn is_crawled(&self) -> bool {
+        self.get("UPDATED_BY_CRAWLER").is_some()
+    }
+
+    pub fn character(&self, key: &str) -> Option<char> {
+        let text = self.get(key)?;
+        match text.parse::<u8>() {
+            // Hive takes a number as the code of a byte.
+            Ok(code) if key.ends_with("delim") || key == "serialization.format" => {
+                Some(code.into())
+            }
+            _ if text == "\\t" => Some('\t'),
+            _ => text.chars().next(),
+        }
+    }
+
+    /// Of `OpenCSVSerde`. A crawler names the escape if there is one; otherwise the SerDe's default holds.
+    pub fn has_backslash_escapes(&self) -> Result<bool> {
+        match self.character("escapeChar") {
+            None => Ok(!self.is_crawled()),
+            Some(escape)
+                if ['\\', '\0', self.character("quoteChar").unwrap_or('"')].contains(&escape) =>
+            {
+                Ok(escape == '\\')
+            }
+            Some(other) => crate::error::unsupported(format!("The escapeChar {other}")),
+        }
+    }
+
+    /// Of `LazySimpleSerDe`: between fields, and then at each level inside them.
+    pub fn delimiters(&self) -> Vec<char> {
+        let field = self.character("field.delim").or(self.character("serialization.format"));
+        let item = self.character("collection.delim").or(self.character("colelction.delim"));
+        let named = [field, item, self.character("mapkey.delim")]
+            .into_iter()
+            .chain(std::iter::repeat(None));
+        named.zip('\u{1}'..='\u{8}').map(|(named, usual)| named.unwrap_or(usual)).collect()
+    }
+}
+
+/// By name. A column that has been renamed in the table keeps its place.
+fn positions(columns: &[Column], in_files: &[Column]) -> Vec<Option<usize>> {
+    let find = |(position, column): (usize, &Column)| match in_files.get(position) {
+        Some(same) if same.name == column.name => Some(position),
+        other => in_files.iter().position(|it| it.name == column.name).or_else(|| {
+            other.filter(|other| columns.iter().all(|it| it.name != other.name)).map(|_| position)
+        }),
+    };
+    columns.iter().enumerate().map(find).collect()
+}

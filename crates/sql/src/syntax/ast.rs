@@ -1,0 +1,343 @@
+//! Statements as they are written. Names of objects are in lower case; those of columns keep theirs.
+
+use lakebinder_model::filter::Comparison;
+use lakebinder_model::{Column, Layout, Properties};
+
+use crate::error::Position;
+use crate::types::Type;
+
+#[derive(Clone, Debug)]
+pub(crate) struct ObjectName {
+    pub parts: Vec<String>,
+    pub at: Position,
+}
+
+#[derive(Debug)]
+pub(crate) enum Statement {
+    Query(Query),
+    Explain {
+        analyzes: bool,
+        query: Query,
+    },
+    CreateTableAs(CreateTableAs),
+    Insert {
+        table: ObjectName,
+        columns: Option<Vec<String>>,
+        query: Query,
+    },
+    Unload {
+        query: Query,
+        to: String,
+        options: Options,
+    },
+    CreateView {
+        name: ObjectName,
+        replaces: bool,
+        comment: Option<String>,
+        query: Query,
+        text: String,
+    },
+    Prepare {
+        name: String,
+        text: String,
+    },
+    Execute {
+        name: String,
+        arguments: Vec<Expr>,
+    },
+    Deallocate(String),
+    CreateDatabase {
+        name: ObjectName,
+        may_exist: bool,
+        comment: Option<String>,
+        location: Option<String>,
+        properties: Properties,
+    },
+    AlterDatabase(ObjectName, Properties),
+    DropDatabase {
+        name: ObjectName,
+        may_be_missing: bool,
+        cascades: bool,
+    },
+    CreateTable(Box<CreateTable>),
+    AlterTable(ObjectName, Alteration),
+    Drop {
+        name: ObjectName,
+        is_view: bool,
+        may_be_missing: bool,
+    },
+    Repair(ObjectName),
+    Show(Show),
+}
+
+/// The entries of `WITH (...)`.
+pub(crate) type Options = Vec<(String, Expr)>;
+
+/// Keys with their values.
+pub(crate) type PartitionSpec = Vec<(String, String)>;
+
+#[derive(Debug)]
+pub(crate) struct CreateTableAs {
+    pub name: ObjectName,
+    pub may_exist: bool,
+    pub columns: Option<Vec<String>>,
+    pub comment: Option<String>,
+    pub options: Options,
+    pub query: Query,
+    pub has_data: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct CreateTable {
+    pub name: ObjectName,
+    pub may_exist: bool,
+    pub comment: Option<String>,
+    pub keys: Vec<Column>,
+    pub layout: Layout,
+    pub location: Option<String>,
+    pub properties: Properties,
+}
+
+#[derive(Debug)]
+pub(crate) enum Alteration {
+    SetProperties(Properties),
+    SetLocation(Option<PartitionSpec>, String),
+    Columns(Option<PartitionSpec>, ColumnChange),
+    AddPartitions { may_exist: bool, partitions: Vec<(PartitionSpec, Option<String>)> },
+    DropPartitions { may_be_missing: bool, partitions: Vec<Vec<(String, Comparison, String)>> },
+    RenamePartition(PartitionSpec, PartitionSpec),
+}
+
+#[derive(Debug)]
+pub(crate) enum ColumnChange {
+    Add(Vec<Column>),
+    Replace(Vec<Column>),
+    /// `after` is `Some(None)` for `FIRST`.
+    Change {
+        old: String,
+        new: Column,
+        after: Option<Option<String>>,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) enum Show {
+    Databases(Option<ObjectName>, Option<String>),
+    Tables {
+        database: Option<ObjectName>,
+        pattern: Option<String>,
+        only_views: bool,
+    },
+    Columns(ObjectName),
+    Partitions(ObjectName),
+    Properties(ObjectName, Option<String>),
+    CreateTable(ObjectName),
+    CreateView(ObjectName),
+    Describe {
+        table: ObjectName,
+        is_detailed: bool,
+        partition: Option<PartitionSpec>,
+        column: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Query {
+    pub with: Vec<NamedQuery>,
+    pub body: Box<Body>,
+    pub order: Vec<SortKey>,
+    pub offset: Option<Expr>,
+    pub limit: Option<Expr>,
+    pub at: Position,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NamedQuery {
+    pub alias: Alias,
+    pub may_recurse: bool,
+    pub query: Query,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Body {
+    Select(Box<Select>),
+    Values(Vec<Expr>),
+    Nested(Query),
+    /// Only a union has more than two parts.
+    Set {
+        operator: SetOperator,
+        keeps_all: bool,
+        parts: Vec<Body>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum SetOperator {
+    Union,
+    Intersect,
+    Except,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Select {
+    pub is_distinct: bool,
+    pub items: Vec<Item>,
+    pub from: Option<Relation>,
+    pub filter: Option<Expr>,
+    /// Each element is a list of grouping sets, and the elements multiply.
+    pub groups: Option<Vec<Vec<Vec<Expr>>>>,
+    pub having: Option<Expr>,
+    pub windows: Vec<(String, Window)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Item {
+    /// `*`, or that of a relation or a row.
+    All(Option<Expr>),
+    One(Expr, Option<String>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SortKey {
+    pub expr: Expr,
+    pub is_ascending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Alias {
+    pub name: String,
+    pub columns: Option<Vec<String>>,
+    pub at: Position,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Relation {
+    Table(ObjectName),
+    Query(Query),
+    Unnest {
+        collections: Vec<Expr>,
+        has_ordinality: bool,
+    },
+    Aliased(Box<Relation>, Alias),
+    /// With a percentage.
+    Sample(Box<Relation>, Expr),
+    Join(Box<Join>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Join {
+    pub kind: JoinKind,
+    pub left: Relation,
+    pub right: Relation,
+    pub on: Option<Expr>,
+    pub using: Vec<String>,
+    pub at: Position,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum JoinKind {
+    Inner,
+    Left,
+    Right,
+    Full,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Expr {
+    pub form: Box<Form>,
+    pub at: Position,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Form {
+    Null,
+    Boolean(bool),
+    Number(String),
+    Text(String),
+    /// As in `DATE '2025-01-31'`, with the type's name in lower case.
+    Typed(String, String),
+    /// With its first unit and its last.
+    Interval(String, String, String),
+    Parameter(usize),
+    Name(String),
+    Field(Expr, String),
+    Subscript(Expr, Expr),
+    Arithmetic(&'static str, Expr, Expr),
+    Compare(Comparison, Expr, Expr),
+    DistinctFrom(Expr, Expr),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    Not(Expr),
+    IsNull(Expr),
+    Between(Expr, Expr, Expr),
+    InList(Expr, Vec<Expr>),
+    /// `IN` is `= ANY`.
+    Any(Comparison, Expr, Query),
+    Like(Expr, Expr, Option<Expr>),
+    Exists(Query),
+    Subquery(Query),
+    Case {
+        subject: Option<Expr>,
+        branches: Vec<(Expr, Expr)>,
+        otherwise: Option<Expr>,
+    },
+    Cast {
+        value: Expr,
+        to: Type,
+        is_try: bool,
+    },
+    Array(Vec<Expr>),
+    Row(Vec<Expr>),
+    Lambda(Vec<String>, Expr),
+    Call(Call),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Call {
+    pub name: String,
+    pub arguments: Vec<Expr>,
+    pub is_distinct: bool,
+    pub order: Vec<SortKey>,
+    pub filter: Option<Expr>,
+    pub ignores_nulls: bool,
+    pub over: Option<Window>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Window {
+    pub extends: Option<String>,
+    pub partition: Vec<Expr>,
+    pub order: Vec<SortKey>,
+    /// `rows`, `range` or `groups`, with a start and an end.
+    pub frame: Option<(&'static str, Bound, Bound)>,
+}
+
+/// Without a distance it is unbounded.
+#[derive(Clone, Debug)]
+pub(crate) enum Bound {
+    Preceding(Option<Expr>),
+    CurrentRow,
+    Following(Option<Expr>),
+}
+
+impl Form {
+    pub fn at(self, at: Position) -> Expr {
+        Expr { form: Box::new(self), at }
+    }
+
+    pub fn call(name: &str, arguments: Vec<Expr>) -> Self {
+        Self::Call(Call { name: name.to_owned(), arguments, ..Call::default() })
+    }
+}
+
+impl Expr {
+    /// The parts of `a.b.c`, in lower case.
+    pub fn path(&self) -> Option<Vec<String>> {
+        match &*self.form {
+            Form::Name(name) => Some(vec![name.to_lowercase()]),
+            Form::Field(base, name) => Some([base.path()?, vec![name.to_lowercase()]].concat()),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Data files in a table's format.
+
+mod columnar;
+mod text;
+
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use datafusion::arrow::array::ArrayRef;
+use lakebinder_lake::Upload;
+
+use self::columnar::Columnar;
+use self::text::Lines;
+use crate::error::{Fault, Result, unsupported};
+use crate::storage::{FileFormat, Reading};
+use crate::types::Type;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Compression {
+    None,
+    Gzip,
+    Snappy,
+    Zstd(i32),
+}
+
+impl Compression {
+    pub fn named(name: Option<&str>, level: Option<i32>, format: FileFormat) -> Result<Self> {
+        let has_blocks = matches!(format, FileFormat::Parquet | FileFormat::Avro);
+        Ok(match (name.map(str::to_lowercase).as_deref(), format) {
+            (Some("zstd"), _) if format != FileFormat::Orc => Self::Zstd(level.unwrap_or(3)),
+            _ if level.is_some() => {
+                return Fault::InvalidProperty.err("compression_level goes only with ZSTD");
+            }
+            (Some("none" | "uncompressed"), _) | (None, FileFormat::Orc) => Self::None,
+            (Some("gzip" | "deflate") | None, _) if format != FileFormat::Orc => Self::Gzip,
+            (Some("snappy"), _) if has_blocks => Self::Snappy,
+            (name, _) => {
+                return unsupported(format!(
+                    "Writing {format:?} with the compression {}",
+                    name.unwrap_or_default().to_uppercase()
+                ));
+            }
+        })
+    }
+}
+
+/// An upload that stays ours when an encoder takes its writer and does not give it back.
+#[derive(Clone)]
+struct Sink(Arc<Mutex<Upload>>);
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+enum Encoder {
+    Columnar(Box<Columnar>),
+    Lines(Box<Lines>),
+}
+
+pub(crate) struct FileWriter {
+    encoder: Encoder,
+    sink: Sink,
+}
+
+fn unwritten(cause: impl std::fmt::Display) -> crate::SqlError {
+    Fault::Storage.because(format!("A data file could not be written: {cause}"))
+}
+
+impl FileWriter {
+    /// `create` gets the end of the file's name.
+    pub fn new(
+        columns: &[(String, Type)],
+        reading: Arc<Reading>,
+        compression: Compression,
+        create: impl FnOnce(&str) -> Result<Upload>,
+    ) -> Result<Self> {
+        let suffix = match (reading.format, compression) {
+            (FileFormat::Parquet, _) => ".parquet",
+            (FileFormat::Orc, _) => ".orc",
+            (FileFormat::Avro, _) => ".avro",
+            (FileFormat::Xml | FileFormat::Grok | FileFormat::Regex, _) => {
+                return unsupported(format!("Writing {:?}", reading.format));
+            }
+            (_, Compression::Gzip) => ".gz",
+            (_, Compression::Zstd(_)) => ".zst",
+            _ => "",
+        };
+        let sink = Sink(Arc::new(Mutex::new(create(suffix)?)));
+        let encoder = match reading.format {
+            FileFormat::Parquet | FileFormat::Orc | FileFormat::Avro => Encoder::Columnar(
+                Box::new(Columnar::new(sink.clone(), columns, reading.format, compression)?),
+            ),
+            _ => Encoder::Lines(Box::new(Lines::new(sink.clone(), columns, reading, compression)?)),
+        };
+        Ok(Self { encoder, sink })
+    }
+
+    pub fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
+        match &mut self.encoder {
+            Encoder::Columnar(file) => file.write(columns),
+            Encoder::Lines(file) => file.write(columns),
+        }
+    }
+
+    /// About how much [`Self::flush`] would free.
+    pub fn buffered(&self) -> usize {
+        if let Encoder::Columnar(file) = &self.encoder { file.buffered() } else { 0 }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        if let Encoder::Columnar(file) = &mut self.encoder { file.flush() } else { Ok(()) }
+    }
+
+    pub fn close(self) -> Result<Upload> {
+        match self.encoder {
+            Encoder::Columnar(file) => file.close()?,
+            Encoder::Lines(file) => file.close()?,
+        }
+        let upload = Arc::into_inner(self.sink.0).ok_or_else(|| unwritten("it is still in use"))?;
+        Ok(upload.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}

@@ -1,0 +1,200 @@
+//! Delimited text and JSON Lines. What would not read back the same is refused.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use base64::Engine;
+use datafusion::arrow::array::ArrayRef;
+
+use super::{Compression, Sink, unwritten};
+use crate::error::{Fault, Result, unsupported};
+use crate::storage::{FileFormat, Reading};
+use crate::types::arrays::Reader;
+use crate::types::{Type, Value, json, text};
+
+enum Stream {
+    Plain(Sink),
+    Gzip(flate2::write::GzEncoder<Sink>),
+    Zstd(zstd::Encoder<'static, Sink>),
+}
+
+pub(super) struct Lines {
+    stream: Stream,
+    columns: Vec<(String, Type)>,
+    reading: Arc<Reading>,
+    delimiters: Vec<char>,
+}
+
+impl Lines {
+    pub fn new(
+        sink: Sink,
+        columns: &[(String, Type)],
+        reading: Arc<Reading>,
+        compression: Compression,
+    ) -> Result<Self> {
+        let unwritable = [
+            "lakebinder.encoding",
+            "lakebinder.csv.decimalSeparator",
+            "lakebinder.json.valueColumn",
+            "jsonPath",
+            "timestamp.formats",
+        ];
+        if let Some(setting) = unwritable.into_iter().find(|key| reading.get(key).is_some()) {
+            return unsupported(format!("Writing text with the setting {setting}"));
+        } else if reading.count("skip.footer.line.count")? > 0
+            || reading.starting_with("mapping.").next().is_some()
+            || reading.get("serialization.encoding").is_some()
+                && !reading.is("serialization.encoding", "utf-8")
+        {
+            return unsupported("Writing text with a footer, mapped keys or another encoding");
+        } else if reading.format != FileFormat::Json
+            && !reading.positions.iter().copied().eq((0..reading.width).map(Some))
+        {
+            return unsupported(
+                "Writing text into a partition whose columns differ from its table's",
+            );
+        }
+        let stream = match compression {
+            Compression::Gzip => {
+                Stream::Gzip(flate2::write::GzEncoder::new(sink, flate2::Compression::default()))
+            }
+            Compression::Zstd(level) => {
+                Stream::Zstd(zstd::Encoder::new(sink, level).map_err(unwritten)?)
+            }
+            _ => Stream::Plain(sink),
+        };
+        let mut lines =
+            Self { stream, columns: columns.to_vec(), delimiters: reading.delimiters(), reading };
+        let mut header = String::new();
+        for _ in 0..lines.reading.count("skip.header.line.count")?.min(1000) {
+            lines.write_row(
+                &mut header,
+                columns.iter().map(|(name, _)| (name.as_str().into(), &Type::TEXT)),
+            )?;
+        }
+        lines.send(&header).map(|()| lines)
+    }
+
+    pub fn write(&mut self, arrays: &[ArrayRef]) -> Result<()> {
+        let readers: Vec<_> = arrays
+            .iter()
+            .zip(&self.columns)
+            .map(|(array, (_, kind))| (Reader::new(array, kind), kind))
+            .collect();
+        let mut out = String::new();
+        for row in 0..arrays.first().map_or(0, |array| array.len()) {
+            self.write_row(
+                &mut out,
+                readers.iter().map(|(reader, kind)| (reader.get(row), *kind)),
+            )?;
+        }
+        drop(readers);
+        self.send(&out)
+    }
+
+    pub fn close(self) -> Result<()> {
+        match self.stream {
+            Stream::Plain(_) => Ok(()),
+            Stream::Gzip(stream) => stream.finish().map(drop).map_err(unwritten),
+            Stream::Zstd(stream) => stream.finish().map(drop).map_err(unwritten),
+        }
+    }
+
+    fn send(&mut self, text: &str) -> Result<()> {
+        let stream: &mut dyn Write = match &mut self.stream {
+            Stream::Plain(stream) => stream,
+            Stream::Gzip(stream) => stream,
+            Stream::Zstd(stream) => stream,
+        };
+        stream.write_all(text.as_bytes()).map_err(unwritten)
+    }
+
+    fn write_row<'a>(
+        &self,
+        out: &mut String,
+        values: impl Iterator<Item = (Value<'a>, &'a Type)>,
+    ) -> Result<()> {
+        let (format, setting) =
+            (self.reading.format, |key, usual| self.reading.character(key).unwrap_or(usual));
+        let separator = match format {
+            FileFormat::Json => ',',
+            FileFormat::QuotedText => setting("separatorChar", ','),
+            _ => self.delimiters[0],
+        };
+        out.extend((format == FileFormat::Json).then_some('{'));
+        for (position, ((value, kind), (name, _))) in values.zip(&self.columns).enumerate() {
+            out.extend((position > 0).then_some(separator));
+            let written = match format {
+                FileFormat::Json => {
+                    *out += &format!("{}:", json::quoted(name));
+                    json::write(out, &value, kind)
+                }
+                FileFormat::QuotedText if value.is_null() => Ok(()),
+                FileFormat::QuotedText if kind.is_nested() => {
+                    unsupported("Writing a nested type as quoted text")
+                }
+                FileFormat::QuotedText => {
+                    let (quote, mut text) =
+                        (setting("quoteChar", '"').to_string(), word(&value, kind));
+                    if self.reading.has_backslash_escapes()? {
+                        text = text.replace('\\', "\\\\");
+                    }
+                    out.extend([&*quote, &text.replace(&quote, &quote.repeat(2)), &quote]);
+                    Ok(())
+                }
+                _ => self.write_field(out, &value, kind, 1),
+            };
+            written.map_err(|error| {
+                error.fault.because(format!("In column {name}: {}", error.message))
+            })?;
+        }
+        *out += if format == FileFormat::Json { "}\n" } else { "\n" };
+        Ok(())
+    }
+
+    fn write_field(
+        &self,
+        out: &mut String,
+        value: &Value<'_>,
+        kind: &Type,
+        level: usize,
+    ) -> Result<()> {
+        let null = self.reading.get("serialization.null.format").unwrap_or("\\N");
+        match value {
+            Value::Null => *out += null,
+            Value::List(_) if level >= self.delimiters.len() => {
+                return unsupported("Writing text that nests over 7 levels deep");
+            }
+            Value::List(parts) => {
+                for (position, part) in parts.iter().enumerate() {
+                    out.extend((position > 0).then_some(self.delimiters[level]));
+                    self.write_field(
+                        out,
+                        part,
+                        kind.members().get(position).map_or(kind.item(), |it| &it.kind),
+                        level + 1,
+                    )?;
+                }
+            }
+            _ => {
+                let escape = self.reading.character("escape.delim");
+                for character in word(value, kind).chars() {
+                    let is_special =
+                        self.delimiters[..level].contains(&character) || Some(character) == escape;
+                    if matches!(character, '\n' | '\r') || is_special && escape.is_none() {
+                        return Fault::InvalidArgument.err("a value holds a line break or the delimiter, and would not read back. Choose another delimiter or format");
+                    }
+                    out.extend(escape.filter(|_| is_special).into_iter().chain([character]));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn word(value: &Value<'_>, kind: &Type) -> String {
+    match value {
+        Value::Bytes(bytes) => base64::prelude::BASE64_STANDARD.encode(bytes),
+        _ => text::render(value, kind).into_owned(),
+    }
+}

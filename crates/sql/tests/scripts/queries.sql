@@ -1,0 +1,93 @@
+SELECT y FROM (VALUES 1) t(x)
+
+SELECT x FROM (VALUES 1) a(x), (VALUES 2) b(x)
+
+SELECT nonsense(1)
+
+SELECT 1 +
+
+SELECT x FROM (VALUES 1) t(x) WHERE x
+
+SELECT -x AS x FROM (VALUES 1, 2, 3) t(x) ORDER BY x LIMIT 2
+
+SELECT x AS y FROM (VALUES (1, 9), (2, 8), (3, 7)) t(x, z) ORDER BY z + y * 2 DESC OFFSET 1
+
+SELECT DISTINCT x % 2 FROM (VALUES 1, 2, 3, NULL) t(x) ORDER BY x % 2 DESC NULLS FIRST FETCH FIRST 2 ROWS ONLY
+
+SELECT x FROM (VALUES 1) t(x) LIMIT 0
+
+SELECT * FROM (SELECT x FROM (VALUES 3, 1, 2) t(x) ORDER BY x DESC LIMIT 2) ORDER BY 1
+
+SELECT * FROM (VALUES (1, 'a'), (2, 'b'), (NULL, 'c')) l(k, a) JOIN (VALUES (1e0, 'x'), (3, 'y'), (NULL, 'z')) r(k, b) USING (k)
+
+SELECT * FROM (VALUES (1, 'a'), (2, 'b'), (NULL, 'c')) l(k, a) FULL JOIN (VALUES (1, 'x'), (3, 'y'), (NULL, 'z')) r(k, b) USING (k)
+
+SELECT * FROM (VALUES 1, 2, 3) l(a) LEFT JOIN (VALUES 1, 2) r(b) ON a = b AND b > 1
+
+SELECT * FROM (VALUES 1, 2, 3) l(a) RIGHT JOIN (VALUES 1, 2) r(b) ON a < b
+
+SELECT * FROM (VALUES 1, 2) l(a) LEFT JOIN (SELECT 1 AS b, 'found' AS c) r ON a = b WHERE coalesce(c, 'none') = 'none'
+
+SELECT * FROM (VALUES 1, NULL) l(a) JOIN (VALUES 1, NULL) r(b) ON a IS NOT DISTINCT FROM b
+
+SELECT * FROM (VALUES (1, NULL), (NULL, 1)) l(a, b) JOIN (VALUES (1, NULL), (NULL, 1)) r(c, d) ON a IS NOT DISTINCT FROM c AND b = d, (VALUES 1, NULL) s(e) WHERE e = b
+
+SELECT a.*, b.x FROM ((VALUES 1) a(x) CROSS JOIN (VALUES 2, 3) b(x)), (VALUES 3) c(x) WHERE b.x = c.x
+
+WITH a(x) AS (VALUES 1, 2), b AS (SELECT x * 10 AS y FROM a) SELECT p.x, q.x, y FROM a p JOIN a q ON p.x < q.x, b
+
+WITH a AS (SELECT 1 AS x) SELECT * FROM (WITH a AS (SELECT x + 1 AS x FROM a) SELECT * FROM a), a
+
+WITH RECURSIVE n(i, path) AS (SELECT 1, CAST('1' AS varchar) UNION ALL SELECT i + 1, path || '.' FROM n WHERE i < 4) SELECT * FROM n
+
+WITH RECURSIVE up(id) AS (VALUES 3 UNION ALL SELECT parent FROM up JOIN (VALUES (3, 2), (2, 1), (1, NULL)) e(child, parent) ON child = id) SELECT * FROM up
+
+SELECT 1, 'a' UNION SELECT 1, 'a' UNION ALL SELECT 2.5e0, NULL UNION ALL SELECT NULL, 'bc' ORDER BY 1
+
+VALUES 1, 2, NULL, NULL INTERSECT VALUES 2, NULL
+
+VALUES 1, 1, 2, NULL EXCEPT VALUES 2
+
+(SELECT 1 UNION SELECT 2) EXCEPT SELECT 2 INTERSECT SELECT 2
+
+SELECT 1 UNION SELECT 'a'
+
+SELECT 1 UNION SELECT 1, 2
+
+SELECT (SELECT max(y) FROM (VALUES 1, 2) u(y)), (SELECT y FROM (VALUES 1) u(y) WHERE y > 5), ((SELECT 1) + 2), (SELECT x + 1) FROM (VALUES 7) t(x)
+
+SELECT (SELECT y FROM (VALUES 1, 2) u(y))
+
+SELECT x, (SELECT count(*) FROM (VALUES 1, 1, 2) u(y) WHERE y = x), (SELECT sum(CAST(y AS bigint)) + 1 FROM (VALUES 1, 1, 2) u(y) WHERE y = x), (SELECT name FROM (VALUES (1, 'a'), (2, 'b')) u(y, name) WHERE y = x), (SELECT coalesce(max(y), -1) FROM (VALUES 1) u(y) WHERE y = x), (SELECT count(*) + 1 FROM (VALUES 1) u(y) WHERE y = x) FROM (VALUES 1, 3, NULL) t(x)
+
+SELECT x, (SELECT count(*) FROM (VALUES 1, 1, 2) u(y) WHERE y < x), (SELECT max(y) FROM (VALUES 1, 2) u(y) WHERE y <> x) FROM (VALUES 1, 3, 3, NULL) t(x)
+
+SELECT x, EXISTS (SELECT 1 FROM (VALUES 1, 2) u(y) WHERE y > x) FROM (VALUES 0, 1, 2) t(x)
+
+SELECT x, (SELECT y FROM (VALUES (1, 5), (1, 7), (2, 6)) u(k, y) WHERE k = x ORDER BY y DESC LIMIT 1) FROM (VALUES 1, 2) t(x)
+
+SELECT x, x IN (VALUES 1, 2), x IN (VALUES 1, NULL), x NOT IN (SELECT y FROM (VALUES 1) u(y) WHERE false), EXISTS (SELECT 1 FROM (VALUES 1) u(y) WHERE y = x) FROM (VALUES 1, 3, NULL) t(x)
+
+SELECT x FROM (VALUES 1, 3, NULL) t(x) WHERE x NOT IN (VALUES 1, 2)
+
+SELECT x FROM (VALUES 1, 3, NULL) t(x) WHERE x NOT IN (VALUES 1, NULL)
+
+SELECT x FROM (VALUES 1, 3, NULL) t(x) WHERE x NOT IN (SELECT y FROM (VALUES 1) u(y) WHERE y > 1)
+
+SELECT x FROM (VALUES 1, 2, 3, NULL) t(x) WHERE x = 2 OR x NOT IN (VALUES 1, 2) OR EXISTS (SELECT 1 FROM (VALUES 9) u(y) WHERE y = x)
+
+SELECT k, x FROM (VALUES (1, 1), (1, 2), (2, 1), (3, NULL)) t(k, x) WHERE x NOT IN (SELECT y FROM (VALUES (1, 1), (2, NULL)) u(j, y) WHERE j = k)
+
+SELECT x FROM (VALUES 1, 2, 3) t(x) WHERE EXISTS (SELECT * FROM (VALUES 2, 3) u(y) WHERE y > x) AND NOT EXISTS (SELECT * FROM (VALUES 1) u(y) WHERE y = x)
+
+SELECT a, b FROM (VALUES (1, 2), (1, 3)) t(a, b) WHERE (a, b) IN (SELECT 1, 3)
+
+SELECT x, x > ALL (VALUES 1, 2), x > ANY (VALUES 1, NULL), x <= ALL (SELECT 1 WHERE false), x = ALL (VALUES 1, 1), x <> ALL (VALUES 1, 2) FROM (VALUES 1, 3, NULL) t(x)
+
+SELECT k, sum(CASE WHEN v IN (VALUES 10) THEN 1 ELSE 0 END), (SELECT max(y) FROM (VALUES 1, 2) u(y) WHERE y = k) FROM (VALUES (1, 10), (1, 5), (2, 20)) t(k, v) GROUP BY k HAVING sum(v) > (SELECT 1 FROM (VALUES 1))
+
+SELECT k FROM (VALUES (1, 10), (1, 5), (2, 20)) t(k, v) GROUP BY k HAVING sum(v) IN (VALUES 15)
+
+SELECT count(*) FROM (VALUES 1, 2) t(x) TABLESAMPLE BERNOULLI (100)
+
+SELECT date, "limit", first.value AS offset, 1 end_date FROM (VALUES (1, 2, 3)) first(date, "limit", value) -- names that are not reserved
