@@ -7,16 +7,17 @@ import many_files
 import many_grants
 import many_partitions
 import many_tables
+import queries
 import throughput
 from stores import tuned_postgres
 
-PARTS = ["partitions", "calls", "throughput", "tables", "grants", "files"]
+PARTS = ["partitions", "calls", "throughput", "tables", "grants", "files", "sql"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append", help="run just this part; may be repeated")
-    parser.add_argument("--without-peers", action="store_true", help="leave out Hive Metastore and moto")
+    parser.add_argument("--without-peers", action="store_true", help="leave out Hive Metastore, moto and Trino")
     parser.add_argument("--small", action="store_true", help="a tenth of each size, for tuning")
     options = parser.parse_args()
     parts, divisor = options.only or PARTS, 10 if options.small else 1
@@ -33,6 +34,8 @@ def main() -> None:
             many_grants.run(postgres, 100_000 // divisor)
         if "files" in parts:
             many_files.run(postgres, 100_000 // divisor)
+        if "sql" in parts:
+            queries.run_all(postgres, divisor, not options.without_peers)
 
 
 if __name__ == "__main__":

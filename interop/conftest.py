@@ -7,6 +7,7 @@ from crawling import CRAWL, TOKEN, service_role
 from governance import Person
 from harness.postgres import Postgres
 from harness.server import Server
+from querying import Sql
 
 # No client may find real credentials or ask a metadata service.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
@@ -69,3 +70,9 @@ def crawling(new_store, tmp_path_factory):
     with server:
         service_role(Person(server), "crawler", CRAWL)
         yield server
+
+
+@pytest.fixture
+def sql(crawling, tmp_path):
+    """Root's queries in a new database, whose location is `tmp_path`."""
+    return Sql(Person(crawling), tmp_path)

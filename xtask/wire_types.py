@@ -58,7 +58,12 @@ class WireTypes:
         names = sorted(name for name in self.inputs | self.outputs if self.shapes[name]["type"] == "structure")
         structs = [self.struct(name) for name in names]
         return "\n".join(
-            [HEADER.format(service=self.service), *self.routes(), *structs, *(self.rules[name] for name in sorted(self.rules))]
+            [
+                HEADER.format(service=self.service),
+                *self.routes(),
+                *structs,
+                *(self.rules[name] for name in sorted(self.rules)),
+            ]
         )
 
     def routes(self) -> list[str]:

@@ -1,15 +1,14 @@
 """Holds the answers in the SQL scripts to those of a real Trino. With LAKEBINDER_RECORD set, it writes them."""
 
 import base64
-import decimal
 import os
-import struct
 from pathlib import Path
 
 import pytest
 from trino.exceptions import TrinoQueryError
 
 from harness.trino import trino
+from querying import java_number
 
 SCRIPTS = sorted((Path(__file__).parents[2] / "crates/sql/tests/scripts").glob("*.sql"))
 
@@ -19,18 +18,6 @@ def connection(tmp_path_factory):
     # No script reads a table, so nothing calls this Glue.
     with trino(tmp_path_factory.mktemp("trino"), "http://127.0.0.1:9") as own:
         yield own
-
-
-def java_number(value, kind):
-    if isinstance(value, str):
-        return value
-    if kind == "real":
-        same = (float(f"{value:.{digits}g}") for digits in range(1, 10))
-        value = next(it for it in same if struct.pack("f", it) == struct.pack("f", value))
-    if value == 0 or 1e-3 <= abs(value) < 1e7:
-        return repr(float(value))
-    digits, exponent = f"{decimal.Decimal(repr(value)).normalize():E}".split("E")
-    return f"{digits}{'' if '.' in digits else '.0'}E{int(exponent)}"
 
 
 def shown(value, signature):
@@ -68,7 +55,10 @@ def answer(connection, sql):
     ]
     cells = [["NULL" if v is None else shown(v, it) for v, it in zip(row, signatures, strict=True)] for row in rows]
     lines = ["|" + "|".join(row).replace("\n", "\\n") + "|" for row in cells]
-    return [", ".join(kinds).replace("real", "float"), *(lines if "ORDER BY" in sql.rsplit(")", 1)[-1] else sorted(lines))]
+    return [
+        ", ".join(kinds).replace("real", "float"),
+        *(lines if "ORDER BY" in sql.rsplit(")", 1)[-1] else sorted(lines)),
+    ]
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)

@@ -28,7 +28,11 @@ def trino(folder: Path, glue_url: str) -> Iterator[Any]:
     hive = {"connector.name": "hive", "hive.metastore": "glue", "hive.security": "allow-all"}
     write_properties(
         folder / "etc/catalog/hive.properties",
-        {**hive, "hive.recursive-directories": "true", **{f"hive.metastore.glue.{key}": it for key, it in glue.items()}},
+        {
+            **hive,
+            "hive.recursive-directories": "true",
+            **{f"hive.metastore.glue.{key}": it for key, it in glue.items()},
+        },
     )
     node = {"environment": "test", "id": "one", "bind-ip": "127.0.0.1", "internal-address": "127.0.0.1"}
     write_properties(

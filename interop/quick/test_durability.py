@@ -50,7 +50,8 @@ def test_each_reply_follows_a_sync_of_the_log_that_holds_its_change(tmp_path, ne
             os.kill(postmaster, signal.SIGSTOP)
             request.addfinalizer(lambda: os.kill(postmaster, signal.SIGCONT))
             pids += [postmaster, *map(int, Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split())]
-        command = ["strace", "-f", "-y", "-s", "200000", "-e", "trace=pwrite64,fsync,fdatasync,writev", "-o", trace]
+        # A write that strace cut short would hide the ids at its end, and they would seem to be written later.
+        command = ["strace", "-f", "-y", "-s", "20000000", "-e", "trace=pwrite64,fsync,fdatasync,writev", "-o", trace]
         with subprocess.Popen([*command, *(f"--attach={pid}" for pid in pids)], stderr=subprocess.DEVNULL) as strace:
             try:
                 if store:
@@ -68,6 +69,7 @@ def test_each_reply_follows_a_sync_of_the_log_that_holds_its_change(tmp_path, ne
 
     calls = system_calls(trace.read_text())
     on_log = [call for call in calls if re.match(r"\w+\(\d+<[^>]*(sqlite-wal|pg_wal/\w+)>", call[2])]
+    assert not any('"..., ' in text for _, _, text in on_log)
     syncs = [(began, ended) for began, ended, text in on_log if re.match(r"f(data)?sync.*= 0$", text)]
     for request_id in (reply["ResponseMetadata"]["RequestId"] for reply in replies):
         # The edge of a page may cut the id in two.

@@ -183,9 +183,10 @@ impl From<DataFusionError> for SqlError {
             return own.clone();
         }
         match error.find_root() {
-            DataFusionError::ResourcesExhausted(_) => Fault::Memory.because(
-                "The query needs more memory than --query-memory leaves it, or more room to spill",
-            ),
+            DataFusionError::ResourcesExhausted(cause) => {
+                tracing::info!(cause, "a query ran out of room");
+                Fault::Memory.because("The query needs more memory than --query-memory leaves it, or more room to spill")
+            }
             DataFusionError::NotImplemented(what) | DataFusionError::Plan(what) => {
                 let what = lakebinder_model::excerpt(what);
                 Fault::NotSupported.because(format!("lakebinder cannot run this query: {what}"))

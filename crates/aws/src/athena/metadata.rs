@@ -1,14 +1,25 @@
 //! Databases and tables. Each call takes Athena's action on the data catalog, and then Glue's own.
 
 use lakebinder_catalog::{Catalog, Owners};
-use lakebinder_model::{Caller, Column, Database, DatabaseRef, Name, NamePattern, Result, Table};
+use lakebinder_model::{
+    Caller, Column, Database, DatabaseRef, Error, ErrorKind, Name, NamePattern, Result, Table,
+};
 
-use super::{missing_as, wire};
-use crate::error::AwsError;
+use super::wire;
+use crate::error::{AwsError, Code};
 use crate::members::page;
 use crate::wire::Seconds;
 
-const MISSING: &str = "MetadataException";
+/// Athena wraps Glue's error, and clients look for the inner code in just this form.
+fn as_metadata_error(error: Error) -> AwsError {
+    let inner = "(Service: AmazonDataCatalog; Status Code: 400; Error Code: EntityNotFoundException; Proxy: null)";
+    match error.kind() {
+        ErrorKind::NotFound => {
+            Code::Special("MetadataException").because(format!("{} {inner}", error.message()))
+        }
+        _ => error.into(),
+    }
+}
 
 fn database_in(
     catalog: &Catalog,
@@ -38,7 +49,7 @@ pub(super) fn get_database(
     let at = database_in(catalog, caller, &request.catalog_name, &request.database_name)?;
     let found = catalog
         .get_database(&caller.doing(&["glue:GetDatabase"]), &at)
-        .map_err(missing_as(MISSING))?;
+        .map_err(as_metadata_error)?;
     Ok(wire::GetDatabaseOutput { database: Some(database(found)) })
 }
 
@@ -118,7 +129,7 @@ pub(super) fn get_table(
     let at = database_in(catalog, caller, &request.catalog_name, &request.database_name)?
         .table(Name::parse(&request.table_name)?);
     let found =
-        catalog.get_table(&caller.doing(&["glue:GetTable"]), &at).map_err(missing_as(MISSING))?;
+        catalog.get_table(&caller.doing(&["glue:GetTable"]), &at).map_err(as_metadata_error)?;
     Ok(wire::GetTableMetadataOutput { table_metadata: Some(table(found.table)) })
 }
 
@@ -136,7 +147,7 @@ pub(super) fn list_tables(
     let page = page(request.next_token, request.max_results, 50);
     let listing = catalog
         .list_tables(&caller.doing(&["glue:GetTables"]), &at, pattern.as_ref(), &page)
-        .map_err(missing_as(MISSING))?;
+        .map_err(as_metadata_error)?;
     let chosen = |it: wire::TableMetadata| match &request.attributes_to_get {
         None => it,
         Some(wanted) => {

@@ -174,20 +174,20 @@ fn take_zigzag(bytes: &mut &[u8]) -> Option<i64> {
 
 #[cfg(test)]
 mod tests {
-    use std::cell::Cell;
     use std::ops::Range;
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
     use super::testing::*;
     use super::*;
 
-    struct Counted(Vec<u8>, Cell<usize>);
+    struct Counted(Vec<u8>, AtomicUsize);
 
     impl Source for Counted {
         fn size(&self) -> u64 {
             self.0.size()
         }
         fn read(&self, range: Range<u64>) -> std::io::Result<Vec<u8>> {
-            self.1.set(self.1.get() + 1);
+            self.1.fetch_add(1, Relaxed);
             self.0.read(range)
         }
     }
@@ -206,10 +206,10 @@ mod tests {
             ("a", b"PAR1,PAR2\n1,PAR1".to_vec(), None, 1),
             ("a", Vec::new(), None, 0),
         ] {
-            let source = Counted(bytes, Cell::new(0));
+            let source = Counted(bytes, AtomicUsize::new(0));
             let found = Reader::default().inspect(name, &source).unwrap();
             let found = found.map(|found| found.shape.family());
-            assert_eq!((found.as_deref(), source.1.get()), (family, reads), "{name}");
+            assert_eq!((found.as_deref(), source.1.load(Relaxed)), (family, reads), "{name}");
         }
     }
 

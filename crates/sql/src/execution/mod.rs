@@ -1,5 +1,11 @@
 //! Optimises plans, and runs them on threads of their own that give way to all others.
 
+mod compact;
+mod correlation;
+mod estimates;
+mod joins;
+mod memory;
+
 use std::num::NonZero;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
@@ -7,12 +13,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::common::tree_node::Transformed;
-use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::optimizer::Optimizer;
+use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
@@ -31,6 +38,11 @@ pub(crate) struct Runner {
     /// Only ever `None` while it is dropped.
     runtime: Option<Runtime>,
     state: SessionState,
+}
+
+pub(crate) struct Prepared {
+    logical: LogicalPlan,
+    pub physical: Arc<dyn ExecutionPlan>,
 }
 
 /// On Linux, a priority belongs to one thread.
@@ -58,45 +70,84 @@ impl Runner {
             Fault::Internal.because(format!("The folder for spilling cannot be made: {error}"))
         })?;
         let environment = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(FairSpillPool::new(memory_bytes)))
+            .with_memory_pool(Arc::new(memory::Pool::new(memory_bytes)))
             .with_temp_file_path(spill_folder)
             .build_arc()?;
         let mut config = SessionConfig::new()
-            .with_target_partitions(threads)
+            .with_target_partitions(threads.max(2))
             .with_create_default_catalog_and_schema(false);
-        config.options_mut().execution.sort_spill_reservation_bytes =
+        let options = config.options_mut();
+        options.execution.sort_spill_reservation_bytes =
             (memory_bytes / threads / 16).min(10 << 20);
+        // Joins are arranged here, and the larger side then streams past the smaller.
+        (options.optimizer.join_reordering, options.optimizer.repartition_joins) = (false, false);
+        options.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
         let state =
             SessionStateBuilder::new().with_config(config).with_runtime_env(environment).build();
         Ok(Self { runtime: Some(runtime), state })
     }
 
     pub fn optimised(&self, plan: &LogicalPlan) -> Result<LogicalPlan> {
-        Ok(self.state.optimize(plan)?)
-    }
-
-    /// Also lists the files to read.
-    pub fn prepare(&self, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
-        let plan = self.optimised(plan)?.transform_up_with_subqueries(|step| {
-            let names = NamePreserver::new(&step);
-            step.map_expressions(|expr| {
-                let name = names.save(&expr);
-                Ok(Transformed::yes(name.restore(short_circuited(expr)?)))
-            })
-        })?;
-        // Scans call the catalog, which may not be done inside a runtime. Nothing here really waits.
-        let planner = DefaultPhysicalPlanner::default();
-        let mut planning = planner.create_physical_plan(&plan.data, &self.state);
-        loop {
-            if let Poll::Ready(plan) =
-                planning.as_mut().poll(&mut Context::from_waker(Waker::noop()))
-            {
-                return Ok(plan?);
-            }
+        match self.state.optimize(plan) {
+            Ok(optimised) if !correlation::has_any(&optimised)? => Ok(optimised),
+            Err(error) if !correlation::has_any(plan)? => Err(error.into()),
+            _ => match self.state.optimize(&correlation::as_joins(plan.clone())?)? {
+                optimised if correlation::has_any(&optimised)? => {
+                    crate::error::unsupported("A correlated subquery of this form")
+                }
+                optimised => Ok(optimised),
+            },
         }
     }
 
+    /// Also lists the files to read.
+    pub fn prepare(&self, plan: &LogicalPlan) -> Result<Prepared> {
+        let pruning = Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]);
+        let plan =
+            pruning.optimize(joins::arranged(self.optimised(plan)?)?, &self.state, |_, _| {})?;
+        let logical = plan
+            .transform_up_with_subqueries(|step| {
+                let names = NamePreserver::new(&step);
+                match step {
+                    LogicalPlan::TableScan(_) => Ok(Transformed::no(step)),
+                    _ => step.map_expressions(|expr| {
+                        let name = names.save(&expr);
+                        Ok(Transformed::yes(name.restore(short_circuited(expr)?)))
+                    }),
+                }
+            })?
+            .data;
+        Ok(Prepared { physical: physical(&logical, &self.state)?, logical })
+    }
+
+    /// A hash join cannot spill. If memory runs out before the first row, the joins sort their sides instead.
     pub fn run(
+        &self,
+        session: &Session,
+        plan: &Prepared,
+        mut take: impl FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        let mut has_given = false;
+        let outcome = self.stream(session, Arc::clone(&plan.physical), |batch| {
+            has_given = true;
+            take(batch)
+        });
+        match outcome {
+            Err(error)
+                if error.fault == Fault::Memory
+                    && !has_given
+                    && may_join_by_sorting(&plan.logical)? =>
+            {
+                let mut state = self.state.clone();
+                let options = &mut state.config_mut().options_mut().optimizer;
+                (options.prefer_hash_join, options.repartition_joins) = (false, true);
+                self.stream(session, physical(&plan.logical, &state)?, take)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn stream(
         &self,
         session: &Session,
         plan: Arc<dyn ExecutionPlan>,
@@ -122,6 +173,28 @@ impl Runner {
             }
         }
     }
+}
+
+/// Scans call the catalog, which may not be done inside a runtime. Nothing here really waits.
+fn physical(plan: &LogicalPlan, state: &SessionState) -> Result<Arc<dyn ExecutionPlan>> {
+    let planner = DefaultPhysicalPlanner::default();
+    let mut planning = planner.create_physical_plan(plan, state);
+    loop {
+        if let Poll::Ready(plan) = planning.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return Ok(compact::after_sorts(plan?)?);
+        }
+    }
+}
+
+/// Only a hash join knows what a NULL does to NOT IN.
+fn may_join_by_sorting(plan: &LogicalPlan) -> Result<bool> {
+    let (mut has_joins, mut minds_nulls) = (false, false);
+    plan.apply_with_subqueries(|step| {
+        has_joins |= matches!(step, LogicalPlan::Join(_));
+        minds_nulls |= matches!(step, LogicalPlan::Join(join) if join.null_aware);
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(has_joins && !minds_nulls)
 }
 
 impl Drop for Runner {

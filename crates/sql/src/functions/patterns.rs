@@ -24,7 +24,7 @@ pub(super) static ALL: &[Definition] = &[
         };
         let pattern: String =
             parts(c.text(1), c.optional(2).map(Value::text))?.into_iter().map(part).collect();
-        is_match(c.text(0), &format!("(?s)^{pattern}$"))
+        is_match(c.text(0), &format!(r"(?s)^{pattern}\z"))
     }),
     ("regexp_like", "varchar,varchar->boolean", |c| is_match(c.text(0), c.text(1))),
     ("regexp_count", "varchar,varchar->bigint", |c| Ok(matches(c, usize::MAX)?.len().into())),
@@ -106,13 +106,46 @@ pub(crate) fn like(mut arguments: Vec<Typed>) -> Result<Typed> {
     Ok(Typed::boolean(Expr::Like(like)))
 }
 
-fn compiled(pattern: &str) -> Result<Rc<Regex>> {
-    thread_local!(static KNOWN: RefCell<Vec<(String, Rc<Regex>)>> = const { RefCell::new(Vec::new()) });
+/// In Trino, the short classes are of ASCII, and `$` also matches before a last line break.
+fn translated(pattern: &str, ends_in_break: bool) -> String {
+    let (mut own, mut rest, mut depth) = (String::new(), pattern.chars(), 0);
+    while let Some(character) = rest.next() {
+        depth = (depth + i32::from(character == '[') - i32::from(character == ']')).max(0);
+        match (character, (character == '\\').then(|| rest.next()).flatten()) {
+            (_, Some('Q')) => {
+                let (quoted, later) =
+                    rest.as_str().split_once(r"\E").unwrap_or((rest.as_str(), ""));
+                own += &regex::escape(quoted);
+                rest = later.chars();
+            }
+            (_, Some(class @ ('d' | 'D' | 's' | 'S' | 'w' | 'W'))) => {
+                own += if class.is_uppercase() { "[^" } else { "[" };
+                own += match class {
+                    'd' | 'D' => "0-9]",
+                    's' | 'S' => r"\t-\r ]",
+                    _ => "0-9A-Za-z_]",
+                };
+            }
+            ('$', _) if ends_in_break && depth == 0 => own += r"(?:$|(?=\n\z))",
+            (_, escaped) => own.extend([character].into_iter().chain(escaped)),
+        }
+    }
+    own
+}
+
+/// The form for a text that ends in a line break is much slower, so only such a text gets it.
+fn compiled(pattern: &str, text: &str) -> Result<Rc<Regex>> {
+    let ends_in_break = text.ends_with('\n');
+    thread_local!(static KNOWN: RefCell<Vec<(String, bool, Rc<Regex>)>> = const { RefCell::new(Vec::new()) });
     KNOWN.with_borrow_mut(|known| {
-        if let Some((_, regex)) = known.iter().find(|(text, _)| text == pattern) {
+        if let Some((.., regex)) = known.iter().find(|it| it.0 == pattern && it.1 == ends_in_break)
+        {
             return Ok(Rc::clone(regex));
         }
-        let regex = match RegexBuilder::new(pattern).backtrack_limit(MOST_BACKTRACKS).build() {
+        let regex = match RegexBuilder::new(&translated(pattern, ends_in_break))
+            .backtrack_limit(MOST_BACKTRACKS)
+            .build()
+        {
             Ok(regex) => Rc::new(regex),
             Err(error) => {
                 return bad_argument(format!(
@@ -122,7 +155,7 @@ fn compiled(pattern: &str) -> Result<Rc<Regex>> {
             }
         };
         known.truncate(REMEMBERED);
-        known.insert(0, (pattern.to_owned(), Rc::clone(&regex)));
+        known.insert(0, (pattern.to_owned(), ends_in_break, Rc::clone(&regex)));
         Ok(regex)
     })
 }
@@ -132,12 +165,12 @@ fn given_up<T>(error: fancy_regex::Error) -> Result<T> {
 }
 
 fn is_match(text: &str, pattern: &str) -> Result<Value<'static>> {
-    compiled(pattern)?.is_match(text).map(Value::Bool).or_else(given_up)
+    compiled(pattern, text)?.is_match(text).map(Value::Bool).or_else(given_up)
 }
 
 /// Unlike Rust's, Java's search finds an empty match straight after another.
 fn matches<'a>(c: &Call<'a>, most: usize) -> Result<Vec<Captures<'a, str>>> {
-    let (regex, text) = (compiled(c.text(1))?, c.text(0));
+    let (regex, text) = (compiled(c.text(1), c.text(0))?, c.text(0));
     let (mut all, mut start) = (Vec::new(), 0);
     while all.len() < most && start <= text.len() {
         let Some(found) = regex.captures_from_pos(text, start).or_else(given_up)? else { break };
@@ -158,7 +191,7 @@ fn whole(found: &Captures<'_, str>) -> std::ops::Range<usize> {
 }
 
 fn groups<'a>(c: &Call<'a>, most: usize) -> Result<Vec<Value<'a>>> {
-    let count = compiled(c.text(1))?.captures_len();
+    let count = compiled(c.text(1), c.text(0))?.captures_len();
     let Some(group) = usize::try_from(c.int(2)).ok().filter(|group| *group < count) else {
         return bad_argument(format!(
             "Pattern has {} groups. Cannot access group {}",

@@ -117,7 +117,19 @@ impl Planner<'_> {
         } else if keys.is_empty() && aggregates.is_empty() {
             aggregates.push(min(lit(true)).alias(self.symbol("aggregate")));
         }
-        let plan = LogicalPlan::Aggregate(Aggregate::try_new(input.into(), keys, aggregates)?);
+        let mut plan = LogicalPlan::Aggregate(Aggregate::try_new(input.into(), keys, aggregates)?);
+        if !is_simple {
+            // DataFusion adds a column, and takes it away again once it has worked out GROUPING.
+            let own = plan
+                .schema()
+                .columns()
+                .into_iter()
+                .filter(|it| it.name != Aggregate::INTERNAL_GROUPING_ID);
+            plan = LogicalPlan::Projection(datafusion::logical_expr::Projection::try_new(
+                own.map(Expr::Column).collect(),
+                plan.into(),
+            )?);
+        }
         replace_all(exprs, &replacements)?;
         check_grouped(&plan, source, exprs).map(|()| plan)
     }

@@ -1,4 +1,5 @@
 //! The step of a physical plan that reads files. Its partitions take pieces of work from one queue.
+//! It has no statistics, so no query is ever answered from them.
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -7,8 +8,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::Statistics;
-use datafusion::common::stats::Precision;
 use datafusion::execution::TaskContext;
 use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
@@ -179,22 +178,6 @@ impl ExecutionPlan for ScanExec {
         _: Vec<Arc<dyn ExecutionPlan>>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
         Ok(Arc::new(Self { next: Arc::default(), ..Self::clone(&self) }))
-    }
-
-    /// Never exact, so that no query is answered from them.
-    fn partition_statistics(
-        &self,
-        partition: Option<usize>,
-    ) -> datafusion::error::Result<Arc<Statistics>> {
-        let shares = partition.map_or(1, |_| self.properties.partitioning.partition_count());
-        let bytes =
-            self.work.splits.iter().map(|split| split.bytes.end - split.bytes.start).sum::<u64>()
-                as usize
-                / shares;
-        Ok(Arc::new(
-            Statistics::new_unknown(&self.work.schema)
-                .with_num_rows(Precision::Inexact(bytes / 32 + 1)),
-        ))
     }
 
     fn execute(

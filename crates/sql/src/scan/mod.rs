@@ -2,6 +2,7 @@
 //! plan, however that is optimised, ever has a hidden row or cell.
 
 mod conform;
+mod estimate;
 mod exec;
 mod files;
 mod listed;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 
+pub(crate) use self::estimate::Spread;
 pub(crate) use self::files::{Places, data_files, storage_failure};
 pub(crate) use self::listed::ListedRows;
 pub(crate) use self::partitions::{key_filter, partition_values};

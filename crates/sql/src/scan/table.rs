@@ -1,7 +1,7 @@
 //! A table of the catalog, as DataFusion sees it.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
@@ -11,6 +11,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use lakebinder_catalog::OpenTable;
 use lakebinder_model::{Column, Permissions};
 
+use super::estimate::{Sample, Spread};
 use super::exec::ScanExec;
 use super::files::DataFile;
 use super::policy::{Policy, sees_every_cell};
@@ -19,6 +20,7 @@ use crate::error::{Fault, Result};
 use crate::session::Session;
 use crate::storage::{Reading, check_is_plain};
 use crate::types::Type;
+use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Origin {
@@ -115,13 +117,34 @@ pub(crate) struct TableScan {
     shape: Shape,
     /// The place of each in the table.
     positions: Vec<usize>,
+    /// The files that were found for an estimate, with the filters that chose them.
+    listed: OnceLock<(Vec<Expr>, Vec<Arc<DataFile>>)>,
 }
 
 impl TableScan {
     pub fn new(table: Arc<Table>, shape: Shape) -> Self {
         let positions =
             (0..table.columns.len()).filter(|at| table.columns[*at].is_readable).collect();
-        Self { table, shape, positions }
+        Self { table, shape, positions, listed: OnceLock::new() }
+    }
+
+    /// The rows of its files, and its columns by name.
+    pub fn estimate(
+        &self,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+    ) -> Result<(f64, Vec<(String, Spread)>)> {
+        let filters = unnormalize_cols(filters.iter().cloned());
+        let files = self.files(&filters, &self.test(&filters))?;
+        let sample = Sample::of(&self.table, &files);
+        let _ = self.listed.set((filters, files));
+        let column = |at: usize| {
+            (
+                self.shape.schema.field(at).name().clone(),
+                sample.spread(&self.table.columns[self.positions[at]]),
+            )
+        };
+        Ok((sample.rows, self.shape.projected(projection).into_iter().map(column).collect()))
     }
 
     fn find(&self, name: &str) -> Option<(usize, &Type)> {
@@ -137,6 +160,9 @@ impl TableScan {
     }
 
     fn files(&self, filters: &[Expr], test: &Test) -> Result<Vec<Arc<DataFile>>> {
+        if let Some((_, files)) = self.listed.get().filter(|(known, _)| known == filters) {
+            return Ok(files.clone());
+        }
         let mut folders = partitions::folders(&self.table, test)?;
         // Any other expression would run on the keys of rows that do not show.
         if !self.table.is_restricted {

@@ -94,7 +94,7 @@ impl Run<'_> {
         let (data, keys) = columns.split_at(table.columns().len());
         let (plan, mut files, mut count) =
             (self.prepare(rows)?, BTreeMap::<Vec<String>, FileWriter>::new(), 0);
-        self.runner.run(self.session, plan, |batch| {
+        self.runner.run(self.session, &plan, |batch| {
             count += batch.num_rows();
             for (values, arrays) in by_partition(&batch, keys)? {
                 if !files.contains_key(&values) {

@@ -9,16 +9,13 @@ mod show;
 mod show_create;
 mod unload;
 
-use std::sync::Arc;
-
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use lakebinder_catalog::{Admission, QueryEnd};
 use lakebinder_lake::Uploaded;
 use lakebinder_model::{ErrorKind, PreparedStatement, Query, Timestamp};
 
 use crate::error::{Fault, Result};
-use crate::execution::Runner;
+use crate::execution::{Prepared, Runner};
 use crate::plan::{Planner, Relation};
 use crate::session::Session;
 use crate::syntax::ast::{self, Alteration, ColumnChange, Show, Statement};
@@ -132,7 +129,7 @@ impl<'a> Run<'a> {
         Planner::new(self.session, self.parameters)
     }
 
-    fn prepare(&mut self, relation: &Relation) -> Result<Arc<dyn ExecutionPlan>> {
+    fn prepare(&mut self, relation: &Relation) -> Result<Prepared> {
         let plan = self.runner.prepare(&relation.plan);
         self.ending.outcome.planning_millis = Timestamp::now().0 - self.session.started_at.0;
         plan
@@ -148,8 +145,8 @@ impl<'a> Run<'a> {
             }
             true => {
                 let plan = self.prepare(&relation)?;
-                self.runner.run(self.session, Arc::clone(&plan), |_| Ok(()))?;
-                DisplayableExecutionPlan::with_metrics(&*plan).indent(false).to_string()
+                self.runner.run(self.session, &plan, |_| Ok(()))?;
+                DisplayableExecutionPlan::with_metrics(&*plan.physical).indent(false).to_string()
             }
         };
         self.answer(

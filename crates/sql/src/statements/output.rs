@@ -33,7 +33,7 @@ impl Run<'_> {
             None => run.keep(std::mem::take(bytes)),
         };
         write_row(&mut bytes, names.iter().map(Some));
-        runner.run(session, plan, |batch| {
+        runner.run(session, &plan, |batch| {
             self.ending.outcome.output_rows += batch.num_rows() as i64;
             write_batch(&mut bytes, &batch, &kinds);
             send(self, &mut bytes)

@@ -117,7 +117,7 @@ impl Run<'_> {
         } else {
             let relation = self.planner().partitions(open)?;
             let (kinds, plan) = (columns_of(&relation).1, self.prepare(&relation)?);
-            self.runner.run(self.session, plan, |batch| {
+            self.runner.run(self.session, &plan, |batch| {
                 let readers: Vec<_> = batch
                     .columns()
                     .iter()

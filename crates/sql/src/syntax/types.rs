@@ -90,7 +90,8 @@ impl Parser<'_> {
             }
             (_, []) => return Fault::TypeMismatch.err(format!("Unknown type: {}", excerpt(name))),
             _ => {
-                return Fault::TypeMismatch.err(format!("Unknown type: {}{sizes:?}", excerpt(name)));
+                return Fault::TypeMismatch
+                    .err(format!("Unknown type: {}{sizes:?}", excerpt(name)));
             }
         })
     }

@@ -77,9 +77,9 @@ pub(crate) fn cast<'a>(value: &'a Value<'a>, from: &Type, to: &Type) -> Result<V
                 .to_owned()
                 .into()
         }
-        (Value::Text(text), ..) => {
-            text::parse(text, to).ok_or_else(|| refusal(Fault::InvalidCast))?
-        }
+        (Value::Text(text), ..) => text::parse(text, to)
+            .filter(|parsed| is_spelled_as_in_java(text, parsed, to))
+            .ok_or_else(|| refusal(Fault::InvalidCast))?,
         (_, _, Type::Varchar(most)) => {
             let text = match value {
                 Value::Double(number) => text::scientific(*number, from),
@@ -92,12 +92,25 @@ pub(crate) fn cast<'a>(value: &'a Value<'a>, from: &Type, to: &Type) -> Result<V
             Moment::of(value, from)?.value(to)
         }
         _ => {
-            let is_by_digits = matches!(to, Type::Decimal(..)) || value.double().is_nan();
+            let is_by_digits = matches!(to, Type::Decimal(..))
+                || value.double().is_nan()
+                || from.is_floating() && *to == Type::BigInt;
             number(value, from, to).ok_or_else(|| {
                 refusal(if is_by_digits { Fault::InvalidCast } else { Fault::OutOfRange })
             })?
         }
     })
+}
+
+/// Files may spell numbers in more ways than a cast takes.
+fn is_spelled_as_in_java(text: &str, parsed: &Value<'_>, kind: &Type) -> bool {
+    let word = text.trim().trim_start_matches(['+', '-']);
+    match parsed {
+        Value::Double(_) if word.starts_with(char::is_alphabetic) => {
+            matches!(word, "Infinity" | "NaN")
+        }
+        _ => !kind.is_integer() || text.trim() == text,
+    }
 }
 
 fn number(value: &Value<'_>, from: &Type, to: &Type) -> Option<Value<'static>> {

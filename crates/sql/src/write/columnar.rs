@@ -1,4 +1,4 @@
-//! Parquet, ORC and Avro, with the names and layouts that other engines expect.
+//! Parquet and Avro, with the names and layouts that other engines expect.
 
 use std::sync::Arc;
 
@@ -21,7 +21,6 @@ use crate::types::arrays::build;
 
 enum Writer {
     Parquet(Box<ArrowWriter<Sink>>),
-    Orc(orc_rust::ArrowWriter<Sink>),
     Avro(arrow_avro::writer::Writer<Sink, AvroOcfFormat>),
 }
 
@@ -39,32 +38,18 @@ impl Columnar {
         format: FileFormat,
         compression: Compression,
     ) -> Result<Self> {
-        let field = |(name, kind): &(String, Type)| {
-            let fits = match format {
-                FileFormat::Orc => {
-                    !kind.is_nested()
-                        && !matches!(kind, Type::Decimal(..) | Type::Date | Type::Timestamp(_))
-                }
-                _ => format != FileFormat::Avro || fits_avro(name, kind),
-            };
-            match fits {
-                true => Ok(Field::new(
-                    name,
-                    external(&build(kind, [])?, kind, format)?.data_type().clone(),
-                    true,
-                )),
-                false => {
-                    unsupported(format!("Writing the column {name} of type {kind} as {format:?}"))
-                }
-            }
+        let field = |(name, kind): &(String, Type)| match format != FileFormat::Avro
+            || fits_avro(name, kind)
+        {
+            true => Ok(Field::new(
+                name,
+                external(&build(kind, [])?, kind, format)?.data_type().clone(),
+                true,
+            )),
+            false => unsupported(format!("Writing the column {name} of type {kind} as {format:?}")),
         };
         let schema = Arc::new(Schema::new(columns.iter().map(field).collect::<Result<Vec<_>>>()?));
         let writer = match format {
-            FileFormat::Orc => Writer::Orc(
-                orc_rust::ArrowWriterBuilder::new(sink, Arc::clone(&schema))
-                    .try_build()
-                    .map_err(unwritten)?,
-            ),
             FileFormat::Avro => {
                 let builder = arrow_avro::writer::WriterBuilder::new(Schema::clone(&schema))
                     .with_compression(match compression {
@@ -109,7 +94,7 @@ impl Columnar {
             RecordBatch::try_new(Arc::clone(&self.schema), columns.collect::<Result<_>>()?)?;
         match &mut self.writer {
             Writer::Parquet(writer) => writer.write(&batch).map_err(unwritten),
-            Writer::Orc(writer) => writer.write(&batch).map_err(unwritten),
+
             Writer::Avro(writer) => writer.write(&batch).map_err(unwritten),
         }
     }
@@ -129,7 +114,7 @@ impl Columnar {
     pub fn close(self) -> Result<()> {
         match self.writer {
             Writer::Parquet(writer) => writer.close().map(drop).map_err(unwritten),
-            Writer::Orc(writer) => writer.close().map_err(unwritten),
+
             Writer::Avro(mut writer) => writer.finish().map_err(unwritten),
         }
     }

@@ -1,6 +1,7 @@
 //! Data files in a table's format.
 
 mod columnar;
+mod orc;
 mod text;
 
 use std::io::{self, Write};
@@ -10,6 +11,7 @@ use datafusion::arrow::array::ArrayRef;
 use lakebinder_lake::Upload;
 
 use self::columnar::Columnar;
+use self::orc::Orc;
 use self::text::Lines;
 use crate::error::{Fault, Result, unsupported};
 use crate::storage::{FileFormat, Reading};
@@ -25,14 +27,14 @@ pub(crate) enum Compression {
 
 impl Compression {
     pub fn named(name: Option<&str>, level: Option<i32>, format: FileFormat) -> Result<Self> {
-        let has_blocks = matches!(format, FileFormat::Parquet | FileFormat::Avro);
+        let has_blocks = matches!(format, FileFormat::Parquet | FileFormat::Avro | FileFormat::Orc);
         Ok(match (name.map(str::to_lowercase).as_deref(), format) {
-            (Some("zstd"), _) if format != FileFormat::Orc => Self::Zstd(level.unwrap_or(3)),
+            (Some("zstd"), _) => Self::Zstd(level.unwrap_or(3)),
             _ if level.is_some() => {
                 return Fault::InvalidProperty.err("compression_level goes only with ZSTD");
             }
-            (Some("none" | "uncompressed"), _) | (None, FileFormat::Orc) => Self::None,
-            (Some("gzip" | "deflate") | None, _) if format != FileFormat::Orc => Self::Gzip,
+            (Some("none" | "uncompressed"), _) => Self::None,
+            (Some("gzip" | "deflate" | "zlib") | None, _) => Self::Gzip,
             (Some("snappy"), _) if has_blocks => Self::Snappy,
             (name, _) => {
                 return unsupported(format!(
@@ -60,6 +62,7 @@ impl Write for Sink {
 
 enum Encoder {
     Columnar(Box<Columnar>),
+    Orc(Box<Orc>),
     Lines(Box<Lines>),
 }
 
@@ -93,9 +96,15 @@ impl FileWriter {
         };
         let sink = Sink(Arc::new(Mutex::new(create(suffix)?)));
         let encoder = match reading.format {
-            FileFormat::Parquet | FileFormat::Orc | FileFormat::Avro => Encoder::Columnar(
-                Box::new(Columnar::new(sink.clone(), columns, reading.format, compression)?),
-            ),
+            FileFormat::Orc => {
+                Encoder::Orc(Box::new(Orc::new(sink.clone(), columns, compression)?))
+            }
+            FileFormat::Parquet | FileFormat::Avro => Encoder::Columnar(Box::new(Columnar::new(
+                sink.clone(),
+                columns,
+                reading.format,
+                compression,
+            )?)),
             _ => Encoder::Lines(Box::new(Lines::new(sink.clone(), columns, reading, compression)?)),
         };
         Ok(Self { encoder, sink })
@@ -104,22 +113,32 @@ impl FileWriter {
     pub fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
         match &mut self.encoder {
             Encoder::Columnar(file) => file.write(columns),
+            Encoder::Orc(file) => file.write(columns),
             Encoder::Lines(file) => file.write(columns),
         }
     }
 
     /// About how much [`Self::flush`] would free.
     pub fn buffered(&self) -> usize {
-        if let Encoder::Columnar(file) = &self.encoder { file.buffered() } else { 0 }
+        match &self.encoder {
+            Encoder::Columnar(file) => file.buffered(),
+            Encoder::Orc(file) => file.buffered(),
+            Encoder::Lines(_) => 0,
+        }
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        if let Encoder::Columnar(file) = &mut self.encoder { file.flush() } else { Ok(()) }
+        match &mut self.encoder {
+            Encoder::Columnar(file) => file.flush(),
+            Encoder::Orc(file) => file.flush(),
+            Encoder::Lines(_) => Ok(()),
+        }
     }
 
     pub fn close(self) -> Result<Upload> {
         match self.encoder {
             Encoder::Columnar(file) => file.close()?,
+            Encoder::Orc(file) => file.close()?,
             Encoder::Lines(file) => file.close()?,
         }
         let upload = Arc::into_inner(self.sink.0).ok_or_else(|| unwritten("it is still in use"))?;

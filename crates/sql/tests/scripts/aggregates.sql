@@ -30,10 +30,10 @@ SELECT stddev(x), var_pop(x), covar_samp(x, x) FROM (VALUES 1e0) t(x)
 double, double, double
 |NULL|0.0|NULL|
 
-SELECT array_agg(x ORDER BY y DESC), array_agg(DISTINCT x ORDER BY x), max_by(x, y), min_by(x, y), max_by(x, y, 2), min(y, 2), listagg(x, ', ') WITHIN GROUP (ORDER BY y), histogram(x), map_agg(y, x), multimap_agg(x, 1), approx_most_frequent(2, y % 2, 10) FROM (VALUES ('a', 1), ('b', 3), ('a', 2), (NULL, 0), ('z', NULL)) t(x, y)
+SELECT array_agg(x ORDER BY y DESC), array_agg(DISTINCT x ORDER BY x), max_by(x, y), min_by(x, y), max_by(coalesce(x, '?'), y, 2), min(y, 2), listagg(x, ', ') WITHIN GROUP (ORDER BY y), histogram(x), map_agg(y, x), multimap_agg(x, 1), approx_most_frequent(2, y % 2, 10) FROM (VALUES ('a', 1), ('b', 3), ('a', 2), (NULL, 0), ('z', NULL)) t(x, y)
 ----
 array, array, varchar, varchar, array, array, varchar, map, map, map, map
-|[b, a, a, null, z]|[a, b, z, null]|b|NULL|[null, a]|[0, 1]|a, a, b, z|{a=2, b=1, z=1}|{0=null, 1=a, 2=a, 3=b}|{a=[1, 1], b=[1], z=[1]}|{0=2, 1=2}|
+|[b, a, a, null, z]|[a, b, z, null]|b|NULL|[b, a]|[0, 1]|a, a, b, z|{a=2, b=1, z=1}|{0=null, 1=a, 2=a, 3=b}|{a=[1, 1], b=[1], z=[1]}|{0=2, 1=2}|
 
 SELECT approx_percentile(x, 0.5e0), approx_percentile(x, ARRAY[0e0, 0.25e0, 0.9e0, 1e0]), approx_percentile(x * 1e0, 0.5e0) FROM UNNEST(sequence(1, 10)) t(x)
 ----

@@ -58,9 +58,10 @@ row, integer, varchar, integer, boolean
 |NULL|NULL|NULL|NULL|true|
 |{a=1, b={c=x}}|1|x|1|false|
 
-SELECT r.* FROM (SELECT CAST(ROW(1, 'x') AS row(a int, b varchar)) AS r)
+SELECT t.r.* FROM (SELECT CAST(ROW(1, 'x') AS row(a int, b varchar)) AS r) t
 ----
-! TABLE_NOT_FOUND
+integer, varchar
+|1|x|
 
 SELECT (1, 2) = (1, 2), (1, NULL) = (1, 2), (1, NULL) = (2, 2), (1, 2) < (1, 3), ARRAY[1, 2] < ARRAY[1, 2, 0], (1, 'a') IN ((1, 'a'), (2, 'b')), ARRAY[1, NULL] IS DISTINCT FROM ARRAY[1, NULL]
 ----

@@ -65,9 +65,10 @@ SELECT sum(x) FROM (VALUES 2147483647, 1) t(x)
 bigint
 |2147483648|
 
+-- Unlike Trino, which fails with an internal error.
 SELECT sum(DECIMAL '99999999999999999999999999999999999999') FROM (VALUES 1, 2, 3) t(x)
 ----
-! GENERIC_INTERNAL_ERROR
+! NUMERIC_VALUE_OUT_OF_RANGE
 
 SELECT CAST(2.7e0 AS integer), CAST(-2.5e0 AS integer), CAST(DECIMAL '2.5' AS integer), CAST(DECIMAL '-2.49' AS bigint), CAST(REAL '0.5' AS tinyint)
 ----
@@ -89,9 +90,9 @@ SELECT 1, 3000000000, floor(5), ceil(5), typeof('abc'), typeof(1e0), typeof(NULL
 integer, bigint, integer, integer, varchar, varchar, varchar
 |1|3000000000|5|5|varchar(3)|double|unknown|
 
-SELECT concat('a', NULL), greatest(1, NULL), least(NULL, 1), 'a' || NULL
+SELECT concat('a', CAST(NULL AS varchar)), greatest(1, NULL), least(NULL, 1), 'a' || CAST(NULL AS varchar)
 ----
-array, integer, integer, array
+varchar, integer, integer, varchar
 |NULL|NULL|NULL|NULL|
 
 SELECT substr('hello', -2), substr('hello', 0, 2), substr('hello', 2, -1), substr('hello', -9), substr('hello', 9), substr('héllo', 2, 2)

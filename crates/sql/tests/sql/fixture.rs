@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use lakebinder_catalog::{Catalog, LakeRoot, MasterKey, PageRequest, Settings, StoreLocation};
+use lakebinder_catalog::{Catalog, MasterKey, PageRequest, Settings, StoreLocation};
 use lakebinder_lake::{Lake, S3Settings};
 use lakebinder_model::*;
 use lakebinder_sql::{Engine, EngineSettings, Refusal};
@@ -14,20 +14,17 @@ pub type Rows = Vec<Vec<Option<String>>>;
 pub struct Deployment {
     pub catalog: Arc<Catalog>,
     engine: Engine,
-    pub lake: Location,
     _folder: TempDir,
 }
 
 impl Deployment {
     pub fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        std::fs::create_dir(folder.path().join("lake")).unwrap();
-        let lake = Location::parse(folder.path().join("lake").to_str().unwrap()).unwrap();
         let settings = Settings {
             account: None,
             region: "us-east-1".into(),
             most_archived_versions: None,
-            lake_roots: vec![LakeRoot { account: None, location: lake.clone() }],
+            lake_roots: Vec::new(),
             private_places: Vec::new(),
             takes_made_up_roles: false,
         };
@@ -47,7 +44,6 @@ impl Deployment {
         Self {
             engine: Engine::new(Arc::clone(&catalog), files, settings),
             catalog,
-            lake,
             _folder: folder,
         }
     }

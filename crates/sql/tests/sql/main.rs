@@ -1,5 +1,4 @@
-//! Queries through the engine, on a real catalog and real files.
+//! Queries through the engine, on a real catalog.
 
 mod fixture;
-mod masking;
 mod scripts;

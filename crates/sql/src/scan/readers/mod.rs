@@ -3,7 +3,7 @@
 mod columnar;
 mod delimited;
 mod json;
-mod parquet;
+pub(super) mod parquet;
 mod text;
 mod xml;
 

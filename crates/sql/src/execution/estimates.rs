@@ -1,0 +1,144 @@
+//! How many rows the steps of a plan will give. A wrong guess costs time, and never changes an answer.
+
+use std::collections::HashMap;
+
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::utils::split_conjunction;
+use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, TableScan};
+
+use crate::error::Result;
+use crate::scan::{self, Spread};
+use crate::types::arrays::value_of;
+
+/// Of the tables that are made in memory.
+const LISTED_ROWS: f64 = 100.0;
+/// The shares of rows that pass a test about which nothing else is known.
+pub(super) const PASSING: f64 = 0.3;
+const MATCHING: f64 = 0.05;
+
+/// By the names of columns, which no two in a plan share.
+#[derive(Default)]
+pub(super) struct Estimates(HashMap<String, Spread>);
+
+impl Estimates {
+    /// For any step but a join, given the rows of its inputs.
+    pub fn rows(&mut self, step: &LogicalPlan, inputs: &[f64]) -> Result<f64> {
+        let all = inputs.iter().sum::<f64>();
+        let rows = match step {
+            LogicalPlan::TableScan(scan) => self.scanned(scan)?,
+            LogicalPlan::Filter(filter) => all * self.share(&filter.predicate),
+            LogicalPlan::Aggregate(aggregate) => {
+                let groups =
+                    aggregate.group_expr.iter().map(|key| self.distinct(key).unwrap_or(all));
+                groups.product::<f64>().min(all)
+            }
+            LogicalPlan::Projection(projection) => {
+                for (expr, field) in projection.expr.iter().zip(projection.schema.fields()) {
+                    self.0.extend(self.spread(expr).cloned().map(|it| (field.name().clone(), it)));
+                }
+                all
+            }
+            LogicalPlan::Limit(limit) => match limit.get_fetch_type() {
+                Ok(datafusion::logical_expr::FetchType::Literal(Some(most))) => {
+                    all.min(most as f64)
+                }
+                _ => all,
+            },
+            LogicalPlan::Sort(sort) => sort.fetch.map_or(all, |most| all.min(most as f64)),
+            LogicalPlan::Unnest(_) => all * 4.0,
+            _ => all,
+        };
+        Ok(rows.max(1.0))
+    }
+
+    fn scanned(&mut self, step: &TableScan) -> Result<f64> {
+        let provider = source_as_provider(&step.source)?;
+        let Some(table) = provider.downcast_ref::<scan::TableScan>() else {
+            return Ok(LISTED_ROWS);
+        };
+        let (rows, spreads) = table.estimate(step.projection.as_ref(), &step.filters)?;
+        self.0.extend(spreads);
+        Ok(rows)
+    }
+
+    fn spread(&self, expr: &Expr) -> Option<&Spread> {
+        match expr {
+            Expr::Column(column) => self.0.get(&column.name),
+            Expr::Alias(alias) => self.spread(&alias.expr),
+            Expr::Cast(cast) => self.spread(&cast.expr),
+            _ => None,
+        }
+    }
+
+    fn distinct(&self, expr: &Expr) -> Option<f64> {
+        self.spread(expr).map(|it| it.distinct.unwrap_or(it.table_rows))
+    }
+
+    /// How many values the keys between two relations have. Statistics give only the most that each
+    /// side could have, and one side's keys are mostly among the other's, so the lesser counts.
+    pub fn key_values(&self, keys: &[&(Expr, Expr)], rows: f64) -> f64 {
+        let of_pair = |(left, right): &&(Expr, Expr)| {
+            [left, right]
+                .into_iter()
+                .filter_map(|key| self.distinct(key))
+                .reduce(f64::min)
+                .unwrap_or(rows)
+        };
+        let tables = keys
+            .iter()
+            .flat_map(|(left, right)| [left, right])
+            .filter_map(|key| Some(self.spread(key)?.table_rows));
+        tables.fold(keys.iter().map(of_pair).product(), f64::min).max(1.0)
+    }
+
+    /// Of rows, that pass.
+    pub fn share(&self, condition: &Expr) -> f64 {
+        let (mut share, mut ranges) = (1.0, HashMap::<&str, f64>::new());
+        for part in split_conjunction(condition) {
+            match self.range(part) {
+                // What a lower and an upper bound cut off does not overlap.
+                Some((column, passing)) => *ranges.entry(column).or_insert(1.0) -= 1.0 - passing,
+                None => share *= self.share_of_one(part),
+            }
+        }
+        share * ranges.into_values().map(|it| it.max(0.001)).product::<f64>()
+    }
+
+    fn share_of_one(&self, test: &Expr) -> f64 {
+        let equal = |value: &Expr| {
+            self.spread(value).and_then(|it| it.distinct).map_or(MATCHING, f64::recip)
+        };
+        let either = |share: f64, is_negated: bool| {
+            if is_negated { 1.0 - share.min(0.5) } else { share.min(1.0) }
+        };
+        match test {
+            Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => {
+                1.0 - (1.0 - self.share(left)) * (1.0 - self.share(right))
+            }
+            Expr::BinaryExpr(BinaryExpr {
+                left,
+                op: op @ (Operator::Eq | Operator::NotEq),
+                ..
+            }) => either(equal(left), *op == Operator::NotEq),
+            Expr::InList(list) => either(equal(&list.expr) * list.list.len() as f64, list.negated),
+            Expr::Like(like) => either(MATCHING, like.negated),
+            Expr::IsNotNull(_) => either(MATCHING, true),
+            _ => PASSING,
+        }
+    }
+
+    /// The column that is held to one side of a constant, and the share of its range that lies there.
+    fn range<'e>(&self, test: &'e Expr) -> Option<(&'e str, f64)> {
+        let Expr::BinaryExpr(BinaryExpr { left, op, right }) = test else { return None };
+        let (column, spread) = (&left.try_as_col()?.name, self.spread(left)?);
+        let ((least, greatest), place) =
+            (spread.bounds?, Spread::place(&value_of(right.as_literal()?, &spread.kind)?)?);
+        let below =
+            Some((place - least) / (greatest - least)).filter(|it| !it.is_nan())?.clamp(0.0, 1.0);
+        match op {
+            Operator::Lt | Operator::LtEq => Some((column, below)),
+            Operator::Gt | Operator::GtEq => Some((column, 1.0 - below)),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,191 @@
+"""Files as tables: formats, schemas that change, what is not read, and projection."""
+
+import datetime
+import decimal
+import gzip
+import io
+
+import fastavro
+import pyarrow as pa
+import pyarrow.orc
+import pyarrow.parquet as pq
+import pytest
+
+from crawling import Crawler, write
+from querying import CSV, Sql, fails
+
+OPEN_CSV = "ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'"
+JSON = "ROW FORMAT SERDE 'org.openx.data.jsonserde.JsonSerDe'"
+
+
+def avro(fields, rows):
+    out = io.BytesIO()
+    fastavro.writer(out, {"type": "record", "name": "r", "fields": [{"name": n, "type": t} for n, t in fields]}, rows)
+    return out.getvalue()
+
+
+def orc(columns):
+    out = io.BytesIO()
+    pyarrow.orc.write_table(pa.table(columns), out)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("stored", "old", "new"),
+    [
+        ("STORED AS PARQUET", {"ID": pa.array([1], pa.int32())}, {"Word": ["x"], "other": [0], "id": [2]}),
+        ("STORED AS ORC", orc({"ID": pa.array([1], pa.int32())}), orc({"Word": ["x"], "other": [0], "id": [2]})),
+        (
+            "STORED AS AVRO",
+            avro([("ID", "int")], [{"ID": 1}]),
+            avro([("Word", ["null", "string"]), ("id", "long")], [{"Word": "x", "id": 2}]),
+        ),
+        (JSON, '{"ID": 1}\n\n', gzip.compress(b'{"Word": "x", "other": [0], "id": "2"}')),
+        (CSV, "1\r\n", gzip.compress(b"2,x,other")),
+        (OPEN_CSV, '"1"\n', '"2","x"'),
+    ],
+    ids=["parquet", "orc", "avro", "json", "lazy", "open"],
+)
+def test_older_files_lack_newer_columns(sql, stored, old, new):
+    write(sql.folder / "t/old", old)
+    write(sql.folder / "t/deeper/new", new)
+    for hidden in ("_SUCCESS", ".old.crc", "_temporary/x"):
+        write(sql.folder / "t" / hidden, "junk")
+    sql(f"CREATE EXTERNAL TABLE t (id bigint, word string) {stored}")
+    assert sql.lines("SELECT * FROM t") == ["1|NULL", "2|x"]
+    assert sql("SELECT id FROM t WHERE word IS NULL") == [["1"]]
+    assert sql("SELECT count(*) FROM t WHERE \"$path\" LIKE '%/deeper/new'") == [["1"]]
+
+
+def test_a_partition_has_its_own_schema_format_and_location(sql):
+    sql(f"CREATE EXTERNAL TABLE t (a int, b string) PARTITIONED BY (k int) {CSV}")
+    sql("CREATE EXTERNAL TABLE parquet (a int) STORED AS PARQUET")
+    text, parquet = (sql.table(name)["StorageDescriptor"] for name in ("t", "parquet"))
+    for key, storage, content in [
+        (1, {**text, "Columns": []}, "1,x"),
+        (2, {**text, "Columns": text["Columns"][::-1]}, "y,2"),
+        (3, {**parquet, "Columns": []}, {"b": ["z"], "a": [3]}),
+    ]:
+        write(sql.folder / f"anywhere/{key}/f", content)
+        partition = {"Values": [str(key)], "StorageDescriptor": {**storage, "Location": f"{sql.folder}/anywhere/{key}"}}
+        sql.glue.create_partition(DatabaseName=sql.database, TableName="t", PartitionInput=partition)
+    assert sql.lines("SELECT * FROM t") == ["1|x|1", "2|y|2", "3|z|3"]
+
+
+def test_only_what_is_needed_is_read(sql):
+    ids = list(range(40_000))
+    for key in (1, 2):
+        (sql.folder / f"t/k={key}").mkdir(parents=True)
+        data = pa.table({"id": ids, "wide": [f"{n * 7919:040x}" for n in ids]})
+        pq.write_table(data, sql.folder / f"t/k={key}/f", row_group_size=2000, compression="none")
+    sql("CREATE EXTERNAL TABLE t (id bigint, wide string) PARTITIONED BY (k int) STORED AS PARQUET")
+    sql("MSCK REPAIR TABLE t")
+
+    def scanned(text):
+        return sql.run(text)["Statistics"]["DataScannedInBytes"]
+
+    scanned("SELECT count(*) FROM t")
+    whole = scanned("SELECT max(id), max(wide) FROM t")
+    assert scanned("SELECT max(id), max(wide) FROM t WHERE k * 2 = 4") == whole / 2
+    assert scanned("SELECT max(id) FROM t") < whole / 4
+    assert scanned("SELECT max(wide) FROM t WHERE id BETWEEN 1999 AND 2000") < whole / 9
+    assert sql("SELECT count(*) FROM t WHERE id BETWEEN 1999 AND 2000") == [["4"]]
+
+
+@pytest.mark.parametrize("stored", ["STORED AS PARQUET", "STORED AS ORC", "STORED AS AVRO", JSON])
+def test_a_corrupt_file_is_named(sql, stored):
+    write(sql.folder / "t/broken", b"PAR1 and nothing like it \xff PAR1")
+    sql(f"CREATE EXTERNAL TABLE t (id bigint) {stored}")
+    for text in ("SELECT * FROM t", "SELECT * FROM t JOIN t AS u USING (id)"):
+        with fails("HIVE_BAD_DATA", f"{sql.folder}/t/broken"):
+            sql(text)
+
+
+def test_other_formats_and_places_are_refused_by_name(sql):
+    sql(f"CREATE EXTERNAL TABLE t (id int) ROW FORMAT SERDE 'com.example.IonSerDe' LOCATION '{sql.folder}'")
+    with fails("HIVE_UNSUPPORTED_FORMAT", "com.example.IonSerDe"):
+        sql("SELECT * FROM t")
+    sql(f"CREATE EXTERNAL TABLE outside (line string) {CSV} LOCATION '/etc'")
+    sql(f"CREATE EXTERNAL TABLE linked (line string) {CSV}")
+    (sql.folder / "linked").mkdir()
+    (sql.folder / "linked/f").symlink_to("/etc/passwd")
+    for text in (
+        "SELECT * FROM outside",
+        "SELECT * FROM linked",
+        "INSERT INTO outside VALUES ('x')",
+        "UNLOAD (SELECT 1) TO '/etc/lakebinder-unloaded' WITH (format = 'JSON')",
+    ):
+        with fails("PERMISSION_DENIED"):
+            sql(text)
+
+
+def projected(sql, keys, settings):
+    properties = ", ".join(f"'{key}' = '{value}'" for key, value in {"projection.enabled": "true", **settings}.items())
+    sql(f"CREATE EXTERNAL TABLE t (n int) PARTITIONED BY ({keys}) {CSV} TBLPROPERTIES ({properties})")
+
+
+def test_projection_prunes_before_it_counts(sql):
+    settings = {
+        "projection.region.type": "enum",
+        "projection.region.values": "eu,us",
+        "projection.shard.type": "integer",
+        "projection.shard.range": "0,9000000000000",
+        "projection.shard.digits": "3",
+        "projection.hour.type": "date",
+        "projection.hour.format": "yyyy/MM/dd/HH",
+        "projection.hour.range": "2000/01/01/00,NOW",
+        "projection.hour.interval.unit": "HOURS",
+        "projection.user.type": "injected",
+        "storage.location.template": f"{sql.folder}/logs/${{user}}/${{region}}-${{shard}}/${{hour}}",
+    }
+    projected(sql, "region string, shard bigint, hour string, user string", settings)
+    write(sql.folder / "logs/ann/eu-007/2024/02/29/23/f", "1")
+    write(sql.folder / "logs/ann/us-008/2024/03/01/00/f", "2")
+    write(sql.folder / "logs/ann/asia-007/2024/03/01/00/f", "3")
+    where = "SELECT * FROM t WHERE shard BETWEEN 5 AND 9 AND hour >= '2024/02/29' AND hour < '2024/03/02'"
+    assert sql.lines(f"{where} AND user IN ('ann', 'ben')") == ["1|eu|7|2024/02/29/23|ann", "2|us|8|2024/03/01/00|ann"]
+    assert sql.lines(f"{where} AND user = 'ann' AND region <> 'eu'") == ["2|us|8|2024/03/01/00|ann"]
+    for condition in ("", " AND user = 'ben/../ann'"):
+        with fails("CONSTRAINT_VIOLATION"):
+            sql(where + condition)
+
+
+def test_projection_of_dates_without_a_template(sql):
+    today = datetime.datetime.now(datetime.UTC).date()
+    days = [today - datetime.timedelta(days=back) for back in (1, 30)]
+    for day in days:
+        write(sql.folder / f"t/day={day}/f", "1")
+    date = {"projection.day.type": "date", "projection.day.format": "yyyy-MM-dd"}
+    projected(sql, "day date", {**date, "projection.day.range": "NOW-7DAYS,NOW"})
+    assert sql.column("SELECT day FROM t") == [str(days[0])]
+    sql("ALTER TABLE t SET TBLPROPERTIES ('projection.day.range' = 'soon')")
+    with fails("INVALID_TABLE_PROPERTY", "projection.day.range"):
+        sql("SELECT * FROM t")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.csv", 'id,note,n\n1,"a, ""b""\nc",5\n2,,\n', ['1|a, "b"\nc|5', "2||NULL"]),
+        ("a.csv", "Report\n\nid;price\n1;2,5\n\n2;N/A\n", ["1|2.5", "2|NULL"]),
+        ("a.tsv", "id\tname\n1\té\n2\tb\n".encode("utf-16"), ["1|é", "2|b"]),
+        ("a.csv.gz", gzip.compress(b"1,true\n2,false\n"), ["1|true", "2|false"]),
+        ("a.json", '[\n {"a": 1, "B": {"c": [1, 2]}},\n {"a": "x"}\n]', ["1|{c=[1, 2]}", "x|NULL"]),
+        ("a.json", '{"a": 1, "A": 2}\n{"a": 3, "A": 4}\n', ["1|2", "3|4"]),
+        ("a.xml", '<r><row id="1"><n>a &amp; b</n></row><row id="2"><n>c</n></row></r>', ["1|a & b", "2|c"]),
+        (
+            "a.parquet",
+            {"d": [decimal.Decimal("1.50")], "t": [datetime.datetime(2024, 1, 2, 3, 4, 5, 6000)]},
+            ["1.50|2024-01-02 03:04:05.006"],
+        ),
+    ],
+    ids=range(8),
+)
+def test_what_a_crawler_describes_can_be_read(sql, name, content, expected):
+    write(sql.folder / "t/k=1" / name, content)
+    write(sql.folder / "t/k=2" / name, content)
+    crawler = Crawler(sql.person.server, sql.folder / "t")
+    crawler.run()
+    assert Sql(sql.person, database=crawler.name).lines("SELECT * FROM t WHERE k = '2'") == [
+        f"{line}|2" for line in expected
+    ]
