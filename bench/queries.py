@@ -1,6 +1,7 @@
 """SQL through Athena's API: TPC-H beside DuckDB and Trino, a row filter, and a table of many partitions."""
 
 import contextlib
+import csv
 import json
 import os
 import re
@@ -19,7 +20,7 @@ import pyarrow.parquet as pq
 
 from dataset import DATABASE, KEYS, TABLE, Dataset
 from glue import Glue
-from harness.athena import Row, rows_of, run, wait
+from harness.athena import run, wait
 from harness.postgres import Postgres
 from harness.server import ACCOUNT, Server
 from harness.trino import trino
@@ -27,6 +28,7 @@ from stores import STORES, deployment, settle
 from timing import figure, memory_mib, print_table, warm_then_time
 
 Engine = Callable[[str], Any]
+RESULTS = tempfile.TemporaryDirectory()
 ROUNDS = 3
 ROW_FILTER = "l_shipmode <> 'FOB'"
 
@@ -45,7 +47,15 @@ def tpch_queries() -> list[str]:
 
 
 def through(athena: Any, database: str) -> Engine:
-    return lambda text: rows_of(athena, run(athena, text, QueryExecutionContext={"Database": database}))
+    """It takes the rows from the result file, as PyAthena's pandas cursor and awswrangler do."""
+
+    def engine(text: str) -> list[list[str]]:
+        output = {"OutputLocation": RESULTS.name}
+        execution = run(athena, text, QueryExecutionContext={"Database": database}, ResultConfiguration=output)
+        with open(execution["ResultConfiguration"]["OutputLocation"].removeprefix("file://"), newline="") as file:
+            return list(csv.reader(file))[1:]
+
+    return engine
 
 
 def milliseconds(engines: list[Engine], texts: list[str], rounds: int = ROUNDS) -> list[list[float]]:
@@ -79,9 +89,9 @@ def against_peers(server: Server, folder: Path, with_trino: bool) -> None:
         with tempfile.TemporaryDirectory() as own, trino(Path(own), server.url) as connection:
             connection.cursor().execute("USE hive.tpch").fetchall()
 
-            def theirs(text: str) -> list[Row]:
+            def theirs(text: str) -> list[list[str]]:
                 rows = connection.cursor().execute(text).fetchall()
-                return [[None if value is None else str(value) for value in row] for row in rows]
+                return [[str(value) for value in row] for row in rows]
 
             for number, text in enumerate(texts, 1):
                 found, expected = ours(text), theirs(text)
@@ -146,7 +156,7 @@ def calls_beside_a_query(server: Server) -> None:
 
 
 def one_partition(store: str, postgres: Postgres, size: int) -> float:
-    with tempfile.TemporaryDirectory() as folder, deployment(store, postgres, "--lake", folder) as ours:
+    with tempfile.TemporaryDirectory() as folder, deployment(store, postgres, "--lake", f"{folder},{RESULTS.name}") as ours:
         data = Dataset(size, folder)
         Glue(ours.server.port, data).load()
         engine, texts = through(ours.server.client("athena"), DATABASE), []
@@ -165,7 +175,7 @@ def one_partition(store: str, postgres: Postgres, size: int) -> float:
 
 
 def run_all(postgres: Postgres, divisor: int, with_trino: bool) -> None:
-    with tempfile.TemporaryDirectory() as name, deployment("SQLite", postgres, "--lake", name) as ours:
+    with tempfile.TemporaryDirectory() as name, deployment("SQLite", postgres, "--lake", f"{name},{RESULTS.name}") as ours:
         folder, server = Path(name), ours.server
         subprocess.run(["tpchgen-cli", "parquet", "-q", f"-s{1 / divisor}", "--parts=1", f"-o{folder}"], check=True)
         server.client("lakeformation").put_data_lake_settings(DataLakeSettings={})

@@ -149,6 +149,9 @@ impl Door {
             is_encrypted: self.is_encrypted,
             request,
         };
+        if let Some(id) = crate::athena::polled_query(operation, body.as_ref()) {
+            self.backend.sql.wait_if_young(&id).await;
+        }
         self.run(operation, caller, body).await
     }
 

@@ -123,6 +123,11 @@ impl Engine {
         with_deep_stack(|| syntax::check_preparable(text).map_err(Refusal::Malformed))
     }
 
+    /// Returns once a query of this node has ended, or is a second old.
+    pub async fn wait_if_young(&self, id: &str) {
+        self.0.queue.wait_if_young(id).await;
+    }
+
     pub fn stop(&self, caller: &Caller, id: &str) -> Result<(), Error> {
         self.0.catalog.stop_query(caller, id)?;
         self.0.queue.stop(id, Fault::Cancelled.because("The query was stopped"));

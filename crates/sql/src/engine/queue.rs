@@ -6,12 +6,16 @@ use std::time::{Duration, Instant};
 
 use lakebinder_model::{Caller, QueryFailure, QueryState};
 
+use tokio::sync::watch;
+
 use super::job::{Job, fail};
 use super::{Refusal, Shared};
 use crate::error::{Fault, SqlError};
 use crate::execution::{STACK_BYTES, give_way};
 use crate::session::Control;
 
+/// Clients sleep for a second between polls, so it pays to wait for a query that may be short.
+const SHORT_QUERY: Duration = Duration::from_secs(1);
 const MOST_WAITING: usize = 1000;
 /// How soon a stop that another node was given takes effect here.
 const WATCH_PAUSE: Duration = Duration::from_millis(250);
@@ -33,6 +37,8 @@ struct Held {
     control: Arc<Control>,
     since: Instant,
     state: QueryState,
+    /// Nothing is sent. Its receivers learn when it is dropped.
+    ending: watch::Sender<()>,
 }
 
 impl Queue {
@@ -54,6 +60,13 @@ impl Queue {
         }
     }
 
+    pub async fn wait_if_young(&self, id: &str) {
+        let held = self.lock().held.get(id).map(|held| (held.ending.subscribe(), held.since));
+        if let Some((mut ending, since)) = held {
+            let _ = tokio::time::timeout_at((since + SHORT_QUERY).into(), ending.changed()).await;
+        }
+    }
+
     pub fn stop(&self, id: &str, reason: SqlError) {
         let mut state = self.lock();
         state.waiting.retain(|(job, _)| job.query.id != id);
@@ -70,6 +83,7 @@ pub(super) fn submit(shared: &Arc<Shared>, job: Job) {
         control: Arc::clone(&control),
         since: Instant::now(),
         state: QueryState::Queued,
+        ending: watch::Sender::new(()),
     };
     state.held.insert(job.query.id.clone(), held);
     state.waiting.push_back((job, control));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use datafusion::datasource::source_as_provider;
-use datafusion::logical_expr::utils::split_conjunction;
+use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, TableScan};
 
 use crate::error::Result;
@@ -58,7 +58,8 @@ impl Estimates {
         };
         let (rows, spreads) = table.estimate(step.projection.as_ref(), &step.filters)?;
         self.0.extend(spreads);
-        Ok(rows)
+        let applied = step.filters.iter().filter(|it| table.sieved(it).is_some()).cloned();
+        Ok(rows * conjunction(applied).map_or(1.0, |it| self.share(&it)))
     }
 
     fn spread(&self, expr: &Expr) -> Option<&Spread> {

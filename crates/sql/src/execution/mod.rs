@@ -3,8 +3,10 @@
 mod compact;
 mod correlation;
 mod estimates;
+mod join_keys;
 mod joins;
 mod memory;
+mod tap;
 
 use std::num::NonZero;
 use std::os::unix::fs::DirBuilderExt;
@@ -181,7 +183,7 @@ fn physical(plan: &LogicalPlan, state: &SessionState) -> Result<Arc<dyn Executio
     let mut planning = planner.create_physical_plan(plan, state);
     loop {
         if let Poll::Ready(plan) = planning.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            return Ok(compact::after_sorts(plan?)?);
+            return Ok(compact::after_sorts(join_keys::passed_to_scans(plan?)?)?);
         }
     }
 }

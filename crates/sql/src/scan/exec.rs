@@ -3,8 +3,8 @@
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::SchemaRef;
@@ -19,8 +19,9 @@ use datafusion::physical_plan::{
 
 use super::files::DataFile;
 use super::readers::{self, Batches, Request, Split, Unread};
+use super::sieve::Sieve;
 use super::table::Origin;
-use super::{Table, Test};
+use super::{KeySet, Table, Test};
 use crate::error::{Fault, Result, SqlError};
 use crate::types::arrays::{batch_of, scalar};
 
@@ -34,22 +35,28 @@ struct Work {
     wanted: Vec<usize>,
     read: Vec<usize>,
     test: Test,
+    sieves: Vec<Sieve>,
+    /// By position, the keys that joins above will come to know.
+    join_keys: Mutex<Vec<(usize, PendingKeys)>>,
     splits: Vec<Split>,
 }
 
+type PendingKeys = Arc<OnceLock<Arc<KeySet>>>;
+
 #[derive(Clone)]
-pub(super) struct ScanExec {
+pub(crate) struct ScanExec {
     work: Arc<Work>,
     next: Arc<AtomicUsize>,
     properties: Arc<PlanProperties>,
 }
 
 impl ScanExec {
-    pub fn new(
+    pub(super) fn new(
         table: Arc<Table>,
         schema: SchemaRef,
         wanted: Vec<usize>,
         test: Test,
+        sieves: Vec<Sieve>,
         files: &[Arc<DataFile>],
         threads: usize,
     ) -> Self {
@@ -71,10 +78,31 @@ impl ScanExec {
             Boundedness::Bounded,
         );
         Self {
-            work: Arc::new(Work { table, schema, wanted, read, test, splits }),
+            work: Arc::new(Work {
+                table,
+                schema,
+                wanted,
+                read,
+                test,
+                sieves,
+                join_keys: Mutex::default(),
+                splits,
+            }),
             next: Arc::default(),
             properties: Arc::new(properties),
         }
+    }
+
+    /// False if it cannot. Which rows go early must not depend on a value that a mask hides.
+    pub fn leave_out_other_keys(&self, name: &str, keys: &PendingKeys) -> bool {
+        let Work { table, schema, wanted, join_keys, .. } = &*self.work;
+        let position =
+            schema.index_of(name).ok().map(|at| wanted[at]).filter(|it| !table.policy.masks(*it));
+        join_keys
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(position.map(|it| (it, Arc::clone(keys))));
+        position.is_some()
     }
 }
 
@@ -92,10 +120,11 @@ impl Worker {
             let Some((number, batches)) = &mut self.current else {
                 let number = self.next.fetch_add(1, Ordering::Relaxed);
                 let Some(split) = work.splits.get(number) else { return Ok(None) };
+                let Some(sieves) = work.sieves_for(&split.file) else { continue };
                 let request =
                     Request { table: &work.table, columns: &work.read, test: &work.test, split };
                 self.current =
-                    Some((number, work.reading(&split.file, || readers::open(&request))?));
+                    Some((number, work.reading(&split.file, || readers::open(&request, sieves))?));
                 continue;
             };
             let file = &work.splits[*number].file;
@@ -108,6 +137,22 @@ impl Worker {
 }
 
 impl Work {
+    /// `None` if no row of the file can join.
+    fn sieves_for(&self, file: &DataFile) -> Option<Vec<Sieve>> {
+        let mut sieves = [&self.table.policy.sieves[..], &self.sieves].concat();
+        let join_keys = self.join_keys.lock().unwrap_or_else(PoisonError::into_inner);
+        for (position, keys) in
+            join_keys.iter().filter_map(|(position, keys)| Some((*position, keys.get()?)))
+        {
+            match file.constant(self.table.columns[position].origin) {
+                Some(value) if !keys.may_have_one(value.int()) => return None,
+                Some(_) => {}
+                None => sieves.push(Sieve::of_keys(position, Arc::clone(keys))),
+            }
+        }
+        Some(sieves)
+    }
+
     /// Names the file if a step fails. The readers of some formats panic on a corrupt one.
     fn reading<T>(&self, file: &DataFile, step: impl FnOnce() -> Result<T, Unread>) -> Result<T> {
         let step =

@@ -5,11 +5,13 @@ mod conform;
 mod estimate;
 mod exec;
 mod files;
+mod key_set;
 mod listed;
 mod partitions;
 mod policy;
 mod projection;
 mod readers;
+mod sieve;
 mod table;
 mod test;
 
@@ -18,7 +20,9 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 
 pub(crate) use self::estimate::Spread;
+pub(crate) use self::exec::ScanExec;
 pub(crate) use self::files::{Places, data_files, storage_failure};
+pub(crate) use self::key_set::KeySet;
 pub(crate) use self::listed::ListedRows;
 pub(crate) use self::partitions::{key_filter, partition_values};
 pub(crate) use self::policy::{hides_rows, sees_every_cell};

@@ -11,13 +11,15 @@ use lakebinder_model::Permissions;
 use lakebinder_model::filter::{Comparison, RowFilter, RowTest};
 
 use super::Test;
-use super::table::TableColumn;
+use super::sieve::{Sieve, sieved_column};
+use super::table::{Origin, TableColumn};
 use crate::error::{Fault, Result};
 use crate::functions::deferred::Deferred;
 use crate::functions::kernel::Typed;
 use crate::functions::{like, operators};
 use crate::plan::balanced;
 use crate::types::{Type, text, time};
+use datafusion::logical_expr::utils::split_conjunction_owned;
 
 /// Whether the caller may read some rows, and not all.
 pub(crate) fn hides_rows(open: &OpenTable) -> bool {
@@ -34,6 +36,8 @@ pub(crate) fn sees_every_cell(open: &OpenTable) -> bool {
 
 /// Columns are by their position in the table.
 pub(super) struct Policy {
+    /// The parts of a sole row filter that readers apply, before all else. They are not among the grants.
+    pub sieves: Vec<Sieve>,
     /// For each grant by rows, whether it covers a row.
     grants: Vec<Deferred>,
     inputs: Vec<usize>,
@@ -76,25 +80,40 @@ impl Policy {
                 open.table.name
             ))
         };
-        let conditions =
+        let mut conditions =
             needed.iter().map(condition).collect::<Result<Vec<_>>>().map_err(unusable)?;
-        let inputs: BTreeSet<usize> = conditions
-            .iter()
-            .flat_map(Expr::column_refs)
-            .filter_map(|it| it.name.parse().ok())
-            .collect();
-        let parameters: Vec<_> = inputs.iter().copied().map(input).collect();
         let find = |name: &str| {
             name.parse().ok().map(|position: usize| (position, &columns[position].kind))
         };
         let each =
             conditions.iter().map(|condition| Test::of(std::slice::from_ref(condition), &find));
         let test = if hides_rows { Test::Any(each.collect()) } else { Test::ANYTHING };
+        let mut sieves = Vec::new();
+        if let Some(only) =
+            conditions.pop_if(|_| hides_rows && masked.is_empty() && needed.len() == 1)
+        {
+            let mut rest = Vec::new();
+            for part in split_conjunction_owned(only) {
+                let column = sieved_column(&part, true).and_then(|name| name.parse::<usize>().ok());
+                match column.filter(|at| matches!(columns[*at].origin, Origin::Data(_))) {
+                    Some(column) => sieves.push(Sieve::of_condition(column, part)?),
+                    None => rest.push(part),
+                }
+            }
+            conditions.extend(balanced(rest, Expr::and));
+        }
+        let hides_rows = hides_rows && (sieves.is_empty() || !conditions.is_empty());
+        let inputs: BTreeSet<usize> = conditions
+            .iter()
+            .flat_map(Expr::column_refs)
+            .filter_map(|it| it.name.parse().ok())
+            .collect();
+        let parameters: Vec<_> = inputs.iter().copied().map(input).collect();
         let grants = conditions
             .into_iter()
             .map(|it| Ok(Deferred::new(it, &parameters, &[])?.0))
             .collect::<Result<_>>()?;
-        Ok(Self { grants, inputs: inputs.into_iter().collect(), hides_rows, masked, test })
+        Ok(Self { sieves, grants, inputs: inputs.into_iter().collect(), hides_rows, masked, test })
     }
 
     /// The columns that it reads, hidden or not.

@@ -15,8 +15,10 @@ use super::estimate::{Sample, Spread};
 use super::exec::ScanExec;
 use super::files::DataFile;
 use super::policy::{Policy, sees_every_cell};
+use super::sieve::{Sieve, sieved_column};
 use super::{Shape, Test, files, partitions};
 use crate::error::{Fault, Result};
+use crate::plan::balanced;
 use crate::session::Session;
 use crate::storage::{Reading, check_is_plain};
 use crate::types::Type;
@@ -137,6 +139,11 @@ impl TableScan {
         let filters = unnormalize_cols(filters.iter().cloned());
         let files = self.files(&filters, &self.test(&filters))?;
         let sample = Sample::of(&self.table, &files);
+        let tested: Vec<_> = filters
+            .iter()
+            .flat_map(Expr::column_refs)
+            .filter_map(|it| Some(self.shape.find(&it.name)?.0))
+            .collect();
         let _ = self.listed.set((filters, files));
         let column = |at: usize| {
             (
@@ -144,11 +151,35 @@ impl TableScan {
                 sample.spread(&self.table.columns[self.positions[at]]),
             )
         };
-        Ok((sample.rows, self.shape.projected(projection).into_iter().map(column).collect()))
+        Ok((
+            sample.rows,
+            self.shape.projected(projection).into_iter().chain(tested).map(column).collect(),
+        ))
     }
 
     fn find(&self, name: &str) -> Option<(usize, &Type)> {
         self.shape.find(name).map(|(at, kind)| (self.positions[at], kind))
+    }
+
+    /// The position of the column, if a reader can apply the filter itself. It sees cells before they are masked.
+    pub fn sieved(&self, filter: &Expr) -> Option<usize> {
+        let (position, kind) = self.find(sieved_column(filter, !self.table.is_restricted)?)?;
+        let is_in_files = matches!(self.table.columns[position].origin, Origin::Data(_));
+        (is_in_files && !kind.is_nested() && !self.table.policy.masks(position)).then_some(position)
+    }
+
+    /// One for each column, in the order of the query.
+    fn sieves(&self, filters: &[Expr]) -> Result<Vec<Sieve>> {
+        let mut parts: Vec<_> =
+            filters.iter().filter_map(|it| Some((self.sieved(it)?, it.clone()))).collect();
+        let mut sieves = Vec::new();
+        while let Some(column) = parts.first().map(|it| it.0) {
+            let own = parts.extract_if(.., |it| it.0 == column).map(|it| it.1).collect();
+            sieves.extend(
+                balanced(own, Expr::and).map(|it| Sieve::of_condition(column, it)).transpose()?,
+            );
+        }
+        Ok(sieves)
     }
 
     /// A masked column is NULL where its file has a value, so the file's statistics say nothing of it.
@@ -194,7 +225,11 @@ impl TableProvider for TableScan {
         &self,
         filters: &[&Expr],
     ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
-        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+        use TableProviderFilterPushDown::{Exact, Inexact};
+        Ok(filters
+            .iter()
+            .map(|it| if self.sieved(it).is_some() { Exact } else { Inexact })
+            .collect())
     }
 
     async fn scan(
@@ -213,6 +248,7 @@ impl TableProvider for TableScan {
             schema,
             wanted,
             test,
+            self.sieves(filters)?,
             &files,
             state.config().target_partitions(),
         )))

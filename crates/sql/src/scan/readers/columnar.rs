@@ -44,13 +44,24 @@ impl Matched {
         Self { columns, in_file }
     }
 
-    pub fn conform(&self, batch: &RecordBatch) -> Result<(Vec<ArrayRef>, usize), Unread> {
-        let column = |(name, kind, place): &(String, Type, Option<usize>)| match place {
-            Some(place) => conform(batch.column(*place), kind)
-                .map_err(|Unread(cause)| Unread(format!("in column {name}, {cause}"))),
+    pub fn places_in_file(&self) -> impl Iterator<Item = Option<usize>> {
+        self.columns.iter().map(|(.., place)| place.map(|it| self.in_file[it]))
+    }
+
+    pub fn conform_one(&self, at: usize, stored: &ArrayRef) -> Result<ArrayRef, Unread> {
+        let (name, kind, _) = &self.columns[at];
+        conform(stored, kind).map_err(|Unread(cause)| Unread(format!("in column {name}, {cause}")))
+    }
+
+    fn conform(&self, batch: &RecordBatch) -> Result<(Vec<ArrayRef>, usize), Unread> {
+        let column = |(at, (_, kind, place)): (usize, &(String, Type, Option<usize>))| match place {
+            Some(place) => self.conform_one(at, batch.column(*place)),
             None => Ok(new_null_array(&kind.arrow(), batch.num_rows())),
         };
-        Ok((self.columns.iter().map(column).collect::<Result<_, _>>()?, batch.num_rows()))
+        Ok((
+            self.columns.iter().enumerate().map(column).collect::<Result<_, _>>()?,
+            batch.num_rows(),
+        ))
     }
 }
 

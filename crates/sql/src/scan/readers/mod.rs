@@ -14,6 +14,7 @@ use datafusion::arrow::array::ArrayRef;
 
 pub(crate) use self::parquet::Footers;
 use super::files::DataFile;
+use super::sieve::{Sieve, sifted};
 use super::table::TableColumn;
 use super::{Table, Test};
 use crate::storage::FileFormat;
@@ -67,9 +68,19 @@ impl Request<'_> {
     }
 }
 
-pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
-    match request.split.file.partition.reading.format {
-        FileFormat::Parquet => parquet::open(request),
+/// Gives only the rows that pass every sieve.
+pub(super) fn open(request: &Request<'_>, sieves: Vec<Sieve>) -> Result<Batches, Unread> {
+    let (wanted, mut columns) = (request.columns.len(), request.columns.to_vec());
+    let mut place = |column: usize| {
+        columns.iter().position(|it| *it == column).unwrap_or_else(|| {
+            columns.push(column);
+            columns.len() - 1
+        })
+    };
+    let sieves: Vec<_> = sieves.into_iter().map(|it| (place(it.column), it)).collect();
+    let request = &Request { columns: &columns, ..*request };
+    let all_rows = match request.split.file.partition.reading.format {
+        FileFormat::Parquet => return parquet::open(request, wanted, sieves),
         FileFormat::Orc => columnar::open_orc(request),
         FileFormat::Avro => columnar::open_avro(request),
         FileFormat::Json => text::open(request, json::Documents::new),
@@ -77,5 +88,8 @@ pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
         FileFormat::Text | FileFormat::QuotedText | FileFormat::Grok | FileFormat::Regex => {
             text::open(request, delimited::Lines::new)
         }
-    }
+    };
+    Ok(Box::new(all_rows?.map(move |batch| {
+        batch.and_then(|(columns, rows)| Ok(sifted(&sieves, columns, rows, wanted)?))
+    })))
 }

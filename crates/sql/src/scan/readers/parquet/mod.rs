@@ -1,5 +1,9 @@
 //! Parquet: only the wanted columns, of the row groups whose statistics allow a wanted row.
 
+mod coded;
+mod group;
+mod runs;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -8,19 +12,19 @@ use datafusion::arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
 use lakebinder_formats::{Source, check_parquet_footer};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
-};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 use quick_cache::sync::Cache;
 
+use self::group::Group;
 use super::columnar::{Matched, cause};
-use super::{BATCH_ROWS, Batches, Request, Unread};
+use super::{Batches, Request, Unread};
 use crate::scan::Table;
 use crate::scan::conform::{conform, is_named, natural_type};
 use crate::scan::files::DataFile;
+use crate::scan::sieve::Sieve;
 use crate::scan::test::Range;
 use crate::types::arrays::Reader;
 use crate::types::{Type, Value};
@@ -137,7 +141,12 @@ pub(in crate::scan) fn ranges(
     Some(nulls.iter().enumerate().map(range).collect())
 }
 
-pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
+/// Gives the first `wanted` columns, of the rows that pass the sieves.
+pub(super) fn open(
+    request: &Request<'_>,
+    wanted: usize,
+    sieves: Vec<(usize, Sieve)>,
+) -> Result<Batches, Unread> {
     let (table, file) = (request.table, &request.split.file);
     let footer = footer(table, file)?;
     let start = |group: &RowGroupMetaData| {
@@ -173,14 +182,7 @@ pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
         (file.open(&table.session)?, if file.is_remote() { REMOTE_GAP_BYTES } else { 0 });
     let read_group = move |number: usize| -> Result<Batches, Unread> {
         let chunks = Chunks::fetch(&*source, footer.metadata().row_group(number), &mask, gap)?;
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(chunks, footer.clone());
-        let reader = builder
-            .with_row_groups(vec![number])
-            .with_projection(mask.clone())
-            .with_batch_size(BATCH_ROWS)
-            .build()?;
-        let matched = Arc::clone(&matched);
-        Ok(Box::new(reader.map(move |batch| matched.conform(&batch?))))
+        Ok(Box::new(Group::new(&footer, number, chunks, Arc::clone(&matched), wanted, &sieves)?))
     };
     Ok(Box::new(numbers.into_iter().flat_map(move |number| {
         read_group(number).unwrap_or_else(|error| Box::new([Err(error)].into_iter()))
@@ -188,6 +190,7 @@ pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
 }
 
 /// The bytes of a row group's wanted columns, by where they start in the file.
+#[derive(Clone)]
 struct Chunks(BTreeMap<u64, Bytes>);
 
 impl Chunks {

@@ -1,0 +1,125 @@
+//! Lets a hash join tell the scans of its larger side which keys its smaller side has.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{JoinType, NullEquality};
+use datafusion::error::Result;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
+use datafusion::physical_plan::projection::ProjectionExec;
+
+use super::tap::{Tap, TapExec};
+use crate::scan::{KeySet, ScanExec};
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+const MOST_KEYS: usize = 2_000_000;
+
+/// Gathers one key of a join, and makes it known once that side has ended.
+#[derive(Debug)]
+struct Gathering {
+    key: Arc<dyn PhysicalExpr>,
+    /// `None` once they are too many.
+    seen: Mutex<Option<Vec<i64>>>,
+    known: Arc<OnceLock<Arc<KeySet>>>,
+}
+
+impl Tap for Gathering {
+    fn name(&self) -> &'static str {
+        "GatherKeys"
+    }
+
+    fn pass(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        seen.take_if(|keys| keys.len() > MOST_KEYS);
+        if let Some(keys) = &mut *seen {
+            keys.extend(
+                KeySet::numbers(&self.key.evaluate(&batch)?.into_array(batch.num_rows())?)?.iter(),
+            );
+        }
+        Ok(batch)
+    }
+
+    fn end(&self) {
+        let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if let Some(keys) = seen.and_then(|keys| KeySet::new(&keys)) {
+            let _ = self.known.set(Arc::new(keys));
+        }
+    }
+}
+
+pub(super) fn passed_to_scans(plan: Plan) -> Result<Plan> {
+    // Each round of a recursive query has other keys.
+    if plan.exists(|step| Ok(step.name() == "RecursiveQueryExec"))? {
+        return Ok(plan);
+    }
+    let connect = |step: Plan| {
+        let Some(join) = step.downcast_ref::<HashJoinExec>().filter(|it| needs_only_matches(it))
+        else {
+            return Ok(Transformed::no(step));
+        };
+        let mut smaller = Arc::clone(join.left());
+        for (own, other) in join.on() {
+            let known = Arc::default();
+            if KeySet::takes(&own.data_type(&smaller.schema())?)
+                && name_of(other).is_some_and(|name| tell_scans(join.right(), name, &known))
+            {
+                smaller = TapExec::over(
+                    smaller,
+                    Gathering { key: Arc::clone(own), seen: Mutex::new(Some(Vec::new())), known },
+                );
+            }
+        }
+        let larger = Arc::clone(join.right());
+        step.with_new_children(vec![smaller, larger]).map(Transformed::yes)
+    };
+    Ok(plan.transform_down(connect)?.data)
+}
+
+fn needs_only_matches(join: &HashJoinExec) -> bool {
+    use JoinType::*;
+    matches!(join.join_type(), Inner | Left | LeftSemi | RightSemi | LeftAnti | LeftMark)
+        && (*join.partition_mode(), join.null_equality(), join.null_aware)
+            == (PartitionMode::CollectLeft, NullEquality::NullEqualsNothing, false)
+        && join.left().properties().partitioning.partition_count() == 1
+}
+
+fn name_of(expr: &Arc<dyn PhysicalExpr>) -> Option<&str> {
+    Some(expr.downcast_ref::<Column>()?.name())
+}
+
+/// Follows a column down through the steps where leaving out a value changes only the rows that have it.
+fn tell_scans(step: &Plan, name: &str, keys: &Arc<OnceLock<Arc<KeySet>>>) -> bool {
+    let count_in =
+        |plan: &Plan| plan.schema().fields().iter().filter(|it| it.name() == name).count();
+    let below = |expr| name_of(expr).is_some_and(|name| tell_scans(step.children()[0], name, keys));
+    if count_in(step) != 1 || step.fetch().is_some() {
+        false
+    } else if let Some(scan) = step.downcast_ref::<ScanExec>() {
+        scan.leave_out_other_keys(name, keys)
+    } else if let Some(projection) = step.downcast_ref::<ProjectionExec>() {
+        projection.expr().iter().any(|it| it.alias == name && below(&it.expr))
+    } else if let Some(aggregate) = step.downcast_ref::<AggregateExec>() {
+        let is_plain =
+            aggregate.limit_options().is_none() && !aggregate.group_expr().has_grouping_set();
+        is_plain
+            && aggregate.group_expr().expr().iter().any(|(expr, own)| own == name && below(expr))
+    } else {
+        let passes_rows_on = matches!(
+            step.name(),
+            "FilterExec"
+                | "RepartitionExec"
+                | "CoalescePartitionsExec"
+                | "CooperativeExec"
+                | "HashJoinExec"
+                | "GatherKeys"
+        );
+        let sources: Vec<_> = step.children().into_iter().filter(|it| count_in(it) > 0).collect();
+        passes_rows_on && sources.len() == 1 && tell_scans(sources[0], name, keys)
+    }
+}
