@@ -156,7 +156,10 @@ def calls_beside_a_query(server: Server) -> None:
 
 
 def one_partition(store: str, postgres: Postgres, size: int) -> float:
-    with tempfile.TemporaryDirectory() as folder, deployment(store, postgres, "--lake", f"{folder},{RESULTS.name}") as ours:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        deployment(store, postgres, "--lake", f"{folder},{RESULTS.name}") as ours,
+    ):
         data = Dataset(size, folder)
         Glue(ours.server.port, data).load()
         engine, texts = through(ours.server.client("athena"), DATABASE), []
@@ -175,7 +178,10 @@ def one_partition(store: str, postgres: Postgres, size: int) -> float:
 
 
 def run_all(postgres: Postgres, divisor: int, with_trino: bool) -> None:
-    with tempfile.TemporaryDirectory() as name, deployment("SQLite", postgres, "--lake", f"{name},{RESULTS.name}") as ours:
+    with (
+        tempfile.TemporaryDirectory() as name,
+        deployment("SQLite", postgres, "--lake", f"{name},{RESULTS.name}") as ours,
+    ):
         folder, server = Path(name), ours.server
         subprocess.run(["tpchgen-cli", "parquet", "-q", f"-s{1 / divisor}", "--parts=1", f"-o{folder}"], check=True)
         server.client("lakeformation").put_data_lake_settings(DataLakeSettings={})

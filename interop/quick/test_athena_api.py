@@ -184,6 +184,8 @@ def test_a_data_catalog_names_another_account(root):
     with fails("PERMISSION_DENIED"):
         theirs(text)
     root.grant(other.account, table(mine.database, "shared"), "SELECT", grantable=True)
+    (invitation,) = other.ram.get_resource_share_invitations()["resourceShareInvitations"]
+    other.ram.accept_resource_share_invitation(resourceShareInvitationArn=invitation["resourceShareInvitationArn"])
     other.grant(theirs.person, table(mine.database, "shared", CatalogId=ACCOUNT), "SELECT")
     assert theirs(text) == [["7"]]
     at = {"CatalogName": "Producer", "DatabaseName": mine.database}

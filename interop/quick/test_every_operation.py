@@ -56,6 +56,9 @@ MEMBERS = {
     "PolicyArn": f"{IAM}:policy/{IT}",
     "PolicyDocument": policy(ALLOW_ALL),
     "ResourceArn": f"arn:aws:s3:::lake/{IT}",
+    "ResourceARN": f"arn:aws:athena:us-east-1:{ACCOUNT}:workgroup/primary",
+    "QueryString": "SELECT 1",
+    "QueryStatement": "SELECT 1",
     "RoleArn": f"{IAM}:role/{IT}",
     "TableCatalogId": ACCOUNT,
     "TableData": {**FILTER, "RowFilter": {"AllRowsWildcard": {}}, "ColumnWildcard": {}},
@@ -77,6 +80,8 @@ MORE = {
     **dict.fromkeys(["GetPolicyVersion", "SetDefaultPolicyVersion", "DeletePolicyVersion"], {"VersionId": "v1"}),
     **dict.fromkeys(["CreateClassifier", "UpdateClassifier"], {"JsonClassifier": {"Name": IT, "JsonPath": "$"}}),
     "TestConnection": {"ConnectionName": IT},
+    "CreateDataCatalog": {"Type": "GLUE", "Parameters": {"catalog-id": ACCOUNT}},
+    "UpdateDataCatalog": {"Type": "GLUE"},
     "CreatePartition": {"PartitionInput": {"Values": [IT]}},
     "DeleteTableVersion": {"VersionId": "0"},
     "DeleteDataCellsFilter": FILTER,
@@ -111,8 +116,11 @@ def attempt(who, service, operation):
         return reply.get("__type") == "AccessDeniedException", json.dumps(reply)
     client = getattr(who, service)
     shape = client.meta.service_model.operation_model(operation).input_shape
+    more = {key: value for key, value in MORE.get(operation, {}).items() if key in shape.members}
+    if (service, operation) == ("athena", "TagResource"):
+        more["Tags"] = [{"Key": IT}]
     try:
-        reply = getattr(client, xform_name(operation))(**(least(shape) if shape else {}) | MORE.get(operation, {}))
+        reply = getattr(client, xform_name(operation))(**(least(shape) if shape else {}) | more)
     except ClientError as error:
         return error.response["Error"]["Code"].startswith("AccessDenied"), str(error)
     failures = reply.get("Failures") or reply.get("Errors")

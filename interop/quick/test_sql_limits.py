@@ -13,7 +13,7 @@ from harness.server import Server
 from helpers import refused
 from querying import ENDLESS, Sql, fails
 
-ROWS = 600_000
+ROWS = 400_000
 
 
 def start(athena, text=ENDLESS):
@@ -27,12 +27,12 @@ def state(athena, key):
 def test_sorts_groups_and_joins_spill(tmp_path):
     folder = tmp_path / "lake"
     write(folder / "t/f", {"n": pa.array(range(ROWS)), "s": [f"{n * 7919 % ROWS:0100}" for n in range(ROWS)]})
-    with Server(tmp_path / "server", "--lake", str(folder), "--query-memory", "128") as server:
+    with Server(tmp_path / "server", "--lake", str(folder), "--query-memory", "64") as server:
         sql = Sql(Person(server), folder)
         sql("CREATE EXTERNAL TABLE t (n bigint, s string) STORED AS PARQUET")
         for text in (
             "SELECT max(r) FROM (SELECT row_number() OVER (ORDER BY s) AS r FROM t)",
-            "SELECT count(m) FROM (SELECT s, max(n) AS m FROM t GROUP BY s)",
+            "SELECT count(DISTINCT s) FROM t",
         ):
             assert sql(text) == [[str(ROWS)]]
             assert any(
@@ -40,7 +40,7 @@ def test_sorts_groups_and_joins_spill(tmp_path):
             )
         assert sql("SELECT count(*) FROM t a JOIN t b ON a.s = b.s AND a.n <= b.n") == [[str(ROWS)]]
         with fails("EXCEEDED_MEMORY_LIMIT", "--query-memory"):
-            sql("SELECT cardinality(array_agg(s || s)) FROM t")
+            sql("SELECT cardinality(array_agg(s || s || s || s)) FROM t")
         assert sql("SELECT count(*) FROM t") == [[str(ROWS)]]
 
 

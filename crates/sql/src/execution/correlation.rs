@@ -1,13 +1,14 @@
 //! The correlated subqueries that DataFusion cannot make into joins: those that compare other than
 //! by `=`, or have a LIMIT. Each is worked out once for every distinct value that it takes from outside.
 
+use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, JoinConstraint, NullEquality};
 use datafusion::error::Result;
 use datafusion::functions_window::row_number::row_number;
 use datafusion::logical_expr::{
-    Aggregate, Expr, ExprFunctionExt, FetchType, Filter, Join, JoinType, Limit, LogicalPlan,
-    LogicalPlanBuilder, Projection, SkipType, Subquery, WindowFrame, lit, when,
+    Aggregate, Expr, ExprFunctionExt, FetchType, Filter, JoinType, Limit, LogicalPlan,
+    LogicalPlanBuilder, Operator, Projection, SkipType, Subquery, WindowFrame, binary_expr, lit,
+    when,
 };
 
 use crate::error::unsupported;
@@ -71,17 +72,8 @@ fn project(input: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
 }
 
 fn left_join(left: LogicalPlan, right: LogicalPlan, on: Vec<(Expr, Expr)>) -> Result<LogicalPlan> {
-    let nulls = NullEquality::NullEqualsNull;
-    Ok(LogicalPlan::Join(Join::try_new(
-        left.into(),
-        right.into(),
-        on,
-        None,
-        JoinType::Left,
-        JoinConstraint::On,
-        nulls,
-        false,
-    )?))
+    let same = |(own, other)| binary_expr(own, Operator::IsNotDistinctFrom, other);
+    LogicalPlanBuilder::from(left).join_on(right, JoinType::Left, on.into_iter().map(same))?.build()
 }
 
 fn refusal<T>() -> Result<T> {

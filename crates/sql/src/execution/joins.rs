@@ -7,6 +7,7 @@ use datafusion::common::{JoinConstraint, NullEquality};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, Projection};
 
+use super::equalities::with_last_keys;
 use super::estimates::{Estimates, PASSING};
 use crate::error::Result;
 
@@ -98,7 +99,7 @@ fn joined_like(model: &Join, [mut left, mut right]: [Part; 2], rows: f64) -> Res
         model.null_equality,
         model.null_aware,
     )?;
-    Ok(Part { plan: LogicalPlan::Join(join), rows: rows.max(1.0) })
+    Ok(Part { plan: LogicalPlan::Join(with_last_keys(join)?), rows: rows.max(1.0) })
 }
 
 /// Inner joins, which may be done in any order, and the subqueries that thin out their rows.
@@ -115,9 +116,7 @@ impl<'a> Graph<'a> {
         let may_move = |join: &Join| {
             let mut tests =
                 join.on.iter().flat_map(|(left, right)| [left, right]).chain(&join.filter);
-            !join.null_aware
-                && !tests.any(Expr::is_volatile)
-                && (join.on.is_empty() || join.null_equality == NullEquality::NullEqualsNothing)
+            !join.null_aware && !tests.any(Expr::is_volatile)
         };
         match plan {
             LogicalPlan::Join(join) if join.join_type == JoinType::Inner && may_move(join) => {

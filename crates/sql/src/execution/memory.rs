@@ -1,5 +1,5 @@
-//! The memory of a node's queries. In DataFusion's own pools, a step that merges what it has spilled
-//! takes all that is free, and then any other fails for want of one batch.
+//! The memory of a node's queries. In DataFusion's own pools, one large step takes all that is free,
+//! and then any other fails for want of one batch.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -65,17 +65,17 @@ impl MemoryPool for Pool {
         used.by_step.entry(reservation.consumer().id()).and_modify(|own| *own -= bytes);
     }
 
-    /// A quarter is kept for small steps. One that can do with less leaves as much free as it holds.
+    /// Small steps may overdraw the pool. A large one that can spill leaves as much free as it holds.
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
         let (step, mut used) = (reservation.consumer(), self.used());
         let (own, total) = (used.by_step.get(&step.id()).unwrap_or(&0) + bytes, used.total + bytes);
-        let (eighth, is_merge) = (self.size / 8, step.name().starts_with("ExternalSorterMerge"));
+        let eighth = self.size / 8;
         let fits = match own {
-            _ if own <= SMALL_BYTES.min(eighth) => total <= self.size,
-            // A sort needs its merge to spill at all.
-            _ if is_merge && own <= 2 * eighth => total <= 7 * eighth,
-            _ if is_merge || step.can_spill() => total + own <= 6 * eighth,
-            _ => total <= 6 * eighth,
+            // A sort cannot spill without its merge, and what a merge takes makes the sorts spill sooner.
+            _ if step.name().starts_with("ExternalSorterMerge") => own <= 4 * eighth,
+            _ if own <= SMALL_BYTES.min(eighth) => total <= 2 * self.size,
+            _ if step.can_spill() => total + own <= self.size,
+            _ => total <= self.size,
         };
         if !fits {
             let kind = step.name().split(|it: char| !it.is_alphabetic()).next().unwrap_or_default();

@@ -2,6 +2,7 @@
 
 mod compact;
 mod correlation;
+mod equalities;
 mod estimates;
 mod join_keys;
 mod joins;
@@ -84,8 +85,11 @@ impl Runner {
         // Joins are arranged here, and the larger side then streams past the smaller.
         (options.optimizer.join_reordering, options.optimizer.repartition_joins) = (false, false);
         options.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
-        let state =
-            SessionStateBuilder::new().with_config(config).with_runtime_env(environment).build();
+        let state = SessionStateBuilder::new()
+            .with_config(config)
+            .with_runtime_env(environment)
+            .with_optimizer_rules(equalities::rules())
+            .build();
         Ok(Self { runtime: Some(runtime), state })
     }
 

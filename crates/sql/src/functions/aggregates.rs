@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::datatypes::Decimal128Type;
+use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::functions_aggregate as theirs;
 use datafusion::functions_window as windows;
 use datafusion::logical_expr::expr::{
@@ -323,8 +324,22 @@ impl Aggregation {
     }
 
     fn gather(&self, value: Typed) -> Result<Typed> {
+        use datafusion::logical_expr::cast;
+        let (counted, mut call) =
+            (cast(value.expr.clone(), without_views(&value.kind.arrow())), self.clone());
+        // With DISTINCT, the order must be by the very argument.
+        call.order
+            .iter_mut()
+            .filter(|key| key.expr == value.expr)
+            .for_each(|key| key.expr = counted.clone());
         let kind = Type::array(value.kind).checked()?;
-        Ok(Typed { expr: self.apply(theirs::array_agg::array_agg_udaf(), vec![value.expr]), kind })
+        Ok(Typed {
+            expr: cast(
+                call.apply(theirs::array_agg::array_agg_udaf(), vec![counted]),
+                kind.arrow(),
+            ),
+            kind,
+        })
     }
 
     fn sum(&self, value: Typed) -> Result<Typed> {
@@ -401,6 +416,19 @@ impl Aggregation {
                 }
             },
         ))
+    }
+}
+
+/// DataFusion does not charge a gathered view for the text that it points to.
+fn without_views(kind: &DataType) -> DataType {
+    let field =
+        |it: &FieldRef| Arc::new(it.as_ref().clone().with_data_type(without_views(it.data_type())));
+    match kind {
+        DataType::Utf8View => DataType::LargeUtf8,
+        DataType::BinaryView => DataType::LargeBinary,
+        DataType::List(item) => DataType::List(field(item)),
+        DataType::Struct(members) => DataType::Struct(members.iter().map(field).collect()),
+        other => other.clone(),
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::functions_aggregate::expr_fn::min;
+use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, lit};
 
 use super::{Field, Planner, column};
@@ -110,6 +111,8 @@ impl Planner<'_> {
             let result = if is_grouping(&call) && is_simple { lit(0_i32) } else { add(worked_out) };
             replacements.push((call, result));
         }
+        let input =
+            if is_simple { self.distinct_first(input, &keys, &mut aggregates)? } else { input };
         if !is_simple {
             let sets =
                 groups.sets.iter().map(|set| set.iter().map(|key| keys[*key].clone()).collect());
@@ -132,6 +135,42 @@ impl Planner<'_> {
         }
         replace_all(exprs, &replacements)?;
         check_grouped(&plan, source, exprs).map(|()| plan)
+    }
+
+    /// If all aggregates want the distinct values of one expression, a grouping finds those, since it can spill.
+    fn distinct_first(
+        &mut self,
+        input: LogicalPlan,
+        keys: &[Expr],
+        aggregates: &mut [Expr],
+    ) -> Result<LogicalPlan> {
+        let mut calls = Vec::new();
+        for aggregate in aggregates.iter_mut() {
+            let Expr::Alias(alias) = aggregate else { return Ok(input) };
+            match &mut *alias.expr {
+                Expr::AggregateFunction(AggregateFunction { params: it, .. })
+                    if it.distinct
+                        && it.args.len() == 1
+                        && it.filter.is_none()
+                        && it.order_by.is_empty() =>
+                {
+                    calls.push(it)
+                }
+                _ => return Ok(input),
+            }
+        }
+        if calls.is_empty() || calls.iter().any(|it| it.args != calls[0].args) {
+            return Ok(input);
+        }
+        let mut values = calls[0].args.clone();
+        let input = self.extend(input, &mut values)?;
+        calls.into_iter().for_each(|call| (call.distinct, call.args) = (false, values.clone()));
+        values.retain(|value| !keys.contains(value));
+        Ok(LogicalPlan::Aggregate(Aggregate::try_new(
+            input.into(),
+            [keys, &values].concat(),
+            Vec::new(),
+        )?))
     }
 
     /// DataFusion turns a subquery into a join only in a projection or a filter.

@@ -1,0 +1,77 @@
+//! Makes the equalities of a join into its keys.
+//!
+//! A join has one setting for whether NULL keys match, and DataFusion's rules carry it over to other
+//! keys and joins. So `IS NOT DISTINCT FROM` stays a filter until nothing will move any more.
+
+use std::sync::Arc;
+
+use datafusion::common::NullEquality;
+use datafusion::common::tree_node::Transformed;
+use datafusion::error::Result;
+use datafusion::logical_expr::utils::{
+    can_hash, conjunction, find_valid_equijoin_key_pair, split_conjunction_owned,
+};
+use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Join, LogicalPlan, Operator};
+use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
+
+#[derive(Debug)]
+struct Equalities;
+
+/// DataFusion's, without the two that mix such joins up. Joins are ordered afterwards.
+pub(super) fn rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
+    let own = |rule: Arc<dyn OptimizerRule + Send + Sync>| match rule.name() {
+        "eliminate_cross_join" => None,
+        "extract_equijoin_predicate" => Some(Arc::new(Equalities) as _),
+        _ => Some(rule),
+    };
+    Optimizer::new().rules.into_iter().filter_map(own).collect()
+}
+
+impl OptimizerRule for Equalities {
+    fn name(&self) -> &str {
+        "equalities"
+    }
+
+    fn apply_order(&self) -> Option<ApplyOrder> {
+        Some(ApplyOrder::BottomUp)
+    }
+
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        _: &dyn OptimizerConfig,
+    ) -> Result<Transformed<LogicalPlan>> {
+        let LogicalPlan::Join(mut join) = plan else { return Ok(Transformed::no(plan)) };
+        let has_changed = take_keys(&mut join, Operator::Eq)?;
+        Ok(Transformed::new_transformed(LogicalPlan::Join(join), has_changed))
+    }
+}
+
+/// For a join that is in its final place.
+pub(super) fn with_last_keys(mut join: Join) -> Result<Join> {
+    take_keys(&mut join, Operator::Eq)?;
+    if join.on.is_empty() && take_keys(&mut join, Operator::IsNotDistinctFrom)? {
+        join.null_equality = NullEquality::NullEqualsNull;
+    }
+    Ok(join)
+}
+
+fn take_keys(join: &mut Join, operator: Operator) -> Result<bool> {
+    let (known, mut rest) = (join.on.len(), Vec::new());
+    for part in join.filter.take().into_iter().flat_map(split_conjunction_owned) {
+        let key = match &part {
+            Expr::BinaryExpr(BinaryExpr { left, op, right })
+                if *op == operator && !part.is_volatile() =>
+            {
+                find_valid_equijoin_key_pair(left, right, join.left.schema(), join.right.schema())?
+            }
+            _ => None,
+        };
+        match key {
+            Some(key) if can_hash(&key.0.get_type(join.left.schema())?) => join.on.push(key),
+            _ => rest.push(part),
+        }
+    }
+    join.filter = conjunction(rest);
+    Ok(join.on.len() > known)
+}
