@@ -5,9 +5,10 @@ provider "aws" {
   skip_metadata_api_check = true
   max_retries             = 1
   endpoints {
-    glue = var.url
-    iam  = var.url
-    sts  = var.url
+    athena = var.url
+    glue   = var.url
+    iam    = var.url
+    sts    = var.url
   }
 }
 
@@ -115,4 +116,39 @@ resource "aws_glue_crawler" "sales" {
   schema_change_policy {
     delete_behavior = "LOG"
   }
+}
+
+resource "aws_athena_workgroup" "reports" {
+  name          = "tofu_reports"
+  description   = var.description
+  force_destroy = true
+  tags          = { team = var.description }
+
+  configuration {
+    bytes_scanned_cutoff_per_query = var.description == "first" ? 10485760 : null
+    result_configuration {
+      output_location = "s3://lake/results/${var.description}/"
+    }
+  }
+}
+
+resource "aws_athena_named_query" "orders" {
+  name      = "orders"
+  workgroup = aws_athena_workgroup.reports.id
+  database  = aws_glue_catalog_database.sales.name
+  query     = "SELECT count(*) FROM orders"
+}
+
+resource "aws_athena_prepared_statement" "order" {
+  name            = "one_order"
+  description     = var.description
+  workgroup       = aws_athena_workgroup.reports.id
+  query_statement = "SELECT * FROM orders WHERE id = ?"
+}
+
+resource "aws_athena_data_catalog" "producer" {
+  name        = "tofu_producer"
+  description = var.description
+  type        = "GLUE"
+  parameters  = { "catalog-id" = "222222222222" }
 }

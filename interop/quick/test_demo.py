@@ -36,6 +36,7 @@ def test_the_demo_serves_a_crawled_lake_and_its_commands_work(tmp_path, is_kept)
             "postcode string",
             "preview.customer_value: would be created",
             "SELECT",
+            " sold\n",
         ):
             assert text in shell.stdout
         assert "Skipped" not in shell.stdout and demo.returncode == 0

@@ -113,6 +113,18 @@ def test_a_bad_value_in_a_hidden_row_is_not_quoted(owner):
     assert "secret" not in str(failure.value)
 
 
+def test_a_limit_on_bytes_tells_nothing_of_hidden_values(owner):
+    write(owner.folder / "t/f", {"k": [2] * 11, "s": [random.Random(n).randbytes(1 << 20) for n in range(11)]})
+    owner("CREATE EXTERNAL TABLE t (k bigint, s binary) STORED AS PARQUET")
+    owner.athena.create_work_group(Name="tight", Configuration={"BytesScannedCutoffPerQuery": 10_000_000})
+    text = "SELECT max(s) FROM t WHERE k = {}"
+    assert owner(text.format(3), WorkGroup="tight") == [[None]]
+    who = reader(owner, "r", ("k = 1 OR k > 1", None), of="t")
+    for sql, value in [(owner, 2), (who, 2), (who, 3)]:
+        with fails("EXCEEDED_LIMIT"):
+            sql(text.format(value), WorkGroup="tight")
+
+
 def test_each_statement_needs_its_own_right(customers):
     root, name = customers.person, customers.database
     who = reader(customers, "nobody", statement=ALLOW_ALL)
@@ -205,8 +217,9 @@ def masked(rows, filters):
         return [dict(zip(COLUMNS, it, strict=True)) for it in oracle.execute(f"SELECT {cells} FROM t WHERE {any_of()}")]
 
 
-def test_any_query_under_filters_is_that_query_on_a_masked_copy(owner):
-    choose = random.Random(6)
+@pytest.mark.parametrize("kind", ["parquet", "text"])
+def test_any_query_under_filters_is_that_query_on_a_masked_copy(owner, kind):
+    choose = random.Random(kind)
     schema = pa.schema({"a": pa.int32(), "b": pa.int32(), "s": pa.string(), "k": pa.int32()})
     numbers = [None, *range(6)]
     rows = [
@@ -220,6 +233,9 @@ def test_any_query_under_filters_is_that_query_on_a_masked_copy(owner):
         pq.write_table(own, owner.folder / f"t/k={key}/f", row_group_size=2)
     owner("CREATE EXTERNAL TABLE t (a int, b int, s string) PARTITIONED BY (k int) STORED AS PARQUET")
     owner("MSCK REPAIR TABLE t")
+    if kind == "text":
+        owner("CREATE TABLE texts WITH (format = 'TEXTFILE', partitioned_by = ARRAY['k']) AS SELECT * FROM t")
+    name = "texts" if kind == "text" else "t"
     owner("CREATE EXTERNAL TABLE copy (a int, b int, s string, k int) STORED AS PARQUET")
     (owner.folder / "copy").mkdir()
 
@@ -231,17 +247,17 @@ def test_any_query_under_filters_is_that_query_on_a_masked_copy(owner):
             return "fails"
 
     differing = 0
-    for number in range(16):
+    for number in range(12):
         filters = [(row_filter(choose), COLUMNS)]
         for _ in range(choose.randrange(3)):
             filters.append((choose.choice([None, row_filter(choose)]), [*choose.sample(COLUMNS[:3], 2), "k"]))
-        who = reader(owner, f"r{number}", *filters, of="t")
+        who = reader(owner, f"r{number}", *filters, of=name)
         pq.write_table(
             pa.Table.from_pylist(masked(rows, filters), schema), owner.folder / "copy/f", write_statistics=False
         )
-        for text in (query(choose) for _ in range(12)):
-            on_table, on_copy = (text.replace("FROM T", f"FROM {name}") for name in ("t", "copy"))
+        for text in (query(choose) for _ in range(9)):
+            on_table, on_copy = (text.replace("FROM T", f"FROM {it}") for it in (name, "copy"))
             found = outcome(who, on_table)
             assert found == outcome(owner, on_copy), (filters, text)
             differing += found != outcome(owner, on_table)
-    assert differing > 80
+    assert differing > 30

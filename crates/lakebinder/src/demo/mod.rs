@@ -73,6 +73,7 @@ impl Demo {
         Ok([
             "aws glue get-tables --database-name raw --query 'TableList[].Name'".to_owned(),
             "aws glue get-partitions --database-name cleansed --table-name orders --expression \"day >= '2025-03-06'\" --query 'Partitions[].Values'".to_owned(),
+            format!("{program} sql 'SELECT product, sum(quantity) AS sold FROM cleansed.orders GROUP BY 1 ORDER BY 2 DESC'"),
             format!("{program} crawl --crawler raw"),
             format!("{program} crawl {lake} --database preview --dry-run"),
             "aws glue start-crawler --name cleansed".to_owned(),

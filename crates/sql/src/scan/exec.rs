@@ -121,6 +121,13 @@ impl Worker {
                 let number = self.next.fetch_add(1, Ordering::Relaxed);
                 let Some(split) = work.splits.get(number) else { return Ok(None) };
                 let Some(sieves) = work.sieves_for(&split.file) else { continue };
+                // What is really read would tell, at a workgroup's limit, of the statistics of hidden rows.
+                if work.table.session.control.is_restricted() {
+                    work.table
+                        .session
+                        .control
+                        .count((split.bytes.end - split.bytes.start) as usize, 0);
+                }
                 let request =
                     Request { table: &work.table, columns: &work.read, test: &work.test, split };
                 self.current =

@@ -78,7 +78,9 @@ impl Source for Metered {
         if range.start > range.end || range.end > self.size() {
             return Err(io::Error::other("it points beyond its own end"));
         }
-        self.1.count((range.end - range.start) as usize, 0);
+        if !self.1.is_restricted() {
+            self.1.count((range.end - range.start) as usize, 0);
+        }
         self.1.check().map_err(io::Error::other)?;
         self.0.read(range)
     }
