@@ -13,7 +13,8 @@ INTRODUCTION = """# Compatibility
 The status of each operation in the models of botocore {version}. No other AWS service is implemented.
 An operation that is not implemented answers `UnknownOperationException` or, in IAM and STS, `InvalidAction`.
 A refused member is invalid input. Both errors name it. [Glue behaviour](glue.md), [Accounts and IAM](iam.md),
-[Lake Formation](lake-formation.md) and [Athena](athena.md) list the values that are refused, and each difference from AWS.
+[Lake Formation](lake-formation.md) and [Athena](athena.md) list the values that are refused, and each
+difference from AWS.
 """
 
 SECTION = """

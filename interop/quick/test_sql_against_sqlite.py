@@ -75,8 +75,8 @@ SAME = ["=", "=", "=", "IS NOT DISTINCT FROM"]
 def joins(choose):
     tables = choose.choices(["small", "middle", "large"], k=choose.randrange(2, 5))
 
-    def column(among=len(tables)):
-        return f"t{choose.randrange(among)}.{choose.choice('ab')}"
+    def column(among=None):
+        return f"t{choose.randrange(among or len(tables))}.{choose.choice('ab')}"
 
     source = f"{tables[0]} t0"
     for at, table in enumerate(tables[1:], 1):
@@ -87,16 +87,18 @@ def joins(choose):
         kind = choose.choice(["", "", "", "LEFT", "LEFT", "RIGHT", "FULL"])
         source += f" {kind} JOIN {table} t{at} ON t{at}.a {choose.choice(SAME)} {column(at)}{more}"
     inner, negation = f"FROM {choose.choice(['small', 'large'])} s WHERE", choose.choice(["", "NOT"])
+    counted, relation = choose.choice(["*", "DISTINCT b"]), choose.choice("=<")
     tests = [
         f"{column()} < {choose.randrange(40)}",
         f"{column()} IS {negation} NULL",
         f"{column()} {choose.choice(['<>', *SAME])} {column()}",
         f"{column()} {negation} IN (SELECT a {inner} b < {choose.randrange(20)})",
         f"{negation} EXISTS (SELECT 1 {inner} s.a = {column()} AND s.b <> {column()})",
-        f"{column()} >= (SELECT count({choose.choice(['*', 'DISTINCT b'])}) {inner} s.a {choose.choice('=<')} {column()})",
+        f"{column()} >= (SELECT count({counted}) {inner} s.a {relation} {column()})",
     ]
     where = " AND ".join(choose.sample(tests, choose.randrange(3))) or "true"
-    return f"SELECT {column()}, count(*), sum({column()}), count(DISTINCT {column()}) FROM {source} WHERE {where} GROUP BY 1"
+    listed = f"{column()}, count(*), sum({column()}), count(DISTINCT {column()})"
+    return f"SELECT {listed} FROM {source} WHERE {where} GROUP BY 1"
 
 
 def test_joins_and_subqueries(sql, oracle):

@@ -180,7 +180,11 @@ def test_a_failed_write_leaves_nothing(sql):
     with fails("TYPE_MISMATCH"):
         sql("INSERT INTO t VALUES ('a', 1)")
     assert sql("SHOW PARTITIONS t") == [] and data_files(sql.folder) == []
-    for text, name in [("1", "MISSING_COLUMN_NAME"), ("1 a, 2 A", "DUPLICATE_COLUMN_NAME"), ("NULL a", "COLUMN_TYPE_UNKNOWN")]:  # fmt: skip
+    for text, name in [
+        ("1", "MISSING_COLUMN_NAME"),
+        ("1 a, 2 A", "DUPLICATE_COLUMN_NAME"),
+        ("NULL a", "COLUMN_TYPE_UNKNOWN"),
+    ]:
         with fails(name):
             sql(f"CREATE TABLE u AS SELECT {text}")
 

@@ -194,7 +194,7 @@ def query(choose):
             f"SELECT * FROM T WHERE {where}",
             f"SELECT count(*), count({x}), min({x}), max(s), sum({y}) FROM T",
             f"SELECT {x}, count(DISTINCT s), max({y}) FROM T WHERE {where} GROUP BY ROLLUP ({x})",
-            f"SELECT l.{x}, count(r.s) FROM T l LEFT JOIN (SELECT * FROM T WHERE {other}) r ON l.{x} = r.{y} GROUP BY 1",
+            f"SELECT l.{x}, r.s FROM T l LEFT JOIN (SELECT * FROM T WHERE {other}) r ON l.{x} = r.{y} AND l.s < r.s",
             f"SELECT s, {x} FROM T WHERE {x} NOT IN (SELECT {y} FROM T WHERE {test})",
             f"SELECT s, {x} FROM T o WHERE EXISTS (SELECT 1 FROM T WHERE {y} = o.{x} AND s <> o.s)",
             f"SELECT {x}, rank() OVER (PARTITION BY s ORDER BY {y} DESC) FROM T WHERE {where}",

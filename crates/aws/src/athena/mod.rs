@@ -46,12 +46,14 @@ fn engine_version(selected: Option<String>) -> wire::EngineVersion {
     }
 }
 
+type Listed<T> = Option<Vec<T>>;
+
 /// What a batch found, and the rest with a code and a message each. Only what is missing is passed over.
 fn each_of<T, U>(
     names: Vec<String>,
     get: impl Fn(&str) -> Result<T>,
     unprocessed: impl Fn([Option<String>; 3]) -> U,
-) -> Result<(Option<Vec<T>>, Option<Vec<U>>)> {
+) -> Result<(Listed<T>, Listed<U>)> {
     let (mut found, mut missing) = (Vec::new(), Vec::new());
     for name in names {
         match get(&name) {

@@ -1,4 +1,6 @@
 //! Queries through the engine, on a real catalog.
 
+#![allow(clippy::unwrap_used)]
+
 mod fixture;
 mod scripts;
