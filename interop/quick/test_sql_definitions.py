@@ -104,6 +104,7 @@ def test_views_are_in_prestos_encoding(sql):
         "SELECT n + 1 AS m, s FROM t",
         {"name": "m", "type": "integer"},
     )
+    assert sql.column("SHOW TABLES LIKE 'v%|t*'") == ["t", "v"]
     assert sql.column("SHOW VIEWS") == ["v", "w"]
     assert sql.column("SHOW CREATE VIEW v")[1] == view["originalSql"]
     with fails("INVALID_VIEW", "recursive"):

@@ -82,6 +82,13 @@ def test_long_lists_are_not_nesting_and_doubling_has_a_limit(sql):
         sql(f"WITH t0 AS (SELECT 1), {steps} SELECT * FROM t40")
 
 
+def test_recursion_has_a_limit(sql):
+    text = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n {}) SELECT count(*) FROM r"
+    assert sql(text.format("< 3000")) == [["3000"]]
+    with fails("EXCEEDED_LIMIT", "Recursion depth"):
+        sql(text.format("> 0"))
+
+
 def test_any_node_serves_a_query_and_fails_it_if_its_node_dies(postgres, tmp_path):
     store = postgres.new_database()
     with Server(tmp_path / "a", store=store) as one, Server(tmp_path / "b", store=store) as other:

@@ -189,3 +189,35 @@ def test_what_a_crawler_describes_can_be_read(sql, name, content, expected):
     assert Sql(sql.person, database=crawler.name).lines("SELECT * FROM t WHERE k = '2'") == [
         f"{line}|2" for line in expected
     ]
+
+
+def test_a_crawled_table_minds_a_late_quote_and_passes_over_its_readme(sql):
+    write(sql.folder / "t/a.csv", "id,name,city\n" + f"1,{'a' * 50},b\n" * 22_000 + '0,"Lee, Ann",Oslo\n')
+    write(sql.folder / "t/README.md", "About\nthese files\n")
+    crawler = Crawler(sql.person.server, sql.folder / "t")
+    crawler.run()
+    crawled = Sql(sql.person, database=crawler.name)
+    assert crawled("SELECT * FROM t WHERE id <> 1") == [["0", "Lee, Ann", "Oslo"]]
+    with fails("INVALID_FUNCTION_ARGUMENT", "opening quote"):
+        crawled("INSERT INTO t (name) VALUES ('\"a')")
+
+
+def test_orc_times_reach_far_in_both_directions(sql):
+    times = ["1960-05-01 01:02:03.250", "1969-12-31 23:59:58.001", "2300-01-01 00:00:00.500", "9999-12-31 23:59:59.999"]
+    write(sql.folder / "t/f", orc({"at": [datetime.datetime.fromisoformat(it) for it in times]}))
+    sql("CREATE EXTERNAL TABLE t (at timestamp) STORED AS ORC")
+    sql("CREATE TABLE again WITH (format = 'ORC') AS SELECT * FROM t")
+    assert sql.lines("SELECT * FROM t") == sql.lines("SELECT * FROM again") == times
+
+
+def test_columns_by_index_and_cloudtrail_records(sql):
+    write(sql.folder / "t/f", {"a": [1, 2], "id": ["x", "y"]})
+    by_index = "TBLPROPERTIES ('parquet.column.index.access' = 'true')"
+    sql(f"CREATE EXTERNAL TABLE t (id bigint, word string) STORED AS PARQUET {by_index}")
+    assert sql("SELECT * FROM t WHERE word = 'y'") == [["2", "y"]]
+    record = b'{"eventName": "Get", "userIdentity": {"type": "Root"}, "requestParameters": {"a": 1}}'
+    write(sql.folder / "trail/f.json.gz", gzip.compress(b'{"Records": [%s, %s]}' % (record, record)))
+    sql(f"""CREATE EXTERNAL TABLE trail (eventname string, useridentity struct<type:string>, requestparameters string)
+        {JSON} STORED AS INPUTFORMAT 'com.amazon.emr.cloudtrail.CloudTrailInputFormat'
+        OUTPUTFORMAT 'org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat'""")
+    assert sql.lines("SELECT * FROM trail") == ['Get|{type=Root}|{"a":1}'] * 2

@@ -26,6 +26,18 @@ pub fn is_hidden(name: &str) -> bool {
         || name.ends_with("_$folder$")
 }
 
+const TABLE_EXTENSIONS: &[&str] = &["csv", "tsv", "tab", "psv"];
+
+/// Notes and scripts that lie beside delimited text, and could pass for it.
+pub fn is_document(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let mut parts = name.split('.');
+    let (stem, endings) = (parts.next().unwrap_or_default(), parts.collect::<Vec<_>>());
+    matches!(endings.last(), Some(&("md" | "rst" | "py" | "sql" | "sh" | "yaml" | "yml" | "toml")))
+        || matches!(stem, "readme" | "license" | "licence" | "notice" | "changelog")
+            && !endings.iter().any(|it| TABLE_EXTENSIONS.contains(it))
+}
+
 /// The bytes of one file. Each read may be a request over a network.
 pub trait Source: Send + Sync {
     fn size(&self) -> u64;

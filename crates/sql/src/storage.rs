@@ -20,6 +20,7 @@ pub(crate) enum FileFormat {
     Regex,
 }
 
+const CLOUD_TRAIL: &str = "CloudTrailInputFormat";
 const HIVE: &str = "org.apache.hadoop.hive";
 
 fn class_name(class: &str) -> &str {
@@ -89,7 +90,7 @@ impl FileFormat {
             "MapredParquetInputFormat" | "DeprecatedParquetInputFormat" => Some(Self::Parquet),
             "OrcInputFormat" => Some(Self::Orc),
             "AvroContainerInputFormat" => Some(Self::Avro),
-            "TextInputFormat" | "" => None,
+            "TextInputFormat" | CLOUD_TRAIL | "" => None,
             _ => return unreadable(input),
         };
         let library = layout
@@ -104,7 +105,7 @@ impl FileFormat {
             ("LazySimpleSerDe" | "", Some(format)) => format,
             ("LazySimpleSerDe", _) => Self::Text,
             ("OpenCSVSerde", _) => Self::QuotedText,
-            ("JsonSerDe", _) => Self::Json,
+            ("JsonSerDe" | "CloudTrailSerde", _) => Self::Json,
             ("GrokSerDe", _) => Self::Grok,
             ("RegexSerDe", _) => Self::Regex,
             ("", _) if settings.contains_key("rowTag") => Self::Xml,
@@ -188,7 +189,7 @@ impl Reading {
                     .map(|(key, value)| (key.clone(), value.clone()))
                     .collect()
             };
-        let settings = match described.map(entries) {
+        let mut settings = match described.map(entries) {
             None => entries(whole),
             Some(own) => {
                 // A crawler describes each partition in full, so what it left out does not apply.
@@ -203,7 +204,11 @@ impl Reading {
                 inherited.map(|(key, value)| (key.clone(), value.clone())).chain(own).collect()
             }
         };
-        let format = FileFormat::of(&described.unwrap_or(whole).0.layout, &settings)?;
+        let layout = &described.unwrap_or(whole).0.layout;
+        let format = FileFormat::of(layout, &settings)?;
+        if layout.input_format.as_deref().map(class_name) == Some(CLOUD_TRAIL) {
+            settings.insert("jsonPath".into(), "$.Records[*]".into());
+        }
         let in_files = own
             .map(|(storage, _)| storage.columns())
             .filter(|it| !it.is_empty())
@@ -235,6 +240,19 @@ impl Reading {
         let invalid =
             |_| Fault::InvalidMetadata.because(format!("The table property {key} is not a count"));
         self.get(key).map_or(Ok(0), |count| count.trim().parse().map_err(invalid))
+    }
+
+    /// Whether the columns of a file that names them go by position all the same.
+    pub fn is_by_index(&self) -> bool {
+        self.is("parquet.column.index.access", "true") || self.is("orc.column.index.access", "true")
+    }
+
+    /// A crawler that met no quote in its sample has described plain text, and a later row may have one.
+    pub fn may_have_quotes(&self) -> bool {
+        self.format == FileFormat::Text
+            && self.is_crawled()
+            && self.delimiters()[0] != '\u{1}'
+            && self.get("escape.delim").is_none()
     }
 
     /// Whether a crawler has guessed its types, where a person would have declared them.

@@ -15,7 +15,7 @@ pub(super) struct Sample {
     /// Whether the file ends where `text` does.
     pub is_whole: bool,
     /// In lower case, without the extension of a compression.
-    name: String,
+    pub name: String,
     pub compression: Compression,
     /// Whether the extension names another compression than the file has.
     pub is_misnamed: bool,
@@ -72,14 +72,7 @@ impl Sample {
     }
 
     pub fn is_named_as_table(&self) -> bool {
-        self.has_extension(&["csv", "tsv", "tab", "psv"])
-    }
-
-    pub fn is_named_as_document(&self) -> bool {
-        let stem = self.name.split('.').next().unwrap_or_default();
-        self.has_extension(&["md", "rst", "py", "sql", "sh", "yaml", "yml", "toml"])
-            || matches!(stem, "readme" | "license" | "licence" | "notice" | "changelog")
-                && !self.is_named_as_table()
+        self.has_extension(crate::TABLE_EXTENSIONS)
     }
 
     pub fn line_at(&self, offset: usize) -> usize {

@@ -78,10 +78,12 @@ pub fn run(mut options: Options) -> Result<()> {
     };
     let (statements, last) = lakebinder_sql::split_statements(&text);
     ensure!(!statements.is_empty() || !last.is_empty(), "There is no statement to run.");
-    statements
-        .into_iter()
-        .chain(Some(last.trim()).filter(|it| !it.is_empty()))
-        .try_for_each(|it| session.execute(it))
+    let all: Vec<_> =
+        statements.into_iter().chain(Some(last.trim()).filter(|it| !it.is_empty())).collect();
+    all.iter().zip(1..).try_for_each(|(statement, number)| match session.execute(statement) {
+        Err(error) if all.len() > 1 => Err(error.context(format!("In statement {number}"))),
+        outcome => outcome,
+    })
 }
 
 /// From then on, Ctrl-C stops the query and not this program.

@@ -7,6 +7,7 @@ mod estimates;
 mod join_keys;
 mod joins;
 mod memory;
+mod recursion;
 mod tap;
 
 use std::num::NonZero;
@@ -187,7 +188,9 @@ fn physical(plan: &LogicalPlan, state: &SessionState) -> Result<Arc<dyn Executio
     let mut planning = planner.create_physical_plan(plan, state);
     loop {
         if let Poll::Ready(plan) = planning.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            return Ok(compact::after_sorts(join_keys::passed_to_scans(plan?)?)?);
+            return Ok(recursion::bounded(compact::after_sorts(join_keys::passed_to_scans(
+                plan?,
+            )?)?)?);
         }
     }
 }

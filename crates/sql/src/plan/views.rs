@@ -97,6 +97,11 @@ impl Planner<'_> {
                 .because(format!("Failed analyzing stored view '{name}': {}", error.located())),
         })?;
         self.as_declared(relation, &view.columns).map_err(|error| {
+            if self.session.control.is_restricted() {
+                return Fault::Denied.because(format!(
+                    "The view {name} has columns that you may not read, or is stale"
+                ));
+            }
             Fault::StaleView
                 .because(format!("View '{name}' is stale or in invalid state: {}", error.message))
         })

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use lakebinder_catalog::{FileAction, OpenTable, Permit};
-use lakebinder_formats::{Source, is_hidden};
+use lakebinder_formats::{Source, is_document, is_hidden};
 use lakebinder_lake::{File, Folder, Lake};
 use lakebinder_model::{Location, Timestamp};
 
@@ -13,6 +13,7 @@ use super::test::Range;
 use super::{Table, Test, partitions};
 use crate::error::{Fault, Result, SqlError};
 use crate::session::{Control, Session};
+use crate::storage::FileFormat;
 use crate::types::Value;
 use crate::types::time::Zone;
 
@@ -184,7 +185,11 @@ pub(super) fn of_folders(
                 let range = |column: usize| {
                     Some(Range::of(&file.constant(table.columns[column].origin)?).into_owned())
                 };
-                if test.may_hold(&range) {
+                let is_note =
+                    matches!(partition.reading.format, FileFormat::Text | FileFormat::QuotedText)
+                        && partition.reading.is_crawled()
+                        && is_document(&file.file.name);
+                if !is_note && test.may_hold(&range) {
                     files.push(Arc::new(file));
                 }
             }

@@ -16,7 +16,10 @@ impl Run<'_> {
     pub(super) fn show(&mut self, show: &Show) -> Result<()> {
         let session = self.session;
         let parsed = |pattern: &Option<String>| {
-            pattern.as_ref().map(|it| NamePattern::parse(&it.to_lowercase())).transpose()
+            pattern
+                .as_ref()
+                .map(|it| NamePattern::parse(&it.to_lowercase().replace('%', "*")))
+                .transpose()
         };
         let (columns, lines): (&[&str], Vec<String>) = match show {
             Show::Databases(catalog, pattern) => {

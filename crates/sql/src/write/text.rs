@@ -178,11 +178,12 @@ impl Lines {
             }
             _ => {
                 let escape = self.reading.character("escape.delim");
-                for character in word(value, kind).chars() {
-                    let is_special =
-                        self.delimiters[..level].contains(&character) || Some(character) == escape;
+                for (at, character) in word(value, kind).char_indices() {
+                    let is_special = self.delimiters[..level].contains(&character)
+                        || Some(character) == escape
+                        || (at, character) == (0, '"') && self.reading.may_have_quotes();
                     if matches!(character, '\n' | '\r') || is_special && escape.is_none() {
-                        return Fault::InvalidArgument.err("a value holds a line break or the delimiter, and would not read back. Choose another delimiter or format");
+                        return Fault::InvalidArgument.err("a value holds a line break, the delimiter or an opening quote, and would not read back. Choose another delimiter or format");
                     }
                     out.extend(escape.filter(|_| is_special).into_iter().chain([character]));
                 }

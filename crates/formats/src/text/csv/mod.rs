@@ -24,7 +24,7 @@ use records::Record;
 pub use records::{Cell, Dialect, Records};
 
 pub(super) fn read(sample: &Sample, options: &Options) -> Result<Table, Mismatch> {
-    if sample.is_named_as_document() {
+    if crate::is_document(&sample.name) {
         return Err("its name says that it is a document or a script, not data".into());
     }
     let head = Head::detect(sample, options).ok_or("its delimiter is also its quote")?;

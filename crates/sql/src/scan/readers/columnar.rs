@@ -4,7 +4,10 @@ use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{ArrayRef, RecordBatch, new_null_array};
+use datafusion::arrow::array::{ArrayRef, AsArray, new_null_array};
+use datafusion::arrow::datatypes::{
+    DataType, Decimal128Type, FieldRef, Schema, TimestampMicrosecondType,
+};
 use lakebinder_formats::{Inspector, Source, Unreadable};
 use orc_rust::projection::ProjectionMask;
 
@@ -24,12 +27,17 @@ impl Matched {
         // Old versions of Hive wrote no names into ORC files.
         let is_unnamed = !names.is_empty()
             && names.iter().enumerate().all(|(at, name)| *name == format!("_col{at}"));
+        let reading = &request.split.file.partition.reading;
         let find = |position: &usize| {
             let by_name = names
                 .iter()
                 .position(|name| is_named(name, &request.table.columns[*position].name));
-            by_name.or(request.split.file.partition.reading.positions[*position]
-                .filter(|at| is_unnamed && *at < names.len()))
+            let by_index = reading.positions[*position].filter(|at| *at < names.len());
+            if reading.is_by_index() {
+                by_index
+            } else {
+                by_name.or(by_index.filter(|_| is_unnamed))
+            }
         };
         let places: Vec<_> = request.columns.iter().map(find).collect();
         let mut in_file: Vec<_> = places.iter().flatten().copied().collect();
@@ -53,15 +61,12 @@ impl Matched {
         conform(stored, kind).map_err(|Unread(cause)| Unread(format!("in column {name}, {cause}")))
     }
 
-    fn conform(&self, batch: &RecordBatch) -> Result<(Vec<ArrayRef>, usize), Unread> {
+    fn conform(&self, read: &[ArrayRef], rows: usize) -> Result<(Vec<ArrayRef>, usize), Unread> {
         let column = |(at, (_, kind, place)): (usize, &(String, Type, Option<usize>))| match place {
-            Some(place) => self.conform_one(at, batch.column(*place)),
-            None => Ok(new_null_array(&kind.arrow(), batch.num_rows())),
+            Some(place) => self.conform_one(at, &read[*place]),
+            None => Ok(new_null_array(&kind.arrow(), rows)),
         };
-        Ok((
-            self.columns.iter().enumerate().map(column).collect::<Result<_, _>>()?,
-            batch.num_rows(),
-        ))
+        Ok((self.columns.iter().enumerate().map(column).collect::<Result<_, _>>()?, rows))
     }
 }
 
@@ -129,12 +134,40 @@ pub(super) fn open_orc(request: &Request<'_>) -> Result<Batches, Unread> {
         matched.in_file.iter().map(|at| root.children()[*at].data_type().column_index()),
     );
     let bytes = request.split.bytes.start as usize..request.split.bytes.end as usize;
+    let builder = builder.with_projection(projection);
+    // As nanoseconds, the crate's timestamps end in the year 2262. It can also give them as decimals.
+    let natural = builder.schema();
+    let is_time = move |at: usize| matches!(natural.field(at).data_type(), DataType::Timestamp(..));
+    let field = |(at, it): (usize, &FieldRef)| match is_time(at) {
+        true => it.as_ref().clone().with_data_type(DataType::Decimal128(38, 9)),
+        false => it.as_ref().clone(),
+    };
+    let schema =
+        Schema::new(builder.schema().fields().iter().enumerate().map(field).collect::<Vec<_>>());
     let reader = builder
-        .with_projection(projection)
+        .with_schema(schema.into())
         .with_file_byte_range(bytes)
         .with_batch_size(BATCH_ROWS)
         .build();
-    Ok(Box::new(reader.map(move |batch| matched.conform(&batch?))))
+    Ok(Box::new(reader.map(move |batch| {
+        let (_, columns, rows) = batch?.into_parts();
+        let column = |(at, it): (usize, ArrayRef)| match is_time(at) {
+            true => Arc::new(
+                it.as_primitive::<Decimal128Type>()
+                    .unary::<_, TimestampMicrosecondType>(orc_micros),
+            ),
+            false => it,
+        };
+        matched.conform(&columns.into_iter().enumerate().map(column).collect::<Vec<_>>(), rows)
+    })))
+}
+
+/// Arrow writes a time before 1970 with a negative fraction. The crate takes that as one without a
+/// sign, which shows in the last digits.
+fn orc_micros(nanos: i128) -> i64 {
+    const WRAPPED: i128 = (1 << 64) - 1_000_000_000;
+    let is_wrapped = (WRAPPED / 2..WRAPPED).contains(&nanos) && nanos % 1000 == WRAPPED % 1000;
+    (nanos - WRAPPED * i128::from(is_wrapped)).div_euclid(1000) as i64
 }
 
 pub(super) fn open_avro(request: &Request<'_>) -> Result<Batches, Unread> {
@@ -150,5 +183,8 @@ pub(super) fn open_avro(request: &Request<'_>) -> Result<Batches, Unread> {
         request,
         &schema.fields().iter().map(|it| it.name().as_str()).collect::<Vec<_>>(),
     );
-    Ok(Box::new(reader.map(move |batch| matched.conform(&batch?.project(&matched.in_file)?))))
+    Ok(Box::new(reader.map(move |batch| {
+        let batch = batch?.project(&matched.in_file)?;
+        matched.conform(batch.columns(), batch.num_rows())
+    })))
 }

@@ -64,9 +64,14 @@ impl Lines {
                 "^(?:{})$",
                 setting("input.regex")?
             ))?),
+            _ if reading.may_have_quotes() => Syntax::Quoted(Dialect {
+                delimiter: reading.delimiters()[0],
+                quote: Some('"'),
+                has_backslash_escapes: false,
+            }),
             _ => Syntax::Plain,
         };
-        let is_plain = matches!(syntax, Syntax::Plain);
+        let is_plain = reading.format == FileFormat::Text;
         let cells = Cells {
             words: Words::new(&reading)?,
             delimiters: reading.delimiters(),

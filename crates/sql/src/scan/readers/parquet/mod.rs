@@ -156,11 +156,12 @@ pub(super) fn open(
     let (mut numbers, groups): (Vec<_>, Vec<_>) = groups
         .filter(|(_, it)| it.num_rows() > 0 && request.split.bytes.contains(&start(it)))
         .unzip();
+    let is_by_name = !file.partition.reading.is_by_index();
     let tested = request
         .test
         .columns()
         .into_iter()
-        .filter(|column| *column < table.first_key() && !groups.is_empty());
+        .filter(|column| *column < table.first_key() && !groups.is_empty() && is_by_name);
     let ranges: BTreeMap<_, _> = tested
         .filter_map(|at| {
             Some((at, ranges(&footer, &groups, &table.columns[at].name, &table.columns[at].kind)?))
