@@ -196,6 +196,8 @@ def test_text_that_its_format_cannot_hold_is_refused(sql):
         with fails("INVALID_FUNCTION_ARGUMENT", "would not read back"):
             sql(f"INSERT INTO t VALUES ({value}, 'z')")
     assert sql("SELECT * FROM t") == []
+    with fails("INVALID_FUNCTION_ARGUMENT", "would not read back"):
+        sql("CREATE TABLE u WITH (format = 'TEXTFILE') AS SELECT ARRAY[CAST(NULL AS int)] AS a")
 
 
 @pytest.mark.parametrize("text", ["COPY t TO '/tmp/x'", "SET datafusion.x = 1", "SELECT * FROM '/etc/passwd'"])

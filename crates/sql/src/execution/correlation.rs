@@ -1,10 +1,12 @@
 //! The correlated subqueries that DataFusion cannot make into joins: those that compare other than
-//! by `=`, or have a LIMIT. Each is worked out once for every distinct value that it takes from outside.
+//! by `=`, or have a LIMIT, HAVING or UNNEST.
+//! Each is worked out once for every distinct value that it takes from outside.
 
 use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::functions_window::row_number::row_number;
+use datafusion::logical_expr::builder::unnest_with_options;
 use datafusion::logical_expr::{
     Aggregate, Expr, ExprFunctionExt, FetchType, Filter, JoinType, Limit, LogicalPlan,
     LogicalPlanBuilder, Operator, Projection, SkipType, Subquery, WindowFrame, binary_expr, lit,
@@ -26,7 +28,39 @@ pub(super) fn has_any(plan: &LogicalPlan) -> Result<bool> {
     Ok(found)
 }
 
-pub(super) fn as_joins(plan: LogicalPlan) -> Result<LogicalPlan> {
+/// Whether DataFusion makes the right join of it, if any. It does not where a step gives a row for no rows.
+pub(crate) fn is_plainly_correlated(plan: &LogicalPlan) -> Result<bool> {
+    let is_special = |step: &LogicalPlan| match step {
+        LogicalPlan::Aggregate(it) => matches!(it.group_expr[..], [] | [Expr::GroupingSet(_)]),
+        _ => {
+            matches!(step, LogicalPlan::Limit(_) | LogicalPlan::Unnest(_) | LogicalPlan::Window(_))
+        }
+    };
+    Ok(!plan.exists(|step| Ok(is_special(step) && has_any(step)?))?)
+}
+
+/// For a subquery of one row, which is an aggregate. Of those, DataFusion knows what `count` gives for no rows.
+fn is_for_datafusion(plan: &LogicalPlan) -> Result<bool> {
+    match plan {
+        LogicalPlan::Projection(step) => is_for_datafusion(&step.input),
+        LogicalPlan::Aggregate(step) => {
+            Ok(!step.aggr_expr.iter().any(|it| name_of(it) == Some("approx_distinct"))
+                && is_plainly_correlated(&step.input)?)
+        }
+        _ => Ok(false),
+    }
+}
+
+fn name_of(aggregate: &Expr) -> Option<&str> {
+    match aggregate {
+        Expr::Alias(alias) => name_of(&alias.expr),
+        Expr::AggregateFunction(call) => Some(call.func.name()),
+        _ => None,
+    }
+}
+
+/// Without `takes_all`, it leaves those that DataFusion may manage.
+pub(super) fn as_joins(plan: LogicalPlan, takes_all: bool) -> Result<LogicalPlan> {
     let mut count = 0;
     let rewritten = plan.transform_up_with_subqueries(|step| {
         let (LogicalPlan::Projection(Projection { input, .. })
@@ -36,7 +70,10 @@ pub(super) fn as_joins(plan: LogicalPlan) -> Result<LogicalPlan> {
         };
         let (outer, mut joined) = (input.as_ref(), LogicalPlan::clone(input));
         let mut replace = |part: Expr| match &part {
-            Expr::ScalarSubquery(subquery) if is_correlated(&part) => {
+            Expr::ScalarSubquery(subquery)
+                if is_correlated(&part)
+                    && (takes_all || !is_for_datafusion(&subquery.subquery)?) =>
+            {
                 count += 1;
                 let value;
                 (joined, value) =
@@ -169,6 +206,11 @@ impl Domain {
             )?)),
             LogicalPlan::Sort(step) => self.for_each(&step.input),
             LogicalPlan::Limit(step) => self.limited(step),
+            LogicalPlan::Unnest(step) => unnest_with_options(
+                self.for_each(&step.input)?,
+                step.exec_columns.clone(),
+                step.options.clone(),
+            ),
             LogicalPlan::Aggregate(step)
                 if !matches!(step.group_expr[..], [Expr::GroupingSet(_)]) =>
             {
@@ -209,10 +251,8 @@ impl Domain {
         )?;
         let result =
             |((column, call), field): ((Expr, &Expr), &datafusion::arrow::datatypes::FieldRef)| {
-                match call.clone().unalias() {
-                    Expr::AggregateFunction(call)
-                        if matches!(call.func.name(), "count" | "approx_distinct") =>
-                    {
+                match name_of(call) {
+                    Some("count" | "approx_distinct") => {
                         let zero =
                             lit(datafusion::common::ScalarValue::new_zero(field.data_type())?);
                         Ok(when(column.clone().is_null(), zero)

@@ -30,6 +30,7 @@ use datafusion::prelude::SessionConfig;
 use futures_util::StreamExt;
 use tokio::runtime::Runtime;
 
+pub(crate) use self::correlation::is_plainly_correlated;
 use crate::error::{Fault, Result};
 use crate::functions::deferred::short_circuited;
 use crate::session::Session;
@@ -95,10 +96,10 @@ impl Runner {
     }
 
     pub fn optimised(&self, plan: &LogicalPlan) -> Result<LogicalPlan> {
-        match self.state.optimize(plan) {
+        match self.state.optimize(&correlation::as_joins(plan.clone(), false)?) {
             Ok(optimised) if !correlation::has_any(&optimised)? => Ok(optimised),
             Err(error) if !correlation::has_any(plan)? => Err(error.into()),
-            _ => match self.state.optimize(&correlation::as_joins(plan.clone())?)? {
+            _ => match self.state.optimize(&correlation::as_joins(plan.clone(), true)?)? {
                 optimised if correlation::has_any(&optimised)? => {
                     crate::error::unsupported("A correlated subquery of this form")
                 }

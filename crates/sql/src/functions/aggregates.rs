@@ -3,20 +3,21 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
-use datafusion::arrow::datatypes::Decimal128Type;
-use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::arrow::datatypes::{DataType, Decimal128Type, FieldRef, Float64Type, Int64Type};
 use datafusion::functions_aggregate as theirs;
 use datafusion::functions_window as windows;
 use datafusion::logical_expr::expr::{
     AggregateFunction, NullTreatment, WindowFunction, WindowFunctionParams,
 };
 use datafusion::logical_expr::{
-    AggregateUDF, Expr, SortExpr, WindowFrame, WindowFunctionDefinition, lit,
+    AggregateUDF, Expr, SortExpr, WindowFrame, WindowFrameUnits, WindowFunctionDefinition, lit,
 };
 
 use super::collections::sorted;
+use super::frames::framed;
 use super::kernel::{KernelCall, Typed};
-use super::operators::{arithmetic, cast, common_type, identity};
+use super::operators::{arithmetic, cast, identity, unified};
+use super::shift::shift;
 use super::sum::exact_sum;
 use super::{call, row_by_row};
 use crate::error::{Fault, Result, bad_argument, unsupported};
@@ -86,6 +87,17 @@ impl Aggregation {
                 arithmetic("/", self.sum(it.clone())?, self.count(it.expr.clone()))?,
                 &it.kind,
             )?,
+            ("sum" | "avg", [it @ Typed { kind: Type::Millis | Type::Months, .. }]) => {
+                let length =
+                    row_by_row("length", vec![it.clone()], Type::BigInt, |c| Ok(c.value(0).into()));
+                row_by_row(
+                    "interval",
+                    vec![cast(self.call(name, vec![length])?, &Type::BigInt)?],
+                    it.kind.clone(),
+                    |c| Ok(c.value(0).into()),
+                )
+            }
+            ("min" | "max", [it]) if it.kind.is_floating() => self.floating_extreme(name, it)?,
             ("min", [it]) => same(theirs::min_max::min_udaf(), it),
             ("max", [it]) => same(theirs::min_max::max_udaf(), it),
             ("bool_and" | "every", [it]) if is_truth(it) => {
@@ -246,34 +258,40 @@ impl Aggregation {
             ("nth_value", [it, position]) => {
                 like(it, windows::nth_value::nth_value_udwf(), Some(constant(position, 1)?))
             }
-            ("lag" | "lead", [it, more @ ..]) if more.len() <= 2 => {
-                let function = || {
-                    if name == "lag" {
-                        windows::lead_lag::lag_udwf()
-                    } else {
-                        windows::lead_lag::lead_udwf()
-                    }
-                };
-                let distance = more.first().map(|it| constant(it, 0)).transpose()?;
-                let Some(default) = more.get(1) else {
-                    return Ok(Some(like(it, function(), distance)));
-                };
-                // DataFusion takes only a constant as the default.
-                let kind = common_type([&it.kind, &default.kind], "A value and its default")?;
-                let found = like(&cast(it.clone(), &kind)?, function(), distance.clone()).expr;
-                let marker =
-                    if self.ignores_nulls { it.clone() } else { Typed::boolean(lit(true)) };
-                let is_inside = like(&marker, function(), distance).expr.is_not_null();
-                let expr = datafusion::logical_expr::when(is_inside, found)
-                    .otherwise(cast(default.clone(), &kind)?.expr)?;
-                Typed { expr, kind }
+            ("lag" | "lead", [it, more @ ..])
+                if more.len() <= 2 && more.first().is_none_or(|it| it.kind.is_integer()) =>
+            {
+                let distance = more.first().cloned().map_or_else(
+                    || Typed::constant(1_i64, Type::BigInt),
+                    |it| cast(it, &Type::BigInt),
+                )?;
+                let default = more
+                    .get(1)
+                    .cloned()
+                    .map_or_else(|| Typed::constant(Value::Null, Type::Unknown), Ok)?;
+                let (mut arguments, kind) =
+                    unified(vec![it.clone(), default], "A value and its default")?;
+                arguments.insert(1, distance.expr);
+                Typed { expr: apply(shift(name == "lag", self.ignores_nulls), arguments), kind }
             }
             _ => return Ok(None),
         }))
     }
 
     fn apply(&self, function: Arc<AggregateUDF>, arguments: Vec<Expr>) -> Expr {
-        if self.over.is_some() {
+        let can_take_back = matches!(function.name(), "count" | "exact_sum" | "min" | "max");
+        let is_awkward = |frame: &WindowFrame| {
+            !frame.start_bound.is_unbounded()
+                && (frame.units != WindowFrameUnits::Rows || !can_take_back)
+        };
+        if self.over.as_ref().is_some_and(|it| is_awkward(&it.frame)) {
+            let arguments = [arguments, vec![self.filter.clone().unwrap_or(lit(true))]].concat();
+            let plain = Self { over: self.over.clone(), ..Self::default() };
+            return plain.windowed(
+                WindowFunctionDefinition::WindowUDF(framed(function, self.is_distinct)),
+                arguments,
+            );
+        } else if self.over.is_some() {
             return self.windowed(WindowFunctionDefinition::AggregateUDF(function), arguments);
         }
         let needs_order = matches!(function.name(), "array_agg" | "first_value");
@@ -371,9 +389,7 @@ impl Aggregation {
                         i64::try_from(sum)
                             .map_err(|_| Fault::OutOfRange.because("bigint overflow in a sum"))
                     };
-                    return Ok(Arc::new(
-                        sums.try_unary::<_, datafusion::arrow::datatypes::Int64Type, _>(narrow)?,
-                    ) as ArrayRef);
+                    return Ok(Arc::new(sums.try_unary::<_, Int64Type, _>(narrow)?) as ArrayRef);
                 }
                 let limit = decimal::power(38).unsigned_abs();
                 decimal::overflow(
@@ -384,6 +400,33 @@ impl Aggregation {
                 )
             },
         ))
+    }
+
+    /// NaN wins only if there is nothing else. DataFusion's own depends on the order of rows.
+    fn floating_extreme(&self, name: &str, value: &Typed) -> Result<Typed> {
+        // Its own inverse, and the integers are in the order of the doubles.
+        let flipped = |bits: i64| bits ^ (bits >> 63 & i64::MAX);
+        let of_nan = if name == "max" { i64::MIN } else { i64::MAX };
+        let places = KernelCall::new(
+            format!("place<{name}>"),
+            vec![cast(value.clone(), &Type::Double)?],
+            Type::BigInt,
+        )
+        .running(move |it, _| {
+            let place = |it: f64| if it.is_nan() { of_nan } else { flipped(it.to_bits() as i64) };
+            Ok(Arc::new(it[0].array.as_primitive::<Float64Type>().unary::<_, Int64Type>(place)))
+        });
+        let number = KernelCall::new(
+            format!("at_place<{name}>"),
+            vec![self.call(name, vec![places])?],
+            Type::Double,
+        )
+        .running(move |it, _| {
+            let number =
+                |it: i64| if it == of_nan { f64::NAN } else { f64::from_bits(flipped(it) as u64) };
+            Ok(Arc::new(it[0].array.as_primitive::<Int64Type>().unary::<_, Float64Type>(number)))
+        });
+        cast(number, &value.kind)
     }
 
     /// By rank among all values, which is what Trino's sketch gives until it has hundreds of them.

@@ -74,16 +74,8 @@ pub(super) static ALL: &[Definition] = &[
         check_size(c.values.iter().map(Value::size).sum())?;
         Ok(c.values.iter().flat_map(Value::list).collect())
     }),
-    ("concat", "?array(T),T->array(T)", |c| {
-        Ok((!c.value(0).is_null())
-            .then(|| c.list(0).iter().chain([c.value(1)]).collect::<Value<'_>>())
-            .into())
-    }),
-    ("concat", "?T,array(T)->array(T)", |c| {
-        Ok((!c.value(1).is_null())
-            .then(|| [c.value(0)].into_iter().chain(c.list(1)).collect::<Value<'_>>())
-            .into())
-    }),
+    ("concat", "array(T),T->array(T)", |c| Ok(c.list(0).iter().chain([c.value(1)]).collect())),
+    ("concat", "T,array(T)->array(T)", |c| Ok([c.value(0)].into_iter().chain(c.list(1)).collect())),
     ("flatten", "array(array(T))->array(T)", |c| {
         Ok(c.list(0).iter().flat_map(Value::list).collect())
     }),

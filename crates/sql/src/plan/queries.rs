@@ -3,12 +3,14 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use datafusion::arrow::array::BooleanArray;
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::logical_expr::LogicalPlanBuilder;
 
 use super::scope::Scope;
 use super::{Field, MOST_QUERY_DEPTH, Planner, Relation, one_row};
 use crate::error::{At, Fault, Result};
+use crate::functions::kernel::KernelCall;
 use crate::functions::kernel::Typed;
 use crate::functions::operators::{cast, common_type, member};
 use crate::scan::ListedRows;
@@ -211,19 +213,22 @@ impl Planner<'_> {
         let plan = LogicalPlanBuilder::from(first.plan)
             .to_recursive_query(table, step, !keeps_all)?
             .build()?;
-        Ok(Relation { plan, fields: first.fields })
+        // DataFusion would drop the columns that only the next step needs.
+        let all = KernelCall::new(
+            "all_needed",
+            first.fields.iter().map(|it| it.value.clone()).collect(),
+            Type::Boolean,
+        );
+        let needed = KernelCall { is_volatile: true, ..all }
+            .running(|_, rows| Ok(Arc::new(BooleanArray::from(vec![true; rows]))));
+        Ok(Relation { plan: super::filtered(plan, needed.expr)?, fields: first.fields })
     }
 
     /// A later step may give NULL where the first does not.
     fn project_as_nullable(&mut self, Relation { plan, mut fields }: Relation) -> Result<Relation> {
         for Field { value, .. } in &mut fields {
-            let call = crate::functions::kernel::KernelCall::new(
-                "nullable",
-                vec![value.clone()],
-                value.kind.clone(),
-            );
-            *value = crate::functions::kernel::KernelCall { is_volatile: true, ..call }
-                .running(|it, rows| it[0].whole(rows));
+            let call = KernelCall::new("nullable", vec![value.clone()], value.kind.clone());
+            *value = KernelCall { is_volatile: true, ..call }.running(|it, rows| it[0].whole(rows));
         }
         self.project(plan, fields)
     }

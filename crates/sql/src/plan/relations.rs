@@ -153,8 +153,6 @@ impl Planner<'_> {
             collections.iter().find(|it| !matches!(it.kind, Type::Array(_) | Type::Map(_)))
         {
             return Fault::TypeMismatch.err(format!("Cannot unnest type: {}", other.kind)).at(at);
-        } else if collections.iter().any(|it| it.expr.contains_outer()) {
-            return unsupported("UNNEST in a subquery, of a column of the query around it,").at(at);
         }
         let items = collections.iter().map(|it| it.kind.item().clone());
         let kind = Type::array(Type::row(items.chain([Type::BigInt])));

@@ -11,6 +11,7 @@ use super::expressions::choice;
 use super::scope::{Scope, from_outside};
 use super::{Field, Planner, Relation, balanced, filtered};
 use crate::error::{At, Fault, Result, unsupported};
+use crate::execution::is_plainly_correlated;
 use crate::functions::aggregates::Aggregation;
 use crate::functions::kernel::Typed;
 use crate::functions::operators::{comparable, compare, identity};
@@ -47,17 +48,22 @@ impl Planner<'_> {
                     parts.iter().map(|part| self.condition(part, scope)).collect::<Result<_>>()?;
                 Ok(balanced(parts, Expr::and).unwrap_or(lit(true)))
             }
-            Form::Exists(query) => Ok(Expr::Exists(Exists::new(
-                subquery(self.query(query, Some(scope))?.plan),
-                is_negated,
-            ))),
+            Form::Exists(query) => match self.query(query, Some(scope))?.plan {
+                plan if is_plainly_correlated(&plan)? => {
+                    Ok(Expr::Exists(Exists::new(subquery(plan), is_negated)))
+                }
+                plan => self.has_rows(plan).map(|found| if is_negated { !found } else { found }),
+            },
             Form::Any(Comparison::Equal, value, query) => {
                 let (value, candidates, plan) =
                     self.against_subquery(value, query, scope).at(inner.at)?;
-                if is_negated && (value.kind.is_nested() || !plan.all_out_ref_exprs().is_empty()) {
-                    return Ok(!self
+                if is_negated && (value.kind.is_nested() || !plan.all_out_ref_exprs().is_empty())
+                    || !is_plainly_correlated(&plan)?
+                {
+                    let found = self
                         .exact_any(Comparison::Equal, value, candidates, plan, scope)
-                        .at(inner.at)?);
+                        .at(inner.at)?;
+                    return Ok(if is_negated { !found } else { found });
                 }
                 let key = Typed { expr: identity(candidates.clone()), ..candidates };
                 let plan = self.project(plan, vec![Field::new(None, key)])?.plan;

@@ -109,7 +109,7 @@ fn is_spelled_as_in_java(text: &str, parsed: &Value<'_>, kind: &Type) -> bool {
         Value::Double(_) if word.starts_with(char::is_alphabetic) => {
             matches!(word, "Infinity" | "NaN")
         }
-        _ => !kind.is_integer() || text.trim() == text,
+        _ => kind.digits().is_none() || text.trim() == text,
     }
 }
 

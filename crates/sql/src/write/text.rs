@@ -165,6 +165,10 @@ impl Lines {
             Value::List(_) if level >= self.delimiters.len() => {
                 return unsupported("Writing text that nests over 7 levels deep");
             }
+            Value::List(parts) if matches!(&parts[..], [only] if only.is_null() || matches!(only, Value::Text(it) if it.is_empty())) =>
+            {
+                return Fault::InvalidArgument.err("a value holds nothing but one NULL or empty text, and would not read back. Choose another format");
+            }
             Value::List(parts) => {
                 for (position, part) in parts.iter().enumerate() {
                     out.extend((position > 0).then_some(self.delimiters[level]));

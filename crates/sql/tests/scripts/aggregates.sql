@@ -158,3 +158,16 @@ SELECT k, v FROM (SELECT *, row_number() OVER (PARTITION BY k ORDER BY v DESC) A
 integer, integer
 |1|10|
 |2|20|
+
+SELECT k, max(x), min(x), max(CAST(x AS real)) FROM (VALUES (1, nan()), (1, 1e0), (1, -2e0), (1, nan()), (2, nan()), (3, -infinity()), (4, NULL)) t(k, x) GROUP BY k
+----
+integer, double, double, float
+|1|1.0|-2.0|1.0|
+|2|NaN|NaN|NaN|
+|3|-Infinity|-Infinity|-Infinity|
+|4|NULL|NULL|NULL|
+
+SELECT sum(x), avg(x) FROM (VALUES INTERVAL '1' DAY, INTERVAL '12' HOUR, NULL) t(x)
+----
+interval day to second, interval day to second
+|1 12:00:00.000|0 18:00:00.000|

@@ -101,3 +101,17 @@ SELECT y FROM (VALUES ARRAY[ARRAY[1, 2], ARRAY[3]]) t(a), UNNEST(a) u(x), UNNEST
 integer
 |2|
 |3|
+
+SELECT a || k, k || a FROM (VALUES (ARRAY[1], CAST(NULL AS integer))) t(a, k)
+----
+array, array
+|NULL|NULL|
+
+-- Unlike Trino, which refuses it.
+SELECT (SELECT sum(z) FROM UNNEST(a) q(z) WHERE z > k), EXISTS (SELECT 1 FROM UNNEST(a) q(z) WHERE z = 2) FROM (VALUES (ARRAY[1, 2, 3], 1), (ARRAY[1, 2, 3], 1), (ARRAY[5], 5), (NULL, 0)) t(a, k)
+----
+bigint, boolean
+|5|true|
+|5|true|
+|NULL|false|
+|NULL|false|

@@ -262,3 +262,44 @@ SELECT date, "limit", first.value AS offset, 1 end_date FROM (VALUES (1, 2, 3)) 
 ----
 integer, integer, integer, integer
 |1|2|3|1|
+
+SELECT k, NOT (k IN (1, 2) AND k IN (3, 4)), k NOT IN (1, 2) OR k NOT IN (3, 4), k = 1 AND k = 2, k <> 1 OR k <> 2, k IN (1, 2) AND k NOT IN (1, 2, 3), k IN (1, 2) OR k NOT IN (1, 2), (k = 1 OR k = 2) AND (k = 3 OR k = 4) FROM (VALUES 1, NULL) t(k)
+----
+integer, boolean, boolean, boolean, boolean, boolean, boolean, boolean
+|1|true|true|false|true|false|true|false|
+|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|
+
+SELECT k FROM (VALUES 1, 2) t(k) WHERE EXISTS (SELECT count(*) FROM (VALUES 1) u(k) WHERE u.k = t.k)
+----
+integer
+|1|
+|2|
+
+SELECT k, (SELECT approx_distinct(k) FROM (VALUES 1) u(k) WHERE u.k = t.k) FROM (VALUES 1, 2) t(k)
+----
+integer, bigint
+|1|1|
+|2|0|
+
+-- Unlike Trino, which refuses it.
+SELECT k, (SELECT count(*) FROM (VALUES 1, 1, 3) u(k) WHERE u.k = t.k HAVING count(*) < 2) FROM (VALUES 1, 2, 3) t(k) WHERE k IN (SELECT count(*) + t.k FROM (VALUES 9) u(k) WHERE u.k = t.k)
+----
+integer, bigint
+|1|NULL|
+|2|0|
+|3|1|
+
+SELECT * FROM (VALUES (1, NULL), (NULL, NULL)) a(x, y) JOIN (VALUES 1, NULL) b(x) ON a.x = b.x JOIN (VALUES CAST(NULL AS integer)) c(y) ON a.y IS NOT DISTINCT FROM c.y
+----
+integer, unknown, integer, integer
+|1|NULL|1|NULL|
+
+WITH RECURSIVE f(a, b) AS (SELECT 1, 1 UNION ALL SELECT b, a + b FROM f WHERE b < 9) SELECT a FROM f
+----
+integer
+|1|
+|1|
+|2|
+|3|
+|5|
+|8|
