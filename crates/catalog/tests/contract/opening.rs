@@ -51,6 +51,8 @@ fn a_store_of_format_1_gets_the_default_grants_and_its_claims() {
         "crawls",
         "crawl_notes",
         "crawl_events",
+        "query_results",
+        "queries",
     ] {
         old.place.sql(&format!("DROP TABLE {added}"));
     }
