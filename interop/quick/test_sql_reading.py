@@ -101,6 +101,19 @@ def test_a_corrupt_file_is_named(sql, stored):
             sql(text)
 
 
+def test_avro_that_is_cut_short_or_miscounted_neither_loses_rows_nor_hangs(sql):
+    sql("CREATE EXTERNAL TABLE t (id bigint) STORED AS AVRO")
+    whole = avro([("id", "long")], [{"id": n} for n in range(20_000)])
+    write(sql.folder / "t/f", whole)
+    assert sql("SELECT count(*), max(id) FROM t") == [["20000", "19999"]]
+    write(sql.folder / "t/f", whole[:-100])
+    with fails("HIVE_BAD_DATA", "cut short"):
+        sql("SELECT count(*) FROM t")
+    three = avro([("id", "long")], [{"id": 7}] * 3)
+    write(sql.folder / "t/f", three.replace(b"\x06\x06\x0e", b"\x04\x06\x0e"))
+    assert sql.column("SELECT id FROM t") == ["7", "7"]
+
+
 def test_other_formats_and_places_are_refused_by_name(sql):
     sql(f"CREATE EXTERNAL TABLE t (id int) ROW FORMAT SERDE 'com.example.IonSerDe' LOCATION '{sql.folder}'")
     with fails("HIVE_UNSUPPORTED_FORMAT", "com.example.IonSerDe"):

@@ -1,6 +1,6 @@
-//! ORC and Avro, and what they share with Parquet: columns that are found by name.
+//! ORC, and what it shares with Parquet and Avro: columns that are found by name.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -61,7 +61,11 @@ impl Matched {
         conform(stored, kind).map_err(|Unread(cause)| Unread(format!("in column {name}, {cause}")))
     }
 
-    fn conform(&self, read: &[ArrayRef], rows: usize) -> Result<(Vec<ArrayRef>, usize), Unread> {
+    pub fn conform(
+        &self,
+        read: &[ArrayRef],
+        rows: usize,
+    ) -> Result<(Vec<ArrayRef>, usize), Unread> {
         let column = |(at, (_, kind, place)): (usize, &(String, Type, Option<usize>))| match place {
             Some(place) => self.conform_one(at, &read[*place]),
             None => Ok(new_null_array(&kind.arrow(), rows)),
@@ -78,7 +82,7 @@ pub(super) fn cause(unreadable: Unreadable) -> Unread {
 }
 
 /// The crawler's reading of a footer or header is bounded, and the crates' own is not.
-fn checked(request: &Request<'_>, family: &str) -> Result<Arc<dyn Source>, Unread> {
+pub(super) fn checked(request: &Request<'_>, family: &str) -> Result<Arc<dyn Source>, Unread> {
     let source = request.split.file.open(&request.table.session)?;
     let found = Inspector::new(&[])?
         .inspect(&format!("file.{family}"), &*source)
@@ -92,9 +96,9 @@ fn checked(request: &Request<'_>, family: &str) -> Result<Arc<dyn Source>, Unrea
     }
 }
 
-struct Cursor {
-    source: Arc<dyn Source>,
-    position: u64,
+pub(super) struct Cursor {
+    pub source: Arc<dyn Source>,
+    pub position: u64,
 }
 
 impl Read for Cursor {
@@ -168,23 +172,4 @@ fn orc_micros(nanos: i128) -> i64 {
     const WRAPPED: i128 = (1 << 64) - 1_000_000_000;
     let is_wrapped = (WRAPPED / 2..WRAPPED).contains(&nanos) && nanos % 1000 == WRAPPED % 1000;
     (nanos - WRAPPED * i128::from(is_wrapped)).div_euclid(1000) as i64
-}
-
-pub(super) fn open_avro(request: &Request<'_>) -> Result<Batches, Unread> {
-    let source = checked(request, "avro")?;
-    let input = BufReader::with_capacity(
-        source.size().min(4 << 20) as usize,
-        Cursor { source, position: 0 },
-    );
-    let reader =
-        arrow_avro::reader::ReaderBuilder::new().with_batch_size(BATCH_ROWS).build(input)?;
-    let schema = reader.schema();
-    let matched = Matched::new(
-        request,
-        &schema.fields().iter().map(|it| it.name().as_str()).collect::<Vec<_>>(),
-    );
-    Ok(Box::new(reader.map(move |batch| {
-        let batch = batch?.project(&matched.in_file)?;
-        matched.conform(batch.columns(), batch.num_rows())
-    })))
 }

@@ -1,5 +1,6 @@
 //! A reader for each format. All give the columns that are asked for, in the table's types.
 
+mod avro;
 mod columnar;
 mod delimited;
 mod json;
@@ -82,7 +83,7 @@ pub(super) fn open(request: &Request<'_>, sieves: Vec<Sieve>) -> Result<Batches,
     let all_rows = match request.split.file.partition.reading.format {
         FileFormat::Parquet => return parquet::open(request, wanted, sieves),
         FileFormat::Orc => columnar::open_orc(request),
-        FileFormat::Avro => columnar::open_avro(request),
+        FileFormat::Avro => avro::open(request),
         FileFormat::Json => text::open(request, json::Documents::new),
         FileFormat::Xml => text::open(request, xml::Elements::new),
         FileFormat::Text | FileFormat::QuotedText | FileFormat::Grok | FileFormat::Regex => {

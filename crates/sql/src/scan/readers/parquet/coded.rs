@@ -123,12 +123,17 @@ impl Coded {
             let count = self.left_in_page.min(rows - self.codes.len());
             self.left_in_page -= count;
             if !self.may_lack_values || self.levels.skip_repeats_of(1, count)? {
-                self.stream.read(count, &mut self.codes)?;
+                read_codes(&mut self.stream, count, null, &mut self.codes)?;
                 continue;
             }
             let (mut levels, mut present) = (Vec::new(), Vec::new());
             self.levels.read(count, &mut levels)?;
-            self.stream.read(levels.iter().filter(|it| **it == 1).count(), &mut present)?;
+            read_codes(
+                &mut self.stream,
+                levels.iter().filter(|it| **it == 1).count(),
+                null,
+                &mut present,
+            )?;
             self.has_nulls |= present.len() < count;
             let mut present = present.into_iter();
             self.codes.extend(
@@ -181,6 +186,20 @@ impl Coded {
             NullBuffer::new(BooleanBuffer::collect_bool(codes.len(), |row| codes[row] != null))
         });
         converted(take(&dictionary, &UInt32Array::new(codes.into(), nulls), None)?, &self.kind)
+    }
+}
+
+fn read_codes(
+    stream: &mut Runs,
+    count: usize,
+    entries: u32,
+    out: &mut Vec<u32>,
+) -> Result<(), Unread> {
+    stream.read(count, out)?;
+    // Without an early end, so that it tests many at once.
+    match out[out.len() - count..].iter().fold(false, |any, code| any | (*code >= entries)) {
+        true => Err("a page points beyond its dictionary".into()),
+        false => Ok(()),
     }
 }
 
