@@ -131,7 +131,7 @@ def row_filter(server: Server, tables: list[str]) -> None:
         return root(text.replace("lineitem", "some_items"))
 
     assert all(filtered(text) == with_where(text) for text in texts) and filtered(texts[0]) != root(texts[0])
-    times = milliseconds([filtered, with_where], texts)
+    times = milliseconds([filtered, with_where], texts, 11)
     pairs = {"Query 1": [it[0] for it in times], f"All {len(texts)} that read `lineitem`": [sum(it) for it in times]}
     rows = [[name, figure(own), figure(plain), f"{own / plain:.2f}×"] for name, (own, plain) in pairs.items()]
     print_table("A row filter, ms", [["", "Row filter", "`WHERE`", "Ratio"], *rows])

@@ -143,7 +143,7 @@ resource "aws_athena_prepared_statement" "order" {
   name            = "one_order"
   description     = var.description
   workgroup       = aws_athena_workgroup.reports.id
-  query_statement = "SELECT * FROM orders WHERE id = ?"
+  query_statement = "SELECT * FROM orders AS ${var.description}_one WHERE id = ?"
 }
 
 resource "aws_athena_data_catalog" "producer" {
