@@ -45,7 +45,7 @@ def test_sorts_groups_and_joins_spill(tmp_path):
 
 
 def test_queries_wait_their_turn_and_run_out_of_time(tmp_path):
-    with Server(tmp_path, "--max-queries", "1", "--query-timeout", "4") as server:
+    with Server(tmp_path, "--max-queries", "1", "--query-timeout", "12") as server:
         athena = server.client("athena")
         first, second = start(athena), start(athena, "SELECT 1")
         assert (state(athena, first), state(athena, second)) == ("RUNNING", "QUEUED")
