@@ -1,11 +1,13 @@
 //! Trino's aggregate and window functions, made of DataFusion's.
 
+mod gathering;
+mod windows;
+
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
-use datafusion::arrow::datatypes::{DataType, Decimal128Type, FieldRef, Float64Type, Int64Type};
+use datafusion::arrow::datatypes::{Decimal128Type, Float64Type, Int64Type};
 use datafusion::functions_aggregate as theirs;
-use datafusion::functions_window as windows;
 use datafusion::logical_expr::expr::{
     AggregateFunction, NullTreatment, WindowFunction, WindowFunctionParams,
 };
@@ -13,15 +15,13 @@ use datafusion::logical_expr::{
     AggregateUDF, Expr, SortExpr, WindowFrame, WindowFrameUnits, WindowFunctionDefinition, lit,
 };
 
-use super::collections::sorted;
 use super::frames::framed;
 use super::kernel::{KernelCall, Typed};
-use super::operators::{arithmetic, cast, identity, unified};
-use super::shift::shift;
+use super::operators::{arithmetic, cast, identity};
 use super::sum::exact_sum;
 use super::{call, row_by_row};
-use crate::error::{Fault, Result, bad_argument, unsupported};
-use crate::types::{Type, Value, decimal};
+use crate::error::{Fault, Result};
+use crate::types::{Type, decimal};
 
 const AGGREGATES: &str = "any_value approx_distinct approx_most_frequent approx_percentile arbitrary \
     array_agg avg bitwise_and_agg bitwise_or_agg bool_and bool_or corr count count_if covar_pop \
@@ -163,121 +163,6 @@ impl Aggregation {
         }))
     }
 
-    /// Those that gather all values first.
-    fn collecting(&self, name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
-        let present = |it: &Typed| self.only_if(it.expr.clone().is_not_null());
-        let pairs = |key: &Typed, value: &Typed| {
-            let kind = Type::row([key.kind.clone(), value.kind.clone()]);
-            present(key).gather(row_by_row("row", vec![key.clone(), value.clone()], kind, |c| {
-                Ok(c.values.iter().collect())
-            }))
-        };
-        // The last entry of a key stays in a map, and Trino keeps the first.
-        let to_map = |entries: Typed| {
-            let kind = Type::Map(Arc::new(entries.kind.item().clone()));
-            row_by_row("to_map", vec![entries], kind, |c| {
-                Ok((!c.value(0).is_null())
-                    .then(|| c.list(0).iter().rev().collect::<Value<'_>>())
-                    .into())
-            })
-        };
-        Ok(Some(match (name, arguments) {
-            ("array_agg", [it]) => self.gather(it.clone())?,
-            ("listagg", [it, separator @ ..]) if it.kind.is_text() && separator.len() < 2 => {
-                let separator = separator
-                    .first()
-                    .cloned()
-                    .map_or_else(|| Typed::constant("", Type::TEXT), Ok)?;
-                call("array_join", vec![present(it).gather(it.clone())?, separator])?
-            }
-            ("histogram", [it]) => call("array_histogram", vec![present(it).gather(it.clone())?])?,
-            ("map_agg", [key, value]) => to_map(pairs(key, value)?),
-            ("multimap_agg", [key, value]) => {
-                call("multimap_from_entries", vec![pairs(key, value)?])?
-            }
-            ("map_union", [it]) => to_map(call(
-                "flatten",
-                vec![present(it).gather(call("map_entries", vec![it.clone()])?)?],
-            )?),
-            ("min" | "max", [it, count]) if count.kind.is_integer() => {
-                extremes(name, pairs(it, it)?, count.clone())
-            }
-            ("min_by" | "max_by", [it, key, count]) if count.kind.is_integer() => {
-                extremes(name, pairs(key, it)?, count.clone())
-            }
-            ("min_by" | "max_by", [it, key]) => {
-                let one = Typed::constant(1_i64, Type::BigInt)?;
-                call("element_at", vec![extremes(name, pairs(key, it)?, one.clone()), one])?
-            }
-            ("approx_most_frequent", [count, it, _]) if count.kind.is_integer() => {
-                let counts = call("array_histogram", vec![present(it).gather(it.clone())?])?;
-                let kind = counts.kind.clone();
-                row_by_row("most_frequent", vec![counts, count.clone()], kind, |c| {
-                    let mut entries: Vec<_> = c.list(0).iter().collect();
-                    entries.sort_by_key(|entry| -entry.at(1).int());
-                    Ok((!entries.is_empty())
-                        .then(|| entries.into_iter().take(c.int(1) as usize).collect::<Value<'_>>())
-                        .into())
-                })
-            }
-            _ => return Ok(None),
-        }))
-    }
-
-    fn of_window(&self, name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
-        let apply = |function, arguments| {
-            self.windowed(WindowFunctionDefinition::WindowUDF(function), arguments)
-        };
-        let constant = |it: &Typed, least| match it.value() {
-            Some(Value::Int(number))
-                if it.kind.is_integer() && (least..=i32::MAX.into()).contains(&number) =>
-            {
-                Ok(lit(number))
-            }
-            Some(_) => bad_argument(format!("{name} needs a whole number of at least {least}")),
-            None => unsupported(format!("{name} with a number that is not constant")),
-        };
-        let like = |it: &Typed, function, more: Option<Expr>| Typed {
-            expr: apply(function, [it.expr.clone()].into_iter().chain(more).collect()),
-            ..it.clone()
-        };
-        let fraction = |function| Typed { expr: apply(function, Vec::new()), kind: Type::Double };
-        Ok(Some(match (name, arguments) {
-            ("row_number", []) => {
-                counted(apply(windows::row_number::row_number_udwf(), Vec::new()))
-            }
-            ("rank", []) => counted(apply(windows::rank::rank_udwf(), Vec::new())),
-            ("dense_rank", []) => counted(apply(windows::rank::dense_rank_udwf(), Vec::new())),
-            ("percent_rank", []) => fraction(windows::rank::percent_rank_udwf()),
-            ("cume_dist", []) => fraction(windows::cume_dist::cume_dist_udwf()),
-            ("ntile", [count]) => {
-                counted(apply(windows::ntile::ntile_udwf(), vec![constant(count, 1)?]))
-            }
-            ("first_value", [it]) => like(it, windows::nth_value::first_value_udwf(), None),
-            ("last_value", [it]) => like(it, windows::nth_value::last_value_udwf(), None),
-            ("nth_value", [it, position]) => {
-                like(it, windows::nth_value::nth_value_udwf(), Some(constant(position, 1)?))
-            }
-            ("lag" | "lead", [it, more @ ..])
-                if more.len() <= 2 && more.first().is_none_or(|it| it.kind.is_integer()) =>
-            {
-                let distance = more.first().cloned().map_or_else(
-                    || Typed::constant(1_i64, Type::BigInt),
-                    |it| cast(it, &Type::BigInt),
-                )?;
-                let default = more
-                    .get(1)
-                    .cloned()
-                    .map_or_else(|| Typed::constant(Value::Null, Type::Unknown), Ok)?;
-                let (mut arguments, kind) =
-                    unified(vec![it.clone(), default], "A value and its default")?;
-                arguments.insert(1, distance.expr);
-                Typed { expr: apply(shift(name == "lag", self.ignores_nulls), arguments), kind }
-            }
-            _ => return Ok(None),
-        }))
-    }
-
     fn apply(&self, function: Arc<AggregateUDF>, arguments: Vec<Expr>) -> Expr {
         let can_take_back = matches!(function.name(), "count" | "exact_sum" | "min" | "max");
         let is_awkward = |frame: &WindowFrame| {
@@ -339,25 +224,6 @@ impl Aggregation {
             expr: self.apply(theirs::first_last::first_value_udaf(), vec![value.expr]),
             ..value
         }
-    }
-
-    fn gather(&self, value: Typed) -> Result<Typed> {
-        use datafusion::logical_expr::cast;
-        let (counted, mut call) =
-            (cast(value.expr.clone(), without_views(&value.kind.arrow())), self.clone());
-        // With DISTINCT, the order must be by the very argument.
-        call.order
-            .iter_mut()
-            .filter(|key| key.expr == value.expr)
-            .for_each(|key| key.expr = counted.clone());
-        let kind = Type::array(value.kind).checked()?;
-        Ok(Typed {
-            expr: cast(
-                call.apply(theirs::array_agg::array_agg_udaf(), vec![counted]),
-                kind.arrow(),
-            ),
-            kind,
-        })
     }
 
     fn sum(&self, value: Typed) -> Result<Typed> {
@@ -428,51 +294,6 @@ impl Aggregation {
         });
         cast(number, &value.kind)
     }
-
-    /// By rank among all values, which is what Trino's sketch gives until it has hundreds of them.
-    fn percentile(&self, value: &Typed, share: &Typed) -> Result<Typed> {
-        let kind = match &value.kind {
-            kind if kind.is_integer() => Type::BigInt,
-            Type::Real => Type::Real,
-            _ => Type::Double,
-        };
-        let is_list = matches!(share.kind, Type::Array(_));
-        let listed = |kind: Type| if is_list { Type::array(kind) } else { kind };
-        let values =
-            self.only_if(value.expr.clone().is_not_null()).gather(cast(value.clone(), &kind)?)?;
-        Ok(row_by_row(
-            "percentile",
-            vec![values, cast(share.clone(), &listed(Type::Double))?],
-            listed(kind),
-            |c| {
-                let values = sorted(c.list(0));
-                let at = |share: &Value<'_>| match share {
-                    Value::Double(share @ 0.0..=1.0) => Ok(values
-                        [((share * values.len() as f64) as usize).min(values.len() - 1)]
-                    .clone()),
-                    _ => bad_argument("Percentile must be between 0 and 1"),
-                };
-                match c.value(1) {
-                    _ if values.is_empty() => Ok(Value::Null),
-                    Value::List(shares) => shares.iter().map(at).collect(),
-                    share => at(share),
-                }
-            },
-        ))
-    }
-}
-
-/// DataFusion does not charge a gathered view for the text that it points to.
-fn without_views(kind: &DataType) -> DataType {
-    let field =
-        |it: &FieldRef| Arc::new(it.as_ref().clone().with_data_type(without_views(it.data_type())));
-    match kind {
-        DataType::Utf8View => DataType::LargeUtf8,
-        DataType::BinaryView => DataType::LargeBinary,
-        DataType::List(item) => DataType::List(field(item)),
-        DataType::Struct(members) => DataType::Struct(members.iter().map(field).collect()),
-        other => other.clone(),
-    }
 }
 
 fn counted(unsigned: Expr) -> Typed {
@@ -498,29 +319,10 @@ fn statistic(name: &str, arguments: usize) -> Option<Arc<AggregateUDF>> {
     })
 }
 
-/// The values of the `count` pairs that have the least or the greatest keys.
-fn extremes(name: &str, pairs: Typed, count: Typed) -> Typed {
-    let kind = Type::array(pairs.kind.key_and_value().1.clone());
-    let is_greatest = Typed::boolean(lit(name.starts_with("max")));
-    row_by_row("extremes", vec![pairs, count, is_greatest], kind, |c| {
-        let mut pairs = sorted(c.list(0));
-        if c.value(2).is_true() {
-            pairs.reverse();
-        }
-        match c.int(1) {
-            _ if pairs.is_empty() => Ok(Value::Null),
-            count @ 1.. => {
-                Ok(pairs.into_iter().take(count as usize).map(|pair| pair.at(1)).collect())
-            }
-            _ => bad_argument("The number of values to keep must be positive"),
-        }
-    })
-}
-
 #[cfg(test)]
 #[test]
 fn the_manual_lists_every_aggregate() {
-    let manual = include_str!("../../../../docs/sql-functions.md");
+    let manual = include_str!("../../../../../docs/sql-functions.md");
     let mut names = AGGREGATES.split(' ').chain(OF_WINDOWS.split(' '));
     assert_eq!(names.find(|name| !manual.contains(&format!("`{name}`"))), None);
 }
