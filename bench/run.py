@@ -6,12 +6,13 @@ import against_peers
 import many_files
 import many_grants
 import many_partitions
+import many_snapshots
 import many_tables
 import queries
 import throughput
 from stores import tuned_postgres
 
-PARTS = ["partitions", "calls", "throughput", "tables", "grants", "files", "sql"]
+PARTS = ["partitions", "calls", "throughput", "tables", "grants", "files", "iceberg", "sql"]
 
 
 def main() -> None:
@@ -34,6 +35,8 @@ def main() -> None:
             many_grants.run(postgres, 100_000 // divisor)
         if "files" in parts:
             many_files.run(postgres, 100_000 // divisor)
+        if "iceberg" in parts:
+            many_snapshots.run(postgres)
         if "sql" in parts:
             queries.run_all(postgres, divisor, not options.without_peers)
 

@@ -48,10 +48,13 @@ def settle(database: str | None) -> None:
 
 
 @contextlib.contextmanager
-def deployment(store: str, postgres: Postgres, *flags: str) -> Iterator[Deployment]:
+def deployment(store: str, postgres: Postgres, *flags: str, **environment: str) -> Iterator[Deployment]:
     """A new server with its default settings, its request log included."""
     database = postgres.new_database(options="") if store == "PostgreSQL" else None
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder), *flags, store=database) as server:
-        yield Deployment(server, database)
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(Path(folder), *flags, store=database)
+        server.environment |= environment
+        with server:
+            yield Deployment(server, database)
     if database:
         sql(postgres.url(), f"DROP DATABASE {database.rpartition('/')[2]} WITH (FORCE)")

@@ -5,8 +5,10 @@ import pytest
 
 from crawling import CRAWL, TOKEN, service_role
 from governance import Person
+from harness.minio import minio
 from harness.postgres import Postgres
 from harness.server import Server
+from icebergs import Lakehouse
 from querying import Sql
 
 # No client may find real credentials or ask a metadata service.
@@ -76,3 +78,23 @@ def crawling(new_store, tmp_path_factory):
 def sql(crawling, tmp_path):
     """Root's queries in a new database, whose location is `tmp_path`."""
     return Sql(Person(crawling), tmp_path)
+
+
+@pytest.fixture(scope="session")
+def s3_url(tmp_path_factory):
+    with minio(tmp_path_factory.mktemp("minio")) as url:
+        yield url
+
+
+@pytest.fixture
+def house(new_store, s3_url, tmp_path):
+    """A server of its own, on a new bucket, with the database `db`."""
+    with Lakehouse(tmp_path, s3_url, new_store()) as own:
+        yield own
+
+
+@pytest.fixture
+def governed(house):
+    """The same out of IAM-only mode, with its bucket registered."""
+    house.govern()
+    return house

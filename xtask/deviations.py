@@ -3,13 +3,11 @@
 # For each service, members that a request may not carry, wherever they appear, and that no reply has.
 REFUSED_MEMBERS = {
     "glue": {
-        "OpenTableFormatInput",
         "ParentResourceArn",
         "QueryAsOfTime",
         "RootResourceArn",
         "SchemaReference",
         "TransactionId",
-        "UpdateOpenTableFormatInput",
         "ViewDefinition",
         "ViewUpdateAction",
     },

@@ -11,6 +11,7 @@ Shape = dict[str, Any]
 SCALARS = {
     "blob": "Blob",
     "boolean": "bool",
+    "document": "serde_json::Value",
     "double": "Double",
     "integer": "i32",
     "long": "i64",
@@ -49,6 +50,9 @@ class WireTypes:
         self.service, self.refused = service, REFUSED_MEMBERS[service]
         self.scalars = SCALARS | ({"timestamp": "IsoTime"} if model["metadata"]["protocol"] == "query" else {})
         self.shapes: dict[str, Shape] = model["shapes"]
+        for shape in self.shapes.values():
+            if shape.get("document"):
+                shape["type"] = "document"
         self.all_operations: list[str] = list(model["operations"])
         self.operations: dict[str, Shape] = {name: model["operations"][name] for name in operations}
         self.inputs, self.outputs = (self.reachable(self.roots(operations, side)) for side in ("input", "output"))

@@ -19,8 +19,11 @@ def write_properties(path: Path, properties: dict[str, object]) -> None:
 
 
 @contextlib.contextmanager
-def trino(folder: Path, glue_url: str) -> Iterator[Any]:
-    """Yields a connection. The catalog `hive` has the tables of that Glue, which must be in folders."""
+def trino(folder: Path, glue_url: str, s3_url: str | None = None) -> Iterator[Any]:
+    """Yields a connection. The catalog `hive` has the tables of that Glue, which must be in folders.
+
+    With `s3_url`, the catalogs `iceberg` and `rest` have its Iceberg tables there, by each of the two doors.
+    """
     home, port = Path(os.environ["TRINO_HOME"]), free_port()
     (folder / "plugin").mkdir(parents=True)
     (folder / "plugin/hive").symlink_to(home / "plugin/hive")
@@ -34,6 +37,16 @@ def trino(folder: Path, glue_url: str) -> Iterator[Any]:
             **{f"hive.metastore.glue.{key}": it for key, it in glue.items()},
         },
     )
+    if s3_url:
+        (folder / "plugin/iceberg").symlink_to(home / "plugin/iceberg")
+        s3 = {"endpoint": s3_url, "path-style-access": "true", "region": REGION}
+        s3 |= {"aws-access-key": KEY_ID, "aws-secret-key": SECRET}
+        common = {"connector.name": "iceberg", **{f"hive.s3.{key}": it for key, it in s3.items()}}
+        by_glue = {"iceberg.catalog.type": "glue", **{f"hive.metastore.glue.{key}": it for key, it in glue.items()}}
+        write_properties(folder / "etc/catalog/iceberg.properties", {**common, **by_glue})
+        rest = {"uri": f"{glue_url}/iceberg", "security": "OAUTH2", "oauth2.credential": f"{KEY_ID}:{SECRET}"}
+        by_rest = {"iceberg.catalog.type": "rest", **{f"iceberg.rest-catalog.{key}": it for key, it in rest.items()}}
+        write_properties(folder / "etc/catalog/rest.properties", {**common, **by_rest})
     node = {"environment": "test", "id": "one", "bind-ip": "127.0.0.1", "internal-address": "127.0.0.1"}
     write_properties(
         folder / "etc/config.properties",

@@ -3,8 +3,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from governance import column_names
+from governance import Person, column_names
+from harness.server import Server
 from helpers import refused
+from querying import Sql
 
 
 def opentofu(server, configuration, tmp_path):
@@ -71,3 +73,20 @@ def test_opentofu_manages_roles_settings_tags_filters_and_permissions(root, tmp_
     assert formation.list_lf_tags()["LFTags"] == formation.list_resources()["ResourceInfoList"] == []
     assert root.iam.list_roles()["Roles"] == root.iam.list_users()["Users"] == []
     assert root.iam.list_policies(Scope="Local")["Policies"] == []
+
+
+def test_opentofu_manages_iceberg_tables_in_both_forms(tmp_path):
+    lake = tmp_path / "lake"
+    lake.mkdir()
+    (tmp_path / "lake.auto.tfvars").write_text(f'lake = "file://{lake}"')
+    with Server(tmp_path / "server", "--lake", str(lake)) as server:
+        tofu, sql = opentofu(server, "iceberg.tf", tmp_path), Sql(Person(server), database="tofu_lake")
+        for description in ("first", "second"):
+            tofu("apply", "-auto-approve", description=description)
+            tofu("plan", "-detailed-exitcode", description=description)
+            assert column_names(sql.table("by_schema")) == ["id", description]
+            sql("INSERT INTO by_columns VALUES (1)")
+            sql("INSERT INTO by_schema SELECT id, 'x' FROM by_columns")
+        assert sql("SELECT count(second) FROM by_schema") == [["3"]]
+        tofu("destroy", "-auto-approve", description=description)
+        assert server.client().get_databases()["DatabaseList"] == []

@@ -16,6 +16,8 @@ REFUSED = {operation: re.findall(r"`(\w+)`", members) for operation, members in 
 # Members of which only one value is implemented.
 UNSUPPORTED = {"ValidateCredentials": False, "ValidateForComputeEnvironments": []}
 FIXED = {**UNSUPPORTED, "DataLakePrincipalIdentifier": "IAM_ALLOWED_PRINCIPALS", "Permissions": ["SELECT", "ALTER"]}
+# The tests of Iceberg cover these.
+INSTEAD_OF_TABLE_INPUT = ["OpenTableFormatInput", "UpdateOpenTableFormatInput"]
 # Glue's replies have no place for these.
 WRITE_ONLY = {
     "AuthorizationCodeProperties",
@@ -80,7 +82,8 @@ class Filler:
 
     def request(self, operation, **given):
         self.operations.add(operation)
-        request = fill(self.glue.meta.service_model.operation_model(operation).input_shape, REFUSED[operation])
+        shape = self.glue.meta.service_model.operation_model(operation).input_shape
+        request = fill(shape, [*REFUSED[operation], *INSTEAD_OF_TABLE_INPUT])
         place = {"CatalogId": ACCOUNT, "DatabaseName": self.db}
         return {**request, **{name: value for name, value in place.items() if name in request}, **given}
 
@@ -208,10 +211,6 @@ def test_the_write_only_members_are_in_no_reply_shape(glue):
     [
         ("ViewDefinition", {"TableInput": {"Name": "t", "ViewDefinition": {"IsProtected": True}}}),
         ("SchemaReference", {"TableInput": {"Name": "t", "StorageDescriptor": {"SchemaReference": {}}}}),
-        (
-            "OpenTableFormatInput",
-            {"Name": "t", "OpenTableFormatInput": {"IcebergInput": {"MetadataOperation": "CREATE"}}},
-        ),
         ("TransactionId", {"TableInput": {"Name": "t"}, "TransactionId": "x"}),
     ],
 )

@@ -60,6 +60,7 @@ MEMBERS = {
     "QueryString": "SELECT 1",
     "QueryStatement": "SELECT 1",
     "RoleArn": f"{IAM}:role/{IT}",
+    "TableArn": f"arn:aws:glue:us-east-1:{ACCOUNT}:table/{IT}/{IT}",
     "TableCatalogId": ACCOUNT,
     "TableData": {**FILTER, "RowFilter": {"AllRowsWildcard": {}}, "ColumnWildcard": {}},
     "VersionIds": ["0"],

@@ -127,6 +127,11 @@ def test_dbt_builds_views_tables_and_increments(shop, tmp_path):
         "models/appended.sql": """{{ config(materialized='incremental', incremental_strategy='append') }}
             select id from {{ ref('recent') }}
             {% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}""",
+        "models/frozen.sql": """{{ config(materialized='table', table_type='iceberg',
+            partitioned_by=['bucket(id, 2)']) }} select id from {{ ref('recent') }}""",
+        "models/growing.sql": """{{ config(materialized='incremental', table_type='iceberg',
+            incremental_strategy='append') }} select id from {{ ref('recent') }}
+            {% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}""",
         "models/overwritten.sql": """{{ config(materialized='incremental', partitioned_by=['odd']) }}
             select id, id % 2 as odd from {{ ref('recent') }} {% if is_incremental() %} where id > 2 {% endif %}""",
     }
@@ -143,6 +148,8 @@ def test_dbt_builds_views_tables_and_increments(shop, tmp_path):
     shop("INSERT INTO orders (id) VALUES (3)")
     dbt("run")
     assert shop("SELECT n FROM marts.totals") == [["3"]] and shop.lines("SELECT * FROM marts.appended") == list("123")
+    assert shop.lines("SELECT * FROM marts.frozen") == shop.lines("SELECT * FROM marts.growing") == list("123")
+    assert shop('SELECT count(*) FROM marts."growing$snapshots"') == [["2"]]
     assert shop.lines("SELECT * FROM marts.overwritten") == ["2|0", "3|1"]
     assert shop.lines("SELECT * FROM marts.rates") == ["1|0.5|2024-01-01"]
 

@@ -42,15 +42,24 @@ impl Budget {
 
     /// `patience` is how long the whole body may take to arrive.
     pub async fn read(&self, body: &mut Body, patience: Duration) -> Result<Held, AwsError> {
+        self.read_up_to(MOST_REQUEST_BYTES, body, patience).await
+    }
+
+    pub async fn read_up_to(
+        &self,
+        most: usize,
+        body: &mut Body,
+        patience: Duration,
+    ) -> Result<Held, AwsError> {
         let read = async {
             let mut held = self.hold(Vec::new());
-            check_size(body.size_hint().lower())?;
+            check_size(body.size_hint().lower(), most)?;
             while let Some(frame) = body.frame().await {
                 let frame = frame
                     .map_err(|_| Code::Serialization.because("The request body broke off."))?;
                 let Some(data) = frame.data_ref() else { continue };
                 let size = held.bytes.len() + data.len();
-                check_size(size as u64)?;
+                check_size(size as u64, most)?;
                 if size > SMALL_BYTES {
                     self.check()?;
                 }
@@ -69,12 +78,16 @@ impl Budget {
     }
 }
 
-fn check_size(bytes: u64) -> Result<(), AwsError> {
-    if bytes > MOST_REQUEST_BYTES as u64 {
-        return Err(Code::Validation.because(format!(
-            "The request body is over the limit of {} MiB.",
-            MOST_REQUEST_BYTES >> 20
-        )));
+fn check_size(bytes: u64, most: usize) -> Result<(), AwsError> {
+    if bytes > most as u64 {
+        let limit = if most < 1 << 20 {
+            format!("{} KiB", most >> 10)
+        } else {
+            format!("{} MiB", most >> 20)
+        };
+        return Err(
+            Code::Validation.because(format!("The request body is over the limit of {limit}."))
+        );
     }
     Ok(())
 }

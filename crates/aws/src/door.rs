@@ -8,13 +8,14 @@ use axum::body::Body;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, StatusCode};
-use lakebinder_catalog::Catalog;
 use lakebinder_crawler::Databases;
-use lakebinder_model::{Caller, RequestContext, excerpt};
+use lakebinder_iceberg::Iceberg;
+use lakebinder_model::{Caller, Principal, RequestContext, excerpt};
 use lakebinder_sql::Engine;
 
 use crate::body::{Budget, Held, drain};
 use crate::error::{AwsError, Code};
+use crate::iceberg::{self, Tokens};
 use crate::operations::{Backend, Cost, Operation};
 use crate::service::Service;
 use crate::sign_in::SignIn;
@@ -26,6 +27,8 @@ const READ_THREADS: usize = 8;
 /// Writers mostly wait for a sync, and the more that wait, the more share one.
 const WRITE_THREADS: usize = 16;
 const OUTBOUND_THREADS: usize = 8;
+/// They mostly wait for the lake's store.
+const FILE_THREADS: usize = 32;
 /// A larger request is worth a thread of its own, however little it asks for.
 const MOST_INLINE_BYTES: usize = 4096;
 
@@ -43,41 +46,45 @@ pub struct DoorSettings {
 }
 
 pub struct Door {
-    backend: Arc<Backend>,
-    sign_in: SignIn,
-    requests: Budget,
-    replies: Budget,
-    reads: Workers,
+    pub(crate) backend: Arc<Backend>,
+    pub(crate) sign_in: SignIn,
+    pub(crate) tokens: Tokens,
+    pub(crate) requests: Budget,
+    pub(crate) replies: Budget,
+    pub(crate) reads: Workers,
     writes: Workers,
     outbound: Workers,
-    body_timeout: Duration,
+    files: Workers,
+    pub(crate) body_timeout: Duration,
     is_encrypted: bool,
 }
 
 /// What is known of a request so far.
-struct Exchange {
+pub(crate) struct Exchange {
     id: String,
     peer: SocketAddr,
     /// Whose words the reply is in.
     service: Service,
-    operation: &'static str,
+    pub operation: &'static str,
 }
 
 impl Door {
     pub fn new(
-        catalog: Arc<Catalog>,
+        iceberg: Iceberg,
         sql: Arc<Engine>,
         settings: DoorSettings,
     ) -> std::io::Result<Self> {
-        let sign_in = SignIn::new(settings.auth, settings.root_key, Arc::clone(&catalog));
+        let sign_in = SignIn::new(settings.auth, settings.root_key, Arc::clone(&iceberg.catalog));
         Ok(Self {
-            backend: Arc::new(Backend { catalog, sql, databases: settings.databases }),
+            backend: Arc::new(Backend { iceberg, sql, databases: settings.databases }),
             sign_in,
+            tokens: Tokens::default(),
             requests: Budget::default(),
             replies: Budget::default(),
             reads: Workers::new("read", READ_THREADS, settings.queue_length)?,
             writes: Workers::new("write", WRITE_THREADS, settings.queue_length)?,
             outbound: Workers::new("outbound", OUTBOUND_THREADS, settings.queue_length)?,
+            files: Workers::new("files", FILE_THREADS, settings.queue_length)?,
             body_timeout: settings.body_timeout,
             is_encrypted: settings.is_encrypted,
         })
@@ -113,6 +120,10 @@ impl Door {
         head: &Parts,
         body: &mut Body,
     ) -> Result<Held, AwsError> {
+        if let Some(path) = iceberg::path_of(head) {
+            exchange.service = Service::Iceberg;
+            return self.answer_iceberg(exchange, (head, path), body).await;
+        }
         let authorization = Authorization::parse(&head.headers)?;
         let Some(service) = Service::named(authorization.service).map(|it| it.as_called(head))
         else {
@@ -135,24 +146,40 @@ impl Door {
 
         let operation = service.operation(head, body.as_ref())?;
         exchange.operation = operation.name;
-        let request = RequestContext {
-            id: exchange.id.clone(),
-            service: authorization.service.to_owned(),
-            operation: operation.name.to_owned(),
-            access_key_id: Some(excerpt(authorization.access_key_id)),
-            source_address: Some(exchange.peer.ip()),
-            user_agent: header(&head.headers, "user-agent").map(excerpt),
-        };
-        let caller = Caller {
-            principal,
-            actions: operation.actions,
-            is_encrypted: self.is_encrypted,
-            request,
-        };
+        let signer = (authorization.service, Some(authorization.access_key_id));
+        let caller = self.caller(exchange, head, signer, principal, operation.actions);
         if let Some(id) = crate::athena::polled_query(operation, body.as_ref()) {
             self.backend.sql.wait_if_young(&id).await;
         }
         self.run(operation, caller, body).await
+    }
+
+    pub(crate) fn caller(
+        &self,
+        exchange: &Exchange,
+        head: &Parts,
+        (service, access_key_id): (&str, Option<&str>),
+        principal: Principal,
+        actions: &'static [&'static str],
+    ) -> Caller {
+        let request = RequestContext {
+            id: exchange.id.clone(),
+            service: service.to_owned(),
+            operation: exchange.operation.to_owned(),
+            access_key_id: access_key_id.map(excerpt),
+            source_address: Some(exchange.peer.ip()),
+            user_agent: header(&head.headers, "user-agent").map(excerpt),
+        };
+        Caller { principal, actions, is_encrypted: self.is_encrypted, request }
+    }
+
+    pub(crate) fn workers_for(&self, cost: Cost) -> &Workers {
+        match cost {
+            Cost::Lookup | Cost::Read => &self.reads,
+            Cost::Write => &self.writes,
+            Cost::Outbound => &self.outbound,
+            Cost::Files => &self.files,
+        }
     }
 
     async fn run(
@@ -166,6 +193,11 @@ impl Door {
             && self.backend.is_embedded()
             && body.as_ref().len() <= MOST_INLINE_BYTES;
         let (backend, budget) = (Arc::clone(&self.backend), self.replies.clone());
+        let cost = if crate::glue::writes_files(operation, body.as_ref()) {
+            Cost::Files
+        } else {
+            operation.cost
+        };
         let call = move || {
             // A write's reply is small.
             if operation.cost != Cost::Write {
@@ -173,20 +205,17 @@ impl Door {
             }
             Ok(budget.hold((operation.run)(&backend, &caller, body.as_ref())?))
         };
-        match operation.cost {
-            _ if is_inline => call(),
-            Cost::Write => self.writes.run(call).await,
-            Cost::Outbound => self.outbound.run(call).await,
-            Cost::Lookup | Cost::Read => self.reads.run(call).await,
-        }
+        if is_inline { call() } else { self.workers_for(cost).run(call).await }
     }
 }
 
 impl Exchange {
     fn succeed(self, reply: Held, started: Instant) -> Response<Body> {
         let (request_id, micros) = (self.id.as_str(), started.elapsed().as_micros() as u64);
-        tracing::info!(request_id, peer = %self.peer, operation = self.operation, status = 200, micros, "request");
-        self.respond(StatusCode::OK, reply.into())
+        let is_empty = self.service == Service::Iceberg && reply.as_ref().is_empty();
+        let status = if is_empty { StatusCode::NO_CONTENT } else { StatusCode::OK };
+        tracing::info!(request_id, peer = %self.peer, operation = self.operation, status = status.as_u16(), micros, "request");
+        self.respond(status, reply.into())
     }
 
     /// The message stays out of the log, because it may quote what the caller sent.

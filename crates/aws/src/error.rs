@@ -11,6 +11,9 @@ pub(crate) enum Code {
     Catalog(ErrorKind),
     /// An error that only one operation has.
     Special(&'static str),
+    /// A type and a status of the Iceberg REST catalog, or of its token endpoint.
+    Iceberg(&'static str, u16),
+    OAuth(&'static str, u16),
     MalformedQuery,
     Validation,
     Serialization,
@@ -67,7 +70,7 @@ impl Code {
             Self::Catalog(ErrorKind::Unauthenticated) => "UnrecognizedClientException",
             Self::Catalog(ErrorKind::SessionExpired) => "ExpiredTokenException",
             Self::Catalog(ErrorKind::EngineTooWeak) => "PermissionTypeMismatchException",
-            Self::Special(name) => name,
+            Self::Special(name) | Self::Iceberg(name, _) | Self::OAuth(name, _) => name,
             Self::RequestTimeout => "RequestTimeoutException",
         }
     }
@@ -76,6 +79,7 @@ impl Code {
         use ErrorKind::*;
         use Service::{Athena, Iam, LakeFormation, Organizations, Ram, Sts};
         let (name, status) = match (service, self) {
+            (_, Self::Iceberg(name, status) | Self::OAuth(name, status)) => (name, status),
             (Athena { .. }, Self::Catalog(OutcomeUnknown | Internal)) => {
                 ("InternalServerException", 500)
             }
@@ -160,7 +164,12 @@ impl AwsError {
             Service::Athena { .. } if let Some(code) = self.code.athena_code() => {
                 serde_json::json!({ "__type": name, "AthenaErrorCode": code, "Message": message }).to_string()
             }
-            Service::Ram => serde_json::json!({ "message": message }).to_string(),
+            Service::Iceberg if matches!(self.code, Code::OAuth(..)) => serde_json::json!({ "error": name, "error_description": message }).to_string(),
+Service::Iceberg => {
+let error = serde_json::json!({ "type": name, "code": status.as_u16(), "message": message });
+serde_json::json!({ "error": error }).to_string()
+}
+Service::Ram => serde_json::json!({ "message": message }).to_string(),
             _ if !service.is_query() => serde_json::json!({ "__type": name, "Message": message }).to_string(),
             _ => format!(
                 "<ErrorResponse><Error><Type>{}</Type><Code>{name}</Code><Message>{}</Message></Error>\

@@ -1,4 +1,5 @@
-//! The AWS door: Glue, Lake Formation, Athena, IAM, STS, Organizations and RAM over HTTP, signed with SigV4.
+//! The AWS door: Glue, Lake Formation, Athena, IAM, STS, Organizations and RAM over HTTP, signed with SigV4,
+//! and the Iceberg REST catalog.
 //!
 //! It parses, authenticates, calls the catalog and renders the reply. It holds no rule.
 
@@ -17,6 +18,7 @@ mod generated {
 }
 mod glue;
 mod iam;
+mod iceberg;
 mod lakeformation;
 mod members;
 mod operations;
@@ -31,6 +33,7 @@ mod wire;
 mod workers;
 
 pub use door::{Door, DoorSettings};
+pub use lakebinder_sigv4::AccessKey;
 pub use own::shapes;
-pub use sign_in::{AccessKey, AuthMode};
+pub use sign_in::AuthMode;
 pub use sigv4::sign;

@@ -1,6 +1,6 @@
 //! Members that requests to several services have.
 
-use lakebinder_catalog::{Owners, PageRequest};
+use lakebinder_catalog::{Enforcement, Owners, PageRequest};
 use lakebinder_model::{AccountId, DatabaseRef, Error, Name, Result, TableRef};
 
 pub(crate) fn catalog_id(id: Option<&str>) -> Result<Option<AccountId>> {
@@ -28,5 +28,14 @@ pub(crate) fn owners(share_type: Option<&str>) -> Result<Owners> {
         Some("FOREIGN") => Ok(Owners::Foreign),
         Some("ALL") => Ok(Owners::All),
         Some(other) => Err(Error::unsupported(&format!("ResourceShareType {other}"))),
+    }
+}
+
+/// Each of `SupportedPermissionTypes` takes in those below it, and `COLUMN_PERMISSION` is the lowest.
+pub(crate) fn enforcement(types: &[String]) -> Enforcement {
+    if types.iter().any(|kind| kind != "COLUMN_PERMISSION") {
+        Enforcement::Cells
+    } else {
+        Enforcement::Columns
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use lakebinder_catalog::Catalog;
 use lakebinder_crawler::Databases;
+use lakebinder_iceberg::Iceberg;
 use lakebinder_model::Caller;
 use lakebinder_sql::Engine;
 
@@ -20,11 +21,13 @@ pub(crate) enum Cost {
     Write,
     /// Waits on another server.
     Outbound,
+    /// Waits on the lake's store.
+    Files,
 }
 
 /// What handlers work on. Most need only the catalog.
 pub(crate) struct Backend {
-    pub catalog: Arc<Catalog>,
+    pub iceberg: Iceberg,
     pub sql: Arc<Engine>,
     pub databases: Databases,
 }
@@ -33,7 +36,7 @@ impl Deref for Backend {
     type Target = Catalog;
 
     fn deref(&self) -> &Catalog {
-        &self.catalog
+        &self.iceberg.catalog
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) enum Service {
     Ram,
     /// What AWS has no call for.
     Lakebinder,
+    /// Its requests go by their path, and have routes of their own.
+    Iceberg,
 }
 
 #[derive(Clone, Copy)]
@@ -77,6 +79,7 @@ impl Service {
                 Protocol::Json("AWSOrganizationsV20161128."),
                 organizations::OPERATIONS,
             ),
+            Self::Iceberg => ("Iceberg", Protocol::Rest, &[]),
             Self::Ram => ("RAM", Protocol::Rest, ram::OPERATIONS),
             Self::Lakebinder => {
                 ("lakebinder", Protocol::Json(own::shapes::TARGET_PREFIX), own::OPERATIONS)

@@ -7,6 +7,7 @@ use aws_lc_rs::hmac;
 use http::request::Parts;
 use lakebinder_catalog::{Catalog, is_issued_key};
 use lakebinder_model::{ErrorKind, Principal, excerpt};
+use lakebinder_sigv4::AccessKey;
 use quick_cache::sync::Cache;
 
 use crate::error::{AwsError, Code};
@@ -16,13 +17,6 @@ use crate::workers::Workers;
 
 const MOST_REMEMBERED: usize = 4096;
 
-/// Has no `Debug`, so that the secret is never logged.
-#[derive(Clone, PartialEq)]
-pub struct AccessKey {
-    pub id: String,
-    pub secret: String,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AuthMode {
     Signed,
@@ -31,7 +25,7 @@ pub enum AuthMode {
 }
 
 pub(crate) struct SignIn {
-    mode: AuthMode,
+    pub mode: AuthMode,
     root_key: AccessKey,
     catalog: Arc<Catalog>,
     /// By key and scope, those that have signed a request. Deriving one costs more than using it.
@@ -63,12 +57,8 @@ impl SignIn {
         reads: &Workers,
     ) -> Result<Claim, AwsError> {
         let is_root = authorization.access_key_id == self.root_key.id;
-        if !is_root && !is_issued_key(authorization.access_key_id) {
-            return match self.mode {
-                AuthMode::Trust => Ok(Claim::Trusted),
-                AuthMode::Signed => Err(Code::Catalog(ErrorKind::Unauthenticated)
-                    .because("The access key is not known to this server. `lakebinder env` prints its root key.")),
-            };
+        if self.is_trusted_stranger(authorization.access_key_id)? {
+            return Ok(Claim::Trusted);
         }
         self.check_region(authorization)?;
         authorization.check_head(&head.headers, jiff::Timestamp::now())?;
@@ -80,18 +70,15 @@ impl SignIn {
         if let Some(known) = self.proven.get(authorization.credential).filter(has_token) {
             return Ok(Claim::Known(known));
         }
-        let token = token.map(str::to_owned);
-        let (principal, secret) = if is_root {
-            (self.root(), self.root_key.secret.clone())
-        } else {
-            let (catalog, id, token) =
-                (Arc::clone(&self.catalog), authorization.access_key_id.to_owned(), token.clone());
-            reads.run(move || Ok(catalog.key_holder(&id, token.as_deref())?)).await?
+        let Some((principal, secret)) =
+            self.holder(authorization.access_key_id, token, reads).await?
+        else {
+            return Ok(Claim::Trusted);
         };
         Ok(Claim::New(Arc::new(Signer {
             principal,
             key: authorization.signing_key(&secret),
-            token: token.unwrap_or_default(),
+            token: token.unwrap_or_default().to_owned(),
         })))
     }
 
@@ -110,7 +97,34 @@ impl SignIn {
         Ok(signer.principal.clone())
     }
 
-    fn root(&self) -> Principal {
+    /// Who a key acts as, and its secret. `None` for a stranger's key that is trusted.
+    pub async fn holder(
+        &self,
+        id: &str,
+        token: Option<&str>,
+        reads: &Workers,
+    ) -> Result<Option<(Principal, String)>, AwsError> {
+        if id == self.root_key.id {
+            return Ok(Some((self.root(), self.root_key.secret.clone())));
+        } else if self.is_trusted_stranger(id)? {
+            return Ok(None);
+        }
+        let (catalog, id, token) =
+            (Arc::clone(&self.catalog), id.to_owned(), token.map(str::to_owned));
+        reads.run(move || Ok(Some(catalog.key_holder(&id, token.as_deref())?))).await
+    }
+
+    fn is_trusted_stranger(&self, id: &str) -> Result<bool, AwsError> {
+        match (id == self.root_key.id || is_issued_key(id), self.mode) {
+            (true, _) => Ok(false),
+            (false, AuthMode::Trust) => Ok(true),
+            (false, AuthMode::Signed) => Err(Code::Catalog(ErrorKind::Unauthenticated).because(
+                "The access key is not known to this server. `lakebinder env` prints its root key.",
+            )),
+        }
+    }
+
+    pub fn root(&self) -> Principal {
         Principal::Root(self.catalog.first_account())
     }
 

@@ -2,18 +2,17 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::hmac;
-use http::HeaderMap;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use http::header::InvalidHeaderValue;
 use http::request::Parts;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use http::{HeaderMap, HeaderValue};
+use lakebinder_sigv4::{ALGORITHM, sha256_hex, signing_key, text_to_sign};
 
 use crate::AccessKey;
 use crate::error::{AwsError, Code};
 
-const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 const MOST_SKEW_SECONDS: i64 = 15 * 60;
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
 
 pub(crate) struct Authorization<'a> {
     /// The access key and the scope.
@@ -101,58 +100,25 @@ impl<'a> Authorization<'a> {
     }
 
     pub fn signing_key(&self, secret: &str) -> hmac::Key {
-        let first = hmac::Key::new(hmac::HMAC_SHA256, format!("AWS4{secret}").as_bytes());
-        self.scope.split('/').fold(first, |key, part| {
-            hmac::Key::new(hmac::HMAC_SHA256, hmac::sign(&key, part.as_bytes()).as_ref())
-        })
+        signing_key(secret, self.scope)
     }
 
     /// Compares in constant time.
     pub fn verify(&self, head: &Parts, body: &[u8], key: &hmac::Key) -> Result<(), AwsError> {
-        let body_hash = hex::encode(digest(&SHA256, body));
-        if head.headers.get("x-amz-content-sha256").is_some_and(|claimed| claimed != &body_hash) {
+        let hash = digest(&SHA256, body);
+        let body_hash = hex::encode(hash);
+        // Iceberg's Java client sends it in base64.
+        let is_wrong = |claimed: &HeaderValue| {
+            *claimed != body_hash && *claimed != BASE64_STANDARD.encode(hash)
+        };
+        if head.headers.get("x-amz-content-sha256").is_some_and(is_wrong) {
             return Err(Code::WrongSignature
                 .because("The header x-amz-content-sha256 is not the SHA-256 of the body."));
         }
-        let signed = self.text_to_sign(head, &body_hash);
+        let signed = text_to_sign(head, self.scope, self.signed_headers, &body_hash);
         hmac::verify(key, signed.as_bytes(), &hex::decode(self.signature).unwrap_or_default()).map_err(|_| {
             Code::WrongSignature.because("The signature does not match. Check the secret access key, and that no proxy changes the request.")
         })
-    }
-
-    fn text_to_sign(&self, head: &Parts, body_hash: &str) -> String {
-        let request_hash = hex::encode(digest(&SHA256, &self.canonical_request(head, body_hash)));
-        let time = header(&head.headers, "x-amz-date").unwrap_or_default();
-        [ALGORITHM, time, self.scope, &request_hash].join("\n")
-    }
-
-    fn canonical_request(&self, head: &Parts, body_hash: &str) -> Vec<u8> {
-        let path = percent_encode(head.uri.path().as_bytes(), RESERVED_IN_PATH);
-        let mut out = Vec::with_capacity(512);
-        out.extend(
-            format!(
-                "{}\n{path}\n{}\n",
-                head.method,
-                canonical_query(head.uri.query().unwrap_or_default())
-            )
-            .bytes(),
-        );
-        for name in self.signed_headers.split(';') {
-            out.extend(name.as_bytes());
-            out.push(b':');
-            for (position, value) in head.headers.get_all(name).iter().enumerate() {
-                out.extend((position > 0).then_some(b','));
-                let words =
-                    value.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-                for (position, word) in words.enumerate() {
-                    out.extend((position > 0).then_some(b' '));
-                    out.extend(word);
-                }
-            }
-            out.push(b'\n');
-        }
-        out.extend(["", self.signed_headers, body_hash].join("\n").as_bytes());
-        out
     }
 }
 
@@ -164,40 +130,5 @@ pub fn sign(
     region: &str,
     service: &str,
 ) -> Result<(), InvalidHeaderValue> {
-    let now = jiff::Timestamp::now();
-    head.headers.insert("x-amz-date", now.strftime("%Y%m%dT%H%M%SZ").to_string().try_into()?);
-    let mut names = Vec::from_iter(head.headers.keys().map(http::HeaderName::as_str));
-    names.sort_unstable();
-    let (scope, signed_headers) =
-        (format!("{}/{region}/{service}/aws4_request", now.strftime("%Y%m%d")), names.join(";"));
-    let credential = format!("{}/{scope}", key.id);
-    let unsigned = Authorization {
-        credential: &credential,
-        access_key_id: &key.id,
-        scope: &scope,
-        region,
-        service,
-        signed_headers: &signed_headers,
-        signature: "",
-    };
-    let text = unsigned.text_to_sign(head, &hex::encode(digest(&SHA256, body)));
-    let signature = hex::encode(hmac::sign(&unsigned.signing_key(&key.secret), text.as_bytes()));
-    let value = format!(
-        "{ALGORITHM} Credential={credential}, SignedHeaders={signed_headers}, Signature={signature}"
-    );
-    head.headers.insert("authorization", value.try_into()?);
-    Ok(())
-}
-
-fn canonical_query(query: &str) -> String {
-    let encode = |text: &str| {
-        percent_encode(&percent_decode_str(text).collect::<Vec<_>>(), RESERVED).to_string()
-    };
-    let pairs = query
-        .split('&')
-        .filter(|pair| !pair.is_empty())
-        .map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-    let mut pairs: Vec<_> = pairs.map(|(name, value)| (encode(name), encode(value))).collect();
-    pairs.sort();
-    pairs.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&")
+    lakebinder_sigv4::sign(head, &sha256_hex(body), key, region, service)
 }

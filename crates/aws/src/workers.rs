@@ -10,6 +10,8 @@ use tokio::sync::Semaphore;
 
 use crate::error::{AwsError, Code};
 
+/// Nested Iceberg types take more than the usual. Only what is touched is ever resident.
+const STACK_BYTES: usize = 16 << 20;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Workers {
@@ -23,6 +25,7 @@ impl Workers {
     pub fn new(name: &str, threads: usize, queue: usize) -> std::io::Result<Self> {
         let pool = Builder::new_current_thread()
             .thread_name(name)
+            .thread_stack_size(STACK_BYTES)
             .max_blocking_threads(threads)
             .build()?;
         Ok(Self { places: Arc::new(Semaphore::new(threads + queue)), pool: Some(pool) })

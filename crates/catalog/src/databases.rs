@@ -1,6 +1,6 @@
 use lakebinder_model::{
-    AccountId, Action, Anchor, Caller, Database, DatabaseDefinition, DatabaseRef, Error, Name,
-    Permissions, Properties, Result, Subject, Timestamp,
+    AccountId, Action, Anchor, Caller, Database, DatabaseDefinition, DatabaseLink, DatabaseRef,
+    Error, ErrorKind, Name, Permissions, Properties, Result, Subject, Timestamp,
 };
 use lakebinder_policy::lake;
 
@@ -90,6 +90,29 @@ impl Catalog {
         definition: DatabaseDefinition,
     ) -> Result<()> {
         table_defaults(&definition)?;
+        self.revise_database(caller, at, (name, definition.target_database.as_ref()), |_| {
+            definition.clone()
+        })
+        .map(drop)
+    }
+
+    /// Changes a part of the definition, and loses no change that is made meanwhile. Returns what it was.
+    pub fn change_database(
+        &self,
+        caller: &Caller,
+        at: &DatabaseRef,
+        change: impl Fn(&DatabaseDefinition) -> DatabaseDefinition,
+    ) -> Result<DatabaseDefinition> {
+        self.revise_database(caller, at, (&at.name, None), change)
+    }
+
+    fn revise_database(
+        &self,
+        caller: &Caller,
+        at: &DatabaseRef,
+        (name, sent_link): (&Name, Option<&DatabaseLink>),
+        change: impl Fn(&DatabaseDefinition) -> DatabaseDefinition,
+    ) -> Result<DatabaseDefinition> {
         self.write(caller, at.catalog, |scope, tx| {
             let needed = |is_link| if is_link { Permissions::DESCRIBE } else { Permissions::ALTER };
             let named = scope.checked_database(&at.name, scope.lock(), needed)?;
@@ -97,16 +120,14 @@ impl Catalog {
                 return Err(Error::invalid("Database cannot be renamed"));
             }
             let link = named.definition.target_database.as_ref();
-            check_same_target(link, definition.target_database.as_ref(), |link| {
-                scope.database_target(link)
-            })?;
+            check_same_target(link, sent_link, |link| scope.database_target(link))?;
             let target =
                 link.map(|link| scope.linked_database(link, scope.lock(), Permissions::DESCRIBE));
             let old = target.map_or(Ok(None), if_readable)?.unwrap_or(named);
             if !old.rights.has(Permissions::ALTER) {
                 return Err(insufficient(Permissions::ALTER, &old.name));
             }
-            let mut definition = definition.clone();
+            let mut definition = change(&old.definition);
             definition.target_database.clone_from(&old.definition.target_database);
             if definition.create_table_default_permissions.is_none() {
                 definition
@@ -117,10 +138,9 @@ impl Catalog {
             scope.claim_for_database(tx, Some(&old), &new)?;
             tx.update_database(&old, &new)?;
             let scope = scope.in_account(new.account);
-            Ok((
-                (),
-                Some(scope.change(Action::Update, Subject::Database, Some(&old.name), Vec::new())),
-            ))
+            let change =
+                scope.change(Action::Update, Subject::Database, Some(&old.name), Vec::new());
+            Ok((old.object.definition, Some(change)))
         })
     }
 
@@ -140,7 +160,8 @@ impl Catalog {
             scope.require_on(Glue::Contents(&at.name))?;
             let database = scope.named_database(&at.name, Permissions::DROP)?.object;
             if !with_tables && tx.has_tables(&database)? {
-                return Err(Error::invalid(format!("Database {} is not empty.", at.name)));
+                let message = format!("Database {} is not empty.", at.name);
+                return Err(Error::new(ErrorKind::InvalidState, message));
             }
             tx.drop_database(&database)?;
             Ok((

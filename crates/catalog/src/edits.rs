@@ -1,4 +1,4 @@
-//! All that a crawl or a statement changes in one table, as one transaction.
+//! All that a crawl, a statement or an Iceberg commit changes in one table, as one transaction.
 
 use lakebinder_model::{
     Caller, DatabaseRef, Error, ErrorKind, ObjectId, PartitionDefinition, Permissions, Result,
@@ -23,6 +23,10 @@ pub struct TableEdits {
     pub dropped_index: Option<String>,
     pub removed_partitions: Vec<Vec<String>>,
     pub definition: Option<TableDefinition>,
+    /// Does not keep the definition that is replaced.
+    pub skips_archive: bool,
+    /// An Iceberg table's next metadata file, if only its snapshots change, and what that takes.
+    pub next_snapshots: Option<(String, Permissions)>,
     pub added_index: Option<IndexDefinition>,
     pub added_partitions: Vec<PartitionDefinition>,
     pub changed_partitions: Vec<(Vec<String>, PartitionDefinition)>,
@@ -30,6 +34,24 @@ pub struct TableEdits {
 }
 
 impl Catalog {
+    /// All of them or none.
+    pub fn apply_edits(&self, caller: &Caller, all: &[(&TableRef, &TableEdits)]) -> Result<()> {
+        // In one order, so that two transactions never wait for each other.
+        let mut all = all.to_vec();
+        all.sort_by_key(|(_, edits)| edits.basis);
+        self.write(&caller.doing(&["glue:GetTable"]), None, |scope, tx| {
+            for (at, edits) in &all {
+                apply(
+                    scope.in_account(at.database.catalog.unwrap_or(scope.account)),
+                    tx,
+                    at,
+                    edits,
+                )?;
+            }
+            Ok(((), None))
+        })
+    }
+
     pub fn apply_crawled(
         &self,
         caller: &Caller,
@@ -90,7 +112,11 @@ pub(crate) fn apply(
             })?;
         }
         (Some(definition), Some(_)) => {
-            let update = TableUpdate { definition: definition.clone(), ..TableUpdate::default() };
+            let update = TableUpdate {
+                definition: definition.clone(),
+                skip_archive: edits.skips_archive,
+                ..TableUpdate::default()
+            };
             step(scope, tx, &["glue:UpdateTable"], |scope| tables::update(scope, tx, at, &update))?;
             if let Some(index) = &edits.added_index {
                 step(scope, tx, &["glue:CreatePartitionIndex", "glue:UpdateTable"], |scope| {
@@ -99,6 +125,11 @@ pub(crate) fn apply(
             }
         }
         (None, _) => {}
+    }
+    if let Some((file, needed)) = &edits.next_snapshots {
+        step(scope, tx, &["glue:UpdateTable"], |scope| {
+            tables::advance(scope, tx, at, file, *needed)
+        })?;
     }
     for some in edits.added_partitions.chunks(PARTITIONS_AT_ONCE) {
         all_done(step(scope, tx, &["glue:BatchCreatePartition"], |scope| {

@@ -6,13 +6,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lakebinder_model::{
-    Anchor, Caller, Error, Grant, Grantee, KeyHolder, Permissions, Principal, Result, Session,
-    Table, TableRef, TaggedKind, Target, excerpt,
+    Caller, Error, Grant, Grantee, KeyHolder, Permissions, Principal, Result, Session, Table,
+    TableRef, TaggedKind, Target, excerpt,
 };
 use lakebinder_policy::iam::{Decision, Resource};
 use lakebinder_policy::lake::{Columns, EffectiveTags, Rank, Reason, values_cover};
 
 use crate::access::{Glue, Located, out_of_reach};
+use crate::files::Through;
 use crate::lake_formation::screened_choice;
 use crate::scope::{Scope, item_outcome};
 use crate::wording::resource_words;
@@ -164,7 +165,7 @@ impl Scope<'_> {
             let outcome = item_outcome(self.in_account(table.account).permit(
                 location,
                 action,
-                Some((Anchor::of_table(table), &rights)),
+                Some(&Through::new(table, &rights)),
             ))?;
             let rule = if self.is_registered(table)? {
                 "registered, and the grants allow it"

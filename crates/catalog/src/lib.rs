@@ -19,6 +19,7 @@ mod links;
 mod paging;
 mod partition_indexes;
 mod partitions;
+mod renames;
 mod scope;
 mod search;
 mod shares;
@@ -41,7 +42,7 @@ pub use athena::{Admission, AthenaResource, NewQuery, OpenTable, QueryEnd, RESUL
 pub use crawlers::{ClaimedCrawl, CrawlEnd, CrawlFilter, CrawlLease, CrawlerStatus, target_url};
 pub use edits::TableEdits;
 pub use explain::{ExplainedColumn, ExplainedRight, Explanation};
-pub use files::{FileAction, LakeRoot, Permit};
+pub use files::{EngineRequest, FileAction, LakeRoot, Permit, Reach, named_places};
 pub use iam::{
     AttachedPolicy, IdentityChange, IssuedSession, NewIdentity, NewPolicy, PolicyChange,
     PolicyFilter, SessionRequest, is_issued_key,

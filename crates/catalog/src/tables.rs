@@ -6,7 +6,7 @@ use lakebinder_model::{
 };
 use lakebinder_store::{TableRecord, Writer};
 
-use crate::access::{Glue, NamedTable, two_links};
+use crate::access::{Glue, NamedTable, insufficient, two_links};
 use crate::lake_formation::defaults::table_defaults;
 use crate::links::check_same_target;
 use crate::partition_indexes::{add_index, check_keys_may_change};
@@ -207,6 +207,31 @@ pub(crate) fn update(
     Ok(((), Some(Change { table_version: Some(new.version), ..change })))
 }
 
+/// A commit that changes only an Iceberg table's snapshots. It takes `needed`, or else `ALTER`.
+pub(crate) fn advance(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    at: &TableRef,
+    file: &str,
+    needed: Permissions,
+) -> Written<()> {
+    let old = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+    let lacking = (needed | Permissions::INSERT) - old.rights.held.permissions;
+    if !lacking.is_empty() && !old.rights.has(Permissions::ALTER) {
+        return Err(insufficient(lacking, &old.name));
+    }
+    let mut new = Table {
+        version: old.version + 1,
+        updated_at: Timestamp::this_second(),
+        ..old.table.clone()
+    };
+    new.definition.point_at_iceberg_file(file);
+    scope.claim_for_table(tx, Some(&old), &new)?;
+    tx.update_table(&old, &new)?;
+    let change = scope.change_in(&new, Action::Update, Subject::Table, Vec::new());
+    Ok(((), Some(Change { table_version: Some(new.version), ..change })))
+}
+
 pub(crate) fn delete(
     scope: Scope<'_>,
     tx: &Writer<'_>,
@@ -316,6 +341,6 @@ fn forget_changed_columns(tx: &Writer<'_>, old: &Table, new: &Table) -> Result<(
         .map(drop)
 }
 
-fn table_exists() -> Error {
+pub(crate) fn table_exists() -> Error {
     Error::already_exists("Table already exists.")
 }

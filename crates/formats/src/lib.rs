@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use lakebinder_model::{ClassifierDefinition, Result};
 
-pub use binary::{check_parquet_footer, struct_field_name};
+pub use binary::{AvroValue, check_parquet_footer, each_avro_record, struct_field_name};
 pub use shape::{Shape, Storage};
 pub use text::{Cell, Dialect, Grok, JsonPath, NULL_WORDS, READER_PARAMETERS, Records, Step, Text};
 pub use types::{Field, HiveType};

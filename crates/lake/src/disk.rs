@@ -85,12 +85,13 @@ fn file(name: String, metadata: &std::fs::Metadata, is_link: bool) -> File {
 }
 
 /// Refuses what has become a link since it was listed, and does not wait on what has become a pipe.
-pub(crate) fn open(path: &Path, size: u64) -> io::Result<OpenFile> {
+pub(crate) fn open_plain(path: &Path) -> io::Result<std::fs::File> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    Ok(OpenFile {
-        file: rustix::fs::open(path.components().as_path(), flags, Mode::empty())?.into(),
-        size,
-    })
+    Ok(rustix::fs::open(path.components().as_path(), flags, Mode::empty())?.into())
+}
+
+pub(crate) fn open(path: &Path, size: u64) -> io::Result<OpenFile> {
+    Ok(OpenFile { file: open_plain(path)?, size })
 }
 
 impl Source for OpenFile {

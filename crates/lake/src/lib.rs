@@ -1,6 +1,8 @@
 //! Lists, reads and writes the files of a lake. Every call takes a [`Permit`], and blocks.
 
+mod delegation;
 mod disk;
+mod named;
 mod s3;
 mod upload;
 
@@ -11,7 +13,9 @@ use lakebinder_catalog::Permit;
 use lakebinder_formats::Source;
 use lakebinder_model::{Location, Timestamp};
 
-pub use s3::{S3Keys, S3Settings};
+pub use delegation::{DelegationSettings, S3Request, Vended};
+pub use lakebinder_sigv4::AccessKey as S3Keys;
+pub use s3::S3Settings;
 pub use upload::{Upload, Uploaded};
 
 #[derive(Clone)]

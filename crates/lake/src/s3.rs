@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use lakebinder_formats::Source;
 use lakebinder_model::{Location, Timestamp};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
@@ -14,9 +15,11 @@ use object_store::path::Path;
 use object_store::{MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use tokio::runtime::Runtime;
 
-use crate::{File, Listing};
+use crate::delegation::Sts;
+use crate::{DelegationSettings, File, Listing, S3Keys};
 
 const PART_BYTES: usize = 8 << 20;
+const DELETIONS_AT_ONCE: usize = 16;
 const RETRIES: usize = 4;
 const LONGEST_RETRYING: Duration = Duration::from_secs(30);
 
@@ -26,17 +29,12 @@ pub struct S3Settings {
     pub endpoint: Option<String>,
     pub region: String,
     pub keys: Option<S3Keys>,
-}
-
-/// Has no `Debug`, so that the secret is never logged.
-#[derive(Clone)]
-pub struct S3Keys {
-    pub id: String,
-    pub secret: String,
+    pub delegation: DelegationSettings,
 }
 
 pub(crate) struct S3 {
-    settings: S3Settings,
+    pub settings: S3Settings,
+    pub sts: Sts,
     buckets: Mutex<HashMap<String, Arc<AmazonS3>>>,
     /// Started by the first request, since most servers make none.
     runtime: OnceLock<io::Result<Runtime>>,
@@ -58,7 +56,7 @@ pub(crate) struct Parts {
 
 impl S3 {
     pub fn new(settings: S3Settings) -> Self {
-        Self { settings, buckets: Mutex::default(), runtime: OnceLock::new() }
+        Self { settings, sts: Sts::default(), buckets: Mutex::default(), runtime: OnceLock::new() }
     }
 
     /// With `may_be_object`, an empty place is tried as the key of one object.
@@ -105,6 +103,37 @@ impl S3 {
         self.wait(bucket.delete(&path))
     }
 
+    /// `check_size` may refuse it before its content is fetched.
+    pub fn read(
+        &self,
+        location: &Location,
+        check_size: impl Fn(u64) -> io::Result<()>,
+    ) -> io::Result<Vec<u8>> {
+        let (bucket, path) = self.resolve(location)?;
+        let object = self.wait(bucket.get(&path))?;
+        check_size(object.meta.size)?;
+        self.wait(object.bytes()).map(Vec::from)
+    }
+
+    /// Tries all, and gives the first failure.
+    pub fn delete_all(&self, locations: &[Location]) -> io::Result<()> {
+        if locations.is_empty() {
+            return Ok(());
+        }
+        let delete = async |location| {
+            let (bucket, path) = self.resolve(location)?;
+            bucket.delete(&path).await.map_err(|error| in_few_words(error.into()))
+        };
+        let outcomes =
+            stream::iter(locations).map(|it| delete(it)).buffer_unordered(DELETIONS_AT_ONCE);
+        self.runtime()?.block_on(outcomes.collect::<Vec<_>>()).into_iter().collect()
+    }
+
+    pub fn keys(&self) -> io::Result<&S3Keys> {
+        let none = "the server has no keys for S3: set LAKEBINDER_S3_ACCESS_KEY_ID and LAKEBINDER_S3_SECRET_ACCESS_KEY";
+        self.settings.keys.as_ref().ok_or_else(|| io::Error::other(none))
+    }
+
     fn resolve(&self, location: &Location) -> io::Result<(Arc<AmazonS3>, Path)> {
         let (name, prefix) =
             location.bucket_and_prefix().ok_or_else(|| io::Error::other("it is not in S3"))?;
@@ -116,8 +145,7 @@ impl S3 {
     }
 
     fn connect(&self, bucket: &str) -> io::Result<AmazonS3> {
-        let no_keys = "the server has no keys for S3: set LAKEBINDER_S3_ACCESS_KEY_ID and LAKEBINDER_S3_SECRET_ACCESS_KEY";
-        let keys = self.settings.keys.as_ref().ok_or_else(|| io::Error::other(no_keys))?;
+        let keys = self.keys()?;
         let builder = AmazonS3Builder::new()
             .with_access_key_id(&keys.id)
             .with_secret_access_key(&keys.secret);
@@ -138,6 +166,10 @@ impl S3 {
     }
 
     fn wait<T>(&self, request: impl Future<Output = object_store::Result<T>>) -> io::Result<T> {
+        self.runtime()?.block_on(request).map_err(|error| in_few_words(error.into()))
+    }
+
+    pub fn runtime(&self) -> io::Result<&Runtime> {
         let start = || {
             tokio::runtime::Builder::new_multi_thread()
                 .worker_threads(2)
@@ -145,12 +177,10 @@ impl S3 {
                 .enable_all()
                 .build()
         };
-        let runtime = self
-            .runtime
+        self.runtime
             .get_or_init(start)
             .as_ref()
-            .map_err(|error| io::Error::other(error.to_string()))?;
-        runtime.block_on(request).map_err(|error| in_few_words(error.into()))
+            .map_err(|error| io::Error::other(error.to_string()))
     }
 }
 

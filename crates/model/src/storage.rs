@@ -71,6 +71,14 @@ impl StorageDescriptor {
 }
 
 impl Column {
+    /// Iceberg's libraries leave a table's former columns in its entry.
+    pub fn is_current(&self) -> bool {
+        self.parameters
+            .as_ref()
+            .and_then(|all| all.get("iceberg.field.current"))
+            .is_none_or(|it| it != "false")
+    }
+
     pub fn lower_case_name(&mut self) {
         self.name = self.name.to_lowercase();
     }

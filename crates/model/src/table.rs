@@ -53,6 +53,33 @@ pub struct FederatedTable {
     pub connection_type: Option<String>,
 }
 
+/// The parameters by which Iceberg's libraries know their tables in Glue.
+pub const TABLE_TYPE: &str = "table_type";
+pub const METADATA_LOCATION: &str = "metadata_location";
+pub const PREVIOUS_METADATA_LOCATION: &str = "previous_metadata_location";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IcebergKind {
+    Table,
+    View,
+}
+
+impl IcebergKind {
+    pub fn table_type(self) -> &'static str {
+        match self {
+            Self::Table => "ICEBERG",
+            Self::View => "ICEBERG-VIEW",
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Table => "table",
+            Self::View => "view",
+        }
+    }
+}
+
 impl Table {
     pub fn reference(&self) -> TableRef {
         DatabaseRef { catalog: Some(self.account), name: self.database.clone() }
@@ -76,6 +103,31 @@ impl TableDefinition {
 
     pub fn key_types(&self) -> Vec<KeyType> {
         self.keys().iter().map(KeyType::of).collect()
+    }
+
+    /// Its name is compared without case.
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        let mut all = self.parameters.iter().flatten();
+        all.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    pub fn iceberg_kind(&self) -> Option<IcebergKind> {
+        let kind = self.parameter(TABLE_TYPE)?;
+        [IcebergKind::Table, IcebergKind::View]
+            .into_iter()
+            .find(|known| known.table_type().eq_ignore_ascii_case(kind))
+    }
+
+    /// The current metadata file of an Iceberg table or view.
+    pub fn iceberg_file(&self) -> Option<&str> {
+        self.iceberg_kind()?;
+        self.parameters.as_ref()?.get(METADATA_LOCATION).map(String::as_str)
+    }
+
+    pub fn point_at_iceberg_file(&mut self, file: &str) {
+        let parameters = self.parameters.get_or_insert_default();
+        let previous = parameters.insert(METADATA_LOCATION.into(), file.into());
+        parameters.extend(previous.map(|it| (PREVIOUS_METADATA_LOCATION.into(), it)));
     }
 
     pub fn location(&self) -> Option<&str> {

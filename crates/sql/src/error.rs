@@ -64,6 +64,8 @@ faults! {
     PathExists = "HIVE_PATH_ALREADY_EXISTS", 1110;
     AlreadyExists = "ALREADY_EXISTS", 1110;
     TableExists = "TABLE_ALREADY_EXISTS", 1110;
+    InvalidIceberg = "ICEBERG_INVALID_METADATA", 1100;
+    IcebergCommit = "ICEBERG_COMMIT_ERROR", 233;
     InvalidView = "INVALID_VIEW", 1100;
     StaleView = "VIEW_IS_STALE", 1100;
     NotSupported = "NOT_SUPPORTED", 1200;

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use lakebinder_catalog::{Catalog, Listing, OpenTable, Owners, PageRequest};
+use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::Lake;
 use lakebinder_model::{
     AccountId, Caller, DatabaseRef, Error, ErrorKind, Name, NamePattern, Scanned, Table, TableRef,
@@ -21,6 +22,7 @@ pub(crate) const BUILT_IN_CATALOG: &str = "awsdatacatalog";
 pub(crate) struct Session {
     pub catalog: Arc<Catalog>,
     pub lake: Lake,
+    pub iceberg: Iceberg,
     pub footers: Arc<Footers>,
     pub caller: Caller,
     pub namespace: Namespace,

@@ -133,17 +133,12 @@ pub(crate) struct Reading {
 
 /// The table formats that say in files of their own which data files count.
 pub(crate) fn check_is_plain(table: &TableDefinition) -> Result<()> {
-    let parameter = |key: &str| {
-        table
-            .parameters
-            .as_ref()
-            .and_then(|all| all.iter().find(|it| it.0.eq_ignore_ascii_case(key)))
-            .map(|it| it.1.to_lowercase())
-    };
+    let parameter = |key: &str| table.parameter(key).map(str::to_lowercase);
     let kinds = ["table_type", "spark.sql.sources.provider"].map(parameter);
     match kinds.iter().flatten().find(|kind| matches!(kind.as_str(), "iceberg" | "delta" | "hudi"))
     {
-        Some(kind) => unreadable(&kind.to_uppercase()),
+        Some(kind) if kind == "iceberg" => Fault::NotSupported.err("This statement is not for Iceberg tables. One is made by CREATE TABLE, without EXTERNAL"),
+Some(kind) => unreadable(&kind.to_uppercase()),
         None if parameter("transactional").is_some_and(|it| it == "true") => {
             unreadable("A transactional Hive table")
         }
@@ -169,6 +164,15 @@ fn is_for_readers(key: &str) -> bool {
 }
 
 impl Reading {
+    pub fn of_iceberg() -> Self {
+        Self {
+            format: FileFormat::Parquet,
+            settings: Properties::new(),
+            positions: Vec::new(),
+            width: 0,
+        }
+    }
+
     /// `own` is a partition's descriptor and parameters.
     pub fn new(
         table: &TableDefinition,

@@ -16,13 +16,16 @@ impl Reader<'_> {
         self.sql.all_of_each(sql, &runs, |row| row.record(0))
     }
 
+    /// All that contain `location`, innermost first.
+    pub fn claims_around(&self, location: &Location) -> Result<Vec<Claim>> {
+        let runs: Vec<_> = location.and_ancestors().map(|place| params![place]).collect();
+        self.sql
+            .all_of_each("SELECT body FROM claims WHERE location = ?1", &runs, |row| row.record(0))
+    }
+
     /// All that contain `location` or lie in it.
     pub fn claims_overlapping(&self, location: &Location) -> Result<Vec<Claim>> {
-        let runs: Vec<_> = location.and_ancestors().map(|place| params![place]).collect();
-        let mut claims =
-            self.sql.all_of_each("SELECT body FROM claims WHERE location = ?1", &runs, |row| {
-                row.record(0)
-            })?;
+        let mut claims = self.claims_around(location)?;
         // `0` is the character after `/`.
         let end = format!("{}0", &location.as_str()[..location.as_str().len() - 1]);
         let sql = "SELECT body FROM claims WHERE location > ?1 AND location < ?2";

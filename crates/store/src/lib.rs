@@ -13,6 +13,7 @@ mod functions;
 mod grants;
 mod master_key;
 mod migrations;
+mod moves;
 mod page;
 mod partitions;
 mod policy_stamp;

@@ -1051,6 +1051,32 @@ impl Validate for CreateGrokClassifierRequest {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct CreateIcebergTableInput {
+    #[serde(rename = "Location")]
+    pub location: String,
+    #[serde(rename = "Schema")]
+    pub schema: IcebergSchema,
+    #[serde(rename = "PartitionSpec")]
+    pub partition_spec: Option<IcebergPartitionSpec>,
+    #[serde(rename = "WriteOrder")]
+    pub write_order: Option<IcebergSortOrder>,
+    #[serde(rename = "Properties")]
+    pub properties: Option<BTreeMap<String, String>>,
+}
+
+impl Validate for CreateIcebergTableInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Location", Some(&self.location), &LOCATION_STRING)?;
+        at.check("Schema", Some(&self.schema), &Nested)?;
+        at.check("PartitionSpec", self.partition_spec.as_ref(), &Nested)?;
+        at.check("WriteOrder", self.write_order.as_ref(), &Nested)?;
+        at.check("Properties", self.properties.as_ref(), &STRING_TO_STRING_MAP)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct CreateJsonClassifierRequest {
     #[serde(rename = "Name")]
     pub name: String,
@@ -1132,8 +1158,8 @@ pub struct CreateTableRequest {
     pub partition_indexes: Option<Vec<PartitionIndex>>,
     #[serde(rename = "TransactionId", skip_serializing)]
     pub transaction_id: Option<Refused>,
-    #[serde(rename = "OpenTableFormatInput", skip_serializing)]
-    pub open_table_format_input: Option<Refused>,
+    #[serde(rename = "OpenTableFormatInput")]
+    pub open_table_format_input: Option<OpenTableFormatInput>,
 }
 
 impl Validate for CreateTableRequest {
@@ -1144,7 +1170,7 @@ impl Validate for CreateTableRequest {
         at.check("TableInput", self.table_input.as_ref(), &Nested)?;
         at.check("PartitionIndexes", self.partition_indexes.as_ref(), &PARTITION_INDEX_LIST)?;
         refuse(&self.transaction_id, "TransactionId")?;
-        refuse(&self.open_table_format_input, "OpenTableFormatInput")?;
+        at.check("OpenTableFormatInput", self.open_table_format_input.as_ref(), &Nested)?;
         Ok(())
     }
 }
@@ -2680,6 +2706,210 @@ impl Validate for HudiTarget {
     }
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IcebergEncryptedKey {
+    #[serde(rename = "KeyId")]
+    pub key_id: String,
+    #[serde(rename = "EncryptedKeyMetadata")]
+    pub encrypted_key_metadata: String,
+    #[serde(rename = "EncryptedById")]
+    pub encrypted_by_id: Option<String>,
+    #[serde(rename = "Properties")]
+    pub properties: Option<BTreeMap<String, String>>,
+}
+
+impl Validate for IcebergEncryptedKey {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("KeyId", Some(&self.key_id), &ENCRYPTION_KEY_ID_STRING)?;
+        at.check(
+            "EncryptedKeyMetadata",
+            Some(&self.encrypted_key_metadata),
+            &ENCRYPTED_KEY_METADATA_STRING,
+        )?;
+        at.check("EncryptedById", self.encrypted_by_id.as_ref(), &ENCRYPTION_KEY_ID_STRING)?;
+        at.check("Properties", self.properties.as_ref(), &STRING_TO_STRING_MAP)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IcebergInput {
+    #[serde(rename = "MetadataOperation")]
+    pub metadata_operation: String,
+    #[serde(rename = "Version")]
+    pub version: Option<String>,
+    #[serde(rename = "CreateIcebergTableInput")]
+    pub create_iceberg_table_input: Option<CreateIcebergTableInput>,
+}
+
+impl Validate for IcebergInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("MetadataOperation", Some(&self.metadata_operation), &METADATA_OPERATION)?;
+        at.check("Version", self.version.as_ref(), &VERSION_STRING)?;
+        at.check("CreateIcebergTableInput", self.create_iceberg_table_input.as_ref(), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IcebergPartitionField {
+    #[serde(rename = "SourceId")]
+    pub source_id: i32,
+    #[serde(rename = "Transform")]
+    pub transform: String,
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "FieldId")]
+    pub field_id: Option<i32>,
+}
+
+impl Validate for IcebergPartitionField {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &COLUMN_NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IcebergPartitionSpec {
+    #[serde(rename = "Fields")]
+    pub fields: Vec<IcebergPartitionField>,
+    #[serde(rename = "SpecId")]
+    pub spec_id: Option<i32>,
+}
+
+impl Validate for IcebergPartitionSpec {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Fields", Some(&self.fields), &ICEBERG_PARTITION_SPEC_FIELD_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IcebergSchema {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: Option<i32>,
+    #[serde(rename = "IdentifierFieldIds")]
+    pub identifier_field_ids: Option<Vec<i32>>,
+    #[serde(rename = "Type")]
+    pub r#type: Option<String>,
+    #[serde(rename = "Fields")]
+    pub fields: Vec<IcebergStructField>,
+}
+
+impl Validate for IcebergSchema {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("IdentifierFieldIds", self.identifier_field_ids.as_ref(), &INTEGER_LIST)?;
+        at.check("Type", self.r#type.as_ref(), &ICEBERG_STRUCT_TYPE_ENUM)?;
+        at.check("Fields", Some(&self.fields), &ICEBERG_STRUCT_FIELD_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IcebergSortField {
+    #[serde(rename = "SourceId")]
+    pub source_id: i32,
+    #[serde(rename = "Transform")]
+    pub transform: String,
+    #[serde(rename = "Direction")]
+    pub direction: String,
+    #[serde(rename = "NullOrder")]
+    pub null_order: String,
+}
+
+impl Validate for IcebergSortField {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Direction", Some(&self.direction), &ICEBERG_SORT_DIRECTION)?;
+        at.check("NullOrder", Some(&self.null_order), &ICEBERG_NULL_ORDER)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IcebergSortOrder {
+    #[serde(rename = "OrderId")]
+    pub order_id: i32,
+    #[serde(rename = "Fields")]
+    pub fields: Vec<IcebergSortField>,
+}
+
+impl Validate for IcebergSortOrder {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Fields", Some(&self.fields), &ICEBERG_SORT_ORDER_FIELD_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IcebergStructField {
+    #[serde(rename = "Id")]
+    pub id: i32,
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Type")]
+    pub r#type: serde_json::Value,
+    #[serde(rename = "Required")]
+    pub required: bool,
+    #[serde(rename = "Doc")]
+    pub doc: Option<String>,
+    #[serde(rename = "InitialDefault")]
+    pub initial_default: Option<serde_json::Value>,
+    #[serde(rename = "WriteDefault")]
+    pub write_default: Option<serde_json::Value>,
+}
+
+impl Validate for IcebergStructField {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &COLUMN_NAME_STRING)?;
+        at.check("Doc", self.doc.as_ref(), &COMMENT_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IcebergTableUpdate {
+    #[serde(rename = "Schema")]
+    pub schema: IcebergSchema,
+    #[serde(rename = "PartitionSpec")]
+    pub partition_spec: Option<IcebergPartitionSpec>,
+    #[serde(rename = "SortOrder")]
+    pub sort_order: Option<IcebergSortOrder>,
+    #[serde(rename = "Location")]
+    pub location: String,
+    #[serde(rename = "Properties")]
+    pub properties: Option<BTreeMap<String, String>>,
+    #[serde(rename = "Action")]
+    pub action: Option<String>,
+    #[serde(rename = "EncryptionKey")]
+    pub encryption_key: Option<IcebergEncryptedKey>,
+    #[serde(rename = "KeyId")]
+    pub key_id: Option<String>,
+}
+
+impl Validate for IcebergTableUpdate {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Schema", Some(&self.schema), &Nested)?;
+        at.check("PartitionSpec", self.partition_spec.as_ref(), &Nested)?;
+        at.check("SortOrder", self.sort_order.as_ref(), &Nested)?;
+        at.check("Location", Some(&self.location), &LOCATION_STRING)?;
+        at.check("Properties", self.properties.as_ref(), &STRING_TO_STRING_MAP)?;
+        at.check("Action", self.action.as_ref(), &ICEBERG_UPDATE_ACTION)?;
+        at.check("EncryptionKey", self.encryption_key.as_ref(), &Nested)?;
+        at.check("KeyId", self.key_id.as_ref(), &ENCRYPTION_KEY_ID_STRING)?;
+        Ok(())
+    }
+}
+
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
 pub struct IcebergTarget {
@@ -3013,6 +3243,20 @@ impl Validate for OAuth2PropertiesInput {
             &Nested,
         )?;
         at.check("OAuth2Credentials", self.oauth2_credentials.as_ref(), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OpenTableFormatInput {
+    #[serde(rename = "IcebergInput")]
+    pub iceberg_input: Option<IcebergInput>,
+}
+
+impl Validate for OpenTableFormatInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("IcebergInput", self.iceberg_input.as_ref(), &Nested)?;
         Ok(())
     }
 }
@@ -4122,6 +4366,34 @@ impl Validate for UpdateGrokClassifierRequest {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct UpdateIcebergInput {
+    #[serde(rename = "UpdateIcebergTableInput")]
+    pub update_iceberg_table_input: UpdateIcebergTableInput,
+}
+
+impl Validate for UpdateIcebergInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("UpdateIcebergTableInput", Some(&self.update_iceberg_table_input), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateIcebergTableInput {
+    #[serde(rename = "Updates")]
+    pub updates: Vec<IcebergTableUpdate>,
+}
+
+impl Validate for UpdateIcebergTableInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Updates", Some(&self.updates), &ICEBERG_TABLE_UPDATE_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct UpdateJsonClassifierRequest {
     #[serde(rename = "Name")]
     pub name: String,
@@ -4132,6 +4404,20 @@ pub struct UpdateJsonClassifierRequest {
 impl Validate for UpdateJsonClassifierRequest {
     fn validate(&self, at: &Path<'_>) -> Checked {
         at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateOpenTableFormatInput {
+    #[serde(rename = "UpdateIcebergInput")]
+    pub update_iceberg_input: Option<UpdateIcebergInput>,
+}
+
+impl Validate for UpdateOpenTableFormatInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("UpdateIcebergInput", self.update_iceberg_input.as_ref(), &Nested)?;
         Ok(())
     }
 }
@@ -4190,8 +4476,8 @@ pub struct UpdateTableRequest {
     pub view_update_action: Option<Refused>,
     #[serde(rename = "Force")]
     pub force: Option<bool>,
-    #[serde(rename = "UpdateOpenTableFormatInput", skip_serializing)]
-    pub update_open_table_format_input: Option<Refused>,
+    #[serde(rename = "UpdateOpenTableFormatInput")]
+    pub update_open_table_format_input: Option<UpdateOpenTableFormatInput>,
 }
 
 impl Validate for UpdateTableRequest {
@@ -4203,7 +4489,11 @@ impl Validate for UpdateTableRequest {
         refuse(&self.transaction_id, "TransactionId")?;
         at.check("VersionId", self.version_id.as_ref(), &VERSION_STRING)?;
         refuse(&self.view_update_action, "ViewUpdateAction")?;
-        refuse(&self.update_open_table_format_input, "UpdateOpenTableFormatInput")?;
+        at.check(
+            "UpdateOpenTableFormatInput",
+            self.update_open_table_format_input.as_ref(),
+            &Nested,
+        )?;
         Ok(())
     }
 }
@@ -4565,6 +4855,10 @@ static DESCRIPTION_STRING_REMOVABLE: Text =
 static DYNAMO_DB_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static ENABLE_ADDITIONAL_METADATA: List<OneOf> =
     List { min: None, max: None, item: &JDBC_METADATA_ENTRY };
+static ENCRYPTED_KEY_METADATA_STRING: Text =
+    Text { min: None, max: Some(2056), pattern: Pattern::Lines };
+static ENCRYPTION_KEY_ID_STRING: Text =
+    Text { min: None, max: Some(2056), pattern: Pattern::Lines };
 static FEDERATION_IDENTIFIER: Text =
     Text { min: Some(1), max: Some(512), pattern: Pattern::OneLine };
 static FIELD_NAME: OneOf = OneOf(&["CRAWL_ID", "STATE", "START_TIME", "END_TIME", "DPU_HOUR"]);
@@ -4593,8 +4887,30 @@ static GROK_PATTERN: Text = Text {
 };
 static HASH_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static HUDI_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static ICEBERG_NULL_ORDER: OneOf = OneOf(&["nulls-first", "nulls-last"]);
+static ICEBERG_PARTITION_SPEC_FIELD_LIST: List<Nested> =
+    List { min: None, max: None, item: &Nested };
+static ICEBERG_SORT_DIRECTION: OneOf = OneOf(&["asc", "desc"]);
+static ICEBERG_SORT_ORDER_FIELD_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static ICEBERG_STRUCT_FIELD_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static ICEBERG_STRUCT_TYPE_ENUM: OneOf = OneOf(&["struct"]);
+static ICEBERG_TABLE_UPDATE_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static ICEBERG_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static ICEBERG_UPDATE_ACTION: OneOf = OneOf(&[
+    "add-schema",
+    "set-current-schema",
+    "add-spec",
+    "set-default-spec",
+    "add-sort-order",
+    "set-default-sort-order",
+    "set-location",
+    "set-properties",
+    "remove-properties",
+    "add-encryption-key",
+    "remove-encryption-key",
+]);
 static INTEGER_FLAG: Number = Number { min: Some(0), max: Some(1) };
+static INTEGER_LIST: List<Free> = List { min: None, max: None, item: &Free };
 static JDBC_METADATA_ENTRY: OneOf = OneOf(&["COMMENTS", "RAWTYPES"]);
 static JDBC_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static JWT_TOKEN: Text = Text {
@@ -4611,6 +4927,7 @@ static LOCATION_MAP: Map<Free, Free> = Map { min: None, max: None, key: &Free, v
 static LOCATION_STRING: Text = Text { min: None, max: Some(2056), pattern: Pattern::Lines };
 static LOCATION_STRING_LIST: List<Text> = List { min: None, max: None, item: &LOCATION_STRING };
 static MATCH_CRITERIA: List<Text> = List { min: Some(0), max: Some(10), item: &NAME_STRING };
+static METADATA_OPERATION: OneOf = OneOf(&["CREATE"]);
 static MONGO_DB_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static NAME_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static NAME_STRING_LIST: List<Text> = List { min: None, max: None, item: &NAME_STRING };
@@ -4684,6 +5001,8 @@ static SECURITY_GROUP_ID_LIST: List<Text> =
     List { min: Some(0), max: Some(50), item: &NAME_STRING };
 static SORT: OneOf = OneOf(&["ASC", "DESC"]);
 static SORT_CRITERIA: List<Nested> = List { min: Some(0), max: Some(1), item: &Nested };
+static STRING_TO_STRING_MAP: Map<Free, Free> =
+    Map { min: None, max: None, key: &Free, value: &Free };
 static TABLE_ATTRIBUTES: OneOf =
     OneOf(&["NAME", "TABLE_TYPE", "DEFAULT", "LATEST_ICEBERG_METADATA"]);
 static TABLE_ATTRIBUTES_LIST: List<OneOf> = List { min: None, max: None, item: &TABLE_ATTRIBUTES };

@@ -47,6 +47,24 @@ impl Validate for AllRowsWildcard {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct AuditContext {
+    #[serde(rename = "AdditionalAuditContext")]
+    pub additional_audit_context: Option<String>,
+}
+
+impl Validate for AuditContext {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check(
+            "AdditionalAuditContext",
+            self.additional_audit_context.as_ref(),
+            &AUDIT_CONTEXT_STRING,
+        )?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct BatchGrantPermissionsRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -718,6 +736,106 @@ pub struct GetResourceLFTagsResponse {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct GetTemporaryGluePartitionCredentialsRequest {
+    #[serde(rename = "TableArn")]
+    pub table_arn: String,
+    #[serde(rename = "Partition")]
+    pub partition: PartitionValueList,
+    #[serde(rename = "Permissions")]
+    pub permissions: Option<Vec<String>>,
+    #[serde(rename = "DurationSeconds")]
+    pub duration_seconds: Option<i32>,
+    #[serde(rename = "AuditContext")]
+    pub audit_context: Option<AuditContext>,
+    #[serde(rename = "SupportedPermissionTypes")]
+    pub supported_permission_types: Option<Vec<String>>,
+}
+
+impl Validate for GetTemporaryGluePartitionCredentialsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Partition", Some(&self.partition), &Nested)?;
+        at.check("Permissions", self.permissions.as_ref(), &PERMISSION_LIST)?;
+        at.check(
+            "DurationSeconds",
+            self.duration_seconds.as_ref(),
+            &CREDENTIAL_TIMEOUT_DURATION_SECOND_INTEGER,
+        )?;
+        at.check("AuditContext", self.audit_context.as_ref(), &Nested)?;
+        at.check(
+            "SupportedPermissionTypes",
+            self.supported_permission_types.as_ref(),
+            &PERMISSION_TYPE_LIST,
+        )?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetTemporaryGluePartitionCredentialsResponse {
+    #[serde(rename = "AccessKeyId", skip_serializing_if = "Option::is_none")]
+    pub access_key_id: Option<String>,
+    #[serde(rename = "SecretAccessKey", skip_serializing_if = "Option::is_none")]
+    pub secret_access_key: Option<String>,
+    #[serde(rename = "SessionToken", skip_serializing_if = "Option::is_none")]
+    pub session_token: Option<String>,
+    #[serde(rename = "Expiration", skip_serializing_if = "Option::is_none")]
+    pub expiration: Option<Seconds>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetTemporaryGlueTableCredentialsRequest {
+    #[serde(rename = "TableArn")]
+    pub table_arn: String,
+    #[serde(rename = "Permissions")]
+    pub permissions: Option<Vec<String>>,
+    #[serde(rename = "DurationSeconds")]
+    pub duration_seconds: Option<i32>,
+    #[serde(rename = "AuditContext")]
+    pub audit_context: Option<AuditContext>,
+    #[serde(rename = "SupportedPermissionTypes")]
+    pub supported_permission_types: Option<Vec<String>>,
+    #[serde(rename = "S3Path")]
+    pub s3_path: Option<String>,
+    #[serde(rename = "QuerySessionContext")]
+    pub query_session_context: Option<QuerySessionContext>,
+}
+
+impl Validate for GetTemporaryGlueTableCredentialsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Permissions", self.permissions.as_ref(), &PERMISSION_LIST)?;
+        at.check(
+            "DurationSeconds",
+            self.duration_seconds.as_ref(),
+            &CREDENTIAL_TIMEOUT_DURATION_SECOND_INTEGER,
+        )?;
+        at.check("AuditContext", self.audit_context.as_ref(), &Nested)?;
+        at.check(
+            "SupportedPermissionTypes",
+            self.supported_permission_types.as_ref(),
+            &PERMISSION_TYPE_LIST,
+        )?;
+        at.check("QuerySessionContext", self.query_session_context.as_ref(), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetTemporaryGlueTableCredentialsResponse {
+    #[serde(rename = "AccessKeyId", skip_serializing_if = "Option::is_none")]
+    pub access_key_id: Option<String>,
+    #[serde(rename = "SecretAccessKey", skip_serializing_if = "Option::is_none")]
+    pub secret_access_key: Option<String>,
+    #[serde(rename = "SessionToken", skip_serializing_if = "Option::is_none")]
+    pub session_token: Option<String>,
+    #[serde(rename = "Expiration", skip_serializing_if = "Option::is_none")]
+    pub expiration: Option<Seconds>,
+    #[serde(rename = "VendedS3Path", skip_serializing_if = "Option::is_none")]
+    pub vended_s3_path: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct GrantPermissionsRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -1061,6 +1179,20 @@ pub struct ListResourcesResponse {
     pub next_token: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PartitionValueList {
+    #[serde(rename = "Values")]
+    pub values: Vec<String>,
+}
+
+impl Validate for PartitionValueList {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Values", Some(&self.values), &VALUE_STRING_LIST)?;
+        Ok(())
+    }
+}
+
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
 pub struct PrincipalPermissions {
@@ -1115,6 +1247,30 @@ impl Validate for PutDataLakeSettingsRequest {
 
 #[derive(Serialize, Default)]
 pub struct PutDataLakeSettingsResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct QuerySessionContext {
+    #[serde(rename = "QueryId")]
+    pub query_id: Option<String>,
+    #[serde(rename = "QueryStartTime")]
+    pub query_start_time: Option<Seconds>,
+    #[serde(rename = "ClusterId")]
+    pub cluster_id: Option<String>,
+    #[serde(rename = "QueryAuthorizationId")]
+    pub query_authorization_id: Option<String>,
+    #[serde(rename = "AdditionalContext")]
+    pub additional_context: Option<BTreeMap<String, String>>,
+}
+
+impl Validate for QuerySessionContext {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("QueryId", self.query_id.as_ref(), &HASH_STRING)?;
+        at.check("QueryAuthorizationId", self.query_authorization_id.as_ref(), &HASH_STRING)?;
+        at.check("AdditionalContext", self.additional_context.as_ref(), &ADDITIONAL_CONTEXT_MAP)?;
+        Ok(())
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -1524,12 +1680,20 @@ impl Validate for UpdateResourceRequest {
 #[derive(Serialize, Default)]
 pub struct UpdateResourceResponse {}
 
+static ADDITIONAL_CONTEXT_MAP: Map<Text, Text> =
+    Map { min: None, max: None, key: &CONTEXT_KEY, value: &CONTEXT_VALUE };
+static AUDIT_CONTEXT_STRING: Text =
+    Text { min: Some(0), max: Some(2048), pattern: Pattern::OneLine };
 static AUTHORIZED_SESSION_TAG_VALUE_LIST: List<Text> =
     List { min: None, max: None, item: &NAME_STRING };
 static BATCH_PERMISSIONS_REQUEST_ENTRY_LIST: List<Nested> =
     List { min: None, max: None, item: &Nested };
 static CATALOG_ID_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static COLUMN_NAMES: List<Text> = List { min: None, max: None, item: &NAME_STRING };
+static CONTEXT_KEY: Text = Text { min: Some(1), max: Some(128), pattern: Pattern::Any };
+static CONTEXT_VALUE: Text = Text { min: Some(0), max: Some(256), pattern: Pattern::Any };
+static CREDENTIAL_TIMEOUT_DURATION_SECOND_INTEGER: Number =
+    Number { min: Some(900), max: Some(43200) };
 static DATA_LAKE_PRINCIPAL_LIST: List<Nested> = List { min: Some(0), max: Some(30), item: &Nested };
 static DATA_LAKE_PRINCIPAL_STRING: Text =
     Text { min: Some(1), max: Some(255), pattern: Pattern::Any };
@@ -1548,6 +1712,7 @@ static DATA_LAKE_RESOURCE_TYPE: OneOf = OneOf(&[
 ]);
 static DESCRIPTION_STRING: Text = Text { min: Some(0), max: Some(2048), pattern: Pattern::Lines };
 static EXPRESSION: List<Nested> = List { min: None, max: None, item: &Nested };
+static HASH_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static IAM_ROLE_ARN: Text =
     Text { min: None, max: None, pattern: Pattern::regex(r"arn:aws:iam::[0-9]*:role/.*") };
 static IDENTIFIER: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::Any };
@@ -1588,6 +1753,14 @@ static PERMISSION: OneOf = OneOf(&[
     "EXECUTE",
 ]);
 static PERMISSION_LIST: List<OneOf> = List { min: None, max: None, item: &PERMISSION };
+static PERMISSION_TYPE: OneOf = OneOf(&[
+    "COLUMN_PERMISSION",
+    "CELL_FILTER_PERMISSION",
+    "NESTED_PERMISSION",
+    "NESTED_CELL_PERMISSION",
+]);
+static PERMISSION_TYPE_LIST: List<OneOf> =
+    List { min: Some(1), max: Some(255), item: &PERMISSION_TYPE };
 static PREDICATE_STRING: Text = Text { min: Some(0), max: Some(2048), pattern: Pattern::Lines };
 static PRINCIPAL_PERMISSIONS_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static RESOURCE_SHARE_TYPE: OneOf = OneOf(&["FOREIGN", "ALL"]);
@@ -1597,4 +1770,5 @@ static TAG_VALUE_LIST: List<Text> = List { min: Some(1), max: Some(50), item: &L
 static TRUE_FALSE_STRING: Text = Text { min: Some(1), max: Some(5), pattern: Pattern::OneLine };
 static TRUSTED_RESOURCE_OWNERS: List<Text> =
     List { min: None, max: None, item: &CATALOG_ID_STRING };
+static VALUE_STRING_LIST: List<Free> = List { min: Some(1), max: None, item: &Free };
 static VERSION_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };

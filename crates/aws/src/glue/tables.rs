@@ -6,7 +6,10 @@ use lakebinder_model::{
 use super::convert::{Convert, conversions};
 use super::spliced_json::{LayoutJson, Rendered};
 use super::versions::version_number;
-use super::{Done, asks_for, database_ref, failures, owners, page, table_ref, wire, write_json};
+use super::{
+    Done, asks_for, database_ref, failures, open_format, owners, page, table_ref, wire, write_json,
+};
+use crate::operations::Backend;
 
 conversions! {
     wire::TableIdentifier = TableLink { catalog_id, database_name, name, region }
@@ -22,15 +25,16 @@ enum Detail {
 }
 
 pub(super) fn create(
-    catalog: &Catalog,
+    catalog: &Backend,
     caller: &Caller,
-    request: wire::CreateTableRequest,
+    mut request: wire::CreateTableRequest,
 ) -> Result<Done> {
+    if let Some(format) = request.open_table_format_input.take() {
+        return open_format::create(&catalog.iceberg, caller, request, format).map(|()| Done {});
+    }
     let input = required_input(request.table_input)?;
     let at = table_ref(request.catalog_id, &request.database_name, &input.name)?;
-    if request.name.is_some_and(|name| name.to_lowercase() != at.name.as_str()) {
-        return Err(Error::invalid("Name and TableInput.Name differ."));
-    }
+    check_same_name(request.name.as_deref(), &input.name)?;
     let indexes: Vec<_> = request.partition_indexes.unwrap_or_default().convert();
     catalog.create_table(caller, &at, definition(input), &indexes)?;
     Ok(Done {})
@@ -92,10 +96,13 @@ pub(super) fn list(
 
 /// The top-level `Name`, where there is one, says which table; `TableInput.Name` is its name from now on.
 pub(super) fn update(
-    catalog: &Catalog,
+    catalog: &Backend,
     caller: &Caller,
-    request: wire::UpdateTableRequest,
+    mut request: wire::UpdateTableRequest,
 ) -> Result<Done> {
+    if let Some(format) = request.update_open_table_format_input.take() {
+        return open_format::update(&catalog.iceberg, caller, request, format).map(|()| Done {});
+    }
     let input = required_input(request.table_input)?;
     let at = table_ref(
         request.catalog_id,
@@ -147,7 +154,14 @@ fn required_input(input: Option<wire::TableInput>) -> Result<wire::TableInput> {
     input.ok_or_else(|| Error::invalid("TableInput is required."))
 }
 
-fn definition(input: wire::TableInput) -> TableDefinition {
+pub(super) fn check_same_name(top_level: Option<&str>, of_input: &str) -> Result<()> {
+    if top_level.is_some_and(|name| name.to_lowercase() != of_input.to_lowercase()) {
+        return Err(Error::invalid("Name and TableInput.Name differ."));
+    }
+    Ok(())
+}
+
+pub(super) fn definition(input: wire::TableInput) -> TableDefinition {
     TableDefinition {
         description: input.description,
         owner: input.owner,

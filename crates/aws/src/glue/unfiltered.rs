@@ -1,7 +1,8 @@
-use lakebinder_catalog::{Catalog, Enforcement};
+use lakebinder_catalog::Catalog;
 use lakebinder_model::{Caller, Error, Permissions, Result, TableRef, excerpt};
 
 use super::{page, partition_json, partitions, table_ref, tables, wire};
+use crate::members::enforcement;
 
 /// The values that `Permissions` can have here.
 const REPORTED: Permissions = Permissions::ALL
@@ -109,15 +110,6 @@ pub(super) fn partitions(
         ),
         next_token: found.metadata.next_token,
     })
-}
-
-/// Each type takes in those below it, and `COLUMN_PERMISSION` is the lowest.
-fn enforcement(types: &[String]) -> Enforcement {
-    if types.iter().any(|kind| kind != "COLUMN_PERMISSION") {
-        Enforcement::Cells
-    } else {
-        Enforcement::Columns
-    }
 }
 
 fn in_region(catalog: &Catalog, region: Option<String>, at: Result<TableRef>) -> Result<TableRef> {

@@ -1,6 +1,7 @@
 //! Lake Formation's REST API.
 
 mod assignments;
+mod credentials;
 mod expressions;
 mod filters;
 mod locations;

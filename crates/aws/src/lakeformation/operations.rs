@@ -1,4 +1,6 @@
-use super::{assignments, expressions, filters, locations, opt_ins, permissions, settings, tags};
+use super::{
+    assignments, credentials, expressions, filters, locations, opt_ins, permissions, settings, tags,
+};
 use crate::operations::operations;
 
 operations! {
@@ -7,6 +9,9 @@ operations! {
     GetDataLakeSettings: Read => settings::get,
     PutDataLakeSettings: Write => settings::put,
     GetDataLakePrincipal: Lookup => settings::principal,
+
+    GetTemporaryGlueTableCredentials or GetDataAccess: Files => credentials::of_table,
+    GetTemporaryGluePartitionCredentials or GetDataAccess: Files => credentials::of_partition,
 
     GrantPermissions: Write => permissions::grant,
     BatchGrantPermissions: Write => permissions::batch_grant,

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use lakebinder_model::filter::PartitionFilter;
 use lakebinder_model::{
-    Anchor, Caller, Error, ErrorKind, Partition, Permissions, Result, Segment, Table, TableRef,
+    Caller, Error, ErrorKind, Partition, Permissions, Result, Segment, Table, TableRef,
 };
 use lakebinder_policy::lake::Rights;
 use lakebinder_store::{PartitionCursor, PartitionQuery, TableRecord};
 
 use crate::access::{Checked, two_links};
+use crate::files::Through;
 use crate::scope::Scope;
 use crate::{Catalog, FileAction, Permit};
 
@@ -24,15 +25,22 @@ pub struct OpenTable {
     pub at: TableRef,
 }
 
+impl OpenTable {
+    pub(crate) fn new(
+        Checked { object, rights }: Checked<TableRecord>,
+        at: &TableRef,
+    ) -> Result<Self> {
+        match object.definition.target_table {
+            Some(_) => Err(two_links(&at.name)),
+            None => Ok(Self { table: object.table, rights, at: at.clone() }),
+        }
+    }
+}
+
 impl Catalog {
     pub fn open_table(&self, caller: &Caller, at: &TableRef) -> Result<OpenTable> {
         self.look_up(&caller.doing(&["glue:GetTable"]), at.database.catalog, |scope| {
-            let Checked { object, rights } =
-                scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
-            match object.definition.target_table {
-                Some(_) => Err(two_links(&at.name)),
-                None => Ok(OpenTable { table: object.table, rights, at: at.clone() }),
-            }
+            OpenTable::new(scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?, at)
         })
     }
 
@@ -47,7 +55,7 @@ impl Catalog {
         self.read(&caller.doing(&["glue:GetTable"]), open.at.database.catalog, |scope| {
             let table = scope.same_table(open)?;
             let permit = |action: &FileAction| {
-                scope.permit(location, *action, Some((Anchor::of_table(&table), &table.rights)))
+                scope.permit(location, *action, Some(&Through::table(&table)))
             };
             actions
                 .iter()
@@ -92,15 +100,12 @@ impl Catalog {
 
 impl Scope<'_> {
     /// The rights that were found for one table must never open the files of another.
-    fn same_table(&self, open: &OpenTable) -> Result<Checked<TableRecord>> {
+    pub fn same_table(&self, open: &OpenTable) -> Result<Checked<TableRecord>> {
         let table = self.holder(&open.at.database.name, &open.at.name, Permissions::DESCRIBE)?;
         if table.id == open.table.id { Ok(table) } else { Err(replaced(open)) }
     }
 }
 
 fn replaced(open: &OpenTable) -> Error {
-    Error::new(
-        ErrorKind::StaleVersion,
-        format!("Table {} was replaced while the query ran.", open.at.name),
-    )
+    Error::new(ErrorKind::StaleVersion, format!("Table {} was replaced meanwhile.", open.at.name))
 }

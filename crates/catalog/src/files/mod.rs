@@ -7,9 +7,13 @@ mod claims;
 mod permit;
 mod places;
 mod pointers;
+mod reach;
 
 pub(crate) use claims::put_claims;
+pub(crate) use permit::Through;
 pub use permit::{FileAction, Permit};
 pub use places::LakeRoot;
 pub(crate) use places::{Roots, resolve};
+pub use pointers::named_places;
 pub(crate) use pointers::{partition_locations, table_locations};
+pub use reach::{EngineRequest, Reach};

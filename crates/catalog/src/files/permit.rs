@@ -1,15 +1,19 @@
 //! The one check before the server touches a file for a caller.
 
+use std::collections::BTreeSet;
+
 use lakebinder_model::{
-    AccountId, Anchor, Caller, Error, Location, Permissions, Registration, Result, TableRef,
+    AccountId, Anchor, Caller, Error, Location, Permissions, Registration, Result, Table, TableRef,
 };
 use lakebinder_policy::iam::{Decision, Key, Resource};
 use lakebinder_policy::lake::Rights;
+use lakebinder_store::TableRecord;
 
 use super::claims::Leave;
 use super::places::resolve;
+use super::pointers::named_places;
 use crate::Catalog;
-use crate::access::{Ask, insufficient};
+use crate::access::{Ask, Checked, insufficient};
 use crate::scope::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +22,33 @@ pub enum FileAction {
     Read,
     Write,
     Delete,
+    /// Iceberg's metadata, which the server reads and writes for the caller.
+    ReadMetadata,
+    WriteMetadata,
+}
+
+/// The table as whose data files are reached.
+pub(crate) struct Through<'a> {
+    anchor: Anchor,
+    rights: &'a Rights,
+    /// The places that the table names, if its readers can be sent to any file that a permit opens.
+    /// A manifest or a credential can do that, and then another table's files never count as its own.
+    named_places: Option<BTreeSet<Location>>,
+}
+
+impl<'a> Through<'a> {
+    pub fn table(table: &'a Checked<TableRecord>) -> Self {
+        Self::new(table, &table.rights)
+    }
+
+    pub fn new(table: &Table, rights: &'a Rights) -> Self {
+        let named_places = table.definition.iceberg_kind().map(|_| named_places(&table.definition));
+        Self { anchor: Anchor::of_table(table), rights, named_places }
+    }
+
+    pub fn named_places(table: &'a Checked<TableRecord>, places: BTreeSet<Location>) -> Self {
+        Self { anchor: Anchor::of_table(table), rights: &table.rights, named_places: Some(places) }
+    }
 }
 
 /// Leave for one action on the files under one place. Only the check can make one.
@@ -43,7 +74,19 @@ impl Permit {
     }
 
     pub fn allows_writing(&self) -> bool {
-        self.action == FileAction::Write
+        matches!(self.action, FileAction::Write | FileAction::WriteMetadata)
+    }
+
+    pub fn action(&self) -> FileAction {
+        self.action
+    }
+
+    pub fn exclusions(&self) -> &[Location] {
+        &self.excluded
+    }
+
+    pub(super) fn exclude(&mut self, places: Vec<Location>) {
+        self.excluded.extend(places);
     }
 
     pub fn has_exclusions(&self) -> bool {
@@ -82,11 +125,17 @@ impl FileAction {
             Self::Read => Permissions::SELECT,
             Self::Write => Permissions::INSERT,
             Self::Delete => Permissions::DELETE | Permissions::DROP,
+            Self::ReadMetadata => Permissions::DESCRIBE,
+            Self::WriteMetadata => Permissions::INSERT | Permissions::DELETE | Permissions::ALTER,
         }
     }
 
     fn leave(self) -> Leave {
-        if matches!(self, Self::List | Self::Read) { Leave::Read } else { Leave::Write }
+        if matches!(self, Self::List | Self::Read | Self::ReadMetadata) {
+            Leave::Read
+        } else {
+            Leave::Write
+        }
     }
 }
 
@@ -102,7 +151,7 @@ impl Catalog {
         self.read(caller, table.and_then(|table| table.database.catalog), |scope| match table {
             Some(at) => {
                 let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
-                scope.permit(location, action, Some((Anchor::of_table(&table), &table.rights)))
+                scope.permit(location, action, Some(&Through::table(&table)))
             }
             None => scope.permit(location, action, None),
         })
@@ -114,9 +163,9 @@ impl Scope<'_> {
         &self,
         text: &str,
         action: FileAction,
-        table: Option<(Anchor, &Rights)>,
+        table: Option<&Through<'_>>,
     ) -> Result<Permit> {
-        if table.is_some_and(|(_, rights)| !rights.has(action.permissions())) {
+        if table.is_some_and(|table| !table.rights.has(action.permissions())) {
             return Err(insufficient(action.permissions(), "the table"));
         }
         let permit = self.permit_at(&Location::parse(text)?, action, table)?;
@@ -130,7 +179,7 @@ impl Scope<'_> {
         &self,
         given: &Location,
         action: FileAction,
-        table: Option<(Anchor, &Rights)>,
+        table: Option<&Through<'_>>,
     ) -> Result<Permit> {
         let location = resolve(given)?;
         let standing = self.standing_of(&location, self.account)?;
@@ -168,11 +217,11 @@ impl Scope<'_> {
         location: &Location,
         action: FileAction,
         registration: &Registration,
-        table: Option<(Anchor, &Rights)>,
+        table: Option<&Through<'_>>,
     ) -> Result<Vec<Location>> {
         let (actor, owner, needed) = (self.actor()?, registration.account, action.leave());
         if registration.is_hybrid
-            && table.is_some_and(|(_, rights)| rights.through_iam.has_any(action.permissions()))
+            && table.is_some_and(|table| table.rights.through_iam.has_any(action.permissions()))
         {
             self.require_s3(location, action, owner)?;
         } else {
@@ -184,8 +233,8 @@ impl Scope<'_> {
             ))
         };
         let mut claim = None;
-        if let Some((anchor, _)) = table {
-            let claims = self.registered_claims(anchor, location, owner)?;
+        if let Some(Through { anchor, .. }) = table {
+            let claims = self.registered_claims(*anchor, location, owner)?;
             let author = claims.first().map(|claim| claim.author.clone());
             let author = author.ok_or_else(|| {
                 refusal("it is registered, and lies in no registered location of the table")
@@ -207,17 +256,27 @@ impl Scope<'_> {
             ));
         }
 
-        let mut closed = Vec::new();
-        for other in self.claims_of_others(table.map(|(anchor, _)| anchor), location, owner)? {
+        let (mut closed, named) = (Vec::new(), table.and_then(|table| table.named_places.as_ref()));
+        for other in self.claims_of_others(table.map(|table| table.anchor), location, owner)? {
             // Older claims were checked when this one was made, and whoever made a newer one around
             // it knew of these files. That leaves tables that were put inside it since.
             let is_settled = claim.as_ref().is_some_and(|own| {
-                other.number < own.number || other.location.contains(&own.location)
+                let is_around = other.location.contains(&own.location);
+                match named {
+                    None => is_around || other.number < own.number,
+                    Some(places) => {
+                        is_around
+                            && places
+                                .iter()
+                                .filter_map(|it| resolve(it).ok())
+                                .any(|it| it.contains(location))
+                    }
+                }
             });
             if is_settled || self.leave_on(actor, &other, owner)? >= needed {
                 continue;
             }
-            if let Some(own) = &claim
+            if let (Some(own), None) = (&claim, named)
                 && self.leave_on(&self.author_of(own)?, &other, owner)? >= needed
             {
                 continue;
@@ -246,8 +305,8 @@ impl Scope<'_> {
         let scope = self.in_account(owner);
         let actions = &[match action {
             FileAction::List => "s3:ListBucket",
-            FileAction::Read => "s3:GetObject",
-            FileAction::Write => "s3:PutObject",
+            FileAction::Read | FileAction::ReadMetadata => "s3:GetObject",
+            FileAction::Write | FileAction::WriteMetadata => "s3:PutObject",
             FileAction::Delete => "s3:DeleteObject",
         }];
         match location.bucket_and_prefix().filter(|_| action == FileAction::List) {

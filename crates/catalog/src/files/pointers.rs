@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    Location, PartitionDefinition, Properties, StorageDescriptor, TableDefinition,
+    Location, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION, Partition, PartitionDefinition,
+    Properties, StorageDescriptor, Table, TableDefinition, partition_path,
 };
 
 /// Parameters that name a folder. Spark reads a SerDe's `path` before the location.
@@ -15,7 +16,7 @@ const FOLDER_PARAMETERS: [&str; 5] = [
     "write.object-storage.path",
 ];
 /// Parameters that name a file. Iceberg names a new one with each commit, so its folder is taken.
-const FILE_PARAMETERS: [&str; 2] = ["metadata_location", "previous_metadata_location"];
+const FILE_PARAMETERS: [&str; 2] = [METADATA_LOCATION, PREVIOUS_METADATA_LOCATION];
 const TEMPLATE_PARAMETER: &str = "storage.location.template";
 
 /// The outermost places that a table points at.
@@ -23,7 +24,7 @@ pub(crate) fn table_locations(table: &TableDefinition) -> BTreeSet<Location> {
     if table.target_table.is_some() {
         return BTreeSet::new();
     }
-    outermost(in_definition(&table.storage, &table.parameters))
+    outermost(in_table(table).into_iter().flat_map(Location::readings).collect())
 }
 
 /// Those that lie outside all of its table's.
@@ -31,9 +32,32 @@ pub(crate) fn partition_locations(
     partition: &PartitionDefinition,
     of_table: &BTreeSet<Location>,
 ) -> BTreeSet<Location> {
-    let mut locations = outermost(in_definition(&partition.storage, &partition.parameters));
+    let texts = in_definition(&partition.storage, &partition.parameters);
+    let mut locations = outermost(texts.into_iter().flat_map(Location::readings).collect());
     locations.retain(|location| !of_table.iter().any(|own| own.contains(location)));
     locations
+}
+
+/// The outermost places as they are written, without the others that some reader could take them for.
+pub fn named_places(table: &TableDefinition) -> BTreeSet<Location> {
+    outermost(in_table(table).into_iter().filter_map(|text| Location::parse(text).ok()).collect())
+}
+
+/// A partition without a location lies in its table's, under its keys.
+pub(super) fn named_partition_places(table: &Table, partition: &Partition) -> BTreeSet<Location> {
+    let PartitionDefinition { storage, values, .. } = &partition.definition;
+    let own = storage.as_ref().and_then(|it| it.location.clone()).filter(|it| !it.is_empty());
+    let path = partition_path(table.definition.keys(), values);
+    let text = own.or_else(|| Some(format!("{}/{path}", table.definition.location()?)));
+    text.and_then(|text| Location::parse(&text).ok()).into_iter().collect()
+}
+
+fn in_table(table: &TableDefinition) -> Vec<&str> {
+    let mut texts = in_definition(&table.storage, &table.parameters);
+    // Trino stores an Iceberg table with nothing but its pointer.
+    let implied = table.iceberg_file().and_then(|file| folder_of(file).strip_suffix("/metadata/"));
+    texts.extend(implied.filter(|_| table.location().is_none_or(str::is_empty)));
+    texts
 }
 
 fn in_definition<'a>(
@@ -69,14 +93,14 @@ fn in_parameters(parameters: &Option<Properties>) -> impl Iterator<Item = &str> 
     })
 }
 
-fn folder_of(text: &str) -> &str {
+pub(super) fn folder_of(text: &str) -> &str {
     &text[..text.rfind('/').map_or(0, |slash| slash + 1)]
 }
 
-fn outermost(texts: Vec<&str>) -> BTreeSet<Location> {
+fn outermost(all: BTreeSet<Location>) -> BTreeSet<Location> {
     let mut kept = BTreeSet::new();
     // In this order, a place comes straight before all that lie in it.
-    for location in texts.into_iter().flat_map(Location::readings).collect::<BTreeSet<_>>() {
+    for location in all {
         if !kept.last().is_some_and(|outer: &Location| outer.contains(&location)) {
             kept.insert(location);
         }

@@ -16,6 +16,7 @@ const ENGINE_TAG: &str = "LakeFormationAuthorizedCaller";
 /// The finest restriction that an engine says it can apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Enforcement {
+    Nothing,
     Columns,
     Cells,
 }
@@ -93,13 +94,12 @@ fn unfiltered<T>(
 }
 
 impl Scope<'_> {
-    /// The settings that count are those of the table's owner.
-    fn table_for_engine(&self, at: &TableRef, engine: Enforcement) -> Result<Checked<TableRecord>> {
-        let table = self.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+    /// Why the caller is not a trusted engine. The settings that count are those of the table's owner.
+    pub fn engine_obstacle(&self, table: &Checked<TableRecord>) -> Result<Option<String>> {
         let (settings, held) = (self.lake_settings(table.account)?, &table.rights.held);
         let mut tags =
             self.caller.principal.session().into_iter().flat_map(|session| &session.tags);
-        let obstacle = if settings.allows_full_table_external_access && held.is_unrestricted() {
+        Ok(if settings.allows_full_table_external_access && held.is_unrestricted() {
             None
         } else if !settings.allows_external_filtering {
             Some("the table's account has not set AllowExternalDataFiltering".to_owned())
@@ -114,9 +114,22 @@ impl Scope<'_> {
             ))
         } else {
             None
-        };
-        if let Some(obstacle) = obstacle {
+        })
+    }
+
+    pub fn table_for_engine(
+        &self,
+        at: &TableRef,
+        engine: Enforcement,
+    ) -> Result<Checked<TableRecord>> {
+        let table = self.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+        let held = &table.rights.held;
+        if let Some(obstacle) = self.engine_obstacle(&table)? {
             return Err(Error::denied(format!("The caller is not a trusted engine: {obstacle}.")));
+        }
+        if engine == Enforcement::Nothing && table.rights.is_limited() {
+            let message = "The caller is limited to certain rows or columns, which takes SupportedPermissionTypes.";
+            return Err(Error::new(ErrorKind::EngineTooWeak, message));
         }
         // One list of columns cannot say that some of them are limited to certain rows.
         if engine == Enforcement::Columns && !held.whole_columns().has_all(&held.readable_columns())

@@ -13,7 +13,7 @@ use crate::binary::Parsed;
 
 const HINT: &str = "version-hint.text";
 const MOST_HINT_BYTES: u64 = 1024;
-const MOST_METADATA_BYTES: u64 = 64 << 20;
+pub const MOST_METADATA_BYTES: u64 = 64 << 20;
 const SUFFIXES: [&str; 3] = [".gz.metadata.json", ".metadata.json.gz", ".metadata.json"];
 
 #[derive(Deserialize)]
@@ -99,10 +99,8 @@ fn hint(folder: &dyn MetadataFolder) -> Result<String, Unreadable> {
     Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
 }
 
-fn table(location: &str, name: &str, mut bytes: Vec<u8>) -> Parsed<TableDefinition> {
-    if bytes.starts_with(&[0x1f, 0x8b]) {
-        bytes = gunzip(&bytes)?;
-    }
+fn table(location: &str, name: &str, bytes: Vec<u8>) -> Parsed<TableDefinition> {
+    let bytes = metadata_json(bytes)?;
     let metadata: Metadata = serde_json::from_slice(&bytes).map_err(|error| error.to_string())?;
     if metadata.view_uuid.is_some() {
         return Err("it describes a view".into());
@@ -112,8 +110,8 @@ fn table(location: &str, name: &str, mut bytes: Vec<u8>) -> Parsed<TableDefiniti
     let is_current = |schema: &&Schema| Some(schema.schema_id) == metadata.current_schema_id;
     let schema = metadata.schemas.iter().find(is_current).or(metadata.schema.as_ref());
     let members = &schema.ok_or("the current schema is missing")?.fields;
-    let columns = types::columns(members)?.into_iter().zip(members).map(with_field_parameters);
-    let layout = Layout { columns: Some(columns.collect::<Parsed<_>>()?), ..Layout::default() };
+
+    let layout = Layout { columns: Some(columns(members)?), ..Layout::default() };
     let parameters = [
         ("classification", "iceberg"),
         ("table_type", "ICEBERG"),
@@ -121,6 +119,15 @@ fn table(location: &str, name: &str, mut bytes: Vec<u8>) -> Parsed<TableDefiniti
     ];
     let description = metadata.properties.and_then(|properties| properties.comment);
     Ok(external_table(location, description.as_deref(), layout, Vec::new(), &parameters))
+}
+
+/// Glue's columns for the JSON of an Iceberg schema.
+pub fn iceberg_columns(schema: &serde_json::Value) -> Parsed<Vec<Column>> {
+    columns(&Schema::deserialize(schema).map_err(|error| error.to_string())?.fields)
+}
+
+fn columns(members: &[Member]) -> Parsed<Vec<Column>> {
+    types::columns(members)?.into_iter().zip(members).map(with_field_parameters).collect()
 }
 
 fn with_field_parameters((column, member): (Column, &Member)) -> Parsed<Column> {
@@ -133,9 +140,13 @@ fn with_field_parameters((column, member): (Column, &Member)) -> Parsed<Column> 
     Ok(Column { parameters: Some(parameters), ..column })
 }
 
-fn gunzip(bytes: &[u8]) -> Parsed<Vec<u8>> {
+/// The content of a metadata file, which may be compressed whatever its name is.
+pub fn metadata_json(bytes: Vec<u8>) -> Parsed<Vec<u8>> {
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return Ok(bytes);
+    }
     let mut plain = Vec::new();
-    let mut decoder = MultiGzDecoder::new(bytes).take(MOST_METADATA_BYTES + 1);
+    let mut decoder = MultiGzDecoder::new(&bytes[..]).take(MOST_METADATA_BYTES + 1);
     decoder.read_to_end(&mut plain).map_err(|error| error.to_string())?;
     if plain.len() as u64 > MOST_METADATA_BYTES { Err(too_large()) } else { Ok(plain) }
 }

@@ -14,7 +14,7 @@ use lakebinder_model::{Column, Layout, Properties, StorageDescriptor, TableDefin
 
 use crate::Source;
 pub use delta::delta;
-pub use iceberg::iceberg;
+pub use iceberg::{MOST_METADATA_BYTES, iceberg, iceberg_columns, metadata_json};
 
 /// The longest that Glue takes, in characters.
 const LONGEST_COMMENT: usize = 255;

@@ -18,7 +18,8 @@ use anyhow::{Context, Result, ensure};
 use lakebinder_aws::{AuthMode, Door, DoorSettings};
 use lakebinder_catalog::{Catalog, PostgresSettings, Settings, StoreLocation};
 use lakebinder_crawler::{Databases, WorkerSettings, Workers};
-use lakebinder_lake::{Lake, S3Settings};
+use lakebinder_iceberg::Iceberg;
+use lakebinder_lake::Lake;
 use lakebinder_sql::{Engine, EngineSettings};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -83,18 +84,17 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
             );
         }
     }
-    let region = options.s3_region.as_ref().unwrap_or(&options.region).clone();
-    let lake =
-        Lake::new(S3Settings { endpoint: options.s3_endpoint.clone(), region, keys: s3_keys });
+    let lake = Lake::new(options.s3_settings(s3_keys));
+    let iceberg = Iceberg::new(Arc::clone(&catalog), lake.clone());
     let queries = EngineSettings {
         memory_bytes: options.query_memory as usize * (1 << 20),
         spill_folder,
         most_running: options.max_queries.into(),
         longest: Duration::from_secs(options.query_timeout.into()),
     };
-    let sql = Arc::new(Engine::new(Arc::clone(&catalog), lake.clone(), queries));
+    let sql = Arc::new(Engine::new(iceberg.clone(), queries));
     let door = Door::new(
-        Arc::clone(&catalog),
+        iceberg,
         Arc::clone(&sql),
         DoorSettings {
             auth: if options.auth == Auth::Trust { AuthMode::Trust } else { AuthMode::Signed },

@@ -7,8 +7,11 @@ use clap::builder::BoolishValueParser;
 use clap::{ValueEnum, value_parser};
 use lakebinder_catalog::LakeRoot;
 use lakebinder_crawler::DatabaseHost;
+use lakebinder_lake::{DelegationSettings, S3Keys, S3Settings};
 use lakebinder_model::{AccountId, Location};
 use tracing::level_filters::LevelFilter;
+
+const OFF: &str = "off";
 
 pub const KEYS_HELP: &str = "\
 Keys:
@@ -183,6 +186,18 @@ pub struct Options {
     #[arg(long, env = "LAKEBINDER_S3_REGION", value_name = "REGION", value_parser = region, help_heading = "Data")]
     pub s3_region: Option<String>,
 
+    /// Where clients reach that store, if not at --s3-endpoint
+    #[arg(long, env = "LAKEBINDER_S3_PUBLIC_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = "Data")]
+    pub s3_public_endpoint: Option<String>,
+
+    /// The role whose sessions are vended to clients; AWS needs one, and MinIO does not
+    #[arg(long, env = "LAKEBINDER_S3_ROLE", value_name = "ARN", help_heading = "Data")]
+    pub s3_role: Option<String>,
+
+    /// The STS that vends credentials [default: --s3-endpoint, or AWS's with --s3-role]
+    #[arg(long, env = "LAKEBINDER_STS_ENDPOINT", value_name = "URL|off", value_parser = url_or_off, help_heading = "Data")]
+    pub sts_endpoint: Option<String>,
+
     /// A database server that connections may lead to
     #[arg(
         long,
@@ -196,6 +211,20 @@ pub struct Options {
     /// The address for the Hive Metastore protocol, which is not implemented yet
     #[arg(long, env = "LAKEBINDER_HMS_LISTEN", value_name = "ADDR", value_parser = address, help_heading = "Reserved")]
     pub hms_listen: Option<SocketAddr>,
+}
+
+impl Options {
+    pub fn s3_settings(&self, keys: Option<S3Keys>) -> S3Settings {
+        let region = self.s3_region.as_ref().unwrap_or(&self.region).clone();
+        let of_aws = self.s3_role.as_ref().map(|_| format!("https://sts.{region}.amazonaws.com"));
+        let sts_endpoint = self.sts_endpoint.clone().or(self.s3_endpoint.clone()).or(of_aws);
+        let delegation = DelegationSettings {
+            public_endpoint: self.s3_public_endpoint.clone(),
+            sts_endpoint: sts_endpoint.filter(|it| it != OFF),
+            role_arn: self.s3_role.clone(),
+        };
+        S3Settings { endpoint: self.s3_endpoint.clone(), region, keys, delegation }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -231,6 +260,10 @@ fn http_url(text: &str) -> Result<String, &'static str> {
     let url = text.parse::<axum::http::Uri>().ok();
     let is_http = url.is_some_and(|url| matches!(url.scheme_str(), Some("http" | "https")));
     is_http.then(|| text.to_owned()).ok_or("expected an http:// or https:// URL")
+}
+
+fn url_or_off(text: &str) -> Result<String, &'static str> {
+    if text == OFF { Ok(text.to_owned()) } else { http_url(text) }
 }
 
 fn lake_root(text: &str) -> Result<LakeRoot, String> {

@@ -86,6 +86,11 @@ impl Rights {
         self.held.permissions.has_any(wanted)
     }
 
+    /// Whether it is given only some rows or columns of a table, to read or to know of.
+    pub fn is_limited(&self) -> bool {
+        !self.held.is_unrestricted() && (!self.held.cells.is_empty() || !self.sight.is_full())
+    }
+
     pub fn is_visible(&self) -> bool {
         self.has(Permissions::DESCRIBE)
     }

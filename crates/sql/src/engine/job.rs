@@ -64,7 +64,8 @@ impl Job {
         let request = &self.query.request;
         let session = Session {
             catalog: Arc::clone(&shared.catalog),
-            lake: shared.lake.clone(),
+            lake: shared.iceberg.lake.clone(),
+            iceberg: shared.iceberg.clone(),
             footers: Arc::clone(footers),
             caller: self.caller.clone(),
             namespace: Namespace {

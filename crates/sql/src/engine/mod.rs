@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use lakebinder_catalog::{Catalog, NewQuery, PageRequest};
-use lakebinder_lake::Lake;
+use lakebinder_iceberg::Iceberg;
 use lakebinder_model::{Caller, Error, QueryRequest};
 
 use self::job::Job;
@@ -49,7 +49,7 @@ pub struct Engine(Arc<Shared>);
 
 struct Shared {
     catalog: Arc<Catalog>,
-    lake: Lake,
+    iceberg: Iceberg,
     settings: EngineSettings,
     /// Made by the first query, since many servers run none.
     resources: OnceLock<Result<(Runner, Arc<Footers>)>>,
@@ -57,10 +57,10 @@ struct Shared {
 }
 
 impl Engine {
-    pub fn new(catalog: Arc<Catalog>, lake: Lake, settings: EngineSettings) -> Self {
+    pub fn new(iceberg: Iceberg, settings: EngineSettings) -> Self {
         Self(Arc::new(Shared {
-            catalog,
-            lake,
+            catalog: Arc::clone(&iceberg.catalog),
+            iceberg,
             settings,
             resources: OnceLock::new(),
             queue: Queue::default(),
@@ -142,7 +142,7 @@ impl Engine {
         of_manifest: bool,
         page: &PageRequest,
     ) -> Result<ResultPage, Error> {
-        results::page(&self.0.catalog, &self.0.lake, caller, id, of_manifest, page)
+        results::page(&self.0.catalog, &self.0.iceberg.lake, caller, id, of_manifest, page)
     }
 
     /// Fails the queries that have not ended, and gives them a moment to take their files back.

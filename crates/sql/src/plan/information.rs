@@ -115,5 +115,5 @@ fn columns(table: &Table) -> Vec<Row> {
             extra.into(),
         ]
     };
-    table.definition.all_columns().enumerate().map(row).collect()
+    table.definition.all_columns().filter(|it| it.is_current()).enumerate().map(row).collect()
 }

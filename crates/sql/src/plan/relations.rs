@@ -52,6 +52,9 @@ impl Planner<'_> {
         }
         match relation {
             ast::Relation::Table(name) => self.table(name).at(name.at),
+            ast::Relation::AsOf { name, is_by_time, point } => {
+                self.table_as_of(name, *is_by_time, point).at(name.at)
+            }
             ast::Relation::Query(query) => self.query(query, outer),
             ast::Relation::Aliased(inner, alias) => aliased(self.relation(inner, outer)?, alias),
             ast::Relation::Join(join) => self.join(join, outer).at(join.at),

@@ -10,11 +10,14 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection
 use lakebinder_catalog::OpenTable;
 
 use super::{Field, Planner, Relation, column, views};
-use crate::error::{Fault, Result};
+use crate::error::{At, Fault, Result, unsupported};
+use crate::functions::deferred::Deferred;
 use crate::functions::kernel::Typed;
-use crate::scan::{ListedRows, Shape, Table, TableScan};
-use crate::syntax::ast::ObjectName;
-use crate::types::Type;
+use crate::functions::operators::cast;
+use crate::scan::{AsOf, HISTORIES, ListedRows, Shape, Table, TableScan, history};
+use crate::syntax::ast::{self, ObjectName};
+use crate::types::arrays::Reader;
+use crate::types::{Type, Value};
 
 impl Planner<'_> {
     pub(super) fn table(&mut self, name: &ObjectName) -> Result<Relation> {
@@ -25,26 +28,69 @@ impl Planner<'_> {
         }
         let qualifier = self.namespace.table(name)?;
         let [catalog, database, table] = &qualifier;
-        let mut relation = match table.strip_suffix("$partitions") {
+        let base = |table: &str| {
+            self.session
+                .open(&self.namespace, &[catalog.clone(), database.clone(), table.to_owned()])
+        };
+        let mut relation = match table.rsplit_once('$') {
             _ if database == "information_schema" => self.information(catalog, table)?,
-            Some(table) => {
-                let open = self.session.open(
-                    &self.namespace,
-                    &[catalog.clone(), database.clone(), table.to_owned()],
-                )?;
-                self.partitions(open)?
+            Some((table, "partitions")) => self.partitions(base(table)?)?,
+            Some((table, kind)) if HISTORIES.contains(&kind) => {
+                self.history(&base(table)?, kind)?
             }
-            None => match self.session.open(&self.namespace, &qualifier)? {
+            _ => match self.session.open(&self.namespace, &qualifier)? {
                 open if views::is_view(&open.table.definition) => self.view(&open)?,
-                open => self.stored_table(open)?,
+                open => self.stored_table(open, None)?,
             },
         };
         relation.fields.iter_mut().for_each(|field| field.qualifier = qualifier.to_vec());
         Ok(relation)
     }
 
-    fn stored_table(&mut self, open: OpenTable) -> Result<Relation> {
-        let table = Arc::new(Table::new(self.session, open)?);
+    pub(super) fn table_as_of(
+        &mut self,
+        name: &ObjectName,
+        is_by_time: bool,
+        point: &ast::Expr,
+    ) -> Result<Relation> {
+        let given = self.constant(point)?;
+        let given = match given.kind {
+            Type::Date | Type::Timestamp(_) if is_by_time => cast(given, &Type::Zoned(6))?,
+            _ => given,
+        };
+        let values = Deferred::new(given.expr, &[], &[])?.0.evaluate(Vec::new(), 1)?;
+        let as_of =
+            match (Reader::new(&values, &given.kind).get(0), is_by_time) {
+                (Value::Zoned(micros, _), true) => AsOf::Time(micros.div_euclid(1000)),
+                (Value::Int(id), false) if given.kind.is_integer() => AsOf::Snapshot(id),
+                (Value::Text(name), false) => AsOf::Reference(name.into_owned()),
+                (_, true) => {
+                    return Fault::TypeMismatch
+                        .err("FOR TIMESTAMP AS OF takes a timestamp or a date")
+                        .at(point.at);
+                }
+                (_, false) => return Fault::TypeMismatch
+                    .err("FOR VERSION AS OF takes a snapshot's id, or the name of a branch or tag")
+                    .at(point.at),
+            };
+        let qualifier = self.namespace.table(name)?;
+        let mut relation =
+            self.stored_table(self.session.open(&self.namespace, &qualifier)?, Some(&as_of))?;
+        relation.fields.iter_mut().for_each(|field| field.qualifier = qualifier.to_vec());
+        Ok(relation)
+    }
+
+    fn history(&mut self, open: &OpenTable, kind: &str) -> Result<Relation> {
+        let (columns, rows) = history(self.session, open, kind)?;
+        let columns =
+            columns.into_iter().map(|(name, kind)| (Some(name.to_owned()), kind)).collect();
+        self.scan(kind, columns, |shape| {
+            Ok(Arc::new(ListedRows::new(shape, move |_| Ok(rows.clone()))))
+        })
+    }
+
+    fn stored_table(&mut self, open: OpenTable, as_of: Option<&AsOf>) -> Result<Relation> {
+        let table = Arc::new(Table::new(self.session, open, as_of)?);
         let columns = table.readable().map(|it| (Some(it.name.clone()), it.kind.clone())).collect();
         let mut relation = self.scan(table.open.table.name.as_str(), columns, |shape| {
             Ok(Arc::new(TableScan::new(Arc::clone(&table), shape)))
@@ -60,12 +106,14 @@ impl Planner<'_> {
     /// Whoever may read only some rows learns only of the partitions that hold one.
     pub fn partitions(&mut self, open: OpenTable) -> Result<Relation> {
         let keys = open.table.definition.keys().to_vec();
-        if keys.is_empty() {
+        if open.table.definition.iceberg_kind().is_some() {
+            return unsupported("Listing the partitions of an Iceberg table");
+        } else if keys.is_empty() {
             return Fault::NotSupported
                 .err(format!("Table {} is not partitioned", open.table.name));
         }
         if crate::scan::hides_rows(&open) {
-            let mut all = self.stored_table(open)?;
+            let mut all = self.stored_table(open, None)?;
             all.fields.retain(|field| keys.iter().any(|key| field.is_named(&key.name)));
             let distinct = self.distinct(all, &mut [])?;
             return self.project(distinct.plan, distinct.fields);

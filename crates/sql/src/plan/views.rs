@@ -5,7 +5,8 @@ use std::mem::{replace, take};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use lakebinder_catalog::OpenTable;
-use lakebinder_model::{Permissions, TableDefinition};
+use lakebinder_iceberg::{VIEW_DIALECT, VIEW_NAMESPACE};
+use lakebinder_model::{Column, IcebergKind, Permissions, TableDefinition, excerpt};
 use serde::{Deserialize, Serialize};
 
 use super::{Planner, Relation};
@@ -31,6 +32,7 @@ pub(crate) struct ViewText {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ViewColumn {
     pub name: String,
+    /// Empty where the query decides it.
     pub r#type: String,
 }
 
@@ -41,6 +43,9 @@ pub(crate) fn is_view(table: &TableDefinition) -> bool {
 impl ViewText {
     pub fn of(view: &TableDefinition) -> Result<Self> {
         let text = view.view_original_text.as_deref().unwrap_or_default().trim();
+        if view.iceberg_kind() == Some(IcebergKind::View) {
+            return Self::of_iceberg(view, text);
+        }
         let Some(encoded) = text.strip_prefix(OPENING).and_then(|it| it.strip_suffix(CLOSING))
         else {
             return unsupported(
@@ -50,6 +55,26 @@ impl ViewText {
         let json = BASE64_STANDARD.decode(encoded.trim()).ok();
         json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(|| {
             Fault::InvalidView.because("The view's ViewOriginalText is not base64 of a view's JSON")
+        })
+    }
+
+    /// Glue has Hive's names for its types, which are too coarse to hold the query to.
+    fn of_iceberg(view: &TableDefinition, text: &str) -> Result<Self> {
+        let dialect = view.parameter(VIEW_DIALECT).unwrap_or_default();
+        if !matches!(dialect, "trino" | "athena") {
+            return unsupported(format!(
+                "An Iceberg view that has only the dialect '{}', and not trino or athena,",
+                excerpt(dialect)
+            ));
+        }
+        let column =
+            |column: &Column| ViewColumn { name: column.name.clone(), r#type: String::new() };
+        Ok(Self {
+            original_sql: text.to_owned(),
+            catalog: None,
+            schema: view.parameter(VIEW_NAMESPACE).filter(|it| !it.is_empty()).map(str::to_owned),
+            columns: view.columns().iter().map(column).collect(),
+            run_as_invoker: true,
         })
     }
 
@@ -117,7 +142,9 @@ impl Planner<'_> {
         }
         let mut kinds: Vec<Type> = Vec::new();
         for (field, ViewColumn { name, r#type }) in relation.fields.iter_mut().zip(columns) {
-            let (declared, given) = (syntax::trino_type(r#type)?, &field.value.kind);
+            let given = &field.value.kind;
+            let declared =
+                if r#type.is_empty() { given.clone() } else { syntax::trino_type(r#type)? };
             if given
                 .unify(&declared)
                 .is_none_or(|common| !crate::types::cast::changes_nothing(&common, &declared))

@@ -9,6 +9,7 @@ use datafusion::arrow::datatypes::*;
 use lakebinder_formats::struct_field_name;
 
 use super::readers::Unread;
+use crate::error::Fault;
 use crate::types::arrays::{list_of, map_values};
 use crate::types::{Member, Type, Value, cast, json, text, time};
 
@@ -61,6 +62,18 @@ pub(super) fn conform(array: &ArrayRef, to: &Type) -> Result<ArrayRef, Unread> {
                     .unary::<_, TimestampMicrosecondType>(|it| time::round(micros(it), *digits)),
             )
         }
+        (Timestamp(..), Type::Zoned(digits)) => {
+            let plain = Type::Timestamp(*digits);
+            map_values(&conform(array, &plain)?, (&plain, to), |it| {
+                Ok(Value::Zoned(it.int(), time::Zone::UTC))
+            })?
+        }
+        (Time64(TimeUnit::Microsecond), Type::Time(_)) => by_arrow(array, &held)?,
+        (BinaryView, Type::Uuid) => map_values(array, (&Type::Binary, to), |it| {
+            let uuid = uuid::Uuid::from_slice(it.bytes())
+                .map_err(|_| Fault::BadData.because("a UUID is not 16 bytes long"))?;
+            Ok(uuid.to_string().into())
+        })?,
         (List(_), Type::Array(item)) => {
             let list = array.as_list::<i32>();
             list_of(list.offsets().clone(), conform(list.values(), item)?, list.nulls().cloned())
@@ -81,9 +94,11 @@ pub(super) fn conform(array: &ArrayRef, to: &Type) -> Result<ArrayRef, Unread> {
         }
         (Struct(fields), Type::Row(members)) => {
             let member = |Member { name, kind }: &Member| {
-                let position = fields.iter().position(|it| {
-                    is_named(&struct_field_name(it.name()), name.as_deref().unwrap_or_default())
-                });
+                let name = name.as_deref().unwrap_or_default();
+                let position =
+                    fields.iter().position(|it| is_named(it.name(), name)).or_else(|| {
+                        fields.iter().position(|it| is_named(&struct_field_name(it.name()), name))
+                    });
                 position.map_or_else(
                     || Ok(new_null_array(&kind.arrow(), array.len())),
                     |at| conform(array.as_struct().column(at), kind),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use lakebinder_catalog::{FileAction, OpenTable, Permit};
 use lakebinder_formats::{Source, is_document, is_hidden};
+use lakebinder_iceberg::PlannedFile;
 use lakebinder_lake::{File, Folder, Lake};
 use lakebinder_model::{Location, Timestamp};
 
@@ -62,9 +63,11 @@ impl<'a> Places<'a> {
 
 pub(super) struct DataFile {
     pub partition: Arc<partitions::Folder>,
-    permit: Arc<Permit>,
-    folder: Location,
+    pub permit: Arc<Permit>,
+    pub folder: Location,
     pub file: File,
+    /// For one of an Iceberg table, whose columns go by id.
+    pub planned: Option<PlannedFile>,
 }
 
 /// Counts what is read of it.
@@ -181,6 +184,7 @@ pub(super) fn of_folders(
                     permit: Arc::clone(&permit),
                     folder,
                     file,
+                    planned: None,
                 };
                 let range = |column: usize| {
                     Some(Range::of(&file.constant(table.columns[column].origin)?).into_owned())

@@ -9,11 +9,12 @@ use datafusion::catalog::TableProvider;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use lakebinder_catalog::OpenTable;
-use lakebinder_model::{Column, Permissions};
+use lakebinder_model::{Column, IcebergKind, Permissions};
 
 use super::estimate::{Sample, Spread};
 use super::exec::ScanExec;
 use super::files::DataFile;
+use super::iceberg::{AsOf, Version};
 use super::policy::{Policy, sees_every_cell};
 use super::sieve::{Sieve, sieved_column};
 use super::{Shape, Test, files, partitions};
@@ -56,35 +57,35 @@ pub(crate) struct Table {
     pub(super) columns: Vec<TableColumn>,
     pub(super) policy: Policy,
     pub(super) is_restricted: bool,
+    pub(super) iceberg: Option<Version>,
 }
 
 impl Table {
-    pub fn new(session: &Session, open: OpenTable) -> Result<Self> {
-        let (definition, readable) = (&open.table.definition, open.rights.held.readable_columns());
+    pub fn new(session: &Session, mut open: OpenTable, as_of: Option<&AsOf>) -> Result<Self> {
         if !open.rights.has(Permissions::SELECT) {
             return Fault::Denied.err(format!(
                 "Insufficient Lake Formation permission(s): Required Select on {}",
                 open.table.name
             ));
         }
-        check_is_plain(definition)?;
-        Reading::new(definition, None)
-            .map(drop)
-            .or_else(|error| if definition.keys().is_empty() { Err(error) } else { Ok(()) })?;
-        let column = |column: &Column, origin| {
-            // Hive forbids a column with a key's name, and Glue does not. The key wins.
-            let is_shadowed = matches!(origin, Origin::Data(_))
-                && definition.keys().iter().any(|key| key.name == column.name);
-            let is_readable = readable.has(&column.name) && !is_shadowed;
-            let kind = Type::of_column(column)
-                .or_else(|error| if is_readable { Err(error) } else { Ok(Type::Unknown) })?;
-            Ok(TableColumn { name: column.name.clone(), kind, origin, is_readable })
+        let (iceberg, mut columns) = match open.table.definition.iceberg_kind() {
+            Some(IcebergKind::Table) => Version::open(session, &mut open, as_of)
+                .map(|(version, columns)| (Some(version), columns))?,
+            _ if as_of.is_some() => {
+                return Fault::NotSupported.err(format!(
+                    "{} is not an Iceberg table, and so has no versions",
+                    open.at.name
+                ));
+            }
+            _ => (None, hive_columns(&open)?),
         };
-        let data =
-            definition.columns().iter().enumerate().map(|(at, it)| column(it, Origin::Data(at)));
-        let keys = definition.keys().iter().enumerate().map(|(at, it)| column(it, Origin::Key(at)));
-        let mut columns = data.chain(keys).collect::<Result<Vec<_>>>()?;
-        let (policy, is_restricted) = (Policy::new(&open, &columns)?, !sees_every_cell(&open));
+        // A list of all of today's columns does not take in those that a file or a snapshot still has.
+        let sees_all = if iceberg.is_some() {
+            open.rights.held.is_unrestricted()
+        } else {
+            sees_every_cell(&open)
+        };
+        let (policy, is_restricted) = (Policy::new(&open, &columns)?, !sees_all);
         if is_restricted {
             session.control.restrict();
         } else {
@@ -94,14 +95,12 @@ impl Table {
                 ("$file_modified_time", Type::Zoned(3), Origin::FileTime),
                 ("$partition", Type::TEXT, Origin::PartitionPath),
             ];
-            columns.extend(of_files.map(|(name, kind, origin)| TableColumn {
-                name: name.into(),
-                kind,
-                origin,
-                is_readable: true,
+            let known = if iceberg.is_some() { 2 } else { of_files.len() };
+            columns.extend(of_files.into_iter().take(known).map(|(name, kind, origin)| {
+                TableColumn { name: name.into(), kind, origin, is_readable: true }
             }));
         }
-        Ok(Self { session: session.clone(), open, columns, policy, is_restricted })
+        Ok(Self { session: session.clone(), open, columns, policy, is_restricted, iceberg })
     }
 
     pub fn readable(&self) -> impl Iterator<Item = &TableColumn> {
@@ -111,6 +110,26 @@ impl Table {
     pub(super) fn first_key(&self) -> usize {
         self.open.table.definition.columns().len()
     }
+}
+
+fn hive_columns(open: &OpenTable) -> Result<Vec<TableColumn>> {
+    let (definition, readable) = (&open.table.definition, open.rights.held.readable_columns());
+    check_is_plain(definition)?;
+    Reading::new(definition, None)
+        .map(drop)
+        .or_else(|error| if definition.keys().is_empty() { Err(error) } else { Ok(()) })?;
+    let column = |column: &Column, origin| {
+        // Hive forbids a column with a key's name, and Glue does not. The key wins.
+        let is_shadowed = matches!(origin, Origin::Data(_))
+            && definition.keys().iter().any(|key| key.name == column.name);
+        let is_readable = readable.has(&column.name) && !is_shadowed;
+        let kind = Type::of_column(column)
+            .or_else(|error| if is_readable { Err(error) } else { Ok(Type::Unknown) })?;
+        Ok(TableColumn { name: column.name.clone(), kind, origin, is_readable })
+    };
+    let data = definition.columns().iter().enumerate().map(|(at, it)| column(it, Origin::Data(at)));
+    let keys = definition.keys().iter().enumerate().map(|(at, it)| column(it, Origin::Key(at)));
+    data.chain(keys).collect()
 }
 
 /// One use of a table. Its columns are the readable ones.
@@ -193,6 +212,8 @@ impl TableScan {
     fn files(&self, filters: &[Expr], test: &Test) -> Result<Vec<Arc<DataFile>>> {
         if let Some((_, files)) = self.listed.get().filter(|(known, _)| known == filters) {
             return Ok(files.clone());
+        } else if let Some(version) = &self.table.iceberg {
+            return version.files(&self.table, test);
         }
         let mut folders = partitions::folders(&self.table, test)?;
         // Any other expression would run on the keys of rows that do not show.

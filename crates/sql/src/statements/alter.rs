@@ -10,7 +10,7 @@ use lakebinder_model::{
 
 use super::Run;
 use super::define::check_columns;
-use crate::error::{Fault, Result};
+use crate::error::{Fault, Result, unsupported};
 use crate::plan::views::is_view;
 use crate::scan::key_filter;
 use crate::syntax::ast::{Alteration, ColumnChange, ObjectName, PartitionSpec};
@@ -144,8 +144,12 @@ impl Run<'_> {
                     _ => Permissions::NONE,
                 },
         )?;
+        if open.table.definition.iceberg_kind().is_some() {
+            return self.alter_iceberg(&open, alteration);
+        }
         let (table, mut edits) = (&open.table.definition, edits_of(&open));
         match alteration {
+            Alteration::Rename(_) => return unsupported("ALTER TABLE RENAME of a Hive table"),
             Alteration::SetProperties(properties) => {
                 let definition = edits.definition.insert(table.clone());
                 definition.parameters.get_or_insert_default().extend(properties.clone());
@@ -241,6 +245,7 @@ fn changed(mut columns: Vec<Column>, change: &ColumnChange) -> Result<Vec<Column
             .ok_or_else(|| Fault::ColumnNotFound.because(format!("The table has no column {name}")))
     };
     match change {
+        ColumnChange::Drop(_) => return unsupported("ALTER TABLE DROP COLUMN of a Hive table"),
         ColumnChange::Add(more) => columns.extend(more.clone()),
         ColumnChange::Replace(all) => columns.clone_from(all),
         ColumnChange::Change { old, new, after } => {

@@ -66,6 +66,7 @@ impl Run<'_> {
                 unless(*may_be_missing, ErrorKind::NotFound, dropped).at(name.at)
             }
             Statement::CreateTable(create) => self.create_table(create).at(create.name.at),
+            Statement::CreateIceberg(create) => self.create_iceberg(create).at(create.name.at),
             Statement::CreateView { name, replaces, comment, query, text } => {
                 self.create_view(name, *replaces, comment, query, text).at(name.at)
             }

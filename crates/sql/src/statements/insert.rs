@@ -7,7 +7,7 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use datafusion::arrow::compute::take_arrays;
 use lakebinder_catalog::{FileAction, Permit};
 use lakebinder_lake::Folder;
-use lakebinder_model::{HIVE_NULL, Location, Permissions, TableDefinition};
+use lakebinder_model::{Column, HIVE_NULL, Location, Permissions, TableDefinition};
 
 use super::Run;
 use super::alter::{edits_of, new_partition};
@@ -23,9 +23,16 @@ use crate::types::arrays::Reader;
 use crate::types::{Type, Value, text};
 use crate::write::{Compression, FileWriter};
 
-const MOST_PARTITIONS: usize = 1000;
+pub(super) const MOST_PARTITIONS: usize = 1000;
 /// Of all open files together.
-const MOST_BUFFERED_BYTES: usize = 256 << 20;
+pub(super) const MOST_BUFFERED_BYTES: usize = 256 << 20;
+
+/// A column that is filled.
+pub(super) struct Target {
+    pub name: String,
+    pub kind: Type,
+    pub default: Value<'static>,
+}
 
 pub(super) struct Destination {
     pub permit: Arc<Permit>,
@@ -43,10 +50,21 @@ impl Run<'_> {
     ) -> Result<()> {
         let open = self.open_to_change(name, Permissions::INSERT).at(name.at)?;
         let table = &open.table.definition;
+        if table.iceberg_kind().is_some() {
+            return self.insert_iceberg(&open, named, query).at(name.at);
+        }
         check_is_writable(table).at(name.at)?;
         let mut planner = self.planner();
         let rows = planner.plan(query)?;
-        let fields = arranged(&rows, table, named).at(name.at)?;
+        let target = |column: &Column| {
+            Ok(Target {
+                name: column.name.clone(),
+                kind: Type::of_column(column)?,
+                default: Value::Null,
+            })
+        };
+        let targets = table.all_columns().map(target).collect::<Result<Vec<_>>>().at(name.at)?;
+        let fields = arranged(&rows, &targets, named).at(name.at)?;
         let rows = planner.project(rows.plan, fields)?;
         let (places, mut edits) =
             (Places::new(self.session, &open, &[FileAction::Write]), edits_of(&open));
@@ -99,9 +117,7 @@ impl Run<'_> {
             for (values, arrays) in by_partition(&batch, keys)? {
                 if !files.contains_key(&values) {
                     if files.len() == MOST_PARTITIONS {
-                        return Fault::TooManyPartitions.err(format!(
-                            "Exceeded limit of {MOST_PARTITIONS} open writers for partitions"
-                        ));
+                        return too_many_partitions();
                     }
                     let Destination { permit, folder, reading, compression } =
                         destination(self, &values)?;
@@ -137,6 +153,11 @@ impl Run<'_> {
     }
 }
 
+pub(super) fn too_many_partitions() -> Result<()> {
+    Fault::TooManyPartitions
+        .err(format!("Exceeded limit of {MOST_PARTITIONS} open writers for partitions"))
+}
+
 fn check_is_writable(table: &TableDefinition) -> Result<()> {
     check_is_plain(table)?;
     if table.storage.as_ref().is_some_and(|it| it.layout.number_of_buckets > 0) {
@@ -156,15 +177,15 @@ fn check_is_writable(table: &TableDefinition) -> Result<()> {
 }
 
 /// A field for each column of the table, in its type.
-fn arranged(
+pub(super) fn arranged(
     rows: &Relation,
-    table: &TableDefinition,
+    targets: &[Target],
     named: Option<&[String]>,
 ) -> Result<Vec<Field>> {
-    let all = || table.all_columns().map(|it| it.name.clone()).collect();
+    let all = || targets.iter().map(|it| it.name.clone()).collect();
     let names: Vec<String> =
         named.map_or_else(all, |names| names.iter().map(|it| it.to_lowercase()).collect());
-    if let Some(name) = names.iter().find(|name| table.all_columns().all(|it| it.name != **name)) {
+    if let Some(name) = names.iter().find(|name| targets.iter().all(|it| it.name != **name)) {
         return Fault::ColumnNotFound
             .err(format!("Insert column name does not exist in target table: {name}"));
     } else if let Some((_, name)) =
@@ -179,14 +200,14 @@ fn arranged(
             names.len()
         ));
     }
-    let field = |column: &lakebinder_model::Column| {
-        let kind = Type::of_column(column)?;
+    let field = |column: &Target| {
+        let kind = column.kind.clone();
         let value = match names
             .iter()
             .position(|name| *name == column.name)
             .map(|at| rows.fields[at].value.clone())
         {
-            None => Typed::constant(Value::Null, kind)?,
+            None => Typed::constant(column.default.clone(), kind)?,
             Some(value) if value.kind.unify(&kind).is_some() => {
                 cast(whole_text(value, &kind)?, &kind)?
             }
@@ -197,7 +218,7 @@ fn arranged(
         };
         Ok(Field::new(Some(column.name.clone()), value))
     };
-    table.all_columns().map(field).collect()
+    targets.iter().map(field).collect()
 }
 
 /// A cast cuts text that is too long, and INSERT must not.

@@ -2,6 +2,7 @@
 
 mod alter;
 mod define;
+mod iceberg;
 mod insert;
 mod output;
 mod repair;
@@ -35,12 +36,14 @@ pub(crate) fn kind_of(statement: &Statement) -> (&'static str, &'static str, &'s
         Statement::CreateDatabase { .. } => definition("CREATE_DATABASE"),
         Statement::AlterDatabase(..) => definition("ALTER_DATABASE_SET_DBPROPERTIES"),
         Statement::DropDatabase { .. } => definition("DROP_DATABASE"),
-        Statement::CreateTable(_) => definition("CREATE_TABLE"),
+        Statement::CreateTable(_) | Statement::CreateIceberg(_) => definition("CREATE_TABLE"),
         Statement::Drop { is_view, .. } => {
             definition(if *is_view { "DROP_VIEW" } else { "DROP_TABLE" })
         }
         Statement::Repair(_) => definition("MSCK_REPAIR"),
         Statement::AlterTable(_, alteration) => definition(match alteration {
+            Alteration::Rename(_) => "ALTER_TABLE_RENAME",
+            Alteration::Columns(_, ColumnChange::Drop(_)) => "ALTER_TABLE_DROP_COLUMN",
             Alteration::SetProperties(_) => "ALTER_TABLE_SET_TBLPROPERTIES",
             Alteration::SetLocation(..) => "ALTER_TABLE_SET_LOCATION",
             Alteration::Columns(_, ColumnChange::Add(_)) => "ALTER_TABLE_ADD_COLUMN",
@@ -76,6 +79,7 @@ pub(crate) struct Run<'a> {
     parameters: &'a [ast::Expr],
     ending: QueryEnd,
     written: Vec<Uploaded>,
+    drafter: Option<iceberg::Drafter>,
 }
 
 impl<'a> Run<'a> {
@@ -94,6 +98,7 @@ impl<'a> Run<'a> {
             parameters,
             ending: QueryEnd::default(),
             written: Vec::new(),
+            drafter: None,
         }
     }
 
@@ -117,12 +122,16 @@ impl<'a> Run<'a> {
         let Session { catalog, caller, control, .. } = self.session;
         (self.ending.outcome.queued_millis, self.ending.outcome.scanned) =
             (queued_millis, control.scanned());
-        let committed = catalog.end_query(caller, &self.query.id, &self.ending);
+        let drafter = self.drafter.take();
+        let committed = match &drafter {
+            Some(drafter) => self.end_with(drafter),
+            None => catalog.end_query(caller, &self.query.id, &self.ending),
+        };
         // A table that may exist must have its files.
         if !committed.as_ref().is_err_and(|error| error.kind() != ErrorKind::OutcomeUnknown) {
             self.written.clear();
         }
-        Ok(committed?)
+        committed.map_err(if drafter.is_some() { iceberg::commit_failure } else { Into::into })
     }
 
     fn planner(&self) -> Planner<'a> {

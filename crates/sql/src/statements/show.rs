@@ -1,11 +1,11 @@
 //! SHOW and DESCRIBE. They take tables as Glue would show them to the caller.
 
 use lakebinder_model::{
-    Column, DatabaseRef, HIVE_NULL, NamePattern, Properties, StorageDescriptor, Table,
+    Column, DatabaseRef, HIVE_NULL, IcebergKind, NamePattern, Properties, StorageDescriptor, Table,
     partition_path,
 };
 
-use super::{Run, columns_of, show_create};
+use super::{Run, columns_of, iceberg, show_create};
 use crate::error::{At, Fault, Result};
 use crate::plan::views::{ViewText, is_view};
 use crate::syntax::ast::{ObjectName, PartitionSpec, Show};
@@ -67,7 +67,14 @@ impl Run<'_> {
                 (&["prpt_value"], vec![all.get(wanted).cloned().ok_or_else(missing)?])
             }
             Show::CreateTable(name) => {
-                (&["createtab_stmt"], show_create::table(&self.shown(name)?).at(name.at)?)
+                let shown = self.shown(name)?;
+                let lines = match shown.definition.iceberg_kind() {
+                    Some(IcebergKind::Table) => {
+                        iceberg::show_create(self, &session.open_named(name)?, &shown)
+                    }
+                    _ => show_create::table(&shown),
+                };
+                (&["createtab_stmt"], lines.at(name.at)?)
             }
             Show::CreateView(name) => {
                 let view = Some(self.shown(name)?).filter(|it| is_view(&it.definition));
@@ -100,6 +107,12 @@ impl Run<'_> {
     fn shown(&self, name: &ObjectName) -> Result<Table> {
         let mut open = self.session.open_named(name)?;
         open.rights.sight.screen_table(&mut open.table.definition);
+        if let Some(storage) = &mut open.table.definition.storage {
+            std::sync::Arc::make_mut(&mut storage.layout)
+                .columns
+                .iter_mut()
+                .for_each(|all| all.retain(Column::is_current));
+        }
         Ok(Table { database: open.at.database.name, name: open.at.name, ..open.table })
     }
 

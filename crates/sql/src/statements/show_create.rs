@@ -5,11 +5,11 @@ use lakebinder_model::{Column, Properties, Table};
 use crate::error::{Fault, Result};
 use crate::plan::views::is_view;
 
-fn name(text: &str) -> String {
+pub(super) fn name(text: &str) -> String {
     format!("`{}`", text.replace('`', "``"))
 }
 
-fn string(text: &str) -> String {
+pub(super) fn string(text: &str) -> String {
     let escaped = |character: char| match character {
         '\\' | '\'' => format!("\\{character}"),
         '\t' => "\\t".into(),
@@ -20,7 +20,7 @@ fn string(text: &str) -> String {
     format!("'{}'", text.chars().map(escaped).collect::<String>())
 }
 
-fn list(opening: &str, items: impl Iterator<Item = String>) -> Option<String> {
+pub(super) fn list(opening: &str, items: impl Iterator<Item = String>) -> Option<String> {
     let items: Vec<_> = items.collect();
     (!items.is_empty()).then(|| format!("{opening}(\n  {})", items.join(",\n  ")))
 }
@@ -31,7 +31,7 @@ fn properties(opening: &str, all: &Option<Properties>) -> Option<String> {
     list(opening, own.map(|(key, value)| format!("{}={}", string(key), string(value))))
 }
 
-fn column(column: &Column) -> String {
+pub(super) fn column(column: &Column) -> String {
     let comment = column
         .comment
         .as_deref()

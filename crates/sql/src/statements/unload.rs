@@ -7,6 +7,7 @@ use lakebinder_model::{Column, Location, TableDefinition};
 
 use super::alter::new_partition;
 use super::define::external_table;
+use super::iceberg::is_iceberg;
 use super::insert::Destination;
 use super::{Run, columns_of, named_columns};
 use crate::error::{At, Fault, Result, unsupported};
@@ -34,6 +35,9 @@ impl Run<'_> {
         let Some(at) = self.free_name(&create.name, create.may_exist)? else {
             return self.report(0, Vec::new());
         };
+        if is_iceberg(self, &create.options)? {
+            return self.create_iceberg_as(&at, create);
+        }
         let chosen = self.options(&create.options, "write_compression")?;
         let mut planner = self.planner();
         let relation = planner.plan(&create.query)?;
@@ -160,7 +164,7 @@ impl Run<'_> {
                 ("table_type", Value::Text(kind)) if kind.eq_ignore_ascii_case("hive") => {}
                 ("is_external", Value::Bool(true)) => {}
                 ("table_type" | "is_external", _) => {
-                    return unsupported("A table other than an external one of Hive's kind")
+                    return unsupported("A table that is neither an external one of Hive's kind nor an Iceberg table")
                         .at(expr.at);
                 }
                 ("bucketed_by" | "bucket_count", _) => {

@@ -20,6 +20,7 @@ pub(crate) enum Statement {
         query: Query,
     },
     CreateTableAs(CreateTableAs),
+    CreateIceberg(CreateIceberg),
     Insert {
         table: ObjectName,
         columns: Option<Vec<String>>,
@@ -99,7 +100,25 @@ pub(crate) struct CreateTable {
 }
 
 #[derive(Debug)]
+pub(crate) struct CreateIceberg {
+    pub name: ObjectName,
+    pub may_exist: bool,
+    pub columns: Vec<Column>,
+    pub comment: Option<String>,
+    pub partitioning: Vec<PartitionTerm>,
+    pub location: Option<String>,
+    pub properties: Properties,
+}
+
+#[derive(Debug)]
+pub(crate) struct PartitionTerm {
+    pub column: String,
+    pub transform: lakebinder_iceberg::spec::Transform,
+}
+
+#[derive(Debug)]
 pub(crate) enum Alteration {
+    Rename(ObjectName),
     SetProperties(Properties),
     SetLocation(Option<PartitionSpec>, String),
     Columns(Option<PartitionSpec>, ColumnChange),
@@ -108,8 +127,9 @@ pub(crate) enum Alteration {
     RenamePartition(PartitionSpec, PartitionSpec),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum ColumnChange {
+    Drop(String),
     Add(Vec<Column>),
     Replace(Vec<Column>),
     /// `after` is `Some(None)` for `FIRST`.
@@ -214,6 +234,12 @@ pub(crate) struct Alias {
 #[derive(Clone, Debug)]
 pub(crate) enum Relation {
     Table(ObjectName),
+    /// `FOR TIMESTAMP AS OF` or `FOR VERSION AS OF`
+    AsOf {
+        name: ObjectName,
+        is_by_time: bool,
+        point: Expr,
+    },
     Query(Query),
     Unnest {
         collections: Vec<Expr>,

@@ -84,7 +84,7 @@ impl Parser<'_> {
         })
     }
 
-    fn columns(&mut self) -> Result<Vec<Column>> {
+    pub(super) fn columns(&mut self) -> Result<Vec<Column>> {
         self.enclosed_list(Self::column)
     }
 
@@ -98,7 +98,7 @@ impl Parser<'_> {
         })
     }
 
-    fn properties(&mut self) -> Result<Properties> {
+    pub(super) fn properties(&mut self) -> Result<Properties> {
         let pairs = self.enclosed_list(|parser| {
             let key = parser.string()?;
             parser.expect("=")?;
@@ -148,6 +148,11 @@ impl Parser<'_> {
         let (partition, at) = (self.optional_partition()?, self.at());
         if let Some(partition) = partition.clone().filter(|_| self.take("rename to")) {
             return Ok(Alteration::RenamePartition(partition, self.partition()?));
+        }
+        if partition.is_none() && self.take("rename to") {
+            return self.hive_name().map(Alteration::Rename);
+        } else if partition.is_none() && self.take("drop column") {
+            return Ok(Alteration::Columns(None, ColumnChange::Drop(self.lower_word()?)));
         }
         let refused =
             ["rename", "drop column", "set serdeproperties", "set serde", "set fileformat"];

@@ -40,15 +40,30 @@ pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>> {
     let mut tokens: Vec<Token<'_>> = Vec::new();
     while tokens.last().is_none_or(|last| last.kind != Kind::End) {
         tokens.push(lexer.token().at(lexer.at)?);
-        if let [first, second] = &tokens[..] {
-            let is = |token: &Token<'_>, words: &[&str]| {
-                words.iter().any(|word| token.written.eq_ignore_ascii_case(word))
-            };
-            lexer.is_hive = is(first, &["alter"])
-                || is(first, &["create"]) && is(second, &["external", "database", "schema"]);
-        }
+        lexer.is_hive = lexer.is_hive || starts_hive_statement(&tokens);
     }
     Ok(tokens)
+}
+
+/// `CREATE TABLE` is Hive's where its columns have types, and Trino's before a query.
+fn starts_hive_statement(tokens: &[Token<'_>]) -> bool {
+    let is = |token: &Token<'_>, words: &[&str]| {
+        words.iter().any(|word| token.written.eq_ignore_ascii_case(word))
+    };
+    match tokens {
+        [first, _] if is(first, &["alter"]) => true,
+        [first, second] => {
+            is(first, &["create"]) && is(second, &["external", "database", "schema"])
+        }
+        [first, second, name @ .., open, _, kind] => {
+            is(first, &["create"])
+                && is(second, &["table"])
+                && is(open, &["("])
+                && !is(kind, &[",", ")"])
+                && !name.iter().any(|token| is(token, &["(", "as", "with"]))
+        }
+        _ => false,
+    }
 }
 
 impl<'a> Lexer<'a> {

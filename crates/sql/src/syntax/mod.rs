@@ -4,6 +4,7 @@ pub(crate) mod ast;
 mod calls;
 mod definitions;
 mod expressions;
+mod iceberg;
 mod lexer;
 mod queries;
 mod statements;
@@ -51,6 +52,10 @@ pub(crate) fn query(text: &str) -> Result<Query> {
 
 pub(crate) fn trino_type(text: &str) -> Result<Type> {
     whole(text, Parser::trino_type)
+}
+
+pub(crate) fn partition_term(text: &str) -> Result<ast::PartitionTerm> {
+    whole(text, Parser::partition_term)
 }
 
 pub(crate) fn is_hive_type(text: &str) -> bool {

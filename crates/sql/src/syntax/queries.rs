@@ -269,8 +269,23 @@ impl Parser<'_> {
     fn sampled(&mut self) -> Result<Relation> {
         let mut relation = self.primary_relation()?;
         let at = self.at();
-        if let Some(words) = self.take_any(&["for timestamp", "for version", "match_recognize"]) {
-            return unsupported(words.to_uppercase()).at(at);
+        if let Some(words) = self.take_any(&[
+            "for timestamp as of",
+            "for version as of",
+            "for system_time as of",
+            "for system_version as of",
+        ]) {
+            let Relation::Table(name) = relation else {
+                return Fault::Syntax.err("Only a table has earlier versions").at(at);
+            };
+            relation = Relation::AsOf {
+                name,
+                is_by_time: words.contains("time"),
+                point: self.expression()?,
+            };
+        }
+        if self.sees("match_recognize") {
+            return unsupported("MATCH_RECOGNIZE").at(at);
         }
         if self.take("as") || self.sees_bare_alias() {
             relation = Relation::Aliased(Box::new(relation), self.alias()?);

@@ -110,6 +110,9 @@ impl Parser<'_> {
         match self.expect_any(&kinds)? {
             "database" | "schema" => self.create_database(),
             "external table" => self.create_table().map(|it| Statement::CreateTable(it.into())),
+            "table" if self.sees_typed_columns() => {
+                self.create_iceberg().map(Statement::CreateIceberg)
+            }
             "table" => self.create_table_as().map(Statement::CreateTableAs),
             words => {
                 let (name, comment) = (self.object_name()?, self.after("comment", Self::string)?);

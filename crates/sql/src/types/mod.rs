@@ -3,6 +3,7 @@
 pub(crate) mod arrays;
 pub(crate) mod cast;
 pub(crate) mod decimal;
+pub(crate) mod iceberg;
 pub(crate) mod json;
 pub(crate) mod text;
 pub(crate) mod time;

@@ -60,24 +60,7 @@ impl Columnar {
                     });
                 Writer::Avro(builder.build(sink).map_err(unwritten)?)
             }
-            _ => {
-                let properties = WriterProperties::builder().set_compression(match compression {
-                    Compression::None => basic::Compression::UNCOMPRESSED,
-                    Compression::Gzip => basic::Compression::GZIP(Default::default()),
-                    Compression::Snappy => basic::Compression::SNAPPY,
-                    Compression::Zstd(level) => {
-                        basic::Compression::ZSTD(ZstdLevel::try_new(level).map_err(unwritten)?)
-                    }
-                });
-                let options = ArrowWriterOptions::new()
-                    .with_properties(properties.build())
-                    .with_skip_arrow_metadata(true);
-                Writer::Parquet(
-                    ArrowWriter::try_new_with_options(sink, Arc::clone(&schema), options)
-                        .map_err(unwritten)?
-                        .into(),
-                )
-            }
+            _ => Writer::Parquet(parquet_writer(sink, &schema, compression)?.into()),
         };
         Ok(Self {
             writer,
@@ -118,6 +101,25 @@ impl Columnar {
             Writer::Avro(mut writer) => writer.finish().map_err(unwritten),
         }
     }
+}
+
+pub(super) fn parquet_writer(
+    sink: Sink,
+    schema: &SchemaRef,
+    compression: Compression,
+) -> Result<ArrowWriter<Sink>> {
+    let properties = WriterProperties::builder().set_compression(match compression {
+        Compression::None => basic::Compression::UNCOMPRESSED,
+        Compression::Gzip => basic::Compression::GZIP(Default::default()),
+        Compression::Snappy => basic::Compression::SNAPPY,
+        Compression::Zstd(level) => {
+            basic::Compression::ZSTD(ZstdLevel::try_new(level).map_err(unwritten)?)
+        }
+    });
+    let options = ArrowWriterOptions::new()
+        .with_properties(properties.build())
+        .with_skip_arrow_metadata(true);
+    ArrowWriter::try_new_with_options(sink, Arc::clone(schema), options).map_err(unwritten)
 }
 
 /// The writer would change any other name, and the column would then read as NULL.

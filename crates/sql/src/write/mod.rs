@@ -1,6 +1,7 @@
 //! Data files in a table's format.
 
 mod columnar;
+mod iceberg;
 mod orc;
 mod text;
 
@@ -11,6 +12,7 @@ use datafusion::arrow::array::ArrayRef;
 use lakebinder_lake::Upload;
 
 use self::columnar::Columnar;
+pub(crate) use self::iceberg::{IcebergFile, IcebergLayout};
 use self::orc::Orc;
 use self::text::Lines;
 use crate::error::{Fault, Result, unsupported};
@@ -141,7 +143,13 @@ impl FileWriter {
             Encoder::Orc(file) => file.close()?,
             Encoder::Lines(file) => file.close()?,
         }
-        let upload = Arc::into_inner(self.sink.0).ok_or_else(|| unwritten("it is still in use"))?;
+        self.sink.into_upload()
+    }
+}
+
+impl Sink {
+    fn into_upload(self) -> Result<Upload> {
+        let upload = Arc::into_inner(self.0).ok_or_else(|| unwritten("it is still in use"))?;
         Ok(upload.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lakebinder_catalog::{Catalog, MasterKey, PageRequest, Settings, StoreLocation};
+use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::{Lake, S3Settings};
 use lakebinder_model::*;
 use lakebinder_sql::{Engine, EngineSettings, Refusal};
@@ -31,8 +32,12 @@ impl Deployment {
             Catalog::open(&StoreLocation::Sqlite(folder.path().join("catalog")), key, settings)
                 .unwrap(),
         );
-        let files =
-            Lake::new(S3Settings { endpoint: None, region: "us-east-1".into(), keys: None });
+        let files = Lake::new(S3Settings {
+            endpoint: None,
+            region: "us-east-1".into(),
+            keys: None,
+            delegation: Default::default(),
+        });
         let settings = EngineSettings {
             memory_bytes: 1 << 30,
             spill_folder: folder.path().join("spill"),
@@ -40,7 +45,7 @@ impl Deployment {
             longest: Duration::from_secs(120),
         };
         Self {
-            engine: Engine::new(Arc::clone(&catalog), files, settings),
+            engine: Engine::new(Iceberg::new(Arc::clone(&catalog), files), settings),
             catalog,
             _folder: folder,
         }

@@ -1,8 +1,9 @@
-//! The schema in an Avro file's header.
+//! Avro files: the schema in the header, and the records of Iceberg's manifests.
 
 mod fit;
 mod merge;
 mod parse;
+mod records;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use super::columns::Columns;
 use super::window::Window;
 use super::{Container, Parsed, refusal, take_zigzag};
 use crate::{Field, Inspection, Shape, Unreadable};
+pub use records::{AvroValue, each_avro_record};
 use schema::{Name, Schema};
 
 pub(super) const MAGIC: &[u8] = b"Obj\x01";
@@ -27,15 +29,15 @@ const MOST_LITERAL_BYTES: usize = 512_000;
 pub(super) fn inspect(window: &mut Window) -> Result<Inspection, Unreadable> {
     let size = window.size;
     let mut head = window.head()?;
-    if header(head).is_none() {
+    if read_header(head).is_none() {
         head = window.get(0..size.min(MOST_HEADER_BYTES))?;
     }
-    let shape = match header(head) {
+    let shape = match read_header(head) {
         // Every block ends with the header's marker. A second request is not spent on this.
-        Some((_, sync)) if head.len() as u64 == size && !head.ends_with(sync) => {
+        Some(Header { sync, .. }) if head.len() as u64 == size && !head.ends_with(sync) => {
             Err("its last block is cut short".into())
         }
-        Some((schema, _)) => shape(schema),
+        Some(Header { schema, .. }) => shape(schema),
         None if size <= MOST_HEADER_BYTES => Err("its header is cut short or corrupt".into()),
         None => Err(format!("its header is corrupt or over {} MiB", MOST_HEADER_BYTES >> 20)),
     };
@@ -43,21 +45,31 @@ pub(super) fn inspect(window: &mut Window) -> Result<Inspection, Unreadable> {
     Ok(Inspection { shape, records: None, warnings: Vec::new() })
 }
 
-/// The schema and the sync marker.
-fn header(head: &[u8]) -> Option<(&[u8], &[u8])> {
+struct Header<'a> {
+    schema: &'a [u8],
+    codec: &'a [u8],
+    sync: &'a [u8],
+    /// What follows it.
+    rest: &'a [u8],
+}
+
+fn read_header(head: &[u8]) -> Option<Header<'_>> {
     let mut rest = head.strip_prefix(MAGIC)?;
-    let mut schema = None;
+    let (mut schema, mut codec) = (None, &b"null"[..]);
     loop {
         let count = take_zigzag(&mut rest)?;
         if count == 0 {
-            return schema.zip(rest.get(..SYNC_BYTES));
+            let (sync, rest) = rest.split_at_checked(SYNC_BYTES)?;
+            return Some(Header { schema: schema?, codec, sync, rest });
         } else if count < 0 {
             // A negative count is followed by the block's size.
             take_zigzag(&mut rest)?;
         }
         for _ in 0..count.unsigned_abs() {
-            if let (b"avro.schema", value) = (take_bytes(&mut rest)?, take_bytes(&mut rest)?) {
-                schema = Some(value);
+            match (take_bytes(&mut rest)?, take_bytes(&mut rest)?) {
+                (b"avro.schema", value) => schema = Some(value),
+                (b"avro.codec", value) => codec = value,
+                _ => {}
             }
         }
     }

@@ -1,5 +1,6 @@
 //! ORC, and what it shares with Parquet and Avro: columns that are found by name.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::Arc;
 
@@ -13,13 +14,16 @@ use orc_rust::projection::ProjectionMask;
 
 use super::{BATCH_ROWS, Batches, Request, Unread};
 use crate::scan::conform::{conform, is_named};
-use crate::types::Type;
+use crate::types::arrays::scalar;
+use crate::types::{Type, Value};
 
 /// The wanted columns, each with its place among the columns that a reader gives.
 pub(super) struct Matched {
     columns: Vec<(String, Type, Option<usize>)>,
     /// The places in the file of the columns to read, in order.
     pub in_file: Vec<usize>,
+    /// By their place among the wanted, the columns that the file lacks and that are not NULL.
+    pub constants: BTreeMap<usize, Value<'static>>,
 }
 
 impl Matched {
@@ -32,24 +36,34 @@ impl Matched {
             let by_name = names
                 .iter()
                 .position(|name| is_named(name, &request.table.columns[*position].name));
-            let by_index = reading.positions[*position].filter(|at| *at < names.len());
+            let by_index =
+                reading.positions.get(*position).copied().flatten().filter(|at| *at < names.len());
             if reading.is_by_index() {
                 by_index
             } else {
                 by_name.or(by_index.filter(|_| is_unnamed))
             }
         };
-        let places: Vec<_> = request.columns.iter().map(find).collect();
+        Self::at(
+            request.each_column().map(|it| (it.name.as_str(), &it.kind)),
+            request.columns.iter().map(find).collect(),
+        )
+    }
+
+    /// With the place of each in the file.
+    pub fn at<'a>(
+        wanted: impl Iterator<Item = (&'a str, &'a Type)>,
+        places: Vec<Option<usize>>,
+    ) -> Self {
         let mut in_file: Vec<_> = places.iter().flatten().copied().collect();
         in_file.sort_unstable();
         in_file.dedup();
         let among_read = |place: Option<usize>| in_file.binary_search(&place?).ok();
-        let columns = request
-            .each_column()
+        let columns = wanted
             .zip(places)
-            .map(|(it, place)| (it.name.clone(), it.kind.clone(), among_read(place)))
+            .map(|((name, kind), place)| (name.to_owned(), kind.clone(), among_read(place)))
             .collect();
-        Self { columns, in_file }
+        Self { columns, in_file, constants: BTreeMap::new() }
     }
 
     pub fn places_in_file(&self) -> impl Iterator<Item = Option<usize>> {
@@ -58,6 +72,9 @@ impl Matched {
 
     pub fn conform_one(&self, at: usize, stored: &ArrayRef) -> Result<ArrayRef, Unread> {
         let (name, kind, _) = &self.columns[at];
+        if let Some(value) = self.constants.get(&at) {
+            return Ok(scalar(value, kind)?.to_array_of_size(stored.len())?);
+        }
         conform(stored, kind).map_err(|Unread(cause)| Unread(format!("in column {name}, {cause}")))
     }
 

@@ -8,10 +8,12 @@ pub(super) mod parquet;
 mod text;
 mod xml;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
+use roaring::RoaringTreemap;
 
 pub(crate) use self::parquet::Footers;
 use super::files::DataFile;
@@ -69,8 +71,37 @@ impl Request<'_> {
     }
 }
 
-/// Gives only the rows that pass every sieve.
+/// Gives only the rows that pass every sieve, and are not deleted.
 pub(super) fn open(request: &Request<'_>, sieves: Vec<Sieve>) -> Result<Batches, Unread> {
+    let file = &request.split.file;
+    let Some((version, planned)) = request.table.iceberg.as_ref().zip(file.planned.as_ref()) else {
+        return open_sifted(request, sieves, Arc::default());
+    };
+    let (deleted, wanted) = (version.deleted(request.table, file, planned)?, request.columns.len());
+    let compared =
+        BTreeSet::from_iter(deleted.columns().filter(|it| !request.columns.contains(it)));
+    let columns = Vec::from_iter(request.columns.iter().copied().chain(compared));
+    let read =
+        Vec::from_iter(columns.iter().map(|at| (*at, request.table.columns[*at].kind.clone())));
+    let batches = open_sifted(
+        &Request { columns: &columns, ..*request },
+        sieves,
+        Arc::clone(&deleted.positions),
+    )?;
+    Ok(Box::new(batches.map(move |batch| {
+        let (mut columns, rows) =
+            batch.and_then(|(columns, rows)| deleted.apply(&read, columns, rows))?;
+        columns.truncate(wanted);
+        Ok((columns, rows))
+    })))
+}
+
+/// Only Parquet files have `deleted` rows.
+fn open_sifted(
+    request: &Request<'_>,
+    sieves: Vec<Sieve>,
+    deleted: Arc<RoaringTreemap>,
+) -> Result<Batches, Unread> {
     let (wanted, mut columns) = (request.columns.len(), request.columns.to_vec());
     let mut place = |column: usize| {
         columns.iter().position(|it| *it == column).unwrap_or_else(|| {
@@ -81,7 +112,7 @@ pub(super) fn open(request: &Request<'_>, sieves: Vec<Sieve>) -> Result<Batches,
     let sieves: Vec<_> = sieves.into_iter().map(|it| (place(it.column), it)).collect();
     let request = &Request { columns: &columns, ..*request };
     let all_rows = match request.split.file.partition.reading.format {
-        FileFormat::Parquet => return parquet::open(request, wanted, sieves),
+        FileFormat::Parquet => return parquet::open(request, wanted, sieves, deleted),
         FileFormat::Orc => columnar::open_orc(request),
         FileFormat::Avro => avro::open(request),
         FileFormat::Json => text::open(request, json::Documents::new),

@@ -9,6 +9,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use roaring::RoaringTreemap;
 
 use super::Chunks;
 use super::coded::Coded;
@@ -24,10 +25,23 @@ enum Source {
     Plain(usize),
 }
 
+/// What is read of each row group of a file.
+pub(super) struct Wanted {
+    pub matched: Arc<Matched>,
+    /// How many of the matched columns are given. The others are only for the sieves.
+    pub columns: usize,
+    /// Each with the place of its column.
+    pub sieves: Vec<(usize, Sieve)>,
+    /// By their position in the file.
+    pub deleted: Arc<RoaringTreemap>,
+}
+
 pub(super) struct Group {
     matched: Arc<Matched>,
-    /// How many of the matched columns are given. The others are only for the sieves.
     wanted: usize,
+    deleted: Arc<RoaringTreemap>,
+    /// Its position in the file.
+    first_row: u64,
     sources: Vec<Source>,
     plain: Option<ParquetRecordBatchReader>,
     /// Each with the place of its column and, for one of codes, its verdict on each code.
@@ -41,10 +55,9 @@ impl Group {
         footer: &ArrowReaderMetadata,
         number: usize,
         chunks: Chunks,
-        matched: Arc<Matched>,
-        wanted: usize,
-        sieves: &[(usize, Sieve)],
+        wanted: &Wanted,
     ) -> Result<Self, Unread> {
+        let (matched, sieves) = (Arc::clone(&wanted.matched), &wanted.sieves);
         let (group, schema) = (footer.metadata().row_group(number), footer.parquet_schema());
         let (rows, shared) = (usize::try_from(group.num_rows())?, Arc::new(chunks.clone()));
         let coded_chunk = |root: usize| {
@@ -81,7 +94,22 @@ impl Group {
         };
         let plain = (!plain_roots.is_empty()).then(reader).transpose()?;
         let sieves = sieves.iter().map(|(at, sieve)| (*at, sieve.clone(), None)).collect();
-        Ok(Self { matched, wanted, sources, plain, sieves, rows, done: 0 })
+        let first_row = footer.metadata().row_groups()[..number]
+            .iter()
+            .map(|it| it.num_rows().cast_unsigned())
+            .sum();
+        let deleted = Arc::clone(&wanted.deleted);
+        Ok(Self {
+            matched,
+            wanted: wanted.columns,
+            deleted,
+            first_row,
+            sources,
+            plain,
+            sieves,
+            rows,
+            done: 0,
+        })
     }
 
     fn next_batch(&mut self) -> Result<(Vec<ArrayRef>, usize), Unread> {
@@ -94,8 +122,12 @@ impl Group {
                 .ok_or("a row group has fewer rows than it says")?)
         };
         let plain = self.plain.as_mut().map(next).transpose()?;
+        let start = self.first_row + self.done as u64;
         self.done += rows;
-        let mut chosen = None;
+        let stays = |row: &u32| !self.deleted.contains(start + u64::from(*row));
+        let staying =
+            (!self.deleted.is_empty()).then(|| Vec::from_iter((0..rows as u32).filter(stays)));
+        let mut chosen = staying.filter(|it| it.len() < rows);
         for sieve in 0..self.sieves.len() {
             if chosen.as_ref().is_none_or(|it: &Vec<u32>| !it.is_empty()) {
                 chosen = Some(self.sift(sieve, plain.as_ref(), rows, chosen)?)

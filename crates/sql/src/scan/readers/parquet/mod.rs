@@ -14,11 +14,12 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::metadata::{ParquetMetaDataOptions, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::reader::{ChunkReader, Length};
 use quick_cache::sync::Cache;
+use roaring::RoaringTreemap;
 
-use self::group::Group;
+use self::group::{Group, Wanted};
 use super::columnar::{Matched, cause};
 use super::{Batches, Request, Unread};
 use crate::scan::Table;
@@ -33,14 +34,14 @@ const REMEMBERED_BYTES: u64 = 64 << 20;
 /// In an object store, reading this much for nothing is quicker than another request.
 const REMOTE_GAP_BYTES: u64 = 1 << 20;
 
-/// By a file's URL, size and stamp.
-pub(crate) struct Footers(Cache<(String, u64, u64), ArrowReaderMetadata, MemorySize>);
+/// By a file's URL, size and stamp, and the names that its columns were given.
+pub(crate) struct Footers(Cache<(String, [u64; 3]), ArrowReaderMetadata, MemorySize>);
 
 #[derive(Clone)]
 struct MemorySize;
 
-impl quick_cache::Weighter<(String, u64, u64), ArrowReaderMetadata> for MemorySize {
-    fn weight(&self, _: &(String, u64, u64), footer: &ArrowReaderMetadata) -> u64 {
+impl quick_cache::Weighter<(String, [u64; 3]), ArrowReaderMetadata> for MemorySize {
+    fn weight(&self, _: &(String, [u64; 3]), footer: &ArrowReaderMetadata) -> u64 {
         footer.metadata().memory_size() as u64
     }
 }
@@ -55,31 +56,34 @@ pub(in crate::scan) fn footer(
     table: &Table,
     file: &DataFile,
 ) -> Result<ArrowReaderMetadata, Unread> {
-    table.session.footers.0.get_or_insert_with(
-        &(file.url(), file.file.size, file.file.stamp),
-        || {
-            let bytes = check_parquet_footer(&*file.open(&table.session)?).map_err(cause)?;
-            let metadata = Arc::new(ParquetMetaDataReader::decode_metadata(&bytes)?);
-            let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-            let plain = ArrowReaderMetadata::try_new(Arc::clone(&metadata), options.clone())?;
-            let mut is_int96 = plain
-                .parquet_schema()
-                .columns()
-                .iter()
-                .map(|it| it.physical_type() == parquet::basic::Type::INT96);
-            let fields: Vec<_> = plain
-                .schema()
-                .fields()
-                .iter()
-                .map(|field| as_wanted(field, &mut is_int96))
-                .collect();
-            Ok(ArrowReaderMetadata::try_new(
-                metadata,
-                options.with_schema(Arc::new(Schema::new(fields))),
-            )
-            .unwrap_or(plain))
-        },
-    )
+    let names = table.iceberg.as_ref().filter(|_| file.planned.is_some()).map(|it| &it.names);
+    let key = (file.url(), [file.file.size, file.file.stamp, names.map_or(0, |it| it.fingerprint)]);
+    table.session.footers.0.get_or_insert_with(&key, || {
+        let bytes = check_parquet_footer(&*file.open(&table.session)?).map_err(cause)?;
+        let renamed = names
+            .map(|names| names.apply(&*ParquetMetaDataReader::decode_schema(&bytes)?))
+            .transpose()?;
+        let renamed =
+            renamed.map(|schema| ParquetMetaDataOptions::new().with_schema(schema.into()));
+        let metadata = Arc::new(ParquetMetaDataReader::decode_metadata_with_options(
+            &bytes,
+            renamed.as_ref(),
+        )?);
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let plain = ArrowReaderMetadata::try_new(Arc::clone(&metadata), options.clone())?;
+        let mut is_int96 = plain
+            .parquet_schema()
+            .columns()
+            .iter()
+            .map(|it| it.physical_type() == parquet::basic::Type::INT96);
+        let fields: Vec<_> =
+            plain.schema().fields().iter().map(|field| as_wanted(field, &mut is_int96)).collect();
+        Ok(ArrowReaderMetadata::try_new(
+            metadata,
+            options.with_schema(Arc::new(Schema::new(fields))),
+        )
+        .unwrap_or(plain))
+    })
 }
 
 /// Text as views, which need no copy, and INT96 in microseconds, which reach the year 9999.
@@ -124,7 +128,10 @@ pub(in crate::scan) fn ranges(
     let is_sound = is_signed
         || each()
             .all(|it| it.column(leaf).statistics().is_none_or(|it| !it.is_min_max_deprecated()));
-    if !is_sound || natural.name() != kind.name() && !(natural.is_number() && kind.is_number()) {
+    let is_alike = natural.name() == kind.name()
+        || natural.is_number() && kind.is_number()
+        || matches!((&natural, kind), (Type::Timestamp(_), Type::Zoned(_)));
+    if !is_sound || !is_alike {
         return None;
     }
     let [least, greatest] = [converter.row_group_mins(each()), converter.row_group_maxes(each())]
@@ -146,6 +153,7 @@ pub(super) fn open(
     request: &Request<'_>,
     wanted: usize,
     sieves: Vec<(usize, Sieve)>,
+    deleted: Arc<RoaringTreemap>,
 ) -> Result<Batches, Unread> {
     let (table, file) = (request.table, &request.split.file);
     let footer = footer(table, file)?;
@@ -156,12 +164,16 @@ pub(super) fn open(
     let (mut numbers, groups): (Vec<_>, Vec<_>) = groups
         .filter(|(_, it)| it.num_rows() > 0 && request.split.bytes.contains(&start(it)))
         .unzip();
-    let is_by_name = !file.partition.reading.is_by_index();
-    let tested = request
-        .test
-        .columns()
-        .into_iter()
-        .filter(|column| *column < table.first_key() && !groups.is_empty() && is_by_name);
+    let names = names_of(&footer);
+    // A column that an Iceberg file lacks need not be NULL.
+    let is_by_name = |column: &usize| {
+        !file.partition.reading.is_by_index()
+            && (file.planned.is_none() || names.contains(&&*table.columns[*column].name))
+    };
+    let tested =
+        request.test.columns().into_iter().filter(|column| {
+            *column < table.first_key() && !groups.is_empty() && is_by_name(column)
+        });
     let ranges: BTreeMap<_, _> = tested
         .filter_map(|at| {
             Some((at, ranges(&footer, &groups, &table.columns[at].name, &table.columns[at].kind)?))
@@ -174,16 +186,69 @@ pub(super) fn open(
         return Ok(Box::new(std::iter::empty()));
     }
 
-    let matched = Arc::new(Matched::new(
-        request,
-        &footer.schema().fields().iter().map(|it| it.name().as_str()).collect::<Vec<_>>(),
-    ));
-    let mask = ProjectionMask::roots(footer.parquet_schema(), matched.in_file.iter().copied());
+    let mut matched = Matched::new(request, &names);
+    if let Some((version, planned)) = table.iceberg.as_ref().zip(file.planned.as_ref()) {
+        let absent = Vec::from_iter(
+            matched.places_in_file().enumerate().filter(|(_, place)| place.is_none()),
+        );
+        for (at, position) in absent.into_iter().map(|(at, _)| (at, request.columns[at])) {
+            let value =
+                version.absent_value(&planned.data, position, &table.columns[position].kind)?;
+            matched.constants.extend((!value.is_null()).then_some((at, value)));
+        }
+    }
+    read_groups(
+        table,
+        file,
+        footer,
+        numbers,
+        Wanted { matched: matched.into(), columns: wanted, sieves, deleted },
+    )
+}
+
+/// All rows of columns that the file must have.
+pub(in crate::scan) fn whole_columns(
+    table: &Table,
+    file: &DataFile,
+    columns: &[(&str, &Type)],
+) -> Result<Batches, Unread> {
+    let footer = footer(table, file)?;
+    let names = names_of(&footer);
+    let places =
+        Vec::from_iter(columns.iter().map(|(name, _)| names.iter().position(|it| it == name)));
+    if places.contains(&None) {
+        return Err("it lacks one of its columns".into());
+    }
+    let matched = Matched::at(columns.iter().copied(), places).into();
+    let groups = footer.metadata().row_groups().iter().enumerate();
+    let numbers = groups.filter(|(_, it)| it.num_rows() > 0).map(|(number, _)| number).collect();
+    read_groups(
+        table,
+        file,
+        footer,
+        numbers,
+        Wanted { matched, columns: columns.len(), sieves: Vec::new(), deleted: Arc::default() },
+    )
+}
+
+fn names_of(footer: &ArrowReaderMetadata) -> Vec<&str> {
+    footer.schema().fields().iter().map(|it| it.name().as_str()).collect()
+}
+
+fn read_groups(
+    table: &Table,
+    file: &DataFile,
+    footer: ArrowReaderMetadata,
+    numbers: Vec<usize>,
+    wanted: Wanted,
+) -> Result<Batches, Unread> {
+    let mask =
+        ProjectionMask::roots(footer.parquet_schema(), wanted.matched.in_file.iter().copied());
     let (source, gap) =
         (file.open(&table.session)?, if file.is_remote() { REMOTE_GAP_BYTES } else { 0 });
     let read_group = move |number: usize| -> Result<Batches, Unread> {
         let chunks = Chunks::fetch(&*source, footer.metadata().row_group(number), &mask, gap)?;
-        Ok(Box::new(Group::new(&footer, number, chunks, Arc::clone(&matched), wanted, &sieves)?))
+        Ok(Box::new(Group::new(&footer, number, chunks, &wanted)?))
     };
     Ok(Box::new(numbers.into_iter().flat_map(move |number| {
         read_group(number).unwrap_or_else(|error| Box::new([Err(error)].into_iter()))

@@ -1,0 +1,147 @@
+//! The table of routes, which also is the list of endpoints that `config` announces.
+
+use lakebinder_model::{AccountId, Error, Result, excerpt};
+use percent_encoding::percent_decode_str;
+use serde_json::json;
+
+use super::call::{Call, Reply, reply};
+use super::{namespaces, storage, tables, views};
+use crate::error::{AwsError, Code};
+use crate::operations::Cost;
+
+pub(super) struct Route {
+    pub method: &'static str,
+    /// After `/v1/{prefix}/`.
+    pub path: &'static str,
+    pub name: &'static str,
+    pub actions: &'static [&'static str],
+    pub cost: Cost,
+    pub run: fn(&Call) -> Reply,
+    /// Answers without waiting on anything, if it can.
+    pub at_once: Option<AtOnce>,
+}
+
+type AtOnce = fn(&Call) -> Result<Option<Vec<u8>>>;
+
+pub(super) struct Found {
+    pub route: &'static Route,
+    pub account: Option<AccountId>,
+    /// What stands for each `{…}` of the route's path.
+    pub parts: Vec<String>,
+}
+
+macro_rules! routes {
+    ($($method:ident $path:literal => $name:ident as $action:ident, $cost:ident: $run:path $(, or $at_once:path)?;)*) => {
+        static ROUTES: &[Route] = &[$(Route {
+            method: stringify!($method),
+            path: $path,
+            name: stringify!($name),
+            actions: &[concat!("glue:", stringify!($action))],
+            cost: Cost::$cost,
+            run: $run,
+            at_once: routes!(@maybe $($at_once)?),
+        }),*];
+    };
+    (@maybe) => { None };
+    (@maybe $some:path) => { Some($some) };
+}
+
+routes! {
+    GET "config" => GetConfig as GetCatalog, Read: config;
+    GET "namespaces" => ListNamespaces as GetDatabases, Read: namespaces::list;
+    POST "namespaces" => CreateNamespace as CreateDatabase, Write: namespaces::create;
+    GET "namespaces/{namespace}" => LoadNamespace as GetDatabase, Read: namespaces::load;
+    HEAD "namespaces/{namespace}" => NamespaceExists as GetDatabase, Read: namespaces::exists;
+    DELETE "namespaces/{namespace}" => DropNamespace as DeleteDatabase, Write: namespaces::drop;
+    POST "namespaces/{namespace}/properties" => UpdateProperties as UpdateDatabase, Write: namespaces::update;
+    GET "namespaces/{namespace}/tables" => ListTables as GetTables, Read: tables::list;
+    POST "namespaces/{namespace}/tables" => CreateTable as CreateTable, Files: tables::create;
+    POST "namespaces/{namespace}/register" => RegisterTable as CreateTable, Files: tables::register;
+    GET "namespaces/{namespace}/tables/{table}" => LoadTable as GetTable, Files: tables::load, or tables::load_if_known;
+    HEAD "namespaces/{namespace}/tables/{table}" => TableExists as GetTable, Read: tables::exists;
+    POST "namespaces/{namespace}/tables/{table}" => UpdateTable as UpdateTable, Files: tables::commit;
+    DELETE "namespaces/{namespace}/tables/{table}" => DropTable as DeleteTable, Files: tables::drop;
+    GET "namespaces/{namespace}/tables/{table}/credentials" => LoadCredentials as GetTable, Files: storage::credentials;
+    POST "namespaces/{namespace}/tables/{table}/sign" => SignRequest as GetTable, Files: storage::sign;
+    POST "namespaces/{namespace}/tables/{table}/staged/{location}/sign" => SignStagedRequest as GetTable, Files: storage::sign;
+    POST "tables/rename" => RenameTable as UpdateTable, Write: tables::rename;
+    POST "transactions/commit" => CommitTransaction as UpdateTable, Files: tables::commit_all;
+    GET "namespaces/{namespace}/views" => ListViews as GetTables, Read: tables::list;
+    POST "namespaces/{namespace}/views" => CreateView as CreateTable, Files: views::create;
+    POST "namespaces/{namespace}/register-view" => RegisterView as CreateTable, Files: tables::register;
+    GET "namespaces/{namespace}/views/{view}" => LoadView as GetTable, Files: tables::load, or tables::load_if_known;
+    HEAD "namespaces/{namespace}/views/{view}" => ViewExists as GetTable, Read: tables::exists;
+    POST "namespaces/{namespace}/views/{view}" => ReplaceView as UpdateTable, Files: views::commit;
+    DELETE "namespaces/{namespace}/views/{view}" => DropView as DeleteTable, Write: tables::drop;
+    POST "views/rename" => RenameView as UpdateTable, Write: tables::rename;
+}
+
+impl Route {
+    pub fn of(method: &str, path: &str) -> Result<Found, AwsError> {
+        let find = || {
+            let (account, rest) = split_prefix(path.strip_prefix("/v1/")?.trim_end_matches('/'));
+            let mut routes = ROUTES.iter().filter(|route| route.method == method);
+            routes.find_map(|route| Some((route, account, route.parts_of(rest)?)))
+        };
+        let (route, account, parts) = find().ok_or_else(|| {
+            let what = format!("The Iceberg REST operation {method} {}", excerpt(path));
+            Code::UnknownOperation.because(Error::unsupported(&what).message())
+        })?;
+        let account =
+            account.map(|it| decoded(it).and_then(|it| warehouse(&it))).transpose()?.flatten();
+        Ok(Found { route, account, parts: parts.into_iter().map(decoded).collect::<Result<_>>()? })
+    }
+
+    fn parts_of<'a>(&self, path: &'a str) -> Option<Vec<&'a str>> {
+        let (mut given, mut parts) = (path.split('/'), Vec::new());
+        for wanted in self.path.split('/') {
+            match given.next()? {
+                part if wanted.starts_with('{') => parts.push(part),
+                word if word == wanted => {}
+                _ => return None,
+            }
+        }
+        given.next().is_none().then_some(parts)
+    }
+}
+
+/// The prefix is `catalogs/<account>`, whose slash some clients escape. The account alone will do too.
+fn split_prefix(path: &str) -> (Option<&str>, &str) {
+    let named =
+        ["catalogs/", "catalogs%2F", "catalogs%2f"].iter().find_map(|it| path.strip_prefix(it));
+    let prefixed =
+        named.or(Some(path).filter(|it| it.starts_with(|first: char| first.is_ascii_digit())));
+    prefixed
+        .and_then(|it| it.split_once('/'))
+        .map_or((None, path), |(account, rest)| (Some(account), rest))
+}
+
+/// Iceberg's Java client writes a space as `+`.
+fn decoded(part: &str) -> Result<String> {
+    let text = percent_decode_str(&part.replace('+', " ")).decode_utf8().map(String::from);
+    text.map_err(|_| Error::invalid("The path is not UTF-8."))
+}
+
+/// As on AWS, `:` is the caller's own.
+fn warehouse(text: &str) -> Result<Option<AccountId>> {
+    let unknown = |_| {
+        Error::invalid(format!(
+            "The warehouse is an account id of 12 digits, and '{}' is none. Leave it out for your own.",
+            excerpt(text)
+        ))
+    };
+    (!matches!(text, "" | ":")).then(|| text.parse().map_err(unknown)).transpose()
+}
+
+fn config(call: &Call) -> Reply {
+    call.iceberg.catalog.check_signed_in(&call.caller)?;
+    let account =
+        warehouse(call.query("warehouse").unwrap_or_default())?.unwrap_or(call.caller.account());
+    let of_spec =
+        ROUTES.iter().filter(|route| route.path != "config" && !route.path.contains("staged"));
+    let endpoints =
+        Vec::from_iter(of_spec.map(|it| format!("{} /v1/{{prefix}}/{}", it.method, it.path)));
+    reply(
+        &json!({ "defaults": {}, "overrides": { "prefix": format!("catalogs/{account}") }, "endpoints": endpoints }),
+    )
+}

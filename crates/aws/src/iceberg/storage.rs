@@ -1,0 +1,160 @@
+//! How a client without keys gets at a table's files: vended credentials, or remote signing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use lakebinder_catalog::Permit;
+use lakebinder_iceberg::IcebergTable;
+use lakebinder_lake::{Lake, S3Request};
+use lakebinder_model::{Error, ErrorKind, IcebergKind, Properties, Result, TableRef};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::call::{Call, Reply, reply};
+
+#[derive(Default)]
+pub(super) struct Access {
+    pub config: Properties,
+    pub credentials: Vec<Value>,
+}
+
+pub(super) fn is_wanted(call: &Call) -> bool {
+    (call.wants_credentials || call.wants_signing) && call.kind() == IcebergKind::Table
+}
+
+fn pairs<const N: usize>(pairs: [(&str, &str); N]) -> Properties {
+    pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+}
+
+/// `None` where the server has nothing to give. The client may have keys of its own, and
+/// `credentials` tells one that has not why.
+pub(super) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result<Option<Access>> {
+    if !is_wanted(call) {
+        return Ok(None);
+    }
+    let permits = match table.files.client_permits() {
+        Err(error) if matches!(error.kind(), ErrorKind::AccessDenied | ErrorKind::InvalidInput) => {
+            return Ok(None);
+        }
+        permits => permits?,
+    };
+    if permits.iter().all(|permit| permit.location().path().is_some()) {
+        return Ok(None);
+    }
+    let [database, name] =
+        [&at.database.name, &at.name].map(|it| utf8_percent_encode(it.as_str(), NON_ALPHANUMERIC));
+    let account = at.database.catalog.unwrap_or(call.caller.account());
+    let path = format!("v1/catalogs/{account}/namespaces/{database}/tables/{name}");
+    let is_staged = table.document.file.is_empty();
+    if let Some(mut access) = call.wants_credentials.then(|| vended(call, &permits).ok()).flatten()
+    {
+        access.config.extend((!is_staged).then(|| {
+            ("client.refresh-credentials-endpoint".into(), format!("{path}/credentials"))
+        }));
+        return Ok(Some(access));
+    }
+    let endpoint = match is_staged {
+        true => format!(
+            "{path}/staged/{}/sign",
+            BASE64_URL_SAFE_NO_PAD.encode(table.document.location())
+        ),
+        false => format!("{path}/sign"),
+    };
+    let mut config = store_config(&call.iceberg.lake);
+    config.extend(pairs([
+        ("s3.remote-signing-enabled", "true"),
+        ("s3.signer", "S3V4RestSigner"),
+        ("s3.signer.endpoint", &endpoint),
+        // PyIceberg's other file system cannot sign remotely.
+        ("py-io-impl", "pyiceberg.io.fsspec.FsspecFileIO"),
+    ]));
+    Ok(call.wants_signing.then_some(Access { config, credentials: Vec::new() }))
+}
+
+fn store_config(lake: &Lake) -> Properties {
+    let mut config = pairs([("client.region", lake.region()), ("s3.region", lake.region())]);
+    if let Some(endpoint) = lake.public_endpoint() {
+        config.extend(pairs([("s3.endpoint", endpoint), ("s3.path-style-access", "true")]));
+    }
+    config
+}
+
+fn vended(call: &Call, permits: &[Permit]) -> Result<Access> {
+    let session = call.iceberg.lake.vend(permits, &call.caller.principal, None)?;
+    let mut config = store_config(&call.iceberg.lake);
+    config.extend(pairs([
+        ("s3.access-key-id", &session.key.id),
+        ("s3.secret-access-key", &session.key.secret),
+        ("s3.session-token", &session.token),
+        ("s3.session-token-expires-at-ms", &session.expires_at.0.to_string()),
+    ]));
+    let in_s3 = permits.iter().map(Permit::location).filter(|place| place.path().is_none());
+    let prefixes = BTreeSet::from_iter(in_s3.map(|place| place.as_str().trim_end_matches('/')));
+    let credentials =
+        prefixes.iter().map(|prefix| json!({ "prefix": prefix, "config": config })).collect();
+    Ok(Access { config, credentials })
+}
+
+fn permits_of(call: &Call, at: &TableRef) -> Result<Vec<Permit>> {
+    let open = call.iceberg.find(&call.caller, at, IcebergKind::Table)?;
+    call.iceberg.catalog.reach_for_client(&call.caller, &open)?.into_permits()
+}
+
+pub(super) fn credentials(call: &Call) -> Reply {
+    reply(
+        &json!({ "storage-credentials": vended(call, &permits_of(call, &call.table()?)?)?.credentials }),
+    )
+}
+
+pub(super) fn sign(call: &Call) -> Reply {
+    #[derive(Deserialize)]
+    struct Request {
+        method: String,
+        uri: String,
+        headers: Option<BTreeMap<String, Vec<String>>>,
+        body: Option<String>,
+    }
+    let Request { method, uri, headers, body } = call.body()?;
+    let request = S3Request {
+        method: &method,
+        uri: &uri,
+        headers: &headers.unwrap_or_default(),
+        body: body.as_deref(),
+    };
+    let Call { iceberg, caller, .. } = call;
+    let sign =
+        |permits: Result<Vec<Permit>>| iceberg.lake.sign(&permits?, &caller.principal, &request);
+    // PyIceberg sends the requests of all its tables to the endpoint of the one that it opened last.
+    let by_another = |refusal: Error| {
+        let file = iceberg
+            .lake
+            .place_of(&uri)
+            .filter(|_| matches!(refusal.kind(), ErrorKind::AccessDenied | ErrorKind::NotFound));
+        let tables =
+            file.and_then(|file| iceberg.catalog.iceberg_tables_around(caller, &file).ok());
+        tables.iter().flatten().find_map(|at| sign(permits_of(call, at)).ok()).ok_or(refusal)
+    };
+    let added = sign(permits_of_endpoint(call)).or_else(by_another)?;
+    let added =
+        added.iter().map(|(name, value)| (name.as_str(), [value.to_str().unwrap_or_default()]));
+    reply(&json!({ "uri": uri, "headers": BTreeMap::from_iter(added) }))
+}
+
+/// A client goes on using the endpoint of a staged table after it has been created.
+fn permits_of_endpoint(call: &Call) -> Result<Vec<Permit>> {
+    let at = call.table()?;
+    match (permits_of(call, &at), call.part(2)) {
+        (Err(error), Some(location)) if error.kind() == ErrorKind::NotFound => {
+            let location = BASE64_URL_SAFE_NO_PAD
+                .decode(location)
+                .ok()
+                .and_then(|it| String::from_utf8(it).ok());
+            let location =
+                location.ok_or_else(|| Error::invalid("The path names no staged location."))?;
+            call.iceberg.staged_files(&call.caller, &at, &location)?.client_permits()
+        }
+        (permits, _) => permits,
+    }
+}

@@ -1,0 +1,224 @@
+//! OAuth2's client credentials, which are an access key's id and secret.
+//!
+//! A token is signed with that secret, so every node can check it and nothing is stored. Whether the
+//! key still holds is for the catalog to say, in each call.
+
+use std::collections::HashMap;
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::hmac;
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use http::request::Parts;
+use lakebinder_model::{ErrorKind, Principal, Timestamp};
+use lakebinder_sigv4::{AccessKey, sha256_hex};
+use percent_encoding::percent_decode_str;
+use quick_cache::sync::Cache;
+use serde_json::json;
+
+use crate::AuthMode;
+use crate::door::{Door, Exchange};
+use crate::error::{AwsError, Code};
+use crate::sigv4::header;
+
+const LIFETIME_SECONDS: i64 = 3600;
+/// After this, only the secret gets a new token.
+const LONGEST_CHAIN_SECONDS: i64 = 24 * 3600;
+const MOST_REMEMBERED: usize = 4096;
+const EXCHANGE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
+/// What an unknown key gets under `--auth trust`, where any token will do.
+const TRUSTED: &str = "trusted";
+
+/// Those that have been checked.
+pub(crate) struct Tokens(Cache<String, (Principal, Claims)>);
+
+impl Default for Tokens {
+    fn default() -> Self {
+        Self(Cache::new(MOST_REMEMBERED))
+    }
+}
+
+#[derive(Clone)]
+struct Claims {
+    key_id: String,
+    /// When the secret was last shown, in seconds since 1970.
+    proven_at: i64,
+    expires_at: i64,
+}
+
+fn now() -> i64 {
+    Timestamp::now().0 / 1000
+}
+
+impl Claims {
+    fn token(&self, secret: &str) -> String {
+        let claims = format!(
+            "lkb1.{}.{}.{}",
+            BASE64_URL_SAFE_NO_PAD.encode(&self.key_id),
+            self.proven_at,
+            self.expires_at
+        );
+        let key = hmac::Key::new(hmac::HMAC_SHA256, format!("OAuth2{secret}").as_bytes());
+        format!("{claims}.{}", BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&key, claims.as_bytes())))
+    }
+
+    /// Nothing is checked yet.
+    fn of(token: &str) -> Option<Self> {
+        let ["lkb1", key_id, proven_at, expires_at, _] = Vec::from_iter(token.splitn(5, '.'))[..]
+        else {
+            return None;
+        };
+        let key_id = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(key_id).ok()?).ok()?;
+        Some(Self {
+            key_id,
+            proven_at: proven_at.parse().ok()?,
+            expires_at: expires_at.parse().ok()?,
+        })
+    }
+}
+
+/// In constant time, whatever their lengths.
+fn are_equal(own: &str, sent: &str) -> bool {
+    let [own, sent] = [own, sent].map(|text| sha256_hex(text.as_bytes()));
+    verify_slices_are_equal(own.as_bytes(), sent.as_bytes()).is_ok()
+}
+
+fn refusal(why: &str) -> AwsError {
+    Code::Catalog(ErrorKind::Unauthenticated).because(why)
+}
+
+impl Door {
+    /// Who a token is of, and the id of its key.
+    pub(super) async fn bearer(
+        &self,
+        token: &str,
+    ) -> Result<(Principal, Option<String>), AwsError> {
+        Ok(match self.checked(token).await? {
+            Some((principal, claims)) => (principal, Some(claims.key_id)),
+            None => (self.sign_in.root(), None),
+        })
+    }
+
+    /// `None` for a stranger's token that is trusted.
+    async fn checked(&self, token: &str) -> Result<Option<(Principal, Claims)>, AwsError> {
+        let known = match (self.tokens.0.get(token), Claims::of(token)) {
+            (Some(known), _) => known,
+            (None, None) if self.sign_in.mode == AuthMode::Trust => return Ok(None),
+            (None, claims) => {
+                let foreign = || refusal("The token was not issued by this server.");
+                let claims = claims.ok_or_else(foreign)?;
+                let Some((principal, secret)) =
+                    self.sign_in.holder(&claims.key_id, None, &self.reads).await?
+                else {
+                    return Ok(None);
+                };
+                if !are_equal(&claims.token(&secret), token) {
+                    return Err(foreign());
+                }
+                self.tokens.0.insert(token.to_owned(), (principal.clone(), claims.clone()));
+                (principal, claims)
+            }
+        };
+        if known.1.expires_at <= now() {
+            Err(refusal("The token has expired."))
+        } else {
+            Ok(Some(known))
+        }
+    }
+
+    pub(super) async fn issue_token(
+        &self,
+        exchange: &Exchange,
+        head: &Parts,
+        form: &[u8],
+    ) -> Result<Vec<u8>, AwsError> {
+        let form = HashMap::from_iter(form_urlencoded::parse(form).into_owned());
+        let issued =
+            self.token_for(exchange, head, &form).await.map_err(|failure| match failure.code {
+                Code::Catalog(ErrorKind::Unauthenticated) => {
+                    Code::OAuth("invalid_client", 401).because(failure.message)
+                }
+                Code::OAuth(..) => failure,
+                _ => super::error::in_spec(failure, None),
+            })?;
+        let (token, seconds) = issued.unwrap_or((TRUSTED.into(), LIFETIME_SECONDS));
+        let issued_token_type = "urn:ietf:params:oauth:token-type:access_token";
+        let reply = json!({ "access_token": token, "token_type": "bearer", "expires_in": seconds, "issued_token_type": issued_token_type });
+        Ok(reply.to_string().into_bytes())
+    }
+
+    /// With how many seconds it holds.
+    async fn token_for(
+        &self,
+        exchange: &Exchange,
+        head: &Parts,
+        form: &HashMap<String, String>,
+    ) -> Result<Option<(String, i64)>, AwsError> {
+        let (sent, now) = (client_key(head, form), now());
+        let (key_id, proven_at) =
+            match (form.get("grant_type").map(String::as_str), &sent, form.get("subject_token")) {
+                (Some("client_credentials" | EXCHANGE), Some(key), _) => (key.id.clone(), now),
+                (Some(EXCHANGE), None, Some(token)) => match self.checked(token).await? {
+                    Some((_, claims)) => (claims.key_id, claims.proven_at),
+                    None => return Ok(None),
+                },
+                (Some("client_credentials" | EXCHANGE), ..) => {
+                    return Err(refusal(
+                        "client_id and client_secret must be an access key's id and secret.",
+                    ));
+                }
+                _ => {
+                    return Err(Code::OAuth("unsupported_grant_type", 400)
+                        .because("grant_type must be client_credentials."));
+                }
+            };
+        let Some((principal, secret)) = self.sign_in.holder(&key_id, None, &self.reads).await?
+        else {
+            return Ok(None);
+        };
+        if sent.is_some_and(|sent| !are_equal(&secret, &sent.secret)) {
+            return Err(refusal("The secret is not that of the access key."));
+        }
+        self.check_signed_in(self.caller(
+            exchange,
+            head,
+            ("iceberg", Some(&key_id)),
+            principal,
+            &[],
+        ))
+        .await?;
+        let expires_at =
+            (now + LIFETIME_SECONDS).min(proven_at.saturating_add(LONGEST_CHAIN_SECONDS));
+        Ok(Some((Claims { key_id, proven_at, expires_at }.token(&secret), expires_at - now)))
+    }
+}
+
+/// From the form, or else from the header.
+fn client_key(head: &Parts, form: &HashMap<String, String>) -> Option<AccessKey> {
+    if let Some((id, secret)) = form.get("client_id").zip(form.get("client_secret")) {
+        return Some(AccessKey { id: id.clone(), secret: secret.clone() });
+    }
+    let encoded = header(&head.headers, "authorization")?.strip_prefix("Basic ")?;
+    let pair = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
+    let (id, secret) = pair.split_once(':')?;
+    // The standard escapes both, and many clients do not. No issued key has a `%`.
+    let [id, secret] =
+        [id, secret].map(|it| percent_decode_str(it).decode_utf8_lossy().into_owned());
+    Some(AccessKey { id, secret })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_holds_only_for_its_secret_and_claims() {
+        let claims = Claims { key_id: "a.b".into(), proven_at: 1, expires_at: 2 };
+        let token = claims.token("secret");
+        let read = Claims::of(&token).expect("a token");
+        assert_eq!((&*read.key_id, read.token("secret")), ("a.b", token.clone()));
+        assert_ne!(read.token("other"), token);
+        let longer = token.replace(".1.2.", ".1.9.");
+        assert_ne!(Claims::of(&longer).expect("a token").token("secret"), longer);
+    }
+}

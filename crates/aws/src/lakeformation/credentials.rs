@@ -1,0 +1,95 @@
+//! Storage credentials for engines.
+
+use std::collections::BTreeSet;
+
+use lakebinder_catalog::{Enforcement, EngineRequest};
+use lakebinder_lake::Vended;
+use lakebinder_model::{Caller, Error, Permissions, Result, TableRef, excerpt};
+
+use super::{Seconds, wire};
+use crate::members::{enforcement, table_ref};
+use crate::operations::Backend;
+
+pub(super) fn of_table(
+    backend: &Backend,
+    caller: &Caller,
+    request: wire::GetTemporaryGlueTableCredentialsRequest,
+) -> Result<wire::GetTemporaryGlueTableCredentialsResponse> {
+    let at = table_of(backend, &request.table_arn)?;
+    let asked = engine_request(&at, &request.permissions, &request.supported_permission_types)?;
+    let asked = EngineRequest { folder: request.s3_path.as_deref(), ..asked };
+    let (Vended { key, token, expires_at }, paths) =
+        vend(backend, caller, &asked, request.duration_seconds)?;
+    Ok(wire::GetTemporaryGlueTableCredentialsResponse {
+        access_key_id: Some(key.id),
+        secret_access_key: Some(key.secret),
+        session_token: Some(token),
+        expiration: Some(Seconds(expires_at)),
+        vended_s3_path: Some(paths),
+    })
+}
+
+pub(super) fn of_partition(
+    backend: &Backend,
+    caller: &Caller,
+    request: wire::GetTemporaryGluePartitionCredentialsRequest,
+) -> Result<wire::GetTemporaryGluePartitionCredentialsResponse> {
+    let at = table_of(backend, &request.table_arn)?;
+    let asked = engine_request(&at, &request.permissions, &request.supported_permission_types)?;
+    let asked = EngineRequest { partition: Some(&request.partition.values), ..asked };
+    let (Vended { key, token, expires_at }, _) =
+        vend(backend, caller, &asked, request.duration_seconds)?;
+    Ok(wire::GetTemporaryGluePartitionCredentialsResponse {
+        access_key_id: Some(key.id),
+        secret_access_key: Some(key.secret),
+        session_token: Some(token),
+        expiration: Some(Seconds(expires_at)),
+    })
+}
+
+fn engine_request<'a>(
+    at: &'a TableRef,
+    permissions: &Option<Vec<String>>,
+    types: &Option<Vec<String>>,
+) -> Result<EngineRequest<'a>> {
+    let engine = types.as_deref().map_or(Enforcement::Nothing, enforcement);
+    Ok(EngineRequest {
+        at,
+        partition: None,
+        folder: None,
+        engine,
+        wanted: Permissions::parse(permissions.iter().flatten())?,
+    })
+}
+
+/// With the places that they open.
+fn vend(
+    backend: &Backend,
+    caller: &Caller,
+    request: &EngineRequest<'_>,
+    seconds: Option<i32>,
+) -> Result<(Vended, Vec<String>)> {
+    let permits = backend.reach_for_engine(caller, request)?.into_permits()?;
+    let vended =
+        backend.iceberg.lake.vend(&permits, &caller.principal, seconds.map(i32::unsigned_abs))?;
+    let in_s3 =
+        permits.iter().map(|permit| permit.location()).filter(|place| place.path().is_none());
+    Ok((vended, BTreeSet::from_iter(in_s3.map(ToString::to_string)).into_iter().collect()))
+}
+
+fn table_of(backend: &Backend, arn: &str) -> Result<TableRef> {
+    let parts = || {
+        let (account, path) = arn
+            .strip_prefix(&format!("arn:aws:glue:{}:", backend.region()))?
+            .split_once(":table/")?;
+        Some((account, path.split_once('/')?))
+    };
+    let (account, (database, name)) = parts().ok_or_else(|| {
+        Error::invalid(format!(
+            "TableArn '{}' is not of the form arn:aws:glue:{}:<account>:table/<database>/<table>.",
+            excerpt(arn),
+            backend.region()
+        ))
+    })?;
+    table_ref(Some(account.to_owned()), database, name)
+}

@@ -1,0 +1,261 @@
+//! A commit: the next metadata file is written, and then the catalog's pointer is swapped, on the
+//! table's version. That is the compare-and-swap of Glue's `UpdateTable` too.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use iceberg::spec::TableMetadata;
+use iceberg::{TableRequirement, TableUpdate};
+use lakebinder_catalog::{FileAction, Permit, TableEdits};
+use lakebinder_model::{
+    Caller, Error, ErrorKind, IcebergKind, Location, Permissions, Result, TableDefinition, TableRef,
+};
+
+use crate::definition::Mirrored;
+use crate::error::conflict;
+use crate::files::{Subject, Written};
+use crate::{Document, Iceberg, IcebergTable, TableFiles, updates};
+
+const MOST_ATTEMPTS: u32 = 20;
+const LONGEST_PAUSE_MILLIS: u64 = 200;
+const MOST_TABLES: usize = 100;
+const MOST_UPDATES: usize = 10_000;
+const DELETES_OLD_METADATA: &str = "write.metadata.delete-after-commit.enabled";
+
+pub struct Commit {
+    pub at: TableRef,
+    pub requirements: Vec<TableRequirement>,
+    pub updates: Vec<TableUpdate>,
+}
+
+/// A commit whose files are written. Dropping it takes them back.
+pub struct Draft {
+    at: TableRef,
+    edits: TableEdits,
+    document: Arc<Document>,
+    written: Written,
+    /// Old metadata files that go once it has succeeded.
+    expired: Option<(Arc<Permit>, Vec<Location>)>,
+}
+
+impl Draft {
+    #[must_use]
+    pub fn skipping_archive(mut self, skips: bool) -> Self {
+        self.edits.skips_archive = skips;
+        self
+    }
+}
+
+impl Iceberg {
+    /// All the tables change, or none. For a client that will be shown their metadata.
+    pub fn commit(&self, caller: &Caller, commits: &[Commit]) -> Result<Vec<Arc<Document>>> {
+        if commits.len() > MOST_TABLES || commits.iter().any(|it| it.updates.len() > MOST_UPDATES) {
+            return Err(Error::over_limit(format!(
+                "A commit takes at most {MOST_TABLES} tables, and {MOST_UPDATES} updates for each."
+            )));
+        }
+        let drafts = || {
+            let (mut tables, mut seen) = (Vec::new(), HashSet::new());
+            for Commit { at, requirements, updates } in commits {
+                let table = match requirements[..] {
+                    [TableRequirement::NotExist] => self.stage_from(caller, at, updates),
+                    _ => self.load(caller, at, IcebergKind::Table).and_then(|table| {
+                        updates::check_requirements(&table.document, requirements).map(|()| table)
+                    }),
+                }?;
+                if table.files.stored().is_ok_and(|open| !seen.insert(open.table.id)) {
+                    return Err(Error::invalid(format!(
+                        "The commit names table {} twice.",
+                        at.name
+                    )));
+                }
+                tables.push((table, updates));
+            }
+            tables.iter().map(|(table, updates)| table.draft_sent(updates)).collect()
+        };
+        let outcome = self.settle(drafts, |all| self.catalog.apply_edits(caller, all));
+        outcome.map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => conflict("Requirement failed: the table already exists."),
+            _ => error,
+        })
+    }
+
+    /// Drafts and applies, again and again while other commits come between the two.
+    pub fn settle(
+        &self,
+        drafts: impl Fn() -> Result<Vec<Draft>>,
+        mut apply: impl FnMut(&[(&TableRef, &TableEdits)]) -> Result<()>,
+    ) -> Result<Vec<Arc<Document>>> {
+        for attempt in 0..MOST_ATTEMPTS {
+            let mut drafts = match drafts() {
+                Err(error) if error.kind() == ErrorKind::Contention => continue,
+                drafts => drafts?,
+            };
+            match apply(&Vec::from_iter(drafts.iter().map(|it| (&it.at, &it.edits)))) {
+                Ok(()) => return Ok(drafts.into_iter().map(|it| self.conclude(it)).collect()),
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::StaleVersion | ErrorKind::Contention) => {}
+                Err(error) => {
+                    // A pointer that may have moved must have its file.
+                    if error.kind() == ErrorKind::OutcomeUnknown {
+                        drafts.iter_mut().for_each(|draft| draft.written.keep());
+                    }
+                    return Err(error);
+                }
+            }
+            drop(drafts);
+            let longest = LONGEST_PAUSE_MILLIS.min(5 << attempt);
+            std::thread::sleep(Duration::from_millis(fastrand::u64(..=longest)));
+        }
+        Err(conflict(format!("Other commits came first, {MOST_ATTEMPTS} times in a row.")))
+    }
+
+    /// For one table, in a transaction of its own.
+    pub fn settle_one(
+        &self,
+        caller: &Caller,
+        draft: impl Fn() -> Result<Draft>,
+    ) -> Result<Arc<Document>> {
+        let drafts = || draft().map(|it| vec![it]);
+        let mut documents = self.settle(drafts, |all| self.catalog.apply_edits(caller, all))?;
+        documents.pop().ok_or_else(|| Error::internal("A commit had no table."))
+    }
+
+    fn conclude(&self, mut draft: Draft) -> Arc<Document> {
+        draft.written.keep();
+        if let Some((permit, files)) = &draft.expired
+            && let Err(error) = self.lake.delete(permit, files)
+        {
+            tracing::warn!(cause = %error, "an old metadata file could not be removed");
+        }
+        match draft.edits.basis {
+            Some((id, _)) => self.documents.keep(id, draft.document),
+            None => draft.document,
+        }
+    }
+}
+
+impl IcebergTable {
+    /// With updates that the server has made.
+    pub fn draft(&self, updates: &[TableUpdate]) -> Result<Draft> {
+        self.draft_with(updates, self.files.nothing_written())
+    }
+
+    /// A snapshot whose manifest list cannot be read would break every reader.
+    fn draft_sent(&self, updates: &[TableUpdate]) -> Result<Draft> {
+        let draft = self.draft(updates)?;
+        for update in updates {
+            let TableUpdate::AddSnapshot { snapshot } = update else { continue };
+            match self.files.manifests(snapshot).map_err(|error| (error.kind(), error)) {
+                // It may lie in a place that this very commit adds.
+                Err((ErrorKind::AccessDenied, _)) if draft.edits.definition.is_some() => {
+                    self.files.after(&draft.edits, &[])?.manifests(snapshot)?;
+                }
+                Ok(_) | Err((ErrorKind::Unsupported, _)) => {}
+                Err((_, error)) => return Err(error),
+            }
+        }
+        Ok(draft)
+    }
+
+    pub(crate) fn draft_with(&self, updates: &[TableUpdate], written: Written) -> Result<Draft> {
+        let (old, updated) = (self.document.table()?, updates::apply(&self.document, updates)?);
+        let needs = match self.files.subject {
+            Subject::Stored(_) => updated.needs(&self.document, updates)?,
+            Subject::Staged(..) => Permissions::ALTER,
+        };
+        let (new, mut definition) =
+            (Mirrored::of(&updated.metadata), self.files.definition().clone());
+        let places = match needs {
+            Permissions::NONE => {
+                return Ok(self.files.draft_of(self.files.edits(), &self.document, written));
+            }
+            Permissions::ALTER => new.apply(Some(Mirrored::of(old)), &mut definition)?,
+            _ => Vec::new(),
+        };
+        let document =
+            Document::of_table(&new.next_file(&definition), &updated.metadata, &updated.refs)?;
+        let mut draft = self.files.draft(document, definition, needs, &places, written)?;
+        draft.expired = self.expired(&updated.metadata, &draft.document.file, &updated.forgotten);
+        Ok(draft)
+    }
+
+    /// The log is the client's word, so only files beside the new one go, and none that is in use.
+    fn expired(
+        &self,
+        table: &TableMetadata,
+        file: &str,
+        forgotten: &[String],
+    ) -> Option<(Arc<Permit>, Vec<Location>)> {
+        table
+            .properties()
+            .get(DELETES_OLD_METADATA)
+            .filter(|it| it.eq_ignore_ascii_case("true"))?;
+        let (permit, _) = self.files.permit(file, FileAction::WriteMetadata).ok()?;
+        let parse = |file: &str| Location::parse(file).ok();
+        let folder = parse(file)?.parent();
+        let kept = HashSet::<_>::from_iter(
+            table.metadata_log().iter().filter_map(|it| parse(&it.metadata_file)),
+        );
+        let files = forgotten.iter().filter_map(|it| parse(it));
+        Some((permit, files.filter(|it| it.parent() == folder && !kept.contains(it)).collect()))
+    }
+}
+
+impl TableFiles {
+    /// Edits that change nothing, and fail if the table has changed.
+    pub(crate) fn edits(&self) -> TableEdits {
+        let basis = self.stored().ok().map(|open| (open.table.id, open.table.version));
+        TableEdits { basis, ..TableEdits::default() }
+    }
+
+    /// Writes `document`, at which `definition` does not point yet. `places` are those that it adds.
+    pub(crate) fn draft(
+        &self,
+        document: Document,
+        mut definition: TableDefinition,
+        needs: Permissions,
+        places: &[Location],
+        mut written: Written,
+    ) -> Result<Draft> {
+        let mut edits = self.edits();
+        if needs == Permissions::ALTER {
+            definition.point_at_iceberg_file(&document.file);
+            edits.definition = Some(definition);
+        } else {
+            edits.next_snapshots = Some((document.file.clone(), needs));
+        }
+        let moved = (!places.is_empty()).then(|| self.after(&edits, places)).transpose()?;
+        moved.as_ref().unwrap_or(self).write(
+            &document.file,
+            document.json.as_bytes(),
+            &mut written,
+        )?;
+        Ok(self.draft_of(edits, &Arc::new(document), written))
+    }
+
+    pub(crate) fn draft_of(
+        &self,
+        edits: TableEdits,
+        document: &Arc<Document>,
+        written: Written,
+    ) -> Draft {
+        Draft {
+            at: self.at().clone(),
+            edits,
+            document: Arc::clone(document),
+            written,
+            expired: None,
+        }
+    }
+
+    fn after(&self, edits: &TableEdits, places: &[Location]) -> Result<Self> {
+        let files = self.iceberg.rehearse(&self.caller, self.at(), edits, places);
+        // The table has changed since it was read, which is no fault of the commit.
+        files.map_err(|error| match error.kind() {
+            ErrorKind::StaleVersion => Error::new(ErrorKind::Contention, error.message()),
+            _ => error,
+        })
+    }
+}

@@ -1,0 +1,306 @@
+//! New tables: created, staged, or registered from a metadata file.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use iceberg::TableUpdate;
+use iceberg::spec::{
+    FormatVersion, Schema, SortOrder, TableMetadata, TableMetadataBuilder, UnboundPartitionSpec,
+};
+use lakebinder_catalog::{FileAction, TableEdits};
+use lakebinder_model::{
+    Caller, Error, IcebergKind, Location, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION, Result,
+    TableDefinition, TableRef, Timestamp,
+};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::definition::{Mirrored, checked_place, new_definition};
+use crate::document::{Refs, to_json};
+use crate::error::{from_json, guarded, quoted};
+use crate::updates::check_transforms;
+use crate::{Document, Iceberg, IcebergTable, TableFiles};
+
+const FORMAT_VERSION: &str = "format-version";
+const LONGEST_FOLDER_NAME: usize = 64;
+
+pub struct NewTable {
+    /// `None` is a new folder under the database's location, or else under the first lake root.
+    pub location: Option<String>,
+    pub schema: Schema,
+    pub spec: UnboundPartitionSpec,
+    pub order: SortOrder,
+    /// `format-version` is among them.
+    pub properties: HashMap<String, String>,
+    /// Whether the schema's field ids stand. Otherwise they only link it to the spec and the order.
+    pub keeps_ids: bool,
+    /// The rest of the catalog's entry.
+    pub template: TableDefinition,
+}
+
+pub fn format_version(text: &str) -> Result<FormatVersion> {
+    match text {
+        "1" => Ok(FormatVersion::V1),
+        "2" => Ok(FormatVersion::V2),
+        "3" => Ok(FormatVersion::V3),
+        other => Err(Error::unsupported(&format!("Iceberg's format version {}", quoted(other)))),
+    }
+}
+
+impl NewTable {
+    pub fn new(schema: Schema) -> Self {
+        Self {
+            location: None,
+            schema,
+            spec: UnboundPartitionSpec::default(),
+            order: SortOrder::unsorted_order(),
+            properties: HashMap::new(),
+            keeps_ids: false,
+            template: TableDefinition::default(),
+        }
+    }
+
+    fn metadata(&self, location: String, uuid: Uuid, time: Timestamp) -> Result<TableMetadata> {
+        let mut properties = self.properties.clone();
+        let version = format_version(properties.remove(FORMAT_VERSION).as_deref().unwrap_or("2"))?;
+        let (schema, spec, order) = (self.schema.clone(), self.spec.clone(), self.order.clone());
+        let fresh = guarded(|| {
+            let builder =
+                TableMetadataBuilder::new(schema, spec, order, location, version, properties)?;
+            Ok(builder.assign_uuid(uuid).build()?.metadata)
+        })?;
+        check_transforms(&fresh)?;
+        if !self.keeps_ids {
+            return Ok(fresh);
+        }
+        // The crate has no way to start a table but with ids of its own.
+        let schema = guarded(|| self.schema.clone().into_builder().with_schema_id(0).build())?;
+        let spec = guarded(|| self.spec.clone().with_spec_id(0).bind(schema.clone()))?;
+        let order = self.order.clone().with_order_id(fresh.default_sort_order_id());
+        let mut json = to_json(&fresh)?;
+        json["last-updated-ms"] = time.0.into();
+        json["last-column-id"] = schema.highest_field_id().into();
+        json["last-partition-id"] =
+            spec.highest_field_id().unwrap_or(fresh.last_partition_id()).into();
+        (json["schemas"], json["sort-orders"]) = (json!([to_json(&schema)?]), json!([order]));
+        json["partition-specs"] = json!([spec]);
+        if version == FormatVersion::V1 {
+            (json["schema"], json["partition-spec"]) = (to_json(&schema)?, json!(spec.fields()));
+        }
+        from_json("The table's metadata", &json)
+    }
+}
+
+impl Iceberg {
+    pub fn create(&self, caller: &Caller, at: &TableRef, new: &NewTable) -> Result<Arc<Document>> {
+        let staged = self.stage(caller, at, new)?;
+        self.settle_one(caller, || staged.draft(&[]))
+    }
+
+    /// Checks all that creating the table would, and keeps nothing.
+    pub fn stage(&self, caller: &Caller, at: &TableRef, new: &NewTable) -> Result<IcebergTable> {
+        self.stage_as(caller, at, new, Uuid::new_v4(), Timestamp::now())
+    }
+
+    /// The start of a table, for the commit that ends a staged creation and describes all of it.
+    pub(crate) fn stage_from(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        updates: &[TableUpdate],
+    ) -> Result<IcebergTable> {
+        let schema = updates.iter().find_map(|update| match update {
+            TableUpdate::AddSchema { schema } => Some(schema.clone()),
+            _ => None,
+        });
+        let schema = schema
+            .ok_or_else(|| Error::invalid("A commit that creates a table must add a schema."))?;
+        let mut new = NewTable { keeps_ids: true, ..NewTable::new(schema) };
+        let (mut id, mut time) = (Uuid::new_v4(), Timestamp::now());
+        // Backwards, so that the first of each kind stands.
+        for update in updates.iter().rev() {
+            match update {
+                TableUpdate::AssignUuid { uuid } => id = *uuid,
+                TableUpdate::AddSpec { spec } => new.spec = spec.clone(),
+                TableUpdate::AddSortOrder { sort_order } => new.order = sort_order.clone(),
+                TableUpdate::SetLocation { location } => new.location = Some(location.clone()),
+                TableUpdate::AddSnapshot { snapshot } => {
+                    time = time.min(Timestamp(snapshot.timestamp_ms()))
+                }
+                TableUpdate::UpgradeFormatVersion { format_version } => {
+                    new.properties
+                        .insert(FORMAT_VERSION.into(), (*format_version as u8).to_string());
+                }
+                _ => {}
+            }
+        }
+        self.stage_as(caller, at, &new, id, time)
+    }
+
+    fn stage_as(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        new: &NewTable,
+        uuid: Uuid,
+        time: Timestamp,
+    ) -> Result<IcebergTable> {
+        let metadata =
+            new.metadata(self.location_of_new(caller, at, new.location.as_deref())?, uuid, time)?;
+        let mut definition = new_definition(new.template.clone(), IcebergKind::Table);
+        let places = Mirrored::of(&metadata).apply(None, &mut definition)?;
+        let edits = TableEdits { definition: Some(definition), ..TableEdits::default() };
+        let files = self.rehearse(caller, at, &edits, &places)?;
+        Ok(IcebergTable {
+            files,
+            document: Document::of_table("", &metadata, &Refs::new())?.into(),
+        })
+    }
+
+    /// The files of a table that is staged at `location`, for a client that will write them.
+    pub fn staged_files(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        location: &str,
+    ) -> Result<TableFiles> {
+        let mut definition = new_definition(TableDefinition::default(), IcebergKind::Table);
+        definition.storage.get_or_insert_default().location = Some(location.to_owned());
+        let edits = TableEdits { definition: Some(definition), ..TableEdits::default() };
+        let files = self.rehearse(caller, at, &edits, &[checked_place(location)?])?;
+        files.check_may_be_staged().map(|()| files)
+    }
+
+    /// With `replaces`, a table of that name is pointed at the file, and keeps its grants.
+    pub fn register(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        file: &str,
+        kind: IcebergKind,
+        replaces: bool,
+    ) -> Result<Arc<Document>> {
+        let folder = checked_place(file)?.parent();
+        let folder =
+            folder.ok_or_else(|| Error::invalid(format!("{} is not a file.", quoted(file))))?;
+        self.settle_one(caller, || {
+            let old = replaces.then(|| self.find(caller, at, kind).ok()).flatten();
+            let basis = old.as_ref().map(|open| (open.table.id, open.table.version));
+            let mut definition =
+                new_definition(old.map(|it| it.table.definition).unwrap_or_default(), kind);
+            let parameters = definition.parameters.get_or_insert_default();
+            parameters.insert(METADATA_LOCATION.into(), file.into());
+            parameters.remove(PREVIOUS_METADATA_LOCATION);
+            definition.storage.get_or_insert_default().location = Some(folder.to_string());
+            let edits = |definition: &TableDefinition| TableEdits {
+                basis,
+                definition: Some(definition.clone()),
+                ..TableEdits::default()
+            };
+
+            // The file is read as that of a table that points at it alone, and then names the other places.
+            let document =
+                self.rehearse(caller, at, &edits(&definition), &[])?.read_document(file, kind)?;
+            let mut places = match kind {
+                IcebergKind::Table => {
+                    Mirrored::of(document.table()?).apply(None, &mut definition)?
+                }
+                IcebergKind::View => {
+                    crate::views::mirror(&document.view()?, None, &mut definition)?
+                }
+            };
+            places.push(folder.clone());
+            let files = self.rehearse(caller, at, &edits(&definition), &[])?;
+            for place in places {
+                files.permit(place.as_str(), FileAction::ReadMetadata)?;
+            }
+            Ok(files.draft_of(edits(&definition), &document.into(), files.nothing_written()))
+        })
+    }
+
+    /// What the caller could reach after `edits`. It must be able to write at each of `places`.
+    pub(crate) fn rehearse(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        edits: &TableEdits,
+        places: &[Location],
+    ) -> Result<TableFiles> {
+        use FileAction::{Delete, List, Read, ReadMetadata, Write, WriteMetadata};
+        let actions = [ReadMetadata, WriteMetadata, List, Read, Write, Delete];
+        let reach = self.catalog.rehearse(caller, at, edits, &actions)?;
+        let files = TableFiles::of_staged(
+            self,
+            caller,
+            (at, edits.definition.clone().unwrap_or_default()),
+            reach,
+        );
+        for place in places {
+            files.permit(place.as_str(), WriteMetadata)?;
+        }
+        Ok(files)
+    }
+
+    /// A default folder is never that of a table that was renamed or dropped, and never guessable.
+    pub(crate) fn location_of_new(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        given: Option<&str>,
+    ) -> Result<String> {
+        if let Some(given) = given.filter(|it| !it.is_empty()) {
+            return Ok(given.to_owned());
+        }
+        let database =
+            self.catalog.get_database(&caller.doing(&["glue:GetDatabase"]), &at.database)?;
+        let under_root = || {
+            let root = self.catalog.lake_root_of(database.account)?;
+            Some(format!("{root}{}", folder_name(database.name.as_str())))
+        };
+        let parent = database
+            .definition
+            .location_uri
+            .clone()
+            .filter(|it| !it.is_empty())
+            .or_else(under_root);
+        let parent = parent.ok_or_else(|| {
+            Error::invalid(format!(
+                "{} needs a location: its database has none, and the server has no lake root; see `lakebinder serve --lake`.",
+                at.name
+            ))
+        })?;
+        Ok(format!(
+            "{}/{}-{}",
+            parent.trim_end_matches('/'),
+            folder_name(at.name.as_str()),
+            Uuid::new_v4().simple()
+        ))
+    }
+}
+
+impl TableFiles {
+    /// Nothing records a staged table, so others may come to lie in its place while its client can still write there.
+    pub fn check_may_be_staged(&self) -> Result<()> {
+        let reader = self.caller.doing(&["glue:GetDatabase"]);
+        let database = self.iceberg.catalog.get_database(&reader, &self.at().database)?;
+        let of_database = database.definition.location_uri.and_then(|it| Location::parse(&it).ok());
+        let default = self.iceberg.catalog.lake_root_of(database.account);
+        let default = default.and_then(|root| root.child(&folder_name(database.name.as_str())));
+        for permit in self.client_permits()? {
+            let mut shared =
+                [Some(permit.root()), of_database.as_ref(), default.as_ref()].into_iter().flatten();
+            if shared.any(|shared| permit.location().contains(shared)) {
+                return Err(Error::denied(format!(
+                    "A table cannot be staged at {}, which holds a lake root or its database's location. Give it a folder of its own.",
+                    permit.location()
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn folder_name(name: &str) -> String {
+    let plain = |it: char| if it.is_ascii_alphanumeric() || it == '-' { it } else { '_' };
+    name.chars().take(LONGEST_FOLDER_NAME).map(plain).collect()
+}

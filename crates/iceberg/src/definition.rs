@@ -1,0 +1,160 @@
+//! What the catalog's entry shows of the metadata, and where the next files go.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use iceberg::spec::{Schema, TableMetadata};
+use lakebinder_catalog::named_places;
+use lakebinder_model::{
+    Error, IcebergKind, Location, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION, Result,
+    TABLE_TYPE, TableDefinition,
+};
+
+use crate::columns_of;
+use crate::error::quoted;
+
+const METADATA_PATH: &str = "write.metadata.path";
+/// In order of precedence.
+pub(crate) const DATA_PATHS: [&str; 3] =
+    ["write.data.path", "write.object-storage.path", "write.folder-storage.path"];
+const COMMENT: &str = "comment";
+const LONGEST_DESCRIPTION: usize = 2048;
+
+/// The parts of a table's or a view's metadata that the catalog mirrors.
+#[derive(Clone, Copy)]
+pub(crate) struct Mirrored<'a> {
+    pub location: &'a str,
+    pub schema: &'a Schema,
+    pub properties: &'a HashMap<String, String>,
+}
+
+impl<'a> Mirrored<'a> {
+    pub fn of(table: &'a TableMetadata) -> Self {
+        Self {
+            location: table.location(),
+            schema: table.current_schema(),
+            properties: table.properties(),
+        }
+    }
+
+    /// Returns the places that are new.
+    ///
+    /// A place is mirrored only by the commit that changes it. Anyone who can swap the pointer can put
+    /// any path in a metadata file, and the next writer must not claim that with its own rights.
+    pub fn apply(
+        self,
+        old: Option<Self>,
+        definition: &mut TableDefinition,
+    ) -> Result<Vec<Location>> {
+        let mut places = Vec::new();
+        let storage = definition.storage.get_or_insert_default();
+        Arc::make_mut(&mut storage.layout).columns = Some(columns_of(self.schema)?);
+        if old.is_none_or(|old| old.location != self.location) {
+            places.push(checked_place(self.location)?);
+            storage.location = Some(self.location.to_owned());
+        }
+        let changed = |name: &str| {
+            let (old, new) =
+                (old.and_then(|old| old.properties.get(name)), self.properties.get(name));
+            (old != new).then_some(new)
+        };
+        let parameters = definition.parameters.get_or_insert_default();
+        for name in DATA_PATHS.into_iter().chain([METADATA_PATH]) {
+            match changed(name) {
+                Some(Some(path)) => {
+                    places.push(checked_place(path)?);
+                    parameters.insert(name.to_owned(), path.clone());
+                }
+                Some(None) => drop(parameters.remove(name)),
+                None => {}
+            }
+        }
+        if let Some(comment) = changed(COMMENT) {
+            definition.description =
+                comment.map(|it| it.chars().take(LONGEST_DESCRIPTION).collect());
+        }
+        Ok(places)
+    }
+
+    /// Where the metadata says, if that is one of the table's places, and else beside the current file.
+    pub fn metadata_folder(self, definition: &TableDefinition) -> String {
+        let wanted = match self.properties.get(METADATA_PATH) {
+            Some(path) => path.trim_end_matches('/').to_owned(),
+            None => format!("{}/metadata", self.location.trim_end_matches('/')),
+        };
+        let is_own = checked_place(&wanted).is_ok_and(|folder| {
+            named_places(definition).iter().any(|place| place.contains(&folder))
+        });
+        match definition.iceberg_file().and_then(|file| file.rsplit_once('/')) {
+            Some((current, _)) if !is_own => current.to_owned(),
+            _ => wanted,
+        }
+    }
+
+    /// The next metadata file's URL.
+    pub fn next_file(self, definition: &TableDefinition) -> String {
+        let name = definition.iceberg_file().and_then(|file| file.rsplit('/').next());
+        let digits = name.and_then(|name| name.trim_start_matches('v').split(['-', '.']).next());
+        let number = digits.and_then(|it| it.parse::<u32>().ok()).map_or(0, |it| u64::from(it) + 1);
+        format!(
+            "{}/{number:05}-{}.metadata.json",
+            self.metadata_folder(definition),
+            uuid::Uuid::new_v4()
+        )
+    }
+}
+
+/// A new entry, with what `template` has besides.
+pub(crate) fn new_definition(mut template: TableDefinition, kind: IcebergKind) -> TableDefinition {
+    let parameters = template.parameters.get_or_insert_default();
+    let own = [TABLE_TYPE, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION];
+    parameters.retain(|name, _| !own.iter().any(|own| own.eq_ignore_ascii_case(name)));
+    parameters.insert(TABLE_TYPE.into(), kind.table_type().into());
+    let table_type = if kind == IcebergKind::View { "VIRTUAL_VIEW" } else { "EXTERNAL_TABLE" };
+    TableDefinition { table_type: Some(table_type.into()), ..template }
+}
+
+/// Clients and the server must take it for the same place.
+pub(crate) fn checked_place(text: &str) -> Result<Location> {
+    let place = Location::parse(text)?;
+    let path = text.split_once(':').map_or(text, |(_, path)| path).trim_matches('/');
+    let is_tidy = text.trim() == text
+        && !text.starts_with("arn:")
+        && !path.split('/').any(|segment| matches!(segment, "" | "." | ".."))
+        && !place.bucket_and_prefix().is_some_and(|(bucket, _)| !path.starts_with(bucket));
+    if !is_tidy || text.contains(['*', '?', '{', '[', '#']) || Location::readings(text).len() > 1 {
+        return Err(Error::invalid(format!(
+            "{} cannot be an Iceberg location, because readers would disagree on where it is. \
+             It must be a plain URL with no empty, . or .. segment, no escape such as %20, and none of * ? {{ [ #.",
+            quoted(text)
+        )));
+    }
+    Ok(place)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_place_has_one_reading() {
+        for good in
+            ["s3://b/t", "s3a://b/db/t/", "file:///a/b", "/a/b", "s3://b/it's $5", "s3://b/100%"]
+        {
+            assert!(checked_place(good).is_ok(), "{good}");
+        }
+        let bad = [
+            "s3://b/t*",
+            "s3://b/a/../t",
+            "s3://b//t",
+            "s3://b/a%2f..",
+            "s3://k:s@b/t",
+            "gs://b/t",
+            "t",
+            "",
+        ];
+        for bad in bad {
+            assert!(checked_place(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Iceberg tables and views. The catalog holds a pointer to each one's metadata file, and a commit
+//! writes the next file and swaps the pointer. Every call takes a [`Caller`], and blocks.
+
+mod append;
+mod commit;
+mod creation;
+mod definition;
+mod document;
+mod error;
+mod files;
+mod filter;
+mod manifests;
+mod purge;
+mod scan;
+mod schema;
+mod updates;
+mod views;
+
+use std::sync::Arc;
+
+pub use iceberg::{TableRequirement, TableUpdate, ViewUpdate, spec};
+use lakebinder_catalog::{Catalog, OpenTable, Permit};
+use lakebinder_lake::Lake;
+use lakebinder_model::{Caller, Error, IcebergKind, Result, TableRef};
+
+pub use commit::{Commit, Draft};
+pub use creation::{NewTable, format_version};
+pub use document::Document;
+use document::Documents;
+pub use error::{from_json, guarded};
+pub use files::TableFiles;
+pub use filter::Filter;
+pub use manifests::{Content, Entry};
+pub use scan::{PlannedFile, Pruning};
+pub use schema::{
+    check_evolution, columns_of, parse_schema, schema_of_columns, with_added_columns,
+};
+pub use updates::parse_update;
+pub use views::{NewView, VIEW_DIALECT, VIEW_NAMESPACE, ViewCommit};
+
+#[derive(Clone)]
+pub struct Iceberg {
+    pub catalog: Arc<Catalog>,
+    pub lake: Lake,
+    documents: Arc<Documents>,
+}
+
+/// One version of a table or view, as one caller has it.
+pub struct IcebergTable {
+    pub files: TableFiles,
+    pub document: Arc<Document>,
+}
+
+impl Iceberg {
+    pub fn new(catalog: Arc<Catalog>, lake: Lake) -> Self {
+        Self { catalog, lake, documents: Arc::default() }
+    }
+
+    /// For a client that will be shown the metadata.
+    pub fn load(&self, caller: &Caller, at: &TableRef, kind: IcebergKind) -> Result<IcebergTable> {
+        let (open, permit) = self.open_for_client(caller, at, kind)?;
+        self.read(TableFiles::of_stored(self, caller, open, Some(permit)), kind)
+    }
+
+    /// As [`Self::load`], but `None` where that would have to read a file.
+    pub fn load_if_known(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        kind: IcebergKind,
+    ) -> Result<Option<Arc<Document>>> {
+        let (open, permit) = self.open_for_client(caller, at, kind)?;
+        permit.reach(&lakebinder_model::Location::parse(current_file(&open)?)?)?;
+        Ok(self.documents.get(open.table.id, current_file(&open)?, kind))
+    }
+
+    /// For the server's own use. Whoever holds it must show no more than the caller's rights allow.
+    pub fn open(&self, caller: &Caller, open: OpenTable) -> Result<IcebergTable> {
+        check_kind(&open, IcebergKind::Table)?;
+        self.read(TableFiles::of_stored(self, caller, open, None), IcebergKind::Table)
+    }
+
+    /// The catalog's entry alone, for which no file is read.
+    pub fn find(&self, caller: &Caller, at: &TableRef, kind: IcebergKind) -> Result<OpenTable> {
+        let open = self.catalog.open_table(caller, at)?;
+        check_kind(&open, kind).map(|()| open)
+    }
+
+    fn open_for_client(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        kind: IcebergKind,
+    ) -> Result<(OpenTable, Permit)> {
+        let (open, permit) = self.catalog.open_for_client(caller, at)?;
+        check_kind(&open, kind)?;
+        let permit = permit.ok_or_else(|| no_file(&open))??;
+        Ok((open, permit))
+    }
+
+    fn read(&self, files: TableFiles, kind: IcebergKind) -> Result<IcebergTable> {
+        let open = files.stored()?;
+        let (id, file) = (open.table.id, current_file(open)?);
+        // What another caller could read must not be shown for that reason.
+        files.permit(file, lakebinder_catalog::FileAction::ReadMetadata)?;
+        let document = match self.documents.get(id, file, kind) {
+            Some(known) => known,
+            None => self.documents.keep(id, files.read_document(file, kind)?.into()),
+        };
+        Ok(IcebergTable { files, document })
+    }
+}
+
+impl IcebergTable {
+    /// The same table as it is now.
+    pub fn latest(&self) -> Result<Self> {
+        let (TableFiles { iceberg, caller, .. }, known) = (&self.files, self.files.stored()?);
+        let open = iceberg.catalog.open_table(caller, &known.at)?;
+        if open.table.id != known.table.id {
+            return Err(error::conflict(format!("Table {} was replaced meanwhile.", open.at.name)));
+        }
+        iceberg.open(caller, open)
+    }
+}
+
+fn check_kind(open: &OpenTable, kind: IcebergKind) -> Result<()> {
+    if open.table.definition.iceberg_kind() == Some(kind) {
+        return Ok(());
+    }
+    Err(Error::not_found(format!("{} is not an Iceberg {}.", open.at.name, kind.word())))
+}
+
+fn current_file(open: &OpenTable) -> Result<&str> {
+    open.table.definition.iceberg_file().ok_or_else(|| no_file(open))
+}
+
+fn no_file(open: &OpenTable) -> Error {
+    Error::invalid(format!(
+        "The Iceberg table {} has no parameter metadata_location.",
+        open.at.name
+    ))
+}

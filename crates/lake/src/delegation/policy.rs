@@ -1,0 +1,84 @@
+//! The session policy that allows what some permits do, and no more.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use lakebinder_catalog::{FileAction, Permit};
+use lakebinder_model::{Error, Location, Result};
+use serde_json::{Value, json};
+
+/// What both AWS and MinIO take.
+const MOST_BYTES: usize = 2048;
+
+/// The place as a policy's resource, ending in `/`.
+fn resource(place: &Location) -> Result<String> {
+    // Stores disagree on how these are escaped, and one that took them for a pattern would open more.
+    match place.as_str().chars().find(|it| matches!(it, '*' | '?' | '$' | '\\') || it.is_control())
+    {
+        Some(character) => Err(Error::invalid(format!(
+            "No credentials can be vended for {place}: a policy cannot safely name a location with {character:?} in it."
+        ))),
+        None => Ok(place.policy_resource()),
+    }
+}
+
+pub(super) fn session_policy(permits: &[Permit], is_aws: bool) -> Result<String> {
+    let mut allowed = BTreeMap::<_, BTreeSet<&str>>::new();
+    let (mut statements, mut denied) = (Vec::<Value>::new(), BTreeSet::new());
+    for permit in permits {
+        let Some((bucket, prefix)) = permit.location().bucket_and_prefix() else { continue };
+        let folder = resource(permit.location())?;
+        let actions: &[&str] = match permit.action() {
+            FileAction::Read => &["s3:GetObject"],
+            FileAction::Write => {
+                &["s3:PutObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"]
+            }
+            FileAction::Delete => &["s3:DeleteObject"],
+            // A listing would show the names in the closed places.
+            FileAction::List if !permit.has_exclusions() => {
+                statements.push(json!({
+                    "Effect": "Allow",
+                    "Action": ["s3:ListBucket"],
+                    "Resource": [format!("arn:aws:s3:::{bucket}")],
+                    "Condition": { "StringLike": { "s3:prefix": [format!("{prefix}*")] } },
+                }));
+                continue;
+            }
+            _ => continue,
+        };
+        allowed.entry(folder + "*").or_default().extend(actions);
+        for closed in permit.exclusions() {
+            let closed = resource(closed)?;
+            denied.extend([closed.trim_end_matches('/').to_owned(), closed + "*"]);
+        }
+    }
+    if allowed.is_empty() {
+        return Err(Error::invalid("Credentials are vended only for files in S3."));
+    }
+    for (objects, actions) in allowed {
+        statements.push(json!({ "Effect": "Allow", "Action": actions, "Resource": [objects] }));
+    }
+    if !denied.is_empty() {
+        statements.push(json!({ "Effect": "Deny", "Action": ["s3:*"], "Resource": denied }));
+    }
+    let policy = document(statements, is_aws);
+    if policy.len() > MOST_BYTES {
+        return Err(Error::over_limit(format!(
+            "The table's locations, with those of other tables inside them, need a session policy of over {MOST_BYTES} bytes. \
+             Remote signing has no such limit."
+        )));
+    }
+    Ok(policy)
+}
+
+/// Allows nothing that is of any use, so a store that lets its session list a bucket ignores policies.
+pub(super) fn probe_policy(is_aws: bool) -> String {
+    let nothing = "arn:aws:s3:::lakebinder-probe/nothing";
+    let allow = json!({ "Effect": "Allow", "Action": ["s3:GetObject"], "Resource": [nothing] });
+    document(vec![allow], is_aws)
+}
+
+fn document(mut statements: Vec<Value>, is_aws: bool) -> String {
+    // MinIO lets a session make keys for its own account unless that is denied.
+    statements.extend((!is_aws).then(|| json!({ "Effect": "Deny", "Action": ["admin:*"] })));
+    json!({ "Version": "2012-10-17", "Statement": statements }).to_string()
+}

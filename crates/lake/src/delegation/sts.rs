@@ -1,0 +1,170 @@
+//! Sessions from the store's STS.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use http::{Request, StatusCode};
+use lakebinder_catalog::Permit;
+use lakebinder_model::{Error, ErrorKind, Principal, Result, Timestamp, excerpt};
+use lakebinder_sigv4::{AccessKey, sha256_hex, sign};
+use object_store::ClientOptions;
+use object_store::client::{HttpClient, HttpConnector, ReqwestConnector};
+use quick_cache::sync::Cache;
+
+use super::Vended;
+use super::policy::{probe_policy, session_policy};
+use crate::Lake;
+
+const USUAL_SECONDS: u32 = 3600;
+const LEAST_SECONDS: u32 = 900;
+/// A session is handed out again for this long.
+const REUSE: Duration = Duration::from_secs(600);
+/// A store without STS is not asked again for this long.
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(30);
+const LONGEST_REQUEST: Duration = Duration::from_secs(10);
+const MOST_REMEMBERED: usize = 1024;
+
+pub(crate) struct Sts {
+    client: OnceLock<Result<HttpClient>>,
+    /// Whether the store has been seen to enforce a session's policy, and when.
+    probe: Mutex<Option<(Instant, Result<()>)>>,
+    /// By principal and policy.
+    sessions: Cache<(String, String), (Instant, Vended)>,
+}
+
+impl Default for Sts {
+    fn default() -> Self {
+        let sessions = Cache::new(MOST_REMEMBERED);
+        Self { client: OnceLock::new(), probe: Mutex::default(), sessions }
+    }
+}
+
+fn cannot_vend(why: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("No credentials can be vended: {why}."))
+}
+
+impl Lake {
+    /// Credentials that do what the permits allow in S3, for `seconds` or else for about an hour.
+    pub fn vend(
+        &self,
+        permits: &[Permit],
+        principal: &Principal,
+        seconds: Option<u32>,
+    ) -> Result<Vended> {
+        let policy = session_policy(permits, self.is_aws())?;
+        let (sessions, key) = (&self.s3.sts.sessions, (principal.arn(), policy));
+        match sessions.get(&key) {
+            Some((since, vended)) if seconds.is_none() && since.elapsed() < REUSE => {
+                return Ok(vended);
+            }
+            _ => {}
+        }
+        let bucket = permits.iter().find_map(|permit| permit.location().bucket_and_prefix());
+        self.check_policies_hold(bucket.unwrap_or_default().0)?;
+        let name = session_name(principal);
+        let vended = self.assume_role(&key.1, &name, seconds.unwrap_or(USUAL_SECONDS))?;
+        if seconds.is_none() {
+            sessions.insert(key, (Instant::now(), vended.clone()));
+        }
+        Ok(vended)
+    }
+
+    pub(super) fn is_aws(&self) -> bool {
+        self.s3.settings.endpoint.as_ref().is_none_or(|it| it.contains(".amazonaws.com"))
+    }
+
+    /// Some stores answer `AssumeRole` and ignore its policy, which would vend the server's own rights.
+    fn check_policies_hold(&self, bucket: &str) -> Result<()> {
+        let mut known = self.s3.sts.probe.lock().unwrap_or_else(PoisonError::into_inner);
+        known.take_if(|(since, outcome)| outcome.is_err() && since.elapsed() > REST_AFTER_FAILURE);
+        let probe = || {
+            let session =
+                self.assume_role(&probe_policy(self.is_aws()), "lakebinder", LEAST_SECONDS)?;
+            let Some(endpoint) = &self.s3.settings.endpoint else { return Ok(()) };
+            let url = format!("{}/{bucket}?list-type=2&max-keys=1", endpoint.trim_end_matches('/'));
+            let request = Request::get(url)
+                .header("x-amz-security-token", &session.token)
+                .header("x-amz-content-sha256", sha256_hex(b""));
+            match self.send(request, String::new(), &session.key, "s3")?.0 {
+                StatusCode::FORBIDDEN => Ok(()),
+                status => Err(cannot_vend(format_args!(
+                    "the store does not seem to enforce session policies, since it answered {status} to what one forbids"
+                ))),
+            }
+        };
+        let outcome = known.get_or_insert_with(|| {
+            let warn = |error: &Error| tracing::warn!(cause = error.message(), "vending is off");
+            let outcome = probe().inspect_err(warn);
+            (Instant::now(), outcome)
+        });
+        outcome.1.clone()
+    }
+
+    fn assume_role(&self, policy: &str, name: &str, seconds: u32) -> Result<Vended> {
+        let settings = &self.s3.settings.delegation;
+        let endpoint = settings.sts_endpoint.as_ref().ok_or_else(|| {
+            cannot_vend("the server knows no STS; see its flags --sts-endpoint and --s3-role")
+        })?;
+        let body = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("Action", "AssumeRole"), ("Version", "2011-06-15")])
+            .extend_pairs([("RoleSessionName", name), ("Policy", policy)])
+            .extend_pairs(settings.role_arn.iter().map(|arn| ("RoleArn", arn)))
+            .append_pair("DurationSeconds", &seconds.to_string())
+            .finish();
+        let request =
+            Request::post(endpoint).header("content-type", "application/x-www-form-urlencoded");
+        let (status, reply) =
+            self.send(request, body, self.s3.keys().map_err(cannot_vend)?, "sts")?;
+        let element = |name: &str| {
+            let (_, rest) = reply.split_once(&format!("<{name}>"))?;
+            Some(rest.split_once('<')?.0.trim().to_owned())
+        };
+        let vended = || {
+            Some(Vended {
+                key: AccessKey { id: element("AccessKeyId")?, secret: element("SecretAccessKey")? },
+                token: element("SessionToken")?,
+                expires_at: Timestamp::parse(&element("Expiration")?)?,
+            })
+        };
+        vended().filter(|_| status.is_success()).ok_or_else(|| {
+            // Its message could quote the signed request.
+            let code = excerpt(&element("Code").unwrap_or_default());
+            cannot_vend(format!("the store's STS answered {status} {code}").trim_end())
+        })
+    }
+
+    fn send(
+        &self,
+        request: http::request::Builder,
+        body: String,
+        key: &AccessKey,
+        service: &str,
+    ) -> Result<(StatusCode, String)> {
+        let (mut head, ()) = request.body(()).map_err(cannot_vend)?.into_parts();
+        let host = head.uri.authority().map_or("", |it| it.as_str()).try_into();
+        head.headers.insert("host", host.map_err(cannot_vend)?);
+        sign(&mut head, &sha256_hex(body.as_bytes()), key, self.region(), service)
+            .map_err(cannot_vend)?;
+        let connect = || {
+            let options = ClientOptions::new().with_allow_http(true).with_timeout(LONGEST_REQUEST);
+            ReqwestConnector::default().connect(&options).map_err(cannot_vend)
+        };
+        let client = self.s3.sts.client.get_or_init(connect).clone()?;
+        let exchange = async {
+            let reply = client.execute(Request::from_parts(head, body.into())).await?;
+            let (status, body) = (reply.status(), reply.into_body().bytes().await?);
+            Ok((status, String::from_utf8_lossy(&body).into_owned()))
+        };
+        let unreachable = |cause: object_store::client::HttpError| {
+            let message = "No credentials can be vended: the store's STS does not answer.";
+            Error::new(ErrorKind::Unavailable, message).caused_by(cause)
+        };
+        self.s3.runtime().map_err(cannot_vend)?.block_on(exchange).map_err(unreachable)
+    }
+}
+
+/// So that the store's own log tells who it was.
+fn session_name(principal: &Principal) -> String {
+    let name = principal.holder().map_or("root", |holder| &holder.identity.name);
+    format!("{}-{name}", principal.account()).chars().take(64).collect()
+}

@@ -1,0 +1,74 @@
+//! Files that something names, as Iceberg's metadata does, and that no listing has shown.
+
+use std::io::{self, Read, Write};
+
+use lakebinder_catalog::{FileAction, Permit};
+use lakebinder_model::{Location, Timestamp};
+
+use crate::{File, Folder, Lake, Uploaded, disk};
+
+impl File {
+    /// `name` must be no link. Opening it fails if it is one.
+    pub fn named(name: &str, size: u64, stamp: u64) -> Self {
+        Self { name: name.to_owned(), size, stamp, modified_at: Timestamp(0), is_link: false }
+    }
+}
+
+fn closed() -> io::Error {
+    io::Error::new(io::ErrorKind::PermissionDenied, "it lies outside what the caller may reach")
+}
+
+impl Lake {
+    pub fn read(&self, permit: &Permit, file: &Location, most_bytes: u64) -> io::Result<Vec<u8>> {
+        let real = permit.reach(file).map_err(|_| closed())?;
+        let check_size = |size: u64| match size > most_bytes {
+            true => Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                format!("it is over the limit of {} MiB", most_bytes >> 20),
+            )),
+            false => Ok(()),
+        };
+        let Some(path) = real.path() else { return self.s3.read(&real, check_size) };
+        let file = disk::open_plain(path)?;
+        let (metadata, mut bytes) = (file.metadata()?, Vec::new());
+        if !metadata.is_file() {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "it is not a regular file"));
+        }
+        check_size(metadata.len())?;
+        file.take(most_bytes).read_to_end(&mut bytes).map(|_| bytes)
+    }
+
+    /// The name must be a new one.
+    pub fn write(&self, permit: &Permit, file: &Location, bytes: &[u8]) -> io::Result<Uploaded> {
+        let folder = file.parent().and_then(|folder| permit.reach(&folder).ok());
+        let folder = folder.and_then(|it| Folder::of(permit).descendant(&it)).ok_or_else(closed)?;
+        let mut upload = self.create(&folder, file.name())?;
+        upload.write_all(bytes)?;
+        upload.finish()
+    }
+
+    /// Deletes as many as it can. A link goes itself, and one that is gone already is no failure.
+    pub fn delete(&self, permit: &Permit, files: &[Location]) -> io::Result<()> {
+        let own = |file: &Location| {
+            let real = permit.reach(&file.parent()?).ok()?.child(file.name())?;
+            let is_metadata = file.name().ends_with(".metadata.json");
+            let may_delete = permit.action() == FileAction::Delete
+                || (permit.action() == FileAction::WriteMetadata && is_metadata);
+            (may_delete && !permit.excludes(&real)).then_some(real)
+        };
+        let (mut objects, mut outcome) = (Vec::new(), Ok(()));
+        for file in files {
+            let removed = own(file).ok_or_else(closed).and_then(|real| match real.path() {
+                Some(path) => std::fs::remove_file(path.components().as_path()),
+                None => {
+                    objects.push(real);
+                    Ok(())
+                }
+            });
+            if !removed.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+                outcome = outcome.and(removed);
+            }
+        }
+        outcome.and(self.s3.delete_all(&objects))
+    }
+}

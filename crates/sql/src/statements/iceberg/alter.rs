@@ -1,0 +1,115 @@
+//! ALTER TABLE, which on an Iceberg table is a commit.
+
+use std::sync::Arc;
+
+use lakebinder_catalog::OpenTable;
+use lakebinder_iceberg::spec::{NestedField, Schema, TableMetadata};
+use lakebinder_iceberg::{
+    TableUpdate, check_evolution, format_version, guarded, schema_of_columns, with_added_columns,
+};
+use lakebinder_model::Error;
+
+use super::properties::{FORMAT_VERSION, in_icebergs_words};
+use crate::error::{Result, unsupported};
+use crate::statements::Run;
+use crate::syntax::ast::{Alteration, ColumnChange};
+
+const LAST_ADDED: i32 = -1;
+
+impl Run<'_> {
+    pub(in crate::statements) fn alter_iceberg(
+        &mut self,
+        open: &OpenTable,
+        alteration: &Alteration,
+    ) -> Result<()> {
+        let (mut updates, mut change) = (Vec::new(), None);
+        match alteration {
+            Alteration::SetProperties(properties) => {
+                let mut properties = in_icebergs_words(properties)?;
+                let version =
+                    properties.remove(FORMAT_VERSION).as_deref().map(format_version).transpose()?;
+                updates
+                    .extend(version.map(|format_version| TableUpdate::UpgradeFormatVersion {
+                        format_version,
+                    }));
+                updates.push(TableUpdate::SetProperties { updates: properties });
+            }
+            Alteration::SetLocation(None, location) => {
+                updates.push(TableUpdate::SetLocation { location: location.clone() })
+            }
+            Alteration::Columns(None, ColumnChange::Replace(_)) => {
+                return unsupported("REPLACE COLUMNS on an Iceberg table");
+            }
+            Alteration::Columns(None, columns) => change = Some(columns.clone()),
+            Alteration::Rename(name) => {
+                let (session, to) = (self.session, self.session.named_table(name)?);
+                if to.database.catalog != open.at.database.catalog {
+                    return unsupported("Moving a table to another catalog");
+                }
+                return Ok(session.catalog.rename_table(&session.caller, &open.at, &to)?);
+            }
+            _ => return unsupported("Changing the partitions of an Iceberg table by hand"),
+        }
+        let table = self.open_iceberg(open)?;
+        self.drafter = Some(Box::new(move || {
+            let (latest, mut updates) = (table.latest()?, updates.clone());
+            if let Some(change) = &change {
+                let schema = changed(latest.document.table()?, change)?;
+                check_evolution(latest.document.table()?, &schema)?;
+                updates.extend([
+                    TableUpdate::AddSchema { schema },
+                    TableUpdate::SetCurrentSchema { schema_id: LAST_ADDED },
+                ]);
+            }
+            latest.draft(&updates)
+        }));
+        Ok(())
+    }
+}
+
+fn changed(table: &TableMetadata, change: &ColumnChange) -> Result<Schema, Error> {
+    let schema = table.current_schema();
+    let mut fields = schema.as_struct().fields().to_vec();
+    let position = |fields: &[Arc<NestedField>], name: &str| {
+        let found = fields.iter().position(|it| it.name.to_lowercase() == name);
+        found.ok_or_else(|| Error::invalid(format!("The table has no column {name}")))
+    };
+    match change {
+        ColumnChange::Add(columns) | ColumnChange::Replace(columns) => {
+            return with_added_columns(table, columns);
+        }
+        ColumnChange::Drop(name) if fields.len() == 1 => {
+            return Err(Error::invalid(format!(
+                "{name} cannot be dropped: a table needs a column"
+            )));
+        }
+        ColumnChange::Drop(name) => drop(fields.remove(position(&fields, name)?)),
+        ColumnChange::Change { old, new, after } => {
+            let was_at = position(&fields, old)?;
+            let mut field = Arc::unwrap_or_clone(fields.remove(was_at));
+            // Hive's name for a type can stand for several of Iceberg's, so repeating it changes nothing.
+            let shown = lakebinder_iceberg::columns_of(schema)?.swap_remove(was_at).r#type;
+            if shown != new.r#type {
+                let wanted =
+                    schema_of_columns(std::slice::from_ref(new))?.as_struct()[0].field_type.clone();
+                if !wanted.is_primitive() {
+                    return Err(Error::unsupported("Changing a nested type of an Iceberg table"));
+                }
+                field.field_type = wanted;
+            }
+            (field.name, field.doc) = (new.name.clone(), new.comment.clone().or(field.doc));
+            let place = match after {
+                None => was_at,
+                Some(None) => 0,
+                Some(Some(name)) => position(&fields, name)? + 1,
+            };
+            fields.insert(place, field.into());
+        }
+    }
+    guarded(|| {
+        Schema::builder()
+            .with_fields(fields)
+            .with_identifier_field_ids(schema.identifier_field_ids())
+            .build()
+    })
+}

@@ -1,0 +1,183 @@
+//! CREATE TABLE, with or without a query, and the statement that would make a table again.
+
+use std::collections::BTreeMap;
+
+use lakebinder_catalog::OpenTable;
+use lakebinder_iceberg::spec::{Schema, Transform, UnboundPartitionSpec};
+use lakebinder_iceberg::{IcebergTable, NewTable, guarded, schema_of_columns};
+use lakebinder_model::{Properties, Table, TableRef};
+
+use super::properties::{FORMAT_VERSION, in_icebergs_words, is_athenas};
+use crate::error::{At, Fault, Result};
+use crate::statements::show_create::{column, list, name, string};
+use crate::statements::{Run, named_columns};
+use crate::syntax::ast::{CreateIceberg, CreateTableAs, Options, PartitionTerm};
+use crate::types::iceberg::iceberg_field;
+use crate::types::{Value, text};
+
+/// Whether `WITH (...)` asks for an Iceberg table.
+pub(in crate::statements) fn is_iceberg(run: &Run<'_>, options: &Options) -> Result<bool> {
+    let Some((_, kind)) = options.iter().find(|(name, _)| name == "table_type") else {
+        return Ok(false);
+    };
+    Ok(run
+        .planner()
+        .constant(kind)?
+        .value()
+        .is_some_and(|it| it.text().eq_ignore_ascii_case("iceberg")))
+}
+
+impl Run<'_> {
+    pub(in crate::statements) fn create_iceberg(&mut self, create: &CreateIceberg) -> Result<()> {
+        let says_iceberg = |(key, value): (&String, &String)| {
+            key.eq_ignore_ascii_case("table_type") && value.eq_ignore_ascii_case("iceberg")
+        };
+        if !create.properties.iter().any(says_iceberg) {
+            return Fault::User.err("Write CREATE EXTERNAL TABLE for a Hive table, or add TBLPROPERTIES ('table_type'='ICEBERG')");
+        }
+        let Some(at) = self.free_name(&create.name, create.may_exist)? else { return Ok(()) };
+        let mut properties = create.properties.clone();
+        properties.extend(create.comment.clone().map(|it| ("comment".into(), it)));
+        let table = self.stage(
+            &at,
+            schema_of_columns(&create.columns)?,
+            &create.partitioning,
+            create.location.clone(),
+            &properties,
+        )?;
+        self.drafter = Some(Box::new(move || table.draft(&[])));
+        Ok(())
+    }
+
+    pub(in crate::statements) fn create_iceberg_as(
+        &mut self,
+        at: &TableRef,
+        create: &CreateTableAs,
+    ) -> Result<()> {
+        let (mut location, mut partitioning, mut properties) =
+            (None, Vec::new(), Properties::new());
+        for (option, expr) in &create.options {
+            let given = self.planner().constant(expr)?;
+            match (option.as_str(), given.value().unwrap_or_default()) {
+                ("location", Value::Text(text)) => location = Some(text.into_owned()),
+                ("is_external", Value::Bool(false)) => {}
+                ("partitioning", Value::List(terms)) => {
+                    partitioning = terms
+                        .iter()
+                        .map(|it| crate::syntax::partition_term(it.text()))
+                        .collect::<Result<_>>()?;
+                }
+                (option, value) if is_athenas(option) && !value.is_null() => {
+                    properties
+                        .insert(option.to_owned(), text::render(&value, &given.kind).into_owned());
+                }
+                _ => {
+                    return Fault::InvalidProperty
+                        .err(format!("An Iceberg table has no option {option}, or not with this value. It takes location, partitioning and is_external = false"))
+                        .at(expr.at);
+                }
+            }
+        }
+        properties.extend(create.comment.clone().map(|it| ("comment".into(), it)));
+        let mut planner = self.planner();
+        let rows = planner.plan(&create.query)?;
+        let (mut fields, mut last_id) = (Vec::new(), 0);
+        for (name, kind) in named_columns(&rows, create.columns.as_deref()).at(create.name.at)? {
+            let lacking = || {
+                Fault::NotSupported
+                    .because(format!("Iceberg has no type for {kind}, of column {name}"))
+            };
+            fields.push(iceberg_field(&name, &kind, &mut last_id).ok_or_else(lacking)?.into());
+        }
+        let schema = guarded(|| Schema::builder().with_fields(fields).build())?;
+        let table =
+            self.stage(at, schema, &partitioning, location, &properties).at(create.name.at)?;
+        if !create.has_data {
+            self.drafter = Some(Box::new(move || table.draft(&[])));
+            return self.report(0, Vec::new());
+        }
+        let files = self.write_iceberg(&table, planner, rows, None)?;
+        self.drafter = Some(Box::new(move || table.draft_append(table.document.table()?, &files)));
+        Ok(())
+    }
+
+    fn stage(
+        &self,
+        at: &TableRef,
+        schema: Schema,
+        partitioning: &[PartitionTerm],
+        location: Option<String>,
+        properties: &Properties,
+    ) -> Result<IcebergTable> {
+        let mut spec = UnboundPartitionSpec::builder();
+        for PartitionTerm { column, transform } in partitioning {
+            let missing = || {
+                Fault::ColumnNotFound
+                    .because(format!("The table has no column {column} to be partitioned by"))
+            };
+            let source = schema.field_by_name(column).ok_or_else(missing)?.id;
+            // As Iceberg's libraries name them.
+            let name = match transform {
+                Transform::Identity => column.clone(),
+                Transform::Bucket(_) => format!("{column}_bucket"),
+                Transform::Truncate(_) => format!("{column}_trunc"),
+                other => format!("{column}_{other}"),
+            };
+            spec = guarded(|| spec.add_partition_field(source, name, *transform))?;
+        }
+        let new = NewTable {
+            location,
+            spec: spec.build(),
+            properties: in_icebergs_words(properties)?,
+            ..NewTable::new(schema)
+        };
+        Ok(self.session.iceberg.stage(&self.session.caller, at, &new)?)
+    }
+}
+
+/// `shown` is what the caller may see of the catalog's entry. One that sees only a part gets only columns.
+pub(in crate::statements) fn show_create(
+    run: &Run<'_>,
+    open: &OpenTable,
+    shown: &Table,
+) -> Result<Vec<String>> {
+    let mut properties = BTreeMap::from([("table_type".to_owned(), "ICEBERG".to_owned())]);
+    let mut terms = Vec::new();
+    if !open.rights.is_limited() {
+        let table = run.open_iceberg(open)?;
+        let table = table.document.table()?;
+        properties
+            .extend(table.properties().clone().into_iter().filter(|(key, _)| key != "comment"));
+        properties.insert(FORMAT_VERSION.into(), (table.format_version() as u8).to_string());
+        for field in table.default_partition_spec().fields() {
+            let source =
+                name(table.current_schema().name_by_field_id(field.source_id).unwrap_or_default());
+            terms.extend(match field.transform {
+                Transform::Void => None,
+                Transform::Identity => Some(source),
+                Transform::Bucket(count) => Some(format!("bucket({count}, {source})")),
+                Transform::Truncate(width) => Some(format!("truncate({width}, {source})")),
+                other => Some(format!("{other}({source})")),
+            });
+        }
+    }
+    let definition = &shown.definition;
+    let clauses = [
+        list(
+            &format!(
+                "CREATE TABLE {}.{}",
+                name(shown.database.as_str()),
+                name(shown.name.as_str())
+            ),
+            definition.columns().iter().map(column),
+        ),
+        definition.description.as_deref().map(|text| format!("COMMENT {}", string(text))),
+        list("PARTITIONED BY ", terms.into_iter()),
+        definition.location().map(|it| format!("LOCATION\n  {}", string(it))),
+        list(
+            "TBLPROPERTIES ",
+            properties.iter().map(|(key, value)| format!("{}={}", string(key), string(value))),
+        ),
+    ];
+    Ok(clauses.iter().flatten().flat_map(|clause| clause.lines()).map(String::from).collect())
+}

@@ -1,0 +1,75 @@
+//! Athena's names for the properties of an Iceberg table.
+
+use std::collections::HashMap;
+
+use lakebinder_model::excerpt;
+
+use crate::error::{Fault, Result, unsupported};
+use crate::storage::FileFormat;
+use crate::write::Compression;
+
+pub(super) const FORMAT_VERSION: &str = "format-version";
+
+/// Athena's name, Iceberg's, and what a number is multiplied by.
+const COUNTS: [(&str, &str, u64); 8] = [
+    ("format_version", FORMAT_VERSION, 1),
+    ("compression_level", "write.parquet.compression-level", 1),
+    ("write_target_data_file_size_bytes", "write.target-file-size-bytes", 1),
+    ("vacuum_min_snapshots_to_keep", "history.expire.min-snapshots-to-keep", 1),
+    ("vacuum_max_snapshot_age_seconds", "history.expire.max-snapshot-age-ms", 1000),
+    ("vacuum_max_metadata_files_to_keep", "write.metadata.previous-versions-max", 1),
+    ("optimize_rewrite_data_file_threshold", "optimize_rewrite_data_file_threshold", 1),
+    ("optimize_rewrite_delete_file_threshold", "optimize_rewrite_delete_file_threshold", 1),
+];
+
+pub(super) fn is_athenas(name: &str) -> bool {
+    matches!(name, "table_type" | "format" | "write_compression")
+        || COUNTS.iter().any(|it| it.0 == name)
+}
+
+/// Any other is one of Iceberg's own, or the user's, and stays as it is.
+pub(super) fn in_icebergs_words<'a>(
+    given: impl IntoIterator<Item = (&'a String, &'a String)>,
+) -> Result<HashMap<String, String>> {
+    let mut properties = HashMap::new();
+    for (key, value) in given {
+        let lower = value.to_lowercase();
+        let invalid = || {
+            Fault::InvalidProperty
+                .because(format!("The property {key} cannot be '{}'", excerpt(value)))
+        };
+        let (key, value) = match key.to_lowercase().as_str() {
+            "table_type" if lower == "iceberg" => continue,
+            "table_type" | "metadata_location" | "previous_metadata_location" => {
+                return Err(invalid());
+            }
+            "format" if lower == "parquet" => ("write.format.default", lower),
+            "format" => {
+                return unsupported(format!(
+                    "Writing an Iceberg table in {}",
+                    excerpt(value).to_uppercase()
+                ));
+            }
+            "write_compression" => {
+                let codec = match Compression::named(Some(value), None, FileFormat::Parquet)? {
+                    Compression::None => "uncompressed",
+                    Compression::Gzip => "gzip",
+                    Compression::Snappy => "snappy",
+                    Compression::Zstd(_) => "zstd",
+                };
+                ("write.parquet.compression-codec", codec.into())
+            }
+            name => match COUNTS.iter().find(|it| it.0 == name) {
+                Some((_, own, factor)) => {
+                    let count = value.parse::<u64>().ok().and_then(|it| it.checked_mul(*factor));
+                    let count =
+                        count.filter(|it| name != "compression_level" || (1..=22).contains(it));
+                    (*own, count.ok_or_else(invalid)?.to_string())
+                }
+                None => (key.as_str(), value.clone()),
+            },
+        };
+        properties.insert(key.to_owned(), value);
+    }
+    Ok(properties)
+}
