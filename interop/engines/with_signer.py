@@ -10,8 +10,9 @@ from pyiceberg.catalog.rest import RestCatalog
 # On a shared file system PyIceberg swaps its signer while other threads send, and some requests go unsigned.
 s3fs.S3FileSystem.cachable = False
 catalog = RestCatalog("signed", **json.load(sys.stdin), **{"header.X-Iceberg-Access-Delegation": "remote-signing"})
+beside = catalog.load_namespace_properties("db")["location"] + "/beside"
 rows = pa.table({"id": [1, 2]})
-with catalog.create_table_transaction("db.signed", rows.schema) as creation:
+with catalog.create_table_transaction("db.signed", rows.schema, properties={"write.data.path": beside}) as creation:
     creation.append(rows)
 table = catalog.load_table("db.signed")
 table.append(rows)

@@ -172,6 +172,9 @@ def test_a_commit_that_fails_changes_nothing(house):
         ("after the server's time", snapshot(timestamp_ms=int(time.time() * 1000) + 3_600_000)),
         ("", snapshot(timestamp_ms=-(2**63))),
         ("sequence numbers", snapshot(sequence_number=2**63 - 1)),
+        ("row ids", snapshot(first_row_id=0, added_rows=2**64 - 1)),
+        ("key-id", snapshot(key_id="k")),
+        ("", [{"action": "set-location", "location": f"{house.place}/{'x' * 1500}"}]),
         ("already exists", snapshot(snapshot_id=last.snapshot_id)),
         ("unknown snapshot", [{"action": "set-snapshot-ref", "ref-name": "b", "type": "tag", "snapshot-id": 7}]),
         ("", [{"action": "remove-snapshots", "snapshot-ids": [last.snapshot_id]}]),
@@ -395,7 +398,9 @@ def test_glue_creates_from_columns(house):
     assert (
         file.startswith(f"{house.place}/t/metadata/00000-") and len(house.files()) == 1 and found["Description"] == "d"
     )
-    loaded = house.over_glue().load_table("db.t")
+    create({"Name": "u", "StorageDescriptor": storage, "Parameters": {"format-version": "1", "gc.enabled": "false"}})
+    other, loaded = (house.over_glue().load_table(name) for name in ("db.u", "db.t"))
+    assert (other.format_version, other.properties) == (1, {"gc.enabled": "false"})
     assert loaded.format_version == 2 and loaded.schema().find_field("tags.value.element.a").field_id == 6
 
 
@@ -435,6 +440,8 @@ def test_glue_creates_and_updates_from_a_schema(house):
     update(*second, Action="add-schema")
     assert column_names(house.sql.table("t")) == ["id", "who"]
     update(*second, request={"VersionId": "2"}, Properties={"b": "2"})
+    with refused("InvalidInputException", "cannot change from long to int"):
+        update(*first)
     update(*second, Action="remove-properties", Properties={"a": ""})
     loaded = house.over_rest().load_table("db.t")
     assert column_names(house.sql.table("t")) == ["id", "name", "days"] and loaded.properties == {"b": "2"}

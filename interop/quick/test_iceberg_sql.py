@@ -68,6 +68,9 @@ def test_every_type_goes_both_ways(house):
             f"SELECT (SELECT count(*) FROM t WHERE {name} = {text}), (SELECT count(*) FROM t WHERE {name} IS NULL)"
         )
         assert counts == [["2", "1"]], name
+    shown = "\n".join(house.sql.column("SHOW CREATE TABLE t"))
+    house.sql(shown.replace("`db`.`t`", "again").replace("/db/t-", "/db/again-"))
+    assert house.over_rest().load_table("db.again").schema() == made.schema()
     # Others prune by the bounds that we wrote.
     for condition in ("small = -1.25", "large > 1.00", "s = 'é''s'", "d < 0", "l > 5", "day < '1970-01-01'"):
         assert len(made.scan(row_filter=condition).to_arrow()) == 2, condition
@@ -303,3 +306,34 @@ def test_row_and_column_security_hold(governed):
     with fails("PERMISSION_DENIED"):
         governed.sql.by(writer)("SELECT * FROM t")
     assert governed.sql.by(by_rows).lines("SELECT * FROM t") == ["3", "4"]
+
+
+def test_others_find_our_rows_at_the_edges(house):
+    house.sql(
+        "CREATE TABLE t (at timestamp, b binary, n int, d double) "
+        f"PARTITIONED BY (day(at), truncate(2, b), truncate(10, n)) {ICEBERG}"
+    )
+    late = "TIMESTAMP '1969-12-31 23:59:59.500'"
+    house.sql(f"INSERT INTO t VALUES ({late}, X'010203', -2147483648, 1e0), ({late}, X'0102', -2147483648, nan())")
+    [file] = data_files(house, "t")
+    assert file["partition"] == {"at_day": dt.date(1969, 12, 31), "b_trunc": b"\1\2", "n_trunc": 2147483646}
+    assert file["nan_value_counts"] == [(4, 1)]
+    assert house.sql(f"SELECT count(*) FROM t WHERE at = {late} AND b = X'010203' AND n = -2147483648") == [["1"]]
+    assert house.sql("SELECT count(*) FROM t WHERE n < 0") == [["2"]]
+    with fails("NOT_SUPPORTED", "uuid"):
+        house.sql("CREATE TABLE u WITH (table_type = 'ICEBERG', partitioning = ARRAY['u']) AS SELECT uuid() u")
+
+
+def test_a_change_of_columns_keeps_their_case_and_the_name_mapping(house):
+    items = pa.list_(pa.field("element", pa.int32(), nullable=False))
+    schema = pa.schema([("Id", pa.int32()), ("k", pa.int64()), ("items", items)])
+    made = house.over_rest().create_table("db.t", schema, properties={"format-version": "1"})
+    made.add_files([put_parquet(house, f"{made.location()}/a", pa.table({"k": [1]}))["file_path"]])
+    for change in ("CHANGE id id bigint", "CHANGE k kk bigint", "ADD COLUMNS (w bigint)"):
+        house.sql(f"ALTER TABLE t {change}")
+    made.refresh().add_files([put_parquet(house, f"{made.location()}/b", pa.table({"kk": [2], "w": [3]}))["file_path"]])
+    made.update_spec().add_identity("w").commit()
+    made.update_spec().remove_field("w").commit()
+    house.sql("INSERT INTO t (kk, items) SELECT * FROM (VALUES (4, ARRAY[1]), (5, ARRAY[NULL])) LIMIT 1")
+    assert house.sql.lines("SELECT kk, w FROM t") == ["1|NULL", "2|3", "4|NULL"]
+    assert made.schema().column_names[0] == "Id"

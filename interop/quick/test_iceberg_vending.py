@@ -197,6 +197,15 @@ def test_a_commit_takes_the_rights_for_what_it_does(governed):
     back = {"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": first}
     for update in (back, {"action": "remove-snapshots", "snapshot-ids": [first]}, set_properties(a="1")):
         Rest(user).fails(*FORBIDDEN, "Required", "POST", f"{TABLES}/t", {"updates": [update]})
+    last, old = Rest(user)("GET", f"{TABLES}/t")["metadata"]["snapshots"][::-1]
+    false = {**last, "snapshot-id": 5, "sequence-number": 3, "parent-snapshot-id": last["snapshot-id"]}
+    for updates in (
+        [{"action": "add-snapshot", "snapshot": {**false, "manifest-list": old["manifest-list"]}}],
+        [{**back, "snapshot-id": last["snapshot-id"], "max-snapshot-age-ms": 1}],
+    ):
+        Rest(user).fails(*FORBIDDEN, "Required Delete", "POST", f"{TABLES}/t", {"updates": updates})
+    Rest(user).commit("t", {"action": "add-snapshot", "snapshot": false}, {**back, "ref-name": "b", "snapshot-id": 5})
+    Rest(user).commit("t", {**back, "snapshot-id": 5})
     governed.root.grant(user, table("db", "t"), "DELETE")
     own.refresh().delete("id = 1")
     assert ids(own) == [2]
@@ -393,3 +402,30 @@ def test_every_route_is_refused_without_rights(governed):
             status, reply = Rest(person).send(method, path, sent)
             assert status == 403 or (path, reply["namespaces"]) == ("namespaces", []), (endpoint, reply)
     assert len(endpoints) == 25 and (catalog_changes(governed.server), governed.files()) == before
+
+
+def test_a_reader_can_neither_close_a_table_nor_outlast_a_revoke(governed):
+    made, root = governed.filled("t", 1), governed.root
+    reader, owner = governed.user("reader", "t", "SELECT"), governed.user("owner", "t", "ALL")
+    root.grant(reader, database("db"), "CREATE_TABLE")
+    hive = governed.sql.by(reader)
+    hive(f"CREATE EXTERNAL TABLE inside (id bigint) STORED AS PARQUET LOCATION '{made.location()}/data'")
+    Rest(reader)("POST", "namespaces/db/register", {"name": "twin", "metadata-location": made.metadata_location})
+    governed.over_rest(owner).load_table("db.t").append(rows("owner", 2))
+    assert governed.sql.by(owner).lines("SELECT id FROM t") == hive.lines("SELECT id FROM inside") == ["1", "2"]
+    Rest(reader)("GET", f"{TABLES}/twin/credentials")
+    root.revoke(reader, table("db", "t"), "SELECT")
+    Rest(reader).fails(*FORBIDDEN, "overlaps", "GET", f"{TABLES}/twin/credentials")
+    with fails("PERMISSION_DENIED"):
+        hive("SELECT id FROM inside")
+    governed.rest.commit("t", {"action": "set-location", "location": f"{governed.place}/db/moved"})
+    governed.rest.commit("t", set_properties(a="1"))
+    Rest(owner)("DELETE", f"{TABLES}/t?purgeRequested=true")
+    assert governed.files() == []
+
+
+def test_a_table_at_its_databases_location_gets_no_credentials(governed):
+    maker = Rest(governed.user("maker", database("db"), "CREATE_TABLE"))
+    request = {"name": "t", "schema": SCHEMA, "location": f"{governed.place}/db"}
+    assert maker("POST", TABLES, request, headers=VENDED)["config"] == {}
+    maker.fails(*FORBIDDEN, "folder of its own", "GET", f"{TABLES}/t/credentials")

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use iceberg::spec::TableMetadata;
+use iceberg::spec::{ManifestContentType, ManifestFile, Operation, Snapshot, TableMetadata};
 use iceberg::{TableRequirement, TableUpdate};
 use lakebinder_catalog::{FileAction, Permit, TableEdits};
 use lakebinder_model::{
@@ -144,7 +144,7 @@ impl IcebergTable {
 
     /// A snapshot whose manifest list cannot be read would break every reader.
     fn draft_sent(&self, updates: &[TableUpdate]) -> Result<Draft> {
-        let draft = self.draft(updates)?;
+        let mut draft = self.draft(updates)?;
         for update in updates {
             let TableUpdate::AddSnapshot { snapshot } = update else { continue };
             match self.files.manifests(snapshot).map_err(|error| (error.kind(), error)) {
@@ -152,11 +152,48 @@ impl IcebergTable {
                 Err((ErrorKind::AccessDenied, _)) if draft.edits.definition.is_some() => {
                     self.files.after(&draft.edits, &[])?.manifests(snapshot)?;
                 }
-                Ok(_) | Err((ErrorKind::Unsupported, _)) => {}
+                Ok(manifests) => {
+                    if let Some((_, needs)) = &mut draft.edits.next_snapshots
+                        && self.is_false_append(draft.document.table()?, snapshot, &manifests)?
+                    {
+                        *needs |= Permissions::DELETE;
+                    }
+                }
+                Err((ErrorKind::Unsupported, _)) => {}
                 Err((_, error)) => return Err(error),
             }
         }
         Ok(draft)
+    }
+
+    /// Whether a caller that may only append calls a snapshot so that has fewer rows than its parent.
+    fn is_false_append(
+        &self,
+        table: &TableMetadata,
+        snapshot: &Snapshot,
+        manifests: &[ManifestFile],
+    ) -> Result<bool> {
+        let may_delete = self.files.stored()?.rights.has(Permissions::DELETE | Permissions::ALTER);
+        let parent = snapshot.parent_snapshot_id().and_then(|id| table.snapshot_by_id(id));
+        let Some(parent) =
+            parent.filter(|_| !may_delete && snapshot.summary().operation == Operation::Append)
+        else {
+            return Ok(false);
+        };
+        let rows = |manifests: &[ManifestFile], content| {
+            let live = manifests
+                .iter()
+                .filter(|it| it.content == content)
+                .flat_map(|it| [it.added_rows_count, it.existing_rows_count]);
+            live.flatten().map(u128::from).sum::<u128>()
+        };
+        let (before, data, deletes) = (
+            self.files.manifests(parent)?,
+            ManifestContentType::Data,
+            ManifestContentType::Deletes,
+        );
+        Ok(rows(manifests, data) < rows(&before, data)
+            || rows(manifests, deletes) > rows(&before, deletes))
     }
 
     pub(crate) fn draft_with(&self, updates: &[TableUpdate], written: Written) -> Result<Draft> {

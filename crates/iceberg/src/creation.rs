@@ -9,8 +9,8 @@ use iceberg::spec::{
 };
 use lakebinder_catalog::{FileAction, TableEdits};
 use lakebinder_model::{
-    Caller, Error, IcebergKind, Location, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION, Result,
-    TableDefinition, TableRef, Timestamp,
+    Caller, Error, IcebergKind, Location, Result, StorageDescriptor, TableDefinition, TableRef,
+    Timestamp,
 };
 use serde_json::json;
 use uuid::Uuid;
@@ -22,6 +22,8 @@ use crate::updates::check_transforms;
 use crate::{Document, Iceberg, IcebergTable, TableFiles};
 
 const FORMAT_VERSION: &str = "format-version";
+/// Its location, and one for each property that names a place.
+const MOST_PLACES: usize = 5;
 const LONGEST_FOLDER_NAME: usize = 64;
 
 pub struct NewTable {
@@ -157,17 +159,19 @@ impl Iceberg {
         })
     }
 
-    /// The files of a table that is staged at `location`, for a client that will write them.
+    /// The files of a table that is staged at these places, for a client that will write them.
     pub fn staged_files(
         &self,
         caller: &Caller,
         at: &TableRef,
-        location: &str,
+        places: &[&str],
     ) -> Result<TableFiles> {
         let mut definition = new_definition(TableDefinition::default(), IcebergKind::Table);
-        definition.storage.get_or_insert_default().location = Some(location.to_owned());
+        let named = places.iter().take(MOST_PLACES).map(|it| it.to_string());
+        definition.storage.get_or_insert_default().additional_locations = Some(named.collect());
+        let places = places.iter().map(|it| checked_place(it)).collect::<Result<Vec<_>>>()?;
         let edits = TableEdits { definition: Some(definition), ..TableEdits::default() };
-        let files = self.rehearse(caller, at, &edits, &[checked_place(location)?])?;
+        let files = self.rehearse(caller, at, &edits, &places)?;
         files.check_may_be_staged().map(|()| files)
     }
 
@@ -186,12 +190,12 @@ impl Iceberg {
         self.settle_one(caller, || {
             let old = replaces.then(|| self.find(caller, at, kind).ok()).flatten();
             let basis = old.as_ref().map(|open| (open.table.id, open.table.version));
-            let mut definition =
-                new_definition(old.map(|it| it.table.definition).unwrap_or_default(), kind);
-            let parameters = definition.parameters.get_or_insert_default();
-            parameters.insert(METADATA_LOCATION.into(), file.into());
-            parameters.remove(PREVIOUS_METADATA_LOCATION);
-            definition.storage.get_or_insert_default().location = Some(folder.to_string());
+            let mut definition = new_definition(TableDefinition::default(), kind);
+            definition.point_at_iceberg_file(file);
+            definition.storage = Some(StorageDescriptor {
+                location: Some(folder.to_string()),
+                ..StorageDescriptor::default()
+            });
             let edits = |definition: &TableDefinition| TableEdits {
                 basis,
                 definition: Some(definition.clone()),

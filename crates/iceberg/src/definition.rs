@@ -47,8 +47,16 @@ impl<'a> Mirrored<'a> {
         definition: &mut TableDefinition,
     ) -> Result<Vec<Location>> {
         let mut places = Vec::new();
-        let storage = definition.storage.get_or_insert_default();
-        Arc::make_mut(&mut storage.layout).columns = Some(columns_of(self.schema)?);
+        let (storage, columns) =
+            (definition.storage.get_or_insert_default(), columns_of(self.schema)?);
+        // Columns that a creation lists stay as they were sent, or Terraform would see a change.
+        if storage.columns().is_empty()
+            || old.is_some_and(|old| old.schema.as_struct() != self.schema.as_struct())
+        {
+            Arc::make_mut(&mut storage.layout).columns = Some(columns);
+        } else {
+            storage.lower_case_column_names();
+        }
         if old.is_none_or(|old| old.location != self.location) {
             places.push(checked_place(self.location)?);
             storage.location = Some(self.location.to_owned());
@@ -121,7 +129,7 @@ pub(crate) fn checked_place(text: &str) -> Result<Location> {
     let is_tidy = text.trim() == text
         && !text.starts_with("arn:")
         && !path.split('/').any(|segment| matches!(segment, "" | "." | ".."))
-        && !place.bucket_and_prefix().is_some_and(|(bucket, _)| !path.starts_with(bucket));
+        && place.bucket_and_prefix().is_none_or(|(bucket, _)| path.starts_with(bucket));
     if !is_tidy || text.contains(['*', '?', '{', '[', '#']) || Location::readings(text).len() > 1 {
         return Err(Error::invalid(format!(
             "{} cannot be an Iceberg location, because readers would disagree on where it is. \

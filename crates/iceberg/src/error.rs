@@ -45,9 +45,11 @@ pub(crate) fn storage_failure(verb: &str, file: &str, cause: &io::Error) -> Erro
         io::ErrorKind::NotFound if verb == "read" => {
             (ErrorKind::InvalidInput, "it does not exist".into())
         }
-        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::AlreadyExists => {
-            (ErrorKind::InvalidInput, shortened(cause))
-        }
+        io::ErrorKind::NotFound
+        | io::ErrorKind::NotADirectory
+        | io::ErrorKind::InvalidInput
+        | io::ErrorKind::InvalidFilename
+        | io::ErrorKind::AlreadyExists => (ErrorKind::InvalidInput, shortened(cause)),
         io::ErrorKind::PermissionDenied => (ErrorKind::AccessDenied, shortened(cause)),
         io::ErrorKind::FileTooLarge => (ErrorKind::LimitExceeded, shortened(cause)),
         _ => (ErrorKind::Unavailable, shortened(cause)),

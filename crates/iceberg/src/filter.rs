@@ -4,10 +4,9 @@ use std::cmp::Ordering;
 use std::mem::discriminant;
 
 use iceberg::spec::{Datum, PartitionSpec, PrimitiveLiteral, PrimitiveType, Transform};
-use iceberg::transform::create_transform_function;
 use lakebinder_model::filter::Comparison;
 
-use crate::error::guarded;
+use crate::partition_value;
 
 /// True of every wanted row, and perhaps of more. Columns are by field id.
 #[derive(Clone, Debug)]
@@ -98,8 +97,7 @@ impl Filter {
             (_, Comparison::Less | Comparison::LessOrEqual) => Comparison::LessOrEqual,
             (_, Comparison::Greater | Comparison::GreaterOrEqual) => Comparison::GreaterOrEqual,
         };
-        let image =
-            guarded(|| create_transform_function(&transform)?.transform_literal(value)).ok()??;
+        let image = partition_value(transform, value).ok()??;
         let is_sound = match transform {
             Transform::Bucket(_) => true,
             // Near the least number it wraps around.
@@ -107,7 +105,24 @@ impl Filter {
             // Early writers were off by one before 1970.
             _ => *image.literal() >= PrimitiveLiteral::Int(0),
         };
-        is_sound.then_some(Self::Compare(position, comparison, image))
+        // So the least numbers lie in a partition beyond all others.
+        let wrapped = match (transform, value.literal(), comparison) {
+            (Transform::Truncate(_), PrimitiveLiteral::Int(_), Comparison::LessOrEqual) => {
+                Some(Datum::int(i32::MIN))
+            }
+            (Transform::Truncate(_), PrimitiveLiteral::Long(_), Comparison::LessOrEqual) => {
+                Some(Datum::long(i64::MIN))
+            }
+            _ => None,
+        };
+        let wrapped = wrapped
+            .and_then(|least| partition_value(transform, &least).ok()?)
+            .map(|it| Self::Compare(position, Comparison::Equal, it));
+        is_sound.then(|| {
+            Self::Any(
+                [Self::Compare(position, comparison, image)].into_iter().chain(wrapped).collect(),
+            )
+        })
     }
 }
 
@@ -134,8 +149,8 @@ mod tests {
             let comparison =
                 [Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual][random.usize(..6)];
             let is_wanted = comparison.holds(value.partial_cmp(&constant).expect("one type"));
-            let function = create_transform_function(&transform).expect("a known transform");
-            let partition = function.transform_literal_result(&value).expect("a fitting type");
+            let partition =
+                partition_value(transform, &value).ok().flatten().expect("a fitting type");
             let filter = Filter::Compare(1, comparison, constant).through(transform, 0);
             let stays = filter
                 .is_none_or(|it| it.may_hold(&|_, _| Some(Bounds::of(Some(partition.literal())))));

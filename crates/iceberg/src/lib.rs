@@ -10,9 +10,11 @@ mod error;
 mod files;
 mod filter;
 mod manifests;
+mod name_mapping;
 mod purge;
 mod scan;
 mod schema;
+mod transforms;
 mod updates;
 mod views;
 
@@ -31,10 +33,12 @@ pub use error::{from_json, guarded};
 pub use files::TableFiles;
 pub use filter::Filter;
 pub use manifests::{Content, Entry};
+pub use name_mapping::{NAME_MAPPING, updates_to_schema};
 pub use scan::{PlannedFile, Pruning};
 pub use schema::{
     check_evolution, columns_of, parse_schema, schema_of_columns, with_added_columns,
 };
+pub use transforms::partition_value;
 pub use updates::parse_update;
 pub use views::{NewView, VIEW_DIALECT, VIEW_NAMESPACE, ViewCommit};
 

@@ -52,10 +52,15 @@ impl Iceberg {
     }
 }
 
-/// A manifest that is broken, gone or out of reach must not keep a table from being dropped.
+/// A manifest that is broken, encrypted, gone or out of reach must not keep a table from being dropped.
 fn if_readable<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
-        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::AccessDenied) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::InvalidInput | ErrorKind::AccessDenied | ErrorKind::Unsupported
+            ) =>
+        {
             Ok(None)
         }
         outcome => outcome.map(Some),

@@ -137,6 +137,7 @@ fn of_hive(kind: &HiveType, last_id: &mut i32) -> Option<Type> {
 /// has must still be readable.
 pub fn check_evolution(table: &TableMetadata, new: &Schema) -> Result<()> {
     let old = table.current_schema();
+    let is_known = table.schemas_iter().any(|known| known.as_struct() == new.as_struct());
     for (id, field) in new.field_id_to_fields() {
         let parent = |schema: &Schema| {
             let path = schema.name_by_field_id(*id)?;
@@ -149,7 +150,7 @@ pub fn check_evolution(table: &TableMetadata, new: &Schema) -> Result<()> {
             }
             Some(was) if field.required && !was.required => "it cannot become required".into(),
             Some(_) if parent(old) != parent(new) => "it cannot move into another struct".into(),
-            None if *id <= table.last_column_id() => {
+            None if *id <= table.last_column_id() && !is_known => {
                 format!(
                     "its id was used before; the next free one is {}",
                     i64::from(table.last_column_id()) + 1

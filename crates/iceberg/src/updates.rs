@@ -1,11 +1,12 @@
 //! A commit's requirements and updates, applied to metadata in memory.
 
 use iceberg::spec::{
-    FormatVersion, MAIN_BRANCH, Snapshot, TableMetadata, TableMetadataBuilder, Transform,
+    FormatVersion, MAIN_BRANCH, Operation, Snapshot, SnapshotRetention, TableMetadata,
+    TableMetadataBuilder, Transform,
 };
 use iceberg::{TableRequirement, TableUpdate};
 use lakebinder_model::{Error, Permissions, Result, Timestamp};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::document::Refs;
 use crate::error::{conflict, from_json, guarded, quoted};
@@ -13,6 +14,8 @@ use crate::{Document, parse_schema};
 
 /// Iceberg's own tolerance for clocks that differ.
 const SKEW_MILLIS: i64 = 60_000;
+/// Far more than one commit adds, and few enough that the ids do not run out.
+const MOST_ROW_IDS: u64 = 1 << 44;
 
 pub(crate) struct Updated {
     pub metadata: TableMetadata,
@@ -76,12 +79,29 @@ pub(crate) fn apply(base: &Document, updates: &[TableUpdate]) -> Result<Updated>
             }
             _ => {}
         }
-        builder = guarded(|| update.clone().apply(builder))?;
+        let update = with_void_fields_renamed(old, update)?;
+        builder = guarded(|| update.apply(builder))?;
     }
     let built = guarded(|| builder.build())?;
     check_transforms(&built.metadata)?;
     let forgotten = built.expired_metadata_logs.into_iter().map(|it| it.metadata_file).collect();
     Ok(Updated { metadata: built.metadata, refs, forgotten })
+}
+
+/// Version 1 drops a partition field by making it void, and the crate then refuses a column's name for it.
+fn with_void_fields_renamed(table: &TableMetadata, update: &TableUpdate) -> Result<TableUpdate> {
+    let TableUpdate::AddSpec { spec } = update else { return Ok(update.clone()) };
+    let mut fields = spec.fields().to_vec();
+    for field in &mut fields {
+        if field.transform == Transform::Void
+            && table.current_schema().field_by_name(&field.name).is_some()
+        {
+            field.name = format!("{}_{}", field.name, field.field_id.unwrap_or_default());
+        }
+    }
+    Ok(TableUpdate::AddSpec {
+        spec: from_json("The partition spec", &json!({ "fields": fields }))?,
+    })
 }
 
 fn without_statistics(builder: TableMetadataBuilder, snapshot: &i64) -> TableMetadataBuilder {
@@ -103,8 +123,18 @@ fn check_snapshot(table: &TableMetadata, snapshot: &Snapshot, last_sequence: i64
         Err(conflict(format!(
             "Snapshot {id} has a sequence number or row ids that another commit has taken."
         )))
-    } else if sequence > last_sequence.saturating_add(i32::MAX.into()) {
-        Err(Error::invalid(format!("Snapshot {id} skips too many sequence numbers.")))
+    } else if sequence > last_sequence.saturating_add(i32::MAX.into())
+        || snapshot.row_range().is_some_and(|(first, added)| {
+            first.saturating_add(added) > table.next_row_id().saturating_add(MOST_ROW_IDS)
+        })
+    {
+        Err(Error::invalid(format!("Snapshot {id} skips too many sequence numbers or row ids.")))
+    } else if snapshot.encryption_key_id().is_some()
+        && !table.properties().contains_key("encryption.key-id")
+    {
+        Err(Error::invalid(format!(
+            "Snapshot {id} has a key-id, and the table no property encryption.key-id."
+        )))
     } else {
         Ok(())
     }
@@ -153,12 +183,15 @@ impl Updated {
                 TableUpdate::SetSnapshotRef { ref_name, reference } => {
                     let head = heads.insert(ref_name.clone(), reference.clone());
                     let is_fresh = ref_name != MAIN_BRANCH && head.is_none();
+                    // A shorter retention expires snapshots later on. Some clients leave it out of every commit.
+                    let keeps_retention = reference.retention
+                        == SnapshotRetention::branch(None, None, None)
+                        || head.as_ref().is_some_and(|it| it.retention == reference.retention);
                     match is_fresh
-                        || self.only_appends(
-                            old,
-                            head.map(|it| it.snapshot_id),
-                            reference.snapshot_id,
-                        ) {
+                        || (keeps_retention
+                            && self
+                                .only_appends(head.map(|it| it.snapshot_id), reference.snapshot_id))
+                    {
                         true => Permissions::INSERT,
                         false => Permissions::INSERT | Permissions::DELETE,
                     }
@@ -178,18 +211,14 @@ impl Updated {
         Ok(needs)
     }
 
-    /// Whether nothing but new appends lead from `head` to `next`.
-    fn only_appends(&self, old: &TableMetadata, head: Option<i64>, next: i64) -> bool {
-        let mut at = Some(next);
-        for _ in 0..=self.metadata.snapshots().len() {
-            let snapshot = at.and_then(|id| self.metadata.snapshot_by_id(id));
-            match snapshot.filter(|it| old.snapshot_by_id(it.snapshot_id()).is_none()) {
-                Some(new) if new.summary().operation == iceberg::spec::Operation::Append => {
-                    at = new.parent_snapshot_id().filter(|id| *id != -1);
-                }
-                _ => break,
-            }
-        }
-        at == head
+    /// Whether nothing but appends lead from `head` to `next`.
+    fn only_appends(&self, head: Option<i64>, next: i64) -> bool {
+        let before = |at: &Option<i64>| {
+            let snapshot = self.metadata.snapshot_by_id((*at)?)?;
+            let parent = snapshot.parent_snapshot_id().filter(|id| *id != -1);
+            (snapshot.summary().operation == Operation::Append).then_some(parent)
+        };
+        let line = std::iter::successors(Some(Some(next)), before);
+        line.take(self.metadata.snapshots().len() + 1).any(|at| at == head)
     }
 }

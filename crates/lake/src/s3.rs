@@ -124,8 +124,7 @@ impl S3 {
             let (bucket, path) = self.resolve(location)?;
             bucket.delete(&path).await.map_err(|error| in_few_words(error.into()))
         };
-        let outcomes =
-            stream::iter(locations).map(|it| delete(it)).buffer_unordered(DELETIONS_AT_ONCE);
+        let outcomes = stream::iter(locations).map(delete).buffer_unordered(DELETIONS_AT_ONCE);
         self.runtime()?.block_on(outcomes.collect::<Vec<_>>()).into_iter().collect()
     }
 
@@ -141,7 +140,11 @@ impl S3 {
         if !buckets.contains_key(name) {
             buckets.insert(name.to_owned(), self.connect(name)?.into());
         }
-        Ok((Arc::clone(&buckets[name]), Path::parse(prefix).map_err(io::Error::other)?))
+        Ok((
+            Arc::clone(&buckets[name]),
+            Path::parse(prefix)
+                .map_err(|cause| io::Error::new(io::ErrorKind::InvalidInput, cause))?,
+        ))
     }
 
     fn connect(&self, bucket: &str) -> io::Result<AmazonS3> {
@@ -197,7 +200,9 @@ impl Drop for S3 {
 fn in_few_words(error: io::Error) -> io::Error {
     let text = error.to_string();
     let message = text.split_once("<Message>").and_then(|(_, rest)| rest.split_once("</Message>"));
-    message.map(|(why, _)| io::Error::new(error.kind(), why)).unwrap_or(error)
+    let kind =
+        if text.contains("400 Bad Request") { io::ErrorKind::InvalidInput } else { error.kind() };
+    message.map(|(why, _)| io::Error::new(kind, why)).unwrap_or(error)
 }
 
 fn file(name: String, object: &ObjectMeta) -> File {

@@ -119,3 +119,10 @@ pub struct Warrant {
     pub owner: AccountId,
     pub covers_writing: bool,
 }
+
+impl Claim {
+    /// Whether its author could read those files, and not write there.
+    pub fn only_reads(&self) -> bool {
+        self.warrant.is_some_and(|warrant| !warrant.covers_writing)
+    }
+}

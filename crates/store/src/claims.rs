@@ -16,6 +16,12 @@ impl Reader<'_> {
         self.sql.all_of_each(sql, &runs, |row| row.record(0))
     }
 
+    pub fn claims_of(&self, object: ObjectId) -> Result<Vec<Claim>> {
+        self.sql.all("SELECT body FROM claims WHERE object_id = ?1", params![object], |row| {
+            row.record(0)
+        })
+    }
+
     /// All that contain `location`, innermost first.
     pub fn claims_around(&self, location: &Location) -> Result<Vec<Claim>> {
         let runs: Vec<_> = location.and_ancestors().map(|place| params![place]).collect();

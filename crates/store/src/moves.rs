@@ -24,8 +24,7 @@ impl Writer<'_> {
             self.delete_grant(&grant)?;
             self.put_grant(&Grant { anchor, ..grant })?;
         }
-        let sql = "SELECT body FROM claims WHERE object_id = ?1";
-        for claim in self.sql.all(sql, params![old.id], |row| row.record(0))? {
+        for claim in self.claims_of(old.id)? {
             self.put_claim(&Claim { anchor, ..claim })?;
         }
         if let Some(mut tags) = self.record(&Key::assigned_tags(before))? {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use lakebinder_iceberg::spec::{Schema, SortOrder, TableMetadata, UnboundPartitionSpec};
 use lakebinder_iceberg::{
     Iceberg, NewTable, TableUpdate, check_evolution, format_version, from_json, parse_schema,
-    parse_update, schema_of_columns,
+    parse_update, schema_of_columns, updates_to_schema,
 };
 use lakebinder_model::{Caller, Error, ErrorKind, Result};
 use serde_json::{Value, json};
@@ -14,6 +14,8 @@ use super::versions::version_number;
 use super::{table_ref, tables, wire};
 
 const FORMAT_VERSION: &str = "format-version";
+/// Parameters that start so are properties of the Iceberg table too.
+const PROPERTY_STARTS: [&str; 5] = ["commit.", "gc.", "history.", "read.", "write."];
 const LAST_ADDED: i32 = -1;
 const NO_LOCATION: &str = "Location information cannot be null while creating an iceberg table";
 
@@ -66,7 +68,17 @@ pub(super) fn create(
             }
             let (location, schema) =
                 (Some(location.to_owned()), schema_of_columns(template.columns())?);
-            (name, NewTable { location, template, ..NewTable::new(schema) })
+            let is_icebergs = |key: &str| {
+                key == FORMAT_VERSION || PROPERTY_STARTS.iter().any(|it| key.starts_with(it))
+            };
+            let properties = template
+                .parameters
+                .clone()
+                .into_iter()
+                .flatten()
+                .filter(|(key, _)| is_icebergs(key))
+                .collect();
+            (name, NewTable { location, properties, template, ..NewTable::new(schema) })
         }
     };
     if let Some(version) = input.version
@@ -131,8 +143,9 @@ fn updates_of(table: &TableMetadata, sent: &wire::IcebergTableUpdate) -> Result<
         let first = match action {
             "add-schema" | "set-current-schema" => {
                 let schema = schema(&sent.schema)?;
-                if table.schemas_iter().all(|known| known.as_struct() != schema.as_struct()) {
-                    check_evolution(table, &schema)?;
+                check_evolution(table, &schema)?;
+                if action == "set-current-schema" {
+                    return Ok(updates_to_schema(table, schema));
                 }
                 TableUpdate::AddSchema { schema }
             }
@@ -173,7 +186,6 @@ fn updates_of(table: &TableMetadata, sent: &wire::IcebergTableUpdate) -> Result<
         };
         // Adding what the table has already only chooses it.
         let choice = match action {
-            "set-current-schema" => Some(TableUpdate::SetCurrentSchema { schema_id: LAST_ADDED }),
             "set-default-spec" => Some(TableUpdate::SetDefaultSpec { spec_id: LAST_ADDED }),
             "set-default-sort-order" => {
                 Some(TableUpdate::SetDefaultSortOrder { sort_order_id: LAST_ADDED.into() })

@@ -55,10 +55,11 @@ pub(super) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result
         }));
         return Ok(Some(access));
     }
+    let places = BTreeSet::from_iter(permits.iter().map(|permit| permit.location().as_str()));
     let endpoint = match is_staged {
         true => format!(
             "{path}/staged/{}/sign",
-            BASE64_URL_SAFE_NO_PAD.encode(table.document.location())
+            BASE64_URL_SAFE_NO_PAD.encode(Vec::from_iter(places).join("\n"))
         ),
         false => format!("{path}/sign"),
     };
@@ -153,7 +154,9 @@ fn permits_of_endpoint(call: &Call) -> Result<Vec<Permit>> {
                 .and_then(|it| String::from_utf8(it).ok());
             let location =
                 location.ok_or_else(|| Error::invalid("The path names no staged location."))?;
-            call.iceberg.staged_files(&call.caller, &at, &location)?.client_permits()
+            call.iceberg
+                .staged_files(&call.caller, &at, &Vec::from_iter(location.lines()))?
+                .client_permits()
         }
         (permits, _) => permits,
     }

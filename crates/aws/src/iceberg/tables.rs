@@ -30,7 +30,7 @@ impl SentCommit {
 
 /// The metadata goes in as its file has it.
 pub(super) fn loaded(call: &Call, document: &Document, access: Option<Access>) -> Reply {
-    let metadata = match call.query("snapshots") {
+    let metadata = match call.query("snapshots").filter(|_| call.found.route.method == "GET") {
         Some("refs") => Cow::Owned(document.json_of_refs()?),
         None | Some("all") => Cow::Borrowed(&document.json),
         Some(_) => return Err(Error::invalid("snapshots must be all or refs.")),

@@ -61,7 +61,15 @@ impl<'a> Scope<'a> {
     ) -> Result<()> {
         let (anchor, now) = (Anchor::of_table(new), table_locations(&new.definition));
         let before = old.map(|old| table_locations(&old.definition)).unwrap_or_default();
-        put_claims(tx, self.checked_claims(tx, anchor, &now - &before)?)?;
+        let mut added = &now - &before;
+        // Its snapshots go on naming the files at every place that it has had.
+        if new.definition.iceberg_kind().is_some()
+            && old.is_some_and(|it| it.definition.iceberg_kind().is_some())
+        {
+            added.retain(|place| before.iter().all(|outer| !outer.contains(place)));
+            return put_claims(tx, self.checked_claims(tx, anchor, added)?);
+        }
+        put_claims(tx, self.checked_claims(tx, anchor, added)?)?;
         // A table that was put on its parent folder by mistake must not hold that folder for ever.
         let narrowed: Vec<_> = before
             .difference(&now)

@@ -257,27 +257,22 @@ impl Scope<'_> {
         }
 
         let (mut closed, named) = (Vec::new(), table.and_then(|table| table.named_places.as_ref()));
+        let is_named = named.is_none_or(|places| {
+            places.iter().filter_map(|it| resolve(it).ok()).any(|it| it.contains(location))
+        });
         for other in self.claims_of_others(table.map(|table| table.anchor), location, owner)? {
-            // Older claims were checked when this one was made, and whoever made a newer one around
-            // it knew of these files. That leaves tables that were put inside it since.
+            // Whoever put a newer table around this place knew of its files, and one who could only read
+            // has put none there. An older table's files take rights on it, which may have been revoked since.
             let is_settled = claim.as_ref().is_some_and(|own| {
-                let is_around = other.location.contains(&own.location);
-                match named {
-                    None => is_around || other.number < own.number,
-                    Some(places) => {
-                        is_around
-                            && places
-                                .iter()
-                                .filter_map(|it| resolve(it).ok())
-                                .any(|it| it.contains(location))
-                    }
-                }
+                let is_around = other.location.contains(&own.location) && is_named;
+                other.number > own.number && (is_around || other.only_reads())
             });
             if is_settled || self.leave_on(actor, &other, owner)? >= needed {
                 continue;
             }
-            if let (Some(own), None) = (&claim, named)
-                && self.leave_on(&self.author_of(own)?, &other, owner)? >= needed
+            if let Some(own) = claim.as_ref().filter(|own| {
+                named.is_none() || (is_named && other.location.contains(&own.location))
+            }) && self.leave_on(&self.author_of(own)?, &other, owner)? >= needed
             {
                 continue;
             }

@@ -80,7 +80,7 @@ impl Catalog {
             let table = scope.same_table(open)?;
             scope.check_may_have_files(&table)?;
             let actions = client_actions(&table, table.rights.held.permissions)?;
-            scope.reach_of(&table, named_places(&table.definition), &actions)
+            scope.reach_of_client(&table, named_places(&table.definition), &actions)
         })
     }
 
@@ -108,7 +108,7 @@ impl Catalog {
                 places = [folder].into();
             }
             let actions = client_actions(&table, if wanted.is_empty() { held } else { wanted })?;
-            scope.reach_of(&table, places, &actions)
+            scope.reach_of_client(&table, places, &actions)
         })
     }
 
@@ -149,16 +149,20 @@ impl Catalog {
                 return Err(refusal);
             }
             for permit in &mut permits {
-                let others = scope.places_of_others(&table, permit.location())?;
-                if others.iter().any(|other| other.contains(permit.location())) {
-                    return Err(Error::invalid(format!(
-                        "{} is also a location of another table, so its files cannot be purged. Drop the table without a purge.",
-                        permit.location()
-                    )));
-                }
-                permit.exclude(others);
-            }
-            Ok(permits)
+if !scope.keep_from_others(&table, permit)? {
+return Err(Error::invalid(format!(
+"{} is also a location of another table, so its files cannot be purged. Drop the table without a purge.",
+permit.location()
+)));
+}
+}
+// A place that the table has left is passed over if it is closed, or another's by now.
+let claimed = scope.tx.claims_of(table.id)?.into_iter().map(|claim| claim.location);
+let former = claimed.filter(|place| permits.iter().all(|it| it.excludes(place))).collect();
+for mut permit in scope.reach_of(&table, former, &[FileAction::Delete])?.permits {
+permits.extend(scope.keep_from_others(&table, &mut permit)?.then_some(permit));
+}
+Ok(permits)
         })
     }
 
@@ -245,12 +249,37 @@ impl Scope<'_> {
         Ok(reach)
     }
 
-    fn places_of_others(&self, table: &Table, place: &Location) -> Result<Vec<Location>> {
-        let owner = self.standing_of(place, table.account)?.owner;
-        let mut places = Vec::new();
-        for other in self.claims_of_others(Some(Anchor::of_table(table)), place, owner)? {
-            places.extend(self.locate_anchor(other.anchor)?.map(|_| other.location));
+    /// Closes the places of other tables in a permit. False if one of them takes in all of it.
+    fn keep_from_others(&self, table: &Table, permit: &mut Permit) -> Result<bool> {
+        let place = permit.location().clone();
+        let owner = self.standing_of(&place, table.account)?.owner;
+        let own = self.tx.claims_over(table.id, &place)?.first().map_or(i64::MAX, |it| it.number);
+        let mut others = Vec::new();
+        for other in self.claims_of_others(Some(Anchor::of_table(table)), &place, owner)? {
+            // A later table that a mere reader pointed here has no files of its own.
+            if other.number < own || !other.only_reads() {
+                others.extend(self.locate_anchor(other.anchor)?.map(|_| other.location));
+            }
         }
-        Ok(places)
+        permit.exclude(others);
+        Ok(!permit.excludes(&place))
+    }
+
+    /// A session outlives a drop, and would then open the tables that are made in that database next.
+    fn reach_of_client(
+        &self,
+        table: &Checked<TableRecord>,
+        places: BTreeSet<Location>,
+        actions: &[FileAction],
+    ) -> Result<Reach> {
+        let database = self.database_of(Anchor::of_table(table))?;
+        let shared = database.and_then(|it| Location::parse(&it.definition.location_uri?).ok());
+        match shared.filter(|shared| places.iter().any(|it| it.contains(shared))) {
+            Some(shared) if !self.is_root_of(table.account) => Err(Error::denied(format!(
+                "A client cannot be given the files of {}, which holds {shared}, the location of its database. Give it a folder of its own.",
+                table.name
+            ))),
+            _ => self.reach_of(table, places, actions),
+        }
     }
 }

@@ -103,11 +103,18 @@ pub(crate) struct CreateTable {
 pub(crate) struct CreateIceberg {
     pub name: ObjectName,
     pub may_exist: bool,
-    pub columns: Vec<Column>,
+    pub columns: Vec<TypedColumn>,
     pub comment: Option<String>,
     pub partitioning: Vec<PartitionTerm>,
     pub location: Option<String>,
     pub properties: Properties,
+}
+
+#[derive(Debug)]
+pub(crate) struct TypedColumn {
+    pub name: String,
+    pub kind: Type,
+    pub comment: Option<String>,
 }
 
 #[derive(Debug)]

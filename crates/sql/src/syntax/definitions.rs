@@ -84,7 +84,7 @@ impl Parser<'_> {
         })
     }
 
-    pub(super) fn columns(&mut self) -> Result<Vec<Column>> {
+    fn columns(&mut self) -> Result<Vec<Column>> {
         self.enclosed_list(Self::column)
     }
 

@@ -1,11 +1,14 @@
 //! What only Iceberg tables have: `CREATE TABLE` with columns, and partition transforms.
 
+use lakebinder_formats::HiveType;
 use lakebinder_iceberg::spec::Transform;
+use lakebinder_model::Column;
 
 use super::Parser;
-use super::ast::{CreateIceberg, PartitionTerm};
+use super::ast::{CreateIceberg, PartitionTerm, TypedColumn};
 use super::lexer::Kind;
 use crate::error::{At, Fault, Result};
+use crate::types::{Member, Type};
 
 impl Parser<'_> {
     /// After `CREATE TABLE`: whether columns with types follow the name. Those of a query have none.
@@ -25,12 +28,51 @@ impl Parser<'_> {
         Ok(CreateIceberg {
             may_exist: self.take("if not exists"),
             name: self.hive_name()?,
-            columns: self.columns()?,
+            columns: self.enclosed_list(Self::typed_column)?,
             comment: self.after("comment", Self::string)?,
             partitioning: self.after("partitioned by", terms)?.unwrap_or_default(),
             location: self.after("location", Self::string)?,
             properties: self.after("tblproperties", Self::properties)?.unwrap_or_default(),
         })
+    }
+
+    fn typed_column(&mut self) -> Result<TypedColumn> {
+        let (name, kind) = (self.lower_word()?, self.iceberg_type(0)?);
+        Ok(TypedColumn { name, kind, comment: self.after("comment", Self::string)? })
+    }
+
+    /// Hive's types, and the three of Iceberg that Hive lacks.
+    fn iceberg_type(&mut self, depth: usize) -> Result<Type> {
+        let at = self.at();
+        if depth > HiveType::MOST_DEPTH {
+            return Fault::TooComplex.err("A type is nested too deeply").at(at);
+        }
+        let inner = |parser: &mut Self| parser.iceberg_type(depth + 1);
+        let kind =
+            match self.take_any(&["uuid", "time", "timestamptz", "array <", "map <", "struct <"]) {
+                Some("uuid") => return Ok(Type::Uuid),
+                Some("time") => return Ok(Type::Time(6)),
+                Some("timestamptz") => return Ok(Type::Zoned(6)),
+                Some("array <") => Type::array(inner(self)?),
+                Some("map <") => {
+                    Type::map(inner(self)?, self.expect(",").and_then(|()| inner(self))?)
+                }
+                Some(_) => {
+                    let member = |parser: &mut Self| {
+                        let name = Some(parser.lower_word()?);
+                        parser.expect(":")?;
+                        Ok(Member { name, kind: inner(parser)? })
+                    };
+                    Type::Row(self.list(member)?.into())
+                }
+                None => {
+                    return Type::of_column(&Column {
+                        r#type: Some(self.hive_type()?),
+                        ..Column::default()
+                    });
+                }
+            };
+        self.expect(">").map(|()| kind)
     }
 
     /// Athena writes `bucket(16, id)` in `PARTITIONED BY`, and `bucket(id, 16)` in `partitioning`.

@@ -125,7 +125,6 @@ pub(crate) fn default_value(default: &Option<Literal>, kind: &Type) -> Option<Va
         .map_or(Some(Value::Null), |it| value_of_literal(&it.as_primitive_literal()?, kind))
 }
 
-/// `None` where the two would not order values alike.
 pub(crate) fn datum(value: &Value<'_>, kind: &PrimitiveType) -> Option<Datum> {
     let bytes = match kind {
         PrimitiveType::Boolean => vec![value.is_true().into()],
@@ -139,7 +138,10 @@ pub(crate) fn datum(value: &Value<'_>, kind: &PrimitiveType) -> Option<Datum> {
         PrimitiveType::Float => (value.double() as f32).to_le_bytes().into(),
         PrimitiveType::Double => value.double().to_le_bytes().into(),
         PrimitiveType::Decimal { .. } => value.exact().to_be_bytes().into(),
-        PrimitiveType::String | PrimitiveType::Binary => value.bytes().to_vec(),
+        PrimitiveType::String | PrimitiveType::Binary | PrimitiveType::Fixed(_) => {
+            value.bytes().to_vec()
+        }
+        PrimitiveType::Uuid => uuid::Uuid::try_parse(value.text()).ok()?.into_bytes().into(),
         _ => return None,
     };
     Datum::try_from_bytes(&bytes, kind.clone()).ok()

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use datafusion::arrow::array::*;
-use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Decimal128Type, SchemaRef, TimestampMicrosecondType};
-use iceberg::arrow::{RecordBatchPartitionSplitter, schema_to_arrow_schema};
+use datafusion::arrow::compute::{CastOptions, cast_with_options, take_record_batch};
+use datafusion::arrow::datatypes::{
+    DataType, Decimal128Type, Float32Type, Float64Type, SchemaRef, TimestampMicrosecondType,
+};
+use iceberg::arrow::schema_to_arrow_schema;
 use lakebinder_iceberg::guarded;
 use lakebinder_iceberg::spec::{
     DataContentType, DataFile, DataFileBuilder, DataFileFormat, Datum, PrimitiveType, Struct,
@@ -18,6 +20,7 @@ use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
 
 use super::columnar::parquet_writer;
+use super::iceberg_partitions::Partitioner;
 use super::{Compression, Sink, unwritten};
 use crate::error::{Fault, Result};
 use crate::storage::FileFormat;
@@ -29,7 +32,7 @@ const USUAL_FILE_BYTES: usize = 512 << 20;
 pub(crate) struct IcebergLayout<'a> {
     table: &'a TableMetadata,
     schema: SchemaRef,
-    splitter: Option<RecordBatchPartitionSplitter>,
+    partitioner: Partitioner,
     compression: Compression,
 }
 
@@ -37,30 +40,23 @@ pub(crate) struct IcebergFile {
     writer: ArrowWriter<Sink>,
     sink: Sink,
     partition: Struct,
+    /// By the position of a floating column. Parquet does not count them.
+    nans: HashMap<usize, u64>,
 }
 
 impl<'a> IcebergLayout<'a> {
     pub fn new(table: &'a TableMetadata) -> Result<Self> {
-        let (schema, spec) = (table.current_schema(), table.default_partition_spec());
-        let splitter = || {
-            guarded(|| {
-                RecordBatchPartitionSplitter::try_new_with_computed_values(
-                    schema.clone(),
-                    spec.clone(),
-                )
-            })
-        };
         let property = |name: &str| table.properties().get(name).map(String::as_str);
         let codec = property("write.parquet.compression-codec").unwrap_or("zstd");
         let level = property("write.parquet.compression-level")
             .filter(|_| codec.eq_ignore_ascii_case("zstd"));
         Ok(Self {
             table,
-            schema: guarded(|| schema_to_arrow_schema(schema))?.into(),
-            splitter: (!spec.is_unpartitioned()).then(splitter).transpose()?,
+            schema: guarded(|| schema_to_arrow_schema(table.current_schema()))?.into(),
+            partitioner: Partitioner::new(table)?,
             compression: Compression::named(
                 Some(codec),
-                level.and_then(|it| it.parse().ok()),
+                level.and_then(|it| it.parse().ok()).map(|it: i32| it.clamp(1, 22)),
                 FileFormat::Parquet,
             )?,
         })
@@ -71,6 +67,19 @@ impl<'a> IcebergLayout<'a> {
         rows: &RecordBatch,
         kinds: &[Type],
     ) -> Result<Vec<(Struct, RecordBatch)>> {
+        let partitions = match self.partitioner.is_empty() {
+            true => [(Struct::empty(), Vec::from_iter(0..rows.num_rows() as u32))].into(),
+            false => self.partitioner.split(rows, kinds)?,
+        };
+        // Taking the rows also drops the items of lists that a limit has cut off, which may be NULL.
+        let own = |numbers: Vec<u32>| {
+            self.in_file_types(&take_record_batch(rows, &UInt32Array::from(numbers))?, kinds)
+        };
+        let filled = partitions.into_iter().filter(|(_, numbers)| !numbers.is_empty());
+        filled.map(|(partition, numbers)| Ok((partition, own(numbers)?))).collect()
+    }
+
+    fn in_file_types(&self, rows: &RecordBatch, kinds: &[Type]) -> Result<RecordBatch> {
         let mut columns = Vec::new();
         for ((array, kind), field) in rows.columns().iter().zip(kinds).zip(self.schema.fields()) {
             let refusal =
@@ -83,18 +92,7 @@ impl<'a> IcebergLayout<'a> {
                 refusal("has a NULL in a required part, or bytes of another length than its own")
             })?);
         }
-        let batch = RecordBatch::try_new(Arc::clone(&self.schema), columns)?;
-        Ok(match &self.splitter {
-            _ if batch.num_rows() == 0 => Vec::new(),
-            None => vec![(
-                self.table.default_partition_spec().fields().iter().map(|_| None).collect(),
-                batch,
-            )],
-            Some(splitter) => guarded(|| splitter.split(&batch))?
-                .into_iter()
-                .map(|(key, rows)| (key.data().clone(), rows))
-                .collect(),
-        })
+        Ok(RecordBatch::try_new(Arc::clone(&self.schema), columns)?)
     }
 
     pub fn start(&self, upload: Upload, partition: Struct) -> Result<IcebergFile> {
@@ -103,6 +101,7 @@ impl<'a> IcebergLayout<'a> {
             writer: parquet_writer(sink.clone(), &self.schema, self.compression)?,
             sink,
             partition,
+            nans: HashMap::new(),
         })
     }
 
@@ -118,12 +117,16 @@ impl<'a> IcebergLayout<'a> {
     /// `url` is how the manifest will name it.
     pub fn close(&self, mut file: IcebergFile, url: String) -> Result<(Upload, DataFile)> {
         let footer = file.writer.finish().map_err(unwritten)?;
-        let mut described = DataFileBuilder::default();
+        let (mut described, fields) =
+            (DataFileBuilder::default(), self.table.current_schema().as_struct().fields());
         described
             .content(DataContentType::Data)
             .file_path(url)
             .file_format(DataFileFormat::Parquet)
             .partition(file.partition)
+            .nan_value_counts(
+                file.nans.iter().map(|(at, count)| (fields[*at].id, *count)).collect(),
+            )
             .partition_spec_id(self.table.default_partition_spec_id())
             .record_count(footer.file_metadata().num_rows().cast_unsigned())
             .file_size_in_bytes(file.writer.bytes_written() as u64);
@@ -184,6 +187,24 @@ impl<'a> IcebergLayout<'a> {
 
 impl IcebergFile {
     pub fn write(&mut self, rows: &RecordBatch) -> Result<()> {
+        for (position, column) in rows.columns().iter().enumerate() {
+            let nans = match column.data_type() {
+                DataType::Float32 => column
+                    .as_primitive::<Float32Type>()
+                    .iter()
+                    .flatten()
+                    .filter(|it| it.is_nan())
+                    .count(),
+                DataType::Float64 => column
+                    .as_primitive::<Float64Type>()
+                    .iter()
+                    .flatten()
+                    .filter(|it| it.is_nan())
+                    .count(),
+                _ => continue,
+            };
+            *self.nans.entry(position).or_default() += nans as u64;
+        }
         self.writer.write(rows).map_err(unwritten)
     }
 

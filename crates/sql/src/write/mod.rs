@@ -2,6 +2,7 @@
 
 mod columnar;
 mod iceberg;
+mod iceberg_partitions;
 mod orc;
 mod text;
 

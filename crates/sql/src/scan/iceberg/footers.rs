@@ -5,14 +5,13 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use lakebinder_iceberg::NAME_MAPPING;
 use lakebinder_iceberg::spec::{MappedField, NameMapping, Schema, TableMetadata};
 use parquet::basic::ConvertedType;
 use parquet::errors::Result;
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use crate::scan::readers::Unread;
-
-const MAPPING: &str = "schema.name-mapping.default";
 
 pub(in crate::scan) struct FieldNames {
     by_id: BTreeMap<i32, String>,
@@ -33,7 +32,7 @@ impl FieldNames {
     pub(super) fn new(table: &TableMetadata, schema: &Schema) -> Self {
         let fields = schema.field_id_to_fields().iter();
         let by_id = BTreeMap::from_iter(fields.map(|(id, field)| (*id, field.name.to_lowercase())));
-        let (mapping, mut hasher) = (table.properties().get(MAPPING), DefaultHasher::new());
+        let (mapping, mut hasher) = (table.properties().get(NAME_MAPPING), DefaultHasher::new());
         (&by_id, mapping).hash(&mut hasher);
         Self {
             by_id,
@@ -51,7 +50,9 @@ impl FieldNames {
         let root = file.root_schema();
         let has_ids = root.get_fields().iter().any(|it| it.get_basic_info().has_id());
         if !has_ids && self.mapping.is_none() {
-            return Err(format!("it has no field ids, and the table no valid {MAPPING}").into());
+            return Err(
+                format!("it has no field ids, and the table no valid {NAME_MAPPING}").into()
+            );
         }
         let mapped = Vec::from_iter(self.mapping.iter().flat_map(NameMapping::fields));
         let members = Renaming { names: &self.by_id, has_ids }.members(root, &mapped)?;

@@ -8,7 +8,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use lakebinder_catalog::{FileAction, OpenTable};
-use lakebinder_iceberg::spec::{NestedFieldRef, SchemaRef, SnapshotRef, TableMetadata, Transform};
+use lakebinder_iceberg::spec::{
+    NestedFieldRef, PrimitiveType, SchemaRef, SnapshotRef, TableMetadata, Transform,
+};
 use lakebinder_iceberg::{Entry, Filter, IcebergTable, PlannedFile, Pruning};
 use lakebinder_lake::File;
 use lakebinder_model::filter::Comparison;
@@ -208,11 +210,10 @@ impl Version {
         let each = |parts: &[Test]| parts.iter().map(|part| self.filter(part)).collect();
         let compare = |column: &usize, comparison, value: &Value<'_>| {
             let field = self.fields.get(*column)?;
-            Some(Filter::Compare(
-                field.id,
-                comparison,
-                datum(value, field.field_type.as_primitive_type()?)?,
-            ))
+            // Writers disagree on the order of UUIDs.
+            let kind =
+                field.field_type.as_primitive_type().filter(|it| **it != PrimitiveType::Uuid)?;
+            Some(Filter::Compare(field.id, comparison, datum(value, kind)?))
         };
         let filter = match test {
             Test::All(parts) => Some(Filter::All(each(parts))),

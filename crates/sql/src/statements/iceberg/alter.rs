@@ -5,7 +5,8 @@ use std::sync::Arc;
 use lakebinder_catalog::OpenTable;
 use lakebinder_iceberg::spec::{NestedField, Schema, TableMetadata};
 use lakebinder_iceberg::{
-    TableUpdate, check_evolution, format_version, guarded, schema_of_columns, with_added_columns,
+    TableUpdate, check_evolution, format_version, guarded, schema_of_columns, updates_to_schema,
+    with_added_columns,
 };
 use lakebinder_model::Error;
 
@@ -13,8 +14,6 @@ use super::properties::{FORMAT_VERSION, in_icebergs_words};
 use crate::error::{Result, unsupported};
 use crate::statements::Run;
 use crate::syntax::ast::{Alteration, ColumnChange};
-
-const LAST_ADDED: i32 = -1;
 
 impl Run<'_> {
     pub(in crate::statements) fn alter_iceberg(
@@ -56,10 +55,7 @@ impl Run<'_> {
             if let Some(change) = &change {
                 let schema = changed(latest.document.table()?, change)?;
                 check_evolution(latest.document.table()?, &schema)?;
-                updates.extend([
-                    TableUpdate::AddSchema { schema },
-                    TableUpdate::SetCurrentSchema { schema_id: LAST_ADDED },
-                ]);
+                updates.extend(updates_to_schema(latest.document.table()?, schema));
             }
             latest.draft(&updates)
         }));
@@ -83,7 +79,15 @@ fn changed(table: &TableMetadata, change: &ColumnChange) -> Result<Schema, Error
                 "{name} cannot be dropped: a table needs a column"
             )));
         }
-        ColumnChange::Drop(name) => drop(fields.remove(position(&fields, name)?)),
+        ColumnChange::Drop(name) => {
+            let id = fields.remove(position(&fields, name)?).id;
+            if table.partition_specs_iter().flat_map(|it| it.fields()).any(|it| it.source_id == id)
+            {
+                return Err(Error::invalid(format!(
+                    "{name} cannot be dropped: the table is or was partitioned by it"
+                )));
+            }
+        }
         ColumnChange::Change { old, new, after } => {
             let was_at = position(&fields, old)?;
             let mut field = Arc::unwrap_or_clone(fields.remove(was_at));
@@ -97,7 +101,10 @@ fn changed(table: &TableMetadata, change: &ColumnChange) -> Result<Schema, Error
                 }
                 field.field_type = wanted;
             }
-            (field.name, field.doc) = (new.name.clone(), new.comment.clone().or(field.doc));
+            if *old != new.name {
+                field.name.clone_from(&new.name);
+            }
+            field.doc = new.comment.clone().or(field.doc);
             let place = match after {
                 None => was_at,
                 Some(None) => 0,

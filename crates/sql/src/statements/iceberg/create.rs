@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use lakebinder_catalog::OpenTable;
-use lakebinder_iceberg::spec::{Schema, Transform, UnboundPartitionSpec};
-use lakebinder_iceberg::{IcebergTable, NewTable, guarded, schema_of_columns};
+use lakebinder_iceberg::spec::{
+    NestedField, NestedFieldRef, Schema, Transform, UnboundPartitionSpec,
+};
+use lakebinder_iceberg::{IcebergTable, NewTable, guarded};
 use lakebinder_model::{Properties, Table, TableRef};
 
 use super::properties::{FORMAT_VERSION, in_icebergs_words, is_athenas};
 use crate::error::{At, Fault, Result};
 use crate::statements::show_create::{column, list, name, string};
 use crate::statements::{Run, named_columns};
-use crate::syntax::ast::{CreateIceberg, CreateTableAs, Options, PartitionTerm};
-use crate::types::iceberg::iceberg_field;
-use crate::types::{Value, text};
+use crate::syntax::ast::{CreateIceberg, CreateTableAs, Options, PartitionTerm, TypedColumn};
+use crate::types::iceberg::{iceberg_field, of_iceberg};
+use crate::types::{Member, Type, Value, text};
 
 /// Whether `WITH (...)` asks for an Iceberg table.
 pub(in crate::statements) fn is_iceberg(run: &Run<'_>, options: &Options) -> Result<bool> {
@@ -40,7 +42,7 @@ impl Run<'_> {
         properties.extend(create.comment.clone().map(|it| ("comment".into(), it)));
         let table = self.stage(
             &at,
-            schema_of_columns(&create.columns)?,
+            schema_of(&create.columns)?,
             &create.partitioning,
             create.location.clone(),
             &properties,
@@ -81,15 +83,13 @@ impl Run<'_> {
         properties.extend(create.comment.clone().map(|it| ("comment".into(), it)));
         let mut planner = self.planner();
         let rows = planner.plan(&create.query)?;
-        let (mut fields, mut last_id) = (Vec::new(), 0);
-        for (name, kind) in named_columns(&rows, create.columns.as_deref()).at(create.name.at)? {
-            let lacking = || {
-                Fault::NotSupported
-                    .because(format!("Iceberg has no type for {kind}, of column {name}"))
-            };
-            fields.push(iceberg_field(&name, &kind, &mut last_id).ok_or_else(lacking)?.into());
-        }
-        let schema = guarded(|| Schema::builder().with_fields(fields).build())?;
+        let columns =
+            named_columns(&rows, create.columns.as_deref()).at(create.name.at)?.into_iter();
+        let schema = schema_of(&Vec::from_iter(columns.map(|(name, kind)| TypedColumn {
+            name,
+            kind,
+            comment: None,
+        })))?;
         let table =
             self.stage(at, schema, &partitioning, location, &properties).at(create.name.at)?;
         if !create.has_data {
@@ -115,7 +115,13 @@ impl Run<'_> {
                 Fault::ColumnNotFound
                     .because(format!("The table has no column {column} to be partitioned by"))
             };
-            let source = schema.field_by_name(column).ok_or_else(missing)?.id;
+            let source = schema.field_by_name(column).ok_or_else(missing)?;
+            if transform.result_type(&source.field_type).is_err() {
+                return Fault::TypeMismatch.err(format!(
+                    "Column {column} is {}, which has no transform {transform}",
+                    source.field_type
+                ));
+            }
             // As Iceberg's libraries name them.
             let name = match transform {
                 Transform::Identity => column.clone(),
@@ -123,7 +129,7 @@ impl Run<'_> {
                 Transform::Truncate(_) => format!("{column}_trunc"),
                 other => format!("{column}_{other}"),
             };
-            spec = guarded(|| spec.add_partition_field(source, name, *transform))?;
+            spec = guarded(|| spec.add_partition_field(source.id, name, *transform))?;
         }
         let new = NewTable {
             location,
@@ -135,6 +141,38 @@ impl Run<'_> {
     }
 }
 
+fn schema_of(columns: &[TypedColumn]) -> Result<Schema> {
+    let (mut fields, mut last_id) = (Vec::new(), 0);
+    for TypedColumn { name, kind, comment } in columns {
+        let lacking = || {
+            Fault::NotSupported.because(format!("Iceberg has no type for {kind}, of column {name}"))
+        };
+        let field = iceberg_field(name, kind, &mut last_id).ok_or_else(lacking)?;
+        fields.push(NestedField { doc: comment.clone(), ..field }.into());
+    }
+    Ok(guarded(|| Schema::builder().with_fields(fields).build())?)
+}
+
+/// As `CREATE TABLE` takes it.
+fn type_text(kind: &Type) -> String {
+    match kind {
+        Type::Array(item) => format!("array<{}>", type_text(item)),
+        Type::Map(_) => format!(
+            "map<{},{}>",
+            type_text(kind.key_and_value().0),
+            type_text(kind.key_and_value().1)
+        ),
+        Type::Row(members) => {
+            let member = |it: &Member| {
+                format!("{}:{}", name(it.name.as_deref().unwrap_or_default()), type_text(&it.kind))
+            };
+            format!("struct<{}>", Vec::from_iter(members.iter().map(member)).join(","))
+        }
+        Type::Zoned(_) => "timestamptz".into(),
+        _ => kind.hive().map_or(kind.name().into(), |it| it.to_string()),
+    }
+}
+
 /// `shown` is what the caller may see of the catalog's entry. One that sees only a part gets only columns.
 pub(in crate::statements) fn show_create(
     run: &Run<'_>,
@@ -142,13 +180,21 @@ pub(in crate::statements) fn show_create(
     shown: &Table,
 ) -> Result<Vec<String>> {
     let mut properties = BTreeMap::from([("table_type".to_owned(), "ICEBERG".to_owned())]);
-    let mut terms = Vec::new();
+    let (mut terms, mut columns) =
+        (Vec::new(), Vec::from_iter(shown.definition.columns().iter().map(column)));
     if !open.rights.is_limited() {
         let table = run.open_iceberg(open)?;
         let table = table.document.table()?;
         properties
             .extend(table.properties().clone().into_iter().filter(|(key, _)| key != "comment"));
         properties.insert(FORMAT_VERSION.into(), (table.format_version() as u8).to_string());
+        let described = |field: &NestedFieldRef| {
+            let kind = of_iceberg(&field.field_type)
+                .map_or_else(|_| field.field_type.to_string(), |it| type_text(&it));
+            let comment = field.doc.as_deref().map(|it| format!(" COMMENT {}", string(it)));
+            format!("{} {kind}{}", name(&field.name), comment.unwrap_or_default())
+        };
+        columns = table.current_schema().as_struct().fields().iter().map(described).collect();
         for field in table.default_partition_spec().fields() {
             let source =
                 name(table.current_schema().name_by_field_id(field.source_id).unwrap_or_default());
@@ -169,7 +215,7 @@ pub(in crate::statements) fn show_create(
                 name(shown.database.as_str()),
                 name(shown.name.as_str())
             ),
-            definition.columns().iter().map(column),
+            columns.into_iter(),
         ),
         definition.description.as_deref().map(|text| format!("COMMENT {}", string(text))),
         list("PARTITIONED BY ", terms.into_iter()),
