@@ -10,6 +10,7 @@ from harness.postgres import Postgres
 from harness.server import Server
 from icebergs import Lakehouse
 from querying import Sql
+from viewing import Shop
 
 # No client may find real credentials or ask a metadata service.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
@@ -98,3 +99,11 @@ def governed(house):
     """The same out of IAM-only mode, with its bucket registered."""
     house.govern()
     return house
+
+
+@pytest.fixture
+def shop(new_store, tmp_path):
+    """A server of its own, where views can be defined."""
+    (tmp_path / "lake").mkdir()
+    with Server(tmp_path / "server", "--lake", str(tmp_path / "lake"), store=new_store()) as own:
+        yield Shop(Person(own), tmp_path / "lake")

@@ -3,13 +3,17 @@
 # For each service, members that a request may not carry, wherever they appear, and that no reply has.
 REFUSED_MEMBERS = {
     "glue": {
-        "ParentResourceArn",
+        "IsManaged",
+        "LastRefreshType",
         "QueryAsOfTime",
-        "RootResourceArn",
+        "RefreshSeconds",
         "SchemaReference",
+        "SparkPipelineInfo",
+        "SubObjectVersionIds",
+        "SubObjectsStatistics",
         "TransactionId",
-        "ViewDefinition",
-        "ViewUpdateAction",
+        "ViewVersionId",
+        "ViewVersionToken",
     },
     "lakeformation": {
         "AnyResource",
@@ -47,7 +51,6 @@ UNSENT_MEMBERS = {
     ("CrawlerMetrics", "AssetsUpdated"),
     ("Table", "IcebergTableMetadata"),
     ("Table", "RLSProperties"),
-    ("Table", "Status"),
     ("DataCatalog", "ConnectionType"),
     ("DataCatalog", "Error"),
     ("DataCatalogSummary", "ConnectionType"),
@@ -77,3 +80,9 @@ RAISED_MAXIMUMS = {
     ("GetUnfilteredPartitionsMetadataRequest", "Expression"): None,
     ("GetTablesRequest", "MaxResults"): 1000,
 }
+
+# Members through which a shape contains itself.
+BOXED_MEMBERS = {("StatusDetails", "RequestedChange")}
+
+# Values that AWS takes, and its models lack.
+ADDED_VALUES = {"ConnectionPropertyKey": ["DATA_SOURCE"]}

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from deviations import RAISED_MAXIMUMS, REFUSED_MEMBERS, UNSENT_MEMBERS
+from deviations import ADDED_VALUES, BOXED_MEMBERS, RAISED_MAXIMUMS, REFUSED_MEMBERS, UNSENT_MEMBERS
 
 Shape = dict[str, Any]
 
@@ -132,7 +132,8 @@ class WireTypes:
                     checks.append(f'refuse(&self.{field}, "{member}")?;')
                 continue
             skip = ', skip_serializing_if = "Option::is_none"' if is_output and member not in required else ""
-            rust_type = self.rust_type(shape) if member in required else f"Option<{self.rust_type(shape)}>"
+            rust_type = f"Box<{shape}>" if (name, member) in BOXED_MEMBERS else self.rust_type(shape)
+            rust_type = rust_type if member in required else f"Option<{rust_type}>"
             fields.append(f'#[serde(rename = "{member}"{skip})] pub {field}: {rust_type},')
             if is_input and (rule := self.member_rule(name, member, shape)) != "Free":
                 value = f"Some(&self.{field})" if member in required else f"self.{field}.as_ref()"
@@ -169,7 +170,7 @@ class WireTypes:
             (key, key_type), (item, item_type) = self.rule(shape["key"]["shape"]), self.rule(shape["value"]["shape"])
             kind, value = f"Map<{key_type}, {item_type}>", f"Map {{ {bounds}, key: &{key}, value: &{item} }}"
         elif "enum" in shape:
-            kind, value = "OneOf", f"OneOf(&{json.dumps(shape['enum'])})"
+            kind, value = "OneOf", f"OneOf(&{json.dumps(shape['enum'] + ADDED_VALUES.get(name, []))})"
         elif not shape.keys() & {"min", "max", "pattern"}:
             return "Free", "Free"
         elif shape["type"] == "string":

@@ -90,3 +90,16 @@ def test_opentofu_manages_iceberg_tables_in_both_forms(tmp_path):
         assert sql("SELECT count(second) FROM by_schema") == [["3"]]
         tofu("destroy", "-auto-approve", description=description)
         assert server.client().get_databases()["DatabaseList"] == []
+
+
+def test_opentofu_manages_views_and_updates_them_in_place(shop, tmp_path):
+    tofu, reader = opentofu(shop.root.server, "views.tf", tmp_path), None
+    for description, rows in (("first", ["1", "2"]), ("second", ["1|ann", "2|bo"])):
+        tofu("apply", "-auto-approve", description=description)
+        tofu("plan", "-detailed-exitcode", description=description)
+        # A view that was made again would have lost this grant.
+        reader = reader or shop.reader("validated")
+        assert reader.sql.lines("SELECT * FROM validated") == rows
+        assert shop.own(f'SELECT count("{description}") FROM "both"') == [["3"]]
+    tofu("destroy", "-auto-approve", description=description)
+    assert shop.own("SHOW VIEWS") == []

@@ -16,8 +16,8 @@ REFUSED = {operation: re.findall(r"`(\w+)`", members) for operation, members in 
 # Members of which only one value is implemented.
 UNSUPPORTED = {"ValidateCredentials": False, "ValidateForComputeEnvironments": []}
 FIXED = {**UNSUPPORTED, "DataLakePrincipalIdentifier": "IAM_ALLOWED_PRINCIPALS", "Permissions": ["SELECT", "ALTER"]}
-# The tests of Iceberg cover these.
-INSTEAD_OF_TABLE_INPUT = ["OpenTableFormatInput", "UpdateOpenTableFormatInput"]
+# The tests of Iceberg and of views cover these.
+INSTEAD_OF_TABLE_INPUT = ["OpenTableFormatInput", "UpdateOpenTableFormatInput", "ViewDefinition", "ViewUpdateAction"]
 # Glue's replies have no place for these.
 WRITE_ONLY = {
     "AuthorizationCodeProperties",
@@ -209,7 +209,7 @@ def test_the_write_only_members_are_in_no_reply_shape(glue):
 @pytest.mark.parametrize(
     ("member", "extra"),
     [
-        ("ViewDefinition", {"TableInput": {"Name": "t", "ViewDefinition": {"IsProtected": True}}}),
+        ("RefreshSeconds", {"TableInput": {"Name": "t", "ViewDefinition": {"RefreshSeconds": 60}}}),
         ("SchemaReference", {"TableInput": {"Name": "t", "StorageDescriptor": {"SchemaReference": {}}}}),
         ("TransactionId", {"TableInput": {"Name": "t"}, "TransactionId": "x"}),
     ],

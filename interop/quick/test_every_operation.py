@@ -93,6 +93,7 @@ OWN_REQUESTS = {
     "CreateAccount": {"Name": IT},
     "ListAccounts": {},
     "ExplainAccess": {"Principal": "root", "DatabaseName": IT, "TableName": IT},
+    "GetLineage": {"DatabaseName": IT, "TableName": IT},
     "StartCrawl": {"Paths": ["s3://lake"], "DatabaseName": IT},
     "GetCrawl": {"CrawlerName": IT},
     "StopCrawl": {"Handle": IT},

@@ -1,7 +1,7 @@
 //! Members that requests to several services have.
 
-use lakebinder_catalog::{Enforcement, Owners, PageRequest};
-use lakebinder_model::{AccountId, DatabaseRef, Error, Name, Result, TableRef};
+use lakebinder_catalog::{Catalog, Enforcement, Owners, PageRequest};
+use lakebinder_model::{AccountId, DatabaseRef, Error, Name, Result, TableRef, excerpt};
 
 pub(crate) fn catalog_id(id: Option<&str>) -> Result<Option<AccountId>> {
     let parse =
@@ -38,4 +38,28 @@ pub(crate) fn enforcement(types: &[String]) -> Enforcement {
     } else {
         Enforcement::Columns
     }
+}
+
+pub(crate) fn table_of_arn(catalog: &Catalog, arn: &str) -> Result<TableRef> {
+    let start = format!("arn:aws:glue:{}:", catalog.region());
+    let parts = || {
+        let (account, path) = arn.strip_prefix(&start)?.split_once(":table/")?;
+        Some((account, path.split_once('/')?))
+    };
+    let (account, (database, name)) = parts().ok_or_else(|| {
+        Error::invalid(format!(
+            "'{}' is not of the form {start}<account>:table/<database>/<table>.",
+            excerpt(arn)
+        ))
+    })?;
+    table_ref(Some(account.to_owned()), database, name)
+}
+
+/// The `QueryAuthorizationId` of a table that was asked for through a view is that view's ARN. It gives
+/// no right, since each call is checked anew.
+pub(crate) fn view_of_authorization(
+    catalog: &Catalog,
+    id: Option<&str>,
+) -> Result<Option<TableRef>> {
+    id.filter(|id| id.starts_with("arn:")).map(|arn| table_of_arn(catalog, arn)).transpose()
 }

@@ -15,6 +15,7 @@ mod founding;
 mod functions;
 mod iam;
 mod lake_formation;
+mod lineage;
 mod links;
 mod paging;
 mod partition_indexes;
@@ -27,6 +28,7 @@ mod statistics;
 mod tables;
 mod tags;
 mod versions;
+mod views;
 mod wording;
 
 use std::sync::Arc;
@@ -48,9 +50,10 @@ pub use iam::{
     PolicyFilter, SessionRequest, is_issued_key,
 };
 pub use lake_formation::{
-    Enforcement, GrantFilter, GrantRequest, ListedGrant, NamedFilter, NewRegistration,
+    Enforcement, Engine, GrantFilter, GrantRequest, ListedGrant, NamedFilter, NewRegistration,
     ResourceKind, ResourceTags, TagPair, Unfiltered,
 };
+pub use lineage::{Dependent, Relative, TableLineage};
 pub use paging::{Listing, PageRequest};
 pub use partition_indexes::IndexDefinition;
 pub use partitions::PartitionSelection;
@@ -58,6 +61,7 @@ pub use search::{SearchFilter, TableSearch};
 pub use shares::ShareFilter;
 pub use tables::{ShownTable, TableUpdate};
 pub use tags::TaggedResource;
+pub use views::{ClaimedValidation, Definer, PlannedView};
 
 use crate::access::FactCache;
 use crate::crawlers::Doorbell;
@@ -83,6 +87,7 @@ pub struct Catalog {
     roots: Roots,
     facts: FactCache,
     doorbell: Doorbell,
+    validation_bell: Doorbell,
 }
 
 /// The outcome of each item of a batch, in the order given. Failed items changed nothing.
@@ -93,7 +98,14 @@ impl Catalog {
         let store = Store::open(location, key, settings.account)?;
         founding::found_first_account(&store)?;
         let roots = Roots::new(&settings.lake_roots, store.first_account())?;
-        Ok(Self { store, settings, roots, facts: FactCache::new(), doorbell: Doorbell::default() })
+        Ok(Self {
+            store,
+            settings,
+            roots,
+            facts: FactCache::new(),
+            doorbell: Doorbell::default(),
+            validation_bell: Doorbell::default(),
+        })
     }
 
     pub fn first_account(&self) -> AccountId {

@@ -145,6 +145,11 @@ impl<'a> Scope<'a> {
         Self { caller, credentials, ..self }
     }
 
+    /// For what a write only looks at.
+    pub fn without_locks(self) -> Self {
+        Self { mode: if self.is_writing() { Mode::Read } else { self.mode }, ..self }
+    }
+
     pub fn is_writing(&self) -> bool {
         self.mode == Mode::Write
     }

@@ -11,7 +11,7 @@ use crate::lake_formation::defaults::table_defaults;
 use crate::links::check_same_target;
 use crate::partition_indexes::{add_index, check_keys_may_change};
 use crate::scope::{Scope, Written, item_outcome, succeeded};
-use crate::{BatchOutcome, Catalog, IndexDefinition, Listing, PageRequest};
+use crate::{BatchOutcome, Catalog, IndexDefinition, Listing, PageRequest, views};
 
 /// A table as far as the caller may see it.
 #[derive(Clone, Debug)]
@@ -127,6 +127,19 @@ pub(crate) fn create(
     definition: &TableDefinition,
     indexes: &[IndexDefinition],
 ) -> Written<()> {
+    let table = insert(scope, tx, at, definition, 0)?;
+    indexes.iter().try_for_each(|index| add_index(tx, &table, index))?;
+    let (scope, names) = (scope.in_account(table.account), vec![at.name.to_string()]);
+    Ok(((), Some(scope.change(Action::Create, Subject::Table, Some(&table.database), names))))
+}
+
+pub(crate) fn insert(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    at: &TableRef,
+    definition: &TableDefinition,
+    version: i64,
+) -> Result<TableRecord> {
     scope.require_on(Glue::Table(&at.database.name, &at.name))?;
     let database = scope.container(&at.database.name, Permissions::CREATE_TABLE)?.object;
     let is_linked = (database.account, &database.name) != (scope.account, &at.database.name);
@@ -142,26 +155,22 @@ pub(crate) fn create(
         database_id: database.id,
         database: database.name,
         name: at.name.clone(),
-        version: 0,
+        version,
         created_at: now,
         updated_at: now,
         created_by: scope.caller.principal.arn(),
-        definition: definition.clone(),
+        definition: TableDefinition { view: None, status: None, ..definition.clone() },
     };
     let table = tx.insert_table(table)?.ok_or_else(table_exists)?;
     scope.claim_for_table(tx, None, &table)?;
     let to_iam = table_defaults(&database.definition).unwrap_or_default();
-    scope.grant_on_creation(tx, Anchor::of_table(&table), to_iam)?;
-    indexes.iter().try_for_each(|index| add_index(tx, &table, index))?;
-    Ok((
-        (),
-        Some(scope.change(
-            Action::Create,
-            Subject::Table,
-            Some(&table.database),
-            vec![at.name.to_string()],
-        )),
-    ))
+    scope.grant_on_creation(tx, Anchor::of_table(&table), to_iam).map(|()| table)
+}
+
+pub(crate) fn archive(scope: Scope<'_>, tx: &Writer<'_>, table: &Table) -> Result<()> {
+    tx.archive_current_version(table)?;
+    let most = scope.catalog.settings.most_archived_versions;
+    most.map_or(Ok(()), |most| tx.keep_newest_archived_versions(table, most))
 }
 
 pub(crate) fn update(
@@ -191,13 +200,7 @@ pub(crate) fn update(
     check_keys_may_change(tx, &old, &new.definition)?;
     scope.claim_for_table(tx, Some(&old), &new)?;
     if !update.skip_archive {
-        tx.archive_current_version(&old)?;
-        scope
-            .catalog
-            .settings
-            .most_archived_versions
-            .map(|most| tx.keep_newest_archived_versions(&old, most))
-            .transpose()?;
+        archive(scope, tx, &old)?;
     }
     tx.update_table(&old, &new)?;
     forget_changed_columns(tx, &old, &new)?;
@@ -299,11 +302,10 @@ fn table_to_update(
     };
     let table = table.require(Permissions::ALTER)?.object;
     if update.expected_version.is_some_and(|expected| expected != table.version) {
-        return Err(Error::new(
-            ErrorKind::StaleVersion,
-            "Update table failed due to concurrent modifications.",
-        ));
+        return Err(stale_version());
     }
+    views::check_is_settled(&table)?;
+    views::keep_managed_parts(&table.definition, &mut definition)?;
     definition.target_table.clone_from(&table.definition.target_table);
     Ok((table, definition))
 }
@@ -339,6 +341,10 @@ fn forget_changed_columns(tx: &Writer<'_>, old: &Table, new: &Table) -> Result<(
         .filter(|column| !kept.contains(&(&column.name, &column.r#type)));
     tx.delete_statistics(old, None, &changed.map(|column| column.name.as_str()).collect::<Vec<_>>())
         .map(drop)
+}
+
+pub(crate) fn stale_version() -> Error {
+    Error::new(ErrorKind::StaleVersion, "Update table failed due to concurrent modifications.")
 }
 
 pub(crate) fn table_exists() -> Error {

@@ -118,7 +118,8 @@ pub(crate) fn new_definition(mut template: TableDefinition, kind: IcebergKind) -
     let own = [TABLE_TYPE, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION];
     parameters.retain(|name, _| !own.iter().any(|own| own.eq_ignore_ascii_case(name)));
     parameters.insert(TABLE_TYPE.into(), kind.table_type().into());
-    let table_type = if kind == IcebergKind::View { "VIRTUAL_VIEW" } else { "EXTERNAL_TABLE" };
+    let table_type =
+        if kind == IcebergKind::View { lakebinder_model::VIRTUAL_VIEW } else { "EXTERNAL_TABLE" };
     TableDefinition { table_type: Some(table_type.into()), ..template }
 }
 

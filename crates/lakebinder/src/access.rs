@@ -1,9 +1,11 @@
 //! `lakebinder access`.
 
-use anyhow::{Context, Result};
-use lakebinder_aws::shapes::{ColumnAccess, ExplainAccessRequest, ExplainAccessResponse, Right};
+use anyhow::Result;
+use lakebinder_aws::shapes::{
+    ColumnAccess, ExplainAccessRequest, ExplainAccessResponse, Right, TableName,
+};
 
-use crate::client::{Client, Output, printable, table};
+use crate::client::{Client, Output, printable, table, table_name};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -27,19 +29,8 @@ enum Command {
 
 pub fn run(options: Options) -> Result<()> {
     let Command::Explain { principal, table } = options.command;
-    let (catalog_id, names) = match table.split_once(':') {
-        Some((account, names)) if account.bytes().all(|byte| byte.is_ascii_digit()) => {
-            (Some(account.to_owned()), names)
-        }
-        _ => (None, table.as_str()),
-    };
-    let (database, name) = names.split_once('.').context("Name the table as DATABASE.TABLE.")?;
-    let request = ExplainAccessRequest {
-        principal,
-        catalog_id,
-        database_name: database.to_owned(),
-        table_name: name.to_owned(),
-    };
+    let TableName { catalog_id, database_name, table_name } = table_name(&table)?;
+    let request = ExplainAccessRequest { principal, catalog_id, database_name, table_name };
     options.output.print(&Client::from_environment()?.call("ExplainAccess", &request)?, for_people)
 }
 

@@ -204,3 +204,19 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Str
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
+
+/// From `DATABASE.TABLE` or `ACCOUNT:DATABASE.TABLE`.
+pub fn table_name(table: &str) -> Result<lakebinder_aws::shapes::TableName> {
+    let (catalog_id, names) = match table.split_once(':') {
+        Some((account, names)) if account.bytes().all(|byte| byte.is_ascii_digit()) => {
+            (Some(account.to_owned()), names)
+        }
+        _ => (None, table),
+    };
+    let (database, name) = names.split_once('.').context("Name the table as DATABASE.TABLE.")?;
+    Ok(lakebinder_aws::shapes::TableName {
+        catalog_id,
+        database_name: database.to_owned(),
+        table_name: name.to_owned(),
+    })
+}

@@ -8,6 +8,7 @@ mod data_dir;
 mod demo;
 mod env;
 mod keys;
+mod lineage;
 mod serve;
 mod sql;
 
@@ -45,6 +46,9 @@ enum Command {
     /// Find out who may do what
     #[command(after_help = client::HELP)]
     Access(access::Options),
+    /// Show what a table was made from, what depends on it, and what a change would break
+    #[command(after_help = format!("Example:\n  lakebinder lineage sales.orders\n\n{}", client::HELP))]
+    Lineage(lineage::Options),
 }
 
 fn main() -> ExitCode {
@@ -56,6 +60,7 @@ fn main() -> ExitCode {
         Command::Env(options) => env::run(&options),
         Command::Account(options) => account::run(options),
         Command::Access(options) => access::run(options),
+        Command::Lineage(options) => lineage::run(options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -67,4 +67,6 @@ pub enum Subject {
     NamedQuery,
     PreparedStatement,
     Query,
+    /// Created when a change of a view is queued, and deleted when it fails.
+    ViewValidation,
 }

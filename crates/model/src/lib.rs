@@ -18,6 +18,7 @@ mod grant;
 mod iam;
 mod key_value;
 mod lake_formation;
+mod lineage;
 mod location;
 mod name;
 mod name_pattern;
@@ -29,6 +30,7 @@ mod statistics;
 mod storage;
 mod table;
 mod timestamp;
+mod view;
 pub mod words;
 
 pub use account::*;
@@ -45,6 +47,7 @@ pub use grant::*;
 pub use iam::*;
 pub use key_value::*;
 pub use lake_formation::*;
+pub use lineage::*;
 pub use location::*;
 pub use name::*;
 pub use name_pattern::*;
@@ -56,6 +59,7 @@ pub use statistics::*;
 pub use storage::*;
 pub use table::*;
 pub use timestamp::*;
+pub use view::*;
 
 /// Free-form text pairs: parameters, connection properties and tags.
 pub type Properties = std::collections::BTreeMap<String, String>;

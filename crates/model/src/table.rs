@@ -1,6 +1,8 @@
+use std::sync::Arc;
+
 use crate::{
-    AccountId, Column, DatabaseRef, KeyType, Name, ObjectId, Properties, StorageDescriptor,
-    TableRef, Timestamp,
+    AccountId, Column, DatabaseRef, KeyType, Lineage, Name, ObjectId, Properties,
+    StorageDescriptor, TableRef, Timestamp, ViewDefinition, ViewStatus,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +36,10 @@ pub struct TableDefinition {
     /// Makes this table a resource link.
     pub target_table: Option<TableLink>,
     pub federated_table: Option<FederatedTable>,
+    /// Makes this a multi-dialect view. Only the catalog sets this and the status.
+    pub view: Option<Arc<ViewDefinition>>,
+    pub status: Option<Arc<ViewStatus>>,
+    pub lineage: Option<Arc<Lineage>>,
 }
 
 /// Kept as sent: a link's target is not checked until the link is followed.
@@ -52,6 +58,8 @@ pub struct FederatedTable {
     pub connection_name: Option<String>,
     pub connection_type: Option<String>,
 }
+
+pub const VIRTUAL_VIEW: &str = "VIRTUAL_VIEW";
 
 /// The parameters by which Iceberg's libraries know their tables in Glue.
 pub const TABLE_TYPE: &str = "table_type";
@@ -103,6 +111,11 @@ impl TableDefinition {
 
     pub fn key_types(&self) -> Vec<KeyType> {
         self.keys().iter().map(KeyType::of).collect()
+    }
+
+    /// Of any kind, also one that is not valid yet.
+    pub fn is_view(&self) -> bool {
+        self.table_type.as_deref() == Some(VIRTUAL_VIEW) || self.status.is_some()
     }
 
     /// Its name is compared without case.

@@ -27,6 +27,7 @@ mod sweep;
 mod tables;
 mod tags;
 mod versions;
+mod views;
 
 use std::cell::Cell;
 use std::ops::Deref;

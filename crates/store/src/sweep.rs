@@ -104,6 +104,7 @@ impl Writer<'_> {
         }
         self.sql.execute("DELETE FROM partition_indexes WHERE table_id = ?1", params![table])?;
         self.drop_tags(account, table)?;
+        self.drop_lineage(table)?;
         self.sweep_governance(account, table)
     }
 

@@ -174,6 +174,7 @@ impl Writer<'_> {
             return Ok(None);
         }
         self.change_terms(id, &Terms::default(), &table_terms(&table))?;
+        self.index_lineage(None, &table)?;
         Ok(Some(TableRecord { table, bytes, partition_set: id.0 }))
     }
 
@@ -190,6 +191,7 @@ impl Writer<'_> {
             sql,
             params![old.id, &new.name, new.version, new.updated_at, set, encode(&new.definition)],
         )?;
+        self.index_lineage(Some(old), new)?;
         self.change_terms(old.id, &table_terms(old), &table_terms(new))
     }
 

@@ -1,6 +1,6 @@
 //! A table's replaced versions. They follow the table through a rename.
 
-use lakebinder_model::{Result, Table};
+use lakebinder_model::{Result, Table, TableDefinition};
 
 use crate::sql::{Row, params};
 use crate::{Page, Reader, TableRecord, Writer};
@@ -11,7 +11,8 @@ fn parse(current: &Table, row: &dyn Row) -> Result<Table> {
     Ok(Table {
         version: row.int(0)?,
         updated_at: row.time(1)?,
-        definition: row.record(2)?,
+        // How a later change went is no part of it.
+        definition: TableDefinition { status: None, ..row.record(2)? },
         database: current.database.clone(),
         name: current.name.clone(),
         created_by: current.created_by.clone(),

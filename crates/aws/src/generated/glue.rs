@@ -2546,10 +2546,10 @@ pub struct GetUnfilteredTableMetadataRequest {
     pub audit_context: Option<AuditContext>,
     #[serde(rename = "SupportedPermissionTypes")]
     pub supported_permission_types: Vec<String>,
-    #[serde(rename = "ParentResourceArn", skip_serializing)]
-    pub parent_resource_arn: Option<Refused>,
-    #[serde(rename = "RootResourceArn", skip_serializing)]
-    pub root_resource_arn: Option<Refused>,
+    #[serde(rename = "ParentResourceArn")]
+    pub parent_resource_arn: Option<String>,
+    #[serde(rename = "RootResourceArn")]
+    pub root_resource_arn: Option<String>,
     #[serde(rename = "SupportedDialect")]
     pub supported_dialect: Option<SupportedDialect>,
     #[serde(rename = "Permissions")]
@@ -2570,8 +2570,8 @@ impl Validate for GetUnfilteredTableMetadataRequest {
             Some(&self.supported_permission_types),
             &PERMISSION_TYPE_LIST,
         )?;
-        refuse(&self.parent_resource_arn, "ParentResourceArn")?;
-        refuse(&self.root_resource_arn, "RootResourceArn")?;
+        at.check("ParentResourceArn", self.parent_resource_arn.as_ref(), &ARN_STRING)?;
+        at.check("RootResourceArn", self.root_resource_arn.as_ref(), &ARN_STRING)?;
         at.check("SupportedDialect", self.supported_dialect.as_ref(), &Nested)?;
         at.check("Permissions", self.permissions.as_ref(), &PERMISSION_LIST)?;
         at.check("QuerySessionContext", self.query_session_context.as_ref(), &Nested)?;
@@ -3699,6 +3699,14 @@ impl Validate for StartCrawlerScheduleRequest {
 #[derive(Serialize, Default)]
 pub struct StartCrawlerScheduleResponse {}
 
+#[derive(Serialize, Default)]
+pub struct StatusDetails {
+    #[serde(rename = "RequestedChange", skip_serializing_if = "Option::is_none")]
+    pub requested_change: Option<Box<Table>>,
+    #[serde(rename = "ViewValidations", skip_serializing_if = "Option::is_none")]
+    pub view_validations: Option<Vec<ViewValidation>>,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct StopCrawlerRequest {
@@ -3871,10 +3879,14 @@ pub struct Table {
     pub version_id: Option<String>,
     #[serde(rename = "FederatedTable", skip_serializing_if = "Option::is_none")]
     pub federated_table: Option<FederatedTable>,
+    #[serde(rename = "ViewDefinition", skip_serializing_if = "Option::is_none")]
+    pub view_definition: Option<ViewDefinition>,
     #[serde(rename = "IsMultiDialectView", skip_serializing_if = "Option::is_none")]
     pub is_multi_dialect_view: Option<bool>,
     #[serde(rename = "IsMaterializedView", skip_serializing_if = "Option::is_none")]
     pub is_materialized_view: Option<bool>,
+    #[serde(rename = "Status", skip_serializing_if = "Option::is_none")]
+    pub status: Option<TableStatus>,
 }
 
 #[derive(Serialize, Default)]
@@ -3939,8 +3951,8 @@ pub struct TableInput {
     pub target_table: Option<TableIdentifier>,
     #[serde(rename = "FederatedTable")]
     pub federated_table: Option<FederatedTable>,
-    #[serde(rename = "ViewDefinition", skip_serializing)]
-    pub view_definition: Option<Refused>,
+    #[serde(rename = "ViewDefinition")]
+    pub view_definition: Option<ViewDefinitionInput>,
 }
 
 impl Validate for TableInput {
@@ -3957,9 +3969,29 @@ impl Validate for TableInput {
         at.check("Parameters", self.parameters.as_ref(), &PARAMETERS_MAP)?;
         at.check("TargetTable", self.target_table.as_ref(), &Nested)?;
         at.check("FederatedTable", self.federated_table.as_ref(), &Nested)?;
-        refuse(&self.view_definition, "ViewDefinition")?;
+        at.check("ViewDefinition", self.view_definition.as_ref(), &Nested)?;
         Ok(())
     }
+}
+
+#[derive(Serialize, Default)]
+pub struct TableStatus {
+    #[serde(rename = "RequestedBy", skip_serializing_if = "Option::is_none")]
+    pub requested_by: Option<String>,
+    #[serde(rename = "UpdatedBy", skip_serializing_if = "Option::is_none")]
+    pub updated_by: Option<String>,
+    #[serde(rename = "RequestTime", skip_serializing_if = "Option::is_none")]
+    pub request_time: Option<Seconds>,
+    #[serde(rename = "UpdateTime", skip_serializing_if = "Option::is_none")]
+    pub update_time: Option<Seconds>,
+    #[serde(rename = "Action", skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
+    #[serde(rename = "State", skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    #[serde(rename = "Error", skip_serializing_if = "Option::is_none")]
+    pub error: Option<ErrorDetail>,
+    #[serde(rename = "Details", skip_serializing_if = "Option::is_none")]
+    pub details: Option<StatusDetails>,
 }
 
 #[derive(Serialize, Default)]
@@ -4472,8 +4504,8 @@ pub struct UpdateTableRequest {
     pub transaction_id: Option<Refused>,
     #[serde(rename = "VersionId")]
     pub version_id: Option<String>,
-    #[serde(rename = "ViewUpdateAction", skip_serializing)]
-    pub view_update_action: Option<Refused>,
+    #[serde(rename = "ViewUpdateAction")]
+    pub view_update_action: Option<String>,
     #[serde(rename = "Force")]
     pub force: Option<bool>,
     #[serde(rename = "UpdateOpenTableFormatInput")]
@@ -4488,7 +4520,7 @@ impl Validate for UpdateTableRequest {
         at.check("TableInput", self.table_input.as_ref(), &Nested)?;
         refuse(&self.transaction_id, "TransactionId")?;
         at.check("VersionId", self.version_id.as_ref(), &VERSION_STRING)?;
-        refuse(&self.view_update_action, "ViewUpdateAction")?;
+        at.check("ViewUpdateAction", self.view_update_action.as_ref(), &VIEW_UPDATE_ACTION)?;
         at.check(
             "UpdateOpenTableFormatInput",
             self.update_open_table_format_input.as_ref(),
@@ -4606,6 +4638,126 @@ impl Validate for UserDefinedFunctionInput {
     }
 }
 
+#[derive(Serialize, Default)]
+pub struct ViewDefinition {
+    #[serde(rename = "IsProtected", skip_serializing_if = "Option::is_none")]
+    pub is_protected: Option<bool>,
+    #[serde(rename = "Definer", skip_serializing_if = "Option::is_none")]
+    pub definer: Option<String>,
+    #[serde(rename = "SubObjects", skip_serializing_if = "Option::is_none")]
+    pub sub_objects: Option<Vec<String>>,
+    #[serde(rename = "Representations", skip_serializing_if = "Option::is_none")]
+    pub representations: Option<Vec<ViewRepresentation>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ViewDefinitionInput {
+    #[serde(rename = "IsProtected")]
+    pub is_protected: Option<bool>,
+    #[serde(rename = "IsManaged", skip_serializing)]
+    pub is_managed: Option<Refused>,
+    #[serde(rename = "Definer")]
+    pub definer: Option<String>,
+    #[serde(rename = "Representations")]
+    pub representations: Option<Vec<ViewRepresentationInput>>,
+    #[serde(rename = "ViewVersionId", skip_serializing)]
+    pub view_version_id: Option<Refused>,
+    #[serde(rename = "ViewVersionToken", skip_serializing)]
+    pub view_version_token: Option<Refused>,
+    #[serde(rename = "RefreshSeconds", skip_serializing)]
+    pub refresh_seconds: Option<Refused>,
+    #[serde(rename = "LastRefreshType", skip_serializing)]
+    pub last_refresh_type: Option<Refused>,
+    #[serde(rename = "SubObjects")]
+    pub sub_objects: Option<Vec<String>>,
+    #[serde(rename = "SubObjectVersionIds", skip_serializing)]
+    pub sub_object_version_ids: Option<Refused>,
+    #[serde(rename = "SubObjectsStatistics", skip_serializing)]
+    pub sub_objects_statistics: Option<Refused>,
+    #[serde(rename = "SparkPipelineInfo", skip_serializing)]
+    pub spark_pipeline_info: Option<Refused>,
+}
+
+impl Validate for ViewDefinitionInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        refuse(&self.is_managed, "IsManaged")?;
+        at.check("Definer", self.definer.as_ref(), &ARN_STRING)?;
+        at.check(
+            "Representations",
+            self.representations.as_ref(),
+            &VIEW_REPRESENTATION_INPUT_LIST,
+        )?;
+        refuse(&self.view_version_id, "ViewVersionId")?;
+        refuse(&self.view_version_token, "ViewVersionToken")?;
+        refuse(&self.refresh_seconds, "RefreshSeconds")?;
+        refuse(&self.last_refresh_type, "LastRefreshType")?;
+        at.check("SubObjects", self.sub_objects.as_ref(), &VIEW_SUB_OBJECTS_LIST)?;
+        refuse(&self.sub_object_version_ids, "SubObjectVersionIds")?;
+        refuse(&self.sub_objects_statistics, "SubObjectsStatistics")?;
+        refuse(&self.spark_pipeline_info, "SparkPipelineInfo")?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ViewRepresentation {
+    #[serde(rename = "Dialect", skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<String>,
+    #[serde(rename = "DialectVersion", skip_serializing_if = "Option::is_none")]
+    pub dialect_version: Option<String>,
+    #[serde(rename = "ViewOriginalText", skip_serializing_if = "Option::is_none")]
+    pub view_original_text: Option<String>,
+    #[serde(rename = "ViewExpandedText", skip_serializing_if = "Option::is_none")]
+    pub view_expanded_text: Option<String>,
+    #[serde(rename = "ValidationConnection", skip_serializing_if = "Option::is_none")]
+    pub validation_connection: Option<String>,
+    #[serde(rename = "IsStale", skip_serializing_if = "Option::is_none")]
+    pub is_stale: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ViewRepresentationInput {
+    #[serde(rename = "Dialect")]
+    pub dialect: Option<String>,
+    #[serde(rename = "DialectVersion")]
+    pub dialect_version: Option<String>,
+    #[serde(rename = "ViewOriginalText")]
+    pub view_original_text: Option<String>,
+    #[serde(rename = "ValidationConnection")]
+    pub validation_connection: Option<String>,
+    #[serde(rename = "ViewExpandedText")]
+    pub view_expanded_text: Option<String>,
+}
+
+impl Validate for ViewRepresentationInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Dialect", self.dialect.as_ref(), &VIEW_DIALECT)?;
+        at.check("DialectVersion", self.dialect_version.as_ref(), &VIEW_DIALECT_VERSION_STRING)?;
+        at.check("ViewOriginalText", self.view_original_text.as_ref(), &VIEW_TEXT_STRING)?;
+        at.check("ValidationConnection", self.validation_connection.as_ref(), &NAME_STRING)?;
+        at.check("ViewExpandedText", self.view_expanded_text.as_ref(), &VIEW_TEXT_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ViewValidation {
+    #[serde(rename = "Dialect", skip_serializing_if = "Option::is_none")]
+    pub dialect: Option<String>,
+    #[serde(rename = "DialectVersion", skip_serializing_if = "Option::is_none")]
+    pub dialect_version: Option<String>,
+    #[serde(rename = "ViewValidationText", skip_serializing_if = "Option::is_none")]
+    pub view_validation_text: Option<String>,
+    #[serde(rename = "UpdateTime", skip_serializing_if = "Option::is_none")]
+    pub update_time: Option<Seconds>,
+    #[serde(rename = "State", skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    #[serde(rename = "Error", skip_serializing_if = "Option::is_none")]
+    pub error: Option<ErrorDetail>,
+}
+
 #[derive(Serialize)]
 pub struct XMLClassifier {
     #[serde(rename = "Name")]
@@ -4627,6 +4779,7 @@ static ACCESS_TOKEN: Text =
 static ACCOUNT_ID: Text = Text { min: Some(0), max: Some(12), pattern: Pattern::Any };
 static ADDITIONAL_CONTEXT_MAP: Map<Text, Text> =
     Map { min: None, max: None, key: &CONTEXT_KEY, value: &CONTEXT_VALUE };
+static ARN_STRING: Text = Text { min: Some(20), max: Some(2048), pattern: Pattern::Any };
 static AUDIT_COLUMN_NAMES_LIST: List<Text> =
     List { min: None, max: None, item: &COLUMN_NAME_STRING };
 static AUDIT_CONTEXT_STRING: Text = Text { min: Some(0), max: Some(2048), pattern: Pattern::Any };
@@ -4717,6 +4870,7 @@ static CONNECTION_PROPERTY_KEY: OneOf = OneOf(&[
     "WORKGROUP_NAME",
     "CLUSTER_IDENTIFIER",
     "DATABASE",
+    "DATA_SOURCE",
 ]);
 static CONNECTION_SCHEMA_VERSION: Number = Number { min: Some(1), max: Some(2) };
 static CONNECTION_TYPE: OneOf = OneOf(&[
@@ -5041,4 +5195,8 @@ static VERSION_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Patt
 static VIEW_DIALECT: OneOf = OneOf(&["REDSHIFT", "ATHENA", "SPARK"]);
 static VIEW_DIALECT_VERSION_STRING: Text =
     Text { min: Some(1), max: Some(255), pattern: Pattern::Any };
+static VIEW_REPRESENTATION_INPUT_LIST: List<Nested> =
+    List { min: Some(1), max: Some(10), item: &Nested };
+static VIEW_SUB_OBJECTS_LIST: List<Text> = List { min: Some(0), max: Some(10), item: &ARN_STRING };
 static VIEW_TEXT_STRING: Text = Text { min: None, max: Some(409600), pattern: Pattern::Any };
+static VIEW_UPDATE_ACTION: OneOf = OneOf(&["ADD", "REPLACE", "ADD_OR_REPLACE", "DROP"]);

@@ -21,6 +21,7 @@ mod tables;
 mod tags;
 mod unfiltered;
 mod versions;
+mod views;
 
 use lakebinder_catalog::BatchOutcome;
 use lakebinder_model::{Error, Result};

@@ -52,6 +52,9 @@ pub(super) fn create(
             };
             (request.name.ok_or_else(|| Error::invalid("Name is required."))?, new)
         }
+        (Some(input), None) if input.view_definition.is_some() => {
+            return Err(Error::invalid("An Iceberg table has no ViewDefinition."));
+        }
         (Some(input), None) => {
             tables::check_same_name(request.name.as_deref(), &input.name)?;
             let (name, template) = (input.name.clone(), tables::definition(input));

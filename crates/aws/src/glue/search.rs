@@ -15,6 +15,7 @@ pub(super) fn search(
         order: request.sort_criteria.into_iter().flatten().next().map(order).transpose()?,
         owners: owners(request.resource_share_type.as_deref())?,
     };
+    let has_details = request.include_status_details == Some(true);
     let page = page(request.next_token, request.max_results, 100);
     let listing = catalog.search_tables(
         caller,
@@ -23,7 +24,13 @@ pub(super) fn search(
         &page,
     )?;
     Ok(wire::SearchTablesResponse {
-        table_list: Some(listing.items.into_iter().map(tables::render).collect()),
+        table_list: Some(
+            listing
+                .items
+                .into_iter()
+                .map(|table| tables::render_with(catalog.region(), table, has_details))
+                .collect(),
+        ),
         next_token: listing.next_token,
     })
 }

@@ -1,11 +1,13 @@
 use lakebinder_catalog::{Catalog, ShownTable, TableUpdate, only};
 use lakebinder_model::{
     Caller, Error, FederatedTable, Name, NamePattern, Result, Table, TableDefinition, TableLink,
+    ViewAction,
 };
 
 use super::convert::{Convert, conversions};
 use super::spliced_json::{LayoutJson, Rendered};
 use super::versions::version_number;
+use super::views::{self, Manner};
 use super::{
     Done, asks_for, database_ref, failures, open_format, owners, page, table_ref, wire, write_json,
 };
@@ -21,7 +23,8 @@ conversions! {
 enum Detail {
     Name,
     NameAndType,
-    Whole,
+    /// With whether `IncludeStatusDetails` is set.
+    Whole(bool),
 }
 
 pub(super) fn create(
@@ -32,11 +35,23 @@ pub(super) fn create(
     if let Some(format) = request.open_table_format_input.take() {
         return open_format::create(&catalog.iceberg, caller, request, format).map(|()| Done {});
     }
-    let input = required_input(request.table_input)?;
+    let mut input = required_input(request.table_input)?;
     let at = table_ref(request.catalog_id, &request.database_name, &input.name)?;
     check_same_name(request.name.as_deref(), &input.name)?;
     let indexes: Vec<_> = request.partition_indexes.unwrap_or_default().convert();
-    catalog.create_table(caller, &at, definition(input), &indexes)?;
+    match input.view_definition.take() {
+        Some(_) if !indexes.is_empty() => {
+            return Err(Error::invalid("A view has no PartitionIndexes."));
+        }
+        Some(view) => views::change(
+            catalog,
+            caller,
+            &at,
+            (view, definition(input)),
+            (ViewAction::Create, Manner::default()),
+        )?,
+        None => catalog.create_table(caller, &at, definition(input), &indexes)?,
+    }
     Ok(Done {})
 }
 
@@ -45,19 +60,19 @@ pub(super) fn get(
     caller: &Caller,
     request: wire::GetTableRequest,
 ) -> Result<Rendered> {
-    let detail = Detail::of(request.attributes_to_get)?;
+    let detail = Detail::of(request.attributes_to_get, request.include_status_details)?;
     let ShownTable { mut table, is_registered } = catalog.get_table(
         caller,
         &table_ref(request.catalog_id, &request.database_name, &request.name)?,
     )?;
-    let storage = table.definition.storage.take_if(|_| matches!(detail, Detail::Whole));
+    let storage = table.definition.storage.take_if(|_| matches!(detail, Detail::Whole(_)));
     let mut out = Vec::with_capacity(4096);
     out.extend(br#"{"Table":"#);
     write_json(
         &mut out,
         &wire::Table {
             is_registered_with_lake_formation: Some(is_registered),
-            ..detail.render(table)
+            ..detail.render(catalog.region(), table)
         },
     )?;
     if let Some(storage) = storage {
@@ -72,7 +87,7 @@ pub(super) fn list(
     caller: &Caller,
     request: wire::GetTablesRequest,
 ) -> Result<wire::GetTablesResponse> {
-    let detail = Detail::of(request.attributes_to_get)?;
+    let detail = Detail::of(request.attributes_to_get, request.include_status_details)?;
     // A database has one owner, so no value that is taken changes its list.
     owners(request.resource_share_type.as_deref())?;
     let pattern = request
@@ -87,7 +102,7 @@ pub(super) fn list(
         pattern.as_ref(),
         &page(request.next_token, request.max_results, 100),
     )?;
-    let tables = listing.items.into_iter().map(|table| detail.render(table));
+    let tables = listing.items.into_iter().map(|table| detail.render(catalog.region(), table));
     Ok(wire::GetTablesResponse {
         table_list: Some(tables.collect()),
         next_token: listing.next_token,
@@ -103,19 +118,43 @@ pub(super) fn update(
     if let Some(format) = request.update_open_table_format_input.take() {
         return open_format::update(&catalog.iceberg, caller, request, format).map(|()| Done {});
     }
-    let input = required_input(request.table_input)?;
+    let mut input = required_input(request.table_input)?;
     let at = table_ref(
         request.catalog_id,
         &request.database_name,
         request.name.as_ref().unwrap_or(&input.name),
     )?;
+    let view = input.view_definition.take();
     let update = TableUpdate {
         new_name: Some(Name::parse(&input.name)?),
         expected_version: request.version_id.as_deref().map(version_number).transpose()?,
         skip_archive: request.skip_archive.unwrap_or_default(),
         definition: definition(input),
     };
-    catalog.update_table(caller, &at, update)?;
+    match view {
+        Some(_) if update.new_name.as_ref() != Some(&at.name) => {
+            return Err(Error::invalid("A view cannot be renamed and redefined in one call."));
+        }
+        Some(view) => {
+            let TableUpdate { definition, expected_version, skip_archive, .. } = update;
+            let manner = Manner {
+                is_forced: request.force == Some(true),
+                skips_archive: skip_archive,
+                expected_version,
+            };
+            views::change(
+                catalog,
+                caller,
+                &at,
+                (view, definition),
+                (views::update_action(request.view_update_action.as_deref()), manner),
+            )?;
+        }
+        None if request.view_update_action.is_some() => {
+            return Err(Error::invalid("ViewUpdateAction needs a ViewDefinition."));
+        }
+        None => catalog.update_table(caller, &at, update)?,
+    }
     Ok(Done {})
 }
 
@@ -176,12 +215,29 @@ pub(super) fn definition(input: wire::TableInput) -> TableDefinition {
         parameters: input.parameters,
         target_table: input.target_table.convert(),
         federated_table: input.federated_table.convert(),
+        view: None,
+        status: None,
+        lineage: None,
     }
 }
 
-pub(super) fn render(table: Table) -> wire::Table {
+pub(super) fn render(region: &str, table: Table) -> wire::Table {
+    render_with(region, table, false)
+}
+
+pub(super) fn render_with(region: &str, table: Table, has_status_details: bool) -> wire::Table {
+    let status = table
+        .definition
+        .status
+        .as_ref()
+        .map(|status| views::render_status(region, &table, status, has_status_details));
     let definition = table.definition;
     wire::Table {
+        status,
+        view_definition: definition
+            .view
+            .as_ref()
+            .map(|view| views::render_definition(region, view)),
         name: table.name.into(),
         database_name: Some(table.database.into()),
         catalog_id: Some(table.account.to_string()),
@@ -203,20 +259,21 @@ pub(super) fn render(table: Table) -> wire::Table {
         target_table: definition.target_table.convert(),
         federated_table: definition.federated_table.convert(),
         is_registered_with_lake_formation: Some(false),
-        is_multi_dialect_view: Some(false),
+        is_multi_dialect_view: Some(definition.view.is_some()),
         is_materialized_view: None,
     }
 }
 
 impl Detail {
-    fn of(attributes: Option<Vec<String>>) -> Result<Self> {
-        let Some(attributes) = attributes else { return Ok(Self::Whole) };
+    fn of(attributes: Option<Vec<String>>, has_status_details: Option<bool>) -> Result<Self> {
+        let whole = Self::Whole(has_status_details == Some(true));
+        let Some(attributes) = attributes else { return Ok(whole) };
         let has = |attribute| attributes.iter().any(|asked| asked == attribute);
         if has("LATEST_ICEBERG_METADATA") {
             return Err(Error::unsupported("The attribute LATEST_ICEBERG_METADATA"));
         }
         Ok(if has("DEFAULT") {
-            Self::Whole
+            whole
         } else if asks_for(&attributes, "TABLE_TYPE")? {
             Self::NameAndType
         } else {
@@ -224,13 +281,15 @@ impl Detail {
         })
     }
 
-    fn render(self, table: Table) -> wire::Table {
+    fn render(self, region: &str, table: Table) -> wire::Table {
         let table_type = match self {
-            Self::Whole => return render(table),
+            Self::Whole(has_status_details) => {
+                return render_with(region, table, has_status_details);
+            }
             Self::NameAndType => table.definition.table_type,
             Self::Name => None,
         };
         let definition = TableDefinition { table_type, ..Default::default() };
-        wire::Table { retention: None, ..render(Table { definition, ..table }) }
+        wire::Table { retention: None, ..render(region, Table { definition, ..table }) }
     }
 }

@@ -1,8 +1,8 @@
-use lakebinder_catalog::Catalog;
+use lakebinder_catalog::{Catalog, Engine};
 use lakebinder_model::{Caller, Error, Permissions, Result, TableRef, excerpt};
 
-use super::{page, partition_json, partitions, table_ref, tables, wire};
-use crate::members::enforcement;
+use super::{page, partition_json, partitions, table_ref, tables, views, wire};
+use crate::members::{enforcement, table_of_arn, view_of_authorization};
 
 /// The values that `Permissions` can have here.
 const REPORTED: Permissions = Permissions::ALL
@@ -22,40 +22,48 @@ pub(super) fn table(
         request.region,
         table_ref(Some(request.catalog_id), &request.database_name, &request.name),
     )?;
+    let parent = request.parent_resource_arn;
+    if request.root_resource_arn.is_some_and(|root| Some(root) != parent) {
+        return Err(Error::invalid(
+            "RootResourceArn must be ParentResourceArn, since multi-dialect views do not nest.",
+        ));
+    }
+    let view = parent.as_deref().map(|arn| table_of_arn(catalog, arn)).transpose()?;
     let wanted = Permissions::parse(request.permissions.iter().flatten())?;
     let found = catalog.get_unfiltered_table(
         caller,
         &at,
-        enforcement(&request.supported_permission_types),
+        &Engine { enforcement: enforcement(&request.supported_permission_types), view },
         wanted,
     )?;
-    let (table, held, is_registered) =
+    let (mut table, held, is_registered) =
         (found.metadata, &found.rights.held, found.are_registered.first().copied());
+    views::keep_dialect(&mut table, request.supported_dialect)?;
+    let is_protected = table.definition.view.as_ref().map(|view| view.is_protected);
     let cell_filter = |name: &String| wire::ColumnRowFilter {
         column_name: Some(name.clone()),
         row_filter_expression: Some(held.row_condition(Some(name))),
     };
     Ok(wire::GetUnfilteredTableMetadataResponse {
-        resource_arn: Some(format!(
-            "arn:aws:glue:{}:{}:table/{}/{}",
+        resource_arn: Some(views::table_arn(
             catalog.region(),
             table.account,
-            table.database,
-            table.name
+            &table.database,
+            &table.name,
         )),
         table: Some(wire::Table {
             is_registered_with_lake_formation: is_registered,
-            ..tables::render(table)
+            ..tables::render(catalog.region(), table)
         }),
         cell_filters: Some(found.authorized_columns.iter().map(cell_filter).collect()),
         authorized_columns: Some(found.authorized_columns),
         row_filter: Some(held.row_condition(None)),
         permissions: Some((held.permissions & REPORTED).names().map(str::to_owned).collect()),
         is_registered_with_lake_formation: is_registered,
-        query_authorization_id: Some(caller.request.id.clone()),
-        is_multi_dialect_view: Some(false),
+        query_authorization_id: parent.or_else(|| Some(caller.request.id.clone())),
+        is_multi_dialect_view: Some(is_protected.is_some()),
         is_materialized_view: None,
-        is_protected: Some(false),
+        is_protected: Some(is_protected.unwrap_or_default()),
     })
 }
 
@@ -69,10 +77,11 @@ pub(super) fn partition(
         request.region,
         table_ref(Some(request.catalog_id), &request.database_name, &request.table_name),
     )?;
+    let view = view_of(catalog, request.query_session_context)?;
     let found = catalog.get_unfiltered_partition(
         caller,
         &at,
-        enforcement(&request.supported_permission_types),
+        &Engine { enforcement: enforcement(&request.supported_permission_types), view },
         &request.partition_values,
     )?;
     Ok(wire::GetUnfilteredPartitionMetadataResponse {
@@ -92,10 +101,11 @@ pub(super) fn partitions(
         request.region,
         table_ref(Some(request.catalog_id), &request.database_name, &request.table_name),
     )?;
+    let view = view_of(catalog, request.query_session_context)?;
     let found = catalog.list_unfiltered_partitions(
         caller,
         &at,
-        enforcement(&request.supported_permission_types),
+        &Engine { enforcement: enforcement(&request.supported_permission_types), view },
         &partitions::selection(request.expression, request.segment),
         &page(request.next_token, request.max_results, 1000),
     )?;
@@ -121,4 +131,11 @@ fn in_region(catalog: &Catalog, region: Option<String>, at: Result<TableRef>) ->
         ))),
         None => at,
     }
+}
+
+fn view_of(
+    catalog: &Catalog,
+    context: Option<wire::QuerySessionContext>,
+) -> Result<Option<TableRef>> {
+    view_of_authorization(catalog, context.and_then(|it| it.query_authorization_id).as_deref())
 }

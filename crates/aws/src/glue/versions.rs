@@ -10,7 +10,7 @@ pub(super) fn get(
 ) -> Result<wire::GetTableVersionResponse> {
     let version = request.version_id.as_deref().map(version_number).transpose()?;
     let table = catalog.get_table_version(caller, &table_of!(request)?, version)?;
-    Ok(wire::GetTableVersionResponse { table_version: Some(render(table)) })
+    Ok(wire::GetTableVersionResponse { table_version: Some(render(catalog, table)) })
 }
 
 pub(super) fn list(
@@ -21,7 +21,9 @@ pub(super) fn list(
     let page = page(request.next_token, request.max_results, 100);
     let listing = catalog.list_table_versions(caller, &table_of!(request)?, &page)?;
     Ok(wire::GetTableVersionsResponse {
-        table_versions: Some(listing.items.into_iter().map(render).collect()),
+        table_versions: Some(
+            listing.items.into_iter().map(|table| render(catalog, table)).collect(),
+        ),
         next_token: listing.next_token,
     })
 }
@@ -60,9 +62,9 @@ pub(super) fn version_number(id: &str) -> Result<i64> {
     id.parse().map_err(|_| Error::invalid(format!("VersionId '{}' is not a number.", excerpt(id))))
 }
 
-fn render(table: Table) -> wire::TableVersion {
+fn render(catalog: &Catalog, table: Table) -> wire::TableVersion {
     wire::TableVersion {
         version_id: Some(table.version.to_string()),
-        table: Some(tables::render(table)),
+        table: Some(tables::render(catalog.region(), table)),
     }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use lakebinder_catalog::{Enforcement, EngineRequest};
+use lakebinder_catalog::{Enforcement, Engine, EngineRequest};
 use lakebinder_lake::Vended;
-use lakebinder_model::{Caller, Error, Permissions, Result, TableRef, excerpt};
+use lakebinder_model::{Caller, Permissions, Result, TableRef};
 
 use super::{Seconds, wire};
-use crate::members::{enforcement, table_ref};
+use crate::members::{enforcement, table_of_arn, view_of_authorization};
 use crate::operations::Backend;
 
 pub(super) fn of_table(
@@ -15,9 +15,12 @@ pub(super) fn of_table(
     caller: &Caller,
     request: wire::GetTemporaryGlueTableCredentialsRequest,
 ) -> Result<wire::GetTemporaryGlueTableCredentialsResponse> {
-    let at = table_of(backend, &request.table_arn)?;
+    let at = table_of_arn(backend, &request.table_arn)?;
     let asked = engine_request(&at, &request.permissions, &request.supported_permission_types)?;
-    let asked = EngineRequest { folder: request.s3_path.as_deref(), ..asked };
+    let authorization = request.query_session_context.and_then(|it| it.query_authorization_id);
+    let engine =
+        Engine { view: view_of_authorization(backend, authorization.as_deref())?, ..asked.engine };
+    let asked = EngineRequest { folder: request.s3_path.as_deref(), engine, ..asked };
     let (Vended { key, token, expires_at }, paths) =
         vend(backend, caller, &asked, request.duration_seconds)?;
     Ok(wire::GetTemporaryGlueTableCredentialsResponse {
@@ -34,7 +37,7 @@ pub(super) fn of_partition(
     caller: &Caller,
     request: wire::GetTemporaryGluePartitionCredentialsRequest,
 ) -> Result<wire::GetTemporaryGluePartitionCredentialsResponse> {
-    let at = table_of(backend, &request.table_arn)?;
+    let at = table_of_arn(backend, &request.table_arn)?;
     let asked = engine_request(&at, &request.permissions, &request.supported_permission_types)?;
     let asked = EngineRequest { partition: Some(&request.partition.values), ..asked };
     let (Vended { key, token, expires_at }, _) =
@@ -52,7 +55,10 @@ fn engine_request<'a>(
     permissions: &Option<Vec<String>>,
     types: &Option<Vec<String>>,
 ) -> Result<EngineRequest<'a>> {
-    let engine = types.as_deref().map_or(Enforcement::Nothing, enforcement);
+    let engine = Engine {
+        enforcement: types.as_deref().map_or(Enforcement::Nothing, enforcement),
+        view: None,
+    };
     Ok(EngineRequest {
         at,
         partition: None,
@@ -75,21 +81,4 @@ fn vend(
     let in_s3 =
         permits.iter().map(|permit| permit.location()).filter(|place| place.path().is_none());
     Ok((vended, BTreeSet::from_iter(in_s3.map(ToString::to_string)).into_iter().collect()))
-}
-
-fn table_of(backend: &Backend, arn: &str) -> Result<TableRef> {
-    let parts = || {
-        let (account, path) = arn
-            .strip_prefix(&format!("arn:aws:glue:{}:", backend.region()))?
-            .split_once(":table/")?;
-        Some((account, path.split_once('/')?))
-    };
-    let (account, (database, name)) = parts().ok_or_else(|| {
-        Error::invalid(format!(
-            "TableArn '{}' is not of the form arn:aws:glue:{}:<account>:table/<database>/<table>.",
-            excerpt(arn),
-            backend.region()
-        ))
-    })?;
-    table_ref(Some(account.to_owned()), database, name)
 }

@@ -1,6 +1,7 @@
 //! The `lakebinder` service: what AWS has no call for, under the same signatures and IAM.
 
 mod crawls;
+mod lineage;
 mod operations;
 pub mod shapes;
 
@@ -26,6 +27,7 @@ unconstrained!(
     shapes::CreateAccountRequest,
     shapes::ListAccountsRequest,
     shapes::ExplainAccessRequest,
+    shapes::TableName,
     shapes::StartCrawlRequest,
     shapes::CrawlRequest
 );

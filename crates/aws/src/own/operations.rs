@@ -1,4 +1,4 @@
-use super::{crawls, create_account, explain_access, list_accounts};
+use super::{crawls, create_account, explain_access, lineage, list_accounts};
 use crate::operations::operations;
 
 operations! {
@@ -7,6 +7,7 @@ operations! {
     CreateAccount: Write => create_account,
     ListAccounts: Read => list_accounts,
     ExplainAccess: Read => explain_access,
+    GetLineage: Read => lineage::get,
     StartCrawl: Write => crawls::start,
     GetCrawl: Read => crawls::get,
     StopCrawl: Write => crawls::stop,

@@ -1,5 +1,7 @@
 //! The requests and replies of the `lakebinder` service, in AWS's JSON 1.1 protocol.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 pub use lakebinder_crawler::report::{Remark, Report, TableEntry};
 use serde::{Deserialize, Serialize};
 
@@ -128,4 +130,42 @@ pub struct Crawl {
     /// Empty while it runs.
     #[serde(flatten)]
     pub report: Report,
+}
+
+/// Also the request of `GetLineage`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", deny_unknown_fields)]
+pub struct TableName {
+    pub catalog_id: Option<String>,
+    pub database_name: String,
+    pub table_name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct GetLineageResponse {
+    pub table: TableName,
+    pub sources: Vec<Relative>,
+    pub dependents: Vec<Dependent>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Relative {
+    pub table: TableName,
+    pub is_view: bool,
+    /// For each column of the later table, the columns of the earlier that its values come from.
+    pub columns: BTreeMap<String, BTreeSet<String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Dependent {
+    #[serde(flatten)]
+    pub relative: Relative,
+    /// What it reads, unless that is the table itself.
+    pub through: Option<TableName>,
+    pub breaks_on_drop_or_rename: bool,
+    /// Null if it could need any.
+    pub needed_columns: Option<BTreeSet<String>>,
 }

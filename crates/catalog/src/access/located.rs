@@ -4,7 +4,8 @@
 use std::sync::Arc;
 
 use lakebinder_model::{
-    AccountId, Anchor, Database, Error, Grant, LakeResource, Name, Result, Table, TableRef, Target,
+    AccountId, Anchor, Database, Error, ErrorKind, Grant, LakeResource, Name, ObjectId, Result,
+    Table, TableRef, Target,
 };
 use lakebinder_policy::lake::{AccountFacts, Actor, Reason, Rights, Subject};
 use lakebinder_store::{Lock, TableRecord};
@@ -103,12 +104,28 @@ impl Scope<'_> {
         scope.locate_named(Some(&database), Some(&at.name))
     }
 
+    pub fn locate_table(&self, id: ObjectId) -> Result<Option<Located>> {
+        Ok(self.tx.table_by_id(id)?.map(Arc::new).map(Located::Table))
+    }
+
+    /// For the server's own work on a table.
+    pub fn lock_table(&self, id: ObjectId) -> Result<Option<TableRecord>> {
+        let Some(found) = self.tx.table_by_id(id)? else { return Ok(None) };
+        match self.tx.table(found.account, &found.database, &found.name, Lock::Exclusive)? {
+            Some(locked) if locked.id == id => Ok(Some(locked)),
+            _ => Err(Error::new(
+                ErrorKind::Contention,
+                "The table was renamed or dropped meanwhile.",
+            )),
+        }
+    }
+
     /// `None` if it has been dropped.
     pub fn locate_anchor(&self, anchor: Anchor) -> Result<Option<Located>> {
         Ok(if anchor == Anchor::of_account(anchor.account) {
             Some(Located::Account(anchor.account))
         } else if anchor.is_table() {
-            self.tx.table_by_id(anchor.object)?.map(Arc::new).map(Located::Table)
+            self.locate_table(anchor.object)?
         } else {
             self.tx.database_by_id(anchor.object)?.map(Arc::new).map(Located::Database)
         })

@@ -113,7 +113,7 @@ impl Scope<'_> {
             .map(|()| found)
     }
 
-    pub(super) fn data_catalog(&self, name: &str) -> Result<DataCatalog> {
+    pub fn data_catalog(&self, name: &str) -> Result<DataCatalog> {
         self.find_data_catalog(name)?
             .ok_or_else(|| Error::not_found(format!("DataCatalog {name} was not found.")))
     }

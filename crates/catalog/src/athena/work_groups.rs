@@ -104,7 +104,7 @@ impl Catalog {
 }
 
 impl Scope<'_> {
-    pub(super) fn work_group(&self, name: &str) -> Result<WorkGroup> {
+    pub fn work_group(&self, name: &str) -> Result<WorkGroup> {
         self.require_in_athena("workgroup", name)?;
         self.find_work_group(name)?
             .ok_or_else(|| Error::not_found(format!("WorkGroup {name} is not found.")))

@@ -14,7 +14,7 @@ use super::{FileAction, Permit};
 use crate::access::{Checked, Glue, Located, insufficient};
 use crate::partitions::existing_partition;
 use crate::scope::{Scope, item_outcome};
-use crate::{Catalog, Enforcement, OpenTable, TableEdits, edits};
+use crate::{Catalog, Engine, OpenTable, TableEdits, edits};
 
 /// What a caller may do at the places that a table names.
 #[derive(Debug, Default)]
@@ -30,7 +30,7 @@ pub struct EngineRequest<'a> {
     pub partition: Option<&'a [String]>,
     /// Narrows the answer to one folder of the table.
     pub folder: Option<&'a str>,
-    pub engine: Enforcement,
+    pub engine: Engine,
     /// `NONE` asks for all that the caller holds.
     pub wanted: Permissions,
 }
@@ -85,31 +85,37 @@ impl Catalog {
     }
 
     pub fn reach_for_engine(&self, caller: &Caller, request: &EngineRequest<'_>) -> Result<Reach> {
-        let at = request.at;
-        self.read(&caller.doing(&["glue:GetTable"]), at.database.catalog, |scope| {
-            let asking = scope.acting_as(caller, scope.credentials);
-            asking.require(asking.ask("*"))?;
-            let table = scope.table_for_engine(at, request.engine)?;
-            let held = table.rights.held.permissions;
-            let wanted = request.wanted.implied(Permissions::OF_TABLE) - Permissions::ALL;
-            if !held.has_all(wanted) {
-                return Err(insufficient(wanted - held, &table.name));
-            }
-            let mut places = match request.partition {
-                Some(values) => {
-                    named_partition_places(&table, &existing_partition(scope.tx, &table, values)?)
+        self.look_up(caller, None, |scope| scope.require(scope.ask("*")))?;
+        self.read_for_engine(
+            &caller.doing(&["glue:GetTable"]),
+            request.at,
+            &request.engine,
+            |scope, table| {
+                let held = table.rights.held.permissions;
+                let wanted = request.wanted.implied(Permissions::OF_TABLE) - Permissions::ALL;
+                if !held.has_all(wanted) {
+                    return Err(insufficient(wanted - held, &table.name));
                 }
-                None => named_places(&table.definition),
-            };
-            if let Some(folder) = request.folder.map(Location::parse).transpose()? {
-                if !places.iter().any(|place| place.contains(&folder)) {
-                    return Err(Error::denied(format!("{folder} is no location of the table.")));
+                let mut places = match request.partition {
+                    Some(values) => named_partition_places(
+                        &table,
+                        &existing_partition(scope.tx, &table, values)?,
+                    ),
+                    None => named_places(&table.definition),
+                };
+                if let Some(folder) = request.folder.map(Location::parse).transpose()? {
+                    if !places.iter().any(|place| place.contains(&folder)) {
+                        return Err(Error::denied(format!(
+                            "{folder} is no location of the table."
+                        )));
+                    }
+                    places = [folder].into();
                 }
-                places = [folder].into();
-            }
-            let actions = client_actions(&table, if wanted.is_empty() { held } else { wanted })?;
-            scope.reach_of_client(&table, places, &actions)
-        })
+                let actions =
+                    client_actions(&table, if wanted.is_empty() { held } else { wanted })?;
+                scope.reach_of_client(&table, places, &actions)
+            },
+        )
     }
 
     /// What the caller could reach after `edits`, which pass every check and are then undone.

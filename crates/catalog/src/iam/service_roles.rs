@@ -46,8 +46,7 @@ impl Scope<'_> {
         Ok(Principal::Session(Session::unbounded(holder, service).into()))
     }
 
-    /// Checks `iam:PassRole`. `None` is a made-up role, where the server takes those.
-    pub fn passed_role(&self, role_arn: &str, service: &str) -> Result<Option<Identity>> {
+    pub fn check_may_pass(&self, role_arn: &str, service: &str) -> Result<()> {
         let arn = IamArn::parse(role_arn).filter(|arn| arn.kind == "role");
         let account = arn.and_then(|arn| arn.account.parse().ok());
         let account = account.ok_or_else(|| {
@@ -69,8 +68,14 @@ impl Scope<'_> {
                 "because a role cannot be passed across accounts",
             ));
         }
+        Ok(())
+    }
+
+    /// Checks `iam:PassRole`. `None` is a made-up role, where the server takes those.
+    pub fn passed_role(&self, role_arn: &str, service: &str) -> Result<Option<Identity>> {
+        self.check_may_pass(role_arn, service)?;
         let role = self.identity_by_arn(role_arn)?;
-        if role.is_none() && !takes_made_up {
+        if role.is_none() && !self.catalog.settings.takes_made_up_roles {
             return Err(Error::invalid(format!("The role {} does not exist.", excerpt(role_arn))));
         }
         Ok(role)

@@ -61,6 +61,16 @@ impl Scope<'_> {
         to_iam: Permissions,
     ) -> Result<()> {
         open_object(tx, anchor, to_iam)?;
+        self.grant_to_creator(tx, anchor, true)
+    }
+
+    /// `with_account` gives a stranger's account the same, so that its administrators can pass it on.
+    pub fn grant_to_creator(
+        &self,
+        tx: &Writer<'_>,
+        anchor: Anchor,
+        with_account: bool,
+    ) -> Result<()> {
         if self.is_root_of(anchor.account) {
             return Ok(());
         }
@@ -73,7 +83,7 @@ impl Scope<'_> {
             all,
             all,
         )?;
-        if account == anchor.account {
+        if account == anchor.account || !with_account {
             Ok(())
         } else {
             put_new(tx, anchor, Grantee::Account(account), all, all)

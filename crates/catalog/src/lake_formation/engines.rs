@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use lakebinder_model::{Caller, Error, ErrorKind, Partition, Permissions, Result, Table, TableRef};
+use lakebinder_model::{
+    AccountId, BaseTable, Caller, Error, ErrorKind, Partition, Permissions, Result, Table, TableRef,
+};
 use lakebinder_policy::lake::Rights;
 use lakebinder_store::TableRecord;
 
@@ -21,6 +23,14 @@ pub enum Enforcement {
     Cells,
 }
 
+/// An engine, as it presents itself.
+#[derive(Clone, Debug)]
+pub struct Engine {
+    pub enforcement: Enforcement,
+    /// The view that it reads the table for, and whose definer it then stands for.
+    pub view: Option<TableRef>,
+}
+
 pub struct Unfiltered<T> {
     /// With nothing hidden.
     pub metadata: T,
@@ -32,16 +42,46 @@ pub struct Unfiltered<T> {
 }
 
 impl Catalog {
+    pub(crate) fn read_for_engine<T>(
+        &self,
+        caller: &Caller,
+        at: &TableRef,
+        engine: &Engine,
+        work: impl Fn(Scope<'_>, Checked<TableRecord>) -> Result<T>,
+    ) -> Result<T> {
+        self.read(caller, at.database.catalog, |scope| match &engine.view {
+            None => work(scope, scope.table_for_engine(at, engine.enforcement)?),
+            Some(view) => {
+                let view = scope
+                    .in_account(view.database.catalog.unwrap_or(scope.account))
+                    .holder(&view.database.name, &view.name, Permissions::DESCRIBE)?;
+                // Reading all of the view is no reason to be given all of its tables.
+                if let Some(obstacle) = scope.untrusted(view.account)? {
+                    return Err(not_trusted(&obstacle));
+                }
+                let definer = scope.definer_to_read(&view)?;
+                let table = BaseTable {
+                    account: scope.account,
+                    database: at.database.name.clone(),
+                    name: at.name.clone(),
+                };
+                definer.act_reading(scope, |scope| {
+                    let table = scope.base_table(&definer, &table)?;
+                    work(scope, Checked { rights: Rights::of_whole_reader().into(), ..table })
+                })
+            }
+        })
+    }
+
     /// The caller must also have all of `wanted`.
     pub fn get_unfiltered_table(
         &self,
         caller: &Caller,
         at: &TableRef,
-        engine: Enforcement,
+        engine: &Engine,
         wanted: Permissions,
     ) -> Result<Unfiltered<Table>> {
-        self.read(caller, at.database.catalog, |scope| {
-            let table = scope.table_for_engine(at, engine)?;
+        self.read_for_engine(caller, at, engine, |scope, table| {
             let lacking = wanted - table.rights.held.permissions;
             if !lacking.is_empty() {
                 return Err(insufficient(lacking, &table.name));
@@ -54,11 +94,10 @@ impl Catalog {
         &self,
         caller: &Caller,
         at: &TableRef,
-        engine: Enforcement,
+        engine: &Engine,
         values: &[String],
     ) -> Result<Unfiltered<Partition>> {
-        self.read(caller, at.database.catalog, |scope| {
-            let table = scope.table_for_engine(at, engine)?;
+        self.read_for_engine(caller, at, engine, |scope, table| {
             let partition = existing_partition(scope.tx, &table, values)?;
             let are_registered = scope.are_registered(&table, std::slice::from_ref(&partition))?;
             Ok(unfiltered(&table, partition, are_registered))
@@ -69,17 +108,20 @@ impl Catalog {
         &self,
         caller: &Caller,
         at: &TableRef,
-        engine: Enforcement,
+        engine: &Engine,
         selection: &PartitionSelection,
         page: &PageRequest,
     ) -> Result<Unfiltered<Listing<Partition>>> {
-        self.read(caller, at.database.catalog, |scope| {
-            let table = scope.table_for_engine(at, engine)?;
+        self.read_for_engine(caller, at, engine, |scope, table| {
             let listing = scope.partitions_of(&table, selection, page)?;
             let are_registered = scope.are_registered(&table, &listing.items)?;
             Ok(unfiltered(&table, listing, are_registered))
         })
     }
+}
+
+fn not_trusted(obstacle: &str) -> Error {
+    Error::denied(format!("The caller is not a trusted engine: {obstacle}."))
 }
 
 fn unfiltered<T>(
@@ -96,12 +138,16 @@ fn unfiltered<T>(
 impl Scope<'_> {
     /// Why the caller is not a trusted engine. The settings that count are those of the table's owner.
     pub fn engine_obstacle(&self, table: &Checked<TableRecord>) -> Result<Option<String>> {
-        let (settings, held) = (self.lake_settings(table.account)?, &table.rights.held);
+        let is_waived = self.lake_settings(table.account)?.allows_full_table_external_access
+            && table.rights.held.is_unrestricted();
+        if is_waived { Ok(None) } else { self.untrusted(table.account) }
+    }
+
+    fn untrusted(&self, owner: AccountId) -> Result<Option<String>> {
+        let settings = self.lake_settings(owner)?;
         let mut tags =
             self.caller.principal.session().into_iter().flat_map(|session| &session.tags);
-        Ok(if settings.allows_full_table_external_access && held.is_unrestricted() {
-            None
-        } else if !settings.allows_external_filtering {
+        Ok(if !settings.allows_external_filtering {
             Some("the table's account has not set AllowExternalDataFiltering".to_owned())
         } else if !settings.external_filtering_accounts.contains(&self.caller.account()) {
             Some("the caller's account is not in ExternalDataFilteringAllowList".to_owned())
@@ -117,15 +163,11 @@ impl Scope<'_> {
         })
     }
 
-    pub fn table_for_engine(
-        &self,
-        at: &TableRef,
-        engine: Enforcement,
-    ) -> Result<Checked<TableRecord>> {
+    fn table_for_engine(&self, at: &TableRef, engine: Enforcement) -> Result<Checked<TableRecord>> {
         let table = self.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
         let held = &table.rights.held;
         if let Some(obstacle) = self.engine_obstacle(&table)? {
-            return Err(Error::denied(format!("The caller is not a trusted engine: {obstacle}.")));
+            return Err(not_trusted(&obstacle));
         }
         if engine == Enforcement::Nothing && table.rights.is_limited() {
             let message = "The caller is limited to certain rows or columns, which takes SupportedPermissionTypes.";

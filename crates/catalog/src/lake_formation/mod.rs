@@ -18,7 +18,7 @@ mod tags;
 use lakebinder_model::Result;
 
 pub use assignments::{ResourceTags, TagPair};
-pub use engines::{Enforcement, Unfiltered};
+pub use engines::{Enforcement, Engine, Unfiltered};
 pub use filters::NamedFilter;
 pub use grants::GrantRequest;
 pub(crate) use listing::screened_choice;

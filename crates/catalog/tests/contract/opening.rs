@@ -53,6 +53,8 @@ fn a_store_of_format_1_gets_the_default_grants_and_its_claims() {
         "crawl_events",
         "query_results",
         "queries",
+        "view_validations",
+        "dependents",
     ] {
         old.place.sql(&format!("DROP TABLE {added}"));
     }

@@ -106,6 +106,7 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         },
     )?;
     let sweeper = Sweeper::start(Arc::clone(&catalog))?;
+    let validator = (!options.no_view_validation).then(|| sql.start_validator()).transpose()?;
     let most_crawls = options.max_crawls.into();
     let crawls =
         Workers::start(Arc::clone(&catalog), WorkerSettings { lake, databases, most_crawls })?;
@@ -117,7 +118,7 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         routes::router(Arc::clone(&catalog), door).merge(events::router(catalog, events_token));
     runtime.block_on(listener.serve(router, stop));
     sql.shut_down();
-    drop((crawls, sweeper, sql));
+    drop((crawls, validator, sweeper, sql));
     // This closes the store before its folder goes.
     runtime.shutdown_timeout(Duration::from_secs(5));
     tracing::info!("stopped");

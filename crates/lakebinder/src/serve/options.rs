@@ -141,6 +141,10 @@ pub struct Options {
     )]
     pub max_crawls: u8,
 
+    /// Leave the validation of views to other nodes
+    #[arg(long, env = "LAKEBINDER_NO_VIEW_VALIDATION", value_parser = BoolishValueParser::new(), help_heading = "Limits")]
+    pub no_view_validation: bool,
+
     /// How many queries this node runs at once; others wait
     #[arg(
         long,

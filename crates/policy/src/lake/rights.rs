@@ -14,6 +14,8 @@ pub struct Rights {
     /// The part of `held` that `IAM_ALLOWED_PRINCIPALS` gives.
     pub through_iam: Permissions,
     pub sight: Sight,
+    /// Whether it holds `SELECT` on all of a table, with the grant option, as a view's definer must.
+    pub is_whole_and_grantable: bool,
 }
 
 /// What one grant does for an actor.
@@ -45,13 +47,16 @@ impl Rights {
         let sum = Sum::new(actor, account, subject);
         let (mut held, mut passable, mut through_iam) =
             (Access::NONE, Access::NONE, Permissions::NONE);
+        let mut is_grantable = rank == Rank::Admin;
         for grant in subject.grants(account).filter(|grant| sum.obstacle(grant).is_none()) {
             let gift = sum.held_by(grant);
             if grant.grantee == Grantee::IamAllowed {
                 through_iam |= gift.permissions;
             }
             held.add(&gift);
-            passable.add(&sum.gift(grant, grant.grantable));
+            let grantable = sum.gift(grant, grant.grantable);
+            is_grantable |= grantable.is_unrestricted() && gift.is_unrestricted();
+            passable.add(&grantable);
         }
         if actor.account != account.owner {
             passable = passable.within(&sum.received);
@@ -63,7 +68,13 @@ impl Rights {
             held.add(&Access::whole(Permissions::DESCRIBE & valid));
         }
         let sight = if rank > Rank::Member { Sight::FULL } else { Sight::of(&held) };
-        Self { held, passable, through_iam, sight }
+        Self {
+            is_whole_and_grantable: is_grantable && held.is_unrestricted(),
+            held,
+            passable,
+            through_iam,
+            sight,
+        }
     }
 
     /// Each grant that is on `subject`, and what came of it.
@@ -101,10 +112,25 @@ impl Rights {
         if self.has(Permissions::ALTER) { Columns::All } else { self.held.whole_columns() }
     }
 
+    /// `SELECT` on all of a table, and nothing more.
+    pub fn of_whole_reader() -> Self {
+        Self {
+            passable: Access::NONE,
+            is_whole_and_grantable: false,
+            ..Self::of_root(Permissions::SELECT | Permissions::DESCRIBE)
+        }
+    }
+
     /// An account's root has everything on that account's resources, so no facts are needed.
     pub fn of_root(valid: Permissions) -> Self {
         let (held, passable) = (Access::whole(valid), Access::whole(valid));
-        Self { held, passable, through_iam: Permissions::NONE, sight: Sight::FULL }
+        Self {
+            held,
+            passable,
+            through_iam: Permissions::NONE,
+            sight: Sight::FULL,
+            is_whole_and_grantable: true,
+        }
     }
 }
 

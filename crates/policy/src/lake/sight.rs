@@ -88,7 +88,13 @@ impl Sight {
             screen.layout(Arc::make_mut(&mut storage.layout));
         }
         if self.columns != Columns::All {
-            (version.view_original_text, version.view_expanded_text) = (None, None);
+            (version.view_original_text, version.view_expanded_text, version.status) =
+                (None, None, None);
+            for one in
+                version.view.iter_mut().flat_map(|view| &mut Arc::make_mut(view).representations)
+            {
+                (one.original_text, one.expanded_text) = (String::new(), None);
+            }
         }
     }
 

@@ -8,8 +8,7 @@ use lakebinder_model::{Caller, ErrorKind, Query, QueryFailure, QueryOutcome, Tim
 
 use super::Shared;
 use crate::error::{Fault, Result};
-use crate::execution::Runner;
-use crate::session::{BUILT_IN_CATALOG, Control, Namespace, Session};
+use crate::session::Control;
 use crate::statements::Run;
 use crate::syntax::ast::{Expr, Statement};
 
@@ -50,32 +49,9 @@ impl Job {
         if let Some(most) = self.admission.settings.most_scanned_bytes {
             let _ = control.most_bytes.set(most);
         }
-        let start = || {
-            Ok((
-                Runner::new(shared.settings.memory_bytes, &shared.settings.spill_folder)?,
-                Arc::default(),
-            ))
-        };
-        let (runner, footers) =
-            shared.resources.get_or_init(start).as_ref().map_err(Clone::clone)?;
-        let named = |name: &Option<String>, usual: &str| {
-            name.as_deref().filter(|it| !it.is_empty()).unwrap_or(usual).to_lowercase()
-        };
-        let request = &self.query.request;
-        let session = Session {
-            catalog: Arc::clone(&shared.catalog),
-            lake: shared.iceberg.lake.clone(),
-            iceberg: shared.iceberg.clone(),
-            footers: Arc::clone(footers),
-            caller: self.caller.clone(),
-            namespace: Namespace {
-                home: None,
-                catalog: named(&request.catalog, BUILT_IN_CATALOG),
-                database: named(&request.database, "default"),
-            },
-            started_at: Timestamp::now(),
-            control: Arc::clone(control),
-        };
+        let chosen =
+            (self.query.request.catalog.as_deref(), self.query.request.database.as_deref());
+        let (runner, session) = shared.session(&self.caller, chosen, Arc::clone(control))?;
         let mut run = Run::new(&session, runner, &self.query, &self.admission, &self.parameters);
         run.execute(&self.statement)?;
         run.commit(queued_millis)

@@ -2,6 +2,7 @@
 
 mod job;
 mod queue;
+mod validation;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -9,14 +10,16 @@ use std::time::Duration;
 
 use lakebinder_catalog::{Catalog, NewQuery, PageRequest};
 use lakebinder_iceberg::Iceberg;
-use lakebinder_model::{Caller, Error, QueryRequest};
+use lakebinder_model::{Caller, Error, QueryRequest, Timestamp};
 
 use self::job::Job;
 use self::queue::Queue;
+pub use self::validation::Validator;
 use crate::error::{Fault, Result, SqlError};
 use crate::execution::{Runner, STACK_BYTES};
 use crate::results::{self, ResultPage};
 use crate::scan::Footers;
+use crate::session::{BUILT_IN_CATALOG, Control, Namespace, Session};
 use crate::statements::kind_of;
 use crate::syntax::ast::{Expr, Statement};
 use crate::syntax::{self, Parsed};
@@ -150,6 +153,42 @@ impl Engine {
         queue::shut_down(&self.0);
         // It holds only what has spilled, and is not there if no query ran.
         let _ = std::fs::remove_dir_all(&self.0.settings.spill_folder);
+    }
+}
+
+impl Shared {
+    /// With the catalog and the database that the caller has chosen.
+    fn session(
+        &self,
+        caller: &Caller,
+        (catalog, database): (Option<&str>, Option<&str>),
+        control: Arc<Control>,
+    ) -> Result<(&Runner, Session)> {
+        let start = || {
+            Ok((
+                Runner::new(self.settings.memory_bytes, &self.settings.spill_folder)?,
+                Arc::default(),
+            ))
+        };
+        let (runner, footers) = self.resources.get_or_init(start).as_ref().map_err(Clone::clone)?;
+        let named = |name: Option<&str>, usual: &str| {
+            name.filter(|it| !it.is_empty()).unwrap_or(usual).to_lowercase()
+        };
+        let session = Session {
+            catalog: Arc::clone(&self.catalog),
+            lake: self.iceberg.lake.clone(),
+            iceberg: self.iceberg.clone(),
+            footers: Arc::clone(footers),
+            caller: caller.clone(),
+            namespace: Namespace {
+                home: None,
+                catalog: named(catalog, BUILT_IN_CATALOG),
+                database: named(database, "default"),
+            },
+            started_at: Timestamp::now(),
+            control,
+        };
+        Ok((runner, session))
     }
 }
 

@@ -6,12 +6,15 @@ use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, TableScan};
 
+use super::ProtectedView;
 use crate::error::Result;
 use crate::scan::{self, Spread};
 use crate::types::arrays::value_of;
 
 /// Of the tables that are made in memory.
 const LISTED_ROWS: f64 = 100.0;
+/// A plan that followed the true number would tell of the rows that the view removes.
+const PROTECTED_ROWS: f64 = 1e7;
 /// The shares of rows that pass a test about which nothing else is known.
 pub(super) const PASSING: f64 = 0.3;
 const MATCHING: f64 = 0.05;
@@ -54,7 +57,8 @@ impl Estimates {
     fn scanned(&mut self, step: &TableScan) -> Result<f64> {
         let provider = source_as_provider(&step.source)?;
         let Some(table) = provider.downcast_ref::<scan::TableScan>() else {
-            return Ok(LISTED_ROWS);
+            let is_protected = provider.downcast_ref::<ProtectedView>().is_some();
+            return Ok(if is_protected { PROTECTED_ROWS } else { LISTED_ROWS });
         };
         let (rows, spreads) = table.estimate(step.projection.as_ref(), &step.filters)?;
         self.0.extend(spreads);

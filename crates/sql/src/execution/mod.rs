@@ -7,6 +7,7 @@ mod estimates;
 mod join_keys;
 mod joins;
 mod memory;
+mod protected;
 mod recursion;
 mod tap;
 
@@ -31,6 +32,7 @@ use futures_util::StreamExt;
 use tokio::runtime::Runtime;
 
 pub(crate) use self::correlation::is_plainly_correlated;
+pub(crate) use self::protected::ProtectedView;
 use crate::error::{Fault, Result};
 use crate::functions::deferred::short_circuited;
 use crate::session::Session;
@@ -96,35 +98,12 @@ impl Runner {
     }
 
     pub fn optimised(&self, plan: &LogicalPlan) -> Result<LogicalPlan> {
-        match self.state.optimize(&correlation::as_joins(plan.clone(), false)?) {
-            Ok(optimised) if !correlation::has_any(&optimised)? => Ok(optimised),
-            Err(error) if !correlation::has_any(plan)? => Err(error.into()),
-            _ => match self.state.optimize(&correlation::as_joins(plan.clone(), true)?)? {
-                optimised if correlation::has_any(&optimised)? => {
-                    crate::error::unsupported("A correlated subquery of this form")
-                }
-                optimised => Ok(optimised),
-            },
-        }
+        optimised(plan, &self.state)
     }
 
     /// Also lists the files to read.
     pub fn prepare(&self, plan: &LogicalPlan) -> Result<Prepared> {
-        let pruning = Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]);
-        let plan =
-            pruning.optimize(joins::arranged(self.optimised(plan)?)?, &self.state, |_, _| {})?;
-        let logical = plan
-            .transform_up_with_subqueries(|step| {
-                let names = NamePreserver::new(&step);
-                match step {
-                    LogicalPlan::TableScan(_) => Ok(Transformed::no(step)),
-                    _ => step.map_expressions(|expr| {
-                        let name = names.save(&expr);
-                        Ok(Transformed::yes(name.restore(short_circuited(expr)?)))
-                    }),
-                }
-            })?
-            .data;
+        let logical = refined(plan, &self.state)?;
         Ok(Prepared { physical: physical(&logical, &self.state)?, logical })
     }
 
@@ -183,6 +162,38 @@ impl Runner {
     }
 }
 
+fn optimised(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
+    match state.optimize(&correlation::as_joins(plan.clone(), false)?) {
+        Ok(optimised) if !correlation::has_any(&optimised)? => Ok(optimised),
+        Err(error) if !correlation::has_any(plan)? => Err(error.into()),
+        _ => match state.optimize(&correlation::as_joins(plan.clone(), true)?)? {
+            optimised if correlation::has_any(&optimised)? => {
+                crate::error::unsupported("A correlated subquery of this form")
+            }
+            optimised => Ok(optimised),
+        },
+    }
+}
+
+/// With its joins in order.
+fn refined(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
+    let pruning = Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]);
+    let plan = pruning.optimize(joins::arranged(optimised(plan, state)?)?, state, |_, _| {})?;
+    let logical = plan
+        .transform_up_with_subqueries(|step| {
+            let names = NamePreserver::new(&step);
+            match step {
+                LogicalPlan::TableScan(_) => Ok(Transformed::no(step)),
+                _ => step.map_expressions(|expr| {
+                    let name = names.save(&expr);
+                    Ok(Transformed::yes(name.restore(short_circuited(expr)?)))
+                }),
+            }
+        })?
+        .data;
+    Ok(logical)
+}
+
 /// Scans call the catalog, which may not be done inside a runtime. Nothing here really waits.
 fn physical(plan: &LogicalPlan, state: &SessionState) -> Result<Arc<dyn ExecutionPlan>> {
     let planner = DefaultPhysicalPlanner::default();
@@ -200,7 +211,7 @@ fn physical(plan: &LogicalPlan, state: &SessionState) -> Result<Arc<dyn Executio
 fn may_join_by_sorting(plan: &LogicalPlan) -> Result<bool> {
     let (mut has_joins, mut minds_nulls) = (false, false);
     plan.apply_with_subqueries(|step| {
-        has_joins |= matches!(step, LogicalPlan::Join(_));
+        has_joins |= matches!(step, LogicalPlan::Join(_)) || ProtectedView::is_scanned_by(step);
         minds_nulls |= matches!(step, LogicalPlan::Join(join) if join.null_aware);
         Ok(TreeNodeRecursion::Continue)
     })?;

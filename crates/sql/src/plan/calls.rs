@@ -73,6 +73,7 @@ impl Planner<'_> {
             },
             ("current_time", _) => return unsupported("TIME WITH TIME ZONE"),
             ("current_user", []) => text(&self.session.caller.principal.arn())?,
+            ("invoker_principal", []) => text(&self.session.caller.principal.identity_arn())?,
             ("current_catalog", []) => text(&self.session.namespace.catalog)?,
             ("current_schema", []) => text(&self.session.namespace.database)?,
             ("typeof", [value]) => text(&value.kind.to_string())?,

@@ -155,6 +155,7 @@ impl Planner<'_> {
     fn reference(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<Typed> {
         let path = expr.path().unwrap_or_default();
         if let Some(column) = scope.find(&path)? {
+            self.tracer.add_name(&column.expr);
             return self.copy(&column);
         }
         let missing = || {

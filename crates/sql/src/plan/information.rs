@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lakebinder_model::{Column, DatabaseRef, Name, Table};
 
-use super::views::{ViewText, is_view};
+use super::views::ViewText;
 use super::{Planner, Relation};
 use crate::error::{Fault, Result};
 use crate::scan::{ListedRows, Test};
@@ -18,10 +18,10 @@ impl Planner<'_> {
         let (own, rows_of): (_, fn(&Table) -> Vec<Row>) = match table {
             "schemata" => ("", |_| Vec::new()),
             "tables" => ("table_type", |it| {
-                vec![vec![if is_view(&it.definition) { "VIEW" } else { "BASE TABLE" }.into()]]
+                vec![vec![if it.definition.is_view() { "VIEW" } else { "BASE TABLE" }.into()]]
             }),
             "views" => ("view_definition", |it| {
-                Vec::from_iter(is_view(&it.definition).then(|| {
+                Vec::from_iter(it.definition.is_view().then(|| {
                     vec![ViewText::of(&it.definition).ok().map(|it| it.original_sql).into()]
                 }))
             }),

@@ -5,8 +5,10 @@
 
 mod aggregation;
 mod calls;
+mod defined_views;
 mod expressions;
 mod information;
+mod lineage;
 mod literals;
 mod queries;
 mod relations;
@@ -24,8 +26,10 @@ use std::rc::Rc;
 use datafusion::common::Column;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
-use lakebinder_model::ObjectId;
+use lakebinder_model::{Lineage, ObjectId};
 
+use self::defined_views::Defining;
+use self::lineage::Tracer;
 use self::queries::Named;
 pub(crate) use self::scope::Field;
 use self::scope::Scope;
@@ -55,6 +59,8 @@ pub(crate) struct Planner<'a> {
     named: Vec<Rc<Named>>,
     /// The views that are being expanded.
     views: Vec<ObjectId>,
+    defining: Option<Rc<Defining>>,
+    tracer: Tracer,
     expressions: usize,
     relations: usize,
     depth: usize,
@@ -69,6 +75,8 @@ impl<'a> Planner<'a> {
             symbols: HashSet::new(),
             named: Vec::new(),
             views: Vec::new(),
+            defining: None,
+            tracer: Tracer::default(),
             expressions: 0,
             relations: 0,
             depth: 0,
@@ -84,6 +92,11 @@ impl<'a> Planner<'a> {
     pub fn plan_view(&mut self, query: &ast::Query, old: Option<ObjectId>) -> Result<Relation> {
         self.views.extend(old);
         self.query(query, None)
+    }
+
+    /// Of the query that was planned, as a table or view of these columns.
+    pub fn lineage(&self, relation: &Relation, columns: &[(String, Type)]) -> Result<Lineage> {
+        self.tracer.lineage(relation, columns.iter().map(|(name, _)| name))
     }
 
     pub fn constant(&mut self, expr: &ast::Expr) -> Result<Typed> {

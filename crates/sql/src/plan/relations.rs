@@ -104,6 +104,8 @@ impl Planner<'_> {
         for name in &join.using {
             let [own, other] = sides.each_mut().map(|fields| take_named(fields, name));
             let (own, other) = (own?, other?);
+            self.tracer.add_name(&own.expr);
+            self.tracer.add_name(&other.expr);
             conditions.push(compare(Comparison::Equal, own.clone(), other.clone())?);
             let is_own = if matches!(join.kind, JoinKind::Inner | JoinKind::Left) {
                 lit(true)

@@ -9,7 +9,7 @@ use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
 use lakebinder_catalog::OpenTable;
 
-use super::{Field, Planner, Relation, column, views};
+use super::{Field, Planner, Relation, column};
 use crate::error::{At, Fault, Result, unsupported};
 use crate::functions::deferred::Deferred;
 use crate::functions::kernel::Typed;
@@ -32,16 +32,15 @@ impl Planner<'_> {
             self.session
                 .open(&self.namespace, &[catalog.clone(), database.clone(), table.to_owned()])
         };
-        let mut relation = match table.rsplit_once('$') {
-            _ if database == "information_schema" => self.information(catalog, table)?,
+        let mut relation = match table.rsplit_once('$').filter(|_| self.defining.is_none()) {
+            _ if database == "information_schema" && self.defining.is_none() => {
+                self.information(catalog, table)?
+            }
             Some((table, "partitions")) => self.partitions(base(table)?)?,
             Some((table, kind)) if HISTORIES.contains(&kind) => {
                 self.history(&base(table)?, kind)?
             }
-            _ => match self.session.open(&self.namespace, &qualifier)? {
-                open if views::is_view(&open.table.definition) => self.view(&open)?,
-                open => self.stored_table(open, None)?,
-            },
+            _ => self.table_or_view(&qualifier, None)?,
         };
         relation.fields.iter_mut().for_each(|field| field.qualifier = qualifier.to_vec());
         Ok(relation)
@@ -74,9 +73,31 @@ impl Planner<'_> {
                     .at(point.at),
             };
         let qualifier = self.namespace.table(name)?;
-        let mut relation =
-            self.stored_table(self.session.open(&self.namespace, &qualifier)?, Some(&as_of))?;
+        let mut relation = self.table_or_view(&qualifier, Some(&as_of))?;
         relation.fields.iter_mut().for_each(|field| field.qualifier = qualifier.to_vec());
+        Ok(relation)
+    }
+
+    fn table_or_view(&mut self, name: &[String; 3], as_of: Option<&AsOf>) -> Result<Relation> {
+        let open = match &self.defining {
+            Some(defining) => defining.open(name)?,
+            None => self.session.open(&self.namespace, name)?,
+        };
+        let table = open.table.clone();
+        let relation = if table.definition.is_view() && as_of.is_none() {
+            // The view is the source, whatever is behind it.
+            let outside = std::mem::take(&mut self.tracer);
+            let relation = if table.definition.view.is_some() || table.definition.status.is_some() {
+                self.defined_view(&open)
+            } else {
+                self.view(&open)
+            };
+            self.tracer = outside;
+            relation?
+        } else {
+            self.stored_table(open, as_of)?
+        };
+        self.tracer.add_source(&table, &relation.fields);
         Ok(relation)
     }
 
@@ -90,7 +111,11 @@ impl Planner<'_> {
     }
 
     fn stored_table(&mut self, open: OpenTable, as_of: Option<&AsOf>) -> Result<Relation> {
-        let table = Arc::new(Table::new(self.session, open, as_of)?);
+        let table = Arc::new(Table::new(
+            self.defining.as_ref().map_or(self.session, |it| &it.session),
+            open,
+            as_of,
+        )?);
         let columns = table.readable().map(|it| (Some(it.name.clone()), it.kind.clone())).collect();
         let mut relation = self.scan(table.open.table.name.as_str(), columns, |shape| {
             Ok(Arc::new(TableScan::new(Arc::clone(&table), shape)))

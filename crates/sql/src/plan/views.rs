@@ -36,14 +36,23 @@ pub(crate) struct ViewColumn {
     pub r#type: String,
 }
 
-pub(crate) fn is_view(table: &TableDefinition) -> bool {
-    table.table_type.as_deref() == Some("VIRTUAL_VIEW")
-}
-
 impl ViewText {
     pub fn of(view: &TableDefinition) -> Result<Self> {
         let text = view.view_original_text.as_deref().unwrap_or_default().trim();
-        if view.iceberg_kind() == Some(IcebergKind::View) {
+        if let Some(defined) = &view.view {
+            let athena = defined.athena().filter(|it| !it.original_text.is_empty());
+            let original_sql = athena
+                .ok_or_else(|| Fault::InvalidView.because("Dialect [ATHENA 3] not present"))?
+                .original_text
+                .clone();
+            return Ok(Self {
+                original_sql,
+                catalog: None,
+                schema: None,
+                columns: Vec::new(),
+                run_as_invoker: false,
+            });
+        } else if view.iceberg_kind() == Some(IcebergKind::View) {
             return Self::of_iceberg(view, text);
         }
         let Some(encoded) = text.strip_prefix(OPENING).and_then(|it| it.strip_suffix(CLOSING))
@@ -132,7 +141,11 @@ impl Planner<'_> {
         })
     }
 
-    fn as_declared(&mut self, mut relation: Relation, columns: &[ViewColumn]) -> Result<Relation> {
+    pub(super) fn as_declared(
+        &mut self,
+        mut relation: Relation,
+        columns: &[ViewColumn],
+    ) -> Result<Relation> {
         if relation.fields.len() != columns.len() {
             return Fault::StaleView.err(format!(
                 "it has {} columns, and its query gives {}",

@@ -50,6 +50,10 @@ impl Shape {
         }
     }
 
+    pub fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
     fn find(&self, name: &str) -> Option<(usize, &Type)> {
         self.schema.index_of(name).ok().map(|position| (position, &self.kinds[position]))
     }

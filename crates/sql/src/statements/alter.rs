@@ -11,7 +11,6 @@ use lakebinder_model::{
 use super::Run;
 use super::define::check_columns;
 use crate::error::{Fault, Result, unsupported};
-use crate::plan::views::is_view;
 use crate::scan::key_filter;
 use crate::syntax::ast::{Alteration, ColumnChange, ObjectName, PartitionSpec};
 
@@ -89,7 +88,7 @@ impl Run<'_> {
                 "Insufficient Lake Formation permission(s): Required {needed} on {}",
                 open.at.name
             ))
-        } else if is_view(&open.table.definition) {
+        } else if open.table.definition.is_view() {
             Fault::NotSupported
                 .err(format!("{} is a view, and this statement needs a table", open.at.name))
         } else {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use lakebinder_catalog::{TableEdits, only};
 use lakebinder_model::{
     Column, DatabaseDefinition, Error, ErrorKind, Layout, Location, Properties, SerDe,
-    StorageDescriptor, TableDefinition, TableRef,
+    StorageDescriptor, TableDefinition, TableRef, VIRTUAL_VIEW,
 };
 
 use super::{Run, named_columns};
 use crate::error::{At, Fault, Result};
 use crate::plan::Planner;
-use crate::plan::views::{ViewColumn, ViewText, is_view};
+use crate::plan::views::{ViewColumn, ViewText};
 use crate::session::Session;
 use crate::syntax::ast::{CreateTable, ObjectName, Query, Statement};
 
@@ -155,14 +155,14 @@ impl Run<'_> {
             .then(|| session.open_named(name))
             .transpose()?
             .map(|open| open.table);
-        if old.as_ref().is_some_and(|old| !is_view(&old.definition)) {
+        if old.as_ref().is_some_and(|old| !old.definition.is_view()) {
             return Fault::TableExists
                 .err(format!("{} is a table, and only a view can be replaced", at.name));
         }
-        let columns = named_columns(
-            &Planner::new(session, &[]).plan_view(query, old.as_ref().map(|old| old.id))?,
-            None,
-        )?;
+        let mut planner = Planner::new(session, &[]);
+        let relation = planner.plan_view(query, old.as_ref().map(|old| old.id))?;
+        let columns = named_columns(&relation, None)?;
+        let lineage = Some(planner.lineage(&relation, &columns)?.into());
         let view = ViewText {
             original_sql: text.to_owned(),
             catalog: Some(session.namespace.catalog.clone()),
@@ -173,10 +173,9 @@ impl Run<'_> {
                 .collect(),
             run_as_invoker: true,
         };
-        // Readers take the types from the view's text, so one that Hive lacks does no harm here.
         let column = |(name, kind): (String, crate::types::Type)| Column {
             name,
-            r#type: Some(kind.hive().map_or("string".into(), |it| it.to_string())),
+            r#type: Some(kind.nearest_hive()),
             ..Column::default()
         };
         let layout = Layout {
@@ -194,7 +193,8 @@ impl Run<'_> {
             partition_keys: Some(Vec::new()),
             view_original_text: Some(view.encoded()),
             view_expanded_text: Some("/* Presto View */".into()),
-            table_type: Some("VIRTUAL_VIEW".into()),
+            table_type: Some(VIRTUAL_VIEW.into()),
+            lineage,
             parameters: Some(
                 [("presto_view", "true"), ("comment", "Presto View")]
                     .map(|(key, value)| (key.into(), value.into()))
@@ -220,21 +220,22 @@ impl Run<'_> {
     ) -> Result<()> {
         let (Session { catalog, caller, .. }, at) = (self.session, self.session.named_table(name)?);
         let dropped =
-            catalog.get_table(&caller.doing(&["glue:GetTable"]), &at).and_then(
-                |table| match is_view(&table.definition) {
-                    true if !wants_view => {
-                        Err(Error::invalid(format!("{} is a view; use DROP VIEW", at.name)))
-                    }
-                    false if wants_view => {
-                        Err(Error::invalid(format!("{} is a table; use DROP TABLE", at.name)))
-                    }
-                    _ => only(catalog.delete_tables(
-                        &caller.doing(&["glue:DeleteTable"]),
-                        &at.database,
-                        std::slice::from_ref(&at.name),
-                    )),
-                },
-            );
+            catalog.get_table(&caller.doing(&["glue:GetTable"]), &at).and_then(|table| match table
+                .definition
+                .is_view()
+            {
+                true if !wants_view => {
+                    Err(Error::invalid(format!("{} is a view; use DROP VIEW", at.name)))
+                }
+                false if wants_view => {
+                    Err(Error::invalid(format!("{} is a table; use DROP TABLE", at.name)))
+                }
+                _ => only(catalog.delete_tables(
+                    &caller.doing(&["glue:DeleteTable"]),
+                    &at.database,
+                    std::slice::from_ref(&at.name),
+                )),
+            });
         unless(may_be_missing, ErrorKind::NotFound, dropped).map_err(|error| match error.fault {
             Fault::NotFound => Fault::TableNotFound.because(error.message),
             _ => error,

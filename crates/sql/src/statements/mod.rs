@@ -2,6 +2,7 @@
 
 mod alter;
 mod define;
+mod defined_views;
 mod iceberg;
 mod insert;
 mod output;
@@ -13,9 +14,9 @@ mod unload;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use lakebinder_catalog::{Admission, QueryEnd};
 use lakebinder_lake::Uploaded;
-use lakebinder_model::{ErrorKind, PreparedStatement, Query, Timestamp};
+use lakebinder_model::{ErrorKind, PreparedStatement, Query, Timestamp, ViewAction};
 
-use crate::error::{Fault, Result};
+use crate::error::{At, Fault, Result};
 use crate::execution::{Prepared, Runner};
 use crate::plan::{Planner, Relation};
 use crate::session::Session;
@@ -32,7 +33,10 @@ pub(crate) fn kind_of(statement: &Statement) -> (&'static str, &'static str, &'s
         Statement::Insert { .. } => ("DML", "INSERT", "{}"),
         Statement::Unload { .. } => ("DML", "UNLOAD", "{}"),
         Statement::CreateTableAs(_) => ("DDL", "CREATE_TABLE_AS_SELECT", "tables/{}"),
-        Statement::CreateView { .. } => definition("CREATE_VIEW"),
+        Statement::DefineView(view) if view.action != ViewAction::Create => {
+            definition("ALTER_VIEW")
+        }
+        Statement::CreateView { .. } | Statement::DefineView(_) => definition("CREATE_VIEW"),
         Statement::CreateDatabase { .. } => definition("CREATE_DATABASE"),
         Statement::AlterDatabase(..) => definition("ALTER_DATABASE_SET_DBPROPERTIES"),
         Statement::DropDatabase { .. } => definition("DROP_DATABASE"),
@@ -108,6 +112,7 @@ impl<'a> Run<'a> {
             Statement::Explain { analyzes, query } => self.explain(query, *analyzes),
             Statement::Show(show) => self.show(show),
             Statement::Repair(name) => self.repair(name),
+            Statement::DefineView(view) => self.define_view(view).at(view.name.at),
             Statement::CreateTableAs(create) => self.create_table_as(create),
             Statement::Insert { table, columns, query } => {
                 self.insert(table, columns.as_deref(), query)
@@ -214,7 +219,10 @@ fn columns_of(relation: &Relation) -> (Vec<String>, Vec<Type>) {
 }
 
 /// For a table or a view, where each column needs a name of its own and a type.
-fn named_columns(relation: &Relation, given: Option<&[String]>) -> Result<Vec<(String, Type)>> {
+pub(crate) fn named_columns(
+    relation: &Relation,
+    given: Option<&[String]>,
+) -> Result<Vec<(String, Type)>> {
     if given.is_some_and(|names| names.len() != relation.fields.len()) {
         return Fault::TypeMismatch.err(format!(
             "The query has {} columns, and another number is named",

@@ -7,7 +7,7 @@ use lakebinder_model::{
 
 use super::{Run, columns_of, iceberg, show_create};
 use crate::error::{At, Fault, Result};
-use crate::plan::views::{ViewText, is_view};
+use crate::plan::views::ViewText;
 use crate::syntax::ast::{ObjectName, PartitionSpec, Show};
 use crate::types::arrays::Reader;
 use crate::types::text;
@@ -43,7 +43,7 @@ impl Run<'_> {
                     .tables(&self.database_or_current(database)?, parsed(pattern)?.as_ref())?;
                 let names = all
                     .iter()
-                    .filter(|it| !only_views || is_view(&it.definition))
+                    .filter(|it| !only_views || it.definition.is_view())
                     .map(|it| it.name.to_string());
                 (if *only_views { &["views"] } else { &["tab_name"] }, names.collect())
             }
@@ -77,7 +77,7 @@ impl Run<'_> {
                 (&["createtab_stmt"], lines.at(name.at)?)
             }
             Show::CreateView(name) => {
-                let view = Some(self.shown(name)?).filter(|it| is_view(&it.definition));
+                let view = Some(self.shown(name)?).filter(|it| it.definition.is_view());
                 let view = view
                     .ok_or_else(|| {
                         Fault::NotSupported.because("It is a table; use SHOW CREATE TABLE")

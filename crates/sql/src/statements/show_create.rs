@@ -3,7 +3,6 @@
 use lakebinder_model::{Column, Properties, Table};
 
 use crate::error::{Fault, Result};
-use crate::plan::views::is_view;
 
 pub(super) fn name(text: &str) -> String {
     format!("`{}`", text.replace('`', "``"))
@@ -46,7 +45,7 @@ pub(super) fn column(column: &Column) -> String {
 
 pub(super) fn table(table: &Table) -> Result<Vec<String>> {
     let definition = &table.definition;
-    if is_view(definition) {
+    if definition.is_view() {
         return Fault::NotSupported.err("It is a view; use SHOW CREATE VIEW");
     }
     let layout = definition.storage.clone().unwrap_or_default().layout;
@@ -84,6 +83,10 @@ pub(super) fn table(table: &Table) -> Result<Vec<String>> {
 pub(super) fn view(view: &Table, sql: &str) -> Vec<String> {
     let quoted =
         |name: &lakebinder_model::Name| format!("\"{}\"", name.as_str().replace('"', "\"\""));
-    let start = format!("CREATE VIEW {}.{} AS", quoted(&view.database), quoted(&view.name));
+    let name = format!("{}.{}", quoted(&view.database), quoted(&view.name));
+    let start = match view.definition.view {
+        Some(_) => format!("CREATE PROTECTED MULTI DIALECT VIEW {name} SECURITY DEFINER AS"),
+        None => format!("CREATE VIEW {name} AS"),
+    };
     [start].into_iter().chain(sql.lines().map(String::from)).collect()
 }

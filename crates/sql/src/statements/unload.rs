@@ -54,6 +54,7 @@ impl Run<'_> {
         let mut table = chosen
             .table(&columns, Location::parse(&location)?.to_string(), create.comment.clone())
             .at(create.name.at)?;
+        table.lineage = Some(planner.lineage(&relation, &columns)?.into());
         self.check_is_empty(&location)?;
         let partitions =
             self.write_new(planner, create.has_data.then_some(relation), &table, &chosen)?;

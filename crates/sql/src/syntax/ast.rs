@@ -21,6 +21,7 @@ pub(crate) enum Statement {
     },
     CreateTableAs(CreateTableAs),
     CreateIceberg(CreateIceberg),
+    DefineView(DefineView),
     Insert {
         table: ObjectName,
         columns: Option<Vec<String>>,
@@ -108,6 +109,18 @@ pub(crate) struct CreateIceberg {
     pub partitioning: Vec<PartitionTerm>,
     pub location: Option<String>,
     pub properties: Properties,
+}
+
+/// A change of a multi-dialect view.
+#[derive(Debug)]
+pub(crate) struct DefineView {
+    pub name: ObjectName,
+    pub action: lakebinder_model::ViewAction,
+    pub replaces: bool,
+    pub is_forced: bool,
+    pub shows_json: bool,
+    /// With its text.
+    pub query: Option<(Query, String)>,
 }
 
 #[derive(Debug)]

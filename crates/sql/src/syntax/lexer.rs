@@ -51,7 +51,7 @@ fn starts_hive_statement(tokens: &[Token<'_>]) -> bool {
         words.iter().any(|word| token.written.eq_ignore_ascii_case(word))
     };
     match tokens {
-        [first, _] if is(first, &["alter"]) => true,
+        [first, second] if is(first, &["alter"]) => !is(second, &["view"]),
         [first, second] => {
             is(first, &["create"]) && is(second, &["external", "database", "schema"])
         }

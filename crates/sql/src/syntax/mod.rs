@@ -9,6 +9,7 @@ mod lexer;
 mod queries;
 mod statements;
 mod types;
+mod views;
 
 use lakebinder_model::excerpt;
 

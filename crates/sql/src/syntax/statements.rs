@@ -5,8 +5,7 @@ use super::ast::*;
 use crate::error::{At, Result, unsupported};
 
 /// Statements of Trino, Hive or DataFusion that are refused by name.
-const REFUSED: [&str; 24] = [
-    "alter view",
+const REFUSED: [&str; 22] = [
     "analyze",
     "call",
     "comment",
@@ -15,7 +14,6 @@ const REFUSED: [&str; 24] = [
     "create function",
     "create index",
     "create materialized view",
-    "create protected",
     "delete",
     "describe database",
     "grant",
@@ -59,6 +57,7 @@ impl Parser<'_> {
         ];
         match self.expect_any(&first)? {
             "create" => self.create(),
+            "alter" if self.take("view") => self.alter_view().map(Statement::DefineView),
             "alter" => self.alter(),
             "drop" => self.drop(),
             "insert" => {
@@ -106,7 +105,16 @@ impl Parser<'_> {
     }
 
     fn create(&mut self) -> Result<Statement> {
-        let kinds = ["database", "schema", "external table", "table", "view", "or replace view"];
+        let kinds = [
+            "database",
+            "schema",
+            "external table",
+            "table",
+            "view",
+            "or replace view",
+            "protected",
+            "or replace protected",
+        ];
         match self.expect_any(&kinds)? {
             "database" | "schema" => self.create_database(),
             "external table" => self.create_table().map(|it| Statement::CreateTable(it.into())),
@@ -114,11 +122,12 @@ impl Parser<'_> {
                 self.create_iceberg().map(Statement::CreateIceberg)
             }
             "table" => self.create_table_as().map(Statement::CreateTableAs),
+            words if words.ends_with("protected") => {
+                self.create_protected(words != "protected").map(Statement::DefineView)
+            }
             words => {
                 let (name, comment) = (self.object_name()?, self.after("comment", Self::string)?);
-                self.expect("as")?;
-                let (start, query) = (self.next, self.query()?);
-                let text = self.written_since(start);
+                let (query, text) = self.view_text()?;
                 Ok(Statement::CreateView { name, replaces: words != "view", comment, query, text })
             }
         }
@@ -126,8 +135,8 @@ impl Parser<'_> {
 
     fn create_table_as(&mut self) -> Result<CreateTableAs> {
         let (may_exist, name) = (self.take("if not exists"), self.object_name()?);
-        if self.sees("like") || self.sees("(") && !self.sees_at(2, ",") && !self.sees_at(2, ")") {
-            return unsupported("CREATE TABLE without EXTERNAL or AS").at(name.at);
+        if self.sees("like") {
+            return unsupported("CREATE TABLE LIKE").at(name.at);
         }
         let (columns, comment) = (self.column_names()?, self.after("comment", Self::string)?);
         let options = self.options()?;

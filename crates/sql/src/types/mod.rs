@@ -276,6 +276,12 @@ impl Type {
         })
     }
 
+    /// For a view's entry. Readers take the true types from its text, so one that Hive lacks does no harm.
+    pub fn nearest_hive(&self) -> String {
+        let other = if let Self::Zoned(_) = self { "timestamp" } else { "string" };
+        self.hive().map_or(other.into(), |it| it.to_string())
+    }
+
     /// `None` if a Hive table cannot hold it.
     pub fn hive(&self) -> Option<HiveType> {
         Some(match self {

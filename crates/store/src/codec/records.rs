@@ -19,7 +19,7 @@ stored_structs! {
     TableDefinition {
         description, owner, last_access_time, last_analyzed_time, retention, storage,
         partition_keys, view_original_text, view_expanded_text, table_type, parameters,
-        target_table, federated_table,
+        target_table, federated_table, view, status, lineage,
     }
     TableLink { catalog_id, database_name, name, region }
     FederatedTable { identifier, database_identifier, connection_name, connection_type }
@@ -100,7 +100,7 @@ stored_enums! {
         User = 11, Role = 12, AccessKey = 13, Policy = 14, LakeSettings = 15, Grant = 16, OptIn = 17,
         LfTag = 18, LfTagAssignment = 19, LfTagExpression = 20, CellsFilter = 21, Registration = 22,
         Share = 23, Crawler = 24, Crawl = 25, Classifier = 26, WorkGroup = 27, DataCatalog = 28,
-        NamedQuery = 29, PreparedStatement = 30, Query = 31,
+        NamedQuery = 29, PreparedStatement = 30, Query = 31, ViewValidation = 32,
     }
     IdentityKind { User = 0, Role = 1 }
     TaggedKind { Database = 0, Table = 1 }
@@ -224,4 +224,25 @@ stored_structs! {
 
 stored_enums! {
     QueryState { Queued = 0, Running = 1, Succeeded = 2, Failed = 3, Cancelled = 4 }
+}
+
+stored_structs! {
+    ViewDefinition { definer, is_protected, base_tables, representations }
+    BaseTable { account, database, name }
+    Representation { dialect, version, original_text, expanded_text, connection, is_stale, plan }
+    ViewPlan { catalog, database, types }
+    ViewChange {
+        action, is_forced, skips_archive, definer, is_protected, representations, base_tables, columns,
+        description, owner, parameters,
+    }
+    ViewStatus { change, state, requested_by, request, requested_at, updated_at, attempts, failure }
+    ViewFailure { is_of_engine, message }
+    Lineage { sources }
+    Source { id, account, database, name, used, feeds }
+}
+
+stored_enums! {
+    Dialect { Athena = 0, Spark = 1, Redshift = 2 }
+    ViewAction { Create = 0, Add = 1, Replace = 2, AddOrReplace = 3, Drop = 4, Restate = 5 }
+    ViewState { Queued = 0, InProgress = 1, Success = 2, Failed = 3 }
 }

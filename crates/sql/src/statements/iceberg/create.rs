@@ -7,7 +7,7 @@ use lakebinder_iceberg::spec::{
     NestedField, NestedFieldRef, Schema, Transform, UnboundPartitionSpec,
 };
 use lakebinder_iceberg::{IcebergTable, NewTable, guarded};
-use lakebinder_model::{Properties, Table, TableRef};
+use lakebinder_model::{Properties, Table, TableDefinition, TableRef};
 
 use super::properties::{FORMAT_VERSION, in_icebergs_words, is_athenas};
 use crate::error::{At, Fault, Result};
@@ -42,7 +42,7 @@ impl Run<'_> {
         properties.extend(create.comment.clone().map(|it| ("comment".into(), it)));
         let table = self.stage(
             &at,
-            schema_of(&create.columns)?,
+            NewTable::new(schema_of(&create.columns)?),
             &create.partitioning,
             create.location.clone(),
             &properties,
@@ -83,15 +83,26 @@ impl Run<'_> {
         properties.extend(create.comment.clone().map(|it| ("comment".into(), it)));
         let mut planner = self.planner();
         let rows = planner.plan(&create.query)?;
-        let columns =
-            named_columns(&rows, create.columns.as_deref()).at(create.name.at)?.into_iter();
+        let columns = named_columns(&rows, create.columns.as_deref()).at(create.name.at)?;
+        let template = TableDefinition {
+            lineage: Some(planner.lineage(&rows, &columns)?.into()),
+            ..TableDefinition::default()
+        };
+        let columns = columns.into_iter();
         let schema = schema_of(&Vec::from_iter(columns.map(|(name, kind)| TypedColumn {
             name,
             kind,
             comment: None,
         })))?;
-        let table =
-            self.stage(at, schema, &partitioning, location, &properties).at(create.name.at)?;
+        let table = self
+            .stage(
+                at,
+                NewTable { template, ..NewTable::new(schema) },
+                &partitioning,
+                location,
+                &properties,
+            )
+            .at(create.name.at)?;
         if !create.has_data {
             self.drafter = Some(Box::new(move || table.draft(&[])));
             return self.report(0, Vec::new());
@@ -104,7 +115,7 @@ impl Run<'_> {
     fn stage(
         &self,
         at: &TableRef,
-        schema: Schema,
+        new: NewTable,
         partitioning: &[PartitionTerm],
         location: Option<String>,
         properties: &Properties,
@@ -115,7 +126,7 @@ impl Run<'_> {
                 Fault::ColumnNotFound
                     .because(format!("The table has no column {column} to be partitioned by"))
             };
-            let source = schema.field_by_name(column).ok_or_else(missing)?;
+            let source = new.schema.field_by_name(column).ok_or_else(missing)?;
             if transform.result_type(&source.field_type).is_err() {
                 return Fault::TypeMismatch.err(format!(
                     "Column {column} is {}, which has no transform {transform}",
@@ -135,7 +146,7 @@ impl Run<'_> {
             location,
             spec: spec.build(),
             properties: in_icebergs_words(properties)?,
-            ..NewTable::new(schema)
+            ..new
         };
         Ok(self.session.iceberg.stage(&self.session.caller, at, &new)?)
     }

@@ -1,0 +1,37 @@
+//! What a view reads, or what a table was made from.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{AccountId, Name, ObjectId, Table};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lineage {
+    pub sources: Vec<Source>,
+}
+
+/// A table or a view, as it was called then.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    pub id: ObjectId,
+    pub account: AccountId,
+    pub database: Name,
+    pub name: Name,
+    /// All its columns that the query names. `None` if the query is in a dialect that is not read here.
+    pub used: Option<BTreeSet<String>>,
+    /// For each column of the result, the columns of this source that its values come from.
+    pub feeds: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Source {
+    pub fn of(table: &Table) -> Self {
+        let (database, name) = (table.database.clone(), table.name.clone());
+        Self {
+            id: table.id,
+            account: table.account,
+            database,
+            name,
+            used: None,
+            feeds: BTreeMap::new(),
+        }
+    }
+}

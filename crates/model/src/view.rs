@@ -1,0 +1,189 @@
+//! Multi-dialect views: one text for each engine, run with the rights of a definer role.
+
+use crate::{AccountId, Column, Name, Principal, Properties, RequestContext, Timestamp};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ViewDefinition {
+    /// A role's ARN.
+    pub definer: String,
+    pub is_protected: bool,
+    pub base_tables: Vec<BaseTable>,
+    pub representations: Vec<Representation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BaseTable {
+    /// It must be the view's own.
+    pub account: AccountId,
+    pub database: Name,
+    pub name: Name,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Athena,
+    Spark,
+    Redshift,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Representation {
+    pub dialect: Dialect,
+    pub version: String,
+    pub original_text: String,
+    pub expanded_text: Option<String>,
+    pub connection: Option<String>,
+    /// Another dialect has changed the view's columns or tables by force.
+    pub is_stale: bool,
+    /// Only Athena's has one, once it is validated.
+    pub plan: Option<ViewPlan>,
+}
+
+/// How Athena's text was understood.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ViewPlan {
+    /// A data catalog's name that means the view's own account in the text, as `awsdatacatalog` does.
+    pub catalog: Option<String>,
+    /// The database of a table that names none.
+    pub database: String,
+    /// Trino's, for each column.
+    pub types: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ViewAction {
+    Create,
+    Add,
+    Replace,
+    AddOrReplace,
+    Drop,
+    /// An update that names no action, and must then send every dialect.
+    Restate,
+}
+
+/// What a call asks for. What it leaves out stays as it is.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ViewChange {
+    pub action: ViewAction,
+    pub is_forced: bool,
+    pub skips_archive: bool,
+    pub definer: Option<String>,
+    pub is_protected: Option<bool>,
+    pub representations: Vec<Representation>,
+    pub base_tables: Option<Vec<BaseTable>>,
+    pub columns: Option<Vec<Column>>,
+    pub description: Option<String>,
+    pub owner: Option<String>,
+    pub parameters: Option<Properties>,
+}
+
+/// The latest change of a view's definition, and how it went.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ViewStatus {
+    pub change: ViewChange,
+    pub state: ViewState,
+    pub requested_by: Principal,
+    pub request: RequestContext,
+    pub requested_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// How often a node has taken it up. Only the latest may end it.
+    pub attempts: i32,
+    pub failure: Option<ViewFailure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ViewState {
+    Queued,
+    InProgress,
+    Success,
+    Failed,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ViewFailure {
+    /// Whether the engine refused the text, rather than the catalog what the engine found.
+    pub is_of_engine: bool,
+    pub message: String,
+}
+
+impl Dialect {
+    pub const ALL: [Self; 3] = [Self::Athena, Self::Spark, Self::Redshift];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Athena => "ATHENA",
+            Self::Spark => "SPARK",
+            Self::Redshift => "REDSHIFT",
+        }
+    }
+
+    pub fn usual_version(self) -> &'static str {
+        if self == Self::Athena { "3" } else { "1.0" }
+    }
+}
+
+impl Representation {
+    pub fn new(dialect: Dialect, original_text: String) -> Self {
+        let version = dialect.usual_version().to_owned();
+        Self {
+            dialect,
+            version,
+            original_text,
+            expanded_text: None,
+            connection: None,
+            is_stale: false,
+            plan: None,
+        }
+    }
+
+    pub fn is_same_dialect(&self, other: &Self) -> bool {
+        (self.dialect, &self.version) == (other.dialect, &other.version)
+    }
+
+    /// As in `[ATHENA 3]`.
+    pub fn title(&self) -> String {
+        format!("[{} {}]", self.dialect.word(), self.version)
+    }
+}
+
+impl ViewDefinition {
+    pub fn athena(&self) -> Option<&Representation> {
+        self.representations.iter().find(|it| it.dialect == Dialect::Athena)
+    }
+}
+
+impl ViewChange {
+    pub fn new(action: ViewAction, representations: Vec<Representation>) -> Self {
+        Self {
+            action,
+            is_forced: false,
+            skips_archive: false,
+            definer: None,
+            is_protected: None,
+            representations,
+            base_tables: None,
+            columns: None,
+            description: None,
+            owner: None,
+            parameters: None,
+        }
+    }
+
+    /// The text that has to be validated, if any.
+    pub fn athena(&self) -> Option<&Representation> {
+        let found = self.representations.iter().find(|it| it.dialect == Dialect::Athena);
+        found.filter(|_| self.action != ViewAction::Drop)
+    }
+}
+
+impl ViewState {
+    pub fn is_pending(self) -> bool {
+        matches!(self, Self::Queued | Self::InProgress)
+    }
+}
+
+impl std::fmt::Display for BaseTable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}.{}", self.database, self.name)
+    }
+}

@@ -1,0 +1,185 @@
+//! A protected view, which to the query around it is a table with nothing inside.
+//!
+//! Its own plan is optimised apart. So no filter, join key or expression of the reader gets to a row
+//! that the view removes, and neither `EXPLAIN` nor an error shows what is behind it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::datasource::source_as_provider;
+use datafusion::error::DataFusionError;
+use datafusion::execution::{SessionState, TaskContext};
+use datafusion::logical_expr::{Expr, LogicalPlan, Projection, TableType};
+use datafusion::physical_expr::EquivalenceProperties;
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, reset_plan_states};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
+    PlanProperties, SendableRecordBatchStream,
+};
+use futures_util::StreamExt;
+
+use super::{may_join_by_sorting, physical, refined};
+use crate::error::{Fault, Result, SqlError};
+use crate::types::arrays::batch_of;
+
+pub(crate) struct ProtectedView {
+    name: String,
+    /// Its columns are the view's, in their order.
+    plan: LogicalPlan,
+    schema: SchemaRef,
+}
+
+impl ProtectedView {
+    pub fn new(name: String, plan: LogicalPlan, schema: SchemaRef) -> Self {
+        Self { name, plan, schema }
+    }
+
+    /// A cause can quote a value, a file or a partition of a base table.
+    pub fn hidden(view: &str, error: SqlError) -> SqlError {
+        let why = match error.fault {
+            Fault::Cancelled | Fault::Time | Fault::Memory | Fault::TooComplex | Fault::Catalog => {
+                return SqlError { position: None, ..error };
+            }
+            Fault::Denied => {
+                return Fault::Denied.because(format!(
+                    "The definer of the view {view} may not read the files of a base table. It needs lakeformation:GetDataAccess \
+                     and glue:GetPartitions, and their location must be registered"
+                ));
+            }
+            Fault::Limit => {
+                return Fault::Limit.because(format!("A limit was exceeded in the view {view}"));
+            }
+            _ => "Its definer can run its text to see why",
+        };
+        Fault::InvalidView
+            .because(format!("The view {view} failed on the data of its base tables. {why}"))
+    }
+
+    pub(super) fn is_scanned_by(step: &LogicalPlan) -> bool {
+        let LogicalPlan::TableScan(scan) = step else { return false };
+        source_as_provider(&scan.source).is_ok_and(|it| it.downcast_ref::<Self>().is_some())
+    }
+
+    fn inside(&self, state: &dyn Session, columns: &[usize]) -> Result<Arc<dyn ExecutionPlan>> {
+        let state = state.as_any().downcast_ref::<SessionState>();
+        let mut state = state
+            .ok_or_else(|| Fault::Internal.because("A view was planned without a session"))?
+            .clone();
+        let all = self.plan.schema().columns();
+        let wanted = columns.iter().map(|at| Expr::Column(all[*at].clone())).collect();
+        let plan = refined(
+            &LogicalPlan::Projection(Projection::try_new(wanted, self.plan.clone().into())?),
+            &state,
+        )?;
+        if !may_join_by_sorting(&plan)? {
+            let options = &mut state.config_mut().options_mut().optimizer;
+            (options.prefer_hash_join, options.repartition_joins) = (true, false);
+        }
+        physical(&plan, &state)
+    }
+}
+
+impl fmt::Debug for ProtectedView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+#[async_trait]
+impl TableProvider for ProtectedView {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
+        let columns =
+            projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        let inside =
+            self.inside(state, &columns).map_err(|error| Self::hidden(&self.name, error))?;
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(self.schema.project(&columns)?.into()),
+            Partitioning::UnknownPartitioning(inside.output_partitioning().partition_count()),
+            EmissionType::Incremental,
+            Boundedness::Bounded,
+        );
+        Ok(Arc::new(ProtectedExec {
+            view: self.name.clone(),
+            inside,
+            properties: properties.into(),
+        }))
+    }
+}
+
+#[derive(Clone)]
+struct ProtectedExec {
+    view: String,
+    inside: Arc<dyn ExecutionPlan>,
+    properties: Arc<PlanProperties>,
+}
+
+impl fmt::Debug for ProtectedExec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ProtectedView: {}", self.view)
+    }
+}
+
+impl DisplayAs for ProtectedExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl ExecutionPlan for ProtectedExec {
+    fn name(&self) -> &str {
+        "ProtectedView"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    /// Also how a recursive query starts it again.
+    fn with_new_children(
+        self: Arc<Self>,
+        _: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
+        Ok(Arc::new(Self {
+            inside: reset_plan_states(Arc::clone(&self.inside))?,
+            ..Self::clone(&self)
+        }))
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream, DataFusionError> {
+        let (view, schema) = (self.view.clone(), self.schema());
+        let hide = move |error: DataFusionError| {
+            DataFusionError::from(ProtectedView::hidden(&view, error.into()))
+        };
+        let batches = self.inside.execute(partition, context).map_err(&hide)?.map(move |batch| {
+            let (_, columns, rows) = batch.map_err(&hide)?.into_parts();
+            Ok(batch_of(Arc::clone(&schema), columns, rows)?)
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+    }
+}

@@ -1,0 +1,79 @@
+//! Athena's statements for multi-dialect views. They touch only its own dialect, and validate it at once.
+
+use lakebinder_catalog::PlannedView;
+use lakebinder_model::{Dialect, Representation, TableRef, VIRTUAL_VIEW, ViewAction, ViewChange};
+use serde_json::json;
+
+use super::Run;
+use crate::error::{Fault, Result};
+use crate::plan::Planner;
+use crate::session::Session;
+use crate::syntax::ast::DefineView;
+
+impl Run<'_> {
+    pub(super) fn define_view(&mut self, statement: &DefineView) -> Result<()> {
+        let (session @ Session { catalog, caller, .. }, at) =
+            (self.session, self.session.named_table(&statement.name)?);
+        let text = statement.query.as_ref().map(|(_, text)| text.clone());
+        let athena = Representation::new(Dialect::Athena, text.unwrap_or_default());
+        let mut change = ViewChange {
+            is_forced: statement.is_forced,
+            ..ViewChange::new(statement.action, vec![athena])
+        };
+        if statement.replaces && self.free_name(&statement.name, true)?.is_none() {
+            let view = session.open_named(&statement.name)?.table.definition.view;
+            if let Some(other) = view
+                .iter()
+                .flat_map(|it| &it.representations)
+                .find(|it| it.dialect != Dialect::Athena)
+            {
+                return Fault::User.err(format!("The view also has the dialect {}, which OR REPLACE would lose. Use ALTER VIEW … UPDATE DIALECT", other.title()));
+            }
+            change.action = ViewAction::Replace;
+        } else if statement.action == ViewAction::Create {
+            self.free_name(&statement.name, false)?;
+        }
+        let definer = catalog.definer_for(caller, &at, &change)?;
+        change.definer = Some(definer.arn());
+        let plan = |(query, _): &_| {
+            // The query's catalog can stand for the view's account, and then its database is one of that account.
+            let namespace = &session.namespace;
+            let is_owners =
+                session.account_of(namespace, &namespace.catalog)?.unwrap_or(caller.account())
+                    == definer.account;
+            let named = session.namespace.table(&statement.name)?[0].clone();
+            let source = [named]
+                .into_iter()
+                .find(|_| at.database.catalog == Some(definer.account))
+                .or(is_owners.then(|| namespace.catalog.clone()));
+            let is_chosen = is_owners && self.query.request.database.is_some();
+            let database =
+                if is_chosen { namespace.database.clone() } else { definer.database.to_string() };
+            let (relation, planned) =
+                Planner::new(session, &[]).plan_definition(&definer, source, database, query)?;
+            self.runner.optimised(&relation.plan).map(|_| planned)
+        };
+        let planned = statement.query.as_ref().map(plan).transpose()?;
+        match planned.as_ref().filter(|_| statement.shows_json) {
+            Some(planned) => self.answer(
+                &["View JSON"],
+                vec![vec![view_json(catalog.region(), &at, &change, planned)]],
+            ),
+            None => {
+                self.answer(&[], Vec::new())?;
+                Ok(catalog.change_view(caller, &at, &change, (None, planned.as_ref()))?)
+            }
+        }
+    }
+}
+
+/// The `TableInput` that would make it.
+fn view_json(region: &str, at: &TableRef, change: &ViewChange, planned: &PlannedView) -> String {
+    let columns = planned.columns.iter().map(|it| json!({ "Name": it.name, "Type": it.r#type }));
+    let tables = planned.lineage.sources.iter().map(|it| {
+        format!("arn:aws:glue:{region}:{}:table/{}/{}", it.account, it.database, it.name)
+    });
+    let texts = change.representations.iter().map(|it| json!({ "Dialect": it.dialect.word(), "DialectVersion": it.version, "ViewOriginalText": it.original_text }));
+    let view = json!({ "IsProtected": true, "Definer": change.definer, "SubObjects": Vec::from_iter(tables), "Representations": Vec::from_iter(texts) });
+    json!({ "Name": at.name.as_str(), "TableType": VIRTUAL_VIEW, "StorageDescriptor": { "Columns": Vec::from_iter(columns) }, "ViewDefinition": view }).to_string()
+}

@@ -1,0 +1,81 @@
+//! The queue of views to validate, and the index of lineage.
+
+use lakebinder_model::{AccountId, Name, ObjectId, Result, Source, Table, Timestamp};
+
+use crate::sql::params;
+use crate::{Reader, Writer};
+
+/// With a length, since a name may hold any character.
+fn by_name(account: AccountId, database: &Name, name: &Name) -> String {
+    format!("{account} {} {database}{name}", database.as_str().len())
+}
+
+fn by_id(id: ObjectId) -> String {
+    format!("#{}", id.0)
+}
+
+fn source_keys(table: &Table) -> Vec<String> {
+    let sources = table.definition.lineage.iter().flat_map(|lineage| &lineage.sources);
+    let key = |source: &Source| match table.definition.is_view() {
+        true => by_name(source.account, &source.database, &source.name),
+        false => by_id(source.id),
+    };
+    sources.map(key).collect()
+}
+
+impl Reader<'_> {
+    pub fn validations_due(&self, now: Timestamp, limit: usize) -> Result<Vec<ObjectId>> {
+        let sql =
+            "SELECT table_id FROM view_validations WHERE due_at <= ?1 ORDER BY due_at LIMIT ?2";
+        self.sql.all(sql, params![now, limit], |row| row.id(0))
+    }
+
+    /// Some may have been dropped.
+    pub fn dependents(&self, source: &Table, limit: usize) -> Result<Vec<ObjectId>> {
+        let sql =
+            "SELECT table_id FROM dependents WHERE source IN (?1, ?2) ORDER BY table_id LIMIT ?3";
+        let (name, id) =
+            (by_name(source.account, &source.database, &source.name), by_id(source.id));
+        self.sql.all(sql, params![name.as_str(), id.as_str(), limit], |row| row.id(0))
+    }
+}
+
+impl Writer<'_> {
+    pub fn put_validation(&self, view: ObjectId, due_at: Timestamp) -> Result<()> {
+        let sql = "INSERT INTO view_validations VALUES (?1, ?2) ON CONFLICT (table_id) DO UPDATE SET due_at = excluded.due_at";
+        self.sql.execute(sql, params![view, due_at]).map(drop)
+    }
+
+    /// False if it is not due, as when another node has just taken it.
+    pub fn lease_validation(
+        &self,
+        view: ObjectId,
+        now: Timestamp,
+        until: Timestamp,
+    ) -> Result<bool> {
+        let sql = "UPDATE view_validations SET due_at = ?3 WHERE table_id = ?1 AND due_at <= ?2";
+        Ok(self.sql.execute(sql, params![view, now, until])? > 0)
+    }
+
+    pub fn delete_validation(&self, view: ObjectId) -> Result<()> {
+        self.sql
+            .execute("DELETE FROM view_validations WHERE table_id = ?1", params![view])
+            .map(drop)
+    }
+
+    pub(crate) fn index_lineage(&self, old: Option<&Table>, new: &Table) -> Result<()> {
+        let (before, now) = (old.map(source_keys).unwrap_or_default(), source_keys(new));
+        if before == now {
+            return Ok(());
+        }
+        self.drop_lineage(new.id)?;
+        let runs: Vec<_> = now.iter().map(|source| params![source.as_str(), new.id]).collect();
+        self.sql
+            .execute_each("INSERT INTO dependents VALUES (?1, ?2) ON CONFLICT DO NOTHING", &runs)
+            .map(drop)
+    }
+
+    pub(crate) fn drop_lineage(&self, table: ObjectId) -> Result<()> {
+        self.sql.execute("DELETE FROM dependents WHERE table_id = ?1", params![table]).map(drop)
+    }
+}

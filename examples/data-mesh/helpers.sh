@@ -1,0 +1,66 @@
+# What run.sh says in many places.
+
+# A server of its own, on a free port, whose files go when the script ends.
+start_server() {
+  work=$(mktemp -d)
+  lake=$work/lake
+  mkdir "$lake"
+  "$lakebinder" serve --data-dir "$work/data" --listen 127.0.0.1:0 --lake "111111111111=$lake" > "$work/log" 2>&1 &
+  server=$!
+  trap 'kill "$server"; wait "$server"; rm -r "$work"' EXIT
+  until grep -q listening "$work/log"; do
+    kill -0 "$server" || { cat "$work/log" >&2; exit 1; }
+    sleep 0.1
+  done
+  unset "${!AWS_@}"
+  eval "$("$lakebinder" env --data-dir "$work/data")"
+  export AWS_CONFIG_FILE=$PWD/aws-config AWS_SHARED_CREDENTIALS_FILE=/dev/null AWS_EC2_METADATA_DISABLED=true AWS_PAGER=
+}
+
+# as PROFILE ARGUMENTS: the AWS CLI, which keeps the keys of the role under HOME.
+as() { HOME=$work aws --profile "$1" --output text "${@:2}"; }
+
+# send PROFILE SERVICE OPERATION FILE
+send() { as "$1" "$2" "$3" --cli-input-json "file://input/$4.json"; }
+
+# query PROFILE SQL: prints the rows, or fails with the reason.
+query() {
+  local id status=QUEUED
+  id=$(as "$1" athena start-query-execution --query-string "$2") || return
+  while [[ $status == QUEUED* || $status == RUNNING* ]]; do
+    status=$(as "$1" athena get-query-execution --query-execution-id "$id" \
+      --query 'QueryExecution.Status.[State, StateChangeReason]') || return
+  done
+  [[ $status == SUCCEEDED* ]] || { echo "$status" >&2; return 1; }
+  as "$1" athena get-query-results --query-execution-id "$id" \
+    --query 'ResultSet.Rows[1:].[join(`|`, map(&(VarCharValue || `NULL`), Data))]'
+}
+
+# outcome VIEW: waits for its validation, and prints how that ended.
+outcome() {
+  local status=QUEUED
+  while [[ $status == QUEUED* || $status == IN_PROGRESS* ]]; do
+    status=$(as analyst glue get-table --database-name rl_bank_iceberg --name "$1" --include-status-details \
+      --query 'Table.Status.[State, Error.ErrorMessage || ``]') || return
+  done
+  echo $status
+}
+
+# gives PATTERN COMMAND: the command must succeed, and print what fits the pattern. Its lines are joined by spaces.
+gives() {
+  local output
+  output=$("${@:2}" | tr '\t\n' '  ')
+  check "$1" "${output% }"
+}
+
+# refuses TEXT COMMAND: the command must fail, and say so.
+refuses() {
+  local output
+  output=$("${@:2}" 2>&1) && output="no error"
+  check "*$1*" "${output#$'\n'}"
+}
+
+check() {
+  echo "   ${2:-(nothing)}"
+  [[ $2 == $1 ]] || { echo "Expected: $1" >&2; exit 1; }
+}

@@ -1,0 +1,150 @@
+import json
+
+import pytest
+
+from governance import ALLOW_ALL, denied, policy, principal, some_columns, table
+from harness.athena import QueryFailed
+from harness.server import ACCOUNT
+from helpers import refused
+from querying import fails
+from viewing import OPEN_ROWS, PUBLIC, athena, spark, table_arn
+
+DEFINE = "CREATE OR REPLACE PROTECTED MULTI DIALECT VIEW v SECURITY DEFINER AS "
+
+
+def test_a_reader_needs_only_the_view_and_the_definer_is_checked_each_time(shop):
+    shop.sql(f"{DEFINE}SELECT id, who, invoker_principal() AS reader FROM people WHERE zone = 'open'")
+    root, reader = shop.root, shop.reader("v")
+    assert reader.sql("SELECT DISTINCT reader FROM v") == [[reader.person.arn]]
+    # The reader's own names do not reach into the text.
+    shadowed = "WITH people AS (SELECT 7 AS id, 'x' AS who, 'open' AS zone) SELECT id, who FROM v"
+    assert reader.sql.lines(shadowed) == OPEN_ROWS
+    assert reader.sql("SELECT count(*) FROM v a JOIN v b USING (id)") == [["2"]]
+    for text in ("SELECT * FROM people", "SELECT * FROM v, people", "SELECT (SELECT max(pin) FROM people) FROM v"):
+        with fails("PERMISSION_DENIED"):
+            reader.sql(text)
+
+    root.revoke(shop.person, table("db", "people"), "SELECT", grantable=True)
+    root.grant(shop.person, table("db", "people"), "SELECT")
+    with fails("PERMISSION_DENIED", "definer"):
+        reader.sql("SELECT 1 FROM v")
+    shop.entrust(shop.person)
+    assert len(reader.sql("SELECT 1 FROM v")) == 2
+    deny = {"Effect": "Deny", "Action": "lakeformation:GetDataAccess", "Resource": "*"}
+    root.iam.put_role_policy(RoleName="definer", PolicyName="deny", PolicyDocument=policy(deny))
+    with fails("PERMISSION_DENIED", "lakeformation:GetDataAccess"):
+        reader.sql("SELECT who FROM v")
+    root.iam.delete_role_policy(RoleName="definer", PolicyName="deny")
+
+    root.revoke(reader.person, table("db", "v"), "SELECT")
+    root.grant(reader.person, table("db", "v"), "DESCRIBE")
+    with fails("PERMISSION_DENIED"):
+        reader.sql("SELECT 1 FROM v")
+
+
+@pytest.mark.parametrize(
+    "hiding", ["zone = 'open'", "who NOT LIKE 'secret%'", "id IN (SELECT id FROM orders) OR id = 2"]
+)
+def test_a_readers_expressions_never_meet_a_removed_row(shop, hiding):
+    shop.sql(f"{DEFINE}SELECT id, who, pin, zone FROM people WHERE {hiding}")
+    reader = shop.reader("v")
+    for trap in ("1 / id >= 0", "CAST(pin AS int) > 0", "IF(zone = 'open', true, CAST(zone AS boolean))"):
+        assert reader.sql.lines(f"SELECT id, who FROM v WHERE {trap}") == OPEN_ROWS
+        assert reader.sql.lines(f"SELECT id, who FROM v JOIN (VALUES 1) t(x) ON x = 1 AND {trap}") == OPEN_ROWS
+    plan = str(reader.sql("EXPLAIN SELECT * FROM v WHERE id = 1"))
+    assert "v" in plan and not any(it in plan for it in ("people", "secret", str(shop.folder)))
+    with fails("PERMISSION_DENIED"):
+        reader.sql("EXPLAIN ANALYZE SELECT * FROM v")
+    assert "DataScannedInBytes" not in reader.sql.run("SELECT * FROM v")["Statistics"]
+
+
+def test_errors_show_nothing_of_the_base_tables(shop):
+    shop.sql(f"{DEFINE}SELECT CAST(pin AS int) AS pin FROM people")
+    reader = shop.reader("v")
+
+    def reason():
+        with pytest.raises(QueryFailed) as caught:
+            reader.sql("SELECT * FROM v")
+        text = json.dumps(caught.value.execution, default=str)
+        assert "secret" not in text and str(shop.folder) not in text
+        return str(caught.value)
+
+    assert "failed on the data of its base tables" in reason()
+    shop.sql(f"{DEFINE}SELECT pin FROM people")
+    for file in (shop.folder / "db/people/zone=secret-zone").iterdir():
+        file.write_text("secret, and not Parquet")
+    assert "failed on the data of its base tables" in reason()
+    shop.own("ALTER TABLE people CHANGE COLUMN pin code string")
+    assert reason().startswith("VIEW_IS_STALE")
+    shop.own("DROP TABLE people")
+    assert "db.people does not exist" in reason()
+
+
+def test_a_base_table_cannot_lead_the_definer_to_other_files(shop):
+    shop.sql(DEFINE + "SELECT who FROM people")
+    private = shop.folder / "private"
+    shop.own(f"CREATE TABLE private WITH (external_location = '{private}') AS SELECT 9 AS id, 'boss' AS who")
+    everything = {**ALLOW_ALL, "Action": "s3:*"}
+    shop.root.iam.put_role_policy(RoleName="definer", PolicyName="files", PolicyDocument=policy(everything))
+    shop.own(f"ALTER TABLE people ADD PARTITION (zone = 'x') LOCATION '{private}'")
+    with fails("PERMISSION_DENIED", "definer"):
+        shop.reader("v").sql("SELECT * FROM v")
+
+
+def test_a_trusted_engine_gets_its_dialect_and_the_base_tables_through_the_view(shop):
+    shop.create("v", athena())
+    shop.valid("v")
+    shop.update("v", "ADD", spark())
+    root, reader = shop.root, shop.reader("v").person
+    trusting = {"ExternalDataFilteringAllowList": [principal(ACCOUNT)], "AuthorizedSessionTagValueList": ["spark"]}
+    root.govern(AllowExternalDataFiltering=True, AllowFullTableExternalDataAccess=True, **trusting)
+    engine = root.assume(reader.arn, Tags=[{"Key": "LakeFormationAuthorizedCaller", "Value": "spark"}])
+
+    def metadata(who, name, **more):
+        request = {"CatalogId": ACCOUNT, **shop.at, "SupportedPermissionTypes": ["CELL_FILTER_PERMISSION"]}
+        return who.glue.get_unfiltered_table_metadata(**request, Name=name, **more)
+
+    reply = metadata(engine, "v", SupportedDialect={"Dialect": "SPARK", "DialectVersion": "1.0"})
+    assert (reply["IsMultiDialectView"], reply["IsProtected"]) == (True, True)
+    (text,) = reply["Table"]["ViewDefinition"]["Representations"]
+    assert (text["Dialect"], text["ViewOriginalText"]) == ("SPARK", PUBLIC)
+    with refused("InvalidInputException", "Dialect [REDSHIFT 1.0] not present"):
+        metadata(engine, "v", SupportedDialect={"Dialect": "REDSHIFT"})
+
+    through = {"ParentResourceArn": table_arn("v"), "RootResourceArn": table_arn("v")}
+    assert metadata(engine, "people", **through)["AuthorizedColumns"] == ["id", "who", "pin", "zone"]
+    with denied():
+        metadata(engine, "people")
+    with denied("not among the base tables"):
+        metadata(engine, "orders", **through)
+    with denied("not a trusted engine"):
+        metadata(reader, "people", **through)
+
+
+def test_lineage_goes_down_to_columns_and_shows_only_what_the_caller_may_see(shop):
+    shop.sql(f"{DEFINE}SELECT upper(who) AS name, sum(n) AS total FROM people JOIN orders USING (id) GROUP BY 1")
+    shop.own("CREATE VIEW names AS SELECT name FROM v")
+    shop.own("CREATE TABLE copied AS SELECT pin || zone AS code FROM people UNION ALL SELECT who FROM people")
+
+    def dependents(who, name="db.people"):
+        found = json.loads(who.command("lineage", name, "--json").stdout)["Dependents"]
+        return {
+            it["Table"]["TableName"]: (it["Columns"], it["BreaksOnDropOrRename"], it["NeededColumns"]) for it in found
+        }
+
+    assert dependents(shop.root) == {
+        "v": ({"name": ["who"]}, True, ["id", "who"]),
+        "names": ({"name": ["who"]}, True, ["id", "who"]),
+        "copied": ({"code": ["pin", "who", "zone"]}, False, []),
+    }
+    assert dependents(shop.root, "db.orders")["v"] == ({"total": ["n"]}, True, ["id", "n"])
+    shown = shop.root.command("lineage", "db.people").stdout
+    assert "breaks it" in shown and "db.copied.code" in shown
+
+    reader = shop.reader("v").person
+    assert reader.own_call("GetLineage", **shop.at, TableName="v")["Sources"] == []
+    assert reader.command("lineage", "db.people").returncode == 1
+    shop.root.grant(reader, some_columns("db", "people", ["id"]), "SELECT")
+    assert dependents(reader) == {"v": ({}, True, ["id"])}
+    shop.own("DROP VIEW v")
+    assert list(dependents(shop.root)) == ["copied"]
