@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from governance import ALLOW_ALL, column_names, database, denied, policy, some_columns, table
+from governance import column_names, database, denied, policy, some_columns, table
 from harness.server import ACCOUNT
 from helpers import columns, names, refused
 from querying import QUERY, fails
@@ -144,7 +144,7 @@ def test_each_missing_precondition_of_a_base_table_is_named(shop):
         "partial": "needs SELECT with the grant option",
         "open": "Revoke those of IAM_ALLOWED_PRINCIPALS",
         "classic": "db.classic is a view",
-        "link.people": "link is a resource link, and a view must use the names that its tables have in their own account. Write db.people",
+        "link.people": "in their own account. Write db.people",
         "nothing": "db.nothing does not exist",
     }.items():
         shop.create("v", athena(f"SELECT id FROM {source}"))
@@ -171,6 +171,11 @@ def test_only_the_definer_or_one_who_may_pass_it_changes_a_definition(shop):
             who.sql(f"ALTER VIEW v UPDATE DIALECT AS {WIDER}")
     with fails("GENERIC_USER_ERROR", "multi-dialect"):
         editor.sql("CREATE OR REPLACE VIEW v AS SELECT 1 AS id, 'x' AS who")
+    forged = {"Name": "v", "Parameters": shop.own.table("orders")["Parameters"]}
+    with denied("iam:PassRole"):
+        editor.person.glue.update_table(**shop.at, TableInput=forged)
+    with invalid("change only with a ViewDefinition"):
+        editor.person.glue.update_table(**shop.at, TableInput={"Name": "v", "ViewExpandedText": WIDER})
     passing = {"Effect": "Allow", "Action": "iam:PassRole", "Resource": definer}
     root.iam.put_role_policy(RoleName="editor", PolicyName="pass", PolicyDocument=policy(passing))
     editor.update("v", "REPLACE", athena(WIDER))

@@ -148,3 +148,25 @@ def test_lineage_goes_down_to_columns_and_shows_only_what_the_caller_may_see(sho
     assert dependents(reader) == {"v": ({}, True, ["id"])}
     shop.own("DROP VIEW v")
     assert list(dependents(shop.root)) == ["copied"]
+
+
+def test_a_view_never_comes_to_show_other_columns(shop):
+    shop.sql(DEFINE + "SELECT * FROM orders")
+    shop.own("CREATE VIEW plain AS SELECT * FROM orders")
+    shop.own("CREATE VIEW listed AS SELECT id FROM (SELECT * FROM orders) t(id, m)")
+    found = shop.root.own_call("GetLineage", **shop.at, TableName="orders")["Dependents"]
+    assert [it["NeededColumns"] for it in found] == [["id", "n"]] * 3
+    shop.own("ALTER TABLE orders CHANGE COLUMN n n int FIRST")
+    for name in ("v", "plain"):
+        with fails("VIEW_IS_STALE", "another column in place of id"):
+            shop.own(f"SELECT * FROM {name}")
+    shop.own("DROP TABLE orders")
+    assert "it reads db.orders, which does not exist" in shop.root.command("lineage", "db.v").stdout
+
+
+def test_a_views_columns_have_the_types_of_its_latest_text(shop):
+    for value, kind in [("'ab'", "varchar(2)"), ("'abc'", "varchar(3)"), ("ROW(id)", "struct<field0:int>")]:
+        shop.sql(f"{DEFINE}SELECT {value} AS c FROM people")
+        assert shop.get("v")["StorageDescriptor"]["Columns"] == [{"Name": "c", "Type": kind}]
+    with fails("COLUMN_TYPE_UNKNOWN"):
+        shop.sql(f"{DEFINE}SELECT ARRAY[NULL] AS c FROM people")

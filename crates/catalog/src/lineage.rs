@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 
-use lakebinder_model::{Caller, Error, ObjectId, Permissions, Result, Source, Table, TableRef};
+use lakebinder_model::{
+    Caller, DatabaseRef, Error, ObjectId, Permissions, Result, Source, Table, TableRef,
+};
+use lakebinder_policy::lake::Rank;
 use lakebinder_store::TableRecord;
 
 use crate::Catalog;
@@ -18,6 +21,8 @@ pub struct TableLineage {
     /// Where a link was named, its target.
     pub table: TableRef,
     pub sources: Vec<Relative>,
+    /// Sources of a view that are gone. Only an administrator can tell those from hidden ones.
+    pub missing: Vec<TableRef>,
     /// Nearest first.
     pub dependents: Vec<Dependent>,
 }
@@ -51,6 +56,7 @@ impl Catalog {
             Ok(TableLineage {
                 table: table.reference(),
                 sources: scope.sources_of(&table)?,
+                missing: scope.missing_sources(&table)?,
                 dependents: scope.dependents(&table)?,
             })
         })
@@ -112,6 +118,23 @@ impl Scope<'_> {
             }));
         }
         Ok(sources)
+    }
+
+    fn missing_sources(&self, table: &Table) -> Result<Vec<TableRef>> {
+        let (mut missing, lineage) = (Vec::new(), &table.definition.lineage);
+        for source in
+            lineage.iter().filter(|_| table.definition.is_view()).flat_map(|it| &it.sources)
+        {
+            let scope = self.in_account(source.account);
+            if scope.rank()? > Rank::Member
+                && scope.locate_named(Some(&source.database), Some(&source.name))?.is_none()
+            {
+                let database =
+                    DatabaseRef { catalog: Some(source.account), name: source.database.clone() };
+                missing.push(database.table(source.name.clone()));
+            }
+        }
+        Ok(missing)
     }
 
     /// One that reads the table in several ways is listed for each.

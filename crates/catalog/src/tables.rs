@@ -306,6 +306,12 @@ fn table_to_update(
     }
     views::check_is_settled(&table)?;
     views::keep_managed_parts(&table.definition, &mut definition)?;
+    // A parameter can send an engine to other data.
+    if let Some(view) = &definition.view
+        && definition.parameters.iter().flatten().ne(table.definition.parameters.iter().flatten())
+    {
+        scope.check_may_act_as(&view.definer)?;
+    }
     definition.target_table.clone_from(&table.definition.target_table);
     Ok((table, definition))
 }

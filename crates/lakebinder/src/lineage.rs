@@ -42,6 +42,9 @@ fn for_people(found: &GetLineageResponse) -> String {
                 .chain(found.sources.iter().map(row)),
         ));
     }
+    let broken =
+        |it| printable(&format!("It is broken: it reads {}, which does not exist.", name(it)));
+    parts.extend(found.missing_sources.iter().map(broken));
     if found.dependents.is_empty() {
         parts.push("Nothing that you may see depends on it.".into());
         return parts.join("\n\n");

@@ -125,7 +125,8 @@ impl TableDefinition {
     }
 
     pub fn iceberg_kind(&self) -> Option<IcebergKind> {
-        let kind = self.parameter(TABLE_TYPE)?;
+        let is_defined_view = self.view.is_some() || self.status.is_some();
+        let kind = self.parameter(TABLE_TYPE).filter(|_| !is_defined_view)?;
         [IcebergKind::Table, IcebergKind::View]
             .into_iter()
             .find(|known| known.table_type().eq_ignore_ascii_case(kind))

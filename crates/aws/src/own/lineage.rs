@@ -22,6 +22,7 @@ pub(super) fn get(
     Ok(shapes::GetLineageResponse {
         table: name(found.table),
         sources: found.sources.into_iter().map(render).collect(),
+        missing_sources: found.missing.into_iter().map(name).collect(),
         dependents: found.dependents.into_iter().map(dependent).collect(),
     })
 }

@@ -146,6 +146,7 @@ pub struct TableName {
 pub struct GetLineageResponse {
     pub table: TableName,
     pub sources: Vec<Relative>,
+    pub missing_sources: Vec<TableName>,
     pub dependents: Vec<Dependent>,
 }
 

@@ -108,7 +108,7 @@ impl Scope<'_> {
     }
 
     /// A session that a policy of its own narrows does not have the role's rights, and must pass it like anyone.
-    pub(super) fn check_may_act_as(&self, arn: &str) -> Result<()> {
+    pub fn check_may_act_as(&self, arn: &str) -> Result<()> {
         let is_whole = |it: &Session| it.policy.is_none() && it.policy_arns.is_empty();
         if self
             .caller

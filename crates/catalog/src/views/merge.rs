@@ -79,7 +79,9 @@ pub(super) fn merged(
     let difference =
         difference((old.columns(), &old_tables), (&columns, &BTreeSet::from_iter(tables.clone())));
     if difference.is_none() && change.columns.is_none() {
-        columns = old.columns().to_vec();
+        let is_declared = dialects_of(Some(old)).iter().any(|it| it.dialect != Dialect::Athena);
+        let (types, comments) = (if is_declared { old.columns() } else { &columns }, old.columns());
+        columns = commented(types, comments);
     }
 
     let mut representations = Vec::new();
@@ -257,6 +259,11 @@ fn plain_type(written: &str) -> String {
     plain
 }
 
+fn commented(columns: &[Column], with_comments: &[Column]) -> Vec<Column> {
+    let pairs = columns.iter().zip(with_comments);
+    pairs.map(|(own, other)| Column { comment: other.comment.clone(), ..own.clone() }).collect()
+}
+
 /// A plain update may describe a view, but not define it; and no caller sets these parts itself.
 pub(crate) fn keep_managed_parts(old: &TableDefinition, new: &mut TableDefinition) -> Result<()> {
     (new.view, new.status) = (old.view.clone(), None);
@@ -267,17 +274,22 @@ pub(crate) fn keep_managed_parts(old: &TableDefinition, new: &mut TableDefinitio
         return Ok(());
     }
     let none = BTreeSet::new();
-    let columns = Some(new.columns()).filter(|it| !it.is_empty()).unwrap_or(old.columns()).to_vec();
-    if new.view_original_text.as_ref().is_some_and(|it| !it.is_empty())
+    let columns = Some(new.columns()).filter(|it| !it.is_empty()).unwrap_or(old.columns());
+    if [&new.view_original_text, &new.view_expanded_text]
+        .into_iter()
+        .flatten()
+        .any(|it| !it.is_empty())
         || new.table_type.as_ref().is_some_and(|it| !it.is_empty() && it != VIRTUAL_VIEW)
         || !new.keys().is_empty()
-        || difference((old.columns(), &none), (&columns, &none)).is_some()
+        || difference((old.columns(), &none), (columns, &none)).is_some()
     {
         return Err(Error::invalid(
             "The text, type and columns of a multi-dialect view change only with a ViewDefinition and a ViewUpdateAction, or by ALTER VIEW.",
         ));
     }
-    let layout = Arc::new(Layout { columns: Some(columns), ..Layout::default() });
+    let columns = Some(commented(old.columns(), columns));
+    let layout = Arc::new(Layout { columns, ..Layout::default() });
+    new.parameters = new.parameters.take().or(old.parameters.clone());
     new.storage = Some(StorageDescriptor { layout, ..StorageDescriptor::default() });
     (new.table_type, new.lineage) = (old.table_type.clone(), old.lineage.clone());
     Ok(())

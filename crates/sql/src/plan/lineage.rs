@@ -8,6 +8,7 @@ use lakebinder_model::{Lineage, Source, Table};
 
 use super::{Field, Relation};
 use crate::error::Result;
+use crate::syntax::ast::Alias;
 
 /// Every column of a plan has a name of its own, its symbol.
 #[derive(Default)]
@@ -39,6 +40,13 @@ impl Tracer {
 
     pub fn add_name(&mut self, value: &Expr) {
         self.named.extend(symbols_in(value));
+    }
+
+    /// A list of names needs every column to stay in its place.
+    pub fn add_alias(&mut self, relation: &Relation, alias: &Alias) {
+        for field in relation.fields.iter().filter(|_| alias.columns.is_some()) {
+            self.add_name(&field.value.expr);
+        }
     }
 
     /// `names` are those of the relation's columns in the table or view that it becomes.

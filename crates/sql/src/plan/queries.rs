@@ -175,6 +175,7 @@ impl Planner<'_> {
             }
             _ => self.query(query, None)?,
         };
+        self.tracer.add_alias(&relation, alias);
         aliased(relation, alias)
     }
 

@@ -56,7 +56,11 @@ impl Planner<'_> {
                 self.table_as_of(name, *is_by_time, point).at(name.at)
             }
             ast::Relation::Query(query) => self.query(query, outer),
-            ast::Relation::Aliased(inner, alias) => aliased(self.relation(inner, outer)?, alias),
+            ast::Relation::Aliased(inner, alias) => {
+                let relation = self.relation(inner, outer)?;
+                self.tracer.add_alias(&relation, alias);
+                aliased(relation, alias)
+            }
             ast::Relation::Join(join) => self.join(join, outer).at(join.at),
             ast::Relation::Sample(inner, percentage) => {
                 let Relation { plan, fields } = self.relation(inner, outer)?;

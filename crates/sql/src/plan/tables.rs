@@ -28,17 +28,19 @@ impl Planner<'_> {
         }
         let qualifier = self.namespace.table(name)?;
         let [catalog, database, table] = &qualifier;
-        let base = |table: &str| {
-            self.session
-                .open(&self.namespace, &[catalog.clone(), database.clone(), table.to_owned()])
+        let base = |planner: &mut Self, table: &str| {
+            let name = [catalog.clone(), database.clone(), table.to_owned()];
+            let open = planner.session.open(&planner.namespace, &name)?;
+            planner.tracer.add_source(&open.table, &[]);
+            Ok::<_, crate::error::SqlError>(open)
         };
         let mut relation = match table.rsplit_once('$').filter(|_| self.defining.is_none()) {
             _ if database == "information_schema" && self.defining.is_none() => {
                 self.information(catalog, table)?
             }
-            Some((table, "partitions")) => self.partitions(base(table)?)?,
+            Some((table, "partitions")) => base(self, table).and_then(|it| self.partitions(it))?,
             Some((table, kind)) if HISTORIES.contains(&kind) => {
-                self.history(&base(table)?, kind)?
+                base(self, table).and_then(|it| self.history(&it, kind))?
             }
             _ => self.table_or_view(&qualifier, None)?,
         };

@@ -40,11 +40,11 @@ impl ViewText {
     pub fn of(view: &TableDefinition) -> Result<Self> {
         let text = view.view_original_text.as_deref().unwrap_or_default().trim();
         if let Some(defined) = &view.view {
-            let athena = defined.athena().filter(|it| !it.original_text.is_empty());
-            let original_sql = athena
-                .ok_or_else(|| Fault::InvalidView.because("Dialect [ATHENA 3] not present"))?
-                .original_text
-                .clone();
+            let absent = || Fault::InvalidView.because("Dialect [ATHENA 3] not present");
+            let original_sql = defined.athena().ok_or_else(absent)?.original_text.clone();
+            if original_sql.is_empty() {
+                return Fault::Denied.err("The text of a view takes a right on all its columns");
+            }
             return Ok(Self {
                 original_sql,
                 catalog: None,
@@ -52,6 +52,8 @@ impl ViewText {
                 columns: Vec::new(),
                 run_as_invoker: false,
             });
+        } else if view.status.is_some() {
+            return Fault::InvalidView.err("The view has not passed its validation");
         } else if view.iceberg_kind() == Some(IcebergKind::View) {
             return Self::of_iceberg(view, text);
         }
@@ -155,6 +157,13 @@ impl Planner<'_> {
         }
         let mut kinds: Vec<Type> = Vec::new();
         for (field, ViewColumn { name, r#type }) in relation.fields.iter_mut().zip(columns) {
+            // `*` can come to mean other columns. Only an Iceberg view renames them.
+            let is_renamed =
+                |it: &&String| !r#type.is_empty() && it.to_lowercase() != name.to_lowercase();
+            if field.name.as_ref().filter(is_renamed).is_some() {
+                return Fault::StaleView
+                    .err(format!("its query gives another column in place of {name}"));
+            }
             let given = &field.value.kind;
             let declared =
                 if r#type.is_empty() { given.clone() } else { syntax::trino_type(r#type)? };

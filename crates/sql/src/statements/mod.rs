@@ -240,7 +240,7 @@ pub(crate) fn named_columns(
         if columns.iter().any(|(earlier, _)| *earlier == name) {
             return Fault::DuplicateColumnName
                 .err(format!("Column name '{name}' specified more than once"));
-        } else if field.value.kind == Type::Unknown {
+        } else if field.value.kind.has_unknown() {
             return Fault::ColumnTypeUnknown.err(format!("Column type is unknown: {name}"));
         }
         columns.push((name, field.value.kind.clone()));

@@ -278,8 +278,39 @@ impl Type {
 
     /// For a view's entry. Readers take the true types from its text, so one that Hive lacks does no harm.
     pub fn nearest_hive(&self) -> String {
-        let other = if let Self::Zoned(_) = self { "timestamp" } else { "string" };
-        self.hive().map_or(other.into(), |it| it.to_string())
+        match (self.hive(), self) {
+            (Some(exact), _) => exact.to_string(),
+            (_, Self::Zoned(_)) => "timestamp".into(),
+            (_, Self::Array(item)) => format!("array<{}>", item.nearest_hive()),
+            (_, Self::Map(_)) => {
+                let (key, value) = self.key_and_value();
+                format!("map<{},{}>", key.nearest_hive(), value.nearest_hive())
+            }
+            (_, Self::Row(members)) => {
+                let field = |(at, it): (usize, &Member)| {
+                    let name = it
+                        .name
+                        .clone()
+                        .filter(|name| !name.contains([':', ',', '<', '>', '(', ')']));
+                    format!("{}:{}", name.unwrap_or(format!("field{at}")), it.kind.nearest_hive())
+                };
+                format!(
+                    "struct<{}>",
+                    Vec::from_iter(members.iter().enumerate().map(field)).join(",")
+                )
+            }
+            _ => "string".into(),
+        }
+    }
+
+    /// Whether some part of it is the type of a bare `NULL`.
+    pub fn has_unknown(&self) -> bool {
+        match self {
+            Self::Array(item) => item.has_unknown(),
+            Self::Map(_) => <[_; 2]>::from(self.key_and_value()).iter().any(|it| it.has_unknown()),
+            Self::Row(members) => members.iter().any(|it| it.kind.has_unknown()),
+            _ => *self == Self::Unknown,
+        }
     }
 
     /// `None` if a Hive table cannot hold it.
