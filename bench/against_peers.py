@@ -9,15 +9,16 @@ from pathlib import Path
 
 from dataset import BATCH, Dataset
 from glue import Glue
+from harness.hive_server import HiveServer
 from harness.postgres import Postgres
 from harness.process import free_port, http_status, wait_until
 from harness.server import Server
 from hive import Hive
-from hive_server import HiveServer
 from stores import STORES, deployment, settle
 from timing import Call, Timing, figure, memory_mib, print_table, replay, warm_then_time
 
 HIVE = "Hive Metastore"
+THRIFT = [f"Thrift, {store}" for store in STORES]
 ADDED_BATCHES = 100
 STARTS = 5
 
@@ -80,6 +81,17 @@ def measure_moto(data: Dataset) -> dict[str, Timing | None]:
             moto.kill()
 
 
+def measure_thrift(store: str, postgres: Postgres, size: int, lake: Path) -> dict[str, Timing | None]:
+    """The folders are in a lake root, so that we look for each one, as Hive Metastore does."""
+    lake.mkdir()
+    port = free_port()
+    with deployment(store, postgres, "--lake", str(lake), "--hms-listen", f"127.0.0.1:{port}") as ours:
+        hive = Hive(port, Dataset(size, f"file:{lake}/events"))
+        hive.load()
+        ours.settle()
+        return measure(hive)
+
+
 def run(postgres: Postgres, size: int, with_peers: bool) -> None:
     timings, starts = {}, {}
     with tempfile.TemporaryDirectory() as folder:
@@ -91,6 +103,8 @@ def run(postgres: Postgres, size: int, with_peers: bool) -> None:
                 ours.settle()
                 timings[store] = measure(glue)
                 starts[store] = start_up(ours.server, lambda: Glue(ours.server.port, data).get_table())
+        for number, (store, name) in enumerate(zip(STORES, THRIFT, strict=True)):
+            timings[name] = measure_thrift(store, postgres, size, Path(folder) / f"lake-{number}")
         if with_peers:
             with HiveServer(Path(folder) / "hive", postgres) as server:
                 hive = Hive(server.port, data)
@@ -107,7 +121,7 @@ def report(size: int, timings: dict[str, dict[str, Timing | None]], starts: dict
         own, hive = timings[name][work], timings.get(HIVE, {}).get(work)
         if own is None:
             return "wrong answer"
-        return f"{own} (**{hive.median / own.median:.1f}×**)" if hive and name in STORES else str(own)
+        return f"{own} (**{hive.median / own.median:.1f}×**)" if hive and name in (*STORES, *THRIFT) else str(own)
 
     rows = [[work, *(cell(name, work) for name in timings)] for work in timings["SQLite"]]
     print_table(

@@ -2,6 +2,7 @@ import os
 import uuid
 
 import pytest
+from hive_metastore.ttypes import Database
 
 from crawling import CRAWL, TOKEN, service_role
 from governance import Person
@@ -10,6 +11,7 @@ from harness.postgres import Postgres
 from harness.server import Server
 from icebergs import Lakehouse
 from querying import Sql
+from thrifting import Metastore
 from viewing import Shop
 
 # No client may find real credentials or ask a metadata service.
@@ -107,3 +109,11 @@ def shop(new_store, tmp_path):
     (tmp_path / "lake").mkdir()
     with Server(tmp_path / "server", "--lake", str(tmp_path / "lake"), store=new_store()) as own:
         yield Shop(Person(own), tmp_path / "lake")
+
+
+@pytest.fixture
+def metastore(new_store, tmp_path):
+    """A server of its own, with the Hive port on and the database `db`."""
+    with Metastore(tmp_path, store=new_store()) as own:
+        own.hive.create_database(Database("db"))
+        yield own

@@ -44,12 +44,17 @@ def keys(table):
     return [key["Name"] for key in table["PartitionKeys"]]
 
 
-def catalog_changes(server):
-    """Each change has a record, and so has each start of a crawl."""
+def recorded_changes(server):
+    """The bytes of each record. Each change has one, and so has each start of a crawl."""
     if "--store" in server.command:
-        return int(sql(server.command[server.command.index("--store") + 1], "SELECT COUNT(*) FROM changes"))
+        url = server.command[server.command.index("--store") + 1]
+        return [bytes.fromhex(row) for row in sql(url, "SELECT encode(body, 'hex') FROM changes").split()]
     with contextlib.closing(sqlite3.connect(server.data / "catalog.sqlite")) as store:
-        return store.execute("SELECT COUNT(*) FROM changes").fetchone()[0]
+        return [body for (body,) in store.execute("SELECT body FROM changes")]
+
+
+def catalog_changes(server):
+    return len(recorded_changes(server))
 
 
 class Crawler:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,40 +13,46 @@ from harness.process import free_port, wait_until
 from harness.server import KEY_ID, REGION, SECRET
 
 
-def write_properties(path: Path, properties: dict[str, object]) -> None:
+def write_properties(path: Path, properties: Mapping[str, object]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
 
 
-@contextlib.contextmanager
-def trino(folder: Path, glue_url: str, s3_url: str | None = None) -> Iterator[Any]:
-    """Yields a connection. The catalog `hive` has the tables of that Glue, which must be in folders.
+def prefixed(prefix: str, properties: dict[str, str]) -> dict[str, str]:
+    return {f"{prefix}.{key}": value for key, value in properties.items()}
 
-    With `s3_url`, the catalogs `iceberg` and `rest` have its Iceberg tables there, by each of the two doors.
-    """
+
+def catalogs(glue_url: str, s3_url: str | None, hive_port: int | None) -> dict[str, dict[str, str]]:
+    keys = {"region": REGION, "aws-access-key": KEY_ID, "aws-secret-key": SECRET}
+    glue = prefixed("hive.metastore.glue", {"endpoint-url": glue_url, **keys})
+    thrift = {"hive.metastore.uri": f"thrift://127.0.0.1:{hive_port}"}
+    rest = {"uri": f"{glue_url}/iceberg", "security": "OAUTH2", "oauth2.credential": f"{KEY_ID}:{SECRET}"}
+    s3 = prefixed("hive.s3", {"endpoint": s3_url, "path-style-access": "true", **keys}) if s3_url else {}
+    hive = {"connector.name": "hive", "hive.security": "allow-all", "hive.recursive-directories": "true", **s3}
+    iceberg = {"connector.name": "iceberg", **s3}
+    delta = {"connector.name": "delta_lake", "delta.enable-non-concurrent-writes": "true", **s3}
+    found = {"hive": {**hive, "hive.metastore": "glue", **glue}}
+    if hive_port:
+        found["thrift"] = hive | thrift
+    if s3_url:
+        found["iceberg"] = {**iceberg, "iceberg.catalog.type": "glue", **glue}
+        found["rest"] = {**iceberg, "iceberg.catalog.type": "rest", **prefixed("iceberg.rest-catalog", rest)}
+    if s3_url and hive_port:
+        found["delta"] = {**delta, "hive.metastore": "glue", **glue}
+        found |= {"thrift_iceberg": iceberg | thrift, "thrift_delta": delta | thrift}
+    return found
+
+
+@contextlib.contextmanager
+def trino(folder: Path, glue_url: str, s3_url: str | None = None, hive_port: int | None = None) -> Iterator[Any]:
+    """Yields a connection, with the catalogs that the given addresses allow."""
     home, port = Path(os.environ["TRINO_HOME"]), free_port()
     (folder / "plugin").mkdir(parents=True)
-    (folder / "plugin/hive").symlink_to(home / "plugin/hive")
-    glue = {"endpoint-url": glue_url, "region": REGION, "aws-access-key": KEY_ID, "aws-secret-key": SECRET}
-    hive = {"connector.name": "hive", "hive.metastore": "glue", "hive.security": "allow-all"}
-    write_properties(
-        folder / "etc/catalog/hive.properties",
-        {
-            **hive,
-            "hive.recursive-directories": "true",
-            **{f"hive.metastore.glue.{key}": it for key, it in glue.items()},
-        },
-    )
-    if s3_url:
-        (folder / "plugin/iceberg").symlink_to(home / "plugin/iceberg")
-        s3 = {"endpoint": s3_url, "path-style-access": "true", "region": REGION}
-        s3 |= {"aws-access-key": KEY_ID, "aws-secret-key": SECRET}
-        common = {"connector.name": "iceberg", **{f"hive.s3.{key}": it for key, it in s3.items()}}
-        by_glue = {"iceberg.catalog.type": "glue", **{f"hive.metastore.glue.{key}": it for key, it in glue.items()}}
-        write_properties(folder / "etc/catalog/iceberg.properties", {**common, **by_glue})
-        rest = {"uri": f"{glue_url}/iceberg", "security": "OAUTH2", "oauth2.credential": f"{KEY_ID}:{SECRET}"}
-        by_rest = {"iceberg.catalog.type": "rest", **{f"iceberg.rest-catalog.{key}": it for key, it in rest.items()}}
-        write_properties(folder / "etc/catalog/rest.properties", {**common, **by_rest})
+    wanted = catalogs(glue_url, s3_url, hive_port)
+    for name, properties in wanted.items():
+        write_properties(folder / f"etc/catalog/{name}.properties", properties)
+    for plugin in {properties["connector.name"].replace("_", "-") for properties in wanted.values()}:
+        (folder / "plugin" / plugin).symlink_to(home / "plugin" / plugin)
     node = {"environment": "test", "id": "one", "bind-ip": "127.0.0.1", "internal-address": "127.0.0.1"}
     write_properties(
         folder / "etc/config.properties",

@@ -134,6 +134,10 @@ impl Catalog {
                     .create_table_default_permissions
                     .clone_from(&old.definition.create_table_default_permissions);
             }
+            if definition.owner.is_none() {
+                definition.owner.clone_from(&old.definition.owner);
+                definition.owner_type.clone_from(&old.definition.owner_type);
+            }
             let new = Database { definition, ..old.object.clone() };
             scope.claim_for_database(tx, Some(&old), &new)?;
             tx.update_database(&old, &new)?;

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Each part has an audit record of its own, which this keeps small.
-const PARTITIONS_AT_ONCE: usize = 1000;
+pub(crate) const PARTITIONS_AT_ONCE: usize = 1000;
 
 /// Applied in the order of its fields. Names must already be in lower case.
 #[derive(Clone, Debug, Default)]
@@ -153,7 +153,7 @@ pub(crate) fn apply(
     Ok(())
 }
 
-fn step<T>(
+pub(crate) fn step<T>(
     scope: Scope<'_>,
     tx: &Writer<'_>,
     actions: &'static [&'static str],

@@ -17,6 +17,7 @@ mod iam;
 mod lake_formation;
 mod lineage;
 mod links;
+mod metastore;
 mod paging;
 mod partition_indexes;
 mod partitions;
@@ -54,6 +55,7 @@ pub use lake_formation::{
     ResourceKind, ResourceTags, TagPair, Unfiltered,
 };
 pub use lineage::{Dependent, Relative, TableLineage};
+pub use metastore::{HeldLock, PartitionScan, Transaction};
 pub use paging::{Listing, PageRequest};
 pub use partition_indexes::IndexDefinition;
 pub use partitions::PartitionSelection;

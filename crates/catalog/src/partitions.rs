@@ -250,7 +250,8 @@ fn partition_change(
     action: Action,
     partitions: Vec<Vec<String>>,
 ) -> Change {
-    Change { partitions, ..scope.change_in(table, action, Subject::Partition, Vec::new()) }
+    let keys = table.definition.keys().iter().map(|key| key.name.clone()).collect();
+    Change { partitions, ..scope.change_in(table, action, Subject::Partition, keys) }
 }
 
 fn normalise(partition: &mut PartitionDefinition) {

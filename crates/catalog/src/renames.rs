@@ -3,9 +3,10 @@
 use lakebinder_model::{
     Action, Caller, Change, Error, Permissions, Result, Subject, Table, TableRef, Timestamp,
 };
-use lakebinder_store::Lock;
+use lakebinder_store::{Lock, Writer};
 
 use crate::access::Glue;
+use crate::scope::{Scope, Written};
 use crate::tables::table_exists;
 use crate::{Catalog, TableUpdate, tables};
 
@@ -13,7 +14,9 @@ impl Catalog {
     pub fn rename_table(&self, caller: &Caller, from: &TableRef, to: &TableRef) -> Result<()> {
         let caller = caller.doing(&["glue:UpdateTable"]);
         if from.database.name != to.database.name {
-            return self.move_table(&caller, from, to);
+            return self.govern(&caller, from.database.catalog, |scope, tx| {
+                move_table(scope, tx, from, to)
+            });
         } else if from.name == to.name {
             return Err(table_exists());
         }
@@ -27,45 +30,48 @@ impl Catalog {
             tables::update(scope, tx, from, &update)
         })
     }
+}
 
-    /// The table comes under the other database's grants and LF-Tags, so this takes all that a copy
-    /// and a drop would. No link is followed.
-    fn move_table(&self, caller: &Caller, from: &TableRef, to: &TableRef) -> Result<()> {
-        let (dropping, creating) =
-            (caller.doing(&["glue:DeleteTable"]), caller.doing(&["glue:CreateTable"]));
-        self.govern(caller, from.database.catalog, |scope, tx| {
-            let old = scope.table_in(&from.database.name, &from.name)?;
-            let (held, needed) = (&old.rights.held, Permissions::OF_TABLE - Permissions::ALL);
-            if !held.permissions.has_all(needed) || !held.is_unrestricted() {
-                return Err(Error::denied(format!(
-                    "Insufficient Lake Formation permission(s): moving {} to another database takes {needed} on all of it.",
-                    old.name
-                )));
-            }
-            let [dropping, creating] =
-                [&dropping, &creating].map(|caller| scope.acting_as(caller, scope.credentials));
-            dropping.require_on(Glue::Table(&from.database.name, &from.name))?;
-            creating.require_on(Glue::Table(&to.database.name, &to.name))?;
-            let needed = |_| Permissions::CREATE_TABLE;
-            let database = creating.checked_database(&to.database.name, Lock::Keep, needed)?.object;
-            if database.definition.target_database.is_some() {
-                return Err(Error::invalid("A table cannot be moved into a resource link."));
-            }
-            let new = Table {
-                database_id: database.id,
-                database: database.name,
-                name: to.name.clone(),
-                version: old.version + 1,
-                updated_at: Timestamp::this_second(),
-                ..old.table.clone()
-            };
-            if scope.is_name_taken(&new, &new.name)? {
-                return Err(table_exists());
-            }
-            tx.move_table(&old, &new)?;
-            let former_name = vec![format!("{}.{}", old.database, old.name)];
-            let change = scope.change_in(&new, Action::Update, Subject::Table, former_name);
-            Ok(((), Some(Change { table_version: Some(new.version), ..change })))
-        })
+/// The table comes under the other database's grants and LF-Tags, so this takes all that a copy
+/// and a drop would. No link is followed. The policy stamp must be held.
+pub(crate) fn move_table(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    from: &TableRef,
+    to: &TableRef,
+) -> Written<()> {
+    let (dropping, creating) =
+        (scope.caller.doing(&["glue:DeleteTable"]), scope.caller.doing(&["glue:CreateTable"]));
+    let old = scope.table_in(&from.database.name, &from.name)?;
+    let (held, needed) = (&old.rights.held, Permissions::OF_TABLE - Permissions::ALL);
+    if !held.permissions.has_all(needed) || !held.is_unrestricted() {
+        return Err(Error::denied(format!(
+            "Insufficient Lake Formation permission(s): moving {} to another database takes {needed} on all of it.",
+            old.name
+        )));
     }
+    let [dropping, creating] =
+        [&dropping, &creating].map(|caller| scope.acting_as(caller, scope.credentials));
+    dropping.require_on(Glue::Table(&from.database.name, &from.name))?;
+    creating.require_on(Glue::Table(&to.database.name, &to.name))?;
+    let needed = |_| Permissions::CREATE_TABLE;
+    let database = creating.checked_database(&to.database.name, Lock::Keep, needed)?.object;
+    if database.definition.target_database.is_some() {
+        return Err(Error::invalid("A table cannot be moved into a resource link."));
+    }
+    let new = Table {
+        database_id: database.id,
+        database: database.name,
+        name: to.name.clone(),
+        version: old.version + 1,
+        updated_at: Timestamp::this_second(),
+        ..old.table.clone()
+    };
+    if scope.is_name_taken(&new, &new.name)? {
+        return Err(table_exists());
+    }
+    tx.move_table(&old, &new)?;
+    let former_name = vec![format!("{}.{}", old.database, old.name)];
+    let change = scope.change_in(&new, Action::Update, Subject::Table, former_name);
+    Ok(((), Some(Change { table_version: Some(new.version), ..change })))
 }

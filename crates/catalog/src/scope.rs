@@ -150,6 +150,11 @@ impl<'a> Scope<'a> {
         Self { mode: if self.is_writing() { Mode::Read } else { self.mode }, ..self }
     }
 
+    /// For a change of policy that also changes objects.
+    pub fn with_locks(self) -> Self {
+        Self { mode: Mode::Write, ..self }
+    }
+
     pub fn is_writing(&self) -> bool {
         self.mode == Mode::Write
     }

@@ -4,11 +4,11 @@ use lakebinder_model::{
     Action, Caller, Change, ColumnStatistics, Error, PartitionId, Permissions, RangeStatistics,
     Result, Subject, TableRef,
 };
-use lakebinder_store::TableRecord;
+use lakebinder_store::{TableRecord, Writer};
 
 use crate::access::Checked;
 use crate::partitions::existing_partition;
-use crate::scope::{Scope, succeeded};
+use crate::scope::{Scope, Written, succeeded};
 use crate::{BatchOutcome, Catalog};
 
 /// Engines write statistics as part of an insert.
@@ -35,7 +35,7 @@ impl Catalog {
         })?;
         let of_column = |column: &String| {
             let statistics = found.iter().find(|statistics| statistics.column_name == *column);
-            statistics.cloned().ok_or_else(|| {
+            statistics.cloned().map(with_bounds).ok_or_else(|| {
                 Error::not_found(format!("No statistics were found for column {column}."))
             })
         };
@@ -50,18 +50,9 @@ impl Catalog {
         all: &[ColumnStatistics],
     ) -> Result<BatchOutcome> {
         let outcomes: Vec<_> = all.iter().map(check).collect();
-        let accepted =
-            succeeded(all.iter().cloned().map(normalised), &outcomes).unwrap_or_default();
+        let accepted = succeeded(all.iter().cloned(), &outcomes).unwrap_or_default();
         self.write(caller, at.database.catalog, |scope, tx| {
-            let (table, id) = subject(scope, at, partition, TO_CHANGE)?;
-            tx.put_statistics(&table, id, &accepted)?;
-            let columns =
-                accepted.iter().map(|statistics| statistics.column_name.clone()).collect();
-            Ok((
-                (),
-                (!accepted.is_empty())
-                    .then(|| change(scope, &table, partition, Action::Update, columns)),
-            ))
+            put(scope, tx, at, partition, &accepted)
         })?;
         Ok(outcomes)
     }
@@ -86,6 +77,27 @@ impl Catalog {
             ))
         })
     }
+}
+
+pub(crate) fn put(
+    scope: Scope<'_>,
+    tx: &Writer<'_>,
+    at: &TableRef,
+    partition: Option<&[String]>,
+    all: &[ColumnStatistics],
+) -> Written<()> {
+    let (table, id) = subject(scope, at, partition, TO_CHANGE)?;
+    let lower_case = |it: &ColumnStatistics| ColumnStatistics {
+        column_name: it.column_name.to_lowercase(),
+        ..it.clone()
+    };
+    let all = Vec::from_iter(all.iter().map(lower_case));
+    tx.put_statistics(&table, id, &all)?;
+    let columns = Vec::from_iter(all.into_iter().map(|it| it.column_name));
+    Ok((
+        (),
+        (!columns.is_empty()).then(|| change(scope, &table, partition, Action::Update, columns)),
+    ))
 }
 
 fn subject(
@@ -122,14 +134,13 @@ fn check(statistics: &ColumnStatistics) -> Result<()> {
 }
 
 /// Glue reads an omitted bound back as zero, and Trino counts on finding one.
-fn normalised(mut statistics: ColumnStatistics) -> ColumnStatistics {
+fn with_bounds(mut statistics: ColumnStatistics) -> ColumnStatistics {
     fn fill_bounds<T: Default>(range: &mut Option<RangeStatistics<T>>) {
         if let Some(range) = range {
             range.minimum_value.get_or_insert_default();
             range.maximum_value.get_or_insert_default();
         }
     }
-    statistics.column_name = statistics.column_name.to_lowercase();
     fill_bounds(&mut statistics.data.date);
     fill_bounds(&mut statistics.data.decimal);
     fill_bounds(&mut statistics.data.double);

@@ -313,6 +313,9 @@ fn table_to_update(
         scope.check_may_act_as(&view.definer)?;
     }
     definition.target_table.clone_from(&table.definition.target_table);
+    if definition.owner_type.is_none() && definition.owner == table.definition.owner {
+        definition.owner_type.clone_from(&table.definition.owner_type);
+    }
     Ok((table, definition))
 }
 

@@ -2,6 +2,7 @@
 
 mod delegation;
 mod disk;
+mod folders;
 mod named;
 mod s3;
 mod upload;
@@ -14,6 +15,7 @@ use lakebinder_formats::Source;
 use lakebinder_model::{Location, Timestamp};
 
 pub use delegation::{DelegationSettings, S3Request, Vended};
+pub use folders::Copied;
 pub use lakebinder_sigv4::AccessKey as S3Keys;
 pub use s3::S3Settings;
 pub use upload::{Upload, Uploaded};

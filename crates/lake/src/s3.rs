@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use lakebinder_formats::Source;
 use lakebinder_model::{Location, Timestamp};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
@@ -101,6 +101,30 @@ impl S3 {
     pub fn delete(&self, location: &Location) -> io::Result<()> {
         let (bucket, path) = self.resolve(location)?;
         self.wait(bucket.delete(&path))
+    }
+
+    /// Every object under a place, at any depth.
+    pub fn objects_under(&self, location: &Location) -> io::Result<Vec<Location>> {
+        let (bucket, path) = self.resolve(location)?;
+        let found = self.wait(bucket.list(Some(&path)).try_collect::<Vec<_>>())?;
+        // Hadoop marks a folder with an empty object, which has the folder's name here.
+        let inside = found.iter().filter_map(|it| it.location.prefix_match(&path));
+        let named = inside.filter_map(|mut parts| {
+            parts.try_fold(location.clone(), |at, part| at.child(part.as_ref()))
+        });
+        Ok(named.filter(|it| it != location).collect())
+    }
+
+    /// Within one bucket. False if there is no such object.
+    pub fn copy(&self, from: &Location, to: &Location) -> io::Result<bool> {
+        let ((bucket, source), (other, target)) = (self.resolve(from)?, self.resolve(to)?);
+        if !Arc::ptr_eq(&bucket, &other) {
+            return Err(io::Error::other("the places are in different buckets"));
+        }
+        match self.wait(bucket.copy(&source, &target)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
     }
 
     /// `check_size` may refuse it before its content is fetched.

@@ -237,7 +237,11 @@ fn a_wrong_setting_names_its_cause() {
         ("serve --account-id 12", "12 digits"),
         ("serve --listen 7480", "a host and a port"),
         ("serve --lake gs://bucket", "a folder or an s3://"),
-        ("serve --hms-listen 127.0.0.1:0", "not implemented"),
+        ("serve --hms-listen 192.0.2.1:9083", "needs --hms-role"),
+        (
+            "serve --ephemeral --listen 127.0.0.1:0 --hms-listen 127.0.0.1:0",
+            "give --lake, or --hms-warehouse",
+        ),
         ("serve --ephemeral --data-dir data", "cannot go with"),
         (
             "serve --tls-cert absent.pem --tls-key absent.pem",

@@ -18,12 +18,24 @@ pub struct Change {
     pub subject: Subject,
     pub database: Option<Name>,
     pub table: Option<Name>,
-    /// What else is concerned, such as tables, columns, roles or grants.
+    /// What else is concerned, such as tables, columns, partition keys, roles or grants.
     pub names: Vec<String>,
     /// The values of the partitions concerned.
     pub partitions: Vec<Vec<String>>,
     /// The version that an update gave the table.
     pub table_version: Option<i64>,
+}
+
+impl Change {
+    /// One for each database, table or function, and one for a batch of partitions.
+    /// Events are stored by number, so this must not change.
+    pub fn event_count(&self) -> usize {
+        match (self.subject, self.action) {
+            (Subject::Table, Action::Delete) => self.names.len(),
+            (Subject::Database | Subject::Table | Subject::Partition | Subject::Function, _) => 1,
+            _ => 0,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

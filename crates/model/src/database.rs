@@ -18,6 +18,9 @@ pub struct DatabaseDefinition {
     /// Makes this database a resource link.
     pub target_database: Option<DatabaseLink>,
     pub federated_database: Option<FederatedDatabase>,
+    /// Only Hive has these, so an update without a name keeps both.
+    pub owner: Option<String>,
+    pub owner_type: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

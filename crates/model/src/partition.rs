@@ -92,15 +92,39 @@ pub fn partition_of(folder: &str) -> (Option<String>, String) {
 
 /// As Hive names a partition's folders: `k=v/l=w/`.
 pub fn partition_path(keys: &[crate::Column], values: &[impl AsRef<str>]) -> String {
-    let escaped = |text: &str| -> String {
-        let escape = |it: char| match it.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(it) {
-            true => percent_encode_byte(it as u8).to_owned(),
-            false => it.to_string(),
-        };
-        text.chars().map(escape).collect()
-    };
-    keys.iter()
-        .zip(values)
-        .map(|(key, value)| format!("{}={}/", escaped(&key.name), escaped(value.as_ref())))
-        .collect()
+    let mut path = String::new();
+    for (key, value) in keys.iter().zip(values) {
+        for (text, end) in [(key.name.as_str(), '='), (value.as_ref(), '/')] {
+            push_escaped(&mut path, text);
+            path.push(end);
+        }
+    }
+    path
+}
+
+/// As Hive escapes the name of a folder.
+pub fn push_escaped(path: &mut String, text: &str) {
+    for it in text.chars() {
+        match it {
+            '\0'..='\x1f'
+            | '\x7f'
+            | '"'
+            | '#'
+            | '%'
+            | '\''
+            | '*'
+            | '/'
+            | ':'
+            | '='
+            | '?'
+            | '\\'
+            | '{'
+            | '['
+            | ']'
+            | '^' => {
+                path.push_str(percent_encode_byte(it as u8));
+            }
+            _ => path.push(it),
+        }
+    }
 }

@@ -6,6 +6,16 @@ pub struct ColumnStatistics {
     pub column_type: String,
     pub analyzed_time: Timestamp,
     pub data: StatisticsData,
+    pub hive: Option<HiveStatistics>,
+}
+
+/// What Glue has no place for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HiveStatistics {
+    /// Of the distinct values.
+    pub sketch: Option<Box<[u8]>>,
+    /// The `LONG` bounds were sent as timestamps, in seconds.
+    pub is_of_timestamps: bool,
 }
 
 /// `kind` names the member that counts; any others that were sent are kept too.

@@ -40,6 +40,8 @@ pub struct TableDefinition {
     pub view: Option<Arc<ViewDefinition>>,
     pub status: Option<Arc<ViewStatus>>,
     pub lineage: Option<Arc<Lineage>>,
+    /// Only Hive has it, so an update without it keeps it for the same owner.
+    pub owner_type: Option<String>,
 }
 
 /// Kept as sent: a link's target is not checked until the link is followed.

@@ -10,9 +10,50 @@ impl Reader<'_> {
         let sql = "SELECT body FROM changes WHERE account = ?1 ORDER BY id DESC LIMIT ?2";
         self.sql.all(sql, params![account, limit], |row| row.record(0))
     }
+
+    /// Those that have events after `number`, each with the number of its last one.
+    pub fn changes_after(
+        &self,
+        account: AccountId,
+        number: i64,
+        limit: usize,
+    ) -> Result<Vec<(i64, ChangeRecord)>> {
+        let sql = "SELECT last_event, body FROM changes WHERE account = ?1 AND last_event > ?2 ORDER BY last_event LIMIT ?3";
+        self.sql.all(sql, params![account, number.max(0), limit], |row| {
+            Ok((row.int(0)?, row.record(1)?))
+        })
+    }
+
+    pub fn last_event(&self, account: AccountId) -> Result<i64> {
+        let sql = "SELECT last_event FROM changes WHERE account = ?1 AND last_event > 0 ORDER BY last_event DESC LIMIT 1";
+        Ok(self.sql.one(sql, params![account], |row| row.int(0))?.unwrap_or(0))
+    }
+
+    /// Oldest first, each with its id and its number of events.
+    pub fn unnumbered_changes(
+        &self,
+        account: AccountId,
+        limit: usize,
+    ) -> Result<Vec<(i64, usize)>> {
+        let sql = "SELECT id, body FROM changes WHERE account = ?1 AND last_event IS NULL ORDER BY id LIMIT ?2";
+        self.sql.all(sql, params![account, limit], |row| {
+            Ok((row.int(0)?, row.record::<ChangeRecord>(1)?.change.event_count()))
+        })
+    }
 }
 
 impl Writer<'_> {
+    /// PostgreSQL commits ids out of order, so events are numbered only once they can be seen.
+    pub fn number_events(&self, account: AccountId, most_changes: usize) -> Result<()> {
+        self.sql.exclude_others(&format!("events of {account}"))?;
+        let (mut last, mut runs) = (self.last_event(account)?, Vec::new());
+        for (id, count) in self.unnumbered_changes(account, most_changes)? {
+            last += count as i64;
+            runs.push(params![id, if count == 0 { 0 } else { last }]);
+        }
+        self.sql.execute_each("UPDATE changes SET last_event = ?2 WHERE id = ?1", &runs).map(drop)
+    }
+
     pub fn record_change(&self, record: &ChangeRecord) -> Result<()> {
         let sql = "INSERT INTO changes (account, recorded_at, body) VALUES (?1, ?2, ?3)";
         self.sql.execute(sql, params![record.change.account, record.time, encode(record)]).map(drop)

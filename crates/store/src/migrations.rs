@@ -26,6 +26,7 @@ const MIGRATIONS: &[Migration] = &[
     Migration { shared: include_str!("../migrations/0003_crawlers.sql"), sqlite: "", postgres: "" },
     Migration { shared: include_str!("../migrations/0004_queries.sql"), sqlite: "", postgres: "" },
     Migration { shared: include_str!("../migrations/0005_views.sql"), sqlite: "", postgres: "" },
+    Migration { shared: include_str!("../migrations/0006_events.sql"), sqlite: "", postgres: "" },
 ];
 
 /// Returns the deployment's first account.

@@ -115,6 +115,10 @@ records! {
         fn prepared_statement(account: AccountId, work_group: &str, name: &str) =>
             (Some(account), format!("{work_group}/{}", name.to_lowercase())),
         |it| (it.account, &it.work_group, &it.name);
+
+    EngineLock = "lock",
+        fn lock(account: AccountId, id: i64) => (Some(account), format!("{id:019}")),
+        |it| (it.account, it.id);
 }
 
 fn path(anchor: Anchor) -> String {
@@ -199,6 +203,11 @@ impl Writer<'_> {
         let (sql, key) =
             ("DELETE FROM records WHERE kind = ?1 AND account = ?2 AND name = ?3", record.key());
         self.sql.execute(sql, params![T::KIND, key.account, key.name()]).map(drop)
+    }
+
+    /// Makes other transactions on the account's locks wait until this one ends.
+    pub fn hold_locks(&self, account: AccountId) -> Result<()> {
+        self.sql.exclude_others(&format!("locks of {account}"))
     }
 
     /// Removes the LF-Tags and filters of a table or database that is being dropped.

@@ -97,6 +97,8 @@ fn definition(input: wire::DatabaseInput) -> DatabaseDefinition {
         create_table_default_permissions: input.create_table_default_permissions.convert(),
         target_database: input.target_database.convert(),
         federated_database: input.federated_database.convert(),
+        owner: None,
+        owner_type: None,
     }
 }
 

@@ -154,13 +154,19 @@ impl Convert<ColumnStatistics> for wire::ColumnStatistics {
             string: data.string_column_statistics_data.convert(),
             binary: data.binary_column_statistics_data.convert(),
         };
-        ColumnStatistics { column_name, column_type, analyzed_time: analyzed_time.convert(), data }
+        ColumnStatistics {
+            column_name,
+            column_type,
+            analyzed_time: analyzed_time.convert(),
+            data,
+            hive: None,
+        }
     }
 }
 
 impl Convert<wire::ColumnStatistics> for ColumnStatistics {
     fn convert(self) -> wire::ColumnStatistics {
-        let Self { column_name, column_type, analyzed_time, data } = self;
+        let Self { column_name, column_type, analyzed_time, data, hive: _ } = self;
         let statistics_data = wire::ColumnStatisticsData {
             r#type: data.kind,
             boolean_column_statistics_data: data.boolean.convert(),

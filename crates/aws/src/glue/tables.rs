@@ -218,6 +218,7 @@ pub(super) fn definition(input: wire::TableInput) -> TableDefinition {
         view: None,
         status: None,
         lineage: None,
+        owner_type: None,
     }
 }
 

@@ -155,20 +155,18 @@ impl Catalog {
                 return Err(refusal);
             }
             for permit in &mut permits {
-if !scope.keep_from_others(&table, permit)? {
-return Err(Error::invalid(format!(
-"{} is also a location of another table, so its files cannot be purged. Drop the table without a purge.",
-permit.location()
-)));
-}
-}
-// A place that the table has left is passed over if it is closed, or another's by now.
-let claimed = scope.tx.claims_of(table.id)?.into_iter().map(|claim| claim.location);
-let former = claimed.filter(|place| permits.iter().all(|it| it.excludes(place))).collect();
-for mut permit in scope.reach_of(&table, former, &[FileAction::Delete])?.permits {
-permits.extend(scope.keep_from_others(&table, &mut permit)?.then_some(permit));
-}
-Ok(permits)
+                if !scope.keep_from_others(&table, permit)? {
+                    return Err(shared_place(permit));
+                }
+            }
+            // A place that the table has left is passed over if it is closed, or another's by now.
+            let claimed = scope.tx.claims_of(table.id)?.into_iter().map(|claim| claim.location);
+            let former =
+                claimed.filter(|place| permits.iter().all(|it| it.excludes(place))).collect();
+            for mut permit in scope.reach_of(&table, former, &[FileAction::Delete])?.permits {
+                permits.extend(scope.keep_from_others(&table, &mut permit)?.then_some(permit));
+            }
+            Ok(permits)
         })
     }
 
@@ -202,6 +200,11 @@ Ok(permits)
         let own = roots.iter().find(|it| it.account.unwrap_or(self.first_account()) == account);
         own.map(|root| &root.location)
     }
+}
+
+fn shared_place(permit: &Permit) -> Error {
+    let why = "so its files cannot be purged. Drop the table without a purge.";
+    Error::invalid(format!("{} is also a location of another table, {why}", permit.location()))
 }
 
 /// Files are opened whole, so only the permissions on data count.
@@ -256,7 +259,7 @@ impl Scope<'_> {
     }
 
     /// Closes the places of other tables in a permit. False if one of them takes in all of it.
-    fn keep_from_others(&self, table: &Table, permit: &mut Permit) -> Result<bool> {
+    pub fn keep_from_others(&self, table: &Table, permit: &mut Permit) -> Result<bool> {
         let place = permit.location().clone();
         let owner = self.standing_of(&place, table.account)?.owner;
         let own = self.tx.claims_over(table.id, &place)?.first().map_or(i64::MAX, |it| it.number);

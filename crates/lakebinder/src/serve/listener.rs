@@ -60,10 +60,11 @@ impl Listener {
         let socket = listen().with_context(|| {
             format!("Cannot listen on {}; --listen sets another address", options.listen)
         })?;
-        let files =
-            rlimit::increase_nofile_limit(u64::from(options.max_connections) + SPARE_FILES)?;
+        let spare = SPARE_FILES
+            + options.hive.hms_listen.map_or(0, |_| options.hive.hms_max_connections.into());
+        let files = rlimit::increase_nofile_limit(u64::from(options.max_connections) + spare)?;
         let room =
-            usize::try_from(files.saturating_sub(SPARE_FILES).max(files / 2)).unwrap_or(usize::MAX);
+            usize::try_from(files.saturating_sub(spare).max(files / 2)).unwrap_or(usize::MAX);
         let timeout = Duration::from_secs(options.client_timeout.into());
         Ok(Self {
             socket,

@@ -1,6 +1,7 @@
 //! `lakebinder serve`: opens the store, wires the doors to it, and runs until told to stop.
 
 mod events;
+mod hive;
 mod listener;
 mod logging;
 mod options;
@@ -38,10 +39,6 @@ const FIRST_STEPS: &str =
 
 pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
     ensure!(
-        options.hms_listen.is_none(),
-        "--hms-listen: the Hive Metastore protocol is not implemented yet."
-    );
-    ensure!(
         !options.ephemeral || (options.data_dir.is_none() && options.store.is_none()),
         "--ephemeral keeps nothing, so it cannot go with --data-dir or --store."
     );
@@ -61,6 +58,7 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
     };
     let store_folder = folder.as_ref().filter(|_| options.store.is_none());
     let listener = runtime.block_on(Listener::bind(options))?;
+    let hive_socket = options.hive.bind()?;
     let root_key = keys::root_key(store_folder)?;
     let (s3_keys, events_token) = (keys::s3_keys()?, keys::events_token()?);
     let spill_folder = options.spill_dir.clone().unwrap_or_else(std::env::temp_dir);
@@ -105,6 +103,10 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
             databases: databases.clone(),
         },
     )?;
+    let timeout = Duration::from_secs(options.client_timeout.into());
+    let hive = hive_socket
+        .map(|it| options.hive.start(it, Arc::clone(&catalog), lake.clone(), timeout))
+        .transpose()?;
     let sweeper = Sweeper::start(Arc::clone(&catalog))?;
     let validator = (!options.no_view_validation).then(|| sql.start_validator()).transpose()?;
     let most_crawls = options.max_crawls.into();
@@ -112,13 +114,21 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         Workers::start(Arc::clone(&catalog), WorkerSettings { lake, databases, most_crawls })?;
     let next_steps =
         demo.map_or_else(|| Ok(FIRST_STEPS.to_owned()), |demo| demo.prepare(&catalog))?;
-    announce(options, &endpoint, folder.as_ref(), &catalog, &next_steps);
+    let hive_line =
+        hive.as_ref().map(|it| format!("\nSpark and Trino find it at thrift://{}\n", it.address()));
+    announce(
+        options,
+        &endpoint,
+        folder.as_ref(),
+        &catalog,
+        &(next_steps + &hive_line.unwrap_or_default()),
+    );
 
     let router =
         routes::router(Arc::clone(&catalog), door).merge(events::router(catalog, events_token));
     runtime.block_on(listener.serve(router, stop));
     sql.shut_down();
-    drop((crawls, validator, sweeper, sql));
+    drop((hive, crawls, validator, sweeper, sql));
     // This closes the store before its folder goes.
     runtime.shutdown_timeout(Duration::from_secs(5));
     tracing::info!("stopped");

@@ -11,6 +11,8 @@ use lakebinder_lake::{DelegationSettings, S3Keys, S3Settings};
 use lakebinder_model::{AccountId, Location};
 use tracing::level_filters::LevelFilter;
 
+use super::hive::HiveOptions;
+
 const OFF: &str = "off";
 
 pub const KEYS_HELP: &str = "\
@@ -212,9 +214,8 @@ pub struct Options {
     )]
     pub database_host: Vec<DatabaseHost>,
 
-    /// The address for the Hive Metastore protocol, which is not implemented yet
-    #[arg(long, env = "LAKEBINDER_HMS_LISTEN", value_name = "ADDR", value_parser = address, help_heading = "Reserved")]
-    pub hms_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub hive: HiveOptions,
 }
 
 impl Options {
@@ -245,7 +246,7 @@ pub enum LogFormat {
     Json,
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.to_socket_addrs()
         .ok()
         .and_then(|mut found| found.next())

@@ -1,6 +1,22 @@
+use regex::{Regex, RegexBuilder};
+
+/// A filter can have thousands of patterns.
+const MOST_COMPILED_BYTES: usize = 64 << 10;
+const REGEX_SYMBOLS: [char; 10] = ['|', '(', '[', '\\', '+', '?', '{', '*', '^', '$'];
+
 /// The pattern of a `LIKE`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct LikePattern(Vec<Piece>);
+pub struct LikePattern(Vec<Piece>, Option<Alternative>);
+
+/// A second reading, which matches too.
+#[derive(Clone, Debug)]
+struct Alternative(Regex);
+
+impl PartialEq for Alternative {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Piece {
@@ -26,7 +42,25 @@ impl LikePattern {
             });
         }
         pieces.dedup_by(|a, b| *a == Piece::AnyRun && *b == Piece::AnyRun);
-        Some(Self(pieces))
+        Some(Self(pieces, None))
+    }
+
+    /// Hive's is a regular expression. But Spark does not escape what it puts before or after `.*`,
+    /// so the other symbols also match as themselves. `None` if it is too large.
+    pub(super) fn parse_hive(text: &str) -> Option<Self> {
+        let piece = |it| if it == '.' { Piece::AnyOne } else { Piece::Character(it) };
+        let runs =
+            Vec::from_iter(text.split(".*").map(|run| Vec::from_iter(run.chars().map(piece))));
+        let pieces = runs.join(&Piece::AnyRun);
+        if !text.replace(".*", "").contains(REGEX_SYMBOLS) {
+            return Some(Self(pieces, None));
+        }
+        let compile = |text: &str| RegexBuilder::new(text).size_limit(MOST_COMPILED_BYTES).build();
+        // Compiled bare first, or `a)|(b` would be balanced by the wrapping.
+        match compile(text).and_then(|_| compile(&format!("^(?s:{text})$"))) {
+            Err(regex::Error::CompiledTooBig(_)) => None,
+            regex => Some(Self(pieces, regex.ok().map(Alternative))),
+        }
     }
 
     /// Spark writes starts-with, ends-with and contains as `abc.*`, `.*abc` and `.*abc.*`. Read as
@@ -39,7 +73,7 @@ impl LikePattern {
         }
         let start = open_start.then_some(Piece::AnyRun).into_iter();
         let end = open_end.then_some(Piece::AnyRun);
-        Some(Self(start.chain(rest.chars().map(Piece::Character)).chain(end).collect()))
+        Some(Self(start.chain(rest.chars().map(Piece::Character)).chain(end).collect(), None))
     }
 
     /// Text that every match starts with.
@@ -48,11 +82,15 @@ impl LikePattern {
             Piece::Character(character) => Some(*character),
             Piece::AnyOne | Piece::AnyRun => None,
         };
-        self.0.iter().map_while(character).collect()
+        self.0.iter().take_while(|_| self.1.is_none()).map_while(character).collect()
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        self.fits(text) || self.1.as_ref().is_some_and(|it| it.0.is_match(text))
     }
 
     /// Backs up only to the latest `%`, so no pattern can take exponential time.
-    pub fn matches(&self, text: &str) -> bool {
+    fn fits(&self, text: &str) -> bool {
         let (mut pieces, mut rest) = (self.0.as_slice(), text.chars());
         let mut latest_run = None;
         loop {

@@ -55,6 +55,15 @@ impl PartitionFilter {
 
     /// Only blank text selects everything; whatever is not understood is an error.
     pub fn parse(text: &str, keys: &[Column]) -> Result<Self> {
+        Self::read(text, keys, false)
+    }
+
+    /// As the Hive Metastore has it, where `LIKE` takes a regular expression.
+    pub fn parse_hive(text: &str, keys: &[Column]) -> Result<Self> {
+        Self::read(text, keys, true)
+    }
+
+    fn read(text: &str, keys: &[Column], is_hive: bool) -> Result<Self> {
         if text.len() > MOST_BYTES {
             return Err(Error::invalid(format!(
                 "Invalid partition expression! It has {} bytes, and the limit is {MOST_BYTES}.",
@@ -64,7 +73,7 @@ impl PartitionFilter {
         if text.trim().is_empty() {
             return Ok(Self::EVERYTHING);
         }
-        let parse = |backslash| parser::parse(&lexer::tokens(text, backslash)?, keys);
+        let parse = |backslash| parser::parse(&lexer::tokens(text, backslash)?, keys, is_hive);
         // Hive writes a quote as \', while Trino sends a value's trailing backslash as it is.
         parse(lexer::Backslash::EscapesQuote)
             .or_else(|fault| parse(lexer::Backslash::Plain).map_err(|_| fault))

@@ -5,8 +5,8 @@ use super::lexer::{Kind, Token};
 use super::{Comparison, Fault, LikePattern, PartitionFilter, Test};
 use crate::{Column, Decimal, KeyType, KeyValue, excerpt};
 
-pub(super) fn parse(tokens: &[Token], keys: &[Column]) -> Parsed<PartitionFilter> {
-    let mut parser = Parser { at: Cursor::new(tokens), keys };
+pub(super) fn parse(tokens: &[Token], keys: &[Column], is_hive: bool) -> Parsed<PartitionFilter> {
+    let mut parser = Parser { at: Cursor::new(tokens), keys, is_hive };
     let filter = parser.disjunction(0)?;
     parser.at.expect(&Kind::End, "AND, OR or the end")?;
     Ok(filter)
@@ -15,6 +15,7 @@ pub(super) fn parse(tokens: &[Token], keys: &[Column]) -> Parsed<PartitionFilter
 struct Parser<'a> {
     at: Cursor<'a>,
     keys: &'a [Column],
+    is_hive: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -135,6 +136,11 @@ impl<'a> Parser<'a> {
         }
         let offset = self.at.peek(0).offset;
         let text = self.string()?;
+        if self.is_hive {
+            let pattern = LikePattern::parse_hive(text)
+                .ok_or_else(|| Fault::new(offset, "the regular expression is too large"))?;
+            return Ok(PartitionFilter::Key(key.position, Test::Like(pattern)));
+        }
         let mut escape = None;
         if self.at.take_keyword("escape") {
             let mut characters = self.string()?.chars();

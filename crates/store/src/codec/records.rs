@@ -9,7 +9,7 @@ use super::{
 stored_structs! {
     DatabaseDefinition {
         description, location_uri, parameters, create_table_default_permissions, target_database,
-        federated_database,
+        federated_database, owner, owner_type,
     }
     PrincipalPermissions { principal, permissions }
     LakePrincipal { data_lake_principal_identifier }
@@ -19,7 +19,7 @@ stored_structs! {
     TableDefinition {
         description, owner, last_access_time, last_analyzed_time, retention, storage,
         partition_keys, view_original_text, view_expanded_text, table_type, parameters,
-        target_table, federated_table, view, status, lineage,
+        target_table, federated_table, view, status, lineage, owner_type,
     }
     TableLink { catalog_id, database_name, name, region }
     FederatedTable { identifier, database_identifier, connection_name, connection_type }
@@ -38,7 +38,8 @@ stored_structs! {
     IndexKey { name, r#type }
     BackfillError { flaw, partitions }
 
-    ColumnStatistics { column_name, column_type, analyzed_time, data }
+    ColumnStatistics { column_name, column_type, analyzed_time, data, hive }
+    HiveStatistics { sketch, is_of_timestamps }
     StatisticsData { kind, boolean, date, decimal, double, long, string, binary }
     BooleanStatistics { number_of_trues, number_of_falses, number_of_nulls }
     StringStatistics { maximum_length, average_length, number_of_nulls, number_of_distinct_values }
@@ -245,4 +246,13 @@ stored_enums! {
     Dialect { Athena = 0, Spark = 1, Redshift = 2 }
     ViewAction { Create = 0, Add = 1, Replace = 2, AddOrReplace = 3, Drop = 4, Restate = 5 }
     ViewState { Queued = 0, InProgress = 1, Success = 2, Failed = 3 }
+}
+
+stored_structs! {
+    EngineLock { id, account, principal_arn, user, host, agent, requested_at, renewed_at, parts }
+    LockPart { mode, database, table, partition }
+}
+
+stored_enums! {
+    LockMode { SharedRead = 0, SharedWrite = 1, Exclusive = 2, ExclusiveWrite = 3 }
 }

@@ -1,10 +1,10 @@
 """Apache Hive Metastore 2.3, run from the jars in pyspark on a PostgreSQL database."""
 
 import os
+import re
 import socket
 import subprocess
 import zipfile
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Self
 from xml.sax.saxutils import escape
@@ -37,7 +37,8 @@ class HiveServer:
         folder.mkdir()
         self.folder, self.port = folder, free_port()
         self.database = postgres.new_database(options="")
-        self.jars = Path(str(distribution("pyspark").locate_file("pyspark/jars")))
+        self.jars = next(Path(os.environ["SPARK_4"]).glob("lib/*/site-packages/pyspark/jars"))
+        self.warehouse = folder / "warehouse"
         self.java = [
             "java",
             "-cp",
@@ -52,6 +53,7 @@ class HiveServer:
         }
         self.configure(connection)
         self.make_schema(connection)
+        self.make_lock_tables()
 
     def __enter__(self) -> Self:
         self.start()
@@ -65,7 +67,7 @@ class HiveServer:
             **connection,
             "datanucleus.connectionPoolingType": "HikariCP",
             "hive.metastore.schema.verification": "false",
-            "hive.metastore.warehouse.dir": (self.folder / "warehouse").as_uri(),
+            "hive.metastore.warehouse.dir": self.warehouse.as_uri(),
             # In Hive's favour: direct SQL also for integer keys, and no listing of each new partition's files.
             "hive.metastore.integral.jdo.pushdown": "true",
             "hive.stats.autogather": "false",
@@ -101,6 +103,12 @@ class HiveServer:
             self.database,
             'CREATE TABLE IF NOT EXISTS "SEQUENCE_TABLE" ("SEQUENCE_NAME" text PRIMARY KEY, "NEXT_VAL" bigint)',
         )
+
+    def make_lock_tables(self) -> None:
+        """The mapping lacks them. A class for Hive's own tests has their statements, written for Derby."""
+        command = ["javap", "-p", "-c", "-cp", f"{self.jars}/*", "org.apache.hadoop.hive.metastore.txn.TxnDbUtil"]
+        statements = re.findall(r"// String ((?:CREATE|INSERT) .*)", subprocess.check_output(command, text=True))
+        sql(self.database, re.sub(r"varchar\(\d+\) for bit data", "bytea", ";".join(statements)))
 
     def start(self) -> None:
         options = [

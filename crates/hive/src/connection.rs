@@ -1,0 +1,161 @@
+//! One client's calls, each from its first byte to its log line.
+
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use lakebinder_model::{Caller, Error, ErrorKind, Principal, RequestContext, Result, excerpt};
+
+use crate::exceptions::{PROTOCOL_ERROR, UNKNOWN_METHOD, of_thrift, thrown};
+use crate::methods::{self, Method};
+use crate::thrift::{Budget, Fields, Incoming, Message, REPLY, Record};
+use crate::{Call, Metastore};
+
+struct Connection<'a> {
+    metastore: &'a Metastore,
+    peer: SocketAddr,
+    /// Looked up at the first call, since the role can be made after the server has started.
+    principal: Option<Principal>,
+    /// What `set_ugi` said. It is recorded, and decides nothing.
+    claimed_user: Option<String>,
+}
+
+pub(crate) fn converse(
+    metastore: &Metastore,
+    budget: &Budget,
+    mut stream: &TcpStream,
+    peer: SocketAddr,
+) -> io::Result<()> {
+    let settings = &metastore.settings;
+    stream.set_nodelay(true)?;
+    stream.set_write_timeout(Some(settings.longest_transfer))?;
+    let mut incoming = Incoming::new(stream, budget, settings.longest_transfer);
+    let mut connection = Connection { metastore, peer, principal: None, claimed_user: None };
+    loop {
+        stream.set_read_timeout(Some(settings.longest_idle))?;
+        if !incoming.has_next() {
+            return Ok(());
+        }
+        stream.set_read_timeout(Some(settings.longest_transfer))?;
+        let mut message = Message::default();
+        let (kind, body) = match incoming.read(&mut message) {
+            // Such as `shutdown`, which every client sends before it leaves.
+            Ok(_) if message.is_one_way || message.name == "shutdown" => continue,
+            Ok(arguments) => connection.answer(&message.name, &arguments),
+            Err(error) => {
+                tracing::info!(%peer, cause = error.message(), "a malformed Thrift message closed its connection");
+                let (kind, body) = of_thrift(PROTOCOL_ERROR, error.message());
+                return stream.write_all(&message.reply(kind, &body));
+            }
+        };
+        stream.write_all(&message.reply(kind, &body))?;
+    }
+}
+
+fn call_as<'a>(
+    metastore: &'a Metastore,
+    principal: Principal,
+    request: RequestContext,
+) -> Call<'a> {
+    let (Metastore { catalog, lake, settings }, service) = (metastore, "hive-metastore".to_owned());
+    let caller = Caller {
+        principal,
+        actions: &["glue:GetTable"],
+        is_encrypted: false,
+        request: RequestContext { service, ..request },
+    };
+    Call { catalog, lake, settings, caller }
+}
+
+fn call_as_root(metastore: &Metastore) -> Call<'_> {
+    let request =
+        RequestContext { operation: "create_database".into(), ..RequestContext::default() };
+    call_as(metastore, Principal::Root(metastore.settings.account), request)
+}
+
+/// Another door can drop it, so each connection looks again.
+pub(crate) fn ensure_default_database(metastore: &Metastore) {
+    if let Err(error) = call_as_root(metastore).ensure_default_database() {
+        tracing::warn!(cause = error.for_log(), "the database `default` could not be made");
+    }
+}
+
+impl Connection<'_> {
+    fn answer(&mut self, name: &str, arguments: &Fields<'_>) -> (u8, Record) {
+        let (started, peer) = (Instant::now(), tracing::field::display(self.peer));
+        let Some(method) = methods::named(name) else {
+            tracing::info!(peer, operation = name, error = "UnknownMethod", "request");
+            return of_thrift(UNKNOWN_METHOD, &format!("Invalid method name: '{name}'"));
+        };
+        let request_id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes())
+            .into_uuid()
+            .to_string();
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| self.run(&method, name, arguments, &request_id)));
+        let (operation, micros) = (name, started.elapsed().as_micros() as u64);
+        let mut error = match outcome.unwrap_or_else(|_| Err(Error::internal("The call panicked.")))
+        {
+            Ok(result) => {
+                tracing::info!(request_id, peer, operation, micros, "request");
+                return (REPLY, result);
+            }
+            Err(error) => error,
+        };
+        // The message stays out of the log, because it may quote what the caller sent.
+        let kind = tracing::field::debug(error.kind());
+        if error.kind() == ErrorKind::Internal {
+            tracing::error!(
+                request_id,
+                peer,
+                operation,
+                micros,
+                error = kind,
+                cause = error.for_log(),
+                "request"
+            );
+            error = Error::internal(format!(
+                "lakebinder met a fault. Its log has the cause under {request_id}."
+            ));
+        } else {
+            tracing::info!(request_id, peer, operation, micros, error = kind, "request");
+        }
+        thrown(&error, method.throws)
+    }
+
+    fn run(
+        &mut self,
+        method: &Method,
+        name: &str,
+        arguments: &Fields<'_>,
+        id: &str,
+    ) -> Result<Record> {
+        if name == "set_ugi" {
+            self.claimed_user = arguments.get(1)?.map(|user| format!("set_ugi {}", excerpt(user)));
+        }
+        let request = RequestContext {
+            id: id.to_owned(),
+            operation: name.to_owned(),
+            source_address: Some(self.peer.ip()),
+            user_agent: self.claimed_user.clone(),
+            ..RequestContext::default()
+        };
+        let principal = self.principal.clone().map_or_else(|| self.sign_in(), Ok)?;
+        let outcome = (method.run)(&call_as(self.metastore, principal.clone(), request), arguments);
+        // The role may be made again.
+        let is_gone =
+            outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unauthenticated);
+        self.principal = (!is_gone).then_some(principal);
+        outcome
+    }
+
+    fn sign_in(&self) -> Result<Principal> {
+        let root = call_as_root(self.metastore);
+        let principal = match &root.settings.role_arn {
+            Some(arn) => root.catalog.listener_principal(&root.caller, arn)?,
+            None => root.caller.principal,
+        };
+        ensure_default_database(self.metastore);
+        Ok(principal)
+    }
+}

@@ -1,0 +1,223 @@
+//! Default locations, and the folders of managed tables.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use lakebinder_catalog::{FileAction, Permit, Transaction};
+use lakebinder_lake::Lake;
+use lakebinder_model::{
+    Database, Error, ErrorKind, Location, Name, PartitionDefinition, Result, TableDefinition,
+    TableRef, push_escaped,
+};
+
+use super::databases::DEFAULT;
+use super::tables::is_managed;
+use crate::Call;
+use crate::exceptions::meta;
+use crate::shapes::partition_name;
+
+/// Leave to take files from one folder to another.
+pub(super) struct Move {
+    /// To read, and to delete.
+    pub from: [Permit; 2],
+    pub to: Permit,
+}
+
+/// Hadoop's spelling, since engines compare locations as text.
+pub(super) fn qualified(location: String) -> String {
+    if location.starts_with('/') { format!("file:{location}") } else { location }
+}
+
+pub(super) fn inside(folder: &str, name: &str) -> String {
+    let mut path = format!("{}/", folder.trim_end_matches('/'));
+    push_escaped(&mut path, name);
+    path
+}
+
+pub(super) fn is_same_place(one: &str, other: &str) -> bool {
+    match (Location::parse(one), Location::parse(other)) {
+        (Ok(one), Ok(other)) => one == other,
+        _ => one.trim_end_matches('/') == other.trim_end_matches('/'),
+    }
+}
+
+pub(super) fn default_partition_location(
+    table: &TableDefinition,
+    values: &[String],
+) -> Option<String> {
+    let folder = table.location().filter(|it| !it.is_empty())?;
+    Some(format!("{}/{}", folder.trim_end_matches('/'), partition_name(table.keys(), values)))
+}
+
+pub(crate) fn partition_location<'a>(
+    table: &TableDefinition,
+    partition: &'a PartitionDefinition,
+) -> Option<Cow<'a, str>> {
+    let own = partition
+        .storage
+        .as_ref()
+        .and_then(|it| it.location.as_deref())
+        .filter(|it| !it.is_empty());
+    own.map(Cow::from)
+        .or_else(|| default_partition_location(table, &partition.values).map(Cow::from))
+}
+
+pub(super) fn remove_after_drop(lake: &Lake, folders: &[Permit]) -> Result<()> {
+    let remove = |permit: &Permit| {
+        lake.remove_folder(permit).map_err(|cause| {
+            meta(format!("It was dropped, but files are left in {}: {cause}.", permit.location()))
+        })
+    };
+    folders.iter().map(remove).fold(Ok(()), Result::and)
+}
+
+impl Call<'_> {
+    pub(super) fn warehouse(&self) -> String {
+        let location = self.settings.warehouse.as_str().trim_end_matches('/');
+        location
+            .strip_prefix("file://")
+            .map_or_else(|| location.to_owned(), |path| format!("file:{path}"))
+    }
+
+    pub(super) fn default_database_location(&self, name: &Name) -> String {
+        if name.as_str() == DEFAULT {
+            self.warehouse()
+        } else {
+            inside(&self.warehouse(), &format!("{name}.db"))
+        }
+    }
+
+    pub(super) fn database_location(&self, database: &Database) -> String {
+        let own = database.definition.location_uri.clone().filter(|it| !it.is_empty());
+        own.unwrap_or_else(|| self.default_database_location(&database.name))
+    }
+
+    pub(super) fn default_table_location(
+        &self,
+        tx: &Transaction<'_>,
+        at: &TableRef,
+    ) -> Result<String> {
+        Ok(inside(&self.database_location(&tx.database(&at.database)?), at.name.as_str()))
+    }
+
+    /// `None` for a place that is only stored.
+    pub(super) fn own_folder(
+        &self,
+        tx: &Transaction<'_>,
+        at: &TableRef,
+        place: &str,
+        action: FileAction,
+    ) -> Result<Option<Permit>> {
+        Ok(tx
+            .own_folder(at, place, action)?
+            .filter(|it| !it.location().contains(&self.settings.warehouse)))
+    }
+
+    /// For a managed table, whose own place comes first.
+    pub(super) fn make_folders<'p>(
+        &self,
+        tx: &Transaction<'_>,
+        at: &TableRef,
+        places: impl Iterator<Item = &'p str>,
+    ) -> Result<()> {
+        let mut permits = Vec::<Permit>::new();
+        for (text, place) in places.filter_map(|it| {
+            Some((it, Location::parse(it).ok().filter(|place| place.path().is_some())?))
+        }) {
+            if permits.first().is_none_or(|it| it.excludes(&place)) {
+                permits.extend(self.own_folder(tx, at, text, FileAction::Write)?);
+            }
+            if let Some(permit) = [permits.first(), permits.last()]
+                .into_iter()
+                .flatten()
+                .find(|it| it.reach(&place).is_ok())
+            {
+                self.lake.make_folder(permit, &place).map_err(|cause| {
+                    meta(format!("{text} is not a directory or unable to create one: {cause}."))
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn folder_to_drop(
+        &self,
+        tx: &Transaction<'_>,
+        at: &TableRef,
+    ) -> Result<Option<Permit>> {
+        let table = tx.named_table(at)?.definition;
+        let place = table.location().filter(|_| is_managed(&table));
+        place.map_or(Ok(None), |place| self.own_folder(tx, at, place, FileAction::Delete))
+    }
+
+    pub(super) fn folder_to_leave(
+        &self,
+        tx: &Transaction<'_>,
+        at: &TableRef,
+        place: &str,
+    ) -> Result<Option<[Permit; 2]>> {
+        let [read, delete] =
+            [FileAction::Read, FileAction::Delete].map(|it| self.own_folder(tx, at, place, it));
+        Ok(read?.zip(delete?).map(Into::into))
+    }
+
+    pub(super) fn move_to(
+        &self,
+        tx: &Transaction<'_>,
+        at: &TableRef,
+        from: [Permit; 2],
+        place: &str,
+    ) -> Result<Move> {
+        let closed = || {
+            Error::invalid(format!(
+                "The files cannot be moved to {place}: it is another table's, or under no lake root."
+            ))
+        };
+        Ok(Move {
+            from,
+            to: self.own_folder(tx, at, place, FileAction::Write)?.ok_or_else(closed)?,
+        })
+    }
+
+    /// Commits `work`. If that moves a folder, it is first rehearsed, and the files are in both places
+    /// while it commits. So a crash at any point leaves the table whole.
+    pub(super) fn moving(
+        &self,
+        changes_database: bool,
+        work: impl Fn(&Transaction<'_>) -> Result<Option<Move>>,
+    ) -> Result<Option<Permit>> {
+        let planned = RefCell::new(None);
+        let rehearsed = self.catalog.transact(&self.caller, changes_database, |tx| {
+            planned.replace(work(tx)?);
+            planned.borrow().as_ref().map_or(Ok(()), |_| {
+                Err(Error::new(ErrorKind::Cancelled, "It was only a rehearsal."))
+            })
+        });
+        let Move { from: [read, delete], to } = match (rehearsed, planned.into_inner()) {
+            (Err(error), Some(planned)) if error.kind() == ErrorKind::Cancelled => planned,
+            (outcome, _) => return outcome.map(|()| None),
+        };
+        let (source, target) = (read.location(), to.location());
+        let copied = self.lake.copy_folder([&read, &delete], &to);
+        let copied = copied.map_err(|cause| {
+            Error::invalid(format!("Unable to move {source} to {target}: {cause}."))
+        })?;
+        let committed =
+            self.catalog.transact(&self.caller, changes_database, |tx| match work(tx)? {
+                Some(it) if (it.from[0].location(), it.to.location()) == (source, target) => Ok(()),
+                _ => Err(Error::new(
+                    ErrorKind::StaleVersion,
+                    "The table was changed while its files were being moved.",
+                )),
+            });
+        let tidied = match &committed {
+            Ok(()) => copied.finish(),
+            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => Ok(()),
+            Err(_) => copied.undo(),
+        };
+        if let Err(cause) = tidied {
+            tracing::warn!(%source, %target, %cause, "a move left files in both places");
+        }
+        committed.map(|()| Some(delete))
+    }
+}

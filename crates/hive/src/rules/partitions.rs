@@ -1,0 +1,243 @@
+//! Changes of partitions. Each call holds whole or not at all.
+
+use std::collections::HashSet;
+
+use lakebinder_catalog::{FileAction, Permit, Transaction};
+use lakebinder_model::{
+    Error, ErrorKind, Location, PartitionDefinition, Result, Table, TableDefinition, TableRef,
+    Timestamp, excerpt,
+};
+
+use super::alter::keep_storage_parts;
+use super::finding::check_value_count;
+use super::folders::{default_partition_location, is_same_place, qualified, remove_after_drop};
+use super::tables::is_managed;
+use super::{Dropping, Which, partition_location, stamp};
+use crate::Call;
+use crate::exceptions::meta;
+use crate::shapes::{SentPartition, partition_name, shown_partition};
+use crate::thrift::{Record, record};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Adding {
+    pub may_exist: bool,
+    /// Otherwise the reply only has an empty struct for each.
+    pub is_shown: bool,
+}
+
+impl Adding {
+    pub const SHOWN: Self = Self { may_exist: false, is_shown: true };
+    pub const COUNTED: Self = Self { may_exist: false, is_shown: false };
+}
+
+fn prepared(
+    table: &TableDefinition,
+    sent: &PartitionDefinition,
+    old: Option<&PartitionDefinition>,
+) -> Result<PartitionDefinition> {
+    check_value_count(table.keys(), &sent.values)?;
+    let mut new = PartitionDefinition {
+        last_analyzed_time: old.and_then(|it| it.last_analyzed_time),
+        ..sent.clone()
+    };
+    stamp(&mut new.parameters);
+    if !table.is_view() {
+        let storage = new.storage.get_or_insert_default();
+        if let Some(old) = old.and_then(|it| it.storage.as_ref()) {
+            keep_storage_parts(old, storage);
+        }
+        storage.location = storage
+            .location
+            .take()
+            .map(qualified)
+            .or_else(|| default_partition_location(table, &sent.values));
+    }
+    Ok(new)
+}
+
+fn title(table: &Table, values: &[String]) -> String {
+    excerpt(&partition_name(table.definition.keys(), values))
+}
+
+impl Call<'_> {
+    /// Gives those that were added.
+    pub fn add_partitions(&self, sent: Vec<SentPartition>, manner: Adding) -> Result<Vec<Record>> {
+        let Some(first) = sent.first() else { return Ok(Vec::new()) };
+        let at = first
+            .at
+            .as_ref()
+            .ok_or_else(|| meta("A partition must name its database and table."))?;
+        let mut seen = HashSet::new();
+        if !sent.iter().all(|it| {
+            it.at
+                .as_ref()
+                .is_some_and(|own| (&own.database.name, &own.name) == (&at.database.name, &at.name))
+        }) {
+            return Err(meta("Partition does not belong to target table."));
+        } else if !sent.iter().all(|it| seen.insert(&it.definition.values)) {
+            return Err(meta("Duplicate partitions in the list."));
+        }
+        let (table, added) = self.catalog.transact(&self.caller, false, |tx| {
+            let table = tx.table(at)?;
+            let new = sent
+                .iter()
+                .map(|it| prepared(&table.definition, &it.definition, None))
+                .collect::<Result<Vec<_>>>()?;
+            let mut added = Vec::new();
+            for (outcome, partition) in tx.create_partitions(at, &new)?.into_iter().zip(new) {
+                match outcome {
+                    Ok(()) => added.push(partition),
+                    Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+                    Err(_) if manner.may_exist => {}
+                    Err(_) => {
+                        return Err(Error::already_exists(format!(
+                            "Partition already exists: {}",
+                            title(&table, &partition.values)
+                        )));
+                    }
+                }
+            }
+            if is_managed(&table.definition) {
+                let places = added.iter().filter_map(|it| it.storage.as_ref()?.location.as_deref());
+                self.make_folders(tx, at, table.definition.location().into_iter().chain(places))?;
+            }
+            Ok((table, added))
+        })?;
+        let show = |it| {
+            if manner.is_shown {
+                shown_partition(at, &table, it, Timestamp::now())
+            } else {
+                record![]
+            }
+        };
+        Ok(added.iter().map(show).collect())
+    }
+
+    pub fn alter_partitions(&self, at: &TableRef, sent: &[SentPartition]) -> Result<()> {
+        self.catalog.transact(&self.caller, false, |tx| {
+            let (table, values) =
+                (tx.table(at)?, Vec::from_iter(sent.iter().map(|it| it.definition.values.clone())));
+            let mut updates = Vec::new();
+            for (old, SentPartition { definition, .. }) in
+                tx.partitions(at, &values)?.iter().zip(sent)
+            {
+                let new =
+                    prepared(&table.definition, definition, old.as_ref().map(|it| &it.definition))?;
+                updates.push((new.values.clone(), new));
+            }
+            tx.update_partitions(at, &updates)
+        })
+    }
+
+    pub fn rename_partition(
+        &self,
+        at: &TableRef,
+        values: Vec<String>,
+        sent: SentPartition,
+    ) -> Result<()> {
+        if values.is_empty() {
+            return self.alter_partitions(at, &[sent]);
+        }
+        let left = self.moving(false, |tx| {
+            let table = tx.table(at)?;
+            let missing = || {
+                Error::not_found(format!(
+                    "Unable to rename partition {}, because it does not exist.",
+                    title(&table, &values)
+                ))
+            };
+            let old = tx
+                .partitions(at, std::slice::from_ref(&values))?
+                .pop()
+                .flatten()
+                .ok_or_else(missing)?
+                .definition;
+            let mut new = prepared(&table.definition, &sent.definition, Some(&old))?;
+            if new.values == values {
+                return Err(Error::already_exists("Partition already exists."));
+            }
+            let before = partition_location(&table.definition, &old).map(String::from);
+            let after = default_partition_location(&table.definition, &new.values);
+            let leaving = match before.as_ref().zip(after.as_ref()) {
+                Some((before, after))
+                    if has_own_folder(&table.definition, before)
+                        && !is_same_place(before, after) =>
+                {
+                    self.folder_to_leave(tx, at, before)?
+                }
+                _ => None,
+            };
+            let place = if leaving.is_some() { after } else { before };
+            new.storage.iter_mut().for_each(|it| it.location.clone_from(&place));
+            tx.update_partitions(at, &[(values.clone(), new)])?;
+            leaving.zip(place).map(|(from, place)| self.move_to(tx, at, from, &place)).transpose()
+        })?;
+        self.remove_empty_parents(at, left.as_slice());
+        Ok(())
+    }
+
+    /// Gives those that were dropped.
+    pub fn drop_partitions(
+        &self,
+        at: &TableRef,
+        which: &Which<'_>,
+        manner: Dropping,
+    ) -> Result<Vec<Record>> {
+        let (dropped, folders) = self.catalog.transact(&self.caller, false, |tx| {
+            let table = tx.table(at)?;
+            let found = Vec::from_iter(
+                tx.partitions(at, &which.values(table.definition.keys())?)?.into_iter().flatten(),
+            );
+            if !manner.may_be_missing
+                && found.len()
+                    < if let Which::Names(names) = which {
+                        HashSet::<_>::from_iter(names).len()
+                    } else {
+                        1
+                    }
+            {
+                return Err(Error::not_found("Partition doesn't exist."));
+            }
+            let mut folders = Vec::new();
+            for partition in found.iter().filter(|_| manner.deletes_data) {
+                let place = partition_location(&table.definition, &partition.definition)
+                    .filter(|it| has_own_folder(&table.definition, it));
+                folders.extend(
+                    place
+                        .map_or(Ok(None), |it| self.own_folder(tx, at, &it, FileAction::Delete))?,
+                );
+            }
+            tx.drop_partitions(
+                at,
+                &Vec::from_iter(found.iter().map(|it| it.definition.values.clone())),
+            )?;
+            Ok((
+                Vec::from_iter(
+                    found
+                        .iter()
+                        .map(|it| shown_partition(at, &table, &it.definition, it.created_at)),
+                ),
+                folders,
+            ))
+        })?;
+        remove_after_drop(self.lake, &folders)?;
+        self.remove_empty_parents(at, &folders);
+        Ok(dropped)
+    }
+
+    /// Or an engine that looks for partitions would find them again.
+    fn remove_empty_parents(&self, at: &TableRef, removed: &[Permit]) {
+        let of_table = |tx: &Transaction<'_>| self.folder_to_drop(tx, at);
+        if !removed.is_empty()
+            && let Ok(Some(table)) = self.catalog.transact(&self.caller, false, of_table)
+        {
+            removed.iter().for_each(|it| self.lake.remove_empty_folders(&table, it.location()));
+        }
+    }
+}
+
+/// A partition that lies at its table's place, or around it, would take the others' files along.
+fn has_own_folder(table: &TableDefinition, place: &str) -> bool {
+    let [own, whole] = [Some(place), table.location()].map(|it| Location::parse(it?).ok());
+    is_managed(table) && !own.zip(whole).is_some_and(|(own, whole)| own.contains(&whole))
+}

@@ -1,0 +1,53 @@
+"""The same Thrift calls, wrong ones included, to a real Hive Metastore 2.3 and to lakebinder."""
+
+import pprint
+
+from hive_metastore import ttypes as hive
+from thrift.Thrift import TException
+
+from hive_calls import calls
+from thrifting import Metastore, connect
+
+# Hive 2.3 lacks these, or fills them in by the clock.
+VARYING = {"catName", "catalogName", "createTime", "transient_lastDdlTime", "lastAnalyzed", "lockid"}
+VARYING |= {"lastheartbeat", "acquiredat", "blockedByExtId", "blockedByIntId", "txnid"}
+
+# Each call whose outcomes differ, with Hive's and ours. docs/hive-metastore.md gives the reasons.
+DIFFERENCES = {}
+
+
+def plain(value, warehouse):
+    if hasattr(value, "thrift_spec"):
+        members = vars(value) | ({"ownerType": None} if isinstance(value, hive.Table) else {})
+        return plain({name: it for name, it in members.items() if it is not None}, warehouse)
+    if isinstance(value, dict):
+        return {key: plain(it, warehouse) for key, it in value.items() if key not in VARYING}
+    if isinstance(value, list):
+        return [plain(it, warehouse) for it in value]
+    return value.replace(str(warehouse), "/warehouse") if isinstance(value, str) else value
+
+
+def outcomes(port, warehouse):
+    client, found = connect(port), {}
+
+    def call(label, method, *arguments, keep=lambda reply: reply):
+        assert label not in found
+        try:
+            reply = getattr(client, method)(*arguments) if isinstance(method, str) else method()
+        except TException as error:
+            found[label] = type(error).__name__
+            return None
+        found[label] = plain(keep(reply), warehouse)
+        return reply
+
+    calls(call, warehouse)
+    return found
+
+
+def test_replies_and_exceptions_are_hives(real_hive, new_store, tmp_path):
+    theirs = outcomes(real_hive.port, real_hive.warehouse)
+    with Metastore(tmp_path, store=new_store()) as own:
+        ours = outcomes(own.port, own.warehouse)
+    different = {label: (theirs[label], ours[label]) for label in theirs if theirs[label] != ours[label]}
+    assert different == DIFFERENCES, pprint.pformat(different, width=200, sort_dicts=False)
+    assert len(ours) > 200

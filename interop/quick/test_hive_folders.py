@@ -1,0 +1,107 @@
+"""What happens to the folders of managed tables, and that nothing else is touched."""
+
+import pytest
+from hive_metastore import ttypes as hive
+
+from crawling import write
+from harness.process import free_port
+from icebergs import Lakehouse
+from thrifting import changed, connect, external, files_in, managed, partition, throws
+
+
+def rename(client, name, new, database="db"):
+    client.alter_table("db", name, changed(client.get_table("db", name), tableName=new, dbName=database))
+
+
+def test_folders_follow_a_managed_table(metastore):
+    client, warehouse = metastore.hive, metastore.warehouse
+    client.create_table(managed(day="string", n="int"))
+    client.add_partitions([partition("a", "1"), partition("b", "1"), partition("c/d", "1")])
+    for folder in list(warehouse.glob("db.db/t/*/*")):
+        write(folder / "rows", "1")
+    client.rename_partition("db", "t", ["a", "1"], partition("z", "2"))
+    client.drop_partition("db", "t", ["b", "1"], True)
+    assert sorted(it.name for it in (warehouse / "db.db/t").iterdir()) == ["day=c%2Fd", "day=z"]
+
+    client.create_database(hive.Database("other"))
+    rename(client, "t", "u", "other")
+    assert files_in(warehouse) == ["other.db/u/day=c%2Fd/n=1/rows", "other.db/u/day=z/n=2/rows"]
+    assert client.get_partition("other", "u", ["z", "2"]).sd.location == f"file:{warehouse}/other.db/u/day=z/n=2"
+    client.create_table(managed())
+    client.drop_database("other", True, True)
+    assert [str(it.relative_to(warehouse)) for it in sorted(warehouse.rglob("*"))] == ["db.db", "db.db/t"]
+
+
+def test_a_rename_onto_files_changes_nothing(metastore):
+    metastore.hive.create_table(managed())
+    for name in "tu":
+        write(metastore.warehouse / f"db.db/{name}/{name}", "1")
+    with throws("InvalidOperation", "db.db/u"):
+        rename(metastore.hive, "t", "u")
+    assert (metastore.hive.get_all_tables("db"), files_in(metastore.warehouse)) == (["t"], ["db.db/t/t", "db.db/u/u"])
+
+
+def test_files_stay_unless_they_are_a_managed_tables_own(metastore, tmp_path):
+    client, lake, own = metastore.hive, metastore.lake, metastore.warehouse / "db.db"
+    kept = [own / "kept", own / "outer", own / "glue", own / "big/inner", own / "shared", tmp_path / "outside", lake]
+    for folder in kept:
+        write(folder / "rows", "1")
+    (lake / "link").symlink_to(tmp_path / "outside")
+    client.create_table(external("outer", own / "outer", day="string"))
+    client.add_partition(partition("a", table="outer", location=own / "outer"))
+    client.create_table(external("inner", own / "big/inner"))
+    client.create_table(external("sharer", own / "shared"))
+    made_by_glue = {"Name": "glue", "StorageDescriptor": {"Location": f"file:{own}/glue"}}
+    metastore.glue.create_table(DatabaseName="db", TableInput=made_by_glue)
+    places = {"big": None, "shared": None, "outside": tmp_path / "outside", "root": lake, "db": own}
+    places |= {"link": lake / "link", "hdfs": "hdfs://cluster/t", "warehouse": metastore.warehouse}
+    for name, place in places.items():
+        client.create_table(managed(name, place))
+    write(own / "big/rows", "1")
+    assert client.get_table("db", "hdfs").sd.location == "hdfs://cluster/t"
+
+    client.create_table(managed("kept"))
+    client.drop_table("db", "kept", False)
+    client.drop_partition("db", "outer", ["a"], True)
+    rename(client, "outer", "renamed")
+    for name in [*places, "renamed", "glue"]:
+        client.drop_table("db", name, True)
+    client.drop_database("db", True, True)
+    assert [folder for folder in kept if not (folder / "rows").exists()] == []
+    assert not (own / "big/rows").exists()
+
+
+def test_a_link_inside_a_dropped_folder_is_not_followed(metastore, tmp_path):
+    write(tmp_path / "outside/rows", "1")
+    metastore.hive.create_table(managed())
+    (metastore.warehouse / "db.db/t/link").symlink_to(tmp_path / "outside")
+    metastore.hive.drop_table("db", "t", True)
+    assert files_in(tmp_path / "outside") == ["rows"]
+
+
+@pytest.mark.parametrize("value", ["..", "../../x", "%2E%2E"])
+def test_a_partitions_value_stays_in_its_tables_folder(metastore, value):
+    write(metastore.warehouse / "db.db/x/rows", "1")
+    metastore.hive.create_table(managed(day="string"))
+    metastore.hive.add_partition(partition(value))
+    assert len(list((metastore.warehouse / "db.db/t").iterdir())) == 1
+    metastore.hive.drop_partition("db", "t", [value], True)
+    assert files_in(metastore.warehouse) == ["db.db/x/rows"]
+
+
+@pytest.mark.parametrize("scheme", ["s3", "s3a"])
+def test_a_managed_table_in_a_bucket(s3_url, tmp_path, scheme):
+    port = free_port()
+    with Lakehouse(tmp_path, s3_url, None, "--hms-listen", f"127.0.0.1:{port}") as house:
+        client = connect(port)
+        client.alter_database("db", hive.Database("db", locationUri=f"{scheme}://{house.bucket}/db"))
+        client.create_table(managed(day="string"))
+        client.add_partitions([partition("a"), partition("b c")])
+        for key in ("db/t/day=a/rows", "db/t/day=b c/rows", "db/t/_SUCCESS", "db/t2/rows"):
+            house.put(key, b"1")
+        rename(client, "t", "u")
+        client.drop_partition("db", "u", ["a"], True)
+        assert house.files() == ["db/t2/rows", "db/u/_SUCCESS", "db/u/day=b c/rows"]
+        assert client.get_partition("db", "u", ["b c"]).sd.location == f"{scheme}://{house.bucket}/db/u/day=b c"
+        client.drop_table("db", "u", True)
+        assert house.files() == ["db/t2/rows"]
