@@ -8,11 +8,12 @@ import many_grants
 import many_partitions
 import many_snapshots
 import many_tables
+import many_versions
 import queries
 import throughput
 from stores import tuned_postgres
 
-PARTS = ["partitions", "calls", "throughput", "tables", "grants", "files", "iceberg", "sql"]
+PARTS = ["partitions", "calls", "throughput", "tables", "grants", "files", "iceberg", "registry", "sql"]
 
 
 def main() -> None:
@@ -37,6 +38,8 @@ def main() -> None:
             many_files.run(postgres, 100_000 // divisor)
         if "iceberg" in parts:
             many_snapshots.run(postgres)
+        if "registry" in parts:
+            many_versions.run(postgres)
         if "sql" in parts:
             queries.run_all(postgres, divisor, not options.without_peers)
 

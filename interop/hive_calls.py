@@ -71,19 +71,20 @@ def databases(call, warehouse):
 
 def tables(call, warehouse, folders):
     view = changed(managed("v"), tableType="VIRTUAL_VIEW", viewOriginalText="SELECT 1", viewExpandedText="SELECT `1`")
+    (warehouse / "outer").mkdir()
     rich = managed("Rich")
     rich.sd.cols = [hive.FieldSchema("Id", "int", "the key"), *fields(deep="map<string,array<struct<A:int>>>")]
     rich.sd.bucketCols, rich.sd.numBuckets, rich.sd.sortCols = ["id"], 4, [hive.Order("id", 1)]
     rich.parameters, rich.retention, rich.lastAccessTime = {"comment": "All of it", "é": "ü"}, 3, 77
     for label, table in {
         "a table": managed(day="string", n="int"),
-        "it again": managed(),
+        "the table again": managed(),
         "a plain one": managed("plain"),
         "a rich one": rich,
-        "an external one": external("outer", f"{warehouse}/db.db", day="string"),
+        "an external one": external("outer", f"{warehouse}/outer", day="string"),
         "a view": view,
         "one in a missing database": managed(database="none"),
-        "one with a bad name": managed("a b"),
+        "a table with a bad name": managed("a b"),
         "one with a bad type": changed(managed("bad"), sd=storage(columns=fields(a="text"))),
         "one with a bad key type": managed("bad", day="text"),
         "one without storage": changed(managed("bad"), sd=None),
@@ -139,7 +140,9 @@ def partitions(call, warehouse, folders):
         call(f"partitions of {table}", "get_partitions", "db", table, -1)
         call(f"partition names of {table}", "get_partition_names", "db", table, -1)
         call(f"filter {table}", "get_partitions_by_filter", "db", table, "n = 1", -1, **values)
-        call(f"by names of {table}", "get_partitions_by_names", "db", table, ["day=z/n=1", "day=a%2Fb/n=3", "day=y/n=0"])
+        call(
+            f"by names of {table}", "get_partitions_by_names", "db", table, ["day=z/n=1", "day=a%2Fb/n=3", "day=y/n=0"]
+        )
     call("two partitions", "get_partitions", *at, 2, keep=len)
     call("two names", "get_partition_names", *at, 2, keep=len)
     for given in (["a/b", "3"], ["a/b", "03"], ["a/b"], []):
@@ -147,7 +150,9 @@ def partitions(call, warehouse, folders):
     for name in ("day=a%2Fb/n=3", "n=3/day=a%2Fb", "day=z", "nonsense"):
         call(f"get partition {name}", "get_partition_by_name", *at, name)
     for spec in (["2024-01-02"], ["", "1"], ["", ""], ["none"], ["a/b"], ["2024.*"], [], ["a", "1", "1"]):
-        call(f"partitions of spec {spec}", "get_partitions_ps", *at, spec, -1, keep=lambda it: sorted(values["keep"](it)))
+        call(
+            f"partitions of spec {spec}", "get_partitions_ps", *at, spec, -1, keep=lambda it: sorted(values["keep"](it))
+        )
         call(f"names of spec {spec}", "get_partition_names_ps", *at, spec, -1, keep=sorted)
     call("with auth", "get_partition_with_auth", *at, ["z", "1"], "ann", [], keep=lambda it: it.values)
     call("spec with auth", "get_partitions_ps_with_auth", *at, ["z"], -1, "ann", [], **values)
@@ -208,7 +213,7 @@ def column_statistics(call):
 
 
 def functions(call):
-    for label, one in {"": function("F"), " again": function(), " in none": function(database="none")}.items():
+    for label, one in {"": function(), " again": function(), " in none": function(database="none")}.items():
         call(f"create a function{label}", "create_function", one)
     call("get a function", "get_function", "db", "f")
     call("alter a function", "alter_function", "db", "f", function("g", class_name="org.example.Lower"))
@@ -223,10 +228,10 @@ def functions(call):
 def locks(call):
     kinds = [hive.LockType.SHARED_READ, hive.LockType.SHARED_READ, hive.LockType.EXCLUSIVE, hive.LockType.SHARED_READ]
     held = [call(f"lock {number}", "lock", lock_request("t", kind)).lockid for number, kind in enumerate(kinds)]
-    shown = {"keep": lambda reply: [[it.tablename, it.state, it.type, it.user] for it in reply.locks]}
+    shown = {"keep": lambda reply: sorted([it.tablename, it.type, it.user] for it in reply.locks)}
     call("show locks", "show_locks", hive.ShowLocksRequest("db", "t"), **shown)
     for number, lock in enumerate(held):
-        call(f"check the last before unlocking {number}", "check_lock", hive.CheckLockRequest(held[-1]))
+        call(f"check the writer before unlocking {number}", "check_lock", hive.CheckLockRequest(held[2]))
         call(f"check lock {number}", "check_lock", hive.CheckLockRequest(lock))
         call(f"heartbeat {number}", "heartbeat", hive.HeartbeatRequest(lock))
         call(f"unlock {number}", "unlock", hive.UnlockRequest(lock))

@@ -40,7 +40,8 @@ def storage(location=None, columns=None):
     serde = hive.SerDeInfo(serializationLib=f"{PARQUET}.serde.ParquetHiveSerDe", parameters={})
     formats = [f"{PARQUET}.MapredParquet{way}Format" for way in ("Input", "Output")]
     columns = columns or fields(id="bigint", who="string")
-    return hive.StorageDescriptor(columns, location and str(location), *formats, False, -1, serde, [], [], {})
+    rest = [False, -1, serde, [], [], {}, hive.SkewedInfo([], [], {}), False]
+    return hive.StorageDescriptor(columns, location and str(location), *formats, *rest)
 
 
 def managed(name="t", location=None, database="db", **keys):

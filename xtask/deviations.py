@@ -7,7 +7,6 @@ REFUSED_MEMBERS = {
         "LastRefreshType",
         "QueryAsOfTime",
         "RefreshSeconds",
-        "SchemaReference",
         "SparkPipelineInfo",
         "SubObjectVersionIds",
         "SubObjectsStatistics",

@@ -188,4 +188,6 @@ def pattern_rule(pattern: str | None) -> str:
     # AWS means only ASCII by \w.
     ascii_pattern = re.sub(r"(\[[^\]]*?)\\w", r"\1[:word:]", pattern)
     ascii_pattern = ascii_pattern.replace(r"\uD800\uDC00-\uDBFF\uDFFF", r"\x{10000}-\x{10FFFF}")
+    # It means "not blank", and AWS takes text of several lines.
+    ascii_pattern = f"(?s){pattern}" if pattern == r".*\S.*" else ascii_pattern
     return NAMED_PATTERNS.get(pattern) or f'Pattern::regex(r"{ascii_pattern}")'

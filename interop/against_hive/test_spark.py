@@ -32,7 +32,7 @@ DESCRIBE EXTENDED {table}_2
 ALTER TABLE {table}_2 PARTITION (day = '2024-01-01', n = 1) RENAME TO PARTITION (day = '2023-12-31', n = 1)
 ALTER TABLE {table}_2 DROP PARTITION (n = 10)
 SELECT * FROM {table}_2
-CREATE TABLE {table}_copy (id int, who string, day string, n int) USING parquet PARTITIONED BY (day, n) LOCATION '{place}_2'
+CREATE TABLE {table}_copy (id int, who string) USING parquet PARTITIONED BY (day string, n int) LOCATION '{place}_2'
 MSCK REPAIR TABLE {table}_copy
 SELECT * FROM {table}_copy
 DROP TABLE {table}_copy
@@ -74,8 +74,9 @@ def transcript(version, port, folder):
             answer = spark.answer(text)
             assert ("error" in answer) == (text in MISTAKES), (text, answer)
             shown = sorted(map(str, answer["rows"])) if "rows" in answer else answer["error"].split()[:1]
-            # The time is not the same.
-            shown = [re.sub(r"\d\d:\d\d:\d\d|(?<=DdlTime=)\d+", "", it) for it in shown]
+            # The time is not the same, and only Hive counts a partition's files by itself.
+            varying = r"\d\d:\d\d:\d\d|(?<=DdlTime=)\d+|numFiles=\d+, |, totalSize=\d+"
+            shown = [re.sub(varying, "", it) for it in shown]
             files = len(files_in(folder / "spark-warehouse"))
             found.append([it.replace(str(folder), "") for it in [text, *shown, f"{files} files"]])
     return found
@@ -86,7 +87,9 @@ def test_statements_give_what_they_give_on_hive(version, real_hive, tmp_path):
     with Metastore(tmp_path) as own:
         ours = transcript(version, own.port, own.lake)
     assert ["SELECT * FROM own_2", "['7']"] in [it[:2] for it in ours]
-    assert ours == transcript(version, real_hive.port, tmp_path / "theirs")
+    pairs = zip(ours, transcript(version, real_hive.port, tmp_path / "theirs"), strict=True)
+    different = [(one[0], set(one) - set(other), set(other) - set(one)) for one, other in pairs if one != other]
+    assert not different, "\n".join(map(str, different))
 
 
 def test_iceberg_commits(tmp_path):

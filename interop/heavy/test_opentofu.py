@@ -3,6 +3,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from governance import Person, column_names
 from harness.server import Server
 from helpers import refused
@@ -103,3 +105,20 @@ def test_opentofu_manages_views_and_updates_them_in_place(shop, tmp_path):
         assert shop.own(f'SELECT count("{description}") FROM "both"') == [["3"]]
     tofu("destroy", "-auto-approve", description=description)
     assert shop.own("SHOW VIEWS") == []
+
+
+def test_opentofu_manages_a_registry_a_schema_and_a_table_of_it(server, glue, tmp_path):
+    tofu, schema = opentofu(server, "registry.tf", tmp_path), {"RegistryName": "tofu", "SchemaName": "orders"}
+    for number, (description, mode) in enumerate([("first", "BACKWARD"), ("second", "FULL_ALL")], 1):
+        tofu("apply", "-auto-approve", description=description)
+        tofu("plan", "-detailed-exitcode", description=description)
+        found = glue.get_schema(SchemaId=schema)
+        assert (found["LatestSchemaVersion"], found["Compatibility"]) == (number, mode)
+        assert glue.get_tags(ResourceArn=found["SchemaArn"])["Tags"] == {"stage": description}
+        assert glue.get_registry(RegistryId={"RegistryName": "tofu"})["Description"] == description
+        assert column_names(glue.get_table(DatabaseName="tofu_streams", Name="orders")["Table"]) == ["id", description]
+    with pytest.raises(subprocess.CalledProcessError):
+        tofu("apply", "-auto-approve", description="breaking")
+    assert glue.list_schema_versions(SchemaId=schema)["Schemas"][0]["Status"] == "FAILURE"
+    tofu("destroy", "-auto-approve", description=description)
+    assert glue.list_registries()["Registries"] == glue.list_schemas()["Schemas"] == []

@@ -16,8 +16,14 @@ REFUSED = {operation: re.findall(r"`(\w+)`", members) for operation, members in 
 # Members of which only one value is implemented.
 UNSUPPORTED = {"ValidateCredentials": False, "ValidateForComputeEnvironments": []}
 FIXED = {**UNSUPPORTED, "DataLakePrincipalIdentifier": "IAM_ALLOWED_PRINCIPALS", "Permissions": ["SELECT", "ALTER"]}
-# The tests of Iceberg and of views cover these.
-INSTEAD_OF_TABLE_INPUT = ["OpenTableFormatInput", "UpdateOpenTableFormatInput", "ViewDefinition", "ViewUpdateAction"]
+# The tests of Iceberg, views and the registry cover these.
+INSTEAD_OF_TABLE_INPUT = [
+    "OpenTableFormatInput",
+    "UpdateOpenTableFormatInput",
+    "ViewDefinition",
+    "ViewUpdateAction",
+    "SchemaReference",
+]
 # Glue's replies have no place for these.
 WRITE_ONLY = {
     "AuthorizationCodeProperties",
@@ -194,8 +200,9 @@ def test_every_member_of_every_create_and_update_reads_back(glue, db):
     filler = Filler(glue, db)
     for part in (databases, tables, partitions, statistics, functions, connections):
         part(glue, filler)
-    # The members of crawlers and classifiers must agree with each other, so test_crawler_calls.py reads those back.
-    assert filler.operations == {name for name in REFUSED if re.search("(Create|Update)(?!Crawler|Classifier)", name)}
+    # The members of the others must agree with each other, so their own tests read them back.
+    others = "Crawler|Classifier|Registry|Schema"
+    assert filler.operations == {name for name in REFUSED if re.search(f"(Create|Update)(?!{others})", name)}
 
 
 def test_the_write_only_members_are_in_no_reply_shape(glue):
@@ -210,7 +217,6 @@ def test_the_write_only_members_are_in_no_reply_shape(glue):
     ("member", "extra"),
     [
         ("RefreshSeconds", {"TableInput": {"Name": "t", "ViewDefinition": {"RefreshSeconds": 60}}}),
-        ("SchemaReference", {"TableInput": {"Name": "t", "StorageDescriptor": {"SchemaReference": {}}}}),
         ("TransactionId", {"TableInput": {"Name": "t"}, "TransactionId": "x"}),
     ],
 )

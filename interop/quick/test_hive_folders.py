@@ -53,22 +53,27 @@ def test_files_stay_unless_they_are_a_managed_tables_own(metastore, tmp_path):
     client.create_table(external("sharer", own / "shared"))
     made_by_glue = {"Name": "glue", "StorageDescriptor": {"Location": f"file:{own}/glue"}}
     metastore.glue.create_table(DatabaseName="db", TableInput=made_by_glue)
-    places = {"big": None, "shared": None, "outside": tmp_path / "outside", "root": lake, "db": own}
+    for name in ("big", "shared"):
+        client.create_table(managed(name))
+        write(own / name / "rows", "1")
+        client.drop_table("db", name, True)
+    assert not (own / "big/rows").exists()
+
+    places = {"outside": tmp_path / "outside", "root": lake, "db": own}
     places |= {"link": lake / "link", "hdfs": "hdfs://cluster/t", "warehouse": metastore.warehouse}
     for name, place in places.items():
         client.create_table(managed(name, place))
-    write(own / "big/rows", "1")
-    assert client.get_table("db", "hdfs").sd.location == "hdfs://cluster/t"
+        assert client.get_table("db", name).sd.location.endswith(str(place))
+        client.drop_table("db", name, True)
 
     client.create_table(managed("kept"))
     client.drop_table("db", "kept", False)
     client.drop_partition("db", "outer", ["a"], True)
     rename(client, "outer", "renamed")
-    for name in [*places, "renamed", "glue"]:
+    for name in ("renamed", "glue"):
         client.drop_table("db", name, True)
     client.drop_database("db", True, True)
     assert [folder for folder in kept if not (folder / "rows").exists()] == []
-    assert not (own / "big/rows").exists()
 
 
 def test_a_link_inside_a_dropped_folder_is_not_followed(metastore, tmp_path):

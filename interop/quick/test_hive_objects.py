@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hive_metastore import ttypes as hive
 from pyiceberg.catalog.hive import HiveCatalog
+from thrift.Thrift import TType
 
 from helpers import columns, make_table, values
 from icebergs import ROWS, ids, rows
@@ -98,6 +99,24 @@ def test_statistics_and_functions_show_through_glue(metastore):
     assert (found["ClassName"], found["ResourceUris"][0]["ResourceType"]) == ("org.example.Upper", "JAR")
 
 
+class Extended:
+    """A request with fields, by id, that are newer than this client."""
+
+    def __init__(self, request, more):
+        self.request, self.more = request, more
+
+    def write(self, out):
+        for number, value in self.more.items():
+            out.writeFieldBegin("", {bool: TType.BOOL, str: TType.STRING, list: TType.LIST}[type(value)], number)
+            if isinstance(value, list):
+                out.writeListBegin(TType.STRUCT, len(value))
+                for item in value:
+                    item.write(out)
+            else:
+                (out.writeBool if isinstance(value, bool) else out.writeString)(value)
+        self.request.write(out)
+
+
 def test_the_request_forms_of_hive_3_and_4(metastore):
     client = metastore.hive
     client.create_table_req(hive.CreateTableRequest(changed(managed(day="string"), catName="hive")))
@@ -111,8 +130,8 @@ def test_the_request_forms_of_hive_3_and_4(metastore):
     assert client.get_schema_req(hive.GetSchemaRequest("hive", "db", "t")).fields[-1].name == "day"
 
     bare = [changed(partition(day), sd=changed(storage(), cols=[])) for day in "ab"]
-    shared = {"skipColumnSchemaForPartition": True, "partitionColSchema": fields(id="int")}
-    added = client.add_partitions_req(hive.AddPartitionsRequest("db", "t", bare, False, **shared)).partitions
+    adding = Extended(hive.AddPartitionsRequest("db", "t", bare, False), {8: True, 9: fields(id="int")})
+    added = client.add_partitions_req(adding).partitions
     assert [it.sd.cols for it in added] == [fields(id="int")] * 2
     client.alter_partitions_req(hive.AlterPartitionsRequest("hive", "db", "t", [changed(added[0], lastAccessTime=9)]))
     client.rename_partition_req(hive.RenamePartitionRequest("hive", "db", "t", ["b"], changed(added[1], values=["c"])))
@@ -126,9 +145,9 @@ def test_the_request_forms_of_hive_3_and_4(metastore):
     assert by_spec.partitions == by_name.partitions == [second]
 
     client.alter_table_req(hive.AlterTableRequest(*at, changed(table, parameters={"v": "1"})))
-    expecting = {"expectedParameterKey": "v", "expectedParameterValue": "0"}
+    expecting = {10: "v", 11: "0"}
     with throws("Meta", "The table has been modified"):
-        client.alter_table_req(hive.AlterTableRequest(*at, changed(table, parameters={"v": "2"}), **expecting))
+        client.alter_table_req(Extended(hive.AlterTableRequest(*at, changed(table, parameters={"v": "2"})), expecting))
     client.drop_database_req(hive.DropDatabaseRequest("db", "hive", False, True, True))
     assert client.get_all_databases() == ["default"]
 

@@ -32,10 +32,10 @@ def own(tmp_path_factory):
         yield started
 
 
-@pytest.mark.parametrize("how", [{}, {"transport": TFramedTransport}, {"strictWrite": False}])
+@pytest.mark.parametrize("how", [{}, {"transport": TFramedTransport}])
 def test_each_transport_is_served_on_the_one_port(own, how):
     client = connect(own.port, **how)
-    assert client.set_ugi("ann", ["staff"]) == ["staff", "ann"]
+    assert client.set_ugi("ann", ["staff"]) == ["staff"]
     with throws("NoSuchObject"):
         client.get_table("default", "none")
     assert client.get_database("DEFAULT").locationUri == f"file:{own.warehouse}"

@@ -54,6 +54,7 @@ def test_grants_decide_and_set_ugi_does_not(own, engine):
     assert client.get_all_tables("db") == ["people"]
     people = client.get_table("db", "people")
     assert len(client.get_partitions("db", "people", -1)) == 2
+    own.root.revoke("IAM_ALLOWED_PRINCIPALS", {"Catalog": {}}, "CREATE_DATABASE")
     before = files_in(own.lake)
     for call, *arguments in [
         (client.create_table, managed()),

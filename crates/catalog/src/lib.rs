@@ -21,6 +21,7 @@ mod metastore;
 mod paging;
 mod partition_indexes;
 mod partitions;
+mod registry;
 mod renames;
 mod scope;
 mod search;
@@ -59,6 +60,7 @@ pub use metastore::{HeldLock, PartitionScan, Transaction};
 pub use paging::{Listing, PageRequest};
 pub use partition_indexes::IndexDefinition;
 pub use partitions::PartitionSelection;
+pub use registry::{NewSchema, SchemaUpdate, SchemaVerdict};
 pub use search::{SearchFilter, TableSearch};
 pub use shares::ShareFilter;
 pub use tables::{ShownTable, TableUpdate};
@@ -68,6 +70,7 @@ pub use views::{ClaimedValidation, Definer, PlannedView};
 use crate::access::FactCache;
 use crate::crawlers::Doorbell;
 use crate::files::Roots;
+use crate::registry::ParsedCache;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -88,6 +91,7 @@ pub struct Catalog {
     settings: Settings,
     roots: Roots,
     facts: FactCache,
+    parsed_schemas: ParsedCache,
     doorbell: Doorbell,
     validation_bell: Doorbell,
 }
@@ -105,6 +109,7 @@ impl Catalog {
             settings,
             roots,
             facts: FactCache::new(),
+            parsed_schemas: ParsedCache::new(),
             doorbell: Doorbell::default(),
             validation_bell: Doorbell::default(),
         })

@@ -118,13 +118,19 @@ pub(crate) fn create(
 ) -> Written<BatchOutcome> {
     let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
     new.iter().try_for_each(|partition| check_value_count(&table, &partition.values))?;
+    let new =
+        new.iter().map(|it| scope.with_registry_columns(&table, it)).collect::<Result<Vec<_>>>()?;
     let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
     let check = |new: &PartitionDefinition| {
         item_outcome(indexed.check(&new.values).and_then(|()| places.check(tx, None, new)))
     };
-    let checked = new.iter().map(check).collect::<Result<Vec<_>>>()?;
-    let accepted: Vec<_> =
-        new.iter().zip(&checked).filter(|(_, claims)| claims.is_ok()).map(|(new, _)| new).collect();
+    let checked = new.iter().map(|it| check(it)).collect::<Result<Vec<_>>>()?;
+    let accepted: Vec<_> = new
+        .iter()
+        .zip(&checked)
+        .filter(|(_, claims)| claims.is_ok())
+        .map(|(new, _)| &**new)
+        .collect();
     let mut inserted =
         tx.insert_partitions(&table, Timestamp::this_second(), &accepted)?.into_iter();
     let finish = |claims: Result<_>| match claims {
@@ -157,6 +163,7 @@ pub(crate) fn update(
             check_value_count(&table, &new.values)?;
             indexed.check(&new.values)?;
         }
+        let new = &*scope.with_registry_columns(&table, new)?;
         let claims = places.check(tx, Some(&old.definition), new)?;
         if tx.replace_partition(&table, &old, new)? {
             put_claims(tx, claims)

@@ -148,6 +148,9 @@ pub(crate) fn insert(
     if definition.target_table.is_some() && is_linked {
         return Err(Error::invalid("A table link cannot be created through a database link."));
     }
+    let mut definition = TableDefinition { view: None, status: None, ..definition.clone() };
+    let keys = definition.partition_keys.as_deref().unwrap_or_default();
+    scope.take_columns_from_registry(&mut definition.storage, None, keys)?;
     let now = Timestamp::this_second();
     let table = Table {
         id: tx.new_object_id()?,
@@ -159,7 +162,7 @@ pub(crate) fn insert(
         created_at: now,
         updated_at: now,
         created_by: scope.caller.principal.arn(),
-        definition: TableDefinition { view: None, status: None, ..definition.clone() },
+        definition,
     };
     let table = tx.insert_table(table)?.ok_or_else(table_exists)?;
     scope.claim_for_table(tx, None, &table)?;
@@ -316,6 +319,9 @@ fn table_to_update(
     if definition.owner_type.is_none() && definition.owner == table.definition.owner {
         definition.owner_type.clone_from(&table.definition.owner_type);
     }
+    let (old, keys) =
+        (&table.definition.storage, definition.partition_keys.as_deref().unwrap_or_default());
+    scope.take_columns_from_registry(&mut definition.storage, old.as_ref(), keys)?;
     Ok((table, definition))
 }
 

@@ -1,6 +1,6 @@
 use lakebinder_model::{
     AccountId, Action, Caller, Change, Error, Name, ObjectId, Permissions, Properties, Result,
-    Subject,
+    SchemaName, Subject,
 };
 use lakebinder_policy::lake;
 use lakebinder_store::Writer;
@@ -20,6 +20,8 @@ pub enum TaggedResource {
     Function { database: Name, name: Name },
     Connection(String),
     Crawler(String),
+    Registry(String),
+    Schema(SchemaName),
 }
 
 impl Catalog {
@@ -66,8 +68,8 @@ impl Catalog {
 impl TaggedResource {
     /// Tags stay in their own account, and changing them takes `ALTER`.
     fn id(&self, scope: Scope<'_>) -> Result<Option<ObjectId>> {
-        // A crawler lies in no catalog, so a policy for it names only its own ARN.
-        if !matches!(self, Self::Crawler(_)) {
+        // These lie in no catalog, so a policy for them does not name it.
+        if !matches!(self, Self::Crawler(_) | Self::Registry(_) | Self::Schema(_)) {
             scope.require_on(Glue::Catalog)?;
         }
         scope.check_own_account()?;
@@ -87,6 +89,8 @@ impl TaggedResource {
             }
             Self::Connection(name) => (scope.account, scope.connection(name)?.id),
             Self::Crawler(name) => (scope.account, scope.crawler(name)?.id),
+            Self::Registry(name) => (scope.account, scope.registry(name)?.id),
+            Self::Schema(at) => (at.account, scope.schema(at)?.id),
         };
         scope.in_account(account).check_own_account().map(|()| Some(id))
     }
@@ -97,7 +101,10 @@ impl TaggedResource {
             Self::Database(name) => (Some(name), None, None),
             Self::Table { database, name } => (Some(database), Some(name.clone()), None),
             Self::Function { database, name } => (Some(database), None, Some(name.to_string())),
-            Self::Connection(name) | Self::Crawler(name) => (None, None, Some(name.clone())),
+            Self::Connection(name) | Self::Crawler(name) | Self::Registry(name) => {
+                (None, None, Some(name.clone()))
+            }
+            Self::Schema(at) => (None, None, Some(at.to_string())),
         };
         Change {
             table,

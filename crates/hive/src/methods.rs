@@ -1,7 +1,7 @@
 //! Every method that is served: the exceptions that it declares, and where its arguments are.
 //! The numbers are the ids of fields in Hive's interface. `a` is the arguments, and `r` a request struct.
 
-use lakebinder_model::{Properties, Result};
+use lakebinder_model::{ErrorKind, Properties, Result};
 
 use crate::Call;
 use crate::exceptions::Exception::{self, *};
@@ -53,7 +53,7 @@ fn cascade(is_wanted: bool) -> Properties {
 const NONE: &[Record] = &[];
 
 methods! {
-    "set_ugi": META, |_, all a| [a.or_default::<Vec<&str>>(2)?, vec![a.or_default(1)?]].concat();
+    "set_ugi": META, |_, all a| a.or_default::<Vec<&str>>(2)?;
     "flushCache": &[], |_, all _| ();
     "get_config_value": &[], |c, all a| c.setting(a.or_default(1)?).map_or(a.or_default(2), Ok)?;
     "get_catalogs": META, |_, all _| record![1 => vec![shapes::CATALOG]];
@@ -178,7 +178,11 @@ methods! {
     "lock": &[], |c, request r| shapes::lock_state(&c.catalog.lock(&c.caller, &shapes::read_lock(r)?)?);
     "check_lock": &[Unused, Unused, NoSuchLock], |c, request r| shapes::lock_state(&c.catalog.renew_lock(&c.caller, r.or_default(1)?)?);
     "heartbeat": &[NoSuchLock], |c, request r| drop(c.catalog.renew_lock(&c.caller, r.or_default(1)?)?);
-    "unlock": &[NoSuchLock], |c, request r| c.catalog.unlock(&c.caller, r.or_default(1)?)?;
+    // As in Hive, a lock that has expired is no error: clients unlock after a commit that has held.
+    "unlock": &[NoSuchLock], |c, request r| match c.catalog.unlock(&c.caller, r.or_default(1)?) {
+        Err(error) if error.kind() == ErrorKind::NotFound => (),
+        outcome => outcome?,
+    };
     "show_locks": &[], |c, request r| record![1 => shapes::shown_locks(&c.catalog.locks(&c.caller)?, r)?];
 
     "get_current_notificationEventId": &[], |c, all _| record![1 => c.catalog.last_event(&c.caller)?];

@@ -9,6 +9,7 @@ mod demo;
 mod env;
 mod keys;
 mod lineage;
+mod schema;
 mod serve;
 mod sql;
 
@@ -49,6 +50,9 @@ enum Command {
     /// Show what a table was made from, what depends on it, and what a change would break
     #[command(after_help = format!("Example:\n  lakebinder lineage sales.orders\n\n{}", client::HELP))]
     Lineage(lineage::Options),
+    /// Check a definition against the schema registry
+    #[command(after_help = client::HELP)]
+    Schema(schema::Options),
 }
 
 fn main() -> ExitCode {
@@ -61,6 +65,7 @@ fn main() -> ExitCode {
         Command::Account(options) => account::run(options),
         Command::Access(options) => access::run(options),
         Command::Lineage(options) => lineage::run(options),
+        Command::Schema(options) => schema::run(options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -81,4 +81,7 @@ pub enum Subject {
     Query,
     /// Created when a change of a view is queued, and deleted when it fails.
     ViewValidation,
+    Registry,
+    Schema,
+    SchemaVersion,
 }

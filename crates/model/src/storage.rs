@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::Properties;
+use crate::{Properties, SchemaReference};
 
 /// Where the files of a table or partition are, and how to read them.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +25,8 @@ pub struct Layout {
     pub sort_columns: Vec<SortColumn>,
     pub skewed_info: Option<Skew>,
     pub stored_as_sub_directories: bool,
+    /// Where the columns came from.
+    pub schema_reference: Option<SchemaReference>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

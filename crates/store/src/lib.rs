@@ -19,6 +19,7 @@ mod partitions;
 mod policy_stamp;
 mod queries;
 mod records;
+mod schema_versions;
 mod search;
 mod session_token;
 mod sql;

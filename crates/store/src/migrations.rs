@@ -27,6 +27,7 @@ const MIGRATIONS: &[Migration] = &[
     Migration { shared: include_str!("../migrations/0004_queries.sql"), sqlite: "", postgres: "" },
     Migration { shared: include_str!("../migrations/0005_views.sql"), sqlite: "", postgres: "" },
     Migration { shared: include_str!("../migrations/0006_events.sql"), sqlite: "", postgres: "" },
+    Migration { shared: include_str!("../migrations/0007_registry.sql"), sqlite: "", postgres: "" },
 ];
 
 /// Returns the deployment's first account.

@@ -1,5 +1,5 @@
-//! The small records of accounts, IAM, Lake Formation, classifiers and Athena. Each kind is a map from
-//! a key to a record.
+//! The small records of accounts, IAM, Lake Formation, classifiers, Athena and the registry.
+//! Each kind is a map from a key to a record.
 
 use lakebinder_model::*;
 
@@ -119,6 +119,11 @@ records! {
     EngineLock = "lock",
         fn lock(account: AccountId, id: i64) => (Some(account), format!("{id:019}")),
         |it| (it.account, it.id);
+
+    Registry = "registry",
+        fn registry(account: AccountId, name: &str) => (Some(account), name),
+        |it| (it.account, &it.name);
+    Schema = "schema", fn schema(at: &SchemaName) => (Some(at.account), at.to_string()), |it| (&it.at);
 }
 
 fn path(anchor: Anchor) -> String {
@@ -135,6 +140,12 @@ impl Key<AssignedTags> {
     /// Those of a database and of its tables.
     pub fn assigned_tags_in(database: Anchor) -> Self {
         Self::new(Some(database.account), format!("{}/", database.database.0))
+    }
+}
+
+impl Key<Schema> {
+    pub fn schemas_in(registry: &Registry) -> Self {
+        Self::new(Some(registry.account), format!("{}/", registry.name))
     }
 }
 

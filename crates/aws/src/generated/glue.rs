@@ -465,6 +465,31 @@ impl Validate for CatalogTarget {
     }
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CheckSchemaVersionValidityInput {
+    #[serde(rename = "DataFormat")]
+    pub data_format: String,
+    #[serde(rename = "SchemaDefinition")]
+    pub schema_definition: String,
+}
+
+impl Validate for CheckSchemaVersionValidityInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("DataFormat", Some(&self.data_format), &DATA_FORMAT)?;
+        at.check("SchemaDefinition", Some(&self.schema_definition), &SCHEMA_DEFINITION_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct CheckSchemaVersionValidityResponse {
+    #[serde(rename = "Valid", skip_serializing_if = "Option::is_none")]
+    pub valid: Option<bool>,
+    #[serde(rename = "Error", skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
 #[derive(Serialize, Default)]
 pub struct Classifier {
     #[serde(rename = "GrokClassifier", skip_serializing_if = "Option::is_none")]
@@ -1145,6 +1170,102 @@ pub struct CreatePartitionResponse {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct CreateRegistryInput {
+    #[serde(rename = "RegistryName")]
+    pub registry_name: String,
+    #[serde(rename = "Description")]
+    pub description: Option<String>,
+    #[serde(rename = "Tags")]
+    pub tags: Option<BTreeMap<String, String>>,
+}
+
+impl Validate for CreateRegistryInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("RegistryName", Some(&self.registry_name), &SCHEMA_REGISTRY_NAME_STRING)?;
+        at.check("Description", self.description.as_ref(), &DESCRIPTION_STRING)?;
+        at.check("Tags", self.tags.as_ref(), &TAGS_MAP)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct CreateRegistryResponse {
+    #[serde(rename = "RegistryArn", skip_serializing_if = "Option::is_none")]
+    pub registry_arn: Option<String>,
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+    #[serde(rename = "Description", skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(rename = "Tags", skip_serializing_if = "Option::is_none")]
+    pub tags: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CreateSchemaInput {
+    #[serde(rename = "RegistryId")]
+    pub registry_id: Option<RegistryId>,
+    #[serde(rename = "SchemaName")]
+    pub schema_name: String,
+    #[serde(rename = "DataFormat")]
+    pub data_format: String,
+    #[serde(rename = "Compatibility")]
+    pub compatibility: Option<String>,
+    #[serde(rename = "Description")]
+    pub description: Option<String>,
+    #[serde(rename = "Tags")]
+    pub tags: Option<BTreeMap<String, String>>,
+    #[serde(rename = "SchemaDefinition")]
+    pub schema_definition: Option<String>,
+}
+
+impl Validate for CreateSchemaInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("RegistryId", self.registry_id.as_ref(), &Nested)?;
+        at.check("SchemaName", Some(&self.schema_name), &SCHEMA_REGISTRY_NAME_STRING)?;
+        at.check("DataFormat", Some(&self.data_format), &DATA_FORMAT)?;
+        at.check("Compatibility", self.compatibility.as_ref(), &COMPATIBILITY)?;
+        at.check("Description", self.description.as_ref(), &DESCRIPTION_STRING)?;
+        at.check("Tags", self.tags.as_ref(), &TAGS_MAP)?;
+        at.check("SchemaDefinition", self.schema_definition.as_ref(), &SCHEMA_DEFINITION_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct CreateSchemaResponse {
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+    #[serde(rename = "RegistryArn", skip_serializing_if = "Option::is_none")]
+    pub registry_arn: Option<String>,
+    #[serde(rename = "SchemaName", skip_serializing_if = "Option::is_none")]
+    pub schema_name: Option<String>,
+    #[serde(rename = "SchemaArn", skip_serializing_if = "Option::is_none")]
+    pub schema_arn: Option<String>,
+    #[serde(rename = "Description", skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(rename = "DataFormat", skip_serializing_if = "Option::is_none")]
+    pub data_format: Option<String>,
+    #[serde(rename = "Compatibility", skip_serializing_if = "Option::is_none")]
+    pub compatibility: Option<String>,
+    #[serde(rename = "SchemaCheckpoint", skip_serializing_if = "Option::is_none")]
+    pub schema_checkpoint: Option<i64>,
+    #[serde(rename = "LatestSchemaVersion", skip_serializing_if = "Option::is_none")]
+    pub latest_schema_version: Option<i64>,
+    #[serde(rename = "NextSchemaVersion", skip_serializing_if = "Option::is_none")]
+    pub next_schema_version: Option<i64>,
+    #[serde(rename = "SchemaStatus", skip_serializing_if = "Option::is_none")]
+    pub schema_status: Option<String>,
+    #[serde(rename = "Tags", skip_serializing_if = "Option::is_none")]
+    pub tags: Option<BTreeMap<String, String>>,
+    #[serde(rename = "SchemaVersionId", skip_serializing_if = "Option::is_none")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "SchemaVersionStatus", skip_serializing_if = "Option::is_none")]
+    pub schema_version_status: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct CreateTableRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -1619,6 +1740,77 @@ pub struct DeletePartitionResponse {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct DeleteRegistryInput {
+    #[serde(rename = "RegistryId")]
+    pub registry_id: RegistryId,
+}
+
+impl Validate for DeleteRegistryInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("RegistryId", Some(&self.registry_id), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct DeleteRegistryResponse {
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+    #[serde(rename = "RegistryArn", skip_serializing_if = "Option::is_none")]
+    pub registry_arn: Option<String>,
+    #[serde(rename = "Status", skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DeleteSchemaInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: SchemaId,
+}
+
+impl Validate for DeleteSchemaInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", Some(&self.schema_id), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct DeleteSchemaResponse {
+    #[serde(rename = "SchemaArn", skip_serializing_if = "Option::is_none")]
+    pub schema_arn: Option<String>,
+    #[serde(rename = "SchemaName", skip_serializing_if = "Option::is_none")]
+    pub schema_name: Option<String>,
+    #[serde(rename = "Status", skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DeleteSchemaVersionsInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: SchemaId,
+    #[serde(rename = "Versions")]
+    pub versions: String,
+}
+
+impl Validate for DeleteSchemaVersionsInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", Some(&self.schema_id), &Nested)?;
+        at.check("Versions", Some(&self.versions), &VERSIONS_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct DeleteSchemaVersionsResponse {
+    #[serde(rename = "SchemaVersionErrors", skip_serializing_if = "Option::is_none")]
+    pub schema_version_errors: Option<Vec<SchemaVersionErrorItem>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct DeleteTableRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -1756,6 +1948,14 @@ impl Validate for DynamoDBTarget {
 
 #[derive(Serialize, Default)]
 pub struct ErrorDetail {
+    #[serde(rename = "ErrorCode", skip_serializing_if = "Option::is_none")]
+    pub error_code: Option<String>,
+    #[serde(rename = "ErrorMessage", skip_serializing_if = "Option::is_none")]
+    pub error_message: Option<String>,
+}
+
+#[derive(Serialize, Default)]
+pub struct ErrorDetails {
     #[serde(rename = "ErrorCode", skip_serializing_if = "Option::is_none")]
     pub error_code: Option<String>,
     #[serde(rename = "ErrorMessage", skip_serializing_if = "Option::is_none")]
@@ -2239,6 +2439,178 @@ pub struct GetPartitionsResponse {
     pub partitions: Option<Vec<Partition>>,
     #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
     pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetRegistryInput {
+    #[serde(rename = "RegistryId")]
+    pub registry_id: RegistryId,
+}
+
+impl Validate for GetRegistryInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("RegistryId", Some(&self.registry_id), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetRegistryResponse {
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+    #[serde(rename = "RegistryArn", skip_serializing_if = "Option::is_none")]
+    pub registry_arn: Option<String>,
+    #[serde(rename = "Description", skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(rename = "Status", skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(rename = "CreatedTime", skip_serializing_if = "Option::is_none")]
+    pub created_time: Option<String>,
+    #[serde(rename = "UpdatedTime", skip_serializing_if = "Option::is_none")]
+    pub updated_time: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetSchemaByDefinitionInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: SchemaId,
+    #[serde(rename = "SchemaDefinition")]
+    pub schema_definition: String,
+}
+
+impl Validate for GetSchemaByDefinitionInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", Some(&self.schema_id), &Nested)?;
+        at.check("SchemaDefinition", Some(&self.schema_definition), &SCHEMA_DEFINITION_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetSchemaByDefinitionResponse {
+    #[serde(rename = "SchemaVersionId", skip_serializing_if = "Option::is_none")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "SchemaArn", skip_serializing_if = "Option::is_none")]
+    pub schema_arn: Option<String>,
+    #[serde(rename = "DataFormat", skip_serializing_if = "Option::is_none")]
+    pub data_format: Option<String>,
+    #[serde(rename = "Status", skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(rename = "CreatedTime", skip_serializing_if = "Option::is_none")]
+    pub created_time: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetSchemaInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: SchemaId,
+}
+
+impl Validate for GetSchemaInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", Some(&self.schema_id), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetSchemaResponse {
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+    #[serde(rename = "RegistryArn", skip_serializing_if = "Option::is_none")]
+    pub registry_arn: Option<String>,
+    #[serde(rename = "SchemaName", skip_serializing_if = "Option::is_none")]
+    pub schema_name: Option<String>,
+    #[serde(rename = "SchemaArn", skip_serializing_if = "Option::is_none")]
+    pub schema_arn: Option<String>,
+    #[serde(rename = "Description", skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(rename = "DataFormat", skip_serializing_if = "Option::is_none")]
+    pub data_format: Option<String>,
+    #[serde(rename = "Compatibility", skip_serializing_if = "Option::is_none")]
+    pub compatibility: Option<String>,
+    #[serde(rename = "SchemaCheckpoint", skip_serializing_if = "Option::is_none")]
+    pub schema_checkpoint: Option<i64>,
+    #[serde(rename = "LatestSchemaVersion", skip_serializing_if = "Option::is_none")]
+    pub latest_schema_version: Option<i64>,
+    #[serde(rename = "NextSchemaVersion", skip_serializing_if = "Option::is_none")]
+    pub next_schema_version: Option<i64>,
+    #[serde(rename = "SchemaStatus", skip_serializing_if = "Option::is_none")]
+    pub schema_status: Option<String>,
+    #[serde(rename = "CreatedTime", skip_serializing_if = "Option::is_none")]
+    pub created_time: Option<String>,
+    #[serde(rename = "UpdatedTime", skip_serializing_if = "Option::is_none")]
+    pub updated_time: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetSchemaVersionInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: Option<SchemaId>,
+    #[serde(rename = "SchemaVersionId")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "SchemaVersionNumber")]
+    pub schema_version_number: Option<SchemaVersionNumber>,
+}
+
+impl Validate for GetSchemaVersionInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", self.schema_id.as_ref(), &Nested)?;
+        at.check("SchemaVersionId", self.schema_version_id.as_ref(), &SCHEMA_VERSION_ID_STRING)?;
+        at.check("SchemaVersionNumber", self.schema_version_number.as_ref(), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetSchemaVersionResponse {
+    #[serde(rename = "SchemaVersionId", skip_serializing_if = "Option::is_none")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "SchemaDefinition", skip_serializing_if = "Option::is_none")]
+    pub schema_definition: Option<String>,
+    #[serde(rename = "DataFormat", skip_serializing_if = "Option::is_none")]
+    pub data_format: Option<String>,
+    #[serde(rename = "SchemaArn", skip_serializing_if = "Option::is_none")]
+    pub schema_arn: Option<String>,
+    #[serde(rename = "VersionNumber", skip_serializing_if = "Option::is_none")]
+    pub version_number: Option<i64>,
+    #[serde(rename = "Status", skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(rename = "CreatedTime", skip_serializing_if = "Option::is_none")]
+    pub created_time: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetSchemaVersionsDiffInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: SchemaId,
+    #[serde(rename = "FirstSchemaVersionNumber")]
+    pub first_schema_version_number: SchemaVersionNumber,
+    #[serde(rename = "SecondSchemaVersionNumber")]
+    pub second_schema_version_number: SchemaVersionNumber,
+    #[serde(rename = "SchemaDiffType")]
+    pub schema_diff_type: String,
+}
+
+impl Validate for GetSchemaVersionsDiffInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", Some(&self.schema_id), &Nested)?;
+        at.check("FirstSchemaVersionNumber", Some(&self.first_schema_version_number), &Nested)?;
+        at.check("SecondSchemaVersionNumber", Some(&self.second_schema_version_number), &Nested)?;
+        at.check("SchemaDiffType", Some(&self.schema_diff_type), &SCHEMA_DIFF_TYPE)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetSchemaVersionsDiffResponse {
+    #[serde(rename = "Diff", skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -3098,6 +3470,84 @@ pub struct ListCrawlsResponse {
     pub next_token: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListRegistriesInput {
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+}
+
+impl Validate for ListRegistriesInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("MaxResults", self.max_results.as_ref(), &MAX_RESULTS_NUMBER)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ListRegistriesResponse {
+    #[serde(rename = "Registries", skip_serializing_if = "Option::is_none")]
+    pub registries: Option<Vec<RegistryListItem>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListSchemaVersionsInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: SchemaId,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+}
+
+impl Validate for ListSchemaVersionsInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", Some(&self.schema_id), &Nested)?;
+        at.check("MaxResults", self.max_results.as_ref(), &MAX_RESULTS_NUMBER)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ListSchemaVersionsResponse {
+    #[serde(rename = "Schemas", skip_serializing_if = "Option::is_none")]
+    pub schemas: Option<Vec<SchemaVersionListItem>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListSchemasInput {
+    #[serde(rename = "RegistryId")]
+    pub registry_id: Option<RegistryId>,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+}
+
+impl Validate for ListSchemasInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("RegistryId", self.registry_id.as_ref(), &Nested)?;
+        at.check("MaxResults", self.max_results.as_ref(), &MAX_RESULTS_NUMBER)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ListSchemasResponse {
+    #[serde(rename = "Schemas", skip_serializing_if = "Option::is_none")]
+    pub schemas: Option<Vec<SchemaListItem>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct LongColumnStatisticsData {
@@ -3119,6 +3569,33 @@ impl Validate for LongColumnStatisticsData {
             Some(&self.number_of_distinct_values),
             &NON_NEGATIVE_LONG,
         )?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct MetadataInfo {
+    #[serde(rename = "MetadataValue", skip_serializing_if = "Option::is_none")]
+    pub metadata_value: Option<String>,
+    #[serde(rename = "CreatedTime", skip_serializing_if = "Option::is_none")]
+    pub created_time: Option<String>,
+    #[serde(rename = "OtherMetadataValueList", skip_serializing_if = "Option::is_none")]
+    pub other_metadata_value_list: Option<Vec<OtherMetadataValueListItem>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MetadataKeyValuePair {
+    #[serde(rename = "MetadataKey")]
+    pub metadata_key: Option<String>,
+    #[serde(rename = "MetadataValue")]
+    pub metadata_value: Option<String>,
+}
+
+impl Validate for MetadataKeyValuePair {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("MetadataKey", self.metadata_key.as_ref(), &METADATA_KEY_STRING)?;
+        at.check("MetadataValue", self.metadata_value.as_ref(), &METADATA_VALUE_STRING)?;
         Ok(())
     }
 }
@@ -3276,6 +3753,14 @@ impl Validate for Order {
         at.check("SortOrder", Some(&self.sort_order), &INTEGER_FLAG)?;
         Ok(())
     }
+}
+
+#[derive(Serialize, Default)]
+pub struct OtherMetadataValueListItem {
+    #[serde(rename = "MetadataValue", skip_serializing_if = "Option::is_none")]
+    pub metadata_value: Option<String>,
+    #[serde(rename = "CreatedTime", skip_serializing_if = "Option::is_none")]
+    pub created_time: Option<String>,
 }
 
 #[derive(Serialize, Default)]
@@ -3438,6 +3923,91 @@ impl Validate for PropertyPredicate {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct PutSchemaVersionMetadataInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: Option<SchemaId>,
+    #[serde(rename = "SchemaVersionNumber")]
+    pub schema_version_number: Option<SchemaVersionNumber>,
+    #[serde(rename = "SchemaVersionId")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "MetadataKeyValue")]
+    pub metadata_key_value: MetadataKeyValuePair,
+}
+
+impl Validate for PutSchemaVersionMetadataInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", self.schema_id.as_ref(), &Nested)?;
+        at.check("SchemaVersionNumber", self.schema_version_number.as_ref(), &Nested)?;
+        at.check("SchemaVersionId", self.schema_version_id.as_ref(), &SCHEMA_VERSION_ID_STRING)?;
+        at.check("MetadataKeyValue", Some(&self.metadata_key_value), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct PutSchemaVersionMetadataResponse {
+    #[serde(rename = "SchemaArn", skip_serializing_if = "Option::is_none")]
+    pub schema_arn: Option<String>,
+    #[serde(rename = "SchemaName", skip_serializing_if = "Option::is_none")]
+    pub schema_name: Option<String>,
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+    #[serde(rename = "LatestVersion", skip_serializing_if = "Option::is_none")]
+    pub latest_version: Option<bool>,
+    #[serde(rename = "VersionNumber", skip_serializing_if = "Option::is_none")]
+    pub version_number: Option<i64>,
+    #[serde(rename = "SchemaVersionId", skip_serializing_if = "Option::is_none")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "MetadataKey", skip_serializing_if = "Option::is_none")]
+    pub metadata_key: Option<String>,
+    #[serde(rename = "MetadataValue", skip_serializing_if = "Option::is_none")]
+    pub metadata_value: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct QuerySchemaVersionMetadataInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: Option<SchemaId>,
+    #[serde(rename = "SchemaVersionNumber")]
+    pub schema_version_number: Option<SchemaVersionNumber>,
+    #[serde(rename = "SchemaVersionId")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "MetadataList")]
+    pub metadata_list: Option<Vec<MetadataKeyValuePair>>,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+}
+
+impl Validate for QuerySchemaVersionMetadataInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", self.schema_id.as_ref(), &Nested)?;
+        at.check("SchemaVersionNumber", self.schema_version_number.as_ref(), &Nested)?;
+        at.check("SchemaVersionId", self.schema_version_id.as_ref(), &SCHEMA_VERSION_ID_STRING)?;
+        at.check("MetadataList", self.metadata_list.as_ref(), &METADATA_LIST)?;
+        at.check(
+            "MaxResults",
+            self.max_results.as_ref(),
+            &QUERY_SCHEMA_VERSION_METADATA_MAX_RESULTS,
+        )?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct QuerySchemaVersionMetadataResponse {
+    #[serde(rename = "MetadataInfoMap", skip_serializing_if = "Option::is_none")]
+    pub metadata_info_map: Option<BTreeMap<String, MetadataInfo>>,
+    #[serde(rename = "SchemaVersionId", skip_serializing_if = "Option::is_none")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct QuerySessionContext {
     #[serde(rename = "QueryId")]
     pub query_id: Option<String>,
@@ -3472,6 +4042,109 @@ impl Validate for RecrawlPolicy {
         at.check("RecrawlBehavior", self.recrawl_behavior.as_ref(), &RECRAWL_BEHAVIOR)?;
         Ok(())
     }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RegisterSchemaVersionInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: SchemaId,
+    #[serde(rename = "SchemaDefinition")]
+    pub schema_definition: String,
+}
+
+impl Validate for RegisterSchemaVersionInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", Some(&self.schema_id), &Nested)?;
+        at.check("SchemaDefinition", Some(&self.schema_definition), &SCHEMA_DEFINITION_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct RegisterSchemaVersionResponse {
+    #[serde(rename = "SchemaVersionId", skip_serializing_if = "Option::is_none")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "VersionNumber", skip_serializing_if = "Option::is_none")]
+    pub version_number: Option<i64>,
+    #[serde(rename = "Status", skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RegistryId {
+    #[serde(rename = "RegistryName")]
+    pub registry_name: Option<String>,
+    #[serde(rename = "RegistryArn")]
+    pub registry_arn: Option<String>,
+}
+
+impl Validate for RegistryId {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("RegistryName", self.registry_name.as_ref(), &SCHEMA_REGISTRY_NAME_STRING)?;
+        at.check("RegistryArn", self.registry_arn.as_ref(), &GLUE_RESOURCE_ARN)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct RegistryListItem {
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+    #[serde(rename = "RegistryArn", skip_serializing_if = "Option::is_none")]
+    pub registry_arn: Option<String>,
+    #[serde(rename = "Description", skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(rename = "Status", skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(rename = "CreatedTime", skip_serializing_if = "Option::is_none")]
+    pub created_time: Option<String>,
+    #[serde(rename = "UpdatedTime", skip_serializing_if = "Option::is_none")]
+    pub updated_time: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RemoveSchemaVersionMetadataInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: Option<SchemaId>,
+    #[serde(rename = "SchemaVersionNumber")]
+    pub schema_version_number: Option<SchemaVersionNumber>,
+    #[serde(rename = "SchemaVersionId")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "MetadataKeyValue")]
+    pub metadata_key_value: MetadataKeyValuePair,
+}
+
+impl Validate for RemoveSchemaVersionMetadataInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", self.schema_id.as_ref(), &Nested)?;
+        at.check("SchemaVersionNumber", self.schema_version_number.as_ref(), &Nested)?;
+        at.check("SchemaVersionId", self.schema_version_id.as_ref(), &SCHEMA_VERSION_ID_STRING)?;
+        at.check("MetadataKeyValue", Some(&self.metadata_key_value), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct RemoveSchemaVersionMetadataResponse {
+    #[serde(rename = "SchemaArn", skip_serializing_if = "Option::is_none")]
+    pub schema_arn: Option<String>,
+    #[serde(rename = "SchemaName", skip_serializing_if = "Option::is_none")]
+    pub schema_name: Option<String>,
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+    #[serde(rename = "LatestVersion", skip_serializing_if = "Option::is_none")]
+    pub latest_version: Option<bool>,
+    #[serde(rename = "VersionNumber", skip_serializing_if = "Option::is_none")]
+    pub version_number: Option<i64>,
+    #[serde(rename = "SchemaVersionId", skip_serializing_if = "Option::is_none")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "MetadataKey", skip_serializing_if = "Option::is_none")]
+    pub metadata_key: Option<String>,
+    #[serde(rename = "MetadataValue", skip_serializing_if = "Option::is_none")]
+    pub metadata_value: Option<String>,
 }
 
 #[derive(Deserialize, Serialize, Default)]
@@ -3538,6 +4211,102 @@ impl Validate for SchemaChangePolicy {
     fn validate(&self, at: &Path<'_>) -> Checked {
         at.check("UpdateBehavior", self.update_behavior.as_ref(), &UPDATE_BEHAVIOR)?;
         at.check("DeleteBehavior", self.delete_behavior.as_ref(), &DELETE_BEHAVIOR)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct SchemaId {
+    #[serde(rename = "SchemaArn", skip_serializing_if = "Option::is_none")]
+    pub schema_arn: Option<String>,
+    #[serde(rename = "SchemaName", skip_serializing_if = "Option::is_none")]
+    pub schema_name: Option<String>,
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+}
+
+impl Validate for SchemaId {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaArn", self.schema_arn.as_ref(), &GLUE_RESOURCE_ARN)?;
+        at.check("SchemaName", self.schema_name.as_ref(), &SCHEMA_REGISTRY_NAME_STRING)?;
+        at.check("RegistryName", self.registry_name.as_ref(), &SCHEMA_REGISTRY_NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct SchemaListItem {
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+    #[serde(rename = "SchemaName", skip_serializing_if = "Option::is_none")]
+    pub schema_name: Option<String>,
+    #[serde(rename = "SchemaArn", skip_serializing_if = "Option::is_none")]
+    pub schema_arn: Option<String>,
+    #[serde(rename = "Description", skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(rename = "SchemaStatus", skip_serializing_if = "Option::is_none")]
+    pub schema_status: Option<String>,
+    #[serde(rename = "CreatedTime", skip_serializing_if = "Option::is_none")]
+    pub created_time: Option<String>,
+    #[serde(rename = "UpdatedTime", skip_serializing_if = "Option::is_none")]
+    pub updated_time: Option<String>,
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct SchemaReference {
+    #[serde(rename = "SchemaId", skip_serializing_if = "Option::is_none")]
+    pub schema_id: Option<SchemaId>,
+    #[serde(rename = "SchemaVersionId", skip_serializing_if = "Option::is_none")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "SchemaVersionNumber", skip_serializing_if = "Option::is_none")]
+    pub schema_version_number: Option<i64>,
+}
+
+impl Validate for SchemaReference {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", self.schema_id.as_ref(), &Nested)?;
+        at.check("SchemaVersionId", self.schema_version_id.as_ref(), &SCHEMA_VERSION_ID_STRING)?;
+        at.check("SchemaVersionNumber", self.schema_version_number.as_ref(), &VERSION_LONG_NUMBER)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct SchemaVersionErrorItem {
+    #[serde(rename = "VersionNumber", skip_serializing_if = "Option::is_none")]
+    pub version_number: Option<i64>,
+    #[serde(rename = "ErrorDetails", skip_serializing_if = "Option::is_none")]
+    pub error_details: Option<ErrorDetails>,
+}
+
+#[derive(Serialize, Default)]
+pub struct SchemaVersionListItem {
+    #[serde(rename = "SchemaArn", skip_serializing_if = "Option::is_none")]
+    pub schema_arn: Option<String>,
+    #[serde(rename = "SchemaVersionId", skip_serializing_if = "Option::is_none")]
+    pub schema_version_id: Option<String>,
+    #[serde(rename = "VersionNumber", skip_serializing_if = "Option::is_none")]
+    pub version_number: Option<i64>,
+    #[serde(rename = "Status", skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(rename = "CreatedTime", skip_serializing_if = "Option::is_none")]
+    pub created_time: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SchemaVersionNumber {
+    #[serde(rename = "LatestVersion")]
+    pub latest_version: Option<bool>,
+    #[serde(rename = "VersionNumber")]
+    pub version_number: Option<i64>,
+}
+
+impl Validate for SchemaVersionNumber {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("VersionNumber", self.version_number.as_ref(), &VERSION_LONG_NUMBER)?;
         Ok(())
     }
 }
@@ -3770,8 +4539,8 @@ pub struct StorageDescriptor {
     pub skewed_info: Option<SkewedInfo>,
     #[serde(rename = "StoredAsSubDirectories", skip_serializing_if = "Option::is_none")]
     pub stored_as_sub_directories: Option<bool>,
-    #[serde(rename = "SchemaReference", skip_serializing)]
-    pub schema_reference: Option<Refused>,
+    #[serde(rename = "SchemaReference", skip_serializing_if = "Option::is_none")]
+    pub schema_reference: Option<SchemaReference>,
 }
 
 impl Validate for StorageDescriptor {
@@ -3786,7 +4555,7 @@ impl Validate for StorageDescriptor {
         at.check("SortColumns", self.sort_columns.as_ref(), &ORDER_LIST)?;
         at.check("Parameters", self.parameters.as_ref(), &PARAMETERS_MAP)?;
         at.check("SkewedInfo", self.skewed_info.as_ref(), &Nested)?;
-        refuse(&self.schema_reference, "SchemaReference")?;
+        at.check("SchemaReference", self.schema_reference.as_ref(), &Nested)?;
         Ok(())
     }
 }
@@ -4489,6 +5258,64 @@ pub struct UpdatePartitionResponse {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct UpdateRegistryInput {
+    #[serde(rename = "RegistryId")]
+    pub registry_id: RegistryId,
+    #[serde(rename = "Description")]
+    pub description: String,
+}
+
+impl Validate for UpdateRegistryInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("RegistryId", Some(&self.registry_id), &Nested)?;
+        at.check("Description", Some(&self.description), &DESCRIPTION_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct UpdateRegistryResponse {
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+    #[serde(rename = "RegistryArn", skip_serializing_if = "Option::is_none")]
+    pub registry_arn: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateSchemaInput {
+    #[serde(rename = "SchemaId")]
+    pub schema_id: SchemaId,
+    #[serde(rename = "SchemaVersionNumber")]
+    pub schema_version_number: Option<SchemaVersionNumber>,
+    #[serde(rename = "Compatibility")]
+    pub compatibility: Option<String>,
+    #[serde(rename = "Description")]
+    pub description: Option<String>,
+}
+
+impl Validate for UpdateSchemaInput {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("SchemaId", Some(&self.schema_id), &Nested)?;
+        at.check("SchemaVersionNumber", self.schema_version_number.as_ref(), &Nested)?;
+        at.check("Compatibility", self.compatibility.as_ref(), &COMPATIBILITY)?;
+        at.check("Description", self.description.as_ref(), &DESCRIPTION_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct UpdateSchemaResponse {
+    #[serde(rename = "SchemaArn", skip_serializing_if = "Option::is_none")]
+    pub schema_arn: Option<String>,
+    #[serde(rename = "SchemaName", skip_serializing_if = "Option::is_none")]
+    pub schema_name: Option<String>,
+    #[serde(rename = "RegistryName", skip_serializing_if = "Option::is_none")]
+    pub registry_name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct UpdateTableRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -4815,6 +5642,16 @@ static COLUMN_VALUE_STRING_LIST: List<Free> = List { min: None, max: None, item:
 static COMMENT_STRING: Text = Text { min: Some(0), max: Some(255), pattern: Pattern::OneLine };
 static COMPARATOR: OneOf =
     OneOf(&["EQUALS", "GREATER_THAN", "LESS_THAN", "GREATER_THAN_EQUALS", "LESS_THAN_EQUALS"]);
+static COMPATIBILITY: OneOf = OneOf(&[
+    "NONE",
+    "DISABLED",
+    "BACKWARD",
+    "BACKWARD_ALL",
+    "FORWARD",
+    "FORWARD_ALL",
+    "FULL",
+    "FULL_ALL",
+]);
 static COMPUTE_ENVIRONMENT: OneOf = OneOf(&["SPARK", "ATHENA", "PYTHON"]);
 static COMPUTE_ENVIRONMENT_LIST: List<OneOf> =
     List { min: None, max: None, item: &COMPUTE_ENVIRONMENT };
@@ -4997,6 +5834,7 @@ static CUSTOM_PATTERNS: Text = Text { min: Some(0), max: Some(16000), pattern: P
 static DATABASE_ATTRIBUTES: OneOf = OneOf(&["NAME", "TARGET_DATABASE"]);
 static DATABASE_ATTRIBUTES_LIST: List<OneOf> =
     List { min: None, max: None, item: &DATABASE_ATTRIBUTES };
+static DATA_FORMAT: OneOf = OneOf(&["AVRO", "JSON", "PROTOBUF"]);
 static DATA_LAKE_PRINCIPAL_STRING: Text =
     Text { min: Some(1), max: Some(255), pattern: Pattern::Any };
 static DELETE_BEHAVIOR: OneOf = OneOf(&["LOG", "DELETE_FROM_DATABASE", "DEPRECATE_IN_DATABASE"]);
@@ -5081,7 +5919,13 @@ static LOCATION_MAP: Map<Free, Free> = Map { min: None, max: None, key: &Free, v
 static LOCATION_STRING: Text = Text { min: None, max: Some(2056), pattern: Pattern::Lines };
 static LOCATION_STRING_LIST: List<Text> = List { min: None, max: None, item: &LOCATION_STRING };
 static MATCH_CRITERIA: List<Text> = List { min: Some(0), max: Some(10), item: &NAME_STRING };
+static MAX_RESULTS_NUMBER: Number = Number { min: Some(1), max: Some(100) };
+static METADATA_KEY_STRING: Text =
+    Text { min: Some(1), max: Some(128), pattern: Pattern::regex(r"[a-zA-Z0-9+-=._./@]+") };
+static METADATA_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static METADATA_OPERATION: OneOf = OneOf(&["CREATE"]);
+static METADATA_VALUE_STRING: Text =
+    Text { min: Some(1), max: Some(256), pattern: Pattern::regex(r"[a-zA-Z0-9+-=._./@]+") };
 static MONGO_DB_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static NAME_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static NAME_STRING_LIST: List<Text> = List { min: None, max: None, item: &NAME_STRING };
@@ -5130,6 +5974,7 @@ static PROPERTY_KEY: Text = Text { min: Some(1), max: Some(128), pattern: Patter
 static PROPERTY_MAP: Map<Text, Text> =
     Map { min: None, max: None, key: &PROPERTY_KEY, value: &PROPERTY_VALUE };
 static PROPERTY_VALUE: Text = Text { min: Some(1), max: Some(2048), pattern: Pattern::Any };
+static QUERY_SCHEMA_VERSION_METADATA_MAX_RESULTS: Number = Number { min: Some(1), max: Some(50) };
 static RECRAWL_BEHAVIOR: OneOf =
     OneOf(&["CRAWL_EVERYTHING", "CRAWL_NEW_FOLDERS_ONLY", "CRAWL_EVENT_MODE"]);
 static REDIRECT_URI: Text = Text {
@@ -5143,6 +5988,16 @@ static RESOURCE_SHARE_TYPE: OneOf = OneOf(&["FOREIGN", "ALL", "FEDERATED"]);
 static RESOURCE_TYPE: OneOf = OneOf(&["JAR", "FILE", "ARCHIVE"]);
 static RESOURCE_URI_LIST: List<Nested> = List { min: Some(0), max: Some(1000), item: &Nested };
 static S3_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static SCHEMA_DEFINITION_STRING: Text =
+    Text { min: Some(1), max: Some(170000), pattern: Pattern::regex(r"(?s).*\S.*") };
+static SCHEMA_DIFF_TYPE: OneOf = OneOf(&["SYNTAX_DIFF"]);
+static SCHEMA_REGISTRY_NAME_STRING: Text =
+    Text { min: Some(1), max: Some(255), pattern: Pattern::regex(r"[a-zA-Z0-9-_$#.]+") };
+static SCHEMA_VERSION_ID_STRING: Text = Text {
+    min: Some(36),
+    max: Some(36),
+    pattern: Pattern::regex(r"[a-f0-9]{8}-[a-f0-9]{4}-[a-f0-9]{4}-[a-f0-9]{4}-[a-f0-9]{12}"),
+};
 static SCOPES: List<Text> = List { min: Some(1), max: Some(20), item: &SCOPE_VALUE };
 static SCOPE_VALUE: Text = Text { min: Some(1), max: Some(256), pattern: Pattern::Any };
 static SEARCH_PROPERTY_PREDICATES: List<Nested> = List { min: None, max: None, item: &Nested };
@@ -5191,6 +6046,12 @@ static USER_MANAGED_CLIENT_APPLICATION_CLIENT_SECRET: Text =
     Text { min: None, max: Some(512), pattern: Pattern::regex(r"^[\x20-\x7E]*$") };
 static VALUE_STRING: Text = Text { min: Some(1), max: Some(1024), pattern: Pattern::Any };
 static VALUE_STRING_LIST: List<Text> = List { min: None, max: None, item: &VALUE_STRING };
+static VERSIONS_STRING: Text = Text {
+    min: Some(1),
+    max: Some(100000),
+    pattern: Pattern::regex(r"[1-9][0-9]*|[1-9][0-9]*-[1-9][0-9]*"),
+};
+static VERSION_LONG_NUMBER: Number = Number { min: Some(1), max: Some(100000) };
 static VERSION_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static VIEW_DIALECT: OneOf = OneOf(&["REDSHIFT", "ATHENA", "SPARK"]);
 static VIEW_DIALECT_VERSION_STRING: Text =

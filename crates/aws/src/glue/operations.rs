@@ -1,6 +1,7 @@
 use super::{
     classifiers, connections, crawlers, crawls, databases, functions, partition_indexes,
-    partitions, search, statistics, tables, tags, unfiltered, versions,
+    partitions, registries, schema_metadata, schema_versions, schemas, search, statistics, tables,
+    tags, unfiltered, versions,
 };
 use crate::operations::operations;
 
@@ -85,6 +86,29 @@ operations! {
     GetClassifiers: Read => classifiers::list,
     UpdateClassifier: Write => classifiers::update,
     DeleteClassifier: Write => classifiers::delete,
+
+    CreateRegistry: Write => registries::create,
+    GetRegistry: Lookup => registries::get,
+    ListRegistries: Read => registries::list,
+    UpdateRegistry: Write => registries::update,
+    DeleteRegistry: Write => registries::delete,
+
+    CreateSchema: Write => schemas::create,
+    GetSchema: Lookup => schemas::get,
+    ListSchemas: Read => schemas::list,
+    UpdateSchema: Write => schemas::update,
+    DeleteSchema: Write => schemas::delete,
+
+    RegisterSchemaVersion: Write => schema_versions::register,
+    GetSchemaVersion: Lookup => schema_versions::get,
+    GetSchemaByDefinition: Read => schema_versions::find,
+    ListSchemaVersions: Read => schema_versions::list,
+    GetSchemaVersionsDiff: Read => schema_versions::diff,
+    CheckSchemaVersionValidity: Read => schema_versions::check_validity,
+    DeleteSchemaVersions: Write => schema_versions::delete,
+    PutSchemaVersionMetadata: Write => schema_metadata::put,
+    QuerySchemaVersionMetadata: Read => schema_metadata::query,
+    RemoveSchemaVersionMetadata: Write => schema_metadata::remove,
 
     GetTags: Lookup => tags::get,
     TagResource: Write => tags::add,

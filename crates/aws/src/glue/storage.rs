@@ -1,6 +1,8 @@
 use std::sync::Arc;
 
-use lakebinder_model::{Column, Layout, SerDe, Skew, SortColumn, StorageDescriptor};
+use lakebinder_model::{
+    Column, Layout, SchemaId, SchemaReference, SerDe, Skew, SortColumn, StorageDescriptor,
+};
 
 use super::convert::{Convert, conversions};
 use super::wire;
@@ -8,6 +10,8 @@ use super::wire;
 conversions! {
     wire::Column = Column { name, r#type, comment, parameters }
     wire::SerDeInfo = SerDe { name, serialization_library, parameters }
+    wire::SchemaId = SchemaId { schema_arn, schema_name, registry_name }
+    wire::SchemaReference = SchemaReference { schema_id, schema_version_id, schema_version_number }
     wire::Order = SortColumn { column, sort_order }
     wire::SkewedInfo = Skew { skewed_column_names, skewed_column_values, skewed_column_value_location_maps }
 }
@@ -25,6 +29,7 @@ impl Convert<StorageDescriptor> for wire::StorageDescriptor {
             sort_columns: self.sort_columns.unwrap_or_default().convert(),
             skewed_info: self.skewed_info.convert(),
             stored_as_sub_directories: self.stored_as_sub_directories.unwrap_or_default(),
+            schema_reference: self.schema_reference.convert(),
         };
         let Self { location, additional_locations, parameters, .. } = self;
         StorageDescriptor { location, additional_locations, parameters, layout: Arc::new(layout) }
@@ -44,6 +49,7 @@ impl Convert<wire::StorageDescriptor> for Layout {
             sort_columns: Some(self.sort_columns.convert()),
             skewed_info: self.skewed_info.convert(),
             stored_as_sub_directories: Some(self.stored_as_sub_directories),
+            schema_reference: self.schema_reference.convert(),
             ..Default::default()
         }
     }

@@ -1,5 +1,5 @@
 use lakebinder_catalog::{Catalog, TaggedResource};
-use lakebinder_model::{AccountId, Caller, Error, Name, Result, excerpt};
+use lakebinder_model::{AccountId, Caller, Error, Name, Result, SchemaName, excerpt};
 
 use super::{Done, wire};
 
@@ -58,6 +58,8 @@ fn parse_arn(arn: &str) -> Result<(AccountId, TaggedResource)> {
             TaggedResource::Connection(name.to_owned())
         }
         Some(("crawler", name)) => TaggedResource::Crawler(name.to_owned()),
+        Some(("registry", name)) => TaggedResource::Registry(name.to_owned()),
+        Some(("schema", _)) => TaggedResource::Schema(SchemaName::parse_arn(arn)?),
         Some(_) => return Err(Error::not_found(format!("Resource '{}' not found.", excerpt(arn)))),
     };
     Ok((account.parse().map_err(|_| malformed())?, resource))

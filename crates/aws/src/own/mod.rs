@@ -3,6 +3,7 @@
 mod crawls;
 mod lineage;
 mod operations;
+mod schemas;
 pub mod shapes;
 
 use lakebinder_catalog::{Catalog, ExplainedColumn, ExplainedRight, NewAccount};
@@ -28,6 +29,7 @@ unconstrained!(
     shapes::ListAccountsRequest,
     shapes::ExplainAccessRequest,
     shapes::TableName,
+    shapes::CheckSchemaVersionRequest,
     shapes::StartCrawlRequest,
     shapes::CrawlRequest
 );

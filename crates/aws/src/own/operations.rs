@@ -1,4 +1,4 @@
-use super::{crawls, create_account, explain_access, lineage, list_accounts};
+use super::{crawls, create_account, explain_access, lineage, list_accounts, schemas};
 use crate::operations::operations;
 
 operations! {
@@ -8,6 +8,7 @@ operations! {
     ListAccounts: Read => list_accounts,
     ExplainAccess: Read => explain_access,
     GetLineage: Read => lineage::get,
+    CheckSchemaVersion: Read => schemas::check,
     StartCrawl: Write => crawls::start,
     GetCrawl: Read => crawls::get,
     StopCrawl: Write => crawls::stop,

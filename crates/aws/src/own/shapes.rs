@@ -170,3 +170,37 @@ pub struct Dependent {
     /// Null if it could need any.
     pub needed_columns: Option<BTreeSet<String>>,
 }
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", deny_unknown_fields)]
+pub struct CheckSchemaVersionRequest {
+    pub schema_arn: Option<String>,
+    pub registry_name: Option<String>,
+    pub schema_name: Option<String>,
+    pub schema_definition: String,
+    /// Instead of the schema's own.
+    pub compatibility: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct CheckSchemaVersionResponse {
+    pub registry_name: String,
+    pub schema_name: String,
+    pub compatibility: String,
+    pub compatible: bool,
+    pub same_as_version: Option<i64>,
+    /// Newest first.
+    pub compared_with: Vec<i64>,
+    pub incompatibilities: Vec<Incompatibility>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Incompatibility {
+    pub earlier_version: i64,
+    pub direction: String,
+    pub path: String,
+    pub rule: String,
+    pub message: String,
+}

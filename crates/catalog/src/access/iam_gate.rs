@@ -26,6 +26,9 @@ pub(crate) enum Glue<'a> {
     Table(&'a Name, &'a Name),
     Function(&'a Name, &'a Name),
     Connection(&'a str),
+    /// These two lie in no catalog.
+    Registry(&'a str),
+    Schema(&'a str, &'a str),
 }
 
 impl<'a> Scope<'a> {
@@ -110,6 +113,11 @@ impl<'a> Scope<'a> {
             Glue::Catalog => return ask(&["catalog"], false),
             Glue::Connection(name) => {
                 return Ok(ask(&["catalog"], false)? && ask(&["connection/", name], false)?);
+            }
+            Glue::Registry(name) => return ask(&["registry/", name], false),
+            Glue::Schema(registry, name) => {
+                return Ok(ask(&["registry/", registry], false)?
+                    && ask(&["schema/", registry, "/", name], false)?);
             }
             Glue::Database(database) | Glue::Contents(database) => (database.as_str(), None),
             Glue::Table(database, name) => (database.as_str(), Some(("table/", name))),

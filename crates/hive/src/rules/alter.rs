@@ -164,6 +164,9 @@ fn keep_glue_parts(old: &TableDefinition, new: &mut TableDefinition) {
 pub(super) fn keep_storage_parts(old: &StorageDescriptor, new: &mut StorageDescriptor) {
     new.location = new.location.take().or(old.location.clone());
     new.additional_locations.clone_from(&old.additional_locations);
+    if old.layout.schema_reference.is_some() {
+        Arc::make_mut(&mut new.layout).schema_reference.clone_from(&old.layout.schema_reference);
+    }
     let described = old.columns().iter().filter(|it| it.parameters.is_some() && it.is_current());
     let described =
         std::collections::HashMap::<_, &Column>::from_iter(described.map(|it| (&it.name, it)));

@@ -62,6 +62,7 @@ impl Get<'_> for StorageDescriptor {
                 .collect::<Result<_>>()?,
             skewed_info: read_skew(&sent.or_default(11)?)?,
             stored_as_sub_directories: sent.or_default(12)?,
+            schema_reference: None,
         };
         let location = sent.get::<String>(2)?.filter(|it| !it.is_empty());
         Ok(Self {

@@ -27,7 +27,7 @@ stored_structs! {
     StorageDescriptor { location, additional_locations, parameters, layout }
     Layout {
         columns, input_format, output_format, compressed, number_of_buckets, serde_info,
-        bucket_columns, sort_columns, skewed_info, stored_as_sub_directories,
+        bucket_columns, sort_columns, skewed_info, stored_as_sub_directories, schema_reference,
     }
     Column { name, r#type, comment, parameters }
     SerDe { name, serialization_library, parameters }
@@ -101,7 +101,8 @@ stored_enums! {
         User = 11, Role = 12, AccessKey = 13, Policy = 14, LakeSettings = 15, Grant = 16, OptIn = 17,
         LfTag = 18, LfTagAssignment = 19, LfTagExpression = 20, CellsFilter = 21, Registration = 22,
         Share = 23, Crawler = 24, Crawl = 25, Classifier = 26, WorkGroup = 27, DataCatalog = 28,
-        NamedQuery = 29, PreparedStatement = 30, Query = 31, ViewValidation = 32,
+        NamedQuery = 29, PreparedStatement = 30, Query = 31, ViewValidation = 32, Registry = 33,
+        Schema = 34, SchemaVersion = 35,
     }
     IdentityKind { User = 0, Role = 1 }
     TaggedKind { Database = 0, Table = 1 }
@@ -255,4 +256,26 @@ stored_structs! {
 
 stored_enums! {
     LockMode { SharedRead = 0, SharedWrite = 1, Exclusive = 2, ExclusiveWrite = 3 }
+}
+
+stored_structs! {
+    Registry { id, account, name, description, created_at, updated_at }
+    SchemaName { account, registry, name }
+    Schema {
+        id, at, description, format, compatibility, checkpoint, latest, versions_made, created_at,
+        updated_at,
+    }
+    SchemaVersion { id, schema, format, number, created_at, incompatibilities, metadata }
+    Incompatibility { earlier_version, is_backward, path, rule }
+    VersionMetadata { key, value, created_at }
+    SchemaId { schema_arn, schema_name, registry_name }
+    SchemaReference { schema_id, schema_version_id, schema_version_number }
+}
+
+stored_enums! {
+    SchemaFormat { Avro = 0, Json = 1, Protobuf = 2 }
+    Compatibility {
+        None = 0, Disabled = 1, Backward = 2, BackwardAll = 3, Forward = 4, ForwardAll = 5, Full = 6,
+        FullAll = 7,
+    }
 }

@@ -1,0 +1,93 @@
+//! Checks a definition against its draft's own schema, with `boon`.
+
+use std::sync::LazyLock;
+
+use boon::{Compiler, SchemaIndex, Schemas, ValidationError};
+use lakebinder_model::{Error, Result, excerpt};
+use serde_json::Value;
+
+use crate::document::Document;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Draft {
+    Four,
+    Six,
+    Seven,
+}
+
+const DRAFTS: [(Draft, &str); 3] = [
+    (Draft::Four, "json-schema.org/draft-04/schema"),
+    (Draft::Six, "json-schema.org/draft-06/schema"),
+    (Draft::Seven, "json-schema.org/draft-07/schema"),
+];
+
+/// These are built into `boon`.
+static RULES: LazyLock<Option<(Schemas, Vec<SchemaIndex>)>> = LazyLock::new(|| {
+    let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
+    let compile =
+        |(_, url): &(Draft, &str)| compiler.compile(&format!("http://{url}"), &mut schemas).ok();
+    let places = DRAFTS.iter().map(compile).collect::<Option<_>>()?;
+    Some((schemas, places))
+});
+
+impl Draft {
+    /// The draft that the document names and is valid under. If it names none, 7, or else 4.
+    pub fn of(document: &Document<'_>) -> Result<Self> {
+        let root = &document.root;
+        let url = root["$schema"].as_str().unwrap_or_default();
+        let url =
+            url.trim_start_matches("http://").trim_start_matches("https://").trim_end_matches('#');
+        if matches!(url, "" | "json-schema.org/schema") {
+            let attempt = |draft: Self| draft.check(document, root).map(|()| draft);
+            return attempt(Self::Seven).or_else(|error| attempt(Self::Four).map_err(|_| error));
+        }
+        let Some((draft, _)) = DRAFTS.iter().find(|it| it.1 == url) else {
+            let problem = format!("'{}' is not draft 4, 6 or 7", excerpt(url));
+            return Err(document.error(&root["$schema"], problem));
+        };
+        draft.check(document, root).map(|()| *draft)
+    }
+
+    pub fn check(self, document: &Document<'_>, schema: &Value) -> Result<()> {
+        let (schemas, places) =
+            RULES.as_ref().ok_or_else(|| Error::internal("The drafts did not compile."))?;
+        let mut copy = schema.clone();
+        blank_formats(&mut copy);
+        schemas.validate(&copy, places[self as usize]).map_err(|error| {
+            let cause = deepest(&error);
+            let pointer = cause.instance_location.to_string();
+            let mut holders =
+                std::iter::successors(Some(pointer.as_str()), |it| Some(it.rsplit_once('/')?.0));
+            let at = holders.find_map(|it| schema.pointer(it)).unwrap_or(schema);
+            document.error(at, format!("at #{}, {}", excerpt(&pointer), cause.kind))
+        })
+    }
+}
+
+/// `boon` takes fewer regular expressions and references than validators do, so the parser checks those.
+fn blank_formats(value: &mut Value) {
+    match value {
+        Value::Object(members) => {
+            for (key, member) in members {
+                match (key.as_str(), member) {
+                    ("pattern" | "$ref" | "$id" | "id", Value::String(text)) => text.clear(),
+                    ("patternProperties", Value::Object(patterns)) => {
+                        patterns.values_mut().for_each(blank_formats);
+                        let schemas = std::mem::take(patterns).into_values().enumerate();
+                        patterns
+                            .extend(schemas.map(|(number, schema)| (number.to_string(), schema)));
+                    }
+                    ("enum", Value::Array(_)) => {}
+                    (_, member) => blank_formats(member),
+                }
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(blank_formats),
+        _ => {}
+    }
+}
+
+fn deepest<'a, 's, 'v>(error: &'a ValidationError<'s, 'v>) -> &'a ValidationError<'s, 'v> {
+    let causes = error.causes.iter().rev().map(deepest);
+    causes.max_by_key(|it| it.instance_location.tokens.len()).unwrap_or(error)
+}
