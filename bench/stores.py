@@ -31,7 +31,7 @@ class Deployment:
                 sql(self.database, "SELECT pg_database_size(current_database()) - pg_total_relation_size('changes')")
             )
         with contextlib.closing(sqlite3.connect(self.server.data / "catalog.sqlite")) as store:
-            audit = "SELECT pgsize FROM dbstat WHERE name = 'changes' AND aggregate = TRUE"
+            audit = "SELECT sum(pgsize) FROM dbstat WHERE name IN ('changes', 'changes_by_time') AND aggregate = TRUE"
             return int(
                 store.execute(
                     f"SELECT page_count * page_size - ({audit}) FROM pragma_page_count, pragma_page_size"

@@ -45,12 +45,14 @@ def keys(table):
 
 
 def recorded_changes(server):
-    """The bytes of each record. Each change has one, and so has each start of a crawl."""
+    """The bytes of each record. Each change has one, and so has each start and end of a crawl."""
     if "--store" in server.command:
         url = server.command[server.command.index("--store") + 1]
-        return [bytes.fromhex(row) for row in sql(url, "SELECT encode(body, 'hex') FROM changes").split()]
+        return [
+            bytes.fromhex(row) for row in sql(url, "SELECT encode(body, 'hex') FROM changes WHERE kind = 0").split()
+        ]
     with contextlib.closing(sqlite3.connect(server.data / "catalog.sqlite")) as store:
-        return [body for (body,) in store.execute("SELECT body FROM changes")]
+        return [body for (body,) in store.execute("SELECT body FROM changes WHERE kind = 0")]
 
 
 def catalog_changes(server):

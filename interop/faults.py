@@ -103,9 +103,9 @@ def check_commits(glue, committers):
 
 def audit_records(server, store):
     if store:
-        return int(sql(store, "SELECT COUNT(*) FROM changes"))
+        return int(sql(store, "SELECT COUNT(*) FROM changes WHERE kind = 0"))
     with closing(sqlite3.connect(server.data / "catalog.sqlite")) as connection:
-        return connection.execute("SELECT COUNT(*) FROM changes").fetchone()[0]
+        return connection.execute("SELECT COUNT(*) FROM changes WHERE kind = 0").fetchone()[0]
 
 
 def kill_the_server(folder, store, kills):

@@ -50,6 +50,17 @@ need_postgres() {
   [ -z "$newest" ] || PATH=$newest:$PATH
 }
 
+# Only unpacked, because Debian's package would start a server.
+need_promtool() {
+  local folder=$TOOLS/prometheus
+  if ! command -v promtool >/dev/null && [ ! -x "$folder/usr/bin/promtool" ]; then
+    install_debian --download-only prometheus
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq prometheus && dpkg --extract prometheus_*.deb . && rm prometheus_*.deb)
+  fi
+  PATH=$PATH:$folder/usr/bin
+}
+
 need_trino() {
   export TRINO_HOME=$TOOLS/trino/opt/trino-server
   need_debian java openjdk-17-jre-headless

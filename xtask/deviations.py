@@ -38,6 +38,33 @@ REFUSED_MEMBERS = {
     },
     "iam": {"MaxSigninSessionDuration", "PermissionsBoundary", "PolicyUsageFilter", "ResetMaxSigninSessionDuration"},
     "sts": {"MinimumSessionTokenSize", "ProvidedContexts", "SerialNumber", "SourceIdentity", "TokenCode"},
+    "cloudtrail": set(),
+    "cloudformation": {
+        "CallAs",
+        "DeletionMode",
+        "DeploymentConfig",
+        "DeploymentMode",
+        "DisableValidation",
+        "EnableTerminationProtection",
+        "ImportExistingResources",
+        "IncludeNestedStacks",
+        "IncludePropertyValues",
+        "OnStackFailure",
+        "ResolvedValue",
+        "ResourceTypes",
+        "ResourcesToImport",
+        "RetainExceptOnCreate",
+        "RoleARN",
+        "RollbackConfiguration",
+        "StackPolicyBody",
+        "StackPolicyDuringUpdateBody",
+        "StackPolicyDuringUpdateURL",
+        "StackPolicyURL",
+        "StackSetName",
+        "TemplateSummaryConfig",
+        "TemplateURL",
+        "TimeoutInMinutes",
+    },
     "organizations": {"Tags"},
     "ram": {"permissionArn", "permissionVersion", "tagFilters"},
 }
@@ -85,3 +112,6 @@ BOXED_MEMBERS = {("StatusDetails", "RequestedChange")}
 
 # Values that AWS takes, and its models lack.
 ADDED_VALUES = {"ConnectionPropertyKey": ["DATA_SOURCE"]}
+
+# Services whose handlers write their replies without types.
+UNTYPED_REPLIES = {"cloudformation"}

@@ -25,6 +25,8 @@ SERVICES = {
     "STS": "sts",
     "Organizations": "organizations",
     "Resource Access Manager": "ram",
+    "CloudTrail": "cloudtrail",
+    "CloudFormation": "cloudformation",
 }
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from deviations import ADDED_VALUES, BOXED_MEMBERS, RAISED_MAXIMUMS, REFUSED_MEMBERS, UNSENT_MEMBERS
+from deviations import ADDED_VALUES, BOXED_MEMBERS, RAISED_MAXIMUMS, REFUSED_MEMBERS, UNSENT_MEMBERS, UNTYPED_REPLIES
 
 Shape = dict[str, Any]
 
@@ -37,7 +37,7 @@ use crate::wire::*;
 
 
 def snake_case(name: str) -> str:
-    name = name.replace("OAuth", "Oauth")
+    name = name.replace("OAuth", "Oauth").replace("ARNs", "Arns")
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
 
 
@@ -56,6 +56,7 @@ class WireTypes:
         self.all_operations: list[str] = list(model["operations"])
         self.operations: dict[str, Shape] = {name: model["operations"][name] for name in operations}
         self.inputs, self.outputs = (self.reachable(self.roots(operations, side)) for side in ("input", "output"))
+        self.outputs = set() if service in UNTYPED_REPLIES else self.outputs
         self.rules: dict[str, str] = {}
 
     def source(self) -> str:

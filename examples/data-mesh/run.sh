@@ -56,7 +56,16 @@ send analyst glue update-table misspell-column
 gives 'FAILED *COLUMN_NOT_FOUND*b.ctiy*' outcome payments
 gives 'Lima Oslo Pune' query analyst 'SELECT city FROM rl_bank_iceberg.payments ORDER BY 1'
 
-echo "5. A third account gets the first view by LF-Tag, and nothing else"
+echo "5. Data-Analyst keeps a view as code, and a bad change is rolled back"
+deploy() { as analyst cloudformation deploy --stack-name views --template-file view-stack.yaml --parameter-overrides "Filter=$1"; }
+gives '*Successfully*' deploy 'amount > 10'
+gives 'Lima Oslo' query analyst 'SELECT city FROM rl_bank_iceberg.large_payments ORDER BY 1'
+gives '*Successfully*' deploy 'amount > 100'
+refuses 'Failed to create/update' deploy 'amuont > 1'
+gives UPDATE_ROLLBACK_COMPLETE as analyst cloudformation describe-stacks --query 'Stacks[].StackStatus'
+gives Lima query analyst 'SELECT city FROM rl_bank_iceberg.large_payments'
+
+echo "6. A third account gets the first view by LF-Tag, and nothing else"
 as central lakeformation create-lf-tag --tag-key audience --tag-values auditors
 send central lakeformation add-lf-tags-to-resource tag-view
 send central lakeformation grant-permissions consumer-on-tag
@@ -70,10 +79,11 @@ refuses PERMISSION_DENIED query auditor 'SELECT * FROM rl_bank_iceberg.transacti
 send central lakeformation revoke-permissions analyst-on-table1
 refuses 'Data-Analyst needs SELECT' query auditor 'SELECT * FROM rl_bank_iceberg.transactions'
 
-echo "6. Everything is removed again"
+echo "7. Everything is removed again"
 send consumer lakeformation revoke-permissions auditor-on-tag
 send central lakeformation revoke-permissions consumer-on-tag
 as central lakeformation delete-lf-tag --tag-key audience
+as analyst cloudformation delete-stack --stack-name views
 for view in transactions payments; do
   as analyst glue delete-table --database-name rl_bank_iceberg --name $view
 done

@@ -38,7 +38,7 @@ def test_unchanged_data_is_neither_read_nor_written(crawling, tmp_path, content,
     assert crawler.run() == tables and crawler.report()["FilesRead"] == 0
     write(tmp_path / "t/day=1/f", content)
     assert crawler.run() == tables and crawler.report()["FilesRead"] == 1
-    assert catalog_changes(crawling) == before + 2, "only the two starts"
+    assert catalog_changes(crawling) == before + 4, "only the starts and the ends"
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,9 @@ MEMBERS = {
 }
 TABLE_INPUT = {"TableInput": {"Name": IT, "PartitionKeys": [{"Name": IT, "Type": "string"}]}}
 TABLE_ARN = {"ResourceArn": f"arn:aws:glue:us-east-1:{ACCOUNT}:table/{IT}/{IT}"}
+TEMPLATE = {
+    "TemplateBody": json.dumps({"Resources": {"It": {"Type": "AWS::Glue::Registry", "Properties": {"Name": IT}}}})
+}
 # Optional members that an operation needs all the same.
 MORE = {
     **dict.fromkeys(["CreateTable", "UpdateTable"], TABLE_INPUT),
@@ -89,6 +92,11 @@ MORE = {
         ["GetSchemaVersion", *(f"{verb}SchemaVersionMetadata" for verb in ("Put", "Query", "Remove"))],
         {"SchemaId": {"SchemaName": IT}},
     ),
+    **dict.fromkeys(
+        ["CreateStack", "UpdateStack", "CreateChangeSet", "GetTemplateSummary", "ValidateTemplate"], TEMPLATE
+    ),
+    **dict.fromkeys(["DescribeStackEvents", "DescribeStackResources", "GetTemplate"], {"StackName": IT}),
+    **dict.fromkeys(["DescribeChangeSet", "ExecuteChangeSet", "DeleteChangeSet"], {"StackName": IT}),
     "TestConnection": {"ConnectionName": IT},
     "CreateDataCatalog": {"Type": "GLUE", "Parameters": {"catalog-id": ACCOUNT}},
     "UpdateDataCatalog": {"Type": "GLUE"},
@@ -107,6 +115,8 @@ OWN_REQUESTS = {
     "StartCrawl": {"Paths": ["s3://lake"], "DatabaseName": IT},
     "GetCrawl": {"CrawlerName": IT},
     "StopCrawl": {"Handle": IT},
+    **{name: {} for name in ("SearchAudit", "RunDoctor", "CreateBackup")},
+    "CompactTable": {"DatabaseName": IT, "TableName": IT, "TargetBytes": 1},
 }
 
 

@@ -76,6 +76,27 @@ def test_files_stay_unless_they_are_a_managed_tables_own(metastore, tmp_path):
     assert [folder for folder in kept if not (folder / "rows").exists()] == []
 
 
+def test_another_databases_folder_is_not_a_tables_own(metastore):
+    client, lake = metastore.hive, metastore.lake
+    for name, place in {"same": "same", "inner": "outer/inner"}.items():
+        client.create_database(hive.Database(name, locationUri=f"file:{lake}/{place}"))
+        write(lake / place / "rows", "1")
+    for name in ("same", "outer"):
+        client.create_table(managed(name, lake / name))
+        client.drop_table("db", name, True)
+    assert files_in(lake) == ["outer/inner/rows", "same/rows"]
+
+
+def test_sparks_path_stays_with_files_that_a_rename_does_not_move(metastore):
+    client, table = metastore.hive, managed("t", metastore.lake / "elsewhere")
+    table.sd.serdeInfo.parameters = {"path": table.sd.location}
+    client.create_table(table)
+    sent = changed(client.get_table("db", "t"), tableName="u")
+    sent.sd.serdeInfo.parameters["path"] = f"file:{metastore.warehouse}/db.db/u"
+    client.alter_table("db", "t", sent)
+    assert client.get_table("db", "u").sd.serdeInfo.parameters == {"path": table.sd.location}
+
+
 def test_a_link_inside_a_dropped_folder_is_not_followed(metastore, tmp_path):
     write(tmp_path / "outside/rows", "1")
     metastore.hive.create_table(managed())

@@ -244,3 +244,10 @@ def test_a_commit_from_stale_metadata_cannot_undo_another_doors(metastore):
     with throws("Meta", "The table has been modified"):
         metastore.hive.alter_table("db", "t", stale)
     assert sql.lines("SELECT id FROM t") == ["1", "2"]
+
+
+def test_skewed_values_keep_glues_spelling_through_a_change(metastore):
+    skew = {"SkewedColumnNames": ["id"], "SkewedColumnValues": ["1"]}
+    metastore.glue.create_table(DatabaseName="db", TableInput={"Name": "t", "StorageDescriptor": {"SkewedInfo": skew}})
+    metastore.hive.alter_table("db", "t", metastore.hive.get_table("db", "t"))
+    assert metastore.glue.get_table(DatabaseName="db", Name="t")["Table"]["StorageDescriptor"]["SkewedInfo"] == skew

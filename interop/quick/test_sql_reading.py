@@ -114,6 +114,14 @@ def test_avro_that_is_cut_short_or_miscounted_neither_loses_rows_nor_hangs(sql):
     assert sql.column("SELECT id FROM t") == ["7", "7"]
 
 
+def test_avros_uuids_are_text(sql):
+    uuid, text = {"type": "string", "logicalType": "uuid"}, "0f8fad5b-d9cb-469f-a165-70867728950e"
+    fields = [("id", uuid), ("more", {"type": "array", "items": uuid})]
+    write(sql.folder / "t/f", avro(fields, [{"id": text, "more": [text]}]))
+    sql("CREATE EXTERNAL TABLE t (id string, more array<string>) STORED AS AVRO")
+    assert sql("SELECT id, more[1] FROM t") == [[text, text]]
+
+
 def test_other_formats_and_places_are_refused_by_name(sql):
     sql(f"CREATE EXTERNAL TABLE t (id int) ROW FORMAT SERDE 'com.example.IonSerDe' LOCATION '{sql.folder}'")
     with fails("HIVE_UNSUPPORTED_FORMAT", "com.example.IonSerDe"):

@@ -1,13 +1,13 @@
-//! One HTTP request, from its head to its reply and its line in the log.
+//! One HTTP request, from its head to its reply.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::body::Body;
-use http::header::CONTENT_TYPE;
 use http::request::Parts;
-use http::{HeaderValue, Request, Response, StatusCode};
+use http::{Request, Response, StatusCode};
 use lakebinder_crawler::Databases;
 use lakebinder_iceberg::Iceberg;
 use lakebinder_model::{Caller, Principal, RequestContext, excerpt};
@@ -15,13 +15,14 @@ use lakebinder_sql::Engine;
 
 use crate::body::{Budget, Held, drain};
 use crate::error::{AwsError, Code};
+use crate::exchange::Exchange;
 use crate::iceberg::{self, Tokens};
 use crate::operations::{Backend, Cost, Operation};
 use crate::service::Service;
 use crate::sign_in::SignIn;
-use crate::sigv4::{Authorization, header};
+use crate::sigv4::Authorization;
 use crate::workers::Workers;
-use crate::{AccessKey, AuthMode};
+use crate::{AccessKey, AuthMode, parameters};
 
 const READ_THREADS: usize = 8;
 /// Writers mostly wait for a sync, and the more that wait, the more share one.
@@ -43,6 +44,8 @@ pub struct DoorSettings {
     pub body_timeout: Duration,
     /// Where `TestConnection` may connect.
     pub databases: Databases,
+    /// Where a backup waits until it is sent.
+    pub temporary_folder: PathBuf,
 }
 
 pub struct Door {
@@ -56,16 +59,8 @@ pub struct Door {
     outbound: Workers,
     files: Workers,
     pub(crate) body_timeout: Duration,
+    pub(crate) temporary_folder: PathBuf,
     is_encrypted: bool,
-}
-
-/// What is known of a request so far.
-pub(crate) struct Exchange {
-    id: String,
-    peer: SocketAddr,
-    /// Whose words the reply is in.
-    service: Service,
-    pub operation: &'static str,
 }
 
 impl Door {
@@ -86,43 +81,49 @@ impl Door {
             outbound: Workers::new("outbound", OUTBOUND_THREADS, settings.queue_length)?,
             files: Workers::new("files", FILE_THREADS, settings.queue_length)?,
             body_timeout: settings.body_timeout,
+            temporary_folder: settings.temporary_folder,
             is_encrypted: settings.is_encrypted,
         })
     }
 
     pub async fn handle(&self, request: Request<Body>, peer: SocketAddr) -> Response<Body> {
-        let started = Instant::now();
         let (head, mut body) = request.into_parts();
-        let is_form = header(&head.headers, "content-type")
-            .is_some_and(|kind| kind.starts_with("application/x-www-form"));
-        let mut exchange = Exchange {
-            id: uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes())
-                .into_uuid()
-                .to_string(),
-            peer,
-            service: if is_form { Service::Sts } else { Service::Glue },
-            operation: "-",
-        };
+        let mut exchange = Exchange::new(&head, peer);
         match self.answer(&mut exchange, &head, &mut body).await {
-            Ok(reply) => exchange.succeed(reply, started),
+            Ok((status, reply)) => exchange.succeed(&self.backend, status, reply),
             Err(error) => {
                 if error.code != Code::RequestTimeout {
                     drain(body, self.body_timeout);
                 }
-                exchange.fail(&error, started)
+                exchange.fail(&self.backend, &error)
             }
         }
     }
 
+    /// How many calls are running or waiting in each.
+    pub fn queue_lengths(&self) -> [(&'static str, usize); 4] {
+        [
+            ("reads", &self.reads),
+            ("writes", &self.writes),
+            ("outbound", &self.outbound),
+            ("files", &self.files),
+        ]
+        .map(|(name, workers)| (name, workers.length()))
+    }
+
     async fn answer(
         &self,
-        exchange: &mut Exchange,
+        exchange: &mut Exchange<'_>,
         head: &Parts,
         body: &mut Body,
-    ) -> Result<Held, AwsError> {
+    ) -> Result<(StatusCode, Body), AwsError> {
         if let Some(path) = iceberg::path_of(head) {
             exchange.service = Service::Iceberg;
-            return self.answer_iceberg(exchange, (head, path), body).await;
+            let reply = self.answer_iceberg(exchange, (head, path), body).await?;
+            return Ok((
+                if reply.as_ref().is_empty() { StatusCode::NO_CONTENT } else { StatusCode::OK },
+                reply.into(),
+            ));
         }
         let authorization = Authorization::parse(&head.headers)?;
         let Some(service) = Service::named(authorization.service).map(|it| it.as_called(head))
@@ -137,6 +138,8 @@ impl Door {
             )));
         };
         exchange.service = service;
+        // So that the audit can say what a caller tried who does not get in.
+        exchange.operation = service.operation(head, &[]).map_or("-", |it| it.name);
         let claim = self.sign_in.claim(&authorization, head, &self.reads).await?;
         let mut body = self.requests.read(body, self.body_timeout).await?;
         let principal = self.sign_in.prove(claim, &authorization, head, body.as_ref())?;
@@ -146,31 +149,46 @@ impl Door {
 
         let operation = service.operation(head, body.as_ref())?;
         exchange.operation = operation.name;
-        let signer = (authorization.service, Some(authorization.access_key_id));
-        let caller = self.caller(exchange, head, signer, principal, operation.actions);
+        let parameters = if service.is_query() { parameters::of_form } else { parameters::of_json }(
+            body.as_ref(),
+        );
+        let caller = self.caller(
+            exchange,
+            (principal, Some(authorization.access_key_id)),
+            operation.actions,
+            parameters,
+        );
         if let Some(id) = crate::athena::polled_query(operation, body.as_ref()) {
             self.backend.sql.wait_if_young(&id).await;
         }
-        self.run(operation, caller, body).await
+        let archive_for = (operation.name == "CreateBackup").then(|| caller.clone());
+        let reply = self.run(operation, caller, body).await?;
+        match archive_for {
+            Some(caller) => Ok((StatusCode::OK, self.backup(caller).await?)),
+            None => Ok((StatusCode::OK, reply.into())),
+        }
     }
 
     pub(crate) fn caller(
         &self,
-        exchange: &Exchange,
-        head: &Parts,
-        (service, access_key_id): (&str, Option<&str>),
-        principal: Principal,
+        exchange: &mut Exchange<'_>,
+        (principal, access_key_id): (Principal, Option<&str>),
         actions: &'static [&'static str],
+        parameters: Option<String>,
     ) -> Caller {
         let request = RequestContext {
-            id: exchange.id.clone(),
-            service: service.to_owned(),
-            operation: exchange.operation.to_owned(),
             access_key_id: access_key_id.map(excerpt),
-            source_address: Some(exchange.peer.ip()),
-            user_agent: header(&head.headers, "user-agent").map(excerpt),
+            parameters,
+            ..exchange.request()
         };
-        Caller { principal, actions, is_encrypted: self.is_encrypted, request }
+        let caller = Caller {
+            principal,
+            actions,
+            is_encrypted: self.is_encrypted,
+            request,
+            trace: Arc::default(),
+        };
+        exchange.caller.insert(caller).clone()
     }
 
     pub(crate) fn workers_for(&self, cost: Cost) -> &Workers {
@@ -206,59 +224,5 @@ impl Door {
             Ok(budget.hold((operation.run)(&backend, &caller, body.as_ref())?))
         };
         if is_inline { call() } else { self.workers_for(cost).run(call).await }
-    }
-}
-
-impl Exchange {
-    fn succeed(self, reply: Held, started: Instant) -> Response<Body> {
-        let (request_id, micros) = (self.id.as_str(), started.elapsed().as_micros() as u64);
-        let is_empty = self.service == Service::Iceberg && reply.as_ref().is_empty();
-        let status = if is_empty { StatusCode::NO_CONTENT } else { StatusCode::OK };
-        tracing::info!(request_id, peer = %self.peer, operation = self.operation, status = status.as_u16(), micros, "request");
-        self.respond(status, reply.into())
-    }
-
-    /// The message stays out of the log, because it may quote what the caller sent.
-    fn fail(self, failure: &AwsError, started: Instant) -> Response<Body> {
-        let (request_id, micros) = (self.id.as_str(), started.elapsed().as_micros() as u64);
-        let (error, status) = failure.code.name_and_status(self.service);
-        let (peer, operation) = (tracing::field::display(self.peer), self.operation);
-        match failure.detail.as_deref() {
-            Some(cause) => tracing::error!(
-                request_id,
-                peer,
-                operation,
-                status = status.as_u16(),
-                micros,
-                error,
-                cause,
-                "request"
-            ),
-            None => tracing::info!(
-                request_id,
-                peer,
-                operation,
-                status = status.as_u16(),
-                micros,
-                error,
-                "request"
-            ),
-        }
-        let body = failure.body(self.service, request_id);
-        let mut response = self.respond(status, body.into());
-        response.headers_mut().insert("x-amzn-errortype", HeaderValue::from_static(error));
-        response
-    }
-
-    fn respond(self, status: StatusCode, body: Body) -> Response<Body> {
-        let mut response = Response::new(body);
-        *response.status_mut() = status;
-        response
-            .headers_mut()
-            .insert(CONTENT_TYPE, HeaderValue::from_static(self.service.content_type()));
-        if let Ok(id) = HeaderValue::try_from(self.id) {
-            response.headers_mut().insert("x-amzn-requestid", id);
-        }
-        response
     }
 }

@@ -77,7 +77,7 @@ impl Code {
 
     pub fn name_and_status(self, service: Service) -> (&'static str, StatusCode) {
         use ErrorKind::*;
-        use Service::{Athena, Iam, LakeFormation, Organizations, Ram, Sts};
+        use Service::{Athena, CloudFormation, Iam, LakeFormation, Organizations, Ram, Sts};
         let (name, status) = match (service, self) {
             (_, Self::Iceberg(name, status) | Self::OAuth(name, status)) => (name, status),
             (Athena { .. }, Self::Catalog(OutcomeUnknown | Internal)) => {
@@ -102,7 +102,14 @@ impl Code {
             (Organizations, Self::Catalog(NotFound)) => ("AccountNotFoundException", 400),
             (Sts, Self::Catalog(InvalidInput | Unsupported)) => ("ValidationError", 400),
             (Sts, Self::Catalog(LimitExceeded)) => ("PackedPolicyTooLarge", 400),
-            (Iam | Sts, _) => match self {
+            (CloudFormation, Self::Special(name)) => (name, 404),
+            (CloudFormation, Self::Catalog(NotFound | InvalidInput | Unsupported)) => {
+                ("ValidationError", 400)
+            }
+            (CloudFormation, Self::Catalog(AlreadyExists)) => (self.name(), 400),
+            (CloudFormation, Self::Catalog(InvalidState)) => ("InvalidChangeSetStatus", 400),
+            (CloudFormation, Self::Catalog(LimitExceeded)) => ("LimitExceededException", 400),
+            (Iam | Sts | CloudFormation, _) => match self {
                 Self::Catalog(NotFound) => ("NoSuchEntity", 404),
                 Self::Catalog(AlreadyExists) => ("EntityAlreadyExists", 409),
                 Self::Catalog(InvalidState) => ("DeleteConflict", 409),

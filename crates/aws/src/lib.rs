@@ -1,14 +1,20 @@
-//! The AWS door: Glue, Lake Formation, Athena, IAM, STS, Organizations and RAM over HTTP, signed with SigV4,
-//! and the Iceberg REST catalog.
+//! The AWS door: Glue, Lake Formation, Athena, IAM, STS, Organizations, RAM, CloudTrail and
+//! CloudFormation over HTTP, signed with SigV4, and the Iceberg REST catalog.
 //!
 //! It parses, authenticates, calls the catalog and renders the reply. It holds no rule.
 
 mod athena;
 mod body;
+mod cloudformation;
+mod cloudtrail;
 mod door;
 mod error;
+mod eventbridge;
+mod exchange;
 mod generated {
     pub mod athena;
+    pub mod cloudformation;
+    pub mod cloudtrail;
     pub mod glue;
     pub mod iam;
     pub mod lakeformation;
@@ -24,6 +30,7 @@ mod members;
 mod operations;
 mod organizations;
 mod own;
+mod parameters;
 mod ram;
 mod service;
 mod sign_in;
@@ -33,6 +40,8 @@ mod wire;
 mod workers;
 
 pub use door::{Door, DoorSettings};
+pub use eventbridge::events_of;
+pub use glue::inputs;
 pub use lakebinder_sigv4::AccessKey;
 pub use own::shapes;
 pub use sign_in::AuthMode;

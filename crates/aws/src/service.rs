@@ -8,7 +8,9 @@ use crate::generated::athena::ROUTES;
 use crate::operations::Operation;
 use crate::sigv4::header;
 use crate::wire::Route;
-use crate::{athena, glue, iam, lakeformation, organizations, own, ram, sts};
+use crate::{
+    athena, cloudformation, cloudtrail, glue, iam, lakeformation, organizations, own, ram, sts,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Service {
@@ -22,6 +24,8 @@ pub(crate) enum Service {
     Sts,
     Organizations,
     Ram,
+    CloudTrail,
+    CloudFormation,
     /// What AWS has no call for.
     Lakebinder,
     /// Its requests go by their path, and have routes of their own.
@@ -49,9 +53,21 @@ impl Service {
             "sts" => Self::Sts,
             "organizations" => Self::Organizations,
             "ram" => Self::Ram,
+            "cloudtrail" => Self::CloudTrail,
+            "cloudformation" => Self::CloudFormation,
             own::shapes::SERVICE => Self::Lakebinder,
             _ => return None,
         })
+    }
+
+    /// As in its IAM actions.
+    pub fn name(self) -> &'static str {
+        let first = self.description().2.first().and_then(|it| it.actions[0].split_once(':'));
+        first.map_or("iceberg", |(name, _)| name)
+    }
+
+    pub fn operation_named(self, name: &str) -> Option<&'static Operation> {
+        self.description().2.iter().find(|it| it.name == name)
     }
 
     /// In the protocol that this request uses.
@@ -81,6 +97,10 @@ impl Service {
             ),
             Self::Iceberg => ("Iceberg", Protocol::Rest, &[]),
             Self::Ram => ("RAM", Protocol::Rest, ram::OPERATIONS),
+            Self::CloudTrail => {
+                ("CloudTrail", Protocol::Json("CloudTrail_20131101."), cloudtrail::OPERATIONS)
+            }
+            Self::CloudFormation => ("CloudFormation", Protocol::Query, cloudformation::OPERATIONS),
             Self::Lakebinder => {
                 ("lakebinder", Protocol::Json(own::shapes::TARGET_PREFIX), own::OPERATIONS)
             }
@@ -126,7 +146,12 @@ impl Service {
         let name = match protocol {
             Protocol::Json(prefix) => {
                 let name = header(&head.headers, "x-amz-target")
-                    .and_then(|target| target.strip_prefix(prefix));
+                    // Some clients put a namespace first.
+                    .and_then(|target| {
+                        target
+                            .trim_start_matches("com.amazonaws.cloudtrail.v20131101.")
+                            .strip_prefix(prefix)
+                    });
                 let unnamed = || {
                     format!(
                         "The header X-Amz-Target must name an operation, as in {prefix}{}.",

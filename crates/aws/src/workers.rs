@@ -17,6 +17,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 pub(crate) struct Workers {
     /// One for each call that is running or waiting.
     places: Arc<Semaphore>,
+    capacity: usize,
     /// Only its blocking threads are used. They take the next call without going to sleep between.
     pool: Option<Runtime>,
 }
@@ -28,7 +29,15 @@ impl Workers {
             .thread_stack_size(STACK_BYTES)
             .max_blocking_threads(threads)
             .build()?;
-        Ok(Self { places: Arc::new(Semaphore::new(threads + queue)), pool: Some(pool) })
+        Ok(Self {
+            places: Arc::new(Semaphore::new(threads + queue)),
+            capacity: threads + queue,
+            pool: Some(pool),
+        })
+    }
+
+    pub fn length(&self) -> usize {
+        self.capacity - self.places.available_permits()
     }
 
     pub async fn run<T: Send + 'static>(

@@ -1,8 +1,8 @@
 //! All that a crawl, a statement or an Iceberg commit changes in one table, as one transaction.
 
 use lakebinder_model::{
-    Caller, DatabaseRef, Error, ErrorKind, ObjectId, PartitionDefinition, Permissions, Result,
-    TableDefinition, TableRef,
+    Caller, DatabaseRef, Error, ErrorKind, ObjectId, Partition, PartitionDefinition, Permissions,
+    Result, TableDefinition, TableRef,
 };
 use lakebinder_store::Writer;
 
@@ -20,6 +20,8 @@ pub(crate) const PARTITIONS_AT_ONCE: usize = 1000;
 pub struct TableEdits {
     /// The id and version of the table that the edits were worked out for. `None` is a new one.
     pub basis: Option<(ObjectId, i64)>,
+    /// Partitions, each with the location that it must still have.
+    pub unmoved_partitions: Vec<(Vec<String>, Option<String>)>,
     pub dropped_index: Option<String>,
     pub removed_partitions: Vec<Vec<String>>,
     pub definition: Option<TableDefinition>,
@@ -88,7 +90,13 @@ pub(crate) fn apply(
 ) -> Result<()> {
     if let Some(basis) = edits.basis {
         let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
-        if (table.id, table.version) != basis {
+        let (values, places): (Vec<_>, Vec<_>) =
+            edits.unmoved_partitions.iter().map(|it| (it.0.as_slice(), &it.1)).unzip();
+        let place_of = |it: Partition| it.definition.storage.and_then(|it| it.location);
+        let mut found = tx.partitions_by_values(&table, &values)?.into_iter().zip(places);
+        if (table.id, table.version) != basis
+            || found.any(|(now, place)| now.is_some_and(|it| place_of(it) != *place))
+        {
             return Err(Error::new(
                 ErrorKind::StaleVersion,
                 format!("Table {} was changed meanwhile.", at.name),

@@ -5,6 +5,7 @@
 mod access;
 mod accounts;
 mod athena;
+mod audit;
 mod connections;
 mod crawlers;
 mod databases;
@@ -18,6 +19,7 @@ mod lake_formation;
 mod lineage;
 mod links;
 mod metastore;
+mod metrics;
 mod paging;
 mod partition_indexes;
 mod partitions;
@@ -26,11 +28,14 @@ mod renames;
 mod scope;
 mod search;
 mod shares;
+mod stacks;
 mod statistics;
 mod tables;
 mod tags;
+mod upkeep;
 mod versions;
 mod views;
+mod webhooks;
 mod wording;
 
 use std::sync::Arc;
@@ -43,6 +48,7 @@ pub use lakebinder_store::{MasterKey, PostgresSettings, SortField, StoreLocation
 pub use access::Owners;
 pub use accounts::NewAccount;
 pub use athena::{Admission, AthenaResource, NewQuery, OpenTable, QueryEnd, RESULT_PIECE_BYTES};
+pub use audit::{AuditSearch, Called};
 pub use crawlers::{ClaimedCrawl, CrawlEnd, CrawlFilter, CrawlLease, CrawlerStatus, target_url};
 pub use edits::TableEdits;
 pub use explain::{ExplainedColumn, ExplainedRight, Explanation};
@@ -63,13 +69,17 @@ pub use partitions::PartitionSelection;
 pub use registry::{NewSchema, SchemaUpdate, SchemaVerdict};
 pub use search::{SearchFilter, TableSearch};
 pub use shares::ShareFilter;
+pub use stacks::missing_stack;
 pub use tables::{ShownTable, TableUpdate};
 pub use tags::TaggedResource;
 pub use views::{ClaimedValidation, Definer, PlannedView};
+pub use webhooks::WebhookQueue;
 
 use crate::access::FactCache;
+use crate::audit::WaitingCalls;
 use crate::crawlers::Doorbell;
 use crate::files::Roots;
+use crate::metrics::Metrics;
 use crate::registry::ParsedCache;
 
 #[derive(Clone, Debug)]
@@ -94,6 +104,9 @@ pub struct Catalog {
     parsed_schemas: ParsedCache,
     doorbell: Doorbell,
     validation_bell: Doorbell,
+    stack_bell: Doorbell,
+    waiting_calls: WaitingCalls,
+    metrics: Metrics,
 }
 
 /// The outcome of each item of a batch, in the order given. Failed items changed nothing.
@@ -112,6 +125,9 @@ impl Catalog {
             parsed_schemas: ParsedCache::new(),
             doorbell: Doorbell::default(),
             validation_bell: Doorbell::default(),
+            stack_bell: Doorbell::default(),
+            waiting_calls: WaitingCalls::default(),
+            metrics: Metrics::new()?,
         })
     }
 
@@ -134,7 +150,7 @@ impl Catalog {
 
     /// Removes a little of what dropped objects and old queries left behind. False if nothing was left.
     pub fn sweep(&self) -> Result<bool> {
-        Ok(self.sweep_queries()? | self.store.sweep()?)
+        Ok(self.sweep_queries()? | self.sweep_webhooks()? | self.store.sweep()?)
     }
 
     /// The caller's effective policy on a table: which of its cells it may read, and what else it may do.

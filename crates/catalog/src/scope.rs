@@ -102,6 +102,9 @@ impl Catalog {
         let facts = Facts::new(tx, (mode != Mode::Govern).then_some(&self.facts));
         let (credentials, has_asked_iam) = (&OnceCell::new(), &Cell::new(false));
         let account = catalog.unwrap_or(caller.account());
+        if account != caller.account() {
+            caller.trace.touch(account, None, None);
+        }
         let answer = work(Scope {
             tx,
             catalog: self,
@@ -129,8 +132,14 @@ impl Catalog {
 pub(crate) fn record<T>(tx: &Writer<'_>, caller: &Caller, written: Written<T>) -> Result<T> {
     let (answer, change) = written?;
     if let Some(change) = change {
-        let (principal_arn, request) = (caller.principal.arn(), caller.request.clone());
-        tx.record_change(&ChangeRecord { time: Timestamp::now(), principal_arn, request, change })?;
+        caller.trace.note_change();
+        tx.record_change(&ChangeRecord {
+            time: Timestamp::now(),
+            principal_arn: caller.principal.arn(),
+            principal_id: Some(caller.principal.unique_id()),
+            request: caller.request.clone(),
+            change,
+        })?;
     }
     Ok(answer)
 }
@@ -176,17 +185,7 @@ impl<'a> Scope<'a> {
         database: Option<&Name>,
         names: Vec<String>,
     ) -> Change {
-        let (account, database) = (self.account, database.cloned());
-        Change {
-            account,
-            action,
-            subject,
-            database,
-            table: None,
-            names,
-            partitions: Vec::new(),
-            table_version: None,
-        }
+        Change { database: database.cloned(), ..Change::new(self.account, action, subject, names) }
     }
 
     pub fn change_in(

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use lakebinder_catalog::{PartitionSelection, TableEdits};
+use lakebinder_formats::COMPACTED_FOLDER;
 use lakebinder_model::{
     DatabaseRef, ErrorKind, Location, Name, Result, Table, TableDefinition, TableRef, Tally,
     excerpt,
@@ -41,6 +42,10 @@ impl Run<'_> {
                 .or_default()
                 .push(table);
         }
+        let inside = format!("/{COMPACTED_FOLDER}/");
+        let compacted = HashSet::<_>::from_iter(existing.iter().filter_map(|table| {
+            Some(place(table.definition.location()?.split_once(&inside)?.0, None))
+        }));
         // Those that go make room first, for their names and for their locations.
         let mut taken: HashSet<_> = existing.iter().map(|table| table.name.to_string()).collect();
         for table in vanished {
@@ -53,6 +58,13 @@ impl Run<'_> {
         }
         for table in found {
             self.watch.check()?;
+            if compacted.contains(&place(&table.location, None)) {
+                self.report.warn(
+                    &table.location,
+                    "its table was compacted, and no longer reads these files",
+                );
+                continue;
+            }
             let plain = table_name(
                 self.definition().table_prefix.as_deref().unwrap_or_default(),
                 &table.name,

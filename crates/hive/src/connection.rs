@@ -5,7 +5,10 @@ use std::net::{SocketAddr, TcpStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use lakebinder_model::{Caller, Error, ErrorKind, Principal, RequestContext, Result, excerpt};
+use lakebinder_catalog::Called;
+use lakebinder_model::{
+    CallFailure, Caller, Error, ErrorKind, Principal, RequestContext, Result, excerpt,
+};
 
 use crate::exceptions::{PROTOCOL_ERROR, UNKNOWN_METHOD, of_thrift, thrown};
 use crate::methods::{self, Method};
@@ -53,19 +56,22 @@ pub(crate) fn converse(
     }
 }
 
+const SERVICE: &str = "hive-metastore";
+
 fn call_as<'a>(
     metastore: &'a Metastore,
     principal: Principal,
     request: RequestContext,
 ) -> Call<'a> {
-    let (Metastore { catalog, lake, settings }, service) = (metastore, "hive-metastore".to_owned());
-    let caller = Caller {
-        principal,
-        actions: &["glue:GetTable"],
-        is_encrypted: false,
-        request: RequestContext { service, ..request },
-    };
-    Call { catalog, lake, settings, caller }
+    let Metastore { catalog, lake, settings } = metastore;
+    let caller =
+        Caller::of_server(principal, RequestContext { service: SERVICE.into(), ..request });
+    Call {
+        catalog,
+        lake,
+        settings,
+        caller: Caller { actions: &["glue:GetTable"], is_encrypted: false, ..caller },
+    }
 }
 
 fn call_as_root(metastore: &Metastore) -> Call<'_> {
@@ -84,13 +90,19 @@ pub(crate) fn ensure_default_database(metastore: &Metastore) {
 impl Connection<'_> {
     fn answer(&mut self, name: &str, arguments: &Fields<'_>) -> (u8, Record) {
         let (started, peer) = (Instant::now(), tracing::field::display(self.peer));
-        let Some(method) = methods::named(name) else {
-            tracing::info!(peer, operation = name, error = "UnknownMethod", "request");
-            return of_thrift(UNKNOWN_METHOD, &format!("Invalid method name: '{name}'"));
-        };
         let request_id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes())
             .into_uuid()
             .to_string();
+        let Some(method) = methods::named(name) else {
+            tracing::info!(peer, operation = name, error = "UnknownMethod", "request");
+            let failure = CallFailure { code: "UnknownMethod".into(), message: None };
+            self.metastore.catalog.note_call(
+                Called::Anonymously(self.request("-", &request_id)),
+                Some(failure),
+                started.elapsed(),
+            );
+            return of_thrift(UNKNOWN_METHOD, &format!("Invalid method name: '{name}'"));
+        };
         let outcome =
             catch_unwind(AssertUnwindSafe(|| self.run(&method, name, arguments, &request_id)));
         let (operation, micros) = (name, started.elapsed().as_micros() as u64);
@@ -133,20 +145,37 @@ impl Connection<'_> {
         if name == "set_ugi" {
             self.claimed_user = arguments.get(1)?.map(|user| format!("set_ugi {}", excerpt(user)));
         }
-        let request = RequestContext {
-            id: id.to_owned(),
-            operation: name.to_owned(),
-            source_address: Some(self.peer.ip()),
-            user_agent: self.claimed_user.clone(),
-            ..RequestContext::default()
-        };
-        let principal = self.principal.clone().map_or_else(|| self.sign_in(), Ok)?;
-        let outcome = (method.run)(&call_as(self.metastore, principal.clone(), request), arguments);
+        let (request, started) = (self.request(name, id), Instant::now());
+        let (principal, called, outcome) =
+            match self.principal.clone().map_or_else(|| self.sign_in(), Ok) {
+                Ok(principal) => {
+                    let call = call_as(self.metastore, principal.clone(), request);
+                    let outcome = (method.run)(&call, arguments);
+                    (Some(principal), Called::By(call.caller), outcome)
+                }
+                Err(error) => (None, Called::Anonymously(request), Err(error)),
+            };
+        let failure = outcome.as_ref().err().map(|error| CallFailure {
+            code: format!("{:?}", error.kind()),
+            message: (error.kind() == ErrorKind::AccessDenied).then(|| error.to_string()),
+        });
+        self.metastore.catalog.note_call(called, failure, started.elapsed());
         // The role may be made again.
         let is_gone =
             outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unauthenticated);
-        self.principal = (!is_gone).then_some(principal);
+        self.principal = principal.filter(|_| !is_gone);
         outcome
+    }
+
+    fn request(&self, operation: &str, id: &str) -> RequestContext {
+        RequestContext {
+            id: id.into(),
+            service: SERVICE.into(),
+            operation: operation.into(),
+            source_address: Some(self.peer.ip()),
+            user_agent: self.claimed_user.clone(),
+            ..RequestContext::default()
+        }
     }
 
     fn sign_in(&self) -> Result<Principal> {

@@ -1,6 +1,7 @@
 //! The Hive Metastore door. `methods` reads each call's arguments, `shapes` converts its structs,
 //! and `rules` does what Hive does beyond Glue.
 
+mod client;
 mod connection;
 mod exceptions;
 mod listener;
@@ -16,6 +17,7 @@ use lakebinder_catalog::Catalog;
 use lakebinder_lake::Lake;
 use lakebinder_model::{AccountId, Caller, Location};
 
+pub use client::Client;
 pub use listener::Listener;
 
 pub struct Settings {

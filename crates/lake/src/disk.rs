@@ -108,3 +108,10 @@ impl Source for OpenFile {
         self.file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
     }
 }
+
+/// A file is durable only once each folder above it is.
+pub(crate) fn make_durable_folders(path: &Path) -> io::Result<()> {
+    let missing = path.ancestors().take_while(|it| !it.exists()).count();
+    std::fs::create_dir_all(path)?;
+    path.ancestors().skip(1).take(missing).try_for_each(|it| std::fs::File::open(it)?.sync_all())
+}

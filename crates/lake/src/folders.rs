@@ -127,7 +127,8 @@ impl Lake {
             matches!(it.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty)
         };
         let failures = files.chain(folders).filter_map(Result::err).filter(|it| !is_harmless(it));
-        failures.last().map_or(Ok(()), Err)
+        // One failure does not stop the rest.
+        Vec::from_iter(failures).pop().map_or(Ok(()), Err)
     }
 }
 

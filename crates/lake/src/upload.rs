@@ -39,7 +39,7 @@ impl Lake {
             None => Target::S3(self.s3.create(&location)?),
             Some(parent) => {
                 crate::disk::check_root(folder)?;
-                std::fs::create_dir_all(parent)?;
+                crate::disk::make_durable_folders(parent)?;
                 let draft = parent.join(format!(".{name}.part"));
                 Target::Disk(Draft {
                     file: BufWriter::new(std::fs::File::create_new(&draft)?),

@@ -5,7 +5,8 @@ use lakebinder_aws::shapes::{
     ColumnAccess, ExplainAccessRequest, ExplainAccessResponse, Right, TableName,
 };
 
-use crate::client::{Client, Output, printable, table, table_name};
+use crate::client::{Client, table_name};
+use crate::output::{Output, printable, table};
 
 #[derive(clap::Args)]
 pub struct Options {

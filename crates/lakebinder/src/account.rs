@@ -6,7 +6,8 @@ use lakebinder_aws::shapes::{
 };
 use lakebinder_model::AccountId;
 
-use crate::client::{Client, Output, table};
+use crate::client::Client;
+use crate::output::{Output, table};
 
 #[derive(clap::Args)]
 pub struct Options {

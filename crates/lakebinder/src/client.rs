@@ -1,77 +1,99 @@
-//! Calls a running server's `lakebinder` service and its Athena, with the usual `AWS_*` variables.
+//! Makes signed JSON calls, by default to the server that the usual `AWS_*` variables name.
 
-use std::io::Write;
-use std::sync::Arc;
+use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use axum::body::{Body, to_bytes};
-use axum::http::{Request, Uri};
-use hyper_util::rt::TokioIo;
+use anyhow::{Context, Result, anyhow};
+use axum::http::{Request, StatusCode, Uri};
 use lakebinder_aws::{AccessKey, shapes, sign};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use serde_json::Value;
 
+use crate::http::{Http, parse_url};
 use crate::keys::variable;
+use crate::output::printable;
 
 const LONGEST_CALL: Duration = Duration::from_secs(60);
-const MOST_REPLY_BYTES: usize = 64 << 20;
+/// For those that go through a lake's files, or a whole store.
+const LONGEST_WORK: Duration = Duration::from_secs(24 * 3600);
+const MOST_REPLY_BYTES: usize = 256 << 20;
 
 pub const HELP: &str = "\
 The server and the key come from AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY,
 AWS_SESSION_TOKEN, AWS_REGION and AWS_CA_BUNDLE. `eval \"$(lakebinder env)\"` sets them for root.";
 
-#[derive(clap::Args)]
-pub struct Output {
-    /// Print JSON instead
-    #[arg(long, global = true, env = "LAKEBINDER_JSON", value_parser = clap::builder::BoolishValueParser::new())]
-    json: bool,
-}
-
-impl Output {
-    pub fn print<T: Serialize>(
-        &self,
-        reply: &T,
-        for_people: impl FnOnce(&T) -> String,
-    ) -> Result<()> {
-        let text = if self.json { serde_json::to_string_pretty(reply)? } else { for_people(reply) };
-        Ok(writeln!(std::io::stdout(), "{text}")?)
-    }
-}
-
 pub struct Client {
-    endpoint: Uri,
+    http: Http,
     key: AccessKey,
     token: Option<String>,
     region: String,
+    longest: Duration,
+}
+
+/// The server's own error.
+#[derive(Debug)]
+pub struct Refusal {
+    pub status: StatusCode,
+    pub code: String,
+    message: String,
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+struct Bounded(Vec<u8>);
+
+impl Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() > MOST_REPLY_BYTES {
+            Err(io::Error::other("its reply is too large"))
+        } else {
+            self.0.write(bytes)
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn required(name: &str) -> Result<String> {
+    variable(name)?
+        .with_context(|| format!("{name} is not set. `eval \"$(lakebinder env)\"` sets it."))
 }
 
 impl Client {
     pub fn from_environment() -> Result<Self> {
-        let required = |name| {
-            variable(name)?.with_context(|| {
-                format!("{name} is not set. `eval \"$(lakebinder env)\"` sets it.")
-            })
-        };
-        let endpoint = required("AWS_ENDPOINT_URL")?.parse::<Uri>().ok();
+        let url = parse_url(&required("AWS_ENDPOINT_URL")?)
+            .map_err(|_| anyhow!("AWS_ENDPOINT_URL must be an http:// or https:// URL."))?;
+        Self::new(url, "AWS", None)
+    }
+
+    /// The key is in the variables that start with `prefix`.
+    pub fn new(url: Uri, prefix: &str, region: Option<String>) -> Result<Self> {
         Ok(Self {
-            endpoint: endpoint
-                .filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
-                .context("AWS_ENDPOINT_URL must be an http:// or https:// URL.")?,
+            http: Http::new(url)?,
             key: AccessKey {
-                id: required("AWS_ACCESS_KEY_ID")?,
-                secret: required("AWS_SECRET_ACCESS_KEY")?,
+                id: required(&format!("{prefix}_ACCESS_KEY_ID"))?,
+                secret: required(&format!("{prefix}_SECRET_ACCESS_KEY"))?,
             },
-            token: variable("AWS_SESSION_TOKEN")?,
-            region: variable("AWS_REGION")?
+            token: variable(&format!("{prefix}_SESSION_TOKEN"))?,
+            region: region
+                .or(variable("AWS_REGION")?)
                 .or(variable("AWS_DEFAULT_REGION")?)
                 .unwrap_or_else(|| "us-east-1".into()),
+            longest: LONGEST_CALL,
         })
+    }
+
+    pub fn patient(self) -> Self {
+        Self { longest: LONGEST_WORK, ..self }
     }
 
     pub fn call<T: DeserializeOwned>(
@@ -86,12 +108,27 @@ impl Client {
         )
     }
 
-    pub fn call_athena(
-        &self,
-        operation: &str,
-        request: &serde_json::Value,
-    ) -> Result<serde_json::Value> {
+    pub fn call_athena(&self, operation: &str, request: &Value) -> Result<Value> {
         self.call_service("athena", &format!("AmazonAthena.{operation}"), request)
+    }
+
+    pub fn call_glue(&self, operation: &str, request: &Value) -> Result<Value> {
+        self.call_service("glue", &format!("AWSGlue.{operation}"), request)
+    }
+
+    /// For a reply that is a file.
+    pub fn download(&self, operation: &str, file: &mut std::fs::File) -> Result<()> {
+        let status = self.send(
+            shapes::SERVICE,
+            &format!("{}{operation}", shapes::TARGET_PREFIX),
+            b"{}".into(),
+            file,
+        )?;
+        if status.is_success() {
+            return Ok(());
+        }
+        io::Seek::rewind(file)?;
+        Err(self.refusal(status, io::read_to_string(file)?.as_bytes()))
     }
 
     fn call_service<T: DeserializeOwned>(
@@ -100,33 +137,49 @@ impl Client {
         target: &str,
         request: &impl Serialize,
     ) -> Result<T> {
-        let request = self.signed(service, target, serde_json::to_vec(request)?)?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let exchange = runtime
-            .block_on(async { tokio::time::timeout(LONGEST_CALL, self.send(request)).await? });
-        let (is_success, body) =
-            exchange.with_context(|| format!("The server at {} does not answer", self.host()))?;
-        let foreign = || anyhow!("What answers at {} is not lakebinder.", self.host());
-        if is_success {
-            return serde_json::from_slice(&body).map_err(|_| foreign());
+        let mut body = Bounded(Vec::new());
+        let status = self.send(service, target, serde_json::to_vec(request)?, &mut body)?;
+        // Some servers send nothing where there is nothing to say.
+        let json = if body.0.is_empty() { b"{}" } else { body.0.as_slice() };
+        serde_json::from_slice(json)
+            .ok()
+            .filter(|_| status.is_success())
+            .ok_or_else(|| self.refusal(status, json))
+    }
+
+    fn refusal(&self, status: StatusCode, body: &[u8]) -> anyhow::Error {
+        let error: Value = serde_json::from_slice(body).unwrap_or_default();
+        let foreign = || {
+            format!(
+                "What answers at {} is not lakebinder, or does not have this call ({status}).",
+                self.http.host()
+            )
+        };
+        let message =
+            error["Message"].as_str().or(error["message"].as_str()).map_or_else(foreign, printable);
+        Refusal {
+            status,
+            code: error["__type"]
+                .as_str()
+                .and_then(|it| it.rsplit('#').next())
+                .unwrap_or_default()
+                .into(),
+            message,
         }
-        let error: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-        bail!("{}", printable(error["Message"].as_str().ok_or_else(foreign)?))
+        .into()
     }
 
-    /// Without any user name and password in the URL.
-    fn host(&self) -> &str {
-        self.endpoint
-            .authority()
-            .and_then(|authority| authority.as_str().rsplit('@').next())
-            .unwrap_or_default()
-    }
-
-    fn signed(&self, service: &str, target: &str, body: Vec<u8>) -> Result<Request<Body>> {
-        let mut request = Request::post(self.endpoint.path())
-            .header("host", self.host())
+    fn send(
+        &self,
+        service: &str,
+        target: &str,
+        body: Vec<u8>,
+        out: &mut dyn Write,
+    ) -> Result<StatusCode> {
+        let mut request = self
+            .http
+            .post()
             .header("content-type", "application/x-amz-json-1.1")
-            .header("user-agent", concat!("lakebinder/", env!("CARGO_PKG_VERSION")))
             .header("x-amz-target", target);
         if let Some(token) = &self.token {
             request = request.header("x-amz-security-token", token);
@@ -134,79 +187,13 @@ impl Client {
         let unusable = "An AWS_* variable holds a character that a request cannot carry";
         let (mut head, ()) = request.body(()).context(unusable)?.into_parts();
         sign(&mut head, &body, &self.key, &self.region, service).context(unusable)?;
-        Ok(Request::from_parts(head, body.into()))
+        let sent = self.http.send(Request::from_parts(head, body.into()), self.longest, out);
+        sent.with_context(|| format!("The server at {} does not answer", self.http.host()))
     }
-
-    async fn send(&self, request: Request<Body>) -> Result<(bool, Vec<u8>)> {
-        let is_tls = self.endpoint.scheme_str() == Some("https");
-        let host = self.endpoint.host().unwrap_or_default().trim_matches(['[', ']']);
-        let stream = TcpStream::connect((
-            host,
-            self.endpoint.port_u16().unwrap_or(if is_tls { 443 } else { 80 }),
-        ))
-        .await?;
-        if !is_tls {
-            return exchange(stream, request).await;
-        }
-        let connector = tokio_rustls::TlsConnector::from(Arc::new(tls_config()?));
-        exchange(connector.connect(ServerName::try_from(host.to_owned())?, stream).await?, request)
-            .await
-    }
-}
-
-async fn exchange(
-    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-    request: Request<Body>,
-) -> Result<(bool, Vec<u8>)> {
-    let (mut sender, connection) =
-        hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-    tokio::spawn(connection);
-    let (head, body) = sender.send_request(request).await?.into_parts();
-    Ok((head.status.is_success(), to_bytes(Body::new(body), MOST_REPLY_BYTES).await?.into()))
-}
-
-fn tls_config() -> Result<ClientConfig> {
-    let certificates = match variable("AWS_CA_BUNDLE")? {
-        Some(file) => CertificateDer::pem_file_iter(&file)
-            .and_then(Iterator::collect)
-            .with_context(|| format!("AWS_CA_BUNDLE {file} cannot be read"))?,
-        None => rustls_native_certs::load_native_certs().certs,
-    };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
-    let builder = ClientConfig::builder_with_provider(Arc::new(
-        rustls::crypto::aws_lc_rs::default_provider(),
-    ));
-    Ok(builder
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth())
-}
-
-/// Other users wrote some of what is printed, and it must not steer the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
-/// Rows in aligned columns.
-pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        let cells: Vec<_> = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()))
-            .collect();
-        cells.join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// From `DATABASE.TABLE` or `ACCOUNT:DATABASE.TABLE`.
-pub fn table_name(table: &str) -> Result<lakebinder_aws::shapes::TableName> {
+pub fn table_name(table: &str) -> Result<shapes::TableName> {
     let (catalog_id, names) = match table.split_once(':') {
         Some((account, names)) if account.bytes().all(|byte| byte.is_ascii_digit()) => {
             (Some(account.to_owned()), names)
@@ -214,7 +201,7 @@ pub fn table_name(table: &str) -> Result<lakebinder_aws::shapes::TableName> {
         _ => (None, table),
     };
     let (database, name) = names.split_once('.').context("Name the table as DATABASE.TABLE.")?;
-    Ok(lakebinder_aws::shapes::TableName {
+    Ok(shapes::TableName {
         catalog_id,
         database_name: database.to_owned(),
         table_name: name.to_owned(),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use lakebinder_aws::AccessKey;
 use lakebinder_catalog::MasterKey;
 use lakebinder_lake::S3Keys;
@@ -17,6 +17,7 @@ const MASTER_KEY: &str = "LAKEBINDER_MASTER_KEY";
 const S3_KEY_ID: &str = "LAKEBINDER_S3_ACCESS_KEY_ID";
 const S3_KEY_SECRET: &str = "LAKEBINDER_S3_SECRET_ACCESS_KEY";
 const EVENTS_TOKEN: &str = "LAKEBINDER_S3_EVENTS_TOKEN";
+const WEBHOOK_SECRET: &str = "LAKEBINDER_WEBHOOK_SECRET";
 pub const ROOT_KEY_ID: &str = "LAKEBINDER_ROOT_ACCESS_KEY_ID";
 pub const ROOT_KEY_SECRET: &str = "LAKEBINDER_ROOT_SECRET_ACCESS_KEY";
 
@@ -42,6 +43,16 @@ pub fn master_key(file: Option<&Path>, folder: Option<&DataDir>) -> Result<Maste
         ),
     };
     Ok(MasterKey::parse(&text)?)
+}
+
+/// One that was given, or that is in the folder already. None is made.
+pub fn existing_master_key(file: Option<&Path>, folder: Option<&DataDir>) -> Result<MasterKey> {
+    let folder = folder.filter(|it| it.file(data_dir::MASTER_KEY).exists());
+    ensure!(
+        file.is_some() || folder.is_some() || variable(MASTER_KEY)?.is_some(),
+        "Give the master key that the archive was made with, in {MASTER_KEY} or by --master-key-file."
+    );
+    master_key(file, folder)
 }
 
 fn kept_master_key(folder: &DataDir) -> Result<String> {
@@ -118,6 +129,17 @@ pub fn events_token() -> Result<Option<String>> {
         "{EVENTS_TOKEN} needs at least 16 characters."
     );
     Ok(token)
+}
+
+/// After `whsec_` it is in base64, as Standard Webhooks' libraries take it.
+pub fn webhook_secret() -> Result<Vec<u8>> {
+    let text = variable(WEBHOOK_SECRET)?.unwrap_or_default();
+    let secret = text
+        .strip_prefix("whsec_")
+        .map_or(Some(text.as_bytes().into()), |it| BASE64_STANDARD.decode(it).ok());
+    secret.filter(|it| it.len() >= 16).with_context(|| {
+        format!("--webhook needs {WEBHOOK_SECRET}, of at least 16 bytes. `echo whsec_$(openssl rand -base64 32)` makes one.")
+    })
 }
 
 pub fn kept_root_key(folder: &DataDir) -> Result<Option<AccessKey>> {

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use lakebinder_aws::shapes::{Dependent, GetLineageResponse, Relative, TableName};
 
-use crate::client::{Client, Output, printable, table, table_name};
+use crate::client::{Client, table_name};
+use crate::output::{Output, printable, table};
 
 #[derive(clap::Args)]
 pub struct Options {

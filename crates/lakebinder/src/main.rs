@@ -2,16 +2,23 @@
 
 mod access;
 mod account;
+mod audit;
+mod backup;
 mod client;
+mod compact;
 mod crawl;
 mod data_dir;
 mod demo;
+mod doctor;
 mod env;
+mod http;
 mod keys;
 mod lineage;
+mod output;
 mod schema;
 mod serve;
 mod sql;
+mod sync;
 
 use std::process::ExitCode;
 
@@ -53,6 +60,24 @@ enum Command {
     /// Check a definition against the schema registry
     #[command(after_help = client::HELP)]
     Schema(schema::Options),
+    /// Show who did what, and when
+    #[command(after_help = format!("{}\n\n{}", audit::EXAMPLES, client::HELP))]
+    Audit(audit::Options),
+    /// Find lost data, missing partitions, small files and other rot
+    #[command(after_help = format!("{}\n\n{}", doctor::EXAMPLES, client::HELP))]
+    Doctor(doctor::Options),
+    /// Merge a Parquet table's small files
+    #[command(after_help = format!("{}\n\n{}", compact::EXAMPLES, client::HELP))]
+    Compact(compact::Options),
+    /// Copy a catalog from a Glue endpoint or a Hive Metastore to a Glue endpoint
+    #[command(after_help = sync::EXAMPLES)]
+    Sync(Box<sync::Options>),
+    /// Write everything that a running server holds to one file
+    #[command(after_help = format!("{}\n\n{}", backup::BACKUP_HELP, client::HELP))]
+    Backup(backup::BackupOptions),
+    /// Fill an empty store from such a file, before its server starts
+    #[command(after_help = backup::RESTORE_HELP)]
+    Restore(backup::RestoreOptions),
 }
 
 fn main() -> ExitCode {
@@ -66,6 +91,12 @@ fn main() -> ExitCode {
         Command::Access(options) => access::run(options),
         Command::Lineage(options) => lineage::run(options),
         Command::Schema(options) => schema::run(options),
+        Command::Audit(options) => audit::run(options),
+        Command::Doctor(options) => doctor::run(options),
+        Command::Compact(options) => compact::run(options),
+        Command::Sync(options) => sync::run(&options),
+        Command::Backup(options) => backup::backup(&options),
+        Command::Restore(options) => backup::restore(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use lakebinder_aws::shapes::{CheckSchemaVersionRequest, CheckSchemaVersionResponse};
 
-use crate::client::{Client, Output, printable};
+use crate::client::Client;
+use crate::output::{Output, printable};
 
 /// The longest definition, in its widest encoding.
 const MOST_FILE_BYTES: u64 = 1 << 20;

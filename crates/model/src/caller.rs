@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use crate::{AccountId, IdentityName, Properties, Timestamp};
+use crate::{AccountId, IdentityName, Properties, Timestamp, Trace};
 
 /// Someone who has signed in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,9 +108,15 @@ pub struct Caller {
     /// Whether the request came over TLS.
     pub is_encrypted: bool,
     pub request: RequestContext,
+    pub trace: Arc<Trace>,
 }
 
 impl Caller {
+    /// For the server's own work, whose calls cross no network. Each step names its action.
+    pub fn of_server(principal: Principal, request: RequestContext) -> Self {
+        Self { principal, actions: &[], is_encrypted: true, request, trace: Arc::default() }
+    }
+
     pub fn account(&self) -> AccountId {
         self.principal.account()
     }
@@ -132,4 +138,6 @@ pub struct RequestContext {
     pub access_key_id: Option<String>,
     pub source_address: Option<IpAddr>,
     pub user_agent: Option<String>,
+    /// A JSON object of those members of the request that name things, and so hold no secret.
+    pub parameters: Option<String>,
 }

@@ -1,4 +1,4 @@
-use crate::{AccountId, Name, RequestContext, Timestamp};
+use crate::{AccountId, Crawl, Name, RequestContext, Timestamp};
 
 /// The audit and event record of one committed write. It names objects and never holds a
 /// definition, so no secret can reach it.
@@ -8,6 +8,7 @@ pub struct ChangeRecord {
     pub principal_arn: String,
     pub request: RequestContext,
     pub change: Change,
+    pub principal_id: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,9 +25,45 @@ pub struct Change {
     pub partitions: Vec<Vec<String>>,
     /// The version that an update gave the table.
     pub table_version: Option<i64>,
+    /// A crawler's crawl, as it was when it began or ended.
+    pub crawl: Option<Crawl>,
 }
 
 impl Change {
+    pub fn new(account: AccountId, action: Action, subject: Subject, names: Vec<String>) -> Self {
+        Self {
+            account,
+            action,
+            subject,
+            database: None,
+            table: None,
+            names,
+            partitions: Vec::new(),
+            table_version: None,
+            crawl: None,
+        }
+    }
+
+    /// Whether webhooks hear of it.
+    pub fn is_announced(&self) -> bool {
+        matches!(self.subject, Subject::Database | Subject::Table | Subject::Partition)
+            || self.crawl.is_some()
+    }
+
+    /// The databases and tables that it is about, or else the catalog.
+    pub fn objects(&self) -> impl Iterator<Item = (Option<Name>, Option<Name>)> {
+        let named = || self.names.iter().map(|it| Name::parse(it).ok());
+        let tables = match self.subject {
+            Subject::Table if self.table.is_none() => named().collect(),
+            _ => vec![self.table.clone()],
+        };
+        let database = self
+            .database
+            .clone()
+            .or_else(|| named().next().filter(|_| self.subject == Subject::Database)?);
+        tables.into_iter().map(move |table| (database.clone(), table))
+    }
+
     /// One for each database, table or function, and one for a batch of partitions.
     /// Events are stored by number, so this must not change.
     pub fn event_count(&self) -> usize {
@@ -84,4 +121,5 @@ pub enum Subject {
     Registry,
     Schema,
     SchemaVersion,
+    Stack,
 }

@@ -4,6 +4,7 @@
 //! keeps beside it. Optional lists and maps stay optional, because clients tell absent from empty.
 
 mod account;
+mod audit;
 mod caller;
 mod change;
 mod classifier;
@@ -28,6 +29,7 @@ mod permissions;
 mod query;
 mod registry;
 mod schedule;
+mod stack;
 mod statistics;
 mod storage;
 mod table;
@@ -36,6 +38,7 @@ mod view;
 pub mod words;
 
 pub use account::*;
+pub use audit::*;
 pub use caller::*;
 pub use change::*;
 pub use classifier::*;
@@ -59,6 +62,7 @@ pub use permissions::*;
 pub use query::*;
 pub use registry::*;
 pub use schedule::*;
+pub use stack::*;
 pub use statistics::*;
 pub use storage::*;
 pub use table::*;

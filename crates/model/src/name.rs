@@ -89,14 +89,14 @@ impl ObjectId {
 }
 
 /// A database as a caller names it. No catalog means the caller's own.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DatabaseRef {
     pub catalog: Option<AccountId>,
     pub name: Name,
 }
 
 /// A table as a caller names it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TableRef {
     pub database: DatabaseRef,
     pub name: Name,

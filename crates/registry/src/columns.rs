@@ -77,6 +77,11 @@ impl<T> Writer<'_, T> {
                 (format!("{name}<"), parts.into_iter().map(unnamed).collect())
             }
             Shape::StringMap(value) => ("map<string,".into(), vec![unnamed(value)]),
+            // No engine reads `struct<>`.
+            Shape::Struct(members) if members.is_empty() => {
+                self.text.push_str("string");
+                return Ok(());
+            }
             Shape::Struct(members) => {
                 let named = |it: Member<T>| (format!("{}:", quoted(&it.name)), it.kind);
                 ("struct<".into(), members.into_iter().map(named).collect())

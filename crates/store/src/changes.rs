@@ -1,5 +1,6 @@
-use lakebinder_model::{AccountId, ChangeRecord, Result};
+use lakebinder_model::{AccountId, Action, ChangeRecord, Result, Subject, account_of_arn};
 
+use crate::audit::COPY;
 use crate::codec::encode;
 use crate::sql::params;
 use crate::{Reader, Writer};
@@ -7,7 +8,8 @@ use crate::{Reader, Writer};
 impl Reader<'_> {
     /// The account's most recent changes, newest first.
     pub fn latest_changes(&self, account: AccountId, limit: usize) -> Result<Vec<ChangeRecord>> {
-        let sql = "SELECT body FROM changes WHERE account = ?1 ORDER BY id DESC LIMIT ?2";
+        let sql =
+            "SELECT body FROM changes WHERE account = ?1 AND kind = 0 ORDER BY id DESC LIMIT ?2";
         self.sql.all(sql, params![account, limit], |row| row.record(0))
     }
 
@@ -54,8 +56,28 @@ impl Writer<'_> {
         self.sql.execute_each("UPDATE changes SET last_event = ?2 WHERE id = ?1", &runs).map(drop)
     }
 
+    /// It shows in its caller's account too, and waits for each webhook.
     pub fn record_change(&self, record: &ChangeRecord) -> Result<()> {
-        let sql = "INSERT INTO changes (account, recorded_at, body) VALUES (?1, ?2, ?3)";
-        self.sql.execute(sql, params![record.change.account, record.time, encode(record)]).map(drop)
+        let (change, body) = (&record.change, encode(record));
+        let sql =
+            "INSERT INTO changes (account, recorded_at, body) VALUES (?1, ?2, ?3) RETURNING id";
+        let id =
+            self.sql.one(sql, params![change.account, record.time, body.as_slice()], |row| {
+                row.int(0)
+            })?;
+        if let Some(other) =
+            account_of_arn(&record.principal_arn).filter(|it| *it != change.account)
+        {
+            self.record_without_events(other, record.time, COPY, &body)?;
+        }
+        if change.subject == Subject::Table {
+            let action = match change.action {
+                Action::Create => "create",
+                Action::Update => "update",
+                Action::Delete => "delete",
+            };
+            (0..change.event_count()).for_each(|_| self.tally("table_changes", action));
+        }
+        id.filter(|_| change.is_announced()).map_or(Ok(()), |id| self.announce(id, &body))
     }
 }

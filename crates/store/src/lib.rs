@@ -2,6 +2,8 @@
 //!
 //! Every call blocks. The store keeps rows and indexes in step; the rules are the catalog's.
 
+mod archive;
+mod audit;
 mod changes;
 mod claims;
 mod codec;
@@ -23,19 +25,25 @@ mod schema_versions;
 mod search;
 mod session_token;
 mod sql;
+mod stacks;
 mod statistics;
 mod sweep;
 mod tables;
 mod tags;
 mod versions;
 mod views;
+mod webhooks;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use lakebinder_model::{AccountId, Error, ErrorKind, ObjectId, Result};
 
+pub use archive::{Head as ArchiveHead, restore};
+pub use audit::{AuditPosition, AuditRow, CallBatch};
 pub use crawlers::FolderEvent;
 pub use grants::{GrantPosition, GrantSource};
 pub use master_key::{MasterKey, random};
@@ -59,7 +67,20 @@ pub enum StoreLocation {
     Postgres(Box<PostgresSettings>),
 }
 
+impl StoreLocation {
+    fn connect(&self) -> Result<Box<dyn Backend>> {
+        Ok(match self {
+            Self::Sqlite(path) => Box::new(Sqlite::open(path)?),
+            Self::Postgres(settings) => Box::new(Postgres::open(settings)?),
+        })
+    }
+}
+
+/// The name of a metric, and the value of its label.
+type Tally = (&'static str, &'static str);
+
 pub struct Store {
+    tallies: Mutex<BTreeMap<Tally, u64>>,
     backend: Box<dyn Backend>,
     key: MasterKey,
     definitions: DefinitionCache,
@@ -72,6 +93,7 @@ pub struct Reader<'a> {
     key: &'a MasterKey,
     definitions: &'a DefinitionCache,
     seen_stamp: &'a Cell<Option<PolicyStamp>>,
+    tallies: &'a RefCell<Vec<Tally>>,
     /// Whether no other transaction's commit can show while this one runs.
     is_steady: bool,
 }
@@ -87,12 +109,9 @@ impl Store {
         key: MasterKey,
         account: Option<AccountId>,
     ) -> Result<Self> {
-        let backend: Box<dyn Backend> = match location {
-            StoreLocation::Sqlite(path) => Box::new(Sqlite::open(path)?),
-            StoreLocation::Postgres(settings) => Box::new(Postgres::open(settings)?),
-        };
         let mut store = Self {
-            backend,
+            backend: location.connect()?,
+            tallies: Mutex::default(),
             key,
             definitions: DefinitionCache::new(),
             first_account: AccountId::default(),
@@ -142,19 +161,38 @@ impl Store {
         attempt()
     }
 
+    /// What commits have counted since the last call.
+    pub fn take_tallies(&self) -> BTreeMap<Tally, u64> {
+        std::mem::take(&mut self.tallies.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
     fn run<T>(&self, mode: Mode, work: impl Fn(&Reader<'_>) -> Result<T>) -> Result<T> {
-        let mut output = None;
+        let (mut output, tallies) = (None, &RefCell::new(Vec::new()));
         self.backend.run(mode, &mut |sql| {
+            tallies.borrow_mut().clear();
             let (key, definitions, seen_stamp) = (&self.key, &self.definitions, &Cell::default());
             let is_steady = mode == Mode::Snapshot || (mode == Mode::Write && self.is_embedded());
-            output = Some(work(&Reader { sql, key, definitions, seen_stamp, is_steady })?);
+            output = Some(work(&Reader { sql, key, definitions, seen_stamp, tallies, is_steady })?);
             Ok(())
         })?;
+        for tally in tallies.take() {
+            *self
+                .tallies
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(tally)
+                .or_default() += 1;
+        }
         output.ok_or_else(|| Error::internal("The store did not run the transaction."))
     }
 }
 
 impl Writer<'_> {
+    /// Counts for the metrics, if this commits.
+    pub fn tally(&self, name: &'static str, value: &'static str) {
+        self.tallies.borrow_mut().push((name, value));
+    }
+
     pub fn new_object_id(&self) -> Result<ObjectId> {
         let ids = self.sql.new_ids("object_ids", 1)?;
         ids.first().copied().map(ObjectId).ok_or_else(|| Error::internal("The store gave no id."))

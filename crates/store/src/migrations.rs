@@ -3,7 +3,7 @@
 use lakebinder_model::{AccountId, Error, Result};
 
 use crate::Writer;
-use crate::sql::{Dialect, params};
+use crate::sql::{Dialect, Session, params};
 
 struct Migration {
     shared: &'static str,
@@ -28,11 +28,19 @@ const MIGRATIONS: &[Migration] = &[
     Migration { shared: include_str!("../migrations/0005_views.sql"), sqlite: "", postgres: "" },
     Migration { shared: include_str!("../migrations/0006_events.sql"), sqlite: "", postgres: "" },
     Migration { shared: include_str!("../migrations/0007_registry.sql"), sqlite: "", postgres: "" },
+    Migration {
+        shared: include_str!("../migrations/0008_operations.sql"),
+        sqlite: "",
+        postgres: "",
+    },
 ];
+
+/// That of this release.
+pub(crate) const FORMAT: usize = MIGRATIONS.len();
 
 /// Returns the deployment's first account.
 pub(crate) fn prepare(tx: &Writer<'_>, account: Option<AccountId>) -> Result<AccountId> {
-    migrate(tx)?;
+    migrate(tx.sql, FORMAT)?;
     let stored =
         tx.sql.one("SELECT first_account, key_fingerprint FROM deployment", params![], |row| {
             Ok((row.account(0)?, row.blob(1)? == tx.key.fingerprint()))
@@ -56,30 +64,31 @@ pub(crate) fn prepare(tx: &Writer<'_>, account: Option<AccountId>) -> Result<Acc
     }
 }
 
-fn migrate(tx: &Writer<'_>) -> Result<()> {
-    let dialect = tx.sql.dialect();
+/// Returns the format that it had, which is 0 for an empty store.
+pub(crate) fn migrate(sql: &dyn Session, format: usize) -> Result<usize> {
+    let dialect = sql.dialect();
     if dialect == Dialect::Postgres {
-        tx.sql.script("SET LOCAL lock_timeout = 0")?;
+        sql.script("SET LOCAL lock_timeout = 0")?;
     }
-    tx.sql.exclude_others("migrations")?;
-    tx.sql.script(
+    sql.exclude_others("migrations")?;
+    sql.script(
         &dialect.schema("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)"),
     )?;
     let applied =
-        tx.sql.one("SELECT COUNT(*) FROM migrations", params![], |row| row.count(0))?.unwrap_or(0);
+        sql.one("SELECT COUNT(*) FROM migrations", params![], |row| row.count(0))?.unwrap_or(0);
     if applied > MIGRATIONS.len() {
         return Err(Error::invalid(format!(
             "This store has format {applied}, from a newer release of lakebinder; this one reads up to format {}.",
             MIGRATIONS.len()
         )));
     }
-    for (number, migration) in (1_i64..).zip(MIGRATIONS).skip(applied) {
-        tx.sql.script(&dialect.schema(migration.shared))?;
-        tx.sql.script(match dialect {
+    for (number, migration) in (1_i64..).zip(MIGRATIONS).take(format).skip(applied) {
+        sql.script(&dialect.schema(migration.shared))?;
+        sql.script(match dialect {
             Dialect::Sqlite => migration.sqlite,
             Dialect::Postgres => migration.postgres,
         })?;
-        tx.sql.execute("INSERT INTO migrations VALUES (?1)", params![number])?;
+        sql.execute("INSERT INTO migrations VALUES (?1)", params![number])?;
     }
-    Ok(())
+    Ok(applied)
 }

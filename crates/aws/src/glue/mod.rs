@@ -8,6 +8,7 @@ mod crawlers;
 mod crawls;
 mod databases;
 mod functions;
+pub mod inputs;
 mod open_format;
 mod operations;
 mod partition_indexes;

@@ -21,8 +21,9 @@ use self::routes::Route;
 pub(crate) use self::tokens::Tokens;
 use crate::AuthMode;
 use crate::body::Held;
-use crate::door::{Door, Exchange};
+use crate::door::Door;
 use crate::error::{AwsError, Code};
+use crate::exchange::Exchange;
 use crate::operations::Cost;
 use crate::sigv4::{Authorization, header};
 
@@ -39,7 +40,7 @@ pub(crate) fn path_of(head: &Parts) -> Option<&str> {
 impl Door {
     pub(crate) async fn answer_iceberg(
         &self,
-        exchange: &mut Exchange,
+        exchange: &mut Exchange<'_>,
         (head, path): (&Parts, &str),
         body: &mut Body,
     ) -> Result<Held, AwsError> {
@@ -59,13 +60,8 @@ impl Door {
         let answer = async {
             let (principal, key_id, body) = self.sign_in_to_iceberg(head, body).await?;
             let found = found?;
-            let caller = self.caller(
-                exchange,
-                head,
-                ("iceberg", key_id.as_deref()),
-                principal,
-                found.route.actions,
-            );
+            let caller =
+                self.caller(exchange, (principal, key_id.as_deref()), found.route.actions, None);
             self.run_route(
                 found.route,
                 Call::new(self.backend.iceberg.clone(), caller, found, head, body),

@@ -17,8 +17,9 @@ use quick_cache::sync::Cache;
 use serde_json::json;
 
 use crate::AuthMode;
-use crate::door::{Door, Exchange};
+use crate::door::Door;
 use crate::error::{AwsError, Code};
+use crate::exchange::Exchange;
 use crate::sigv4::header;
 
 const LIFETIME_SECONDS: i64 = 3600;
@@ -128,7 +129,7 @@ impl Door {
 
     pub(super) async fn issue_token(
         &self,
-        exchange: &Exchange,
+        exchange: &mut Exchange<'_>,
         head: &Parts,
         form: &[u8],
     ) -> Result<Vec<u8>, AwsError> {
@@ -150,7 +151,7 @@ impl Door {
     /// With how many seconds it holds.
     async fn token_for(
         &self,
-        exchange: &Exchange,
+        exchange: &mut Exchange<'_>,
         head: &Parts,
         form: &HashMap<String, String>,
     ) -> Result<Option<(String, i64)>, AwsError> {
@@ -179,14 +180,7 @@ impl Door {
         if sent.is_some_and(|sent| !are_equal(&secret, &sent.secret)) {
             return Err(refusal("The secret is not that of the access key."));
         }
-        self.check_signed_in(self.caller(
-            exchange,
-            head,
-            ("iceberg", Some(&key_id)),
-            principal,
-            &[],
-        ))
-        .await?;
+        self.check_signed_in(self.caller(exchange, (principal, Some(&key_id)), &[], None)).await?;
         let expires_at =
             (now + LIFETIME_SECONDS).min(proven_at.saturating_add(LONGEST_CHAIN_SECONDS));
         Ok(Some((Claims { key_id, proven_at, expires_at }.token(&secret), expires_at - now)))

@@ -5,6 +5,7 @@ mod lineage;
 mod operations;
 mod schemas;
 pub mod shapes;
+mod upkeep;
 
 use lakebinder_catalog::{Catalog, ExplainedColumn, ExplainedRight, NewAccount};
 use lakebinder_model::{Account, Caller, Result};
@@ -29,6 +30,9 @@ unconstrained!(
     shapes::ListAccountsRequest,
     shapes::ExplainAccessRequest,
     shapes::TableName,
+    shapes::SearchAuditRequest,
+    shapes::DoctorRequest,
+    shapes::CompactRequest,
     shapes::CheckSchemaVersionRequest,
     shapes::StartCrawlRequest,
     shapes::CrawlRequest

@@ -1,4 +1,4 @@
-use super::{crawls, create_account, explain_access, lineage, list_accounts, schemas};
+use super::{crawls, create_account, explain_access, lineage, list_accounts, schemas, upkeep};
 use crate::operations::operations;
 
 operations! {
@@ -9,6 +9,10 @@ operations! {
     ExplainAccess: Read => explain_access,
     GetLineage: Read => lineage::get,
     CheckSchemaVersion: Read => schemas::check,
+    SearchAudit: Files => upkeep::search_audit,
+    RunDoctor: Files => upkeep::run_doctor,
+    CompactTable: Files => upkeep::compact_table,
+    CreateBackup: Read => upkeep::authorise_backup,
     StartCrawl: Write => crawls::start,
     GetCrawl: Read => crawls::get,
     StopCrawl: Write => crawls::stop,

@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use lakebinder_crawler::report::{Remark, Report, TableEntry};
+pub use lakebinder_upkeep::{
+    CompactRequest, Compacted, CompactedFolder, DoctorRequest, Examined, Finding,
+};
 use serde::{Deserialize, Serialize};
 
 /// Its name in a signature's scope and in IAM actions.
@@ -203,4 +206,31 @@ pub struct Incompatibility {
     pub path: String,
     pub rule: String,
     pub message: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", deny_unknown_fields)]
+pub struct SearchAuditRequest {
+    /// Part of an ARN, of an access key's id or of an account's.
+    pub principal: Option<String>,
+    pub operation: Option<String>,
+    /// `DATABASE`, `DATABASE.TABLE`, an ARN, or the name of something else that was changed.
+    pub resource: Option<String>,
+    pub start_time: Option<String>,
+    pub end_time: Option<String>,
+    #[serde(default)]
+    pub only_changes: bool,
+    #[serde(default)]
+    pub only_errors: bool,
+    pub max_results: Option<i32>,
+    pub next_token: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct SearchAuditResponse {
+    /// In CloudTrail's shape, newest first.
+    pub records: Vec<serde_json::Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
 }

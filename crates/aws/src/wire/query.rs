@@ -50,7 +50,11 @@ impl Query {
 
     pub fn render(reply: impl Serialize, request: &RequestContext) -> Result<Vec<u8>> {
         let RequestContext { id, service, operation, .. } = request;
-        let version = if service == "iam" { "2010-05-08" } else { "2011-06-15" };
+        let version = match service.as_str() {
+            "iam" => "2010-05-08",
+            "cloudformation" => "2010-05-15",
+            _ => "2011-06-15",
+        };
         let mut out = format!(
             "<{operation}Response xmlns=\"https://{service}.amazonaws.com/doc/{version}/\">"
         );
@@ -69,9 +73,10 @@ impl Query {
 fn write_element(out: &mut String, name: &str, value: &Value) {
     out.extend(["<", name, ">"]);
     match value {
-        Value::Object(members) => {
-            members.iter().for_each(|(name, value)| write_element(out, name, value))
-        }
+        Value::Object(members) => members
+            .iter()
+            .filter(|it| !it.1.is_null())
+            .for_each(|(name, value)| write_element(out, name, value)),
         Value::Array(items) => items.iter().for_each(|item| write_element(out, "member", item)),
         Value::String(text) => *out += &xml_text(text),
         other => *out += &other.to_string(),

@@ -69,6 +69,15 @@ impl<'a> Scope<'a> {
     }
 
     pub fn require_on(&self, object: Glue<'_>) -> Result<()> {
+        match object {
+            Glue::Table(database, name) => {
+                self.caller.trace.touch(self.account, Some(database), Some(name))
+            }
+            Glue::Database(database) | Glue::Contents(database) | Glue::Function(database, _) => {
+                self.caller.trace.touch(self.account, Some(database), None);
+            }
+            _ => {}
+        }
         self.each_ask(object, self.caller.actions, |ask| self.require(ask).map(|()| true)).map(drop)
     }
 

@@ -35,6 +35,12 @@ pub(super) fn end(
     outcome: QueryOutcome,
 ) -> Result<()> {
     let now = Timestamp::now();
+    let word = match state {
+        QueryState::Failed => "failed",
+        QueryState::Cancelled => "cancelled",
+        _ => "succeeded",
+    };
+    tx.tally("queries", word);
     tx.update_query(
         &Query { state, ended_at: Some(now), outcome, ..query },
         Timestamp(now.0 + RESULTS_KEPT_MILLIS),

@@ -53,12 +53,7 @@ impl Catalog {
         let mut texts: Vec<_> =
             targets.paths.iter().flat_map(|target| target.paths.clone()).collect();
         if !targets.tables.is_empty() {
-            let server = Caller {
-                principal: Principal::Root(crawler.account),
-                actions: &[],
-                is_encrypted: true,
-                request: Default::default(),
-            };
+            let server = Caller::of_server(Principal::Root(crawler.account), Default::default());
             texts.extend(self.read(&server, crawler.definition.catalog, |scope| {
                 scope.require(scope.ask("*"))?;
                 let mut texts = Vec::new();

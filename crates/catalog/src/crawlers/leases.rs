@@ -9,8 +9,9 @@ use lakebinder_model::{
 use lakebinder_store::{FolderEvent, Lock, Reader, Writer};
 
 use super::definitions::set_schedule;
-use super::runs::begin_crawl;
+use super::runs::{begin_crawl, crawl_change};
 use crate::Catalog;
+use crate::scope::record;
 
 pub(super) const SERVICE: &str = "glue.amazonaws.com";
 const LEASE_MILLIS: i64 = 10_000;
@@ -69,19 +70,7 @@ impl Catalog {
         claimed: &ClaimedCrawl,
     ) -> Result<(Caller, Vec<ClassifierDefinition>)> {
         let ClaimedCrawl { crawler, crawl, .. } = claimed;
-        let request = RequestContext {
-            id: crawl.id.clone(),
-            service: "glue".into(),
-            operation: "StartCrawler".into(),
-            ..Default::default()
-        };
-        // The server's own calls cross no network.
-        let server = Caller {
-            principal: Principal::Root(crawler.account),
-            actions: &[],
-            is_encrypted: true,
-            request,
-        };
+        let server = server_of(crawler, crawl, "StartCrawler");
         self.read(&server, None, |scope| {
             scope.require_in_own_account()?;
             let principal = match &crawler.acts_as {
@@ -195,7 +184,7 @@ fn claim(tx: &Writer<'_>, id: ObjectId) -> Result<Option<ClaimedCrawl>> {
     let crawl = if crawler.lease.is_some() {
         latest_crawl(tx, &crawler)
     } else {
-        begin_crawl(tx, &mut crawler)
+        begin_crawl(tx, &mut crawler).and_then(|crawl| record_crawl(tx, &crawler, crawl))
     }?;
     let old = crawler.lease.ok_or_else(cancelled)?;
     if old.is_stopping || old.attempts >= MOST_ATTEMPTS {
@@ -238,6 +227,13 @@ fn finish(tx: &Writer<'_>, crawler: &mut Crawler, end: &CrawlEnd) -> Result<()> 
         ..latest_crawl(tx, crawler)?
     };
     tx.put_crawl(crawler.id, &crawl, &end.report)?;
+    record_crawl(tx, crawler, crawl)?;
+    let word = match state {
+        CrawlState::Failed => "failed",
+        CrawlState::Stopped => "stopped",
+        _ => "succeeded",
+    };
+    tx.tally("crawls", word);
     // As on AWS, a scheduled time that passed during the crawl is left out.
     set_schedule(crawler, crawler.is_schedule_on)?;
     if crawler.is_one_off() {
@@ -252,6 +248,25 @@ fn finish(tx: &Writer<'_>, crawler: &mut Crawler, end: &CrawlEnd) -> Result<()> 
             Some(WaitingEvents { since: now, due_at: Timestamp(now.0 + RETRY_EVENTS_MILLIS) });
     }
     tx.update_crawler(crawler)
+}
+
+fn server_of(crawler: &Crawler, crawl: &Crawl, operation: &str) -> Caller {
+    let (id, user_agent) = (crawl.id.clone(), Some(SERVICE.into()));
+    let request = RequestContext {
+        id,
+        service: "glue".into(),
+        operation: operation.into(),
+        user_agent,
+        ..Default::default()
+    };
+    Caller::of_server(Principal::Root(crawler.account), request)
+}
+
+/// For a start or an end that no caller asked for.
+fn record_crawl(tx: &Writer<'_>, crawler: &Crawler, crawl: Crawl) -> Result<Crawl> {
+    let operation = if crawl.state == CrawlState::Running { "StartCrawler" } else { "EndCrawl" };
+    let change = crawl_change(crawler, crawl.clone());
+    record(tx, &server_of(crawler, &crawl, operation), Ok((crawl, Some(change))))
 }
 
 fn latest_crawl(tx: &Reader<'_>, crawler: &Crawler) -> Result<Crawl> {

@@ -4,8 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use lakebinder_model::filter::Comparison;
 use lakebinder_model::{
-    Action, Caller, Crawl, CrawlState, Crawler, CrawlerDefinition, CrawlerIdentity, Error, Lease,
-    Result, Subject, Timestamp,
+    Action, Caller, Change, Crawl, CrawlState, Crawler, CrawlerDefinition, CrawlerIdentity, Error,
+    Lease, Result, Subject, Timestamp,
 };
 use lakebinder_store::Writer;
 
@@ -37,10 +37,8 @@ impl Catalog {
         let id = self.write(caller, None, |scope, tx| {
             let mut crawler = scope.crawler(name)?;
             check_idle(&crawler)?;
-            Ok((
-                begin_crawl(tx, &mut crawler)?.id,
-                scope.change_of(Action::Create, Subject::Crawl, name),
-            ))
+            let crawl = begin_crawl(tx, &mut crawler)?;
+            Ok((crawl.id.clone(), Some(crawl_change(&crawler, crawl))))
         })?;
         self.doorbell.ring();
         Ok(id)
@@ -166,6 +164,14 @@ impl Scope<'_> {
 /// No name that Glue takes has a line break.
 fn one_off_name(name: &str) -> String {
     format!("\n{}", name.replace('\0', ""))
+}
+
+/// For a crawl that has begun or ended. Only those of named crawlers are announced.
+pub(super) fn crawl_change(crawler: &Crawler, crawl: Crawl) -> Change {
+    let action = if crawl.state == CrawlState::Running { Action::Create } else { Action::Update };
+    let change =
+        Change::new(crawler.account, action, Subject::Crawl, vec![crawler.name.trim().into()]);
+    Change { crawl: (!crawler.is_one_off()).then_some(crawl), ..change }
 }
 
 /// Its lease is free from the start, for any node to take.

@@ -274,6 +274,23 @@ impl Scope<'_> {
         Ok(!permit.excludes(&place))
     }
 
+    /// Closes the folders of databases in a permit. False if one of them is all of it.
+    pub fn keep_from_databases(&self, table: &Table, permit: &mut Permit) -> Result<bool> {
+        let place = permit.location().clone();
+        let owner = self.standing_of(&place, table.account)?.owner;
+        let mut folders = Vec::new();
+        for claim in self.tx.claims_overlapping(&place)? {
+            if !claim.anchor.is_table()
+                && [owner, table.account].contains(&claim.anchor.account)
+                && place.contains(&claim.location)
+            {
+                folders.extend(self.locate_anchor(claim.anchor)?.map(|_| claim.location));
+            }
+        }
+        permit.exclude(folders);
+        Ok(!permit.excludes(&place))
+    }
+
     /// A session outlives a drop, and would then open the tables that are made in that database next.
     fn reach_of_client(
         &self,

@@ -48,6 +48,9 @@ impl Catalog {
             )));
         }
         let seconds = request.seconds.unwrap_or(HOUR);
+        if let Some(account) = lakebinder_model::account_of_arn(&request.role_arn) {
+            caller.trace.touch(account, None, None);
+        }
         let role = self.read(caller, None, |scope| {
             let (role, settings) = scope.assumable_role(request, &tags)?;
             if seconds > settings.longest_session_seconds {

@@ -179,7 +179,10 @@ impl Transaction<'_> {
             .and_then(|it| resolve(&Location::parse(&it.definition.location_uri?).ok()?).ok());
         let is_shared =
             shared.iter().chain([permit.root()]).any(|it| permit.location().contains(it));
-        Ok((!is_shared && self.scope.keep_from_others(&table, &mut permit)?).then_some(permit))
+        let is_own = !is_shared
+            && self.scope.keep_from_others(&table, &mut permit)?
+            && self.scope.keep_from_databases(&table, &mut permit)?;
+        Ok(is_own.then_some(permit))
     }
 
     /// For a table whose files are leaving that folder, so that another table can have it.

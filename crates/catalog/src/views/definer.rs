@@ -155,7 +155,7 @@ impl Scope<'_> {
             let principal =
                 Principal::Session(Session { policy: policy.map(str::to_owned), ..session }.into());
             let request = RequestContext { user_agent: None, ..self.caller.request.clone() };
-            Caller { principal, actions: &["glue:GetTable"], is_encrypted: true, request }
+            Caller::of_server(principal, request).doing(&["glue:GetTable"])
         };
         let (whole, reading) =
             (as_role("definer", None), as_role("reading definer", Some(READING_ONLY)));

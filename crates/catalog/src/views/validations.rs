@@ -110,12 +110,7 @@ impl Catalog {
                 operation: "ValidateView".into(),
                 ..RequestContext::default()
             };
-            Caller {
-                principal: Principal::Root(account),
-                actions: &[],
-                is_encrypted: true,
-                request,
-            }
+            Caller::of_server(Principal::Root(account), request)
         };
         self.write(&server(self.first_account()), None, |scope, tx| {
             scope.require_in_own_account()?;

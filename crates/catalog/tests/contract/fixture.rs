@@ -205,6 +205,7 @@ pub fn statistics(column: &str) -> ColumnStatistics {
         ..StatisticsData::default()
     };
     ColumnStatistics {
+        hive: None,
         column_name: column.into(),
         column_type: "boolean".into(),
         analyzed_time: Timestamp(0),

@@ -16,6 +16,7 @@ pub fn caller(principal: Principal) -> Caller {
         actions: &["glue:GetTable"],
         is_encrypted: false,
         request: RequestContext::default(),
+        trace: Default::default(),
     }
 }
 

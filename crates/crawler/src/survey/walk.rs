@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lakebinder_formats::Inspector;
+use lakebinder_formats::{COMPACTED_FOLDER, Inspector};
 use lakebinder_lake::{File, Folder, Lake, Listing};
 use lakebinder_model::{Location, Result};
 
@@ -142,8 +142,12 @@ impl Walk<'_> {
             .filter(|name| is_excluded(name, Exclusions::has_file));
         let left_out =
             left_out.chain(folders.iter().filter(|name| is_excluded(name, Exclusions::has_folder)));
-        let mut unseen: Vec<_> =
-            left_out.filter(|name| !is_hidden(name) || *name == JOB_IN_PROGRESS).cloned().collect();
+        let mut unseen: Vec<_> = left_out
+            .filter(|name| {
+                !is_hidden(name) || [JOB_IN_PROGRESS, COMPACTED_FOLDER].contains(&name.as_str())
+            })
+            .cloned()
+            .collect();
         files.retain(|file| {
             self.reads_files && file.size > 0 && !is_excluded(&file.name, Exclusions::has_file)
         });

@@ -12,7 +12,7 @@ use super::check_name;
 use super::folders::{Move, is_same_place};
 use super::tables::{is_managed, prepare, table_type};
 use crate::Call;
-use crate::shapes::SentTable;
+use crate::shapes::{SentTable, is_same_skew};
 
 impl Call<'_> {
     pub fn alter_table(&self, at: &TableRef, sent: &SentTable, context: &Properties) -> Result<()> {
@@ -58,6 +58,8 @@ impl Call<'_> {
                     }
                     None => {}
                 }
+            } else if old.definition.location() == new.location() {
+                keep_spark_path(&old.definition, &mut new);
             }
         }
 
@@ -110,6 +112,16 @@ impl Call<'_> {
 
 fn spark_path(table: &TableDefinition) -> Option<&String> {
     table.storage.as_ref()?.layout.serde_info.as_ref()?.parameters.as_ref()?.get("path")
+}
+
+/// On a rename Spark points it at the new default folder, even if the files are elsewhere and stay there.
+fn keep_spark_path(old: &TableDefinition, new: &mut TableDefinition) {
+    let serde =
+        new.storage.as_mut().and_then(|it| Arc::make_mut(&mut it.layout).serde_info.as_mut());
+    let sent = serde.and_then(|it| it.parameters.as_mut()?.get_mut("path"));
+    if let Some((sent, path)) = sent.zip(spark_path(old)) {
+        sent.clone_from(path);
+    }
 }
 
 fn relocate(storage: &mut StorageDescriptor, before: &Location, after: &str) -> Option<()> {
@@ -166,6 +178,10 @@ pub(super) fn keep_storage_parts(old: &StorageDescriptor, new: &mut StorageDescr
     new.additional_locations.clone_from(&old.additional_locations);
     if old.layout.schema_reference.is_some() {
         Arc::make_mut(&mut new.layout).schema_reference.clone_from(&old.layout.schema_reference);
+    }
+    let skews = old.layout.skewed_info.as_ref().zip(new.layout.skewed_info.as_ref());
+    if skews.is_some_and(|(old, new)| is_same_skew(old, new)) {
+        Arc::make_mut(&mut new.layout).skewed_info.clone_from(&old.layout.skewed_info);
     }
     let described = old.columns().iter().filter(|it| it.parameters.is_some() && it.is_current());
     let described =

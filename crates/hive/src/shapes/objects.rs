@@ -32,6 +32,10 @@ pub(crate) fn read_database(sent: &Fields<'_>) -> Result<DatabaseDefinition> {
     if !sent.or_default::<&str>(10)?.is_empty() || sent.has(12) {
         return Err(Error::unsupported("A database with a managed location or a data connector"));
     }
+    database_of(sent)
+}
+
+pub(crate) fn database_of(sent: &Fields<'_>) -> Result<DatabaseDefinition> {
     Ok(DatabaseDefinition {
         description: sent.get(2)?,
         location_uri: sent.get::<String>(3)?.filter(|it| !it.is_empty()),

@@ -46,7 +46,7 @@ impl Get<'_> for SentStatistics {
     }
 }
 
-fn read_column(sent: &Fields<'_>, analyzed_time: Timestamp) -> Result<ColumnStatistics> {
+pub(crate) fn read_column(sent: &Fields<'_>, analyzed_time: Timestamp) -> Result<ColumnStatistics> {
     let union = sent.need::<Fields<'_>>(3, "the data of statistics")?;
     let found = (1..).zip(KINDS).find(|(id, _)| union.has(*id));
     let (id, kind) =

@@ -120,13 +120,26 @@ fn read_skew(sent: &Fields<'_>) -> Result<Option<Skew>> {
     }))
 }
 
-fn shown_skew(skew: &Skew) -> Record {
+/// Names, values, and the places of values.
+type SkewParts<'a> = (&'a [String], Vec<Vec<&'a str>>, BTreeMap<Vec<&'a str>, &'a String>);
+
+fn skew_parts(skew: &Skew) -> SkewParts<'_> {
     let places = or_empty(&skew.skewed_column_value_location_maps).iter();
-    record![
-        1 => skew.skewed_column_names.as_deref().unwrap_or_default(),
-        2 => Vec::from_iter(skew.skewed_column_values.iter().flatten().map(|it| split(it))),
-        3 => BTreeMap::from_iter(places.map(|(values, place)| (split(values), place))),
-    ]
+    (
+        skew.skewed_column_names.as_deref().unwrap_or_default(),
+        Vec::from_iter(skew.skewed_column_values.iter().flatten().map(|it| split(it))),
+        BTreeMap::from_iter(places.map(|(values, place)| (split(values), place))),
+    )
+}
+
+fn shown_skew(skew: &Skew) -> Record {
+    let (names, values, places) = skew_parts(skew);
+    record![1 => names, 2 => values, 3 => places]
+}
+
+/// As Hive sees them.
+pub(crate) fn is_same_skew(one: &Skew, other: &Skew) -> bool {
+    skew_parts(one) == skew_parts(other)
 }
 
 /// Glue has one text for a list of values. AWS's Hive client writes each as its length, `$` and itself.

@@ -44,6 +44,10 @@ pub(crate) struct Message {
 }
 
 impl Message {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
     pub fn reply(&self, kind: u8, body: &Record) -> Vec<u8> {
         let (length, mut out) = (12 + self.name.len() + body.0.len(), Vec::new());
         out.reserve(length + 4);

@@ -5,7 +5,7 @@ mod reading;
 mod writing;
 
 pub(crate) use incoming::{Budget, Incoming, Message};
-pub(crate) use reading::{Fields, Get};
+pub(crate) use reading::{Fields, Get, Source};
 pub(crate) use writing::{Binary, Put, Record, put_field, put_fields, record};
 
 const STOP: u8 = 0;
@@ -22,7 +22,7 @@ const SET: u8 = 14;
 const LIST: u8 = 15;
 
 const VERSION: [u8; 3] = [0x80, 1, 0];
-const CALL: u8 = 1;
+pub(crate) const CALL: u8 = 1;
 pub(crate) const REPLY: u8 = 2;
 pub(crate) const EXCEPTION: u8 = 3;
 const ONE_WAY: u8 = 4;

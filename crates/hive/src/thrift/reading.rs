@@ -10,7 +10,7 @@ const MOST_DEPTH: usize = 32;
 const MOST_FIELDS: usize = 256;
 
 /// Where bytes come from: a slice, or a connection.
-pub(super) trait Source {
+pub(crate) trait Source {
     fn take(&mut self, count: usize) -> Result<&[u8]>;
 
     /// Told of the items of each list and map, before they are read.

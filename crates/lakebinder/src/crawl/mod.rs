@@ -2,7 +2,6 @@
 
 mod report;
 
-use std::io::{IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
@@ -13,7 +12,8 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::client::{Client, Output, printable};
+use crate::client::Client;
+use crate::output::{Output, printable, show_progress};
 use crate::serve::location;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
@@ -101,14 +101,14 @@ fn follow(client: &Client, which: &CrawlRequest) -> Result<Crawl> {
     loop {
         let crawl: Crawl = client.call("GetCrawl", which)?;
         if crawl.state != "RUNNING" {
-            show("");
+            show_progress("");
             return Ok(crawl);
         }
-        show(&progress(&crawl));
+        show_progress(&progress(&crawl));
         if runtime.block_on(async { tokio::time::timeout(pause, interrupts.recv()).await }).is_ok()
         {
             if !std::mem::take(&mut may_stop) {
-                show("");
+                show_progress("");
                 bail!("The crawl is still running on the server.");
             }
             client.call::<IgnoredAny>("StopCrawl", which)?;
@@ -124,11 +124,4 @@ fn progress(crawl: &Crawl) -> String {
     let done = (crawl.files_read * BAR_WIDTH / crawl.files_to_read).clamp(0, BAR_WIDTH);
     let bar = "#".repeat(done as usize) + &"-".repeat((BAR_WIDTH - done) as usize);
     format!("[{bar}] {} of {} files", crawl.files_read, crawl.files_to_read)
-}
-
-/// Replaces the line that a terminal shows.
-fn show(line: &str) {
-    if std::io::stderr().is_terminal() {
-        let _ = write!(std::io::stderr(), "\r\x1b[K{line}");
-    }
 }

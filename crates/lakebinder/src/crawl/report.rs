@@ -2,7 +2,7 @@
 
 use lakebinder_aws::shapes::{Crawl, Remark, TableEntry};
 
-use crate::client::printable;
+use crate::output::printable;
 
 const MOST_SHOWN_COLUMNS: usize = 12;
 

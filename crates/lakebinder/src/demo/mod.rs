@@ -61,12 +61,7 @@ impl Demo {
             operation: "Demo".into(),
             ..Default::default()
         };
-        let root = Caller {
-            principal: Principal::Root(catalog.first_account()),
-            actions: &[],
-            is_encrypted: true,
-            request,
-        };
+        let root = Caller::of_server(Principal::Root(catalog.first_account()), request);
         self.add_role(catalog, &root)?;
         ZONES.iter().try_for_each(|zone| self.crawl(catalog, &root, zone))?;
         let (program, lake) = (program(), shell_word(&self.folder.to_string_lossy()));

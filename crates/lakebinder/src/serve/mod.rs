@@ -1,13 +1,15 @@
 //! `lakebinder serve`: opens the store, wires the doors to it, and runs until told to stop.
 
+mod chore;
 mod events;
 mod hive;
 mod listener;
 mod logging;
+mod operations;
 mod options;
 mod routes;
-mod sweeper;
 mod tls;
+mod webhooks;
 
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -28,7 +30,6 @@ pub use options::{KEYS_HELP, Options, location};
 
 use self::listener::Listener;
 use self::options::Auth;
-use self::sweeper::Sweeper;
 use crate::data_dir::{self, DataDir};
 use crate::demo::Demo;
 use crate::env::{ServerFile, program, shell_word};
@@ -61,8 +62,9 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
     let hive_socket = options.hive.bind()?;
     let root_key = keys::root_key(store_folder)?;
     let (s3_keys, events_token) = (keys::s3_keys()?, keys::events_token()?);
-    let spill_folder = options.spill_dir.clone().unwrap_or_else(std::env::temp_dir);
-    let spill_folder = spill_folder.join(format!("lakebinder-spill-{:016x}", fastrand::u64(..)));
+    let temporary_folder = options.spill_dir.clone().unwrap_or_else(std::env::temp_dir);
+    let spill_folder =
+        temporary_folder.join(format!("lakebinder-spill-{:016x}", fastrand::u64(..)));
     let catalog = Arc::new(open_catalog(options, store_folder, &spill_folder)?);
     let databases = Databases(options.database_host.as_slice().into());
 
@@ -101,13 +103,14 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
             queue_length: options.queue_length.into(),
             body_timeout: Duration::from_secs(options.client_timeout.into()),
             databases: databases.clone(),
+            temporary_folder,
         },
     )?;
+    let chores = options.operations.start(&catalog, &lake, &door)?;
     let timeout = Duration::from_secs(options.client_timeout.into());
     let hive = hive_socket
         .map(|it| options.hive.start(it, Arc::clone(&catalog), lake.clone(), timeout))
         .transpose()?;
-    let sweeper = Sweeper::start(Arc::clone(&catalog))?;
     let validator = (!options.no_view_validation).then(|| sql.start_validator()).transpose()?;
     let most_crawls = options.max_crawls.into();
     let crawls =
@@ -124,11 +127,16 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         &(next_steps + &hive_line.unwrap_or_default()),
     );
 
-    let router =
-        routes::router(Arc::clone(&catalog), door).merge(events::router(catalog, events_token));
+    let router = routes::router(Arc::clone(&catalog), door)
+        .merge(events::router(Arc::clone(&catalog), events_token));
     runtime.block_on(listener.serve(router, stop));
     sql.shut_down();
-    drop((hive, crawls, validator, sweeper, sql));
+    catalog.wake_stack_worker();
+    drop((hive, crawls, chores, validator, sql));
+    if let Err(error) = catalog.store_calls() {
+        tracing::warn!(cause = error.for_log(), "the last reads are missing from the audit");
+    }
+    drop(catalog);
     // This closes the store before its folder goes.
     runtime.shutdown_timeout(Duration::from_secs(5));
     tracing::info!("stopped");

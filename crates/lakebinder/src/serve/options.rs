@@ -12,6 +12,7 @@ use lakebinder_model::{AccountId, Location};
 use tracing::level_filters::LevelFilter;
 
 use super::hive::HiveOptions;
+use super::operations::OperationsOptions;
 
 const OFF: &str = "off";
 
@@ -22,6 +23,7 @@ Keys:
   the data folder.
   LAKEBINDER_S3_ACCESS_KEY_ID and LAKEBINDER_S3_SECRET_ACCESS_KEY open s3:// lake roots.
   LAKEBINDER_S3_EVENTS_TOKEN switches on the webhook at /events/s3.
+  LAKEBINDER_WEBHOOK_SECRET signs the events that go to each --webhook.
 
 Examples:
   lakebinder serve
@@ -216,6 +218,9 @@ pub struct Options {
 
     #[command(flatten)]
     pub hive: HiveOptions,
+
+    #[command(flatten)]
+    pub operations: OperationsOptions,
 }
 
 impl Options {

@@ -7,7 +7,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::StatusCode;
-use axum::response::Response;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use lakebinder_aws::Door;
 use lakebinder_catalog::Catalog;
@@ -18,7 +19,7 @@ const LONGEST_READINESS_CHECK: Duration = Duration::from_secs(2);
 struct Shared {
     catalog: Arc<Catalog>,
     door: Door,
-    /// Anyone may ask for readiness, so only one check at a time reaches the store.
+    /// Anyone may ask for readiness and metrics, so only one check at a time reaches the store.
     checking: Arc<Semaphore>,
 }
 
@@ -26,6 +27,7 @@ pub fn router(catalog: Arc<Catalog>, door: Door) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics))
         .fallback(aws)
         .with_state(Arc::new(Shared { catalog, door, checking: Arc::new(Semaphore::new(1)) }))
 }
@@ -39,16 +41,31 @@ async fn aws(
 }
 
 async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
-    let check = async {
-        let turn = Arc::clone(&shared.checking).acquire_owned().await.ok()?;
-        let ping = move || {
-            let _turn = turn;
-            shared.catalog.check_ready()
-        };
-        tokio::task::spawn_blocking(ping).await.ok()?.ok()
-    };
-    match tokio::time::timeout(LONGEST_READINESS_CHECK, check).await {
-        Ok(Some(())) => (StatusCode::OK, "ready\n"),
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer\n"),
+    match ask_store(&shared, |catalog| catalog.check_ready().is_ok()).await {
+        true => (StatusCode::OK, "ready\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer\n"),
     }
+}
+
+async fn metrics(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, StatusCode> {
+    let is_store_up = ask_store(&shared, Catalog::measure_store).await;
+    let text = shared.catalog.metrics(is_store_up, &shared.door.queue_lengths());
+    Ok((
+        [(CONTENT_TYPE, "text/plain; version=0.0.4")],
+        text.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?,
+    ))
+}
+
+/// False if it takes too long.
+async fn ask_store(shared: &Shared, question: fn(&Catalog) -> bool) -> bool {
+    let check = async {
+        let (turn, catalog) =
+            (Arc::clone(&shared.checking).acquire_owned().await.ok()?, Arc::clone(&shared.catalog));
+        let ask = move || {
+            let _turn = turn;
+            question(&catalog)
+        };
+        tokio::task::spawn_blocking(ask).await.ok()
+    };
+    tokio::time::timeout(LONGEST_READINESS_CHECK, check).await == Ok(Some(true))
 }

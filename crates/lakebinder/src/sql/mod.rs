@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::output::{Format, Printer};
-use crate::client::{Client, printable};
+use crate::client::Client;
+use crate::output::printable;
 
 pub const EXAMPLES: &str = "\
 Examples:

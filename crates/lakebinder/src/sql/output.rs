@@ -5,7 +5,7 @@ use std::io::{BufWriter, IsTerminal, Stdout, Write};
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::client::printable;
+use crate::output::printable;
 
 const NUMBERS: [&str; 7] =
     ["tinyint", "smallint", "integer", "bigint", "float", "double", "decimal"];

@@ -7,7 +7,7 @@ use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
 
 use super::Session;
-use crate::client::printable;
+use crate::output::printable;
 
 const MOST_HISTORY: usize = 1000;
 

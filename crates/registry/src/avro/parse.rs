@@ -114,9 +114,11 @@ impl<'a> Parser<'a> {
         };
         let name = full_name(self.name(self.member(value, "name")?, true)?, space);
         let place = self.schema.named.len();
-        if PRIMITIVES.iter().any(|it| it.0 == short(&name))
-            || self.places.insert(name.clone(), place).is_some()
-        {
+        if PRIMITIVES.iter().any(|it| it.0 == short(&name)) {
+            return Err(self
+                .document
+                .error(&value["name"], format!("'{name}' has the name of a primitive type")));
+        } else if self.places.insert(name.clone(), place).is_some() {
             return Err(self.document.error(&value["name"], format!("'{name}' is defined twice")));
         }
         let space = name.rsplit_once('.').map_or("", |it| it.0).to_owned();

@@ -38,6 +38,14 @@ impl Resolution<'_> {
             return Err(Break::new(format!("the writer's {written} cannot be read as {wanted}")));
         };
         self.budget.deeper(|| match (branch, writer) {
+            (
+                Type::Primitive(Primitive::String, _),
+                Type::Primitive(_, Some(Logical::Decimal { .. })),
+            )
+            | (
+                Type::Primitive(_, Some(Logical::Decimal { .. })),
+                Type::Primitive(Primitive::String, _),
+            ) => Err(Break::new("the bytes of a decimal are no text")),
             (Type::Primitive(_, wanted), Type::Primitive(_, written)) => logical(*wanted, *written),
             (Type::Array(reader), Type::Array(writer)) | (Type::Map(reader), Type::Map(writer)) => {
                 self.kind(reader, writer).map_err(|it| it.within("[]"))

@@ -145,11 +145,12 @@ impl<'a> Case<'a> {
                 count.is_empty() || (count.least > 0 && is_impossible(&self.item(0)))
             }
             Kind::Object => {
+                let cost = self.0.iter().map(|it| it.required.len()).sum();
                 self.size(|it| it.property_count).is_empty()
-                    || self
-                        .required()
-                        .iter()
-                        .any(|name| self.property(name, budget).is_ok_and(|it| is_impossible(&it)))
+                    || budget.spend(cost).is_ok()
+                        && self.required().iter().any(|name| {
+                            self.property(name, budget).is_ok_and(|it| is_impossible(&it))
+                        })
             }
             Kind::Null | Kind::Boolean => false,
         }

@@ -39,6 +39,7 @@ impl Proof {
     }
 
     pub(super) fn objects<'a>(&self, reader: At<'a>, case: &Case<'a>) -> Verdict {
+        self.budget.spend(case.0.iter().map(|it| it.required.len() + it.properties.len()).sum())?;
         let (required, written) = (case.required(), case.property_names());
         if let Some(name) = reader.required.iter().find(|it| !required.contains(it)) {
             let rule = "the reader requires this property, and the writer may leave it out";

@@ -6,6 +6,7 @@ use boon::{Compiler, SchemaIndex, Schemas, ValidationError};
 use lakebinder_model::{Error, Result, excerpt};
 use serde_json::Value;
 
+use super::parse::PLAIN_KEYWORDS;
 use crate::document::Document;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -19,6 +20,19 @@ const DRAFTS: [(Draft, &str); 3] = [
     (Draft::Four, "json-schema.org/draft-04/schema"),
     (Draft::Six, "json-schema.org/draft-06/schema"),
     (Draft::Seven, "json-schema.org/draft-07/schema"),
+];
+
+const AFTER_FOUR: [&str; 4] = ["const", "contains", "if", "propertyNames"];
+const AFTER_SEVEN: [&str; 9] = [
+    "$dynamicRef",
+    "$recursiveRef",
+    "dependentRequired",
+    "dependentSchemas",
+    "maxContains",
+    "minContains",
+    "prefixItems",
+    "unevaluatedItems",
+    "unevaluatedProperties",
 ];
 
 /// These are built into `boon`.
@@ -46,6 +60,32 @@ impl Draft {
             return Err(document.error(&root["$schema"], problem));
         };
         draft.check(document, root).map(|()| *draft)
+    }
+
+    pub fn id_keyword(self) -> &'static str {
+        if self == Self::Four { "id" } else { "$id" }
+    }
+
+    /// A draft passes over them. Unless the author chose that draft, a constraint would go unchecked.
+    pub fn refuse_later_keywords(self, document: &Document<'_>, schema: &Value) -> Result<()> {
+        let is_chosen = document.root["$schema"].as_str().is_some_and(|it| it.contains("/draft-"));
+        let Some(members) = schema.as_object().filter(|_| !is_chosen) else { return Ok(()) };
+        for (key, value) in members.iter().map(|(key, value)| (key.as_str(), value)) {
+            let problem = if AFTER_SEVEN.contains(&key) {
+                "belongs to a draft after 7"
+            } else if self == Self::Four && AFTER_FOUR.contains(&key) {
+                "is not in draft 4, the only one that the rest fits"
+            } else if members.contains_key("$ref")
+                && (key == "properties" || PLAIN_KEYWORDS.contains(&key))
+            {
+                "counts beside a $ref only after draft 7; put both in an allOf"
+            } else {
+                continue;
+            };
+            let problem = format!("'{key}' {problem}. With a $schema it is passed over");
+            return Err(document.error(value, problem));
+        }
+        Ok(())
     }
 
     pub fn check(self, document: &Document<'_>, schema: &Value) -> Result<()> {

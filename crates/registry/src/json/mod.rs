@@ -7,15 +7,15 @@ mod drafts;
 mod inclusion;
 mod number;
 mod parse;
+mod pattern;
+mod resources;
 mod scalars;
 mod shapes;
 mod validate;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
-use std::sync::OnceLock;
 
-use fancy_regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 pub(crate) use inclusion::accepts;
@@ -23,6 +23,7 @@ pub(crate) use parse::parse;
 pub(crate) use shapes::columns;
 
 use number::{Bound, Number};
+use pattern::Pattern;
 
 /// A place in [`Schema::nodes`].
 type Id = usize;
@@ -106,11 +107,6 @@ struct Node {
 struct Size {
     least: u64,
     most: Option<u64>,
-}
-
-struct Pattern {
-    text: String,
-    compiled: OnceLock<Option<Box<Regex>>>,
 }
 
 /// A node with the schema that it is in.
@@ -227,23 +223,5 @@ impl Size {
 
     fn is_empty(self) -> bool {
         self.most.is_some_and(|most| most < self.least)
-    }
-}
-
-impl Pattern {
-    /// What a match may cost, in steps of a search.
-    const STEPS: usize = 100;
-
-    fn new(text: &str) -> Self {
-        Self { text: text.into(), compiled: OnceLock::new() }
-    }
-
-    /// `None` if the pattern is too large or too slow to run.
-    fn matches(&self, text: &str) -> Option<bool> {
-        let compile = || {
-            let mut builder = RegexBuilder::new(&self.text);
-            builder.backtrack_limit(10_000).delegate_size_limit(1 << 20).build().ok().map(Box::new)
-        };
-        self.compiled.get_or_init(compile).as_ref()?.is_match(text).ok()
     }
 }

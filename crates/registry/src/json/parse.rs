@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::drafts::Draft;
 use super::number::{Bound, Number, Side};
+use super::resources::Resources;
 use super::validate::equal;
 use super::{ANYTHING, Id, Kind, Node, Pattern, Schema, Size};
 use crate::document::Document;
@@ -18,7 +19,7 @@ const MOST_IN_PLACE: usize = 32;
 const MOST_PATTERNS: usize = 1000;
 
 /// The keywords that constrain a value and hold no schema.
-const PLAIN_KEYWORDS: [&str; 17] = [
+pub(super) const PLAIN_KEYWORDS: [&str; 17] = [
     "const",
     "enum",
     "exclusiveMaximum",
@@ -41,6 +42,7 @@ const PLAIN_KEYWORDS: [&str; 17] = [
 struct Parser<'a> {
     document: &'a Document<'a>,
     draft: Draft,
+    resources: Resources<'a>,
     /// What each node is made from, by id. References only add to it, so nothing recurses.
     sources: Vec<&'a Value>,
     ids: HashMap<*const Value, Id>,
@@ -50,9 +52,11 @@ struct Parser<'a> {
 
 pub(crate) fn parse(text: &str, with_offsets: bool) -> Result<Schema> {
     let document = &Document::parse(text)?;
+    let draft = Draft::of(document)?;
     let mut parser = Parser {
         document,
-        draft: Draft::of(document)?,
+        draft,
+        resources: Resources::of(&document.root, draft.id_keyword()),
         sources: vec![&Value::Bool(true)],
         ids: HashMap::new(),
         node: Node::default(),
@@ -120,6 +124,7 @@ impl<'a> Parser<'a> {
     }
 
     fn read(&mut self, source: &'a Value) -> Result<()> {
+        self.draft.refuse_later_keywords(self.document, source)?;
         self.node.description = source["description"].as_str().map(String::from);
         match source {
             Value::Bool(false) => self.refuse(u8::MAX),
@@ -219,23 +224,21 @@ impl<'a> Parser<'a> {
                 .document
                 .error(at, format!("it has more than {MOST_PATTERNS} patterns")));
         }
-        fancy_regex::Expr::parse_tree(text).map(|_| Pattern::new(text)).map_err(|error| {
+        Pattern::new(text, self.patterns).map_err(|error| {
             self.document
                 .error(at, format!("'{}' is no regular expression ({error})", excerpt(text)))
         })
     }
 
     fn target(&self, reference: &Value) -> Result<&'a Value> {
-        let (root, text) = (&self.document.root, reference.as_str().unwrap_or_default());
+        let text = reference.as_str().unwrap_or_default();
         let refusal =
             |why| self.document.error(reference, format!("the $ref '{}' {why}", excerpt(text)));
-        let id_keyword = if self.draft == Draft::Four { "id" } else { "$id" };
+        let id_keyword = self.draft.id_keyword();
         let (file, fragment) = text.split_once('#').unwrap_or((text, ""));
-        if !file.is_empty()
-            && Some(file) != root[id_keyword].as_str().map(|it| it.trim_end_matches('#'))
-        {
-            return Err(refusal("points outside this definition, and no file or URL is ever read"));
-        }
+        let root = self.resources.named(file, reference).ok_or_else(|| {
+            refusal("points outside this definition, and no file or URL is ever read")
+        })?;
         let fragment = percent_decode_str(fragment).decode_utf8_lossy();
         let is_anchored = |it: &&Value| {
             it[id_keyword].as_str().and_then(|it| it.strip_prefix('#')) == Some(&fragment)

@@ -12,6 +12,7 @@ const MOST_NAME_BYTES: usize = 256;
 pub(crate) fn canonical(text: &str) -> Result<String> {
     let (mut tokens, mut rest, mut depth) =
         (Vec::<(usize, &str)>::new(), text.trim_start(), 0_usize);
+    let (mut statement, mut name_bytes) = (0, 0);
     while !rest.is_empty() {
         let offset = text.len() - rest.len();
         let (token, after) = rest.split_at(token_length(rest));
@@ -24,19 +25,31 @@ pub(crate) fn canonical(text: &str) -> Result<String> {
             }
             _ => {}
         }
+        // Spaces and parentheses can stand between the parts of a name.
+        let last = tokens.last().map_or("", |it| it.1);
+        let goes_on = token.starts_with(['.', ')']) || last.ends_with(['.', '(']);
+        name_bytes =
+            if goes_on { name_bytes } else { 0 } + if is_name(token) { token.len() } else { 0 };
         tokens.push((offset, token));
-        let is_name = |word: &str| word.starts_with(is_in_word);
-        let (offset, problem) = match tokens[..] {
+        let words = &tokens[statement..];
+        if matches!(token, ";" | "{" | "}") {
+            statement = tokens.len();
+        }
+        let (offset, problem) = match *words {
             _ if depth > MOST_DEPTH => {
                 (offset, format!("it is nested more than {MOST_DEPTH} levels deep"))
             }
-            _ if is_name(token) && token.len() > MOST_NAME_BYTES => {
+            _ if name_bytes > MOST_NAME_BYTES => {
                 (offset, format!("a name has at most {MOST_NAME_BYTES} characters"))
             }
+            [.., (at, "#")] => (at, "a comment starts with // or /*".into()),
             [.., (at, "group"), _, (_, "="), _, (_, "{" | "[")] => {
                 (at, "groups are not supported".into())
             }
-            [.., (at, "extend"), (_, name), (_, "{")] if is_name(name) => {
+            [(at, first), ref name @ .., (_, "{")]
+                if (first.starts_with("extend.") || first == "extend" && !name.is_empty())
+                    && name.iter().all(|it| is_name(it.1)) =>
+            {
                 (at, "extensions are not supported".into())
             }
             _ => continue,
@@ -44,6 +57,10 @@ pub(crate) fn canonical(text: &str) -> Result<String> {
         return Err(malformed(text, offset, &problem));
     }
     Ok(tokens.into_iter().flat_map(|(_, token)| [token, " "]).collect())
+}
+
+fn is_name(token: &str) -> bool {
+    token.starts_with(is_in_word)
 }
 
 fn is_in_word(character: char) -> bool {

@@ -63,6 +63,7 @@ fn types() {
         (ab, "{'type':'enum','name':'E','namespace':'moved','symbols':['A','B']}", "", ""),
         ("{'type':'fixed','name':'F','size':4}", "{'type':'fixed','name':'F','size':8}", "4 bytes", "8 bytes"),
         (&decimal(9, 2), &decimal(12, 2), "", "decimal(12,2)"),
+        (&decimal(9, 2), "'string'", "no text", "no text"),
         (&decimal(9, 2), &decimal(9, 3), "decimal", "decimal"),
         ("'long'", "{'type':'long','logicalType':'timestamp-millis'}", "", ""),
         ("{'type':'long','logicalType':'timestamp-micros'}", "{'type':'long','logicalType':'timestamp-millis'}", "micros", "micros"),

@@ -97,8 +97,31 @@ fn bad_definitions_say_where() {
         (&json("'$ref':'#/$defs/a','$defs':{'a':{'type':7}}"), "at #/type"),
         (&json("'anyOf':[{'$ref':'#'}]"), "form a loop"),
         (&json("'pattern':'('"), "no regular expression"),
+        (&json("'prefixItems':[{}]"), "'prefixItems' belongs to a draft after 7"),
+        (&json("'const':1,'maximum':2,'exclusiveMaximum':true"), "'const' is not in draft 4"),
+        (&json("'$ref':'#/$defs/a','maximum':1,'$defs':{'a':{}}"), "beside a $ref"),
         ("[]", "want"),
     ]);
+}
+
+#[test]
+fn references_start_at_the_nearest_id() {
+    let bundle = |inner: &str| {
+        let part = format!(
+            "'$id':'urn:part','items':{{'$ref':'#/definitions/a'}},'definitions':{{'a':{{'type':'{inner}'}}}}"
+        );
+        json(&format!("'$ref':'urn:part','definitions':{{'a':{{}},'part':{{{part}}}}}"))
+    };
+    assert_verdicts(Json, bundle, &[("integer", "number", "", "fraction")]);
+}
+
+#[test]
+fn patterns_are_ecmascripts() {
+    let (class, halves) =
+        (r"'type':'string','pattern':'^[^[\\]]+$'", r"'pattern':'[\\uD800-\\uDBFF]'");
+    assert_verdicts(Json, json, &[("'enum':['a']", class, "", "string"), (halves, halves, "", "")]);
+    let [reader, writer] = [class, "'enum':['[']"].map(|it| Parsed::new(Json, &json(it)).unwrap());
+    assert!(reader.reads(&writer).is_err());
 }
 
 #[test]

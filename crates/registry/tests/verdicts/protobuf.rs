@@ -86,6 +86,11 @@ fn bad_definitions_say_where() {
         ("message M { extensions 5; } extend M { optional int32 a = 5; }", "extensions are not"),
         (&format!("option (a) = {}", "{a:".repeat(50_000)), "more than 30 levels"),
         (&format!("package {};", "a.".repeat(50_000)), "at most 256"),
+        (&format!("package {}a;", "a . ".repeat(30_000)), "at most 256"),
+        (&format!("option {}a = 1;", "(a).".repeat(30_000)), "at most 256"),
+        (&format!("option (a) = {}", "{a: #>\n".repeat(20_000)), "a comment starts with"),
+        ("message M { extensions 5; } extend . M { optional int32 a = 5; }", "extensions are not"),
+        ("message M { extensions 5; } extend.M { optional int32 a = 5; }", "extensions are not"),
         ("/* open", "line 1"),
         ("'", "line 1"),
     ]);

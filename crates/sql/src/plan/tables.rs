@@ -8,6 +8,7 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
 use lakebinder_catalog::OpenTable;
+use lakebinder_model::{CallFailure, Permissions};
 
 use super::{Field, Planner, Relation, column};
 use crate::error::{At, Fault, Result, unsupported};
@@ -86,6 +87,10 @@ impl Planner<'_> {
             None => self.session.open(&self.namespace, name)?,
         };
         let table = open.table.clone();
+        let refusal = (!open.rights.has(Permissions::SELECT))
+            .then(|| CallFailure { code: "AccessDeniedException".into(), message: None });
+        let reader = &self.defining.as_ref().map_or(self.session, |it| &it.session).caller;
+        self.session.catalog.note_data_access(reader, &table, refusal)?;
         let relation = if table.definition.is_view() && as_of.is_none() {
             // The view is the source, whatever is behind it.
             let outside = std::mem::take(&mut self.tracer);

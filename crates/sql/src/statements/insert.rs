@@ -89,6 +89,11 @@ impl Run<'_> {
             if values.is_empty() && listing?.files.iter().any(|file| file.name.is_empty()) {
                 return unsupported("INSERT into a table that is one file");
             }
+            // Rows that go to a folder which a compaction has left would be lost.
+            let place = own.and_then(|it| it.0.location.clone());
+            edits.unmoved_partitions.extend(
+                (!values.is_empty() && existing.is_some()).then(|| (values.to_vec(), place)),
+            );
             edits
                 .added_partitions
                 .extend((existing.is_none() && !values.is_empty()).then_some(new));

@@ -58,6 +58,7 @@ impl Deployment {
             actions: &["athena:StartQueryExecution"],
             is_encrypted: true,
             request: RequestContext::default(),
+            trace: Default::default(),
         }
     }
 

@@ -76,9 +76,12 @@ stored_structs! {
     CredentialBroker { credential_provider_arn, oauth2_grant_type, scopes }
     BasicCredentials { username, password }
 
-    ChangeRecord { time, principal_arn, request, change }
-    RequestContext { id, service, operation, access_key_id, source_address, user_agent }
-    Change { account, action, subject, database, table, names, partitions, table_version }
+    ChangeRecord { time, principal_arn, request, change, principal_id }
+    RequestContext { id, service, operation, access_key_id, source_address, user_agent, parameters }
+    Change { account, action, subject, database, table, names, partitions, table_version, crawl }
+    CallRecord { time, principal_arn, principal_id, request, touched, failure }
+    Touched { account, database, table }
+    CallFailure { code, message }
 }
 
 macro_rules! stored_ranges {
@@ -102,7 +105,7 @@ stored_enums! {
         LfTag = 18, LfTagAssignment = 19, LfTagExpression = 20, CellsFilter = 21, Registration = 22,
         Share = 23, Crawler = 24, Crawl = 25, Classifier = 26, WorkGroup = 27, DataCatalog = 28,
         NamedQuery = 29, PreparedStatement = 30, Query = 31, ViewValidation = 32, Registry = 33,
-        Schema = 34, SchemaVersion = 35,
+        Schema = 34, SchemaVersion = 35, Stack = 36,
     }
     IdentityKind { User = 0, Role = 1 }
     TaggedKind { Database = 0, Table = 1 }
@@ -277,5 +280,32 @@ stored_enums! {
     Compatibility {
         None = 0, Disabled = 1, Backward = 2, BackwardAll = 3, Forward = 4, ForwardAll = 5, Full = 6,
         FullAll = 7,
+    }
+}
+
+stored_structs! {
+    Stack {
+        id, account, name, status, reason, created_at, updated_at, deployment, resources, outputs,
+        change_sets, events, client_token, work, epoch,
+    }
+    Deployment { template, parameters, tags }
+    StackResource {
+        logical_id, kind, physical_id, properties, attributes, is_kept_on_delete, is_kept_on_replace,
+        created_at, updated_at,
+    }
+    StackOutput { key, value, description }
+    ChangeSet { name, description, created_at, deployment, changes, was_run }
+    ResourceChange { action, logical_id, kind, physical_id, replaces, properties }
+    StackEvent { number, time, logical_id, kind, physical_id, status, reason }
+    StackWork { principal, request, is_encrypted, target, rolls_back, applied, undo, leftovers }
+    StackUndo { before, after, is_done }
+}
+
+stored_enums! {
+    StackStatus {
+        Review = 0, Creating = 1, Created = 2, CreateFailed = 3, RollingBack = 4, RolledBack = 5,
+        RollbackFailed = 6, Updating = 7, CleaningUp = 8, Updated = 9, UpdateFailed = 10,
+        UpdateRollingBack = 11, UpdateRolledBack = 12, UpdateRollbackFailed = 13, Deleting = 14,
+        Deleted = 15, DeleteFailed = 16,
     }
 }

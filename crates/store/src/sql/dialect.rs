@@ -2,7 +2,7 @@
 
 use lakebinder_model::Result;
 
-use super::{Session, params};
+use super::{Flow, Row, Session, params};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Dialect {
@@ -82,6 +82,50 @@ impl dyn Session + '_ {
                 self.all(&sql, params![count], |row| row.int(0))
             }
         }
+    }
+
+    /// No id beyond this one has been given out.
+    pub fn last_id(&self, counter: &str) -> Result<i64> {
+        let sql = match self.dialect() {
+            Dialect::Sqlite => format!("SELECT value FROM counters WHERE name = '{counter}'"),
+            Dialect::Postgres => format!("SELECT last_value FROM {counter}"),
+        };
+        self.one(&sql, params![], |row| row.int(0)).map(Option::unwrap_or_default)
+    }
+
+    pub fn set_last_id(&self, counter: &str, last: i64) -> Result<()> {
+        self.script(&match self.dialect() {
+            Dialect::Sqlite => {
+                format!("UPDATE counters SET value = {last} WHERE name = '{counter}'")
+            }
+            Dialect::Postgres => format!("SELECT setval('{counter}', {})", last.max(1)),
+        })
+    }
+
+    /// Visits a whole table, in a transaction. On PostgreSQL no exchange may take long, so it takes many.
+    pub fn each_row(
+        &self,
+        table: &str,
+        columns: &[String],
+        visit: &mut dyn FnMut(&dyn Row) -> Flow,
+    ) -> Result<()> {
+        let select = format!("SELECT {} FROM {table}", columns.join(", "));
+        if self.dialect() == Dialect::Sqlite {
+            return self.query_each(&select, &[params![]], &mut |_, row| visit(row));
+        }
+        self.script(&format!("DECLARE all_{table} NO SCROLL CURSOR FOR {select}"))?;
+        let mut has_more = true;
+        while std::mem::take(&mut has_more) {
+            self.query_each(
+                &format!("FETCH 2000 FROM all_{table}"),
+                &[params![]],
+                &mut |_, row| {
+                    has_more = true;
+                    visit(row)
+                },
+            )?;
+        }
+        Ok(())
     }
 
     /// Makes other transactions that name the same `subject` wait until this one ends.

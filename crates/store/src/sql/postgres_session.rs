@@ -198,6 +198,7 @@ fn typed<'a>(value: &'a Value<'_>) -> (&'a (dyn ToSql + Sync), Type) {
         Value::Text(text) => (text, Type::TEXT),
         Value::Blob(bytes) => (bytes, Type::BYTEA),
         Value::NullBlob => (&None::<&[u8]>, Type::BYTEA),
+        Value::NullInt => (&None::<i64>, Type::INT8),
     }
 }
 
@@ -242,6 +243,20 @@ impl Row for tokio_postgres::Row {
 
     fn blob(&self, column: usize) -> Result<&[u8]> {
         self.try_get(column).map_err(unreadable)
+    }
+
+    fn value(&self, column: usize) -> Result<Value<'static>> {
+        let value = match *self.columns()[column].type_() {
+            Type::INT2 => {
+                self.try_get(column).map(|it: Option<i16>| it.map(|it| Value::Int(it.into())))
+            }
+            Type::INT8 => self.try_get(column).map(|it: Option<i64>| it.map(Value::Int)),
+            Type::TEXT => {
+                self.try_get(column).map(|it: Option<String>| it.map(|it| Value::Text(it.into())))
+            }
+            _ => self.try_get(column).map(|it: Option<Vec<u8>>| it.map(Value::from)),
+        };
+        Ok(value.map_err(unreadable)?.unwrap_or(Value::NullBlob))
     }
 }
 

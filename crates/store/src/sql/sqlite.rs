@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use lakebinder_model::{Error, ErrorKind, Result};
-use rusqlite::types::Assign;
+use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
 use super::group_commit::GroupCommit;
@@ -142,7 +142,7 @@ impl ToSql for Value<'_> {
             Self::Int(number) => slot.assign_int(*number),
             Self::Text(text) => slot.assign_transient_text(text),
             Self::Blob(bytes) => slot.assign_transient_blob(bytes),
-            Self::NullBlob => slot.assign_null(),
+            Self::NullBlob | Self::NullInt => slot.assign_null(),
         }
     }
 }
@@ -158,5 +158,14 @@ impl Row for rusqlite::Row<'_> {
 
     fn blob(&self, column: usize) -> Result<&[u8]> {
         self.get_ref(column).map_err(classify)?.as_blob().map_err(|_| damaged("record"))
+    }
+
+    fn value(&self, column: usize) -> Result<Value<'static>> {
+        Ok(match self.get_ref(column).map_err(classify)? {
+            ValueRef::Null => Value::NullBlob,
+            ValueRef::Blob(bytes) => bytes.to_vec().into(),
+            ValueRef::Text(_) => Value::Text(self.text(column)?.to_owned().into()),
+            _ => self.int(column)?.into(),
+        })
     }
 }

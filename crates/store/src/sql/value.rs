@@ -11,6 +11,17 @@ pub(crate) enum Value<'a> {
     Text(Cow<'a, str>),
     Blob(Cow<'a, [u8]>),
     NullBlob,
+    NullInt,
+}
+
+impl Value<'_> {
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len() + 8,
+            Self::Blob(bytes) => bytes.len() + 8,
+            _ => 8,
+        }
+    }
 }
 
 pub(crate) type Params<'a> = Vec<Value<'a>>;
@@ -48,6 +59,8 @@ pub(crate) trait Row {
     fn int(&self, column: usize) -> Result<i64>;
     fn text(&self, column: usize) -> Result<&str>;
     fn blob(&self, column: usize) -> Result<&[u8]>;
+    /// Whatever its type is.
+    fn value(&self, column: usize) -> Result<Value<'static>>;
 }
 
 impl dyn Row + '_ {
@@ -78,7 +91,7 @@ impl dyn Row + '_ {
     /// Reads a column that has the type of `like`.
     pub(super) fn value_like(&self, column: usize, like: &Value<'_>) -> Result<Value<'static>> {
         Ok(match like {
-            Value::Int(_) => Value::Int(self.int(column)?),
+            Value::Int(_) | Value::NullInt => Value::Int(self.int(column)?),
             Value::Text(_) => Value::Text(self.text(column)?.to_owned().into()),
             Value::Blob(_) | Value::NullBlob => self.blob(column)?.to_vec().into(),
         })

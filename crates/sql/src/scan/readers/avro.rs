@@ -2,9 +2,11 @@
 //! never ends if a block has more bytes than records.
 
 use std::io::{BufRead, BufReader, Read};
+use std::sync::LazyLock;
 
 use arrow_avro::reader::{ReaderBuilder, read_header_info};
 use datafusion::arrow::array::RecordBatch;
+use regex::bytes::Regex;
 
 use super::columnar::{Cursor, Matched, checked};
 use super::{Batches, Request, Unread};
@@ -20,6 +22,7 @@ pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
         )
     };
     let header = source.read(0..read_header_info(from(0, 64 << 10))?.header_len())?;
+    let header = with_uuids_as_text(&header);
     let schema = ReaderBuilder::new().build(&header[..])?.schema();
     let matched = Matched::new(
         request,
@@ -31,6 +34,15 @@ pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
         let batch = batch?.project(&matched.in_file)?;
         matched.conform(batch.columns(), batch.num_rows())
     })))
+}
+
+/// The crate would turn a UUID's string into 16 bytes. It passes over a logical type that it does not know.
+fn with_uuids_as_text(header: &[u8]) -> Vec<u8> {
+    static UUID: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"("logicalType"\s*:\s*)"uuid""#).ok());
+    UUID.as_ref()
+        .map_or(header.into(), |it| it.replace_all(header, &br#"$1"text""#[..]))
+        .into_owned()
 }
 
 fn next_block(header: &[u8], input: &mut impl BufRead) -> Result<Option<RecordBatch>, Unread> {

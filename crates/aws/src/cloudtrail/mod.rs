@@ -1,0 +1,66 @@
+//! CloudTrail's `LookupEvents`.
+
+mod operations;
+mod record;
+
+use lakebinder_catalog::{AuditSearch, Catalog};
+use lakebinder_model::{AuditEvent, Caller, Error};
+
+pub(crate) use operations::OPERATIONS;
+pub(crate) use record::{Shown, iso_time};
+
+use crate::error::{AwsError, Code};
+use crate::generated::cloudtrail as wire;
+use crate::members::page;
+use crate::wire::Seconds;
+
+fn lookup_events(
+    catalog: &Catalog,
+    caller: &Caller,
+    request: wire::LookupEventsRequest,
+) -> Result<wire::LookupEventsResponse, AwsError> {
+    if request.event_category.is_some() {
+        return Err(Error::unsupported("The category insight").into());
+    }
+    let (since, until) = (request.start_time.map(|it| it.0), request.end_time.map(|it| it.0));
+    if since.zip(until).is_some_and(|(since, until)| since > until) {
+        return Err(
+            Code::Special("InvalidTimeRangeException").because("StartTime is after EndTime.")
+        );
+    }
+    let (wanted, region) = (request.lookup_attributes.unwrap_or_default(), catalog.region());
+    let keep = |event: &AuditEvent| {
+        let shown = Shown { event, region };
+        wanted.iter().all(|it| shown.has(&it.attribute_key, &it.attribute_value))
+    };
+    let with_reads =
+        !wanted.iter().any(|it| it.attribute_key == "ReadOnly" && it.attribute_value == "false");
+    let search = AuditSearch { since, until, with_reads, keep: &keep };
+    let listing = catalog.search_audit(
+        caller,
+        &search,
+        &page(request.next_token, request.max_results, 50),
+    )?;
+    let render = |event: &AuditEvent| {
+        let (shown, request) = (Shown { event, region }, &event.call.request);
+        let resource = |(kind, _, name): (&str, String, String)| wire::Resource {
+            resource_type: Some(kind.into()),
+            resource_name: Some(name),
+        };
+        wire::Event {
+            event_id: Some(event.id.clone()),
+            event_name: Some(request.operation.clone()),
+            read_only: Some(shown.is_read().to_string()),
+            access_key_id: request.access_key_id.clone(),
+            event_time: Some(Seconds(event.call.time)),
+            event_source: Some(shown.source()),
+            username: shown.user_name().map(String::from),
+            resources: Some(shown.resources().map(resource).collect()),
+            cloud_trail_event: Some(shown.record().to_string()),
+        }
+    };
+    Ok(wire::LookupEventsResponse {
+        events: Some(listing.items.iter().map(render).collect()),
+        next_token: listing.next_token,
+    })
+}

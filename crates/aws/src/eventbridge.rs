@@ -1,0 +1,100 @@
+//! Changes as the events that Glue sends to EventBridge.
+
+use lakebinder_model::{Action, Change, ChangeRecord, Crawl, CrawlState, Subject, derived_id};
+use serde_json::{Value, json};
+
+use crate::cloudtrail::iso_time;
+
+const MOST_NAMES: usize = 100;
+const OF_DATABASE: &str = "Glue Data Catalog Database State Change";
+const OF_TABLE: &str = "Glue Data Catalog Table State Change";
+
+/// The same change, with the same number, always gives the same ids.
+pub fn events_of(number: i64, record: &ChangeRecord, region: &str) -> Vec<Value> {
+    let change = &record.change;
+    let arn = |path: String| format!("arn:aws:glue:{region}:{}:{path}", change.account);
+    let event = |(part, (kind, paths, detail)): (usize, (&str, Vec<String>, Value))| {
+        json!({
+            "version": "0",
+            "id": derived_id(&record.request.id, number, part),
+            "detail-type": kind,
+            "source": "aws.glue",
+            "account": change.account.to_string(),
+            "time": iso_time(record.time),
+            "region": region,
+            "resources": Value::from_iter(paths.into_iter().map(arn)),
+            "detail": detail,
+        })
+    };
+    details(record).into_iter().enumerate().map(event).collect()
+}
+
+/// For each event its type, its resources and its detail.
+fn details(record: &ChangeRecord) -> Vec<(&'static str, Vec<String>, Value)> {
+    let change = &record.change;
+    let database =
+        change.objects().next().and_then(|it| it.0).map(String::from).unwrap_or_default();
+    let table = change.table.as_ref().map_or("", |it| it.as_str());
+    // Other doors have their own names for these calls.
+    let is_batch = record.request.operation.starts_with("Batch")
+        || change.partitions.len().max(change.event_count()) > 1;
+    let operation =
+        format!("{}{:?}{:?}", if is_batch { "Batch" } else { "" }, change.action, change.subject);
+    let of_table = |partitions: &[Vec<String>]| {
+        let changed = Value::from_iter(partitions.iter().map(|it| it.join(",")));
+        let detail = json!({"databaseName": database, "tableName": table, "typeOfChange": operation, "changedPartitions": changed});
+        (OF_TABLE, vec![format!("table/{database}/{table}")], detail)
+    };
+    let of_database = |tables: &[String]| {
+        let paths = tables
+            .iter()
+            .map(|it| format!("table/{database}/{it}"))
+            .chain(tables.is_empty().then(|| format!("database/{database}")));
+        (
+            OF_DATABASE,
+            paths.collect(),
+            json!({"databaseName": database, "typeOfChange": operation, "changedTables": tables}),
+        )
+    };
+    match (change.subject, change.action, &change.crawl) {
+        (.., Some(crawl)) => {
+            vec![("Glue Crawler State Change", Vec::new(), of_crawl(change, crawl))]
+        }
+        (Subject::Database, ..) => vec![of_database(&[])],
+        (Subject::Table, Action::Update, _) => vec![of_table(&[])],
+        (Subject::Table, ..) => change.names.chunks(MOST_NAMES).map(of_database).collect(),
+        _ => change.partitions.chunks(MOST_NAMES).map(of_table).collect(),
+    }
+}
+
+fn of_crawl(change: &Change, crawl: &Crawl) -> Value {
+    let state = match crawl.state {
+        CrawlState::Running => "Started",
+        CrawlState::Completed => "Succeeded",
+        CrawlState::Failed => "Failed",
+        CrawlState::Stopped => "Stopped",
+    };
+    let mut detail = json!({
+        "accountId": change.account.to_string(),
+        "crawlerName": change.names.first(),
+        "state": state,
+        "message": format!("Crawler {state}"),
+    });
+    let Some(ended_at) = crawl.ended_at else {
+        detail["startTime"] = iso_time(crawl.started_at).into();
+        return detail;
+    };
+    detail["completionDate"] = iso_time(ended_at).into();
+    detail["runningTime (sec)"] = ((ended_at.0 - crawl.started_at.0) / 1000).to_string().into();
+    crawl.error.iter().for_each(|it| detail["errorMessage"] = json!(it));
+    for (kind, tally) in
+        [("tables", crawl.progress.tables), ("partitions", crawl.progress.partitions)]
+    {
+        for (verb, count) in
+            [("Created", tally.added), ("Updated", tally.updated), ("Deleted", tally.deleted)]
+        {
+            detail[format!("{kind}{verb}")] = count.to_string().into();
+        }
+    }
+    detail
+}

@@ -1,0 +1,136 @@
+//! Reads the audit of the caller's account. As on AWS, IAM alone decides who may.
+
+use lakebinder_model::{
+    AccountId, AuditEvent, CallRecord, Caller, ChangeRecord, Result, Timestamp, Touched,
+    account_of_arn, derived_id,
+};
+use lakebinder_store::{AuditPosition, AuditRow};
+
+use crate::scope::Scope;
+use crate::{Catalog, Listing, PageRequest};
+
+const ROWS_AT_ONCE: usize = 50;
+/// A page ends after looking at about so many, even if it is empty.
+const MOST_LOOKED_AT: usize = 200_000;
+/// The calls in a row are of one second.
+const ROW_SPAN_MILLIS: i64 = 1000;
+
+pub struct AuditSearch<'a> {
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    /// False only saves time: `keep` must still refuse reads.
+    pub with_reads: bool,
+    pub keep: &'a dyn Fn(&AuditEvent) -> bool,
+}
+
+impl Catalog {
+    /// Newest first, to within a second. A page can be empty and still have a token.
+    pub fn search_audit(
+        &self,
+        caller: &Caller,
+        search: &AuditSearch<'_>,
+        page: &PageRequest,
+    ) -> Result<Listing<AuditEvent>> {
+        self.authorise(caller)?;
+        if page.token.is_none() {
+            // If this fails they are only late, and what is stored can still be read.
+            let _ = self.store_calls();
+        }
+        let (since, until) =
+            (search.since.unwrap_or(Timestamp(0)), search.until.unwrap_or(Timestamp(i64::MAX)));
+        let pager = self.pager(format_args!("audit of {}", caller.account()), page)?;
+        let start = pager.after_text(|text| {
+            match text.split(' ').map(str::parse).collect::<Vec<_>>()[..] {
+                [Ok(time), Ok(id), Ok(seen)] => Some(((Timestamp(time), id), seen as usize)),
+                _ => None,
+            }
+        })?;
+        self.read(caller, None, |scope| {
+            scope.require_in_own_account()?;
+            let newest = (Timestamp(until.0.saturating_add(ROW_SPAN_MILLIS)), i64::MAX);
+            let ((mut last, mut seen), mut items, mut looked_at) =
+                (start.unwrap_or((newest, 0)), Vec::new(), 0);
+            let rest = 'rows: loop {
+                let rows = scope.tx.audit_rows(
+                    scope.account,
+                    (since, last),
+                    search.with_reads,
+                    ROWS_AT_ONCE,
+                )?;
+                let is_last = rows.len() < ROWS_AT_ONCE;
+                for (position, row) in rows {
+                    (seen, last) = (if position == last { seen } else { 0 }, position);
+                    for event in
+                        events_of(scope.account, position, row).into_iter().rev().skip(seen)
+                    {
+                        if items.len() >= page.limit || looked_at >= MOST_LOOKED_AT {
+                            break 'rows Some(format!("{} {} {seen}", last.0.0, last.1));
+                        }
+                        (seen, looked_at) = (seen + 1, looked_at + 1);
+                        let event = scope.as_shown(event)?;
+                        items.extend(
+                            ((since..=until).contains(&event.call.time) && (search.keep)(&event))
+                                .then_some(event),
+                        );
+                    }
+                }
+                if is_last {
+                    break None;
+                }
+            };
+            items.sort_by_key(|it| std::cmp::Reverse(it.call.time));
+            Ok(Listing { items, next_token: rest.map(|it| pager.token(it.as_bytes())) })
+        })
+    }
+}
+
+fn events_of(recipient: AccountId, (_, row_id): AuditPosition, row: AuditRow) -> Vec<AuditEvent> {
+    let event = |call: CallRecord, change, place| AuditEvent {
+        id: derived_id(&call.request.id, row_id, place),
+        recipient,
+        foreign_account: call
+            .principal_arn
+            .as_deref()
+            .and_then(account_of_arn)
+            .filter(|it| *it != recipient),
+        call,
+        change,
+    };
+    match row {
+        AuditRow::Calls(calls) => {
+            calls.into_iter().enumerate().map(|(place, call)| event(call, None, place)).collect()
+        }
+        AuditRow::Change(record) => {
+            let ChangeRecord { time, principal_arn, principal_id, request, change } = *record;
+            let touched = change
+                .objects()
+                .map(|(database, table)| Touched { account: change.account, database, table })
+                .collect();
+            let call = CallRecord {
+                time,
+                principal_arn: Some(principal_arn),
+                principal_id,
+                request,
+                touched,
+                failure: None,
+            };
+            vec![event(call, Some(change), 0)]
+        }
+    }
+}
+
+impl Scope<'_> {
+    /// An owner learns only of its own objects and, unless the caller's account trusts it, not who called.
+    fn as_shown(&self, mut event: AuditEvent) -> Result<AuditEvent> {
+        let Some(foreign) = event.foreign_account else { return Ok(event) };
+        let call = &mut event.call;
+        call.touched.retain(|it| it.account == self.account);
+        (call.request.access_key_id, call.request.parameters) = (None, None);
+        call.failure.iter_mut().for_each(|it| it.message = None);
+        let settings = self.lake_settings(foreign)?;
+        if !settings.trusted_resource_owners.contains(&self.account) {
+            (call.principal_arn, call.principal_id) = (None, None);
+        }
+        Ok(event)
+    }
+}

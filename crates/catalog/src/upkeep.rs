@@ -1,0 +1,81 @@
+//! What a backup and the doctor ask of the catalog.
+
+use std::fs::File;
+
+use lakebinder_model::{Account, AccountId, Caller, Error, Location, Principal, Result, TableRef};
+use lakebinder_store::Key;
+
+use crate::Catalog;
+use crate::access::{Glue, Located};
+use crate::files::resolve;
+
+impl Catalog {
+    /// Checks the IAM action of a call whose further steps each check their own.
+    pub fn authorise(&self, caller: &Caller) -> Result<()> {
+        self.look_up(caller, None, |scope| scope.require_in_own_account())
+    }
+
+    pub fn authorise_backup(&self, caller: &Caller) -> Result<()> {
+        self.authorise(caller)?;
+        if caller.principal == Principal::Root(self.first_account()) {
+            return Ok(());
+        }
+        Err(Error::denied(
+            "A backup holds every account, so only the first account's root may take one.",
+        ))
+    }
+
+    /// Replaces what `file` holds.
+    pub fn back_up(&self, caller: &Caller, file: &File) -> Result<()> {
+        self.authorise_backup(caller)?;
+        // If this fails they are only left out, and a backup is needed most when writes fail.
+        let _ = self.store_calls();
+        self.store.dump(file)
+    }
+
+    /// For the server's own work.
+    pub fn every_account(&self) -> Result<Vec<AccountId>> {
+        let accounts =
+            self.store.read(|tx| tx.all_records(&Key::<Account>::all(None), |_| true))?;
+        Ok(accounts.into_iter().map(|it| it.id).collect())
+    }
+
+    /// The tables that the caller may see whose own location is, holds or lies in `place`.
+    pub fn tables_overlapping(&self, caller: &Caller, place: &Location) -> Result<Vec<TableRef>> {
+        self.read(&caller.doing(&["glue:GetTable"]), None, |scope| {
+            scope.require_on(Glue::Catalog)?;
+            let mut tables = Vec::new();
+            for claim in scope.tx.claims_overlapping(&resolve(place)?)? {
+                // A table also claims the places that it has left, and those of its partitions.
+                let is_own = |text: &str| {
+                    Location::parse(text)
+                        .and_then(|it| resolve(&it))
+                        .is_ok_and(|it| it == claim.location)
+                };
+                if let Some(Located::Table(table)) = scope.locate_anchor(claim.anchor)?
+                    && table.definition.location().is_some_and(is_own)
+                    && scope.allows_on_table(&table)?
+                    && scope.table_rights(&table)?.is_visible()
+                {
+                    tables.push(table.reference());
+                }
+            }
+            Ok(tables)
+        })
+    }
+
+    /// Whether a table points at, around or into a folder that the caller has listed, or a database at or into it.
+    pub fn is_spoken_for(&self, caller: &Caller, folder: &Location) -> Result<bool> {
+        self.read(&caller.doing(&["glue:GetTable"]), None, |scope| {
+            scope.require_on(Glue::Catalog)?;
+            for claim in scope.tx.claims_overlapping(folder)? {
+                if (claim.anchor.is_table() || folder.contains(&claim.location))
+                    && scope.locate_anchor(claim.anchor)?.is_some()
+                {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! Tables, views and partitions.
+
+use std::time::{Duration, Instant};
+
+use lakebinder_model::{Error, Properties, Result};
+use serde_json::{Value, json};
+
+use super::{Calls, Kind, nothing_told, only, with};
+use crate::{items, members, text};
+
+const LONGEST_VALIDATION: Duration = Duration::from_secs(120);
+const ICEBERG_PARAMETERS: [&str; 3] =
+    ["table_type", "metadata_location", "previous_metadata_location"];
+
+pub(super) const TABLE: Kind = Kind {
+    name: "AWS::Glue::Table",
+    properties: &["CatalogId", "DatabaseName", "OpenTableFormatInput", "TableInput"],
+    required: &["/DatabaseName", "/TableInput"],
+    names: &["/TableInput/Name"],
+    place: &["/CatalogId", "/DatabaseName"],
+    create,
+    update,
+    delete: |calls, it| calls.glue("DeleteTable", named(it)),
+};
+
+fn named(properties: &Value) -> Value {
+    with(
+        only(properties, &["CatalogId", "DatabaseName"]),
+        json!({"Name": properties["TableInput"]["Name"]}),
+    )
+}
+
+fn dialects(properties: &Value) -> impl Iterator<Item = &Value> {
+    items(&properties["TableInput"]["ViewDefinition"]["Representations"])
+        .iter()
+        .map(|it| &it["Dialect"])
+}
+
+fn create(calls: &Calls<'_>, properties: &Value) -> Result<Properties> {
+    calls.glue("CreateTable", properties.clone())?;
+    if dialects(properties).next().is_some() {
+        // A view that failed keeps its name.
+        validated(calls, properties)
+            .inspect_err(|_| drop(calls.glue("DeleteTable", named(properties))))?;
+    }
+    Ok(Properties::new())
+}
+
+fn update(calls: &Calls<'_>, old: &Value, new: &Value) -> Result<()> {
+    let request = only(new, &["CatalogId", "DatabaseName", "TableInput"]);
+    if [old, new].iter().any(|it| it.get("OpenTableFormatInput").is_some()) {
+        return update_iceberg(calls, request, old, new);
+    }
+    if dialects(new).next().is_none() {
+        return calls.glue("UpdateTable", request);
+    }
+    calls.glue(
+        "UpdateTable",
+        with(request.clone(), json!({"ViewUpdateAction": "ADD_OR_REPLACE", "Force": true})),
+    )?;
+    validated(calls, new)?;
+    for gone in dialects(old).filter(|it| !dialects(new).any(|kept| kept == *it)) {
+        let input = json!({"Name": new["TableInput"]["Name"], "ViewDefinition": {"Representations": [{"Dialect": gone}]}});
+        calls.glue(
+            "UpdateTable",
+            with(request.clone(), json!({"ViewUpdateAction": "DROP", "TableInput": input})),
+        )?;
+        validated(calls, new)?;
+    }
+    Ok(())
+}
+
+/// The template knows nothing of the table's commits, which a plain update would drop.
+fn update_iceberg(calls: &Calls<'_>, mut request: Value, old: &Value, new: &Value) -> Result<()> {
+    let fixed =
+        ["/OpenTableFormatInput", "/TableInput/StorageDescriptor", "/TableInput/PartitionKeys"];
+    if fixed.iter().any(|it| old.pointer(it) != new.pointer(it)) {
+        return Err(Error::unsupported(
+            "A change by a stack to the format, columns or location of an Iceberg table",
+        ));
+    }
+    let now = calls.call("glue", "GetTable", named(new))?["Table"].take();
+    let was_given = |key: &String| old["TableInput"]["Parameters"].get(key).is_some();
+    let kept = members(&now["Parameters"])
+        .filter(|(key, _)| !was_given(key))
+        .map(|(key, it)| (key.clone(), it.clone()));
+    let parameters = with(
+        with(kept.collect(), new["TableInput"]["Parameters"].clone()),
+        only(&now["Parameters"], &ICEBERG_PARAMETERS),
+    );
+    let own =
+        with(only(&now, &["StorageDescriptor", "TableType"]), json!({"Parameters": parameters}));
+    request["TableInput"] = with(request["TableInput"].take(), own);
+    calls.glue("UpdateTable", with(request, only(&now, &["VersionId"])))
+}
+
+fn validated(calls: &Calls<'_>, properties: &Value) -> Result<()> {
+    let (started, mut pause) = (Instant::now(), Duration::from_millis(20));
+    while started.elapsed() < LONGEST_VALIDATION {
+        let reply = calls.call(
+            "glue",
+            "GetTable",
+            with(named(properties), json!({"IncludeStatusDetails": true})),
+        )?;
+        let status = &reply["Table"]["Status"];
+        match text(&status["State"]) {
+            "QUEUED" | "IN_PROGRESS" => (calls.keep_lease)()?,
+            "FAILED" => {
+                return Err(Error::invalid(format!(
+                    "The view is not valid: {}",
+                    text(&status["Error"]["ErrorMessage"])
+                )));
+            }
+            _ => return Ok(()),
+        }
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(Duration::from_secs(1));
+    }
+    Err(Error::invalid("No node validated the view within two minutes."))
+}
+
+pub(super) const PARTITION: Kind = Kind {
+    name: "AWS::Glue::Partition",
+    properties: &["CatalogId", "DatabaseName", "PartitionInput", "TableName"],
+    required: &["/DatabaseName", "/TableName", "/PartitionInput/Values"],
+    names: &[],
+    place: &["/CatalogId", "/DatabaseName", "/TableName", "/PartitionInput/Values"],
+    create: |calls, it| calls.glue("CreatePartition", it.clone()).map(nothing_told),
+    update: |calls, _, it| {
+        calls.glue(
+            "UpdatePartition",
+            with(it.clone(), json!({"PartitionValueList": it["PartitionInput"]["Values"]})),
+        )
+    },
+    delete: |calls, it| {
+        calls.glue(
+            "DeletePartition",
+            with(
+                it.clone(),
+                json!({"PartitionValues": it["PartitionInput"]["Values"], "PartitionInput": null}),
+            ),
+        )
+    },
+};

@@ -1,0 +1,49 @@
+//! A template's scalars are all text. The API has numbers and flags in these members.
+
+use serde_json::Value;
+
+const FLAGS: [&str; 11] = [
+    "AllowSingleColumn",
+    "Compressed",
+    "CustomDatatypeConfigured",
+    "DisableValueTrimming",
+    "HybridAccessEnabled",
+    "IsLatest",
+    "IsProtected",
+    "StoredAsSubDirectories",
+    "UseLakeFormationCredentials",
+    "UseServiceLinkedRole",
+    "WithFederation",
+];
+const NUMBERS: [&str; 7] = [
+    "MaximumTraversalDepth",
+    "NumberOfBuckets",
+    "Retention",
+    "SampleSize",
+    "SchemaVersionNumber",
+    "SortOrder",
+    "VersionNumber",
+];
+/// Their keys are the user's own.
+const MAPS: [&str; 3] = ["ConnectionProperties", "Parameters", "Tags"];
+
+pub(super) fn typed(value: Value) -> Result<Value, String> {
+    let member = |(key, value): (String, Value)| {
+        let value = match value.as_str().map(str::to_lowercase) {
+            Some(word) if FLAGS.contains(&&*key) => {
+                word.parse::<bool>().map_err(|_| format!("{key} must be true or false"))?.into()
+            }
+            Some(word) if NUMBERS.contains(&&*key) => {
+                word.parse::<i64>().map_err(|_| format!("{key} must be a whole number"))?.into()
+            }
+            _ if MAPS.contains(&&*key) => value,
+            _ => typed(value)?,
+        };
+        Ok((key, value))
+    };
+    match value {
+        Value::Object(members) => members.into_iter().map(member).collect(),
+        Value::Array(items) => items.into_iter().map(typed).collect(),
+        scalar => Ok(scalar),
+    }
+}

@@ -1,0 +1,75 @@
+use std::fs::File;
+
+use lakebinder_model::{Result, Timestamp};
+use minicbor::data::Type;
+
+use super::frames::FrameWriter;
+use super::{COUNTERS, Head, Layout, layouts};
+use crate::Store;
+use crate::codec::{Decoder, Encoder, Read, Stored, Written};
+use crate::migrations::FORMAT;
+use crate::sql::{CONTINUE, Params, Session, Value};
+
+const BATCH_BYTES: usize = 1 << 20;
+
+impl Store {
+    /// Writes one snapshot. Other calls go on meanwhile.
+    pub fn dump(&self, file: &File) -> Result<()> {
+        let layouts = layouts(FORMAT)?;
+        self.read(|tx| {
+            // This starts the snapshot, so that no row can have an id beyond the counters.
+            tx.policy_stamp()?;
+            let mut out = FrameWriter::new(file, &self.key)?;
+            out.write(&Head {
+                release: env!("CARGO_PKG_VERSION").into(),
+                made_at: Timestamp::now(),
+                format: FORMAT as i64,
+                counters: COUNTERS.iter().map(|it| tx.sql.last_id(it)).collect::<Result<_>>()?,
+                tables: layouts.len() as i64,
+            })?;
+            layouts.iter().try_for_each(|layout| dump_table(tx.sql, layout, &mut out))?;
+            out.finish(&self.key)
+        })
+    }
+}
+
+fn dump_table(sql: &dyn Session, layout: &Layout, out: &mut FrameWriter<'_>) -> Result<()> {
+    out.write(layout)?;
+    let (mut batch, mut bytes) = (Vec::<Params<'static>>::new(), 0);
+    sql.each_row(&layout.table, &layout.columns, &mut |row| {
+        let values =
+            (0..layout.columns.len()).map(|it| row.value(it)).collect::<Result<Vec<_>>>()?;
+        bytes += values.iter().map(Value::size).sum::<usize>();
+        batch.push(values);
+        if bytes >= BATCH_BYTES {
+            out.write(&std::mem::take(&mut batch))?;
+            bytes = 0;
+        }
+        CONTINUE
+    })?;
+    if !batch.is_empty() {
+        out.write(&std::mem::take(&mut batch))?;
+    }
+    out.write(&batch)
+}
+
+impl Stored for Value<'static> {
+    fn write(&self, out: &mut Encoder) -> Written {
+        match self {
+            Self::Int(number) => out.i64(*number),
+            Self::Text(text) => out.str(text),
+            Self::Blob(bytes) => out.bytes(bytes),
+            Self::NullBlob | Self::NullInt => out.null(),
+        }
+        .map(drop)
+    }
+
+    fn read(input: &mut Decoder<'_>) -> Read<Self> {
+        Ok(match input.datatype()? {
+            Type::Null => input.null().map(|()| Self::NullBlob)?,
+            Type::String => Self::Text(input.str()?.to_owned().into()),
+            Type::Bytes => input.bytes()?.to_vec().into(),
+            _ => Self::Int(input.i64()?),
+        })
+    }
+}

@@ -1,0 +1,227 @@
+//! Joins Parquet files of one schema. Values and levels are copied column by column, so no type is converted.
+
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use lakebinder_formats::check_parquet_footer;
+use lakebinder_lake::{File, Folder, Lake, Upload};
+use lakebinder_model::Result;
+use parquet::basic::Compression;
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
+use parquet::column::writer::{ColumnWriter, ColumnWriterImpl};
+use parquet::data_type::DataType;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{KeyValue, ParquetMetaDataReader};
+use parquet::file::properties::WriterProperties;
+use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::TypePtr;
+
+use crate::places::storage_failure;
+
+const ROW_GROUP_BYTES: u64 = 64 << 20;
+const COPY_BYTES: u64 = 8 << 20;
+const RECORDS_AT_ONCE: usize = 8192;
+/// Notes that start so tell a reader how to take dates and times.
+const MEANINGFUL_NOTES: [&str; 6] = [
+    "org.apache.spark.legacy",
+    "org.apache.spark.timeZone",
+    "org.apache.spark.version",
+    "writer.date.proleptic",
+    "writer.time.zone",
+    "writer.zone.conversion.legacy",
+];
+
+/// A file, as its footer describes it.
+pub(super) struct Input {
+    file: File,
+    pub rows: i64,
+    schema: TypePtr,
+    notes: Vec<KeyValue>,
+    compression: Compression,
+}
+
+pub(super) fn is_small(file: &File, target_bytes: u64) -> bool {
+    file.size < target_bytes / 2
+}
+
+/// The library panics on some damaged files.
+fn guarded<T>(
+    folder: &Folder<'_>,
+    name: &str,
+    work: impl FnOnce() -> Result<T, ParquetError>,
+) -> Result<T> {
+    let outcome = catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(ParquetError::General("it is damaged".into())));
+    outcome.map_err(|cause| storage_failure(folder.location(), format_args!("{name}: {cause}")))
+}
+
+impl Input {
+    pub fn new(lake: &Lake, folder: &Folder<'_>, file: &File) -> Result<Self> {
+        guarded(folder, &file.name, || {
+            let footer = check_parquet_footer(&*lake.open(folder, file)?)
+                .map_err(|_| ParquetError::General("it is not a whole Parquet file".into()))?;
+            let metadata = ParquetMetaDataReader::decode_metadata(&footer)?;
+            let first_chunk = metadata.row_groups().first().and_then(|it| it.columns().first());
+            Ok(Self {
+                file: file.clone(),
+                rows: metadata.row_groups().iter().map(|it| it.num_rows()).sum(),
+                schema: metadata.file_metadata().schema_descr().root_schema_ptr(),
+                notes: metadata.file_metadata().key_value_metadata().cloned().unwrap_or_default(),
+                compression: first_chunk.map_or(Compression::SNAPPY, |it| it.compression()),
+            })
+        })
+    }
+
+    fn can_join(&self, other: &Self) -> bool {
+        let is_meaningful =
+            |it: &&KeyValue| MEANINGFUL_NOTES.iter().any(|start| it.key.starts_with(start));
+        self.schema.get_fields() == other.schema.get_fields()
+            && self.notes.iter().filter(is_meaningful).eq(other.notes.iter().filter(is_meaningful))
+    }
+}
+
+/// The inputs of each new file. A large one is alone, and is copied as it is.
+pub(super) fn groups(inputs: Vec<Input>, target_bytes: u64) -> Vec<Vec<Input>> {
+    let mut groups = Vec::<(u64, Vec<Input>)>::new();
+    for mut input in inputs {
+        let is_open = |(bytes, group): &&mut (u64, Vec<Input>)| {
+            *bytes < target_bytes && group[0].can_join(&input)
+        };
+        let size = if is_small(&input.file, target_bytes) { input.file.size } else { u64::MAX };
+        match groups.iter_mut().rev().find(is_open).filter(|_| size < u64::MAX) {
+            Some((bytes, group)) => {
+                // Only the notes that all have are kept, and one copy of the schema is enough.
+                let notes = std::mem::take(&mut input.notes);
+                group[0].notes.retain(|it| notes.contains(it));
+                input.schema = Arc::clone(&group[0].schema);
+                *bytes += size;
+                group.push(input);
+            }
+            None => groups.push((size, vec![input])),
+        }
+    }
+    groups.into_iter().map(|it| it.1).collect()
+}
+
+pub(super) fn write(
+    lake: &Lake,
+    folder: &Folder<'_>,
+    group: &[Input],
+    mut upload: Upload,
+) -> Result<Upload> {
+    let first = &group[0];
+    if group.len() == 1 {
+        return guarded(folder, &first.file.name, || {
+            let (source, size) = (lake.open(folder, &first.file)?, first.file.size);
+            for start in (0..size).step_by(COPY_BYTES as usize) {
+                upload.write_all(&source.read(start..size.min(start + COPY_BYTES))?)?;
+            }
+            Ok(upload)
+        });
+    }
+    guarded(folder, &format!("{} or a file after it", first.file.name), || {
+        let notes = Some(first.notes.clone()).filter(|it| !it.is_empty());
+        let properties = WriterProperties::builder()
+            .set_compression(first.compression)
+            .set_key_value_metadata(notes);
+        let mut writer = SerializedFileWriter::new(
+            upload,
+            Arc::clone(&first.schema),
+            properties.build().into(),
+        )?;
+        let (mut files, mut bytes) = (Vec::new(), 0);
+        for input in group {
+            files.push(SerializedFileReader::new(Bytes::from(
+                lake.open(folder, &input.file)?.read(0..input.file.size)?,
+            ))?);
+            bytes += input.file.size;
+            if bytes >= ROW_GROUP_BYTES {
+                write_row_group(&mut writer, &std::mem::take(&mut files))?;
+                bytes = 0;
+            }
+        }
+        write_row_group(&mut writer, &files)?;
+        writer.into_inner()
+    })
+}
+
+fn write_row_group(
+    writer: &mut SerializedFileWriter<Upload>,
+    files: &[SerializedFileReader<Bytes>],
+) -> Result<(), ParquetError> {
+    let each = files
+        .iter()
+        .flat_map(|file| (0..file.num_row_groups()).map(|number| file.get_row_group(number)));
+    let mut parts: Vec<Box<dyn RowGroupReader>> = each.collect::<Result<_, _>>()?;
+    parts.retain(|it| it.metadata().num_rows() > 0);
+    if parts.is_empty() {
+        return Ok(());
+    }
+    let (mut group, mut place) = (writer.next_row_group()?, 0);
+    while let Some(mut column) = group.next_column()? {
+        for part in &parts {
+            if copy_column(part.get_column_reader(place)?, column.untyped())? as i64
+                != part.metadata().num_rows()
+            {
+                return Err(ParquetError::General(
+                    "a column has another number of rows than its footer says".into(),
+                ));
+            }
+        }
+        column.close()?;
+        place += 1;
+    }
+    group.close().map(drop)
+}
+
+/// Returns the number of rows.
+fn copy_column(reader: ColumnReader, writer: &mut ColumnWriter<'_>) -> Result<usize, ParquetError> {
+    macro_rules! by_type {
+        ($($reader:ident => $writer:ident),*) => {
+            match (reader, writer) {
+                $((ColumnReader::$reader(reader), ColumnWriter::$writer(writer)) => copy_values(reader, writer),)*
+                _ => Err(ParquetError::General("a column has another type than its schema says".into())),
+            }
+        };
+    }
+    by_type!(
+        BoolColumnReader => BoolColumnWriter,
+        Int32ColumnReader => Int32ColumnWriter,
+        Int64ColumnReader => Int64ColumnWriter,
+        Int96ColumnReader => Int96ColumnWriter,
+        FloatColumnReader => FloatColumnWriter,
+        DoubleColumnReader => DoubleColumnWriter,
+        ByteArrayColumnReader => ByteArrayColumnWriter,
+        FixedLenByteArrayColumnReader => FixedLenByteArrayColumnWriter
+    )
+}
+
+fn copy_values<T: DataType>(
+    mut reader: ColumnReaderImpl<T>,
+    writer: &mut ColumnWriterImpl<'_, T>,
+) -> Result<usize, ParquetError> {
+    let column = writer.get_descriptor();
+    let (is_optional, is_repeated, mut rows) =
+        (column.max_def_level() > 0, column.max_rep_level() > 0, 0);
+    loop {
+        let (mut values, mut defined, mut repeated) = (Vec::new(), Vec::new(), Vec::new());
+        let (records, _, levels) = reader.read_records(
+            RECORDS_AT_ONCE,
+            Some(&mut defined),
+            Some(&mut repeated),
+            &mut values,
+        )?;
+        if levels == 0 && records == 0 {
+            return Ok(rows);
+        }
+        writer.write_batch(
+            &values,
+            is_optional.then_some(&defined),
+            is_repeated.then_some(&repeated),
+        )?;
+        rows += records;
+    }
+}

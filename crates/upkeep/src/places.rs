@@ -1,0 +1,143 @@
+//! A table's folders, and what is in them.
+
+use lakebinder_catalog::{FileAction, OpenTable, Permit};
+use lakebinder_formats::is_hidden;
+use lakebinder_lake::{File, Folder, Listing};
+use lakebinder_model::{
+    Error, ErrorKind, Location, PartitionDefinition, Result, TableDefinition, partition_path,
+};
+
+use crate::Upkeep;
+
+/// The permits for a table's places. Most lie under the table's own, and need no other.
+pub(crate) struct Places<'a> {
+    upkeep: Upkeep<'a>,
+    open: &'a OpenTable,
+    own: Option<Permit>,
+}
+
+/// A folder that may be read.
+pub(crate) struct Place {
+    pub permit: Permit,
+    pub location: Location,
+}
+
+/// What is in a folder at any depth.
+#[derive(Default)]
+pub(crate) struct Contents {
+    pub data_files: Vec<(Location, File)>,
+    /// Whether it has anything at all, even what is hidden or empty.
+    pub has_entries: bool,
+}
+
+pub(crate) fn storage_failure(place: &Location, cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::InvalidState, format!("{place} cannot be used: {cause}."))
+}
+
+pub(crate) fn is_data(file: &File) -> bool {
+    file.size > 0 && !is_hidden(&file.name)
+}
+
+pub(crate) fn own_location(partition: &PartitionDefinition) -> Option<&String> {
+    partition.storage.as_ref()?.location.as_ref()
+}
+
+/// One without a location of its own is in its usual folder.
+pub(crate) fn location_of(
+    table: &TableDefinition,
+    partition: &PartitionDefinition,
+) -> Option<String> {
+    let usual = || {
+        Some(format!(
+            "{}/{}",
+            table.location()?.trim_end_matches('/'),
+            partition_path(table.keys(), &partition.values)
+        ))
+    };
+    own_location(partition).filter(|it| !it.is_empty()).cloned().or_else(usual)
+}
+
+/// The name of a format whose own log says which files count.
+pub(crate) fn logged_format(table: &TableDefinition) -> Option<&'static str> {
+    let marks = ["table_type", "spark.sql.sources.provider", "classification"]
+        .map(|it| table.parameter(it).unwrap_or_default());
+    let input =
+        table.storage.as_ref().and_then(|it| it.layout.input_format.as_deref()).unwrap_or_default();
+    let is_marked = |name: &&str| {
+        marks.iter().any(|it| it.eq_ignore_ascii_case(name)) || input.contains(&name.to_lowercase())
+    };
+    let is_transactional =
+        table.parameter("transactional").is_some_and(|it| it.eq_ignore_ascii_case("true"));
+    ["Iceberg", "Delta", "Hudi", "Symlink"]
+        .into_iter()
+        .find(is_marked)
+        .or(is_transactional.then_some("transactional"))
+}
+
+pub(crate) fn is_projected(table: &TableDefinition) -> bool {
+    table.parameter("projection.enabled").is_some_and(|it| it.trim().eq_ignore_ascii_case("true"))
+}
+
+impl<'a> Places<'a> {
+    const READING: [FileAction; 2] = [FileAction::List, FileAction::Read];
+
+    pub fn new(upkeep: Upkeep<'a>, open: &'a OpenTable) -> Self {
+        let own =
+            open.table.definition.location().and_then(|it| {
+                upkeep.catalog.permit_in(upkeep.caller, open, it, &Self::READING).ok()
+            });
+        Self { upkeep, open, own }
+    }
+
+    pub fn at(&self, location: &str) -> Result<Place> {
+        if let Some(permit) = &self.own
+            && let Ok(location) = permit.reach(&Location::parse(location)?)
+        {
+            return Ok(Place { permit: permit.clone(), location });
+        }
+        self.upkeep
+            .catalog
+            .permit_in(self.upkeep.caller, self.open, location, &Self::READING)
+            .map(Place::of)
+    }
+}
+
+impl Place {
+    pub fn of(permit: Permit) -> Self {
+        Self { location: permit.location().clone(), permit }
+    }
+
+    pub fn folder(&self, location: &Location) -> Result<Folder<'_>> {
+        Folder::of(&self.permit)
+            .descendant(location)
+            .ok_or_else(|| storage_failure(location, "it has moved, or is closed"))
+    }
+}
+
+impl Upkeep<'_> {
+    pub(crate) fn list(&self, folder: &Folder<'_>) -> Result<Listing> {
+        self.lake.list(folder).map_err(|cause| storage_failure(folder.location(), cause))
+    }
+
+    /// With `is_one_enough`, it stops at the first data file.
+    pub(crate) fn contents(&self, start: Folder<'_>, is_one_enough: bool) -> Result<Contents> {
+        let (mut contents, mut waiting) = (Contents::default(), vec![start]);
+        while let Some(folder) =
+            waiting.pop().filter(|_| !is_one_enough || contents.data_files.is_empty())
+        {
+            let Listing { files, folders, unusable } = self.list(&folder)?;
+            contents.has_entries |=
+                !files.is_empty() || !unusable.is_empty() || folders.iter().any(|it| is_hidden(it));
+            contents.data_files.extend(
+                files.into_iter().filter(is_data).map(|it| (folder.location().clone(), it)),
+            );
+            for name in folders.iter().filter(|it| !is_hidden(it)) {
+                match folder.child(name) {
+                    Ok(child) => waiting.push(child),
+                    Err(_) => contents.has_entries = true,
+                }
+            }
+        }
+        Ok(contents)
+    }
+}

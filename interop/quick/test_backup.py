@@ -1,0 +1,131 @@
+import json
+import threading
+
+import pytest
+
+from governance import ALLOW_ALL, Person, denied, some_columns
+from harness.postgres import sql
+from harness.server import MASTER_KEY, Server
+from helpers import make_table, values
+from querying import Sql
+from syncing import contents, furnish
+from viewing import OPEN_ROWS, Shop, athena
+
+CONNECTION = {"Name": "c", "ConnectionType": "JDBC", "ConnectionProperties": {"PASSWORD": "hunter2"}}
+
+
+def server_on(folder, store, *flags):
+    server = Server(folder, *flags, store=store)
+    server.environment["LAKEBINDER_MASTER_KEY"] = MASTER_KEY
+    return server
+
+
+def back_up(root, file):
+    done = root.command("backup", str(file))
+    assert done.returncode == 0, done.stderr
+
+
+def restore(file, server, key=MASTER_KEY):
+    done = Person(server).command("restore", str(file), *server.command[4:6], LAKEBINDER_MASTER_KEY=key)
+    return done.stdout + done.stderr
+
+
+def replies(root):
+    glue, at = root.glue, {"DatabaseName": "shop", "TableName": "t"}
+    all = [glue.get_databases(), glue.get_tables(DatabaseName="db"), glue.get_table_versions(**at)]
+    all += [glue.get_partitions(**at, Expression="day between 8 and 11"), glue.search_tables(SearchText="people")]
+    all += [glue.get_connections(), glue.get_schema_version(SchemaId={"SchemaName": "s"}), root.iam.list_roles()]
+    all += [root.lakeformation.list_permissions(), root.athena.list_query_executions()]
+    changes = root.command("audit", "--json", "--changes").stdout
+    return [it | {"ResponseMetadata": None} for it in all], contents(glue)["shop"], changes
+
+
+@pytest.mark.parametrize(("old", "new"), [("sqlite", "postgres"), ("postgres", "sqlite")])
+def test_a_restored_catalog_gives_the_same_replies_and_rights(postgres, tmp_path, old, new):
+    stores, file = {"sqlite": None, "postgres": postgres.new_database()}, tmp_path / "catalog.lkb"
+    (tmp_path / "lake").mkdir()
+    flags = ["--lake", str(tmp_path / "lake")]
+    with server_on(tmp_path / "old", stores[old], *flags) as server:
+        root = Person(server)
+        shop = Shop(root, tmp_path / "lake")
+        shop.create("public", athena())
+        shop.valid("public")
+        reader, user = shop.reader("public").person, root.user("ann", ALLOW_ALL)
+        root.grant(user, some_columns("db", "people", only=["who"]), "SELECT")
+        at = furnish(root.glue)
+        root.glue.create_connection(ConnectionInput=CONNECTION)
+        root.glue.create_schema(SchemaName="s", DataFormat="AVRO", SchemaDefinition='"int"')
+        before = replies(root)
+        back_up(root, file)
+    restored = server_on(tmp_path / "new", stores[new], *flags)
+    assert restore(file, restored).startswith("Restored")
+    with restored:
+        root, user = root.at(restored), user.at(restored)
+        assert replies(root) == before
+        assert Sql(reader.at(restored), database="db").lines("SELECT * FROM public") == OPEN_ROWS
+        assert Sql(user, database="db").lines("SELECT * FROM people") == [
+            "ann|open",
+            "bo|open",
+            "secret-cy|secret-zone",
+        ]
+        with denied():
+            user.glue.get_table(DatabaseName="shop", Name="t")
+        # New things get ids of their own.
+        assert values(root.glue, make_table(root.glue, "shop", [["1"]], "u", day="int")) == [["1"]]
+        assert len(values(root.glue, at)) == 300
+        assert (
+            json.loads(root.command("audit", "--json", "--changes", "--limit", "1").stdout)["eventName"]
+            == "BatchCreatePartition"
+        )
+    assert "only into an empty place" in restore(file, restored)
+
+
+def test_a_backup_taken_while_serving_is_of_one_moment(new_store, tmp_path):
+    with server_on(tmp_path / "old", new_store()) as server:
+        root, stop = Person(server), threading.Event()
+        at = furnish(root.glue)
+
+        def add():
+            for day in range(300, 10**6):
+                if stop.is_set():
+                    return
+                root.glue.create_partition(**at, PartitionInput={"Values": [str(day)]})
+
+        adding = threading.Thread(target=add)
+        adding.start()
+        back_up(root, tmp_path / "file")
+        stop.set()
+        adding.join()
+    restored = server_on(tmp_path / "new", None)
+    restore(tmp_path / "file", restored)
+    with restored:
+        days = values(restored.client(), at | {"Expression": "day >= 300"})
+        recorded = Person(restored).command("audit", "--json", "--what", "CreatePartition").stdout.splitlines()
+        assert days == [[str(300 + n)] for n in range(len(recorded))]
+
+
+def test_a_damaged_archive_or_another_key_is_refused_before_anything_is_written(postgres, tmp_path):
+    file = tmp_path / "file"
+    with server_on(tmp_path / "old", None) as server:
+        furnish(server.client())
+        server.client().create_connection(ConnectionInput=CONNECTION)
+        back_up(Person(server), file)
+    whole, store = file.read_bytes(), postgres.new_database()
+    assert b"hunter2" not in whole
+    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (len(whole) // 2, len(whole) - 1)]
+    for target in (server_on(tmp_path / "new", None), server_on(tmp_path / "new", store)):
+        assert "master key" in restore(file, target, key="another-key-" * 4)
+        for content in [*flipped, whole[:-1], whole[: len(whole) // 2], whole + b"x", b"", b"text"]:
+            (tmp_path / "damaged").write_bytes(content)
+            said = restore(tmp_path / "damaged", target)
+            assert "damaged" in said.replace(str(tmp_path), "") or "no archive" in said, said
+    assert not (tmp_path / "new/data/catalog.sqlite").exists()
+    assert sql(store, "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'").strip() == "0"
+
+
+def test_only_the_first_accounts_root_takes_one(root, tmp_path):
+    admin = root.role("admin", ALLOW_ALL)
+    root.govern(admin)
+    for who in (admin, root.new_account("other")):
+        assert "root" in who.command("backup", str(tmp_path / "file")).stderr
+    assert not (tmp_path / "file").exists()

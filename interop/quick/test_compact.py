@@ -1,0 +1,130 @@
+import random
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow.parquet as pq
+import pytest
+
+from crawling import Crawler, write
+from governance import ALLOW_ALL, Person, table
+from harness.athena import QueryFailed
+from harness.server import Server
+from querying import Sql
+from thrifting import files_in
+
+TOTALS = "SELECT count(*), count(DISTINCT id), sum(id) FROM t"
+
+
+def scatter(folder, days, files=12):
+    for day in range(days):
+        for file in range(files):
+            write(folder / f"day={day}/{file}.parquet", {"id": [day * 1000 + file * 10 + n for n in range(3)]})
+
+
+def crumbs(sql, days):
+    scatter(sql.folder / "t", days)
+    sql("CREATE EXTERNAL TABLE t (id bigint) PARTITIONED BY (day int) STORED AS PARQUET")
+    sql("MSCK REPAIR TABLE t")
+    return sql(TOTALS)
+
+
+def compact(sql, *flags, name="t"):
+    done = sql.person.command("compact", f"{sql.database}.{name}", *flags)
+    return done.stdout + done.stderr
+
+
+def file_count(sql):
+    return int(sql.column('SELECT count(DISTINCT "$path") FROM t')[0])
+
+
+def test_files_are_merged_and_old_ones_go_only_when_asked(sql):
+    totals, files = crumbs(sql, 3), files_in(sql.folder)
+    assert compact(sql, "--dry-run").startswith("Would merge 36 files into 3") and files_in(sql.folder) == files
+    assert compact(sql, "--where", "day = 0").startswith("Merged 12 files into 1")
+    assert (sql(TOTALS), file_count(sql)) == (totals, 25) and set(files) < set(files_in(sql.folder))
+    assert compact(sql, "--delete-old").startswith("Merged 24 files into 2")
+    assert (sql(TOTALS), file_count(sql), len(files_in(sql.folder))) == (totals, 3, 15)
+    assert compact(sql).startswith("Merged 0 files")
+    sql("INSERT INTO t VALUES (7, 1)")
+    sql("MSCK REPAIR TABLE t")
+    assert sql("SELECT count(*) FROM t WHERE day = 1") == [["37"]]
+
+
+def test_files_of_other_columns_lose_none(sql):
+    write(sql.folder / "t/a", {"id": [1]})
+    write(sql.folder / "t/b", {"id": [2]})
+    write(sql.folder / "t/c", {"id": [3], "unknown": ["kept"]})
+    sql("CREATE EXTERNAL TABLE t (id bigint) STORED AS PARQUET")
+    compact(sql, "--delete-old")
+    rows = [row for name in files_in(sql.folder) for row in pq.read_table(sql.folder / name).to_pylist()]
+    assert file_count(sql) < 3 and sql.lines("SELECT * FROM t") == ["1", "2", "3"]
+    assert len(rows) == 3 and {"id": 3, "unknown": "kept"} in rows
+
+
+@pytest.mark.parametrize("flags", [[], ["--delete-old"]])
+@pytest.mark.parametrize("inner", ["", "day=0"])
+def test_a_later_crawl_loses_and_doubles_no_row(crawling, tmp_path, flags, inner):
+    scatter(tmp_path / "t", 2)
+    crawler = Crawler(crawling, tmp_path / "t" / inner, on_delete="DELETE_FROM_DATABASE")
+    (name,) = crawler.run()
+    sql, totals = Sql(crawler.root, database=crawler.name), TOTALS.replace(" t", f' "{name}"')
+    assert "into 0" not in compact(sql, *flags, name=name)
+    sql(f"INSERT INTO {name} VALUES " + ("(-1)" if inner else "(-1, '0')"))
+    before = sql(totals)
+    assert before[0][0] == ("37" if inner else "73")
+    assert list(crawler.run()) == [name] and sql(totals) == before
+
+
+def test_what_cannot_be_compacted_is_refused_and_stays(sql):
+    sql("CREATE TABLE frozen WITH (table_type = 'ICEBERG') AS SELECT 1 AS id")
+    sql("CREATE TABLE text WITH (format = 'JSON') AS SELECT 1 AS id")
+    assert "own log" in compact(sql, name="frozen") and "no Parquet" in compact(sql, name="text")
+    crumbs(sql, 2)
+    write(sql.folder / "t/day=0/5.parquet", "cut short")
+    said = compact(sql, "--delete-old")
+    assert "5.parquet" in said and "1 folder left as it was" in said and "Merged 12 files into 1" in said
+    assert len(files_in(sql.folder / "t/day=0")) == 12
+
+
+def test_it_takes_the_right_to_change_the_table(shop):
+    reader = shop.root.role("reader", ALLOW_ALL)
+    shop.root.grant(reader, table("db", "people"), "SELECT")
+    assert "takes Alter, Insert" in reader.command("compact", "db.people").stderr
+
+
+def test_rows_that_are_inserted_meanwhile_are_kept(sql):
+    crumbs(sql, 1)
+
+    def is_inserted(id):
+        try:
+            return sql(f"INSERT INTO t VALUES ({id}, 0)") is not None
+        except QueryFailed as error:
+            assert "changed meanwhile" in str(error)
+            return False
+
+    with ThreadPoolExecutor() as pool:
+        inserts = pool.submit(lambda: [str(id) for id in range(-40, 0) if is_inserted(id)])
+        while not inserts.done():
+            compact(sql, "--delete-old")
+    assert inserts.result() and sql.column("SELECT id FROM t WHERE id < 0 ORDER BY id") == inserts.result()
+
+
+def test_a_kill_at_any_point_loses_and_doubles_no_row(new_store, tmp_path):
+    (tmp_path / "lake").mkdir()
+    with Server(tmp_path / "server", "--lake", str(tmp_path / "lake"), store=new_store()) as server:
+        sql, seeded, counts = Sql(Person(server), tmp_path / "lake/db"), random.Random(1), set()
+        totals = crumbs(sql, 60)
+        for _ in range(6):
+            merged = set(sql.folder.glob("t/_compacted/*"))
+            with ThreadPoolExecutor() as pool:
+                running = pool.submit(compact, sql, "--delete-old")
+                while set(sql.folder.glob("t/_compacted/*")) == merged and not running.done():
+                    pass
+                time.sleep(seeded.random() / 10)
+                server.stop(signal.SIGKILL)
+            server.start()
+            assert sql(TOTALS) == totals
+            counts.add(file_count(sql))
+        compact(sql, "--delete-old")
+        assert (sql(TOTALS), file_count(sql)) == (totals, 60) and counts != {60}
