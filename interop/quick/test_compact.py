@@ -1,3 +1,4 @@
+import json
 import random
 import signal
 import time
@@ -10,7 +11,9 @@ from crawling import Crawler, write
 from governance import ALLOW_ALL, Person, table
 from harness.athena import QueryFailed
 from harness.server import Server
+from helpers import columns
 from querying import Sql
+from syncing import sync
 from thrifting import files_in
 
 TOTALS = "SELECT count(*), count(DISTINCT id), sum(id) FROM t"
@@ -128,3 +131,36 @@ def test_a_kill_at_any_point_loses_and_doubles_no_row(new_store, tmp_path):
             counts.add(file_count(sql))
         compact(sql, "--delete-old")
         assert (sql(TOTALS), file_count(sql)) == (totals, 60) and counts != {60}
+
+
+@pytest.mark.parametrize("mend", ["doctor", "msck"])
+def test_a_folder_that_was_left_is_not_added_under_another_spelling(sql, mend):
+    scatter(sql.folder / "t", 1)
+    (sql.folder / "t/day=0").rename(sql.folder / "t/day=00")
+    sql("CREATE EXTERNAL TABLE t (id bigint) PARTITIONED BY (day int) STORED AS PARQUET")
+    sql(f"ALTER TABLE t ADD PARTITION (day = 0) LOCATION '{sql.folder}/t/day=00'")
+    assert "12 files into 1" in compact(sql)
+    sql("MSCK REPAIR TABLE t") if mend == "msck" else sql.person.command("doctor", sql.database, "--fix")
+    assert sql("SELECT count(*) FROM t") == [["36"]]
+
+
+def test_a_stacks_update_keeps_the_new_location(sql):
+    scatter(sql.folder, 1)
+    serde = {"SerializationLibrary": "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe"}
+    storage = {"Columns": columns(id="bigint"), "Location": f"{sql.folder}/day=0", "SerdeInfo": serde}
+    for verb in ("create", "update"):
+        definition = {"Name": "t", "Description": verb, "StorageDescriptor": storage}
+        resource = {"Type": "AWS::Glue::Table", "Properties": {"DatabaseName": sql.database, "TableInput": definition}}
+        body = json.dumps({"Resources": {"T": resource}})
+        getattr(sql.person.cloudformation, f"{verb}_stack")(StackName=sql.database, TemplateBody=body)
+        compact(sql, "--delete-old")
+    assert (sql.table("t")["Description"], file_count(sql), sql(TOTALS)[0][0]) == ("update", 1, "36")
+
+
+def test_sync_does_not_move_it_back(sql, tmp_path_factory):
+    totals, url = crumbs(sql, 2), sql.person.server.url
+    with Server(tmp_path_factory.mktemp("source")) as source:
+        sync(url, Person(source), "--include", sql.database)
+        compact(sql, "--delete-old")
+        done = sql.person.command("sync", "--from", source.url, "--to", url)
+    assert done.returncode == 1 and "was compacted in the target" in done.stderr and sql(TOTALS) == totals

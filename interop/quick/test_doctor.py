@@ -117,9 +117,18 @@ def test_each_planted_problem_is_found_and_nothing_changes(clinic):
 
 
 def test_a_folder_that_may_only_be_unmounted_keeps_its_partitions(clinic):
+    elsewhere = clinic.folder.parent / "elsewhere"
+    write(elsewhere / "f.parquet", row("id"))
+    clinic.sql(f"ALTER TABLE orders ADD PARTITION (day = 'c') LOCATION '{elsewhere}'")
     shutil.rmtree(clinic.folder / "orders")
     assert findings(clinic.root, "--fix") == [("orders", "no-data")]
-    assert values(clinic.glue, clinic.orders) == [["a"], ["b"]]
+    assert values(clinic.glue, clinic.orders) == [["a"], ["b"], ["c"]]
+
+
+def test_a_folder_around_a_partitions_is_not_added(clinic):
+    write(clinic.folder / "orders/day=z/v2/f.parquet", row("id"))
+    clinic.sql(f"ALTER TABLE orders ADD PARTITION (day = 'c') LOCATION '{clinic.folder}/orders/day=z/v2'")
+    assert findings(clinic.root, "--fix") == []
 
 
 def test_a_storage_error_is_not_absence(tmp_path):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crawling import CRAWL, service_role
-from governance import ALLOW_ALL, principal
+from governance import ALLOW_ALL, principal, some_columns
 from harness.process import wait_until
 from helpers import names, refused, values
 
@@ -203,6 +203,32 @@ def test_a_failed_creation_removes_only_what_it_made(root):
     root.cloudformation.delete_stack(StackName="s")
     settled(root, stack["StackId"], "DELETE_COMPLETE")
     assert list(databases(root)) == ["taken"]
+
+
+def test_a_rollback_puts_back_the_grants_and_tags_that_it_found(lake):
+    reader, formation = lake.role("reader"), lake.lakeformation
+    formation.create_lf_tag(TagKey="level", TagValues=["open", "secret"])
+    customers = {"Table": {"DatabaseName": "sales", "Name": "customers"}}
+    card = some_columns("sales", "customers", only=["credit_card_number"])
+    lake.tag({"Database": {"Name": "sales"}}, level="open")
+    resources = {}
+    for name, resource in {"Table": customers, "Column": card}.items():
+        lake.tag(resource, level="secret")
+        tags = {"Resource": resource, "LFTags": [{"TagKey": "level", "TagValues": ["open"]}]}
+        resources[name] = {"Type": "AWS::LakeFormation::TagAssociation", "Properties": tags}
+    lake.grant(reader, customers, "SELECT")
+    grant = {"Principal": principal(reader), "Resource": customers, "Permissions": ["SELECT", "ALTER"]}
+    resources["Grant"] = {"Type": "AWS::LakeFormation::PrincipalPermissions", "Properties": grant}
+
+    def state():
+        tags = formation.get_resource_lf_tags(Resource=customers, ShowAssignedLFTags=True)
+        grants = formation.list_permissions(Principal=principal(reader))["PrincipalResourcePermissions"]
+        return tags | {"ResponseMetadata": None}, [(it["Resource"], it["Permissions"]) for it in grants]
+
+    before = state()
+    body = template(**resources, Taken=database("sales") | {"DependsOn": list(resources)})
+    deploy(lake, "create", body, "ROLLBACK_COMPLETE")
+    assert state() == before and "already exists" in reasons(lake, "s")
 
 
 def test_a_change_set_says_what_it_will_do(root):

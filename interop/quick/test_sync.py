@@ -42,7 +42,7 @@ def test_changes_follow_and_deletes_only_when_asked(root, target):
     assert "newer" in sync(source, target, "--dry-run")
     sync(source, target)
     assert ["0"] in values(target.glue, at)
-    sync(source, target, "--delete", "--exclude", "shop.loc*")
+    sync(source, target, "--delete", "--exclude", "other, shop.loc*")
     target.glue.delete_table(DatabaseName="shop", Name="local")
     assert contents(target.glue) == contents(root.glue)
 

@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use lakebinder_catalog::{PartitionSelection, TableEdits};
-use lakebinder_formats::COMPACTED_FOLDER;
 use lakebinder_model::{
     DatabaseRef, ErrorKind, Location, Name, Result, Table, TableDefinition, TableRef, Tally,
-    excerpt,
+    compacted_in, excerpt,
 };
 
 use crate::names::{table_name, with_suffix};
@@ -42,10 +41,10 @@ impl Run<'_> {
                 .or_default()
                 .push(table);
         }
-        let inside = format!("/{COMPACTED_FOLDER}/");
-        let compacted = HashSet::<_>::from_iter(existing.iter().filter_map(|table| {
-            Some(place(table.definition.location()?.split_once(&inside)?.0, None))
-        }));
+        let compacted =
+            HashSet::<_>::from_iter(existing.iter().filter_map(|table| {
+                Some(place(compacted_in(table.definition.location()?)?, None))
+            }));
         // Those that go make room first, for their names and for their locations.
         let mut taken: HashSet<_> = existing.iter().map(|table| table.name.to_string()).collect();
         for table in vanished {

@@ -19,9 +19,6 @@ pub use shape::{Shape, Storage};
 pub use text::{Cell, Dialect, Grok, JsonPath, NULL_WORDS, READER_PARAMETERS, Records, Step, Text};
 pub use types::{Field, HiveType};
 
-/// Where a compaction puts its files, inside the table's folder. Readers and crawlers pass over it.
-pub const COMPACTED_FOLDER: &str = "_compacted";
-
 /// Markers such as `_SUCCESS`, and the scratch folders of engines.
 pub fn is_hidden(name: &str) -> bool {
     name.starts_with('.')

@@ -80,7 +80,7 @@ fn for_people(all: &Compacted, request: &CompactRequest) -> String {
     let (verb, ending) = match (request.dry_run, request.delete_old || merged.is_empty()) {
         (true, _) => ("Would merge", ""),
         (_, true) => ("Merged", ""),
-        _ => ("Merged", " The old files are still there."),
+        _ => ("Merged", " The old files are still there, and a later run will not delete them."),
     };
     let folders = counted(all.folders_checked, "folder");
     format!(

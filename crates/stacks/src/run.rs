@@ -342,7 +342,13 @@ impl Run<'_> {
                 );
                 failure
             }
-            None if is_done => self.delete(&after)?,
+            None if is_done => match self.delete(&after)? {
+                None => self
+                    .calling(|calls| calls.restore_earlier(&after))?
+                    .err()
+                    .map(|it| it.to_string()),
+                failure => failure,
+            },
             None => None,
         };
         if let Some(reason) = failure {

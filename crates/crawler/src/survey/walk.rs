@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use lakebinder_formats::{COMPACTED_FOLDER, Inspector};
+use lakebinder_formats::Inspector;
 use lakebinder_lake::{File, Folder, Lake, Listing};
-use lakebinder_model::{Location, Result};
+use lakebinder_model::{COMPACTED_FOLDER, Location, Result};
 
 use super::notes::hash;
 use super::reading::{MOST_NAMED, read_files};

@@ -53,7 +53,7 @@ pub struct Options {
     /// Replace the start of each location. The first that fits is used
     #[arg(long, env = "LAKEBINDER_REWRITE", value_name = "OLD=NEW", value_parser = rewrite)]
     rewrite: Vec<(String, String)>,
-    /// Also delete, within the filters, what the source does not have. No file is touched
+    /// Also delete, within the filters, what the source does not show to its key. No file is touched
     #[arg(long, env = "LAKEBINDER_DELETE")]
     delete: bool,
     /// Only print what would change
@@ -152,7 +152,7 @@ fn rewrite(text: &str) -> Result<(String, String), &'static str> {
 impl Filter {
     fn new(options: &Options) -> Result<Self> {
         let set = |patterns: &[String], part: fn(&str, &str) -> Option<String>| {
-            let parts = patterns.iter().filter_map(|it| {
+            let parts = patterns.iter().map(|it| it.trim()).filter_map(|it| {
                 it.split_once('.')
                     .map_or_else(|| part(it, "*"), |(database, table)| part(database, table))
             });

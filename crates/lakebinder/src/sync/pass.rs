@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 
 use anyhow::{Context, Result, bail};
+use lakebinder_model::compacted_in;
 use serde_json::{Value, json};
 
 use super::glue::{Glue, statistics_request};
@@ -14,6 +15,9 @@ use crate::output::{printable, show_progress};
 
 /// The member that stands for a table which the source lists but cannot give.
 pub(super) const UNREADABLE: &str = "Unreadable";
+
+const COMPACTED: &str =
+    "It was compacted in the target, so the source's location may have lost its files.";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Action {
@@ -47,6 +51,10 @@ impl Action {
 
 fn by_name(all: Vec<Value>, member: &str) -> BTreeMap<String, Value> {
     all.into_iter().map(|it| (text(&it[member]).to_lowercase(), it)).collect()
+}
+
+fn is_compacted(object: &Value) -> bool {
+    compacted_in(text(&object["StorageDescriptor"]["Location"])).is_some()
 }
 
 fn values_of(partition: &Value) -> Values {
@@ -187,6 +195,9 @@ impl<'a> Pass<'a> {
             bail!(lakebinder_model::Error::invalid(
                 "In the target it is a resource link, and nothing is written through one."
             ));
+        }
+        if is_compacted(&present) && !is_compacted(&wanted) {
+            bail!(lakebinder_model::Error::invalid(COMPACTED));
         }
         differences(&essence(&present, ""), &essence(&wanted, ""), "", &mut details);
         if details.is_empty() {
@@ -336,7 +347,10 @@ impl<'a> Pass<'a> {
         if table.was_there {
             self.target.partitions(table.at, &mut |page| {
                 present.extend(page.into_iter().map(|it| {
-                    (values_of(&it), digest(&shapes::input(it, shapes::PARTITION, &[])))
+                    (
+                        values_of(&it),
+                        (is_compacted(&it), digest(&shapes::input(it, shapes::PARTITION, &[]))),
+                    )
                 }));
                 show_progress(&format!(
                     "{}.{}: the target has {} partitions",
@@ -356,7 +370,11 @@ impl<'a> Pass<'a> {
                 let (values, known) = (values_of(&input), present.remove(&values_of(&input)));
                 match known {
                     None => new.push((values.clone(), input)),
-                    Some(same) if same == digest(&input) => {}
+                    Some((_, same)) if same == digest(&input) => {}
+                    Some((true, _)) if !is_compacted(&input) => {
+                        self.fail(&format!("{}.{} {values:?}", table.at.0, table.at.1), COMPACTED);
+                        continue;
+                    }
                     Some(_) => changed.push((
                         values.clone(),
                         json!({"PartitionValueList": values, "PartitionInput": input}),

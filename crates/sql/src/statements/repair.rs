@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use lakebinder_catalog::FileAction;
 use lakebinder_lake::Folder;
 use lakebinder_model::filter::PartitionFilter;
-use lakebinder_model::{KeyType, KeyValue, Permissions, partition_of};
+use lakebinder_model::{CompactedPartitions, KeyType, KeyValue, Permissions, partition_of};
 
 use super::Run;
 use super::alter::{edits_of, new_partition};
@@ -54,12 +54,14 @@ impl Run<'_> {
                 }
             }
         }
-        let mut known = HashSet::from([Vec::new()]);
+        let (mut known, mut compacted) =
+            (HashSet::from([Vec::new()]), CompactedPartitions::default());
         catalog.each_partition(caller, &open, &PartitionFilter::EVERYTHING, |page| {
+            page.iter().for_each(|it| compacted.note(table, &it.definition));
             known.extend(page.into_iter().map(|it| it.definition.values));
             control.check()
         })?;
-        found.retain(|(_, values)| known.insert(values.clone()));
+        found.retain(|(_, values)| !compacted.has(table, values) && known.insert(values.clone()));
 
         let relative = |folder: &Folder<'_>| {
             folder.location().as_str()[permit.location().as_str().len()..]

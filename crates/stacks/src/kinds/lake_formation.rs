@@ -123,6 +123,38 @@ fn revoke(calls: &Calls<'_>, properties: &Value) -> Result<()> {
     }
 }
 
+/// A grant or a tag can be there before a stack makes it. Gives the properties that make those again.
+pub(super) fn already_there(
+    calls: &Calls<'_>,
+    kind: &str,
+    properties: &Value,
+) -> Result<Vec<Value>> {
+    if kind == PERMISSIONS.name {
+        let request = only(&grant(properties), &["CatalogId", "Principal", "Resource"]);
+        let held = calls.call("lakeformation", "ListPermissions", request)?;
+        let again = |it| with(properties.clone(), only(it, &["Resource", GRANTED[0], GRANTED[1]]));
+        return Ok(items(&held["PrincipalResourcePermissions"]).iter().map(again).collect());
+    } else if kind != ASSOCIATION.name {
+        return Ok(Vec::new());
+    }
+    let resource = &properties["Resource"];
+    let request = json!({"Resource": resource, "ShowAssignedLFTags": true});
+    let held = calls.call("lakeformation", "GetResourceLFTags", request)?;
+    let again = |resource: &Value, tags: &Value| {
+        (!items(tags).is_empty()).then(|| json!({"Resource": resource, "LFTags": tags}))
+    };
+    let Some(columns) = resource.get("TableWithColumns") else {
+        let level =
+            if resource.get("Database").is_some() { "LFTagOnDatabase" } else { "LFTagsOnTable" };
+        return Ok(Vec::from_iter(again(resource, &held[level])));
+    };
+    let of_column = |it: &Value| {
+        let column = with(columns.clone(), json!({"ColumnNames": [it["Name"]]}));
+        again(&json!({"TableWithColumns": column}), &it["LFTags"])
+    };
+    Ok(items(&held["LFTagsOnColumns"]).iter().filter_map(of_column).collect())
+}
+
 /// What the first of two resources on one object holds that the second does not, if anything.
 pub(super) fn less(one: &Value, other: &Value) -> Option<Value> {
     // An object has one value of each key, so the other's has replaced this one's.

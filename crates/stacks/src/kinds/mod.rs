@@ -12,6 +12,9 @@ use serde_json::{Value, json};
 use crate::evaluate::Scope;
 use crate::{Api, items, members, text};
 
+/// The attribute that has what a resource took the place of.
+const EARLIER: &str = "(earlier)";
+
 /// Containers come before what lies in them or names them.
 const KINDS: [&Kind; 13] = [
     &lake_formation::RESOURCE,
@@ -151,9 +154,31 @@ fn outer_name(properties: &Value) -> Option<Value> {
 
 impl Calls<'_> {
     pub fn create(&self, resource: &mut StackResource) -> Result<()> {
-        let told = (named(&resource.kind)?.create)(self, &properties_of(resource))?;
-        resource.attributes.extend(told);
+        let properties = properties_of(resource);
+        // A caller that may not look still gets what it may make.
+        let earlier = match lake_formation::already_there(self, &resource.kind, &properties) {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::AccessDenied | ErrorKind::NotFound | ErrorKind::InvalidInput
+                ) =>
+            {
+                Vec::new()
+            }
+            found => found?,
+        };
+        resource.attributes.extend((named(&resource.kind)?.create)(self, &properties)?);
+        if !earlier.is_empty() {
+            resource.attributes.insert(EARLIER.into(), Value::from(earlier).to_string());
+        }
         Ok(())
+    }
+
+    /// For a rollback, once the resource is deleted.
+    pub fn restore_earlier(&self, resource: &StackResource) -> Result<()> {
+        let earlier = resource.attributes.get(EARLIER).and_then(|it| serde_json::from_str(it).ok());
+        let create = named(&resource.kind)?.create;
+        items(&earlier.unwrap_or_default()).iter().try_for_each(|it| create(self, it).map(drop))
     }
 
     pub fn update(&self, old: &StackResource, new: &StackResource) -> Result<()> {

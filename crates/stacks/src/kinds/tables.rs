@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use lakebinder_model::{Error, Properties, Result};
+use lakebinder_model::{Error, Location, Properties, Result, compacted_in};
 use serde_json::{Value, json};
 
 use super::{Calls, Kind, nothing_told, only, with};
@@ -47,11 +47,13 @@ fn create(calls: &Calls<'_>, properties: &Value) -> Result<Properties> {
 }
 
 fn update(calls: &Calls<'_>, old: &Value, new: &Value) -> Result<()> {
-    let request = only(new, &["CatalogId", "DatabaseName", "TableInput"]);
+    let mut request = only(new, &["CatalogId", "DatabaseName", "TableInput"]);
     if [old, new].iter().any(|it| it.get("OpenTableFormatInput").is_some()) {
         return update_iceberg(calls, request, old, new);
     }
     if dialects(new).next().is_none() {
+        let now = calls.call("glue", "GetTable", named(new))?;
+        keep_compacted(&mut request["TableInput"], &now["Table"]);
         return calls.glue("UpdateTable", request);
     }
     calls.glue(
@@ -68,6 +70,21 @@ fn update(calls: &Calls<'_>, old: &Value, new: &Value) -> Result<()> {
         validated(calls, new)?;
     }
     Ok(())
+}
+
+/// The template still names the folder that the files have left.
+fn keep_compacted(input: &mut Value, now: &Value) {
+    let place = |text: &str| Location::parse(text).ok();
+    let (wanted, present) =
+        (text(&input["StorageDescriptor"]["Location"]), &now["StorageDescriptor"]["Location"]);
+    let folders = compacted_in(text(present)).and_then(place).zip(place(wanted));
+    if folders.is_some_and(|(table, wanted)| table.contains(&wanted)) {
+        for pointer in
+            ["/StorageDescriptor/Location", "/StorageDescriptor/SerdeInfo/Parameters/path"]
+        {
+            input.pointer_mut(pointer).into_iter().for_each(|it| it.clone_from(present));
+        }
+    }
 }
 
 /// The template knows nothing of the table's commits, which a plain update would drop.
@@ -127,18 +144,16 @@ pub(super) const PARTITION: Kind = Kind {
     place: &["/CatalogId", "/DatabaseName", "/TableName", "/PartitionInput/Values"],
     create: |calls, it| calls.glue("CreatePartition", it.clone()).map(nothing_told),
     update: |calls, _, it| {
-        calls.glue(
-            "UpdatePartition",
-            with(it.clone(), json!({"PartitionValueList": it["PartitionInput"]["Values"]})),
-        )
+        let mut request =
+            with(it.clone(), json!({"PartitionValueList": it["PartitionInput"]["Values"]}));
+        let now = calls.call("glue", "GetPartition", partition_named(it))?;
+        keep_compacted(&mut request["PartitionInput"], &now["Partition"]);
+        calls.glue("UpdatePartition", request)
     },
-    delete: |calls, it| {
-        calls.glue(
-            "DeletePartition",
-            with(
-                it.clone(),
-                json!({"PartitionValues": it["PartitionInput"]["Values"], "PartitionInput": null}),
-            ),
-        )
-    },
+    delete: |calls, it| calls.glue("DeletePartition", partition_named(it)),
 };
+
+fn partition_named(properties: &Value) -> Value {
+    let values = &properties["PartitionInput"]["Values"];
+    with(properties.clone(), json!({"PartitionValues": values, "PartitionInput": null}))
+}

@@ -1,12 +1,14 @@
 //! The compaction of one partition, or of a table without any.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lakebinder_catalog::{FileAction, Permit, TableUpdate};
-use lakebinder_formats::{COMPACTED_FOLDER, is_hidden};
+use lakebinder_formats::is_hidden;
 use lakebinder_lake::{File, Folder, Uploaded};
 use lakebinder_model::{
-    Error, ErrorKind, PartitionDefinition, Properties, Result, StorageDescriptor, partition_path,
+    COMPACTED_FOLDER, Error, ErrorKind, PartitionDefinition, Properties, Result, StorageDescriptor,
+    partition_path,
 };
 
 use super::merge::{self, Input};
@@ -40,6 +42,12 @@ impl Job<'_> {
         }
         if self.partition.and_then(|it| is_parquet(it.storage.as_ref()?)) == Some(false) {
             return Err(Error::invalid("It is not Parquet."));
+        }
+        // An INSERT names its files after its query, and takes them back if it fails.
+        let writers =
+            BTreeSet::from_iter(files.iter().filter_map(|it| Some(it.name.rsplit_once('-')?.0)));
+        if catalog.is_any_query_running(caller, writers)? {
+            return Err(changed());
         }
         let inputs = self.inputs(&folder, &files)?;
         let (rows, groups) = (

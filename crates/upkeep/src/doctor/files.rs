@@ -1,14 +1,14 @@
 //! Compares tables and partitions with their folders. A folder that cannot be listed is never taken for empty.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use lakebinder_catalog::{FileAction, OpenTable, TableEdits};
 use lakebinder_formats::{HiveType, Inspector, is_hidden};
 use lakebinder_lake::Folder;
 use lakebinder_model::filter::PartitionFilter;
 use lakebinder_model::{
-    Database, Error, KeyType, KeyValue, Location, PartitionDefinition, Permissions, Result,
-    StorageDescriptor, TableDefinition, partition_of, partition_path,
+    CompactedPartitions, Database, Error, KeyType, KeyValue, Location, PartitionDefinition,
+    Permissions, Result, StorageDescriptor, TableDefinition, partition_of, partition_path,
 };
 
 use super::{Notes, counted};
@@ -35,7 +35,8 @@ struct Look {
 #[derive(Default)]
 struct Survey {
     values: HashSet<Vec<String>>,
-    places: HashSet<Location>,
+    places: BTreeSet<Location>,
+    compacted: CompactedPartitions,
     stale: Vec<PartitionDefinition>,
     crowded: Vec<String>,
     drift: Vec<String>,
@@ -80,7 +81,7 @@ impl Upkeep<'_> {
         } else if logged_format(table).is_none() && !is_projected(table) {
             self.survey_partitions(open, &places, &mut survey)?;
         }
-        if is_gone && survey.stale.len() == survey.values.len() {
+        if is_gone && (survey.values.is_empty() || !survey.stale.is_empty()) {
             notes.add("no-data", format!("There is nothing at {}.", location.unwrap_or_default()));
             return survey.failure.map_or(Ok(()), Err);
         }
@@ -169,6 +170,7 @@ impl Upkeep<'_> {
             {
                 let name = name_of(table, &partition);
                 survey.drift.extend(drift(table, &partition).map(|how| format!("{name} ({how})")));
+                survey.compacted.note(table, &partition);
                 survey.values.insert(partition.values.clone());
                 survey.places.extend(looked.as_ref().map(|it| it.0.clone()).ok());
                 survey
@@ -236,8 +238,10 @@ impl Upkeep<'_> {
         let (start, mut partitions) =
             (table.location().unwrap_or_default().trim_end_matches('/'), Vec::new());
         for (folder, values) in found {
-            let is_known =
-                survey.values.contains(&values) || survey.places.contains(folder.location());
+            let place = folder.location();
+            let is_known = survey.values.contains(&values)
+                || survey.compacted.has(table, &values)
+                || survey.places.range(place..).next().is_some_and(|it| place.contains(it));
             if !is_known && !self.contents(folder.clone(), true)?.data_files.is_empty() {
                 let relative =
                     folder.location().as_str()[own.location.as_str().len()..].trim_end_matches('/');
