@@ -3,6 +3,7 @@
 import argparse
 
 import against_peers
+import large_objects
 import many_files
 import many_grants
 import many_partitions
@@ -13,7 +14,7 @@ import queries
 import throughput
 from stores import tuned_postgres
 
-PARTS = ["partitions", "calls", "throughput", "tables", "grants", "files", "iceberg", "registry", "sql"]
+PARTS = ["partitions", "calls", "throughput", "tables", "grants", "files", "iceberg", "registry", "objects", "sql"]
 
 
 def main() -> None:
@@ -40,6 +41,8 @@ def main() -> None:
             many_snapshots.run(postgres)
         if "registry" in parts:
             many_versions.run(postgres)
+        if "objects" in parts:
+            large_objects.run(2048 // divisor)
         if "sql" in parts:
             queries.run_all(postgres, divisor, not options.without_peers)
 

@@ -90,11 +90,16 @@ class Rest:
 
 
 class Lakehouse:
+    """Without `s3_url`, its bucket is the server's own."""
+
     def __init__(self, folder, s3_url, store, *flags, bucket=None):
-        self.s3_url, self.s3, self.is_first = s3_url, client("s3", s3_url), not bucket
+        self.is_first = not bucket
         self.bucket = bucket or f"b{uuid.uuid4().hex}"
         self.place = f"s3://{self.bucket}"
-        self.server = Server(folder / "server", "--lake", self.place, "--s3-endpoint", s3_url, *flags, store=store)
+        behind = ["--lake", self.place, "--s3-endpoint", s3_url] if s3_url else []
+        self.server = Server(folder / "server", *behind, *flags, store=store)
+        self.s3_url = s3_url or self.server.url
+        self.s3 = client("s3", self.s3_url)
         self.server.environment |= {"LAKEBINDER_S3_ACCESS_KEY_ID": KEY_ID, "LAKEBINDER_S3_SECRET_ACCESS_KEY": SECRET}
         self.root = Person(self.server)
         self.glue, self.rest, self.sql = self.root.glue, Rest(self.root), Sql(self.root, database="db")

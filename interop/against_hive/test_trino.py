@@ -17,12 +17,13 @@ def asking(connection):
     return lambda text: sorted("|".join(map(str, row)) for row in connection.cursor().execute(text).fetchall())
 
 
-@pytest.fixture(scope="module")
-def bucket(s3_url, tmp_path_factory):
+@pytest.fixture(scope="module", params=["MinIO", "door"])
+def bucket(request, tmp_path_factory):
+    s3_url = request.getfixturevalue("s3_url") if request.param == "MinIO" else None
     folder, port = tmp_path_factory.mktemp("bucket"), free_port()
     with (
         Lakehouse(folder, s3_url, None, "--hms-listen", f"127.0.0.1:{port}") as house,
-        trino(folder / "trino", house.server.url, s3_url, port) as connection,
+        trino(folder / "trino", house.server.url, house.s3_url, port) as connection,
     ):
         yield house, asking(connection)
 

@@ -30,6 +30,7 @@ def test_the_demo_serves_a_crawled_lake_and_its_commands_work(tmp_path, is_kept)
             finally:
                 demo.terminate()
         for text in (
+            "PRE products/",
             '"clicks"',
             '"products"',
             "2025-03-07",

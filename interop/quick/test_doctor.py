@@ -1,5 +1,6 @@
 import json
 import shutil
+import time
 
 import pytest
 import urllib3
@@ -152,7 +153,8 @@ def test_it_sees_and_fixes_only_what_its_caller_may(shop):
 
 
 def test_it_runs_on_a_schedule(tmp_path):
-    with Server(tmp_path, "--doctor-schedule", "cron(* * * * ? *)") as server:
+    soon = time.gmtime(time.time() + 65)
+    with Server(tmp_path, "--doctor-schedule", f"cron({soon.tm_min} {soon.tm_hour} * * ? *)") as server:
         server.client().create_database(DatabaseInput={"Name": "data"})
         line = b'lakebinder_doctor_findings{kind="vague-name"} 1'
-        wait_until(lambda: line in urllib3.request("GET", f"{server.url}/metrics").data, "the doctor")
+        wait_until(lambda: line in urllib3.request("GET", f"{server.url}/metrics").data, "the doctor", 120, 0.5)

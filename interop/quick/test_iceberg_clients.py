@@ -14,6 +14,15 @@ from icebergs import ROWS, Lakehouse, engine, ids, rows
 
 
 def test_one_table_is_written_by_four_and_read_by_all(house):
+    write_by_four_and_read_by_all(house)
+
+
+def test_the_same_in_a_bucket_of_the_servers_own(tmp_path):
+    with Lakehouse(tmp_path, None, None) as house:
+        write_by_four_and_read_by_all(house)
+
+
+def write_by_four_and_read_by_all(house):
     over_glue = house.over_glue().create_table("db.t", ROWS)
     writers = {
         "glue": lambda: over_glue.refresh().append(rows("glue", len(expected))),

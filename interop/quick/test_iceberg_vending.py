@@ -297,8 +297,7 @@ def test_a_signature_opens_one_request_of_one_table(s3_url, tmp_path):
             house.rest.create(name, location=f"{house.place}/db/{name}")
             house.put(f"db/{name}/f", name.encode())
         writer, reader = Rest(house.user("writer", "t1", "ALL")), Rest(house.user("reader", "t1", "SELECT"))
-        assert writer("GET", f"{TABLES}/t1", headers=VENDED)["config"] == {}
-        writer.fails(*BAD, "--sts-endpoint", "GET", f"{TABLES}/t1/credentials")
+        assert writer("GET", f"{TABLES}/t1", headers=VENDED)["config"]["s3.endpoint"] == house.server.url
         bucket, path = f"{s3_url}/{house.bucket}", f"{TABLES}/t1/sign"
 
         def send(method, uri, body=None, **unsigned):

@@ -1,4 +1,4 @@
-"""PyAthena, awswrangler and dbt on MinIO, and `lakebinder sql`."""
+"""PyAthena, awswrangler and dbt on MinIO and through the S3 door, and `lakebinder sql`."""
 
 import datetime
 import decimal
@@ -7,6 +7,7 @@ import os
 import pty
 import select
 import subprocess
+import uuid
 
 import awswrangler as wr
 import boto3
@@ -18,9 +19,9 @@ from pyathena.pandas.cursor import PandasCursor
 
 from crawling import write
 from governance import Person
-from harness.minio import minio
-from harness.server import KEY_ID, REGION, SECRET, Server, client
-from querying import Sql
+from harness.server import REGION, Server, client
+from querying import QUERY, Sql
+from storing import ALL_OF_S3, S3_KEYS
 
 STAGING = "s3://lake/results/"
 ORDERS = """SELECT * FROM (VALUES
@@ -31,22 +32,30 @@ AT = datetime.datetime(2024, 1, 2, 3, 4, 5, 678000)
 FIRST = (1, 'a "b", c', decimal.Decimal("1.50"), 0.5, True, AT.date(), AT)
 
 
-@pytest.fixture(scope="module")
-def deployment(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("s3")
-    with minio(folder) as url, pytest.MonkeyPatch.context() as patch:
-        client("s3", url).create_bucket(Bucket="lake")
-        server = Server(folder / "server", "--lake", "s3://lake", "--s3-endpoint", url)
-        server.environment |= {"LAKEBINDER_S3_ACCESS_KEY_ID": KEY_ID, "LAKEBINDER_S3_SECRET_ACCESS_KEY": SECRET}
-        for name, value in {**server.client_environment(), "AWS_ENDPOINT_URL_S3": url}.items():
+@pytest.fixture(scope="module", params=["MinIO", "door", "door, as a role"])
+def deployment(request, tmp_path_factory):
+    """Through the door, the clients have only what `lakebinder env` prints, or a role's keys in place of root's."""
+    s3_url = request.getfixturevalue("s3_url") if request.param == "MinIO" else None
+    server = Server(tmp_path_factory.mktemp("s3"), *["--lake", "s3://lake", "--s3-endpoint", s3_url] * bool(s3_url))
+    server.environment |= S3_KEYS
+    with server, pytest.MonkeyPatch.context() as patch:
+        person = Person(server)
+        client("s3", s3_url or server.url).create_bucket(Bucket="lake")
+        printed = person.command("env", "--json", "--data-dir", server.data, **server.environment).stdout
+        variables = json.loads(printed) | ({"AWS_ENDPOINT_URL_S3": s3_url} if s3_url else {})
+        if "role" in request.param:
+            person = person.role("analyst", QUERY, ALL_OF_S3)
+            variables |= zip(
+                ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), person.key, strict=True
+            )
+        for name, value in variables.items():
             patch.setenv(name, value)
-        with server:
-            yield server
+        yield person
 
 
 @pytest.fixture
-def shop(deployment, request):
-    sql = Sql(Person(deployment), f"s3://lake/{request.node.name}")
+def shop(deployment):
+    sql = Sql(deployment, f"s3://lake/{uuid.uuid4().hex}")
     sql(f"CREATE TABLE orders AS {ORDERS}")
     return sql
 
@@ -102,6 +111,30 @@ def test_awswrangler(shop, way):
         **options,
     )
     assert list(later["id"]) == [2] and shop.column("SHOW TABLES") == ["orders"]
+
+
+def test_awswrangler_writes(shop):
+    frame, session = pd.DataFrame({"id": [1, 2], "day": ["a", "b"]}), {"boto3_session": boto3.Session()}
+    dataset = {"dataset": True, "database": shop.database, "table": "written", "partition_cols": ["day"], **session}
+    for mode in ("append", "overwrite", "append"):
+        wr.s3.to_parquet(frame, f"{shop.folder}/written/", mode=mode, **dataset)
+    assert shop.lines("SELECT * FROM written") == ["1|a", "1|a", "2|b", "2|b"]
+    assert len(wr.s3.read_parquet_table("written", shop.database, **session)) == 4
+
+
+def test_the_cli_syncs(shop, tmp_path):
+    files = {"a b/ä.csv": b"id\n1\n", "empty": b"", "large": os.urandom(9 << 20)}
+    for name, content in files.items():
+        write(tmp_path / "up" / name, content)
+
+    def sync(*arguments):
+        return subprocess.check_output(["aws", "s3", "sync", "--no-progress", *arguments], text=True).splitlines()
+
+    there, copy = f"{shop.folder}/synced", f"{shop.folder}/copy"
+    assert len(sync(tmp_path / "up", there)) == len(sync(there, copy)) == len(sync(copy, tmp_path / "down")) == 3
+    assert {name: (tmp_path / "down" / name).read_bytes() for name in files} == files
+    (tmp_path / "up/empty").unlink()
+    assert sync("--delete", "--size-only", tmp_path / "up", there) == [f"delete: {there}/empty"]
 
 
 def test_dbt_builds_views_tables_and_increments(shop, tmp_path):

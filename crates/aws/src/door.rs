@@ -8,6 +8,7 @@ use std::time::Duration;
 use axum::body::Body;
 use http::request::Parts;
 use http::{Request, Response, StatusCode};
+use lakebinder_catalog::Keyring;
 use lakebinder_crawler::Databases;
 use lakebinder_iceberg::Iceberg;
 use lakebinder_model::{Caller, Principal, RequestContext, excerpt};
@@ -18,11 +19,11 @@ use crate::error::{AwsError, Code};
 use crate::exchange::Exchange;
 use crate::iceberg::{self, Tokens};
 use crate::operations::{Backend, Cost, Operation};
+use crate::parameters;
 use crate::service::Service;
 use crate::sign_in::SignIn;
-use crate::sigv4::Authorization;
+use crate::sigv4::authorization;
 use crate::workers::Workers;
-use crate::{AccessKey, AuthMode, parameters};
 
 const READ_THREADS: usize = 8;
 /// Writers mostly wait for a sync, and the more that wait, the more share one.
@@ -34,8 +35,7 @@ const FILE_THREADS: usize = 32;
 const MOST_INLINE_BYTES: usize = 4096;
 
 pub struct DoorSettings {
-    pub auth: AuthMode,
-    pub root_key: AccessKey,
+    pub keyring: Arc<Keyring>,
     /// Whether requests arrive over TLS.
     pub is_encrypted: bool,
     /// How many reads, and how many writes, may wait for a thread.
@@ -69,7 +69,7 @@ impl Door {
         sql: Arc<Engine>,
         settings: DoorSettings,
     ) -> std::io::Result<Self> {
-        let sign_in = SignIn::new(settings.auth, settings.root_key, Arc::clone(&iceberg.catalog));
+        let sign_in = SignIn::new(settings.keyring);
         Ok(Self {
             backend: Arc::new(Backend { iceberg, sql, databases: settings.databases }),
             sign_in,
@@ -125,13 +125,9 @@ impl Door {
                 reply.into(),
             ));
         }
-        let authorization = Authorization::parse(&head.headers)?;
+        let authorization = authorization(&head.headers)?;
         let Some(service) = Service::named(authorization.service).map(|it| it.as_called(head))
         else {
-            // An S3 client reads an error only in XML.
-            if authorization.service == "s3" {
-                exchange.service = Service::Sts;
-            }
             return Err(Code::UnknownOperation.because(format!(
                 "The service '{}' is not implemented by lakebinder.",
                 excerpt(authorization.service)

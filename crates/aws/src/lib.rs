@@ -36,6 +36,7 @@ mod service;
 mod sign_in;
 mod sigv4;
 mod sts;
+mod vending;
 mod wire;
 mod workers;
 
@@ -44,5 +45,4 @@ pub use eventbridge::events_of;
 pub use glue::inputs;
 pub use lakebinder_sigv4::AccessKey;
 pub use own::shapes;
-pub use sign_in::AuthMode;
 pub use sigv4::sign;

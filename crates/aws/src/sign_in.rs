@@ -5,29 +5,19 @@ use std::sync::Arc;
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::hmac;
 use http::request::Parts;
-use lakebinder_catalog::{Catalog, is_issued_key};
-use lakebinder_model::{ErrorKind, Principal, excerpt};
-use lakebinder_sigv4::AccessKey;
+use lakebinder_catalog::Keyring;
+use lakebinder_model::{Principal, excerpt};
 use quick_cache::sync::Cache;
 
 use crate::error::{AwsError, Code};
 use crate::service::Service;
-use crate::sigv4::{Authorization, header};
+use crate::sigv4::{Authorization, check_head, header, verify};
 use crate::workers::Workers;
 
 const MOST_REMEMBERED: usize = 4096;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AuthMode {
-    Signed,
-    /// An unknown key acts as root, unchecked. The root key and issued keys are still verified.
-    Trust,
-}
-
 pub(crate) struct SignIn {
-    pub mode: AuthMode,
-    root_key: AccessKey,
-    catalog: Arc<Catalog>,
+    pub keyring: Arc<Keyring>,
     /// By key and scope, those that have signed a request. Deriving one costs more than using it.
     proven: Cache<String, Arc<Signer>>,
 }
@@ -46,8 +36,8 @@ pub(crate) enum Claim {
 }
 
 impl SignIn {
-    pub fn new(mode: AuthMode, root_key: AccessKey, catalog: Arc<Catalog>) -> Self {
-        Self { mode, root_key, catalog, proven: Cache::new(MOST_REMEMBERED) }
+    pub fn new(keyring: Arc<Keyring>) -> Self {
+        Self { keyring, proven: Cache::new(MOST_REMEMBERED) }
     }
 
     pub async fn claim(
@@ -56,12 +46,12 @@ impl SignIn {
         head: &Parts,
         reads: &Workers,
     ) -> Result<Claim, AwsError> {
-        let is_root = authorization.access_key_id == self.root_key.id;
-        if self.is_trusted_stranger(authorization.access_key_id)? {
+        let is_root = authorization.access_key_id == self.keyring.root_key_id;
+        if self.keyring.is_trusted_stranger(authorization.access_key_id)? {
             return Ok(Claim::Trusted);
         }
         self.check_region(authorization)?;
-        authorization.check_head(&head.headers, jiff::Timestamp::now())?;
+        check_head(authorization, &head.headers)?;
         let token = header(&head.headers, "x-amz-security-token").filter(|_| !is_root);
         let has_token = |known: &Arc<Signer>| {
             verify_slices_are_equal(known.token.as_bytes(), token.unwrap_or_default().as_bytes())
@@ -90,7 +80,7 @@ impl SignIn {
         body: &[u8],
     ) -> Result<Principal, AwsError> {
         let (Claim::Known(signer) | Claim::New(signer)) = &claim else { return Ok(self.root()) };
-        authorization.verify(head, body, &signer.key)?;
+        verify(authorization, head, body, &signer.key)?;
         if matches!(claim, Claim::New(_)) {
             self.proven.insert(authorization.credential.to_owned(), Arc::clone(signer));
         }
@@ -104,37 +94,25 @@ impl SignIn {
         token: Option<&str>,
         reads: &Workers,
     ) -> Result<Option<(Principal, String)>, AwsError> {
-        if id == self.root_key.id {
-            return Ok(Some((self.root(), self.root_key.secret.clone())));
-        } else if self.is_trusted_stranger(id)? {
-            return Ok(None);
+        if id == self.keyring.root_key_id || self.keyring.is_trusted_stranger(id)? {
+            return Ok(self.keyring.holder(id, token)?);
         }
-        let (catalog, id, token) =
-            (Arc::clone(&self.catalog), id.to_owned(), token.map(str::to_owned));
-        reads.run(move || Ok(Some(catalog.key_holder(&id, token.as_deref())?))).await
-    }
-
-    fn is_trusted_stranger(&self, id: &str) -> Result<bool, AwsError> {
-        match (id == self.root_key.id || is_issued_key(id), self.mode) {
-            (true, _) => Ok(false),
-            (false, AuthMode::Trust) => Ok(true),
-            (false, AuthMode::Signed) => Err(Code::Catalog(ErrorKind::Unauthenticated).because(
-                "The access key is not known to this server. `lakebinder env` prints its root key.",
-            )),
-        }
+        let (keyring, id, token) =
+            (Arc::clone(&self.keyring), id.to_owned(), token.map(str::to_owned));
+        reads.run(move || Ok(keyring.holder(&id, token.as_deref())?)).await
     }
 
     pub fn root(&self) -> Principal {
-        Principal::Root(self.catalog.first_account())
+        self.keyring.root()
     }
 
     fn check_region(&self, authorization: &Authorization<'_>) -> Result<(), AwsError> {
-        let (own, signed) = (self.catalog.region(), authorization.region);
+        let (own, signed) = (self.keyring.catalog.region(), authorization.region);
         let is_global = || {
             signed == "us-east-1"
                 && Service::named(authorization.service).is_some_and(Service::is_global)
         };
-        if self.mode == AuthMode::Trust || signed == own || is_global() {
+        if self.keyring.trusts_strangers || signed == own || is_global() {
             return Ok(());
         }
         Err(Code::WrongSignature.because(format!(

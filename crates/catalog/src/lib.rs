@@ -20,6 +20,7 @@ mod lineage;
 mod links;
 mod metastore;
 mod metrics;
+mod objects;
 mod paging;
 mod partition_indexes;
 mod partitions;
@@ -54,7 +55,7 @@ pub use edits::TableEdits;
 pub use explain::{ExplainedColumn, ExplainedRight, Explanation};
 pub use files::{EngineRequest, FileAction, LakeRoot, Permit, Reach, named_places};
 pub use iam::{
-    AttachedPolicy, IdentityChange, IssuedSession, NewIdentity, NewPolicy, PolicyChange,
+    AttachedPolicy, IdentityChange, IssuedSession, Keyring, NewIdentity, NewPolicy, PolicyChange,
     PolicyFilter, SessionRequest, is_issued_key,
 };
 pub use lake_formation::{
@@ -63,6 +64,7 @@ pub use lake_formation::{
 };
 pub use lineage::{Dependent, Relative, TableLineage};
 pub use metastore::{HeldLock, PartitionScan, Transaction};
+pub use objects::{ListPermit, ObjectCaller, ObjectPermit, VendedKey};
 pub use paging::{Listing, PageRequest};
 pub use partition_indexes::IndexDefinition;
 pub use partitions::PartitionSelection;
@@ -90,6 +92,8 @@ pub struct Settings {
     /// How many replaced versions each table keeps. `None` keeps all.
     pub most_archived_versions: Option<usize>,
     pub lake_roots: Vec<LakeRoot>,
+    /// Whether S3 is the buckets in this server's data folder, each of which is a lake root too.
+    pub keeps_buckets: bool,
     /// The server's own files, which stay closed even under a lake root.
     pub private_places: Vec<Location>,
     /// Lets a service role that does not exist act as root.
@@ -99,7 +103,8 @@ pub struct Settings {
 pub struct Catalog {
     store: Store,
     settings: Settings,
-    roots: Roots,
+    /// Those of the settings. A scope knows the buckets too.
+    roots: Arc<Roots>,
     facts: FactCache,
     parsed_schemas: ParsedCache,
     doorbell: Doorbell,
@@ -116,7 +121,7 @@ impl Catalog {
     pub fn open(location: &StoreLocation, key: MasterKey, settings: Settings) -> Result<Self> {
         let store = Store::open(location, key, settings.account)?;
         founding::found_first_account(&store)?;
-        let roots = Roots::new(&settings.lake_roots, store.first_account())?;
+        let roots = Roots::new(&settings.lake_roots, store.first_account())?.into();
         Ok(Self {
             store,
             settings,

@@ -73,7 +73,7 @@ fn linked_file(folder: &Folder<'_>, name: &str) -> Result<File, &'static str> {
 }
 
 /// The change time also moves when a copy keeps the old modification time.
-fn file(name: String, metadata: &std::fs::Metadata, is_link: bool) -> File {
+pub(crate) fn file(name: String, metadata: &std::fs::Metadata, is_link: bool) -> File {
     let stamp = metadata
         .ctime()
         .wrapping_mul(1_000_000_000)

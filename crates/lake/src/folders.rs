@@ -90,7 +90,7 @@ impl Lake {
     fn tree(&self, permit: &Permit) -> io::Result<Tree> {
         let (mut tree, top) = (Tree::default(), permit.location());
         if top.path().is_none() {
-            tree.files = self.s3.objects_under(top)?;
+            tree.files = self.storage().objects_under(top)?;
             tree.files.retain(|file| !permit.excludes(file));
             return Ok(tree);
         }
@@ -119,7 +119,7 @@ impl Lake {
     /// A folder stays if something else is in it.
     fn remove(&self, tree: &Tree) -> io::Result<()> {
         if tree.folders.is_empty() {
-            return self.s3.delete_all(&tree.files);
+            return self.storage().delete_all(&tree.files);
         }
         let files = tree.files.iter().filter_map(path_of).map(fs::remove_file);
         let folders = tree.folders.iter().rev().filter_map(path_of).map(fs::remove_dir);
@@ -165,7 +165,7 @@ impl Copied<'_> {
             let copy = moved(file)?;
             let is_made = match path_of(file).zip(path_of(&copy)) {
                 Some((from, to)) => link_or_copy(from, to).map(|()| true)?,
-                None => self.lake.s3.copy(file, &copy)?,
+                None => self.lake.storage().copy(file, &copy)?,
             };
             self.copies.files.extend(is_made.then_some(copy));
         }
@@ -176,7 +176,7 @@ impl Copied<'_> {
     }
 }
 
-fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
+pub(crate) fn link_or_copy(from: &Path, to: &Path) -> io::Result<()> {
     match fs::hard_link(from, to) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => {
             let (mut original, mut copy) = (disk::open_plain(from)?, fs::File::create_new(to)?);

@@ -1,10 +1,15 @@
-//! Lists, reads and writes the files of a lake. Every call takes a [`Permit`], and blocks.
+//! Lists, reads and writes the files of a lake. Every call takes a permit, and all but
+//! those of [`objects`] block.
 
+mod buckets;
 mod delegation;
 mod disk;
 mod folders;
 mod named;
+pub mod objects;
+mod proxy;
 mod s3;
+mod storage;
 mod upload;
 
 use std::io;
@@ -23,6 +28,9 @@ pub use upload::{Upload, Uploaded};
 #[derive(Clone)]
 pub struct Lake {
     s3: Arc<s3::S3>,
+    proxy: proxy::Proxy,
+    /// With these, there is no other store.
+    buckets: Option<buckets::Buckets>,
 }
 
 /// A folder within a permit, with no link in its path.
@@ -103,14 +111,26 @@ impl<'a> Folder<'a> {
 
 impl Lake {
     pub fn new(settings: S3Settings) -> Self {
-        Self { s3: Arc::new(s3::S3::new(settings)) }
+        let s3 = Arc::new(s3::S3::new(settings));
+        Self { proxy: proxy::Proxy::new(Arc::clone(&s3)), s3, buckets: None }
+    }
+
+    /// Makes `s3://` mean the buckets in this folder, which no other server may use.
+    pub fn with_buckets_in(self, folder: &std::path::Path) -> Self {
+        Self { buckets: Some(buckets::Buckets::open(folder)), ..self }
+    }
+
+    fn storage(&self) -> &dyn storage::Storage {
+        self.buckets.as_ref().map_or(&self.s3, |own| own)
     }
 
     /// A folder that does not exist is empty, as it is in S3.
     pub fn list(&self, folder: &Folder<'_>) -> io::Result<Listing> {
         let mut listing = match folder.location.path() {
             Some(path) => disk::list(folder, path)?,
-            None => self.s3.list(&folder.location, folder.location == *folder.permit.location())?,
+            None => self
+                .storage()
+                .list(&folder.location, folder.location == *folder.permit.location())?,
         };
         listing.files.retain(|file| {
             // Only a permit with closed places inside can refuse a plain file.
@@ -131,7 +151,7 @@ impl Lake {
         let location = folder.reach(file)?;
         Ok(match location.path() {
             Some(path) => Box::new(disk::open(path, file.size)?),
-            None => Box::new(self.s3.open(&location, file.size)?),
+            None => self.storage().open(&location, file.size)?,
         })
     }
 }

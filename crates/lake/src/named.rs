@@ -28,7 +28,7 @@ impl Lake {
             )),
             false => Ok(()),
         };
-        let Some(path) = real.path() else { return self.s3.read(&real, check_size) };
+        let Some(path) = real.path() else { return self.storage().read(&real, &check_size) };
         let file = disk::open_plain(path)?;
         let (metadata, mut bytes) = (file.metadata()?, Vec::new());
         if !metadata.is_file() {
@@ -69,6 +69,6 @@ impl Lake {
                 outcome = outcome.and(removed);
             }
         }
-        outcome.and(self.s3.delete_all(&objects))
+        outcome.and(self.storage().delete_all(&objects))
     }
 }

@@ -16,6 +16,7 @@ use object_store::{MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, Ret
 use tokio::runtime::Runtime;
 
 use crate::delegation::Sts;
+use crate::storage::{NewObject, Storage};
 use crate::{DelegationSettings, File, Listing, S3Keys};
 
 const PART_BYTES: usize = 8 << 20;
@@ -40,7 +41,7 @@ pub(crate) struct S3 {
     runtime: OnceLock<io::Result<Runtime>>,
 }
 
-pub(crate) struct Object {
+struct Object {
     s3: Arc<S3>,
     bucket: Arc<AmazonS3>,
     path: Path,
@@ -48,7 +49,7 @@ pub(crate) struct Object {
 }
 
 /// An object on its way in. A small one takes a single request.
-pub(crate) struct Parts {
+struct Parts {
     object: Object,
     unsent: Vec<u8>,
     upload: Option<Box<dyn MultipartUpload>>,
@@ -59,97 +60,13 @@ impl S3 {
         Self { settings, sts: Sts::default(), buckets: Mutex::default(), runtime: OnceLock::new() }
     }
 
-    /// With `may_be_object`, an empty place is tried as the key of one object.
-    pub fn list(&self, location: &Location, may_be_object: bool) -> io::Result<Listing> {
-        let (bucket, path) = self.resolve(location)?;
-        let found = self.wait(bucket.list_with_delimiter(Some(&path)))?;
-        let name = |path: &Path| path.filename().unwrap_or_default().to_owned();
-        // Consoles make a folder as an empty object of its own name.
-        let objects = found.objects.iter().filter(|object| object.location != path);
-        let mut files: Vec<_> =
-            objects.map(|object| file(name(&object.location), object)).collect();
-        if may_be_object
-            && files.is_empty()
-            && found.common_prefixes.is_empty()
-            && !path.as_ref().is_empty()
-        {
-            match self.wait(bucket.head(&path)) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                object => files.push(file(String::new(), &object?)),
-            }
-        }
-        Ok(Listing {
-            files,
-            folders: found.common_prefixes.iter().map(name).collect(),
-            unusable: Vec::new(),
-        })
-    }
-
-    pub fn open(self: &Arc<Self>, location: &Location, size: u64) -> io::Result<Object> {
+    fn object(self: &Arc<Self>, location: &Location, size: u64) -> io::Result<Object> {
         self.resolve(location).map(|(bucket, path)| Object {
             s3: Arc::clone(self),
             bucket,
             path,
             size,
         })
-    }
-
-    pub fn create(self: &Arc<Self>, location: &Location) -> io::Result<Parts> {
-        Ok(Parts { object: self.open(location, 0)?, unsent: Vec::new(), upload: None })
-    }
-
-    pub fn delete(&self, location: &Location) -> io::Result<()> {
-        let (bucket, path) = self.resolve(location)?;
-        self.wait(bucket.delete(&path))
-    }
-
-    /// Every object under a place, at any depth.
-    pub fn objects_under(&self, location: &Location) -> io::Result<Vec<Location>> {
-        let (bucket, path) = self.resolve(location)?;
-        let found = self.wait(bucket.list(Some(&path)).try_collect::<Vec<_>>())?;
-        // Hadoop marks a folder with an empty object, which has the folder's name here.
-        let inside = found.iter().filter_map(|it| it.location.prefix_match(&path));
-        let named = inside.filter_map(|mut parts| {
-            parts.try_fold(location.clone(), |at, part| at.child(part.as_ref()))
-        });
-        Ok(named.filter(|it| it != location).collect())
-    }
-
-    /// Within one bucket. False if there is no such object.
-    pub fn copy(&self, from: &Location, to: &Location) -> io::Result<bool> {
-        let ((bucket, source), (other, target)) = (self.resolve(from)?, self.resolve(to)?);
-        if !Arc::ptr_eq(&bucket, &other) {
-            return Err(io::Error::other("the places are in different buckets"));
-        }
-        match self.wait(bucket.copy(&source, &target)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-            outcome => outcome.map(|()| true),
-        }
-    }
-
-    /// `check_size` may refuse it before its content is fetched.
-    pub fn read(
-        &self,
-        location: &Location,
-        check_size: impl Fn(u64) -> io::Result<()>,
-    ) -> io::Result<Vec<u8>> {
-        let (bucket, path) = self.resolve(location)?;
-        let object = self.wait(bucket.get(&path))?;
-        check_size(object.meta.size)?;
-        self.wait(object.bytes()).map(Vec::from)
-    }
-
-    /// Tries all, and gives the first failure.
-    pub fn delete_all(&self, locations: &[Location]) -> io::Result<()> {
-        if locations.is_empty() {
-            return Ok(());
-        }
-        let delete = async |location| {
-            let (bucket, path) = self.resolve(location)?;
-            bucket.delete(&path).await.map_err(|error| in_few_words(error.into()))
-        };
-        let outcomes = stream::iter(locations).map(delete).buffer_unordered(DELETIONS_AT_ONCE);
-        self.runtime()?.block_on(outcomes.collect::<Vec<_>>()).into_iter().collect()
     }
 
     pub fn keys(&self) -> io::Result<&S3Keys> {
@@ -211,6 +128,86 @@ impl S3 {
     }
 }
 
+impl Storage for Arc<S3> {
+    fn list(&self, location: &Location, may_be_object: bool) -> io::Result<Listing> {
+        let (bucket, path) = self.resolve(location)?;
+        let found = self.wait(bucket.list_with_delimiter(Some(&path)))?;
+        let name = |path: &Path| path.filename().unwrap_or_default().to_owned();
+        // Consoles make a folder as an empty object of its own name.
+        let objects = found.objects.iter().filter(|object| object.location != path);
+        let mut files: Vec<_> =
+            objects.map(|object| file(name(&object.location), object)).collect();
+        if may_be_object
+            && files.is_empty()
+            && found.common_prefixes.is_empty()
+            && !path.as_ref().is_empty()
+        {
+            match self.wait(bucket.head(&path)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                object => files.push(file(String::new(), &object?)),
+            }
+        }
+        Ok(Listing {
+            files,
+            folders: found.common_prefixes.iter().map(name).collect(),
+            unusable: Vec::new(),
+        })
+    }
+
+    fn open(&self, location: &Location, size: u64) -> io::Result<Box<dyn Source>> {
+        Ok(Box::new(self.object(location, size)?))
+    }
+
+    fn create(&self, location: &Location) -> io::Result<Box<dyn NewObject>> {
+        Ok(Box::new(Parts { object: self.object(location, 0)?, unsent: Vec::new(), upload: None }))
+    }
+
+    fn objects_under(&self, location: &Location) -> io::Result<Vec<Location>> {
+        let (bucket, path) = self.resolve(location)?;
+        let found = self.wait(bucket.list(Some(&path)).try_collect::<Vec<_>>())?;
+        // Hadoop marks a folder with an empty object, which has the folder's name here.
+        let inside = found.iter().filter_map(|it| it.location.prefix_match(&path));
+        let named = inside.filter_map(|mut parts| {
+            parts.try_fold(location.clone(), |at, part| at.child(part.as_ref()))
+        });
+        Ok(named.filter(|it| it != location).collect())
+    }
+
+    fn copy(&self, from: &Location, to: &Location) -> io::Result<bool> {
+        let ((bucket, source), (other, target)) = (self.resolve(from)?, self.resolve(to)?);
+        if !Arc::ptr_eq(&bucket, &other) {
+            return Err(io::Error::other("the places are in different buckets"));
+        }
+        match self.wait(bucket.copy(&source, &target)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    fn read(
+        &self,
+        location: &Location,
+        check_size: &dyn Fn(u64) -> io::Result<()>,
+    ) -> io::Result<Vec<u8>> {
+        let (bucket, path) = self.resolve(location)?;
+        let object = self.wait(bucket.get(&path))?;
+        check_size(object.meta.size)?;
+        self.wait(object.bytes()).map(Vec::from)
+    }
+
+    fn delete_all(&self, locations: &[Location]) -> io::Result<()> {
+        if locations.is_empty() {
+            return Ok(());
+        }
+        let delete = async |location| {
+            let (bucket, path) = self.resolve(location)?;
+            bucket.delete(&path).await.map_err(|error| in_few_words(error.into()))
+        };
+        let outcomes = stream::iter(locations).map(delete).buffer_unordered(DELETIONS_AT_ONCE);
+        self.runtime()?.block_on(outcomes.collect::<Vec<_>>()).into_iter().collect()
+    }
+}
+
 impl Drop for S3 {
     fn drop(&mut self) {
         // A plain drop would block, which async code that holds the lake may not.
@@ -254,8 +251,8 @@ impl Source for Object {
     }
 }
 
-impl Parts {
-    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+impl io::Write for Parts {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.unsent.extend(bytes);
         // Some stores want all parts but the last to be of one size.
         while self.unsent.len() > PART_BYTES {
@@ -263,9 +260,15 @@ impl Parts {
             self.send_part()?;
             self.unsent = rest;
         }
-        Ok(())
+        Ok(bytes.len())
     }
 
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Parts {
     fn send_part(&mut self) -> io::Result<()> {
         let Object { s3, bucket, path, .. } = &self.object;
         let upload = match &mut self.upload {
@@ -274,8 +277,10 @@ impl Parts {
         };
         s3.wait(upload.put_part(std::mem::take(&mut self.unsent).into()))
     }
+}
 
-    pub fn finish(&mut self) -> io::Result<()> {
+impl NewObject for Parts {
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
         if self.upload.is_some() {
             self.send_part()?;
         }

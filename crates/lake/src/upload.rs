@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use lakebinder_model::Location;
 
-use crate::s3::Parts;
+use crate::storage::NewObject;
 use crate::{Folder, Lake};
 
 pub struct Upload {
@@ -15,7 +15,7 @@ pub struct Upload {
 
 enum Target {
     Disk(Draft),
-    S3(Parts),
+    S3(Box<dyn NewObject>),
 }
 
 /// Under a name that readers pass over.
@@ -36,7 +36,7 @@ impl Lake {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         let target = match folder.location.path() {
-            None => Target::S3(self.s3.create(&location)?),
+            None => Target::S3(self.storage().create(&location)?),
             Some(parent) => {
                 crate::disk::check_root(folder)?;
                 crate::disk::make_durable_folders(parent)?;
@@ -54,7 +54,7 @@ impl Lake {
     pub fn take_back(&self, Uploaded(location): &Uploaded) -> io::Result<()> {
         match location.path() {
             Some(path) => std::fs::remove_file(path.components().as_path()),
-            None => self.s3.delete(location),
+            None => self.storage().delete_all(std::slice::from_ref(location)),
         }
     }
 }
@@ -65,14 +65,17 @@ impl Upload {
     }
 
     /// Returns once the file is durable.
-    pub fn finish(mut self) -> io::Result<Uploaded> {
-        match &mut self.target {
-            Target::S3(parts) => parts.finish()?,
-            Target::Disk(Draft { file, draft, path }) => {
-                file.flush()?;
-                file.get_ref().sync_data()?;
-                std::fs::rename(draft, &path)?;
-                path.parent().map(|folder| std::fs::File::open(folder)?.sync_all()).transpose()?;
+    pub fn finish(self) -> io::Result<Uploaded> {
+        match self.target {
+            Target::S3(object) => object.finish()?,
+            Target::Disk(mut new) => {
+                new.file.flush()?;
+                new.file.get_ref().sync_data()?;
+                std::fs::rename(&new.draft, &new.path)?;
+                new.path
+                    .parent()
+                    .map(|folder| std::fs::File::open(folder)?.sync_all())
+                    .transpose()?;
             }
         }
         Ok(Uploaded(self.location))
@@ -83,7 +86,7 @@ impl Write for Upload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.target {
             Target::Disk(draft) => draft.file.write(bytes),
-            Target::S3(parts) => parts.write(bytes).map(|()| bytes.len()),
+            Target::S3(object) => object.write(bytes),
         }
     }
 

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use tempfile::{NamedTempFile, TempDir};
 
+pub const BUCKETS: &str = "buckets";
 pub const DATABASE: &str = "catalog.sqlite";
 pub const MASTER_KEY: &str = "master.key";
 pub const ROOT_KEY: &str = "root-key.json";

@@ -87,8 +87,9 @@ impl Trace {
 impl RequestContext {
     /// Every door names its reads with these words.
     pub fn is_read(&self) -> bool {
-        const STARTS: [&str; 16] = [
+        const STARTS: [&str; 17] = [
             "get",
+            "head",
             "list",
             "describe",
             "search",

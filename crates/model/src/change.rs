@@ -122,4 +122,5 @@ pub enum Subject {
     Schema,
     SchemaVersion,
     Stack,
+    Bucket,
 }

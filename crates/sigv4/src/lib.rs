@@ -1,14 +1,20 @@
 //! AWS Signature Version 4: the text that is signed, and the key that signs it.
 
+mod authorization;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::hmac;
 use http::header::InvalidHeaderValue;
 use http::request::Parts;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
+pub use authorization::{Authorization, Flaw, LONGEST_PRESIGNED_SECONDS};
+
 pub const ALGORITHM: &str = "AWS4-HMAC-SHA256";
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
+/// What is escaped in a query, and in a path.
+pub const RESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+pub const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
 
 /// Has no `Debug`, so that the secret is never logged.
 #[derive(Clone, PartialEq)]
@@ -30,22 +36,27 @@ pub fn signing_key(secret: &str, scope: &str) -> hmac::Key {
 }
 
 /// `payload` is the hash of the body, or a word that stands for it.
-pub fn text_to_sign(head: &Parts, scope: &str, signed_headers: &str, payload: &str) -> String {
-    let path = head.uri.path();
+fn text_to_sign(
+    head: &Parts,
+    [time, scope]: [&str; 2],
+    signed_headers: &str,
+    payload: &str,
+) -> String {
+    let (path, query) = (head.uri.path(), head.uri.query().unwrap_or_default());
     // Every other service escapes the path a second time.
-    let path = match scope.ends_with("/s3/aws4_request") {
-        true => escaped_once(path, RESERVED_IN_PATH),
-        false => percent_encode(path.as_bytes(), RESERVED_IN_PATH).to_string(),
+    let (path, query) = match scope.ends_with("/s3/aws4_request") {
+        true => (escaped_once(path, RESERVED_IN_PATH), canonical_query(&query.replace('+', "%20"))),
+        false => {
+            (percent_encode(path.as_bytes(), RESERVED_IN_PATH).to_string(), canonical_query(query))
+        }
     };
-    let query = canonical_query(head.uri.query().unwrap_or_default());
     let mut request = Vec::with_capacity(512);
     request.extend(format!("{}\n{path}\n{query}\n", head.method).bytes());
     for name in signed_headers.split(';') {
         add_header(&mut request, head, name);
     }
     request.extend(["", signed_headers, payload].join("\n").as_bytes());
-    let time = head.headers.get("x-amz-date").and_then(|it| it.to_str().ok());
-    [ALGORITHM, time.unwrap_or_default(), scope, &sha256_hex(&request)].join("\n")
+    [ALGORITHM, time, scope, &sha256_hex(&request)].join("\n")
 }
 
 /// Signs a request with all its headers, as a client does.
@@ -57,12 +68,13 @@ pub fn sign(
     service: &str,
 ) -> Result<(), InvalidHeaderValue> {
     let now = jiff::Timestamp::now();
-    head.headers.insert("x-amz-date", now.strftime("%Y%m%dT%H%M%SZ").to_string().try_into()?);
+    let time = now.strftime("%Y%m%dT%H%M%SZ").to_string();
+    head.headers.insert("x-amz-date", time.as_str().try_into()?);
     let mut names = Vec::from_iter(head.headers.keys().map(http::HeaderName::as_str));
     names.sort_unstable();
     let names = names.join(";");
     let scope = format!("{}/{region}/{service}/aws4_request", now.strftime("%Y%m%d"));
-    let text = text_to_sign(head, &scope, &names, payload);
+    let text = text_to_sign(head, [&time, &scope], &names, payload);
     let signature = hex::encode(hmac::sign(&signing_key(&key.secret, &scope), text.as_bytes()));
     let value = format!(
         "{ALGORITHM} Credential={}/{scope}, SignedHeaders={names}, Signature={signature}",
@@ -91,7 +103,8 @@ fn escaped_once(text: &str, reserved: &'static AsciiSet) -> String {
 }
 
 fn canonical_query(query: &str) -> String {
-    let pairs = query.split('&').filter(|pair| !pair.is_empty());
+    let pairs =
+        query.split('&').filter(|pair| !pair.is_empty() && !pair.starts_with("X-Amz-Signature="));
     let mut pairs: Vec<_> = pairs
         .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
         .map(|(name, value)| (escaped_once(name, RESERVED), escaped_once(value, RESERVED)))

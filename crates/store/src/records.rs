@@ -1,4 +1,4 @@
-//! The small records of accounts, IAM, Lake Formation, classifiers, Athena and the registry.
+//! The small records of accounts, IAM, Lake Formation, buckets, classifiers, Athena and the registry.
 //! Each kind is a map from a key to a record.
 
 use lakebinder_model::*;
@@ -97,6 +97,8 @@ records! {
     Registration = "registration",
         fn registration(account: AccountId, location: &Location) => (Some(account), location.as_str()),
         |it| (it.account, &it.place.location);
+
+    Bucket = "bucket", fn bucket(name: &str) => (None, name), |it| (&it.name);
 
     Classifier = "classifier",
         fn classifier(account: AccountId, name: &str) => (Some(account), name),

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::routes::Found;
 use crate::body::Held;
+use crate::sigv4::header;
 
 const LONGEST_NAME: usize = 255;
 const LARGEST_PAGE: usize = 1000;
@@ -25,6 +26,8 @@ pub(super) struct Call {
     pub found: Found,
     pub wants_credentials: bool,
     pub wants_signing: bool,
+    /// This server, as the client named it.
+    pub origin: String,
     query: Vec<(String, String)>,
     body: Held,
 }
@@ -60,7 +63,11 @@ impl Call {
         };
         let (wants_credentials, wants_signing) =
             (wants("vended-credentials"), wants("remote-signing"));
+        let is_https =
+            caller.is_encrypted || header(&head.headers, "x-forwarded-proto") == Some("https");
+        let host = header(&head.headers, "host").unwrap_or_default();
         Self {
+            origin: format!("{}://{host}", if is_https { "https" } else { "http" }),
             iceberg,
             caller,
             found,

@@ -19,13 +19,12 @@ use lakebinder_model::{Caller, Error, ErrorKind, Principal};
 use self::call::Call;
 use self::routes::Route;
 pub(crate) use self::tokens::Tokens;
-use crate::AuthMode;
 use crate::body::Held;
 use crate::door::Door;
 use crate::error::{AwsError, Code};
 use crate::exchange::Exchange;
 use crate::operations::Cost;
-use crate::sigv4::{Authorization, header};
+use crate::sigv4::{authorization, header};
 
 const ROOT: &str = "/iceberg";
 const TOKEN_PATH: &str = "/v1/oauth/tokens";
@@ -83,13 +82,13 @@ impl Door {
                 self.bearer(token.trim()).await?
             }
             Some((lakebinder_sigv4::ALGORITHM, _)) => {
-                let authorization = Authorization::parse(&head.headers)?;
+                let authorization = authorization(&head.headers)?;
                 let claim = self.sign_in.claim(&authorization, head, &self.reads).await?;
                 let body = self.requests.read(body, self.body_timeout).await?;
                 let principal = self.sign_in.prove(claim, &authorization, head, body.as_ref())?;
                 return Ok((principal, Some(authorization.access_key_id.to_owned()), body));
             }
-            _ if self.sign_in.mode == AuthMode::Trust => (self.sign_in.root(), None),
+            _ if self.sign_in.keyring.trusts_strangers => (self.sign_in.root(), None),
             _ => {
                 return Err(Code::MissingSignature.because(
                     "The request needs a SigV4 signature, or a token from /iceberg/v1/oauth/tokens for an access key's id and secret.",

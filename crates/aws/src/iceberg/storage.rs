@@ -6,13 +6,14 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use lakebinder_catalog::Permit;
 use lakebinder_iceberg::IcebergTable;
-use lakebinder_lake::{Lake, S3Request};
+use lakebinder_lake::S3Request;
 use lakebinder_model::{Error, ErrorKind, IcebergKind, Properties, Result, TableRef};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::call::{Call, Reply, reply};
+use crate::vending::Vendor;
 
 #[derive(Default)]
 pub(super) struct Access {
@@ -48,8 +49,12 @@ pub(super) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result
     let account = at.database.catalog.unwrap_or(call.caller.account());
     let path = format!("v1/catalogs/{account}/namespaces/{database}/tables/{name}");
     let is_staged = table.document.file.is_empty();
-    if let Some(mut access) = call.wants_credentials.then(|| vended(call, &permits).ok()).flatten()
-    {
+    // A store that a client can reach itself is the shorter way.
+    let will_sign = call.wants_signing && !call.iceberg.lake.keeps_buckets();
+    let vendor =
+        (call.wants_credentials || !will_sign).then(|| Vendor::of(&call.iceberg, &permits).ok());
+    let vendor = vendor.flatten().filter(|it| *it == Vendor::Store || !will_sign);
+    if let Some(mut access) = vendor.and_then(|it| vended(call, it, &permits).ok()) {
         access.config.extend((!is_staged).then(|| {
             ("client.refresh-credentials-endpoint".into(), format!("{path}/credentials"))
         }));
@@ -63,7 +68,7 @@ pub(super) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result
         ),
         false => format!("{path}/sign"),
     };
-    let mut config = store_config(&call.iceberg.lake);
+    let mut config = config_for(call, Vendor::Store);
     config.extend(pairs([
         ("s3.remote-signing-enabled", "true"),
         ("s3.signer", "S3V4RestSigner"),
@@ -71,20 +76,24 @@ pub(super) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result
         // PyIceberg's other file system cannot sign remotely.
         ("py-io-impl", "pyiceberg.io.fsspec.FsspecFileIO"),
     ]));
-    Ok(call.wants_signing.then_some(Access { config, credentials: Vec::new() }))
+    Ok(will_sign.then_some(Access { config, credentials: Vec::new() }))
 }
 
-fn store_config(lake: &Lake) -> Properties {
-    let mut config = pairs([("client.region", lake.region()), ("s3.region", lake.region())]);
-    if let Some(endpoint) = lake.public_endpoint() {
+fn config_for(call: &Call, vendor: Vendor) -> Properties {
+    let (endpoint, region) = match vendor {
+        Vendor::Store => (call.iceberg.lake.public_endpoint(), call.iceberg.lake.region()),
+        Vendor::Door => (Some(call.origin.as_str()), call.iceberg.catalog.region()),
+    };
+    let mut config = pairs([("client.region", region), ("s3.region", region)]);
+    if let Some(endpoint) = endpoint {
         config.extend(pairs([("s3.endpoint", endpoint), ("s3.path-style-access", "true")]));
     }
     config
 }
 
-fn vended(call: &Call, permits: &[Permit]) -> Result<Access> {
-    let session = call.iceberg.lake.vend(permits, &call.caller.principal, None)?;
-    let mut config = store_config(&call.iceberg.lake);
+fn vended(call: &Call, vendor: Vendor, permits: &[Permit]) -> Result<Access> {
+    let session = vendor.vend(&call.iceberg, permits, &call.caller.principal, None)?;
+    let mut config = config_for(call, vendor);
     config.extend(pairs([
         ("s3.access-key-id", &session.key.id),
         ("s3.secret-access-key", &session.key.secret),
@@ -104,9 +113,9 @@ fn permits_of(call: &Call, at: &TableRef) -> Result<Vec<Permit>> {
 }
 
 pub(super) fn credentials(call: &Call) -> Reply {
-    reply(
-        &json!({ "storage-credentials": vended(call, &permits_of(call, &call.table()?)?)?.credentials }),
-    )
+    let permits = permits_of(call, &call.table()?)?;
+    let access = vended(call, Vendor::of(&call.iceberg, &permits)?, &permits)?;
+    reply(&json!({ "storage-credentials": access.credentials }))
 }
 
 pub(super) fn sign(call: &Call) -> Reply {

@@ -16,7 +16,6 @@ use percent_encoding::percent_decode_str;
 use quick_cache::sync::Cache;
 use serde_json::json;
 
-use crate::AuthMode;
 use crate::door::Door;
 use crate::error::{AwsError, Code};
 use crate::exchange::Exchange;
@@ -104,7 +103,7 @@ impl Door {
     async fn checked(&self, token: &str) -> Result<Option<(Principal, Claims)>, AwsError> {
         let known = match (self.tokens.0.get(token), Claims::of(token)) {
             (Some(known), _) => known,
-            (None, None) if self.sign_in.mode == AuthMode::Trust => return Ok(None),
+            (None, None) if self.sign_in.keyring.trusts_strangers => return Ok(None),
             (None, claims) => {
                 let foreign = || refusal("The token was not issued by this server.");
                 let claims = claims.ok_or_else(foreign)?;

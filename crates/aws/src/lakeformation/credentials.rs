@@ -9,6 +9,7 @@ use lakebinder_model::{Caller, Permissions, Result, TableRef};
 use super::{Seconds, wire};
 use crate::members::{enforcement, table_of_arn, view_of_authorization};
 use crate::operations::Backend;
+use crate::vending::Vendor;
 
 pub(super) fn of_table(
     backend: &Backend,
@@ -76,8 +77,9 @@ fn vend(
     seconds: Option<i32>,
 ) -> Result<(Vended, Vec<String>)> {
     let permits = backend.reach_for_engine(caller, request)?.into_permits()?;
+    let (iceberg, seconds) = (&backend.iceberg, seconds.map(i32::unsigned_abs));
     let vended =
-        backend.iceberg.lake.vend(&permits, &caller.principal, seconds.map(i32::unsigned_abs))?;
+        Vendor::of(iceberg, &permits)?.vend(iceberg, &permits, &caller.principal, seconds)?;
     let in_s3 =
         permits.iter().map(|permit| permit.location()).filter(|place| place.path().is_none());
     Ok((vended, BTreeSet::from_iter(in_s3.map(ToString::to_string)).into_iter().collect()))

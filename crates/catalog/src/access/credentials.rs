@@ -11,6 +11,7 @@ use lakebinder_policy::lake::{Actor, Rank};
 use lakebinder_store::Key;
 
 use super::Fact;
+use crate::iam::invalid_token;
 use crate::scope::Scope;
 
 pub(crate) struct Credentials {
@@ -173,11 +174,4 @@ fn named(name: String, document: &str) -> Result<NamedPolicy> {
         |error| Error::internal(format!("The stored {name} cannot be read.")).caused_by(error);
     let policy = Policy::parse(document).map_err(unreadable)?.into();
     Ok(NamedPolicy { name, policy })
-}
-
-fn invalid_token(why: &str) -> Error {
-    Error::new(
-        ErrorKind::Unauthenticated,
-        format!("The security token included in the request is invalid: {why}."),
-    )
 }

@@ -16,6 +16,7 @@ const MOST_FROM_ONE_CALL: usize = 2048;
 /// An actor is named by its ARN.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Fact {
+    Roots,
     Registrations,
     Settings(AccountId),
     Identity(ObjectId),

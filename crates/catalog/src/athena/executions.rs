@@ -36,6 +36,7 @@ impl Catalog {
     ) -> Result<(Query, Option<Admission>)> {
         let (request, owner) = (new.request, self.owner_of(caller));
         let id = self.id_for(caller.account(), &format!("query by {owner}"), new.token)?;
+        let id = self.sealed_id(&id);
         self.write(caller, None, |scope, tx| {
             let settings = scope.work_group(&request.work_group)?.settings;
             if settings.is_disabled {
@@ -184,8 +185,19 @@ impl Catalog {
         piece.ok_or_else(|| Error::invalid(format!("The results of query {id} are gone.")))
     }
 
+    /// The same id with a signature as its end, by which a result is known after its query is forgotten.
+    fn sealed_id(&self, id: &str) -> String {
+        let start = id.get(..28).unwrap_or_default();
+        let seal = self.digest("query id", start);
+        seal[..4].iter().fold(start.to_owned(), |id, byte| id + &format!("{byte:02x}"))
+    }
+
+    pub(crate) fn is_query_id(&self, text: &str) -> bool {
+        self.sealed_id(text) == text
+    }
+
     /// The sessions of a role are one principal, unless tags or session policies give them different rights.
-    fn owner_of(&self, caller: &Caller) -> String {
+    pub(crate) fn owner_of(&self, caller: &Caller) -> String {
         let principal = &caller.principal;
         let who = principal
             .holder()

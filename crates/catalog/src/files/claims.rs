@@ -254,8 +254,7 @@ impl<'a> Scope<'a> {
         self.actor_named(account, claim.author.clone())
     }
 
-    /// The claims of other tables that overlap `location`. A stranger's counts only if it was
-    /// entitled, or anyone could block a place by pointing at it.
+    /// The claims of other tables that overlap `location`.
     pub(super) fn claims_of_others(
         &self,
         own: Option<Anchor>,
@@ -263,11 +262,7 @@ impl<'a> Scope<'a> {
         owner: AccountId,
     ) -> Result<Vec<Claim>> {
         let mut claims = self.tx.claims_overlapping(location)?;
-        claims.retain(|claim| {
-            let counts =
-                claim.anchor.account == owner || claim.warrant.is_some_and(|it| it.owner == owner);
-            counts && claim.anchor.is_table() && Some(claim.anchor) != own
-        });
+        claims.retain(|claim| counts_for(claim, owner) && Some(claim.anchor) != own);
         Ok(claims)
     }
 
@@ -321,6 +316,13 @@ impl PartitionClaims<'_> {
         let before = old.map(|old| partition_locations(old, &self.own)).unwrap_or_default();
         self.scope.checked_claims(tx, self.anchor, &partition_locations(new, &self.own) - &before)
     }
+}
+
+/// Whether it is a table's claim that bears on `owner`'s files. A stranger's counts only if it was
+/// entitled, or anyone could block a place by pointing at it.
+pub(crate) fn counts_for(claim: &Claim, owner: AccountId) -> bool {
+    claim.anchor.is_table()
+        && (claim.anchor.account == owner || claim.warrant.is_some_and(|it| it.owner == owner))
 }
 
 pub(crate) fn put_claims(tx: &Writer<'_>, claims: Vec<Claim>) -> Result<()> {

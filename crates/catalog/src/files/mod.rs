@@ -9,7 +9,7 @@ mod places;
 mod pointers;
 mod reach;
 
-pub(crate) use claims::put_claims;
+pub(crate) use claims::{counts_for, put_claims};
 pub(crate) use permit::Through;
 pub use permit::{FileAction, Permit};
 pub use places::LakeRoot;

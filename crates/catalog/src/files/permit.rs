@@ -46,6 +46,10 @@ impl<'a> Through<'a> {
         Self { anchor: Anchor::of_table(table), rights, named_places }
     }
 
+    pub fn for_client(table: &Table, rights: &'a Rights) -> Self {
+        Self { named_places: Some(named_places(&table.definition)), ..Self::new(table, rights) }
+    }
+
     pub fn named_places(table: &'a Checked<TableRecord>, places: BTreeSet<Location>) -> Self {
         Self { anchor: Anchor::of_table(table), rights: &table.rights, named_places: Some(places) }
     }
@@ -113,7 +117,7 @@ impl Permit {
 
 impl FileAction {
     /// Any one of these on the table will do.
-    fn permissions(self) -> Permissions {
+    pub(crate) fn permissions(self) -> Permissions {
         match self {
             Self::List => {
                 Permissions::SELECT
@@ -127,6 +131,15 @@ impl FileAction {
             Self::Delete => Permissions::DELETE | Permissions::DROP,
             Self::ReadMetadata => Permissions::DESCRIBE,
             Self::WriteMetadata => Permissions::INSERT | Permissions::DELETE | Permissions::ALTER,
+        }
+    }
+
+    pub(crate) fn in_iam(self) -> &'static str {
+        match self {
+            Self::List => "s3:ListBucket",
+            Self::Read | Self::ReadMetadata => "s3:GetObject",
+            Self::Write | Self::WriteMetadata => "s3:PutObject",
+            Self::Delete => "s3:DeleteObject",
         }
     }
 
@@ -175,7 +188,8 @@ impl Scope<'_> {
         Ok(permit)
     }
 
-    fn permit_at(
+    /// For a location that has only one reading. It does not check the rights on `table`.
+    pub fn permit_at(
         &self,
         given: &Location,
         action: FileAction,
@@ -183,13 +197,13 @@ impl Scope<'_> {
     ) -> Result<Permit> {
         let location = resolve(given)?;
         let standing = self.standing_of(&location, self.account)?;
-        let owner = standing.owner;
-        let Some((root, _)) = self.catalog.roots.around(&location).cloned() else {
+        let (owner, roots) = (standing.owner, self.roots()?);
+        let Some((root, _)) = roots.around(&location).cloned() else {
             return Err(Error::denied(format!(
-                "{given} is under no lake root of this server, so its files cannot be touched. `lakebinder serve --lake` names the roots."
+                "{given} is under no lake root of this server, so its files cannot be touched. The roots are its buckets, and what `lakebinder serve --lake` names."
             )));
         };
-        let mut excluded = self.catalog.roots.foreign_inside(&location, owner);
+        let mut excluded = roots.foreign_inside(&location, owner);
         for private in &self.catalog.settings.private_places {
             let private = resolve(private)?;
             // A root inside the data folder was put there on purpose.
@@ -284,6 +298,15 @@ impl Scope<'_> {
         Ok(closed)
     }
 
+    pub fn check_is_in_account(&self, location: &Location, owner: AccountId) -> Result<()> {
+        if self.caller.account() == owner {
+            return Ok(());
+        }
+        Err(Error::denied(format!(
+            "{location} belongs to another account, which has not registered it."
+        )))
+    }
+
     /// The rule for a place that Lake Formation does not govern.
     pub(super) fn require_s3(
         &self,
@@ -291,19 +314,10 @@ impl Scope<'_> {
         action: FileAction,
         owner: AccountId,
     ) -> Result<()> {
-        if self.caller.account() != owner {
-            return Err(Error::denied(format!(
-                "{location} belongs to another account, which has not registered it."
-            )));
-        }
+        self.check_is_in_account(location, owner)?;
         let folder = location.policy_resource();
         let scope = self.in_account(owner);
-        let actions = &[match action {
-            FileAction::List => "s3:ListBucket",
-            FileAction::Read | FileAction::ReadMetadata => "s3:GetObject",
-            FileAction::Write | FileAction::WriteMetadata => "s3:PutObject",
-            FileAction::Delete => "s3:DeleteObject",
-        }];
+        let actions = &[action.in_iam()];
         match location.bucket_and_prefix().filter(|_| action == FileAction::List) {
             Some((bucket, prefix)) => {
                 let resource = Resource::One(&format!("arn:aws:s3:::{bucket}"));

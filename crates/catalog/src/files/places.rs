@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use lakebinder_model::{AccountId, Error, Location, Registration, Result, Table};
+use lakebinder_model::{AccountId, Bucket, Error, Location, Registration, Result, Table};
+use lakebinder_store::Key;
 
 use crate::access::Fact;
 use crate::scope::Scope;
@@ -20,10 +21,10 @@ pub struct LakeRoot {
 pub(crate) struct Roots(BTreeMap<String, (Location, AccountId)>);
 
 /// Outside the roots, several accounts can register one place, each for its own tables.
-pub(super) struct Registrations(BTreeMap<String, Vec<Registration>>);
+pub(crate) struct Registrations(BTreeMap<String, Vec<Registration>>);
 
 /// What governs one place.
-pub(super) struct Standing {
+pub(crate) struct Standing {
     /// The account of the innermost root around it, or else the account that points at it.
     pub owner: AccountId,
     pub is_under_root: bool,
@@ -59,8 +60,16 @@ impl Roots {
         location.and_ancestors().find_map(|place| self.0.get(place))
     }
 
+    pub fn starting_with<'a>(
+        &'a self,
+        text: &'a str,
+    ) -> impl Iterator<Item = &'a (Location, AccountId)> {
+        let after = self.0.range::<str, _>((Bound::Included(text), Bound::Unbounded));
+        after.take_while(move |(place, _)| place.starts_with(text)).map(|(_, root)| root)
+    }
+
     /// The roots inside `location` that are not `owner`'s.
-    pub(super) fn foreign_inside(&self, location: &Location, owner: AccountId) -> Vec<Location> {
+    pub fn foreign_inside(&self, location: &Location, owner: AccountId) -> Vec<Location> {
         let foreign = inside(&self.0, location).filter(|(_, account)| *account != owner);
         foreign.map(|(location, _)| location.clone()).collect()
     }
@@ -82,7 +91,21 @@ fn inside<'a, T>(
 }
 
 impl Scope<'_> {
-    pub(super) fn registrations(&self) -> Result<Arc<Registrations>> {
+    pub fn roots(&self) -> Result<Arc<Roots>> {
+        if !self.catalog.settings.keeps_buckets {
+            return Ok(Arc::clone(&self.catalog.roots));
+        }
+        self.facts.get(Fact::Roots, || {
+            let mut all = self.catalog.roots.0.clone();
+            for bucket in self.tx.all_records(&Key::<Bucket>::all(None), |_| true)? {
+                let location = Location::of_bucket(&bucket.name)?;
+                all.insert(location.to_string(), (location, bucket.account));
+            }
+            Ok(Roots(all))
+        })
+    }
+
+    pub fn registrations(&self) -> Result<Arc<Registrations>> {
         self.facts.get(Fact::Registrations, || {
             let mut all = BTreeMap::<_, Vec<_>>::new();
             for registration in self.tx.registrations()? {
@@ -93,8 +116,8 @@ impl Scope<'_> {
     }
 
     /// Of a resolved location, when an object of `account` points at it.
-    pub(super) fn standing_of(&self, location: &Location, account: AccountId) -> Result<Standing> {
-        let root_owner = self.catalog.roots.owner_of(location);
+    pub fn standing_of(&self, location: &Location, account: AccountId) -> Result<Standing> {
+        let root_owner = self.roots()?.owner_of(location);
         let (owner, all) = (root_owner.unwrap_or(account), self.registrations()?);
         let mut around = location.and_ancestors().filter_map(|place| all.0.get(place)).flatten();
         let registration = around.find(|registration| registration.account == owner).cloned();

@@ -16,19 +16,29 @@ use crate::scope::Scope;
 
 const USER_KEY_PREFIX: &str = "LKBA";
 pub(super) const SESSION_KEY_PREFIX: &str = "LKBS";
+pub(crate) const VENDED_KEY_PREFIX: &str = "LKBV";
 const MOST_KEYS: usize = 2;
 
 /// Whether `id` has the form of the keys that this server issues. So a key that was deleted is
 /// never taken for a stranger's.
 pub fn is_issued_key(id: &str) -> bool {
     id.len() == 20
-        && [USER_KEY_PREFIX, SESSION_KEY_PREFIX].iter().any(|prefix| id.starts_with(prefix))
+        && [USER_KEY_PREFIX, SESSION_KEY_PREFIX, VENDED_KEY_PREFIX]
+            .iter()
+            .any(|prefix| id.starts_with(prefix))
 }
 
 /// A new key's id and secret.
-pub(super) fn new_key(prefix: &str) -> Result<(String, String)> {
+pub(crate) fn new_key(prefix: &str) -> Result<(String, String)> {
     let secret = base64::prelude::BASE64_STANDARD.encode(random::<30>()?);
     Ok((format!("{prefix}{}", random_hex::<8>()?.to_uppercase()), secret))
+}
+
+pub(crate) fn invalid_token(why: &str) -> Error {
+    Error::new(
+        ErrorKind::Unauthenticated,
+        format!("The security token included in the request is invalid: {why}."),
+    )
 }
 
 impl Catalog {
@@ -36,25 +46,23 @@ impl Catalog {
     /// holds is checked in each call.
     pub fn key_holder(&self, id: &str, token: Option<&str>) -> Result<(Principal, String)> {
         let master = self.store.master_key();
-        let invalid = |why: &str| {
-            Error::new(
-                ErrorKind::Unauthenticated,
-                format!("The security token included in the request is invalid: {why}."),
-            )
-        };
+        if id.starts_with(VENDED_KEY_PREFIX) {
+            return Err(invalid_token("a vended key is for S3 alone"));
+        }
         if id.starts_with(SESSION_KEY_PREFIX) {
-            let token = token.ok_or_else(|| invalid("a session's key needs its session token"))?;
+            let token =
+                token.ok_or_else(|| invalid_token("a session's key needs its session token"))?;
             let opened = BASE64_URL_SAFE_NO_PAD
                 .decode(token)
                 .ok()
                 .and_then(|token| master.open_session(&token));
             let own = opened.filter(|(session, _)| session.holder.access_key_id == id);
             let (session, secret) =
-                own.ok_or_else(|| invalid("it was not issued with this access key"))?;
+                own.ok_or_else(|| invalid_token("it was not issued with this access key"))?;
             return Ok((Principal::Session(session.into()), secret));
         }
         let key = self.store.look_up(|tx| tx.record(&Key::user_key(id)))?;
-        let key = key.ok_or_else(|| invalid("its access key is inactive or deleted"))?;
+        let key = key.ok_or_else(|| invalid_token("its access key is inactive or deleted"))?;
         let secret = String::from_utf8_lossy(&master.unseal(id.as_bytes(), &key.sealed_secret)?)
             .into_owned();
         Ok((

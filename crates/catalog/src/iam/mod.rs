@@ -1,6 +1,7 @@
 //! Users, roles, their keys and policies, and the sessions of roles.
 
 mod identities;
+mod keyring;
 mod keys;
 mod policies;
 mod service_roles;
@@ -10,8 +11,11 @@ use lakebinder_model::{Error, Properties, Result, excerpt};
 use lakebinder_store::random;
 
 pub use identities::{IdentityChange, NewIdentity};
+pub use keyring::Keyring;
 pub use keys::is_issued_key;
+pub(crate) use keys::{VENDED_KEY_PREFIX, invalid_token, new_key};
 pub use policies::{AttachedPolicy, NewPolicy, PolicyChange, PolicyFilter};
+pub(crate) use sessions::MOST_TOKEN_BYTES;
 pub use sessions::{IssuedSession, SessionRequest};
 
 const MOST_TAGS: usize = 50;

@@ -16,7 +16,7 @@ use crate::scope::Scope;
 
 const HOUR: i32 = 3600;
 /// The token travels in a header of every request, and proxies take 8 KiB there.
-const MOST_TOKEN_BYTES: usize = 8000;
+pub(crate) const MOST_TOKEN_BYTES: usize = 8000;
 const MOST_POLICY_ARNS: usize = 10;
 
 #[derive(Clone, Debug, Default)]

@@ -26,7 +26,7 @@ impl Catalog {
     pub fn register_location(&self, caller: &Caller, new: &NewRegistration) -> Result<()> {
         self.govern(caller, None, |scope, tx| {
             let (location, old) = scope.find_registration(&new.location)?;
-            if self.roots.owner_of(&location).is_some_and(|owner| owner != scope.account) {
+            if scope.roots()?.owner_of(&location).is_some_and(|owner| owner != scope.account) {
                 return Err(Error::denied(format!("{location} is under a lake root of another account, which alone can register it.")));
             } else if old.is_some() {
                 return Err(Error::already_exists("Resource is already registered"));

@@ -168,7 +168,8 @@ impl Transaction<'_> {
         place: &str,
         action: FileAction,
     ) -> Result<Option<Permit>> {
-        let is_under_root = |it: &Location| self.scope.catalog.roots.owner_of(it).is_some();
+        let roots = self.scope.roots()?;
+        let is_under_root = |it: &Location| roots.owner_of(it).is_some();
         if !Location::parse(place).and_then(|it| resolve(&it)).is_ok_and(|it| is_under_root(&it)) {
             return Ok(None);
         }

@@ -68,6 +68,7 @@ pub fn settings() -> Settings {
         region: "us-east-1".into(),
         most_archived_versions: None,
         lake_roots: Vec::new(),
+        keeps_buckets: false,
         private_places: Vec::new(),
         takes_made_up_roles: false,
     }

@@ -61,6 +61,9 @@ impl Lake {
         principal: &Principal,
         request: &S3Request<'_>,
     ) -> Result<HeaderMap> {
+        if self.keeps_buckets() {
+            return Err(unsigned("this server's own buckets take vended credentials"));
+        }
         let malformed = |_| Error::invalid("The request to sign has no valid method and URI.");
         let built = Request::builder().method(request.method).uri(request.uri).body(());
         let (mut head, ()) = built.map_err(malformed)?.into_parts();

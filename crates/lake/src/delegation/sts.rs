@@ -69,6 +69,20 @@ impl Lake {
         Ok(vended)
     }
 
+    /// Whether the store has an STS that is fit to vend. An error says that it cannot be told now.
+    pub fn has_sts(&self, permits: &[Permit]) -> Result<bool> {
+        let bucket = permits.iter().find_map(|permit| permit.location().bucket_and_prefix());
+        let Some((bucket, _)) = bucket.filter(|_| {
+            self.s3.settings.delegation.sts_endpoint.is_some() && !self.keeps_buckets()
+        }) else {
+            return Ok(false);
+        };
+        match self.check_policies_hold(bucket) {
+            Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
     pub(super) fn is_aws(&self) -> bool {
         self.s3.settings.endpoint.as_ref().is_none_or(|it| it.contains(".amazonaws.com"))
     }
@@ -93,7 +107,9 @@ impl Lake {
             }
         };
         let outcome = known.get_or_insert_with(|| {
-            let warn = |error: &Error| tracing::warn!(cause = error.message(), "vending is off");
+            let warn = |error: &Error| {
+                tracing::warn!(cause = error.message(), "the store vends no credentials")
+            };
             let outcome = probe().inspect_err(warn);
             (Instant::now(), outcome)
         });

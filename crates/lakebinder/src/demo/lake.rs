@@ -1,8 +1,6 @@
 //! A week of a made-up shop, in three zones. Its files are the same every time.
 
-use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use flate2::write::GzEncoder;
@@ -32,14 +30,17 @@ enum Values {
     Texts(Vec<ByteArray>),
 }
 
-pub fn write(lake: &Path) -> Result<()> {
+/// Keys, and the content of each.
+type Files = Vec<(String, Vec<u8>)>;
+
+pub fn files() -> Result<Files> {
     let mut random = fastrand::Rng::with_seed(1);
     let days: Vec<_> = (1..=DAYS)
         .map(|day| (format!("2025-03-{day:02}"), orders_of(day as i64, &mut random)))
         .collect();
-    write_reference_data(&lake.join("raw"))?;
+    let mut files = reference_data();
     for (number, (day, orders)) in days.iter().enumerate() {
-        write_raw_day(&lake.join("raw"), day, orders, &mut random)?;
+        files.extend(raw_day(day, orders, &mut random)?);
         let mut columns = vec![
             ("order_id", Values::Integers(orders.iter().map(|order| order.id).collect())),
             ("customer_id", Values::Integers(orders.iter().map(|order| order.customer).collect())),
@@ -50,9 +51,9 @@ pub fn write(lake: &Path) -> Result<()> {
         // A column that only the later days have.
         let countries = orders.iter().map(|order| country_of(order.customer).into()).collect();
         columns.extend((number >= DAYS / 2).then_some(("country", Values::Texts(countries))));
-        write_parquet(&lake.join(format!("cleansed/orders/day={day}/part-0.parquet")), &columns)?;
+        files.push((format!("cleansed/orders/day={day}/part-0.parquet"), parquet(&columns)?));
     }
-    create(&lake.join("cleansed/orders/_SUCCESS"))?;
+    files.push(("cleansed/orders/_SUCCESS".into(), Vec::new()));
 
     let revenue = [
         ("day", Values::Texts(days.iter().map(|(day, _)| day.as_str().into()).collect())),
@@ -66,7 +67,7 @@ pub fn write(lake: &Path) -> Result<()> {
             ),
         ),
     ];
-    write_parquet(&lake.join("curated/daily_revenue/part-0.parquet"), &revenue)?;
+    files.push(("curated/daily_revenue/part-0.parquet".into(), parquet(&revenue)?));
     for country in COUNTRIES {
         let customers: Vec<_> = (1..=CUSTOMERS).filter(|id| country_of(*id) == country).collect();
         let spent = |id: &i64| {
@@ -84,12 +85,12 @@ pub fn write(lake: &Path) -> Result<()> {
             ("spent", Values::Doubles(customers.iter().map(spent).collect())),
             ("customer_id", Values::Integers(customers)),
         ];
-        write_parquet(
-            &lake.join(format!("curated/customer_value/country={country}/part-0.parquet")),
-            &columns,
-        )?;
+        files.push((
+            format!("curated/customer_value/country={country}/part-0.parquet"),
+            parquet(&columns)?,
+        ));
     }
-    Ok(())
+    Ok(files)
 }
 
 fn orders_of(day: i64, random: &mut fastrand::Rng) -> Vec<Order> {
@@ -115,7 +116,7 @@ fn email_of(customer: i64) -> String {
     format!("customer{customer}@example.com")
 }
 
-fn write_reference_data(raw: &Path) -> Result<()> {
+fn reference_data() -> Files {
     // As a spreadsheet saves it: a byte order mark, a title, semicolons and CRLF.
     let mut customers =
         String::from("\u{feff}Customer list\r\nCustomer ID;Email;Postcode;Country\r\n");
@@ -123,32 +124,22 @@ fn write_reference_data(raw: &Path) -> Result<()> {
         (1..=CUSTOMERS)
             .map(|id| format!("{id};{};{:05};{}\r\n", email_of(id), id * 431, country_of(id))),
     );
-    create(&raw.join("customers/export.csv"))?.write_all(customers.as_bytes())?;
     let products = PRODUCTS.map(|(name, price)| {
         format!("  <product><name>{name}</name><price>{price}</price></product>\n")
     });
-    Ok(write!(
-        create(&raw.join("products/products.xml"))?,
-        "<products>\n{}</products>\n",
-        products.concat()
-    )?)
+    let products = format!("<products>\n{}</products>\n", products.concat());
+    vec![
+        ("raw/customers/export.csv".into(), customers.into()),
+        ("raw/products/products.xml".into(), products.into()),
+    ]
 }
 
-fn write_raw_day(
-    raw: &Path,
-    day: &str,
-    orders: &[Order],
-    random: &mut fastrand::Rng,
-) -> Result<()> {
+fn raw_day(day: &str, orders: &[Order], random: &mut fastrand::Rng) -> Result<Files> {
     let mut rows = String::from("order_id,customer_id,product,quantity,amount\n");
     rows.extend(orders.iter().map(|it| {
         format!("{},{},{},{},{:.2}\n", it.id, it.customer, it.product, it.quantity, it.amount)
     }));
-    create(&raw.join(format!("orders/day={day}/orders.csv")))?.write_all(rows.as_bytes())?;
-    let mut clicks = GzEncoder::new(
-        create(&raw.join(format!("clicks/day={day}/clicks.json.gz")))?,
-        Default::default(),
-    );
+    let mut clicks = GzEncoder::new(Vec::new(), Default::default());
     for order in orders {
         let device = json!({ "kind": if random.bool() { "phone" } else { "laptop" }, "width": random.i32(320..2000) });
         writeln!(
@@ -157,10 +148,13 @@ fn write_raw_day(
             json!({ "visitor": order.customer, "pages": ["/", format!("/{}", order.product)], "device": device })
         )?;
     }
-    Ok(clicks.try_finish()?)
+    Ok(vec![
+        (format!("raw/orders/day={day}/orders.csv"), rows.into()),
+        (format!("raw/clicks/day={day}/clicks.json.gz"), clicks.finish()?),
+    ])
 }
 
-fn write_parquet(path: &Path, columns: &[(&str, Values)]) -> Result<()> {
+fn parquet(columns: &[(&str, Values)]) -> Result<Vec<u8>> {
     let field = |(name, values): &(&str, Values)| match values {
         Values::Integers(_) => format!("required int64 {name};"),
         Values::Doubles(_) => format!("required double {name};"),
@@ -170,7 +164,7 @@ fn write_parquet(path: &Path, columns: &[(&str, Values)]) -> Result<()> {
         "message row {{ {} }}",
         String::from_iter(columns.iter().map(field))
     ))?;
-    let mut file = SerializedFileWriter::new(create(path)?, schema.into(), Default::default())?;
+    let mut file = SerializedFileWriter::new(Vec::new(), schema.into(), Default::default())?;
     let mut rows = file.next_row_group()?;
     for (_, values) in columns {
         match values {
@@ -180,19 +174,14 @@ fn write_parquet(path: &Path, columns: &[(&str, Values)]) -> Result<()> {
         }?;
     }
     rows.close()?;
-    Ok(file.close().map(drop)?)
+    Ok(file.into_inner()?)
 }
 
 fn write_column<T: DataType>(
-    rows: &mut SerializedRowGroupWriter<'_, File>,
+    rows: &mut SerializedRowGroupWriter<'_, Vec<u8>>,
     values: &[T::T],
 ) -> Result<()> {
     let mut column = rows.next_column()?.context("The schema has too few columns.")?;
     column.typed::<T>().write_batch(values, None, None)?;
     Ok(column.close()?)
-}
-
-fn create(path: &Path) -> std::io::Result<File> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    File::create(path)
 }

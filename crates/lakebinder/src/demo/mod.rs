@@ -2,80 +2,80 @@
 
 mod lake;
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use lakebinder_catalog::{Catalog, IdentityChange, LakeRoot, NewIdentity};
+use lakebinder_catalog::{Catalog, FileAction, IdentityChange, NewIdentity, ObjectCaller};
+use lakebinder_lake::Lake;
 use lakebinder_model::{
     Caller, CrawlState, CrawlerDefinition, CrawlerTargets, ErrorKind, IdentityKind, Location,
     PathTarget, Principal, RequestContext, RoleSettings,
 };
 use serde_json::json;
 
-use crate::data_dir::DataDir;
-use crate::env::{program, shell_word};
+use crate::env::program;
 use crate::serve::{self, Options};
 
 /// Each has a folder, a database and a crawler of its name.
 const ZONES: [&str; 3] = ["raw", "cleansed", "curated"];
+const BUCKET: &str = "demo-lake";
 const ROLE: &str = "demo-crawler";
 const LONGEST_CRAWL: Duration = Duration::from_secs(60);
 
-pub struct Demo {
-    folder: PathBuf,
-    root: Location,
-}
+pub struct Demo;
 
 pub fn run(mut options: Options) -> Result<()> {
     ensure!(
         options.store.is_none(),
         "The demo runs on SQLite, so it cannot go with --store or LAKEBINDER_STORE."
     );
+    ensure!(
+        options.keeps_buckets(),
+        "The demo keeps its files in a bucket of its own, so it cannot go with --s3-endpoint or an s3:// lake root."
+    );
     ensure!(options.max_crawls > 0, "The demo needs --max-crawls to be at least 1.");
-    let scratch = tempfile::Builder::new().prefix("lakebinder-demo-").tempdir();
-    let scratch = scratch.context("A temporary folder cannot be made")?;
-    let base = match &options.data_dir {
-        Some(path) => DataDir::claim(Some(path))?.path().to_owned(),
-        None => scratch.path().to_owned(),
-    };
     options.ephemeral |= options.data_dir.is_none();
-    let folder = base.join("lake");
-    let root = folder
-        .to_str()
-        .and_then(|path| serve::location(path).ok())
-        .context("The folder's name is not UTF-8.")?;
-    options.lake.push(LakeRoot { account: None, location: root.clone() });
-    serve::run(&options, Some(&Demo { folder, root }))
+    serve::run(&options, Some(&Demo))
 }
 
 impl Demo {
     /// Writes and crawls the lake, and returns commands to try. What an earlier run made stays as it is.
-    pub fn prepare(&self, catalog: &Catalog) -> Result<String> {
-        if !self.folder.exists() {
-            lake::write(&self.folder)
-                .with_context(|| format!("{} cannot be written", self.folder.display()))?;
-        }
+    pub fn prepare(&self, catalog: &Catalog, lake: &Lake) -> Result<String> {
         let request = RequestContext {
             service: "lakebinder".into(),
             operation: "Demo".into(),
             ..Default::default()
         };
         let root = Caller::of_server(Principal::Root(catalog.first_account()), request);
+        self.fill_bucket(catalog, lake, &root)?;
         self.add_role(catalog, &root)?;
         ZONES.iter().try_for_each(|zone| self.crawl(catalog, &root, zone))?;
-        let (program, lake) = (program(), shell_word(&self.folder.to_string_lossy()));
+        let program = program();
         Ok([
+            format!("aws s3 ls s3://{BUCKET}/raw/"),
             "aws glue get-tables --database-name raw --query 'TableList[].Name'".to_owned(),
             "aws glue get-partitions --database-name cleansed --table-name orders --expression \"day >= '2025-03-06'\" --query 'Partitions[].Values'".to_owned(),
             format!("{program} sql 'SELECT product, sum(quantity) AS sold FROM cleansed.orders GROUP BY 1 ORDER BY 2 DESC'"),
             format!("{program} crawl --crawler raw"),
-            format!("{program} crawl {lake} --database preview --dry-run"),
+            format!("{program} crawl s3://{BUCKET} --database preview --dry-run"),
             "aws glue start-crawler --name cleansed".to_owned(),
             format!("{program} access explain role/{ROLE} curated.daily_revenue"),
         ]
         .map(|command| format!("  {command}\n"))
         .concat())
+    }
+
+    fn fill_bucket(&self, catalog: &Catalog, lake: &Lake, root: &Caller) -> Result<()> {
+        let who = ObjectCaller { caller: root.clone(), vended: None, expected_owner: None };
+        let is_new = catalog.create_bucket(&who, BUCKET, false)?;
+        lake.make_bucket_folder(BUCKET)?;
+        let permit = catalog.permit(root, &format!("s3://{BUCKET}/"), FileAction::Write, None)?;
+        for (key, content) in if is_new { lake::files()? } else { Vec::new() } {
+            let file = Location::parse(&format!("s3://{BUCKET}/{key}"))?;
+            lake.write(&permit, &file, &content)
+                .with_context(|| format!("{key} cannot be written"))?;
+        }
+        Ok(())
     }
 
     fn add_role(&self, catalog: &Catalog, root: &Caller) -> Result<()> {
@@ -104,7 +104,7 @@ impl Demo {
 
     fn crawl(&self, catalog: &Catalog, root: &Caller, zone: &str) -> Result<()> {
         let target =
-            PathTarget { paths: vec![format!("{}{zone}/", self.root)], ..PathTarget::default() };
+            PathTarget { paths: vec![format!("s3://{BUCKET}/{zone}/")], ..PathTarget::default() };
         let targets = CrawlerTargets { paths: vec![target], ..CrawlerTargets::default() };
         let definition = CrawlerDefinition {
             role: ROLE.into(),

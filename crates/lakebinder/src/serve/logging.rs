@@ -3,6 +3,9 @@
 use std::io::{IsTerminal, stderr};
 
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
 
 use super::options::LogFormat;
 
@@ -16,10 +19,17 @@ pub fn start(format: Option<LogFormat>, level: LevelFilter) {
         .with_writer(stderr)
         // It would report a full disk or a closed pipe on standard error too, and panic there.
         .log_internal_errors(false);
+    // It would log each refusal as an error, with what the caller sent.
+    let quiet = Targets::new().with_default(LevelFilter::INFO).with_target("s3s", LevelFilter::OFF);
     match format {
-        LogFormat::Text => builder.init(),
-        LogFormat::Json => {
-            builder.json().flatten_event(true).with_current_span(false).with_span_list(false).init()
-        }
+        LogFormat::Text => builder.finish().with(quiet).init(),
+        LogFormat::Json => builder
+            .json()
+            .flatten_event(true)
+            .with_current_span(false)
+            .with_span_list(false)
+            .finish()
+            .with(quiet)
+            .init(),
     }
 }

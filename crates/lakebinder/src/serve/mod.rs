@@ -18,11 +18,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use lakebinder_aws::{AuthMode, Door, DoorSettings};
-use lakebinder_catalog::{Catalog, PostgresSettings, Settings, StoreLocation};
+use lakebinder_aws::{Door, DoorSettings};
+use lakebinder_catalog::{Catalog, Keyring, PostgresSettings, Settings, StoreLocation};
 use lakebinder_crawler::{Databases, WorkerSettings, Workers};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::Lake;
+use lakebinder_s3::{S3Door, S3DoorSettings};
 use lakebinder_sql::{Engine, EngineSettings};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -84,7 +85,26 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
             );
         }
     }
-    let lake = Lake::new(options.s3_settings(s3_keys));
+    let lake = match (Lake::new(options.s3_settings(s3_keys)), &folder) {
+        (lake, Some(folder)) if options.keeps_buckets() => {
+            lake.with_buckets_in(&folder.file(data_dir::BUCKETS))
+        }
+        (lake, _) => lake,
+    };
+    let keyring = Arc::new(Keyring {
+        catalog: Arc::clone(&catalog),
+        root_key_id: root_key.id,
+        root_secret: root_key.secret,
+        trusts_strangers: options.auth == Auth::Trust,
+    });
+    let (is_encrypted, timeout) =
+        (options.tls_cert.is_some(), Duration::from_secs(options.client_timeout.into()));
+    let s3 = S3Door::new(S3DoorSettings {
+        keyring: Arc::clone(&keyring),
+        lake: lake.clone(),
+        is_encrypted,
+        patience: timeout,
+    });
     let iceberg = Iceberg::new(Arc::clone(&catalog), lake.clone());
     let queries = EngineSettings {
         memory_bytes: options.query_memory as usize * (1 << 20),
@@ -97,26 +117,26 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         iceberg,
         Arc::clone(&sql),
         DoorSettings {
-            auth: if options.auth == Auth::Trust { AuthMode::Trust } else { AuthMode::Signed },
-            root_key,
-            is_encrypted: options.tls_cert.is_some(),
+            keyring,
+            is_encrypted,
             queue_length: options.queue_length.into(),
-            body_timeout: Duration::from_secs(options.client_timeout.into()),
+            body_timeout: timeout,
             databases: databases.clone(),
             temporary_folder,
         },
     )?;
     let chores = options.operations.start(&catalog, &lake, &door)?;
-    let timeout = Duration::from_secs(options.client_timeout.into());
     let hive = hive_socket
         .map(|it| options.hive.start(it, Arc::clone(&catalog), lake.clone(), timeout))
         .transpose()?;
     let validator = (!options.no_view_validation).then(|| sql.start_validator()).transpose()?;
     let most_crawls = options.max_crawls.into();
-    let crawls =
-        Workers::start(Arc::clone(&catalog), WorkerSettings { lake, databases, most_crawls })?;
+    let crawls = Workers::start(
+        Arc::clone(&catalog),
+        WorkerSettings { lake: lake.clone(), databases, most_crawls },
+    )?;
     let next_steps =
-        demo.map_or_else(|| Ok(FIRST_STEPS.to_owned()), |demo| demo.prepare(&catalog))?;
+        demo.map_or_else(|| Ok(FIRST_STEPS.to_owned()), |demo| demo.prepare(&catalog, &lake))?;
     let hive_line =
         hive.as_ref().map(|it| format!("\nSpark and Trino find it at thrift://{}\n", it.address()));
     announce(
@@ -129,7 +149,7 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
 
     let router = routes::router(Arc::clone(&catalog), door)
         .merge(events::router(Arc::clone(&catalog), events_token));
-    runtime.block_on(listener.serve(router, stop));
+    runtime.block_on(listener.serve(routes::behind_s3(s3, router), stop));
     sql.shut_down();
     catalog.wake_stack_worker();
     drop((hive, crawls, chores, validator, sql));
@@ -167,6 +187,7 @@ fn open_catalog(
         region: options.region.clone(),
         most_archived_versions: options.max_archived_versions,
         lake_roots: options.lake.clone(),
+        keeps_buckets: options.keeps_buckets(),
         private_places: [
             folder.map(DataDir::path),
             options.master_key_file.as_deref(),

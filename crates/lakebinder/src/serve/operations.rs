@@ -8,7 +8,7 @@ use anyhow::Result;
 use lakebinder_aws::Door;
 use lakebinder_catalog::Catalog;
 use lakebinder_lake::Lake;
-use lakebinder_model::{Caller, Principal, RequestContext, Schedule, Timestamp};
+use lakebinder_model::{Caller, Error, Principal, RequestContext, Schedule, Timestamp};
 use lakebinder_upkeep::{DoctorRequest, FINDING_KINDS, Upkeep};
 
 use super::chore::{Chore, Shift};
@@ -59,6 +59,13 @@ impl OperationsOptions {
         }
         let own = Arc::clone(catalog);
         chores.push(Chore::in_pieces("sweep", SECOND, move || own.sweep())?);
+        if lake.keeps_buckets() {
+            let lake = lake.clone();
+            let failed = |cause| Error::internal("The uploads cannot be swept.").caused_by(cause);
+            chores.push(Chore::start("sweep of uploads", move |_| {
+                lake.sweep_uploads().map(|()| 3600 * SECOND).map_err(failed)
+            })?);
+        }
         let own = Arc::clone(catalog);
         chores.push(Chore::start("audit", move |_| own.store_calls().map(|()| SECOND))?);
         let (own, retention) = (Arc::clone(catalog), self.audit_retention);

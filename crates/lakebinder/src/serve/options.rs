@@ -186,7 +186,7 @@ pub struct Options {
     #[arg(long, env = "LAKEBINDER_SPILL_DIR", value_name = "DIR", help_heading = "Data")]
     pub spill_dir: Option<PathBuf>,
 
-    /// The S3-compatible store behind s3:// lake roots [default: Amazon S3]
+    /// The S3-compatible store behind s3:// lake roots [default: Amazon S3; with no such root, buckets in the data folder]
     #[arg(long, env = "LAKEBINDER_S3_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = "Data")]
     pub s3_endpoint: Option<String>,
 
@@ -224,6 +224,13 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether S3 is the server's own buckets. They are for one node, and no other store can be beside them.
+    pub fn keeps_buckets(&self) -> bool {
+        self.store.is_none()
+            && self.s3_endpoint.is_none()
+            && self.lake.iter().all(|it| it.location.path().is_some())
+    }
+
     pub fn s3_settings(&self, keys: Option<S3Keys>) -> S3Settings {
         let region = self.s3_region.as_ref().unwrap_or(&self.region).clone();
         let of_aws = self.s3_role.as_ref().map(|_| format!("https://sts.{region}.amazonaws.com"));

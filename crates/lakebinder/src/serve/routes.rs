@@ -12,7 +12,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use lakebinder_aws::Door;
 use lakebinder_catalog::Catalog;
+use lakebinder_s3::{S3Door, is_for_s3};
 use tokio::sync::Semaphore;
+use tower_service::Service;
 
 const LONGEST_READINESS_CHECK: Duration = Duration::from_secs(2);
 
@@ -30,6 +32,21 @@ pub fn router(catalog: Arc<Catalog>, door: Door) -> Router {
         .route("/metrics", get(metrics))
         .fallback(aws)
         .with_state(Arc::new(Shared { catalog, door, checking: Arc::new(Semaphore::new(1)) }))
+}
+
+/// S3's paths are the names of buckets, so its requests are picked out before any path is looked at.
+pub fn behind_s3(s3: S3Door, others: Router) -> Router {
+    let s3 = Arc::new(s3);
+    Router::new().fallback(move |ConnectInfo(peer): ConnectInfo<SocketAddr>, request: Request| {
+        let (s3, mut others) = (Arc::clone(&s3), others.clone());
+        async move {
+            if is_for_s3(&request) {
+                s3.handle(request, peer).await
+            } else {
+                others.call(request).await.into_response()
+            }
+        }
+    })
 }
 
 async fn aws(

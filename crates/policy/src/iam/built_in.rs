@@ -45,8 +45,14 @@ fn statements() -> Vec<(&'static str, Value)> {
         "Condition": {"StringEquals": {"iam:PassedToService": "glue.amazonaws.com"}},
     });
     let athena = json!([
-        allow(&["athena:* lakeformation:GetDataAccess s3:ListBucket", CATALOG_OBJECTS], "*"),
-        allow(&[S3_FILES], "arn:aws:s3:::aws-athena-query-results-*"),
+        allow(
+            &[
+                "athena:* lakeformation:GetDataAccess s3:ListBucket s3:GetBucketLocation s3:ListAllMyBuckets",
+                CATALOG_OBJECTS
+            ],
+            "*"
+        ),
+        allow(&[S3_FILES, "s3:CreateBucket"], "arn:aws:s3:::aws-athena-query-results-*"),
     ]);
     let all_reads = [
         GLUE_READS,

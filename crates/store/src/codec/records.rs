@@ -105,7 +105,7 @@ stored_enums! {
         LfTag = 18, LfTagAssignment = 19, LfTagExpression = 20, CellsFilter = 21, Registration = 22,
         Share = 23, Crawler = 24, Crawl = 25, Classifier = 26, WorkGroup = 27, DataCatalog = 28,
         NamedQuery = 29, PreparedStatement = 30, Query = 31, ViewValidation = 32, Registry = 33,
-        Schema = 34, SchemaVersion = 35, Stack = 36,
+        Schema = 34, SchemaVersion = 35, Stack = 36, Bucket = 37,
     }
     IdentityKind { User = 0, Role = 1 }
     TaggedKind { Database = 0, Table = 1 }
@@ -113,6 +113,7 @@ stored_enums! {
 
 stored_structs! {
     Account { id, name, email, created_at, is_in_organization }
+    Bucket { name, account, created_at }
     Organization { id, manager, feature_set }
     AccountRequest { id, name, requested_at, account }
     Share { id, sender, receiver, created_at, invitation }

@@ -1,0 +1,192 @@
+//! The server's own buckets. Each is a folder, and an object is the file of its key.
+//!
+//! A new object is written under `.staging`, synced, and renamed into place. A folder exists only
+//! while something is in it.
+
+mod attributes;
+mod gateway;
+mod listing;
+mod storage;
+mod transfer;
+mod uploads;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use lakebinder_model::{Location, ObjectName};
+use tempfile::NamedTempFile;
+
+use crate::objects::{Expected, Object, Outcome};
+use crate::{Lake, disk};
+
+const STAGING: &str = ".staging";
+/// The file of a key that ends in `/`.
+const FOLDER_MARKER: &str = ".lakebinder-folder";
+/// What file systems take.
+const MOST_NAME_BYTES: usize = 255;
+
+#[derive(Clone)]
+pub(crate) struct Buckets {
+    folder: Arc<Path>,
+    /// Held while a name comes or goes, so that a condition still holds at its write.
+    names: Arc<Mutex<()>>,
+}
+
+fn unusable(why: &str) -> io::Error {
+    io::Error::new(ErrorKind::InvalidFilename, why)
+}
+
+fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+fn sync_folder(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+impl Lake {
+    pub fn keeps_buckets(&self) -> bool {
+        self.buckets.is_some()
+    }
+
+    pub fn has_bucket_folder(&self, name: &str) -> bool {
+        self.buckets.as_ref().is_some_and(|own| own.folder.join(name).exists())
+    }
+
+    /// For a bucket that the catalog has made.
+    pub fn make_bucket_folder(&self, name: &str) -> io::Result<()> {
+        let own = self.buckets.as_ref().ok_or(ErrorKind::Unsupported)?;
+        let _names = own.lock();
+        disk::make_durable_folders(&own.folder.join(name))
+    }
+
+    /// Removes the multipart uploads that were abandoned.
+    pub fn sweep_uploads(&self) -> io::Result<()> {
+        self.buckets.as_ref().map_or(Ok(()), Buckets::sweep_uploads)
+    }
+}
+
+impl Buckets {
+    /// Only one server has the folder, so what is in `.staging` was left by a crash.
+    pub fn open(folder: &Path) -> Self {
+        match fs::remove_dir_all(folder.join(STAGING)) {
+            Err(error) if !is_absence(&error) => {
+                tracing::warn!(cause = %error, "unfinished objects could not be removed")
+            }
+            _ => {}
+        }
+        Self { folder: folder.into(), names: Arc::default() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, ()> {
+        self.names.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A folder that is not there is far likelier to be unmounted, or not yet restored, than emptied.
+    fn bucket_path(&self, bucket: &str) -> io::Result<PathBuf> {
+        let path = self.folder.join(bucket);
+        let missing = || {
+            unusable(
+                "its bucket's folder is missing from the data folder; put it back, or create the bucket again",
+            )
+        };
+        path.is_dir().then_some(path).ok_or_else(missing)
+    }
+
+    /// The file or folder of a place. No link is followed, so it lies in its bucket.
+    fn path_of(&self, location: &Location) -> io::Result<PathBuf> {
+        let (bucket, key) = location.bucket_and_prefix().ok_or(ErrorKind::InvalidInput)?;
+        let mut path = self.bucket_path(bucket)?;
+        for name in key.split_terminator('/') {
+            if name.len() > MOST_NAME_BYTES {
+                return Err(unusable("a segment of it is over 255 bytes long"));
+            } else if name == FOLDER_MARKER {
+                return Err(unusable("a segment of it is a name that the server keeps for itself"));
+            }
+            path.push(name);
+            if path.is_symlink() {
+                return Err(unusable("it leads through a link"));
+            }
+        }
+        Ok(path)
+    }
+
+    fn file_of(&self, name: &ObjectName) -> io::Result<PathBuf> {
+        self.path_of(name.location())
+            .map(|it| if name.is_folder() { it.join(FOLDER_MARKER) } else { it })
+    }
+
+    fn stage(&self) -> io::Result<NamedTempFile> {
+        NamedTempFile::new_in(self.staging()?)
+    }
+
+    fn staging(&self) -> io::Result<PathBuf> {
+        let path = self.folder.join(STAGING);
+        fs::create_dir_all(&path).map(|()| path)
+    }
+
+    /// Makes a synced file the object at `path`, durably.
+    fn place(&self, staged: &Path, path: &Path, expected: &Expected) -> Outcome<()> {
+        let parent = path.parent().unwrap_or(path);
+        let names = self.lock();
+        // While it is open, freeing a large file does not hold up the lock.
+        let old = open_object(path)?;
+        expected.check(old.as_ref().map(|(_, object)| object))?;
+        if path.is_dir() && fs::remove_dir(path).is_err() {
+            return Err(
+                unusable("other keys lie under it, and a folder cannot also be a file").into()
+            );
+        } else if parent.ancestors().any(Path::is_file) {
+            return Err(unusable(
+                "a start of it is the key of an object, and a file cannot also be a folder",
+            )
+            .into());
+        }
+        disk::make_durable_folders(parent)?;
+        fs::rename(staged, path)?;
+        let parent = File::open(parent)?;
+        drop(names);
+        Ok(parent.sync_all()?)
+    }
+
+    /// Each with the folders that it leaves empty. The outer error is of making that durable.
+    fn remove(
+        &self,
+        paths: impl Iterator<Item = io::Result<PathBuf>>,
+    ) -> io::Result<Vec<io::Result<()>>> {
+        let mut changed = BTreeSet::new();
+        let outcomes = Vec::from_iter(paths.map(|path| {
+            let path = path?;
+            let _kept_open = disk::open_plain(&path);
+            let _names = self.lock();
+            match fs::remove_file(&path) {
+                Err(error) if is_absence(&error) || path.is_dir() => return Ok(()),
+                removed => removed?,
+            }
+            let stays =
+                |it: &&Path| it.parent() == Some(&self.folder) || fs::remove_dir(it).is_err();
+            changed.extend(path.ancestors().skip(1).find(stays).map(Path::to_owned));
+            Ok(())
+        }));
+        for folder in changed {
+            // It may have gone since, which is then a change of the one around it.
+            let around =
+                folder.ancestors().map(sync_folder).find(|it| !it.as_ref().is_err_and(is_absence));
+            around.transpose()?;
+        }
+        Ok(outcomes)
+    }
+}
+
+fn open_object(path: &Path) -> io::Result<Option<(File, Object)>> {
+    let file = match disk::open_plain(path) {
+        Err(error) if is_absence(&error) => return Ok(None),
+        file => file?,
+    };
+    let metadata = file.metadata()?;
+    let object = metadata.is_file().then(|| attributes::read(&file, &metadata));
+    Ok(object.map(|object| (file, object)))
+}

@@ -1,0 +1,284 @@
+//! Multipart uploads. Each is a folder under `.uploads`.
+//!
+//! Most clients send parts of one size. Those go straight to their places in one file, `data`, which
+//! then only has to be renamed. Any other part has a file of its own, and the object is made by copying.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use lakebinder_model::{ObjectName, Properties, Timestamp};
+use md5::{Digest, Md5};
+use serde::{Deserialize, Serialize};
+
+use super::{Buckets, attributes, is_absence, sync_folder};
+use crate::disk::make_durable_folders;
+use crate::objects::{Expected, ObjectError, OpenUpload, Outcome, Part};
+
+const UPLOADS: &str = ".uploads";
+const DESCRIPTION: &str = "upload.json";
+const DATA: &str = "data";
+/// A line for each part that was acknowledged. The last of a number counts.
+const LOG: &str = "parts.jsonl";
+/// A link whose target is the size of the parts in `data`. Unlike a file, it is made in one step.
+const STRIDE: &str = "stride";
+/// These two are S3's own.
+const LEAST_PART_BYTES: u64 = 5 << 20;
+const MOST_OBJECT_BYTES: u64 = 5 << 40;
+const LONGEST_IDLE: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Serialize, Deserialize)]
+struct Description {
+    bucket: String,
+    key: String,
+    headers: Properties,
+    started_millis: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredPart {
+    part: Part,
+    file: String,
+    offset: u64,
+}
+
+pub(super) struct Upload {
+    buckets: Buckets,
+    folder: PathBuf,
+    description: Description,
+}
+
+/// Where a part is being written.
+pub(super) struct Slot {
+    pub file: Arc<File>,
+    pub offset: u64,
+    name: String,
+}
+
+fn no_such_upload() -> ObjectError {
+    ObjectError::new(
+        "NoSuchUpload",
+        "The upload does not exist. It may have been completed, aborted, or idle for a day.",
+    )
+}
+
+/// An upload can end while a call on it is under way.
+fn ended(error: io::Error) -> ObjectError {
+    if is_absence(&error) { no_such_upload() } else { error.into() }
+}
+
+fn new_name() -> String {
+    format!("{:032x}", fastrand::u128(..))
+}
+
+fn describe(folder: &Path) -> io::Result<Description> {
+    serde_json::from_slice(&fs::read(folder.join(DESCRIPTION))?)
+        .map_err(|_| ErrorKind::NotFound.into())
+}
+
+impl Buckets {
+    pub(super) fn new_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<String> {
+        self.file_of(name)?;
+        attributes::check_fit(&headers)?;
+        let (bucket, key) = (name.bucket().to_owned(), name.key().to_owned());
+        let description =
+            Description { bucket, key, headers, started_millis: Timestamp::this_second().0 };
+        let id = new_name();
+        let folder = self.folder.join(UPLOADS).join(&id);
+        make_durable_folders(&folder)?;
+        [DATA, LOG].iter().try_for_each(|name| File::create_new(folder.join(name)).map(drop))?;
+        let mut file = File::create_new(folder.join(DESCRIPTION))?;
+        file.write_all(&serde_json::to_vec(&description).map_err(io::Error::other)?)?;
+        file.sync_all().and_then(|()| sync_folder(&folder))?;
+        Ok(id)
+    }
+
+    pub(super) fn upload(&self, name: &ObjectName, id: &str) -> Outcome<Upload> {
+        if id.len() != 32 || !id.bytes().all(|it| it.is_ascii_hexdigit()) {
+            return Err(no_such_upload());
+        }
+        let folder = self.folder.join(UPLOADS).join(id);
+        let description = describe(&folder).map_err(ended)?;
+        let is_own = description.bucket == name.bucket() && description.key == name.key();
+        is_own
+            .then(|| Upload { buckets: self.clone(), folder, description })
+            .ok_or_else(no_such_upload)
+    }
+
+    fn upload_folders(&self) -> io::Result<Vec<fs::DirEntry>> {
+        match fs::read_dir(self.folder.join(UPLOADS)) {
+            Err(error) if is_absence(&error) => Ok(Vec::new()),
+            entries => entries?.collect(),
+        }
+    }
+
+    pub(super) fn open_uploads(&self, bucket: &str) -> io::Result<Vec<OpenUpload>> {
+        let open = |entry: fs::DirEntry| {
+            let it = describe(&entry.path()).ok().filter(|it| it.bucket == bucket)?;
+            Some(OpenUpload {
+                key: it.key,
+                id: entry.file_name().into_string().ok()?,
+                started_at: Timestamp(it.started_millis),
+            })
+        };
+        Ok(self.upload_folders()?.into_iter().filter_map(open).collect())
+    }
+
+    /// Each part that arrives changes its upload's folder.
+    pub(super) fn sweep_uploads(&self) -> io::Result<()> {
+        for entry in self.upload_folders()? {
+            let idle = entry
+                .metadata()
+                .and_then(|it| it.modified())
+                .map(|it| it.elapsed().unwrap_or_default());
+            if idle.is_ok_and(|it| it > LONGEST_IDLE) {
+                self.discard(&entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// In one step, so that no part can join it halfway.
+    fn discard(&self, upload: &Path) -> io::Result<()> {
+        let bin = self.staging()?.join(new_name());
+        match fs::rename(upload, &bin) {
+            Err(error) if is_absence(&error) => Ok(()),
+            moved => moved.and_then(|()| fs::remove_dir_all(bin)),
+        }
+    }
+}
+
+impl Upload {
+    pub fn slot(&self, number: u32, size: u64) -> Outcome<Slot> {
+        if let Some(slot) = self.slot_in_data(number, size).map_err(ended)? {
+            return Ok(slot);
+        }
+        let name = new_name();
+        Ok(Slot {
+            file: File::create_new(self.folder.join(&name)).map_err(ended)?.into(),
+            offset: 0,
+            name,
+        })
+    }
+
+    /// Only for the first try of a part, so that one which was acknowledged is never written over.
+    fn slot_in_data(&self, number: u32, size: u64) -> io::Result<Option<Slot>> {
+        let is_new = |made: io::Result<()>| match made {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            made => made.map(|()| true),
+        };
+        let link = self.folder.join(STRIDE);
+        if size >= LEAST_PART_BYTES || number == 1 {
+            is_new(std::os::unix::fs::symlink(size.to_string(), &link))?;
+        }
+        let stride = fs::read_link(link).ok().and_then(|it| it.to_str()?.parse::<u64>().ok());
+        let offset = stride.filter(|it| size <= *it).map(|it| it * u64::from(number - 1));
+        let Some(offset) = offset.filter(|it| *it < MOST_OBJECT_BYTES) else { return Ok(None) };
+        if !is_new(File::create_new(self.folder.join(format!("{number}.taken"))).map(drop))? {
+            return Ok(None);
+        }
+        let file = self.data()?;
+        // While this is held, `data` does not become the object. It may just have.
+        file.lock_shared()?;
+        self.folder.join(DATA).metadata()?;
+        Ok(Some(Slot { file: file.into(), offset, name: DATA.into() }))
+    }
+
+    fn data(&self) -> io::Result<File> {
+        OpenOptions::new().read(true).write(true).open(self.folder.join(DATA))
+    }
+
+    /// Makes a part that has been written durable.
+    pub fn keep(&self, slot: Slot, part: Part) -> Outcome<()> {
+        slot.file.sync_data().and_then(|()| sync_folder(&self.folder)).map_err(ended)?;
+        let stored = StoredPart { part, file: slot.name, offset: slot.offset };
+        // The break comes first, so that a line which a crash has torn spoils no other.
+        let line = format!("\n{}", serde_json::to_string(&stored).map_err(io::Error::other)?);
+        let mut log = OpenOptions::new().append(true).open(self.folder.join(LOG)).map_err(ended)?;
+        Ok(log.write_all(line.as_bytes()).and_then(|()| log.sync_data())?)
+    }
+
+    fn stored_parts(&self) -> Outcome<BTreeMap<u32, StoredPart>> {
+        let log = fs::read(self.folder.join(LOG)).map_err(ended)?;
+        let lines = log
+            .split(|it| *it == b'\n')
+            .filter_map(|it| serde_json::from_slice::<StoredPart>(it).ok());
+        Ok(lines.map(|it| (it.part.number, it)).collect())
+    }
+
+    pub fn parts(&self) -> Outcome<Vec<Part>> {
+        Ok(self.stored_parts()?.into_values().map(|it| it.part).collect())
+    }
+
+    fn chosen_parts(&self, wanted: &[(u32, String)]) -> Outcome<Vec<StoredPart>> {
+        let (mut stored, mut chosen) = (self.stored_parts()?, Vec::new());
+        for (number, etag) in wanted {
+            let unknown = || {
+                ObjectError::new(
+                    "InvalidPart",
+                    format!("Part {number} was not uploaded, or has another ETag."),
+                )
+            };
+            let found =
+                stored.remove(number).filter(|it| it.part.etag == *etag).ok_or_else(unknown)?;
+            if found.part.size < LEAST_PART_BYTES && chosen.len() + 1 < wanted.len() {
+                return Err(ObjectError::new(
+                    "EntityTooSmall",
+                    format!("Part {number} is under 5 MiB, and is not the last."),
+                ));
+            }
+            chosen.push(found);
+        }
+        Ok(chosen)
+    }
+
+    pub fn complete(
+        self,
+        name: &ObjectName,
+        wanted: &[(u32, String)],
+        expected: &Expected,
+    ) -> Outcome<String> {
+        let (path, parts) = (self.buckets.file_of(name)?, self.chosen_parts(wanted)?);
+        let digests = parts.iter().fold(Md5::new(), |md5, it| {
+            md5.chain_update(hex::decode(&it.part.etag).unwrap_or_default())
+        });
+        let etag = format!("{}-{}", hex::encode(digests.finalize()), parts.len());
+        let finish = |file: &File, staged: &Path| {
+            let etag = attributes::write(file, etag.clone(), self.description.headers.clone())?;
+            file.sync_all()?;
+            self.buckets.place(staged, &path, expected).map(|()| etag)
+        };
+        let data = self.data().map_err(ended)?;
+        let end = parts.iter().try_fold(0, |end, it| {
+            (it.file == DATA && it.offset == end).then_some(end + it.part.size)
+        });
+        let etag = if end.is_some()
+            && data.try_lock().is_ok()
+            && end == Some(self.folder.join(DATA).metadata().map_err(ended)?.len())
+        {
+            finish(&data, &self.folder.join(DATA))?
+        } else {
+            let mut staged = self.buckets.stage()?;
+            parts.iter().try_for_each(|it| self.append(it, staged.as_file_mut())).map_err(ended)?;
+            finish(staged.as_file(), staged.path())?
+        };
+        if let Err(error) = self.buckets.discard(&self.folder) {
+            tracing::warn!(cause = %error, "the parts of a completed upload are left for the sweep");
+        }
+        Ok(etag)
+    }
+
+    fn append(&self, stored: &StoredPart, object: &mut File) -> io::Result<()> {
+        let mut source = File::open(self.folder.join(&stored.file))?;
+        source.seek(SeekFrom::Start(stored.offset))?;
+        let copied = io::copy(&mut source.take(stored.part.size), object)?;
+        (copied == stored.part.size).then_some(()).ok_or(ErrorKind::UnexpectedEof.into())
+    }
+
+    pub fn abort(self) -> Outcome<()> {
+        Ok(self.buckets.discard(&self.folder)?)
+    }
+}

@@ -1,0 +1,191 @@
+//! Single objects, for the S3 door. These calls are async, because a client sets their pace.
+
+mod types;
+
+use std::ops::Range;
+
+use async_trait::async_trait;
+use lakebinder_catalog::{FileAction, ListPermit, ObjectPermit};
+use lakebinder_model::{ObjectName, Properties};
+
+pub use types::*;
+
+use crate::Lake;
+
+/// S3's own limit.
+pub const LARGEST_PAGE: usize = 1000;
+
+/// The server's own buckets, or another store.
+#[async_trait]
+pub(crate) trait Gateway: Send + Sync {
+    async fn head(&self, name: &ObjectName) -> Outcome<Object>;
+    async fn get(
+        &self,
+        name: &ObjectName,
+        range: Option<ByteRange>,
+    ) -> Outcome<(Object, Range<u64>, Content)>;
+    /// Returns the ETag, as the other writes do.
+    async fn put(
+        &self,
+        name: &ObjectName,
+        headers: Properties,
+        incoming: Incoming,
+        expected: Expected,
+    ) -> Outcome<String>;
+    async fn delete(&self, names: Vec<ObjectName>) -> Outcome<Vec<Outcome<()>>>;
+    async fn list(&self, bucket: &str, prefix: &str, query: &ListQuery) -> Outcome<Page>;
+
+    async fn start_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<String>;
+    async fn put_part(
+        &self,
+        name: &ObjectName,
+        id: &str,
+        number: u32,
+        incoming: Incoming,
+    ) -> Outcome<String>;
+    /// In order of number.
+    async fn parts(&self, name: &ObjectName, id: &str) -> Outcome<Vec<Part>>;
+    /// `parts` are numbers, ascending, with their ETags.
+    async fn complete(
+        &self,
+        name: &ObjectName,
+        id: &str,
+        parts: Vec<(u32, String)>,
+        expected: Expected,
+    ) -> Outcome<String>;
+    async fn abort(&self, name: &ObjectName, id: &str) -> Outcome<()>;
+    async fn uploads(&self, bucket: &str, prefix: &str) -> Outcome<Vec<OpenUpload>>;
+}
+
+pub struct Objects<'a>(&'a dyn Gateway);
+
+impl Lake {
+    pub fn objects(&self) -> Objects<'_> {
+        Objects(self.buckets.as_ref().map_or(&self.proxy as &dyn Gateway, |own| own))
+    }
+}
+
+impl Objects<'_> {
+    pub async fn head(
+        &self,
+        permit: &ObjectPermit,
+        range: Option<ByteRange>,
+    ) -> Outcome<(Object, Range<u64>)> {
+        let object = self.0.head(permit.to(FileAction::Read)?).await?;
+        let range = range.map_or(Ok(0..object.size), |it| it.within(object.size))?;
+        Ok((object, range))
+    }
+
+    pub async fn get(
+        &self,
+        permit: &ObjectPermit,
+        range: Option<ByteRange>,
+    ) -> Outcome<(Object, Range<u64>, Content)> {
+        self.0.get(permit.to(FileAction::Read)?, range).await
+    }
+
+    /// Returns the ETag once the object is durable.
+    pub async fn put(
+        &self,
+        permit: &ObjectPermit,
+        headers: Properties,
+        incoming: Incoming,
+        expected: Expected,
+    ) -> Outcome<String> {
+        self.0.put(permit.to(FileAction::Write)?, headers, incoming, expected).await
+    }
+
+    /// One that is gone already is no failure.
+    pub async fn delete(&self, permits: &[&ObjectPermit]) -> Outcome<Vec<Outcome<()>>> {
+        let names = permits.iter().map(|permit| permit.to(FileAction::Delete).cloned());
+        self.0.delete(names.collect::<Result<_, _>>()?).await
+    }
+
+    /// Only what the permit shows, and a full page of it if there is that much.
+    pub async fn list(&self, permit: &ListPermit, mut query: ListQuery) -> Outcome<Page> {
+        let (wanted, mut entries) = (query.limit, Vec::new());
+        query.limit = (wanted + 1).min(LARGEST_PAGE);
+        loop {
+            let page = self.0.list(permit.bucket(), permit.prefix(), &query).await?;
+            let last = page.entries.last().map(|entry| resume_after(permit, entry));
+            entries.extend(page.entries.into_iter().filter(|entry| {
+                let is_shown = match entry {
+                    Entry::Object(key, _) => permit.shows_key(key),
+                    Entry::Prefix(prefix) => permit.shows_prefix(prefix),
+                };
+                is_shown
+                    && entry.key().starts_with(permit.prefix())
+                    && entry.key() > query.after.as_str()
+            }));
+            match last.filter(|_| page.has_more && entries.len() <= wanted) {
+                Some(last) if last > query.after => query.after = last,
+                Some(_) => {
+                    return Err(ObjectError::new(
+                        "InternalError",
+                        "The store's listing does not advance.",
+                    ));
+                }
+                None => {
+                    let has_more = entries.len() > wanted;
+                    entries.truncate(wanted);
+                    return Ok(Page { entries, has_more });
+                }
+            }
+            query.limit = LARGEST_PAGE;
+        }
+    }
+
+    pub async fn start_upload(
+        &self,
+        permit: &ObjectPermit,
+        headers: Properties,
+    ) -> Outcome<String> {
+        self.0.start_upload(permit.to(FileAction::Write)?, headers).await
+    }
+
+    pub async fn put_part(
+        &self,
+        permit: &ObjectPermit,
+        id: &str,
+        number: u32,
+        incoming: Incoming,
+    ) -> Outcome<String> {
+        self.0.put_part(permit.to(FileAction::Write)?, id, number, incoming).await
+    }
+
+    pub async fn parts(&self, permit: &ObjectPermit, id: &str) -> Outcome<Vec<Part>> {
+        self.0.parts(permit.to(FileAction::Write)?, id).await
+    }
+
+    pub async fn complete(
+        &self,
+        permit: &ObjectPermit,
+        id: &str,
+        parts: Vec<(u32, String)>,
+        expected: Expected,
+    ) -> Outcome<String> {
+        self.0.complete(permit.to(FileAction::Write)?, id, parts, expected).await
+    }
+
+    pub async fn abort(&self, permit: &ObjectPermit, id: &str) -> Outcome<()> {
+        self.0.abort(permit.to(FileAction::Write)?, id).await
+    }
+
+    /// In order of key and id.
+    pub async fn uploads(&self, permit: &ListPermit) -> Outcome<Vec<OpenUpload>> {
+        let mut uploads = self.0.uploads(permit.bucket(), permit.prefix()).await?;
+        uploads.retain(|it| it.key.starts_with(permit.prefix()) && permit.shows_key(&it.key));
+        uploads.sort_unstable_by(|a, b| (&a.key, &a.id).cmp(&(&b.key, &b.id)));
+        Ok(uploads)
+    }
+}
+
+/// Leaps over the rest of a folder of which nothing is shown.
+fn resume_after(permit: &ListPermit, entry: &Entry) -> String {
+    let key = entry.key();
+    let mut folders = key.match_indices('/').map(|(slash, _)| &key[..=slash]);
+    match folders.find(|it| it.starts_with(permit.prefix()) && !permit.shows_prefix(it)) {
+        Some(closed) => format!("{closed}{}", char::MAX),
+        None => key.to_owned(),
+    }
+}

@@ -1,0 +1,229 @@
+//! One request to the store.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use http::header::CONNECTION;
+use http::{Method, Request, StatusCode};
+use lakebinder_model::{Error, ObjectName};
+use lakebinder_sigv4::{RESERVED, RESERVED_IN_PATH, sha256_hex, sign};
+use percent_encoding::utf8_percent_encode;
+use reqwest::{Body, Client, Response};
+
+use super::xml::text;
+use crate::objects::{Incoming, ObjectError, Outcome};
+use crate::s3::S3;
+
+const LONGEST_CONNECTING: Duration = Duration::from_secs(5);
+/// How long the store may take to answer a request that has no content to send.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+/// Those that say something of the client's request. Any other is the server's own trouble.
+const PASSED_ON: [&str; 17] = [
+    "BadDigest",
+    "ConditionalRequestConflict",
+    "EntityTooLarge",
+    "EntityTooSmall",
+    "InvalidArgument",
+    "InvalidDigest",
+    "InvalidPart",
+    "InvalidPartOrder",
+    "InvalidRange",
+    "KeyTooLongError",
+    "MetadataTooLarge",
+    "NoSuchBucket",
+    "NoSuchKey",
+    "NoSuchUpload",
+    "NotImplemented",
+    "PreconditionFailed",
+    "SlowDown",
+];
+
+#[derive(Clone)]
+pub(crate) struct Proxy {
+    s3: Arc<S3>,
+    /// Made by the first request, since most servers make none.
+    client: Arc<OnceLock<Outcome<Client>>>,
+}
+
+pub(super) struct Call {
+    method: Method,
+    path: String,
+    query: Vec<String>,
+    headers: Vec<(String, String)>,
+    body: String,
+}
+
+impl Call {
+    pub fn on(method: Method, name: &ObjectName) -> Self {
+        let path =
+            format!("{}/{}", name.bucket(), utf8_percent_encode(name.key(), RESERVED_IN_PATH));
+        Self { method, ..Self::in_bucket(&path) }
+    }
+
+    pub fn in_bucket(bucket: &str) -> Self {
+        Self {
+            method: Method::GET,
+            path: bucket.to_owned(),
+            query: Vec::new(),
+            headers: Vec::new(),
+            body: String::new(),
+        }
+    }
+
+    pub fn query<'a>(mut self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        self.query.extend(
+            pairs
+                .into_iter()
+                .map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, RESERVED))),
+        );
+        self
+    }
+
+    pub fn headers(mut self, pairs: impl IntoIterator<Item = (String, String)>) -> Self {
+        self.headers.extend(pairs);
+        self
+    }
+
+    pub fn body(self, body: String) -> Self {
+        Self { body, ..self }
+    }
+}
+
+pub(super) fn unreachable(cause: impl std::fmt::Display) -> ObjectError {
+    let error = ObjectError::new(
+        "ServiceUnavailable",
+        "The store behind this server does not answer. The server's log says more.",
+    );
+    ObjectError { cause: Some(cause.to_string()), ..error }
+}
+
+fn refusal(status: StatusCode, reply: &str) -> ObjectError {
+    let (code, message) = (text(reply, "Code"), text(reply, "Message"));
+    match PASSED_ON.iter().find(|it| **it == code) {
+        Some(code) => ObjectError::new(code, message),
+        None if status == StatusCode::NOT_FOUND && code.is_empty() => ObjectError::no_such_key(),
+        None if code.starts_with("XMinio") && status.is_client_error() => {
+            ObjectError::new("InvalidArgument", message)
+        }
+        // Its message could quote the signed request.
+        None => {
+            let code = lakebinder_model::excerpt(&code);
+            let message = format!("The store behind this server answered {status} {code}");
+            ObjectError {
+                cause: Some(message.clone()),
+                ..ObjectError::new("InternalError", message)
+            }
+        }
+    }
+}
+
+impl Proxy {
+    pub fn new(s3: Arc<S3>) -> Self {
+        Self { s3, client: Arc::default() }
+    }
+
+    pub(super) async fn send(&self, mut call: Call) -> Outcome<Response> {
+        let body = std::mem::take(&mut call.body);
+        call.headers.extend(
+            (call.method == Method::POST)
+                .then(|| ("content-length".into(), body.len().to_string())),
+        );
+        let hash = sha256_hex(body.as_bytes());
+        tokio::time::timeout(LONGEST_WAIT, self.exchange(call, &hash, body.into()))
+            .await
+            .map_err(unreachable)?
+    }
+
+    pub(super) async fn document(&self, call: Call) -> Outcome<String> {
+        let reply = self.send(call).await?;
+        let reply = tokio::time::timeout(LONGEST_WAIT, reply.text())
+            .await
+            .map_err(unreachable)?
+            .map_err(unreachable)?;
+        // Completing an upload can fail after its status has been sent.
+        if reply.contains("<Error>") {
+            Err(refusal(StatusCode::INTERNAL_SERVER_ERROR, &reply))
+        } else {
+            Ok(reply)
+        }
+    }
+
+    /// Content that turns out bad never reaches its end, so the store keeps none of it.
+    pub(super) async fn upload(&self, call: Call, mut incoming: Incoming) -> Outcome<Response> {
+        let length = ("content-length".to_owned(), incoming.size.to_string());
+        let call =
+            call.headers([length]).headers(incoming.md5.map(|it| ("content-md5".into(), it)));
+        if incoming.size == 0 {
+            while incoming.content.try_next().await?.is_some() {}
+            return self.send(call).await;
+        }
+        // MinIO hangs up after a refusal without saying so, and the next request would be lost.
+        let is_conditional = call.headers.iter().any(|(name, _)| name.starts_with("if-"));
+        let call = call.headers(is_conditional.then(|| ("connection".into(), "close".into())));
+        let failure = Arc::new(OnceLock::new());
+        let noted = Arc::clone(&failure);
+        let content = incoming.content.inspect_err(move |error| drop(noted.set(error.clone())));
+        let reply = self.exchange(call, "UNSIGNED-PAYLOAD", Body::wrap_stream(content)).await;
+        reply.map_err(|error| failure.get().cloned().unwrap_or(error))
+    }
+
+    async fn exchange(&self, call: Call, payload: &str, body: Body) -> Outcome<Response> {
+        let settings = &self.s3.settings;
+        let of_aws = || format!("https://s3.{}.amazonaws.com", settings.region);
+        let endpoint = settings
+            .endpoint
+            .as_ref()
+            .map_or_else(of_aws, |it| it.trim_end_matches('/').to_owned());
+        let query = if call.query.is_empty() {
+            String::new()
+        } else {
+            format!("?{}", call.query.join("&"))
+        };
+        let request =
+            Request::builder().method(call.method).uri(format!("{endpoint}/{}{query}", call.path));
+        let host = request
+            .uri_ref()
+            .and_then(|it| it.authority())
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let request =
+            call.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        let request =
+            request.header("host", host).header("x-amz-content-sha256", payload).body(body);
+        let unusable = |_| {
+            ObjectError::new(
+                "InvalidArgument",
+                "A header or parameter cannot be passed to the store.",
+            )
+        };
+        let (mut head, body) = request.map_err(unusable)?.into_parts();
+        let keys =
+            self.s3.keys().map_err(|why| ObjectError::new("InternalError", why.to_string()))?;
+        // A proxy drops this one, so it is not signed.
+        let connection = head.headers.remove(CONNECTION);
+        sign(&mut head, payload, keys, &settings.region, "s3").map_err(unreachable)?;
+        head.headers.extend(connection.map(|it| (CONNECTION, it)));
+        let request = Request::from_parts(head, body).try_into().map_err(unreachable)?;
+        let reply = self.client()?.execute(request).await.map_err(|it| {
+            unreachable(Error::internal("no reply").caused_by(it.without_url()).for_log())
+        })?;
+        match reply.status() {
+            status if status.is_success() => Ok(reply),
+            status => Err(refusal(status, &reply.text().await.unwrap_or_default())),
+        }
+    }
+
+    fn client(&self) -> Outcome<Client> {
+        let connect = || {
+            let builder =
+                Client::builder().redirect(reqwest::redirect::Policy::none()).http1_only();
+            builder
+                .connect_timeout(LONGEST_CONNECTING)
+                .tcp_keepalive(LONGEST_CONNECTING * 6)
+                .build()
+                .map_err(unreachable)
+        };
+        self.client.get_or_init(connect).clone()
+    }
+}

@@ -1,0 +1,102 @@
+//! A page of the store's keys, from any key on.
+
+use lakebinder_model::Properties;
+
+use super::exchange::{Call, Proxy};
+use super::xml::{self, elements, number, text};
+use super::{time, unquoted};
+use crate::objects::{Entry, ListQuery, Object, Outcome, Page};
+
+impl Proxy {
+    pub(super) async fn page(
+        &self,
+        bucket: &str,
+        prefix: &str,
+        query: &ListQuery,
+    ) -> Outcome<Page> {
+        // MinIO refuses a start that lies outside the prefix.
+        let start =
+            Some(query.after.as_str()).filter(|it| it.starts_with(prefix) && !it.is_empty());
+        if start.is_none() && query.after.as_str() > prefix {
+            return Ok(Page { entries: Vec::new(), has_more: false });
+        }
+        let page = self.scan([bucket, prefix], start, query).await?;
+        if page.has_more {
+            return Ok(page);
+        }
+        // MinIO can end early when it starts inside `a/` and has an `a-b` too. From before both it does not.
+        let start = start.unwrap_or_default();
+        for (slash, _) in start.match_indices('/').filter(|(slash, _)| *slash >= prefix.len()) {
+            let (name, folder) = (&start[..slash], &start[..=slash]);
+            let first = ListQuery { delimiter: Some("/".into()), after: name.to_owned(), limit: 2 };
+            if self
+                .scan([bucket, name], None, &first)
+                .await?
+                .entries
+                .iter()
+                .any(|it| it.key() < folder)
+            {
+                return self.scan([bucket, prefix], Some(name), query).await;
+            }
+        }
+        Ok(page)
+    }
+
+    /// The first page from `start` on that has something after the query's own start.
+    async fn scan(
+        &self,
+        [bucket, prefix]: [&str; 2],
+        start: Option<&str>,
+        query: &ListQuery,
+    ) -> Outcome<Page> {
+        let (mut token, limit) = (None, query.limit.to_string());
+        loop {
+            let call = Call::in_bucket(bucket).query([
+                ("list-type", "2"),
+                ("encoding-type", "url"),
+                ("prefix", prefix),
+                ("max-keys", &limit),
+            ]);
+            let optional = [
+                ("delimiter", query.delimiter.as_deref()),
+                ("start-after", start),
+                ("continuation-token", token.as_deref()),
+            ];
+            let reply = self
+                .document(
+                    call.query(
+                        optional.into_iter().filter_map(|(name, value)| Some((name, value?))),
+                    ),
+                )
+                .await?;
+            let mut entries = entries_of(&reply);
+            entries.retain(|it| it.key() > query.after.as_str());
+            let has_more = text(&reply, "IsTruncated") == "true";
+            let next = Some(text(&reply, "NextContinuationToken")).filter(|it| !it.is_empty());
+            if !entries.is_empty() || !has_more || next.is_none() || next == token {
+                return Ok(Page { entries, has_more });
+            }
+            token = next;
+        }
+    }
+}
+
+fn entries_of(reply: &str) -> Vec<Entry> {
+    let is_escaped = text(reply, "EncodingType") == "url";
+    let key = |xml: &str, name: &str| {
+        if is_escaped { xml::decoded(&text(xml, name)) } else { text(xml, name) }
+    };
+    let objects = elements(reply, "Contents").map(|it| {
+        let (size, etag, modified_at) =
+            (number(it, "Size"), unquoted(&text(it, "ETag")), time(it, "LastModified"));
+        Entry::Object(
+            key(it, "Key"),
+            Object { size, etag, modified_at, headers: Properties::new() },
+        )
+    });
+    let mut entries = Vec::from_iter(
+        objects.chain(elements(reply, "CommonPrefixes").map(|it| Entry::Prefix(key(it, "Prefix")))),
+    );
+    entries.sort_by(|a, b| a.key().cmp(b.key()));
+    entries
+}

@@ -1,0 +1,218 @@
+//! Passes the S3 door's calls to another store, signed with the server's own key.
+
+mod exchange;
+mod listing;
+mod xml;
+
+use std::ops::Range;
+
+use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::{HeaderMap, Method};
+use lakebinder_model::{ObjectName, Properties, Timestamp};
+
+pub(crate) use self::exchange::Proxy;
+use self::exchange::{Call, unreachable};
+use self::xml::{elements, number, text};
+use crate::objects::*;
+
+const DELETIONS_AT_ONCE: usize = 16;
+/// Of a list of parts or uploads. No upload has more parts.
+const MOST_PAGES: usize = 10;
+
+fn unquoted(etag: &str) -> String {
+    etag.trim_matches('"').to_owned()
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+    headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default()
+}
+
+fn time(xml: &str, name: &str) -> Timestamp {
+    Timestamp::parse(&text(xml, name)).unwrap_or_default()
+}
+
+fn object_of(headers: &HeaderMap) -> Object {
+    let modified_at = jiff::fmt::rfc2822::parse(header(headers, "last-modified"));
+    let kept = headers.keys().map(|it| it.as_str()).filter(|it| is_stored_header(it));
+    Object {
+        size: header(headers, "content-length").parse().unwrap_or_default(),
+        etag: unquoted(header(headers, "etag")),
+        modified_at: Timestamp(modified_at.map_or(0, |it| it.timestamp().as_millisecond())),
+        headers: kept.map(|name| (name.to_owned(), header(headers, name).to_owned())).collect(),
+    }
+}
+
+/// From `bytes first-last/size`.
+fn content_range(text: &str) -> Option<(Range<u64>, u64)> {
+    let (first, rest) = text.strip_prefix("bytes ")?.split_once('-')?;
+    let (last, size) = rest.split_once('/')?;
+    Some((first.parse().ok()?..last.parse::<u64>().ok()?.checked_add(1)?, size.parse().ok()?))
+}
+
+fn condition(expected: Expected) -> Option<(String, String)> {
+    match expected {
+        Expected::Anything => None,
+        Expected::Nothing => Some(("if-none-match".into(), "*".into())),
+        Expected::AnObject => Some(("if-match".into(), "*".into())),
+        Expected::Etag(etag) => Some(("if-match".into(), format!("\"{etag}\""))),
+    }
+}
+
+#[async_trait]
+impl Gateway for Proxy {
+    async fn head(&self, name: &ObjectName) -> Outcome<Object> {
+        Ok(object_of(self.send(Call::on(Method::HEAD, name)).await?.headers()))
+    }
+
+    async fn get(
+        &self,
+        name: &ObjectName,
+        range: Option<ByteRange>,
+    ) -> Outcome<(Object, Range<u64>, Content)> {
+        let wanted = range.map(|range| match range {
+            ByteRange::From(first, last) => {
+                format!("bytes={first}-{}", last.map(|it| it.to_string()).unwrap_or_default())
+            }
+            ByteRange::Last(length) => format!("bytes=-{length}"),
+        });
+        let reply = self
+            .send(Call::on(Method::GET, name).headers(wanted.map(|it| ("range".into(), it))))
+            .await?;
+        let object = object_of(reply.headers());
+        let (range, size) = content_range(header(reply.headers(), "content-range"))
+            .unwrap_or((0..object.size, object.size));
+        Ok((Object { size, ..object }, range, reply.bytes_stream().map_err(unreachable).boxed()))
+    }
+
+    async fn put(
+        &self,
+        name: &ObjectName,
+        headers: Properties,
+        incoming: Incoming,
+        expected: Expected,
+    ) -> Outcome<String> {
+        let call =
+            Call::on(Method::PUT, name).headers(headers).headers(condition(expected.clone()));
+        let outcome = self.upload(call, incoming).await;
+        // A store that refuses before it has read the content may hang up with its reason unheard.
+        if expected != Expected::Anything
+            && outcome.as_ref().is_err_and(|it| it.code == "ServiceUnavailable")
+        {
+            match self.head(name).await {
+                Err(error) if error.code != "NoSuchKey" => {}
+                present => expected.check(present.ok().as_ref())?,
+            }
+        }
+        Ok(unquoted(header(outcome?.headers(), "etag")))
+    }
+
+    async fn delete(&self, names: Vec<ObjectName>) -> Outcome<Vec<Outcome<()>>> {
+        let delete =
+            |name| async move { self.send(Call::on(Method::DELETE, &name)).await.map(drop) };
+        Ok(stream::iter(names).map(delete).buffered(DELETIONS_AT_ONCE).collect().await)
+    }
+
+    async fn list(&self, bucket: &str, prefix: &str, query: &ListQuery) -> Outcome<Page> {
+        self.page(bucket, prefix, query).await
+    }
+
+    async fn start_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<String> {
+        let call = Call::on(Method::POST, name).query([("uploads", "")]).headers(headers);
+        Ok(text(&self.document(call).await?, "UploadId"))
+    }
+
+    async fn put_part(
+        &self,
+        name: &ObjectName,
+        id: &str,
+        number: u32,
+        incoming: Incoming,
+    ) -> Outcome<String> {
+        let call = Call::on(Method::PUT, name)
+            .query([("uploadId", id), ("partNumber", &number.to_string())]);
+        Ok(unquoted(header(self.upload(call, incoming).await?.headers(), "etag")))
+    }
+
+    async fn parts(&self, name: &ObjectName, id: &str) -> Outcome<Vec<Part>> {
+        let mut parts = Vec::<Part>::new();
+        for _ in 0..MOST_PAGES {
+            let after = parts.last().map_or(0, |it| it.number).to_string();
+            let reply = self
+                .document(
+                    Call::on(Method::GET, name)
+                        .query([("uploadId", id), ("part-number-marker", &after)]),
+                )
+                .await?;
+            parts.extend(elements(&reply, "Part").map(|it| Part {
+                number: number(it, "PartNumber"),
+                size: number(it, "Size"),
+                etag: unquoted(&text(it, "ETag")),
+                checksum: None,
+                millis: time(it, "LastModified").0,
+            }));
+            if text(&reply, "IsTruncated") != "true" {
+                break;
+            }
+        }
+        Ok(parts)
+    }
+
+    async fn complete(
+        &self,
+        name: &ObjectName,
+        id: &str,
+        parts: Vec<(u32, String)>,
+        expected: Expected,
+    ) -> Outcome<String> {
+        let part = |(number, etag): (u32, String)| {
+            format!(
+                "<Part><PartNumber>{number}</PartNumber><ETag>\"{}\"</ETag></Part>",
+                quick_xml::escape::escape(etag)
+            )
+        };
+        let body = format!(
+            "<CompleteMultipartUpload>{}</CompleteMultipartUpload>",
+            String::from_iter(parts.into_iter().map(part))
+        );
+        let call = Call::on(Method::POST, name)
+            .query([("uploadId", id)])
+            .headers(condition(expected))
+            .body(body);
+        Ok(unquoted(&text(&self.document(call).await?, "ETag")))
+    }
+
+    async fn abort(&self, name: &ObjectName, id: &str) -> Outcome<()> {
+        self.send(Call::on(Method::DELETE, name).query([("uploadId", id)])).await.map(drop)
+    }
+
+    async fn uploads(&self, bucket: &str, prefix: &str) -> Outcome<Vec<OpenUpload>> {
+        let mut uploads = Vec::<OpenUpload>::new();
+        for _ in 0..MOST_PAGES {
+            let after = uploads
+                .last()
+                .into_iter()
+                .flat_map(|it| [("key-marker", it.key.as_str()), ("upload-id-marker", &it.id)]);
+            let reply = self
+                .document(
+                    Call::in_bucket(bucket)
+                        .query([("uploads", ""), ("prefix", prefix)])
+                        .query(after),
+                )
+                .await?;
+            let upload = |it| OpenUpload {
+                key: text(it, "Key"),
+                id: text(it, "UploadId"),
+                started_at: time(it, "Initiated"),
+            };
+            uploads.extend(elements(&reply, "Upload").map(upload));
+            if text(&reply, "IsTruncated") != "true" {
+                return Ok(uploads);
+            }
+        }
+        Err(ObjectError::new(
+            "InvalidRequest",
+            "Over 10,000 uploads are open. Give a longer prefix.",
+        ))
+    }
+}

@@ -1,0 +1,38 @@
+//! What the server's own work needs of whatever is behind `s3://`.
+
+use std::io::{self, Write};
+
+use lakebinder_formats::Source;
+use lakebinder_model::Location;
+
+use crate::Listing;
+
+pub(crate) trait Storage {
+    /// With `may_be_object`, an empty place is tried as the key of one object.
+    fn list(&self, location: &Location, may_be_object: bool) -> io::Result<Listing>;
+
+    fn open(&self, location: &Location, size: u64) -> io::Result<Box<dyn Source>>;
+
+    /// `check_size` may refuse it before its content is fetched.
+    fn read(
+        &self,
+        location: &Location,
+        check_size: &dyn Fn(u64) -> io::Result<()>,
+    ) -> io::Result<Vec<u8>>;
+
+    fn create(&self, location: &Location) -> io::Result<Box<dyn NewObject>>;
+
+    /// Every object under a place, at any depth.
+    fn objects_under(&self, location: &Location) -> io::Result<Vec<Location>>;
+
+    /// Within one bucket. False if there is no such object.
+    fn copy(&self, from: &Location, to: &Location) -> io::Result<bool>;
+
+    /// Tries all, and gives the first failure.
+    fn delete_all(&self, locations: &[Location]) -> io::Result<()>;
+}
+
+/// One that is dropped unfinished leaves nothing.
+pub(crate) trait NewObject: Write + Send {
+    fn finish(self: Box<Self>) -> io::Result<()>;
+}

@@ -1,0 +1,116 @@
+//! Buckets, the names of objects, and keys that open some of them.
+
+use crate::{AccountId, Error, Location, Principal, Result, Timestamp, excerpt};
+
+/// A bucket in the server's data folder. It is a lake root of its account.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bucket {
+    pub name: String,
+    pub account: AccountId,
+    pub created_at: Timestamp,
+}
+
+/// A key that every store reads alike, and so names exactly one location.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ObjectName {
+    bucket: String,
+    key: String,
+    location: Location,
+}
+
+/// A key for the S3 door alone. Its token holds all of this, so nothing is stored for it.
+#[derive(Clone, Debug)]
+pub struct VendedSession {
+    pub access_key_id: String,
+    /// Whom it was vended to.
+    pub principal: Principal,
+    pub expires_at: Timestamp,
+    pub places: Vec<VendedPlace>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct VendedPlace {
+    pub location: Location,
+    pub excluded: Vec<Location>,
+    pub may_list: bool,
+    pub may_read: bool,
+    pub may_write: bool,
+    pub may_delete: bool,
+}
+
+impl ObjectName {
+    /// S3's own limit.
+    pub const MOST_KEY_BYTES: usize = 1024;
+
+    /// A key that ends in `/` marks a folder.
+    pub fn new(bucket: &str, key: &str) -> Result<Self> {
+        let unusable =
+            |why| Error::invalid(format!("The key {:?} cannot be used: {why}.", excerpt(key)));
+        if key.len() > Self::MOST_KEY_BYTES {
+            return Err(unusable("it is over 1,024 bytes long"));
+        } else if key.contains(char::is_control) {
+            return Err(unusable("it holds a control character"));
+        }
+        let mut segments = key.strip_suffix('/').unwrap_or(key).split('/');
+        let location = segments.try_fold(Location::of_bucket(bucket)?, |at, name| at.child(name));
+        let location = location.ok_or_else(|| unusable("it has an empty, '.' or '..' segment"))?;
+        Ok(Self { bucket: bucket.to_owned(), key: key.to_owned(), location })
+    }
+
+    pub fn bucket(&self) -> &str {
+        &self.bucket
+    }
+
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    pub fn is_folder(&self) -> bool {
+        self.key.ends_with('/')
+    }
+}
+
+impl Location {
+    pub fn of_bucket(name: &str) -> Result<Self> {
+        let is_plain = |it: char| matches!(it, 'a'..='z' | '0'..='9' | '.' | '-');
+        if name.starts_with('.') || !name.chars().all(is_plain) {
+            return Err(Error::invalid(format!(
+                "{:?} is not the name of a bucket.",
+                excerpt(name)
+            )));
+        }
+        Self::parse(&format!("s3://{name}/"))
+    }
+
+    /// The innermost folder that holds all that starts with `prefix` here.
+    pub fn folder_of_prefix(&self, prefix: &str) -> Self {
+        let mut folder = self.clone();
+        for name in prefix.rsplit_once('/').unwrap_or_default().0.split('/') {
+            let Some(child) = folder.child(name) else { break };
+            folder = child;
+        }
+        folder
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_names_one_place_or_is_refused() {
+        let place = |key| ObjectName::new("lake", key).map(|it| it.location.to_string());
+        assert_eq!(place("a/b%2F.. ").unwrap(), "s3://lake/a/b%2F.. /");
+        assert_eq!(place("a/").unwrap(), "s3://lake/a/");
+        for key in ["", "/", "/a", "a//b", "a//", "..", "a/../b", "a/.", "a\n", &"x".repeat(1025)] {
+            assert!(place(key).is_err(), "{key:?}");
+        }
+        for bucket in ["", "..", ".uploads", "a/b", "a@b", "Lake"] {
+            assert!(ObjectName::new(bucket, "a").is_err(), "{bucket:?}");
+        }
+    }
+}

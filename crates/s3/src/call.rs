@@ -1,0 +1,118 @@
+//! One request, as a handler sees it.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use http::HeaderMap;
+use lakebinder_catalog::{Catalog, FileAction, Keyring, ObjectCaller, ObjectPermit};
+use lakebinder_lake::Lake;
+use lakebinder_lake::objects::{Incoming, ObjectError, Objects, Outcome};
+use lakebinder_model::{Caller, Error, Location, ObjectName, RequestContext};
+
+use crate::content::{self, Source};
+use crate::sign_in::SignedIn;
+
+pub(crate) struct Shared {
+    pub keyring: Arc<Keyring>,
+    pub lake: Lake,
+    pub is_encrypted: bool,
+}
+
+/// What is known of a request before its operation is.
+pub(crate) struct Arrival {
+    pub shared: Arc<Shared>,
+    pub headers: HeaderMap,
+    /// A refusal waits for the operation's name, so that the audit can say what was tried.
+    pub signed_in: Outcome<SignedIn>,
+    pub request: RequestContext,
+    pub source: Mutex<Option<Source>>,
+    pub known: OnceLock<(RequestContext, Option<Caller>)>,
+    /// Of a failure that is the server's own.
+    pub cause: OnceLock<String>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub arrival: Arc<Arrival>,
+    pub who: ObjectCaller,
+    pub query: Vec<(String, String)>,
+}
+
+pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+pub(crate) fn query_of(uri: &http::Uri) -> Vec<(String, String)> {
+    form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect()
+}
+
+impl Shared {
+    pub async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Outcome<T> + Send + 'static,
+    ) -> Outcome<T> {
+        let shared = Arc::clone(self);
+        let outcome = tokio::task::spawn_blocking(move || work(&shared)).await;
+        outcome.map_err(|panic| Error::internal("The call failed.").caused_by(panic))?
+    }
+}
+
+impl Call {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        header(&self.arrival.headers, name)
+    }
+
+    pub fn objects(&self) -> Objects<'_> {
+        self.arrival.shared.lake.objects()
+    }
+
+    pub fn region(&self) -> &str {
+        self.arrival.shared.keyring.catalog.region()
+    }
+
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&Catalog, &ObjectCaller) -> lakebinder_model::Result<T> + Send + 'static,
+    ) -> Outcome<T> {
+        let who = self.who.clone();
+        self.arrival
+            .shared
+            .blocking(move |shared| Ok(question(&shared.keyring.catalog, &who)?))
+            .await
+    }
+
+    pub async fn permit(
+        &self,
+        action: FileAction,
+        bucket: &str,
+        key: &str,
+    ) -> Outcome<ObjectPermit> {
+        let name = ObjectName::new(bucket, key)?;
+        self.ask(move |catalog, who| catalog.permit_object(who, action, name)).await
+    }
+
+    /// The request's body.
+    pub fn incoming(&self) -> Outcome<Incoming> {
+        let source = self.arrival.source.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let source = source
+            .ok_or_else(|| ObjectError::new("InvalidRequest", "The request has no content."))?;
+        let signer = self.arrival.signed_in.as_ref().ok().and_then(|it| it.chunk_signer.clone());
+        content::incoming(&self.arrival.headers, signer, source)
+    }
+
+    /// Tells the crawlers in event mode. The change stands whether or not they hear of it.
+    pub async fn announce<'a>(
+        &self,
+        action: FileAction,
+        changed: impl IntoIterator<Item = &'a ObjectPermit>,
+    ) {
+        let names = changed.into_iter().filter_map(|permit| permit.to(action).ok());
+        let folders: Vec<Location> = names.filter_map(|name| name.location().parent()).collect();
+        if let Err(error) = self.ask(move |catalog, _| catalog.note_changed_folders(&folders)).await
+        {
+            tracing::warn!(
+                cause = error.cause.unwrap_or(error.message),
+                "crawlers were not told of a changed object"
+            );
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! One HTTP request, from its head to its line in the log.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, HttpBody};
+use http::request::Parts;
+use http::{HeaderValue, Method, Request, Response};
+use lakebinder_catalog::{Called, Keyring};
+use lakebinder_lake::Lake;
+use lakebinder_lake::objects::{ObjectError, Outcome};
+use lakebinder_model::{CallFailure, RequestContext, excerpt};
+use s3s::service::{S3Service, S3ServiceBuilder};
+use tokio::sync::Semaphore;
+
+use crate::call::{Arrival, Shared, header};
+use crate::content::{self, Source};
+use crate::operations::Gate;
+use crate::reply;
+use crate::service::Handlers;
+use crate::sign_in::{SignedIn, sign_in};
+
+/// Of the XML that names objects to delete, or the parts of an upload.
+const MOST_DOCUMENT_BYTES: u64 = 8 << 20;
+const SMALL_DOCUMENT_BYTES: u64 = 64 << 10;
+const LARGE_DOCUMENTS_AT_ONCE: usize = 8;
+
+pub struct S3DoorSettings {
+    pub keyring: Arc<Keyring>,
+    pub lake: Lake,
+    /// Whether requests arrive over TLS.
+    pub is_encrypted: bool,
+    /// How long a body may pause.
+    pub patience: Duration,
+}
+
+pub struct S3Door {
+    shared: Arc<Shared>,
+    service: S3Service,
+    large_documents: Semaphore,
+    patience: Duration,
+}
+
+impl S3Door {
+    pub fn new(S3DoorSettings { keyring, lake, is_encrypted, patience }: S3DoorSettings) -> Self {
+        let mut builder = S3ServiceBuilder::new(Handlers);
+        // It sees no signature, but asks the gate only if it has some keys.
+        builder.set_auth(s3s::auth::SimpleAuth::new());
+        builder.set_access(Gate);
+        let shared = Arc::new(Shared { keyring, lake, is_encrypted });
+        Self {
+            shared,
+            service: builder.build(),
+            large_documents: Semaphore::new(LARGE_DOCUMENTS_AT_ONCE),
+            patience,
+        }
+    }
+
+    pub async fn handle(&self, request: Request<Body>, peer: SocketAddr) -> Response<Body> {
+        let (started, (mut head, body)) = (Instant::now(), request.into_parts());
+        let (has_body, awaits_go_ahead) =
+            (!body.is_end_stream(), head.headers.contains_key("expect"));
+        let source = Source::new(body, self.patience, awaits_go_ahead);
+        let mut signed_in = sign_in(&self.shared, &mut head).await;
+        let request = RequestContext {
+            id: uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes())
+                .into_uuid()
+                .to_string(),
+            service: "s3".into(),
+            operation: "-".into(),
+            access_key_id: signed_in.as_ref().ok().map(|it| excerpt(&it.key_id)),
+            source_address: Some(peer.ip()),
+            user_agent: header(&head.headers, "user-agent").map(excerpt),
+            parameters: None,
+        };
+        let is_of_object = head
+            .uri
+            .path()
+            .trim_start_matches('/')
+            .split_once('/')
+            .is_some_and(|(_, key)| !key.is_empty());
+        let (mut source, mut document, mut _turn) = (Some(source), Vec::new(), None);
+        if let Ok(who) = &signed_in
+            && (head.method == Method::POST || (head.method == Method::PUT && !is_of_object))
+            && let Some(source) = source.take()
+        {
+            let is_large =
+                content::size_of(&head.headers).is_ok_and(|it| it > SMALL_DOCUMENT_BYTES);
+            _turn = if is_large { self.large_documents.acquire().await.ok() } else { None };
+            match self.read_document(&head, who, source).await {
+                Ok(bytes) => document = bytes,
+                Err(error) => signed_in = Err(error),
+            }
+        }
+        let arrival = Arc::new(Arrival {
+            shared: Arc::clone(&self.shared),
+            headers: head.headers.clone(),
+            signed_in,
+            request,
+            source: Mutex::new(source),
+            known: OnceLock::new(),
+            cause: OnceLock::new(),
+        });
+        // What is left of the head is what `s3s` needs to route it.
+        head.headers.remove("content-type");
+        head.headers.remove("x-amz-decoded-content-length");
+        head.headers.insert("content-length", document.len().into());
+        head.extensions.insert(Arc::clone(&arrival));
+        let answer = self.service.call(Request::from_parts(head, document.into())).await;
+        let mut response = answer.unwrap_or_else(|_| reply::failure_of_the_door());
+        if let Some(status) = response.extensions_mut().remove() {
+            *response.status_mut() = status;
+        }
+        let failure = reply::failure_in(&response);
+        failure.iter().for_each(|it| reply::explain(&mut response, &it.code));
+        // A client that got no go-ahead may or may not send its body, and boto3 then misreads the next reply.
+        if (has_body && failure.is_some()) || (awaits_go_ahead && !has_body) {
+            response.headers_mut().insert("connection", HeaderValue::from_static("close"));
+        }
+        reply::finish(response.headers_mut(), &arrival.request.id);
+        self.note(&arrival, (response.status().as_u16(), failure), peer, started.elapsed());
+        response.map(Body::new)
+    }
+
+    async fn read_document(
+        &self,
+        head: &Parts,
+        who: &SignedIn,
+        source: Source,
+    ) -> Outcome<Vec<u8>> {
+        if !head.headers.contains_key("content-length")
+            && !head.headers.contains_key("transfer-encoding")
+        {
+            return Ok(Vec::new());
+        } else if content::size_of(&head.headers)? > MOST_DOCUMENT_BYTES {
+            return Err(ObjectError::new(
+                "MaxMessageLengthExceeded",
+                "The request's XML is over the limit of 8 MiB.",
+            ));
+        }
+        let mut headers = head.headers.clone();
+        if head.uri.query().is_some_and(|it| it.contains("uploadId=")) {
+            // There these speak of the object, and the gate refuses them.
+            content::CHECKSUMS.iter().for_each(|name| drop(headers.remove(*name)));
+        }
+        let whole =
+            content::read_whole(content::incoming(&headers, who.chunk_signer.clone(), source)?);
+        tokio::time::timeout(self.patience, whole)
+            .await
+            .map_err(|_| content::too_slow(self.patience))?
+    }
+
+    /// The message stays out of the log, because it may quote what the caller sent.
+    fn note(
+        &self,
+        arrival: &Arrival,
+        (status, failure): (u16, Option<CallFailure>),
+        peer: SocketAddr,
+        took: Duration,
+    ) {
+        let (request, caller) =
+            arrival.known.get().cloned().unwrap_or_else(|| (arrival.request.clone(), None));
+        let (request_id, operation, micros) =
+            (request.id.as_str(), request.operation.as_str(), took.as_micros() as u64);
+        let error = failure.as_ref().map(|it| it.code.as_str());
+        match arrival.cause.get() {
+            Some(cause) => {
+                tracing::error!(request_id, %peer, operation, status, micros, error, cause, "request")
+            }
+            None => tracing::info!(request_id, %peer, operation, status, micros, error, "request"),
+        }
+        self.shared.keyring.catalog.note_call(
+            caller.map_or(Called::Anonymously(request), Called::By),
+            failure,
+            took,
+        );
+    }
+}

@@ -1,0 +1,21 @@
+//! The S3 door: a gateway onto the lake's objects, under the catalog's keys and rules.
+//!
+//! `s3s` routes requests and speaks XML. Signatures and bodies are checked here, so that every key
+//! of the catalog signs in, and no chunk of an upload is ever held whole.
+
+mod buckets;
+mod call;
+mod chunks;
+mod content;
+mod door;
+mod listing;
+mod multipart;
+mod operations;
+mod reading;
+mod reply;
+mod service;
+mod sign_in;
+mod writing;
+
+pub use door::{S3Door, S3DoorSettings};
+pub use sign_in::is_for_s3;

@@ -1,0 +1,217 @@
+//! Multipart uploads.
+
+use lakebinder_catalog::FileAction;
+use lakebinder_lake::objects::{self, ByteRange, ObjectError, Outcome};
+use lakebinder_model::Timestamp;
+use s3s::dto::*;
+
+use crate::call::Call;
+use crate::content::{Claims, checked};
+use crate::listing::page_size;
+use crate::reading::{source_name, source_of_copy};
+use crate::reply::{Reply, etag, reply, reply_with, time};
+use crate::writing::{expected, stored_headers};
+
+/// S3's own limit.
+const MOST_PARTS: u32 = 10_000;
+
+fn part_number(number: i32) -> Outcome<u32> {
+    let number = u32::try_from(number).ok().filter(|it| (1..=MOST_PARTS).contains(it));
+    number.ok_or_else(|| {
+        ObjectError::new("InvalidArgument", format!("A part's number is from 1 to {MOST_PARTS}."))
+    })
+}
+
+pub(crate) async fn create(
+    call: &Call,
+    input: CreateMultipartUploadInput,
+) -> Reply<CreateMultipartUploadOutput> {
+    let permit = call.permit(FileAction::Write, &input.bucket, &input.key).await?;
+    let upload_id = Some(call.objects().start_upload(&permit, stored_headers(call)?).await?);
+    reply(CreateMultipartUploadOutput {
+        bucket: Some(input.bucket),
+        key: Some(input.key),
+        upload_id,
+        ..Default::default()
+    })
+}
+
+pub(crate) async fn put_part(call: &Call, input: UploadPartInput) -> Reply<UploadPartOutput> {
+    let permit = call.permit(FileAction::Write, &input.bucket, &input.key).await?;
+    let (number, incoming) = (part_number(input.part_number)?, call.incoming()?);
+    let checksum = incoming.checksum.clone();
+    let e_tag = etag(call.objects().put_part(&permit, &input.upload_id, number, incoming).await?);
+    reply_with(UploadPartOutput { e_tag, ..Default::default() }, checksum.get().cloned())
+}
+
+pub(crate) async fn copy_part(
+    call: &Call,
+    input: UploadPartCopyInput,
+) -> Reply<UploadPartCopyOutput> {
+    let permit = call.permit(FileAction::Write, &input.bucket, &input.key).await?;
+    let range = |text: &String| match Range::parse(text) {
+        Ok(Range::Int { first, last: last @ Some(_) }) => Ok(ByteRange::From(first, last)),
+        _ => Err(ObjectError::new(
+            "InvalidArgument",
+            "The range of a copy has the form bytes=first-last.",
+        )),
+    };
+    let (number, range) =
+        (part_number(input.part_number)?, input.copy_source_range.as_ref().map(range).transpose()?);
+    let (_, size, content) = source_of_copy(call, source_name(&input.copy_source)?, range).await?;
+    let incoming = checked(content, Claims { size, ..Claims::default() })?;
+    let e_tag = etag(call.objects().put_part(&permit, &input.upload_id, number, incoming).await?);
+    let result = CopyPartResult {
+        e_tag,
+        last_modified: time(Timestamp::this_second()),
+        ..Default::default()
+    };
+    reply(UploadPartCopyOutput { copy_part_result: Some(result), ..Default::default() })
+}
+
+pub(crate) async fn list_parts(call: &Call, input: ListPartsInput) -> Reply<ListPartsOutput> {
+    let permit = call.permit(FileAction::Write, &input.bucket, &input.key).await?;
+    let (limit, after) = (page_size(input.max_parts)?, input.part_number_marker.unwrap_or(0));
+    let mut parts = call.objects().parts(&permit, &input.upload_id).await?;
+    parts.retain(|it| it.number.cast_signed() > after);
+    let is_truncated = Some(parts.len() > limit);
+    let shown = Vec::from_iter(parts.into_iter().take(limit).map(|it| Part {
+        part_number: Some(it.number.cast_signed()),
+        size: Some(it.size.cast_signed()),
+        e_tag: etag(it.etag),
+        last_modified: time(Timestamp(it.millis)),
+        ..Default::default()
+    }));
+    reply(ListPartsOutput {
+        bucket: Some(input.bucket),
+        key: Some(input.key),
+        upload_id: Some(input.upload_id),
+        max_parts: Some(limit as i32),
+        part_number_marker: Some(after),
+        next_part_number_marker: shown.last().and_then(|it| it.part_number),
+        is_truncated,
+        parts: Some(shown),
+        ..Default::default()
+    })
+}
+
+/// The checksums and the size that a request gives beside the ETags.
+fn check_claims(
+    listed: &[CompletedPart],
+    size: Option<i64>,
+    stored: &[objects::Part],
+) -> Outcome<()> {
+    let mut total = 0;
+    for part in listed {
+        let Ok(found) =
+            stored.binary_search_by_key(&part.part_number, |it| Some(it.number.cast_signed()))
+        else {
+            return Ok(());
+        };
+        total += stored[found].size.cast_signed();
+        let mut claimed = [
+            &part.checksum_crc32,
+            &part.checksum_crc32c,
+            &part.checksum_crc64nvme,
+            &part.checksum_sha1,
+            &part.checksum_sha256,
+        ]
+        .into_iter()
+        .flatten();
+        if stored[found].checksum.as_ref().is_some_and(|(_, own)| claimed.any(|it| it != own)) {
+            return Err(ObjectError::new(
+                "InvalidPart",
+                format!("Part {} has another checksum.", stored[found].number),
+            ));
+        }
+    }
+    match size.filter(|it| *it != total) {
+        Some(size) => Err(ObjectError::new(
+            "InvalidRequest",
+            format!("The parts have {total} bytes, not {size}."),
+        )),
+        None => Ok(()),
+    }
+}
+
+pub(crate) async fn complete(
+    call: &Call,
+    input: CompleteMultipartUploadInput,
+) -> Reply<CompleteMultipartUploadOutput> {
+    let permit = call.permit(FileAction::Write, &input.bucket, &input.key).await?;
+    let listed = input.multipart_upload.and_then(|it| it.parts).unwrap_or_default();
+    let named = |it: &CompletedPart| {
+        Ok((
+            part_number(it.part_number.unwrap_or(0))?,
+            it.e_tag.clone().map(ETag::into_value).unwrap_or_default(),
+        ))
+    };
+    let parts = listed.iter().map(named).collect::<Outcome<Vec<_>>>()?;
+    if parts.is_empty() {
+        return Err(ObjectError::new("MalformedXML", "The request names no part."));
+    } else if !parts.is_sorted_by(|a, b| a.0 < b.0) {
+        return Err(ObjectError::new("InvalidPartOrder", "The parts are not in ascending order."));
+    }
+    check_claims(
+        &listed,
+        input.mpu_object_size,
+        &call.objects().parts(&permit, &input.upload_id).await?,
+    )?;
+    let e_tag =
+        etag(call.objects().complete(&permit, &input.upload_id, parts, expected(call)?).await?);
+    call.announce(FileAction::Write, [&permit]).await;
+    reply(CompleteMultipartUploadOutput {
+        bucket: Some(input.bucket),
+        key: Some(input.key),
+        e_tag,
+        ..Default::default()
+    })
+}
+
+pub(crate) async fn abort(
+    call: &Call,
+    input: AbortMultipartUploadInput,
+) -> Reply<AbortMultipartUploadOutput> {
+    let permit = call.permit(FileAction::Write, &input.bucket, &input.key).await?;
+    call.objects().abort(&permit, &input.upload_id).await?;
+    reply(AbortMultipartUploadOutput::default())
+}
+
+pub(crate) async fn list(
+    call: &Call,
+    input: ListMultipartUploadsInput,
+) -> Reply<ListMultipartUploadsOutput> {
+    let (bucket, prefix, limit) = (
+        input.bucket.clone(),
+        input.prefix.clone().unwrap_or_default(),
+        page_size(input.max_uploads)?,
+    );
+    let permit =
+        call.ask(move |catalog, who| catalog.permit_listing(who, &bucket, &prefix)).await?;
+    let mut uploads = call.objects().uploads(&permit).await?;
+    if let Some(key) = &input.key_marker {
+        uploads.retain(|it| {
+            it.key > *key
+                || (it.key == *key && input.upload_id_marker.as_ref().is_some_and(|id| it.id > *id))
+        });
+    }
+    let is_truncated = Some(uploads.len() > limit);
+    let shown = Vec::from_iter(uploads.into_iter().take(limit).map(|it| MultipartUpload {
+        key: Some(it.key),
+        upload_id: Some(it.id),
+        initiated: time(it.started_at),
+        ..Default::default()
+    }));
+    reply(ListMultipartUploadsOutput {
+        bucket: Some(input.bucket),
+        prefix: input.prefix,
+        key_marker: input.key_marker,
+        upload_id_marker: input.upload_id_marker,
+        next_key_marker: shown.last().and_then(|it| it.key.clone()),
+        next_upload_id_marker: shown.last().and_then(|it| it.upload_id.clone()),
+        max_uploads: Some(limit as i32),
+        is_truncated,
+        uploads: Some(shown),
+        ..Default::default()
+    })
+}

@@ -1,0 +1,162 @@
+//! The operations that are served, and the gate that lets only those through.
+
+use std::sync::Arc;
+
+use http::HeaderMap;
+use lakebinder_catalog::ObjectCaller;
+use lakebinder_lake::objects::{ObjectError, Outcome};
+use lakebinder_model::{Caller, Error, RequestContext, excerpt};
+use s3s::S3Result;
+use s3s::access::{S3Access, S3AccessContext};
+use s3s::path::S3Path;
+use serde_json::json;
+
+use crate::call::{Arrival, Call, header, query_of};
+use crate::content::CHECKSUMS;
+use crate::reply::refused;
+
+struct Operation {
+    name: &'static str,
+    actions: &'static [&'static str],
+    /// The parameters that it takes. With any other, S3 may mean a call that `s3s` does not know.
+    parameters: &'static str,
+    /// The headers that it takes, of those that could change what a call does.
+    headers: &'static str,
+}
+
+const OVERRIDES: &str = "response-cache-control response-content-disposition response-content-encoding \
+                         response-content-language response-content-type response-expires";
+const READ: &str = "x-amz-checksum-mode if-match if-none-match";
+const WRITE: &str = "x-amz-meta-* x-amz-checksum-* if-match if-none-match";
+const COPY: &str = "x-amz-meta-* x-amz-metadata-directive x-amz-tagging-directive x-amz-checksum-algorithm x-amz-copy-source \
+                    x-amz-copy-source-if-* x-amz-copy-source-range x-amz-source-expected-bucket-owner if-match if-none-match";
+const ALWAYS: &str = "x-amz-api-version x-amz-content-sha256 x-amz-date x-amz-decoded-content-length x-amz-expected-bucket-owner \
+                      x-amz-optional-object-attributes x-amz-request-payer x-amz-sdk-checksum-algorithm x-amz-security-token \
+                      x-amz-te x-amz-trailer x-amz-user-agent";
+/// With these values, a header asks for what is so anyway.
+const DEFAULTS: [(&str, &str); 5] = [
+    ("x-amz-acl", "private"),
+    ("x-amz-acl", "bucket-owner-full-control"),
+    ("x-amz-bucket-object-lock-enabled", "false"),
+    ("x-amz-object-ownership", "BucketOwnerEnforced"),
+    ("x-amz-storage-class", "STANDARD"),
+];
+
+macro_rules! operations {
+    ($($name:ident: $action:literal, $parameters:expr, $headers:expr;)*) => {
+        &[$(Operation { name: stringify!($name), actions: &[concat!("s3:", $action)], parameters: $parameters, headers: $headers }),*]
+    };
+}
+
+static OPERATIONS: &[Operation] = operations! {
+    AbortMultipartUpload: "PutObject", "uploadId", "";
+    CompleteMultipartUpload: "PutObject", "uploadId", "x-amz-checksum-type x-amz-mp-object-size if-match if-none-match";
+    CopyObject: "PutObject", "", COPY;
+    CreateBucket: "CreateBucket", "", "x-amz-checksum-*";
+    CreateMultipartUpload: "PutObject", "uploads", "x-amz-meta-* x-amz-checksum-algorithm x-amz-checksum-type";
+    DeleteObject: "DeleteObject", "", "";
+    DeleteObjects: "DeleteObject", "delete", "x-amz-checksum-*";
+    GetBucketLocation: "GetBucketLocation", "location", "";
+    GetObject: "GetObject", OVERRIDES, READ;
+    HeadBucket: "ListBucket", "", "";
+    HeadObject: "GetObject", OVERRIDES, READ;
+    ListBuckets: "ListAllMyBuckets", "bucket-region continuation-token max-buckets prefix", "";
+    ListMultipartUploads: "ListBucket", "uploads key-marker max-uploads prefix upload-id-marker", "";
+    ListObjects: "ListBucket", "delimiter encoding-type marker max-keys prefix", "";
+    ListObjectsV2: "ListBucket", "list-type continuation-token delimiter encoding-type fetch-owner max-keys prefix start-after", "";
+    ListParts: "PutObject", "uploadId max-parts part-number-marker", "";
+    PutObject: "PutObject", "", WRITE;
+    UploadPart: "PutObject", "uploadId partNumber", "x-amz-checksum-*";
+    UploadPartCopy: "PutObject", "uploadId partNumber", COPY;
+};
+
+fn is_among(name: &str, list: &str) -> bool {
+    list.split(' ')
+        .any(|it| it.strip_suffix('*').map_or(it == name, |start| name.starts_with(start)))
+}
+
+fn unsupported(what: String) -> ObjectError {
+    Error::unsupported(&what).into()
+}
+
+impl Operation {
+    fn check(&self, query: &[(String, String)], headers: &HeaderMap) -> Outcome<()> {
+        if let Some((name, _)) =
+            query.iter().find(|(name, _)| name != "x-id" && !is_among(name, self.parameters))
+        {
+            return Err(unsupported(format!("The parameter '{}' of {}", excerpt(name), self.name)));
+        }
+        for (name, value) in headers {
+            let (name, value) = (name.as_str(), value.to_str().unwrap_or_default());
+            let matters =
+                name.starts_with("x-amz-") || matches!(name, "if-match" | "if-none-match");
+            let is_unknown_checksum = name.starts_with("x-amz-checksum-")
+                && !CHECKSUMS.contains(&name)
+                && !is_among(
+                    name,
+                    "x-amz-checksum-algorithm x-amz-checksum-mode x-amz-checksum-type",
+                );
+            let is_default =
+                DEFAULTS.iter().any(|it| it.0 == name && it.1.eq_ignore_ascii_case(value));
+            let is_taken = is_default || is_among(name, ALWAYS) || is_among(name, self.headers);
+            if is_unknown_checksum || (matters && !is_taken) {
+                return Err(unsupported(format!("The header {} of {}", excerpt(name), self.name)));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Gate;
+
+#[async_trait::async_trait]
+impl S3Access for Gate {
+    async fn check(&self, context: &mut S3AccessContext<'_>) -> S3Result<()> {
+        let arrival = context
+            .extensions_mut()
+            .get::<Arc<Arrival>>()
+            .cloned()
+            .ok_or_else(|| s3s::s3_error!(InternalError))?;
+        let call = admit(&arrival, context).map_err(|error| refused(&arrival, error))?;
+        context.extensions_mut().insert(call);
+        Ok(())
+    }
+}
+
+fn admit(arrival: &Arc<Arrival>, context: &S3AccessContext<'_>) -> Outcome<Call> {
+    let (name, query) = (context.s3_op().name(), query_of(context.uri()));
+    let operation = OPERATIONS.iter().find(|it| it.name == name);
+    let mut parameters = match context.s3_path() {
+        S3Path::Root => json!({}),
+        S3Path::Bucket { bucket } => json!({ "bucketName": &**bucket }),
+        S3Path::Object { bucket, key } => json!({ "bucketName": &**bucket, "key": &**key }),
+    };
+    let prefix = query.iter().find(|(name, _)| name == "prefix").map(|(_, value)| value.as_str());
+    for (name, value) in
+        [("prefix", prefix), ("x-amz-copy-source", header(&arrival.headers, "x-amz-copy-source"))]
+    {
+        value.into_iter().for_each(|value| parameters[name] = excerpt(value).into());
+    }
+    let request = RequestContext {
+        operation: name.to_owned(),
+        parameters: Some(parameters.to_string()),
+        ..arrival.request.clone()
+    };
+    let who = arrival.signed_in.as_ref().map(|signed_in| ObjectCaller {
+        caller: Caller {
+            principal: signed_in.principal.clone(),
+            actions: operation.map_or(&[], |it| it.actions),
+            is_encrypted: arrival.shared.is_encrypted,
+            request: request.clone(),
+            trace: Arc::default(),
+        },
+        vended: signed_in.vended.clone(),
+        expected_owner: header(&arrival.headers, "x-amz-expected-bucket-owner").map(str::to_owned),
+    });
+    arrival.known.get_or_init(|| (request, who.as_ref().ok().map(|it| it.caller.clone())));
+    let who = who.map_err(Clone::clone)?;
+    operation
+        .ok_or_else(|| unsupported(format!("The S3 operation {name}")))?
+        .check(&query, &arrival.headers)?;
+    Ok(Call { arrival: Arc::clone(arrival), who, query })
+}

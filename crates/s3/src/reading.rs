@@ -1,0 +1,150 @@
+//! Getting an object, for a client or as the source of a copy.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use futures_util::{StreamExt, stream};
+use http::StatusCode;
+use lakebinder_catalog::{FileAction, ObjectCaller};
+use lakebinder_lake::objects::{ByteRange, Content, Object, ObjectError, Outcome};
+use lakebinder_model::{Error, ObjectName, Properties};
+use s3s::dto::{
+    self, CopySource, GetObjectInput, GetObjectOutput, HeadObjectInput, HeadObjectOutput,
+    StreamingBlob,
+};
+
+use crate::call::Call;
+use crate::reply::{Reply, etag, reply_with, time};
+
+fn byte_range(range: Option<dto::Range>) -> Option<ByteRange> {
+    range.map(|range| match range {
+        dto::Range::Int { first, last } => ByteRange::From(first, last),
+        dto::Range::Suffix { length } => ByteRange::Last(length),
+    })
+}
+
+/// False if the caller has it already. The headers of the conditions start with `start`.
+fn is_wanted(call: &Call, start: &str, object: &Object) -> Outcome<bool> {
+    let matches = |name| {
+        let mut tags = call
+            .header(&format!("{start}{name}"))?
+            .split(',')
+            .map(|it| it.trim().trim_start_matches("W/").trim_matches('"'));
+        Some(tags.any(|it| it == "*" || it == object.etag))
+    };
+    let is_newer_than = |name| {
+        let since = jiff::fmt::rfc2822::parse(call.header(&format!("{start}{name}"))?).ok()?;
+        Some(object.modified_at.0 / 1000 > since.timestamp().as_second())
+    };
+    if matches("if-match").or(is_newer_than("if-unmodified-since").map(|it| !it)) == Some(false) {
+        return Err(ObjectError::precondition_failed());
+    }
+    Ok(matches("if-none-match")
+        .map(|it| !it)
+        .or(is_newer_than("if-modified-since"))
+        .unwrap_or(true))
+}
+
+fn headers_of(call: &Call, object: &Object, range: Option<&Range<u64>>) -> Properties {
+    let mut headers = object.headers.clone();
+    let shows_checksum = range.is_none() && call.header("x-amz-checksum-mode").is_some();
+    headers.retain(|name, _| shows_checksum || !name.starts_with("x-amz-checksum-"));
+    headers.entry("content-type".into()).or_insert_with(|| "binary/octet-stream".into());
+    headers.extend(call.query.iter().filter_map(|(name, value)| {
+        Some((name.strip_prefix("response-")?.to_owned(), value.clone()))
+    }));
+    headers.extend(range.map(|it| {
+        (
+            "content-range".into(),
+            format!("bytes {}-{}/{}", it.start, it.end.saturating_sub(1), object.size),
+        )
+    }));
+    headers.insert(
+        "content-length".into(),
+        range.map_or(object.size, |it| it.end - it.start).to_string(),
+    );
+    headers.insert("accept-ranges".into(), "bytes".into());
+    headers
+}
+
+/// `s3s` takes no status from these two handlers, so the door sets it.
+fn reply_on<T>(
+    call: &Call,
+    output: T,
+    object: &Object,
+    range: Option<&Range<u64>>,
+    is_wanted: bool,
+) -> Reply<T> {
+    let mut reply = reply_with(
+        output,
+        if is_wanted { headers_of(call, object, range) } else { Properties::new() },
+    )?;
+    reply.extensions.insert(match range {
+        _ if !is_wanted => StatusCode::NOT_MODIFIED,
+        Some(_) => StatusCode::PARTIAL_CONTENT,
+        None => StatusCode::OK,
+    });
+    Ok(reply)
+}
+
+pub(crate) async fn get(call: &Call, input: GetObjectInput) -> Reply<GetObjectOutput> {
+    let permit = call.permit(FileAction::Read, &input.bucket, &input.key).await?;
+    let (object, range, content) = call.objects().get(&permit, byte_range(input.range)).await?;
+    let is_wanted = is_wanted(call, "", &object)?;
+    // `s3s` wants a stream that threads can share.
+    let mut content = Mutex::new(content);
+    let content = stream::poll_fn(move |context| {
+        content.get_mut().unwrap_or_else(|it| it.into_inner()).poll_next_unpin(context)
+    });
+    let output = GetObjectOutput {
+        body: is_wanted.then(|| StreamingBlob::wrap(content)),
+        e_tag: etag(object.etag.clone()),
+        last_modified: time(object.modified_at),
+        ..Default::default()
+    };
+    reply_on(call, output, &object, input.range.map(|_| &range), is_wanted)
+}
+
+pub(crate) async fn head(call: &Call, input: HeadObjectInput) -> Reply<HeadObjectOutput> {
+    let permit = call.permit(FileAction::Read, &input.bucket, &input.key).await?;
+    let (object, range) = call.objects().head(&permit, byte_range(input.range)).await?;
+    let output = HeadObjectOutput {
+        e_tag: etag(object.etag.clone()),
+        last_modified: time(object.modified_at),
+        ..Default::default()
+    };
+    reply_on(call, output, &object, input.range.map(|_| &range), is_wanted(call, "", &object)?)
+}
+
+pub(crate) fn source_name(source: &CopySource) -> Outcome<ObjectName> {
+    match source {
+        CopySource::Bucket { bucket, key, version_id: None } => Ok(ObjectName::new(bucket, key)?),
+        _ => Err(Error::unsupported("A copy from a version or an access point").into()),
+    }
+}
+
+/// With the size of what is copied.
+pub(crate) async fn source_of_copy(
+    call: &Call,
+    name: ObjectName,
+    range: Option<ByteRange>,
+) -> Outcome<(Object, u64, Content)> {
+    let expected_owner = call.header("x-amz-source-expected-bucket-owner").map(str::to_owned);
+    let permit = call.ask(|catalog, who| {
+        catalog.permit_object(
+            &ObjectCaller { expected_owner, ..who.clone() },
+            FileAction::Read,
+            name,
+        )
+    });
+    let (object, range, content) = call.objects().get(&permit.await?, range).await?;
+    if !is_wanted(call, "x-amz-copy-source-", &object)? {
+        return Err(ObjectError::precondition_failed());
+    } else if range.end - range.start > crate::content::MOST_BYTES {
+        return Err(ObjectError::new(
+            "InvalidRequest",
+            "One request copies at most 5 GiB. Use a multipart upload.",
+        ));
+    }
+    Ok((object, range.end - range.start, content))
+}

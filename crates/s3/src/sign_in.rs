@@ -1,0 +1,218 @@
+//! Decides who sent a request: by its `Authorization` header, or by a presigned URL of either version.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use aws_lc_rs::hmac;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::request::Parts;
+use http::{HeaderName, HeaderValue};
+use lakebinder_lake::objects::{ObjectError, Outcome};
+use lakebinder_model::{Principal, Timestamp, VendedSession, excerpt};
+use lakebinder_sigv4::{Authorization, Flaw, LONGEST_PRESIGNED_SECONDS};
+
+use crate::call::{Shared, header, query_of};
+use crate::chunks::ChunkSigner;
+
+const TOKEN: &str = "x-amz-security-token";
+const PAYLOAD: &str = "x-amz-content-sha256";
+const OF_PRESIGNING: [&str; 11] = [
+    "X-Amz-Algorithm",
+    "X-Amz-Credential",
+    "X-Amz-Date",
+    "X-Amz-Expires",
+    "X-Amz-SignedHeaders",
+    "X-Amz-Signature",
+    "AWSAccessKeyId",
+    "Expires",
+    "Signature",
+    "content-type",
+    "content-md5",
+];
+/// Those of the parameters that the door takes which version 2 signs, besides `response-*`.
+const SIGNED_IN_VERSION_2: [&str; 5] = ["delete", "location", "partNumber", "uploadId", "uploads"];
+
+pub(crate) struct SignedIn {
+    pub key_id: String,
+    pub principal: Principal,
+    pub vended: Option<Arc<VendedSession>>,
+    pub chunk_signer: Option<ChunkSigner>,
+}
+
+type Query = [(String, String)];
+
+/// A request says so by its signature, so that a bucket can have any name.
+pub fn is_for_s3<B>(request: &http::Request<B>) -> bool {
+    match header(request.headers(), "authorization") {
+        Some(text) => text.starts_with("AWS ") || text.contains("/s3/aws4_request"),
+        None => request
+            .uri()
+            .query()
+            .is_some_and(|it| it.contains("X-Amz-Credential=") || it.contains("AWSAccessKeyId=")),
+    }
+}
+
+fn refusal(flaw: Flaw) -> ObjectError {
+    match flaw {
+        Flaw::Incomplete(why) => ObjectError::new("AuthorizationHeaderMalformed", why),
+        Flaw::Skewed(why) => ObjectError::new("RequestTimeTooSkewed", why),
+        Flaw::Expired(why) => ObjectError::new("AccessDenied", why),
+        Flaw::Wrong(why) => ObjectError::new("SignatureDoesNotMatch", why),
+    }
+}
+
+fn parameter<'a>(query: &'a Query, name: &str) -> Option<&'a str> {
+    query.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+}
+
+/// Whatever the outcome, it takes the signature out of the head.
+pub(crate) async fn sign_in(shared: &Arc<Shared>, head: &mut Parts) -> Outcome<SignedIn> {
+    let query = query_of(&head.uri);
+    let outcome = match parameter(&query, "AWSAccessKeyId")
+        .filter(|_| !head.headers.contains_key("authorization"))
+    {
+        Some(key_id) => by_version_2(shared, head, &query, key_id).await,
+        None => by_version_4(shared, head, &query).await,
+    };
+    head.headers.remove("authorization");
+    let mut rest = form_urlencoded::Serializer::new(String::new());
+    let mut is_sound = true;
+    for (name, value) in query.iter().filter(|(name, _)| !OF_PRESIGNING.contains(&name.as_str())) {
+        if !name.to_ascii_lowercase().starts_with("x-amz-") {
+            rest.append_pair(name, value);
+            continue;
+        }
+        // A presigned URL carries its headers as parameters.
+        match HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok()) {
+            Some((name, value)) => is_sound &= head.headers.try_insert(name, value).is_ok(),
+            None => is_sound = false,
+        }
+    }
+    head.uri = format!("{}?{}", head.uri.path(), rest.finish()).parse().unwrap_or_default();
+    outcome.and_then(|it| {
+        is_sound.then_some(it).ok_or_else(|| {
+            ObjectError::new("InvalidArgument", "An x-amz- parameter is not fit to be a header.")
+        })
+    })
+}
+
+/// With the key's secret, unless it is a stranger's that is trusted.
+async fn holder(
+    shared: &Arc<Shared>,
+    key_id: &str,
+    token: Option<&str>,
+) -> Outcome<(SignedIn, Option<String>)> {
+    let (key_id, token) = (key_id.to_owned(), token.map(str::to_owned));
+    shared
+        .blocking(move |Shared { keyring, .. }| {
+            let (principal, vended, secret) =
+                match keyring.catalog.vended_session(&key_id, token.as_deref())? {
+                    Some((session, secret)) => {
+                        (session.principal.clone(), Some(session.into()), Some(secret))
+                    }
+                    None => match keyring.holder(&key_id, token.as_deref())? {
+                        Some((principal, secret)) => (principal, None, Some(secret)),
+                        None => (keyring.root(), None, None),
+                    },
+                };
+            Ok((SignedIn { key_id, principal, vended, chunk_signer: None }, secret))
+        })
+        .await
+}
+
+/// Any region will do, since S3's clients often sign for another than the bucket's.
+async fn by_version_4(shared: &Arc<Shared>, head: &Parts, query: &Query) -> Outcome<SignedIn> {
+    let of = |name| header(&head.headers, name);
+    let (authorization, payload) = match of("authorization") {
+        Some(text) => {
+            (Authorization::of_header(text, of("x-amz-date").unwrap_or_default()), of(PAYLOAD))
+        }
+        None => (
+            Authorization::of_query(query),
+            parameter(query, PAYLOAD).or(of(PAYLOAD)).or(Some("UNSIGNED-PAYLOAD")),
+        ),
+    };
+    let authorization = authorization.map_err(refusal)?;
+    let (signed_in, secret) =
+        holder(shared, authorization.access_key_id, of(TOKEN).or(parameter(query, TOKEN))).await?;
+    let Some(secret) = secret else { return Ok(signed_in) };
+    if authorization.service != "s3" {
+        let service = excerpt(authorization.service);
+        return Err(refusal(Flaw::Incomplete(format!(
+            "A presigned URL is taken for s3, and not for {service}."
+        ))));
+    }
+    let payload = payload.ok_or_else(|| {
+        ObjectError::new("InvalidRequest", "The request needs the header x-amz-content-sha256.")
+    })?;
+    // One that was added on the way could turn an upload into a copy of another object.
+    let names = head.headers.keys().map(HeaderName::as_str);
+    let mut to_cover =
+        names.filter(|it| *it == "host" || (it.starts_with("x-amz-") && *it != PAYLOAD));
+    to_cover.try_for_each(|name| authorization.check_covers(name)).map_err(refusal)?;
+    let key = authorization.signing_key(&secret);
+    authorization
+        .check_time()
+        .and_then(|()| authorization.verify(head, payload, &key))
+        .map_err(refusal)?;
+    Ok(SignedIn { chunk_signer: Some(ChunkSigner::new(key, &authorization)), ..signed_in })
+}
+
+/// boto3 presigns so unless it is told otherwise.
+async fn by_version_2(
+    shared: &Arc<Shared>,
+    head: &Parts,
+    query: &Query,
+    key_id: &str,
+) -> Outcome<SignedIn> {
+    let of = |name| header(&head.headers, name).or(parameter(query, name));
+    let (signed_in, secret) = holder(shared, key_id, of(TOKEN)).await?;
+    let Some(secret) = secret else { return Ok(signed_in) };
+    let expires = parameter(query, "Expires").unwrap_or_default();
+    match expires.parse::<i64>().map(|it| it.saturating_sub(Timestamp::now().0 / 1000)) {
+        Ok(..0) => return Err(refusal(Flaw::Expired("Request has expired.".into()))),
+        Ok(0..=LONGEST_PRESIGNED_SECONDS) => {}
+        _ => {
+            return Err(refusal(Flaw::Incomplete(
+                "The presigned URL needs an Expires within 7 days.".into(),
+            )));
+        }
+    }
+    let sent = head.headers.iter().map(|(name, value)| {
+        (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
+    });
+    let mut headers = BTreeMap::<String, Vec<String>>::new();
+    for (name, value) in
+        sent.chain(query.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.clone())))
+    {
+        headers.entry(name).or_default().push(value.trim().to_owned());
+    }
+    let headers = headers.into_iter().filter(|(name, _)| name.starts_with("x-amz-")).map(
+        |(name, mut values)| {
+            values.dedup();
+            format!("{name}:{}\n", values.join(","))
+        },
+    );
+    let signed = query.iter().filter(|(name, _)| {
+        SIGNED_IN_VERSION_2.contains(&name.as_str()) || name.starts_with("response-")
+    });
+    let mut signed = Vec::from_iter(signed.map(|(name, value)| {
+        if value.is_empty() { name.clone() } else { format!("{name}={value}") }
+    }));
+    signed.sort_unstable();
+    let (path, method) = (head.uri.path(), &head.method);
+    let slash = if path.rfind('/') == Some(0) && path != "/" { "/" } else { "" };
+    let [md5, kind] = ["content-md5", "content-type"].map(|name| of(name).unwrap_or_default());
+    let resource =
+        [format!("{path}{slash}"), signed.join("&")].join(if signed.is_empty() { "" } else { "?" });
+    let text =
+        format!("{method}\n{md5}\n{kind}\n{expires}\n{}{resource}", String::from_iter(headers));
+    let signature = BASE64_STANDARD
+        .decode(parameter(query, "Signature").unwrap_or_default())
+        .unwrap_or_default();
+    let key = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, secret.as_bytes());
+    hmac::verify(&key, text.as_bytes(), &signature)
+        .map(|()| signed_in)
+        .map_err(|_| refusal(Flaw::mismatch()))
+}

@@ -1,0 +1,158 @@
+"""The server's own buckets, as folders."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from crawling import CRAWL, Crawler, service_role
+from governance import Person
+from harness.process import wait_until
+from harness.server import Server, client
+from helpers import make_certificate, refused, values
+from storing import MIB, Bucket, door
+
+
+@pytest.fixture
+def bucket(tmp_path):
+    with door(tmp_path) as own:
+        yield own
+
+
+def folder_of(bucket, name=None):
+    return bucket.person.server.data / "buckets" / (name or bucket.name)
+
+
+def test_a_bucket_is_its_makers(bucket):
+    other = bucket.person.new_account("other")
+    other.s3.create_bucket(Bucket="iceberg")
+    theirs = Bucket(other, "iceberg")
+    theirs.put("v1/config", b"mine")
+    assert theirs.read("v1/config") == (folder_of(theirs) / "v1/config").read_bytes() == b"mine"
+    assert [it["Name"] for it in other.s3.list_buckets()["Buckets"]] == ["iceberg"]
+    for call in (lambda it: it.read("v1/config"), lambda it: it.put("a"), Bucket.keys):
+        with refused("AccessDenied", status=403):
+            call(theirs.by(bucket.person))
+    with refused("AccessDeniedException", "another account", 403):
+        bucket.person.lakeformation.register_resource(ResourceArn="arn:aws:s3:::iceberg", UseServiceLinkedRole=True)
+    bucket.create_bucket()
+    folder_of(bucket, "copied-in").mkdir()
+    for name in (bucket.name, "copied-in"):
+        with refused("BucketAlreadyExists", status=409):
+            other.s3.create_bucket(Bucket=name)
+    with refused("AccessDenied", "s3:CreateBucket", 403):
+        bucket.person.user("nobody").s3.create_bucket(Bucket="new")
+    for name in (".uploads", "A_b", "ab"):
+        with refused("InvalidBucketName"):
+            bucket.s3.create_bucket(Bucket=name)
+    with refused("IllegalLocationConstraintException", "us-east-1"):
+        bucket.s3.create_bucket(Bucket="far", CreateBucketConfiguration={"LocationConstraint": "eu-west-1"})
+
+
+def test_there_are_none_beside_postgres_or_another_store(tmp_path, postgres, s3_url):
+    with Server(tmp_path / "a", store=postgres.new_database()) as node, refused("NotImplemented", "one node", 501):
+        node.client("s3").create_bucket(Bucket="new")
+    with door(tmp_path / "b", s3_url=s3_url) as passed, refused("NotImplemented", "passes through", 501):
+        passed.s3.create_bucket(Bucket="new")
+
+
+def test_keys_that_a_folder_cannot_hold(bucket, tmp_path):
+    bucket.put("a/b")
+    (tmp_path / "secret").write_text("secret")
+    (folder_of(bucket) / "link").symlink_to(tmp_path)
+    for key, why in [
+        ("a", "other keys lie under it"),
+        ("a/b/c/d", "is the key of an object"),
+        ("a/b/", "is the key of an object"),
+        ("x" * 256, "255 bytes"),
+        ("a/.lakebinder-folder", "keeps for itself"),
+        ("link/secret", "link"),
+    ]:
+        with refused("InvalidArgument", why):
+            bucket.put(key)
+    with refused("InvalidArgument", "link"):
+        bucket.read("link/secret")
+    for key in ("a", "a/b/c"):
+        with refused("NoSuchKey", status=404):
+            bucket.read(key)
+        bucket.delete_object(Key=key)
+    assert bucket.keys() == ["a/b"] and bucket.keys("link/") == bucket.keys("../") == []
+    bucket.delete_object(Key="a/b")
+    bucket.put("a")
+    assert os.listdir(folder_of(bucket, ".staging")) == [] and (tmp_path / "secret").read_text() == "secret"
+
+
+def test_a_file_that_another_program_wrote_is_an_object(bucket):
+    etag = bucket.put("a", b"first", Metadata={"a": "b"})["ETag"]
+    assert "ChecksumCRC32" in bucket.head_object(Key="a", ChecksumMode="ENABLED")
+    (folder_of(bucket) / "a").write_text("second")
+    assert bucket.read("a") == b"second" and bucket.head_object(Key="a")["ETag"] != etag
+    folder_of(bucket).rename(folder_of(bucket, "unmounted"))
+    with refused("InvalidArgument", "folder is missing"):
+        bucket.keys()
+
+
+def test_a_kill_leaves_whole_objects_and_old_uploads_are_swept(bucket):
+    server = bucket.person.server
+    bucket.put("a", b"old")
+    old, young = (
+        {"Key": it, "UploadId": bucket.create_multipart_upload(Key=it)["UploadId"]} for it in ("old", "young")
+    )
+    part = {"PartNumber": 1, "ETag": bucket.upload_part(**young, PartNumber=1, Body=b"part")["ETag"]}
+    os.utime(folder_of(bucket, ".uploads") / old["UploadId"], (0, 0))
+    request, _ = bucket.signed("PUT", "a", content_length=4 * MIB)
+    lines = [
+        f"PUT /{bucket.name}/a HTTP/1.1",
+        f"Host: 127.0.0.1:{server.port}",
+        *map(": ".join, request.headers.items()),
+    ]
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
+        connection.sendall("\r\n".join([*lines, "", ""]).encode() + bytes(2 * MIB))
+        wait_until(lambda: any(it.stat().st_size for it in folder_of(bucket, ".staging").iterdir()), "the upload")
+        assert bucket.read("a") == b"old"
+        server.stop(signal.SIGKILL)
+    server.start()
+    bucket = bucket.by(Person(server))
+    wait_until(lambda: len(bucket.list_multipart_uploads()["Uploads"]) == 1, "the sweep")
+    bucket.complete_multipart_upload(**young, MultipartUpload={"Parts": [part]})
+    assert {key: bucket.read(key) for key in bucket.keys()} == {"a": b"old", "young": b"part"}
+    assert os.listdir(folder_of(bucket, ".staging")) == os.listdir(folder_of(bucket, ".uploads")) == []
+
+
+def test_a_put_is_synced_before_it_is_answered(bucket, tmp_path):
+    trace = tmp_path / "trace"
+    command = ["strace", "-f", "-y", "-e", "trace=fsync,fdatasync,writev,/rename", "-o", trace]
+    with subprocess.Popen(
+        [*command, f"--attach={bucket.person.server.process.pid}"], stderr=subprocess.DEVNULL
+    ) as strace:
+        try:
+            wait_until(lambda: bucket.head_bucket() and trace.exists() and "HTTP/1.1" in trace.read_text(), "strace")
+            bucket.put("new/a")
+            bucket.head_bucket()
+        finally:
+            strace.send_signal(signal.SIGINT)
+    until_reply = trace.read_text().partition(".staging")[2].rpartition("/new/a")
+    assert f"{bucket.name}>" in until_reply[0] and re.search(r"fsync\(\d+<[^>]*\.staging", trace.read_text())
+    assert re.search(r"fsync\(\d+<[^>]*/new>", until_reply[2].partition("HTTP/1.1 200")[0])
+
+
+def test_a_new_object_feeds_a_crawler_in_event_mode(bucket):
+    service_role(bucket.person, "crawler", CRAWL)
+    bucket.put("t/day=1/a.csv", b"id,who\n1,ann\n")
+    crawler = Crawler(bucket.person.server, f"{bucket.url}/t", mode="CRAWL_EVENT_MODE")
+    crawler.run()
+    bucket.put("t/day=2/a.csv", b"id,who\n2,bo\n")
+    table = {"DatabaseName": crawler.name, "TableName": "t"}
+    wait_until(lambda: values(crawler.glue, table) == [["1"], ["2"]], "the crawl")
+
+
+def test_any_key_will_do_under_trust_and_tls_sends_chunks(tmp_path):
+    certificate, key = make_certificate(tmp_path)
+    with Server(tmp_path, "--auth", "trust", "--tls-cert", str(certificate), "--tls-key", str(key)) as server:
+        s3 = client("s3", server.url, verify=str(certificate), aws_access_key_id="any", region_name="eu-west-1")
+        s3.create_bucket(Bucket="lake")
+        s3.put_object(Bucket="lake", Key="a", Body=b"ab" * MIB)
+        assert s3.get_object(Bucket="lake", Key="a")["Body"].read() == b"ab" * MIB
