@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from against_peers import checked_filters
+from console import time_pages
 from dataset import DATABASE, TABLE, Dataset
 from glue import TABLE_NAMES, Glue, encode
 from harness.postgres import Postgres
@@ -53,6 +54,14 @@ def measure(ours: Deployment, size: int, small: dict[str, Timing]) -> dict[str, 
     page_through(glue)
     figures["Paged through a second"] = figure(size / (time.monotonic() - started))
     figures["Peak memory, MiB"] = f"**{figure(memory_mib(ours.server.process.pid, 'VmHWM'))}**"
+    table = f"table?db={DATABASE}&table={TABLE}"
+    pages = {
+        table: "column_19",
+        f"{table}&tab=partitions": "Next page",
+        f"{table}&tab=partitions&filter=customer=7": "customer=7/?<",
+        f"{table}&tab=history": "BatchCreatePartition",
+    }
+    time_pages(f"{size:,} partitions", ours.server, pages)
     started = time.monotonic()
     glue.send("DeleteTable", encode({"DatabaseName": DATABASE, "Name": TABLE}))
     figures["Drop the table, ms"] = figure((time.monotonic() - started) * 1000)

@@ -1,5 +1,6 @@
 """Listing and searching, as one database grows tenfold."""
 
+from console import time_pages
 from dataset import DATABASE, Dataset
 from glue import Glue, Json, encode, storage
 from harness.postgres import Postgres
@@ -66,6 +67,17 @@ def measure(store: str, postgres: Postgres, sizes: list[int]) -> list[dict[str, 
             glue.send_all("CreateTable", map(create, range(start, size)))
             ours.settle()
             timings.append({work: warm_then_time(glue.port, calls) for work, calls in checked(glue, size).items()})
+        one = f"table?db={DATABASE}&table={name(7)}"
+        pages = {
+            f"database?db={DATABASE}": "clicks_1",
+            f"database?db={DATABASE}&filter=s_9999": "s_9999",
+            "search?q=team7": "_70",
+            "search?q=refunds": "refunds_4",
+            one: "column_19",
+            f"{one}&tab=history": "Time (UTC)|Nothing in this stretch",
+            "audit": "CreateTable",
+        }
+        time_pages(f"{store}, {size:,} tables", ours.server, pages)
     return timings
 
 

@@ -118,7 +118,7 @@ def test_a_kill_leaves_whole_objects_and_old_uploads_are_swept(bucket):
     bucket = bucket.by(Person(server))
     wait_until(lambda: len(bucket.list_multipart_uploads()["Uploads"]) == 1, "the sweep")
     bucket.complete_multipart_upload(**young, MultipartUpload={"Parts": [part]})
-    assert {key: bucket.read(key) for key in bucket.keys()} == {"a": b"old", "young": b"part"}
+    assert {key: bucket.read(key) for key in bucket.keys("")} == {"a": b"old", "young": b"part"}
     assert os.listdir(folder_of(bucket, ".staging")) == os.listdir(folder_of(bucket, ".uploads")) == []
 
 

@@ -122,6 +122,7 @@ def test_awswrangler_writes(shop):
     assert len(wr.s3.read_parquet_table("written", shop.database, **session)) == 4
 
 
+@pytest.mark.parametrize("deployment", ["door", "door, as a role"], indirect=True)
 def test_the_cli_syncs(shop, tmp_path):
     files = {"a b/ä.csv": b"id\n1\n", "empty": b"", "large": os.urandom(9 << 20)}
     for name, content in files.items():

@@ -25,6 +25,7 @@ mod generated {
 mod glue;
 mod iam;
 mod iceberg;
+mod in_process;
 mod lakeformation;
 mod members;
 mod operations;

@@ -20,23 +20,37 @@ mod serve;
 mod sql;
 mod sync;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+const EXAMPLES: &str = "\
+Examples:
+  lakebinder demo                  Try it on a small generated lake
+  lakebinder serve --lake ./lake   Run a catalog of your own
+  eval \"$(lakebinder env)\"         Point this shell's AWS clients at it
+  lakebinder crawl ./lake --database sales
+  lakebinder sql 'SHOW TABLES IN sales'";
+
+const COMPLETION_EXAMPLES: &str = "\
+Examples:
+  source <(lakebinder completions bash)
+  lakebinder completions fish > ~/.config/fish/completions/lakebinder.fish";
+
 /// The AWS Glue Data Catalog as one self-hosted binary.
 #[derive(Parser)]
-#[command(name = "lakebinder", version)]
+#[command(name = "lakebinder", version, after_help = EXAMPLES)]
 enum Command {
     /// Run the catalog server
     #[command(after_help = serve::KEYS_HELP)]
     Serve(Box<serve::Options>),
     /// Serve a small generated lake that has been crawled, to try things on
     #[command(
-        after_help = "Everything goes on exit, unless --data-dir names a folder to keep it in."
+        after_help = "Everything goes on exit, unless --data-dir names a folder to keep it in.\n\nExample:\n  lakebinder demo --listen 127.0.0.1:0"
     )]
     Demo(Box<serve::Options>),
     /// Turn a folder or an S3 prefix into tables, and say why
@@ -49,10 +63,10 @@ enum Command {
     #[command(after_help = "Example:\n  eval \"$(lakebinder env)\"")]
     Env(env::Options),
     /// Make and list accounts
-    #[command(after_help = client::HELP)]
+    #[command(after_help = format!("Examples:\n  lakebinder account create finance\n  lakebinder account list\n\n{}", client::HELP))]
     Account(account::Options),
     /// Find out who may do what
-    #[command(after_help = client::HELP)]
+    #[command(after_help = format!("Example:\n  lakebinder access explain role/analyst sales.orders\n\n{}", client::HELP))]
     Access(access::Options),
     /// Show what a table was made from, what depends on it, and what a change would break
     #[command(after_help = format!("Example:\n  lakebinder lineage sales.orders\n\n{}", client::HELP))]
@@ -78,6 +92,16 @@ enum Command {
     /// Fill an empty store from such a file, before its server starts
     #[command(after_help = backup::RESTORE_HELP)]
     Restore(backup::RestoreOptions),
+    /// Print the script that completes these commands in a shell
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completions { shell: clap_complete::Shell },
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // It would panic on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "lakebinder", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
 }
 
 fn main() -> ExitCode {
@@ -97,6 +121,7 @@ fn main() -> ExitCode {
         Command::Sync(options) => sync::run(&options),
         Command::Backup(options) => backup::backup(&options),
         Command::Restore(options) => backup::restore(&options),
+        Command::Completions { shell } => completions(shell),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -32,6 +32,17 @@ pub struct Session {
     pub policy_arns: Vec<String>,
 }
 
+/// Someone at the console. Its cookie holds all of this, so nothing is stored for it.
+#[derive(Clone, Debug)]
+pub struct BrowserSession {
+    pub principal: Principal,
+    /// The role that it has switched to.
+    pub role: Option<Principal>,
+    pub expires_at: Timestamp,
+    /// Each of its forms holds this, which another site cannot know.
+    pub form_token: String,
+}
+
 impl Session {
     /// One that never leaves the server, and so needs no end.
     pub fn unbounded(holder: KeyHolder, name: &str) -> Self {

@@ -16,7 +16,7 @@ mod syntax;
 mod types;
 mod write;
 
-pub use engine::{Engine, EngineSettings, Refusal, Validator};
+pub use engine::{Engine, EngineSettings, Refusal, Validator, check_preparable};
 pub use error::{Fault, Position, SqlError};
 pub use results::ResultPage;
 pub use syntax::split_statements;

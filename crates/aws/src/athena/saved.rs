@@ -107,12 +107,11 @@ pub(super) fn delete_query(
 }
 
 fn checked_statement(
-    backend: &Backend,
     caller: &Caller,
     [work_group, name, text]: [String; 3],
     description: Option<String>,
 ) -> Result<PreparedStatement, AwsError> {
-    backend.sql.check(&text)?;
+    lakebinder_sql::check_preparable(&text)?;
     Ok(PreparedStatement {
         account: caller.account(),
         work_group,
@@ -129,7 +128,6 @@ pub(super) fn create_statement(
     request: wire::CreatePreparedStatementInput,
 ) -> Result<wire::CreatePreparedStatementOutput, AwsError> {
     let statement = checked_statement(
-        backend,
         caller,
         [request.work_group, request.statement_name, request.query_statement],
         request.description,
@@ -143,7 +141,6 @@ pub(super) fn update_statement(
     request: wire::UpdatePreparedStatementInput,
 ) -> Result<wire::UpdatePreparedStatementOutput, AwsError> {
     let statement = checked_statement(
-        backend,
         caller,
         [request.work_group, request.statement_name, request.query_statement],
         request.description,

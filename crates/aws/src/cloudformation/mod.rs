@@ -5,62 +5,14 @@ mod operations;
 mod stacks;
 mod templates;
 
-use std::time::Instant;
-
-use lakebinder_catalog::{Called, Catalog, missing_stack};
-use lakebinder_model::{Caller, Deployment, Error, ErrorKind, RequestContext, Result, Stack};
-use lakebinder_stacks::{Api, GivenParameter, MASK, Request, Template};
+use lakebinder_catalog::{Catalog, missing_stack};
+use lakebinder_model::{Caller, Deployment, Error, Result, Stack};
+use lakebinder_stacks::{GivenParameter, MASK, Request, Template};
 use serde_json::{Value, json};
 
 pub(crate) use operations::OPERATIONS;
 
-use crate::error::Code;
-use crate::exchange::new_request_id;
 use crate::generated::cloudformation as wire;
-use crate::operations::Backend;
-use crate::service::Service;
-use crate::{Door, parameters};
-
-impl Door {
-    /// For the work of stacks.
-    pub fn api(&self) -> std::sync::Arc<dyn Api + Send + Sync> {
-        self.backend.clone()
-    }
-}
-
-impl Api for Backend {
-    fn call(&self, caller: &Caller, service: &str, name: &str, request: &Value) -> Result<Value> {
-        let found = Service::named(service).and_then(|it| Some((it, it.operation_named(name)?)));
-        let (service, operation) = found.ok_or_else(|| Error::unsupported(name))?;
-        let (body, started) = (request.to_string().into_bytes(), Instant::now());
-        let request = RequestContext {
-            id: new_request_id(),
-            service: service.name().into(),
-            operation: name.into(),
-            source_address: None,
-            user_agent: Some("cloudformation.amazonaws.com".into()),
-            parameters: parameters::of_json(&body),
-            ..caller.request.clone()
-        };
-        let caller = Caller {
-            actions: operation.actions,
-            request,
-            trace: Default::default(),
-            ..caller.clone()
-        };
-        let outcome = (operation.run)(self, &caller, &body);
-        self.note_call(
-            Called::By(caller),
-            outcome.as_ref().err().map(|it| it.for_audit(service)),
-            started.elapsed(),
-        );
-        let reply = outcome.map_err(|error| match error.code {
-            Code::Catalog(kind) => Error::new(kind, error.message),
-            _ => Error::new(ErrorKind::InvalidInput, error.message),
-        })?;
-        Ok(serde_json::from_slice(&reply).unwrap_or_default())
-    }
-}
 
 /// The members that creating, updating and planning have in common.
 macro_rules! request_of {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lakebinder_model::{Error, ErrorKind, Principal, Result};
+use lakebinder_model::{BrowserSession, Error, ErrorKind, Principal, Result};
 
 use super::is_issued_key;
 use crate::Catalog;
@@ -19,6 +19,19 @@ pub struct Keyring {
 impl Keyring {
     pub fn root(&self) -> Principal {
         Principal::Root(self.catalog.first_account())
+    }
+
+    /// Replacing the root key, or ending trust in strangers, signs every browser out.
+    fn binding(&self) -> String {
+        format!("{} {} {}", self.trusts_strangers, self.root_key_id, self.root_secret)
+    }
+
+    pub fn seal_browser_session(&self, session: &BrowserSession) -> Result<Vec<u8>> {
+        self.catalog.store.master_key().seal_browser_session(session, &self.binding())
+    }
+
+    pub fn open_browser_session(&self, cookie: &[u8]) -> Option<BrowserSession> {
+        self.catalog.store.master_key().open_browser_session(cookie, &self.binding())
     }
 
     /// Fails for a stranger who is not trusted. It never waits.

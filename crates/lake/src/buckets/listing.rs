@@ -85,9 +85,7 @@ impl Walk<'_> {
     }
 
     fn file(&mut self, path: &Path, key: String) -> io::Result<()> {
-        let rest = &key[self.prefix.len()..];
-        let end = self.query.delimiter.as_deref().and_then(|it| Some(rest.find(it)? + it.len()));
-        match end.map(|end| key[..self.prefix.len() + end].to_owned()) {
+        match self.query.common_prefix(self.prefix, &key) {
             Some(common) => {
                 self.entries
                     .extend((common > self.query.after).then(|| Entry::Prefix(common.clone())));

@@ -205,6 +205,14 @@ impl Expected {
     }
 }
 
+impl ListQuery {
+    /// What stands for `key` in a listing of `prefix`, unless it is shown itself.
+    pub(crate) fn common_prefix(&self, prefix: &str, key: &str) -> Option<String> {
+        let (rest, delimiter) = (key.strip_prefix(prefix)?, self.delimiter.as_deref()?);
+        Some([prefix, rest.split_once(delimiter)?.0, delimiter].concat())
+    }
+}
+
 impl Entry {
     pub fn key(&self) -> &str {
         let (Self::Object(key, _) | Self::Prefix(key)) = self;

@@ -50,6 +50,8 @@ impl Proxy {
         query: &ListQuery,
     ) -> Outcome<Page> {
         let (mut token, limit) = (None, query.limit.to_string());
+        // With any other delimiter, MinIO loses its place between pages.
+        let of_store = query.delimiter.as_deref().filter(|it| *it == "/");
         loop {
             let call = Call::in_bucket(bucket).query([
                 ("list-type", "2"),
@@ -58,7 +60,7 @@ impl Proxy {
                 ("max-keys", &limit),
             ]);
             let optional = [
-                ("delimiter", query.delimiter.as_deref()),
+                ("delimiter", of_store),
                 ("start-after", start),
                 ("continuation-token", token.as_deref()),
             ];
@@ -69,7 +71,11 @@ impl Proxy {
                     ),
                 )
                 .await?;
-            let mut entries = entries_of(&reply);
+            let rolled_up = |entry: Entry| {
+                query.common_prefix(prefix, entry.key()).map_or(entry, Entry::Prefix)
+            };
+            let mut entries = Vec::from_iter(entries_of(&reply).into_iter().map(rolled_up));
+            entries.dedup_by(|a, b| a.key() == b.key());
             entries.retain(|it| it.key() > query.after.as_str());
             let has_more = text(&reply, "IsTruncated") == "true";
             let next = Some(text(&reply, "NextContinuationToken")).filter(|it| !it.is_empty());

@@ -20,6 +20,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use lakebinder_aws::{Door, DoorSettings};
 use lakebinder_catalog::{Catalog, Keyring, PostgresSettings, Settings, StoreLocation};
+use lakebinder_console::{Console, ConsoleSettings};
 use lakebinder_crawler::{Databases, WorkerSettings, Workers};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::Lake;
@@ -117,7 +118,7 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         iceberg,
         Arc::clone(&sql),
         DoorSettings {
-            keyring,
+            keyring: Arc::clone(&keyring),
             is_encrypted,
             queue_length: options.queue_length.into(),
             body_timeout: timeout,
@@ -125,6 +126,14 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
             temporary_folder,
         },
     )?;
+    let api = door.api();
+    let console = Console::new(ConsoleSettings {
+        api: Box::new(move |caller, service, name, request| {
+            api.call(caller, service, name, request)
+        }),
+        keyring,
+        is_encrypted,
+    });
     let chores = options.operations.start(&catalog, &lake, &door)?;
     let hive = hive_socket
         .map(|it| options.hive.start(it, Arc::clone(&catalog), lake.clone(), timeout))
@@ -139,15 +148,23 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         demo.map_or_else(|| Ok(FIRST_STEPS.to_owned()), |demo| demo.prepare(&catalog, &lake))?;
     let hive_line =
         hive.as_ref().map(|it| format!("\nSpark and Trino find it at thrift://{}\n", it.address()));
+    let console_line = match demo {
+        Some(_) => format!(
+            "\nThis link signs you in to the console, once:\n  {endpoint}{}\n",
+            console.one_time_link()?
+        ),
+        None => format!("\nThe console is at {endpoint}{}\n", lakebinder_console::ROOT),
+    };
     announce(
         options,
         &endpoint,
         folder.as_ref(),
         &catalog,
-        &(next_steps + &hive_line.unwrap_or_default()),
+        &(next_steps + &console_line + &hive_line.unwrap_or_default()),
     );
 
     let router = routes::router(Arc::clone(&catalog), door)
+        .merge(routes::console(console))
         .merge(events::router(Arc::clone(&catalog), events_token));
     runtime.block_on(listener.serve(routes::behind_s3(s3, router), stop));
     sql.shut_down();

@@ -7,11 +7,12 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{any, get};
 use lakebinder_aws::Door;
 use lakebinder_catalog::Catalog;
+use lakebinder_console::{Console, ROOT};
 use lakebinder_s3::{S3Door, is_for_s3};
 use tokio::sync::Semaphore;
 use tower_service::Service;
@@ -34,6 +35,17 @@ pub fn router(catalog: Arc<Catalog>, door: Door) -> Router {
         .with_state(Arc::new(Shared { catalog, door, checking: Arc::new(Semaphore::new(1)) }))
 }
 
+pub fn console(console: Console) -> Router {
+    let page = any(async |State(console): State<Arc<Console>>, ConnectInfo(peer), request| {
+        console.handle(request, peer).await
+    });
+    let paths = [ROOT.to_owned(), format!("{ROOT}/"), format!("{ROOT}/{{*page}}")];
+    paths
+        .iter()
+        .fold(Router::new(), |router, path| router.route(path, page.clone()))
+        .with_state(Arc::new(console))
+}
+
 /// S3's paths are the names of buckets, so its requests are picked out before any path is looked at.
 pub fn behind_s3(s3: S3Door, others: Router) -> Router {
     let s3 = Arc::new(s3);
@@ -54,6 +66,15 @@ async fn aws(
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     request: Request,
 ) -> Response {
+    let accepts =
+        request.headers().get(ACCEPT).is_some_and(|it| it.as_bytes().starts_with(b"text/html"));
+    if accepts
+        && request.method() == "GET"
+        && request.uri() == "/"
+        && !request.headers().contains_key(AUTHORIZATION)
+    {
+        return Redirect::to(ROOT).into_response();
+    }
     shared.door.handle(request, peer).await
 }
 

@@ -121,11 +121,6 @@ impl Engine {
         Ok((parsed, if arguments.is_empty() { given() } else { arguments }))
     }
 
-    /// For a statement that is to be prepared.
-    pub fn check(&self, text: &str) -> Result<(), Refusal> {
-        with_deep_stack(|| syntax::check_preparable(text).map_err(Refusal::Malformed))
-    }
-
     /// Returns once a query of this node has ended, or is a second old.
     pub async fn wait_if_young(&self, id: &str) {
         self.0.queue.wait_if_young(id).await;
@@ -190,6 +185,11 @@ impl Shared {
         };
         Ok((runner, session))
     }
+}
+
+/// Whether a statement parses, and is of a kind that can be prepared.
+pub fn check_preparable(text: &str) -> Result<(), Refusal> {
+    with_deep_stack(|| syntax::check_preparable(text).map_err(Refusal::Malformed))
 }
 
 fn with_deep_stack<T: Send>(

@@ -202,7 +202,10 @@ impl Calls<'_> {
 
     fn call(&self, service: &str, operation: &str, mut request: Value) -> Result<Value> {
         request.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
-        self.api.call(self.caller, service, operation, &request)
+        let mut caller = self.caller.clone();
+        caller.request.source_address = None;
+        caller.request.user_agent = Some("cloudformation.amazonaws.com".into());
+        self.api.call(&caller, service, operation, &request)
     }
 
     fn glue(&self, operation: &str, request: Value) -> Result<()> {

@@ -1,0 +1,29 @@
+//! The audit log.
+
+use lakebinder_model::{Result, Timestamp};
+use serde_json::{Value, json};
+
+use super::PAGE_SIZE;
+use crate::json::Json;
+use crate::visit::{Reply, Visit};
+
+pub(crate) fn page(visit: &Visit) -> Result<Reply> {
+    let given = |name| visit.given(name).map(str::trim);
+    let request = json!({
+        "Principal": given("who"),
+        "Operation": given("operation"),
+        "Resource": given("resource"),
+        "StartTime": given("since"),
+        "EndTime": given("until"),
+        "OnlyChanges": matches!(visit.get("show"), "" | "Changes"),
+        "OnlyErrors": visit.get("show") == "Errors",
+        "MaxResults": PAGE_SIZE,
+        "NextToken": given("after"),
+    });
+    let wrong_time = if given("since").is_some_and(|it| Timestamp::parse(it).is_none()) {
+        "since"
+    } else {
+        "until"
+    };
+    page!("audit.html", visit, found: Value = visit.filtered(visit.call("lakebinder:SearchAudit", request), &[(wrong_time, "no time")])?)
+}

@@ -1,0 +1,83 @@
+//! One box for names, columns, descriptions and LF-Tags.
+
+use lakebinder_model::{Result, words};
+use serde_json::{Value, json};
+
+use super::PAGE_SIZE;
+use super::databases::kind_of;
+use crate::json::Json;
+use crate::visit::{Reply, Visit};
+
+/// Of databases, which are searched by reading them.
+const MOST_PAGES: usize = 10;
+const MOST_TAGS: usize = 5;
+
+fn has_any(text: &str, wanted: &str) -> bool {
+    words::split(text).any(|word| words::split(wanted).any(|it| it == word))
+}
+
+/// The columns by which a table may have been found.
+fn matching_columns(table: &Value, wanted: &str) -> Vec<String> {
+    let columns = table.list("StorageDescriptor.Columns").iter().chain(table.list("PartitionKeys"));
+    let matching = columns
+        .filter(|it| has_any(&it.text("Name"), wanted) || has_any(&it.text("Comment"), wanted));
+    matching.map(|it| it.text("Name")).take(8).collect()
+}
+
+fn databases(visit: &Visit, text: &str) -> Vec<Value> {
+    let (mut found, mut token) = (Vec::new(), Value::Null);
+    for _ in 0..MOST_PAGES {
+        let mut page = visit.if_allowed(
+            "glue:GetDatabases",
+            json!({"ResourceShareType": "ALL", "NextToken": token}),
+        );
+        let matches = |it: &&Value| {
+            ["Name", "Description"].iter().any(|path| it.text(path).to_lowercase().contains(text))
+        };
+        found.extend(page.list("DatabaseList").iter().filter(matches).cloned());
+        token = page["NextToken"].take();
+        if token.is_null() || found.len() >= PAGE_SIZE {
+            break;
+        }
+    }
+    found.truncate(PAGE_SIZE);
+    found
+}
+
+/// The LF-Tags that the text names: by key, by value, or as `key=value`.
+fn tags(visit: &Visit, text: &str) -> Vec<Value> {
+    let (key, value) =
+        text.split_once('=').map_or((text, text), |(key, value)| (key.trim(), value.trim()));
+    let all = visit.if_allowed("lakeformation:ListLFTags", json!({"MaxResults": 1000}));
+    let named = |tag: &Value| {
+        let values = match (tag["TagKey"] == key, tag.list("TagValues").contains(&json!(value))) {
+            (true, false) if key == value => tag["TagValues"].clone(),
+            (is_key, true) if is_key || key == value => json!([value]),
+            _ => return None,
+        };
+        Some(json!({"TagKey": tag["TagKey"], "TagValues": values}))
+    };
+    all.list("LFTags").iter().filter_map(named).take(MOST_TAGS).collect()
+}
+
+pub(crate) fn page(visit: &Visit) -> Result<Reply> {
+    let (text, is_first) = (visit.get("q").trim().to_lowercase(), visit.given("after").is_none());
+    let (mut tables, mut found, mut tagged) = (Value::Null, Vec::new(), Vec::new());
+    if !text.is_empty() {
+        let request = json!({"SearchText": text, "ResourceShareType": "ALL", "MaxResults": PAGE_SIZE, "NextToken": visit.given("after")});
+        tables = visit.shown("glue:SearchTables", request)?;
+    }
+    if !text.is_empty() && is_first {
+        found = databases(visit, &text);
+        for tag in tags(visit, &text) {
+            let parameter = format!("after-{}", tag.text("TagKey"));
+            let request = json!({"Expression": [tag], "MaxResults": PAGE_SIZE, "NextToken": visit.given(&parameter)});
+            tagged.push((
+                tag,
+                parameter,
+                visit.shown("lakeformation:SearchTablesByLFTags", request)?,
+            ));
+        }
+    }
+    page!("search.html", visit, tables: Value = tables, databases: Vec<Value> = found, tagged: Vec<(Value, String, Value)> = tagged)
+}

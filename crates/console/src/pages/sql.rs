@@ -1,0 +1,133 @@
+//! The SQL editor.
+
+use std::time::{Duration, Instant};
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use lakebinder_model::Result;
+use serde_json::{Value, json};
+
+use super::Pager;
+use crate::form::{Blame, Submitted};
+use crate::json::Json;
+use crate::link::Link;
+use crate::visit::{Reply, Visit};
+
+const ROWS_ON_A_PAGE: usize = 100;
+const HISTORY_ON_A_PAGE: usize = 15;
+/// Most queries end within this, and then need no second look.
+const FIRST_WAIT: Duration = Duration::from_millis(400);
+
+#[derive(Template)]
+#[template(path = "parts/rows.html")]
+pub(crate) struct Rows {
+    columns: Vec<Value>,
+    rows: Vec<Value>,
+    written: String,
+    pager: Pager,
+}
+
+impl HtmlSafe for Rows {}
+
+pub(crate) fn is_numeric(column: &Value) -> bool {
+    ["tinyint", "smallint", "integer", "bigint", "float", "real", "double", "decimal"]
+        .contains(&column.text("Type").as_str())
+}
+
+pub(crate) fn is_running(query: &Value) -> bool {
+    matches!(query.text("Status.State").as_str(), "QUEUED" | "RUNNING")
+}
+
+/// The rows of a page of results. The first page of a `SELECT` starts with the names of its columns.
+pub(crate) fn data_rows(page: &Value, is_first: bool) -> &[Value] {
+    let (rows, columns) =
+        (page.list("ResultSet.Rows"), page.list("ResultSet.ResultSetMetadata.ColumnInfo"));
+    let is_header = |row: &Value| {
+        row.list("Data")
+            .iter()
+            .map(|it| &it["VarCharValue"])
+            .eq(columns.iter().map(|it| &it["Name"]))
+    };
+    &rows[usize::from(is_first && rows.first().is_some_and(is_header))..]
+}
+
+pub(crate) fn wait_for(visit: &Visit, id: &str, longest: Duration) -> Result<Value> {
+    let (started, mut pause) = (Instant::now(), Duration::from_millis(10));
+    loop {
+        let query = visit.call("athena:GetQueryExecution", json!({"QueryExecutionId": id}))?["QueryExecution"].take();
+        if !is_running(&query) || started.elapsed() >= longest {
+            return Ok(query);
+        }
+        std::thread::sleep(pause);
+        pause = (pause * 2).min(FIRST_WAIT);
+    }
+}
+
+pub(crate) fn rows(visit: &Visit, query: &Value) -> Result<Rows> {
+    let token = visit.given("after");
+    let size = ROWS_ON_A_PAGE + usize::from(token.is_none());
+    let page = visit.call("athena:GetQueryResults", json!({"QueryExecutionId": query["QueryExecutionId"], "MaxResults": size, "NextToken": token}))?;
+    Ok(Rows {
+        columns: page.list("ResultSet.ResultSetMetadata.ColumnInfo").to_vec(),
+        rows: data_rows(&page, token.is_none()).to_vec(),
+        written: if page.number("UpdateCount").is_some_and(|it| it > 0.0) {
+            page.count("UpdateCount")
+        } else {
+            String::new()
+        },
+        pager: visit.pager(&page),
+    })
+}
+
+pub(crate) fn page(visit: &Visit) -> Result<Reply> {
+    let query = visit.excusing(
+        visit.given("id").map_or(Ok(Value::Null), |id| wait_for(visit, id, Duration::ZERO)),
+    )?;
+    let rows = if query.text("Status.State") == "SUCCEEDED" {
+        visit.excusing(rows(visit, &query).map(Some))?
+    } else {
+        None
+    };
+    let group = visit
+        .given("workgroup")
+        .map(String::from)
+        .or(query["WorkGroup"].as_str().map(String::from));
+    let listed = visit.if_allowed("athena:ListQueryExecutions", json!({"WorkGroup": group, "MaxResults": HISTORY_ON_A_PAGE, "NextToken": visit.given("older")}));
+    let history = match listed.has("QueryExecutionIds") {
+        true => visit.if_allowed(
+            "athena:BatchGetQueryExecution",
+            json!({"QueryExecutionIds": listed["QueryExecutionIds"]}),
+        ),
+        false => Value::Null,
+    };
+    let databases = visit.if_allowed("glue:GetDatabases", json!({}));
+    page!(
+        "sql.html",
+        visit,
+        is_live: bool = is_running(&query),
+        query: Value = query,
+        rows: Option<Rows> = rows,
+        listed: Value = listed,
+        history: Value = history,
+        databases: Vec<String> = databases.list("DatabaseList").iter().map(|it| it.text("Name")).collect(),
+    )
+}
+
+pub(crate) fn run(visit: &Visit) -> Submitted {
+    let request = json!({
+        "QueryString": visit.required("text")?,
+        "QueryExecutionContext": {"Database": visit.optional("database")},
+        "WorkGroup": visit.optional("workgroup"),
+    });
+    let started = visit
+        .call("athena:StartQueryExecution", request)
+        .blame(&[("workgroup", "workgroup"), ("text", "")])?;
+    let id = started.text("QueryExecutionId");
+    wait_for(visit, &id, FIRST_WAIT)?;
+    Ok(Link::to("/sql").with("id", id))
+}
+
+pub(crate) fn cancel(visit: &Visit) -> Submitted {
+    visit.call("athena:StopQueryExecution", json!({"QueryExecutionId": visit.get("id")}))?;
+    Ok(visit.here())
+}

@@ -1,0 +1,229 @@
+//! A table's or a view's page. Each tab is rendered by itself, so that one which is refused leaves the others.
+
+mod access;
+mod lineage;
+mod partitions;
+mod sample;
+mod schema;
+mod versions;
+
+use lakebinder_model::Result;
+use serde_json::{Value, json};
+
+use super::databases::kind_of;
+use super::{Links, PAGE_SIZE};
+use crate::form::{Blame, Submitted, mistake};
+use crate::json::Json;
+use crate::visit::{Reply, Visit};
+
+/// Glue's own limit on one call.
+const COLUMNS_AT_ONCE: usize = 100;
+/// The members of a table that it can be given.
+const OF_INPUT: [&str; 14] = [
+    "Name",
+    "Description",
+    "Owner",
+    "LastAccessTime",
+    "LastAnalyzedTime",
+    "Retention",
+    "StorageDescriptor",
+    "PartitionKeys",
+    "ViewOriginalText",
+    "ViewExpandedText",
+    "TableType",
+    "Parameters",
+    "TargetTable",
+    "ViewDefinition",
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum For {
+    Both,
+    Tables,
+    Views,
+}
+
+type Tab = fn(&Visit, &Value) -> Result<String>;
+
+static TABS: [(&str, For, Tab); 11] = [
+    ("Definition", For::Views, definition),
+    ("Schema", For::Both, schema::tab),
+    ("Storage", For::Tables, storage),
+    ("Partitions", For::Tables, partitions::tab),
+    ("Versions", For::Both, versions::tab),
+    ("Statistics", For::Tables, statistics),
+    ("Sample", For::Both, sample::tab),
+    ("Access", For::Both, access::tab),
+    ("Lineage", For::Both, lineage::tab),
+    ("History", For::Both, history),
+    ("Doctor", For::Both, doctor),
+];
+
+/// A request about this table, with these further members.
+fn about(visit: &Visit, mut more: Value) -> Value {
+    (more["CatalogId"], more["DatabaseName"], more["TableName"]) =
+        (json!(visit.given("catalog")), visit.get("db").into(), visit.get("table").into());
+    more
+}
+
+/// As Glue's `GetTable` and Lake Formation name it.
+fn named(visit: &Visit) -> Value {
+    json!({"CatalogId": visit.given("catalog"), "DatabaseName": visit.get("db"), "Name": visit.get("table")})
+}
+
+fn columns(table: &Value) -> impl Iterator<Item = &Value> {
+    table.list("StorageDescriptor.Columns").iter().chain(table.list("PartitionKeys"))
+}
+
+pub(crate) fn page(visit: &Visit) -> Result<Reply> {
+    let mut request = named(visit);
+    request["IncludeStatusDetails"] = true.into();
+    let table = visit.call("glue:GetTable", request)?["Table"].take();
+    let kind = if kind_of(&table) == "view" { For::Views } else { For::Tables };
+    let tabs = Vec::from_iter(TABS.iter().filter(|it| [For::Both, kind].contains(&it.1)));
+    let (open, _, tab) =
+        tabs.iter().find(|it| it.0.eq_ignore_ascii_case(visit.get("tab"))).unwrap_or(&tabs[0]);
+    let link = |title: &str| named(visit).link("").with("tab", title.to_lowercase());
+    page!(
+        "table/page.html",
+        visit,
+        tabs: Links = Links(tabs.iter().map(|(title, ..)| (*title, link(title), title == open)).collect()),
+        tab: String = visit.excusing(tab(visit, &table))?,
+        tags: Value = visit.if_allowed("lakeformation:GetResourceLFTags", json!({"Resource": {"Table": named(visit)}})),
+        query: String = sample::statement(visit, 100),
+        table: &'a Value = &table,
+    )
+}
+
+fn definition(visit: &Visit, table: &Value) -> Result<String> {
+    let pending = table.at("Status.Details.RequestedChange.ViewDefinition");
+    let view = if table.has("ViewDefinition") { table.at("ViewDefinition") } else { pending };
+    let base_table = |arn: &Value| {
+        let arn = arn.text("");
+        let (start, path) = arn.split_once(":table/")?;
+        let (database, name) = path.split_once('/')?;
+        Some(json!({"CatalogId": start.rsplit(':').next(), "DatabaseName": database, "Name": name}))
+    };
+    render!(
+        "table/definition.html",
+        visit,
+        table: &'a Value = table,
+        view: &'a Value = view,
+        base_tables: Vec<Value> = view.list("SubObjects").iter().filter_map(base_table).collect(),
+        classic: String = classic_text(&table.text("ViewOriginalText")),
+    )
+}
+
+/// Athena and Trino wrap a view's text in JSON and base64.
+fn classic_text(stored: &str) -> String {
+    use base64::Engine;
+    let wrapped = stored.strip_prefix("/* Presto View:").and_then(|it| it.strip_suffix("*/"));
+    let json = wrapped.and_then(|it| base64::prelude::BASE64_STANDARD.decode(it.trim()).ok());
+    json.and_then(|it| serde_json::from_slice::<Value>(&it).ok())
+        .map_or_else(|| stored.to_owned(), |it| it.text("originalSql"))
+}
+
+fn storage(visit: &Visit, table: &Value) -> Result<String> {
+    render!("table/storage.html", visit, table: &'a Value = table, storage: &'a Value = table.at("StorageDescriptor"))
+}
+
+fn statistics(visit: &Visit, table: &Value) -> Result<String> {
+    let mut rows = Vec::new();
+    for names in Vec::from_iter(columns(table).map(|it| it.text("Name"))).chunks(COLUMNS_AT_ONCE) {
+        let found = visit.call(
+            "glue:GetColumnStatisticsForTable",
+            about(visit, json!({"ColumnNames": names})),
+        )?;
+        for column in found.list("ColumnStatisticsList") {
+            let mut members = column.at("StatisticsData").as_object().into_iter().flatten();
+            let data = members
+                .find(|(_, value)| value.is_object())
+                .map(|(_, value)| value.clone())
+                .unwrap_or_default();
+            let [least, most] =
+                ["MinimumValue", "MaximumValue"].map(|path| bound(column, &data, path));
+            rows.push((column.clone(), data, least, most));
+        }
+    }
+    render!("table/statistics.html", visit, table: &'a Value = table, rows: Vec<(Value, Value, String, String)> = rows)
+}
+
+fn bound(column: &Value, data: &Value, path: &str) -> String {
+    use base64::Engine;
+    match column.text("StatisticsData.Type").as_str() {
+        "DATE" => data.time(path).chars().take(10).collect(),
+        "DECIMAL" if data.has(path) => {
+            let bytes = base64::prelude::BASE64_STANDARD
+                .decode(data.at(path).text("UnscaledValue"))
+                .unwrap_or_default();
+            let sign = if bytes.first().is_some_and(|it| *it >= 0x80) { -1 } else { 0 };
+            let unscaled = bytes.iter().fold(sign, |all: i128, byte| all << 8 | i128::from(*byte));
+            let scale = data.at(path).number("Scale").map_or(0, |it| it.min(38.0) as usize);
+            let mut digits = format!("{:0width$}", unscaled.unsigned_abs(), width = scale + 1);
+            digits.insert(digits.len() - scale, '.');
+            format!("{}{}", if unscaled < 0 { "-" } else { "" }, digits.trim_end_matches('.'))
+        }
+        _ => data.text(path),
+    }
+}
+
+fn history(visit: &Visit, table: &Value) -> Result<String> {
+    let arn = format!(
+        "arn:aws:glue:{}:{}:table/{}/{}",
+        visit.keyring().catalog.region(),
+        table.text("CatalogId"),
+        table.text("DatabaseName"),
+        table.text("Name")
+    );
+    let request = json!({"Resource": arn, "OnlyChanges": true, "MaxResults": PAGE_SIZE, "NextToken": visit.given("after")});
+    render!("parts/audit_records.html", visit, found: Value = visit.call("lakebinder:SearchAudit", request)?)
+}
+
+fn doctor(visit: &Visit, table: &Value) -> Result<String> {
+    if table.text("CatalogId") != visit.account() {
+        return Err(lakebinder_model::Error::denied(
+            "The doctor examines only the tables of the caller's own account.",
+        ));
+    }
+    let request = json!({"DatabaseName": visit.get("db"), "TableName": visit.get("table"), "NextToken": visit.given("after")});
+    render!("table/doctor.html", visit, found: Value = visit.call("lakebinder:RunDoctor", request)?)
+}
+
+/// Nothing that another caller changes meanwhile is lost.
+fn change(
+    visit: &Visit,
+    field: &'static str,
+    edit: impl FnOnce(&mut Value) -> Option<()>,
+) -> Submitted {
+    let table = visit.call("glue:GetTable", named(visit))?["Table"].take();
+    let mut input = Value::from_iter(OF_INPUT.map(|name| (name, table[name].clone())));
+    if let Some(dialects) =
+        input.pointer_mut("/ViewDefinition/Representations").and_then(Value::as_array_mut)
+    {
+        dialects.iter_mut().for_each(|it| it["IsStale"] = Value::Null);
+    }
+    edit(&mut input).ok_or_else(|| mistake("", "The table no longer has that column."))?;
+    let request = json!({"CatalogId": visit.given("catalog"), "DatabaseName": visit.get("db"), "TableInput": input, "VersionId": table["VersionId"]});
+    visit.call("glue:UpdateTable", request).blame(&[(field, "")])?;
+    Ok(visit.here().with("column", ""))
+}
+
+pub(crate) fn describe(visit: &Visit) -> Submitted {
+    change(visit, "description", |input| {
+        input.get_mut("Description").map(|it| *it = json!(visit.optional("description")))
+    })
+}
+
+pub(crate) fn describe_column(visit: &Visit) -> Submitted {
+    change(visit, "comment", |input| {
+        let is_it = |column: &Value| column["Name"] == visit.get("column");
+        let list = if input.list("PartitionKeys").iter().any(is_it) {
+            "/PartitionKeys"
+        } else {
+            "/StorageDescriptor/Columns"
+        };
+        let column = input.pointer_mut(list)?.as_array_mut()?.iter_mut().find(|it| is_it(it))?;
+        column["Comment"] = json!(visit.optional("comment"));
+        Some(())
+    })
+}

@@ -1,0 +1,75 @@
+//! A few rows, from a query like any other, so that the caller's row and column filters hold.
+
+use std::time::Duration;
+
+use lakebinder_model::{Error, Result};
+use serde_json::{Value, json};
+
+use super::about;
+use crate::json::Json;
+use crate::pages::sql::{self, Rows};
+use crate::visit::Visit;
+
+const ROWS: usize = 20;
+const LONGEST_WAIT: Duration = Duration::from_secs(8);
+/// Past this many, the sample is of the first partition, since a query starts by finding all that it could read.
+const FEW_PARTITIONS: usize = 1000;
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+fn select(visit: &Visit, condition: &str, limit: usize) -> String {
+    let catalog = visit.given("catalog").filter(|it| *it != visit.account());
+    let names = catalog.into_iter().chain([visit.get("db"), visit.get("table")]);
+    format!(
+        "SELECT * FROM {}{condition} LIMIT {limit}",
+        Vec::from_iter(names.map(quoted)).join(".")
+    )
+}
+
+pub(super) fn statement(visit: &Visit, limit: usize) -> String {
+    select(visit, "", limit)
+}
+
+fn narrowing(visit: &Visit, table: &Value) -> Option<String> {
+    table.list("PartitionKeys").first()?;
+    let found = visit.if_allowed(
+        "glue:GetPartitions",
+        about(visit, json!({"MaxResults": FEW_PARTITIONS, "ExcludeColumnSchema": true})),
+    );
+    let first = found.list("Partitions").first().filter(|_| found.has("NextToken"))?;
+    let test = |(key, value): (&Value, &Value)| {
+        let text = format!("'{}'", value.text("").replace('\'', "''"));
+        let literal = match key.text("Type").to_lowercase().as_str() {
+            "tinyint" | "smallint" | "int" | "bigint" => {
+                value.text("").parse::<i64>().ok()?.to_string()
+            }
+            "date" => format!("DATE {text}"),
+            "string" => text,
+            _ => return None,
+        };
+        Some(format!("{} = {literal}", quoted(&key.text("Name"))))
+    };
+    let tests = Vec::from_iter(
+        table.list("PartitionKeys").iter().zip(first.list("Values")).filter_map(test),
+    );
+    (!tests.is_empty()).then(|| format!(" WHERE {}", tests.join(" AND ")))
+}
+
+pub(super) fn tab(visit: &Visit, table: &Value) -> Result<String> {
+    let text = select(visit, &narrowing(visit, table).unwrap_or_default(), ROWS);
+    let id = visit
+        .call("athena:StartQueryExecution", json!({"QueryString": text}))?
+        .text("QueryExecutionId");
+    let query = sql::wait_for(visit, &id, LONGEST_WAIT)?;
+    if sql::is_running(&query) {
+        visit.call("athena:StopQueryExecution", json!({"QueryExecutionId": id}))?;
+        return Err(Error::invalid(
+            "The sample took over 8 seconds, and was cancelled. Run a query with a filter instead.",
+        ));
+    } else if query.text("Status.State") != "SUCCEEDED" {
+        return Err(Error::invalid(query.text("Status.StateChangeReason")));
+    }
+    render!("table/sample.html", visit, text: String = text, rows: Rows = sql::rows(visit, &query)?)
+}
