@@ -18,7 +18,7 @@ QUIET = [
 
 @contextlib.contextmanager
 def chromium():
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         program = os.environ.get("CHROMIUM") or shutil.which("chromium")
         with contextlib.closing(playwright.chromium.launch(executable_path=program, args=QUIET)) as browser:

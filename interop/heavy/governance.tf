@@ -1,17 +1,3 @@
-variable "url" { type = string }
-variable "description" { type = string }
-
-provider "aws" {
-  skip_metadata_api_check = true
-  max_retries             = 1
-  endpoints {
-    glue          = var.url
-    iam           = var.url
-    lakeformation = var.url
-    sts           = var.url
-  }
-}
-
 data "aws_caller_identity" "me" {}
 
 data "aws_iam_policy_document" "trust" {

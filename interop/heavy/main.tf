@@ -1,17 +1,3 @@
-variable "url" { type = string }
-variable "description" { type = string }
-
-provider "aws" {
-  skip_metadata_api_check = true
-  max_retries             = 1
-  endpoints {
-    athena = var.url
-    glue   = var.url
-    iam    = var.url
-    sts    = var.url
-  }
-}
-
 resource "aws_glue_catalog_database" "sales" {
   name        = "tofu_sales"
   description = var.description

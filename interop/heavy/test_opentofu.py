@@ -16,6 +16,7 @@ def opentofu(server, configuration, tmp_path):
     plugins = Path(os.environ["TOFU_PLUGINS"])
     (registry,) = plugins.iterdir()
     shutil.copy(Path(__file__).with_name(configuration), tmp_path)
+    shutil.copy(Path(__file__).with_name("provider.tf"), tmp_path)
     (tmp_path / "versions.tf").write_text(
         f'terraform {{\n required_providers {{\n aws = {{ source = "{registry.name}/hashicorp/aws" }}\n }}\n}}'
     )

@@ -1,16 +1,3 @@
-variable "url" { type = string }
-variable "description" { type = string }
-
-provider "aws" {
-  skip_metadata_api_check = true
-  max_retries             = 1
-  endpoints {
-    glue = var.url
-    iam  = var.url
-    sts  = var.url
-  }
-}
-
 locals {
   columns = var.description == "first" ? "id" : "id, who"
 }

@@ -209,18 +209,30 @@ def test_each_page_says_what_it_is_for_and_fits_a_phone(visitor, furnished):
 def test_a_description_changes_nothing_else(visitor, furnished, name):
     def kept():
         table = furnished[0].glue.get_table(DatabaseName="shop", Name=name)["Table"]
-        return {**table, **dict.fromkeys(["Description", "UpdateTime", "VersionId", "Status"])}
+        return {**table, **dict.fromkeys(["Description", "UpdateTime", "VersionId"])}
 
     before = kept()
     visitor.open("/table", db="shop", table=name)
     visitor.submit("Save", description="Described")
-    visitor.sees("The description was saved.")
-    visitor.open("/table", db="shop", table=name, tab="definition")
-    if name == "public":
-        visitor.sees("success")
-        visitor.page.reload()
-    visitor.sees("Described")
+    visitor.sees("The description was saved.", "Described")
     assert kept() == before
+
+
+def test_a_mistake_shows_beside_its_field(visitor):
+    table, grant = {"db": "shop", "table": "people"}, {"principal": "role/analyst"}
+    for path, button, fields, wrong in [
+        ("/filters", "Create", {"name": "f", **table, "keep": "Only these"}, "columns"),
+        ("/filters", "Create", {"name": "f", **table, "rows": "id = 1", "columns": "arrow"}, "columns"),
+        ("/filters", "Create", {"name": "f", **table, "rows": "absent = 1", "columns": "id"}, "rows"),
+        ("/filters", "Create", {"name": "f" * 300, **table, "rows": "id = 1"}, "name"),
+        ("/permissions", "Grant", {**grant, **table, "table": "absent", "permissions": ["SELECT"]}, "table"),
+        ("/permissions", "Grant", {**grant, "on": "All but some columns", **table, "columns": ","}, "columns"),
+    ]:
+        visitor.open(path)
+        visitor.submit(button, **fields)
+        assert visitor.page.locator("[aria-invalid]").get_attribute("name") == wrong, visitor.main.locator(
+            "[role=alert]"
+        ).inner_text()
 
 
 def test_tags_and_invitations(visitor, furnished):
@@ -233,6 +245,10 @@ def test_tags_and_invitations(visitor, furnished):
     visitor.submit("Add the tag", tag="tier=silver")
     visitor.follow("tier=silver")
     visitor.sees("shop.orders")
+    visitor.open("/tags")
+    visitor.submit("Add the tag", tag="tier=gold", db=f"raw{IN_NAMES}")
+    visitor.follow("tier=gold")
+    visitor.sees("Databases")
     visitor.open("/role")
     visitor.submit("Switch", role=partner.arn)
     visitor.open("/shares")
@@ -241,11 +257,17 @@ def test_tags_and_invitations(visitor, furnished):
     visitor.follow("shop")
     visitor.follow("people")
     visitor.follow("Sample")
+    visitor.sees("from 000000000000", "Make one first")
+    partner.athena.create_data_catalog(Name="theirs", Type="GLUE", Parameters={"catalog-id": furnished[0].account})
+    visitor.page.reload()
     visitor.sees("ann")
 
 
 def test_a_query_is_cancelled_paged_and_downloaded(visitor):
     visitor.open("/sql")
+    visitor.submit("Run", text="DESCRIBE shop.people")
+    visitor.sees("Download CSV")
+    assert visitor.rows()[0] == ["id", "int", ""]
     visitor.submit("Run", text=ENDLESS)
     visitor.submit("Cancel")
     visitor.sees("Result cancelled")

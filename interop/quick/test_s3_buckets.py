@@ -5,15 +5,18 @@ import re
 import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
+from botocore.exceptions import ClientError
 
 from crawling import CRAWL, Crawler, service_role
 from governance import Person
 from harness.process import wait_until
 from harness.server import Server, client
 from helpers import make_certificate, refused, values
-from storing import MIB, Bucket, door
+from storing import ALL_OF_S3, MIB, Bucket, door
 
 
 @pytest.fixture
@@ -73,6 +76,8 @@ def test_keys_that_a_folder_cannot_hold(bucket, tmp_path):
     ]:
         with refused("InvalidArgument", why):
             bucket.put(key)
+        with refused("InvalidArgument", why):
+            bucket.create_multipart_upload(Key=key)
     with refused("InvalidArgument", "link"):
         bucket.read("link/secret")
     for key in ("a", "a/b/c"):
@@ -81,7 +86,11 @@ def test_keys_that_a_folder_cannot_hold(bucket, tmp_path):
         bucket.delete_object(Key=key)
     assert bucket.keys() == ["a/b"] and bucket.keys("link/") == bucket.keys("../") == []
     bucket.delete_object(Key="a/b")
+    (folder_of(bucket) / "a/empty/folders").mkdir(parents=True)
     bucket.put("a")
+    bucket.person.lakeformation.register_resource(ResourceArn=f"{bucket.url}/zone/gold", UseServiceLinkedRole=True)
+    with refused("AccessDenied", "registered location", 403):
+        bucket.by(bucket.person.user("writer", ALL_OF_S3)).put("zone")
     assert os.listdir(folder_of(bucket, ".staging")) == [] and (tmp_path / "secret").read_text() == "secret"
 
 
@@ -120,6 +129,25 @@ def test_a_kill_leaves_whole_objects_and_old_uploads_are_swept(bucket):
     bucket.complete_multipart_upload(**young, MultipartUpload={"Parts": [part]})
     assert {key: bucket.read(key) for key in bucket.keys("")} == {"a": b"old", "young": b"part"}
     assert os.listdir(folder_of(bucket, ".staging")) == os.listdir(folder_of(bucket, ".uploads")) == []
+
+
+def test_an_upload_is_completed_or_aborted_and_never_both(bucket):
+    def succeeds(call):
+        try:
+            return bool(call())
+        except ClientError as error:
+            assert error.response["Error"]["Code"] == "NoSuchUpload"
+            return False
+
+    with ThreadPoolExecutor(2) as pool:
+        for key in map(str, range(20)):
+            upload = {"Key": key, "UploadId": bucket.create_multipart_upload(Key=key)["UploadId"]}
+            parts = {
+                "Parts": [{"PartNumber": 1, "ETag": bucket.upload_part(**upload, PartNumber=1, Body=b"a")["ETag"]}]
+            }
+            complete = partial(bucket.complete_multipart_upload, **upload, MultipartUpload=parts)
+            is_completed, is_aborted = pool.map(succeeds, [complete, partial(bucket.abort_multipart_upload, **upload)])
+            assert is_completed != is_aborted and bucket.keys(key) == [key] * is_completed
 
 
 def test_a_put_is_synced_before_it_is_answered(bucket, tmp_path):

@@ -103,7 +103,10 @@ def test_conditions(bucket, key):
             bucket.read(key, **condition)
     assert bucket.read(key, IfMatch=etag, IfModifiedSince=past) == b"1"
     bucket.put(key, b"3", IfMatch=etag)
-    assert bucket.read(key) == b"3"
+    url = bucket.s3.generate_presigned_url("get_object", {"Bucket": bucket.name, "Key": key})
+    for known, status in [(etag, 200), (bucket.head_object(Key=key)["ETag"], 206)]:
+        resumed = urllib3.request("GET", url, headers={"Range": "bytes=0-", "If-Range": known})
+        assert (resumed.status, resumed.data) == (status, b"3")
 
 
 def test_one_of_many_conditional_puts_wins(bucket, key):
@@ -191,8 +194,11 @@ def test_parts_in_any_order_and_size(bucket, key, parts):
     paged = bucket.s3.get_paginator("list_parts").paginate(Bucket=bucket.name, **upload, MaxParts=1)
     assert list(paged.search("Parts[].{PartNumber: PartNumber, ETag: ETag}")) == listed
     assert bucket.keys(key) == []
-    bucket.complete_multipart_upload(**upload, MultipartUpload={"Parts": listed}, IfNoneMatch="*")
-    assert bucket.read(key) == b"".join(bodies[number] for number in sorted(bodies))
+    whole = b"".join(bodies[number] for number in sorted(bodies))
+    summed = {"Parts": [{**it, "ChecksumCRC32": crc32(bodies[it["PartNumber"]])} for it in listed]}
+    request = {**upload, "MultipartUpload": summed, "ChecksumCRC32": crc32(whole)}
+    first, again = (bucket.complete_multipart_upload(**request)["ETag"] for _ in range(2))
+    assert bucket.read(key) == whole and first == again
     with refused("NoSuchUpload", status=404):
         bucket.upload_part(**upload, PartNumber=1, Body=b"late")
 
@@ -210,7 +216,7 @@ def test_an_upload_survives_each_refusal(bucket, key):
         ("InvalidPart", 400, [{**one, "ETag": two["ETag"]}], {}),
         ("InvalidRequest", 400, [one], {"MpuObjectSize": 5}),
         ("PreconditionFailed", 412, [one], {"IfNoneMatch": "*"}),
-        ("NotImplemented", 501, [one], {"ChecksumCRC32": crc32(b"1")}),
+        ("BadDigest", 400, [one], {"ChecksumCRC32": crc32(b"2")}),
     ]:
         with refused(code, status=status):
             bucket.complete_multipart_upload(**upload, MultipartUpload={"Parts": parts}, **more)

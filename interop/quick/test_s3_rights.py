@@ -6,6 +6,7 @@ import pytest
 from pyiceberg.catalog.rest import RestCatalog
 
 from governance import ALLOW_ALL, Person, some_columns, table
+from harness.athena import QueryFailed
 from helpers import refused
 from icebergs import ROWS, VENDED, Rest, allowed, ids, rows
 from querying import QUERY, Sql
@@ -115,7 +116,7 @@ def test_a_limited_role_gets_neither_files_nor_the_results_of_others(bucket):
     for key in ("lake/t1/f", "lake/t10/f", "open/outside/f"):
         with refused("AccessDenied", "Lake Formation", 403):
             theirs.read(key)
-    assert theirs.keys("lake") == []
+    assert theirs.keys("lake") == [] and may(bucket.by(root.user("loader", ALL_OF_S3)), "open/outside/f") == "rwd"
 
     of_root = set(bucket.keys("open/results/"))
     sql.by(full, **output).run("SELECT * FROM t1")
@@ -127,6 +128,11 @@ def test_a_limited_role_gets_neither_files_nor_the_results_of_others(bucket):
             with refused("AccessDenied", "another principal", 403):
                 call(key)
         assert not allowed(theirs.copy_object, Key="open/copy", CopySource=f"{bucket.name}/{key}")
+    root.grant(limited, {"Database": {"Name": "db"}}, "CREATE_TABLE")
+    for number, place in enumerate([next(it for it in of_full if it.endswith(".csv")), "open/results/rows/"]):
+        sql.by(limited)(f"CREATE EXTERNAL TABLE over{number} (line string) LOCATION '{bucket.url}/{place}'")
+        with pytest.raises(QueryFailed, match=r"another principal|outside what"):
+            sql.by(limited)(f"SELECT * FROM over{number}")
     own = sql.by(limited, **output).run("SELECT * FROM t1")["QueryExecutionId"]
     assert theirs.read(f"open/results/{own}.csv") == b'"id"\n"1"\n'
     sql.by(full, **output).run(f"UNLOAD (SELECT id FROM t1) TO '{bucket.url}/open/export/' WITH (format = 'JSON')")

@@ -8,7 +8,7 @@ use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode};
 use lakebinder_catalog::{Called, Catalog};
-use lakebinder_model::{CallFailure, Caller, RequestContext, excerpt};
+use lakebinder_model::{CallFailure, Caller, RequestContext, excerpt, new_request_id};
 
 use crate::error::AwsError;
 use crate::service::Service;
@@ -25,10 +25,6 @@ pub(crate) struct Exchange<'a> {
     pub operation: &'static str,
     /// Once it has signed in.
     pub caller: Option<Caller>,
-}
-
-pub(crate) fn new_request_id() -> String {
-    uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid().to_string()
 }
 
 impl AwsError {

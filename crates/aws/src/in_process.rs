@@ -3,12 +3,11 @@
 use std::time::Instant;
 
 use lakebinder_catalog::Called;
-use lakebinder_model::{Caller, Error, ErrorKind, RequestContext, Result};
+use lakebinder_model::{Caller, Error, ErrorKind, RequestContext, Result, new_request_id};
 use lakebinder_stacks::Api;
 use serde_json::Value;
 
 use crate::error::Code;
-use crate::exchange::new_request_id;
 use crate::operations::Backend;
 use crate::service::Service;
 use crate::{Door, parameters};

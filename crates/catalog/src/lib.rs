@@ -9,6 +9,7 @@ mod audit;
 mod connections;
 mod crawlers;
 mod databases;
+mod descriptions;
 mod edits;
 mod explain;
 mod files;
@@ -48,7 +49,10 @@ pub use lakebinder_store::{MasterKey, PostgresSettings, SortField, StoreLocation
 
 pub use access::Owners;
 pub use accounts::NewAccount;
-pub use athena::{Admission, AthenaResource, NewQuery, OpenTable, QueryEnd, RESULT_PIECE_BYTES};
+pub use athena::{
+    Admission, AthenaResource, NewQuery, OpenTable, QueryEnd, RESULT_PIECE_BYTES, TABLE_AS_RESULT,
+    UNLOADED_AS_RESULT,
+};
 pub use audit::{AuditSearch, Called};
 pub use crawlers::{ClaimedCrawl, CrawlEnd, CrawlFilter, CrawlLease, CrawlerStatus, target_url};
 pub use edits::TableEdits;
@@ -78,6 +82,7 @@ pub use views::{ClaimedValidation, Definer, PlannedView};
 pub use webhooks::WebhookQueue;
 
 use crate::access::FactCache;
+use crate::athena::QueryIds;
 use crate::audit::WaitingCalls;
 use crate::crawlers::Doorbell;
 use crate::files::Roots;
@@ -105,6 +110,7 @@ pub struct Catalog {
     settings: Settings,
     /// Those of the settings. A scope knows the buckets too.
     roots: Arc<Roots>,
+    query_ids: Arc<QueryIds>,
     facts: FactCache,
     parsed_schemas: ParsedCache,
     doorbell: Doorbell,
@@ -123,6 +129,7 @@ impl Catalog {
         founding::found_first_account(&store)?;
         let roots = Roots::new(&settings.lake_roots, store.first_account())?.into();
         Ok(Self {
+            query_ids: QueryIds::new(store.master_key())?.into(),
             store,
             settings,
             roots,

@@ -54,14 +54,26 @@ function narrowGrant() {
   for (const box of form.elements.permissions) box.parentElement.hidden = box.disabled = !permissions.includes(box.value);
 }
 
+// A statement that has not run outlives a reload, and the end of a session.
+function keepDraft() {
+  const editor = document.getElementById("run-text");
+  if (!editor) return;
+  const hasRun = location.search.includes("id=") && editor.value.trim() === sessionStorage.getItem("draft")?.trim();
+  if (hasRun) sessionStorage.removeItem("draft");
+  editor.value ||= sessionStorage.getItem("draft") ?? "";
+  editor.addEventListener("input", () => sessionStorage.setItem("draft", editor.value));
+}
+
 addEventListener("DOMContentLoaded", () => {
   document.getElementById("theme")?.addEventListener("click", switchTheme);
   document.getElementById("grant-on")?.addEventListener("change", narrowGrant);
   narrowGrant();
+  keepDraft();
   follow(200);
 });
 
 addEventListener("submit", (event) => {
+  if (event.target.elements.form?.value === "sign-out") sessionStorage.clear();
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
 });

@@ -31,15 +31,27 @@ pub(crate) trait Blame<T> {
     fn blame(self, fields: &[(&'static str, &str)]) -> Result<T, Mistake>;
 }
 
+/// What a message quotes is the user's own text, which could hold any word, unless it is where in the request.
+fn without_quotes(message: &str) -> String {
+    let is_kept = |(position, part): &(usize, &str)| {
+        position % 2 == 0 || message.contains(&format!("at '{part}'"))
+    };
+    let parts = message.split('\'').enumerate().filter(is_kept);
+    String::from_iter(parts.map(|(_, part)| part)).to_lowercase()
+}
+
 impl<T> Blame<T> for Result<T, Error> {
     fn blame(self, fields: &[(&'static str, &str)]) -> Result<T, Mistake> {
         self.map_err(|error| {
-            let message = error.message().to_lowercase();
-            let is_of_rights = message.contains("is not authorized to perform")
-                || message.starts_with("insufficient");
-            let field = fields.iter().find(|(_, words)| {
-                !is_of_rights && words.split('|').any(|it| message.contains(it))
-            });
+            let (outside_quotes, whole) =
+                (without_quotes(error.message()), error.message().to_lowercase());
+            let is_of_rights =
+                whole.contains("is not authorized to perform") || whole.starts_with("insufficient");
+            let named_in = |message: &str| {
+                fields.iter().find(|(_, words)| words.split('|').any(|it| message.contains(it)))
+            };
+            let field =
+                named_in(&outside_quotes).or_else(|| named_in(&whole)).filter(|_| !is_of_rights);
             Mistake { field: field.map_or("", |it| it.0), error }
         })
     }
@@ -159,6 +171,12 @@ impl Visit {
             .collect()
     }
 
+    pub fn required_items(&self, name: &'static str) -> Result<Vec<String>, Mistake> {
+        Some(self.items(name))
+            .filter(|it| !it.is_empty())
+            .ok_or_else(|| mistake(name, "Name at least one."))
+    }
+
     pub fn has_failed(&self, form: &str) -> bool {
         self.mistake.get().is_some() && self.sent("form") == form
     }
@@ -166,7 +184,13 @@ impl Visit {
     fn error_at(&self, form: &str, field: &str) -> Option<&str> {
         let mistake =
             self.mistake.get().filter(|it| it.field == field && self.sent("form") == form);
-        mistake.map(|it| it.error.message())
+        mistake.inspect(|_| self.is_mistake_shown.set(true)).map(|it| it.error.message())
+    }
+
+    /// For the end of a page whose form is gone: the error, and what was typed.
+    pub fn lost_form(&self) -> Option<(&str, String)> {
+        let mistake = self.mistake.get().filter(|_| !self.is_mistake_shown.get())?;
+        Some((mistake.error.message(), self.sent(mistake.field).to_owned()))
     }
 
     /// Its error is at its top.

@@ -38,6 +38,7 @@ pub(crate) struct Visit {
     pub nonce: String,
     /// What is wrong with the form that was sent.
     pub mistake: OnceCell<Mistake>,
+    pub is_mistake_shown: Cell<bool>,
     /// Why parts of the page are missing.
     pub notices: RefCell<Vec<String>>,
     pub new_cookie: Cell<Option<String>>,
@@ -51,8 +52,7 @@ pub(crate) fn value_in<'a>(pairs: &'a Pairs, name: &str) -> Option<&'a str> {
 
 fn request_for(action: &str, request: &RequestContext) -> RequestContext {
     let (service, operation) = action.split_once(':').unwrap_or_default();
-    let id =
-        uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid().to_string();
+    let id = lakebinder_model::new_request_id();
     RequestContext { id, service: service.into(), operation: operation.into(), ..request.clone() }
 }
 
@@ -83,6 +83,7 @@ impl Visit {
             session: session::of_request(&console.settings.keyring, &head.headers),
             nonce: session::random_text()?,
             mistake: OnceCell::new(),
+            is_mistake_shown: Cell::default(),
             notices: RefCell::default(),
             new_cookie: Cell::default(),
             is_https: console.settings.is_encrypted || header("x-forwarded-proto") == Some("https"),
@@ -135,6 +136,11 @@ impl Visit {
 
     pub fn account(&self) -> String {
         self.principal().map(|it| it.account().to_string()).unwrap_or_default()
+    }
+
+    /// The owner of what the page is about, unless that is the caller's account.
+    pub fn foreign_account(&self) -> Option<&str> {
+        self.given("catalog").filter(|it| *it != self.account())
     }
 
     pub fn caller_as(&self, principal: &Principal) -> Caller {

@@ -90,9 +90,7 @@ pub(crate) fn ensure_default_database(metastore: &Metastore) {
 impl Connection<'_> {
     fn answer(&mut self, name: &str, arguments: &Fields<'_>) -> (u8, Record) {
         let (started, peer) = (Instant::now(), tracing::field::display(self.peer));
-        let request_id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes())
-            .into_uuid()
-            .to_string();
+        let request_id = lakebinder_model::new_request_id();
         let Some(method) = methods::named(name) else {
             tracing::info!(peer, operation = name, error = "UnknownMethod", "request");
             let failure = CallFailure { code: "UnknownMethod".into(), message: None };

@@ -138,6 +138,10 @@ impl Caller {
     }
 }
 
+pub fn new_request_id() -> String {
+    uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid().to_string()
+}
+
 /// What the audit keeps about a request.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RequestContext {

@@ -64,9 +64,7 @@ impl S3Door {
         let source = Source::new(body, self.patience, awaits_go_ahead);
         let mut signed_in = sign_in(&self.shared, &mut head).await;
         let request = RequestContext {
-            id: uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes())
-                .into_uuid()
-                .to_string(),
+            id: lakebinder_model::new_request_id(),
             service: "s3".into(),
             operation: "-".into(),
             access_key_id: signed_in.as_ref().ok().map(|it| excerpt(&it.key_id)),
@@ -141,7 +139,7 @@ impl S3Door {
         }
         let mut headers = head.headers.clone();
         if head.uri.query().is_some_and(|it| it.contains("uploadId=")) {
-            // There these speak of the object, and the gate refuses them.
+            // There these speak of the object.
             content::CHECKSUMS.iter().for_each(|name| drop(headers.remove(*name)));
         }
         let whole =

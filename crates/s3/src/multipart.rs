@@ -1,5 +1,8 @@
 //! Multipart uploads.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use crc_fast::{CrcAlgorithm, checksum_combine};
 use lakebinder_catalog::FileAction;
 use lakebinder_lake::objects::{self, ByteRange, ObjectError, Outcome};
 use lakebinder_model::Timestamp;
@@ -14,6 +17,12 @@ use crate::writing::{expected, stored_headers};
 
 /// S3's own limit.
 const MOST_PARTS: u32 = 10_000;
+/// Those that can be worked out for a whole object from its parts'.
+const CRCS: [(&str, CrcAlgorithm); 3] = [
+    ("x-amz-checksum-crc32", CrcAlgorithm::Crc32IsoHdlc),
+    ("x-amz-checksum-crc32c", CrcAlgorithm::Crc32Iscsi),
+    ("x-amz-checksum-crc64nvme", CrcAlgorithm::Crc64Nvme),
+];
 
 fn part_number(number: i32) -> Outcome<u32> {
     let number = u32::try_from(number).ok().filter(|it| (1..=MOST_PARTS).contains(it));
@@ -95,43 +104,71 @@ pub(crate) async fn list_parts(call: &Call, input: ListPartsInput) -> Reply<List
     })
 }
 
-/// The checksums and the size that a request gives beside the ETags.
+fn checksum_of(part: &CompletedPart) -> Option<&String> {
+    [
+        &part.checksum_crc32,
+        &part.checksum_crc32c,
+        &part.checksum_crc64nvme,
+        &part.checksum_sha1,
+        &part.checksum_sha256,
+    ]
+    .into_iter()
+    .flatten()
+    .next()
+}
+
+/// The checksums and the size that a request gives beside the ETags. The store finds the parts that are missing.
 fn check_claims(
+    call: &Call,
     listed: &[CompletedPart],
     size: Option<i64>,
     stored: &[objects::Part],
 ) -> Outcome<()> {
-    let mut total = 0;
+    let mut parts = Vec::new();
     for part in listed {
         let Ok(found) =
             stored.binary_search_by_key(&part.part_number, |it| Some(it.number.cast_signed()))
         else {
             return Ok(());
         };
-        total += stored[found].size.cast_signed();
-        let mut claimed = [
-            &part.checksum_crc32,
-            &part.checksum_crc32c,
-            &part.checksum_crc64nvme,
-            &part.checksum_sha1,
-            &part.checksum_sha256,
-        ]
-        .into_iter()
-        .flatten();
-        if stored[found].checksum.as_ref().is_some_and(|(_, own)| claimed.any(|it| it != own)) {
+        let (own, claimed) = (stored[found].checksum.as_ref().map(|it| &it.1), checksum_of(part));
+        if own.zip(claimed).is_some_and(|(own, claimed)| own != claimed) {
             return Err(ObjectError::new(
                 "InvalidPart",
                 format!("Part {} has another checksum.", stored[found].number),
             ));
         }
+        parts.push((stored[found].size, own.or(claimed)));
     }
-    match size.filter(|it| *it != total) {
-        Some(size) => Err(ObjectError::new(
+    let total: u64 = parts.iter().map(|(size, _)| size).sum();
+    if let Some(size) = size.filter(|it| *it != total.cast_signed()) {
+        return Err(ObjectError::new(
             "InvalidRequest",
             format!("The parts have {total} bytes, not {size}."),
-        )),
-        None => Ok(()),
+        ));
     }
+    let number = |text: &str| {
+        Some(
+            BASE64_STANDARD
+                .decode(text)
+                .ok()?
+                .iter()
+                .fold(0, |all: u64, byte| all << 8 | u64::from(*byte)),
+        )
+    };
+    for (name, algorithm) in CRCS {
+        let Some(claimed) = call.header(name) else { continue };
+        let joined = |all, (size, own): &(u64, Option<&String>)| {
+            Some(checksum_combine(algorithm, all, number((*own)?)?, *size))
+        };
+        if parts.iter().try_fold(0, joined).is_none_or(|whole| Some(whole) != number(claimed)) {
+            return Err(ObjectError::new(
+                "BadDigest",
+                format!("The {name} does not follow from those of the parts."),
+            ));
+        }
+    }
+    Ok(())
 }
 
 pub(crate) async fn complete(
@@ -152,11 +189,10 @@ pub(crate) async fn complete(
     } else if !parts.is_sorted_by(|a, b| a.0 < b.0) {
         return Err(ObjectError::new("InvalidPartOrder", "The parts are not in ascending order."));
     }
-    check_claims(
-        &listed,
-        input.mpu_object_size,
-        &call.objects().parts(&permit, &input.upload_id).await?,
-    )?;
+    match call.objects().parts(&permit, &input.upload_id).await {
+        Err(error) if error.code == "NoSuchUpload" => {}
+        stored => check_claims(call, &listed, input.mpu_object_size, &stored?)?,
+    }
     let e_tag =
         etag(call.objects().complete(&permit, &input.upload_id, parts, expected(call)?).await?);
     call.announce(FileAction::Write, [&permit]).await;

@@ -50,7 +50,7 @@ macro_rules! operations {
 
 static OPERATIONS: &[Operation] = operations! {
     AbortMultipartUpload: "PutObject", "uploadId", "";
-    CompleteMultipartUpload: "PutObject", "uploadId", "x-amz-checksum-type x-amz-mp-object-size if-match if-none-match";
+    CompleteMultipartUpload: "PutObject", "uploadId", "x-amz-checksum-type x-amz-checksum-crc* x-amz-mp-object-size if-match if-none-match";
     CopyObject: "PutObject", "", COPY;
     CreateBucket: "CreateBucket", "", "x-amz-checksum-*";
     CreateMultipartUpload: "PutObject", "uploads", "x-amz-meta-* x-amz-checksum-algorithm x-amz-checksum-type";

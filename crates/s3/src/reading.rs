@@ -45,6 +45,14 @@ fn is_wanted(call: &Call, start: &str, object: &Object) -> Outcome<bool> {
         .unwrap_or(true))
 }
 
+/// Then a download that is resumed gets all of it.
+fn has_changed_since_the_start(call: &Call, object: &Object) -> bool {
+    call.header("if-range").is_some_and(|known| match jiff::fmt::rfc2822::parse(known) {
+        Ok(time) => time.timestamp().as_second() != object.modified_at.0 / 1000,
+        Err(_) => known.trim_matches('"') != object.etag,
+    })
+}
+
 fn headers_of(call: &Call, object: &Object, range: Option<&Range<u64>>) -> Properties {
     let mut headers = object.headers.clone();
     let shows_checksum = range.is_none() && call.header("x-amz-checksum-mode").is_some();
@@ -89,7 +97,12 @@ fn reply_on<T>(
 
 pub(crate) async fn get(call: &Call, input: GetObjectInput) -> Reply<GetObjectOutput> {
     let permit = call.permit(FileAction::Read, &input.bucket, &input.key).await?;
-    let (object, range, content) = call.objects().get(&permit, byte_range(input.range)).await?;
+    let mut asked = byte_range(input.range);
+    let mut found = call.objects().get(&permit, asked).await?;
+    if asked.take_if(|_| has_changed_since_the_start(call, &found.0)).is_some() {
+        found = call.objects().get(&permit, None).await?;
+    }
+    let (object, range, content) = found;
     let is_wanted = is_wanted(call, "", &object)?;
     // `s3s` wants a stream that threads can share.
     let mut content = Mutex::new(content);
@@ -102,7 +115,7 @@ pub(crate) async fn get(call: &Call, input: GetObjectInput) -> Reply<GetObjectOu
         last_modified: time(object.modified_at),
         ..Default::default()
     };
-    reply_on(call, output, &object, input.range.map(|_| &range), is_wanted)
+    reply_on(call, output, &object, asked.map(|_| &range), is_wanted)
 }
 
 pub(crate) async fn head(call: &Call, input: HeadObjectInput) -> Reply<HeadObjectOutput> {

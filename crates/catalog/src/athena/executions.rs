@@ -36,7 +36,7 @@ impl Catalog {
     ) -> Result<(Query, Option<Admission>)> {
         let (request, owner) = (new.request, self.owner_of(caller));
         let id = self.id_for(caller.account(), &format!("query by {owner}"), new.token)?;
-        let id = self.sealed_id(&id);
+        let id = self.query_ids.signed(&id, &owner);
         self.write(caller, None, |scope, tx| {
             let settings = scope.work_group(&request.work_group)?.settings;
             if settings.is_disabled {
@@ -185,30 +185,8 @@ impl Catalog {
         piece.ok_or_else(|| Error::invalid(format!("The results of query {id} are gone.")))
     }
 
-    /// The same id with a signature as its end, by which a result is known after its query is forgotten.
-    fn sealed_id(&self, id: &str) -> String {
-        let start = id.get(..28).unwrap_or_default();
-        let seal = self.digest("query id", start);
-        seal[..4].iter().fold(start.to_owned(), |id, byte| id + &format!("{byte:02x}"))
-    }
-
-    pub(crate) fn is_query_id(&self, text: &str) -> bool {
-        self.sealed_id(text) == text
-    }
-
-    /// The sessions of a role are one principal, unless tags or session policies give them different rights.
-    pub(crate) fn owner_of(&self, caller: &Caller) -> String {
-        let principal = &caller.principal;
-        let who = principal
-            .holder()
-            .map_or_else(|| principal.arn(), |holder| holder.identity.unique_id());
-        let limits = principal.session().map(|it| {
-            let tags = it.tags.iter().flat_map(|(key, value)| [key, value]);
-            let parts = it.policy.iter().chain(&it.policy_arns).chain(tags);
-            parts.map(|part| format!("{}:{part}", part.len())).collect::<String>()
-        });
-        let digest = self.digest("limits of a session", &limits.unwrap_or_default());
-        digest[..16].iter().fold(who + "/", |owner, byte| owner + &format!("{byte:02x}"))
+    fn owner_of(&self, caller: &Caller) -> String {
+        self.query_ids.owner_of(&caller.principal)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod data_catalogs;
 mod executions;
+mod query_ids;
 mod reading;
 mod runs;
 mod saved;
@@ -11,6 +12,8 @@ mod work_groups;
 use lakebinder_model::{AccountId, Result};
 
 pub use executions::{Admission, NewQuery};
+pub(crate) use query_ids::{QueryIds, ResultFile};
+pub use query_ids::{TABLE_AS_RESULT, UNLOADED_AS_RESULT};
 pub use reading::OpenTable;
 pub use runs::{QueryEnd, RESULT_PIECE_BYTES};
 pub use tags::AthenaResource;

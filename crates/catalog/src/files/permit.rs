@@ -1,9 +1,11 @@
 //! The one check before the server touches a file for a caller.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use lakebinder_model::{
-    AccountId, Anchor, Caller, Error, Location, Permissions, Registration, Result, Table, TableRef,
+    AccountId, Anchor, Caller, Error, Location, Permissions, Principal, Registration, Result,
+    Table, TableRef,
 };
 use lakebinder_policy::iam::{Decision, Key, Resource};
 use lakebinder_policy::lake::Rights;
@@ -14,6 +16,7 @@ use super::places::resolve;
 use super::pointers::named_places;
 use crate::Catalog;
 use crate::access::{Ask, Checked, insufficient};
+use crate::athena::{QueryIds, ResultFile};
 use crate::scope::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +68,8 @@ pub struct Permit {
     root: Location,
     /// Places inside it that are someone else's.
     excluded: Vec<Location>,
+    /// The reader, unless it may have the results of others' queries.
+    reader: Option<(Arc<QueryIds>, Principal)>,
 }
 
 impl Permit {
@@ -99,7 +104,12 @@ impl Permit {
 
     /// For a place that is known to have no link in its path.
     pub fn excludes(&self, place: &Location) -> bool {
-        !self.location.contains(place) || self.excluded.iter().any(|closed| closed.contains(place))
+        let is_anothers = |(ids, reader): &(Arc<QueryIds>, _)| {
+            ids.result_file(place.name(), reader) == ResultFile::OfAnother
+        };
+        !self.location.contains(place)
+            || self.excluded.iter().any(|closed| closed.contains(place))
+            || self.reader.as_ref().is_some_and(is_anothers)
     }
 
     /// Where `file` really is, if that is within the permit. Ask for each file, since any may be a link.
@@ -222,7 +232,10 @@ impl Scope<'_> {
                 excluded.extend(self.check_registered(&location, action, registration, table)?)
             }
         }
-        Ok(Permit { action, location, root, excluded })
+        let is_screened = action == FileAction::Read && !self.is_root_of(owner);
+        let reader = is_screened
+            .then(|| (Arc::clone(&self.catalog.query_ids), self.caller.principal.clone()));
+        Ok(Permit { action, location, root, excluded, reader })
     }
 
     /// Returns the places inside that stay closed.

@@ -3,7 +3,6 @@
 mod buckets;
 mod listing;
 mod permit;
-mod results;
 mod vending;
 
 use std::sync::Arc;

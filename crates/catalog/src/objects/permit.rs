@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use lakebinder_model::{AccountId, Error, Location, ObjectName, Result};
+use lakebinder_model::{AccountId, Error, Location, ObjectName, Permissions, Result};
 use lakebinder_policy::iam::{Decision, Resource};
 use lakebinder_store::TableRecord;
 
 use super::ObjectCaller;
-use super::results::Standing;
 use crate::access::{Ask, Glue, Located};
+use crate::athena::ResultFile;
 use crate::files::Through;
 use crate::scope::{Scope, item_outcome};
 use crate::{Catalog, FileAction, Permit};
@@ -86,10 +86,11 @@ impl Scope<'_> {
         }
         let result = match action {
             // Whoever may clean up a folder learns nothing by it.
-            FileAction::Delete => Standing::NoResult,
-            _ => self.standing_as_result(location, owner)?,
+            FileAction::Delete => ResultFile::No,
+            _ if self.is_root_of(owner) => ResultFile::No,
+            _ => self.catalog.query_ids.result_file(location.name(), &self.caller.principal),
         };
-        if result == Standing::OfAnother {
+        if result == ResultFile::OfAnother {
             return Err(Error::denied(format!(
                 "{url} is the result of a query that another principal ran."
             )));
@@ -113,21 +114,29 @@ impl Scope<'_> {
         if self.standing_of(location, owner)?.registration.is_none() {
             self.check_is_in_account(location, owner)?;
             scope.require(ask)?;
-            if action == FileAction::Read && result != Standing::Own {
+            let is_new_file = action == FileAction::Write
+                && !name.is_folder()
+                && self.catalog.settings.keeps_buckets;
+            if is_new_file && !self.registrations()?.inside(location, owner).is_empty() {
+                return Err(Error::denied(format!(
+                    "{url} is a folder on the way to a registered location, so it cannot be an object."
+                )));
+            }
+            if action == FileAction::Read && result != ResultFile::Own {
                 self.check_no_cells_are_hidden(location, owner)?;
             }
-            if result != Standing::DataOfAnother {
+            if result != ResultFile::RowsOfAnother {
                 return Ok(());
             }
         } else if matches!(scope.decide(ask)?, Some(Decision::Denied { .. })) {
             return scope.require(ask);
-        } else if result == Standing::Own
+        } else if result == ResultFile::Own
             && item_outcome(self.permit_at(location, action, None))?.is_ok()
         {
             return Ok(());
         }
         let mut refusal = Error::denied(match result {
-            Standing::DataOfAnother => {
+            ResultFile::RowsOfAnother => {
                 format!("{url} is the result of a query that another principal ran.")
             }
             _ => format!(
@@ -172,7 +181,8 @@ impl Scope<'_> {
     fn check_no_cells_are_hidden(&self, location: &Location, owner: AccountId) -> Result<()> {
         let mut is_limited = false;
         for table in self.tables_around(location, owner)? {
-            is_limited |= self.table_rights(&table)?.is_limited();
+            let rights = self.table_rights(&table)?;
+            is_limited |= rights.is_limited() && rights.has(Permissions::SELECT);
         }
         let why = "Insufficient Lake Formation permission(s): the object is a file of a table of which the caller may read only some rows or columns. It can use SQL.";
         if is_limited { Err(Error::denied(why)) } else { Ok(()) }
@@ -185,8 +195,11 @@ impl Scope<'_> {
         owner: AccountId,
     ) -> Result<Vec<Arc<TableRecord>>> {
         let (mut tables, mut seen) = (Vec::new(), HashSet::new());
+        let is_registered = self.standing_of(location, owner)?.registration.is_some();
         for claim in self.tx.claims_around(location)? {
+            // Whoever could not reach the files cannot close them by pointing a table there.
             if crate::files::counts_for(&claim, owner)
+                && (is_registered || claim.warrant.is_some())
                 && seen.insert(claim.anchor.object)
                 && let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)?
             {

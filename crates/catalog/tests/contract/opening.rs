@@ -55,11 +55,17 @@ fn a_store_of_format_1_gets_the_default_grants_and_its_claims() {
         "queries",
         "view_validations",
         "dependents",
+        "schema_versions",
+        "outbox",
+        "webhooks",
+        "stacks",
     ] {
         old.place.sql(&format!("DROP TABLE {added}"));
     }
     old.place.sql("DROP INDEX changes_by_event");
     old.place.sql("ALTER TABLE changes DROP COLUMN last_event");
+    old.place.sql("DROP INDEX changes_by_time");
+    old.place.sql("ALTER TABLE changes DROP COLUMN kind");
     old.place.sql("DELETE FROM migrations WHERE number > 1");
 
     let lake_roots =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lakebinder_model::Result;
 use serde_json::{Value, json};
 
-use super::sql::{data_rows, is_numeric};
+use super::sql::{cells, data_rows, is_numeric};
 use crate::json::Json;
 use crate::visit::{Reply, Visit};
 
@@ -23,14 +23,17 @@ fn cell(text: Option<&str>, is_number: bool) -> String {
 
 fn lines(page: &Value, is_first: bool) -> String {
     let columns = page.list("ResultSet.ResultSetMetadata.ColumnInfo");
-    let line = |cells: Vec<String>| cells.join(",") + "\r\n";
+    // Readers pass over an empty line.
+    let line = |cells: Vec<String>| {
+        if cells == [""] { "\"\"\r\n".into() } else { cells.join(",") + "\r\n" }
+    };
     let header = is_first.then(|| {
         BYTE_ORDER_MARK.to_owned()
             + &line(columns.iter().map(|it| cell(it["Name"].as_str(), false)).collect())
     });
     let row = |row: &Value| {
         line(
-            row.list("Data")
+            cells(row, columns.len())
                 .iter()
                 .zip(columns)
                 .map(|(it, column)| cell(it["VarCharValue"].as_str(), is_numeric(column)))

@@ -70,6 +70,10 @@ pub(crate) fn one(visit: &Visit) -> Result<Reply> {
 pub(crate) fn describe(visit: &Visit) -> Submitted {
     let mut input = visit.call("glue:GetDatabase", named(visit))?["Database"].take();
     (input["CreateTime"], input["CatalogId"]) = (Value::Null, Value::Null);
+    // Anything more would be written through a link.
+    if input.has("TargetDatabase") {
+        input = json!({"Name": input["Name"], "TargetDatabase": input["TargetDatabase"]});
+    }
     input["Description"] = json!(visit.optional("description"));
     let mut request = named(visit);
     request["DatabaseInput"] = input;

@@ -25,19 +25,15 @@ pub(crate) fn create(visit: &Visit) -> Submitted {
     filter["RowFilter"] = visit
         .optional("rows")
         .map_or(json!({"AllRowsWildcard": {}}), |it| json!({"FilterExpression": it}));
-    match visit.items("columns") {
-        columns if visit.sent("keep") == "Only these" && !columns.is_empty() => {
-            filter["ColumnNames"] = json!(columns)
-        }
-        columns => {
-            filter["ColumnWildcard"] =
-                json!({"ExcludedColumnNames": Some(columns).filter(|it| !it.is_empty())})
-        }
+    if visit.sent("keep") == "Only these" {
+        filter["ColumnNames"] = json!(visit.required_items("columns")?);
+    } else {
+        filter["ColumnWildcard"] = json!({"ExcludedColumnNames": Some(visit.items("columns")).filter(|it| !it.is_empty())});
     }
     let blamed = [
-        ("name", "already exists"),
-        ("table", "not found|does not exist or"),
-        ("rows", "expression|row"),
+        ("name", "already exists|tabledata.name"),
+        ("table", "resource does not exist|not found"),
+        ("rows", "expression|row filter"),
         ("columns", "column"),
         ("rows", ""),
     ];

@@ -71,6 +71,12 @@ pub(crate) fn resource_in_words(resource: &Value) -> (&'static str, String, Stri
     }
 }
 
+pub(crate) fn foreign_owner(visit: &Visit, resource: &Value) -> Option<String> {
+    let named = resource.as_object()?.values().next()?;
+    Some(named.text("CatalogId") + &named.text("TableCatalogId"))
+        .filter(|it| !it.is_empty() && *it != visit.account())
+}
+
 /// The request that takes a listed grant back.
 pub(crate) fn revocation(grant: &Value) -> String {
     Value::from_iter(OF_A_GRANT.map(|name| (name, grant[name].clone()))).to_string()
@@ -121,7 +127,7 @@ fn resource(visit: &Visit) -> Result<Value, Mistake> {
     };
     let with_columns = |member: &str, choice: Value| {
         let mut table = table()?;
-        visit.required("columns")?;
+        visit.required_items("columns")?;
         table[member] = choice;
         Ok::<_, Mistake>(json!({"TableWithColumns": table}))
     };
@@ -165,6 +171,9 @@ pub(crate) fn grant(visit: &Visit) -> Submitted {
     let grantable = visit.optional("grantable").map(|_| &permissions);
     let request = json!({"Principal": to, "Resource": resource, "Permissions": permissions, "PermissionsWithGrantOption": grantable});
     let blamed = [
+        ("filter", "resource does not exist"),
+        ("table", "resource does not exist"),
+        ("db", "resource does not exist"),
         ("principal", "principal"),
         ("permissions", "permissions"),
         ("columns", "column"),

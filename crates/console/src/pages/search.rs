@@ -70,6 +70,15 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
     if !text.is_empty() && is_first {
         found = databases(visit, &text);
         for tag in tags(visit, &text) {
+            let of_tag = visit.if_allowed(
+                "lakeformation:SearchDatabasesByLFTags",
+                json!({"Expression": [tag], "MaxResults": PAGE_SIZE}),
+            );
+            for database in of_tag.list("DatabaseList").iter().map(|it| it.at("Database")) {
+                found.extend(
+                    found.iter().all(|it| it["Name"] != database["Name"]).then(|| database.clone()),
+                );
+            }
             let parameter = format!("after-{}", tag.text("TagKey"));
             let request = json!({"Expression": [tag], "MaxResults": PAGE_SIZE, "NextToken": visit.given(&parameter)});
             tagged.push((

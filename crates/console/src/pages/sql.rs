@@ -22,7 +22,7 @@ const FIRST_WAIT: Duration = Duration::from_millis(400);
 #[template(path = "parts/rows.html")]
 pub(crate) struct Rows {
     columns: Vec<Value>,
-    rows: Vec<Value>,
+    rows: Vec<Vec<Value>>,
     written: String,
     pager: Pager,
 }
@@ -51,6 +51,18 @@ pub(crate) fn data_rows(page: &Value, is_first: bool) -> &[Value] {
     &rows[usize::from(is_first && rows.first().is_some_and(is_header))..]
 }
 
+/// `DESCRIBE` puts all of a row in its first cell, with tabs between.
+pub(crate) fn cells(row: &Value, columns: usize) -> Vec<Value> {
+    match row.list("Data") {
+        [only] if columns > 1 => {
+            let text = only.text("VarCharValue");
+            let parts = text.splitn(columns, '\t').map(str::trim).chain(std::iter::repeat(""));
+            parts.take(columns).map(|it| json!({"VarCharValue": it})).collect()
+        }
+        cells => cells.to_vec(),
+    }
+}
+
 pub(crate) fn wait_for(visit: &Visit, id: &str, longest: Duration) -> Result<Value> {
     let (started, mut pause) = (Instant::now(), Duration::from_millis(10));
     loop {
@@ -67,9 +79,13 @@ pub(crate) fn rows(visit: &Visit, query: &Value) -> Result<Rows> {
     let token = visit.given("after");
     let size = ROWS_ON_A_PAGE + usize::from(token.is_none());
     let page = visit.call("athena:GetQueryResults", json!({"QueryExecutionId": query["QueryExecutionId"], "MaxResults": size, "NextToken": token}))?;
+    let columns = page.list("ResultSet.ResultSetMetadata.ColumnInfo");
     Ok(Rows {
-        columns: page.list("ResultSet.ResultSetMetadata.ColumnInfo").to_vec(),
-        rows: data_rows(&page, token.is_none()).to_vec(),
+        columns: columns.to_vec(),
+        rows: data_rows(&page, token.is_none())
+            .iter()
+            .map(|row| cells(row, columns.len()))
+            .collect(),
         written: if page.number("UpdateCount").is_some_and(|it| it > 0.0) {
             page.count("UpdateCount")
         } else {

@@ -16,8 +16,7 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
 
 /// To a key that exists, it adds the values.
 pub(crate) fn save(visit: &Visit) -> Submitted {
-    let (key, values) =
-        (visit.required("key")?, visit.required("values").map(|_| visit.items("values"))?);
+    let (key, values) = (visit.required("key")?, visit.required_items("values")?);
     let saved = match visit.call("lakeformation:GetLFTag", json!({"TagKey": key})) {
         Ok(_) => visit
             .call("lakeformation:UpdateLFTag", json!({"TagKey": key, "TagValuesToAdd": values})),

@@ -13,6 +13,7 @@ mod uploads;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -120,7 +121,10 @@ impl Buckets {
     }
 
     fn stage(&self) -> io::Result<NamedTempFile> {
-        NamedTempFile::new_in(self.staging()?)
+        // As any new file. The data folder is what keeps others out.
+        tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(0o666))
+            .tempfile_in(self.staging()?)
     }
 
     fn staging(&self) -> io::Result<PathBuf> {
@@ -135,21 +139,31 @@ impl Buckets {
         // While it is open, freeing a large file does not hold up the lock.
         let old = open_object(path)?;
         expected.check(old.as_ref().map(|(_, object)| object))?;
-        if path.is_dir() && fs::remove_dir(path).is_err() {
-            return Err(
-                unusable("other keys lie under it, and a folder cannot also be a file").into()
-            );
-        } else if parent.ancestors().any(Path::is_file) {
-            return Err(unusable(
-                "a start of it is the key of an object, and a file cannot also be a folder",
-            )
-            .into());
-        }
+        self.make_room(path)?;
         disk::make_durable_folders(parent)?;
         fs::rename(staged, path)?;
         let parent = File::open(parent)?;
         drop(names);
         Ok(parent.sync_all()?)
+    }
+
+    /// Fails if a file cannot have this path. The lock on names must be held.
+    fn make_room(&self, path: &Path) -> io::Result<()> {
+        if path.is_dir() && remove_if_hollow(path).is_err() {
+            return Err(unusable("other keys lie under it, and a folder cannot also be a file"));
+        }
+        match path
+            .ancestors()
+            .skip(1)
+            .find(|it| it.is_file())
+            .and_then(|it| it.strip_prefix(&self.folder).ok())
+        {
+            Some(file) => Err(unusable(&format!(
+                "s3://{} is the key of an object, and a file cannot also be a folder",
+                file.display()
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Each with the folders that it leaves empty. The outer error is of making that durable.
@@ -179,6 +193,16 @@ impl Buckets {
         }
         Ok(outcomes)
     }
+}
+
+/// Fails at the first file that it meets.
+fn remove_if_hollow(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        entry.file_type()?.is_dir().then_some(()).ok_or(ErrorKind::DirectoryNotEmpty)?;
+        remove_if_hollow(&entry.path())?;
+    }
+    fs::remove_dir(folder)
 }
 
 fn open_object(path: &Path) -> io::Result<Option<(File, Object)>> {

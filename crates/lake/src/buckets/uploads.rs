@@ -11,12 +11,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lakebinder_model::{ObjectName, Properties, Timestamp};
-use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 
 use super::{Buckets, attributes, is_absence, sync_folder};
 use crate::disk::make_durable_folders;
-use crate::objects::{Expected, ObjectError, OpenUpload, Outcome, Part};
+use crate::objects::{Expected, ObjectError, OpenUpload, Outcome, Part, etag_of_parts};
 
 const UPLOADS: &str = ".uploads";
 const DESCRIPTION: &str = "upload.json";
@@ -81,7 +80,10 @@ fn describe(folder: &Path) -> io::Result<Description> {
 
 impl Buckets {
     pub(super) fn new_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<String> {
-        self.file_of(name)?;
+        let path = self.file_of(name)?;
+        let names = self.lock();
+        self.make_room(&path)?;
+        drop(names);
         attributes::check_fit(&headers)?;
         let (bucket, key) = (name.bucket().to_owned(), name.key().to_owned());
         let description =
@@ -241,11 +243,9 @@ impl Upload {
         wanted: &[(u32, String)],
         expected: &Expected,
     ) -> Outcome<String> {
+        let _ending = self.hold()?;
         let (path, parts) = (self.buckets.file_of(name)?, self.chosen_parts(wanted)?);
-        let digests = parts.iter().fold(Md5::new(), |md5, it| {
-            md5.chain_update(hex::decode(&it.part.etag).unwrap_or_default())
-        });
-        let etag = format!("{}-{}", hex::encode(digests.finalize()), parts.len());
+        let etag = etag_of_parts(wanted);
         let finish = |file: &File, staged: &Path| {
             let etag = attributes::write(file, etag.clone(), self.description.headers.clone())?;
             file.sync_all()?;
@@ -278,7 +278,16 @@ impl Upload {
         (copied == stored.part.size).then_some(()).ok_or(ErrorKind::UnexpectedEof.into())
     }
 
+    /// Until it is dropped, nothing else completes or aborts the upload.
+    fn hold(&self) -> Outcome<File> {
+        let path = self.folder.join(DESCRIPTION);
+        let file = File::open(&path).map_err(ended)?;
+        file.lock()?;
+        path.metadata().map(|_| file).map_err(ended)
+    }
+
     pub fn abort(self) -> Outcome<()> {
+        let _ending = self.hold()?;
         Ok(self.buckets.discard(&self.folder)?)
     }
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 use async_trait::async_trait;
 use lakebinder_catalog::{FileAction, ListPermit, ObjectPermit};
 use lakebinder_model::{ObjectName, Properties};
+use md5::{Digest, Md5};
 
 pub use types::*;
 
@@ -164,7 +165,15 @@ impl Objects<'_> {
         parts: Vec<(u32, String)>,
         expected: Expected,
     ) -> Outcome<String> {
-        self.0.complete(permit.to(FileAction::Write)?, id, parts, expected).await
+        let (name, etag) = (permit.to(FileAction::Write)?, etag_of_parts(&parts));
+        match self.0.complete(name, id, parts, expected).await {
+            // A call that was sent again finds its own work.
+            Err(error) if error.code == "NoSuchUpload" => match self.0.head(name).await {
+                Ok(object) if object.etag == etag => Ok(etag),
+                _ => Err(error),
+            },
+            outcome => outcome,
+        }
     }
 
     pub async fn abort(&self, permit: &ObjectPermit, id: &str) -> Outcome<()> {
@@ -178,6 +187,15 @@ impl Objects<'_> {
         uploads.sort_unstable_by(|a, b| (&a.key, &a.id).cmp(&(&b.key, &b.id)));
         Ok(uploads)
     }
+}
+
+pub(crate) fn etag_of_parts(parts: &[(u32, String)]) -> String {
+    let digests = parts.iter().map(|(_, etag)| hex::decode(etag).unwrap_or_default());
+    format!(
+        "{}-{}",
+        hex::encode(digests.fold(Md5::new(), Digest::chain_update).finalize()),
+        parts.len()
+    )
 }
 
 /// Leaps over the rest of a folder of which nothing is shown.

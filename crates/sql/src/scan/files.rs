@@ -129,8 +129,9 @@ pub(crate) fn data_files(
     let closed = |place: &dyn std::fmt::Display, why: &str| {
         Fault::Denied.because(format!("{place} cannot be read: {why}"))
     };
-    let mut pending =
-        vec![Folder::of(permit).descendant(start).ok_or_else(|| closed(start, "it has moved"))?];
+    let mut pending = vec![Folder::of(permit).descendant(start).ok_or_else(|| {
+        closed(start, "it has moved, or is the result of another principal's query")
+    })?];
     let mut files = Vec::new();
     while let Some(folder) = pending.pop() {
         let (place, listing) = (

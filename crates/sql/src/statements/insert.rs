@@ -103,6 +103,15 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Rows under the output location are results, and so not for everyone who can reach that.
+    fn mark_of_files_in(&self, folder: &Location) -> &'static str {
+        match self.admission.output.as_ref().is_some_and(|it| it.location().contains(folder)) {
+            true if self.query.subkind == "UNLOAD" => lakebinder_catalog::UNLOADED_AS_RESULT,
+            true => lakebinder_catalog::TABLE_AS_RESULT,
+            false => "",
+        }
+    }
+
     /// The rows have the table's columns and then its keys. Returns the values of the partitions written.
     pub(super) fn write(
         &mut self,
@@ -129,10 +138,11 @@ impl Run<'_> {
                     let inside = Folder::of(&permit).descendant(&folder).ok_or_else(|| {
                         Fault::Denied.because(format!("{folder} is closed to you"))
                     })?;
+                    let mark = self.mark_of_files_in(&folder);
                     let create = |suffix: &str| {
                         self.session.lake.create(
                             &inside,
-                            &format!("{}-{:05}{suffix}", self.query.id, files.len()),
+                            &format!("{}{mark}-{:05}{suffix}", self.query.id, files.len()),
                         )
                     };
                     let file = FileWriter::new(data, reading, compression, |suffix| {

@@ -31,6 +31,8 @@ fn changed() -> Error {
     Error::new(ErrorKind::StaleVersion, "It changed meanwhile.")
 }
 
+const QUERY_ID_LENGTH: usize = 36;
+
 impl Job<'_> {
     /// `None` if there is nothing to merge.
     pub fn run(&self) -> Result<Option<CompactedFolder>> {
@@ -45,7 +47,7 @@ impl Job<'_> {
         }
         // An INSERT names its files after its query, and takes them back if it fails.
         let writers =
-            BTreeSet::from_iter(files.iter().filter_map(|it| Some(it.name.rsplit_once('-')?.0)));
+            BTreeSet::from_iter(files.iter().filter_map(|it| it.name.get(..QUERY_ID_LENGTH)));
         if catalog.is_any_query_running(caller, writers)? {
             return Err(changed());
         }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{about, named};
 use crate::json::Json;
-use crate::pages::grants::{resource_in_words, revocation, short_principal};
+use crate::pages::grants::{foreign_owner, resource_in_words, revocation, short_principal};
 use crate::pages::sign_in::identities;
 use crate::visit::Visit;
 

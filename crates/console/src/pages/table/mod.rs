@@ -7,34 +7,18 @@ mod sample;
 mod schema;
 mod versions;
 
-use lakebinder_model::Result;
+use lakebinder_catalog::Catalog;
+use lakebinder_model::{Caller, DatabaseRef, Name, Result};
 use serde_json::{Value, json};
 
 use super::databases::kind_of;
 use super::{Links, PAGE_SIZE};
-use crate::form::{Blame, Submitted, mistake};
+use crate::form::{Blame, Submitted};
 use crate::json::Json;
 use crate::visit::{Reply, Visit};
 
 /// Glue's own limit on one call.
 const COLUMNS_AT_ONCE: usize = 100;
-/// The members of a table that it can be given.
-const OF_INPUT: [&str; 14] = [
-    "Name",
-    "Description",
-    "Owner",
-    "LastAccessTime",
-    "LastAnalyzedTime",
-    "Retention",
-    "StorageDescriptor",
-    "PartitionKeys",
-    "ViewOriginalText",
-    "ViewExpandedText",
-    "TableType",
-    "Parameters",
-    "TargetTable",
-    "ViewDefinition",
-];
 
 #[derive(Clone, Copy, PartialEq)]
 enum For {
@@ -90,7 +74,7 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
         tabs: Links = Links(tabs.iter().map(|(title, ..)| (*title, link(title), title == open)).collect()),
         tab: String = visit.excusing(tab(visit, &table))?,
         tags: Value = visit.if_allowed("lakeformation:GetResourceLFTags", json!({"Resource": {"Table": named(visit)}})),
-        query: String = sample::statement(visit, 100),
+        query: Option<String> = sample::statement(visit, "", 100).ok(),
         table: &'a Value = &table,
     )
 }
@@ -189,41 +173,23 @@ fn doctor(visit: &Visit, table: &Value) -> Result<String> {
     render!("table/doctor.html", visit, found: Value = visit.call("lakebinder:RunDoctor", request)?)
 }
 
-/// Nothing that another caller changes meanwhile is lost.
-fn change(
-    visit: &Visit,
-    field: &'static str,
-    edit: impl FnOnce(&mut Value) -> Option<()>,
-) -> Submitted {
-    let table = visit.call("glue:GetTable", named(visit))?["Table"].take();
-    let mut input = Value::from_iter(OF_INPUT.map(|name| (name, table[name].clone())));
-    if let Some(dialects) =
-        input.pointer_mut("/ViewDefinition/Representations").and_then(Value::as_array_mut)
-    {
-        dialects.iter_mut().for_each(|it| it["IsStale"] = Value::Null);
-    }
-    edit(&mut input).ok_or_else(|| mistake("", "The table no longer has that column."))?;
-    let request = json!({"CatalogId": visit.given("catalog"), "DatabaseName": visit.get("db"), "TableInput": input, "VersionId": table["VersionId"]});
-    visit.call("glue:UpdateTable", request).blame(&[(field, "")])?;
+fn change(visit: &Visit, field: &'static str, column: Option<&str>) -> Submitted {
+    let database = DatabaseRef {
+        catalog: visit.given("catalog").map(str::parse).transpose()?,
+        name: Name::parse(visit.get("db"))?,
+    };
+    let (at, text) = (database.table(Name::parse(visit.get("table"))?), visit.optional(field));
+    let describe = |catalog: &Catalog, caller: &Caller| {
+        catalog.describe_table(caller, &at, column, text.as_deref())
+    };
+    visit.call_directly(&visit.caller()?, &["glue:UpdateTable"], describe).blame(&[(field, "")])?;
     Ok(visit.here().with("column", ""))
 }
 
 pub(crate) fn describe(visit: &Visit) -> Submitted {
-    change(visit, "description", |input| {
-        input.get_mut("Description").map(|it| *it = json!(visit.optional("description")))
-    })
+    change(visit, "description", None)
 }
 
 pub(crate) fn describe_column(visit: &Visit) -> Submitted {
-    change(visit, "comment", |input| {
-        let is_it = |column: &Value| column["Name"] == visit.get("column");
-        let list = if input.list("PartitionKeys").iter().any(is_it) {
-            "/PartitionKeys"
-        } else {
-            "/StorageDescriptor/Columns"
-        };
-        let column = input.pointer_mut(list)?.as_array_mut()?.iter_mut().find(|it| is_it(it))?;
-        column["Comment"] = json!(visit.optional("comment"));
-        Some(())
-    })
+    change(visit, "comment", Some(visit.get("column")))
 }

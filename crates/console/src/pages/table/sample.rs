@@ -19,17 +19,26 @@ fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-fn select(visit: &Visit, condition: &str, limit: usize) -> String {
-    let catalog = visit.given("catalog").filter(|it| *it != visit.account());
-    let names = catalog.into_iter().chain([visit.get("db"), visit.get("table")]);
-    format!(
-        "SELECT * FROM {}{condition} LIMIT {limit}",
-        Vec::from_iter(names.map(quoted)).join(".")
-    )
+/// SQL names another account by a data catalog.
+fn data_catalog(visit: &Visit, account: &str) -> Result<String> {
+    let listed = visit.if_allowed("athena:ListDataCatalogs", json!({}));
+    let is_it = |name: &String| {
+        visit.if_allowed("athena:GetDataCatalog", json!({"Name": name}))["DataCatalog"]["Parameters"]
+            ["catalog-id"]
+            == account
+    };
+    listed.list("DataCatalogsSummary").iter().map(|it| it.text("CatalogName")).find(is_it).ok_or_else(|| {
+        Error::invalid(format!("SQL reaches a table of account {account} through a resource link, or an Athena data catalog for that account. Make one first."))
+    })
 }
 
-pub(super) fn statement(visit: &Visit, limit: usize) -> String {
-    select(visit, "", limit)
+pub(super) fn statement(visit: &Visit, condition: &str, limit: usize) -> Result<String> {
+    let catalog = visit.foreign_account().map(|it| data_catalog(visit, it)).transpose()?;
+    let names = catalog.as_deref().into_iter().chain([visit.get("db"), visit.get("table")]);
+    Ok(format!(
+        "SELECT * FROM {}{condition} LIMIT {limit}",
+        Vec::from_iter(names.map(quoted)).join(".")
+    ))
 }
 
 fn narrowing(visit: &Visit, table: &Value) -> Option<String> {
@@ -58,7 +67,7 @@ fn narrowing(visit: &Visit, table: &Value) -> Option<String> {
 }
 
 pub(super) fn tab(visit: &Visit, table: &Value) -> Result<String> {
-    let text = select(visit, &narrowing(visit, table).unwrap_or_default(), ROWS);
+    let text = statement(visit, &narrowing(visit, table).unwrap_or_default(), ROWS)?;
     let id = visit
         .call("athena:StartQueryExecution", json!({"QueryString": text}))?
         .text("QueryExecutionId");

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::{columns, named};
 use crate::json::Json;
-use crate::pages::databases::kind_of;
 use crate::visit::Visit;
 
 struct Column<'a> {
@@ -80,7 +79,6 @@ pub(super) fn tab(visit: &Visit, table: &Value) -> Result<String> {
         "table/schema.html",
         visit,
         columns: Vec<Column<'a>> = columns(table).enumerate().map(column).collect(),
-        // The next commit would put Iceberg's own back.
-        takes_comments: bool = !kind_of(table).contains("iceberg"),
+        takes_comments: bool = !table.has("Parameters.metadata_location") && !table.has("TargetTable"),
     )
 }

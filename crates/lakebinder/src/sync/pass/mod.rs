@@ -1,0 +1,173 @@
+//! One comparison of the two catalogs. Nothing is deleted unless the source's list of its kind was read to the end.
+
+mod definitions;
+mod partitions;
+mod statistics;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use lakebinder_model::compacted_in;
+use serde_json::{Value, json};
+
+use super::glue::Glue;
+use super::shapes::text;
+use super::{Filter, Options, Part, Source};
+use crate::client::Refusal;
+use crate::output::{printable, show_progress};
+
+/// The member that stands for a table which the source lists but cannot give.
+pub(super) const UNREADABLE: &str = "Unreadable";
+
+const COMPACTED: &str =
+    "It was compacted in the target, so the source's location may have lost its files.";
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Action {
+    Create,
+    Update,
+    Delete,
+}
+
+pub(super) struct Pass<'a> {
+    options: &'a Options,
+    filter: &'a Filter,
+    source: &'a dyn Source,
+    target: &'a Glue,
+    counts: BTreeMap<(Action, &'static str), usize>,
+    failures: usize,
+}
+
+/// A table on both sides.
+struct Table<'a> {
+    at: (&'a str, &'a str),
+    columns: Vec<String>,
+    /// If not, the target has nothing of it to ask for.
+    was_there: bool,
+}
+
+impl Action {
+    fn word(self) -> &'static str {
+        ["create", "update", "delete"][self as usize]
+    }
+}
+
+fn by_name(all: Vec<Value>, member: &str) -> BTreeMap<String, Value> {
+    all.into_iter().map(|it| (text(&it[member]).to_lowercase(), it)).collect()
+}
+
+fn is_compacted(object: &Value) -> bool {
+    compacted_in(text(&object["StorageDescriptor"]["Location"])).is_some()
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        options: &'a Options,
+        filter: &'a Filter,
+        source: &'a dyn Source,
+        target: &'a Glue,
+    ) -> Self {
+        Self { options, filter, source, target, counts: BTreeMap::new(), failures: 0 }
+    }
+
+    /// Returns how many objects failed.
+    pub fn run(mut self) -> Result<usize> {
+        let is_wanted = |name: &str| self.filter.takes_database(name);
+        let wanted = by_name(
+            self.source.databases(&is_wanted).context("The source cannot be read")?,
+            "Name",
+        );
+        let mut present = by_name(
+            self.target.databases(&is_wanted).context("The target cannot be read")?,
+            "Name",
+        );
+        for (name, database) in wanted {
+            let outcome = self.database(&name, database, present.remove(&name));
+            self.settle(&name, outcome)?;
+        }
+        for name in present.keys().filter(|it| self.options.delete && self.filter.may_delete(it)) {
+            let outcome = self.write(
+                (Action::Delete, "database", name),
+                &[],
+                ("DeleteDatabase", json!({"Name": name})),
+            );
+            self.settle(name, outcome)?;
+        }
+        show_progress("");
+        let counts = self
+            .counts
+            .iter()
+            .map(|((action, kind), count)| format!("{kind}s to {}: {count}", action.word()));
+        match (self.options.output.json, Vec::from_iter(counts).join(", ")) {
+            (true, _) => {}
+            (_, none) if none.is_empty() => writeln!(std::io::stdout(), "Nothing to change.")?,
+            (_, counts) => writeln!(
+                std::io::stdout(),
+                "{} {counts}.",
+                if self.options.dry_run { "Not done:" } else { "Done:" }
+            )?,
+        }
+        Ok(self.failures)
+    }
+
+    /// A refusal fails only its object. A server that does not answer ends the pass.
+    fn settle(&mut self, name: &str, outcome: Result<()>) -> Result<()> {
+        let Err(error) = outcome else { return Ok(()) };
+        let of_hive = error
+            .downcast_ref::<lakebinder_model::Error>()
+            .is_some_and(|it| it.kind() != lakebinder_model::ErrorKind::Unavailable);
+        if error.downcast_ref::<Refusal>().is_none() && !of_hive {
+            return Err(error.context(printable(name)));
+        }
+        self.fail(name, &format!("{error:#}"));
+        Ok(())
+    }
+
+    fn fail(&mut self, name: &str, why: &str) {
+        show_progress("");
+        eprintln!("! {}", printable(&format!("{name}: {why}")));
+        self.failures += 1;
+    }
+
+    fn takes(&self, part: Part) -> bool {
+        !self.options.skip.contains(&part)
+    }
+
+    fn report(
+        &mut self,
+        (action, kind, name): (Action, &'static str, &str),
+        details: &[String],
+    ) -> Result<()> {
+        *self.counts.entry((action, kind)).or_default() += 1;
+        let line = match self.options.output.json {
+            true => {
+                json!({"Action": action.word(), "Kind": kind, "Name": name, "Differences": details})
+                    .to_string()
+            }
+            // There can be millions.
+            false if !self.options.dry_run && matches!(kind, "partition" | "statistic") => {
+                return Ok(());
+            }
+            false => {
+                let details =
+                    String::from_iter(details.iter().map(|it| format!("\n    {}", printable(it))));
+                format!("{} {kind} {}{details}", ['+', '~', '-'][action as usize], printable(name))
+            }
+        };
+        show_progress("");
+        Ok(writeln!(std::io::stdout(), "{line}")?)
+    }
+
+    fn write(
+        &mut self,
+        change: (Action, &'static str, &str),
+        details: &[String],
+        (operation, request): (&str, Value),
+    ) -> Result<()> {
+        if !self.options.dry_run {
+            self.target.call(operation, &request)?;
+        }
+        self.report(change, details)
+    }
+}
