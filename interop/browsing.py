@@ -26,7 +26,7 @@ def chromium():
 
 
 class Visitor:
-    """Fails at its end if a script broke, the content security policy was hit, or a page asked another host for anything."""
+    """Fails at its end if a script broke, the content security policy was hit, or another host was asked."""
 
     def __init__(self, browser, url, **context):
         self.url, self.context, self.faults = f"{url}/console", browser.new_context(**context), []

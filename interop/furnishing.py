@@ -27,7 +27,8 @@ def furnish_all(root, note, suffix=""):
     glue.create_database(DatabaseInput={"Name": "shop", "Description": note, "LocationUri": "s3://lake/shop"})
     glue.create_database(DatabaseInput={"Name": f"raw{suffix}", "Description": note})
     sql(f"""CREATE TABLE people WITH (partitioned_by = ARRAY['zone']) AS SELECT * FROM
-        (VALUES (1, 'ann', {quoted}, 'open'), (2, 'bo', NULL, 'open'), (3, 'cy', '=1+1', 'shut')) t(id, who, note, zone)""")
+        (VALUES (1, 'ann', {quoted}, 'open'), (2, 'bo', NULL, 'open'), (3, 'cy', '=1+1', 'shut'))
+        t(id, who, note, zone)""")
     sql("CREATE TABLE orders WITH (table_type = 'ICEBERG') AS SELECT id, id * 5 AS n FROM people")
     sql(f"CREATE VIEW plain AS SELECT id, {quoted} AS said FROM orders")
     glue.update_column_statistics_for_table(DatabaseName="shop", TableName="people", ColumnStatisticsList=[STATISTICS])
