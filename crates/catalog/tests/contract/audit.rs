@@ -45,15 +45,15 @@ fn every_change_is_recorded_with_its_caller() {
     recorded(Delete, Subject::TableVersion, &["0"], &[]);
 
     lake.create_partitions(me, at, &mut [1, 2, 1].map(|n| partition(row([n])))).unwrap();
-    recorded(Create, Subject::Partition, &[], &["1", "2"]);
+    recorded(Create, Subject::Partition, &["k0"], &["1", "2"]);
     lake.update_partitions(me, at, &mut [(row([2]), partition(row([3])))]).unwrap();
-    recorded(Update, Subject::Partition, &[], &["2", "3"]);
+    recorded(Update, Subject::Partition, &["k0"], &["2", "3"]);
     lake.update_statistics(me, at, Some(&row([1])), &[statistics("c")]).unwrap();
     recorded(Update, Subject::Statistics, &["c"], &["1"]);
     lake.delete_statistics(me, at, Some(&row([1])), "c").unwrap();
     recorded(Delete, Subject::Statistics, &["c"], &["1"]);
     lake.delete_partitions(me, at, &[row([2]), row([3])]).unwrap();
-    recorded(Delete, Subject::Partition, &[], &["3"]);
+    recorded(Delete, Subject::Partition, &["k0"], &["3"]);
     lake.create_partition_index(
         me,
         at,

@@ -119,7 +119,11 @@ fn references_start_at_the_nearest_id() {
 fn patterns_are_ecmascripts() {
     let (class, halves) =
         (r"'type':'string','pattern':'^[^[\\]]+$'", r"'pattern':'[\\uD800-\\uDBFF]'");
-    assert_verdicts(Json, json, &[("'enum':['a']", class, "", "string"), (halves, halves, "", "")]);
+    assert_verdicts(
+        Json,
+        json,
+        &[("'enum':['a']", class, "", "listed values"), (halves, halves, "", "")],
+    );
     let [reader, writer] = [class, "'enum':['[']"].map(|it| Parsed::new(Json, &json(it)).unwrap());
     assert!(reader.reads(&writer).is_err());
 }
