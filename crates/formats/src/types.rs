@@ -129,7 +129,10 @@ impl HiveType {
     fn parse_at(text: &str, depth: usize) -> Option<Self> {
         let text = Some(text.trim()).filter(|_| depth <= Self::MOST_DEPTH)?;
         let (name, inside) = match text.find(['<', '(']) {
-            Some(open) => (text[..open].trim(), text[open + 1..].strip_suffix(['>', ')'])?),
+            Some(open) => {
+                let close = if text[open..].starts_with('<') { '>' } else { ')' };
+                (text[..open].trim(), text[open + 1..].strip_suffix(close)?)
+            }
             None => (text, ""),
         };
         let inner = |text: &str| Self::parse_at(text, depth + 1);
@@ -158,6 +161,7 @@ impl HiveType {
             ("timestamp", []) => Self::Timestamp,
             ("array", [item]) => Self::Array(inner(item)?.into()),
             ("map", [key, value]) => Self::Map(inner(key)?.into(), inner(value)?.into()),
+            ("struct" | "uniontype", _) if name == text => return None,
             ("struct", fields) => Self::Struct(fields.iter().map(field).collect::<Option<_>>()?),
             ("uniontype", kinds) => {
                 Self::Union(kinds.iter().map(|kind| inner(kind)).collect::<Option<_>>()?)
@@ -241,6 +245,13 @@ impl fmt::Display for HiveType {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_type_needs_its_brackets() {
+        for text in ["struct", "array<uniontype>", "array<int)", "decimal(3>"] {
+            assert_eq!(HiveType::parse(text), None, "{text}");
+        }
+    }
 
     #[test]
     fn two_types_widen_to_the_narrowest_that_holds_both() {
