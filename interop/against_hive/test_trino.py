@@ -21,8 +21,9 @@ def asking(connection):
 def bucket(request, tmp_path_factory):
     s3_url = request.getfixturevalue("s3_url") if request.param == "MinIO" else None
     folder, port = tmp_path_factory.mktemp("bucket"), free_port()
+    hive = ["--hms-listen", f"127.0.0.1:{port}", *["--hms-warehouse", "s3://unused"] * (not s3_url)]
     with (
-        Lakehouse(folder, s3_url, None, "--hms-listen", f"127.0.0.1:{port}") as house,
+        Lakehouse(folder, s3_url, None, *hive) as house,
         trino(folder / "trino", house.server.url, house.s3_url, port) as connection,
     ):
         yield house, asking(connection)

@@ -87,7 +87,7 @@ def test_from_signing_in_to_a_query_as_a_restricted_role(browser, new_store, tmp
         me.follow("Partitions")
         assert me.page.locator(".chart rect").count() == 2
         me.submit("Filter", filter="month = 1")
-        assert "month" in me.error_at("filter")[0]
+        assert "month" in me.error_at("filter")[0] and me.error_at("filter")[1] == "month = 1"
         me.submit("Filter", filter="day = '2'")
         assert [row[0] for row in me.rows()] == ["2"]
         me.page.keyboard.press("/")

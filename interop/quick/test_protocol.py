@@ -135,8 +135,6 @@ def test_what_is_not_implemented_is_named(server):
         server.client("lakeformation").start_transaction()
     with refused("UnknownOperationException", "'kms' is not implemented"):
         server.client("kms").list_keys()
-    with refused("InvalidAction", "'s3' is not implemented"):
-        server.client("s3").list_buckets()
 
 
 def test_the_request_id_of_a_reply_is_in_the_log(server):

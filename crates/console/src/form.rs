@@ -209,7 +209,7 @@ impl Visit {
 
     /// A link can fill it in. With an empty `form`, it is a field of a filter.
     pub fn field(&self, form: &str, name: &'static str, label: &'static str) -> Field {
-        let values = match self.has_failed(form) {
+        let values = match self.form.is_some() && self.has_failed(form) {
             true => Some(self.all_sent(name)),
             false => self.given(name).map(|it| vec![it.to_owned()]),
         };
