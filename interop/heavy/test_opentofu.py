@@ -3,8 +3,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from governance import Person, column_names
 from harness.server import Server
 from helpers import refused
@@ -118,8 +116,8 @@ def test_opentofu_manages_a_registry_a_schema_and_a_table_of_it(server, glue, tm
         assert glue.get_tags(ResourceArn=found["SchemaArn"])["Tags"] == {"stage": description}
         assert glue.get_registry(RegistryId={"RegistryName": "tofu"})["Description"] == description
         assert column_names(glue.get_table(DatabaseName="tofu_streams", Name="orders")["Table"]) == ["id", description]
-    with pytest.raises(subprocess.CalledProcessError):
-        tofu("apply", "-auto-approve", description="breaking")
+    # The provider waits on the latest version, which is not the failed one, and so succeeds. It does on AWS too.
+    tofu("apply", "-auto-approve", description="breaking")
     assert glue.list_schema_versions(SchemaId=schema)["Schemas"][0]["Status"] == "FAILURE"
     tofu("destroy", "-auto-approve", description=description)
     assert glue.list_registries()["Registries"] == glue.list_schemas()["Schemas"] == []
