@@ -1,6 +1,7 @@
 //! One file for each page, whose template has its name.
 
 /// Renders a template with the visit as `v`, and with these variables.
+/// Only for files in this folder: in a packaged crate, askama finds templates by a path from here.
 macro_rules! render {
     ($path:literal, $visit:expr $(, $name:ident: $type:ty = $value:expr)* $(,)?) => {{
         #[derive(askama::Template)]
@@ -33,6 +34,12 @@ pub(crate) mod shares;
 pub(crate) mod sign_in;
 pub(crate) mod sql;
 pub(crate) mod table;
+mod table_access;
+mod table_lineage;
+mod table_partitions;
+mod table_sample;
+mod table_schema;
+mod table_versions;
 pub(crate) mod tags;
 
 use askama::Template;

@@ -4,7 +4,7 @@ use lakebinder_formats::HiveType;
 use lakebinder_model::Result;
 use serde_json::{Value, json};
 
-use super::{columns, named};
+use super::table::{columns, named};
 use crate::json::Json;
 use crate::visit::Visit;
 

@@ -3,7 +3,7 @@
 use lakebinder_model::Result;
 use serde_json::{Value, json};
 
-use super::about;
+use super::table::about;
 use crate::json::{Json, size_in_words};
 use crate::visit::Visit;
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 use lakebinder_model::{Error, Result};
 use serde_json::{Value, json};
 
-use super::about;
+use super::sql::{self, Rows};
+use super::table::about;
 use crate::json::Json;
-use crate::pages::sql::{self, Rows};
 use crate::visit::Visit;
 
 const ROWS: usize = 20;

@@ -3,7 +3,7 @@
 use lakebinder_model::Result;
 use serde_json::{Value, json};
 
-use super::{about, columns};
+use super::table::{about, columns};
 use crate::json::Json;
 use crate::visit::Visit;
 

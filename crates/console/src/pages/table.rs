@@ -1,18 +1,14 @@
 //! A table's or a view's page. Each tab is rendered by itself, so that one which is refused leaves the others.
 
-mod access;
-mod lineage;
-mod partitions;
-mod sample;
-mod schema;
-mod versions;
-
 use lakebinder_catalog::Catalog;
 use lakebinder_model::{Caller, DatabaseRef, Name, Result};
 use serde_json::{Value, json};
 
 use super::databases::kind_of;
-use super::{Links, PAGE_SIZE};
+use super::{
+    Links, PAGE_SIZE, table_access, table_lineage, table_partitions, table_sample, table_schema,
+    table_versions,
+};
 use crate::form::{Blame, Submitted};
 use crate::json::Json;
 use crate::visit::{Reply, Visit};
@@ -31,31 +27,31 @@ type Tab = fn(&Visit, &Value) -> Result<String>;
 
 static TABS: [(&str, For, Tab); 11] = [
     ("Definition", For::Views, definition),
-    ("Schema", For::Both, schema::tab),
+    ("Schema", For::Both, table_schema::tab),
     ("Storage", For::Tables, storage),
-    ("Partitions", For::Tables, partitions::tab),
-    ("Versions", For::Both, versions::tab),
+    ("Partitions", For::Tables, table_partitions::tab),
+    ("Versions", For::Both, table_versions::tab),
     ("Statistics", For::Tables, statistics),
-    ("Sample", For::Both, sample::tab),
-    ("Access", For::Both, access::tab),
-    ("Lineage", For::Both, lineage::tab),
+    ("Sample", For::Both, table_sample::tab),
+    ("Access", For::Both, table_access::tab),
+    ("Lineage", For::Both, table_lineage::tab),
     ("History", For::Both, history),
     ("Doctor", For::Both, doctor),
 ];
 
 /// A request about this table, with these further members.
-fn about(visit: &Visit, mut more: Value) -> Value {
+pub(super) fn about(visit: &Visit, mut more: Value) -> Value {
     (more["CatalogId"], more["DatabaseName"], more["TableName"]) =
         (json!(visit.given("catalog")), visit.get("db").into(), visit.get("table").into());
     more
 }
 
 /// As Glue's `GetTable` and Lake Formation name it.
-fn named(visit: &Visit) -> Value {
+pub(super) fn named(visit: &Visit) -> Value {
     json!({"CatalogId": visit.given("catalog"), "DatabaseName": visit.get("db"), "Name": visit.get("table")})
 }
 
-fn columns(table: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn columns(table: &Value) -> impl Iterator<Item = &Value> {
     table.list("StorageDescriptor.Columns").iter().chain(table.list("PartitionKeys"))
 }
 
@@ -74,7 +70,7 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
         tabs: Links = Links(tabs.iter().map(|(title, ..)| (*title, link(title), title == open)).collect()),
         tab: String = visit.excusing(tab(visit, &table))?,
         tags: Value = visit.if_allowed("lakeformation:GetResourceLFTags", json!({"Resource": {"Table": named(visit)}})),
-        query: Option<String> = sample::statement(visit, "", 100).ok(),
+        query: Option<String> = table_sample::statement(visit, "", 100).ok(),
         table: &'a Value = &table,
     )
 }

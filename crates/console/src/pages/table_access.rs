@@ -4,10 +4,10 @@ use lakebinder_catalog::PageRequest;
 use lakebinder_model::{IdentityKind, Result};
 use serde_json::{Value, json};
 
-use super::{about, named};
+use super::grants::{foreign_owner, resource_in_words, revocation, short_principal};
+use super::sign_in::identities;
+use super::table::{about, named};
 use crate::json::Json;
-use crate::pages::grants::{foreign_owner, resource_in_words, revocation, short_principal};
-use crate::pages::sign_in::identities;
 use crate::visit::Visit;
 
 const PAGE_SIZE: usize = 20;
