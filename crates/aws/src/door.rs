@@ -119,7 +119,7 @@ impl Door {
     ) -> Result<(StatusCode, Body), AwsError> {
         if let Some(path) = iceberg::path_of(head) {
             exchange.service = Service::Iceberg;
-            let reply = self.answer_iceberg(exchange, (head, path), body).await?;
+            let reply = Box::pin(self.answer_iceberg(exchange, (head, path), body)).await?;
             return Ok((
                 if reply.as_ref().is_empty() { StatusCode::NO_CONTENT } else { StatusCode::OK },
                 reply.into(),
@@ -160,7 +160,7 @@ impl Door {
         let archive_for = (operation.name == "CreateBackup").then(|| caller.clone());
         let reply = self.run(operation, caller, body).await?;
         match archive_for {
-            Some(caller) => Ok((StatusCode::OK, self.backup(caller).await?)),
+            Some(caller) => Ok((StatusCode::OK, Box::pin(self.backup(caller)).await?)),
             None => Ok((StatusCode::OK, reply.into())),
         }
     }

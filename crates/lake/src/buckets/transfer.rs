@@ -9,10 +9,12 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
+use futures_util::future::join3;
+use futures_util::stream::Fuse;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use md5::{Digest, Md5};
 use rustix::buffer::spare_capacity;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::spawn_blocking;
 
 use crate::objects::{Content, Incoming, ObjectError, Outcome};
 
@@ -21,11 +23,7 @@ const PIECE_BYTES: usize = 512 << 10;
 pub(super) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Outcome<T> + Send + 'static,
 ) -> Outcome<T> {
-    joined(spawn_blocking(work)).await
-}
-
-async fn joined<T>(work: JoinHandle<Outcome<T>>) -> Outcome<T> {
-    work.await.map_err(io::Error::other)?
+    spawn_blocking(work).await.map_err(io::Error::other)?
 }
 
 pub(super) fn send(file: File, range: Range<u64>) -> Content {
@@ -50,42 +48,52 @@ pub(super) fn send(file: File, range: Range<u64>) -> Content {
     stream::iter(range.step_by(PIECE_BYTES)).map(piece).buffered(2).boxed()
 }
 
-struct Writing {
-    file: Arc<File>,
-    offset: u64,
-    md5: Md5,
-}
-
 /// Writes it from `offset` on, one piece while the next arrives, and returns its MD5 in hex. It is not yet synced.
 pub(super) async fn receive(
     file: &Arc<File>,
-    offset: u64,
+    mut offset: u64,
     incoming: &mut Incoming,
 ) -> Outcome<String> {
-    let first = Writing { file: Arc::clone(file), offset, md5: Md5::new() };
-    let (mut idle, mut busy, mut left) = (Some(first), None, incoming.size);
-    loop {
-        let (mut piece, mut length) = (Vec::new(), 0);
-        while length < PIECE_BYTES
-            && let Some(bytes) = incoming.content.try_next().await?
-        {
-            length += bytes.len();
-            piece.push(bytes);
-        }
-        // What follows in the file may be another part.
-        left = left
-            .checked_sub(length as u64)
-            .ok_or_else(|| io::Error::other("the content is too long"))?;
-        if let Some(work) = busy.take() {
-            idle = Some(joined(work).await?);
-        }
-        let writing = idle.take().ok_or_else(|| io::Error::other("the writer is gone"))?;
-        let work = spawn_blocking(move || writing.write(&piece));
-        if length < PIECE_BYTES {
-            return checked(joined(work).await?.md5, incoming.md5.as_deref());
-        }
-        busy = Some(work);
+    let (mut md5, mut left) = (Md5::new(), incoming.size);
+    let mut content = incoming.content.by_ref().fuse();
+    let mut piece = next_piece(&mut content, &mut left).await?;
+    while !piece.is_empty() {
+        let (file, start, to_write, to_hash) =
+            (Arc::clone(file), offset, Arc::clone(&piece), piece);
+        offset += length_of(&to_write);
+        // Hashing takes about as long as all the rest, so it has a thread to itself.
+        let hashing = blocking(move || {
+            to_hash.iter().for_each(|bytes| md5.update(bytes));
+            Ok(md5)
+        });
+        let writing = blocking(move || write(&file, start, &to_write));
+        // Not `try_join`: a write must not go on after its request has ended.
+        let (hashed, written, next) =
+            join3(hashing, writing, next_piece(&mut content, &mut left)).await;
+        written?;
+        (md5, piece) = (hashed?, next?);
     }
+    checked(md5, incoming.md5.as_deref())
+}
+
+/// Empty at the end.
+async fn next_piece(content: &mut Fuse<&mut Content>, left: &mut u64) -> Outcome<Arc<[Bytes]>> {
+    let (mut piece, mut length) = (Vec::new(), 0);
+    while length < PIECE_BYTES
+        && let Some(bytes) = content.try_next().await?
+    {
+        length += bytes.len();
+        piece.push(bytes);
+    }
+    // What follows in the file may be another part.
+    *left = left
+        .checked_sub(length as u64)
+        .ok_or_else(|| io::Error::other("the content is too long"))?;
+    Ok(piece.into())
+}
+
+fn length_of(piece: &[Bytes]) -> u64 {
+    piece.iter().map(|bytes| bytes.len() as u64).sum()
 }
 
 fn checked(md5: Md5, claimed: Option<&str>) -> Outcome<String> {
@@ -96,17 +104,14 @@ fn checked(md5: Md5, claimed: Option<&str>) -> Outcome<String> {
     Ok(hex::encode(digest))
 }
 
-impl Writing {
-    fn write(mut self, piece: &[Bytes]) -> Outcome<Self> {
-        let start = self.offset;
-        for bytes in piece {
-            self.md5.update(bytes);
-            self.file.write_all_at(bytes, self.offset)?;
-            self.offset += bytes.len() as u64;
-        }
-        start_writeback(&self.file, start..self.offset);
-        Ok(self)
+fn write(file: &File, start: u64, piece: &[Bytes]) -> Outcome<()> {
+    let mut offset = start;
+    for bytes in piece {
+        file.write_all_at(bytes, offset)?;
+        offset += bytes.len() as u64;
     }
+    start_writeback(file, start..offset);
+    Ok(())
 }
 
 /// So that the sync at the end has little left to do. Only speed depends on it.

@@ -1,12 +1,12 @@
 //! Accepts HTTP connections, within limits on their number and their slowness.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::Router;
-use axum::extract::ConnectInfo;
+use axum::body::Body;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
@@ -15,9 +15,8 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::TlsAcceptor;
-use tower_service::Service;
 
-use super::{Options, tls};
+use super::{Options, Routes, tls};
 
 /// Also the limit on a request's head.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -37,7 +36,7 @@ pub struct Listener {
 /// One accepted connection.
 struct Client {
     peer: SocketAddr,
-    router: Router,
+    routes: Arc<Routes>,
     timeout: Duration,
     shutdown: Watcher,
 }
@@ -79,10 +78,10 @@ impl Listener {
     }
 
     /// Serves until `stop`, then lets the requests in progress finish.
-    pub async fn serve(self, router: Router, stop: impl Future<Output = ()>) {
+    pub async fn serve(self, routes: Routes, stop: impl Future<Output = ()>) {
         let graceful = GracefulShutdown::new();
         tokio::select! {
-            () = self.accept(&router, &graceful) => {}
+            () = self.accept(Arc::new(routes), &graceful) => {}
             () = stop => {}
         }
         drop(self);
@@ -92,14 +91,14 @@ impl Listener {
         }
     }
 
-    async fn accept(&self, router: &Router, graceful: &GracefulShutdown) {
+    async fn accept(&self, routes: Arc<Routes>, graceful: &GracefulShutdown) {
         let places = Arc::new(Semaphore::new(self.most_connections));
         while let Ok(place) = Arc::clone(&places).acquire_owned().await {
             match self.socket.accept().await {
                 Ok((stream, peer)) => {
                     let client = Client {
                         peer,
-                        router: router.clone(),
+                        routes: Arc::clone(&routes),
                         timeout: self.timeout,
                         shutdown: graceful.watcher(),
                     };
@@ -136,10 +135,10 @@ impl Client {
     }
 
     async fn converse(self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
-        let Self { peer, router, timeout, shutdown } = self;
-        let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
-            request.extensions_mut().insert(ConnectInfo(peer));
-            router.clone().call(request)
+        let Self { peer, routes, timeout, shutdown } = self;
+        let service = hyper::service::service_fn(move |request: hyper::Request<_>| {
+            let routes = Arc::clone(&routes);
+            async move { Ok::<_, Infallible>(routes.answer(request.map(Body::new), peer).await) }
         });
         let mut http = http1::Builder::new();
         // The wait for a request's head includes the idle time before it.

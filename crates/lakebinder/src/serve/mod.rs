@@ -32,6 +32,7 @@ pub use options::{KEYS_HELP, Options, location};
 
 use self::listener::Listener;
 use self::options::Auth;
+use self::routes::Routes;
 use crate::data_dir::{self, DataDir};
 use crate::demo::Demo;
 use crate::env::{ServerFile, program, shell_word};
@@ -163,10 +164,8 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         &(next_steps + &console_line + &hive_line.unwrap_or_default()),
     );
 
-    let router = routes::router(Arc::clone(&catalog), door)
-        .merge(routes::console(console))
-        .merge(events::router(Arc::clone(&catalog), events_token));
-    runtime.block_on(listener.serve(routes::behind_s3(s3, router), stop));
+    let others = routes::console(console).merge(events::router(Arc::clone(&catalog), events_token));
+    runtime.block_on(listener.serve(Routes::new(Arc::clone(&catalog), door, s3, others), stop));
     sql.shut_down();
     catalog.wake_stack_worker();
     drop((hive, crawls, chores, validator, sql));

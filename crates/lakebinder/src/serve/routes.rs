@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{ConnectInfo, Request, State};
-use axum::http::StatusCode;
 use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{any, get};
 use lakebinder_aws::Door;
@@ -26,13 +26,38 @@ struct Shared {
     checking: Arc<Semaphore>,
 }
 
-pub fn router(catalog: Arc<Catalog>, door: Door) -> Router {
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics))
-        .fallback(aws)
-        .with_state(Arc::new(Shared { catalog, door, checking: Arc::new(Semaphore::new(1)) }))
+pub struct Routes {
+    s3: S3Door,
+    shared: Arc<Shared>,
+    paths: Router,
+}
+
+impl Routes {
+    pub fn new(catalog: Arc<Catalog>, door: Door, s3: S3Door, others: Router) -> Self {
+        let shared = Arc::new(Shared { catalog, door, checking: Arc::new(Semaphore::new(1)) });
+        let paths = Router::new()
+            .route("/healthz", get(async || "ok\n"))
+            .route("/readyz", get(readiness))
+            .route("/metrics", get(metrics))
+            .fallback(aws)
+            .with_state(Arc::clone(&shared))
+            .merge(others);
+        Self { s3, shared, paths }
+    }
+
+    pub async fn answer(&self, mut request: Request, peer: SocketAddr) -> Response {
+        // S3's paths are the names of buckets, so its requests are picked out first.
+        if is_for_s3(&request) {
+            // Its state is large, and every other call would have to carry the room for it.
+            Box::pin(self.s3.handle(request, peer)).await
+        } else if request.method() == Method::POST && request.uri().path() == "/" {
+            // Most calls come so, and are spared the router's cost.
+            self.shared.door.handle(request, peer).await
+        } else {
+            request.extensions_mut().insert(ConnectInfo(peer));
+            self.paths.clone().call(request).await.into_response()
+        }
+    }
 }
 
 pub fn console(console: Console) -> Router {
@@ -44,21 +69,6 @@ pub fn console(console: Console) -> Router {
         .iter()
         .fold(Router::new(), |router, path| router.route(path, page.clone()))
         .with_state(Arc::new(console))
-}
-
-/// S3's paths are the names of buckets, so its requests are picked out before any path is looked at.
-pub fn behind_s3(s3: S3Door, others: Router) -> Router {
-    let s3 = Arc::new(s3);
-    Router::new().fallback(move |ConnectInfo(peer): ConnectInfo<SocketAddr>, request: Request| {
-        let (s3, mut others) = (Arc::clone(&s3), others.clone());
-        async move {
-            if is_for_s3(&request) {
-                s3.handle(request, peer).await
-            } else {
-                others.call(request).await.into_response()
-            }
-        }
-    })
 }
 
 async fn aws(
