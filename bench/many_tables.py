@@ -74,7 +74,7 @@ def measure(store: str, postgres: Postgres, sizes: list[int]) -> list[dict[str, 
             "search?q=team7": "_70",
             "search?q=refunds": "refunds_4",
             one: "column_19",
-            f"{one}&tab=history": "Time (UTC)|Nothing in this stretch",
+            f"{one}&tab=history": r"Time \(UTC\)|Nothing in this stretch",
             "audit": "CreateTable",
         }
         time_pages(f"{store}, {size:,} tables", ours.server, pages)
