@@ -19,6 +19,7 @@ use tokio::task::spawn_blocking;
 use crate::objects::{Content, Incoming, ObjectError, Outcome};
 
 const PIECE_BYTES: usize = 512 << 10;
+const CACHED_BYTES: u64 = 64 << 20;
 
 pub(super) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Outcome<T> + Send + 'static,
@@ -110,17 +111,20 @@ fn write(file: &File, start: u64, piece: &[Bytes]) -> Outcome<()> {
         file.write_all_at(bytes, offset)?;
         offset += bytes.len() as u64;
     }
-    start_writeback(file, start..offset);
+    // This starts the writeback, so that the sync at the end has little left to do.
+    release(file, start..offset);
+    // These are on disk by now. A large object so reuses its own pages, and pushes nothing else out of the cache.
+    release(file, start.saturating_sub(CACHED_BYTES)..offset.saturating_sub(CACHED_BYTES));
     Ok(())
 }
 
-/// So that the sync at the end has little left to do. Only speed depends on it.
+/// Only speed depends on it.
 #[cfg(target_os = "linux")]
-fn start_writeback(file: &File, range: Range<u64>) {
+fn release(file: &File, range: Range<u64>) {
     if let Some(length) = std::num::NonZeroU64::new(range.end - range.start) {
         let _ = rustix::fs::fadvise(file, range.start, Some(length), rustix::fs::Advice::DontNeed);
     }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn start_writeback(_: &File, _: Range<u64>) {}
+fn release(_: &File, _: Range<u64>) {}
