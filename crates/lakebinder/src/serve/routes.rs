@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{ConnectInfo, Request, State};
-use axum::http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
-use axum::http::{Method, StatusCode};
+use axum::http::header::{ACCEPT, AUTHORIZATION, CONNECTION, CONTENT_TYPE};
+use axum::http::{HeaderValue, Method, StatusCode};
+use axum::middleware::map_response;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{any, get};
 use lakebinder_aws::Door;
@@ -41,7 +42,7 @@ impl Routes {
             .route("/metrics", get(metrics))
             .fallback(aws)
             .with_state(Arc::clone(&shared))
-            .merge(others);
+            .merge(others.layer(map_response(close_if_refused)));
         Self { s3, shared, paths }
     }
 
@@ -58,6 +59,14 @@ impl Routes {
             self.paths.clone().call(request).await.into_response()
         }
     }
+}
+
+/// A body that was left unread may end the connection, so the client must not count on it.
+async fn close_if_refused(mut response: Response) -> Response {
+    if response.status() >= StatusCode::BAD_REQUEST {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 pub fn console(console: Console) -> Router {
