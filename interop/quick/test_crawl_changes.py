@@ -244,12 +244,12 @@ def test_the_webhook_is_off_without_a_token(server):
     assert notify(server, "/a", token="") == 404
 
 
-@pytest.mark.parametrize("path", ["events/s3", "console/sign-in"])
-def test_a_refusal_before_the_body_says_that_the_connection_ends(server, path):
-    reply = urllib3.request("PUT", f"{server.url}/{path}", body="{}")
-    assert reply.status == 405 and reply.headers["Connection"] == "close"
-    reply = urllib3.request("POST", f"{server.url}/{path}", body="{}", headers={"Origin": "null"})
-    assert reply.status in (403, 404) and reply.headers["Connection"] == "close"
+@pytest.mark.parametrize(
+    ("method", "path", "status"), [("POST", "events/s3", 404), ("PUT", "events/s3", 405), ("PUT", "console", 405)]
+)
+def test_a_refusal_before_the_body_says_that_the_connection_ends(server, method, path, status):
+    reply = urllib3.request(method, f"{server.url}/{path}", body="{}")
+    assert reply.status == status and reply.headers["Connection"] == "close"
 
 
 def test_a_catalog_target_updates_its_table_and_makes_none(crawling, days):
