@@ -51,7 +51,7 @@ impl Writer<'_> {
 
     /// Replaces any claim of the same object on the same location.
     pub fn put_claim(&self, claim: &Claim) -> Result<()> {
-        let sql = "INSERT INTO claims VALUES (?1, ?2, ?3) \
+        let sql = "INSERT INTO claims VALUES (?1, ?2, ?3, 0) \
                    ON CONFLICT (location, object_id) DO UPDATE SET body = excluded.body";
         self.sql
             .execute(sql, params![claim.location.as_str(), claim.anchor.object, encode(claim)])

@@ -9,30 +9,29 @@ struct Migration {
     shared: &'static str,
     sqlite: &'static str,
     postgres: &'static str,
+    /// Brings the rows of an older store up to date, once the schema is this release's.
+    rewrite: fn(&Writer<'_>) -> Result<()>,
+}
+
+const fn shared(shared: &'static str) -> Migration {
+    Migration { shared, sqlite: "", postgres: "", rewrite: |_| Ok(()) }
 }
 
 /// A migration's number is its place here, from 1. Released ones never change.
 const MIGRATIONS: &[Migration] = &[
     Migration {
-        shared: include_str!("../migrations/0001_catalog.sql"),
         sqlite: include_str!("../migrations/0001_catalog.sqlite.sql"),
         postgres: include_str!("../migrations/0001_catalog.postgres.sql"),
+        ..shared(include_str!("../migrations/0001_catalog.sql"))
     },
-    Migration {
-        shared: include_str!("../migrations/0002_governance.sql"),
-        sqlite: "",
-        postgres: "",
-    },
-    Migration { shared: include_str!("../migrations/0003_crawlers.sql"), sqlite: "", postgres: "" },
-    Migration { shared: include_str!("../migrations/0004_queries.sql"), sqlite: "", postgres: "" },
-    Migration { shared: include_str!("../migrations/0005_views.sql"), sqlite: "", postgres: "" },
-    Migration { shared: include_str!("../migrations/0006_events.sql"), sqlite: "", postgres: "" },
-    Migration { shared: include_str!("../migrations/0007_registry.sql"), sqlite: "", postgres: "" },
-    Migration {
-        shared: include_str!("../migrations/0008_operations.sql"),
-        sqlite: "",
-        postgres: "",
-    },
+    shared(include_str!("../migrations/0002_governance.sql")),
+    shared(include_str!("../migrations/0003_crawlers.sql")),
+    shared(include_str!("../migrations/0004_queries.sql")),
+    shared(include_str!("../migrations/0005_views.sql")),
+    shared(include_str!("../migrations/0006_events.sql")),
+    shared(include_str!("../migrations/0007_registry.sql")),
+    shared(include_str!("../migrations/0008_operations.sql")),
+    shared(include_str!("../migrations/0009_dropped_tables.sql")),
 ];
 
 /// That of this release.
@@ -40,7 +39,7 @@ pub(crate) const FORMAT: usize = MIGRATIONS.len();
 
 /// Returns the deployment's first account.
 pub(crate) fn prepare(tx: &Writer<'_>, account: Option<AccountId>) -> Result<AccountId> {
-    migrate(tx.sql, FORMAT)?;
+    let had = migrate(tx.sql, FORMAT)?;
     let stored =
         tx.sql.one("SELECT first_account, key_fingerprint FROM deployment", params![], |row| {
             Ok((row.account(0)?, row.blob(1)? == tx.key.fingerprint()))
@@ -60,7 +59,9 @@ pub(crate) fn prepare(tx: &Writer<'_>, account: Option<AccountId>) -> Result<Acc
         (Some((stored, _)), Some(given)) if stored != given => {
             Err(Error::invalid(format!("This store belongs to account {stored}, not {given}.")))
         }
-        (Some((stored, _)), _) => Ok(stored),
+        (Some((stored, _)), _) => {
+            MIGRATIONS[had..].iter().try_for_each(|it| (it.rewrite)(tx)).map(|()| stored)
+        }
     }
 }
 

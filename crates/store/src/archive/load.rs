@@ -24,6 +24,7 @@ impl Head {
 }
 
 /// Fills an empty store, in one transaction. Returns the number of rows.
+/// The store has the archive's format until it is first opened.
 pub fn restore(file: &File, head: &Head, location: &StoreLocation, key: &MasterKey) -> Result<u64> {
     let (format, mut count) = (head.format as usize, 0);
     let layouts = layouts(format)?;
@@ -49,7 +50,7 @@ pub fn restore(file: &File, head: &Head, location: &StoreLocation, key: &MasterK
                 "SELECT setval(pg_get_serial_sequence('changes', 'id'), MAX(id)) FROM changes",
             )?;
         }
-        migrate(sql, FORMAT).map(drop)
+        Ok(())
     })?;
     Ok(count)
 }

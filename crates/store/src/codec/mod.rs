@@ -3,6 +3,7 @@
 //! A struct is an array of its fields in the order that `records` lists them. A later release may
 //! append an `Option` field, which reads as `None` from older records. Anything else takes a migration.
 
+mod audit_records;
 mod records;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -75,13 +75,6 @@ stored_structs! {
     }
     CredentialBroker { credential_provider_arn, oauth2_grant_type, scopes }
     BasicCredentials { username, password }
-
-    ChangeRecord { time, principal_arn, request, change, principal_id }
-    RequestContext { id, service, operation, access_key_id, source_address, user_agent, parameters }
-    Change { account, action, subject, database, table, names, partitions, table_version, crawl }
-    CallRecord { time, principal_arn, principal_id, request, touched, failure }
-    Touched { account, database, table }
-    CallFailure { code, message }
 }
 
 macro_rules! stored_ranges {
@@ -97,16 +90,6 @@ stored_ranges!(Timestamp, ScaledNumber, f64, i64);
 
 stored_enums! {
     ValueFlaw { WrongType = 0, Missing = 1, ReservedCharacter = 2 }
-    Action { Create = 0, Update = 1, Delete = 2 }
-    Subject {
-        Database = 0, Table = 1, TableVersion = 2, Partition = 3, PartitionIndex = 4,
-        Statistics = 5, Function = 6, Connection = 7, Tags = 8, Organization = 9, Account = 10,
-        User = 11, Role = 12, AccessKey = 13, Policy = 14, LakeSettings = 15, Grant = 16, OptIn = 17,
-        LfTag = 18, LfTagAssignment = 19, LfTagExpression = 20, CellsFilter = 21, Registration = 22,
-        Share = 23, Crawler = 24, Crawl = 25, Classifier = 26, WorkGroup = 27, DataCatalog = 28,
-        NamedQuery = 29, PreparedStatement = 30, Query = 31, ViewValidation = 32, Registry = 33,
-        Schema = 34, SchemaVersion = 35, Stack = 36, Bucket = 37,
-    }
     IdentityKind { User = 0, Role = 1 }
     TaggedKind { Database = 0, Table = 1 }
 }
