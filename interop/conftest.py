@@ -6,6 +6,7 @@ from hive_metastore.ttypes import Database
 
 from crawling import CRAWL, TOKEN, service_role
 from governance import Person
+from guarding import Vault
 from harness.minio import minio
 from harness.postgres import Postgres
 from harness.server import Server
@@ -116,4 +117,14 @@ def metastore(new_store, tmp_path):
     """A server of its own, with the Hive port on and the database `db`."""
     with Metastore(tmp_path, store=new_store()) as own:
         own.hive.create_database(Database("db"))
+        yield own
+
+
+@pytest.fixture(params=["IAM-only", "governed"])
+def vault(request, tmp_path):
+    """As a new server starts, on SQLite with its own buckets; and governed, on PostgreSQL with MinIO."""
+    is_governed = request.param == "governed"
+    s3_url = request.getfixturevalue("s3_url") if is_governed else None
+    store = request.getfixturevalue("postgres").new_database() if is_governed else None
+    with Vault(tmp_path, s3_url, store, is_governed) as own:
         yield own

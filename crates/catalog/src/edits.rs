@@ -1,8 +1,8 @@
 //! All that a crawl, a statement or an Iceberg commit changes in one table, as one transaction.
 
 use lakebinder_model::{
-    Caller, DatabaseRef, Error, ErrorKind, ObjectId, Partition, PartitionDefinition, Permissions,
-    Result, TableDefinition, TableRef,
+    Caller, ColumnHints, DatabaseRef, Error, ErrorKind, ObjectId, Partition, PartitionDefinition,
+    Permissions, Result, TableDefinition, TableRef,
 };
 use lakebinder_store::Writer;
 
@@ -25,6 +25,7 @@ pub struct TableEdits {
     pub dropped_index: Option<String>,
     pub removed_partitions: Vec<Vec<String>>,
     pub definition: Option<TableDefinition>,
+    pub hints: ColumnHints,
     /// Does not keep the definition that is replaced.
     pub skips_archive: bool,
     /// An Iceberg table's next metadata file, if only its snapshots change, and what that takes.
@@ -123,6 +124,7 @@ pub(crate) fn apply(
             let update = TableUpdate {
                 definition: definition.clone(),
                 skip_archive: edits.skips_archive,
+                hints: edits.hints.clone(),
                 ..TableUpdate::default()
             };
             step(scope, tx, &["glue:UpdateTable"], |scope| tables::update(scope, tx, at, &update))?;

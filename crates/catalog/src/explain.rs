@@ -6,15 +6,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lakebinder_model::{
-    Caller, Error, Grant, Grantee, KeyHolder, Permissions, Principal, Result, Session, Table,
-    TableRef, TaggedKind, Target, excerpt,
+    Caller, ColumnHistory, Error, Grant, Grantee, KeyHolder, Permissions, Principal, Result,
+    Session, Table, TableRef, TaggedKind, Target, excerpt,
 };
 use lakebinder_policy::iam::{Decision, Resource};
 use lakebinder_policy::lake::{Columns, EffectiveTags, Rank, Reason, values_cover};
 
 use crate::access::{Glue, Located, out_of_reach};
 use crate::files::Through;
-use crate::lake_formation::screened_choice;
+use crate::lake_formation::{screened_choice, with_columns};
 use crate::scope::{Scope, item_outcome};
 use crate::wording::resource_words;
 use crate::{Catalog, FileAction};
@@ -250,6 +250,14 @@ impl Scope<'_> {
                 Reason::OptedOut => {
                     Some(note(grant, "the principal has opted in to Lake Formation"))
                 }
+                Reason::HeldToLimitedGrant => Some(note(
+                    grant,
+                    "the principal holds a grant that is limited to some columns or rows. AWS would not restrict it here",
+                )),
+                Reason::Outdated => Some(note(
+                    grant,
+                    "the table's columns have changed in a way that it cannot follow, so it must be granted anew",
+                )),
                 Reason::NotReceived => {
                     Some(note(grant, "its account does not hold that with the grant option"))
                 }
@@ -291,7 +299,7 @@ impl Scope<'_> {
 }
 
 fn grant_words(grant: &Grant, table: &Located, visible: &Columns) -> String {
-    let mut resource = table.resource(grant.target.clone());
+    let mut resource = table.resource(with_columns(table, &grant.target, ColumnHistory::spell));
     resource.table.take_if(|_| !grant.anchor.is_table());
     if let Target::Columns(choice) = &mut resource.target {
         *choice = screened_choice(choice, visible);

@@ -24,6 +24,7 @@ mod metrics;
 mod objects;
 mod paging;
 mod partition_indexes;
+mod partition_layouts;
 mod partitions;
 mod registry;
 mod renames;
@@ -32,6 +33,7 @@ mod search;
 mod shares;
 mod stacks;
 mod statistics;
+mod succession;
 mod tables;
 mod tags;
 mod upkeep;
@@ -40,7 +42,7 @@ mod views;
 mod webhooks;
 mod wording;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use lakebinder_model::{AccountId, Caller, ChangeRecord, Location, Permissions, Result, TableRef};
 pub use lakebinder_policy::lake::{Cells, Columns, Rights};
@@ -85,7 +87,7 @@ use crate::access::FactCache;
 use crate::athena::QueryIds;
 use crate::audit::WaitingCalls;
 use crate::crawlers::Doorbell;
-use crate::files::Roots;
+use crate::files::{FileProbe, Roots};
 use crate::metrics::Metrics;
 use crate::registry::ParsedCache;
 
@@ -111,6 +113,7 @@ pub struct Catalog {
     /// Those of the settings. A scope knows the buckets too.
     roots: Arc<Roots>,
     query_ids: Arc<QueryIds>,
+    file_probe: OnceLock<FileProbe>,
     facts: FactCache,
     parsed_schemas: ParsedCache,
     doorbell: Doorbell,
@@ -133,6 +136,7 @@ impl Catalog {
             store,
             settings,
             roots,
+            file_probe: OnceLock::new(),
             facts: FactCache::new(),
             parsed_schemas: ParsedCache::new(),
             doorbell: Doorbell::default(),

@@ -7,6 +7,7 @@ use lakebinder_store::{PartitionCursor, PartitionQuery, Reader, TableRecord, Wri
 
 use crate::files::put_claims;
 use crate::partition_indexes::IndexedKeys;
+use crate::partition_layouts::check_restrictions_hold;
 use crate::scope::{Scope, Written, item_outcome, succeeded};
 use crate::{BatchOutcome, Catalog, Listing, PageRequest};
 
@@ -122,7 +123,10 @@ pub(crate) fn create(
         new.iter().map(|it| scope.with_registry_columns(&table, it)).collect::<Result<Vec<_>>>()?;
     let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
     let check = |new: &PartitionDefinition| {
-        item_outcome(indexed.check(&new.values).and_then(|()| places.check(tx, None, new)))
+        let checked = indexed
+            .check(&new.values)
+            .and_then(|()| check_restrictions_hold(tx, &table, None, new));
+        item_outcome(checked.and_then(|()| places.check(tx, None, new)))
     };
     let checked = new.iter().map(|it| check(it)).collect::<Result<Vec<_>>>()?;
     let accepted: Vec<_> = new
@@ -164,6 +168,7 @@ pub(crate) fn update(
             indexed.check(&new.values)?;
         }
         let new = &*scope.with_registry_columns(&table, new)?;
+        check_restrictions_hold(tx, &table, Some(&old.definition), new)?;
         let claims = places.check(tx, Some(&old.definition), new)?;
         if tx.replace_partition(&table, &old, new)? {
             put_claims(tx, claims)

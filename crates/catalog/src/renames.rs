@@ -59,7 +59,7 @@ pub(crate) fn move_table(
     if database.definition.target_database.is_some() {
         return Err(Error::invalid("A table cannot be moved into a resource link."));
     }
-    let new = Table {
+    let mut new = Table {
         database_id: database.id,
         database: database.name,
         name: to.name.clone(),
@@ -70,7 +70,10 @@ pub(crate) fn move_table(
     if scope.is_name_taken(&new, &new.name)? {
         return Err(table_exists());
     }
+    tx.leave_name(&old)?;
+    let inheritance = scope.inheritance(tx, Some(&old), &mut new)?;
     tx.move_table(&old, &new)?;
+    inheritance.map(|it| it.store(scope, tx)).transpose()?;
     let former_name = vec![format!("{}.{}", old.database, old.name)];
     let change = scope.change_in(&new, Action::Update, Subject::Table, former_name);
     Ok(((), Some(Change { table_version: Some(new.version), ..change })))

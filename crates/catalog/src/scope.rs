@@ -4,8 +4,8 @@ use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 use lakebinder_model::{
-    AccountId, Action, Caller, Change, ChangeRecord, Error, ErrorKind, Name, Result, Subject,
-    Table, Timestamp,
+    AccountId, Action, Caller, Change, ChangeRecord, Error, ErrorKind, Location, Name, Result,
+    Subject, Table, Timestamp,
 };
 use lakebinder_store::{Lock, Reader, Writer};
 
@@ -23,6 +23,8 @@ pub(crate) struct Scope<'a> {
     /// Read when first needed, which is often after a table's row has brought the policy stamp.
     pub credentials: &'a OnceCell<Arc<Credentials>>,
     pub has_asked_iam: &'a Cell<bool>,
+    /// The place at which files that a table has left caused a refusal.
+    left_overs: &'a Cell<Option<Location>>,
     mode: Mode,
 }
 
@@ -46,7 +48,10 @@ impl Catalog {
         catalog: Option<AccountId>,
         work: impl Fn(Scope<'_>) -> Result<T>,
     ) -> Result<T> {
-        self.remembering(self.store.read(|tx| self.run(tx, caller, catalog, Mode::Read, &work)))
+        self.remembering(
+            self.store
+                .read(|tx| self.run(tx, caller, catalog, (Mode::Read, &Cell::default()), &work)),
+        )
     }
 
     /// For reads whose answer comes from one row, and so needs no snapshot unless a policy changes.
@@ -56,7 +61,10 @@ impl Catalog {
         catalog: Option<AccountId>,
         work: impl Fn(Scope<'_>) -> Result<T>,
     ) -> Result<T> {
-        match self.store.look_up(|tx| self.run(tx, caller, catalog, Mode::Read, &work)) {
+        match self
+            .store
+            .look_up(|tx| self.run(tx, caller, catalog, (Mode::Read, &Cell::default()), &work))
+        {
             Err(error) if error.kind() == ErrorKind::Contention => self.read(caller, catalog, work),
             outcome => self.remembering(outcome),
         }
@@ -69,13 +77,17 @@ impl Catalog {
         catalog: Option<AccountId>,
         work: impl Fn(Scope<'_>, &Writer<'_>) -> Written<T>,
     ) -> Result<T> {
-        let is_retry = Cell::new(false);
-        self.remembering(self.store.write(|tx| {
-            if is_retry.replace(true) {
-                tx.hold_policy()?;
-            }
-            self.run(tx, caller, catalog, Mode::Write, |scope| record(tx, caller, work(scope, tx)))
-        }))
+        self.past_empty_places(|left_overs| {
+            let is_retry = Cell::new(false);
+            self.store.write(|tx| {
+                if is_retry.replace(true) {
+                    tx.hold_policy()?;
+                }
+                self.run(tx, caller, catalog, (Mode::Write, left_overs), |scope| {
+                    record(tx, caller, work(scope, tx))
+                })
+            })
+        })
     }
 
     /// For changes to who may do what. They run one at a time, and hold from the next call on any node.
@@ -85,10 +97,30 @@ impl Catalog {
         catalog: Option<AccountId>,
         work: impl Fn(Scope<'_>, &Writer<'_>) -> Written<T>,
     ) -> Result<T> {
-        self.remembering(self.store.write(|tx| {
-            tx.renew_policy_stamp()?;
-            self.run(tx, caller, catalog, Mode::Govern, |scope| record(tx, caller, work(scope, tx)))
-        }))
+        self.past_empty_places(|left_overs| {
+            self.store.write(|tx| {
+                tx.renew_policy_stamp()?;
+                self.run(tx, caller, catalog, (Mode::Govern, left_overs), |scope| {
+                    record(tx, caller, work(scope, tx))
+                })
+            })
+        })
+    }
+
+    /// No transaction waits for a listing, so one that a dropped table's claim refused runs again if its files are gone.
+    fn past_empty_places<T>(
+        &self,
+        attempt: impl Fn(&Cell<Option<Location>>) -> Result<(T, Learned)>,
+    ) -> Result<T> {
+        loop {
+            let left_overs = Cell::new(None);
+            let outcome = self.remembering(attempt(&left_overs));
+            let is_freed =
+                left_overs.take().is_some_and(|it| matches!(self.release_if_empty(&it), Ok(true)));
+            if !is_freed || outcome.is_ok() {
+                return outcome;
+            }
+        }
     }
 
     fn run<T>(
@@ -96,7 +128,7 @@ impl Catalog {
         tx: &Reader<'_>,
         caller: &Caller,
         catalog: Option<AccountId>,
-        mode: Mode,
+        (mode, left_overs): (Mode, &Cell<Option<Location>>),
         work: impl Fn(Scope<'_>) -> Result<T>,
     ) -> Result<(T, Learned)> {
         let facts = Facts::new(tx, (mode != Mode::Govern).then_some(&self.facts));
@@ -113,6 +145,7 @@ impl Catalog {
             facts: &facts,
             credentials,
             has_asked_iam,
+            left_overs,
             mode,
         })?;
         if !has_asked_iam.get() {
@@ -162,6 +195,10 @@ impl<'a> Scope<'a> {
     /// For a change of policy that also changes objects.
     pub fn with_locks(self) -> Self {
         Self { mode: Mode::Write, ..self }
+    }
+
+    pub fn note_left_overs(&self, place: &Location) {
+        self.left_overs.set(Some(place.clone()));
     }
 
     pub fn is_writing(&self) -> bool {

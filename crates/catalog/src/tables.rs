@@ -1,8 +1,8 @@
 use std::ops::Deref;
 
 use lakebinder_model::{
-    Action, Anchor, Caller, Change, DatabaseRef, Error, ErrorKind, Name, NamePattern, Permissions,
-    Result, Subject, Table, TableDefinition, TableRef, Timestamp,
+    Action, Anchor, Caller, Change, ColumnHints, ColumnHistory, DatabaseRef, Error, ErrorKind,
+    Name, NamePattern, Permissions, Result, Subject, Table, TableDefinition, TableRef, Timestamp,
 };
 use lakebinder_store::{TableRecord, Writer};
 
@@ -38,6 +38,7 @@ pub struct TableUpdate {
     pub expected_version: Option<i64>,
     /// Does not keep the version that is replaced.
     pub skip_archive: bool,
+    pub hints: ColumnHints,
 }
 
 impl Catalog {
@@ -148,11 +149,12 @@ pub(crate) fn insert(
     if definition.target_table.is_some() && is_linked {
         return Err(Error::invalid("A table link cannot be created through a database link."));
     }
-    let mut definition = TableDefinition { view: None, status: None, ..definition.clone() };
+    let mut definition =
+        TableDefinition { view: None, status: None, column_history: None, ..definition.clone() };
     let keys = definition.partition_keys.as_deref().unwrap_or_default();
     scope.take_columns_from_registry(&mut definition.storage, None, keys)?;
     let now = Timestamp::this_second();
-    let table = Table {
+    let mut table = Table {
         id: tx.new_object_id()?,
         account: database.account,
         database_id: database.id,
@@ -164,7 +166,9 @@ pub(crate) fn insert(
         created_by: scope.caller.principal.arn(),
         definition,
     };
+    let inheritance = scope.inheritance(tx, None, &mut table)?;
     let table = tx.insert_table(table)?.ok_or_else(table_exists)?;
+    inheritance.map(|it| it.store(scope, tx)).transpose()?;
     scope.claim_for_table(tx, None, &table)?;
     let to_iam = table_defaults(&database.definition).unwrap_or_default();
     scope.grant_on_creation(tx, Anchor::of_table(&table), to_iam).map(|()| table)
@@ -183,15 +187,17 @@ pub(crate) fn update(
     update: &TableUpdate,
 ) -> Written<()> {
     let new_name = update.new_name.as_ref().filter(|name| **name != at.name);
-    let (old, definition) = table_to_update(scope, at, update, new_name.is_some())?;
+    let (old, mut definition) = table_to_update(scope, at, update, new_name.is_some())?;
+    ColumnHistory::after(&old.definition, &definition, &update.hints).keep_in(&mut definition);
     if let Some(name) = new_name {
         // IAM goes by name, so a rename must not carry a table out of a policy's reach.
         scope.in_account(old.account).require_on(Glue::Table(&old.database, name))?;
         if scope.is_name_taken(&old, name)? {
             return Err(table_exists());
         }
+        tx.leave_name(&old)?;
     }
-    let new = Table {
+    let mut new = Table {
         database: old.database.clone(),
         name: new_name.unwrap_or(&old.name).clone(),
         version: old.version + 1,
@@ -201,6 +207,7 @@ pub(crate) fn update(
         ..old.table
     };
     check_keys_may_change(tx, &old, &new.definition)?;
+    scope.inheritance(tx, Some(&old), &mut new)?.map(|it| it.store(scope, tx)).transpose()?;
     scope.claim_for_table(tx, Some(&old), &new)?;
     if !update.skip_archive {
         archive(scope, tx, &old)?;
@@ -345,15 +352,16 @@ fn normalise(definition: &mut TableDefinition) -> Result<()> {
     Ok(())
 }
 
-/// Statistics describe a column only for as long as it keeps its name and type.
+/// Statistics describe a column only for as long as it keeps its name, its type and its values.
 fn forget_changed_columns(tx: &Writer<'_>, old: &Table, new: &Table) -> Result<()> {
+    let [before, after] = [old, new].map(|it| ColumnHistory::of(&it.definition));
+    let (before, after) = (before.ids(), after.ids());
     let kept: std::collections::HashSet<_> =
         new.definition.columns().iter().map(|column| (&column.name, &column.r#type)).collect();
-    let changed = old
-        .definition
-        .columns()
-        .iter()
-        .filter(|column| !kept.contains(&(&column.name, &column.r#type)));
+    let changed = old.definition.columns().iter().filter(|column| {
+        let name = column.name.as_str();
+        !kept.contains(&(&column.name, &column.r#type)) || before.get(name) != after.get(name)
+    });
     tx.delete_statistics(old, None, &changed.map(|column| column.name.as_str()).collect::<Vec<_>>())
         .map(drop)
 }

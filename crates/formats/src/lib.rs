@@ -16,7 +16,9 @@ use lakebinder_model::{ClassifierDefinition, Result};
 
 pub use binary::{AvroValue, check_parquet_footer, each_avro_record, struct_field_name};
 pub use shape::{Shape, Storage};
-pub use text::{Cell, Dialect, Grok, JsonPath, NULL_WORDS, READER_PARAMETERS, Records, Step, Text};
+pub use text::{
+    Cell, Dialect, Grok, JsonPath, NULL_WORDS, READER_PARAMETERS, Records, Step, Text, header_names,
+};
 pub use types::{Field, HiveType};
 
 /// Markers such as `_SUCCESS`, and the scratch folders of engines.

@@ -33,7 +33,13 @@ impl IcebergTable {
     }
 
     /// `files` were written for the version `written_for`, which this one is or follows.
-    pub fn draft_append(&self, written_for: &TableMetadata, files: &[DataFile]) -> Result<Draft> {
+    /// Manifests hold values too, so their names start with `prefix`, as those of the data files do.
+    pub fn draft_append(
+        &self,
+        written_for: &TableMetadata,
+        files: &[DataFile],
+        prefix: &str,
+    ) -> Result<Draft> {
         let table = self.document.table()?;
         let spec = written_for.default_partition_spec();
         if table.uuid() != written_for.uuid()
@@ -46,15 +52,15 @@ impl IcebergTable {
         let (id, parent) =
             ((Uuid::new_v4().as_u64_pair().1 >> 1).cast_signed(), table.current_snapshot());
         let folder = Mirrored::of(table).metadata_folder(self.files.definition());
-        let (name, mut written) = (Uuid::new_v4(), self.files.nothing_written());
+        let (name, mut written) = (format!("{prefix}-0"), self.files.nothing_written());
 
         let (mut manifest, bytes) = manifest_of(written_for, table.format_version(), id, files)?;
-        manifest.manifest_path = format!("{folder}/{name}-m0.avro");
+        manifest.manifest_path = format!("{folder}/{name}-{id}-m0.avro");
         self.files.write(&manifest.manifest_path, &bytes, &mut written)?;
         let mut manifests = vec![manifest];
         manifests
             .extend(parent.map(|it| self.files.manifests(it)).transpose()?.unwrap_or_default());
-        let list = format!("{folder}/snap-{id}-1-{name}.avro");
+        let list = format!("{folder}/{name}-snap-{id}.avro");
         let (bytes, next_row_id) = list_of(table, id, manifests)?;
         self.files.write(&list, &bytes, &mut written)?;
 

@@ -14,6 +14,7 @@ use lakebinder_model::{
 
 use crate::definition::Mirrored;
 use crate::error::conflict;
+use crate::field_ids::field_ids;
 use crate::files::{Subject, Written};
 use crate::{Document, Iceberg, IcebergTable, TableFiles, updates};
 
@@ -214,6 +215,8 @@ impl IcebergTable {
         let document =
             Document::of_table(&new.next_file(&definition), &updated.metadata, &updated.refs)?;
         let mut draft = self.files.draft(document, definition, needs, &places, written)?;
+        (draft.edits.hints.old_field_ids, draft.edits.hints.new_field_ids) =
+            (field_ids(old), field_ids(&updated.metadata));
         draft.expired = self.expired(&updated.metadata, &draft.document.file, &updated.forgotten);
         Ok(draft)
     }

@@ -147,6 +147,21 @@ impl Lake {
         Ok(listing)
     }
 
+    /// Hidden files count too, and empty ones do not.
+    pub fn has_files(&self, permit: &Permit) -> io::Result<bool> {
+        let mut pending = vec![Folder::of(permit)];
+        while let Some(folder) = pending.pop() {
+            let listing = self.list(&folder)?;
+            if !listing.unusable.is_empty() || listing.files.iter().any(|it| it.size > 0) {
+                return Ok(true);
+            }
+            for name in &listing.folders {
+                pending.push(folder.child(name).map_err(io::Error::other)?);
+            }
+        }
+        Ok(false)
+    }
+
     pub fn open(&self, folder: &Folder<'_>, file: &File) -> io::Result<Box<dyn Source>> {
         let location = folder.reach(file)?;
         Ok(match location.path() {

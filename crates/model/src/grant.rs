@@ -78,6 +78,13 @@ pub enum Target {
     Filter(AccountId, String),
 }
 
+impl Target {
+    pub fn is_part_of_table(&self) -> bool {
+        matches!(self, Self::Filter(..))
+            || matches!(self, Self::Columns(choice) if *choice != ColumnChoice::ALL)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TaggedKind {
     Database,
@@ -90,6 +97,7 @@ pub enum TagSelector {
     Named(String),
 }
 
+/// Callers choose by name. Grants and filters hold the ids of a [`crate::ColumnHistory`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum ColumnChoice {
     Only(BTreeSet<String>),
@@ -103,6 +111,14 @@ impl ColumnChoice {
     pub fn named(&self) -> &BTreeSet<String> {
         let (Self::Only(names) | Self::Except(names)) = self;
         names
+    }
+
+    /// The same kind of choice, of other columns.
+    pub fn of(&self, columns: BTreeSet<String>) -> Self {
+        match self {
+            Self::Only(_) => Self::Only(columns),
+            Self::Except(_) => Self::Except(columns),
+        }
     }
 
     pub fn takes(&self, column: &str) -> bool {

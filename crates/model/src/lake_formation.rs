@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{AccountId, Anchor, ColumnChoice, Location, Properties, SpelledLocation, Timestamp};
+use crate::{
+    AccountId, Anchor, ColumnChoice, ColumnHistory, Grant, KnownColumn, Location, Name, Properties,
+    SpelledLocation, TableDefinition, Timestamp, filter,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LakeSettings {
@@ -68,12 +71,53 @@ pub struct NamedExpression {
 pub struct AssignedTags {
     pub anchor: Anchor,
     pub own: Properties,
+    /// By column id.
     pub columns: BTreeMap<String, Properties>,
+    /// What the tables that this one replaced were tagged with. These only restrict: a grant must cover
+    /// each value as well as the inherited one. Tagging with the key ends that.
+    pub kept: TagExpression,
+    /// The same by column id. A key that is here, even without values, is not taken from the column's predecessors.
+    pub kept_on_columns: BTreeMap<String, TagExpression>,
 }
 
 impl AssignedTags {
     pub fn none(anchor: Anchor) -> Self {
-        Self { anchor, own: Properties::new(), columns: BTreeMap::new() }
+        Self {
+            anchor,
+            own: Properties::new(),
+            columns: BTreeMap::new(),
+            kept: TagExpression::new(),
+            kept_on_columns: BTreeMap::new(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::none(self.anchor)
+    }
+
+    /// Whether a value of `key` that passes `test` is anywhere in it.
+    pub fn has_value(&self, key: &str, test: impl Fn(&str) -> bool) -> bool {
+        let own = self.columns.values().chain([&self.own]).filter_map(|tags| tags.get(key));
+        let kept =
+            self.kept_on_columns.values().chain([&self.kept]).filter_map(|tags| tags.get(key));
+        own.chain(kept.flatten()).any(|value| test(value))
+    }
+
+    /// Every key that is on some column.
+    pub fn column_keys(&self) -> BTreeSet<&String> {
+        let kept = self.kept_on_columns.values().flat_map(TagExpression::keys);
+        self.columns.values().flat_map(Properties::keys).chain(kept).collect()
+    }
+
+    /// For each known column, the values of `key` that it or its predecessors were given.
+    pub fn column_values(&self, history: &ColumnHistory, key: &str) -> Vec<BTreeSet<String>> {
+        history.inherited(|column| self.values_on(&column.id, key))
+    }
+
+    pub fn values_on(&self, id: &str, key: &str) -> Option<BTreeSet<String>> {
+        let own = self.columns.get(id).and_then(|tags| tags.get(key));
+        own.map(|it| [it.clone()].into())
+            .or_else(|| self.kept_on_columns.get(id)?.get(key).cloned())
     }
 }
 
@@ -87,6 +131,48 @@ pub struct CellsFilter {
     pub columns: ColumnChoice,
     /// The row expression as it was sent. `None` is all rows.
     pub rows: Option<String>,
+    /// The id of each column that `rows` names, where that is not the name itself.
+    pub row_columns: Properties,
+}
+
+impl CellsFilter {
+    /// The row expression in today's names. The error is the id of a column that is gone.
+    pub fn rows_in(&self, history: &ColumnHistory) -> Result<Option<String>, String> {
+        let today = |name: &str| {
+            let id = self.row_columns.get(name).map_or(name, String::as_str);
+            history
+                .current()
+                .find(|it| it.id == id)
+                .map(KnownColumn::name)
+                .ok_or_else(|| id.to_owned())
+        };
+        self.rows.as_deref().map(|text| filter::with_columns_renamed(text, today)).transpose()
+    }
+}
+
+/// What a table leaves behind when it is dropped or gives up its name, to keep its restrictions in force.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FormerTable {
+    pub anchor: Anchor,
+    pub database: Name,
+    pub name: Name,
+    /// From the counter of object ids, so claims and identities with higher numbers came later.
+    pub number: i64,
+    pub left_at: Timestamp,
+    pub definition: TableDefinition,
+    pub grants: Vec<Grant>,
+    pub tags: AssignedTags,
+}
+
+impl FormerTable {
+    /// The grantees that were given only a part of it, or had opted in.
+    pub fn limited_grantees(&self) -> impl Iterator<Item = &Grant> {
+        self.grants.iter().filter(|grant| grant.is_opt_in || grant.target.is_part_of_table())
+    }
+
+    pub fn has_restrictions(&self) -> bool {
+        !self.tags.is_empty() || self.limited_grantees().next().is_some()
+    }
 }
 
 /// A location whose files Lake Formation's grants govern.
@@ -100,7 +186,7 @@ pub struct Registration {
     pub updated_at: Timestamp,
 }
 
-/// That a table or database points, or once pointed, at a location. It lasts until the drop.
+/// That a table or database points, or once pointed, at a location. It outlasts a drop while files are there.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
     pub anchor: Anchor,
@@ -111,6 +197,10 @@ pub struct Claim {
     pub number: i64,
     /// What the author could do with those files at the time, if anything.
     pub warrant: Option<Warrant>,
+    /// If a table that still exists has moved further in, a number from then. Only its old files are at stake.
+    pub left_at: Option<i64>,
+    /// Places inside it that were found empty after the table had left.
+    pub emptied: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -81,6 +81,10 @@ impl Column {
             .is_none_or(|it| it != "false")
     }
 
+    pub fn field_id(&self) -> Option<i32> {
+        self.parameters.as_ref()?.get("iceberg.field.id")?.parse().ok()
+    }
+
     pub fn lower_case_name(&mut self) {
         self.name = self.name.to_lowercase();
     }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use crate::{
-    AccountId, Column, DatabaseRef, KeyType, Lineage, Name, ObjectId, Properties,
+    AccountId, Column, ColumnHistory, DatabaseRef, KeyType, Lineage, Name, ObjectId, Properties,
     StorageDescriptor, TableRef, Timestamp, ViewDefinition, ViewStatus,
 };
 
@@ -42,6 +42,8 @@ pub struct TableDefinition {
     pub lineage: Option<Arc<Lineage>>,
     /// Only Hive has it, so an update without it keeps it for the same owner.
     pub owner_type: Option<String>,
+    /// Only the catalog sets this. Read it with [`ColumnHistory::of`].
+    pub column_history: Option<Arc<ColumnHistory>>,
 }
 
 /// Kept as sent: a link's target is not checked until the link is followed.

@@ -1,7 +1,8 @@
 //! What a storage descriptor says about how its files are written.
 
 use lakebinder_model::{
-    Column, Layout, Properties, SerDe, StorageDescriptor, TableDefinition, excerpt,
+    Column, ColumnHistory, ColumnMapping, Layout, Properties, RowFormat, SerDe, StorageDescriptor,
+    TableDefinition, excerpt,
 };
 
 use crate::error::{Fault, Result};
@@ -125,6 +126,7 @@ impl FileFormat {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Reading {
     pub format: FileFormat,
+    pub mapping: ColumnMapping,
     settings: Properties,
     /// For each of the table's columns, its place in a row of text.
     pub positions: Vec<Option<usize>>,
@@ -167,6 +169,7 @@ impl Reading {
     pub fn of_iceberg() -> Self {
         Self {
             format: FileFormat::Parquet,
+            mapping: ColumnMapping::Name,
             settings: Properties::new(),
             positions: Vec::new(),
             width: 0,
@@ -219,8 +222,14 @@ impl Reading {
             .unwrap_or(table.columns());
         Ok(Self {
             format,
+            mapping: RowFormat::of_partition(
+                table,
+                own.map(|it| it.0),
+                own.and_then(|it| it.1.as_ref()),
+            )
+            .mapping(),
             settings,
-            positions: positions(table.columns(), in_files),
+            positions: positions(table, in_files),
             width: in_files.len(),
         })
     }
@@ -244,11 +253,6 @@ impl Reading {
         let invalid =
             |_| Fault::InvalidMetadata.because(format!("The table property {key} is not a count"));
         self.get(key).map_or(Ok(0), |count| count.trim().parse().map_err(invalid))
-    }
-
-    /// Whether the columns of a file that names them go by position all the same.
-    pub fn is_by_index(&self) -> bool {
-        self.is("parquet.column.index.access", "true") || self.is("orc.column.index.access", "true")
     }
 
     /// A crawler that met no quote in its sample has described plain text, and a later row may have one.
@@ -300,13 +304,21 @@ impl Reading {
     }
 }
 
-/// By name. A column that has been renamed in the table keeps its place.
-fn positions(columns: &[Column], in_files: &[Column]) -> Vec<Option<usize>> {
+/// By name. A column that has been renamed in the table keeps its place, unless that is another column's.
+fn positions(table: &TableDefinition, in_files: &[Column]) -> Vec<Option<usize>> {
+    let columns = table.columns();
+    if columns.iter().map(|it| &it.name).eq(in_files.iter().map(|it| &it.name)) {
+        return (0..columns.len()).map(Some).collect();
+    }
+    let history = ColumnHistory::of(table);
+    let (names, known) = (history.names_in_files(), history.holders());
     let find = |(position, column): (usize, &Column)| match in_files.get(position) {
         Some(same) if same.name == column.name => Some(position),
-        other => in_files.iter().position(|it| it.name == column.name).or_else(|| {
-            other.filter(|other| columns.iter().all(|it| it.name != other.name)).map(|_| position)
-        }),
+        other => {
+            let mut own = names.get(column.name.as_str()).into_iter().flatten();
+            let by_name = own.find_map(|name| in_files.iter().position(|it| it.name == *name));
+            by_name.or(other.filter(|it| !known.contains_key(it.name.as_str())).map(|_| position))
+        }
     };
     columns.iter().enumerate().map(find).collect()
 }

@@ -1,4 +1,5 @@
-//! Which tables and databases point at which locations. Those of a dropped one stay until it is swept.
+//! Which tables and databases point at which locations. Those of a dropped one stay until it is swept,
+//! or for as long as they guard its files.
 
 use lakebinder_model::{Claim, Location, ObjectId, Result};
 
@@ -24,21 +25,36 @@ impl Reader<'_> {
 
     /// All that contain `location`, innermost first.
     pub fn claims_around(&self, location: &Location) -> Result<Vec<Claim>> {
-        let runs: Vec<_> = location.and_ancestors().map(|place| params![place]).collect();
-        self.sql
-            .all_of_each("SELECT body FROM claims WHERE location = ?1", &runs, |row| row.record(0))
+        self.around(location, "")
     }
 
     /// All that contain `location` or lie in it.
     pub fn claims_overlapping(&self, location: &Location) -> Result<Vec<Claim>> {
-        let mut claims = self.claims_around(location)?;
+        self.overlapping(location, "")
+    }
+
+    /// The same among those that their tables have left.
+    pub fn left_claims_overlapping(&self, location: &Location) -> Result<Vec<Claim>> {
+        self.overlapping(location, "AND is_left = 1")
+    }
+
+    fn around(&self, location: &Location, condition: &str) -> Result<Vec<Claim>> {
+        let runs: Vec<_> = location.and_ancestors().map(|place| params![place]).collect();
+        let sql = format!("SELECT body FROM claims WHERE location = ?1 {condition}");
+        self.sql.all_of_each(&sql, &runs, |row| row.record(0))
+    }
+
+    fn overlapping(&self, location: &Location, condition: &str) -> Result<Vec<Claim>> {
+        let mut claims = self.around(location, condition)?;
         // `0` is the character after `/`.
         let end = format!("{}0", &location.as_str()[..location.as_str().len() - 1]);
-        let sql = "SELECT body FROM claims WHERE location > ?1 AND location < ?2";
-        claims
-            .extend(self.sql.all(sql, params![location.as_str(), end.as_str()], |row| {
+        let sql =
+            format!("SELECT body FROM claims WHERE location > ?1 AND location < ?2 {condition}");
+        claims.extend(
+            self.sql.all(&sql, params![location.as_str(), end.as_str()], |row| {
                 row.record::<Claim>(0)
-            })?);
+            })?,
+        );
         Ok(claims)
     }
 }
@@ -51,11 +67,23 @@ impl Writer<'_> {
 
     /// Replaces any claim of the same object on the same location.
     pub fn put_claim(&self, claim: &Claim) -> Result<()> {
-        let sql = "INSERT INTO claims VALUES (?1, ?2, ?3, 0) \
-                   ON CONFLICT (location, object_id) DO UPDATE SET body = excluded.body";
+        let sql = "INSERT INTO claims VALUES (?1, ?2, ?3, ?4) \
+                   ON CONFLICT (location, object_id) DO UPDATE SET body = excluded.body, is_left = excluded.is_left";
+        let is_left = i64::from(claim.left_at.is_some() || !claim.emptied.is_empty());
         self.sql
-            .execute(sql, params![claim.location.as_str(), claim.anchor.object, encode(claim)])
+            .execute(
+                sql,
+                params![claim.location.as_str(), claim.anchor.object, encode(claim), is_left],
+            )
             .map(drop)
+    }
+
+    /// Marks the claims of a table that is being dropped. False if it has none.
+    pub(crate) fn leave_claims(&self, table: ObjectId) -> Result<bool> {
+        Ok(self
+            .sql
+            .execute("UPDATE claims SET is_left = 1 WHERE object_id = ?1", params![table])?
+            > 0)
     }
 
     pub fn delete_claim(&self, object: ObjectId, location: &Location) -> Result<()> {

@@ -78,8 +78,9 @@ impl Writer<'_> {
         self.change_terms(old.id, &database_terms(old), &database_terms(new))
     }
 
-    /// Its contents are unreachable at once, and swept later.
+    /// Its contents are unreachable at once, and swept later. What a successor must keep cannot wait for that.
     pub fn drop_database(&self, database: &Database) -> Result<()> {
+        self.restricted_tables(database)?.iter().try_for_each(|table| self.drop_table(table))?;
         self.sql.execute("DELETE FROM databases WHERE id = ?1", params![database.id])?;
         self.change_terms(database.id, &database_terms(database), &Terms::default())?;
         self.drop_tags(database.account, database.id)?;

@@ -31,7 +31,10 @@ const MIGRATIONS: &[Migration] = &[
     shared(include_str!("../migrations/0006_events.sql")),
     shared(include_str!("../migrations/0007_registry.sql")),
     shared(include_str!("../migrations/0008_operations.sql")),
-    shared(include_str!("../migrations/0009_dropped_tables.sql")),
+    Migration {
+        rewrite: crate::column_binding::bind_all,
+        ..shared(include_str!("../migrations/0009_dropped_tables.sql"))
+    },
 ];
 
 /// That of this release.

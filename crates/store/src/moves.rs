@@ -2,17 +2,25 @@
 
 use lakebinder_model::{Anchor, Claim, Error, ErrorKind, Grant, Result, Table};
 
+use crate::codec::encode;
 use crate::search::table_terms;
 use crate::sql::params;
 use crate::{Key, TableRecord, Writer};
 
 impl Writer<'_> {
-    /// `new` may differ in its database, name, version and time. The policy stamp must be held.
+    /// `new` may differ in its database, name, version, time and column history. The policy stamp must be held.
     pub fn move_table(&self, old: &TableRecord, new: &Table) -> Result<()> {
-        let sql = "UPDATE tables SET database_id = ?3, name = ?4, version = ?5, updated_at = ?6 \
+        let sql = "UPDATE tables SET database_id = ?3, name = ?4, version = ?5, updated_at = ?6, body = ?7 \
             WHERE id = ?1 AND version = ?2";
-        let values =
-            params![old.id, old.version, new.database_id, &new.name, new.version, new.updated_at];
+        let values = params![
+            old.id,
+            old.version,
+            new.database_id,
+            &new.name,
+            new.version,
+            new.updated_at,
+            encode(&new.definition)
+        ];
         if self.sql.execute(sql, values)? == 0 {
             return Err(Error::new(ErrorKind::Contention, "The table was changed meanwhile."));
         }

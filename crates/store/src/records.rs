@@ -94,6 +94,10 @@ records! {
         fn filter(table: Anchor, made_in: AccountId, name: &str) =>
             (Some(table.account), format!("{}{made_in}/{name}", path(table))),
         |it| (it.table, it.made_in, &it.name);
+    FormerTable = "former table",
+        fn former_table(account: AccountId, database: &Name, name: &str) =>
+            (Some(account), format!("{}/{database}/{name}", database.as_str().len())),
+        |it| (it.anchor.account, &it.database, it.name.as_str());
     Registration = "registration",
         fn registration(account: AccountId, location: &Location) => (Some(account), location.as_str()),
         |it| (it.account, &it.place.location);

@@ -49,7 +49,7 @@ impl Store {
 
 impl Writer<'_> {
     pub(crate) fn discard(&self, account: AccountId, garbage: Garbage, id: i64) -> Result<()> {
-        let sql = "INSERT INTO garbage VALUES (?1, ?2, ?3, ?4)";
+        let sql = "INSERT INTO garbage VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
         self.sql.execute(sql, params![id, garbage.stored(), account, Vec::new()]).map(drop)
     }
 
@@ -109,8 +109,9 @@ impl Writer<'_> {
     }
 
     fn sweep_governance(&self, account: AccountId, object: ObjectId) -> Result<usize> {
-        Ok(self.sweep_grants(account, object, ROWS_PER_STEP)?
-            + self.sweep_claims(object, ROWS_PER_STEP)?)
+        let claims =
+            if self.guards_files(object)? { 0 } else { self.sweep_claims(object, ROWS_PER_STEP)? };
+        Ok(claims + self.sweep_grants(account, object, ROWS_PER_STEP)?)
     }
 
     /// Resuming where the last step ended keeps PostgreSQL from walking over its dead rows.

@@ -1,7 +1,8 @@
 use std::ops::{ControlFlow, Deref};
 
 use lakebinder_model::{
-    AccountId, Anchor, Database, Name, NamePattern, ObjectId, Result, Table, TableDefinition,
+    AccountId, Anchor, Database, Error, ErrorKind, Name, NamePattern, ObjectId, Result, Table,
+    TableDefinition,
 };
 
 use crate::codec::encode;
@@ -138,6 +139,12 @@ impl Reader<'_> {
         })?;
         Ok(found)
     }
+
+    /// One whose database has been dropped, and that is not swept yet.
+    pub(crate) fn orphaned_table(&self, id: ObjectId) -> Result<Option<TableRecord>> {
+        let sql = format!("SELECT {COLUMNS}, 'dropped' FROM tables AS it WHERE id = ?1");
+        self.sql.one(&sql, params![id], parse)
+    }
 }
 
 /// Text that sorts before `prefix`, with next to nothing in between.
@@ -197,7 +204,10 @@ impl Writer<'_> {
 
     /// Its partitions, versions and statistics are unreachable at once, and swept later.
     pub fn drop_table(&self, table: &TableRecord) -> Result<()> {
-        self.sql.execute("DELETE FROM tables WHERE id = ?1", params![table.id])?;
+        if self.sql.execute("DELETE FROM tables WHERE id = ?1", params![table.id])? == 0 {
+            return Err(Error::new(ErrorKind::Contention, "The table was dropped meanwhile."));
+        }
+        self.guard_files(&self.leave_name(table)?)?;
         self.change_terms(table.id, &table_terms(table), &Terms::default())?;
         self.drop_records_on(Anchor::of_table(table))?;
         self.discard(table.account, Garbage::PartitionSet, table.partition_set)?;

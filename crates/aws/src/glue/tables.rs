@@ -1,4 +1,5 @@
 use lakebinder_catalog::{Catalog, ShownTable, TableUpdate, only};
+use lakebinder_iceberg::hints_for_commit;
 use lakebinder_model::{
     Caller, Error, FederatedTable, Name, NamePattern, Result, Table, TableDefinition, TableLink,
     ViewAction,
@@ -130,6 +131,7 @@ pub(super) fn update(
         expected_version: request.version_id.as_deref().map(version_number).transpose()?,
         skip_archive: request.skip_archive.unwrap_or_default(),
         definition: definition(input),
+        ..TableUpdate::default()
     };
     match view {
         Some(_) if update.new_name.as_ref() != Some(&at.name) => {
@@ -153,7 +155,11 @@ pub(super) fn update(
         None if request.view_update_action.is_some() => {
             return Err(Error::invalid("ViewUpdateAction needs a ViewDefinition."));
         }
-        None => catalog.update_table(caller, &at, update)?,
+        None => {
+            let hints =
+                hints_for_commit(catalog, &catalog.iceberg.lake, caller, &at, &update.definition);
+            catalog.update_table(caller, &at, TableUpdate { hints, ..update })?;
+        }
     }
     Ok(Done {})
 }
@@ -218,6 +224,7 @@ pub(super) fn definition(input: wire::TableInput) -> TableDefinition {
         view: None,
         status: None,
         lineage: None,
+        column_history: None,
         owner_type: None,
     }
 }

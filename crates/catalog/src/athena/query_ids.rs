@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use lakebinder_model::{Principal, Result};
+use lakebinder_model::{Location, Principal, Result};
 use lakebinder_store::MasterKey;
 
 const LENGTH: usize = 36;
@@ -59,6 +59,17 @@ impl QueryIds {
         format!("{start}{}-{}-{}{}", &server[..2], &server[2..6], &server[6..8], &owner[..10])
     }
 
+    /// Also looks at its folders, since a CTAS without a location of its own gets one that is named by its id.
+    pub fn result_at(&self, file: &Location, principal: &Principal) -> ResultFile {
+        let is_id = |name: &str| {
+            name.len() == LENGTH && self.result_file(name, principal) != ResultFile::No
+        };
+        match self.result_file(file.name(), principal) {
+            ResultFile::No if file.as_str().split('/').any(is_id) => ResultFile::RowsOfAnother,
+            by_name => by_name,
+        }
+    }
+
     pub fn result_file(&self, name: &str, principal: &Principal) -> ResultFile {
         let has_form =
             |id: &str| id.is_ascii() && id.match_indices('-').map(|it| it.0).eq([8, 13, 18, 23]);
@@ -78,6 +89,21 @@ impl QueryIds {
         } else {
             ResultFile::OfAnother
         }
+    }
+}
+
+impl crate::Catalog {
+    /// What the names of the files that are merged from `inputs` must start with, to stay as closed as those are.
+    pub fn merged_file_prefix<'a>(
+        &self,
+        principal: &Principal,
+        mut inputs: impl Iterator<Item = &'a str>,
+    ) -> Result<String> {
+        let ids = &self.query_ids;
+        if inputs.all(|name| ids.result_file(name, principal) == ResultFile::No) {
+            return Ok("part".into());
+        }
+        Ok(ids.signed(&crate::shares::new_uuid()?, &ids.owner_of(principal)) + TABLE_AS_RESULT)
     }
 }
 

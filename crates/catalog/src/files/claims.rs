@@ -13,6 +13,7 @@ use lakebinder_policy::lake::{Actor, Rank, Rights, Subject};
 use lakebinder_store::{TableRecord, Writer};
 
 use super::FileAction;
+use super::left_overs::{Claimant, is_emptied};
 use super::places::{Standing, resolve};
 use super::pointers::{partition_locations, table_locations};
 use crate::access::Located;
@@ -67,9 +68,9 @@ impl<'a> Scope<'a> {
             && old.is_some_and(|it| it.definition.iceberg_kind().is_some())
         {
             added.retain(|place| before.iter().all(|outer| !outer.contains(place)));
-            return put_claims(tx, self.checked_claims(tx, anchor, added)?);
+            return self.claim_places(tx, anchor, added);
         }
-        put_claims(tx, self.checked_claims(tx, anchor, added)?)?;
+        self.claim_places(tx, anchor, added)?;
         // A table that was put on its parent folder by mistake must not hold that folder for ever.
         let narrowed: Vec<_> = before
             .difference(&now)
@@ -79,12 +80,33 @@ impl<'a> Scope<'a> {
             && self.table_rights(old)?.held.is_unrestricted()
             && !tx.has_partitions(old)?
         {
-            narrowed
-                .into_iter()
-                .filter_map(|place| resolve(place).ok())
-                .try_for_each(|place| tx.delete_claim(old.id, &place))?;
+            for place in narrowed.into_iter().filter_map(|place| resolve(place).ok()) {
+                for claim in
+                    tx.claims_over(old.id, &place)?.into_iter().filter(|it| it.location == place)
+                {
+                    tx.put_claim(&Claim { left_at: Some(tx.new_object_id()?.0), ..claim })?;
+                }
+            }
         }
         Ok(())
+    }
+
+    /// A table that was entitled to the files that another has left guards them from now on.
+    fn claim_places(
+        &self,
+        tx: &Writer<'_>,
+        anchor: Anchor,
+        places: BTreeSet<Location>,
+    ) -> Result<()> {
+        let claims = self.checked_claims(tx, anchor, places)?;
+        for claim in claims.iter().filter(|it| it.warrant.is_some()) {
+            for left in tx.left_claims_overlapping(&claim.location)? {
+                if left.location == claim.location && left.left_at.is_none() {
+                    tx.delete_claim(left.anchor.object, &left.location)?;
+                }
+            }
+        }
+        put_claims(tx, claims)
     }
 
     pub fn partition_claims(&self, table: &Table) -> PartitionClaims<'a> {
@@ -114,7 +136,16 @@ impl<'a> Scope<'a> {
                 }
                 None => self.unregistered_warrant(anchor, &location, &standing)?,
             };
-            claims.push(Claim { anchor, location, author: actor.arn.clone(), number: 0, warrant });
+            let (author, emptied) = (actor.arn.clone(), BTreeSet::new());
+            claims.push(Claim {
+                anchor,
+                location,
+                author,
+                number: 0,
+                warrant,
+                left_at: None,
+                emptied,
+            });
         }
         Ok(claims)
     }
@@ -262,13 +293,23 @@ impl<'a> Scope<'a> {
         owner: AccountId,
     ) -> Result<Vec<Claim>> {
         let mut claims = self.tx.claims_overlapping(location)?;
-        claims.retain(|claim| counts_for(claim, owner) && Some(claim.anchor) != own);
+        claims.retain(|claim| {
+            counts_for(claim, owner) && Some(claim.anchor) != own && !is_emptied(claim, location)
+        });
         Ok(claims)
     }
 
     /// Names the other table only to someone who may see it.
     pub(super) fn overlap(&self, location: &Location, other: &Claim) -> Result<Error> {
-        let name = match self.locate_anchor(other.anchor)? {
+        let table = self.locate_anchor(other.anchor)?;
+        if table.is_none() || other.left_at.is_some() {
+            self.note_left_overs(location);
+            return Ok(Error::denied(format!(
+                "Insufficient Lake Formation permission(s) on {location}: it holds files that another table has left, \
+                 which take SELECT on all columns and rows of that table. Delete them, or ask a data lake administrator."
+            )));
+        }
+        let name = match table {
             Some(Located::Table(table)) if self.table_rights(&table)?.is_visible() => {
                 format!(" ({}.{})", table.database, table.name)
             }
@@ -282,14 +323,17 @@ impl<'a> Scope<'a> {
 
     pub(super) fn leave_on(&self, actor: &Actor, claim: &Claim, owner: AccountId) -> Result<Leave> {
         // Nobody can keep the owner's administrators out of a place just by pointing at it.
-        let gives_way = (claim.anchor.account != owner || claim.warrant.is_none())
-            && actor.rank_in(owner) >= Rank::Admin;
-        let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)?.filter(|_| !gives_way)
+        let is_admin = actor.rank_in(owner) >= Rank::Admin;
+        let gives_way = (claim.anchor.account != owner || claim.warrant.is_none()) && is_admin;
+        let Some(Claimant { rights, has_left }) =
+            self.claimant(actor, claim)?.filter(|_| !gives_way)
         else {
             return Ok(Leave::Write);
         };
-        let held = &self.table_rights_of(actor, &table)?.held;
+        let held = &rights.held;
         Ok(match held.is_unrestricted() {
+            // No grant on a dropped table can be made any more.
+            is_whole if has_left && (is_whole || is_admin) => Leave::Write,
             true if held.permissions.has_all(Permissions::INSERT | Permissions::DELETE) => {
                 Leave::Write
             }

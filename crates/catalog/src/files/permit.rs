@@ -73,6 +73,11 @@ pub struct Permit {
 }
 
 impl Permit {
+    /// For the server's own look at a place.
+    pub(super) fn to_list(location: Location, root: Location) -> Self {
+        Self { action: FileAction::List, location, root, excluded: Vec::new(), reader: None }
+    }
+
     pub fn location(&self) -> &Location {
         &self.location
     }
@@ -227,6 +232,9 @@ impl Scope<'_> {
             None => {
                 self.require_s3(&location, action, owner)?;
                 excluded.extend(self.registrations()?.inside(&location, owner));
+                if action == FileAction::Read {
+                    excluded.extend(self.restricted_places(&location, owner, table)?);
+                }
             }
             Some(registration) => {
                 excluded.extend(self.check_registered(&location, action, registration, table)?)
@@ -236,6 +244,40 @@ impl Scope<'_> {
         let reader = is_screened
             .then(|| (Arc::clone(&self.catalog.query_ids), self.caller.principal.clone()));
         Ok(Permit { action, location, root, excluded, reader })
+    }
+
+    /// An `s3:` policy must not undo a grant of some rows or columns on another table. Returns the places of
+    /// such tables inside an unregistered one. A table's own author has answered for those that were there before it.
+    pub fn restricted_places(
+        &self,
+        location: &Location,
+        owner: AccountId,
+        table: Option<&Through<'_>>,
+    ) -> Result<Vec<Location>> {
+        let own = table.map(|it| self.tx.claims_over(it.anchor.object, location)).transpose()?;
+        let own = own.into_iter().flatten().next();
+        let mut closed = Vec::new();
+        for other in self.claims_of_others(table.map(|it| it.anchor), location, owner)? {
+            let is_answered_for = own.as_ref().is_some_and(|own| {
+                own.number > other.number
+                    || other.location.contains(&own.location)
+                    || other.only_reads()
+            });
+            // Whoever could not reach the files cannot close them by pointing a table there.
+            if !is_answered_for
+                && other.warrant.is_some()
+                && self.claimant(self.actor()?, &other)?.is_some_and(|it| it.rights.is_restricted())
+            {
+                if other.location.contains(location) {
+                    return Err(Error::denied(format!(
+                        "Insufficient Lake Formation permission(s) on {location}: it is among the files of a table of \
+                         which the caller may read only some rows or columns. It can use SQL."
+                    )));
+                }
+                closed.push(other.location);
+            }
+        }
+        Ok(closed)
     }
 
     /// Returns the places inside that stay closed.

@@ -266,7 +266,7 @@ impl Scope<'_> {
         let mut others = Vec::new();
         for other in self.claims_of_others(Some(Anchor::of_table(table)), &place, owner)? {
             // A later table that a mere reader pointed here has no files of its own.
-            if other.number < own || !other.only_reads() {
+            if other.left_at.is_none() && (other.number < own || !other.only_reads()) {
                 others.extend(self.locate_anchor(other.anchor)?.map(|_| other.location));
             }
         }

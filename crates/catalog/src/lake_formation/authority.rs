@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    Anchor, CellsFilter, ColumnChoice, Error, Permissions, Result, Table, TagExpression,
-    TagSelector, TaggedKind, Target, excerpt,
+    Anchor, CellsFilter, ColumnChoice, ColumnHistory, Error, Permissions, Result, Table,
+    TagExpression, TagSelector, TaggedKind, Target, excerpt,
 };
-use lakebinder_policy::lake::{Cells, Columns, Rank, Subject};
+use lakebinder_policy::lake::{Access, Cells, Rank, Subject};
 use lakebinder_store::Key;
 
 use super::tags::normal_expression;
@@ -29,8 +29,22 @@ pub(super) fn valid_permissions(located: &Located, target: &Target) -> Permissio
     }
 }
 
+/// `target` with its choice of columns, if it has one, changed by the table's history.
+pub(crate) fn with_columns(
+    located: &Located,
+    target: &Target,
+    change: impl Fn(&ColumnHistory, &ColumnChoice) -> ColumnChoice,
+) -> Target {
+    match (located.table(), target) {
+        (Some(table), Target::Columns(choice)) if *choice != ColumnChoice::ALL => {
+            Target::Columns(change(&ColumnHistory::of(&table.definition), choice))
+        }
+        _ => target.clone(),
+    }
+}
+
 impl Scope<'_> {
-    /// The target as it is stored: in lower case, resolved, and with a filter's real maker.
+    /// The target in lower case, resolved, and with a filter's real maker.
     pub(super) fn normal_target(&self, located: &Located, target: &Target) -> Result<Target> {
         let lower =
             |names: &BTreeSet<String>| names.iter().map(|name| name.to_lowercase()).collect();
@@ -61,7 +75,7 @@ impl Scope<'_> {
         )
     }
 
-    /// What the caller may grant or revoke on `target`.
+    /// What the caller may grant or revoke on a `target` whose columns are ids.
     pub(super) fn passable(&self, located: &Located, target: &Target) -> Result<Permissions> {
         let scope = self.in_account(located.anchor().account);
         let on = |subject| Ok::<_, Error>(scope.rights_on(subject)?.passable.permissions);
@@ -131,15 +145,17 @@ impl Scope<'_> {
     }
 
     fn passable_on_table(&self, table: &Table, target: &Target) -> Result<Permissions> {
-        let passable = &self.table_rights(table)?.passable;
+        let (passable, select) = (&self.table_rights(table)?.passable, Permissions::SELECT);
         let asked = match target {
             Target::Columns(choice) => {
-                Some(Cells { columns: Columns::chosen(choice, &table.definition), ..Cells::ALL })
+                Access::chosen(select, choice, Vec::new(), &table.definition).cells.pop()
             }
             Target::Filter(made_in, name) => {
                 let filter =
                     self.tx.record(&Key::filter(Anchor::of_table(table), *made_in, name))?;
-                filter.and_then(|filter| Cells::of(&filter, &table.definition))
+                filter.and_then(|filter| {
+                    Access::filtered(select, &filter, &table.definition).cells.pop()
+                })
             }
             _ => None,
         };

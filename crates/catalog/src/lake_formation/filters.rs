@@ -2,10 +2,10 @@
 
 use lakebinder_model::filter::RowFilter;
 use lakebinder_model::{
-    Action, Anchor, Caller, CellsFilter, Change, ColumnChoice, Error, ErrorKind, Permissions,
-    Result, Subject, Table, TableRef, Target, excerpt,
+    Action, Anchor, Caller, CellsFilter, Change, ColumnChoice, ColumnHistory, Error, ErrorKind,
+    Permissions, Properties, Result, Subject, Table, TableRef, Target, excerpt,
 };
-use lakebinder_policy::lake::{Cells, Columns, Rank, Reason};
+use lakebinder_policy::lake::{Access, Cells, Columns, Rank, Reason};
 use lakebinder_store::{Key, Page, Record, Writer};
 
 use super::authority::normal_choice;
@@ -174,10 +174,17 @@ impl Scope<'_> {
         }
         let columns = normal_choice(&new.columns)?;
         self.check_columns(table, &columns)?;
+        let (history, mut row_columns) = (ColumnHistory::of(definition), Properties::new());
         if let Some(text) = &new.rows {
             let mut visible = definition.clone();
             self.table_rights(table)?.sight.screen_table(&mut visible);
-            RowFilter::parse(text, visible.columns(), visible.keys())?;
+            let (filter, ids) =
+                (RowFilter::parse(text, visible.columns(), visible.keys())?, history.ids());
+            let renamed = filter
+                .columns()
+                .into_iter()
+                .filter_map(|name| Some((name, *ids.get(name).filter(|id| **id != name)?)));
+            row_columns.extend(renamed.map(|(name, id)| (name.to_owned(), id.to_owned())));
         }
         let (table, made_in) = (Anchor::of_table(table), self.caller.account());
         tx.put_record(&CellsFilter {
@@ -185,8 +192,9 @@ impl Scope<'_> {
             made_in,
             name: new.name.clone(),
             version,
-            columns,
+            columns: history.bind(&columns),
             rows: new.rows.clone(),
+            row_columns,
         })
     }
 
@@ -214,12 +222,16 @@ impl Scope<'_> {
             cells.rows.iter().flat_map(|rows| rows.filter.columns()).all(|name| visible.has(name))
         };
         let may_show = *visible == Columns::All
-            || Cells::of(filter, &table.definition).is_some_and(reads_only_visible);
+            || Access::filtered(Permissions::SELECT, filter, &table.definition)
+                .cells
+                .pop()
+                .is_some_and(reads_only_visible);
+        let history = ColumnHistory::of(&table.definition);
         Ok(may_show.then(|| NamedFilter {
             table: table.reference(),
             name: filter.name.clone(),
-            columns: screened_choice(&filter.columns, visible),
-            rows: filter.rows.clone(),
+            columns: screened_choice(&history.spell(&filter.columns), visible),
+            rows: filter.rows_in(&history).unwrap_or_else(|_| filter.rows.clone()),
             version: Some(filter.version),
         }))
     }

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    Action, Caller, ColumnChoice, Error, Grant, Grantee, LakeResource, ObjectId, Permissions,
-    Result, Subject, Target, Timestamp,
+    Action, Caller, ColumnChoice, ColumnHistory, Error, Grant, Grantee, LakeResource, ObjectId,
+    Permissions, Result, Subject, Target, Timestamp,
 };
 use lakebinder_policy::lake::Rank;
 use lakebinder_store::{GrantSource, Page, Writer};
 
-use super::authority::valid_permissions;
+use super::authority::{valid_permissions, with_columns};
 use super::defaults::parts;
 use crate::access::{Located, out_of_reach};
 use crate::scope::{Scope, item_outcome, succeeded};
@@ -103,6 +103,7 @@ impl Scope<'_> {
                 ));
             }
         }
+        let target = with_columns(&located, &target, ColumnHistory::bind);
         self.check_authority(&located, &target, permissions)?;
         self.check_target_exists(&located, &target)?;
         self.check_grantee(grantee, (&located, &target), permissions, grantable)?;
@@ -132,12 +133,16 @@ impl Scope<'_> {
         }
         let target = self.normal_target(&located, &request.resource.target)?;
         if self.actor()?.rank < Rank::Admin {
+            let target = with_columns(&located, &target, ColumnHistory::bind);
             self.check_authority(&located, &target, permissions | grantable)?;
         }
         let mut has_changed = false;
         for (target, part) in parts(&target, permissions | grantable) {
             for old in &held {
-                let Some((inside, outside)) = split(&old.target, &target) else { continue };
+                let Some((inside, outside)) = split(&old.target, &as_held(&located, &target, old))
+                else {
+                    continue;
+                };
                 let (kept, still_grantable) =
                     (old.permissions - (permissions & part), old.grantable - part);
                 if (kept, still_grantable) != (old.permissions, old.grantable) {
@@ -208,12 +213,13 @@ impl Scope<'_> {
         }
     }
 
-    /// Merges `new` into any grant on the very same target.
+    /// Merges `new` into any grant that is listed with the very same target, which renews an outdated one.
     fn add(&self, tx: &Writer<'_>, located: &Located, mut new: Grant) -> Result<()> {
+        let listed = |grant: &Grant| with_columns(located, &grant.target, ColumnHistory::spell);
         match self
             .own_grants(located, &new.grantee)?
             .into_iter()
-            .find(|old| old.target == new.target)
+            .find(|old| listed(old) == listed(&new))
         {
             Some(old) => {
                 (new.id, new.permissions, new.grantable) =
@@ -311,6 +317,21 @@ fn check_fits(held: &[Grant], target: &Target, permissions: Permissions) -> Resu
         )));
     }
     Ok(())
+}
+
+/// The target of a revoke in the ids of one grant. Columns can be named as they are listed, or as they were granted.
+fn as_held(located: &Located, revoked: &Target, held: &Grant) -> Target {
+    with_columns(located, revoked, |history, named| {
+        let ids = history.ids_behind(named.named());
+        match (&held.target, named) {
+            (Target::Columns(own), _) if history.spell(own) == *named => own.clone(),
+            (
+                Target::Columns(own @ ColumnChoice::Except(excluded)),
+                ColumnChoice::Except(names),
+            ) if excluded.len() == names.len() && excluded.is_subset(&ids) => own.clone(),
+            _ => named.of(ids),
+        }
+    })
 }
 
 /// The part of `held` that a revoke of `revoked` concerns, and any part that it does not.

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use lakebinder_model::{
-    AccountId, Anchor, Caller, ColumnChoice, Error, Grant, Grantee, LakeResource, ObjectId, Result,
-    TaggedKind, Target,
+    AccountId, Anchor, Caller, ColumnChoice, ColumnHistory, Error, Grant, Grantee, LakeResource,
+    ObjectId, Result, TaggedKind, Target,
 };
 use lakebinder_policy::lake::{Actor, Columns, Rank};
 use lakebinder_store::{GrantPosition, GrantSource, Key, Page};
@@ -208,7 +208,7 @@ impl Scope<'_> {
         if !is_in_view || !(is_seen || is_overseen) {
             return Ok(None);
         }
-        let mut target = grant.target.clone();
+        let mut target = super::with_columns(located, &grant.target, ColumnHistory::spell);
         if let (Some(table), Target::Columns(choice), true) =
             (located.table(), &mut target, is_seen)
         {

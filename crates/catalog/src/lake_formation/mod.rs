@@ -18,6 +18,7 @@ mod tags;
 use lakebinder_model::Result;
 
 pub use assignments::{ResourceTags, TagPair};
+pub(crate) use authority::with_columns;
 pub use engines::{Enforcement, Engine, Unfiltered};
 pub use filters::NamedFilter;
 pub use grants::GrantRequest;

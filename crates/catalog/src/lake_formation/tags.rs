@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    ANY_TAG_VALUE, AccountId, Action, AssignedTags, Caller, Error, LfTag, NamedExpression,
-    Permissions, Properties, Result, Subject, TagExpression, TagSelector, Target, excerpt,
+    ANY_TAG_VALUE, AccountId, Action, AssignedTags, Caller, ColumnHistory, Error, LfTag,
+    NamedExpression, Permissions, Result, Subject, TagExpression, TagSelector, Target, excerpt,
 };
 use lakebinder_policy::lake::{self, Rank, values_cover};
 use lakebinder_store::{Key, Page, Writer};
@@ -191,17 +191,22 @@ impl Scope<'_> {
     }
 
     fn check_unassigned(&self, key: &str, values: &BTreeSet<String>) -> Result<()> {
-        let has = |tags: &Properties| tags.get(key).is_some_and(|value| values.contains(value));
         let all = Key::<AssignedTags>::all(Some(self.account));
         for assigned in
-            self.tx.all_records(&all, |it| has(&it.own) || it.columns.values().any(has))?
+            self.tx.all_records(&all, |it| it.has_value(key, |value| values.contains(value)))?
         {
             let Some(located) = self.locate_anchor(assigned.anchor)? else { continue };
-            let mut columns =
-                located.table().into_iter().flat_map(|table| table.definition.all_columns());
-            if has(&assigned.own)
-                || columns.any(|column| assigned.columns.get(&column.name).is_some_and(has))
-            {
+            let on_column = located.table().is_some_and(|table| {
+                let history = ColumnHistory::of(&table.definition);
+                let mut columns = history.columns.iter().zip(assigned.column_values(&history, key));
+                columns.any(|(column, own)| column.is_current && !own.is_disjoint(values))
+            });
+            let mut own = assigned
+                .own
+                .get(key)
+                .into_iter()
+                .chain(assigned.kept.get(key).into_iter().flatten());
+            if on_column || own.any(|value| values.contains(value)) {
                 return Err(Error::invalid(
                     "Update not allowed: a value to delete is still assigned to a resource.",
                 ));
@@ -217,17 +222,16 @@ impl Scope<'_> {
         key: &str,
         is_gone: impl Fn(&str) -> bool,
     ) -> Result<()> {
-        let has = |tags: &Properties| tags.get(key).is_some_and(|value| is_gone(value));
         let all = Key::<AssignedTags>::all(Some(self.account));
-        for mut assigned in
-            tx.all_records(&all, |it| has(&it.own) || it.columns.values().any(has))?
-        {
-            assigned
-                .columns
-                .values_mut()
-                .chain([&mut assigned.own])
-                .filter(|tags| has(tags))
-                .for_each(|tags| drop(tags.remove(key)));
+        for mut assigned in tx.all_records(&all, |it| it.has_value(key, &is_gone))? {
+            for tags in assigned.columns.values_mut().chain([&mut assigned.own]) {
+                tags.retain(|own, value| own != key || !is_gone(value));
+            }
+            for kept in assigned.kept_on_columns.values_mut().chain([&mut assigned.kept]) {
+                kept.get_mut(key)
+                    .into_iter()
+                    .for_each(|values| values.retain(|value| !is_gone(value)));
+            }
             self.store_assignment(tx, assigned)?;
         }
         let any_left = |values: &mut BTreeSet<String>| {

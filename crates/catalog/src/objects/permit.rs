@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use lakebinder_model::{AccountId, Error, Location, ObjectName, Permissions, Result};
+use lakebinder_model::{AccountId, Error, Location, ObjectName, Result};
 use lakebinder_policy::iam::{Decision, Resource};
 use lakebinder_store::TableRecord;
 
@@ -88,7 +88,7 @@ impl Scope<'_> {
             // Whoever may clean up a folder learns nothing by it.
             FileAction::Delete => ResultFile::No,
             _ if self.is_root_of(owner) => ResultFile::No,
-            _ => self.catalog.query_ids.result_file(location.name(), &self.caller.principal),
+            _ => self.catalog.query_ids.result_at(location, &self.caller.principal),
         };
         if result == ResultFile::OfAnother {
             return Err(Error::denied(format!(
@@ -123,7 +123,7 @@ impl Scope<'_> {
                 )));
             }
             if action == FileAction::Read && result != ResultFile::Own {
-                self.check_no_cells_are_hidden(location, owner)?;
+                self.restricted_places(location, owner, None)?;
             }
             if result != ResultFile::RowsOfAnother {
                 return Ok(());
@@ -175,17 +175,6 @@ impl Scope<'_> {
         let through = Through::for_client(table, &rights);
         item_outcome(self.in_account(table.account).permit_at(location, action, Some(&through)))
             .map(Some)
-    }
-
-    /// An `s3:` policy on all of a bucket must not undo a grant of some rows or columns.
-    fn check_no_cells_are_hidden(&self, location: &Location, owner: AccountId) -> Result<()> {
-        let mut is_limited = false;
-        for table in self.tables_around(location, owner)? {
-            let rights = self.table_rights(&table)?;
-            is_limited |= rights.is_limited() && rights.has(Permissions::SELECT);
-        }
-        let why = "Insufficient Lake Formation permission(s): the object is a file of a table of which the caller may read only some rows or columns. It can use SQL.";
-        if is_limited { Err(Error::denied(why)) } else { Ok(()) }
     }
 
     /// Innermost first.

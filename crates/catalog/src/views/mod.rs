@@ -10,9 +10,9 @@ mod validations;
 use std::sync::Arc;
 
 use lakebinder_model::{
-    Action, Anchor, Caller, Change, Column, Database, Error, ErrorKind, Lineage, Permissions,
-    Result, Source, Subject, Table, TableDefinition, TableRef, Timestamp, ViewAction, ViewChange,
-    ViewPlan, ViewState, ViewStatus,
+    Action, Anchor, Caller, Change, Column, ColumnHints, ColumnHistory, Database, Error, ErrorKind,
+    Lineage, Permissions, Result, Source, Subject, Table, TableDefinition, TableRef, Timestamp,
+    ViewAction, ViewChange, ViewPlan, ViewState, ViewStatus,
 };
 use lakebinder_store::{TableRecord, Writer};
 
@@ -215,6 +215,8 @@ impl Scope<'_> {
         let mut definition = merge::merged(&old.definition, &status.change, planned)?;
         let sources =
             self.base_tables(definer, definition.view.iter().flat_map(|view| &view.base_tables))?;
+        ColumnHistory::after(&old.definition, &definition, &ColumnHints::default())
+            .keep_in(&mut definition);
         let is_understood =
             definition.view.as_ref().and_then(|view| view.athena()).is_some_and(|it| !it.is_stale);
         definition.lineage = match planned {

@@ -20,6 +20,7 @@ pub const READER_PARAMETERS: &[&str] = &[
     "grokCustomPatterns",
     "grokPattern",
     "jsonPath",
+    lakebinder_model::CSV_COLUMNS_PARAMETER,
     "lakebinder.csv.decimalSeparator",
     "lakebinder.csv.quotedLineBreaks",
     "lakebinder.csv.trim",

@@ -21,7 +21,7 @@ use lakebinder_model::{ClassifierDefinition, Error, Result};
 
 use crate::shape::Format;
 use crate::{Field, Inspection, Shape, Source, Unreadable};
-pub use csv::{Cell, Dialect, Records};
+pub use csv::{Cell, Dialect, Records, header_names};
 pub use format::READER_PARAMETERS;
 use format::Syntax;
 pub(crate) use format::TextFormat;

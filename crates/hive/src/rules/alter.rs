@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use lakebinder_catalog::{TableUpdate, Transaction};
+use lakebinder_iceberg::hints_for_commit;
 use lakebinder_model::{
-    Column, Error, ErrorKind, Location, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION, Properties,
-    Result, StorageDescriptor, Table, TableDefinition, TableRef, excerpt,
+    Column, ColumnHints, Error, ErrorKind, Location, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION,
+    Properties, Result, StorageDescriptor, Table, TableDefinition, TableRef, excerpt,
 };
 
 use super::check_name;
@@ -17,7 +18,9 @@ use crate::shapes::{SentTable, is_same_skew};
 impl Call<'_> {
     pub fn alter_table(&self, at: &TableRef, sent: &SentTable, context: &Properties) -> Result<()> {
         let changes_database = at.database.name != sent.at.database.name;
-        self.moving(changes_database, |tx| self.alter(tx, at, sent, context)).map(drop)
+        let hints = hints_for_commit(self.catalog, self.lake, &self.caller, at, &sent.definition);
+        self.moving(changes_database, |tx| self.alter(tx, at, sent, context, hints.clone()))
+            .map(drop)
     }
 
     fn alter(
@@ -26,6 +29,7 @@ impl Call<'_> {
         at: &TableRef,
         sent: &SentTable,
         context: &Properties,
+        hints: ColumnHints,
     ) -> Result<Option<Move>> {
         let (old, to, mut new) = (tx.table(at)?, &sent.at, sent.definition.clone());
         prepare(&mut new, Some(&old.definition))?;
@@ -68,8 +72,13 @@ impl Call<'_> {
             tx.move_table(at, to)?;
         }
         let (new_name, skip_archive) = (Some(to.name.clone()), new.iceberg_kind().is_some());
-        let update =
-            TableUpdate { definition: new, new_name, skip_archive, ..TableUpdate::default() };
+        let update = TableUpdate {
+            definition: new,
+            new_name,
+            skip_archive,
+            hints,
+            ..TableUpdate::default()
+        };
         tx.update_table(if is_in_place { at } else { to }, &update)?;
         let new = &update.definition;
         if context.get("CASCADE").is_some_and(|it| it.eq_ignore_ascii_case("true"))

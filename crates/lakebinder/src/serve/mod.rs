@@ -93,6 +93,8 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         }
         (lake, _) => lake,
     };
+    let probed = lake.clone();
+    catalog.find_files_with(move |permit| probed.has_files(permit));
     let keyring = Arc::new(Keyring {
         catalog: Arc::clone(&catalog),
         root_key_id: root_key.id,

@@ -59,6 +59,10 @@ impl OperationsOptions {
         }
         let own = Arc::clone(catalog);
         chores.push(Chore::in_pieces("sweep", SECOND, move || own.sweep())?);
+        let own = Arc::clone(catalog);
+        chores.push(Chore::in_pieces("sweep of dropped tables", 60 * SECOND, move || {
+            own.sweep_dropped_tables()
+        })?);
         if lake.keeps_buckets() {
             let lake = lake.clone();
             let failed = |cause| Error::internal("The uploads cannot be swept.").caused_by(cause);

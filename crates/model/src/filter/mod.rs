@@ -4,6 +4,7 @@ mod cursor;
 mod lexer;
 mod like;
 mod parser;
+mod renaming;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 pub use like::LikePattern;
+pub use renaming::with_columns_renamed;
 pub use rows::{RowFilter, RowTest};
 
 use crate::{Column, Error, KeyValue, Result};

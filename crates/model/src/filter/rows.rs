@@ -217,7 +217,7 @@ impl<'a> Parser<'a> {
 }
 
 /// Engines read the expression too, and to them `a-b` is a subtraction.
-fn is_plain_name(name: &str) -> bool {
+pub(super) fn is_plain_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.chars().all(|character| character.is_alphanumeric() || character == '_')
 }

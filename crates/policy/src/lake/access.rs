@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lakebinder_model::filter::RowFilter;
-use lakebinder_model::{ColumnChoice, Permissions, TableDefinition};
+use lakebinder_model::{Permissions, TableDefinition};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Columns {
@@ -35,18 +35,14 @@ pub struct Access {
     /// covers it, and its other cells are then null.
     pub cells: Vec<Cells>,
     described: Columns,
+    /// Whether one of its grants is limited by columns or rows, even if that gives nothing now.
+    is_partial: bool,
+    /// Whether one of its grants gives no cell, because the columns have changed in a way that it cannot follow.
+    is_outdated: bool,
 }
 
 impl Columns {
     const NONE: Self = Self::Only(BTreeSet::new());
-
-    pub fn chosen(choice: &ColumnChoice, table: &TableDefinition) -> Self {
-        if *choice == ColumnChoice::ALL {
-            Self::All
-        } else {
-            Self::of(table, |name| choice.takes(name))
-        }
-    }
 
     /// Partition keys cannot be hidden, so they are always among them.
     pub(super) fn of(table: &TableDefinition, takes: impl Fn(&str) -> bool) -> Self {
@@ -91,8 +87,19 @@ impl Cells {
 }
 
 impl Access {
-    pub const NONE: Self =
-        Self { permissions: Permissions::NONE, cells: Vec::new(), described: Columns::NONE };
+    pub const NONE: Self = Self::nothing(false);
+    /// Of a limited grant that gives nothing.
+    pub(super) const WITHHELD: Self = Self::nothing(true);
+
+    const fn nothing(is_partial: bool) -> Self {
+        Self {
+            permissions: Permissions::NONE,
+            cells: Vec::new(),
+            described: Columns::NONE,
+            is_partial,
+            is_outdated: false,
+        }
+    }
 
     pub(super) fn whole(permissions: Permissions) -> Self {
         Self::on(permissions, Cells::ALL)
@@ -102,13 +109,29 @@ impl Access {
         if permissions.is_empty() {
             return Self::NONE;
         }
-        let described = cells.columns.clone();
+        let (described, is_partial) = (cells.columns.clone(), cells != Cells::ALL);
         let cells = Vec::from_iter(permissions.has_all(Permissions::SELECT).then_some(cells));
-        Self { permissions, cells, described }
+        Self { permissions, cells, described, is_partial, is_outdated: false }
+    }
+
+    /// Its holder still sees the table, and so can be told why it is closed.
+    pub(super) fn outdated(self) -> Self {
+        let permissions = self.permissions & Permissions::DESCRIBE;
+        Self { permissions, cells: Vec::new(), is_partial: true, is_outdated: true, ..self }
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.is_partial
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.is_outdated
     }
 
     pub(super) fn add(&mut self, other: &Self) {
         self.permissions |= other.permissions;
+        self.is_partial |= other.is_partial;
+        self.is_outdated |= other.is_outdated;
         self.described = std::mem::replace(&mut self.described, Columns::All).or(&other.described);
         for cells in &other.cells {
             if !self.cells.contains(cells) {
@@ -139,6 +162,8 @@ impl Access {
             permissions: (self.permissions & limit.permissions) - unread,
             cells,
             described: self.described.and(&limit.visible_columns()),
+            is_partial: self.is_partial || limit.is_partial,
+            is_outdated: self.is_outdated || limit.is_outdated,
         }
     }
 

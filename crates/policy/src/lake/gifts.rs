@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use lakebinder_model::filter::RowFilter;
 use lakebinder_model::{
-    CellsFilter, Grant, Location, Permissions, TableDefinition, TagExpression, TagSelector,
-    TaggedKind, Target,
+    CellsFilter, ColumnChoice, ColumnHistory, Coverage, Grant, KnownColumn, Location, Permissions,
+    TableDefinition, TagExpression, TagSelector, TaggedKind, Target, Verdict,
 };
 
 use super::{
@@ -103,25 +103,20 @@ impl<'a> Subject<'a> {
                 policy(TaggedKind::Database).is_some_and(|held| matches(held, &database.tags.own))
             }
             (Self::Table(table), _) => {
-                let cells = match (target, policy(TaggedKind::Table)) {
-                    (_, Some(expression)) => return table.gift_by_tags(expression, permissions),
-                    (Target::Columns(choice), _) => Some(Cells {
-                        columns: Columns::chosen(choice, table.definition),
-                        ..Cells::ALL
-                    }),
-                    (Target::Filter(account, name), _) => {
-                        let is_it = |filter: &&CellsFilter| {
-                            (filter.made_in, &filter.name) == (*account, name)
-                        };
-                        table
-                            .filters
-                            .iter()
-                            .find(is_it)
-                            .and_then(|filter| Cells::of(filter, table.definition))
+                return match (target, policy(TaggedKind::Table)) {
+                    (_, Some(expression)) => table.gift_by_tags(expression, permissions),
+                    (Target::Columns(choice), _) => {
+                        Access::chosen(permissions, choice, Vec::new(), table.definition)
                     }
-                    _ => None,
+                    (Target::Filter(account, name), _) => {
+                        let mut filters = table.filters.iter();
+                        match filters.find(|it| (it.made_in, &it.name) == (*account, name)) {
+                            Some(filter) => Access::filtered(permissions, filter, table.definition),
+                            None => Access::WITHHELD,
+                        }
+                    }
+                    _ => Access::NONE,
                 };
-                return cells.map_or(Access::NONE, |cells| Access::on(permissions, cells));
             }
             _ => false,
         };
@@ -150,34 +145,95 @@ impl TableFacts<'_> {
     /// Where only some columns match, nothing is left of a grant but reading and seeing those.
     fn gift_by_tags(&self, expression: &TagExpression, permissions: Permissions) -> Access {
         let tags = EffectiveTags::new(&self.database.tags, &self.own.tags);
-        let fits = |name: &str| tags.column_matches(name, expression);
-        let (table, table_fits) = (self.definition, matches(expression, &tags.of_table));
-        let permissions = if table_fits && table.columns().iter().all(|column| fits(&column.name)) {
+        let gift = self.gift_under(&tags, expression, permissions);
+        // Whoever was limited on the predecessor must not fall back on `IAM_ALLOWED_PRINCIPALS`.
+        match tags.of_predecessor().filter(|_| gift == Access::NONE) {
+            Some(tags) if self.gift_under(&tags, expression, permissions).is_partial() => {
+                Access::WITHHELD
+            }
+            _ => gift,
+        }
+    }
+
+    fn gift_under(
+        &self,
+        tags: &EffectiveTags<'_>,
+        expression: &TagExpression,
+        permissions: Permissions,
+    ) -> Access {
+        let table_fits = tags.table_matches(expression);
+        if !tags.is_on_columns() {
+            return if table_fits { Access::whole(permissions) } else { Access::NONE };
+        }
+        let history = ColumnHistory::of(self.definition);
+        let verdicts = tags.verdicts(&history, expression);
+        let (coverage, columns) =
+            (history.coverage(&verdicts), history.columns.iter().zip(&verdicts));
+        let mut hidden =
+            columns.clone().filter(|(it, verdict)| !it.is_key && **verdict != Verdict::Covered);
+        let reaches = |(it, verdict): (&KnownColumn, &Verdict)| {
+            it.is_current && *verdict > if it.is_key { Verdict::Outdated } else { Verdict::Hidden }
+        };
+        let permissions = if table_fits && hidden.clone().all(|(it, _)| !it.is_current) {
             // A column that was dropped is still in older versions and in the files.
-            let is_key = |name: &String| table.keys().iter().any(|key| key.name == *name);
-            if self.own.tags.columns.keys().all(|name| fits(name) || is_key(name)) {
+            if hidden.next().is_none() && !tags.hides_unknown_column(&history, expression) {
                 return Access::whole(permissions);
             }
             permissions
-        } else if table.all_columns().any(|column| fits(&column.name)) {
+        } else if columns.clone().any(reaches) {
             permissions & (Permissions::SELECT | Permissions::DESCRIBE)
         } else {
-            Permissions::NONE
+            return if table_fits { Access::WITHHELD } else { Access::NONE };
         };
-        Access::on(permissions, Cells { columns: Columns::of(table, fits), ..Cells::ALL })
+        Access::covering(permissions, &coverage, Vec::new(), self.definition)
     }
 }
 
-impl Cells {
-    /// `None` if the table has changed so that the row expression no longer fits it.
-    pub fn of(filter: &CellsFilter, table: &TableDefinition) -> Option<Self> {
-        let mut rows = Vec::new();
-        if let Some(text) = &filter.rows {
-            let filter = RowFilter::parse(text, table.columns(), table.keys()).ok()?;
-            if filter != RowFilter::EVERY_ROW {
-                rows.push(Arc::new(Rows { text: text.trim().to_owned(), filter }));
-            }
+impl Access {
+    /// For a stored choice of columns, in the rows that pass every one of `rows`.
+    pub fn chosen(
+        permissions: Permissions,
+        choice: &ColumnChoice,
+        rows: Vec<Arc<Rows>>,
+        table: &TableDefinition,
+    ) -> Self {
+        if *choice == ColumnChoice::ALL {
+            return Self::on(permissions, Cells { columns: Columns::All, rows });
         }
-        Some(Self { columns: Columns::chosen(&filter.columns, table), rows })
+        let history = ColumnHistory::of(table);
+        Self::covering(permissions, &history.coverage(&history.verdicts_of(choice)), rows, table)
+    }
+
+    fn covering(
+        permissions: Permissions,
+        coverage: &Coverage<'_>,
+        rows: Vec<Arc<Rows>>,
+        table: &TableDefinition,
+    ) -> Self {
+        let columns = Columns::of(table, |name| coverage.names.contains(name));
+        let access = Self::on(permissions, Cells { columns, rows });
+        if coverage.is_outdated { access.outdated() } else { access }
+    }
+
+    /// Gives no cell if the table has changed so that the row expression no longer fits it.
+    pub fn filtered(
+        permissions: Permissions,
+        filter: &CellsFilter,
+        table: &TableDefinition,
+    ) -> Self {
+        let (history, mut rows) = (ColumnHistory::of(table), Vec::new());
+        match filter.rows_in(&history) {
+            Ok(None) => {}
+            Ok(Some(text)) => match RowFilter::parse(&text, table.columns(), table.keys()) {
+                Ok(filter) if filter == RowFilter::EVERY_ROW => {}
+                Ok(filter) => rows.push(Arc::new(Rows { text: text.trim().to_owned(), filter })),
+                Err(_) => return Self::WITHHELD,
+            },
+            Err(gone) if history.has_successor(&gone) => {
+                return Self::chosen(permissions, &filter.columns, rows, table).outdated();
+            }
+            Err(_) => return Self::WITHHELD,
+        }
+        Self::chosen(permissions, &filter.columns, rows, table)
     }
 }

@@ -1,6 +1,6 @@
 //! Adds up an actor's grants on one resource.
 
-use lakebinder_model::{Grant, Grantee, Permissions};
+use lakebinder_model::{Grant, Grantee, Permissions, Target};
 
 use super::{Access, AccountFacts, Actor, Columns, Rank, Sight, Subject};
 
@@ -16,6 +16,8 @@ pub struct Rights {
     pub sight: Sight,
     /// Whether it holds `SELECT` on all of a table, with the grant option, as a view's definer must.
     pub is_whole_and_grantable: bool,
+    /// Whether it has opted in on this very table.
+    is_opted_in: bool,
 }
 
 /// What one grant does for an actor.
@@ -26,6 +28,10 @@ pub enum Reason {
     ShareNotAccepted,
     ReachesOnlyAdmins,
     OptedOut,
+    /// The actor holds a grant that is limited by columns or rows. AWS would let this one undo that.
+    HeldToLimitedGrant,
+    /// The table's columns have changed in a way that the grant cannot follow.
+    Outdated,
     NotReceived,
 }
 
@@ -34,6 +40,7 @@ struct Sum<'a> {
     account: &'a AccountFacts,
     subject: Subject<'a>,
     is_opted_in: bool,
+    holds_limited_grant: bool,
     /// What the actor's account received with the grant option.
     received: Access,
 }
@@ -70,6 +77,9 @@ impl Rights {
         let sight = if rank > Rank::Member { Sight::FULL } else { Sight::of(&held) };
         Self {
             is_whole_and_grantable: is_grantable && held.is_unrestricted(),
+            is_opted_in: subject
+                .grants(account)
+                .any(|it| it.is_opt_in && it.target == Target::Table),
             held,
             passable,
             through_iam,
@@ -84,10 +94,11 @@ impl Rights {
         subject: Subject<'a>,
     ) -> Vec<(&'a Grant, Reason)> {
         let sum = Sum::new(actor, account, subject);
-        let reason = |grant| match (sum.obstacle(grant), sum.held_by(grant).permissions) {
+        let reason = |grant| match (sum.obstacle(grant), sum.held_by(grant)) {
             (Some(obstacle), _) => obstacle,
-            (None, Permissions::NONE) => Reason::NotReceived,
-            (None, permissions) => Reason::Gives(permissions),
+            (None, gift) if gift.is_outdated() => Reason::Outdated,
+            (None, gift) if gift.permissions.is_empty() => Reason::NotReceived,
+            (None, gift) => Reason::Gives(gift.permissions),
         };
         let is_on_it = |grant: &&Grant| !sum.gift(grant, grant.permissions).permissions.is_empty();
         subject.grants(account).filter(is_on_it).map(|grant| (grant, reason(grant))).collect()
@@ -99,7 +110,13 @@ impl Rights {
 
     /// Whether it is given only some rows or columns of a table, to read or to know of.
     pub fn is_limited(&self) -> bool {
-        !self.held.is_unrestricted() && (!self.held.cells.is_empty() || !self.sight.is_full())
+        !self.held.is_unrestricted()
+            && (!self.held.cells.is_empty() || !self.sight.is_full() || self.held.is_outdated())
+    }
+
+    /// Whether Lake Formation was told to keep a part of the table from it, which no `s3:` policy may undo.
+    pub fn is_restricted(&self) -> bool {
+        !self.held.is_unrestricted() && (self.held.is_partial() || self.is_opted_in)
     }
 
     pub fn is_visible(&self) -> bool {
@@ -130,13 +147,21 @@ impl Rights {
             through_iam: Permissions::NONE,
             sight: Sight::FULL,
             is_whole_and_grantable: true,
+            is_opted_in: false,
         }
     }
 }
 
 impl<'a> Sum<'a> {
     fn new(actor: &'a Actor, account: &'a AccountFacts, subject: Subject<'a>) -> Self {
-        let mut sum = Self { actor, account, subject, is_opted_in: false, received: Access::NONE };
+        let mut sum = Self {
+            actor,
+            account,
+            subject,
+            is_opted_in: false,
+            holds_limited_grant: false,
+            received: Access::NONE,
+        };
         for grant in subject.grants(account) {
             if grant.is_opt_in {
                 sum.is_opted_in |= !sum.gift(grant, Permissions::ALL).permissions.is_empty();
@@ -145,6 +170,9 @@ impl<'a> Sum<'a> {
                 sum.received.add(&gift);
             }
         }
+        let grants = || subject.grants(account).filter(|it| !it.is_opt_in);
+        sum.holds_limited_grant = grants().any(|it| it.grantee == Grantee::IamAllowed)
+            && grants().any(|it| sum.obstacle(it).is_none() && sum.held_by(it).is_partial());
         sum
     }
 
@@ -171,8 +199,12 @@ impl<'a> Sum<'a> {
             Some(Reason::ShareNotAccepted)
         } else if grant.grantee.is_whole_account() && self.actor.rank < Rank::Admin {
             Some(Reason::ReachesOnlyAdmins)
+        } else if grant.grantee != Grantee::IamAllowed {
+            None
+        } else if self.is_opted_in {
+            Some(Reason::OptedOut)
         } else {
-            (grant.grantee == Grantee::IamAllowed && self.is_opted_in).then_some(Reason::OptedOut)
+            self.holds_limited_grant.then_some(Reason::HeldToLimitedGrant)
         }
     }
 }

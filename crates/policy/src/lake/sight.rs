@@ -61,8 +61,9 @@ impl Sight {
     pub(super) fn of(access: &Access) -> Self {
         let columns = access.visible_columns();
         let writes = access.permissions.has_any(Permissions::ALTER);
-        let hides_rows =
-            !writes && !access.cells.is_empty() && !access.whole_columns().has_all(&columns);
+        let hides_rows = !writes
+            && (!access.cells.is_empty() || access.is_outdated())
+            && !access.whole_columns().has_all(&columns);
         Self { columns, hides_rows }
     }
 

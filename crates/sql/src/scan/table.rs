@@ -62,7 +62,13 @@ pub(crate) struct Table {
 
 impl Table {
     pub fn new(session: &Session, mut open: OpenTable, as_of: Option<&AsOf>) -> Result<Self> {
-        if !open.rights.has(Permissions::SELECT) {
+        if open.rights.held.is_outdated() && open.rights.held.cells.is_empty() {
+            return Fault::Denied.err(format!(
+                "Insufficient Lake Formation permission(s): {} is closed to you until it is granted or tagged anew, \
+                 because its columns have changed in a way that your grants cannot follow",
+                open.table.name
+            ));
+        } else if !open.rights.has(Permissions::SELECT) {
             return Fault::Denied.err(format!(
                 "Insufficient Lake Formation permission(s): Required Select on {}",
                 open.table.name

@@ -168,6 +168,9 @@ impl Run<'_> {
                     storage: Some(storage.clone()),
                     ..table.clone()
                 })?;
+                if let ColumnChange::Change { old, new, .. } = change {
+                    edits.hints.renamed = Some((old.clone(), new.name.clone()));
+                }
             }
             Alteration::AddPartitions { may_exist, partitions } => {
                 for (spec, location) in partitions {

@@ -104,12 +104,14 @@ impl Run<'_> {
     }
 
     /// Rows under the output location are results, and so not for everyone who can reach that.
-    fn mark_of_files_in(&self, folder: &Location) -> &'static str {
-        match self.admission.output.as_ref().is_some_and(|it| it.location().contains(folder)) {
-            true if self.query.subkind == "UNLOAD" => lakebinder_catalog::UNLOADED_AS_RESULT,
-            true => lakebinder_catalog::TABLE_AS_RESULT,
-            false => "",
-        }
+    pub(super) fn prefix_of_files_in(&self, folder: &Location) -> String {
+        let mark =
+            match self.admission.output.as_ref().is_some_and(|it| it.location().contains(folder)) {
+                true if self.query.subkind == "UNLOAD" => lakebinder_catalog::UNLOADED_AS_RESULT,
+                true => lakebinder_catalog::TABLE_AS_RESULT,
+                false => "",
+            };
+        format!("{}{mark}", self.query.id)
     }
 
     /// The rows have the table's columns and then its keys. Returns the values of the partitions written.
@@ -138,12 +140,11 @@ impl Run<'_> {
                     let inside = Folder::of(&permit).descendant(&folder).ok_or_else(|| {
                         Fault::Denied.because(format!("{folder} is closed to you"))
                     })?;
-                    let mark = self.mark_of_files_in(&folder);
+                    let prefix = self.prefix_of_files_in(&folder);
                     let create = |suffix: &str| {
-                        self.session.lake.create(
-                            &inside,
-                            &format!("{}{mark}-{:05}{suffix}", self.query.id, files.len()),
-                        )
+                        self.session
+                            .lake
+                            .create(&inside, &format!("{prefix}-{:05}{suffix}", files.len()))
                     };
                     let file = FileWriter::new(data, reading, compression, |suffix| {
                         create(suffix).map_err(|error| storage_failure(&folder, &error))

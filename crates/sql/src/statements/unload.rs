@@ -93,6 +93,7 @@ impl Run<'_> {
 
     fn check_is_empty(&self, location: &str) -> Result<()> {
         let Session { catalog, caller, lake, .. } = self.session;
+        catalog.release_if_empty(&Location::parse(location)?)?;
         catalog.permit(caller, location, FileAction::Write, None)?;
         let permit = catalog.permit(caller, location, FileAction::List, None)?;
         match data_files(lake, &permit, permit.location())?.is_empty() {

@@ -1,7 +1,7 @@
 //! The store's own encoding of records: a format byte, then CBOR.
 //!
 //! A struct is an array of its fields in the order that `records` lists them. A later release may
-//! append an `Option` field, which reads as `None` from older records. Anything else takes a migration.
+//! append an `Option`, a map or a set, which older records read as empty. Anything else takes a migration.
 
 mod audit_records;
 mod records;
@@ -145,6 +145,7 @@ stored_as! {
     bool: bool, Clone::clone, Some;
     i32: i32, Clone::clone, Some;
     i64: i64, Clone::clone, Some;
+    usize: u64, |number: &usize| *number as u64, |number| usize::try_from(number).ok();
     f64: f64, Clone::clone, Some;
     String: str, String::as_str, |text: &str| Some(text.to_owned());
     Box<[u8]>: bytes, AsRef::as_ref, |bytes: &[u8]| Some(bytes.into());
@@ -233,6 +234,10 @@ impl Stored for BTreeSet<String> {
     fn read(input: &mut Decoder<'_>) -> Read<Self> {
         Vec::read(input).map(Self::from_iter)
     }
+
+    fn absent() -> Read<Self> {
+        Ok(Self::new())
+    }
 }
 
 impl<T: Stored> Stored for BTreeMap<String, T> {
@@ -245,6 +250,10 @@ impl<T: Stored> Stored for BTreeMap<String, T> {
         (0..input.map()?.unwrap_or(0))
             .map(|_| Ok((String::read(input)?, T::read(input)?)))
             .collect()
+    }
+
+    fn absent() -> Read<Self> {
+        Ok(Self::new())
     }
 }
 

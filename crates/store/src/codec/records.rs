@@ -19,8 +19,10 @@ stored_structs! {
     TableDefinition {
         description, owner, last_access_time, last_analyzed_time, retention, storage,
         partition_keys, view_original_text, view_expanded_text, table_type, parameters,
-        target_table, federated_table, view, status, lineage, owner_type,
+        target_table, federated_table, view, status, lineage, owner_type, column_history,
     }
+    ColumnHistory { columns, positions }
+    KnownColumn { id, names, is_current, is_key, field_id, replaces, predecessors }
     TableLink { catalog_id, database_name, name, region }
     FederatedTable { identifier, database_identifier, connection_name, connection_type }
 
@@ -126,11 +128,12 @@ stored_structs! {
     Anchor { account, database, object }
     LfTag { account, key, values }
     NamedExpression { account, name, description, expression }
-    AssignedTags { anchor, own, columns }
-    CellsFilter { table, made_in, name, version, columns, rows }
+    AssignedTags { anchor, own, columns, kept, kept_on_columns }
+    CellsFilter { table, made_in, name, version, columns, rows, row_columns }
+    FormerTable { anchor, database, name, number, left_at, definition, grants, tags }
     SpelledLocation { location, text }
     Registration { account, place, role_arn, is_hybrid, updated_at }
-    Claim { anchor, location, author, number, warrant }
+    Claim { anchor, location, author, number, warrant, left_at, emptied }
     Warrant { owner, covers_writing }
 }
 

@@ -68,12 +68,14 @@ impl Job<'_> {
         // Once the table has moved, it may have no way left to the old folder.
         let to_delete = self.request.delete_old.then(|| self.leave_to_delete()).transpose()?;
         let (location, writing) = self.new_place()?;
+        let prefix = catalog
+            .merged_file_prefix(&caller.principal, files.iter().map(|it| it.name.as_str()))?;
         let mut written = Vec::<Uploaded>::new();
         let mut fill = || {
             for (number, group) in groups.iter().enumerate() {
                 let unwritten = |cause| storage_failure(writing.location(), cause);
                 let upload = lake
-                    .create(&Folder::of(&writing), &format!("part-{number:05}.parquet"))
+                    .create(&Folder::of(&writing), &format!("{prefix}-{number:05}.parquet"))
                     .map_err(unwritten)?;
                 written
                     .push(merge::write(lake, &folder, group, upload)?.finish().map_err(unwritten)?);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use lakebinder_model::CSV_COLUMNS_PARAMETER;
 use serde::{Deserialize, Serialize};
 
 use crate::text::format::{LAZY_SERDE, Settings};
@@ -15,6 +16,8 @@ pub(in crate::text) struct CsvFormat {
     /// Only if something is quoted.
     pub(super) quote: Option<char>,
     pub(super) has_names: bool,
+    /// Whether the names are the header's own, and not a classifier's.
+    pub(super) is_by_header: bool,
     /// To tell when merged files have their columns in different orders.
     pub(super) names: Vec<String>,
     pub(super) skipped_lines: usize,
@@ -94,6 +97,10 @@ impl CsvFormat {
         settings.set_on_table("areColumnsQuoted", self.quote.is_some());
         if self.skipped_lines > 0 {
             settings.set_on_table("skip.header.line.count", self.skipped_lines);
+            settings.set_on_table(
+                CSV_COLUMNS_PARAMETER,
+                if self.is_by_header { "header" } else { "position" },
+            );
             settings
                 .warn_if(true, "Spark ignores skip.header.line.count, and reads a header as a row");
         }

@@ -89,6 +89,7 @@ pub(super) fn read(sample: &Sample, options: &Options) -> Result<Table, Mismatch
         delimiter: head.dialect.delimiter,
         quote: head.dialect.quote.filter(|_| body.is_quoted || options.wants_open_csv),
         has_names: has_header || !options.names.is_empty(),
+        is_by_header: has_header && options.names.is_empty(),
         names: fields.iter().map(|field| field.name.clone()).collect(),
         skipped_lines,
         decimal_separator: columns::decimal_separator(&body.columns, head.dialect.delimiter),
@@ -110,6 +111,15 @@ pub(super) fn read(sample: &Sample, options: &Options) -> Result<Table, Mismatch
     warnings.extend(body.warnings(count));
     let (records, bytes) = (body.rows, body.end);
     Ok(Table { syntax: Syntax::Csv(format), fields, records, bytes, warnings })
+}
+
+/// The columns that a crawl would make of this header, and at least `width` of them.
+pub fn header_names(header: &Record, dialect: Dialect, width: usize) -> Vec<String> {
+    let mut names = Vec::from_iter(
+        header.cells.iter().map(|cell| names::column_name(&cell.unescaped(dialect))),
+    );
+    names.resize(names.len().max(width), String::new());
+    names::distinct(names)
 }
 
 /// Prose has commas too.

@@ -2,6 +2,7 @@
 
 mod deletes;
 mod footers;
+mod governed;
 mod history;
 
 use std::collections::{BTreeMap, HashSet};
@@ -89,10 +90,10 @@ impl Version {
 
         let (mut fields, readable) =
             (schema.as_struct().fields().to_vec(), open.rights.held.readable_columns());
-        let mut columns = Vec::new();
+        let (unbound, mut columns) = (governed::unbound_names(open, metadata)?, Vec::new());
         for field in &fields {
             let name = field.name.to_lowercase();
-            let is_readable = readable.has(&name);
+            let is_readable = readable.has(&name) && !unbound.contains(&name);
             let kind = match of_iceberg(&field.field_type) {
                 Ok(_) if columns.iter().any(|it: &TableColumn| it.name == name) => {
                     return unsupported("A table whose columns differ only in case");

@@ -27,7 +27,7 @@ pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
     let matched = Matched::new(
         request,
         &schema.fields().iter().map(|it| it.name().as_str()).collect::<Vec<_>>(),
-    );
+    )?;
     let mut blocks = from(header.len() as u64, 4 << 20);
     let batches = std::iter::from_fn(move || next_block(&header, &mut blocks).transpose());
     Ok(Box::new(batches.map(move |batch| {

@@ -10,6 +10,7 @@ use datafusion::arrow::datatypes::{
     DataType, Decimal128Type, FieldRef, Schema, TimestampMicrosecondType,
 };
 use lakebinder_formats::{Inspector, Source, Unreadable};
+use lakebinder_model::{ColumnHistory, ColumnMapping};
 use orc_rust::projection::ProjectionMask;
 
 use super::{BATCH_ROWS, Batches, Request, Unread};
@@ -27,7 +28,7 @@ pub(super) struct Matched {
 }
 
 impl Matched {
-    pub fn new(request: &Request<'_>, names: &[&str]) -> Self {
+    pub fn new(request: &Request<'_>, names: &[&str]) -> Result<Self, Unread> {
         // Old versions of Hive wrote no names into ORC files.
         let is_unnamed = !names.is_empty()
             && names.iter().enumerate().all(|(at, name)| *name == format!("_col{at}"));
@@ -38,16 +39,21 @@ impl Matched {
                 .position(|name| is_named(name, &request.table.columns[*position].name));
             let by_index =
                 reading.positions.get(*position).copied().flatten().filter(|at| *at < names.len());
-            if reading.is_by_index() {
+            if reading.mapping == ColumnMapping::Position {
                 by_index
             } else {
                 by_name.or(by_index.filter(|_| is_unnamed))
             }
         };
-        Self::at(
-            request.each_column().map(|it| (it.name.as_str(), &it.kind)),
-            request.columns.iter().map(find).collect(),
-        )
+        let places = Vec::from_iter(request.columns.iter().map(find));
+        if reading.mapping == ColumnMapping::Position {
+            let found = request
+                .each_column()
+                .zip(&places)
+                .filter_map(|(it, place)| Some((it.name.as_str(), names[(*place)?])));
+            check_fields_are_own(request, found)?;
+        }
+        Ok(Self::at(request.each_column().map(|it| (it.name.as_str(), &it.kind)), places))
     }
 
     /// With the place of each in the file.
@@ -88,6 +94,30 @@ impl Matched {
             None => Ok(new_null_array(&kind.arrow(), rows)),
         };
         Ok((self.columns.iter().enumerate().map(column).collect::<Result<_, _>>()?, rows))
+    }
+}
+
+/// Each pair is a column, and the file's field that it would read. A reader who is limited gets no field that has
+/// the name of another column.
+pub(super) fn check_fields_are_own<'a>(
+    request: &Request<'_>,
+    mut found: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Result<(), Unread> {
+    if !request.table.is_restricted {
+        return Ok(());
+    }
+    let history = ColumnHistory::of(&request.table.open.table.definition);
+    let holders = history.holders();
+    let is_anothers = |(column, field): (&str, &str)| {
+        let own = holders.get(column).and_then(|all| all.last());
+        holders
+            .get(field.to_lowercase().as_str())
+            .is_some_and(|all| own.is_none_or(|it| !all.contains(it)))
+    };
+    if found.any(is_anothers) {
+        Err("its columns are not in the table's order".into())
+    } else {
+        Ok(())
     }
 }
 
@@ -149,7 +179,7 @@ pub(super) fn open_orc(request: &Request<'_>) -> Result<Batches, Unread> {
     })?;
     let root = builder.file_metadata().root_data_type();
     let matched =
-        Matched::new(request, &root.children().iter().map(|it| it.name()).collect::<Vec<_>>());
+        Matched::new(request, &root.children().iter().map(|it| it.name()).collect::<Vec<_>>())?;
     let projection = ProjectionMask::roots(
         root,
         matched.in_file.iter().map(|at| root.children()[*at].data_type().column_index()),

@@ -3,6 +3,7 @@
 mod avro;
 mod columnar;
 mod delimited;
+mod header;
 mod json;
 pub(super) mod parquet;
 mod text;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use base64::Engine;
 use datafusion::arrow::array::ArrayRef;
 use lakebinder_formats::{NULL_WORDS, Text};
-use lakebinder_model::excerpt;
+use lakebinder_model::{ColumnMapping, excerpt};
 
 use super::{BATCH_ROWS, Batches, Request, Unread};
 use crate::functions::date_formats::DateFormat;
@@ -55,7 +55,12 @@ pub(super) fn open<R: Rows>(
     let (file, reading) = (&request.split.file, &request.split.file.partition.reading);
     let encoding = reading.get("lakebinder.encoding").or(reading.get("serialization.encoding"));
     let mut text = Text::open(&file.url(), file.open(&request.table.session)?, encoding)?;
-    let mut skipped = 0..reading.count("skip.header.line.count")?;
+    let by_header = match reading.mapping {
+        ColumnMapping::Header => super::header::read(request, &mut text)?,
+        _ => None,
+    };
+    let mut skipped =
+        0..if by_header.is_some() { 0 } else { reading.count("skip.header.line.count")? };
     while skipped.next().is_some() && text.next_line()?.is_some() {}
     if let count @ 1.. = reading.count("skip.footer.line.count")? {
         text.drop_last_lines(count)?;
@@ -65,7 +70,7 @@ pub(super) fn open<R: Rows>(
         .map(|(it, at)| Column {
             name: it.name.clone(),
             kind: it.kind.clone(),
-            position: reading.positions[*at],
+            position: by_header.as_ref().unwrap_or(&reading.positions)[*at],
         })
         .collect();
     let (mut rows, mut done) = (rows(text, Arc::clone(reading))?, 0);

@@ -107,8 +107,9 @@ impl Run<'_> {
             self.drafter = Some(Box::new(move || table.draft(&[])));
             return self.report(0, Vec::new());
         }
-        let files = self.write_iceberg(&table, planner, rows, None)?;
-        self.drafter = Some(Box::new(move || table.draft_append(table.document.table()?, &files)));
+        let (files, prefix) = self.write_iceberg(&table, planner, rows, None)?;
+        self.drafter =
+            Some(Box::new(move || table.draft_append(table.document.table()?, &files, &prefix)));
         Ok(())
     }
 

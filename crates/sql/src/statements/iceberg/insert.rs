@@ -28,19 +28,21 @@ impl Run<'_> {
     ) -> Result<()> {
         let (table, mut planner) = (self.open_iceberg(open)?, self.planner());
         let rows = planner.plan(query)?;
-        let files = self.write_iceberg(&table, planner, rows, named)?;
-        self.drafter =
-            Some(Box::new(move || table.latest()?.draft_append(table.document.table()?, &files)));
+        let (files, prefix) = self.write_iceberg(&table, planner, rows, named)?;
+        self.drafter = Some(Box::new(move || {
+            table.latest()?.draft_append(table.document.table()?, &files, &prefix)
+        }));
         Ok(())
     }
 
+    /// Also returns what the names of the files start with.
     pub(super) fn write_iceberg(
         &mut self,
         table: &IcebergTable,
         mut planner: Planner<'_>,
         rows: Relation,
         named: Option<&[String]>,
-    ) -> Result<Vec<DataFile>> {
+    ) -> Result<(Vec<DataFile>, String)> {
         let (metadata, mut targets) = (table.document.table()?, Vec::new());
         if metadata.properties().contains_key("encryption.key-id") {
             return unsupported("Writing an encrypted Iceberg table");
@@ -64,7 +66,7 @@ impl Run<'_> {
         let folder = Folder::of(&permit)
             .descendant(&real)
             .ok_or_else(|| Fault::Denied.because(format!("{url} is closed to you")))?;
-        let (session, runner, id) = (self.session, self.runner, &self.query.id);
+        let (session, runner, prefix) = (self.session, self.runner, self.prefix_of_files_in(&real));
         let (mut open, mut started, mut files) =
             (HashMap::<_, (String, IcebergFile)>::new(), 0, Vec::new());
         // No reader finds a file before the commit names it.
@@ -80,7 +82,7 @@ impl Run<'_> {
                     Entry::Occupied(entry) => entry,
                     Entry::Vacant(_) if is_crowded => return too_many_partitions(),
                     Entry::Vacant(entry) => {
-                        let name = format!("{id}-{started:05}.parquet");
+                        let name = format!("{prefix}-{started:05}.parquet");
                         let upload = session
                             .lake
                             .create(&folder, &name)
@@ -103,6 +105,6 @@ impl Run<'_> {
         open.into_values().try_for_each(close)?;
         let count = files.iter().map(DataFile::record_count).sum::<u64>();
         self.report(count as usize, files.iter().map(|it| it.file_path().to_owned()).collect())?;
-        Ok(files)
+        Ok((files, prefix))
     }
 }

@@ -167,7 +167,7 @@ pub(super) fn open(
     let names = names_of(&footer);
     // A column that an Iceberg file lacks need not be NULL.
     let is_by_name = |column: &usize| {
-        !file.partition.reading.is_by_index()
+        file.partition.reading.mapping != lakebinder_model::ColumnMapping::Position
             && (file.planned.is_none() || names.contains(&&*table.columns[*column].name))
     };
     let tested =
@@ -186,7 +186,7 @@ pub(super) fn open(
         return Ok(Box::new(std::iter::empty()));
     }
 
-    let mut matched = Matched::new(request, &names);
+    let mut matched = Matched::new(request, &names)?;
     if let Some((version, planned)) = table.iceberg.as_ref().zip(file.planned.as_ref()) {
         let absent = Vec::from_iter(
             matched.places_in_file().enumerate().filter(|(_, place)| place.is_none()),

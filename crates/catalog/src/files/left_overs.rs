@@ -1,0 +1,148 @@
+//! The files that a table leaves when it is dropped, or moves further in. Its claims keep them closed to
+//! whoever could not read it whole, until the place is found empty.
+
+use std::sync::Arc;
+
+use lakebinder_model::{
+    Caller, Claim, FormerTable, Grant, Grantee, Location, Principal, RequestContext, Result,
+    Timestamp,
+};
+use lakebinder_policy::lake::{Actor, ObjectFacts, Rights, Subject, TableFacts};
+
+use super::Permit;
+use crate::Catalog;
+use crate::access::Located;
+use crate::scope::Scope;
+
+/// Says whether any file lies under a place. The catalog does no I/O of its own.
+pub(crate) type FileProbe = Box<dyn Fn(&Permit) -> std::io::Result<bool> + Send + Sync>;
+
+const CHECKED_AT_ONCE: usize = 8;
+/// A dropped table is looked at again after as long as it has been gone, within these bounds.
+const PAUSE_MILLIS: [i64; 2] = [60_000, 7 * 24 * 3_600_000];
+
+/// Whether the claim has nothing to guard where it meets `location`.
+pub(super) fn is_emptied(claim: &Claim, location: &Location) -> bool {
+    shared_part(claim, location).and_ancestors().any(|place| claim.emptied.contains(place))
+}
+
+fn shared_part<'a>(claim: &'a Claim, location: &'a Location) -> &'a Location {
+    if claim.location.contains(location) { location } else { &claim.location }
+}
+
+impl Catalog {
+    /// Without a probe, no place under a lake root ever counts as empty.
+    pub fn find_files_with(
+        &self,
+        probe: impl Fn(&Permit) -> std::io::Result<bool> + Send + Sync + 'static,
+    ) {
+        let _ = self.file_probe.set(Box::new(probe));
+    }
+
+    /// Frees the part of `location` that tables have left empty. True if there was one.
+    pub fn release_if_empty(&self, location: &Location) -> Result<bool> {
+        let (location, mut has_released) = (&super::resolve(location)?, false);
+        for claim in self.store.look_up(|tx| tx.left_claims_overlapping(location))? {
+            let place = shared_part(&claim, location);
+            if !is_emptied(&claim, location) && self.is_empty(place)? {
+                has_released = true;
+                self.store.write(|tx| {
+                    // The table may have come back meanwhile.
+                    let left = tx.left_claims_overlapping(&claim.location)?;
+                    match left
+                        .into_iter()
+                        .find(|it| (it.anchor, &it.location) == (claim.anchor, &claim.location))
+                    {
+                        Some(claim) if claim.location == *place => {
+                            tx.delete_claim(claim.anchor.object, place)
+                        }
+                        Some(mut claim) => {
+                            claim.emptied.insert(place.to_string());
+                            tx.put_claim(&claim)
+                        }
+                        None => Ok(()),
+                    }
+                })?;
+            }
+        }
+        Ok(has_released)
+    }
+
+    /// Forgets some dropped tables whose files are gone. False if none was due.
+    pub fn sweep_dropped_tables(&self) -> Result<bool> {
+        let now = Timestamp::now();
+        let due = self.store.look_up(|tx| tx.dropped_tables_due(now, CHECKED_AT_ONCE))?;
+        for FormerTable { anchor, left_at, .. } in &due {
+            let mut is_gone = true;
+            for claim in self.store.look_up(|tx| tx.claims_of(anchor.object))? {
+                is_gone = is_gone && self.is_empty(&claim.location)?;
+            }
+            let next =
+                Timestamp(now.0 + (now.0 - left_at.0).clamp(PAUSE_MILLIS[0], PAUSE_MILLIS[1]));
+            self.store.write(|tx| match is_gone {
+                true => tx.forget_dropped_table(*anchor),
+                false => tx.postpone_dropped_table(anchor.object, next),
+            })?;
+        }
+        Ok(!due.is_empty())
+    }
+
+    /// Outside the lake roots the server reads no file, so it has none to guard.
+    fn is_empty(&self, place: &Location) -> Result<bool> {
+        let server =
+            Caller::of_server(Principal::Root(self.first_account()), RequestContext::default());
+        let root = self.read(&server, None, |scope| {
+            scope.require_in_own_account()?;
+            Ok(scope.roots()?.around(place).map(|(root, _)| root.clone()))
+        })?;
+        let Some(root) = root else { return Ok(true) };
+        let permit = Permit::to_list(place.clone(), root);
+        Ok(self.file_probe.get().is_some_and(|has_files| matches!(has_files(&permit), Ok(false))))
+    }
+}
+
+/// An actor's rights on the table that made a claim.
+pub(crate) struct Claimant {
+    pub rights: Arc<Rights>,
+    /// Whether the table has been dropped, or has moved on.
+    pub has_left: bool,
+}
+
+impl Scope<'_> {
+    /// `None` if the table is gone, and has left nothing to guard.
+    pub fn claimant(&self, actor: &Actor, claim: &Claim) -> Result<Option<Claimant>> {
+        if let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)? {
+            let rights = self.table_rights_of(actor, &table)?;
+            return Ok(Some(Claimant { rights, has_left: claim.left_at.is_some() }));
+        }
+        let Some(former) = self.tx.dropped_table(claim.anchor.object)? else { return Ok(None) };
+        let (account, grantees) = (
+            self.account_facts(actor, claim.anchor.account)?,
+            actor.grantees(claim.anchor.account),
+        );
+        let mut grants = Vec::new();
+        for grant in former.grants.iter().filter(|it| grantees.contains(&it.grantee)) {
+            grants.extend(self.has_same_grantee(&former, grant)?.then(|| grant.clone()));
+        }
+        let facts = TableFacts {
+            definition: &former.definition,
+            database: self.database_facts(actor, &account, claim.anchor.container())?,
+            own: ObjectFacts { grants, tags: former.tags.clone() },
+            filters: Vec::new(),
+        };
+        Ok(Some(Claimant {
+            rights: Rights::of(actor, &account, Subject::Table(&facts)).into(),
+            has_left: true,
+        }))
+    }
+
+    /// False if the user or role has been deleted since, even if there is another of its name.
+    pub fn has_same_grantee(&self, former: &FormerTable, grant: &Grant) -> Result<bool> {
+        Ok(match &grant.grantee {
+            Grantee::Identity(account, arn) if *arn != account.root_arn() => {
+                self.identity_by_arn(arn)?.is_some_and(|it| it.who.id.0 < former.number)
+            }
+            _ => true,
+        })
+    }
+}
