@@ -84,7 +84,13 @@ impl<'a> Scope<'a> {
                 for claim in
                     tx.claims_over(old.id, &place)?.into_iter().filter(|it| it.location == place)
                 {
-                    tx.put_claim(&Claim { left_at: Some(tx.new_object_id()?.0), ..claim })?;
+                    // An author that could not reach those files has left none there.
+                    match claim.warrant {
+                        Some(_) => {
+                            tx.put_claim(&Claim { left_at: Some(tx.new_object_id()?.0), ..claim })?
+                        }
+                        None => tx.delete_claim(old.id, &place)?,
+                    }
                 }
             }
         }

@@ -142,6 +142,9 @@ fn a_dropped_table_takes_its_grants_tags_filters_and_claims_with_it() {
             only(lake.delete_tables(root, &at.database, &[name("t")])).unwrap();
         }
     }
-    while lake.sweep().unwrap() {}
-    assert_eq!(counts(), before);
+    while lake.sweep().unwrap() | lake.sweep_dropped_tables().unwrap() {}
+    // One record waits under the name, with what a successor is to keep.
+    let [grants, records, claims] = counts();
+    assert_eq!([grants, records - 1, claims], before);
+    assert_eq!(lake.place.rows("dropped_tables"), 0);
 }
