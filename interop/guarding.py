@@ -5,6 +5,7 @@ import copy
 from botocore.exceptions import ClientError
 from pyiceberg.catalog.hive import HiveCatalog
 
+from crawling import CRAWL, Crawler, service_role
 from governance import ALLOW_ALL, column_names, database, some_columns, table, tagged
 from harness.athena import QueryFailed
 from harness.process import free_port
@@ -111,6 +112,15 @@ class Vault(Lakehouse):
             self.engine(way).load_table(("db", name)).update_schema().rename_column(old, new).commit()
         else:
             self.set_columns(way, [new if it == old else it for it in self.columns(name)], name)
+
+    def crawler(self, **settings):
+        role = service_role(self.root, "crawler", CRAWL, QUERY, {**ALLOW_ALL, "Action": "lakeformation:GetDataAccess"})
+        if self.is_governed:
+            self.root.grant(role, {"Database": {"Name": "db"}}, "CREATE_TABLE")
+            self.root.grant(
+                role, {"DataLocation": {"ResourceArn": f"arn:aws:s3:::{self.bucket}"}}, "DATA_LOCATION_ACCESS"
+            )
+        return Crawler(self.server, f"{self.place}/db/t", DatabaseName="db", **settings)
 
     def rename_table(self, old, new):
         self.glue.update_table(DatabaseName="db", Name=old, TableInput=self.definition(old) | {"Name": new})

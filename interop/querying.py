@@ -2,13 +2,18 @@
 
 import contextlib
 import decimal
+import json
+import os
 import struct
+import subprocess
 import uuid
 
 import pytest
 
+from crawling import write
 from governance import ALLOW_ALL
 from harness.athena import QueryFailed, rows_of, run
+from harness.server import REGION
 
 QUERY = {**ALLOW_ALL, "Action": ["athena:*", "glue:*", "lakeformation:GetDataAccess"]}
 CSV = "ROW FORMAT DELIMITED FIELDS TERMINATED BY ','"
@@ -33,6 +38,32 @@ def java_number(value, kind):
         return repr(float(value))
     digits, exponent = f"{decimal.Decimal(repr(value)).normalize():E}".split("E")
     return f"{digits}{'' if '.' in digits else '.0'}E{int(exponent)}"
+
+
+def dbt_project(folder, files, person, place, schema, environment):
+    """Returns a function that runs dbt there."""
+    output = {
+        "type": "athena",
+        "endpoint_url": person.server.url,
+        "region_name": REGION,
+        "database": "awsdatacatalog",
+        "schema": schema,
+        "s3_staging_dir": f"{place}/results/",
+        "s3_data_dir": f"{place}/dbt/",
+        "poll_interval": 0.05,
+    }
+    write(folder / "profiles.yml", json.dumps({"shop": {"target": "test", "outputs": {"test": output}}}))
+    write(folder / "dbt_project.yml", json.dumps({"name": "shop", "profile": "shop", "version": "1.0.0"}))
+    for name, text in files.items():
+        write(folder / name, text)
+
+    def dbt(*arguments):
+        quiet = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "DBT_VERSION_CHECK": "false", "PYTHONPATH": ""}
+        command = [os.environ["DBT"], *arguments]
+        done = subprocess.run(command, cwd=folder, env=environment | quiet, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    return dbt
 
 
 class Sql:

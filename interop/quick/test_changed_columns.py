@@ -3,11 +3,10 @@
 import pytest
 from pyiceberg.types import StringType
 
-from crawling import CRAWL, Crawler, service_role
-from governance import ALLOW_ALL, principal, some_columns, table
+from governance import principal, some_columns, table
 from guarding import ABROAD, EXPECTED, ROWS, SECRET
 from helpers import refused
-from querying import CSV, QUERY, fails
+from querying import CSV, fails
 
 CLOSED = "closed to you until it is granted or tagged anew"
 
@@ -150,21 +149,11 @@ def test_a_partition_cannot_be_made_to_show_one_column_as_another(vault):
     assert vault.by("filtered").lines("SELECT name FROM t") == ["ann", "bo"]
 
 
-def crawler_of(vault, **settings):
-    role = service_role(vault.root, "crawler", CRAWL, QUERY, {**ALLOW_ALL, "Action": "lakeformation:GetDataAccess"})
-    if vault.is_governed:
-        vault.root.grant(role, {"Database": {"Name": "db"}}, "CREATE_TABLE")
-        vault.root.grant(
-            role, {"DataLocation": {"ResourceArn": f"arn:aws:s3:::{vault.bucket}"}}, "DATA_LOCATION_ACCESS"
-        )
-    return Crawler(vault.server, f"{vault.place}/db/t", DatabaseName="db", **settings)
-
-
 def test_a_crawled_csv_file_is_read_by_its_own_header(vault):
     for number in range(4):
         vault.put(f"db/t/new-{number}.csv", f"id,name,city\n{number},ann,Oslo\n".encode())
     vault.put("db/t/old.csv", f"id,name,ssn,city\n8,bo,{SECRET},Rome\n".encode())
-    crawler_of(vault).run()
+    vault.crawler().run()
     vault.put("db/t/late.csv", f"Export\nSSN,City,ID\n{SECRET},Lima,9\n".encode())
     vault.root.grant(vault.readers["including"], some_columns("db", "t", only=["id", "name", "city"]), "SELECT")
     expected = ["8|bo|Rome", "9|NULL|Lima"]
@@ -181,9 +170,29 @@ def test_a_crawled_csv_file_is_read_by_its_own_header(vault):
 @pytest.mark.parametrize("behaviour", ["LOG", "UPDATE_IN_DATABASE"])
 def test_a_new_partition_with_another_column_in_an_old_place_is_not_read_by_position(vault, behaviour):
     vault.put("db/t/day=1/a.csv", b"id,name,zone,city\n1,ann,a,Oslo\n")
-    crawler = crawler_of(vault, on_change=behaviour)
+    crawler = vault.crawler(on_change=behaviour)
     crawler.run()
     vault.root.grant(vault.readers["including"], some_columns("db", "t", only=["id", "city"]), "SELECT")
     vault.put("db/t/day=2/a.csv", f"id,name,zone,ssn\n2,bo,b,{SECRET}\n".encode())
     crawler.run()
     assert vault.by("including").lines("SELECT * FROM t") == ["1|Oslo|1", "2|NULL|2"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "shown"),
+    [
+        ("country = 'US'", ["US"]),
+        ("NOT (country LIKE 'U%' AND name = 'ann')", [ABROAD]),
+        ("country IN ('US') OR name = 'bo'", ["US"]),
+        ("country = 'US' AND name = 'bo'", []),
+        ("NOT name = 'ann'", []),
+    ],
+)
+def test_glue_lists_no_partition_whose_rows_may_be_hidden(vault, rows, shown):
+    values = f"SELECT * FROM (VALUES ('ann', 'US'), ('bo', '{ABROAD}')) v(name, country)"
+    vault.sql(f"CREATE TABLE t WITH (partitioned_by = ARRAY['country']) AS {values}")
+    reader, at = vault.readers["filtered"], {"DatabaseName": "db", "TableName": "t"}
+    vault.root.grant(reader, vault.root.filter("db", "t", "some", rows=rows), "SELECT")
+    wanted = [{"Values": [it]} for it in ("US", ABROAD)]
+    for found in (reader.glue.get_partitions(**at), reader.glue.batch_get_partition(**at, PartitionsToGet=wanted)):
+        assert [it["Values"][0] for it in found["Partitions"]] == shown

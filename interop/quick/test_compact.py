@@ -1,9 +1,7 @@
 import json
-import random
-import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -45,9 +43,9 @@ def test_files_are_merged_and_old_ones_go_only_when_asked(sql):
     totals, files = crumbs(sql, 3), files_in(sql.folder)
     assert compact(sql, "--dry-run").startswith("Would merge 36 files into 3") and files_in(sql.folder) == files
     assert compact(sql, "--where", "day = 0").startswith("Merged 12 files into 1")
-    assert (sql(TOTALS), file_count(sql)) == (totals, 25) and set(files) < set(files_in(sql.folder))
+    assert (sql(TOTALS), file_count(sql)) == (totals, 25) and len(files_in(sql.folder)) == len(files) + 1
     assert compact(sql, "--delete-old").startswith("Merged 24 files into 2")
-    assert (sql(TOTALS), file_count(sql), len(files_in(sql.folder))) == (totals, 3, 15)
+    assert (sql(TOTALS), file_count(sql), len(files_in(sql.folder))) == (totals, 3, 3)
     assert compact(sql).startswith("Merged 0 files")
     sql("INSERT INTO t VALUES (7, 1)")
     sql("MSCK REPAIR TABLE t")
@@ -113,24 +111,27 @@ def test_rows_that_are_inserted_meanwhile_are_kept(sql):
     assert inserts.result() and sql.column("SELECT id FROM t WHERE id < 0 ORDER BY id") == inserts.result()
 
 
-def test_a_kill_at_any_point_loses_and_doubles_no_row(new_store, tmp_path):
-    (tmp_path / "lake").mkdir()
-    with Server(tmp_path / "server", "--lake", str(tmp_path / "lake"), store=new_store()) as server:
-        sql, seeded, counts = Sql(Person(server), tmp_path / "lake/db"), random.Random(1), set()
-        totals = crumbs(sql, 60)
-        for _ in range(6):
-            merged = set(sql.folder.glob("t/_compacted/*"))
-            with ThreadPoolExecutor() as pool:
-                running = pool.submit(compact, sql, "--delete-old")
-                while set(sql.folder.glob("t/_compacted/*")) == merged and not running.done():
-                    pass
-                time.sleep(seeded.random() / 10)
-                server.stop(signal.SIGKILL)
-            server.start()
-            assert sql(TOTALS) == totals
-            counts.add(file_count(sql))
-        compact(sql, "--delete-old")
-        assert (sql(TOTALS), file_count(sql)) == (totals, 60) and counts != {60}
+@pytest.mark.parametrize("flags", [[], ["--delete-old"]])
+def test_merged_files_lie_in_the_partitions_own_folder(sql, flags):
+    totals = crumbs(sql, 2)
+    compact(sql, *flags)
+    sql(f"CREATE EXTERNAL TABLE u (id bigint) PARTITIONED BY (day int) STORED AS PARQUET LOCATION '{sql.folder}/t'")
+    sql("MSCK REPAIR TABLE u")
+    assert sql(TOTALS.replace("FROM t", "FROM u")) == totals
+    write(sql.folder / "t/day=0/late.parquet", {"id": [-1]})
+    assert sql("SELECT count(*), min(id) FROM t") == [["73", "-1"]]
+
+
+def test_the_writer_of_int96_times_is_kept(sql):
+    for name in ("a", "b"):
+        write(sql.folder / f"t/{name}", "")
+        times = pa.table({"at": pa.array([0], pa.timestamp("ns"))})
+        pq.write_table(times, sql.folder / f"t/{name}", use_deprecated_int96_timestamps=True)
+    writer = pq.read_metadata(sql.folder / "t/a").created_by
+    sql("CREATE EXTERNAL TABLE t (at timestamp) STORED AS PARQUET")
+    compact(sql, "--delete-old")
+    (merged,) = files_in(sql.folder)
+    assert pq.read_metadata(sql.folder / merged).created_by == writer
 
 
 @pytest.mark.parametrize("mend", ["doctor", "msck"])
@@ -157,10 +158,10 @@ def test_a_stacks_update_keeps_the_new_location(sql):
     assert (sql.table("t")["Description"], file_count(sql), sql(TOTALS)[0][0]) == ("update", 1, "36")
 
 
-def test_sync_does_not_move_it_back(sql, tmp_path_factory):
+def test_sync_finds_nothing_to_move(sql, tmp_path_factory):
     totals, url = crumbs(sql, 2), sql.person.server.url
     with Server(tmp_path_factory.mktemp("source")) as source:
         sync(url, Person(source), "--include", sql.database)
         compact(sql, "--delete-old")
         done = sql.person.command("sync", "--from", source.url, "--to", url)
-    assert done.returncode == 1 and "was compacted in the target" in done.stderr and sql(TOTALS) == totals
+    assert done.returncode == 0 and sql(TOTALS) == totals

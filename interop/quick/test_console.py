@@ -15,7 +15,7 @@ from furnishing import furnish_all
 from governance import Person
 from harness.server import Server
 from helpers import make_table
-from querying import ENDLESS, QUERY
+from querying import ENDLESS, QUERY, Sql
 
 MARKUP = "\"'></textarea></title><img src=x onerror=alert(1)><script>alert(2)</script>"
 IN_NAMES = "<img src=x onerror=alert(3)>\"'&amp;"
@@ -339,3 +339,30 @@ def test_the_demos_link_works_once(browser):
                     me.sees(text)
         finally:
             demo.terminate()
+
+
+def test_a_links_description_erases_nothing_of_its_target(visitor, furnished):
+    root, target = furnished[0], {"Name": "linked", "LocationUri": "s3://lake/linked", "Parameters": {"team": "sales"}}
+    root.glue.create_database(DatabaseInput=target)
+    link = {"CatalogId": root.account, "DatabaseName": "linked"}
+    root.glue.create_database(DatabaseInput={"Name": "its_link", "TargetDatabase": link})
+    visitor.open("/database", db="its_link")
+    visitor.submit("Save", description="Orders")
+    visitor.sees("Orders")
+    assert root.glue.get_database(Name="linked")["Database"].items() >= target.items()
+
+
+def test_a_double_click_on_run_is_one_query(visitor, furnished):
+    sql = Sql(furnished[0], database="shop")
+    sql("CREATE TABLE clicked AS SELECT 1 AS id")
+    visitor.open("/sql")
+    visitor.page.locator("[name='text']").fill("INSERT INTO shop.clicked VALUES 2")
+    twice = """form => Promise.all([1, 2].map(() =>
+        fetch(form.getAttribute('action') ?? '', {method: 'POST', body: new URLSearchParams(new FormData(form))})
+        .then(reply => reply.url)))"""
+    first, second = visitor.page.locator("form.editor").evaluate(twice)
+    visitor.page.goto(first)
+    visitor.sees("SUCCEEDED")
+    visitor.submit("Run")
+    visitor.sees("SUCCEEDED")
+    assert first == second and sql.lines("SELECT * FROM clicked") == list("122")

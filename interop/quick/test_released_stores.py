@@ -8,6 +8,8 @@ import subprocess
 import pytest
 
 from governance import Person
+from harness.athena import QueryFailed
+from harness.process import wait_until
 from querying import Sql
 from releasing import RELEASED, replies, restore, server_on
 
@@ -43,3 +45,36 @@ def test_a_released_store_opens_whole(release, is_restored, new_store, tmp_path)
             assert analyst.by(root).lines("SELECT sum(n) FROM orders JOIN public USING (id)") == ["15"]
         root.glue.create_table(DatabaseName="shop", TableInput={"Name": "new"})
         assert len(root.glue.search_tables(SearchText="new")["TableList"]) == 1
+
+
+@pytest.fixture
+def released_lake(tmp_path):
+    server = server_on(tmp_path, None)
+    shutil.unpack_archive(RELEASED / "0.1.0/lake.tar.gz", server.data)
+    with server:
+        yield Sql(Person(server), database="db")
+
+
+@pytest.mark.parametrize("role", ["excluding", "tagged", "filtered"])
+def test_its_restrictions_are_bound_to_the_columns_that_they_meant(released_lake, role):
+    root = released_lake.person
+    reader = released_lake.by(root.assume(f"arn:aws:iam::{root.account}:role/{role}"))
+    for name in ("unchanged", "renamed", "frozen"):
+        assert reader.lines(f"SELECT * FROM {name}") == ["ann|US"]
+    try:
+        assert reader.lines("SELECT * FROM shifted") == ["ann"]
+    except QueryFailed as failure:
+        assert "closed to you" in str(failure)
+
+
+def test_its_compacted_tables_read_and_come_home_with_late_files(released_lake):
+    sql, names = released_lake, ["kept", "deleted", "days"]
+    assert [sql.lines(f"SELECT id FROM {it}") for it in [*names, "doubled"]] == [list("1234")] * 3 + [["1"]]
+    assert sql.person.command("doctor", "db").stdout.count("compacted-away") >= 1
+    sql.person.command("doctor", "db", "--fix")
+    for name in names:
+        wait_until(lambda name=name: "_compacted" not in str(sql(f'SELECT "$path" FROM {name}')), "the way home")
+        assert sql.lines(f"SELECT id FROM {name}") == list("12345")
+        wait_until(lambda name=name: sql.person.command("compact", f"db.{name}", "--delete-old").returncode == 0, "it")
+        assert sql.lines(f"SELECT id FROM {name}") == list("12345")
+        assert sql.person.s3.list_objects_v2(Bucket="lake", Prefix=f"db/{name}/")["KeyCount"] == 1

@@ -1,5 +1,7 @@
 """What restricted a table holds for its successor, for the files that it leaves, and for a query's copies."""
 
+import os
+
 import pytest
 from botocore.exceptions import ClientError
 
@@ -8,7 +10,7 @@ from guarding import EXPECTED, FORMATS, ROWS, SECRET
 from harness.server import Server
 from helpers import columns
 from icebergs import allowed
-from querying import fails
+from querying import dbt_project, fails
 from syncing import sync
 
 
@@ -89,6 +91,39 @@ def test_a_table_that_sync_brings_back_keeps_its_restrictions(vault, tmp_path):
         vault.sql("DROP TABLE t")
         sync(source.url, vault.root)
     assert vault.sql("SELECT count(ssn) FROM t") == [["2"]] and vault.assert_no_leak() == 1
+
+
+@pytest.mark.parametrize("how", ["DELETE_FROM_DATABASE", "by hand"])
+def test_a_table_that_a_crawler_makes_again_keeps_its_restrictions(vault, how):
+    def deliver():
+        vault.put("db/t/a.csv", f"name,ssn,country,age\nann,{SECRET},US,7\n".encode())
+        crawler.run()
+
+    crawler = vault.crawler(on_delete="DELETE_FROM_DATABASE")
+    deliver()
+    vault.tag("pii", "ssn")
+    for _ in range(2):
+        if how == "by hand":
+            vault.sql("DROP TABLE t")
+        else:
+            vault.s3.delete_object(Bucket=vault.bucket, Key="db/t/a.csv")
+            crawler.run()
+        assert vault.sql("SHOW TABLES") == []
+        deliver()
+        assert vault.assert_no_leak(readers=["tagged"]) == 1
+
+
+@pytest.mark.parametrize("kind", ["table_type='hive'", "table_type='hive', ha=true", "table_type='iceberg'"])
+def test_dbt_tags_its_model_on_every_run(vault, tmp_path, kind):
+    tags = {"enabled": True, "tags": {"class": "public"}, "tags_columns": {"class": {"pii": ["ssn"]}}}
+    model = f"""{{{{ config(materialized='table', {kind}, s3_data_naming='schema_table_unique',
+        lf_tags_config={tags}) }}}} SELECT * FROM (VALUES {ROWS}) v(name, ssn, country)"""
+    environment = os.environ | vault.server.client_environment()
+    dbt = dbt_project(tmp_path / "dbt", {"models/t.sql": model}, vault.root, vault.place, "db", environment)
+    for _ in range(2):
+        dbt("run")
+        assert vault.by("tagged").lines("SELECT * FROM t") == EXPECTED["tagged"]
+        assert vault.assert_no_leak(readers=["tagged"]) == 1
 
 
 def point(vault, person, folder):

@@ -343,7 +343,7 @@ def test_what_is_not_implemented_says_so_and_changes_nothing(bucket, key):
         bucket.put(key, Metadata={"snowball-auto-extract": "true"})
     with refused("MetadataTooLarge"):
         bucket.put(key, Metadata={"a": "b" * 2048})
-    for unsafe in ("../other/a", "a/../../b", "a//b", "./a", "a/..", "a\x01"):
+    for unsafe in ("../other/a", "a/../../b", "./a", "a/..", "a\x01"):
         with refused("InvalidArgument", "cannot be used"):
             bucket.put(unsafe)
     with refused("KeyTooLongError", "1,024"):

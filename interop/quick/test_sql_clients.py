@@ -20,7 +20,7 @@ from pyathena.pandas.cursor import PandasCursor
 from crawling import write
 from governance import Person
 from harness.server import REGION, Server, client
-from querying import QUERY, Sql
+from querying import QUERY, Sql, dbt_project
 from storing import ALL_OF_S3, S3_KEYS
 
 STAGING = "s3://lake/results/"
@@ -102,7 +102,8 @@ def test_sqlalchemy_reflects(shop):
 def test_awswrangler(shop, way):
     options = {"database": shop.database, "boto3_session": boto3.Session(), "athena_query_wait_polling_delay": 0.05}
     options |= {"ctas_approach": way == "ctas", "unload_approach": way == "unload"}
-    check_frame(wr.athena.read_sql_query("SELECT * FROM orders", s3_output=f"{STAGING}{way}/1/", **options))
+    for turn in "ab":
+        check_frame(wr.athena.read_sql_query("SELECT * FROM orders", s3_output=f"{STAGING}{way}/{turn}/", **options))
     later = wr.athena.read_sql_query(
         "SELECT id FROM orders WHERE id > ?",
         params=["1"],
@@ -120,6 +121,9 @@ def test_awswrangler_writes(shop):
         wr.s3.to_parquet(frame, f"{shop.folder}/written/", mode=mode, **dataset)
     assert shop.lines("SELECT * FROM written") == ["1|a", "1|a", "2|b", "2|b"]
     assert len(wr.s3.read_parquet_table("written", shop.database, **session)) == 4
+    assert shop.person.command("compact", f"{shop.database}.written").stdout.startswith("Merged 4 files into 2")
+    wr.s3.to_parquet(frame[:1].assign(id=3), f"{shop.folder}/written/", mode="overwrite_partitions", **dataset)
+    assert shop.lines("SELECT * FROM written") == ["2|b", "2|b", "3|a"]
 
 
 @pytest.mark.parametrize("deployment", ["door", "door, as a role"], indirect=True)
@@ -139,19 +143,7 @@ def test_the_cli_syncs(shop, tmp_path):
 
 
 def test_dbt_builds_views_tables_and_increments(shop, tmp_path):
-    output = {
-        "type": "athena",
-        "endpoint_url": shop.person.server.url,
-        "region_name": REGION,
-        "database": "awsdatacatalog",
-        "schema": "marts",
-        "s3_staging_dir": STAGING,
-        "s3_data_dir": "s3://lake/dbt/",
-        "poll_interval": 0.05,
-    }
     files = {
-        "profiles.yml": json.dumps({"shop": {"target": "test", "outputs": {"test": output}}}),
-        "dbt_project.yml": json.dumps({"name": "shop", "profile": "shop", "version": "1.0.0"}),
         "seeds/rates.csv": "id,rate,since\n1,0.5,2024-01-01\n",
         "models/checks.yml": json.dumps(
             {"version": 2, "models": [{"name": "recent", "columns": [{"name": "id", "data_tests": ["unique"]}]}]}
@@ -166,18 +158,12 @@ def test_dbt_builds_views_tables_and_increments(shop, tmp_path):
         "models/growing.sql": """{{ config(materialized='incremental', table_type='iceberg',
             incremental_strategy='append') }} select id from {{ ref('recent') }}
             {% if is_incremental() %} where id > (select max(id) from {{ this }}) {% endif %}""",
+        "models/swapped.sql": """{{ config(materialized='table', ha=true, partitioned_by=['odd'],
+            s3_data_naming='schema_table_unique') }} select id, id % 2 as odd from {{ ref('recent') }}""",
         "models/overwritten.sql": """{{ config(materialized='incremental', partitioned_by=['odd']) }}
             select id, id % 2 as odd from {{ ref('recent') }} {% if is_incremental() %} where id > 2 {% endif %}""",
     }
-    for name, text in files.items():
-        write(tmp_path / name, text)
-
-    def dbt(*arguments):
-        quiet = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "DBT_VERSION_CHECK": "false", "PYTHONPATH": ""}
-        command = [os.environ["DBT"], *arguments]
-        done = subprocess.run(command, cwd=tmp_path, env=os.environ | quiet, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-
+    dbt = dbt_project(tmp_path, files, shop.person, "s3://lake", "marts", os.environ)
     dbt("build")
     shop("INSERT INTO orders (id) VALUES (3)")
     dbt("run")
@@ -185,6 +171,7 @@ def test_dbt_builds_views_tables_and_increments(shop, tmp_path):
     assert shop.lines("SELECT * FROM marts.frozen") == shop.lines("SELECT * FROM marts.growing") == list("123")
     assert shop('SELECT count(*) FROM marts."growing$snapshots"') == [["2"]]
     assert shop.lines("SELECT * FROM marts.overwritten") == ["2|0", "3|1"]
+    assert shop.lines("SELECT * FROM marts.swapped") == ["1|1", "2|0", "3|1"]
     assert shop.lines("SELECT * FROM marts.rates") == ["1|0.5|2024-01-01"]
 
 

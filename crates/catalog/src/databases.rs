@@ -80,7 +80,8 @@ impl Catalog {
         })
     }
 
-    /// Replaces the whole definition. On a link it is the target's, where that can be read.
+    /// Replaces the whole definition. On a link it is the target's, where that can be read, and one that
+    /// describes only a link changes only the description.
     /// The default permissions of new tables stay unless they are sent, so that no update opens them by omission.
     pub fn update_database(
         &self,
@@ -90,8 +91,17 @@ impl Catalog {
         definition: DatabaseDefinition,
     ) -> Result<()> {
         table_defaults(&definition)?;
-        self.revise_database(caller, at, (name, definition.target_database.as_ref()), |_| {
-            definition.clone()
+        let is_bare_link = definition.target_database.is_some()
+            && definition.location_uri.is_none()
+            && definition.parameters.as_ref().is_none_or(Properties::is_empty);
+        self.revise_database(caller, at, (name, definition.target_database.as_ref()), |old| {
+            match is_bare_link {
+                true => DatabaseDefinition {
+                    description: definition.description.clone(),
+                    ..old.clone()
+                },
+                false => definition.clone(),
+            }
         })
         .map(drop)
     }

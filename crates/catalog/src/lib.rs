@@ -6,6 +6,7 @@ mod access;
 mod accounts;
 mod athena;
 mod audit;
+mod compactions;
 mod connections;
 mod crawlers;
 mod databases;
@@ -16,6 +17,7 @@ mod files;
 mod founding;
 mod functions;
 mod iam;
+mod iceberg_entries;
 mod lake_formation;
 mod lineage;
 mod links;
@@ -41,6 +43,7 @@ mod versions;
 mod views;
 mod webhooks;
 mod wording;
+mod writes;
 
 use std::sync::{Arc, OnceLock};
 
@@ -82,6 +85,7 @@ pub use tables::{ShownTable, TableUpdate};
 pub use tags::TaggedResource;
 pub use views::{ClaimedValidation, Definer, PlannedView};
 pub use webhooks::WebhookQueue;
+pub use writes::{FailedWrite, UncommittedWrites, WriteSnapshot};
 
 use crate::access::FactCache;
 use crate::athena::QueryIds;

@@ -3,7 +3,7 @@
 
 use lakebinder_model::{
     CRAWLER_PARAMETER, Column, ColumnHistory, ColumnMapping, Error, Location, PartitionDefinition,
-    Permissions, Result, RowFormat, TableDefinition, partition_path,
+    Permissions, Result, RowFormat, TableDefinition, join_location, partition_path,
 };
 use lakebinder_store::{Reader, TableRecord};
 
@@ -48,9 +48,8 @@ pub(crate) fn check_restrictions_hold(
 fn place(table: &TableDefinition, partition: &PartitionDefinition) -> Option<Location> {
     let own =
         partition.storage.as_ref().and_then(|it| it.location.clone()).filter(|it| !it.is_empty());
-    let usual = || {
-        Some(format!("{}/{}", table.location()?, partition_path(table.keys(), &partition.values)))
-    };
+    let usual =
+        || Some(join_location(table.location()?, &partition_path(table.keys(), &partition.values)));
     Location::parse(&own.or_else(usual)?).ok()
 }
 

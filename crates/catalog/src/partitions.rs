@@ -1,10 +1,12 @@
 use lakebinder_model::filter::PartitionFilter;
 use lakebinder_model::{
-    Action, Caller, Change, Error, Partition, PartitionDefinition, Permissions, Result, Segment,
-    Subject, Table, TableRef, Timestamp, excerpt,
+    Action, Caller, Change, Error, KeyType, Partition, PartitionDefinition, Permissions, Result,
+    Segment, Subject, Table, TableRef, Timestamp, excerpt, read_values,
 };
+use lakebinder_policy::lake::Cells;
 use lakebinder_store::{PartitionCursor, PartitionQuery, Reader, TableRecord, Writer};
 
+use crate::access::Checked;
 use crate::files::put_claims;
 use crate::partition_indexes::IndexedKeys;
 use crate::partition_layouts::check_restrictions_hold;
@@ -60,6 +62,7 @@ impl Catalog {
             let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
             let mut found: Vec<_> =
                 scope.tx.partitions_by_values(&table, &distinct)?.into_iter().flatten().collect();
+            found.retain(|it| is_shown(&table, &it.definition.values));
             table.rights.sight.screen_partitions(
                 &table.definition,
                 found.iter_mut().map(|it| &mut it.definition),
@@ -77,7 +80,7 @@ impl Catalog {
     ) -> Result<Listing<Partition>> {
         self.read(caller, at.database.catalog, |scope| {
             let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
-            let mut listing = scope.partitions_of(&table, selection, page)?;
+            let mut listing = scope.partitions_of(&table, selection, shown(&table), page)?;
             let found = listing.items.iter_mut().map(|it| &mut it.definition);
             table.rights.sight.screen_partitions(&table.definition, found);
             Ok(listing)
@@ -209,6 +212,7 @@ impl Scope<'_> {
         &self,
         table: &TableRecord,
         selection: &PartitionSelection,
+        shown: Option<PartitionFilter>,
         page: &PageRequest,
     ) -> Result<Listing<Partition>> {
         let PartitionSelection { expression, segment } = selection;
@@ -220,7 +224,11 @@ impl Scope<'_> {
         } else if table.definition.target_table.is_some() {
             return Ok(Listing { items: Vec::new(), next_token: None });
         }
-        let filter = PartitionFilter::parse(expression, table.definition.keys())?;
+        let asked = PartitionFilter::parse(expression, table.definition.keys())?;
+        let filter = match shown {
+            Some(shown) => PartitionFilter::All(vec![asked, shown]),
+            None => asked,
+        };
         // The plan, and so the order, follows from which keys the filter's names turn out to mean.
         let (id, keys) = (table.id.0, filter.keys());
         let pager = self.catalog.pager(
@@ -232,6 +240,27 @@ impl Scope<'_> {
         let (items, cursor) = self.tx.partitions(table, &query)?;
         Ok(Listing { items, next_token: cursor.map(|cursor| pager.token(&cursor.to_bytes())) })
     }
+}
+
+/// A partition's values are its rows' too. So a reader of some rows sees it only if its keys show that all are open.
+fn shown(table: &Checked<TableRecord>) -> Option<PartitionFilter> {
+    let (held, keys) = (&table.rights.held, table.definition.keys());
+    if table.rights.sight.is_full() || held.permissions.has_any(TO_PUT.and(TO_DELETE)) {
+        return None;
+    }
+    let is_limited = !held.cells.is_empty() || held.is_outdated();
+    let of = |cells: &Cells| {
+        PartitionFilter::All(cells.rows.iter().map(|it| it.filter.on_keys(keys)).collect())
+    };
+    (is_limited && held.cells.iter().all(|it| !it.rows.is_empty()))
+        .then(|| PartitionFilter::Any(held.cells.iter().map(of).collect()))
+}
+
+pub(crate) fn is_shown(table: &Checked<TableRecord>, values: &[String]) -> bool {
+    shown(table).is_none_or(|filter| {
+        let types = Vec::from_iter(table.definition.keys().iter().map(KeyType::of));
+        filter.matches(&read_values(&types, values))
+    })
 }
 
 pub(crate) fn existing_partition(
@@ -256,7 +285,7 @@ fn change<'a>(
         .map(|partitions| partition_change(scope, table, action, partitions))
 }
 
-fn partition_change(
+pub(crate) fn partition_change(
     scope: Scope<'_>,
     table: &Table,
     action: Action,
@@ -286,6 +315,6 @@ fn partition_exists() -> Error {
     Error::already_exists("Partition already exists.")
 }
 
-fn partition_not_found(values: &[String]) -> Error {
+pub(crate) fn partition_not_found(values: &[String]) -> Error {
     Error::not_found(format!("Partition [{}] not found", excerpt(&values.join(", "))))
 }

@@ -7,7 +7,7 @@ use lakebinder_model::{
 use lakebinder_store::{TableRecord, Writer};
 
 use crate::access::Checked;
-use crate::partitions::existing_partition;
+use crate::partitions::{existing_partition, is_shown, partition_not_found};
 use crate::scope::{Scope, Written, succeeded};
 use crate::{BatchOutcome, Catalog};
 
@@ -107,6 +107,9 @@ fn subject(
     needed: Permissions,
 ) -> Result<(Checked<TableRecord>, Option<PartitionId>)> {
     let table = scope.holder(&at.database.name, &at.name, needed)?;
+    if let Some(hidden) = partition.filter(|values| !is_shown(&table, values)) {
+        return Err(partition_not_found(hidden));
+    }
     let partition =
         partition.map(|values| existing_partition(scope.tx, &table, values)).transpose()?;
     Ok((table, partition.map(|partition| partition.id)))

@@ -11,7 +11,7 @@ use crate::lake_formation::defaults::table_defaults;
 use crate::links::check_same_target;
 use crate::partition_indexes::{add_index, check_keys_may_change};
 use crate::scope::{Scope, Written, item_outcome, succeeded};
-use crate::{BatchOutcome, Catalog, IndexDefinition, Listing, PageRequest, views};
+use crate::{BatchOutcome, Catalog, IndexDefinition, Listing, PageRequest, iceberg_entries, views};
 
 /// A table as far as the caller may see it.
 #[derive(Clone, Debug)]
@@ -316,6 +316,7 @@ fn table_to_update(
     }
     views::check_is_settled(&table)?;
     views::keep_managed_parts(&table.definition, &mut definition)?;
+    iceberg_entries::keep_what_is_omitted(&table.definition, &mut definition)?;
     // A parameter can send an engine to other data.
     if let Some(view) = &definition.view
         && definition.parameters.iter().flatten().ne(table.definition.parameters.iter().flatten())

@@ -1,12 +1,9 @@
 //! What a backup and the doctor ask of the catalog.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 
-use lakebinder_model::{
-    Account, AccountId, Caller, Error, Location, Principal, QueryState, Result, TableRef,
-};
-use lakebinder_store::{Key, Lock};
+use lakebinder_model::{Account, AccountId, Caller, Error, Location, Principal, Result, TableRef};
+use lakebinder_store::Key;
 
 use crate::Catalog;
 use crate::access::{Glue, Located};
@@ -34,23 +31,6 @@ impl Catalog {
         // If this fails they are only left out, and a backup is needed most when writes fail.
         let _ = self.store_calls();
         self.store.dump(file)
-    }
-
-    /// Whoever's it is. The ids come from the names of files that the caller has listed.
-    pub fn is_any_query_running(&self, caller: &Caller, ids: BTreeSet<&str>) -> Result<bool> {
-        self.read(caller, None, |scope| {
-            scope.require_in_own_account()?;
-            for id in &ids {
-                if scope
-                    .tx
-                    .query(id, Lock::None)?
-                    .is_some_and(|it| it.0.state == QueryState::Running)
-                {
-                    return Ok(true);
-                }
-            }
-            Ok(false)
-        })
     }
 
     /// For the server's own work.

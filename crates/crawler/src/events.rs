@@ -54,7 +54,8 @@ pub fn changed_folders(body: &[u8]) -> Result<Vec<Location>> {
         } else {
             format!("s3://{}", bucket.name)
         };
-        Location::parse(&format!("{start}/{}/", key.rsplit_once('/').unwrap_or_default().0)).ok()
+        Location::parse(&format!("{start}/{}", &key[..key.rfind('/').map_or(0, |slash| slash + 1)]))
+            .ok()
     };
     Ok(records
         .into_iter()

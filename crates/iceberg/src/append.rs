@@ -32,6 +32,10 @@ impl IcebergTable {
         ))
     }
 
+    pub fn manifest_folder(&self) -> Result<String> {
+        Ok(Mirrored::of(self.document.table()?).metadata_folder(self.files.definition()))
+    }
+
     /// `files` were written for the version `written_for`, which this one is or follows.
     /// Manifests hold values too, so their names start with `prefix`, as those of the data files do.
     pub fn draft_append(
@@ -51,7 +55,7 @@ impl IcebergTable {
         }
         let (id, parent) =
             ((Uuid::new_v4().as_u64_pair().1 >> 1).cast_signed(), table.current_snapshot());
-        let folder = Mirrored::of(table).metadata_folder(self.files.definition());
+        let folder = self.manifest_folder()?;
         let (name, mut written) = (format!("{prefix}-0"), self.files.nothing_written());
 
         let (mut manifest, bytes) = manifest_of(written_for, table.format_version(), id, files)?;

@@ -11,6 +11,8 @@ use rustix::fs::{Mode, OFlags};
 
 use crate::{File, Folder, Listing};
 
+pub(crate) const VANISHED: &str = "it was deleted while its folder was listed";
+
 pub(crate) struct OpenFile {
     file: std::fs::File,
     size: u64,
@@ -38,7 +40,9 @@ pub(crate) fn list(folder: &Folder<'_>, path: &Path) -> io::Result<Listing> {
             }
             (Ok(name), kind) if kind.is_dir() => listing.folders.push(name),
             (Ok(name), kind) if kind.is_file() => match entry.metadata() {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    listing.unusable.push((name, VANISHED))
+                }
                 metadata => listing.files.push(file(name, &metadata?, false)),
             },
             (Ok(name), kind) if kind.is_symlink() => match linked_file(folder, &name) {
@@ -91,7 +95,11 @@ pub(crate) fn open_plain(path: &Path) -> io::Result<std::fs::File> {
 }
 
 pub(crate) fn open(path: &Path, size: u64) -> io::Result<OpenFile> {
-    Ok(OpenFile { file: open_plain(path)?, size })
+    let file = open_plain(path)?;
+    if file.metadata()?.len() != size {
+        return Err(crate::changed_since_listing());
+    }
+    Ok(OpenFile { file, size })
 }
 
 impl Source for OpenFile {

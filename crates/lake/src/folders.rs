@@ -7,7 +7,8 @@ use std::path::Path;
 use lakebinder_catalog::{FileAction, Permit};
 use lakebinder_model::Location;
 
-use crate::{Folder, Lake, disk};
+use crate::storage::FOLDER_MARKER;
+use crate::{File, Folder, Lake, disk};
 
 /// What is in a folder, at any depth. A link counts as a file, and is never followed.
 #[derive(Default)]
@@ -72,7 +73,12 @@ impl Lake {
             return Err(io::Error::other(
                 "the new place overlaps it, or is in another kind of storage",
             ));
-        } else if !self.tree(to)?.files.is_empty() {
+        } else if self
+            .tree(to)?
+            .files
+            .iter()
+            .any(|it| it.name() != FOLDER_MARKER && !it.name().ends_with("_$folder$"))
+        {
             return Err(io::Error::new(
                 ErrorKind::AlreadyExists,
                 "the new place already holds files",
@@ -84,6 +90,38 @@ impl Lake {
         match copied.fill(source, target) {
             Ok(()) => Ok(copied),
             Err(error) => copied.undo().and(Err(error)),
+        }
+    }
+
+    /// Within one store. A file of that name that is there already is taken for the copy.
+    pub fn copy_file(
+        &self,
+        from: &Folder<'_>,
+        file: &File,
+        to: &Folder<'_>,
+        name: &str,
+    ) -> io::Result<()> {
+        require(to.permit, FileAction::Write)?;
+        let (source, target) =
+            (from.reach(file)?, to.child(name).map_err(io::Error::other)?.location);
+        let Some(((original, copy), folder)) =
+            path_of(&source).zip(path_of(&target)).zip(to.location.path())
+        else {
+            return self
+                .storage()
+                .copy(&source, &target)?
+                .then_some(())
+                .ok_or(ErrorKind::NotFound.into());
+        };
+        disk::make_durable_folders(folder)?;
+        match fs::hard_link(original, copy) {
+            Ok(()) => fs::File::open(folder)?.sync_all(),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+            Err(_) => {
+                let mut upload = self.create(to, name)?;
+                io::copy(&mut disk::open_plain(original)?, &mut upload)?;
+                upload.finish().map(drop)
+            }
         }
     }
 

@@ -29,6 +29,8 @@ pub use upload::{Upload, Uploaded};
 pub struct Lake {
     s3: Arc<s3::S3>,
     proxy: proxy::Proxy,
+    /// The same store for blocking calls, whose connections belong to other threads.
+    store: proxy::Proxy,
     /// With these, there is no other store.
     buckets: Option<buckets::Buckets>,
 }
@@ -109,10 +111,15 @@ impl<'a> Folder<'a> {
     }
 }
 
+fn changed_since_listing() -> io::Error {
+    io::Error::other("it has changed since it was listed; run the query again")
+}
+
 impl Lake {
     pub fn new(settings: S3Settings) -> Self {
         let s3 = Arc::new(s3::S3::new(settings));
-        Self { proxy: proxy::Proxy::new(Arc::clone(&s3)), s3, buckets: None }
+        let [proxy, store] = [(); 2].map(|()| proxy::Proxy::new(Arc::clone(&s3)));
+        Self { proxy, store, s3, buckets: None }
     }
 
     /// Makes `s3://` mean the buckets in this folder, which no other server may use.
@@ -121,7 +128,7 @@ impl Lake {
     }
 
     fn storage(&self) -> &dyn storage::Storage {
-        self.buckets.as_ref().map_or(&self.s3, |own| own)
+        self.buckets.as_ref().map_or(&self.store, |own| own)
     }
 
     /// A folder that does not exist is empty, as it is in S3.

@@ -7,6 +7,9 @@ use lakebinder_model::Location;
 
 use crate::Listing;
 
+/// The last segment of the location of a key that ends in `/`.
+pub(crate) const FOLDER_MARKER: &str = ".lakebinder-folder";
+
 pub(crate) trait Storage {
     /// With `may_be_object`, an empty place is tried as the key of one object.
     fn list(&self, location: &Location, may_be_object: bool) -> io::Result<Listing>;
@@ -22,7 +25,7 @@ pub(crate) trait Storage {
 
     fn create(&self, location: &Location) -> io::Result<Box<dyn NewObject>>;
 
-    /// Every object under a place, at any depth.
+    /// Every object under a place, at any depth, and the place's own marker.
     fn objects_under(&self, location: &Location) -> io::Result<Vec<Location>>;
 
     /// Within one bucket. False if there is no such object.
@@ -34,5 +37,8 @@ pub(crate) trait Storage {
 
 /// One that is dropped unfinished leaves nothing.
 pub(crate) trait NewObject: Write + Send {
+    /// Does all that can be done before it shows.
+    fn prepare(&mut self) -> io::Result<()>;
+
     fn finish(self: Box<Self>) -> io::Result<()>;
 }

@@ -2,11 +2,14 @@
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use lakebinder_model::Location;
 
 use crate::storage::NewObject;
 use crate::{Folder, Lake};
+
+const UPLOADS_AT_ONCE: usize = 16;
 
 pub struct Upload {
     location: Location,
@@ -51,15 +54,67 @@ impl Lake {
         Ok(Upload { location, target })
     }
 
+    /// Makes them all show within as short a time as the store allows. Those that did are added to `finished`.
+    pub fn finish_all(
+        &self,
+        mut uploads: Vec<Upload>,
+        finished: &mut Vec<Uploaded>,
+    ) -> io::Result<()> {
+        let named =
+            |url: &str, error: io::Error| io::Error::new(error.kind(), format!("{url}: {error}"));
+        in_parallel(uploads.iter_mut(), |it| it.prepare().map_err(|error| named(it.url(), error)))?;
+        let finished = Mutex::new(finished);
+        in_parallel(uploads.into_iter(), |upload| {
+            let url = upload.url().to_owned();
+            let uploaded = upload.finish().map_err(|error| named(&url, error))?;
+            finished.lock().unwrap_or_else(PoisonError::into_inner).push(uploaded);
+            Ok(())
+        })
+    }
+
     pub fn take_back(&self, Uploaded(location): &Uploaded) -> io::Result<()> {
-        match location.path() {
-            Some(path) => std::fs::remove_file(path.components().as_path()),
+        match location.path().map(|path| std::fs::remove_file(path.components().as_path())) {
+            Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            Some(removed) => removed,
             None => self.storage().delete_all(std::slice::from_ref(location)),
         }
     }
 }
 
+/// After a failure it starts no more.
+fn in_parallel<T>(
+    items: impl ExactSizeIterator<Item = T> + Send,
+    work: impl Fn(T) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    let (threads, items, failure) =
+        (items.len().min(UPLOADS_AT_ONCE), Mutex::new(items), OnceLock::new());
+    let next = || {
+        items
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .next()
+            .filter(|_| failure.get().is_none())
+    };
+    let worker = || {
+        std::iter::from_fn(next)
+            .filter_map(|it| work(it).err())
+            .for_each(|error| drop(failure.set(error)))
+    };
+    std::thread::scope(|scope| {
+        (1..threads).for_each(|_| drop(scope.spawn(worker)));
+        worker();
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
 impl Upload {
+    fn prepare(&mut self) -> io::Result<()> {
+        match &mut self.target {
+            Target::S3(object) => object.prepare(),
+            Target::Disk(new) => new.file.flush().and_then(|()| new.file.get_ref().sync_data()),
+        }
+    }
+
     pub fn url(&self) -> &str {
         self.location.as_str().trim_end_matches('/')
     }

@@ -22,7 +22,7 @@ pub struct Options {
     /// A new file takes in old ones until it has this much of them
     #[arg(long, env = "LAKEBINDER_TARGET_SIZE", value_name = "MIB", default_value_t = 256, value_parser = value_parser!(u64).range(1..=1024))]
     target_size: u64,
-    /// Delete each partition's old files once it has moved. A query that is reading them fails
+    /// Delete the old files once running queries have ended, and those that earlier runs have kept
     #[arg(long, env = "LAKEBINDER_DELETE_OLD")]
     delete_old: bool,
     /// Only say what would be merged
@@ -50,7 +50,7 @@ pub fn run(options: Options) -> Result<()> {
     let mut all = Compacted::default();
     loop {
         show_progress(&format!(
-            "Looked at {}, merged {}",
+            "Looked at {}, merged {}. Each is finished once the queries that may read it have ended",
             counted(all.folders_checked, "folder"),
             all.folders.len()
         ));
@@ -66,6 +66,10 @@ pub fn run(options: Options) -> Result<()> {
     let printed = options.output.print(&all, |all| for_people(all, &request));
     let failed = all.folders.iter().filter(|it| it.failure.is_some()).count();
     ensure!(failed == 0, "{} left as it was.", counted(failed, "folder"));
+    ensure!(
+        all.folders.iter().all(|it| it.warning.is_none()),
+        "The compaction is not finished yet."
+    );
     printed
 }
 
@@ -74,13 +78,15 @@ fn for_people(all: &Compacted, request: &CompactRequest) -> String {
         let name = if it.partition.is_empty() { &request.table_name } else { &it.partition };
         Some(printable(&format!("{name}: {}", it.failure.as_ref().or(it.warning.as_ref())?)) + "\n")
     });
-    let merged = Vec::from_iter(all.folders.iter().filter(|it| it.failure.is_none()));
+    let merged = Vec::from_iter(
+        all.folders.iter().filter(|it| it.failure.is_none() && it.warning.is_none()),
+    );
     let (before, after) =
         merged.iter().fold((0, 0), |sums, it| (sums.0 + it.files_before, sums.1 + it.files_after));
     let (verb, ending) = match (request.dry_run, request.delete_old || merged.is_empty()) {
         (true, _) => ("Would merge", ""),
         (_, true) => ("Merged", ""),
-        _ => ("Merged", " The old files are still there, and a later run will not delete them."),
+        _ => ("Merged", " The old files are kept under _compacted, until a run with --delete-old."),
     };
     let folders = counted(all.folders_checked, "folder");
     format!(

@@ -1,13 +1,67 @@
-//! Where a compaction puts its files. Whatever sets locations must not undo that.
+//! A compaction of one folder, and the hidden folder that readers are sent to meanwhile.
 
 use std::collections::BTreeSet;
 
-use crate::{KeyType, KeyValue, PartitionDefinition, TableDefinition};
+use crate::{
+    AccountId, KeyType, KeyValue, Location, ObjectId, PartitionDefinition, TableDefinition,
+    Timestamp,
+};
 
-/// Inside the table's folder. Readers and crawlers pass over it.
+/// Inside the folder that is compacted. Readers and crawlers pass over it.
 pub const COMPACTED_FOLDER: &str = "_compacted";
 
-/// The folder of the table, if `location` is one that a compaction made.
+/// The merged files are written to a staging folder. The catalog points there while they take the place of
+/// the old ones at home, and then points home again. Any node can take the next step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Compaction {
+    pub id: String,
+    pub account: AccountId,
+    pub table: ObjectId,
+    /// `None` for a table without partitions.
+    pub partition: Option<Vec<String>>,
+    /// As the catalog has it. A partition need not have a location.
+    pub home_text: Option<String>,
+    pub home: Location,
+    pub staging_text: String,
+    pub staging: Location,
+    /// The files at home that are replaced.
+    pub inputs: Vec<InputFile>,
+    /// The merged files in the staging folder.
+    pub outputs: BTreeSet<String>,
+    /// The files that stay as they are, and have a copy in the staging folder.
+    pub unmerged: Vec<InputFile>,
+    pub deletes_inputs: bool,
+    pub phase: CompactionPhase,
+    pub phase_began_at: Timestamp,
+    /// The queries that may still read the folder that the catalog has left. `None` until they are looked up.
+    pub awaited: Option<Vec<String>>,
+    /// The files in the staging folder that are not to be copied home again, or at all.
+    pub copied: BTreeSet<String>,
+    /// Rises whenever a node takes the lease.
+    pub epoch: i64,
+    /// Why the last step failed, if it did.
+    pub failure: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct InputFile {
+    pub name: String,
+    pub size: i64,
+    pub modified_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CompactionPhase {
+    Merging,
+    /// The catalog points at the staging folder, and earlier queries may still read at home.
+    Away,
+    Copying,
+    Removing,
+    /// The catalog points home, and earlier queries may still read the staging folder.
+    Back,
+}
+
+/// The folder around the hidden one, if `location` is one that a compaction made.
 pub fn compacted_in(location: &str) -> Option<&str> {
     Some(location.split_once(&format!("/{COMPACTED_FOLDER}/"))?.0)
 }

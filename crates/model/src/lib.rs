@@ -47,7 +47,7 @@ pub use caller::*;
 pub use change::*;
 pub use classifier::*;
 pub use column_history::*;
-pub use compacted::{COMPACTED_FOLDER, CompactedPartitions, compacted_in};
+pub use compacted::*;
 pub use connection::*;
 pub use crawler::*;
 pub use database::*;

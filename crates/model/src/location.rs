@@ -11,8 +11,9 @@ const S3: &str = "s3://";
 const FILE: &str = "file://";
 const S3_ARN: &str = "arn:aws:s3:::";
 
-/// A folder or an object, as `s3://bucket/a/b/` or `file:///a/b/`. It has no empty, `.` or `..`
-/// segment and always ends in `/`, so one lies in another exactly if its text starts with it.
+/// A folder or an object, as `s3://bucket/a/b/` or `file:///a/b/`. It has no `.` or `..`
+/// segment and always ends in `/`, so one lies in another exactly if its text starts with it. Spaces are part of
+/// a name, and in S3 a segment can be empty.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Location(String);
 
@@ -28,27 +29,37 @@ impl Location {
         })
     }
 
-    /// Every place that some reader could take `text` to mean: as it stands, then with its escapes
+    /// Every place that some reader could take `text` to mean: as it stands, then tidied, with its escapes
     /// decoded, and as a pattern. None if it is of another kind, such as `hdfs://`.
     pub fn readings(text: &str) -> Vec<Self> {
         let mut readings = Vec::from_iter(Self::read(text));
+        // Hadoop drops empty segments, and some readers drop spaces at the end.
+        if text.trim_end() != text || readings.first().is_some_and(Self::has_empty_segment) {
+            readings.extend(Self::read(text.trim_end()).map(|it| it.without_empty_segments()));
+        }
         if text.contains('%') {
-            readings.extend(Self::read(&percent_decode_str(text).decode_utf8_lossy()));
+            readings.extend(
+                Self::read(&percent_decode_str(text).decode_utf8_lossy())
+                    .map(|it| it.without_empty_segments()),
+            );
         }
         // Engines expand wildcards, and URL parsers stop at `?` and `#`.
         if let Some((fixed, _)) = text.split_once(['*', '?', '{', '[', '#']) {
-            readings.extend(fixed.rfind('/').and_then(|slash| Self::read(&fixed[..=slash]).ok()));
+            readings.extend(fixed.rfind('/').and_then(|slash| {
+                Some(Self::read(&fixed[..=slash]).ok()?.without_empty_segments())
+            }));
         }
         readings.dedup();
         readings
     }
 
     fn read(text: &str) -> Result<Self, &'static str> {
-        let (mut place, path) = split_root(text.trim())?;
-        let mut segments = Vec::new();
-        for segment in path.split('/') {
+        let (mut place, path) = split_root(text.trim_start())?;
+        let (mut segments, is_key) = (Vec::new(), place.starts_with(S3));
+        for segment in path.strip_prefix('/').unwrap_or(path).split_terminator('/') {
             match segment {
-                "" | "." => {}
+                "" if !is_key => {}
+                "." => {}
                 ".." => drop(segments.pop()),
                 _ => segments.push(segment),
             }
@@ -62,6 +73,19 @@ impl Location {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    pub fn has_empty_segment(&self) -> bool {
+        self.0.strip_prefix(S3).is_some_and(|path| path.contains("//"))
+    }
+
+    pub fn without_empty_segments(&self) -> Self {
+        let Some(path) = self.0.strip_prefix(S3) else { return self.clone() };
+        Self(
+            path.split('/')
+                .filter(|it| !it.is_empty())
+                .fold(S3.to_owned(), |place, name| place + name + "/"),
+        )
     }
 
     /// Also true of itself.
@@ -81,7 +105,9 @@ impl Location {
 
     /// The file or folder of this name in it. `None` if the name could not be one segment.
     pub fn child(&self, name: &str) -> Option<Self> {
-        let is_segment = !matches!(name, "" | "." | "..") && !name.contains(['/', '\0']);
+        let is_segment = !matches!(name, "." | "..")
+            && !name.contains(['/', '\0'])
+            && (!name.is_empty() || self.0.starts_with(S3));
         (is_segment && self.0.len() + name.len() < Self::MOST_BYTES)
             .then(|| Self([&self.0, name, "/"].concat()))
     }
@@ -92,7 +118,7 @@ impl Location {
 
     /// The child that is or contains `inner`.
     pub fn step_towards(&self, inner: &Self) -> Option<Self> {
-        self.child(inner.0.strip_prefix(&self.0)?.split('/').next()?)
+        self.child(inner.0.strip_prefix(&self.0)?.split_once('/')?.0)
     }
 
     /// Its last segment.
@@ -119,6 +145,11 @@ impl Location {
     pub fn policy_resource(&self) -> String {
         self.0.strip_prefix(S3).map_or_else(|| self.0.clone(), |path| format!("{S3_ARN}{path}"))
     }
+}
+
+/// The text of a place inside `folder`, which may or may not end in a slash.
+pub fn join_location(folder: &str, inside: &str) -> String {
+    format!("{}/{inside}", folder.strip_suffix('/').unwrap_or(folder))
 }
 
 /// The start of the normal form, and the path that follows it.
@@ -180,16 +211,34 @@ mod tests {
     fn every_spelling_of_a_place_is_equal() {
         for text in [
             "s3://lake/a/b",
-            "S3A://Lake//a/./b/",
+            "S3A://Lake/a/./b/",
             "s3n://key:secret@lake/a/c/../b",
             "arn:aws:s3:::lake/a/b",
-            " s3://lake/../../a/b ",
+            " s3://lake/../../a/b",
         ] {
             assert_eq!(place(text).as_str(), "s3://lake/a/b/", "{text}");
         }
         for text in ["/a/b", "file:/a/b/", "file:///a/b", "file://localhost/a/b", "/../a//b"] {
             assert_eq!(place(text).as_str(), "file:///a/b/", "{text}");
         }
+    }
+
+    #[test]
+    fn spaces_and_empty_segments_are_part_of_a_key() {
+        for text in [
+            "s3://lake/p=Paris /",
+            "s3://lake//a/",
+            "s3://lake/a//b/",
+            "s3://lake/a//",
+            "file:///a /",
+        ] {
+            assert_eq!(place(text).as_str(), text);
+        }
+        assert!(!place("s3://lake/a//b").overlaps(&place("s3://lake/a/b")));
+        assert_eq!(
+            Location::readings("s3://lake/a//b "),
+            [place("s3://lake/a//b /"), place("s3://lake/a/b")]
+        );
     }
 
     #[test]

@@ -50,10 +50,12 @@ impl ObjectName {
             return Err(unusable("it is over 1,024 bytes long"));
         } else if key.contains(char::is_control) {
             return Err(unusable("it holds a control character"));
+        } else if key.is_empty() {
+            return Err(unusable("it is empty"));
         }
         let mut segments = key.strip_suffix('/').unwrap_or(key).split('/');
         let location = segments.try_fold(Location::of_bucket(bucket)?, |at, name| at.child(name));
-        let location = location.ok_or_else(|| unusable("it has an empty, '.' or '..' segment"))?;
+        let location = location.ok_or_else(|| unusable("it has a '.' or '..' segment"))?;
         Ok(Self { bucket: bucket.to_owned(), key: key.to_owned(), location })
     }
 
@@ -89,7 +91,7 @@ impl Location {
     /// The innermost folder that holds all that starts with `prefix` here.
     pub fn folder_of_prefix(&self, prefix: &str) -> Self {
         let mut folder = self.clone();
-        for name in prefix.rsplit_once('/').unwrap_or_default().0.split('/') {
+        for name in prefix.rsplit_once('/').into_iter().flat_map(|it| it.0.split('/')) {
             let Some(child) = folder.child(name) else { break };
             folder = child;
         }
@@ -106,7 +108,8 @@ mod tests {
         let place = |key| ObjectName::new("lake", key).map(|it| it.location.to_string());
         assert_eq!(place("a/b%2F.. ").unwrap(), "s3://lake/a/b%2F.. /");
         assert_eq!(place("a/").unwrap(), "s3://lake/a/");
-        for key in ["", "/", "/a", "a//b", "a//", "..", "a/../b", "a/.", "a\n", &"x".repeat(1025)] {
+        assert_eq!(place("/a//b").unwrap(), "s3://lake//a//b/");
+        for key in ["", "..", "a/../b", "a/.", "a\n", &"x".repeat(1025)] {
             assert!(place(key).is_err(), "{key:?}");
         }
         for bucket in ["", "..", ".uploads", "a/b", "a@b", "Lake"] {

@@ -15,6 +15,7 @@ pub(crate) struct Shared {
     pub keyring: Arc<Keyring>,
     pub lake: Lake,
     pub is_encrypted: bool,
+    pub domains: Vec<String>,
 }
 
 /// What is known of a request before its operation is.

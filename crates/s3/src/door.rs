@@ -31,6 +31,8 @@ pub struct S3DoorSettings {
     pub lake: Lake,
     /// Whether requests arrive over TLS.
     pub is_encrypted: bool,
+    /// The server's own host names, under which a host names a bucket.
+    pub domains: Vec<String>,
     /// How long a body may pause.
     pub patience: Duration,
 }
@@ -43,12 +45,14 @@ pub struct S3Door {
 }
 
 impl S3Door {
-    pub fn new(S3DoorSettings { keyring, lake, is_encrypted, patience }: S3DoorSettings) -> Self {
+    pub fn new(
+        S3DoorSettings { keyring, lake, is_encrypted, domains, patience }: S3DoorSettings,
+    ) -> Self {
         let mut builder = S3ServiceBuilder::new(Handlers);
         // It sees no signature, but asks the gate only if it has some keys.
         builder.set_auth(s3s::auth::SimpleAuth::new());
         builder.set_access(Gate);
-        let shared = Arc::new(Shared { keyring, lake, is_encrypted });
+        let shared = Arc::new(Shared { keyring, lake, is_encrypted, domains });
         Self {
             shared,
             service: builder.build(),

@@ -15,6 +15,7 @@ mod reading;
 mod reply;
 mod service;
 mod sign_in;
+mod virtual_host;
 mod writing;
 
 pub use door::{S3Door, S3DoorSettings};

@@ -41,7 +41,7 @@ pub(crate) fn etag(value: String) -> Option<ETag> {
 
 pub(crate) fn refused(
     arrival: &Arrival,
-    ObjectError { code, message, cause }: ObjectError,
+    ObjectError { code, message, cause, .. }: ObjectError,
 ) -> S3Error {
     cause.map(|cause| arrival.cause.get_or_init(|| cause));
     let known = S3ErrorCode::from_bytes(code.as_bytes()).unwrap_or(S3ErrorCode::InternalError);

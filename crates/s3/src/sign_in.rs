@@ -14,6 +14,7 @@ use lakebinder_sigv4::{Authorization, Flaw, LONGEST_PRESIGNED_SECONDS};
 
 use crate::call::{Shared, header, query_of};
 use crate::chunks::ChunkSigner;
+use crate::virtual_host;
 
 const TOKEN: &str = "x-amz-security-token";
 const PAYLOAD: &str = "x-amz-content-sha256";
@@ -69,12 +70,23 @@ fn parameter<'a>(query: &'a Query, name: &str) -> Option<&'a str> {
 /// Whatever the outcome, it takes the signature out of the head.
 pub(crate) async fn sign_in(shared: &Arc<Shared>, head: &mut Parts) -> Outcome<SignedIn> {
     let query = query_of(&head.uri);
+    let bucket = virtual_host::bucket(shared, head).await;
+    let named = bucket.as_ref().ok().and_then(Option::as_deref);
+    // Version 2 signs the bucket as part of the path, and version 4 the path as it was sent.
     let outcome = match parameter(&query, "AWSAccessKeyId")
         .filter(|_| !head.headers.contains_key("authorization"))
     {
-        Some(key_id) => by_version_2(shared, head, &query, key_id).await,
-        None => by_version_4(shared, head, &query).await,
+        Some(key_id) => {
+            virtual_host::put_in_path(head, named);
+            by_version_2(shared, head, &query, key_id).await
+        }
+        None => {
+            let outcome = by_version_4(shared, head, &query).await;
+            virtual_host::put_in_path(head, named);
+            outcome
+        }
     };
+    let outcome = outcome.and_then(|who| bucket.map(|_| who));
     head.headers.remove("authorization");
     let mut rest = form_urlencoded::Serializer::new(String::new());
     let mut is_sound = true;

@@ -161,7 +161,7 @@ pub(crate) async fn delete_several(
             Ok(()) => {
                 deleted.extend((!is_quiet).then(|| DeletedObject { key, ..Default::default() }))
             }
-            Err(ObjectError { code, message, cause }) => {
+            Err(ObjectError { code, message, cause, .. }) => {
                 cause.map(|cause| call.arrival.cause.get_or_init(|| cause));
                 errors.push(dto::Error {
                     key,

@@ -42,6 +42,9 @@ pub(crate) struct Namespace {
 /// Stops a query, and counts what it reads.
 #[derive(Default)]
 pub(crate) struct Control {
+    snapshots: std::sync::Mutex<
+        std::collections::HashMap<lakebinder_model::ObjectId, lakebinder_catalog::WriteSnapshot>,
+    >,
     reason: OnceLock<SqlError>,
     stopping: Notify,
     bytes: AtomicI64,
@@ -120,6 +123,18 @@ fn completed<const N: usize>(defaults: &[&String], name: &ObjectName) -> Result<
 }
 
 impl Session {
+    /// Every use of a table in one query sees the same writes.
+    pub fn snapshot_for(&self, open: &OpenTable) -> Result<lakebinder_catalog::WriteSnapshot> {
+        let mut known =
+            self.control.snapshots.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        Ok(match known.entry(open.table.id) {
+            std::collections::hash_map::Entry::Occupied(entry) => *entry.get(),
+            std::collections::hash_map::Entry::Vacant(entry) => {
+                *entry.insert(self.catalog.write_snapshot()?)
+            }
+        })
+    }
+
     pub fn account_of(&self, namespace: &Namespace, catalog: &str) -> Result<Option<AccountId>> {
         if catalog == BUILT_IN_CATALOG {
             return Ok(namespace.home);

@@ -27,6 +27,7 @@ pub(crate) fn bind_all(tx: &Writer<'_>) -> Result<()> {
 fn upgrade(tx: &Writer<'_>, table: TableRecord) -> Result<()> {
     let mut definition = table.definition.clone();
     guard_compacted_files(tx, &table)?;
+    crate::tidy_locations::keep_meaning(tx, &table, &mut definition)?;
     mark_names_from_classifier(tx, table.account, &mut definition)?;
     if table.version > 0 {
         let (history, spellings) = replay(tx, &table)?;

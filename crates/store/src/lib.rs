@@ -8,6 +8,7 @@ mod changes;
 mod claims;
 mod codec;
 mod column_binding;
+mod compactions;
 mod connections;
 mod crawlers;
 mod databases;
@@ -32,9 +33,11 @@ mod statistics;
 mod sweep;
 mod tables;
 mod tags;
+mod tidy_locations;
 mod versions;
 mod views;
 mod webhooks;
+mod writes;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -56,6 +59,7 @@ pub use records::{Key, Record};
 pub use search::{SortField, SortKey, TableOrder};
 pub use sql::{Lock, PostgresSettings};
 pub use tables::TableRecord;
+pub use writes::DueWrite;
 
 use definition_cache::DefinitionCache;
 use sql::{Backend, Mode, Postgres, Session, Sqlite};

@@ -45,6 +45,13 @@ impl Reader<'_> {
         self.sql.all(sql, params![now, limit], |row| Ok(row.text(0)?.to_owned()))
     }
 
+    /// A query that has not ended is due by the end of its lease.
+    pub fn unended_queries(&self, lease_end: Timestamp) -> Result<Vec<String>> {
+        let sql = "SELECT body FROM queries WHERE due_at <= ?1";
+        let all = self.sql.all(sql, params![lease_end], |row| row.record::<Query>(0))?;
+        Ok(all.into_iter().filter(|it| !it.state.has_ended()).map(|it| it.id).collect())
+    }
+
     pub fn result_piece(&self, query: &str, number: i64) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT bytes FROM query_results WHERE query_id = ?1 AND number = ?2";
         self.sql.one(sql, params![query, number], |row| Ok(row.blob(0)?.to_vec()))

@@ -2,6 +2,7 @@
 
 mod compact;
 mod doctor;
+mod failed_writes;
 mod places;
 
 use std::time::Duration;
@@ -10,8 +11,9 @@ use lakebinder_catalog::Catalog;
 use lakebinder_lake::Lake;
 use lakebinder_model::Caller;
 
-pub use compact::{CompactRequest, Compacted, CompactedFolder};
+pub use compact::{CompactRequest, Compacted, CompactedFolder, finish_compaction};
 pub use doctor::{DoctorRequest, Examined, FINDING_KINDS, Finding};
+pub use failed_writes::remove_failed_writes;
 
 /// After this long, a call starts nothing new.
 const TURN: Duration = Duration::from_secs(2);

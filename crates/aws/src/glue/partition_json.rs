@@ -94,7 +94,8 @@ fn own_members(partition: Partition) -> (wire::Partition, Option<StorageDescript
         creation_time: Some(partition.created_at.convert()),
         last_access_time: definition.last_access_time.convert(),
         last_analyzed_time: definition.last_analyzed_time.convert(),
-        parameters: definition.parameters,
+        // dbt copies this member without looking whether it is there.
+        parameters: Some(definition.parameters.unwrap_or_default()),
         ..Default::default()
     };
     (own, definition.storage)

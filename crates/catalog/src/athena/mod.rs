@@ -16,6 +16,7 @@ pub(crate) use query_ids::{QueryIds, ResultFile};
 pub use query_ids::{TABLE_AS_RESULT, UNLOADED_AS_RESULT};
 pub use reading::OpenTable;
 pub use runs::{QueryEnd, RESULT_PIECE_BYTES};
+pub(crate) use runs::{lease_end, unended};
 pub use tags::AthenaResource;
 
 use crate::Catalog;

@@ -99,11 +99,11 @@ impl crate::Catalog {
         principal: &Principal,
         mut inputs: impl Iterator<Item = &'a str>,
     ) -> Result<String> {
-        let ids = &self.query_ids;
+        let (ids, id) = (&self.query_ids, crate::shares::new_uuid()?);
         if inputs.all(|name| ids.result_file(name, principal) == ResultFile::No) {
-            return Ok("part".into());
+            return Ok(id);
         }
-        Ok(ids.signed(&crate::shares::new_uuid()?, &ids.owner_of(principal)) + TABLE_AS_RESULT)
+        Ok(ids.signed(&id, &ids.owner_of(principal)) + TABLE_AS_RESULT)
     }
 }
 

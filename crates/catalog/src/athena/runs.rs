@@ -1,13 +1,13 @@
 //! Queries as the node that runs them sees them. It holds each by a lease, and no other takes over.
 
 use lakebinder_model::{
-    Caller, Error, ErrorKind, Query, QueryFailure, QueryOutcome, QueryState, Result, TableRef,
-    Timestamp,
+    Caller, Error, ErrorKind, Location, Query, QueryFailure, QueryOutcome, QueryState, Result,
+    TableRef, Timestamp,
 };
 use lakebinder_store::{Lock, Writer};
 
 use crate::edits::apply;
-use crate::{Catalog, TableEdits};
+use crate::{Catalog, TableEdits, WriteSnapshot, writes};
 
 pub const RESULT_PIECE_BYTES: usize = 256 << 10;
 pub(super) const RESULTS_KEPT_MILLIS: i64 = 24 * 3_600_000;
@@ -22,9 +22,11 @@ pub struct QueryEnd {
     /// What is left of a result that is kept here, and the number of its first piece.
     pub last_pieces: (i64, Vec<u8>),
     pub edits: Option<(TableRef, TableEdits)>,
+    /// A folder that was empty at a snapshot, and must have got no rows but this query's.
+    pub new_folder: Option<(Location, WriteSnapshot)>,
 }
 
-pub(super) fn lease_end() -> Timestamp {
+pub(crate) fn lease_end() -> Timestamp {
     Timestamp(Timestamp::now().0 + LEASE_MILLIS)
 }
 
@@ -41,13 +43,14 @@ pub(super) fn end(
         _ => "succeeded",
     };
     tx.tally("queries", word);
+    writes::end_write(tx, &query.id, state == QueryState::Succeeded)?;
     tx.update_query(
         &Query { state, ended_at: Some(now), outcome, ..query },
         Timestamp(now.0 + RESULTS_KEPT_MILLIS),
     )
 }
 
-fn unended(tx: &Writer<'_>, id: &str) -> Result<Query> {
+pub(crate) fn unended(tx: &Writer<'_>, id: &str) -> Result<Query> {
     let query = tx
         .query(id, Lock::Exclusive)?
         .map(|(query, _)| query)
@@ -96,6 +99,9 @@ impl Catalog {
     pub fn end_query(&self, caller: &Caller, id: &str, ending: &QueryEnd) -> Result<()> {
         let finish = |tx: &Writer<'_>| {
             let query = unended(tx, id)?;
+            if let Some((folder, snapshot)) = &ending.new_folder {
+                writes::check_no_commit_since(tx, *snapshot, folder, id)?;
+            }
             put_pieces(tx, id, ending.last_pieces.0, &ending.last_pieces.1)?;
             let state = if ending.outcome.failure.is_some() {
                 QueryState::Failed

@@ -3,13 +3,10 @@
 
 use std::sync::Arc;
 
-use lakebinder_model::{
-    Caller, Claim, FormerTable, Grant, Grantee, Location, Principal, RequestContext, Result,
-    Timestamp,
-};
+use lakebinder_model::{Claim, FormerTable, Grant, Grantee, Location, Result, Timestamp};
 use lakebinder_policy::lake::{Actor, ObjectFacts, Rights, Subject, TableFacts};
 
-use super::Permit;
+use super::{FileAction, Permit};
 use crate::Catalog;
 use crate::access::Located;
 use crate::scope::Scope;
@@ -89,14 +86,7 @@ impl Catalog {
 
     /// Outside the lake roots the server reads no file, so it has none to guard.
     fn is_empty(&self, place: &Location) -> Result<bool> {
-        let server =
-            Caller::of_server(Principal::Root(self.first_account()), RequestContext::default());
-        let root = self.read(&server, None, |scope| {
-            scope.require_in_own_account()?;
-            Ok(scope.roots()?.around(place).map(|(root, _)| root.clone()))
-        })?;
-        let Some(root) = root else { return Ok(true) };
-        let permit = Permit::to_list(place.clone(), root);
+        let Some(permit) = self.own_permit(place, FileAction::List)? else { return Ok(true) };
         Ok(self.file_probe.get().is_some_and(|has_files| matches!(has_files(&permit), Ok(false))))
     }
 }

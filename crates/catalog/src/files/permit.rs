@@ -73,11 +73,6 @@ pub struct Permit {
 }
 
 impl Permit {
-    /// For the server's own look at a place.
-    pub(super) fn to_list(location: Location, root: Location) -> Self {
-        Self { action: FileAction::List, location, root, excluded: Vec::new(), reader: None }
-    }
-
     pub fn location(&self) -> &Location {
         &self.location
     }
@@ -168,6 +163,22 @@ impl FileAction {
 }
 
 impl Catalog {
+    /// For the server's own work at a place that a record names. `None` if that is under no lake root.
+    pub(crate) fn own_permit(
+        &self,
+        place: &Location,
+        action: FileAction,
+    ) -> Result<Option<Permit>> {
+        let root = self.lake_roots()?.around(place).map(|(root, _)| root.clone());
+        Ok(root.map(|root| Permit {
+            action,
+            location: place.clone(),
+            root,
+            excluded: Vec::new(),
+            reader: None,
+        }))
+    }
+
     /// Checks that `caller` may do `action` under `location`, as the data of `table` or of no table.
     pub fn permit(
         &self,

@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use lakebinder_model::{AccountId, Bucket, Error, Location, Registration, Result, Table};
+use lakebinder_model::{
+    AccountId, Bucket, Caller, Error, Location, Principal, Registration, RequestContext, Result,
+    Table,
+};
 use lakebinder_store::Key;
 
+use crate::Catalog;
 use crate::access::Fact;
 use crate::scope::Scope;
 
@@ -88,6 +92,16 @@ fn inside<'a, T>(
 ) -> impl Iterator<Item = &'a T> {
     let after = places.range::<str, _>((Bound::Excluded(location.as_str()), Bound::Unbounded));
     after.take_while(|(place, _)| place.starts_with(location.as_str())).map(|(_, value)| value)
+}
+
+impl Catalog {
+    pub(crate) fn lake_roots(&self) -> Result<Arc<Roots>> {
+        let server =
+            Caller::of_server(Principal::Root(self.first_account()), RequestContext::default());
+        self.look_up(&server, None, |scope| {
+            scope.require_in_own_account().and_then(|()| scope.roots())
+        })
+    }
 }
 
 impl Scope<'_> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use lakebinder_model::{
     Location, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION, Partition, PartitionDefinition,
-    Properties, StorageDescriptor, Table, TableDefinition, partition_path,
+    Properties, StorageDescriptor, Table, TableDefinition, join_location, partition_path,
 };
 
 /// Parameters that name a folder. Spark reads a SerDe's `path` before the location.
@@ -48,7 +48,7 @@ pub(super) fn named_partition_places(table: &Table, partition: &Partition) -> BT
     let PartitionDefinition { storage, values, .. } = &partition.definition;
     let own = storage.as_ref().and_then(|it| it.location.clone()).filter(|it| !it.is_empty());
     let path = partition_path(table.definition.keys(), values);
-    let text = own.or_else(|| Some(format!("{}/{path}", table.definition.location()?)));
+    let text = own.or_else(|| Some(join_location(table.definition.location()?, &path)));
     text.and_then(|text| Location::parse(&text).ok()).into_iter().collect()
 }
 

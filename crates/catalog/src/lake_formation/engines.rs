@@ -113,7 +113,7 @@ impl Catalog {
         page: &PageRequest,
     ) -> Result<Unfiltered<Listing<Partition>>> {
         self.read_for_engine(caller, at, engine, |scope, table| {
-            let listing = scope.partitions_of(&table, selection, page)?;
+            let listing = scope.partitions_of(&table, selection, None, page)?;
             let are_registered = scope.are_registered(&table, &listing.items)?;
             Ok(unfiltered(&table, listing, are_registered))
         })

@@ -47,6 +47,12 @@ impl Catalog {
         })
     }
 
+    /// Whether some account has a lake root in it. The names of buckets are no secret.
+    pub fn has_bucket(&self, name: &str) -> Result<bool> {
+        let Ok(top) = Location::of_bucket(name) else { return Ok(false) };
+        Ok(self.lake_roots()?.starting_with(top.as_str()).next().is_some())
+    }
+
     fn check_keeps_buckets(&self) -> Result<()> {
         let why = if self.settings.keeps_buckets {
             return Ok(());

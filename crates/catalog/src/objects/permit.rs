@@ -67,6 +67,11 @@ impl Scope<'_> {
         action: FileAction,
         name: &ObjectName,
     ) -> Result<ObjectPermit> {
+        // Another store may drop empty segments, and so open another key than was checked.
+        if name.location().has_empty_segment() && !self.catalog.settings.keeps_buckets {
+            let tidy = Vec::from_iter(name.key().split('/').filter(|it| !it.is_empty())).join("/");
+            self.check_object(who, action, &ObjectName::new(name.bucket(), &tidy)?)?;
+        }
         self.check_object(who, action, name).map(|()| ObjectPermit { action, name: name.clone() })
     }
 

@@ -1,5 +1,6 @@
 //! The SQL editor.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use askama::Template;
@@ -121,6 +122,7 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
         "sql.html",
         visit,
         is_live: bool = is_running(&query),
+        nonce: String = lakebinder_model::new_request_id(),
         query: Value = query,
         rows: Option<Rows> = rows,
         listed: Value = listed,
@@ -130,11 +132,17 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
 }
 
 pub(crate) fn run(visit: &Visit) -> Submitted {
-    let request = json!({
+    let mut request = json!({
         "QueryString": visit.required("text")?,
         "QueryExecutionContext": {"Database": visit.optional("database")},
         "WorkGroup": visit.optional("workgroup"),
     });
+    // A double click sends the same form twice, which must be one query.
+    if let Some(nonce) = visit.optional("nonce") {
+        let mut hasher = DefaultHasher::new();
+        (nonce, request.to_string()).hash(&mut hasher);
+        request["ClientRequestToken"] = json!(format!("console-{:032x}", hasher.finish()));
+    }
     let started = visit
         .call("athena:StartQueryExecution", request)
         .blame(&[("workgroup", "workgroup"), ("text", "")])?;

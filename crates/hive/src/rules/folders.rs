@@ -7,7 +7,7 @@ use lakebinder_catalog::{FileAction, Permit, Transaction};
 use lakebinder_lake::Lake;
 use lakebinder_model::{
     Database, Error, ErrorKind, Location, Name, PartitionDefinition, Result, TableDefinition,
-    TableRef, push_escaped,
+    TableRef, join_location, push_escaped,
 };
 
 use super::databases::DEFAULT;
@@ -29,7 +29,7 @@ pub(super) fn qualified(location: String) -> String {
 }
 
 pub(super) fn inside(folder: &str, name: &str) -> String {
-    let mut path = format!("{}/", folder.trim_end_matches('/'));
+    let mut path = join_location(folder, "");
     push_escaped(&mut path, name);
     path
 }
@@ -46,7 +46,7 @@ pub(super) fn default_partition_location(
     values: &[String],
 ) -> Option<String> {
     let folder = table.location().filter(|it| !it.is_empty())?;
-    Some(format!("{}/{}", folder.trim_end_matches('/'), partition_name(table.keys(), values)))
+    Some(join_location(folder, &partition_name(table.keys(), values)))
 }
 
 pub(crate) fn partition_location<'a>(

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use lakebinder_model::Location;
 
-use super::{Buckets, FOLDER_MARKER, is_absence, open_object};
+use super::{Buckets, FOLDER_MARKER, folder_name, is_absence, open_object, segment_of};
 use crate::objects::{Entry, ListQuery, Page};
 
 struct Walk<'a> {
@@ -47,7 +47,9 @@ impl Walk<'_> {
                 continue;
             }
             match &key[start.len()..] {
-                name if is_folder => self.folder(&path.join(name), &key)?,
+                name if is_folder => {
+                    self.folder(&path.join(folder_name(&name[..name.len() - 1])), &key)?
+                }
                 "" => self.file(&path.join(FOLDER_MARKER), key)?,
                 name => self.file(&path.join(name), key)?,
             }
@@ -68,7 +70,7 @@ impl Walk<'_> {
                 continue;
             };
             let key = match name.as_str() {
-                name if kind.is_dir() => format!("{start}{name}/"),
+                name if kind.is_dir() => format!("{start}{}/", segment_of(name)),
                 _ if !kind.is_file() => continue,
                 FOLDER_MARKER => start.to_owned(),
                 name => format!("{start}{name}"),

@@ -21,11 +21,12 @@ use lakebinder_model::{Location, ObjectName};
 use tempfile::NamedTempFile;
 
 use crate::objects::{Expected, Object, Outcome};
+use crate::storage::FOLDER_MARKER;
 use crate::{Lake, disk};
 
 const STAGING: &str = ".staging";
-/// The file of a key that ends in `/`.
-const FOLDER_MARKER: &str = ".lakebinder-folder";
+/// The folder of an empty segment.
+const EMPTY_SEGMENT: &str = ".lakebinder-empty";
 /// What file systems take.
 const MOST_NAME_BYTES: usize = 255;
 
@@ -38,6 +39,14 @@ pub(crate) struct Buckets {
 
 fn unusable(why: &str) -> io::Error {
     io::Error::new(ErrorKind::InvalidFilename, why)
+}
+
+fn folder_name(segment: &str) -> &str {
+    if segment.is_empty() { EMPTY_SEGMENT } else { segment }
+}
+
+fn segment_of(folder_name: &str) -> &str {
+    if folder_name == EMPTY_SEGMENT { "" } else { folder_name }
 }
 
 fn is_absence(error: &io::Error) -> bool {
@@ -104,10 +113,10 @@ impl Buckets {
         for name in key.split_terminator('/') {
             if name.len() > MOST_NAME_BYTES {
                 return Err(unusable("a segment of it is over 255 bytes long"));
-            } else if name == FOLDER_MARKER {
+            } else if [FOLDER_MARKER, EMPTY_SEGMENT].contains(&name) {
                 return Err(unusable("a segment of it is a name that the server keeps for itself"));
             }
-            path.push(name);
+            path.push(folder_name(name));
             if path.is_symlink() {
                 return Err(unusable("it leads through a link"));
             }

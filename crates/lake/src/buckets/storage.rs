@@ -8,7 +8,7 @@ use lakebinder_formats::Source;
 use lakebinder_model::Location;
 use tempfile::NamedTempFile;
 
-use super::{Buckets, FOLDER_MARKER, is_absence, open_object};
+use super::{Buckets, FOLDER_MARKER, is_absence, open_object, segment_of};
 use crate::objects::Expected;
 use crate::storage::{NewObject, Storage};
 use crate::{Listing, disk};
@@ -35,9 +35,16 @@ impl Buckets {
         for entry in entries {
             let entry = entry?;
             match (entry.file_name().into_string(), entry.metadata()) {
+                (Ok(name), Err(error))
+                    if is_absence(&error) && entry.file_type().is_ok_and(|it| it.is_file()) =>
+                {
+                    listing.unusable.push((name, disk::VANISHED))
+                }
                 (_, Err(error)) if is_absence(&error) => {}
                 (_, Err(error)) => return Err(error),
-                (Ok(name), Ok(it)) if it.is_dir() => listing.folders.push(name),
+                (Ok(name), Ok(it)) if it.is_dir() => {
+                    listing.folders.push(segment_of(&name).to_owned())
+                }
                 (Ok(name), Ok(it)) if it.is_file() => {
                     listing.files.push(disk::file(name, &it, false))
                 }
@@ -128,9 +135,13 @@ impl Write for Staged {
 }
 
 impl NewObject for Staged {
-    fn finish(mut self: Box<Self>) -> io::Result<()> {
+    fn prepare(&mut self) -> io::Result<()> {
         self.file.flush()?;
-        self.file.get_ref().as_file().sync_data()?;
+        self.file.get_ref().as_file().sync_data()
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.prepare()?;
         self.buckets.put_in_place(self.file.get_ref().path(), &self.path)
     }
 }

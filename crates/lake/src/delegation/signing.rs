@@ -196,6 +196,7 @@ fn check_key(permits: &[Permit], action: FileAction, bucket: &str, key: &str) ->
     let is_tidy = |place: &Location| {
         place.as_str().strip_prefix(&url).is_some_and(|rest| matches!(rest, "" | "/"))
             && !url.contains(|it: char| it == '\\' || it.is_control())
+            && !place.has_empty_segment()
     };
     let allows = |permit: &Permit, place: &Location| {
         let lists_closed = action == FileAction::List

@@ -20,6 +20,8 @@ pub struct ObjectError {
     pub message: String,
     /// For the log alone.
     pub cause: Option<String>,
+    /// The status and the message of the store behind this server. They are not for a client of the S3 door.
+    pub refusal: Option<(u16, String)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -110,7 +112,7 @@ pub fn is_stored_header(name: &str) -> bool {
 
 impl ObjectError {
     pub fn new(code: &'static str, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), cause: None }
+        Self { code: code.into(), message: message.into(), cause: None, refusal: None }
     }
 
     pub(crate) fn no_such_key() -> Self {

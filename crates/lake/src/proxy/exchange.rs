@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::TryStreamExt;
 use http::header::CONNECTION;
 use http::{Method, Request, StatusCode};
@@ -41,24 +42,30 @@ const PASSED_ON: [&str; 17] = [
 
 #[derive(Clone)]
 pub(crate) struct Proxy {
-    s3: Arc<S3>,
+    pub(super) s3: Arc<S3>,
     /// Made by the first request, since most servers make none.
     client: Arc<OnceLock<Outcome<Client>>>,
 }
 
+#[derive(Clone)]
 pub(super) struct Call {
     method: Method,
     path: String,
     query: Vec<String>,
     headers: Vec<(String, String)>,
-    body: String,
+    body: Bytes,
 }
 
 impl Call {
     pub fn on(method: Method, name: &ObjectName) -> Self {
-        let path =
-            format!("{}/{}", name.bucket(), utf8_percent_encode(name.key(), RESERVED_IN_PATH));
-        Self { method, ..Self::in_bucket(&path) }
+        Self::at(method, name.bucket(), name.key())
+    }
+
+    pub fn at(method: Method, bucket: &str, key: &str) -> Self {
+        Self {
+            method,
+            ..Self::in_bucket(&format!("{bucket}/{}", utf8_percent_encode(key, RESERVED_IN_PATH)))
+        }
     }
 
     pub fn in_bucket(bucket: &str) -> Self {
@@ -67,7 +74,7 @@ impl Call {
             path: bucket.to_owned(),
             query: Vec::new(),
             headers: Vec::new(),
-            body: String::new(),
+            body: Bytes::new(),
         }
     }
 
@@ -85,8 +92,8 @@ impl Call {
         self
     }
 
-    pub fn body(self, body: String) -> Self {
-        Self { body, ..self }
+    pub fn body(self, body: impl Into<Bytes>) -> Self {
+        Self { body: body.into(), ..self }
     }
 }
 
@@ -100,7 +107,8 @@ pub(super) fn unreachable(cause: impl std::fmt::Display) -> ObjectError {
 
 fn refusal(status: StatusCode, reply: &str) -> ObjectError {
     let (code, message) = (text(reply, "Code"), text(reply, "Message"));
-    match PASSED_ON.iter().find(|it| **it == code) {
+    let refusal = Some((status.as_u16(), message.clone()));
+    let error = match PASSED_ON.iter().find(|it| **it == code) {
         Some(code) => ObjectError::new(code, message),
         None if status == StatusCode::NOT_FOUND && code.is_empty() => ObjectError::no_such_key(),
         None if code.starts_with("XMinio") && status.is_client_error() => {
@@ -115,7 +123,8 @@ fn refusal(status: StatusCode, reply: &str) -> ObjectError {
                 ..ObjectError::new("InternalError", message)
             }
         }
-    }
+    };
+    ObjectError { refusal, ..error }
 }
 
 impl Proxy {
@@ -125,11 +134,12 @@ impl Proxy {
 
     pub(super) async fn send(&self, mut call: Call) -> Outcome<Response> {
         let body = std::mem::take(&mut call.body);
-        call.headers.extend(
-            (call.method == Method::POST)
-                .then(|| ("content-length".into(), body.len().to_string())),
-        );
-        let hash = sha256_hex(body.as_bytes());
+        if [Method::POST, Method::PUT].contains(&call.method)
+            && call.headers.iter().all(|it| it.0 != "content-length")
+        {
+            call.headers.push(("content-length".into(), body.len().to_string()));
+        }
+        let hash = sha256_hex(&body);
         tokio::time::timeout(LONGEST_WAIT, self.exchange(call, &hash, body.into()))
             .await
             .map_err(unreachable)?

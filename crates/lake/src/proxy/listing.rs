@@ -87,7 +87,7 @@ impl Proxy {
     }
 }
 
-fn entries_of(reply: &str) -> Vec<Entry> {
+pub(super) fn entries_of(reply: &str) -> Vec<Entry> {
     let is_escaped = text(reply, "EncodingType") == "url";
     let key = |xml: &str, name: &str| {
         if is_escaped { xml::decoded(&text(xml, name)) } else { text(xml, name) }

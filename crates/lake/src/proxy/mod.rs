@@ -1,7 +1,8 @@
-//! Passes the S3 door's calls to another store, signed with the server's own key.
+//! Another store, to which the S3 door's calls and the server's own go, signed with the server's key.
 
 mod exchange;
 mod listing;
+mod storage;
 mod xml;
 
 use std::ops::Range;
@@ -57,6 +58,19 @@ fn condition(expected: Expected) -> Option<(String, String)> {
         Expected::AnObject => Some(("if-match".into(), "*".into())),
         Expected::Etag(etag) => Some(("if-match".into(), format!("\"{etag}\""))),
     }
+}
+
+fn completion(parts: &[(u32, String)]) -> String {
+    let part = |(number, etag): &(u32, String)| {
+        format!(
+            "<Part><PartNumber>{number}</PartNumber><ETag>\"{}\"</ETag></Part>",
+            quick_xml::escape::escape(etag)
+        )
+    };
+    format!(
+        "<CompleteMultipartUpload>{}</CompleteMultipartUpload>",
+        String::from_iter(parts.iter().map(part))
+    )
 }
 
 #[async_trait]
@@ -165,20 +179,10 @@ impl Gateway for Proxy {
         parts: Vec<(u32, String)>,
         expected: Expected,
     ) -> Outcome<String> {
-        let part = |(number, etag): (u32, String)| {
-            format!(
-                "<Part><PartNumber>{number}</PartNumber><ETag>\"{}\"</ETag></Part>",
-                quick_xml::escape::escape(etag)
-            )
-        };
-        let body = format!(
-            "<CompleteMultipartUpload>{}</CompleteMultipartUpload>",
-            String::from_iter(parts.into_iter().map(part))
-        );
         let call = Call::on(Method::POST, name)
             .query([("uploadId", id)])
             .headers(condition(expected))
-            .body(body);
+            .body(completion(&parts));
         Ok(unquoted(&text(&self.document(call).await?, "ETag")))
     }
 

@@ -107,6 +107,7 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         keyring: Arc::clone(&keyring),
         lake: lake.clone(),
         is_encrypted,
+        domains: options.s3_domain.iter().map(|it| it.to_ascii_lowercase()).collect(),
         patience: timeout,
     });
     let iceberg = Iceberg::new(Arc::clone(&catalog), lake.clone());

@@ -63,6 +63,18 @@ impl OperationsOptions {
         chores.push(Chore::in_pieces("sweep of dropped tables", 60 * SECOND, move || {
             own.sweep_dropped_tables()
         })?);
+        let (own, files) = (Arc::clone(catalog), lake.clone());
+        chores.push(Chore::in_pieces("removal of failed writes", SECOND, move || {
+            lakebinder_upkeep::remove_failed_writes(&own, &files)
+        })?);
+        let (own, files) = (Arc::clone(catalog), lake.clone());
+        chores.push(Chore::start("work on compactions", move |_| {
+            Ok(if lakebinder_upkeep::finish_compaction(&own, &files)? {
+                Duration::ZERO
+            } else {
+                SECOND / 2
+            })
+        })?);
         if lake.keeps_buckets() {
             let lake = lake.clone();
             let failed = |cause| Error::internal("The uploads cannot be swept.").caused_by(cause);

@@ -194,6 +194,16 @@ pub struct Options {
     #[arg(long, env = "LAKEBINDER_S3_REGION", value_name = "REGION", value_parser = region, help_heading = "Data")]
     pub s3_region: Option<String>,
 
+    /// A host name of this server, so that S3 clients can reach BUCKET.NAME; can be repeated [always: localhost]
+    #[arg(
+        long,
+        env = "LAKEBINDER_S3_DOMAIN",
+        value_name = "NAME",
+        value_delimiter = ',',
+        help_heading = "Data"
+    )]
+    pub s3_domain: Vec<String>,
+
     /// Where clients reach that store, if not at --s3-endpoint
     #[arg(long, env = "LAKEBINDER_S3_PUBLIC_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = "Data")]
     pub s3_public_endpoint: Option<String>,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{self, Backslash, Kind};
-use super::{Comparison, Fault};
+use super::{Comparison, Fault, LikePattern, PartitionFilter, Test};
 use crate::{Column, Decimal, Error, KeyType, KeyValue, Result, excerpt};
 
 const MOST_CHARACTERS: usize = 2047;
@@ -54,6 +54,47 @@ impl RowFilter {
             Self::Not(inner) => inner.columns(),
             Self::Test(path, _) => path.iter().take(1).map(String::as_str).collect(),
         }
+    }
+
+    /// The partitions whose keys alone show that all their rows pass.
+    pub fn on_keys(&self, keys: &[Column]) -> PartitionFilter {
+        self.known_to_be(true, keys)
+    }
+
+    fn known_to_be(&self, truth: bool, keys: &[Column]) -> PartitionFilter {
+        let each = |parts: &[Self]| parts.iter().map(|it| it.known_to_be(truth, keys)).collect();
+        match (self, truth) {
+            (Self::All(parts), true) | (Self::Any(parts), false) => {
+                PartitionFilter::All(each(parts))
+            }
+            (Self::All(parts), false) | (Self::Any(parts), true) => {
+                PartitionFilter::Any(each(parts))
+            }
+            (Self::Not(inner), _) => inner.known_to_be(!truth, keys),
+            (Self::Test(path, test), _) => {
+                let position = keys.iter().position(|key| *path == [key.name.as_str()]);
+                let found =
+                    position.and_then(|at| Some(PartitionFilter::Key(at, test.of_key(&keys[at])?)));
+                found.map_or(PartitionFilter::Any(Vec::new()), |it| {
+                    if truth { it } else { it.negated() }
+                })
+            }
+        }
+    }
+}
+
+impl RowTest {
+    fn of_key(&self, key: &Column) -> Option<Test> {
+        let read = |text: &String| {
+            Some(KeyType::of(key).read(text))
+                .filter(|it| !matches!(it, KeyValue::Invalid | KeyValue::Null))
+        };
+        Some(match self {
+            Self::Compare(comparison, text) => Test::Compare(*comparison, read(text)?),
+            Self::In(texts) => Test::In(texts.iter().map(read).collect::<Option<_>>()?),
+            Self::Like(pattern) => Test::Like(LikePattern::parse(pattern, None)?),
+            Self::IsNull => Test::IsNull,
+        })
     }
 }
 

@@ -3,11 +3,11 @@
 use std::io;
 use std::sync::Arc;
 
-use lakebinder_catalog::{FileAction, OpenTable, Permit};
+use lakebinder_catalog::{FileAction, OpenTable, Permit, WriteSnapshot};
 use lakebinder_formats::{Source, is_document, is_hidden};
 use lakebinder_iceberg::PlannedFile;
-use lakebinder_lake::{File, Folder, Lake};
-use lakebinder_model::{Location, Timestamp};
+use lakebinder_lake::{File, Folder};
+use lakebinder_model::{Location, Timestamp, compacted_in};
 
 use super::table::Origin;
 use super::test::Range;
@@ -121,8 +121,10 @@ impl DataFile {
 }
 
 /// At any depth, each with its folder. What cannot be read fails, since passing it over would lose rows.
+/// Those of writes that have not committed are among them.
 pub(crate) fn data_files(
-    lake: &Lake,
+    session: &Session,
+    snapshot: WriteSnapshot,
     permit: &Permit,
     start: &Location,
 ) -> Result<Vec<(Location, File)>> {
@@ -136,10 +138,15 @@ pub(crate) fn data_files(
     while let Some(folder) = pending.pop() {
         let (place, listing) = (
             folder.location(),
-            lake.list(&folder).map_err(|error| storage_failure(folder.location(), &error))?,
+            session
+                .lake
+                .list(&folder)
+                .map_err(|error| storage_failure(folder.location(), &error))?,
         );
-        if let Some((name, why)) = listing.unusable.iter().find(|(name, _)| !is_hidden(name)) {
-            return Err(closed(&format_args!("{place}{name}"), why));
+        for (name, why) in listing.unusable.iter().filter(|(name, _)| !is_hidden(name)) {
+            if !session.catalog.uncommitted_writes(snapshot)?.has_file(name) {
+                return Err(closed(&format_args!("{place}{name}"), why));
+            }
         }
         files.extend(
             listing
@@ -179,7 +186,12 @@ pub(super) fn of_folders(
         for partition in some {
             session.control.check()?;
             let (permit, location) = places.permit(&partition.location)?;
-            for (folder, file) in data_files(&session.lake, &permit, &location)? {
+            let found = data_files(session, table.snapshot, &permit, &location)?;
+            if found.is_empty() && compacted_in(location.as_str()).is_some() {
+                return Fault::Storage
+                    .err(format!("The merged files in {location} are gone. Run the query again"));
+            }
+            for (folder, file) in found {
                 let file = DataFile {
                     partition: Arc::clone(partition),
                     permit: Arc::clone(&permit),
@@ -202,8 +214,13 @@ pub(super) fn of_folders(
         }
         Ok(files)
     };
+    let committed = |mut files: Vec<Arc<DataFile>>| {
+        let uncommitted = session.catalog.uncommitted_writes(table.snapshot)?;
+        files.retain(|it| !uncommitted.has_file(&it.file.name));
+        Ok(files)
+    };
     if folders.len() < 4 {
-        return list(&folders);
+        return committed(list(&folders)?);
     }
     // Each listing of an object store is a round trip.
     let listed: Result<Vec<_>> = std::thread::scope(|threads| {
@@ -217,5 +234,5 @@ pub(super) fn of_folders(
             .collect()
     });
     let files = listed?.concat();
-    check_count(files.len()).map(|()| files)
+    check_count(files.len()).and_then(|()| committed(files))
 }

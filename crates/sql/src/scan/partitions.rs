@@ -7,7 +7,8 @@ use datafusion::logical_expr::Expr;
 use lakebinder_catalog::OpenTable;
 use lakebinder_model::filter::{self, Comparison, PartitionFilter};
 use lakebinder_model::{
-    Column, HIVE_NULL, KeyType, KeyValue, PartitionDefinition, excerpt, partition_path,
+    Column, HIVE_NULL, KeyType, KeyValue, PartitionDefinition, excerpt, join_location,
+    partition_path,
 };
 
 use super::projection::Projection;
@@ -134,7 +135,7 @@ pub(super) fn folders(table: &Table, test: &Test) -> Result<Vec<Folder>> {
                 let location = match storage.and_then(|it| it.location).filter(|it| !it.is_empty())
                 {
                     Some(own) => own,
-                    None => format!("{}/{path}", location()?),
+                    None => join_location(location()?, &path),
                 };
                 folders.push(Folder {
                     location,

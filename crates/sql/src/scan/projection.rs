@@ -97,7 +97,7 @@ impl<'a> Projection<'a> {
                     .iter()
                     .flat_map(|(fixed, key)| [*fixed, key.map_or("", |key| &texts[key])])
                     .collect(),
-                None => format!("{}/{path}", location.clone()?),
+                None => lakebinder_model::join_location(location.clone()?, &path),
             };
             Ok(Folder {
                 location,

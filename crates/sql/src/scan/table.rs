@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use lakebinder_catalog::OpenTable;
+use lakebinder_catalog::{OpenTable, WriteSnapshot};
 use lakebinder_model::{Column, IcebergKind, Permissions};
 
 use super::estimate::{Sample, Spread};
@@ -58,6 +58,7 @@ pub(crate) struct Table {
     pub(super) policy: Policy,
     pub(super) is_restricted: bool,
     pub(super) iceberg: Option<Version>,
+    pub(super) snapshot: WriteSnapshot,
 }
 
 impl Table {
@@ -106,7 +107,16 @@ impl Table {
                 TableColumn { name: name.into(), kind, origin, is_readable: true }
             }));
         }
-        Ok(Self { session: session.clone(), open, columns, policy, is_restricted, iceberg })
+        let snapshot = session.snapshot_for(&open)?;
+        Ok(Self {
+            session: session.clone(),
+            open,
+            columns,
+            policy,
+            is_restricted,
+            iceberg,
+            snapshot,
+        })
     }
 
     pub fn readable(&self) -> impl Iterator<Item = &TableColumn> {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use lakebinder_catalog::{OpenTable, TableEdits};
 use lakebinder_model::filter::{Comparison, PartitionFilter};
 use lakebinder_model::{
-    Column, PartitionDefinition, Permissions, StorageDescriptor, TableDefinition, partition_path,
+    Column, PartitionDefinition, Permissions, StorageDescriptor, TableDefinition, join_location,
+    partition_path,
 };
 
 use super::Run;
@@ -25,16 +26,16 @@ pub(super) fn new_partition(
     location: Option<String>,
 ) -> PartitionDefinition {
     let usual = || {
-        Some(format!(
-            "{}/{}",
-            table.location()?.trim_end_matches('/'),
-            partition_path(table.keys(), &values).trim_end_matches('/')
+        Some(join_location(
+            table.location()?,
+            partition_path(table.keys(), &values).trim_end_matches('/'),
         ))
     };
     let layout = table.storage.as_ref().map(|it| Arc::clone(&it.layout)).unwrap_or_default();
     let storage = StorageDescriptor {
         location: location.or_else(usual),
         layout,
+        parameters: Some(Default::default()),
         ..StorageDescriptor::default()
     };
     PartitionDefinition { values, storage: Some(storage), ..PartitionDefinition::default() }

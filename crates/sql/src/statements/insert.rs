@@ -130,41 +130,41 @@ impl Run<'_> {
             (self.prepare(rows)?, BTreeMap::<Vec<String>, FileWriter>::new(), 0);
         self.runner.run(self.session, &plan, |batch| {
             count += batch.num_rows();
-            for (values, arrays) in by_partition(&batch, keys)? {
-                if !files.contains_key(&values) {
-                    if files.len() == MOST_PARTITIONS {
-                        return too_many_partitions();
-                    }
-                    let Destination { permit, folder, reading, compression } =
-                        destination(self, &values)?;
-                    let inside = Folder::of(&permit).descendant(&folder).ok_or_else(|| {
-                        Fault::Denied.because(format!("{folder} is closed to you"))
-                    })?;
-                    let prefix = self.prefix_of_files_in(&folder);
-                    let create = |suffix: &str| {
-                        self.session
-                            .lake
-                            .create(&inside, &format!("{prefix}-{:05}{suffix}", files.len()))
-                    };
-                    let file = FileWriter::new(data, reading, compression, |suffix| {
-                        create(suffix).map_err(|error| storage_failure(&folder, &error))
-                    })?;
-                    files.insert(values.clone(), file);
+            let (parts, mut new) = (by_partition(&batch, keys)?, Vec::new());
+            for (values, _) in parts.iter().filter(|(values, _)| !files.contains_key(values)) {
+                if files.len() + new.len() == MOST_PARTITIONS {
+                    return too_many_partitions();
                 }
-                files.get_mut(&values).map(|file| file.write(&arrays)).transpose()?;
+                new.push((values, destination(self, values)?));
+            }
+            if !new.is_empty() {
+                let folders = Vec::from_iter(new.iter().map(|(_, it)| (&*it.permit, &it.folder)));
+                self.session.catalog.record_write(&self.query.id, &folders)?;
+            }
+            for (values, Destination { permit, folder, reading, compression }) in new {
+                let inside = Folder::of(&permit)
+                    .descendant(&folder)
+                    .ok_or_else(|| Fault::Denied.because(format!("{folder} is closed to you")))?;
+                let name = format!("{}-{:05}", self.prefix_of_files_in(&folder), files.len());
+                let create = |suffix: &str| {
+                    self.session
+                        .lake
+                        .create(&inside, &format!("{name}{suffix}"))
+                        .map_err(|error| storage_failure(&folder, &error))
+                };
+                files.insert(values.clone(), FileWriter::new(data, reading, compression, create)?);
+            }
+            for (values, arrays) in &parts {
+                files.get_mut(values).map(|file| file.write(arrays)).transpose()?;
             }
             if files.values().map(FileWriter::buffered).sum::<usize>() > MOST_BUFFERED_BYTES {
                 files.values_mut().try_for_each(FileWriter::flush)?;
             }
             Ok(())
         })?;
-        // Only now that every row is good does the first file show.
-        let (partitions, mut urls) =
-            (files.keys().filter(|values| !values.is_empty()).cloned().collect(), Vec::new());
-        for upload in files.into_values().map(FileWriter::close).collect::<Result<Vec<_>>>()? {
-            urls.push(upload.url().to_owned());
-            self.finish(upload)?;
-        }
+        let partitions = files.keys().filter(|values| !values.is_empty()).cloned().collect();
+        self.unfinished = files.into_values().map(FileWriter::close).collect::<Result<_>>()?;
+        let urls = self.unfinished.iter().map(|it| it.url().to_owned()).collect();
         self.report(count, urls).map(|()| partitions)
     }
 }

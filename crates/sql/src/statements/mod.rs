@@ -13,7 +13,7 @@ mod unload;
 
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use lakebinder_catalog::{Admission, QueryEnd};
-use lakebinder_lake::Uploaded;
+use lakebinder_lake::{Upload, Uploaded};
 use lakebinder_model::{ErrorKind, PreparedStatement, Query, Timestamp, ViewAction};
 
 use crate::error::{At, Fault, Result};
@@ -82,6 +82,8 @@ pub(crate) struct Run<'a> {
     admission: &'a Admission,
     parameters: &'a [ast::Expr],
     ending: QueryEnd,
+    /// Data files. Other engines read whatever is in a folder, so these show only just before the commit.
+    unfinished: Vec<Upload>,
     written: Vec<Uploaded>,
     drafter: Option<iceberg::Drafter>,
 }
@@ -101,6 +103,7 @@ impl<'a> Run<'a> {
             admission,
             parameters,
             ending: QueryEnd::default(),
+            unfinished: Vec::new(),
             written: Vec::new(),
             drafter: None,
         }
@@ -124,7 +127,10 @@ impl<'a> Run<'a> {
     }
 
     pub fn commit(mut self, queued_millis: i64) -> Result<()> {
-        let Session { catalog, caller, control, .. } = self.session;
+        let Session { catalog, caller, control, lake, .. } = self.session;
+        control.check()?;
+        let finished = lake.finish_all(std::mem::take(&mut self.unfinished), &mut self.written);
+        finished.map_err(|error| Fault::Storage.because(error.to_string()))?;
         (self.ending.outcome.queued_millis, self.ending.outcome.scanned) =
             (queued_millis, control.scanned());
         let drafter = self.drafter.take();
@@ -201,9 +207,11 @@ impl<'a> Run<'a> {
 
 impl Drop for Run<'_> {
     fn drop(&mut self) {
-        for error in self.written.iter().filter_map(|file| self.session.lake.take_back(file).err())
+        // What is left is removed in the background, so a store that is down need not hold up the failure.
+        if let Err(error) =
+            self.written.iter().try_for_each(|file| self.session.lake.take_back(file))
         {
-            tracing::warn!(query = self.query.id, cause = %error, "a file of a failed query could not be removed");
+            tracing::warn!(query = self.query.id, cause = %error, "a file of a failed query could not be removed yet");
         }
     }
 }

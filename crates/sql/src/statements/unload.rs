@@ -91,16 +91,21 @@ impl Run<'_> {
         self.write_new(planner, Some(relation), &table, &chosen).map(drop)
     }
 
-    fn check_is_empty(&self, location: &str) -> Result<()> {
-        let Session { catalog, caller, lake, .. } = self.session;
+    /// What a failed write has left there does not count.
+    fn check_is_empty(&mut self, location: &str) -> Result<()> {
+        let Session { catalog, caller, .. } = self.session;
         catalog.release_if_empty(&Location::parse(location)?)?;
         catalog.permit(caller, location, FileAction::Write, None)?;
-        let permit = catalog.permit(caller, location, FileAction::List, None)?;
-        match data_files(lake, &permit, permit.location())?.is_empty() {
-            true => Ok(()),
-            false => Fault::PathExists
-                .err(format!("Target directory already exists, and is not empty: {location}")),
+        let (permit, snapshot) =
+            (catalog.permit(caller, location, FileAction::List, None)?, catalog.write_snapshot()?);
+        let files = data_files(self.session, snapshot, &permit, permit.location())?;
+        let uncommitted = catalog.uncommitted_writes(snapshot)?;
+        if !files.iter().all(|(_, file)| uncommitted.has_file(&file.name)) {
+            return Fault::PathExists
+                .err(format!("Target directory already exists, and is not empty: {location}"));
         }
+        self.ending.new_folder = Some((permit.location().clone(), snapshot));
+        Ok(())
     }
 
     /// Returns the values of the partitions.

@@ -95,7 +95,7 @@ macro_rules! stored_enums {
         }
     )*};
 }
-use stored_enums;
+pub(crate) use stored_enums;
 
 /// Stores enums that hold values as an array: the listed number, then the values.
 macro_rules! stored_variants {

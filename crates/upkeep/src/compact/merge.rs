@@ -1,6 +1,5 @@
 //! Joins Parquet files of one schema. Values and levels are copied column by column, so no type is converted.
 
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -8,7 +7,7 @@ use bytes::Bytes;
 use lakebinder_formats::check_parquet_footer;
 use lakebinder_lake::{File, Folder, Lake, Upload};
 use lakebinder_model::Result;
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::column::writer::{ColumnWriter, ColumnWriterImpl};
 use parquet::data_type::DataType;
@@ -22,7 +21,6 @@ use parquet::schema::types::TypePtr;
 use crate::places::storage_failure;
 
 const ROW_GROUP_BYTES: u64 = 64 << 20;
-const COPY_BYTES: u64 = 8 << 20;
 const RECORDS_AT_ONCE: usize = 8192;
 /// Notes that start so tell a reader how to take dates and times.
 const MEANINGFUL_NOTES: [&str; 6] = [
@@ -36,11 +34,13 @@ const MEANINGFUL_NOTES: [&str; 6] = [
 
 /// A file, as its footer describes it.
 pub(super) struct Input {
-    file: File,
+    pub file: File,
     pub rows: i64,
     schema: TypePtr,
     notes: Vec<KeyValue>,
     compression: Compression,
+    /// The writer of a file with INT96 times. Hive shifts those by its zone, or not, depending on this.
+    int96_writer: Option<String>,
 }
 
 pub(super) fn is_small(file: &File, target_bytes: u64) -> bool {
@@ -65,7 +65,11 @@ impl Input {
                 .map_err(|_| ParquetError::General("it is not a whole Parquet file".into()))?;
             let metadata = ParquetMetaDataReader::decode_metadata(&footer)?;
             let first_chunk = metadata.row_groups().first().and_then(|it| it.columns().first());
+            let about = metadata.file_metadata();
+            let has_int96 =
+                about.schema_descr().columns().iter().any(|it| it.physical_type() == Type::INT96);
             Ok(Self {
+                int96_writer: has_int96.then(|| about.created_by().unwrap_or_default().to_owned()),
                 file: file.clone(),
                 rows: metadata.row_groups().iter().map(|it| it.num_rows()).sum(),
                 schema: metadata.file_metadata().schema_descr().root_schema_ptr(),
@@ -79,11 +83,12 @@ impl Input {
         let is_meaningful =
             |it: &&KeyValue| MEANINGFUL_NOTES.iter().any(|start| it.key.starts_with(start));
         self.schema.get_fields() == other.schema.get_fields()
+            && self.int96_writer == other.int96_writer
             && self.notes.iter().filter(is_meaningful).eq(other.notes.iter().filter(is_meaningful))
     }
 }
 
-/// The inputs of each new file. A large one is alone, and is copied as it is.
+/// The inputs of each new file. A large one is alone, and stays as it is.
 pub(super) fn groups(inputs: Vec<Input>, target_bytes: u64) -> Vec<Vec<Input>> {
     let mut groups = Vec::<(u64, Vec<Input>)>::new();
     for mut input in inputs {
@@ -110,23 +115,17 @@ pub(super) fn write(
     lake: &Lake,
     folder: &Folder<'_>,
     group: &[Input],
-    mut upload: Upload,
+    upload: Upload,
 ) -> Result<Upload> {
     let first = &group[0];
-    if group.len() == 1 {
-        return guarded(folder, &first.file.name, || {
-            let (source, size) = (lake.open(folder, &first.file)?, first.file.size);
-            for start in (0..size).step_by(COPY_BYTES as usize) {
-                upload.write_all(&source.read(start..size.min(start + COPY_BYTES))?)?;
-            }
-            Ok(upload)
-        });
-    }
     guarded(folder, &format!("{} or a file after it", first.file.name), || {
         let notes = Some(first.notes.clone()).filter(|it| !it.is_empty());
-        let properties = WriterProperties::builder()
+        let mut properties = WriterProperties::builder()
             .set_compression(first.compression)
             .set_key_value_metadata(notes);
+        if let Some(writer) = &first.int96_writer {
+            properties = properties.set_created_by(writer.clone());
+        }
         let mut writer = SerializedFileWriter::new(
             upload,
             Arc::clone(&first.schema),

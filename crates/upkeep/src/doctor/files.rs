@@ -70,6 +70,9 @@ impl Upkeep<'_> {
             }
             return Ok(());
         }
+        if self.check_stranded(open, fixes, notes)? {
+            return Ok(());
+        }
         let own = location.map(|it| places.at(it)).transpose()?;
         let contents =
             own.as_ref().map(|it| self.contents(it.folder(&it.location)?, true)).transpose()?;
@@ -141,6 +144,28 @@ impl Upkeep<'_> {
             adding,
         );
         survey.failure.map_or(Ok(()), Err)
+    }
+
+    /// True if locations have been changed, so that `open` is out of date.
+    fn check_stranded(&self, open: &OpenTable, fixes: bool, notes: &mut Notes<'_>) -> Result<bool> {
+        let stranded = self.stranded(open, fixes)?;
+        let names = Vec::from_iter(
+            stranded
+                .iter()
+                .map(|it| if it.0.is_empty() { open.at.name.to_string() } else { it.0.clone() }),
+        );
+        if !names.is_empty() {
+            let message = format!(
+                "A compaction has left the rows of {} under _compacted, so files in their own are not read.",
+                counted(&names, "folder")
+            );
+            let finding = notes.add("compacted-away", message);
+            match stranded.iter().find_map(|it| it.1.as_ref()) {
+                Some(error) => finding.message += &format!(" That could not be fixed: {error}"),
+                None => finding.fixed = fixes,
+            }
+        }
+        Ok(fixes && stranded.iter().any(|it| it.1.is_none()))
     }
 
     fn survey_partitions(

@@ -14,11 +14,12 @@ use crate::{TURN, Upkeep};
 const TABLES_AT_ONCE: usize = 20;
 
 /// Each kind of finding, and whether it is a problem. The others are advice.
-pub const FINDING_KINDS: [(&str, bool); 13] = [
+pub const FINDING_KINDS: [(&str, bool); 14] = [
     ("no-data", true),
     ("stale-partitions", true),
     ("unregistered-folders", true),
     ("small-files", true),
+    ("compacted-away", true),
     ("schema-drift", true),
     ("stale-view", true),
     ("dead-link", true),

@@ -66,6 +66,11 @@ impl Run<'_> {
         let folder = Folder::of(&permit)
             .descendant(&real)
             .ok_or_else(|| Fault::Denied.because(format!("{url} is closed to you")))?;
+        let (for_manifests, manifests) =
+            table.files.permit(&table.manifest_folder()?, FileAction::WriteMetadata)?;
+        self.session
+            .catalog
+            .record_write(&self.query.id, &[(&permit, &real), (&for_manifests, &manifests)])?;
         let (session, runner, prefix) = (self.session, self.runner, self.prefix_of_files_in(&real));
         let (mut open, mut started, mut files) =
             (HashMap::<_, (String, IcebergFile)>::new(), 0, Vec::new());

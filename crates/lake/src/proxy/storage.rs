@@ -1,0 +1,321 @@
+//! The store, as the server's own work uses it. Keys are taken exactly, with their empty segments.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::Method;
+use lakebinder_formats::Source;
+use lakebinder_model::Location;
+use lakebinder_sigv4::RESERVED_IN_PATH;
+use percent_encoding::utf8_percent_encode;
+
+use super::exchange::{Call, Proxy, unreachable};
+use super::listing::entries_of;
+use super::xml::text;
+use super::{DELETIONS_AT_ONCE, completion, content_range, header, object_of, unquoted};
+use crate::objects::{Entry, Object, ObjectError, Outcome};
+use crate::storage::{FOLDER_MARKER, NewObject, Storage};
+use crate::{File, Listing};
+
+const PART_BYTES: usize = 8 << 20;
+const RETRIES: u32 = 4;
+const FIRST_PAUSE_MILLIS: u64 = 100;
+/// For one attempt. A copy or a large read is given longer.
+const PATIENCE: Duration = Duration::from_secs(30);
+const LONG_PATIENCE: Duration = Duration::from_secs(300);
+
+struct OpenObject {
+    store: Proxy,
+    location: Location,
+    size: u64,
+}
+
+/// An object on its way in. A small one takes a single request.
+struct Parts {
+    store: Proxy,
+    location: Location,
+    unsent: Vec<u8>,
+    upload: Option<String>,
+    sent: Vec<(u32, String)>,
+}
+
+fn bucket_and_key(location: &Location) -> (&str, &str) {
+    let (bucket, prefix) = location.bucket_and_prefix().unwrap_or_default();
+    let key = prefix.strip_suffix('/').unwrap_or(prefix);
+    (bucket, key.strip_suffix(FOLDER_MARKER).filter(|it| it.ends_with('/')).unwrap_or(key))
+}
+
+fn call(method: Method, location: &Location) -> Call {
+    let (bucket, key) = bucket_and_key(location);
+    Call::at(method, bucket, key)
+}
+
+fn as_io_error(error: ObjectError) -> io::Error {
+    let kind = match (&*error.code, error.refusal.as_ref().map(|it| it.0)) {
+        ("NoSuchKey", _) => ErrorKind::NotFound,
+        (_, Some(400)) => ErrorKind::InvalidInput,
+        (_, Some(401 | 403)) => ErrorKind::PermissionDenied,
+        _ => ErrorKind::Other,
+    };
+    let own_words = error.refusal.map(|it| it.1).filter(|it| !it.is_empty());
+    io::Error::new(kind, own_words.or(error.cause).unwrap_or(error.message))
+}
+
+fn file(name: &str, object: &Object) -> File {
+    let mut hasher = DefaultHasher::new();
+    (&object.etag, object.modified_at.0 / 1000).hash(&mut hasher);
+    let Object { size, modified_at, .. } = *object;
+    File { name: name.to_owned(), size, stamp: hasher.finish(), modified_at, is_link: false }
+}
+
+async fn retrying<T>(patience: Duration, attempt: impl AsyncFn() -> Outcome<T>) -> io::Result<T> {
+    let is_passing = |error: &ObjectError| match &error.refusal {
+        Some((status, _)) => *status >= 500 || *status == 429,
+        None => error.code == "ServiceUnavailable",
+    };
+    let mut retries = 0;
+    loop {
+        match tokio::time::timeout(patience, attempt())
+            .await
+            .map_err(|it| as_io_error(unreachable(it)))?
+        {
+            Err(error) if is_passing(&error) && retries < RETRIES => {}
+            outcome => return outcome.map_err(as_io_error),
+        }
+        let longest = FIRST_PAUSE_MILLIS << retries;
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(longest / 2..=longest))).await;
+        retries += 1;
+    }
+}
+
+impl Proxy {
+    fn wait<T>(&self, patience: Duration, attempt: impl AsyncFn() -> Outcome<T>) -> io::Result<T> {
+        self.s3.runtime()?.block_on(retrying(patience, attempt))
+    }
+
+    /// Each with its key after the location's own.
+    fn entries(
+        &self,
+        location: &Location,
+        delimiter: Option<&str>,
+    ) -> io::Result<Vec<(String, Entry)>> {
+        let (bucket, prefix) = location.bucket_and_prefix().unwrap_or_default();
+        let (mut all, mut token) = (Vec::new(), None);
+        loop {
+            let optional = [("delimiter", delimiter), ("continuation-token", token.as_deref())];
+            let page = Call::in_bucket(bucket)
+                .query([("list-type", "2"), ("encoding-type", "url"), ("prefix", prefix)])
+                .query(optional.into_iter().filter_map(|(name, value)| Some((name, value?))));
+            let reply = self.wait(PATIENCE, async || self.document(page.clone()).await)?;
+            if !reply.contains("</ListBucketResult>") {
+                return Err(io::Error::other("the store's answer is no whole listing"));
+            }
+            let inside = |it: Entry| Some((it.key().strip_prefix(prefix)?.to_owned(), it));
+            all.extend(entries_of(&reply).into_iter().filter_map(inside));
+            if text(&reply, "IsTruncated") != "true" {
+                return Ok(all);
+            }
+            let next = Some(text(&reply, "NextContinuationToken"))
+                .filter(|it| !it.is_empty() && Some(it) != token.as_ref());
+            token =
+                Some(next.ok_or_else(|| io::Error::other("the store's listing does not advance"))?);
+        }
+    }
+}
+
+impl Storage for Proxy {
+    fn list(&self, location: &Location, may_be_object: bool) -> io::Result<Listing> {
+        let mut listing = Listing::default();
+        for (name, entry) in self.entries(location, Some("/"))? {
+            match (name.strip_suffix('/'), entry) {
+                (Some(folder), _) => listing.folders.push(folder.to_owned()),
+                (None, Entry::Object(_, object)) if !name.is_empty() => {
+                    listing.files.push(file(&name, &object))
+                }
+                // Consoles make a folder as an empty object of its own name.
+                (None, _) => {}
+            }
+        }
+        if may_be_object
+            && listing.files.is_empty()
+            && listing.folders.is_empty()
+            && !location.name().is_empty()
+            && location.depth() > 1
+        {
+            match self.wait(PATIENCE, async || self.send(call(Method::HEAD, location)).await) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                reply => listing.files.push(file("", &object_of(reply?.headers()))),
+            }
+        }
+        Ok(listing)
+    }
+
+    fn open(&self, location: &Location, size: u64) -> io::Result<Box<dyn Source>> {
+        Ok(Box::new(OpenObject { store: self.clone(), location: location.clone(), size }))
+    }
+
+    fn read(
+        &self,
+        location: &Location,
+        check_size: &dyn Fn(u64) -> io::Result<()>,
+    ) -> io::Result<Vec<u8>> {
+        self.wait(LONG_PATIENCE, async || {
+            let reply = self.send(call(Method::GET, location)).await?;
+            match check_size(object_of(reply.headers()).size) {
+                Ok(()) => Ok(Ok(reply.bytes().await.map_err(unreachable)?.into())),
+                Err(refusal) => Ok(Err(refusal)),
+            }
+        })?
+    }
+
+    fn create(&self, location: &Location) -> io::Result<Box<dyn NewObject>> {
+        let (store, location) = (self.clone(), location.clone());
+        Ok(Box::new(Parts { store, location, unsent: Vec::new(), upload: None, sent: Vec::new() }))
+    }
+
+    fn objects_under(&self, location: &Location) -> io::Result<Vec<Location>> {
+        let place = |(key, _): (String, Entry)| {
+            let key = if key.is_empty() || key.ends_with('/') { key + FOLDER_MARKER } else { key };
+            key.split('/').try_fold(location.clone(), |at, name| at.child(name))
+        };
+        Ok(self.entries(location, None)?.into_iter().filter_map(place).collect())
+    }
+
+    fn copy(&self, from: &Location, to: &Location) -> io::Result<bool> {
+        let (bucket, key) = bucket_and_key(from);
+        let source = format!("/{bucket}/{}", utf8_percent_encode(key, RESERVED_IN_PATH));
+        let source =
+            (from.name() != FOLDER_MARKER).then(|| ("x-amz-copy-source".to_owned(), source));
+        let copy = call(Method::PUT, to).headers(source);
+        match self.wait(LONG_PATIENCE, async || self.document(copy.clone()).await) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
+    }
+
+    fn delete_all(&self, locations: &[Location]) -> io::Result<()> {
+        if locations.is_empty() {
+            return Ok(());
+        }
+        let delete = async |location| match retrying(PATIENCE, async || {
+            self.send(call(Method::DELETE, location)).await
+        })
+        .await
+        {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            _ => Ok(()),
+        };
+        // A store that keeps folders as such removes one only when it is empty.
+        let (markers, objects): (Vec<_>, Vec<_>) =
+            locations.iter().partition(|it| it.name() == FOLDER_MARKER);
+        let objects = stream::iter(objects).map(delete).buffer_unordered(DELETIONS_AT_ONCE);
+        let markers = stream::iter(markers.into_iter().rev()).then(delete);
+        self.s3
+            .runtime()?
+            .block_on(objects.chain(markers).collect::<Vec<_>>())
+            .into_iter()
+            .collect()
+    }
+}
+
+impl Source for OpenObject {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        if range.is_empty() {
+            return Ok(Vec::new());
+        }
+        let wanted = ("range".to_owned(), format!("bytes={}-{}", range.start, range.end - 1));
+        let get = call(Method::GET, &self.location).headers([wanted]);
+        let (size, bytes) = self.store.wait(
+            LONG_PATIENCE.min(PATIENCE * (1 + ((range.end - range.start) >> 24) as u32)),
+            async || {
+                let reply = self.store.send(get.clone()).await?;
+                let size = content_range(header(reply.headers(), "content-range")).map(|it| it.1);
+                Ok((size, reply.bytes().await.map_err(unreachable)?))
+            },
+        )?;
+        if size.unwrap_or(bytes.len() as u64) != self.size {
+            Err(crate::changed_since_listing())
+        } else if bytes.len() as u64 == range.end - range.start {
+            Ok(bytes.into())
+        } else {
+            Err(ErrorKind::UnexpectedEof.into())
+        }
+    }
+}
+
+impl io::Write for Parts {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.unsent.extend(bytes);
+        // Some stores want all parts but the last to be of one size.
+        while self.unsent.len() > PART_BYTES {
+            let rest = self.unsent.split_off(PART_BYTES);
+            self.send_part()?;
+            self.unsent = rest;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Parts {
+    fn send_part(&mut self) -> io::Result<()> {
+        let Self { store, location, .. } = self;
+        let id = match &mut self.upload {
+            Some(id) => id,
+            none => {
+                let start = call(Method::POST, location).query([("uploads", "")]);
+                none.insert(text(
+                    &store.wait(PATIENCE, async || store.document(start.clone()).await)?,
+                    "UploadId",
+                ))
+            }
+        };
+        let number = self.sent.len() as u32 + 1;
+        let part = call(Method::PUT, location)
+            .query([("uploadId", id.as_str()), ("partNumber", &number.to_string())])
+            .body(Bytes::from(std::mem::take(&mut self.unsent)));
+        let reply = store.wait(LONG_PATIENCE, async || store.send(part.clone()).await)?;
+        self.sent.push((number, unquoted(header(reply.headers(), "etag"))));
+        Ok(())
+    }
+}
+
+impl NewObject for Parts {
+    fn prepare(&mut self) -> io::Result<()> {
+        if self.upload.is_some() && !self.unsent.is_empty() { self.send_part() } else { Ok(()) }
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.prepare()?;
+        let last = match &self.upload {
+            Some(id) => call(Method::POST, &self.location)
+                .query([("uploadId", id.as_str())])
+                .body(completion(&self.sent)),
+            None => call(Method::PUT, &self.location).body(std::mem::take(&mut self.unsent)),
+        };
+        self.store.wait(LONG_PATIENCE, async || self.store.document(last.clone()).await)?;
+        self.upload = None;
+        Ok(())
+    }
+}
+
+impl Drop for Parts {
+    fn drop(&mut self) {
+        // If this fails, only the bucket's rule for incomplete uploads can remove the parts.
+        if let Some(id) = &self.upload {
+            let abort = call(Method::DELETE, &self.location).query([("uploadId", id.as_str())]);
+            let _ = self.store.wait(PATIENCE, async || self.store.send(abort.clone()).await);
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! The steps of a compaction after its files are merged. Each can be taken again, by any node.
+
+use std::collections::BTreeSet;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::Duration;
+
+use lakebinder_catalog::{Catalog, FileAction, Permit, WriteSnapshot};
+use lakebinder_lake::{File, Folder, Lake};
+use lakebinder_model::{
+    COMPACTED_FOLDER, Compaction, CompactionPhase, ErrorKind, InputFile, Location, Result,
+    Timestamp,
+};
+
+use crate::places::{is_data, storage_failure};
+
+/// Other engines' queries cannot be seen. One that has just been told a location gets this long to list it.
+const GRACE_MILLIS: i64 = 2000;
+/// The bounds of a pause, which grows with the time already spent in a phase.
+const PAUSE_MILLIS: [i64; 2] = [200, 5000];
+const RENEWAL: Duration = Duration::from_secs(2);
+const ID_LENGTH: usize = 36;
+/// Inside the hidden folder, this starts the name of each folder of old files that are kept.
+pub(super) const REPLACED: &str = "replaced-";
+
+struct Steps<'a> {
+    catalog: &'a Catalog,
+    lake: &'a Lake,
+    compaction: Compaction,
+}
+
+/// Takes one compaction as far as it can go now. False if none was due.
+pub fn finish_compaction(catalog: &Catalog, lake: &Lake) -> Result<bool> {
+    let Some(compaction) = catalog.claim_compaction()? else { return Ok(false) };
+    let mut steps =
+        Steps { catalog, lake, compaction: Compaction { failure: None, ..compaction.clone() } };
+    match holding_lease(catalog, &compaction, || steps.run()) {
+        // A write has committed meanwhile, and the next try takes its files too.
+        Err(error) if error.kind() == ErrorKind::StaleVersion => {
+            catalog.fail_compaction_step(&compaction, None, 0)?
+        }
+        Err(error) if error.kind() != ErrorKind::Cancelled => {
+            tracing::warn!(
+                compaction = compaction.id,
+                cause = error.for_log(),
+                "a compaction will be tried again"
+            );
+            catalog.fail_compaction_step(
+                &compaction,
+                Some(&error),
+                steps.pause().max(GRACE_MILLIS),
+            )?;
+        }
+        _ => {}
+    }
+    Ok(true)
+}
+
+/// If a renewal fails, so does the next change of the record.
+pub(super) fn holding_lease<T>(
+    catalog: &Catalog,
+    compaction: &Compaction,
+    work: impl FnOnce() -> T,
+) -> T {
+    std::thread::scope(|threads| {
+        let (_working, ended) = channel::<()>();
+        threads.spawn(move || {
+            while ended.recv_timeout(RENEWAL) == Err(RecvTimeoutError::Timeout) {
+                let _ = catalog.renew_compaction(compaction);
+            }
+        });
+        work()
+    })
+}
+
+pub(super) fn input_of(file: &File) -> InputFile {
+    InputFile { name: file.name.clone(), size: file.size as i64, modified_at: file.modified_at }
+}
+
+impl Steps<'_> {
+    fn run(&mut self) -> Result<()> {
+        loop {
+            let phase = self.compaction.phase;
+            match phase {
+                // Whoever was merging has stopped, and nothing points at what it wrote.
+                CompactionPhase::Merging => return self.end(),
+                CompactionPhase::Away | CompactionPhase::Back if self.has_readers()? => {
+                    return self.catalog.save_compaction(&self.compaction, Some(self.pause()));
+                }
+                CompactionPhase::Away => {
+                    self.heed_other_writers()?;
+                    self.enter(CompactionPhase::Copying)?;
+                }
+                CompactionPhase::Copying => {
+                    self.copy_home()?;
+                    self.enter(CompactionPhase::Removing)?;
+                }
+                CompactionPhase::Removing => {
+                    self.remove_inputs()?;
+                    let listed = self.copy_home()?;
+                    self.catalog.save_compaction(&self.compaction, None)?;
+                    self.compaction = self.entering(CompactionPhase::Back);
+                    self.catalog.swap_back(&self.compaction, listed)?;
+                    self.copy_home()?;
+                }
+                CompactionPhase::Back => {
+                    self.copy_home()?;
+                    self.catalog.save_compaction(&self.compaction, None)?;
+                    return self.end();
+                }
+            }
+        }
+    }
+
+    fn entering(&self, phase: CompactionPhase) -> Compaction {
+        Compaction {
+            phase,
+            phase_began_at: Timestamp::now(),
+            awaited: None,
+            ..self.compaction.clone()
+        }
+    }
+
+    fn enter(&mut self, phase: CompactionPhase) -> Result<()> {
+        self.compaction = self.entering(phase);
+        self.catalog.save_compaction(&self.compaction, None)
+    }
+
+    fn pause(&self) -> i64 {
+        let spent = Timestamp::now().0 - self.compaction.phase_began_at.0;
+        (spent / 4).clamp(PAUSE_MILLIS[0], PAUSE_MILLIS[1]).max(GRACE_MILLIS - spent)
+    }
+
+    /// Whether a query may still read the folder that the catalog has left.
+    fn has_readers(&mut self) -> Result<bool> {
+        let running = self.catalog.running_queries()?;
+        let awaited = self.compaction.awaited.get_or_insert_with(|| running.clone());
+        awaited.retain(|it| running.contains(it));
+        Ok(!awaited.is_empty()
+            || Timestamp::now().0 < self.compaction.phase_began_at.0 + GRACE_MILLIS)
+    }
+
+    /// Someone may have overwritten the partition since it was merged, at home or through the catalog.
+    fn heed_other_writers(&mut self) -> Result<()> {
+        let at_home = BTreeSet::from_iter(self.files(&self.compaction.home)?.iter().map(input_of));
+        let staged = BTreeSet::from_iter(
+            self.files(&self.compaction.staging)?.into_iter().map(|it| it.name),
+        );
+        let (is_away, own) =
+            (self.catalog.points_at_staging(&self.compaction)?, &mut self.compaction);
+        own.copied.extend(own.unmerged.iter().map(|it| it.name.clone()));
+        if !is_away
+            || (!own.outputs.is_empty() && !own.inputs.iter().all(|it| at_home.contains(it)))
+        {
+            own.inputs.clear();
+            own.copied.extend(if own.outputs.is_empty() { staged } else { own.outputs.clone() });
+        } else if !own.outputs.is_subset(&staged) {
+            own.inputs.extend(own.unmerged.iter().filter(|it| !staged.contains(&it.name)).cloned());
+            own.deletes_inputs = false;
+        }
+        Ok(())
+    }
+
+    /// Copies the merged files, and whatever writers that go by the catalog have added. Returns when they were listed.
+    fn copy_home(&mut self) -> Result<WriteSnapshot> {
+        let snapshot = self.catalog.write_snapshot()?;
+        let (from, to) = (
+            self.permit(&self.compaction.staging, FileAction::Read)?,
+            self.permit(&self.compaction.home, FileAction::Write)?,
+        );
+        let (mut pending, mut found) = (vec![Folder::of(&from)], Vec::new());
+        while let Some(folder) = pending.pop() {
+            let listing = self
+                .lake
+                .list(&folder)
+                .map_err(|cause| storage_failure(folder.location(), cause))?;
+            let inner = listing.folders.iter().filter(|it| !lakebinder_formats::is_hidden(it));
+            pending.extend(inner.filter_map(|name| folder.child(name).ok()));
+            found.extend(
+                listing.files.into_iter().filter(is_data).map(|file| (folder.clone(), file)),
+            );
+        }
+        let uncommitted = self.catalog.uncommitted_writes(snapshot)?;
+        for (folder, file) in found.iter().filter(|(_, it)| !uncommitted.has_file(&it.name)) {
+            let name = format!(
+                "{}{}",
+                &folder.location().as_str()[from.location().as_str().len()..],
+                file.name
+            )
+            .replace('/', "-");
+            if !self.compaction.copied.contains(&name) {
+                // Engines give files the same names in every folder, and ours start with an id.
+                let has_id = name
+                    .get(..ID_LENGTH)
+                    .is_some_and(|it| it.match_indices('-').map(|it| it.0).eq([8, 13, 18, 23]));
+                let at_home =
+                    if has_id { name.clone() } else { format!("{}-{name}", self.compaction.id) };
+                self.lake
+                    .copy_file(folder, file, &Folder::of(&to), &at_home)
+                    .map_err(|cause| storage_failure(to.location(), cause))?;
+                self.compaction.copied.insert(name);
+            }
+        }
+        Ok(snapshot)
+    }
+
+    fn remove_inputs(&self) -> Result<()> {
+        let Compaction { id, home, inputs, deletes_inputs, .. } = &self.compaction;
+        let (inputs, mut files) = (BTreeSet::from_iter(inputs), self.files(home)?);
+        files.retain(|it| inputs.contains(&input_of(it)));
+        let failure = |cause| storage_failure(home, cause);
+        if !deletes_inputs {
+            let kept =
+                home.child(COMPACTED_FOLDER).and_then(|it| it.child(&format!("{REPLACED}{id}")));
+            let kept = self.permit(
+                &kept.ok_or_else(|| storage_failure(home, "its name is too long"))?,
+                FileAction::Write,
+            )?;
+            let from = self.permit(home, FileAction::Read)?;
+            files
+                .iter()
+                .try_for_each(|it| {
+                    self.lake.copy_file(&Folder::of(&from), it, &Folder::of(&kept), &it.name)
+                })
+                .map_err(failure)?;
+        }
+        self.catalog.renew_compaction(&self.compaction)?;
+        let places = Vec::from_iter(files.iter().filter_map(|it| home.child(&it.name)));
+        self.lake.delete(&self.permit(home, FileAction::Delete)?, &places).map_err(failure)
+    }
+
+    fn end(&self) -> Result<()> {
+        let Compaction { home, staging, .. } = &self.compaction;
+        if !self.catalog.is_staging_in_use(&self.compaction)? {
+            let permit = self.permit(staging, FileAction::Delete)?;
+            self.lake.remove_folder(&permit).map_err(|cause| storage_failure(staging, cause))?;
+            self.lake.remove_empty_folders(&self.permit(home, FileAction::Delete)?, staging);
+        }
+        self.catalog.end_compaction(&self.compaction)
+    }
+
+    fn permit(&self, place: &Location, action: FileAction) -> Result<Permit> {
+        self.catalog.compaction_permit(&self.compaction, place, action)
+    }
+
+    fn files(&self, place: &Location) -> Result<Vec<File>> {
+        let listing = self.lake.list(&Folder::of(&self.permit(place, FileAction::List)?));
+        Ok(listing
+            .map_err(|cause| storage_failure(place, cause))?
+            .files
+            .into_iter()
+            .filter(is_data)
+            .collect())
+    }
+}
