@@ -1,5 +1,5 @@
-//! Our own policies under the names of AWS's managed ones. Each allows what its name suggests,
-//! among the services that exist here.
+//! Our own policies under the names of AWS's managed ones. Among the services that exist here, none
+//! allows an action or a resource that AWS's does not. `interop/quick/test_built_in_policies.py` compares them.
 
 use std::sync::LazyLock;
 
@@ -7,17 +7,40 @@ use lakebinder_model::{ManagedPolicy, ObjectId, PolicyVersion, Properties, Times
 use serde_json::{Value, json};
 
 /// Not connections, which hold passwords.
-const GLUE_READS: &str = "glue:GetDatabase* glue:GetTable* glue:GetPartition* glue:GetUserDefinedFunction* \
-                          glue:GetCrawler* glue:GetClassifier* glue:BatchGet* glue:List* glue:SearchTables";
+const GLUE_READS: &str = "glue:GetDatabase glue:GetDatabases glue:GetTable glue:GetTables glue:GetTableVersion \
+                          glue:GetTableVersions glue:GetPartition glue:GetPartitions glue:BatchGetPartition \
+                          glue:GetUserDefinedFunction glue:GetUserDefinedFunctions glue:GetCrawler glue:GetCrawlers \
+                          glue:GetCrawlerMetrics glue:BatchGetCrawlers glue:ListCrawlers glue:ListCrawls \
+                          glue:GetClassifier glue:GetClassifiers glue:SearchTables";
+const LAKE_READS: &str = "lakeformation:DescribeResource lakeformation:ListResources lakeformation:GetDataLakeSettings \
+                          lakeformation:ListPermissions lakeformation:GetDataCellsFilter lakeformation:ListDataCellsFilter \
+                          lakeformation:GetLFTag lakeformation:ListLFTags lakeformation:GetResourceLFTags \
+                          lakeformation:SearchDatabasesByLFTags lakeformation:SearchTablesByLFTags";
 const IAM_READS: &str = "iam:Get* iam:List*";
 const S3_READS: &str = "s3:Get* s3:List*";
-const S3_FILES: &str = "s3:GetObject s3:PutObject s3:DeleteObject s3:AbortMultipartUpload";
+const S3_LISTS: &str = "s3:ListBucket s3:GetBucketLocation s3:ListAllMyBuckets";
 const RAM_READS: &str = "ram:Get* ram:List*";
 const ORGANIZATION_READS: &str = "organizations:Describe* organizations:List*";
-const REGISTRY_READS: &str = "glue:GetRegistry glue:ListRegistries glue:GetSchema* glue:ListSchema* \
-                              glue:CheckSchemaVersionValidity glue:QuerySchemaVersionMetadata glue:GetTags";
-const CATALOG_OBJECTS: &str = "glue:*Database glue:*Databases glue:*Table glue:*Tables \
-                               glue:*Partition glue:*Partitions glue:GetTableVersion*";
+const REGISTRY_READS: &str = "glue:GetRegistry glue:ListRegistries glue:GetSchema glue:ListSchemas glue:GetSchemaVersion \
+                              glue:GetSchemaByDefinition glue:GetSchemaVersionsDiff glue:ListSchemaVersions \
+                              glue:CheckSchemaVersionValidity glue:QuerySchemaVersionMetadata";
+const REGISTRY_WRITES: &str = "glue:CreateRegistry glue:UpdateRegistry glue:DeleteRegistry glue:CreateSchema \
+                               glue:UpdateSchema glue:DeleteSchema glue:RegisterSchemaVersion glue:DeleteSchemaVersions \
+                               glue:PutSchemaVersionMetadata glue:RemoveSchemaVersionMetadata";
+const DATABASES_AND_TABLES: &str = "glue:CreateDatabase glue:GetDatabase glue:GetDatabases glue:UpdateDatabase \
+                                    glue:DeleteDatabase glue:CreateTable glue:GetTable glue:GetTables glue:UpdateTable \
+                                    glue:DeleteTable";
+const PARTITIONS: &str = "glue:CreatePartition glue:BatchCreatePartition glue:GetPartition glue:GetPartitions \
+                          glue:BatchGetPartition glue:UpdatePartition glue:DeletePartition glue:BatchDeletePartition";
+const CONNECTIONS_AND_FUNCTIONS: &str = "glue:CreateConnection glue:GetConnection glue:GetConnections glue:UpdateConnection \
+                                         glue:DeleteConnection glue:BatchDeleteConnection glue:CreateUserDefinedFunction \
+                                         glue:GetUserDefinedFunction glue:GetUserDefinedFunctions \
+                                         glue:UpdateUserDefinedFunction glue:DeleteUserDefinedFunction";
+const QUERIES: &str = "athena:StartQueryExecution athena:StopQueryExecution athena:GetQueryExecution \
+                       athena:BatchGetQueryExecution athena:ListQueryExecutions athena:GetQueryResults athena:GetWorkGroup \
+                       athena:ListWorkGroups athena:ListEngineVersions athena:GetDataCatalog athena:ListDataCatalogs \
+                       athena:GetDatabase athena:ListDatabases athena:GetTableMetadata athena:ListTableMetadata";
+const GLUE_FILES: &str = "arn:aws:s3:::aws-glue-*/* arn:aws:s3:::*/*aws-glue-*/*";
 
 pub fn built_in_policies() -> &'static [ManagedPolicy] {
     static POLICIES: LazyLock<Vec<ManagedPolicy>> =
@@ -33,10 +56,22 @@ fn allow(actions: &[&str], resources: &str) -> Value {
 /// A policy's id follows from its place here, so only append.
 fn statements() -> Vec<(&'static str, Value)> {
     let anywhere = |actions: &[&str]| json!([allow(actions, "*")]);
-    let glue_files = allow(&[S3_FILES], "arn:aws:s3:::aws-glue-*/* arn:aws:s3:::*/*aws-glue-*/*");
     let glue_service = json!([
-        allow(&["glue:* s3:ListBucket iam:GetRole iam:GetRolePolicy iam:ListRolePolicies"], "*"),
-        glue_files
+        allow(&["glue:* iam:GetRole iam:GetRolePolicy iam:ListRolePolicies", S3_LISTS], "*"),
+        allow(&["s3:GetObject s3:PutObject s3:DeleteObject"], GLUE_FILES),
+    ]);
+    let notebook = json!([
+        allow(
+            &[
+                DATABASES_AND_TABLES,
+                PARTITIONS,
+                "glue:BatchDeleteTable glue:GetTableVersions",
+                CONNECTIONS_AND_FUNCTIONS,
+                S3_LISTS
+            ],
+            "*"
+        ),
+        allow(&["s3:GetObject s3:PutObject s3:DeleteObject"], "arn:aws:s3:::aws-glue*"),
     ]);
     let pass_to_glue = json!({
         "Effect": "Allow",
@@ -44,15 +79,28 @@ fn statements() -> Vec<(&'static str, Value)> {
         "Resource": ["arn:aws:iam::*:role/AWSGlueServiceRole*", "arn:aws:iam::*:role/service-role/AWSGlueServiceRole*"],
         "Condition": {"StringEquals": {"iam:PassedToService": "glue.amazonaws.com"}},
     });
-    let athena = json!([
+    let athena = |own: &[&str]| {
+        let catalog =
+            [DATABASES_AND_TABLES, PARTITIONS, "glue:BatchDeleteTable lakeformation:GetDataAccess"];
+        let results = [
+            "s3:CreateBucket s3:GetBucketLocation s3:ListBucket s3:GetObject s3:PutObject",
+            "s3:ListBucketMultipartUploads s3:ListMultipartUploadParts s3:AbortMultipartUpload",
+        ];
+        json!([
+            allow(&[own, &catalog].concat(), "*"),
+            allow(&results, "arn:aws:s3:::aws-athena-query-results-*")
+        ])
+    };
+    let glue_console = json!([
         allow(
             &[
-                "athena:* lakeformation:GetDataAccess s3:ListBucket s3:GetBucketLocation s3:ListAllMyBuckets",
-                CATALOG_OBJECTS
+                "glue:* iam:ListRoles iam:ListUsers iam:GetRole iam:GetRolePolicy iam:ListRolePolicies iam:ListAttachedRolePolicies",
+                S3_LISTS
             ],
             "*"
         ),
-        allow(&[S3_FILES, "s3:CreateBucket"], "arn:aws:s3:::aws-athena-query-results-*"),
+        allow(&["s3:GetObject s3:PutObject"], GLUE_FILES),
+        pass_to_glue,
     ]);
     let all_reads = [
         GLUE_READS,
@@ -61,53 +109,67 @@ fn statements() -> Vec<(&'static str, Value)> {
         S3_READS,
         RAM_READS,
         ORGANIZATION_READS,
-        "athena:Get* athena:BatchGet* athena:List* lakebinder:List* lakebinder:ExplainAccess",
-        "lakeformation:Describe* lakeformation:List* lakeformation:Search* lakeformation:GetDataLake*",
-        "lakeformation:GetDataCellsFilter lakeformation:GetLFTag* lakeformation:GetResourceLFTags",
+        "athena:Get* athena:BatchGet* athena:List* lakebinder:ListAccounts lakebinder:ExplainAccess",
+        LAKE_READS,
+        "glue:GetTags",
     ];
     vec![
         ("/AdministratorAccess", anywhere(&["*"])),
         (
             "/PowerUserAccess",
             json!([
-                {"Effect": "Allow", "NotAction": ["iam:*", "organizations:*", "lakebinder:CreateAccount"], "Resource": "*"},
+                {"Effect": "Allow", "NotAction": ["iam:*", "organizations:*", "lakebinder:CreateAccount", "lakebinder:ListAccounts"], "Resource": "*"},
                 allow(&["iam:ListRoles organizations:DescribeOrganization"], "*"),
             ]),
         ),
         ("/ReadOnlyAccess", anywhere(&all_reads)),
         ("/IAMFullAccess", anywhere(&["iam:*"])),
         ("/IAMReadOnlyAccess", anywhere(&[IAM_READS])),
-        ("/service-role/AWSGlueServiceRole", glue_service.clone()),
-        ("/service-role/AWSGlueServiceNotebookRole", glue_service),
-        (
-            "/AWSGlueConsoleFullAccess",
-            json!([allow(&["glue:* s3:ListBucket", IAM_READS], "*"), glue_files, pass_to_glue]),
-        ),
+        ("/service-role/AWSGlueServiceRole", glue_service),
+        ("/service-role/AWSGlueServiceNotebookRole", notebook),
+        ("/AWSGlueConsoleFullAccess", glue_console),
         (
             "/AWSGlueSchemaRegistryFullAccess",
-            anywhere(&[
-                REGISTRY_READS,
-                "glue:*Registry glue:*Schema glue:*SchemaVersion* glue:TagResource glue:UntagResource",
+            json!([
+                allow(&[REGISTRY_READS, REGISTRY_WRITES], "*"),
+                allow(
+                    &["glue:GetTags glue:TagResource glue:UntagResource"],
+                    "arn:aws:glue:*:*:registry/* arn:aws:glue:*:*:schema/*"
+                ),
             ]),
         ),
-        ("/AWSGlueSchemaRegistryReadonlyAccess", anywhere(&[REGISTRY_READS])),
-        ("/AmazonAthenaFullAccess", athena.clone()),
-        ("/service-role/AWSQuicksightAthenaAccess", athena),
+        ("/AWSGlueSchemaRegistryReadonlyAccess", anywhere(&[REGISTRY_READS, "glue:GetTags"])),
+        ("/AmazonAthenaFullAccess", athena(&["athena:*", S3_LISTS])),
+        ("/service-role/AWSQuicksightAthenaAccess", athena(&[QUERIES])),
         (
             "/AWSLakeFormationDataAdmin",
             json!([
-                allow(&["lakeformation:* lakebinder:ExplainAccess glue:GetConnections s3:ListBucket", CATALOG_OBJECTS, "glue:SearchTables", IAM_READS], "*"),
+                allow(&[
+                    "lakeformation:* lakebinder:ExplainAccess iam:ListUsers iam:ListRoles iam:GetRole iam:GetRolePolicy",
+                    "glue:GetConnections glue:SearchTables glue:GetTableVersions glue:GetPartitions",
+                    DATABASES_AND_TABLES,
+                    S3_LISTS,
+                ], "*"),
                 {"Effect": "Deny", "Action": "lakeformation:PutDataLakeSettings", "Resource": "*"},
             ]),
         ),
-        ("/AWSLakeFormationCrossAccountManager", anywhere(&["ram:*", ORGANIZATION_READS])),
+        (
+            "/AWSLakeFormationCrossAccountManager",
+            anywhere(&[
+                RAM_READS,
+                "organizations:DescribeOrganization organizations:DescribeAccount",
+            ]),
+        ),
         ("/AmazonS3FullAccess", anywhere(&["s3:*"])),
         ("/AmazonS3ReadOnlyAccess", anywhere(&[S3_READS])),
         ("/AWSResourceAccessManagerFullAccess", anywhere(&["ram:*"])),
         ("/AWSResourceAccessManagerReadOnlyAccess", anywhere(&[RAM_READS])),
         (
             "/AWSResourceAccessManagerResourceShareParticipantAccess",
-            anywhere(&[RAM_READS, "ram:*ResourceShareInvitation"]),
+            anywhere(&[
+                "ram:GetResourceShares ram:GetResourceShareInvitations",
+                "ram:AcceptResourceShareInvitation ram:RejectResourceShareInvitation",
+            ]),
         ),
         ("/AWSOrganizationsFullAccess", anywhere(&["organizations:*"])),
         ("/AWSOrganizationsReadOnlyAccess", anywhere(&[ORGANIZATION_READS])),
