@@ -210,6 +210,6 @@ fn render(query: Query) -> wire::QueryExecution {
         statistics: Some(statistics),
         work_group: Some(request.work_group),
         engine_version: Some(engine_version(None)),
-        execution_parameters: request.parameters,
+        execution_parameters: None,
     }
 }

@@ -74,9 +74,10 @@ impl Catalog {
         })
     }
 
-    /// A message can quote data, so only whoever ran the query gets it.
+    /// A message can quote data, so only whoever ran the query gets it. As on AWS, nobody gets the parameters.
     pub fn get_query(&self, caller: &Caller, id: &str) -> Result<Query> {
         let mut query = self.look_up(caller, None, |scope| scope.query(id, Lock::None))?;
+        query.request.parameters = None;
         if query.owner != self.owner_of(caller) {
             let hidden = |it| QueryFailure {
                 message: "Only the principal who ran the query can read the rest.".into(),
