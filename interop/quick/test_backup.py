@@ -3,31 +3,15 @@ import threading
 
 import pytest
 
+from backing_up import back_up, restore, server_on
 from governance import ALLOW_ALL, Person, denied, some_columns
 from harness.postgres import sql
-from harness.server import MASTER_KEY, Server
 from helpers import make_table, values
 from querying import Sql
 from syncing import contents, furnish
 from viewing import OPEN_ROWS, Shop, athena
 
 CONNECTION = {"Name": "c", "ConnectionType": "JDBC", "ConnectionProperties": {"PASSWORD": "hunter2"}}
-
-
-def server_on(folder, store, *flags):
-    server = Server(folder, *flags, store=store)
-    server.environment["LAKEBINDER_MASTER_KEY"] = MASTER_KEY
-    return server
-
-
-def back_up(root, file):
-    done = root.command("backup", str(file))
-    assert done.returncode == 0, done.stderr
-
-
-def restore(file, server, key=MASTER_KEY):
-    done = Person(server).command("restore", str(file), *server.command[4:6], LAKEBINDER_MASTER_KEY=key)
-    return done.stdout + done.stderr
 
 
 def replies(root):

@@ -1,6 +1,5 @@
 """CloudFormation. The data mesh example deploys a view with the AWS CLI."""
 
-import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,8 +7,8 @@ import pytest
 
 from crawling import CRAWL, service_role
 from governance import ALLOW_ALL, principal, some_columns
-from harness.process import wait_until
 from helpers import names, refused, values
+from stacking import database, deploy, ended, reasons, settled, table, template
 
 EVERY_TYPE = """
 Parameters:
@@ -106,43 +105,6 @@ Outputs:
 
 def parameters(**all):
     return [{"ParameterKey": key, "ParameterValue": value} for key, value in all.items()]
-
-
-def template(**resources):
-    return json.dumps({"Resources": resources})
-
-
-def database(name, **more):
-    return {"Type": "AWS::Glue::Database", "Properties": {"DatabaseInput": {"Name": name, **more}}}
-
-
-def table(database_name, **more):
-    properties = {"DatabaseName": database_name, "TableInput": {"Name": "t", **more}}
-    return {"Type": "AWS::Glue::Table", "Properties": properties}
-
-
-def reasons(who, stack):
-    events = who.cloudformation.describe_stack_events(StackName=stack)["StackEvents"]
-    return str([it["ResourceStatusReason"] for it in events if "ResourceStatusReason" in it])
-
-
-def ended(who, stack):
-    def describe():
-        return who.cloudformation.describe_stacks(StackName=stack)["Stacks"][0]
-
-    wait_until(lambda: not describe()["StackStatus"].endswith("IN_PROGRESS"), "the stack")
-    return describe()
-
-
-def settled(who, stack, status):
-    found = ended(who, stack)
-    assert found["StackStatus"] == status, reasons(who, stack)
-    return found
-
-
-def deploy(who, verb, body, status, **request):
-    stack = getattr(who.cloudformation, f"{verb}_stack")(StackName="s", TemplateBody=body, **request)["StackId"]
-    return settled(who, stack, status)
 
 
 def databases(root):

@@ -44,7 +44,7 @@ pub struct DoorSettings {
     pub body_timeout: Duration,
     /// Where `TestConnection` may connect.
     pub databases: Databases,
-    /// Where a backup waits until it is sent.
+    /// Where the catalog's part of a backup waits until it is sent.
     pub temporary_folder: PathBuf,
 }
 
@@ -157,12 +157,12 @@ impl Door {
         if let Some(id) = crate::athena::polled_query(operation, body.as_ref()) {
             self.backend.sql.wait_if_young(&id).await;
         }
-        let archive_for = (operation.name == "CreateBackup").then(|| caller.clone());
-        let reply = self.run(operation, caller, body).await?;
-        match archive_for {
-            Some(caller) => Ok((StatusCode::OK, Box::pin(self.backup(caller)).await?)),
-            None => Ok((StatusCode::OK, reply.into())),
+        if operation.name == "CreateBackup" {
+            let request = crate::wire::Json::parse(body.as_ref())?;
+            self.run(operation, caller.clone(), body).await?;
+            return Ok((StatusCode::OK, Box::pin(self.backup(caller, request)).await?));
         }
+        Ok((StatusCode::OK, self.run(operation, caller, body).await?.into()))
     }
 
     pub(crate) fn caller(

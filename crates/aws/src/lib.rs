@@ -4,6 +4,7 @@
 //! It parses, authenticates, calls the catalog and renders the reply. It holds no rule.
 
 mod athena;
+mod backup;
 mod body;
 mod cloudformation;
 mod cloudtrail;

@@ -26,6 +26,7 @@ mod paging;
 mod partition_indexes;
 mod partition_layouts;
 mod partitions;
+mod policy_transaction;
 mod registry;
 mod renames;
 mod scope;
@@ -47,6 +48,7 @@ use std::sync::{Arc, OnceLock};
 use lakebinder_model::{AccountId, Caller, ChangeRecord, Location, Permissions, Result, TableRef};
 pub use lakebinder_policy::lake::{Cells, Columns, Rights};
 use lakebinder_store::Store;
+pub use lakebinder_store::{ArchiveEntry, ArchiveReader, ArchiveWriter, ArchivedObject, Dump};
 pub use lakebinder_store::{MasterKey, PostgresSettings, SortField, StoreLocation, TableOrder};
 
 pub use access::Owners;
@@ -74,6 +76,7 @@ pub use objects::{ListPermit, ObjectCaller, ObjectPermit, VendedKey};
 pub use paging::{Listing, PageRequest};
 pub use partition_indexes::IndexDefinition;
 pub use partitions::PartitionSelection;
+pub use policy_transaction::{CallerWithin, PolicyCaller, PolicyTransaction};
 pub use registry::{NewSchema, SchemaUpdate, SchemaVerdict};
 pub use search::{SearchFilter, TableSearch};
 pub use shares::ShareFilter;
@@ -114,6 +117,8 @@ pub struct Catalog {
     roots: Arc<Roots>,
     query_ids: Arc<QueryIds>,
     file_probe: OnceLock<FileProbe>,
+    /// A digest of the root key, which the sessions made from it hold.
+    root_key: Box<[u8]>,
     facts: FactCache,
     parsed_schemas: ParsedCache,
     doorbell: Doorbell,
@@ -137,6 +142,7 @@ impl Catalog {
             settings,
             roots,
             file_probe: OnceLock::new(),
+            root_key: Box::default(),
             facts: FactCache::new(),
             parsed_schemas: ParsedCache::new(),
             doorbell: Doorbell::default(),

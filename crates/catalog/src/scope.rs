@@ -93,18 +93,22 @@ impl Catalog {
     /// For changes to who may do what. They run one at a time, and hold from the next call on any node.
     pub(crate) fn govern<T>(
         &self,
-        caller: &Caller,
+        caller: &impl crate::PolicyCaller,
         catalog: Option<AccountId>,
         work: impl Fn(Scope<'_>, &Writer<'_>) -> Written<T>,
     ) -> Result<T> {
-        self.past_empty_places(|left_overs| {
-            self.store.write(|tx| {
-                tx.renew_policy_stamp()?;
-                self.run(tx, caller, catalog, (Mode::Govern, left_overs), |scope| {
-                    record(tx, caller, work(scope, tx))
-                })
+        let (outer, caller) = (caller.transaction(), caller.caller());
+        let run = |tx: &Writer<'_>, left_overs: &Cell<Option<Location>>| {
+            self.run(tx, caller, catalog, (Mode::Govern, left_overs), |scope| {
+                record(tx, caller, work(scope, tx))
             })
-        })
+        };
+        match outer {
+            Some(outer) => self.remembering(run(outer.0, &Cell::new(None))),
+            None => self.past_empty_places(|left_overs| {
+                self.store.write(|tx| tx.renew_policy_stamp().and_then(|()| run(tx, left_overs)))
+            }),
+        }
     }
 
     /// No transaction waits for a listing, so one that a dropped table's claim refused runs again if its files are gone.

@@ -5,10 +5,11 @@ use std::time::Duration;
 use lakebinder_model::{
     Action, Caller, Error, ErrorKind, Result, Stack, StackStatus, Subject, Timestamp, excerpt,
 };
+use lakebinder_store::Writer;
 
 use crate::scope::Scope;
 use crate::shares::new_uuid;
-use crate::{Catalog, Listing, PageRequest};
+use crate::{Catalog, Listing, PageRequest, PolicyTransaction};
 
 const LEASE_MILLIS: i64 = 10_000;
 const DELETED_KEPT_MILLIS: i64 = 90 * 24 * 3_600_000;
@@ -104,14 +105,29 @@ impl Catalog {
 
     /// Renews the lease too. Fails with [`ErrorKind::Cancelled`] once the stack is another node's.
     pub fn save_stack(&self, stack: &Stack) -> Result<()> {
+        self.store.write(|tx| save(tx, stack))
+    }
+
+    /// The same, together with all of `changes` or not at all. They may be run more than once.
+    pub fn save_stack_with(
+        &self,
+        stack: &Stack,
+        changes: impl Fn(&PolicyTransaction<'_>) -> Result<()>,
+    ) -> Result<()> {
         self.store.write(|tx| {
-            tx.hold_stacks()?;
-            if tx.stack(&stack.id)?.is_none_or(|it| it.epoch != stack.epoch) {
-                return Err(Error::new(ErrorKind::Cancelled, "Another node has taken the stack."));
-            }
-            tx.put_stack(stack, due_at(stack, LEASE_MILLIS))
+            tx.renew_policy_stamp()?;
+            changes(&PolicyTransaction(tx))?;
+            save(tx, stack)
         })
     }
+}
+
+fn save(tx: &Writer<'_>, stack: &Stack) -> Result<()> {
+    tx.hold_stacks()?;
+    if tx.stack(&stack.id)?.is_none_or(|it| it.epoch != stack.epoch) {
+        return Err(Error::new(ErrorKind::Cancelled, "Another node has taken the stack."));
+    }
+    tx.put_stack(stack, due_at(stack, LEASE_MILLIS))
 }
 
 fn due_at(stack: &Stack, lease_millis: i64) -> Timestamp {

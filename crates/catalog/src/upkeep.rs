@@ -6,7 +6,7 @@ use std::fs::File;
 use lakebinder_model::{
     Account, AccountId, Caller, Error, Location, Principal, QueryState, Result, TableRef,
 };
-use lakebinder_store::{Key, Lock};
+use lakebinder_store::{Dump, Key, Lock};
 
 use crate::Catalog;
 use crate::access::{Glue, Located};
@@ -28,12 +28,17 @@ impl Catalog {
         ))
     }
 
-    /// Replaces what `file` holds.
-    pub fn back_up(&self, caller: &Caller, file: &File) -> Result<()> {
+    /// Starts an archive in `file`. `alongside` is called at the moment that the archive shows.
+    pub fn back_up<T>(
+        &self,
+        caller: &Caller,
+        file: File,
+        alongside: impl Fn() -> T,
+    ) -> Result<(Dump, T)> {
         self.authorise_backup(caller)?;
         // If this fails they are only left out, and a backup is needed most when writes fail.
         let _ = self.store_calls();
-        self.store.dump(file)
+        self.store.dump(file, alongside)
     }
 
     /// Whoever's it is. The ids come from the names of files that the caller has listed.

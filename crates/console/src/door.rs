@@ -112,7 +112,11 @@ impl Console {
             .stack_size(STACK_BYTES)
             .spawn(work)
             .map_err(|_| failed)?;
-        answered.await.ok().and_then(Result::ok).flatten().ok_or(failed)
+        let unchecked = |error: lakebinder_model::Error| {
+            tracing::warn!(cause = error.for_log(), "a console session could not be checked");
+            (StatusCode::SERVICE_UNAVAILABLE, "The console cannot check the session. Try again.")
+        };
+        answered.await.map_err(|_| failed)?.map_err(unchecked)?.ok_or(failed)
     }
 }
 

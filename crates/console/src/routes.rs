@@ -98,7 +98,9 @@ pub(crate) fn answer(visit: &Visit) -> Reply {
 fn route(visit: &Visit) -> Result<Reply> {
     let found = PAGES.iter().find(|(path, _)| *path == visit.path);
     let is_open = matches!(visit.path.as_str(), "/sign-in" | "/enter");
-    if !is_open {
+    // A role that has ended must not keep anyone from signing out.
+    let signs_out = visit.session.is_some() && visit.sent("form") == "sign-out";
+    if !is_open && !signs_out {
         visit.keyring().catalog.check_signed_in(&visit.caller()?)?;
     }
     let (_, page) = found.ok_or_else(|| Error::not_found("The console has no such page."))?;

@@ -33,7 +33,7 @@ pub(crate) fn begin(principal: Principal) -> Result<BrowserSession> {
     Ok(BrowserSession { principal, role: None, expires_at, form_token: random_text()? })
 }
 
-pub(crate) fn of_request(keyring: &Keyring, headers: &HeaderMap) -> Option<BrowserSession> {
+pub(crate) fn of_request(keyring: &Keyring, headers: &HeaderMap) -> Result<Option<BrowserSession>> {
     let cookies = headers
         .get_all("cookie")
         .iter()
@@ -42,7 +42,10 @@ pub(crate) fn of_request(keyring: &Keyring, headers: &HeaderMap) -> Option<Brows
     let mut own = cookies.filter_map(|it| it.trim().strip_prefix(COOKIE)?.strip_prefix('='));
     let session =
         own.find_map(|it| keyring.open_browser_session(&BASE64_URL_SAFE_NO_PAD.decode(it).ok()?));
-    session.filter(|it| it.expires_at > Timestamp::now())
+    match session.filter(|it| it.expires_at > Timestamp::now()) {
+        Some(session) if keyring.catalog.is_signed_in(&session)? => Ok(Some(session)),
+        _ => Ok(None),
+    }
 }
 
 /// `None` signs out.

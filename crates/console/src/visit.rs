@@ -80,7 +80,7 @@ impl Visit {
             query: pairs(head.uri.query().unwrap_or_default().as_bytes()),
             form: (head.method == Method::POST).then(|| pairs(body)),
             is_from_another_site,
-            session: session::of_request(&console.settings.keyring, &head.headers),
+            session: session::of_request(&console.settings.keyring, &head.headers)?,
             nonce: session::random_text()?,
             mistake: OnceCell::new(),
             is_mistake_shown: Cell::default(),

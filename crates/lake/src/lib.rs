@@ -19,6 +19,7 @@ use lakebinder_catalog::Permit;
 use lakebinder_formats::Source;
 use lakebinder_model::{Location, Timestamp};
 
+pub use buckets::{BucketSnapshot, restore_buckets};
 pub use delegation::{DelegationSettings, S3Request, Vended};
 pub use folders::Copied;
 pub use lakebinder_sigv4::AccessKey as S3Keys;

@@ -117,18 +117,25 @@ impl Client {
     }
 
     /// For a reply that is a file.
-    pub fn download(&self, operation: &str, file: &mut std::fs::File) -> Result<()> {
-        let status = self.send(
+    /// A download takes as long as its size needs.
+    pub fn download(
+        self,
+        operation: &str,
+        request: &impl Serialize,
+        file: &mut std::fs::File,
+    ) -> Result<()> {
+        let client = Self { longest: Duration::MAX, ..self };
+        let status = client.send(
             shapes::SERVICE,
             &format!("{}{operation}", shapes::TARGET_PREFIX),
-            b"{}".into(),
+            serde_json::to_vec(request)?,
             file,
         )?;
         if status.is_success() {
             return Ok(());
         }
         io::Seek::rewind(file)?;
-        Err(self.refusal(status, io::read_to_string(file)?.as_bytes()))
+        Err(client.refusal(status, io::read_to_string(file)?.as_bytes()))
     }
 
     fn call_service<T: DeserializeOwned>(

@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use crate::{AccountId, IdentityName, Properties, Timestamp, Trace};
+use crate::{AccountId, IdentityName, ObjectId, Properties, Timestamp, Trace};
 
 /// Someone who has signed in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,9 +30,37 @@ pub struct Session {
     /// With this or `policy_arns`, the session may do only what they and the role both allow.
     pub policy: Option<String>,
     pub policy_arns: Vec<String>,
+    /// `None` for the server's own sessions, and for those that an older release issued.
+    pub origin: Option<SessionOrigin>,
 }
 
-/// Someone at the console. Its cookie holds all of this, so nothing is stored for it.
+/// What a session was made from. It ends with any of that.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SessionOrigin {
+    /// A digest of the root key, if root assumed the first role.
+    pub root_key: Option<Box<[u8]>>,
+    /// The user that assumed the first role, and the roles in between.
+    pub identities: Vec<IdentityName>,
+}
+
+/// The console sessions of one user or role that were signed out before they expired.
+#[derive(Clone, Debug)]
+pub struct SignOuts {
+    /// [`ObjectId::NONE`] for root.
+    pub identity: ObjectId,
+    /// When each expires, by its form token.
+    pub sessions: std::collections::BTreeMap<String, Timestamp>,
+    /// Those that expire by then have ended too, which keeps the list short.
+    pub all_until: Timestamp,
+}
+
+impl SignOuts {
+    pub fn none(identity: ObjectId) -> Self {
+        Self { identity, sessions: Default::default(), all_until: Timestamp(0) }
+    }
+}
+
+/// Someone at the console. Its cookie holds all of this, so nothing is stored until it signs out.
 #[derive(Clone, Debug)]
 pub struct BrowserSession {
     pub principal: Principal,
@@ -54,6 +82,7 @@ impl Session {
             transitive_tag_keys: Vec::new(),
             policy: None,
             policy_arns: Vec::new(),
+            origin: None,
         }
     }
 }
@@ -95,6 +124,11 @@ impl Principal {
     /// What grants and trust policies call it: for a session, its role.
     pub fn identity_arn(&self) -> String {
         self.holder().map_or_else(|| self.account().root_arn(), |holder| holder.identity.arn())
+    }
+
+    /// The same as an id, which no later user or role has.
+    pub fn identity_id(&self) -> String {
+        self.holder().map_or_else(|| self.account().to_string(), |it| it.identity.unique_id())
     }
 
     /// STS's `UserId`.

@@ -9,6 +9,8 @@ pub struct ViewDefinition {
     pub is_protected: bool,
     pub base_tables: Vec<BaseTable>,
     pub representations: Vec<Representation>,
+    /// Tells the definer from a later role of the same ARN. An older release stored none.
+    pub definer_id: Option<crate::ObjectId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -10,6 +10,7 @@ mod run;
 mod template;
 mod yaml;
 
+use lakebinder_catalog::CallerWithin;
 use lakebinder_model::{Caller, Result};
 use serde_json::Value;
 
@@ -27,6 +28,14 @@ pub trait Api {
         operation: &str,
         request: &Value,
     ) -> Result<Value>;
+
+    /// A call of Lake Formation that changes a grant, a tag or a filter, as part of a larger transaction.
+    fn call_within(
+        &self,
+        caller: &CallerWithin<'_>,
+        operation: &str,
+        request: &Value,
+    ) -> Result<()>;
 }
 
 /// The members of an object, and none of anything else.

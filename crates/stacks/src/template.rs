@@ -133,9 +133,14 @@ fn order(resources: &Value) -> Result<Vec<String>> {
     }
     // Templates often name a database in plain text, so where nothing else decides, containers come first.
     waiting.sort();
-    let mut done = Vec::new();
-    while let Some(place) = waiting.iter().position(|it| it.2.is_empty()) {
-        let (_, id, _) = waiting.remove(place);
+    let (mut done, mut follows_access) = (Vec::new(), false);
+    let is_access = |id: &str| kinds::stage(text(&resources[id]["Type"])) == kinds::Stage::Access;
+    while let Some(first) = waiting.iter().position(|it| it.2.is_empty()) {
+        // Filters, associations and grants that come in a row commit together, so a row is as long as it can be.
+        let in_row =
+            waiting.iter().position(|it| follows_access && it.2.is_empty() && is_access(it.1));
+        let (_, id, _) = waiting.remove(in_row.unwrap_or(first));
+        follows_access = is_access(id);
         for (.., needs) in &mut waiting {
             needs.remove(id.as_str());
         }

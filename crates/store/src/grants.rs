@@ -102,6 +102,12 @@ impl Writer<'_> {
         self.sql.execute("DELETE FROM grants WHERE id = ?1", params![grant.id]).map(drop)
     }
 
+    /// All that one account made for `grantee`, opt-ins too.
+    pub fn delete_grants_to(&self, grantee: &Grantee, granted_in: AccountId) -> Result<()> {
+        let sql = "DELETE FROM grants WHERE granted_in = ?1 AND grantee = ?2";
+        self.sql.execute(sql, params![granted_in, grantee]).map(drop)
+    }
+
     /// Removes some grants of an object that is gone, and returns how many.
     pub(crate) fn sweep_grants(
         &self,

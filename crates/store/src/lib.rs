@@ -44,7 +44,9 @@ use std::sync::{Mutex, PoisonError};
 
 use lakebinder_model::{AccountId, Error, ErrorKind, ObjectId, Result};
 
-pub use archive::{Head as ArchiveHead, restore};
+pub use archive::{
+    ArchiveEntry, ArchiveReader, ArchiveWriter, ArchivedObject, Dump, Head as ArchiveHead, restore,
+};
 pub use audit::{AuditPosition, AuditRow, CallBatch};
 pub use crawlers::FolderEvent;
 pub use grants::{GrantPosition, GrantSource};

@@ -11,6 +11,7 @@ const FINGERPRINT_BYTES: usize = 8;
 
 /// Seals stored secrets and signs tokens, each under its own derived key.
 pub struct MasterKey {
+    root: hkdf::Prk,
     sealing: LessSafeKey,
     signing: hmac::Key,
     fingerprint: [u8; FINGERPRINT_BYTES],
@@ -41,7 +42,7 @@ impl MasterKey {
         let naming = root.expand(&[b"name"], hmac::HMAC_SHA256).map_err(failed)?.into();
         let mut fingerprint = [0; FINGERPRINT_BYTES];
         fingerprint.copy_from_slice(&hmac::sign(&naming, b"").as_ref()[..FINGERPRINT_BYTES]);
-        Ok(Self { sealing: LessSafeKey::new(sealing), signing, fingerprint })
+        Ok(Self { root, sealing: LessSafeKey::new(sealing), signing, fingerprint })
     }
 
     /// `message` followed by a signature that holds only for this `purpose`.
@@ -53,6 +54,14 @@ impl MasterKey {
     pub fn verify<'a>(&self, purpose: &[u8], signed: &'a [u8]) -> Option<&'a [u8]> {
         let (message, signature) = signed.split_last_chunk::<32>()?;
         hmac::verify(&self.signing, &bind(purpose, message), signature).ok().map(|()| message)
+    }
+
+    /// The key of the one archive that has this random `salt`.
+    pub(crate) fn for_archive(&self, salt: &[u8]) -> Result<LessSafeKey> {
+        let info = [b"archive", salt];
+        let key = self.root.expand(&info, &AES_256_GCM).map(UnboundKey::from);
+        key.map(LessSafeKey::new)
+            .map_err(|_| Error::internal("The master key could not be expanded."))
     }
 
     pub(crate) fn fingerprint(&self) -> &[u8] {

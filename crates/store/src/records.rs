@@ -74,6 +74,7 @@ records! {
             (Some(account), format!("{}/{}", kind.word(), name.to_lowercase())),
         |it| (it.who.account, it.who.kind, &it.who.name);
     UserKey = "access key", fn user_key(id: &str) => (None, id), |it| (&it.id);
+    SignOuts = "sign-outs", fn sign_outs(identity: ObjectId) => (None, identity.0.to_string()), |it| (it.identity);
     ManagedPolicy = "policy",
         fn policy(account: Option<AccountId>, name: &str) => (account, name.to_lowercase()),
         |it| (it.account, &it.name);

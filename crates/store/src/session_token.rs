@@ -2,8 +2,8 @@
 
 use lakebinder_model::{BrowserSession, Result, Session, VendedPlace, VendedSession};
 
-use crate::MasterKey;
 use crate::codec::{decode, encode, stored_structs};
+use crate::{MasterKey, Writer};
 
 const OWNER: &[u8] = b"session token";
 const VENDED_OWNER: &[u8] = b"vended token";
@@ -17,11 +17,13 @@ struct Token {
 struct VendedToken {
     session: VendedSession,
     secret: String,
+    /// A digest of the root key, if it was vended to root.
+    root_key: Option<Box<[u8]>>,
 }
 
 stored_structs! {
     Token { session, secret }
-    VendedToken { session, secret }
+    VendedToken { session, secret, root_key }
     VendedSession { access_key_id, principal, expires_at, places }
     BrowserSession { principal, role, expires_at, form_token }
     VendedPlace { location, excluded, may_list, may_read, may_write, may_delete }
@@ -47,13 +49,26 @@ impl MasterKey {
         decode(&self.unseal(&[BROWSER_OWNER, binding.as_bytes()].concat(), cookie).ok()?).ok()
     }
 
-    pub fn seal_vended(&self, session: VendedSession, secret: String) -> Result<Vec<u8>> {
-        self.seal(VENDED_OWNER, encode(&VendedToken { session, secret }))
+    pub fn seal_vended(
+        &self,
+        session: VendedSession,
+        secret: String,
+        root_key: &[u8],
+    ) -> Result<Vec<u8>> {
+        let root_key = session.principal.holder().is_none().then(|| root_key.into());
+        self.seal(VENDED_OWNER, encode(&VendedToken { session, secret, root_key }))
     }
 
-    pub fn open_vended(&self, token: &[u8]) -> Option<(VendedSession, String)> {
-        let VendedToken { session, secret } =
-            decode(&self.unseal(VENDED_OWNER, token).ok()?).ok()?;
-        Some((session, secret))
+    /// One that was vended to root opens only with the same `root_key`.
+    pub fn open_vended(&self, token: &[u8], root_key: &[u8]) -> Option<(VendedSession, String)> {
+        let token: VendedToken = decode(&self.unseal(VENDED_OWNER, token).ok()?).ok()?;
+        token.root_key.is_none_or(|own| *own == *root_key).then_some((token.session, token.secret))
+    }
+}
+
+impl Writer<'_> {
+    /// Makes other sign-outs wait until this transaction ends.
+    pub fn hold_sign_outs(&self) -> Result<()> {
+        self.sql.exclude_others("sign-outs")
     }
 }

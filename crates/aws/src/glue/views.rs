@@ -175,6 +175,7 @@ pub(super) fn render_status(
 /// The change as a table.
 fn requested(table: &Table, change: &ViewChange) -> Table {
     let view = ViewDefinition {
+        definer_id: None,
         definer: change.definer.clone().unwrap_or_default(),
         is_protected: change.is_protected.unwrap_or(true),
         base_tables: change.base_tables.clone().unwrap_or_default(),

@@ -68,7 +68,7 @@ pub(super) fn delete(
     catalog.delete_filter(caller, &at, &required(request.name, "Name")?).map(|()| Done {})
 }
 
-fn parse(filter: wire::DataCellsFilter) -> Result<NamedFilter> {
+pub(super) fn parse(filter: wire::DataCellsFilter) -> Result<NamedFilter> {
     let rows = match filter.row_filter.map(|rows| (rows.filter_expression, rows.all_rows_wildcard))
     {
         Some((Some(text), None)) => Some(text),

@@ -11,10 +11,12 @@ mod permissions;
 mod resource;
 mod settings;
 mod tags;
+mod within;
 
 use lakebinder_model::{AccountId, Caller, Error, Grantee, Result};
 
 pub(crate) use operations::OPERATIONS;
+pub(crate) use within::call_within;
 
 use crate::error::Code;
 use crate::generated::lakeformation as wire;

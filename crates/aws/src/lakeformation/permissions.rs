@@ -130,7 +130,7 @@ fn batch(
         .collect())
 }
 
-fn parse(
+pub(super) fn parse(
     caller: &Caller,
     catalog_id: Option<&str>,
     principal: &wire::DataLakePrincipal,

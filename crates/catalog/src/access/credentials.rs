@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lakebinder_model::{
     AccountId, Error, ErrorKind, Identity, IdentityName, KeyHolder, LakeSettings, Organization,
-    Principal, Properties, Result, Session, Timestamp,
+    Principal, Properties, Result, Session, SessionOrigin, Timestamp,
 };
 use lakebinder_policy::iam::{NamedPolicy, Policies, Policy};
 use lakebinder_policy::lake::{Actor, Rank};
@@ -43,6 +43,9 @@ impl<'a> Scope<'a> {
         let credentials = self.facts.get(Fact::Credentials(key), || {
             if let Principal::User(holder) = principal {
                 self.check_key(holder)?;
+            }
+            if let Some(origin) = principal.session().and_then(|it| it.origin.as_ref()) {
+                self.check_origin(origin)?;
             }
             self.credentials_of(principal)
         })?;
@@ -131,10 +134,27 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn standing(&self, who: &IdentityName) -> Result<Standing> {
+    fn check_origin(&self, origin: &SessionOrigin) -> Result<()> {
+        if origin.root_key.as_ref().is_some_and(|it| *it != self.catalog.root_key) {
+            return Err(invalid_token("the root key that its session was made from was replaced"));
+        }
+        for who in &origin.identities {
+            let gone =
+                || invalid_token("the user or role that its session was made from was deleted");
+            self.same_identity(who)?.ok_or_else(gone)?;
+        }
+        Ok(())
+    }
+
+    /// `None` if it was deleted, also where another has its name now.
+    fn same_identity(&self, who: &IdentityName) -> Result<Option<Identity>> {
         let found = self.tx.record(&Key::identity(who.account, who.kind, &who.name))?;
-        let Identity { tags, inline_policies, attached_policy_arns, .. } = found
-            .filter(|found| found.who.id == who.id)
+        Ok(found.filter(|found| found.who.id == who.id))
+    }
+
+    fn standing(&self, who: &IdentityName) -> Result<Standing> {
+        let Identity { tags, inline_policies, attached_policy_arns, .. } = self
+            .same_identity(who)?
             .ok_or_else(|| invalid_token("its user or role was deleted"))?;
         let inline =
             inline_policies.iter().map(|(name, text)| named(format!("inline policy {name}"), text));

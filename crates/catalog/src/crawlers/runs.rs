@@ -54,7 +54,7 @@ impl Catalog {
         let mut hasher = DefaultHasher::new();
         format!(
             "{} {:?} {:?}",
-            caller.principal.identity_arn(),
+            caller.principal.identity_id(),
             definition.database,
             definition.targets
         )
@@ -152,8 +152,8 @@ impl Scope<'_> {
 
     fn one_off_crawler(&self, name: &str) -> Result<Crawler> {
         self.require_in_own_account()?;
-        let own = self.caller.principal.identity_arn();
-        let is_own = |crawler: &Crawler| matches!(&crawler.acts_as, CrawlerIdentity::Caller(who) if who.identity_arn() == own);
+        let own = self.caller.principal.identity_id();
+        let is_own = |crawler: &Crawler| matches!(&crawler.acts_as, CrawlerIdentity::Caller(who) if who.identity_id() == own);
         let found = self.tx.crawler(self.account, &one_off_name(name), self.lock())?;
         found
             .filter(is_own)

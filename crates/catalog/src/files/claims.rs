@@ -288,7 +288,10 @@ impl<'a> Scope<'a> {
 
     pub(super) fn author_of(&self, claim: &Claim) -> Result<Actor> {
         let account = IamArn::parse(&claim.author).map_or("", |arn| arn.account).parse()?;
-        self.actor_named(account, claim.author.clone())
+        self.actor_as_of(
+            self.actor_named(account, claim.author.clone())?,
+            lakebinder_model::ObjectId(claim.number),
+        )
     }
 
     /// The claims of other tables that overlap `location`.

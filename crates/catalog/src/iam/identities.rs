@@ -5,12 +5,15 @@ use lakebinder_model::{
 use lakebinder_policy::iam::{Key as ConditionKey, Policy, Trustee};
 use lakebinder_store::{Key, Writer};
 
+use super::forgetting::forget;
 use super::{add_tags, check_size, remove_tags};
 use crate::access::Ask;
 use crate::scope::Scope;
 use crate::{Catalog, Listing, PageRequest};
 
 const MOST_ATTACHED_POLICIES: usize = 20;
+/// Stands in a trust policy for a user or role whose own id is no longer known.
+const UNKNOWN_ID: ObjectId = ObjectId(99_999_999_999_999_999);
 
 #[derive(Clone, Debug, Default)]
 pub struct NewIdentity {
@@ -91,6 +94,8 @@ impl Catalog {
                 )));
             }
             new.role.iter().try_for_each(|role| scope.check_trust_policy(&role.trust_policy))?;
+            // An older release, or a call that raced the deletion, can have left something to this ARN.
+            forget(tx, &new.who(UNKNOWN_ID, scope.account, kind))?;
             let identity = new.build(tx, scope.account, kind)?;
             tx.put_record(&identity)?;
             let change = scope.identity_change(Action::Create, &identity.who);
@@ -155,7 +160,7 @@ impl Catalog {
         })
     }
 
-    /// Its sessions end at once. Grants go by ARN, so a new one of the same name has them again.
+    /// Its sessions end at once, and so do those made from it. A new one of the same name inherits nothing.
     pub fn delete_identity(&self, caller: &Caller, kind: IdentityKind, name: &str) -> Result<()> {
         self.govern(caller, None, |scope, tx| {
             let identity = scope.identity(kind, name, &[])?;
@@ -171,6 +176,7 @@ impl Catalog {
                 ));
             }
             tx.delete_record(&identity)?;
+            forget(tx, &identity.who)?;
             Ok(((), scope.identity_change(Action::Delete, &identity.who)))
         })
     }
@@ -264,16 +270,28 @@ impl Scope<'_> {
     fn check_trust_policy(&self, document: &String) -> Result<()> {
         check_size([document])?;
         for trustee in Policy::parse_trust(document)?.trustees() {
-            if let Trustee::Identity(arn) = trustee
-                && IamArn::parse(arn).is_some()
-                && self.identity_by_arn(arn)?.is_none()
-            {
-                let message =
-                    format!("Invalid principal in policy: {} does not exist.", excerpt(arn));
-                return Err(Error::new(ErrorKind::MalformedPolicy, message));
-            }
+            let missing = match trustee {
+                Trustee::Identity(arn) if !self.is_existing_trustee(arn)? => arn,
+                Trustee::Deleted(id) => id,
+                _ => continue,
+            };
+            let message =
+                format!("Invalid principal in policy: {} does not exist.", excerpt(missing));
+            return Err(Error::new(ErrorKind::MalformedPolicy, message));
         }
         Ok(())
+    }
+
+    /// A session exists as far as its role does.
+    fn is_existing_trustee(&self, arn: &str) -> Result<bool> {
+        let session =
+            arn.strip_prefix("arn:aws:sts::").and_then(|it| it.split_once(":assumed-role/"));
+        let Some((account, rest)) = session else {
+            return Ok(self.identity_by_arn(arn)?.is_some());
+        };
+        let role = rest.split('/').next().unwrap_or_default();
+        let found = self.identity_by_name(&format!("arn:aws:iam::{account}:role/{role}"))?;
+        Ok(found.is_some_and(|it| it.who.name == role))
     }
 }
 

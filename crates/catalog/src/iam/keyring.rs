@@ -16,6 +16,15 @@ pub struct Keyring {
     pub trusts_strangers: bool,
 }
 
+impl Catalog {
+    /// Ends the sessions and vended keys that were made from another root key, or by a stranger who is no longer trusted.
+    pub fn with_root_key(self, id: &str, secret: &str, trusts_strangers: bool) -> Self {
+        let purpose = format!("root key {trusts_strangers} {id} {secret}");
+        let root_key = self.store.master_key().sign(purpose.as_bytes(), &[]);
+        Self { root_key: root_key[..16].into(), ..self }
+    }
+}
+
 impl Keyring {
     pub fn root(&self) -> Principal {
         Principal::Root(self.catalog.first_account())

@@ -1,5 +1,7 @@
 //! Users, roles, their keys and policies, and the sessions of roles.
 
+mod browser_sessions;
+mod forgetting;
 mod identities;
 mod keyring;
 mod keys;

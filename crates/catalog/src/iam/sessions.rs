@@ -3,8 +3,8 @@
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use lakebinder_model::{
-    Caller, Error, Identity, KeyHolder, Properties, Result, RoleSettings, Session, Timestamp,
-    excerpt,
+    Caller, Error, Identity, KeyHolder, Principal, Properties, Result, RoleSettings, Session,
+    SessionOrigin, Timestamp, excerpt,
 };
 use lakebinder_policy::iam::{Decision, Key, Policy, Request, Resource, Trustee, Verdict};
 
@@ -64,23 +64,44 @@ impl Catalog {
             Ok(role.who)
         })?;
         let (access_key_id, secret) = new_key(SESSION_KEY_PREFIX)?;
+        let origin = self.origin_from(&caller.principal);
+        let mut expires_at = Timestamp(Timestamp::this_second().0 + i64::from(seconds) * 1000);
+        // Nothing else would end a chain whose origin is unknown.
+        if let Some(own) = caller.principal.session().filter(|_| origin.is_none()) {
+            expires_at = expires_at.min(own.expires_at);
+        }
         let session = Session {
             holder: KeyHolder { access_key_id, identity: role },
             name: request.name.clone(),
-            expires_at: Timestamp(Timestamp::this_second().0 + i64::from(seconds) * 1000),
+            expires_at,
             tags,
             transitive_tag_keys,
             policy: request.policy.clone(),
             policy_arns: request.policy_arns.clone(),
+            origin,
         };
         let token = BASE64_URL_SAFE_NO_PAD
             .encode(self.store.master_key().seal_session(session.clone(), secret.clone())?);
         if token.len() > MOST_TOKEN_BYTES {
             return Err(Error::over_limit(format!(
-                "The session's policies and tags make its token longer than {MOST_TOKEN_BYTES} bytes."
+                "The session's policies, tags and chain of roles make its token longer than {MOST_TOKEN_BYTES} bytes."
             )));
         }
         Ok(IssuedSession { session, secret, token })
+    }
+
+    fn origin_from(&self, principal: &Principal) -> Option<SessionOrigin> {
+        let mut origin = match principal {
+            Principal::Root(_) => {
+                SessionOrigin { root_key: Some(self.root_key.clone()), identities: Vec::new() }
+            }
+            Principal::User(_) => SessionOrigin::default(),
+            Principal::Session(session) => session.origin.clone()?,
+        };
+        let own =
+            principal.holder().map(|it| &it.identity).filter(|it| !origin.identities.contains(it));
+        origin.identities.extend(own.cloned());
+        Some(origin)
     }
 }
 

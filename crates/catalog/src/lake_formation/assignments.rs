@@ -55,7 +55,7 @@ impl Catalog {
     /// Each replaces any other value of its key.
     pub fn assign_lf_tags(
         &self,
-        caller: &Caller,
+        caller: &impl crate::PolicyCaller,
         resource: &LakeResource,
         pairs: &[TagPair],
     ) -> Result<BatchOutcome> {
@@ -94,7 +94,7 @@ impl Catalog {
     /// Any inherited value then holds again. It is no error if one was not there.
     pub fn unassign_lf_tags(
         &self,
-        caller: &Caller,
+        caller: &impl crate::PolicyCaller,
         resource: &LakeResource,
         pairs: &[TagPair],
     ) -> Result<BatchOutcome> {
@@ -150,7 +150,7 @@ impl Catalog {
 
     fn change_assignment(
         &self,
-        caller: &Caller,
+        caller: &impl crate::PolicyCaller,
         resource: &LakeResource,
         pairs: &[TagPair],
         action: Action,

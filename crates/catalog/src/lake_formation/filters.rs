@@ -27,12 +27,16 @@ pub struct NamedFilter {
 }
 
 impl Catalog {
-    pub fn create_filter(&self, caller: &Caller, new: &NamedFilter) -> Result<()> {
+    pub fn create_filter(
+        &self,
+        caller: &impl crate::PolicyCaller,
+        new: &NamedFilter,
+    ) -> Result<()> {
         self.govern(caller, new.table.database.catalog, |scope, tx| {
             let (_, table) = scope.managed_table(&new.table)?;
             if scope
                 .filter_named(Anchor::of_table(&table), &new.name)?
-                .is_some_and(|it| it.made_in == caller.account())
+                .is_some_and(|it| it.made_in == scope.caller.account())
             {
                 return Err(Error::already_exists(format!(
                     "Data cells filter {} already exists.",
@@ -91,7 +95,11 @@ impl Catalog {
         })
     }
 
-    pub fn update_filter(&self, caller: &Caller, new: &NamedFilter) -> Result<()> {
+    pub fn update_filter(
+        &self,
+        caller: &impl crate::PolicyCaller,
+        new: &NamedFilter,
+    ) -> Result<()> {
         self.govern(caller, new.table.database.catalog, |scope, tx| {
             let (located, table) = scope.managed_table(&new.table)?;
             let old = scope.own_filter(&located, &new.name)?;
@@ -107,7 +115,12 @@ impl Catalog {
     }
 
     /// The grants on it go too.
-    pub fn delete_filter(&self, caller: &Caller, at: &TableRef, name: &str) -> Result<()> {
+    pub fn delete_filter(
+        &self,
+        caller: &impl crate::PolicyCaller,
+        at: &TableRef,
+        name: &str,
+    ) -> Result<()> {
         self.govern(caller, at.database.catalog, |scope, tx| {
             let (located, table) = scope.managed_table(at)?;
             let filter = scope.own_filter(&located, name)?;

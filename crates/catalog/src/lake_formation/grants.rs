@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    Action, Caller, ColumnChoice, ColumnHistory, Error, Grant, Grantee, LakeResource, ObjectId,
+    Action, ColumnChoice, ColumnHistory, Error, Grant, Grantee, LakeResource, ObjectId,
     Permissions, Result, Subject, Target, Timestamp,
 };
 use lakebinder_policy::lake::Rank;
@@ -31,7 +31,7 @@ impl Catalog {
     /// An entry that could not even be read is given as its error, and fails alone.
     pub fn grant(
         &self,
-        caller: &Caller,
+        caller: &impl crate::PolicyCaller,
         requests: &[Result<GrantRequest>],
     ) -> Result<BatchOutcome> {
         self.change_grants(caller, requests, Action::Create, |scope, tx, request| {
@@ -42,7 +42,7 @@ impl Catalog {
     /// Takes away `permissions` with their grant option, and of `grantable` only the option.
     pub fn revoke(
         &self,
-        caller: &Caller,
+        caller: &impl crate::PolicyCaller,
         requests: &[Result<GrantRequest>],
     ) -> Result<BatchOutcome> {
         self.change_grants(caller, requests, Action::Delete, |scope, tx, request| {
@@ -52,7 +52,7 @@ impl Catalog {
 
     fn change_grants(
         &self,
-        caller: &Caller,
+        caller: &impl crate::PolicyCaller,
         requests: &[Result<GrantRequest>],
         action: Action,
         apply: impl Fn(Scope<'_>, &Writer<'_>, &GrantRequest) -> Result<()>,

@@ -83,7 +83,7 @@ impl Catalog {
 
     pub fn update_lf_tag(
         &self,
-        caller: &Caller,
+        caller: &impl crate::PolicyCaller,
         catalog: Option<AccountId>,
         key: &str,
         added: &[String],

@@ -72,8 +72,11 @@ impl Catalog {
             expires_at,
             places,
         };
-        let token = BASE64_URL_SAFE_NO_PAD
-            .encode(self.store.master_key().seal_vended(session, secret.clone())?);
+        let token = BASE64_URL_SAFE_NO_PAD.encode(self.store.master_key().seal_vended(
+            session,
+            secret.clone(),
+            &self.root_key,
+        )?);
         if token.len() > MOST_TOKEN_BYTES {
             return Err(Error::over_limit(format!(
                 "The table's locations, with those of other tables inside them, need a token of over {MOST_TOKEN_BYTES} bytes."
@@ -92,8 +95,10 @@ impl Catalog {
             return Ok(None);
         }
         let token = token.and_then(|it| BASE64_URL_SAFE_NO_PAD.decode(it).ok());
-        let opened = token.and_then(|it| self.store.master_key().open_vended(&it));
+        let opened = token.and_then(|it| self.store.master_key().open_vended(&it, &self.root_key));
         let own = opened.filter(|(session, _)| session.access_key_id == id);
-        own.map(Some).ok_or_else(|| invalid_token("it was not issued with this access key"))
+        own.map(Some).ok_or_else(|| {
+            invalid_token("it was not issued with this access key, or the root key was replaced")
+        })
     }
 }

@@ -40,6 +40,10 @@ impl Definer {
         self.whole.principal.identity_arn()
     }
 
+    pub(super) fn id(&self) -> Option<lakebinder_model::ObjectId> {
+        self.whole.principal.holder().map(|it| it.identity.id)
+    }
+
     /// Runs `work` in the same transaction, as the role.
     pub(super) fn act<T>(
         &self,
@@ -86,6 +90,12 @@ impl Scope<'_> {
             let whole = format!("all rows and columns of the view {}", view.name);
             return Err(insufficient(Permissions::SELECT, whole));
         }
+        if self.is_definer_replaced(view)? {
+            return Err(Error::denied(format!(
+                "The view's definer {} was deleted, and the role of that name is another. One who may pass that role must define the view again.",
+                definition.definer
+            )));
+        }
         let database = self
             .database_of(Anchor::of_table(view))?
             .ok_or_else(|| Error::not_found("Database not found."))?;
@@ -96,6 +106,14 @@ impl Scope<'_> {
             })?;
         let definer = Definer { declared: Some(definition.base_tables.clone()), ..definer };
         self.base_tables(&definer, &definition.base_tables).map(|_| definer)
+    }
+
+    /// Whether the ARN of the view's definer now belongs to a role that was made later.
+    pub(super) fn is_definer_replaced(&self, view: &TableRecord) -> Result<bool> {
+        let Some(definition) = &view.definition.view else { return Ok(false) };
+        Ok(self.identity_by_arn(&definition.definer)?.is_some_and(|role| {
+            definition.definer_id.map_or(role.created_at > view.updated_at, |id| id != role.who.id)
+        }))
     }
 
     /// The role that the caller is a session of.
@@ -118,6 +136,10 @@ impl Scope<'_> {
         {
             return Ok(());
         }
+        self.check_may_pass_definer(arn)
+    }
+
+    pub(super) fn check_may_pass_definer(&self, arn: &str) -> Result<()> {
         self.check_may_pass(arn, SERVICES[0]).map_err(|error| {
             let why = "A view's definition is changed only by its definer, or by one who may pass that role.";
             Error::new(error.kind(), format!("{why} {}", error.message()))

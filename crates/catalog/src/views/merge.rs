@@ -123,6 +123,7 @@ pub(super) fn merged(
 
     let view = ViewDefinition {
         definer: change.definer.clone().unwrap_or_default(),
+        definer_id: None,
         is_protected: change.is_protected.or(before.map(|it| it.is_protected)).unwrap_or(true),
         base_tables: tables,
         representations,

@@ -173,10 +173,14 @@ impl Scope<'_> {
         for arn in present.into_iter().chain(&change.definer) {
             self.check_may_act_as(arn)?;
         }
+        let is_orphan = old.as_ref().map_or(Ok(false), |old| self.is_definer_replaced(old))?;
+        if let Some(arn) = present.filter(|_| is_orphan) {
+            self.check_may_pass_definer(arn)?;
+        }
         let arn =
             change.definer.as_ref().or(present).cloned().map_or_else(|| self.own_role(), Ok)?;
         let definer = self.definer(&arn, &database)?;
-        if present != Some(&arn) {
+        if is_orphan || present != Some(&arn) {
             self.check_may_create(&definer, &database)?;
         }
         Ok(Site { database, old, definer })
@@ -213,6 +217,9 @@ impl Scope<'_> {
         planned: Option<&PlannedView>,
     ) -> Written<()> {
         let mut definition = merge::merged(&old.definition, &status.change, planned)?;
+        if let Some(view) = &mut definition.view {
+            Arc::make_mut(view).definer_id = definer.id();
+        }
         let sources =
             self.base_tables(definer, definition.view.iter().flat_map(|view| &view.base_tables))?;
         ColumnHistory::after(&old.definition, &definition, &ColumnHints::default())

@@ -84,6 +84,7 @@ pub(crate) fn by_ticket(visit: &Visit) -> Result<Reply> {
 }
 
 pub(crate) fn sign_out(visit: &Visit) -> Submitted {
+    visit.keyring().catalog.sign_out(own_session(visit)?)?;
     visit.set_session(None)?;
     Ok(Link::to("/sign-in"))
 }

@@ -4,8 +4,10 @@
 //! while something is in it.
 
 mod attributes;
+mod backup;
 mod gateway;
 mod listing;
+mod snapshots;
 mod storage;
 mod transfer;
 mod uploads;
@@ -20,6 +22,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use lakebinder_model::{Location, ObjectName};
 use tempfile::NamedTempFile;
 
+pub use self::backup::restore_buckets;
+pub use self::snapshots::BucketSnapshot;
+use self::snapshots::Snapshots;
 use crate::objects::{Expected, Object, Outcome};
 use crate::{Lake, disk};
 
@@ -33,7 +38,7 @@ const MOST_NAME_BYTES: usize = 255;
 pub(crate) struct Buckets {
     folder: Arc<Path>,
     /// Held while a name comes or goes, so that a condition still holds at its write.
-    names: Arc<Mutex<()>>,
+    names: Arc<Mutex<Snapshots>>,
 }
 
 fn unusable(why: &str) -> io::Error {
@@ -82,7 +87,7 @@ impl Buckets {
         Self { folder: folder.into(), names: Arc::default() }
     }
 
-    fn lock(&self) -> MutexGuard<'_, ()> {
+    fn lock(&self) -> MutexGuard<'_, Snapshots> {
         self.names.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -135,12 +140,13 @@ impl Buckets {
     /// Makes a synced file the object at `path`, durably.
     fn place(&self, staged: &Path, path: &Path, expected: &Expected) -> Outcome<()> {
         let parent = path.parent().unwrap_or(path);
-        let names = self.lock();
+        let mut names = self.lock();
         // While it is open, freeing a large file does not hold up the lock.
         let old = open_object(path)?;
         expected.check(old.as_ref().map(|(_, object)| object))?;
         self.make_room(path)?;
         disk::make_durable_folders(parent)?;
+        names.before_change(self, path);
         fs::rename(staged, path)?;
         let parent = File::open(parent)?;
         drop(names);
@@ -175,7 +181,8 @@ impl Buckets {
         let outcomes = Vec::from_iter(paths.map(|path| {
             let path = path?;
             let _kept_open = disk::open_plain(&path);
-            let _names = self.lock();
+            let mut names = self.lock();
+            names.before_change(self, &path);
             match fs::remove_file(&path) {
                 Err(error) if is_absence(&error) || path.is_dir() => return Ok(()),
                 removed => removed?,

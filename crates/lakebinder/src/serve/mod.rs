@@ -68,7 +68,11 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
     let temporary_folder = options.spill_dir.clone().unwrap_or_else(std::env::temp_dir);
     let spill_folder =
         temporary_folder.join(format!("lakebinder-spill-{:016x}", fastrand::u64(..)));
-    let catalog = Arc::new(open_catalog(options, store_folder, &spill_folder)?);
+    let catalog = Arc::new(open_catalog(options, store_folder, &spill_folder)?.with_root_key(
+        &root_key.id,
+        &root_key.secret,
+        options.auth == Auth::Trust,
+    ));
     let databases = Databases(options.database_host.as_slice().into());
 
     let endpoint = endpoint(listener.address()?, options.tls_cert.is_some());

@@ -6,6 +6,7 @@ use super::condition::Condition;
 use super::glob::Glob;
 use super::json::{Json, Object};
 use super::pattern::{Pattern, Syntax};
+use super::trust::is_unique_id;
 use super::{Choice, Policy, Statement, Trustee};
 
 type Parsed<T> = Result<T, String>;
@@ -169,6 +170,7 @@ fn trustee(text: String) -> Parsed<Trustee> {
     match account.parse() {
         Ok(account) => Ok(Trustee::Account(account)),
         Err(_) if text == "*" => Ok(Trustee::Anyone),
+        Err(_) if is_unique_id(&text) => Ok(Trustee::Deleted(text)),
         Err(_) if is_identity && !text.contains('*') => Ok(Trustee::Identity(text)),
         Err(_) => Err(format!("'{}' is not *, an account id or a principal's ARN", excerpt(&text))),
     }

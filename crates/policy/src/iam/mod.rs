@@ -9,6 +9,7 @@ mod key;
 mod pattern;
 #[cfg(test)]
 mod tests;
+mod trust;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use lakebinder_model::AccountId;
 
 pub use built_in::built_in_policies;
 pub use key::{Context, Key};
+pub use trust::without_trust_in;
 
 use self::condition::Condition;
 use self::glob::Glob;
@@ -53,6 +55,8 @@ pub enum Trustee {
     Account(AccountId),
     /// A user, role or session, by ARN.
     Identity(String),
+    /// One that has been deleted, by its unique id. It is nobody.
+    Deleted(String),
     Service(String),
 }
 

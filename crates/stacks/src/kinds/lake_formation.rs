@@ -1,9 +1,10 @@
 //! Locations, LF-Tags, filters and grants.
 
-use lakebinder_model::{Error, ErrorKind, Result};
+use lakebinder_catalog::CallerWithin;
+use lakebinder_model::Result;
 use serde_json::{Value, json};
 
-use super::{Calls, Kind, nothing_told, only, with};
+use super::{Calls, Kind, nothing_told, only, with, without_nulls};
 use crate::{items, text};
 
 const GRANTED: [&str; 2] = ["Permissions", "PermissionsWithGrantOption"];
@@ -41,18 +42,8 @@ pub(super) const TAG: Kind = Kind {
     names: &["/TagKey"],
     place: &["/CatalogId"],
     create: |calls, it| calls.formation("CreateLFTag", it.clone()).map(nothing_told),
-    update: |calls, old, new| {
-        let beyond = |one: &Value, other: &Value| {
-            Some(difference(&one["TagValues"], &other["TagValues"])).filter(|it| !it.is_empty())
-        };
-        match (beyond(new, old), beyond(old, new)) {
-            (None, None) => Ok(()),
-            (added, gone) => {
-                let values = json!({"TagValuesToAdd": added, "TagValuesToDelete": gone});
-                calls.formation("UpdateLFTag", with(only(new, &["CatalogId", "TagKey"]), values))
-            }
-        }
-    },
+    // A value can go only once nothing has it any more, so `delete_values` comes last of all.
+    update: |calls, old, new| change_values(calls, "TagValuesToAdd", values_beyond(new, old)),
     delete: |calls, it| calls.formation("DeleteLFTag", only(it, &["CatalogId", "TagKey"])),
 };
 
@@ -63,10 +54,7 @@ pub(super) const ASSOCIATION: Kind = Kind {
     names: &[],
     place: &["/Resource"],
     create: |calls, it| calls.formation("AddLFTagsToResource", it.clone()).map(nothing_told),
-    update: |calls, old, new| {
-        calls.formation("AddLFTagsToResource", new.clone())?;
-        less(old, new).map_or(Ok(()), |gone| calls.formation("RemoveLFTagsFromResource", gone))
-    },
+    update: |calls, _, it| calls.formation("AddLFTagsToResource", it.clone()),
     delete: |calls, it| calls.formation("RemoveLFTagsFromResource", it.clone()),
 };
 
@@ -98,29 +86,34 @@ pub(super) const PERMISSIONS: Kind = Kind {
     names: &[],
     place: &["/Catalog", "/Principal", "/Resource"],
     create: |calls, it| calls.formation("GrantPermissions", grant(it)).map(nothing_told),
-    update: |calls, old, new| {
-        calls.formation("GrantPermissions", grant(new))?;
-        let Some(gone) = less(old, new) else { return Ok(()) };
-        // Revoking `ALL` also takes what it implies.
-        revoke(calls, &gone).and_then(|()| calls.formation("GrantPermissions", grant(new)))
-    },
-    delete: revoke,
+    update: |calls, _, it| calls.formation("GrantPermissions", grant(it)),
+    delete: |calls, it| calls.formation("RevokePermissions", grant(it)),
 };
 
 fn grant(properties: &Value) -> Value {
     with(properties.clone(), json!({"CatalogId": properties["Catalog"], "Catalog": null}))
 }
 
-fn revoke(calls: &Calls<'_>, properties: &Value) -> Result<()> {
-    match calls.formation("RevokePermissions", grant(properties)) {
-        Err(error)
-            if error.kind() == ErrorKind::InvalidInput
-                && error.message().starts_with("No permissions revoked") =>
-        {
-            Ok(())
-        }
-        outcome => outcome,
-    }
+/// The first LF-Tag with only the values that the second lacks, if any. Their case does not matter.
+pub(super) fn values_beyond(one: &Value, other: &Value) -> Option<Value> {
+    let folded = |tag: &Value| {
+        Vec::from_iter(items(&tag["TagValues"]).iter().map(|it| text(it).to_lowercase()))
+    };
+    let (mut own, others) = (folded(one), folded(other));
+    own.retain(|it| !others.contains(it));
+    (!own.is_empty()).then(|| with(one.clone(), json!({"TagValues": own})))
+}
+
+pub(super) fn delete_values(calls: &Calls<'_>, tag: Option<Value>) -> Result<()> {
+    change_values(calls, "TagValuesToDelete", tag)
+}
+
+fn change_values(calls: &Calls<'_>, list: &str, tag: Option<Value>) -> Result<()> {
+    let Some(tag) = tag else { return Ok(()) };
+    calls.formation(
+        "UpdateLFTag",
+        with(only(&tag, &["CatalogId", "TagKey"]), json!({list: tag["TagValues"]})),
+    )
 }
 
 /// A grant or a tag can be there before a stack makes it. Gives the properties that make those again.
@@ -130,7 +123,12 @@ pub(super) fn already_there(
     properties: &Value,
 ) -> Result<Vec<Value>> {
     if kind == PERMISSIONS.name {
-        let request = only(&grant(properties), &["CatalogId", "Principal", "Resource"]);
+        let mut request = only(&grant(properties), &["CatalogId", "Principal", "Resource"]);
+        // Grants on columns are listed with their table.
+        if let Some(columns) = properties["Resource"].get("TableWithColumns") {
+            request["Resource"] =
+                json!({"Table": only(columns, &["CatalogId", "DatabaseName", "Name"])});
+        }
         let held = calls.call("lakeformation", "ListPermissions", request)?;
         let again = |it| with(properties.clone(), only(it, &["Resource", GRANTED[0], GRANTED[1]]));
         return Ok(items(&held["PrincipalResourcePermissions"]).iter().map(again).collect());
@@ -173,13 +171,13 @@ fn difference(one: &Value, other: &Value) -> Vec<Value> {
 
 impl Calls<'_> {
     fn formation(&self, operation: &str, request: Value) -> Result<()> {
-        let reply = self.call("lakeformation", operation, request)?;
-        let error = &reply["Failures"][0]["Error"];
-        let kind = if error["ErrorCode"] == "EntityNotFoundException" {
-            ErrorKind::NotFound
-        } else {
-            ErrorKind::InvalidInput
-        };
-        if error.is_null() { Ok(()) } else { Err(Error::new(kind, text(&error["ErrorMessage"]))) }
+        match self.transaction {
+            Some(it) => self.api.call_within(
+                &CallerWithin(&self.as_service(), it),
+                operation,
+                &without_nulls(request),
+            ),
+            None => self.call("lakeformation", operation, request).map(drop),
+        }
     }
 }

@@ -1,19 +1,18 @@
 //! The types of resource, and the calls that make, change and delete each.
 
+pub(crate) mod access;
 mod glue;
 mod lake_formation;
 mod registry;
 mod tables;
 mod typing;
 
+use lakebinder_catalog::PolicyTransaction;
 use lakebinder_model::{Caller, Error, ErrorKind, Properties, Result, StackResource, excerpt};
 use serde_json::{Value, json};
 
 use crate::evaluate::Scope;
 use crate::{Api, items, members, text};
-
-/// The attribute that has what a resource took the place of.
-const EARLIER: &str = "(earlier)";
 
 /// Containers come before what lies in them or names them.
 const KINDS: [&Kind; 13] = [
@@ -52,6 +51,8 @@ pub(crate) struct Calls<'a> {
     pub caller: &'a Caller,
     /// For a step that waits.
     pub keep_lease: &'a dyn Fn() -> Result<()>,
+    /// For the steps of [`access`].
+    pub transaction: Option<&'a PolicyTransaction<'a>>,
 }
 
 pub(crate) fn named(name: &str) -> Result<&'static Kind> {
@@ -63,6 +64,27 @@ pub(crate) fn named(name: &str) -> Result<&'static Kind> {
 
 pub(crate) fn rank(name: &str) -> usize {
     KINDS.iter().take_while(|it| it.name != name).count()
+}
+
+/// The order in which resources are removed. Nothing is open for a moment if a table goes before what guards it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    Objects,
+    /// Filters, tag associations and grants, which change together.
+    Access,
+    /// The LF-Tags and registered locations that those name.
+    Definitions,
+}
+
+pub(crate) fn stage(kind: &str) -> Stage {
+    use lake_formation::{ASSOCIATION, FILTER, PERMISSIONS, RESOURCE, TAG};
+    if [FILTER.name, ASSOCIATION.name, PERMISSIONS.name].contains(&kind) {
+        Stage::Access
+    } else if [RESOURCE.name, TAG.name].contains(&kind) {
+        Stage::Definitions
+    } else {
+        Stage::Objects
+    }
 }
 
 pub(crate) fn properties_of(resource: &StackResource) -> Value {
@@ -154,58 +176,46 @@ fn outer_name(properties: &Value) -> Option<Value> {
 
 impl Calls<'_> {
     pub fn create(&self, resource: &mut StackResource) -> Result<()> {
-        let properties = properties_of(resource);
-        // A caller that may not look still gets what it may make.
-        let earlier = match lake_formation::already_there(self, &resource.kind, &properties) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::AccessDenied | ErrorKind::NotFound | ErrorKind::InvalidInput
-                ) =>
-            {
-                Vec::new()
-            }
-            found => found?,
-        };
-        resource.attributes.extend((named(&resource.kind)?.create)(self, &properties)?);
-        if !earlier.is_empty() {
-            resource.attributes.insert(EARLIER.into(), Value::from(earlier).to_string());
-        }
+        let told = (named(&resource.kind)?.create)(self, &properties_of(resource))?;
+        resource.attributes.extend(told);
         Ok(())
-    }
-
-    /// For a rollback, once the resource is deleted.
-    pub fn restore_earlier(&self, resource: &StackResource) -> Result<()> {
-        let earlier = resource.attributes.get(EARLIER).and_then(|it| serde_json::from_str(it).ok());
-        let create = named(&resource.kind)?.create;
-        items(&earlier.unwrap_or_default()).iter().try_for_each(|it| create(self, it).map(drop))
     }
 
     pub fn update(&self, old: &StackResource, new: &StackResource) -> Result<()> {
         (named(&new.kind)?.update)(self, &properties_of(old), &properties_of(new))
     }
 
+    /// Undoes [`Self::update`].
+    pub fn revert(&self, old: &StackResource, new: &StackResource) -> Result<()> {
+        if new.kind != lake_formation::TAG.name {
+            return self.update(new, old);
+        }
+        lake_formation::delete_values(
+            self,
+            lake_formation::values_beyond(&properties_of(new), &properties_of(old)),
+        )
+    }
+
     /// One that is gone already is no failure. What `others` of the stack hold as well stays.
     pub fn delete(&self, resource: &StackResource, others: &[&StackResource]) -> Result<()> {
-        let mut properties = properties_of(resource);
-        for twin in others.iter().filter(|it| is_same_object(it, resource)) {
-            match lake_formation::less(&properties, &properties_of(twin)) {
-                Some(rest) => properties = rest,
-                None => return Ok(()),
-            }
+        if others.iter().any(|it| is_same_object(it, resource)) {
+            return Ok(());
         }
-        match (named(&resource.kind)?.delete)(self, &properties) {
+        match (named(&resource.kind)?.delete)(self, &properties_of(resource)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             outcome => outcome,
         }
     }
 
-    fn call(&self, service: &str, operation: &str, mut request: Value) -> Result<Value> {
-        request.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
+    fn call(&self, service: &str, operation: &str, request: Value) -> Result<Value> {
+        self.api.call(&self.as_service(), service, operation, &without_nulls(request))
+    }
+
+    fn as_service(&self) -> Caller {
         let mut caller = self.caller.clone();
         caller.request.source_address = None;
         caller.request.user_agent = Some("cloudformation.amazonaws.com".into());
-        self.api.call(&caller, service, operation, &request)
+        caller
     }
 
     fn glue(&self, operation: &str, request: Value) -> Result<()> {
@@ -224,6 +234,11 @@ impl Calls<'_> {
         }
         Ok(())
     }
+}
+
+fn without_nulls(mut request: Value) -> Value {
+    request.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
+    request
 }
 
 /// The members with these names.

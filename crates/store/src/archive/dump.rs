@@ -1,9 +1,10 @@
 use std::fs::File;
+use std::io::{self, Seek, Write};
 
 use lakebinder_model::{Result, Timestamp};
 use minicbor::data::Type;
 
-use super::frames::FrameWriter;
+use super::frames::{ArchiveWriter, unwritten};
 use super::{COUNTERS, Head, Layout, layouts};
 use crate::Store;
 use crate::codec::{Decoder, Encoder, Read, Stored, Written};
@@ -12,15 +13,31 @@ use crate::sql::{CONTINUE, Params, Session, Value};
 
 const BATCH_BYTES: usize = 1 << 20;
 
+/// The start of an archive, with every row. It waits in a file, so that a slow reader holds no snapshot open.
+pub struct Dump {
+    file: File,
+    writer: ArchiveWriter,
+}
+
+impl Dump {
+    /// Returns what writes the rest of the archive there.
+    pub fn send_to(mut self, mut out: impl Write + Send + 'static) -> Result<ArchiveWriter> {
+        self.file.rewind().and_then(|()| io::copy(&mut self.file, &mut out)).map_err(unwritten)?;
+        self.writer.continue_in(Box::new(out));
+        Ok(self.writer)
+    }
+}
+
 impl Store {
-    /// Writes one snapshot. Other calls go on meanwhile.
-    pub fn dump(&self, file: &File) -> Result<()> {
+    /// Writes one snapshot, and calls `alongside` as that starts. Other calls go on meanwhile.
+    pub fn dump<T>(&self, file: File, alongside: impl Fn() -> T) -> Result<(Dump, T)> {
         let layouts = layouts(FORMAT)?;
-        self.read(|tx| {
+        let (writer, other) = self.read(|tx| {
             // This starts the snapshot, so that no row can have an id beyond the counters.
             tx.policy_stamp()?;
-            let mut out = FrameWriter::new(file, &self.key)?;
-            out.write(&Head {
+            let other = alongside();
+            let mut out = ArchiveWriter::new(&file, &self.key)?;
+            out.write_frame(&Head {
                 release: env!("CARGO_PKG_VERSION").into(),
                 made_at: Timestamp::now(),
                 format: FORMAT as i64,
@@ -28,13 +45,14 @@ impl Store {
                 tables: layouts.len() as i64,
             })?;
             layouts.iter().try_for_each(|layout| dump_table(tx.sql, layout, &mut out))?;
-            out.finish(&self.key)
-        })
+            Ok((out, other))
+        })?;
+        Ok((Dump { file, writer }, other))
     }
 }
 
-fn dump_table(sql: &dyn Session, layout: &Layout, out: &mut FrameWriter<'_>) -> Result<()> {
-    out.write(layout)?;
+fn dump_table(sql: &dyn Session, layout: &Layout, out: &mut ArchiveWriter) -> Result<()> {
+    out.write_frame(layout)?;
     let (mut batch, mut bytes) = (Vec::<Params<'static>>::new(), 0);
     sql.each_row(&layout.table, &layout.columns, &mut |row| {
         let values =
@@ -42,15 +60,15 @@ fn dump_table(sql: &dyn Session, layout: &Layout, out: &mut FrameWriter<'_>) -> 
         bytes += values.iter().map(Value::size).sum::<usize>();
         batch.push(values);
         if bytes >= BATCH_BYTES {
-            out.write(&std::mem::take(&mut batch))?;
+            out.write_frame(&std::mem::take(&mut batch))?;
             bytes = 0;
         }
         CONTINUE
     })?;
     if !batch.is_empty() {
-        out.write(&std::mem::take(&mut batch))?;
+        out.write_frame(&std::mem::take(&mut batch))?;
     }
-    out.write(&batch)
+    out.write_frame(&batch)
 }
 
 impl Stored for Value<'static> {

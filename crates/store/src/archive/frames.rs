@@ -1,53 +1,55 @@
-//! The file's outside: its mark, its frames and its signature.
+//! The file's outside: its mark and its frames.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufReader, Read, Seek, Write};
 
-use aws_lc_rs::digest::{Context, SHA256};
 use lakebinder_model::{Error, ErrorKind, Result};
 
+use super::encryption::{Decryptor, Encryptor};
+use super::{ArchiveEntry, signed};
 use crate::MasterKey;
 use crate::codec::{Stored, decode, encode};
 
-const MARK: &[u8] = b"lakebinder archive 1\n";
-const PURPOSE: &[u8] = b"archive";
-/// A digest and its signature.
-const END_BYTES: u64 = 64;
+const MARK: &[u8] = b"lakebinder archive 2\n";
+pub(super) const DAMAGED: &str = "The archive is damaged: it is cut short, or was changed.";
 
-pub(super) struct FrameWriter<'a>(zstd::Encoder<'static, Digesting<BufWriter<&'a File>>>);
+type Sink = Box<dyn Write + Send>;
 
-pub(super) struct FrameReader<'a>(zstd::Decoder<'static, BufReader<io::Take<&'a File>>>);
+/// The bytes of an object are written to it right after its entry.
+pub struct ArchiveWriter(zstd::Encoder<'static, Encryptor<Sink>>);
 
-struct Digesting<W>(W, Context);
-
-impl<W: Write> Write for Digesting<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect(|count| self.1.update(&bytes[..*count]))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
+/// The bytes of an object are read from it right after its entry.
+pub struct ArchiveReader<'a> {
+    frames: zstd::Decoder<'static, BufReader<Box<dyn Read + 'a>>>,
+    has_entries: bool,
 }
 
-fn unwritten(cause: io::Error) -> Error {
+pub(super) fn unwritten(cause: io::Error) -> Error {
     Error::new(ErrorKind::StorageFull, format!("The archive could not be written: {cause}."))
 }
 
-fn unread(cause: io::Error) -> Error {
-    Error::invalid(format!("The archive cannot be read: {cause}."))
+pub(super) fn unread(cause: io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof => Error::invalid(DAMAGED),
+        _ => Error::invalid(format!("The archive cannot be read: {cause}.")),
+    }
 }
 
-impl<'a> FrameWriter<'a> {
+impl ArchiveWriter {
     /// Replaces what the file holds.
-    pub fn new(mut file: &'a File, key: &MasterKey) -> Result<Self> {
+    pub(super) fn new(mut file: &File, key: &MasterKey) -> Result<Self> {
         file.set_len(0).and_then(|()| file.rewind()).map_err(unwritten)?;
-        let mut out = Digesting(BufWriter::new(file), Context::new(&SHA256));
-        out.write_all(&[MARK, key.fingerprint()].concat()).map_err(unwritten)?;
-        zstd::Encoder::new(out, 3).map(Self).map_err(unwritten)
+        file.write_all(&[MARK, key.fingerprint()].concat()).map_err(unwritten)?;
+        let out: Sink = Box::new(file.try_clone().map_err(unwritten)?);
+        zstd::Encoder::new(Encryptor::new(out, key)?, 3).map(Self).map_err(unwritten)
     }
 
-    pub fn write(&mut self, record: &impl Stored) -> Result<()> {
+    /// `out` must have had all that was written so far.
+    pub(super) fn continue_in(&mut self, out: Sink) {
+        self.0.get_mut().out = out;
+    }
+
+    pub(super) fn write_frame(&mut self, record: &impl Stored) -> Result<()> {
         let bytes = encode(record);
         self.0
             .write_all(&(bytes.len() as u64).to_be_bytes())
@@ -55,62 +57,75 @@ impl<'a> FrameWriter<'a> {
             .map_err(unwritten)
     }
 
-    pub fn finish(self, key: &MasterKey) -> Result<()> {
-        let Digesting(mut out, digest) = self.0.finish().map_err(unwritten)?;
-        out.write_all(&key.sign(PURPOSE, digest.finish().as_ref()))
-            .and_then(|()| out.flush())
-            .map_err(unwritten)
+    pub fn write_entry(&mut self, entry: ArchiveEntry) -> Result<()> {
+        self.write_frame(&Some(entry))
+    }
+
+    /// Without this, the archive is one that was cut short.
+    pub fn finish(mut self) -> Result<()> {
+        self.write_frame(&None::<ArchiveEntry>)?;
+        self.0.finish().and_then(Encryptor::finish).map_err(unwritten)
     }
 }
 
-impl<'a> FrameReader<'a> {
+impl Write for ArchiveWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+impl<'a> ArchiveReader<'a> {
     /// Reads the whole file, and fails unless it is as the holder of `key` wrote it.
-    pub fn check(mut file: &File, key: &MasterKey) -> Result<()> {
-        let mut start = Vec::new();
-        file.rewind()
-            .and_then(|()| file.take(start_bytes(key)).read_to_end(&mut start))
-            .map_err(unread)?;
-        let Some(fingerprint) = start.strip_prefix(MARK) else {
-            return Err(Error::invalid(
-                "The file is no archive of this release of lakebinder, or of an older one.",
-            ));
-        };
-        let length = file.metadata().map_err(unread)?.len().saturating_sub(END_BYTES);
-        let (mut content, mut end) = (Digesting(io::sink(), Context::new(&SHA256)), Vec::new());
-        file.rewind()
-            .and_then(|()| io::copy(&mut file.take(length), &mut content))
-            .and_then(|_| file.read_to_end(&mut end))
-            .map_err(unread)?;
-        let digest = content.1.finish();
-        if !end.starts_with(digest.as_ref())
-            || (fingerprint == key.fingerprint() && key.verify(PURPOSE, &end).is_none())
-        {
-            return Err(Error::invalid("The archive is damaged: it is cut short, or was changed."));
-        }
-        if fingerprint != key.fingerprint() {
-            return Err(Error::invalid(
-                "The master key is not the one that the archive was made with.",
-            ));
-        }
-        Ok(())
+    pub(super) fn check(file: &File, key: &MasterKey) -> Result<()> {
+        io::copy(&mut content(file, key)?.0, &mut io::sink()).map(drop).map_err(unread)
     }
 
-    /// For a file that has passed the check.
-    pub fn new(mut file: &'a File, key: &MasterKey) -> Result<Self> {
-        let length =
-            file.metadata().map_err(unread)?.len().saturating_sub(start_bytes(key) + END_BYTES);
-        file.seek(io::SeekFrom::Start(start_bytes(key))).map_err(unread)?;
-        zstd::Decoder::new(file.take(length)).map(Self).map_err(unread)
+    pub(super) fn new(file: &'a File, key: &MasterKey) -> Result<Self> {
+        let (content, has_entries) = content(file, key)?;
+        Ok(Self { frames: zstd::Decoder::new(content).map_err(unread)?, has_entries })
     }
 
-    pub fn read<T: Stored>(&mut self) -> Result<T> {
+    pub(super) fn read_frame<T: Stored>(&mut self) -> Result<T> {
         let (mut length, mut bytes) = ([0; 8], Vec::new());
-        self.0.read_exact(&mut length).map_err(unread)?;
-        (&mut self.0).take(u64::from_be_bytes(length)).read_to_end(&mut bytes).map_err(unread)?;
+        self.read_exact(&mut length).map_err(unread)?;
+        self.take(u64::from_be_bytes(length)).read_to_end(&mut bytes).map_err(unread)?;
         decode(&bytes)
     }
+
+    pub fn read_entry(&mut self) -> Result<Option<ArchiveEntry>> {
+        if self.has_entries { self.read_frame() } else { Ok(None) }
+    }
 }
 
-fn start_bytes(key: &MasterKey) -> u64 {
-    (MARK.len() + key.fingerprint().len()) as u64
+impl Read for ArchiveReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.frames.read(buffer)
+    }
+}
+
+/// The zstd stream, and whether it is of a format that has entries.
+fn content<'a>(mut file: &'a File, key: &MasterKey) -> Result<(Box<dyn Read + 'a>, bool)> {
+    let (mut start, length) = (Vec::new(), MARK.len() + key.fingerprint().len());
+    file.rewind()
+        .and_then(|()| file.take(length as u64).read_to_end(&mut start))
+        .map_err(unread)?;
+    let Some(fingerprint) = start.strip_prefix(MARK).or_else(|| start.strip_prefix(signed::MARK))
+    else {
+        return Err(Error::invalid(
+            "The file is no archive of this release of lakebinder, or of an older one.",
+        ));
+    };
+    if start.len() < length {
+        Err(Error::invalid(DAMAGED))
+    } else if fingerprint != key.fingerprint() {
+        Err(Error::invalid("The master key is not the one that the archive was made with."))
+    } else if start.starts_with(MARK) {
+        Ok((Box::new(Decryptor::new(file, key)?), true))
+    } else {
+        Ok((Box::new(signed::content(file, key)?), false))
+    }
 }

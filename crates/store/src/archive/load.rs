@@ -2,7 +2,7 @@ use std::fs::File;
 
 use lakebinder_model::{Error, Result};
 
-use super::frames::FrameReader;
+use super::frames::ArchiveReader;
 use super::{COUNTERS, Head, Layout, layouts};
 use crate::migrations::{FORMAT, migrate};
 use crate::sql::{Dialect, Mode, Params, Session, Value, params};
@@ -11,8 +11,8 @@ use crate::{MasterKey, StoreLocation, damaged};
 impl Head {
     /// Checks the whole archive, and that this release can load it.
     pub fn of(file: &File, key: &MasterKey) -> Result<Self> {
-        FrameReader::check(file, key)?;
-        let head: Self = FrameReader::new(file, key)?.read()?;
+        ArchiveReader::check(file, key)?;
+        let head: Self = ArchiveReader::new(file, key)?.read_frame()?;
         if head.format > FORMAT as i64 {
             return Err(Error::invalid(format!(
                 "The archive is from lakebinder {}, which is newer than this.",
@@ -25,7 +25,14 @@ impl Head {
 
 /// Fills an empty store, in one transaction. Returns the number of rows.
 /// The store has the archive's format until it is first opened.
-pub fn restore(file: &File, head: &Head, location: &StoreLocation, key: &MasterKey) -> Result<u64> {
+/// `entries` gets the rest of the archive before the commit, and can prevent that.
+pub fn restore(
+    file: &File,
+    head: &Head,
+    location: &StoreLocation,
+    key: &MasterKey,
+    entries: &mut dyn FnMut(&mut ArchiveReader<'_>) -> Result<()>,
+) -> Result<u64> {
     let (format, mut count) = (head.format as usize, 0);
     let layouts = layouts(format)?;
     location.connect()?.run(Mode::Write, &mut |sql| {
@@ -34,11 +41,11 @@ pub fn restore(file: &File, head: &Head, location: &StoreLocation, key: &MasterK
                 "There is a store there already. An archive is restored only into an empty place.",
             ));
         }
-        let mut input = FrameReader::new(file, key)?;
-        input.read::<Head>()?;
+        let mut input = ArchiveReader::new(file, key)?;
+        input.read_frame::<Head>()?;
         count = 0;
         for _ in 0..head.tables {
-            let layout = Some(input.read()?).filter(|it| layouts.contains(it));
+            let layout = Some(input.read_frame()?).filter(|it| layouts.contains(it));
             count += load_table(sql, &layout.ok_or_else(|| damaged("table"))?, &mut input)?;
         }
         COUNTERS
@@ -50,12 +57,12 @@ pub fn restore(file: &File, head: &Head, location: &StoreLocation, key: &MasterK
                 "SELECT setval(pg_get_serial_sequence('changes', 'id'), MAX(id)) FROM changes",
             )?;
         }
-        Ok(())
+        entries(&mut input)
     })?;
     Ok(count)
 }
 
-fn load_table(sql: &dyn Session, layout: &Layout, input: &mut FrameReader<'_>) -> Result<u64> {
+fn load_table(sql: &dyn Session, layout: &Layout, input: &mut ArchiveReader<'_>) -> Result<u64> {
     // A migration may have put a first row there.
     sql.execute(&format!("DELETE FROM {}", layout.table), params![])?;
     let with_own_ids =
@@ -63,7 +70,7 @@ fn load_table(sql: &dyn Session, layout: &Layout, input: &mut FrameReader<'_>) -
     let (target, mut count) =
         (format!("{} ({}) {with_own_ids}", layout.table, layout.columns.join(", ")), 0);
     loop {
-        let mut rows: Vec<Params<'static>> = input.read()?;
+        let mut rows: Vec<Params<'static>> = input.read_frame()?;
         if rows.is_empty() {
             return Ok(count);
         }

@@ -1,15 +1,19 @@
-//! Every row of a store in one file, which either kind of store can load.
+//! Every row of a store, and the objects of embedded buckets, in one file that either kind of store can load.
 //!
-//! The file is a line that names it, the master key's fingerprint, a zstd stream, and the signed
-//! SHA-256 of all that. The stream is frames, each a length and a record: a `Head`, then for each
-//! table its `Layout`, batches of its rows, and an empty batch.
+//! The file is a line that names it, the master key's fingerprint, and a zstd stream that `encryption`
+//! seals. The stream is frames, each a length and a record: a `Head`; for each table its `Layout`,
+//! batches of its rows and an empty batch; then each [`ArchiveEntry`], and an absent one.
 
 mod dump;
+mod encryption;
 mod frames;
 mod load;
+mod signed;
 
-use lakebinder_model::{Result, Timestamp};
+use lakebinder_model::{Properties, Result, Timestamp};
 
+pub use dump::Dump;
+pub use frames::{ArchiveReader, ArchiveWriter};
 pub use load::restore;
 
 use crate::codec::stored_structs;
@@ -29,6 +33,21 @@ pub struct Head {
     tables: i64,
 }
 
+/// A bucket, or a file in one.
+pub struct ArchiveEntry {
+    /// From the folder that holds the buckets.
+    pub path: String,
+    pub object: Option<ArchivedObject>,
+}
+
+/// Its bytes follow its frame.
+pub struct ArchivedObject {
+    pub size: i64,
+    pub modified_at: Timestamp,
+    pub etag: String,
+    pub headers: Properties,
+}
+
 #[derive(PartialEq)]
 struct Layout {
     table: String,
@@ -40,6 +59,8 @@ struct Layout {
 stored_structs! {
     Head { release, made_at, format, counters, tables }
     Layout { table, columns, types }
+    ArchiveEntry { path, object }
+    ArchivedObject { size, modified_at, etag, headers }
 }
 
 /// Those of a store of this format. They are read from one, so that no new table can be left out.

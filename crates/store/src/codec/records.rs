@@ -114,7 +114,9 @@ stored_structs! {
     }
     PolicyVersion { number, document, created_at }
     KeyHolder { access_key_id, identity }
-    Session { holder, name, expires_at, tags, transitive_tag_keys, policy, policy_arns }
+    Session { holder, name, expires_at, tags, transitive_tag_keys, policy, policy_arns, origin }
+    SessionOrigin { root_key, identities }
+    SignOuts { identity, sessions, all_until }
 
     LakeSettings {
         account, admins, read_only_admins, opens_new_databases, opens_new_tables, parameters,
@@ -219,7 +221,7 @@ stored_enums! {
 }
 
 stored_structs! {
-    ViewDefinition { definer, is_protected, base_tables, representations }
+    ViewDefinition { definer, is_protected, base_tables, representations, definer_id }
     BaseTable { account, database, name }
     Representation { dialect, version, original_text, expanded_text, connection, is_stale, plan }
     ViewPlan { catalog, database, types }

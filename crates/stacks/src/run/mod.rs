@@ -1,5 +1,8 @@
 //! A stack's work, step by step. It is stored before and after each call, so any node can go on with it.
 
+mod access;
+mod removal;
+
 use std::cell::Cell;
 
 use lakebinder_catalog::Catalog;
@@ -15,12 +18,13 @@ use crate::{Api, Template};
 
 const MOST_EVENTS: usize = 2000;
 
+#[derive(Clone)]
 struct Run<'a> {
     catalog: &'a Catalog,
     api: &'a dyn Api,
     caller: Caller,
     /// Absent for a stack that never had one.
-    template: Option<Template>,
+    template: Option<&'a Template>,
     stack: Stack,
     work: StackWork,
 }
@@ -33,12 +37,14 @@ pub fn work_on(
     must_stop: &dyn Fn() -> bool,
 ) -> Result<()> {
     let Some(work) = stack.work.take() else { return Ok(()) };
+    // Another release may have ordered the template otherwise. What is done already takes no call.
+    let work = StackWork { applied: 0, ..work };
     let caller = Caller {
         is_encrypted: work.is_encrypted,
         ..Caller::of_server(work.principal.clone(), work.request.clone())
     };
     let template = Template::parse(&work.target.template).ok();
-    let mut run = Run { catalog, api, caller, template, stack, work };
+    let mut run = Run { catalog, api, caller, template: template.as_ref(), stack, work };
     while run.is_working() && !must_stop() {
         match run.stack.status {
             StackStatus::Creating | StackStatus::Updating => run.apply_next()?,
@@ -97,27 +103,32 @@ fn settled<T>(outcome: Result<T>) -> Result<Result<T>> {
     }
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    /// The logical ids that are still to come.
+    fn unapplied(&self) -> &'a [String] {
+        self.template.and_then(|it| it.order.get(self.work.applied as usize..)).unwrap_or_default()
+    }
+
     fn is_working(&self) -> bool {
         self.stack.status.word().ends_with("IN_PROGRESS")
     }
 
+    fn stored(&self) -> Stack {
+        Stack { work: self.is_working().then(|| self.work.clone()), ..self.stack.clone() }
+    }
+
     fn save(&self) -> Result<()> {
-        self.catalog.save_stack(&Stack {
-            work: self.is_working().then(|| self.work.clone()),
-            ..self.stack.clone()
-        })
+        self.catalog.save_stack(&self.stored())
     }
 
     fn calling<T>(&self, work: impl FnOnce(&Calls<'_>) -> Result<T>) -> Result<Result<T>> {
-        settled(work(&Calls { api: self.api, caller: &self.caller, keep_lease: &|| self.save() }))
+        let keep_lease = &|| self.save();
+        settled(work(&Calls { api: self.api, caller: &self.caller, keep_lease, transaction: None }))
     }
 
     fn evaluating<T>(&self, work: impl FnOnce(&Scope<'_>) -> Result<T>) -> Result<T> {
-        let template = self
-            .template
-            .as_ref()
-            .ok_or_else(|| Error::invalid("The template can no longer be read."))?;
+        let template =
+            self.template.ok_or_else(|| Error::invalid("The template can no longer be read."))?;
         let (deployment, stack, region) = (&self.work.target, &self.stack, self.catalog.region());
         work(&Scope {
             template,
@@ -131,7 +142,7 @@ impl Run<'_> {
 
     fn screened(&self, reason: &str) -> String {
         let screen = |template| without_secrets(reason, template, &self.work.target.parameters);
-        self.template.as_ref().map_or_else(|| reason.into(), screen)
+        self.template.map_or_else(|| reason.into(), screen)
     }
 
     fn note(&mut self, it: &StackResource, status: &str, reason: Option<&str>) {
@@ -158,9 +169,10 @@ impl Run<'_> {
     }
 
     fn apply_next(&mut self) -> Result<()> {
-        let id =
-            self.template.as_ref().and_then(|it| it.order.get(self.work.applied as usize)).cloned();
-        let Some(id) = id else { return self.finish() };
+        let Some(id) = self.unapplied().first().cloned() else { return self.finish() };
+        if self.is_access(&id) {
+            return self.apply_access();
+        }
         let before = self.stack.resources.iter().find(|it| it.logical_id == id).cloned();
         let mut after = match self.evaluating(|scope| scope.wanted(&id)) {
             Ok(Some(after)) => after,
@@ -172,7 +184,9 @@ impl Run<'_> {
         };
         let in_place = before.as_ref().filter(|it| kinds::is_same_object(it, &after));
         let verb = if before.is_some() { "UPDATE" } else { "CREATE" };
-        let was_interrupted = self.work.undo.pop_if(|it| !it.is_done).is_some();
+        let was_interrupted =
+            self.work.undo.extract_if(.., |it| !it.is_done && it.after.logical_id == id).count()
+                > 0;
         let is_needed = in_place.is_none_or(|it| it.properties != after.properties);
         if is_needed {
             self.note(&after, &format!("{verb}_IN_PROGRESS"), None);
@@ -208,8 +222,9 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Those that a new one has taken the place of, and that are still there.
     fn replaced(&self) -> impl Iterator<Item = StackResource> {
-        let done = self.work.undo.iter().filter(|it| it.is_done);
+        let done = self.work.undo.iter().filter(|it| it.is_done && !access::has_removed_old(it));
         let replaced = done.filter_map(|it| {
             it.before.clone().filter(|before| !kinds::is_same_object(before, &it.after))
         });
@@ -240,31 +255,43 @@ impl Run<'_> {
         self.stack.resources.splice(..0, unwanted.into_iter().map(renamed));
     }
 
+    /// Those that the template no longer has.
+    fn unwanted(&self) -> Result<Vec<StackResource>> {
+        self.evaluating(|scope| {
+            let mut unwanted = Vec::new();
+            for resource in scope.resources {
+                let entry = scope.template.root["Resources"].get(&resource.logical_id);
+                if !entry.map_or(Ok(false), |it| scope.is_wanted(it))? {
+                    unwanted.push(resource.clone());
+                }
+            }
+            Ok(unwanted)
+        })
+    }
+
     fn finish(&mut self) -> Result<()> {
-        let is_wanted = |scope: &Scope<'_>, it: &StackResource| {
-            scope.template.root["Resources"]
-                .get(&it.logical_id)
-                .map_or(Ok(false), |entry| scope.is_wanted(entry))
-        };
-        let sorted = self.evaluating(|scope| {
-            Ok((
-                scope.outputs()?,
-                scope
-                    .resources
-                    .iter()
-                    .map(|it| is_wanted(scope, it))
-                    .collect::<Result<Vec<_>>>()?,
-            ))
-        });
-        let (outputs, wanted) = match sorted {
-            Ok(sorted) => sorted,
-            Err(error) => return self.fail(error.message()),
-        };
-        let mut wanted = wanted.into_iter();
-        let unwanted =
-            Vec::from_iter(self.stack.resources.extract_if(.., |_| wanted.next() == Some(false)));
+        // Old filters, associations and grants may still be waiting to go.
+        self.apply_access()?;
+        if !matches!(self.stack.status, StackStatus::Creating | StackStatus::Updating) {
+            return Ok(());
+        }
+        let mut next = self.clone();
+        if let Err(error) = next.conclude() {
+            return self.fail(error.message());
+        }
+        // This cannot be undone, since grants go with a value, so it commits with the end of the update.
+        let changed = self.work.undo.iter().filter_map(|it| Some((it.before.as_ref()?, &it.after)));
+        let steps = Vec::from_iter(
+            changed.filter_map(|(old, new)| kinds::access::deleting_values(old, new)),
+        );
+        self.commit(next, &steps)?.map_or(Ok(()), |refusal| self.fail_at(&refusal))
+    }
+
+    fn conclude(&mut self) -> Result<()> {
+        let (outputs, unwanted) = (self.evaluating(|scope| scope.outputs())?, self.unwanted()?);
+        self.stack.resources.retain(|it| !unwanted.contains(it));
         // They are deleted from the end, so each must be behind those that it depends on.
-        let order = self.template.as_ref().map_or(&[][..], |it| &it.order);
+        let order = self.template.map_or(&[][..], |it| &it.order);
         self.stack
             .resources
             .sort_by_cached_key(|it| order.iter().position(|id| *id == it.logical_id));
@@ -273,102 +300,6 @@ impl Run<'_> {
         (self.stack.outputs, self.stack.deployment) = (outputs, self.work.target.clone());
         let is_new = self.stack.status == StackStatus::Creating;
         self.set_status(if is_new { StackStatus::Created } else { StackStatus::CleaningUp }, None);
-        Ok(())
-    }
-
-    /// Returns why it is still there, if it is.
-    fn delete(&mut self, resource: &StackResource) -> Result<Option<String>> {
-        if resource.is_kept_on_delete {
-            self.note(resource, "DELETE_SKIPPED", None);
-            return Ok(None);
-        }
-        let others = Vec::from_iter(self.stack.resources.iter().filter(|it| *it != resource));
-        let failure =
-            self.calling(|calls| calls.delete(resource, &others))?.err().map(|it| it.to_string());
-        self.note(
-            resource,
-            if failure.is_some() { "DELETE_FAILED" } else { "DELETE_COMPLETE" },
-            failure.as_deref(),
-        );
-        Ok(failure
-            .map(|why| format!("The resource {} could not be deleted: {why}", resource.logical_id)))
-    }
-
-    fn clean_up_next(&mut self) -> Result<()> {
-        match self.work.leftovers.last().cloned() {
-            Some(resource) => {
-                self.stack.reason = self.delete(&resource)?.or(self.stack.reason.take());
-                self.work.leftovers.pop();
-            }
-            None => self.set_status(StackStatus::Updated, self.stack.reason.clone().as_deref()),
-        }
-        Ok(())
-    }
-
-    fn delete_next(&mut self) -> Result<()> {
-        let Some(resource) = self.stack.resources.last().cloned() else {
-            self.stack.outputs.clear();
-            self.set_status(StackStatus::Deleted, None);
-            return Ok(());
-        };
-        match self.delete(&resource)? {
-            Some(reason) => self.set_status(StackStatus::DeleteFailed, Some(&reason)),
-            None => drop(self.stack.resources.pop()),
-        }
-        Ok(())
-    }
-
-    fn undo_next(&mut self) -> Result<()> {
-        let is_new = self.stack.status == StackStatus::RollingBack;
-        let Some(StackUndo { before, after, is_done }) = self.work.undo.last().cloned() else {
-            let status =
-                if is_new { StackStatus::RolledBack } else { StackStatus::UpdateRolledBack };
-            self.set_status(status, self.stack.reason.clone().as_deref());
-            return Ok(());
-        };
-        let failure = match before.as_ref().filter(|it| kinds::is_same_object(it, &after)) {
-            Some(before) if before.properties == after.properties => None,
-            Some(before) => {
-                // The step that failed may have been made in part. What refused it may refuse this too.
-                let failure = self
-                    .calling(|calls| calls.update(&after, before))?
-                    .err()
-                    .filter(|_| is_done)
-                    .map(|it| it.to_string());
-                self.note(
-                    before,
-                    if failure.is_some() { "UPDATE_FAILED" } else { "UPDATE_COMPLETE" },
-                    failure.as_deref(),
-                );
-                failure
-            }
-            None if is_done => match self.delete(&after)? {
-                None => self
-                    .calling(|calls| calls.restore_earlier(&after))?
-                    .err()
-                    .map(|it| it.to_string()),
-                failure => failure,
-            },
-            None => None,
-        };
-        if let Some(reason) = failure {
-            self.keep_for_later(self.replaced().collect());
-            self.set_status(
-                if is_new {
-                    StackStatus::RollbackFailed
-                } else {
-                    StackStatus::UpdateRollbackFailed
-                },
-                Some(&reason),
-            );
-            return Ok(());
-        }
-        if is_done {
-            let place =
-                self.stack.resources.iter().position(|it| it.logical_id == after.logical_id);
-            self.stack.resources.splice(place.map_or(0..0, |it| it..it + 1), before);
-        }
-        self.work.undo.pop();
         Ok(())
     }
 }

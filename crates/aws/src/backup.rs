@@ -1,0 +1,90 @@
+//! `CreateBackup`, whose reply is too large for memory, so the door sends it as a stream.
+
+use std::io::{self, Write};
+
+use axum::body::Body;
+use lakebinder_catalog::{Catalog, Dump};
+use lakebinder_lake::BucketSnapshot;
+use lakebinder_model::{Caller, Error, ErrorKind, Result};
+use serde::Deserialize;
+use tokio::sync::mpsc;
+
+use crate::Door;
+use crate::error::AwsError;
+use crate::operations::Cost;
+use crate::wire::{Checked, Done, Path, Validate};
+
+/// How far the archive may be ahead of its client.
+const MAX_WAITING_PIECES: usize = 16;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "PascalCase")]
+pub(crate) struct BackupRequest {
+    #[serde(default)]
+    exclude_objects: bool,
+}
+
+impl Validate for BackupRequest {
+    fn validate(&self, _: &Path<'_>) -> Checked {
+        Ok(())
+    }
+}
+
+/// Hands what is written to the reply's body, and waits while that is full.
+struct Pieces(mpsc::Sender<io::Result<Vec<u8>>>);
+
+impl Write for Pieces {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.blocking_send(Ok(bytes.to_vec())).map_err(|_| io::ErrorKind::BrokenPipe)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) fn authorise_backup(
+    catalog: &Catalog,
+    caller: &Caller,
+    _: BackupRequest,
+) -> Result<Done> {
+    catalog.authorise_backup(caller).map(|()| Done {})
+}
+
+impl Door {
+    /// The catalog's part waits in a temporary file, encrypted. Objects go straight to the client.
+    pub(crate) async fn backup(
+        &self,
+        caller: Caller,
+        request: BackupRequest,
+    ) -> Result<Body, AwsError> {
+        let (backend, folder) = (self.backend.clone(), self.temporary_folder.clone());
+        let start = move || {
+            let file = tempfile::tempfile_in(folder).map_err(|cause| {
+                Error::new(
+                    ErrorKind::StorageFull,
+                    format!("The server has no temporary file for the archive: {cause}."),
+                )
+            })?;
+            let lake = Some(&backend.iceberg.lake).filter(|_| !request.exclude_objects);
+            Ok(backend.back_up(&caller, file, || lake?.snapshot_buckets())?)
+        };
+        let (dump, buckets) = self.workers_for(Cost::Files).run(start).await?;
+        let (sender, mut receiver) = mpsc::channel(MAX_WAITING_PIECES);
+        tokio::task::spawn_blocking(move || {
+            if let Err(error) = send(dump, buckets, Pieces(sender.clone())) {
+                tracing::warn!(cause = %error, "a backup was broken off");
+                // This breaks the connection, so the client cannot take what it has for the whole.
+                drop(sender.blocking_send(Err(error)));
+            }
+        });
+        Ok(Body::from_stream(futures_util::stream::poll_fn(move |cx| receiver.poll_recv(cx))))
+    }
+}
+
+fn send(dump: Dump, buckets: Option<BucketSnapshot>, out: Pieces) -> io::Result<()> {
+    let mut archive = dump.send_to(out).map_err(io::Error::other)?;
+    buckets.map_or(Ok(()), |it| it.write_to(&mut archive))?;
+    archive.finish().map_err(io::Error::other)
+}

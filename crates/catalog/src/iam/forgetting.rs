@@ -1,0 +1,44 @@
+//! Grants, settings and trust policies name a user or role by ARN, which a later one can have too.
+
+use lakebinder_model::{
+    Account, Grantee, Identity, IdentityKind, IdentityName, ObjectId, Result, SignOuts,
+};
+use lakebinder_policy::iam::without_trust_in;
+use lakebinder_policy::lake::Actor;
+use lakebinder_store::{Key, Writer};
+
+use crate::scope::Scope;
+
+/// Takes from the ARN of `who` all that any account gave it.
+pub(super) fn forget(tx: &Writer<'_>, who: &IdentityName) -> Result<()> {
+    let arn = who.arn();
+    for Account { id, .. } in tx.all_records(&Key::all(None), |_| true)? {
+        tx.delete_grants_to(&Grantee::Identity(who.account, arn.clone()), id)?;
+        let changed = |it: &Identity| without_trust_in(&it.role.as_ref()?.trust_policy, who);
+        let roles = Key::identity(id, IdentityKind::Role, "");
+        for mut identity in tx.all_records(&roles, |it| changed(it).is_some())? {
+            if let Some((document, role)) = changed(&identity).zip(identity.role.as_mut()) {
+                role.trust_policy = document;
+                tx.put_record(&identity)?;
+            }
+        }
+    }
+    if let Some(mut settings) = tx.record(&Key::settings(who.account))? {
+        settings.admins.retain(|it| *it != arn);
+        settings.read_only_admins.retain(|it| *it != arn);
+        tx.put_record(&settings)?;
+    }
+    tx.delete_record(&SignOuts::none(who.id))
+}
+
+impl Scope<'_> {
+    /// Whoever had the ARN when `id` was given out. If that one is gone, it has only what its whole account has.
+    pub fn actor_as_of(&self, actor: Actor, id: ObjectId) -> Result<Actor> {
+        match self.identity_by_arn(&actor.arn)? {
+            Some(later) if later.who.id.0 > id.0 => {
+                self.actor_named(actor.account, format!("{} before {}", actor.arn, later.who.id.0))
+            }
+            _ => Ok(actor),
+        }
+    }
+}
