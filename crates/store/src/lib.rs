@@ -4,6 +4,8 @@
 
 mod archive;
 mod audit;
+mod audit_backfill;
+mod audit_index;
 mod changes;
 mod claims;
 mod codec;
@@ -45,7 +47,7 @@ use std::sync::{Mutex, PoisonError};
 use lakebinder_model::{AccountId, Error, ErrorKind, ObjectId, Result};
 
 pub use archive::{Head as ArchiveHead, restore};
-pub use audit::{AuditPosition, AuditRow, CallBatch};
+pub use audit::{AuditKinds, AuditPosition, AuditRow, CallBatch};
 pub use crawlers::FolderEvent;
 pub use grants::{GrantPosition, GrantSource};
 pub use master_key::{MasterKey, random};
