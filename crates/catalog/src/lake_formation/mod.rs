@@ -3,14 +3,17 @@
 mod assignments;
 mod authority;
 pub(crate) mod defaults;
+mod enforce;
 mod engines;
 mod expressions;
 mod filters;
 mod grantees;
 mod grants;
 mod listing;
+mod losses;
 mod opt_ins;
 mod registrations;
+mod review;
 mod settings;
 mod tag_search;
 mod tags;
@@ -19,12 +22,15 @@ use lakebinder_model::Result;
 
 pub use assignments::{ResourceTags, TagPair};
 pub(crate) use authority::with_columns;
+pub use enforce::{EnforceRequest, Enforced};
 pub use engines::{Enforcement, Engine, Unfiltered};
 pub use filters::NamedFilter;
 pub use grants::GrantRequest;
 pub(crate) use listing::screened_choice;
 pub use listing::{GrantFilter, ListedGrant, ResourceKind};
+pub use losses::Loss;
 pub use registrations::NewRegistration;
+pub use review::GrantReview;
 
 use crate::scope::Scope;
 
