@@ -27,11 +27,11 @@ class Deployment:
 
     def bytes_without_audit(self) -> int:
         if self.database:
-            return int(
-                sql(self.database, "SELECT pg_database_size(current_database()) - pg_total_relation_size('changes')")
-            )
+            audit = "pg_total_relation_size('changes') + pg_total_relation_size('audit_index')"
+            return int(sql(self.database, f"SELECT pg_database_size(current_database()) - ({audit})"))
         with contextlib.closing(sqlite3.connect(self.server.data / "catalog.sqlite")) as store:
-            audit = "SELECT sum(pgsize) FROM dbstat WHERE name IN ('changes', 'changes_by_time') AND aggregate = TRUE"
+            names = "'changes', 'changes_by_time', 'audit_index'"
+            audit = f"SELECT sum(pgsize) FROM dbstat WHERE name IN ({names}) AND aggregate = TRUE"
             return int(
                 store.execute(
                     f"SELECT page_count * page_size - ({audit}) FROM pragma_page_count, pragma_page_size"

@@ -8,9 +8,12 @@ use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode};
 use lakebinder_catalog::{Called, Catalog};
-use lakebinder_model::{CallFailure, Caller, RequestContext, excerpt, new_request_id};
+use lakebinder_model::{
+    CallFailure, Caller, Error, RequestContext, Touched, excerpt, new_request_id,
+};
 
 use crate::error::AwsError;
+use crate::parameters;
 use crate::service::Service;
 use crate::sigv4::header;
 
@@ -34,6 +37,22 @@ impl AwsError {
             || (service == Service::Iceberg && status == StatusCode::FORBIDDEN);
         CallFailure { code: code.into(), message: is_denial.then(|| self.message.clone()) }
     }
+}
+
+/// A batch of Lake Formation's succeeds even if its entries fail, so each of those has a record of its own.
+pub(crate) fn note_failed_entry(
+    catalog: &Catalog,
+    caller: &Caller,
+    entry: &impl serde::Serialize,
+    touched: Vec<Touched>,
+    error: &Error,
+) {
+    let mut caller = caller.clone();
+    caller.request.parameters =
+        serde_json::to_vec(entry).ok().and_then(|it| parameters::of_json(&it));
+    let action = format!("lakeformation:{}", caller.request.operation.trim_start_matches("Batch"));
+    let failure = AwsError::from(error.clone()).for_audit(Service::LakeFormation);
+    catalog.note_failure(&caller, &action, touched, failure);
 }
 
 impl<'a> Exchange<'a> {

@@ -9,7 +9,8 @@ const MOST_REQUEST_BYTES: usize = 100 << 10;
 const MOST_VALUE_BYTES: usize = 2048;
 
 const NAMING_ENDS: [&str; 7] = ["Name", "Names", "Id", "Ids", "Arn", "ARN", "Number"];
-const OTHERS: [&str; 12] = [
+const OTHERS: [&str; 13] = [
+    "DryRun",
     "Expression",
     "LFTags",
     "PartitionValueList",

@@ -177,6 +177,7 @@ impl Catalog {
                 let message = format!("Database {} is not empty.", at.name);
                 return Err(Error::new(ErrorKind::InvalidState, message));
             }
+            scope.record_dropped_tables(tx, &database)?;
             tx.drop_database(&database)?;
             Ok((
                 (),

@@ -1,33 +1,22 @@
 //! Says which policy, grant or tag gives or denies each right on a table. It asks the very checks
 //! that calls pass through, so it cannot disagree with them.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use lakebinder_model::{
-    Caller, ColumnHistory, Error, Grant, Grantee, KeyHolder, Permissions, Principal, Result,
-    Session, Table, TableRef, TaggedKind, Target, excerpt,
+    Caller, ColumnHistory, Error, Grant, Grantee, Permissions, Principal, Result, Table, TableRef,
+    TaggedKind, Target, excerpt,
 };
 use lakebinder_policy::iam::{Decision, Resource};
-use lakebinder_policy::lake::{Columns, EffectiveTags, Rank, Reason, values_cover};
+use lakebinder_policy::lake::{Columns, EffectiveTags, Rank, Reason, Rights, values_cover};
 
 use crate::access::{Glue, Located, out_of_reach};
+use crate::effective_access::{TABLE_ACTIONS, principal_of};
 use crate::files::Through;
 use crate::lake_formation::{screened_choice, with_columns};
 use crate::scope::{Scope, item_outcome};
 use crate::wording::resource_words;
 use crate::{Catalog, FileAction};
-
-/// Each permission, with the IAM action that most plainly uses it.
-const RIGHTS: [(Permissions, &[&str]); 6] = [
-    (Permissions::DESCRIBE, &["glue:GetTable"]),
-    (Permissions::SELECT, &["glue:GetTable"]),
-    (Permissions::INSERT, &["glue:CreatePartition"]),
-    (Permissions::DELETE, &["glue:DeletePartition"]),
-    (Permissions::ALTER, &["glue:UpdateTable"]),
-    (Permissions::DROP, &["glue:DeleteTable"]),
-];
 
 pub struct Explanation {
     pub principal_arn: String,
@@ -66,31 +55,47 @@ impl Catalog {
             scope.require_in_own_account()?;
             let principal = scope.explained_principal(principal)?;
             let scope = scope.in_account(at.database.catalog.unwrap_or(principal.account()));
-            let is_operator = scope.is_root_of(self.first_account());
-            let located = match scope.table_behind_links(at)? {
-                Some(located) if is_operator || scope.sees(&located)? => located,
-                None if is_operator => {
-                    return Err(Error::not_found(format!(
-                        "Table {}.{} not found.",
-                        at.database.name, at.name
-                    )));
-                }
-                _ => return Err(out_of_reach()),
-            };
-            let visible = match located.table() {
-                Some(table) if !is_operator => scope.table_rights(table)?.sight.columns.clone(),
-                _ => Columns::All,
-            };
-            let credentials = &OnceCell::from(Arc::new(scope.credentials_of(&principal)?));
-            let acting = Caller { principal, actions: &["glue:GetTable"], ..caller.clone() };
-            scope.acting_as(&acting, credentials).explain(at, &located, &visible)
+            let (located, visible) = scope.explained_table(at)?;
+            let caller = caller.doing(&["glue:GetTable"]);
+            let holder = scope.acting_as(&caller, scope.credentials).holder_of(principal, false)?;
+            holder.acting(scope).explain(at, &located, &visible)
         })
     }
 }
 
 impl Scope<'_> {
+    /// The first account's root, who may ask about every account.
+    pub fn is_operator(&self) -> bool {
+        self.is_root_of(self.catalog.first_account())
+    }
+
+    /// The table behind the name, and the columns of it that the caller may see.
+    pub fn explained_table(&self, at: &TableRef) -> Result<(Located, Columns)> {
+        self.caller.trace.touch(self.account, Some(&at.database.name), Some(&at.name));
+        match self.table_behind_links(at)? {
+            Some(located) => {
+                let visible = self.columns_for_asker(&located)?.ok_or_else(out_of_reach)?;
+                Ok((located, visible))
+            }
+            None if self.is_operator() => {
+                Err(Error::not_found(format!("Table {}.{} not found.", at.database.name, at.name)))
+            }
+            None => Err(out_of_reach()),
+        }
+    }
+
+    /// `None` if the caller may not see the object at all.
+    pub fn columns_for_asker(&self, located: &Located) -> Result<Option<Columns>> {
+        Ok(match located.table() {
+            _ if self.is_operator() => Some(Columns::All),
+            _ if !self.sees(located)? => None,
+            Some(table) => Some(self.table_rights(table)?.sight.columns.clone()),
+            None => Some(Columns::All),
+        })
+    }
+
     /// Anyone may ask about itself, an administrator about its account, and the first root about all.
-    fn explained_principal(&self, text: &str) -> Result<Principal> {
+    pub fn explained_principal(&self, text: &str) -> Result<Principal> {
         let own = &self.caller.principal;
         let arn = if text.starts_with("arn:") {
             text.to_owned()
@@ -105,9 +110,7 @@ impl Scope<'_> {
         };
         if arn == own.identity_arn() {
             return Ok(own.clone());
-        } else if !self.is_root_of(self.catalog.first_account())
-            && self.in_account(account).rank()? == Rank::Member
-        {
+        } else if !self.is_operator() && self.in_account(account).rank()? == Rank::Member {
             return Err(Error::denied(
                 "Only a data lake administrator of its account can ask about another principal.",
             ));
@@ -117,11 +120,7 @@ impl Scope<'_> {
         let identity = self
             .identity_by_name(&arn)?
             .ok_or_else(|| Error::not_found(format!("{named} does not exist.")))?;
-        let holder = KeyHolder { access_key_id: String::new(), identity: identity.who };
-        Ok(match identity.role {
-            None => Principal::User(holder.into()),
-            Some(_) => Principal::Session(Session::unbounded(holder, "explained").into()),
-        })
+        Ok(principal_of(identity))
     }
 
     fn explain(&self, at: &TableRef, located: &Located, visible: &Columns) -> Result<Explanation> {
@@ -136,7 +135,7 @@ impl Scope<'_> {
             None
         };
         let mut explained = Vec::new();
-        for (permission, actions) in RIGHTS {
+        for (permission, actions) in TABLE_ACTIONS.iter().copied() {
             let (iam_allows, iam_reason) = self.iam_reason(table, actions)?;
             let gives = |(_, reason): &&(Grant, Reason)| matches!(reason, Reason::Gives(given) if given.has_all(permission));
             let mut lake: Vec<_> = reasons
@@ -181,26 +180,11 @@ impl Scope<'_> {
                 reasons: vec![reason],
             });
         }
-        let mut read = rights
-            .held
-            .cells
-            .iter()
-            .flat_map(|cells| &cells.rows)
-            .flat_map(|rows| rows.filter.columns());
-        let shows_rows = read.all(|name| visible.has(name));
-        let columns =
-            table.definition.all_columns().filter(|column| visible.has(&column.name)).map(
-                |column| ExplainedColumn {
-                    name: column.name.clone(),
-                    is_visible: rights.is_visible() && rights.sight.columns.has(&column.name),
-                    rows: shows_rows.then(|| rights.held.row_condition(Some(&column.name))),
-                },
-            );
         Ok(Explanation {
             principal_arn: actor.arn.clone(),
             table: table.reference(),
             rights: explained,
-            columns: columns.collect(),
+            columns: explained_columns(table, &rights, visible).collect(),
             notes: self.notes(located, &reasons, visible)?,
         })
     }
@@ -298,7 +282,25 @@ impl Scope<'_> {
     }
 }
 
-fn grant_words(grant: &Grant, table: &Located, visible: &Columns) -> String {
+/// Those that are `visible` to the asker.
+pub(crate) fn explained_columns(
+    table: &Table,
+    rights: &Rights,
+    visible: &Columns,
+) -> impl Iterator<Item = ExplainedColumn> {
+    let conditions = rights.held.cells.iter().flat_map(|cells| &cells.rows);
+    let shows_rows =
+        conditions.flat_map(|rows| rows.filter.columns()).all(|name| visible.has(name));
+    table.definition.all_columns().filter(|column| visible.has(&column.name)).map(move |column| {
+        ExplainedColumn {
+            name: column.name.clone(),
+            is_visible: rights.is_visible() && rights.sight.columns.has(&column.name),
+            rows: shows_rows.then(|| rights.held.row_condition(Some(&column.name))),
+        }
+    })
+}
+
+pub(crate) fn grant_words(grant: &Grant, table: &Located, visible: &Columns) -> String {
     let mut resource = table.resource(with_columns(table, &grant.target, ColumnHistory::spell));
     resource.table.take_if(|_| !grant.anchor.is_table());
     if let Target::Columns(choice) = &mut resource.target {

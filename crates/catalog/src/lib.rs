@@ -3,6 +3,7 @@
 //! A write is one transaction, which also holds its audit and event record.
 
 mod access;
+mod access_lists;
 mod accounts;
 mod athena;
 mod audit;
@@ -12,6 +13,7 @@ mod crawlers;
 mod databases;
 mod descriptions;
 mod edits;
+mod effective_access;
 mod explain;
 mod files;
 mod founding;
@@ -52,7 +54,9 @@ use lakebinder_model::{AccountId, Caller, ChangeRecord, Location, Permissions, R
 pub use lakebinder_policy::lake::{Cells, Columns, Rights};
 use lakebinder_store::Store;
 pub use lakebinder_store::{ArchiveEntry, ArchiveReader, ArchiveWriter, ArchivedObject, Dump};
-pub use lakebinder_store::{MasterKey, PostgresSettings, SortField, StoreLocation, TableOrder};
+pub use lakebinder_store::{
+    AuditKinds, MasterKey, PostgresSettings, SortField, StoreLocation, TableOrder,
+};
 
 pub use access::Owners;
 pub use accounts::NewAccount;
@@ -63,6 +67,7 @@ pub use athena::{
 pub use audit::{AuditSearch, Called};
 pub use crawlers::{ClaimedCrawl, CrawlEnd, CrawlFilter, CrawlLease, CrawlerStatus, target_url};
 pub use edits::TableEdits;
+pub use effective_access::EffectiveAccess;
 pub use explain::{ExplainedColumn, ExplainedRight, Explanation};
 pub use files::{EngineRequest, FileAction, LakeRoot, Permit, Reach, named_places};
 pub use iam::{
@@ -70,8 +75,8 @@ pub use iam::{
     PolicyFilter, SessionRequest, is_issued_key,
 };
 pub use lake_formation::{
-    Enforcement, Engine, GrantFilter, GrantRequest, ListedGrant, NamedFilter, NewRegistration,
-    ResourceKind, ResourceTags, TagPair, Unfiltered,
+    EnforceRequest, Enforced, Enforcement, Engine, GrantFilter, GrantRequest, ListedGrant, Loss,
+    NamedFilter, NewRegistration, ResourceKind, ResourceTags, TagPair, Unfiltered,
 };
 pub use lineage::{Dependent, Relative, TableLineage};
 pub use metastore::{HeldLock, PartitionScan, Transaction};

@@ -2,6 +2,7 @@
 
 use lakebinder_model::{
     Action, Caller, Change, Error, Permissions, Result, Subject, Table, TableRef, Timestamp,
+    Touched,
 };
 use lakebinder_store::{Lock, Writer};
 
@@ -76,5 +77,8 @@ pub(crate) fn move_table(
     inheritance.map(|it| it.store(scope, tx)).transpose()?;
     let former_name = vec![format!("{}.{}", old.database, old.name)];
     let change = scope.change_in(&new, Action::Update, Subject::Table, former_name);
+    let change = change
+        .on([to, from]
+            .map(|at| Touched { account: new.account, ..Touched::table(scope.caller, at) }));
     Ok(((), Some(Change { table_version: Some(new.version), ..change })))
 }

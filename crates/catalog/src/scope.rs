@@ -151,7 +151,8 @@ impl Catalog {
             has_asked_iam,
             left_overs,
             mode,
-        })?;
+        })
+        .inspect_err(|error| caller.trace.note_error(error))?;
         if !has_asked_iam.get() {
             return Err(Error::internal("The operation did not check its caller."));
         }

@@ -251,6 +251,7 @@ pub(crate) fn delete(
     at: &DatabaseRef,
     names: &[Name],
 ) -> Written<BatchOutcome> {
+    names.iter().for_each(|it| scope.caller.trace.touch(scope.account, Some(&at.name), Some(it)));
     let database = scope.container(&at.name, Permissions::DESCRIBE)?;
     let (named, scope) = (scope, scope.in_account(database.account));
     let delete = |name| {

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use lakebinder_catalog::{ClaimedCrawl, Listing, PageRequest};
 use lakebinder_formats::Inspector;
 use lakebinder_model::{
-    Caller, CrawlerDefinition, DatabaseRef, Error, ErrorKind, Location, Name, PathTarget,
-    Permissions, Recrawl, Result, Table,
+    CallFailure, Caller, CrawlerDefinition, DatabaseRef, Error, ErrorKind, Location, Name,
+    PathTarget, Permissions, Recrawl, Result, Table, Touched,
 };
 
 use crate::configuration::Configuration;
@@ -83,15 +83,28 @@ impl<'a> Run<'a> {
         &self.claimed.crawler.definition
     }
 
+    /// No call is under way whose own record would tell of it.
+    pub fn note_denial(&self, action: &str, touched: Touched, error: &Error) {
+        if let Some(denial) = CallFailure::of_denial(error) {
+            self.shared.catalog.note_failure(&self.caller, action, vec![touched], denial);
+        }
+    }
+
     fn find_tables(&mut self) -> Result<()> {
         let definition = self.definition();
         let database = self.database(definition.database.as_deref().unwrap_or_default())?;
         let (catalog, caller) = (&self.shared.catalog, self.caller.doing(&["glue:GetTables"]));
-        let (existing, database_exists) =
-            match all_of(|page| catalog.list_tables(&caller, &database, None, page)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => (Vec::new(), false),
-                tables => (tables?, true),
-            };
+        let (existing, database_exists) = match all_of(|page| {
+            catalog.list_tables(&caller, &database, None, page)
+        }) {
+            Err(error) if error.kind() == ErrorKind::NotFound => (Vec::new(), false),
+            tables => (
+                tables.inspect_err(|it| {
+                    self.note_denial("glue:GetTables", Touched::database(&caller, &database), it)
+                })?,
+                true,
+            ),
+        };
         let own: Vec<_> = existing.iter().filter(|table| self.owns(table)).collect();
         let own_places = known(own.iter().copied());
 
@@ -132,7 +145,9 @@ impl<'a> Run<'a> {
             )));
         }
         if !database_exists && !found.is_empty() && !definition.is_dry_run {
-            catalog.create_crawled_database(&self.caller, &database)?;
+            catalog.create_crawled_database(&self.caller, &database).inspect_err(|it| {
+                self.note_denial("glue:CreateDatabase", Touched::database(&caller, &database), it)
+            })?;
         }
         vanished.extend(self.without_data(&own, &found));
         self.write_all(&database, &found, &existing, &vanished)
@@ -172,11 +187,14 @@ impl<'a> Run<'a> {
                     let (catalog, caller) =
                         (&run.shared.catalog, run.caller.doing(&["glue:GetTable"]));
                     // Otherwise the report would name columns that the role may not see.
-                    if !catalog.effective_policy(&caller, &at)?.has(Permissions::ALTER) {
-                        return Err(Error::denied(
+                    let may_alter = catalog.effective_policy(&caller, &at).and_then(|rights| {
+                        rights.has(Permissions::ALTER).then_some(()).ok_or_else(|| Error::denied(
                             "Insufficient Lake Formation permission(s): a catalog target takes ALTER.",
-                        ));
-                    }
+                        ))
+                    });
+                    may_alter.inspect_err(|it| {
+                        run.note_denial("glue:UpdateTable", Touched::table(&caller, &at), it)
+                    })?;
                     let table = catalog.get_table(&caller, &at)?.table;
                     let text = table
                         .definition

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use lakebinder_catalog::{PartitionSelection, TableEdits};
 use lakebinder_model::{
     DatabaseRef, ErrorKind, Location, Name, Result, Table, TableDefinition, TableRef, Tally,
-    compacted_in, excerpt,
+    Touched, compacted_in, excerpt,
 };
 
 use crate::names::{table_name, with_suffix};
@@ -186,6 +186,7 @@ impl Run<'_> {
             }),
             Err(error) if error.kind() == ErrorKind::Cancelled => return outcome,
             Err(error) => {
+                self.note_denial(action_of(&plan.edits), Touched::table(&self.caller, at), error);
                 plan.outcome = "failed";
                 plan.warnings.push(error.to_string());
             }
@@ -203,6 +204,18 @@ impl Run<'_> {
             ..entry
         });
         outcome
+    }
+}
+
+/// That of the largest change among them.
+fn action_of(edits: &TableEdits) -> &'static str {
+    match (&edits.definition, edits.basis) {
+        _ if edits.drops_table => "glue:DeleteTable",
+        (Some(_), None) => "glue:CreateTable",
+        (Some(_), Some(_)) => "glue:UpdateTable",
+        _ if !edits.removed_partitions.is_empty() => "glue:BatchDeletePartition",
+        _ if !edits.added_partitions.is_empty() => "glue:BatchCreatePartition",
+        _ => "glue:BatchUpdatePartition",
     }
 }
 

@@ -10,6 +10,7 @@ use lakebinder_model::{
     CallFailure, Caller, Error, ErrorKind, Principal, RequestContext, Result, excerpt,
 };
 
+use crate::audit::{action_of, failure_of};
 use crate::exceptions::{PROTOCOL_ERROR, UNKNOWN_METHOD, of_thrift, thrown};
 use crate::methods::{self, Method};
 use crate::thrift::{Budget, Fields, Incoming, Message, REPLY, Record};
@@ -144,19 +145,19 @@ impl Connection<'_> {
             self.claimed_user = arguments.get(1)?.map(|user| format!("set_ugi {}", excerpt(user)));
         }
         let (request, started) = (self.request(name, id), Instant::now());
-        let (principal, called, outcome) =
+        let (principal, called, failure, outcome) =
             match self.principal.clone().map_or_else(|| self.sign_in(), Ok) {
                 Ok(principal) => {
                     let call = call_as(self.metastore, principal.clone(), request);
                     let outcome = (method.run)(&call, arguments);
-                    (Some(principal), Called::By(call.caller), outcome)
+                    let failure = failure_of(Some(&call.caller), outcome.as_ref().err());
+                    let caller = Caller { actions: action_of(name), ..call.caller };
+                    (Some(principal), Called::By(caller), failure, outcome)
                 }
-                Err(error) => (None, Called::Anonymously(request), Err(error)),
+                Err(error) => {
+                    (None, Called::Anonymously(request), failure_of(None, Some(&error)), Err(error))
+                }
             };
-        let failure = outcome.as_ref().err().map(|error| CallFailure {
-            code: format!("{:?}", error.kind()),
-            message: (error.kind() == ErrorKind::AccessDenied).then(|| error.to_string()),
-        });
         self.metastore.catalog.note_call(called, failure, started.elapsed());
         // The role may be made again.
         let is_gone =

@@ -1,6 +1,7 @@
 //! The Hive Metastore door. `methods` reads each call's arguments, `shapes` converts its structs,
 //! and `rules` does what Hive does beyond Glue.
 
+mod audit;
 mod client;
 mod connection;
 mod exceptions;

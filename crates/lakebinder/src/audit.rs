@@ -26,7 +26,7 @@ pub struct Options {
     /// The operation, such as DeleteTable
     #[arg(long, env = "LAKEBINDER_WHAT")]
     what: Option<String>,
-    /// DATABASE, DATABASE.TABLE, or the name of something else that was changed
+    /// DATABASE, DATABASE.TABLE, role/NAME, a bucket, an ARN, or the name of something else that was changed
     #[arg(long, env = "LAKEBINDER_ON")]
     on: Option<String>,
     /// A time in UTC, or an age such as 30m, 12h or 7d
@@ -105,9 +105,23 @@ fn row(record: &Value) -> [String; 5] {
     let who = [&identity["arn"], &identity["accountId"], &identity["type"]]
         .into_iter()
         .find(|it| it.is_string());
-    let name_in =
-        |it: &Value| text(&it["ARN"]).split_once('/').map(|it| it.1.replacen('/', ".", 1));
+    let name_in = |it: &Value| {
+        let (arn, kind) = (text(&it["ARN"]), text(&it["type"]));
+        match arn.strip_prefix("arn:aws:s3:::") {
+            Some(path) => Some(format!("s3://{path}")),
+            None if kind == "AWS::IAM::Role" => Some(arn),
+            None => arn.split_once('/').map(|it| it.1.replacen('/', ".", 1)),
+        }
+    };
     let mut on = Vec::from_iter(list(&record["resources"]).iter().filter_map(name_in));
+    // A grant that failed has no change to say what it was.
+    let asked = &record["requestParameters"];
+    if change.is_null() && asked["principal"].is_object() {
+        if on.is_empty() && asked["resource"].is_object() {
+            on.push(asked["resource"].to_string());
+        }
+        on.push(format!("for {}", text(&asked["principal"]["dataLakePrincipalIdentifier"])));
+    }
     if !["Database", "Table"].contains(&text(&change["subject"]).as_str()) {
         on.extend(
             list(&change["names"])

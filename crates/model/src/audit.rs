@@ -3,7 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use crate::{AccountId, Change, Name, RequestContext, Timestamp};
+use crate::{
+    AccountId, Caller, Change, DatabaseRef, Error, ErrorKind, LakeResource, Name, RequestContext,
+    TableRef, Timestamp,
+};
 
 const MOST_TOUCHED: usize = 16;
 
@@ -20,6 +23,8 @@ pub struct Touched {
 pub struct Trace {
     has_changed: AtomicBool,
     touched: Mutex<Vec<Touched>>,
+    denial: Mutex<Option<Error>>,
+    has_recorded_denial: AtomicBool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +36,8 @@ pub struct CallRecord {
     pub request: RequestContext,
     pub touched: Vec<Touched>,
     pub failure: Option<CallFailure>,
+    /// As in `glue:DeleteTable`, where it is a part of its request, or its endpoint has another name for it.
+    pub action: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,11 +54,62 @@ pub struct AuditEvent {
     pub recipient: AccountId,
     pub call: CallRecord,
     pub change: Option<Change>,
+    /// The role, bucket or object that it names.
+    pub arn: Option<String>,
     /// The caller's account, if that is another.
     pub foreign_account: Option<AccountId>,
 }
 
+impl Touched {
+    pub fn database(caller: &Caller, at: &DatabaseRef) -> Self {
+        let account = at.catalog.unwrap_or(caller.account());
+        Self { account, database: Some(at.name.clone()), table: None }
+    }
+
+    pub fn table(caller: &Caller, at: &TableRef) -> Self {
+        Self { table: Some(at.name.clone()), ..Self::database(caller, &at.database) }
+    }
+
+    pub fn resource(caller: &Caller, resource: &LakeResource) -> Self {
+        Self {
+            account: resource.catalog.unwrap_or(caller.account()),
+            database: resource.database.clone(),
+            table: resource.table.clone(),
+        }
+    }
+}
+
+impl CallFailure {
+    pub fn denied(message: &str) -> Self {
+        Self { code: "AccessDeniedException".into(), message: Some(message.to_owned()) }
+    }
+
+    pub fn of_denial(error: &Error) -> Option<Self> {
+        (error.kind() == ErrorKind::AccessDenied).then(|| Self::denied(error.message()))
+    }
+}
+
 impl Trace {
+    /// Keeps the last denial, for an endpoint that gives its client another answer.
+    pub fn note_error(&self, error: &Error) {
+        if error.kind() == ErrorKind::AccessDenied {
+            *self.denial.lock().unwrap_or_else(PoisonError::into_inner) = Some(error.clone());
+        }
+    }
+
+    pub fn take_denial(&self) -> Option<Error> {
+        self.denial.lock().unwrap_or_else(PoisonError::into_inner).take()
+    }
+
+    pub fn note_recorded_denial(&self) {
+        self.has_recorded_denial.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a step of the call was denied, and has a record of its own.
+    pub fn has_recorded_denial(&self) -> bool {
+        self.has_recorded_denial.load(Ordering::Relaxed)
+    }
+
     pub fn note_change(&self) {
         self.has_changed.store(true, Ordering::Relaxed);
     }
@@ -85,31 +143,15 @@ impl Trace {
 }
 
 impl RequestContext {
-    /// Every door names its reads with these words.
-    pub fn is_read(&self) -> bool {
-        const STARTS: [&str; 17] = [
-            "get",
-            "head",
-            "list",
-            "describe",
-            "search",
-            "batchget",
-            "query",
-            "check",
-            "lookup",
-            "load",
-            "explain",
-            "validate",
-            "show",
-            "fetch",
-            "assumerole",
-            "set_ugi",
-            "partition_name",
-        ];
-        let starts_with = |start: &&str| {
-            self.operation.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start))
-        };
-        STARTS.iter().any(starts_with) || self.operation.ends_with("Exists")
+    /// The role of an `AssumeRole`, or the bucket or object of a call to S3.
+    pub fn named_arn(&self) -> Option<String> {
+        let text = self.parameters.as_deref().filter(|_| matches!(&*self.service, "sts" | "s3"))?;
+        let parameters: serde_json::Value = serde_json::from_str(text).ok()?;
+        match ["RoleArn", "bucketName", "key"].map(|it| parameters[it].as_str()) {
+            [_, Some(bucket), Some(key)] => Some(format!("arn:aws:s3:::{bucket}/{key}")),
+            [_, Some(bucket), None] => Some(format!("arn:aws:s3:::{bucket}")),
+            [role, ..] => role.map(String::from),
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-use crate::{AccountId, Crawl, Name, RequestContext, Timestamp};
+use crate::{AccountId, Crawl, Name, RequestContext, Timestamp, Touched};
 
 /// The audit and event record of one committed write. It names objects and never holds a
 /// definition, so no secret can reach it.
@@ -27,6 +27,8 @@ pub struct Change {
     pub table_version: Option<i64>,
     /// A crawler's crawl, as it was when it began or ended.
     pub crawl: Option<Crawl>,
+    /// Its databases and tables, where the other fields do not say. Grants have one for each name.
+    pub touched: Option<Vec<Touched>>,
 }
 
 impl Change {
@@ -41,7 +43,51 @@ impl Change {
             partitions: Vec::new(),
             table_version: None,
             crawl: None,
+            touched: None,
         }
+    }
+
+    #[must_use]
+    pub fn on(self, touched: impl IntoIterator<Item = Touched>) -> Self {
+        Self { touched: Some(touched.into_iter().collect()), ..self }
+    }
+
+    /// What the audit files it under. A table that is renamed has both its names.
+    pub fn resources(&self) -> Vec<Touched> {
+        if let Some(touched) = &self.touched {
+            return touched.clone();
+        }
+        let is_update = self.subject == Subject::Table && self.table.is_some();
+        let former = self.names.iter().filter(|_| is_update);
+        self.objects()
+            .chain(former.map(|it| (self.database.clone(), Name::parse(it).ok())))
+            .map(|(database, table)| Touched { account: self.account, database, table })
+            .collect()
+    }
+
+    /// Those of `names` that name something other than a database, a table or a part of one.
+    pub fn other_names(&self) -> &[String] {
+        use Subject::*;
+        match self.subject {
+            Database | Table | TableVersion | Partition | Statistics => &[],
+            Grant | OptIn | LfTagAssignment => &[],
+            _ => &self.names,
+        }
+    }
+
+    /// One for each table or grant that it has.
+    pub fn split(mut self) -> Vec<Self> {
+        if self.names.len() < 2 || !matches!(self.subject, Subject::Table | Subject::Grant) {
+            return vec![self];
+        }
+        let names = std::mem::take(&mut self.names);
+        let mut touched = self.touched.take().into_iter().flatten();
+        let one = |name| Self {
+            names: vec![name],
+            touched: touched.next().map(|it| vec![it]),
+            ..self.clone()
+        };
+        names.into_iter().map(one).collect()
     }
 
     /// Whether webhooks hear of it.

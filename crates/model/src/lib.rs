@@ -5,6 +5,7 @@
 
 mod account;
 mod audit;
+mod audit_names;
 mod caller;
 mod change;
 mod classifier;

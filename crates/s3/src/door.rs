@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 use axum::body::{Body, HttpBody};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response};
-use lakebinder_catalog::{Called, Keyring};
+use lakebinder_catalog::{Called, Catalog, Keyring};
 use lakebinder_lake::Lake;
 use lakebinder_lake::objects::{ObjectError, Outcome};
-use lakebinder_model::{CallFailure, RequestContext, excerpt};
+use lakebinder_model::{
+    CallFailure, Caller, Error, ErrorKind, ObjectName, RequestContext, excerpt,
+};
 use s3s::service::{S3Service, S3ServiceBuilder};
 use tokio::sync::Semaphore;
 
@@ -177,5 +179,21 @@ impl S3Door {
             failure,
             took,
         );
+    }
+}
+
+/// `DeleteObjects` succeeds even if it is denied each object, so each of those has a record of its own.
+pub(crate) fn note_refused_delete(
+    catalog: &Catalog,
+    caller: &Caller,
+    name: &ObjectName,
+    error: &Error,
+) {
+    if error.kind() == ErrorKind::AccessDenied {
+        let mut caller = caller.clone();
+        caller.request.parameters =
+            Some(serde_json::json!({"bucketName": name.bucket(), "key": name.key()}).to_string());
+        let failure = CallFailure { code: "AccessDenied".into(), message: Some(error.to_string()) };
+        catalog.note_failure(&caller, "s3:DeleteObject", Vec::new(), failure);
     }
 }

@@ -11,6 +11,7 @@ use s3s::dto::{
 
 use crate::call::Call;
 use crate::content::{Claims, checked};
+use crate::door::note_refused_delete;
 use crate::reading::{source_name, source_of_copy};
 use crate::reply::{Reply, etag, reply, reply_with, time};
 
@@ -148,7 +149,13 @@ pub(crate) async fn delete_several(
     let names = Vec::from_iter(objects.iter().map(|it| name_of(&input.bucket, it)));
     let permits = call
         .ask(move |catalog, who| {
-            catalog.permit_objects(who, FileAction::Delete, &input.bucket, &names)
+            let permits = catalog.permit_objects(who, FileAction::Delete, &input.bucket, &names)?;
+            for (name, permit) in names.iter().zip(&permits) {
+                if let (Ok(name), Err(error)) = (name, permit) {
+                    note_refused_delete(catalog, &who.caller, name, error);
+                }
+            }
+            Ok(permits)
         })
         .await?;
     let permitted: Vec<&ObjectPermit> = permits.iter().flatten().collect();

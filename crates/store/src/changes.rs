@@ -1,9 +1,14 @@
-use lakebinder_model::{AccountId, Action, ChangeRecord, Result, Subject, account_of_arn};
+use lakebinder_model::{
+    AccountId, Action, ChangeRecord, ObjectId, Result, Subject, account_of_arn,
+};
 
-use crate::audit::COPY;
+use crate::audit::{CHANGE, COPY};
+use crate::audit_index::IndexKeys;
 use crate::codec::encode;
 use crate::sql::params;
 use crate::{Reader, Writer};
+
+const TABLES_IN_A_RECORD: usize = 1000;
 
 impl Reader<'_> {
     /// The account's most recent changes, newest first.
@@ -56,6 +61,26 @@ impl Writer<'_> {
         self.sql.execute_each("UPDATE changes SET last_event = ?2 WHERE id = ?1", &runs).map(drop)
     }
 
+    /// Records `record` for the tables of a database that is being dropped, with their names in it.
+    /// Webhooks and Hive's events tell only of the database.
+    pub fn record_tables_of(&self, database: ObjectId, mut record: ChangeRecord) -> Result<()> {
+        let sql =
+            "SELECT name FROM tables WHERE database_id = ?1 AND name > ?2 ORDER BY name LIMIT ?3";
+        loop {
+            let after = record.change.names.pop().unwrap_or_default();
+            record.change.names = self.sql.all(
+                sql,
+                params![database, after.as_str(), TABLES_IN_A_RECORD],
+                |row| Ok(row.text(0)?.to_owned()),
+            )?;
+            if record.change.names.is_empty() {
+                return Ok(());
+            }
+            let (account, keys) = (record.change.account, IndexKeys::of_change(&record.change));
+            self.record_without_events(account, record.time, COPY, &encode(&record), &keys)?;
+        }
+    }
+
     /// It shows in its caller's account too, and waits for each webhook.
     pub fn record_change(&self, record: &ChangeRecord) -> Result<()> {
         let (change, body) = (&record.change, encode(record));
@@ -65,10 +90,13 @@ impl Writer<'_> {
             self.sql.one(sql, params![change.account, record.time, body.as_slice()], |row| {
                 row.int(0)
             })?;
+        let keys = IndexKeys::of_change(change);
+        let rows = id.iter().flat_map(|id| keys.rows(change.account, CHANGE, (record.time, *id)));
+        self.insert_index_rows(&Vec::from_iter(rows))?;
         if let Some(other) =
             account_of_arn(&record.principal_arn).filter(|it| *it != change.account)
         {
-            self.record_without_events(other, record.time, COPY, &body)?;
+            self.record_without_events(other, record.time, COPY, &body, &keys)?;
         }
         if change.subject == Subject::Table {
             let action = match change.action {

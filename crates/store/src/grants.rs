@@ -108,6 +108,11 @@ impl Writer<'_> {
         self.sql.execute(sql, params![granted_in, grantee]).map(drop)
     }
 
+    pub fn delete_grants(&self, grants: &[Grant]) -> Result<()> {
+        let runs = Vec::from_iter(grants.iter().map(|it| params![it.id]));
+        self.sql.execute_each("DELETE FROM grants WHERE id = ?1", &runs).map(drop)
+    }
+
     /// Removes some grants of an object that is gone, and returns how many.
     pub(crate) fn sweep_grants(
         &self,

@@ -4,6 +4,8 @@
 
 mod archive;
 mod audit;
+mod audit_backfill;
+mod audit_index;
 mod changes;
 mod claims;
 mod codec;
@@ -50,7 +52,7 @@ use lakebinder_model::{AccountId, Error, ErrorKind, ObjectId, Result};
 pub use archive::{
     ArchiveEntry, ArchiveReader, ArchiveWriter, ArchivedObject, Dump, Head as ArchiveHead, restore,
 };
-pub use audit::{AuditPosition, AuditRow, CallBatch};
+pub use audit::{AuditKinds, AuditPosition, AuditRow, CallBatch};
 pub use crawlers::FolderEvent;
 pub use grants::{GrantPosition, GrantSource};
 pub use master_key::{MasterKey, random};

@@ -35,6 +35,10 @@ const MIGRATIONS: &[Migration] = &[
         rewrite: crate::column_binding::bind_all,
         ..shared(include_str!("../migrations/0009_dropped_tables.sql"))
     },
+    Migration {
+        rewrite: crate::audit_backfill::index_audit,
+        ..shared(include_str!("../migrations/0010_audit_index.sql"))
+    },
 ];
 
 /// That of this release.

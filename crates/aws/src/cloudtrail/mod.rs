@@ -3,7 +3,7 @@
 mod operations;
 mod record;
 
-use lakebinder_catalog::{AuditSearch, Catalog};
+use lakebinder_catalog::{AuditKinds, AuditSearch, Catalog};
 use lakebinder_model::{AuditEvent, Caller, Error};
 
 pub(crate) use operations::OPERATIONS;
@@ -33,9 +33,15 @@ fn lookup_events(
         let shown = Shown { event, region };
         wanted.iter().all(|it| shown.has(&it.attribute_key, &it.attribute_value))
     };
-    let with_reads =
-        !wanted.iter().any(|it| it.attribute_key == "ReadOnly" && it.attribute_value == "false");
-    let search = AuditSearch { since, until, with_reads, keep: &keep };
+    let value_of = |key| {
+        wanted.iter().find(|it| it.attribute_key == key).map(|it| it.attribute_value.as_str())
+    };
+    let kinds = match value_of("ReadOnly") {
+        Some("false") => AuditKinds::AllButReads,
+        _ => AuditKinds::All,
+    };
+    let search =
+        AuditSearch { since, until, kinds, resource: value_of("ResourceName"), keep: &keep };
     let listing = catalog.search_audit(
         caller,
         &search,
@@ -49,11 +55,11 @@ fn lookup_events(
         };
         wire::Event {
             event_id: Some(event.id.clone()),
-            event_name: Some(request.operation.clone()),
+            event_name: Some(event.call.name().1.into()),
             read_only: Some(shown.is_read().to_string()),
             access_key_id: request.access_key_id.clone(),
             event_time: Some(Seconds(event.call.time)),
-            event_source: Some(shown.source()),
+            event_source: Some(record::source(event.call.name().0)),
             username: shown.user_name().map(String::from),
             resources: Some(shown.resources().map(resource).collect()),
             cloud_trail_event: Some(shown.record().to_string()),

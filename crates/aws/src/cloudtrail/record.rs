@@ -13,16 +13,30 @@ pub(crate) fn iso_time(time: Timestamp) -> String {
     jiff::Timestamp::from_second(time.0.div_euclid(1000)).unwrap_or_default().to_string()
 }
 
+pub(super) fn source(service: &str) -> String {
+    match service {
+        "lakebinder" | "iceberg" | "hive-metastore" => service.into(),
+        _ => format!("{service}.amazonaws.com"),
+    }
+}
+
+/// As in `role/analyst`.
+fn last_part(arn: &str) -> &str {
+    arn.splitn(6, ':').nth(5).unwrap_or(arn)
+}
+
+fn role_or_object(arn: &str) -> (&'static str, String, String) {
+    let (kind, name) = match arn.strip_prefix("arn:aws:s3:::") {
+        Some(path) if path.contains('/') => ("AWS::S3::Object", format!("s3://{path}")),
+        Some(bucket) => ("AWS::S3::Bucket", bucket.into()),
+        None => ("AWS::IAM::Role", last_part(arn).into()),
+    };
+    (kind, arn.into(), name)
+}
+
 impl Shown<'_> {
     pub fn is_read(&self) -> bool {
-        self.event.change.is_none() && self.event.call.request.is_read()
-    }
-
-    pub fn source(&self) -> String {
-        match self.event.call.request.service.as_str() {
-            own @ ("lakebinder" | "iceberg" | "hive-metastore") => own.into(),
-            service => format!("{service}.amazonaws.com"),
-        }
+        self.event.change.is_none() && self.event.call.is_read()
     }
 
     /// Of a user or a session.
@@ -32,22 +46,36 @@ impl Shown<'_> {
 
     /// Each with its type, its ARN and its name.
     pub fn resources(&self) -> impl Iterator<Item = (&'static str, String, String)> {
-        self.event.call.touched.iter().filter_map(|Touched { account, database, table }| {
-            let (database, start) =
-                (database.as_ref()?, format!("arn:aws:glue:{}:{account}", self.region));
-            Some(match table {
-                Some(table) => (
-                    "AWS::Glue::Table",
-                    format!("{start}:table/{database}/{table}"),
-                    format!("{database}.{table}"),
-                ),
-                None => (
-                    "AWS::Glue::Database",
-                    format!("{start}:database/{database}"),
-                    database.to_string(),
-                ),
-            })
-        })
+        let objects =
+            self.event.call.touched.iter().filter_map(|Touched { account, database, table }| {
+                let (database, start) =
+                    (database.as_ref()?, format!("arn:aws:glue:{}:{account}", self.region));
+                Some(match table {
+                    Some(table) => (
+                        "AWS::Glue::Table",
+                        format!("{start}:table/{database}/{table}"),
+                        format!("{database}.{table}"),
+                    ),
+                    None => (
+                        "AWS::Glue::Database",
+                        format!("{start}:database/{database}"),
+                        database.to_string(),
+                    ),
+                })
+            });
+        objects.chain(self.event.arn.as_deref().map(role_or_object))
+    }
+
+    /// Whether it names that, or a table in that database, or an object in that bucket.
+    pub fn is_on(&self, name: &str) -> bool {
+        let is_it = |own: &str| own.eq_ignore_ascii_case(name);
+        let databases = self.event.call.touched.iter().filter_map(|it| it.database.as_ref());
+        let bucket = self.event.arn.as_deref().and_then(|it| it.strip_prefix("arn:aws:s3:::"));
+        let mut others = self.event.change.iter().flat_map(Change::other_names);
+        databases.map(|it| it.as_str()).chain(bucket.and_then(|it| it.split('/').next())).any(is_it)
+            || self.resources().any(|(_, arn, own)| arn == name || is_it(&own))
+            || others
+                .any(|it| is_it(it) || (it.starts_with("arn:aws:iam:") && is_it(last_part(it))))
     }
 
     /// For a key of `LookupAttributes`.
@@ -55,12 +83,12 @@ impl Shown<'_> {
         let request = &self.event.call.request;
         match key {
             "EventId" => self.event.id == value,
-            "EventName" => request.operation == value,
+            "EventName" => self.event.names().any(|it| it.1 == value),
             "ReadOnly" => self.is_read().to_string() == value,
             "Username" => self.user_name() == Some(value),
             "ResourceType" => self.resources().any(|it| it.0 == value),
             "ResourceName" => self.resources().any(|it| it.1 == value || it.2 == value),
-            "EventSource" => self.source() == value,
+            "EventSource" => self.event.names().any(|it| source(it.0) == value),
             _ => request.access_key_id.as_deref() == Some(value),
         }
     }
@@ -74,8 +102,8 @@ impl Shown<'_> {
             "eventVersion": "1.11",
             "userIdentity": self.identity(),
             "eventTime": iso_time(call.time),
-            "eventSource": self.source(),
-            "eventName": call.request.operation,
+            "eventSource": source(call.name().0),
+            "eventName": call.name().1,
             "awsRegion": self.region,
             "sourceIPAddress": call.request.source_address.map(|it| it.to_string()),
             "userAgent": call.request.user_agent,
@@ -94,10 +122,14 @@ impl Shown<'_> {
             record["errorCode"] = json!(failure.code);
             failure.message.iter().for_each(|it| record["errorMessage"] = json!(it));
         }
-        event
-            .change
-            .iter()
-            .for_each(|it| record["additionalEventData"] = json!({"change": change(it)}));
+        if let Some(changed) = &event.change {
+            record["additionalEventData"]["change"] = change(changed);
+        }
+        let request = &call.request;
+        if call.name() != (&request.service, &request.operation) {
+            record["additionalEventData"]["causedBy"] =
+                json!({"eventSource": source(&request.service), "eventName": request.operation});
+        }
         record
     }
 

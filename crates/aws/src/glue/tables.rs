@@ -1,8 +1,8 @@
 use lakebinder_catalog::{Catalog, ShownTable, TableUpdate, only};
 use lakebinder_iceberg::hints_for_commit;
 use lakebinder_model::{
-    Caller, Error, FederatedTable, Name, NamePattern, Result, Table, TableDefinition, TableLink,
-    ViewAction,
+    CallFailure, Caller, Error, FederatedTable, Name, NamePattern, Result, Table, TableDefinition,
+    TableLink, Touched, ViewAction,
 };
 
 use super::convert::{Convert, conversions};
@@ -184,11 +184,14 @@ pub(super) fn batch_delete(
         .iter()
         .map(|name| Name::parse(name))
         .collect::<Result<Vec<_>>>()?;
-    let outcomes = catalog.delete_tables(
-        caller,
-        &database_ref(request.catalog_id, &request.database_name)?,
-        &names,
-    )?;
+    let at = database_ref(request.catalog_id, &request.database_name)?;
+    let outcomes = catalog.delete_tables(caller, &at, &names)?;
+    for (name, outcome) in names.into_iter().zip(&outcomes) {
+        if let Some(denial) = outcome.as_ref().err().and_then(CallFailure::of_denial) {
+            let touched = vec![Touched::table(caller, &at.table(name))];
+            catalog.note_failure(caller, "glue:DeleteTable", touched, denial);
+        }
+    }
     let errors = failures(request.tables_to_delete, outcomes).map(|(name, error)| {
         wire::TableError { table_name: Some(name), error_detail: Some(error) }
     });

@@ -1,7 +1,8 @@
 use lakebinder_catalog::{BatchOutcome, Catalog, ResourceTags, TagPair};
-use lakebinder_model::{Caller, LakeResource, Properties, Result};
+use lakebinder_model::{Caller, LakeResource, Properties, Result, Touched};
 
 use super::{catalog_id, failures, page, resource, wire};
+use crate::exchange::note_failed_entry;
 
 type Change = fn(&Catalog, &Caller, &LakeResource, &[TagPair]) -> Result<BatchOutcome>;
 
@@ -116,6 +117,17 @@ fn batch(
     };
     let outcomes =
         change(catalog, caller, resource, &tags.iter().map(pair).collect::<Result<Vec<_>>>()?)?;
+    for (tag, outcome) in tags.iter().zip(&outcomes) {
+        if let Err(error) = outcome {
+            note_failed_entry(
+                catalog,
+                caller,
+                tag,
+                vec![Touched::resource(caller, resource)],
+                error,
+            );
+        }
+    }
     Ok(failures(tags, outcomes).map(|(lf_tag, error)| wire::LFTagError { lf_tag, error }).collect())
 }
 

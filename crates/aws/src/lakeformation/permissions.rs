@@ -1,11 +1,12 @@
 use lakebinder_catalog::{
     BatchOutcome, Catalog, GrantFilter, GrantRequest, ListedGrant, ResourceKind, only,
 };
-use lakebinder_model::{Caller, Error, Permissions, Result, TaggedKind};
+use lakebinder_model::{Caller, Error, Permissions, Result, TaggedKind, Touched};
 
 use super::{
     Done, Seconds, catalog_id, failures, grantee, page, render_principal, required, resource, wire,
 };
+use crate::exchange::note_failed_entry;
 
 type Change = fn(&Catalog, &Caller, &[Result<GrantRequest>]) -> Result<BatchOutcome>;
 
@@ -124,7 +125,14 @@ fn batch(
             &entry.permissions_with_grant_option,
         )
     };
-    let outcomes = change(catalog, caller, &entries.iter().map(parse_entry).collect::<Vec<_>>())?;
+    let requests = Vec::from_iter(entries.iter().map(parse_entry));
+    let outcomes = change(catalog, caller, &requests)?;
+    for ((entry, request), outcome) in entries.iter().zip(&requests).zip(&outcomes) {
+        if let Err(error) = outcome {
+            let touched = request.iter().map(|it| Touched::resource(caller, &it.resource));
+            note_failed_entry(catalog, caller, entry, touched.collect(), error);
+        }
+    }
     Ok(failures(entries, outcomes)
         .map(|(request_entry, error)| wire::BatchPermissionsFailureEntry { request_entry, error })
         .collect())

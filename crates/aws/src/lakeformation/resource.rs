@@ -17,6 +17,8 @@ pub(super) fn parse(
     caller: &Caller,
 ) -> Result<LakeResource> {
     let parsed = parse_union(resource, request_catalog)?;
+    let owner = parsed.catalog.unwrap_or(caller.account());
+    caller.trace.touch(owner, parsed.database.as_ref(), parsed.table.as_ref());
     match catalog_id(request_catalog)? {
         Some(other) if other != caller.account() && Some(other) != parsed.catalog => {
             Err(Error::invalid(format!(

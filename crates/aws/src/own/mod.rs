@@ -1,5 +1,8 @@
 //! The `lakebinder` service: what AWS has no call for, under the same signatures and IAM.
 
+mod access;
+mod access_shapes;
+mod audit;
 mod crawls;
 mod lineage;
 mod operations;
@@ -7,7 +10,7 @@ mod schemas;
 pub mod shapes;
 mod upkeep;
 
-use lakebinder_catalog::{Catalog, ExplainedColumn, ExplainedRight, NewAccount};
+use lakebinder_catalog::{Catalog, ExplainedRight, NewAccount};
 use lakebinder_model::{Account, Caller, Result};
 
 pub(crate) use operations::OPERATIONS;
@@ -29,6 +32,9 @@ unconstrained!(
     shapes::CreateAccountRequest,
     shapes::ListAccountsRequest,
     shapes::ExplainAccessRequest,
+    shapes::ListTableAccessRequest,
+    shapes::ListPrincipalAccessRequest,
+    shapes::EnforceAccessRequest,
     shapes::TableName,
     shapes::SearchAuditRequest,
     shapes::DoctorRequest,
@@ -78,18 +84,13 @@ fn explain_access(
         allowed: is_allowed,
         reasons,
     };
-    let column = |ExplainedColumn { name, is_visible, rows }| shapes::ColumnAccess {
-        name,
-        visible: is_visible,
-        rows,
-    };
     Ok(shapes::ExplainAccessResponse {
         principal: found.principal_arn,
         catalog_id: found.table.database.catalog.unwrap_or(caller.account()).to_string(),
         database_name: found.table.database.name.into(),
         table_name: found.table.name.into(),
         rights: found.rights.into_iter().map(right).collect(),
-        columns: found.columns.into_iter().map(column).collect(),
+        columns: found.columns.into_iter().map(access::column).collect(),
         notes: found.notes,
     })
 }

@@ -8,6 +8,8 @@ pub use lakebinder_upkeep::{
 };
 use serde::{Deserialize, Serialize};
 
+pub use super::access_shapes::*;
+
 /// Its name in a signature's scope and in IAM actions.
 pub const SERVICE: &str = "lakebinder";
 pub const TARGET_PREFIX: &str = "Lakebinder.";

@@ -12,6 +12,7 @@ mod lists;
 mod located;
 mod objects;
 mod rights;
+mod what_if;
 
 pub(crate) use credentials::Credentials;
 pub(crate) use facts::{Fact, FactCache, Facts, Learned};

@@ -7,15 +7,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use lakebinder_model::{
-    Account, AccountId, CallFailure, CallRecord, Caller, RequestContext, Result, Table, Timestamp,
-    Touched, account_of_arn,
+    Account, AccountId, Action, CallFailure, CallRecord, Caller, ChangeRecord, Database,
+    Permissions, RequestContext, Result, Subject, Timestamp, Touched, account_of_arn,
+    new_request_id,
 };
-use lakebinder_store::{CallBatch, Key};
+use lakebinder_store::{CallBatch, Key, Writer};
 
 pub use search::AuditSearch;
 
 use crate::Catalog;
-use crate::shares::new_uuid;
+use crate::scope::Scope;
 
 /// Past this, as while the store is down, calls are counted and not kept.
 const MOST_WAITING: usize = 100_000;
@@ -44,14 +45,17 @@ pub enum Called {
 impl Catalog {
     /// Every door tells of every call here. It never waits for the store.
     pub fn note_call(&self, called: Called, failure: Option<CallFailure>, took: Duration) {
-        let (principal, request, trace) = match called {
-            Called::By(Caller { principal, request, trace, .. }) => {
-                (Some(principal), request, trace)
+        let (principal, request, trace, actions) = match called {
+            Called::By(Caller { principal, request, trace, actions, .. }) => {
+                (Some(principal), request, trace, actions)
             }
-            Called::Anonymously(request) => (None, request, Default::default()),
+            Called::Anonymously(request) => (None, request, Default::default(), &[][..]),
         };
         self.metrics.count_call(&request, failure.as_ref(), took);
         if failure.is_some() || !trace.has_changed() {
+            // These two have other names than Glue's for the same actions.
+            let is_renamed = failure.as_ref().is_some_and(|it| it.message.is_some())
+                && matches!(&*request.service, "iceberg" | "hive-metastore");
             self.keep_call(CallRecord {
                 time: Timestamp::now(),
                 principal_arn: principal.as_ref().map(|it| it.arn()),
@@ -59,33 +63,42 @@ impl Catalog {
                 request,
                 touched: trace.take_touched(),
                 failure,
+                action: actions.first().filter(|_| is_renamed).map(|it| it.to_string()),
             });
         }
     }
 
-    /// A query reads after its call has ended. As on AWS, each table that it reads is a call of its own.
+    /// For a part of a call that fails by itself: an entry of a batch, a statement, or a crawl's write.
+    pub fn note_failure(
+        &self,
+        caller: &Caller,
+        action: &str,
+        touched: Vec<Touched>,
+        failure: CallFailure,
+    ) {
+        let action = Some(action.to_owned());
+        self.keep_call(CallRecord { action, ..step_of(caller, touched, Some(failure)) });
+    }
+
+    /// A query runs after its call has ended. As on AWS, each table that it reads or writes is a call of its own.
     pub fn note_data_access(
         &self,
         caller: &Caller,
-        table: &Table,
+        touched: Vec<Touched>,
+        permission: Permissions,
         failure: Option<CallFailure>,
-    ) -> Result<()> {
-        let (database, name) = (Some(table.database.clone()), Some(table.name.clone()));
-        self.keep_call(CallRecord {
-            time: Timestamp::now(),
-            principal_arn: Some(caller.principal.arn()),
-            principal_id: Some(caller.principal.unique_id()),
-            request: RequestContext {
-                id: new_uuid()?,
-                service: "lakeformation".into(),
-                operation: "GetDataAccess".into(),
-                parameters: Some(format!(r#"{{"causedByRequestId":"{}"}}"#, caller.request.id)),
-                ..caller.request.clone()
-            },
-            touched: vec![Touched { account: table.account, database, table: name }],
-            failure,
-        });
-        Ok(())
+    ) {
+        let cause = &caller.request.id;
+        let request = RequestContext {
+            id: new_request_id(),
+            service: "lakeformation".into(),
+            operation: "GetDataAccess".into(),
+            parameters: Some(format!(
+                r#"{{"causedByRequestId":"{cause}","permissions":["{permission}"]}}"#
+            )),
+            ..caller.request.clone()
+        };
+        self.keep_call(CallRecord { request, ..step_of(caller, touched, failure) });
     }
 
     fn keep_call(&self, call: CallRecord) {
@@ -135,8 +148,7 @@ impl Catalog {
     fn grouped(&self, calls: Vec<CallRecord>) -> Vec<(AccountId, Vec<CallRecord>)> {
         let mut groups = BTreeMap::<_, Vec<Vec<CallRecord>>>::new();
         let mut add = |account: AccountId, call: CallRecord| {
-            let batches =
-                groups.entry((call.time.0 / 1000, account, call.request.is_read())).or_default();
+            let batches = groups.entry((call.time.0 / 1000, account, call.is_read())).or_default();
             match batches.last_mut().filter(|it| it.len() < MOST_IN_A_BATCH) {
                 Some(batch) => batch.push(call),
                 None => batches.push(vec![call]),
@@ -171,5 +183,32 @@ impl Catalog {
             .map(|ids| self.store.write(|tx| tx.delete_audit_rows(&ids)))
             .transpose()
             .map(|it| it.is_some())
+    }
+}
+
+fn step_of(caller: &Caller, touched: Vec<Touched>, failure: Option<CallFailure>) -> CallRecord {
+    failure.iter().for_each(|_| caller.trace.note_recorded_denial());
+    CallRecord {
+        time: Timestamp::now(),
+        principal_arn: Some(caller.principal.arn()),
+        principal_id: Some(caller.principal.unique_id()),
+        request: caller.request.clone(),
+        touched,
+        failure,
+        action: None,
+    }
+}
+
+impl Scope<'_> {
+    /// The tables themselves are swept later, when nobody knows any more who dropped them.
+    pub fn record_dropped_tables(&self, tx: &Writer<'_>, database: &Database) -> Result<()> {
+        let record = ChangeRecord {
+            time: Timestamp::now(),
+            principal_arn: self.caller.principal.arn(),
+            principal_id: Some(self.caller.principal.unique_id()),
+            request: self.caller.request.clone(),
+            change: self.change(Action::Delete, Subject::Table, Some(&database.name), Vec::new()),
+        };
+        tx.record_tables_of(database.id, record)
     }
 }

@@ -1,10 +1,10 @@
 //! Reads the audit of the caller's account. As on AWS, IAM alone decides who may.
 
 use lakebinder_model::{
-    AccountId, AuditEvent, CallRecord, Caller, ChangeRecord, Result, Timestamp, Touched,
+    AccountId, AuditEvent, CallRecord, Caller, Change, ChangeRecord, Result, Timestamp,
     account_of_arn, derived_id,
 };
-use lakebinder_store::{AuditPosition, AuditRow};
+use lakebinder_store::{AuditKinds, AuditPosition, AuditRow};
 
 use crate::scope::Scope;
 use crate::{Catalog, Listing, PageRequest};
@@ -18,8 +18,9 @@ const ROW_SPAN_MILLIS: i64 = 1000;
 pub struct AuditSearch<'a> {
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
-    /// False only saves time: `keep` must still refuse reads.
-    pub with_reads: bool,
+    /// These two only save time: `keep` must still refuse what they leave out.
+    pub kinds: AuditKinds,
+    pub resource: Option<&'a str>,
     pub keep: &'a dyn Fn(&AuditEvent) -> bool,
 }
 
@@ -53,8 +54,8 @@ impl Catalog {
             let rest = 'rows: loop {
                 let rows = scope.tx.audit_rows(
                     scope.account,
+                    (search.resource, search.kinds),
                     (since, last),
-                    search.with_reads,
                     ROWS_AT_ONCE,
                 )?;
                 let is_last = rows.len() < ROWS_AT_ONCE;
@@ -93,6 +94,7 @@ fn events_of(recipient: AccountId, (_, row_id): AuditPosition, row: AuditRow) ->
             .as_deref()
             .and_then(account_of_arn)
             .filter(|it| *it != recipient),
+        arn: call.request.named_arn(),
         call,
         change,
     };
@@ -102,19 +104,23 @@ fn events_of(recipient: AccountId, (_, row_id): AuditPosition, row: AuditRow) ->
         }
         AuditRow::Change(record) => {
             let ChangeRecord { time, principal_arn, principal_id, request, change } = *record;
-            let touched = change
-                .objects()
-                .map(|(database, table)| Touched { account: change.account, database, table })
-                .collect();
-            let call = CallRecord {
-                time,
-                principal_arn: Some(principal_arn),
-                principal_id,
-                request,
-                touched,
-                failure: None,
+            let action = change.action_under(&request);
+            let changes = if action.is_some() { change.split() } else { vec![change] };
+            let one = |(place, change): (usize, Change)| {
+                let mut touched = change.resources();
+                touched.dedup();
+                let call = CallRecord {
+                    time,
+                    principal_arn: Some(principal_arn.clone()),
+                    principal_id: principal_id.clone(),
+                    request: request.clone(),
+                    touched,
+                    failure: None,
+                    action: action.clone(),
+                };
+                event(call, Some(change), place)
             };
-            vec![event(call, Some(change), 0)]
+            changes.into_iter().enumerate().map(one).collect()
         }
     }
 }
@@ -124,6 +130,8 @@ impl Scope<'_> {
     fn as_shown(&self, mut event: AuditEvent) -> Result<AuditEvent> {
         let Some(foreign) = event.foreign_account else { return Ok(event) };
         let call = &mut event.call;
+        // A copy names its destination, and this account may own only its source.
+        event.arn.take_if(|_| call.request.operation.contains("Copy"));
         call.touched.retain(|it| it.account == self.account);
         (call.request.access_key_id, call.request.parameters) = (None, None);
         call.failure.iter_mut().for_each(|it| it.message = None);

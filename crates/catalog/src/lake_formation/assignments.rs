@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lakebinder_model::{
-    AccountId, Action, AssignedTags, Caller, ColumnChoice, ColumnHistory, Error, LakeResource,
-    Permissions, Properties, Result, Subject, Target,
+    AccountId, Action, AssignedTags, Caller, Change, ColumnChoice, ColumnHistory, Error,
+    LakeResource, Permissions, Properties, Result, Subject, Target,
 };
 use lakebinder_policy::lake::{self, EffectiveTags, Rank, Rights};
 use lakebinder_store::{Key, Writer};
@@ -187,7 +187,7 @@ impl Catalog {
             scope.store_assignment(tx, assigned)?;
             let words = pairs.iter().map(|pair| format!("{}={} on {}", pair.key, pair.values.concat(), resource_words(resource)));
             let change = succeeded(words, &outcomes).map(|names| scope.change(action, Subject::LfTagAssignment, resource.database.as_ref(), names));
-            Ok((outcomes, change))
+            Ok((outcomes, change.map(|it| Change { table: resource.table.clone(), ..it })))
         })
     }
 }

@@ -134,6 +134,7 @@ impl Catalog {
 
 impl Scope<'_> {
     fn filterable_table(&self, at: &TableRef) -> Result<(Located, Table)> {
+        self.caller.trace.touch(self.account, Some(&at.database.name), Some(&at.name));
         self.require_lake_call()?;
         match self.locate_named(Some(&at.database.name), Some(&at.name))? {
             Some(located) if self.sees(&located)? => {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    Action, ColumnChoice, ColumnHistory, Error, Grant, Grantee, LakeResource, ObjectId,
-    Permissions, Result, Subject, Target, Timestamp,
+    Action, Change, ColumnChoice, ColumnHistory, Error, Grant, Grantee, LakeResource, ObjectId,
+    Permissions, Result, Subject, Target, Timestamp, Touched,
 };
 use lakebinder_policy::lake::Rank;
 use lakebinder_store::{GrantSource, Page, Writer};
@@ -68,21 +68,28 @@ impl Catalog {
                 item_outcome(request.clone().and_then(|it| apply(scope, tx, &it)))
             };
             let outcomes = requests.iter().map(one).collect::<Result<Vec<_>>>()?;
-            let words =
-                |GrantRequest { grantee, resource, permissions, grantable }: &GrantRequest| {
-                    format!(
-                        "{grantee}: [{permissions}], grantable [{grantable}], on {}",
-                        resource_words(resource)
-                    )
-                };
-            let done = succeeded(requests, &outcomes)
-                .map(|done| done.into_iter().flatten().map(words).collect());
-            Ok((outcomes, done.map(|names| scope.change(action, Subject::Grant, None, names))))
+            let change = succeeded(requests, &outcomes)
+                .map(|done| scope.grant_change(action, done.into_iter().flatten()));
+            Ok((outcomes, change))
         })
     }
 }
 
 impl Scope<'_> {
+    pub(super) fn grant_change<'a>(
+        &self,
+        action: Action,
+        done: impl IntoIterator<Item = &'a GrantRequest>,
+    ) -> Change {
+        let one = |GrantRequest { grantee, resource, permissions, grantable }: &GrantRequest| {
+            let on = resource_words(resource);
+            let words = format!("{grantee}: [{permissions}], grantable [{grantable}], on {on}");
+            (words, Touched::resource(self.caller, resource))
+        };
+        let (names, touched): (_, Vec<_>) = done.into_iter().map(one).unzip();
+        self.change(action, Subject::Grant, None, names).on(touched)
+    }
+
     fn grant(&self, tx: &Writer<'_>, request: &GrantRequest) -> Result<()> {
         let GrantRequest { ref grantee, permissions, grantable, .. } = *request;
         if permissions.is_empty() || !permissions.has_all(grantable) {

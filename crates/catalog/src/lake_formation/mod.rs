@@ -3,12 +3,14 @@
 mod assignments;
 mod authority;
 pub(crate) mod defaults;
+mod enforce;
 mod engines;
 mod expressions;
 mod filters;
 mod grantees;
 mod grants;
 mod listing;
+mod losses;
 mod opt_ins;
 mod registrations;
 mod settings;
@@ -19,11 +21,13 @@ use lakebinder_model::Result;
 
 pub use assignments::{ResourceTags, TagPair};
 pub(crate) use authority::with_columns;
+pub use enforce::{EnforceRequest, Enforced};
 pub use engines::{Enforcement, Engine, Unfiltered};
 pub use filters::NamedFilter;
 pub use grants::GrantRequest;
 pub(crate) use listing::screened_choice;
 pub use listing::{GrantFilter, ListedGrant, ResourceKind};
+pub use losses::Loss;
 pub use registrations::NewRegistration;
 
 use crate::scope::Scope;

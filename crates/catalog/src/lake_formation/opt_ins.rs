@@ -2,7 +2,7 @@
 
 use lakebinder_model::{
     Action, Caller, Change, Error, Grant, Grantee, LakeResource, Permissions, Result, Subject,
-    Target,
+    Target, Touched,
 };
 use lakebinder_policy::lake::Rank;
 
@@ -56,11 +56,13 @@ fn change(
     grantee: &Grantee,
     resource: &LakeResource,
 ) -> Option<Change> {
-    scope.change_of(
-        action,
-        Subject::OptIn,
-        format_args!("{grantee} on {}", resource_words(resource)),
-    )
+    scope
+        .change_of(
+            action,
+            Subject::OptIn,
+            format_args!("{grantee} on {}", resource_words(resource)),
+        )
+        .map(|it| it.on([Touched::resource(scope.caller, resource)]))
 }
 
 impl Scope<'_> {

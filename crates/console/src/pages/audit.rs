@@ -4,8 +4,18 @@ use lakebinder_model::{Result, Timestamp};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
+use super::grants::short_principal;
 use crate::json::Json;
 use crate::visit::{Reply, Visit};
+
+pub(crate) fn resource_name(visit: &Visit, resource: &Value) -> String {
+    let arn = resource.text("ARN");
+    match arn.strip_prefix("arn:aws:s3:::") {
+        Some(path) => format!("s3://{path}"),
+        None if resource["type"] == "AWS::IAM::Role" => short_principal(visit, &arn),
+        None => arn.split_once('/').unwrap_or_default().1.replacen('/', ".", 1),
+    }
+}
 
 pub(crate) fn page(visit: &Visit) -> Result<Reply> {
     let given = |name| visit.given(name).map(str::trim);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lakebinder_catalog::{Admission, Catalog, QueryEnd};
 use lakebinder_model::{Caller, ErrorKind, Query, QueryFailure, QueryOutcome, Timestamp};
 
-use super::Shared;
+use super::{Shared, audit};
 use crate::error::{Fault, Result};
 use crate::session::Control;
 use crate::statements::Run;
@@ -51,10 +51,13 @@ impl Job {
         }
         let chosen =
             (self.query.request.catalog.as_deref(), self.query.request.database.as_deref());
-        let (runner, session) = shared.session(&self.caller, chosen, Arc::clone(control))?;
+        // The call that started the query has its own record.
+        let caller = Caller { trace: Arc::default(), ..self.caller.clone() };
+        let (runner, session) = shared.session(&caller, chosen, Arc::clone(control))?;
         let mut run = Run::new(&session, runner, &self.query, &self.admission, &self.parameters);
-        run.execute(&self.statement)?;
-        run.commit(queued_millis)
+        let outcome = run.execute(&self.statement).and_then(|()| run.commit(queued_millis));
+        audit::note_outcome(&session, &self.statement, &outcome);
+        outcome
     }
 }
 

@@ -1,5 +1,6 @@
 //! Takes queries in, and sees each to its end.
 
+mod audit;
 mod job;
 mod queue;
 mod validation;

@@ -8,7 +8,7 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
 use lakebinder_catalog::OpenTable;
-use lakebinder_model::{CallFailure, Permissions};
+use lakebinder_model::{CallFailure, Permissions, Touched};
 
 use super::{Field, Planner, Relation, column};
 use crate::error::{At, Fault, Result, unsupported};
@@ -16,6 +16,7 @@ use crate::functions::deferred::Deferred;
 use crate::functions::kernel::Typed;
 use crate::functions::operators::cast;
 use crate::scan::{AsOf, HISTORIES, ListedRows, Shape, Table, TableScan, history};
+use crate::session::Session;
 use crate::syntax::ast::{self, ObjectName};
 use crate::types::arrays::Reader;
 use crate::types::{Type, Value};
@@ -29,19 +30,23 @@ impl Planner<'_> {
         }
         let qualifier = self.namespace.table(name)?;
         let [catalog, database, table] = &qualifier;
-        let base = |planner: &mut Self, table: &str| {
+        let base = |planner: &mut Self, table: &str, kind: &str| {
             let name = [catalog.clone(), database.clone(), table.to_owned()];
-            let open = planner.session.open(&planner.namespace, &name)?;
-            planner.tracer.add_source(&open.table, &[]);
-            Ok::<_, crate::error::SqlError>(open)
+            let open = planner.open(&name)?;
+            let table = open.table.clone();
+            planner.tracer.add_source(&table, &[]);
+            let relation = match kind {
+                "partitions" => planner.partitions(open),
+                _ => planner.history(&open, kind),
+            };
+            planner.note_read(&table, relation)
         };
         let mut relation = match table.rsplit_once('$').filter(|_| self.defining.is_none()) {
             _ if database == "information_schema" && self.defining.is_none() => {
                 self.information(catalog, table)?
             }
-            Some((table, "partitions")) => base(self, table).and_then(|it| self.partitions(it))?,
-            Some((table, kind)) if HISTORIES.contains(&kind) => {
-                base(self, table).and_then(|it| self.history(&it, kind))?
+            Some((table, kind)) if kind == "partitions" || HISTORIES.contains(&kind) => {
+                base(self, table, kind)?
             }
             _ => self.table_or_view(&qualifier, None)?,
         };
@@ -81,16 +86,39 @@ impl Planner<'_> {
         Ok(relation)
     }
 
-    fn table_or_view(&mut self, name: &[String; 3], as_of: Option<&AsOf>) -> Result<Relation> {
+    /// Inside a multi-dialect view, the definer's.
+    fn reader(&self) -> &Session {
+        self.defining.as_ref().map_or(self.session, |it| &it.session)
+    }
+
+    fn open(&self, name: &[String; 3]) -> Result<OpenTable> {
         let open = match &self.defining {
-            Some(defining) => defining.open(name)?,
-            None => self.session.open(&self.namespace, name)?,
+            Some(defining) => defining.open(name),
+            None => self.session.open(&self.namespace, name),
         };
+        let Session { catalog, caller, .. } = self.reader();
+        if let Some(denial) = denial_in(&open) {
+            let named = self.reader().table_ref(&self.namespace, name);
+            let touched = Vec::from_iter(named.map(|at| Touched::table(caller, &at)));
+            catalog.note_data_access(caller, touched, Permissions::SELECT, Some(denial));
+        }
+        open
+    }
+
+    fn note_read(
+        &self,
+        table: &lakebinder_model::Table,
+        relation: Result<Relation>,
+    ) -> Result<Relation> {
+        let Session { catalog, caller, .. } = self.reader();
+        let touched = vec![Touched::table(caller, &table.reference())];
+        catalog.note_data_access(caller, touched, Permissions::SELECT, denial_in(&relation));
+        relation
+    }
+
+    fn table_or_view(&mut self, name: &[String; 3], as_of: Option<&AsOf>) -> Result<Relation> {
+        let open = self.open(name)?;
         let table = open.table.clone();
-        let refusal = (!open.rights.has(Permissions::SELECT))
-            .then(|| CallFailure { code: "AccessDeniedException".into(), message: None });
-        let reader = &self.defining.as_ref().map_or(self.session, |it| &it.session).caller;
-        self.session.catalog.note_data_access(reader, &table, refusal)?;
         let relation = if table.definition.is_view() && as_of.is_none() {
             // The view is the source, whatever is behind it.
             let outside = std::mem::take(&mut self.tracer);
@@ -100,10 +128,11 @@ impl Planner<'_> {
                 self.view(&open)
             };
             self.tracer = outside;
-            relation?
+            relation
         } else {
-            self.stored_table(open, as_of)?
+            self.stored_table(open, as_of)
         };
+        let relation = self.note_read(&table, relation)?;
         self.tracer.add_source(&table, &relation.fields);
         Ok(relation)
     }
@@ -118,11 +147,7 @@ impl Planner<'_> {
     }
 
     fn stored_table(&mut self, open: OpenTable, as_of: Option<&AsOf>) -> Result<Relation> {
-        let table = Arc::new(Table::new(
-            self.defining.as_ref().map_or(self.session, |it| &it.session),
-            open,
-            as_of,
-        )?);
+        let table = Arc::new(Table::new(self.reader(), open, as_of)?);
         let columns = table.readable().map(|it| (Some(it.name.clone()), it.kind.clone())).collect();
         let mut relation = self.scan(table.open.table.name.as_str(), columns, |shape| {
             Ok(Arc::new(TableScan::new(Arc::clone(&table), shape)))
@@ -205,6 +230,11 @@ impl Planner<'_> {
             fields,
         })
     }
+}
+
+fn denial_in<T>(outcome: &Result<T>) -> Option<CallFailure> {
+    let denial = outcome.as_ref().err().filter(|it| it.fault == Fault::Denied);
+    denial.map(|it| CallFailure::denied(&it.message))
 }
 
 pub(super) fn scans(plan: &LogicalPlan, table: &str) -> Result<bool> {

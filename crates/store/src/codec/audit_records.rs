@@ -7,8 +7,8 @@ use super::{Decoder, Encoder, Read, Stored, Written, stored_enums, stored_struct
 stored_structs! {
     ChangeRecord { time, principal_arn, request, change, principal_id }
     RequestContext { id, service, operation, access_key_id, source_address, user_agent, parameters }
-    Change { account, action, subject, database, table, names, partitions, table_version, crawl }
-    CallRecord { time, principal_arn, principal_id, request, touched, failure }
+    Change { account, action, subject, database, table, names, partitions, table_version, crawl, touched }
+    CallRecord { time, principal_arn, principal_id, request, touched, failure, action }
     Touched { account, database, table }
     CallFailure { code, message }
 }

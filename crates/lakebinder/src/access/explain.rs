@@ -1,4 +1,4 @@
-//! `lakebinder access`.
+//! `lakebinder access explain`.
 
 use anyhow::Result;
 use lakebinder_aws::shapes::{
@@ -8,31 +8,10 @@ use lakebinder_aws::shapes::{
 use crate::client::{Client, table_name};
 use crate::output::{Output, printable, table};
 
-#[derive(clap::Args)]
-pub struct Options {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    output: Output,
-}
-
-#[derive(clap::Subcommand)]
-enum Command {
-    /// Say which policy, grant or tag gives or denies each right on a table
-    #[command(after_help = "Example:\n  lakebinder access explain role/analyst sales.orders")]
-    Explain {
-        /// An ARN or, in your own account, role/NAME, user/NAME or root
-        principal: String,
-        /// DATABASE.TABLE, in the principal's catalog, or ACCOUNT:DATABASE.TABLE
-        table: String,
-    },
-}
-
-pub fn run(options: Options) -> Result<()> {
-    let Command::Explain { principal, table } = options.command;
-    let TableName { catalog_id, database_name, table_name } = table_name(&table)?;
+pub(super) fn run(principal: String, table: &str, output: &Output) -> Result<()> {
+    let TableName { catalog_id, database_name, table_name } = table_name(table)?;
     let request = ExplainAccessRequest { principal, catalog_id, database_name, table_name };
-    options.output.print(&Client::from_environment()?.call("ExplainAccess", &request)?, for_people)
+    output.print(&Client::from_environment()?.call("ExplainAccess", &request)?, for_people)
 }
 
 fn for_people(found: &ExplainAccessResponse) -> String {

@@ -1,0 +1,94 @@
+//! What the audit hears of a statement, beside the tables that it reads and the changes that it commits.
+
+use lakebinder_model::{CallFailure, Permissions, Touched, ViewAction};
+
+use crate::error::{Fault, Result};
+use crate::session::Session;
+use crate::syntax::ast::{Alteration, ObjectName, Show, Statement};
+
+enum Intent<'a> {
+    /// Each with the IAM action that does the same.
+    OnDatabase(&'static str, &'a ObjectName),
+    OnTable(&'static str, &'a ObjectName),
+    Other(&'static str),
+    Insert(&'a ObjectName),
+    Read,
+}
+
+/// The call that started the query has long succeeded, so a denial needs a record of its own.
+pub(super) fn note_outcome(session: &Session, statement: &Statement, outcome: &Result<()>) {
+    let Session { catalog, caller, .. } = session;
+    let failure = match outcome {
+        Ok(()) => None,
+        Err(error) if error.fault == Fault::Denied && !caller.trace.has_recorded_denial() => {
+            Some(CallFailure::denied(&error.message))
+        }
+        Err(_) => return,
+    };
+    let table = |name| session.named_table(name).map(|at| Touched::table(caller, &at));
+    let (action, touched) = match intent(statement) {
+        Intent::Insert(name) => {
+            let touched = Vec::from_iter(table(name));
+            return catalog.note_data_access(caller, touched, Permissions::INSERT, failure);
+        }
+        _ if failure.is_none() => return,
+        Intent::Read => {
+            let touched = caller.trace.take_touched();
+            return catalog.note_data_access(caller, touched, Permissions::SELECT, failure);
+        }
+        Intent::OnTable(action, name) => (action, Vec::from_iter(table(name))),
+        Intent::OnDatabase(action, name) => {
+            let at = session.named_database(name);
+            (action, Vec::from_iter(at.map(|at| Touched::database(caller, &at))))
+        }
+        Intent::Other(action) => (action, caller.trace.take_touched()),
+    };
+    failure.into_iter().for_each(|it| catalog.note_failure(caller, action, touched.clone(), it));
+}
+
+fn intent(statement: &Statement) -> Intent<'_> {
+    use Intent::{OnDatabase, OnTable, Other};
+    const CREATE: &str = "glue:CreateTable";
+    match statement {
+        Statement::Query(_) | Statement::Explain { .. } | Statement::Unload { .. } => Intent::Read,
+        Statement::Insert { table, .. } => Intent::Insert(table),
+        Statement::CreateTableAs(create) => OnTable(CREATE, &create.name),
+        Statement::CreateIceberg(create) => OnTable(CREATE, &create.name),
+        Statement::CreateTable(create) => OnTable(CREATE, &create.name),
+        Statement::CreateView { name, .. } => OnTable(CREATE, name),
+        Statement::DefineView(view) if view.action == ViewAction::Create => {
+            OnTable(CREATE, &view.name)
+        }
+        Statement::DefineView(view) => OnTable("glue:UpdateTable", &view.name),
+        Statement::AlterTable(name, alteration) => OnTable(action_of(alteration), name),
+        Statement::Repair(name) => OnTable("glue:CreatePartition", name),
+        Statement::Drop { name, .. } => OnTable("glue:DeleteTable", name),
+        Statement::CreateDatabase { name, .. } => OnDatabase("glue:CreateDatabase", name),
+        Statement::AlterDatabase(name, _) => OnDatabase("glue:UpdateDatabase", name),
+        Statement::DropDatabase { name, .. } => OnDatabase("glue:DeleteDatabase", name),
+        Statement::Prepare { .. } => Other("athena:CreatePreparedStatement"),
+        Statement::Execute { .. } => Other("athena:GetPreparedStatement"),
+        Statement::Deallocate(_) => Other("athena:DeletePreparedStatement"),
+        Statement::Show(Show::Databases(..)) => Other("glue:GetDatabases"),
+        Statement::Show(Show::Tables { .. }) => Other("glue:GetTables"),
+        Statement::Show(Show::Partitions(name)) => OnTable("glue:GetPartitions", name),
+        Statement::Show(
+            Show::Columns(name)
+            | Show::Properties(name, _)
+            | Show::CreateTable(name)
+            | Show::CreateView(name)
+            | Show::Describe { table: name, .. },
+        ) => OnTable("glue:GetTable", name),
+    }
+}
+
+fn action_of(alteration: &Alteration) -> &'static str {
+    match alteration {
+        Alteration::AddPartitions { .. } => "glue:CreatePartition",
+        Alteration::DropPartitions { .. } => "glue:DeletePartition",
+        Alteration::RenamePartition(..)
+        | Alteration::SetLocation(Some(_), _)
+        | Alteration::Columns(Some(_), _) => "glue:UpdatePartition",
+        _ => "glue:UpdateTable",
+    }
+}
