@@ -6,17 +6,12 @@ import signal
 import urllib3
 from hive_metastore.ttypes import Database
 
+from auditing import audit
 from governance import ALLOW_ALL, Person, denied, table
 from harness.process import wait_until
 from harness.server import SECRET, Server
 from helpers import all_pages, columns, make_table, refused, table_input
 from querying import Sql
-
-
-def audit(who, *flags):
-    done = who.command("audit", "--json", *flags)
-    assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 def awaited(who, *flags):

@@ -120,7 +120,7 @@ impl Scope<'_> {
         let acting = holder.acting(self.in_account(owner));
         let actor = acting.actor()?;
         let (rights, mut grants) = acting.rights_and_reasons(located, holder.is_foreign)?;
-        grants.retain(|(_, reason)| matches!(reason, Reason::Gives(_)));
+        grants.retain(|(_, reason)| matches!(reason, Reason::Gives(_) | Reason::Outdated));
         let listed = actions.iter().fold(Permissions::NONE, |all, it| all | it.0);
         let held = rights.held.permissions & listed;
         let permissions = if holder.is_foreign {
@@ -142,7 +142,10 @@ impl Scope<'_> {
             Rank::ReadOnlyAdmin => Some("being a read-only administrator"),
             Rank::Member => None,
         };
-        let by_grants = grants.iter().map(|(grant, _)| grant_words(grant, located, visible));
+        let by_grants = grants.iter().map(|(grant, reason)| {
+            let words = grant_words(grant, located, visible);
+            if *reason == Reason::Outdated { words + ", which is outdated" } else { words }
+        });
         let is_partial = rights.has(Permissions::SELECT) && !rights.held.is_unrestricted();
         let columns = located.table().filter(|_| is_partial).map(|table| {
             let readable = rights.held.readable_columns();

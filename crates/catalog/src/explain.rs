@@ -4,8 +4,8 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    Caller, ColumnHistory, Error, Grant, Grantee, Permissions, Principal, Result, Table, TableRef,
-    TaggedKind, Target, excerpt,
+    AssignedTags, Caller, ColumnHistory, Error, Grant, Grantee, Permissions, Principal, Result,
+    Table, TableRef, TagExpression, TaggedKind, Target, excerpt,
 };
 use lakebinder_policy::iam::{Decision, Resource};
 use lakebinder_policy::lake::{Columns, EffectiveTags, Rank, Reason, Rights, values_cover};
@@ -261,25 +261,53 @@ impl Scope<'_> {
         for grant in on_table.iter().filter(is_idle) {
             notes.push(note(grant, "its row expression no longer fits the table"));
         }
-        for grant in account.grants.iter().filter(is_idle) {
-            if let Target::TagPolicy(TaggedKind::Table, selector) = &grant.target {
-                let unmet = |(key, values): &(&String, &BTreeSet<String>)| {
-                    tags.get(*key).is_none_or(|value| !values_cover(values, value))
-                };
-                let key = account
-                    .expression(selector)
-                    .and_then(|expression| expression.iter().find(unmet));
-                notes.push(note(
-                    grant,
-                    &format!(
-                        "the table's LF-Tag {} has no such value",
-                        key.map_or("", |(key, _)| key)
-                    ),
-                ));
+        for grant in &account.grants {
+            let Target::TagPolicy(TaggedKind::Table, selector) = &grant.target else { continue };
+            let Some(expression) = account.expression(selector) else { continue };
+            let unmet = |(key, values): &(&String, &BTreeSet<String>)| {
+                tags.get(*key).is_none_or(|value| !values_cover(values, value))
+            };
+            let unmet = expression.iter().find(unmet).map(|it| it.0);
+            let table = located.table().filter(|_| unmet.is_none());
+            let kept = table.map_or_else(Vec::new, |it| kept_tags(it, &own, expression, visible));
+            if let Some(key) = unmet.filter(|_| is_idle(&grant)) {
+                notes.push(note(grant, &format!("the table's LF-Tag {key} has no such value")));
+            } else if is_idle(&grant) && kept.is_empty() {
+                notes.push(note(grant, "no column has LF-Tags that it covers"));
             }
+            let words = grant_words(grant, located, visible);
+            notes.extend(kept.iter().map(|it| format!("{words} does not reach {it}")));
         }
         Ok(notes)
     }
+}
+
+/// In words, what `expression` misses because of LF-Tags that were kept from a predecessor. It names
+/// no value, which the asker may not be allowed to see.
+fn kept_tags(
+    table: &Table,
+    tags: &AssignedTags,
+    expression: &TagExpression,
+    visible: &Columns,
+) -> Vec<String> {
+    let (history, mut all) = (ColumnHistory::of(&table.definition), Vec::new());
+    for (key, covered) in expression {
+        let misses = |kept: &BTreeSet<String>| kept.iter().any(|it| !values_cover(covered, it));
+        let words = |object: &str, kind: &str| {
+            format!(
+                "{object}, which keeps the LF-Tag {key} of a {kind} that it replaced until it is tagged anew"
+            )
+        };
+        all.extend(tags.kept.get(key).is_some_and(misses).then(|| words("the table", "table")));
+        for (column, values) in history.columns.iter().zip(tags.column_values(&history, key)) {
+            let is_assigned = tags.columns.get(&column.id).is_some_and(|it| it.contains_key(key));
+            let is_shown = column.is_current && !column.is_key && visible.has(column.name());
+            if is_shown && !is_assigned && misses(&values) {
+                all.push(words(&format!("the column {}", column.name()), "column"));
+            }
+        }
+    }
+    all
 }
 
 /// Those that are `visible` to the asker.

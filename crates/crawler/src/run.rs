@@ -84,9 +84,14 @@ impl<'a> Run<'a> {
     }
 
     /// No call is under way whose own record would tell of it.
-    pub fn note_denial(&self, action: &str, touched: Touched, error: &Error) {
+    pub fn note_denial(&self, action: &str, touched: impl Into<Option<Touched>>, error: &Error) {
         if let Some(denial) = CallFailure::of_denial(error) {
-            self.shared.catalog.note_failure(&self.caller, action, vec![touched], denial);
+            self.shared.catalog.note_failure(
+                &self.caller,
+                action,
+                Vec::from_iter(touched.into()),
+                denial,
+            );
         }
     }
 

@@ -6,7 +6,7 @@ use lakebinder_catalog::{FileAction, Permit, target_url};
 use lakebinder_formats::lakehouse::{self, MetadataFolder};
 use lakebinder_formats::{Source as Bytes, Unreadable};
 use lakebinder_lake::{File, Folder, Lake};
-use lakebinder_model::{Error, Location, PathTarget, Recrawl, Result, Sought, TableRef};
+use lakebinder_model::{Error, Location, PathTarget, Recrawl, Result, Sought, TableRef, Touched};
 
 use crate::exclusions::Exclusions;
 use crate::grouping::{Grouping, KnownTables};
@@ -103,9 +103,11 @@ impl Run<'_> {
                 .permit(&caller, url, FileAction::List, table)
                 .and_then(|_| catalog.permit(&caller, url, FileAction::Read, table))
         };
-        both(table).or_else(|error| {
+        let permit = both(table).or_else(|error| {
             if table.is_some() { both(None).map_err(|_| error) } else { Err(error) }
-        })
+        });
+        let touched = table.map(|at| Touched::table(&caller, at));
+        permit.inspect_err(|it| self.note_denial("lakeformation:GetDataAccess", touched, it))
     }
 
     fn report_on(&mut self, survey: &Survey) {

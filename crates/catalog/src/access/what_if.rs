@@ -2,15 +2,46 @@
 
 use std::sync::Arc;
 
-use lakebinder_model::{Grant, Result};
+use lakebinder_model::{Anchor, Grant, Grantee, Result, Table, TagSelector, Target};
 use lakebinder_policy::lake::{
-    AccountFacts, Actor, ObjectFacts, Reason, Rights, Subject, TableFacts,
+    Access, AccountFacts, Actor, ObjectFacts, Rank, Reason, Rights, Subject, TableFacts,
 };
+use lakebinder_store::Key;
 
 use super::Located;
 use crate::scope::Scope;
 
 impl Scope<'_> {
+    /// What one grant of the table's owner gives to whomever it reaches.
+    pub fn gift_of(&self, grant: &Grant, table: &Table) -> Result<Access> {
+        let (owner, anchor) = (table.account, Anchor::of_table(table));
+        let grants = vec![Grant { grantee: Grantee::AccountPrincipals(owner), ..grant.clone() }];
+        let mut account = AccountFacts {
+            owner,
+            grants,
+            expressions: Default::default(),
+            is_share_accepted: false,
+        };
+        let mut filters = Vec::new();
+        match &grant.target {
+            Target::Filter(made_in, name) => {
+                filters.extend(self.tx.record(&Key::filter(anchor, *made_in, name))?);
+            }
+            Target::TagPolicy(_, TagSelector::Named(name)) => {
+                let named = self.tx.record(&Key::expression(owner, name))?;
+                account.expressions.extend(named.map(|it| (it.name, it.expression)));
+            }
+            _ => {}
+        }
+        let object = |anchor| {
+            self.assigned_tags(anchor).map(|tags| ObjectFacts { grants: Vec::new(), tags })
+        };
+        let (database, own) = (Arc::new(object(anchor.container())?), object(anchor)?);
+        let facts = TableFacts { definition: &table.definition, database, own, filters };
+        let anyone = Actor { account: owner, rank: Rank::Member, ..self.actor()?.clone() };
+        Ok(Rights::of(&anyone, &account, Subject::Table(&facts)).held)
+    }
+
     /// As if there were only the grants that `keep` takes, with what came of each.
     pub fn rights_from(
         &self,

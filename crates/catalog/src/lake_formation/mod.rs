@@ -13,6 +13,7 @@ mod listing;
 mod losses;
 mod opt_ins;
 mod registrations;
+mod review;
 mod settings;
 mod tag_search;
 mod tags;
@@ -29,6 +30,7 @@ pub(crate) use listing::screened_choice;
 pub use listing::{GrantFilter, ListedGrant, ResourceKind};
 pub use losses::Loss;
 pub use registrations::NewRegistration;
+pub use review::GrantReview;
 
 use crate::scope::Scope;
 

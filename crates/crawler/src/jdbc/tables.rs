@@ -24,12 +24,16 @@ impl Run<'_> {
     ) -> Result<(Vec<Found>, Vec<&'t Table>)> {
         let (selection, exclusions) =
             (Selection::parse(&target.path)?, Exclusions::parse(&target.exclusions)?);
-        let connection = self.shared.catalog.get_connection(
-            &self.caller.doing(&["glue:GetConnection"]),
-            None,
-            &target.connection,
-            false,
-        )?;
+        let connection = self
+            .shared
+            .catalog
+            .get_connection(
+                &self.caller.doing(&["glue:GetConnection"]),
+                None,
+                &target.connection,
+                false,
+            )
+            .inspect_err(|it| self.note_denial("glue:GetConnection", None, it))?;
         let databases = &self.shared.settings.databases;
         let address = Address::of(&connection.definition, &databases.0)?;
         let depth = if address.engine == Engine::Mysql { 1 } else { 2 };

@@ -111,6 +111,28 @@ impl Upkeep<'_> {
         Ok(())
     }
 
+    pub(super) fn check_grants(&self, at: &TableRef, notes: &mut Notes<'_>) -> Result<()> {
+        let review = self.catalog.review_grants(self.caller, at)?;
+        for grant in review.outdated {
+            notes.add(
+                "outdated-grant",
+                format!("Its columns have changed, so {grant} gives no data. Grant it anew."),
+            );
+        }
+        if !review.unrestricted_on_aws.is_empty() {
+            notes.add(
+                "open-on-aws",
+                format!(
+                    "It is open to IAM_ALLOWED_PRINCIPALS, so AWS would not restrict {}, to the columns or \
+                     rows granted. Run: lakebinder access enforce {}",
+                    counted(&review.unrestricted_on_aws, "grantee"),
+                    at.database.name
+                ),
+            );
+        }
+        Ok(())
+    }
+
     pub(super) fn check_overlap(&self, open: &OpenTable, notes: &mut Notes<'_>) -> Result<()> {
         let Some(place) = open.table.definition.location().and_then(|it| Location::parse(it).ok())
         else {

@@ -14,7 +14,7 @@ use crate::{TURN, Upkeep};
 const TABLES_AT_ONCE: usize = 20;
 
 /// Each kind of finding, and whether it is a problem. The others are advice.
-pub const FINDING_KINDS: [(&str, bool); 14] = [
+pub const FINDING_KINDS: [(&str, bool); 16] = [
     ("no-data", true),
     ("stale-partitions", true),
     ("unregistered-folders", true),
@@ -25,6 +25,8 @@ pub const FINDING_KINDS: [(&str, bool); 14] = [
     ("dead-link", true),
     ("overlap", true),
     ("unreadable", true),
+    ("outdated-grant", true),
+    ("open-on-aws", false),
     ("unchecked", false),
     ("no-description", false),
     ("no-owner", false),
@@ -206,6 +208,7 @@ impl Upkeep<'_> {
             return definitions::check_link(open.map(drop), &mut notes);
         }
         definitions::check_table(table, &mut notes);
+        let open = open.and_then(|open| self.check_grants(&open.at, &mut notes).map(|()| open));
         let checked = open.and_then(|open| match table.definition.is_view() {
             true => self.check_view(table, &open.at, &mut notes),
             false => self
