@@ -176,13 +176,19 @@ def test_a_crawl_is_recorded_by_what_it_made_and_what_it_was_denied(owner):
     for name, column in [("open", "a"), ("closed", "b")]:
         write(owner.folder / f"{name}/f", row(column))
     closed = {"Effect": "Deny", "Action": "glue:CreateTable", "Resource": "arn:aws:glue:*:*:table/*/closed"}
-    service_role(root, "crawler", CRAWL, closed)
+    role = service_role(root, "crawler", CRAWL, closed)
     crawler = Crawler(root.server, {"S3Targets": [{"Path": f"{owner.folder}/{it}"} for it in ("open", "closed")]})
+    crawler.run("FAILED")
+    root.glue.create_database(DatabaseInput={"Name": crawler.name})
+    root.grant(role, database(crawler.name), "CREATE_TABLE")
     crawler.run("FAILED")
     assert told(root, "--changes", "--on", crawler.name, "--what", "CreateTable") == [
         f"CreateTable {crawler.name}.open"
     ]
-    assert told(root, "--errors", "--who", "crawler") == [f"CreateTable {crawler.name}.closed"]
+    assert told(root, "--errors", "--who", "crawler") == [
+        f"GetTables {crawler.name}",
+        f"CreateTable {crawler.name}.closed",
+    ]
     root.iam.put_role_policy(RoleName="crawler", PolicyName="own", PolicyDocument=policy(QUERY))
     crawler.run("FAILED")
     last = audit(root, "--errors", "--who", "crawler")[0]

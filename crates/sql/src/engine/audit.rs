@@ -43,7 +43,9 @@ pub(super) fn note_outcome(session: &Session, statement: &Statement, outcome: &R
         }
         Intent::Other(action) => (action, caller.trace.take_touched()),
     };
-    failure.into_iter().for_each(|it| catalog.note_failure(caller, action, touched.clone(), it));
+    if let Some(failure) = failure {
+        catalog.note_failure(caller, action, touched, failure);
+    }
 }
 
 fn intent(statement: &Statement) -> Intent<'_> {
