@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use lakebinder_model::{AccountId, CallRecord, Change, Result, Timestamp, Touched};
+use lakebinder_model::{AccountId, CallRecord, Change, Result, Subject, Timestamp, Touched};
 
 use crate::audit::{AuditPosition, CHANGE, COPY};
 use crate::sql::{Params, params};
@@ -21,12 +21,14 @@ pub(crate) struct IndexKeys(BTreeSet<String>);
 impl IndexKeys {
     pub fn of_change(change: &Change) -> Self {
         let others = change.other_names().iter().map(|it| key(it));
-        Self::of(&change.resources(), others)
+        let keys = Self::of(&change.resources(), others);
+        // Each grant costs a write anyway, and a wildcard would slow every table's history.
+        if change.subject == Subject::Grant { keys } else { keys.bounded() }
     }
 
     pub fn of_calls(calls: &[CallRecord]) -> Self {
         let arns = calls.iter().filter_map(|it| it.request.named_arn()).map(|it| key(&it));
-        Self::of(calls.iter().flat_map(|it| &it.touched), arns)
+        Self::of(calls.iter().flat_map(|it| &it.touched), arns).bounded()
     }
 
     pub fn anything() -> Self {
@@ -43,6 +45,11 @@ impl IndexKeys {
             keys.insert(key(database.as_str()));
             keys.extend(table.iter().map(|table| key(&format!("{database}.{table}"))));
         }
+        Self(keys)
+    }
+
+    fn bounded(self) -> Self {
+        let Self(mut keys) = self;
         if keys.len() > MAX_KEYS {
             keys = keys.into_iter().map(|it| wildcard_over(&it).unwrap_or(it)).collect();
         }
@@ -136,7 +143,7 @@ mod tests {
             database: Name::parse(&database).ok(),
             table: Name::parse(&table).ok(),
         }));
-        Vec::from_iter(IndexKeys::of(&touched, std::iter::empty()).0)
+        Vec::from_iter(IndexKeys::of(&touched, std::iter::empty()).bounded().0)
     }
 
     #[test]

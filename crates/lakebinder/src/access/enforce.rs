@@ -71,7 +71,10 @@ fn changes(all: &EnforceAccessResponse) -> Vec<String> {
         if all.dry_run { ["Would revoke", "Would clear"] } else { ["Revoked", "Cleared"] };
     let sentence = |start: String, parts: &[Option<String>]| {
         let parts = Vec::from_iter(parts.iter().flatten().cloned());
-        (!parts.is_empty()).then(|| format!("{start} {}.", parts.join(" and ")))
+        parts.split_last().map(|(last, rest)| match rest {
+            [] => format!("{start} {last}."),
+            _ => format!("{start} {} and {last}.", rest.join(", ")),
+        })
     };
     let sentences = [
         sentence(format!("{revoke} the grants to IAM_ALLOWED_PRINCIPALS on"), &closed),
