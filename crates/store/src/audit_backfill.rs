@@ -65,8 +65,8 @@ fn named_in_words(change: &Change) -> Option<Vec<Touched>> {
 
 /// `DATABASE` or `DATABASE.TABLE`, from words such as "... on columns a, b of sales.orders".
 fn object_in(words: &str) -> Option<&str> {
-    words.match_indices(" on ").find_map(|(at, on)| {
-        let rest = &words[at + on.len()..];
+    words.match_indices(" on").find_map(|(at, on)| {
+        let rest = words[at + on.len()..].strip_prefix(' ')?;
         let starts = |start: &str| rest.strip_prefix(start);
         ["table ", "database ", "all tables of "]
             .into_iter()
