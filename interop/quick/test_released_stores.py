@@ -77,4 +77,5 @@ def test_its_compacted_tables_read_and_come_home_with_late_files(released_lake):
         assert sql.lines(f"SELECT id FROM {name}") == list("12345")
         wait_until(lambda name=name: sql.person.command("compact", f"db.{name}", "--delete-old").returncode == 0, "it")
         assert sql.lines(f"SELECT id FROM {name}") == list("12345")
-        assert sql.person.s3.list_objects_v2(Bucket="lake", Prefix=f"db/{name}/")["KeyCount"] == 1
+        left = [it["Key"] for it in sql.person.s3.list_objects_v2(Bucket="lake", Prefix=f"db/{name}/")["Contents"]]
+        assert sorted(f"s3://lake/{it}" for it in left) == sql.lines(f'SELECT DISTINCT "$path" FROM {name}')

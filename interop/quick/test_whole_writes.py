@@ -129,12 +129,12 @@ def test_killed_writes_are_whole_or_absent_and_can_be_run_again(lake):
 @pytest.mark.parametrize("lake", ["MinIO"], indirect=True)
 def test_what_an_outage_cut_short_is_never_read_and_goes_afterwards(lake):
     ctas = CTAS.format(lake.sql.folder)
-    with lake.outage_after(5), pytest.raises(QueryFailed, match="SlowDown|503"):
+    with lake.outage_after(5), pytest.raises(QueryFailed, match="reduce your request rate"):
         lake.sql(ctas)
     lake.sql(ctas)
     with lake.counting() as counts, lake.outage_after(5):
         before = set(lake.files())
-        with pytest.raises(QueryFailed, match="SlowDown|503"):
+        with pytest.raises(QueryFailed, match="reduce your request rate"):
             lake.sql(INSERT)
         assert set(lake.files()) - before and lake.count() == ROWS
     lake.sql(INSERT)
@@ -189,5 +189,5 @@ def test_a_listed_file_that_has_vanished_is_an_error(lake, kind, s3_url):
             client("s3", s3_url).delete_object(Bucket=bucket, Key=key)
 
     lake.store.fails = delete_it
-    with fails("HIVE_FILE_NOT_FOUND", key):
+    with fails("HIVE_BAD_DATA", f"{key}: The specified key does not exist"):
         lake.sql("SELECT sum(id) FROM t")

@@ -142,10 +142,11 @@ pub(crate) fn switch(visit: &Visit) -> Submitted {
         external_id: visit.optional("external"),
         ..SessionRequest::default()
     };
-    let issued =
-        visit.call_directly(&visit.caller_as(own), &["sts:AssumeRole"], |catalog, caller| {
-            catalog.assume_role(caller, &request)
-        });
+    let mut caller = visit.caller_as(own);
+    caller.request.parameters = Some(serde_json::json!({"RoleArn": request.role_arn}).to_string());
+    let issued = visit.call_directly(&caller, &["sts:AssumeRole"], |catalog, caller| {
+        catalog.assume_role(caller, &request)
+    });
     let role =
         Principal::Session(issued.map_err(|it| mistake("role", it.message()))?.session.into());
     visit.set_session(Some(&BrowserSession { role: Some(role), ..session.clone() }))?;

@@ -69,6 +69,25 @@ impl Place<'_> {
     }
 }
 
+/// A key with a doubled slash, as `t//b.csv` beside `t/a.csv`, belongs with the files of its folder.
+fn with_strays(groups: &[FileGroup], children: &mut Vec<Child>) -> Option<FileGroup> {
+    let ([own], [(name, units)]) = (groups, &children[..]) else { return None };
+    let [Unit { is_file: false, shape, leaves, keys, location, .. }] = &units[..] else {
+        return None;
+    };
+    if !(name.is_empty()
+        && location.name().is_empty()
+        && keys.is_empty()
+        && own.shape.can_share_folder(shape))
+    {
+        return None;
+    }
+    let totals = leaves.iter().fold(own.totals, |sum, it| sum.and(it.totals));
+    let joined = FileGroup { shape: merged(&own.shape, shape), totals, files: own.files.clone() };
+    children.clear();
+    Some(joined)
+}
+
 impl<'a> Grouping<'a> {
     pub fn tables(&mut self, tree: &'a Tree, root: &'a Location) -> Vec<Unit> {
         let mut units = self.next_folder(&mut subtree(tree, root).peekable(), None);
@@ -98,7 +117,9 @@ impl<'a> Grouping<'a> {
             children.extend((!units.is_empty()).then(|| (child.name().to_owned(), units)));
         }
 
-        let mut units = self.of_folder(place, &content.groups, children, has_lakehouse);
+        let joined = with_strays(&content.groups, &mut children);
+        let groups = joined.as_ref().map_or(&content.groups[..], std::slice::from_ref);
+        let mut units = self.of_folder(place, groups, children, has_lakehouse);
         if let Some(unit) = units.iter_mut().find(|unit| unit.location == *location) {
             let is_at_level = is_forced && !outer.is_some_and(|outer| outer.is_forced);
             // A table that was once made of one partition must not keep the whole from being found.

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use lakebinder_catalog::FileAction;
 use lakebinder_lake::Folder;
 use lakebinder_model::filter::PartitionFilter;
-use lakebinder_model::{CompactedPartitions, KeyType, KeyValue, Permissions, partition_of};
+use lakebinder_model::{
+    CompactedPartitions, KeyType, KeyValue, Location, Permissions, partition_of,
+};
 
 use super::Run;
 use super::alter::{edits_of, new_partition};
@@ -56,12 +58,21 @@ impl Run<'_> {
         }
         let (mut known, mut compacted) =
             (HashSet::from([Vec::new()]), CompactedPartitions::default());
+        // A folder that some partition reads would be read twice.
+        let mut taken = HashSet::new();
         catalog.each_partition(caller, &open, &PartitionFilter::EVERYTHING, |page| {
+            let places =
+                page.iter().filter_map(|it| it.definition.storage.as_ref()?.location.as_deref());
+            taken.extend(places.filter_map(|it| Location::parse(it).ok()));
             page.iter().for_each(|it| compacted.note(table, &it.definition));
             known.extend(page.into_iter().map(|it| it.definition.values));
             control.check()
         })?;
-        found.retain(|(_, values)| !compacted.has(table, values) && known.insert(values.clone()));
+        found.retain(|(folder, values)| {
+            !taken.contains(folder.location())
+                && !compacted.has(table, values)
+                && known.insert(values.clone())
+        });
 
         let relative = |folder: &Folder<'_>| {
             folder.location().as_str()[permit.location().as_str().len()..]
