@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from harness.postgres import Postgres
 from harness.process import wait_until
+from harness.server import Server
 from stores import STORES, deployment, settle
 from timing import figure, memory_mib, print_table
 
@@ -65,27 +66,39 @@ def find(folder: Path, shown: str) -> None:
     subprocess.run(["find", folder, "-type", "f", "-printf", shown], stdout=subprocess.DEVNULL, check=True)
 
 
-def crawl(glue: Any, files: int) -> float:
+def add_crawler(server: Server, folder: Path) -> Any:
+    """Returns a client for Glue."""
+    glue, iam = server.client(), server.client("iam")
+    iam.create_role(RoleName="crawler", AssumeRolePolicyDocument=json.dumps({"Statement": TRUST}))
+    for policy in ("service-role/AWSGlueServiceRole", "AmazonS3ReadOnlyAccess"):
+        iam.attach_role_policy(RoleName="crawler", PolicyArn=f"arn:aws:iam::aws:policy/{policy}")
+    targets = {"S3Targets": [{"Path": str(folder)}]}
+    glue.create_crawler(Name="bench", Role="crawler", DatabaseName="bench", Targets=targets)
+    return glue
+
+
+def run_crawler(glue: Any) -> float:
     """From the server's taking the call to the end of its last write."""
     glue.start_crawler(Name="bench")
     wait_until(lambda: glue.get_crawler(Name="bench")["Crawler"]["State"] == "READY", "the crawl", pause=0.25)
     latest = glue.list_crawls(CrawlerName="bench")["Crawls"][0]
+    assert latest["State"] == "COMPLETED", latest
+    return float((latest["EndTime"] - latest["StartTime"]).total_seconds())
+
+
+def crawl(glue: Any, files: int) -> float:
+    taken = run_crawler(glue)
     table = glue.get_table(DatabaseName="bench", Name="events")["Table"]
-    assert (latest["State"], table["VersionId"]) == ("COMPLETED", "0"), latest
+    assert table["VersionId"] == "0"
     assert [column["Name"] for column in table["StorageDescriptor"]["Columns"]] == list(COLUMNS)
     assert table["Parameters"]["recordCount"] == str(files * ROWS)
-    return float((latest["EndTime"] - latest["StartTime"]).total_seconds())
+    return taken
 
 
 def crawl_twice(store: str, postgres: Postgres, folder: Path, files: int) -> tuple[float, float, float]:
     """The seconds of each, and the server's peak memory."""
     with deployment(store, postgres, "--lake", str(folder)) as ours:
-        glue, iam = ours.server.client(), ours.server.client("iam")
-        iam.create_role(RoleName="crawler", AssumeRolePolicyDocument=json.dumps({"Statement": TRUST}))
-        for policy in ("service-role/AWSGlueServiceRole", "AmazonS3ReadOnlyAccess"):
-            iam.attach_role_policy(RoleName="crawler", PolicyArn=f"arn:aws:iam::aws:policy/{policy}")
-        targets = {"S3Targets": [{"Path": str(folder)}]}
-        glue.create_crawler(Name="bench", Role="crawler", DatabaseName="bench", Targets=targets)
+        glue = add_crawler(ours.server, folder)
         first = crawl(glue, files)
         ours.settle()
         second = crawl(glue, files)

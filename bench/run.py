@@ -11,10 +11,23 @@ import many_snapshots
 import many_tables
 import many_versions
 import queries
+import text_files
 import throughput
 from stores import tuned_postgres
 
-PARTS = ["partitions", "calls", "throughput", "tables", "grants", "files", "iceberg", "registry", "objects", "sql"]
+PARTS = [
+    "partitions",
+    "calls",
+    "throughput",
+    "tables",
+    "grants",
+    "files",
+    "text",
+    "iceberg",
+    "registry",
+    "objects",
+    "sql",
+]
 
 
 def main() -> None:
@@ -37,6 +50,8 @@ def main() -> None:
             many_grants.run(postgres, 100_000 // divisor)
         if "files" in parts:
             many_files.run(postgres, 100_000 // divisor)
+        if "text" in parts:
+            text_files.run(postgres, divisor)
         if "iceberg" in parts:
             many_snapshots.run(postgres)
         if "registry" in parts:

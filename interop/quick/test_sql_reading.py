@@ -40,7 +40,7 @@ def orc(columns):
             avro([("ID", "int")], [{"ID": 1}]),
             avro([("Word", ["null", "string"]), ("id", "long")], [{"Word": "x", "id": 2}]),
         ),
-        (JSON, '{"ID": 1}\n\n', gzip.compress(b'{"Word": "x", "other": [0], "id": "2"}')),
+        (JSON, '{"ID": 1}\n', gzip.compress(b'{"Word": "x", "other": [0], "id": "2"}')),
         (CSV, "1\r\n", gzip.compress(b"2,x,other")),
         (OPEN_CSV, '"1"\n', '"2","x"'),
     ],
@@ -213,10 +213,11 @@ def test_what_a_crawler_describes_can_be_read(sql, name, content, expected):
 
 
 def test_a_crawled_table_minds_a_late_quote_and_passes_over_its_readme(sql):
-    write(sql.folder / "t/a.csv", "id,name,city\n" + f"1,{'a' * 50},b\n" * 22_000 + '0,"Lee, Ann",Oslo\n')
+    write(sql.folder / "t/a.csv", "id,name,city\n1,a,b\n")
     write(sql.folder / "t/README.md", "About\nthese files\n")
     crawler = Crawler(sql.person.server, sql.folder / "t")
     crawler.run()
+    write(sql.folder / "t/b.csv", 'id,name,city\n0,"Lee, Ann",Oslo\n')
     crawled = Sql(sql.person, database=crawler.name)
     assert crawled("SELECT * FROM t WHERE id <> 1") == [["0", "Lee, Ann", "Oslo"]]
     with fails("INVALID_FUNCTION_ARGUMENT", "opening quote"):

@@ -1,9 +1,10 @@
 //! A crawler's `Configuration`. As on AWS, a key that is not known is refused.
 
+use lakebinder_formats::TextOptions;
 use lakebinder_model::{Error, Result};
 use serde::Deserialize;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(crate) struct Configuration {
     pub only_adds_columns: bool,
     pub partitions_inherit: bool,
@@ -12,6 +13,7 @@ pub(crate) struct Configuration {
     /// How deep tables are, with the bucket as 1.
     pub table_level: Option<usize>,
     pub makes_index: bool,
+    pub text: TextOptions,
 }
 
 #[derive(Default, Deserialize)]
@@ -21,6 +23,8 @@ struct Document {
     crawler_output: Output,
     grouping: Grouping,
     create_partition_index: Option<bool>,
+    /// Not on AWS.
+    text_files: TextOptions,
 }
 
 #[derive(Default, Deserialize)]
@@ -76,6 +80,7 @@ impl Configuration {
         if document.version.is_some_and(|version| version != 1.0) {
             return Err(invalid(&"Version must be 1.0"));
         }
+        document.text_files.check().map_err(|why| invalid(&why))?;
         let (output, grouping) = (document.crawler_output, document.grouping);
         Ok(Self {
             only_adds_columns: output.tables.add_or_update_behavior.is_some(),
@@ -84,6 +89,7 @@ impl Configuration {
             combines: grouping.table_grouping_policy.is_some(),
             table_level: grouping.table_level_configuration.map(Into::into),
             makes_index: document.create_partition_index != Some(false),
+            text: document.text_files,
         })
     }
 }

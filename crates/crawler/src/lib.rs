@@ -5,20 +5,20 @@
 
 mod configuration;
 mod events;
-mod exclusions;
 mod grouping;
 mod jdbc;
 mod names;
 mod plan;
 pub mod report;
 mod run;
+mod selection;
 mod survey;
 mod targets;
 mod watch;
 mod worker;
 mod writing;
 
-use lakebinder_formats::Inspector;
+use lakebinder_formats::{Exclusions, Inspector};
 use lakebinder_model::{ClassifierDefinition, CrawlerDefinition, Result};
 
 pub use events::changed_folders;
@@ -34,7 +34,7 @@ pub fn check_crawler(definition: &CrawlerDefinition) -> Result<()> {
         .iter()
         .map(|it| &it.exclusions)
         .chain(targets.databases.iter().map(|it| &it.exclusions));
-    exclusions.into_iter().try_for_each(|globs| exclusions::Exclusions::parse(globs).map(drop))?;
+    exclusions.into_iter().try_for_each(|globs| Exclusions::parse(globs).map(drop))?;
     targets.paths.iter().try_for_each(targets::check_limits)?;
     targets.databases.iter().try_for_each(|target| jdbc::Selection::parse(&target.path).map(drop))
 }

@@ -56,6 +56,9 @@ pub(crate) fn crawl(
         on_delete: definition.on_delete,
         configuration: Configuration::parse(definition.configuration.as_deref())?,
     };
+    let mut options = policies.configuration.text.clone();
+    // Jobs that were written for AWS parse the dates of a crawler's tables themselves.
+    options.convert_dates.get_or_insert(crawler.is_one_off());
     let mut run = Run {
         shared,
         claimed,
@@ -63,9 +66,9 @@ pub(crate) fn crawl(
         report,
         caller,
         policies,
-        inspector: Inspector::new(&classifiers)?,
         // A new release may read a file better.
-        seed: format!("{} {classifiers:?}", env!("CARGO_PKG_VERSION")),
+        seed: format!("{} {classifiers:?} {options:?}", env!("CARGO_PKG_VERSION")),
+        inspector: Inspector::with_options(&classifiers, options)?,
         notes: Notes::load(&shared.catalog, claimed.lease)?,
         tree: Tree::new(),
         surveyed: Vec::new(),

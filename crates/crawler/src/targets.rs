@@ -4,14 +4,14 @@ use std::io;
 
 use lakebinder_catalog::{FileAction, Permit, target_url};
 use lakebinder_formats::lakehouse::{self, MetadataFolder};
-use lakebinder_formats::{Source as Bytes, Unreadable};
+use lakebinder_formats::{Exclusions, Source as Bytes, Unreadable};
 use lakebinder_lake::{File, Folder, Lake};
 use lakebinder_model::{Error, Location, PathTarget, Recrawl, Result, Sought, TableRef};
 
-use crate::exclusions::Exclusions;
 use crate::grouping::{Grouping, KnownTables};
 use crate::plan::{Found, Source};
 use crate::run::Run;
+use crate::selection;
 use crate::survey::{Lakehouse, Scope, Survey, Walk};
 
 const MOST_DEPTH: usize = 64;
@@ -68,11 +68,13 @@ impl Run<'_> {
             existing,
             report: self.report,
         };
-        let mut found: Vec<_> = grouping
-            .tables(&survey.tree, root.location())
-            .into_iter()
-            .map(Found::of_files)
-            .collect();
+        let mut units = grouping.tables(&survey.tree, root.location());
+        let exclusions = selection::exclusions_parameter(root.location(), &target.exclusions);
+        let leaves =
+            units.iter_mut().filter(|unit| !unit.is_file).flat_map(|unit| &mut unit.leaves);
+        selection::note_skipped(leaves, &survey.tree, exclusions.as_deref())?;
+        let mut found =
+            Vec::from_iter(units.into_iter().map(|unit| Found::of_files(unit, exclusions.clone())));
         for (location, kind) in survey
             .tree
             .iter()

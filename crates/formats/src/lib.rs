@@ -3,7 +3,9 @@
 //! Nothing here opens a file: it reads ranges of a [`Source`], and no more of them than it needs.
 
 mod binary;
+mod exclusions;
 pub mod lakehouse;
+mod selection;
 mod shape;
 mod text;
 mod types;
@@ -15,9 +17,16 @@ use std::sync::Arc;
 use lakebinder_model::{ClassifierDefinition, Result};
 
 pub use binary::{AvroValue, check_parquet_footer, each_avro_record, struct_field_name};
+pub use exclusions::Exclusions;
+pub use selection::{
+    EXCLUSIONS_PARAMETER, FileSelection, FileVersion, SKIPPED_PARAMETER, SkippedEntries,
+    TargetExclusions,
+};
 pub use shape::{Shape, Storage};
 pub use text::{
-    Cell, Dialect, Grok, JsonPath, NULL_WORDS, READER_PARAMETERS, Records, Step, Text, header_names,
+    Cell, CsvRows, DATES_PARAMETER, DateOrder, Decoding, Dialect, Grok, Heading, JsonDialect,
+    JsonPath, JsonRows, NULL_WORDS, Preamble, READER_PARAMETERS, Records, SAMPLED, Text, TextFile,
+    TextKind, TextOptions, detect_header, plain_number, strict_json,
 };
 pub use types::{Field, HiveType};
 
@@ -38,6 +47,23 @@ pub fn is_document(name: &str) -> bool {
     matches!(endings.last(), Some(&("md" | "rst" | "py" | "sql" | "sh" | "yaml" | "yml" | "toml")))
         || matches!(stem, "readme" | "license" | "licence" | "notice" | "changelog")
             && !endings.iter().any(|it| TABLE_EXTENSIONS.contains(it))
+}
+
+/// Whether any of the endings of a name such as `a.csv.gz` is one of these.
+pub fn has_extension(name: &str, extensions: &[&str]) -> bool {
+    name.split('.').skip(1).any(|own| extensions.iter().any(|it| it.eq_ignore_ascii_case(own)))
+}
+
+/// Whether a name starts with a query's id and ends with a file's number, as those of `INSERT` do.
+/// Each row of such a file is data, whatever it looks like.
+pub fn is_written_by_sql(name: &str) -> bool {
+    let endings = [".gz", ".zst", ".parquet", ".orc", ".avro"];
+    let stem = endings.into_iter().find_map(|it| name.strip_suffix(it)).unwrap_or(name);
+    let is_id = |id: &str| id.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    let is_number =
+        |number: &str| number.len() >= 5 && number.bytes().all(|it| it.is_ascii_digit());
+    stem.rsplit_once('-')
+        .is_some_and(|(start, number)| start.get(..36).is_some_and(is_id) && is_number(number))
 }
 
 /// The bytes of one file. Each read may be a request over a network.
@@ -91,14 +117,34 @@ impl Inspector {
     /// The classifiers are tried in order, before the built-in ones for text. One that could never
     /// work is an error.
     pub fn new(classifiers: &[ClassifierDefinition]) -> Result<Self> {
-        Ok(Self { binary: binary::Reader::default(), text: text::Reader::new(classifiers)? })
+        Self::with_options(classifiers, TextOptions::default())
+    }
+
+    pub fn with_options(
+        classifiers: &[ClassifierDefinition],
+        options: TextOptions,
+    ) -> Result<Self> {
+        Ok(Self {
+            binary: binary::Reader::default(),
+            text: text::Reader::new(classifiers, options)?,
+        })
     }
 
     /// `name` is the file's own, without its folder. It is only a hint: the content decides.
     pub fn inspect(&self, name: &str, source: &dyn Source) -> Result<Inspection, Unreadable> {
+        self.inspect_beside(name, source, &[])
+    }
+
+    /// A first row that has the names of the columns of its `neighbours` is a header, however like data it looks.
+    pub fn inspect_beside(
+        &self,
+        name: &str,
+        source: &dyn Source,
+        neighbours: &[Field],
+    ) -> Result<Inspection, Unreadable> {
         match self.binary.inspect(name, source)? {
             Some(found) => Ok(found),
-            None => self.text.inspect(name, source),
+            None => self.text.inspect(name, source, neighbours),
         }
     }
 }

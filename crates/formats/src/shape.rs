@@ -47,9 +47,14 @@ impl Shape {
         }
     }
 
-    /// Whether readers find a column by its position, not its name.
+    /// Whether Hive's readers find a column by its position, not its name.
     pub fn is_positional(&self) -> bool {
         matches!(&self.format, Format::Text(format) if format.is_positional())
+    }
+
+    /// Whether it is delimited text whose columns each file names in a header.
+    pub fn is_by_header(&self) -> bool {
+        matches!(&self.format, Format::Text(format) if format.is_by_header())
     }
 
     /// Whether one descriptor can read files of both shapes correctly, as it must within a folder.

@@ -8,13 +8,14 @@ pub const CRAWL_RUN_PARAMETER: &str = "CRAWL_RUN_ID";
 pub const CSV_COLUMNS_PARAMETER: &str = "lakebinder.csv.columnsBy";
 
 /// Settings that decide where a value starts and ends, beside the delimiter.
-const SPLITTING: [&str; 13] = [
+const SPLITTING: [&str; 14] = [
     "escape.delim",
     "escapeChar",
     "input.format",
     "input.grokCustomPatterns",
     "input.regex",
     "jsonPath",
+    "lakebinder.csv.quoting",
     "lakebinder.json.valueColumn",
     "lakebinder.xml.names",
     "lakebinder.xml.rowDepth",
@@ -132,10 +133,10 @@ impl<'a> RowFormat<'a> {
             }
             _ => return None,
         };
-        let named = text.and_then(|text| match text.parse::<u8>() {
-            Ok(code) => Some(code.into()),
-            Err(_) if text == "\\t" => Some('\t'),
-            Err(_) => text.chars().next(),
+        let named = text.and_then(|text| match text.parse::<i16>() {
+            Ok(code @ -128..=255) => Some((code as u8).into()),
+            _ if text == "\\t" => Some('\t'),
+            _ => text.chars().next(),
         });
         Some(named.unwrap_or(usual))
     }

@@ -79,6 +79,8 @@ pub(crate) fn create(visit: &Visit) -> Submitted {
             "DatabaseName": database,
             "TablePrefix": prefix,
             "Schedule": visit.optional("schedule"),
+            // So that it makes the tables that the preview showed.
+            "Configuration": json!({"Version": 1.0, "TextFiles": {"ConvertDates": true}}).to_string(),
             "Targets": {"S3Targets": [{"Path": path, "Exclusions": exclusions}]},
         });
         visit.call("glue:CreateCrawler", request).blame(&BLAMED)?;

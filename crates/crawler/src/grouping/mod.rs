@@ -6,12 +6,12 @@ use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::sync::Arc;
 
-use lakebinder_formats::Shape;
+use lakebinder_formats::{Shape, SkippedEntries};
 use lakebinder_model::Location;
 
 use crate::names::{looks_like_partition, partition_of};
 use crate::report::Report;
-use crate::survey::{Content, FileGroup, Totals, Tree, merged, subtree};
+use crate::survey::{Content, FileGroup, Totals, Tree, are_similar, merged, subtree};
 
 const MOST_CLUSTERS: usize = 5;
 
@@ -36,6 +36,8 @@ pub(crate) struct Leaf {
     pub location: Location,
     pub shape: Arc<Shape>,
     pub totals: Totals,
+    /// What lies in its folder, and is not the table's.
+    pub skipped: SkippedEntries,
 }
 
 /// Where tables are, each with the names of its keys.
@@ -166,8 +168,12 @@ impl<'a> Grouping<'a> {
                 ..Unit::of_folder(location.clone(), largest, "the target is this one file".into())
             }];
         }
+        // Any two files with headers could be read together, so their columns must show that they belong together.
+        let needs_likeness = largest.shape.is_by_header() && !self.combines;
         let fits = |group: &&FileGroup| {
-            std::ptr::eq(*group, largest) || largest.shape.can_share_folder(&group.shape)
+            std::ptr::eq(*group, largest)
+                || largest.shape.can_share_folder(&group.shape)
+                    && (!needs_likeness || are_similar(&largest.shape, &group.shape))
         };
         let count = |counts: &dyn Fn(&&FileGroup) -> bool| {
             groups.iter().filter(counts).map(|group| group.totals.files()).sum::<u64>()
@@ -188,6 +194,7 @@ impl<'a> Grouping<'a> {
             files: Vec::new(),
             shape: Arc::clone(&largest.shape),
         };
+        let mut misfits = SkippedEntries::new();
         for group in groups {
             if fits(&group) {
                 (whole.shape, whole.totals) =
@@ -199,11 +206,9 @@ impl<'a> Grouping<'a> {
                 } else {
                     format!("it is {own} among {others} files")
                 };
-                self.leave_out(
-                    location,
-                    group,
-                    &format!("{how}; a reader of the table would misread it, so move it away"),
-                );
+                let why = format!("{how}; Spark and Trino would misread it, so move it away");
+                self.leave_out(location, group, &why);
+                misfits.extend(group.files.iter().map(|(name, _)| (name.clone(), None)));
             }
         }
         let reason = match (groups.len(), all) {
@@ -211,7 +216,9 @@ impl<'a> Grouping<'a> {
             (1, _) => format!("its {all} files have one format and similar columns"),
             _ => format!("{alike} of its {all} files go together"),
         };
-        vec![Unit::of_folder(location.clone(), &whole, reason)]
+        let mut unit = Unit::of_folder(location.clone(), &whole, reason);
+        unit.leaves[0].skipped = misfits;
+        vec![unit]
     }
 
     fn file_tables(&mut self, location: &Location, groups: &[FileGroup], why: &str) -> Vec<Unit> {
@@ -258,6 +265,7 @@ impl Unit {
             location: location.clone(),
             shape: Arc::clone(&group.shape),
             totals: group.totals,
+            skipped: SkippedEntries::new(),
         };
         Self {
             location,

@@ -1,5 +1,6 @@
 //! A database's tables as the catalog's.
 
+use lakebinder_formats::Exclusions;
 use lakebinder_formats::HiveType;
 use lakebinder_model::{
     Column, Error, JdbcTarget, Layout, Properties, Result, StorageDescriptor, Table,
@@ -8,7 +9,6 @@ use lakebinder_model::{
 
 use super::address::{Address, Engine};
 use super::{Selection, SourceColumn};
-use crate::exclusions::Exclusions;
 use crate::plan::{CONNECTION_PARAMETER, Found, Source, connection_of};
 use crate::run::Run;
 

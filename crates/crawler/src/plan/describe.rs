@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use lakebinder_formats::{Shape, Storage};
+use lakebinder_formats::{EXCLUSIONS_PARAMETER, SKIPPED_PARAMETER, Shape, Storage};
 use lakebinder_model::{
     Column, Layout, Location, Partition, Properties, StorageDescriptor, TableDefinition,
 };
 
-use crate::grouping::Unit;
+use crate::grouping::{Leaf, Unit};
 use crate::names::{key_names, keys_agree};
 use crate::survey::Totals;
 
@@ -19,6 +19,9 @@ pub(super) const SERDE_MARK: &str = "serde:";
 pub(super) const COUNT_PARAMETERS: [&str; 4] =
     ["objectCount", "sizeKey", "recordCount", "averageRecordSize"];
 
+/// They say which files are read, and are kept up to date under every policy.
+pub(super) const SELECTION_PARAMETERS: [&str; 2] = [EXCLUSIONS_PARAMETER, SKIPPED_PARAMETER];
+
 pub(crate) struct Found {
     /// Of its folder, file or source table.
     pub name: String,
@@ -29,7 +32,8 @@ pub(crate) struct Found {
 }
 
 pub(crate) enum Source {
-    Files(Unit),
+    /// With the exclusions of their target, as the table's parameter has them.
+    Files(Unit, Option<String>),
     /// A table that describes itself, in its metadata or in a database.
     Described(Box<TableDefinition>),
 }
@@ -41,20 +45,20 @@ pub(super) struct Common {
 }
 
 impl Found {
-    pub fn of_files(unit: Unit) -> Self {
+    pub fn of_files(unit: Unit, exclusions: Option<String>) -> Self {
         let text = unit.location.as_str();
         let location = if unit.is_file { text.trim_end_matches('/') } else { text }.to_owned();
         Self {
             name: unit.location.name().to_owned(),
             location,
             reason: unit.reason.clone(),
-            source: Source::Files(unit),
+            source: Source::Files(unit, exclusions),
         }
     }
 
     pub fn unit(&self) -> Option<&Unit> {
         match &self.source {
-            Source::Files(unit) => Some(unit),
+            Source::Files(unit, _) => Some(unit),
             Source::Described(_) => None,
         }
     }
@@ -77,7 +81,7 @@ impl Found {
     pub fn keys(&self) -> Vec<Column> {
         let key = |name| Column { name, r#type: Some("string".into()), ..Column::default() };
         match &self.source {
-            Source::Files(unit) => key_names(&unit.keys).into_iter().map(key).collect(),
+            Source::Files(unit, _) => key_names(&unit.keys).into_iter().map(key).collect(),
             Source::Described(definition) => definition.keys().to_vec(),
         }
     }
@@ -112,11 +116,17 @@ impl Found {
     pub fn table(&self, crawler: &str, keys: &[Column]) -> TableDefinition {
         let mut definition = match &self.source {
             Source::Described(definition) => TableDefinition::clone(definition),
-            Source::Files(unit) => {
+            Source::Files(unit, exclusions) => {
                 let storage =
                     Common::of(&unit.shape, keys).descriptor(self.location.clone(), self.totals());
+                let mut parameters = match &unit.leaves[..] {
+                    [only] if unit.keys.is_empty() => with_skipped(&storage, only),
+                    _ => storage.parameters.clone().unwrap_or_default(),
+                };
+                let exclusions = exclusions.clone().filter(|_| !unit.is_file);
+                parameters.extend(exclusions.map(|it| (EXCLUSIONS_PARAMETER.to_owned(), it)));
                 TableDefinition {
-                    parameters: storage.parameters.clone(),
+                    parameters: Some(parameters),
                     storage: Some(storage),
                     partition_keys: Some(keys.to_vec()),
                     ..Default::default()
@@ -174,7 +184,7 @@ impl Found {
     pub fn connection(&self) -> Option<&str> {
         match &self.source {
             Source::Described(definition) => connection_of(definition),
-            Source::Files(_) => None,
+            Source::Files(..) => None,
         }
     }
 }
@@ -182,6 +192,16 @@ impl Found {
 /// Two databases can each have a table of one name, so this is part of where such a table is.
 pub(crate) fn connection_of(table: &TableDefinition) -> Option<&str> {
     table.parameters.as_ref()?.get(CONNECTION_PARAMETER).map(String::as_str)
+}
+
+/// The parameters of the table or partition whose files are in `leaf`.
+pub(super) fn with_skipped(storage: &StorageDescriptor, leaf: &Leaf) -> Properties {
+    let mut parameters = storage.parameters.clone().unwrap_or_default();
+    let skipped = Some(&leaf.skipped)
+        .filter(|it| !it.is_empty())
+        .and_then(|it| serde_json::to_string(it).ok());
+    parameters.extend(skipped.map(|it| (SKIPPED_PARAMETER.to_owned(), it)));
+    parameters
 }
 
 fn storage_of(shape: &Shape, keys: &[Column]) -> Storage {

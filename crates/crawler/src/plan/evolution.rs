@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use lakebinder_formats::HiveType;
+use lakebinder_formats::{DATES_PARAMETER, HiveType};
 use lakebinder_model::{Column, Layout, Properties, StorageDescriptor, TableDefinition};
 
 use super::DEPRECATED_PARAMETER;
-use super::describe::{COUNT_PARAMETERS, SERDE_MARK, WRITTEN_PARAMETER};
+use super::describe::{COUNT_PARAMETERS, SELECTION_PARAMETERS, SERDE_MARK, WRITTEN_PARAMETER};
 
 const MOST_DIFFERENCES: usize = 50;
 
@@ -54,14 +54,29 @@ pub(super) fn evolve_parameters(
 ) -> Option<Properties> {
     let mut parameters = fresh.unwrap_or_default();
     for (key, value) in old.iter().flatten() {
-        let is_ours = [&COUNT_PARAMETERS[..], &[WRITTEN_PARAMETER, DEPRECATED_PARAMETER], written]
-            .iter()
-            .any(|keys| keys.contains(&key.as_str()));
+        let is_ours = [
+            &COUNT_PARAMETERS[..],
+            &SELECTION_PARAMETERS,
+            &[WRITTEN_PARAMETER, DEPRECATED_PARAMETER],
+            written,
+        ]
+        .iter()
+        .any(|keys| keys.contains(&key.as_str()));
         if !is_ours && !parameters.contains_key(key) {
             parameters.insert(key.clone(), value.clone());
         }
     }
     (old.is_some() || !parameters.is_empty()).then_some(parameters)
+}
+
+/// For a definition that otherwise stays as it is.
+pub(super) fn renew_selection(own: &mut Option<Properties>, fresh: &Option<Properties>) {
+    for key in SELECTION_PARAMETERS {
+        match fresh.as_ref().and_then(|it| it.get(key)) {
+            Some(value) => drop(own.get_or_insert_default().insert(key.to_owned(), value.clone())),
+            None => own.iter_mut().for_each(|all| drop(all.remove(key))),
+        }
+    }
 }
 
 pub(super) fn evolve_storage(
@@ -136,7 +151,9 @@ pub(super) fn evolve_columns(
             (true, ..) => own.r#type.clone(),
             (false, ..) => column.r#type.clone(),
         };
-        let parameters = evolve_parameters(&own.parameters, column.parameters.clone(), &[]);
+        let of_dates = own.parameters.iter().flat_map(Properties::keys).map(String::as_str);
+        let of_dates = Vec::from_iter(of_dates.filter(|key| key.starts_with(DATES_PARAMETER)));
+        let parameters = evolve_parameters(&own.parameters, column.parameters.clone(), &of_dates);
         Column {
             r#type,
             parameters,

@@ -17,7 +17,6 @@ const DEPRECATED_PARAMETER: &str = "DEPRECATED_BY_CRAWLER";
 const RUN_PARAMETER: &str = "CRAWL_RUN_ID";
 pub(crate) const INDEX_NAME: &str = "crawler_partition_index";
 
-#[derive(Clone, Copy)]
 pub(crate) struct Policies<'a> {
     pub crawler: &'a str,
     pub crawl_id: &'a str,
@@ -93,7 +92,8 @@ impl Policies<'_> {
             plan.changes
                 .iter_mut()
                 .for_each(|change| *change += ", which UpdateBehavior LOG leaves undone");
-            new = old.clone();
+            let evolved = std::mem::replace(&mut new, old.clone());
+            evolution::renew_selection(&mut new.parameters, &evolved.parameters);
             new.parameters
                 .iter_mut()
                 .for_each(|parameters| drop(parameters.remove(DEPRECATED_PARAMETER)));

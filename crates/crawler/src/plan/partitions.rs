@@ -6,8 +6,10 @@ use lakebinder_model::{
     TableDefinition, has_reserved_character,
 };
 
-use super::describe::Common;
-use super::evolution::{evolve_columns, evolve_parameters, evolve_storage, written_keys};
+use super::describe::{Common, with_skipped};
+use super::evolution::{
+    evolve_columns, evolve_parameters, evolve_storage, renew_selection, written_keys,
+};
 use super::{DEPRECATED_PARAMETER, Found, Plan, Policies, mark_deprecated};
 
 const MOST_WARNINGS: usize = 20;
@@ -54,7 +56,7 @@ impl Policies<'_> {
             let mut storage = common.descriptor(leaf.location.to_string(), leaf.totals);
             storage.layout = inherited.clone().unwrap_or(storage.layout);
             let fresh = PartitionDefinition {
-                parameters: storage.parameters.clone(),
+                parameters: Some(with_skipped(&storage, leaf)),
                 storage: Some(storage),
                 values,
                 ..Default::default()
@@ -115,6 +117,7 @@ impl Policies<'_> {
             .as_ref()
             .filter(|_| self.configuration.partitions_inherit)
             .map(|storage| Arc::clone(&storage.layout));
+        renew_selection(&mut new.parameters, &fresh.parameters);
         if self.on_change == OnChange::Update {
             let written = written_keys(&old.parameters);
             new.parameters = evolve_parameters(&old.parameters, fresh.parameters, &written);

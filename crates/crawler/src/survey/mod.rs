@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use lakebinder_formats::Shape;
+use lakebinder_formats::{FileVersion, Shape};
 use lakebinder_model::Location;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,8 @@ pub(crate) struct Content<S = Arc<Shape>> {
     /// Files by name, each with the reason.
     pub skipped: Vec<(String, String)>,
     pub warnings: Vec<(String, String)>,
+    /// Of the files that a table may leave out: the skipped ones and, where there are several groups, theirs.
+    pub versions: BTreeMap<String, FileVersion>,
     /// Entries that were not looked into, and so may hold data. The empty name stands for all.
     pub unseen: Vec<String>,
     pub has_folders: bool,
@@ -60,6 +62,7 @@ impl<S> Default for Content<S> {
             groups: Vec::new(),
             skipped: Vec::new(),
             warnings: Vec::new(),
+            versions: BTreeMap::new(),
             unseen: Vec::new(),
             has_folders: false,
             lakehouse: None,

@@ -98,8 +98,16 @@ fn with_shapes<A, B>(
     content: Content<A>,
     mut convert: impl FnMut(&A) -> Option<B>,
 ) -> Option<Content<B>> {
-    let Content { fingerprint, groups, skipped, warnings, unseen, has_folders, lakehouse } =
-        content;
+    let Content {
+        fingerprint,
+        groups,
+        skipped,
+        warnings,
+        versions,
+        unseen,
+        has_folders,
+        lakehouse,
+    } = content;
     let group = |FileGroup { shape, totals, files }| {
         Some(FileGroup { shape: convert(&shape)?, totals, files })
     };
@@ -108,6 +116,7 @@ fn with_shapes<A, B>(
         groups: groups.into_iter().map(group).collect::<Option<_>>()?,
         skipped,
         warnings,
+        versions,
         unseen,
         has_folders,
         lakehouse,

@@ -1,61 +1,190 @@
-//! Reads the files of one folder, and sorts them into groups.
+//! Reads the files of folders, and sorts those of each into groups.
 
-use std::io::ErrorKind;
+use std::collections::{HashMap, HashSet};
+use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
-use lakebinder_formats::{Inspector, Unreadable};
-use lakebinder_lake::{File, Folder, Lake};
+use lakebinder_formats::{Field, FileVersion, HiveType, SAMPLED, Source, Unreadable};
+use lakebinder_lake::{File, Folder};
+use lakebinder_model::Result;
 
-use super::{Content, FileGroup, Totals, are_similar, merged};
+use super::{Content, FileGroup, Survey, Totals, Walk, are_similar, merged};
+use crate::names::looks_like_partition;
+use crate::watch::Watch;
 
 /// Of each list about one folder.
 pub(super) const MOST_NAMED: usize = 1000;
 const MOST_WARNINGS: usize = 10;
+/// Of what one thread takes at a time.
+const MAX_PART_FILES: usize = 32;
+const MAX_PART_BYTES: u64 = 8 << 20;
+const NO_PERMISSION: &str = "the server may not read it";
 
-/// The error names a file that the storage failed on, which leaves the whole folder unknown.
-pub(super) fn read_files(
-    lake: &Lake,
-    inspector: &Inspector,
-    folder: &Folder<'_>,
-    files: &[File],
-) -> Result<Content, (String, String)> {
-    let mut content = Content::default();
-    for file in files {
-        let inspect = || {
-            inspector.inspect(
-                if file.name.is_empty() { folder.location().name() } else { &file.name },
-                &*lake.open(folder, file)?,
-            )
+/// A folder whose files have changed.
+pub(super) struct Unread<'a> {
+    pub folder: Folder<'a>,
+    pub files: Vec<File>,
+    /// What its listing showed.
+    pub content: Content,
+}
+
+/// Lets a crawl stop in the middle of a large file.
+struct Stoppable<'a>(Box<dyn Source>, &'a Watch);
+
+impl Source for Stoppable<'_> {
+    fn size(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        self.1.check().map_err(|error| io::Error::other(error.to_string()))?;
+        self.0.read(range)
+    }
+}
+
+fn parts(files: &[File]) -> impl Iterator<Item = &[File]> {
+    let (mut count, mut bytes) = (0, 0);
+    files.chunk_by(move |last, _| {
+        (count, bytes) = (count + 1, bytes + last.size);
+        let has_room = count < MAX_PART_FILES && bytes < MAX_PART_BYTES;
+        if !has_room {
+            (count, bytes) = (0, 0);
+        }
+        has_room
+    })
+}
+
+/// Delimited text whose first row was taken for data, and that has nothing but text.
+fn may_hide_header(group: &FileGroup) -> bool {
+    let is_unnamed_text = |(position, field): (usize, &Field)| {
+        field.kind == HiveType::String && field.name == format!("col{position}")
+    };
+    group.shape.is_positional() && group.shape.fields.iter().enumerate().all(is_unnamed_text)
+}
+
+impl Walk<'_> {
+    pub(super) fn read(
+        &self,
+        threads: usize,
+        unread: &[Unread<'_>],
+        survey: &mut Survey,
+    ) -> Result<()> {
+        self.read_beside(threads, &Vec::from_iter(unread), &[], survey)?;
+        // Nothing in a file of only text may tell its header from its rows, but other files can.
+        let is_doubtful = |it: &&Unread<'_>| {
+            let content = survey.tree.get(it.folder.location());
+            content.is_some_and(|it| it.fingerprint != 0 && it.groups.iter().any(may_hide_header))
         };
-        // One file must never fail the others, whatever is in it.
-        let outcome = catch_unwind(AssertUnwindSafe(inspect))
-            .unwrap_or_else(|_| Err(Unreadable::Content("its reader failed unexpectedly".into())));
-        match outcome {
-            Ok(found) => {
-                let totals = Totals(1, file.size, found.records);
-                content.add_group(FileGroup {
-                    shape: found.shape,
-                    totals,
-                    files: vec![(file.name.clone(), totals)],
-                });
-                content
-                    .warnings
-                    .extend(found.warnings.into_iter().map(|warning| (file.name.clone(), warning)));
-            }
-            Err(Unreadable::Content(why)) => content.skipped.push((file.name.clone(), why)),
-            Err(Unreadable::Io(error)) => match error.kind() {
-                ErrorKind::NotFound => {}
-                ErrorKind::UnexpectedEof => {
-                    content.skipped.push((file.name.clone(), "it shrank while it was read".into()))
-                }
-                ErrorKind::PermissionDenied if folder.location().path().is_some() => {
-                    content.skipped.push((file.name.clone(), "the server may not read it".into()));
-                }
-                _ => return Err((file.name.clone(), error.to_string())),
-            },
+        let doubtful = Vec::from_iter(unread.iter().filter(is_doubtful));
+        if doubtful.is_empty() {
+            return Ok(());
+        }
+        let shapes =
+            survey.tree.values().flat_map(|content| &content.groups).map(|group| &group.shape);
+        let shapes = HashMap::<_, _>::from_iter(
+            shapes.filter(|it| it.is_by_header()).map(|it| (Arc::as_ptr(it), it)),
+        );
+        let named = HashSet::<_>::from_iter(shapes.values().flat_map(|shape| &shape.fields));
+        match Vec::from_iter(named.into_iter().cloned()) {
+            neighbours if neighbours.is_empty() => Ok(()),
+            neighbours => self.read_beside(threads, &doubtful, &neighbours, survey),
         }
     }
-    Ok(content)
+
+    fn read_beside(
+        &self,
+        threads: usize,
+        unread: &[&Unread<'_>],
+        neighbours: &[Field],
+        survey: &mut Survey,
+    ) -> Result<()> {
+        let sample = |files: &[File]| files.len().min(self.sample_size.unwrap_or(usize::MAX));
+        let all_parts =
+            Vec::from_iter(unread.iter().flat_map(|Unread { folder, files, .. }| {
+                parts(&files[..sample(files)]).map(move |some| (folder, some))
+            }));
+        self.watch.update(|progress| {
+            progress.files_to_read +=
+                all_parts.iter().map(|(_, files)| files.len() as i64).sum::<i64>()
+        });
+        let read = self.watch.in_parallel(threads, &all_parts, |(folder, files)| {
+            let content = self.read_files(folder, files, neighbours);
+            self.watch.update(|progress| progress.files_read += files.len() as i64);
+            content
+        })?;
+        let mut read = read.into_iter();
+        for Unread { folder, files, content } in unread {
+            let (location, mut content, mut failure) =
+                (folder.location().clone(), content.clone(), None);
+            let (sampled, others) = files.split_at(sample(files));
+            for part in read.by_ref().take(parts(sampled).count()) {
+                match part {
+                    Ok(more) => content.add(more),
+                    Err((name, why)) => failure = Some(format!("{name} cannot be read: {why}")),
+                }
+            }
+            content.finish(others, looks_like_partition(location.name()));
+            content.note_versions(sampled);
+            if let Some(why) = failure {
+                content = Content {
+                    fingerprint: 0,
+                    has_folders: content.has_folders,
+                    ..self.old.get(&location).cloned().unwrap_or_default()
+                };
+                survey.failures.push((location.clone(), why));
+            }
+            survey.tree.insert(location, content);
+        }
+        Ok(())
+    }
+
+    /// The error names a file that the storage failed on, which leaves the whole folder unknown.
+    fn read_files(
+        &self,
+        folder: &Folder<'_>,
+        files: &[File],
+        neighbours: &[Field],
+    ) -> Result<Content, (String, String)> {
+        let mut content = Content::default();
+        for file in files {
+            let inspect = || {
+                let name = if file.name.is_empty() { folder.location().name() } else { &file.name };
+                let source = Stoppable(self.lake.open(folder, file)?, self.watch);
+                self.inspector.inspect_beside(name, &source, neighbours)
+            };
+            // One file must never fail the others, whatever is in it.
+            let outcome = catch_unwind(AssertUnwindSafe(inspect)).unwrap_or_else(|_| {
+                Err(Unreadable::Content("its reader failed unexpectedly".into()))
+            });
+            match outcome {
+                Ok(found) => {
+                    let totals = Totals(1, file.size, found.records);
+                    content.add_group(FileGroup {
+                        shape: found.shape,
+                        totals,
+                        files: vec![(file.name.clone(), totals)],
+                    });
+                    content.warnings.extend(
+                        found.warnings.into_iter().map(|warning| (file.name.clone(), warning)),
+                    );
+                }
+                Err(Unreadable::Content(why)) => content.skipped.push((file.name.clone(), why)),
+                Err(Unreadable::Io(error)) => match error.kind() {
+                    ErrorKind::NotFound => {}
+                    ErrorKind::UnexpectedEof => content
+                        .skipped
+                        .push((file.name.clone(), "it shrank while it was read".into())),
+                    ErrorKind::PermissionDenied if folder.location().path().is_some() => {
+                        content.skipped.push((file.name.clone(), NO_PERMISSION.into()));
+                    }
+                    _ => return Err((file.name.clone(), error.to_string())),
+                },
+            }
+        }
+        Ok(content)
+    }
 }
 
 impl Content {
@@ -104,6 +233,27 @@ impl Content {
             self.skipped
                 .push((String::new(), format!("{more} more files of this folder cannot be read")));
         }
-        self.warnings.truncate(MOST_WARNINGS);
+        // Each file that was only sampled is named, however much else there is to say.
+        let (all, mut room) = (self.warnings.len(), 0..MOST_WARNINGS);
+        self.warnings.retain(|(_, warning)| warning == SAMPLED || room.next().is_some());
+        if let more @ 1.. = all - self.warnings.len() {
+            self.warnings.push((
+                String::new(),
+                format!("there are {more} more warnings about this folder's files"),
+            ));
+        }
+    }
+
+    /// A file that the server may not read gets none: that can be mended without changing it.
+    fn note_versions(&mut self, files: &[File]) {
+        let skipped =
+            self.skipped.iter().filter(|(_, why)| why != NO_PERMISSION).map(|(name, _)| name);
+        let groups = self.groups.iter().filter(|_| self.groups.len() > 1);
+        let names = HashSet::<_>::from_iter(
+            skipped.chain(groups.flat_map(|it| &it.files).map(|(name, _)| name)),
+        );
+        let named = files.iter().filter(|file| names.contains(&file.name));
+        self.versions =
+            named.map(|it| (it.name.clone(), FileVersion(it.size, it.modified_at.0))).collect();
     }
 }

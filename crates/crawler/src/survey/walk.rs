@@ -2,21 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use lakebinder_formats::Inspector;
+use lakebinder_formats::{Exclusions, Inspector};
 use lakebinder_lake::{File, Folder, Lake, Listing};
 use lakebinder_model::{COMPACTED_FOLDER, Location, Result};
 
 use super::notes::hash;
-use super::reading::{MOST_NAMED, read_files};
+use super::reading::{MOST_NAMED, Unread};
 use super::{Content, Lakehouse, Tree, subtree};
-use crate::exclusions::Exclusions;
-use crate::names::{is_hidden, looks_like_partition};
+use crate::names::is_hidden;
 use crate::report::Remark;
 use crate::watch::Watch;
 
 /// Spark has emptied a folder that it is overwriting, but for this.
 const JOB_IN_PROGRESS: &str = "_temporary";
-const FILES_AT_ONCE: usize = 32;
 /// Requests to S3 mostly wait.
 const S3_THREADS: usize = 16;
 const MOST_DISK_THREADS: usize = 8;
@@ -98,12 +96,12 @@ impl Walk<'_> {
                 survey.closed.extend(visit.closed);
                 survey.ignored += visit.ignored;
                 match visit.unread {
-                    Some(files) => unread.push((folder, files, visit.content)),
+                    Some(files) => unread.push(Unread { folder, files, content: visit.content }),
                     None => drop(survey.tree.insert(folder.location().clone(), visit.content)),
                 }
             }
         }
-        self.read(threads, unread, &mut survey).map(|()| survey)
+        self.read(threads, &unread, &mut survey).map(|()| survey)
     }
 
     fn keep_known(&self, survey: &mut Survey, location: &Location) {
@@ -261,49 +259,5 @@ impl Walk<'_> {
             .iter()
             .any(|file| file.name.contains(".metadata.json"))
             .then_some(Lakehouse::Iceberg))
-    }
-
-    fn read(
-        &self,
-        threads: usize,
-        unread: Vec<(Folder<'_>, Vec<File>, Content)>,
-        survey: &mut Survey,
-    ) -> Result<()> {
-        let sample = |files: &[File]| files.len().min(self.sample_size.unwrap_or(usize::MAX));
-        let parts: Vec<_> = unread
-            .iter()
-            .flat_map(|(folder, files, _)| {
-                files[..sample(files)].chunks(FILES_AT_ONCE).map(move |some| (folder, some))
-            })
-            .collect();
-        self.watch.update(|progress| {
-            progress.files_to_read += parts.iter().map(|(_, files)| files.len() as i64).sum::<i64>()
-        });
-        let read = self.watch.in_parallel(threads, &parts, |(folder, files)| {
-            let content = read_files(self.lake, self.inspector, folder, files);
-            self.watch.update(|progress| progress.files_read += files.len() as i64);
-            content
-        })?;
-        let mut read = read.into_iter();
-        for (folder, files, mut content) in unread {
-            let (location, mut failure) = (folder.location().clone(), None);
-            for part in read.by_ref().take(sample(&files).div_ceil(FILES_AT_ONCE)) {
-                match part {
-                    Ok(more) => content.add(more),
-                    Err((name, why)) => failure = Some(format!("{name} cannot be read: {why}")),
-                }
-            }
-            content.finish(&files[sample(&files)..], looks_like_partition(location.name()));
-            if let Some(why) = failure {
-                content = Content {
-                    fingerprint: 0,
-                    has_folders: content.has_folders,
-                    ..self.old.get(&location).cloned().unwrap_or_default()
-                };
-                survey.failures.push((location.clone(), why));
-            }
-            survey.tree.insert(location, content);
-        }
-        Ok(())
     }
 }

@@ -16,6 +16,7 @@ pub(super) enum Compression {
     Zstd,
     HadoopSnappy,
     FramedSnappy,
+    Deflate,
 }
 
 impl Compression {
@@ -28,6 +29,7 @@ impl Compression {
             _ if start.starts_with(b"\xff\x06\0\0sNaPpY") => Self::FramedSnappy,
             // It has no magic bytes, but starts with the length of a block.
             [0, ..] if extension == "snappy" => Self::HadoopSnappy,
+            _ if extension == "deflate" => Self::Deflate,
             _ => Self::None,
         }
     }
@@ -39,6 +41,7 @@ impl Compression {
             "bz2" => Self::Bzip2,
             "zst" => Self::Zstd,
             "snappy" => Self::HadoopSnappy,
+            "deflate" => Self::Deflate,
             _ => Self::None,
         }
     }
@@ -50,6 +53,18 @@ impl Compression {
             Self::Bzip2 => "bzip2",
             Self::Zstd => "zstd",
             Self::HadoopSnappy | Self::FramedSnappy => "snappy",
+            Self::Deflate => "deflate",
+        }
+    }
+
+    /// Of a decoder, or of the storage under it.
+    pub fn failure(self, error: io::Error) -> io::Error {
+        match self {
+            Self::None => error,
+            _ => io::Error::new(
+                error.kind(),
+                format!("its {} data is cut short or corrupt ({error})", self.name()),
+            ),
         }
     }
 
@@ -69,6 +84,7 @@ impl Compression {
             Self::HadoopSnappy => {
                 Box::new(HadoopSnappy { input, left_in_block: 0, chunk: Cursor::default() })
             }
+            Self::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(input)),
             Self::FramedSnappy => Box::new(snap::read::FrameDecoder::new(input)),
         })
     }

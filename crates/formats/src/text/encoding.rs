@@ -1,128 +1,152 @@
-//! Turns bytes into text, or says what they are instead.
+//! Turns bytes into text.
 
-use serde::{Deserialize, Serialize};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
+use lakebinder_model::excerpt;
 
-const NOT_TEXT: &[(&[u8], &str)] = &[
-    (b"PK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save it as CSV"),
-    (b"\xd0\xcf\x11\xe0", "an Excel or other Office file; save it as CSV"),
-    (b"\x89PNG", "a PNG image"),
-    (b"\xff\xd8\xff", "a JPEG image"),
-    (b"GIF87a", "a GIF image"),
-    (b"GIF89a", "a GIF image"),
-    (b"%PDF-", "a PDF document"),
-    (b"SQLite format 3\0", "an SQLite database"),
-    (b"PAR1\x15", "a compressed Parquet file; store it as it was written"),
-    (b"\x1f\x8b", "compressed twice"),
-    (b"\xfd7zXZ\0", "compressed with xz; use gzip, bzip2, zstd or snappy"),
-    (b"\x04\x22\x4d\x18", "compressed with LZ4; use gzip, bzip2, zstd or snappy"),
-    (b"7z\xbc\xaf", "a 7-Zip archive; unpack it"),
-    (b"\xff\xfe\0\0", "in UTF-32; save it as UTF-8"),
-    (b"\0\0\xfe\xff", "in UTF-32; save it as UTF-8"),
-];
+/// The value of `lakebinder.encoding` where each file has its own.
+pub(super) const DETECTED: &str = "auto";
+/// The detector is slow, and learns little from more.
+const MAX_DETECTED_WORDS: usize = 4096;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(super) enum Encoding {
-    Ascii,
-    Utf8,
-    Windows1252,
-    Utf16Le,
-    Utf16Be,
+/// A byte order mark wins over each of these.
+#[derive(Clone, Copy, Debug, Default)]
+enum Choice {
+    Always(&'static Encoding),
+    UnlessUtf8(&'static Encoding),
+    #[default]
+    Detect,
 }
 
-impl Encoding {
-    /// The one that reads files of both.
-    pub fn common(self, other: Self) -> Option<Self> {
-        match (self.min(other), self.max(other)) {
-            (Self::Ascii, wider @ (Self::Utf8 | Self::Windows1252)) => Some(wider),
-            _ => (self == other).then_some(self),
-        }
+/// By default the encoding is detected, and bytes that do not decode become U+FFFD.
+#[derive(Clone, Debug, Default)]
+pub struct Decoding {
+    choice: Choice,
+    pub(super) is_strict: bool,
+    /// Bytes that are no text by themselves, each with the character that stands for it.
+    delimiters: Vec<(u8, char)>,
+}
+
+pub(super) fn named(label: &str) -> Result<&'static Encoding, String> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or_else(|| format!("the encoding {} is not known", excerpt(label)))
+}
+
+impl Decoding {
+    /// As Hive reads a declared table.
+    pub fn declared(label: Option<&str>, delimiters: Vec<(u8, char)>) -> Result<Self, String> {
+        let choice = Choice::Always(label.map_or(Ok(UTF_8), named)?);
+        Ok(Self { choice, is_strict: false, delimiters })
     }
 
-    /// As Java knows it. `None` for UTF-8, which every reader assumes.
-    pub fn name(self) -> Option<&'static str> {
-        match self {
-            Self::Ascii | Self::Utf8 => None,
-            Self::Windows1252 => Some("windows-1252"),
-            Self::Utf16Le => Some("UTF-16LE"),
-            Self::Utf16Be => Some("UTF-16BE"),
-        }
+    /// Bytes that do not decode are an error.
+    pub fn crawled(label: Option<&str>) -> Result<Self, String> {
+        let encoding = label.map_or(Ok(Some(UTF_8)), |label| match label {
+            DETECTED => Ok(None),
+            _ => named(label).map(Some),
+        })?;
+        Ok(Self { is_strict: true, ..Self::preferring(encoding) })
+    }
+
+    pub(super) fn detects(&self) -> bool {
+        matches!(self.choice, Choice::Detect)
+    }
+
+    pub(super) fn preferring(encoding: Option<&'static Encoding>) -> Self {
+        let choice = match encoding {
+            Some(it) if it.is_ascii_compatible() && it != UTF_8 => Choice::UnlessUtf8(it),
+            Some(it) => Choice::Always(it),
+            None => Choice::Detect,
+        };
+        Self { choice, ..Self::default() }
     }
 }
 
-pub(super) struct Decoded {
-    pub text: String,
-    pub encoding: Encoding,
+pub(super) struct Decoder {
+    decoding: Decoding,
+    /// `None` while all has been ASCII, which settles nothing.
+    inner: Option<encoding_rs::Decoder>,
     pub has_byte_order_mark: bool,
-    pub warning: Option<&'static str>,
 }
 
-pub(super) fn check_is_text(bytes: &[u8]) -> Result<(), String> {
-    if let Some((_, what)) = NOT_TEXT.iter().find(|(magic, _)| bytes.starts_with(magic)) {
-        return Err(format!("it is {what}"));
+impl Decoder {
+    /// Also returns the length of the byte order mark.
+    pub fn new(decoding: &Decoding, start: &[u8]) -> (Self, usize) {
+        let (encoding, mark) = match (Encoding::for_bom(start), decoding.choice) {
+            (Some((marked, length)), _) => (Some(marked), length),
+            (None, Choice::Always(encoding)) => (Some(encoding), 0),
+            (None, _) => (None, 0),
+        };
+        let inner = encoding.map(Encoding::new_decoder_without_bom_handling);
+        (Self { decoding: decoding.clone(), inner, has_byte_order_mark: mark > 0 }, mark)
     }
-    if matches!(bytes.get(257..263), Some(b"ustar\0" | b"ustar ")) && bytes.contains(&0) {
-        return Err("it is a tar archive; unpack it".into());
-    }
-    Ok(())
-}
 
-pub(super) fn decode(bytes: &[u8], is_whole: bool) -> Result<Decoded, String> {
-    check_is_text(bytes)?;
-    let (encoding, body) = match bytes {
-        [0xef, 0xbb, 0xbf, body @ ..] => (Encoding::Utf8, body),
-        [0xff, 0xfe, body @ ..] => (Encoding::Utf16Le, body),
-        [0xfe, 0xff, body @ ..] => (Encoding::Utf16Be, body),
-        _ => (unmarked_utf16(bytes).unwrap_or_else(|| narrow_encoding(bytes, is_whole)), bytes),
-    };
-    let (text, has_errors) = match encoding {
-        Encoding::Ascii | Encoding::Utf8 => encoding_rs::UTF_8,
-        Encoding::Windows1252 => encoding_rs::WINDOWS_1252,
-        Encoding::Utf16Le => encoding_rs::UTF_16LE,
-        Encoding::Utf16Be => encoding_rs::UTF_16BE,
+    pub fn encoding(&self) -> Option<&'static Encoding> {
+        self.inner.as_ref().map(encoding_rs::Decoder::encoding)
     }
-    .decode_without_bom_handling(body);
-    // The end of a sample can split a character.
-    let text = if is_whole { &text } else { text.trim_end_matches('\u{fffd}') };
-    if text.trim().is_empty() {
-        return Err("it is empty".into());
-    }
-    // Hive separates values with 1 to 3, and logs have escapes for colours.
-    let controls = text.bytes().filter(|byte| matches!(byte, 0 | 4..=8 | 14..=26 | 28..=30));
-    if controls.count() > 1 + text.len() / 100 {
-        return Err("it is binary data of no known format".into());
-    }
-    let warning = if encoding == Encoding::Windows1252 {
-        Some("it is not UTF-8, and was read as Windows-1252")
-    } else {
-        (has_errors && text.contains('\u{fffd}'))
-            .then_some("some of its bytes are not valid in its encoding")
-    };
-    let has_byte_order_mark = body.len() < bytes.len();
-    Ok(Decoded { text: text.to_owned(), encoding, has_byte_order_mark, warning })
-}
 
-/// Separators and digits have a zero byte in UTF-16, always on the same side.
-fn unmarked_utf16(bytes: &[u8]) -> Option<Encoding> {
-    let start = &bytes[..bytes.len().min(4096)];
-    let zeros = |side| start.iter().skip(side).step_by(2).filter(|&&byte| byte == 0).count();
-    let prevails = |most: usize, few: usize| most >= 2 && most * 16 > start.len() && few * 4 < most;
-    match (zeros(0), zeros(1)) {
-        (even, odd) if prevails(odd, even) => Some(Encoding::Utf16Le),
-        (even, odd) if prevails(even, odd) => Some(Encoding::Utf16Be),
-        _ => None,
+    /// Whether these bytes will settle the encoding.
+    pub fn is_settled_by(&self, bytes: &[u8]) -> bool {
+        self.inner.is_none() && !bytes.is_ascii()
     }
-}
 
-fn narrow_encoding(bytes: &[u8], is_whole: bool) -> Encoding {
-    let (mut valid, mut invalid, mut ends_invalid) = (0, 0, false);
-    for chunk in bytes.utf8_chunks() {
-        valid += chunk.valid().bytes().filter(|&byte| byte >= 0xc0).count();
-        ends_invalid = !chunk.invalid().is_empty();
-        invalid += usize::from(ends_invalid);
+    /// Appends to `text`, and returns where in it the first bytes are that did not decode.
+    pub fn decode(&mut self, bytes: &[u8], is_last: bool, text: &mut String) -> Option<usize> {
+        if self.is_settled_by(bytes) {
+            self.inner = Some(self.choose(bytes, is_last).new_decoder_without_bom_handling());
+        }
+        let Some(inner) = &mut self.inner else {
+            text.push_str(&UTF_8.decode_without_bom_handling(bytes).0);
+            return None;
+        };
+        // The decoder touches all the room that it is given, each time that it starts again.
+        let mut piece = "\0".repeat(4096);
+        let (mut at, mut first_malformed) = (0, None);
+        text.reserve(bytes.len());
+        loop {
+            let (result, read, written) =
+                inner.decode_to_str_without_replacement(&bytes[at..], &mut piece, is_last);
+            text.push_str(&piece[..written]);
+            at += read;
+            match result {
+                DecoderResult::InputEmpty => return first_malformed,
+                DecoderResult::OutputFull => {}
+                DecoderResult::Malformed(length, after) => {
+                    let byte = at.checked_sub(usize::from(length + after)).map(|it| bytes[it]);
+                    match self.decoding.delimiters.iter().find(|it| Some(it.0) == byte) {
+                        Some((_, delimiter)) => text.push(*delimiter),
+                        None => {
+                            first_malformed.get_or_insert(text.len());
+                            text.push(char::REPLACEMENT_CHARACTER);
+                        }
+                    }
+                }
+            }
+        }
     }
-    match (valid, invalid - usize::from(ends_invalid && !is_whole)) {
-        (0, 0) => Encoding::Ascii,
-        (valid, invalid) if valid > invalid => Encoding::Utf8,
-        _ => Encoding::Windows1252,
+
+    fn choose(&self, bytes: &[u8], is_last: bool) -> &'static Encoding {
+        let mut lines = bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
+        // One bad byte further down must be an error, and not garble all the lines above it.
+        let is_utf8 = lines.find(|line| !line.is_ascii()).is_some_and(|line| {
+            match std::str::from_utf8(line) {
+                Ok(_) => true,
+                Err(error) => error.error_len().is_none() && !is_last,
+            }
+        });
+        match self.decoding.choice {
+            _ if is_utf8 => UTF_8,
+            Choice::Always(encoding) | Choice::UnlessUtf8(encoding) => encoding,
+            Choice::Detect => {
+                let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+                // It judges by the letters of words, and would take a lone £ for one.
+                let words =
+                    bytes.split(|byte| *byte < b'@').filter(|it| it.len() > 1 && !it.is_ascii());
+                for word in words.take(MAX_DETECTED_WORDS) {
+                    detector.feed(&[word, b" "].concat(), false);
+                }
+                detector.guess(None, Utf8Detection::Deny)
+            }
+        }
     }
 }

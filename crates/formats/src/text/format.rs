@@ -1,14 +1,18 @@
 //! How text files are written, which of them one descriptor can read, and what it must hold.
 
-use lakebinder_model::Properties;
+use std::collections::{BTreeMap, BTreeSet};
+
+use lakebinder_model::{CSV_COLUMNS_PARAMETER, Properties};
 use serde::{Deserialize, Serialize};
 
 use super::compression::Compression;
 use super::csv::CsvFormat;
-use super::encoding::Encoding;
+use super::dates::{DATES_PARAMETER, DateOrder, Spelling};
+use super::encoding::DETECTED;
+use super::extent::Extent;
 use super::grok::GrokFormat;
 use super::json::JsonFormat;
-use super::sample::Sample;
+use super::options::TextOptions;
 use super::xml::XmlFormat;
 use crate::{Field, Storage};
 
@@ -20,9 +24,10 @@ pub const READER_PARAMETERS: &[&str] = &[
     "grokCustomPatterns",
     "grokPattern",
     "jsonPath",
-    lakebinder_model::CSV_COLUMNS_PARAMETER,
+    CSV_COLUMNS_PARAMETER,
     "lakebinder.csv.decimalSeparator",
     "lakebinder.csv.quotedLineBreaks",
+    "lakebinder.csv.quoting",
     "lakebinder.csv.trim",
     "lakebinder.encoding",
     "lakebinder.json.layout",
@@ -36,17 +41,25 @@ pub const READER_PARAMETERS: &[&str] = &[
     "skip.header.line.count",
 ];
 
+const UTF_8: &str = "UTF-8";
 const INPUT_FORMAT: &str = "org.apache.hadoop.mapred.TextInputFormat";
 const OUTPUT_FORMAT: &str = "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat";
 pub(super) const LAZY_SERDE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
+
+/// For each column or field, by its path. A list and not a map, since it is stored as JSON.
+type DateSpellings = Vec<(Vec<String>, Spelling)>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct TextFormat {
     syntax: Syntax,
     compression: Compression,
     is_misnamed: bool,
-    encoding: Encoding,
+    /// By their names. ASCII counts as UTF-8.
+    encodings: BTreeSet<String>,
     has_byte_order_mark: bool,
+    dates: DateSpellings,
+    converts_dates: bool,
+    date_order: DateOrder,
     /// Whether this stands for files that need different settings.
     is_mixed: bool,
 }
@@ -88,13 +101,21 @@ impl Settings {
 }
 
 impl TextFormat {
-    pub(super) fn new(syntax: Syntax, sample: &Sample) -> Self {
+    pub(super) fn new(
+        syntax: Syntax,
+        extent: &Extent,
+        dates: BTreeMap<Vec<String>, Spelling>,
+        options: &TextOptions,
+    ) -> Self {
         Self {
             syntax,
-            compression: sample.compression,
-            is_misnamed: sample.is_misnamed,
-            encoding: sample.encoding,
-            has_byte_order_mark: sample.has_byte_order_mark,
+            compression: extent.compression,
+            is_misnamed: extent.is_misnamed,
+            encodings: [extent.encoding.map_or(UTF_8, |it| it.name()).to_owned()].into(),
+            has_byte_order_mark: extent.has_byte_order_mark,
+            dates: dates.into_iter().collect(),
+            converts_dates: options.convert_dates == Some(true),
+            date_order: options.date_order.unwrap_or_default(),
             is_mixed: false,
         }
     }
@@ -112,13 +133,26 @@ impl TextFormat {
         matches!(self.syntax, Syntax::Csv(_) | Syntax::Grok(_))
     }
 
+    pub fn is_by_header(&self) -> bool {
+        matches!(&self.syntax, Syntax::Csv(csv) if csv.is_by_header())
+    }
+
     pub fn can_share_folder(&self, fields: &[Field], other: &Self, other_fields: &[Field]) -> bool {
         let names_agree = || fields.iter().zip(other_fields).all(|(a, b)| a.name == b.name);
-        self.agrees_with(other) && (!self.is_positional() || names_agree())
+        self.agrees_with(other)
+            && (!self.is_positional()
+                || self.is_by_header() && other.is_by_header()
+                || names_agree())
+    }
+
+    /// Only a table that names UTF-16 reads it without a byte order mark, and then it reads nothing else.
+    fn is_unmarked_utf16(&self) -> bool {
+        !self.has_byte_order_mark && self.encodings.iter().any(|it| it.starts_with("UTF-16"))
     }
 
     fn agrees_with(&self, other: &Self) -> bool {
-        self.encoding.common(other.encoding).is_some()
+        (self.encodings == other.encodings
+            || !self.is_unmarked_utf16() && !other.is_unmarked_utf16())
             && match (&self.syntax, &other.syntax) {
                 (Syntax::Csv(own), Syntax::Csv(other)) => own.agrees_with(other),
                 (Syntax::Json(own), Syntax::Json(other)) => own.agrees_with(other),
@@ -128,6 +162,13 @@ impl TextFormat {
     }
 
     pub fn merge(&self, other: &Self) -> Self {
+        let mut dates = BTreeMap::from_iter(self.dates.iter().cloned());
+        for (path, spelling) in &other.dates {
+            dates
+                .entry(path.clone())
+                .and_modify(|own| *own = own.merge(spelling))
+                .or_insert_with(|| spelling.clone());
+        }
         Self {
             syntax: match (&self.syntax, &other.syntax) {
                 (Syntax::Csv(own), Syntax::Csv(other)) => Syntax::Csv(own.merge(other)),
@@ -137,7 +178,10 @@ impl TextFormat {
             },
             compression: self.compression.max(other.compression),
             is_misnamed: self.is_misnamed || other.is_misnamed,
-            encoding: self.encoding.common(other.encoding).unwrap_or(self.encoding),
+            encodings: &self.encodings | &other.encodings,
+            dates: dates.into_iter().collect(),
+            converts_dates: self.converts_dates,
+            date_order: self.date_order,
             has_byte_order_mark: self.has_byte_order_mark || other.has_byte_order_mark,
             is_mixed: self.is_mixed || other.is_mixed || !self.agrees_with(other),
         }
@@ -162,7 +206,7 @@ impl TextFormat {
         }
         settings.warn_if(
             self.is_mixed,
-            "the files differ in order of columns, title lines, encoding, decimal separator, \
+            "the files differ in title lines, encoding, decimal separator, \
              quoting or spelling of keys, so a reader must use each partition's own settings",
         );
         let mut storage = Storage::new(
@@ -177,24 +221,58 @@ impl TextFormat {
         }
         storage.parameters.extend(settings.table);
         storage.warnings = settings.warnings;
+        self.add_dates(&mut storage);
         storage
     }
 
+    fn add_dates(&self, storage: &mut Storage) {
+        for (path, spelling) in &self.dates {
+            let mut columns = storage.layout.columns.iter_mut().flatten();
+            let Some(column) = columns.find(|it| Some(&it.name) == path.first()) else { continue };
+            let order = spelling.order(self.date_order);
+            let outcome = match order {
+                Err(why) => format!("they stay as they are written, since {why}"),
+                Ok(_) if !self.converts_dates => {
+                    "they stay as they are written, unless the crawl is set to convert dates"
+                        .to_owned()
+                }
+                Ok(order) => {
+                    let key = path
+                        .iter()
+                        .skip(1)
+                        .fold(DATES_PARAMETER.to_owned(), |key, field| format!("{key}.{field}"));
+                    column.parameters.get_or_insert_default().insert(key, order.name().into());
+                    "lakebinder's SQL gives them as ISO text, and other engines as they are written"
+                        .to_owned()
+                }
+            };
+            let (name, pattern) = (path.join("."), spelling.pattern(order.ok()));
+            storage.warnings.push(format!("column {name} has dates spelt as {pattern}: {outcome}"));
+        }
+    }
+
     fn add_encoding(&self, settings: &mut Settings) {
-        let Some(name) = self.encoding.name() else {
+        let others =
+            Vec::from_iter(self.encodings.iter().map(String::as_str).filter(|it| *it != UTF_8));
+        let Some(name) = others.first().copied() else {
             return settings.warn_if(
                 self.has_byte_order_mark && !settings.table.contains_key("skip.header.line.count"),
                 "Trino may take the byte order mark for part of the first row",
             );
         };
-        settings.set_on_table("lakebinder.encoding", name);
         // Hadoop splits lines before it decodes them, so no setting makes it read UTF-16.
-        if self.encoding == Encoding::Windows1252 && settings.library == Some(LAZY_SERDE) {
+        let is_utf16 = name.starts_with("UTF-16");
+        let is_alone = others.len() == 1 && (!is_utf16 || self.encodings.len() == 1);
+        settings.set_on_table("lakebinder.encoding", if is_alone { name } else { DETECTED });
+        if is_alone && !is_utf16 && settings.library == Some(LAZY_SERDE) {
             settings.set_on_table("serialization.encoding", name);
             settings.set_on_serde("serialization.encoding", name);
-            settings.warn_if(true, "Trino reads these windows-1252 files as UTF-8");
+            settings.warnings.push(format!("Trino reads these {name} files as UTF-8"));
         } else {
-            settings.warnings.push(format!("Spark and Trino read these {name} files as UTF-8"));
+            settings.warnings.push(format!(
+                "Spark and Trino read these {} files as UTF-8",
+                others.join(" and ")
+            ));
         }
     }
 }

@@ -6,9 +6,10 @@ use fancy_regex::{Regex, RegexBuilder};
 use lakebinder_model::{GrokClassifier, excerpt};
 use serde::{Deserialize, Serialize};
 
+use super::extent::Extent;
 use super::format::{Settings, Syntax};
-use super::sample::Sample;
-use super::{MOST_COLUMNS, Mismatch, Table, checked_classification, names};
+use super::stream::Text;
+use super::{MOST_COLUMNS, Mismatch, Settled, Table, checked_classification, names};
 use crate::{Field, HiveType};
 
 const SERDE: &str = "com.amazonaws.glue.serde.GrokSerDe";
@@ -35,6 +36,8 @@ pub(super) struct GrokFormat {
 pub struct Grok {
     format: GrokFormat,
     regex: Regex,
+    /// The same, for a part of a line.
+    unanchored: Regex,
     fields: Vec<Field>,
     /// For each field, the groups of the regex that can hold it.
     groups: Vec<Vec<usize>>,
@@ -58,13 +61,17 @@ impl Grok {
         if expansion.fields.is_empty() {
             return Err("GrokPattern names no field; write %{PATTERN:field}".into());
         }
-        let regex = RegexBuilder::new(&format!("^(?:{})$", expansion.regex))
-            .oniguruma_mode(true)
-            .backtrack_limit(MOST_BACKTRACKS)
-            .build()
-            .map_err(|error| {
+        let build = |regex: &str| {
+            let built = RegexBuilder::new(regex)
+                .oniguruma_mode(true)
+                .backtrack_limit(MOST_BACKTRACKS)
+                .build();
+            built.map_err(|error| {
                 format!("GrokPattern is not valid: {}", excerpt(&error.to_string()))
-            })?;
+            })
+        };
+        let (regex, unanchored) =
+            (build(&format!("^(?:{})$", expansion.regex))?, build(&expansion.regex)?);
         let format = GrokFormat {
             classification,
             pattern: classifier.grok_pattern.clone(),
@@ -84,45 +91,51 @@ impl Grok {
                 groups.push(group);
             }
         }
-        Ok(Self { format, regex, fields: expansion.fields, groups })
+        Ok(Self { format, regex, unanchored, fields: expansion.fields, groups })
     }
 
-    /// Each field's text, in order. None has any in a line that does not match.
+    /// Each field's text, in order. None has any in a line of which no part matches.
     pub fn split<'a>(&self, line: &'a str) -> Result<Vec<Option<&'a str>>, String> {
-        let found = self.regex.captures(line).map_err(|error| error.to_string())?;
+        let whole = self.regex.captures(line).transpose();
+        let found = whole.or_else(|| self.unanchored.captures(line).transpose()).transpose();
+        let found = found.map_err(|error| error.to_string())?;
         let text = |groups: &Vec<usize>| {
             Some(groups.iter().find_map(|it| found.as_ref()?.get(*it))?.as_str())
         };
         Ok(self.groups.iter().map(text).collect())
     }
 
-    pub(super) fn read(&self, sample: &Sample) -> Result<Table, Mismatch> {
-        let text = match sample.is_whole {
-            true => &sample.text,
-            false => sample.text.rsplit_once(['\n', '\r']).unwrap_or_default().0,
-        };
-        let lines = || text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
-        let tried = lines().take(MOST_LINES).count();
-        let missed: Vec<_> = lines()
-            .take(tried)
-            .filter(|line| !self.regex.is_match(*line).unwrap_or(false))
-            .collect();
-        let warning = missed.first().map(|line| {
-            let (count, line) = (missed.len(), excerpt(line));
-            format!(
-                "{count} of its first {tried} lines do not match the grok pattern, such as '{line}'"
-            )
+    pub(super) fn read(
+        &self,
+        mut text: Text<'_>,
+        settled: &Settled<'_>,
+    ) -> Result<Table, Mismatch> {
+        let (mut lines, mut missed, mut example, mut is_whole) = (0, 0, None, false);
+        while !is_whole && text.position() <= settled.max_bytes && missed * 2 < MOST_LINES {
+            match text.next_line()? {
+                None => is_whole = true,
+                Some(line) if line.trim().is_empty() => {}
+                Some(line) => {
+                    lines += 1;
+                    if lines <= MOST_LINES && !self.regex.is_match(line).unwrap_or(false) {
+                        missed += 1;
+                        example.get_or_insert_with(|| excerpt(line));
+                    }
+                }
+            }
+        }
+        let tried = lines.min(MOST_LINES);
+        let warning = example.map(|line| {
+            format!("{missed} of its first {tried} lines do not match the grok pattern, such as '{line}'")
         });
-        if missed.len() * 2 >= tried {
-            return Err(warning
-                .unwrap_or_else(|| "no line ends within its first MiB".into())
-                .into());
+        if missed * 2 >= tried {
+            return Err(warning.unwrap_or_else(|| "it has no lines".into()).into());
         }
         Ok(Table {
             syntax: Syntax::Grok(self.format.clone()),
             fields: self.fields.clone(),
-            records: lines().count() as u64,
-            bytes: text.len(),
+            dates: Default::default(),
+            extent: Extent::of(&text, lines as u64, is_whole),
             warnings: warning.into_iter().collect(),
         })
     }

@@ -1,12 +1,18 @@
-//! CSV, JSON, XML and logs, from a sample of their start.
+//! CSV, JSON, XML and logs. The start of a file shows its syntax, and all of it its columns.
 
 mod compression;
 mod csv;
+mod dates;
 mod encoding;
+mod extent;
 mod format;
 mod grok;
 mod json;
+mod kinds;
 mod names;
+mod not_text;
+mod numbers;
+mod options;
 mod sample;
 mod scalar;
 mod stream;
@@ -15,48 +21,82 @@ mod tests;
 mod tree;
 mod xml;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use lakebinder_model::{ClassifierDefinition, Error, Result};
 
 use crate::shape::Format;
 use crate::{Field, Inspection, Shape, Source, Unreadable};
-pub use csv::{Cell, Dialect, Records, header_names};
+pub use csv::{Cell, CsvRows, Dialect, Heading, Preamble, Records, detect_header};
+pub use dates::{DATES_PARAMETER, DateOrder};
+pub use encoding::Decoding;
+use extent::Extent;
+pub use extent::SAMPLED;
 pub use format::READER_PARAMETERS;
 use format::Syntax;
 pub(crate) use format::TextFormat;
 pub use grok::Grok;
-pub use json::{JsonPath, Step};
+pub use json::{JsonDialect, JsonPath, JsonRows, strict_json};
+pub use kinds::TextKind;
+pub use numbers::plain_number;
+pub use options::TextOptions;
 use sample::Sample;
 pub use scalar::NULL_WORDS;
-pub use stream::Text;
+pub use stream::{Text, TextFile};
 
-const SAMPLE_BYTES: usize = 1 << 20;
-/// How far JSON and XML are read to find their first record.
-const MOST_SAMPLE_BYTES: usize = 10 << 20;
+/// How much of a file's text a crawl reads. [`SAMPLED`] names it.
+const MAX_CRAWLED_BYTES: u64 = 256 << 20;
+/// A crawl reads several files at once, and holds a row of each.
+const MAX_ROW_BYTES: usize = 16 << 20;
 /// The fields of structs count too.
 const MOST_COLUMNS: usize = 4096;
 
-/// What one syntax made of a sample.
+/// What one syntax made of a file.
 struct Table {
     syntax: Syntax,
     fields: Vec<Field>,
-    records: u64,
-    /// How much of the sample's text those records take.
-    bytes: usize,
+    /// By the path of a column or field.
+    dates: BTreeMap<Vec<String>, dates::Spelling>,
+    extent: Extent,
     warnings: Vec<String>,
 }
 
-enum Mismatch {
-    /// The sample ends before the first record does.
-    NeedsMore,
-    /// Completes "Skipped: …".
-    Cause(String),
+/// What is known before a file is read.
+struct Settled<'a> {
+    max_bytes: u64,
+    decimal_separator: Option<char>,
+    /// The columns that the headers of other files in its folder name.
+    neighbours: &'a [Field],
 }
 
-impl<Text: Into<String>> From<Text> for Mismatch {
-    fn from(cause: Text) -> Self {
-        Self::Cause(cause.into())
+/// Completes "Skipped: …".
+struct Mismatch(String);
+
+impl<Cause: std::fmt::Display> From<Cause> for Mismatch {
+    fn from(cause: Cause) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+/// Keeps a failure of the storage apart from those of the decoders above it.
+struct Watched<'a> {
+    source: &'a dyn Source,
+    failure: Mutex<Option<io::Error>>,
+}
+
+impl Source for Watched<'_> {
+    fn size(&self) -> u64 {
+        self.source.size()
+    }
+
+    fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        self.source.read(range).map_err(|error| {
+            *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+            io::ErrorKind::Other.into()
+        })
     }
 }
 
@@ -96,14 +136,14 @@ impl Classifier {
             || std::mem::discriminant(self) == std::mem::discriminant(built_in)
     }
 
-    fn read(&self, sample: &Sample) -> Result<Table, Mismatch> {
+    fn read(&self, text: Text<'_>, settled: &Settled<'_>) -> Result<Table, Mismatch> {
         match self {
-            Self::Csv(options) => csv::read(sample, options),
-            Self::Json(path) => json::read(sample, path),
+            Self::Csv(options) => csv::read(text, options, settled),
+            Self::Json(path) => json::read(text, path, settled),
             Self::Xml { classification, row_tag } => {
-                xml::read(sample, classification, row_tag.as_deref())
+                xml::read(text, classification, row_tag.as_deref(), settled)
             }
-            Self::Grok(grok) => grok.read(sample),
+            Self::Grok(grok) => grok.read(text, settled),
         }
     }
 }
@@ -117,56 +157,81 @@ fn checked_classification(classification: &str) -> Result<String, String> {
 
 pub(crate) struct Reader {
     classifiers: Vec<Classifier>,
+    options: TextOptions,
+    decoding: Decoding,
+    max_bytes: u64,
 }
 
 impl Reader {
-    pub fn new(classifiers: &[ClassifierDefinition]) -> Result<Self> {
+    pub fn new(classifiers: &[ClassifierDefinition], options: TextOptions) -> Result<Self> {
         let classifiers = classifiers.iter().map(Classifier::new).collect::<Result<_, _>>();
-        Ok(Self { classifiers: classifiers.map_err(Error::invalid)? })
+        let encoding = options.encoding.as_deref().map(encoding::named).transpose();
+        Ok(Self {
+            classifiers: classifiers.map_err(Error::invalid)?,
+            decoding: Decoding::preferring(encoding.map_err(Error::invalid)?),
+            options,
+            max_bytes: MAX_CRAWLED_BYTES,
+        })
     }
 
-    pub fn inspect(&self, name: &str, source: &dyn Source) -> Result<Inspection, Unreadable> {
-        let mut sample = Sample::read(name, source, SAMPLE_BYTES)?;
-        let built_in = Classifier::built_in(&sample);
-        let mut is_longest = false;
-        let mut attempt = |classifier: &Classifier| -> Result<_, Unreadable> {
-            let mut outcome = classifier.read(&sample);
-            if matches!(outcome, Err(Mismatch::NeedsMore)) && !is_longest {
-                (sample, is_longest) = (Sample::read(name, source, MOST_SAMPLE_BYTES)?, true);
-                outcome = classifier.read(&sample);
-            }
-            Ok(match outcome {
-                Ok(table) => Ok(inspection(table, &sample)),
-                Err(Mismatch::Cause(cause)) => Err(cause),
-                Err(Mismatch::NeedsMore) => Err("no record ends within its first 10 MiB; a \
-                    classifier's JsonPath or RowTag can say where its rows are"
-                    .into()),
-            })
+    pub fn inspect(
+        &self,
+        name: &str,
+        source: &dyn Source,
+        neighbours: &[Field],
+    ) -> Result<Inspection, Unreadable> {
+        let watched = Arc::new(Watched { source, failure: Mutex::default() });
+        let file = TextFile {
+            name: name.to_owned(),
+            source: watched.clone(),
+            decoding: self.decoding.clone(),
+        };
+        let decimal_separator = self.options.decimal_separator;
+        let table =
+            self.read(&file, &Settled { max_bytes: self.max_bytes, decimal_separator, neighbours });
+        if let Some(failure) = watched.failure.lock().unwrap_or_else(PoisonError::into_inner).take()
+        {
+            return Err(Unreadable::Io(failure));
+        }
+        let Table { syntax, fields, dates, extent, warnings } =
+            table.map_err(|Mismatch(why)| Unreadable::Content(why))?;
+        let format = Format::Text(TextFormat::new(syntax, &extent, dates, &self.options));
+        Ok(Inspection {
+            shape: Arc::new(Shape { format, fields, conflicts: Default::default() }),
+            records: Some(extent.records),
+            warnings: [extent.warnings, warnings].concat(),
+        })
+    }
+
+    fn read(&self, file: &TextFile<'_>, settled: &Settled<'_>) -> Result<Table, Mismatch> {
+        let first = file.open()?;
+        not_text::check_characters(first.pending())?;
+        if first.pending().trim().is_empty() {
+            return Err("it is empty".into());
+        }
+        let (built_in, mut unread) = (Classifier::built_in(&Sample::of(&first)), Some(first));
+        let mut attempt = |classifier: &Classifier| {
+            let mut text = unread.take().map_or_else(|| file.open(), Ok)?;
+            text.max_pending_bytes = MAX_ROW_BYTES;
+            classifier.read(text, settled)
         };
         let mut misses = Vec::new();
         for (number, classifier) in (1..).zip(&self.classifiers) {
             if classifier.applies_to(&built_in) {
-                match attempt(classifier)? {
-                    Ok(found) => return Ok(found),
-                    Err(cause) => misses.push(format!("classifier {number} did not fit: {cause}")),
+                match attempt(classifier) {
+                    Ok(table) => return Ok(table),
+                    Err(Mismatch(cause)) => {
+                        misses.push(format!("classifier {number} did not fit: {cause}"))
+                    }
                 }
             }
         }
-        match attempt(&built_in)? {
-            Ok(mut found) => {
-                found.warnings.extend(misses);
-                Ok(found)
+        match attempt(&built_in) {
+            Ok(mut table) => {
+                table.warnings.extend(misses);
+                Ok(table)
             }
-            Err(cause) => Err(Unreadable::Content([vec![cause], misses].concat().join("; "))),
+            Err(Mismatch(cause)) => Err([vec![cause], misses].concat().join("; ").into()),
         }
-    }
-}
-
-fn inspection(table: Table, sample: &Sample) -> Inspection {
-    let format = Format::Text(TextFormat::new(table.syntax, sample));
-    Inspection {
-        shape: Arc::new(Shape { format, fields: table.fields, conflicts: Default::default() }),
-        records: sample.records_in_file(table.records, table.bytes),
-        warnings: sample.warning.map(String::from).into_iter().chain(table.warnings).collect(),
     }
 }

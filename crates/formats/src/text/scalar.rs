@@ -20,26 +20,29 @@ pub(super) enum Scalar {
     },
     /// An exponent without a separator, or an infinity.
     Float,
+    /// Such as `31E27`, which is also how parts and seats are numbered.
+    BareExponent,
     /// Digits that a number type would damage: leading zeros, a phone number, over 64 bits.
     Code,
     Text,
 }
 
 impl Scalar {
+    /// Runs for each cell of a file, so the first byte decides what is tried.
+    #[inline]
     pub fn of(text: &str) -> Self {
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
         let is_any =
             |text: &str, words: [&str; 2]| words.iter().any(|it| it.eq_ignore_ascii_case(text));
-        if text.is_empty() {
-            Self::Empty
-        } else if NULL_WORDS.contains(&text) {
-            Self::NullWord
-        } else if is_any(text, ["true", "false"]) {
-            Self::Boolean
-        } else if is_any(unsigned, ["inf", "infinity"]) {
-            Self::Float
-        } else {
-            Self::number(text, unsigned).unwrap_or(Self::Text)
+        match unsigned.as_bytes().first() {
+            None if text.is_empty() => Self::Empty,
+            Some(b'0'..=b'9' | b'.' | b',') => Self::number(text, unsigned).unwrap_or(Self::Text),
+            Some(b'N' | b'n' | b'#' | b'<' | b'(' | b'\\') if NULL_WORDS.contains(&text) => {
+                Self::NullWord
+            }
+            _ if is_any(text, ["true", "false"]) => Self::Boolean,
+            _ if is_any(unsigned, ["inf", "infinity"]) => Self::Float,
+            _ => Self::Text,
         }
     }
 
@@ -63,8 +66,14 @@ impl Scalar {
                     && whole != "0"
                     && exponent.is_empty(),
             },
-            None if !exponent.is_empty() => Self::Float,
+            None if exponent.contains(['+', '-'])
+                || whole.len() == 1 && exponent.starts_with('e') =>
+            {
+                Self::Float
+            }
+            None if !exponent.is_empty() => Self::BareExponent,
             None if text.starts_with('+') && whole.len() >= 8 => Self::Code,
+            None if whole.len() < 19 => Self::Integer,
             None => text.parse::<i64>().map_or(Self::Code, |_| Self::Integer),
         })
     }
@@ -79,7 +88,7 @@ impl Scalar {
             Self::Boolean => HiveType::Boolean,
             Self::Integer => HiveType::BigInt,
             Self::Fraction { .. } | Self::Float => HiveType::Double,
-            Self::Code | Self::Text => HiveType::String,
+            Self::BareExponent | Self::Code | Self::Text => HiveType::String,
         }
     }
 }

@@ -2,89 +2,144 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem::discriminant;
 
+use super::dates::{DateCounts, Spelling};
 use super::{MOST_COLUMNS, names};
 use crate::types::merge_fields;
 use crate::{Field, HiveType};
 
 /// An object with more keys than this uses them as data, and is a map.
 const MOST_STRUCT_FIELDS: usize = 1000;
+/// Of a whole file, with the keys of what turn out to be maps.
+const MAX_KEYS: usize = 100_000;
 /// The key of an XML element's own text.
 pub(super) const TEXT_KEY: &str = "#text";
 
-#[derive(PartialEq)]
-pub(super) enum Value {
-    Scalar(HiveType),
-    List(Vec<Value>),
-    Object(Vec<(String, Value)>),
-}
-
 /// All that was seen at one place in the records.
 #[derive(Default)]
-struct Node {
+pub(super) struct Node {
+    pub dates: DateCounts,
     scalar: Option<HiveType>,
+    /// Whether it has had both texts and other scalars.
+    is_mixed: bool,
     items: Option<Box<Node>>,
     is_object: bool,
     members: Vec<(String, Node)>,
     positions: HashMap<String, usize>,
+    /// For each key in lower case, the position of the first member that has it in any case.
+    first_spellings: HashMap<String, usize>,
+    /// That position among its parent's members, for this member.
+    first_spelling: usize,
+    /// The last object that had this key in any case, and the member that it had.
+    last_spelling: (u64, usize),
     /// The last object that had this member, to tell an element that repeats within one.
     last_object: u64,
     repeats: bool,
 }
 
+/// What holds for all the nodes of a tree.
 #[derive(Default)]
-pub(super) struct Tree {
-    root: Node,
+pub(super) struct Tally {
     is_xml: bool,
     objects: u64,
+    keys: usize,
     /// Whether one object had two keys that differ only in case.
     pub is_case_sensitive: bool,
+}
+
+/// One object, while its members are added.
+pub(super) struct Object {
+    number: u64,
+    /// Records mostly have their keys in one order, which saves looking them up.
+    next_position: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Tree {
+    pub root: Node,
+    pub tally: Tally,
+}
+
+pub(super) struct Columns {
+    pub fields: Vec<Field>,
+    /// The key that each name of a column or field stands for.
+    pub keys: BTreeMap<String, String>,
+    pub dates: BTreeMap<Vec<String>, Spelling>,
+    pub warnings: Vec<String>,
 }
 
 /// A key as it is told from others, and whether it is inside a column.
 type Place = (String, bool);
 
-impl Tree {
-    pub fn for_xml() -> Self {
-        Self { is_xml: true, ..Self::default() }
-    }
-
-    pub fn add(&mut self, members: Vec<(String, Value)>) {
-        let mut root = std::mem::take(&mut self.root);
-        self.absorb(&mut root, Value::Object(members));
-        self.root = root;
-    }
-
-    fn absorb(&mut self, node: &mut Node, value: Value) {
-        match value {
-            Value::Scalar(kind) => {
-                node.scalar = Some(node.scalar.as_ref().unwrap_or(&kind).widen(&kind));
-            }
-            Value::List(values) => {
-                let items = node.items.get_or_insert_default();
-                values.into_iter().for_each(|value| self.absorb(items, value));
-            }
-            Value::Object(members) => {
-                self.is_case_sensitive = self.is_case_sensitive || differ_only_in_case(&members);
-                self.objects += 1;
-                let object = self.objects;
-                node.is_object = true;
-                for (key, value) in members {
-                    let position = *node.positions.entry(key).or_insert_with_key(|key| {
-                        node.members.push((key.clone(), Node::default()));
-                        node.members.len() - 1
-                    });
-                    let member = &mut node.members[position].1;
-                    member.repeats |= self.is_xml && member.last_object == object;
-                    member.last_object = object;
-                    self.absorb(member, value);
-                }
-            }
+impl Node {
+    #[inline]
+    pub fn add_scalar(&mut self, kind: &HiveType) {
+        // Scalars have no parts, so this is all that equality would compare.
+        if self.scalar.as_ref().is_none_or(|own| discriminant(own) != discriminant(kind)) {
+            let own = self.scalar.as_ref().unwrap_or(kind);
+            let both = own.widen(kind);
+            self.is_mixed |= both == HiveType::String
+                && own != kind
+                && ![own, kind].contains(&&HiveType::Unknown);
+            self.scalar = Some(both);
         }
     }
 
-    /// The columns, and the key that each name of a column or field stands for.
-    pub fn finish(mut self) -> Result<(Vec<Field>, BTreeMap<String, String>), String> {
+    pub fn items(&mut self) -> &mut Self {
+        self.items.get_or_insert_default()
+    }
+
+    pub fn open_object(&mut self, tally: &mut Tally) -> Object {
+        self.is_object = true;
+        tally.objects += 1;
+        Object { number: tally.objects, next_position: 0 }
+    }
+
+    #[inline]
+    pub fn member(
+        &mut self,
+        key: &str,
+        object: &mut Object,
+        tally: &mut Tally,
+    ) -> Result<&mut Self, String> {
+        let position = match self.members.get(object.next_position) {
+            Some((expected, _)) if expected == key => object.next_position,
+            _ => self.position_of(key, tally)?,
+        };
+        object.next_position = position + 1;
+        let first = self.members[position].1.first_spelling;
+        let last =
+            std::mem::replace(&mut self.members[first].1.last_spelling, (object.number, position));
+        tally.is_case_sensitive |= last.0 == object.number && last.1 != position;
+        let member = &mut self.members[position].1;
+        member.repeats |= tally.is_xml && member.last_object == object.number;
+        member.last_object = object.number;
+        Ok(member)
+    }
+
+    fn position_of(&mut self, key: &str, tally: &mut Tally) -> Result<usize, String> {
+        let new = self.members.len();
+        match self.positions.get(key) {
+            Some(position) => return Ok(*position),
+            // It is a map by now, or too wide, so further keys need not be told apart.
+            None if new > MOST_COLUMNS => return Ok(new - 1),
+            None if tally.keys >= MAX_KEYS => return Err(too_wide()),
+            None => tally.keys += 1,
+        }
+        let first_spelling = *self.first_spellings.entry(key.to_lowercase()).or_insert(new);
+        self.positions.insert(key.to_owned(), new);
+        self.members.push((key.to_owned(), Self { first_spelling, ..Self::default() }));
+        Ok(new)
+    }
+}
+
+impl Tree {
+    pub fn for_xml() -> Self {
+        Self { tally: Tally { is_xml: true, ..Tally::default() }, ..Self::default() }
+    }
+
+    pub fn finish(mut self) -> Result<Columns, String> {
         let mut root = std::mem::take(&mut self.root);
         let mut spellings = BTreeMap::new();
         self.collect_keys(&mut root, false, &mut spellings);
@@ -100,15 +155,43 @@ impl Tree {
         if count_fields(&fields) > MOST_COLUMNS {
             return Err(too_wide());
         }
-        Ok((fields, keys.collect()))
+        let mut dates = BTreeMap::new();
+        self.collect_dates(&root, &mut Vec::new(), &names, &mut dates);
+        let warnings = root.members.iter().filter(|(_, column)| column.is_mixed).map(|(key, _)| {
+            format!(
+                "column '{}' is string because its values are of several types",
+                names[&self.place(key, false)]
+            )
+        });
+        Ok(Columns { fields, keys: keys.collect(), dates, warnings: warnings.collect() })
+    }
+
+    /// A path has the names of a column and its fields, and passes through arrays.
+    fn collect_dates(
+        &self,
+        node: &Node,
+        path: &mut Vec<String>,
+        names: &HashMap<Place, String>,
+        dates: &mut BTreeMap<Vec<String>, Spelling>,
+    ) {
+        dates.extend(node.dates.spelling().map(|spelling| (path.clone(), spelling)));
+        if let Some(items) = &node.items {
+            self.collect_dates(items, path, names, dates);
+        }
+        let is_nested = !path.is_empty();
+        for (key, member) in node.members.iter().filter(|_| !is_nested || !self.is_map(node)) {
+            path.push(names[&self.place(key, is_nested)].clone());
+            self.collect_dates(member, path, names, dates);
+            path.pop();
+        }
     }
 
     fn place(&self, key: &str, is_nested: bool) -> Place {
-        (if self.is_case_sensitive { key.to_owned() } else { key.to_lowercase() }, is_nested)
+        (if self.tally.is_case_sensitive { key.to_owned() } else { key.to_lowercase() }, is_nested)
     }
 
     fn collect_keys(&self, node: &mut Node, is_nested: bool, keys: &mut BTreeMap<Place, String>) {
-        if self.is_xml
+        if self.tally.is_xml
             && node.is_object
             && let Some(text) = node.scalar.take().filter(|kind| *kind != HiveType::Unknown)
         {
@@ -132,8 +215,8 @@ impl Tree {
         let wanted = |(key, is_nested): &Place| {
             let key = match key.as_str() {
                 "" => "_",
-                TEXT_KEY if self.is_xml => "value",
-                key if self.is_xml => key.trim_start_matches('@'),
+                TEXT_KEY if self.tally.is_xml => "value",
+                key if self.tally.is_xml => key.trim_start_matches('@'),
                 key => key,
             };
             let name = if *is_nested { names::field_name(key) } else { names::column_name(key) };
@@ -151,7 +234,7 @@ impl Tree {
     }
 
     fn is_map(&self, node: &Node) -> bool {
-        !self.is_xml && node.members.len() > MOST_STRUCT_FIELDS
+        !self.tally.is_xml && node.members.len() > MOST_STRUCT_FIELDS
     }
 
     fn fields(&self, node: &Node, is_nested: bool, names: &HashMap<Place, String>) -> Vec<Field> {
@@ -186,12 +269,6 @@ impl Tree {
         }
         if node.repeats { HiveType::Array(kind.into()) } else { kind }
     }
-}
-
-fn differ_only_in_case(members: &[(String, Value)]) -> bool {
-    let mut spellings = HashMap::new();
-    members.iter().any(|(key, _)| key.chars().any(char::is_uppercase))
-        && members.iter().any(|(key, _)| *spellings.entry(key.to_lowercase()).or_insert(key) != key)
 }
 
 fn too_wide() -> String {

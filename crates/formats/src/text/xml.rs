@@ -1,16 +1,19 @@
 //! XML with one element for each row. Entities are never expanded.
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, Take};
 
 use lakebinder_model::excerpt;
 use quick_xml::events::{BytesStart, Event};
 use serde::{Deserialize, Serialize};
 
+use super::extent::Extent;
 use super::format::{Settings, Syntax};
 use super::sample::Sample;
 use super::scalar::Scalar;
-use super::tree::{TEXT_KEY, Tree, Value};
-use super::{Mismatch, Table};
+use super::stream::Text;
+use super::tree::{Columns, Node, TEXT_KEY, Tally, Tree};
+use super::{MAX_ROW_BYTES, Mismatch, Settled, Table};
 use crate::HiveType;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -39,38 +42,51 @@ pub(super) fn checked_row_tag(tag: Option<&str>) -> Result<Option<String>, Strin
     }
 }
 
-/// Gives each event, the depth of its element and its end, until the sample or `visit` fails.
-fn walk(
-    sample: &Sample,
-    mut visit: impl FnMut(Event, usize, usize) -> Result<(), String>,
-) -> Result<(), String> {
-    // What follows the last tag of a sample may be half of anything.
-    let end = sample.text.rfind('>').filter(|_| !sample.is_whole);
-    let mut reader =
-        quick_xml::Reader::from_str(&sample.text[..end.map_or(sample.text.len(), |it| it + 1)]);
-    reader.config_mut().expand_empty_elements = true;
-    let mut open = 0_usize;
-    loop {
-        let event = match reader.read_event() {
-            Ok(Event::Eof) if open > 0 && sample.is_whole => {
-                return Err("its XML is cut short".into());
-            }
-            Ok(Event::Eof) => return Ok(()),
-            Ok(event) => event,
-            Err(quick_xml::Error::Syntax(_)) if !sample.is_whole => return Ok(()),
-            Err(error) => {
-                let line = sample.line_at(reader.error_position() as usize);
-                let cause = excerpt(&error.to_string());
-                return Err(format!("its XML is not valid at line {line}: {cause}"));
-            }
-        };
-        open += usize::from(matches!(event, Event::Start(_)));
-        let depth = open.saturating_sub(1);
-        open = open.saturating_sub(usize::from(matches!(event, Event::End(_))));
-        if depth > 2 * HiveType::MOST_DEPTH {
-            return Err(too_deep());
+/// The events of a file, or of a sample of it.
+struct Events<Input> {
+    /// The limit keeps one endless text or comment out of memory.
+    reader: quick_xml::Reader<Take<Input>>,
+    buffer: Vec<u8>,
+    open: usize,
+}
+
+impl<Input: BufRead> Events<Input> {
+    fn new(input: Input) -> Self {
+        let mut reader = quick_xml::Reader::from_reader(input.take(0));
+        reader.config_mut().expand_empty_elements = true;
+        let mut events = Self { reader, buffer: Vec::new(), open: 0 };
+        events.start_row();
+        events
+    }
+
+    fn start_row(&mut self) {
+        self.reader.get_mut().set_limit(MAX_ROW_BYTES as u64);
+    }
+
+    fn input(&self) -> &Input {
+        self.reader.get_ref().get_ref()
+    }
+
+    /// With the depth of its element. `None` at the end.
+    fn next(&mut self) -> Result<Option<(Event<'_>, usize)>, String> {
+        self.buffer.clear();
+        let event = self.reader.read_event_into(&mut self.buffer);
+        if self.reader.get_ref().limit() == 0 {
+            let most = MAX_ROW_BYTES >> 20;
+            return Err(format!(
+                "a row is over {most} MiB; a classifier's RowTag can say where its rows are"
+            ));
         }
-        visit(event, depth, reader.buffer_position() as usize)?;
+        let event = match event {
+            Ok(Event::Eof) if self.open > 0 => return Err("it is cut short".into()),
+            Ok(Event::Eof) => return Ok(None),
+            Ok(event) => event,
+            Err(error) => return Err(excerpt(&error.to_string())),
+        };
+        self.open += usize::from(matches!(event, Event::Start(_)));
+        let depth = self.open.saturating_sub(1);
+        self.open = self.open.saturating_sub(usize::from(matches!(event, Event::End(_))));
+        if depth > 2 * HiveType::MOST_DEPTH { Err(too_deep()) } else { Ok(Some((event, depth))) }
     }
 }
 
@@ -82,8 +98,11 @@ fn too_deep() -> String {
 fn find_rows(sample: &Sample, warnings: &mut Vec<String>) -> Result<(String, usize), String> {
     let (mut root, mut roots, mut is_nested) = (String::new(), 0, false);
     let mut children = BTreeMap::<String, (usize, usize)>::new();
-    walk(sample, |event, depth, end| {
-        let Event::Start(element) = event else { return Ok(()) };
+    let (mut events, mut order) = (Events::new(sample.text.as_bytes()), 0);
+    // A flaw is reported when the whole file is read, and the end of a sample is none.
+    while let Ok(Some((event, depth))) = events.next() {
+        let Event::Start(element) = event else { continue };
+        order += 1;
         let name = element.name().into_inner();
         match depth {
             0 if ["html", "svg"].contains(&&*name.to_lowercase()) => {
@@ -92,13 +111,12 @@ fn find_rows(sample: &Sample, warnings: &mut Vec<String>) -> Result<(String, usi
             0 => (root, roots) = (name.to_owned(), roots + 1),
             1 => {
                 let (count, last) = children.entry(name.to_owned()).or_default();
-                (*count, *last) = (*count + 1, end);
+                (*count, *last) = (*count + 1, order);
                 is_nested |= element.attributes().next().is_some();
             }
             _ => is_nested = true,
         }
-        Ok(())
-    })?;
+    }
     match children.iter().max_by_key(|(_, seen)| **seen) {
         _ if roots == 0 => Err("it holds no XML element".into()),
         Some((tag, (count, _))) if roots == 1 && (*count > 1 || is_nested) => {
@@ -111,6 +129,26 @@ fn find_rows(sample: &Sample, warnings: &mut Vec<String>) -> Result<(String, usi
             Ok((tag.clone(), 1))
         }
         _ => Ok((root, 0)),
+    }
+}
+
+enum Value {
+    Scalar(HiveType),
+    Object(Vec<(String, Value)>),
+}
+
+impl Value {
+    fn add_to(&self, node: &mut Node, tally: &mut Tally) -> Result<(), String> {
+        match self {
+            Self::Scalar(kind) => node.add_scalar(kind),
+            Self::Object(members) => {
+                let mut object = node.open_object(tally);
+                for (key, value) in members {
+                    value.add_to(node.member(key, &mut object, tally)?, tally)?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 
@@ -157,18 +195,38 @@ fn kind_of(text: &str) -> HiveType {
 }
 
 pub(super) fn read(
-    sample: &Sample,
+    text: Text<'_>,
     classification: &str,
     row_tag: Option<&str>,
+    settled: &Settled<'_>,
 ) -> Result<Table, Mismatch> {
     let mut warnings = Vec::new();
     let (row_tag, row_depth) = match row_tag {
         Some(tag) => (tag.to_owned(), None),
-        None => find_rows(sample, &mut warnings).map(|(tag, depth)| (tag, Some(depth)))?,
+        None => {
+            find_rows(&Sample::of(&text), &mut warnings).map(|(tag, depth)| (tag, Some(depth)))?
+        }
     };
     let (mut tree, mut open) = (Tree::for_xml(), Vec::<Element>::new());
-    let (mut records, mut bytes) = (0, 0);
-    walk(sample, |event, depth, end| {
+    let (mut events, mut records, mut is_whole) = (Events::new(text), 0, false);
+    while !open.is_empty() || events.input().position() <= settled.max_bytes {
+        if open.is_empty() {
+            events.start_row();
+        }
+        let (event, depth) = match events.next() {
+            Ok(Some(found)) => found,
+            Ok(None) => {
+                is_whole = true;
+                break;
+            }
+            Err(why) => {
+                return Err(format!(
+                    "its XML is not valid at line {}: {why}",
+                    events.input().line_at(0)
+                )
+                .into());
+            }
+        };
         let is_row = |start: &BytesStart| {
             [start.name().into_inner(), start.local_name().into_inner()].contains(&&*row_tag)
                 && row_depth.is_none_or(|wanted| wanted == depth)
@@ -182,24 +240,25 @@ pub(super) fn read(
             (Event::End(_), _) => match (open.pop(), open.last_mut()) {
                 (Some(child), Some(parent)) => parent.members.push(child.into_member()),
                 (Some(row), None) => {
-                    tree.add(row.into_members());
-                    (records, bytes) = (records + 1, end);
+                    Value::Object(row.into_members()).add_to(&mut tree.root, &mut tree.tally)?;
+                    records += 1;
                 }
                 (None, _) => {}
             },
             _ => {}
         }
         // An element that repeats is two levels of a type: an array and a struct.
-        if open.len() > HiveType::MOST_DEPTH / 2 { Err(too_deep()) } else { Ok(()) }
-    })?;
-    match records {
-        0 if sample.is_whole => return Err(format!("it has no <{row_tag}> element").into()),
-        0 => return Err(Mismatch::NeedsMore),
-        _ => {}
+        if open.len() > HiveType::MOST_DEPTH / 2 {
+            return Err(too_deep().into());
+        }
     }
-    let (fields, keys) = tree.finish()?;
+    if records == 0 {
+        return Err(format!("it has no <{row_tag}> element").into());
+    }
+    let Columns { fields, keys, dates, .. } = tree.finish()?;
     let format = XmlFormat { classification: classification.to_owned(), row_tag, row_depth, keys };
-    Ok(Table { syntax: Syntax::Xml(format), fields, records, bytes, warnings })
+    let extent = Extent::of(events.input(), records, is_whole);
+    Ok(Table { syntax: Syntax::Xml(format), fields, dates, extent, warnings })
 }
 
 impl XmlFormat {

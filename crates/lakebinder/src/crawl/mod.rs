@@ -53,9 +53,22 @@ pub struct Options {
     /// Join folders of one format into a table, whatever their columns
     #[arg(long)]
     combine: bool,
+    /// Have SQL give dates as they are written, and not as ISO text
+    #[arg(long)]
+    keep_dates: bool,
+    /// What 01/02/2024 means, where a column's dates do not show it
+    #[arg(long, value_name = "ORDER", value_parser = ["DMY", "MDY"])]
+    date_order: Option<String>,
+    /// What comes before a fraction, where a file's numbers do not show it
+    #[arg(long, value_name = "CHARACTER", value_parser = [".", ","])]
+    decimal_separator: Option<String>,
+    /// The encoding of text that is not UTF-8, such as windows-1250. By default it is detected
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
     /// Start nothing, but show this crawler's latest crawl
     #[arg(long, value_name = "NAME")]
     #[arg(conflicts_with_all = ["paths", "database", "dry_run", "prefix", "exclude", "classifier", "table_level", "combine"])]
+    #[arg(conflicts_with_all = ["keep_dates", "date_order", "decimal_separator", "encoding"])]
     crawler: Option<String>,
     #[command(flatten)]
     output: Output,
@@ -81,13 +94,21 @@ impl Options {
         let policy = self.combine.then_some("CombineCompatibleSchemas");
         let grouping =
             json!({ "TableLevelConfiguration": self.table_level, "TableGroupingPolicy": policy });
+        let text_files = json!({
+            "ConvertDates": !self.keep_dates,
+            "DateOrder": self.date_order,
+            "DecimalSeparator": self.decimal_separator,
+            "Encoding": self.encoding,
+        });
         StartCrawlRequest {
             paths: self.paths.iter().map(Location::to_string).collect(),
             database_name: self.database.clone().unwrap_or_default(),
             exclusions: self.exclude.clone(),
             classifiers: self.classifier.clone(),
             table_prefix: self.prefix.clone(),
-            configuration: Some(json!({ "Grouping": grouping }).to_string()),
+            configuration: Some(
+                json!({ "Grouping": grouping, "TextFiles": text_files }).to_string(),
+            ),
             dry_run: self.dry_run,
         }
     }

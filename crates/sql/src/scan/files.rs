@@ -4,7 +4,9 @@ use std::io;
 use std::sync::Arc;
 
 use lakebinder_catalog::{FileAction, OpenTable, Permit, WriteSnapshot};
-use lakebinder_formats::{Source, is_document, is_hidden};
+use lakebinder_formats::{
+    EXCLUSIONS_PARAMETER, FileSelection, FileVersion, SKIPPED_PARAMETER, Source, is_hidden,
+};
 use lakebinder_iceberg::PlannedFile;
 use lakebinder_lake::{File, Folder};
 use lakebinder_model::{Location, Timestamp, compacted_in};
@@ -14,7 +16,6 @@ use super::test::Range;
 use super::{Table, Test, partitions};
 use crate::error::{Fault, Result, SqlError};
 use crate::session::{Control, Session};
-use crate::storage::FileFormat;
 use crate::types::Value;
 use crate::types::time::Zone;
 
@@ -95,6 +96,11 @@ impl DataFile {
         format!("{}{}", self.folder, self.file.name).trim_end_matches('/').to_owned()
     }
 
+    /// Without its folder.
+    pub fn name(&self) -> &str {
+        if self.file.name.is_empty() { self.folder.name() } else { &self.file.name }
+    }
+
     pub fn is_remote(&self) -> bool {
         self.folder.path().is_none()
     }
@@ -128,6 +134,16 @@ pub(crate) fn data_files(
     permit: &Permit,
     start: &Location,
 ) -> Result<Vec<(Location, File)>> {
+    selected_files(session, snapshot, permit, start, &FileSelection::default())
+}
+
+fn selected_files(
+    session: &Session,
+    snapshot: WriteSnapshot,
+    permit: &Permit,
+    start: &Location,
+    selection: &FileSelection,
+) -> Result<Vec<(Location, File)>> {
     let closed = |place: &dyn std::fmt::Display, why: &str| {
         Fault::Denied.because(format!("{place} cannot be read: {why}"))
     };
@@ -143,7 +159,8 @@ pub(crate) fn data_files(
                 .list(&folder)
                 .map_err(|error| storage_failure(folder.location(), &error))?,
         );
-        for (name, why) in listing.unusable.iter().filter(|(name, _)| !is_hidden(name)) {
+        let has = |name: &str, version| !is_hidden(name) && selection.has(place, name, version);
+        for (name, why) in listing.unusable.iter().filter(|(name, _)| has(name, None)) {
             if !session.catalog.uncommitted_writes(snapshot)?.has_file(name) {
                 return Err(closed(&format_args!("{place}{name}"), why));
             }
@@ -152,10 +169,12 @@ pub(crate) fn data_files(
             listing
                 .files
                 .into_iter()
-                .filter(|it| it.size > 0 && !is_hidden(&it.name))
+                .filter(|it| {
+                    it.size > 0 && has(&it.name, Some(FileVersion(it.size, it.modified_at.0)))
+                })
                 .map(|file| (place.clone(), file)),
         );
-        for name in listing.folders.iter().rev().filter(|name| !is_hidden(name)) {
+        for name in listing.folders.iter().rev().filter(|name| has(name, None)) {
             pending.push(
                 folder.child(name).map_err(|why| closed(&format_args!("{place}{name}"), why))?,
             );
@@ -181,12 +200,16 @@ pub(super) fn of_folders(
     let (session, folders) =
         (&table.session, folders.into_iter().map(Arc::new).collect::<Vec<_>>());
     let places = Places::new(session, &table.open, &[FileAction::List, FileAction::Read]);
+    let selection =
+        FileSelection::of_table(table.open.table.definition.parameter(EXCLUSIONS_PARAMETER))?;
     let list = |some: &[Arc<partitions::Folder>]| {
         let mut files = Vec::new();
         for partition in some {
             session.control.check()?;
             let (permit, location) = places.permit(&partition.location)?;
-            let found = data_files(session, table.snapshot, &permit, &location)?;
+            let selection =
+                selection.in_folder(&location, partition.reading.get(SKIPPED_PARAMETER))?;
+            let found = selected_files(session, table.snapshot, &permit, &location, &selection)?;
             if found.is_empty() && compacted_in(location.as_str()).is_some() {
                 return Fault::Storage
                     .err(format!("The merged files in {location} are gone. Run the query again"));
@@ -202,11 +225,7 @@ pub(super) fn of_folders(
                 let range = |column: usize| {
                     Some(Range::of(&file.constant(table.columns[column].origin)?).into_owned())
                 };
-                let is_note =
-                    matches!(partition.reading.format, FileFormat::Text | FileFormat::QuotedText)
-                        && partition.reading.is_crawled()
-                        && is_document(&file.file.name);
-                if !is_note && test.may_hold(&range) {
+                if test.may_hold(&range) {
                     files.push(Arc::new(file));
                 }
             }

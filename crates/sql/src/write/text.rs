@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use datafusion::arrow::array::ArrayRef;
+use lakebinder_formats::Dialect;
 
 use super::{Compression, Sink, unwritten};
 use crate::error::{Fault, Result, unsupported};
@@ -23,6 +24,7 @@ pub(super) struct Lines {
     columns: Vec<(String, Type)>,
     reading: Arc<Reading>,
     delimiters: Vec<char>,
+    dialect: Dialect,
 }
 
 impl Lines {
@@ -32,21 +34,23 @@ impl Lines {
         reading: Arc<Reading>,
         compression: Compression,
     ) -> Result<Self> {
-        let unwritable = [
-            "lakebinder.encoding",
-            "lakebinder.csv.decimalSeparator",
-            "lakebinder.json.valueColumn",
-            "jsonPath",
-            "timestamp.formats",
-        ];
+        let unwritable = ["lakebinder.json.valueColumn", "jsonPath", "timestamp.formats"];
         if let Some(setting) = unwritable.into_iter().find(|key| reading.get(key).is_some()) {
             return unsupported(format!("Writing text with the setting {setting}"));
         } else if reading.count("skip.footer.line.count")? > 0
             || reading.starting_with("mapping.").next().is_some()
-            || reading.get("serialization.encoding").is_some()
-                && !reading.is("serialization.encoding", "utf-8")
+            || !reading.is_utf8()
         {
             return unsupported("Writing text with a footer, mapped keys or another encoding");
+        } else if reading.is("lakebinder.csv.decimalSeparator", ",") || reading.has_raw_delimiter()
+        {
+            return unsupported(
+                "Writing text with decimal commas, or with a delimiter that is a byte outside ASCII",
+            );
+        } else if reading.is("hive.serialization.decode.binary.as.base64", "false")
+            || reading.is("json.binary.format", "rawstring")
+        {
+            return unsupported("Writing text whose binary values are not in Base64");
         } else if reading.format != FileFormat::Json
             && !reading.positions.iter().copied().eq((0..reading.width).map(Some))
         {
@@ -63,8 +67,13 @@ impl Lines {
             }
             _ => Stream::Plain(sink),
         };
-        let mut lines =
-            Self { stream, columns: columns.to_vec(), delimiters: reading.delimiters(), reading };
+        let mut lines = Self {
+            stream,
+            columns: columns.to_vec(),
+            delimiters: reading.delimiters(),
+            dialect: reading.dialect(),
+            reading,
+        };
         let mut header = String::new();
         for _ in 0..lines.reading.count("skip.header.line.count")?.min(1000) {
             lines.write_row(
@@ -114,13 +123,8 @@ impl Lines {
         out: &mut String,
         values: impl Iterator<Item = (Value<'a>, &'a Type)>,
     ) -> Result<()> {
-        let (format, setting) =
-            (self.reading.format, |key, usual| self.reading.character(key).unwrap_or(usual));
-        let separator = match format {
-            FileFormat::Json => ',',
-            FileFormat::QuotedText => setting("separatorChar", ','),
-            _ => self.delimiters[0],
-        };
+        let format = self.reading.format;
+        let separator = if format == FileFormat::Json { ',' } else { self.dialect.delimiter };
         out.extend((format == FileFormat::Json).then_some('{'));
         for (position, ((value, kind), (name, _))) in values.zip(&self.columns).enumerate() {
             out.extend((position > 0).then_some(separator));
@@ -133,15 +137,7 @@ impl Lines {
                 FileFormat::QuotedText if kind.is_nested() => {
                     unsupported("Writing a nested type as quoted text")
                 }
-                FileFormat::QuotedText => {
-                    let (quote, mut text) =
-                        (setting("quoteChar", '"').to_string(), word(&value, kind));
-                    if self.reading.has_backslash_escapes()? {
-                        text = text.replace('\\', "\\\\");
-                    }
-                    out.extend([&*quote, &text.replace(&quote, &quote.repeat(2)), &quote]);
-                    Ok(())
-                }
+                FileFormat::QuotedText => self.write_quoted(out, &word(&value, kind)),
                 _ => self.write_field(out, &value, kind, 1),
             };
             written.map_err(|error| {
@@ -149,6 +145,21 @@ impl Lines {
             })?;
         }
         *out += if format == FileFormat::Json { "}\n" } else { "\n" };
+        Ok(())
+    }
+
+    fn write_quoted(&self, out: &mut String, text: &str) -> Result<()> {
+        let Dialect { delimiter, quote, escape } = self.dialect;
+        if quote.is_none() && text.contains([delimiter, '\r', '\n']) {
+            return Fault::InvalidArgument
+                .err("a value holds a line break or the delimiter, and the table has no quote");
+        }
+        out.extend(quote);
+        for character in text.chars() {
+            let is_doubled = quote.is_some() && [quote, escape].contains(&Some(character));
+            out.extend(std::iter::repeat_n(character, 1 + usize::from(is_doubled)));
+        }
+        out.extend(quote);
         Ok(())
     }
 
@@ -163,7 +174,10 @@ impl Lines {
         match value {
             Value::Null => *out += null,
             Value::List(_) if level >= self.delimiters.len() => {
-                return unsupported("Writing text that nests over 7 levels deep");
+                return unsupported(format!(
+                    "Writing text that nests over {} levels deep",
+                    level - 1
+                ));
             }
             Value::List(parts) if matches!(&parts[..], [only] if only.is_null() || matches!(only, Value::Text(it) if it.is_empty())) =>
             {
@@ -181,11 +195,19 @@ impl Lines {
                 }
             }
             _ => {
-                let escape = self.reading.character("escape.delim");
+                let escape = self.reading.escape();
                 for (at, character) in word(value, kind).char_indices() {
+                    if matches!(character, '\n' | '\r') && self.reading.escapes_line_breaks() {
+                        out.extend(escape.into_iter().chain([if character == '\n' {
+                            'n'
+                        } else {
+                            'r'
+                        }]));
+                        continue;
+                    }
                     let is_special = self.delimiters[..level].contains(&character)
                         || Some(character) == escape
-                        || (at, character) == (0, '"') && self.reading.may_have_quotes();
+                        || (at, character) == (0, '"') && self.dialect.quote.is_some();
                     if matches!(character, '\n' | '\r') || is_special && escape.is_none() {
                         return Fault::InvalidArgument.err("a value holds a line break, the delimiter or an opening quote, and would not read back. Choose another delimiter or format");
                     }

@@ -5,27 +5,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::columns::Column;
 use super::format::Habit;
 use super::records::{Cell, Dialect, Record};
+use super::totals;
 
-pub(super) struct Body<'a> {
+pub(super) struct Body {
     dialect: Dialect,
     /// How many cells a row should have.
     width: usize,
     trims: bool,
-    pub columns: Vec<Column<'a>>,
+    pub columns: Vec<Column>,
     pub habits: BTreeSet<Habit>,
     pub is_quoted: bool,
     pub rows: u64,
-    pub end: usize,
     /// For each number of cells: how many rows have it, and the line of the first.
     lengths: BTreeMap<usize, (u64, usize)>,
     /// The same, without the empty cells that end a row.
     extents: BTreeMap<usize, (u64, usize)>,
     first_stray_quote: Option<usize>,
-    /// The last row's line, if it reads as a total.
+    /// The line of the first row that reads as a total.
     total: Option<usize>,
 }
 
-impl<'a> Body<'a> {
+impl Body {
     pub fn new(dialect: Dialect, width: usize, trims: bool) -> Self {
         Self {
             dialect,
@@ -35,7 +35,6 @@ impl<'a> Body<'a> {
             habits: BTreeSet::new(),
             is_quoted: false,
             rows: 0,
-            end: 0,
             lengths: BTreeMap::new(),
             extents: BTreeMap::new(),
             first_stray_quote: None,
@@ -43,13 +42,8 @@ impl<'a> Body<'a> {
         }
     }
 
-    pub fn add(&mut self, record: &Record<'a>) {
-        self.end = record.end;
+    pub fn add(&mut self, record: &Record) {
         let extent = record.extent();
-        if extent == 0 {
-            self.habits.insert(Habit::BlankRows);
-            return;
-        }
         self.rows += 1;
         self.lengths.entry(record.cells.len()).or_insert((0, record.line)).0 += 1;
         self.extents.entry(extent).or_insert((0, record.line)).0 += 1;
@@ -59,29 +53,33 @@ impl<'a> Body<'a> {
         if record.last_line > record.line {
             self.habits.insert(Habit::QuotedLineBreaks);
         }
-        let label = record.value(0).trim_end_matches(':');
-        let is_total = ["total", "totals", "grand total", "sum"]
-            .iter()
-            .any(|it| it.eq_ignore_ascii_case(label));
-        self.total = is_total.then_some(record.line);
+        if self.total.is_none() && totals::starts_with_bare_label(record) {
+            self.total = Some(record.line);
+        }
         if self.columns.len() < extent {
             self.columns.resize_with(extent, Column::default);
         }
+        let quote = self.dialect.quote.and_then(|it| u8::try_from(it).ok().filter(u8::is_ascii));
+        let may_have_escapes =
+            quote.is_none_or(|it| memchr::memchr2(it, b'\\', record.text.as_bytes()).is_some());
         for (position, cell) in record.cells.iter().enumerate() {
-            self.note_habits(cell);
+            let value = if self.trims { cell.value() } else { cell.raw };
+            if self.trims && cell.is_padded || value.len() < cell.raw.len() {
+                self.habits.insert(Habit::Padding);
+            }
+            if may_have_escapes {
+                self.note_quotes(cell);
+            }
             if let Some(column) = self.columns.get_mut(position) {
-                column.add(if self.trims { cell.value() } else { cell.raw }, record.line);
+                column.add(value, record.line);
             }
         }
     }
 
-    fn note_habits(&mut self, cell: &Cell) {
+    fn note_quotes(&mut self, cell: &Cell) {
         self.is_quoted |= cell.is_quoted;
-        if self.trims && (cell.is_padded || cell.value().len() < cell.raw.len()) {
-            self.habits.insert(Habit::Padding);
-        }
-        let escapes = self.dialect.has_backslash_escapes;
-        if !escapes && cell.raw.contains('\\') {
+        let escapes = self.dialect.escape.is_some();
+        if !escapes && cell.raw.as_bytes().contains(&b'\\') {
             self.habits.insert(Habit::Backslashes);
         }
         if self.dialect.quote.is_some_and(|quote| cell.raw.contains(quote)) {
@@ -116,7 +114,7 @@ impl<'a> Body<'a> {
             long.map(|seen| rows(&format!("have more than {} cells", count.min(self.width)), seen)),
             self.first_stray_quote
                 .map(|line| format!("line {line} opens a quote that does not end with its cell")),
-            self.total.map(|line| format!("line {line} looks like a total, and is read as a row")),
+            self.total.map(|line| format!("line {line} looks like a total, but is read as a row: only a last row that has the sums of all the others is skipped")),
         ];
         warnings.into_iter().flatten().collect()
     }

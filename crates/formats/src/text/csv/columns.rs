@@ -4,82 +4,230 @@ use std::collections::BTreeSet;
 
 use lakebinder_model::excerpt;
 
+use crate::text::dates::DateCounts;
+use crate::text::numbers::{could_be_text, plain_number};
 use crate::text::scalar::Scalar;
 use crate::{Field, HiveType};
 
+const DECIMAL_SEPARATORS: [char; 2] = ['.', ','];
+const DATE_WORDS: [&str; 8] =
+    ["at", "created", "date", "datetime", "day", "on", "timestamp", "updated"];
+/// The days from 1954 to 2064, as a spreadsheet counts them.
+const SERIAL_DAYS: std::ops::Range<f64> = 20_000.0..60_000.0;
+
 #[derive(Default)]
-pub(super) struct Column<'a> {
-    kind: Option<HiveType>,
-    pub null_words: BTreeSet<&'a str>,
-    typed: usize,
-    untyped: usize,
-    /// The first value that is text, and its line.
-    first_text: Option<(&'a str, usize)>,
+pub(super) struct Column {
+    pub null_words: BTreeSet<String>,
+    pub dates: DateCounts,
+    booleans: u64,
+    numbers: u64,
+    texts: u64,
+    has_codes: bool,
+    first_number: Option<Example>,
+    first_text: Option<Example>,
     has_words: bool,
-    point: Option<Fractions<'a>>,
-    comma: Option<Fractions<'a>>,
+    /// Under each decimal separator.
+    readings: [Reading; 2],
+    /// A number with a comma or point that can group thousands as well as start a fraction.
+    ambiguous: Option<Example>,
+    /// Such as `31E27`, which only the fractions around it make a number.
+    bare_exponent: Option<Example>,
+    has_sure_fractions: bool,
+    /// Such as `(12)`, which only the other numbers around it make one.
+    doubtful: Option<Example>,
+    has_sure_numbers: bool,
 }
 
-#[derive(Clone, Copy)]
-struct Fractions<'a> {
-    example: &'a str,
+struct Example {
+    value: String,
     line: usize,
-    could_be_thousands: bool,
 }
 
-impl<'a> Column<'a> {
-    pub fn add(&mut self, value: &'a str, line: usize) {
-        let scalar = Scalar::of(value);
-        match scalar {
-            Scalar::Empty | Scalar::Code => {}
-            Scalar::NullWord => drop(self.null_words.insert(value)),
-            Scalar::Text => {
-                self.untyped += 1;
-                self.first_text.get_or_insert((value, line));
-                self.has_words = self.has_words || !is_formatted_number(value);
+#[derive(Default)]
+struct Reading {
+    misfit: Option<Example>,
+    has_fractions: bool,
+    /// Whether some number is not written as a program would write it.
+    is_formatted: bool,
+}
+
+fn note(example: &mut Option<Example>, value: &str, line: usize) {
+    if example.is_none() {
+        *example = Some(Example { value: excerpt(value).replace(char::is_control, " "), line });
+    }
+}
+
+impl Column {
+    #[inline]
+    pub fn add(&mut self, value: &str, line: usize) {
+        match Scalar::of(value) {
+            Scalar::Empty => {}
+            Scalar::NullWord => {
+                self.null_words
+                    .extend((!self.null_words.contains(value)).then(|| value.to_owned()));
             }
-            Scalar::Fraction { separator, could_be_thousands } => {
-                self.typed += 1;
-                let seen = if separator == '.' { &mut self.point } else { &mut self.comma };
-                seen.get_or_insert(Fractions { example: value, line, could_be_thousands })
-                    .could_be_thousands &= could_be_thousands;
+            Scalar::Boolean => self.booleans += 1,
+            Scalar::Code => self.has_codes = true,
+            // Most columns of text show it at once, and need not be tried as numbers again.
+            Scalar::Text if self.texts > self.numbers || !self.add_formatted(value, line) => {
+                self.texts += 1;
+                self.dates.add(value);
+                note(&mut self.first_text, value, line);
+                self.has_words = self.has_words || !is_number_with_unit(value);
             }
-            _ => self.typed += 1,
+            number => self.add_number(number, value, line),
         }
-        let kind = scalar.kind();
-        self.kind = Some(self.kind.as_ref().unwrap_or(&kind).widen(&kind));
     }
 
-    fn is_double(&self) -> bool {
-        self.kind == Some(HiveType::Double)
+    #[inline]
+    fn add_number(&mut self, number: Scalar, value: &str, line: usize) {
+        match number {
+            Scalar::Integer => self.has_sure_numbers = true,
+            Scalar::Float => self.add_fraction(None, value, line),
+            Scalar::BareExponent => {
+                note(&mut self.bare_exponent, value, line);
+                self.readings.iter_mut().for_each(|it| it.has_fractions = true);
+            }
+            Scalar::Fraction { separator, could_be_thousands: false } => {
+                self.add_fraction(Some(separator), value, line);
+            }
+            Scalar::Fraction { separator, could_be_thousands: true } => {
+                note(&mut self.ambiguous, value, line);
+                self.has_sure_numbers = true;
+                let own = usize::from(separator == ',');
+                self.readings[own].has_fractions = true;
+                self.readings[1 - own].is_formatted = true;
+            }
+            _ => {}
+        }
+        self.numbers += 1;
+        note(&mut self.first_number, value, line);
     }
 
-    /// Sets the field's type, and says why if that is string though its values look like more.
-    pub fn decide(&self, field: &mut Field, decimal_separator: Option<char>) -> Option<String> {
-        field.kind = self.kind.clone().unwrap_or(HiveType::Unknown);
-        let foreign = match decimal_separator {
-            Some('.') => self.comma,
-            Some(_) => self.point,
-            None => self.comma.or(self.point),
-        };
-        let (value, line, why) = match (foreign, self.first_text) {
-            (Some(Fractions { example, line, .. }), _) if self.is_double() => {
-                field.kind = HiveType::String;
-                (example, line, "whose separator may not be a decimal one")
+    fn add_fraction(&mut self, separator: Option<char>, value: &str, line: usize) {
+        (self.has_sure_numbers, self.has_sure_fractions) = (true, true);
+        for (reading, decimal) in self.readings.iter_mut().zip(DECIMAL_SEPARATORS) {
+            match separator.is_none_or(|it| it == decimal) {
+                true => reading.has_fractions = true,
+                false => note(&mut reading.misfit, value, line),
             }
-            (_, Some((value, line))) if !self.has_words => (value, line, "not a plain number"),
-            (_, Some((value, line))) if self.typed >= self.untyped => {
-                (value, line, "unlike its other values")
+        }
+    }
+
+    /// False if it is no number.
+    fn add_formatted(&mut self, value: &str, line: usize) -> bool {
+        let fits = |plain: &String| plain.contains('.') || plain.parse::<i64>().is_ok();
+        let plains = DECIMAL_SEPARATORS.map(|decimal| plain_number(value, decimal).filter(fits));
+        match &plains {
+            [None, None] => return false,
+            [Some(one), Some(other)] if one != other => note(&mut self.ambiguous, value, line),
+            _ => {}
+        }
+        match could_be_text(value) && !value.contains(DECIMAL_SEPARATORS) {
+            true => note(&mut self.doubtful, value, line),
+            false => self.has_sure_numbers = true,
+        }
+        for (reading, plain) in self.readings.iter_mut().zip(plains) {
+            reading.is_formatted = true;
+            match plain {
+                Some(plain) => reading.has_fractions |= plain.contains('.'),
+                None => note(&mut reading.misfit, value, line),
             }
-            _ => return None,
+        }
+        true
+    }
+
+    fn is_numeric(&self) -> bool {
+        self.numbers > 0 && self.texts + self.booleans == 0 && !self.has_codes
+    }
+
+    /// The one decimal separator that all its numbers fit, if only one does.
+    fn shown_separator(&self) -> Option<char> {
+        match self.readings.each_ref().map(|it| it.misfit.is_none() && self.is_numeric()) {
+            [true, false] => Some('.'),
+            [false, true] => Some(','),
+            _ => None,
+        }
+    }
+
+    fn reading(&self, decimal_separator: Option<char>) -> &Reading {
+        &self.readings[usize::from(decimal_separator == Some(','))]
+    }
+
+    pub fn is_formatted(&self, decimal_separator: Option<char>) -> bool {
+        self.reading(decimal_separator).is_formatted
+    }
+
+    /// Sets the field's type, and returns what a person should know about it.
+    pub fn decide(&self, field: &mut Field, separator: Separator) -> Option<String> {
+        let (reading, name) = (self.reading(separator.character()), &field.name);
+        let as_text = |example: &Example, why: &str| {
+            let Example { value, line } = example;
+            format!("column '{name}' is string because line {line} has '{value}', {why}")
         };
-        let (name, value) = (&field.name, excerpt(value).replace(char::is_control, " "));
-        Some(format!("column '{name}' is string because line {line} has '{value}', {why}"))
+        if !self.is_numeric() {
+            field.kind =
+                match (self.booleans, self.numbers + self.texts + u64::from(self.has_codes)) {
+                    (0, 0) => HiveType::Unknown,
+                    (_, 0) => HiveType::Boolean,
+                    _ => HiveType::String,
+                };
+            return match self.first_text.as_ref().filter(|_| !self.dates.are_most())? {
+                text if !self.has_words => Some(as_text(text, "not a plain number")),
+                text => (self.numbers + self.booleans >= self.texts)
+                    .then(|| as_text(text, "unlike its other values")),
+            };
+        }
+        let open =
+            "whose separator may not be a decimal one; name the decimal separator for the crawl";
+        let doubts = [
+            (reading.misfit.as_ref(), open),
+            (self.ambiguous.as_ref().filter(|_| separator == Separator::Unknown), open),
+            (
+                self.bare_exponent.as_ref().filter(|_| !self.has_sure_fractions),
+                "which may be a code and no power of ten",
+            ),
+            (self.doubtful.as_ref().filter(|_| !self.has_sure_numbers), "not a plain number"),
+        ];
+        if let Some(warning) =
+            doubts.into_iter().find_map(|(example, why)| Some(as_text(example?, why)))
+        {
+            field.kind = HiveType::String;
+            return Some(warning);
+        }
+        field.kind = if reading.has_fractions { HiveType::Double } else { HiveType::BigInt };
+        let is_serial_date = |it: &&Example| {
+            name.split(|it: char| !it.is_alphabetic()).any(|word| DATE_WORDS.contains(&word))
+                && it.value.parse().is_ok_and(|days| SERIAL_DAYS.contains(&days))
+        };
+        let is_assumed = |it: &&Example| match separator {
+            Separator::AssumedPoint { between_commas } => !between_commas || it.value.contains(','),
+            _ => false,
+        };
+        match (
+            self.ambiguous.as_ref().filter(is_assumed),
+            self.first_number.as_ref().filter(is_serial_date),
+        ) {
+            (Some(Example { value, line }), _) => Some(format!(
+                "column '{name}' has '{value}' at line {line}, whose {}; if that is wrong, name the decimal \
+                 separator for the crawl",
+                if value.contains(',') {
+                    "comma was taken to group thousands"
+                } else {
+                    "point was taken for a decimal one"
+                }
+            )),
+            (_, Some(Example { value, line })) => Some(format!(
+                "column '{name}' has '{value}' at line {line}, which may be a spreadsheet's count of days; \
+                 date_add('day', N, DATE '1899-12-30') gives its date"
+            )),
+            _ => None,
+        }
     }
 }
 
-/// As in `1,234.50`, `$5`, `(12)`, `3 kg` or `7%`, but not a date or an address.
-fn is_formatted_number(value: &str) -> bool {
+/// As in `$5`, `3 kg` or `7%`, but not a date or an address.
+fn is_number_with_unit(value: &str) -> bool {
     let is_unit = |unit: &str| unit.len() <= 3 && unit.chars().all(char::is_alphabetic);
     let value = value.rsplit_once(' ').filter(|(_, unit)| is_unit(unit)).map_or(value, |it| it.0);
     let bare = value.trim_matches(|it| "$€£¥%()−-+ \u{a0}".contains(it));
@@ -90,16 +238,45 @@ fn is_formatted_number(value: &str) -> bool {
         && groups.all(|group| group.len() == 3 && is_digits(group))
 }
 
-/// One for the whole file. `None` where it has no fractions, or they could all be thousands.
-pub(super) fn decimal_separator(columns: &[Column], delimiter: char) -> Option<char> {
-    let doubles = || columns.iter().filter(|column| column.is_double());
-    // Semicolons come from the countries that write a thousand as 1.000.
-    let is_sure = |seen: Fractions| !seen.could_be_thousands;
-    let has_comma = delimiter != ',' && doubles().filter_map(|it| it.comma).any(is_sure);
-    let mut points = doubles().filter_map(|column| column.point);
-    if points.any(|seen| is_sure(seen) || delimiter != ';' && !has_comma) {
-        Some('.')
-    } else {
-        has_comma.then_some(',')
+/// What comes before a fraction. A file has one for all its columns.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Separator {
+    Sure(char),
+    /// No number shows it, but the file's delimiter does not come from a country of decimal commas.
+    AssumedPoint {
+        between_commas: bool,
+    },
+    Unknown,
+}
+
+impl Separator {
+    pub fn of(columns: &[Column], delimiter: char, given: Option<char>) -> Self {
+        let is_shown = |separator| columns.iter().any(|it| it.shown_separator() == Some(separator));
+        let ambiguous =
+            || columns.iter().filter(|it| it.is_numeric()).filter_map(|it| it.ambiguous.as_ref());
+        let assumed = Self::AssumedPoint { between_commas: delimiter == ',' };
+        match given {
+            Some(given)
+                if is_shown(given)
+                    || !is_shown('.') && !is_shown(',') && ambiguous().next().is_some() =>
+            {
+                Self::Sure(given)
+            }
+            _ if is_shown('.') => Self::Sure('.'),
+            // Between commas, `1,2` is as likely a list.
+            _ if is_shown(',') && delimiter != ',' => Self::Sure(','),
+            // Semicolons come from the countries that write a thousand as 1.000.
+            _ if delimiter != ';' && ambiguous().any(|it| it.value.contains('.')) => assumed,
+            _ if delimiter == ',' && !is_shown(',') && ambiguous().next().is_some() => assumed,
+            _ => Self::Unknown,
+        }
+    }
+
+    pub fn character(self) -> Option<char> {
+        match self {
+            Self::Sure(character) => Some(character),
+            Self::AssumedPoint { .. } => Some('.'),
+            Self::Unknown => None,
+        }
     }
 }

@@ -33,29 +33,32 @@ pub(super) fn commonest(numbers: impl Iterator<Item = usize>) -> Option<usize> {
 }
 
 impl<'a> Head<'a> {
-    pub fn detect(sample: &'a Sample, options: &Options) -> Option<Self> {
-        let given = options.delimiter.or_else(|| declared_delimiter(&sample.text));
+    pub fn detect(sample: &Sample<'a>, options: &Options) -> Option<Self> {
+        let given = options.delimiter.or_else(|| declared_delimiter(sample.text));
         let candidates = given.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
         let usable = candidates.iter().filter(|&&it| Some(it) != options.quote);
+        // One that is not there could only lose, and would take each whole line for a cell to find out.
+        let usable =
+            usable.filter(|it| given.is_some() || **it == ',' || sample.text.contains(**it));
+        let has_escaped_quote =
+            options.quote.is_some_and(|it| sample.text.contains(&format!("\\{it}")));
         let heads = usable.map(|&delimiter| {
-            let dialect = Dialect { delimiter, quote: options.quote, has_backslash_escapes: false };
+            let dialect = Dialect { delimiter, quote: options.quote, escape: None };
             let strays = |dialect| {
-                let records = Records::new(&sample.text, sample.is_whole, dialect);
+                let records = Records::new(sample.text, sample.is_whole, dialect);
                 records.filter(|record| record.has_stray_quote).count()
             };
-            let escaped = Dialect { has_backslash_escapes: true, ..dialect };
-            let is_escaped =
-                options.quote.is_some_and(|it| sample.text.contains(&format!("\\{it}")))
-                    && strays(escaped) < strays(dialect);
+            let escaped = Dialect { escape: Some('\\'), ..dialect };
+            let is_escaped = has_escaped_quote && strays(escaped) < strays(dialect);
             Self::new(sample, if is_escaped { escaped } else { dialect })
         });
         heads.max_by_key(Self::score)
     }
 
-    fn new(sample: &'a Sample, dialect: Dialect) -> Self {
-        let records: Vec<_> = Records::new(&sample.text, sample.is_whole, dialect)
-            .skip(usize::from(declared_delimiter(&sample.text).is_some()))
-            .filter(|record| record.extent() > 0)
+    pub fn new(sample: &Sample<'a>, dialect: Dialect) -> Self {
+        let records: Vec<_> = Records::new(sample.text, sample.is_whole, dialect)
+            .skip(usize::from(declared_delimiter(sample.text).is_some()))
+            .filter(|record| !record.is_blank())
             .take(HEAD_RECORDS)
             .collect();
         let widths = records.iter().map(|record| record.cells.len()).filter(|&width| width > 1);

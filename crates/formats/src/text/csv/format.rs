@@ -21,7 +21,7 @@ pub(in crate::text) struct CsvFormat {
     /// To tell when merged files have their columns in different orders.
     pub(super) names: Vec<String>,
     pub(super) skipped_lines: usize,
-    /// Only if a column has fractions.
+    /// Only if a number depends on it.
     pub(super) decimal_separator: Option<char>,
     /// Those found in columns that are not text.
     pub(super) null_words: BTreeSet<String>,
@@ -40,6 +40,14 @@ pub(super) enum Habit {
     QuotesInPlainCells,
     /// Such as NA, which may be Namibia there.
     NullWordsInText,
+    /// Such as `1,234.5`.
+    FormattedNumbers,
+    /// A total, or the header again.
+    RowsOfNoData,
+    /// A classifier has made quotes ordinary characters.
+    NoQuoting,
+    /// Not one file's, but that of several together.
+    DifferentHeaders,
 }
 
 impl CsvFormat {
@@ -56,6 +64,16 @@ impl CsvFormat {
         }
     }
 
+    pub fn is_by_header(&self) -> bool {
+        self.is_by_header
+    }
+
+    /// Whether a reader that goes by position finds the same columns in both.
+    fn has_places_of(&self, other: &Self) -> bool {
+        self.skipped_lines == other.skipped_lines
+            && self.names.iter().zip(&other.names).all(|(own, other)| own == other)
+    }
+
     pub fn agrees_with(&self, other: &Self) -> bool {
         let agree =
             |own: Option<char>, other: Option<char>| own.zip(other).is_none_or(|(a, b)| a == b);
@@ -63,8 +81,7 @@ impl CsvFormat {
             one.has(Habit::EscapedQuotes)
                 && (other.has(Habit::DoubledQuotes) || other.has(Habit::Backslashes))
         };
-        self.skipped_lines == other.skipped_lines
-            && self.names.iter().zip(&other.names).all(|(own, other)| own == other)
+        (self.is_by_header && other.is_by_header || self.has_places_of(other))
             && agree(self.quote, other.quote)
             && agree(self.decimal_separator, other.decimal_separator)
             && !escapes_clash(self, other)
@@ -72,6 +89,10 @@ impl CsvFormat {
     }
 
     pub fn merge(&self, other: &Self) -> Self {
+        let mut habits = &self.habits | &other.habits;
+        habits.extend(
+            (self.is_by_header && !self.has_places_of(other)).then_some(Habit::DifferentHeaders),
+        );
         Self {
             names: self
                 .names
@@ -82,7 +103,7 @@ impl CsvFormat {
             quote: self.quote.or(other.quote),
             decimal_separator: self.decimal_separator.or(other.decimal_separator),
             null_words: &self.null_words | &other.null_words,
-            habits: &self.habits | &other.habits,
+            habits,
             ..*self
         }
     }
@@ -95,12 +116,12 @@ impl CsvFormat {
         settings.set_on_table("delimiter", self.delimiter);
         settings.set_on_table("columnsOrdered", true);
         settings.set_on_table("areColumnsQuoted", self.quote.is_some());
+        settings.set_on_table(
+            CSV_COLUMNS_PARAMETER,
+            if self.is_by_header { "header" } else { "position" },
+        );
         if self.skipped_lines > 0 {
             settings.set_on_table("skip.header.line.count", self.skipped_lines);
-            settings.set_on_table(
-                CSV_COLUMNS_PARAMETER,
-                if self.is_by_header { "header" } else { "position" },
-            );
             settings
                 .warn_if(true, "Spark ignores skip.header.line.count, and reads a header as a row");
         }
@@ -111,6 +132,25 @@ impl CsvFormat {
             settings.set_on_table("lakebinder.csv.decimalSeparator", ',');
             settings.warn_if(true, "Spark and Trino do not read decimal commas as numbers");
         }
+        if self.has(Habit::FormattedNumbers) {
+            settings.set_on_table(
+                "lakebinder.csv.decimalSeparator",
+                self.decimal_separator.unwrap_or('.'),
+            );
+            settings
+                .warn_if(true, "Spark and Trino do not read such as 1,234.5 or (12) as numbers");
+        }
+        if self.has(Habit::NoQuoting) {
+            settings.set_on_table("lakebinder.csv.quoting", "none");
+        }
+        settings.warn_if(
+            self.has(Habit::DifferentHeaders),
+            "the files differ in their order of columns or their title lines, and Spark and Trino go by position",
+        );
+        settings.warn_if(
+            self.has(Habit::RowsOfNoData),
+            "Spark and Trino read a total or a repeated header as a row",
+        );
         if self.has(Habit::Padding) {
             settings.set_on_table("lakebinder.csv.trim", true);
             settings.warn_if(

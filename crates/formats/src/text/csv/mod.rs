@@ -5,68 +5,150 @@ mod columns;
 mod dialect;
 mod format;
 mod header;
+mod heading;
 mod options;
 mod records;
+mod rows;
+mod totals;
+
+use std::collections::BTreeMap;
 
 use lakebinder_model::excerpt;
 
+use super::extent::Extent;
 use super::format::Syntax;
 use super::sample::Sample;
-use super::{MOST_COLUMNS, Mismatch, Table, names};
+use super::stream::Text;
+use super::{MOST_COLUMNS, Mismatch, Settled, Table, names};
 use crate::{Field, HiveType};
 use body::Body;
+use columns::Separator;
 use dialect::Head;
 pub(super) use format::CsvFormat;
 use format::Habit;
 use header::Header;
+pub use heading::Heading;
 pub(super) use options::Options;
 use records::Record;
 pub use records::{Cell, Dialect, Records};
+pub use rows::{CsvRows, Preamble};
 
-pub(super) fn read(sample: &Sample, options: &Options) -> Result<Table, Mismatch> {
-    if crate::is_document(&sample.name) {
-        return Err("its name says that it is a document or a script, not data".into());
-    }
-    let head = Head::detect(sample, options).ok_or("its delimiter is also its quote")?;
-    let start = header::table_start(&head);
-    let rows = &head.records[start..];
-    let first = rows.first().ok_or(if sample.is_whole {
-        "it has no rows"
-    } else {
-        "no row ends within its first MiB"
-    })?;
-    let header = options.header.unwrap_or_else(|| header::judge(rows));
-    check_is_table(sample, options, &head, rows, header)?;
+/// What the start of a file shows.
+struct Start {
+    dialect: Dialect,
+    heading: Option<Heading>,
+    preamble: Preamble,
+    /// How many cells a row should have, and how many of them the header names.
+    width: usize,
+    named: Option<usize>,
+    warnings: Vec<String>,
+}
 
-    let has_header = header == Header::Present;
-    let skipped_lines = match (has_header, start, dialect::declared_delimiter(&sample.text)) {
-        (true, ..) => first.last_line,
-        (false, 0, None) => 0,
-        (false, ..) => first.line - 1,
-    };
-    let records = Records::new(&sample.text, sample.is_whole, head.dialect);
-    let width = if has_header { first.cells.len() } else { head.width };
-    let mut body = Body::new(head.dialect, width, options.trims);
-    records.filter(|record| record.line > skipped_lines).for_each(|record| body.add(&record));
+impl Start {
+    fn of(sample: &Sample, options: &Options, expected: &[Field]) -> Result<Self, String> {
+        if crate::is_document(&sample.name) {
+            return Err("its name says that it is a document or a script, not data".into());
+        }
+        let head = Head::detect(sample, options).ok_or("its delimiter is also its quote")?;
+        let start = header::table_start(&head);
+        let rows = &head.records[start..];
+        let first = rows.first().ok_or(if sample.is_whole {
+            "it has no rows"
+        } else {
+            "no row ends within its first MiB"
+        })?;
+        let is_expected = |name: &String| expected.iter().any(|field| field.name == *name);
+        let header = options.header.unwrap_or_else(|| match header::judge(rows) {
+            Header::Present => Header::Present,
+            _ if Heading::plain(&head, start, 0)
+                .names
+                .iter()
+                .filter(|it| is_expected(it))
+                .count()
+                * 2
+                > first.cells.len()
+                && first.filled() == first.cells.len() =>
+            {
+                Header::Present
+            }
+            judged => judged,
+        });
+        check_is_table(sample, options, &head, rows, header)?;
 
-    let mut warnings = Vec::new();
-    if start > 0 {
-        let (line, title) = (first.line, excerpt(head.records[0].value(0)));
-        warnings.push(format!(
-            "its table starts at line {line}; what is above, from '{title}', is skipped"
-        ));
+        let heading = (header == Header::Present).then(|| match options.names.is_empty() {
+            true => Heading::at(&head, start, 0),
+            false => Heading::plain(&head, start, 0),
+        });
+        let mut warnings = Vec::new();
+        if start > 0 {
+            let (line, title) = (first.line, excerpt(head.records[0].value(0)));
+            warnings.push(format!(
+                "its table starts at line {line}; what is above, from '{title}', is skipped"
+            ));
+        }
+        if let Some(line) = heading.as_ref().and_then(|it| it.units) {
+            warnings.push(format!(
+                "line {line} gives the units or other words for its columns, and is skipped"
+            ));
+        }
+        if header == Header::Undecided {
+            warnings.push(
+                "its first row may be a header, but is like the others and was taken for data; a CSV \
+                 classifier's ContainsHeader can settle it"
+                    .into(),
+            );
+        } else if heading.is_some()
+            && options.header.is_none()
+            && rows.len() == 1
+            && sample.is_whole
+        {
+            warnings.push("its only row was taken for a header".into());
+        } else if heading.is_some()
+            && options.header.is_none()
+            && first.values().filter(|it| header::is_typed(it)).count() == 1
+        {
+            warnings.push(
+                "its first row has a number, but was taken for a header; a CSV classifier's ContainsHeader can settle it"
+                    .into(),
+            );
+        }
+        let has_lines_above = start > 0 || dialect::declared_delimiter(sample.text).is_some();
+        let named = heading.as_ref().map(Heading::extent);
+        Ok(Self {
+            dialect: head.dialect,
+            preamble: match &heading {
+                Some(heading) => heading.preamble.clone(),
+                None => Preamble::of_lines(if has_lines_above { first.line - 1 } else { 0 }),
+            },
+            width: if heading.is_some() { first.cells.len() } else { head.width },
+            heading,
+            named,
+            warnings,
+        })
     }
-    if header == Header::Undecided {
-        warnings.push(
-            "its first row may be a header, but is like the others and was taken for data; a CSV \
-             classifier's ContainsHeader can settle it"
-                .into(),
-        );
+}
+
+/// What a crawl without classifiers takes for the header, if anything. An error if it sees no table.
+pub fn detect_header(text: &Text<'_>) -> Result<Option<Heading>, String> {
+    Start::of(&Sample::of(text), &Options::default(), &[]).map(|start| start.heading)
+}
+
+pub(super) fn read(
+    text: Text<'_>,
+    options: &Options,
+    settled: &Settled<'_>,
+) -> Result<Table, Mismatch> {
+    let Start { dialect, heading, preamble, width, named, mut warnings } =
+        Start::of(&Sample::of(&text), options, settled.neighbours)?;
+    let skipped_lines = preamble.lines;
+    let mut body = Body::new(dialect, width, options.trims);
+    let mut rows = CsvRows::new(text, dialect, preamble, true)?;
+    let mut is_whole = false;
+    while !is_whole && rows.text.position() <= settled.max_bytes {
+        is_whole = rows.next_row(|row| body.add(row))?.is_none();
     }
-    if has_header && body.rows == 0 && options.header.is_none() {
-        warnings.push("its only row was taken for a header".into());
-    }
-    let count = body.column_count(has_header.then(|| first.extent()));
+
+    let count = body.column_count(named);
     if count > MOST_COLUMNS {
         return Err(format!("it has more than {MOST_COLUMNS} columns").into());
     }
@@ -78,48 +160,66 @@ pub(super) fn read(sample: &Sample, options: &Options) -> Result<Table, Mismatch
         }
     }
     body.columns.resize_with(count, Default::default);
-    let name = |column: usize| match (options.names.get(column), first.cells.get(column)) {
-        (Some(given), _) => names::column_name(given),
-        (None, Some(cell)) if has_header => names::column_name(&cell.unescaped(head.dialect)),
-        _ => String::new(),
+    let mut names = match &heading {
+        Some(heading) if options.names.is_empty() => heading.names.clone(),
+        _ => options.names.iter().map(|given| names::column_name(given)).collect(),
     };
-    let fields = names::distinct((0..count).map(name).collect()).into_iter();
+    names.resize(count, String::new());
+    let fields = names::distinct(names).into_iter();
     let mut fields: Vec<_> = fields.map(|name| Field { name, kind: HiveType::Unknown }).collect();
+    let separator = Separator::of(&body.columns, dialect.delimiter, settled.decimal_separator);
     let mut format = CsvFormat {
-        delimiter: head.dialect.delimiter,
-        quote: head.dialect.quote.filter(|_| body.is_quoted || options.wants_open_csv),
-        has_names: has_header || !options.names.is_empty(),
-        is_by_header: has_header && options.names.is_empty(),
+        delimiter: dialect.delimiter,
+        quote: dialect
+            .quote
+            .filter(|quote| body.is_quoted || options.wants_open_csv || *quote != '"'),
+        has_names: heading.is_some() || !options.names.is_empty(),
+        is_by_header: heading.is_some() && options.names.is_empty(),
         names: fields.iter().map(|field| field.name.clone()).collect(),
         skipped_lines,
-        decimal_separator: columns::decimal_separator(&body.columns, head.dialect.delimiter),
+        decimal_separator: separator.character(),
         null_words: Default::default(),
         habits: body.habits.clone(),
     };
+    let mut dates = BTreeMap::new();
     for (position, (column, field)) in body.columns.iter().zip(&mut fields).enumerate() {
-        let warning = column.decide(field, format.decimal_separator);
+        let warning = column.decide(field, separator);
         match options.kinds.get(position) {
             Some(kind) => field.kind = kind.clone(),
             None => warnings.extend(warning),
         }
+        dates.extend(column.dates.spelling().map(|it| (vec![field.name.clone()], it)));
         if field.kind != HiveType::String {
-            format.null_words.extend(column.null_words.iter().map(|&word| word.to_owned()));
+            format.null_words.extend(column.null_words.iter().cloned());
+            format.habits.extend(
+                column.is_formatted(format.decimal_separator).then_some(Habit::FormattedNumbers),
+            );
         } else if !column.null_words.is_empty() {
             format.habits.insert(Habit::NullWordsInText);
         }
     }
+    let left_out = &rows.left_out;
+    format.habits.extend(left_out.has_blank_rows.then_some(Habit::BlankRows));
+    format.habits.extend(left_out.total.or(left_out.repeated_header).map(|_| Habit::RowsOfNoData));
+    format.habits.extend(dialect.quote.is_none().then_some(Habit::NoQuoting));
     warnings.extend(body.warnings(count));
-    let (records, bytes) = (body.rows, body.end);
-    Ok(Table { syntax: Syntax::Csv(format), fields, records, bytes, warnings })
-}
-
-/// The columns that a crawl would make of this header, and at least `width` of them.
-pub fn header_names(header: &Record, dialect: Dialect, width: usize) -> Vec<String> {
-    let mut names = Vec::from_iter(
-        header.cells.iter().map(|cell| names::column_name(&cell.unescaped(dialect))),
+    warnings.extend(
+        left_out
+            .repeated_header
+            .map(|line| format!("line {line} repeats the header, and is skipped")),
     );
-    names.resize(names.len().max(width), String::new());
-    names::distinct(names)
+    warnings.extend(left_out.total.map(|line| {
+        format!(
+            "line {line} is the total of the rows above it, and is skipped with any notes below it"
+        )
+    }));
+    warnings.extend(
+        left_out.doubtful_total.map(|line| {
+            format!("line {line} may be a total, but has no label and is read as a row")
+        }),
+    );
+    let extent = Extent::of(&rows.text, body.rows, is_whole);
+    Ok(Table { syntax: Syntax::Csv(format), fields, dates, extent, warnings })
 }
 
 /// Prose has commas too.

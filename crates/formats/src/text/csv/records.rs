@@ -11,7 +11,8 @@ const MOST_OPEN_QUOTE_BYTES: usize = 256 << 10;
 pub struct Dialect {
     pub delimiter: char,
     pub quote: Option<char>,
-    pub has_backslash_escapes: bool,
+    /// Inside quotes, it can stand before a quote or itself.
+    pub escape: Option<char>,
 }
 
 pub struct Cell<'a> {
@@ -23,13 +24,17 @@ pub struct Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
+    #[inline]
     pub fn value(&self) -> &'a str {
-        self.raw.trim()
+        match self.raw.as_bytes() {
+            [b'!'..=b'~', .., b'!'..=b'~'] => self.raw,
+            _ => self.raw.trim(),
+        }
     }
 
     pub fn unescaped(&self, dialect: Dialect) -> Cow<'a, str> {
         let Some(quote) = dialect.quote.filter(|_| self.is_quoted) else { return self.raw.into() };
-        let is_escape = |it| it == quote || it == '\\' && dialect.has_backslash_escapes;
+        let is_escape = |it| it == quote || Some(it) == dialect.escape;
         if !self.raw.contains(is_escape) {
             return self.raw.into();
         }
@@ -47,6 +52,8 @@ impl<'a> Cell<'a> {
 pub struct Record<'a> {
     /// One more than the most columns, at most.
     pub cells: Vec<Cell<'a>>,
+    /// As it is written, without the end of its line.
+    pub text: &'a str,
     /// From 1, as an editor counts.
     pub line: usize,
     pub last_line: usize,
@@ -72,6 +79,20 @@ impl<'a> Record<'a> {
     pub fn filled(&self) -> usize {
         self.values().filter(|value| !value.is_empty()).count()
     }
+
+    /// Also true of the line that opens or closes a Markdown code block.
+    pub(super) fn is_blank(&self) -> bool {
+        let is_fence = |it: &str| {
+            it.strip_prefix("```").is_some_and(|it| it.chars().all(char::is_alphanumeric))
+        };
+        self.values().all(str::is_empty) || self.cells.len() == 1 && is_fence(self.text.trim_end())
+    }
+
+    /// Whether a space follows each delimiter, as in a sentence.
+    pub(super) fn is_prose(&self) -> bool {
+        let mut later = self.cells.iter().skip(1).filter(|it| !it.raw.is_empty()).peekable();
+        later.peek().is_some() && later.all(|it| it.raw.starts_with(' ') || it.is_padded)
+    }
 }
 
 #[derive(Clone)]
@@ -81,6 +102,7 @@ pub struct Records<'a> {
     dialect: Dialect,
     position: usize,
     lines: usize,
+    usual_width: usize,
     most_open_quote_bytes: usize,
 }
 
@@ -99,6 +121,7 @@ impl<'a> Records<'a> {
             dialect,
             position: 0,
             lines: 0,
+            usual_width: 0,
             most_open_quote_bytes: MOST_OPEN_QUOTE_BYTES,
         }
     }
@@ -108,33 +131,70 @@ impl<'a> Records<'a> {
         Self { most_open_quote_bytes: usize::MAX, ..Self::new(text, is_whole, dialect) }
     }
 
+    /// For text that follows so many `lines` of rows that have `usual_width` cells.
+    pub(super) fn after(self, lines: usize, usual_width: usize) -> Self {
+        Self { lines, usual_width, ..self }
+    }
+
+    #[inline]
     fn unpadded(&self, text: &'a str) -> &'a str {
-        text.trim_start_matches(|it| it == ' ' && it != self.dialect.delimiter)
+        let spaces = text.bytes().take_while(|it| *it == b' ' && self.dialect.delimiter != ' ');
+        &text[spaces.count()..]
+    }
+
+    #[inline]
+    fn plain_cell_end(&self, text: &str) -> usize {
+        let delimiter = self.dialect.delimiter;
+        let end = match u8::try_from(delimiter).ok().filter(u8::is_ascii) {
+            Some(delimiter) => {
+                text.bytes().position(|it| it == delimiter || it == b'\n' || it == b'\r')
+            }
+            None => text.find([delimiter, '\r', '\n']),
+        };
+        end.unwrap_or(text.len())
+    }
+
+    /// Of the next quote or escape.
+    #[inline]
+    fn find_special(&self, text: &str, quote: char) -> Option<usize> {
+        let escape = self.dialect.escape.unwrap_or(quote);
+        match quote.is_ascii() && escape.is_ascii() {
+            true => memchr::memchr2(quote as u8, escape as u8, text.as_bytes()),
+            false => text.find([quote, escape]),
+        }
     }
 
     /// `None` if the cell does not start with a quote.
+    #[inline]
     fn quoted(&self, text: &'a str) -> Option<Quoted<'a>> {
-        let Dialect { delimiter, quote, has_backslash_escapes } = self.dialect;
-        let (quote, opening) = (quote?, self.unpadded(text));
-        let inside = opening.strip_prefix(quote)?;
-        let mut characters = inside.char_indices().peekable();
-        while let Some((at, character)) = characters.next() {
-            if character == '\\' && has_backslash_escapes {
+        let (quote, opening) = (self.dialect.quote?, self.unpadded(text));
+        let inside = after(opening, quote)?;
+        let mut unread = inside;
+        while let Some(at) = self.find_special(unread, quote) {
+            let mut characters = unread[at..].chars();
+            if characters.next() != Some(quote) || after(characters.as_str(), quote).is_some() {
                 characters.next();
-            } else if character == quote && characters.next_if(|it| it.1 == quote).is_none() {
-                let after = &inside[at + quote.len_utf8()..];
-                let rest = self.unpadded(after);
-                if !rest.is_empty() && !rest.starts_with([delimiter, '\r', '\n']) {
-                    return Some(Quoted::Stray);
-                }
-                let is_padded = opening.len() < text.len() || rest.len() < after.len();
-                let cell = Cell { raw: &inside[..at], is_quoted: true, is_padded };
-                return Some(Quoted::Closed(cell, rest));
+                unread = characters.as_str();
+                continue;
             }
+            let (closed, rest) = (characters.as_str(), self.unpadded(characters.as_str()));
+            if !rest.is_empty() && !rest.starts_with([self.dialect.delimiter, '\r', '\n']) {
+                return Some(Quoted::Stray);
+            }
+            let is_padded = opening.len() < text.len() || rest.len() < closed.len();
+            let raw = &inside[..inside.len() - unread.len() + at];
+            return Some(Quoted::Closed(Cell { raw, is_quoted: true, is_padded }, rest));
         }
         let may_close = !self.is_whole && inside.len() < self.most_open_quote_bytes;
         Some(if may_close { Quoted::Open } else { Quoted::Stray })
     }
+}
+
+/// As `strip_prefix`, which is several times slower for a character that is not known when compiling.
+#[inline]
+fn after(text: &str, first: char) -> Option<&str> {
+    let mut characters = text.chars();
+    (characters.next() == Some(first)).then_some(characters.as_str())
 }
 
 impl<'a> Iterator for Records<'a> {
@@ -144,33 +204,37 @@ impl<'a> Iterator for Records<'a> {
     fn next(&mut self) -> Option<Record<'a>> {
         let delimiter = self.dialect.delimiter;
         let mut rest = Some(&self.text[self.position..]).filter(|rest| !rest.is_empty())?;
-        let mut record = Record { line: self.lines + 1, ..Record::default() };
+        let cells = Vec::with_capacity(self.usual_width);
+        let mut record = Record { cells, line: self.lines + 1, ..Record::default() };
         record.last_line = record.line;
         loop {
             let cell;
             (cell, rest) = match self.quoted(rest) {
                 Some(Quoted::Open) => return None,
                 Some(Quoted::Closed(cell, rest)) => {
+                    let bytes = cell.raw.as_bytes();
+                    let breaks = memchr::memchr2_iter(b'\r', b'\n', bytes);
                     record.last_line +=
-                        cell.raw.matches(['\r', '\n']).count() - cell.raw.matches("\r\n").count();
+                        breaks.filter(|at| !bytes[*at..].starts_with(b"\r\n")).count();
                     (cell, rest)
                 }
                 stray => {
                     record.has_stray_quote |= stray.is_some();
-                    let end = rest.find([delimiter, '\r', '\n']).unwrap_or(rest.len());
+                    let end = self.plain_cell_end(rest);
                     (Cell { raw: &rest[..end], is_quoted: false, is_padded: false }, &rest[end..])
                 }
             };
             if record.cells.len() <= MOST_COLUMNS {
                 record.cells.push(cell);
             }
-            match rest.strip_prefix(delimiter) {
+            match after(rest, delimiter) {
                 Some(next) => rest = next,
-                None if rest.is_empty() && !self.is_whole => return None,
+                None if !self.is_whole && matches!(rest, "" | "\r") => return None,
                 None => break,
             }
         }
         let line_end = if rest.starts_with("\r\n") { 2 } else { rest.len().min(1) };
+        record.text = &self.text[self.position..self.text.len() - rest.len()];
         record.end = self.text.len() - rest.len() + line_end;
         (self.position, self.lines) = (record.end, record.last_line);
         Some(record)

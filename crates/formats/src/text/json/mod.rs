@@ -1,20 +1,27 @@
 //! JSON Lines, documents one after another, and arrays of records.
 
+mod lenient;
+mod lexer;
 mod path;
 mod rows;
+mod types;
 
 use std::collections::BTreeMap;
+use std::io;
 
-use lakebinder_model::excerpt;
-use serde::de::{DeserializeSeed, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
+use super::extent::Extent;
 use super::format::{Settings, Syntax};
 use super::sample::Sample;
-use super::{Mismatch, Table};
+use super::stream::Text;
+use super::tree::{Columns, Tree};
+use super::{Mismatch, Settled, Table};
 use crate::Field;
-pub use path::{JsonPath, Step};
-use rows::{Rows, Walk};
+pub use lenient::{JsonDialect, strict_json};
+use lexer::{Flaw, Lexer};
+pub use path::JsonPath;
+pub use rows::JsonRows;
 
 const SERDE: &str = "org.openx.data.jsonserde.JsonSerDe";
 /// The column of rows that are not objects.
@@ -25,6 +32,8 @@ pub(super) struct JsonFormat {
     path: Option<String>,
     /// Whether each line is one row, which is all that a SerDe can read.
     is_lines: bool,
+    /// Whether it has what JSON does not allow, such as `NaN`.
+    is_lenient: bool,
     has_bare_values: bool,
     is_case_sensitive: bool,
     /// The key that each name of a column or field stands for.
@@ -32,49 +41,41 @@ pub(super) struct JsonFormat {
 }
 
 pub(super) fn is_likely(sample: &Sample) -> bool {
-    let text = sample.text.trim_start();
-    let opens = |first, seconds: &[char]| {
-        text.strip_prefix(first).is_some_and(|rest: &str| rest.trim_start().starts_with(seconds))
+    let opens = || {
+        let mut lexer = Lexer::new(sample.text, true);
+        let first = lexer.byte()?;
+        lexer.at += 1;
+        Ok::<_, Flaw>(matches!(
+            (first, lexer.byte()?),
+            (b'{', b'"' | b'}') | (b'[', b'{' | b'[' | b'"' | b']')
+        ))
     };
-    sample.has_extension(&["json", "jsonl", "ndjson"])
-        || opens('{', &['"', '}'])
-        || opens('[', &['{', '[', '"', ']'])
+    sample.has_extension(&["json", "jsonl", "ndjson"]) || opens().unwrap_or(false)
 }
 
-pub(super) fn read(sample: &Sample, path: &JsonPath) -> Result<Table, Mismatch> {
-    // A number that the sample cuts would look whole.
-    let is_cut = |it: char| !sample.is_whole && (it.is_ascii_digit() || "+-.eE".contains(it));
-    let text = sample.text.trim_end_matches(is_cut);
-    let mut rows = Rows::new(text);
-    let mut documents = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    let (mut end, mut is_lines) = (0, path.steps.is_empty());
-    while let Some(outcome) = documents.next() {
-        let rest = text[end..].trim_start_matches([' ', '\t', '\r', '\n']);
-        let start = text.len() - rest.len();
-        let starts_line = end == 0 || text[end..start].contains(['\n', '\r']);
-        let stop = if outcome.is_ok() { documents.byte_offset() } else { text.len() };
-        let (document, rows_before) = (&text[start..stop], rows.count);
-        let walked = Walk { steps: &path.steps, rows: &mut rows }
-            .deserialize(&mut serde_json::Deserializer::from_str(document));
-        if rows.count > rows_before {
-            is_lines &= starts_line && rest.starts_with('{') && !document.contains(['\n', '\r']);
-        }
-        match walked {
-            Ok(()) if outcome.is_ok() => end = stop,
-            Err(error) if error.is_eof() && !sample.is_whole => {
-                end = if rows.count > rows_before { stop } else { end };
-                break;
+pub(super) fn read(
+    text: Text<'_>,
+    path: &JsonPath,
+    settled: &Settled<'_>,
+) -> Result<Table, Mismatch> {
+    let (mut rows, mut tree) = (JsonRows::new(text, path.clone()), Tree::default());
+    let (mut count, mut bare_values, mut is_whole) = (0, 0, false);
+    while !is_whole && rows.text.position() <= settled.max_bytes {
+        let (Tree { root, tally }, mut is_bare) = (&mut tree, false);
+        let row = rows.read_row(|lexer| {
+            is_bare = lexer.byte()? != b'{';
+            if !is_bare {
+                return types::note(lexer, root, tally, 0);
             }
-            Err(error) => return Err(broken(&error, document, sample.line_at(start)).into()),
-            Ok(()) => {
-                return Err(
-                    format!("its JSON is not valid at line {}", sample.line_at(start)).into()
-                );
-            }
-        }
+            let mut object = root.open_object(tally);
+            let column = root.member(VALUE_COLUMN, &mut object, tally).map_err(Flaw::Limit)?;
+            types::note(lexer, column, tally, 0)
+        });
+        is_whole = row.map_err(with_advice)?.is_none();
+        count += u64::from(!is_whole);
+        bare_values += u64::from(is_bare);
     }
-    match (rows.count, rows.bare_values) {
-        (0, _) if !sample.is_whole => return Err(Mismatch::NeedsMore),
+    match (count, bare_values) {
         (0, _) if path.steps.is_empty() => return Err("its JSON holds no records".into()),
         (0, _) => return Err(format!("it has nothing at {}", path.text).into()),
         (all, bare) if bare > 0 && bare < all => {
@@ -82,34 +83,27 @@ pub(super) fn read(sample: &Sample, path: &JsonPath) -> Result<Table, Mismatch> 
         }
         _ => {}
     }
-    let is_case_sensitive = rows.tree.is_case_sensitive;
-    let (fields, keys) = rows.tree.finish()?;
+    let is_case_sensitive = tree.tally.is_case_sensitive;
+    let Columns { fields, keys, dates, warnings } = tree.finish()?;
     let is_plain = matches!(path.steps[..], [] | [path::Step::EveryItem]);
     let format = JsonFormat {
         path: (!is_plain).then(|| path.text.clone()),
-        is_lines,
-        has_bare_values: rows.bare_values > 0,
+        is_lines: rows.walk.is_lines,
+        is_lenient: rows.walk.is_lenient,
+        has_bare_values: bare_values > 0,
         is_case_sensitive,
         keys,
     };
-    let syntax = Syntax::Json(format);
-    Ok(Table { syntax, fields, records: rows.count, bytes: end, warnings: Vec::new() })
+    let extent = Extent::of(&rows.text, count, is_whole);
+    Ok(Table { syntax: Syntax::Json(format), fields, dates, extent, warnings })
 }
 
-fn broken(error: &serde_json::Error, document: &str, first_line: usize) -> String {
-    // The error's own position counts from the start of the document.
-    let message = error.to_string();
-    let cause = message.split(" at line ").next().unwrap_or_default();
-    let line = first_line + error.line().saturating_sub(1);
-    match error.classify() {
-        serde_json::error::Category::Eof => format!("its JSON is cut short at line {line}"),
-        serde_json::error::Category::Data => format!("{cause} at line {line}"),
-        _ => {
-            let text = document.split('\n').nth(line - first_line).unwrap_or_default();
-            let near =
-                excerpt(text[text.floor_char_boundary(error.column().saturating_sub(20))..].trim());
-            format!("its JSON is not valid at line {line}: {cause}, near '{near}'")
+fn with_advice(error: io::Error) -> Mismatch {
+    match error.kind() {
+        io::ErrorKind::FileTooLarge => {
+            format!("{error}; a classifier's JsonPath can say where its rows are").into()
         }
+        _ => error.into(),
     }
 }
 
@@ -129,6 +123,7 @@ impl JsonFormat {
         Self {
             path: self.path.clone(),
             is_lines: self.is_lines && other.is_lines,
+            is_lenient: self.is_lenient || other.is_lenient,
             has_bare_values: self.has_bare_values,
             is_case_sensitive: self.is_case_sensitive || other.is_case_sensitive,
             keys: other.keys.clone().into_iter().chain(self.keys.clone()).collect(),
@@ -155,6 +150,10 @@ impl JsonFormat {
         if self.has_bare_values {
             settings.set_on_table("lakebinder.json.valueColumn", VALUE_COLUMN);
         }
+        settings.warn_if(
+            self.is_lenient,
+            "the files have NaN, comments, fences or commas that JSON does not allow, which Spark and Trino may misread",
+        );
         if !self.is_lines {
             settings.set_on_table("lakebinder.json.layout", "documents");
             settings.warn_if(true, "Spark and Trino read JSON only with one record on each line");

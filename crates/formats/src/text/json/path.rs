@@ -4,8 +4,8 @@ use lakebinder_model::excerpt;
 
 use crate::HiveType;
 
-#[derive(Debug, PartialEq)]
-pub enum Step {
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Step {
     Key(String),
     Index(usize),
     /// `[*]`
@@ -14,9 +14,10 @@ pub enum Step {
     EveryChild,
 }
 
+#[derive(Clone)]
 pub struct JsonPath {
-    pub text: String,
-    pub steps: Vec<Step>,
+    pub(super) text: String,
+    pub(super) steps: Vec<Step>,
 }
 
 impl JsonPath {

@@ -1,205 +1,183 @@
-//! Finds the rows of a JSON document as it is parsed, so that one cut short still gives its first.
+//! Finds the rows of a JSON file as it streams by. What a path leads to is a row or, if it is an array, its items are.
 
-use std::fmt;
-use std::sync::LazyLock;
+use std::io;
+use std::ops::Range;
 
-use regex::Regex;
-use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use lakebinder_model::excerpt;
 
-use super::VALUE_COLUMN;
-use super::path::Step;
-use crate::HiveType;
-use crate::text::tree::{Tree, Value};
+use super::lexer::{Flaw, Lexer, MAX_DEPTH, too_deep};
+use super::path::{JsonPath, Step};
+use crate::text::stream::Text;
 
-static LONG_INTEGER: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"(?-u)[:\[,]\s*-?\d{19,}\s*[,\]}]").ok());
-
-pub(super) struct Rows {
-    pub tree: Tree,
-    pub count: u64,
-    pub bare_values: u64,
-    /// The parser gives an integer beyond 64 bits as a float, so only the text can tell.
-    has_long_integers: bool,
+pub struct JsonRows<'a> {
+    pub(super) text: Text<'a>,
+    pub(super) walk: Walk,
+    /// The length of the last row and what led to it, which stay pending until the next is asked for.
+    taken: usize,
 }
 
-impl Rows {
-    pub fn new(text: &str) -> Self {
-        let has_long_integers = LONG_INTEGER.as_ref().is_some_and(|long| long.is_match(text));
-        Self { tree: Tree::default(), count: 0, bare_values: 0, has_long_integers }
+pub(super) struct Walk {
+    steps: Vec<Step>,
+    /// The objects and arrays around the place that has been reached, outermost first.
+    open: Vec<Container>,
+    has_started: bool,
+    /// Whether each row has been an object on a line of its own.
+    pub is_lines: bool,
+    pub is_lenient: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Container {
+    close: u8,
+    place: Place,
+    index: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    /// On the path, after this many steps.
+    After(usize),
+    Row,
+    OffPath,
+}
+
+enum Found {
+    Row(Range<usize>),
+    Other,
+    End,
+}
+
+impl<'a> JsonRows<'a> {
+    pub fn new(text: Text<'a>, path: JsonPath) -> Self {
+        let is_lines = path.steps.is_empty();
+        let walk = Walk {
+            steps: path.steps,
+            open: Vec::new(),
+            has_started: false,
+            is_lines,
+            is_lenient: false,
+        };
+        Self { text, walk, taken: 0 }
     }
 
-    fn typer(&self) -> Typer {
-        Typer { depth: 0, has_long_integers: self.has_long_integers }
+    /// A row may have what only [`super::strict_json`] makes valid.
+    pub fn next_row(&mut self) -> io::Result<Option<&str>> {
+        let row = self.read_row(|lexer| lexer.skip_value(0))?;
+        Ok(row.map(|row| &self.text.pending()[row]))
     }
 
-    fn add(&mut self, row: Value) {
-        match row {
-            Value::Scalar(HiveType::Unknown) => return,
-            Value::Object(members) => self.tree.add(members),
-            bare => {
-                self.bare_values += 1;
-                self.tree.add(vec![(VALUE_COLUMN.to_owned(), bare)]);
+    /// `read` takes one value, and is called again if the text so far has cut it.
+    pub(super) fn read_row(
+        &mut self,
+        mut read: impl FnMut(&mut Lexer<'_>) -> Result<(), Flaw>,
+    ) -> io::Result<Option<Range<usize>>> {
+        loop {
+            self.text.advance(std::mem::take(&mut self.taken));
+            let mut lexer = Lexer::new(self.text.pending(), self.text.is_whole());
+            let found = self.walk.step(&mut lexer, &mut read);
+            let at = lexer.at;
+            self.walk.is_lenient |= lexer.is_lenient;
+            match found {
+                Ok(Found::End) => return Ok(None),
+                Ok(Found::Other) => self.taken = at,
+                Ok(Found::Row(row)) => {
+                    self.taken = at;
+                    return Ok(Some(row));
+                }
+                Err(Flaw::Cut) if !self.text.is_whole() => self.text.fetch()?,
+                Err(flaw) => return Err(io::Error::other(self.explain(flaw, at))),
             }
         }
-        self.count += 1;
     }
-}
 
-/// Follows the steps. What they lead to is a row or, if it is an array, its items are.
-pub(super) struct Walk<'a> {
-    pub steps: &'a [Step],
-    pub rows: &'a mut Rows,
-}
-
-impl Walk<'_> {
-    fn scalar<E>(self, value: Result<Value, E>) -> Result<(), E> {
-        if self.steps.is_empty() {
-            self.rows.add(value?);
+    fn explain(&self, flaw: Flaw, at: usize) -> String {
+        let (line, text) = (self.text.line_at(at), self.text.pending());
+        match flaw {
+            Flaw::Cut => format!("its JSON is cut short at line {line}"),
+            Flaw::Limit(why) => format!("{why} at line {line}"),
+            Flaw::Syntax(why) => {
+                let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
+                let start = line_start.max(text.floor_char_boundary(at.saturating_sub(20)));
+                let near = excerpt(text[start..].lines().next().unwrap_or_default().trim());
+                format!("its JSON is not valid at line {line}: {why}, near '{near}'")
+            }
         }
-        Ok(())
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Walk<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-macro_rules! visit_scalars_as_rows {
-    ($($method:ident($($value:ident: $kind:ty)?)),*) => {$(
-        fn $method<E: Error>(self $(, $value: $kind)?) -> Result<(), E> {
-            let typer = self.rows.typer();
-            self.scalar(typer.$method($($value)?))
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for Walk<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    visit_scalars_as_rows!(visit_unit(), visit_bool(it: bool), visit_i64(it: i64),
-        visit_u64(it: u64), visit_f64(it: f64), visit_str(it: &str));
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let ([] | [Step::EveryItem]) = self.steps else {
-            for index in 0.. {
-                let item = match self.steps {
-                    [Step::EveryItem | Step::EveryChild, steps @ ..] => Some(steps),
-                    [Step::Index(wanted), steps @ ..] if *wanted == index => Some(steps),
-                    _ => None,
-                };
-                let found = match item {
-                    Some(steps) => items.next_element_seed(Walk { steps, rows: self.rows })?,
-                    None => items.next_element::<IgnoredAny>()?.map(drop),
-                };
-                if found.is_none() {
-                    break;
+impl Walk {
+    /// Takes a row, a scalar or a bracket. A step that fails changes nothing.
+    fn step(
+        &mut self,
+        lexer: &mut Lexer<'_>,
+        read: &mut impl FnMut(&mut Lexer<'_>) -> Result<(), Flaw>,
+    ) -> Result<Found, Flaw> {
+        let place = match self.open.last().copied() {
+            None => {
+                if self.has_started && lexer.peek()? == Some(b',') {
+                    (lexer.at, lexer.is_lenient) = (lexer.at + 1, true);
+                }
+                match lexer.peek()? {
+                    Some(_) => Place::After(0),
+                    None => return Ok(Found::End),
                 }
             }
-            return Ok(());
-        };
-        while let Some(row) = items.next_element_seed(self.rows.typer())? {
-            self.rows.add(row);
-        }
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-        let Some((step, steps)) = self.steps.split_first() else {
-            let row = self.rows.typer().visit_map(members)?;
-            self.rows.add(row);
-            return Ok(());
-        };
-        while let Some(key) = members.next_key()? {
-            if *step == Step::EveryChild || *step == Step::Key(key) {
-                members.next_value_seed(Walk { steps, rows: self.rows })?;
-            } else {
-                members.next_value::<IgnoredAny>()?;
+            Some(outer) if lexer.has_next(outer.close, outer.index == 0)? => {
+                let key = (outer.close == b'}').then(|| lexer.key()).transpose()?;
+                self.place_in(outer, key.as_deref())
             }
-        }
-        Ok(())
-    }
-}
-
-/// Keeps only the types of a value.
-#[derive(Clone, Copy)]
-struct Typer {
-    depth: usize,
-    has_long_integers: bool,
-}
-
-impl Typer {
-    fn deeper<E: Error>(self) -> Result<Self, E> {
-        if self.depth >= HiveType::MOST_DEPTH {
-            return Err(E::custom(format!("it nests over {} levels deep", HiveType::MOST_DEPTH)));
-        }
-        Ok(Self { depth: self.depth + 1, ..self })
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Typer {
-    type Value = Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Typer {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    fn visit_unit<E: Error>(self) -> Result<Value, E> {
-        Ok(Value::Scalar(HiveType::Unknown))
-    }
-
-    fn visit_bool<E: Error>(self, _: bool) -> Result<Value, E> {
-        Ok(Value::Scalar(HiveType::Boolean))
-    }
-
-    fn visit_i64<E: Error>(self, number: i64) -> Result<Value, E> {
-        Ok(Value::Scalar(i32::try_from(number).map_or(HiveType::BigInt, |_| HiveType::Int)))
-    }
-
-    fn visit_u64<E: Error>(self, number: u64) -> Result<Value, E> {
-        i64::try_from(number).map_or(Ok(Value::Scalar(HiveType::String)), |it| self.visit_i64(it))
-    }
-
-    fn visit_f64<E: Error>(self, number: f64) -> Result<Value, E> {
-        let is_integer = self.has_long_integers && number.abs() >= i64::MAX as f64;
-        Ok(Value::Scalar(if is_integer { HiveType::String } else { HiveType::Double }))
-    }
-
-    fn visit_str<E: Error>(self, _: &str) -> Result<Value, E> {
-        Ok(Value::Scalar(HiveType::String))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        let (inner, mut values) = (self.deeper()?, Vec::new());
-        while let Some(value) = items.next_element_seed(inner)? {
-            // A long array has few kinds of item, and only those need keeping.
-            if !values.iter().take(8).any(|known| *known == value) {
-                values.push(value);
+            Some(_) => {
+                self.open.pop();
+                return Ok(Found::Other);
             }
+        };
+        let (first, start) = (lexer.byte()?, lexer.at);
+        let place = match place {
+            Place::After(done) if done == self.steps.len() && first != b'[' => Place::Row,
+            place => place,
+        };
+        let (mut found, mut opened) = (Found::Other, None);
+        match (place, first) {
+            (Place::Row, b'n' | b'N') => lexer.skip_value(0)?,
+            (Place::Row, _) => {
+                read(lexer)?;
+                let breaks = |text: &str| memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some();
+                self.is_lines = self.is_lines
+                    && self.open.is_empty()
+                    && first == b'{'
+                    && (!self.has_started || breaks(&lexer.text[..start]))
+                    && !breaks(&lexer.text[start..lexer.at]);
+                found = Found::Row(start..lexer.at);
+            }
+            _ if self.open.len() > MAX_DEPTH => return Err(too_deep(MAX_DEPTH)),
+            (_, b'{' | b'[') => {
+                lexer.at += 1;
+                opened = Some(Container {
+                    close: if first == b'{' { b'}' } else { b']' },
+                    place,
+                    index: 0,
+                });
+            }
+            _ => lexer.skip_value(0)?,
         }
-        Ok(Value::List(values))
+        if let Some(outer) = self.open.last_mut() {
+            outer.index += 1;
+        }
+        self.open.extend(opened);
+        self.has_started = true;
+        Ok(found)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Value, A::Error> {
-        let (inner, mut values) = (self.deeper()?, Vec::new());
-        while let Some(key) = members.next_key()? {
-            values.push((key, members.next_value_seed(inner)?));
-        }
-        Ok(Value::Object(values))
+    /// Of the next member or item.
+    fn place_in(&self, outer: Container, key: Option<&str>) -> Place {
+        let Place::After(done) = outer.place else { return Place::OffPath };
+        let is_on_path = match (&self.steps[done..], key) {
+            ([] | [Step::EveryItem], None) => return Place::Row,
+            ([Step::EveryChild, ..], _) | ([Step::EveryItem, ..], None) => true,
+            ([Step::Index(index), ..], None) => *index == outer.index,
+            ([Step::Key(wanted), ..], Some(key)) => wanted == key,
+            _ => false,
+        };
+        if is_on_path { Place::After(done + 1) } else { Place::OffPath }
     }
 }

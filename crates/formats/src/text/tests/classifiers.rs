@@ -110,7 +110,7 @@ fn a_classifier_that_could_never_work_is_refused() {
         (grok("%{INT:a}(", ""), "not valid"),
         (grok("%{INT}", ""), "no field"),
     ] {
-        let error = Reader::new(&[classifier]).err().unwrap();
+        let error = Reader::new(&[classifier], Default::default()).err().unwrap();
         assert!(error.message().contains(cause), "{cause}: {}", error.message());
     }
 }

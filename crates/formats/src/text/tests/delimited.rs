@@ -61,6 +61,16 @@ fn a_column_is_typed_only_where_that_is_safe() {
         (["5", "1.234"], "string", "line 3 has '1.234'"),
         (["1.5", "2,5"], "string", "line 3 has '2,5'"),
         (["1.234,5", "$7"], "string", "not a plain number"),
+        (["1.234,5", "7"], "double", ""),
+        (["1,234.5", "1,000"], "double", ""),
+        (["1.234.567", "1.000"], "bigint", ""),
+        (["1\u{a0}234", "−5"], "bigint", ""),
+        (["(12)", "5"], "bigint", ""),
+        (["123 456 789", "987 654 321"], "string", "not a plain number"),
+        (["192.168.100.200", "172.200.100.101"], "string", "not a plain number"),
+        (["31E27", "88410"], "string", "may be a code"),
+        (["31E27", "8.5"], "double", ""),
+        (["3E+02", "5"], "double", ""),
         (["3 kg", "１２"], "string", "not a plain number"),
         (["1", "tbd"], "string", "line 3 has 'tbd'"),
     ] {
@@ -82,7 +92,15 @@ fn what_is_odd_about_a_file_is_reported() {
         ("a,b,c\n1,2,3\n1,2\n", "fewer than 3 cells, the first at line 3"),
         ("a,b\n1,2\n1,2\n1,2,3\n", "more than 2 cells, the first at line 4"),
         ("a,b\n1,\"5 inch\n2,x\n", "line 2 opens a quote"),
-        ("a,b\nx,1\nTotal,1\n", "line 3 looks like a total"),
+        ("a,b\nx,1\nTotal,1\n", "line 3 is the total"),
+        ("a,b\nx,1\ny,2\nTotal,9\n", "line 4 looks like a total"),
+        ("a,b\nx,1\na,b\ny,2\n", "line 3 repeats the header"),
+        ("a,b\nx,\"1,234\"\n", "taken to group thousands"),
+        ("a\tb\nx\t1.500\n", "point was taken for a decimal one"),
+        ("a,b\nx,1\ny,2\n,3\n", "line 4 may be a total"),
+        ("Q1,Q2\nResponse,Response\nYes,No\nNo,No\n", "line 2 gives the units or other words"),
+        ("date,b\n45322,x\n", "count of days"),
+        ("Ann,2019\nBo,5\nCy,7\n", "may be a header"),
     ] {
         let warnings = inspect("a.csv", text).unwrap().warnings.concat();
         assert!(warnings.contains(warning), "{text:?}: {warnings}");

@@ -41,23 +41,44 @@ fn compressed_files_are_opened_unless_they_are_cut_short() {
     }
 }
 
+fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(bytes).collect()
+}
+
 #[test]
 fn encodings_are_detected() {
-    let utf16 = |mark: &str, bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
-        format!("{mark}é,b\n1,2\n").encode_utf16().flat_map(bytes).collect()
+    let legacy = |label: &str, name: &str| {
+        let encoding = encoding_rs::Encoding::for_label(label.as_bytes()).unwrap();
+        encoding.encode(&format!("{name},b\n1,2\n")).0.into_owned()
     };
-    for (bytes, encoding) in [
-        ("\u{feff}é,b\n1,2\n".into(), ""),
-        (b"\xe9,b\n1,2\n".to_vec(), "windows-1252"),
-        (utf16("\u{feff}", u16::to_le_bytes), "UTF-16LE"),
-        (utf16("", u16::to_le_bytes), "UTF-16LE"),
-        (utf16("\u{feff}", u16::to_be_bytes), "UTF-16BE"),
-        (utf16("", u16::to_be_bytes), "UTF-16BE"),
+    for (bytes, name, encoding) in [
+        ("\u{feff}é,b\n1,2\n".into(), "é", ""),
+        (legacy("windows-1252", "Größe"), "größe", "windows-1252"),
+        (legacy("windows-1252", "fee (£)"), "fee (£)", "windows-1252"),
+        (legacy("windows-1251", "Москва"), "москва", "windows-1251"),
+        (legacy("shift_jis", "東京のホテル"), "東京のホテル", "Shift_JIS"),
+        (utf16("\u{feff}é,b\n1,2\n", u16::to_le_bytes), "é", "UTF-16LE"),
+        (utf16("\u{feff}é,b\n1,2\n", u16::to_be_bytes), "é", "UTF-16BE"),
     ] {
         let shape = inspect("a.csv", bytes).unwrap().shape;
-        assert_eq!(columns(&shape), "é:bigint b:bigint");
+        assert_eq!(columns(&shape), format!("{name}:bigint b:bigint"));
         assert_eq!(parameter(&shape, "lakebinder.encoding"), encoding);
     }
+}
+
+#[test]
+fn utf16_without_a_mark_must_be_named() {
+    let bytes = utf16("id,name\n1,Ann\n", u16::to_le_bytes);
+    assert!(outcome(inspect("a.csv", &bytes)).contains("name that encoding"));
+    let options = TextOptions { encoding: Some("utf-16le".into()), ..Default::default() };
+    assert_eq!(outcome(inspect_by(options, "a.csv", &bytes)), "id:bigint name:string");
+}
+
+#[test]
+fn a_bad_byte_does_not_garble_the_utf8_above_it() {
+    let found = inspect("a.csv", b"id,name\n1,Zo\xc3\xab\n2,Ren\xe9e\n").unwrap();
+    assert_eq!(parameter(&found.shape, "lakebinder.encoding"), "");
+    assert!(found.warnings.concat().contains("line 3 has bytes that are not UTF-8"));
 }
 
 #[test]
@@ -78,7 +99,8 @@ fn what_is_not_a_table_is_refused_with_its_cause() {
         ("a.txt", b"One line\nand, one more\nand a third\n", "not a table"),
         ("a.json", b"{\"a\":1}\n{\"a\":}\n", "not valid at line 2"),
         ("a.json", b"[{\"a\":1},", "cut short"),
-        ("a.json", b"{\"a\":NaN}", "NaN"),
+        ("a.json", b"{\"a\":nope}", "nope"),
+        ("a.json", b"{\"a\":1\n{\"a\":2}\n", "not valid at line 2"),
         ("a.json", b"[]", "no records"),
         ("a.json", deep_json.as_bytes(), "levels deep"),
         ("a.xml", deep_xml.as_bytes(), "levels deep"),
@@ -91,29 +113,87 @@ fn what_is_not_a_table_is_refused_with_its_cause() {
     }
 }
 
-#[test]
-fn a_record_that_the_sample_cuts_does_not_count() {
+/// Each is how a file starts, a row, a last row with news, and the columns of all.
+fn long_files() -> [(&'static str, String, &'static str, &'static str); 4] {
     let filler = "é".repeat(2000);
-    for (start, row, cut) in [
-        ("s,b\n", format!("{filler},true\n"), "x,tr"),
-        ("s,b\n", format!("{filler},true\n"), "x,\"y\nz"),
-        ("", format!("{{\"s\":\"{filler}\",\"b\":true}}\n"), "{\"c\":1,\"b\":tr"),
-        ("[", format!("{{\"s\":\"{filler}\",\"b\":true}},"), "{\"c\":1,\"b\":1."),
-        ("<r>", format!("<i><s>{filler}</s><b>true</b></i>"), "<i><c>1</c><b>tr"),
-    ] {
-        let mut text = start.to_owned() + &row.repeat(250);
-        text += &" ".repeat(super::super::SAMPLE_BYTES - text.len() - cut.len());
-        let found = inspect("a", text + cut + &row.repeat(250)).unwrap();
-        assert_eq!(columns(&found.shape), "s:string b:boolean", "{cut}");
-        assert!((450..550).contains(&found.records.unwrap()), "{cut}: {:?}", found.records);
+    [
+        ("s,n\r\n", format!("\"{filler}\",1\r\n"), "\"x\r\ny\",7.25\r\n", "s:string n:double"),
+        ("", format!("{{\"s\":\"{filler}\"}}\n"), "{\"n\":-1.5e3,\"s\":null}", "s:string n:double"),
+        ("[", format!("{{\"s\":\"{filler}\"}},"), "/* c */{\"n\":true}]", "s:string n:boolean"),
+        ("<r>", format!("<i><s>{filler}</s></i>"), "<i><n>1</n></i></r>", "s:string n:bigint"),
+    ]
+}
+
+#[test]
+fn a_file_is_read_to_its_end_wherever_its_pieces_end() {
+    // Text that is all ASCII so far is fetched one piece at a time.
+    for (start, row, last, expected) in long_files() {
+        let above = start.to_owned() + &row.replace('é', "ee").repeat(260);
+        for cut in (0..last.len()).step_by(3) {
+            let padding = " ".repeat(super::super::stream::PIECE_BYTES - above.len() - cut);
+            let found = inspect("a", format!("{above}{padding}{last}")).unwrap();
+            assert_eq!(
+                (&*columns(&found.shape), found.records),
+                (expected, Some(261)),
+                "{last} at {cut}"
+            );
+        }
     }
 }
 
 #[test]
-fn json_is_read_on_to_find_its_first_record() {
+fn a_file_beyond_the_budget_is_named_as_sampled() {
+    let reader = Reader { max_bytes: 200_000, ..Reader::new(&[], Default::default()).unwrap() };
+    for (start, row, last, all_columns) in long_files() {
+        let text = format!("{start}{}{last}", row.repeat(600));
+        let found = reader.inspect("a", &text.into_bytes(), &[]).unwrap();
+        assert_ne!(columns(&found.shape), all_columns);
+        assert_eq!(found.warnings, [crate::SAMPLED]);
+        assert!((580..620).contains(&found.records.unwrap()), "{last}: {:?}", found.records);
+    }
+}
+
+#[test]
+fn a_late_byte_settles_the_encoding() {
+    let bytes =
+        [b"id,name\n", format!("1,{}\n", "a".repeat(999)).repeat(1100).as_bytes(), b"2,Ren\xe9e\n"]
+            .concat();
+    assert_eq!(
+        parameter(&inspect("a.csv", bytes).unwrap().shape, "lakebinder.encoding"),
+        "windows-1252"
+    );
+}
+
+#[test]
+fn a_row_has_a_limit() {
     let record = |mebibytes: usize| format!("{{\"a\":\"{}\"}}", "x".repeat(mebibytes << 20));
     assert_eq!(outcome(inspect("a.json", record(2))), "a:string");
-    assert!(outcome(inspect("a.json", record(10))).contains("10 MiB"));
+    assert!(outcome(inspect("a.json", record(17))).contains("16 MiB; a classifier's JsonPath"));
+}
+
+#[test]
+fn a_failure_of_the_storage_says_nothing_about_the_file() {
+    struct Failing(Vec<u8>);
+    impl crate::Source for Failing {
+        fn size(&self) -> u64 {
+            self.0.size()
+        }
+
+        fn read(&self, range: std::ops::Range<u64>) -> std::io::Result<Vec<u8>> {
+            if range.start == 0 {
+                self.0.read(range)
+            } else {
+                Err(std::io::ErrorKind::TimedOut.into())
+            }
+        }
+    }
+    for (start, row, last, _) in long_files() {
+        let source = Failing(format!("{start}{}{last}", row.replace('é', "ee").repeat(300)).into());
+        let outcome = Reader::new(&[], Default::default()).unwrap().inspect("a", &source, &[]);
+        assert!(
+            matches!(outcome, Err(Unreadable::Io(it)) if it.kind() == std::io::ErrorKind::TimedOut)
+        );
+    }
 }
 
 #[test]
@@ -121,6 +201,7 @@ fn damaged_files_never_panic() {
     let mut random = fastrand::Rng::with_seed(5);
     let texts = [
         "sep=;\nTitle\n\nid;\"né\";2024\r\n1; \"a\"\"\\\"\nb\" ;2,5\n;;\n2;NA;1e3\n",
+        "```csv\nQ,,R\nday,n,n\n,kg,%\n1/2/2024 1:02 PM,\"1,234.5\",(3)\n5 Jan 2024,−２,1'000\nTotal,1,2\n```\n",
         "[{\"a\":[1,{\"É\":null,\"é\":2}],\"b\":\"\\u00e9\"},{\"A\":1.5e3}]\n{\"a\":{}}",
         "<?xml version='1.0'?><r><i a='é'>x<b>&amp;</b><b/><![CDATA[y]]></i><!-- c --><i/></r>",
     ];

@@ -3,10 +3,11 @@ mod delimited;
 mod files;
 mod folders;
 mod nested;
+mod spreadsheets;
 
 use lakebinder_model::ClassifierDefinition;
 
-use super::{READER_PARAMETERS, Reader};
+use super::{READER_PARAMETERS, Reader, TextOptions};
 use crate::{Inspection, Shape, Unreadable};
 
 fn inspect_with(
@@ -14,7 +15,19 @@ fn inspect_with(
     name: &str,
     bytes: impl AsRef<[u8]>,
 ) -> Result<Inspection, String> {
-    match Reader::new(classifiers).unwrap().inspect(name, &bytes.as_ref().to_vec()) {
+    read(&Reader::new(classifiers, TextOptions::default()).unwrap(), name, bytes)
+}
+
+fn inspect_by(
+    options: TextOptions,
+    name: &str,
+    bytes: impl AsRef<[u8]>,
+) -> Result<Inspection, String> {
+    read(&Reader::new(&[], options).unwrap(), name, bytes)
+}
+
+fn read(reader: &Reader, name: &str, bytes: impl AsRef<[u8]>) -> Result<Inspection, String> {
+    match reader.inspect(name, &bytes.as_ref().to_vec(), &[]) {
         Ok(found) => Ok(found),
         Err(Unreadable::Content(cause)) => Err(cause),
         Err(Unreadable::Io(error)) => panic!("{error}"),

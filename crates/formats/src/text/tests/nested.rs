@@ -46,3 +46,9 @@ fn parameters_say_where_the_values_are() {
         assert_eq!(parameter(&inspect("a", text).unwrap().shape, key), expected, "{text}");
     }
 }
+
+#[test]
+fn a_column_of_several_types_is_reported() {
+    let found = inspect("a", r#"[{"a":1,"b":null,"c":1},{"a":"n/a","b":"x","c":1.5}]"#).unwrap();
+    assert_eq!(found.warnings, ["column 'a' is string because its values are of several types"]);
+}

@@ -1,26 +1,31 @@
 //! Text whose fields go by position: delimited, quoted, or taken apart by a pattern.
 
-use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use lakebinder_formats::{Dialect, Grok, Records, Text};
+use lakebinder_formats::{Cell, CsvRows, Dialect, Grok, Preamble, Records, Text, TextKind};
 use lakebinder_model::GrokClassifier;
 
 use super::Unread;
-use super::text::{Batch, Rows, Words};
+use super::text::{Batch, Rows};
+use super::words::{Dates, Words};
 use crate::storage::{FileFormat, Reading};
 use crate::types::{Type, Value};
 
+enum Input {
+    Crawled(CsvRows<'static>, Dialect),
+    Quoted(Text<'static>, Dialect),
+    Lines(Text<'static>, Syntax),
+}
+
 enum Syntax {
     Plain,
-    Quoted(Dialect),
     Grok(Box<Grok>),
     Regex(fancy_regex::Regex),
 }
 
 pub(super) struct Lines {
-    text: Text,
-    syntax: Syntax,
+    input: Input,
     cells: Cells,
 }
 
@@ -30,152 +35,234 @@ struct Cells {
     /// Between fields, and then at each level inside them.
     delimiters: Vec<char>,
     escape: Option<char>,
+    escapes_line_breaks: bool,
+    last_takes_rest: bool,
     null: Option<String>,
     trims: bool,
-    is_crawled: bool,
+    skips_blank_lines: bool,
     width: usize,
 }
 
-impl Lines {
-    pub fn new(text: Text, reading: Arc<Reading>) -> Result<Self, Unread> {
+impl Syntax {
+    fn of(reading: &Reading) -> Result<Self, Unread> {
         let setting = |key: &str| {
             reading.get(key).map(String::from).ok_or_else(|| format!("its SerDe has no {key}"))
         };
-        let syntax = match reading.format {
-            FileFormat::QuotedText => {
-                let has_backslash_escapes =
-                    reading.has_backslash_escapes().map_err(|error| error.message)?;
-                Syntax::Quoted(Dialect {
-                    delimiter: reading.character("separatorChar").unwrap_or(','),
-                    quote: reading.character("quoteChar").or(Some('"')),
-                    has_backslash_escapes,
-                })
+        Ok(match reading.format {
+            FileFormat::Grok => Self::Grok(Box::new(Grok::new(&GrokClassifier {
+                classification: "grok".into(),
+                grok_pattern: setting("input.format")?,
+                custom_patterns: setting("input.grokCustomPatterns").ok(),
+            })?)),
+            FileFormat::Regex => {
+                let flags =
+                    if reading.is("input.regex.case.insensitive", "true") { "(?i)" } else { "" };
+                Self::Regex(fancy_regex::Regex::new(&format!(
+                    "{flags}^(?:{})$",
+                    setting("input.regex")?
+                ))?)
             }
-            FileFormat::Grok => {
-                let (grok_pattern, custom_patterns) =
-                    (setting("input.format")?, setting("input.grokCustomPatterns").ok());
-                Syntax::Grok(Box::new(Grok::new(&GrokClassifier {
-                    classification: "grok".into(),
-                    grok_pattern,
-                    custom_patterns,
-                })?))
-            }
-            FileFormat::Regex => Syntax::Regex(fancy_regex::Regex::new(&format!(
-                "^(?:{})$",
-                setting("input.regex")?
-            ))?),
-            _ if reading.may_have_quotes() => Syntax::Quoted(Dialect {
-                delimiter: reading.delimiters()[0],
-                quote: Some('"'),
-                has_backslash_escapes: false,
-            }),
-            _ => Syntax::Plain,
-        };
-        let is_plain = reading.format == FileFormat::Text;
+            _ => Self::Plain,
+        })
+    }
+}
+
+impl Lines {
+    pub fn new(
+        mut text: Text<'static>,
+        preamble: Preamble,
+        reading: Arc<Reading>,
+    ) -> Result<Self, Unread> {
         let cells = Cells {
             words: Words::new(&reading)?,
             delimiters: reading.delimiters(),
-            escape: reading.character("escape.delim").filter(|_| is_plain),
-            null: is_plain
+            escape: reading.escape(),
+            escapes_line_breaks: reading.escapes_line_breaks(),
+            last_takes_rest: reading.last_column_takes_rest(),
+            null: (reading.format == FileFormat::Text)
                 .then(|| reading.get("serialization.null.format").unwrap_or("\\N").to_owned()),
             trims: reading.is("lakebinder.csv.trim", "true"),
-            is_crawled: reading.is_crawled(),
+            skips_blank_lines: reading.is_crawled(),
             width: reading.width,
         };
-        Ok(Self { text, syntax, cells })
+        let is_as_crawled = reading.is_crawled()
+            && reading.text_kind() == Some(TextKind::Delimited)
+            && cells.escape.is_none()
+            && !cells.last_takes_rest;
+        let input = if is_as_crawled {
+            // The sums would take in a footer that a person has had skipped.
+            let drops_total =
+                reading.has_only_data_rows() && reading.count("skip.footer.line.count")? == 0;
+            Input::Crawled(
+                CsvRows::new(text, reading.dialect(), preamble, drops_total)?,
+                reading.dialect(),
+            )
+        } else {
+            text.skip_lines(preamble.lines)?;
+            match reading.format {
+                FileFormat::QuotedText => Input::Quoted(text, reading.dialect()),
+                _ => Input::Lines(text, Syntax::of(&reading)?),
+            }
+        };
+        Ok(Self { input, cells })
     }
 }
 
 impl Rows for Lines {
     fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, Unread> {
-        let Self { text, syntax, cells } = self;
-        loop {
-            let is_row = if let Syntax::Quoted(dialect) = syntax {
-                let Some(record) =
-                    Records::of_stream(text.pending(), text.is_whole(), *dialect).next()
-                else {
-                    if text.is_whole() {
-                        return Ok(false);
+        let Self { input, cells } = self;
+        match input {
+            Input::Crawled(rows, dialect) => {
+                let added = rows.next_row(|row| cells.add_quoted(batch, &row.cells, *dialect))?;
+                added.transpose().map(|it| it.is_some())
+            }
+            Input::Quoted(text, dialect) => loop {
+                match Records::of_stream(text.pending(), text.is_whole(), *dialect).next() {
+                    Some(row) => {
+                        cells.add_quoted(
+                            batch,
+                            if row.text.is_empty() { &[] } else { &row.cells },
+                            *dialect,
+                        )?;
+                        text.advance(row.end);
+                        return Ok(true);
                     }
-                    text.fetch()?;
-                    continue;
-                };
-                let fields: Vec<Cow<'_, str>> =
-                    record.cells.iter().map(|cell| cell.unescaped(*dialect)).collect();
-                let is_row =
-                    cells.add(batch, &fields.iter().map(|it| Some(&**it)).collect::<Vec<_>>())?;
-                text.advance(record.end);
-                is_row
-            } else {
+                    None if text.is_whole() => return Ok(false),
+                    None => text.fetch()?,
+                }
+            },
+            Input::Lines(text, syntax) => loop {
                 let Some(line) = text.next_line()? else { return Ok(false) };
                 let fields = match syntax {
-                    Syntax::Plain | Syntax::Quoted(_) => cells.split(line, 0).map(Some).collect(),
-                    _ if line.trim().is_empty() => continue,
+                    _ if cells.skips_blank_lines && line.trim().is_empty() => continue,
+                    Syntax::Plain => cells.split_row(line, 0, cells.width).map(Some).collect(),
                     Syntax::Grok(grok) => grok.split(line)?,
                     Syntax::Regex(regex) => regex
                         .captures(line)?
                         .map(|it| it.iter().skip(1).map(|it| Some(it?.as_str())).collect())
-                        .unwrap_or(vec![None]),
+                        .unwrap_or_default(),
                 };
-                cells.add(batch, &fields)?
-            };
-            if is_row {
-                return Ok(true);
-            }
+                return cells.add(batch, |at| *fields.get(at)?).map(|()| true);
+            },
         }
     }
 }
 
 impl Cells {
-    /// False if the row is blank. In a table of one column, an empty line is a value.
-    fn add(&self, batch: &mut Batch<'_>, fields: &[Option<&str>]) -> Result<bool, Unread> {
-        let is_blank = match self.is_crawled {
-            true => fields.iter().all(|field| field.is_some_and(|it| it.trim().is_empty())),
-            false => self.width > 1 && fields == [Some("")],
-        };
-        if !is_blank {
-            batch.add_row(|column| match column.position.and_then(|at| *fields.get(at)?) {
-                Some(field) => {
-                    self.value(if self.trims { field.trim() } else { field }, &column.kind, 1)
-                }
-                None => Ok(Value::Null),
-            })?;
-        }
-        Ok(!is_blank)
+    fn add_quoted(
+        &self,
+        batch: &mut Batch<'_>,
+        cells: &[Cell<'_>],
+        dialect: Dialect,
+    ) -> Result<(), Unread> {
+        let fields = Vec::from_iter(cells.iter().map(|cell| cell.unescaped(dialect)));
+        self.add(batch, |at| fields.get(at).map(|it| &**it))
     }
 
-    fn split<'a>(&self, text: &'a str, level: usize) -> impl Iterator<Item = &'a str> + use<'a> {
-        let (delimiter, escape, mut is_escaped) =
-            (self.delimiters.get(level).copied(), self.escape, false);
-        text.split(move |character| {
-            let was_escaped = is_escaped;
-            is_escaped = !was_escaped && Some(character) == escape;
-            !was_escaped && Some(character) == delimiter
+    fn add<'a>(
+        &self,
+        batch: &mut Batch<'_>,
+        field: impl Fn(usize) -> Option<&'a str>,
+    ) -> Result<(), Unread> {
+        batch.add_row(|column| match column.position.and_then(&field) {
+            Some(field) => self.value(
+                if self.trims { field.trim() } else { field },
+                &column.kind,
+                1,
+                &column.dates,
+            ),
+            None => Ok(Value::Null),
         })
     }
 
-    fn value<'a>(&self, text: &'a str, kind: &Type, level: usize) -> Result<Value<'a>, Unread> {
-        let parts = || self.split(text, level).filter(|_| !text.is_empty());
+    /// Into `most` parts at most, of which the last keeps its delimiters.
+    fn split<'a>(
+        &self,
+        text: &'a str,
+        level: usize,
+        most: usize,
+    ) -> impl Iterator<Item = &'a str> + use<'a> {
+        let (delimiter, escape, mut is_escaped) = (self.delimiters[level], self.escape, false);
+        text.splitn(most, move |character| {
+            let was_escaped = is_escaped;
+            is_escaped = !was_escaped && Some(character) == escape;
+            !was_escaped && character == delimiter
+        })
+    }
+
+    fn split_row<'a>(
+        &self,
+        text: &'a str,
+        level: usize,
+        width: usize,
+    ) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.split(text, level, if self.last_takes_rest { width } else { usize::MAX })
+    }
+
+    fn value<'a>(
+        &self,
+        text: &'a str,
+        kind: &Type,
+        level: usize,
+        dates: &Dates,
+    ) -> Result<Value<'a>, Unread> {
+        let parts = || self.split(text, level, usize::MAX).filter(|_| !text.is_empty());
+        let inner =
+            |part, kind: &Type, levels: usize| self.value(part, kind, level + levels, dates);
         match kind {
             _ if self.null.as_deref() == Some(text) => Ok(Value::Null),
-            Type::Array(item) => parts().map(|part| self.value(part, item, level + 1)).collect(),
-            Type::Map(entry) => parts().map(|part| self.value(part, entry, level + 1)).collect(),
+            _ if kind.is_nested()
+                && level + usize::from(matches!(kind, Type::Map(_))) >= self.delimiters.len() =>
+            {
+                Err(format!(
+                    "the type nests deeper than the {} levels that have a delimiter; \
+                     hive.serialization.extend.nesting.levels gives 23",
+                    self.delimiters.len() - 1
+                )
+                .into())
+            }
+            Type::Array(item) => parts().map(|part| inner(part, item, 1)).collect(),
+            Type::Map(_) => {
+                let ((key_type, value_type), mut entries) = (kind.key_and_value(), Vec::new());
+                let mut keys = HashSet::new();
+                for part in parts() {
+                    let mut halves = self.split(part, level + 1, 2);
+                    let written = halves.next().unwrap_or_default();
+                    let key = inner(written, key_type, 2)?;
+                    // Of a key that is repeated, the first value counts.
+                    if !key.is_null() && keys.insert(written) {
+                        let value =
+                            halves.next().map_or(Ok(Value::Null), |it| inner(it, value_type, 2))?;
+                        entries.push(Value::entry(key, value));
+                    }
+                }
+                Ok(entries.into_iter().collect())
+            }
             Type::Row(members) => self
-                .split(text, level)
+                .split_row(text, level, members.len())
                 .zip(members.iter())
-                .map(|(part, it)| self.value(part, &it.kind, level + 1))
+                .map(|(part, it)| inner(part, &it.kind, 1))
                 .collect(),
             _ => match self.escape.filter(|escape| text.contains(*escape)) {
-                None => self.words.value(text, kind),
-                Some(escape) => {
-                    let mut rest = text.chars();
-                    let plain: String = std::iter::from_fn(|| {
-                        rest.next().and_then(|it| if it == escape { rest.next() } else { Some(it) })
-                    })
-                    .collect();
-                    Ok(self.words.value(&plain, kind)?.into_owned())
-                }
+                None => self.words.dated_value(text, kind, Some(dates)),
+                Some(escape) => Ok(self
+                    .words
+                    .dated_value(&self.unescaped(text, escape), kind, Some(dates))?
+                    .into_owned()),
             },
         }
+    }
+
+    fn unescaped(&self, text: &str, escape: char) -> String {
+        let mut rest = text.chars();
+        let next = || {
+            let character = rest.next()?;
+            Some(match (character == escape).then(|| rest.next()).flatten() {
+                Some('n') if self.escapes_line_breaks => '\n',
+                Some('r') if self.escapes_line_breaks => '\r',
+                escaped => escaped.unwrap_or(character),
+            })
+        };
+        std::iter::from_fn(next).collect()
     }
 }

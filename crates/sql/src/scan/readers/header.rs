@@ -1,77 +1,91 @@
 //! Finds the columns of a crawled CSV file by the names in its own header.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
-use lakebinder_formats::{Dialect, Records, Text, header_names};
-use lakebinder_model::{CSV_COLUMNS_PARAMETER, ColumnHistory};
+use lakebinder_formats::{Heading, Preamble, Text, TextKind, detect_header};
+use lakebinder_model::{ColumnHistory, ColumnMapping};
 
 use super::{Request, Unread};
-use crate::storage::FileFormat;
 
-/// A later file may have more title lines than those that the crawl saw.
-const MAX_FURTHER_ROWS: usize = 30;
+/// Where the rows of a file start, and the place in them of each of the table's columns.
+pub(super) struct Layout {
+    pub preamble: Preamble,
+    pub positions: Vec<Option<usize>>,
+}
 
-/// Takes the header and what is above it off `text`, and gives the place of each of the table's columns.
-/// `None` where the table does not say that it goes by headers, and this file has none that fits.
-pub(super) fn read(
-    request: &Request<'_>,
-    text: &mut Text,
-) -> Result<Option<Vec<Option<usize>>>, Unread> {
-    let (table, reading) =
-        (&request.table.open.table.definition, &request.split.file.partition.reading);
-    let dialect = match reading.format {
-        FileFormat::QuotedText => Dialect {
-            delimiter: reading.character("separatorChar").unwrap_or(','),
-            quote: reading.character("quoteChar").or(Some('"')),
-            has_backslash_escapes: reading.has_backslash_escapes().map_err(|it| it.message)?,
-        },
-        _ => Dialect {
-            delimiter: reading.delimiters()[0],
-            quote: Some('"'),
-            has_backslash_escapes: false,
-        },
+/// `None` for a file that a crawl would leave out of the table.
+pub(super) fn layout(request: &Request<'_>, text: &Text<'_>) -> Result<Option<Layout>, Unread> {
+    let (table, file) = (&request.table.open.table, &request.split.file);
+    let (columns, reading) = (table.definition.columns(), &file.partition.reading);
+    let skipped_lines = reading.count("skip.header.line.count")?;
+    let is_note = || !TextKind::Delimited.is_named_in(file.name()) && detect_header(text).is_err();
+    let by_position = || {
+        let is_crawled_csv =
+            reading.is_crawled() && reading.text_kind() == Some(TextKind::Delimited);
+        let has_one_cell = || {
+            let first = text.pending().lines().find(|line| !line.trim().is_empty());
+            let is_undivided = |line: &str| !line.contains(reading.dialect().delimiter);
+            first.is_some_and(is_undivided)
+                && text.pending().lines().nth(skipped_lines).is_none_or(is_undivided)
+        };
+        let is_left_out = is_crawled_csv && reading.width > 1 && has_one_cell() && is_note();
+        let preamble = Preamble::of_lines(skipped_lines);
+        Ok((!is_left_out).then(|| Layout { preamble, positions: reading.positions.clone() }))
     };
-    let history = ColumnHistory::of(table);
-    let names = history.names_in_files();
-    // A column that has the name of a partition key gets a suffix in the table.
-    let without_suffix = |name: &'_ str| {
-        let bare = name.trim_end_matches("_in_file");
-        table.keys().iter().find(|key| key.name == bare).map(|key| key.name.as_str())
-    };
-    let (expected_line, width) = (reading.count("skip.header.line.count")?, table.columns().len());
-    let mut best = None::<(usize, usize, Vec<Option<usize>>)>;
-    let records =
-        Records::new(text.pending(), text.is_whole(), dialect).filter(|it| it.filled() > 0);
-    for record in records.take(expected_line.saturating_add(MAX_FURTHER_ROWS)) {
-        let cells =
-            HashMap::<_, _>::from_iter(header_names(&record, dialect, width).into_iter().zip(0..));
-        let places = Vec::from_iter(table.columns().iter().map(|column| {
-            let own = names.get(column.name.as_str()).into_iter().flatten().copied();
-            own.chain(without_suffix(&column.name)).find_map(|name| cells.get(name).copied())
-        }));
-        let named = places.iter().flatten().filter(|it| !record.value(**it).is_empty()).count();
-        let least = if record.last_line == expected_line { 1 } else { width.min(2) };
-        if named >= least && best.as_ref().is_none_or(|(most, ..)| named > *most) {
-            best = Some((named, record.end, places));
-            if named == record.filled() {
-                break;
-            }
-        }
+    if reading.mapping != ColumnMapping::Header {
+        return by_position();
     }
-    let is_numbered =
-        table.columns().iter().enumerate().all(|(at, it)| it.name == format!("col{at}"));
-    match best {
-        Some((_, end, places)) => {
-            text.advance(end);
-            Ok(Some(places))
+
+    let history = ColumnHistory::of(&table.definition);
+    let names_in_files = history.names_in_files();
+    let names = Vec::from_iter(columns.iter().map(|column| {
+        // A column that has the name of a partition key gets a suffix in the table.
+        let bare = column.name.trim_end_matches("_in_file");
+        let key = table.definition.keys().iter().find(|key| key.name == bare).map(|_| bare);
+        Vec::from_iter(
+            names_in_files.get(column.name.as_str()).into_iter().flatten().copied().chain(key),
+        )
+    }));
+    let known = HashSet::<_>::from_iter(names.iter().flatten().copied());
+    let matches =
+        |heading: &Heading| heading.written.iter().filter(|it| known.contains(it.as_str())).count();
+    let is_plain = !reading.has_only_data_rows();
+    let candidates =
+        Heading::candidates(text, reading.dialect(), columns.len(), skipped_lines, is_plain);
+    let is_blank = candidates.is_empty() && text.is_whole();
+    // A crawl that may not change the table still describes its new partitions.
+    let is_new = |heading: &Heading| {
+        file.file.modified_at > table.updated_at
+            && !heading.written.iter().all(|it| reading.own_columns.contains(it))
+    };
+    if let Some(best) =
+        candidates.into_iter().rev().max_by_key(matches).filter(|it| matches(it) > 0)
+    {
+        // A crawl may leave such a file out or take it in, so neither can be assumed.
+        if is_new(&best) && matches(&best) * 2 < best.written.len().min(columns.len()) {
+            return Err(
+                "its header names few of the table's columns; crawl it, or move it away".into()
+            );
         }
-        None if text.pending().trim().is_empty() || is_numbered => Ok(None),
-        None if reading.get(CSV_COLUMNS_PARAMETER).is_none() && !request.table.is_restricted => {
-            Ok(None)
-        }
-        None => {
-            Err("it has no header that names a column of the table; crawl it, or move it away"
-                .into())
-        }
+        let place = |own: &Vec<&str>| {
+            own.iter().find_map(|name| best.names.iter().position(|it| it == name))
+        };
+        return Ok(Some(Layout {
+            positions: names.iter().map(place).collect(),
+            preamble: best.preamble,
+        }));
+    }
+
+    let is_of_another_table =
+        || matches!(detect_header(text), Ok(Some(own)) if is_new(&own) && matches(&own) == 0);
+    let is_numbered = columns.iter().enumerate().all(|(at, it)| it.name == format!("col{at}"));
+    if is_numbered || is_plain && !request.table.is_restricted {
+        // Such a table does not say that it goes by headers.
+        by_position()
+    } else if is_blank || is_note() || is_of_another_table() {
+        Ok(None)
+    } else {
+        text.check_is_decoded()?;
+        Err("it has no header that names a column of the table; crawl it, or move it away".into())
     }
 }

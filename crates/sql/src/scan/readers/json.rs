@@ -1,15 +1,14 @@
 //! JSON, a row to a line or as whole documents.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::Arc;
 
-use lakebinder_formats::{JsonPath, Step, Text};
+use lakebinder_formats::{JsonDialect, JsonPath, JsonRows, Preamble, Text, strict_json};
 use lakebinder_model::excerpt;
-use serde_json::value::RawValue;
 
 use super::Unread;
-use super::text::{Batch, Rows, Words};
+use super::text::{Batch, Rows};
+use super::words::{Dates, Words};
 use crate::scan::conform::is_named;
 use crate::storage::Reading;
 use crate::types::json::Json;
@@ -17,10 +16,13 @@ use crate::types::{Type, Value};
 
 type Members<'a> = Vec<(Cow<'a, str>, Json<'a>)>;
 
+enum Input {
+    Lines(Text<'static>),
+    Documents(JsonRows<'static>),
+}
+
 pub(super) struct Documents {
-    text: Text,
-    /// Where the rows are in a file that has been read whole.
-    found: Option<std::vec::IntoIter<Range<usize>>>,
+    input: Input,
     values: Values,
 }
 
@@ -29,31 +31,29 @@ struct Values {
     words: Words,
     is_case_sensitive: bool,
     has_dots: bool,
+    ignores_malformed: bool,
     /// The key for each name that differs from its key.
     mappings: std::collections::HashMap<String, String>,
 }
 
 impl Documents {
-    pub fn new(mut text: Text, reading: Arc<Reading>) -> Result<Self, Unread> {
-        let mut found = None;
-        if reading.is("lakebinder.json.layout", "documents") || reading.get("jsonPath").is_some() {
-            text.fetch_all()?;
-            let (path, mut rows) =
-                (JsonPath::parse(reading.get("jsonPath").unwrap_or("$"))?, Vec::new());
-            for document in
-                serde_json::Deserializer::from_str(text.pending()).into_iter::<&RawValue>()
-            {
-                follow(Json(document?.get()), &path.steps, &mut rows);
-            }
-            let start = |row: &Json<'_>| row.0.as_ptr().addr() - text.pending().as_ptr().addr();
-            found = Some(
-                rows.iter()
-                    .filter(|row| !row.is_null())
-                    .map(|row| start(row)..start(row) + row.0.len())
-                    .collect::<Vec<_>>()
-                    .into_iter(),
-            );
-        }
+    pub fn new(
+        mut text: Text<'static>,
+        preamble: Preamble,
+        reading: Arc<Reading>,
+    ) -> Result<Self, Unread> {
+        text.skip_lines(preamble.lines)?;
+        let (path, ignores_malformed) =
+            (reading.get("jsonPath"), reading.is("ignore.malformed.json", "true"));
+        // A later file of a crawled table may be laid out unlike the others. Only a line can be passed over.
+        let input = if reading.is("lakebinder.json.layout", "documents")
+            || path.is_some()
+            || reading.is_crawled() && !ignores_malformed
+        {
+            Input::Documents(JsonRows::new(text, JsonPath::parse(path.unwrap_or("$"))?))
+        } else {
+            Input::Lines(text)
+        };
         let is_case_sensitive = reading.is("case.insensitive", "false");
         let mappings = reading
             .starting_with("mapping.")
@@ -68,72 +68,86 @@ impl Documents {
             words: Words::new(&reading)?,
             is_case_sensitive,
             has_dots: reading.is("dots.in.keys", "true"),
+            ignores_malformed,
             mappings,
             reading,
         };
-        Ok(Self { text, found, values })
-    }
-}
-
-/// What the steps lead to is a row or, if it is an array, its items are.
-fn follow<'a>(json: Json<'a>, steps: &[Step], rows: &mut Vec<Json<'a>>) {
-    let (step, rest) = match (steps, json.items()) {
-        ([] | [Step::EveryItem], Some(items)) => return rows.extend(items),
-        ([], None) => return rows.push(json),
-        ([step, rest @ ..], _) => (step, rest),
-    };
-    for (index, item) in json.items().into_iter().flatten().enumerate() {
-        if matches!(step, Step::EveryItem | Step::EveryChild) || *step == Step::Index(index) {
-            follow(item, rest, rows);
-        }
-    }
-    for (key, value) in json.members().into_iter().flatten() {
-        if *step == Step::EveryChild || matches!(step, Step::Key(wanted) if *wanted == key) {
-            follow(value, rest, rows);
-        }
+        Ok(Self { input, values })
     }
 }
 
 impl Rows for Documents {
     fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, Unread> {
-        if let Some(found) = &mut self.found {
-            return found.next().map_or(Ok(false), |row| {
-                self.values.add(batch, Json(&self.text.pending()[row])).map(|()| true)
-            });
-        }
-        while let Some(line) = self.text.next_line()? {
-            match Json::parse(line) {
-                _ if line.trim().is_empty() => continue,
-                Ok(row) if row.is_null() => continue,
-                Ok(row)
-                    if row.0.starts_with('{')
-                        || !self.values.reading.is("ignore.malformed.json", "true") =>
-                {
-                    self.values.add(batch, row)?
+        let Self { input, values } = self;
+        match input {
+            Input::Documents(rows) => {
+                let Some(row) = rows.next_row()? else { return Ok(false) };
+                // Taking an object apart also shows that it is valid.
+                match Json(row).members() {
+                    Some(members) => values.add_members(batch, &members)?,
+                    None => values.add(batch, Json(&strict_json(row, JsonDialect::Crawled)?.0))?,
                 }
-                Err(error) if !self.values.reading.is("ignore.malformed.json", "true") => {
-                    return Err(format!(
-                        "the line is not one JSON object: {error}, in '{}'",
-                        excerpt(line)
-                    )
-                    .into());
-                }
-                _ => batch.add_row(|_| Ok(Value::Null))?,
             }
-            return Ok(true);
+            Input::Lines(text) => loop {
+                let Some(line) = text.next_line()?.map(str::trim) else { return Ok(false) };
+                let has_row_for_each_line = values.reading.is_openx && !values.reading.is_crawled();
+                if has_row_for_each_line || !matches!(line, "" | "null") {
+                    break values.add_line(batch, line)?;
+                }
+            },
         }
-        Ok(false)
+        Ok(true)
     }
 }
 
 impl Values {
+    fn add_line(&self, batch: &mut Batch<'_>, line: &str) -> Result<(), Unread> {
+        let is_openx = self.reading.is_openx;
+        let repaired;
+        let row = match Json::parse(line) {
+            // That SerDe reads it as a row of NULLs, but bytes that are no text show a damaged file.
+            _ if is_openx
+                && !line.starts_with(['{', '['])
+                && !line.contains(['\0', '\u{fffd}']) =>
+            {
+                Ok(Json("{}"))
+            }
+            Ok(row) => Ok(row),
+            Err(_) if is_openx && line.starts_with('{') => {
+                match strict_json(line, JsonDialect::OpenX) {
+                    // The SerDe drops what follows the object, which must not be more rows.
+                    Ok((_, rest)) if rest.contains('{') => Err("another follows it".to_owned()),
+                    Ok((json, _)) => {
+                        repaired = json;
+                        Ok(Json(&repaired))
+                    }
+                    Err(why) => Err(why),
+                }
+            }
+            Err(error) => Err(error.to_string()),
+        };
+        match row {
+            Ok(row) if row.0.starts_with('{') || !self.ignores_malformed => self.add(batch, row),
+            Err(why) if !self.ignores_malformed => {
+                Err(format!("the line is not one JSON object: {why}, in '{}'", excerpt(line))
+                    .into())
+            }
+            _ => self.add_members(batch, &Vec::new()),
+        }
+    }
+
     fn add(&self, batch: &mut Batch<'_>, row: Json<'_>) -> Result<(), Unread> {
         let members = match (self.reading.get("lakebinder.json.valueColumn"), row.members()) {
             (_, Some(members)) => members,
             (Some(column), None) => vec![(column.into(), row)],
             (None, None) => return Err(format!("'{}' is not a JSON object", excerpt(row.0)).into()),
         };
-        batch.add_row(|column| self.member(&members, &column.name, &column.kind))
+        self.add_members(batch, &members)
+    }
+
+    fn add_members(&self, batch: &mut Batch<'_>, members: &Members<'_>) -> Result<(), Unread> {
+        batch
+            .add_row(|column| self.member(members, &column.name, &column.kind, Some(&column.dates)))
     }
 
     /// Of a key that is repeated, the last value counts.
@@ -142,44 +156,64 @@ impl Values {
         members: &Members<'_>,
         name: &str,
         kind: &Type,
+        dates: Option<&Dates>,
     ) -> Result<Value<'static>, Unread> {
         let wanted = self.mappings.get(name).map_or(name, String::as_str);
         let is_it = |key: &str| key == wanted || !self.is_case_sensitive && is_named(key, wanted);
         let found = members
             .iter()
             .rfind(|(key, _)| is_it(key) || self.has_dots && is_it(&key.replace('.', "_")));
-        found.map_or(Ok(Value::Null), |(_, json)| self.value(*json, kind))
+        found.map_or(Ok(Value::Null), |(_, json)| self.value(*json, kind, dates))
     }
 
-    fn value(&self, json: Json<'_>, kind: &Type) -> Result<Value<'static>, Unread> {
+    fn value(
+        &self,
+        json: Json<'_>,
+        kind: &Type,
+        dates: Option<&Dates>,
+    ) -> Result<Value<'static>, Unread> {
         let mismatch = || Unread(format!("'{}' is not {kind}", excerpt(json.0)));
         match kind {
             _ if json.is_null() => Ok(Value::Null),
+            _ if json.0 == "\"\"" && kind.is_nested() && self.reading.is_openx => Ok(Value::Null),
             Type::Array(item) => json
                 .items()
                 .unwrap_or_else(|| vec![json])
                 .into_iter()
-                .map(|it| self.value(it, item))
+                .map(|it| self.value(it, item, dates))
                 .collect(),
-            Type::Row(members) => {
-                let found = json.members().ok_or_else(mismatch)?;
+            Type::Row(members) if self.reading.is_openx && json.0.starts_with('[') => {
+                let items = json
+                    .items()
+                    .ok_or_else(mismatch)?
+                    .into_iter()
+                    .chain(std::iter::repeat(Json("null")));
                 members
                     .iter()
-                    .map(|it| self.member(&found, it.name.as_deref().unwrap_or_default(), &it.kind))
+                    .zip(items)
+                    .map(|(it, item)| self.value(item, &it.kind, None))
                     .collect()
+            }
+            Type::Row(members) => {
+                let found = json.members().ok_or_else(mismatch)?;
+                let values = members.iter().map(|it| {
+                    let name = it.name.as_deref().unwrap_or_default();
+                    self.member(&found, name, &it.kind, dates.and_then(|all| all.of_field(name)))
+                });
+                values.collect()
             }
             Type::Map(_) => {
                 let (key_type, value_type) = kind.key_and_value();
                 let entry = |(key, value): (Cow<'_, str>, _)| {
                     Ok(Value::entry(
                         self.words.value(&key, key_type)?.into_owned(),
-                        self.value(value, value_type)?,
+                        self.value(value, value_type, None)?,
                     ))
                 };
                 json.members().ok_or_else(mismatch)?.into_iter().map(entry).collect()
             }
             _ => match json.scalar() {
-                Some(word) => Ok(self.words.value(&word, kind)?.into_owned()),
+                Some(word) => Ok(self.words.dated_value(&word, kind, dates)?.into_owned()),
                 None if kind.is_text() => Ok(json.compact(false)?.into()),
                 None => Err(mismatch()),
             },

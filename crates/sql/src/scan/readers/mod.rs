@@ -7,6 +7,7 @@ mod header;
 mod json;
 pub(super) mod parquet;
 mod text;
+mod words;
 mod xml;
 
 use std::collections::BTreeSet;
@@ -14,6 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
+use lakebinder_formats::has_extension;
 use roaring::RoaringTreemap;
 
 pub(crate) use self::parquet::Footers;
@@ -76,7 +78,10 @@ impl Request<'_> {
 pub(super) fn open(request: &Request<'_>, sieves: Vec<Sieve>) -> Result<Batches, Unread> {
     let file = &request.split.file;
     let Some((version, planned)) = request.table.iceberg.as_ref().zip(file.planned.as_ref()) else {
-        return open_sifted(request, sieves, Arc::default());
+        return match open_sifted(request, sieves, Arc::default()) {
+            Err(_) if is_foreign(request)? => Ok(Box::new(std::iter::empty())),
+            batches => batches,
+        };
     };
     let (deleted, wanted) = (version.deleted(request.table, file, planned)?, request.columns.len());
     let compared =
@@ -95,6 +100,21 @@ pub(super) fn open(request: &Request<'_>, sieves: Vec<Sieve>) -> Result<Batches,
         columns.truncate(wanted);
         Ok((columns, rows))
     })))
+}
+
+/// Whether a file that lies among those of a crawled binary table is of another format, by its name and its start.
+fn is_foreign(request: &Request<'_>) -> Result<bool, Unread> {
+    let (file, reading) = (&request.split.file, &request.split.file.partition.reading);
+    let (extension, magic): (_, &[u8]) = match reading.format {
+        FileFormat::Parquet => ("parquet", b"PAR"),
+        FileFormat::Orc => ("orc", b"ORC"),
+        FileFormat::Avro => ("avro", b"Obj"),
+        _ => return Ok(false),
+    };
+    if !reading.is_crawled() || has_extension(file.name(), &[extension]) {
+        return Ok(false);
+    }
+    Ok(!magic.starts_with(&file.open(&request.table.session)?.read(0..file.file.size.min(3))?))
 }
 
 /// Only Parquet files have `deleted` rows.

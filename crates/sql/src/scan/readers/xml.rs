@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use lakebinder_formats::{HiveType, Text};
+use lakebinder_formats::{HiveType, Preamble, Text};
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 
 use super::Unread;
-use super::text::{Batch, Rows, Words};
+use super::text::{Batch, Rows};
+use super::words::Words;
 use crate::scan::conform::is_named;
 use crate::storage::Reading;
 use crate::types::{Type, Value};
@@ -16,7 +17,7 @@ use crate::types::{Type, Value};
 const TEXT_KEY: &str = "#text";
 
 pub(super) struct Elements {
-    reader: quick_xml::Reader<Text>,
+    reader: quick_xml::Reader<Text<'static>>,
     depth: usize,
     row_tag: String,
     row_depth: Option<usize>,
@@ -68,7 +69,12 @@ fn expanded(text: &str) -> String {
 }
 
 impl Elements {
-    pub fn new(text: Text, reading: Arc<Reading>) -> Result<Self, Unread> {
+    pub fn new(
+        mut text: Text<'static>,
+        preamble: Preamble,
+        reading: Arc<Reading>,
+    ) -> Result<Self, Unread> {
+        text.skip_lines(preamble.lines)?;
         let mut reader = quick_xml::Reader::from_reader(text);
         reader.config_mut().expand_empty_elements = true;
         Ok(Self {

@@ -1,5 +1,7 @@
 //! What a storage descriptor says about how its files are written.
 
+mod text;
+
 use lakebinder_model::{
     Column, ColumnHistory, ColumnMapping, Layout, Properties, RowFormat, SerDe, StorageDescriptor,
     TableDefinition, excerpt,
@@ -127,10 +129,14 @@ impl FileFormat {
 pub(crate) struct Reading {
     pub format: FileFormat,
     pub mapping: ColumnMapping,
+    /// Whether its JSON is read by the OpenX SerDe, and not by Hive's.
+    pub is_openx: bool,
     settings: Properties,
     /// For each of the table's columns, its place in a row of text.
     pub positions: Vec<Option<usize>>,
     pub width: usize,
+    /// Those of a partition whose columns are not its table's.
+    pub own_columns: Vec<String>,
 }
 
 /// The table formats that say in files of their own which data files count.
@@ -170,9 +176,11 @@ impl Reading {
         Self {
             format: FileFormat::Parquet,
             mapping: ColumnMapping::Name,
+            is_openx: false,
             settings: Properties::new(),
             positions: Vec::new(),
             width: 0,
+            own_columns: Vec::new(),
         }
     }
 
@@ -220,8 +228,10 @@ impl Reading {
             .map(|(storage, _)| storage.columns())
             .filter(|it| !it.is_empty())
             .unwrap_or(table.columns());
-        Ok(Self {
+        let library = layout.serde_info.as_ref().and_then(|it| it.serialization_library.as_deref());
+        let reading = Self {
             format,
+            is_openx: library.is_some_and(|it| it.contains("openx")),
             mapping: RowFormat::of_partition(
                 table,
                 own.map(|it| it.0),
@@ -231,7 +241,12 @@ impl Reading {
             settings,
             positions: positions(table, in_files),
             width: in_files.len(),
-        })
+            own_columns: match column_names(in_files).eq(column_names(table.columns())) {
+                true => Vec::new(),
+                false => column_names(in_files).cloned().collect(),
+            },
+        };
+        reading.check_text_settings().map(|()| reading)
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -255,59 +270,20 @@ impl Reading {
         self.get(key).map_or(Ok(0), |count| count.trim().parse().map_err(invalid))
     }
 
-    /// A crawler that met no quote in its sample has described plain text, and a later row may have one.
-    pub fn may_have_quotes(&self) -> bool {
-        self.format == FileFormat::Text
-            && self.is_crawled()
-            && self.delimiters()[0] != '\u{1}'
-            && self.get("escape.delim").is_none()
-    }
-
     /// Whether a crawler has guessed its types, where a person would have declared them.
     pub fn is_crawled(&self) -> bool {
         self.get("UPDATED_BY_CRAWLER").is_some()
     }
+}
 
-    pub fn character(&self, key: &str) -> Option<char> {
-        let text = self.get(key)?;
-        match text.parse::<u8>() {
-            // Hive takes a number as the code of a byte.
-            Ok(code) if key.ends_with("delim") || key == "serialization.format" => {
-                Some(code.into())
-            }
-            _ if text == "\\t" => Some('\t'),
-            _ => text.chars().next(),
-        }
-    }
-
-    /// Of `OpenCSVSerde`. A crawler names the escape if there is one; otherwise the SerDe's default holds.
-    pub fn has_backslash_escapes(&self) -> Result<bool> {
-        match self.character("escapeChar") {
-            None => Ok(!self.is_crawled()),
-            Some(escape)
-                if ['\\', '\0', self.character("quoteChar").unwrap_or('"')].contains(&escape) =>
-            {
-                Ok(escape == '\\')
-            }
-            Some(other) => crate::error::unsupported(format!("The escapeChar {other}")),
-        }
-    }
-
-    /// Of `LazySimpleSerDe`: between fields, and then at each level inside them.
-    pub fn delimiters(&self) -> Vec<char> {
-        let field = self.character("field.delim").or(self.character("serialization.format"));
-        let item = self.character("collection.delim").or(self.character("colelction.delim"));
-        let named = [field, item, self.character("mapkey.delim")]
-            .into_iter()
-            .chain(std::iter::repeat(None));
-        named.zip('\u{1}'..='\u{8}').map(|(named, usual)| named.unwrap_or(usual)).collect()
-    }
+fn column_names(columns: &[Column]) -> impl Iterator<Item = &String> {
+    columns.iter().map(|column| &column.name)
 }
 
 /// By name. A column that has been renamed in the table keeps its place, unless that is another column's.
 fn positions(table: &TableDefinition, in_files: &[Column]) -> Vec<Option<usize>> {
     let columns = table.columns();
-    if columns.iter().map(|it| &it.name).eq(in_files.iter().map(|it| &it.name)) {
+    if column_names(columns).eq(column_names(in_files)) {
         return (0..columns.len()).map(Some).collect();
     }
     let history = ColumnHistory::of(table);

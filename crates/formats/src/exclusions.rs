@@ -7,7 +7,7 @@ const MOST_GLOBS: usize = 1000;
 const MOST_GLOB_BYTES: usize = 1024;
 
 #[derive(Default)]
-pub(crate) struct Exclusions(GlobSet);
+pub struct Exclusions(GlobSet);
 
 impl Exclusions {
     pub fn parse(globs: &[String]) -> Result<Self> {

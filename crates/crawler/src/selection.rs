@@ -1,0 +1,45 @@
+//! Writes down what a crawl left out of a table, so that SQL leaves it out too.
+
+use lakebinder_formats::{FileSelection, FileVersion, TargetExclusions};
+use lakebinder_model::{Location, Result};
+
+use crate::grouping::Leaf;
+use crate::names::is_hidden;
+use crate::survey::{Tree, subtree};
+
+/// The value of a table's parameter, if there are any `globs`.
+pub(crate) fn exclusions_parameter(target: &Location, globs: &[String]) -> Option<String> {
+    let recorded = TargetExclusions { path: target.to_string(), exclusions: globs.to_vec() };
+    serde_json::to_string(&recorded).ok().filter(|_| !globs.is_empty())
+}
+
+/// Each leaf already names the files that are unlike its others.
+pub(crate) fn note_skipped<'a>(
+    leaves: impl Iterator<Item = &'a mut Leaf>,
+    tree: &Tree,
+    exclusions: Option<&str>,
+) -> Result<()> {
+    let selection = FileSelection::of_table(exclusions)?;
+    for Leaf { location, skipped, .. } in leaves {
+        let Some(content) = tree.get(location) else { continue };
+        let files = std::mem::take(skipped)
+            .into_keys()
+            .chain(content.skipped.iter().map(|it| it.0.clone()));
+        skipped.extend(
+            files.filter_map(|name| content.versions.get(&name).map(|it| (name, Some(*it)))),
+        );
+
+        let is_excluded = |name: &str| {
+            !selection.has(location, name, None)
+                || !selection.has(location, name, Some(FileVersion(0, 0)))
+        };
+        let closed =
+            content.unseen.iter().filter(|it| !it.is_empty() && !is_hidden(it) && !is_excluded(it));
+        skipped.extend(closed.map(|name| (name.clone(), None)));
+        // The files of a folder inside it are another table's, or none's.
+        let with_data = subtree(tree, location).skip(1).filter(|(_, inner)| inner.has_data());
+        let children = with_data.filter_map(|(inner, _)| location.step_towards(inner));
+        skipped.extend(children.map(|child| (child.name().to_owned(), None)));
+    }
+    Ok(())
+}

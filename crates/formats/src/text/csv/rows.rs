@@ -1,0 +1,124 @@
+//! The rows of a crawled file. A crawl and a query both read them from here, and so see the same.
+
+use std::io;
+
+use super::records::{Dialect, Record, Records};
+use super::totals::{self, Sums, Verdict};
+use crate::text::stream::Text;
+
+/// Further from the end of a file, only the first cell of a row is searched for the label of a total.
+const MAX_TAIL_BYTES: usize = 4096;
+
+/// What stands above the rows.
+#[derive(Clone, Default)]
+pub struct Preamble {
+    pub lines: usize,
+    /// The cells of the header, to know it where it is repeated.
+    pub(super) header: Vec<String>,
+}
+
+impl Preamble {
+    pub fn of_lines(lines: usize) -> Self {
+        Self { lines, header: Vec::new() }
+    }
+
+    fn is_repeated_by(&self, record: &Record) -> bool {
+        record.cells.len() == self.header.len() && record.values().eq(&self.header)
+    }
+}
+
+pub struct CsvRows<'a> {
+    pub(super) text: Text<'a>,
+    dialect: Dialect,
+    preamble: Preamble,
+    drops_total: bool,
+    lines: usize,
+    width: usize,
+    pub(super) left_out: LeftOut,
+}
+
+/// What stood among the rows, and was none.
+#[derive(Default)]
+pub(super) struct LeftOut {
+    pub has_blank_rows: bool,
+    /// Lines.
+    pub repeated_header: Option<usize>,
+    pub total: Option<usize>,
+    /// A last row that may be a total, and was kept.
+    pub doubtful_total: Option<usize>,
+}
+
+impl<'a> CsvRows<'a> {
+    /// `text` is at its start.
+    pub fn new(
+        mut text: Text<'a>,
+        dialect: Dialect,
+        preamble: Preamble,
+        drops_total: bool,
+    ) -> io::Result<Self> {
+        text.skip_lines(preamble.lines)?;
+        let drops_total = drops_total && !crate::is_written_by_sql(&text.file.name);
+        let (lines, left_out) = (preamble.lines, LeftOut::default());
+        Ok(Self { text, dialect, preamble, drops_total, lines, width: 0, left_out })
+    }
+
+    /// Gives `visit` the next row. `None` at the end.
+    pub fn next_row<T>(&mut self, visit: impl FnOnce(&Record<'_>) -> T) -> io::Result<Option<T>> {
+        loop {
+            let mut records =
+                Records::of_stream(self.text.pending(), self.text.is_whole(), self.dialect)
+                    .after(self.lines, self.width);
+            let Some(record) = records.next() else {
+                if self.text.is_whole() {
+                    return Ok(None);
+                }
+                self.text.fetch()?;
+                continue;
+            };
+            let (end, last_line) = (record.end, record.last_line);
+            if record.is_blank() {
+                self.left_out.has_blank_rows = true;
+            } else if self.preamble.is_repeated_by(&record) {
+                self.left_out.repeated_header.get_or_insert(record.line);
+            } else if self.left_out.total.is_none() {
+                let is_near_end = self.text.pending().len() - end < MAX_TAIL_BYTES;
+                let may_be_total = self.drops_total
+                    && (totals::starts_with_label(&record)
+                        || is_near_end && totals::could_be_total(&record))
+                    && record.extent() > 1
+                    && records.all(|it| it.is_blank() || totals::is_footnote(&it));
+                // Bytes that do not decode are reported at their own row.
+                if may_be_total && !self.text.is_whole() && self.text.check_is_decoded().is_ok() {
+                    self.text.fetch()?;
+                    continue;
+                }
+                let verdict = if may_be_total && self.text.is_whole() {
+                    self.judge_total(&record)?
+                } else {
+                    Verdict::Data
+                };
+                if verdict == Verdict::Total {
+                    self.left_out.total = Some(record.line);
+                } else {
+                    self.left_out.doubtful_total =
+                        (verdict == Verdict::Doubtful).then_some(record.line);
+                    let visited = visit(&record);
+                    (self.lines, self.width) = (last_line, record.cells.len());
+                    self.text.advance(end);
+                    return Ok(Some(visited));
+                }
+            }
+            self.lines = last_line;
+            self.text.advance(end);
+        }
+    }
+
+    /// Reads the file again, so that only one which ends in such a row pays for its sums.
+    fn judge_total(&self, last: &Record) -> io::Result<Verdict> {
+        let mut above =
+            Self::new(self.text.file.open()?, self.dialect, self.preamble.clone(), false)?;
+        let mut sums = Sums::default();
+        while above.next_row(|row| (row.line < last.line).then(|| sums.add(row)))?.is_some() {}
+        Ok(sums.judge(last))
+    }
+}
