@@ -18,6 +18,7 @@ use uuid::Uuid;
 use crate::definition::{Mirrored, checked_place, new_definition};
 use crate::document::{Refs, to_json};
 use crate::error::{from_json, guarded, quoted};
+use crate::time_transforms::Disguise;
 use crate::updates::check_transforms;
 use crate::{Document, Iceberg, IcebergTable, TableFiles};
 
@@ -65,19 +66,23 @@ impl NewTable {
     fn metadata(&self, location: String, uuid: Uuid, time: Timestamp) -> Result<TableMetadata> {
         let mut properties = self.properties.clone();
         let version = format_version(properties.remove(FORMAT_VERSION).as_deref().unwrap_or("2"))?;
-        let (schema, spec, order) = (self.schema.clone(), self.spec.clone(), self.order.clone());
+        let disguise = Disguise::new(None, [&self.spec]);
+        let disguised = disguise.put_on(self.spec.clone())?;
+        let (schema, spec, order) = (self.schema.clone(), disguised.clone(), self.order.clone());
         let fresh = guarded(|| {
             let builder =
                 TableMetadataBuilder::new(schema, spec, order, location, version, properties)?;
             Ok(builder.assign_uuid(uuid).build()?.metadata)
         })?;
+        let fresh = disguise.take_off(fresh)?;
         check_transforms(&fresh)?;
         if !self.keeps_ids {
             return Ok(fresh);
         }
         // The crate has no way to start a table but with ids of its own.
         let schema = guarded(|| self.schema.clone().into_builder().with_schema_id(0).build())?;
-        let spec = guarded(|| self.spec.clone().with_spec_id(0).bind(schema.clone()))?;
+        let spec =
+            disguise.take_off(guarded(|| disguised.with_spec_id(0).bind(schema.clone()))?)?;
         let order = self.order.clone().with_order_id(fresh.default_sort_order_id());
         let mut json = to_json(&fresh)?;
         json["last-updated-ms"] = time.0.into();

@@ -15,6 +15,7 @@ mod name_mapping;
 mod purge;
 mod scan;
 mod schema;
+mod time_transforms;
 mod transforms;
 mod updates;
 mod views;

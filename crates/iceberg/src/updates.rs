@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::document::Refs;
 use crate::error::{conflict, from_json, guarded, quoted};
+use crate::time_transforms::Disguise;
 use crate::{Document, parse_schema};
 
 /// Iceberg's own tolerance for clocks that differ.
@@ -55,7 +56,14 @@ pub(crate) fn check_requirements(base: &Document, requirements: &[TableRequireme
 
 pub(crate) fn apply(base: &Document, updates: &[TableUpdate]) -> Result<Updated> {
     let (old, mut refs) = (base.table()?, base.refs());
-    let mut builder = old.clone().into_builder(Some(base.file.clone()).filter(|it| !it.is_empty()));
+    let added = updates.iter().filter_map(|update| match update {
+        TableUpdate::AddSpec { spec } => Some(spec),
+        _ => None,
+    });
+    let disguise = Disguise::new(Some(old), added);
+    let mut builder = disguise
+        .put_on(old.clone())?
+        .into_builder(Some(base.file.clone()).filter(|it| !it.is_empty()));
     let mut last_sequence = old.last_sequence_number();
     for update in updates {
         match update {
@@ -79,13 +87,17 @@ pub(crate) fn apply(base: &Document, updates: &[TableUpdate]) -> Result<Updated>
             }
             _ => {}
         }
-        let update = with_void_fields_renamed(old, update)?;
+        let update = match with_void_fields_renamed(old, update)? {
+            TableUpdate::AddSpec { spec } => TableUpdate::AddSpec { spec: disguise.put_on(spec)? },
+            other => other,
+        };
         builder = guarded(|| update.apply(builder))?;
     }
     let built = guarded(|| builder.build())?;
-    check_transforms(&built.metadata)?;
+    let metadata = disguise.take_off(built.metadata)?;
+    check_transforms(&metadata)?;
     let forgotten = built.expired_metadata_logs.into_iter().map(|it| it.metadata_file).collect();
-    Ok(Updated { metadata: built.metadata, refs, forgotten })
+    Ok(Updated { metadata, refs, forgotten })
 }
 
 /// Version 1 drops a partition field by making it void, and the crate then refuses a column's name for it.

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use lakebinder_catalog::OpenTable;
-use lakebinder_iceberg::spec::{
-    NestedField, NestedFieldRef, Schema, Transform, UnboundPartitionSpec,
-};
-use lakebinder_iceberg::{IcebergTable, NewTable, guarded};
+use lakebinder_iceberg::spec::{NestedField, NestedFieldRef, Schema, Transform};
+use lakebinder_iceberg::{IcebergTable, NewTable, from_json, guarded};
 use lakebinder_model::{Properties, Table, TableDefinition, TableRef};
+use serde_json::json;
 
 use super::properties::{FORMAT_VERSION, in_icebergs_words, is_athenas};
 use crate::error::{At, Fault, Result};
@@ -121,7 +120,7 @@ impl Run<'_> {
         location: Option<String>,
         properties: &Properties,
     ) -> Result<IcebergTable> {
-        let mut spec = UnboundPartitionSpec::builder();
+        let mut fields = Vec::new();
         for PartitionTerm { column, transform } in partitioning {
             let missing = || {
                 Fault::ColumnNotFound
@@ -141,11 +140,11 @@ impl Run<'_> {
                 Transform::Truncate(_) => format!("{column}_trunc"),
                 other => format!("{column}_{other}"),
             };
-            spec = guarded(|| spec.add_partition_field(source.id, name, *transform))?;
+            fields.push(json!({"source-id": source.id, "name": name, "transform": transform}));
         }
         let new = NewTable {
             location,
-            spec: spec.build(),
+            spec: from_json("The partitioning", &json!({ "fields": fields }))?,
             properties: in_icebergs_words(properties)?,
             ..new
         };
