@@ -14,7 +14,9 @@ use std::sync::Arc;
 
 use lakebinder_model::{ClassifierDefinition, Result};
 
-pub use binary::{AvroValue, check_parquet_footer, each_avro_record, struct_field_name};
+pub use binary::{
+    AvroTranscoder, AvroValue, check_parquet_footer, each_avro_record, struct_field_name,
+};
 pub use shape::{Shape, Storage};
 pub use text::{
     Cell, Dialect, Grok, JsonPath, NULL_WORDS, READER_PARAMETERS, Records, Step, Text, header_names,

@@ -22,7 +22,7 @@ const PARQUET_CLASSES: [&str; 3] = [
     "org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat",
     "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe",
 ];
-pub use avro::{AvroValue, each_avro_record};
+pub use avro::{AvroTranscoder, AvroValue, each_avro_record};
 pub use columns::struct_field_name;
 pub use parquet::check_footer as check_parquet_footer;
 

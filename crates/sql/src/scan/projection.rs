@@ -89,24 +89,49 @@ impl<'a> Projection<'a> {
         let template = property(self.table, "storage.location.template")
             .map(|it| self.template(it))
             .transpose()?;
-        let folder = |candidates: Vec<Candidate>| {
+        let mut folders = Vec::new();
+        for candidates in chosen {
             let (texts, values): (Vec<_>, Vec<_>) = candidates.into_iter().unzip();
-            let path = partition_path(keys, &texts);
-            let location = match &template {
-                Some(pieces) => pieces
-                    .iter()
-                    .flat_map(|(fixed, key)| [*fixed, key.map_or("", |key| &texts[key])])
-                    .collect(),
-                None => lakebinder_model::join_location(location.clone()?, &path),
+            let locations = match &template {
+                Some(pieces) => {
+                    let piece = |(fixed, key): &(&'a str, Option<usize>)| {
+                        [*fixed, key.map_or("", |key| &texts[key])]
+                    };
+                    vec![pieces.iter().flat_map(piece).collect()]
+                }
+                None => self.spellings(location.clone()?, &texts),
             };
-            Ok(Folder {
+            let name = partition_path(keys, &texts).trim_end_matches('/').to_owned();
+            folders.extend(locations.into_iter().map(|location| Folder {
                 location,
-                keys: values,
-                name: path.trim_end_matches('/').to_owned(),
+                keys: values.clone(),
+                name: name.clone(),
                 reading: Arc::clone(&reading),
-            })
-        };
-        chosen.into_iter().map(folder).collect()
+            }));
+            if folders.len() > MOST_PARTITIONS {
+                return too_many();
+            }
+        }
+        Ok(folders)
+    }
+
+    /// Hive and our own writer escape a value in its folder's name. Athena looks for a date as it is formatted.
+    fn spellings(&self, location: &str, texts: &[String]) -> Vec<String> {
+        let (mut paths, columns) = (vec![String::new()], self.table.open.table.definition.keys());
+        for ((key, column), text) in self.keys.iter().zip(columns.chunks(1)).zip(texts) {
+            let mut names = vec![partition_path(column, &[text])];
+            // With one of these, it could be or hold the folder of another value.
+            let is_safe = !text.contains('%')
+                && (matches!(key.values, Values::Dates { .. }) || !text.contains('/'));
+            let plain = format!("{}={text}/", key.name);
+            names.extend((is_safe && names[0] != plain).then_some(plain));
+            paths = paths
+                .iter()
+                .flat_map(|path| names.iter().map(move |name| format!("{path}{name}")))
+                .take(MOST_PARTITIONS + 1)
+                .collect();
+        }
+        paths.iter().map(|path| lakebinder_model::join_location(location, path)).collect()
     }
 
     /// Each piece of fixed text, and the key that follows it.

@@ -66,6 +66,7 @@ impl Zone {
     pub fn offset_at(self, instant: i64) -> i64 {
         match (self.region(), date_time(instant)) {
             (Some(region), Ok(utc)) => {
+                let utc = within_rules(utc);
                 i64::from(region.offset_from_utc_datetime(&utc).fix().local_minus_utc()) * SECOND
             }
             (None, _) if self != Self::UTC => {
@@ -80,6 +81,16 @@ impl Zone {
         let [before, after] = [-DAY, DAY].map(|shift| self.offset_at(local.saturating_add(shift)));
         let fits = |offset: i64| self.offset_at(local.saturating_sub(offset)) == offset;
         local.saturating_sub(if fits(before) || !fits(after) { before } else { after })
+    }
+}
+
+/// The zones' rules are written out up to 2099, and hold on. A later year goes by one with the same calendar.
+fn within_rules(time: NaiveDateTime) -> NaiveDateTime {
+    let calendar = |it: NaiveDateTime| (it.weekday(), it.date().leap_year());
+    let mut alike = (2072..=2099).rev().filter_map(|year| time.with_year(year));
+    match time.year() {
+        ..=2099 => time,
+        _ => alike.find(|it| calendar(*it) == calendar(time)).unwrap_or(time),
     }
 }
 

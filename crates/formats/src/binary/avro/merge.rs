@@ -36,10 +36,10 @@ fn merge_values(own: &Schema, other: &Schema) -> Schema {
         (Fixed(name, size, logical), Fixed(other, other_size, others)) if size == other_size => {
             merge_logical(logical, others).map(|it| Fixed(merge_names(name, other), *size, it))
         }
-        (Enum(name, symbols), Enum(other, others)) => {
+        (Enum(name, symbols, default), Enum(other, others, _)) => {
             let mut seen = HashSet::new();
             let all = symbols.iter().chain(others).filter(|&symbol| seen.insert(symbol));
-            Some(Enum(merge_names(name, other), all.cloned().collect()))
+            Some(Enum(merge_names(name, other), all.cloned().collect(), default.clone()))
         }
         (Array(own), Array(other)) => Some(Array(merge(own, other).into())),
         (Map(own), Map(other)) => Some(Map(merge(own, other).into())),

@@ -1,12 +1,15 @@
 //! Avro files: the schema in the header, and the records of Iceberg's manifests.
 
+mod defaults;
 mod fit;
 mod merge;
 mod parse;
 mod records;
+mod resolve;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod transcode;
 mod write;
 
 use std::sync::Arc;
@@ -19,6 +22,7 @@ use super::{Container, Parsed, refusal, take_zigzag};
 use crate::{Field, Inspection, Shape, Unreadable};
 pub use records::{AvroValue, each_avro_record};
 use schema::{Name, Schema};
+pub use transcode::AvroTranscoder;
 
 pub(super) const MAGIC: &[u8] = b"Obj\x01";
 const MOST_HEADER_BYTES: u64 = 1 << 20;

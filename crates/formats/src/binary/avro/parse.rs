@@ -67,7 +67,9 @@ impl<'a> Parser<'a> {
             "enum" => {
                 let name = self.define(json, space)?;
                 let symbols = list("symbols")?.iter().map(|symbol| self.text(symbol));
-                Schema::Enum(name, symbols.collect::<Parsed<_>>()?)
+                let symbols: Vec<_> = symbols.collect::<Parsed<_>>()?;
+                let default = symbols.iter().find(|it| json["default"] == **it).cloned();
+                Schema::Enum(name, symbols, default)
             }
             "record" | "error" => {
                 let name = self.define(json, space)?;

@@ -7,10 +7,10 @@ use super::{SYNC_BYTES, parse, read_header, take_bytes};
 use crate::binary::{Parsed, take_zigzag};
 
 const MOST_PLAIN_BYTES: usize = 512 << 20;
-const MOST_BLOCK_BYTES: usize = 128 << 20;
-const MOST_VALUES_IN_RECORD: usize = 1 << 20;
+pub(super) const MOST_BLOCK_BYTES: usize = 128 << 20;
+pub(super) const MOST_VALUES_IN_RECORD: usize = 1 << 20;
 /// A null or an empty record takes no bytes, so a count alone could keep a reader busy for ever.
-const MOST_VALUES_PER_BYTE: usize = 8;
+pub(super) const MOST_VALUES_PER_BYTE: usize = 8;
 
 #[derive(Debug, PartialEq)]
 pub enum AvroValue<'a> {
@@ -87,7 +87,7 @@ pub fn each_avro_record(
     Ok(())
 }
 
-fn decompress(codec: &[u8], block: &[u8]) -> Parsed<Vec<u8>> {
+pub(super) fn decompress(codec: &[u8], block: &[u8]) -> Parsed<Vec<u8>> {
     let bounded = |decoder: &mut dyn Read| {
         let mut plain = Vec::new();
         let read = decoder.take(MOST_BLOCK_BYTES as u64 + 1).read_to_end(&mut plain);
@@ -98,6 +98,7 @@ fn decompress(codec: &[u8], block: &[u8]) -> Parsed<Vec<u8>> {
         b"deflate" => bounded(&mut flate2::bufread::DeflateDecoder::new(block)),
         b"bzip2" => bounded(&mut bzip2::bufread::BzDecoder::new(block)),
         b"zstandard" => bounded(&mut zstd::Decoder::with_buffer(block).map_err(|_| corrupt())?),
+        b"xz" => bounded(&mut liblzma::bufread::XzDecoder::new(block)),
         b"snappy" => {
             let (block, _checksum) = block.split_last_chunk::<4>().ok_or_else(corrupt)?;
             if snap::raw::decompress_len(block).map_err(|_| corrupt())? > MOST_BLOCK_BYTES {
@@ -105,7 +106,7 @@ fn decompress(codec: &[u8], block: &[u8]) -> Parsed<Vec<u8>> {
             }
             snap::raw::Decoder::new().decompress_vec(block).map_err(|_| corrupt())
         }
-        _ => Err("its Avro codec is not deflate, snappy, zstandard or bzip2".into()),
+        _ => Err("its Avro codec is not deflate, snappy, zstandard, bzip2 or xz".into()),
     }
 }
 
@@ -170,7 +171,7 @@ impl<'a> Decoder<'a> {
     }
 }
 
-fn corrupt() -> String {
+pub(super) fn corrupt() -> String {
     "its Avro records are corrupt or cut short".into()
 }
 
@@ -184,19 +185,10 @@ fn too_large() -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::super::defaults::{long, sized};
     use super::*;
 
-    fn long(number: i64) -> Vec<u8> {
-        let (mut rest, mut out) = (((number << 1) ^ (number >> 63)) as u64, Vec::new());
-        while rest > 0x7f {
-            out.push(rest as u8 | 0x80);
-            rest >>= 7;
-        }
-        [out, vec![rest as u8]].concat()
-    }
-
     fn file(schema: &str, count: i64, block: &[u8]) -> Vec<u8> {
-        let sized = |bytes: &[u8]| [&long(bytes.len() as i64), bytes].concat();
         let (key, value, sync) = (sized(b"avro.schema"), sized(schema.as_bytes()), vec![7; 16]);
         let header = [b"Obj\x01\x02".to_vec(), key, value, vec![0], sync.clone()];
         [header.concat(), long(count), sized(block), sync].concat()

@@ -15,7 +15,8 @@ pub(super) enum Schema {
     Null,
     Primitive(&'static str, Option<Logical>),
     Fixed(Name, u64, Option<Logical>),
-    Enum(Name, Vec<String>),
+    /// With the symbol that stands for any other.
+    Enum(Name, Vec<String>, Option<String>),
     Array(Box<Schema>),
     Map(Box<Schema>),
     Union(Vec<Schema>),

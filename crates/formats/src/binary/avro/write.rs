@@ -30,8 +30,13 @@ impl<'a> Writer<'a> {
             Schema::Fixed(name, size, logical) => self.named(schema, name, space, |_| {
                 annotated(json!({"type": "fixed", "size": size}), logical.as_ref())
             }),
-            Schema::Enum(name, symbols) => {
-                self.named(schema, name, space, |_| json!({"type": "enum", "symbols": symbols}))
+            Schema::Enum(name, symbols, default) => {
+                self.named(schema, name, space, |_| match default {
+                    Some(default) => {
+                        json!({"type": "enum", "symbols": symbols, "default": default})
+                    }
+                    None => json!({"type": "enum", "symbols": symbols}),
+                })
             }
             Schema::Record(name, members) => self.named(schema, name, space, |writer| {
                 let fields = members.iter().map(|it| writer.member(it, namespace(&name.full)));

@@ -7,6 +7,8 @@ use crate::binary::Parsed;
 /// A chunk's header has 23 bits for its length, so no writer has larger blocks.
 const MOST_BLOCK_BYTES: u64 = 1 << 23;
 const MOST_CHUNKS: usize = 4096;
+/// It expands about 255 times at most.
+const MAX_LZO_CHUNK_BYTES: usize = 256 << 10;
 
 pub(super) fn decompress(codec: u64, block: u64, mut rest: &[u8], most: usize) -> Parsed<Vec<u8>> {
     if codec == 0 {
@@ -41,7 +43,12 @@ fn expand(codec: u64, chunk: &[u8], block: usize) -> Parsed<Vec<u8>> {
             .ok()
             .filter(|&length| length <= block)
             .and_then(|_| snap::raw::Decoder::new().decompress_vec(chunk).ok()),
-        3 => return Err("its footer is compressed with LZO, which is not supported".into()),
+        // The crate has no limit of its own, and panics on some damage.
+        3 if chunk.len() <= MAX_LZO_CHUNK_BYTES => {
+            std::panic::catch_unwind(|| lzokay_native::decompress_all(chunk, None).ok())
+                .ok()
+                .flatten()
+        }
         4 => lz4_flex::block::decompress(chunk, block).ok(),
         5 => zstd::bulk::decompress(chunk, block).ok(),
         _ => return Err(format!("its footer has the unsupported compression {codec}")),

@@ -106,6 +106,7 @@ mod tests {
                 packed
             }
             2 => snap::raw::Encoder::new().compress_vec(&plain).unwrap(),
+            3 => lzokay_native::compress(&plain).unwrap(),
             4 => lz4_flex::block::compress(&plain),
             5 => zstd::bulk::compress(&plain, 1).unwrap(),
             _ => plain,
@@ -132,14 +133,14 @@ mod tests {
             of(1, &[], &[]),
             of(15, &[], &[]),
         ];
-        for compression in [0, 1, 2, 4, 5] {
+        for compression in 0..=5 {
             let file = file(types.clone(), compression);
             let found = testing::inspect(&file).unwrap();
             assert_eq!(
                 described(&found.shape),
-                "map:map<varchar(5),decimal(9,2)> old:decimal(38,10) either:uniontype<tinyint,date>"
+                "map:map<varchar(5),decimal(9,2)> old:decimal(38,6) either:uniontype<tinyint,date>"
             );
-            assert_eq!((found.records, found.shape.storage(&[]).warnings.len()), (Some(7), 1));
+            assert_eq!((found.records, found.shape.storage(&[]).warnings.len()), (Some(7), 2));
             survives_damage(&file);
         }
     }
@@ -152,7 +153,7 @@ mod tests {
             (vec![root(), of(10, &[1], &[])], 0, "malformed"),
             (deep.collect(), 0, "32 deep"),
             (vec![of(3, &[], &[])], 0, "not structs"),
-            (vec![root()], 3, "LZO"),
+            (vec![root()], 6, "unsupported compression 6"),
             (vec![root(); 9999], 5, "does not decompress"),
             (vec![Type::default(); MOST_TYPES + 1], 0, "100000 types"),
         ] {

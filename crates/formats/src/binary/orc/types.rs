@@ -70,8 +70,10 @@ impl Walk<'_> {
                 HiveType::Struct(fields.map(|(name, kind)| Field { name, kind }).collect())
             }
             (13, [_, ..]) => self.columns.union(inner),
-            // Hive 0.11 wrote no precision. This is what ORC's own reader assumes.
-            (14, []) if found.precision == 0 => HiveType::Decimal(38, 10),
+            // Hive 0.11 wrote no precision. This is what ORC's C++ reader, and so pyarrow, assumes.
+            (14, []) if found.precision == 0 => {
+                self.columns.stand_in(HiveType::Decimal(38, 6), "decimals without a scale")
+            }
             (14, []) => {
                 decimal(found.precision.into(), found.scale.into()).ok_or_else(malformed)?
             }

@@ -6,9 +6,12 @@ use std::sync::LazyLock;
 
 use arrow_avro::reader::{ReaderBuilder, read_header_info};
 use datafusion::arrow::array::RecordBatch;
+use lakebinder_formats::AvroTranscoder;
+use lakebinder_model::ColumnHistory;
 use regex::bytes::Regex;
 
 use super::columnar::{Cursor, Matched, checked};
+use super::properties::avro_literal;
 use super::{Batches, Request, Unread};
 
 const SYNC_BYTES: usize = 16;
@@ -22,18 +25,41 @@ pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
         )
     };
     let header = source.read(0..read_header_info(from(0, 64 << 10))?.header_len())?;
-    let header = with_uuids_as_text(&header);
+    let mut blocks = from(header.len() as u64, 4 << 20);
+    let transcoder = AvroTranscoder::new(&header, avro_literal(request))?;
+    transcoder.iter().try_for_each(|it| check_aliases(request, &it.aliased))?;
+    let header = with_uuids_as_text(transcoder.as_ref().map_or(&header, |it| &it.header));
     let schema = ReaderBuilder::new().build(&header[..])?.schema();
     let matched = Matched::new(
         request,
         &schema.fields().iter().map(|it| it.name().as_str()).collect::<Vec<_>>(),
     )?;
-    let mut blocks = from(header.len() as u64, 4 << 20);
-    let batches = std::iter::from_fn(move || next_block(&header, &mut blocks).transpose());
+    let batches = std::iter::from_fn(move || {
+        next_block(&header, transcoder.as_ref(), &mut blocks).transpose()
+    });
     Ok(Box::new(batches.map(move |batch| {
         let batch = batch?.project(&matched.in_file)?;
         matched.conform(batch.columns(), batch.num_rows())
     })))
+}
+
+/// A reader who is limited gets no field under an alias if that is or was the name of another column.
+fn check_aliases(request: &Request<'_>, aliased: &[(String, String)]) -> Result<(), Unread> {
+    // One who may read every present column can still be barred from a dropped one.
+    if request.table.open.rights.held.is_unrestricted() {
+        return Ok(());
+    }
+    let history = ColumnHistory::of(&request.table.open.table.definition);
+    let holders = history.holders();
+    let is_anothers = |(column, field): &(String, String)| {
+        let own = holders.get(column.as_str()).and_then(|all| all.last());
+        request.each_column().any(|it| it.name == *column || it.name == *field)
+            && holders.get(field.as_str()).is_some_and(|all| all.iter().any(|it| Some(it) != own))
+    };
+    match aliased.iter().any(is_anothers) {
+        true => Err("an alias in avro.schema.literal is the name of another column".into()),
+        false => Ok(()),
+    }
 }
 
 /// The crate would turn a UUID's string into 16 bytes. It passes over a logical type that it does not know.
@@ -45,7 +71,11 @@ fn with_uuids_as_text(header: &[u8]) -> Vec<u8> {
         .into_owned()
 }
 
-fn next_block(header: &[u8], input: &mut impl BufRead) -> Result<Option<RecordBatch>, Unread> {
+fn next_block(
+    header: &[u8],
+    transcoder: Option<&AvroTranscoder>,
+    input: &mut impl BufRead,
+) -> Result<Option<RecordBatch>, Unread> {
     while !input.fill_buf()?.is_empty() {
         let mut block = Vec::new();
         let (records, size) = (count(input, &mut block)?, count(input, &mut block)?);
@@ -55,6 +85,9 @@ fn next_block(header: &[u8], input: &mut impl BufRead) -> Result<Option<RecordBa
         {
             return Err("a block is cut short, or does not end where it says".into());
         } else if records > 0 {
+            if let Some(transcoder) = transcoder {
+                block = transcoder.block(&block)?;
+            }
             let batch = ReaderBuilder::new()
                 .with_batch_size(records)
                 .build(header.chain(&block[..]))?

@@ -1,19 +1,14 @@
-//! ORC, and what it shares with Parquet and Avro: columns that are found by name.
+//! What Parquet, ORC and Avro share: finding a table's columns among a file's.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use bytes::Bytes;
-use datafusion::arrow::array::{ArrayRef, AsArray, new_null_array};
-use datafusion::arrow::datatypes::{
-    DataType, Decimal128Type, FieldRef, Schema, TimestampMicrosecondType,
-};
+use datafusion::arrow::array::{ArrayRef, new_null_array};
 use lakebinder_formats::{Inspector, Source, Unreadable};
 use lakebinder_model::{ColumnHistory, ColumnMapping};
-use orc_rust::projection::ProjectionMask;
 
-use super::{BATCH_ROWS, Batches, Request, Unread};
+use super::{Request, Unread};
 use crate::scan::conform::{conform, is_named};
 use crate::types::arrays::scalar;
 use crate::types::{Type, Value};
@@ -130,6 +125,7 @@ pub(super) fn cause(unreadable: Unreadable) -> Unread {
 
 /// The crawler's reading of a footer or header is bounded, and the crates' own is not.
 pub(super) fn checked(request: &Request<'_>, family: &str) -> Result<Arc<dyn Source>, Unread> {
+    super::properties::check(request)?;
     let source = request.split.file.open(&request.table.session)?;
     let found = Inspector::new(&[])?
         .inspect(&format!("file.{family}"), &*source)
@@ -154,69 +150,4 @@ impl Read for Cursor {
         let bytes = self.source.read(std::mem::replace(&mut self.position, end)..end)?;
         (&bytes[..]).read(buffer)
     }
-}
-
-impl orc_rust::reader::ChunkReader for Cursor {
-    type T = Self;
-
-    fn len(&self) -> u64 {
-        self.source.size()
-    }
-
-    fn get_read(&self, position: u64) -> io::Result<Self> {
-        Ok(Self { source: Arc::clone(&self.source), position })
-    }
-
-    fn get_bytes(&self, start: u64, length: u64) -> io::Result<Bytes> {
-        self.source.read(start..start.saturating_add(length)).map(Bytes::from)
-    }
-}
-
-pub(super) fn open_orc(request: &Request<'_>) -> Result<Batches, Unread> {
-    let builder = orc_rust::ArrowReaderBuilder::try_new(Cursor {
-        source: checked(request, "orc")?,
-        position: 0,
-    })?;
-    let root = builder.file_metadata().root_data_type();
-    let matched =
-        Matched::new(request, &root.children().iter().map(|it| it.name()).collect::<Vec<_>>())?;
-    let projection = ProjectionMask::roots(
-        root,
-        matched.in_file.iter().map(|at| root.children()[*at].data_type().column_index()),
-    );
-    let bytes = request.split.bytes.start as usize..request.split.bytes.end as usize;
-    let builder = builder.with_projection(projection);
-    // As nanoseconds, the crate's timestamps end in the year 2262. It can also give them as decimals.
-    let natural = builder.schema();
-    let is_time = move |at: usize| matches!(natural.field(at).data_type(), DataType::Timestamp(..));
-    let field = |(at, it): (usize, &FieldRef)| match is_time(at) {
-        true => it.as_ref().clone().with_data_type(DataType::Decimal128(38, 9)),
-        false => it.as_ref().clone(),
-    };
-    let schema =
-        Schema::new(builder.schema().fields().iter().enumerate().map(field).collect::<Vec<_>>());
-    let reader = builder
-        .with_schema(schema.into())
-        .with_file_byte_range(bytes)
-        .with_batch_size(BATCH_ROWS)
-        .build();
-    Ok(Box::new(reader.map(move |batch| {
-        let (_, columns, rows) = batch?.into_parts();
-        let column = |(at, it): (usize, ArrayRef)| match is_time(at) {
-            true => Arc::new(
-                it.as_primitive::<Decimal128Type>()
-                    .unary::<_, TimestampMicrosecondType>(orc_micros),
-            ),
-            false => it,
-        };
-        matched.conform(&columns.into_iter().enumerate().map(column).collect::<Vec<_>>(), rows)
-    })))
-}
-
-/// Arrow writes a time before 1970 with a negative fraction. The crate takes that as one without a
-/// sign, which shows in the last digits.
-fn orc_micros(nanos: i128) -> i64 {
-    const WRAPPED: i128 = (1 << 64) - 1_000_000_000;
-    let is_wrapped = (WRAPPED / 2..WRAPPED).contains(&nanos) && nanos % 1000 == WRAPPED % 1000;
-    (nanos - WRAPPED * i128::from(is_wrapped)).div_euclid(1000) as i64
 }

@@ -5,7 +5,9 @@ mod columnar;
 mod delimited;
 mod header;
 mod json;
+mod orc;
 pub(super) mod parquet;
+mod properties;
 mod text;
 mod xml;
 
@@ -114,7 +116,7 @@ fn open_sifted(
     let request = &Request { columns: &columns, ..*request };
     let all_rows = match request.split.file.partition.reading.format {
         FileFormat::Parquet => return parquet::open(request, wanted, sieves, deleted),
-        FileFormat::Orc => columnar::open_orc(request),
+        FileFormat::Orc => orc::open(request),
         FileFormat::Avro => avro::open(request),
         FileFormat::Json => text::open(request, json::Documents::new),
         FileFormat::Xml => text::open(request, xml::Elements::new),

@@ -21,7 +21,7 @@ use roaring::RoaringTreemap;
 
 use self::group::{Group, Wanted};
 use super::columnar::{Matched, cause};
-use super::{Batches, Request, Unread};
+use super::{Batches, Request, Unread, properties};
 use crate::scan::Table;
 use crate::scan::conform::{conform, is_named, natural_type};
 use crate::scan::files::DataFile;
@@ -155,7 +155,10 @@ pub(super) fn open(
     sieves: Vec<(usize, Sieve)>,
     deleted: Arc<RoaringTreemap>,
 ) -> Result<Batches, Unread> {
+    properties::check(request)?;
     let (table, file) = (request.table, &request.split.file);
+    let ignores_statistics = properties::property(request, properties::IGNORE_STATISTICS)
+        .is_some_and(|it| it.eq_ignore_ascii_case("true"));
     let footer = footer(table, file)?;
     let start = |group: &RowGroupMetaData| {
         group.columns().first().map_or(0, |it| it.byte_range().0).min(file.file.size - 1)
@@ -170,10 +173,12 @@ pub(super) fn open(
         file.partition.reading.mapping != lakebinder_model::ColumnMapping::Position
             && (file.planned.is_none() || names.contains(&&*table.columns[*column].name))
     };
-    let tested =
-        request.test.columns().into_iter().filter(|column| {
-            *column < table.first_key() && !groups.is_empty() && is_by_name(column)
-        });
+    let tested = request.test.columns().into_iter().filter(|column| {
+        !ignores_statistics
+            && *column < table.first_key()
+            && !groups.is_empty()
+            && is_by_name(column)
+    });
     let ranges: BTreeMap<_, _> = tested
         .filter_map(|at| {
             Some((at, ranges(&footer, &groups, &table.columns[at].name, &table.columns[at].kind)?))
