@@ -101,6 +101,21 @@ impl Control {
 }
 
 impl Namespace {
+    /// Athena also takes each name in quotes, and awswrangler sends it so.
+    pub fn of_request(catalog: Option<&str>, database: Option<&str>) -> Self {
+        let named = |name: Option<&str>, usual: &str| {
+            let name = name.unwrap_or_default();
+            let inside = |quote| name.strip_prefix(quote)?.strip_suffix(quote);
+            let name = inside('`').or(inside('"')).unwrap_or(name);
+            if name.is_empty() { usual } else { name }.to_lowercase()
+        };
+        Self {
+            home: None,
+            catalog: named(catalog, BUILT_IN_CATALOG),
+            database: named(database, "default"),
+        }
+    }
+
     /// Its catalog, database and own name.
     pub fn table(&self, name: &ObjectName) -> Result<[String; 3]> {
         completed(&[&self.catalog, &self.database], name)

@@ -20,7 +20,7 @@ use crate::error::{Fault, Result, SqlError};
 use crate::execution::{Runner, STACK_BYTES};
 use crate::results::{self, ResultPage};
 use crate::scan::Footers;
-use crate::session::{BUILT_IN_CATALOG, Control, Namespace, Session};
+use crate::session::{Control, Namespace, Session};
 use crate::statements::kind_of;
 use crate::syntax::ast::{Expr, Statement};
 use crate::syntax::{self, Parsed};
@@ -167,20 +167,13 @@ impl Shared {
             ))
         };
         let (runner, footers) = self.resources.get_or_init(start).as_ref().map_err(Clone::clone)?;
-        let named = |name: Option<&str>, usual: &str| {
-            name.filter(|it| !it.is_empty()).unwrap_or(usual).to_lowercase()
-        };
         let session = Session {
             catalog: Arc::clone(&self.catalog),
             lake: self.iceberg.lake.clone(),
             iceberg: self.iceberg.clone(),
             footers: Arc::clone(footers),
             caller: caller.clone(),
-            namespace: Namespace {
-                home: None,
-                catalog: named(catalog, BUILT_IN_CATALOG),
-                database: named(database, "default"),
-            },
+            namespace: Namespace::of_request(catalog, database),
             started_at: Timestamp::now(),
             control,
         };

@@ -21,9 +21,7 @@ pub(super) static ALL: &[Definition] = &[
             c.int(1)
         )),
     }),
-    ("$subscript", "map(K,V),K->V", |c| {
-        value_at(c).map_or_else(|| bad_argument("Key not present in map"), |it| Ok(it.into()))
-    }),
+    ("$subscript", "map(K,V),K->V", |c| Ok(value_at(c).into())),
     ("element_at", "array(T),bigint->T", |c| Ok(item_at(c)?.into())),
     ("element_at", "map(K,V),K->V", |c| Ok(value_at(c).into())),
     ("contains", "array(T),T->boolean", |c| Ok(holds(c.list(0), c.value(1)).into())),

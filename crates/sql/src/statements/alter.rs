@@ -41,6 +41,11 @@ pub(super) fn new_partition(
     PartitionDefinition { values, storage: Some(storage), ..PartitionDefinition::default() }
 }
 
+pub(super) fn no_property<T>(key: &str) -> Result<T> {
+    let key = lakebinder_model::excerpt(key);
+    Fault::NotFound.err(format!("The table has no property {key}; IF EXISTS allows for that"))
+}
+
 fn key_position(keys: &[Column], name: &str) -> Result<usize> {
     keys.iter()
         .position(|key| key.name == name)
@@ -155,6 +160,16 @@ impl Run<'_> {
                 definition.parameters.get_or_insert_default().extend(properties.clone());
                 definition.description =
                     properties.get("comment").cloned().or(definition.description.take());
+            }
+            Alteration::UnsetProperties { may_be_missing, keys } => {
+                let definition = edits.definition.insert(table.clone());
+                for key in keys {
+                    let value = definition.parameters.as_mut().and_then(|it| it.remove(key));
+                    let comment = definition.description.take_if(|_| key == "comment");
+                    if value.or(comment).is_none() && !may_be_missing {
+                        return no_property(key);
+                    }
+                }
             }
             Alteration::SetLocation(partition, location) => {
                 self.storage_to_change(&open, partition, &mut edits)?.location =

@@ -49,6 +49,7 @@ pub(crate) fn kind_of(statement: &Statement) -> (&'static str, &'static str, &'s
             Alteration::Rename(_) => "ALTER_TABLE_RENAME",
             Alteration::Columns(_, ColumnChange::Drop(_)) => "ALTER_TABLE_DROP_COLUMN",
             Alteration::SetProperties(_) => "ALTER_TABLE_SET_TBLPROPERTIES",
+            Alteration::UnsetProperties { .. } => "ALTER_TABLE_UNSET_TBLPROPERTIES",
             Alteration::SetLocation(..) => "ALTER_TABLE_SET_LOCATION",
             Alteration::Columns(_, ColumnChange::Add(_)) => "ALTER_TABLE_ADD_COLUMN",
             Alteration::Columns(_, ColumnChange::Replace(_)) => "ALTER_TABLE_REPLACE_COLUMN",

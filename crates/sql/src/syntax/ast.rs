@@ -140,6 +140,7 @@ pub(crate) struct PartitionTerm {
 pub(crate) enum Alteration {
     Rename(ObjectName),
     SetProperties(Properties),
+    UnsetProperties { may_be_missing: bool, keys: Vec<String> },
     SetLocation(Option<PartitionSpec>, String),
     Columns(Option<PartitionSpec>, ColumnChange),
     AddPartitions { may_exist: bool, partitions: Vec<(PartitionSpec, Option<String>)> },

@@ -165,6 +165,7 @@ impl Parser<'_> {
             "replace columns",
             "change",
             "set tblproperties",
+            "unset tblproperties",
             "add",
             "drop",
         ];
@@ -184,6 +185,10 @@ impl Parser<'_> {
                 Alteration::Columns(partition, ColumnChange::Change { old, new, after })
             }
             "set tblproperties" => Alteration::SetProperties(self.properties()?),
+            "unset tblproperties" => Alteration::UnsetProperties {
+                may_be_missing: self.take("if exists"),
+                keys: self.enclosed_list(Self::string)?,
+            },
             "add" => {
                 let (may_exist, mut partitions) = (self.take("if not exists"), Vec::new());
                 while partitions.is_empty() || self.take(",") || self.sees("partition") {

@@ -44,9 +44,11 @@ SELECT MAP(), map_from_entries(ARRAY[(1, 'a'), (2, NULL)]), multimap_from_entrie
 map, map, map, array, map
 |{}|{1=a, 2=null}|{1=[a, b]}|[{field0=1, field1=a}]|{1=2}|
 
-SELECT MAP(ARRAY['a'], ARRAY[1])['b']
+-- Unlike Trino, and as on Athena, a missing key gives NULL.
+SELECT MAP(ARRAY['a'], ARRAY[1])['b'], MAP(ARRAY[1], ARRAY[MAP(ARRAY['a'], ARRAY['x'])])[2]['a']
 ----
-! INVALID_FUNCTION_ARGUMENT
+integer, varchar
+|NULL|NULL|
 
 SELECT MAP(ARRAY['a', 'a'], ARRAY[1, 2])
 ----

@@ -10,9 +10,10 @@ use lakebinder_iceberg::{
 };
 use lakebinder_model::Error;
 
-use super::properties::{FORMAT_VERSION, in_icebergs_words};
+use super::properties::{FORMAT_VERSION, in_icebergs_words, name_to_unset};
 use crate::error::{Result, unsupported};
 use crate::statements::Run;
+use crate::statements::alter::no_property;
 use crate::syntax::ast::{Alteration, ColumnChange};
 
 impl Run<'_> {
@@ -32,6 +33,17 @@ impl Run<'_> {
                         format_version,
                     }));
                 updates.push(TableUpdate::SetProperties { updates: properties });
+            }
+            Alteration::UnsetProperties { may_be_missing, keys } => {
+                let (table, mut removals) = (self.open_iceberg(open)?, Vec::new());
+                for key in keys {
+                    let own = name_to_unset(key)?;
+                    if !may_be_missing && !table.document.table()?.properties().contains_key(own) {
+                        return no_property(key);
+                    }
+                    removals.push(own.to_owned());
+                }
+                updates.push(TableUpdate::RemoveProperties { removals });
             }
             Alteration::SetLocation(None, location) => {
                 updates.push(TableUpdate::SetLocation { location: location.clone() })

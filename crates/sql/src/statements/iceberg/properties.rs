@@ -73,3 +73,19 @@ pub(super) fn in_icebergs_words<'a>(
     }
     Ok(properties)
 }
+
+/// Iceberg's name for a property that a table can be without.
+pub(super) fn name_to_unset(key: &str) -> Result<&str> {
+    Ok(match key.to_lowercase().as_str() {
+        "table_type"
+        | "metadata_location"
+        | "previous_metadata_location"
+        | "format_version"
+        | FORMAT_VERSION => {
+            return Fault::InvalidProperty.err(format!("The property {key} cannot be unset"));
+        }
+        "format" => "write.format.default",
+        "write_compression" => "write.parquet.compression-codec",
+        name => COUNTS.iter().find(|it| it.0 == name).map_or(key, |it| it.1),
+    })
+}

@@ -1,0 +1,67 @@
+"""UNSET TBLPROPERTIES, and the names of a request's context."""
+
+import awswrangler as wr
+import boto3
+import pytest
+
+from crawling import write
+from querying import CSV, fails
+
+
+def test_properties_of_a_hive_table_are_unset(sql):
+    given = "'skip.header.line.count' = '1', 'a' = '1'"
+    sql(f"CREATE EXTERNAL TABLE t (n string) COMMENT 'c' {CSV} TBLPROPERTIES ({given})")
+    write(sql.folder / "t/f", "n\n1\n")
+    with fails("NOT_FOUND", "no property b"):
+        sql("ALTER TABLE t UNSET TBLPROPERTIES ('a', 'b')")
+    assert sql("SELECT * FROM t") == [["1"]] and sql.table("t")["Parameters"]["a"] == "1"
+    for _ in range(2):
+        sql("ALTER TABLE t UNSET TBLPROPERTIES IF EXISTS ('skip.header.line.count', 'b', 'comment')")
+    table = sql.table("t")
+    assert sql.lines("SELECT * FROM t") == ["1", "n"]
+    assert "a" in table["Parameters"] and "comment" not in table["Parameters"] and "Description" not in table
+
+
+def test_properties_of_an_iceberg_table_are_unset(house):
+    def properties():
+        return house.rest("GET", "namespaces/db/tables/t")["metadata"]["properties"]
+
+    given = "'table_type' = 'ICEBERG', 'write_compression' = 'snappy', 'vacuum_min_snapshots_to_keep' = '3', 'a' = '1'"
+    house.sql(f"CREATE TABLE t (n int) TBLPROPERTIES ({given}, 'b' = '2')")
+    before = properties()
+    house.sql("ALTER TABLE t UNSET TBLPROPERTIES ('write_compression', 'vacuum_min_snapshots_to_keep', 'a')")
+    gone = {"write.parquet.compression-codec", "history.expire.min-snapshots-to-keep", "a"}
+    assert before.keys() - properties().keys() == gone and "a" not in house.sql.table("t")["Parameters"]
+    with fails("NOT_FOUND", "no property a"):
+        house.sql("ALTER TABLE t UNSET TBLPROPERTIES ('a')")
+    for key in ("table_type", "metadata_location", "format_version"):
+        with fails("INVALID_TABLE_PROPERTY", key):
+            house.sql(f"ALTER TABLE t UNSET TBLPROPERTIES IF EXISTS ('{key}')")
+    house.sql("ALTER TABLE t UNSET TBLPROPERTIES IF EXISTS ('a', 'b')")
+    house.sql("INSERT INTO t VALUES 1")
+    assert "b" not in properties() and house.sql("SELECT * FROM t") == [["1"]]
+
+
+@pytest.mark.parametrize("quote", ["`", '"'])
+def test_a_context_may_quote_its_names(sql, quote):
+    sql(f"CREATE EXTERNAL TABLE t (n int) {CSV}")
+    context = {"Catalog": f"{quote}AwsDataCatalog{quote}", "Database": f"{quote}{sql.database.upper()}{quote}"}
+    assert sql("SELECT count(*), current_schema FROM t", QueryExecutionContext=context) == [["0", sql.database]]
+
+
+def test_awswrangler_repairs_describes_and_shows(house, monkeypatch):
+    for name, value in (house.server.client_environment() | {"AWS_ENDPOINT_URL_S3": house.s3_url}).items():
+        monkeypatch.setenv(name, value)
+    house.sql(
+        f"CREATE EXTERNAL TABLE t (n int COMMENT 'c') PARTITIONED BY (day string) {CSV} LOCATION '{house.place}/t'"
+    )
+    options = {"database": "db", "s3_output": f"{house.place}/results/", "boto3_session": boto3.Session()}
+    options["athena_query_wait_polling_delay"] = 0.05
+    for count, day in enumerate("ab", 1):
+        house.s3.put_object(Bucket=house.bucket, Key=f"t/day={day}/f", Body=b"1\n")
+        assert wr.athena.repair_table("t", **options) == "SUCCEEDED"
+        assert house.sql("SELECT count(*) FROM t") == [[str(count)]]
+        described = wr.athena.describe_table("t", **options)
+        assert described.values.tolist() == [["n", "int", False, "c"], ["day", "string", True, ""]]
+        shown = wr.athena.show_create_table("t", **options)
+        assert shown.startswith("CREATE EXTERNAL TABLE") and "PARTITIONED BY" in shown and f"{house.place}/t" in shown
