@@ -3,8 +3,6 @@
 //! A join has one setting for whether NULL keys match, and DataFusion's rules carry it over to other
 //! keys and joins. So `IS NOT DISTINCT FROM` stays a filter until nothing will move any more.
 
-use std::sync::Arc;
-
 use datafusion::common::NullEquality;
 use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result;
@@ -12,39 +10,11 @@ use datafusion::logical_expr::utils::{
     can_hash, conjunction, find_valid_equijoin_key_pair, split_conjunction_owned,
 };
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Join, LogicalPlan, Operator};
-use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 
-#[derive(Debug)]
-struct Equalities;
-
-/// DataFusion's, without the two that mix such joins up. Joins are ordered afterwards.
-pub(super) fn rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
-    let own = |rule: Arc<dyn OptimizerRule + Send + Sync>| match rule.name() {
-        "eliminate_cross_join" => None,
-        "extract_equijoin_predicate" => Some(Arc::new(Equalities) as _),
-        _ => Some(rule),
-    };
-    Optimizer::new().rules.into_iter().filter_map(own).collect()
-}
-
-impl OptimizerRule for Equalities {
-    fn name(&self) -> &str {
-        "equalities"
-    }
-
-    fn apply_order(&self) -> Option<ApplyOrder> {
-        Some(ApplyOrder::BottomUp)
-    }
-
-    fn rewrite(
-        &self,
-        plan: LogicalPlan,
-        _: &dyn OptimizerConfig,
-    ) -> Result<Transformed<LogicalPlan>> {
-        let LogicalPlan::Join(mut join) = plan else { return Ok(Transformed::no(plan)) };
-        let has_changed = take_keys(&mut join, Operator::Eq)?;
-        Ok(Transformed::new_transformed(LogicalPlan::Join(join), has_changed))
-    }
+pub(super) fn with_keys(step: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    let LogicalPlan::Join(mut join) = step else { return Ok(Transformed::no(step)) };
+    let has_changed = take_keys(&mut join, Operator::Eq)?;
+    Ok(Transformed::new_transformed(LogicalPlan::Join(join), has_changed))
 }
 
 /// For a join that is in its final place.

@@ -83,9 +83,9 @@ pub(super) fn passed_to_scans(plan: Plan) -> Result<Plan> {
 
 fn needs_only_matches(join: &HashJoinExec) -> bool {
     use JoinType::*;
-    matches!(join.join_type(), Inner | Left | LeftSemi | RightSemi | LeftAnti | LeftMark)
-        && (*join.partition_mode(), join.null_equality(), join.null_aware)
-            == (PartitionMode::CollectLeft, NullEquality::NullEqualsNothing, false)
+    matches!(join.join_type(), Inner | Left | LeftSemi | RightSemi | LeftAnti)
+        && (*join.partition_mode(), join.null_equality())
+            == (PartitionMode::CollectLeft, NullEquality::NullEqualsNothing)
         && join.left().properties().partitioning.partition_count() == 1
 }
 
@@ -118,6 +118,7 @@ fn tell_scans(step: &Plan, name: &str, keys: &Arc<OnceLock<Arc<KeySet>>>) -> boo
                 | "CooperativeExec"
                 | "HashJoinExec"
                 | "GatherKeys"
+                | "Opaque"
         );
         let sources: Vec<_> = step.children().into_iter().filter(|it| count_in(it) > 0).collect();
         passes_rows_on && sources.len() == 1 && tell_scans(sources[0], name, keys)

@@ -20,12 +20,10 @@ struct Part {
 }
 
 pub(super) fn arranged(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let mut has_joins = false;
-    plan.apply_with_subqueries(|step| {
-        has_joins |= matches!(step, LogicalPlan::Join(_));
-        Ok(datafusion::common::tree_node::TreeNodeRecursion::Continue)
-    })?;
-    if has_joins { Ok(arrange(plan, &mut Estimates::default())?.plan) } else { Ok(plan) }
+    match super::has_joins(&plan)? {
+        true => Ok(arrange(plan, &mut Estimates::default())?.plan),
+        false => Ok(plan),
+    }
 }
 
 /// The plan keeps its columns, in their order.
@@ -81,10 +79,7 @@ fn rows_of(join: &Join, [left, right]: &[Part; 2], estimates: &Estimates) -> f64
 /// DataFusion holds the left side in memory.
 fn joined_like(model: &Join, [mut left, mut right]: [Part; 2], rows: f64) -> Result<Part> {
     let (mut on, mut kind) = (model.on.clone(), model.join_type);
-    if right.rows < left.rows
-        && !model.null_aware
-        && !matches!(kind, JoinType::LeftMark | JoinType::RightMark)
-    {
+    if right.rows < left.rows {
         (left, right, kind) = (right, left, kind.swap());
         on.iter_mut().for_each(|(left, right)| std::mem::swap(left, right));
     }
@@ -97,7 +92,7 @@ fn joined_like(model: &Join, [mut left, mut right]: [Part; 2], rows: f64) -> Res
         kind,
         JoinConstraint::On,
         model.null_equality,
-        model.null_aware,
+        false,
     )?;
     Ok(Part { plan: LogicalPlan::Join(with_last_keys(join)?), rows: rows.max(1.0) })
 }
@@ -116,7 +111,7 @@ impl<'a> Graph<'a> {
         let may_move = |join: &Join| {
             let mut tests =
                 join.on.iter().flat_map(|(left, right)| [left, right]).chain(&join.filter);
-            !join.null_aware && !tests.any(Expr::is_volatile)
+            !tests.any(Expr::is_volatile)
         };
         match plan {
             LogicalPlan::Join(join) if join.join_type == JoinType::Inner && may_move(join) => {

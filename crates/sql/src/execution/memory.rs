@@ -8,6 +8,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 
+use super::nested_loops::own_error;
+
 /// A step that holds up to this much, or an eighth of the pool, is small.
 const SMALL_BYTES: usize = 64 << 20;
 
@@ -79,9 +81,10 @@ impl MemoryPool for Pool {
         };
         if !fits {
             let kind = step.name().split(|it: char| !it.is_alphabetic()).next().unwrap_or_default();
-            return Err(DataFusionError::ResourcesExhausted(format!(
+            let error = DataFusionError::ResourcesExhausted(format!(
                 "{kind} wanted {own} bytes, and all steps {total}, of {self}"
-            )));
+            ));
+            return Err(if kind.starts_with("NestedLoopJoin") { own_error(error) } else { error });
         }
         used.add(step, bytes);
         Ok(())

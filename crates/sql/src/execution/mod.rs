@@ -1,14 +1,18 @@
 //! Optimises plans, and runs them on threads of their own that give way to all others.
 
 mod compact;
-mod correlation;
 mod equalities;
 mod estimates;
 mod join_keys;
 mod joins;
 mod memory;
+mod nested_loops;
+mod opaque;
 mod protected;
 mod recursion;
+mod rules;
+mod simplify;
+mod subqueries;
 mod tap;
 
 use std::num::NonZero;
@@ -23,16 +27,14 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::optimizer::Optimizer;
-use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 use futures_util::StreamExt;
 use tokio::runtime::Runtime;
 
-pub(crate) use self::correlation::is_plainly_correlated;
 pub(crate) use self::protected::ProtectedView;
+pub(crate) use self::subqueries::subquery_of;
 use crate::error::{Fault, Result};
 use crate::functions::deferred::short_circuited;
 use crate::session::Session;
@@ -88,11 +90,14 @@ impl Runner {
             (memory_bytes / threads / 16).min(10 << 20);
         // Joins are arranged here, and the larger side then streams past the smaller.
         (options.optimizer.join_reordering, options.optimizer.repartition_joins) = (false, false);
+        // The two kinds of plan disagree on whether `IS TRUE` can be NULL.
+        options.execution.skip_physical_aggregate_schema_check = true;
         options.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
         let state = SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(environment)
-            .with_optimizer_rules(equalities::rules())
+            .with_optimizer_rules(rules::logical())
+            .with_physical_optimizer_rules(rules::physical())
             .build();
         Ok(Self { runtime: Some(runtime), state })
     }
@@ -121,9 +126,7 @@ impl Runner {
         });
         match outcome {
             Err(error)
-                if error.fault == Fault::Memory
-                    && !has_given
-                    && may_join_by_sorting(&plan.logical)? =>
+                if error.fault == Fault::Memory && !has_given && has_joins(&plan.logical)? =>
             {
                 let mut state = self.state.clone();
                 let options = &mut state.config_mut().options_mut().optimizer;
@@ -163,22 +166,12 @@ impl Runner {
 }
 
 fn optimised(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
-    match state.optimize(&correlation::as_joins(plan.clone(), false)?) {
-        Ok(optimised) if !correlation::has_any(&optimised)? => Ok(optimised),
-        Err(error) if !correlation::has_any(plan)? => Err(error.into()),
-        _ => match state.optimize(&correlation::as_joins(plan.clone(), true)?)? {
-            optimised if correlation::has_any(&optimised)? => {
-                crate::error::unsupported("A correlated subquery of this form")
-            }
-            optimised => Ok(optimised),
-        },
-    }
+    Ok(state.optimize(&subqueries::as_joins(plan.clone())?)?)
 }
 
 /// With its joins in order.
 fn refined(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
-    let pruning = Optimizer::with_rules(vec![Arc::new(OptimizeProjections::new())]);
-    let plan = pruning.optimize(joins::arranged(optimised(plan, state)?)?, state, |_, _| {})?;
+    let plan = rules::pruned(joins::arranged(optimised(plan, state)?)?, state)?.data;
     let logical = plan
         .transform_up_with_subqueries(|step| {
             let names = NamePreserver::new(&step);
@@ -200,22 +193,29 @@ fn physical(plan: &LogicalPlan, state: &SessionState) -> Result<Arc<dyn Executio
     let mut planning = planner.create_physical_plan(plan, state);
     loop {
         if let Poll::Ready(plan) = planning.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            return Ok(recursion::bounded(compact::after_sorts(join_keys::passed_to_scans(
-                plan?,
-            )?)?)?);
+            let plan = compact::after_sorts(join_keys::passed_to_scans(plan?)?)?;
+            return Ok(recursion::bounded(nested_loops::in_memory(plan)?)?);
         }
     }
 }
 
-/// Only a hash join knows what a NULL does to NOT IN.
-fn may_join_by_sorting(plan: &LogicalPlan) -> Result<bool> {
-    let (mut has_joins, mut minds_nulls) = (false, false);
+/// For a plan that the query around it takes as a table.
+fn planned_apart(
+    plan: &LogicalPlan,
+    state: &dyn datafusion::catalog::Session,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    let state = state.as_any().downcast_ref::<SessionState>();
+    let state = state.ok_or_else(|| Fault::Internal.because("A plan has no session"))?;
+    physical(&refined(plan, state)?, state)
+}
+
+fn has_joins(plan: &LogicalPlan) -> Result<bool> {
+    let mut found = false;
     plan.apply_with_subqueries(|step| {
-        has_joins |= matches!(step, LogicalPlan::Join(_)) || ProtectedView::is_scanned_by(step);
-        minds_nulls |= matches!(step, LogicalPlan::Join(join) if join.null_aware);
+        found |= matches!(step, LogicalPlan::Join(_)) || ProtectedView::is_scanned_by(step);
         Ok(TreeNodeRecursion::Continue)
     })?;
-    Ok(has_joins && !minds_nulls)
+    Ok(found)
 }
 
 impl Drop for Runner {

@@ -11,7 +11,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::datasource::source_as_provider;
 use datafusion::error::DataFusionError;
-use datafusion::execution::{SessionState, TaskContext};
+use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, TableType};
 use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, reset_plan_states};
@@ -22,7 +22,7 @@ use datafusion::physical_plan::{
 };
 use futures_util::StreamExt;
 
-use super::{may_join_by_sorting, physical, refined};
+use super::planned_apart;
 use crate::error::{Fault, Result, SqlError};
 use crate::types::arrays::batch_of;
 
@@ -65,21 +65,10 @@ impl ProtectedView {
     }
 
     fn inside(&self, state: &dyn Session, columns: &[usize]) -> Result<Arc<dyn ExecutionPlan>> {
-        let state = state.as_any().downcast_ref::<SessionState>();
-        let mut state = state
-            .ok_or_else(|| Fault::Internal.because("A view was planned without a session"))?
-            .clone();
         let all = self.plan.schema().columns();
         let wanted = columns.iter().map(|at| Expr::Column(all[*at].clone())).collect();
-        let plan = refined(
-            &LogicalPlan::Projection(Projection::try_new(wanted, self.plan.clone().into())?),
-            &state,
-        )?;
-        if !may_join_by_sorting(&plan)? {
-            let options = &mut state.config_mut().options_mut().optimizer;
-            (options.prefer_hash_join, options.repartition_joins) = (true, false);
-        }
-        physical(&plan, &state)
+        let plan = Projection::try_new(wanted, self.plan.clone().into())?;
+        planned_apart(&LogicalPlan::Projection(plan), state)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
@@ -17,6 +17,10 @@ pub(super) trait Tap: fmt::Debug + Send + Sync + 'static {
     fn name(&self) -> &'static str;
 
     fn pass(&self, batch: RecordBatch) -> Result<RecordBatch>;
+
+    fn fail(&self, error: DataFusionError) -> DataFusionError {
+        error
+    }
 
     /// After the last batch of a partition.
     fn end(&self) {}
@@ -71,7 +75,7 @@ impl ExecutionPlan for TapExec {
             if next.is_none() {
                 tap.end();
             }
-            Poll::Ready(next.map(|batch| tap.pass(batch?)))
+            Poll::Ready(next.map(|batch| tap.pass(batch.map_err(|it| tap.fail(it))?)))
         });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }

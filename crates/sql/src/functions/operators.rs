@@ -97,20 +97,35 @@ pub(crate) fn inapplicable(left: &Type, sign: &str, right: &Type) -> crate::SqlE
 
 /// What Arrow must compare or hash instead, since it tells zones apart, and the two zeros.
 pub(crate) fn identity(value: Typed) -> Expr {
-    if value.kind.is_floating() || matches!(value.kind, Type::Zoned(_)) {
-        let kind = value.kind.clone();
-        let call = KernelCall::new("identity", vec![value], kind.clone());
-        let run = move |operands: &[Operand], _| {
-            map_values(&operands[0].array, (&kind, &kind), |value| {
-                Ok(match value {
-                    Value::Double(number) => Value::Double(number + 0.0),
-                    _ => Value::Zoned(value.int(), crate::types::time::Zone::UTC),
-                })
-            })
-        };
-        return call.running(run).expr;
+    let kind = value.kind.clone();
+    if !has_doubles(&kind) && !matches!(kind, Type::Zoned(_)) {
+        return value.expr;
     }
-    value.expr
+    let call = KernelCall::new("identity", vec![value], kind.clone());
+    let run = move |operands: &[Operand], _| {
+        map_values(&operands[0].array, (&kind, &kind), |value| {
+            Ok(match value {
+                Value::Zoned(instant, _) => Value::Zoned(*instant, crate::types::time::Zone::UTC),
+                _ => with_plain_zeros(value),
+            })
+        })
+    };
+    call.running(run).expr
+}
+
+pub(crate) fn has_doubles(kind: &Type) -> bool {
+    match kind {
+        Type::Array(item) | Type::Map(item) => has_doubles(item),
+        _ => kind.is_floating() || kind.members().iter().any(|it| has_doubles(&it.kind)),
+    }
+}
+
+fn with_plain_zeros<'a>(value: &Value<'a>) -> Value<'a> {
+    match value {
+        Value::Double(number) => Value::Double(number + 0.0),
+        Value::List(items) => Value::List(items.iter().map(with_plain_zeros).collect()),
+        other => other.clone(),
+    }
 }
 
 pub(crate) fn compare(comparison: Comparison, left: Typed, right: Typed) -> Result<Expr> {

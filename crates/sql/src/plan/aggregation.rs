@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::functions_aggregate::expr_fn::min;
 use datafusion::logical_expr::expr::AggregateFunction;
-use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, lit};
+use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, Projection, lit};
 
 use super::{Field, Planner, column};
 use crate::error::{Fault, Result};
+use crate::execution::subquery_of;
 use crate::functions::kernel::Typed;
-use crate::functions::operators::identity;
+use crate::functions::operators::{has_doubles, identity};
 use crate::types::Type;
 
 #[derive(Default)]
@@ -85,7 +86,10 @@ impl Planner<'_> {
         let mut keys: Vec<_> = groups
             .keys
             .iter()
-            .map(|key| if is_simple { identity(key.clone()) } else { key.expr.clone() })
+            .map(|key| match is_simple || has_doubles(&key.kind) {
+                true => identity(key.clone()),
+                false => key.expr.clone(),
+            })
             .collect();
         let input = self.extend(input, &mut keys)?;
         let (mut replacements, mut aggregates) = (Vec::new(), Vec::new());
@@ -120,20 +124,21 @@ impl Planner<'_> {
         } else if keys.is_empty() && aggregates.is_empty() {
             aggregates.push(min(lit(true)).alias(self.symbol("aggregate")));
         }
-        let mut plan = LogicalPlan::Aggregate(Aggregate::try_new(input.into(), keys, aggregates)?);
-        if !is_simple {
-            // DataFusion adds a column, and takes it away again once it has worked out GROUPING.
-            let own = plan
-                .schema()
-                .columns()
-                .into_iter()
-                .filter(|it| it.name != Aggregate::INTERNAL_GROUPING_ID);
-            plan = LogicalPlan::Projection(datafusion::logical_expr::Projection::try_new(
-                own.map(Expr::Column).collect(),
-                plan.into(),
-            )?);
-        }
+        let plan = LogicalPlan::Aggregate(Aggregate::try_new(input.into(), keys, aggregates)?);
         replace_all(exprs, &replacements)?;
+        // DataFusion adds a column, and takes it away again once it has worked out GROUPING.
+        let own = plan.schema().columns().into_iter();
+        let own = own.filter(|it| it.name != Aggregate::INTERNAL_GROUPING_ID).map(Expr::Column);
+        // A subquery knows a key by the name that it had before.
+        let used = used_by_subqueries(exprs)?;
+        let renamed = of_keys.into_iter().filter(|(old, new)| old != new && used.contains(old));
+        let renamed = renamed.filter_map(|(old, new)| {
+            old.try_as_col().map(|it| new.alias_qualified(it.relation.clone(), &it.name))
+        });
+        let plan = LogicalPlan::Projection(Projection::try_new(
+            own.chain(renamed).collect(),
+            plan.into(),
+        )?);
         check_grouped(&plan, source, exprs).map(|()| plan)
     }
 
@@ -173,28 +178,37 @@ impl Planner<'_> {
         )?))
     }
 
-    /// DataFusion turns a subquery into a join only in a projection or a filter.
+    /// A subquery becomes a join only in a projection or a filter.
     pub(super) fn hoist_subqueries(
         &mut self,
         input: LogicalPlan,
         exprs: &mut [Expr],
     ) -> Result<LogicalPlan> {
-        let subqueries = found_in(exprs, |expr| matches!(expr, Expr::ScalarSubquery(_)))?;
+        let subqueries = found_in(exprs, |expr| subquery_of(expr).is_some())?;
         let mut columns = subqueries.clone();
         let plan = self.extend(input, &mut columns)?;
         replace_all(exprs, &subqueries.into_iter().zip(columns).collect::<Vec<_>>()).map(|()| plan)
     }
 }
 
+fn used_by_subqueries(exprs: &[Expr]) -> Result<Vec<Expr>> {
+    let mut used = Vec::new();
+    for expr in exprs {
+        expr.apply(|part| {
+            for outer in subquery_of(part).into_iter().flat_map(|it| &it.outer_ref_columns) {
+                if let Expr::OuterReferenceColumn(_, column) = outer {
+                    used.push(Expr::Column(column.clone()));
+                }
+            }
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+    }
+    Ok(used)
+}
+
 fn check_grouped(plan: &LogicalPlan, source: &[Field], exprs: &[Expr]) -> Result<()> {
     let mut used = found_in(exprs, |expr| expr.try_as_col().is_some())?;
-    for subquery in found_in(exprs, |expr| matches!(expr, Expr::ScalarSubquery(_)))? {
-        let Expr::ScalarSubquery(subquery) = subquery else { continue };
-        used.extend(subquery.outer_ref_columns.into_iter().filter_map(|it| match it {
-            Expr::OuterReferenceColumn(_, column) => Some(Expr::Column(column)),
-            _ => None,
-        }));
-    }
+    used.extend(used_by_subqueries(exprs)?);
     let is_lost =
         |expr: &&Expr| expr.try_as_col().is_some_and(|column| !plan.schema().has_column(column));
     match used

@@ -10,11 +10,14 @@ use crate::error::{At, Fault, Result, unsupported};
 use crate::functions::aggregates::{self, Aggregation};
 use crate::functions::deferred::null_on_failure;
 use crate::functions::kernel::Typed;
-use crate::functions::operators::{cast, compare};
+use crate::functions::operators::{cast, compare, has_doubles, identity};
 use crate::functions::{self, row_by_row};
 use crate::syntax::ast::{self, Call, Form};
 use crate::types::time::Zone;
 use crate::types::{Type, Value};
+
+/// How the name of its column starts.
+pub(super) const LAMBDA_PARAMETER: &str = "$lambda_";
 
 impl Planner<'_> {
     pub(super) fn call(&mut self, call: &Call, scope: &Scope<'_>) -> Result<Typed> {
@@ -143,8 +146,9 @@ impl Planner<'_> {
                         .at(lambda.at);
                 }
             };
-            let columns: Vec<Expr> =
-                (0..names.len()).map(|at| column(&format!("$lambda_{depth}_{at}"))).collect();
+            let columns: Vec<Expr> = (0..names.len())
+                .map(|at| column(&format!("{LAMBDA_PARAMETER}{depth}_{at}")))
+                .collect();
             let values = columns
                 .iter()
                 .zip(kinds)
@@ -192,14 +196,22 @@ impl Planner<'_> {
         {
             return Fault::Syntax.err(format!("{name} cannot ignore NULLs on request"));
         }
-        let aggregation = Aggregation {
+        let mut aggregation = Aggregation {
             is_distinct: call.is_distinct,
             filter: call.filter.as_ref().map(|it| self.truth(it, &inside)).transpose()?,
             order: self.sort_keys(&call.order, &inside)?.into_iter().map(|(key, _)| key).collect(),
             ignores_nulls: call.ignores_nulls,
             over: call.over.as_ref().map(|window| self.window(window, &inside)).transpose()?,
         };
-        aggregation.call(name, self.exprs(&call.arguments, &inside)?)
+        let mut arguments = self.exprs(&call.arguments, &inside)?;
+        for argument in arguments.iter_mut().filter(|it| call.is_distinct && has_doubles(&it.kind))
+        {
+            let plain = identity(argument.clone());
+            let keys = aggregation.order.iter_mut().filter(|key| key.expr == argument.expr);
+            keys.for_each(|key| key.expr = plain.clone());
+            argument.expr = plain;
+        }
+        aggregation.call(name, arguments)
     }
 }
 

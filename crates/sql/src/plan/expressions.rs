@@ -6,7 +6,7 @@ use lakebinder_model::filter::Comparison;
 use super::scope::{Scope, is_same};
 use super::{Planner, balanced, literals};
 use crate::error::{At, Fault, Result};
-use crate::functions::kernel::{KernelCall, Typed};
+use crate::functions::kernel::Typed;
 use crate::functions::operators::{self, cast, comparable, compare, identity, unified};
 use crate::functions::{self, row_by_row};
 use crate::syntax::ast::{self, Form};
@@ -102,11 +102,8 @@ impl Planner<'_> {
             Form::And(parts) | Form::Or(parts) => {
                 let parts =
                     parts.iter().map(|part| self.truth(part, scope)).collect::<Result<_>>()?;
-                balanced(
-                    kept_apart(parts, matches!(test, Form::And(_))),
-                    if matches!(test, Form::And(_)) { Expr::and } else { Expr::or },
-                )
-                .unwrap_or(lit(true))
+                balanced(parts, if matches!(test, Form::And(_)) { Expr::and } else { Expr::or })
+                    .unwrap_or(lit(true))
             }
             Form::Not(inner) => !self.truth(inner, scope)?,
             Form::IsNull(value) => self.expr(value, scope)?.expr.is_null(),
@@ -224,46 +221,6 @@ impl Planner<'_> {
         };
         choice(None, branches.iter().map(condition).collect::<Result<_>>()?, results)
     }
-}
-
-/// The value that a test compares with a list or a constant, and whether it wants it to be absent.
-fn membership(test: &Expr) -> Option<(&Expr, bool)> {
-    match test {
-        Expr::InList(list) => Some((&list.expr, list.negated)),
-        Expr::Not(inner) => membership(inner).map(|(value, is_negated)| (value, !is_negated)),
-        Expr::BinaryExpr(it) => match it.op {
-            Operator::Eq | Operator::NotEq if it.left.as_literal().is_some() => {
-                Some((&it.right, it.op == Operator::NotEq))
-            }
-            Operator::Eq | Operator::NotEq if it.right.as_literal().is_some() => {
-                Some((&it.left, it.op == Operator::NotEq))
-            }
-            Operator::And | Operator::Or => membership(&it.left),
-            _ => None,
-        },
-        _ => None,
-    }
-}
-
-/// DataFusion turns two tests that no value can both pass into false, which is wrong for NULL.
-fn kept_apart(parts: Vec<Expr>, is_and: bool) -> Vec<Expr> {
-    let narrows = |test: &Expr| {
-        membership(test).filter(|(_, is_negated)| *is_negated != is_and).map(|it| it.0.clone())
-    };
-    let mut counts = std::collections::HashMap::<_, usize>::new();
-    parts
-        .iter()
-        .filter_map(membership)
-        .for_each(|(value, _)| *counts.entry(value.clone()).or_default() += 1);
-    let hidden = |test: Expr| match narrows(&test).is_some_and(|value| counts[&value] > 1) {
-        true => {
-            KernelCall::new("truth", vec![Typed::boolean(test)], Type::Boolean)
-                .running(|it, rows| it[0].whole(rows))
-                .expr
-        }
-        false => test,
-    };
-    parts.into_iter().map(hidden).collect()
 }
 
 /// One more result than conditions is the one for all other rows.

@@ -3,15 +3,15 @@
 use datafusion::common::Spans;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, Subquery, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, Subquery, lit};
 use lakebinder_model::filter::Comparison;
 
-use super::aggregation::found_in;
+use super::aggregation::{Groups, found_in};
+use super::calls::LAMBDA_PARAMETER;
 use super::expressions::choice;
 use super::scope::{Scope, from_outside};
 use super::{Field, Planner, Relation, balanced, filtered};
 use crate::error::{At, Fault, Result, unsupported};
-use crate::execution::is_plainly_correlated;
 use crate::functions::aggregates::Aggregation;
 use crate::functions::kernel::Typed;
 use crate::functions::operators::{comparable, compare, identity};
@@ -48,30 +48,18 @@ impl Planner<'_> {
                     parts.iter().map(|part| self.condition(part, scope)).collect::<Result<_>>()?;
                 Ok(balanced(parts, Expr::and).unwrap_or(lit(true)))
             }
-            Form::Exists(query) => match self.query(query, Some(scope))?.plan {
-                plan if is_plainly_correlated(&plan)? => {
-                    Ok(Expr::Exists(Exists::new(subquery(plan), is_negated)))
-                }
-                plan => self.has_rows(plan).map(|found| if is_negated { !found } else { found }),
-            },
+            Form::Exists(query) => {
+                let plan = self.query(query, Some(scope))?.plan;
+                Ok(Expr::Exists(Exists::new(subquery(plan), is_negated)))
+            }
             Form::Any(Comparison::Equal, value, query) => {
                 let (value, candidates, plan) =
                     self.against_subquery(value, query, scope).at(inner.at)?;
-                if is_negated && (value.kind.is_nested() || !plan.all_out_ref_exprs().is_empty())
-                    || !is_plainly_correlated(&plan)?
-                {
-                    let found = self
-                        .exact_any(Comparison::Equal, value, candidates, plan, scope)
-                        .at(inner.at)?;
-                    return Ok(if is_negated { !found } else { found });
+                match is_negated && value.kind.is_nested() {
+                    true => self.nested_in(value, candidates, plan, scope).map(|found| !found),
+                    false => self.within(value, candidates, plan, is_negated),
                 }
-                let key = Typed { expr: identity(candidates.clone()), ..candidates };
-                let plan = self.project(plan, vec![Field::new(None, key)])?.plan;
-                Ok(Expr::InSubquery(InSubquery::new(
-                    Box::new(identity(value)),
-                    subquery(plan),
-                    is_negated,
-                )))
+                .at(inner.at)
             }
             _ => self.truth(expr, scope),
         }
@@ -105,10 +93,11 @@ impl Planner<'_> {
 
     /// One aggregate over the plan's rows, as a value in the query around it.
     fn summary(&mut self, plan: LogicalPlan, name: &str, arguments: Vec<Typed>) -> Result<Typed> {
-        let Typed { expr, kind } = Aggregation::default().call(name, arguments)?;
-        let plan =
-            Aggregate::try_new(plan.into(), Vec::new(), vec![expr.alias(self.symbol(name))])?;
-        Ok(Typed { expr: Expr::ScalarSubquery(subquery(LogicalPlan::Aggregate(plan))), kind })
+        let mut value = Aggregation::default().call(name, arguments)?;
+        let exprs = std::slice::from_mut(&mut value.expr);
+        let plan = self.aggregate(plan, &[], Groups::by_all([]), exprs)?;
+        let plan = self.project(plan, vec![Field::new(None, value.clone())])?.plan;
+        Ok(Typed { expr: Expr::ScalarSubquery(subquery(plan)), ..value })
     }
 
     fn has_rows(&mut self, plan: LogicalPlan) -> Result<Expr> {
@@ -153,51 +142,81 @@ impl Planner<'_> {
         scope: &Scope<'_>,
     ) -> Result<Expr> {
         let (value, candidates, plan) = self.against_subquery(value, query, scope)?;
-        self.exact_any(comparison, value, candidates, plan, scope)
+        self.spend(0, 50)?;
+        let extremes: &[_] = match comparison {
+            Comparison::Equal if value.kind.is_nested() => {
+                return self.nested_in(value, candidates, plan, scope);
+            }
+            Comparison::Equal => return self.within(value, candidates, plan, false),
+            Comparison::Less | Comparison::LessOrEqual => &["max"],
+            Comparison::Greater | Comparison::GreaterOrEqual => &["min"],
+            Comparison::NotEqual => &["min", "max"],
+        };
+        let mut passes = lit(false);
+        for extreme in extremes {
+            let extreme = self.summary(plan.clone(), extreme, vec![candidates.clone()])?;
+            passes = passes.or(compare(comparison, self.copy(&value)?, extreme)?);
+        }
+        // It is NULL if there is no row.
+        let is_null = Typed::boolean(candidates.expr.is_null());
+        let has_nulls = self.summary(plan, "bool_or", vec![is_null])?.expr;
+        let has_rows = has_nulls.clone().is_not_null();
+        three_valued(passes, has_rows.and(has_nulls.or(value.expr.is_null())))
     }
 
-    /// With all three truth values.
-    fn exact_any(
+    /// For an array, map or row, only its being true can be relied on.
+    fn within(
         &mut self,
-        comparison: Comparison,
+        value: Typed,
+        candidates: Typed,
+        mut plan: LogicalPlan,
+        is_negated: bool,
+    ) -> Result<Expr> {
+        if value.expr.column_refs().iter().any(|it| it.name.starts_with(LAMBDA_PARAMETER)) {
+            return unsupported("A lambda's parameter before IN and a subquery");
+        } else if value.kind.is_nested() {
+            plan = filtered(plan, equals_itself(&candidates)?)?;
+        }
+        let key = Typed { expr: identity(candidates.clone()), ..candidates };
+        let plan = self.project(plan, vec![Field::new(None, key)])?.plan;
+        Ok(Expr::InSubquery(InSubquery::new(identity(value).into(), subquery(plan), is_negated)))
+    }
+
+    /// A NULL inside either side leaves it unknown only if all else is equal.
+    fn nested_in(
+        &mut self,
         value: Typed,
         candidates: Typed,
         plan: LogicalPlan,
         scope: &Scope<'_>,
     ) -> Result<Expr> {
-        self.spend(0, 50)?;
-        let mut passes_at = |extreme| {
-            compare(
-                comparison,
-                value.clone(),
-                self.summary(plan.clone(), extreme, vec![candidates.clone()])?,
-            )
-        };
-        let passes = match comparison {
-            Comparison::Less | Comparison::LessOrEqual => passes_at("max")?,
-            Comparison::Greater | Comparison::GreaterOrEqual => passes_at("min")?,
-            Comparison::NotEqual => passes_at("min")?.or(passes_at("max")?),
-            Comparison::Equal => {
-                let is_equal =
-                    identity(candidates.clone()).eq(identity(seen_from_inside(&value, scope)?));
-                self.has_rows(filtered(plan.clone(), is_equal)?)?
-            }
-        };
-        let has_nulls = self.has_rows(filtered(plan.clone(), candidates.expr.is_null())?)?;
-        let is_unknown = has_nulls.or(self.copy(&value)?.expr.is_null().and(self.has_rows(plan)?));
-        let results = [Value::Bool(true), Value::Null, Value::Bool(false)]
-            .map(|it| Typed::constant(it, Type::Boolean));
-        Ok(choice(None, vec![passes, is_unknown], results.into_iter().collect::<Result<_>>()?)?
-            .expr)
+        let outer = seen_from_inside(&value, scope)?;
+        let may_be_equal = compare(Comparison::Equal, candidates.clone(), outer.clone())?.is_null();
+        let mut is_unknown = lit(false);
+        // Apart, each compares only the few values that hold a NULL with all the others.
+        for side in [&candidates, &outer] {
+            let condition = equals_itself(side)?.is_null().and(may_be_equal.clone());
+            is_unknown = is_unknown.or(self.has_rows(filtered(plan.clone(), condition)?)?);
+        }
+        three_valued(self.within(value, candidates, plan, false)?, is_unknown)
     }
+}
+
+/// NULL for a value that holds one.
+fn equals_itself(value: &Typed) -> Result<Expr> {
+    compare(Comparison::Equal, value.clone(), value.clone())
+}
+
+fn three_valued(is_true: Expr, is_unknown: Expr) -> Result<Expr> {
+    let results = [Value::Bool(true), Value::Null, Value::Bool(false)]
+        .map(|it| Typed::constant(it, Type::Boolean));
+    Ok(choice(None, vec![is_true, is_unknown], results.into_iter().collect::<Result<_>>()?)?.expr)
 }
 
 fn seen_from_inside(value: &Typed, scope: &Scope<'_>) -> Result<Typed> {
     let is_late = |it: &Expr| matches!(it, Expr::AggregateFunction(_) | Expr::WindowFunction(_));
     if !found_in(std::slice::from_ref(&value.expr), is_late)?.is_empty() {
-        return unsupported(
-            "An aggregate before IN and a subquery, other than as a condition of its own,",
-        );
+        return unsupported("An aggregate inside an array, map or row before IN and a subquery");
     }
     let outside = |part: Expr| {
         let field =

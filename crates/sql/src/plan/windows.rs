@@ -11,6 +11,7 @@ use super::scope::Scope;
 use super::{Planner, column};
 use crate::error::{At, Fault, Result, unsupported};
 use crate::functions::aggregates::Over;
+use crate::functions::kernel::Typed;
 use crate::functions::operators::{cast, identity};
 use crate::syntax::ast::{self, Bound, SortKey};
 use crate::types::{Type, Value};
@@ -41,10 +42,23 @@ impl Planner<'_> {
                 (window.frame.or(base.frame), base.extends, &known[..position]);
         }
         let partition = self.exprs(&window.partition, scope)?.into_iter().map(identity).collect();
-        let (order, kinds): (Vec<_>, Vec<_>) =
-            self.sort_keys(&window.order, scope)?.into_iter().unzip();
         let (units, start, end) =
             window.frame.unwrap_or(("range", Bound::Preceding(None), Bound::CurrentRow));
+        let has_offset =
+            |it: &Bound| matches!(it, Bound::Preceding(Some(_)) | Bound::Following(Some(_)));
+        let is_measured = units == "range" && (has_offset(&start) || has_offset(&end));
+        let (mut order, mut kinds) = (Vec::new(), Vec::new());
+        for (key, kind) in self.sort_keys(&window.order, scope)? {
+            // DataFusion's sum of a key and an offset wraps around.
+            let wide = match kind {
+                Type::BigInt if is_measured => Type::Decimal(20, 0),
+                _ if is_measured && kind.is_integer() => Type::BigInt,
+                _ => kind.clone(),
+            };
+            let expr = identity(cast(Typed { expr: key.expr, kind: kind.clone() }, &wide)?);
+            order.push(SortExpr { expr, ..key });
+            kinds.push((kind, wide));
+        }
         let frame = match (units, &start, &end) {
             (_, Bound::Following(None), _)
             | (_, _, Bound::Preceding(None))
@@ -72,8 +86,8 @@ impl Planner<'_> {
         Ok(Over { partition, order, frame })
     }
 
-    /// `keys` are the types of the order, for a frame that measures values.
-    fn bound(&mut self, bound: &Bound, keys: Option<&[Type]>) -> Result<WindowFrameBound> {
+    /// `keys` are the types of the order, for a frame that measures values: as written, and as measured.
+    fn bound(&mut self, bound: &Bound, keys: Option<&[(Type, Type)]>) -> Result<WindowFrameBound> {
         let mut distance = |expr: &Option<ast::Expr>| match expr {
             Some(expr) => self.distance(expr, keys).at(expr.at),
             None => Ok(ScalarValue::UInt64(None)),
@@ -85,7 +99,7 @@ impl Planner<'_> {
         })
     }
 
-    fn distance(&mut self, expr: &ast::Expr, keys: Option<&[Type]>) -> Result<ScalarValue> {
+    fn distance(&mut self, expr: &ast::Expr, keys: Option<&[(Type, Type)]>) -> Result<ScalarValue> {
         let distance = self.constant(expr)?;
         let Some(value) =
             distance.value().filter(|it| !it.is_null() && it.exact() >= 0 && it.double() >= 0.0)
@@ -104,16 +118,16 @@ impl Planner<'_> {
             (None, kind, Value::Int(count)) if kind.is_integer() => {
                 ScalarValue::UInt64(Some(count as u64))
             }
-            (Some([Type::Date | Type::Timestamp(_)]), Type::Months, months) => {
+            (Some([(Type::Date | Type::Timestamp(_), _)]), Type::Months, months) => {
                 interval(months.int() as i32, 0)
             }
-            (Some([Type::Date | Type::Timestamp(_)]), Type::Millis, millis) => {
+            (Some([(Type::Date | Type::Timestamp(_), _)]), Type::Millis, millis) => {
                 interval(0, millis.int())
             }
-            (Some([key]), kind, _)
+            (Some([(key, wide)]), kind, _)
                 if key.is_number() && (kind.is_integer() || !key.is_integer()) =>
             {
-                let distance = cast(distance.clone(), key)?.expr.as_literal().cloned();
+                let distance = cast(cast(distance.clone(), key)?, wide)?.expr.as_literal().cloned();
                 distance.ok_or_else(|| {
                     Fault::OutOfRange.because(format!("The offset is too large for {key}"))
                 })?

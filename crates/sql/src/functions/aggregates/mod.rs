@@ -164,7 +164,8 @@ impl Aggregation {
     }
 
     fn apply(&self, function: Arc<AggregateUDF>, arguments: Vec<Expr>) -> Expr {
-        let can_take_back = matches!(function.name(), "count" | "exact_sum" | "min" | "max");
+        // DataFusion's `min` keeps its last value once a frame has only NULLs.
+        let can_take_back = matches!(function.name(), "count" | "exact_sum" | "max");
         let is_awkward = |frame: &WindowFrame| {
             !frame.start_bound.is_unbounded()
                 && (frame.units != WindowFrameUnits::Rows || !can_take_back)
@@ -181,7 +182,8 @@ impl Aggregation {
         }
         let needs_order = matches!(function.name(), "array_agg" | "first_value");
         let order = if needs_order { self.order.clone() } else { Vec::new() };
-        let filter = self.filter.clone().map(Box::new);
+        // Some of DataFusion's aggregates take a row whose filter is NULL.
+        let filter = self.filter.clone().map(|it| it.is_true().into());
         Expr::AggregateFunction(AggregateFunction::new_udf(
             function,
             arguments,

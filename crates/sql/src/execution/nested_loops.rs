@@ -1,0 +1,46 @@
+//! Keeps a nested loop join from spilling. DataFusion's reads its input a second time to do so, and
+//! loses or repeats rows. It starts on DataFusion's own error for lack of memory, and not on ours.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::error::{DataFusionError, Result};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::joins::NestedLoopJoinExec;
+
+use super::tap::{Tap, TapExec};
+use crate::error::SqlError;
+
+#[derive(Debug)]
+struct OwnErrors;
+
+pub(super) fn own_error(error: DataFusionError) -> DataFusionError {
+    SqlError::from(error).into()
+}
+
+pub(super) fn in_memory(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let guard = |step: Arc<dyn ExecutionPlan>| {
+        let Some(join) = step.downcast_ref::<NestedLoopJoinExec>() else {
+            return Ok(Transformed::no(step));
+        };
+        let inputs =
+            vec![TapExec::over(Arc::clone(join.left()), OwnErrors), Arc::clone(join.right())];
+        step.with_new_children(inputs).map(Transformed::yes)
+    };
+    Ok(plan.transform_up(guard)?.data)
+}
+
+impl Tap for OwnErrors {
+    fn name(&self) -> &'static str {
+        "InMemory"
+    }
+
+    fn pass(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        Ok(batch)
+    }
+
+    fn fail(&self, error: DataFusionError) -> DataFusionError {
+        own_error(error)
+    }
+}

@@ -1,0 +1,214 @@
+//! Turns subqueries into joins, the innermost first. Only a scalar subquery that uses nothing from
+//! outside stays as it is.
+//!
+//! DataFusion's own rules for this lose the NULLs of NOT IN, and move conditions past outer joins and limits.
+
+mod domain;
+mod joining;
+mod pull_up;
+mod shared;
+
+use datafusion::common::Column;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::error::Result;
+use datafusion::logical_expr::utils::{conjunction, split_conjunction};
+use datafusion::logical_expr::{
+    Expr, Filter, Join, JoinType, LogicalPlan, LogicalPlanBuilder, Projection, Subquery, lit,
+};
+
+use self::joining::Joining;
+use crate::error::unsupported;
+
+pub(crate) fn subquery_of(expr: &Expr) -> Option<&Subquery> {
+    match expr {
+        Expr::ScalarSubquery(subquery) => Some(subquery),
+        Expr::Exists(exists) => Some(&exists.subquery),
+        Expr::InSubquery(within) => Some(&within.subquery),
+        _ => None,
+    }
+}
+
+pub(super) fn as_joins(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let mut names = Names::default();
+    let plan = plan.transform_up_with_subqueries(|step| {
+        if !step.expressions().iter().any(has_subquery) {
+            return Ok(Transformed::no(step));
+        }
+        let rewritten = match &step {
+            LogicalPlan::Filter(filter) => in_filter(filter, &mut names)?,
+            LogicalPlan::Projection(projection) => {
+                let (input, exprs) = in_values(&projection.input, &projection.expr, &mut names)?;
+                return project(input, exprs).map(Transformed::yes);
+            }
+            LogicalPlan::Join(join) => in_join(join, &mut names)?,
+            _ => return refusal(),
+        };
+        project(rewritten, columns(&step)).map(Transformed::yes)
+    })?;
+    if outer_columns(&plan.data)?.is_empty() { Ok(plan.data) } else { refusal() }
+}
+
+fn has_subquery(expr: &Expr) -> bool {
+    expr.exists(|part| Ok(subquery_of(part).is_some())).unwrap_or(true)
+}
+
+fn in_filter(filter: &Filter, names: &mut Names) -> Result<LogicalPlan> {
+    let parts = split_conjunction(&filter.predicate).into_iter().cloned();
+    let (with_subqueries, plain): (Vec<_>, Vec<_>) = parts.partition(has_subquery);
+    let input = filtered(LogicalPlan::clone(&filter.input), plain)?;
+    let keep =
+        |joining: &mut Joining<'_>| with_subqueries.iter().try_for_each(|it| joining.keep(it));
+    Ok(Joining::run(input, names, keep)?.0)
+}
+
+fn in_values(
+    input: &LogicalPlan,
+    exprs: &[Expr],
+    names: &mut Names,
+) -> Result<(LogicalPlan, Vec<Expr>)> {
+    Joining::run(input.clone(), names, |joining| exprs.iter().map(|it| joining.value(it)).collect())
+}
+
+/// Each subquery is joined to the one side that it uses.
+fn in_join(join: &Join, names: &mut Names) -> Result<LogicalPlan> {
+    let mut sides = [&join.left, &join.right].map(|side| LogicalPlan::clone(side));
+    let mut replace = |part: Expr| {
+        let Some(subquery) = subquery_of(&part) else { return Ok(Transformed::no(part)) };
+        let mut used = outer_columns(&subquery.subquery)?;
+        used.extend(part.column_refs().into_iter().cloned());
+        let side = match sides.each_ref().map(|it| used.iter().any(|c| it.schema().has_column(c))) {
+            [true, true] => {
+                return Ok(unsupported("A subquery that uses both sides of an outer join")?);
+            }
+            [_, uses_right] => &mut sides[usize::from(uses_right)],
+        };
+        let (joined, mut values) = in_values(side, &[part], names)?;
+        *side = joined;
+        Ok(Transformed::yes(values.remove(0)))
+    };
+    let filter = join.filter.clone().map(|it| it.transform_up(&mut replace)).transpose()?;
+    let [left, right] = sides;
+    joined(left, right, join.join_type, filter.map(|it| it.data))
+}
+
+/// Of new columns. The planner's own never start so.
+#[derive(Default)]
+struct Names(usize);
+
+impl Names {
+    fn next(&mut self, hint: &str) -> String {
+        self.0 += 1;
+        format!("_{hint}_{}", self.0)
+    }
+}
+
+/// The columns that a plan takes from the queries around it.
+fn outer_columns(plan: &LogicalPlan) -> Result<Vec<Column>> {
+    let mut found = Vec::new();
+    plan.apply_with_subqueries(|step| {
+        step.apply_expressions(|expr| {
+            expr.apply(|part| {
+                if let Expr::OuterReferenceColumn(_, column) = part
+                    && !found.contains(column)
+                {
+                    found.push(column.clone());
+                }
+                Ok(TreeNodeRecursion::Continue)
+            })
+        })
+    })?;
+    Ok(found)
+}
+
+/// The columns that a subquery takes from the query right around it. Those from further out are
+/// constants until that query's turn comes.
+#[derive(Clone)]
+struct Outside(Vec<Column>);
+
+impl Outside {
+    fn of(subquery: &LogicalPlan, outer: &LogicalPlan) -> Result<Self> {
+        let mut used = outer_columns(subquery)?;
+        used.retain(|column| outer.schema().has_column(column));
+        Ok(Self(used))
+    }
+
+    fn position(&self, expr: &Expr) -> Option<usize> {
+        let Expr::OuterReferenceColumn(_, column) = expr else { return None };
+        self.0.iter().position(|it| it == column)
+    }
+
+    fn is_in(&self, expr: &Expr) -> bool {
+        expr.exists(|part| Ok(self.position(part).is_some())).unwrap_or(true)
+    }
+
+    fn is_in_step(&self, step: &LogicalPlan) -> bool {
+        step.expressions().iter().any(|it| self.is_in(it))
+    }
+
+    fn is_in_plan(&self, plan: &LogicalPlan) -> bool {
+        plan.exists(|step| Ok(self.is_in_step(step))).unwrap_or(true)
+    }
+
+    fn columns(&self) -> Vec<Expr> {
+        self.0.iter().cloned().map(Expr::Column).collect()
+    }
+
+    /// `values` has one for each of the columns.
+    fn replaced(&self, expr: &Expr, values: &[Expr]) -> Result<Expr> {
+        let replace = |part: Expr| match self.position(&part) {
+            Some(at) => Ok(Transformed::yes(values[at].clone())),
+            None => Ok(Transformed::no(part)),
+        };
+        Ok(expr.clone().transform_up(replace)?.data)
+    }
+}
+
+/// Whether an aggregate gives 0 for no rows. All others give NULL.
+fn counts(aggregate: &Expr) -> bool {
+    matches!(name_of(aggregate), Some("count" | "approx_distinct"))
+}
+
+fn name_of(aggregate: &Expr) -> Option<&str> {
+    match aggregate {
+        Expr::Alias(alias) => name_of(&alias.expr),
+        Expr::AggregateFunction(call) => Some(call.func.name()),
+        _ => None,
+    }
+}
+
+fn columns(plan: &LogicalPlan) -> Vec<Expr> {
+    plan.schema().columns().into_iter().map(Expr::Column).collect()
+}
+
+fn named(name: &str) -> Expr {
+    Expr::Column(Column::new_unqualified(name))
+}
+
+fn project(input: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Projection(Projection::try_new(exprs, input.into())?))
+}
+
+fn filtered(input: LogicalPlan, conditions: Vec<Expr>) -> Result<LogicalPlan> {
+    match conjunction(conditions) {
+        Some(condition) => Ok(LogicalPlan::Filter(Filter::try_new(condition, input.into())?)),
+        None => Ok(input),
+    }
+}
+
+fn joined(
+    left: LogicalPlan,
+    right: LogicalPlan,
+    kind: JoinType,
+    conditions: impl IntoIterator<Item = Expr>,
+) -> Result<LogicalPlan> {
+    let condition = conjunction(conditions).or((kind != JoinType::Inner).then(|| lit(true)));
+    match condition {
+        Some(condition) => LogicalPlanBuilder::from(left).join_on(right, kind, [condition]),
+        None => LogicalPlanBuilder::from(left).cross_join(right),
+    }?
+    .build()
+}
+
+fn refusal<T>() -> Result<T> {
+    Ok(unsupported("A correlated subquery of this form")?)
+}
