@@ -62,10 +62,11 @@ def trino(folder: Path, glue_url: str, s3_url: str | None = None, hive_port: int
             "http-server.log.enabled": "false",
             "discovery.uri": f"http://127.0.0.1:{port}",
             "web-ui.enabled": "false",
+            "query.min-expire-age": "30s",
         },
     )
     options = "-Xmx8G -XX:+UseG1GC -Djdk.attach.allowAttachSelf=true -Djava.net.preferIPv4Stack=true"
-    options += " -Duser.timezone=UTC -Dfile.encoding=UTF-8"
+    options += " -Duser.timezone=UTC -Dfile.encoding=UTF-8 -XX:ReservedCodeCacheSize=512M"
     command = ["java", *options.split(), "-Dconfig=etc/config.properties", "-cp", f"{home}/lib/*"]
     environment = {"PATH": os.environ["PATH"], "AWS_EC2_METADATA_DISABLED": "true"}
     log = folder / "log"

@@ -1,0 +1,45 @@
+"""Seeded random queries, held to the answers of a real Trino. LAKEBINDER_QUERIES says how many it must answer."""
+
+import collections
+import itertools
+import os
+
+import pytest
+
+from generating.comparing import create_tables, duckdb_answers, in_order, own_answer
+from generating.queries import query
+from generating.trino_answers import Trino
+
+WANTED = int(os.environ.get("LAKEBINDER_QUERIES", "20000"))
+SEEDS_IN_ROUND = 100
+
+
+def is_trinos_fault(asked, answer):
+    """Trino 434 has wrong results of its own, such as false for `NULL = ALL (VALUES 1, 2)`. DuckDB then decides."""
+    [third] = duckdb_answers([asked])
+    return third is not None and answer == in_order(asked, third)
+
+
+@pytest.mark.parametrize("new_store", ["sqlite"], indirect=True)
+def test_trino_gives_the_same_rows(sql, tmp_path_factory):
+    create_tables(sql, sql.folder)
+    answered, rounds = [], itertools.count(0, SEEDS_IN_ROUND)
+    with Trino(tmp_path_factory.mktemp("trino")) as trino:
+        while len(answered) < WANTED:
+            seeds = range(first := next(rounds), first + SEEDS_IN_ROUND)
+            answers = trino.answers([query(seed) for seed in seeds])
+            answered += [(seed, rows) for seed, rows in zip(seeds, answers, strict=True) if rows is not None]
+
+    outcomes = collections.defaultdict(list)
+    for seed, rows in answered[:WANTED]:
+        asked = query(seed)
+        answer = own_answer(sql, asked)
+        if answer == in_order(asked, rows):
+            outcomes["the same"].append(seed)
+        elif str(answer).startswith("NOT_SUPPORTED"):
+            outcomes["refused"].append(seed)
+        else:
+            outcomes["DuckDB agrees with us" if is_trinos_fault(asked, answer) else "wrong"].append(seed)
+    print(f"{len(outcomes.pop('the same'))} of {WANTED} are the same. The seeds of the others: {dict(outcomes)}")
+    assert [query(seed).text for seed in outcomes["wrong"]] == []
+    assert len(outcomes["refused"]) + len(outcomes["DuckDB agrees with us"]) <= WANTED / 200

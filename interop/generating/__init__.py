@@ -1,0 +1,1 @@
+"""Seeded random queries over small tables, and the engines that answer them."""
