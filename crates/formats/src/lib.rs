@@ -16,7 +16,9 @@ use std::sync::Arc;
 
 use lakebinder_model::{ClassifierDefinition, Result};
 
-pub use binary::{AvroValue, check_parquet_footer, each_avro_record, struct_field_name};
+pub use binary::{
+    AvroTranscoder, AvroValue, check_parquet_footer, each_avro_record, struct_field_name,
+};
 pub use exclusions::Exclusions;
 pub use selection::{
     EXCLUSIONS_PARAMETER, FileSelection, FileVersion, SKIPPED_PARAMETER, SkippedEntries,
