@@ -34,7 +34,12 @@ def orc(columns):
     ("stored", "old", "new"),
     [
         ("STORED AS PARQUET", {"ID": pa.array([1], pa.int32())}, {"Word": ["x"], "other": [0], "id": [2]}),
-        ("STORED AS ORC", orc({"ID": pa.array([1], pa.int32())}), orc({"Word": ["x"], "other": [0], "id": [2]})),
+        ("STORED AS ORC", orc({"n": pa.array([1], pa.int32())}), orc({"id": [2], "text": ["x"], "other": [0]})),
+        (
+            "STORED AS ORC TBLPROPERTIES ('orc.column.index.access' = 'false')",
+            orc({"ID": pa.array([1], pa.int32())}),
+            orc({"Word": ["x"], "other": [0], "id": [2]}),
+        ),
         (
             "STORED AS AVRO",
             avro([("ID", "int")], [{"ID": 1}]),
@@ -44,7 +49,7 @@ def orc(columns):
         (CSV, "1\r\n", gzip.compress(b"2,x,other")),
         (OPEN_CSV, '"1"\n', '"2","x"'),
     ],
-    ids=["parquet", "orc", "avro", "json", "lazy", "open"],
+    ids=["parquet", "orc", "orc by name", "avro", "json", "lazy", "open"],
 )
 def test_older_files_lack_newer_columns(sql, stored, old, new):
     write(sql.folder / "t/old", old)
@@ -55,6 +60,17 @@ def test_older_files_lack_newer_columns(sql, stored, old, new):
     assert sql.lines("SELECT * FROM t") == ["1|NULL", "2|x"]
     assert sql("SELECT id FROM t WHERE word IS NULL") == [["1"]]
     assert sql("SELECT count(*) FROM t WHERE \"$path\" LIKE '%/deeper/new'") == [["1"]]
+
+
+def test_a_renamed_orc_column_keeps_its_values_and_a_crawled_table_goes_by_name(sql, crawling):
+    write(sql.folder / "t/a.orc", orc({"id": [1], "amt": [10]}))
+    sql("CREATE EXTERNAL TABLE t (id bigint, amt bigint) STORED AS ORC")
+    sql("ALTER TABLE t CHANGE COLUMN amt amount bigint")
+    assert sql("SELECT amount FROM t") == [["10"]]
+    write(sql.folder / "u/a.orc", orc({"id": [1], "amt": [10]}))
+    Crawler(crawling, sql.folder / "u", DatabaseName=sql.database).run()
+    write(sql.folder / "u/b.orc", orc({"amt": [20], "id": [2]}))
+    assert sql.lines("SELECT id, amt FROM u") == ["1|10", "2|20"]
 
 
 def test_a_partition_has_its_own_schema_format_and_location(sql):
