@@ -77,6 +77,18 @@ def test_a_later_crawl_loses_and_doubles_no_row(crawling, tmp_path, flags, inner
     assert list(crawler.run()) == [name] and sql(totals) == before
 
 
+def test_what_a_crawl_left_out_is_not_merged(crawling, tmp_path):
+    scatter(tmp_path / "t", 2)
+    write(tmp_path / "t/day=0/draft.parquet", {"id": [-1]})
+    write(tmp_path / "t/day=1/notes.xlsx", b"PK\x03\x04\0")
+    crawler = Crawler(crawling, {"S3Targets": [{"Path": str(tmp_path / "t"), "Exclusions": ["**/draft*"]}]})
+    crawler.run()
+    sql = Sql(crawler.root, database=crawler.name)
+    assert compact(sql, "--delete-old").startswith("Merged 24 files into 2")
+    assert sql("SELECT count(*), min(id) FROM t") == [["72", "0"]]
+    assert set(files_in(tmp_path / "t")) > {"day=0/draft.parquet", "day=1/notes.xlsx"}
+
+
 def test_what_cannot_be_compacted_is_refused_and_stays(sql):
     sql("CREATE TABLE frozen WITH (table_type = 'ICEBERG') AS SELECT 1 AS id")
     sql("CREATE TABLE text WITH (format = 'JSON') AS SELECT 1 AS id")

@@ -70,6 +70,8 @@ def test_a_table_that_is_made_again_on_the_same_files_keeps_their_restrictions(v
         vault.sql("DROP DATABASE db CASCADE")
         vault.sql(f"CREATE DATABASE db LOCATION '{vault.place}/db'")
         vault.root.tag(database("db"), **{"class": "public"})
+        for reader in vault.readers.values():
+            vault.root.grant(reader, database("db"), "DESCRIBE")
     else:
         vault.sql("DROP TABLE t")
     if how == "as a key":

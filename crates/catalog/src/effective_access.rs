@@ -14,6 +14,8 @@ use crate::access::{Credentials, Glue, Located};
 use crate::explain::{explained_columns, grant_words};
 use crate::scope::Scope;
 
+type Reasons = Vec<(Grant, Reason)>;
+
 /// Each permission, with the IAM action that most plainly uses it.
 pub(crate) type Actions = [(Permissions, &'static [&'static str])];
 
@@ -166,7 +168,7 @@ impl Scope<'_> {
         &self,
         located: &Located,
         is_foreign: bool,
-    ) -> Result<(Arc<Rights>, Vec<(Grant, Reason)>)> {
+    ) -> Result<(Arc<Rights>, Reasons)> {
         let actor = self.actor()?;
         let (rights, reasons) = match located {
             _ if is_foreign => {

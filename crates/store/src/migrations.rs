@@ -33,7 +33,7 @@ const MIGRATIONS: &[Migration] = &[
     shared(include_str!("../migrations/0008_operations.sql")),
     Migration {
         rewrite: crate::column_binding::bind_all,
-        ..shared(include_str!("../migrations/0009_dropped_tables.sql"))
+        ..shared(include_str!("../migrations/0009_restrictions_and_writes.sql"))
     },
     Migration {
         rewrite: crate::audit_backfill::index_audit,

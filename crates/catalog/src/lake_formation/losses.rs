@@ -79,8 +79,8 @@ impl<'a> Losses<'a> {
         for person in &mut self.people {
             let (database, lost) = match located {
                 Located::Table(table) => {
-                    let is_usual = !(is_tagged && person.has_tag_grants)
-                        && !others.iter().any(|it| person.grantees.contains(it));
+                    let is_usual = !(is_tagged && person.has_tag_grants
+                        || others.iter().any(|it| person.grantees.contains(it)));
                     let lost =
                         person.lost_on_table(scope, (located, table), is_usual.then_some(open))?;
                     (Some(&table.database), lost)

@@ -101,7 +101,7 @@ impl Source for Watched<'_> {
 }
 
 enum Classifier {
-    Csv(csv::Options),
+    Csv(Box<csv::Options>),
     Json(json::JsonPath),
     Xml { classification: String, row_tag: Option<String> },
     Grok(grok::Grok),
@@ -110,7 +110,7 @@ enum Classifier {
 impl Classifier {
     fn new(definition: &ClassifierDefinition) -> Result<Self, String> {
         Ok(match definition {
-            ClassifierDefinition::Csv(csv) => Self::Csv(csv::Options::new(csv)?),
+            ClassifierDefinition::Csv(csv) => Self::Csv(csv::Options::new(csv)?.into()),
             ClassifierDefinition::Json(json) => Self::Json(json::JsonPath::parse(&json.json_path)?),
             ClassifierDefinition::Xml(xml) => Self::Xml {
                 classification: checked_classification(&xml.classification)?,

@@ -166,7 +166,8 @@ impl<'a> Change<'a> {
         let has_name = |it: usize, column: &Declared<'_>| {
             known[it].is_current && known[it].name() == column.column.name
         };
-        let signs: [&dyn Fn(&Declared<'_>) -> Option<usize>; 5] = [
+        type Sign<'a> = &'a dyn Fn(&Declared<'_>) -> Option<usize>;
+        let signs: [Sign<'_>; 5] = [
             &|column| {
                 self.field_holders.get(&self.field_id(column).filter(|_| self.is_commit)?).copied()
             },

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use lakebinder_catalog::{FileAction, OpenTable, Permit, WriteSnapshot};
-use lakebinder_formats::is_hidden;
+use lakebinder_formats::{
+    EXCLUSIONS_PARAMETER, FileSelection, FileVersion, SKIPPED_PARAMETER, is_hidden,
+};
 use lakebinder_lake::{File, Folder};
 use lakebinder_model::{
     COMPACTED_FOLDER, Compaction, CompactionPhase, Error, ErrorKind, Location, PartitionDefinition,
@@ -34,7 +36,7 @@ impl Job<'_> {
         if request.delete_old && !request.dry_run {
             self.delete_kept_files(&home)?;
         }
-        let (folder, files) = (home.folder(&home.location)?, self.files_in(&home, listed)?);
+        let (folder, files) = (home.folder(&home.location)?, self.selected_in(&home, listed)?);
         if files.iter().filter(|it| merge::is_small(it, request.target_bytes)).count() < 2 {
             return Ok(None);
         }
@@ -82,7 +84,7 @@ impl Job<'_> {
                     format_args!("the new files have {rows} rows, and the old {}", outcome.rows),
                 ));
             } else if !self
-                .files_in(&home, listed)?
+                .selected_in(&home, listed)?
                 .iter()
                 .map(input_of)
                 .eq(files.iter().map(input_of))
@@ -147,6 +149,20 @@ impl Job<'_> {
         unmerged.iter().flatten().try_for_each(|it| {
             lake.copy_file(&from, &it.file, &to, &it.file.name).map_err(unwritten)
         })
+    }
+
+    /// What the table's crawl left out is not merged, and stays where it is.
+    fn selected_in(&self, home: &Place, listed: WriteSnapshot) -> Result<Vec<File>> {
+        let table = &self.open.table.definition;
+        let parameters = self.partition.map_or(&table.parameters, |it| &it.parameters);
+        let skipped = parameters.as_ref().and_then(|it| it.get(SKIPPED_PARAMETER));
+        let selection = FileSelection::of_table(table.parameter(EXCLUSIONS_PARAMETER))?
+            .in_folder(&home.location, skipped.map(String::as_str))?;
+        let mut files = self.files_in(home, listed)?;
+        files.retain(|it| {
+            selection.has(&home.location, &it.name, Some(FileVersion(it.size, it.modified_at.0)))
+        });
+        Ok(files)
     }
 
     /// Those that had been committed at `listed`.
