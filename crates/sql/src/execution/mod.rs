@@ -7,6 +7,7 @@ mod join_keys;
 mod joins;
 mod memory;
 mod nested_loops;
+mod offsets;
 mod opaque;
 mod protected;
 mod recursion;

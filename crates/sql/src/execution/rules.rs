@@ -25,6 +25,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
 use super::equalities::with_keys;
+use super::offsets::OffsetsFirst;
 use super::opaque::HideProperties;
 use super::simplify::Simplifier;
 
@@ -82,7 +83,8 @@ pub(super) fn physical() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     ];
     let mut rules = PhysicalOptimizer::new().rules;
     rules.retain(|rule| TRUSTED.contains(&rule.name()));
-    rules.insert(0, Arc::new(HideProperties));
+    rules.insert(0, Arc::new(OffsetsFirst));
+    rules.insert(1, Arc::new(HideProperties));
     rules
 }
 

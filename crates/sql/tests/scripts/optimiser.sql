@@ -307,3 +307,17 @@ SELECT grouping(k), min(nullif('a', 'b')), min('a') FROM (VALUES 1) a(k) GROUP B
 integer, varchar, varchar
 |0|a|a|
 |1|a|a|
+
+-- OFFSET counts in an order whose key nothing else needs.
+SELECT k, v FROM (VALUES 1, 2, 3, 4) a(k) LEFT JOIN (SELECT v FROM (SELECT * FROM (VALUES (4, 1), (1, 2)) UNION ALL SELECT * FROM (VALUES (3, 3), (2, 4))) b(o, v) ORDER BY o OFFSET 2) ON k = v
+----
+integer, integer
+|1|1|
+|2|NULL|
+|3|3|
+|4|NULL|
+
+SELECT sum(v) FROM (SELECT v FROM (SELECT * FROM (VALUES (4, 1), (1, 2)) UNION ALL SELECT * FROM (VALUES (3, 30), (2, 400))) b(o, v) ORDER BY o DESC OFFSET 1 LIMIT 2) WHERE v > 0
+----
+bigint
+|430|
