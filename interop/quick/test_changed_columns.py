@@ -1,5 +1,8 @@
 """Grants, filters and LF-Tags follow a column, or close the table."""
 
+import io
+
+import pyarrow.orc
 import pytest
 from pyiceberg.types import StringType
 
@@ -115,6 +118,16 @@ def test_shifted_columns_close_the_table_until_it_is_granted_anew(vault, kind, w
     vault.tag("public", "country")
     assert vault.by("including")("SELECT * FROM t") == vault.by("tagged")("SELECT * FROM t") == [["ann", "US"]]
     assert len(listed(vault, "including")) == 1
+
+
+def test_a_dropped_column_is_not_read_in_anothers_position(vault):
+    vault.declare("orc", "t", ["name", "country", "ssn"])
+    vault.restrict()
+    vault.set_columns("sql", ["name", "country"])
+    content = io.BytesIO()
+    pyarrow.orc.write_table(pyarrow.table({"name": ["ann"], "ssn": [SECRET], "country": ["US"]}), content)
+    vault.put("db/t/other-order", content.getvalue())
+    assert vault.assert_no_leak() == 0
 
 
 def test_another_delimiter_closes_the_table(vault):

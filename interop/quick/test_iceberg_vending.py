@@ -370,7 +370,10 @@ def test_a_table_that_has_only_its_pointer_is_governed_like_any(governed):
     by_rows = governed.user("by_rows", root.filter("db", "t", "one", "id = 1"), "SELECT")
     viewer = governed.user("viewer", tagged("TABLE", level="low"), "DESCRIBE")
     Rest(viewer).fails(*FORBIDDEN, "rows or columns", "GET", f"{TABLES}/t")
-    parameters = {"table_type": "ICEBERG", "metadata_location": made.metadata_location}
+    key = made.metadata_location.removeprefix(f"{governed.place}/")
+    following = key.replace(".metadata.json", "-next.metadata.json")
+    governed.s3.copy_object(Bucket=governed.bucket, Key=following, CopySource=f"{governed.bucket}/{key}")
+    parameters = {"table_type": "ICEBERG", "metadata_location": f"{governed.place}/{following}"}
     governed.glue.update_table(DatabaseName="db", TableInput={"Name": "t", "Parameters": parameters})
     governed.sql("INSERT INTO t VALUES (3, 'sql')")
     assert ids(governed.over_rest(reader).load_table("db.t")) == [1, 2, 3]

@@ -131,7 +131,6 @@ def test_iam_alone_decides_until_its_default_is_revoked_or_a_principal_opts_in(r
     root.glue.create_database(DatabaseInput={"Name": "sales"})
     root.add_customers("sales")
     one, other = root.role("one", ALLOW_ALL), root.role("other", ALLOW_ALL)
-    root.grant(one, some_columns("sales", "customers", ["email"]), "SELECT")
     assert len(column_names(one.glue.get_table(**NAMED)["Table"])) == 3
     with refused("EntityNotFoundException"):
         one.glue.get_database(Name="missing")
@@ -139,10 +138,13 @@ def test_iam_alone_decides_until_its_default_is_revoked_or_a_principal_opts_in(r
     opt_in = {"Principal": principal(one), "Resource": CUSTOMERS}
     root.lakeformation.create_lake_formation_opt_in(**opt_in)
     assert len(root.lakeformation.list_lake_formation_opt_ins(**opt_in)["LakeFormationOptInsInfoList"]) == 1
-    assert column_names(one.glue.get_table(**NAMED)["Table"]) == ["email"]
+    with denied("Insufficient Lake Formation permission(s) on customers"):
+        one.glue.get_table(**NAMED)
     assert len(column_names(other.glue.get_table(**NAMED)["Table"])) == 3
     root.lakeformation.delete_lake_formation_opt_in(**opt_in)
     assert len(column_names(one.glue.get_table(**NAMED)["Table"])) == 3
+    root.grant(one, some_columns("sales", "customers", ["email"]), "SELECT")
+    assert column_names(one.glue.get_table(**NAMED)["Table"]) == ["email"]
 
     root.revoke(IAM_ALLOWED, CUSTOMERS, "ALL")
     with denied("Insufficient Lake Formation permission(s) on customers"):

@@ -145,7 +145,8 @@ def test_left_over_files_stay_closed_until_they_are_gone(vault, how):
     else:
         vault.sql("DROP DATABASE db CASCADE")
         vault.sql(f"CREATE DATABASE db LOCATION '{vault.place}/db'")
-        vault.root.grant(reader, database("db"), "CREATE_TABLE")
+        for person in vault.readers.values():
+            vault.root.grant(person, database("db"), "CREATE_TABLE")
     for person in [reader, vault.member("stranger")] if vault.is_governed else [reader]:
         for folder in ["db", "db/t", *old]:
             with denied("SELECT on all columns and rows"):

@@ -126,7 +126,7 @@ impl Classifier {
         } else if xml::is_likely(sample) {
             Self::Xml { classification: "xml".into(), row_tag: None }
         } else {
-            Self::Csv(csv::Options::default())
+            Self::Csv(Box::default())
         }
     }
 

@@ -9,7 +9,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use lakebinder_catalog::{OpenTable, WriteSnapshot};
-use lakebinder_model::{Column, IcebergKind, Permissions};
+use lakebinder_model::{Column, ColumnHistory, IcebergKind, Permissions};
 
 use super::estimate::{Sample, Spread};
 use super::exec::ScanExec;
@@ -87,7 +87,9 @@ impl Table {
             _ => (None, hive_columns(&open)?),
         };
         // A list of all of today's columns does not take in those that a file or a snapshot still has.
-        let sees_all = if iceberg.is_some() {
+        let has_former =
+            ColumnHistory::of(&open.table.definition).columns.iter().any(|it| !it.is_current);
+        let sees_all = if iceberg.is_some() || has_former {
             open.rights.held.is_unrestricted()
         } else {
             sees_every_cell(&open)
