@@ -362,7 +362,7 @@ def test_a_double_click_on_run_is_one_query(visitor, furnished):
         .then(reply => reply.url)))"""
     first, second = visitor.page.locator("form.editor").evaluate(twice)
     visitor.page.goto(first)
-    visitor.sees("SUCCEEDED")
+    visitor.sees("Rows written: 1")
     visitor.submit("Run")
-    visitor.sees("SUCCEEDED")
+    visitor.sees("Rows written: 1")
     assert first == second and sql.lines("SELECT * FROM clicked") == list("122")

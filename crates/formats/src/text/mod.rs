@@ -104,7 +104,7 @@ enum Classifier {
     Csv(Box<csv::Options>),
     Json(json::JsonPath),
     Xml { classification: String, row_tag: Option<String> },
-    Grok(grok::Grok),
+    Grok(Box<grok::Grok>),
 }
 
 impl Classifier {
@@ -116,7 +116,7 @@ impl Classifier {
                 classification: checked_classification(&xml.classification)?,
                 row_tag: xml::checked_row_tag(xml.row_tag.as_deref())?,
             },
-            ClassifierDefinition::Grok(grok) => Self::Grok(grok::Grok::new(grok)?),
+            ClassifierDefinition::Grok(grok) => Self::Grok(grok::Grok::new(grok)?.into()),
         })
     }
 
