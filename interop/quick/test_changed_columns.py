@@ -120,6 +120,19 @@ def test_shifted_columns_close_the_table_until_it_is_granted_anew(vault, kind, w
     assert len(listed(vault, "including")) == 1
 
 
+def test_a_filter_opens_no_row_in_which_a_renamed_column_has_become_null(vault):
+    vault.declare("parquet", "t", ["name", "ssn", "country"])
+    vault.sql(f"INSERT INTO t VALUES {ROWS}")
+    rows = vault.root.filter("db", "t", "home", rows="country IS NULL OR country <> 'NO'", only=["name"])
+    vault.root.grant(vault.readers["filtered"], rows, "SELECT")
+    assert vault.by("filtered")("SELECT * FROM t") == [["ann"]]
+    vault.rename("sql", "country", "nation")
+    with fails("PERMISSION_DENIED", CLOSED):
+        vault.by("filtered")("SELECT * FROM t")
+    vault.rename("sql", "nation", "country")
+    assert vault.by("filtered")("SELECT * FROM t") == [["ann"]]
+
+
 def test_a_dropped_column_is_not_read_in_anothers_position(vault):
     vault.declare("orc", "t", ["name", "country", "ssn"])
     vault.restrict()

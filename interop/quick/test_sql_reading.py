@@ -73,6 +73,17 @@ def test_a_renamed_orc_column_keeps_its_values_and_a_crawled_table_goes_by_name(
     assert sql.lines("SELECT id, amt FROM u") == ["1|10", "2|20"]
 
 
+def test_an_older_orc_partition_takes_a_new_column(sql):
+    sql("CREATE EXTERNAL TABLE t (a int, b int) PARTITIONED BY (p int) STORED AS ORC")
+    sql("INSERT INTO t VALUES (1, 2, 0)")
+    sql("ALTER TABLE t ADD COLUMNS (c int)")
+    sql("INSERT INTO t VALUES (3, 4, 5, 0)")
+    assert sql.lines("SELECT * FROM t") == ["1|2|NULL|0", "3|4|5|0"]
+    sql("ALTER TABLE t REPLACE COLUMNS (b int, a int)")
+    with fails("NOT_SUPPORTED", "another order"):
+        sql("INSERT INTO t VALUES (6, 7, 0)")
+
+
 def test_a_partition_has_its_own_schema_format_and_location(sql):
     sql(f"CREATE EXTERNAL TABLE t (a int, b string) PARTITIONED BY (k int) {CSV}")
     sql("CREATE EXTERNAL TABLE parquet (a int) STORED AS PARQUET")

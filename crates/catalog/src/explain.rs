@@ -146,6 +146,9 @@ impl Scope<'_> {
             if lake.is_empty() {
                 lake.push(String::from(match actor.rank_in(table.account) {
                     Rank::Root => "root has every right in its own account",
+                    _ if rights.has(permission) && rights.held.is_outdated() => {
+                        "an outdated grant still shows the table"
+                    }
                     _ if rights.has(permission) => {
                         "a data lake administrator may describe everything"
                     }

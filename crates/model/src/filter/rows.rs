@@ -56,6 +56,18 @@ impl RowFilter {
         }
     }
 
+    /// The columns that it tests for NULL.
+    pub fn null_tested(&self) -> BTreeSet<&str> {
+        match self {
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter().flat_map(Self::null_tested).collect()
+            }
+            Self::Not(inner) => inner.null_tested(),
+            Self::Test(_, RowTest::IsNull) => self.columns(),
+            Self::Test(..) => BTreeSet::new(),
+        }
+    }
+
     /// The partitions whose keys alone show that all their rows pass.
     pub fn on_keys(&self, keys: &[Column]) -> PartitionFilter {
         self.known_to_be(true, keys)

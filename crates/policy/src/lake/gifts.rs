@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use lakebinder_model::filter::RowFilter;
 use lakebinder_model::{
-    CellsFilter, ColumnChoice, ColumnHistory, Coverage, Grant, KnownColumn, Location, Permissions,
-    TableDefinition, TagExpression, TagSelector, TaggedKind, Target, Verdict,
+    CellsFilter, ColumnChoice, ColumnHistory, ColumnMapping, Coverage, Grant, KnownColumn,
+    Location, Permissions, RowFormat, TableDefinition, TagExpression, TagSelector, TaggedKind,
+    Target, Verdict,
 };
 
 use super::{
@@ -222,10 +223,22 @@ impl Access {
         table: &TableDefinition,
     ) -> Self {
         let (history, mut rows) = (ColumnHistory::of(table), Vec::new());
+        // In files that are read by name, a renamed column is NULL in every older row.
+        let is_emptied = |name: &str| {
+            table.iceberg_kind().is_none()
+                && RowFormat::of_table(table).mapping() == ColumnMapping::Name
+                && history.current().any(|it| it.name() == name && it.names.len() > 1)
+        };
         match filter.rows_in(&history) {
             Ok(None) => {}
             Ok(Some(text)) => match RowFilter::parse(&text, table.columns(), table.keys()) {
                 Ok(filter) if filter == RowFilter::EVERY_ROW => {}
+                Ok(today)
+                    if filter.rows.as_ref() != Some(&text)
+                        && today.null_tested().into_iter().any(is_emptied) =>
+                {
+                    return Self::chosen(permissions, &filter.columns, rows, table).outdated();
+                }
                 Ok(filter) => rows.push(Arc::new(Rows { text: text.trim().to_owned(), filter })),
                 Err(_) => return Self::WITHHELD,
             },

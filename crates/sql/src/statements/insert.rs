@@ -7,7 +7,7 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use datafusion::arrow::compute::take_arrays;
 use lakebinder_catalog::{FileAction, Permit};
 use lakebinder_lake::Folder;
-use lakebinder_model::{Column, HIVE_NULL, Location, Permissions, TableDefinition};
+use lakebinder_model::{Column, ColumnMapping, HIVE_NULL, Location, Permissions, TableDefinition};
 
 use super::Run;
 use super::alter::{edits_of, new_partition};
@@ -79,6 +79,14 @@ impl Run<'_> {
                 .find_map(|it| it.location.as_deref().filter(|it| !it.is_empty()));
             let ((permit, folder), reading) =
                 (places.permit(location.unwrap_or_default())?, Arc::new(Reading::new(table, own)?));
+            let is_moved = |(at, own): (usize, &Option<usize>)| own.is_some_and(|it| it != at);
+            if reading.mapping == ColumnMapping::Position
+                && reading.positions.iter().enumerate().any(is_moved)
+            {
+                return unsupported(
+                    "Writing into a partition whose columns are in another order than its table's",
+                );
+            }
             let chosen = reading.get("parquet.compression").or(reading.get("write.compression"));
             let compression = Compression::named(chosen, None, reading.format)?;
             let listing = run

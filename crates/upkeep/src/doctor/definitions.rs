@@ -116,7 +116,7 @@ impl Upkeep<'_> {
         for grant in review.outdated {
             notes.add(
                 "outdated-grant",
-                format!("Its columns have changed, so {grant} gives no data. Grant it anew."),
+                format!("Its columns have changed, so {grant} gives no data. Grant it anew, update its filter, or tag each open column."),
             );
         }
         if !review.unrestricted_on_aws.is_empty() {

@@ -32,9 +32,10 @@ impl Matched {
             let by_name = names
                 .iter()
                 .position(|name| is_named(name, &request.table.columns[*position].name));
-            let by_index =
-                reading.positions.get(*position).copied().flatten().filter(|at| *at < names.len());
-            if reading.mapping == ColumnMapping::Position {
+            let declared = reading.positions.get(*position).copied().flatten();
+            let by_index = declared.filter(|at| *at < names.len());
+            // A partition that is older than a column has no position for it, though its newer files have the column.
+            if reading.mapping == ColumnMapping::Position && declared.is_some() {
                 by_index
             } else {
                 by_name.or(by_index.filter(|_| is_unnamed))
