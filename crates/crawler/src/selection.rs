@@ -20,7 +20,7 @@ pub(crate) fn note_skipped<'a>(
     exclusions: Option<&str>,
 ) -> Result<()> {
     let selection = FileSelection::of_table(exclusions)?;
-    for Leaf { location, skipped, .. } in leaves {
+    for Leaf { location, skipped, totals, .. } in leaves {
         let Some(content) = tree.get(location) else { continue };
         let files = std::mem::take(skipped)
             .into_keys()
@@ -39,6 +39,9 @@ pub(crate) fn note_skipped<'a>(
         // The files of a folder inside it are another table's, or none's.
         let with_data = subtree(tree, location).skip(1).filter(|(_, inner)| inner.has_data());
         let children = with_data.filter_map(|(inner, _)| location.step_towards(inner));
+        // But for keys with a doubled slash, if they were counted as its own.
+        let has_strays = totals.files() > content.groups.iter().map(|it| it.totals.files()).sum();
+        let children = children.filter(|child| !(has_strays && child.name().is_empty()));
         skipped.extend(children.map(|child| (child.name().to_owned(), None)));
     }
     Ok(())

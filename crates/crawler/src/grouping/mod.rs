@@ -80,6 +80,7 @@ fn with_strays(groups: &[FileGroup], children: &mut Vec<Child>) -> Option<FileGr
     if !(name.is_empty()
         && location.name().is_empty()
         && keys.is_empty()
+        && leaves.iter().all(|it| it.skipped.is_empty())
         && own.shape.can_share_folder(shape))
     {
         return None;
