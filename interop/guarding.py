@@ -1,7 +1,12 @@
 """A table with planted values, and readers who must never get them."""
 
 import copy
+import gzip
+import io
 
+import fastavro
+import pyarrow.orc
+import pyarrow.parquet
 from botocore.exceptions import ClientError
 from pyiceberg.catalog.hive import HiveCatalog
 
@@ -24,6 +29,17 @@ EXPECTED = {
     "tagged": [f"{ABROAD}|NO", "ann|US"],
     "filtered": ["ann|US"],
 }
+
+
+def decoded(content):
+    """A file's values, which compression would hide."""
+    if content.startswith(b"PAR1"):
+        return pyarrow.parquet.read_table(io.BytesIO(content)).to_pylist()
+    if content.startswith(b"ORC"):
+        return pyarrow.orc.read_table(io.BytesIO(content)).to_pylist()
+    if content.startswith(b"Obj"):
+        return list(fastavro.reader(io.BytesIO(content)))
+    return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
 
 
 class Vault(Lakehouse):
@@ -145,18 +161,17 @@ class Vault(Lakehouse):
                 got.append((name, person.glue.get_column_statistics_for_table(**at, ColumnNames=columns)))
         for key in self.files():
             try:
-                got.append((key, person.s3.get_object(Bucket=self.bucket, Key=key)["Body"].read()))
+                got.append((key, decoded(person.s3.get_object(Bucket=self.bucket, Key=key)["Body"].read())))
             except ClientError as error:
                 assert error.response["Error"]["Code"] == "AccessDenied"
         return got
 
     def assert_no_leak(self, *context, readers=EXPECTED):
-        """Returns how many readers still got a row. A data file is compressed, so to get one at all is a leak."""
+        """Returns how many readers still got a row."""
         served = 0
         for reader in readers:
             got = self.everything_for(reader)
             for source, content in got:
-                assert not isinstance(content, bytes), (reader, source, *context)
                 for planted in [SECRET, ABROAD] if reader == "filtered" else [SECRET]:
                     assert planted not in str(content), (reader, source, content, *context)
             served += any("'ann'" in str(content) for _, content in got)

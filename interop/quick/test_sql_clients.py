@@ -121,7 +121,11 @@ def test_awswrangler_writes(shop):
         wr.s3.to_parquet(frame, f"{shop.folder}/written/", mode=mode, **dataset)
     assert shop.lines("SELECT * FROM written") == ["1|a", "1|a", "2|b", "2|b"]
     assert len(wr.s3.read_parquet_table("written", shop.database, **session)) == 4
-    assert Person(shop.person.server).command("compact", f"{shop.database}.written").stdout.startswith("Merged 4 files into 2")
+    assert (
+        Person(shop.person.server)
+        .command("compact", f"{shop.database}.written")
+        .stdout.startswith("Merged 4 files into 2")
+    )
     wr.s3.to_parquet(frame[:1].assign(id=3), f"{shop.folder}/written/", mode="overwrite_partitions", **dataset)
     assert shop.lines("SELECT * FROM written") == ["2|b", "2|b", "3|a"]
 
