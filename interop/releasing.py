@@ -35,6 +35,18 @@ def restore(archive, server):
     assert done.returncode == 0, done.stderr
 
 
+def server_of_release(release, folder, store, is_restored):
+    server = server_on(folder, store)
+    if is_restored:
+        restore(release / "backup.lkb", server)
+    elif store:
+        dump = gzip.decompress((release / "postgres.sql.gz").read_bytes())
+        subprocess.run(["psql", "--set", "ON_ERROR_STOP=1", store], input=dump, check=True, capture_output=True)
+    else:
+        shutil.unpack_archive(release / "data.tar.gz", server.data)
+    return server
+
+
 def replies(root, user):
     """Of all that does not expire."""
     glue, formation, found = root.glue, root.lakeformation, {}

@@ -1,11 +1,8 @@
 """Each change and each denial is recorded under its own action and resource."""
 
 import contextlib
-import gzip
 import json
-import shutil
 import sqlite3
-import subprocess
 
 import pytest
 from botocore.exceptions import ClientError
@@ -20,7 +17,7 @@ from harness.server import Server
 from helpers import make_table, refused, table_input
 from icebergs import SCHEMA, TABLES, Rest
 from querying import QUERY, Sql, fails
-from releasing import RELEASED, restore, server_on
+from releasing import RELEASED, server_of_release
 from storing import ALL_OF_S3
 from thrifting import Metastore, managed, partition, throws
 
@@ -306,15 +303,7 @@ def test_the_index_goes_with_its_records(new_store, tmp_path):
 @pytest.mark.parametrize("is_restored", [False, True], ids=["as it lay", "from its backup"])
 def test_the_records_of_a_release_are_found_by_action_and_table(is_restored, new_store, tmp_path):
     release, store = RELEASED / "0.1.0", new_store()
-    server = server_on(tmp_path, store)
-    if is_restored:
-        restore(release / "backup.lkb", server)
-    elif store:
-        dump = gzip.decompress((release / "postgres.sql.gz").read_bytes())
-        subprocess.run(["psql", "--set", "ON_ERROR_STOP=1", store], input=dump, check=True, capture_output=True)
-    else:
-        shutil.unpack_archive(release / "data.tar.gz", server.data)
-    with server:
+    with server_of_release(release, tmp_path, store, is_restored) as server:
         root = Person(server)
         found = audit(root, "--on", "shop.people")
         assert {"CreateTable", "GrantPermissions", "GetDataAccess"} <= {it["eventName"] for it in found}

@@ -3,7 +3,6 @@
 import gzip
 import json
 import shutil
-import subprocess
 
 import pytest
 
@@ -11,7 +10,7 @@ from governance import Person
 from harness.athena import QueryFailed
 from harness.process import wait_until
 from querying import Sql
-from releasing import RELEASED, replies, restore, server_on
+from releasing import RELEASED, replies, server_of_release, server_on
 
 
 def kept_in(now, then):
@@ -27,15 +26,7 @@ def kept_in(now, then):
 @pytest.mark.parametrize("is_restored", [False, True], ids=["as it lay", "from its backup"])
 def test_a_released_store_opens_whole(release, is_restored, new_store, tmp_path):
     store, expected = new_store(), json.loads(gzip.decompress((release / "expected.json.gz").read_bytes()))
-    server = server_on(tmp_path, store)
-    if is_restored:
-        restore(release / "backup.lkb", server)
-    elif store:
-        dump = gzip.decompress((release / "postgres.sql.gz").read_bytes())
-        subprocess.run(["psql", "--set", "ON_ERROR_STOP=1", store], input=dump, check=True, capture_output=True)
-    else:
-        shutil.unpack_archive(release / "data.tar.gz", server.data)
-    with server:
+    with server_of_release(release, tmp_path, store, is_restored) as server:
         root = Person(server)
         assert kept_in(replies(root, Person(server, key=expected["user"])), expected["replies"]) == expected["replies"]
         analyst = Sql(root.assume(f"arn:aws:iam::{root.account}:role/analyst"), database="shop")
