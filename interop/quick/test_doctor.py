@@ -71,6 +71,14 @@ def test_a_healthy_lake_has_no_findings(clinic):
     assert clinic.root.command("doctor").stdout == "Checked 4 tables. There is nothing to report.\n"
 
 
+def test_what_a_crawl_left_out_is_no_finding(clinic):
+    left_out = {"Path": f"file://{clinic.folder}/logs/", "Exclusions": ["day=old/**", "**.bak"]}
+    clinic.add("logs", days="a", Parameters={"lakebinder.crawler.exclusions": json.dumps(left_out)})
+    for name in ["day=old/f.parquet", *(f"day=a/{n}.bak" for n in range(12))]:
+        write(clinic.folder / "logs" / name, row("id"))
+    assert findings(clinic.root) == []
+
+
 def test_each_planted_problem_is_found_and_nothing_changes(clinic):
     folder, glue = clinic.folder, clinic.glue
     shutil.rmtree(folder / "orders/day=a")

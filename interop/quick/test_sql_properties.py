@@ -1,7 +1,12 @@
 """UNSET TBLPROPERTIES, and the names of a request's context."""
 
+import io
+
 import awswrangler as wr
 import boto3
+import fastavro
+import pyarrow.orc
+import pyarrow.parquet
 import pytest
 
 from crawling import write
@@ -65,3 +70,26 @@ def test_awswrangler_repairs_describes_and_shows(house, monkeypatch):
         assert described.values.tolist() == [["n", "int", False, "c"], ["day", "string", True, ""]]
         shown = wr.athena.show_create_table("t", **options)
         assert shown.startswith("CREATE EXTERNAL TABLE") and "PARTITIONED BY" in shown and f"{house.place}/t" in shown
+
+
+@pytest.mark.parametrize(
+    ("stored", "key", "read"),
+    [
+        ("ORC", "orc.compress", lambda it: pyarrow.orc.ORCFile(it).compression),
+        (
+            "PARQUET",
+            "parquet.compress",
+            lambda it: pyarrow.parquet.read_metadata(it).row_group(0).column(0).compression,
+        ),
+        ("AVRO", "avro.output.codec", lambda it: fastavro.reader(it).codec),
+    ],
+)
+def test_an_insert_compresses_as_its_table_says(sql, stored, key, read):
+    place = f"LOCATION '{sql.folder}/t' TBLPROPERTIES ('{key}' = 'snappy')"
+    sql(f"CREATE EXTERNAL TABLE t (n int) STORED AS {stored} {place}")
+    sql("INSERT INTO t VALUES 1")
+    [file] = (sql.folder / "t").iterdir()
+    assert read(io.BytesIO(file.read_bytes())).lower() == "snappy"
+    sql(f"ALTER TABLE t SET TBLPROPERTIES ('{key}' = 'lzo')")
+    with fails("NOT_SUPPORTED", "LZO"):
+        sql("INSERT INTO t VALUES 2")

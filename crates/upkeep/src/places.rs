@@ -1,7 +1,9 @@
 //! A table's folders, and what is in them.
 
 use lakebinder_catalog::{FileAction, OpenTable, Permit};
-use lakebinder_formats::is_hidden;
+use lakebinder_formats::{
+    EXCLUSIONS_PARAMETER, FileSelection, FileVersion, SKIPPED_PARAMETER, is_hidden,
+};
 use lakebinder_lake::{File, Folder, Listing};
 use lakebinder_model::{
     Error, ErrorKind, Location, PartitionDefinition, Result, TableDefinition, partition_path,
@@ -120,7 +122,12 @@ impl Upkeep<'_> {
     }
 
     /// With `is_one_enough`, it stops at the first data file.
-    pub(crate) fn contents(&self, start: Folder<'_>, is_one_enough: bool) -> Result<Contents> {
+    pub(crate) fn contents(
+        &self,
+        start: Folder<'_>,
+        selection: &FileSelection,
+        is_one_enough: bool,
+    ) -> Result<Contents> {
         let (mut contents, mut waiting) = (Contents::default(), vec![start]);
         while let Some(folder) =
             waiting.pop().filter(|_| !is_one_enough || contents.data_files.is_empty())
@@ -128,9 +135,10 @@ impl Upkeep<'_> {
             let Listing { files, folders, unusable } = self.list(&folder)?;
             contents.has_entries |=
                 !files.is_empty() || !unusable.is_empty() || folders.iter().any(|it| is_hidden(it));
-            contents.data_files.extend(
-                files.into_iter().filter(is_data).map(|it| (folder.location().clone(), it)),
-            );
+            let here = folder.location();
+            let own =
+                files.into_iter().filter(|it| is_data(it) && is_selected(selection, here, it));
+            contents.data_files.extend(own.map(|it| (here.clone(), it)));
             for name in folders.iter().filter(|it| !is_hidden(it)) {
                 match folder.child(name) {
                     Ok(child) => waiting.push(child),
@@ -140,4 +148,20 @@ impl Upkeep<'_> {
         }
         Ok(contents)
     }
+}
+
+/// What the table's crawl did not leave out at `place`.
+pub(crate) fn selection_of(
+    table: &TableDefinition,
+    partition: Option<&PartitionDefinition>,
+    place: &Location,
+) -> Result<FileSelection> {
+    let parameters = partition.map_or(&table.parameters, |it| &it.parameters);
+    let skipped = parameters.as_ref().and_then(|it| it.get(SKIPPED_PARAMETER));
+    FileSelection::of_table(table.parameter(EXCLUSIONS_PARAMETER))?
+        .in_folder(place, skipped.map(String::as_str))
+}
+
+pub(crate) fn is_selected(selection: &FileSelection, folder: &Location, file: &File) -> bool {
+    selection.has(folder, &file.name, Some(FileVersion(file.size, file.modified_at.0)))
 }

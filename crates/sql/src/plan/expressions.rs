@@ -131,6 +131,7 @@ impl Planner<'_> {
                 functions::like(arguments)?.expr
             }
             Form::Any(comparison, value, query) => self.any(*comparison, value, query, scope)?,
+            Form::All(comparison, value, query) => self.all(*comparison, value, query, scope)?,
             Form::Exists(query) => self.exists(query, scope)?,
             _ => return Fault::Internal.err("The expression is not a test"),
         })

@@ -143,19 +143,47 @@ impl Planner<'_> {
     ) -> Result<Expr> {
         let (value, candidates, plan) = self.against_subquery(value, query, scope)?;
         self.spend(0, 50)?;
-        let extremes: &[_] = match comparison {
+        match comparison {
             Comparison::Equal if value.kind.is_nested() => {
-                return self.nested_in(value, candidates, plan, scope);
+                self.nested_in(value, candidates, plan, scope)
             }
-            Comparison::Equal => return self.within(value, candidates, plan, false),
+            Comparison::Equal => self.within(value, candidates, plan, false),
+            _ => self.some_extreme(comparison, (value, candidates, plan), |value, extreme| {
+                compare(comparison, value, extreme)
+            }),
+        }
+    }
+
+    pub(super) fn all(
+        &mut self,
+        comparison: Comparison,
+        value: &ast::Expr,
+        query: &Query,
+        scope: &Scope<'_>,
+    ) -> Result<Expr> {
+        let sides = self.against_subquery(value, query, scope)?;
+        self.spend(0, 50)?;
+        // NaN passes neither a comparison nor its opposite.
+        let fails = |value, extreme| compare(comparison, value, extreme).map(|it| !it);
+        self.some_extreme(comparison.negated(), sides, fails).map(|it| !it)
+    }
+
+    /// Whether `test` holds for the candidate that is likeliest to pass `comparison`.
+    fn some_extreme(
+        &mut self,
+        comparison: Comparison,
+        (value, candidates, plan): (Typed, Typed, LogicalPlan),
+        test: impl Fn(Typed, Typed) -> Result<Expr>,
+    ) -> Result<Expr> {
+        let extremes: &[_] = match comparison {
             Comparison::Less | Comparison::LessOrEqual => &["max"],
             Comparison::Greater | Comparison::GreaterOrEqual => &["min"],
-            Comparison::NotEqual => &["min", "max"],
+            Comparison::Equal | Comparison::NotEqual => &["min", "max"],
         };
         let mut passes = lit(false);
         for extreme in extremes {
             let extreme = self.summary(plan.clone(), extreme, vec![candidates.clone()])?;
-            passes = passes.or(compare(comparison, self.copy(&value)?, extreme)?);
+            passes = passes.or(test(self.copy(&value)?, extreme)?);
         }
         // It is NULL if there is no row.
         let is_null = Typed::boolean(candidates.expr.is_null());

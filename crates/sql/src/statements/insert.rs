@@ -17,7 +17,7 @@ use crate::functions::operators::cast;
 use crate::functions::row_by_row;
 use crate::plan::{Field, Relation};
 use crate::scan::{Places, storage_failure};
-use crate::storage::{Reading, check_is_plain};
+use crate::storage::{FileFormat, Reading, check_is_plain};
 use crate::syntax::ast::{ObjectName, Query};
 use crate::types::arrays::Reader;
 use crate::types::{Type, Value, text};
@@ -87,7 +87,13 @@ impl Run<'_> {
                     "Writing into a partition whose columns are in another order than its table's",
                 );
             }
-            let chosen = reading.get("parquet.compression").or(reading.get("write.compression"));
+            let keys: &[_] = match reading.format {
+                FileFormat::Parquet => &["parquet.compression", "parquet.compress"],
+                FileFormat::Orc => &["orc.compress"],
+                FileFormat::Avro => &["avro.output.codec"],
+                _ => &[],
+            };
+            let chosen = keys.iter().chain(&["write.compression"]).find_map(|key| reading.get(key));
             let compression = Compression::named(chosen, None, reading.format)?;
             let listing = run
                 .session

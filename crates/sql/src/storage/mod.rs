@@ -168,7 +168,9 @@ fn is_for_readers(key: &str) -> bool {
         "totalSize",
         "rawDataSize",
     ];
-    !others.contains(&key) && !key.starts_with("spark.") && !key.starts_with("avro.")
+    let is_schema =
+        key.starts_with("spark.") || key.starts_with("avro.") && key != "avro.output.codec";
+    !others.contains(&key) && !is_schema
 }
 
 impl Reading {

@@ -321,6 +321,7 @@ pub(crate) enum Form {
     InList(Expr, Vec<Expr>),
     /// `IN` is `= ANY`.
     Any(Comparison, Expr, Query),
+    All(Comparison, Expr, Query),
     Like(Expr, Expr, Option<Expr>),
     Exists(Query),
     Subquery(Query),

@@ -55,9 +55,10 @@ impl Parser<'_> {
         let (is_negated, form) = if let Some(comparison) = self.comparison() {
             let is_quantified = self.sees_query(1);
             match is_quantified.then(|| self.take_any(&["any", "some", "all"])).flatten() {
-                Some("all") => {
-                    (true, Form::Any(comparison.negated(), left, self.enclosed(Self::query)?))
+                Some("all") if comparison == Comparison::NotEqual => {
+                    (true, Form::Any(Comparison::Equal, left, self.enclosed(Self::query)?))
                 }
+                Some("all") => (false, Form::All(comparison, left, self.enclosed(Self::query)?)),
                 Some(_) => (false, Form::Any(comparison, left, self.enclosed(Self::query)?)),
                 None => (false, Form::Compare(comparison, left, self.value()?)),
             }

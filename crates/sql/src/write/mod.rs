@@ -32,11 +32,11 @@ impl Compression {
     pub fn named(name: Option<&str>, level: Option<i32>, format: FileFormat) -> Result<Self> {
         let has_blocks = matches!(format, FileFormat::Parquet | FileFormat::Avro | FileFormat::Orc);
         Ok(match (name.map(str::to_lowercase).as_deref(), format) {
-            (Some("zstd"), _) => Self::Zstd(level.unwrap_or(3)),
+            (Some("zstd" | "zstandard"), _) => Self::Zstd(level.unwrap_or(3)),
             _ if level.is_some() => {
                 return Fault::InvalidProperty.err("compression_level goes only with ZSTD");
             }
-            (Some("none" | "uncompressed"), _) => Self::None,
+            (Some("none" | "null" | "uncompressed"), _) => Self::None,
             (Some("gzip" | "deflate" | "zlib") | None, _) => Self::Gzip,
             (Some("snappy"), _) if has_blocks => Self::Snappy,
             (name, _) => {

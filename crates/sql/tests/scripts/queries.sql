@@ -235,6 +235,11 @@ SELECT a, b FROM (VALUES (1, 2), (1, 3)) t(a, b) WHERE (a, b) IN (SELECT 1, 3)
 integer, integer
 |1|3|
 
+SELECT x > ALL (VALUES 1e0, 2e0), x <= ALL (VALUES 1e0, 2e0), x = ALL (VALUES 1e0), x <> ALL (VALUES 1e0), x > ALL (SELECT 1e0 WHERE false) FROM (VALUES nan()) t(x)
+----
+boolean, boolean, boolean, boolean, boolean
+|false|false|false|true|true|
+
 SELECT x, x > ALL (VALUES 1, 2), x > ANY (VALUES 1, NULL), x <= ALL (SELECT 1 WHERE false), x = ALL (VALUES 1, 1), x <> ALL (VALUES 1, 2) FROM (VALUES 1, 3, NULL) t(x)
 ----
 integer, boolean, boolean, boolean, boolean, boolean

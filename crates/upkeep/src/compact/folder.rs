@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use lakebinder_catalog::{FileAction, OpenTable, Permit, WriteSnapshot};
-use lakebinder_formats::{
-    EXCLUSIONS_PARAMETER, FileSelection, FileVersion, SKIPPED_PARAMETER, is_hidden,
-};
+use lakebinder_formats::is_hidden;
 use lakebinder_lake::{File, Folder};
 use lakebinder_model::{
     COMPACTED_FOLDER, Compaction, CompactionPhase, Error, ErrorKind, Location, PartitionDefinition,
@@ -16,7 +14,9 @@ use super::finish::{REPLACED, holding_lease, input_of};
 use super::merge::{self, Input};
 use super::{CompactRequest, CompactedFolder, is_parquet};
 use crate::Upkeep;
-use crate::places::{Place, Places, is_data, own_location, storage_failure};
+use crate::places::{
+    Place, Places, is_data, is_selected, own_location, selection_of, storage_failure,
+};
 
 pub(super) struct Job<'a> {
     pub upkeep: Upkeep<'a>,
@@ -153,15 +153,9 @@ impl Job<'_> {
 
     /// What the table's crawl left out is not merged, and stays where it is.
     fn selected_in(&self, home: &Place, listed: WriteSnapshot) -> Result<Vec<File>> {
-        let table = &self.open.table.definition;
-        let parameters = self.partition.map_or(&table.parameters, |it| &it.parameters);
-        let skipped = parameters.as_ref().and_then(|it| it.get(SKIPPED_PARAMETER));
-        let selection = FileSelection::of_table(table.parameter(EXCLUSIONS_PARAMETER))?
-            .in_folder(&home.location, skipped.map(String::as_str))?;
+        let selection = selection_of(&self.open.table.definition, self.partition, &home.location)?;
         let mut files = self.files_in(home, listed)?;
-        files.retain(|it| {
-            selection.has(&home.location, &it.name, Some(FileVersion(it.size, it.modified_at.0)))
-        });
+        files.retain(|it| is_selected(&selection, &home.location, it));
         Ok(files)
     }
 

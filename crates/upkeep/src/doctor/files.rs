@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use lakebinder_catalog::{FileAction, OpenTable, TableEdits};
-use lakebinder_formats::{HiveType, Inspector, is_hidden};
+use lakebinder_formats::{FileSelection, HiveType, Inspector, is_hidden};
 use lakebinder_lake::Folder;
 use lakebinder_model::filter::PartitionFilter;
 use lakebinder_model::{
@@ -14,7 +14,8 @@ use lakebinder_model::{
 use super::{Notes, counted};
 use crate::Upkeep;
 use crate::places::{
-    Place, Places, is_projected, location_of, logged_format, own_location, storage_failure,
+    Place, Places, is_projected, location_of, logged_format, own_location, selection_of,
+    storage_failure,
 };
 
 /// A folder has small files if it has so many, and their mean size is under this.
@@ -74,13 +75,16 @@ impl Upkeep<'_> {
             return Ok(());
         }
         let own = location.map(|it| places.at(it)).transpose()?;
-        let contents =
-            own.as_ref().map(|it| self.contents(it.folder(&it.location)?, true)).transpose()?;
+        let contents = own
+            .as_ref()
+            .map(|it| self.contents(it.folder(&it.location)?, &FileSelection::default(), true))
+            .transpose()?;
         // If the whole folder is gone it may only be unmounted, so its partitions stay.
         let is_gone = contents.is_some_and(|it| !it.has_entries);
         let mut survey = Survey::default();
         if logged_format(table).is_none() && table.keys().is_empty() {
-            own.iter().for_each(|it| survey.add(it.location.to_string(), self.look(it, false)));
+            own.iter()
+                .for_each(|it| survey.add(it.location.to_string(), self.look(it, table, None)));
         } else if logged_format(table).is_none() && !is_projected(table) {
             self.survey_partitions(open, &places, &mut survey)?;
         }
@@ -177,7 +181,7 @@ impl Upkeep<'_> {
         let table = &open.table.definition;
         let look = |partition: &PartitionDefinition| {
             let place = places.at(&location_of(table, partition).unwrap_or_default())?;
-            self.look(&place, true).map(|look| (place.location, look))
+            self.look(&place, table, Some(partition)).map(|look| (place.location, look))
         };
         self.catalog.each_partition(self.caller, open, &PartitionFilter::EVERYTHING, |page| {
             let looks = std::thread::scope(|threads| {
@@ -207,10 +211,16 @@ impl Upkeep<'_> {
         })
     }
 
-    fn look(&self, place: &Place, reads_types: bool) -> Result<Look> {
-        let contents = self.contents(place.folder(&place.location)?, false)?;
+    fn look(
+        &self,
+        place: &Place,
+        table: &TableDefinition,
+        partition: Option<&PartitionDefinition>,
+    ) -> Result<Look> {
+        let selection = selection_of(table, partition, &place.location)?;
+        let contents = self.contents(place.folder(&place.location)?, &selection, false)?;
         let mut types = Vec::new();
-        if let Some((folder, file)) = contents.data_files.first().filter(|_| reads_types) {
+        if let Some((folder, file)) = contents.data_files.first().filter(|_| partition.is_some()) {
             let source = self
                 .lake
                 .open(&place.folder(folder)?, file)
@@ -262,12 +272,14 @@ impl Upkeep<'_> {
         }
         let (start, mut partitions) =
             (table.location().unwrap_or_default().trim_end_matches('/'), Vec::new());
+        let selection = selection_of(table, None, &own.location)?;
         for (folder, values) in found {
             let place = folder.location();
             let is_known = survey.values.contains(&values)
                 || survey.compacted.has(table, &values)
                 || survey.places.range(place..).next().is_some_and(|it| place.contains(it));
-            if !is_known && !self.contents(folder.clone(), true)?.data_files.is_empty() {
+            if !is_known && !self.contents(folder.clone(), &selection, true)?.data_files.is_empty()
+            {
                 let relative =
                     folder.location().as_str()[own.location.as_str().len()..].trim_end_matches('/');
                 let layout = table.storage.as_ref().map(|it| it.layout.clone()).unwrap_or_default();
@@ -302,7 +314,7 @@ impl Upkeep<'_> {
         for name in self.list(&top)?.folders.into_iter().filter(|it| !is_hidden(it)) {
             if let Ok(folder) = top.child(&name)
                 && !self.catalog.is_spoken_for(self.caller, folder.location())?
-                && !self.contents(folder, true)?.data_files.is_empty()
+                && !self.contents(folder, &FileSelection::default(), true)?.data_files.is_empty()
             {
                 stray.push(name);
             }
