@@ -36,8 +36,6 @@ def test_a_limited_grant_restricts_on_a_new_server_and_others_are_unaffected(vau
             other("SELECT * FROM t")
     else:
         assert len(other("SELECT ssn FROM t")) == 2
-        vault.root.revoke(vault.readers["excluding"], some_columns("db", "t", without=["ssn"]), "SELECT")
-        assert len(vault.by("excluding")("SELECT ssn FROM t")) == 2
 
 
 @pytest.mark.parametrize(

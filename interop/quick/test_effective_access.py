@@ -227,7 +227,8 @@ def test_enforce_leaves_iam_only_mode_for_good_and_says_who_loses_what(root):
     before = catalog_changes(root.server)
     assert "nothing to change" in admin.command("access", "enforce").stdout and catalog_changes(root.server) == before
     assert told(root, "--changes", "--what", "EnforceAccess") == [
-        *("UpdateDatabase sales", "RevokePermissions sales", "RevokePermissions sales.t", "PutDataLakeSettings"),
+        *("PutDataLakeSettings", "UpdateDatabase sales", "RevokePermissions sales", "RevokePermissions sales.t"),
+        "PutDataLakeSettings",
         *("UpdateDatabase other", "RevokePermissions", "RevokePermissions other", "RevokePermissions other.t"),
     ]
     assert "role/admin" in audit(root, "--changes", "--on", "sales.t")[0]["userIdentity"]["arn"]

@@ -6,7 +6,7 @@ import random
 import pytest
 from pyiceberg.types import StringType
 
-from governance import some_columns, trust
+from governance import some_columns, table, trust
 from guarding import ABROAD, FORMATS, SECRET
 
 SEEDS = int(os.environ.get("LAKEBINDER_SEEDS", "1"))
@@ -94,6 +94,19 @@ class Machine:
         if secret:
             vault.tag("pii", *secret)
 
+    def tighten(self):
+        vault = self.vault
+        if self.random.random() < 0.5:
+            vault.tag("pii")
+        else:
+            vault.root.grant(vault.readers["including"], some_columns("db", "t", only=vault.columns()[:1]), "SELECT")
+            vault.root.revoke(vault.readers["including"], table("db", "t"), "SELECT")
+
+    def declare_a_second_table(self):
+        self.vault.glue.create_table(DatabaseName="db", TableInput=self.vault.definition() | {"Name": "second"})
+        self.vault.assert_no_leak("while a second table exists")
+        self.vault.glue.delete_table(DatabaseName="db", Name="second")
+
     def make_a_role_again(self):
         """Where there are no defaults, a role of an old name must see nothing."""
         if self.vault.is_governed:
@@ -109,6 +122,7 @@ class Machine:
     def step(self):
         steps = [self.rename, self.add, self.drop, self.reorder, self.swap_names, self.insert, self.compact]
         steps += [self.rename, self.replace, self.drop_and_create, self.grant_anew, self.make_a_role_again]
+        steps += [self.tighten, self.declare_a_second_table]
         step, self.made = self.random.choice(steps), self.made + 1
         step()
         return step.__name__, self.vault.columns()

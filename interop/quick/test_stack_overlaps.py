@@ -279,3 +279,21 @@ def test_a_limited_reader_is_never_without_its_limit(root):
     with watching(reader) as states:
         deploy(root, "update", template(B=grant(reader, only("country"))), "UPDATE_COMPLETE")
     assert seen(reader) == {"country"} and states <= {frozenset(["name"]), frozenset(["country"])}
+
+
+def test_a_new_table_or_column_is_never_more_open_than_its_tags_will_make_it(root, reader):
+    root.glue.delete_table(DatabaseName="db", Name="t")
+    root.grant(reader, tagged("TABLE", level="public"), "SELECT")
+
+    def state(*hidden):
+        storage = {"Columns": columns(name="string", **dict.fromkeys(hidden, "string"))}
+        padding = {f"U{n}": table_resource("db", Name=f"u{n}", Description=str(hidden)) for n in range(20)}
+        return {"T": table_resource("db", StorageDescriptor=storage), "A": association(only(*hidden), "pii"), **padding}
+
+    with watching(reader) as states:
+        deploy(root, "create", template(**state("ssn")), "CREATE_COMPLETE")
+        deploy(root, "update", template(**state("ssn", "card")), "UPDATE_COMPLETE")
+        deploy(root, "update", template(**failing_after(state("ssn"))), "UPDATE_ROLLBACK_COMPLETE")
+    assert states <= {frozenset(), frozenset(["name"])} and assigned(root) == {"ssn": "pii", "card": "pii"}
+    root.lakeformation.remove_lf_tags_from_resource(**association(only("card"), "pii")["Properties"])
+    assert seen(reader) == {"name", "card"}

@@ -174,8 +174,9 @@ impl Scope<'_> {
             } else {
                 "not registered, and IAM allows the s3: action"
             };
+            let through_sql = if rights.is_limited() { ", but only through SQL" } else { "" };
             let reason = outcome.as_ref().map_or_else(ToString::to_string, |permit| {
-                format!("{} is {rule}", permit.location())
+                format!("{} is {rule}{through_sql}", permit.location())
             });
             explained.push(ExplainedRight {
                 name: name.into(),
@@ -235,7 +236,7 @@ impl Scope<'_> {
                     "it reaches only data lake administrators, who can grant it on",
                 )),
                 Reason::OptedOut => {
-                    Some(note(grant, "the principal has opted in to Lake Formation"))
+                    Some(note(grant, "the principal has opted in to Lake Formation, or was opted in when a limited grant ended. DeleteLakeFormationOptIn undoes that"))
                 }
                 Reason::HeldToLimitedGrant => Some(note(
                     grant,

@@ -75,9 +75,9 @@ pub use iam::{
     PolicyFilter, SessionRequest, is_issued_key,
 };
 pub use lake_formation::{
-    EnforceRequest, Enforced, Enforcement, Engine, GrantFilter, GrantRequest, GrantReview,
-    ListedGrant, Loss, NamedFilter, NewRegistration, ResourceKind, ResourceTags, TagPair,
-    Unfiltered,
+    EnforceRequest, Enforced, Enforcement, Engine, ExpectedTag, GrantFilter, GrantRequest,
+    GrantReview, ListedGrant, Loss, NamedFilter, NewRegistration, ResourceKind, ResourceTags,
+    TagPair, Unfiltered,
 };
 pub use lineage::{Dependent, Relative, TableLineage};
 pub use metastore::{HeldLock, PartitionScan, Transaction};

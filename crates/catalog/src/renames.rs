@@ -1,8 +1,8 @@
 //! Gives a table another name, in its database or in another. Its id stays, and so do its grants.
 
 use lakebinder_model::{
-    Action, Caller, Change, Error, Permissions, Result, Subject, Table, TableRef, Timestamp,
-    Touched,
+    Action, Anchor, Caller, Change, Error, Permissions, Result, Subject, Table, TableRef,
+    Timestamp, Touched,
 };
 use lakebinder_store::{Lock, Writer};
 
@@ -73,8 +73,10 @@ pub(crate) fn move_table(
     }
     tx.leave_name(&old)?;
     let inheritance = scope.inheritance(tx, Some(&old), &mut new)?;
-    tx.move_table(&old, &new)?;
-    inheritance.map(|it| it.store(scope, tx)).transpose()?;
+    scope.keeping_limits(tx, Anchor::of_table(&old), None, || {
+        tx.move_table(&old, &new)?;
+        inheritance.map(|it| it.store(scope, tx)).transpose()
+    })?;
     let former_name = vec![format!("{}.{}", old.database, old.name)];
     let change = scope.change_in(&new, Action::Update, Subject::Table, former_name);
     let change = change

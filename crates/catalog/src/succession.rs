@@ -1,14 +1,14 @@
-//! A table that takes the name or the files of another keeps what restricted that one, and nothing that opened it.
+//! A table that takes the name of another, or is put on its files, keeps what restricted that one, and nothing that opened it.
 
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    Anchor, AssignedTags, ColumnHints, ColumnHistory, FormerTable, Grant, Location, Name,
-    Permissions, Result, Table, TableDefinition, Target, Timestamp,
+    Anchor, AssignedTags, Claim, ColumnHints, ColumnHistory, FormerTable, Grantee, Location, Name,
+    Result, Table, TableDefinition,
 };
 use lakebinder_store::{Key, Writer};
 
-use crate::files::{resolve, table_locations};
+use crate::files::{is_emptied, resolve, table_locations};
 use crate::scope::Scope;
 
 /// dbt builds the next `orders` as `orders__dbt_tmp` or `orders__ha`.
@@ -17,7 +17,7 @@ const STAGING_MARK: &str = "__";
 /// What a table's predecessors restricted, as it will be stored on the table.
 pub(crate) struct Inheritance {
     tags: AssignedTags,
-    opt_ins: Vec<Grant>,
+    opt_ins: Vec<Grantee>,
 }
 
 impl Scope<'_> {
@@ -41,7 +41,8 @@ impl Scope<'_> {
         for (former, shares_files) in predecessors {
             keep_tags(&former, shares_files, &mut new.definition, &mut tags);
             for grant in former.limited_grantees() {
-                opt_ins.extend(self.has_same_grantee(&former, grant)?.then(|| grant.clone()));
+                opt_ins
+                    .extend(self.has_same_grantee(&former, grant)?.then(|| grant.grantee.clone()));
             }
         }
         // A tag or value may have been deleted since.
@@ -66,13 +67,13 @@ impl Scope<'_> {
         new: &Table,
     ) -> Result<Vec<(FormerTable, bool)>> {
         let (mut all, places) = (Vec::new(), table_locations(&new.definition));
+        let left_name =
+            |name: &str| tx.record(&Key::former_table(new.account, &new.database, name));
+        if let Some(former) = left_name(new.name.as_str())? {
+            tx.delete_record(&former)?;
+            all.push(former);
+        }
         if old.is_none_or(|old| (old.database_id, &old.name) != (new.database_id, &new.name)) {
-            let left_name =
-                |name: &str| tx.record(&Key::former_table(new.account, &new.database, name));
-            if let Some(former) = left_name(new.name.as_str())? {
-                tx.delete_record(&former)?;
-                all.push(former);
-            }
             for (end, _) in new.name.as_str().match_indices(STAGING_MARK) {
                 let Ok(name) = Name::parse(&new.name.as_str()[..end]) else { continue };
                 let live =
@@ -90,13 +91,25 @@ impl Scope<'_> {
         let shares_files = |it: &FormerTable| table_locations(&it.definition).iter().any(overlaps);
         let mut all = Vec::from_iter(all.into_iter().map(|it| (it.clone(), shares_files(&it))));
         let before = old.map(|old| table_locations(&old.definition)).unwrap_or_default();
-        let mut dropped = BTreeSet::new();
-        for place in places.difference(&before).filter_map(|it| resolve(it).ok()) {
-            let claims = tx.left_claims_overlapping(&place)?.into_iter();
-            dropped.extend(claims.filter(|it| it.left_at.is_none()).map(|it| it.anchor.object));
+        let added = places.iter().filter(|it| !before.iter().any(|outer| outer.contains(it)));
+        let mut owners = BTreeSet::new();
+        for place in added.filter_map(|it| resolve(it).ok()) {
+            // Anywhere else no file is served, and any number of tables can share a made-up place.
+            let claims = match self.standing_of(&place, new.account)?.is_governed() {
+                true => tx.claims_overlapping(&place)?,
+                false => tx.left_claims_overlapping(&place)?,
+            };
+            let holds_files = |it: &Claim| {
+                it.anchor.is_table() && it.left_at.is_none() && !is_emptied(it, &place)
+            };
+            owners.extend(claims.into_iter().filter(holds_files).map(|it| it.anchor.object));
         }
-        for id in dropped {
-            all.extend(tx.dropped_table(id)?.map(|it| (it, true)));
+        for id in owners {
+            let former = match tx.table_by_id(id)? {
+                Some(live) => Some(tx.as_former(&live)?),
+                None => tx.dropped_table(id)?,
+            };
+            all.extend(former.map(|it| (it, true)));
         }
         all.retain(|(it, _)| {
             it.has_restrictions() && it.anchor.account == new.account && it.anchor.object != new.id
@@ -108,22 +121,8 @@ impl Scope<'_> {
 impl Inheritance {
     /// Whoever was given only a part is opted in, so that `IAM_ALLOWED_PRINCIPALS` does not give it the rest.
     pub fn store(self, scope: Scope<'_>, tx: &Writer<'_>) -> Result<()> {
-        let anchor = self.tags.anchor;
-        for grant in self.opt_ins {
-            let held = tx.grants_to(anchor, std::slice::from_ref(&grant.grantee))?;
-            if !held.iter().any(|it| it.is_opt_in) {
-                tx.put_grant(&Grant {
-                    id: tx.new_object_id()?,
-                    anchor,
-                    target: Target::Table,
-                    granted_in: anchor.account,
-                    permissions: Permissions::NONE,
-                    grantable: Permissions::NONE,
-                    is_opt_in: true,
-                    updated_at: Timestamp::now(),
-                    ..grant
-                })?;
-            }
+        for grantee in &self.opt_ins {
+            scope.opt_in_on_table(tx, self.tags.anchor, grantee)?;
         }
         scope.store_assignment(tx, self.tags)
     }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    AccountId, Anchor, ColumnChoice, ColumnHistory, Grant, KnownColumn, Location, Name, Properties,
-    SpelledLocation, TableDefinition, Timestamp, filter,
+    AccountId, Anchor, ColumnChoice, ColumnHistory, Grant, KnownColumn, Location, Name, ObjectId,
+    Properties, SpelledLocation, TableDefinition, Timestamp, filter,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +23,8 @@ pub struct LakeSettings {
     pub allows_full_table_external_access: bool,
     pub external_filtering_accounts: Vec<AccountId>,
     pub authorized_session_tag_values: Vec<String>,
+    /// The databases in which grants also decide who reaches a table's unregistered files. `NONE` stands for all.
+    pub enforced_databases: BTreeSet<ObjectId>,
 }
 
 impl LakeSettings {
@@ -42,7 +44,12 @@ impl LakeSettings {
             allows_full_table_external_access: false,
             external_filtering_accounts: Vec::new(),
             authorized_session_tag_values: Vec::new(),
+            enforced_databases: BTreeSet::new(),
         }
+    }
+
+    pub fn enforces(&self, database: ObjectId) -> bool {
+        [ObjectId::NONE, database].iter().any(|it| self.enforced_databases.contains(it))
     }
 }
 

@@ -64,6 +64,7 @@ pub(super) fn put(
             given.external_data_filtering_allow_list,
         )?)?,
         authorized_session_tag_values: given.authorized_session_tag_value_list.unwrap_or_default(),
+        enforced_databases: Default::default(),
     };
     catalog.put_lake_settings(caller, &settings).map(|()| Done {})
 }

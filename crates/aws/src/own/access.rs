@@ -51,6 +51,7 @@ pub(super) fn enforce(
     Ok(shapes::EnforceAccessResponse {
         dry_run: request.is_dry_run,
         settings_changed: done.has_changed_settings,
+        files_closed: done.has_closed_files,
         database_defaults_changed: done.changed_defaults,
         catalog_closed: done.has_closed_catalog,
         databases_closed: done.closed_databases,

@@ -66,6 +66,7 @@ pub struct EnforceAccessRequest {
 pub struct EnforceAccessResponse {
     pub dry_run: bool,
     pub settings_changed: bool,
+    pub files_closed: bool,
     pub database_defaults_changed: usize,
     pub catalog_closed: bool,
     pub databases_closed: usize,

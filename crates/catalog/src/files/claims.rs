@@ -353,7 +353,7 @@ impl<'a> Scope<'a> {
 }
 
 impl Standing {
-    fn is_governed(&self) -> bool {
+    pub fn is_governed(&self) -> bool {
         self.is_under_root || self.registration.is_some()
     }
 }

@@ -19,7 +19,7 @@ const CHECKED_AT_ONCE: usize = 8;
 const PAUSE_MILLIS: [i64; 2] = [60_000, 7 * 24 * 3_600_000];
 
 /// Whether the claim has nothing to guard where it meets `location`.
-pub(super) fn is_emptied(claim: &Claim, location: &Location) -> bool {
+pub(crate) fn is_emptied(claim: &Claim, location: &Location) -> bool {
     shared_part(claim, location).and_ancestors().any(|place| claim.emptied.contains(place))
 }
 

@@ -9,9 +9,10 @@ mod permit;
 mod places;
 mod pointers;
 mod reach;
+mod unregistered;
 
 pub(crate) use claims::{counts_for, put_claims};
-pub(crate) use left_overs::FileProbe;
+pub(crate) use left_overs::{FileProbe, is_emptied};
 pub(crate) use permit::Through;
 pub use permit::{FileAction, Permit};
 pub use places::LakeRoot;

@@ -12,6 +12,7 @@ use lakebinder_policy::lake::Rights;
 use lakebinder_store::TableRecord;
 
 use super::claims::Leave;
+use super::left_overs::Claimant;
 use super::places::resolve;
 use super::pointers::named_places;
 use crate::Catalog;
@@ -32,8 +33,8 @@ pub enum FileAction {
 
 /// The table as whose data files are reached.
 pub(crate) struct Through<'a> {
-    anchor: Anchor,
-    rights: &'a Rights,
+    pub(super) anchor: Anchor,
+    pub(super) rights: &'a Rights,
     /// The places that the table names, if its readers can be sent to any file that a permit opens.
     /// A manifest or a credential can do that, and then another table's files never count as its own.
     named_places: Option<BTreeSet<Location>>,
@@ -243,52 +244,50 @@ impl Scope<'_> {
             None => {
                 self.require_s3(&location, action, owner)?;
                 excluded.extend(self.registrations()?.inside(&location, owner));
-                if action == FileAction::Read {
-                    excluded.extend(self.restricted_places(&location, owner, table)?);
-                }
+                excluded.extend(self.closed_tables(&location, action, owner, table)?);
             }
             Some(registration) => {
                 excluded.extend(self.check_registered(&location, action, registration, table)?)
             }
         }
         let is_screened = action == FileAction::Read && !self.is_root_of(owner);
+        if let Some(table) = table.filter(|_| is_screened) {
+            self.check_limits_on_same_files(&location, owner, table)?;
+        }
         let reader = is_screened
             .then(|| (Arc::clone(&self.catalog.query_ids), self.caller.principal.clone()));
         Ok(Permit { action, location, root, excluded, reader })
     }
 
-    /// An `s3:` policy must not undo a grant of some rows or columns on another table. Returns the places of
-    /// such tables inside an unregistered one. A table's own author has answered for those that were there before it.
-    pub fn restricted_places(
+    /// What a database gives all its tables, by LF-Tags or to `IAM_ALLOWED_PRINCIPALS`, must not undo a
+    /// limit on another table that has the same files.
+    fn check_limits_on_same_files(
         &self,
         location: &Location,
         owner: AccountId,
-        table: Option<&Through<'_>>,
-    ) -> Result<Vec<Location>> {
-        let own = table.map(|it| self.tx.claims_over(it.anchor.object, location)).transpose()?;
-        let own = own.into_iter().flatten().next();
-        let mut closed = Vec::new();
-        for other in self.claims_of_others(table.map(|it| it.anchor), location, owner)? {
-            let is_answered_for = own.as_ref().is_some_and(|own| {
-                own.number > other.number
-                    || other.location.contains(&own.location)
-                    || other.only_reads()
-            });
-            // Whoever could not reach the files cannot close them by pointing a table there.
-            if !is_answered_for
-                && other.warrant.is_some()
-                && self.claimant(self.actor()?, &other)?.is_some_and(|it| it.rights.is_restricted())
-            {
-                if other.location.contains(location) {
-                    return Err(Error::denied(format!(
-                        "Insufficient Lake Formation permission(s) on {location}: it is among the files of a table of \
-                         which the caller may read only some rows or columns. It can use SQL."
-                    )));
-                }
-                closed.push(other.location);
+        table: &Through<'_>,
+    ) -> Result<()> {
+        if table.rights.is_whole_by_name || !table.rights.held.is_unrestricted() {
+            return Ok(());
+        }
+        let others = self.claims_of_others(Some(table.anchor), location, owner)?;
+        if others.is_empty() {
+            return Ok(());
+        }
+        let own = self.tx.claims_over(table.anchor.object, location)?;
+        for other in others {
+            // Whoever could not write there has no say over the tables that were there first.
+            let has_say = other.warrant.is_some_and(|it| it.covers_writing)
+                || own.iter().all(|own| own.number > other.number);
+            let is_limit = |it: Claimant| !it.has_left && it.rights.is_restricted();
+            if has_say && self.claimant(self.actor()?, &other)?.is_some_and(is_limit) {
+                return Err(Error::denied(format!(
+                    "Insufficient Lake Formation permission(s) on {location}: it shares files with a table of which the caller \
+                     may read only some rows or columns. Reading them whole takes a grant of SELECT that names this table."
+                )));
             }
         }
-        Ok(closed)
+        Ok(())
     }
 
     /// Returns the places inside that stay closed.
@@ -374,7 +373,7 @@ impl Scope<'_> {
     }
 
     /// The rule for a place that Lake Formation does not govern.
-    pub(super) fn require_s3(
+    pub fn require_s3(
         &self,
         location: &Location,
         action: FileAction,

@@ -184,7 +184,7 @@ impl Catalog {
             if let Some(TaggedColumns { history, .. }) = &columns {
                 forget_empty_keys(&mut assigned, history);
             }
-            scope.store_assignment(tx, assigned)?;
+            scope.keeping_limits(tx, located.anchor(), None, || scope.store_assignment(tx, assigned))?;
             let words = pairs.iter().map(|pair| format!("{}={} on {}", pair.key, pair.values.concat(), resource_words(resource)));
             let change = succeeded(words, &outcomes).map(|names| scope.change(action, Subject::LfTagAssignment, resource.database.as_ref(), names));
             Ok((outcomes, change.map(|it| Change { table: resource.table.clone(), ..it })))

@@ -30,6 +30,8 @@ pub struct EnforceRequest {
 #[derive(Default)]
 pub struct Enforced {
     pub has_changed_settings: bool,
+    /// Whether the tables' unregistered files were open to `s3:` policies alone.
+    pub has_closed_files: bool,
     /// Databases whose new tables were open.
     pub changed_defaults: usize,
     /// What `IAM_ALLOWED_PRINCIPALS` lost its grants on.
@@ -58,8 +60,8 @@ impl Catalog {
             (_, id) => id.parse().ok().map(ObjectId).map(Position::Grant),
         })?;
         let (mut done, writes) = (Enforced::default(), !request.is_dry_run);
-        if position.is_none() && only.is_none() {
-            done.has_changed_settings = self.close_settings(caller, writes)?;
+        if position.is_none() {
+            self.close_settings(caller, only.as_ref().map(|it| it.id), writes, &mut done)?;
         }
         let next = match position.unwrap_or(Position::Database(String::new())) {
             Position::Database(after) => {
@@ -78,30 +80,34 @@ impl Catalog {
         Ok(Enforced { next_token: next.map(|it| pager.token(it.as_bytes())), ..done })
     }
 
-    fn close_settings(&self, caller: &Caller, writes: bool) -> Result<bool> {
-        let is_open = self.read(caller, None, |scope| {
+    fn close_settings(
+        &self,
+        caller: &Caller,
+        only: Option<ObjectId>,
+        writes: bool,
+        done: &mut Enforced,
+    ) -> Result<()> {
+        let database = only.unwrap_or(ObjectId::NONE);
+        let old = self.read(caller, None, |scope| {
             scope.require_in_own_account()?;
-            let settings = scope.lake_settings(scope.account)?;
-            Ok(settings.opens_new_databases || settings.opens_new_tables)
+            scope.lake_settings(scope.account)
         })?;
-        if is_open && writes {
-            self.govern(
-                &caller.doing(&["lakeformation:PutDataLakeSettings"]),
-                None,
-                |scope, tx| {
-                    scope.require_lake_call()?;
-                    let old = LakeSettings::clone(&*scope.lake_settings(scope.account)?);
-                    let new =
-                        LakeSettings { opens_new_databases: false, opens_new_tables: false, ..old };
-                    tx.put_record(&new)?;
-                    Ok((
-                        (),
-                        Some(scope.change(Action::Update, Subject::LakeSettings, None, new.admins)),
-                    ))
-                },
-            )?;
+        done.has_changed_settings =
+            only.is_none() && (old.opens_new_databases || old.opens_new_tables);
+        done.has_closed_files = !old.enforces(database);
+        if !writes || !(done.has_changed_settings || done.has_closed_files) {
+            return Ok(());
         }
-        Ok(is_open)
+        self.govern(&caller.doing(&["lakeformation:PutDataLakeSettings"]), None, |scope, tx| {
+            scope.require_lake_call()?;
+            let mut new = LakeSettings::clone(&*scope.lake_settings(scope.account)?);
+            new.enforced_databases.insert(database);
+            if only.is_none() {
+                (new.opens_new_databases, new.opens_new_tables) = (false, false);
+            }
+            tx.put_record(&new)?;
+            Ok(((), Some(scope.change(Action::Update, Subject::LakeSettings, None, new.admins))))
+        })
     }
 
     /// Returns the last database, if more follow.

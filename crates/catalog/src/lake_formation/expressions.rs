@@ -1,8 +1,8 @@
 //! Named LF-Tag expressions. A grant by name follows each change to its expression.
 
 use lakebinder_model::{
-    AccountId, Action, Caller, Error, NamedExpression, Permissions, Result, Subject, TagSelector,
-    Target, excerpt,
+    AccountId, Action, Anchor, Caller, Error, NamedExpression, Permissions, Result, Subject,
+    TagSelector, Target, excerpt,
 };
 use lakebinder_policy::lake::{self, Rank};
 use lakebinder_store::{Key, Page, Writer};
@@ -67,7 +67,8 @@ impl Catalog {
     pub fn update_expression(&self, caller: &Caller, new: &NamedExpression) -> Result<()> {
         self.govern(caller, Some(new.account), |scope, tx| {
             scope.expression(&new.name, Permissions::ALTER)?;
-            scope.put_expression(tx, new)?;
+            let account = Anchor::of_account(scope.account);
+            scope.keeping_limits(tx, account, None, || scope.put_expression(tx, new))?;
             Ok(((), scope.change_of(Action::Update, Subject::LfTagExpression, &new.name)))
         })
     }
@@ -80,9 +81,17 @@ impl Catalog {
         name: &str,
     ) -> Result<()> {
         self.govern(caller, catalog, |scope, tx| {
-            tx.delete_record(&scope.expression(name, Permissions::DROP)?)?;
-            scope.retain_grants(tx, &Located::Account(scope.account), |target| {
-                Ok(!matches!(target, Target::Expression(own) | Target::TagPolicy(_, TagSelector::Named(own)) if own == name))
+            let (old, account) =
+                (scope.expression(name, Permissions::DROP)?, Located::Account(scope.account));
+            let names_it = |target: &Target| match target {
+                Target::Expression(own) | Target::TagPolicy(_, TagSelector::Named(own)) => {
+                    own == name
+                }
+                _ => false,
+            };
+            scope.keeping_limits(tx, account.anchor(), None, || {
+                tx.delete_record(&old)?;
+                scope.retain_grants(tx, &account, |target| Ok(!names_it(target)))
             })?;
             Ok(((), scope.change_of(Action::Delete, Subject::LfTagExpression, name)))
         })

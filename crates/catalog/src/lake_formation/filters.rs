@@ -124,9 +124,11 @@ impl Catalog {
         self.govern(caller, at.database.catalog, |scope, tx| {
             let (located, table) = scope.managed_table(at)?;
             let filter = scope.own_filter(&located, name)?;
-            tx.delete_record(&filter)?;
-            let gone = Target::Filter(filter.made_in, filter.name);
-            scope.retain_grants(tx, &located, |target| Ok(*target != gone))?;
+            let gone = Target::Filter(filter.made_in, filter.name.clone());
+            scope.keeping_limits(tx, located.anchor(), None, || {
+                tx.delete_record(&filter)?;
+                scope.retain_grants(tx, &located, |target| Ok(*target != gone))
+            })?;
             Ok(((), change(scope, &table, Action::Delete, name)))
         })
     }

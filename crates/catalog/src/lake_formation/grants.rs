@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use lakebinder_model::{
     Action, Change, ColumnChoice, ColumnHistory, Error, Grant, Grantee, LakeResource, ObjectId,
-    Permissions, Result, Subject, Target, Timestamp, Touched,
+    Permissions, Result, Subject, TaggedKind, Target, Timestamp, Touched,
 };
 use lakebinder_policy::lake::Rank;
 use lakebinder_store::{GrantSource, Page, Writer};
@@ -143,10 +143,26 @@ impl Scope<'_> {
             let target = with_columns(&located, &target, ColumnHistory::bind);
             self.check_authority(&located, &target, permissions | grantable)?;
         }
+        let take_away = || self.take_away(tx, (&located, &target), &held, request);
+        if located.table().is_some() || matches!(target, Target::TagPolicy(TaggedKind::Table, _)) {
+            self.keeping_limits(tx, located.anchor(), Some(grantee), take_away)
+        } else {
+            take_away()
+        }
+    }
+
+    fn take_away(
+        &self,
+        tx: &Writer<'_>,
+        (located, target): (&Located, &Target),
+        held: &[Grant],
+        request: &GrantRequest,
+    ) -> Result<()> {
+        let GrantRequest { ref grantee, permissions, grantable, .. } = *request;
         let mut has_changed = false;
-        for (target, part) in parts(&target, permissions | grantable) {
-            for old in &held {
-                let Some((inside, outside)) = split(&old.target, &as_held(&located, &target, old))
+        for (target, part) in parts(target, permissions | grantable) {
+            for old in held {
+                let Some((inside, outside)) = split(&old.target, &as_held(located, &target, old))
                 else {
                     continue;
                 };
@@ -157,10 +173,10 @@ impl Scope<'_> {
                     tx.delete_grant(old)?;
                     let rest = outside.map(|target| Grant { target, ..old.clone() });
                     let cut = (!kept.is_empty())
-                        .then(|| self.new_grant(&located, inside, grantee, kept, still_grantable));
+                        .then(|| self.new_grant(located, inside, grantee, kept, still_grantable));
                     rest.into_iter()
                         .chain(cut)
-                        .try_for_each(|grant| self.add(tx, &located, grant))?;
+                        .try_for_each(|grant| self.add(tx, located, grant))?;
                 }
             }
         }

@@ -6,13 +6,15 @@
 use std::collections::{BTreeMap, HashMap};
 
 use lakebinder_model::{
-    AssignedTags, Grant, Grantee, Identity, Name, ObjectId, Permissions, Result, Table, TaggedKind,
+    AssignedTags, Grant, Grantee, Identity, Location, Name, ObjectId, Permissions, Result, Table,
+    TaggedKind,
 };
 use lakebinder_store::Key;
 
+use crate::FileAction;
 use crate::access::{Glue, Located};
 use crate::effective_access::{Holder, TABLE_ACTIONS, in_iam, principal_of};
-use crate::scope::Scope;
+use crate::scope::{Scope, item_outcome};
 
 const MAX_OBJECTS: usize = 1000;
 /// Of a principal and an object, in one step.
@@ -138,16 +140,37 @@ impl Person {
                 allowed(Glue::Database(&table.database))?,
             ))
         })?;
+        let on_files = allowed_on_files(acting, table)?;
         let revoked = match usual {
-            _ if at_most.is_empty() => Permissions::NONE,
+            _ if (at_most | on_files).is_empty() => Permissions::NONE,
             Some(open) => {
                 remembered(&mut self.usual, (database, open), || revoked(acting, located))?
             }
             None => revoked(acting, located)?,
         };
-        Ok((revoked & on_all)
+        Ok((revoked & (on_all | on_files))
             | acting.allowed_by_iam(in_iam(located), (revoked & at_most) - on_all)?)
     }
+}
+
+/// What the caller's `s3:` policies let it do with the table's files, without any call to Glue.
+fn allowed_on_files(acting: Scope<'_>, table: &Table) -> Result<Permissions> {
+    let place = table.definition.location().and_then(|it| Location::parse(it).ok());
+    let Some(place) = place.filter(|_| matches!(acting.has_unregistered_files(table), Ok(true)))
+    else {
+        return Ok(Permissions::NONE);
+    };
+    let mut allowed = Permissions::NONE;
+    for (permission, action) in [
+        (Permissions::SELECT, FileAction::Read),
+        (Permissions::INSERT, FileAction::Write),
+        (Permissions::DELETE, FileAction::Delete),
+    ] {
+        if item_outcome(acting.require_s3(&place, action, table.account))?.is_ok() {
+            allowed |= permission;
+        }
+    }
+    Ok(allowed)
 }
 
 /// What the caller has only through `IAM_ALLOWED_PRINCIPALS`.

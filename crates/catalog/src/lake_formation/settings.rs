@@ -48,7 +48,8 @@ impl Catalog {
                     _ => return Err(Error::invalid(format!("Invalid principal {arn}: an administrator must be a user or role of this account."))),
                 }
             }
-            let mut new = LakeSettings { parameters: old.parameters.clone(), ..settings.clone() };
+            let (parameters, enforced_databases) = (old.parameters.clone(), old.enforced_databases.clone());
+            let mut new = LakeSettings { parameters, enforced_databases, ..settings.clone() };
             new.parameters.extend(settings.parameters.clone());
             tx.put_record(&new)?;
             Ok(((), Some(scope.change(Action::Update, Subject::LakeSettings, None, new.admins))))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    ANY_TAG_VALUE, AccountId, Action, AssignedTags, Caller, ColumnHistory, Error, LfTag,
+    ANY_TAG_VALUE, AccountId, Action, Anchor, AssignedTags, Caller, ColumnHistory, Error, LfTag,
     NamedExpression, Permissions, Result, Subject, TagExpression, TagSelector, Target, excerpt,
 };
 use lakebinder_policy::lake::{self, Rank, values_cover};
@@ -101,7 +101,11 @@ impl Catalog {
             scope.check_unassigned(&tag.key, &gone)?;
             tag.values = &(&tag.values | &lower(added)) - &gone;
             put_tag(tx, &tag)?;
-            scope.forget_values(tx, &tag.key, |value| gone.contains(value))?;
+            if !gone.is_empty() {
+                scope.keeping_limits(tx, Anchor::of_account(scope.account), None, || {
+                    scope.forget_values(tx, &tag.key, |value| gone.contains(value))
+                })?;
+            }
             Ok(((), scope.change_of(Action::Update, Subject::LfTag, tag.key)))
         })
     }
@@ -116,7 +120,9 @@ impl Catalog {
         self.govern(caller, catalog, |scope, tx| {
             let tag = scope.tag_to_change(key, Permissions::DROP)?;
             tx.delete_record(&tag)?;
-            scope.forget_values(tx, &tag.key, |_| true)?;
+            scope.keeping_limits(tx, Anchor::of_account(scope.account), None, || {
+                scope.forget_values(tx, &tag.key, |_| true)
+            })?;
             Ok(((), scope.change_of(Action::Delete, Subject::LfTag, tag.key)))
         })
     }

@@ -126,6 +126,14 @@ impl Scope<'_> {
                 closed.extend(
                     self.standing_of(place, self.account)?.registration.map(|it| it.place.location),
                 );
+                if !closed.iter().any(|it| it.contains(place)) {
+                    closed.extend(self.closed_tables(
+                        place,
+                        FileAction::List,
+                        self.account,
+                        None,
+                    )?);
+                }
             }
             permit.add(place, closed);
         }

@@ -127,8 +127,8 @@ impl Scope<'_> {
                     "{url} is a folder on the way to a registered location, so it cannot be an object."
                 )));
             }
-            if action == FileAction::Read && result != ResultFile::Own {
-                self.restricted_places(location, owner, None)?;
+            if result != ResultFile::Own {
+                self.closed_tables(location, action, owner, None)?;
             }
             if result != ResultFile::RowsOfAnother {
                 return Ok(());

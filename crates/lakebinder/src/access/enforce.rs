@@ -24,6 +24,7 @@ pub(super) fn run(database_name: Option<String>, dry_run: bool, output: &Output)
             Err(error) => break Err(error),
         };
         all.settings_changed |= step.settings_changed;
+        all.files_closed |= step.files_closed;
         all.catalog_closed |= step.catalog_closed;
         all.database_defaults_changed += step.database_defaults_changed;
         all.databases_closed += step.databases_closed;
@@ -67,8 +68,10 @@ fn changes(all: &EnforceAccessResponse) -> Vec<String> {
         all.settings_changed.then(|| "the data lake settings".to_owned()),
         some(all.database_defaults_changed, "database"),
     ];
-    let [revoke, clear] =
-        if all.dry_run { ["Would revoke", "Would clear"] } else { ["Revoked", "Cleared"] };
+    let [revoke, clear, close] = match all.dry_run {
+        true => ["Would revoke", "Would clear", "Would close"],
+        false => ["Revoked", "Cleared", "Closed"],
+    };
     let sentence = |start: String, parts: &[Option<String>]| {
         let parts = Vec::from_iter(parts.iter().flatten().cloned());
         parts.split_last().map(|(last, rest)| match rest {
@@ -79,6 +82,8 @@ fn changes(all: &EnforceAccessResponse) -> Vec<String> {
     let sentences = [
         sentence(format!("{revoke} the grants to IAM_ALLOWED_PRINCIPALS on"), &closed),
         sentence(format!("{clear} the default permissions of"), &defaults),
+        all.files_closed
+            .then(|| format!("{close} the tables' files to those who have only an s3: policy.")),
     ];
     sentences.into_iter().flatten().collect()
 }

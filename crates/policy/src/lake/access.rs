@@ -42,7 +42,7 @@ pub struct Access {
 }
 
 impl Columns {
-    const NONE: Self = Self::Only(BTreeSet::new());
+    pub const NONE: Self = Self::Only(BTreeSet::new());
 
     /// Partition keys cannot be hidden, so they are always among them.
     pub(super) fn of(table: &TableDefinition, takes: impl Fn(&str) -> bool) -> Self {

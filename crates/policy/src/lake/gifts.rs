@@ -1,10 +1,11 @@
 //! What one grant gives on one resource.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use lakebinder_model::filter::RowFilter;
 use lakebinder_model::{
-    CellsFilter, ColumnChoice, ColumnHistory, ColumnMapping, Coverage, Grant, KnownColumn,
+    CellsFilter, ColumnChoice, ColumnHistory, ColumnMapping, Coverage, Grant, Grantee, KnownColumn,
     Location, Permissions, RowFormat, TableDefinition, TagExpression, TagSelector, TaggedKind,
     Target, Verdict,
 };
@@ -143,6 +144,16 @@ impl AccountFacts {
 }
 
 impl TableFacts<'_> {
+    /// What each grantee's own grants add up to.
+    pub fn access_by_grantee(&self, account: &AccountFacts) -> HashMap<Grantee, Access> {
+        let (subject, mut all) = (Subject::Table(self), HashMap::new());
+        for grant in subject.grants(account) {
+            let gift = subject.gift(account, &grant.target, grant.permissions);
+            all.entry(grant.grantee.clone()).or_insert(Access::NONE).add(&gift);
+        }
+        all
+    }
+
     /// Where only some columns match, nothing is left of a grant but reading and seeing those.
     fn gift_by_tags(&self, expression: &TagExpression, permissions: Permissions) -> Access {
         let tags = EffectiveTags::new(&self.database.tags, &self.own.tags);
@@ -184,7 +195,9 @@ impl TableFacts<'_> {
         } else if columns.clone().any(reaches) {
             permissions & (Permissions::SELECT | Permissions::DESCRIBE)
         } else {
-            return if table_fits { Access::WITHHELD } else { Access::NONE };
+            // The columns that it was limited to may have been dropped or renamed.
+            let once_reached = verdicts.iter().any(|it| *it == Verdict::Covered);
+            return if table_fits || once_reached { Access::WITHHELD } else { Access::NONE };
         };
         Access::covering(permissions, &coverage, Vec::new(), self.definition)
     }

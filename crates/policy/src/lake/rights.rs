@@ -16,6 +16,8 @@ pub struct Rights {
     pub sight: Sight,
     /// Whether it holds `SELECT` on all of a table, with the grant option, as a view's definer must.
     pub is_whole_and_grantable: bool,
+    /// Whether it may read all of a table by a grant that names it, and not only by LF-Tags or through IAM.
+    pub is_whole_by_name: bool,
     /// Whether it has opted in on this very table.
     is_opted_in: bool,
 }
@@ -54,11 +56,13 @@ impl Rights {
         let sum = Sum::new(actor, account, subject);
         let (mut held, mut passable, mut through_iam) =
             (Access::NONE, Access::NONE, Permissions::NONE);
-        let mut is_grantable = rank == Rank::Admin;
+        let (mut is_grantable, mut is_whole_by_name) = (rank == Rank::Admin, false);
         for grant in subject.grants(account).filter(|grant| sum.obstacle(grant).is_none()) {
             let gift = sum.held_by(grant);
             if grant.grantee == Grantee::IamAllowed {
                 through_iam |= gift.permissions;
+            } else if !matches!(grant.target, Target::TagPolicy(..)) {
+                is_whole_by_name |= gift.is_unrestricted();
             }
             held.add(&gift);
             let grantable = sum.gift(grant, grant.grantable);
@@ -77,6 +81,7 @@ impl Rights {
         let sight = if rank > Rank::Member { Sight::FULL } else { Sight::of(&held) };
         Self {
             is_whole_and_grantable: is_grantable && held.is_unrestricted(),
+            is_whole_by_name,
             is_opted_in: subject
                 .grants(account)
                 .any(|it| it.is_opt_in && it.target == Target::Table),
@@ -147,6 +152,7 @@ impl Rights {
             through_iam: Permissions::NONE,
             sight: Sight::FULL,
             is_whole_and_grantable: true,
+            is_whole_by_name: true,
             is_opted_in: false,
         }
     }

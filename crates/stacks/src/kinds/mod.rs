@@ -1,6 +1,7 @@
 //! The types of resource, and the calls that make, change and delete each.
 
 pub(crate) mod access;
+pub(crate) mod expected_tags;
 mod glue;
 mod lake_formation;
 mod registry;

@@ -12,6 +12,7 @@ use lakebinder_model::{
 };
 
 use crate::evaluate::Scope;
+use crate::kinds::expected_tags::is_table;
 use crate::kinds::{self, Calls};
 use crate::parameters::without_secrets;
 use crate::{Api, Template};
@@ -196,9 +197,14 @@ impl<'a> Run<'a> {
                 is_done: false,
             });
             self.save()?;
-            let outcome = self.calling(|calls| match in_place {
-                Some(before) => calls.update(before, &after),
-                None => calls.create(&mut after),
+            let outcome = self.calling(|calls| {
+                if is_table(&after) {
+                    calls.expect_tags(self.catalog, (in_place, &after), &self.all_wanted()?)?;
+                }
+                match in_place {
+                    Some(before) => calls.update(before, &after),
+                    None => calls.create(&mut after),
+                }
             })?;
             if let Err(error) = outcome {
                 let is_in_doubt = was_interrupted && error.kind() == ErrorKind::AlreadyExists;
@@ -220,6 +226,22 @@ impl<'a> Run<'a> {
         self.put(after);
         self.work.applied += 1;
         Ok(())
+    }
+
+    /// Every resource that is still to come, as it will be.
+    fn all_wanted(&self) -> Result<Vec<StackResource>> {
+        self.evaluating(|scope| {
+            let (mut known, mut wanted) = (scope.resources.to_vec(), Vec::new());
+            for id in self.unapplied() {
+                let Some(next) = Scope { resources: &known, ..*scope }.wanted(id)? else {
+                    continue;
+                };
+                known.retain(|it| it.logical_id != *id);
+                known.push(next.clone());
+                wanted.push(next);
+            }
+            Ok(wanted)
+        })
     }
 
     /// Those that a new one has taken the place of, and that are still there.

@@ -5,6 +5,7 @@ use lakebinder_model::{Result, StackResource, StackStatus, StackUndo};
 use super::Run;
 use super::access::is_access;
 use crate::kinds;
+use crate::kinds::expected_tags::is_table;
 
 /// The place of the one whose turn it is.
 fn next_of<'a>(resources: impl Iterator<Item = &'a StackResource>) -> Option<usize> {
@@ -106,7 +107,17 @@ impl Run<'_> {
             Some(before) => {
                 // The step that failed may have been made in part. What refused it may refuse this too.
                 let failure = self
-                    .calling(|calls| calls.revert(before, &after))?
+                    .calling(|calls| {
+                        if is_table(before) {
+                            let undone = self.work.undo.iter().filter_map(|it| it.before.clone());
+                            calls.expect_tags(
+                                self.catalog,
+                                (Some(&after), before),
+                                &Vec::from_iter(undone),
+                            )?;
+                        }
+                        calls.revert(before, &after)
+                    })?
                     .err()
                     .filter(|_| is_done)
                     .map(|it| it.to_string());

@@ -225,7 +225,7 @@ impl<T: Stored> Stored for Vec<T> {
     }
 }
 
-impl Stored for BTreeSet<String> {
+impl<T: Stored + Ord> Stored for BTreeSet<T> {
     fn write(&self, out: &mut Encoder) -> Written {
         out.array(self.len() as u64)?;
         self.iter().try_for_each(|item| item.write(out))

@@ -121,7 +121,7 @@ stored_structs! {
     LakeSettings {
         account, admins, read_only_admins, opens_new_databases, opens_new_tables, parameters,
         trusted_resource_owners, allows_external_filtering, allows_full_table_external_access,
-        external_filtering_accounts, authorized_session_tag_values,
+        external_filtering_accounts, authorized_session_tag_values, enforced_databases,
     }
     Grant {
         id, anchor, target, grantee, granted_in, permissions, grantable, is_opt_in, updated_at,

@@ -1,0 +1,96 @@
+//! In an unregistered place `s3:` policies decide. They must not undo a grant of some rows or columns on
+//! a table there, nor `access enforce`.
+
+use lakebinder_model::{AccountId, Claim, Error, Location, Permissions, Result, Table};
+use lakebinder_policy::lake::{Actor, Columns};
+
+use super::left_overs::Claimant;
+use super::pointers::table_locations;
+use super::{FileAction, Through, resolve};
+use crate::scope::Scope;
+
+impl Scope<'_> {
+    /// The places of other tables inside `location` that stay closed. It is an error if one is all of it.
+    pub fn closed_tables(
+        &self,
+        location: &Location,
+        action: FileAction,
+        owner: AccountId,
+        table: Option<&Through<'_>>,
+    ) -> Result<Vec<Location>> {
+        let is_fetch =
+            action == FileAction::Read || (action == FileAction::List && table.is_none());
+        if !is_fetch && self.lake_settings(owner)?.enforced_databases.is_empty() {
+            return Ok(Vec::new());
+        }
+        let own = table.map(|it| self.tx.claims_over(it.anchor.object, location)).transpose()?;
+        let own = own.into_iter().flatten().next();
+        let mut closed = Vec::new();
+        for other in self.claims_of_others(table.map(|it| it.anchor), location, owner)? {
+            let is_answered_for = match &own {
+                // Its author answers for the tables that were there first, while it may still reach them.
+                Some(own) if own.number > other.number => {
+                    self.why_closed(&self.author_of(own)?, &other, action)?.is_none()
+                }
+                Some(own) => other.location.contains(&own.location) || other.only_reads(),
+                None => false,
+            };
+            if !is_answered_for && let Some(why) = self.why_closed(self.actor()?, &other, action)? {
+                if other.location.contains(location) {
+                    return Err(Error::denied(format!(
+                        "Insufficient Lake Formation permission(s) on {location}: it is among the files of a table {why}."
+                    )));
+                }
+                closed.push(other.location);
+            }
+        }
+        Ok(closed)
+    }
+
+    fn why_closed(
+        &self,
+        actor: &Actor,
+        claim: &Claim,
+        action: FileAction,
+    ) -> Result<Option<String>> {
+        let Some(Claimant { rights, has_left }) = self.claimant(actor, claim)? else {
+            return Ok(None);
+        };
+        let is_enforced = self.lake_settings(claim.anchor.account)?.enforces(claim.anchor.database);
+        let is_open = match action {
+            FileAction::Read => rights.held.is_unrestricted(),
+            // A partition's folder names its values.
+            FileAction::List => {
+                rights.has(action.permissions() - Permissions::SELECT)
+                    || rights.held.whole_columns() != Columns::NONE
+            }
+            FileAction::ReadMetadata => true,
+            // Whoever could not reach a place cannot stop others from writing there.
+            _ => {
+                !is_enforced
+                    || has_left
+                    || claim.warrant.is_none()
+                    || rights.has(action.permissions())
+            }
+        };
+        Ok(match action {
+            _ if is_open => None,
+            FileAction::Read | FileAction::List if rights.is_restricted() => Some(
+                "of which the caller may read only some rows or columns. It can use SQL".into(),
+            ),
+            _ => is_enforced
+                .then(|| format!("on which that takes one of [{}]", action.permissions())),
+        })
+    }
+
+    /// Whether `s3:` policies have a say on some of its files.
+    pub fn has_unregistered_files(&self, table: &Table) -> Result<bool> {
+        for place in table_locations(&table.definition).iter().filter_map(|it| resolve(it).ok()) {
+            let standing = self.standing_of(&place, table.account)?;
+            if standing.is_under_root && standing.registration.is_none() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,148 @@
+"""Taking a right away opens nothing, and neither does a second table on the same files."""
+
+import pytest
+
+from governance import ALLOW_ALL, database, principal, some_columns, table, tagged
+from guarding import EXPECTED, SECRET, Vault
+from helpers import refused
+from querying import QUERY, fails
+
+PUBLIC = [{"TagKey": "class", "TagValues": ["public"]}]
+
+
+def untag(vault, resource):
+    vault.root.lakeformation.remove_lf_tags_from_resource(Resource=resource, LFTags=PUBLIC)
+
+
+def opt_ins(vault):
+    found = vault.root.lakeformation.list_lake_formation_opt_ins()["LakeFormationOptInsInfoList"]
+    return {it["Principal"]["DataLakePrincipalIdentifier"].rpartition("/")[2] for it in found}
+
+
+@pytest.fixture
+def unregistered(tmp_path):
+    with Vault(tmp_path, None, None, False) as own:
+        own.plant("text")
+        yield own
+
+
+def test_a_revoke_or_a_deleted_filter_opens_nothing(vault):
+    vault.plant("parquet")
+    root, readers = vault.root, vault.readers
+    root.revoke(readers["excluding"], some_columns("db", "t", without=["ssn"]), "SELECT")
+    root.revoke(readers["including"], table("db", "t"), "SELECT")
+    root.revoke(readers["tagged"], tagged("TABLE", **{"class": "public"}), "SELECT")
+    root.lakeformation.delete_data_cells_filter(
+        TableCatalogId=root.account, DatabaseName="db", TableName="t", Name="us"
+    )
+    assert vault.assert_no_leak() == 0
+    assert opt_ins(vault) == (set() if vault.is_governed else set(EXPECTED))
+    if not vault.is_governed:
+        assert "DeleteLakeFormationOptIn" in root.command("access", "explain", "role/tagged", "db.t").stdout
+        root.lakeformation.delete_lake_formation_opt_in(
+            Principal=principal(readers["tagged"]), Resource=table("db", "t")
+        )
+        assert len(vault.by("tagged")("SELECT ssn FROM t")) == 2
+
+
+def narrow_the_expression(vault):
+    call, reader = vault.root.lakeformation, vault.member("named")
+    call.create_lf_tag(TagKey="other", TagValues=["x"])
+    call.create_lf_tag_expression(Name="e", Expression=PUBLIC)
+    vault.root.grant(reader, {"LFTagPolicy": {"ResourceType": "TABLE", "ExpressionName": "e"}}, "SELECT")
+    vault.readers["tagged"] = reader
+    assert vault.by("tagged").lines("SELECT * FROM t") == EXPECTED["tagged"]
+    call.update_lf_tag_expression(Name="e", Expression=[{"TagKey": "other", "TagValues": ["x"]}])
+
+
+def drop_the_open_columns(vault):
+    vault.tag("public", "name", "country")
+    untag(vault, database("db"))
+    vault.set_columns("glue", ["ssn"])
+
+
+TIGHTENINGS = {
+    "the table is tagged pii": lambda it: it.tag("pii"),
+    "the database is tagged pii": lambda it: it.root.tag(database("db"), **{"class": "pii"}),
+    "the database is untagged": lambda it: untag(it, database("db")),
+    "the key is deleted": lambda it: it.root.lakeformation.delete_lf_tag(TagKey="class"),
+    "the expression is narrowed": narrow_the_expression,
+    "the open columns go": drop_the_open_columns,
+}
+
+
+@pytest.mark.parametrize("change", TIGHTENINGS)
+def test_a_grant_by_tags_that_no_longer_reaches_the_table_opens_nothing(unregistered, change):
+    TIGHTENINGS[change](unregistered)
+    assert unregistered.assert_no_leak(readers=["tagged"]) == 0
+
+
+def test_taking_a_restriction_off_opts_nobody_in(unregistered):
+    unregistered.tag("public", "ssn")
+    assert len(unregistered.by("tagged")("SELECT ssn FROM t")) == 2 and opt_ins(unregistered) == set()
+
+
+@pytest.mark.parametrize("kind", ["parquet", "text"])
+def test_a_second_table_keeps_the_restrictions_of_the_first(vault, kind):
+    vault.plant(kind)
+    vault.declare(kind, "twin", ["name", "ssn" if kind == "parquet" else "other", "country"], folder="t")
+    assert vault.assert_no_leak() == 4
+    assert vault.by("tagged").lines("SELECT * FROM twin") == EXPECTED["tagged"]
+
+
+def test_a_limit_that_comes_later_closes_the_second_table_until_it_is_granted(vault):
+    for name in ("t", "twin"):
+        vault.declare("parquet", name, ["name", "ssn", "country"], folder="t")
+    vault.sql(f"INSERT INTO t VALUES ('ann', '{SECRET}', 'US')")
+    vault.restrict()
+    assert vault.assert_no_leak() == 4
+    with fails("PERMISSION_DENIED", "takes a grant of SELECT that names this table"):
+        vault.by("tagged")("SELECT * FROM twin")
+    vault.root.grant(vault.readers["tagged"], table("db", "twin"), "SELECT")
+    assert vault.by("tagged").column("SELECT ssn FROM twin") == [SECRET]
+
+
+def test_a_reader_keeps_nothing_through_a_table_that_it_made_before_it_was_limited(unregistered):
+    vault = unregistered
+    vault.readers["early"] = early = vault.member("early")
+    vault.declare("text", "own", ["name", "ssn", "country"], folder="t", by=early)
+    assert len(vault.by("early")("SELECT ssn FROM own")) == 2
+    vault.root.grant(early, some_columns("db", "t", only=["name"]), "SELECT")
+    assert vault.assert_no_leak(readers=["early"]) == 1
+
+
+def test_a_listing_shows_no_partition_to_a_reader_of_some_rows(unregistered):
+    vault = unregistered
+
+    def keys(reader, prefix):
+        found = vault.readers[reader].s3.list_objects_v2(Bucket=vault.bucket, Prefix=prefix)
+        return [it["Key"] for it in found.get("Contents", []) if "/db/t/" in f"/{it['Key']}"]
+
+    [key] = keys("excluding", "")
+    assert keys("filtered", "") == []
+    with refused("AccessDenied", status=403):
+        keys("filtered", key)
+
+
+@pytest.mark.parametrize("scope", [[], ["db"]])
+def test_enforce_closes_unregistered_files_to_those_without_a_grant(unregistered, scope):
+    vault, root = unregistered, unregistered.root
+    s3 = {**ALLOW_ALL, "Action": "s3:*"}
+    loader, whole = root.role("loader", s3), root.role("whole", QUERY, s3)
+    root.grant(whole, table("db", "t"), "SELECT", "INSERT")
+    [key] = [it for it in vault.files() if "db/t/" in it]
+    at = {"Bucket": vault.bucket, "Key": key}
+    assert loader.s3.get_object(**at)["Body"].read()
+
+    told = root.command("access", "enforce", *scope).stdout
+    assert [it.split()[1:] for it in told.splitlines() if loader.arn in it] == [
+        ["SELECT,", "DELETE,", "INSERT", "db.t"]
+    ]
+    settings = root.lakeformation.get_data_lake_settings()["DataLakeSettings"]
+    root.lakeformation.put_data_lake_settings(DataLakeSettings=settings)
+    for call in (loader.s3.get_object, loader.s3.put_object, loader.s3.delete_object, whole.s3.delete_object):
+        with refused("AccessDenied", status=403):
+            call(**at)
+    assert whole.s3.get_object(**at)["Body"].read() and loader.s3.put_object(Bucket=vault.bucket, Key="elsewhere")
+    vault.sql.by(whole)("INSERT INTO t SELECT * FROM t")
+    assert vault.assert_no_leak() == 4 and len(vault.by("tagged")("SELECT * FROM t")) == 4
