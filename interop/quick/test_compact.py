@@ -8,6 +8,7 @@ import pytest
 from crawling import Crawler, write
 from governance import ALLOW_ALL, Person, table
 from harness.athena import QueryFailed
+from harness.process import wait_until
 from harness.server import Server
 from helpers import columns
 from querying import Sql
@@ -50,6 +51,36 @@ def test_files_are_merged_and_old_ones_go_only_when_asked(sql):
     sql("INSERT INTO t VALUES (7, 1)")
     sql("MSCK REPAIR TABLE t")
     assert sql("SELECT count(*) FROM t WHERE day = 1") == [["37"]]
+
+
+def test_a_reader_of_every_file_gets_no_kept_row_and_a_kept_file_can_be_restored(sql):
+    crumbs(sql, 1)
+    originals = {it.name: it.read_bytes() for it in sql.folder.rglob("*.parquet")}
+    compact(sql)
+    assert sum(pq.ParquetFile(it).read().num_rows for it in sql.folder.rglob("*.parquet")) == 36
+    kept = sql.folder.rglob("replaced-*/*")
+    sizes = {it: int(pq.read_metadata(it).metadata[b"lakebinder.originalSize"]) for it in kept}
+    assert {it.name: it.read_bytes()[:size] for it, size in sizes.items()} == originals
+
+
+def test_a_partition_that_was_read_during_a_compaction_can_be_sent_back(sql):
+    totals, at = crumbs(sql, 1), {"DatabaseName": sql.database, "TableName": "t"}
+    glue = sql.person.glue
+
+    def storage():
+        return glue.get_partition(**at, PartitionValues=["0"])["Partition"]["StorageDescriptor"]
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(compact, sql)
+        wait_until(lambda: "_compacted" in storage()["Location"], "the swap")
+        staged = storage()
+        with pytest.raises(QueryFailed, match="A compaction is at work"):
+            sql("ALTER TABLE t PARTITION (day = 0) RENAME TO PARTITION (day = 1)")
+    for values in (["0"], ["1"]):
+        glue.update_partition(
+            **at, PartitionValueList=["0"], PartitionInput={"Values": values, "StorageDescriptor": staged}
+        )
+        assert sql(TOTALS) == totals
 
 
 def test_files_of_other_columns_lose_none(sql):

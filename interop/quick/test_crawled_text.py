@@ -8,6 +8,7 @@ import time
 import pytest
 
 from crawling import Crawler, row, schema, write
+from harness.athena import QueryFailed
 from querying import Sql, fails
 
 XLSX = b"PK\x03\x04" + bytes(range(256))
@@ -245,3 +246,40 @@ def test_a_table_that_does_not_say_how_it_finds_columns_reads_as_it_was_describe
         FIELDS TERMINATED BY ',' TBLPROPERTIES ('UPDATED_BY_CRAWLER' = 'old', 'skip.header.line.count' = '2')""")
     write(sql.folder / "t/book.xlsx", XLSX)
     assert sql.lines("SELECT * FROM t") == ["Total|4|5", "x|4|5", "|kg|kg"]
+
+
+def test_a_later_row_with_more_cells_than_its_header_is_an_error_until_a_crawl_reports_it(t):
+    t.crawl({"a.csv": "id,v\n1,2\n3,4\n"})
+    t.add({"b.csv": "id,v\n5,6\n7,8,\n9,1,5\n"})
+    with pytest.raises(QueryFailed, match=r"b\.csv.*row 3, there are more cells"):
+        t.rows()
+    assert "more than 2 cells" in t.crawl({}) and len(t.rows()) == 5
+
+
+def test_a_later_file_has_its_own_encoding(t):
+    t.crawl({"a.csv": "id,city\n1,Besançon et Orléans\n".encode("cp1252")})
+    t.add({"b.csv": "id,city\n2,Москва и область\n".encode("cp1251")})
+    assert t.rows("city") == ["Besançon et Orléans", "Москва и область"]
+
+
+def test_inserted_rows_are_data_whatever_they_look_like(t):
+    t.crawl({"a.csv": 'name,city\n"ann", Oslo\nbob,Rome\n'})
+    t.sql("INSERT INTO t VALUES ('name', 'city'), ('', ''), ('  x ', 'y')")
+    for _ in range(2):
+        assert t.rows() == ["  x |y", "ann|Oslo", "bob|Rome", "name|city", "|"]
+        t.crawl({})
+
+
+def test_rows_inserted_after_a_rename_stay_with_the_others(t):
+    t.crawl({"a.csv": "id,name,amt\n1,ann,10\n2,bob,20\n"})
+    t.sql("ALTER TABLE t CHANGE COLUMN amt amount bigint")
+    t.sql("INSERT INTO t VALUES (3, 'cy', 30)")
+    for _ in range(2):
+        assert t.rows() == ["1|ann|10", "2|bob|20", "3|cy|30"]
+        t.crawl({})
+
+
+def test_a_later_file_does_not_take_the_place_of_the_first(t):
+    t.crawl({"a.csv": "id;v\n1;1,5\n2;2,5\n"})
+    t.add_later({"b.csv": "id;v\n3;1.500\n4;2.25\n"})
+    assert "b.csv" in t.crawl({}) and t.rows() == ["1|1.5", "2|2.5"]

@@ -26,6 +26,31 @@ def test_an_iceberg_table_keeps_its_pointer(house, parameters):
     assert [it.strip() for it in house.sql.column("SHOW COLUMNS FROM t")] == ["id"]
 
 
+def test_a_plain_update_neither_moves_an_iceberg_table_nor_undoes_a_commit(house):
+    def update(definition):
+        members = {
+            key: definition[key]
+            for key in ("Name", "StorageDescriptor", "Parameters", "PartitionKeys")
+            if key in definition
+        }
+        house.glue.update_table(DatabaseName="db", TableInput=members)
+
+    house.sql("CREATE TABLE t WITH (table_type = 'ICEBERG') AS SELECT 1 AS id")
+    earlier = house.sql.table("t")
+    moved = earlier["StorageDescriptor"] | {"Location": f"{house.place}/elsewhere"}
+    for change in ({"StorageDescriptor": moved}, {"PartitionKeys": [{"Name": "z", "Type": "int"}]}):
+        with refused("InvalidInputException", "A plain UpdateTable cannot change"):
+            update(earlier | change)
+    house.sql("INSERT INTO t VALUES 2")
+    with refused("ConcurrentModificationException", "undo a commit"):
+        update(earlier)
+    assert house.sql.lines("SELECT * FROM t") == ["1", "2"]
+    now = house.sql.table("t")
+    now["Parameters"]["metadata_location"] = earlier["Parameters"]["metadata_location"]
+    update(now)
+    assert house.sql.lines("SELECT * FROM t") == ["1"]
+
+
 def test_an_engines_commit_keeps_the_description(house):
     house.over_glue().create_table(("db", "t"), ROWS)
     house.glue.update_table(DatabaseName="db", TableInput={"Name": "t", "Description": "Orders"})

@@ -297,3 +297,7 @@ def test_a_new_table_or_column_is_never_more_open_than_its_tags_will_make_it(roo
     assert states <= {frozenset(), frozenset(["name"])} and assigned(root) == {"ssn": "pii", "card": "pii"}
     root.lakeformation.remove_lf_tags_from_resource(**association(only("card"), "pii")["Properties"])
     assert seen(reader) == {"name", "card"}
+    # The values of a dropped column are still in the files.
+    deploy(root, "update", template(T=state()["T"]), "UPDATE_COMPLETE")
+    deploy(root, "update", template(T=state("ssn")["T"]), "UPDATE_COMPLETE")
+    assert seen(reader) == {"name"}

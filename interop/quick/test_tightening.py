@@ -3,7 +3,7 @@
 import pytest
 
 from governance import ALLOW_ALL, database, principal, some_columns, table, tagged
-from guarding import EXPECTED, SECRET, Vault
+from guarding import EXPECTED, ROWS, SECRET, Vault
 from helpers import refused
 from querying import QUERY, fails
 
@@ -100,6 +100,44 @@ def test_a_limit_that_comes_later_closes_the_second_table_until_it_is_granted(va
         vault.by("tagged")("SELECT * FROM twin")
     vault.root.grant(vault.readers["tagged"], table("db", "twin"), "SELECT")
     assert vault.by("tagged").column("SELECT ssn FROM twin") == [SECRET]
+
+
+def test_a_second_table_keeps_the_limits_of_one_that_is_dropped(vault):
+    for name in ("t", "twin"):
+        vault.declare("text", name, ["name", "ssn", "country"], folder="t")
+    vault.sql(f"INSERT INTO t VALUES {ROWS}")
+    vault.restrict()
+    vault.assert_no_leak()
+    vault.sql("DROP TABLE t")
+    assert vault.assert_no_leak() == 1 and vault.by("tagged").lines("SELECT * FROM twin") == EXPECTED["tagged"]
+
+
+@pytest.mark.parametrize("statement", ["DROP TABLE t", "DROP DATABASE db CASCADE"])
+def test_a_limit_by_tags_outlasts_its_table_and_its_grant(unregistered, statement):
+    vault, definition = unregistered, unregistered.definition()
+    vault.sql(statement)
+    vault.root.revoke(vault.readers["tagged"], tagged("TABLE", **{"class": "public"}), "SELECT")
+    vault.sql("CREATE DATABASE IF NOT EXISTS db")
+    vault.assert_no_leak()
+    vault.glue.create_table(DatabaseName="db", TableInput=definition)
+    vault.assert_no_leak()
+
+
+def test_enforce_also_closes_a_second_table_elsewhere_and_left_over_files(unregistered):
+    vault = unregistered
+    vault.glue.create_database(DatabaseInput={"Name": "scratch"})
+    vault.glue.create_table(DatabaseName="scratch", TableInput=vault.definition())
+    vault.plant("text", "gone")
+    vault.sql("DROP TABLE gone")
+    other = vault.member("other")
+    assert len(vault.sql.by(other)("SELECT ssn FROM scratch.t")) == 2
+    assert vault.root.command("access", "enforce", "db").returncode == 0
+    with fails("PERMISSION_DENIED", "shares files"):
+        vault.sql.by(other)("SELECT ssn FROM scratch.t")
+    [key] = [it for it in vault.files() if "db/gone/" in it]
+    for call in (other.s3.get_object, other.s3.delete_object):
+        with refused("AccessDenied", status=403):
+            call(Bucket=vault.bucket, Key=key)
 
 
 def test_a_reader_keeps_nothing_through_a_table_that_it_made_before_it_was_limited(unregistered):

@@ -178,6 +178,9 @@ impl Catalog {
                 return Err(Error::new(ErrorKind::InvalidState, message));
             }
             scope.record_dropped_tables(tx, &database)?;
+            for table in tx.restricted_tables(&database)? {
+                scope.pass_on_restrictions(tx, &table)?;
+            }
             tx.drop_database(&database)?;
             Ok((
                 (),

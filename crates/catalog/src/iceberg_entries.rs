@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use lakebinder_model::{
-    Column, Error, IcebergKind, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION, Result, TABLE_TYPE,
-    TableDefinition,
+    Column, Error, ErrorKind, IcebergKind, Location, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION,
+    Result, StorageDescriptor, TABLE_TYPE, TableDefinition,
 };
 
 const POINTERS: [&str; 7] = [
@@ -32,6 +32,7 @@ pub(crate) fn keep_what_is_omitted(old: &TableDefinition, new: &mut TableDefinit
         new.parameters.get_or_insert_default().extend(kept);
     }
     if new.iceberg_file() != old.iceberg_file() {
+        check_is_not_stale(old, new)?;
         new.description = new.description.take().or(old.description.clone());
         return Ok(());
     }
@@ -42,15 +43,44 @@ pub(crate) fn keep_what_is_omitted(old: &TableDefinition, new: &mut TableDefinit
     };
     let after = new.storage.get_or_insert_with(|| before.clone());
     after.location = after.location.take().filter(|it| !it.is_empty()).or(before.location.clone());
-    if after.columns().is_empty() {
+    let place = |it: &StorageDescriptor| Location::parse(it.location.as_deref()?).ok();
+    if place(before).is_some_and(|it| Some(it) != place(after)) {
+        return Err(fixed_by_metadata("location"));
+    } else if after.columns().is_empty() {
         Arc::make_mut(&mut after.layout).columns.clone_from(&before.layout.columns);
     } else if !before.columns().is_empty() && schema(before.columns()) != schema(after.columns()) {
-        return Err(Error::invalid(
-            "The columns of an Iceberg table come from its metadata file, so a plain UpdateTable cannot change them. \
-             Use ALTER TABLE, UpdateOpenTableFormatInput or an Iceberg engine, and send the columns that the table has.",
-        ));
+        return Err(fixed_by_metadata("columns"));
+    }
+    if !new.keys().is_empty() && schema(new.keys()) != schema(old.keys()) {
+        return Err(fixed_by_metadata("partition keys"));
     }
     Ok(())
+}
+
+fn fixed_by_metadata(what: &str) -> Error {
+    Error::invalid(format!(
+        "A plain UpdateTable cannot change the {what} of an Iceberg table, which its metadata file decides. \
+         Use ALTER TABLE, UpdateOpenTableFormatInput or an Iceberg engine, and send the {what} that the table has."
+    ))
+}
+
+/// A definition that was read before a commit, and is sent back after it, would undo that commit. Whoever
+/// goes back on purpose starts from today's definition, and so names one of today's files as the previous.
+fn check_is_not_stale(old: &TableDefinition, new: &TableDefinition) -> Result<()> {
+    fn version(table: &TableDefinition) -> Option<(&str, u32)> {
+        Some((table.iceberg_file()?.rsplit_once('/')?.0, table.iceberg_file_number()?))
+    }
+    let previous = new.parameter(PREVIOUS_METADATA_LOCATION);
+    let is_meant =
+        [old.iceberg_file(), old.parameter(PREVIOUS_METADATA_LOCATION)].contains(&previous);
+    match version(old).zip(version(new)) {
+        Some((old, new)) if old.0 == new.0 && new.1 < old.1 && !is_meant => Err(Error::new(
+            ErrorKind::StaleVersion,
+            "The metadata_location is older than the table's, so this would undo a commit. Get the table again. \
+             To go back on purpose, send its present metadata_location as previous_metadata_location.",
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn schema(columns: &[Column]) -> Vec<(&str, String)> {

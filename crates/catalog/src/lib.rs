@@ -37,6 +37,7 @@ mod scope;
 mod search;
 mod shares;
 mod stacks;
+mod staged_locations;
 mod statistics;
 mod succession;
 mod tables;

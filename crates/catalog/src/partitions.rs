@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use lakebinder_model::filter::PartitionFilter;
 use lakebinder_model::{
     Action, Caller, Change, Error, KeyType, Partition, PartitionDefinition, Permissions, Result,
@@ -11,6 +13,7 @@ use crate::files::put_claims;
 use crate::partition_indexes::IndexedKeys;
 use crate::partition_layouts::check_restrictions_hold;
 use crate::scope::{Scope, Written, item_outcome, succeeded};
+use crate::staged_locations::without_staging;
 use crate::{BatchOutcome, Catalog, Listing, PageRequest};
 
 /// Any one of each will do.
@@ -114,6 +117,19 @@ impl Catalog {
     }
 }
 
+fn as_stored<'a>(
+    scope: Scope<'_>,
+    table: &Checked<TableRecord>,
+    present: Option<&str>,
+    sent: &'a PartitionDefinition,
+) -> Result<Cow<'a, PartitionDefinition>> {
+    let mut stored = scope.with_registry_columns(table, sent)?;
+    if let Some(storage) = without_staging(scope.tx, table, present, stored.storage.as_ref())? {
+        stored.to_mut().storage = Some(storage);
+    }
+    Ok(stored)
+}
+
 pub(crate) fn create(
     scope: Scope<'_>,
     tx: &Writer<'_>,
@@ -123,7 +139,7 @@ pub(crate) fn create(
     let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
     new.iter().try_for_each(|partition| check_value_count(&table, &partition.values))?;
     let new =
-        new.iter().map(|it| scope.with_registry_columns(&table, it)).collect::<Result<Vec<_>>>()?;
+        new.iter().map(|it| as_stored(scope, &table, None, it)).collect::<Result<Vec<_>>>()?;
     let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
     let check = |new: &PartitionDefinition| {
         let checked = indexed
@@ -170,7 +186,8 @@ pub(crate) fn update(
             check_value_count(&table, &new.values)?;
             indexed.check(&new.values)?;
         }
-        let new = &*scope.with_registry_columns(&table, new)?;
+        let present = old.definition.storage.as_ref().and_then(|it| it.location.as_deref());
+        let new = &*as_stored(scope, &table, present.filter(|_| new.values == *values), new)?;
         check_restrictions_hold(tx, &table, Some(&old.definition), new)?;
         let claims = places.check(tx, Some(&old.definition), new)?;
         if tx.replace_partition(&table, &old, new)? {

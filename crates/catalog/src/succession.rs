@@ -32,6 +32,49 @@ impl Scope<'_> {
         if predecessors.is_empty() {
             return Ok(None);
         }
+        self.inheritance_from(tx, predecessors, old, new).map(Some)
+    }
+
+    /// Before `table` is dropped, the other tables on its files become its successors.
+    pub fn pass_on_restrictions(&self, tx: &Writer<'_>, table: &Table) -> Result<()> {
+        let mut former = tx.as_former(table)?;
+        if !former.has_restrictions() {
+            return Ok(());
+        } else if !former.tags.is_empty() {
+            self.opt_in_limited_by_tags(tx, table)?;
+            former = tx.as_former(table)?;
+        }
+        let mut others = BTreeSet::new();
+        for own in tx.claims_of(table.id)?.into_iter().filter(|it| it.left_at.is_none()) {
+            if self.standing_of(&own.location, table.account)?.is_governed() {
+                let claims = tx.claims_overlapping(&own.location)?.into_iter();
+                let is_bound = |it: &Claim| {
+                    it.anchor.is_table()
+                        && it.anchor.account == table.account
+                        && it.anchor.object != table.id
+                        && own.binds(it)
+                };
+                others.extend(claims.filter(is_bound).map(|it| it.anchor.object));
+            }
+        }
+        for id in others {
+            let Some(old) = self.lock_table(id)? else { continue };
+            // Rights are remembered for each version.
+            let mut new = Table { version: old.version + 1, ..old.table.clone() };
+            self.inheritance_from(tx, vec![(former.clone(), true)], Some(&old), &mut new)?
+                .store(*self, tx)?;
+            tx.update_table(&old, &new)?;
+        }
+        Ok(())
+    }
+
+    fn inheritance_from(
+        &self,
+        tx: &Writer<'_>,
+        predecessors: Vec<(FormerTable, bool)>,
+        old: Option<&Table>,
+        new: &mut Table,
+    ) -> Result<Inheritance> {
         // Tagging reads and writes the same record.
         tx.hold_policy()?;
         let anchor = Anchor::of_table(new);
@@ -56,7 +99,7 @@ impl Scope<'_> {
             }
         }
         tags.kept.retain(|_, values| !values.is_empty());
-        Ok(Some(Inheritance { tags, opt_ins }))
+        Ok(Inheritance { tags, opt_ins })
     }
 
     /// Each with whether the new table has its files.

@@ -11,6 +11,7 @@ use crate::lake_formation::defaults::table_defaults;
 use crate::links::check_same_target;
 use crate::partition_indexes::{add_index, check_keys_may_change};
 use crate::scope::{Scope, Written, item_outcome, succeeded};
+use crate::staged_locations::without_staging;
 use crate::{BatchOutcome, Catalog, IndexDefinition, Listing, PageRequest, iceberg_entries, views};
 
 /// A table as far as the caller may see it.
@@ -256,7 +257,9 @@ pub(crate) fn delete(
     let (named, scope) = (scope, scope.in_account(database.account));
     let delete = |name| {
         named.require_on(Glue::Table(&at.name, name))?;
-        tx.drop_table(&scope.table_in(&database.name, name)?.require(Permissions::DROP)?.object)
+        let table = scope.table_in(&database.name, name)?.require(Permissions::DROP)?.object;
+        scope.pass_on_restrictions(tx, &table)?;
+        tx.drop_table(&table)
     };
     let delete = |name| item_outcome(delete(name));
     let outcomes = names.iter().map(delete).collect::<Result<Vec<_>>>()?;
@@ -318,6 +321,10 @@ fn table_to_update(
     views::check_is_settled(&table)?;
     views::keep_managed_parts(&table.definition, &mut definition)?;
     iceberg_entries::keep_what_is_omitted(&table.definition, &mut definition)?;
+    let (present, sent) = (table.definition.location(), definition.storage.as_ref());
+    if let Some(storage) = without_staging(scope.tx, &table, present, sent)? {
+        definition.storage = Some(storage);
+    }
     // A parameter can send an engine to other data.
     if let Some(view) = &definition.view
         && definition.parameters.iter().flatten().ne(table.definition.parameters.iter().flatten())

@@ -101,9 +101,7 @@ impl<'a> Mirrored<'a> {
 
     /// The next metadata file's URL.
     pub fn next_file(self, definition: &TableDefinition) -> String {
-        let name = definition.iceberg_file().and_then(|file| file.rsplit('/').next());
-        let digits = name.and_then(|name| name.trim_start_matches('v').split(['-', '.']).next());
-        let number = digits.and_then(|it| it.parse::<u32>().ok()).map_or(0, |it| u64::from(it) + 1);
+        let number = definition.iceberg_file_number().map_or(0, |it| u64::from(it) + 1);
         format!(
             "{}/{number:05}-{}.metadata.json",
             self.metadata_folder(definition),

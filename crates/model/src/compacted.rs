@@ -66,6 +66,13 @@ pub fn compacted_in(location: &str) -> Option<&str> {
     Some(location.split_once(&format!("/{COMPACTED_FOLDER}/"))?.0)
 }
 
+/// The home folder and the compaction's id, if `location` is a staging folder.
+pub fn staged_by(location: &str) -> Option<(&str, &str)> {
+    let (home, id) = location.trim_end_matches('/').rsplit_once('/')?;
+    let home = home.strip_suffix(COMPACTED_FOLDER)?.strip_suffix('/')?;
+    id.split('-').map(str::len).eq([8, 4, 4, 4, 12]).then_some((home, id))
+}
+
 /// A table's compacted partitions. The folder that one has left may spell its values in another way, as in `month=01`.
 #[derive(Default)]
 pub struct CompactedPartitions(BTreeSet<Vec<KeyValue>>);

@@ -218,6 +218,12 @@ pub struct Warrant {
 }
 
 impl Claim {
+    /// Whether the limits on its table bear on another with the same files. Whoever could not write there has
+    /// no say over the tables that were there first.
+    pub fn binds(&self, other: &Self) -> bool {
+        self.number < other.number || self.warrant.is_some_and(|it| it.covers_writing)
+    }
+
     /// Whether its author could read those files, and not write there.
     pub fn only_reads(&self) -> bool {
         self.warrant.is_some_and(|warrant| !warrant.covers_writing)

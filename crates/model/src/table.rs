@@ -142,6 +142,12 @@ impl TableDefinition {
         self.parameters.as_ref()?.get(METADATA_LOCATION).map(String::as_str)
     }
 
+    /// The version that starts that file's name.
+    pub fn iceberg_file_number(&self) -> Option<u32> {
+        let name = self.iceberg_file()?.rsplit('/').next()?;
+        name.trim_start_matches('v').split(['-', '.']).next()?.parse().ok()
+    }
+
     pub fn point_at_iceberg_file(&mut self, file: &str) {
         let parameters = self.parameters.get_or_insert_default();
         let previous = parameters.insert(METADATA_LOCATION.into(), file.into());

@@ -99,7 +99,7 @@ impl Writer<'_> {
     }
 
     /// The tables of a database that have LF-Tags, opt-ins or limited grants.
-    pub(crate) fn restricted_tables(&self, database: &Database) -> Result<Vec<TableRecord>> {
+    pub fn restricted_tables(&self, database: &Database) -> Result<Vec<TableRecord>> {
         let tagged =
             self.all_records(&Key::assigned_tags_in(Anchor::of_database(database)), |_| true)?;
         let mut ids = BTreeSet::from_iter(tagged.iter().map(|it| it.anchor.object));

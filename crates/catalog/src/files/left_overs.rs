@@ -106,10 +106,13 @@ impl Scope<'_> {
             return Ok(Some(Claimant { rights, has_left: claim.left_at.is_some() }));
         }
         let Some(former) = self.tx.dropped_table(claim.anchor.object)? else { return Ok(None) };
-        let (account, grantees) = (
+        let (account, mut grantees) = (
             self.account_facts(actor, claim.anchor.account)?,
             actor.grantees(claim.anchor.account),
         );
+        if self.lake_settings(claim.anchor.account)?.enforces(claim.anchor.database) {
+            grantees.retain(|it| *it != Grantee::IamAllowed);
+        }
         let mut grants = Vec::new();
         for grant in former.grants.iter().filter(|it| grantees.contains(&it.grantee)) {
             grants.extend(self.has_same_grantee(&former, grant)?.then(|| grant.clone()));

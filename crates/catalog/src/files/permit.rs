@@ -276,14 +276,20 @@ impl Scope<'_> {
         }
         let own = self.tx.claims_over(table.anchor.object, location)?;
         for other in others {
-            // Whoever could not write there has no say over the tables that were there first.
-            let has_say = other.warrant.is_some_and(|it| it.covers_writing)
-                || own.iter().all(|own| own.number > other.number);
-            let is_limit = |it: Claimant| !it.has_left && it.rights.is_restricted();
-            if has_say && self.claimant(self.actor()?, &other)?.is_some_and(is_limit) {
+            if !own.iter().all(|own| other.binds(own)) {
+                continue;
+            }
+            let Some(Claimant { rights, has_left: false }) =
+                self.claimant(self.actor()?, &other)?
+            else {
+                continue;
+            };
+            let is_enforced = table.rights.through_iam.has_any(Permissions::SELECT)
+                && self.lake_settings(other.anchor.account)?.enforces(other.anchor.database);
+            if rights.is_restricted() || (is_enforced && !rights.held.is_unrestricted()) {
                 return Err(Error::denied(format!(
-                    "Insufficient Lake Formation permission(s) on {location}: it shares files with a table of which the caller \
-                     may read only some rows or columns. Reading them whole takes a grant of SELECT that names this table."
+                    "Insufficient Lake Formation permission(s) on {location}: it shares files with a table that the caller \
+                     may not read whole. Reading them takes a grant of SELECT that names this table."
                 )));
             }
         }

@@ -2,7 +2,7 @@
 //! a table there, nor `access enforce`.
 
 use lakebinder_model::{AccountId, Claim, Error, Location, Permissions, Result, Table};
-use lakebinder_policy::lake::{Actor, Columns};
+use lakebinder_policy::lake::{Actor, Columns, Rank};
 
 use super::left_overs::Claimant;
 use super::pointers::table_locations;
@@ -66,12 +66,13 @@ impl Scope<'_> {
             }
             FileAction::ReadMetadata => true,
             // Whoever could not reach a place cannot stop others from writing there.
-            _ => {
-                !is_enforced
-                    || has_left
-                    || claim.warrant.is_none()
-                    || rights.has(action.permissions())
+            _ if !is_enforced || claim.warrant.is_none() => true,
+            // Nothing can be granted on a dropped table any more.
+            FileAction::Delete if has_left => {
+                rights.has(action.permissions())
+                    || actor.rank_in(claim.anchor.account) >= Rank::Admin
             }
+            _ => has_left || rights.has(action.permissions()),
         };
         Ok(match action {
             _ if is_open => None,

@@ -113,6 +113,12 @@ impl Catalog {
                     return Ok(());
                 };
                 let ids = history.ids_behind(names);
+                // A stack that drops a column with its association has left the values in the files.
+                if caller.transaction().is_some()
+                    && history.current().all(|it| !ids.contains(&it.id))
+                {
+                    return Ok(());
+                }
                 for (column, mut values) in
                     history.columns.iter().zip(tags.column_values(history, key))
                 {

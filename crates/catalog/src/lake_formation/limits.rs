@@ -50,6 +50,18 @@ impl Scope<'_> {
         Ok(answer)
     }
 
+    /// For a table that is about to be dropped. Its successors and its files then keep those limits, whatever
+    /// becomes of the grants by LF-Tags.
+    pub fn opt_in_limited_by_tags(&self, tx: &Writer<'_>, table: &Table) -> Result<()> {
+        let (anchor, account) = (Anchor::of_table(table), self.tag_grants(table.account, None)?);
+        for (grantee, access) in self.access_by_grantee(&account, table, None)? {
+            if access.is_partial() && !access.is_unrestricted() {
+                self.opt_in_on_table(tx, anchor, &grantee)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn opt_in_on_table(&self, tx: &Writer<'_>, table: Anchor, grantee: &Grantee) -> Result<()> {
         if tx.grants_to(table, std::slice::from_ref(grantee))?.iter().any(|it| it.is_opt_in) {
             return Ok(());

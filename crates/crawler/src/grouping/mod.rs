@@ -2,11 +2,12 @@
 
 mod joining;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::iter::Peekable;
 use std::sync::Arc;
 
-use lakebinder_formats::{Shape, SkippedEntries};
+use lakebinder_formats::{FileVersion, Shape, SkippedEntries};
 use lakebinder_model::Location;
 
 use crate::names::{looks_like_partition, partition_of};
@@ -57,6 +58,8 @@ struct Place<'a> {
     location: &'a Location,
     /// At or under the table level.
     is_forced: bool,
+    /// Of its files, where those are of several kinds.
+    versions: &'a BTreeMap<String, FileVersion>,
     /// The keys below it, where it is an existing table or a partition of one.
     expected: Option<&'a [String]>,
 }
@@ -110,7 +113,12 @@ impl<'a> Grouping<'a> {
             (self.existing.get(location), looks_like_partition(location.name()));
         let inherited = outer
             .and_then(|outer| outer.expected?.get(1..).filter(|_| is_partition || outer.is_forced));
-        let place = Place { location, is_forced, expected: inherited.or(own.map(Vec::as_slice)) };
+        let place = Place {
+            location,
+            is_forced,
+            versions: &content.versions,
+            expected: inherited.or(own.map(Vec::as_slice)),
+        };
         let (mut children, mut has_lakehouse) = (Vec::new(), false);
         while let Some((child, inner)) =
             folders.peek().filter(|(child, _)| location.contains(child)).copied()
@@ -148,19 +156,18 @@ impl<'a> Grouping<'a> {
         let is_flat = place.expected.map_or(is_key_and_value && !has_partitions, <[_]>::is_empty);
         let may_join = self.table_level.is_none() || place.is_forced;
         let has_more = !groups.is_empty() || has_lakehouse;
-        let mut units = if !groups.is_empty()
-            && (is_flat || (children.is_empty() && !has_lakehouse))
-        {
-            self.of_files(location, groups, is_flat || place.is_forced || place.expected.is_some())
-        } else if let Some(unit) =
-            may_join.then(|| self.join(place, &mut children, has_more)).flatten()
-        {
-            let why = "it lies beside the partitions of a table, in none of them";
-            groups.iter().for_each(|group| self.leave_out(location, group, why));
-            vec![unit]
-        } else {
-            self.file_tables(location, groups, "it lies beside folders that are tables")
-        };
+        let mut units =
+            if !groups.is_empty() && (is_flat || (children.is_empty() && !has_lakehouse)) {
+                self.of_files(place, groups, is_flat || place.is_forced || place.expected.is_some())
+            } else if let Some(unit) =
+                may_join.then(|| self.join(place, &mut children, has_more)).flatten()
+            {
+                let why = "it lies beside the partitions of a table, in none of them";
+                groups.iter().for_each(|group| self.leave_out(location, group, why));
+                vec![unit]
+            } else {
+                self.file_tables(location, groups, "it lies beside folders that are tables")
+            };
         let is_table = units.iter().any(|unit| unit.location == *location);
         for (name, inner) in children {
             if is_table && (place.is_one_table() || looks_like_partition(&name)) {
@@ -175,13 +182,20 @@ impl<'a> Grouping<'a> {
     /// The tables that a folder's own files make.
     fn of_files(
         &mut self,
-        location: &Location,
+        Place { location, versions, expected, .. }: Place<'_>,
         groups: &[FileGroup],
         must_be_one: bool,
     ) -> Vec<Unit> {
-        let Some(largest) =
-            groups.iter().rev().max_by_key(|group| (group.totals.files(), group.totals.bytes()))
-        else {
+        // A file that comes later must not take the place of one that a table has.
+        let weight = |group: &&FileGroup| {
+            let times = group.files.iter().filter_map(|(name, _)| Some(versions.get(name)?.1));
+            (
+                group.totals.files(),
+                Reverse(times.min().filter(|_| expected.is_some())),
+                group.totals.bytes(),
+            )
+        };
+        let Some(largest) = groups.iter().rev().max_by_key(weight) else {
             return Vec::new();
         };
         if largest.files.iter().any(|(name, _)| name.is_empty()) {
@@ -224,7 +238,8 @@ impl<'a> Grouping<'a> {
             } else {
                 let (own, others) = (group.shape.family(), largest.shape.family());
                 let how = if own == others {
-                    "its columns or first lines differ from the others'".into()
+                    "its columns, first lines, quoting or decimal separator differ from the others'"
+                        .into()
                 } else {
                     format!("it is {own} among {others} files")
                 };

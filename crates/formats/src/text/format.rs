@@ -26,9 +26,11 @@ pub const READER_PARAMETERS: &[&str] = &[
     "jsonPath",
     CSV_COLUMNS_PARAMETER,
     "lakebinder.csv.decimalSeparator",
+    "lakebinder.csv.longRows",
     "lakebinder.csv.quotedLineBreaks",
     "lakebinder.csv.quoting",
     "lakebinder.csv.trim",
+    "lakebinder.detectedEncoding",
     "lakebinder.encoding",
     "lakebinder.json.layout",
     "lakebinder.json.valueColumn",
@@ -56,6 +58,7 @@ pub(crate) struct TextFormat {
     is_misnamed: bool,
     /// By their names. ASCII counts as UTF-8.
     encodings: BTreeSet<String>,
+    is_encoding_detected: bool,
     has_byte_order_mark: bool,
     dates: DateSpellings,
     converts_dates: bool,
@@ -112,6 +115,7 @@ impl TextFormat {
             compression: extent.compression,
             is_misnamed: extent.is_misnamed,
             encodings: [extent.encoding.map_or(UTF_8, |it| it.name()).to_owned()].into(),
+            is_encoding_detected: options.encoding.is_none(),
             has_byte_order_mark: extent.has_byte_order_mark,
             dates: dates.into_iter().collect(),
             converts_dates: options.convert_dates == Some(true),
@@ -179,6 +183,7 @@ impl TextFormat {
             compression: self.compression.max(other.compression),
             is_misnamed: self.is_misnamed || other.is_misnamed,
             encodings: &self.encodings | &other.encodings,
+            is_encoding_detected: self.is_encoding_detected,
             dates: dates.into_iter().collect(),
             converts_dates: self.converts_dates,
             date_order: self.date_order,
@@ -264,6 +269,9 @@ impl TextFormat {
         let is_utf16 = name.starts_with("UTF-16");
         let is_alone = others.len() == 1 && (!is_utf16 || self.encodings.len() == 1);
         settings.set_on_table("lakebinder.encoding", if is_alone { name } else { DETECTED });
+        if is_alone && !is_utf16 && self.is_encoding_detected {
+            settings.set_on_table("lakebinder.detectedEncoding", name);
+        }
         if is_alone && !is_utf16 && settings.library == Some(LAZY_SERDE) {
             settings.set_on_table("serialization.encoding", name);
             settings.set_on_serde("serialization.encoding", name);

@@ -128,6 +128,10 @@ impl<'a> TextFile<'a> {
 }
 
 impl Text<'_> {
+    pub fn is_written_by_sql(&self) -> bool {
+        crate::is_written_by_sql(&self.file.name)
+    }
+
     /// What has been decoded and not yet taken.
     pub fn pending(&self) -> &str {
         &self.decoded[self.start..]

@@ -7,7 +7,9 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use datafusion::arrow::compute::take_arrays;
 use lakebinder_catalog::{FileAction, Permit};
 use lakebinder_lake::Folder;
-use lakebinder_model::{Column, ColumnMapping, HIVE_NULL, Location, Permissions, TableDefinition};
+use lakebinder_model::{
+    Column, ColumnHistory, ColumnMapping, HIVE_NULL, Location, Permissions, TableDefinition,
+};
 
 use super::Run;
 use super::alter::{edits_of, new_partition};
@@ -140,6 +142,14 @@ impl Run<'_> {
             .map(|it| Ok((it.name.clone(), Type::of_column(it)?)))
             .collect::<Result<Vec<_>>>()?;
         let (data, keys) = columns.split_at(table.columns().len());
+        // With a renamed column's new name in its header, a file would look foreign to the next crawl.
+        let history = ColumnHistory::of(table);
+        let (names, mut as_crawled) = (history.names_in_files(), data.to_vec());
+        for (name, _) in &mut as_crawled {
+            if let Some(first) = names.get(name.as_str()).and_then(|all| all.last()) {
+                *name = (*first).to_owned();
+            }
+        }
         let (plan, mut files, mut count) =
             (self.prepare(rows)?, BTreeMap::<Vec<String>, FileWriter>::new(), 0);
         self.runner.run(self.session, &plan, |batch| {
@@ -166,7 +176,12 @@ impl Run<'_> {
                         .create(&inside, &format!("{name}{suffix}"))
                         .map_err(|error| storage_failure(&folder, &error))
                 };
-                files.insert(values.clone(), FileWriter::new(data, reading, compression, create)?);
+                let columns =
+                    if reading.mapping == ColumnMapping::Header { &as_crawled } else { data };
+                files.insert(
+                    values.clone(),
+                    FileWriter::new(columns, reading, compression, create)?,
+                );
             }
             for (values, arrays) in &parts {
                 files.get_mut(values).map(|file| file.write(arrays)).transpose()?;

@@ -76,6 +76,13 @@ impl Reading {
             (!byte.is_ascii()).then_some((byte, character))
         });
         match self.is_crawled() {
+            // What was detected in the crawled files says nothing of a later one.
+            true if self
+                .encoding()
+                .is_some_and(|it| self.is("lakebinder.detectedEncoding", it)) =>
+            {
+                Decoding::crawled(Some("auto"))
+            }
             true => Decoding::crawled(self.encoding()),
             false => Decoding::declared(self.encoding(), raw.collect()),
         }

@@ -11,6 +11,7 @@ use lakebinder_model::{
     Timestamp,
 };
 
+use super::merge::write_without_rows;
 use crate::places::{is_data, storage_failure};
 
 /// Other engines' queries cannot be seen. One that has just been told a location gets this long to list it.
@@ -204,28 +205,38 @@ impl Steps<'_> {
     }
 
     fn remove_inputs(&self) -> Result<()> {
-        let Compaction { id, home, inputs, deletes_inputs, .. } = &self.compaction;
+        let Compaction { home, inputs, deletes_inputs, .. } = &self.compaction;
         let (inputs, mut files) = (BTreeSet::from_iter(inputs), self.files(home)?);
         files.retain(|it| inputs.contains(&input_of(it)));
         let failure = |cause| storage_failure(home, cause);
         if !deletes_inputs {
-            let kept =
-                home.child(COMPACTED_FOLDER).and_then(|it| it.child(&format!("{REPLACED}{id}")));
-            let kept = self.permit(
-                &kept.ok_or_else(|| storage_failure(home, "its name is too long"))?,
-                FileAction::Write,
-            )?;
-            let from = self.permit(home, FileAction::Read)?;
-            files
-                .iter()
-                .try_for_each(|it| {
-                    self.lake.copy_file(&Folder::of(&from), it, &Folder::of(&kept), &it.name)
-                })
-                .map_err(failure)?;
+            self.keep(&files)?;
         }
         self.catalog.renew_compaction(&self.compaction)?;
         let places = Vec::from_iter(files.iter().filter_map(|it| home.child(&it.name)));
         self.lake.delete(&self.permit(home, FileAction::Delete)?, &places).map_err(failure)
+    }
+
+    fn keep(&self, files: &[File]) -> Result<()> {
+        let Compaction { id, home, .. } = &self.compaction;
+        let kept = home.child(COMPACTED_FOLDER).and_then(|it| it.child(&format!("{REPLACED}{id}")));
+        let kept = kept.ok_or_else(|| storage_failure(home, "its name is too long"))?;
+        let failure = |cause| storage_failure(&kept, cause);
+        let present = BTreeSet::from_iter(self.files(&kept)?.into_iter().map(|it| it.name));
+        if files.iter().all(|it| present.contains(&it.name)) {
+            return Ok(());
+        }
+        // No file at home is deleted before all are kept, so a try that was cut short can start again.
+        self.lake.remove_folder(&self.permit(&kept, FileAction::Delete)?).map_err(failure)?;
+        let (from, to) =
+            (self.permit(home, FileAction::Read)?, self.permit(&kept, FileAction::Write)?);
+        for file in files {
+            let upload = self.lake.create(&Folder::of(&to), &file.name).map_err(failure)?;
+            write_without_rows(self.lake, &Folder::of(&from), file, upload)?
+                .finish()
+                .map_err(failure)?;
+        }
+        Ok(())
     }
 
     fn end(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Joins Parquet files of one schema. Values and levels are copied column by column, so no type is converted.
 
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -22,6 +23,8 @@ use crate::places::storage_failure;
 
 const ROW_GROUP_BYTES: u64 = 64 << 20;
 const RECORDS_AT_ONCE: usize = 8192;
+const COPIED_AT_ONCE: usize = 8 << 20;
+const ORIGINAL_SIZE: &str = "lakebinder.originalSize";
 /// Notes that start so tell a reader how to take dates and times.
 const MEANINGFUL_NOTES: [&str; 6] = [
     "org.apache.spark.legacy",
@@ -144,6 +147,26 @@ pub(super) fn write(
         }
         write_row_group(&mut writer, &files)?;
         writer.into_inner()
+    })
+}
+
+/// Copies `file` with a second footer behind it, which has its schema and no rows. So a reader that
+/// takes every file under a table's folder, as awswrangler does, gets no row twice.
+pub(super) fn write_without_rows(
+    lake: &Lake,
+    folder: &Folder<'_>,
+    file: &File,
+    mut upload: Upload,
+) -> Result<Upload> {
+    let Input { schema, mut notes, .. } = Input::new(lake, folder, file)?;
+    guarded(folder, &file.name, || {
+        let source = lake.open(folder, file)?;
+        for start in (0..file.size).step_by(COPIED_AT_ONCE) {
+            upload.write_all(&source.read(start..file.size.min(start + COPIED_AT_ONCE as u64))?)?;
+        }
+        notes.push(KeyValue::new(ORIGINAL_SIZE.into(), file.size.to_string()));
+        let properties = WriterProperties::builder().set_key_value_metadata(Some(notes));
+        SerializedFileWriter::new(upload, schema, properties.build().into())?.into_inner()
     })
 }
 

@@ -99,6 +99,10 @@ impl Body {
         named.max(self.columns.len().min(self.width)).max(usual)
     }
 
+    pub fn has_more_cells_than(&self, count: usize) -> bool {
+        self.extents.range(count + 1..).next().is_some()
+    }
+
     pub fn warnings(&self, count: usize) -> Vec<String> {
         let sum = |(rows, line): (u64, usize), (more, other): (u64, usize)| {
             (rows + more, line.min(other))

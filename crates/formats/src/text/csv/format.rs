@@ -42,6 +42,8 @@ pub(super) enum Habit {
     NullWordsInText,
     /// Such as `1,234.5`.
     FormattedNumbers,
+    /// More cells than the header has.
+    LongRows,
     /// A total, or the header again.
     RowsOfNoData,
     /// A classifier has made quotes ordinary characters.
@@ -139,6 +141,9 @@ impl CsvFormat {
             );
             settings
                 .warn_if(true, "Spark and Trino do not read such as 1,234.5 or (12) as numbers");
+        }
+        if self.has(Habit::LongRows) {
+            settings.set_on_table("lakebinder.csv.longRows", true);
         }
         if self.has(Habit::NoQuoting) {
             settings.set_on_table("lakebinder.csv.quoting", "none");

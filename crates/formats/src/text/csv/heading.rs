@@ -37,8 +37,12 @@ impl Heading {
         let head = Head::new(&Sample::of(text), dialect);
         if head.records.is_empty() {
             return Vec::new();
-        } else if crate::is_written_by_sql(&text.file.name) {
-            return vec![Self::plain(&head, 0, width)];
+        } else if text.is_written_by_sql() {
+            // It has its header on each line that its table skips.
+            let is_header = |it: &&Record| it.last_line <= line && it.text == head.records[0].text;
+            let last = head.records.iter().take_while(is_header).count().saturating_sub(1);
+            let heading = Self::plain(&head, last, width);
+            return vec![Self { preamble: Preamble::of_lines(heading.preamble.lines), ..heading }];
         }
         let found = header::table_start(&head);
         let at_line = head.records[..=found].iter().position(|it| it.last_line == line);

@@ -140,8 +140,8 @@ pub(super) fn read(
 ) -> Result<Table, Mismatch> {
     let Start { dialect, heading, preamble, width, named, mut warnings } =
         Start::of(&Sample::of(&text), options, settled.neighbours)?;
-    let skipped_lines = preamble.lines;
-    let mut body = Body::new(dialect, width, options.trims);
+    let (skipped_lines, header_width) = (preamble.lines, preamble.width());
+    let mut body = Body::new(dialect, width, options.trims && !text.is_written_by_sql());
     let mut rows = CsvRows::new(text, dialect, preamble, true)?;
     let mut is_whole = false;
     while !is_whole && rows.text.position() <= settled.max_bytes {
@@ -202,6 +202,9 @@ pub(super) fn read(
     format.habits.extend(left_out.has_blank_rows.then_some(Habit::BlankRows));
     format.habits.extend(left_out.total.or(left_out.repeated_header).map(|_| Habit::RowsOfNoData));
     format.habits.extend(dialect.quote.is_none().then_some(Habit::NoQuoting));
+    format
+        .habits
+        .extend(header_width.filter(|it| body.has_more_cells_than(*it)).map(|_| Habit::LongRows));
     warnings.extend(body.warnings(count));
     warnings.extend(
         left_out

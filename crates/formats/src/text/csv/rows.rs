@@ -22,6 +22,11 @@ impl Preamble {
         Self { lines, header: Vec::new() }
     }
 
+    /// The number of cells in the header, if there is one.
+    pub fn width(&self) -> Option<usize> {
+        Some(self.header.len()).filter(|it| *it > 0)
+    }
+
     fn is_repeated_by(&self, record: &Record) -> bool {
         record.cells.len() == self.header.len() && record.values().eq(&self.header)
     }
@@ -31,6 +36,8 @@ pub struct CsvRows<'a> {
     pub(super) text: Text<'a>,
     dialect: Dialect,
     preamble: Preamble,
+    /// Then a row of empty values is data too.
+    is_written_by_sql: bool,
     drops_total: bool,
     lines: usize,
     width: usize,
@@ -57,9 +64,19 @@ impl<'a> CsvRows<'a> {
         drops_total: bool,
     ) -> io::Result<Self> {
         text.skip_lines(preamble.lines)?;
-        let drops_total = drops_total && !crate::is_written_by_sql(&text.file.name);
+        let is_written_by_sql = text.is_written_by_sql();
+        let drops_total = drops_total && !is_written_by_sql;
         let (lines, left_out) = (preamble.lines, LeftOut::default());
-        Ok(Self { text, dialect, preamble, drops_total, lines, width: 0, left_out })
+        Ok(Self {
+            text,
+            dialect,
+            preamble,
+            is_written_by_sql,
+            drops_total,
+            lines,
+            width: 0,
+            left_out,
+        })
     }
 
     /// Gives `visit` the next row. `None` at the end.
@@ -76,7 +93,7 @@ impl<'a> CsvRows<'a> {
                 continue;
             };
             let (end, last_line) = (record.end, record.last_line);
-            if record.is_blank() {
+            if !self.is_written_by_sql && record.is_blank() {
                 self.left_out.has_blank_rows = true;
             } else if self.preamble.is_repeated_by(&record) {
                 self.left_out.repeated_header.get_or_insert(record.line);

@@ -13,7 +13,8 @@ use crate::storage::{FileFormat, Reading};
 use crate::types::{Type, Value};
 
 enum Input {
-    Crawled(CsvRows<'static>, Dialect),
+    /// With the most cells that a row may fill.
+    Crawled(CsvRows<'static>, Dialect, usize),
     Quoted(Text<'static>, Dialect),
     Lines(Text<'static>, Syntax),
 }
@@ -81,7 +82,7 @@ impl Lines {
             last_takes_rest: reading.last_column_takes_rest(),
             null: (reading.format == FileFormat::Text)
                 .then(|| reading.get("serialization.null.format").unwrap_or("\\N").to_owned()),
-            trims: reading.is("lakebinder.csv.trim", "true"),
+            trims: reading.is("lakebinder.csv.trim", "true") && !text.is_written_by_sql(),
             skips_blank_lines: reading.is_crawled(),
             width: reading.width,
         };
@@ -93,10 +94,12 @@ impl Lines {
             // The sums would take in a footer that a person has had skipped.
             let drops_total =
                 reading.has_only_data_rows() && reading.count("skip.footer.line.count")? == 0;
-            Input::Crawled(
-                CsvRows::new(text, reading.dialect(), preamble, drops_total)?,
-                reading.dialect(),
-            )
+            // A crawl has reported the long rows that it saw. Any other would lose cells unnoticed.
+            let is_checked =
+                reading.has_only_data_rows() && !reading.is("lakebinder.csv.longRows", "true");
+            let max_cells = preamble.width().filter(|_| is_checked).unwrap_or(usize::MAX);
+            let rows = CsvRows::new(text, reading.dialect(), preamble, drops_total)?;
+            Input::Crawled(rows, reading.dialect(), max_cells)
         } else {
             text.skip_lines(preamble.lines)?;
             match reading.format {
@@ -112,8 +115,13 @@ impl Rows for Lines {
     fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, Unread> {
         let Self { input, cells } = self;
         match input {
-            Input::Crawled(rows, dialect) => {
-                let added = rows.next_row(|row| cells.add_quoted(batch, &row.cells, *dialect))?;
+            Input::Crawled(rows, dialect, max_cells) => {
+                let added = rows.next_row(|row| {
+                    if row.cells.len() > *max_cells && row.extent() > *max_cells {
+                        return Err("there are more cells than in the header; correct the file, or crawl it".into());
+                    }
+                    cells.add_quoted(batch, &row.cells, *dialect)
+                })?;
                 added.transpose().map(|it| it.is_some())
             }
             Input::Quoted(text, dialect) => loop {
