@@ -283,3 +283,8 @@ def test_a_later_file_does_not_take_the_place_of_the_first(t):
     t.crawl({"a.csv": "id;v\n1;1,5\n2;2,5\n"})
     t.add_later({"b.csv": "id;v\n3;1.500\n4;2.25\n"})
     assert "b.csv" in t.crawl({}) and t.rows() == ["1|1.5", "2|2.5"]
+
+
+def test_a_first_row_of_the_same_word_is_no_header(t):
+    t.crawl({"a.csv": "sample,lead,zinc\nblank,ND,ND\ns1,1.5,2.5\ns2,1.25,2\ns3,4,0.5\n"})
+    assert t.rows("sample") == ["blank", "s1", "s2", "s3"]

@@ -291,3 +291,10 @@ def test_a_session_outlives_its_users_key_but_no_role_of_its_chain(root):
     delete(root, first)
     with ended():
         chained.glue.get_databases()
+
+
+def test_a_tables_audit_shows_that_a_deleted_user_lost_its_grants(lake):
+    lake.grant(lake.iam.create_user(UserName="leaver")["User"]["Arn"], table("sales", "customers"), "SELECT")
+    lake.iam.delete_user(UserName="leaver")
+    told = lake.command("audit", "--on", "sales.customers", "--what", "DeleteUser").stdout
+    assert "DeleteUser" in told and "leaver" in told

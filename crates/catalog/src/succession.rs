@@ -148,8 +148,8 @@ impl Scope<'_> {
             owners.extend(claims.into_iter().filter(holds_files).map(|it| it.anchor.object));
         }
         for id in owners {
-            let former = match tx.table_by_id(id)? {
-                Some(live) => Some(tx.as_former(&live)?),
+            let former = match self.locate_table(id)?.as_ref().and_then(|it| it.table()) {
+                Some(live) => Some(tx.as_former(live)?),
                 None => tx.dropped_table(id)?,
             };
             all.extend(former.map(|it| (it, true)));

@@ -1,11 +1,14 @@
 //! Grants, settings and trust policies name a user or role by ARN, which a later one can have too.
 
+use std::collections::BTreeMap;
+
 use lakebinder_model::{
-    Account, Grantee, Identity, IdentityKind, IdentityName, ObjectId, Result, SignOuts,
+    Account, Grantee, Identity, IdentityKind, IdentityName, ObjectId, Result, SignOuts, Target,
+    Touched,
 };
 use lakebinder_policy::iam::without_trust_in;
 use lakebinder_policy::lake::Actor;
-use lakebinder_store::{Key, Writer};
+use lakebinder_store::{GrantSource, Key, Writer};
 
 use crate::scope::Scope;
 
@@ -32,6 +35,21 @@ pub(super) fn forget(tx: &Writer<'_>, who: &IdentityName) -> Result<()> {
 }
 
 impl Scope<'_> {
+    /// The databases and tables on which its own account has granted something to `who`.
+    pub(super) fn objects_granted_to(&self, who: &IdentityName) -> Result<Vec<Touched>> {
+        let (grantee, start) =
+            (Grantee::Identity(who.account, who.arn()), (String::new(), ObjectId::NONE));
+        let grants =
+            self.tx.grants(GrantSource::MadeInFor(who.account, &grantee), &start, usize::MAX)?;
+        let anchors = BTreeMap::from_iter(grants.iter().map(|it| (it.anchor.object, it.anchor)));
+        let mut touched = Vec::new();
+        for anchor in anchors.into_values().filter(|it| it.object != ObjectId::NONE) {
+            let resource = self.locate_anchor(anchor)?.map(|it| it.resource(Target::Table));
+            touched.extend(resource.map(|it| Touched::resource(self.caller, &it)));
+        }
+        Ok(touched)
+    }
+
     /// Whoever had the ARN when `id` was given out. If that one is gone, it has only what its whole account has.
     pub fn actor_as_of(&self, actor: Actor, id: ObjectId) -> Result<Actor> {
         match self.identity_by_arn(&actor.arn)? {

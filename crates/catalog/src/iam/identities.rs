@@ -175,9 +175,11 @@ impl Catalog {
                     format!("Cannot delete entity, must {step} first."),
                 ));
             }
+            let granted = scope.objects_granted_to(&identity.who)?;
             tx.delete_record(&identity)?;
             forget(tx, &identity.who)?;
-            Ok(((), scope.identity_change(Action::Delete, &identity.who)))
+            let change = scope.identity_change(Action::Delete, &identity.who);
+            Ok(((), change.map(|it| if granted.is_empty() { it } else { it.on(granted) })))
         })
     }
 }

@@ -29,7 +29,11 @@ impl Catalog {
         self.write(&caller.doing(action), at.database.catalog, |scope, tx| {
             let (anchor, database, name) = if is_new {
                 let it = scope.container(&at.database.name, Permissions::CREATE_TABLE)?.object;
-                if tx.table(it.account, &it.name, &at.name, scope.lock())?.is_some() {
+                if scope
+                    .in_account(it.account)
+                    .locate_named(Some(&it.name), Some(&at.name))?
+                    .is_some()
+                {
                     return Ok(((), None));
                 }
                 (Anchor::of_database(&it), it.name, at.name.clone())

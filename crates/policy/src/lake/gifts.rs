@@ -196,7 +196,7 @@ impl TableFacts<'_> {
             permissions & (Permissions::SELECT | Permissions::DESCRIBE)
         } else {
             // The columns that it was limited to may have been dropped or renamed.
-            let once_reached = verdicts.iter().any(|it| *it == Verdict::Covered);
+            let once_reached = verdicts.contains(&Verdict::Covered);
             return if table_fits || once_reached { Access::WITHHELD } else { Access::NONE };
         };
         Access::covering(permissions, &coverage, Vec::new(), self.definition)

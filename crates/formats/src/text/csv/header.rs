@@ -82,7 +82,9 @@ fn is_above_header(row: &Record, table: &[Record]) -> bool {
         let values = values_in(&table[1..], column);
         !is_typed_column(&values) && stands_out(name, &values)
     };
-    let is_unlike_rows = named_columns > 1 && next.values().enumerate().any(stands_out_below);
+    let is_unlike_rows = named_columns > 1
+        && !has_repeats(next.values())
+        && next.values().enumerate().any(stands_out_below);
     let is_wider = row.extent() > next.cells.len();
     let is_title = match name_words(next).cmp(&name_words(row)) {
         Ordering::Greater if named_columns > 0 && !has_repeats(next.values()) => true,
