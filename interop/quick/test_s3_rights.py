@@ -154,6 +154,15 @@ def test_a_vended_key_opens_one_table_at_this_door_alone(bucket):
     with refused("UnrecognizedClientException", "S3 alone"):
         vended.person.glue.get_databases()
     assert may(bucket.by(Person(root.server, key=(*key[:2], key[2][:-4] + "AAAA"))), "lake/t1/f") == ""
+    root.revoke(engine, table("db", "t1"), "SELECT", "INSERT")
+    root.grant(engine, some_columns("db", "t1", only=["id"]), "SELECT")
+    assert may(vended, "lake/t1/f") == "" and not allowed(vended.list_objects_v2)
+    root.revoke(engine, table("db", "t1"), "SELECT")
+    root.grant(engine, table("db", "t1"), "SELECT")
+    assert may(vended, "lake/t1/f") == "r"
+    Sql(root, database="db")(f"CREATE EXTERNAL TABLE inside (id int) LOCATION '{bucket.url}/lake/t1/inside'")
+    bucket.put("lake/t1/inside/f", b"1")
+    assert may(vended, "lake/t1/inside/f") == ""
     root.iam.delete_access_key(UserName="engine", AccessKeyId=engine.key[0])
     assert may(vended, "lake/t1/f") == ""
 

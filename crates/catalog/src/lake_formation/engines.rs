@@ -143,7 +143,8 @@ impl Scope<'_> {
         if is_waived { Ok(None) } else { self.untrusted(table.account) }
     }
 
-    fn untrusted(&self, owner: AccountId) -> Result<Option<String>> {
+    /// Why the caller is no trusted engine, if it is none.
+    pub fn untrusted(&self, owner: AccountId) -> Result<Option<String>> {
         let settings = self.lake_settings(owner)?;
         let mut tags =
             self.caller.principal.session().into_iter().flat_map(|session| &session.tags);

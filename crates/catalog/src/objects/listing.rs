@@ -84,7 +84,9 @@ impl Scope<'_> {
         let refusal = match &who.vended {
             Some(vended) => {
                 for place in vended.places.iter().filter(|it| it.may_list) {
-                    if permit.could_have_keys_in(&place.location) {
+                    if permit.could_have_keys_in(&place.location)
+                        && self.is_still_vended(&place.location, FileAction::List)?
+                    {
                         permit.add(&place.location, place.excluded.clone());
                     }
                 }

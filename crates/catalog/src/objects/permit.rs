@@ -108,6 +108,11 @@ impl Scope<'_> {
                 it.location.contains(location)
                     && !it.excluded.iter().any(|closed| closed.contains(location))
             });
+            if opens && !self.is_still_vended(location, action)? {
+                return Err(Error::denied(format!(
+                    "Insufficient Lake Formation permission(s) on {url}: the grant that the key was vended under does not cover it any more."
+                )));
+            }
             return opens.then_some(()).ok_or_else(refusal);
         } else if self.is_root_of(owner) {
             return Ok(());

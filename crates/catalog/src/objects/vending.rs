@@ -4,7 +4,10 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use lakebinder_model::{Error, Location, Principal, Result, Timestamp, VendedPlace, VendedSession};
 
+use crate::access::Located;
+use crate::files::counts_for;
 use crate::iam::{MOST_TOKEN_BYTES, VENDED_KEY_PREFIX, invalid_token, new_key};
+use crate::scope::Scope;
 use crate::{Catalog, FileAction, Permit};
 
 const USUAL_SECONDS: u32 = 3600;
@@ -42,6 +45,37 @@ fn vended_place(location: &Location, excluded: &[Location], permits: &[Permit]) 
         may_read: may(FileAction::Read),
         may_write: may(FileAction::Write),
         may_delete: may(FileAction::Delete),
+    }
+}
+
+impl Scope<'_> {
+    /// Whether the innermost table around `location` would still vend to the caller. So a key ends with its
+    /// grant, and does not open a table that is put there later. A staged table has none around it yet.
+    pub(super) fn is_still_vended(&self, location: &Location, action: FileAction) -> Result<bool> {
+        let owner = self.standing_of(location, self.account)?.owner;
+        if self.is_root_of(owner) {
+            return Ok(true);
+        }
+        let (mut is_taken, mut innermost) = (false, None);
+        for claim in self.tx.claims_around(location)?.into_iter().filter(|it| counts_for(it, owner))
+        {
+            if innermost.as_ref().is_some_and(|it| *it != claim.location) {
+                break;
+            }
+            let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)? else { continue };
+            let rights = self.table_rights(&table)?;
+            let may_have_files = !rights.is_limited() || self.untrusted(table.account)?.is_none();
+            if may_have_files && rights.has(action.permissions()) {
+                return Ok(true);
+            } else if claim.left_at.is_none() {
+                is_taken = true;
+                // Whoever could not write there cannot close the files of a table further out.
+                if claim.warrant.is_some_and(|it| it.covers_writing) {
+                    innermost = Some(claim.location);
+                }
+            }
+        }
+        Ok(!is_taken)
     }
 }
 
