@@ -12,12 +12,15 @@ from generating.trino_answers import Trino
 
 WANTED = int(os.environ.get("LAKEBINDER_QUERIES", "20000"))
 SEEDS_IN_ROUND = 100
+# The right rows where Trino is wrong and DuckDB fails. This one filters by `NULL <> ANY (...)`, which is never true.
+WORKED_OUT = {12924: []}
 
 
-def is_trinos_fault(asked, answer):
-    """Trino 434 has wrong results of its own, such as false for `NULL = ALL (VALUES 1, 2)`. DuckDB then decides."""
-    [third] = duckdb_answers([asked])
-    return third is not None and answer == in_order(asked, third)
+def is_trinos_fault(seed, answer):
+    """Trino 434 has wrong results of its own, as for `NULL = ALL (VALUES 1, 2)` and `count(DISTINCT 1)`."""
+    [third] = duckdb_answers([asked := query(seed)])
+    right = WORKED_OUT.get(seed, third)
+    return right is not None and answer == in_order(asked, right)
 
 
 @pytest.mark.parametrize("new_store", ["sqlite"], indirect=True)
@@ -39,7 +42,7 @@ def test_trino_gives_the_same_rows(sql, tmp_path_factory):
         elif str(answer).startswith("NOT_SUPPORTED"):
             outcomes["refused"].append(seed)
         else:
-            outcomes["DuckDB agrees with us" if is_trinos_fault(asked, answer) else "wrong"].append(seed)
+            outcomes["Trino is wrong" if is_trinos_fault(seed, answer) else "wrong"].append(seed)
     print(f"{len(outcomes.pop('the same'))} of {WANTED} are the same. The seeds of the others: {dict(outcomes)}")
     assert [query(seed).text for seed in outcomes["wrong"]] == []
-    assert len(outcomes["refused"]) + len(outcomes["DuckDB agrees with us"]) <= WANTED / 200
+    assert len(outcomes["refused"]) + len(outcomes["Trino is wrong"]) <= WANTED / 200
