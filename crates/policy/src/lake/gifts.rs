@@ -213,6 +213,10 @@ impl Access {
     ) -> Self {
         if *choice == ColumnChoice::ALL {
             return Self::on(permissions, Cells { columns: Columns::All, rows });
+        } else if table.column_history.is_none() && table.iceberg_kind().is_none() {
+            // Each id is a name. Most tables are so, and building their history is slow.
+            let columns = Columns::of(table, |name| choice.takes(name));
+            return Self::on(permissions, Cells { columns, rows });
         }
         let history = ColumnHistory::of(table);
         Self::covering(permissions, &history.coverage(&history.verdicts_of(choice)), rows, table)
