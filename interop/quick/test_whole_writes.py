@@ -132,6 +132,9 @@ def test_what_an_outage_cut_short_is_never_read_and_goes_afterwards(lake):
     with lake.outage_after(5), pytest.raises(QueryFailed, match="reduce your request rate"):
         lake.sql(ctas)
     lake.sql(ctas)
+    assert lake.count() == ROWS
+    # Or those deletions could use up the writes that the next outage lets through.
+    wait_until(lambda: len(lake.files()) == PARTITIONS, "the removal of what the failed CTAS wrote")
     with lake.counting() as counts, lake.outage_after(5):
         before = set(lake.files())
         with pytest.raises(QueryFailed, match="reduce your request rate"):
