@@ -102,6 +102,17 @@ def test_a_limit_that_comes_later_closes_the_second_table_until_it_is_granted(va
     assert vault.by("tagged").column("SELECT ssn FROM twin") == [SECRET]
 
 
+def test_a_later_tag_is_not_undone_by_a_second_table_that_is_limited_too(unregistered):
+    vault = unregistered
+    vault.declare("text", "twin", ["name", "ssn", "country"], folder="t")
+    vault.tag("pii", "name")
+    with fails("PERMISSION_DENIED", "shares files"):
+        vault.by("tagged")("SELECT name FROM twin")
+    assert vault.by("tagged").lines("SELECT * FROM t") == ["NO", "US"]
+    vault.tag("pii", "name", name="twin")
+    assert vault.by("tagged").lines("SELECT * FROM twin") == ["NO", "US"]
+
+
 def test_a_second_table_keeps_the_limits_of_one_that_is_dropped(vault):
     for name in ("t", "twin"):
         vault.declare("text", name, ["name", "ssn", "country"], folder="t")

@@ -8,7 +8,7 @@ use lakebinder_model::{
     Table, TableRef,
 };
 use lakebinder_policy::iam::{Decision, Key, Resource};
-use lakebinder_policy::lake::Rights;
+use lakebinder_policy::lake::{Columns, Rights};
 use lakebinder_store::TableRecord;
 
 use super::claims::Leave;
@@ -16,7 +16,7 @@ use super::left_overs::Claimant;
 use super::places::resolve;
 use super::pointers::named_places;
 use crate::Catalog;
-use crate::access::{Ask, Checked, insufficient};
+use crate::access::{Ask, Checked, Located, insufficient};
 use crate::athena::{QueryIds, ResultFile};
 use crate::scope::Scope;
 
@@ -267,7 +267,9 @@ impl Scope<'_> {
         owner: AccountId,
         table: &Through<'_>,
     ) -> Result<()> {
-        if table.rights.is_whole_by_name || !table.rights.held.is_unrestricted() {
+        let (is_whole, by_tags) =
+            (table.rights.held.is_unrestricted(), &table.rights.columns_by_tags);
+        if table.rights.is_whole_by_name || (!is_whole && *by_tags == Columns::NONE) {
             return Ok(());
         }
         let others = self.claims_of_others(Some(table.anchor), location, owner)?;
@@ -286,7 +288,20 @@ impl Scope<'_> {
             };
             let is_enforced = table.rights.through_iam.has_any(Permissions::SELECT)
                 && self.lake_settings(other.anchor.account)?.enforces(other.anchor.database);
-            if rights.is_restricted() || (is_enforced && !rights.held.is_unrestricted()) {
+            let is_undone = if is_whole {
+                rights.is_restricted() || (is_enforced && !rights.held.is_unrestricted())
+            } else if let Some(Located::Table(other)) = self.locate_anchor(other.anchor)? {
+                let readable = rights.held.readable_columns();
+                let is_hidden = |name: &str| readable != Columns::NONE && !readable.has(name);
+                other
+                    .definition
+                    .columns()
+                    .iter()
+                    .any(|it| is_hidden(&it.name) && by_tags.has(&it.name))
+            } else {
+                false
+            };
+            if is_undone {
                 return Err(Error::denied(format!(
                     "Insufficient Lake Formation permission(s) on {location}: it shares files with a table that the caller \
                      may not read whole. Reading them takes a grant of SELECT that names this table."

@@ -18,6 +18,8 @@ pub struct Rights {
     pub is_whole_and_grantable: bool,
     /// Whether it may read all of a table by a grant that names it, and not only by LF-Tags or through IAM.
     pub is_whole_by_name: bool,
+    /// The columns of which a grant by LF-Tags gives some cell.
+    pub columns_by_tags: Columns,
     /// Whether it has opted in on this very table.
     is_opted_in: bool,
 }
@@ -57,11 +59,14 @@ impl Rights {
         let (mut held, mut passable, mut through_iam) =
             (Access::NONE, Access::NONE, Permissions::NONE);
         let (mut is_grantable, mut is_whole_by_name) = (rank == Rank::Admin, false);
+        let mut by_tags = Access::NONE;
         for grant in subject.grants(account).filter(|grant| sum.obstacle(grant).is_none()) {
             let gift = sum.held_by(grant);
             if grant.grantee == Grantee::IamAllowed {
                 through_iam |= gift.permissions;
-            } else if !matches!(grant.target, Target::TagPolicy(..)) {
+            } else if matches!(grant.target, Target::TagPolicy(..)) {
+                by_tags.add(&gift);
+            } else {
                 is_whole_by_name |= gift.is_unrestricted();
             }
             held.add(&gift);
@@ -82,6 +87,7 @@ impl Rights {
         Self {
             is_whole_and_grantable: is_grantable && held.is_unrestricted(),
             is_whole_by_name,
+            columns_by_tags: by_tags.readable_columns(),
             is_opted_in: subject
                 .grants(account)
                 .any(|it| it.is_opt_in && it.target == Target::Table),
@@ -153,6 +159,7 @@ impl Rights {
             sight: Sight::FULL,
             is_whole_and_grantable: true,
             is_whole_by_name: true,
+            columns_by_tags: Columns::NONE,
             is_opted_in: false,
         }
     }
