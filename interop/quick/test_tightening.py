@@ -102,14 +102,15 @@ def test_a_limit_that_comes_later_closes_the_second_table_until_it_is_granted(va
     assert vault.by("tagged").column("SELECT ssn FROM twin") == [SECRET]
 
 
-def test_a_later_tag_is_not_undone_by_a_second_table_that_is_limited_too(unregistered):
+@pytest.mark.parametrize("column", ["name", "person"])
+def test_a_later_tag_is_not_undone_by_a_second_table_that_is_limited_too(unregistered, column):
     vault = unregistered
-    vault.declare("text", "twin", ["name", "ssn", "country"], folder="t")
+    vault.declare("text", "twin", [column, "ssn", "country"], folder="t")
     vault.tag("pii", "name")
     with fails("PERMISSION_DENIED", "shares files"):
-        vault.by("tagged")("SELECT name FROM twin")
+        vault.by("tagged")(f"SELECT {column} FROM twin")
     assert vault.by("tagged").lines("SELECT * FROM t") == ["NO", "US"]
-    vault.tag("pii", "name", name="twin")
+    vault.tag("pii", column, name="twin")
     assert vault.by("tagged").lines("SELECT * FROM twin") == ["NO", "US"]
 
 

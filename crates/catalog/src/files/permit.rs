@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lakebinder_model::{
-    AccountId, Anchor, Caller, Error, Location, Permissions, Principal, Registration, Result,
-    Table, TableRef,
+    AccountId, Anchor, Caller, Column, ColumnMapping, Error, Location, Permissions, Principal,
+    Registration, Result, RowFormat, Table, TableRef,
 };
 use lakebinder_policy::iam::{Decision, Key, Resource};
 use lakebinder_policy::lake::{Columns, Rights};
@@ -290,16 +290,8 @@ impl Scope<'_> {
                 && self.lake_settings(other.anchor.account)?.enforces(other.anchor.database);
             let is_undone = if is_whole {
                 rights.is_restricted() || (is_enforced && !rights.held.is_unrestricted())
-            } else if let Some(Located::Table(other)) = self.locate_anchor(other.anchor)? {
-                let readable = rights.held.readable_columns();
-                let is_hidden = |name: &str| readable != Columns::NONE && !readable.has(name);
-                other
-                    .definition
-                    .columns()
-                    .iter()
-                    .any(|it| is_hidden(&it.name) && by_tags.has(&it.name))
             } else {
-                false
+                self.shows_hidden_column(table, other.anchor, &rights)?
             };
             if is_undone {
                 return Err(Error::denied(format!(
@@ -309,6 +301,29 @@ impl Scope<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether a grant by LF-Tags on `table` gives a column that `rights` on `other` hide.
+    fn shows_hidden_column(
+        &self,
+        table: &Through<'_>,
+        other: Anchor,
+        rights: &Rights,
+    ) -> Result<bool> {
+        let (Some(Located::Table(own)), Some(Located::Table(other))) =
+            (self.locate_anchor(table.anchor)?, self.locate_anchor(other)?)
+        else {
+            return Ok(false);
+        };
+        let (readable, by_tags) = (rights.held.readable_columns(), &table.rights.columns_by_tags);
+        let is_positional = own.definition.iceberg_kind().is_none()
+            && RowFormat::of_table(&own.definition).mapping() == ColumnMapping::Position;
+        let is_shown = |(at, column): (usize, &Column)| {
+            let in_place = own.definition.columns().get(at).filter(|_| is_positional);
+            !readable.has(&column.name)
+                && in_place.into_iter().chain([column]).any(|it| by_tags.has(&it.name))
+        };
+        Ok(readable != Columns::NONE && other.definition.columns().iter().enumerate().any(is_shown))
     }
 
     /// Returns the places inside that stay closed.
