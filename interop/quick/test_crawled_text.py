@@ -288,3 +288,20 @@ def test_a_later_file_does_not_take_the_place_of_the_first(t):
 def test_a_first_row_of_the_same_word_is_no_header(t):
     t.crawl({"a.csv": "sample,lead,zinc\nblank,ND,ND\ns1,1.5,2.5\ns2,1.25,2\ns3,4,0.5\n"})
     assert t.rows("sample") == ["blank", "s1", "s2", "s3"]
+
+
+def test_a_rename_that_left_no_record_is_an_error_and_not_null(t):
+    t.crawl({"a.csv": "id,amt\n1,10\n2,20\n"})
+    os.utime(t.folder / "a.csv", (time.time() - 60,) * 2)
+    found, glue = t.sql.table("t"), t.sql.person.glue
+    definition = {key: found[key] for key in ("Name", "StorageDescriptor", "Parameters")}
+    definition["StorageDescriptor"]["Columns"][1]["Name"] = "amount"
+    for holder in (definition, definition["StorageDescriptor"]):
+        holder.get("Parameters", {}).pop("lakebinder.csv.columnsBy", None)
+    glue.delete_table(DatabaseName=t.sql.database, Name="t")
+    glue.create_table(DatabaseName=t.sql.database, TableInput=definition)
+    with pytest.raises(QueryFailed, match="its header has amt where the table has amount"):
+        t.rows()
+    for old, new in [("amount", "amt"), ("amt", "amount")]:
+        t.sql(f"ALTER TABLE t CHANGE COLUMN {old} {new} bigint")
+    assert t.rows("amount") == ["10", "20"]

@@ -70,10 +70,26 @@ pub(super) fn layout(request: &Request<'_>, text: &Text<'_>) -> Result<Option<La
         let place = |own: &Vec<&str>| {
             own.iter().find_map(|name| best.names.iter().position(|it| it == name))
         };
-        return Ok(Some(Layout {
-            positions: names.iter().map(place).collect(),
-            preamble: best.preamble,
-        }));
+        let positions = Vec::from_iter(names.iter().map(place));
+        // Such a table went by position, and may have lost the record of a rename. NULL could then be wrong.
+        if is_plain && file.file.modified_at <= table.updated_at && reading.own_columns.is_empty() {
+            let holders = history.holders();
+            let is_renamed = |at: &usize| {
+                let there = best.names.get(*at).filter(|it| best.written.contains(it));
+                positions[*at].is_none()
+                    && there.is_some_and(|it| {
+                        !known.contains(it.as_str()) && !holders.contains_key(it.as_str())
+                    })
+            };
+            if let Some(at) = (0..columns.len()).find(is_renamed) {
+                return Err(format!(
+                    "its header has {} where the table has {}; give the column the header's name and rename it again, or crawl the table",
+                    best.names[at], columns[at].name
+                )
+                .into());
+            }
+        }
+        return Ok(Some(Layout { positions, preamble: best.preamble }));
     }
 
     let is_of_another_table =
