@@ -1,6 +1,6 @@
 """Generates the wire types and the compatibility page from botocore's service models.
 
-Which operations are implemented is read from each service's table, `crates/aws/src/*/operations.rs`.
+Which operations are implemented is read from each service's table, `crates/frontends/aws/src/*/operations.rs`.
 Only names, types and limits are taken from the models. With `--check`, nothing is written, and a
 file that is out of date is an error.
 """
@@ -16,7 +16,7 @@ from compatibility_page import compatibility_page
 from wire_types import WireTypes
 
 ROOT = Path(__file__).resolve().parent.parent
-SOURCE = ROOT / "crates/aws/src"
+SOURCE = ROOT / "crates/frontends/aws/src"
 SERVICES = {
     "Glue": "glue",
     "Lake Formation": "lakeformation",

@@ -1,7 +1,7 @@
 //! DDL and queries.
 #![no_main]
 
-use lakebinder_sql::{Refusal, check_preparable, split_statements};
+use lakebinder_sql_engine::{Refusal, check_preparable, split_statements};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     assert!(matches!(check_preparable(input), Ok(()) | Err(Refusal::Malformed(_))));

@@ -2,7 +2,7 @@
 #![no_main]
 
 #[allow(dead_code, unused_imports, unused_macros, reason = "only its reading is used")]
-#[path = "../../crates/hive/src/thrift/mod.rs"]
+#[path = "../../crates/frontends/hive/src/thrift/mod.rs"]
 mod thrift;
 
 use std::collections::BTreeMap;

@@ -10,7 +10,7 @@ from trino.exceptions import TrinoQueryError
 from harness.trino import trino
 from querying import java_number
 
-SCRIPTS = sorted((Path(__file__).parents[2] / "crates/sql/tests/scripts").glob("*.sql"))
+SCRIPTS = sorted((Path(__file__).parents[2] / "crates/engine/sql-engine/tests/scripts").glob("*.sql"))
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from governance import ALLOW_ALL, database, policy, principal, table, trust
 from harness.server import ACCOUNT
 
 ROW = re.compile(r"^ +(\w+)(?: or \w+)?: (\w+) =>", re.MULTILINE)
-TABLES = [path.read_text() for path in sorted((Path(__file__).parents[2] / "crates/aws/src").glob("*/operations.rs"))]
+TABLES = [path.read_text() for path in sorted((Path(__file__).parents[2] / "crates/frontends/aws/src").glob("*/operations.rs"))]
 OPERATIONS = [(re.search(r'"(\w+)" in \w+;', text)[1], *row) for text in TABLES for row in ROW.findall(text)]
 
 NEEDS_NO_RIGHT = {"GetCallerIdentity"}

@@ -87,7 +87,8 @@ pub fn restore(options: &RestoreOptions) -> Result<()> {
         .with_context(|| format!("{} cannot be read", options.file.display()))?;
     let folder =
         options.store.is_none().then(|| DataDir::at(options.data_dir.as_deref())).transpose()?;
-    let key = keys::existing_master_key(options.master_key_file.as_deref(), folder.as_ref())?;
+    let key = keys::Environment::of_process()
+        .existing_master_key(options.master_key_file.as_deref(), folder.as_ref())?;
     let head = ArchiveHead::of(&file, &key)?;
     let folder = folder.map(|it| DataDir::claim(Some(it.path()))).transpose()?;
     let location = match &folder {

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::http::{Http, parse_url};
-use crate::keys::variable;
+use crate::keys::Environment;
 use crate::output::printable;
 
 const LONGEST_CALL: Duration = Duration::from_secs(60);
@@ -64,7 +64,8 @@ impl Write for Bounded {
 }
 
 fn required(name: &str) -> Result<String> {
-    variable(name)?
+    Environment::of_process()
+        .variable(name)?
         .with_context(|| format!("{name} is not set. `eval \"$(lakebinder env)\"` sets it."))
 }
 
@@ -83,10 +84,10 @@ impl Client {
                 id: required(&format!("{prefix}_ACCESS_KEY_ID"))?,
                 secret: required(&format!("{prefix}_SECRET_ACCESS_KEY"))?,
             },
-            token: variable(&format!("{prefix}_SESSION_TOKEN"))?,
+            token: Environment::of_process().variable(&format!("{prefix}_SESSION_TOKEN"))?,
             region: region
-                .or(variable("AWS_REGION")?)
-                .or(variable("AWS_DEFAULT_REGION")?)
+                .or(Environment::of_process().variable("AWS_REGION")?)
+                .or(Environment::of_process().variable("AWS_DEFAULT_REGION")?)
                 .unwrap_or_else(|| "us-east-1".into()),
             longest: LONGEST_CALL,
         })

@@ -35,8 +35,10 @@ pub fn run(options: &Options) -> Result<()> {
     })?;
     let server: ServerFile = serde_json::from_str(&server)
         .with_context(|| format!("{} is damaged", folder.file(data_dir::SERVER).display()))?;
-    let mut known_keys =
-        keys::root_key_from_environment()?.into_iter().chain(keys::kept_root_key(&folder)?);
+    let mut known_keys = keys::Environment::of_process()
+        .given_root_key()?
+        .into_iter()
+        .chain(keys::kept_root_key(&folder)?);
     let key = known_keys.find(|key| key.id == server.access_key_id).with_context(|| {
         format!(
             "The server took its root key from {} and {}. Set them here too.",

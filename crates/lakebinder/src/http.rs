@@ -18,7 +18,7 @@ use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsConnector;
 
-use crate::keys::variable;
+use crate::keys::Environment;
 
 pub struct Http {
     url: Uri,
@@ -110,7 +110,7 @@ async fn start(
 }
 
 fn tls_config() -> Result<ClientConfig> {
-    let certificates = match variable("AWS_CA_BUNDLE")? {
+    let certificates = match Environment::of_process().variable("AWS_CA_BUNDLE")? {
         Some(file) => CertificateDer::pem_file_iter(&file)
             .and_then(Iterator::collect)
             .with_context(|| format!("AWS_CA_BUNDLE {file} cannot be read"))?,

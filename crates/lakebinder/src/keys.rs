@@ -1,6 +1,8 @@
 //! Where the server's keys come from. None is ever a flag's value,
 //! because other users of a machine can read command lines.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -27,32 +29,131 @@ struct RootKeyFile {
     secret_access_key: String,
 }
 
-/// `folder` is where an embedded store lives. Without one, nothing is made: every node must be given the same.
-pub fn master_key(file: Option<&Path>, folder: Option<&DataDir>) -> Result<MasterKey> {
-    let text = match (variable(MASTER_KEY)?, file, folder) {
-        (Some(_), Some(_), _) => {
-            bail!("Give the master key once: in {MASTER_KEY} or by --master-key-file.")
-        }
-        (Some(text), None, _) => text,
-        (None, Some(file), _) => std::fs::read_to_string(file)
-            .with_context(|| format!("{} cannot be read", file.display()))?,
-        (None, None, Some(folder)) => kept_master_key(folder)?,
-        (None, None, None) => bail!(
-            "With --store, give every node the same master key, in {MASTER_KEY} or by --master-key-file. \
-             `openssl rand -base64 32` makes one."
-        ),
-    };
-    Ok(MasterKey::parse(&text)?)
-}
+/// The environment variables that keys are read from. A test gives its own.
+#[derive(Default)]
+pub struct Environment(pub HashMap<OsString, OsString>);
 
-/// One that was given, or that is in the folder already. None is made.
-pub fn existing_master_key(file: Option<&Path>, folder: Option<&DataDir>) -> Result<MasterKey> {
-    let folder = folder.filter(|it| it.file(data_dir::MASTER_KEY).exists());
-    ensure!(
-        file.is_some() || folder.is_some() || variable(MASTER_KEY)?.is_some(),
-        "Give the master key that the archive was made with, in {MASTER_KEY} or by --master-key-file."
-    );
-    master_key(file, folder)
+impl Environment {
+    pub fn of_process() -> Self {
+        Self(std::env::vars_os().collect())
+    }
+
+    /// An empty variable counts as unset.
+    pub(crate) fn variable(&self, name: &str) -> Result<Option<String>> {
+        let value = self.0.get(std::ffi::OsStr::new(name)).filter(|value| !value.is_empty());
+        let text = |value: &OsString| {
+            value.to_str().map(str::to_owned).with_context(|| format!("{name} is not valid UTF-8."))
+        };
+        value.map(text).transpose()
+    }
+
+    /// `folder` is where an embedded store lives. Without one, nothing is made: every node must be given the same.
+    pub(crate) fn master_key(
+        &self,
+        file: Option<&Path>,
+        folder: Option<&DataDir>,
+    ) -> Result<MasterKey> {
+        let text = match (self.variable(MASTER_KEY)?, file, folder) {
+            (Some(_), Some(_), _) => {
+                bail!("Give the master key once: in {MASTER_KEY} or by --master-key-file.")
+            }
+            (Some(text), None, _) => text,
+            (None, Some(file), _) => std::fs::read_to_string(file)
+                .with_context(|| format!("{} cannot be read", file.display()))?,
+            (None, None, Some(folder)) => kept_master_key(folder)?,
+            (None, None, None) => bail!(
+                "With --store, give every node the same master key, in {MASTER_KEY} or by --master-key-file. \
+             `openssl rand -base64 32` makes one."
+            ),
+        };
+        Ok(MasterKey::parse(&text)?)
+    }
+
+    /// One that was given, or that is in the folder already. None is made.
+    pub(crate) fn existing_master_key(
+        &self,
+        file: Option<&Path>,
+        folder: Option<&DataDir>,
+    ) -> Result<MasterKey> {
+        let folder = folder.filter(|it| it.file(data_dir::MASTER_KEY).exists());
+        ensure!(
+            file.is_some() || folder.is_some() || self.variable(MASTER_KEY)?.is_some(),
+            "Give the master key that the archive was made with, in {MASTER_KEY} or by --master-key-file."
+        );
+        self.master_key(file, folder)
+    }
+
+    /// The key from the environment, or else the folder's, which is made on first use.
+    pub(crate) fn root_key(&self, folder: Option<&DataDir>) -> Result<AccessKey> {
+        if let Some(key) = self.given_root_key()? {
+            return Ok(key);
+        }
+        let folder = folder.with_context(|| {
+            format!("With --store, give every node the same {ROOT_KEY_ID} and {ROOT_KEY_SECRET}.")
+        })?;
+        if let Some(key) = kept_root_key(folder)? {
+            return Ok(key);
+        }
+        let mut random = [0; 38];
+        aws_lc_rs::rand::fill(&mut random)
+            .map_err(|_| anyhow!("The system has no source of randomness."))?;
+        let (id, secret) = random.split_at(8);
+        let file = RootKeyFile {
+            access_key_id: format!("LKBR{}", hex::encode_upper(id)),
+            secret_access_key: BASE64_URL_SAFE_NO_PAD.encode(secret),
+        };
+        folder.write(data_dir::ROOT_KEY, &serde_json::to_string_pretty(&file)?)?;
+        Ok(AccessKey { id: file.access_key_id, secret: file.secret_access_key })
+    }
+
+    pub(crate) fn given_root_key(&self) -> Result<Option<AccessKey>> {
+        match (self.variable(ROOT_KEY_ID)?, self.variable(ROOT_KEY_SECRET)?) {
+            (Some(id), Some(secret)) => {
+                let can_be_signed = |byte: u8| byte.is_ascii_graphic() && !b"/,".contains(&byte);
+                ensure!(
+                    id.bytes().all(can_be_signed),
+                    "{ROOT_KEY_ID} must be ASCII, without spaces, commas or slashes."
+                );
+                Ok(Some(AccessKey { id, secret }))
+            }
+            (None, None) => Ok(None),
+            _ => bail!("Set both {ROOT_KEY_ID} and {ROOT_KEY_SECRET}, or neither."),
+        }
+    }
+
+    pub(crate) fn s3_keys(&self) -> Result<Option<S3Keys>> {
+        match (self.variable(S3_KEY_ID)?, self.variable(S3_KEY_SECRET)?) {
+            (Some(id), Some(secret)) => {
+                ensure!(
+                    id.bytes().all(|byte| byte.is_ascii_graphic()),
+                    "{S3_KEY_ID} must be ASCII, without spaces."
+                );
+                Ok(Some(S3Keys { id, secret }))
+            }
+            (None, None) => Ok(None),
+            _ => bail!("Set both {S3_KEY_ID} and {S3_KEY_SECRET}, or neither."),
+        }
+    }
+
+    pub(crate) fn events_token(&self) -> Result<Option<String>> {
+        let token = self.variable(EVENTS_TOKEN)?;
+        ensure!(
+            token.as_ref().is_none_or(|token| token.len() >= 16),
+            "{EVENTS_TOKEN} needs at least 16 characters."
+        );
+        Ok(token)
+    }
+
+    /// After `whsec_` it is in base64, as Standard Webhooks' libraries take it.
+    pub(crate) fn webhook_secret(&self) -> Result<Vec<u8>> {
+        let text = self.variable(WEBHOOK_SECRET)?.unwrap_or_default();
+        let secret = text
+            .strip_prefix("whsec_")
+            .map_or(Some(text.as_bytes().into()), |it| BASE64_STANDARD.decode(it).ok());
+        secret.filter(|it| it.len() >= 16).with_context(|| {
+        format!("--webhook needs {WEBHOOK_SECRET}, of at least 16 bytes. `echo whsec_$(openssl rand -base64 32)` makes one.")
+    })
+    }
 }
 
 fn kept_master_key(folder: &DataDir) -> Result<String> {
@@ -70,78 +171,6 @@ fn kept_master_key(folder: &DataDir) -> Result<String> {
     Ok(text)
 }
 
-/// The key from the environment, or else the folder's, which is made on first use.
-pub fn root_key(folder: Option<&DataDir>) -> Result<AccessKey> {
-    if let Some(key) = root_key_from_environment()? {
-        return Ok(key);
-    }
-    let folder = folder.with_context(|| {
-        format!("With --store, give every node the same {ROOT_KEY_ID} and {ROOT_KEY_SECRET}.")
-    })?;
-    if let Some(key) = kept_root_key(folder)? {
-        return Ok(key);
-    }
-    let mut random = [0; 38];
-    aws_lc_rs::rand::fill(&mut random)
-        .map_err(|_| anyhow!("The system has no source of randomness."))?;
-    let (id, secret) = random.split_at(8);
-    let file = RootKeyFile {
-        access_key_id: format!("LKBR{}", hex::encode_upper(id)),
-        secret_access_key: BASE64_URL_SAFE_NO_PAD.encode(secret),
-    };
-    folder.write(data_dir::ROOT_KEY, &serde_json::to_string_pretty(&file)?)?;
-    Ok(AccessKey { id: file.access_key_id, secret: file.secret_access_key })
-}
-
-pub fn root_key_from_environment() -> Result<Option<AccessKey>> {
-    match (variable(ROOT_KEY_ID)?, variable(ROOT_KEY_SECRET)?) {
-        (Some(id), Some(secret)) => {
-            let can_be_signed = |byte: u8| byte.is_ascii_graphic() && !b"/,".contains(&byte);
-            ensure!(
-                id.bytes().all(can_be_signed),
-                "{ROOT_KEY_ID} must be ASCII, without spaces, commas or slashes."
-            );
-            Ok(Some(AccessKey { id, secret }))
-        }
-        (None, None) => Ok(None),
-        _ => bail!("Set both {ROOT_KEY_ID} and {ROOT_KEY_SECRET}, or neither."),
-    }
-}
-
-pub fn s3_keys() -> Result<Option<S3Keys>> {
-    match (variable(S3_KEY_ID)?, variable(S3_KEY_SECRET)?) {
-        (Some(id), Some(secret)) => {
-            ensure!(
-                id.bytes().all(|byte| byte.is_ascii_graphic()),
-                "{S3_KEY_ID} must be ASCII, without spaces."
-            );
-            Ok(Some(S3Keys { id, secret }))
-        }
-        (None, None) => Ok(None),
-        _ => bail!("Set both {S3_KEY_ID} and {S3_KEY_SECRET}, or neither."),
-    }
-}
-
-pub fn events_token() -> Result<Option<String>> {
-    let token = variable(EVENTS_TOKEN)?;
-    ensure!(
-        token.as_ref().is_none_or(|token| token.len() >= 16),
-        "{EVENTS_TOKEN} needs at least 16 characters."
-    );
-    Ok(token)
-}
-
-/// After `whsec_` it is in base64, as Standard Webhooks' libraries take it.
-pub fn webhook_secret() -> Result<Vec<u8>> {
-    let text = variable(WEBHOOK_SECRET)?.unwrap_or_default();
-    let secret = text
-        .strip_prefix("whsec_")
-        .map_or(Some(text.as_bytes().into()), |it| BASE64_STANDARD.decode(it).ok());
-    secret.filter(|it| it.len() >= 16).with_context(|| {
-        format!("--webhook needs {WEBHOOK_SECRET}, of at least 16 bytes. `echo whsec_$(openssl rand -base64 32)` makes one.")
-    })
-}
-
 pub fn kept_root_key(folder: &DataDir) -> Result<Option<AccessKey>> {
     let Some(text) = folder.read(data_dir::ROOT_KEY)? else { return Ok(None) };
     // The parser's own error could quote the secret.
@@ -155,12 +184,4 @@ pub fn kept_root_key(folder: &DataDir) -> Result<Option<AccessKey>> {
         )
     })?;
     Ok(Some(AccessKey { id: file.access_key_id, secret: file.secret_access_key }))
-}
-
-/// An empty variable counts as unset.
-pub fn variable(name: &str) -> Result<Option<String>> {
-    let value = std::env::var_os(name).filter(|value| !value.is_empty());
-    value
-        .map(|value| value.into_string().map_err(|_| anyhow!("{name} is not valid UTF-8.")))
-        .transpose()
 }

@@ -8,11 +8,12 @@ use anyhow::Result;
 use lakebinder_aws::Door;
 use lakebinder_catalog::Catalog;
 use lakebinder_lake::Lake;
+use lakebinder_maintenance::{DoctorRequest, FINDING_KINDS, Upkeep};
 use lakebinder_model::{Caller, Error, Principal, RequestContext, Schedule, Timestamp};
-use lakebinder_upkeep::{DoctorRequest, FINDING_KINDS, Upkeep};
 
 use super::chore::{Chore, Shift};
 use super::webhooks::Webhook;
+use crate::keys::Environment;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -51,10 +52,16 @@ fn schedule(text: &str) -> Result<Arc<Schedule>, String> {
 
 impl OperationsOptions {
     /// Before the first call is taken, so that no event is missed.
-    pub fn start(&self, catalog: &Arc<Catalog>, lake: &Lake, door: &Door) -> Result<Vec<Chore>> {
+    pub fn start(
+        &self,
+        environment: &Environment,
+        catalog: &Arc<Catalog>,
+        lake: &Lake,
+        door: &Door,
+    ) -> Result<Vec<Chore>> {
         let mut chores = Vec::new();
         for url in &self.webhook {
-            let mut webhook = Webhook::new(url, Arc::clone(catalog))?;
+            let mut webhook = Webhook::new(url, environment, Arc::clone(catalog))?;
             chores.push(Chore::start("delivery of events", move |shift| webhook.deliver(shift))?);
         }
         let own = Arc::clone(catalog);
@@ -65,11 +72,11 @@ impl OperationsOptions {
         })?);
         let (own, files) = (Arc::clone(catalog), lake.clone());
         chores.push(Chore::in_pieces("removal of failed writes", SECOND, move || {
-            lakebinder_upkeep::remove_failed_writes(&own, &files)
+            lakebinder_maintenance::remove_failed_writes(&own, &files)
         })?);
         let (own, files) = (Arc::clone(catalog), lake.clone());
         chores.push(Chore::start("work on compactions", move |_| {
-            Ok(if lakebinder_upkeep::finish_compaction(&own, &files)? {
+            Ok(if lakebinder_maintenance::finish_compaction(&own, &files)? {
                 Duration::ZERO
             } else {
                 SECOND / 2
@@ -96,7 +103,7 @@ impl OperationsOptions {
             let claimed = own.claim_stack(SECOND / 4)?;
             claimed
                 .map_or(Ok(()), |it| {
-                    lakebinder_stacks::work_on(&own, &*api, it, &|| shift.is_over())
+                    lakebinder_cloudformation::work_on(&own, &*api, it, &|| shift.is_over())
                 })
                 .map(|()| Duration::ZERO)
         })?);

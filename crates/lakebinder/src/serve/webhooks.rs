@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::chore::Shift;
 use crate::http::{Http, parse_url};
-use crate::keys;
+use crate::keys::Environment;
 
 const PAUSE_WHEN_IDLE: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
@@ -30,14 +30,14 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    pub fn new(url: &str, catalog: Arc<Catalog>) -> Result<Self> {
+    pub fn new(url: &str, environment: &Environment, catalog: Arc<Catalog>) -> Result<Self> {
         let parsed = parse_url(url).context("A --webhook cannot be used")?;
         ensure!(
             parsed.authority().is_none_or(|it| !it.as_str().contains('@')),
             "A --webhook takes no user name or password: its events are signed."
         );
         let (http, key) =
-            (Http::new(parsed)?, hmac::Key::new(hmac::HMAC_SHA256, &keys::webhook_secret()?));
+            (Http::new(parsed)?, hmac::Key::new(hmac::HMAC_SHA256, &environment.webhook_secret()?));
         let queue =
             catalog.open_webhook(&hex::encode(digest::digest(&digest::SHA256, url.as_bytes())))?;
         Ok(Self { catalog, queue, http, key, backoff: Duration::ZERO, kept_at: Instant::now() })

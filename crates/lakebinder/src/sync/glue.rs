@@ -9,7 +9,7 @@ use super::shapes::{items, text};
 use super::{Source, Values, Visit};
 use crate::client::{Client, Refusal};
 use crate::http::parse_url;
-use crate::keys::variable;
+use crate::keys::Environment;
 
 const MOST_THROTTLED_ATTEMPTS: u32 = 15;
 const MOST_FAILED_ATTEMPTS: u32 = 5;
@@ -27,7 +27,11 @@ impl Glue {
             .and_then(|it| it.strip_prefix("glue.")?.split_once(".amazonaws.com"))
             .map(|it| it.0.to_owned());
         let prefix =
-            if variable(&format!("{own}_ACCESS_KEY_ID"))?.is_some() { &own } else { "AWS" };
+            if Environment::of_process().variable(&format!("{own}_ACCESS_KEY_ID"))?.is_some() {
+                &own
+            } else {
+                "AWS"
+            };
         Client::new(url, prefix, region.or(of_aws)).map(Self)
     }
 

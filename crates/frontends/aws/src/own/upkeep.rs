@@ -1,0 +1,23 @@
+//! The doctor and compaction.
+
+use lakebinder_maintenance::{CompactRequest, Compacted, DoctorRequest, Examined, Upkeep};
+use lakebinder_model::{Caller, Result};
+
+pub(super) use crate::backup::authorise_backup;
+use crate::operations::Backend;
+
+pub(super) fn run_doctor(
+    backend: &Backend,
+    caller: &Caller,
+    request: DoctorRequest,
+) -> Result<Examined> {
+    Upkeep { catalog: backend, lake: &backend.iceberg.lake, caller }.examine(&request)
+}
+
+pub(super) fn compact_table(
+    backend: &Backend,
+    caller: &Caller,
+    request: CompactRequest,
+) -> Result<Compacted> {
+    Upkeep { catalog: backend, lake: &backend.iceberg.lake, caller }.compact(&request)
+}

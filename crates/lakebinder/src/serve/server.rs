@@ -1,0 +1,250 @@
+//! A node: opens the store, and wires the frontends and the background work to it.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use lakebinder_aws::{AccessKey, Door, DoorSettings};
+use lakebinder_catalog::{Catalog, Keyring, PostgresSettings, Settings, StoreLocation};
+use lakebinder_console::{Console, ConsoleSettings};
+use lakebinder_crawler::{Databases, WorkerSettings, Workers};
+use lakebinder_iceberg::Iceberg;
+use lakebinder_lake::Lake;
+use lakebinder_s3::{S3Door, S3DoorSettings};
+use lakebinder_sql_engine::{Engine, EngineSettings, Validator};
+use tokio::runtime::Runtime;
+
+use super::chore::Chore;
+use super::events;
+use super::listener::Listener;
+use super::options::{self, Auth, Options};
+use super::routes::{self, Routes};
+use crate::data_dir::{self, DataDir};
+use crate::env::ServerFile;
+use crate::keys::Environment;
+
+/// A node whose ports are bound. It answers HTTP requests once [`Server::serve`] is called.
+pub struct Server {
+    /// The URL that a client on this machine uses.
+    pub endpoint: String,
+    pub root_key: AccessKey,
+    pub catalog: Arc<Catalog>,
+    pub lake: Lake,
+    pub console: Console,
+    listener: Listener,
+    door: Door,
+    s3: S3Door,
+    events_token: Option<String>,
+    hive: Option<lakebinder_hive::Listener>,
+    background: (Workers, Vec<Chore>, Option<Validator>),
+    sql: Arc<Engine>,
+    runtime: Runtime,
+    /// Last, so that the store closes before a temporary folder is removed.
+    pub(super) folder: Option<DataDir>,
+}
+
+impl Server {
+    pub fn open(options: &Options, environment: &Environment, runtime: Runtime) -> Result<Self> {
+        ensure!(
+            !options.ephemeral || (options.data_dir.is_none() && options.store.is_none()),
+            "--ephemeral keeps nothing, so it cannot go with --data-dir or --store."
+        );
+        ensure!(
+            options.store.as_deref() != Some(""),
+            "--store or LAKEBINDER_STORE is empty. Give a postgres:// URL, or leave it out for SQLite."
+        );
+        let folder = match (&options.data_dir, &options.store) {
+            _ if options.ephemeral => Some(DataDir::temporary()?),
+            (None, Some(_)) => None,
+            (path, _) => Some(DataDir::claim(path.as_deref())?),
+        };
+        let store_folder = folder.as_ref().filter(|_| options.store.is_none());
+        let listener = runtime.block_on(Listener::bind(options))?;
+        let hive_socket = options.hive.bind()?;
+        let root_key = environment.root_key(store_folder)?;
+        let (s3_keys, events_token) = (environment.s3_keys()?, environment.events_token()?);
+        let temporary_folder = options.spill_dir.clone().unwrap_or_else(std::env::temp_dir);
+        let spill_folder =
+            temporary_folder.join(format!("lakebinder-spill-{:016x}", fastrand::u64(..)));
+        let catalog = Arc::new(
+            open_catalog(options, environment, store_folder, &spill_folder)?.with_root_key(
+                &root_key.id,
+                &root_key.secret,
+                options.auth == Auth::Trust,
+            ),
+        );
+        let databases = Databases(options.database_host.as_slice().into());
+
+        let endpoint = endpoint(listener.address()?, options.tls_cert.is_some());
+        if let Some(folder) = &folder {
+            let server = ServerFile {
+                endpoint: endpoint.clone(),
+                region: options.region.clone(),
+                access_key_id: root_key.id.clone(),
+            };
+            // A full disk must not keep the server from starting and answering reads.
+            if let Err(error) =
+                folder.write(data_dir::SERVER, &serde_json::to_string_pretty(&server)?)
+            {
+                tracing::warn!(
+                    cause = format!("{error:#}"),
+                    "`lakebinder env` may print an old address"
+                );
+            }
+        }
+        let lake = match (Lake::new(options.s3_settings(s3_keys)), &folder) {
+            (lake, Some(folder)) if options.keeps_buckets() => {
+                lake.with_buckets_in(&folder.file(data_dir::BUCKETS))
+            }
+            (lake, _) => lake,
+        };
+        let probed = lake.clone();
+        catalog.find_files_with(move |permit| probed.has_files(permit));
+        let keyring = Arc::new(Keyring {
+            catalog: Arc::clone(&catalog),
+            root_key_id: root_key.id.clone(),
+            root_secret: root_key.secret.clone(),
+            trusts_strangers: options.auth == Auth::Trust,
+        });
+        let (is_encrypted, timeout) =
+            (options.tls_cert.is_some(), Duration::from_secs(options.client_timeout.into()));
+        let s3 = S3Door::new(S3DoorSettings {
+            keyring: Arc::clone(&keyring),
+            lake: lake.clone(),
+            is_encrypted,
+            domains: options.s3_domain.iter().map(|it| it.to_ascii_lowercase()).collect(),
+            patience: timeout,
+        });
+        let iceberg = Iceberg::new(Arc::clone(&catalog), lake.clone());
+        let queries = EngineSettings {
+            memory_bytes: options.query_memory as usize * (1 << 20),
+            spill_folder,
+            most_running: options.max_queries.into(),
+            longest: Duration::from_secs(options.query_timeout.into()),
+        };
+        let sql = Arc::new(Engine::new(iceberg.clone(), queries));
+        let door = Door::new(
+            iceberg,
+            Arc::clone(&sql),
+            DoorSettings {
+                keyring: Arc::clone(&keyring),
+                is_encrypted,
+                queue_length: options.queue_length.into(),
+                body_timeout: timeout,
+                databases: databases.clone(),
+                temporary_folder,
+            },
+        )?;
+        let api = door.api();
+        let console = Console::new(ConsoleSettings {
+            api: Box::new(move |caller, service, name, request| {
+                api.call(caller, service, name, request)
+            }),
+            keyring,
+            is_encrypted,
+        });
+        let chores = options.operations.start(environment, &catalog, &lake, &door)?;
+        let hive = hive_socket
+            .map(|it| options.hive.start(it, Arc::clone(&catalog), lake.clone(), timeout))
+            .transpose()?;
+        let validator = (!options.no_view_validation).then(|| sql.start_validator()).transpose()?;
+        let most_crawls = options.max_crawls.into();
+        let crawls = Workers::start(
+            Arc::clone(&catalog),
+            WorkerSettings { lake: lake.clone(), databases, most_crawls },
+        )?;
+
+        let background = (crawls, chores, validator);
+        Ok(Self {
+            endpoint,
+            root_key,
+            catalog,
+            lake,
+            console,
+            listener,
+            door,
+            s3,
+            events_token,
+            hive,
+            background,
+            sql,
+            runtime,
+            folder,
+        })
+    }
+
+    pub fn hive_address(&self) -> Option<SocketAddr> {
+        self.hive.as_ref().map(lakebinder_hive::Listener::address)
+    }
+
+    /// Answers requests until `stop`, and then shuts down.
+    pub fn serve(self, stop: impl Future<Output = ()>) {
+        let Self { catalog, sql, runtime, .. } = self;
+        let others = routes::console(self.console)
+            .merge(events::router(Arc::clone(&catalog), self.events_token));
+        runtime.block_on(
+            self.listener
+                .serve(Routes::new(Arc::clone(&catalog), self.door, self.s3, others), stop),
+        );
+        sql.shut_down();
+        catalog.wake_stack_worker();
+        drop((self.hive, self.background, sql));
+        if let Err(error) = catalog.store_calls() {
+            tracing::warn!(cause = error.for_log(), "the last reads are missing from the audit");
+        }
+        drop(catalog);
+        // This closes the store before its folder goes.
+        runtime.shutdown_timeout(Duration::from_secs(5));
+        tracing::info!("stopped");
+    }
+}
+
+fn open_catalog(
+    options: &Options,
+    environment: &Environment,
+    folder: Option<&DataDir>,
+    spill_folder: &Path,
+) -> Result<Catalog> {
+    let (location, shown) = match folder {
+        Some(folder) => (
+            StoreLocation::Sqlite(folder.file(data_dir::DATABASE)),
+            folder.path().display().to_string(),
+        ),
+        None => {
+            let settings = PostgresSettings::parse(
+                options.store.as_deref().unwrap_or_default(),
+                options.store_connections.into(),
+            )?;
+            (StoreLocation::Postgres(Box::new(settings)), "PostgreSQL".to_owned())
+        }
+    };
+    let key = environment.master_key(options.master_key_file.as_deref(), folder)?;
+    let settings = Settings {
+        account: options.account_id,
+        region: options.region.clone(),
+        most_archived_versions: options.max_archived_versions,
+        lake_roots: options.lake.clone(),
+        keeps_buckets: options.keeps_buckets(),
+        private_places: [
+            folder.map(DataDir::path),
+            options.master_key_file.as_deref(),
+            options.tls_key.as_deref(),
+            Some(spill_folder),
+        ]
+        .into_iter()
+        .filter_map(|path| options::location(path?.to_str()?).ok())
+        .collect(),
+        takes_made_up_roles: options.auth == Auth::Trust,
+    };
+    Catalog::open(&location, key, settings)
+        .with_context(|| format!("The store in {shown} cannot be opened"))
+}
+
+fn endpoint(mut address: SocketAddr, is_tls: bool) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("{}://{address}", if is_tls { "https" } else { "http" })
+}

@@ -1,0 +1,1 @@
+//! A whole server in the process of a test.
