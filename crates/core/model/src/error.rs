@@ -40,17 +40,48 @@ pub enum ErrorKind {
     Internal,
 }
 
+/// What an error is about, for a caller that acts on it. No code reads a message to find that out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorObject {
+    Column,
+    Database,
+    Description,
+    Exclusion,
+    /// A data cells filter.
+    Filter,
+    /// An action that IAM refused. Lake Formation's refusals have no object.
+    IamAction,
+    /// A resource of Lake Formation that is missing, or hidden from the caller.
+    LakeResource,
+    LfTag,
+    LfTagValue,
+    Location,
+    /// The name of what the call makes or acts on.
+    Name,
+    NamePattern,
+    Permissions,
+    Principal,
+    Role,
+    RowFilter,
+    Schedule,
+    Table,
+    TablePrefix,
+    Time,
+    WorkGroup,
+}
+
 /// The message is for the caller; the source is for the log alone.
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
+    object: Option<ErrorObject>,
     message: String,
     source: Option<Cause>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), source: None }
+        Self { kind, object: None, message: message.into(), source: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -85,6 +116,15 @@ impl Error {
     pub fn caused_by(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
         self.source = Some(std::sync::Arc::new(source));
         self
+    }
+
+    #[must_use]
+    pub fn about(self, object: impl Into<Option<ErrorObject>>) -> Self {
+        Self { object: object.into(), ..self }
+    }
+
+    pub fn object(&self) -> Option<ErrorObject> {
+        self.object
     }
 
     pub fn kind(&self) -> ErrorKind {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::{
-    AccountId, Database, Error, IamArn, Name, ObjectId, Permissions, Result, SpelledLocation,
-    Table, TagExpression, Timestamp, excerpt,
+    AccountId, Database, Error, ErrorObject, IamArn, Name, ObjectId, Permissions, Result,
+    SpelledLocation, Table, TagExpression, Timestamp, excerpt,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -175,7 +175,7 @@ impl Grantee {
                      an account id, <account id>:IAMPrincipals or {}.",
                     excerpt(text),
                     Self::IAM_ALLOWED
-                ))
+                )).about(ErrorObject::Principal)
             })
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
-use crate::{Error, Result, excerpt};
+use crate::{Error, ErrorObject, Result, excerpt};
 
 const S3: &str = "s3://";
 const FILE: &str = "file://";
@@ -26,6 +26,7 @@ impl Location {
     pub fn parse(text: &str) -> Result<Self> {
         Self::read(text).map_err(|why| {
             Error::invalid(format!("'{}' is not a usable location: {why}.", excerpt(text)))
+                .about(ErrorObject::Location)
         })
     }
 

@@ -1,6 +1,6 @@
 use regex::{Regex, RegexBuilder};
 
-use crate::{Error, Result, excerpt};
+use crate::{Error, ErrorObject, Result, excerpt};
 
 const MOST_COMPILED_BYTES: usize = 4 << 20;
 
@@ -22,6 +22,7 @@ impl NamePattern {
             let diagnosis = error.to_string();
             let cause = diagnosis.lines().last().unwrap_or_default().trim_start_matches("error: ");
             Error::invalid(format!("Invalid pattern '{}': {cause}", excerpt(pattern)))
+                .about(ErrorObject::NamePattern)
         })?;
         Ok(Self { regex, prefix: literal_prefix(&translated) })
     }

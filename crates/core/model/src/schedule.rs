@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use jiff::civil::{Date, Weekday};
 use jiff::tz::Offset;
 
-use crate::{Error, Result, Timestamp, excerpt};
+use crate::{Error, ErrorObject, Result, Timestamp, excerpt};
 
 const LEAST_MINUTES_APART: i16 = 5;
 const MONTHS: [&str; 12] =
@@ -37,8 +37,10 @@ enum Days {
 
 impl Schedule {
     pub fn parse(text: &str) -> Result<Self> {
-        Self::read(&text.trim().to_ascii_uppercase())
-            .map_err(|why| Error::invalid(format!("Invalid schedule '{}': {why}.", excerpt(text))))
+        Self::read(&text.trim().to_ascii_uppercase()).map_err(|why| {
+            Error::invalid(format!("Invalid schedule '{}': {why}.", excerpt(text)))
+                .about(ErrorObject::Schedule)
+        })
     }
 
     fn read(text: &str) -> Result<Self, String> {

@@ -1,7 +1,7 @@
 //! Globs for what a crawl leaves out, relative to its target.
 
 use globset::{GlobBuilder, GlobSet};
-use lakebinder_model::{Error, Result, excerpt};
+use lakebinder_model::{Error, ErrorObject, Result, excerpt};
 
 const MOST_GLOBS: usize = 1000;
 const MOST_GLOB_BYTES: usize = 1024;
@@ -18,7 +18,7 @@ impl Exclusions {
         {
             return Err(Error::invalid(format!(
                 "A target takes {MOST_GLOBS} exclusions, each of {MOST_GLOB_BYTES} bytes and with four ** at most."
-            )));
+            )).about(ErrorObject::Exclusion));
         }
         let mut set = GlobSet::builder();
         for glob in globs {
@@ -34,11 +34,13 @@ impl Exclusions {
                         excerpt(glob),
                         error.kind()
                     ))
+                    .about(ErrorObject::Exclusion)
                 })?);
             }
         }
         set.build().map(Self).map_err(|error| {
             Error::invalid(format!("The exclusions cannot be used: {}.", error.kind()))
+                .about(ErrorObject::Exclusion)
         })
     }
 

@@ -1,7 +1,7 @@
 //! AWS's errors, under the names that each service gives them.
 
 use http::StatusCode;
-use lakebinder_model::{Error, ErrorKind};
+use lakebinder_model::{Error, ErrorKind, ErrorObject};
 
 use crate::service::Service;
 use crate::wire::xml_text;
@@ -28,6 +28,7 @@ pub(crate) enum Code {
 #[derive(Debug)]
 pub(crate) struct AwsError {
     pub code: Code,
+    pub object: Option<ErrorObject>,
     pub message: String,
     /// For the log alone.
     pub detail: Option<String>,
@@ -145,7 +146,7 @@ impl Code {
     }
 
     pub fn because(self, message: impl Into<String>) -> AwsError {
-        AwsError { code: self, message: message.into(), detail: None }
+        AwsError { code: self, object: None, message: message.into(), detail: None }
     }
 }
 
@@ -155,6 +156,7 @@ impl From<Error> for AwsError {
         let is_ours = matches!(error.kind(), Internal | OutcomeUnknown | StorageFull | Unavailable);
         Self {
             detail: is_ours.then(|| error.for_log()),
+            object: error.object(),
             ..Code::Catalog(error.kind()).because(error.message())
         }
     }

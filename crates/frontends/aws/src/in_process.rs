@@ -69,8 +69,8 @@ impl Backend {
             tracing::error!(operation = name, cause, "request");
         }
         outcome.map_err(|error| match error.code {
-            Code::Catalog(kind) => Error::new(kind, error.message),
-            _ => Error::new(ErrorKind::InvalidInput, error.message),
+            Code::Catalog(kind) => Error::new(kind, error.message).about(error.object),
+            _ => Error::new(ErrorKind::InvalidInput, error.message).about(error.object),
         })
     }
 }

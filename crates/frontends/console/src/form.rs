@@ -2,7 +2,7 @@
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use lakebinder_model::Error;
+use lakebinder_model::{Error, ErrorKind, ErrorObject};
 
 use crate::link::Link;
 use crate::visit::{Visit, value_in};
@@ -26,33 +26,31 @@ pub(crate) fn mistake(field: &'static str, message: &str) -> Mistake {
     Mistake { field, error: Error::invalid(message) }
 }
 
-pub(crate) trait Blame<T> {
-    /// Puts a failure beside the first field of whose words its message has one. A field with no words takes any.
-    fn blame(self, fields: &[(&'static str, &str)]) -> Result<T, Mistake>;
-}
+/// A field, and what the errors that belong beside it are about.
+pub(crate) type Blamed = (&'static str, &'static [ErrorObject]);
 
-/// What a message quotes is the user's own text, which could hold any word, unless it is where in the request.
-fn without_quotes(message: &str) -> String {
-    let is_kept = |(position, part): &(usize, &str)| {
-        position % 2 == 0 || message.contains(&format!("at '{part}'"))
-    };
-    let parts = message.split('\'').enumerate().filter(is_kept);
-    String::from_iter(parts.map(|(_, part)| part)).to_lowercase()
+/// The field takes any error but a refusal for lack of rights, which is of the form as a whole.
+pub(crate) const ANY: &[ErrorObject] = &[];
+
+pub(crate) trait Blame<T> {
+    /// Puts a failure beside the first field that takes it.
+    fn blame(self, fields: &[Blamed]) -> Result<T, Mistake>;
 }
 
 impl<T> Blame<T> for Result<T, Error> {
-    fn blame(self, fields: &[(&'static str, &str)]) -> Result<T, Mistake> {
+    fn blame(self, fields: &[Blamed]) -> Result<T, Mistake> {
         self.map_err(|error| {
-            let (outside_quotes, whole) =
-                (without_quotes(error.message()), error.message().to_lowercase());
-            let is_of_rights =
-                whole.contains("is not authorized to perform") || whole.starts_with("insufficient");
-            let named_in = |message: &str| {
-                fields.iter().find(|(_, words)| words.split('|').any(|it| message.contains(it)))
+            let object = match (error.kind(), error.object()) {
+                (ErrorKind::AccessDenied, None | Some(ErrorObject::IamAction)) => {
+                    return error.into();
+                }
+                (ErrorKind::AlreadyExists, None) => Some(ErrorObject::Name),
+                (_, object) => object,
             };
-            let field =
-                named_in(&outside_quotes).or_else(|| named_in(&whole)).filter(|_| !is_of_rights);
-            Mistake { field: field.map_or("", |it| it.0), error }
+            let takes = |(_, objects): &&Blamed| {
+                *objects == ANY || object.is_some_and(|it| objects.contains(&it))
+            };
+            Mistake { field: fields.iter().find(takes).map_or("", |it| it.0), error }
         })
     }
 }
@@ -231,9 +229,9 @@ impl Visit {
     pub fn filtered<T: Default>(
         &self,
         outcome: Result<T, Error>,
-        fields: &[(&'static str, &str)],
+        fields: &[Blamed],
     ) -> Result<T, Error> {
-        use lakebinder_model::ErrorKind::{InvalidInput, Unsupported};
+        use ErrorKind::{InvalidInput, Unsupported};
         match outcome.blame(fields) {
             Err(it)
                 if self.given(it.field).is_some()

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use lakebinder_catalog::{ClaimedCrawl, Listing, PageRequest};
 use lakebinder_formats::Inspector;
 use lakebinder_model::{
-    CallFailure, Caller, CrawlerDefinition, DatabaseRef, Error, ErrorKind, Location, Name,
-    PathTarget, Permissions, Recrawl, Result, Table, Touched,
+    CallFailure, Caller, CrawlerDefinition, DatabaseRef, Error, ErrorKind, ErrorObject, Location,
+    Name, PathTarget, Permissions, Recrawl, Result, Table, Touched,
 };
 
 use crate::configuration::Configuration;
@@ -324,12 +324,10 @@ impl<'a> Run<'a> {
                 ) =>
             {
                 // A URL may hold credentials, which its normal form does not.
-                let subject = Location::parse(subject)
-                    .map_or_else(|_| subject.to_owned(), |location| location.to_string());
-                self.failures.push(if error.message().starts_with(&subject) {
-                    error.to_string()
-                } else {
-                    format!("{subject}: {error}")
+                self.failures.push(match Location::parse(subject) {
+                    Ok(_) if error.object() == Some(ErrorObject::Location) => error.to_string(),
+                    Ok(location) => format!("{location}: {error}"),
+                    Err(_) => format!("{subject}: {error}"),
                 });
                 Ok(None)
             }

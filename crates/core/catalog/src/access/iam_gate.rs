@@ -1,6 +1,6 @@
 //! The first gate: whether the caller's IAM policies allow an action on a resource.
 
-use lakebinder_model::{Error, Name, Principal, Result};
+use lakebinder_model::{Error, ErrorObject, Name, Principal, Result};
 use lakebinder_policy::iam::{Decision, Key, Request, Resource};
 
 use super::Credentials;
@@ -96,7 +96,8 @@ impl<'a> Scope<'a> {
             return Ok(());
         }
         let (user, account) = (self.caller.principal.arn(), self.account);
-        Err(Error::denied(format!("User: {user} is not authorized to access catalog {account}.")))
+        Err(Error::denied(format!("User: {user} is not authorized to access catalog {account}."))
+            .about(ErrorObject::IamAction))
     }
 
     /// Whether `passes` holds for `object` and for all that contains it. Root is not asked about.
@@ -153,6 +154,7 @@ impl<'a> Scope<'a> {
         Error::denied(format!(
             "User: {user} is not authorized to perform: {action} on resource: {resource} {why}."
         ))
+        .about(ErrorObject::IamAction)
     }
 
     pub fn values_of(&self, key: &Key, credentials: &Credentials, ask: Ask<'_>) -> Vec<String> {

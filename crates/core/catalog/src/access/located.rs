@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use lakebinder_model::{
-    AccountId, Anchor, Database, Error, ErrorKind, Grant, LakeResource, Name, ObjectId, Result,
-    Table, TableRef, Target,
+    AccountId, Anchor, Database, Error, ErrorKind, ErrorObject, Grant, LakeResource, Name,
+    ObjectId, Result, Table, TableRef, Target,
 };
 use lakebinder_policy::lake::{AccountFacts, Actor, Reason, Rights, Subject};
 use lakebinder_store::{Lock, TableRecord};
@@ -25,6 +25,7 @@ pub(crate) fn out_of_reach() -> Error {
     Error::denied(
         "Resource does not exist or requester is not authorized to access requested permissions.",
     )
+    .about(ErrorObject::LakeResource)
 }
 
 impl Located {

@@ -6,7 +6,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use lakebinder_model::{Database, Error, Name, Permissions, Result, Table};
+use lakebinder_model::{Database, Error, ErrorObject, Name, Permissions, Result, Table};
 use lakebinder_policy::lake::{Rank, Rights, Subject};
 use lakebinder_store::{Lock, TableRecord};
 
@@ -150,7 +150,7 @@ impl Scope<'_> {
         let may_know = self.database_rights(&database)?.has(Permissions::CREATE_TABLE)
             || self.sees_all_tables(&database)?;
         Ok(if may_know {
-            Error::not_found(format!("Table {name} not found."))
+            Error::not_found(format!("Table {name} not found.")).about(ErrorObject::Table)
         } else {
             hidden_table(name)
         })
@@ -164,7 +164,11 @@ impl Scope<'_> {
                 && (!rights.through_iam.has_any(Permissions::CREATE_DATABASE)
                     || self.lake_settings(self.account)?.opens_new_databases)
         };
-        Ok(if may_know { Error::not_found(format!("Database {name} not found.")) } else { refusal })
+        Ok(if may_know {
+            Error::not_found(format!("Database {name} not found.")).about(ErrorObject::Database)
+        } else {
+            refusal
+        })
     }
 }
 

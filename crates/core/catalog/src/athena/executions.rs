@@ -1,8 +1,8 @@
 //! Queries as their callers see them.
 
 use lakebinder_model::{
-    Action, Caller, Error, ErrorKind, Location, Query, QueryFailure, QueryOutcome, QueryRequest,
-    QueryState, Result, Subject, Timestamp, WorkGroup, WorkGroupSettings, excerpt,
+    Action, Caller, Error, ErrorKind, ErrorObject, Location, Query, QueryFailure, QueryOutcome,
+    QueryRequest, QueryState, Result, Subject, Timestamp, WorkGroup, WorkGroupSettings, excerpt,
 };
 use lakebinder_store::Lock;
 
@@ -43,7 +43,8 @@ impl Catalog {
                 return Err(Error::invalid(format!(
                     "WorkGroup {} is disabled.",
                     request.work_group
-                )));
+                ))
+                .about(ErrorObject::WorkGroup));
             }
             let folder = output_location(&settings, request)?;
             let output =

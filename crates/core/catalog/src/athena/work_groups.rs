@@ -1,6 +1,6 @@
 use lakebinder_model::{
-    Action, Caller, Error, Location, Properties, Result, Subject, Timestamp, WorkGroup,
-    WorkGroupSettings,
+    Action, Caller, Error, ErrorObject, Location, Properties, Result, Subject, Timestamp,
+    WorkGroup, WorkGroupSettings,
 };
 use lakebinder_store::Key;
 
@@ -106,8 +106,10 @@ impl Catalog {
 impl Scope<'_> {
     pub fn work_group(&self, name: &str) -> Result<WorkGroup> {
         self.require_in_athena("workgroup", name)?;
-        self.find_work_group(name)?
-            .ok_or_else(|| Error::not_found(format!("WorkGroup {name} is not found.")))
+        self.find_work_group(name)?.ok_or_else(|| {
+            Error::not_found(format!("WorkGroup {name} is not found."))
+                .about(ErrorObject::WorkGroup)
+        })
     }
 
     /// `primary` is there before anything is stored for it.

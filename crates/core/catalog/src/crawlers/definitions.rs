@@ -1,8 +1,8 @@
 //! Making, changing and listing crawlers.
 
 use lakebinder_model::{
-    Action, Caller, Crawler, CrawlerDefinition, CrawlerIdentity, Error, Name, ObjectId, OnChange,
-    OnDelete, Properties, Recrawl, Result, Schedule, Subject, Timestamp,
+    Action, Caller, Crawler, CrawlerDefinition, CrawlerIdentity, Error, ErrorObject, Name,
+    ObjectId, OnChange, OnDelete, Properties, Recrawl, Result, Schedule, Subject, Timestamp,
 };
 use lakebinder_store::Page;
 
@@ -263,7 +263,8 @@ impl Scope<'_> {
         tables
             .into_iter()
             .chain(&definition.database)
-            .try_for_each(|name| Name::parse(name).map(drop))?;
+            .try_for_each(|name| Name::parse(name).map(drop))
+            .map_err(|error| error.about(ErrorObject::Database))?;
         for name in &definition.classifiers {
             item_outcome(self.classifier(name))?
                 .map_err(|error| Error::invalid(error.message()))?;

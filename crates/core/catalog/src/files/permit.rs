@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lakebinder_model::{
-    AccountId, Anchor, Caller, Column, ColumnMapping, Error, Location, Permissions, Principal,
-    Registration, Result, RowFormat, Table, TableRef,
+    AccountId, Anchor, Caller, Column, ColumnMapping, Error, ErrorObject, Location, Permissions,
+    Principal, Registration, Result, RowFormat, Table, TableRef,
 };
 use lakebinder_policy::iam::{Decision, Key, Resource};
 use lakebinder_policy::lake::{Columns, Rights};
@@ -228,7 +228,7 @@ impl Scope<'_> {
         let Some((root, _)) = roots.around(&location).cloned() else {
             return Err(Error::denied(format!(
                 "{given} is under no lake root of this server, so its files cannot be touched. The roots are its buckets, and what `lakebinder serve --lake` names."
-            )));
+            )).about(ErrorObject::Location));
         };
         let mut excluded = roots.foreign_inside(&location, owner);
         for private in &self.catalog.settings.private_places {
@@ -405,7 +405,8 @@ impl Scope<'_> {
         }
         Err(Error::denied(format!(
             "{location} belongs to another account, which has not registered it."
-        )))
+        ))
+        .about(ErrorObject::Location))
     }
 
     /// The rule for a place that Lake Formation does not govern.

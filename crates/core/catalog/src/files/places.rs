@@ -5,8 +5,8 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use lakebinder_model::{
-    AccountId, Bucket, Caller, Error, Location, Principal, Registration, RequestContext, Result,
-    Table,
+    AccountId, Bucket, Caller, Error, ErrorObject, Location, Principal, Registration,
+    RequestContext, Result, Table,
 };
 use lakebinder_store::Key;
 
@@ -172,8 +172,10 @@ pub(crate) fn resolve(location: &Location) -> Result<Location> {
     let Some(path) = location.path() else { return Ok(location.clone()) };
     // Without its closing slash, the path can also be a file's, or a link's own.
     let path = path.components().as_path();
-    let unusable =
-        || Error::invalid(format!("{location} leads through a link that cannot be followed."));
+    let unusable = || {
+        Error::invalid(format!("{location} leads through a link that cannot be followed."))
+            .about(ErrorObject::Location)
+    };
     let existing =
         path.ancestors().find(|start| start.symlink_metadata().is_ok()).ok_or_else(unusable)?;
     let real = existing.canonicalize().map_err(|_| unusable())?;

@@ -1,7 +1,7 @@
 //! Roles that are handed to the server, for it to act as.
 
 use lakebinder_model::{
-    Caller, Error, IamArn, Identity, KeyHolder, Principal, Result, Session, excerpt,
+    Caller, Error, ErrorObject, IamArn, Identity, KeyHolder, Principal, Result, Session, excerpt,
 };
 use lakebinder_policy::iam::{Key, Policy, Request, Resource, Trustee, Verdict};
 use lakebinder_store::Key as RecordKey;
@@ -39,7 +39,8 @@ impl Scope<'_> {
         ) {
             return Err(Error::invalid(format!(
                 "The trust policy of {role_arn} does not let {service} assume it."
-            )));
+            ))
+            .about(ErrorObject::Role));
         }
         let holder =
             KeyHolder { access_key_id: new_key(SESSION_KEY_PREFIX)?.0, identity: role.who };
@@ -51,6 +52,7 @@ impl Scope<'_> {
         let account = arn.and_then(|arn| arn.account.parse().ok());
         let account = account.ok_or_else(|| {
             Error::invalid(format!("'{}' is not the ARN of a role.", excerpt(role_arn)))
+                .about(ErrorObject::Role)
         })?;
         let ask = Ask {
             actions: &["iam:PassRole"],
@@ -76,7 +78,8 @@ impl Scope<'_> {
         self.check_may_pass(role_arn, service)?;
         let role = self.identity_by_arn(role_arn)?;
         if role.is_none() && !self.catalog.settings.takes_made_up_roles {
-            return Err(Error::invalid(format!("The role {} does not exist.", excerpt(role_arn))));
+            return Err(Error::invalid(format!("The role {} does not exist.", excerpt(role_arn)))
+                .about(ErrorObject::Role));
         }
         Ok(role)
     }

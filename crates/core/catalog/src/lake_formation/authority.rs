@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    Anchor, CellsFilter, ColumnChoice, ColumnHistory, Error, Permissions, Result, Table,
-    TagExpression, TagSelector, TaggedKind, Target, excerpt,
+    Anchor, CellsFilter, ColumnChoice, ColumnHistory, Error, ErrorObject, Permissions, Result,
+    Table, TagExpression, TagSelector, TaggedKind, Target, excerpt,
 };
 use lakebinder_policy::lake::{Access, Cells, Rank, Subject};
 use lakebinder_store::Key;
@@ -194,13 +194,15 @@ impl Scope<'_> {
                 return Err(Error::invalid(format!(
                     "cannot grant/revoke permission on non-existent column '{}'.",
                     excerpt(name)
-                )));
+                ))
+                .about(ErrorObject::Column));
             } else if !choice.takes(name)
                 && table.definition.keys().iter().any(|key| key.name == *name)
             {
                 return Err(Error::invalid(format!(
                     "The partition key '{name}' cannot be excluded."
-                )));
+                ))
+                .about(ErrorObject::Column));
             }
         }
         Ok(())
@@ -211,6 +213,7 @@ impl Scope<'_> {
         let scope = self.in_account(located.anchor().account);
         let no_expression = |name| {
             Error::not_found(format!("LF-Tag expression '{}' does not exist.", excerpt(name)))
+                .about(ErrorObject::LfTag)
         };
         match target {
             Target::Tag(key, values) => {
@@ -228,6 +231,7 @@ impl Scope<'_> {
                 let filter = self.tx.record(&Key::filter(located.anchor(), *made_in, name))?;
                 filter.map(drop).ok_or_else(|| {
                     Error::invalid(format!("Cell Filter not found: {}", excerpt(name)))
+                        .about(ErrorObject::Filter)
                 })
             }
             Target::Location(place) => {
@@ -236,7 +240,8 @@ impl Scope<'_> {
                     _ => Err(Error::invalid(format!(
                         "{} is not registered by this account: register the S3 path first.",
                         excerpt(&place.text)
-                    ))),
+                    ))
+                    .about(ErrorObject::Location)),
                 }
             }
             _ => Ok(()),
@@ -246,12 +251,14 @@ impl Scope<'_> {
 
 pub(super) fn normal_choice(choice: &ColumnChoice) -> Result<ColumnChoice> {
     if choice.named().iter().any(|name| name.contains("\".\"")) {
-        return Err(Error::unsupported("A struct's field in a list of columns"));
+        return Err(
+            Error::unsupported("A struct's field in a list of columns").about(ErrorObject::Column)
+        );
     }
     let names = choice.named().iter().map(|name| name.to_lowercase()).collect();
     match choice {
         ColumnChoice::Only(_) if choice.named().is_empty() => {
-            Err(Error::invalid("ColumnNames must not be empty."))
+            Err(Error::invalid("ColumnNames must not be empty.").about(ErrorObject::Column))
         }
         ColumnChoice::Only(_) => Ok(ColumnChoice::Only(names)),
         ColumnChoice::Except(_) => Ok(ColumnChoice::Except(names)),

@@ -2,8 +2,8 @@
 //! the defaults of databases, then the grants. In that order nothing that is made meanwhile stays open.
 
 use lakebinder_model::{
-    Action, Caller, Database, Error, ErrorKind, Grant, Grantee, LakeSettings, Name, ObjectId,
-    Permissions, Result, Subject,
+    Action, Caller, Database, Error, ErrorKind, ErrorObject, Grant, Grantee, LakeSettings, Name,
+    ObjectId, Permissions, Result, Subject,
 };
 use lakebinder_policy::lake::Rank;
 use lakebinder_store::{GrantSource, Lock, Page, Writer};
@@ -212,7 +212,8 @@ impl Scope<'_> {
                 "Database {name} is a resource link. Its tables are closed where they are, by their owner."
             ))),
             Some(Located::Database(database)) => Ok(Some(Database::clone(&database))),
-            _ => Err(Error::not_found(format!("Database {name} not found."))),
+            _ => Err(Error::not_found(format!("Database {name} not found."))
+                .about(ErrorObject::Database)),
         }
     }
 

@@ -3,7 +3,7 @@
 use lakebinder_model::filter::RowFilter;
 use lakebinder_model::{
     Action, Anchor, Caller, CellsFilter, Change, ColumnChoice, ColumnHistory, Error, ErrorKind,
-    Permissions, Properties, Result, Subject, Table, TableRef, Target, excerpt,
+    ErrorObject, Permissions, Properties, Result, Subject, Table, TableRef, Target, excerpt,
 };
 use lakebinder_policy::lake::{Access, Cells, Columns, Rank, Reason};
 use lakebinder_store::{Key, Page, Record, Writer};
@@ -143,7 +143,8 @@ impl Scope<'_> {
                 located.table().cloned().map(|table| (located, table)).ok_or_else(out_of_reach)
             }
             None if self.rank()? > Rank::Member => {
-                Err(Error::not_found(format!("Table {} not found.", at.name)))
+                Err(Error::not_found(format!("Table {} not found.", at.name))
+                    .about(ErrorObject::Table))
             }
             _ => Err(out_of_reach()),
         }
@@ -186,7 +187,8 @@ impl Scope<'_> {
         {
             return Err(Error::invalid(
                 "A view or a resource link cannot have a data cells filter.",
-            ));
+            )
+            .about(ErrorObject::Table));
         }
         let columns = normal_choice(&new.columns)?;
         self.check_columns(table, &columns)?;

@@ -1,6 +1,8 @@
 //! Whom something may be granted to.
 
-use lakebinder_model::{Error, Grantee, LakeSettings, Permissions, Result, TaggedKind, Target};
+use lakebinder_model::{
+    Error, ErrorObject, Grantee, LakeSettings, Permissions, Result, TaggedKind, Target,
+};
 use lakebinder_store::Key;
 
 use crate::access::Located;
@@ -19,7 +21,8 @@ impl Scope<'_> {
         if exists {
             Ok(())
         } else {
-            Err(Error::invalid(format!("Invalid principal, arn: {grantee} does not exist.")))
+            Err(Error::invalid(format!("Invalid principal, arn: {grantee} does not exist."))
+                .about(ErrorObject::Principal))
         }
     }
 
@@ -35,7 +38,8 @@ impl Scope<'_> {
         if located.anchor().account != own && !is_own_principal {
             return Err(Error::denied(
                 "What another account shared can be granted only to principals of this account.",
-            ));
+            )
+            .about(ErrorObject::Principal));
         }
         self.check_exists(grantee)?;
         match (grantee, target) {
@@ -49,10 +53,10 @@ impl Scope<'_> {
             }
             (Grantee::IamAllowed, _) => Err(Error::invalid(
                 "IAM_ALLOWED_PRINCIPALS takes only the catalog, a database or a whole table, and no grant option.",
-            )),
+            ).about(ErrorObject::Principal)),
             (Grantee::Account(account), _) if *account == own => Err(Error::invalid(format!(
                 "To grant to everyone in this account, name {own}:IAMPrincipals."
-            ))),
+            )).about(ErrorObject::Principal)),
             _ if is_own_principal => Ok(()),
             _ => self.check_can_be_shared(grantee, located, target, permissions),
         }
@@ -81,7 +85,8 @@ impl Scope<'_> {
             return Err(Error::invalid(format!(
                 "{} on this resource cannot be granted to another account.",
                 permissions & kept_home
-            )));
+            ))
+            .about(ErrorObject::Permissions));
         }
         let version = self
             .lake_settings(anchor.account)?
@@ -92,7 +97,7 @@ impl Scope<'_> {
             return Err(Error::invalid(
                 "A grant straight to a principal of another account needs CROSS_ACCOUNT_VERSION 3 or more \
                  in the Parameters of PutDataLakeSettings.",
-            ));
+            ).about(ErrorObject::Principal));
         }
         let is_hybrid = match located {
             Located::Table(table) => self

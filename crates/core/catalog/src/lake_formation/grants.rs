@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    Action, Change, ColumnChoice, ColumnHistory, Error, Grant, Grantee, LakeResource, ObjectId,
-    Permissions, Result, Subject, TaggedKind, Target, Timestamp, Touched,
+    Action, Change, ColumnChoice, ColumnHistory, Error, ErrorObject, Grant, Grantee, LakeResource,
+    ObjectId, Permissions, Result, Subject, TaggedKind, Target, Timestamp, Touched,
 };
 use lakebinder_policy::lake::Rank;
 use lakebinder_store::{GrantSource, Page, Writer};
@@ -95,7 +95,7 @@ impl Scope<'_> {
         if permissions.is_empty() || !permissions.has_all(grantable) {
             return Err(Error::invalid(
                 "Permissions must not be empty, and must include all of PermissionsWithGrantOption.",
-            ));
+            ).about(ErrorObject::Permissions));
         }
         let located = self.locate_visible(&request.resource)?;
         let target = self.normal_target(&located, &request.resource.target)?;
@@ -107,7 +107,8 @@ impl Scope<'_> {
             {
                 return Err(Error::invalid(
                     "The grant option cannot go with excluded columns. List the included ones.",
-                ));
+                )
+                .about(ErrorObject::Column));
             }
         }
         let target = with_columns(&located, &target, ColumnHistory::bind);
@@ -305,11 +306,11 @@ fn check_valid(located: &Located, target: &Target, permissions: Permissions) -> 
         valid if valid.has_all(permissions) => Ok(()),
         _ if located.is_link() => Err(Error::invalid(
             "A resource link takes only DESCRIBE and DROP, on itself. Grant anything else on its target.",
-        )),
+        ).about(ErrorObject::Permissions)),
         valid => Err(Error::invalid(format!(
             "Permissions modification is invalid: this resource takes [{valid}], not {}.",
             permissions - valid
-        ))),
+        )).about(ErrorObject::Permissions)),
     }
 }
 
@@ -329,7 +330,7 @@ fn check_fits(held: &[Grant], target: &Target, permissions: Permissions) -> Resu
     {
         return Err(Error::invalid(
             "Permissions modification is invalid: SELECT on some columns cannot stand beside a right on the whole table. Revoke the other first.",
-        ));
+        ).about(ErrorObject::Permissions));
     }
     let other_filters = held
         .iter()

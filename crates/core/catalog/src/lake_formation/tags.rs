@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    ANY_TAG_VALUE, AccountId, Action, Anchor, AssignedTags, Caller, ColumnHistory, Error, LfTag,
-    NamedExpression, Permissions, Result, Subject, TagExpression, TagSelector, Target, excerpt,
+    ANY_TAG_VALUE, AccountId, Action, Anchor, AssignedTags, Caller, ColumnHistory, Error,
+    ErrorObject, LfTag, NamedExpression, Permissions, Result, Subject, TagExpression, TagSelector,
+    Target, excerpt,
 };
 use lakebinder_policy::lake::{self, Rank, values_cover};
 use lakebinder_store::{Key, Page, Writer};
@@ -190,7 +191,8 @@ impl Scope<'_> {
                     undefined(),
                     excerpt(key),
                     excerpt(value)
-                )));
+                ))
+                .about(ErrorObject::LfTag));
             }
         }
         Ok(())
@@ -267,15 +269,17 @@ fn put_tag(tx: &Writer<'_>, tag: &LfTag) -> Result<()> {
     if tag.values.is_empty() || tag.values.contains("") || tag.values.contains(ANY_TAG_VALUE) {
         return Err(Error::invalid(
             "An LF-Tag needs at least one value, and none can be empty or *.",
-        ));
+        )
+        .about(ErrorObject::LfTagValue));
     } else if tag.values.len() > MOST_VALUES {
-        return Err(Error::over_limit(format!("An LF-Tag can have at most {MOST_VALUES} values.")));
+        return Err(Error::over_limit(format!("An LF-Tag can have at most {MOST_VALUES} values."))
+            .about(ErrorObject::LfTagValue));
     }
     tx.put_record(tag)
 }
 
 pub(super) fn undefined() -> Error {
-    Error::not_found("Tag or tag value does not exist.")
+    Error::not_found("Tag or tag value does not exist.").about(ErrorObject::LfTag)
 }
 
 fn lower<'a>(values: impl IntoIterator<Item = &'a String>) -> BTreeSet<String> {
@@ -291,7 +295,8 @@ pub(super) fn normal_expression(expression: &TagExpression) -> Result<TagExpress
     {
         return Err(Error::invalid(
             "An LF-Tag expression needs at least one key, each once and with a value.",
-        ));
+        )
+        .about(ErrorObject::LfTag));
     }
     Ok(normal)
 }

@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 
 use lakebinder_model::{
-    AccountId, Anchor, BaseTable, Caller, Database, DatabaseRef, Error, ErrorKind, Grantee, IamArn,
-    KeyHolder, Name, Permissions, Principal, RequestContext, Result, Session, Table,
+    AccountId, Anchor, BaseTable, Caller, Database, DatabaseRef, Error, ErrorKind, ErrorObject,
+    Grantee, IamArn, KeyHolder, Name, Permissions, Principal, RequestContext, Result, Session,
+    Table,
 };
 use lakebinder_store::TableRecord;
 
@@ -98,7 +99,7 @@ impl Scope<'_> {
         }
         let database = self
             .database_of(Anchor::of_table(view))?
-            .ok_or_else(|| Error::not_found("Database not found."))?;
+            .ok_or_else(|| Error::not_found("Database not found.").about(ErrorObject::Database))?;
         let definer =
             self.definer(&definition.definer, &database).map_err(|error| match error.kind() {
                 ErrorKind::InvalidInput => Error::denied(error.message()),
@@ -237,7 +238,7 @@ impl Scope<'_> {
             {
                 return Err(link_in_text(&table.database, &real));
             }
-            Err(error) if error.message().contains("is not authorized") => {
+            Err(error) if error.object() == Some(ErrorObject::IamAction) => {
                 return Err(Error::denied(format!(
                     "The view's definer needs glue:GetTable on {table}. {}",
                     error.message()

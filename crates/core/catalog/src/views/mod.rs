@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use lakebinder_model::{
     Action, Anchor, Caller, Change, Column, ColumnHints, ColumnHistory, Database, Error, ErrorKind,
-    Lineage, Permissions, Result, Source, Subject, Table, TableDefinition, TableRef, Timestamp,
-    ViewAction, ViewChange, ViewPlan, ViewState, ViewStatus,
+    ErrorObject, Lineage, Permissions, Result, Source, Subject, Table, TableDefinition, TableRef,
+    Timestamp, ViewAction, ViewChange, ViewPlan, ViewState, ViewStatus,
 };
 use lakebinder_store::{TableRecord, Writer};
 
@@ -157,7 +157,12 @@ impl Scope<'_> {
             let old = self.holder(&at.database.name, &at.name, Permissions::ALTER)?.object;
             check_is_settled(&old)?;
             let database = self.database_of(Anchor::of_table(&old))?;
-            (database.ok_or_else(|| Error::not_found("Database not found."))?, Some(old))
+            (
+                database.ok_or_else(|| {
+                    Error::not_found("Database not found.").about(ErrorObject::Database)
+                })?,
+                Some(old),
+            )
         };
         let present = match old.as_ref().map(|old| &old.definition.view) {
             Some(None) => {

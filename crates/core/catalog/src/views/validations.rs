@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use lakebinder_model::{
-    AccountId, Action, Anchor, Caller, Error, ErrorKind, ObjectId, Principal, RequestContext,
-    Result, Subject, Timestamp, ViewFailure, ViewState, ViewStatus,
+    AccountId, Action, Anchor, Caller, Error, ErrorKind, ErrorObject, ObjectId, Principal,
+    RequestContext, Result, Subject, Timestamp, ViewFailure, ViewState, ViewStatus,
 };
 use lakebinder_store::{TableRecord, Writer};
 
@@ -140,7 +140,7 @@ impl Scope<'_> {
         }
         let database = self
             .database_of(Anchor::of_table(view))?
-            .ok_or_else(|| Error::not_found("Database not found."))?;
+            .ok_or_else(|| Error::not_found("Database not found.").about(ErrorObject::Database))?;
         let athena = status
             .change
             .athena()

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{self, Backslash, Kind};
 use super::{Comparison, Fault, LikePattern, PartitionFilter, Test};
-use crate::{Column, Decimal, Error, KeyType, KeyValue, Result, excerpt};
+use crate::{Column, Decimal, Error, ErrorObject, KeyType, KeyValue, Result, excerpt};
 
 const MOST_CHARACTERS: usize = 2047;
 
@@ -44,6 +44,7 @@ impl RowFilter {
         };
         parse().map_err(|fault| {
             Error::invalid(format!("Invalid row filter expression. {}", fault.explain(text)))
+                .about(ErrorObject::RowFilter)
         })
     }
 

@@ -3,7 +3,9 @@
 use http::request::Parts;
 use lakebinder_catalog::{Listing, PageRequest};
 use lakebinder_iceberg::{Iceberg, from_json};
-use lakebinder_model::{Caller, DatabaseRef, Error, IcebergKind, Name, Result, TableRef, excerpt};
+use lakebinder_model::{
+    Caller, DatabaseRef, Error, ErrorObject, IcebergKind, Name, Result, TableRef, excerpt,
+};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -103,7 +105,8 @@ impl Call {
             }
             _ => Err(Error::not_found(
                 "Database not found: a namespace has exactly one level here, as in Glue.",
-            )),
+            )
+            .about(ErrorObject::Database)),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Failures under the types and statuses of Iceberg's specification.
 
-use lakebinder_model::ErrorKind;
+use lakebinder_model::{ErrorKind, ErrorObject};
 
 use super::routes::Route;
 use crate::error::{AwsError, Code};
@@ -13,7 +13,7 @@ pub(super) fn in_spec(failure: AwsError, route: Option<&Route>) -> AwsError {
         route.is_none_or(|it| matches!(it.method, "GET" | "HEAD") || it.path.ends_with("/sign"));
     let path = route.map_or("", |route| route.path);
     let (name, status) = match failure.code {
-        Code::Catalog(NotFound) if failure.message.starts_with("Database") => {
+        Code::Catalog(NotFound) if failure.object == Some(ErrorObject::Database) => {
             ("NoSuchNamespaceException", 404)
         }
         Code::Catalog(NotFound) if path.contains("view") => ("NoSuchViewException", 404),

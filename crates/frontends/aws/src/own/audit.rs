@@ -1,7 +1,7 @@
 //! Searching the audit.
 
 use lakebinder_catalog::{AuditKinds, AuditSearch, Catalog};
-use lakebinder_model::{AuditEvent, Caller, Error, Result, Timestamp, excerpt};
+use lakebinder_model::{AuditEvent, Caller, Error, ErrorObject, Result, Timestamp, excerpt};
 
 use super::shapes::{SearchAuditRequest, SearchAuditResponse};
 use crate::cloudtrail::Shown;
@@ -18,6 +18,7 @@ pub(super) fn search(
                 "'{}' is no time. Write one like 2026-01-31T09:00:00Z.",
                 excerpt(text)
             ))
+            .about(ErrorObject::Time)
         };
         text.as_deref().map(|it| Timestamp::parse(it).ok_or_else(|| unread(it))).transpose()
     };

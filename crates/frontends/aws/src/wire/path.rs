@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use lakebinder_model::{Error, excerpt};
+use lakebinder_model::{Error, ErrorObject, excerpt};
 
 use super::Rule;
 use crate::error::{AwsError, Code};
@@ -44,9 +44,35 @@ impl Path<'_> {
     }
 
     fn error(&self, value: &str, constraint: fmt::Arguments<'_>) -> AwsError {
-        Code::Validation.because(format!(
+        let error = Code::Validation.because(format!(
             "1 validation error detected: Value{value} at '{self}' failed to satisfy constraint: Member must {constraint}"
-        ))
+        ));
+        AwsError { object: self.object(), ..error }
+    }
+
+    /// The services give these members the same names throughout.
+    fn object(&self) -> Option<ErrorObject> {
+        Some(match *self {
+            Self::Root => return None,
+            Self::Item(parent, _) | Self::Entry(parent, _) => return parent.object(),
+            Self::Member(_, name) => match name {
+                "ColumnNames" | "ExcludedColumnNames" => ErrorObject::Column,
+                "DatabaseName" => ErrorObject::Database,
+                "DataLakePrincipalIdentifier" => ErrorObject::Principal,
+                "Description" => ErrorObject::Description,
+                "Expression" => ErrorObject::NamePattern,
+                "FilterExpression" => ErrorObject::RowFilter,
+                "LocationUri" | "ResourceArn" => ErrorObject::Location,
+                "Name" => ErrorObject::Name,
+                "Permissions" | "PermissionsWithGrantOption" => ErrorObject::Permissions,
+                "TableName" => ErrorObject::Table,
+                "TablePrefix" => ErrorObject::TablePrefix,
+                "TagKey" => ErrorObject::LfTag,
+                "TagValues" | "TagValuesToAdd" => ErrorObject::LfTagValue,
+                "WorkGroup" => ErrorObject::WorkGroup,
+                _ => return None,
+            },
+        })
     }
 
     fn is_secret(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The audit log.
 
-use lakebinder_model::{Result, Timestamp};
+use lakebinder_model::{ErrorObject, Result, Timestamp};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
@@ -35,5 +35,5 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
     } else {
         "until"
     };
-    page!("audit.html", visit, found: Value = visit.filtered(visit.call("lakebinder:SearchAudit", request), &[(wrong_time, "no time")])?)
+    page!("audit.html", visit, found: Value = visit.filtered(visit.call("lakebinder:SearchAudit", request), &[(wrong_time, &[ErrorObject::Time])])?)
 }

@@ -1,25 +1,24 @@
 //! Crawlers, and single crawls.
 
-use lakebinder_model::{IdentityKind, Result};
+use lakebinder_model::{ErrorObject, IdentityKind, Result};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
 use super::sign_in::names;
-use crate::form::{Blame, Submitted};
+use crate::form::{ANY, Blame, Blamed, Submitted};
 use crate::json::Json;
 use crate::link::Link;
 use crate::visit::{Reply, Visit};
 
 const FIELDS: [&str; 7] = ["path", "database", "exclusions", "prefix", "name", "role", "schedule"];
-const BLAMED: [(&str, &str); 8] = [
-    ("schedule", "schedule|cron"),
-    ("path", "location|path|lake root"),
-    ("role", "role"),
-    ("exclusions", "exclusion"),
-    ("prefix", "prefix"),
-    ("database", "database"),
-    ("name", "name|already exists"),
-    ("path", ""),
+const BLAMED: [Blamed; 7] = [
+    ("schedule", &[ErrorObject::Schedule]),
+    ("role", &[ErrorObject::Role]),
+    ("exclusions", &[ErrorObject::Exclusion]),
+    ("prefix", &[ErrorObject::TablePrefix]),
+    ("database", &[ErrorObject::Database]),
+    ("name", &[ErrorObject::Name]),
+    ("path", ANY),
 ];
 
 fn targets(crawler: &Value) -> Vec<String> {

@@ -1,10 +1,10 @@
 //! The list of databases, and one database with its tables.
 
-use lakebinder_model::Result;
+use lakebinder_model::{ErrorObject, Result};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
-use crate::form::{Blame, Submitted};
+use crate::form::{ANY, Blame, Submitted};
 use crate::json::Json;
 use crate::link::Link;
 use crate::visit::{Reply, Visit};
@@ -18,7 +18,11 @@ pub(crate) fn create(visit: &Visit) -> Submitted {
     let name = visit.required("name")?;
     let input = json!({"Name": name, "Description": visit.optional("description"), "LocationUri": visit.optional("location")});
     let created = visit.call("glue:CreateDatabase", json!({"DatabaseInput": input}));
-    created.blame(&[("description", "description"), ("location", "location"), ("name", "")])?;
+    created.blame(&[
+        ("description", &[ErrorObject::Description]),
+        ("location", &[ErrorObject::Location]),
+        ("name", ANY),
+    ])?;
     Ok(Link::to("/database").with("db", name.to_lowercase()))
 }
 
@@ -62,8 +66,10 @@ pub(crate) fn one(visit: &Visit) -> Result<Reply> {
         "lakeformation:GetResourceLFTags",
         json!({"Resource": {"Database": named(visit)}}),
     );
-    let tables = visit
-        .filtered(visit.call("glue:GetTables", request), &[("filter", "expression|pattern")])?;
+    let tables = visit.filtered(
+        visit.call("glue:GetTables", request),
+        &[("filter", &[ErrorObject::NamePattern])],
+    )?;
     page!("database.html", visit, database: Value = database, tables: Value = tables, tags: Value = tags)
 }
 
@@ -77,6 +83,6 @@ pub(crate) fn describe(visit: &Visit) -> Submitted {
     input["Description"] = json!(visit.optional("description"));
     let mut request = named(visit);
     request["DatabaseInput"] = input;
-    visit.call("glue:UpdateDatabase", request).blame(&[("description", "")])?;
+    visit.call("glue:UpdateDatabase", request).blame(&[("description", ANY)])?;
     Ok(visit.here())
 }

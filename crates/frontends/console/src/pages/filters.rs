@@ -1,10 +1,10 @@
 //! Data cells filters.
 
-use lakebinder_model::Result;
+use lakebinder_model::{ErrorObject, Result};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
-use crate::form::{Blame, Submitted};
+use crate::form::{ANY, Blame, Blamed, Submitted};
 use crate::json::Json;
 use crate::link::Link;
 use crate::visit::{Reply, Visit};
@@ -30,12 +30,12 @@ pub(crate) fn create(visit: &Visit) -> Submitted {
     } else {
         filter["ColumnWildcard"] = json!({"ExcludedColumnNames": Some(visit.items("columns")).filter(|it| !it.is_empty())});
     }
-    let blamed = [
-        ("name", "already exists|tabledata.name"),
-        ("table", "resource does not exist|not found"),
-        ("rows", "expression|row filter"),
-        ("columns", "column"),
-        ("rows", ""),
+    let blamed: [Blamed; _] = [
+        ("name", &[ErrorObject::Name]),
+        ("db", &[ErrorObject::Database]),
+        ("table", &[ErrorObject::LakeResource, ErrorObject::Table]),
+        ("columns", &[ErrorObject::Column]),
+        ("rows", ANY),
     ];
     let filled =
         Vec::from_iter(blamed.into_iter().filter(|(field, _)| visit.optional(field).is_some()));

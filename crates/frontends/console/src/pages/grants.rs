@@ -1,11 +1,11 @@
 //! Listing, granting and revoking permissions.
 
-use lakebinder_model::{IdentityKind, Result};
+use lakebinder_model::{ErrorObject, IdentityKind, Result};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
 use super::sign_in::names;
-use crate::form::{Blame, Mistake, Submitted, mistake};
+use crate::form::{ANY, Blame, Blamed, Mistake, Submitted, mistake};
 use crate::json::Json;
 use crate::visit::{Reply, Visit};
 
@@ -96,7 +96,7 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
                 .map(|name| format!("{}/{name}", kind.word())),
         );
     }
-    page!("grants.html", visit, grants: Value = visit.filtered(found, &[("of", "")])?, principals: Vec<String> = principals)
+    page!("grants.html", visit, grants: Value = visit.filtered(found, &[("of", ANY)])?, principals: Vec<String> = principals)
 }
 
 /// From `key=value|value, key=value`.
@@ -170,18 +170,15 @@ pub(crate) fn grant(visit: &Visit) -> Submitted {
     }
     let grantable = visit.optional("grantable").map(|_| &permissions);
     let request = json!({"Principal": to, "Resource": resource, "Permissions": permissions, "PermissionsWithGrantOption": grantable});
-    let blamed = [
-        ("filter", "resource does not exist"),
-        ("table", "resource does not exist"),
-        ("db", "resource does not exist"),
-        ("principal", "principal"),
-        ("permissions", "permissions"),
-        ("columns", "column"),
-        ("filter", "filter"),
-        ("tags", "tag"),
-        ("location", "location|registered"),
-        ("table", "table"),
-        ("db", "database"),
+    let blamed: [Blamed; _] = [
+        ("filter", &[ErrorObject::LakeResource, ErrorObject::Filter, ErrorObject::Name]),
+        ("table", &[ErrorObject::LakeResource, ErrorObject::Table, ErrorObject::Name]),
+        ("db", &[ErrorObject::LakeResource, ErrorObject::Database, ErrorObject::Name]),
+        ("principal", &[ErrorObject::Principal]),
+        ("permissions", &[ErrorObject::Permissions]),
+        ("columns", &[ErrorObject::Column]),
+        ("tags", &[ErrorObject::LfTag, ErrorObject::LfTagValue]),
+        ("location", &[ErrorObject::Location]),
     ];
     let filled =
         Vec::from_iter(blamed.into_iter().filter(|(field, _)| visit.optional(field).is_some()));

@@ -6,7 +6,7 @@ use lakebinder_model::{
 };
 
 use crate::ROOT;
-use crate::form::{Blame, Submitted, mistake};
+use crate::form::{ANY, Blame, Submitted, mistake};
 use crate::link::Link;
 use crate::session::{self, are_equal};
 use crate::visit::{Reply, Visit};
@@ -56,7 +56,7 @@ pub(crate) fn by_key(visit: &Visit) -> Submitted {
         Err(error) if error.kind() == ErrorKind::Unauthenticated => Err(wrong()),
         Err(error) => Err(error),
     };
-    enter(visit, principal).blame(&[("secret", "")])?;
+    enter(visit, principal).blame(&[("secret", ANY)])?;
     // Only a page of the console, rebuilt, so that a link cannot send anyone elsewhere.
     let next = visit.get("next").strip_prefix(ROOT).unwrap_or_default();
     let (path, query) = next.split_once('?').unwrap_or((next, ""));

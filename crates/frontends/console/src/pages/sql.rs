@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use lakebinder_model::Result;
+use lakebinder_model::{ErrorObject, Result};
 use serde_json::{Value, json};
 
 use super::Pager;
-use crate::form::{Blame, Submitted};
+use crate::form::{ANY, Blame, Submitted};
 use crate::json::Json;
 use crate::link::Link;
 use crate::visit::{Reply, Visit};
@@ -145,7 +145,7 @@ pub(crate) fn run(visit: &Visit) -> Submitted {
     }
     let started = visit
         .call("athena:StartQueryExecution", request)
-        .blame(&[("workgroup", "workgroup"), ("text", "")])?;
+        .blame(&[("workgroup", &[ErrorObject::WorkGroup]), ("text", ANY)])?;
     let id = started.text("QueryExecutionId");
     wait_for(visit, &id, FIRST_WAIT)?;
     Ok(Link::to("/sql").with("id", id))

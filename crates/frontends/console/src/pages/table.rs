@@ -9,7 +9,7 @@ use super::{
     Links, PAGE_SIZE, table_access, table_lineage, table_partitions, table_sample, table_schema,
     table_versions,
 };
-use crate::form::{Blame, Submitted};
+use crate::form::{ANY, Blame, Submitted};
 use crate::json::Json;
 use crate::visit::{Reply, Visit};
 
@@ -178,7 +178,9 @@ fn change(visit: &Visit, field: &'static str, column: Option<&str>) -> Submitted
     let describe = |catalog: &Catalog, caller: &Caller| {
         catalog.describe_table(caller, &at, column, text.as_deref())
     };
-    visit.call_directly(&visit.caller()?, &["glue:UpdateTable"], describe).blame(&[(field, "")])?;
+    visit
+        .call_directly(&visit.caller()?, &["glue:UpdateTable"], describe)
+        .blame(&[(field, ANY)])?;
     Ok(visit.here().with("column", ""))
 }
 

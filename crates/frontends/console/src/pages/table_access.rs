@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::grants::{foreign_owner, resource_in_words, revocation, short_principal};
 use super::table::{about, named};
+use crate::form::ANY;
 use crate::json::Json;
 use crate::visit::Visit;
 
@@ -24,7 +25,7 @@ pub(super) fn tab(visit: &Visit, _: &Value) -> Result<String> {
     let explain =
         |who: &str| visit.call("lakebinder:ExplainAccess", about(visit, json!({"Principal": who})));
     let chosen = match visit.given("who") {
-        Some(who) => visit.filtered(explain(who.trim()), &[("who", "")])?,
+        Some(who) => visit.filtered(explain(who.trim()), &[("who", ANY)])?,
         None => explain(&visit.principal().map(|it| it.identity_arn()).unwrap_or_default())
             .unwrap_or_default(),
     };

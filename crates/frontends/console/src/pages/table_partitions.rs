@@ -4,6 +4,7 @@ use lakebinder_model::Result;
 use serde_json::{Value, json};
 
 use super::table::about;
+use crate::form::ANY;
 use crate::json::{Json, size_in_words};
 use crate::visit::Visit;
 
@@ -28,7 +29,7 @@ fn size_of(partition: &Value) -> Option<f64> {
 pub(super) fn tab(visit: &Visit, table: &Value) -> Result<String> {
     let request = json!({"Expression": visit.given("filter"), "ExcludeColumnSchema": true, "MaxResults": PAGE_SIZE, "NextToken": visit.given("after")});
     let found = visit
-        .filtered(visit.call("glue:GetPartitions", about(visit, request)), &[("filter", "")])?;
+        .filtered(visit.call("glue:GetPartitions", about(visit, request)), &[("filter", ANY)])?;
     let partitions = found.list("Partitions");
     let largest = partitions.iter().filter_map(size_of).reduce(f64::max);
     let row = |own| {

@@ -1,10 +1,10 @@
 //! LF-Tags, and what has them.
 
-use lakebinder_model::{ErrorKind, Result};
+use lakebinder_model::{ErrorKind, ErrorObject, Result};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
-use crate::form::{Blame, Submitted, mistake};
+use crate::form::{ANY, Blame, Submitted, mistake};
 use crate::json::Json;
 use crate::link::Link;
 use crate::visit::{Reply, Visit};
@@ -25,7 +25,7 @@ pub(crate) fn save(visit: &Visit) -> Submitted {
             visit.call("lakeformation:CreateLFTag", json!({"TagKey": key, "TagValues": values}))
         }
     };
-    saved.blame(&[("key", "tagkey"), ("values", "value"), ("key", "")])?;
+    saved.blame(&[("values", &[ErrorObject::LfTagValue]), ("key", ANY)])?;
     Ok(Link::to("/tags"))
 }
 
@@ -61,9 +61,9 @@ pub(crate) fn assign(visit: &Visit) -> Submitted {
     };
     let request = json!({"Resource": resource, "LFTags": [{"TagKey": key.trim(), "TagValues": [value.trim()]}]});
     let reply = visit.call(action, request).blame(&[
-        ("columns", "column"),
-        ("tag", "tag"),
-        (if table.is_some() { "table" } else { "db" }, ""),
+        ("columns", &[ErrorObject::Column]),
+        ("tag", &[ErrorObject::LfTag, ErrorObject::LfTagValue]),
+        (if table.is_some() { "table" } else { "db" }, ANY),
     ])?;
     match reply.list("Failures").first() {
         Some(failure) => Err(mistake("tag", &failure.text("Error.ErrorMessage"))),
