@@ -1,4 +1,4 @@
-//! The record of a compaction, its lease, and the two swaps of its location.
+//! The record of a compaction, and the two swaps of its location.
 
 use std::sync::Arc;
 
@@ -7,29 +7,18 @@ use lakebinder_model::{
     Permissions, Principal, Properties, RequestContext, Result, StorageDescriptor, Subject, Table,
     Timestamp, compacted_in, new_request_id,
 };
-use lakebinder_store::{Lock, TableRecord, Writer};
+use lakebinder_store::{Lease, TableRecord, Writer};
+use lakebinder_tasks::DEFAULT_LEASE;
 
 use crate::scope::{Scope, Written};
 use crate::writes::check_no_commit_since;
-use crate::{Catalog, FileAction, OpenTable, Permit, WriteSnapshot, athena};
+use crate::{Catalog, FileAction, OpenTable, Permit, System, WriteSnapshot, athena};
 
-const LEASE_MILLIS: i64 = 10_000;
-
-fn after(millis: i64) -> Timestamp {
-    Timestamp(Timestamp::now().0 + millis)
-}
+/// The task of a compaction, by its id.
+pub const COMPACTION_TASK: &str = "compaction";
 
 fn changed() -> Error {
     Error::new(ErrorKind::StaleVersion, "It changed meanwhile.")
-}
-
-/// Returns the stored record.
-fn check_lease(tx: &Writer<'_>, own: &Compaction) -> Result<Compaction> {
-    let stored =
-        tx.compaction(&own.id, Lock::Exclusive)?.map(|it| it.0).filter(|it| it.epoch == own.epoch);
-    stored.ok_or_else(|| {
-        Error::new(ErrorKind::Cancelled, "Another node has taken the compaction over.")
-    })
 }
 
 /// The IAM actions that moving it takes.
@@ -41,14 +30,15 @@ fn acting(caller: &Caller, compaction: &Compaction) -> Caller {
 }
 
 impl Catalog {
-    /// Records it before its first file is written, with a lease. `home` is the permit for its folder.
+    /// Records it before its first file is written. `home` is the permit for its folder. One that is still to
+    /// be merged comes with its lease, and any other is left to its task.
     pub fn begin_compaction(
         &self,
         caller: &Caller,
         open: &OpenTable,
         home: &Permit,
         new: &Compaction,
-    ) -> Result<()> {
+    ) -> Result<Option<Lease>> {
         if !home.allows_writing() || home.excludes(&new.home) || new.table != open.table.id {
             return Err(Error::internal("A compaction has no permit for its folder."));
         }
@@ -60,11 +50,10 @@ impl Catalog {
                     "Another compaction is at work on it.",
                 ));
             }
-            tx.put_compaction(
-                new,
-                after(if new.phase == CompactionPhase::Merging { LEASE_MILLIS } else { 0 }),
-            )?;
-            Ok(((), None))
+            tx.put_compaction(new)?;
+            tx.schedule_task(COMPACTION_TASK, &new.id, Timestamp(0))?;
+            let claim = || tx.claim_task(COMPACTION_TASK, &new.id, Timestamp::after(DEFAULT_LEASE));
+            Ok((if new.phase == CompactionPhase::Merging { claim()? } else { None }, None))
         })
     }
 
@@ -74,12 +63,12 @@ impl Catalog {
         &self,
         caller: &Caller,
         open: &OpenTable,
-        merged: &Compaction,
+        (lease, merged): (&Lease, &Compaction),
         listed: WriteSnapshot,
     ) -> Result<()> {
         self.write(&acting(caller, merged), open.at.database.catalog, |scope, tx| {
             let table = scope.same_table(open)?.require(Permissions::ALTER)?;
-            check_lease(tx, merged)?;
+            tx.check_lease(lease)?;
             if table.definition.location() != open.table.definition.location() {
                 return Err(changed());
             }
@@ -89,7 +78,8 @@ impl Catalog {
                 phase_began_at: Timestamp::now(),
                 ..merged.clone()
             };
-            tx.put_compaction(&away, Timestamp::now())?;
+            tx.put_compaction(&away)?;
+            tx.schedule_task(COMPACTION_TASK, &away.id, Timestamp::now())?;
             let moved = repoint(
                 scope,
                 tx,
@@ -101,9 +91,15 @@ impl Catalog {
         })
     }
 
+    pub fn compactions_of(&self, open: &OpenTable) -> Result<Vec<Compaction>> {
+        self.store.look_up(|tx| tx.compactions_of(open.table.id))
+    }
+}
+
+impl System {
     /// Points the catalog home, unless rows were committed in the staging folder since `listed`.
     /// A table that has been dropped or pointed elsewhere stays as it is.
-    pub fn swap_back(&self, back: &Compaction, listed: WriteSnapshot) -> Result<()> {
+    pub fn swap_back(&self, lease: &Lease, back: &Compaction, listed: WriteSnapshot) -> Result<()> {
         let request = RequestContext {
             id: new_request_id(),
             service: "lakebinder".into(),
@@ -113,9 +109,9 @@ impl Catalog {
         self.write(&Caller::of_server(Principal::Root(back.account), request), None, |scope, tx| {
             scope.require_in_own_account()?;
             let table = scope.lock_table(back.table)?;
-            check_lease(tx, back)?;
+            tx.check_lease(lease)?;
             check_no_commit_since(tx, listed, &back.staging, "")?;
-            tx.put_compaction(back, after(LEASE_MILLIS))?;
+            tx.put_compaction(back)?;
             let Some(table) = table else { return Ok(((), None)) };
             for claim in tx
                 .claims_over(table.id, &back.home)?
@@ -161,60 +157,26 @@ impl Catalog {
         Ok(claims.iter().any(is_on_it) || self.points_at_staging(compaction)?)
     }
 
-    pub fn compactions_of(&self, open: &OpenTable) -> Result<Vec<Compaction>> {
-        self.store.look_up(|tx| tx.compactions_of(open.table.id))
+    pub fn compaction_of_task(&self, lease: &Lease) -> Result<Option<Compaction>> {
+        self.store.look_up(|tx| tx.compaction(lease.key()))
     }
 
-    /// Takes the lease of one whose next step is due.
-    pub fn claim_compaction(&self) -> Result<Option<Compaction>> {
-        let Some(id) = self.store.look_up(|tx| tx.next_compaction_due(Timestamp::now()))? else {
-            return Ok(None);
-        };
+    pub fn save_compaction(&self, lease: &Lease, own: &Compaction) -> Result<()> {
+        self.store.write(|tx| tx.check_lease(lease).and_then(|()| tx.put_compaction(own)))
+    }
+
+    /// Leaves the rest of the record as it was last saved.
+    pub fn save_compaction_failure(&self, lease: &Lease, failure: Option<&Error>) -> Result<()> {
         self.store.write(|tx| {
-            let due = tx
-                .compaction(&id, Lock::Exclusive)?
-                .filter(|(_, due_at)| *due_at <= Timestamp::now());
-            let claimed = due.map(|(it, _)| Compaction { epoch: it.epoch + 1, ..it });
-            claimed
-                .iter()
-                .try_for_each(|it| tx.put_compaction(it, after(LEASE_MILLIS)))
-                .map(|()| claimed)
+            tx.check_lease(lease)?;
+            let Some(stored) = tx.compaction(lease.key())? else { return Ok(()) };
+            tx.put_compaction(&Compaction { failure: failure.map(Error::to_string), ..stored })
         })
     }
 
-    pub fn renew_compaction(&self, own: &Compaction) -> Result<()> {
-        self.store.write(|tx| tx.put_compaction(&check_lease(tx, own)?, after(LEASE_MILLIS)))
-    }
-
-    /// Saves its progress. With a pause it gives up the lease, and without one renews it.
-    pub fn save_compaction(&self, own: &Compaction, pause_millis: Option<i64>) -> Result<()> {
-        self.store.write(|tx| {
-            check_lease(tx, own)?;
-            let saved =
-                Compaction { epoch: own.epoch + i64::from(pause_millis.is_some()), ..own.clone() };
-            tx.put_compaction(&saved, after(pause_millis.unwrap_or(LEASE_MILLIS)))
-        })
-    }
-
-    /// Gives up the lease, and leaves the record as it was last saved.
-    pub fn fail_compaction_step(
-        &self,
-        own: &Compaction,
-        failure: Option<&Error>,
-        pause_millis: i64,
-    ) -> Result<()> {
-        self.store.write(|tx| {
-            let stored = check_lease(tx, own)?;
-            let failure = failure.map(Error::to_string);
-            tx.put_compaction(
-                &Compaction { epoch: own.epoch + 1, failure, ..stored },
-                after(pause_millis),
-            )
-        })
-    }
-
-    pub fn end_compaction(&self, own: &Compaction) -> Result<()> {
-        self.store.write(|tx| check_lease(tx, own).and_then(|_| tx.delete_compaction(&own.id)))
+    pub fn end_compaction(&self, lease: &Lease) -> Result<()> {
+        self.store
+            .write(|tx| tx.check_lease(lease).and_then(|()| tx.delete_compaction(lease.key())))
     }
 
     /// For the server, which finishes what the compaction's caller was allowed to begin.

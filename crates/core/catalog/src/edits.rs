@@ -6,7 +6,7 @@ use lakebinder_model::{
 };
 use lakebinder_store::Writer;
 
-use crate::CrawlLease;
+use crate::crawlers::{ClaimedCrawl, check_may_write};
 use crate::scope::{Scope, Written, record};
 use crate::{
     BatchOutcome, Catalog, IndexDefinition, TableUpdate, partition_indexes, partitions, tables,
@@ -58,13 +58,13 @@ impl Catalog {
     pub fn apply_crawled(
         &self,
         caller: &Caller,
-        lease: CrawlLease,
+        crawl: &ClaimedCrawl,
         at: &TableRef,
         edits: &TableEdits,
     ) -> Result<()> {
         self.write(&caller.doing(&["glue:GetTable"]), at.database.catalog, |scope, tx| {
             apply(scope, tx, at, edits)?;
-            lease.check(tx).map(|()| ((), None))
+            check_may_write(tx, crawl).map(|()| ((), None))
         })
     }
 

@@ -40,6 +40,7 @@ mod stacks;
 mod staged_locations;
 mod statistics;
 mod succession;
+mod system;
 mod tables;
 mod tags;
 mod upkeep;
@@ -58,6 +59,7 @@ pub use lakebinder_store::{ArchiveEntry, ArchiveReader, ArchiveWriter, ArchivedO
 pub use lakebinder_store::{
     AuditKinds, MasterKey, PostgresSettings, SortField, StoreLocation, TableOrder,
 };
+use lakebinder_tasks::TaskQueue;
 
 pub use access::Owners;
 pub use accounts::NewAccount;
@@ -66,7 +68,8 @@ pub use athena::{
     UNLOADED_AS_RESULT,
 };
 pub use audit::{AuditSearch, Called};
-pub use crawlers::{ClaimedCrawl, CrawlEnd, CrawlFilter, CrawlLease, CrawlerStatus, target_url};
+pub use compactions::COMPACTION_TASK;
+pub use crawlers::{CRAWL_TASK, ClaimedCrawl, CrawlEnd, CrawlFilter, CrawlerStatus, target_url};
 pub use edits::TableEdits;
 pub use effective_access::EffectiveAccess;
 pub use explain::{ExplainedColumn, ExplainedRight, Explanation};
@@ -90,17 +93,17 @@ pub use policy_transaction::{CallerWithin, PolicyCaller, PolicyTransaction};
 pub use registry::{NewSchema, SchemaUpdate, SchemaVerdict};
 pub use search::{SearchFilter, TableSearch};
 pub use shares::ShareFilter;
-pub use stacks::missing_stack;
+pub use stacks::{STACK_TASK, missing_stack};
+pub use system::System;
 pub use tables::{ShownTable, TableUpdate};
 pub use tags::TaggedResource;
-pub use views::{ClaimedValidation, Definer, PlannedView};
-pub use webhooks::WebhookQueue;
+pub use views::{ClaimedValidation, Definer, PlannedView, VIEW_VALIDATION_TASK};
+pub use webhooks::WEBHOOK_TASK;
 pub use writes::{FailedWrite, UncommittedWrites, WriteSnapshot};
 
 use crate::access::FactCache;
 use crate::athena::QueryIds;
 use crate::audit::WaitingCalls;
-use crate::crawlers::Doorbell;
 use crate::files::{FileProbe, Roots};
 use crate::metrics::Metrics;
 use crate::registry::ParsedCache;
@@ -122,7 +125,8 @@ pub struct Settings {
 }
 
 pub struct Catalog {
-    store: Store,
+    store: Arc<Store>,
+    tasks: TaskQueue,
     settings: Settings,
     /// Those of the settings. A scope knows the buckets too.
     roots: Arc<Roots>,
@@ -132,9 +136,6 @@ pub struct Catalog {
     root_key: Box<[u8]>,
     facts: FactCache,
     parsed_schemas: ParsedCache,
-    doorbell: Doorbell,
-    validation_bell: Doorbell,
-    stack_bell: Doorbell,
     waiting_calls: WaitingCalls,
     metrics: Metrics,
 }
@@ -144,11 +145,13 @@ pub type BatchOutcome = Vec<Result<()>>;
 
 impl Catalog {
     pub fn open(location: &StoreLocation, key: MasterKey, settings: Settings) -> Result<Self> {
-        let store = Store::open(location, key, settings.account)?;
+        let store = Arc::new(Store::open(location, key, settings.account)?);
+        let metrics = Metrics::new()?;
         founding::found_first_account(&store)?;
         let roots = Roots::new(&settings.lake_roots, store.first_account())?.into();
         Ok(Self {
             query_ids: QueryIds::new(store.master_key())?.into(),
+            tasks: TaskQueue::new(Arc::clone(&store), &metrics.registry)?,
             store,
             settings,
             roots,
@@ -156,11 +159,8 @@ impl Catalog {
             root_key: Box::default(),
             facts: FactCache::new(),
             parsed_schemas: ParsedCache::new(),
-            doorbell: Doorbell::default(),
-            validation_bell: Doorbell::default(),
-            stack_bell: Doorbell::default(),
             waiting_calls: WaitingCalls::default(),
-            metrics: Metrics::new()?,
+            metrics,
         })
     }
 
@@ -175,15 +175,6 @@ impl Catalog {
     /// Whether reads are served from this machine, without waiting on a network.
     pub fn is_embedded(&self) -> bool {
         self.store.is_embedded()
-    }
-
-    pub fn check_ready(&self) -> Result<()> {
-        self.store.ping()
-    }
-
-    /// Removes a little of what dropped objects and old queries left behind. False if nothing was left.
-    pub fn sweep(&self) -> Result<bool> {
-        Ok(self.sweep_queries()? | self.sweep_webhooks()? | self.store.sweep()?)
     }
 
     /// The caller's effective policy on a table: which of its cells it may read, and what else it may do.

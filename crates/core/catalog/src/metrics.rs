@@ -9,7 +9,7 @@ use prometheus::{
     TextEncoder,
 };
 
-use crate::Catalog;
+use crate::System;
 
 const SECONDS: [f64; 10] = [0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0];
 const MOST_COUNTED: usize = 100_000;
@@ -29,7 +29,7 @@ const TALLIES: [(&str, &str, &str, &[&str]); 4] = [
 ];
 
 pub(crate) struct Metrics {
-    registry: Registry,
+    pub registry: Registry,
     durations: HistogramVec,
     errors: IntCounterVec,
     tallies: Vec<IntCounterVec>,
@@ -107,12 +107,15 @@ impl Metrics {
     }
 }
 
-impl Catalog {
+impl System {
     /// Asks the store how it is. It can take as long as any call.
     pub fn measure_store(&self) -> bool {
-        let Ok([events, garbage]) = self.store.look_up(|tx| tx.backlogs(MOST_COUNTED)) else {
-            return false;
-        };
+        let measured =
+            self.store.look_up(|tx| Ok((tx.backlogs(MOST_COUNTED)?, tx.doctor_findings()?)));
+        let Ok(([events, garbage], findings)) = measured else { return false };
+        for (kind, count) in findings {
+            self.metrics.findings.with_label_values(&[kind]).set(count);
+        }
         self.metrics.queues.with_label_values(&["events"]).set(events);
         self.metrics.queues.with_label_values(&["sweep"]).set(garbage);
         true
@@ -130,9 +133,5 @@ impl Catalog {
             metrics.queues.with_label_values(&[queue]).set(*length as i64);
         }
         TextEncoder.encode_to_string(&metrics.registry.gather()).map_err(failed)
-    }
-
-    pub fn show_findings(&self, kind: &str, count: usize) {
-        self.metrics.findings.with_label_values(&[kind]).set(count as i64);
     }
 }

@@ -1,18 +1,19 @@
-//! Stacks as objects, with their leases. What they do is the `stacks` crate's.
+//! Stacks as objects, and the tasks of their work. What that work does is in the `cloudformation` crate.
 
 use std::time::Duration;
 
 use lakebinder_model::{
-    Action, Caller, Error, ErrorKind, Result, Stack, StackStatus, Subject, Timestamp, excerpt,
+    Action, Caller, Error, Result, Stack, StackStatus, Subject, Timestamp, excerpt,
 };
-use lakebinder_store::Writer;
+use lakebinder_store::{Lease, Writer};
 
 use crate::scope::Scope;
 use crate::shares::new_uuid;
-use crate::{Catalog, Listing, PageRequest, PolicyTransaction};
+use crate::{Catalog, Listing, PageRequest, PolicyTransaction, System};
 
-const LEASE_MILLIS: i64 = 10_000;
-const DELETED_KEPT_MILLIS: i64 = 90 * 24 * 3_600_000;
+/// The task of a stack that has work to do, or is to be forgotten, by its id.
+pub const STACK_TASK: &str = "stack";
+const DELETED_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
 
 /// The AWS CLI looks for these words.
 pub fn missing_stack(name: &str) -> Error {
@@ -46,7 +47,7 @@ impl Catalog {
         name: &str,
         change: impl Fn(Option<Stack>, String) -> Result<Stack>,
     ) -> Result<Stack> {
-        let stack = self.write(caller, None, |scope, tx| {
+        self.write(caller, None, |scope, tx| {
             tx.hold_stacks()?;
             let old = scope.stack(name)?;
             let new = change(old.clone(), new_uuid()?)?;
@@ -62,12 +63,11 @@ impl Catalog {
                 Some(_) if new.status == StackStatus::Deleting => Action::Delete,
                 Some(_) => Action::Update,
             };
-            tx.put_stack(&new, due_at(&new, 0))?;
+            tx.put_stack(&new)?;
+            schedule(tx, &new)?;
             let change = scope.change_of(action, Subject::Stack, &new.name);
             Ok((new, change))
-        })?;
-        self.stack_bell.ring();
-        Ok(stack)
+        })
     }
 
     /// For a caller that has just changed it. True unless its work went on for all of that time.
@@ -81,61 +81,57 @@ impl Catalog {
         }
         Ok(true)
     }
+}
 
-    /// Takes a stack whose work is new or has lost its node, waiting for one at most so long.
-    pub fn claim_stack(&self, longest: Duration) -> Result<Option<Stack>> {
-        if self.store.look_up(|tx| tx.first_due_stack())?.is_none() {
-            self.stack_bell.wait(longest);
-            return Ok(None);
-        }
+impl System {
+    /// The stack whose work is due. One that was deleted long ago is forgotten instead.
+    pub fn take_up_stack(&self, lease: &Lease) -> Result<Option<Stack>> {
         self.store.write(|tx| {
             tx.hold_stacks()?;
-            let Some(mut stack) = tx.first_due_stack()? else { return Ok(None) };
-            if stack.work.is_none() {
-                return tx.forget_stack(&stack).map(|()| None);
+            tx.check_lease(lease)?;
+            match tx.stack(lease.key())? {
+                Some(stack) if stack.status == StackStatus::Deleted => {
+                    tx.forget_stack(&stack).map(|()| None)
+                }
+                stack => Ok(stack),
             }
-            stack.epoch += 1;
-            tx.put_stack(&stack, due_at(&stack, LEASE_MILLIS)).map(|()| Some(stack))
         })
     }
 
-    pub fn wake_stack_worker(&self) {
-        self.stack_bell.ring();
+    pub fn save_stack(&self, lease: &Lease, stack: &Stack) -> Result<()> {
+        self.store.write(|tx| save(tx, lease, stack))
     }
 
-    /// Renews the lease too. Fails with [`ErrorKind::Cancelled`] once the stack is another node's.
-    pub fn save_stack(&self, stack: &Stack) -> Result<()> {
-        self.store.write(|tx| save(tx, stack))
-    }
-
-    /// The same, together with all of `changes` or not at all. They may be run more than once.
+    /// Saves it together with all of `changes`, or not at all. They may be run more than once.
     pub fn save_stack_with(
         &self,
+        lease: &Lease,
         stack: &Stack,
         changes: impl Fn(&PolicyTransaction<'_>) -> Result<()>,
     ) -> Result<()> {
         self.store.write(|tx| {
             tx.renew_policy_stamp()?;
             changes(&PolicyTransaction(tx))?;
-            save(tx, stack)
+            save(tx, lease, stack)
         })
     }
 }
 
-fn save(tx: &Writer<'_>, stack: &Stack) -> Result<()> {
+fn save(tx: &Writer<'_>, lease: &Lease, stack: &Stack) -> Result<()> {
     tx.hold_stacks()?;
-    if tx.stack(&stack.id)?.is_none_or(|it| it.epoch != stack.epoch) {
-        return Err(Error::new(ErrorKind::Cancelled, "Another node has taken the stack."));
-    }
-    tx.put_stack(stack, due_at(stack, LEASE_MILLIS))
+    tx.check_lease(lease)?;
+    tx.put_stack(stack)?;
+    if stack.work.is_some() { Ok(()) } else { schedule(tx, stack) }
 }
 
-fn due_at(stack: &Stack, lease_millis: i64) -> Timestamp {
-    Timestamp(match stack.status {
-        _ if stack.work.is_some() => Timestamp::now().0 + lease_millis,
-        StackStatus::Deleted => Timestamp::now().0 + DELETED_KEPT_MILLIS,
-        _ => i64::MAX,
-    })
+fn schedule(tx: &Writer<'_>, stack: &Stack) -> Result<()> {
+    match (&stack.work, stack.status) {
+        (Some(_), _) => tx.schedule_task(STACK_TASK, &stack.id, Timestamp::now()),
+        (None, StackStatus::Deleted) => {
+            tx.schedule_task(STACK_TASK, &stack.id, Timestamp::after(DELETED_RETENTION))
+        }
+        (None, _) => tx.delete_task(STACK_TASK, &stack.id),
+    }
 }
 
 impl Scope<'_> {

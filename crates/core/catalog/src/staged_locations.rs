@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use lakebinder_model::{Error, ErrorKind, Location, Result, StorageDescriptor, Table, staged_by};
-use lakebinder_store::{Lock, Reader};
+use lakebinder_store::Reader;
 
 /// What to store in place of `sent`, if that differs. `present` is the location of the very table or
 /// partition that is updated.
@@ -30,7 +30,7 @@ pub(crate) fn without_staging(
         |it: &&str| staged_by(it).map_or(it.trim_end_matches('/'), |it| it.0) == home;
     let meant = match present.filter(has_same_home) {
         Some(present) => present,
-        None if tx.compaction(id, Lock::None)?.is_none() => home,
+        None if tx.compaction(id)?.is_none() => home,
         None => {
             return Err(Error::new(
                 ErrorKind::StaleVersion,

@@ -3,11 +3,11 @@
 use std::fs::File;
 
 use lakebinder_model::{Account, AccountId, Caller, Error, Location, Principal, Result, TableRef};
-use lakebinder_store::{Dump, Key};
+use lakebinder_store::{Dump, Key, Lease};
 
-use crate::Catalog;
 use crate::access::{Glue, Located};
 use crate::files::resolve;
+use crate::{Catalog, System};
 
 impl Catalog {
     /// Checks the IAM action of a call whose further steps each check their own.
@@ -36,13 +36,6 @@ impl Catalog {
         // If this fails they are only left out, and a backup is needed most when writes fail.
         let _ = self.store_calls();
         self.store.dump(file, alongside)
-    }
-
-    /// For the server's own work.
-    pub fn every_account(&self) -> Result<Vec<AccountId>> {
-        let accounts =
-            self.store.read(|tx| tx.all_records(&Key::<Account>::all(None), |_| true))?;
-        Ok(accounts.into_iter().map(|it| it.id).collect())
     }
 
     /// The tables that the caller may see whose own location is, holds or lies in `place`.
@@ -82,5 +75,18 @@ impl Catalog {
             }
             Ok(false)
         })
+    }
+}
+
+impl System {
+    /// Every node shows them in its metrics.
+    pub fn save_doctor_findings(&self, lease: &Lease, counts: &[(&str, usize)]) -> Result<()> {
+        self.store.write(|tx| tx.put_doctor_findings(counts).and_then(|()| tx.check_lease(lease)))
+    }
+
+    pub fn every_account(&self) -> Result<Vec<AccountId>> {
+        let accounts =
+            self.store.read(|tx| tx.all_records(&Key::<Account>::all(None), |_| true))?;
+        Ok(accounts.into_iter().map(|it| it.id).collect())
     }
 }

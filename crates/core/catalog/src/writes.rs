@@ -7,7 +7,7 @@ use lakebinder_model::{Error, ErrorKind, Location, Result, Timestamp};
 use lakebinder_store::{DueWrite, Writer};
 
 use crate::athena::unended;
-use crate::{Catalog, FileAction, Permit};
+use crate::{Catalog, FileAction, Permit, System};
 
 const QUERY_ID_LENGTH: usize = 36;
 /// A reader's snapshot must not be older than this when it has listed its files.
@@ -69,7 +69,9 @@ impl Catalog {
         self.store
             .write(|tx| unended(tx, query).and_then(|_| tx.add_write_folders(query, &folders)))
     }
+}
 
+impl System {
     /// Gives `remove` some of the writes that have failed, and forgets old ones. False if none was due.
     pub fn sweep_writes(&self, remove: impl Fn(&FailedWrite) -> bool) -> Result<bool> {
         let due = self.store.look_up(|tx| tx.writes_due(Timestamp::now(), SWEPT_AT_ONCE))?;

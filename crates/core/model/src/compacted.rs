@@ -37,8 +37,6 @@ pub struct Compaction {
     pub awaited: Option<Vec<String>>,
     /// The files in the staging folder that are not to be copied home again, or at all.
     pub copied: BTreeSet<String>,
-    /// Rises whenever a node takes the lease.
-    pub epoch: i64,
     /// Why the last step failed, if it did.
     pub failure: Option<String>,
 }

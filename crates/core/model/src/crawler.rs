@@ -17,8 +17,7 @@ pub struct Crawler {
     pub next_scheduled_at: Option<Timestamp>,
     /// When events that no crawl has seen first arrived, and when a crawl is to start for them.
     pub waiting_events: Option<WaitingEvents>,
-    /// Present while it runs.
-    pub lease: Option<Lease>,
+    pub running: Option<RunningCrawl>,
     /// Also the number of its latest crawl.
     pub crawls_started: i64,
 }
@@ -39,14 +38,8 @@ pub struct WaitingEvents {
     pub due_at: Timestamp,
 }
 
-/// The right of one node to run a crawl. It passes on when it is not renewed.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Lease {
-    /// Rises each time that a node takes the crawl, so that an earlier one can write no more.
-    pub epoch: i64,
-    pub until: Timestamp,
-    /// How many nodes have taken it and not given it back.
-    pub attempts: i32,
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct RunningCrawl {
     pub is_stopping: bool,
 }
 
@@ -155,10 +148,10 @@ impl Crawler {
         matches!(self.acts_as, CrawlerIdentity::Caller(_))
     }
 
-    /// When some node must next look at it.
-    pub fn wake_at(&self) -> Option<Timestamp> {
+    /// When its schedule or its events start the next crawl.
+    pub fn next_start(&self) -> Option<Timestamp> {
         let starts = [self.next_scheduled_at, self.waiting_events.map(|events| events.due_at)];
-        self.lease.map(|lease| lease.until).or_else(|| starts.into_iter().flatten().min())
+        starts.into_iter().flatten().min()
     }
 }
 

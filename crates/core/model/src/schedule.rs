@@ -17,6 +17,7 @@ type Values = BTreeSet<i16>;
 
 #[derive(Debug)]
 pub struct Schedule {
+    expression: String,
     minutes_of_day: Values,
     days: Days,
     months: Values,
@@ -41,6 +42,11 @@ impl Schedule {
             Error::invalid(format!("Invalid schedule '{}': {why}.", excerpt(text)))
                 .about(ErrorObject::Schedule)
         })
+    }
+
+    /// In upper case, with single spaces.
+    pub fn expression(&self) -> &str {
+        &self.expression
     }
 
     fn read(text: &str) -> Result<Self, String> {
@@ -92,6 +98,7 @@ impl Schedule {
             },
         };
         Ok(Self {
+            expression: Vec::from_iter(text.split_whitespace()).join(" "),
             minutes_of_day,
             days,
             months: values(months, 1..=12, &MONTHS)?,

@@ -22,8 +22,6 @@ pub struct Stack {
     /// That of the last request that had one, so that a retry does nothing.
     pub client_token: Option<String>,
     pub work: Option<StackWork>,
-    /// Rises each time a node takes the work.
-    pub epoch: i64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -88,8 +88,6 @@ pub struct ViewStatus {
     pub request: RequestContext,
     pub requested_at: Timestamp,
     pub updated_at: Timestamp,
-    /// How often a node has taken it up. Only the latest may end it.
-    pub attempts: i32,
     pub failure: Option<ViewFailure>,
 }
 

@@ -1,6 +1,6 @@
 //! Crawlers, their crawls, and what they keep between them. Writes need the crawler to be locked.
 
-use lakebinder_model::{AccountId, Crawl, Crawler, Location, ObjectId, Recrawl, Result, Timestamp};
+use lakebinder_model::{AccountId, Crawl, Crawler, Location, ObjectId, Recrawl, Result};
 
 use crate::codec::encode;
 use crate::sql::{CONTINUE, Params, params};
@@ -32,12 +32,6 @@ impl Reader<'_> {
         let sql =
             "SELECT body FROM crawlers WHERE account = ?1 AND name > ?2 ORDER BY name LIMIT ?3";
         Ok(Page::of(self.sql.all(sql, params![account, after, limit], |row| row.record(0))?, limit))
-    }
-
-    /// Those that have waited longest first.
-    pub fn crawlers_due(&self, now: Timestamp, limit: usize) -> Result<Vec<ObjectId>> {
-        let sql = "SELECT id FROM crawlers WHERE wake_at <= ?1 ORDER BY wake_at LIMIT ?2";
-        self.sql.all(sql, params![now, limit], |row| row.id(0))
     }
 
     pub fn crawlers_taking_events(&self) -> Result<Vec<Crawler>> {
@@ -87,12 +81,12 @@ impl Writer<'_> {
 
     /// False if the name is taken.
     pub fn insert_crawler(&self, crawler: &Crawler) -> Result<bool> {
-        let sql = "INSERT INTO crawlers VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING";
+        let sql = "INSERT INTO crawlers VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO NOTHING";
         Ok(self.sql.execute(sql, row(crawler))? > 0)
     }
 
     pub fn update_crawler(&self, crawler: &Crawler) -> Result<()> {
-        let sql = "UPDATE crawlers SET account = ?2, name = ?3, wake_at = ?4, takes_events = ?5, body = ?6 WHERE id = ?1";
+        let sql = "UPDATE crawlers SET account = ?2, name = ?3, takes_events = ?4, body = ?5 WHERE id = ?1";
         self.sql.execute(sql, row(crawler)).map(drop)
     }
 
@@ -178,14 +172,6 @@ impl Writer<'_> {
 }
 
 fn row(crawler: &Crawler) -> Params<'_> {
-    let wake_at = crawler.wake_at().unwrap_or(Timestamp(i64::MAX));
     let takes_events = i64::from(crawler.definition.recrawl == Recrawl::Events);
-    params![
-        crawler.id,
-        crawler.account,
-        crawler.name.as_str(),
-        wake_at,
-        takes_events,
-        encode(crawler)
-    ]
+    params![crawler.id, crawler.account, crawler.name.as_str(), takes_events, encode(crawler)]
 }

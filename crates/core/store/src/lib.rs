@@ -15,12 +15,15 @@ mod connections;
 mod crawlers;
 mod databases;
 mod definition_cache;
+mod doctor_findings;
 mod former_tables;
 mod functions;
 mod grants;
+mod lineage;
 mod master_key;
 mod migrations;
 mod moves;
+mod notify;
 mod page;
 mod partitions;
 mod policy_stamp;
@@ -35,9 +38,9 @@ mod statistics;
 mod sweep;
 mod tables;
 mod tags;
+mod tasks;
 mod tidy_locations;
 mod versions;
-mod views;
 mod webhooks;
 mod writes;
 
@@ -56,6 +59,7 @@ pub use audit::{AuditKinds, AuditPosition, AuditRow, CallBatch};
 pub use crawlers::FolderEvent;
 pub use grants::{GrantPosition, GrantSource};
 pub use master_key::{MasterKey, random};
+pub use notify::Notify;
 pub use page::Page;
 pub use partitions::{PartitionCursor, PartitionQuery};
 pub use policy_stamp::PolicyStamp;
@@ -63,6 +67,7 @@ pub use records::{Key, Record};
 pub use search::{SortField, SortKey, TableOrder};
 pub use sql::{Lock, PostgresSettings};
 pub use tables::TableRecord;
+pub use tasks::Lease;
 pub use writes::DueWrite;
 
 use definition_cache::DefinitionCache;
@@ -89,7 +94,15 @@ impl StoreLocation {
 /// The name of a metric, and the value of its label.
 type Tally = (&'static str, &'static str);
 
+/// What a transaction does on this node once it has committed.
+#[derive(Default)]
+struct Effects {
+    tallies: RefCell<Vec<Tally>>,
+    has_due_task: Cell<bool>,
+}
+
 pub struct Store {
+    due_tasks: Notify,
     tallies: Mutex<BTreeMap<Tally, u64>>,
     backend: Box<dyn Backend>,
     key: MasterKey,
@@ -103,7 +116,7 @@ pub struct Reader<'a> {
     key: &'a MasterKey,
     definitions: &'a DefinitionCache,
     seen_stamp: &'a Cell<Option<PolicyStamp>>,
-    tallies: &'a RefCell<Vec<Tally>>,
+    effects: &'a Effects,
     /// Whether no other transaction's commit can show while this one runs.
     is_steady: bool,
 }
@@ -121,6 +134,7 @@ impl Store {
     ) -> Result<Self> {
         let mut store = Self {
             backend: location.connect()?,
+            due_tasks: Notify::default(),
             tallies: Mutex::default(),
             key,
             definitions: DefinitionCache::new(),
@@ -171,21 +185,29 @@ impl Store {
         attempt()
     }
 
+    /// Is notified when this node commits a task that is due. Other nodes' tasks are found by polling.
+    pub fn due_tasks(&self) -> &Notify {
+        &self.due_tasks
+    }
+
     /// What commits have counted since the last call.
     pub fn take_tallies(&self) -> BTreeMap<Tally, u64> {
         std::mem::take(&mut self.tallies.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     fn run<T>(&self, mode: Mode, work: impl Fn(&Reader<'_>) -> Result<T>) -> Result<T> {
-        let (mut output, tallies) = (None, &RefCell::new(Vec::new()));
+        let (mut output, effects) = (None, &Effects::default());
         self.backend.run(mode, &mut |sql| {
-            tallies.borrow_mut().clear();
+            effects.tallies.borrow_mut().clear();
             let (key, definitions, seen_stamp) = (&self.key, &self.definitions, &Cell::default());
             let is_steady = mode == Mode::Snapshot || (mode == Mode::Write && self.is_embedded());
-            output = Some(work(&Reader { sql, key, definitions, seen_stamp, tallies, is_steady })?);
+            output = Some(work(&Reader { sql, key, definitions, seen_stamp, effects, is_steady })?);
             Ok(())
         })?;
-        for tally in tallies.take() {
+        if effects.has_due_task.get() {
+            self.due_tasks.notify_all();
+        }
+        for tally in effects.tallies.take() {
             *self
                 .tallies
                 .lock()
@@ -200,7 +222,7 @@ impl Store {
 impl Writer<'_> {
     /// Counts for the metrics, if this commits.
     pub fn tally(&self, name: &'static str, value: &'static str) {
-        self.tallies.borrow_mut().push((name, value));
+        self.effects.tallies.borrow_mut().push((name, value));
     }
 
     pub fn new_object_id(&self) -> Result<ObjectId> {

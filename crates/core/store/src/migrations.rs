@@ -39,6 +39,7 @@ const MIGRATIONS: &[Migration] = &[
         rewrite: crate::audit_backfill::index_audit,
         ..shared(include_str!("../migrations/0010_audit_index.sql"))
     },
+    shared(include_str!("../migrations/0011_tasks.sql")),
 ];
 
 /// That of this release.

@@ -1,6 +1,6 @@
 //! A whole stack is sealed, because its template and parameters can hold passwords.
 
-use lakebinder_model::{AccountId, Result, Stack, StackStatus, Timestamp};
+use lakebinder_model::{AccountId, Result, Stack, StackStatus};
 
 use crate::codec::{decode, encode};
 use crate::sql::{CONTINUE, Row, params};
@@ -40,11 +40,6 @@ impl Reader<'_> {
         Ok(page)
     }
 
-    pub fn first_due_stack(&self) -> Result<Option<Stack>> {
-        let sql = "SELECT id, sealed_body FROM stacks WHERE due_at <= ?1 ORDER BY due_at LIMIT 1";
-        self.sql.one(sql, params![Timestamp::now()], |row| self.parse_stack(row))
-    }
-
     fn parse_stack(&self, row: &dyn Row) -> Result<Stack> {
         decode(&self.key.unseal(&owner(row.text(0)?), row.blob(1)?)?)
     }
@@ -56,14 +51,12 @@ impl Writer<'_> {
         self.sql.exclude_others("stacks")
     }
 
-    pub fn put_stack(&self, stack: &Stack, due_at: Timestamp) -> Result<()> {
-        let sql = "INSERT INTO stacks VALUES (?1, ?2, ?3, ?4, ?5) \
-                   ON CONFLICT (id) DO UPDATE SET name = ?3, due_at = ?4, sealed_body = ?5";
+    pub fn put_stack(&self, stack: &Stack) -> Result<()> {
+        let sql = "INSERT INTO stacks VALUES (?1, ?2, ?3, ?4) \
+                   ON CONFLICT (id) DO UPDATE SET name = ?3, sealed_body = ?4";
         let name = if stack.status == StackStatus::Deleted { "" } else { &stack.name };
         let sealed = self.key.seal(&owner(&stack.id), encode(stack))?;
-        self.sql
-            .execute(sql, params![stack.id.as_str(), stack.account, name, due_at, sealed])
-            .map(drop)
+        self.sql.execute(sql, params![stack.id.as_str(), stack.account, name, sealed]).map(drop)
     }
 
     pub fn forget_stack(&self, stack: &Stack) -> Result<()> {

@@ -31,14 +31,9 @@ impl Reader<'_> {
 
 impl Writer<'_> {
     pub fn name_webhook(&self, webhook: &str) -> Result<()> {
-        let sql = "INSERT INTO webhooks VALUES (?1, ?2, 0, 0) ON CONFLICT (id) DO UPDATE SET named_at = ?2";
+        let sql =
+            "INSERT INTO webhooks VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET named_at = ?2";
         self.sql.execute(sql, params![webhook, Timestamp::now()]).map(drop)
-    }
-
-    /// False while another node holds it.
-    pub fn hold_webhook(&self, webhook: &str, holder: i64, until: Timestamp) -> Result<bool> {
-        let sql = "UPDATE webhooks SET holder = ?2, held_until = ?3 WHERE id = ?1 AND (holder = ?2 OR held_until < ?4)";
-        Ok(self.sql.execute(sql, params![webhook, holder, until, Timestamp::now()])? > 0)
     }
 
     pub fn delete_waiting_changes(&self, webhook: &str, ids: &[i64]) -> Result<()> {

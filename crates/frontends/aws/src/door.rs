@@ -11,6 +11,7 @@ use http::{Request, Response, StatusCode};
 use lakebinder_catalog::Keyring;
 use lakebinder_crawler::Databases;
 use lakebinder_iceberg::Iceberg;
+use lakebinder_maintenance::Maintenance;
 use lakebinder_model::{Caller, Principal, RequestContext, excerpt};
 use lakebinder_sql_engine::Engine;
 
@@ -42,6 +43,7 @@ pub struct DoorSettings {
     pub queue_length: usize,
     /// How long a request's body may take to arrive.
     pub body_timeout: Duration,
+    pub maintenance: Maintenance,
     /// Where `TestConnection` may connect.
     pub databases: Databases,
     /// Where the catalog's part of a backup waits until it is sent.
@@ -71,7 +73,12 @@ impl Door {
     ) -> std::io::Result<Self> {
         let sign_in = SignIn::new(settings.keyring);
         Ok(Self {
-            backend: Arc::new(Backend { iceberg, sql, databases: settings.databases }),
+            backend: Arc::new(Backend {
+                iceberg,
+                sql,
+                maintenance: settings.maintenance,
+                databases: settings.databases,
+            }),
             sign_in,
             tokens: Tokens::default(),
             requests: Budget::default(),

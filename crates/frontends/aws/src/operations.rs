@@ -8,6 +8,7 @@ use std::sync::Arc;
 use lakebinder_catalog::Catalog;
 use lakebinder_crawler::Databases;
 use lakebinder_iceberg::Iceberg;
+use lakebinder_maintenance::Maintenance;
 use lakebinder_model::Caller;
 use lakebinder_sql_engine::Engine;
 
@@ -29,6 +30,7 @@ pub(crate) enum Cost {
 pub(crate) struct Backend {
     pub iceberg: Iceberg,
     pub sql: Arc<Engine>,
+    pub maintenance: Maintenance,
     pub databases: Databases,
 }
 

@@ -1,6 +1,6 @@
 //! `lakebinder serve`: runs a node until a signal stops it.
 
-mod chore;
+mod background;
 mod events;
 mod hive;
 mod listener;
@@ -36,9 +36,9 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
     let stop = runtime.block_on(async { stop_signal() })?;
 
     let server = Server::open(options, &Environment::of_process(), runtime)?;
-    let Server { endpoint, catalog, lake, console, .. } = &server;
+    let Server { endpoint, system, lake, console, .. } = &server;
     let next_steps =
-        demo.map_or_else(|| Ok(FIRST_STEPS.to_owned()), |demo| demo.prepare(catalog, lake))?;
+        demo.map_or_else(|| Ok(FIRST_STEPS.to_owned()), |demo| demo.prepare(system, lake))?;
     let hive_line =
         server.hive_address().map(|it| format!("\nSpark and Trino find it at thrift://{it}\n"));
     let console_line = match demo {
@@ -65,8 +65,8 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
 }
 
 fn announce(options: &Options, server: &Server, next_steps: &str) {
-    let Server { endpoint, catalog, folder, .. } = server;
-    let (version, account) = (env!("CARGO_PKG_VERSION"), catalog.first_account());
+    let Server { endpoint, system, folder, .. } = server;
+    let (version, account) = (env!("CARGO_PKG_VERSION"), system.first_account());
     tracing::info!(version, endpoint, account = %account, region = options.region, "ready");
     if options.auth == Auth::Trust {
         tracing::warn!(listen = %options.listen, "--auth trust: anyone who can reach this address acts as root");

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::builder::BoolishValueParser;
 use clap::{ValueEnum, value_parser};
 use lakebinder_catalog::LakeRoot;
-use lakebinder_crawler::DatabaseHost;
+use lakebinder_crawler::{DatabaseHost, Databases};
 use lakebinder_lake::{DelegationSettings, S3Keys, S3Settings};
 use lakebinder_model::{AccountId, Location};
 use tracing::level_filters::LevelFilter;
@@ -239,6 +239,10 @@ impl Options {
         self.store.is_none()
             && self.s3_endpoint.is_none()
             && self.lake.iter().all(|it| it.location.path().is_some())
+    }
+
+    pub fn databases(&self) -> Databases {
+        Databases(self.database_host.as_slice().into())
     }
 
     pub fn s3_settings(&self, keys: Option<S3Keys>) -> S3Settings {

@@ -12,7 +12,7 @@ use axum::middleware::map_response;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{any, get};
 use lakebinder_aws::Door;
-use lakebinder_catalog::Catalog;
+use lakebinder_catalog::System;
 use lakebinder_console::{Console, ROOT};
 use lakebinder_s3::{S3Door, is_for_s3};
 use tokio::sync::Semaphore;
@@ -21,7 +21,7 @@ use tower_service::Service;
 const LONGEST_READINESS_CHECK: Duration = Duration::from_secs(2);
 
 struct Shared {
-    catalog: Arc<Catalog>,
+    system: System,
     door: Door,
     /// Anyone may ask for readiness and metrics, so only one check at a time reaches the store.
     checking: Arc<Semaphore>,
@@ -34,8 +34,8 @@ pub struct Routes {
 }
 
 impl Routes {
-    pub fn new(catalog: Arc<Catalog>, door: Door, s3: S3Door, others: Router) -> Self {
-        let shared = Arc::new(Shared { catalog, door, checking: Arc::new(Semaphore::new(1)) });
+    pub fn new(system: System, door: Door, s3: S3Door, others: Router) -> Self {
+        let shared = Arc::new(Shared { system, door, checking: Arc::new(Semaphore::new(1)) });
         let paths = Router::new()
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(readiness))
@@ -98,15 +98,15 @@ async fn aws(
 }
 
 async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
-    match ask_store(&shared, |catalog| catalog.check_ready().is_ok()).await {
+    match ask_store(&shared, |system| system.check_ready().is_ok()).await {
         true => (StatusCode::OK, "ready\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer\n"),
     }
 }
 
 async fn metrics(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, StatusCode> {
-    let is_store_up = ask_store(&shared, Catalog::measure_store).await;
-    let text = shared.catalog.metrics(is_store_up, &shared.door.queue_lengths());
+    let is_store_up = ask_store(&shared, System::measure_store).await;
+    let text = shared.system.metrics(is_store_up, &shared.door.queue_lengths());
     Ok((
         [(CONTENT_TYPE, "text/plain; version=0.0.4")],
         text.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?,
@@ -114,13 +114,13 @@ async fn metrics(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse,
 }
 
 /// False if it takes too long.
-async fn ask_store(shared: &Shared, question: fn(&Catalog) -> bool) -> bool {
+async fn ask_store(shared: &Shared, question: fn(&System) -> bool) -> bool {
     let check = async {
-        let (turn, catalog) =
-            (Arc::clone(&shared.checking).acquire_owned().await.ok()?, Arc::clone(&shared.catalog));
+        let (turn, system) =
+            (Arc::clone(&shared.checking).acquire_owned().await.ok()?, shared.system.clone());
         let ask = move || {
             let _turn = turn;
-            question(&catalog)
+            question(&system)
         };
         tokio::task::spawn_blocking(ask).await.ok()
     };

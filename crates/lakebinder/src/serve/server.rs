@@ -7,20 +7,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use lakebinder_aws::{AccessKey, Door, DoorSettings};
-use lakebinder_catalog::{Catalog, Keyring, PostgresSettings, Settings, StoreLocation};
+use lakebinder_catalog::{Catalog, Keyring, PostgresSettings, Settings, StoreLocation, System};
 use lakebinder_console::{Console, ConsoleSettings};
-use lakebinder_crawler::{Databases, WorkerSettings, Workers};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::Lake;
+use lakebinder_maintenance::Maintenance;
 use lakebinder_s3::{S3Door, S3DoorSettings};
-use lakebinder_sql_engine::{Engine, EngineSettings, Validator};
+use lakebinder_sql_engine::{Engine, EngineSettings};
+use lakebinder_tasks::Runner;
 use tokio::runtime::Runtime;
 
-use super::chore::Chore;
-use super::events;
 use super::listener::Listener;
 use super::options::{self, Auth, Options};
 use super::routes::{self, Routes};
+use super::{background, events};
 use crate::data_dir::{self, DataDir};
 use crate::env::ServerFile;
 use crate::keys::Environment;
@@ -30,7 +30,7 @@ pub struct Server {
     /// The URL that a client on this machine uses.
     pub endpoint: String,
     pub root_key: AccessKey,
-    pub catalog: Arc<Catalog>,
+    pub system: System,
     pub lake: Lake,
     pub console: Console,
     listener: Listener,
@@ -38,7 +38,7 @@ pub struct Server {
     s3: S3Door,
     events_token: Option<String>,
     hive: Option<lakebinder_hive::Listener>,
-    background: (Workers, Vec<Chore>, Option<Validator>),
+    background: [Runner; 2],
     sql: Arc<Engine>,
     runtime: Runtime,
     /// Last, so that the store closes before a temporary folder is removed.
@@ -68,14 +68,14 @@ impl Server {
         let temporary_folder = options.spill_dir.clone().unwrap_or_else(std::env::temp_dir);
         let spill_folder =
             temporary_folder.join(format!("lakebinder-spill-{:016x}", fastrand::u64(..)));
-        let catalog = Arc::new(
+        let system = System::new(
             open_catalog(options, environment, store_folder, &spill_folder)?.with_root_key(
                 &root_key.id,
                 &root_key.secret,
                 options.auth == Auth::Trust,
             ),
         );
-        let databases = Databases(options.database_host.as_slice().into());
+        let catalog = Arc::clone(system.catalog());
 
         let endpoint = endpoint(listener.address()?, options.tls_cert.is_some());
         if let Some(folder) = &folder {
@@ -101,7 +101,7 @@ impl Server {
             (lake, _) => lake,
         };
         let probed = lake.clone();
-        catalog.find_files_with(move |permit| probed.has_files(permit));
+        system.find_files_with(move |permit| probed.has_files(permit));
         let keyring = Arc::new(Keyring {
             catalog: Arc::clone(&catalog),
             root_key_id: root_key.id.clone(),
@@ -133,7 +133,8 @@ impl Server {
                 is_encrypted,
                 queue_length: options.queue_length.into(),
                 body_timeout: timeout,
-                databases: databases.clone(),
+                maintenance: Maintenance::new(system.clone(), lake.clone()),
+                databases: options.databases(),
                 temporary_folder,
             },
         )?;
@@ -145,22 +146,14 @@ impl Server {
             keyring,
             is_encrypted,
         });
-        let chores = options.operations.start(environment, &catalog, &lake, &door)?;
+        let background = background::start(options, environment, (&system, &lake), &door, &sql)?;
         let hive = hive_socket
             .map(|it| options.hive.start(it, Arc::clone(&catalog), lake.clone(), timeout))
             .transpose()?;
-        let validator = (!options.no_view_validation).then(|| sql.start_validator()).transpose()?;
-        let most_crawls = options.max_crawls.into();
-        let crawls = Workers::start(
-            Arc::clone(&catalog),
-            WorkerSettings { lake: lake.clone(), databases, most_crawls },
-        )?;
-
-        let background = (crawls, chores, validator);
         Ok(Self {
             endpoint,
             root_key,
-            catalog,
+            system,
             lake,
             console,
             listener,
@@ -181,20 +174,18 @@ impl Server {
 
     /// Answers requests until `stop`, and then shuts down.
     pub fn serve(self, stop: impl Future<Output = ()>) {
-        let Self { catalog, sql, runtime, .. } = self;
+        let Self { system, sql, runtime, .. } = self;
         let others = routes::console(self.console)
-            .merge(events::router(Arc::clone(&catalog), self.events_token));
+            .merge(events::router(Arc::clone(system.catalog()), self.events_token));
         runtime.block_on(
-            self.listener
-                .serve(Routes::new(Arc::clone(&catalog), self.door, self.s3, others), stop),
+            self.listener.serve(Routes::new(system.clone(), self.door, self.s3, others), stop),
         );
         sql.shut_down();
-        catalog.wake_stack_worker();
         drop((self.hive, self.background, sql));
-        if let Err(error) = catalog.store_calls() {
+        if let Err(error) = system.flush_audit() {
             tracing::warn!(cause = error.for_log(), "the last reads are missing from the audit");
         }
-        drop(catalog);
+        drop(system);
         // This closes the store before its folder goes.
         runtime.shutdown_timeout(Duration::from_secs(5));
         tracing::info!("stopped");

@@ -1,6 +1,5 @@
 //! Delivers events to one receiver, in order, each until it is taken. They are signed as Standard Webhooks are.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -8,29 +7,61 @@ use aws_lc_rs::{digest, hmac};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use lakebinder_aws::events_of;
-use lakebinder_catalog::{Catalog, WebhookQueue};
-use lakebinder_model::Timestamp;
+use lakebinder_catalog::{System, WEBHOOK_TASK};
+use lakebinder_model::{Error, ErrorKind, Timestamp};
+use lakebinder_tasks::{Handler, Next, PeriodicTask, Task, TaskKind, Trigger};
 use serde_json::Value;
 
-use super::chore::Shift;
 use crate::http::{Http, parse_url};
 use crate::keys::Environment;
 
-const PAUSE_WHEN_IDLE: Duration = Duration::from_millis(250);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
-const KEPT_EVERY: Duration = Duration::from_secs(3600);
+const CHANGES_AT_ONCE: usize = 100;
+/// One attempt starts no send after this long.
+const MAX_ATTEMPT: Duration = Duration::from_secs(5);
+const SEND_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than those two together, so that no other node sends meanwhile even if the lease cannot be renewed.
+const LEASE: Duration = Duration::from_secs(20);
 
-pub struct Webhook {
-    catalog: Arc<Catalog>,
-    queue: WebhookQueue,
+pub struct WebhookHandler {
+    system: System,
+    /// A digest of the URL, which can hold a secret.
+    id: String,
     http: Http,
     key: hmac::Key,
-    backoff: Duration,
-    kept_at: Instant,
 }
 
-impl Webhook {
-    pub fn new(url: &str, environment: &Environment, catalog: Arc<Catalog>) -> Result<Self> {
+impl Handler for WebhookHandler {
+    fn kind(&self) -> TaskKind {
+        let backoff = Duration::from_millis(250)..=Duration::from_secs(60);
+        TaskKind {
+            lease: LEASE,
+            backoff,
+            ..TaskKind::new(WEBHOOK_TASK, Trigger::Polled(self.id.clone()))
+        }
+    }
+
+    fn has_work(&self) -> Result<bool, Error> {
+        Ok(!self.system.undelivered_changes(&self.id, 1)?.is_empty())
+    }
+
+    fn run(&self, task: &Task) -> Result<Next, Error> {
+        let (started, mut delivered) = (Instant::now(), Vec::new());
+        let changes = self.system.undelivered_changes(&self.id, CHANGES_AT_ONCE)?;
+        let may_go_on = || started.elapsed() < MAX_ATTEMPT && !task.cancellation.is_cancelled();
+        let sent = changes.iter().take_while(|_| may_go_on()).try_for_each(|(id, change)| {
+            let events = events_of(*id, change, self.system.region());
+            events.iter().try_for_each(|event| self.send(event)).map(|()| delivered.push(*id))
+        });
+        self.system.mark_delivered(&task.lease, &delivered)?;
+        sent.map(|()| Next::Done).map_err(|cause| {
+            let message = format!("An event was not delivered to {}: {cause:#}", self.http.host());
+            Error::new(ErrorKind::Unavailable, message)
+        })
+    }
+}
+
+impl WebhookHandler {
+    pub fn register(url: &str, environment: &Environment, system: System) -> Result<Self> {
         let parsed = parse_url(url).context("A --webhook cannot be used")?;
         ensure!(
             parsed.authority().is_none_or(|it| !it.as_str().contains('@')),
@@ -38,47 +69,15 @@ impl Webhook {
         );
         let (http, key) =
             (Http::new(parsed)?, hmac::Key::new(hmac::HMAC_SHA256, &environment.webhook_secret()?));
-        let queue =
-            catalog.open_webhook(&hex::encode(digest::digest(&digest::SHA256, url.as_bytes())))?;
-        Ok(Self { catalog, queue, http, key, backoff: Duration::ZERO, kept_at: Instant::now() })
+        let id = hex::encode(digest::digest(&digest::SHA256, url.as_bytes()));
+        system.register_webhook(&id)?;
+        Ok(Self { system, id, http, key })
     }
 
-    /// Returns how long to pause.
-    pub fn deliver(&mut self, shift: &Shift) -> lakebinder_model::Result<Duration> {
-        if self.kept_at.elapsed() > KEPT_EVERY {
-            self.catalog.keep_webhook(&self.queue)?;
-            self.kept_at = Instant::now();
-        }
-        let (started, changes) = (Instant::now(), self.catalog.take_turn(&self.queue)?);
-        if changes.is_empty() {
-            return Ok(PAUSE_WHEN_IDLE);
-        }
-        let (mut delivered, mut outcome) = (Vec::new(), Ok(()));
-        for (id, change) in changes
-            .iter()
-            .take_while(|_| started.elapsed() < WebhookQueue::TURN && !shift.is_over())
-        {
-            outcome = events_of(*id, change, self.catalog.region())
-                .iter()
-                .try_for_each(|event| self.send(event));
-            if outcome.is_err() {
-                break;
-            }
-            delivered.push(*id);
-        }
-        self.catalog.end_turn(&self.queue, &delivered)?;
-        self.backoff = match outcome {
-            Ok(()) => Duration::ZERO,
-            Err(error) => {
-                tracing::warn!(
-                    receiver = self.http.host(),
-                    cause = format!("{error:#}"),
-                    "an event was not delivered, and will be sent again"
-                );
-                (self.backoff * 2).clamp(PAUSE_WHEN_IDLE, LONGEST_BACKOFF)
-            }
-        };
-        Ok(self.backoff)
+    pub fn keep_registered(&self) -> PeriodicTask {
+        let (system, id) = (self.system.clone(), self.id.clone());
+        let step = move || system.register_webhook(&id).map(|()| false);
+        PeriodicTask::new("webhook_registration", Duration::from_secs(3600), step)
     }
 
     fn send(&self, event: &Value) -> Result<()> {
@@ -94,12 +93,8 @@ impl Webhook {
         let request = request
             .header("webhook-timestamp", seconds)
             .header("webhook-signature", format!("v1,{signature}"));
-        let status = self.http.send(
-            request.body(body.into())?,
-            WebhookQueue::LONGEST_SEND,
-            &mut std::io::sink(),
-        );
-        self.catalog.count_send(status.as_ref().is_ok_and(|it| it.is_success()));
+        let status = self.http.send(request.body(body.into())?, SEND_TIMEOUT, &mut std::io::sink());
+        self.system.count_webhook_send(status.as_ref().is_ok_and(|it| it.is_success()));
         let status = status?;
         ensure!(status.is_success(), "it answered {status}");
         Ok(())

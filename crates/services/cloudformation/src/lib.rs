@@ -16,7 +16,7 @@ use serde_json::Value;
 
 pub use parameters::{Declared, GivenParameter, MASK};
 pub use requests::{NO_CHANGES, Request, Stacks};
-pub use run::work_on;
+pub use run::StackHandler;
 pub use template::Template;
 
 /// The AWS API of this server.

@@ -208,7 +208,6 @@ impl Stacks<'_> {
             events: Vec::new(),
             client_token: None,
             work: None,
-            epoch: 0,
         })
     }
 

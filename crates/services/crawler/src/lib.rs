@@ -14,8 +14,8 @@ mod run;
 mod selection;
 mod survey;
 mod targets;
+mod task;
 mod watch;
-mod worker;
 mod writing;
 
 use lakebinder_formats::{Exclusions, Inspector};
@@ -23,7 +23,7 @@ use lakebinder_model::{ClassifierDefinition, CrawlerDefinition, Result};
 
 pub use events::changed_folders;
 pub use jdbc::{DatabaseHost, Databases};
-pub use worker::{WorkerSettings, Workers};
+pub use task::CrawlHandler;
 
 /// Refuses what only a crawl would otherwise find to be wrong.
 pub fn check_crawler(definition: &CrawlerDefinition) -> Result<()> {

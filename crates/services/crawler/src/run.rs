@@ -9,19 +9,19 @@ use lakebinder_model::{
     Name, PathTarget, Permissions, Recrawl, Result, Table, Touched,
 };
 
+use crate::CrawlHandler;
 use crate::configuration::Configuration;
 use crate::grouping::KnownTables;
 use crate::plan::{Found, OWNER_PARAMETER, Policies};
 use crate::report::Report;
 use crate::survey::{Notes, Tree, subtree};
 use crate::watch::Watch;
-use crate::worker::Shared;
 
 /// What the tables of single crawls name as their crawler.
 const ONE_OFF_NAME: &str = "lakebinder crawl";
 
 pub(crate) struct Run<'a> {
-    pub shared: &'a Shared,
+    pub handler: &'a CrawlHandler,
     pub claimed: &'a ClaimedCrawl,
     pub watch: &'a Watch,
     pub report: &'a mut Report,
@@ -41,13 +41,13 @@ pub(crate) struct Run<'a> {
 }
 
 pub(crate) fn crawl(
-    shared: &Shared,
+    handler: &CrawlHandler,
     claimed: &ClaimedCrawl,
     watch: &Watch,
     report: &mut Report,
 ) -> Result<()> {
     let (crawler, (caller, classifiers)) =
-        (&claimed.crawler, shared.catalog.prepare_crawl(claimed)?);
+        (&claimed.crawler, handler.system.prepare_crawl(claimed)?);
     let definition = &crawler.definition;
     let policies = Policies {
         crawler: if crawler.is_one_off() { ONE_OFF_NAME } else { &crawler.name },
@@ -60,7 +60,7 @@ pub(crate) fn crawl(
     // Jobs that were written for AWS parse the dates of a crawler's tables themselves.
     options.convert_dates.get_or_insert(crawler.is_one_off());
     let mut run = Run {
-        shared,
+        handler,
         claimed,
         watch,
         report,
@@ -69,7 +69,7 @@ pub(crate) fn crawl(
         // A new release may read a file better.
         seed: format!("{} {classifiers:?} {options:?}", env!("CARGO_PKG_VERSION")),
         inspector: Inspector::with_options(&classifiers, options)?,
-        notes: Notes::load(&shared.catalog, claimed.lease)?,
+        notes: Notes::load(&handler.system, claimed)?,
         tree: Tree::new(),
         surveyed: Vec::new(),
         unknown: BTreeSet::new(),
@@ -89,7 +89,7 @@ impl<'a> Run<'a> {
     /// No call is under way whose own record would tell of it.
     pub fn note_denial(&self, action: &str, touched: impl Into<Option<Touched>>, error: &Error) {
         if let Some(denial) = CallFailure::of_denial(error) {
-            self.shared.catalog.note_failure(
+            self.handler.system.note_failure(
                 &self.caller,
                 action,
                 Vec::from_iter(touched.into()),
@@ -101,7 +101,7 @@ impl<'a> Run<'a> {
     fn find_tables(&mut self) -> Result<()> {
         let definition = self.definition();
         let database = self.database(definition.database.as_deref().unwrap_or_default())?;
-        let (catalog, caller) = (&self.shared.catalog, self.caller.doing(&["glue:GetTables"]));
+        let (catalog, caller) = (&self.handler.system, self.caller.doing(&["glue:GetTables"]));
         let (existing, database_exists) = match all_of(|page| {
             catalog.list_tables(&caller, &database, None, page)
         }) {
@@ -193,7 +193,7 @@ impl<'a> Run<'a> {
                 let at = self.database(&target.database)?.table(Name::parse(name)?);
                 let refresh = |run: &mut Self| {
                     let (catalog, caller) =
-                        (&run.shared.catalog, run.caller.doing(&["glue:GetTable"]));
+                        (&run.handler.system, run.caller.doing(&["glue:GetTable"]));
                     // Otherwise the report would name columns that the role may not see.
                     let may_alter = catalog.effective_policy(&caller, &at).and_then(|rights| {
                         rights.has(Permissions::ALTER).then_some(()).ok_or_else(|| Error::denied(
@@ -238,11 +238,7 @@ impl<'a> Run<'a> {
         if self.definition().is_dry_run {
             return Ok(());
         }
-        self.notes.replace_with(
-            &self.shared.catalog,
-            self.claimed.lease,
-            &std::mem::take(&mut self.tree),
-        )
+        self.notes.replace_with(&self.handler.system, self.claimed, &std::mem::take(&mut self.tree))
     }
 
     fn database(&self, name: &str) -> Result<DatabaseRef> {

@@ -35,7 +35,7 @@ impl Run<'_> {
         existing: &KnownTables,
     ) -> Result<Vec<Found>> {
         let permit = self.permit(&target_url(path), table)?;
-        let (root, lake) = (Folder::of(&permit), &self.shared.settings.lake);
+        let (root, lake) = (Folder::of(&permit), &self.handler.lake);
         let changed = self.claimed.events.iter().map(|(folder, _)| folder.clone()).collect();
         let scope = match self.definition().recrawl {
             Recrawl::Everything => Scope::Everything,
@@ -99,7 +99,7 @@ impl Run<'_> {
     }
 
     fn permit(&self, url: &str, table: Option<&TableRef>) -> Result<Permit> {
-        let (catalog, caller) = (&self.shared.catalog, self.caller.doing(&["glue:GetTable"]));
+        let (catalog, caller) = (&self.handler.system, self.caller.doing(&["glue:GetTable"]));
         let both = |table| {
             catalog
                 .permit(&caller, url, FileAction::List, table)

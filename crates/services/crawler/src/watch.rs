@@ -1,17 +1,21 @@
-//! What a crawl and the thread that keeps its lease tell each other.
+//! How far a crawl has come, and whether it is to stop.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use lakebinder_model::{CrawlProgress, Error, ErrorKind, Result};
+use lakebinder_tasks::CancellationToken;
 
-#[derive(Default)]
 pub(crate) struct Watch {
     progress: Mutex<CrawlProgress>,
-    is_cancelled: AtomicBool,
+    pub cancellation: CancellationToken,
 }
 
 impl Watch {
+    pub fn new(cancellation: CancellationToken) -> Self {
+        Self { progress: Mutex::default(), cancellation }
+    }
+
     pub fn update<T>(&self, change: impl FnOnce(&mut CrawlProgress) -> T) -> T {
         change(&mut self.progress.lock().unwrap_or_else(PoisonError::into_inner))
     }
@@ -20,12 +24,8 @@ impl Watch {
         self.update(|progress| progress.clone())
     }
 
-    pub fn cancel(&self) {
-        self.is_cancelled.store(true, Ordering::Relaxed);
-    }
-
     pub fn check(&self) -> Result<()> {
-        if self.is_cancelled.load(Ordering::Relaxed) {
+        if self.cancellation.is_cancelled() {
             Err(Error::new(ErrorKind::Cancelled, "The crawl was stopped."))
         } else {
             Ok(())

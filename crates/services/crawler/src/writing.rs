@@ -130,7 +130,7 @@ impl Run<'_> {
 
     fn existing<'t>(&self, at: &TableRef, table: &'t Table) -> Result<Existing<'t>> {
         let (catalog, mut existing) = (
-            &self.shared.catalog,
+            &self.handler.system,
             Existing { table, partitions: Vec::new(), has_our_index: false },
         );
         if !table.definition.keys().is_empty() {
@@ -151,7 +151,7 @@ impl Run<'_> {
     fn commit(&self, at: &TableRef, edits: &TableEdits) -> Result<()> {
         let started = Instant::now();
         loop {
-            match self.shared.catalog.apply_crawled(&self.caller, self.claimed.lease, at, edits) {
+            match self.handler.system.apply_crawled(&self.caller, self.claimed, at, edits) {
                 Err(error)
                     if error.kind() == ErrorKind::Busy
                         && started.elapsed() < LONGEST_WAIT_FOR_A_TABLE =>

@@ -2,13 +2,13 @@
 
 use std::io;
 
-use lakebinder_catalog::{Catalog, FailedWrite, Permit};
+use lakebinder_catalog::{FailedWrite, Permit, System};
 use lakebinder_lake::{Folder, Lake};
 use lakebinder_model::Result;
 
 /// False if none was due. What cannot be removed now is tried again later.
-pub fn remove_failed_writes(catalog: &Catalog, lake: &Lake) -> Result<bool> {
-    catalog.sweep_writes(|write| {
+pub(crate) fn remove_failed_writes(system: &System, lake: &Lake) -> Result<bool> {
+    system.sweep_writes(|write| {
         let outcome = write.folders.iter().try_for_each(|folder| remove_from(lake, write, folder));
         if let Err(cause) = &outcome {
             tracing::warn!(query = write.id, %cause, "the files of a failed query could not be removed yet");

@@ -4,23 +4,49 @@ mod compact;
 mod doctor;
 mod failed_writes;
 mod places;
+mod scheduled;
 
 use std::time::Duration;
 
-use lakebinder_catalog::Catalog;
+use lakebinder_catalog::System;
 use lakebinder_lake::Lake;
-use lakebinder_model::Caller;
+use lakebinder_model::{Caller, Result};
 
-pub use compact::{CompactRequest, Compacted, CompactedFolder, finish_compaction};
-pub use doctor::{DoctorRequest, Examined, FINDING_KINDS, Finding};
-pub use failed_writes::remove_failed_writes;
+pub use compact::{CompactRequest, Compacted, CompactedFolder, CompactionHandler};
+pub use doctor::{DoctorRequest, Examined, Finding};
+pub use scheduled::DoctorHandler;
 
 /// After this long, a call starts nothing new.
 const TURN: Duration = Duration::from_secs(2);
 
+#[derive(Clone)]
+pub struct Maintenance {
+    system: System,
+    lake: Lake,
+}
+
+impl Maintenance {
+    pub fn new(system: System, lake: Lake) -> Self {
+        Self { system, lake }
+    }
+
+    pub fn run_doctor(&self, caller: &Caller, request: &DoctorRequest) -> Result<Examined> {
+        self.call(caller).examine(request)
+    }
+
+    pub fn compact(&self, caller: &Caller, request: &CompactRequest) -> Result<Compacted> {
+        self.call(caller).compact(request)
+    }
+
+    fn call<'a>(&'a self, caller: &'a Caller) -> Upkeep<'a> {
+        Upkeep { catalog: &self.system, lake: &self.lake, caller }
+    }
+}
+
+/// One caller's run of the doctor or of a compaction.
 #[derive(Clone, Copy)]
-pub struct Upkeep<'a> {
-    pub catalog: &'a Catalog,
-    pub lake: &'a Lake,
-    pub caller: &'a Caller,
+struct Upkeep<'a> {
+    catalog: &'a System,
+    lake: &'a Lake,
+    caller: &'a Caller,
 }

@@ -15,8 +15,8 @@ use lakebinder_store::{CallBatch, Key, Writer};
 
 pub use search::AuditSearch;
 
-use crate::Catalog;
 use crate::scope::Scope;
+use crate::{Catalog, System};
 
 /// Past this, as while the store is down, calls are counted and not kept.
 const MOST_WAITING: usize = 100_000;
@@ -107,7 +107,7 @@ impl Catalog {
     }
 
     /// If the store fails, they go on waiting.
-    pub fn store_calls(&self) -> Result<()> {
+    pub(crate) fn store_calls(&self) -> Result<()> {
         let _turn = self.waiting_calls.storing.lock().unwrap_or_else(PoisonError::into_inner);
         let calls = std::mem::take(&mut *self.waiting_calls.calls());
         if calls.is_empty() {
@@ -167,6 +167,13 @@ impl Catalog {
             .into_iter()
             .flat_map(|((_, account, _), batches)| batches.into_iter().map(move |it| (account, it)))
             .collect()
+    }
+}
+
+impl System {
+    /// Stores the calls that wait on this node.
+    pub fn flush_audit(&self) -> Result<()> {
+        self.store_calls()
     }
 
     /// Removes some of what is older than `retention`. False if there was none.

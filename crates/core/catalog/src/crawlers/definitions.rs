@@ -6,7 +6,7 @@ use lakebinder_model::{
 };
 use lakebinder_store::Page;
 
-use super::{CrawlerStatus, check_idle, target_location};
+use super::{CrawlerStatus, check_idle, save_crawler, schedule_crawl, target_location};
 use crate::scope::{Scope, item_outcome};
 use crate::tags::add_tags;
 use crate::{Catalog, Listing, PageRequest};
@@ -32,6 +32,7 @@ impl Catalog {
                     scope.account
                 )));
             }
+            schedule_crawl(tx, &crawler, crawler.next_start())?;
             add_tags(tx, scope.account, Some(crawler.id), tags)?;
             Ok(((), scope.change_of(Action::Create, Subject::Crawler, name)))
         })
@@ -68,7 +69,7 @@ impl Catalog {
                 set_schedule(&mut new, true)?;
             }
             new.waiting_events.take_if(|_| new.definition.recrawl != Recrawl::Events);
-            tx.update_crawler(&new)?;
+            save_crawler(tx, &new)?;
             Ok(((), scope.change_of(Action::Update, Subject::Crawler, name)))
         })
     }
@@ -79,6 +80,7 @@ impl Catalog {
             let crawler = scope.crawler(name)?;
             check_idle(&crawler)?;
             tx.drop_crawler(&crawler)?;
+            schedule_crawl(tx, &crawler, None)?;
             Ok(((), scope.change_of(Action::Delete, Subject::Crawler, name)))
         })
     }
@@ -151,7 +153,7 @@ impl Catalog {
             let mut crawler = scope.crawler(name)?;
             crawler.definition.schedule = schedule.map(str::to_owned);
             set_schedule(&mut crawler, true)?;
-            tx.update_crawler(&crawler)?;
+            save_crawler(tx, &crawler)?;
             Ok(((), scope.change_of(Action::Update, Subject::Crawler, name)))
         })
     }
@@ -170,7 +172,7 @@ impl Catalog {
                 return Ok((was_on, None));
             }
             set_schedule(&mut crawler, is_on)?;
-            tx.update_crawler(&crawler)?;
+            save_crawler(tx, &crawler)?;
             Ok((was_on, scope.change_of(Action::Update, Subject::Crawler, name)))
         })
     }
@@ -197,7 +199,7 @@ impl Scope<'_> {
             is_schedule_on: false,
             next_scheduled_at: None,
             waiting_events: None,
-            lease: None,
+            running: None,
             crawls_started: 0,
         };
         set_schedule(&mut crawler, true).map(|()| crawler)
@@ -216,9 +218,9 @@ impl Scope<'_> {
             .identity_by_name(&given)?
             .filter(|_| given != *role)
             .map_or(given, |found| found.who.arn());
-        match self.passed_role(&arn, super::leases::SERVICE)? {
+        match self.passed_role(&arn, super::task::SERVICE)? {
             Some(found) => self
-                .service_principal(found, super::leases::SERVICE)
+                .service_principal(found, super::task::SERVICE)
                 .map(|_| CrawlerIdentity::Role(arn)),
             None => Ok(CrawlerIdentity::MadeUpRole(arn)),
         }

@@ -7,7 +7,7 @@ use lakebinder_model::{
 };
 use lakebinder_store::Lock;
 
-use super::target_location;
+use super::{save_crawler, target_location};
 use crate::Catalog;
 use crate::files::resolve;
 
@@ -42,7 +42,7 @@ impl Catalog {
                 let due_at = Timestamp((now.0 + QUIET_MILLIS).min(since.0 + LONGEST_WAIT_MILLIS));
                 crawler.waiting_events = Some(WaitingEvents { since, due_at });
                 tx.put_crawl_events(crawler.id, &changed)?;
-                tx.update_crawler(&crawler)
+                save_crawler(tx, &crawler)
             })?;
         }
         Ok(())

@@ -1,41 +1,23 @@
-//! Crawlers and classifiers as objects, and the leases under which a worker runs a crawl.
+//! Crawlers and classifiers as objects, and their crawls.
 //! As on AWS, IAM alone guards them; what a crawl may do follows from its role.
 
 mod classifiers;
 mod definitions;
 mod events;
-mod leases;
 mod runs;
+mod task;
 
-use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::Duration;
+use lakebinder_model::{Crawler, Error, ErrorKind, Location, Result, Timestamp, excerpt};
+use lakebinder_store::Writer;
 
-use lakebinder_model::{Crawler, Error, ErrorKind, Location, Result, excerpt};
-
-pub use leases::{ClaimedCrawl, CrawlEnd, CrawlLease};
 pub use runs::{CrawlFilter, CrawlerStatus};
+pub(crate) use task::check_may_write;
+pub use task::{ClaimedCrawl, CrawlEnd};
 
 use crate::scope::Scope;
 
-/// Wakes this node's workers early. Other nodes find new work by looking.
-#[derive(Default)]
-pub(crate) struct Doorbell(Mutex<bool>, Condvar);
-
-impl Doorbell {
-    pub fn ring(&self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = true;
-        self.1.notify_all();
-    }
-
-    pub fn wait(&self, longest: Duration) {
-        let rung = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *self
-            .1
-            .wait_timeout_while(rung, longest, |rung| !*rung)
-            .unwrap_or_else(PoisonError::into_inner)
-            .0 = false;
-    }
-}
+/// The task of a crawler, by its id. It is due when a crawl is to start, and is leased while one runs.
+pub const CRAWL_TASK: &str = "crawl";
 
 impl Scope<'_> {
     /// One on which the call's action is allowed.
@@ -71,11 +53,29 @@ fn target_location(path: &str) -> Result<Location> {
 }
 
 fn check_idle(crawler: &Crawler) -> Result<()> {
-    match crawler.lease {
+    match crawler.running {
         Some(_) => Err(Error::new(
             ErrorKind::Running,
             format!("Crawler with name {} is running.", crawler.name),
         )),
         None => Ok(()),
+    }
+}
+
+/// Stores the crawler and, unless a crawl is running, when the next is due.
+fn save_crawler(tx: &Writer<'_>, crawler: &Crawler) -> Result<()> {
+    tx.update_crawler(crawler)?;
+    if crawler.running.is_some() {
+        Ok(())
+    } else {
+        schedule_crawl(tx, crawler, crawler.next_start())
+    }
+}
+
+fn schedule_crawl(tx: &Writer<'_>, crawler: &Crawler, time: Option<Timestamp>) -> Result<()> {
+    let key = crawler.id.0.to_string();
+    match time {
+        Some(time) => tx.schedule_task(CRAWL_TASK, &key, time),
+        None => tx.delete_task(CRAWL_TASK, &key),
     }
 }

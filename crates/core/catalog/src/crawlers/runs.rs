@@ -5,11 +5,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use lakebinder_model::filter::Comparison;
 use lakebinder_model::{
     Action, Caller, Change, Crawl, CrawlState, Crawler, CrawlerDefinition, CrawlerIdentity, Error,
-    Lease, Result, Subject, Timestamp,
+    Result, RunningCrawl, Subject, Timestamp,
 };
 use lakebinder_store::Writer;
 
-use super::check_idle;
+use super::{check_idle, schedule_crawl};
 use crate::scope::Scope;
 use crate::shares::new_uuid;
 use crate::{Catalog, Listing, PageRequest};
@@ -34,14 +34,13 @@ pub enum CrawlFilter {
 impl Catalog {
     /// It is running when this returns. Returns the crawl's id.
     pub fn start_crawler(&self, caller: &Caller, name: &str) -> Result<String> {
-        let id = self.write(caller, None, |scope, tx| {
+        self.write(caller, None, |scope, tx| {
             let mut crawler = scope.crawler(name)?;
             check_idle(&crawler)?;
             let crawl = begin_crawl(tx, &mut crawler)?;
+            schedule_crawl(tx, &crawler, Some(crawl.started_at))?;
             Ok((crawl.id.clone(), Some(crawl_change(&crawler, crawl))))
-        })?;
-        self.doorbell.ring();
-        Ok(id)
+        })
     }
 
     /// Crawls once with the caller's own rights. Returns the name under which only it finds the crawl, and the crawl's id.
@@ -75,12 +74,10 @@ impl Catalog {
                 check_idle(&Crawler { name: name.clone(), ..old.clone() })?;
                 (crawler.id, crawler.crawls_started) = (old.id, old.crawls_started);
             }
-            Ok((
-                begin_crawl(tx, &mut crawler)?.id,
-                scope.change_of(Action::Create, Subject::Crawl, &name),
-            ))
+            let crawl = begin_crawl(tx, &mut crawler)?;
+            schedule_crawl(tx, &crawler, Some(crawl.started_at))?;
+            Ok((crawl.id, scope.change_of(Action::Create, Subject::Crawl, &name)))
         })?;
-        self.doorbell.ring();
         Ok((name, id))
     }
 
@@ -95,8 +92,10 @@ impl Catalog {
         self.write(caller, None, |scope, tx| {
             let mut crawler =
                 if is_one_off { scope.one_off_crawler(name) } else { scope.crawler(name) }?;
-            let was_stopping =
-                crawler.lease.as_mut().map(|lease| std::mem::replace(&mut lease.is_stopping, true));
+            let was_stopping = crawler
+                .running
+                .as_mut()
+                .map(|crawl| std::mem::replace(&mut crawl.is_stopping, true));
             if was_stopping != Some(false) {
                 return Ok((was_stopping, None));
             }
@@ -174,11 +173,10 @@ pub(super) fn crawl_change(crawler: &Crawler, crawl: Crawl) -> Change {
     Change { crawl: (!crawler.is_one_off()).then_some(crawl), ..change }
 }
 
-/// Its lease is free from the start, for any node to take.
 pub(super) fn begin_crawl(tx: &Writer<'_>, crawler: &mut Crawler) -> Result<Crawl> {
     let now = Timestamp::now();
     crawler.crawls_started += 1;
-    crawler.lease = Some(Lease { epoch: 0, until: now, attempts: 0, is_stopping: false });
+    crawler.running = Some(RunningCrawl::default());
     let crawl = Crawl {
         number: crawler.crawls_started,
         id: new_uuid()?,

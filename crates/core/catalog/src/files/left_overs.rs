@@ -7,9 +7,9 @@ use lakebinder_model::{Claim, FormerTable, Grant, Grantee, Location, Result, Tim
 use lakebinder_policy::lake::{Actor, ObjectFacts, Rights, Subject, TableFacts};
 
 use super::{FileAction, Permit};
-use crate::Catalog;
 use crate::access::Located;
 use crate::scope::Scope;
+use crate::{Catalog, System};
 
 /// Says whether any file lies under a place. The catalog does no I/O of its own.
 pub(crate) type FileProbe = Box<dyn Fn(&Permit) -> std::io::Result<bool> + Send + Sync>;
@@ -28,14 +28,6 @@ fn shared_part<'a>(claim: &'a Claim, location: &'a Location) -> &'a Location {
 }
 
 impl Catalog {
-    /// Without a probe, no place under a lake root ever counts as empty.
-    pub fn find_files_with(
-        &self,
-        probe: impl Fn(&Permit) -> std::io::Result<bool> + Send + Sync + 'static,
-    ) {
-        let _ = self.file_probe.set(Box::new(probe));
-    }
-
     /// Frees the part of `location` that tables have left empty. True if there was one.
     pub fn release_if_empty(&self, location: &Location) -> Result<bool> {
         let (location, mut has_released) = (&super::resolve(location)?, false);
@@ -65,6 +57,22 @@ impl Catalog {
         Ok(has_released)
     }
 
+    /// Outside the lake roots the server reads no file, so it has none to guard.
+    fn is_empty(&self, place: &Location) -> Result<bool> {
+        let Some(permit) = self.own_permit(place, FileAction::List)? else { return Ok(true) };
+        Ok(self.file_probe.get().is_some_and(|has_files| matches!(has_files(&permit), Ok(false))))
+    }
+}
+
+impl System {
+    /// Without a probe, no place under a lake root ever counts as empty.
+    pub fn find_files_with(
+        &self,
+        probe: impl Fn(&Permit) -> std::io::Result<bool> + Send + Sync + 'static,
+    ) {
+        let _ = self.file_probe.set(Box::new(probe));
+    }
+
     /// Forgets some dropped tables whose files are gone. False if none was due.
     pub fn sweep_dropped_tables(&self) -> Result<bool> {
         let now = Timestamp::now();
@@ -82,12 +90,6 @@ impl Catalog {
             })?;
         }
         Ok(!due.is_empty())
-    }
-
-    /// Outside the lake roots the server reads no file, so it has none to guard.
-    fn is_empty(&self, place: &Location) -> Result<bool> {
-        let Some(permit) = self.own_permit(place, FileAction::List)? else { return Ok(true) };
-        Ok(self.file_probe.get().is_some_and(|has_files| matches!(has_files(&permit), Ok(false))))
     }
 }
 

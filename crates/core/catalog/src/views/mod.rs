@@ -18,7 +18,7 @@ use lakebinder_store::{TableRecord, Writer};
 
 pub use definer::Definer;
 pub(crate) use merge::keep_managed_parts;
-pub use validations::ClaimedValidation;
+pub use validations::{ClaimedValidation, VIEW_VALIDATION_TASK};
 
 use crate::access::Glue;
 use crate::scope::{Scope, Written, record};
@@ -52,7 +52,7 @@ impl Catalog {
         (expected_version, planned): (Option<i64>, Option<&PlannedView>),
     ) -> Result<()> {
         checks::check_shape(change, planned.is_some())?;
-        let is_queued = self.write(&acting(caller, change), at.database.catalog, |scope, tx| {
+        self.write(&acting(caller, change), at.database.catalog, |scope, tx| {
             let Site { database, old, definer } = scope.view_site(at, change)?;
             if expected_version
                 .is_some_and(|expected| old.as_ref().is_none_or(|old| old.version != expected))
@@ -76,27 +76,20 @@ impl Catalog {
                 request: caller.request.clone(),
                 requested_at: now,
                 updated_at: now,
-                attempts: 0,
                 failure: None,
             };
             let old =
                 old.map_or_else(|| scope.create_placeholder(tx, at, &database, &definer), Ok)?;
             if !is_queued {
-                return scope
-                    .commit_view(tx, &old, &definer, status, planned)
-                    .map(|((), change)| (false, change));
+                return scope.commit_view(tx, &old, &definer, status, planned);
             }
             put_status(tx, &old, status)?;
-            tx.put_validation(old.id, Timestamp::now())?;
+            tx.schedule_task(VIEW_VALIDATION_TASK, &old.id.0.to_string(), Timestamp::now())?;
             Ok((
-                true,
+                (),
                 Some(scope.change_in(&old, Action::Create, Subject::ViewValidation, Vec::new())),
             ))
-        })?;
-        if is_queued {
-            self.validation_bell.ring();
-        }
-        Ok(())
+        })
     }
 
     /// Whom to plan a change as, if the caller may make it.

@@ -2,7 +2,7 @@ use std::ops::Deref;
 
 use lakebinder_catalog::{
     Catalog, Listing, MasterKey, PageRequest, PartitionSelection, PostgresSettings, Settings,
-    StoreLocation,
+    StoreLocation, System,
 };
 use lakebinder_model::*;
 use tempfile::TempDir;
@@ -30,14 +30,14 @@ impl Place {
         Self::Postgres(url)
     }
 
-    pub fn open(&self, key: &str, settings: Settings) -> Result<Catalog> {
+    pub fn open(&self, key: &str, settings: Settings) -> Result<System> {
         let location = match self {
             Self::Sqlite(folder) => StoreLocation::Sqlite(folder.path().join("catalog")),
             Self::Postgres(url) => {
                 StoreLocation::Postgres(Box::new(PostgresSettings::parse(url, 8).unwrap()))
             }
         };
-        Catalog::open(&location, MasterKey::parse(key).unwrap(), settings)
+        Catalog::open(&location, MasterKey::parse(key).unwrap(), settings).map(System::new)
     }
 
     /// Runs a statement behind the catalog's back, and returns the number that it selects, if any.
@@ -76,15 +76,15 @@ pub fn settings() -> Settings {
 
 /// A catalog with the database `db`.
 pub struct Lake {
-    catalog: Catalog,
+    catalog: System,
     pub place: Place,
     pub root: Caller,
 }
 
 impl Deref for Lake {
-    type Target = Catalog;
+    type Target = System;
 
-    fn deref(&self) -> &Catalog {
+    fn deref(&self) -> &System {
         &self.catalog
     }
 }

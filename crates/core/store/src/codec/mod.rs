@@ -1,7 +1,8 @@
 //! The store's own encoding of records: a format byte, then CBOR.
 //!
 //! A struct is an array of its fields in the order that `records` lists them. A later release may
-//! append an `Option`, a map or a set, which older records read as empty. Anything else takes a migration.
+//! append an `Option`, a map or a set, which older records read as empty, or retire a field by listing `_`
+//! in its position. Anything else takes a migration.
 
 mod audit_records;
 mod records;
@@ -50,19 +51,26 @@ pub(crate) fn decode<T: Stored>(bytes: &[u8]) -> Result<T> {
 
 /// Stores structs as their listed fields. Leaving one out does not compile.
 macro_rules! stored_structs {
-    ($($name:ty { $($field:ident),* $(,)? })*) => {$(
+    (@write $record:ident $out:ident _) => { $out.null()? };
+    (@write $record:ident $out:ident $field:ident) => { $crate::codec::Stored::write(&$record.$field, $out)? };
+    (@read $fields:ident $input:ident _) => { $fields.next().map(|_| $input.skip()).transpose()?; };
+    (@read $fields:ident $input:ident $field:ident) => { let $field = $crate::codec::field(&mut $fields, $input)?; };
+    (@build [$($kept:ident)*]) => { Self { $($kept),* } };
+    (@build [$($kept:ident)*] _ $($rest:tt)*) => { $crate::codec::stored_structs!(@build [$($kept)*] $($rest)*) };
+    (@build [$($kept:ident)*] $field:ident $($rest:tt)*) => { $crate::codec::stored_structs!(@build [$($kept)* $field] $($rest)*) };
+    ($($name:ty { $($field:tt),* $(,)? })*) => {$(
         impl $crate::codec::Stored for $name {
             fn write(&self, out: &mut $crate::codec::Encoder) -> $crate::codec::Written {
                 out.array([$(stringify!($field)),*].len() as u64)?;
-                $($crate::codec::Stored::write(&self.$field, out)?;)*
+                $($crate::codec::stored_structs!(@write self out $field);)*
                 Ok(())
             }
 
             fn read(input: &mut $crate::codec::Decoder<'_>) -> $crate::codec::Read<Self> {
                 let mut fields = 0..input.array()?.unwrap_or(0);
-                let record = Self { $($field: $crate::codec::field(&mut fields, input)?),* };
+                $($crate::codec::stored_structs!(@read fields input $field);)*
                 match fields.next() {
-                    None => Ok(record),
+                    None => Ok($crate::codec::stored_structs!(@build [] $($field)*)),
                     Some(_) => Err(minicbor::decode::Error::message("a field is unknown")),
                 }
             }
@@ -259,7 +267,7 @@ impl<T: Stored> Stored for BTreeMap<String, T> {
 
 #[cfg(test)]
 mod tests {
-    use lakebinder_model::Column;
+    use lakebinder_model::{Column, RunningCrawl};
 
     use super::*;
 
@@ -278,6 +286,16 @@ mod tests {
             decode::<Column>(&hex::decode("018262696463696e74").unwrap()).unwrap(),
             column()
         );
+    }
+
+    #[test]
+    fn a_retired_field_is_passed_over_and_keeps_its_position() {
+        let running = RunningCrawl { is_stopping: true };
+        assert_eq!(
+            decode::<RunningCrawl>(&hex::decode("0184071903e802f5").unwrap()).unwrap(),
+            running
+        );
+        assert_eq!(hex::encode(encode(&running)), "0184f6f6f6f5");
     }
 
     #[test]

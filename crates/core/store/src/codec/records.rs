@@ -152,10 +152,10 @@ stored_variants! {
 stored_structs! {
     Crawler {
         id, account, name, version, created_at, updated_at, definition, acts_as, is_schedule_on,
-        next_scheduled_at, waiting_events, lease, crawls_started,
+        next_scheduled_at, waiting_events, running, crawls_started,
     }
     WaitingEvents { since, due_at }
-    Lease { epoch, until, attempts, is_stopping }
+    RunningCrawl { _, _, _, is_stopping }
     CrawlerDefinition {
         role, database, catalog, description, targets, schedule, classifiers, table_prefix,
         on_change, on_delete, recrawl, lake_formation, configuration, is_dry_run,
@@ -229,7 +229,7 @@ stored_structs! {
         action, is_forced, skips_archive, definer, is_protected, representations, base_tables, columns,
         description, owner, parameters,
     }
-    ViewStatus { change, state, requested_by, request, requested_at, updated_at, attempts, failure }
+    ViewStatus { change, state, requested_by, request, requested_at, updated_at, _, failure }
     ViewFailure { is_of_engine, message }
     Lineage { sources }
     Source { id, account, database, name, used, feeds }
@@ -275,7 +275,7 @@ stored_enums! {
 stored_structs! {
     Stack {
         id, account, name, status, reason, created_at, updated_at, deployment, resources, outputs,
-        change_sets, events, client_token, work, epoch,
+        change_sets, events, client_token, work, _,
     }
     Deployment { template, parameters, tags }
     StackResource {

@@ -1,13 +1,11 @@
-//! The background thread that validates the Athena dialect of views, by planning it as their definer.
+//! The task that validates the Athena dialect of a view, by planning it as the view's definer.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
-use std::time::Duration;
 
-use lakebinder_catalog::{ClaimedValidation, PlannedView};
+use lakebinder_catalog::{ClaimedValidation, PlannedView, System, VIEW_VALIDATION_TASK};
 use lakebinder_model::{Error, ViewFailure};
+use lakebinder_tasks::{DEFAULT_LEASE, Handler, Next, Task, TaskKind, Trigger};
 
 use super::{Engine, Shared};
 use crate::error::{Fault, Result};
@@ -15,59 +13,45 @@ use crate::execution::{STACK_BYTES, give_way};
 use crate::plan::Planner;
 use crate::syntax;
 
-/// How soon the work of another node, or of this one's last run, is found.
-const PAUSE: Duration = Duration::from_secs(1);
-
-/// Stops when dropped.
 pub struct Validator {
-    shared: Arc<Shared>,
-    is_stopping: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
+    pub system: System,
+    pub engine: Arc<Engine>,
 }
 
-impl Engine {
-    pub fn start_validator(&self) -> std::io::Result<Validator> {
-        let (shared, is_stopping) = (Arc::clone(&self.0), Arc::new(AtomicBool::new(false)));
-        let (own, stop) = (Arc::clone(&shared), Arc::clone(&is_stopping));
-        let thread = std::thread::Builder::new()
-            .name("validator".into())
-            .stack_size(STACK_BYTES)
-            .spawn(move || {
-            give_way();
-            while !stop.load(Ordering::Relaxed) {
-                match validate_one(&own) {
-                    Ok(true) => continue,
-                    Ok(false) => {}
-                    Err(error) => tracing::warn!(
-                        cause = error.for_log(),
-                        "a view could not be validated, and will be tried again"
-                    ),
-                }
-                own.catalog.wait_for_validation(PAUSE);
-            }
-        })?;
-        Ok(Validator { shared, is_stopping, thread: Some(thread) })
+impl Handler for Validator {
+    fn kind(&self) -> TaskKind {
+        let backoff = DEFAULT_LEASE..=DEFAULT_LEASE;
+        TaskKind {
+            backoff,
+            stack_bytes: STACK_BYTES,
+            ..TaskKind::new(VIEW_VALIDATION_TASK, Trigger::Queued)
+        }
     }
-}
 
-/// False if none was waiting.
-fn validate_one(shared: &Shared) -> Result<bool, Error> {
-    let Some(claimed) = shared.catalog.claim_validation()? else { return Ok(false) };
-    let outcome = catch_unwind(AssertUnwindSafe(|| plan(shared, &claimed)));
-    let outcome = match outcome
-        .unwrap_or_else(|_| Fault::Internal.err("The text met a fault in lakebinder"))
-    {
-        // That says nothing about the view. Its lease runs out, and it is taken again.
-        Err(error) if error.fault == Fault::Catalog => return Err(Error::internal(error.message)),
-        outcome => outcome.map_err(|error| ViewFailure {
-            is_of_engine: true,
-            message: format!(
-                "Validation through the connection {} failed: {error}",
-                claimed.connection
-            ),
-        }),
-    };
-    shared.catalog.finish_validation(&claimed, outcome.as_ref()).map(|()| true)
+    fn run(&self, task: &Task) -> Result<Next, Error> {
+        give_way();
+        let shared = &self.engine.0;
+        let Some(claimed) = self.system.take_up_validation(&task.lease)? else {
+            return Ok(Next::Done);
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(|| plan(shared, &claimed)));
+        let outcome = match outcome
+            .unwrap_or_else(|_| Fault::Internal.err("The text met a fault in lakebinder"))
+        {
+            // That says nothing about the view. Its lease runs out, and it is taken again.
+            Err(error) if error.fault == Fault::Catalog => {
+                return Err(Error::internal(error.message));
+            }
+            outcome => outcome.map_err(|error| ViewFailure {
+                is_of_engine: true,
+                message: format!(
+                    "Validation through the connection {} failed: {error}",
+                    claimed.connection
+                ),
+            }),
+        };
+        self.system.finish_validation(&claimed, outcome.as_ref()).map(|()| Next::Done)
+    }
 }
 
 fn plan(shared: &Shared, claimed: &ClaimedValidation) -> Result<PlannedView> {
@@ -80,12 +64,4 @@ fn plan(shared: &Shared, claimed: &ClaimedValidation) -> Result<PlannedView> {
         &syntax::query(text)?,
     )?;
     runner.optimised(&relation.plan).map(|_| planned)
-}
-
-impl Drop for Validator {
-    fn drop(&mut self) {
-        self.is_stopping.store(true, Ordering::Relaxed);
-        self.shared.catalog.wake_validators();
-        let _ = self.thread.take().map(JoinHandle::join);
-    }
 }

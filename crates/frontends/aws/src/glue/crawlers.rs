@@ -200,8 +200,8 @@ fn render(CrawlerStatus { crawler, crawls }: CrawlerStatus) -> wire::Crawler {
         start_time: Some(crawl.started_at.convert()),
     });
     let state = crawler
-        .lease
-        .map_or("READY", |lease| if lease.is_stopping { "STOPPING" } else { "RUNNING" });
+        .running
+        .map_or("READY", |crawl| if crawl.is_stopping { "STOPPING" } else { "RUNNING" });
     let definition = crawler.definition;
     wire::Crawler {
         name: Some(crawler.name),

@@ -1,6 +1,6 @@
 //! The doctor and compaction.
 
-use lakebinder_maintenance::{CompactRequest, Compacted, DoctorRequest, Examined, Upkeep};
+use lakebinder_maintenance::{CompactRequest, Compacted, DoctorRequest, Examined};
 use lakebinder_model::{Caller, Result};
 
 pub(super) use crate::backup::authorise_backup;
@@ -11,7 +11,7 @@ pub(super) fn run_doctor(
     caller: &Caller,
     request: DoctorRequest,
 ) -> Result<Examined> {
-    Upkeep { catalog: backend, lake: &backend.iceberg.lake, caller }.examine(&request)
+    backend.maintenance.run_doctor(caller, &request)
 }
 
 pub(super) fn compact_table(
@@ -19,5 +19,5 @@ pub(super) fn compact_table(
     caller: &Caller,
     request: CompactRequest,
 ) -> Result<Compacted> {
-    Upkeep { catalog: backend, lake: &backend.iceberg.lake, caller }.compact(&request)
+    backend.maintenance.compact(caller, &request)
 }

@@ -50,8 +50,6 @@ pub(crate) struct Kind {
 pub(crate) struct Calls<'a> {
     pub api: &'a dyn Api,
     pub caller: &'a Caller,
-    /// For a step that waits.
-    pub keep_lease: &'a dyn Fn() -> Result<()>,
     /// For the steps of [`access`].
     pub transaction: Option<&'a PolicyTransaction<'a>>,
 }

@@ -121,7 +121,7 @@ fn validated(calls: &Calls<'_>, properties: &Value) -> Result<()> {
         )?;
         let status = &reply["Table"]["Status"];
         match text(&status["State"]) {
-            "QUEUED" | "IN_PROGRESS" => (calls.keep_lease)()?,
+            "QUEUED" | "IN_PROGRESS" => {}
             "FAILED" => {
                 return Err(Error::invalid(format!(
                     "The view is not valid: {}",

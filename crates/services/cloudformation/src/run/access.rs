@@ -45,18 +45,18 @@ impl Run<'_> {
     pub(super) fn commit(&mut self, next: Self, steps: &[Step]) -> Result<Option<Refusal>> {
         if let Some(first) = steps.first() {
             let current = Cell::new(first);
-            let outcome = self.catalog.save_stack_with(&next.stored(), |transaction| {
-                let calls = Calls {
-                    api: self.api,
-                    caller: &self.caller,
-                    keep_lease: &|| Ok(()),
-                    transaction: Some(transaction),
-                };
-                steps
-                    .iter()
-                    .inspect(|it| current.set(it))
-                    .try_for_each(|it| it.run(self.catalog, &calls))
-            });
+            let outcome =
+                self.system.save_stack_with(&self.task.lease, &next.stored(), |transaction| {
+                    let calls = Calls {
+                        api: self.api,
+                        caller: &self.caller,
+                        transaction: Some(transaction),
+                    };
+                    steps
+                        .iter()
+                        .inspect(|it| current.set(it))
+                        .try_for_each(|it| it.run(self.system, &calls))
+                });
             if let Err(error) = settled(outcome)? {
                 return Ok(Some(Refusal {
                     resource: current.get().resource.clone(),

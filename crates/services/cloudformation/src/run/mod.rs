@@ -4,12 +4,14 @@ mod access;
 mod removal;
 
 use std::cell::Cell;
+use std::sync::Arc;
 
-use lakebinder_catalog::Catalog;
+use lakebinder_catalog::{STACK_TASK, System};
 use lakebinder_model::{
     Caller, Error, ErrorKind, Result, Stack, StackEvent, StackResource, StackStatus, StackUndo,
     StackWork, Timestamp,
 };
+use lakebinder_tasks::{Handler, Next, Task, TaskKind, Trigger};
 
 use crate::evaluate::Scope;
 use crate::kinds::expected_tags::is_table;
@@ -21,7 +23,8 @@ const MOST_EVENTS: usize = 2000;
 
 #[derive(Clone)]
 struct Run<'a> {
-    catalog: &'a Catalog,
+    system: &'a System,
+    task: &'a Task,
     api: &'a dyn Api,
     caller: Caller,
     /// Absent for a stack that never had one.
@@ -30,13 +33,24 @@ struct Run<'a> {
     work: StackWork,
 }
 
-/// Goes on until the work is done, or `must_stop`. On an error the stack's lease runs out, and it is taken again.
-pub fn work_on(
-    catalog: &Catalog,
-    api: &dyn Api,
-    mut stack: Stack,
-    must_stop: &dyn Fn() -> bool,
-) -> Result<()> {
+/// Runs the work of stacks, through the calls of `api`.
+pub struct StackHandler {
+    pub system: System,
+    pub api: Arc<dyn Api + Send + Sync>,
+}
+
+impl Handler for StackHandler {
+    fn kind(&self) -> TaskKind {
+        TaskKind::new(STACK_TASK, Trigger::Queued)
+    }
+
+    fn run(&self, task: &Task) -> Result<Next> {
+        let stack = self.system.take_up_stack(&task.lease)?;
+        stack.map_or(Ok(()), |it| work_on(&self.system, &*self.api, task, it)).map(|()| Next::Done)
+    }
+}
+
+fn work_on(system: &System, api: &dyn Api, task: &Task, mut stack: Stack) -> Result<()> {
     let Some(work) = stack.work.take() else { return Ok(()) };
     // Another release may have ordered the template otherwise. What is done already takes no call.
     let work = StackWork { applied: 0, ..work };
@@ -45,8 +59,9 @@ pub fn work_on(
         ..Caller::of_server(work.principal.clone(), work.request.clone())
     };
     let template = Template::parse(&work.target.template).ok();
-    let mut run = Run { catalog, api, caller, template: template.as_ref(), stack, work };
-    while run.is_working() && !must_stop() {
+    let mut run = Run { system, task, api, caller, template: template.as_ref(), stack, work };
+    while run.is_working() {
+        task.check_cancelled()?;
         match run.stack.status {
             StackStatus::Creating | StackStatus::Updating => run.apply_next()?,
             StackStatus::RollingBack | StackStatus::UpdateRollingBack => run.undo_next()?,
@@ -119,18 +134,17 @@ impl<'a> Run<'a> {
     }
 
     fn save(&self) -> Result<()> {
-        self.catalog.save_stack(&self.stored())
+        self.system.save_stack(&self.task.lease, &self.stored())
     }
 
     fn calling<T>(&self, work: impl FnOnce(&Calls<'_>) -> Result<T>) -> Result<Result<T>> {
-        let keep_lease = &|| self.save();
-        settled(work(&Calls { api: self.api, caller: &self.caller, keep_lease, transaction: None }))
+        settled(work(&Calls { api: self.api, caller: &self.caller, transaction: None }))
     }
 
     fn evaluating<T>(&self, work: impl FnOnce(&Scope<'_>) -> Result<T>) -> Result<T> {
         let template =
             self.template.ok_or_else(|| Error::invalid("The template can no longer be read."))?;
-        let (deployment, stack, region) = (&self.work.target, &self.stack, self.catalog.region());
+        let (deployment, stack, region) = (&self.work.target, &self.stack, self.system.region());
         work(&Scope {
             template,
             deployment,
@@ -158,7 +172,7 @@ impl<'a> Run<'a> {
 
     fn set_status(&mut self, status: StackStatus, reason: Option<&str>) {
         let reason = reason.map(|it| self.screened(it));
-        set_status(&mut self.stack, status, reason, self.catalog.region());
+        set_status(&mut self.stack, status, reason, self.system.region());
     }
 
     /// In the place of the one of its id, so that a rollback leaves the order as it was.
@@ -199,7 +213,7 @@ impl<'a> Run<'a> {
             self.save()?;
             let outcome = self.calling(|calls| {
                 if is_table(&after) {
-                    calls.expect_tags(self.catalog, (in_place, &after), &self.all_wanted()?)?;
+                    calls.expect_tags(self.system, (in_place, &after), &self.all_wanted()?)?;
                 }
                 match in_place {
                     Some(before) => calls.update(before, &after),

@@ -111,7 +111,7 @@ impl Run<'_> {
                         if is_table(before) {
                             let undone = self.work.undo.iter().filter_map(|it| it.before.clone());
                             calls.expect_tags(
-                                self.catalog,
+                                self.system,
                                 (Some(&after), before),
                                 &Vec::from_iter(undone),
                             )?;

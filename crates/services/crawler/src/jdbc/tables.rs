@@ -25,8 +25,8 @@ impl Run<'_> {
         let (selection, exclusions) =
             (Selection::parse(&target.path)?, Exclusions::parse(&target.exclusions)?);
         let connection = self
-            .shared
-            .catalog
+            .handler
+            .system
             .get_connection(
                 &self.caller.doing(&["glue:GetConnection"]),
                 None,
@@ -34,7 +34,7 @@ impl Run<'_> {
                 false,
             )
             .inspect_err(|it| self.note_denial("glue:GetConnection", None, it))?;
-        let databases = &self.shared.settings.databases;
+        let databases = &self.handler.databases;
         let address = Address::of(&connection.definition, &databases.0)?;
         let depth = if address.engine == Engine::Mysql { 1 } else { 2 };
         if selection.patterns.len() > depth {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use lakebinder_catalog::{Catalog, CrawlLease};
+use lakebinder_catalog::{ClaimedCrawl, System};
 use lakebinder_formats::Shape;
 use lakebinder_model::{Location, Result};
 
@@ -23,9 +23,9 @@ pub(crate) struct Notes {
 }
 
 impl Notes {
-    pub fn load(catalog: &Catalog, lease: CrawlLease) -> Result<Self> {
+    pub fn load(system: &System, crawl: &ClaimedCrawl) -> Result<Self> {
         let notes = RefCell::new(Self::default());
-        catalog.each_crawl_note(lease, |name, text| {
+        system.each_crawl_note(crawl, |name, text| {
             let mut notes = notes.borrow_mut();
             if notes.take_in(name, text).is_none() {
                 notes.damaged.push(name.to_owned());
@@ -47,7 +47,7 @@ impl Notes {
     }
 
     /// Writes only what differs.
-    pub fn replace_with(&self, catalog: &Catalog, lease: CrawlLease, new: &Tree) -> Result<()> {
+    pub fn replace_with(&self, system: &System, crawl: &ClaimedCrawl, new: &Tree) -> Result<()> {
         let mut changes: HashMap<_, _> =
             self.damaged.iter().map(|name| (name.clone(), None)).collect();
         changes.extend(
@@ -84,7 +84,7 @@ impl Notes {
         );
         let mut changes = Vec::from_iter(changes);
         changes.sort_unstable();
-        if changes.is_empty() { Ok(()) } else { catalog.change_crawl_notes(lease, &changes) }
+        if changes.is_empty() { Ok(()) } else { system.change_crawl_notes(crawl, &changes) }
     }
 }
 

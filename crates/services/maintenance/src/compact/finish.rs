@@ -1,15 +1,17 @@
 //! The steps of a compaction after its files are merged. Each can be taken again, by any node.
 
 use std::collections::BTreeSet;
-use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use lakebinder_catalog::{Catalog, FileAction, Permit, WriteSnapshot};
+use lakebinder_catalog::{COMPACTION_TASK, FileAction, Permit, System, WriteSnapshot};
 use lakebinder_lake::{File, Folder, Lake};
 use lakebinder_model::{
     COMPACTED_FOLDER, Compaction, CompactionPhase, ErrorKind, InputFile, Location, Result,
     Timestamp,
 };
+
+use crate::Maintenance;
+use lakebinder_tasks::{Handler, Lease, Next, Task, TaskKind, Trigger};
 
 use super::merge::write_without_rows;
 use crate::places::{is_data, storage_failure};
@@ -18,59 +20,43 @@ use crate::places::{is_data, storage_failure};
 const GRACE_MILLIS: i64 = 2000;
 /// The bounds of a pause, which grows with the time already spent in a phase.
 const PAUSE_MILLIS: [i64; 2] = [200, 5000];
-const RENEWAL: Duration = Duration::from_secs(2);
 const ID_LENGTH: usize = 36;
 /// Inside the hidden folder, this starts the name of each folder of old files that are kept.
 pub(super) const REPLACED: &str = "replaced-";
 
 struct Steps<'a> {
-    catalog: &'a Catalog,
+    system: &'a System,
     lake: &'a Lake,
+    lease: &'a Lease,
     compaction: Compaction,
 }
 
-/// Takes one compaction as far as it can go now. False if none was due.
-pub fn finish_compaction(catalog: &Catalog, lake: &Lake) -> Result<bool> {
-    let Some(compaction) = catalog.claim_compaction()? else { return Ok(false) };
-    let mut steps =
-        Steps { catalog, lake, compaction: Compaction { failure: None, ..compaction.clone() } };
-    match holding_lease(catalog, &compaction, || steps.run()) {
-        // A write has committed meanwhile, and the next try takes its files too.
-        Err(error) if error.kind() == ErrorKind::StaleVersion => {
-            catalog.fail_compaction_step(&compaction, None, 0)?
-        }
-        Err(error) if error.kind() != ErrorKind::Cancelled => {
-            tracing::warn!(
-                compaction = compaction.id,
-                cause = error.for_log(),
-                "a compaction will be tried again"
-            );
-            catalog.fail_compaction_step(
-                &compaction,
-                Some(&error),
-                steps.pause().max(GRACE_MILLIS),
-            )?;
-        }
-        _ => {}
+/// Takes a compaction as far as it can go now.
+pub struct CompactionHandler(pub Maintenance);
+
+impl Handler for CompactionHandler {
+    fn kind(&self) -> TaskKind {
+        let [first, last] = [GRACE_MILLIS, PAUSE_MILLIS[1]].map(millis);
+        TaskKind { backoff: first..=last, ..TaskKind::new(COMPACTION_TASK, Trigger::Queued) }
     }
-    Ok(true)
+
+    fn run(&self, Task { lease, .. }: &Task) -> Result<Next> {
+        let Maintenance { system, lake } = &self.0;
+        let Some(stored) = system.compaction_of_task(lease)? else { return Ok(Next::Done) };
+        let compaction = Compaction { failure: None, ..stored };
+        match (Steps { system, lake, lease, compaction }).run() {
+            // A write has committed meanwhile, and the next try takes its files too.
+            Err(error) if error.kind() == ErrorKind::StaleVersion => {
+                system.save_compaction_failure(lease, None).map(|()| Next::After(Duration::ZERO))
+            }
+            Err(error) => system.save_compaction_failure(lease, Some(&error)).and(Err(error)),
+            outcome => outcome,
+        }
+    }
 }
 
-/// If a renewal fails, so does the next change of the record.
-pub(super) fn holding_lease<T>(
-    catalog: &Catalog,
-    compaction: &Compaction,
-    work: impl FnOnce() -> T,
-) -> T {
-    std::thread::scope(|threads| {
-        let (_working, ended) = channel::<()>();
-        threads.spawn(move || {
-            while ended.recv_timeout(RENEWAL) == Err(RecvTimeoutError::Timeout) {
-                let _ = catalog.renew_compaction(compaction);
-            }
-        });
-        work()
-    })
+fn millis(count: i64) -> Duration {
+    Duration::from_millis(count.unsigned_abs())
 }
 
 pub(super) fn input_of(file: &File) -> InputFile {
@@ -78,14 +64,14 @@ pub(super) fn input_of(file: &File) -> InputFile {
 }
 
 impl Steps<'_> {
-    fn run(&mut self) -> Result<()> {
+    fn run(&mut self) -> Result<Next> {
         loop {
             let phase = self.compaction.phase;
             match phase {
                 // Whoever was merging has stopped, and nothing points at what it wrote.
                 CompactionPhase::Merging => return self.end(),
                 CompactionPhase::Away | CompactionPhase::Back if self.has_readers()? => {
-                    return self.catalog.save_compaction(&self.compaction, Some(self.pause()));
+                    return self.save().map(|()| Next::After(millis(self.pause())));
                 }
                 CompactionPhase::Away => {
                     self.heed_other_writers()?;
@@ -98,18 +84,22 @@ impl Steps<'_> {
                 CompactionPhase::Removing => {
                     self.remove_inputs()?;
                     let listed = self.copy_home()?;
-                    self.catalog.save_compaction(&self.compaction, None)?;
+                    self.save()?;
                     self.compaction = self.entering(CompactionPhase::Back);
-                    self.catalog.swap_back(&self.compaction, listed)?;
+                    self.system.swap_back(self.lease, &self.compaction, listed)?;
                     self.copy_home()?;
                 }
                 CompactionPhase::Back => {
                     self.copy_home()?;
-                    self.catalog.save_compaction(&self.compaction, None)?;
+                    self.save()?;
                     return self.end();
                 }
             }
         }
+    }
+
+    fn save(&self) -> Result<()> {
+        self.system.save_compaction(self.lease, &self.compaction)
     }
 
     fn entering(&self, phase: CompactionPhase) -> Compaction {
@@ -123,7 +113,7 @@ impl Steps<'_> {
 
     fn enter(&mut self, phase: CompactionPhase) -> Result<()> {
         self.compaction = self.entering(phase);
-        self.catalog.save_compaction(&self.compaction, None)
+        self.save()
     }
 
     fn pause(&self) -> i64 {
@@ -133,7 +123,7 @@ impl Steps<'_> {
 
     /// Whether a query may still read the folder that the catalog has left.
     fn has_readers(&mut self) -> Result<bool> {
-        let running = self.catalog.running_queries()?;
+        let running = self.system.running_queries()?;
         let awaited = self.compaction.awaited.get_or_insert_with(|| running.clone());
         awaited.retain(|it| running.contains(it));
         Ok(!awaited.is_empty()
@@ -147,7 +137,7 @@ impl Steps<'_> {
             self.files(&self.compaction.staging)?.into_iter().map(|it| it.name),
         );
         let (is_away, own) =
-            (self.catalog.points_at_staging(&self.compaction)?, &mut self.compaction);
+            (self.system.points_at_staging(&self.compaction)?, &mut self.compaction);
         own.copied.extend(own.unmerged.iter().map(|it| it.name.clone()));
         if !is_away
             || (!own.outputs.is_empty() && !own.inputs.iter().all(|it| at_home.contains(it)))
@@ -163,7 +153,7 @@ impl Steps<'_> {
 
     /// Copies the merged files, and whatever writers that go by the catalog have added. Returns when they were listed.
     fn copy_home(&mut self) -> Result<WriteSnapshot> {
-        let snapshot = self.catalog.write_snapshot()?;
+        let snapshot = self.system.write_snapshot()?;
         let (from, to) = (
             self.permit(&self.compaction.staging, FileAction::Read)?,
             self.permit(&self.compaction.home, FileAction::Write)?,
@@ -180,7 +170,7 @@ impl Steps<'_> {
                 listing.files.into_iter().filter(is_data).map(|file| (folder.clone(), file)),
             );
         }
-        let uncommitted = self.catalog.uncommitted_writes(snapshot)?;
+        let uncommitted = self.system.uncommitted_writes(snapshot)?;
         for (folder, file) in found.iter().filter(|(_, it)| !uncommitted.has_file(&it.name)) {
             let name = format!(
                 "{}{}",
@@ -212,7 +202,7 @@ impl Steps<'_> {
         if !deletes_inputs {
             self.keep(&files)?;
         }
-        self.catalog.renew_compaction(&self.compaction)?;
+        self.system.tasks().confirm(self.lease)?;
         let places = Vec::from_iter(files.iter().filter_map(|it| home.child(&it.name)));
         self.lake.delete(&self.permit(home, FileAction::Delete)?, &places).map_err(failure)
     }
@@ -239,18 +229,18 @@ impl Steps<'_> {
         Ok(())
     }
 
-    fn end(&self) -> Result<()> {
+    fn end(&self) -> Result<Next> {
         let Compaction { home, staging, .. } = &self.compaction;
-        if !self.catalog.is_staging_in_use(&self.compaction)? {
+        if !self.system.is_staging_in_use(&self.compaction)? {
             let permit = self.permit(staging, FileAction::Delete)?;
             self.lake.remove_folder(&permit).map_err(|cause| storage_failure(staging, cause))?;
             self.lake.remove_empty_folders(&self.permit(home, FileAction::Delete)?, staging);
         }
-        self.catalog.end_compaction(&self.compaction)
+        self.system.end_compaction(self.lease).map(|()| Next::Done)
     }
 
     fn permit(&self, place: &Location, action: FileAction) -> Result<Permit> {
-        self.catalog.compaction_permit(&self.compaction, place, action)
+        self.system.compaction_permit(&self.compaction, place, action)
     }
 
     fn files(&self, place: &Location) -> Result<Vec<File>> {

@@ -10,7 +10,7 @@ use lakebinder_model::{
     Result, Timestamp, join_location, new_request_id,
 };
 
-use super::finish::{REPLACED, holding_lease, input_of};
+use super::finish::{REPLACED, input_of};
 use super::merge::{self, Input};
 use super::{CompactRequest, CompactedFolder, is_parquet};
 use crate::Upkeep;
@@ -70,8 +70,11 @@ impl Job<'_> {
         compaction.outputs =
             (0..merged.len()).map(|number| format!("{prefix}-{number:05}.parquet")).collect();
         compaction.deletes_inputs = request.delete_old;
-        catalog.begin_compaction(caller, self.open, &writing, &compaction)?;
-        let swapped = holding_lease(catalog, &compaction, || {
+        let lease = catalog.begin_compaction(caller, self.open, &writing, &compaction)?;
+        let lease =
+            lease.ok_or_else(|| Error::internal("A compaction began without its lease."))?;
+        // After a failure the task finds in the record whether the swap was made, and removes the staged files if not.
+        let swapped = catalog.tasks().run_first_step(&lease, || {
             self.fill(&compaction, (&home, &writing), &merged, &unmerged)?;
             let staged =
                 Place { permit: home.permit.clone(), location: compaction.staging.clone() };
@@ -91,12 +94,8 @@ impl Job<'_> {
             {
                 return Err(Error::new(ErrorKind::StaleVersion, "It changed meanwhile."));
             }
-            catalog.swap_away(caller, self.open, &compaction, listed)
+            catalog.swap_away(caller, self.open, (&lease, &compaction), listed)
         });
-        if swapped.is_err() {
-            // The record says whether the swap was made. If not, the staged files go now, or when the lease ends.
-            let _ = catalog.fail_compaction_step(&compaction, None, 0);
-        }
         swapped.map(|()| Some(outcome))
     }
 
@@ -124,7 +123,6 @@ impl Job<'_> {
             phase_began_at: Timestamp::now(),
             awaited: None,
             copied: BTreeSet::new(),
-            epoch: 0,
             failure: None,
             id,
         })

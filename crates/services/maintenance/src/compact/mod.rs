@@ -21,7 +21,7 @@ use lakebinder_model::{
 };
 use serde::{Deserialize, Serialize};
 
-pub use self::finish::finish_compaction;
+pub use self::finish::CompactionHandler;
 use self::folder::Job;
 use crate::places::{Places, is_projected, location_of, logged_format};
 use crate::{TURN, Upkeep};

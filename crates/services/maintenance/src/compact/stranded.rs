@@ -33,7 +33,7 @@ impl Job<'_> {
             phase: CompactionPhase::Away,
             ..self.record(&home.location, Some(&away.location))?
         };
-        catalog.begin_compaction(caller, self.open, &writing, &compaction)
+        catalog.begin_compaction(caller, self.open, &writing, &compaction).map(drop)
     }
 
     /// The folder that has the partition's values, however it spells them.

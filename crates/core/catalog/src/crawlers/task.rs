@@ -1,35 +1,25 @@
-//! What a worker asks of the catalog. These calls are the server's own, and have no caller.
-
-use std::time::Duration;
+//! What the task that runs a crawl asks of the catalog.
 
 use lakebinder_model::{
     Caller, ClassifierDefinition, Crawl, CrawlProgress, CrawlState, Crawler, CrawlerIdentity,
-    Error, ErrorKind, Lease, ObjectId, Principal, RequestContext, Result, Timestamp, WaitingEvents,
+    Error, ErrorKind, ObjectId, Principal, RequestContext, Result, Timestamp, WaitingEvents,
 };
-use lakebinder_store::{FolderEvent, Lock, Reader, Writer};
+use lakebinder_store::{FolderEvent, Lease, Lock, Reader, Writer};
 
 use super::definitions::set_schedule;
 use super::runs::{begin_crawl, crawl_change};
-use crate::Catalog;
+use super::save_crawler;
+use crate::System;
 use crate::scope::record;
 
 pub(super) const SERVICE: &str = "glue.amazonaws.com";
-const LEASE_MILLIS: i64 = 10_000;
 /// A crawl that keeps taking its node down must not do so for ever.
-const MOST_ATTEMPTS: i32 = 3;
+const MOST_ATTEMPTS: usize = 3;
 const KEEP_ONE_OFF_MILLIS: i64 = 7 * 24 * 3_600_000;
 const RETRY_EVENTS_MILLIS: i64 = 60_000;
 
-/// Names one node's turn at one crawl.
-#[derive(Clone, Copy, Debug)]
-pub struct CrawlLease {
-    crawler: ObjectId,
-    number: i64,
-    epoch: i64,
-}
-
 pub struct ClaimedCrawl {
-    pub lease: CrawlLease,
+    pub lease: Lease,
     pub crawler: Crawler,
     pub crawl: Crawl,
     /// Those that wait now. They are done with when the crawl completes.
@@ -43,25 +33,28 @@ pub struct CrawlEnd {
     pub report: String,
 }
 
-impl Catalog {
-    /// Returns early when a crawl is started on this node, or [`Self::wake_crawl_workers`] is called.
-    pub fn wait_for_crawl(&self, longest: Duration) {
-        self.doorbell.wait(longest);
-    }
-
-    pub fn wake_crawl_workers(&self) {
-        self.doorbell.ring();
-    }
-
-    /// Takes a crawl that was started, is due, or has lost its node. `running` are this node's crawlers.
-    pub fn claim_crawl(&self, running: &[ObjectId]) -> Result<Option<ClaimedCrawl>> {
-        let due = self.store.look_up(|tx| tx.crawlers_due(Timestamp::now(), running.len() + 8))?;
-        for id in due.into_iter().filter(|id| !running.contains(id)) {
-            if let Some(claimed) = self.store.write(|tx| claim(tx, id))? {
-                return Ok(Some(claimed));
+impl System {
+    /// Starts the crawl that is due, or takes up one that was started. `None` if there is nothing to run.
+    pub fn take_up_crawl(&self, lease: &Lease) -> Result<Option<ClaimedCrawl>> {
+        self.store.write(|tx| {
+            let Some(mut crawler) = lock_crawler(tx, lease)? else { return Ok(None) };
+            let crawl = match crawler.running {
+                Some(_) => latest_crawl(tx, &crawler)?,
+                None if crawler.is_one_off() => return tx.drop_crawler(&crawler).map(|()| None),
+                None => begin_crawl(tx, &mut crawler).and_then(|crawl| record_crawl(tx, &crawler, crawl))?,
+            };
+            if is_stopping(&crawler) || lease.attempt() > MOST_ATTEMPTS {
+                let error = Some(format!(
+                    "The crawl was begun {MOST_ATTEMPTS} times, and each time its node stopped answering."
+                ));
+                let end = CrawlEnd { error, progress: crawl.progress, report: String::new() };
+                return finish(tx, &mut crawler, &end).map(|()| None);
             }
-        }
-        Ok(None)
+            crawler.waiting_events = None;
+            tx.update_crawler(&crawler)?;
+            let events = tx.crawl_events(crawler.id)?;
+            Ok(Some(ClaimedCrawl { lease: lease.clone(), crawler, crawl, events }))
+        })
     }
 
     /// Whom the crawl acts as, and its classifiers.
@@ -102,36 +95,22 @@ impl Catalog {
     }
 
     /// Fails with [`ErrorKind::Cancelled`] once the crawl is to stop, or is another node's.
-    pub fn renew_crawl(&self, lease: CrawlLease, progress: &CrawlProgress) -> Result<()> {
-        let is_stopping = self.store.write(|tx| {
-            let (mut crawler, held) = lease.holder(tx)?;
-            crawler.lease =
-                Some(Lease { until: Timestamp(Timestamp::now().0 + LEASE_MILLIS), ..held });
-            tx.update_crawler(&crawler)?;
-            tx.put_crawl(
-                crawler.id,
-                &Crawl { progress: progress.clone(), ..latest_crawl(tx, &crawler)? },
-                "",
-            )?;
-            Ok(held.is_stopping)
-        })?;
-        if is_stopping { Err(cancelled()) } else { Ok(()) }
-    }
-
-    /// Gives the crawl back, for another node or the next start to take up at once.
-    pub fn release_crawl(&self, lease: CrawlLease) -> Result<()> {
+    pub fn save_crawl_progress(
+        &self,
+        claimed: &ClaimedCrawl,
+        progress: &CrawlProgress,
+    ) -> Result<()> {
         self.store.write(|tx| {
-            let (mut crawler, held) = lease.holder(tx)?;
-            crawler.lease =
-                Some(Lease { until: Timestamp::now(), attempts: held.attempts - 1, ..held });
-            tx.update_crawler(&crawler)
+            check_may_write(tx, claimed)?;
+            let crawl = Crawl { progress: progress.clone(), ..claimed.crawl.clone() };
+            tx.put_crawl(claimed.crawler.id, &crawl, "")
         })
     }
 
     pub fn finish_crawl(&self, claimed: &ClaimedCrawl, end: &CrawlEnd) -> Result<()> {
         self.store.write(|tx| {
-            let (mut crawler, held) = claimed.lease.holder(tx)?;
-            if end.error.is_none() && !held.is_stopping {
+            let mut crawler = lock_crawler(tx, &claimed.lease)?.ok_or_else(stopped)?;
+            if end.error.is_none() && !is_stopping(&crawler) {
                 tx.delete_crawl_events(crawler.id, &claimed.events)?;
             }
             finish(tx, &mut crawler, end)
@@ -139,80 +118,45 @@ impl Catalog {
     }
 
     /// Shows `visit` each name and note of the crawler, in order of name. It may start again from the first.
-    pub fn each_crawl_note(&self, lease: CrawlLease, visit: impl Fn(&str, &str)) -> Result<()> {
-        self.store.read(|tx| tx.each_crawl_note(lease.crawler, &visit))
+    pub fn each_crawl_note(
+        &self,
+        claimed: &ClaimedCrawl,
+        visit: impl Fn(&str, &str),
+    ) -> Result<()> {
+        self.store.read(|tx| tx.each_crawl_note(claimed.crawler.id, &visit))
     }
 
     /// With no text, a note is removed.
     pub fn change_crawl_notes(
         &self,
-        lease: CrawlLease,
+        claimed: &ClaimedCrawl,
         notes: &[(String, Option<String>)],
     ) -> Result<()> {
         self.store.write(|tx| {
-            tx.change_crawl_notes(lease.crawler, notes)?;
-            lease.check(tx)
+            tx.change_crawl_notes(claimed.crawler.id, notes)?;
+            check_may_write(tx, claimed)
         })
     }
 }
 
-impl CrawlLease {
-    /// Comes last in a write, so that the crawler is locked only for the commit.
-    pub(crate) fn check(self, tx: &Reader<'_>) -> Result<()> {
-        if self.holder(tx)?.1.is_stopping { Err(cancelled()) } else { Ok(()) }
-    }
-
-    fn holder(self, tx: &Reader<'_>) -> Result<(Crawler, Lease)> {
-        let crawler = tx
-            .crawler_by_id(self.crawler, Lock::Exclusive)?
-            .filter(|it| it.crawls_started == self.number);
-        let lease =
-            crawler.as_ref().and_then(|it| it.lease).filter(|lease| lease.epoch == self.epoch);
-        crawler.zip(lease).ok_or_else(cancelled)
-    }
+/// Comes last in a long write, so that the crawler is locked only for the commit.
+pub(crate) fn check_may_write(tx: &Writer<'_>, claimed: &ClaimedCrawl) -> Result<()> {
+    lock_crawler(tx, &claimed.lease)?.filter(|it| !is_stopping(it)).map(drop).ok_or_else(stopped)
 }
 
-fn claim(tx: &Writer<'_>, id: ObjectId) -> Result<Option<ClaimedCrawl>> {
-    let (crawler, now) = (tx.crawler_by_id(id, Lock::Exclusive)?, Timestamp::now());
-    let Some(mut crawler) = crawler.filter(|it| it.wake_at().is_some_and(|time| time <= now))
-    else {
-        return Ok(None);
-    };
-    if crawler.is_one_off() && crawler.lease.is_none() {
-        return tx.drop_crawler(&crawler).map(|()| None);
-    }
-    let crawl = if crawler.lease.is_some() {
-        latest_crawl(tx, &crawler)
-    } else {
-        begin_crawl(tx, &mut crawler).and_then(|crawl| record_crawl(tx, &crawler, crawl))
-    }?;
-    let old = crawler.lease.ok_or_else(cancelled)?;
-    if old.is_stopping || old.attempts >= MOST_ATTEMPTS {
-        let error = Some(format!(
-            "The crawl was begun {MOST_ATTEMPTS} times, and each time its node stopped answering."
-        ));
-        return finish(
-            tx,
-            &mut crawler,
-            &CrawlEnd { error, progress: crawl.progress, report: String::new() },
-        )
-        .map(|()| None);
-    }
-    let lease = CrawlLease { crawler: id, number: crawl.number, epoch: old.epoch + 1 };
-    crawler.lease = Some(Lease {
-        epoch: lease.epoch,
-        until: Timestamp(now.0 + LEASE_MILLIS),
-        attempts: old.attempts + 1,
-        ..old
-    });
-    crawler.waiting_events = None;
-    tx.update_crawler(&crawler)?;
-    Ok(Some(ClaimedCrawl { lease, events: tx.crawl_events(id)?, crawler, crawl }))
+/// Fails if the lease is lost.
+fn lock_crawler(tx: &Writer<'_>, lease: &Lease) -> Result<Option<Crawler>> {
+    let crawler = tx.crawler_by_id(ObjectId(lease.parse_key()?), Lock::Exclusive)?;
+    tx.check_lease(lease).map(|()| crawler)
+}
+
+fn is_stopping(crawler: &Crawler) -> bool {
+    crawler.running.is_some_and(|crawl| crawl.is_stopping)
 }
 
 fn finish(tx: &Writer<'_>, crawler: &mut Crawler, end: &CrawlEnd) -> Result<()> {
     let (now, was_stopped) =
-        (Timestamp::now(), crawler.lease.take().is_some_and(|lease| lease.is_stopping));
+        (Timestamp::now(), crawler.running.take().is_some_and(|it| it.is_stopping));
     let error = end.error.clone().filter(|_| !was_stopped);
     let state = match error {
         _ if was_stopped => CrawlState::Stopped,
@@ -247,7 +191,7 @@ fn finish(tx: &Writer<'_>, crawler: &mut Crawler, end: &CrawlEnd) -> Result<()> 
         crawler.waiting_events =
             Some(WaitingEvents { since: now, due_at: Timestamp(now.0 + RETRY_EVENTS_MILLIS) });
     }
-    tx.update_crawler(crawler)
+    save_crawler(tx, crawler)
 }
 
 fn server_of(crawler: &Crawler, crawl: &Crawl, operation: &str) -> Caller {
@@ -275,6 +219,6 @@ fn latest_crawl(tx: &Reader<'_>, crawler: &Crawler) -> Result<Crawl> {
         .ok_or_else(|| Error::internal("A running crawler has no crawl."))
 }
 
-fn cancelled() -> Error {
+fn stopped() -> Error {
     Error::new(ErrorKind::Cancelled, "The crawl was stopped.")
 }

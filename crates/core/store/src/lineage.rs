@@ -1,6 +1,6 @@
-//! The queue of views to validate, and the index of lineage.
+//! The index of which tables and views were made from which.
 
-use lakebinder_model::{AccountId, Name, ObjectId, Result, Source, Table, Timestamp};
+use lakebinder_model::{AccountId, Name, ObjectId, Result, Source, Table};
 
 use crate::sql::params;
 use crate::{Reader, Writer};
@@ -24,12 +24,6 @@ fn source_keys(table: &Table) -> Vec<String> {
 }
 
 impl Reader<'_> {
-    pub fn validations_due(&self, now: Timestamp, limit: usize) -> Result<Vec<ObjectId>> {
-        let sql =
-            "SELECT table_id FROM view_validations WHERE due_at <= ?1 ORDER BY due_at LIMIT ?2";
-        self.sql.all(sql, params![now, limit], |row| row.id(0))
-    }
-
     /// Some may have been dropped.
     pub fn dependents(&self, source: &Table, limit: usize) -> Result<Vec<ObjectId>> {
         let sql =
@@ -41,28 +35,6 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    pub fn put_validation(&self, view: ObjectId, due_at: Timestamp) -> Result<()> {
-        let sql = "INSERT INTO view_validations VALUES (?1, ?2) ON CONFLICT (table_id) DO UPDATE SET due_at = excluded.due_at";
-        self.sql.execute(sql, params![view, due_at]).map(drop)
-    }
-
-    /// False if it is not due, as when another node has just taken it.
-    pub fn lease_validation(
-        &self,
-        view: ObjectId,
-        now: Timestamp,
-        until: Timestamp,
-    ) -> Result<bool> {
-        let sql = "UPDATE view_validations SET due_at = ?3 WHERE table_id = ?1 AND due_at <= ?2";
-        Ok(self.sql.execute(sql, params![view, now, until])? > 0)
-    }
-
-    pub fn delete_validation(&self, view: ObjectId) -> Result<()> {
-        self.sql
-            .execute("DELETE FROM view_validations WHERE table_id = ?1", params![view])
-            .map(drop)
-    }
-
     pub(crate) fn index_lineage(&self, old: Option<&Table>, new: &Table) -> Result<()> {
         let (before, now) = (old.map(source_keys).unwrap_or_default(), source_keys(new));
         if before == now {

@@ -1,0 +1,54 @@
+//! Every kind of background work that a node runs.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use lakebinder_aws::Door;
+use lakebinder_catalog::System;
+use lakebinder_cloudformation::StackHandler;
+use lakebinder_crawler::CrawlHandler;
+use lakebinder_lake::Lake;
+use lakebinder_maintenance::{CompactionHandler, DoctorHandler, Maintenance};
+use lakebinder_sql_engine::{Engine, Validator};
+use lakebinder_tasks::Runner;
+
+use super::Options;
+use super::webhooks::WebhookHandler;
+use crate::keys::Environment;
+
+/// This comes before the first call is taken, so that no event is missed.
+pub fn start(
+    options: &Options,
+    environment: &Environment,
+    (system, lake): (&System, &Lake),
+    door: &Door,
+    sql: &Arc<Engine>,
+) -> Result<[Runner; 2]> {
+    let mut runner = Runner::new(system.tasks());
+    for url in &options.operations.webhook {
+        let webhook = WebhookHandler::register(url, environment, system.clone())?;
+        runner.start_periodic(webhook.keep_registered())?;
+        runner.start(webhook)?;
+    }
+    let maintenance = Maintenance::new(system.clone(), lake.clone());
+    for task in maintenance.periodic_tasks(options.operations.audit_retention) {
+        runner.start_periodic(task)?;
+    }
+    runner.start(CompactionHandler(maintenance.clone()))?;
+    if let Some(schedule) = options.operations.doctor_schedule.clone() {
+        runner.start(DoctorHandler { maintenance, schedule })?;
+    }
+    runner.start(StackHandler { system: system.clone(), api: door.api() })?;
+    // This stops last, because the step that a stack finishes on a shutdown may wait for a view.
+    let mut validation = Runner::new(system.tasks());
+    if !options.no_view_validation {
+        validation.start(Validator { system: system.clone(), engine: Arc::clone(sql) })?;
+    }
+    runner.start(CrawlHandler {
+        system: system.clone(),
+        lake: lake.clone(),
+        databases: options.databases(),
+        max_crawls: options.max_crawls.into(),
+    })?;
+    Ok([runner, validation])
+}

@@ -1,0 +1,70 @@
+//! The task that runs a crawl.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use lakebinder_catalog::{CRAWL_TASK, CrawlEnd, System};
+use lakebinder_lake::Lake;
+use lakebinder_model::{Error, ErrorKind, Result};
+use lakebinder_tasks::{DEFAULT_LEASE, Handler, Next, Task, TaskKind, Trigger, while_repeating};
+
+use crate::Databases;
+use crate::report::Report;
+use crate::run::crawl;
+use crate::watch::Watch;
+
+/// Also how soon a crawl notices that it is to stop.
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
+
+pub struct CrawlHandler {
+    pub system: System,
+    pub lake: Lake,
+    pub databases: Databases,
+    pub max_crawls: usize,
+}
+
+impl Handler for CrawlHandler {
+    fn kind(&self) -> TaskKind {
+        // A crawl has only a few attempts, which one short outage of the store must not use up.
+        let backoff = DEFAULT_LEASE..=DEFAULT_LEASE;
+        TaskKind {
+            max_running: self.max_crawls,
+            backoff,
+            ..TaskKind::new(CRAWL_TASK, Trigger::Queued)
+        }
+    }
+
+    fn run(&self, task: &Task) -> Result<Next> {
+        let Some(claimed) = self.system.take_up_crawl(&task.lease)? else { return Ok(Next::Done) };
+        let (watch, mut report) = (Watch::new(task.cancellation.child()), Report::default());
+        let save_progress = || {
+            let saved = self.system.save_crawl_progress(&claimed, &watch.progress());
+            if saved.is_err_and(|error| error.kind() == ErrorKind::Cancelled) {
+                watch.cancellation.cancel();
+            }
+        };
+        let outcome = while_repeating(PROGRESS_INTERVAL, save_progress, || {
+            catch_unwind(AssertUnwindSafe(|| crawl(self, &claimed, &watch, &mut report)))
+                .unwrap_or_else(|_| Err(Error::internal("The crawl failed unexpectedly.")))
+        });
+        let (id, kind) = (&claimed.crawl.id, outcome.as_ref().err().map(Error::kind));
+        match &outcome {
+            Err(error) if error.kind() == ErrorKind::Internal => {
+                tracing::error!(crawl = id, cause = error.for_log(), "crawl");
+            }
+            _ => tracing::info!(crawl = id, completed = outcome.is_ok(), "crawl"),
+        }
+        match kind {
+            // Neither a shutdown nor an outage of the store ends a crawl.
+            Some(ErrorKind::Cancelled) => task.check_cancelled()?,
+            Some(ErrorKind::Unavailable | ErrorKind::OutcomeUnknown) => outcome.clone()?,
+            _ => {}
+        }
+        let end = CrawlEnd {
+            error: outcome.err().map(|error| error.to_string()),
+            progress: watch.progress(),
+            report: serde_json::to_string(&report).unwrap_or_default(),
+        };
+        self.system.finish_crawl(&claimed, &end).map(|()| Next::Done)
+    }
+}
