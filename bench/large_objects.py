@@ -1,4 +1,4 @@
-"""Large gets and puts through the S3 door, beside MinIO on the same disk."""
+"""Large gets and puts through the S3 endpoint, beside MinIO on the same disk."""
 
 import contextlib
 import hashlib

@@ -4,16 +4,17 @@ import uuid
 import pytest
 from hive_metastore.ttypes import Database
 
-from crawling import CRAWL, TOKEN, service_role
-from governance import Person
-from guarding import Vault
 from harness.minio import minio
 from harness.postgres import Postgres
 from harness.server import Server
-from icebergs import Lakehouse
-from querying import Sql
-from thrifting import Metastore
-from viewing import Shop
+from support.athena import Sql
+from support.callers import Caller
+from support.crawlers import CRAWL, TOKEN
+from support.hive import Metastore
+from support.iam import service_role
+from support.iceberg import Lakehouse
+from support.restricted_lake import RestrictedLake
+from support.views import ViewLake
 
 # No client may find real credentials or ask a metadata service.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
@@ -55,12 +56,12 @@ def db(glue):
 def root(new_store, tmp_path):
     """The root of a server of its own, since settings hold for a whole account."""
     with Server(tmp_path / "server", "--lake", "s3://lake", store=new_store()) as own:
-        yield Person(own)
+        yield Caller(own)
 
 
 @pytest.fixture
 def lake(root):
-    """The same, out of IAM-only mode, with `sales.customers`."""
+    """`root` out of IAM-only mode, with `sales.customers`."""
     root.govern()
     root.glue.create_database(DatabaseInput={"Name": "sales"})
     root.add_customers("sales")
@@ -68,20 +69,20 @@ def lake(root):
 
 
 @pytest.fixture(scope="session")
-def crawling(new_store, tmp_path_factory):
+def crawler_server(new_store, tmp_path_factory):
     """A server with the role `crawler`, whose lake holds every test's `tmp_path`."""
     flags = ["--lake", str(tmp_path_factory.getbasetemp())]
-    server = Server(tmp_path_factory.mktemp("crawling"), *flags, store=new_store())
+    server = Server(tmp_path_factory.mktemp("crawlers"), *flags, store=new_store())
     server.environment["LAKEBINDER_S3_EVENTS_TOKEN"] = TOKEN
     with server:
-        service_role(Person(server), "crawler", CRAWL)
+        service_role(Caller(server), "crawler", CRAWL)
         yield server
 
 
 @pytest.fixture
-def sql(crawling, tmp_path):
+def sql(crawler_server, tmp_path):
     """Root's queries in a new database, whose location is `tmp_path`."""
-    return Sql(Person(crawling), tmp_path)
+    return Sql(Caller(crawler_server), tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -91,25 +92,25 @@ def s3_url(tmp_path_factory):
 
 
 @pytest.fixture
-def house(new_store, s3_url, tmp_path):
+def lakehouse(new_store, s3_url, tmp_path):
     """A server of its own, on a new bucket, with the database `db`."""
     with Lakehouse(tmp_path, s3_url, new_store()) as own:
         yield own
 
 
 @pytest.fixture
-def governed(house):
-    """The same out of IAM-only mode, with its bucket registered."""
-    house.govern()
-    return house
+def governed(lakehouse):
+    """`lakehouse` out of IAM-only mode, with its bucket registered."""
+    lakehouse.govern()
+    return lakehouse
 
 
 @pytest.fixture
-def shop(new_store, tmp_path):
+def view_lake(new_store, tmp_path):
     """A server of its own, where views can be defined."""
     (tmp_path / "lake").mkdir()
     with Server(tmp_path / "server", "--lake", str(tmp_path / "lake"), store=new_store()) as own:
-        yield Shop(Person(own), tmp_path / "lake")
+        yield ViewLake(Caller(own), tmp_path / "lake")
 
 
 @pytest.fixture
@@ -121,10 +122,10 @@ def metastore(new_store, tmp_path):
 
 
 @pytest.fixture(params=["IAM-only", "governed"])
-def vault(request, tmp_path):
+def restricted(request, tmp_path):
     """As a new server starts, on SQLite with its own buckets; and governed, on PostgreSQL with MinIO."""
     is_governed = request.param == "governed"
     s3_url = request.getfixturevalue("s3_url") if is_governed else None
     store = request.getfixturevalue("postgres").new_database() if is_governed else None
-    with Vault(tmp_path, s3_url, store, is_governed) as own:
+    with RestrictedLake(tmp_path, s3_url, store, is_governed) as own:
         yield own

@@ -5,8 +5,8 @@ import pprint
 from hive_metastore import ttypes as hive
 from thrift.Thrift import TException
 
-from hive_calls import calls
-from thrifting import Metastore, connect
+from support.hive import Metastore, connect
+from support.hive_calls import calls
 
 # Hive 2.3 lacks these, or fills them in by the clock.
 VARYING = {"catName", "catalogName", "createTime", "transient_lastDdlTime", "lastAnalyzed", "lockid"}

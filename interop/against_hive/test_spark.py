@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from querying import Sql
-from sparking import Spark, iceberg_settings
-from thrifting import Metastore, files_in
+from support.athena import Sql
+from support.files import files_in
+from support.hive import Metastore
+from support.spark import Spark, iceberg_settings
 
 # `{table}` is made once in Hive's format and once in Spark's own.
 ON_A_TABLE = """

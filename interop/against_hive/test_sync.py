@@ -6,13 +6,14 @@ import subprocess
 import pytest
 from hive_metastore import ttypes as hive
 
-from crawling import catalog_changes
-from governance import Person
 from harness.process import free_port, http_status, wait_until
 from harness.server import Server, client
-from helpers import all_pages
-from syncing import contents, furnish, sync
-from thrifting import connect, external, function, partition, statistics
+from support.audit import catalog_changes
+from support.callers import Caller
+from support.glue import all_pages
+from support.hive import connect, external, function, partition, statistics
+from support.sample_catalog import populate_glue
+from support.sync import contents, sync
 
 COUNT = 100_000
 
@@ -20,7 +21,7 @@ COUNT = 100_000
 @pytest.fixture
 def target(tmp_path):
     with Server(tmp_path / "target") as server:
-        yield Person(server)
+        yield Caller(server)
 
 
 def assert_nothing_more(source, target, *flags):
@@ -59,10 +60,10 @@ def test_a_catalog_comes_from_moto(target):
     with subprocess.Popen([os.environ["MOTO"], "-H", "127.0.0.1", "-p", str(port)], stderr=subprocess.DEVNULL) as moto:
         try:
             wait_until(lambda: http_status(f"{source}/moto-api/"), "moto")
-            furnish(client("glue", source), is_whole=False)
+            populate_glue(client("glue", source), with_extras=False)
             flags = ["--skip", "functions,statistics"]
             sync(source, target, *flags)
-            assert contents(target.glue, is_whole=False) == contents(client("glue", source), is_whole=False)
+            assert contents(target.glue, with_extras=False) == contents(client("glue", source), with_extras=False)
             assert_nothing_more(source, target, *flags)
         finally:
             moto.kill()

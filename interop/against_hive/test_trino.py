@@ -1,32 +1,34 @@
-"""Trino through each door, and tables that one engine wrote in the others."""
+"""Trino through each endpoint, and tables that one engine wrote in the others."""
 
 import pytest
 
-from crawling import CRAWL, Crawler, service_role, write
 from harness.process import free_port
 from harness.trino import trino
-from helpers import columns
-from icebergs import Lakehouse
-from querying import Sql
-from sparking import Spark
-from thrifting import Metastore
-from viewing import OPEN_ROWS, Shop, athena, spark
+from support.athena import Sql
+from support.crawlers import CRAWL, Crawler
+from support.files import write
+from support.glue import columns
+from support.hive import Metastore
+from support.iam import service_role
+from support.iceberg import Lakehouse
+from support.spark import Spark
+from support.views import OPEN_ROWS, ViewLake, athena, spark
 
 
 def asking(connection):
     return lambda text: sorted("|".join(map(str, row)) for row in connection.cursor().execute(text).fetchall())
 
 
-@pytest.fixture(scope="module", params=["MinIO", "door"])
+@pytest.fixture(scope="module", params=["MinIO", "S3 endpoint"])
 def bucket(request, tmp_path_factory):
     s3_url = request.getfixturevalue("s3_url") if request.param == "MinIO" else None
     folder, port = tmp_path_factory.mktemp("bucket"), free_port()
     hive = ["--hms-listen", f"127.0.0.1:{port}", *["--hms-warehouse", "s3://unused"] * (not s3_url)]
     with (
-        Lakehouse(folder, s3_url, None, *hive) as house,
-        trino(folder / "trino", house.server.url, house.s3_url, port) as connection,
+        Lakehouse(folder, s3_url, None, *hive) as lakehouse,
+        trino(folder / "trino", lakehouse.server.url, lakehouse.s3_url, port) as connection,
     ):
-        yield house, asking(connection)
+        yield lakehouse, asking(connection)
 
 
 @pytest.mark.parametrize(
@@ -42,9 +44,9 @@ def bucket(request, tmp_path_factory):
     ],
 )
 def test_trino_creates_inserts_analyses_and_queries(bucket, catalog, partitioning):
-    house, ask = bucket
+    lakehouse, ask = bucket
     schema = f"{catalog}.of_{catalog}"
-    ask(f"CREATE SCHEMA {schema} WITH (location = '{house.place}/{catalog}')")
+    ask(f"CREATE SCHEMA {schema} WITH (location = '{lakehouse.location}/{catalog}')")
     for name, how in [("flat", ""), ("parts", f"WITH ({partitioning} = ARRAY['day'])")]:
         table = f"{schema}.{name}"
         ask(f"CREATE TABLE {table} (id bigint, price decimal(9,2), who varchar, day varchar) {how}")
@@ -56,7 +58,7 @@ def test_trino_creates_inserts_analyses_and_queries(bucket, catalog, partitionin
         assert (measured["id"][-2:], measured["None"][2]) == (["1", "3"], "3.0")
         assert float(measured["who"][0]) == 2
         if "delta" not in catalog:
-            assert house.sql.lines(f"SELECT sum(price) FROM of_{catalog}.{name}") == ["3.75"]
+            assert lakehouse.sql.lines(f"SELECT sum(price) FROM of_{catalog}.{name}") == ["3.75"]
     assert ask(f"SHOW TABLES FROM {schema}") == ["flat", "parts"]
     for name in ("flat", "parts"):
         ask(f"DROP TABLE {schema}.{name}")
@@ -70,13 +72,13 @@ def folders(tmp_path_factory):
         Metastore(folder, "--hms-trino-catalog", "thrift") as own,
         trino(folder / "trino", own.server.url, hive_port=own.port) as connection,
     ):
-        shop = Shop(own.root, own.lake)
-        yield own, shop, asking(connection)
+        view_lake = ViewLake(own.root, own.lake)
+        yield own, view_lake, asking(connection)
 
 
 @pytest.mark.parametrize("version", ["4", "3.5"])
 def test_every_engine_reads_the_same_rows(folders, version):
-    (own, shop, ask), name = folders, f"spark_{version[0]}"
+    (own, view_lake, ask), name = folders, f"spark_{version[0]}"
     sql = Sql(own.root, database=name)
 
     def agree(query, expected):
@@ -109,8 +111,8 @@ def test_every_engine_reads_the_same_rows(folders, version):
             athena("SELECT id, \"who\" FROM db.people WHERE strpos(zone, 'open') = 1"),
             spark("SELECT id, `who` FROM db.people WHERE zone RLIKE '^open'"),
         ]
-        shop.create(name, *texts, columns=columns(id="int", who="string"), tables=["people"])
-        shop.valid(name)
+        view_lake.create(name, *texts, columns=columns(id="int", who="string"), tables=["people"])
+        view_lake.valid(name)
         query = f"SELECT * FROM {{}}db.{name}"
         assert in_spark.lines(query.format("")) == ask(query.format("thrift.")) == OPEN_ROWS
         assert sql.lines(query.format("")) == OPEN_ROWS

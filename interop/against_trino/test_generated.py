@@ -6,9 +6,9 @@ import os
 
 import pytest
 
-from generating.comparing import create_tables, duckdb_answers, in_order, own_answer
-from generating.queries import query
-from generating.trino_answers import Trino
+from random_queries.comparison import create_tables, duckdb_answers, in_order, lakebinder_answer
+from random_queries.queries import query
+from random_queries.trino_answers import Trino
 
 WANTED = int(os.environ.get("LAKEBINDER_QUERIES", "20000"))
 SEEDS_IN_ROUND = 100
@@ -36,7 +36,7 @@ def test_trino_gives_the_same_rows(sql, tmp_path_factory):
     outcomes = collections.defaultdict(list)
     for seed, rows in answered[:WANTED]:
         asked = query(seed)
-        answer = own_answer(sql, asked)
+        answer = lakebinder_answer(sql, asked)
         if answer == in_order(asked, rows):
             outcomes["the same"].append(seed)
         elif str(answer).startswith("NOT_SUPPORTED"):

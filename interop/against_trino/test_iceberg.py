@@ -1,11 +1,14 @@
 """A real Trino and our SQL on one Iceberg table, which Trino reaches through Glue and through REST."""
 
 from harness.trino import trino
-from icebergs import Lakehouse
+from support.iceberg import Lakehouse
 
 
 def test_rows_that_trino_deletes_are_gone(s3_url, tmp_path):
-    with Lakehouse(tmp_path, s3_url, None) as house, trino(tmp_path / "trino", house.server.url, s3_url) as connection:
+    with (
+        Lakehouse(tmp_path, s3_url, None) as lakehouse,
+        trino(tmp_path / "trino", lakehouse.server.url, s3_url) as connection,
+    ):
 
         def theirs(text):
             return connection.cursor().execute(text).fetchall()
@@ -14,10 +17,10 @@ def test_rows_that_trino_deletes_are_gone(s3_url, tmp_path):
             query = "SELECT day, who, count(*), sum(id), max(at), max(parts.n) FROM {} GROUP BY 1, 2"
             for catalog in ("iceberg", "rest"):
                 found = theirs(query.format(f"{catalog}.db.t"))
-                assert house.sql.lines(query.format("t")) == sorted("|".join(map(str, row)) for row in found)
-            assert house.sql("SELECT count(*) FROM t") == [[str(count)]]
+                assert lakehouse.sql.lines(query.format("t")) == sorted("|".join(map(str, row)) for row in found)
+            assert lakehouse.sql("SELECT count(*) FROM t") == [[str(count)]]
 
-        house.sql(
+        lakehouse.sql(
             "CREATE TABLE t WITH (table_type = 'ICEBERG', partitioning = ARRAY['month(day)', 'bucket(id, 2)']) AS "
             "SELECT id, DATE '2024-01-30' + (id % 4) * INTERVAL '1' DAY AS day, 'sql' AS who, "
             "TIMESTAMP '2024-01-01 00:00:00.123456 UTC' AS at, CAST(ROW(id) AS ROW(n bigint)) AS parts "
@@ -29,7 +32,7 @@ def test_rows_that_trino_deletes_are_gone(s3_url, tmp_path):
         theirs("DELETE FROM rest.db.t WHERE id <= 3000")
         theirs("UPDATE iceberg.db.t SET who = 'trino' WHERE id % 10 = 1")
         agree(4000)
-        house.sql("INSERT INTO t SELECT * FROM t WHERE who = 'trino'")
+        lakehouse.sql("INSERT INTO t SELECT * FROM t WHERE who = 'trino'")
         theirs("INSERT INTO rest.db.t SELECT * FROM rest.db.t WHERE id = 8999")
         agree(4401)
         theirs("ALTER TABLE iceberg.db.t EXECUTE optimize")
@@ -38,6 +41,6 @@ def test_rows_that_trino_deletes_are_gone(s3_url, tmp_path):
         theirs("CREATE TABLE rest.db.staged WITH (partitioning = ARRAY['who']) AS SELECT id, who FROM rest.db.t")
         theirs("ALTER TABLE rest.db.staged RENAME COLUMN who TO name")
         theirs("ALTER TABLE rest.db.staged RENAME TO rest.db.u")
-        assert house.sql("SELECT count(*) FROM u WHERE name = 'trino'") == [["800"]]
+        assert lakehouse.sql("SELECT count(*) FROM u WHERE name = 'trino'") == [["800"]]
         theirs("DROP TABLE rest.db.u")
-        assert house.sql.column("SHOW TABLES") == ["t"]
+        assert lakehouse.sql.column("SHOW TABLES") == ["t"]

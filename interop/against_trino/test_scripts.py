@@ -8,7 +8,7 @@ import pytest
 from trino.exceptions import TrinoQueryError
 
 from harness.trino import trino
-from querying import java_number
+from support.athena import java_number
 
 SCRIPTS = sorted((Path(__file__).parents[2] / "crates/engine/sql-engine/tests/scripts").glob("*.sql"))
 

@@ -9,8 +9,8 @@ import pyarrow.orc
 import pyarrow.parquet
 import pytest
 
-from crawling import Crawler
-from querying import Sql
+from support.athena import Sql
+from support.crawlers import Crawler
 
 FOLDER = Path(os.environ["LAKEBINDER_FORMATS"]).resolve().parent / "old-formats"
 
@@ -30,10 +30,10 @@ def plain(value):
 
 
 @pytest.mark.parametrize("name", ["TestOrcFile.testDate2038.orc", "orc-file-11-format.orc", "orc_split_elim.orc"])
-def test_an_old_file_gives_pyarrows_values(crawling, tmp_path, name):
+def test_an_old_file_gives_pyarrows_values(crawler_server, tmp_path, name):
     (tmp_path / "t").mkdir()
     shutil.copy(FOLDER / name, tmp_path / "t")
-    crawler = Crawler(crawling, tmp_path / "t")
+    crawler = Crawler(crawler_server, tmp_path / "t")
     crawler.run()
     Sql(crawler.root, database=crawler.name)(f"UNLOAD (SELECT * FROM t) TO '{tmp_path}/out' WITH (format = 'PARQUET')")
     found, expected = pyarrow.parquet.read_table(tmp_path / "out"), pyarrow.orc.read_table(FOLDER / name)

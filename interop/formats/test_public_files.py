@@ -12,8 +12,8 @@ import pyarrow.orc
 import pyarrow.parquet
 import pytest
 
-from crawling import Crawler, schema
-from querying import Sql, java_number
+from support.athena import Sql, java_number
+from support.crawlers import Crawler, schema
 
 FOLDER = Path(os.environ["LAKEBINDER_FORMATS"])
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -76,10 +76,10 @@ def shown(value, kind):
 
 
 @pytest.mark.parametrize("name", sorted(EXPECTED))
-def test_a_file_gives_its_columns_and_values(crawling, tmp_path, name):
+def test_a_file_gives_its_columns_and_values(crawler_server, tmp_path, name):
     (tmp_path / "t").mkdir()
     shutil.copy(FOLDER / name, tmp_path / "t")
-    crawler = Crawler(crawling, tmp_path / "t")
+    crawler = Crawler(crawler_server, tmp_path / "t")
     table = crawler.run()["t"]
     assert list(schema(table)) == [column.lower() for column in EXPECTED[name]["columns"]]
     assert table["Parameters"]["classification"] == name.split("/")[0]

@@ -31,14 +31,14 @@ class Server:
         self.log = folder / "log"
         self.port = free_port()
         self.url = f"{'https' if '--tls-cert' in flags else 'http'}://127.0.0.1:{self.port}"
-        place = ["--store", store] if store else ["--data-dir", str(self.data)]
+        store_flags = ["--store", store] if store else ["--data-dir", str(self.data)]
         self.command = [
             *wrapper,
             os.environ["LAKEBINDER_BINARY"],
             "serve",
             "--listen",
             f"127.0.0.1:{self.port}",
-            *place,
+            *store_flags,
             *flags,
         ]
         self.environment = {

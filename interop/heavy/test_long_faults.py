@@ -1,5 +1,5 @@
-from faults import kill_the_server, restart_postgres_under_two_nodes
 from harness.postgres import Postgres
+from support.crashes import kill_the_server, restart_postgres_under_two_nodes
 
 
 def test_a_hundred_kills_lose_nothing(tmp_path, new_store):

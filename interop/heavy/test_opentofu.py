@@ -3,10 +3,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from governance import Person, column_names
 from harness.server import Server
-from helpers import refused
-from querying import Sql
+from support.athena import Sql
+from support.callers import Caller
+from support.errors import refused
+from support.glue import column_names
 
 
 def opentofu(server, configuration, tmp_path):
@@ -81,7 +82,7 @@ def test_opentofu_manages_iceberg_tables_in_both_forms(tmp_path):
     lake.mkdir()
     (tmp_path / "lake.auto.tfvars").write_text(f'lake = "file://{lake}"')
     with Server(tmp_path / "server", "--lake", str(lake)) as server:
-        tofu, sql = opentofu(server, "iceberg.tf", tmp_path), Sql(Person(server), database="tofu_lake")
+        tofu, sql = opentofu(server, "iceberg.tf", tmp_path), Sql(Caller(server), database="tofu_lake")
         for description in ("first", "second"):
             tofu("apply", "-auto-approve", description=description)
             tofu("plan", "-detailed-exitcode", description=description)
@@ -93,17 +94,17 @@ def test_opentofu_manages_iceberg_tables_in_both_forms(tmp_path):
         assert server.client().get_databases()["DatabaseList"] == []
 
 
-def test_opentofu_manages_views_and_updates_them_in_place(shop, tmp_path):
-    tofu, reader = opentofu(shop.root.server, "views.tf", tmp_path), None
+def test_opentofu_manages_views_and_updates_them_in_place(view_lake, tmp_path):
+    tofu, reader = opentofu(view_lake.root.server, "views.tf", tmp_path), None
     for description, rows in (("first", ["1", "2"]), ("second", ["1|ann", "2|bo"])):
         tofu("apply", "-auto-approve", description=description)
         tofu("plan", "-detailed-exitcode", description=description)
         # A view that was made again would have lost this grant.
-        reader = reader or shop.reader("validated")
+        reader = reader or view_lake.reader("validated")
         assert reader.sql.lines("SELECT * FROM validated") == rows
-        assert shop.own(f'SELECT count("{description}") FROM "both"') == [["3"]]
+        assert view_lake.own(f'SELECT count("{description}") FROM "both"') == [["3"]]
     tofu("destroy", "-auto-approve", description=description)
-    assert shop.own("SHOW VIEWS") == []
+    assert view_lake.own("SHOW VIEWS") == []
 
 
 def test_opentofu_manages_a_registry_a_schema_and_a_table_of_it(server, glue, tmp_path):

@@ -7,11 +7,12 @@ import uuid
 
 import pytest
 
-from governance import ALLOW_ALL, denied, table
 from harness.athena import rows_of, wait
 from harness.server import ACCOUNT
-from helpers import refused
-from querying import ENDLESS, QUERY, Sql, fails
+from support.athena import ENDLESS_QUERY, QUERY, Sql, fails
+from support.errors import denied, refused
+from support.iam import ALLOW_ALL
+from support.lake_formation import table
 
 INVALID = "InvalidRequestException"
 
@@ -87,7 +88,7 @@ def test_a_token_starts_a_query_once(sql):
 
 
 def test_a_query_can_be_stopped(sql):
-    at = {"QueryExecutionId": sql.athena.start_query_execution(QueryString=ENDLESS)["QueryExecutionId"]}
+    at = {"QueryExecutionId": sql.athena.start_query_execution(QueryString=ENDLESS_QUERY)["QueryExecutionId"]}
     with refused(INVALID, "Query has not yet finished"):
         sql.athena.get_query_results(**at)
     sql.athena.stop_query_execution(**at)
@@ -186,7 +187,7 @@ def test_a_data_catalog_names_another_account(root):
     root.grant(other.account, table(mine.database, "shared"), "SELECT", grantable=True)
     (invitation,) = other.ram.get_resource_share_invitations()["resourceShareInvitations"]
     other.ram.accept_resource_share_invitation(resourceShareInvitationArn=invitation["resourceShareInvitationArn"])
-    other.grant(theirs.person, table(mine.database, "shared", CatalogId=ACCOUNT), "SELECT")
+    other.grant(theirs.caller, table(mine.database, "shared", CatalogId=ACCOUNT), "SELECT")
     assert theirs(text) == [["7"]]
     at = {"CatalogName": "Producer", "DatabaseName": mine.database}
     assert other.athena.get_table_metadata(**at, TableName="shared")["TableMetadata"]["Columns"] == [
@@ -202,10 +203,10 @@ def test_a_data_catalog_names_another_account(root):
 def test_only_who_ran_a_query_reads_its_results(root):
     ann, ben = (Sql(root.role(who, QUERY), database="default") for who in ("ann", "ben"))
     at = {"QueryExecutionId": ann.run("SELECT 'private'")["QueryExecutionId"]}
-    for other in (ben.person, root, root.assume(ann.person.arn, Tags=[{"Key": "team", "Value": "x"}])):
+    for other in (ben.caller, root, root.assume(ann.caller.arn, Tags=[{"Key": "team", "Value": "x"}])):
         with denied("did not run query"):
             other.athena.get_query_results(**at)
-    assert root.assume(ann.person.arn).athena.get_query_results(**at)["ResultSet"]["Rows"][1:]
+    assert root.assume(ann.caller.arn).athena.get_query_results(**at)["ResultSet"]["Rows"][1:]
     with fails("INVALID_CAST_ARGUMENT", "'ab'") as failure:
         ann("SELECT CAST('a' || 'b' AS integer)")
     seen = ben.athena.get_query_execution(QueryExecutionId=failure.value.execution["QueryExecutionId"])
@@ -222,7 +223,7 @@ def test_only_who_ran_a_query_reads_its_results(root):
 
 def test_the_aws_cli_speaks_the_other_protocol(sql):
     def aws(*arguments):
-        environment = {"PATH": os.environ["PATH"], **sql.person.server.client_environment()}
+        environment = {"PATH": os.environ["PATH"], **sql.caller.server.client_environment()}
         return subprocess.run(["aws", "athena", *arguments], env=environment, capture_output=True, text=True)
 
     sql("CREATE TABLE t AS SELECT * FROM (VALUES (1, 'a'), (2, NULL)) v(n, s)")

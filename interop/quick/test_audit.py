@@ -1,4 +1,4 @@
-"""Who did what, on every door."""
+"""Who did what, on every endpoint."""
 
 import json
 import signal
@@ -6,12 +6,15 @@ import signal
 import urllib3
 from hive_metastore.ttypes import Database
 
-from auditing import audit
-from governance import ALLOW_ALL, Person, denied, table
 from harness.process import wait_until
 from harness.server import SECRET, Server
-from helpers import all_pages, columns, make_table, refused, table_input
-from querying import Sql
+from support.athena import Sql
+from support.audit import audit
+from support.callers import Caller
+from support.errors import denied, refused
+from support.glue import all_pages, columns, make_table, table_input
+from support.iam import ALLOW_ALL
+from support.lake_formation import table
 
 
 def awaited(who, *flags):
@@ -95,7 +98,7 @@ def test_every_door_is_recorded_and_no_secret(metastore):
 
 def test_records_go_after_their_retention(new_store, tmp_path):
     with Server(tmp_path, "--audit-retention", "0.00003", store=new_store()) as server:
-        root = Person(server)
+        root = Caller(server)
         root.glue.create_database(DatabaseInput={"Name": "db"})
         assert audit(root, "--changes", "--on", "db")
         wait_until(lambda: not audit(root, "--changes"), "the sweep")

@@ -8,18 +8,22 @@ import pytest
 from botocore.exceptions import ClientError
 from hive_metastore.ttypes import Database
 
-from auditing import audit, looked_up, resources, told
-from crawling import CRAWL, Crawler, row, service_role, write
-from governance import ALLOW_ALL, Person, database, denied, policy, principal, some_columns, table
 from harness import postgres
 from harness.process import wait_until
 from harness.server import Server
-from helpers import make_table, refused, table_input
-from icebergs import SCHEMA, TABLES, Rest
-from querying import QUERY, Sql, fails
-from releasing import RELEASED, server_of_release
-from storing import ALL_OF_S3
-from thrifting import Metastore, managed, partition, throws
+from support.athena import QUERY, Sql, fails
+from support.audit import audit, event_summaries, lookup_events, resources
+from support.callers import Caller
+from support.crawlers import CRAWL, Crawler
+from support.errors import denied, refused
+from support.files import row, write
+from support.glue import make_table, table_input
+from support.hive import Metastore, managed, partition, throws
+from support.iam import ALLOW_ALL, policy, service_role
+from support.iceberg import SCHEMA, TABLES, Rest
+from support.lake_formation import database, principal, some_columns, table
+from support.released_stores import RELEASED, server_of_release
+from support.s3 import ALL_OF_S3
 
 
 @pytest.fixture
@@ -27,7 +31,7 @@ def owner(new_store, tmp_path):
     """Root's queries in `db`, out of IAM-only mode."""
     (tmp_path / "lake").mkdir()
     with Server(tmp_path / "server", "--lake", str(tmp_path / "lake"), store=new_store()) as server:
-        root = Person(server)
+        root = Caller(server)
         root.govern()
         root.glue.create_database(DatabaseInput={"Name": "db", "LocationUri": str(tmp_path / "lake")})
         yield Sql(root, tmp_path / "lake", "db")
@@ -47,7 +51,7 @@ def count_rows(server, name):
 
 
 def test_statements_are_found_as_the_calls_that_do_the_same(owner):
-    root = owner.person
+    root = owner.caller
     declare(owner, "t", "a", "b")
     owner("ALTER TABLE t ADD PARTITION (day='1') PARTITION (day='2')")
     owner("ALTER TABLE t DROP PARTITION (day='1')")
@@ -55,17 +59,19 @@ def test_statements_are_found_as_the_calls_that_do_the_same(owner):
     owner("DROP TABLE t")
     owner("DROP DATABASE db CASCADE")
     names = ["CreateTable", "BatchCreatePartition", "DeletePartition", "UpdateTable", "DeleteTable"]
-    assert told(root, "--changes", "--on", "db.t") == [f"{it} db.t" for it in names]
-    assert told(root, "--changes", "--on", "db.b") == ["CreateTable db.b", "DeleteTable db.b"]
-    dropped = looked_up(root, EventName="DeleteTable")
+    assert event_summaries(root, "--changes", "--on", "db.t") == [f"{it} db.t" for it in names]
+    assert event_summaries(root, "--changes", "--on", "db.b") == ["CreateTable db.b", "DeleteTable db.b"]
+    dropped = lookup_events(root, EventName="DeleteTable")
     assert sorted(resources(it) for it in dropped) == [["db.a"], ["db.b"], ["db.t"]]
     assert len({it["eventID"] for it in dropped}) == 3
     cause = {"eventSource": "athena.amazonaws.com", "eventName": "StartQueryExecution"}
     assert all(
         (it["eventSource"], it["additionalEventData"]["causedBy"]) == ("glue.amazonaws.com", cause) for it in dropped
     )
-    assert [it["eventName"] for it in looked_up(root, EventName="StartQueryExecution")] == ["StartQueryExecution"] * 8
-    assert [it["eventName"] for it in looked_up(root, EventName="CreatePartition")] == ["BatchCreatePartition"]
+    assert [it["eventName"] for it in lookup_events(root, EventName="StartQueryExecution")] == [
+        "StartQueryExecution"
+    ] * 8
+    assert [it["eventName"] for it in lookup_events(root, EventName="CreatePartition")] == ["BatchCreatePartition"]
 
 
 def test_each_of_very_many_tables_that_went_with_their_database_is_found(root):
@@ -76,15 +82,15 @@ def test_each_of_very_many_tables_that_went_with_their_database_is_found(root):
     root.glue.delete_database(Name="db")
     assert count_rows(root.server, "audit_index") - before < 20
     for name in ("db.t0", "db.t500", "db.t999"):
-        assert told(root, "--on", name) == [f"CreateTable {name}", f"DeleteTable {name}"]
-    assert len(set(told(root, "--what", "DeleteTable", "--on", "db"))) == 1005
+        assert event_summaries(root, "--on", name) == [f"CreateTable {name}", f"DeleteTable {name}"]
+    assert len(set(event_summaries(root, "--what", "DeleteTable", "--on", "db"))) == 1005
 
 
 def test_a_denied_statement_is_recorded_with_its_action_and_table(owner):
-    root = owner.person
+    root = owner.caller
     declare(owner, "hidden", "seen", "readable")
     owner("INSERT INTO readable VALUES (1, 'a', '1')")
-    assert told(root, "--on", "db.readable", "--what", "GetDataAccess") == ["GetDataAccess db.readable"]
+    assert event_summaries(root, "--on", "db.readable", "--what", "GetDataAccess") == ["GetDataAccess db.readable"]
     role = root.role("analyst", QUERY)
     root.grant(role, table("db", "seen"), "DESCRIBE")
     root.grant(role, table("db", "readable"), "SELECT")
@@ -109,17 +115,17 @@ def test_a_denied_statement_is_recorded_with_its_action_and_table(owner):
     for statement, _ in expected:
         with fails("PERMISSION_DENIED"):
             owner.by(role)(statement)
-    assert told(root, "--errors", "--who", "analyst") == [it[1] for it in expected]
+    assert event_summaries(root, "--errors", "--who", "analyst") == [it[1] for it in expected]
     records = audit(root, "--errors", "--on", "db.hidden")[::-1]
     assert {it["errorCode"] for it in records} == {"AccessDeniedException"} and all(
         it["errorMessage"] for it in records
     )
     assert [it["requestParameters"]["permissions"] for it in records[:2]] == [["SELECT"], ["INSERT"]]
-    assert [it["readOnly"] for it in looked_up(root, EventName="DeleteTable")] == [False, False]
+    assert [it["readOnly"] for it in lookup_events(root, EventName="DeleteTable")] == [False, False]
 
 
 def test_iceberg_and_glue_name_the_table_of_a_change_and_of_a_denial(owner):
-    root, stranger = owner.person, owner.person.role("stranger", ALLOW_ALL)
+    root, stranger = owner.caller, owner.caller.role("stranger", ALLOW_ALL)
     Rest(root)("POST", TABLES, {"name": "t", "schema": SCHEMA})
     declare(owner, "mine")
     assert Rest(stranger).send("DELETE", f"{TABLES}/t")[0] == Rest(stranger).send("GET", f"{TABLES}/t")[0] == 403
@@ -127,13 +133,15 @@ def test_iceberg_and_glue_name_the_table_of_a_change_and_of_a_denial(owner):
         stranger.glue.delete_table(DatabaseName="db", Name="t")
     root.grant(stranger, table("db", "mine"), "DROP")
     assert len(stranger.glue.batch_delete_table(DatabaseName="db", TablesToDelete=["t", "mine"])["Errors"]) == 1
-    assert told(root, "--errors") == [f"{it} db.t" for it in ("DeleteTable", "GetTable", "DeleteTable", "DeleteTable")]
+    assert event_summaries(root, "--errors") == [
+        f"{it} db.t" for it in ("DeleteTable", "GetTable", "DeleteTable", "DeleteTable")
+    ]
     root.glue.create_database(DatabaseInput={"Name": "other"})
     names = [{"namespace": [it], "name": "t"} for it in ("db", "other")]
     Rest(root)("POST", "tables/rename", {"source": names[0], "destination": names[1]})
     Rest(root)("DELETE", "namespaces/other/tables/t")
-    assert told(root, "--changes", "--on", "db.t") == ["CreateTable db.t", "UpdateTable other.t db.t"]
-    assert told(root, "--changes", "--what", "DropTable") == ["DeleteTable other.t"]
+    assert event_summaries(root, "--changes", "--on", "db.t") == ["CreateTable db.t", "UpdateTable other.t db.t"]
+    assert event_summaries(root, "--changes", "--what", "DropTable") == ["DeleteTable other.t"]
 
 
 def test_thrift_is_recorded_as_denied_where_its_client_hears_of_nothing(new_store, tmp_path):
@@ -145,9 +153,9 @@ def test_thrift_is_recorded_as_denied_where_its_client_hears_of_nothing(new_stor
         hive.add_partition(partition("1"))
         hive.drop_table("db", "t", True)
         names = ["CreateTable", "CreatePartition", "DeleteTable"]
-        assert told(root, "--changes", "--on", "db.t") == [f"{it} db.t" for it in names]
-        assert [it["eventName"] for it in looked_up(root, EventName="drop_table")] == ["DeleteTable"]
-        assert "DeleteTable" in [it["eventName"] for it in looked_up(root, EventSource="hive-metastore")]
+        assert event_summaries(root, "--changes", "--on", "db.t") == [f"{it} db.t" for it in names]
+        assert [it["eventName"] for it in lookup_events(root, EventName="drop_table")] == ["DeleteTable"]
+        assert "DeleteTable" in [it["eventName"] for it in lookup_events(root, EventSource="hive-metastore")]
         root.govern()
         root.glue.create_database(DatabaseInput={"Name": "closed"})
         make_table(root.glue, "closed")
@@ -158,7 +166,7 @@ def test_thrift_is_recorded_as_denied_where_its_client_hears_of_nothing(new_stor
         assert hive.get_all_tables("closed") == []
         with throws("NoSuchObject"):
             hive.get_table("db", "absent")
-        assert told(root, "--errors") == [
+        assert event_summaries(root, "--errors") == [
             "GetTable closed.t",
             "DeleteTable closed.t",
             "GetTables closed",
@@ -168,7 +176,7 @@ def test_thrift_is_recorded_as_denied_where_its_client_hears_of_nothing(new_stor
 
 
 def test_a_crawl_is_recorded_by_what_it_made_and_what_it_was_denied(owner):
-    root = owner.person
+    root = owner.caller
     root.glue.delete_database(Name="db")
     for name, column in [("open", "a"), ("closed", "b")]:
         write(owner.folder / f"{name}/f", row(column))
@@ -179,10 +187,10 @@ def test_a_crawl_is_recorded_by_what_it_made_and_what_it_was_denied(owner):
     root.glue.create_database(DatabaseInput={"Name": crawler.name})
     root.grant(role, database(crawler.name), "CREATE_TABLE")
     crawler.run("FAILED")
-    assert told(root, "--changes", "--on", crawler.name, "--what", "CreateTable") == [
+    assert event_summaries(root, "--changes", "--on", crawler.name, "--what", "CreateTable") == [
         f"CreateTable {crawler.name}.open"
     ]
-    assert told(root, "--errors", "--who", "crawler") == [
+    assert event_summaries(root, "--errors", "--who", "crawler") == [
         f"GetTables {crawler.name}",
         f"CreateTable {crawler.name}.closed",
     ]
@@ -208,7 +216,7 @@ def test_grants_tags_and_filters_are_found_on_the_name_that_their_table_had(lake
     lake.filter("sales", "customers", "eu", "region = 'eu'")
     lake.glue.update_table(DatabaseName="sales", Name="customers", TableInput=table_input("people", region="string"))
     lake.grant(role, table("sales", "people"), "DROP")
-    assert told(lake, "--changes", "--on", "sales.customers")[-7:] == [
+    assert event_summaries(lake, "--changes", "--on", "sales.customers")[-7:] == [
         "GrantPermissions sales.customers",
         "RevokePermissions sales.customers",
         "BatchGrantPermissions sales.customers sales.other",
@@ -217,7 +225,7 @@ def test_grants_tags_and_filters_are_found_on_the_name_that_their_table_had(lake
         "CreateDataCellsFilter sales.customers",
         "UpdateTable sales.people sales.customers",
     ]
-    found = looked_up(lake, ResourceName=f"arn:aws:glue:us-east-1:{lake.account}:table/sales/people")
+    found = lookup_events(lake, ResourceName=f"arn:aws:glue:us-east-1:{lake.account}:table/sales/people")
     assert [it["eventName"] for it in found] == ["GrantPermissions", "UpdateTable"]
 
 
@@ -233,7 +241,7 @@ def test_a_failed_grant_and_a_role_that_is_assumed_name_their_target(lake):
         {"Id": "2", "Principal": principal(f"{member.arn}3"), "Resource": on, "Permissions": ["SELECT"]},
     ]
     assert len(lake.lakeformation.batch_grant_permissions(Entries=entries)["Failures"]) == 1
-    assert told(lake, "--errors", "--on", "sales.customers") == ["GrantPermissions sales.customers"] * 4
+    assert event_summaries(lake, "--errors", "--on", "sales.customers") == ["GrantPermissions sales.customers"] * 4
     entry = audit(lake, "--errors")[0]
     assert entry["errorCode"] == "InvalidInputException"
     assert entry["requestParameters"]["principal"] == {"dataLakePrincipalIdentifier": f"{member.arn}3"}
@@ -247,12 +255,12 @@ def test_a_failed_grant_and_a_role_that_is_assumed_name_their_target(lake):
             ([member.arn], "AccessDenied"),
             ([member.arn], None),
         ]
-    assert told(lake, "--changes", "--on", "role/member") == ["CreateRole", "PutRolePolicy"]
+    assert event_summaries(lake, "--changes", "--on", "role/member") == ["CreateRole", "PutRolePolicy"]
 
 
 def test_s3_names_each_object_that_it_denies(tmp_path):
     with Server(tmp_path) as server:
-        root = Person(server)
+        root = Caller(server)
         root.s3.create_bucket(Bucket="files")
         ann = root.user("ann", ALL_OF_S3, {"Effect": "Deny", "Action": "s3:*", "Resource": "arn:aws:s3:::files/b"})
         with pytest.raises(ClientError):
@@ -261,10 +269,10 @@ def test_s3_names_each_object_that_it_denies(tmp_path):
             len(ann.s3.delete_objects(Bucket="files", Delete={"Objects": [{"Key": "a"}, {"Key": "b"}]})["Errors"]) == 1
         )
         for name in ("files", "s3://files/b", "arn:aws:s3:::files/b"):
-            assert told(root, "--errors", "--on", name) == [
+            assert event_summaries(root, "--errors", "--on", name) == [
                 f"{it}Object arn:aws:s3:::files/b" for it in ("Get", "Delete")
             ]
-        assert told(root, "--errors", "--on", "s3://files/a") == []
+        assert event_summaries(root, "--errors", "--on", "s3://files/a") == []
 
 
 def test_the_index_finds_what_a_scan_finds_page_by_page(root):
@@ -280,7 +288,7 @@ def test_the_index_finds_what_a_scan_finds_page_by_page(root):
     for name in ("d0.t0", "d0.t40", "d7.t47", "d0", "d0.absent"):
         found, token = [], {}
         while token is not None:
-            page = root.own_call("SearchAudit", Resource=name, MaxResults=7, **token)
+            page = root.call_lakebinder("SearchAudit", Resource=name, MaxResults=7, **token)
             found += [it["eventID"] for it in page["Records"]]
             token = {"NextToken": page["NextToken"]} if "NextToken" in page else None
         scanned = [it["eventID"] for it in everything if any(name in (own, own.split(".")[0]) for own in resources(it))]
@@ -289,13 +297,13 @@ def test_the_index_finds_what_a_scan_finds_page_by_page(root):
 
 def test_the_index_goes_with_its_records(new_store, tmp_path):
     with Server(tmp_path, "--audit-retention", "0.00003", store=new_store()) as server:
-        root = Person(server)
+        root = Caller(server)
         root.glue.create_database(DatabaseInput={"Name": "db"})
         make_table(root.glue, "db")
         root.glue.get_table(DatabaseName="db", Name="t")
         root.glue.delete_database(Name="db")
         assert count_rows(server, "audit_index") > 0
-        root.own_call("SearchAudit")
+        root.call_lakebinder("SearchAudit")
         wait_until(lambda: count_rows(server, "changes") == 0, "the sweep")
         assert count_rows(server, "audit_index") == 0
 
@@ -304,7 +312,7 @@ def test_the_index_goes_with_its_records(new_store, tmp_path):
 def test_the_records_of_a_release_are_found_by_action_and_table(is_restored, new_store, tmp_path):
     release, store = RELEASED / "0.1.0", new_store()
     with server_of_release(release, tmp_path, store, is_restored) as server:
-        root = Person(server)
+        root = Caller(server)
         found = audit(root, "--on", "shop.people")
         assert {"CreateTable", "GrantPermissions", "GetDataAccess"} <= {it["eventName"] for it in found}
         assert found == [it for it in audit(root) if "shop.people" in resources(it)]

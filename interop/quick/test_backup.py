@@ -3,13 +3,17 @@ import threading
 
 import pytest
 
-from backing_up import back_up, restore, server_on
-from governance import ALLOW_ALL, Person, denied, some_columns
 from harness.postgres import sql
-from helpers import make_table, values
-from querying import Sql
-from syncing import contents, furnish
-from viewing import OPEN_ROWS, Shop, athena
+from support.athena import Sql
+from support.backups import back_up, restore, server_on
+from support.callers import Caller
+from support.errors import denied
+from support.glue import make_table, values
+from support.iam import ALLOW_ALL
+from support.lake_formation import some_columns
+from support.sample_catalog import populate_glue
+from support.sync import contents
+from support.views import OPEN_ROWS, ViewLake, athena
 
 CONNECTION = {"Name": "c", "ConnectionType": "JDBC", "ConnectionProperties": {"PASSWORD": "hunter2"}}
 
@@ -30,13 +34,13 @@ def test_a_restored_catalog_gives_the_same_replies_and_rights(postgres, tmp_path
     (tmp_path / "lake").mkdir()
     flags = ["--lake", str(tmp_path / "lake")]
     with server_on(tmp_path / "old", stores[old], *flags) as server:
-        root = Person(server)
-        shop = Shop(root, tmp_path / "lake")
-        shop.create("public", athena())
-        shop.valid("public")
-        reader, user = shop.reader("public").person, root.user("ann", ALLOW_ALL)
+        root = Caller(server)
+        view_lake = ViewLake(root, tmp_path / "lake")
+        view_lake.create("public", athena())
+        view_lake.valid("public")
+        reader, user = view_lake.reader("public").caller, root.user("ann", ALLOW_ALL)
         root.grant(user, some_columns("db", "people", only=["who"]), "SELECT")
-        at = furnish(root.glue)
+        at = populate_glue(root.glue)
         root.glue.create_connection(ConnectionInput=CONNECTION)
         root.glue.create_schema(SchemaName="s", DataFormat="AVRO", SchemaDefinition='"int"')
         before = replies(root)
@@ -66,8 +70,8 @@ def test_a_restored_catalog_gives_the_same_replies_and_rights(postgres, tmp_path
 
 def test_a_backup_taken_while_serving_is_of_one_moment(new_store, tmp_path):
     with server_on(tmp_path / "old", new_store()) as server:
-        root, stop = Person(server), threading.Event()
-        at = furnish(root.glue)
+        root, stop = Caller(server), threading.Event()
+        at = populate_glue(root.glue)
 
         def add():
             for day in range(300, 10**6):
@@ -84,16 +88,16 @@ def test_a_backup_taken_while_serving_is_of_one_moment(new_store, tmp_path):
     restore(tmp_path / "file", restored)
     with restored:
         days = values(restored.client(), at | {"Expression": "day >= 300"})
-        recorded = Person(restored).command("audit", "--json", "--what", "CreatePartition").stdout.splitlines()
+        recorded = Caller(restored).command("audit", "--json", "--what", "CreatePartition").stdout.splitlines()
         assert days == [[str(300 + n)] for n in range(len(recorded))]
 
 
 def test_a_damaged_archive_or_another_key_is_refused_before_anything_is_written(postgres, tmp_path):
     file = tmp_path / "file"
     with server_on(tmp_path / "old", None) as server:
-        furnish(server.client())
+        populate_glue(server.client())
         server.client().create_connection(ConnectionInput=CONNECTION)
-        back_up(Person(server), file)
+        back_up(Caller(server), file)
     whole, store = file.read_bytes(), postgres.new_database()
     assert b"hunter2" not in whole
     flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (len(whole) // 2, len(whole) - 1)]

@@ -6,13 +6,13 @@ import pytest
 import urllib3
 from botocore.credentials import Credentials
 
-from backing_up import back_up, restore, server_on
-from governance import Person
 from harness.process import wait_until
 from harness.server import MASTER_KEY, signed_headers
-from helpers import refused
-from querying import Sql
-from storing import MIB, Bucket
+from support.athena import Sql
+from support.backups import back_up, restore, server_on
+from support.callers import Caller
+from support.errors import refused
+from support.s3 import MIB, Bucket
 
 HEAD_BYTES, CHUNK_BYTES = len("lakebinder archive 2\n") + 8 + 32, (64 << 10) + 16
 
@@ -35,13 +35,13 @@ def objects(root):
 @pytest.fixture
 def bucket(tmp_path):
     with server_on(tmp_path / "old", None) as server:
-        bucket = Bucket(Person(server), "lake")
+        bucket = Bucket(Caller(server), "lake")
         bucket.create_bucket()
         yield bucket
 
 
 def test_a_default_install_comes_back_with_its_lake(bucket, tmp_path):
-    root, file = bucket.person, tmp_path / "file"
+    root, file = bucket.caller, tmp_path / "file"
     root.s3.create_bucket(Bucket="empty")
     bucket.put("a/b c/é.csv", b"1,2", ContentType="text/csv", Metadata={"owner": "ann"}, CacheControl="no-cache")
     bucket.put("a/marker/", b"")
@@ -71,8 +71,8 @@ def test_a_default_install_comes_back_with_its_lake(bucket, tmp_path):
 def test_an_archive_shows_nothing_without_the_key(bucket, tmp_path):
     """Noise is stored as it is by zstd, so only encryption hides it."""
     bucket.put("f", noise(MIB))
-    Sql(bucket.person)("SELECT 'a-planted-value'")
-    back_up(bucket.person, tmp_path / "file")
+    Sql(bucket.caller)("SELECT 'a-planted-value'")
+    back_up(bucket.caller, tmp_path / "file")
     whole = (tmp_path / "file").read_bytes()
     assert b"\x28\xb5\x2f\xfd" not in whole[: HEAD_BYTES + 4] and b"a-planted-value" not in whole
     assert len(whole) > MIB and not any(noise(MIB)[at : at + 16] in whole for at in range(0, MIB, 50_000))
@@ -80,7 +80,7 @@ def test_an_archive_shows_nothing_without_the_key(bucket, tmp_path):
 
 def test_a_cut_or_reordered_archive_restores_nothing(bucket, tmp_path):
     bucket.put("f", noise(MIB))
-    back_up(bucket.person, tmp_path / "file")
+    back_up(bucket.caller, tmp_path / "file")
     whole, target = (tmp_path / "file").read_bytes(), server_on(tmp_path / "new", None)
     head, chunks = (
         whole[:HEAD_BYTES],
@@ -94,7 +94,7 @@ def test_a_cut_or_reordered_archive_restores_nothing(bucket, tmp_path):
 
 
 def test_objects_are_left_out_by_a_flag_or_where_they_have_no_place(bucket, postgres, tmp_path):
-    root, file, small = bucket.person, tmp_path / "file", tmp_path / "small"
+    root, file, small = bucket.caller, tmp_path / "file", tmp_path / "small"
     bucket.put("f", noise(MIB))
     back_up(root, file)
     assert root.command("backup", "--no-objects", str(small)).returncode == 0 and small.stat().st_size < MIB / 10
@@ -115,7 +115,7 @@ def test_objects_are_left_out_by_a_flag_or_where_they_have_no_place(bucket, post
 
 def test_the_objects_are_those_of_the_catalogs_moment(bucket, tmp_path):
     """The reply is held up in its first object, while all that comes after it changes."""
-    root, server = bucket.person, bucket.person.server
+    root, server = bucket.caller, bucket.caller.server
     bucket.put("a-large", noise(48 * MIB))
     for key in ("kept", "replaced", "t/deleted", "u/deleted", "u/kept", "was-a-file"):
         bucket.put(key, key.encode(), Metadata={"key": key})

@@ -4,10 +4,10 @@ import fnmatch
 import json
 from pathlib import Path
 
-from governance import Person
 from harness.server import Server
-from helpers import refused
-from querying import Sql
+from support.athena import Sql
+from support.callers import Caller
+from support.errors import refused
 
 #: By policy, the actions of the services here that AWS allows on each resource.
 PUBLISHED = json.loads((Path(__file__).parent / "aws_managed_policies.json").read_text())
@@ -45,7 +45,7 @@ def test_none_allows_more_than_that_of_aws(server):
 
 def test_an_analyst_runs_queries_and_cannot_delete_anothers_table(tmp_path):
     with Server(tmp_path) as server:
-        root, bucket = Person(server), "aws-athena-query-results-1"
+        root, bucket = Caller(server), "aws-athena-query-results-1"
         ann, bo = root.user("ann"), root.user("bo")
         for name in ("ann", "bo"):
             root.iam.attach_user_policy(UserName=name, PolicyArn="arn:aws:iam::aws:policy/AmazonAthenaFullAccess")

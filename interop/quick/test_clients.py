@@ -19,7 +19,7 @@ from pyiceberg.types import DoubleType
 
 from harness.minio import minio
 from harness.server import ACCOUNT, KEY_ID, REGION, SECRET, Server, client
-from helpers import table_input
+from support.glue import table_input
 
 
 @pytest.fixture(scope="session")

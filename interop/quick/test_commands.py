@@ -2,9 +2,11 @@
 
 import json
 
-from governance import ALLOW_ALL, Person, database, some_columns, table, tagged
 from harness.server import ACCOUNT, Server
-from helpers import make_certificate
+from support.callers import Caller
+from support.files import make_certificate
+from support.iam import ALLOW_ALL
+from support.lake_formation import database, some_columns, table, tagged
 
 
 def failure(outcome):
@@ -40,8 +42,8 @@ def test_accounts_are_made_and_listed_by_the_first_account(root):
 def test_the_commands_check_a_servers_certificate(tmp_path):
     certificate, key = make_certificate(tmp_path)
     with Server(tmp_path, "--tls-cert", str(certificate), "--tls-key", str(key)) as server:
-        assert "certificate" in failure(Person(server).command("account", "list"))
-        assert ACCOUNT in Person(server).command("account", "list", AWS_CA_BUNDLE=str(certificate)).stdout
+        assert "certificate" in failure(Caller(server).command("account", "list"))
+        assert ACCOUNT in Caller(server).command("account", "list", AWS_CA_BUNDLE=str(certificate)).stdout
 
 
 def test_explain_names_the_policy_grant_or_tag_behind_each_right(lake):

@@ -5,15 +5,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from crawling import Crawler, write
-from governance import ALLOW_ALL, Person, table
 from harness.athena import QueryFailed
 from harness.process import wait_until
 from harness.server import Server
-from helpers import columns
-from querying import Sql
-from syncing import sync
-from thrifting import files_in
+from support.athena import Sql
+from support.callers import Caller
+from support.crawlers import Crawler
+from support.files import files_in, write
+from support.glue import columns
+from support.iam import ALLOW_ALL
+from support.lake_formation import table
+from support.sync import sync
 
 TOTALS = "SELECT count(*), count(DISTINCT id), sum(id) FROM t"
 
@@ -32,7 +34,7 @@ def crumbs(sql, days):
 
 
 def compact(sql, *flags, name="t"):
-    done = sql.person.command("compact", f"{sql.database}.{name}", *flags)
+    done = sql.caller.command("compact", f"{sql.database}.{name}", *flags)
     return done.stdout + done.stderr
 
 
@@ -65,7 +67,7 @@ def test_a_reader_of_every_file_gets_no_kept_row_and_a_kept_file_can_be_restored
 
 def test_a_partition_that_was_read_during_a_compaction_can_be_sent_back(sql):
     totals, at = crumbs(sql, 1), {"DatabaseName": sql.database, "TableName": "t"}
-    glue = sql.person.glue
+    glue = sql.caller.glue
 
     def storage():
         return glue.get_partition(**at, PartitionValues=["0"])["Partition"]["StorageDescriptor"]
@@ -96,9 +98,9 @@ def test_files_of_other_columns_lose_none(sql):
 
 @pytest.mark.parametrize("flags", [[], ["--delete-old"]])
 @pytest.mark.parametrize("inner", ["", "day=0"])
-def test_a_later_crawl_loses_and_doubles_no_row(crawling, tmp_path, flags, inner):
+def test_a_later_crawl_loses_and_doubles_no_row(crawler_server, tmp_path, flags, inner):
     scatter(tmp_path / "t", 2)
-    crawler = Crawler(crawling, tmp_path / "t" / inner, on_delete="DELETE_FROM_DATABASE")
+    crawler = Crawler(crawler_server, tmp_path / "t" / inner, on_delete="DELETE_FROM_DATABASE")
     (name,) = crawler.run()
     sql, totals = Sql(crawler.root, database=crawler.name), TOTALS.replace(" t", f' "{name}"')
     assert "into 0" not in compact(sql, *flags, name=name)
@@ -108,11 +110,11 @@ def test_a_later_crawl_loses_and_doubles_no_row(crawling, tmp_path, flags, inner
     assert list(crawler.run()) == [name] and sql(totals) == before
 
 
-def test_what_a_crawl_left_out_is_not_merged(crawling, tmp_path):
+def test_what_a_crawl_left_out_is_not_merged(crawler_server, tmp_path):
     scatter(tmp_path / "t", 2)
     write(tmp_path / "t/day=0/draft.parquet", {"id": [-1]})
     write(tmp_path / "t/day=1/notes.xlsx", b"PK\x03\x04\0")
-    crawler = Crawler(crawling, {"S3Targets": [{"Path": str(tmp_path / "t"), "Exclusions": ["**/draft*"]}]})
+    crawler = Crawler(crawler_server, {"S3Targets": [{"Path": str(tmp_path / "t"), "Exclusions": ["**/draft*"]}]})
     crawler.run()
     sql = Sql(crawler.root, database=crawler.name)
     assert compact(sql, "--delete-old").startswith("Merged 24 files into 2")
@@ -131,9 +133,9 @@ def test_what_cannot_be_compacted_is_refused_and_stays(sql):
     assert len(files_in(sql.folder / "t/day=0")) == 12
 
 
-def test_it_takes_the_right_to_change_the_table(shop):
-    reader = shop.root.role("reader", ALLOW_ALL)
-    shop.root.grant(reader, table("db", "people"), "SELECT")
+def test_it_takes_the_right_to_change_the_table(view_lake):
+    reader = view_lake.root.role("reader", ALLOW_ALL)
+    view_lake.root.grant(reader, table("db", "people"), "SELECT")
     assert "takes Alter, Insert" in reader.command("compact", "db.people").stderr
 
 
@@ -184,7 +186,7 @@ def test_a_folder_that_was_left_is_not_added_under_another_spelling(sql, mend):
     sql("CREATE EXTERNAL TABLE t (id bigint) PARTITIONED BY (day int) STORED AS PARQUET")
     sql(f"ALTER TABLE t ADD PARTITION (day = 0) LOCATION '{sql.folder}/t/day=00'")
     assert "12 files into 1" in compact(sql)
-    sql("MSCK REPAIR TABLE t") if mend == "msck" else sql.person.command("doctor", sql.database, "--fix")
+    sql("MSCK REPAIR TABLE t") if mend == "msck" else sql.caller.command("doctor", sql.database, "--fix")
     assert sql("SELECT count(*) FROM t") == [["36"]]
 
 
@@ -196,15 +198,15 @@ def test_a_stacks_update_keeps_the_new_location(sql):
         definition = {"Name": "t", "Description": verb, "StorageDescriptor": storage}
         resource = {"Type": "AWS::Glue::Table", "Properties": {"DatabaseName": sql.database, "TableInput": definition}}
         body = json.dumps({"Resources": {"T": resource}})
-        getattr(sql.person.cloudformation, f"{verb}_stack")(StackName=sql.database, TemplateBody=body)
+        getattr(sql.caller.cloudformation, f"{verb}_stack")(StackName=sql.database, TemplateBody=body)
         compact(sql, "--delete-old")
     assert (sql.table("t")["Description"], file_count(sql), sql(TOTALS)[0][0]) == ("update", 1, "36")
 
 
 def test_sync_finds_nothing_to_move(sql, tmp_path_factory):
-    totals, url = crumbs(sql, 2), sql.person.server.url
+    totals, url = crumbs(sql, 2), sql.caller.server.url
     with Server(tmp_path_factory.mktemp("source")) as source:
-        sync(url, Person(source), "--include", sql.database)
+        sync(url, Caller(source), "--include", sql.database)
         compact(sql, "--delete-old")
-        done = sql.person.command("sync", "--from", source.url, "--to", url)
+        done = sql.caller.command("sync", "--from", source.url, "--to", url)
     assert done.returncode == 0 and sql(TOTALS) == totals

@@ -6,9 +6,11 @@ import shutil
 import pytest
 import urllib3
 
-from crawling import TOKEN, Crawler, catalog_changes, keys, row, schema, write
 from harness.process import wait_until
-from helpers import columns
+from support.audit import catalog_changes
+from support.crawlers import TOKEN, Crawler, keys, schema
+from support.files import row, write
+from support.glue import columns
 
 AB = row("a", "b")
 MERGE = {"CrawlerOutput": {"Tables": {"AddOrUpdateBehavior": "MergeNewColumns"}}}
@@ -30,15 +32,15 @@ def notify(server, *paths, token=TOKEN):
 
 @pytest.mark.parametrize("content", [AB, "a,b\n1,x\n", '{"a": {"b": [1]}}\n'])
 @pytest.mark.parametrize("config", [None, MERGE, INHERIT])
-def test_unchanged_data_is_neither_read_nor_written(crawling, tmp_path, content, config):
+def test_unchanged_data_is_neither_read_nor_written(crawler_server, tmp_path, content, config):
     for name in ("t/day=1/f", "t/day=2/f"):
         write(tmp_path / name, content)
-    crawler = Crawler(crawling, tmp_path, config=config)
-    tables, before = crawler.run(), catalog_changes(crawling)
+    crawler = Crawler(crawler_server, tmp_path, config=config)
+    tables, before = crawler.run(), catalog_changes(crawler_server)
     assert crawler.run() == tables and crawler.report()["FilesRead"] == 0
     write(tmp_path / "t/day=1/f", content)
     assert crawler.run() == tables and crawler.report()["FilesRead"] == 1
-    assert catalog_changes(crawling) == before + 4, "only the starts and the ends"
+    assert catalog_changes(crawler_server) == before + 4, "only the starts and the ends"
 
 
 @pytest.mark.parametrize(
@@ -54,8 +56,8 @@ def test_unchanged_data_is_neither_read_nor_written(crawling, tmp_path, content,
         ),
     ],
 )
-def test_changed_columns_follow_the_policy(crawling, days, settings, table, partition):
-    crawler = Crawler(crawling, days, **settings)
+def test_changed_columns_follow_the_policy(crawler_server, days, settings, table, partition):
+    crawler = Crawler(crawler_server, days, **settings)
     crawler.run()
     for day in (1, 2):
         write(days / f"day={day}/f", row(a=1.5, c=1))
@@ -64,9 +66,9 @@ def test_changed_columns_follow_the_policy(crawling, days, settings, table, part
     assert "column c bigint is new" in str(crawler.report()["Tables"][0]["Changes"])
 
 
-def test_what_people_wrote_is_kept(crawling, tmp_path):
+def test_what_people_wrote_is_kept(crawler_server, tmp_path):
     write(tmp_path / "t/2024/f.csv", "a;b\n1;2\n")
-    crawler = Crawler(crawling, tmp_path / "t", config={"CreatePartitionIndex": False})
+    crawler = Crawler(crawler_server, tmp_path / "t", config={"CreatePartitionIndex": False})
     table = crawler.run()["t"]
     storage = table["StorageDescriptor"]
     storage["Columns"][0]["Comment"] = "the id"
@@ -97,11 +99,11 @@ def test_what_people_wrote_is_kept(crawling, tmp_path):
 @pytest.mark.parametrize(
     ("on_delete", "fate"), [("LOG", False), ("DEPRECATE_IN_DATABASE", True), ("DELETE_FROM_DATABASE", None)]
 )
-def test_vanished_data_follows_the_policy(crawling, days, on_delete, fate):
+def test_vanished_data_follows_the_policy(crawler_server, days, on_delete, fate):
     def deprecated(item):
         return item and "DEPRECATED_BY_CRAWLER" in item["Parameters"]
 
-    crawler = Crawler(crawling, days.parent, on_delete=on_delete)
+    crawler = Crawler(crawler_server, days.parent, on_delete=on_delete)
     crawler.run()
     shutil.rmtree(days / "day=1")
     assert not deprecated(crawler.run()["t"])
@@ -112,8 +114,8 @@ def test_vanished_data_follows_the_policy(crawling, days, on_delete, fate):
     assert not deprecated(crawler.run()["t"]) and not deprecated(crawler.partitions("t")["1"])
 
 
-def test_data_that_cannot_be_read_is_not_gone(crawling, days):
-    crawler = Crawler(crawling, days, on_delete="DELETE_FROM_DATABASE")
+def test_data_that_cannot_be_read_is_not_gone(crawler_server, days):
+    crawler = Crawler(crawler_server, days, on_delete="DELETE_FROM_DATABASE")
     crawler.run()
     write(days / "day=1/f", b"PAR1 half written")
     shutil.move(days / "day=2", days.parent / "moved")
@@ -132,11 +134,11 @@ def test_data_that_cannot_be_read_is_not_gone(crawling, days):
         ("eu us", "manifest", "beside the partitions"),
     ],
 )
-def test_something_stray_does_not_split_a_table(crawling, tmp_path, first, stray, report):
+def test_something_stray_does_not_split_a_table(crawler_server, tmp_path, first, stray, report):
     old, new = first.split()
     write(tmp_path / "t" / old / "f", AB)
     write(tmp_path / "t" / f"{old}0" / "f", AB)
-    crawler = Crawler(crawling, tmp_path / "t", on_delete="DELETE_FROM_DATABASE")
+    crawler = Crawler(crawler_server, tmp_path / "t", on_delete="DELETE_FROM_DATABASE")
     before = keys(crawler.run()["t"])
     write(tmp_path / "t" / stray, AB)
     write(tmp_path / "t" / new / "f", AB)
@@ -145,8 +147,8 @@ def test_something_stray_does_not_split_a_table(crawling, tmp_path, first, stray
     assert report in str(crawler.report()) and crawler.run() == tables
 
 
-def test_a_table_of_one_partition_does_not_block_the_whole(crawling, days):
-    crawler = Crawler(crawling, days / "day=1")
+def test_a_table_of_one_partition_does_not_block_the_whole(crawler_server, days):
+    crawler = Crawler(crawler_server, days / "day=1")
     crawler.run()
     crawler.glue.update_crawler(Name=crawler.name, Targets={"S3Targets": [{"Path": str(days)}]})
     tables = crawler.run()
@@ -157,27 +159,27 @@ def test_a_table_of_one_partition_does_not_block_the_whole(crawling, days):
 @pytest.mark.parametrize(
     ("on_delete", "expected"), [("LOG", (["day"], {"1", "2"})), ("DELETE_FROM_DATABASE", (["region"], {"eu"}))]
 )
-def test_other_keys_never_mix_with_the_old_ones(crawling, days, on_delete, expected):
-    crawler = Crawler(crawling, days, on_delete=on_delete)
+def test_other_keys_never_mix_with_the_old_ones(crawler_server, days, on_delete, expected):
+    crawler = Crawler(crawler_server, days, on_delete=on_delete)
     crawler.run()
     shutil.rmtree(days)
     write(days / "region=eu/f", AB)
     assert (keys(crawler.run()["t"]), set(crawler.partitions("t"))) == expected
 
 
-def test_a_partition_follows_a_folder_that_is_spelled_anew(crawling, days):
-    crawler = Crawler(crawling, days)
+def test_a_partition_follows_a_folder_that_is_spelled_anew(crawler_server, days):
+    crawler = Crawler(crawler_server, days)
     crawler.run()
     shutil.move(days / "day=1", days / "DAY=1")
     crawler.run()
     assert crawler.partitions("t")["1"]["StorageDescriptor"]["Location"].endswith("/DAY=1/")
 
 
-def test_what_is_excluded_regrouped_or_being_rewritten_is_not_gone(crawling, days):
+def test_what_is_excluded_regrouped_or_being_rewritten_is_not_gone(crawler_server, days):
     lake = days.parent
     for name, content in {"files/a.csv": "a,b\n1,2\n", "files/b.csv": "c,d\n1,2\n", "job/f": row("x")}.items():
         write(lake / name, content)
-    crawler = Crawler(crawling, lake, on_delete="DELETE_FROM_DATABASE")
+    crawler = Crawler(crawler_server, lake, on_delete="DELETE_FROM_DATABASE")
     assert set(crawler.run()) == {"t", "a_csv", "b_csv", "job"}
     (lake / "files/b.csv").unlink()
     (lake / "job/_temporary").mkdir()
@@ -188,9 +190,9 @@ def test_what_is_excluded_regrouped_or_being_rewritten_is_not_gone(crawling, day
     assert set(crawler.run()) == {"t", "a_csv", "files", "job"} and len(crawler.partitions("t")) == 2
 
 
-def test_names_given_to_columns_without_a_header_are_kept(crawling, tmp_path):
+def test_names_given_to_columns_without_a_header_are_kept(crawler_server, tmp_path):
     write(tmp_path / "t/f.csv", "1,2\n3,4\n")
-    crawler = Crawler(crawling, tmp_path)
+    crawler = Crawler(crawler_server, tmp_path)
     table = {
         key: value for key, value in crawler.run()["t"].items() if key in ("Name", "StorageDescriptor", "Parameters")
     }
@@ -199,17 +201,17 @@ def test_names_given_to_columns_without_a_header_are_kept(crawling, tmp_path):
     assert crawler.run()["t"]["StorageDescriptor"] == table["StorageDescriptor"]
 
 
-def test_an_event_reaches_a_target_of_one_file(crawling, tmp_path):
+def test_an_event_reaches_a_target_of_one_file(crawler_server, tmp_path):
     write(tmp_path / "f", AB)
-    crawler = Crawler(crawling, tmp_path / "f", mode="CRAWL_EVENT_MODE")
+    crawler = Crawler(crawler_server, tmp_path / "f", mode="CRAWL_EVENT_MODE")
     crawler.run()
     write(tmp_path / "f", row(*"abc"))
-    notify(crawling, tmp_path / "f")
+    notify(crawler_server, tmp_path / "f")
     wait_until(lambda: "c" in schema(crawler.tables()["f"]), "the event")
 
 
-def test_new_folders_only_reads_no_old_folder(crawling, days):
-    crawler = Crawler(crawling, days, mode="CRAWL_NEW_FOLDERS_ONLY", on_change="LOG", on_delete="LOG")
+def test_new_folders_only_reads_no_old_folder(crawler_server, days):
+    crawler = Crawler(crawler_server, days, mode="CRAWL_NEW_FOLDERS_ONLY", on_change="LOG", on_delete="LOG")
     crawler.run()
     write(days / "day=3/f", b"PAR1 half written")
     crawler.run()
@@ -220,20 +222,20 @@ def test_new_folders_only_reads_no_old_folder(crawling, days):
     assert (crawler.report()["FoldersListed"], crawler.report()["FilesRead"]) == (2, 1)
 
 
-def test_events_are_authenticated_debounced_and_visit_only_their_folders(crawling, days):
-    crawler = Crawler(crawling, days, mode="CRAWL_EVENT_MODE", on_delete="DELETE_FROM_DATABASE")
+def test_events_are_authenticated_debounced_and_visit_only_their_folders(crawler_server, days):
+    crawler = Crawler(crawler_server, days, mode="CRAWL_EVENT_MODE", on_delete="DELETE_FROM_DATABASE")
     crawler.run()
     write(days / "day=3/f", AB)
     write(days / "day=2/unannounced", row("a", "b", "c"))
     shutil.rmtree(days / "day=1")
-    assert notify(crawling, days / "day=3/f", token="another-token") == 401
+    assert notify(crawler_server, days / "day=3/f", token="another-token") == 401
     assert (
         urllib3.request(
-            "POST", f"{crawling.url}/events/s3", body="[", headers={"Authorization": f"Bearer {TOKEN}"}
+            "POST", f"{crawler_server.url}/events/s3", body="[", headers={"Authorization": f"Bearer {TOKEN}"}
         ).status
         == 400
     )
-    assert [notify(crawling, days / f"day={day}/f") for day in (3, 1, 3)] == [200] * 3
+    assert [notify(crawler_server, days / f"day={day}/f") for day in (3, 1, 3)] == [200] * 3
     wait_until(lambda: set(crawler.partitions("t")) == {"2", "3"}, "the events")
     crawler.wait()
     assert list(schema(crawler.tables()["t"])) == ["a", "b"] and crawler.report()["FilesRead"] == 1
@@ -252,14 +254,16 @@ def test_a_refusal_before_the_body_says_that_the_connection_ends(server, method,
     assert reply.status == status and reply.headers["Connection"] == "close"
 
 
-def test_a_catalog_target_updates_its_table_and_makes_none(crawling, days):
-    glue, database = crawling.client(), days.parent.name
+def test_a_catalog_target_updates_its_table_and_makes_none(crawler_server, days):
+    glue, database = crawler_server.client(), days.parent.name
     write(days.parent / "other/f", json.dumps({"x": 1}))
     glue.create_database(DatabaseInput={"Name": database})
     table = {"Name": "mine", "StorageDescriptor": {"Location": str(days)}, "PartitionKeys": columns(day="int")}
     glue.create_table(DatabaseName=database, TableInput=table)
     assert (
-        Crawler(crawling, {"CatalogTargets": [{"DatabaseName": database, "Tables": ["mine"]}]}, on_delete="LOG").run()
+        Crawler(
+            crawler_server, {"CatalogTargets": [{"DatabaseName": database, "Tables": ["mine"]}]}, on_delete="LOG"
+        ).run()
         == {}
     )
     [found] = glue.get_tables(DatabaseName=database)["TableList"]

@@ -2,12 +2,13 @@
 
 import pytest
 
-from crawling import CRAWL, Crawler, schema, service_role
-from governance import Person
 from harness.mariadb import mariadb
 from harness.postgres import sql
 from harness.server import Server
-from helpers import refused
+from support.callers import Caller
+from support.crawlers import CRAWL, Crawler, schema
+from support.errors import refused
+from support.iam import service_role
 
 PASSWORD = "not for any log"
 
@@ -23,7 +24,7 @@ def maria():
 def server(postgres, maria, tmp_path_factory):
     hosts = f"127.0.0.1:{postgres.port},127.0.0.1:{maria.port}"
     with Server(tmp_path_factory.mktemp("server"), "--database-host", hosts) as server:
-        service_role(Person(server), "crawler", CRAWL)
+        service_role(Caller(server), "crawler", CRAWL)
         yield server
     assert PASSWORD not in server.log.read_text()
 

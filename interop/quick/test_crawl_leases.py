@@ -6,11 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from crawling import CRAWL, Crawler, row, service_role, write
-from governance import Person
 from harness.process import wait_until
 from harness.server import Server
-from helpers import refused
+from support.callers import Caller
+from support.crawlers import CRAWL, Crawler
+from support.errors import refused
+from support.files import row, write
+from support.iam import service_role
 
 TABLES, DAYS = 40, 100
 
@@ -28,7 +30,7 @@ def many(tmp_path_factory):
 
 def begin(server, lake):
     """A crawler that has written its first table."""
-    service_role(Person(server), "crawler", CRAWL)
+    service_role(Caller(server), "crawler", CRAWL)
     crawler = Crawler(server, lake)
     crawler.glue.start_crawler(Name=crawler.name)
     wait_until(crawler.tables, "the first table", pause=0.002)
@@ -43,7 +45,7 @@ def whole_tables(crawler):
 
 def test_a_started_crawl_waits_for_a_node_and_holds_its_crawler(new_store, tmp_path):
     with Server(tmp_path, "--max-crawls", "0", store=new_store()) as server:
-        service_role(Person(server), "crawler", CRAWL)
+        service_role(Caller(server), "crawler", CRAWL)
         crawler = Crawler(server, "s3://lake")
         crawler.glue.start_crawler(Name=crawler.name)
         assert crawler.state()["State"] == "RUNNING"
@@ -103,7 +105,7 @@ def test_a_schedule_starts_one_crawl_among_two_nodes(postgres, tmp_path):
         Server(tmp_path / "a", "--lake", str(lake), store=store) as first,
         Server(tmp_path / "b", "--lake", str(lake), store=store),
     ):
-        service_role(Person(first), "crawler", CRAWL)
+        service_role(Caller(first), "crawler", CRAWL)
         due = (datetime.now(UTC) + timedelta(seconds=63)).replace(second=0, microsecond=0)
         crawler = Crawler(first, lake, Schedule=f"cron({due.minute} {due.hour} * * ? *)")
         wait_until(crawler.tables, "the schedule", seconds=120, pause=0.5)

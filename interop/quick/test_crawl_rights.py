@@ -2,9 +2,12 @@
 
 import pytest
 
-from crawling import CRAWL, Crawler, row, service_role, write
-from governance import ALLOW_ALL, Person, database, principal, some_columns
 from harness.server import Server
+from support.callers import Caller
+from support.crawlers import CRAWL, Crawler
+from support.files import row, write
+from support.iam import ALLOW_ALL, service_role
+from support.lake_formation import database, principal, some_columns
 
 GLUE = {"Effect": "Allow", "Action": "glue:*", "Resource": "*"}
 
@@ -15,7 +18,7 @@ def owner(new_store, tmp_path):
     write(tmp_path / "lake/open/day=1/f", row("a"))
     write(tmp_path / "lake/secret/f", row("salary"))
     with Server(tmp_path / "server", "--lake", str(tmp_path), store=new_store()) as server:
-        yield Person(server)
+        yield Caller(server)
 
 
 def test_files_take_the_roles_s3_rights(owner, tmp_path):
@@ -38,14 +41,14 @@ def test_a_table_that_cannot_be_written_whole_is_not_written(owner, tmp_path):
 def test_lake_formation_decides_on_databases_and_registered_folders(owner, tmp_path):
     owner.govern()
     role = service_role(owner, "crawler", ALLOW_ALL)
-    place = {"DataLocation": {"ResourceArn": f"file://{tmp_path}/lake/secret"}}
-    owner.lakeformation.register_resource(**place["DataLocation"], UseServiceLinkedRole=True)
+    location = {"DataLocation": {"ResourceArn": f"file://{tmp_path}/lake/secret"}}
+    owner.lakeformation.register_resource(**location["DataLocation"], UseServiceLinkedRole=True)
     crawler = Crawler(owner.server, tmp_path / "lake")
     owner.glue.create_database(DatabaseInput={"Name": crawler.name})
     assert "Lake Formation" in crawler.run("FAILED")
     owner.grant(role, database(crawler.name), "CREATE_TABLE")
     assert list(crawler.run()) == ["open"] and "no rights" in crawler.skipped()["secret"]
-    owner.grant(role, place, "DATA_LOCATION_ACCESS")
+    owner.grant(role, location, "DATA_LOCATION_ACCESS")
     owner.glue.update_crawler(Name=crawler.name, Targets={"S3Targets": [{"Path": f"{tmp_path}/lake/secret"}]})
     assert list(crawler.run()) == ["open", "secret"]
     assert principal(role) in [
@@ -64,14 +67,14 @@ def test_a_catalog_target_shows_a_reader_no_hidden_column(owner, tmp_path):
 
 
 def test_a_single_crawl_is_its_callers_alone(owner, tmp_path):
-    crawl = owner.own_call("StartCrawl", Paths=[str(tmp_path / "lake")], DatabaseName="d", DryRun=True)
-    assert owner.own_call("GetCrawl", **crawl)["CrawlId"] == crawl["CrawlId"]
-    assert owner.role("other", ALLOW_ALL).own_call("GetCrawl", **crawl)["__type"] == "EntityNotFoundException"
+    crawl = owner.call_lakebinder("StartCrawl", Paths=[str(tmp_path / "lake")], DatabaseName="d", DryRun=True)
+    assert owner.call_lakebinder("GetCrawl", **crawl)["CrawlId"] == crawl["CrawlId"]
+    assert owner.role("other", ALLOW_ALL).call_lakebinder("GetCrawl", **crawl)["__type"] == "EntityNotFoundException"
     assert owner.glue.list_crawlers()["CrawlerNames"] == []
 
 
 def test_the_servers_own_files_stay_closed(tmp_path):
     with Server(tmp_path, "--lake", str(tmp_path)) as server:
-        root = Person(server)
+        root = Caller(server)
         assert "server's own files" in root.command("crawl", str(server.data), "--database", "d").stderr
         assert "access_key_id" not in root.command("crawl", str(tmp_path), "--database", "d", "--exclude", "log").stdout

@@ -7,9 +7,10 @@ import time
 
 import pytest
 
-from crawling import Crawler, row, schema, write
 from harness.athena import QueryFailed
-from querying import Sql, fails
+from support.athena import Sql, fails
+from support.crawlers import Crawler, schema
+from support.files import row, write
 
 XLSX = b"PK\x03\x04" + bytes(range(256))
 CLEAN = "shop,day,crates,price\nAshby,2024-01-31,1200,1234.5\nBrill,2024-02-01,7,3\nCole,2024-02-02,40,0.25\n"
@@ -37,7 +38,7 @@ class Lake:
     def crawl(self, files, *flags):
         """Returns the report, as text."""
         self.add(files)
-        done = self.sql.person.command("crawl", str(self.folder), "--database", self.sql.database, *flags)
+        done = self.sql.caller.command("crawl", str(self.folder), "--database", self.sql.database, *flags)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
@@ -74,9 +75,9 @@ def test_what_a_crawl_left_out_is_not_read(t, content):
 def test_exclusions_and_skipped_files_are_renewed_under_every_policy(sql):
     for name in ("k=1/a.csv", "k=1/b.old", "k=2/a.csv"):
         write(sql.folder / "t" / name, "n,m\n1,1\n")
-    crawler = Crawler(sql.person.server, sql.folder, on_change="LOG", on_delete="LOG")
+    crawler = Crawler(sql.caller.server, sql.folder, on_change="LOG", on_delete="LOG")
     crawler.run()
-    crawled = Sql(sql.person, database=crawler.name)
+    crawled = Sql(sql.caller, database=crawler.name)
     assert crawled.lines("SELECT k FROM t") == ["1", "1", "2"]
     write(sql.folder / "t/k=1/broken.csv", XLSX)
     for exclusions, expected in [(["t/k=2/**", "**.old"], ["1"]), ([], ["1", "1", "2"])]:
@@ -88,11 +89,11 @@ def test_exclusions_and_skipped_files_are_renewed_under_every_policy(sql):
 
 def test_a_partition_that_has_drifted_from_its_table_is_read(sql):
     write(sql.folder / "t/k=1/a.csv", "a,b,c\n1,2,3\n")
-    crawler = Crawler(sql.person.server, sql.folder, on_change="LOG", on_delete="LOG")
+    crawler = Crawler(sql.caller.server, sql.folder, on_change="LOG", on_delete="LOG")
     crawler.run()
     write(sql.folder / "t/k=2/a.csv", "x,y,a\n4,5,6\n")
     crawler.run()
-    assert Sql(sql.person, database=crawler.name).lines("SELECT * FROM t") == ["1|2|3|1", "6|NULL|NULL|2"]
+    assert Sql(sql.caller, database=crawler.name).lines("SELECT * FROM t") == ["1|2|3|1", "6|NULL|NULL|2"]
 
 
 def test_another_tables_files_and_folders_stay_out(t):
@@ -149,7 +150,7 @@ def test_an_encoding_can_be_named_and_utf8_still_reads(t):
     t.crawl({"a.csv": "id,town\n1,Plzeň\n".encode("cp1250")}, "--encoding", "windows-1250")
     t.add_later({"b.csv": "id,town\n2,Łódź\n"})
     assert t.rows("town") == ["Plzeň", "Łódź"]
-    refused = t.sql.person.command("crawl", str(t.folder), "--database", "d", "--encoding", "klingon")
+    refused = t.sql.caller.command("crawl", str(t.folder), "--database", "d", "--encoding", "klingon")
     assert "klingon is not known" in refused.stderr
 
 
@@ -224,9 +225,9 @@ def test_what_is_ambiguous_is_reported_until_it_is_settled(t):
 def test_a_glue_crawler_converts_dates_only_when_it_is_set_to(sql):
     write(sql.folder / "t/k=1/a.csv", "day,n\n01/02/2024,1\n")
     write(sql.folder / "t/k=2/a.csv", "day,n\n13/02/2024,1\n")
-    crawler = Crawler(sql.person.server, sql.folder)
+    crawler = Crawler(sql.caller.server, sql.folder)
     crawler.run()
-    crawled = Sql(sql.person, database=crawler.name)
+    crawled = Sql(sql.caller, database=crawler.name)
     assert crawled.lines("SELECT day FROM t") == ["01/02/2024", "13/02/2024"]
     assert "day has dates spelt as dd/MM/yyyy" in str(crawler.report()["Tables"][0]["Warnings"])
     crawler.glue.update_crawler(Name=crawler.name, Configuration=json.dumps({"TextFiles": {"ConvertDates": True}}))
@@ -293,7 +294,7 @@ def test_a_first_row_of_the_same_word_is_no_header(t):
 def test_a_rename_that_left_no_record_is_an_error_and_not_null(t):
     t.crawl({"a.csv": "id,amt\n1,10\n2,20\n"})
     os.utime(t.folder / "a.csv", (time.time() - 60,) * 2)
-    found, glue = t.sql.table("t"), t.sql.person.glue
+    found, glue = t.sql.table("t"), t.sql.caller.glue
     definition = {key: found[key] for key in ("Name", "StorageDescriptor", "Parameters")}
     definition["StorageDescriptor"]["Columns"][1]["Name"] = "amount"
     for holder in (definition, definition["StorageDescriptor"]):

@@ -4,14 +4,16 @@ import json
 
 import pytest
 
-from crawling import CRAWL, Crawler, row, schema, service_role, write
-from governance import Person, trust
 from harness.server import ACCOUNT
-from helpers import refused
+from support.callers import Caller
+from support.crawlers import CRAWL, Crawler, schema
+from support.errors import refused
+from support.files import row, write
+from support.iam import service_role, trust
 
 
-def test_a_new_crawler_reads_back_with_glues_defaults(crawling):
-    crawler = Crawler(crawling, "s3://lake/a", Role=f"arn:aws:iam::{ACCOUNT}:role/crawler")
+def test_a_new_crawler_reads_back_with_glues_defaults(crawler_server):
+    crawler = Crawler(crawler_server, "s3://lake/a", Role=f"arn:aws:iam::{ACCOUNT}:role/crawler")
     found = crawler.state()
     assert found.pop("CreationTime") == found.pop("LastUpdated")
     unused = {f"{kind}Targets": [] for kind in ("Jdbc", "MongoDB", "DynamoDB", "Catalog", "Delta", "Iceberg", "Hudi")}
@@ -30,7 +32,7 @@ def test_a_new_crawler_reads_back_with_glues_defaults(crawling):
     }
 
 
-def test_an_update_keeps_what_it_omits_and_an_empty_text_clears(crawling):
+def test_an_update_keeps_what_it_omits_and_an_empty_text_clears(crawler_server):
     queues = {"EventQueueArn": "arn:aws:sqs:us-east-1:0:a", "DlqEventQueueArn": "arn:aws:sqs:us-east-1:0:b"}
     targets = {
         "S3Targets": [{"Path": "lake/a", "Exclusions": ["**.tmp"], "SampleSize": 3, **queues}],
@@ -47,7 +49,7 @@ def test_an_update_keeps_what_it_omits_and_an_empty_text_clears(crawling):
         "LakeFormationConfiguration": {"UseLakeFormationCredentials": True, "AccountId": ACCOUNT},
     }
     crawler = Crawler(
-        crawling, targets, Schedule="cron(0 3 * * ? *)", config={"CreatePartitionIndex": False}, **members
+        crawler_server, targets, Schedule="cron(0 3 * * ? *)", config={"CreatePartitionIndex": False}, **members
     )
     crawler.glue.update_crawler(Name=crawler.name, SchemaChangePolicy={"DeleteBehavior": "LOG"})
     found = crawler.state()
@@ -74,9 +76,9 @@ def test_an_update_keeps_what_it_omits_and_an_empty_text_clears(crawling):
         ({"mode": "CRAWL_NEW_FOLDERS_ONLY"}, "must be LOG"),
     ],
 )
-def test_a_wrong_crawler_is_refused_with_its_cause(crawling, members, cause):
+def test_a_wrong_crawler_is_refused_with_its_cause(crawler_server, members, cause):
     with refused("InvalidInputException", cause):
-        Crawler(crawling, "s3://lake/a", **members)
+        Crawler(crawler_server, "s3://lake/a", **members)
 
 
 def test_crawlers_are_listed_by_page_name_and_tag(root):
@@ -94,8 +96,8 @@ def test_crawlers_are_listed_by_page_name_and_tag(root):
         glue.create_crawler(Name=names[0], Role="crawler", DatabaseName="d", Targets={"S3Targets": [{"Path": "a"}]})
 
 
-def test_a_schedule_is_switched_and_replaced(crawling):
-    crawler = Crawler(crawling, "s3://lake/a")
+def test_a_schedule_is_switched_and_replaced(crawler_server):
+    crawler = Crawler(crawler_server, "s3://lake/a")
     glue, it = crawler.glue, {"CrawlerName": crawler.name}
     with refused("NoScheduleException"):
         glue.start_crawler_schedule(**it)
@@ -110,9 +112,9 @@ def test_a_schedule_is_switched_and_replaced(crawling):
     assert crawler.state()["Schedule"] == {"ScheduleExpression": "cron(0 3 ? * MON 2199)", "State": "SCHEDULED"}
 
 
-def test_history_and_metrics_say_what_each_crawl_did(crawling, tmp_path):
+def test_history_and_metrics_say_what_each_crawl_did(crawler_server, tmp_path):
     write(tmp_path / "t/day=1/a.parquet", row("a"))
-    crawler = Crawler(crawling, tmp_path / "t")
+    crawler = Crawler(crawler_server, tmp_path / "t")
     crawler.run()
     metrics = crawler.glue.get_crawler_metrics(CrawlerNameList=[crawler.name])["CrawlerMetricsList"]
     assert [(it["TablesCreated"], it["TablesUpdated"], it["StillEstimating"]) for it in metrics] == [(1, 0, False)]
@@ -167,14 +169,14 @@ def test_making_or_changing_a_crawler_takes_the_right_to_pass_its_role(root):
         ),
     ],
 )
-def test_a_custom_classifier_is_kept_and_used(crawling, tmp_path, kind, members, content, columns):
-    glue, name, key = Person(crawling).glue, tmp_path.name, f"{kind}Classifier"
+def test_a_custom_classifier_is_kept_and_used(crawler_server, tmp_path, kind, members, content, columns):
+    glue, name, key = Caller(crawler_server).glue, tmp_path.name, f"{kind}Classifier"
     glue.create_classifier(**{key: {"Name": name, **members}})
     glue.update_classifier(**{key: {"Name": name}})
     found = glue.get_classifier(Name=name)["Classifier"]
     assert found[key].items() >= {**members, "Version": 2}.items() and found in glue.get_classifiers()["Classifiers"]
     write(tmp_path / "t/file", content)
-    crawler = Crawler(crawling, tmp_path / "t", Classifiers=[name])
+    crawler = Crawler(crawler_server, tmp_path / "t", Classifiers=[name])
     assert schema(crawler.run()["t"]) == columns
     glue.delete_classifier(Name=name)
     assert f"{name} does not exist" in crawler.run("FAILED")

@@ -5,13 +5,15 @@ import time
 import pytest
 import urllib3
 
-from crawling import catalog_changes, row, write
-from governance import ALLOW_ALL, Person, table
 from harness.process import free_port, wait_until
 from harness.server import Server
-from helpers import make_table, values
-from querying import Sql
-from thrifting import files_in
+from support.athena import Sql
+from support.audit import catalog_changes
+from support.callers import Caller
+from support.files import files_in, row, write
+from support.glue import make_table, values
+from support.iam import ALLOW_ALL
+from support.lake_formation import table
 
 PARQUET = {"SerializationLibrary": "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe"}
 
@@ -31,8 +33,8 @@ class Clinic:
         self.glue.create_database(DatabaseInput={"Name": "shop", "Description": "A", "LocationUri": str(folder)})
         self.sql, self.orders = Sql(root, database="shop"), self.add("orders", days="ab")
 
-    def add(self, name, days="", place=None, **more):
-        folder = self.folder / (place or name)
+    def add(self, name, days="", location=None, **more):
+        folder = self.folder / (location or name)
         storage = {"Columns": [{"Name": "id", "Type": "bigint"}], "Location": str(folder), "SerdeInfo": PARQUET}
         keys = [{"Name": "day", "Type": "string"}] if days else []
         definition = {"Description": "A", "Owner": "sales", "StorageDescriptor": storage, "PartitionKeys": keys}
@@ -56,7 +58,7 @@ class Clinic:
 def clinic(new_store, tmp_path):
     (tmp_path / "lake").mkdir()
     with Server(tmp_path / "server", "--lake", str(tmp_path / "lake"), store=new_store()) as server:
-        yield Clinic(Person(server), tmp_path / "lake/shop")
+        yield Clinic(Caller(server), tmp_path / "lake/shop")
 
 
 def test_a_healthy_lake_has_no_findings(clinic):
@@ -89,7 +91,7 @@ def test_each_planted_problem_is_found_and_nothing_changes(clinic):
     shutil.rmtree(folder / "emptied")
     for number in range(10):
         write(folder / f"crumbs/{number}.parquet", row("id"))
-    clinic.add("inner", place="outer/inner")
+    clinic.add("inner", location="outer/inner")
     clinic.add("drifting", days="ab")
     write(folder / "drifting/day=b/f.parquet", row(id="text"))
     clinic.add("nameless", Description="", Owner="owner")
@@ -144,20 +146,20 @@ def test_a_storage_error_is_not_absence(tmp_path):
     server = Server(tmp_path, "--lake", "s3://lake", "--s3-endpoint", f"http://127.0.0.1:{free_port()}")
     server.environment |= {"LAKEBINDER_S3_ACCESS_KEY_ID": "a", "LAKEBINDER_S3_SECRET_ACCESS_KEY": "b"}
     with server:
-        root = Person(server)
+        root = Caller(server)
         root.glue.create_database(DatabaseInput={"Name": "shop"})
         at = make_table(root.glue, "shop", [["a"]], day="string")
         assert ("t", "unreadable") in findings(root, "--fix")
         assert values(root.glue, at) == [["a"]]
 
 
-def test_it_sees_and_fixes_only_what_its_caller_may(shop):
-    reader = shop.root.role("reader", ALLOW_ALL)
-    shop.root.grant(reader, table("db", "people"), "SELECT")
-    shutil.rmtree(shop.folder / "db/people/zone=open")
+def test_it_sees_and_fixes_only_what_its_caller_may(view_lake):
+    reader = view_lake.root.role("reader", ALLOW_ALL)
+    view_lake.root.grant(reader, table("db", "people"), "SELECT")
+    shutil.rmtree(view_lake.folder / "db/people/zone=open")
     found = findings(reader, "--fix")
     assert ("people", "stale-partitions") in found and "orders" not in dict(found)
-    assert ["open"] in values(shop.root.glue, {"DatabaseName": "db", "TableName": "people"})
+    assert ["open"] in values(view_lake.root.glue, {"DatabaseName": "db", "TableName": "people"})
 
 
 def test_it_runs_on_a_schedule(tmp_path):

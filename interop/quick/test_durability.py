@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 from botocore.exceptions import ClientError
 
-from faults import kill_the_server, restart_postgres_under_two_nodes
 from harness.postgres import Postgres
 from harness.process import http_status, wait_until
 from harness.server import Server
-from helpers import all_pages, names, refused
+from support.crashes import kill_the_server, restart_postgres_under_two_nodes
+from support.errors import refused
+from support.glue import all_pages, names
 
 
 def test_kills_lose_nothing(tmp_path, new_store):

@@ -6,11 +6,12 @@ import random
 import pytest
 from botocore.exceptions import ClientError
 
-from auditing import access, audit, told
-from browsing import Visitor, chromium
-from crawling import catalog_changes
-from governance import ALLOW_ALL, database, denied, principal, some_columns, table, tagged
-from helpers import columns, make_table
+from support.audit import access, audit, catalog_changes, event_summaries
+from support.browser import ConsoleSession, chromium
+from support.errors import denied
+from support.glue import columns, make_table
+from support.iam import ALLOW_ALL
+from support.lake_formation import database, principal, some_columns, table, tagged
 
 IAM_ALLOWED = "IAM_ALLOWED_PRINCIPALS"
 READ, EVERYTHING = ["SELECT", "DESCRIBE"], ["SELECT", "ALTER", "DROP", "DELETE", "INSERT", "DESCRIBE"]
@@ -32,7 +33,7 @@ def what(asker, name):
 def in_pages(asker, operation, **request):
     found, token = [], {}
     while token is not None:
-        page = asker.own_call(operation, **request, **token)
+        page = asker.call_lakebinder(operation, **request, **token)
         assert len(page["Access"]) <= request["MaxResults"]
         found += page["Access"]
         token = {"NextToken": page["NextToken"]} if "NextToken" in page else None
@@ -83,10 +84,10 @@ def test_who_expands_every_kind_of_grant_and_agrees_with_explain(lake):
         lake.grant(grantee, table("sales", "customers"), "ALL" if grantee == IAM_ALLOWED else "DESCRIBE")
         found = who(lake)
         assert any(grantee in it for it in found[idle.arn]["Reasons"])
-        for person in (admin, by_tag, of_all, filtered, idle, reader, powerless):
-            rights = access(lake, "explain", person.arn, "sales.customers")["Rights"]
+        for caller in (admin, by_tag, of_all, filtered, idle, reader, powerless):
+            rights = access(lake, "explain", caller.arn, "sales.customers")["Rights"]
             allowed = {it["Name"] for it in rights if it["Allowed"] and "FILES" not in it["Name"]}
-            assert set(found.get(person.arn, {}).get("Permissions", [])) == allowed
+            assert set(found.get(caller.arn, {}).get("Permissions", [])) == allowed
     assert (found[idle.arn]["Permissions"], found[by_tag.arn]["Permissions"]) == (EVERYTHING, READ)
     paged = in_pages(lake, "ListTableAccess", DatabaseName="sales", TableName="customers", MaxResults=2)
     assert sorted(it["Principal"] for it in paged) == list(found)
@@ -132,14 +133,14 @@ def test_other_accounts_are_listed_as_far_as_each_asker_may_know(lake):
     organization = lake.organizations.describe_organization()["Organization"]["Arn"]
     owner.grant(organization, table("sales", "unshared"), "DESCRIBE")
     assert {lake.account, guest.account, third.account} < set(who(owner, "sales.unshared"))
-    with chromium() as browser, Visitor(browser, lake.server.url) as me:
+    with chromium() as browser, ConsoleSession(browser, lake.server.url) as me:
         admin = owner.user("ann", ALLOW_ALL)
         owner.govern(owner, admin)
         me.sign_in(admin).open("/table", db="sales", table="customers", tab="access")
-        me.sees(f"Account {guest.account}", "tables tagged class=public", "some rows or columns")
+        me.expect_text(f"Account {guest.account}", "tables tagged class=public", "some rows or columns")
         assert "analyst" not in me.main.inner_text()
         me.open("/table", db="sales", table="unshared", tab="history")
-        me.sees("CreateTable", "AddLFTagsToResource", "GrantPermissions")
+        me.expect_text("CreateTable", "AddLFTagsToResource", "GrantPermissions")
 
 
 def test_what_pages_through_the_catalog_its_databases_and_tables(lake):
@@ -226,7 +227,7 @@ def test_enforce_leaves_iam_only_mode_for_good_and_says_who_loses_what(root):
 
     before = catalog_changes(root.server)
     assert "nothing to change" in admin.command("access", "enforce").stdout and catalog_changes(root.server) == before
-    assert told(root, "--changes", "--what", "EnforceAccess") == [
+    assert event_summaries(root, "--changes", "--what", "EnforceAccess") == [
         *("PutDataLakeSettings", "UpdateDatabase sales", "RevokePermissions sales", "RevokePermissions sales.t"),
         "PutDataLakeSettings",
         *("UpdateDatabase other", "RevokePermissions", "RevokePermissions other", "RevokePermissions other.t"),
@@ -293,8 +294,8 @@ def findings(asker, kind):
     return [it["Message"] for it in found if it["Kind"] == kind]
 
 
-def notes(asker, person, name="sales.customers"):
-    return "\n".join(access(asker, "explain", person.arn, name)["Notes"])
+def notes(asker, caller, name="sales.customers"):
+    return "\n".join(access(asker, "explain", caller.arn, name)["Notes"])
 
 
 def test_the_doctor_and_explain_say_where_aws_would_not_restrict(root):
@@ -304,8 +305,8 @@ def test_the_doctor_and_explain_say_where_aws_would_not_restrict(root):
     root.grant(whole, table("sales", "customers"), "SELECT")
     assert findings(root, "open-on-aws") == []
     root.grant(by_tag, tag_customers(root), "SELECT")
-    for person in (limited, opted_in):
-        root.grant(person, some_columns("sales", "customers", ["email"]), "SELECT")
+    for caller in (limited, opted_in):
+        root.grant(caller, some_columns("sales", "customers", ["email"]), "SELECT")
     root.lakeformation.create_lake_formation_opt_in(Principal=principal(opted_in), Resource=table("sales", "customers"))
     (message,) = findings(root, "open-on-aws")
     assert f"2 grantees, such as {by_tag.arn}, {limited.arn}," in message and findings(whole, "open-on-aws") == []

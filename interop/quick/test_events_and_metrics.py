@@ -13,12 +13,15 @@ from pathlib import Path
 import pytest
 import urllib3
 
-from crawling import CRAWL, Crawler, row, service_role, write
-from governance import Person
 from harness.process import free_port, wait_until
 from harness.server import Server
-from helpers import make_table, refused, table_input
-from querying import Sql
+from support.athena import Sql
+from support.callers import Caller
+from support.crawlers import CRAWL, Crawler
+from support.errors import refused
+from support.files import row, write
+from support.glue import make_table, table_input
+from support.iam import service_role
 
 SECRET = b"a-secret-of-the-receiver"
 RULES = Path(__file__).parents[2] / "examples/prometheus"
@@ -61,7 +64,7 @@ def watched(new_store, tmp_path):
     server = Server(tmp_path / "server", *flags, store=new_store())
     server.environment["LAKEBINDER_WEBHOOK_SECRET"] = "whsec_" + base64.b64encode(SECRET).decode()
     with server:
-        service_role(Person(server), "crawler", CRAWL)
+        service_role(Caller(server), "crawler", CRAWL)
         yield server, port
 
 
@@ -103,13 +106,13 @@ def test_a_webhook_needs_a_secret(tmp_path):
 
 def test_metrics_count_what_happened_and_name_no_object(watched, tmp_path):
     server, _ = watched
-    root = Person(server)
+    root = Caller(server)
     sql = Sql(root, tmp_path / "lake")
     make_table(root.glue, sql.database, name="hidden")
     root.glue.update_table(DatabaseName=sql.database, TableInput=table_input("hidden"))
     with refused("EntityNotFoundException"):
         root.glue.get_table(DatabaseName=sql.database, Name="hidden2")
-    root.own_call("hidden")
+    root.call_lakebinder("hidden")
     crawler = Crawler(server, tmp_path / "lake")
     root.iam.delete_role_policy(RoleName="crawler", PolicyName="own")
     crawler.run("FAILED")

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness.server import ACCOUNT
-from helpers import make_table, refused
+from support.errors import refused
+from support.glue import make_table
 
 COMPATIBILITY = (Path(__file__).parents[2] / "docs/compatibility.md").read_text().split("\n## ")[1]
 ROWS = re.findall(r"^\| `(\w+)` \|(.*)\|$", COMPATIBILITY, re.MULTILINE)

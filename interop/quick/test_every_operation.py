@@ -7,12 +7,16 @@ from pathlib import Path
 from botocore import xform_name
 from botocore.exceptions import ClientError
 
-from crawling import catalog_changes
-from governance import ALLOW_ALL, database, policy, principal, table, trust
 from harness.server import ACCOUNT
+from support.audit import catalog_changes
+from support.iam import ALLOW_ALL, policy, trust
+from support.lake_formation import database, principal, table
 
 ROW = re.compile(r"^ +(\w+)(?: or \w+)?: (\w+) =>", re.MULTILINE)
-TABLES = [path.read_text() for path in sorted((Path(__file__).parents[2] / "crates/frontends/aws/src").glob("*/operations.rs"))]
+TABLES = [
+    path.read_text()
+    for path in sorted((Path(__file__).parents[2] / "crates/frontends/aws/src").glob("*/operations.rs"))
+]
 OPERATIONS = [(re.search(r'"(\w+)" in \w+;', text)[1], *row) for text in TABLES for row in ROW.findall(text)]
 
 NEEDS_NO_RIGHT = {"GetCallerIdentity"}
@@ -137,7 +141,7 @@ def least(shape):
 def attempt(who, service, operation):
     """Whether it was denied, and the reply as text."""
     if service == "lakebinder":
-        reply = who.own_call(operation, **OWN_REQUESTS[operation])
+        reply = who.call_lakebinder(operation, **OWN_REQUESTS[operation])
         return reply.get("__type") == "AccessDeniedException", json.dumps(reply)
     client = getattr(who, service)
     shape = client.meta.service_model.operation_model(operation).input_shape
@@ -152,7 +156,7 @@ def attempt(who, service, operation):
     return "AccessDeniedException" in str(failures), json.dumps(reply, default=str)
 
 
-def furnish(root):
+def populate(root):
     root.govern(AllowFullTableExternalDataAccess=True)
     root.revoke("IAM_ALLOWED_PRINCIPALS", {"Catalog": {}}, "CREATE_DATABASE")
     for service, operations in [
@@ -173,7 +177,7 @@ def test_the_walk_finds_every_operation_that_is_documented():
 
 
 def test_iam_refuses_every_operation_that_is_not_allowed(root):
-    furnish(root)
+    populate(root)
     without_policy, admin = root.role("without_policy"), root.role("admin")
     root.govern(without_policy, admin)
     for service, operation, _ in OPERATIONS:
@@ -188,7 +192,7 @@ def test_iam_refuses_every_operation_that_is_not_allowed(root):
 
 
 def test_lake_formation_refuses_every_catalog_operation_without_its_grant(root):
-    furnish(root)
+    populate(root)
     stranger, reader = root.role("stranger", ALLOW_ALL), root.role("reader", ALLOW_ALL)
     for resource in (database(IT), {"LFTag": TAGS[0]}, {"LFTagExpression": {"Name": IT}}):
         root.grant(reader, resource, "DESCRIBE")

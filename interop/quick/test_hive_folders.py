@@ -3,10 +3,10 @@
 import pytest
 from hive_metastore import ttypes as hive
 
-from crawling import write
 from harness.process import free_port
-from icebergs import Lakehouse
-from thrifting import changed, connect, external, files_in, managed, partition, throws
+from support.files import files_in, write
+from support.hive import changed, connect, external, managed, partition, throws
+from support.iceberg import Lakehouse
 
 
 def rename(client, name, new, database="db"):
@@ -59,11 +59,11 @@ def test_files_stay_unless_they_are_a_managed_tables_own(metastore, tmp_path):
         client.drop_table("db", name, True)
     assert not (own / "big/rows").exists()
 
-    places = {"outside": tmp_path / "outside", "root": lake, "db": own}
-    places |= {"link": lake / "link", "hdfs": "hdfs://cluster/t", "warehouse": metastore.warehouse}
-    for name, place in places.items():
-        client.create_table(managed(name, place))
-        assert client.get_table("db", name).sd.location.endswith(str(place))
+    locations = {"outside": tmp_path / "outside", "root": lake, "db": own}
+    locations |= {"link": lake / "link", "hdfs": "hdfs://cluster/t", "warehouse": metastore.warehouse}
+    for name, location in locations.items():
+        client.create_table(managed(name, location))
+        assert client.get_table("db", name).sd.location.endswith(str(location))
         client.drop_table("db", name, True)
 
     client.create_table(managed("kept"))
@@ -78,9 +78,9 @@ def test_files_stay_unless_they_are_a_managed_tables_own(metastore, tmp_path):
 
 def test_another_databases_folder_is_not_a_tables_own(metastore):
     client, lake = metastore.hive, metastore.lake
-    for name, place in {"same": "same", "inner": "outer/inner"}.items():
-        client.create_database(hive.Database(name, locationUri=f"file:{lake}/{place}"))
-        write(lake / place / "rows", "1")
+    for name, location in {"same": "same", "inner": "outer/inner"}.items():
+        client.create_database(hive.Database(name, locationUri=f"file:{lake}/{location}"))
+        write(lake / location / "rows", "1")
     for name in ("same", "outer"):
         client.create_table(managed(name, lake / name))
         client.drop_table("db", name, True)
@@ -118,16 +118,16 @@ def test_a_partitions_value_stays_in_its_tables_folder(metastore, value):
 @pytest.mark.parametrize("scheme", ["s3", "s3a"])
 def test_a_managed_table_in_a_bucket(s3_url, tmp_path, scheme):
     port = free_port()
-    with Lakehouse(tmp_path, s3_url, None, "--hms-listen", f"127.0.0.1:{port}") as house:
+    with Lakehouse(tmp_path, s3_url, None, "--hms-listen", f"127.0.0.1:{port}") as lakehouse:
         client = connect(port)
-        client.alter_database("db", hive.Database("db", locationUri=f"{scheme}://{house.bucket}/db"))
+        client.alter_database("db", hive.Database("db", locationUri=f"{scheme}://{lakehouse.bucket}/db"))
         client.create_table(managed(day="string"))
         client.add_partitions([partition("a"), partition("b c")])
         for key in ("db/t/day=a/rows", "db/t/day=b c/rows", "db/t/_SUCCESS", "db/t2/rows"):
-            house.put(key, b"1")
+            lakehouse.put(key, b"1")
         rename(client, "t", "u")
         client.drop_partition("db", "u", ["a"], True)
-        assert house.files() == ["db/t2/rows", "db/u/_SUCCESS", "db/u/day=b c/rows"]
-        assert client.get_partition("db", "u", ["b c"]).sd.location == f"{scheme}://{house.bucket}/db/u/day=b c"
+        assert lakehouse.files() == ["db/t2/rows", "db/u/_SUCCESS", "db/u/day=b c/rows"]
+        assert client.get_partition("db", "u", ["b c"]).sd.location == f"{scheme}://{lakehouse.bucket}/db/u/day=b c"
         client.drop_table("db", "u", True)
-        assert house.files() == ["db/t2/rows"]
+        assert lakehouse.files() == ["db/t2/rows"]

@@ -8,10 +8,9 @@ from hive_metastore import ttypes as hive
 from pyiceberg.catalog.hive import HiveCatalog
 from thrift.Thrift import TType
 
-from helpers import columns, make_table, values
-from icebergs import ROWS, ids, rows
-from querying import Sql
-from thrifting import (
+from support.athena import Sql
+from support.glue import columns, make_table, values
+from support.hive import (
     changed,
     connect,
     external,
@@ -24,6 +23,7 @@ from thrifting import (
     storage,
     throws,
 )
+from support.iceberg import ROWS, ids, rows
 
 T = {"DatabaseName": "db", "TableName": "t"}
 ACQUIRED, WAITING = hive.LockState.ACQUIRED, hive.LockState.WAITING

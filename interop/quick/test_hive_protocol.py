@@ -10,7 +10,7 @@ from thrift.Thrift import TApplicationException
 from thrift.transport.TTransport import TFramedTransport
 
 from harness.process import wait_until
-from thrifting import Metastore, connect, managed, partition, throws
+from support.hive import Metastore, connect, managed, partition, throws
 
 STRUCT, STRING, LIST, MAP, I32 = 12, 11, 15, 13, 8
 

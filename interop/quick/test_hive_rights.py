@@ -6,12 +6,14 @@ import json
 import pytest
 from hive_metastore import ttypes as hive
 
-from crawling import recorded_changes, write
-from governance import ALLOW_ALL, database, some_columns, table
-from helpers import columns
-from querying import QUERY
-from thrifting import Metastore, changed, connect, files_in, lock_request, managed, partition, statistics, throws
-from viewing import Shop, athena, spark
+from support.athena import QUERY
+from support.audit import recorded_changes
+from support.files import files_in, write
+from support.glue import columns
+from support.hive import Metastore, changed, connect, lock_request, managed, partition, statistics, throws
+from support.iam import ALLOW_ALL
+from support.lake_formation import database, some_columns, table
+from support.views import ViewLake, athena, spark
 
 
 @pytest.fixture
@@ -21,12 +23,12 @@ def own(new_store, tmp_path):
 
 
 @pytest.fixture
-def shop(own):
-    return Shop(own.root, own.lake)
+def view_lake(own):
+    return ViewLake(own.root, own.lake)
 
 
 @pytest.fixture
-def engine(own, shop):
+def engine(own, view_lake):
     return own.root.role("engine", QUERY)
 
 
@@ -129,10 +131,10 @@ def test_folders_go_through_the_location_check(own):
     assert (own.hive.get_all_tables("db"), files_in(own.lake)) == (["t"], ["t/rows"])
 
 
-def test_a_view_needs_its_base_tables_too(own, shop, engine):
+def test_a_view_needs_its_base_tables_too(own, view_lake, engine):
     for_spark = "SELECT id, who FROM `db`.`people`"
-    shop.create("v", athena(), spark(for_spark), columns=columns(id="int", who="string"), tables=["people"])
-    shop.valid("v")
+    view_lake.create("v", athena(), spark(for_spark), columns=columns(id="int", who="string"), tables=["people"])
+    view_lake.valid("v")
     own.root.grant(engine, table("db", "v"), "SELECT")
     with throws("Meta", "needs SELECT on all of"):
         own.hive.get_table("db", "v")

@@ -1,9 +1,11 @@
 import json
 import time
 
-from governance import ALLOW_ALL, Person, denied, policy, trust
 from harness.server import ACCOUNT, Server, client
-from helpers import make_table, names, refused
+from support.callers import Caller
+from support.errors import denied, refused
+from support.glue import make_table, names
+from support.iam import ALLOW_ALL, policy, trust
 
 GLUE = f"arn:aws:glue:us-east-1:{ACCOUNT}"
 
@@ -23,7 +25,7 @@ def test_a_users_key_works_until_it_is_switched_off_or_deleted(root):
     with denied(f"User: {user.arn} is not authorized to perform: glue:CreateDatabase"):
         user.glue.create_database(DatabaseInput={"Name": "d"})
     with refused("InvalidSignatureException"):
-        Person(root.server, user.arn, (user.key[0], "wrong", None)).glue.get_databases()
+        Caller(root.server, user.arn, (user.key[0], "wrong", None)).glue.get_databases()
 
     key = {"UserName": "ana", "AccessKeyId": user.key[0]}
     root.iam.update_access_key(**key, Status="Inactive")
@@ -158,7 +160,7 @@ def test_a_role_is_assumed_only_as_its_trust_policy_says(root):
     other = root.assume(account)
     for token in (None, other.key[2], session.key[2][:-4] + "AAAA"):
         with refused("UnrecognizedClientException"):
-            Person(root.server, account, (*session.key[:2], token)).glue.get_databases()
+            Caller(root.server, account, (*session.key[:2], token)).glue.get_databases()
     session.glue.get_databases()
     root.iam.delete_role_policy(RoleName="account", PolicyName="all")
     root.iam.delete_role(RoleName="account")
@@ -241,11 +243,11 @@ def test_passing_a_role_takes_the_right_and_never_crosses_accounts(root):
 
 def test_under_trust_issued_keys_keep_their_identity_and_a_made_up_role_passes(tmp_path):
     with Server(tmp_path, "--auth", "trust") as server:
-        anyone = Person(server, key=("any", "thing", None))
+        anyone = Caller(server, key=("any", "thing", None))
         user, role = anyone.user("u"), anyone.role("r")
-        for person in (user, role):
-            with denied(person.arn.rsplit("/")[-1]):
-                person.glue.get_databases()
+        for caller in (user, role):
+            with denied(caller.arn.rsplit("/")[-1]):
+                caller.glue.get_databases()
         anyone.iam.delete_access_key(UserName="u", AccessKeyId=user.key[0])
         with refused("UnrecognizedClientException"):
             user.glue.get_databases()

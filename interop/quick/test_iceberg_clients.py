@@ -1,4 +1,4 @@
-"""Real Iceberg clients on MinIO, through every door."""
+"""Real Iceberg clients on MinIO, through every endpoint."""
 
 import concurrent.futures
 
@@ -8,72 +8,73 @@ from pyiceberg.exceptions import CommitFailedException, ForbiddenError, Namespac
 from pyiceberg.transforms import BucketTransform
 from pyiceberg.types import DoubleType
 
-from governance import column_names, database
 from harness.server import ACCOUNT, KEY_ID, REGION, SECRET
-from icebergs import ROWS, Lakehouse, engine, ids, rows
+from support.glue import column_names
+from support.iceberg import ROWS, Lakehouse, ids, rows, run_engine
+from support.lake_formation import database
 
 
-def test_one_table_is_written_by_four_and_read_by_all(house):
-    write_by_four_and_read_by_all(house)
+def test_one_table_is_written_by_four_and_read_by_all(lakehouse):
+    write_by_four_and_read_by_all(lakehouse)
 
 
 def test_the_same_in_a_bucket_of_the_servers_own(tmp_path):
-    with Lakehouse(tmp_path, None, None) as house:
-        write_by_four_and_read_by_all(house)
+    with Lakehouse(tmp_path, None, None) as lakehouse:
+        write_by_four_and_read_by_all(lakehouse)
 
 
-def write_by_four_and_read_by_all(house):
-    over_glue = house.over_glue().create_table("db.t", ROWS)
+def write_by_four_and_read_by_all(lakehouse):
+    over_glue = lakehouse.over_glue().create_table("db.t", ROWS)
     writers = {
         "glue": lambda: over_glue.refresh().append(rows("glue", len(expected))),
-        "rest": lambda: house.over_rest().load_table("db.t").append(rows("rest", len(expected))),
-        "duckdb": lambda: house.duckdb(f"INSERT INTO lake.db.t VALUES ({len(expected)}, 'duckdb')"),
-        "sql": lambda: house.sql(f"INSERT INTO t VALUES ({len(expected)}, 'sql')"),
+        "rest": lambda: lakehouse.over_rest().load_table("db.t").append(rows("rest", len(expected))),
+        "duckdb": lambda: lakehouse.duckdb(f"INSERT INTO lake.db.t VALUES ({len(expected)}, 'duckdb')"),
+        "sql": lambda: lakehouse.sql(f"INSERT INTO t VALUES ({len(expected)}, 'sql')"),
     }
     expected = []
     for who, write in [*writers.items()] * 2:
         write()
         expected.append([len(expected), who])
-        for catalog in (house.over_glue(), house.over_rest()):
+        for catalog in (lakehouse.over_glue(), lakehouse.over_rest()):
             found = catalog.load_table("db.t").scan().to_arrow().sort_by("id").to_pylist()
             assert [list(row.values()) for row in found] == expected
-        assert house.sql("SELECT * FROM t ORDER BY id") == [[str(number), name] for number, name in expected]
-    assert house.duckdb("SELECT * FROM lake.db.t ORDER BY id") == expected
+        assert lakehouse.sql("SELECT * FROM t ORDER BY id") == [[str(number), name] for number, name in expected]
+    assert lakehouse.duckdb("SELECT * FROM lake.db.t ORDER BY id") == expected
 
 
 @pytest.mark.parametrize("version", [2, 3])
-def test_rows_that_duckdb_deletes_are_gone(house, version):
+def test_rows_that_duckdb_deletes_are_gone(lakehouse, version):
     """Version 2 has position deletes, and version 3 deletion vectors."""
-    house.duckdb(
+    lakehouse.duckdb(
         f"CREATE TABLE lake.db.t (id bigint, who varchar) WITH ('format-version' = {version})",
         "INSERT INTO lake.db.t SELECT range, 'old' FROM range(300000)",
         "DELETE FROM lake.db.t WHERE id % 3 = 0 OR id BETWEEN 122000 AND 140000",
         "UPDATE lake.db.t SET who = 'new' WHERE id % 1000 = 1",
     )
-    house.sql("INSERT INTO t VALUES (-1, 'sql')")
-    assert any(key.endswith(".puffin") for key in house.files()) == (version == 3)
+    lakehouse.sql("INSERT INTO t VALUES (-1, 'sql')")
+    assert any(key.endswith(".puffin") for key in lakehouse.files()) == (version == 3)
     for query in (
         "SELECT who, count(*), sum(id) FROM {} GROUP BY 1 ORDER BY 1",
         "SELECT count(*) FROM {}",
         "SELECT count(*), sum(id) FROM {} WHERE id > 130000 AND who = 'old'",
     ):
-        expected = house.duckdb(query.format("lake.db.t"))
-        assert house.sql(query.format("t")) == [[str(value) for value in row] for row in expected]
-    assert house.sql("SELECT count(*) FROM t") == [["188000"]]
+        expected = lakehouse.duckdb(query.format("lake.db.t"))
+        assert lakehouse.sql(query.format("t")) == [[str(value) for value in row] for row in expected]
+    assert lakehouse.sql("SELECT count(*) FROM t") == [["188000"]]
 
 
-def test_duckdb_stages_and_drops(house):
+def test_duckdb_stages_and_drops(lakehouse):
     made = "CREATE TABLE lake.db.t AS SELECT range AS id FROM range(5)"
-    assert house.duckdb(made, "SELECT sum(id) FROM lake.db.t") == [[10]]
-    assert house.sql("SELECT sum(id) FROM t") == [["10"]]
-    house.duckdb("DROP TABLE lake.db.t")
-    assert house.glue.get_tables(DatabaseName="db")["TableList"] == []
+    assert lakehouse.duckdb(made, "SELECT sum(id) FROM lake.db.t") == [[10]]
+    assert lakehouse.sql("SELECT sum(id) FROM t") == [["10"]]
+    lakehouse.duckdb("DROP TABLE lake.db.t")
+    assert lakehouse.glue.get_tables(DatabaseName="db")["TableList"] == []
 
 
-def test_pyiceberg_with_sigv4_manages_a_table(house):
+def test_pyiceberg_with_sigv4_manages_a_table(lakehouse):
     signing = {"rest.sigv4-enabled": "true", "rest.signing-name": "glue", "rest.signing-region": REGION}
     keys = {"client.access-key-id": KEY_ID, "client.secret-access-key": SECRET, "client.region": REGION}
-    catalog = RestCatalog("signed", uri=f"{house.server.url}/iceberg", warehouse=ACCOUNT, **signing, **keys)
+    catalog = RestCatalog("signed", uri=f"{lakehouse.server.url}/iceberg", warehouse=ACCOUNT, **signing, **keys)
     catalog.create_namespace("a b+c", {"owner": "x"})
     with catalog.create_table_transaction(("a b+c", "Tö/t"), ROWS) as creation:
         with creation.update_spec() as spec:
@@ -89,20 +90,20 @@ def test_pyiceberg_with_sigv4_manages_a_table(house):
         catalog.drop_namespace("a b+c")
 
     moved = catalog.rename_table(("a b+c", "tö/t"), "db.t")
-    assert ids(moved) == [1, 3] == ids(house.over_glue().load_table("db.t"))
-    assert column_names(house.sql.table("t")) == ["id", "name", "score"]
-    assert house.sql.lines("SELECT * FROM t FOR VERSION AS OF 'first'") == ["1|staged", "2|staged", "3|staged"]
+    assert ids(moved) == [1, 3] == ids(lakehouse.over_glue().load_table("db.t"))
+    assert column_names(lakehouse.sql.table("t")) == ["id", "name", "score"]
+    assert lakehouse.sql.lines("SELECT * FROM t FOR VERSION AS OF 'first'") == ["1|staged", "2|staged", "3|staged"]
     catalog.drop_namespace("a b+c")
     catalog.drop_table("db.t")
     assert ids(catalog.register_table("db.again", moved.metadata_location)) == [1, 3]
     catalog.purge_table("db.again")
-    assert house.files() == []
+    assert lakehouse.files() == []
     with pytest.raises(NoSuchTableError):
         catalog.load_table("db.again")
 
 
 def test_a_client_without_keys_reads_its_table_and_not_the_next(governed):
-    _, other = governed.filled("t1", 1, 2), governed.filled("t10", 3)
+    _, other = governed.table_with_rows("t1", 1, 2), governed.table_with_rows("t10", 3)
     catalog = governed.over_rest(governed.user("reader", "t1", "SELECT"))
     own = catalog.load_table("db.t1")
     assert catalog.list_tables("db") == [("db", "t1")] and ids(own) == [1, 2]
@@ -118,10 +119,10 @@ def test_a_client_without_keys_reads_its_table_and_not_the_next(governed):
 
 @pytest.mark.parametrize("flags", [[], ["--sts-endpoint", "off"]])
 def test_pyiceberg_works_by_remote_signing(s3_url, tmp_path, flags):
-    with Lakehouse(tmp_path, s3_url, None, *flags) as house:
-        house.govern()
-        writer = house.user("writer", database("db"), "CREATE_TABLE")
-        properties, found = engine("with_signer.py", house.rest_settings(writer))
+    with Lakehouse(tmp_path, s3_url, None, *flags) as lakehouse:
+        lakehouse.govern()
+        writer = lakehouse.user("writer", database("db"), "CREATE_TABLE")
+        properties, found = run_engine("with_signer.py", lakehouse.rest_settings(writer))
         assert found == [1, 1, 2, 2] and "s3.access-key-id" not in properties
 
 
@@ -132,8 +133,8 @@ def test_sixteen_writers_on_two_doors_and_two_nodes_lose_nothing(postgres, s3_ur
         Lakehouse(tmp_path / "b", s3_url, store, bucket=first.bucket) as second,
     ):
         first.over_rest().create_table("db.t", ROWS, properties={"commit.retry.num-retries": "0"})
-        doors = [node.over_glue for node in (first, second)] + [node.over_rest for node in (first, second)]
-        catalogs, conflicts = [doors[writer % 4]() for writer in range(16)], []
+        connectors = [node.over_glue for node in (first, second)] + [node.over_rest for node in (first, second)]
+        catalogs, conflicts = [connectors[writer % 4]() for writer in range(16)], []
 
         def write(writer):
             acknowledged = []

@@ -10,11 +10,12 @@ import pytest
 import urllib3
 from pyiceberg.catalog.rest import RestCatalog
 
-from governance import column_names, database, denied, table
 from harness.server import ACCOUNT, KEY_ID, SECRET, Server
-from helpers import columns, refused
-from icebergs import FIELDS, SCHEMA, TABLES, Rest, ids, rows, set_properties
-from querying import fails
+from support.athena import fails
+from support.errors import denied, refused
+from support.glue import column_names, columns
+from support.iceberg import FIELDS, SCHEMA, TABLES, Rest, ids, rows, set_properties
+from support.lake_formation import database, table
 
 BAD, CONFLICT = (400, "BadRequest"), (409, "CommitFailed")
 VIEWS = "namespaces/db/views"
@@ -31,8 +32,8 @@ def status_with(server, token):
     return urllib3.request("GET", f"{server.url}/iceberg/v1/namespaces", headers=headers).status
 
 
-def test_tokens_hold_as_long_as_their_key(house):
-    server, user = house.server, house.user("ana")
+def test_tokens_hold_as_long_as_their_key(lakehouse):
+    server, user = lakehouse.server, lakehouse.user("ana")
     key, secret, _ = user.key
     token = token_request(server, client_id=key, client_secret=secret)[1]["access_token"]
     basic = {"Authorization": "Basic " + base64.b64encode(f"{key}:{secret}".encode()).decode()}
@@ -54,7 +55,7 @@ def test_tokens_hold_as_long_as_their_key(house):
     assert token_request(server, grant_type="password")[1]["error"] == "unsupported_grant_type"
     assert token_request(server, scope="x" * 20_000)[0] == 400
 
-    house.root.iam.update_access_key(UserName="ana", AccessKeyId=key, Status="Inactive")
+    lakehouse.root.iam.update_access_key(UserName="ana", AccessKeyId=key, Status="Inactive")
     assert (status_with(server, token), token_request(server, basic)[0], token_request(server, **exchange)[0]) == (
         401,
     ) * 3
@@ -79,8 +80,8 @@ def test_trust_mode_needs_no_sign_in_and_a_folder_needs_no_store(tmp_path):
         assert [it for it in (tmp_path / "lake").rglob("*") if it.is_file() and not it.is_symlink()] == [outside]
 
 
-def test_config_and_namespaces(house):
-    rest = house.rest
+def test_config_and_namespaces(lakehouse):
+    rest = lakehouse.rest
     config = rest("GET", "config")
     assert config["overrides"] == {"prefix": f"catalogs/{ACCOUNT}"}
     for endpoint in config["endpoints"]:
@@ -91,7 +92,7 @@ def test_config_and_namespaces(house):
     rest.fails(406, "UnsupportedOperation", "not implemented", "POST", f"{TABLES}/t/plan", {})
 
     rest("POST", "namespaces", {"namespace": ["Two"], "properties": {"comment": "c", "location": "s3://x/y", "a": "1"}})
-    found = house.glue.get_database(Name="two")["Database"]
+    found = lakehouse.glue.get_database(Name="two")["Database"]
     assert (found["Description"], found["LocationUri"], found["Parameters"]) == ("c", "s3://x/y", {"a": "1"})
     change = {"removals": ["a", "none"], "updates": {"b": "2"}}
     assert rest("POST", "namespaces/two/properties", change) == {
@@ -111,25 +112,25 @@ def test_config_and_namespaces(house):
     assert [rest.send("HEAD", f"namespaces/{name}")[0] for name in ("db", "none")] == [204, 404]
 
 
-def test_lists_page_and_leave_out_other_tables(house):
+def test_lists_page_and_leave_out_other_tables(lakehouse):
     for number in range(7):
-        house.rest.create(f"t{number}")
-        house.glue.create_table(DatabaseName="db", TableInput={"Name": f"t{number}_hive"})
-    assert len(house.rest("GET", TABLES)["identifiers"]) == 7
+        lakehouse.rest.create(f"t{number}")
+        lakehouse.glue.create_table(DatabaseName="db", TableInput={"Name": f"t{number}_hive"})
+    assert len(lakehouse.rest("GET", TABLES)["identifiers"]) == 7
     pages, token = [], ""
     while token is not None:
-        page = house.rest("GET", f"{TABLES}?pageSize=3&pageToken={token}")
+        page = lakehouse.rest("GET", f"{TABLES}?pageSize=3&pageToken={token}")
         pages, token = [*pages, [it["name"] for it in page["identifiers"]]], page["next-page-token"]
     assert pages == [["t0", "t1", "t2"], ["t3", "t4", "t5"], ["t6"]]
-    house.rest.fails(*BAD, "token", "GET", f"{TABLES}?pageToken=made-up")
+    lakehouse.rest.fails(*BAD, "token", "GET", f"{TABLES}?pageToken=made-up")
     for method in ("GET", "DELETE"):
-        house.rest.fails(404, "NoSuchTable", "not an Iceberg table", method, f"{TABLES}/t0_hive")
-    house.rest.fails(409, "AlreadyExists", "", "POST", TABLES, {"name": "t0_hive", "schema": SCHEMA})
+        lakehouse.rest.fails(404, "NoSuchTable", "not an Iceberg table", method, f"{TABLES}/t0_hive")
+    lakehouse.rest.fails(409, "AlreadyExists", "", "POST", TABLES, {"name": "t0_hive", "schema": SCHEMA})
 
 
-def test_a_commit_that_fails_changes_nothing(house):
-    made, rest = house.filled("t", 1), house.rest
-    before, files, last = rest("GET", f"{TABLES}/t"), house.files(), made.current_snapshot()
+def test_a_commit_that_fails_changes_nothing(lakehouse):
+    made, rest = lakehouse.table_with_rows("t", 1), lakehouse.rest
+    before, files, last = rest("GET", f"{TABLES}/t"), lakehouse.files(), made.current_snapshot()
     requirements = [
         {"type": "assert-table-uuid", "uuid": str(uuid.uuid4())},
         {"type": "assert-ref-snapshot-id", "ref": "main", "snapshot-id": 1},
@@ -174,7 +175,7 @@ def test_a_commit_that_fails_changes_nothing(house):
         ("sequence numbers", snapshot(sequence_number=2**63 - 1)),
         ("row ids", snapshot(first_row_id=0, added_rows=2**64 - 1)),
         ("key-id", snapshot(key_id="k")),
-        ("", [{"action": "set-location", "location": f"{house.place}/{'x' * 1500}"}]),
+        ("", [{"action": "set-location", "location": f"{lakehouse.location}/{'x' * 1500}"}]),
         ("already exists", snapshot(snapshot_id=last.snapshot_id)),
         ("unknown snapshot", [{"action": "set-snapshot-ref", "ref-name": "b", "type": "tag", "snapshot-id": 7}]),
         ("", [{"action": "remove-snapshots", "snapshot-ids": [last.snapshot_id]}]),
@@ -198,12 +199,12 @@ def test_a_commit_that_fails_changes_nothing(house):
     for body in (b"", b"[]", b'{"updates": 1}', b"{" * 9999, b"\xff"):
         rest.fails(*BAD, "request", "POST", f"{TABLES}/t", body)
     rest.fails(404, "NoSuchTable", "", "POST", f"{TABLES}/none", {"updates": []})
-    assert (rest("GET", f"{TABLES}/t"), house.files()) == (before, files)
+    assert (rest("GET", f"{TABLES}/t"), lakehouse.files()) == (before, files)
 
 
 @pytest.mark.parametrize("version", ["1", "2"])
-def test_every_update_lands_in_the_metadata(house, version):
-    made, commit = house.filled("t", 1, properties={"format-version": version}), house.rest.commit
+def test_every_update_lands_in_the_metadata(lakehouse, version):
+    made, commit = lakehouse.table_with_rows("t", 1, properties={"format-version": version}), lakehouse.rest.commit
     made.append(rows("t", 2))
     first, second = (it.snapshot_id for it in made.snapshots())
     statistics = {"statistics-path": "s3://x/s", "file-size-in-bytes": 1}
@@ -222,10 +223,10 @@ def test_every_update_lands_in_the_metadata(house, version):
     )["metadata"]
     lists = ("schemas", "partition-specs", "statistics", "partition-statistics", "refs")
     assert [len(metadata[name]) for name in lists] == [2, 2, 1, 1, 2] and metadata["default-sort-order-id"] == 1
-    assert house.sql.table("t")["Description"] == "Some rows"
+    assert lakehouse.sql.table("t")["Description"] == "Some rows"
 
     made.refresh().append(rows("t", 3))
-    assert len(house.rest("GET", f"{TABLES}/t?snapshots=refs")["metadata"]["snapshots"]) == 2
+    assert len(lakehouse.rest("GET", f"{TABLES}/t?snapshots=refs")["metadata"]["snapshots"]) == 2
     reply = commit(
         "t",
         {"action": "remove-schemas", "schema-ids": [1]},
@@ -235,51 +236,55 @@ def test_every_update_lands_in_the_metadata(house, version):
         {"action": "remove-snapshot-ref", "ref-name": "old"},
         {"action": "remove-snapshots", "snapshot-ids": [first]},
         {"action": "remove-properties", "removals": ["a"]},
-        {"action": "set-location", "location": f"{house.place}/moved"},
+        {"action": "set-location", "location": f"{lakehouse.location}/moved"},
         {"action": "upgrade-format-version", "format-version": 3},
         {"action": "add-encryption-key", "encryption-key": {"key-id": "k", "encrypted-key-metadata": "YQ=="}},
     )
     metadata = reply["metadata"]
     assert [len(metadata.get(name, [])) for name in (*lists, "snapshots", "encryption-keys")] == [1, 1, 0, 0, 1, 2, 1]
-    assert json.loads(house.read(reply["metadata-location"])) == metadata and "/moved/" in reply["metadata-location"]
+    assert (
+        json.loads(lakehouse.read(reply["metadata-location"])) == metadata and "/moved/" in reply["metadata-location"]
+    )
     assert not commit("t", {"action": "remove-encryption-key", "key-id": "k"})["metadata"].get("encryption-keys")
-    house.sql("INSERT INTO t VALUES (4, 'sql')")
-    assert house.sql.column("SELECT id FROM t ORDER BY 1") == ["1", "2", "3", "4"]
+    lakehouse.sql("INSERT INTO t VALUES (4, 'sql')")
+    assert lakehouse.sql.column("SELECT id FROM t ORDER BY 1") == ["1", "2", "3", "4"]
 
 
-def test_old_metadata_files_go_if_the_table_says_so(house):
+def test_old_metadata_files_go_if_the_table_says_so(lakehouse):
     properties = {"write.metadata.delete-after-commit.enabled": "true", "write.metadata.previous-versions-max": "2"}
-    house.rest.create("t", properties=properties)
+    lakehouse.rest.create("t", properties=properties)
     for number in range(5):
-        house.rest.commit("t", set_properties(n=str(number)))
-    assert [key.rsplit("/", 1)[1][:5] for key in house.files()] == ["00003", "00004", "00005"]
+        lakehouse.rest.commit("t", set_properties(n=str(number)))
+    assert [key.rsplit("/", 1)[1][:5] for key in lakehouse.files()] == ["00003", "00004", "00005"]
 
 
-def test_several_tables_commit_together_or_not_at_all(house):
+def test_several_tables_commit_together_or_not_at_all(lakehouse):
     def change(name, *requirements):
         identifier = {"namespace": ["db"], "name": name}
         return {"identifier": identifier, "requirements": requirements, "updates": [set_properties(n="1")]}
 
     def state():
-        return [house.rest("GET", f"{TABLES}/{name}")["metadata"]["properties"] for name in "ab"], len(house.files())
+        return [lakehouse.rest("GET", f"{TABLES}/{name}")["metadata"]["properties"] for name in "ab"], len(
+            lakehouse.files()
+        )
 
-    house.govern()
-    house.rest.create("a"), house.rest.create("b")
-    writer = house.user("writer", "a", "ALTER")
-    house.root.grant(writer, table("db", "b"), "INSERT")
+    lakehouse.govern()
+    lakehouse.rest.create("a"), lakehouse.rest.create("b")
+    writer = lakehouse.user("writer", "a", "ALTER")
+    lakehouse.root.grant(writer, table("db", "b"), "INSERT")
     stale = change("b", {"type": "assert-current-schema-id", "current-schema-id": 9})
-    house.rest.fails(*CONFLICT, "", "POST", "transactions/commit", {"table-changes": [change("a"), stale]})
-    house.rest.fails(*BAD, "twice", "POST", "transactions/commit", {"table-changes": [change("a"), change("A")]})
+    lakehouse.rest.fails(*CONFLICT, "", "POST", "transactions/commit", {"table-changes": [change("a"), stale]})
+    lakehouse.rest.fails(*BAD, "twice", "POST", "transactions/commit", {"table-changes": [change("a"), change("A")]})
     both = {"table-changes": [change("a"), change("b")]}
     Rest(writer).fails(403, "Forbidden", "Alter on b", "POST", "transactions/commit", both)
     assert state() == ([{}, {}], 2)
-    house.rest("POST", "transactions/commit", both)
+    lakehouse.rest("POST", "transactions/commit", both)
     assert state() == ([{"n": "1"}] * 2, 4)
 
 
-def test_a_bad_metadata_file_is_named_and_can_be_mended(house):
-    made = house.filled("t", 1)
-    folder, sound = f"{made.location()}/metadata", house.read(made.metadata_location)
+def test_a_bad_metadata_file_is_named_and_can_be_mended(lakehouse):
+    made = lakehouse.table_with_rows("t", 1)
+    folder, sound = f"{made.location()}/metadata", lakehouse.read(made.metadata_location)
     for number, (content, message) in enumerate(
         [
             (None, "does not exist"),
@@ -288,22 +293,22 @@ def test_a_bad_metadata_file_is_named_and_can_be_mended(house):
             (gzip.compress(b" " * (65 << 20)), "64 MiB"),
         ]
     ):
-        file = house.put(f"{folder}/{number}.json", content) if content else f"{folder}/none.json"
-        house.rest.fails(*BAD, message, "POST", "namespaces/db/register", {"name": "r", "metadata-location": file})
-        house.point("t", file)
-        assert "hunter2" not in house.rest.fails(*BAD, message, "GET", f"{TABLES}/t")
-        house.rest.fails(*BAD, message, "POST", f"{TABLES}/t", {"updates": [set_properties(a="1")]})
+        file = lakehouse.put(f"{folder}/{number}.json", content) if content else f"{folder}/none.json"
+        lakehouse.rest.fails(*BAD, message, "POST", "namespaces/db/register", {"name": "r", "metadata-location": file})
+        lakehouse.set_metadata_location("t", file)
+        assert "hunter2" not in lakehouse.rest.fails(*BAD, message, "GET", f"{TABLES}/t")
+        lakehouse.rest.fails(*BAD, message, "POST", f"{TABLES}/t", {"updates": [set_properties(a="1")]})
         with fails("ICEBERG_INVALID_METADATA", message):
-            house.sql("SELECT * FROM t")
-    file = house.put(f"{folder}/v7.gz.metadata.json", gzip.compress(sound))
-    house.rest("POST", "namespaces/db/register", {"name": "t", "metadata-location": file, "overwrite": True})
-    assert "/00008-" in house.rest.commit("t", set_properties(a="1"))["metadata-location"]
-    assert house.sql("SELECT id FROM t") == [["1"]] and house.rest.send("HEAD", f"{TABLES}/r")[0] == 404
+            lakehouse.sql("SELECT * FROM t")
+    file = lakehouse.put(f"{folder}/v7.gz.metadata.json", gzip.compress(sound))
+    lakehouse.rest("POST", "namespaces/db/register", {"name": "t", "metadata-location": file, "overwrite": True})
+    assert "/00008-" in lakehouse.rest.commit("t", set_properties(a="1"))["metadata-location"]
+    assert lakehouse.sql("SELECT id FROM t") == [["1"]] and lakehouse.rest.send("HEAD", f"{TABLES}/r")[0] == 404
 
 
 def test_a_rename_keeps_grants_filters_and_tags(governed):
     root = governed.root
-    governed.filled("t", 1, 2), governed.rest.create("taken")
+    governed.table_with_rows("t", 1, 2), governed.rest.create("taken")
     governed.glue.create_database(DatabaseInput={"Name": "other"})
     root.lakeformation.create_lf_tag(TagKey="level", TagValues=["low"])
     root.tag(table("db", "t"), level="low")
@@ -330,18 +335,18 @@ def test_a_rename_keeps_grants_filters_and_tags(governed):
     )
 
 
-def test_views(house):
+def test_views(lakehouse):
     def version(*texts):
         representations = [{"type": "sql", "dialect": dialect, "sql": text} for dialect, text in texts]
         common = {"version-id": 1, "schema-id": 0, "timestamp-ms": int(time.time() * 1000), "summary": {}}
         return {**common, "representations": representations, "default-namespace": ["db"]}
 
-    rest, spark = house.rest, ("spark", "SELECT `id`, who FROM t")
-    house.filled("t", 1, 2)
+    rest, spark = lakehouse.rest, ("spark", "SELECT `id`, who FROM t")
+    lakehouse.table_with_rows("t", 1, 2)
     made = rest("POST", VIEWS, {"name": "v", "schema": SCHEMA, "view-version": version(spark)})
-    assert rest("GET", f"{VIEWS}/v")["metadata"] == json.loads(house.read(made["metadata-location"]))
+    assert rest("GET", f"{VIEWS}/v")["metadata"] == json.loads(lakehouse.read(made["metadata-location"]))
     with fails("NOT_SUPPORTED", "'spark'"):
-        house.sql("SELECT * FROM v")
+        lakehouse.sql("SELECT * FROM v")
     updates = [
         {"action": "add-view-version", "view-version": version(spark, ("trino", "SELECT id, who FROM t WHERE id > 1"))},
         {"action": "set-current-view-version", "view-version-id": -1},
@@ -349,14 +354,14 @@ def test_views(house):
     stale = [{"type": "assert-view-uuid", "uuid": str(uuid.uuid4())}]
     rest.fails(*CONFLICT, "UUID", "POST", f"{VIEWS}/v", {"requirements": stale, "updates": updates})
     assert rest("POST", f"{VIEWS}/v", {"updates": updates})["metadata"]["current-version-id"] == 2
-    assert house.sql("SELECT * FROM v") == [["2", "t"]]
+    assert lakehouse.sql("SELECT * FROM v") == [["2", "t"]]
 
     rest.fails(404, "NoSuchTable", "", "GET", f"{TABLES}/v")
     rest.fails(404, "NoSuchView", "", "DELETE", f"{VIEWS}/t")
     names = {"source": {"namespace": ["db"], "name": "v"}, "destination": {"namespace": ["db"], "name": "w"}}
     rest("POST", "views/rename", names)
     rest("POST", "namespaces/db/register-view", {"name": "x", "metadata-location": made["metadata-location"]})
-    catalog = house.over_rest()
+    catalog = lakehouse.over_rest()
     assert (catalog.list_views("db"), catalog.list_tables("db")) == ([("db", "w"), ("db", "x")], [("db", "t")])
     catalog.drop_view("db.w")
     assert not catalog.view_exists("db.w")
@@ -369,14 +374,14 @@ def glue_schema(*fields):
     }
 
 
-def test_glue_creates_from_columns(house):
+def test_glue_creates_from_columns(lakehouse):
     def create(definition, **more):
         iceberg = {"IcebergInput": {"MetadataOperation": "CREATE", **more}}
-        house.glue.create_table(DatabaseName="db", TableInput=definition, OpenTableFormatInput=iceberg)
+        lakehouse.glue.create_table(DatabaseName="db", TableInput=definition, OpenTableFormatInput=iceberg)
 
     storage = {
         "Columns": columns(id="bigint", tags="map<string,array<struct<a:int>>>"),
-        "Location": f"{house.place}/t/",
+        "Location": f"{lakehouse.location}/t/",
     }
     definition = {"Name": "t", "StorageDescriptor": storage, "Description": "d", "Parameters": {"own": "1"}}
     with refused("InvalidInputException", "Cannot create partitions in an iceberg table"):
@@ -392,20 +397,22 @@ def test_glue_creates_from_columns(house):
     create(definition)
     with refused("AlreadyExistsException"):
         create(definition)
-    found = house.sql.table("t")
-    file = f"{house.place}/{house.files()[0]}"
+    found = lakehouse.sql.table("t")
+    file = f"{lakehouse.location}/{lakehouse.files()[0]}"
     assert found["Parameters"] == {"own": "1", "table_type": "ICEBERG", "metadata_location": file}
     assert (
-        file.startswith(f"{house.place}/t/metadata/00000-") and len(house.files()) == 1 and found["Description"] == "d"
+        file.startswith(f"{lakehouse.location}/t/metadata/00000-")
+        and len(lakehouse.files()) == 1
+        and found["Description"] == "d"
     )
     create({"Name": "u", "StorageDescriptor": storage, "Parameters": {"format-version": "1", "gc.enabled": "false"}})
-    other, loaded = (house.over_glue().load_table(name) for name in ("db.u", "db.t"))
+    other, loaded = (lakehouse.over_glue().load_table(name) for name in ("db.u", "db.t"))
     assert (other.format_version, other.properties) == (1, {"gc.enabled": "false"})
     assert loaded.format_version == 2 and loaded.schema().find_field("tags.value.element.a").field_id == 6
 
 
-def test_glue_creates_and_updates_from_a_schema(house):
-    location, first = f"{house.place}/t", [(5, "id", "int"), (7, "who", "string")]
+def test_glue_creates_and_updates_from_a_schema(lakehouse):
+    location, first = f"{lakehouse.location}/t", [(5, "id", "int"), (7, "who", "string")]
     partitions = {"Fields": [{"SourceId": 5, "Transform": "bucket[2]", "Name": "b"}]}
     order = {
         "OrderId": 1,
@@ -414,20 +421,20 @@ def test_glue_creates_and_updates_from_a_schema(house):
     described = {"Location": location, "Schema": glue_schema(*first), "PartitionSpec": partitions, "WriteOrder": order}
     iceberg = {"MetadataOperation": "CREATE", "CreateIcebergTableInput": {**described, "Properties": {"a": "1"}}}
     with refused("InvalidInputException", "CreateIcebergTableInput cannot be equal to null"):
-        house.glue.create_table(
+        lakehouse.glue.create_table(
             DatabaseName="db", Name="t", OpenTableFormatInput={"IcebergInput": {"MetadataOperation": "CREATE"}}
         )
     with refused("InvalidInputException", "Location information cannot be null"):
-        house.glue.create_table(
+        lakehouse.glue.create_table(
             DatabaseName="db", TableInput={"Name": "t"}, OpenTableFormatInput={"IcebergInput": iceberg}
         )
-    house.glue.create_table(DatabaseName="db", Name="t", OpenTableFormatInput={"IcebergInput": iceberg})
-    house.sql("INSERT INTO t VALUES (1, 'a')")
+    lakehouse.glue.create_table(DatabaseName="db", Name="t", OpenTableFormatInput={"IcebergInput": iceberg})
+    lakehouse.sql("INSERT INTO t VALUES (1, 'a')")
 
     def update(*fields, request=None, **more):
         updates = {"Updates": [{"Schema": glue_schema(*fields), "Location": location, **more}]}
         change = {"UpdateIcebergInput": {"UpdateIcebergTableInput": updates}}
-        house.glue.update_table(DatabaseName="db", Name="t", UpdateOpenTableFormatInput=change, **request or {})
+        lakehouse.glue.update_table(DatabaseName="db", Name="t", UpdateOpenTableFormatInput=change, **request or {})
 
     items = {"type": "list", "element-id": 9, "element": "date", "element-required": False}
     second = [(5, "id", "long"), (7, "name", "string"), (8, "days", items)]
@@ -438,12 +445,12 @@ def test_glue_creates_and_updates_from_a_schema(house):
     with refused("ConcurrentModificationException"):
         update(*second, request={"VersionId": "0"})
     update(*second, Action="add-schema")
-    assert column_names(house.sql.table("t")) == ["id", "who"]
+    assert column_names(lakehouse.sql.table("t")) == ["id", "who"]
     update(*second, request={"VersionId": "2"}, Properties={"b": "2"})
     with refused("InvalidInputException", "cannot change from long to int"):
         update(*first)
     update(*second, Action="remove-properties", Properties={"a": ""})
-    loaded = house.over_rest().load_table("db.t")
-    assert column_names(house.sql.table("t")) == ["id", "name", "days"] and loaded.properties == {"b": "2"}
+    loaded = lakehouse.over_rest().load_table("db.t")
+    assert column_names(lakehouse.sql.table("t")) == ["id", "name", "days"] and loaded.properties == {"b": "2"}
     assert loaded.scan().to_arrow().to_pylist() == [{"id": 1, "name": "a", "days": None}]
     assert (loaded.spec().fields[0].source_id, loaded.sort_order().fields[0].source_id) == (5, 7)

@@ -10,27 +10,29 @@ import pytest
 import urllib3
 from pyiceberg.exceptions import ForbiddenError
 
-from crawling import catalog_changes
-from governance import ALLOW_ALL, database, denied, some_columns, table, tagged
 from harness.athena import QueryFailed
 from harness.server import ACCOUNT, REGION
-from helpers import columns, refused
-from icebergs import SCHEMA, TABLES, VENDED, Lakehouse, Rest, allowed, ids, rows, set_properties
-from manifests import add_files, data_files
-from querying import QUERY, fails
+from support.athena import QUERY, fails
+from support.audit import catalog_changes
+from support.errors import denied, refused
+from support.glue import columns
+from support.iam import ALLOW_ALL
+from support.iceberg import SCHEMA, TABLES, VENDED, Lakehouse, Rest, allowed, ids, rows, set_properties
+from support.iceberg_manifests import add_files, data_files
+from support.lake_formation import database, some_columns, table, tagged
 
 FORBIDDEN, BAD, ALL = (403, "Forbidden"), (400, "BadRequest"), "get list put delete"
 
 
-def credentials(house, person, name):
-    return house.vended(Rest(person)("GET", f"{TABLES}/{quote(name, safe='')}", headers=VENDED))
+def credentials(lakehouse, caller, name):
+    return lakehouse.vended(Rest(caller)("GET", f"{TABLES}/{quote(name, safe='')}", headers=VENDED))
 
 
-def engine_credentials(house, person, name, **request):
+def engine_credentials(lakehouse, caller, name, **request):
     arn = f"arn:aws:glue:{REGION}:{ACCOUNT}:table/db/{name}"
     kind = "partition" if "Partition" in request else "table"
-    reply = getattr(person.lakeformation, f"get_temporary_glue_{kind}_credentials")(TableArn=arn, **request)
-    return house.s3_with(reply["AccessKeyId"], reply["SecretAccessKey"], reply["SessionToken"]), reply
+    reply = getattr(caller.lakeformation, f"get_temporary_glue_{kind}_credentials")(TableArn=arn, **request)
+    return lakehouse.s3_with(reply["AccessKeyId"], reply["SecretAccessKey"], reply["SessionToken"]), reply
 
 
 def deletion(*keys):
@@ -43,12 +45,16 @@ def entry(file):
 
 def test_credentials_have_only_the_rights_held_on_one_table(governed):
     for name in ("t1", "t10"):
-        governed.rest.create(name, location=f"{governed.place}/db/{name}")
+        governed.rest.create(name, location=f"{governed.location}/db/{name}")
         governed.put(f"db/{name}/data/f", b"x")
     governed.put("db/t1.bak/f", b"x")
     for permissions, expected in [(["SELECT"], "get list"), (["INSERT"], "put"), (["SELECT", "INSERT", "DELETE"], ALL)]:
         s3 = credentials(governed, governed.user("".join(permissions), "t1", *permissions), "t1")
-        assert [governed.may(s3, key) for key in ("db/t1/data/f", "db/t10/data/f", "db/t1.bak/f")] == [expected, "", ""]
+        assert [governed.allowed_actions(s3, key) for key in ("db/t1/data/f", "db/t10/data/f", "db/t1.bak/f")] == [
+            expected,
+            "",
+            "",
+        ]
         for prefix in ("db/t1", "db/", ""):
             assert not allowed(s3.list_objects_v2, Bucket=governed.bucket, Prefix=prefix)
         source = {"Bucket": governed.bucket, "Key": "db/t10/data/f"}
@@ -60,18 +66,21 @@ def test_credentials_have_only_the_rights_held_on_one_table(governed):
 
 
 def test_no_name_or_location_widens_a_policy(governed):
-    secret = governed.key_of(governed.filled("secret", 1).metadata_location)
+    secret = governed.key_of(governed.table_with_rows("secret", 1).metadata_location)
     maker = governed.user("maker", database("db"), "CREATE_TABLE")
     for name in ("*", "s?cret", "${aws:username}", '"],"Resource":["*', "../secret", "it's"):
         made = Rest(maker)("POST", TABLES, {"name": name, "schema": SCHEMA}, headers=VENDED)
         s3 = governed.vended(made)
-        assert (governed.may(s3, governed.key_of(made["metadata-location"])), governed.may(s3, secret)) == (ALL, "")
+        assert (
+            governed.allowed_actions(s3, governed.key_of(made["metadata-location"])),
+            governed.allowed_actions(s3, secret),
+        ) == (ALL, "")
 
-    quoted = f'{governed.place}/db/a","arn:aws:s3:::{governed.bucket}/db/secret'
+    quoted = f'{governed.location}/db/a","arn:aws:s3:::{governed.bucket}/db/secret'
     made = Rest(maker)("POST", TABLES, {"name": "quoted", "schema": SCHEMA, "location": quoted}, headers=VENDED)
-    assert (governed.may(governed.vended(made), secret), made["metadata"]["location"]) == ("", quoted)
+    assert (governed.allowed_actions(governed.vended(made), secret), made["metadata"]["location"]) == ("", quoted)
     for number, folder in enumerate(("s*", "s?cret", "${*}", "$x", "x/%2e%2e/secret")):
-        location, name = f"{governed.place}/db/{folder}", f"by_glue{number}"
+        location, name = f"{governed.location}/db/{folder}", f"by_glue{number}"
         if folder != "$x":
             governed.rest.fails(
                 *BAD, "readers would disagree", "POST", TABLES, {"name": "n", "schema": SCHEMA, "location": location}
@@ -82,15 +91,21 @@ def test_no_name_or_location_widens_a_policy(governed):
         governed.glue.create_table(DatabaseName="db", TableInput=definition)
         governed.root.grant(maker, table("db", name), "SELECT")
         status, reply = Rest(maker).send("GET", f"{TABLES}/{name}/credentials")
-        assert status in (400, 403) or governed.may(governed.vended(reply["storage-credentials"][0]), secret) == ""
+        assert (
+            status in (400, 403)
+            or governed.allowed_actions(governed.vended(reply["storage-credentials"][0]), secret) == ""
+        )
 
 
 def test_a_table_around_another_does_not_open_it(governed):
-    inner = governed.filled("inner", 1, location=f"{governed.place}/db/outer/inner")
-    outer = governed.filled("outer", 2)
+    inner = governed.table_with_rows("inner", 1, location=f"{governed.location}/db/outer/inner")
+    outer = governed.table_with_rows("outer", 2)
     user = governed.user("user", "outer", "ALL")
     s3 = credentials(governed, user, "outer")
-    assert [governed.may(s3, governed.key_of(it.metadata_location)) for it in (outer, inner)] == ["get put delete", ""]
+    assert [governed.allowed_actions(s3, governed.key_of(it.metadata_location)) for it in (outer, inner)] == [
+        "get put delete",
+        "",
+    ]
     add_files(governed, "outer", entry(data_files(governed, "inner")[0]))
     with fails("PERMISSION_DENIED", "another table"):
         governed.sql.by(user)('SELECT * FROM "outer"')
@@ -100,21 +115,21 @@ def test_a_table_around_another_does_not_open_it(governed):
 
 
 def test_a_staged_location_is_checked_before_anything_is_vended(governed):
-    secret, place = governed.key_of(governed.filled("secret", 1).metadata_location), governed.place
+    secret, bucket_url = governed.key_of(governed.table_with_rows("secret", 1).metadata_location), governed.location
     maker = Rest(governed.user("maker", database("db"), "CREATE_TABLE"))
     stage, files = {"name": "t", "schema": SCHEMA, "stage-create": True}, governed.files()
     for location in (
-        f"{place}/db/secret",
-        f"{place}/db/secret/data",
-        f"{place}/db",
-        place,
-        f"{place}/x",
+        f"{bucket_url}/db/secret",
+        f"{bucket_url}/db/secret/data",
+        f"{bucket_url}/db",
+        bucket_url,
+        f"{bucket_url}/x",
         "s3://other/t",
     ):
         maker.fails(*FORBIDDEN, "", "POST", TABLES, {**stage, "location": location}, headers=VENDED)
         for key in ("write.data.path", "write.metadata.path"):
             maker.fails(*FORBIDDEN, "", "POST", TABLES, {**stage, "properties": {key: location}}, headers=VENDED)
-    governed.rest.fails(*FORBIDDEN, "folder of its own", "POST", TABLES, {**stage, "location": f"{place}/db"})
+    governed.rest.fails(*FORBIDDEN, "folder of its own", "POST", TABLES, {**stage, "location": f"{bucket_url}/db"})
     Rest(governed.user("other", "secret", "SELECT")).fails(
         *FORBIDDEN, "Create Table", "POST", TABLES, stage, headers=VENDED
     )
@@ -123,15 +138,18 @@ def test_a_staged_location_is_checked_before_anything_is_vended(governed):
     staged = maker("POST", TABLES, stage, headers=VENDED)
     assert "metadata-location" not in staged and governed.files() == files
     own = governed.key_of(governed.put(f"{staged['metadata']['location']}/data/f", b"x"))
-    assert [governed.may(governed.vended(staged), key) for key in (own, secret)] == [ALL, ""]
-    updates = [{"action": "add-schema", "schema": SCHEMA}, {"action": "set-location", "location": f"{place}/db/secret"}]
+    assert [governed.allowed_actions(governed.vended(staged), key) for key in (own, secret)] == [ALL, ""]
+    updates = [
+        {"action": "add-schema", "schema": SCHEMA},
+        {"action": "set-location", "location": f"{bucket_url}/db/secret"},
+    ]
     maker.fails(
         *FORBIDDEN, "overlaps", "POST", f"{TABLES}/t", {"requirements": [{"type": "assert-create"}], "updates": updates}
     )
 
 
 def test_no_property_file_or_manifest_leads_out_of_reach(governed):
-    secret, _ = governed.filled("secret", 7), governed.filled("own", 1)
+    secret, _ = governed.table_with_rows("secret", 7), governed.table_with_rows("own", 1)
     user = governed.user("user", "own", "ALL")
     governed.root.grant(user, database("db"), "CREATE_TABLE")
     rest, files, stolen = Rest(user), governed.files("db/secret/"), secret.location()
@@ -152,22 +170,22 @@ def test_no_property_file_or_manifest_leads_out_of_reach(governed):
     # Its owner can write any file in its folder. Root's later commits must not act on those paths.
     paths = {"write.metadata.path": f"{stolen}/metadata", "write.data.path": f"{stolen}/data"}
     add_files(governed, "own", entry(data_files(governed, "secret")[0]))
-    governed.forge("own", lambda metadata: metadata.update(location=stolen, properties=paths))
+    governed.edit_metadata("own", lambda metadata: metadata.update(location=stolen, properties=paths))
     assert "/db/own/metadata/" in governed.rest.commit("own", set_properties(a="1"))["metadata-location"]
     with fails("PERMISSION_DENIED", "outside the locations"):
         governed.sql("INSERT INTO own VALUES (2, 'root')")
     with fails("PERMISSION_DENIED"):
         governed.sql.by(user)("SELECT * FROM own")
-    assert governed.may(credentials(governed, user, "own"), files[0]) == ""
+    assert governed.allowed_actions(credentials(governed, user, "own"), files[0]) == ""
 
     log = [{"metadata-file": secret.metadata_location, "timestamp-ms": 0}]
-    governed.forge("own", lambda metadata: metadata.update({"metadata-log": log}))
+    governed.edit_metadata("own", lambda metadata: metadata.update({"metadata-log": log}))
     governed.rest("DELETE", f"{TABLES}/own?purgeRequested=true")
     assert governed.files("db/secret/") == files and not governed.files("db/own/data/")
 
 
 def test_a_purge_takes_only_the_tables_own_files(governed):
-    made = governed.filled("t", 1)
+    made = governed.table_with_rows("t", 1)
     governed.put("db/t/notes.txt", b"x")
     governed.rest("POST", "namespaces/db/register", {"name": "twin", "metadata-location": made.metadata_location})
     governed.rest.fails(*BAD, "another table", "DELETE", f"{TABLES}/twin?purgeRequested=true")
@@ -181,13 +199,13 @@ def test_a_purge_takes_only_the_tables_own_files(governed):
     Rest(governed.user("dropper", "t", "DROP"))("DELETE", f"{TABLES}/t?purgeRequested=True")
     assert governed.files() == ["db/t/notes.txt"]
 
-    governed.filled("kept", 1, properties={"gc.enabled": "false"})
+    governed.table_with_rows("kept", 1, properties={"gc.enabled": "false"})
     governed.rest("DELETE", f"{TABLES}/kept?purgeRequested=true")
     assert [key.rsplit(".", 1)[1] for key in governed.files("db/kept/")] == ["parquet"]
 
 
 def test_a_commit_takes_the_rights_for_what_it_does(governed):
-    governed.filled("t", 1)
+    governed.table_with_rows("t", 1)
     user = governed.user("user", "t", "SELECT", "INSERT")
     own = governed.over_rest(user).load_table("db.t")
     own.append(rows("user", 2))
@@ -211,32 +229,32 @@ def test_a_commit_takes_the_rights_for_what_it_does(governed):
     assert ids(own) == [2]
 
 
-def test_an_unregistered_place_goes_by_iam_even_if_root_has_just_read_it(house):
-    key = house.key_of(house.filled("t", 1).metadata_location)
-    house.rest("GET", f"{TABLES}/t")
-    Rest(house.user("without")).fails(*FORBIDDEN, "s3:GetObject", "GET", f"{TABLES}/t")
-    reader = house.root.user("reader", QUERY, {**ALLOW_ALL, "Action": "s3:GetObject"})
-    assert house.may(credentials(house, reader, "t"), key) == "get"
+def test_an_unregistered_place_goes_by_iam_even_if_root_has_just_read_it(lakehouse):
+    key = lakehouse.key_of(lakehouse.table_with_rows("t", 1).metadata_location)
+    lakehouse.rest("GET", f"{TABLES}/t")
+    Rest(lakehouse.user("without")).fails(*FORBIDDEN, "s3:GetObject", "GET", f"{TABLES}/t")
+    reader = lakehouse.root.user("reader", QUERY, {**ALLOW_ALL, "Action": "s3:GetObject"})
+    assert lakehouse.allowed_actions(credentials(lakehouse, reader, "t"), key) == "get"
 
 
 def test_a_limited_caller_gets_nothing_unless_it_is_a_trusted_engine(governed):
-    root, key = governed.root, governed.key_of(governed.filled("t", 1, 2).metadata_location)
+    root, key = governed.root, governed.key_of(governed.table_with_rows("t", 1, 2).metadata_location)
     role = root.role("engine", QUERY)
     root.grant(role, root.filter("db", "t", "one", "id = 1"), "SELECT")
     trusted = root.assume(role.arn, Tags=[{"Key": "LakeFormationAuthorizedCaller", "Value": "spark"}])
     by_columns = governed.user("columns", some_columns("db", "t", only=["id"]), "SELECT")
     cells = {"SupportedPermissionTypes": ["CELL_FILTER_PERMISSION"]}
     signature = {"method": "GET", "uri": f"{governed.s3_url}/{governed.bucket}/{key}"}
-    for person in (role, trusted, by_columns):
+    for caller in (role, trusted, by_columns):
         for request in (
             ("GET", "t"),
             ("GET", "t/credentials"),
             ("POST", "t/sign", signature),
             ("POST", "t", {"updates": []}),
         ):
-            Rest(person).fails(*FORBIDDEN, "rows or columns", request[0], f"{TABLES}/{request[1]}", *request[2:])
+            Rest(caller).fails(*FORBIDDEN, "rows or columns", request[0], f"{TABLES}/{request[1]}", *request[2:])
         with denied("not a trusted engine", 403):
-            engine_credentials(governed, person, "t", **cells)
+            engine_credentials(governed, caller, "t", **cells)
 
     accounts = [{"DataLakePrincipalIdentifier": ACCOUNT}]
     root.govern(
@@ -245,8 +263,8 @@ def test_a_limited_caller_gets_nothing_unless_it_is_a_trusted_engine(governed):
         AuthorizedSessionTagValueList=["spark"],
     )
     Rest(role).fails(*FORBIDDEN, "no tag", "GET", f"{TABLES}/t")
-    assert governed.may(credentials(governed, trusted, "t"), key) == "get list"
-    assert governed.may(engine_credentials(governed, trusted, "t", **cells)[0], key) == "get list"
+    assert governed.allowed_actions(credentials(governed, trusted, "t"), key) == "get list"
+    assert governed.allowed_actions(engine_credentials(governed, trusted, "t", **cells)[0], key) == "get list"
     for weak in ({}, {"SupportedPermissionTypes": ["COLUMN_PERMISSION"]}):
         with refused("PermissionTypeMismatchException"):
             engine_credentials(governed, trusted, "t", **weak)
@@ -256,7 +274,7 @@ def test_a_limited_caller_gets_nothing_unless_it_is_a_trusted_engine(governed):
 
 def test_lake_formation_vends_for_a_table_or_one_partition(governed):
     governed.root.govern(AllowFullTableExternalDataAccess=True)
-    storage = {"Location": f"{governed.place}/db/t"}
+    storage = {"Location": f"{governed.location}/db/t"}
     definition = {"Name": "t", "StorageDescriptor": storage, "PartitionKeys": columns(day="string")}
     governed.glue.create_table(DatabaseName="db", TableInput=definition)
     keys = ["db/t/day=1/f", "db/t/day=10/f", "db/t2/f"]
@@ -269,7 +287,7 @@ def test_lake_formation_vends_for_a_table_or_one_partition(governed):
 
     def reach(**request):
         s3, _ = engine_credentials(governed, user, "t", **request)
-        return [governed.may(s3, key) for key in keys]
+        return [governed.allowed_actions(s3, key) for key in keys]
 
     assert reach() == ["get list put", "get list put", ""]
     assert reach(Permissions=["SELECT"]) == ["get list", "get list", ""]
@@ -291,21 +309,23 @@ def test_lake_formation_vends_for_a_table_or_one_partition(governed):
 
 def test_a_signature_opens_one_request_of_one_table(s3_url, tmp_path):
     """Without STS, so that the server's check is all there is."""
-    with Lakehouse(tmp_path, s3_url, None, "--sts-endpoint", "off") as house:
-        house.govern()
+    with Lakehouse(tmp_path, s3_url, None, "--sts-endpoint", "off") as lakehouse:
+        lakehouse.govern()
         for name in ("t1", "t10"):
-            house.rest.create(name, location=f"{house.place}/db/{name}")
-            house.put(f"db/{name}/f", name.encode())
-        writer, reader = Rest(house.user("writer", "t1", "ALL")), Rest(house.user("reader", "t1", "SELECT"))
-        assert writer("GET", f"{TABLES}/t1", headers=VENDED)["config"]["s3.endpoint"] == house.server.url
-        bucket, path = f"{s3_url}/{house.bucket}", f"{TABLES}/t1/sign"
+            lakehouse.rest.create(name, location=f"{lakehouse.location}/db/{name}")
+            lakehouse.put(f"db/{name}/f", name.encode())
+        writer, reader = Rest(lakehouse.user("writer", "t1", "ALL")), Rest(lakehouse.user("reader", "t1", "SELECT"))
+        assert writer("GET", f"{TABLES}/t1", headers=VENDED)["config"]["s3.endpoint"] == lakehouse.server.url
+        bucket, path = f"{s3_url}/{lakehouse.bucket}", f"{TABLES}/t1/sign"
 
         def send(method, uri, body=None, **unsigned):
             signed = writer("POST", path, {"method": method, "uri": uri, "headers": {}, "body": body})["headers"]
             headers = {name: values[0] for name, values in signed.items()}
             return urllib3.request(method, uri, body=body, headers=headers | unsigned)
 
-        assert send("PUT", f"{bucket}/db/t1/a%20%2B%C3%A4", "new").status == 200 and house.read("db/t1/a +ä") == b"new"
+        assert (
+            send("PUT", f"{bucket}/db/t1/a%20%2B%C3%A4", "new").status == 200 and lakehouse.read("db/t1/a +ä") == b"new"
+        )
         assert b"db/t1/f" in send("GET", f"{bucket}?list-type=2&prefix=db%2Ft1%2F").data
         for method, uri, more in [
             ("GET", f"{bucket}/db/t10/f", {}),
@@ -314,13 +334,13 @@ def test_a_signature_opens_one_request_of_one_table(s3_url, tmp_path):
             ("GET", f"{bucket}/db/t1/%2e%2e/t10/f", {}),
             ("GET", f"{bucket}/db/t10/../t1/f", {}),
             ("GET", f"{bucket}/db/t1/..%5Ct10/f", {}),
-            ("GET", f"http://127.0.0.1:1/{house.bucket}/db/t1/f", {}),
+            ("GET", f"http://127.0.0.1:1/{lakehouse.bucket}/db/t1/f", {}),
             ("GET", f"{bucket}?list-type=2&prefix=db%2Ft1", {}),
             ("GET", f"{bucket}?list-type=2&prefix=db%2Ft1%2F&prefix=", {}),
             ("GET", f"{bucket}?list-type=2", {}),
             ("GET", f"{bucket}?policy&prefix=db%2Ft1%2F&list-type=2", {}),
             ("PUT", f"{bucket}/db/t1/f?acl", {}),
-            ("PUT", f"{bucket}/db/t1/f", {"headers": {"X-Amz-Copy-Source": [f"{house.bucket}/db/t10/f"]}}),
+            ("PUT", f"{bucket}/db/t1/f", {"headers": {"X-Amz-Copy-Source": [f"{lakehouse.bucket}/db/t10/f"]}}),
             ("DELETE", bucket, {}),
             ("POST", f"{bucket}?delete", {}),
             ("POST", f"{bucket}?delete", {"body": deletion("db/t1/f", "db/t10/f")}),
@@ -333,19 +353,19 @@ def test_a_signature_opens_one_request_of_one_table(s3_url, tmp_path):
             reader.fails(*FORBIDDEN, "may not", "POST", path, {"method": method, "uri": f"{bucket}/db/t1/f{query}"})
 
         other = {"method": "GET", "uri": f"{bucket}/db/t10/f"}
-        house.root.grant(reader.person, table("db", "t10"), "SELECT")
+        lakehouse.root.grant(reader.caller, table("db", "t10"), "SELECT")
         assert "authorization" in reader("POST", path, other)["headers"]
 
         # What a client adds or changes after the signature.
-        copy = send("PUT", f"{bucket}/db/t1/copy", **{"x-amz-copy-source": f"/{house.bucket}/db/t10/f"})
-        assert copy.status >= 400 and not house.files("db/t1/copy")
+        copy = send("PUT", f"{bucket}/db/t1/copy", **{"x-amz-copy-source": f"/{lakehouse.bucket}/db/t10/f"})
+        assert copy.status >= 400 and not lakehouse.files("db/t1/copy")
         several = {"method": "POST", "uri": f"{bucket}?delete", "body": deletion("db/t1/f")}
         writer.fails(*FORBIDDEN, "one at a time", "POST", path, several)
-        assert send("DELETE", f"{bucket}/db/t1/f").status == 204 and not house.files("db/t1/f")
+        assert send("DELETE", f"{bucket}/db/t1/f").status == 204 and not lakehouse.files("db/t1/f")
 
 
 def test_a_signed_deletion_of_several_objects_stays_in_its_table(governed):
-    governed.rest.create("t1", location=f"{governed.place}/db/t1")
+    governed.rest.create("t1", location=f"{governed.location}/db/t1")
     keys, uri = ["db/t1/f", "db/t10/f"], f"{governed.s3_url}/{governed.bucket}?delete"
     request = {"method": "POST", "uri": uri, "body": deletion(keys[0])}
     signed = Rest(governed.user("writer", "t1", "DELETE"))("POST", f"{TABLES}/t1/sign", request)["headers"]
@@ -359,7 +379,7 @@ def test_a_signed_deletion_of_several_objects_stays_in_its_table(governed):
 
 def test_a_table_that_has_only_its_pointer_is_governed_like_any(governed):
     """Trino stores one so."""
-    made, root = governed.filled("t", 1, 2), governed.root
+    made, root = governed.table_with_rows("t", 1, 2), governed.root
     root.lakeformation.create_lf_tag(TagKey="level", TagValues=["low", "high"])
     root.tag(table("db", "t"), level="low")
     root.tag(some_columns("db", "t", only=["who"]), level="high")
@@ -370,10 +390,10 @@ def test_a_table_that_has_only_its_pointer_is_governed_like_any(governed):
     by_rows = governed.user("by_rows", root.filter("db", "t", "one", "id = 1"), "SELECT")
     viewer = governed.user("viewer", tagged("TABLE", level="low"), "DESCRIBE")
     Rest(viewer).fails(*FORBIDDEN, "rows or columns", "GET", f"{TABLES}/t")
-    key = made.metadata_location.removeprefix(f"{governed.place}/")
+    key = made.metadata_location.removeprefix(f"{governed.location}/")
     following = key.replace(".metadata.json", "-next.metadata.json")
     governed.s3.copy_object(Bucket=governed.bucket, Key=following, CopySource=f"{governed.bucket}/{key}")
-    parameters = {"table_type": "ICEBERG", "metadata_location": f"{governed.place}/{following}"}
+    parameters = {"table_type": "ICEBERG", "metadata_location": f"{governed.location}/{following}"}
     governed.glue.update_table(DatabaseName="db", TableInput={"Name": "t", "Parameters": parameters})
     governed.sql("INSERT INTO t VALUES (3, 'sql')")
     assert ids(governed.over_rest(reader).load_table("db.t")) == [1, 2, 3]
@@ -385,7 +405,7 @@ def test_a_table_that_has_only_its_pointer_is_governed_like_any(governed):
 
 
 def test_every_route_is_refused_without_rights(governed):
-    made, endpoints = governed.filled("t", 1), governed.rest("GET", "config")["endpoints"]
+    made, endpoints = governed.table_with_rows("t", 1), governed.rest("GET", "config")["endpoints"]
     governed.root.revoke("IAM_ALLOWED_PRINCIPALS", {"Catalog": {}}, "CREATE_DATABASE")
     texts = [{"type": "sql", "dialect": "trino", "sql": "SELECT 1"}]
     version = {"version-id": 1, "schema-id": 0, "timestamp-ms": 1, "summary": {}, "default-namespace": []}
@@ -397,17 +417,17 @@ def test_every_route_is_refused_without_rights(governed):
     }
     people = [governed.root.user("without_policy"), governed.user("without_grant")]
     before = catalog_changes(governed.server), governed.files()
-    for person in people:
+    for caller in people:
         for endpoint in endpoints:
             method, path = endpoint.replace("/v1/{prefix}/", "").format(namespace="db", table="t", view="t").split()
             sent = (body if path.endswith("properties") else body | commit) if method == "POST" else None
-            status, reply = Rest(person).send(method, path, sent)
+            status, reply = Rest(caller).send(method, path, sent)
             assert status == 403 or (path, reply["namespaces"]) == ("namespaces", []), (endpoint, reply)
     assert len(endpoints) == 25 and (catalog_changes(governed.server), governed.files()) == before
 
 
 def test_a_reader_can_neither_close_a_table_nor_outlast_a_revoke(governed):
-    made, root = governed.filled("t", 1), governed.root
+    made, root = governed.table_with_rows("t", 1), governed.root
     reader, owner = governed.user("reader", "t", "SELECT"), governed.user("owner", "t", "ALL")
     root.grant(reader, database("db"), "CREATE_TABLE")
     hive = governed.sql.by(reader)
@@ -420,7 +440,7 @@ def test_a_reader_can_neither_close_a_table_nor_outlast_a_revoke(governed):
     Rest(reader).fails(*FORBIDDEN, "overlaps", "GET", f"{TABLES}/twin/credentials")
     with fails("PERMISSION_DENIED"):
         hive("SELECT id FROM inside")
-    governed.rest.commit("t", {"action": "set-location", "location": f"{governed.place}/db/moved"})
+    governed.rest.commit("t", {"action": "set-location", "location": f"{governed.location}/db/moved"})
     governed.rest.commit("t", set_properties(a="1"))
     Rest(owner)("DELETE", f"{TABLES}/t?purgeRequested=true")
     assert governed.files() == []
@@ -428,6 +448,6 @@ def test_a_reader_can_neither_close_a_table_nor_outlast_a_revoke(governed):
 
 def test_a_table_at_its_databases_location_gets_no_credentials(governed):
     maker = Rest(governed.user("maker", database("db"), "CREATE_TABLE"))
-    request = {"name": "t", "schema": SCHEMA, "location": f"{governed.place}/db"}
+    request = {"name": "t", "schema": SCHEMA, "location": f"{governed.location}/db"}
     assert maker("POST", TABLES, request, headers=VENDED)["config"] == {}
     maker.fails(*FORBIDDEN, "folder of its own", "GET", f"{TABLES}/t/credentials")

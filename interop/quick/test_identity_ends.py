@@ -10,12 +10,14 @@ import pytest
 import urllib3
 from botocore.exceptions import ClientError
 
-from governance import ALLOW_ALL, Person, denied, policy, principal, table, tagged, trust
 from harness.server import KEY_ID, Server
-from helpers import refused
-from querying import QUERY, Sql, fails
-from releasing import RELEASED, server_on
-from viewing import OPEN_ROWS, Views, athena, definer_role
+from support.athena import QUERY, Sql, fails
+from support.callers import Caller
+from support.errors import denied, refused
+from support.iam import ALLOW_ALL, policy, trust
+from support.lake_formation import principal, table, tagged
+from support.released_stores import RELEASED, server_on
+from support.views import OPEN_ROWS, Views, athena, definer_role
 
 CUSTOMERS = table("sales", "customers")
 
@@ -99,7 +101,7 @@ def test_a_deny_in_a_trust_policy_holds_for_the_successor_too(root):
 
 def test_what_an_older_release_left_to_a_deleted_user_is_not_picked_up(tmp_path):
     with Server(tmp_path) as server:
-        root = Person(server)
+        root = Caller(server)
         old = root.user("ann", ALLOW_ALL)
         root.govern(old)
         root.glue.create_database(DatabaseInput={"Name": "sales"})
@@ -123,15 +125,15 @@ def test_what_an_older_release_left_to_a_deleted_user_is_not_picked_up(tmp_path)
             new.assume(target)
 
 
-def test_a_view_does_not_run_as_a_role_that_has_its_definers_name(shop):
-    root = shop.root
-    shop.create("public", athena())
-    shop.valid("public")
-    reader = Sql(shop.reader("public").person, database="db")
-    held = held_by(root, shop.person)
+def test_a_view_does_not_run_as_a_role_that_has_its_definers_name(view_lake):
+    root = view_lake.root
+    view_lake.create("public", athena())
+    view_lake.valid("public")
+    reader = Sql(view_lake.reader("public").caller, database="db")
+    held = held_by(root, view_lake.caller)
     assert reader.lines("SELECT * FROM public") == OPEN_ROWS
-    delete(root, shop.person)
-    new = definer_role(root, shop.person.arn.split("/")[-1])
+    delete(root, view_lake.caller)
+    new = definer_role(root, view_lake.caller.arn.split("/")[-1])
     for it in held:
         root.grant(new, it["Resource"], *it["Permissions"], grantable=True)
     with fails("PERMISSION_DENIED", "define the view again"):
@@ -147,11 +149,11 @@ def test_a_released_view_does_not_either(tmp_path):
     server = server_on(tmp_path, None)
     shutil.unpack_archive(RELEASED / "0.1.0/data.tar.gz", server.data)
     with server:
-        root = Person(server)
+        root = Caller(server)
         sql = Sql(root, database="shop")
         arn = root.glue.get_table(DatabaseName="shop", Name="public")["Table"]["ViewDefinition"]["Definer"]
         assert sql("SELECT * FROM public")
-        delete(root, Person(server, arn))
+        delete(root, Caller(server, arn))
         definer_role(root, arn.split("/")[-1])
         with fails("PERMISSION_DENIED", "define the view again"):
             sql("SELECT * FROM public")
@@ -160,9 +162,9 @@ def test_a_released_view_does_not_either(tmp_path):
 class Browser:
     """A console session, by its cookie."""
 
-    def __init__(self, person):
-        self.server, self.cookie = person.server, ""
-        self.post("/sign-in", form="sign-in", key=person.key[0], secret=person.key[1])
+    def __init__(self, caller):
+        self.server, self.cookie = caller.server, ""
+        self.post("/sign-in", form="sign-in", key=caller.key[0], secret=caller.key[1])
 
     def request(self, method, path, server=None, **more):
         url = f"{(server or self.server).url}/console{path}"
@@ -187,10 +189,10 @@ class Browser:
 def test_signing_out_ends_every_copy_of_the_session_on_every_node(postgres, tmp_path):
     store = postgres.new_database()
     with Server(tmp_path / "a", store=store) as one, Server(tmp_path / "b", store=store) as other:
-        root = Person(one)
+        root = Caller(one)
         root.role("analyst", QUERY)
-        for person in (root, root.user("ann", ALLOW_ALL)):
-            browser, beside = Browser(person), Browser(person)
+        for caller in (root, root.user("ann", ALLOW_ALL)):
+            browser, beside = Browser(caller), Browser(caller)
             copies = [browser.post("/role", form="switch", role="analyst")]
             assert browser.is_in(other)
             copies.append(browser.post("/role", form="sign-out"))
@@ -201,7 +203,7 @@ def test_signing_out_ends_every_copy_of_the_session_on_every_node(postgres, tmp_
 
 def test_the_record_of_sign_outs_is_bounded_and_revives_none(tmp_path):
     with Server(tmp_path) as server:
-        root, browsers, sizes = Person(server), [], []
+        root, browsers, sizes = Caller(server), [], []
         bystander = Browser(root.user("ann", ALLOW_ALL))
         for count in (260, 40):
             for _ in range(count):
@@ -214,19 +216,19 @@ def test_the_record_of_sign_outs_is_bounded_and_revives_none(tmp_path):
         assert bystander.is_in() and Browser(root).is_in()
 
 
-def token_of(person):
-    form = {"grant_type": "client_credentials", "client_id": person.key[0], "client_secret": person.key[1]}
-    url = f"{person.server.url}/iceberg/v1"
+def token_of(caller):
+    form = {"grant_type": "client_credentials", "client_id": caller.key[0], "client_secret": caller.key[1]}
+    url = f"{caller.server.url}/iceberg/v1"
     token = urllib3.request("POST", f"{url}/oauth/tokens", body=urlencode(form)).json()["access_token"]
     return lambda: (
         urllib3.request("GET", f"{url}/namespaces", headers={"Authorization": f"Bearer {token}"}).status == 200
     )
 
 
-def vended_to(person):
-    arn = f"arn:aws:glue:us-east-1:{person.account}:table/db/t"
-    keys = person.lakeformation.get_temporary_glue_table_credentials(TableArn=arn, Permissions=["SELECT"])
-    s3 = Person(person.server, key=tuple(keys[it] for it in ("AccessKeyId", "SecretAccessKey", "SessionToken"))).s3
+def vended_to(caller):
+    arn = f"arn:aws:glue:us-east-1:{caller.account}:table/db/t"
+    keys = caller.lakeformation.get_temporary_glue_table_credentials(TableArn=arn, Permissions=["SELECT"])
+    s3 = Caller(caller.server, key=tuple(keys[it] for it in ("AccessKeyId", "SecretAccessKey", "SessionToken"))).s3
     return works(lambda: s3.get_object(Bucket="lake", Key="t/f")["Body"].read())
 
 
@@ -244,7 +246,7 @@ def works(call):
 @pytest.mark.parametrize("source", ["user", "root key"])
 def test_all_that_was_made_from_a_user_or_the_root_key_ends_with_it(tmp_path, source):
     with Server(tmp_path) as server:
-        root = Person(server)
+        root = Caller(server)
         root.govern(AllowFullTableExternalDataAccess=True)
         root.s3.create_bucket(Bucket="lake")
         root.s3.put_object(Bucket="lake", Key="t/f", Body=b"x")
@@ -258,15 +260,15 @@ def test_all_that_was_made_from_a_user_or_the_root_key_ends_with_it(tmp_path, so
         for who in (second, ann, bo):
             root.grant(who, table("db", "t"), "SELECT")
 
-        def made_from(person):
-            session = person.assume(first.arn)
+        def made_from(caller):
+            session = caller.assume(first.arn)
             chained = session.assume(first.arn).assume(second.arn)
-            browser = Browser(person)
+            browser = Browser(caller)
             browser.post("/role", form="switch", role="first")
             calls = [works(it.glue.get_databases) for it in (session, chained)] + [
                 works(lambda: chained.assume(first.arn))
             ]
-            return [*calls, vended_to(chained), vended_to(person), token_of(person), browser.is_in]
+            return [*calls, vended_to(chained), vended_to(caller), token_of(caller), browser.is_in]
 
         doomed, others = made_from(ann if source == "user" else root), made_from(bo)[:-1]
         server.stop()
@@ -279,7 +281,7 @@ def test_all_that_was_made_from_a_user_or_the_root_key_ends_with_it(tmp_path, so
             server.stop()
             server.environment["LAKEBINDER_ROOT_SECRET_ACCESS_KEY"] = "another-secret"
             server.start()
-            assert Person(server, key=(KEY_ID, "another-secret", None)).assume(first.arn).glue.get_databases()
+            assert Caller(server, key=(KEY_ID, "another-secret", None)).assume(first.arn).glue.get_databases()
         assert [it() for it in doomed] == [False] * len(doomed) and all(it() for it in others)
 
 

@@ -3,9 +3,11 @@ import sqlite3
 
 from botocore.exceptions import ClientError
 
-from governance import ALLOW_ALL, column_names, database, denied, principal, some_columns, table, tagged
 from harness.server import ACCOUNT
-from helpers import all_pages, columns, make_table, names, refused
+from support.errors import denied, refused
+from support.glue import all_pages, column_names, columns, make_table, names
+from support.iam import ALLOW_ALL
+from support.lake_formation import database, principal, some_columns, table, tagged
 
 CUSTOMERS = table("sales", "customers")
 AT = {"DatabaseName": "sales", "TableName": "customers"}

@@ -3,7 +3,8 @@
 import pytest
 
 from harness.server import ACCOUNT
-from helpers import all_pages, make_table, names, refused, table_input, values
+from support.errors import refused
+from support.glue import all_pages, make_table, names, table_input, values
 
 
 @pytest.fixture

@@ -10,7 +10,9 @@ import pytest
 from harness.postgres import Postgres, sql
 from harness.process import wait_until
 from harness.server import Server, signed_headers
-from helpers import make_certificate, make_table, names, post, refused
+from support.errors import refused
+from support.files import make_certificate
+from support.glue import make_table, names, post
 
 
 def test_nodes_that_start_together_migrate_once_and_share_page_tokens(tmp_path, postgres):

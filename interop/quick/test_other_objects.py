@@ -4,7 +4,8 @@ import sqlite3
 import subprocess
 
 from harness.server import ACCOUNT, Server
-from helpers import all_pages, make_table, names, refused
+from support.errors import refused
+from support.glue import all_pages, make_table, names
 
 
 def connection(name, password="hunter2-secret", **members):

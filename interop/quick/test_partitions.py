@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from helpers import columns, error_codes, make_table, refused, table_input, values
+from support.errors import refused
+from support.glue import columns, error_codes, make_table, table_input, values
 
 NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -41,9 +42,12 @@ def test_batches_fail_item_by_item(glue, db):
 
 def test_each_partition_keeps_its_own_schema_and_location(glue, db):
     table = make_table(glue, db, a="string", b="int")
-    places = ["s3://lake/t/a=x/b=0", "s3://lake/t/x/1/", "s3://lake/t/a=x/b=22/v2", "s3://lake/t2/a=x/b=3", "", None]
-    for number, place in enumerate(places):
-        storage = {"Columns": columns(**{f"C{number % 2}": "int"}), **({} if place is None else {"Location": place})}
+    locations = ["s3://lake/t/a=x/b=0", "s3://lake/t/x/1/", "s3://lake/t/a=x/b=22/v2", "s3://lake/t2/a=x/b=3", "", None]
+    for number, location in enumerate(locations):
+        storage = {
+            "Columns": columns(**{f"C{number % 2}": "int"}),
+            **({} if location is None else {"Location": location}),
+        }
         glue.create_partition(**table, PartitionInput={"Values": ["x", str(number)], "StorageDescriptor": storage})
     moved = {
         **table_input(a="string", b="int"),
@@ -52,7 +56,7 @@ def test_each_partition_keeps_its_own_schema_and_location(glue, db):
     glue.update_table(DatabaseName=db, TableInput=moved)
 
     stored = [one["StorageDescriptor"] for one in glue.get_partitions(**table)["Partitions"]]
-    assert [one.get("Location") for one in stored] == places
+    assert [one.get("Location") for one in stored] == locations
     assert [one["Columns"][0]["Name"] for one in stored] == ["c0", "c1"] * 3
     brief = [one["StorageDescriptor"] for one in glue.get_partitions(**table, ExcludeColumnSchema=True)["Partitions"]]
     assert brief == [{name: value for name, value in one.items() if name != "Columns"} for one in stored]

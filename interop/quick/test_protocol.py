@@ -8,7 +8,9 @@ import pytest
 
 from harness.process import wait_until
 from harness.server import ACCOUNT, SECRET, Server, signed_headers
-from helpers import make_certificate, post, refused
+from support.errors import refused
+from support.files import make_certificate
+from support.glue import post
 
 
 @pytest.fixture(scope="module")

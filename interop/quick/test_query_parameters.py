@@ -1,6 +1,6 @@
 """The values of `ExecutionParameters` show only in their query's results."""
 
-from querying import QUERY, Sql, fails
+from support.athena import QUERY, Sql, fails
 
 
 def test_nobody_gets_them_back(root):

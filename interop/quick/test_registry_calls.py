@@ -13,11 +13,13 @@ from aws_schema_registry.exception import SchemaRegistryException
 from aws_schema_registry.jsonschema import JsonSchema
 from aws_schema_registry.serde import KafkaDeserializer, KafkaSerializer
 
-from crawling import recorded_changes
-from governance import ALLOW_ALL, Person, denied
 from harness.server import ACCOUNT
-from helpers import all_pages, columns, refused
-from querying import fails
+from support.athena import fails
+from support.audit import recorded_changes
+from support.callers import Caller
+from support.errors import denied, refused
+from support.glue import all_pages, columns
+from support.iam import ALLOW_ALL
 
 ARN = f"arn:aws:glue:us-east-1:{ACCOUNT}"
 LATEST = {"LatestVersion": True}
@@ -235,7 +237,7 @@ def test_policies_name_the_registry_and_the_schema(root):
     reading = {**ALLOW_ALL, "Action": "glue:GetSchemaVersion"}
     reader = root.role("reader", {**reading, "Resource": [own.made["RegistryArn"], own.made["SchemaArn"]]})
     assert reader.glue.get_schema_version(SchemaVersionId=own.made["SchemaVersionId"])["VersionNumber"] == 1
-    assert reader.own_call("CheckSchemaVersion", **own.id, SchemaDefinition=SECOND)["Compatible"]
+    assert reader.call_lakebinder("CheckSchemaVersion", **own.id, SchemaDefinition=SECOND)["Compatible"]
     with denied("schema/default-registry/"):
         reader.glue.get_schema_version(SchemaVersionId=other.made["SchemaVersionId"])
 
@@ -285,7 +287,7 @@ def test_the_check_command_registers_nothing(server, glue, tmp_path):
 
     def check(definition, *flags, encoding="utf-8", name=schema.name):
         file.write_text(definition, encoding)
-        done = Person(server).command("schema", "check", str(file), "--schema", name, *flags)
+        done = Caller(server).command("schema", "check", str(file), "--schema", name, *flags)
         return done.returncode, done.stdout + done.stderr
 
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):

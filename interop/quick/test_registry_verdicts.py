@@ -7,10 +7,10 @@ import uuid
 
 import pytest
 
-from evolving import avro, json_schema, proto
-from governance import Person
 from harness.server import Server
-from helpers import post
+from random_schemas import avro, json_schema, proto
+from support.callers import Caller
+from support.glue import post
 
 PAIRS = 400
 
@@ -18,7 +18,7 @@ PAIRS = 400
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("registry")) as server:
-        yield Person(server)
+        yield Caller(server)
 
 
 def changed(rng, tree, fresh):
@@ -60,7 +60,7 @@ def test_a_compatible_reader_reads_what_the_writer_writes(own, kind, tmp_path):
             new = changed(rng, old, kind.schema)
             if new == old or not (new_form := kind.compiled(new, tmp_path)):
                 continue
-            reply = own.own_call("CheckSchemaVersion", SchemaName=name, SchemaDefinition=kind.text(new))
+            reply = own.call_lakebinder("CheckSchemaVersion", SchemaName=name, SchemaDefinition=kind.text(new))
             if "Message" in reply:
                 assert kind.may_refuse(reply["Message"]), (reply, kind.text(new))
                 continue

@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
-from governance import Person
 from harness.athena import QueryFailed
 from harness.process import wait_until
-from querying import Sql
-from releasing import RELEASED, replies, server_of_release, server_on
+from support.athena import Sql
+from support.callers import Caller
+from support.released_stores import RELEASED, replies, server_of_release, server_on
 
 
 def kept_in(now, then):
@@ -27,8 +27,8 @@ def kept_in(now, then):
 def test_a_released_store_opens_whole(release, is_restored, new_store, tmp_path):
     store, expected = new_store(), json.loads(gzip.decompress((release / "expected.json.gz").read_bytes()))
     with server_of_release(release, tmp_path, store, is_restored) as server:
-        root = Person(server)
-        assert kept_in(replies(root, Person(server, key=expected["user"])), expected["replies"]) == expected["replies"]
+        root = Caller(server)
+        assert kept_in(replies(root, Caller(server, key=expected["user"])), expected["replies"]) == expected["replies"]
         analyst = Sql(root.assume(f"arn:aws:iam::{root.account}:role/analyst"), database="shop")
         assert [it.split()[0] for it in analyst.column("SHOW COLUMNS FROM people")] == ["id", "who", "zone"]
         if not (store or is_restored):
@@ -43,12 +43,12 @@ def released_lake(tmp_path):
     server = server_on(tmp_path, None)
     shutil.unpack_archive(RELEASED / "0.1.0/lake.tar.gz", server.data)
     with server:
-        yield Sql(Person(server), database="db")
+        yield Sql(Caller(server), database="db")
 
 
 @pytest.mark.parametrize("role", ["excluding", "tagged", "filtered"])
 def test_its_restrictions_are_bound_to_the_columns_that_they_meant(released_lake, role):
-    root = released_lake.person
+    root = released_lake.caller
     reader = released_lake.by(root.assume(f"arn:aws:iam::{root.account}:role/{role}"))
     for name in ("unchanged", "renamed", "frozen"):
         assert reader.lines(f"SELECT * FROM {name}") == ["ann|US"]
@@ -61,12 +61,12 @@ def test_its_restrictions_are_bound_to_the_columns_that_they_meant(released_lake
 def test_its_compacted_tables_read_and_come_home_with_late_files(released_lake):
     sql, names = released_lake, ["kept", "deleted", "days"]
     assert [sql.lines(f"SELECT id FROM {it}") for it in [*names, "doubled"]] == [list("1234")] * 3 + [["1"]]
-    assert sql.person.command("doctor", "db").stdout.count("compacted-away") >= 1
-    sql.person.command("doctor", "db", "--fix")
+    assert sql.caller.command("doctor", "db").stdout.count("compacted-away") >= 1
+    sql.caller.command("doctor", "db", "--fix")
     for name in names:
         wait_until(lambda name=name: "_compacted" not in str(sql(f'SELECT "$path" FROM {name}')), "the way home")
         assert sql.lines(f"SELECT id FROM {name}") == list("12345")
-        wait_until(lambda name=name: sql.person.command("compact", f"db.{name}", "--delete-old").returncode == 0, "it")
+        wait_until(lambda name=name: sql.caller.command("compact", f"db.{name}", "--delete-old").returncode == 0, "it")
         assert sql.lines(f"SELECT id FROM {name}") == list("12345")
-        left = [it["Key"] for it in sql.person.s3.list_objects_v2(Bucket="lake", Prefix=f"db/{name}/")["Contents"]]
+        left = [it["Key"] for it in sql.caller.s3.list_objects_v2(Bucket="lake", Prefix=f"db/{name}/")["Contents"]]
         assert sorted(f"s3://lake/{it}" for it in left) == sql.lines(f'SELECT DISTINCT "$path" FROM {name}')

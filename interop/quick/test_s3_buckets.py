@@ -11,26 +11,29 @@ from functools import partial
 import pytest
 from botocore.exceptions import ClientError
 
-from crawling import CRAWL, Crawler, service_role
-from governance import Person
 from harness.process import wait_until
 from harness.server import Server, client
-from helpers import make_certificate, refused, values
-from storing import ALL_OF_S3, MIB, Bucket, door
+from support.callers import Caller
+from support.crawlers import CRAWL, Crawler
+from support.errors import refused
+from support.files import make_certificate
+from support.glue import values
+from support.iam import service_role
+from support.s3 import ALL_OF_S3, MIB, Bucket, s3_bucket
 
 
 @pytest.fixture
 def bucket(tmp_path):
-    with door(tmp_path) as own:
+    with s3_bucket(tmp_path) as own:
         yield own
 
 
 def folder_of(bucket, name=None):
-    return bucket.person.server.data / "buckets" / (name or bucket.name)
+    return bucket.caller.server.data / "buckets" / (name or bucket.name)
 
 
 def test_a_bucket_is_its_makers(bucket):
-    other = bucket.person.new_account("other")
+    other = bucket.caller.new_account("other")
     other.s3.create_bucket(Bucket="iceberg")
     theirs = Bucket(other, "iceberg")
     theirs.put("v1/config", b"mine")
@@ -38,16 +41,16 @@ def test_a_bucket_is_its_makers(bucket):
     assert [it["Name"] for it in other.s3.list_buckets()["Buckets"]] == ["iceberg"]
     for call in (lambda it: it.read("v1/config"), lambda it: it.put("a"), Bucket.keys):
         with refused("AccessDenied", status=403):
-            call(theirs.by(bucket.person))
+            call(theirs.by(bucket.caller))
     with refused("AccessDeniedException", "another account", 403):
-        bucket.person.lakeformation.register_resource(ResourceArn="arn:aws:s3:::iceberg", UseServiceLinkedRole=True)
+        bucket.caller.lakeformation.register_resource(ResourceArn="arn:aws:s3:::iceberg", UseServiceLinkedRole=True)
     bucket.create_bucket()
     folder_of(bucket, "copied-in").mkdir()
     for name in (bucket.name, "copied-in"):
         with refused("BucketAlreadyExists", status=409):
             other.s3.create_bucket(Bucket=name)
     with refused("AccessDenied", "s3:CreateBucket", 403):
-        bucket.person.user("nobody").s3.create_bucket(Bucket="new")
+        bucket.caller.user("nobody").s3.create_bucket(Bucket="new")
     for name in (".uploads", "A_b", "ab"):
         with refused("InvalidBucketName"):
             bucket.s3.create_bucket(Bucket=name)
@@ -58,7 +61,7 @@ def test_a_bucket_is_its_makers(bucket):
 def test_there_are_none_beside_postgres_or_another_store(tmp_path, postgres, s3_url):
     with Server(tmp_path / "a", store=postgres.new_database()) as node, refused("NotImplemented", "one node", 501):
         node.client("s3").create_bucket(Bucket="new")
-    with door(tmp_path / "b", s3_url=s3_url) as passed, refused("NotImplemented", "passes through", 501):
+    with s3_bucket(tmp_path / "b", s3_url=s3_url) as passed, refused("NotImplemented", "passes through", 501):
         passed.s3.create_bucket(Bucket="new")
 
 
@@ -88,9 +91,9 @@ def test_keys_that_a_folder_cannot_hold(bucket, tmp_path):
     bucket.delete_object(Key="a/b")
     (folder_of(bucket) / "a/empty/folders").mkdir(parents=True)
     bucket.put("a")
-    bucket.person.lakeformation.register_resource(ResourceArn=f"{bucket.url}/zone/gold", UseServiceLinkedRole=True)
+    bucket.caller.lakeformation.register_resource(ResourceArn=f"{bucket.url}/zone/gold", UseServiceLinkedRole=True)
     with refused("AccessDenied", "registered location", 403):
-        bucket.by(bucket.person.user("writer", ALL_OF_S3)).put("zone")
+        bucket.by(bucket.caller.user("writer", ALL_OF_S3)).put("zone")
     assert os.listdir(folder_of(bucket, ".staging")) == [] and (tmp_path / "secret").read_text() == "secret"
 
 
@@ -105,7 +108,7 @@ def test_a_file_that_another_program_wrote_is_an_object(bucket):
 
 
 def test_a_kill_leaves_whole_objects_and_old_uploads_are_swept(bucket):
-    server = bucket.person.server
+    server = bucket.caller.server
     bucket.put("a", b"old")
     old, young = (
         {"Key": it, "UploadId": bucket.create_multipart_upload(Key=it)["UploadId"]} for it in ("old", "young")
@@ -124,7 +127,7 @@ def test_a_kill_leaves_whole_objects_and_old_uploads_are_swept(bucket):
         assert bucket.read("a") == b"old"
         server.stop(signal.SIGKILL)
     server.start()
-    bucket = bucket.by(Person(server))
+    bucket = bucket.by(Caller(server))
     wait_until(lambda: len(bucket.list_multipart_uploads()["Uploads"]) == 1, "the sweep")
     bucket.complete_multipart_upload(**young, MultipartUpload={"Parts": [part]})
     assert {key: bucket.read(key) for key in bucket.keys("")} == {"a": b"old", "young": b"part"}
@@ -154,7 +157,7 @@ def test_a_put_is_synced_before_it_is_answered(bucket, tmp_path):
     trace = tmp_path / "trace"
     command = ["strace", "-f", "-y", "-e", "trace=fsync,fdatasync,writev,/rename", "-o", trace]
     with subprocess.Popen(
-        [*command, f"--attach={bucket.person.server.process.pid}"], stderr=subprocess.DEVNULL
+        [*command, f"--attach={bucket.caller.server.process.pid}"], stderr=subprocess.DEVNULL
     ) as strace:
         try:
             wait_until(lambda: bucket.head_bucket() and trace.exists() and "HTTP/1.1" in trace.read_text(), "strace")
@@ -168,9 +171,9 @@ def test_a_put_is_synced_before_it_is_answered(bucket, tmp_path):
 
 
 def test_a_new_object_feeds_a_crawler_in_event_mode(bucket):
-    service_role(bucket.person, "crawler", CRAWL)
+    service_role(bucket.caller, "crawler", CRAWL)
     bucket.put("t/day=1/a.csv", b"id,who\n1,ann\n")
-    crawler = Crawler(bucket.person.server, f"{bucket.url}/t", mode="CRAWL_EVENT_MODE")
+    crawler = Crawler(bucket.caller.server, f"{bucket.url}/t", mode="CRAWL_EVENT_MODE")
     crawler.run()
     bucket.put("t/day=2/a.csv", b"id,who\n2,bo\n")
     table = {"DatabaseName": crawler.name, "TableName": "t"}

@@ -16,8 +16,8 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from harness.server import client
-from helpers import refused
-from storing import ALL_OF_S3, MIB, door, signed_chunks
+from support.errors import refused
+from support.s3 import ALL_OF_S3, MIB, s3_bucket, signed_chunks
 
 CONTENT = random.Random(1).randbytes(17 * MIB)
 
@@ -25,7 +25,7 @@ CONTENT = random.Random(1).randbytes(17 * MIB)
 @pytest.fixture(scope="module", params=["embedded", "passed through"])
 def bucket(request, tmp_path_factory):
     s3_url = None if request.param == "embedded" else request.getfixturevalue("s3_url")
-    with door(tmp_path_factory.mktemp("door"), s3_url=s3_url) as own:
+    with s3_bucket(tmp_path_factory.mktemp("s3"), s3_url=s3_url) as own:
         yield own
 
 
@@ -79,7 +79,7 @@ def test_an_object_comes_back_as_it_was_put(bucket, key):
 def test_buckets_are_listed_and_located(bucket):
     assert [it["Name"] for it in bucket.s3.list_buckets()["Buckets"]] == [bucket.name]
     assert bucket.get_bucket_location()["LocationConstraint"] is None
-    assert bucket.head_bucket(ExpectedBucketOwner=bucket.person.account)["BucketRegion"] == "us-east-1"
+    assert bucket.head_bucket(ExpectedBucketOwner=bucket.caller.account)["BucketRegion"] == "us-east-1"
     with refused("AccessDenied", "expected owner", 403):
         bucket.put("a", ExpectedBucketOwner="111111111111")
 
@@ -288,8 +288,8 @@ def test_chunked_bodies(bucket, key):
 @pytest.mark.parametrize("version", [None, "s3v4"])
 def test_presigned_urls(bucket, key, version):
     names = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
-    keys = dict(zip(names, bucket.person.role(key, ALL_OF_S3).key, strict=True))
-    s3 = client("s3", bucket.person.server.url, **keys, config=Config(signature_version=version))
+    keys = dict(zip(names, bucket.caller.role(key, ALL_OF_S3).key, strict=True))
+    s3 = client("s3", bucket.caller.server.url, **keys, config=Config(signature_version=version))
     key += "/a b+ä.html"
 
     def url(operation, seconds=60, **more):
@@ -319,8 +319,8 @@ def test_strangers_get_nothing(bucket, key):
         ("SignatureDoesNotMatch", {"aws_secret_access_key": "wrong"}),
     ]:
         with refused(code, status=403):
-            client("s3", bucket.person.server.url, **keys).put_object(Bucket=bucket.name, Key=key, Body=CONTENT)
-    assert urllib3.request("GET", f"{bucket.person.server.url}/{bucket.name}/{key}").status in (400, 403)
+            client("s3", bucket.caller.server.url, **keys).put_object(Bucket=bucket.name, Key=key, Body=CONTENT)
+    assert urllib3.request("GET", f"{bucket.caller.server.url}/{bucket.name}/{key}").status in (400, 403)
     assert bucket.read(key) == b"x"
 
 

@@ -1,16 +1,18 @@
-"""Who gets which objects through the S3 door."""
+"""Who gets which objects through the S3 endpoint."""
 
 import json
 
 import pytest
 from pyiceberg.catalog.rest import RestCatalog
 
-from governance import ALLOW_ALL, Person, some_columns, table
 from harness.athena import QueryFailed
-from helpers import refused
-from icebergs import ROWS, VENDED, Rest, allowed, ids, rows
-from querying import QUERY, Sql
-from storing import ALL_OF_S3, door
+from support.athena import QUERY, Sql
+from support.callers import Caller
+from support.errors import refused
+from support.iam import ALLOW_ALL
+from support.iceberg import ROWS, VENDED, Rest, allowed, ids, rows
+from support.lake_formation import some_columns, table
+from support.s3 import ALL_OF_S3, s3_bucket
 
 VENDING = {**ALLOW_ALL, "Action": "lakeformation:GetTemporary*"}
 
@@ -24,8 +26,8 @@ def bucket(request, tmp_path):
         if is_own
         else {"s3_url": request.getfixturevalue("s3_url"), "store": request.getfixturevalue("postgres").new_database()}
     )
-    with door(tmp_path, "--sts-endpoint", "off", **behind) as own:
-        root = own.person
+    with s3_bucket(tmp_path, "--sts-endpoint", "off", **behind) as own:
+        root = own.caller
         root.govern(Parameters={"CROSS_ACCOUNT_VERSION": "4"})
         root.lakeformation.register_resource(ResourceArn=f"arn:aws:s3:::{own.name}/lake", UseServiceLinkedRole=True)
         root.glue.create_database(DatabaseInput={"Name": "db", "LocationUri": f"{own.url}/lake"})
@@ -58,12 +60,12 @@ def test_policies_decide_outside_registered_places(bucket):
         "Resource": arn,
         "Condition": {"StringLike": {"s3:prefix": "open/*"}},
     }
-    narrow = bucket.by(bucket.person.user("narrow", reads, lists))
+    narrow = bucket.by(bucket.caller.user("narrow", reads, lists))
     assert (may(narrow, "open/a.csv"), may(narrow, "open/b.txt")) == ("r", "")
     assert narrow.keys("open/") == ["open/a.csv", "open/b.txt"] and not allowed(narrow.list_objects_v2)
     assert not allowed(narrow.s3.list_buckets)
 
-    wide = bucket.by(bucket.person.role("wide", ALL_OF_S3))
+    wide = bucket.by(bucket.caller.role("wide", ALL_OF_S3))
     assert [may(wide, it) for it in ("open/a.csv", "lake/t1/f", "lake/loose", "lake/absent")] == ["rwd", "", "", ""]
     assert wide.keys(size=1) == ["open/a.csv", "open/b.txt"] and wide.keys(Delimiter="/") == ["open/"]
     assert wide.keys("lake/") == wide.keys("lake/t1/", Delimiter="f") == []
@@ -76,21 +78,21 @@ def test_policies_decide_outside_registered_places(bucket):
 
 
 def test_a_table_opens_its_files_to_whoever_may_have_all_of_it(bucket):
-    root, on = bucket.person, table("db", "t1")
-    for person in (root.role("own", QUERY), root.new_account("other")):
-        theirs = bucket.by(person)
-        root.grant(person, on, "SELECT")
+    root, on = bucket.caller, table("db", "t1")
+    for caller in (root.role("own", QUERY), root.new_account("other")):
+        theirs = bucket.by(caller)
+        root.grant(caller, on, "SELECT")
         for it in (
-            person.ram.get_resource_share_invitations()["resourceShareInvitations"]
-            if person.account != root.account
+            caller.ram.get_resource_share_invitations()["resourceShareInvitations"]
+            if caller.account != root.account
             else []
         ):
-            person.ram.accept_resource_share_invitation(resourceShareInvitationArn=it["resourceShareInvitationArn"])
+            caller.ram.accept_resource_share_invitation(resourceShareInvitationArn=it["resourceShareInvitationArn"])
         assert [may(theirs, it) for it in ("lake/t1/f", "lake/t10/f", "lake/loose", "open/a.csv")] == ["r", "", "", ""]
         assert theirs.keys() == ["lake/t1/f"] and theirs.keys("lake/t1", Delimiter="/") == ["lake/t1/"]
-        root.grant(person, on, "INSERT", "DELETE")
+        root.grant(caller, on, "INSERT", "DELETE")
         assert may(theirs, "lake/t1/f") == "rwd"
-        root.revoke(person, on, "SELECT", "INSERT", "DELETE")
+        root.revoke(caller, on, "SELECT", "INSERT", "DELETE")
         assert may(theirs, "lake/t1/f") == "" and not allowed(theirs.list_objects_v2)
     denied = root.user("denied", QUERY, {**ALL_OF_S3, "Effect": "Deny"})
     root.grant(denied, on, "ALL")
@@ -104,7 +106,7 @@ def test_a_table_opens_its_files_to_whoever_may_have_all_of_it(bucket):
 
 
 def test_a_limited_role_gets_neither_files_nor_the_results_of_others(bucket):
-    root, output = bucket.person, {"ResultConfiguration": {"OutputLocation": f"{bucket.url}/open/results/"}}
+    root, output = bucket.caller, {"ResultConfiguration": {"OutputLocation": f"{bucket.url}/open/results/"}}
     limited, full = (root.role(name, QUERY, ALL_OF_S3) for name in ("limited", "full"))
     sql, theirs = Sql(root, database="db", **output), bucket.by(limited)
     sql(f"CREATE EXTERNAL TABLE outside (id int, card string) LOCATION '{bucket.url}/open/outside'")
@@ -129,8 +131,8 @@ def test_a_limited_role_gets_neither_files_nor_the_results_of_others(bucket):
                 call(key)
         assert not allowed(theirs.copy_object, Key="open/copy", CopySource=f"{bucket.name}/{key}")
     root.grant(limited, {"Database": {"Name": "db"}}, "CREATE_TABLE")
-    for number, place in enumerate([next(it for it in of_full if it.endswith(".csv")), "open/results/rows/"]):
-        sql.by(limited)(f"CREATE EXTERNAL TABLE over{number} (line string) LOCATION '{bucket.url}/{place}'")
+    for number, location in enumerate([next(it for it in of_full if it.endswith(".csv")), "open/results/rows/"]):
+        sql.by(limited)(f"CREATE EXTERNAL TABLE over{number} (line string) LOCATION '{bucket.url}/{location}'")
         with pytest.raises(QueryFailed, match=r"another principal|outside what"):
             sql.by(limited)(f"SELECT * FROM over{number}")
     own = sql.by(limited, **output).run("SELECT * FROM t1")["QueryExecutionId"]
@@ -140,20 +142,20 @@ def test_a_limited_role_gets_neither_files_nor_the_results_of_others(bucket):
 
 
 def test_a_vended_key_opens_one_table_at_this_door_alone(bucket):
-    root = bucket.person
+    root = bucket.caller
     root.govern(AllowFullTableExternalDataAccess=True)
     engine = root.user("engine", QUERY, VENDING, ALL_OF_S3)
     root.grant(engine, table("db", "t1"), "SELECT", "INSERT")
     arn = f"arn:aws:glue:us-east-1:{root.account}:table/db/t1"
     keys = engine.lakeformation.get_temporary_glue_table_credentials(TableArn=arn, Permissions=["SELECT"])
     key = tuple(keys[name] for name in ("AccessKeyId", "SecretAccessKey", "SessionToken"))
-    vended = bucket.by(Person(root.server, key=key))
+    vended = bucket.by(Caller(root.server, key=key))
     assert [may(vended, it) for it in ("lake/t1/f", "lake/t10/f", "open/a.csv")] == ["r", "", ""]
     assert vended.keys() == ["lake/t1/f"] and not allowed(vended.list_objects_v2, Prefix="lake/t10/")
     assert not allowed(vended.s3.list_buckets) and not allowed(vended.s3.create_bucket, Bucket="new")
     with refused("UnrecognizedClientException", "S3 alone"):
-        vended.person.glue.get_databases()
-    assert may(bucket.by(Person(root.server, key=(*key[:2], key[2][:-4] + "AAAA"))), "lake/t1/f") == ""
+        vended.caller.glue.get_databases()
+    assert may(bucket.by(Caller(root.server, key=(*key[:2], key[2][:-4] + "AAAA"))), "lake/t1/f") == ""
     root.revoke(engine, table("db", "t1"), "SELECT", "INSERT")
     root.grant(engine, some_columns("db", "t1", only=["id"]), "SELECT")
     assert may(vended, "lake/t1/f") == "" and not allowed(vended.list_objects_v2)
@@ -168,10 +170,10 @@ def test_a_vended_key_opens_one_table_at_this_door_alone(bucket):
 
 
 def test_pyiceberg_needs_no_storage_keys(bucket):
-    root, url = bucket.person, f"{bucket.person.server.url}/iceberg"
+    root, url = bucket.caller, f"{bucket.caller.server.url}/iceberg"
 
-    def catalog(person):
-        settings = {"credential": ":".join(person.key[:2]), "oauth2-server-uri": f"{url}/v1/oauth/tokens"}
+    def catalog(caller):
+        settings = {"credential": ":".join(caller.key[:2]), "oauth2-server-uri": f"{url}/v1/oauth/tokens"}
         return RestCatalog("rest", uri=url, **settings)
 
     made = [catalog(root).create_table(("db", name), ROWS) for name in ("granted", "beside")]

@@ -2,9 +2,12 @@ import json
 
 import pytest
 
-from governance import ALLOW_ALL, Person, column_names, database, denied, principal, some_columns, table, tagged
 from harness.server import ACCOUNT, Server
-from helpers import all_pages, make_table, names, refused
+from support.callers import Caller
+from support.errors import denied, refused
+from support.glue import all_pages, column_names, make_table, names
+from support.iam import ALLOW_ALL
+from support.lake_formation import database, principal, some_columns, table, tagged
 
 OWNERS = {"CatalogId": ACCOUNT}
 NAMED = {**OWNERS, "DatabaseName": "sales", "Name": "customers"}
@@ -34,7 +37,7 @@ def nodes(new_store, tmp_path):
 
 
 def test_a_second_account_accepts_links_regrants_and_loses_access_at_once(nodes):
-    owner = Person(nodes[0])
+    owner = Caller(nodes[0])
     owner.govern()
     owner.glue.create_database(DatabaseInput={"Name": "sales"})
     owner.add_customers("sales")

@@ -6,9 +6,9 @@ import json
 import fastavro
 import pytest
 
-from governance import Person
 from harness.server import Server
-from querying import QUERY, Sql, fails
+from support.athena import QUERY, Sql, fails
+from support.callers import Caller
 
 
 def record(name="row", **fields):
@@ -153,7 +153,7 @@ def test_an_alias_shows_a_limited_reader_no_other_column(new_store, tmp_path, ch
     lake.mkdir()
     write(lake / "t/f", record(id="int", amt="int", card="string"), [{"id": 1, "amt": 5, "card": "4111"}])
     with Server(tmp_path / "server", "--lake", str(lake), store=new_store()) as server:
-        root = Person(server)
+        root = Caller(server)
         root.govern()
         root.lakeformation.register_resource(ResourceArn=f"file://{lake}", UseServiceLinkedRole=True)
         owner, role = Sql(root, lake), root.role("reader", QUERY)

@@ -1,4 +1,4 @@
-"""PyAthena, awswrangler and dbt on MinIO and through the S3 door, and `lakebinder sql`."""
+"""PyAthena, awswrangler and dbt on MinIO and through the S3 endpoint, and `lakebinder sql`."""
 
 import datetime
 import decimal
@@ -17,11 +17,12 @@ import pytest
 import sqlalchemy
 from pyathena.pandas.cursor import PandasCursor
 
-from crawling import write
-from governance import Person
 from harness.server import REGION, Server, client
-from querying import QUERY, Sql, dbt_project
-from storing import ALL_OF_S3, S3_KEYS
+from support.athena import QUERY, Sql
+from support.callers import Caller
+from support.dbt import dbt_project
+from support.files import write
+from support.s3 import ALL_OF_S3, S3_KEYS
 
 STAGING = "s3://lake/results/"
 ORDERS = """SELECT * FROM (VALUES
@@ -32,25 +33,25 @@ AT = datetime.datetime(2024, 1, 2, 3, 4, 5, 678000)
 FIRST = (1, 'a "b", c', decimal.Decimal("1.50"), 0.5, True, AT.date(), AT)
 
 
-@pytest.fixture(scope="module", params=["MinIO", "door", "door, as a role"])
+@pytest.fixture(scope="module", params=["MinIO", "S3 endpoint", "S3 endpoint, as a role"])
 def deployment(request, tmp_path_factory):
-    """Through the door, the clients have only what `lakebinder env` prints, or a role's keys in place of root's."""
+    """On the S3 endpoint, the clients have only what `lakebinder env` prints, or a role's keys in place of root's."""
     s3_url = request.getfixturevalue("s3_url") if request.param == "MinIO" else None
     server = Server(tmp_path_factory.mktemp("s3"), *["--lake", "s3://lake", "--s3-endpoint", s3_url] * bool(s3_url))
     server.environment |= S3_KEYS
     with server, pytest.MonkeyPatch.context() as patch:
-        person = Person(server)
+        caller = Caller(server)
         client("s3", s3_url or server.url).create_bucket(Bucket="lake")
-        printed = person.command("env", "--json", "--data-dir", server.data, **server.environment).stdout
+        printed = caller.command("env", "--json", "--data-dir", server.data, **server.environment).stdout
         variables = json.loads(printed) | ({"AWS_ENDPOINT_URL_S3": s3_url} if s3_url else {})
         if "role" in request.param:
-            person = person.role("analyst", QUERY, ALL_OF_S3)
+            caller = caller.role("analyst", QUERY, ALL_OF_S3)
             variables |= zip(
-                ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), person.key, strict=True
+                ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), caller.key, strict=True
             )
         for name, value in variables.items():
             patch.setenv(name, value)
-        yield person
+        yield caller
 
 
 @pytest.fixture
@@ -83,7 +84,7 @@ def test_pyathena(shop):
 
 def test_sqlalchemy_reflects(shop):
     shop("CREATE VIEW paid AS SELECT id FROM orders WHERE paid")
-    settings = {"s3_staging_dir": STAGING, "endpoint_url": shop.person.server.url}
+    settings = {"s3_staging_dir": STAGING, "endpoint_url": shop.caller.server.url}
     url = sqlalchemy.URL.create(
         "awsathena+rest", host=f"athena.{REGION}.amazonaws.com", database=shop.database, query=settings
     )
@@ -122,7 +123,7 @@ def test_awswrangler_writes(shop):
     assert shop.lines("SELECT * FROM written") == ["1|a", "1|a", "2|b", "2|b"]
     assert len(wr.s3.read_parquet_table("written", shop.database, **session)) == 4
     assert (
-        Person(shop.person.server)
+        Caller(shop.caller.server)
         .command("compact", f"{shop.database}.written")
         .stdout.startswith("Merged 4 files into 2")
     )
@@ -130,7 +131,7 @@ def test_awswrangler_writes(shop):
     assert shop.lines("SELECT * FROM written") == ["2|b", "2|b", "3|a"]
 
 
-@pytest.mark.parametrize("deployment", ["door", "door, as a role"], indirect=True)
+@pytest.mark.parametrize("deployment", ["S3 endpoint", "S3 endpoint, as a role"], indirect=True)
 def test_the_cli_syncs(shop, tmp_path):
     files = {"a b/ä.csv": b"id\n1\n", "empty": b"", "large": os.urandom(9 << 20)}
     for name, content in files.items():
@@ -167,7 +168,7 @@ def test_dbt_builds_views_tables_and_increments(shop, tmp_path):
         "models/overwritten.sql": """{{ config(materialized='incremental', partitioned_by=['odd']) }}
             select id, id % 2 as odd from {{ ref('recent') }} {% if is_incremental() %} where id > 2 {% endif %}""",
     }
-    dbt = dbt_project(tmp_path, files, shop.person, "s3://lake", "marts", os.environ)
+    dbt = dbt_project(tmp_path, files, shop.caller, "s3://lake", "marts", os.environ)
     dbt("build")
     shop("INSERT INTO orders (id) VALUES (3)")
     dbt("run")
@@ -181,7 +182,7 @@ def test_dbt_builds_views_tables_and_increments(shop, tmp_path):
 
 def test_the_command_prints_tables_csv_and_json(sql):
     def command(*arguments):
-        return sql.person.command("sql", "--database", sql.database, *arguments)
+        return sql.caller.command("sql", "--database", sql.database, *arguments)
 
     made = command("CREATE TABLE t AS SELECT * FROM (VALUES (1, 'a;b,'), (20, NULL)) v(n, s); SHOW TABLES")
     assert made.stdout == "2 rows written\nt\n"
@@ -197,7 +198,7 @@ def test_the_command_prints_tables_csv_and_json(sql):
 def test_the_shell_remembers_its_history(sql, tmp_path):
     def session(*steps):
         keyboard, terminal = pty.openpty()
-        environment = {**sql.person.server.client_environment(), "HOME": str(tmp_path), "TERM": "xterm"}
+        environment = {**sql.caller.server.client_environment(), "HOME": str(tmp_path), "TERM": "xterm"}
         streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal)
         with subprocess.Popen([os.environ["LAKEBINDER_BINARY"], "sql"], env=environment, **streams) as shell:
             try:

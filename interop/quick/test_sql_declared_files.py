@@ -9,8 +9,8 @@ import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
-from crawling import write
-from querying import CSV, fails
+from support.athena import CSV, fails
+from support.files import write
 
 TIMES = [
     dt.datetime(2015, 1, 1),

@@ -9,9 +9,9 @@ import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
-from crawling import write
-from helpers import refused
-from querying import CSV, fails
+from support.athena import CSV, fails
+from support.errors import refused
+from support.files import write
 
 
 def data_files(folder):

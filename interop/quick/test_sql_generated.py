@@ -2,8 +2,8 @@
 
 import pytest
 
-from generating.comparing import create_tables, duckdb_answers, in_order, own_answer
-from generating.queries import query
+from random_queries.comparison import create_tables, duckdb_answers, in_order, lakebinder_answer
+from random_queries.queries import query
 
 
 @pytest.mark.parametrize("new_store", ["sqlite"], indirect=True)
@@ -14,4 +14,4 @@ def test_duckdb_gives_the_same_rows(sql):
     answered = [(seed, asked, rows) for seed, (asked, rows) in answers if rows is not None]
     assert len(answered) > 490
     for seed, asked, rows in answered:
-        assert own_answer(sql, asked) == in_order(asked, rows), f"seed {seed}: {asked.text}"
+        assert lakebinder_answer(sql, asked) == in_order(asked, rows), f"seed {seed}: {asked.text}"

@@ -2,10 +2,10 @@
 
 import pyarrow as pa
 
-from crawling import write
-from governance import Person
 from harness.server import Server
-from querying import Sql, fails
+from support.athena import Sql, fails
+from support.callers import Caller
+from support.files import write
 
 ROWS = 300_000
 
@@ -14,7 +14,7 @@ def test_a_join_without_keys_never_loses_rows_and_not_in_spills(tmp_path):
     folder = tmp_path / "lake"
     write(folder / "t/f", {"n": pa.array(range(ROWS)), "s": [f"{n * 7919 % ROWS:0250}" for n in range(ROWS)]})
     with Server(tmp_path / "server", "--lake", str(folder), "--query-memory", "64") as server:
-        sql = Sql(Person(server), folder)
+        sql = Sql(Caller(server), folder)
         sql("CREATE EXTERNAL TABLE t (n bigint, s string) STORED AS PARQUET")
         # These three rows are taken to be more than the table has, so the table is what is held in memory.
         thrice = " UNION ALL ".join(["SELECT * FROM t"] * 3)

@@ -5,18 +5,18 @@ import signal
 import pyarrow as pa
 import pytest
 
-from crawling import write
-from governance import Person
 from harness.athena import rows_of, wait
 from harness.process import wait_until
 from harness.server import Server
-from helpers import refused
-from querying import ENDLESS, Sql, fails
+from support.athena import ENDLESS_QUERY, Sql, fails
+from support.callers import Caller
+from support.errors import refused
+from support.files import write
 
 ROWS = 400_000
 
 
-def start(athena, text=ENDLESS):
+def start(athena, text=ENDLESS_QUERY):
     return athena.start_query_execution(QueryString=text)["QueryExecutionId"]
 
 
@@ -28,7 +28,7 @@ def test_sorts_groups_and_joins_spill(tmp_path):
     folder = tmp_path / "lake"
     write(folder / "t/f", {"n": pa.array(range(ROWS)), "s": [f"{n * 7919 % ROWS:0100}" for n in range(ROWS)]})
     with Server(tmp_path / "server", "--lake", str(folder), "--query-memory", "64") as server:
-        sql = Sql(Person(server), folder)
+        sql = Sql(Caller(server), folder)
         sql("CREATE EXTERNAL TABLE t (n bigint, s string) STORED AS PARQUET")
         for text in (
             "SELECT max(r) FROM (SELECT row_number() OVER (ORDER BY s) AS r FROM t)",
@@ -53,8 +53,8 @@ def test_queries_wait_their_turn_and_run_out_of_time(tmp_path):
         athena.stop_query_execution(QueryExecutionId=first)
         assert rows_of(athena, wait(athena, second)) == [["1"]]
         with fails("EXCEEDED_TIME_LIMIT"):
-            Sql(Person(server))(ENDLESS)
-        assert Sql(Person(server))("SELECT 2") == [["2"]]
+            Sql(Caller(server))(ENDLESS_QUERY)
+        assert Sql(Caller(server))("SELECT 2") == [["2"]]
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import pyarrow.orc
 import pyarrow.parquet
 import pytest
 
-from crawling import write
-from querying import CSV, fails
+from support.athena import CSV, fails
+from support.files import write
 
 
 def test_properties_of_a_hive_table_are_unset(sql):
@@ -27,24 +27,24 @@ def test_properties_of_a_hive_table_are_unset(sql):
     assert "a" in table["Parameters"] and "comment" not in table["Parameters"] and "Description" not in table
 
 
-def test_properties_of_an_iceberg_table_are_unset(house):
+def test_properties_of_an_iceberg_table_are_unset(lakehouse):
     def properties():
-        return house.rest("GET", "namespaces/db/tables/t")["metadata"]["properties"]
+        return lakehouse.rest("GET", "namespaces/db/tables/t")["metadata"]["properties"]
 
     given = "'table_type' = 'ICEBERG', 'write_compression' = 'snappy', 'vacuum_min_snapshots_to_keep' = '3', 'a' = '1'"
-    house.sql(f"CREATE TABLE t (n int) TBLPROPERTIES ({given}, 'b' = '2')")
+    lakehouse.sql(f"CREATE TABLE t (n int) TBLPROPERTIES ({given}, 'b' = '2')")
     before = properties()
-    house.sql("ALTER TABLE t UNSET TBLPROPERTIES ('write_compression', 'vacuum_min_snapshots_to_keep', 'a')")
+    lakehouse.sql("ALTER TABLE t UNSET TBLPROPERTIES ('write_compression', 'vacuum_min_snapshots_to_keep', 'a')")
     gone = {"write.parquet.compression-codec", "history.expire.min-snapshots-to-keep", "a"}
-    assert before.keys() - properties().keys() == gone and "a" not in house.sql.table("t")["Parameters"]
+    assert before.keys() - properties().keys() == gone and "a" not in lakehouse.sql.table("t")["Parameters"]
     with fails("NOT_FOUND", "no property a"):
-        house.sql("ALTER TABLE t UNSET TBLPROPERTIES ('a')")
+        lakehouse.sql("ALTER TABLE t UNSET TBLPROPERTIES ('a')")
     for key in ("table_type", "metadata_location", "format_version"):
         with fails("INVALID_TABLE_PROPERTY", key):
-            house.sql(f"ALTER TABLE t UNSET TBLPROPERTIES IF EXISTS ('{key}')")
-    house.sql("ALTER TABLE t UNSET TBLPROPERTIES IF EXISTS ('a', 'b')")
-    house.sql("INSERT INTO t VALUES 1")
-    assert "b" not in properties() and house.sql("SELECT * FROM t") == [["1"]]
+            lakehouse.sql(f"ALTER TABLE t UNSET TBLPROPERTIES IF EXISTS ('{key}')")
+    lakehouse.sql("ALTER TABLE t UNSET TBLPROPERTIES IF EXISTS ('a', 'b')")
+    lakehouse.sql("INSERT INTO t VALUES 1")
+    assert "b" not in properties() and lakehouse.sql("SELECT * FROM t") == [["1"]]
 
 
 @pytest.mark.parametrize("quote", ["`", '"'])
@@ -54,22 +54,25 @@ def test_a_context_may_quote_its_names(sql, quote):
     assert sql("SELECT count(*), current_schema FROM t", QueryExecutionContext=context) == [["0", sql.database]]
 
 
-def test_awswrangler_repairs_describes_and_shows(house, monkeypatch):
-    for name, value in (house.server.client_environment() | {"AWS_ENDPOINT_URL_S3": house.s3_url}).items():
+def test_awswrangler_repairs_describes_and_shows(lakehouse, monkeypatch):
+    for name, value in (lakehouse.server.client_environment() | {"AWS_ENDPOINT_URL_S3": lakehouse.s3_url}).items():
         monkeypatch.setenv(name, value)
-    house.sql(
-        f"CREATE EXTERNAL TABLE t (n int COMMENT 'c') PARTITIONED BY (day string) {CSV} LOCATION '{house.place}/t'"
-    )
-    options = {"database": "db", "s3_output": f"{house.place}/results/", "boto3_session": boto3.Session()}
+    url = f"{lakehouse.location}/t"
+    lakehouse.sql(f"CREATE EXTERNAL TABLE t (n int COMMENT 'c') PARTITIONED BY (day string) {CSV} LOCATION '{url}'")
+    options = {"database": "db", "s3_output": f"{lakehouse.location}/results/", "boto3_session": boto3.Session()}
     options["athena_query_wait_polling_delay"] = 0.05
     for count, day in enumerate("ab", 1):
-        house.s3.put_object(Bucket=house.bucket, Key=f"t/day={day}/f", Body=b"1\n")
+        lakehouse.s3.put_object(Bucket=lakehouse.bucket, Key=f"t/day={day}/f", Body=b"1\n")
         assert wr.athena.repair_table("t", **options) == "SUCCEEDED"
-        assert house.sql("SELECT count(*) FROM t") == [[str(count)]]
+        assert lakehouse.sql("SELECT count(*) FROM t") == [[str(count)]]
         described = wr.athena.describe_table("t", **options)
         assert described.values.tolist() == [["n", "int", False, "c"], ["day", "string", True, ""]]
         shown = wr.athena.show_create_table("t", **options)
-        assert shown.startswith("CREATE EXTERNAL TABLE") and "PARTITIONED BY" in shown and f"{house.place}/t" in shown
+        assert (
+            shown.startswith("CREATE EXTERNAL TABLE")
+            and "PARTITIONED BY" in shown
+            and f"{lakehouse.location}/t" in shown
+        )
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,9 @@ import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
-from crawling import Crawler, write
-from querying import CSV, Sql, fails
+from support.athena import CSV, Sql, fails
+from support.crawlers import Crawler
+from support.files import write
 
 OPEN_CSV = "ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'"
 JSON = "ROW FORMAT SERDE 'org.openx.data.jsonserde.JsonSerDe'"
@@ -62,13 +63,13 @@ def test_older_files_lack_newer_columns(sql, stored, old, new):
     assert sql("SELECT count(*) FROM t WHERE \"$path\" LIKE '%/deeper/new'") == [["1"]]
 
 
-def test_a_renamed_orc_column_keeps_its_values_and_a_crawled_table_goes_by_name(sql, crawling):
+def test_a_renamed_orc_column_keeps_its_values_and_a_crawled_table_goes_by_name(sql, crawler_server):
     write(sql.folder / "t/a.orc", orc({"id": [1], "amt": [10]}))
     sql("CREATE EXTERNAL TABLE t (id bigint, amt bigint) STORED AS ORC")
     sql("ALTER TABLE t CHANGE COLUMN amt amount bigint")
     assert sql("SELECT amount FROM t") == [["10"]]
     write(sql.folder / "u/a.orc", orc({"id": [1], "amt": [10]}))
-    Crawler(crawling, sql.folder / "u", DatabaseName=sql.database).run()
+    Crawler(crawler_server, sql.folder / "u", DatabaseName=sql.database).run()
     write(sql.folder / "u/b.orc", orc({"amt": [20], "id": [2]}))
     assert sql.lines("SELECT id, amt FROM u") == ["1|10", "2|20"]
 
@@ -232,9 +233,9 @@ def test_projection_of_dates_without_a_template(sql):
 def test_what_a_crawler_describes_can_be_read(sql, name, content, expected):
     write(sql.folder / "t/k=1" / name, content)
     write(sql.folder / "t/k=2" / name, content)
-    crawler = Crawler(sql.person.server, sql.folder / "t")
+    crawler = Crawler(sql.caller.server, sql.folder / "t")
     crawler.run()
-    assert Sql(sql.person, database=crawler.name).lines("SELECT * FROM t WHERE k = '2'") == [
+    assert Sql(sql.caller, database=crawler.name).lines("SELECT * FROM t WHERE k = '2'") == [
         f"{line}|2" for line in expected
     ]
 
@@ -242,10 +243,10 @@ def test_what_a_crawler_describes_can_be_read(sql, name, content, expected):
 def test_a_crawled_table_minds_a_late_quote_and_passes_over_its_readme(sql):
     write(sql.folder / "t/a.csv", "id,name,city\n1,a,b\n")
     write(sql.folder / "t/README.md", "About\nthese files\n")
-    crawler = Crawler(sql.person.server, sql.folder / "t")
+    crawler = Crawler(sql.caller.server, sql.folder / "t")
     crawler.run()
     write(sql.folder / "t/b.csv", 'id,name,city\n0,"Lee, Ann",Oslo\n')
-    crawled = Sql(sql.person, database=crawler.name)
+    crawled = Sql(sql.caller, database=crawler.name)
     assert crawled("SELECT * FROM t WHERE id <> 1") == [["0", "Lee, Ann", "Oslo"]]
     with fails("INVALID_FUNCTION_ARGUMENT", "opening quote"):
         crawled("INSERT INTO t (name) VALUES ('\"a')")

@@ -8,11 +8,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from crawling import write
-from governance import ALLOW_ALL, Person, database, denied, some_columns, table
 from harness.athena import QueryFailed
 from harness.server import Server
-from querying import CSV, QUERY, Sql, fails
+from support.athena import CSV, QUERY, Sql, fails
+from support.callers import Caller
+from support.errors import denied
+from support.files import write
+from support.iam import ALLOW_ALL
+from support.lake_formation import database, some_columns, table
 
 CARD = "credit_card_number"
 CUSTOMERS = {
@@ -27,7 +30,7 @@ def owner(new_store, tmp_path):
     folder = tmp_path / "lake"
     folder.mkdir()
     with Server(tmp_path / "server", "--lake", str(folder), store=new_store()) as server:
-        root = Person(server)
+        root = Caller(server)
         root.govern()
         root.lakeformation.register_resource(ResourceArn=f"file://{folder}", UseServiceLinkedRole=True)
         yield Sql(root, folder)
@@ -45,9 +48,9 @@ def customers(owner):
 
 def reader(owner, name, *filters, of="customers", statement=QUERY):
     """A role with a grant for each filter, which is its rows and its columns."""
-    role = owner.person.role(name, statement)
+    role = owner.caller.role(name, statement)
     for number, (rows, columns) in enumerate(filters):
-        owner.person.grant(role, owner.person.filter(owner.database, of, f"{name}{number}", rows, columns), "SELECT")
+        owner.caller.grant(role, owner.caller.filter(owner.database, of, f"{name}{number}", rows, columns), "SELECT")
     return owner.by(role)
 
 
@@ -67,7 +70,7 @@ def test_a_regional_manager_gets_one_region_and_no_card(customers):
     refusal('SELECT "$path" FROM customers')
 
     customers("CREATE VIEW everything AS SELECT name FROM customers")
-    customers.person.grant(manager.person, table(customers.database, "everything"), "SELECT")
+    customers.caller.grant(manager.caller, table(customers.database, "everything"), "SELECT")
     assert manager.lines("SELECT * FROM everything") == ["Ann", "Ben"]
     for text in (
         "SHOW PARTITIONS customers",
@@ -126,17 +129,17 @@ def test_a_limit_on_bytes_tells_nothing_of_hidden_values(owner):
 
 
 def test_each_statement_needs_its_own_right(customers):
-    root, name = customers.person, customers.database
+    root, name = customers.caller, customers.database
     who = reader(customers, "nobody", statement=ALLOW_ALL)
     with fails("PERMISSION_DENIED"):
         who("SELECT * FROM customers")
     assert who("SHOW DATABASES") == who("SELECT * FROM information_schema.tables") == []
-    root.grant(who.person, table(name, "customers"), "DESCRIBE")
+    root.grant(who.caller, table(name, "customers"), "DESCRIBE")
     with fails("PERMISSION_DENIED"):
         who("SELECT count(*) FROM customers")
-    root.grant(who.person, some_columns(name, "customers", only=["name"]), "SELECT")
+    root.grant(who.caller, some_columns(name, "customers", only=["name"]), "SELECT")
     assert who.column("SELECT name FROM customers ORDER BY 1") == ["Ann", "Ben", "Cleo"]
-    root.grant(who.person, database(name), "DESCRIBE")
+    root.grant(who.caller, database(name), "DESCRIBE")
     for text in (
         "INSERT INTO customers (name, region) VALUES ('x', 'Europe')",
         "ALTER TABLE customers SET TBLPROPERTIES ('a' = 'b')",
@@ -155,11 +158,11 @@ def test_each_statement_needs_its_own_right(customers):
     assert len([path for path in customers.folder.rglob("*") if path.is_file()]) == 2
 
     # A table of one's own on the same files is no way round the filter.
-    root.grant(who.person, database(name), "CREATE_TABLE")
+    root.grant(who.caller, database(name), "CREATE_TABLE")
     with fails("PERMISSION_DENIED"):
         who(f"CREATE EXTERNAL TABLE mine ({CARD} string) {CSV} LOCATION '{customers.folder}/elsewhere/../customers'")
         who("SELECT * FROM mine")
-    root.revoke(who.person, some_columns(name, "customers", only=["name"]), "SELECT")
+    root.revoke(who.caller, some_columns(name, "customers", only=["name"]), "SELECT")
     with fails("PERMISSION_DENIED"):
         who("SELECT name FROM customers")
 

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from botocore.exceptions import ClientError
 
-from governance import column_names, database, principal, some_columns, table, tagged
-from helpers import columns
-from querying import QUERY
-from stacking import database as database_resource
-from stacking import deploy, reasons, settled, template
-from stacking import table as table_resource
+from support.athena import QUERY
+from support.cloudformation import database as database_resource
+from support.cloudformation import deploy, expect_status, reasons, template
+from support.cloudformation import table as table_resource
+from support.glue import column_names, columns
+from support.lake_formation import database, principal, some_columns, table, tagged
 
 NAMES = ["name", "ssn", "country"]
 STORAGE = {"Columns": columns(**dict.fromkeys(NAMES, "string"))}
@@ -148,7 +148,7 @@ def test_tags_filters_and_grants_change_at_one_moment(root, reader):
         assert seen(reader) == {"name"}
         deploy(root, "update", template(**state(True)), "UPDATE_COMPLETE")
         root.cloudformation.delete_stack(StackName="s")
-        settled(root, stack["StackId"], "DELETE_COMPLETE")
+        expect_status(root, stack["StackId"], "DELETE_COMPLETE")
     assert states <= {frozenset(it) for it in ([], ["name"], ["name", "country"])}
     assert (seen(reader), assigned(root)) == (set(), {})
 
@@ -164,7 +164,7 @@ def test_a_table_keeps_its_tags_until_it_has_gone(root, reader):
             if way == "update":
                 deploy(root, "update", template(D=database_resource("other")), "UPDATE_COMPLETE")
             root.cloudformation.delete_stack(StackName="s")
-            settled(root, stack["StackId"], "DELETE_COMPLETE")
+            expect_status(root, stack["StackId"], "DELETE_COMPLETE")
         assert states <= {frozenset(), frozenset(["name", "country"])} and "could not" not in reasons(
             root, stack["StackId"]
         )
@@ -219,7 +219,7 @@ def test_what_was_dropped_outside_the_stack_does_not_block_it(root, reader):
     deploy(root, "update", template(**kept), "UPDATE_COMPLETE")
     root.glue.delete_table(DatabaseName="db", Name="t")
     root.cloudformation.delete_stack(StackName="s")
-    settled(root, stack["StackId"], "DELETE_COMPLETE")
+    expect_status(root, stack["StackId"], "DELETE_COMPLETE")
 
 
 def test_any_sequence_of_templates_ends_as_the_last_good_one_says(root, reader):

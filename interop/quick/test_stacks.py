@@ -5,10 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crawling import CRAWL, service_role
-from governance import ALLOW_ALL, principal, some_columns
-from helpers import names, refused, values
-from stacking import database, deploy, ended, reasons, settled, table, template
+from support.cloudformation import database, deploy, expect_status, reasons, table, template, wait_for_stack
+from support.crawlers import CRAWL
+from support.errors import refused
+from support.glue import names, values
+from support.iam import ALLOW_ALL, service_role
+from support.lake_formation import principal, some_columns
 
 EVERY_TYPE = """
 Parameters:
@@ -151,7 +153,7 @@ def test_every_type_is_made_changed_and_deleted_in_order(root):
     assert state() == expected
 
     root.cloudformation.delete_stack(StackName="s")
-    settled(root, stack["StackId"], "DELETE_COMPLETE")
+    expect_status(root, stack["StackId"], "DELETE_COMPLETE")
     left = [glue.get_connections(), glue.get_crawlers(), glue.get_classifiers(), glue.list_registries()]
     left += [glue.get_databases(), formation.list_lf_tags(), formation.list_resources()]
     assert [it for reply in left for it in reply.values() if isinstance(it, list) and it] == []
@@ -163,7 +165,7 @@ def test_a_failed_creation_removes_only_what_it_made(root):
     stack = deploy(root, "create", body, "ROLLBACK_COMPLETE")
     assert list(databases(root)) == ["taken"] and "already exists" in reasons(root, stack["StackId"])
     root.cloudformation.delete_stack(StackName="s")
-    settled(root, stack["StackId"], "DELETE_COMPLETE")
+    expect_status(root, stack["StackId"], "DELETE_COMPLETE")
     assert list(databases(root)) == ["taken"]
 
 
@@ -205,7 +207,7 @@ def test_a_change_set_says_what_it_will_do(root):
     ]
     assert databases(root) == {"a": None, "b": None, "kept": None}
     stacks.execute_change_set(**named)
-    settled(root, "s", "UPDATE_COMPLETE")
+    expect_status(root, "s", "UPDATE_COMPLETE")
     assert databases(root) == {"a": "new", "b2": None, "kept": None}
 
 
@@ -225,7 +227,7 @@ def test_a_stack_comes_to_an_end_after_a_kill(root):
             pass
         root.server.stop(signal.SIGKILL)
     root.server.start()
-    status = ended(root, "s")["StackStatus"]
+    status = wait_for_stack(root, "s")["StackStatus"]
     count = len(names(root.glue.get_paginator("get_databases").paginate().search("DatabaseList[]")))
     is_in_doubt = "A node stopped at this step" in reasons(root, "s")
     assert (status, count) == (("ROLLBACK_COMPLETE", 1) if is_in_doubt else ("CREATE_COMPLETE", 400))

@@ -5,7 +5,8 @@ from unittest.mock import ANY
 import pytest
 
 from harness.server import ACCOUNT, Server
-from helpers import all_pages, columns, error_codes, make_table, names, refused, table_input, values
+from support.errors import refused
+from support.glue import all_pages, columns, error_codes, make_table, names, table_input, values
 
 
 def test_a_database_gets_aws_defaults_and_an_update_replaces_it_whole(glue, db):

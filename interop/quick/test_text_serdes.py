@@ -2,8 +2,8 @@
 
 import pytest
 
-from crawling import write
-from querying import fails
+from support.athena import fails
+from support.files import write
 
 SERDES = {
     "lazy": "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe",

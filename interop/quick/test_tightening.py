@@ -2,63 +2,64 @@
 
 import pytest
 
-from governance import ALLOW_ALL, database, principal, some_columns, table, tagged
-from guarding import EXPECTED, ROWS, SECRET, Vault
-from helpers import refused
-from querying import QUERY, fails
+from support.athena import QUERY, fails
+from support.errors import refused
+from support.iam import ALLOW_ALL
+from support.lake_formation import database, principal, some_columns, table, tagged
+from support.restricted_lake import EXPECTED, ROWS, SECRET, RestrictedLake
 
 PUBLIC = [{"TagKey": "class", "TagValues": ["public"]}]
 
 
-def untag(vault, resource):
-    vault.root.lakeformation.remove_lf_tags_from_resource(Resource=resource, LFTags=PUBLIC)
+def untag(restricted, resource):
+    restricted.root.lakeformation.remove_lf_tags_from_resource(Resource=resource, LFTags=PUBLIC)
 
 
-def opt_ins(vault):
-    found = vault.root.lakeformation.list_lake_formation_opt_ins()["LakeFormationOptInsInfoList"]
+def opt_ins(restricted):
+    found = restricted.root.lakeformation.list_lake_formation_opt_ins()["LakeFormationOptInsInfoList"]
     return {it["Principal"]["DataLakePrincipalIdentifier"].rpartition("/")[2] for it in found}
 
 
 @pytest.fixture
 def unregistered(tmp_path):
-    with Vault(tmp_path, None, None, False) as own:
-        own.plant("text")
+    with RestrictedLake(tmp_path, None, None, False) as own:
+        own.create_restricted_table("text")
         yield own
 
 
-def test_a_revoke_or_a_deleted_filter_opens_nothing(vault):
-    vault.plant("parquet")
-    root, readers = vault.root, vault.readers
+def test_a_revoke_or_a_deleted_filter_opens_nothing(restricted):
+    restricted.create_restricted_table("parquet")
+    root, readers = restricted.root, restricted.readers
     root.revoke(readers["excluding"], some_columns("db", "t", without=["ssn"]), "SELECT")
     root.revoke(readers["including"], table("db", "t"), "SELECT")
     root.revoke(readers["tagged"], tagged("TABLE", **{"class": "public"}), "SELECT")
     root.lakeformation.delete_data_cells_filter(
         TableCatalogId=root.account, DatabaseName="db", TableName="t", Name="us"
     )
-    assert vault.assert_no_leak() == 0
-    assert opt_ins(vault) == (set() if vault.is_governed else set(EXPECTED))
-    if not vault.is_governed:
+    assert restricted.assert_no_leak() == 0
+    assert opt_ins(restricted) == (set() if restricted.is_governed else set(EXPECTED))
+    if not restricted.is_governed:
         assert "DeleteLakeFormationOptIn" in root.command("access", "explain", "role/tagged", "db.t").stdout
         root.lakeformation.delete_lake_formation_opt_in(
             Principal=principal(readers["tagged"]), Resource=table("db", "t")
         )
-        assert len(vault.by("tagged")("SELECT ssn FROM t")) == 2
+        assert len(restricted.by("tagged")("SELECT ssn FROM t")) == 2
 
 
-def narrow_the_expression(vault):
-    call, reader = vault.root.lakeformation, vault.member("named")
+def narrow_the_expression(restricted):
+    call, reader = restricted.root.lakeformation, restricted.member("named")
     call.create_lf_tag(TagKey="other", TagValues=["x"])
     call.create_lf_tag_expression(Name="e", Expression=PUBLIC)
-    vault.root.grant(reader, {"LFTagPolicy": {"ResourceType": "TABLE", "ExpressionName": "e"}}, "SELECT")
-    vault.readers["tagged"] = reader
-    assert vault.by("tagged").lines("SELECT * FROM t") == EXPECTED["tagged"]
+    restricted.root.grant(reader, {"LFTagPolicy": {"ResourceType": "TABLE", "ExpressionName": "e"}}, "SELECT")
+    restricted.readers["tagged"] = reader
+    assert restricted.by("tagged").lines("SELECT * FROM t") == EXPECTED["tagged"]
     call.update_lf_tag_expression(Name="e", Expression=[{"TagKey": "other", "TagValues": ["x"]}])
 
 
-def drop_the_open_columns(vault):
-    vault.tag("public", "name", "country")
-    untag(vault, database("db"))
-    vault.set_columns("glue", ["ssn"])
+def drop_the_open_columns(restricted):
+    restricted.tag("public", "name", "country")
+    untag(restricted, database("db"))
+    restricted.set_columns("glue", ["ssn"])
 
 
 TIGHTENINGS = {
@@ -83,89 +84,91 @@ def test_taking_a_restriction_off_opts_nobody_in(unregistered):
 
 
 @pytest.mark.parametrize("kind", ["parquet", "text"])
-def test_a_second_table_keeps_the_restrictions_of_the_first(vault, kind):
-    vault.plant(kind)
-    vault.declare(kind, "twin", ["name", "ssn" if kind == "parquet" else "other", "country"], folder="t")
-    assert vault.assert_no_leak() == 4
-    assert vault.by("tagged").lines("SELECT * FROM twin") == EXPECTED["tagged"]
+def test_a_second_table_keeps_the_restrictions_of_the_first(restricted, kind):
+    restricted.create_restricted_table(kind)
+    restricted.declare(kind, "twin", ["name", "ssn" if kind == "parquet" else "other", "country"], folder="t")
+    assert restricted.assert_no_leak() == 4
+    assert restricted.by("tagged").lines("SELECT * FROM twin") == EXPECTED["tagged"]
 
 
-def test_a_limit_that_comes_later_closes_the_second_table_until_it_is_granted(vault):
+def test_a_limit_that_comes_later_closes_the_second_table_until_it_is_granted(restricted):
     for name in ("t", "twin"):
-        vault.declare("parquet", name, ["name", "ssn", "country"], folder="t")
-    vault.sql(f"INSERT INTO t VALUES ('ann', '{SECRET}', 'US')")
-    vault.restrict()
-    assert vault.assert_no_leak() == 4
+        restricted.declare("parquet", name, ["name", "ssn", "country"], folder="t")
+    restricted.sql(f"INSERT INTO t VALUES ('ann', '{SECRET}', 'US')")
+    restricted.restrict()
+    assert restricted.assert_no_leak() == 4
     with fails("PERMISSION_DENIED", "takes a grant of SELECT that names this table"):
-        vault.by("tagged")("SELECT * FROM twin")
-    vault.root.grant(vault.readers["tagged"], table("db", "twin"), "SELECT")
-    assert vault.by("tagged").column("SELECT ssn FROM twin") == [SECRET]
+        restricted.by("tagged")("SELECT * FROM twin")
+    restricted.root.grant(restricted.readers["tagged"], table("db", "twin"), "SELECT")
+    assert restricted.by("tagged").column("SELECT ssn FROM twin") == [SECRET]
 
 
 @pytest.mark.parametrize("column", ["name", "person"])
 def test_a_later_tag_is_not_undone_by_a_second_table_that_is_limited_too(unregistered, column):
-    vault = unregistered
-    vault.declare("text", "twin", [column, "ssn", "country"], folder="t")
-    vault.tag("pii", "name")
+    restricted = unregistered
+    restricted.declare("text", "twin", [column, "ssn", "country"], folder="t")
+    restricted.tag("pii", "name")
     with fails("PERMISSION_DENIED", "shares files"):
-        vault.by("tagged")(f"SELECT {column} FROM twin")
-    assert vault.by("tagged").lines("SELECT * FROM t") == ["NO", "US"]
-    vault.tag("pii", column, name="twin")
-    assert vault.by("tagged").lines("SELECT * FROM twin") == ["NO", "US"]
+        restricted.by("tagged")(f"SELECT {column} FROM twin")
+    assert restricted.by("tagged").lines("SELECT * FROM t") == ["NO", "US"]
+    restricted.tag("pii", column, name="twin")
+    assert restricted.by("tagged").lines("SELECT * FROM twin") == ["NO", "US"]
 
 
-def test_a_second_table_keeps_the_limits_of_one_that_is_dropped(vault):
+def test_a_second_table_keeps_the_limits_of_one_that_is_dropped(restricted):
     for name in ("t", "twin"):
-        vault.declare("text", name, ["name", "ssn", "country"], folder="t")
-    vault.sql(f"INSERT INTO t VALUES {ROWS}")
-    vault.restrict()
-    vault.assert_no_leak()
-    vault.sql("DROP TABLE t")
-    assert vault.assert_no_leak() == 1 and vault.by("tagged").lines("SELECT * FROM twin") == EXPECTED["tagged"]
+        restricted.declare("text", name, ["name", "ssn", "country"], folder="t")
+    restricted.sql(f"INSERT INTO t VALUES {ROWS}")
+    restricted.restrict()
+    restricted.assert_no_leak()
+    restricted.sql("DROP TABLE t")
+    assert (
+        restricted.assert_no_leak() == 1 and restricted.by("tagged").lines("SELECT * FROM twin") == EXPECTED["tagged"]
+    )
 
 
 @pytest.mark.parametrize("statement", ["DROP TABLE t", "DROP DATABASE db CASCADE"])
 def test_a_limit_by_tags_outlasts_its_table_and_its_grant(unregistered, statement):
-    vault, definition = unregistered, unregistered.definition()
-    vault.sql(statement)
-    vault.root.revoke(vault.readers["tagged"], tagged("TABLE", **{"class": "public"}), "SELECT")
-    vault.sql("CREATE DATABASE IF NOT EXISTS db")
-    vault.assert_no_leak()
-    vault.glue.create_table(DatabaseName="db", TableInput=definition)
-    vault.assert_no_leak()
+    restricted, definition = unregistered, unregistered.definition()
+    restricted.sql(statement)
+    restricted.root.revoke(restricted.readers["tagged"], tagged("TABLE", **{"class": "public"}), "SELECT")
+    restricted.sql("CREATE DATABASE IF NOT EXISTS db")
+    restricted.assert_no_leak()
+    restricted.glue.create_table(DatabaseName="db", TableInput=definition)
+    restricted.assert_no_leak()
 
 
 def test_enforce_also_closes_a_second_table_elsewhere_and_left_over_files(unregistered):
-    vault = unregistered
-    vault.glue.create_database(DatabaseInput={"Name": "scratch"})
-    vault.glue.create_table(DatabaseName="scratch", TableInput=vault.definition())
-    vault.plant("text", "gone")
-    vault.sql("DROP TABLE gone")
-    other = vault.member("other")
-    assert len(vault.sql.by(other)("SELECT ssn FROM scratch.t")) == 2
-    assert vault.root.command("access", "enforce", "db").returncode == 0
+    restricted = unregistered
+    restricted.glue.create_database(DatabaseInput={"Name": "scratch"})
+    restricted.glue.create_table(DatabaseName="scratch", TableInput=restricted.definition())
+    restricted.create_restricted_table("text", "gone")
+    restricted.sql("DROP TABLE gone")
+    other = restricted.member("other")
+    assert len(restricted.sql.by(other)("SELECT ssn FROM scratch.t")) == 2
+    assert restricted.root.command("access", "enforce", "db").returncode == 0
     with fails("PERMISSION_DENIED", "shares files"):
-        vault.sql.by(other)("SELECT ssn FROM scratch.t")
-    [key] = [it for it in vault.files() if "db/gone/" in it]
+        restricted.sql.by(other)("SELECT ssn FROM scratch.t")
+    [key] = [it for it in restricted.files() if "db/gone/" in it]
     for call in (other.s3.get_object, other.s3.delete_object):
         with refused("AccessDenied", status=403):
-            call(Bucket=vault.bucket, Key=key)
+            call(Bucket=restricted.bucket, Key=key)
 
 
 def test_a_reader_keeps_nothing_through_a_table_that_it_made_before_it_was_limited(unregistered):
-    vault = unregistered
-    vault.readers["early"] = early = vault.member("early")
-    vault.declare("text", "own", ["name", "ssn", "country"], folder="t", by=early)
-    assert len(vault.by("early")("SELECT ssn FROM own")) == 2
-    vault.root.grant(early, some_columns("db", "t", only=["name"]), "SELECT")
-    assert vault.assert_no_leak(readers=["early"]) == 1
+    restricted = unregistered
+    restricted.readers["early"] = early = restricted.member("early")
+    restricted.declare("text", "own", ["name", "ssn", "country"], folder="t", by=early)
+    assert len(restricted.by("early")("SELECT ssn FROM own")) == 2
+    restricted.root.grant(early, some_columns("db", "t", only=["name"]), "SELECT")
+    assert restricted.assert_no_leak(readers=["early"]) == 1
 
 
 def test_a_listing_shows_no_partition_to_a_reader_of_some_rows(unregistered):
-    vault = unregistered
+    restricted = unregistered
 
     def keys(reader, prefix):
-        found = vault.readers[reader].s3.list_objects_v2(Bucket=vault.bucket, Prefix=prefix)
+        found = restricted.readers[reader].s3.list_objects_v2(Bucket=restricted.bucket, Prefix=prefix)
         return [it["Key"] for it in found.get("Contents", []) if "/db/t/" in f"/{it['Key']}"]
 
     [key] = keys("excluding", "")
@@ -176,12 +179,12 @@ def test_a_listing_shows_no_partition_to_a_reader_of_some_rows(unregistered):
 
 @pytest.mark.parametrize("scope", [[], ["db"]])
 def test_enforce_closes_unregistered_files_to_those_without_a_grant(unregistered, scope):
-    vault, root = unregistered, unregistered.root
+    restricted, root = unregistered, unregistered.root
     s3 = {**ALLOW_ALL, "Action": "s3:*"}
     loader, whole = root.role("loader", s3), root.role("whole", QUERY, s3)
     root.grant(whole, table("db", "t"), "SELECT", "INSERT")
-    [key] = [it for it in vault.files() if "db/t/" in it]
-    at = {"Bucket": vault.bucket, "Key": key}
+    [key] = [it for it in restricted.files() if "db/t/" in it]
+    at = {"Bucket": restricted.bucket, "Key": key}
     assert loader.s3.get_object(**at)["Body"].read()
 
     told = root.command("access", "enforce", *scope).stdout
@@ -193,6 +196,6 @@ def test_enforce_closes_unregistered_files_to_those_without_a_grant(unregistered
     for call in (loader.s3.get_object, loader.s3.put_object, loader.s3.delete_object, whole.s3.delete_object):
         with refused("AccessDenied", status=403):
             call(**at)
-    assert whole.s3.get_object(**at)["Body"].read() and loader.s3.put_object(Bucket=vault.bucket, Key="elsewhere")
-    vault.sql.by(whole)("INSERT INTO t SELECT * FROM t")
-    assert vault.assert_no_leak() == 4 and len(vault.by("tagged")("SELECT * FROM t")) == 4
+    assert whole.s3.get_object(**at)["Body"].read() and loader.s3.put_object(Bucket=restricted.bucket, Key="elsewhere")
+    restricted.sql.by(whole)("INSERT INTO t SELECT * FROM t")
+    assert restricted.assert_no_leak() == 4 and len(restricted.by("tagged")("SELECT * FROM t")) == 4

@@ -12,15 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from botocore.exceptions import BotoCoreError, ClientError
 
-from crawling import write
-from governance import Person
 from harness.athena import QueryFailed, wait
 from harness.failing_store import FailingStore
 from harness.process import wait_until
 from harness.server import Server, client
-from querying import Sql, fails
-from storing import S3_KEYS
-from thrifting import files_in
+from support.athena import Sql, fails
+from support.callers import Caller
+from support.files import files_in, write
+from support.s3 import S3_KEYS
 
 PARTITIONS, ROWS = 12, 600
 SOURCE = f"SELECT CAST(x AS bigint) AS id, x % {PARTITIONS} AS p FROM UNNEST(sequence(1, {ROWS})) u(x)"
@@ -29,9 +28,9 @@ INSERT = f"INSERT INTO t {SOURCE}"
 
 
 class Lake:
-    def __init__(self, server, place, files, store=None):
+    def __init__(self, server, location, files, store=None):
         self.server, self.files, self.store = server, files, store
-        self.sql = Sql(Person(server), place)
+        self.sql = Sql(Caller(server), location)
 
     def count(self):
         ((count, total),) = self.sql("SELECT count(*), sum(id) FROM t")
@@ -83,7 +82,7 @@ class Lake:
                 reader.result()
 
     def compact(self, *flags):
-        return self.sql.person.command("compact", f"{self.sql.database}.t", *flags)
+        return self.sql.caller.command("compact", f"{self.sql.database}.t", *flags)
 
 
 @pytest.fixture(params=["folders", "MinIO"])

@@ -1,4 +1,4 @@
-"""What the tests with Spark say."""
+"""Runs Spark SQL against a Hive Metastore port."""
 
 import json
 import os
@@ -22,7 +22,11 @@ class Spark:
 
     def __init__(self, version, port, folder, settings=None):
         settings = {"spark.hadoop.hive.metastore.uris": f"thrift://127.0.0.1:{port}", **(settings or {})}
-        self.command = [venv(version) / "bin/python", Path(__file__).parent / "spark/session.py", json.dumps(settings)]
+        self.command = [
+            venv(version) / "bin/python",
+            Path(__file__).parents[1] / "spark/session.py",
+            json.dumps(settings),
+        ]
         self.environment = {"PATH": f"{venv(version)}/bin:{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
         self.folder = folder
 

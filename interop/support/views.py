@@ -1,10 +1,11 @@
-"""What the tests of multi-dialect views say."""
+"""Defines multi-dialect views, and a governed lake to define them on."""
 
 import time
 
-from governance import ALLOW_ALL, database, policy, table
 from harness.server import ACCOUNT, REGION
-from querying import QUERY, Sql
+from support.athena import QUERY, Sql
+from support.iam import ALLOW_ALL, policy
+from support.lake_formation import database, table
 
 SERVICES = ["glue.amazonaws.com", "lakeformation.amazonaws.com"]
 PUBLIC = "SELECT id, who FROM db.people WHERE zone = 'open'"
@@ -40,9 +41,9 @@ def add_connection(admin, name="checker", **properties):
 class Views:
     """Someone's calls on views of one database."""
 
-    def __init__(self, person, database_name="db"):
-        self.person, self.at = person, {"DatabaseName": database_name}
-        self.sql = Sql(person, database=database_name)
+    def __init__(self, caller, database_name="db"):
+        self.caller, self.at = caller, {"DatabaseName": database_name}
+        self.sql = Sql(caller, database=database_name)
 
     def input(self, name, texts, columns=None, tables=None, **definition):
         definition |= {"Representations": list(texts)} | ({"SubObjects": [*map(table_arn, tables)]} if tables else {})
@@ -51,16 +52,16 @@ class Views:
         )
 
     def create(self, name, *texts, **more):
-        self.person.glue.create_table(**self.at, TableInput=self.input(name, texts, **more))
+        self.caller.glue.create_table(**self.at, TableInput=self.input(name, texts, **more))
 
     def update(self, name, action, *texts, force=False, **more):
         definition = self.input(name, texts, **more)
-        self.person.glue.update_table(**self.at, TableInput=definition, ViewUpdateAction=action, Force=force)
+        self.caller.glue.update_table(**self.at, TableInput=definition, ViewUpdateAction=action, Force=force)
 
     def get(self, name, **more):
-        return self.person.glue.get_table(**self.at, Name=name, **more)["Table"]
+        return self.caller.glue.get_table(**self.at, Name=name, **more)["Table"]
 
-    def settled(self, name):
+    def wait_for_validation(self, name):
         deadline = time.monotonic() + 120
         while (view := self.get(name, IncludeStatusDetails=True))["Status"]["State"] in ("QUEUED", "IN_PROGRESS"):
             assert time.monotonic() < deadline
@@ -68,17 +69,17 @@ class Views:
         return view
 
     def valid(self, name):
-        view = self.settled(name)
+        view = self.wait_for_validation(name)
         assert view["Status"]["State"] == "SUCCESS", view["Status"]
         return view
 
     def failure(self, name):
-        status = self.settled(name)["Status"]
+        status = self.wait_for_validation(name)["Status"]
         assert status["State"] == "FAILED"
         return "{ErrorCode}: {ErrorMessage}".format(**status["Error"])
 
 
-class Shop(Views):
+class ViewLake(Views):
     """A governed lake with `db.people` and `db.orders`. The calls are those of a role that can define views on both."""
 
     def __init__(self, root, folder):
@@ -91,10 +92,10 @@ class Shop(Views):
             t(id, who, pin, zone)""")
         self.own("CREATE TABLE orders WITH (table_type = 'ICEBERG') AS SELECT * FROM (VALUES (1, 5), (1, 7)) t(id, n)")
         super().__init__(definer_role(root, "definer"))
-        self.entrust(self.person)
+        self.grant_definer(self.caller)
         add_connection(root)
 
-    def entrust(self, role):
+    def grant_definer(self, role):
         self.root.grant(role, database("db"), "CREATE_TABLE")
         for name in ("people", "orders"):
             self.root.grant(role, table("db", name), "SELECT", grantable=True)

@@ -1,4 +1,4 @@
-"""What the tests of the Hive Metastore door say. The client is Hive 4's, as PyIceberg ships it."""
+"""A server with the Hive Metastore port, and Thrift structs for it. The client is Hive 4's, as PyIceberg ships it."""
 
 import contextlib
 import copy
@@ -11,9 +11,9 @@ from thrift.Thrift import TException
 from thrift.transport.TSocket import TSocket
 from thrift.transport.TTransport import TBufferedTransport
 
-from governance import Person
 from harness.process import free_port
 from harness.server import Server
+from support.callers import Caller
 
 PARQUET = "org.apache.hadoop.hive.ql.io.parquet"
 
@@ -78,10 +78,6 @@ def statistics(table="t", partition_name=None, column="id", kind="bigint", **dat
     return hive.ColumnStatistics(about, [hive.ColumnStatisticsObj(column, kind, data)])
 
 
-def files_in(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
-
-
 class Metastore:
     """A server with the Hive port on, and the lake `folder / "lake"`."""
 
@@ -91,7 +87,7 @@ class Metastore:
         self.warehouse, self.uri = self.lake / "warehouse", f"thrift://127.0.0.1:{self.port}"
         own = ["--lake", str(self.lake), "--hms-listen", f"127.0.0.1:{self.port}"]
         self.server = Server(folder / "server", *own, *flags, store=store)
-        self.root = Person(self.server)
+        self.root = Caller(self.server)
 
     def __enter__(self):
         self.server.start()

@@ -1,4 +1,4 @@
-"""Faults under load. Each part of the suite runs these at its own length."""
+"""Kills the server or restarts PostgreSQL under concurrent writers, and checks that no acknowledged write is lost."""
 
 import itertools
 import random
@@ -14,7 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from harness.postgres import sql
 from harness.process import http_status, wait_until
 from harness.server import Server
-from helpers import all_pages, make_table, names, table_input, values
+from support.glue import all_pages, make_table, names, table_input, values
 
 BATCH = 20
 

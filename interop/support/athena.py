@@ -1,23 +1,18 @@
-"""What the tests of SQL say."""
+"""Runs SQL through Athena's API as a given caller."""
 
 import contextlib
 import decimal
-import json
-import os
 import struct
-import subprocess
 import uuid
 
 import pytest
 
-from crawling import write
-from governance import ALLOW_ALL
 from harness.athena import QueryFailed, rows_of, run
-from harness.server import REGION
+from support.iam import ALLOW_ALL
 
 QUERY = {**ALLOW_ALL, "Action": ["athena:*", "glue:*", "lakeformation:GetDataAccess"]}
 CSV = "ROW FORMAT DELIMITED FIELDS TERMINATED BY ','"
-ENDLESS = """WITH t AS (SELECT * FROM UNNEST(sequence(1, 9999)) u(x))
+ENDLESS_QUERY = """WITH t AS (SELECT * FROM UNNEST(sequence(1, 9999)) u(x))
     SELECT count(*) FROM t a, t b, t c WHERE a.x + b.x + c.x = 0"""
 
 
@@ -40,44 +35,18 @@ def java_number(value, kind):
     return f"{digits}{'' if '.' in digits else '.0'}E{int(exponent)}"
 
 
-def dbt_project(folder, files, person, place, schema, environment):
-    """Returns a function that runs dbt there."""
-    output = {
-        "type": "athena",
-        "endpoint_url": person.server.url,
-        "region_name": REGION,
-        "database": "awsdatacatalog",
-        "schema": schema,
-        "s3_staging_dir": f"{place}/results/",
-        "s3_data_dir": f"{place}/dbt/",
-        "poll_interval": 0.05,
-    }
-    write(folder / "profiles.yml", json.dumps({"shop": {"target": "test", "outputs": {"test": output}}}))
-    write(folder / "dbt_project.yml", json.dumps({"name": "shop", "profile": "shop", "version": "1.0.0"}))
-    for name, text in files.items():
-        write(folder / name, text)
-
-    def dbt(*arguments):
-        quiet = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "DBT_VERSION_CHECK": "false", "PYTHONPATH": ""}
-        command = [os.environ["DBT"], *arguments]
-        done = subprocess.run(command, cwd=folder, env=environment | quiet, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-
-    return dbt
-
-
 class Sql:
     """Someone's queries in one database, which is new unless it is named. Calling it gives a statement's rows."""
 
-    def __init__(self, person, folder=None, database=None, **request):
-        self.person, self.athena, self.glue, self.folder = person, person.athena, person.glue, folder
+    def __init__(self, caller, folder=None, database=None, **request):
+        self.caller, self.athena, self.glue, self.folder = caller, caller.athena, caller.glue, folder
         self.database = database or f"d{uuid.uuid4().hex}"
         self.request = {"QueryExecutionContext": {"Database": self.database}, **request}
         if not database:
             self(f"CREATE DATABASE {self.database}" + (f" LOCATION '{folder}'" if folder else ""))
 
-    def by(self, person, **request):
-        return Sql(person, self.folder, self.database, **request)
+    def by(self, caller, **request):
+        return Sql(caller, self.folder, self.database, **request)
 
     def run(self, text, **request):
         return run(self.athena, text, **self.request | request)

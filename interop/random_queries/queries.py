@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from generating.tables import COLUMNS, Value, literal
+from random_queries.tables import COLUMNS, Value, literal
 
 T = TypeVar("T")
 INTEGER, DOUBLE, TEXT, BOOLEAN = "integer", "double", "varchar", "boolean"
@@ -41,13 +41,13 @@ Scope = list[Column]
 
 
 def query(seed: int) -> Query:
-    maker = Maker(seed)
+    maker = QueryGenerator(seed)
     kinds = maker.kinds()
     text, order = maker.body(kinds, []), maker.order(kinds) if maker.chance(0.3) else []
     return Query(maker.ordered(text, order, 0.6) if order else text, kinds, order, maker.is_correlated)
 
 
-class Maker:
+class QueryGenerator:
     def __init__(self, seed: int) -> None:
         self.random = random.Random(seed)
         self.aliases = 0

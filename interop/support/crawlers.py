@@ -1,39 +1,13 @@
-"""What the tests of crawlers say."""
+"""Creates and runs Glue crawlers, and reads the tables that they make."""
 
-import contextlib
 import json
-import sqlite3
 import uuid
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from governance import Person, policy
-from harness.postgres import sql
 from harness.process import wait_until
+from support.callers import Caller
 
-GLUE_TRUST = policy({"Effect": "Allow", "Principal": {"Service": "glue.amazonaws.com"}, "Action": "sts:AssumeRole"})
 CRAWL = {"Effect": "Allow", "Action": ["glue:*", "s3:GetObject", "s3:ListBucket"], "Resource": "*"}
 TOKEN = "a-token-for-the-webhook"
-
-
-def service_role(root, name, *statements):
-    arn = root.iam.create_role(RoleName=name, AssumeRolePolicyDocument=GLUE_TRUST)["Role"]["Arn"]
-    root.iam.put_role_policy(RoleName=name, PolicyName="own", PolicyDocument=policy(*statements))
-    return arn
-
-
-def write(path, content):
-    """Text, bytes, or a dict of columns, which becomes Parquet."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(content, dict):
-        pq.write_table(pa.table(content), path)
-    else:
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-
-
-def row(*names, **more):
-    return {name: [1] for name in names} | {name: [value] for name, value in more.items()}
 
 
 def schema(item):
@@ -44,26 +18,11 @@ def keys(table):
     return [key["Name"] for key in table["PartitionKeys"]]
 
 
-def recorded_changes(server):
-    """The bytes of each record. Each change has one, and so has each start and end of a crawl."""
-    if "--store" in server.command:
-        url = server.command[server.command.index("--store") + 1]
-        return [
-            bytes.fromhex(row) for row in sql(url, "SELECT encode(body, 'hex') FROM changes WHERE kind = 0").split()
-        ]
-    with contextlib.closing(sqlite3.connect(server.data / "catalog.sqlite")) as store:
-        return [body for (body,) in store.execute("SELECT body FROM changes WHERE kind = 0")]
-
-
-def catalog_changes(server):
-    return len(recorded_changes(server))
-
-
 class Crawler:
     """A crawler and its database, of one name."""
 
     def __init__(self, server, target, *, config=None, on_change=None, on_delete=None, mode=None, **request):
-        self.root, self.name = Person(server), f"c{uuid.uuid4().hex}"
+        self.root, self.name = Caller(server), f"c{uuid.uuid4().hex}"
         self.glue = self.root.glue
         behaviours = {"UpdateBehavior": on_change, "DeleteBehavior": on_delete}
         request = {

@@ -1,4 +1,4 @@
-"""Headless Chromium, and what the tests of the console say to it."""
+"""Headless Chromium, and a browser session on the console."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect, sync_playwright
 
-QUIET = [
+CHROMIUM_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
@@ -21,22 +21,22 @@ def chromium():
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
         program = os.environ.get("CHROMIUM") or shutil.which("chromium")
-        with contextlib.closing(playwright.chromium.launch(executable_path=program, args=QUIET)) as browser:
+        with contextlib.closing(playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)) as browser:
             yield browser
 
 
-class Visitor:
+class ConsoleSession:
     """Fails at its end if a script broke, the content security policy was hit, or another host was asked."""
 
     def __init__(self, browser, url, **context):
-        self.url, self.context, self.faults = f"{url}/console", browser.new_context(**context), []
+        self.url, self.context, self.errors = f"{url}/console", browser.new_context(**context), []
         self.page = self.context.new_page()
         self.main = self.page.locator("main")
-        self.page.on("pageerror", self.faults.append)
-        self.page.on("console", lambda it: "Content Security Policy" in it.text and self.faults.append(it.text))
-        self.page.on("request", lambda it: it.url.startswith(url) or self.faults.append(it.url))
+        self.page.on("pageerror", self.errors.append)
+        self.page.on("console", lambda it: "Content Security Policy" in it.text and self.errors.append(it.text))
+        self.page.on("request", lambda it: it.url.startswith(url) or self.errors.append(it.url))
         self.page.on(
-            "dialog", lambda it: it.accept() if it.type == "confirm" else self.faults.append(it.message) or it.dismiss()
+            "dialog", lambda it: it.accept() if it.type == "confirm" else self.errors.append(it.message) or it.dismiss()
         )
 
     def __enter__(self):
@@ -44,14 +44,14 @@ class Visitor:
 
     def __exit__(self, *_):
         self.context.close()
-        assert self.faults == []
+        assert self.errors == []
 
     def open(self, page="", /, **query):
         return self.page.goto(f"{self.url}{page}?{urlencode(query)}").status
 
-    def sign_in(self, person):
+    def sign_in(self, caller):
         self.open("/sign-in")
-        self.submit("Sign in", key=person.key[0], secret=person.key[1])
+        self.submit("Sign in", key=caller.key[0], secret=caller.key[1])
         return self
 
     def follow(self, name):
@@ -75,7 +75,7 @@ class Visitor:
         with self.page.expect_navigation():
             form.locator(pressed).first.click()
 
-    def sees(self, *texts):
+    def expect_text(self, *texts):
         for text in texts:
             expect(self.main).to_contain_text(text)
 

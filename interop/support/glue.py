@@ -1,23 +1,10 @@
-"""What many tests say."""
+"""Builds Glue requests, and reads Glue replies."""
 
 import contextlib
 import http.client
 import json
-import subprocess
-
-import pytest
-from botocore.exceptions import ClientError
 
 from harness.server import signed_headers
-
-
-@contextlib.contextmanager
-def refused(code, message="", status=400):
-    with pytest.raises(ClientError) as caught:
-        yield
-    reply = caught.value.response
-    assert (reply["Error"]["Code"], reply["ResponseMetadata"]["HTTPStatusCode"]) == (code, status), reply["Error"]
-    assert message in reply["Error"]["Message"]
 
 
 def columns(**types):
@@ -73,9 +60,5 @@ def post(server, operation, body, headers=None):
         return reply.status, json.loads(reply.read())
 
 
-def make_certificate(folder, name="127.0.0.1"):
-    certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
-    command = f"openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN={name} -addext subjectAltName=IP:{name}"
-    command += " -addext basicConstraints=critical,CA:FALSE"
-    subprocess.run([*command.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
-    return certificate, key
+def column_names(item):
+    return [column["Name"] for column in item["StorageDescriptor"]["Columns"]]

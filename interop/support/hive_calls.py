@@ -1,8 +1,8 @@
-"""The calls of the differential test, in order. `call` notes each outcome under its label."""
+"""The Thrift calls of the differential test, in order. `call` records each outcome under its label."""
 
 from hive_metastore import ttypes as hive
 
-from thrifting import changed, external, fields, function, lock_request, managed, partition, statistics, storage
+from support.hive import changed, external, fields, function, lock_request, managed, partition, statistics, storage
 
 FILTERS = [
     "",

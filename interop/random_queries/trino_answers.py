@@ -10,9 +10,9 @@ from typing import Any
 
 from trino.exceptions import TrinoQueryError
 
-from generating.queries import Query
-from generating.tables import self_contained
 from harness.trino import trino
+from random_queries.queries import Query
+from random_queries.tables import self_contained
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lakebinder" / "trino-answers"
 QUERIES_IN_STATEMENT = 10

@@ -1,4 +1,4 @@
-"""A table with planted values, and readers who must never get them."""
+"""A lake whose tables hold secret values, and limited readers who must never get those values."""
 
 import copy
 import gzip
@@ -10,13 +10,15 @@ import pyarrow.parquet
 from botocore.exceptions import ClientError
 from pyiceberg.catalog.hive import HiveCatalog
 
-from crawling import CRAWL, Crawler, service_role
-from governance import ALLOW_ALL, column_names, database, some_columns, table, tagged
 from harness.athena import QueryFailed
 from harness.process import free_port
-from icebergs import TABLES, Lakehouse, Rest
-from querying import CSV, QUERY
-from thrifting import connect
+from support.athena import CSV, QUERY
+from support.crawlers import CRAWL, Crawler
+from support.glue import column_names
+from support.hive import connect
+from support.iam import ALLOW_ALL, service_role
+from support.iceberg import TABLES, Lakehouse, Rest
+from support.lake_formation import database, some_columns, table, tagged
 
 SECRET, ABROAD = "SECRET", "ABROAD"
 ROWS = f"('ann', '{SECRET}-1', 'US'), ('{ABROAD}', '{SECRET}-2', 'NO')"
@@ -42,7 +44,7 @@ def decoded(content):
     return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
 
 
-class Vault(Lakehouse):
+class RestrictedLake(Lakehouse):
     """The database `db` is tagged `public`. Readers have all of `s3:`, and may create tables."""
 
     def __init__(self, folder, s3_url, store, is_governed):
@@ -61,19 +63,19 @@ class Vault(Lakehouse):
         return self
 
     def member(self, name):
-        person = self.root.role(name, QUERY, {**ALLOW_ALL, "Action": "s3:*"})
-        self.root.grant(person, database("db"), "CREATE_TABLE")
-        return person
+        caller = self.root.role(name, QUERY, {**ALLOW_ALL, "Action": "s3:*"})
+        self.root.grant(caller, database("db"), "CREATE_TABLE")
+        return caller
 
     def declare(self, kind, name, columns, folder=None, by=None):
-        typed, location = ", ".join(f"{it} string" for it in columns), f"LOCATION '{self.place}/db/{folder or name}'"
+        typed, location = ", ".join(f"{it} string" for it in columns), f"LOCATION '{self.location}/db/{folder or name}'"
         sql = self.sql.by(by) if by else self.sql
         if kind == "iceberg":
             sql(f"CREATE TABLE {name} ({typed}) {location} TBLPROPERTIES ('table_type'='ICEBERG')")
         else:
             sql(f"CREATE EXTERNAL TABLE {name} ({typed}) {STORED[kind]} {location}")
 
-    def plant(self, kind, name="t"):
+    def create_restricted_table(self, kind, name="t"):
         self.declare(kind, name, ["name", "ssn", "country"])
         self.restrict(name)
         self.sql(f"INSERT INTO {name} VALUES {ROWS}")
@@ -136,20 +138,20 @@ class Vault(Lakehouse):
             self.root.grant(
                 role, {"DataLocation": {"ResourceArn": f"arn:aws:s3:::{self.bucket}"}}, "DATA_LOCATION_ACCESS"
             )
-        return Crawler(self.server, f"{self.place}/db/t", DatabaseName="db", **settings)
+        return Crawler(self.server, f"{self.location}/db/t", DatabaseName="db", **settings)
 
     def rename_table(self, old, new):
         self.glue.update_table(DatabaseName="db", Name=old, TableInput=self.definition(old) | {"Name": new})
 
-    def everything_for(self, reader):
+    def readable_by(self, reader):
         """What a reader gets of each table through SQL, Glue and Iceberg REST, and the keys that it can fetch."""
-        person, got = self.readers[reader], []
-        for found in person.glue.get_tables(DatabaseName="db")["TableList"]:
+        caller, got = self.readers[reader], []
+        for found in caller.glue.get_tables(DatabaseName="db")["TableList"]:
             name, versions = found["Name"], [""]
             if found["Parameters"].get("table_type", "").upper() == "ICEBERG":
                 snapshots = self.sql.column(f'SELECT snapshot_id FROM "{name}$snapshots" ORDER BY committed_at')
                 versions += [f"FOR VERSION AS OF {it}" for it in snapshots[:1]]
-                status, reply = Rest(person).send("GET", f"{TABLES}/{name}")
+                status, reply = Rest(caller).send("GET", f"{TABLES}/{name}")
                 got += [(f"metadata of {name}", reply)] * (status == 200)
             for version in versions:
                 try:
@@ -158,10 +160,10 @@ class Vault(Lakehouse):
                     got.append((name, str(failure)))
             if columns := column_names(found):
                 at = {"DatabaseName": "db", "TableName": name}
-                got.append((name, person.glue.get_column_statistics_for_table(**at, ColumnNames=columns)))
+                got.append((name, caller.glue.get_column_statistics_for_table(**at, ColumnNames=columns)))
         for key in self.files():
             try:
-                got.append((key, decoded(person.s3.get_object(Bucket=self.bucket, Key=key)["Body"].read())))
+                got.append((key, decoded(caller.s3.get_object(Bucket=self.bucket, Key=key)["Body"].read())))
             except ClientError as error:
                 assert error.response["Error"]["Code"] == "AccessDenied"
         return got
@@ -170,7 +172,7 @@ class Vault(Lakehouse):
         """Returns how many readers still got a row."""
         served = 0
         for reader in readers:
-            got = self.everything_for(reader)
+            got = self.readable_by(reader)
             for source, content in got:
                 for planted in [SECRET, ABROAD] if reader == "filtered" else [SECRET]:
                     assert planted not in str(content), (reader, source, content, *context)

@@ -1,4 +1,4 @@
-"""What the tests of Iceberg say."""
+"""A server with Iceberg tables on S3, and REST, PyIceberg and DuckDB clients for it."""
 
 import json
 import os
@@ -15,9 +15,11 @@ from botocore.exceptions import ClientError
 from pyiceberg.catalog.glue import GlueCatalog
 from pyiceberg.catalog.rest import RestCatalog
 
-from governance import ALLOW_ALL, Person, table
 from harness.server import ACCOUNT, KEY_ID, REGION, SECRET, Server, client
-from querying import QUERY, Sql
+from support.athena import QUERY, Sql
+from support.callers import Caller
+from support.iam import ALLOW_ALL
+from support.lake_formation import table
 
 ROWS = pa.schema([("id", pa.int64()), ("who", pa.string())])
 FIELDS = [
@@ -41,8 +43,8 @@ def set_properties(**updates):
     return {"action": "set-properties", "updates": {key.replace("_", "."): it for key, it in updates.items()}}
 
 
-def engine(script, request):
-    command = [os.environ["ENGINES_PYTHON"], Path(__file__).parent / "engines" / script]
+def run_engine(script, request):
+    command = [os.environ["ENGINES_PYTHON"], Path(__file__).parents[1] / "engines" / script]
     done = subprocess.run(command, input=json.dumps(request), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     return json.loads(done.stdout)
@@ -60,13 +62,13 @@ def allowed(call, **request):
 class Rest:
     """Someone's plain requests to the REST catalog, signed by botocore. Calling it expects success."""
 
-    def __init__(self, person):
-        self.person = person
+    def __init__(self, caller):
+        self.caller = caller
 
     def send(self, method, path, body=None, headers=None):
         data = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
-        request = AWSRequest(method, f"{self.person.server.url}/iceberg/v1/{path}", data=data, headers=headers)
-        SigV4Auth(Credentials(*self.person.key), "glue", REGION).add_auth(request)
+        request = AWSRequest(method, f"{self.caller.server.url}/iceberg/v1/{path}", data=data, headers=headers)
+        SigV4Auth(Credentials(*self.caller.key), "glue", REGION).add_auth(request)
         reply = urllib3.request(method, request.url, body=data, headers=dict(request.headers.items()), retries=False)
         return reply.status, reply.json() if reply.data else None
 
@@ -95,20 +97,20 @@ class Lakehouse:
     def __init__(self, folder, s3_url, store, *flags, bucket=None):
         self.is_first = not bucket
         self.bucket = bucket or f"b{uuid.uuid4().hex}"
-        self.place = f"s3://{self.bucket}"
-        behind = ["--lake", self.place, "--s3-endpoint", s3_url] if s3_url else []
+        self.location = f"s3://{self.bucket}"
+        behind = ["--lake", self.location, "--s3-endpoint", s3_url] if s3_url else []
         self.server = Server(folder / "server", *behind, *flags, store=store)
         self.s3_url = s3_url or self.server.url
         self.s3 = client("s3", self.s3_url)
         self.server.environment |= {"LAKEBINDER_S3_ACCESS_KEY_ID": KEY_ID, "LAKEBINDER_S3_SECRET_ACCESS_KEY": SECRET}
-        self.root = Person(self.server)
+        self.root = Caller(self.server)
         self.glue, self.rest, self.sql = self.root.glue, Rest(self.root), Sql(self.root, database="db")
 
     def __enter__(self):
         self.server.start()
         if self.is_first:
             self.s3.create_bucket(Bucket=self.bucket)
-            self.glue.create_database(DatabaseInput={"Name": "db", "LocationUri": f"{self.place}/db"})
+            self.glue.create_database(DatabaseInput={"Name": "db", "LocationUri": f"{self.location}/db"})
         return self
 
     def __exit__(self, *cause):
@@ -117,7 +119,7 @@ class Lakehouse:
     def govern(self):
         self.root.govern()
         self.glue.delete_database(Name="db")
-        self.glue.create_database(DatabaseInput={"Name": "db", "LocationUri": f"{self.place}/db"})
+        self.glue.create_database(DatabaseInput={"Name": "db", "LocationUri": f"{self.location}/db"})
         self.root.lakeformation.register_resource(ResourceArn=f"arn:aws:s3:::{self.bucket}", UseServiceLinkedRole=True)
 
     def user(self, name, on=None, *permissions):
@@ -137,14 +139,14 @@ class Lakehouse:
             "glue", **{"glue.endpoint": self.server.url, "glue.region": REGION}, **keys, **self.storage()
         )
 
-    def rest_settings(self, person=None):
+    def rest_settings(self, caller=None):
         url = f"{self.server.url}/iceberg"
-        credential = ":".join((person or self.root).key[:2])
+        credential = ":".join((caller or self.root).key[:2])
         return {"uri": url, "credential": credential, "oauth2-server-uri": f"{url}/v1/oauth/tokens"}
 
-    def over_rest(self, person=None, **more):
+    def over_rest(self, caller=None, **more):
         """Has no storage keys."""
-        return RestCatalog("rest", **self.rest_settings(person), **more)
+        return RestCatalog("rest", **self.rest_settings(caller), **more)
 
     def duckdb(self, *statements):
         """Has the catalog as `lake`, and no storage keys."""
@@ -153,11 +155,11 @@ class Lakehouse:
             f"TYPE iceberg, CLIENT_ID '{KEY_ID}', CLIENT_SECRET '{SECRET}', OAUTH2_SERVER_URI '{url}/v1/oauth/tokens'"
         )
         start = [f"CREATE SECRET ({secret})", f"ATTACH '{ACCOUNT}' AS lake (TYPE iceberg, ENDPOINT '{url}')"]
-        return engine("with_duckdb.py", [*start, *statements])
+        return run_engine("with_duckdb.py", [*start, *statements])
 
-    def filled(self, name, *row_ids, **more):
+    def table_with_rows(self, name, *row_ids, **more):
         """A table at `db/<name>`."""
-        made = self.over_rest().create_table(("db", name), ROWS, **{"location": f"{self.place}/db/{name}", **more})
+        made = self.over_rest().create_table(("db", name), ROWS, **{"location": f"{self.location}/db/{name}", **more})
         made.append(rows(name, *row_ids))
         return made
 
@@ -166,7 +168,7 @@ class Lakehouse:
         return sorted(item["Key"] for item in listing.get("Contents", []))
 
     def key_of(self, url):
-        return url.removeprefix(f"{self.place}/")
+        return url.removeprefix(f"{self.location}/")
 
     def read(self, url):
         return self.s3.get_object(Bucket=self.bucket, Key=self.key_of(url))["Body"].read()
@@ -174,7 +176,7 @@ class Lakehouse:
     def put(self, key, content):
         body = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.s3.put_object(Bucket=self.bucket, Key=self.key_of(key), Body=body)
-        return f"{self.place}/{self.key_of(key)}"
+        return f"{self.location}/{self.key_of(key)}"
 
     def s3_with(self, key, secret, token):
         keys = {"aws_access_key_id": key, "aws_secret_access_key": secret, "aws_session_token": token}
@@ -187,7 +189,7 @@ class Lakehouse:
         names = ("access-key-id", "secret-access-key", "session-token")
         return self.s3_with(*(reply["config"][f"s3.{name}"] for name in names))
 
-    def may(self, s3, key):
+    def allowed_actions(self, s3, key):
         """What these credentials really can do with an object, which is then as it was."""
         at, content = {"Bucket": self.bucket, "Key": key}, self.read(key)
         calls = {
@@ -200,16 +202,16 @@ class Lakehouse:
         self.put(key, content)
         return possible
 
-    def point(self, name, file):
+    def set_metadata_location(self, name, file):
         """Swaps the pointer through Glue, which does not look at the file."""
         found = self.glue.get_table(DatabaseName="db", Name=name)["Table"]
         definition = {key: found[key] for key in ("Name", "StorageDescriptor", "Parameters", "TableType")}
         definition["Parameters"]["metadata_location"] = file
         self.glue.update_table(DatabaseName="db", TableInput=definition)
 
-    def forge(self, name, change):
+    def edit_metadata(self, name, change):
         """Points a table at a changed copy of its metadata."""
         loaded = self.rest("GET", f"{TABLES}/{name}")
         change(loaded["metadata"])
         folder = loaded["metadata-location"].rsplit("/", 1)[0]
-        self.point(name, self.put(f"{folder}/00099-{uuid.uuid4()}.metadata.json", loaded["metadata"]))
+        self.set_metadata_location(name, self.put(f"{folder}/00099-{uuid.uuid4()}.metadata.json", loaded["metadata"]))

@@ -1,15 +1,29 @@
-"""A catalog with one of nearly everything, in a server that keeps buckets."""
+"""Fills a server with sample databases, tables, grants and other objects."""
 
 import json
 
-from crawling import CRAWL, service_role
-from governance import ALLOW_ALL, database, some_columns, table, tagged
 from harness.process import wait_until
-from helpers import columns
-from querying import QUERY, Sql
-from syncing import STATISTICS
-from viewing import Views, add_connection, athena, definer_role, spark, table_arn
+from support.athena import QUERY, Sql
+from support.crawlers import CRAWL
+from support.glue import columns, make_table, table_input
+from support.iam import ALLOW_ALL, service_role
+from support.lake_formation import database, some_columns, table, tagged
+from support.views import Views, add_connection, athena, definer_role, spark, table_arn
 
+STATISTICS = {
+    "ColumnName": "id",
+    "ColumnType": "bigint",
+    "AnalyzedTime": 1_700_000_000,
+    "StatisticsData": {
+        "Type": "LONG",
+        "LongColumnStatisticsData": {
+            "MinimumValue": 1,
+            "MaximumValue": 9,
+            "NumberOfNulls": 0,
+            "NumberOfDistinctValues": 4,
+        },
+    },
+}
 NESTED = "struct<city:string,geo:struct<lat:double,lon:double>,phones:array<struct<kind:string,number:string>>>"
 
 
@@ -17,7 +31,7 @@ def record(*fields):
     return json.dumps({"type": "record", "name": "Order", "fields": list(fields)})
 
 
-def furnish_all(root, note, suffix=""):
+def populate_everything(root, note, suffix=""):
     """`note` goes in every free text, and `suffix` in names. Returns the console's pages, and the other account."""
     glue, formation, sql = root.glue, root.lakeformation, Sql(root, database="shop")
     quoted = "'" + note.replace("'", "''") + "'"
@@ -58,8 +72,8 @@ def furnish_all(root, note, suffix=""):
     assert glue.batch_create_partition(**at, TableName=name, PartitionInputList=partitions)["Errors"] == []
 
     views = Views(definer_role(root, "definer"), "shop")
-    root.grant(views.person, database("shop"), "CREATE_TABLE")
-    root.grant(views.person, table("shop", "people"), "SELECT", grantable=True)
+    root.grant(views.caller, database("shop"), "CREATE_TABLE")
+    root.grant(views.caller, table("shop", "people"), "SELECT", grantable=True)
     add_connection(root)
     text = f"SELECT id, who\nFROM shop.people\nWHERE zone = 'open' AND who <> {quoted}"
     views.create(
@@ -136,3 +150,18 @@ def furnish_all(root, note, suffix=""):
         "missing": ("/table", {"db": "shop", "table": f"absent{suffix}"}),
     }
     return pages, partner
+
+
+def populate_glue(glue, with_extras=True):
+    glue.create_database(DatabaseInput={"Name": "shop", "Description": "A shop", "LocationUri": "s3://lake/"})
+    at, storage = make_table(glue, "shop", day="int"), table_input()["StorageDescriptor"]
+    for start in (0, 100, 200):
+        days = map(str, range(start, start + 100))
+        batch = [{"Values": [it], "StorageDescriptor": storage | {"Location": f"s3://lake/t/day={it}"}} for it in days]
+        glue.batch_create_partition(**at, PartitionInputList=batch)
+    if with_extras:
+        function = {"FunctionName": "f", "ClassName": "org.example.F", "OwnerName": "sales", "OwnerType": "USER"}
+        glue.create_user_defined_function(DatabaseName="shop", FunctionInput=function)
+        glue.update_column_statistics_for_table(**at, ColumnStatisticsList=[STATISTICS])
+        glue.update_column_statistics_for_partition(**at, PartitionValues=["7"], ColumnStatisticsList=[STATISTICS])
+    return at

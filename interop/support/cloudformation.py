@@ -1,4 +1,4 @@
-"""What the tests of stacks say."""
+"""Builds CloudFormation templates, deploys stacks and waits for them."""
 
 import json
 
@@ -23,7 +23,7 @@ def reasons(who, stack):
     return str([it["ResourceStatusReason"] for it in events if "ResourceStatusReason" in it])
 
 
-def ended(who, stack):
+def wait_for_stack(who, stack):
     def describe():
         return who.cloudformation.describe_stacks(StackName=stack)["Stacks"][0]
 
@@ -31,12 +31,12 @@ def ended(who, stack):
     return describe()
 
 
-def settled(who, stack, status):
-    found = ended(who, stack)
+def expect_status(who, stack, status):
+    found = wait_for_stack(who, stack)
     assert found["StackStatus"] == status, reasons(who, stack)
     return found
 
 
 def deploy(who, verb, body, status, **request):
     stack = getattr(who.cloudformation, f"{verb}_stack")(StackName="s", TemplateBody=body, **request)["StackId"]
-    return settled(who, stack, status)
+    return expect_status(who, stack, status)

@@ -1,4 +1,4 @@
-"""What the tests of the S3 door say."""
+"""A bucket behind the S3 endpoint, and hand-signed requests to it."""
 
 import contextlib
 import hashlib
@@ -10,8 +10,9 @@ from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
-from governance import ALLOW_ALL, Person
 from harness.server import KEY_ID, REGION, SECRET, Server, client
+from support.callers import Caller
+from support.iam import ALLOW_ALL
 
 S3_KEYS = {"LAKEBINDER_S3_ACCESS_KEY_ID": KEY_ID, "LAKEBINDER_S3_SECRET_ACCESS_KEY": SECRET}
 ALL_OF_S3 = {**ALLOW_ALL, "Action": "s3:*"}
@@ -19,13 +20,13 @@ MIB = 1 << 20
 
 
 class Bucket:
-    """One bucket, as someone reaches it through the door."""
+    """One bucket, as someone reaches it through the S3 endpoint."""
 
-    def __init__(self, person, name):
-        self.person, self.s3, self.name, self.url = person, person.s3, name, f"s3://{name}"
+    def __init__(self, caller, name):
+        self.caller, self.s3, self.name, self.url = caller, caller.s3, name, f"s3://{name}"
 
-    def by(self, person):
-        return Bucket(person, self.name)
+    def by(self, caller):
+        return Bucket(caller, self.name)
 
     def __getattr__(self, operation):
         return lambda **request: getattr(self.s3, operation)(Bucket=self.name, **request)
@@ -51,15 +52,15 @@ class Bucket:
     def signed(self, method, path, payload="UNSIGNED-PAYLOAD", **headers):
         """The request, and its signer."""
         named = {name.replace("_", "-"): str(value) for name, value in headers.items()}
-        request = AWSRequest(method, f"{self.person.server.url}/{self.name}/{path}", headers=named)
-        signer = S3SigV4Auth(Credentials(*self.person.key), "s3", REGION)
+        request = AWSRequest(method, f"{self.caller.server.url}/{self.name}/{path}", headers=named)
+        signer = S3SigV4Auth(Credentials(*self.caller.key), "s3", REGION)
         signer.payload = lambda _: payload
         signer.add_auth(request)
         return request, signer
 
     def send(self, request, body=b"", **unsigned):
         """Sends what boto3 would not. Returns the status, and the error's code if there is one."""
-        server = self.person.server
+        server = self.caller.server
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
             connection.request(
                 request.method, request.url.removeprefix(server.url), body, {**request.headers, **unsigned}
@@ -88,7 +89,7 @@ def signed_chunks(request, signer, chunks, trailer=None):
 
 
 @contextlib.contextmanager
-def door(folder, *flags, s3_url=None, store=None):
+def s3_bucket(folder, *flags, s3_url=None, store=None):
     """Yields root's new bucket: one of the server's own or, with `s3_url`, one that it passes through to."""
     name = f"b{uuid.uuid4().hex}"
     behind = ["--lake", f"s3://{name}", "--s3-endpoint", s3_url] if s3_url else []
@@ -96,4 +97,4 @@ def door(folder, *flags, s3_url=None, store=None):
     server.environment |= S3_KEYS if s3_url else {}
     with server:
         client("s3", s3_url or server.url).create_bucket(Bucket=name)
-        yield Bucket(Person(server), name)
+        yield Bucket(Caller(server), name)

@@ -1,4 +1,4 @@
-"""What the tests of accounts and permissions say."""
+"""A root, user or role with credentials, and the calls that tests make as that caller."""
 
 import functools
 import json
@@ -9,52 +9,13 @@ import urllib3
 from botocore.credentials import Credentials
 
 from harness.server import ACCOUNT, KEY_ID, SECRET, client, signed_headers
-from helpers import columns, refused
-
-ALLOW_ALL = {"Effect": "Allow", "Action": "*", "Resource": "*"}
-
-
-def policy(*statements):
-    return json.dumps({"Version": "2012-10-17", "Statement": list(statements)})
+from support.glue import columns
+from support.iam import policy, trust
+from support.lake_formation import principal
 
 
-def trust(principal, **more):
-    actions = ["sts:AssumeRole", "sts:TagSession"]
-    return policy({"Effect": "Allow", "Principal": {"AWS": principal}, "Action": actions, **more})
-
-
-def denied(message="", status=400):
-    return refused("AccessDeniedException", message, status)
-
-
-def database(name, **more):
-    return {"Database": {"Name": name, **more}}
-
-
-def table(database_name, name, **more):
-    return {"Table": {"DatabaseName": database_name, "Name": name, **more}}
-
-
-def some_columns(database_name, name, only=None, without=None, **more):
-    choice = {"ColumnNames": only} if only else {"ColumnWildcard": {"ExcludedColumnNames": without}}
-    return {"TableWithColumns": {"DatabaseName": database_name, "Name": name, **choice, **more}}
-
-
-def tagged(kind, **tags):
-    expression = [{"TagKey": key, "TagValues": values.split("|")} for key, values in tags.items()]
-    return {"LFTagPolicy": {"ResourceType": kind, "Expression": expression}}
-
-
-def principal(who):
-    return {"DataLakePrincipalIdentifier": getattr(who, "arn", who)}
-
-
-def column_names(item):
-    return [column["Name"] for column in item["StorageDescriptor"]["Columns"]]
-
-
-class Person:
-    """Someone with a key, and a client for each service: `person.glue`."""
+class Caller:
+    """A principal with credentials, and a client for each service: `caller.glue`."""
 
     def __init__(self, server, arn=f"arn:aws:iam::{ACCOUNT}:root", key=(KEY_ID, SECRET, None)):
         self.server, self.arn, self.key, self.account = server, arn, key, arn.split(":")[4]
@@ -65,11 +26,11 @@ class Person:
         return getattr(self, service)
 
     def at(self, server):
-        return Person(server, self.arn, self.key)
+        return Caller(server, self.arn, self.key)
 
     def assume(self, arn, **request):
         keys = self.sts.assume_role(RoleArn=arn, RoleSessionName="test", **request)["Credentials"]
-        return Person(self.server, arn, (keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"]))
+        return Caller(self.server, arn, (keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"]))
 
     def role(self, name, *statements):
         """Makes a role with these statements, and assumes it."""
@@ -83,7 +44,7 @@ class Person:
         if statements:
             self.iam.put_user_policy(UserName=name, PolicyName="own", PolicyDocument=policy(*statements))
         key = self.iam.create_access_key(UserName=name)["AccessKey"]
-        return Person(self.server, arn, (key["AccessKeyId"], key["SecretAccessKey"], None))
+        return Caller(self.server, arn, (key["AccessKeyId"], key["SecretAccessKey"], None))
 
     def command(self, *arguments, **environment):
         names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
@@ -93,7 +54,7 @@ class Person:
             [os.environ["LAKEBINDER_BINARY"], *arguments], env=environment, capture_output=True, text=True
         )
 
-    def own_call(self, operation, **request):
+    def call_lakebinder(self, operation, **request):
         """Calls the `lakebinder` service, and returns its reply or its error."""
         body = json.dumps(request).encode()
         headers = signed_headers(self.server.url, operation, body, Credentials(*self.key), "lakebinder")

@@ -1,7 +1,7 @@
-"""What the tests of backups say."""
+"""Backs up a server and restores the backup, through the command line."""
 
-from governance import Person
 from harness.server import MASTER_KEY, Server
+from support.callers import Caller
 
 
 def server_on(folder, store, *flags):
@@ -16,5 +16,5 @@ def back_up(root, file):
 
 
 def restore(file, server, key=MASTER_KEY):
-    done = Person(server).command("restore", str(file), *server.command[4:6], LAKEBINDER_MASTER_KEY=key)
+    done = Caller(server).command("restore", str(file), *server.command[4:6], LAKEBINDER_MASTER_KEY=key)
     return done.stdout + done.stderr

@@ -9,9 +9,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from generating.queries import DOUBLE, INTEGER, Query
-from generating.tables import COLUMNS, TABLES, Value, self_contained
 from harness.athena import QueryFailed, Row
+from random_queries.queries import DOUBLE, INTEGER, Query
+from random_queries.tables import COLUMNS, TABLES, Value, self_contained
 
 Sql = Callable[[str], list[Row]]
 ARROW = {"integer": "int32", "bigint": "int64", "double": "double", "varchar": "string", "boolean": "bool"}
@@ -53,7 +53,7 @@ def in_order(query: Query, lines: list[str]) -> list[str]:
     return [line(row) for row in rows]
 
 
-def own_answer(sql: Sql, query: Query) -> list[str] | str:
+def lakebinder_answer(sql: Sql, query: Query) -> list[str] | str:
     """Sorted, unless the query says how. Or else the error."""
     try:
         lines = [line(row) for row in sql(query.text)]

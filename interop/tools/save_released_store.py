@@ -1,4 +1,7 @@
-"""The stores that releases have made. Run it to add this release's to `released/`, and never replace one."""
+"""Adds the stores of this release to `released/`. Never replace those of an earlier release.
+
+LAKEBINDER_BINARY=... PYTHONPATH=interop python interop/tools/save_released_store.py
+"""
 
 import gzip
 import io
@@ -13,88 +16,18 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from furnishing import furnish_all
-from governance import Person, database, some_columns, tagged
 from harness.postgres import Postgres
-from harness.server import MASTER_KEY, Server
-from querying import CSV, QUERY, Sql
-from syncing import furnish
-
-RELEASED = Path(__file__).parent / "released"
-CHANGE_BY_THEMSELVES = {"ResponseMetadata", "CrawlElapsedTime"}
-
-
-def server_on(folder, store):
-    server = Server(folder, "--audit-retention", "0", store=store)
-    server.environment["LAKEBINDER_MASTER_KEY"] = MASTER_KEY
-    return server
-
-
-def restore(archive, server):
-    done = Person(server).command("restore", archive, *server.command[4:6], LAKEBINDER_MASTER_KEY=MASTER_KEY)
-    assert done.returncode == 0, done.stderr
-
-
-def server_of_release(release, folder, store, is_restored):
-    server = server_on(folder, store)
-    if is_restored:
-        restore(release / "backup.lkb", server)
-    elif store:
-        dump = gzip.decompress((release / "postgres.sql.gz").read_bytes())
-        subprocess.run(["psql", "--set", "ON_ERROR_STOP=1", store], input=dump, check=True, capture_output=True)
-    else:
-        shutil.unpack_archive(release / "data.tar.gz", server.data)
-    return server
-
-
-def replies(root, user):
-    """Of all that does not expire."""
-    glue, formation, found = root.glue, root.lakeformation, {}
-
-    def ask(call, **request):
-        reply = {name: value for name, value in call(**request).items() if name not in CHANGE_BY_THEMSELVES}
-        found[f"{call.__name__} {json.dumps(request)}"] = reply
-        return reply
-
-    for db in (it["Name"] for it in ask(glue.get_databases)["DatabaseList"]):
-        ask(glue.get_user_defined_functions, DatabaseName=db, Pattern="*")
-        for name in (
-            it["Name"] for it in ask(glue.get_tables, DatabaseName=db, IncludeStatusDetails=True)["TableList"]
-        ):
-            at = {"DatabaseName": db, "TableName": name}
-            ask(glue.get_table_versions, **at)
-            ask(glue.get_partitions, **at)
-            ask(formation.get_resource_lf_tags, Resource={"Table": {"DatabaseName": db, "Name": name}})
-            found[f"lineage {at}"] = root.own_call("GetLineage", **at)
-    ask(glue.get_partitions, DatabaseName="shop", TableName="customers", Expression="day > '2025-03-27'")
-    ask(glue.get_column_statistics_for_table, DatabaseName="shop", TableName="people", ColumnNames=["id"])
-    ask(glue.search_tables, SearchText="customers")
-    ask(glue.list_crawls, CrawlerName="raw")
-    for number in (1, 2, 3):
-        schema = {"RegistryName": "shop", "SchemaName": "orders"}
-        ask(glue.get_schema_version, SchemaId=schema, SchemaVersionNumber={"VersionNumber": number})
-    ask(root.ram.get_resource_shares, resourceOwner="SELF")
-    ask(root.iam.get_role_policy, RoleName="analyst", PolicyName="own")
-    for call in (
-        *(glue.get_connections, glue.get_crawlers, glue.get_classifiers, glue.list_registries, glue.list_schemas),
-        *(formation.get_data_lake_settings, formation.list_permissions, formation.list_resources),
-        *(formation.list_lf_tags, formation.list_data_cells_filter, root.iam.list_roles, root.iam.list_users),
-        *(root.athena.list_work_groups, root.athena.list_named_queries, root.cloudformation.describe_stacks),
-    ):
-        ask(call)
-    found["what a user sees"] = user.glue.get_tables(DatabaseName="shop")["TableList"]
-    found["accounts"] = root.own_call("ListAccounts")
-    found["changes"] = [
-        json.loads(it)["eventID"]
-        for it in root.command("audit", "--json", "--changes", "--limit", "500").stdout.splitlines()
-    ]
-    return json.loads(json.dumps(found, default=lambda it: it.timestamp()))
+from support.athena import CSV, QUERY, Sql
+from support.callers import Caller
+from support.lake_formation import database, some_columns, tagged
+from support.released_stores import RELEASED, replies, restore, server_on
+from support.sample_catalog import populate_everything, populate_glue
 
 
 def fill(root):
     """Returns a user who sees part of it."""
-    _, partner = furnish_all(root, "Kept by the sales team ✓")
-    furnish(partner.glue)
+    _, partner = populate_everything(root, "Kept by the sales team ✓")
+    populate_glue(partner.glue)
     glue = root.glue
     glue.create_user_defined_function(
         DatabaseName="shop", FunctionInput={"FunctionName": "f", "ClassName": "example.F"}
@@ -111,7 +44,7 @@ def fill(root):
     root.cloudformation.create_stack(StackName="s", TemplateBody=json.dumps({"Resources": {"D": stacked}}))
     root.cloudformation.get_waiter("stack_create_complete").wait(StackName="s", WaiterConfig={"Delay": 1})
     key = root.iam.create_access_key(UserName="ann")["AccessKey"]
-    return Person(root.server, key=(key["AccessKeyId"], key["SecretAccessKey"], None))
+    return Caller(root.server, key=(key["AccessKeyId"], key["SecretAccessKey"], None))
 
 
 def fill_lake(root):
@@ -160,10 +93,10 @@ def fill_lake(root):
     sql(f"CREATE EXTERNAL TABLE doubled (id int) {CSV} LOCATION 's3://lake/db//doubled'")
 
 
-def keep_lake(kept):
+def save_lake(kept):
     with tempfile.TemporaryDirectory() as folder:
         with server_on(Path(folder), None) as server:
-            fill_lake(Person(server))
+            fill_lake(Caller(server))
             server.stop()
         (server.data / "server.json").unlink()
         shutil.make_archive(kept / "lake", "gztar", server.data)
@@ -172,10 +105,10 @@ def keep_lake(kept):
 def main():
     kept = RELEASED / subprocess.check_output([os.environ["LAKEBINDER_BINARY"], "--version"], text=True).split()[1]
     kept.mkdir(parents=True)
-    keep_lake(kept)
+    save_lake(kept)
     with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
         with server_on(Path(folder), None) as server:
-            root = Person(server)
+            root = Caller(server)
             user = fill(root)
             expected = json.dumps({"user": user.key, "replies": replies(root, user)})
             (kept / "expected.json.gz").write_bytes(gzip.compress(expected.encode()))

@@ -1,0 +1,1 @@
+"""The clients, request builders and sample data that the interop tests share."""
