@@ -125,7 +125,7 @@ def report(size: int, timings: dict[str, dict[str, Timing | None]], starts: dict
 
     rows = [[work, *(cell(name, work) for name in timings)] for work in timings["SQLite"]]
     print_table(
-        f"Median / p99 in ms on {size:,} partitions, and times Hive Metastore's speed", [["Work", *timings], *rows]
+        f"Median / p99 in ms on {size:,} partitions, and speed-up over Hive Metastore", [["Operation", *timings], *rows]
     )
 
     def start(name: str) -> str:
@@ -133,4 +133,4 @@ def report(size: int, timings: dict[str, dict[str, Timing | None]], starts: dict
         return figure(starts[name][0]) + ratio
 
     memory = ["Idle memory, MiB", *(figure(mib) for _, mib in starts.values())]
-    print_table("Start-up", [["", *starts], ["Launch to first answer, ms", *map(start, starts)], memory])
+    print_table("Start-up", [["", *starts], ["Launch to first reply, ms", *map(start, starts)], memory])

@@ -23,7 +23,7 @@ MIB = 1 << 20
 PART_BYTES = 8 * MIB
 AT_ONCE = 4
 ROUNDS = 5
-WORKS = ["Put in one request", "Get in one request", "Put in parts", "Get in ranges"]
+WORKS = ["Put in one request", "Get in one request", "Multipart upload", "Ranged gets"]
 
 
 class Store:
@@ -110,7 +110,7 @@ def run(mib: int) -> None:
                 digest.update(piece)
         stores = [Store(server.url, file), Store(url, file)]
         rounds = [[store.round(digest.hexdigest()) for store in stores] for _ in range(ROUNDS)]
-        rows = [["Work", "lakebinder", "MinIO", "lakebinder's speed to MinIO's"]]
+        rows = [["Operation", "lakebinder", "MinIO", "lakebinder's speed relative to MinIO's"]]
         for position, work in enumerate(WORKS):
             ours, theirs = (statistics.median(it[store][position] for it in rounds) for store in (0, 1))
             rows.append([work, figure(ours), figure(theirs), f"**{ours / theirs:.2f}×**"])

@@ -110,9 +110,9 @@ def crawl_twice(store: str, postgres: Postgres, folder: Path, files: int) -> tup
         return first, second, peak
 
 
-def run(postgres: Postgres, most_files: int) -> None:
+def run(postgres: Postgres, max_files: int) -> None:
     columns = []
-    for files in (most_files // 10, most_files):
+    for files in (max_files // 10, max_files):
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             paths = write_lake(folder, files)
@@ -131,4 +131,4 @@ def run(postgres: Postgres, most_files: int) -> None:
             columns.append(column)
     few, many = columns
     rows = [[name, figure(few[name]), figure(many[name]), f"{many[name] / few[name]:.1f}×"] for name in many]
-    print_table("Crawling", [["", f"{most_files // 10:,} files", f"{most_files:,} files", "Growth"], *rows])
+    print_table("Crawling", [["", f"{max_files // 10:,} files", f"{max_files:,} files", "Growth"], *rows])

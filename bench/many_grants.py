@@ -74,7 +74,7 @@ def middle(timings: list[Timing]) -> Timing:
 
 
 def run(postgres: Postgres, grants: int) -> None:
-    rows = [["Work", "Store", "Root", "Role", "Role's time to root's"]]
+    rows = [["Operation", "Store", "Root", "Role", "Role's time relative to root's"]]
     for store in STORES:
         with deployment(store, postgres) as ours:
             root = Glue(ours.server.port, Dataset(1000))
@@ -85,7 +85,7 @@ def run(postgres: Postgres, grants: int) -> None:
             for work, names, is_cold in [
                 ("One table", tables[:1], False),
                 (f"{TABLES:,} tables in turn", tables, False),
-                ("Each once, just after a change of policy", tables, True),
+                ("First call on each table after a policy change", tables, True),
             ]:
                 sides = [
                     [get_table(glue, name, shown) for name in names]

@@ -44,15 +44,15 @@ def small_table(store: str, postgres: Postgres) -> dict[str, Timing]:
 
 
 def measure(ours: Deployment, size: int, small: dict[str, Timing]) -> dict[str, str]:
-    figures = {"Bytes on disk each": f"**{ours.bytes_without_audit() / size:.0f}**"}
+    figures = {"Bytes on disk per partition": f"**{ours.bytes_without_audit() / size:.0f}**"}
     glue = Glue(ours.server.port, Dataset(size))
     for key, large in time_filters(glue).items():
         growth = large.median / small[key].median
-        figures[f"Filter on the {key} key at {SMALL:,}, ms"] = str(small[key])
-        figures[f"Filter on the {key} key at {size:,}, ms"] = f"{large} (**{growth:.2f}×**)"
+        figures[f"Filter on the {key} key, {SMALL:,} partitions, ms"] = str(small[key])
+        figures[f"Filter on the {key} key, {size:,} partitions, ms"] = f"{large} (**{growth:.2f}×**)"
     started = time.monotonic()
     page_through(glue)
-    figures["Paged through a second"] = figure(size / (time.monotonic() - started))
+    figures["Partitions listed per second, page by page"] = figure(size / (time.monotonic() - started))
     figures["Peak memory, MiB"] = f"**{figure(memory_mib(ours.server.process.pid, 'VmHWM'))}**"
     table = f"table?db={DATABASE}&table={TABLE}"
     pages = {

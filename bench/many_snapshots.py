@@ -56,7 +56,7 @@ def load_table(server: Server, key: Credentials, vends: bool) -> Call:
 
 
 def run(postgres: Postgres) -> None:
-    rows = [["Caller", "Store", "GetTable", "loadTable", "loadTable's time to GetTable's"]]
+    rows = [["Caller", "Store", "GetTable", "loadTable", "loadTable's time relative to GetTable's"]]
     with tempfile.TemporaryDirectory() as folder, minio(Path(folder)) as url:
         client("s3", url).create_bucket(Bucket="lake")
         for store in STORES:
@@ -66,7 +66,7 @@ def run(postgres: Postgres) -> None:
                 for who, key, vends in [
                     ("Root", root, False),
                     ("A user with a grant", user, False),
-                    ("The same, with vended credentials", user, True),
+                    ("A user with a grant and vended credentials", user, True),
                 ]:
                     glue = Glue(ours.server.port, Dataset(1000), key)
                     get_table, reply = glue.call("GetTable", {"DatabaseName": "db", "Name": "t"})

@@ -53,8 +53,8 @@ def checked(glue: Glue, size: int) -> dict[str, list[Call]]:
     return {
         "`GetTables` page of 100": pages[:: max(1, len(pages) // 100)],
         "`SearchTables`, 10 matches": rare,
-        "`SearchTables`, first 100 of a fifth of all": [common],
-        "The same, newest first": [ordered],
+        "`SearchTables` matching a fifth of the tables, first 100": [common],
+        "`SearchTables` matching a fifth of the tables, newest 100": [ordered],
     }
 
 
@@ -82,7 +82,7 @@ def measure(store: str, postgres: Postgres, sizes: list[int]) -> list[dict[str, 
 
 
 def run(postgres: Postgres, size: int) -> None:
-    rows = [["Work", "Store", f"{size // 10:,} tables", f"{size:,} tables", "Growth"]]
+    rows = [["Operation", "Store", f"{size // 10:,} tables", f"{size:,} tables", "Growth"]]
     for store in STORES:
         small, large = measure(store, postgres, [size // 10, size])
         rows += [

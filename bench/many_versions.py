@@ -67,8 +67,10 @@ def registering(glue: Glue, data_format: str, earlier: int, restart: Callable[[]
 
 
 def run(postgres: Postgres) -> None:
-    reads = [["Store", "GetTable", "GetSchemaVersion", "Its time to GetTable's"]]
-    writes = [["Format", "Store", "Against 1", f"Against {VERSIONS}", "Growth", "Just after a restart"]]
+    reads = [["Store", "GetTable", "GetSchemaVersion", "GetSchemaVersion's time relative to GetTable's"]]
+    writes = [
+        ["Format", "Store", "Against 1 version", f"Against {VERSIONS} versions", "Growth", "Just after a restart"]
+    ]
     for store in STORES:
         with deployment(store, postgres) as ours:
             glue = Glue(ours.server.port, Dataset(1000))

@@ -58,10 +58,16 @@ def run(postgres: Postgres) -> None:
         return [name, figure(timing.rate), share, str(timing), f"{timing.generator_load:.0%}"]
 
     rows = [
-        ["", "Calls a second", "Share of the next row", "Median / p99, ms", "Generator's core"],
+        [
+            "",
+            "Calls per second",
+            "Throughput relative to the baseline",
+            "Median / p99, ms",
+            "Load generator's use of one core",
+        ],
         row("SQLite", timings["SQLite"], bare.rate),
-        row("Bare axum handler", bare, None),
+        row("Baseline for SQLite: bare axum handler", bare, None),
         row("PostgreSQL", timings["PostgreSQL"], selects),
-        ["`pgbench -S -M prepared`", figure(selects), "", "", ""],
+        ["Baseline for PostgreSQL: `pgbench -S -M prepared`", figure(selects), "", "", ""],
     ]
     print_table(f"GetTable at {CONNECTIONS} connections", rows)

@@ -1,6 +1,6 @@
 """Where lakebinder's wire types differ from botocore's models on purpose."""
 
-# For each service, members that a request may not carry, wherever they appear, and that no reply has.
+# For each service, the members that are rejected wherever they appear in a request, and that no reply contains.
 REFUSED_MEMBERS = {
     "glue": {
         "IsManaged",
@@ -69,7 +69,7 @@ REFUSED_MEMBERS = {
     "ram": {"permissionArn", "permissionVersion", "tagFilters"},
 }
 
-# Reply members that describe something which cannot exist here.
+# Reply members that are never sent, because what they describe cannot exist in lakebinder.
 UNSENT_MEMBERS = {
     ("CrawlerHistory", "DPUHour"),
     ("CrawlerMetrics", "AssetsCreated"),
@@ -100,17 +100,17 @@ UNSENT_MEMBERS = {
     ("ResourceShareInvitation", "resourceShareAssociations"),
 }
 
-# Maximums that are higher here. None leaves the limit to the catalog.
+# Maximums that are higher than AWS's. With None, the catalog enforces the limit.
 RAISED_MAXIMUMS = {
     ("GetPartitionsRequest", "Expression"): None,
     ("GetUnfilteredPartitionsMetadataRequest", "Expression"): None,
     ("GetTablesRequest", "MaxResults"): 1000,
 }
 
-# Members through which a shape contains itself.
+# Members that make a shape recursive, so that their Rust type needs a Box.
 BOXED_MEMBERS = {("StatusDetails", "RequestedChange")}
 
-# Values that AWS takes, and its models lack.
+# Enum values that AWS accepts although its models do not list them.
 ADDED_VALUES = {"ConnectionPropertyKey": ["DATA_SOURCE"]}
 
 # Services whose handlers write their replies without types.
