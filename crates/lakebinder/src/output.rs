@@ -3,6 +3,7 @@
 use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
+use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
 #[derive(clap::Args)]
@@ -42,17 +43,36 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// Rows in aligned columns.
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        let cells: Vec<_> = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()))
-            .collect();
-        cells.join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    aligned(rows.into_iter().map(Vec::from), |_| false).trim_fmt()
+}
+
+/// Columns are two spaces apart, and as wide as a terminal shows their text.
+pub fn aligned(
+    rows: impl Iterator<Item = Vec<String>>,
+    is_number: impl Fn(usize) -> bool,
+) -> Table {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING);
+    table.add_rows(rows.map(|row| Vec::from_iter(row.iter().map(|cell| printable(cell)))));
+    for (position, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if is_number(position) {
+            CellAlignment::Right
+        } else {
+            CellAlignment::Left
+        });
+    }
+    table
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_after_wide_and_combining_characters() {
+        let rows = [["東京", "a"], ["e\u{301}", "b"], ["x\ny\u{1b}z", ""]]
+            .map(|row| row.map(String::from));
+        assert_eq!(table(rows), "東京   a\ne\u{301}      b\nx y z");
+    }
 }

@@ -49,7 +49,9 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
+use backon::{BlockingRetryable, ConstantBuilder};
 use lakebinder_model::{AccountId, Error, ErrorKind, ObjectId, Result};
 
 pub use archive::{
@@ -73,8 +75,9 @@ pub use writes::DueWrite;
 use definition_cache::DefinitionCache;
 use sql::{Backend, Mode, Postgres, Session, Sqlite};
 
-/// How often a write that collided with another is run before the caller hears of it.
-const MOST_ATTEMPTS: usize = 4;
+/// For a write that collided with another, before the caller hears of it.
+const RETRY_AT_ONCE: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(3);
 
 #[derive(Clone)]
 pub enum StoreLocation {
@@ -176,13 +179,7 @@ impl Store {
     /// Commits all of `work` durably, or none of it. `work` may run more than once.
     pub fn write<T>(&self, work: impl Fn(&Writer<'_>) -> Result<T>) -> Result<T> {
         let attempt = || self.run(Mode::Write, |tx| work(&Writer(Reader { ..*tx })));
-        for _ in 1..MOST_ATTEMPTS {
-            match attempt() {
-                Err(error) if error.kind() == ErrorKind::Contention => {}
-                outcome => return outcome,
-            }
-        }
-        attempt()
+        attempt.retry(RETRY_AT_ONCE).when(|error| error.kind() == ErrorKind::Contention).call()
     }
 
     /// Is notified when this node commits a task that is due. Other nodes' tasks are found by polling.

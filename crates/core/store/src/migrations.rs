@@ -42,6 +42,8 @@ const MIGRATIONS: &[Migration] = &[
     shared(include_str!("../migrations/0011_tasks.sql")),
 ];
 
+/// That of the first release.
+const OLDEST_FORMAT: usize = 8;
 /// That of this release.
 pub(crate) const FORMAT: usize = MIGRATIONS.len();
 
@@ -89,6 +91,11 @@ pub(crate) fn migrate(sql: &dyn Session, format: usize) -> Result<usize> {
         return Err(Error::invalid(format!(
             "This store has format {applied}, from a newer release of lakebinder; this one reads up to format {}.",
             MIGRATIONS.len()
+        )));
+    }
+    if (1..OLDEST_FORMAT).contains(&applied) {
+        return Err(Error::invalid(format!(
+            "This store has format {applied}, from a build before the first release. Formats from {OLDEST_FORMAT} on can be opened."
         )));
     }
     for (number, migration) in (1_i64..).zip(MIGRATIONS).take(format).skip(applied) {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BlockingRetryable, ExponentialBuilder};
 use iceberg::spec::{ManifestContentType, ManifestFile, Operation, Snapshot, TableMetadata};
 use iceberg::{TableRequirement, TableUpdate};
 use lakebinder_catalog::{FileAction, Permit, TableEdits};
@@ -18,8 +19,12 @@ use crate::field_ids::field_ids;
 use crate::files::{Subject, Written};
 use crate::{Document, Iceberg, IcebergTable, TableFiles, updates};
 
-const MOST_ATTEMPTS: u32 = 20;
-const LONGEST_PAUSE_MILLIS: u64 = 200;
+const MOST_ATTEMPTS: usize = 20;
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(2))
+    .with_max_delay(Duration::from_millis(70))
+    .with_max_times(MOST_ATTEMPTS - 1)
+    .with_jitter();
 const MOST_TABLES: usize = 100;
 const MOST_UPDATES: usize = 10_000;
 const DELETES_OLD_METADATA: &str = "write.metadata.delete-after-commit.enabled";
@@ -88,28 +93,28 @@ impl Iceberg {
         drafts: impl Fn() -> Result<Vec<Draft>>,
         mut apply: impl FnMut(&[(&TableRef, &TableEdits)]) -> Result<()>,
     ) -> Result<Vec<Arc<Document>>> {
-        for attempt in 0..MOST_ATTEMPTS {
-            let mut drafts = match drafts() {
-                Err(error) if error.kind() == ErrorKind::Contention => continue,
-                drafts => drafts?,
-            };
+        let attempt = || {
+            let mut drafts = drafts()?;
             match apply(&Vec::from_iter(drafts.iter().map(|it| (&it.at, &it.edits)))) {
-                Ok(()) => return Ok(drafts.into_iter().map(|it| self.conclude(it)).collect()),
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::StaleVersion | ErrorKind::Contention) => {}
+                Ok(()) => Ok(drafts.into_iter().map(|it| self.conclude(it)).collect()),
+                // In a draft that kind means a requirement that failed, which is final.
+                Err(error) if error.kind() == ErrorKind::StaleVersion => {
+                    Err(Error::new(ErrorKind::Contention, error.message()))
+                }
                 Err(error) => {
                     // A pointer that may have moved must have its file.
                     if error.kind() == ErrorKind::OutcomeUnknown {
                         drafts.iter_mut().for_each(|draft| draft.written.keep());
                     }
-                    return Err(error);
+                    Err(error)
                 }
             }
-            drop(drafts);
-            let longest = LONGEST_PAUSE_MILLIS.min(5 << attempt);
-            std::thread::sleep(Duration::from_millis(fastrand::u64(..=longest)));
-        }
-        Err(conflict(format!("Other commits came first, {MOST_ATTEMPTS} times in a row.")))
+        };
+        let has_lost = |error: &Error| error.kind() == ErrorKind::Contention;
+        attempt.retry(BACKOFF).when(has_lost).call().map_err(|error| match has_lost(&error) {
+            true => conflict(format!("Other commits came first, {MOST_ATTEMPTS} times in a row.")),
+            false => error,
+        })
     }
 
     /// For one table, in a transaction of its own.

@@ -11,6 +11,7 @@ mod proxy;
 mod s3;
 mod storage;
 mod upload;
+mod xml;
 
 use std::io;
 use std::sync::Arc;

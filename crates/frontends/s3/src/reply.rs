@@ -7,6 +7,7 @@ use lakebinder_lake::objects::{ObjectError, Outcome};
 use lakebinder_model::{CallFailure, Timestamp};
 use s3s::dto::{self, ETag};
 use s3s::{S3Error, S3ErrorCode, S3Response};
+use serde::Deserialize;
 
 use crate::call::{Arrival, header};
 
@@ -76,18 +77,18 @@ pub(crate) fn explain(response: &mut Response<s3s::Body>, code: &str) {
         format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>").into();
 }
 
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ErrorBody {
+    code: String,
+    message: Option<String>,
+}
+
 /// It is read back from the reply, because `s3s` refuses some requests itself.
 pub(crate) fn failure_in(response: &Response<s3s::Body>) -> Option<CallFailure> {
     let body = response.body().bytes().filter(|_| response.status().as_u16() >= 400)?;
-    let xml = String::from_utf8_lossy(&body);
-    let element =
-        |name| Some(xml.split_once(&format!("<{name}>"))?.1.split_once('<')?.0.to_owned());
-    let code = element("Code").unwrap_or_default();
-    let message = element("Message").filter(|_| code == "AccessDenied");
-    Some(CallFailure {
-        code,
-        message: message.map(|it| it.replace("&apos;", "'").replace("&quot;", "\"")),
-    })
+    let ErrorBody { code, message } = quick_xml::de::from_reader(&*body).unwrap_or_default();
+    Some(CallFailure { message: message.filter(|_| code == "AccessDenied"), code })
 }
 
 /// An object shares its origin with the console, so a browser may only ever save it.

@@ -5,7 +5,7 @@ use std::io::{BufWriter, IsTerminal, Stdout, Write};
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::output::printable;
+use crate::output::{aligned, counted, printable};
 
 const NUMBERS: [&str; 7] =
     ["tinyint", "smallint", "integer", "bigint", "float", "double", "decimal"];
@@ -125,7 +125,7 @@ impl Printer {
     pub fn finish(mut self) -> Result<()> {
         match (self.format, self.written_rows) {
             (Format::Table, Some(rows)) => {
-                writeln!(self.out, "{} written", counted(rows as usize))?
+                writeln!(self.out, "{} written", counted(rows as usize, "row"))?
             }
             (_, Some(rows)) => self.add_row(vec![Some(rows.to_string())])?,
             _ => {}
@@ -162,40 +162,25 @@ impl Printer {
     }
 
     fn write_table(&mut self) -> Result<()> {
-        let header = self.columns.iter().map(|(name, _)| printable(name)).collect();
-        let cells = |row: &Row| {
-            row.iter().map(|value| value.as_deref().map_or("NULL".into(), printable)).collect()
+        let header = self.columns.iter().map(|(name, _)| name.clone()).collect();
+        let cells =
+            |row: Row| row.into_iter().map(|value| value.unwrap_or("NULL".into())).collect();
+        let rows = [header].into_iter().chain(self.waiting.drain(..).map(cells));
+        let is_number = |position| {
+            self.columns.get(position).is_some_and(|it: &(_, String)| NUMBERS.contains(&&*it.1))
         };
-        let mut rows: Vec<Vec<String>> =
-            [header].into_iter().chain(self.waiting.iter().map(cells)).collect();
-        let widths: Vec<_> = (0..self.columns.len())
-            .map(|at| {
-                rows.iter()
-                    .filter_map(|row| row.get(at))
-                    .map(|it| it.chars().count())
-                    .max()
-                    .unwrap_or(0)
-            })
-            .collect();
-        rows.insert(1, widths.iter().map(|width| "-".repeat(*width)).collect());
-        for row in rows {
-            let padded =
-                row.iter().zip(&widths).zip(&self.columns).map(|((cell, width), (_, kind))| {
-                    let gap = " ".repeat(width - cell.chars().count());
-                    if NUMBERS.contains(&kind.as_str()) {
-                        gap + cell
-                    } else {
-                        format!("{cell}{gap}")
-                    }
-                });
-            writeln!(self.out, "{}", padded.collect::<Vec<_>>().join("  ").trim_end())?;
+        let table = aligned(rows, is_number);
+        let rule = Vec::from_iter(
+            table.column_max_content_widths().iter().map(|width| "-".repeat((*width).into())),
+        );
+        for (number, line) in table.lines().enumerate() {
+            writeln!(self.out, "{}", line.trim_end())?;
+            if number == 0 {
+                writeln!(self.out, "{}", rule.join("  "))?;
+            }
         }
-        Ok(writeln!(self.out, "({})", counted(self.count))?)
+        Ok(writeln!(self.out, "({})", counted(self.count, "row"))?)
     }
-}
-
-fn counted(rows: usize) -> String {
-    format!("{rows} row{}", if rows == 1 { "" } else { "s" })
 }
 
 /// Numbers keep all their digits. NaN and the infinities are strings, since JSON has no such numbers.

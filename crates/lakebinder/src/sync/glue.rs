@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use backon::{BlockingRetryable, ExponentialBuilder};
 use serde_json::{Value, json};
 
 use super::shapes::{items, text};
@@ -11,13 +12,28 @@ use crate::client::{Client, Refusal};
 use crate::http::parse_url;
 use crate::keys::Environment;
 
-const MOST_THROTTLED_ATTEMPTS: u32 = 15;
-const MOST_FAILED_ATTEMPTS: u32 = 5;
-const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+const MAX_THROTTLED_ATTEMPTS: u32 = 15;
+const MAX_FAILED_ATTEMPTS: u32 = 5;
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_secs(10))
+    .without_max_times()
+    .with_jitter();
 /// Glue has no call for the statistics of several partitions.
 const CALLS_AT_ONCE: usize = 8;
 
 pub(super) struct Glue(Client);
+
+fn max_attempts(error: &anyhow::Error) -> u32 {
+    let has_word = |it: &Refusal, words: &[&str]| words.iter().any(|word| it.code.contains(word));
+    match error.downcast_ref::<Refusal>() {
+        Some(it) if it.status == 429 || has_word(it, &["Throttl", "TooMany", "Concurrent"]) => {
+            MAX_THROTTLED_ATTEMPTS
+        }
+        Some(it) if !it.status.is_server_error() && !has_word(it, &["Timeout"]) => 1,
+        _ => MAX_FAILED_ATTEMPTS,
+    }
+}
 
 impl Glue {
     pub fn new(url: &str, side: &str, region: Option<String>) -> Result<Self> {
@@ -37,33 +53,12 @@ impl Glue {
 
     pub fn call(&self, operation: &str, request: &Value) -> Result<Value> {
         let mut attempts = 0;
-        loop {
-            let error = match self.0.call_glue(operation, request) {
-                Ok(reply) => return Ok(reply),
-                Err(error) => error,
-            };
-            let most = match error.downcast_ref::<Refusal>() {
-                Some(it)
-                    if it.status == 429
-                        || ["Throttl", "TooMany", "Concurrent"]
-                            .iter()
-                            .any(|word| it.code.contains(word)) =>
-                {
-                    MOST_THROTTLED_ATTEMPTS
-                }
-                Some(it) if !it.status.is_server_error() && !it.code.contains("Timeout") => 1,
-                _ => MOST_FAILED_ATTEMPTS,
-            };
+        let is_worth_retrying = |error: &anyhow::Error| {
             attempts += 1;
-            if attempts >= most {
-                return Err(error).context(operation.to_owned());
-            }
-            std::thread::sleep(
-                (Duration::from_millis(50) * (1 << attempts))
-                    .min(LONGEST_PAUSE)
-                    .mul_f64(0.5 + fastrand::f64() / 2.0),
-            );
-        }
+            attempts < max_attempts(error)
+        };
+        let call = || self.0.call_glue(operation, request);
+        call.retry(BACKOFF).when(is_worth_retrying).call().with_context(|| operation.to_owned())
     }
 
     fn pages(

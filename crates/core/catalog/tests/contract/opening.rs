@@ -24,3 +24,10 @@ fn a_store_from_a_newer_release_is_refused() {
     lake.place.sql("INSERT INTO migrations SELECT MAX(number) + 1 FROM migrations");
     assert!(refusal(&lake.place, KEY, settings()).contains("newer release"));
 }
+
+#[test]
+fn a_store_from_before_the_first_release_is_refused() {
+    let lake = Lake::new();
+    lake.place.sql("DELETE FROM migrations WHERE number > 7");
+    assert!(refusal(&lake.place, KEY, settings()).contains("before the first release"));
+}

@@ -1,8 +1,8 @@
 //! Whether a default is of its field's type.
 
+use lakebinder_avro::{Body, Primitive, Schema, Type};
 use serde_json::Value;
 
-use super::{Body, Primitive, Schema, Type};
 use crate::search::{Break, Budget};
 
 pub(super) fn fits(
@@ -24,14 +24,16 @@ pub(super) fn fits(
             each.find(|it| *it != Ok(false)).unwrap_or(Ok(false))
         }
         (Type::Named(place), _) => match (&schema.named[*place].body, value) {
-            (Body::Enum { symbols, .. }, Value::String(symbol)) => Ok(symbols.contains(symbol)),
+            (Body::Enum { symbol_set, .. }, Value::String(symbol)) => {
+                Ok(symbol_set.contains(symbol))
+            }
             (Body::Fixed(size, _), Value::String(text)) => {
                 Ok(fits_primitive(Primitive::Bytes, value) && text.chars().count() as u64 == *size)
             }
             (Body::Record(record), Value::Object(given)) => {
                 budget.spend(record.fields.len())?;
                 let fields = || record.fields.iter();
-                Ok(fields().all(|it| it.has_default || given.contains_key(&it.name))
+                Ok(fields().all(|it| it.default.is_some() || given.contains_key(&it.name))
                     && all(&mut fields().filter_map(|it| Some((&it.kind, given.get(&it.name)?))))?)
             }
             _ => Ok(false),

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use super::{Body, Field, Logical, Primitive, Record, Schema, Type, short};
+use lakebinder_avro::{Body, Field, Logical, Primitive, Record, Schema, Type, short};
+
 use crate::search::{Break, Budget, Verdict, require};
 
 struct Resolution<'a> {
@@ -46,7 +47,9 @@ impl Resolution<'_> {
                 Type::Primitive(_, Some(Logical::Decimal { .. })),
                 Type::Primitive(Primitive::String, _),
             ) => Err(Break::new("the bytes of a decimal are no text")),
-            (Type::Primitive(_, wanted), Type::Primitive(_, written)) => logical(*wanted, *written),
+            (Type::Primitive(_, wanted), Type::Primitive(_, written)) => {
+                logical(wanted.as_ref(), written.as_ref())
+            }
             (Type::Array(reader), Type::Array(writer)) | (Type::Map(reader), Type::Map(writer)) => {
                 self.kind(reader, writer).map_err(|it| it.within("[]"))
             }
@@ -93,9 +96,12 @@ impl Resolution<'_> {
                     self.field(field, reader, writer).map_err(|it| it.within(&field.name))
                 })
             }
-            (Body::Enum { symbols, has_default: false }, Body::Enum { symbols: written, .. }) => {
+            (
+                Body::Enum { symbol_set, default: None, .. },
+                Body::Enum { symbol_set: written, .. },
+            ) => {
                 self.budget.spend(written.len())?;
-                written.difference(symbols).next().map_or(Ok(()), |symbol| {
+                written.difference(symbol_set).next().map_or(Ok(()), |symbol| {
                     Err(Break::new(format!(
                         "the reader's enum lacks the writer's symbol {symbol}, and has no default"
                     )))
@@ -105,7 +111,7 @@ impl Resolution<'_> {
                 require(size == written_size, || {
                     format!("the writer's fixed has {written_size} bytes, and the reader's {size}")
                 })?;
-                logical(*wanted, *written)
+                logical(wanted.as_ref(), written.as_ref())
             }
             _ => Ok(()),
         }
@@ -113,11 +119,11 @@ impl Resolution<'_> {
 
     fn field(&self, field: &Field, reader: &Record, writer: &Record) -> Verdict {
         self.budget.spend(1 + field.aliases.len())?;
-        let (mut is_filled, mut source) = (field.has_default, None);
+        let (mut is_filled, mut source) = (field.default.is_some(), None);
         for name in [&field.name].into_iter().chain(&field.aliases) {
-            let Some(place) = writer.places.get(name) else { continue };
+            let Some(position) = writer.positions.get(name) else { continue };
             let is_own = *name == field.name;
-            if !is_own && reader.places.contains_key(name) {
+            if !is_own && reader.positions.contains_key(name) {
                 // It goes to the field that has this name.
                 continue;
             }
@@ -126,7 +132,7 @@ impl Resolution<'_> {
                     "the writer has both {other} and {name}, and this field takes either"
                 )));
             }
-            self.kind(&field.kind, &writer.fields[*place].kind)?;
+            self.kind(&field.kind, &writer.fields[*position].kind)?;
             is_filled |= is_own || {
                 self.budget.spend(reader.fields.len())?;
                 reader.fields.iter().filter(|it| it.aliases.contains(name)).count() == 1
@@ -139,7 +145,7 @@ impl Resolution<'_> {
 }
 
 /// The bytes would be read, but as another value.
-fn logical(reader: Option<Logical>, writer: Option<Logical>) -> Verdict {
+fn logical(reader: Option<&Logical>, writer: Option<&Logical>) -> Verdict {
     let Some((reader, writer)) = reader.zip(writer) else { return Ok(()) };
     let holds = match (reader, writer) {
         (Logical::Decimal { precision, scale }, Logical::Decimal { precision: p, scale: s }) => {
@@ -147,9 +153,9 @@ fn logical(reader: Option<Logical>, writer: Option<Logical>) -> Verdict {
         }
         _ => reader == writer,
     };
-    let name = |logical| match logical {
+    let name = |logical: &Logical| match logical {
         Logical::Decimal { precision, scale } => format!("decimal({precision},{scale})"),
-        Logical::Other(name) => name.into(),
+        Logical::Other(name) => name.clone(),
     };
     require(holds, || format!("the writer's {} cannot be read as {}", name(writer), name(reader)))
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use http::{Request, StatusCode};
 use lakebinder_catalog::Permit;
-use lakebinder_model::{Error, ErrorKind, Principal, Result, Timestamp, excerpt};
+use lakebinder_model::{Error, ErrorKind, Principal, Result, excerpt};
 use lakebinder_sigv4::{AccessKey, sha256_hex, sign};
 use object_store::ClientOptions;
 use object_store::client::{HttpClient, HttpConnector, ReqwestConnector};
@@ -14,6 +14,7 @@ use quick_cache::sync::Cache;
 use super::Vended;
 use super::policy::{probe_policy, session_policy};
 use crate::Lake;
+use crate::xml::{self, AssumeRoleReply, Credentials};
 
 const USUAL_SECONDS: u32 = 3600;
 const LEAST_SECONDS: u32 = 900;
@@ -131,22 +132,19 @@ impl Lake {
             Request::post(endpoint).header("content-type", "application/x-www-form-urlencoded");
         let (status, reply) =
             self.send(request, body, self.s3.keys().map_err(cannot_vend)?, "sts")?;
-        let element = |name: &str| {
-            let (_, rest) = reply.split_once(&format!("<{name}>"))?;
-            Some(rest.split_once('<')?.0.trim().to_owned())
-        };
-        let vended = || {
-            Some(Vended {
-                key: AccessKey { id: element("AccessKeyId")?, secret: element("SecretAccessKey")? },
-                token: element("SessionToken")?,
-                expires_at: Timestamp::parse(&element("Expiration")?)?,
-            })
-        };
-        vended().filter(|_| status.is_success()).ok_or_else(|| {
+        let reply: AssumeRoleReply = xml::from_str(&reply).unwrap_or_default();
+        let Some(result) = reply.assume_role_result.filter(|_| status.is_success()) else {
             // Its message could quote the signed request.
-            let code = excerpt(&element("Code").unwrap_or_default());
-            cannot_vend(format!("the store's STS answered {status} {code}").trim_end())
-        })
+            let code = excerpt(&reply.error.map_or(reply.code, |it| it.code));
+            return Err(cannot_vend(
+                format!("the store's STS answered {status} {code}").trim_end(),
+            ));
+        };
+        let Credentials { access_key_id, secret_access_key, session_token, expiration } =
+            result.credentials;
+        let [id, secret, token] =
+            [access_key_id, secret_access_key, session_token].map(|it| it.trim().to_owned());
+        Ok(Vended { key: AccessKey { id, secret }, token, expires_at: expiration })
     }
 
     fn send(

@@ -11,10 +11,11 @@ use lakebinder_model::{Error, ObjectName};
 use lakebinder_sigv4::{RESERVED, RESERVED_IN_PATH, sha256_hex, sign};
 use percent_encoding::utf8_percent_encode;
 use reqwest::{Body, Client, Response};
+use serde::de::DeserializeOwned;
 
-use super::xml::text;
 use crate::objects::{Incoming, ObjectError, Outcome};
 use crate::s3::S3;
+use crate::xml::{self, ErrorReply};
 
 const LONGEST_CONNECTING: Duration = Duration::from_secs(5);
 /// How long the store may take to answer a request that has no content to send.
@@ -105,8 +106,21 @@ pub(super) fn unreachable(cause: impl std::fmt::Display) -> ObjectError {
     ObjectError { cause: Some(cause.to_string()), ..error }
 }
 
+pub(super) fn parse<T: DeserializeOwned>(reply: &str) -> Outcome<T> {
+    xml::from_str(reply).map_err(|cause| {
+        let error = ObjectError::new(
+            "InternalError",
+            "The answer of the store behind this server cannot be read.",
+        );
+        ObjectError {
+            cause: Some(format!("the store's answer is cut short or malformed: {cause}")),
+            ..error
+        }
+    })
+}
+
 fn refusal(status: StatusCode, reply: &str) -> ObjectError {
-    let (code, message) = (text(reply, "Code"), text(reply, "Message"));
+    let ErrorReply { code, message } = xml::from_str(reply).unwrap_or_default();
     let refusal = Some((status.as_u16(), message.clone()));
     let error = match PASSED_ON.iter().find(|it| **it == code) {
         Some(code) => ObjectError::new(code, message),
@@ -152,7 +166,7 @@ impl Proxy {
             .map_err(unreachable)?
             .map_err(unreachable)?;
         // Completing an upload can fail after its status has been sent.
-        if reply.contains("<Error>") {
+        if xml::is_error(&reply) {
             Err(refusal(StatusCode::INTERNAL_SERVER_ERROR, &reply))
         } else {
             Ok(reply)

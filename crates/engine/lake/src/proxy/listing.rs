@@ -1,11 +1,12 @@
 //! A page of the store's keys, from any key on.
 
 use lakebinder_model::Properties;
+use percent_encoding::percent_decode_str;
 
-use super::exchange::{Call, Proxy};
-use super::xml::{self, elements, number, text};
-use super::{time, unquoted};
+use super::exchange::{Call, Proxy, parse};
+use super::unquoted;
 use crate::objects::{Entry, ListQuery, Object, Outcome, Page};
+use crate::xml::ListReply;
 
 impl Proxy {
     pub(super) async fn page(
@@ -74,11 +75,10 @@ impl Proxy {
             let rolled_up = |entry: Entry| {
                 query.common_prefix(prefix, entry.key()).map_or(entry, Entry::Prefix)
             };
-            let mut entries = Vec::from_iter(entries_of(&reply).into_iter().map(rolled_up));
+            let (Page { entries, has_more }, next) = page_of(&reply)?;
+            let mut entries = Vec::from_iter(entries.into_iter().map(rolled_up));
             entries.dedup_by(|a, b| a.key() == b.key());
             entries.retain(|it| it.key() > query.after.as_str());
-            let has_more = text(&reply, "IsTruncated") == "true";
-            let next = Some(text(&reply, "NextContinuationToken")).filter(|it| !it.is_empty());
             if !entries.is_empty() || !has_more || next.is_none() || next == token {
                 return Ok(Page { entries, has_more });
             }
@@ -87,22 +87,23 @@ impl Proxy {
     }
 }
 
-pub(super) fn entries_of(reply: &str) -> Vec<Entry> {
-    let is_escaped = text(reply, "EncodingType") == "url";
-    let key = |xml: &str, name: &str| {
-        if is_escaped { xml::decoded(&text(xml, name)) } else { text(xml, name) }
+/// With the token of the next page.
+pub(super) fn page_of(reply: &str) -> Outcome<(Page, Option<String>)> {
+    let ListReply::ListBucketResult(list) = parse(reply)?;
+    let key = |text: String| match &*list.encoding_type {
+        "url" => percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into(),
+        _ => text,
     };
-    let objects = elements(reply, "Contents").map(|it| {
-        let (size, etag, modified_at) =
-            (number(it, "Size"), unquoted(&text(it, "ETag")), time(it, "LastModified"));
+    let objects = list.contents.into_iter().map(|it| {
+        let (etag, headers) = (unquoted(&it.e_tag), Properties::new());
         Entry::Object(
-            key(it, "Key"),
-            Object { size, etag, modified_at, headers: Properties::new() },
+            key(it.key),
+            Object { size: it.size, etag, modified_at: it.last_modified, headers },
         )
     });
-    let mut entries = Vec::from_iter(
-        objects.chain(elements(reply, "CommonPrefixes").map(|it| Entry::Prefix(key(it, "Prefix")))),
-    );
+    let prefixes = list.common_prefixes.into_iter().map(|it| Entry::Prefix(key(it.prefix)));
+    let mut entries = Vec::from_iter(objects.chain(prefixes));
     entries.sort_by(|a, b| a.key().cmp(b.key()));
-    entries
+    let token = Some(list.next_continuation_token).filter(|it| !it.is_empty());
+    Ok((Page { entries, has_more: list.is_truncated }, token))
 }

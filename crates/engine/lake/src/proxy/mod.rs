@@ -3,7 +3,6 @@
 mod exchange;
 mod listing;
 mod storage;
-mod xml;
 
 use std::ops::Range;
 
@@ -13,9 +12,9 @@ use http::{HeaderMap, Method};
 use lakebinder_model::{ObjectName, Properties, Timestamp};
 
 pub(crate) use self::exchange::Proxy;
-use self::exchange::{Call, unreachable};
-use self::xml::{elements, number, text};
+use self::exchange::{Call, parse, unreachable};
 use crate::objects::*;
+use crate::xml::{CompletedUpload, PartList, StartedUpload, UploadList};
 
 const DELETIONS_AT_ONCE: usize = 16;
 /// Of a list of parts or uploads. No upload has more parts.
@@ -27,10 +26,6 @@ fn unquoted(etag: &str) -> String {
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default()
-}
-
-fn time(xml: &str, name: &str) -> Timestamp {
-    Timestamp::parse(&text(xml, name)).unwrap_or_default()
 }
 
 fn object_of(headers: &HeaderMap) -> Object {
@@ -133,7 +128,7 @@ impl Gateway for Proxy {
 
     async fn start_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<String> {
         let call = Call::on(Method::POST, name).query([("uploads", "")]).headers(headers);
-        Ok(text(&self.document(call).await?, "UploadId"))
+        Ok(parse::<StartedUpload>(&self.document(call).await?)?.upload_id)
     }
 
     async fn put_part(
@@ -158,14 +153,15 @@ impl Gateway for Proxy {
                         .query([("uploadId", id), ("part-number-marker", &after)]),
                 )
                 .await?;
-            parts.extend(elements(&reply, "Part").map(|it| Part {
-                number: number(it, "PartNumber"),
-                size: number(it, "Size"),
-                etag: unquoted(&text(it, "ETag")),
+            let list: PartList = parse(&reply)?;
+            parts.extend(list.part.into_iter().map(|it| Part {
+                number: it.part_number,
+                size: it.size,
+                etag: unquoted(&it.e_tag),
                 checksum: None,
-                millis: time(it, "LastModified").0,
+                millis: it.last_modified.0,
             }));
-            if text(&reply, "IsTruncated") != "true" {
+            if !list.is_truncated {
                 break;
             }
         }
@@ -183,7 +179,7 @@ impl Gateway for Proxy {
             .query([("uploadId", id)])
             .headers(condition(expected))
             .body(completion(&parts));
-        Ok(unquoted(&text(&self.document(call).await?, "ETag")))
+        Ok(unquoted(&parse::<CompletedUpload>(&self.document(call).await?)?.e_tag))
     }
 
     async fn abort(&self, name: &ObjectName, id: &str) -> Outcome<()> {
@@ -204,13 +200,13 @@ impl Gateway for Proxy {
                         .query(after),
                 )
                 .await?;
-            let upload = |it| OpenUpload {
-                key: text(it, "Key"),
-                id: text(it, "UploadId"),
-                started_at: time(it, "Initiated"),
-            };
-            uploads.extend(elements(&reply, "Upload").map(upload));
-            if text(&reply, "IsTruncated") != "true" {
+            let list: UploadList = parse(&reply)?;
+            uploads.extend(list.upload.into_iter().map(|it| OpenUpload {
+                key: it.key,
+                id: it.upload_id,
+                started_at: it.initiated,
+            }));
+            if !list.is_truncated {
                 return Ok(uploads);
             }
         }

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::Method;
@@ -13,17 +14,19 @@ use lakebinder_model::Location;
 use lakebinder_sigv4::RESERVED_IN_PATH;
 use percent_encoding::utf8_percent_encode;
 
-use super::exchange::{Call, Proxy, unreachable};
-use super::listing::entries_of;
-use super::xml::text;
+use super::exchange::{Call, Proxy, parse, unreachable};
+use super::listing::page_of;
 use super::{DELETIONS_AT_ONCE, completion, content_range, header, object_of, unquoted};
 use crate::objects::{Entry, Object, ObjectError, Outcome};
 use crate::storage::{FOLDER_MARKER, NewObject, Storage};
+use crate::xml::StartedUpload;
 use crate::{File, Listing};
 
 const PART_BYTES: usize = 8 << 20;
-const RETRIES: u32 = 4;
-const FIRST_PAUSE_MILLIS: u64 = 100;
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_times(4)
+    .with_jitter();
 /// For one attempt. A copy or a large read is given longer.
 const PATIENCE: Duration = Duration::from_secs(30);
 const LONG_PATIENCE: Duration = Duration::from_secs(300);
@@ -77,19 +80,14 @@ async fn retrying<T>(patience: Duration, attempt: impl AsyncFn() -> Outcome<T>) 
         Some((status, _)) => *status >= 500 || *status == 429,
         None => error.code == "ServiceUnavailable",
     };
-    let mut retries = 0;
-    loop {
-        match tokio::time::timeout(patience, attempt())
+    // An attempt that took too long is not repeated.
+    let timed = || async {
+        tokio::time::timeout(patience, attempt())
             .await
-            .map_err(|it| as_io_error(unreachable(it)))?
-        {
-            Err(error) if is_passing(&error) && retries < RETRIES => {}
-            outcome => return outcome.map_err(as_io_error),
-        }
-        let longest = FIRST_PAUSE_MILLIS << retries;
-        tokio::time::sleep(Duration::from_millis(fastrand::u64(longest / 2..=longest))).await;
-        retries += 1;
-    }
+            .map_or_else(|late| Ok(Err(late)), |it| it.map(Ok))
+    };
+    let outcome = timed.retry(BACKOFF).when(is_passing).await;
+    outcome.and_then(|it| it.map_err(unreachable)).map_err(as_io_error)
 }
 
 impl Proxy {
@@ -111,16 +109,13 @@ impl Proxy {
                 .query([("list-type", "2"), ("encoding-type", "url"), ("prefix", prefix)])
                 .query(optional.into_iter().filter_map(|(name, value)| Some((name, value?))));
             let reply = self.wait(PATIENCE, async || self.document(page.clone()).await)?;
-            if !reply.contains("</ListBucketResult>") {
-                return Err(io::Error::other("the store's answer is no whole listing"));
-            }
+            let (page, next) = page_of(&reply).map_err(as_io_error)?;
             let inside = |it: Entry| Some((it.key().strip_prefix(prefix)?.to_owned(), it));
-            all.extend(entries_of(&reply).into_iter().filter_map(inside));
-            if text(&reply, "IsTruncated") != "true" {
+            all.extend(page.entries.into_iter().filter_map(inside));
+            if !page.has_more {
                 return Ok(all);
             }
-            let next = Some(text(&reply, "NextContinuationToken"))
-                .filter(|it| !it.is_empty() && Some(it) != token.as_ref());
+            let next = next.filter(|it| Some(it) != token.as_ref());
             token =
                 Some(next.ok_or_else(|| io::Error::other("the store's listing does not advance"))?);
         }
@@ -275,10 +270,9 @@ impl Parts {
             Some(id) => id,
             none => {
                 let start = call(Method::POST, location).query([("uploads", "")]);
-                none.insert(text(
-                    &store.wait(PATIENCE, async || store.document(start.clone()).await)?,
-                    "UploadId",
-                ))
+                let started: StartedUpload =
+                    store.wait(PATIENCE, async || parse(&store.document(start.clone()).await?))?;
+                none.insert(started.upload_id)
             }
         };
         let number = self.sent.len() as u32 + 1;

@@ -1,9 +1,9 @@
 //! Avro files: the schema in the header, and the records of Iceberg's manifests.
 
 mod defaults;
+mod expand;
 mod fit;
 mod merge;
-mod parse;
 mod records;
 mod resolve;
 mod schema;
@@ -20,6 +20,7 @@ use super::columns::Columns;
 use super::window::Window;
 use super::{Container, Parsed, refusal, take_zigzag};
 use crate::{Field, Inspection, Shape, Unreadable};
+use expand::expand;
 pub use records::{AvroValue, each_avro_record};
 use schema::{Name, Schema};
 pub use transcode::AvroTranscoder;
@@ -87,7 +88,7 @@ fn take_bytes<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
 fn shape(text: &[u8]) -> Parsed<Arc<Shape>> {
     let json: Value = serde_json::from_slice(text)
         .map_err(|error| format!("its schema cannot be parsed: {error}"))?;
-    let Schema::Record(_, members) = parse::parse(&json)? else {
+    let Schema::Record(_, members) = expand(&json)? else {
         return Err("its rows are not records, so it has no columns".into());
     };
     let mut columns = Columns::default();
@@ -101,7 +102,7 @@ fn shape(text: &[u8]) -> Parsed<Arc<Shape>> {
 /// Merging can take a schema past the limits, and then nothing is known to read the files.
 fn parse_literal(literal: &str) -> Schema {
     let json = serde_json::from_str(literal).ok();
-    json.and_then(|json| parse::parse(&json).ok()).unwrap_or(Schema::Conflict)
+    json.and_then(|json| expand(&json).ok()).unwrap_or(Schema::Conflict)
 }
 
 pub(super) fn merge_literals(own: &str, other: &str) -> String {

@@ -2,8 +2,9 @@
 
 use std::io::Read;
 
+use super::expand::expand;
 use super::schema::{Member, Schema};
-use super::{SYNC_BYTES, parse, read_header, take_bytes};
+use super::{SYNC_BYTES, read_header, take_bytes};
 use crate::binary::{Parsed, take_zigzag};
 
 const MOST_PLAIN_BYTES: usize = 512 << 20;
@@ -59,7 +60,7 @@ pub fn each_avro_record(
     mut visit: impl FnMut(&AvroValue<'_>) -> Parsed<()>,
 ) -> Parsed<()> {
     let header = read_header(file).ok_or("it is not an Avro file")?;
-    let schema = serde_json::from_slice(header.schema).ok().and_then(|it| parse::parse(&it).ok());
+    let schema = serde_json::from_slice(header.schema).ok().and_then(|it| expand(&it).ok());
     let schema = schema.ok_or("its Avro schema cannot be read")?;
     let (mut rest, mut plain_bytes) = (header.rest, 0);
     while !rest.is_empty() {

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
+pub(super) use lakebinder_avro::{CONFLICT, Logical};
 use serde_json::Value;
 
 use crate::binary::columns::{Columns, decimal};
 use crate::{Field, HiveType};
-
-/// Marks [`Schema::Conflict`] in the schema that a shape keeps. It never reaches the catalog.
-pub(super) const CONFLICT: &str = "lakebinder.conflict";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Schema {
@@ -38,12 +36,6 @@ pub(super) struct Member {
     pub name: Name,
     pub schema: Schema,
     pub default: Option<Value>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Logical {
-    Decimal { precision: i64, scale: i64 },
-    Other(String),
 }
 
 impl Name {

@@ -81,7 +81,9 @@ fn schemas_that_explode_are_refused() {
         record(&format!("R{}", level + 1), inner, json!(format!("R{level}")))
     });
     let deep = (0..40).fold(json!("int"), |items, _| json!({"type": "array", "items": items}));
-    for (kind, cause) in [(doubled, "more than"), (deep, "32 deep"), (json!("Nope"), "no type")] {
+    for (kind, cause) in
+        [(doubled, "more than"), (deep, "32 deep"), (json!("Nope"), "is not defined")]
+    {
         let file = avro_file(&json!([{"name": "a", "type": kind}]).to_string());
         assert!(refused(testing::inspect(&file)).contains(cause), "{cause}");
     }

@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::defaults::{long, sized};
+use super::expand::expand;
 use super::records::{
     MOST_BLOCK_BYTES, MOST_VALUES_IN_RECORD, MOST_VALUES_PER_BYTE, corrupt, decompress,
 };
 use super::resolve::{Step, matches, resolve};
 use super::schema::{Member, Schema};
-use super::{MAGIC, parse, read_header, take_bytes, write};
+use super::{MAGIC, read_header, take_bytes, write};
 use crate::binary::{Parsed, take_zigzag};
 
 const MAX_RECURSION: usize = 100;
@@ -28,7 +29,7 @@ pub struct AvroTranscoder {
 }
 
 fn parsed(text: &[u8]) -> Parsed<Schema> {
-    parse::parse(&serde_json::from_slice(text).map_err(|error| error.to_string())?)
+    expand(&serde_json::from_slice(text).map_err(|error| error.to_string())?)
 }
 
 impl AvroTranscoder {

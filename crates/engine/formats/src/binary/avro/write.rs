@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
+use lakebinder_avro::namespace;
 use serde_json::{Value, json};
 
-use super::parse::namespace;
 use super::schema::{CONFLICT, Logical, Member, Name, Schema};
 
 pub(super) fn write(schema: &Schema) -> String {
