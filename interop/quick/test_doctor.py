@@ -1,3 +1,4 @@
+import contextlib
 import json
 import shutil
 import time
@@ -162,9 +163,46 @@ def test_it_sees_and_fixes_only_what_its_caller_may(view_lake):
     assert ["open"] in values(view_lake.root.glue, {"DatabaseName": "db", "TableName": "people"})
 
 
-def test_it_runs_on_a_schedule(tmp_path):
-    soon = time.gmtime(time.time() + 65)
-    with Server(tmp_path, "--doctor-schedule", f"cron({soon.tm_min} {soon.tm_hour} * * ? *)") as server:
+def metric(server, name):
+    """The value of each of its series, by the series' labels."""
+    lines = urllib3.request("GET", f"{server.url}/metrics").data.decode().splitlines()
+    series = (it.removeprefix(name).split() for it in lines if it.startswith(name + "{"))
+    return {labels: float(value) for labels, value in series}
+
+
+def test_the_scheduled_doctor_runs_once_whichever_nodes_have_the_flag(postgres, tmp_path):
+    def shown(server):
+        return metric(server, "lakebinder_doctor_findings")
+
+    def has_findings(server):
+        return shown(server).get('{kind="vague-name"}') == 1 and shown(server).get('{kind="dead-link"}') == 1
+
+    def plant(server):
         server.client().create_database(DatabaseInput={"Name": "data"})
-        line = b'lakebinder_doctor_findings{kind="vague-name"} 1'
-        wait_until(lambda: line in urllib3.request("GET", f"{server.url}/metrics").data, "the doctor", 120, 0.5)
+        server.client().create_database(DatabaseInput={"Name": "link", "TargetDatabase": {"DatabaseName": "gone"}})
+
+    def warnings(*servers):
+        lines = [json.loads(line) for it in servers for line in it.log.read_text().splitlines()]
+        return [(it["level"], it["database"], it["kind"]) for it in lines if it["message"] == "doctor"]
+
+    def runs(*servers):
+        return sum(metric(it, "lakebinder_task_duration_seconds_count").get('{kind="doctor"}', 0) for it in servers)
+
+    store = postgres.new_database()
+    with contextlib.ExitStack() as running:
+        plain = running.enter_context(Server(tmp_path / "plain", store=store))
+        plant(plain)
+        due = (time.time() + 70) // 60 * 60
+        flags = ["--doctor-schedule", f"cron({time.gmtime(due).tm_min} {time.gmtime(due).tm_hour} * * ? *)"]
+        # A server on SQLite shares the wait for that minute.
+        embedded = running.enter_context(Server(tmp_path / "embedded", *flags))
+        plant(embedded)
+        flagged = [running.enter_context(Server(tmp_path / name, *flags, store=store)) for name in "ab"]
+        nodes = [*flagged, plain]
+        wait_until(lambda: all(map(has_findings, [embedded, *flagged])), "the doctor", 130, 0.5)
+        # A node that would run it a second time gets the chance to.
+        time.sleep(2)
+        assert warnings(*nodes) == warnings(embedded) == [("WARN", "link", "dead-link")]
+        assert shown(plain) == shown(flagged[0]) == shown(flagged[1]) == shown(embedded)
+        wait_until(lambda: runs(*nodes) and runs(embedded), "the end of the task")
+        assert runs(*nodes) == runs(embedded) == 1

@@ -8,6 +8,8 @@ import io
 import json
 import os
 import shutil
+import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -20,6 +22,7 @@ from harness.postgres import Postgres
 from support.athena import CSV, QUERY, Sql
 from support.callers import Caller
 from support.lake_formation import database, some_columns, tagged
+from support.pending_work import connect, in_store, leave_dropped_partitions, leave_pending
 from support.released_stores import RELEASED, replies, restore, server_on
 from support.sample_catalog import populate_everything, populate_glue
 
@@ -102,10 +105,40 @@ def save_lake(kept):
         shutil.make_archive(kept / "lake", "gztar", server.data)
 
 
+def save_pending(kept):
+    """The stores of a server that was killed with work pending. Its S3 endpoint and its webhook never answer."""
+    kept.mkdir()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Postgres() as postgres,
+        socket.create_server(("127.0.0.1", 0)) as s3,
+        socket.create_server(("127.0.0.1", 0)) as webhook,
+    ):
+        s3.settimeout(60)
+        server = server_on(Path(folder), None)
+        connect(server, *(f"http://127.0.0.1:{it.getsockname()[1]}" for it in (s3, webhook)))
+        server.command += ["--max-crawls", "1", "--no-view-validation"]
+        with server, leave_pending(root := Caller(server), s3):
+            leave_dropped_partitions(root)
+            assert root.command("backup", kept / "backup.lkb").returncode == 0
+            server.stop(signal.SIGKILL)
+        (server.data / "server.json").unlink()
+        shutil.make_archive(kept / "data", "gztar", server.data)
+        assert in_store(server, "SELECT count(*) FROM partitions") == "600", "The sweep came first. Try again."
+        save_on_postgres(kept, Path(folder), postgres)
+
+
+def save_on_postgres(kept, folder, postgres):
+    store = postgres.new_database()
+    restore(kept / "backup.lkb", server_on(folder, store))
+    (kept / "postgres.sql.gz").write_bytes(gzip.compress(subprocess.check_output(["pg_dump", "--no-owner", store])))
+
+
 def main():
     kept = RELEASED / subprocess.check_output([os.environ["LAKEBINDER_BINARY"], "--version"], text=True).split()[1]
     kept.mkdir(parents=True)
     save_lake(kept)
+    save_pending(kept / "pending")
     with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
         with server_on(Path(folder), None) as server:
             root = Caller(server)
@@ -116,9 +149,7 @@ def main():
             server.stop()
         (server.data / "server.json").unlink()
         shutil.make_archive(kept / "data", "gztar", server.data)
-        store = postgres.new_database()
-        restore(kept / "backup.lkb", server_on(Path(folder), store))
-        (kept / "postgres.sql.gz").write_bytes(gzip.compress(subprocess.check_output(["pg_dump", "--no-owner", store])))
+        save_on_postgres(kept, Path(folder), postgres)
 
 
 if __name__ == "__main__":
