@@ -14,12 +14,14 @@ use datafusion::logical_expr::{
     lit, when,
 };
 
-use super::{Names, Outside, columns, counts, filtered, joined, name_of, named, project, refusal};
+use super::{
+    Names, OuterReferences, columns, counts, filtered, joined, name_of, named, project, refusal,
+};
 
 /// The distinct values that a subquery takes from the query around it.
 pub(super) struct Domain {
     plan: LogicalPlan,
-    outside: Outside,
+    outside: OuterReferences,
 }
 
 fn aliased(exprs: Vec<Expr>, names: &mut Names) -> Vec<Expr> {
@@ -32,7 +34,7 @@ fn are_same(own: Vec<Expr>, others: Vec<Expr>) -> Vec<Expr> {
 }
 
 impl Domain {
-    pub fn new(outer: &LogicalPlan, outside: Outside, names: &mut Names) -> Result<Self> {
+    pub fn new(outer: &LogicalPlan, outside: OuterReferences, names: &mut Names) -> Result<Self> {
         let values = project(outer.clone(), aliased(outside.columns(), names))?;
         let keys = columns(&values);
         let plan = LogicalPlan::Aggregate(Aggregate::try_new(values.into(), keys, Vec::new())?);
@@ -192,7 +194,7 @@ impl Domain {
     }
 
     fn limited(&self, step: &Limit, names: &mut Names) -> Result<LogicalPlan> {
-        let (SkipType::Literal(skipped), FetchType::Literal(most)) =
+        let (SkipType::Literal(skipped), FetchType::Literal(max)) =
             (step.get_skip_type()?, step.get_fetch_type()?)
         else {
             return refusal();
@@ -211,7 +213,7 @@ impl Domain {
             .window_frame(WindowFrame::new(None))
             .build()?
             .alias(&name);
-        let last = most.map_or(u64::MAX, |most| (skipped + most) as u64);
+        let last = max.map_or(u64::MAX, |max| (skipped + max) as u64);
         let kept = LogicalPlanBuilder::from(self.for_each(input, names)?)
             .window([rank])?
             .filter(named(&name).between(lit(skipped as u64 + 1), lit(last)))?;

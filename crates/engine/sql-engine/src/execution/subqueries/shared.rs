@@ -18,11 +18,11 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, SendableRecordBatchStream, execute_stream};
 use futures_util::{TryStreamExt, stream};
+use lakebinder_sql_functions::arrays::batch_of;
 use tokio::sync::OnceCell;
 
 use super::{columns, name_of, outer_columns, project, refusal};
 use crate::execution::planned_apart;
-use crate::types::arrays::batch_of;
 
 /// A limit and a window may break ties either way, and a sum of doubles depends on the order of its rows.
 pub(super) fn is_repeatable(plan: &LogicalPlan) -> Result<bool> {

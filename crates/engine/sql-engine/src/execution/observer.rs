@@ -1,0 +1,88 @@
+//! A step that sees each batch, and leaves the rows and their order as they are.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::Poll;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, SendableRecordBatchStream,
+};
+use futures_util::StreamExt;
+
+pub(super) trait BatchObserver: fmt::Debug + Send + Sync + 'static {
+    fn name(&self) -> &'static str;
+
+    fn on_batch(&self, batch: RecordBatch) -> Result<RecordBatch>;
+
+    fn on_error(&self, error: DataFusionError) -> DataFusionError {
+        error
+    }
+
+    /// After the last batch of a partition.
+    fn on_end(&self) {}
+}
+
+#[derive(Debug)]
+pub(super) struct ObserverExec {
+    input: Arc<dyn ExecutionPlan>,
+    observer: Arc<dyn BatchObserver>,
+}
+
+impl ObserverExec {
+    pub fn over(
+        input: Arc<dyn ExecutionPlan>,
+        observer: impl BatchObserver,
+    ) -> Arc<dyn ExecutionPlan> {
+        Arc::new(Self { input, observer: Arc::new(observer) })
+    }
+}
+
+impl DisplayAs for ObserverExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl ExecutionPlan for ObserverExec {
+    fn name(&self) -> &str {
+        self.observer.name()
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        self.input.properties()
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        mut inputs: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self { input: inputs.swap_remove(0), observer: Arc::clone(&self.observer) }))
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        let (mut input, observer) =
+            (self.input.execute(partition, context)?, Arc::clone(&self.observer));
+        let batches = futures_util::stream::poll_fn(move |context| {
+            let next = std::task::ready!(input.poll_next_unpin(context));
+            if next.is_none() {
+                observer.on_end();
+            }
+            Poll::Ready(
+                next.map(|batch| observer.on_batch(batch.map_err(|it| observer.on_error(it))?)),
+            )
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+    }
+}

@@ -1,0 +1,136 @@
+//! An aggregate over a frame whose start moves, worked out anew for each row. DataFusion takes rows
+//! out again, which a double does not survive, and loses count when a frame is empty.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::compute::filter;
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use datafusion::common::ScalarValue;
+use datafusion::error::Result;
+use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
+use datafusion::logical_expr::{
+    Accumulator, AggregateUDF, PartitionEvaluator, Signature, Volatility, WindowUDF, WindowUDFImpl,
+};
+use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
+use datafusion::physical_expr::expressions::Column;
+
+/// A long frame is put together from what is known of whole blocks.
+const BLOCK_ROWS: usize = 512;
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct FramedAggregate {
+    aggregate: Arc<AggregateUDF>,
+    is_distinct: bool,
+    signature: Signature,
+}
+
+/// It takes the aggregate's arguments, and then whether the row counts.
+pub(crate) fn framed(aggregate: Arc<AggregateUDF>, is_distinct: bool) -> Arc<WindowUDF> {
+    Arc::new(
+        FramedAggregate {
+            aggregate,
+            is_distinct,
+            signature: Signature::variadic_any(Volatility::Immutable),
+        }
+        .into(),
+    )
+}
+
+fn kinds(inputs: &[FieldRef]) -> Vec<DataType> {
+    inputs.iter().take(inputs.len() - 1).map(|it| it.data_type().clone()).collect()
+}
+
+impl WindowUDFImpl for FramedAggregate {
+    fn name(&self) -> &str {
+        self.aggregate.name()
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn field(&self, call: WindowUDFFieldArgs<'_>) -> Result<FieldRef> {
+        Ok(Field::new(call.name(), self.aggregate.return_type(&kinds(call.input_fields()))?, true)
+            .into())
+    }
+
+    fn partition_evaluator(
+        &self,
+        call: PartitionEvaluatorArgs<'_>,
+    ) -> Result<Box<dyn PartitionEvaluator>> {
+        let fields: Vec<_> = kinds(call.input_fields())
+            .into_iter()
+            .map(|kind| Field::new("value", kind, true))
+            .collect();
+        let arguments =
+            (0..fields.len()).map(|at| Arc::new(Column::new("value", at)) as _).collect();
+        let builder = AggregateExprBuilder::new(Arc::clone(&self.aggregate), arguments)
+            .alias(self.name())
+            .with_distinct(self.is_distinct);
+        Ok(Box::new(Evaluator {
+            width: fields.len(),
+            aggregate: builder.schema(Schema::new(fields).into()).build()?,
+            blocks: Vec::new(),
+        }))
+    }
+}
+
+#[derive(Debug)]
+struct Evaluator {
+    aggregate: AggregateFunctionExpr,
+    width: usize,
+    /// The aggregate's state, with a row for each block of the partition.
+    blocks: Vec<ArrayRef>,
+}
+
+impl Evaluator {
+    fn add(
+        &self,
+        total: &mut dyn Accumulator,
+        values: &[ArrayRef],
+        rows: Range<usize>,
+    ) -> Result<()> {
+        let counts = values[self.width].as_boolean().slice(rows.start, rows.len());
+        let column = |all: &ArrayRef| filter(&all.slice(rows.start, rows.len()), &counts);
+        total.update_batch(&values[..self.width].iter().map(column).collect::<Result<Vec<_>, _>>()?)
+    }
+
+    fn states_of_blocks(&self, values: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
+        let state = |block: usize| {
+            let mut total = self.aggregate.create_accumulator()?;
+            self.add(&mut *total, values, block * BLOCK_ROWS..(block + 1) * BLOCK_ROWS)?;
+            total.state()
+        };
+        let states = (0..values[0].len() / BLOCK_ROWS).map(state).collect::<Result<Vec<_>>>()?;
+        (0..states[0].len())
+            .map(|at| ScalarValue::iter_to_array(states.iter().map(|it| it[at].clone())))
+            .collect()
+    }
+}
+
+impl PartitionEvaluator for Evaluator {
+    fn uses_window_frame(&self) -> bool {
+        true
+    }
+
+    fn evaluate(&mut self, values: &[ArrayRef], rows: &Range<usize>) -> Result<ScalarValue> {
+        let (mut total, mut rest) = (self.aggregate.create_accumulator()?, rows.clone());
+        if rows.len() > 4 * BLOCK_ROWS {
+            if self.blocks.is_empty() {
+                self.blocks = self.states_of_blocks(values)?;
+            }
+            let (first, end) = (rows.start.div_ceil(BLOCK_ROWS), rows.end / BLOCK_ROWS);
+            self.add(&mut *total, values, rows.start..first * BLOCK_ROWS)?;
+            total.merge_batch(
+                &self.blocks.iter().map(|it| it.slice(first, end - first)).collect::<Vec<_>>(),
+            )?;
+            rest.start = end * BLOCK_ROWS;
+        }
+        if !rest.is_empty() {
+            self.add(&mut *total, values, rest)?;
+        }
+        total.evaluate()
+    }
+}

@@ -1,0 +1,164 @@
+//! The aggregates that need all of a group's values at once.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::functions_aggregate as theirs;
+use datafusion::logical_expr::lit;
+use lakebinder_sql_syntax::{Result, Type, bad_argument};
+
+use super::Aggregation;
+use crate::kernel::TypedExpr;
+use crate::operators::cast;
+use crate::scalar::collections::sorted;
+use crate::scalar::{call, row_by_row};
+use crate::types::{ToArrow, Value};
+
+impl Aggregation {
+    pub(super) fn collecting(
+        &self,
+        name: &str,
+        arguments: &[TypedExpr],
+    ) -> Result<Option<TypedExpr>> {
+        let present = |it: &TypedExpr| self.only_if(it.expr.clone().is_not_null());
+        let pairs = |key: &TypedExpr, value: &TypedExpr| {
+            let kind = Type::row([key.kind.clone(), value.kind.clone()]);
+            present(key).gather(row_by_row("row", vec![key.clone(), value.clone()], kind, |c| {
+                Ok(c.values.iter().collect())
+            }))
+        };
+        // The last entry of a key stays in a map, and Trino keeps the first.
+        let to_map = |entries: TypedExpr| {
+            let kind = Type::Map(Arc::new(entries.kind.item().clone()));
+            row_by_row("to_map", vec![entries], kind, |c| {
+                Ok((!c.value(0).is_null())
+                    .then(|| c.list(0).iter().rev().collect::<Value<'_>>())
+                    .into())
+            })
+        };
+        Ok(Some(match (name, arguments) {
+            ("array_agg", [it]) => self.gather(it.clone())?,
+            ("listagg", [it, separator @ ..]) if it.kind.is_text() && separator.len() < 2 => {
+                let separator = separator
+                    .first()
+                    .cloned()
+                    .map_or_else(|| TypedExpr::constant("", Type::TEXT), Ok)?;
+                call("array_join", vec![present(it).gather(it.clone())?, separator])?
+            }
+            ("histogram", [it]) => call("array_histogram", vec![present(it).gather(it.clone())?])?,
+            ("map_agg", [key, value]) => to_map(pairs(key, value)?),
+            ("multimap_agg", [key, value]) => {
+                call("multimap_from_entries", vec![pairs(key, value)?])?
+            }
+            ("map_union", [it]) => to_map(call(
+                "flatten",
+                vec![present(it).gather(call("map_entries", vec![it.clone()])?)?],
+            )?),
+            ("min" | "max", [it, count]) if count.kind.is_integer() => {
+                extremes(name, pairs(it, it)?, count.clone())
+            }
+            ("min_by" | "max_by", [it, key, count]) if count.kind.is_integer() => {
+                extremes(name, pairs(key, it)?, count.clone())
+            }
+            ("min_by" | "max_by", [it, key]) => {
+                let one = TypedExpr::constant(1_i64, Type::BigInt)?;
+                call("element_at", vec![extremes(name, pairs(key, it)?, one.clone()), one])?
+            }
+            ("approx_most_frequent", [count, it, _]) if count.kind.is_integer() => {
+                let counts = call("array_histogram", vec![present(it).gather(it.clone())?])?;
+                let kind = counts.kind.clone();
+                row_by_row("most_frequent", vec![counts, count.clone()], kind, |c| {
+                    let mut entries: Vec<_> = c.list(0).iter().collect();
+                    entries.sort_by_key(|entry| -entry.at(1).int());
+                    Ok((!entries.is_empty())
+                        .then(|| entries.into_iter().take(c.int(1) as usize).collect::<Value<'_>>())
+                        .into())
+                })
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn gather(&self, value: TypedExpr) -> Result<TypedExpr> {
+        use datafusion::logical_expr::cast;
+        let (counted, mut call) =
+            (cast(value.expr.clone(), without_views(&value.kind.arrow())), self.clone());
+        // With DISTINCT, the order must be by the very argument.
+        call.order
+            .iter_mut()
+            .filter(|key| key.expr == value.expr)
+            .for_each(|key| key.expr = counted.clone());
+        let kind = Type::array(value.kind).checked()?;
+        Ok(TypedExpr {
+            expr: cast(
+                call.apply(theirs::array_agg::array_agg_udaf(), vec![counted]),
+                kind.arrow(),
+            ),
+            kind,
+        })
+    }
+
+    /// By rank among all values, which is what Trino's sketch gives until it has hundreds of them.
+    pub(super) fn percentile(&self, value: &TypedExpr, share: &TypedExpr) -> Result<TypedExpr> {
+        let kind = match &value.kind {
+            kind if kind.is_integer() => Type::BigInt,
+            Type::Real => Type::Real,
+            _ => Type::Double,
+        };
+        let is_list = matches!(share.kind, Type::Array(_));
+        let listed = |kind: Type| if is_list { Type::array(kind) } else { kind };
+        let values =
+            self.only_if(value.expr.clone().is_not_null()).gather(cast(value.clone(), &kind)?)?;
+        Ok(row_by_row(
+            "percentile",
+            vec![values, cast(share.clone(), &listed(Type::Double))?],
+            listed(kind),
+            |c| {
+                let values = sorted(c.list(0));
+                let at = |share: &Value<'_>| match share {
+                    Value::Double(share @ 0.0..=1.0) => Ok(values
+                        [((share * values.len() as f64) as usize).min(values.len() - 1)]
+                    .clone()),
+                    _ => bad_argument("Percentile must be between 0 and 1"),
+                };
+                match c.value(1) {
+                    _ if values.is_empty() => Ok(Value::Null),
+                    Value::List(shares) => shares.iter().map(at).collect(),
+                    share => at(share),
+                }
+            },
+        ))
+    }
+}
+
+/// DataFusion does not charge a gathered view for the text that it points to.
+fn without_views(kind: &DataType) -> DataType {
+    let field =
+        |it: &FieldRef| Arc::new(it.as_ref().clone().with_data_type(without_views(it.data_type())));
+    match kind {
+        DataType::Utf8View => DataType::LargeUtf8,
+        DataType::BinaryView => DataType::LargeBinary,
+        DataType::List(item) => DataType::List(field(item)),
+        DataType::Struct(members) => DataType::Struct(members.iter().map(field).collect()),
+        other => other.clone(),
+    }
+}
+
+/// The values of the `count` pairs that have the least or the greatest keys.
+fn extremes(name: &str, pairs: TypedExpr, count: TypedExpr) -> TypedExpr {
+    let kind = Type::array(pairs.kind.key_and_value().1.clone());
+    let is_greatest = TypedExpr::boolean(lit(name.starts_with("max")));
+    row_by_row("extremes", vec![pairs, count, is_greatest], kind, |c| {
+        let mut pairs = sorted(c.list(0));
+        if c.value(2).is_true() {
+            pairs.reverse();
+        }
+        match c.int(1) {
+            _ if pairs.is_empty() => Ok(Value::Null),
+            count @ 1.. => {
+                Ok(pairs.into_iter().take(count as usize).map(|pair| pair.at(1)).collect())
+            }
+            _ => bad_argument("The number of values to keep must be positive"),
+        }
+    })
+}

@@ -1,0 +1,72 @@
+//! `lag` and `lead`. DataFusion's take only constants, and go wrong when they ignore NULLs.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, new_null_array};
+use datafusion::arrow::compute::interleave;
+use datafusion::arrow::datatypes::{Field, FieldRef, Int64Type};
+use datafusion::error::Result;
+use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
+use datafusion::logical_expr::{
+    PartitionEvaluator, Signature, Volatility, WindowUDF, WindowUDFImpl,
+};
+use lakebinder_sql_syntax::bad_argument;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct LeadLag {
+    looks_back: bool,
+    ignores_nulls: bool,
+    signature: Signature,
+}
+
+/// It takes the value, the distance as a bigint, and the default.
+pub(crate) fn shift(looks_back: bool, ignores_nulls: bool) -> Arc<WindowUDF> {
+    Arc::new(
+        LeadLag { looks_back, ignores_nulls, signature: Signature::any(3, Volatility::Immutable) }
+            .into(),
+    )
+}
+
+impl WindowUDFImpl for LeadLag {
+    fn name(&self) -> &str {
+        if self.looks_back { "lag" } else { "lead" }
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn field(&self, call: WindowUDFFieldArgs<'_>) -> Result<FieldRef> {
+        Ok(Field::new(call.name(), call.input_fields()[0].data_type().clone(), true).into())
+    }
+
+    fn partition_evaluator(
+        &self,
+        _: PartitionEvaluatorArgs<'_>,
+    ) -> Result<Box<dyn PartitionEvaluator>> {
+        Ok(Box::new(self.clone()))
+    }
+}
+
+impl PartitionEvaluator for LeadLag {
+    fn evaluate_all(&mut self, columns: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+        let (values, distances, defaults) =
+            (&columns[0], columns[1].as_primitive::<Int64Type>(), &columns[2]);
+        let counted: Vec<_> =
+            (0..rows).filter(|row| !self.ignores_nulls || values.is_valid(*row)).collect();
+        let pick = |(row, distance): (usize, Option<i64>)| {
+            let index = match distance {
+                None => return Ok((2, 0)),
+                Some(..0) => return bad_argument("Offset must be at least 0"),
+                Some(0) => return Ok((0, row)),
+                Some(far) if self.looks_back => {
+                    counted.partition_point(|it| *it < row).checked_sub(far as usize)
+                }
+                Some(far) => counted.partition_point(|it| *it <= row).checked_add(far as usize - 1),
+            };
+            Ok(index.and_then(|at| counted.get(at)).map_or((1, row), |found| (0, *found)))
+        };
+        let picks = distances.iter().enumerate().map(pick).collect::<Result<Vec<_>, _>>()?;
+        Ok(interleave(&[values, defaults, &new_null_array(values.data_type(), 1)], &picks)?)
+    }
+}

@@ -1,0 +1,326 @@
+//! Trino's scalar functions. Each has a signature, and a body that takes the values of one row.
+
+pub(crate) mod collections;
+pub(crate) mod dates;
+mod json;
+mod lambdas;
+mod math;
+mod patterns;
+mod signature;
+mod strings;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use datafusion::logical_expr::Expr;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type, bad_argument};
+
+pub use self::collections::zipped;
+pub use self::patterns::like;
+use self::signature::{Bindings, Pattern, Signature};
+pub use self::strings::format;
+use crate::compiled::CompiledExpr;
+use crate::kernel::{KernelCall, Operand, TypedExpr};
+use crate::operators;
+use crate::types::Value;
+use crate::types::arrays::{Builder, Reader, build};
+use crate::types::time::Moment;
+
+/// The most that one string, array or map may hold, where a function could make it grow.
+const MAX_VALUE_BYTES: usize = 32 << 20;
+
+pub type Run = for<'a> fn(&'a Call<'a>) -> Result<Value<'a>>;
+
+/// Its names, its signature and its work. A signature that starts with `?` sees NULLs, where any
+/// other gives NULL for them; one with `!` gives another value each time.
+type Definition = (&'static str, &'static str, Run);
+
+struct Function {
+    written: &'static str,
+    signature: Signature,
+    run: Run,
+}
+
+static FUNCTIONS: LazyLock<HashMap<&str, Vec<Function>>> = LazyLock::new(|| {
+    let mut functions = HashMap::<_, Vec<_>>::new();
+    for &(names, written, run) in definitions() {
+        for name in names.split(' ') {
+            let signature = Signature::parse(written.trim_start_matches(['?', '!']));
+            functions.entry(name).or_default().extend(signature.map(|signature| Function {
+                written,
+                signature,
+                run,
+            }));
+        }
+    }
+    functions
+});
+
+fn definitions() -> impl Iterator<Item = &'static Definition> {
+    let tables = [
+        math::ALL,
+        strings::ALL,
+        patterns::ALL,
+        dates::ALL,
+        json::ALL,
+        collections::ALL,
+        lambdas::ALL,
+    ];
+    tables.into_iter().flatten()
+}
+
+/// One row's arguments, without the lambdas.
+pub struct Call<'a> {
+    pub values: &'a [Value<'a>],
+    pub types: &'a [Type],
+    pub result: &'a Type,
+    lambdas: &'a [Lambda],
+    operands: &'a [Operand],
+    row: usize,
+}
+
+struct Lambda {
+    body: CompiledExpr,
+    parameters: Vec<Type>,
+    result: Type,
+    /// Which of the kernel's operands it has captured.
+    captures: std::ops::Range<usize>,
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub fn value(&self, position: usize) -> &'a Value<'a> {
+        self.values.get(position).unwrap_or(&Value::Null)
+    }
+
+    fn optional(&self, position: usize) -> Option<&'a Value<'a>> {
+        self.values.get(position)
+    }
+
+    pub(crate) fn int(&self, position: usize) -> i64 {
+        self.value(position).int()
+    }
+
+    fn double(&self, position: usize) -> f64 {
+        self.value(position).double()
+    }
+
+    fn text(&self, position: usize) -> &'a str {
+        self.value(position).text()
+    }
+
+    #[inline]
+    pub fn list(&self, position: usize) -> &'a [Value<'a>] {
+        self.value(position).list()
+    }
+
+    fn moment(&self, position: usize) -> Result<Moment> {
+        Moment::of(self.value(position), &self.types[position])
+    }
+
+    /// Applies a lambda to each of `inputs`, which are lists of its arguments.
+    fn apply<'b>(
+        &self,
+        lambda: usize,
+        inputs: &[impl AsRef<[Value<'b>]>],
+    ) -> Result<Vec<Value<'static>>> {
+        let Lambda { body, parameters, result, captures } = &self.lambdas[lambda];
+        if inputs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let own = parameters
+            .iter()
+            .enumerate()
+            .map(|(at, kind)| build(kind, inputs.iter().map(|it| &it.as_ref()[at])));
+        let captured =
+            self.operands[captures.clone()].iter().map(|it| it.repeated(self.row, inputs.len()));
+        let array = body.evaluate(own.chain(captured).collect::<Result<_>>()?, inputs.len())?;
+        let reader = Reader::new(&array, result);
+        Ok((0..inputs.len()).map(|row| reader.get(row).into_owned()).collect())
+    }
+}
+
+fn check_size(bytes: usize) -> Result<()> {
+    match bytes > MAX_VALUE_BYTES {
+        true => bad_argument(format!("The result would be over {} MiB", MAX_VALUE_BYTES >> 20)),
+        false => Ok(()),
+    }
+}
+
+/// A function that has no signature, for arguments that the caller has checked.
+pub fn row_by_row(name: &str, arguments: Vec<TypedExpr>, result: Type, run: Run) -> TypedExpr {
+    assemble(KernelCall::new(name, arguments, result), Vec::new(), true, run)
+}
+
+fn assemble(call: KernelCall, lambdas: Vec<Lambda>, sees_nulls: bool, run: Run) -> TypedExpr {
+    let types: Vec<_> = call.arguments.iter().map(|argument| argument.kind.clone()).collect();
+    let result = call.result.clone();
+    call.running(move |operands, rows| {
+        let readers: Vec<_> =
+            operands.iter().zip(&types).map(|(it, kind)| Reader::new(&it.array, kind)).collect();
+        let (mut values, mut builder) = (vec![Value::Null; types.len()], Builder::new(&result));
+        for row in 0..rows {
+            for (at, value) in values
+                .iter_mut()
+                .enumerate()
+                .filter(|(at, _)| row == 0 || !operands[*at].is_constant)
+            {
+                *value = readers[at].get(row);
+            }
+            let call = Call {
+                values: &values,
+                types: &types,
+                result: &result,
+                lambdas: &lambdas,
+                operands,
+                row,
+            };
+            let is_null = !sees_nulls && values.iter().any(Value::is_null);
+            builder.push(&if is_null { Value::Null } else { run(&call)? })?;
+        }
+        Ok(builder.finish())
+    })
+}
+
+/// Plans the lambda at a position among the arguments, for parameters of these types. Gives those
+/// parameters, and its body.
+pub type PlanLambda<'a> = dyn FnMut(usize, &[Type]) -> Result<(Vec<Expr>, TypedExpr)> + 'a;
+
+pub fn call(name: &str, arguments: Vec<TypedExpr>) -> Result<TypedExpr> {
+    let no_lambda = &mut |_, _: &[Type]| ErrorCode::Internal.err("There is no lambda");
+    call_with_lambdas(name, arguments.into_iter().map(Some).collect(), &[], no_lambda)
+}
+
+/// A lambda's position among the arguments is `None`.
+pub fn call_with_lambdas(
+    name: &str,
+    mut arguments: Vec<Option<TypedExpr>>,
+    groups: &[Expr],
+    plan_lambda: &mut PlanLambda<'_>,
+) -> Result<TypedExpr> {
+    let Some((wider, result)) = math::decimal_types(name, &arguments) else {
+        return resolve(name, arguments, groups, plan_lambda);
+    };
+    arguments[0] = arguments[0].take().map(|number| operators::cast(number, &wider)).transpose()?;
+    operators::cast(resolve(name, arguments, groups, plan_lambda)?, &result)
+}
+
+fn resolve(
+    name: &str,
+    arguments: Vec<Option<TypedExpr>>,
+    groups: &[Expr],
+    plan_lambda: &mut PlanLambda<'_>,
+) -> Result<TypedExpr> {
+    let Some(overloads) = FUNCTIONS.get(name) else {
+        return ErrorCode::FunctionNotFound
+            .err(format!("Function '{}' not registered", lakebinder_model::excerpt(name)));
+    };
+    let fitting = overloads.iter().find_map(|function| {
+        let (patterns, mut bindings) =
+            (function.signature.patterns(arguments.len())?, Bindings::default());
+        for (pattern, argument) in patterns.iter().zip(&arguments) {
+            match (pattern.lambda(), argument) {
+                (None, Some(argument)) => bindings.bind(pattern, &argument.kind)?,
+                (Some(_), None) => {}
+                _ => return None,
+            }
+        }
+        Some((function, patterns, bindings))
+    });
+    let Some((function, patterns, mut bindings)) = fitting else {
+        let given = arguments
+            .iter()
+            .map(|it| it.as_ref().map_or("<function>".into(), |it| it.kind.to_string()));
+        let taken = overloads.iter().map(|it| {
+            it.written.trim_start_matches(['?', '!']).split("->").next().unwrap_or_default()
+        });
+        return ErrorCode::FunctionNotFound.err(format!(
+            "Unexpected parameters ({}) for function {name}. Expected: {name}({})",
+            given.collect::<Vec<_>>().join(", "),
+            taken.collect::<Vec<_>>().join(&format!("), {name}("))
+        ));
+    };
+    let bodies = plan_lambdas(&patterns, &mut bindings, plan_lambda)?;
+    let mut call =
+        KernelCall::new(name, Vec::new(), bindings.resolve(&function.signature.result).checked()?);
+    call.is_volatile = function.written.starts_with('!');
+    for (pattern, argument) in patterns.iter().zip(arguments) {
+        call.arguments.extend(
+            argument.map(|it| operators::cast(it, &bindings.resolve(pattern))).transpose()?,
+        );
+    }
+    let mut lambdas = Vec::new();
+    for (parameters, columns, body) in bodies {
+        let (compiled, captures) = CompiledExpr::new(body.expr, &columns, groups)?;
+        let start = call.arguments.len() + call.captures.len();
+        call.name += &compiled.label();
+        call.is_volatile |= compiled.is_volatile();
+        lambdas.push(Lambda {
+            body: compiled,
+            parameters,
+            result: body.kind,
+            captures: start..start + captures.len(),
+        });
+        call.captures.extend(captures);
+    }
+    Ok(assemble(call, lambdas, function.written.starts_with('?'), function.run))
+}
+
+/// Its parameters' types, their columns, and its body.
+type PlannedLambda = (Vec<Type>, Vec<Expr>, TypedExpr);
+
+/// A body can widen a type that the parameters have too, as in `reduce`. Then they are planned again.
+fn plan_lambdas(
+    patterns: &[&Pattern],
+    bindings: &mut Bindings,
+    plan_lambda: &mut PlanLambda<'_>,
+) -> Result<Vec<PlannedLambda>> {
+    'attempts: for _ in 0..3 {
+        let mut bodies = Vec::new();
+        for (position, pattern) in patterns.iter().enumerate() {
+            let Some((result, parameters)) = pattern.lambda() else { continue };
+            let resolved = |bindings: &Bindings| {
+                parameters.iter().map(|it| bindings.resolve(it)).collect::<Vec<_>>()
+            };
+            let types = resolved(bindings);
+            let (columns, body) = plan_lambda(position, &types)?;
+            if bindings.bind(result, &body.kind).is_none() {
+                return ErrorCode::TypeMismatch.err(format!(
+                    "The lambda gives {}, not {}",
+                    body.kind,
+                    bindings.resolve(result)
+                ));
+            } else if resolved(bindings) != types {
+                continue 'attempts;
+            }
+            bodies.push((types, columns, operators::cast(body, &bindings.resolve(result))?));
+        }
+        return Ok(bodies);
+    }
+    ErrorCode::TypeMismatch
+        .err("The lambda widens the type of its own parameter at each step; cast its result")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_signature_parses() {
+        let names = definitions().map(|(names, ..)| names.split(' ').count());
+        assert_eq!(FUNCTIONS.values().flatten().count(), names.sum::<usize>());
+    }
+
+    #[test]
+    fn the_manual_lists_every_function() {
+        let manual = include_str!("../../../../../docs/sql-functions.md");
+        let is_public = |name: &&&str| name.starts_with(char::is_alphabetic);
+        let mut missing: Vec<_> = FUNCTIONS
+            .keys()
+            .filter(is_public)
+            .filter(|it| !manual.contains(&format!("`{it}`")))
+            .collect();
+        missing.sort();
+        assert!(missing.is_empty(), "{missing:?}");
+    }
+}

@@ -1,0 +1,254 @@
+//! LIKE, and Java's regular expressions.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use datafusion::logical_expr::{Expr, Like};
+use fancy_regex::{Captures, Regex, RegexBuilder};
+use lakebinder_model::excerpt;
+use lakebinder_sql_syntax::{Result, Type, bad_argument};
+
+use super::{Call, Definition, check_size};
+use crate::kernel::TypedExpr;
+use crate::types::Value;
+
+const MAX_BACKTRACKS: usize = 1_000_000;
+const CACHED: usize = 32;
+
+pub(super) static ALL: &[Definition] = &[
+    ("$like", "varchar,varchar,[varchar]->boolean", |c| {
+        let part = |part| match part {
+            Part::AnyRun => ".*".to_owned(),
+            Part::AnyOne => ".".to_owned(),
+            Part::Exactly(character) => regex::escape(&character.to_string()),
+        };
+        let pattern: String =
+            parts(c.text(1), c.optional(2).map(Value::text))?.into_iter().map(part).collect();
+        is_match(c.text(0), &format!(r"(?s)^{pattern}\z"))
+    }),
+    ("regexp_like", "varchar,varchar->boolean", |c| is_match(c.text(0), c.text(1))),
+    ("regexp_count", "varchar,varchar->bigint", |c| Ok(matches(c, usize::MAX)?.len().into())),
+    ("regexp_position", "varchar,varchar->integer", |c| {
+        let start = matches(c, 1)?.first().map(|found| whole(found).start);
+        Ok(start.map_or(-1, |at| c.text(0)[..at].chars().count() as i64 + 1).into())
+    }),
+    ("regexp_extract", "S,varchar,[bigint]->S", |c| Ok(groups(c, 1)?.pop().into())),
+    ("regexp_extract_all", "S,varchar,[bigint]->array(S)", |c| {
+        groups(c, usize::MAX).map(Value::List)
+    }),
+    ("regexp_split", "S,varchar->array(S)", |c| {
+        Ok(between(c.text(0), &matches(c, usize::MAX)?).collect())
+    }),
+    ("regexp_replace", "varchar,varchar,[varchar]->varchar", |c| {
+        let found = matches(c, usize::MAX)?;
+        replaced(c.text(0), &found, found.iter().map(|found| expanded(c.text(2), found)))
+    }),
+    ("regexp_replace", "varchar,varchar,fn(array(varchar),varchar)->varchar", |c| {
+        let found = matches(c, usize::MAX)?;
+        let inputs: Vec<_> = found
+            .iter()
+            .map(|it| [it.iter().skip(1).map(|it| it.map(|it| it.as_str())).collect()])
+            .collect();
+        let texts = c.apply(0, &inputs)?;
+        if texts.iter().any(Value::is_null) {
+            return Ok(Value::Null);
+        }
+        replaced(c.text(0), &found, texts.iter().map(|it| Ok(it.text().to_owned())))
+    }),
+];
+
+enum Part {
+    AnyRun,
+    AnyOne,
+    Exactly(char),
+}
+
+fn parts(pattern: &str, escape: Option<&str>) -> Result<Vec<Part>> {
+    let Ok(escape) = escape.map(str::parse::<char>).transpose() else {
+        return bad_argument("Escape string must be a single character");
+    };
+    let (mut parts, mut characters) = (Vec::new(), pattern.chars());
+    while let Some(character) = characters.next() {
+        parts.push(match character {
+            _ if Some(character) == escape => match characters.next() {
+                Some(next) if matches!(next, '%' | '_') || next == character => Part::Exactly(next),
+                _ => return bad_argument("Escape character must be followed by '%', '_' or the escape character itself"),
+            },
+            '%' => Part::AnyRun,
+            '_' => Part::AnyOne,
+            _ => Part::Exactly(character),
+        });
+    }
+    Ok(parts)
+}
+
+/// Takes the text, the pattern and perhaps an escape.
+pub fn like(mut arguments: Vec<TypedExpr>) -> Result<TypedExpr> {
+    let constant =
+        |it: &TypedExpr| it.value().filter(|value| it.kind.is_text() && !value.is_null());
+    let constants: Option<Vec<_>> = arguments[1..].iter().map(constant).collect();
+    let Some(constants) = constants.filter(|_| matches!(arguments[0].kind, Type::Varchar(_)))
+    else {
+        return super::call("$like", arguments);
+    };
+    let mut pattern = String::new();
+    for part in parts(constants[0].text(), constants.get(1).map(Value::text))? {
+        pattern.push(match part {
+            Part::AnyRun => '%',
+            Part::AnyOne => '_',
+            // Arrow and DataFusion's optimiser do not agree on escapes.
+            Part::Exactly('%' | '_' | '\\') => return super::call("$like", arguments),
+            Part::Exactly(character) => character,
+        });
+    }
+    let pattern = TypedExpr::constant(pattern, Type::TEXT)?.expr;
+    let like =
+        Like::new(false, Box::new(arguments.swap_remove(0).expr), Box::new(pattern), None, false);
+    Ok(TypedExpr::boolean(Expr::Like(like)))
+}
+
+/// In Trino, the short classes are of ASCII, and `$` also matches before a last line break.
+fn translated(pattern: &str, ends_in_break: bool) -> String {
+    let (mut own, mut rest, mut depth) = (String::new(), pattern.chars(), 0);
+    while let Some(character) = rest.next() {
+        depth = (depth + i32::from(character == '[') - i32::from(character == ']')).max(0);
+        match (character, (character == '\\').then(|| rest.next()).flatten()) {
+            (_, Some('Q')) => {
+                let (quoted, later) =
+                    rest.as_str().split_once(r"\E").unwrap_or((rest.as_str(), ""));
+                own += &regex::escape(quoted);
+                rest = later.chars();
+            }
+            (_, Some(class @ ('d' | 'D' | 's' | 'S' | 'w' | 'W'))) => {
+                own += if class.is_uppercase() { "[^" } else { "[" };
+                own += match class {
+                    'd' | 'D' => "0-9]",
+                    's' | 'S' => r"\t-\r ]",
+                    _ => "0-9A-Za-z_]",
+                };
+            }
+            ('$', _) if ends_in_break && depth == 0 => own += r"(?:$|(?=\n\z))",
+            (_, escaped) => own.extend([character].into_iter().chain(escaped)),
+        }
+    }
+    own
+}
+
+/// The form for a text that ends in a line break is much slower, so only such a text gets it.
+fn compiled(pattern: &str, text: &str) -> Result<Rc<Regex>> {
+    let ends_in_break = text.ends_with('\n');
+    thread_local!(static KNOWN: RefCell<Vec<(String, bool, Rc<Regex>)>> = const { RefCell::new(Vec::new()) });
+    KNOWN.with_borrow_mut(|known| {
+        if let Some((.., regex)) = known.iter().find(|it| it.0 == pattern && it.1 == ends_in_break)
+        {
+            return Ok(Rc::clone(regex));
+        }
+        let regex = match RegexBuilder::new(&translated(pattern, ends_in_break))
+            .backtrack_limit(MAX_BACKTRACKS)
+            .build()
+        {
+            Ok(regex) => Rc::new(regex),
+            Err(error) => {
+                return bad_argument(format!(
+                    "Invalid regular expression '{}': {error}",
+                    excerpt(pattern)
+                ));
+            }
+        };
+        known.truncate(CACHED);
+        known.insert(0, (pattern.to_owned(), ends_in_break, Rc::clone(&regex)));
+        Ok(regex)
+    })
+}
+
+fn given_up<T>(error: fancy_regex::Error) -> Result<T> {
+    bad_argument(format!("The regular expression takes too many steps: {error}"))
+}
+
+fn is_match(text: &str, pattern: &str) -> Result<Value<'static>> {
+    compiled(pattern, text)?.is_match(text).map(Value::Bool).or_else(given_up)
+}
+
+/// Unlike Rust's, Java's search finds an empty match straight after another.
+fn matches<'a>(c: &Call<'a>, max: usize) -> Result<Vec<Captures<'a, str>>> {
+    let (regex, text) = (compiled(c.text(1), c.text(0))?, c.text(0));
+    let (mut all, mut start) = (Vec::new(), 0);
+    while all.len() < max && start <= text.len() {
+        let Some(found) = regex.captures_from_pos(text, start).or_else(given_up)? else { break };
+        let range = whole(&found);
+        start = range.end
+            + if range.is_empty() {
+                text[range.end..].chars().next().map_or(1, char::len_utf8)
+            } else {
+                0
+            };
+        all.push(found);
+    }
+    Ok(all)
+}
+
+fn whole(found: &Captures<'_, str>) -> std::ops::Range<usize> {
+    found.get(0).map_or(0..0, |it| it.range())
+}
+
+fn groups<'a>(c: &Call<'a>, max: usize) -> Result<Vec<Value<'a>>> {
+    let count = compiled(c.text(1), c.text(0))?.captures_len();
+    let Some(group) = usize::try_from(c.int(2)).ok().filter(|group| *group < count) else {
+        return bad_argument(format!(
+            "Pattern has {} groups. Cannot access group {}",
+            count - 1,
+            c.int(2)
+        ));
+    };
+    Ok(matches(c, max)?.iter().map(|found| found.get(group).map(|it| it.as_str()).into()).collect())
+}
+
+fn between<'a>(text: &'a str, found: &[Captures<'_, str>]) -> impl Iterator<Item = &'a str> {
+    let starts = [0].into_iter().chain(found.iter().map(|it| whole(it).end));
+    let ends = found.iter().map(|it| whole(it).start).chain([text.len()]);
+    starts.zip(ends).map(move |(start, end)| text.get(start..end).unwrap_or_default())
+}
+
+fn replaced(
+    text: &str,
+    found: &[Captures<'_, str>],
+    mut replacements: impl Iterator<Item = Result<String>>,
+) -> Result<Value<'static>> {
+    let mut out = String::new();
+    for kept in between(text, found) {
+        out += kept;
+        out += &replacements.next().transpose()?.unwrap_or_default();
+        check_size(out.len())?;
+    }
+    Ok(out.into())
+}
+
+fn expanded(mut template: &str, found: &Captures<'_, str>) -> Result<String> {
+    let mut out = String::new();
+    while let Some(at) = template.find(['$', '\\']) {
+        out += &template[..at];
+        let rest = &template[at + 1..];
+        let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
+        let numbered = (1..=digits)
+            .rev()
+            .find_map(|it| Some((rest[..it].parse().ok().filter(|it| *it < found.len())?, it)));
+        let named = rest.strip_prefix('{').and_then(|it| it.split_once('}'));
+        let (text, length) = match (rest.chars().next(), numbered, named) {
+            (Some(next), ..) if template[at..].starts_with('\\') => {
+                (Some(&rest[..next.len_utf8()]), next.len_utf8())
+            }
+            (_, Some((group, length)), _) => (found.get(group).map(|it| it.as_str()), length),
+            (_, _, Some((name, _))) => (found.name(name).map(|it| it.as_str()), name.len() + 2),
+            _ => {
+                return bad_argument(format!(
+                    "Illegal replacement sequence: {}",
+                    excerpt(&template[at..])
+                ));
+            }
+        };
+        out += text.unwrap_or_default();
+        check_size(out.len())?;
+        template = &rest[length..];
+    }
+    Ok(out + template)
+}

@@ -1,0 +1,214 @@
+//! JSON as text that is taken apart only as far as needed, so that numbers keep their digits.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use lakebinder_model::excerpt;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type, bad_argument};
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::{Value, cast, decimal, text};
+
+const MAX_DEPTH: usize = 128;
+
+/// One valid JSON value, without blanks around it.
+#[derive(Clone, Copy)]
+pub struct Json<'a>(pub &'a str);
+
+#[derive(Deserialize)]
+struct Unescaped<'a>(#[serde(borrow)] Cow<'a, str>);
+
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Vec<(Cow<'de, str>, Json<'de>)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut members = Vec::new();
+        while let Some((Unescaped(key), value)) = map.next_entry::<_, &RawValue>()? {
+            members.push((key, Json(value.get())));
+        }
+        Ok(members)
+    }
+}
+
+impl<'a> Json<'a> {
+    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str::<&RawValue>(text).map(|raw| Self(raw.get()))
+    }
+
+    #[inline]
+    pub fn is_null(self) -> bool {
+        self.0 == "null"
+    }
+
+    pub fn members(self) -> Option<Vec<(Cow<'a, str>, Self)>> {
+        self.0
+            .starts_with('{')
+            .then(|| serde_json::Deserializer::from_str(self.0).deserialize_map(Members).ok())?
+    }
+
+    pub fn items(self) -> Option<Vec<Self>> {
+        let items: Vec<&RawValue> =
+            self.0.starts_with('[').then(|| serde_json::from_str(self.0).ok())??;
+        Some(items.into_iter().map(|item| Self(item.get())).collect())
+    }
+
+    /// The text of a string, a number or a boolean.
+    #[inline]
+    pub fn scalar(self) -> Option<Cow<'a, str>> {
+        match self.0.as_bytes().first()? {
+            b'"' => serde_json::from_str(self.0).ok().map(|Unescaped(text)| text),
+            b'{' | b'[' | b'n' => None,
+            _ => Some(self.0.into()),
+        }
+    }
+
+    /// Without blanks.
+    pub fn compact(self, sorts_keys: bool) -> Result<String> {
+        let mut out = String::new();
+        self.write(&mut out, sorts_keys, 0).map(|()| out)
+    }
+
+    fn write(self, out: &mut String, sorts_keys: bool, depth: usize) -> Result<()> {
+        if depth > MAX_DEPTH {
+            return bad_argument(format!("The JSON nests over {MAX_DEPTH} levels deep"));
+        }
+        if let Some(mut members) = self.members() {
+            if sorts_keys {
+                members.reverse();
+                members.sort_by(|own, other| own.0.cmp(&other.0));
+                members.dedup_by(|own, other| own.0 == other.0);
+            }
+            write_list(out, ['{', '}'], members, |out, (key, value)| {
+                *out += &format!("{}:", quoted(&key));
+                value.write(out, sorts_keys, depth + 1)
+            })
+        } else if let Some(items) = self.items() {
+            write_list(out, ['[', ']'], items, |out, item| item.write(out, sorts_keys, depth + 1))
+        } else {
+            let string = self.scalar().filter(|_| self.0.contains('\\'));
+            *out += &string.map_or(Cow::from(self.0), |text| quoted(&text).into());
+            Ok(())
+        }
+    }
+
+    /// Trino's cast from JSON.
+    pub fn cast(self, to: &Type) -> Result<Value<'static>> {
+        let refusal =
+            || ErrorCode::InvalidCast.because(format!("Cannot cast '{}' to {to}", excerpt(self.0)));
+        Ok(match to {
+            Type::Json => self.compact(true)?.into(),
+            _ if self.is_null() => Value::Null,
+            Type::Array(item) => self
+                .items()
+                .ok_or_else(refusal)?
+                .into_iter()
+                .map(|it| it.cast(item))
+                .collect::<Result<_>>()?,
+            Type::Map(_) => {
+                let (key_type, value_type) = to.key_and_value();
+                let entry = |(key, value): (Cow<'_, str>, Self)| {
+                    let key = text::parse(&key, key_type).ok_or_else(refusal)?.into_owned();
+                    Ok(Value::entry(key, value.cast(value_type)?))
+                };
+                self.members().ok_or_else(refusal)?.into_iter().map(entry).collect::<Result<_>>()?
+            }
+            Type::Row(members) => {
+                let by_name = |found: Vec<(Cow<'a, str>, Self)>| {
+                    let named = |name: &String| {
+                        found.iter().find(|(key, _)| key.to_lowercase() == name.to_lowercase())
+                    };
+                    members
+                        .iter()
+                        .map(|it| it.name.as_ref().and_then(named).map_or(Self("null"), |it| it.1))
+                        .collect()
+                };
+                let values = self.members().map(by_name).or_else(|| self.items());
+                let values = values.filter(|it| it.len() == members.len()).ok_or_else(refusal)?;
+                values
+                    .into_iter()
+                    .zip(members.iter())
+                    .map(|(value, member)| value.cast(&member.kind))
+                    .collect::<Result<_>>()?
+            }
+            _ => {
+                let scalar = self.scalar().ok_or_else(refusal)?;
+                let (value, from) = match self.0.as_bytes()[0] {
+                    b't' | b'f' => (Value::Bool(self.0 == "true"), Type::Boolean),
+                    b'"' => (Value::from(&*scalar), Type::TEXT),
+                    _ if matches!(to, Type::Decimal(..))
+                        || !self.0.contains(['.', 'e', 'E']) && *to != Type::Boolean =>
+                    {
+                        (Value::from(self.0), Type::TEXT)
+                    }
+                    _ => (Value::Double(self.0.parse().map_err(|_| refusal())?), Type::Double),
+                };
+                cast::cast(&value, &from, to).map_err(|_| refusal())?.into_owned()
+            }
+        })
+    }
+}
+
+pub fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+fn write_list<T>(
+    out: &mut String,
+    [open, close]: [char; 2],
+    items: impl IntoIterator<Item = T>,
+    write: impl Fn(&mut String, T) -> Result<()>,
+) -> Result<()> {
+    out.push(open);
+    for (position, item) in items.into_iter().enumerate() {
+        out.extend((position > 0).then_some(','));
+        write(out, item)?;
+    }
+    out.push(close);
+    Ok(())
+}
+
+/// Trino's cast to JSON.
+pub fn write(out: &mut String, value: &Value<'_>, kind: &Type) -> Result<()> {
+    let member = |out: &mut String, key: &str, value: &Value<'_>, kind: &Type| {
+        *out += &format!("{}:", quoted(key));
+        write(out, value, kind)
+    };
+    match (value, kind) {
+        (Value::List(entries), Type::Map(_)) => {
+            let (key, item) = kind.key_and_value();
+            let mut entries: Vec<_> =
+                entries.iter().map(|it| (text::render(it.at(0), key), it.at(1))).collect();
+            entries.sort();
+            return write_list(out, ['{', '}'], entries, |out, (key, value)| {
+                member(out, &key, value, item)
+            });
+        }
+        (Value::List(values), Type::Row(members)) => {
+            return write_list(out, ['{', '}'], members.iter().zip(values), |out, (it, value)| {
+                member(out, it.name.as_deref().unwrap_or_default(), value, &it.kind)
+            });
+        }
+        (Value::List(items), _) => {
+            return write_list(out, ['[', ']'], items, |out, item| write(out, item, kind.item()));
+        }
+        (Value::Double(number), _) if !number.is_finite() => {
+            *out += &quoted(&text::render(value, kind))
+        }
+        (Value::Decimal(number), _) => *out += &decimal::to_text(*number, kind.scale()),
+        (Value::Bytes(bytes), _) => {
+            *out += &quoted(&base64::Engine::encode(&base64::prelude::BASE64_STANDARD, bytes))
+        }
+        (Value::Null | Value::Bool(_), _) | (_, Type::Json) => *out += &text::render(value, kind),
+        _ if kind.is_number() => *out += &text::render(value, kind),
+        _ => *out += &quoted(&text::render(value, kind)),
+    }
+    Ok(())
+}

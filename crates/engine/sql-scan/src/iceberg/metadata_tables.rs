@@ -1,0 +1,111 @@
+//! The tables `t$snapshots`, `t$history` and `t$refs`, with the columns that Trino gives them.
+
+use std::collections::{BTreeMap, HashSet};
+
+use lakebinder_catalog::OpenTable;
+use lakebinder_iceberg::Document;
+use lakebinder_iceberg::spec::{SnapshotRetention, TableMetadata};
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::time::Zone;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type, unsupported};
+
+use super::metadata_failure;
+use crate::context::ScanSession;
+use crate::format::MetadataTable;
+
+pub(super) fn read(session: &ScanSession, open: &OpenTable, kind: &str) -> Result<MetadataTable> {
+    let name = &open.at.name;
+    if !open.rights.held.is_unrestricted() {
+        return ErrorCode::Denied.err(format!(
+            "Insufficient Lake Formation permission(s): {name}${kind} takes Select on all rows and columns of {name}"
+        ));
+    }
+    let failure = |error| metadata_failure(open, error);
+    let document = session.iceberg.open(&session.caller, open.clone()).map_err(failure)?.document;
+    let table = document.table().map_err(failure)?;
+    match kind {
+        "snapshots" => Ok(snapshots(table)),
+        "history" => Ok(log(table)),
+        "refs" => Ok(refs(&document)),
+        _ => unsupported(format!("The Iceberg table ${kind}")),
+    }
+}
+
+fn time(millis: i64) -> Value<'static> {
+    Value::TimestampTz(millis.saturating_mul(1000), Zone::UTC)
+}
+
+fn snapshots(table: &TableMetadata) -> MetadataTable {
+    let columns = vec![
+        ("committed_at", Type::TimestampTz(3)),
+        ("snapshot_id", Type::BigInt),
+        ("parent_id", Type::BigInt),
+        ("operation", Type::TEXT),
+        ("manifest_list", Type::TEXT),
+        ("summary", Type::map(Type::TEXT, Type::TEXT)),
+    ];
+    let mut all = Vec::from_iter(table.snapshots());
+    all.sort_by_key(|it| (it.sequence_number(), it.timestamp_ms()));
+    let rows = all.into_iter().map(|snapshot| {
+        let summary = BTreeMap::from_iter(snapshot.summary().additional_properties.clone());
+        vec![
+            time(snapshot.timestamp_ms()),
+            snapshot.snapshot_id().into(),
+            snapshot.parent_snapshot_id().into(),
+            snapshot.summary().operation.as_str().to_owned().into(),
+            snapshot.manifest_list().to_owned().into(),
+            summary
+                .into_iter()
+                .map(|(key, value)| Value::entry(key.into(), value.into()))
+                .collect(),
+        ]
+    });
+    (columns, rows.collect())
+}
+
+fn log(table: &TableMetadata) -> MetadataTable {
+    let columns = vec![
+        ("made_current_at", Type::TimestampTz(3)),
+        ("snapshot_id", Type::BigInt),
+        ("parent_id", Type::BigInt),
+        ("is_current_ancestor", Type::Boolean),
+    ];
+    let parent = |id: &i64| table.snapshot_by_id(*id)?.parent_snapshot_id();
+    let ancestors =
+        std::iter::successors(table.current_snapshot_id(), parent).take(table.snapshots().len());
+    let ancestors = HashSet::<i64>::from_iter(ancestors);
+    let rows = table.history().iter().map(|it| {
+        let id = it.snapshot_id;
+        vec![time(it.timestamp_ms), id.into(), parent(&id).into(), ancestors.contains(&id).into()]
+    });
+    (columns, rows.collect())
+}
+
+fn refs(document: &Document) -> MetadataTable {
+    let columns = vec![
+        ("name", Type::TEXT),
+        ("type", Type::TEXT),
+        ("snapshot_id", Type::BigInt),
+        ("max_reference_age_in_ms", Type::BigInt),
+        ("min_snapshots_to_keep", Type::Integer),
+        ("max_snapshot_age_in_ms", Type::BigInt),
+    ];
+    let rows = document.refs().into_iter().map(|(name, reference)| {
+        let (kind, limits) = match reference.retention {
+            SnapshotRetention::Branch {
+                min_snapshots_to_keep,
+                max_snapshot_age_ms,
+                max_ref_age_ms,
+            } => (
+                "BRANCH",
+                [max_ref_age_ms, min_snapshots_to_keep.map(i64::from), max_snapshot_age_ms],
+            ),
+            SnapshotRetention::Tag { max_ref_age_ms } => ("TAG", [max_ref_age_ms, None, None]),
+        };
+        [name.into(), kind.into(), reference.snapshot_id.into()]
+            .into_iter()
+            .chain(limits.map(Value::from))
+            .collect()
+    });
+    (columns, rows.collect())
+}

@@ -1,0 +1,227 @@
+//! Tells statements apart, and reads those that hold a query or only show something.
+
+use super::Parser;
+use crate::ast::*;
+use crate::error::{At, Result, unsupported};
+
+/// Statements of Trino, Hive or DataFusion that are refused by name.
+const REFUSED: [&str; 22] = [
+    "analyze",
+    "call",
+    "comment",
+    "commit",
+    "copy",
+    "create function",
+    "create index",
+    "create materialized view",
+    "delete",
+    "describe database",
+    "grant",
+    "merge",
+    "optimize",
+    "reset",
+    "revoke",
+    "rollback",
+    "set",
+    "start transaction",
+    "truncate",
+    "update",
+    "use",
+    "vacuum",
+];
+
+impl Parser<'_> {
+    pub(super) fn statement(&mut self) -> Result<Statement> {
+        let at = self.at();
+        if self.sees_query(0) {
+            return self.query().map(Statement::Query);
+        } else if let Some(words) = self.take_any(&REFUSED) {
+            return unsupported(format!("The statement {}", words.to_uppercase())).at(at);
+        }
+        let first = [
+            "select",
+            "with",
+            "create",
+            "alter",
+            "drop",
+            "insert",
+            "unload",
+            "explain",
+            "show",
+            "describe",
+            "desc",
+            "msck",
+            "prepare",
+            "execute",
+            "deallocate",
+        ];
+        match self.expect_any(&first)? {
+            "create" => self.create(),
+            "alter" if self.take("view") => self.alter_view().map(Statement::DefineView),
+            "alter" => self.alter(),
+            "drop" => self.drop(),
+            "insert" => {
+                self.expect("into")?;
+                let (table, columns) = (self.object_name()?, self.column_names()?);
+                Ok(Statement::Insert { table, columns, query: self.query()? })
+            }
+            "unload" => {
+                let query = self.enclosed(Self::query)?;
+                self.expect("to")?;
+                Ok(Statement::Unload { query, to: self.string()?, options: self.options()? })
+            }
+            "explain" => self.explain(),
+            "show" => self.show().map(Statement::Show),
+            "msck" => {
+                self.expect("repair table")?;
+                self.hive_name().map(Statement::Repair)
+            }
+            "prepare" => {
+                let name = self.word()?;
+                self.expect("from")?;
+                let start = self.next;
+                self.nested(Self::preparable)?;
+                self.placeholders = 0;
+                Ok(Statement::Prepare { name, text: self.written_since(start) })
+            }
+            "execute" => {
+                let name = self.word()?;
+                let arguments = self.after("using", |parser| parser.list(Self::expression))?;
+                Ok(Statement::Execute { name, arguments: arguments.unwrap_or_default() })
+            }
+            "deallocate" => {
+                self.expect("prepare")?;
+                self.word().map(Statement::Deallocate)
+            }
+            _ => self.describe().map(Statement::Show),
+        }
+    }
+
+    pub(super) fn preparable(&mut self) -> Result<Statement> {
+        match ["prepare", "execute", "deallocate"].iter().any(|word| self.sees(word)) {
+            true => unsupported("A prepared statement that handles another").at(self.at()),
+            false => self.statement(),
+        }
+    }
+
+    fn create(&mut self) -> Result<Statement> {
+        let kinds = [
+            "database",
+            "schema",
+            "external table",
+            "table",
+            "view",
+            "or replace view",
+            "protected",
+            "or replace protected",
+        ];
+        match self.expect_any(&kinds)? {
+            "database" | "schema" => self.create_database(),
+            "external table" => self.create_table().map(|it| Statement::CreateTable(it.into())),
+            "table" if self.sees_typed_columns() => {
+                self.create_iceberg().map(Statement::CreateIceberg)
+            }
+            "table" => self.create_table_as().map(Statement::CreateTableAs),
+            words if words.ends_with("protected") => {
+                self.create_protected(words != "protected").map(Statement::DefineView)
+            }
+            words => {
+                let (name, comment) = (self.object_name()?, self.after("comment", Self::string)?);
+                let (query, text) = self.view_text()?;
+                Ok(Statement::CreateView { name, replaces: words != "view", comment, query, text })
+            }
+        }
+    }
+
+    fn create_table_as(&mut self) -> Result<CreateTableAs> {
+        let (if_not_exists, name) = (self.take("if not exists"), self.object_name()?);
+        if self.sees("like") {
+            return unsupported("CREATE TABLE LIKE").at(name.at);
+        }
+        let (columns, comment) = (self.column_names()?, self.after("comment", Self::string)?);
+        let options = self.options()?;
+        self.expect("as")?;
+        let query = self.query()?;
+        let has_data = self.take_any(&["with data", "with no data"]) != Some("with no data");
+        Ok(CreateTableAs { name, if_not_exists, columns, comment, options, query, has_data })
+    }
+
+    fn options(&mut self) -> Result<Options> {
+        let option = |parser: &mut Self| {
+            let name = parser.lower_word()?;
+            parser.expect("=")?;
+            Ok((name, parser.expression()?))
+        };
+        Ok(self.after("with", |parser| parser.enclosed_list(option))?.unwrap_or_default())
+    }
+
+    fn explain(&mut self) -> Result<Statement> {
+        let analyzes = self.take("analyze");
+        if self.sees("(") && !self.sees_query(0) {
+            self.enclosed_list(|parser| {
+                match parser.take_any(&["type logical", "type distributed", "format text"]) {
+                    Some(_) => Ok(()),
+                    None => unsupported("This option of EXPLAIN").at(parser.at()),
+                }
+            })?;
+        }
+        let at = self.at();
+        match self.nested(Self::statement)? {
+            Statement::Query(query) => Ok(Statement::Explain { analyzes, query }),
+            _ => unsupported("EXPLAIN of anything but a query").at(at),
+        }
+    }
+
+    fn show(&mut self) -> Result<Show> {
+        let subjects = [
+            "databases",
+            "schemas",
+            "tables",
+            "views",
+            "columns",
+            "partitions",
+            "tblproperties",
+            "create table",
+            "create view",
+        ];
+        Ok(match self.expect_any(&subjects)? {
+            "databases" | "schemas" => Show::Databases(self.container()?, self.pattern()?),
+            word @ ("tables" | "views") => {
+                let (database, pattern) = (self.container()?, self.pattern()?);
+                Show::Tables { database, pattern, only_views: word == "views" }
+            }
+            "columns" => {
+                self.expect_any(&["from", "in"])?;
+                let mut table = self.hive_name()?;
+                table.parts.splice(..0, self.container()?.into_iter().flat_map(|it| it.parts));
+                Show::Columns(table)
+            }
+            "partitions" => Show::Partitions(self.hive_name()?),
+            "tblproperties" => {
+                let table = self.hive_name()?;
+                Show::Properties(
+                    table,
+                    self.sees("(").then(|| self.enclosed(Self::string)).transpose()?,
+                )
+            }
+            "create table" => Show::CreateTable(self.hive_name()?),
+            _ => Show::CreateView(self.hive_name()?),
+        })
+    }
+
+    fn container(&mut self) -> Result<Option<ObjectName>> {
+        self.take_any(&["in", "from"]).map(|_| self.hive_name()).transpose()
+    }
+
+    fn pattern(&mut self) -> Result<Option<String>> {
+        (self.take("like") || self.sees_string(0)).then(|| self.string()).transpose()
+    }
+
+    fn describe(&mut self) -> Result<Show> {
+        let is_detailed =
+            self.sees_identifier(1) && self.take_any(&["formatted", "extended"]).is_some();
+        let (table, partition) = (self.hive_name()?, self.optional_partition()?);
+        let column = self.sees_identifier(0).then(|| self.lower_word()).transpose()?;
+        Ok(Show::Describe { table, is_detailed, partition, column })
+    }
+}

@@ -1,0 +1,153 @@
+//! Athena's queries, on top of the SQL engine: the queue, the record of each query, the limits of workgroups,
+//! result files and pages, prepared statements, and the validation of multi-dialect views.
+
+mod failure;
+mod frontend;
+mod job;
+mod prepared;
+mod queue;
+mod results;
+mod statement_type;
+mod validation;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use lakebinder_catalog::{Catalog, NewQuery, PageRequest};
+use lakebinder_model::{Caller, Error, QueryRequest};
+use lakebinder_sql_engine::{Engine, STACK_BYTES};
+use lakebinder_sql_syntax::ast::{Expr, Statement};
+use lakebinder_sql_syntax::{
+    ErrorCode, ParsedStatement, Result, SqlError, parse_parameter, parse_statement,
+};
+
+use crate::job::Job;
+use crate::queue::Queue;
+pub use crate::results::ResultPage;
+use crate::statement_type::kind_of;
+pub use crate::validation::Validator;
+
+pub struct AthenaSettings {
+    /// How many queries this node runs at once. Others wait in its queue.
+    pub max_running: usize,
+    /// The time limit of a query, counted from when it was sent.
+    pub timeout: Duration,
+}
+
+/// Why a query was refused before it got an id.
+#[derive(Debug)]
+pub enum StartError {
+    Malformed(SqlError),
+    TooMany(String),
+    Catalog(Error),
+}
+
+impl From<Error> for StartError {
+    fn from(error: Error) -> Self {
+        Self::Catalog(error)
+    }
+}
+
+pub struct Athena(Arc<Shared>);
+
+struct Shared {
+    catalog: Arc<Catalog>,
+    engine: Arc<Engine>,
+    settings: AthenaSettings,
+    queue: Queue,
+}
+
+impl Athena {
+    pub fn new(engine: Arc<Engine>, settings: AthenaSettings) -> Self {
+        let catalog = Arc::clone(engine.catalog());
+        Self(Arc::new(Shared { catalog, engine, settings, queue: Queue::default() }))
+    }
+
+    /// Returns the query's id as soon as it is recorded.
+    pub fn start(
+        &self,
+        caller: &Caller,
+        request: &QueryRequest,
+        token: Option<&str>,
+    ) -> Result<String, StartError> {
+        let (parsed, parameters) = with_deep_stack(|| self.parse(caller, request))?;
+        let (kind, subkind, file) = kind_of(&parsed.statement);
+        let state = self.0.queue.state_of_next(self.0.settings.max_running)?;
+        let (query, admission) = self
+            .0
+            .catalog
+            .start_query(caller, &NewQuery { request, token, kind, subkind, file, state })?;
+        let id = query.id.clone();
+        if let Some(admission) = admission {
+            queue::submit(
+                &self.0,
+                Job { caller: caller.clone(), query, admission, parsed, parameters },
+            );
+        }
+        Ok(id)
+    }
+
+    /// Parses the text in Athena's dialect, with its parameters. An `EXECUTE` becomes the statement that it names.
+    fn parse(
+        &self,
+        caller: &Caller,
+        request: &QueryRequest,
+    ) -> Result<(ParsedStatement, Vec<Expr>), StartError> {
+        let parsed = parse_statement(&request.text).map_err(StartError::Malformed)?;
+        let given =
+            || request.parameters.iter().flatten().map(|text| parse_parameter(text)).collect();
+        let Statement::Execute { name, arguments } = parsed.statement else {
+            return Ok((parsed, given()));
+        };
+        let reader = caller.doing(&["athena:GetPreparedStatement"]);
+        let prepared =
+            self.0.catalog.get_prepared_statement(&reader, &request.work_group, &name)?;
+        let parsed = parse_statement(&prepared.text).map_err(StartError::Malformed)?;
+        Ok((parsed, if arguments.is_empty() { given() } else { arguments }))
+    }
+
+    /// Returns once a query of this node has ended, or is a second old.
+    pub async fn wait_if_young(&self, id: &str) {
+        self.0.queue.wait_if_young(id).await;
+    }
+
+    pub fn stop(&self, caller: &Caller, id: &str) -> Result<(), Error> {
+        self.0.catalog.stop_query(caller, id)?;
+        self.0.queue.stop(id, ErrorCode::Cancelled.because("The query was stopped"));
+        Ok(())
+    }
+
+    /// With `of_manifest`, the rows are the files that the query wrote.
+    pub fn results(
+        &self,
+        caller: &Caller,
+        id: &str,
+        of_manifest: bool,
+        page: &PageRequest,
+    ) -> Result<ResultPage, Error> {
+        results::page(&self.0.catalog, self.0.engine.lake(), caller, id, of_manifest, page)
+    }
+
+    /// Fails the queries that have not ended, and gives them a moment to take their files back.
+    pub fn shut_down(&self) {
+        queue::shut_down(&self.0);
+        self.0.engine.remove_spill_folder();
+    }
+}
+
+/// Whether a statement parses, and is of a kind that can be prepared.
+pub fn check_preparable(text: &str) -> Result<(), StartError> {
+    with_deep_stack(|| lakebinder_sql_syntax::check_preparable(text).map_err(StartError::Malformed))
+}
+
+fn with_deep_stack<T: Send>(
+    work: impl FnOnce() -> Result<T, StartError> + Send,
+) -> Result<T, StartError> {
+    std::thread::scope(|threads| {
+        let thread =
+            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(threads, work);
+        let thread = thread
+            .map_err(|cause| Error::internal("No thread could be started.").caused_by(cause))?;
+        thread.join().map_err(|_| Error::internal("The statement could not be parsed."))?
+    })
+}

@@ -1,0 +1,91 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use lakebinder_athena::{Athena, AthenaSettings, StartError};
+use lakebinder_catalog::{Catalog, LakeRoot, MasterKey, PageRequest, Settings, StoreLocation};
+use lakebinder_iceberg::Iceberg;
+use lakebinder_lake::{Lake, S3Settings};
+use lakebinder_model::*;
+use lakebinder_sql_engine::{Engine, EngineSettings};
+use tempfile::TempDir;
+
+pub type Rows = Vec<Vec<Option<String>>>;
+
+pub struct Deployment {
+    pub catalog: Arc<Catalog>,
+    pub athena: Athena,
+    /// The one lake root.
+    pub lake: std::path::PathBuf,
+    _folder: TempDir,
+}
+
+impl Deployment {
+    pub fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let root = folder.path().canonicalize().unwrap().join("lake");
+        std::fs::create_dir(&root).unwrap();
+        let settings = Settings {
+            account: None,
+            region: "us-east-1".into(),
+            most_archived_versions: None,
+            lake_roots: vec![LakeRoot {
+                account: None,
+                location: Location::parse(&format!("file://{}", root.display())).unwrap(),
+            }],
+            keeps_buckets: false,
+            private_places: Vec::new(),
+            takes_made_up_roles: false,
+        };
+        let key = MasterKey::parse("a-master-key-that-is-only-for-tests").unwrap();
+        let catalog = Arc::new(
+            Catalog::open(&StoreLocation::Sqlite(folder.path().join("catalog")), key, settings)
+                .unwrap(),
+        );
+        let files = Lake::new(S3Settings {
+            endpoint: None,
+            region: "us-east-1".into(),
+            keys: None,
+            delegation: Default::default(),
+        });
+        let settings =
+            EngineSettings { memory_bytes: 1 << 30, spill_folder: folder.path().join("spill") };
+        let engine = Arc::new(Engine::new(Iceberg::new(Arc::clone(&catalog), files), settings));
+        let settings = AthenaSettings { max_running: 2, timeout: Duration::from_secs(120) };
+        Self { athena: Athena::new(engine, settings), catalog, lake: root, _folder: folder }
+    }
+
+    pub fn root(&self) -> Caller {
+        let principal = Principal::Root(self.catalog.first_account());
+        Caller {
+            principal,
+            actions: &["athena:StartQueryExecution"],
+            is_encrypted: true,
+            request: RequestContext::default(),
+            trace: Default::default(),
+        }
+    }
+
+    /// The rows are without their header. An error starts with its name.
+    pub fn run(&self, caller: &Caller, sql: &str) -> Result<(Vec<ResultColumn>, Rows), String> {
+        let request = QueryRequest {
+            text: sql.to_owned(),
+            work_group: WorkGroup::PRIMARY.into(),
+            ..QueryRequest::default()
+        };
+        let id = match self.athena.start(caller, &request, None) {
+            Err(StartError::Malformed(error)) => return Err(error.to_string()),
+            id => id.unwrap(),
+        };
+        while !self.catalog.get_query(caller, &id).unwrap().state.has_ended() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        if let Some(failure) = self.catalog.get_query(caller, &id).unwrap().outcome.failure {
+            return Err(format!("{}: {}", failure.name, failure.message));
+        }
+        let page = self
+            .athena
+            .results(caller, &id, false, &PageRequest { token: None, limit: 100_000 })
+            .unwrap();
+        Ok((page.columns, page.rows.into_iter().skip(1).collect()))
+    }
+}

@@ -1,0 +1,7 @@
+//! Queries through Athena, on a real catalog.
+
+#![allow(clippy::unwrap_used)]
+
+mod fixture;
+mod results;
+mod scripts;
