@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use lakebinder_athena::{Athena, ValidationHandler};
 use lakebinder_aws::Door;
 use lakebinder_catalog::System;
 use lakebinder_cloudformation::StackHandler;
 use lakebinder_crawler::CrawlHandler;
 use lakebinder_lake::Lake;
 use lakebinder_maintenance::{CompactionHandler, DoctorHandler, Maintenance};
-use lakebinder_sql_engine::{Engine, Validator};
 use lakebinder_tasks::Runner;
 
 use super::Options;
@@ -22,7 +22,7 @@ pub fn start(
     environment: &Environment,
     (system, lake): (&System, &Lake),
     door: &Door,
-    sql: &Arc<Engine>,
+    sql: &Arc<Athena>,
 ) -> Result<[Runner; 2]> {
     let mut runner = Runner::new(system.tasks());
     for url in &options.operations.webhook {
@@ -42,7 +42,10 @@ pub fn start(
     // This stops last, because the step that a stack finishes on a shutdown may wait for a view.
     let mut validation = Runner::new(system.tasks());
     if !options.no_view_validation {
-        validation.start(Validator { system: system.clone(), engine: Arc::clone(sql) })?;
+        validation.start(ValidationHandler {
+            system: system.clone(),
+            engine: Arc::clone(sql.engine()),
+        })?;
     }
     runner.start(CrawlHandler {
         system: system.clone(),
