@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use axum::http::{Request, StatusCode, Uri};
-use lakebinder_aws::{AccessKey, shapes, sign};
+use lakebinder_aws::shapes;
+use lakebinder_sigv4::{AccessKey, sha256_hex, sign};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -194,7 +195,7 @@ impl Client {
         }
         let unusable = "An AWS_* variable holds a character that a request cannot carry";
         let (mut head, ()) = request.body(()).context(unusable)?.into_parts();
-        sign(&mut head, &body, &self.key, &self.region, service).context(unusable)?;
+        sign(&mut head, &sha256_hex(&body), &self.key, &self.region, service).context(unusable)?;
         let sent = self.http.send(Request::from_parts(head, body.into()), self.longest, out);
         sent.with_context(|| format!("The server at {} does not answer", self.http.host()))
     }

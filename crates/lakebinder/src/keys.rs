@@ -8,9 +8,9 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
-use lakebinder_aws::AccessKey;
 use lakebinder_catalog::MasterKey;
 use lakebinder_lake::S3Keys;
+use lakebinder_sigv4::AccessKey;
 use serde::{Deserialize, Serialize};
 
 use crate::data_dir::{self, DataDir};

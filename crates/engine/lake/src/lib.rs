@@ -21,7 +21,7 @@ use lakebinder_formats::Source;
 use lakebinder_model::{Location, Timestamp};
 
 pub use buckets::{BucketSnapshot, restore_buckets};
-pub use delegation::{DelegationSettings, S3Request, Vended};
+pub use delegation::{DelegationSettings, S3Request, Vended, Vendor};
 pub use folders::Copied;
 pub use lakebinder_sigv4::AccessKey as S3Keys;
 pub use s3::S3Settings;

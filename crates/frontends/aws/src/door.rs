@@ -3,46 +3,28 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Body;
 use http::request::Parts;
 use http::{Request, Response, StatusCode};
 use lakebinder_athena::Athena;
-use lakebinder_catalog::Keyring;
 use lakebinder_crawler::Databases;
+use lakebinder_http::{Cost, Exchange, Held, Ingress, authorization};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_maintenance::Maintenance;
-use lakebinder_model::{Caller, Principal, RequestContext, excerpt};
+use lakebinder_model::{Caller, excerpt};
 
-use crate::body::{Budget, Held, drain};
 use crate::error::{AwsError, Code};
-use crate::exchange::Exchange;
-use crate::iceberg::{self, Tokens};
-use crate::operations::{Backend, Cost, Operation};
+use crate::operations::{Backend, Operation};
 use crate::parameters;
 use crate::service::Service;
-use crate::sign_in::SignIn;
-use crate::sigv4::authorization;
-use crate::workers::Workers;
 
-const READ_THREADS: usize = 8;
-/// Writers mostly wait for a sync, and the more that wait, the more share one.
-const WRITE_THREADS: usize = 16;
-const OUTBOUND_THREADS: usize = 8;
-/// They mostly wait for the lake's store.
-const FILE_THREADS: usize = 32;
 /// A larger request is worth a thread of its own, however little it asks for.
 const MOST_INLINE_BYTES: usize = 4096;
 
 pub struct DoorSettings {
-    pub keyring: Arc<Keyring>,
-    /// Whether requests arrive over TLS.
-    pub is_encrypted: bool,
-    /// How many reads, and how many writes, may wait for a thread.
-    pub queue_length: usize,
-    /// How long a request's body may take to arrive.
-    pub body_timeout: Duration,
+    pub iceberg: Iceberg,
+    pub athena: Arc<Athena>,
     pub maintenance: Maintenance,
     /// Where `TestConnection` may connect.
     pub databases: Databases,
@@ -51,155 +33,75 @@ pub struct DoorSettings {
 }
 
 pub struct Door {
+    pub(crate) ingress: Arc<Ingress>,
     pub(crate) backend: Arc<Backend>,
-    pub(crate) sign_in: SignIn,
-    pub(crate) tokens: Tokens,
-    pub(crate) requests: Budget,
-    pub(crate) replies: Budget,
-    pub(crate) reads: Workers,
-    writes: Workers,
-    outbound: Workers,
-    files: Workers,
-    pub(crate) body_timeout: Duration,
     pub(crate) temporary_folder: PathBuf,
-    is_encrypted: bool,
 }
 
 impl Door {
-    pub fn new(
-        iceberg: Iceberg,
-        sql: Arc<Athena>,
-        settings: DoorSettings,
-    ) -> std::io::Result<Self> {
-        let sign_in = SignIn::new(settings.keyring);
-        Ok(Self {
-            backend: Arc::new(Backend {
-                iceberg,
-                sql,
-                maintenance: settings.maintenance,
-                databases: settings.databases,
-            }),
-            sign_in,
-            tokens: Tokens::default(),
-            requests: Budget::default(),
-            replies: Budget::default(),
-            reads: Workers::new("read", READ_THREADS, settings.queue_length)?,
-            writes: Workers::new("write", WRITE_THREADS, settings.queue_length)?,
-            outbound: Workers::new("outbound", OUTBOUND_THREADS, settings.queue_length)?,
-            files: Workers::new("files", FILE_THREADS, settings.queue_length)?,
-            body_timeout: settings.body_timeout,
-            temporary_folder: settings.temporary_folder,
-            is_encrypted: settings.is_encrypted,
-        })
+    pub fn new(ingress: Arc<Ingress>, settings: DoorSettings) -> Self {
+        let DoorSettings { iceberg, athena, maintenance, databases, temporary_folder } = settings;
+        Self {
+            ingress,
+            backend: Arc::new(Backend { iceberg, athena, maintenance, databases }),
+            temporary_folder,
+        }
     }
 
     pub async fn handle(&self, request: Request<Body>, peer: SocketAddr) -> Response<Body> {
         let (head, mut body) = request.into_parts();
-        let mut exchange = Exchange::new(&head, peer);
-        match self.answer(&mut exchange, &head, &mut body).await {
-            Ok((status, reply)) => exchange.succeed(&self.backend, status, reply),
+        let mut service = Service::guessed_from(&head);
+        let mut exchange = Exchange::new(&self.ingress, &head, peer, service.name());
+        match self.answer((&mut exchange, &mut service), &head, &mut body).await {
+            Ok(reply) => exchange.succeed(StatusCode::OK, service.content_type(), reply),
             Err(error) => {
                 if error.code != Code::RequestTimeout {
-                    drain(body, self.body_timeout);
+                    self.ingress.drain(body);
                 }
-                exchange.fail(&self.backend, &error)
+                exchange.fail(error.failure(service), service.content_type(), |failure, id| {
+                    error.body(service, failure, id)
+                })
             }
         }
     }
 
-    /// How many calls are running or waiting in each.
-    pub fn queue_lengths(&self) -> [(&'static str, usize); 4] {
-        [
-            ("reads", &self.reads),
-            ("writes", &self.writes),
-            ("outbound", &self.outbound),
-            ("files", &self.files),
-        ]
-        .map(|(name, workers)| (name, workers.length()))
-    }
-
     async fn answer(
         &self,
-        exchange: &mut Exchange<'_>,
+        (exchange, service): (&mut Exchange<'_>, &mut Service),
         head: &Parts,
         body: &mut Body,
-    ) -> Result<(StatusCode, Body), AwsError> {
-        if let Some(path) = iceberg::path_of(head) {
-            exchange.service = Service::Iceberg;
-            let reply = Box::pin(self.answer_iceberg(exchange, (head, path), body)).await?;
-            return Ok((
-                if reply.as_ref().is_empty() { StatusCode::NO_CONTENT } else { StatusCode::OK },
-                reply.into(),
-            ));
-        }
+    ) -> Result<Body, AwsError> {
         let authorization = authorization(&head.headers)?;
-        let Some(service) = Service::named(authorization.service).map(|it| it.as_called(head))
-        else {
+        let Some(named) = Service::named(authorization.service) else {
             return Err(Code::UnknownOperation.because(format!(
                 "The service '{}' is not implemented by lakebinder.",
                 excerpt(authorization.service)
             )));
         };
-        exchange.service = service;
+        *service = named.as_called(head);
+        exchange.service = service.name();
         // So that the audit can say what a caller tried who does not get in.
         exchange.operation = service.operation(head, &[]).map_or("-", |it| it.name);
-        let claim = self.sign_in.claim(&authorization, head, &self.reads).await?;
-        let mut body = self.requests.read(body, self.body_timeout).await?;
-        let principal = self.sign_in.prove(claim, &authorization, head, body.as_ref())?;
+        let (principal, mut body) = self.ingress.authenticate(&authorization, head, body).await?;
         if let Some(whole) = service.with_members_of_url(head, body.as_ref())? {
-            body = self.requests.hold(whole);
+            body = self.ingress.requests.hold(whole);
         }
 
         let operation = service.operation(head, body.as_ref())?;
         exchange.operation = operation.name;
-        let parameters = if service.is_query() { parameters::of_form } else { parameters::of_json }(
-            body.as_ref(),
-        );
-        let caller = self.caller(
-            exchange,
-            (principal, Some(authorization.access_key_id)),
-            operation.actions,
-            parameters,
-        );
-        if let Some(id) = crate::athena::polled_query(operation, body.as_ref()) {
-            self.backend.sql.wait_if_young(&id).await;
+        let parameters_of =
+            if service.is_query() { parameters::of_form } else { parameters::of_json };
+        let signer = (principal, Some(authorization.access_key_id));
+        let caller = exchange.caller(signer, operation.actions, parameters_of(body.as_ref()));
+        if let Some(wait) = operation.hooks.wait {
+            wait(&self.backend, body.as_ref()).await;
         }
-        if operation.name == "CreateBackup" {
-            let request = crate::wire::Json::parse(body.as_ref())?;
-            self.run(operation, caller.clone(), body).await?;
-            return Ok((StatusCode::OK, Box::pin(self.backup(caller, request)).await?));
-        }
-        Ok((StatusCode::OK, self.run(operation, caller, body).await?.into()))
-    }
-
-    pub(crate) fn caller(
-        &self,
-        exchange: &mut Exchange<'_>,
-        (principal, access_key_id): (Principal, Option<&str>),
-        actions: &'static [&'static str],
-        parameters: Option<String>,
-    ) -> Caller {
-        let request = RequestContext {
-            access_key_id: access_key_id.map(excerpt),
-            parameters,
-            ..exchange.request()
-        };
-        let caller = Caller {
-            principal,
-            actions,
-            is_encrypted: self.is_encrypted,
-            request,
-            trace: Arc::default(),
-        };
-        exchange.caller.insert(caller).clone()
-    }
-
-    pub(crate) fn workers_for(&self, cost: Cost) -> &Workers {
-        match cost {
-            Cost::Lookup | Cost::Read => &self.reads,
-            Cost::Write => &self.writes,
-            Cost::Outbound => &self.outbound,
-            Cost::Files => &self.files,
+        let stream =
+            operation.hooks.stream.map(|it| it(self, caller.clone(), body.as_ref().to_vec()));
+        let reply = self.run(operation, caller, body).await?;
+        match stream {
+            Some(stream) => stream.await,
+            None => Ok(reply.into()),
         }
     }
 
@@ -213,12 +115,8 @@ impl Door {
         let is_inline = operation.cost == Cost::Lookup
             && self.backend.is_embedded()
             && body.as_ref().len() <= MOST_INLINE_BYTES;
-        let (backend, budget) = (Arc::clone(&self.backend), self.replies.clone());
-        let cost = if crate::glue::writes_files(operation, body.as_ref()) {
-            Cost::Files
-        } else {
-            operation.cost
-        };
+        let (backend, budget) = (Arc::clone(&self.backend), self.ingress.replies.clone());
+        let cost = operation.hooks.cost.map_or(operation.cost, |cost_of| cost_of(body.as_ref()));
         let call = move || {
             // A write's reply is small.
             if operation.cost != Cost::Write {
@@ -226,6 +124,6 @@ impl Door {
             }
             Ok(budget.hold((operation.run)(&backend, &caller, body.as_ref())?))
         };
-        if is_inline { call() } else { self.workers_for(cost).run(call).await }
+        if is_inline { call() } else { self.ingress.pool(cost).run(call).await }
     }
 }

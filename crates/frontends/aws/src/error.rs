@@ -1,7 +1,9 @@
 //! AWS's errors, under the names that each service gives them.
 
 use http::StatusCode;
+use lakebinder_http::{Failure, Rejection, cause_for_log};
 use lakebinder_model::{Error, ErrorKind, ErrorObject};
+use serde_json::json;
 
 use crate::service::Service;
 use crate::wire::xml_text;
@@ -11,9 +13,6 @@ pub(crate) enum Code {
     Catalog(ErrorKind),
     /// An error that only one operation has.
     Special(&'static str),
-    /// A type and a status of the Iceberg REST catalog, or of its token endpoint.
-    Iceberg(&'static str, u16),
-    OAuth(&'static str, u16),
     MalformedQuery,
     Validation,
     Serialization,
@@ -71,7 +70,7 @@ impl Code {
             Self::Catalog(ErrorKind::Unauthenticated) => "UnrecognizedClientException",
             Self::Catalog(ErrorKind::SessionExpired) => "ExpiredTokenException",
             Self::Catalog(ErrorKind::EngineTooWeak) => "PermissionTypeMismatchException",
-            Self::Special(name) | Self::Iceberg(name, _) | Self::OAuth(name, _) => name,
+            Self::Special(name) => name,
             Self::RequestTimeout => "RequestTimeoutException",
         }
     }
@@ -80,7 +79,6 @@ impl Code {
         use ErrorKind::*;
         use Service::{Athena, CloudFormation, Iam, LakeFormation, Organizations, Ram, Sts};
         let (name, status) = match (service, self) {
-            (_, Self::Iceberg(name, status) | Self::OAuth(name, status)) => (name, status),
             (Athena { .. }, Self::Catalog(OutcomeUnknown | Internal)) => {
                 ("InternalServerException", 500)
             }
@@ -152,41 +150,53 @@ impl Code {
 
 impl From<Error> for AwsError {
     fn from(error: Error) -> Self {
-        use ErrorKind::{Internal, OutcomeUnknown, StorageFull, Unavailable};
-        let is_ours = matches!(error.kind(), Internal | OutcomeUnknown | StorageFull | Unavailable);
-        Self {
-            detail: is_ours.then(|| error.for_log()),
-            object: error.object(),
-            ..Code::Catalog(error.kind()).because(error.message())
+        let (object, detail) = (error.object(), cause_for_log(&error));
+        Self { object, detail, ..Code::Catalog(error.kind()).because(error.message()) }
+    }
+}
+
+impl From<Rejection> for AwsError {
+    fn from(rejection: Rejection) -> Self {
+        match rejection {
+            Rejection::Catalog(error) => error.into(),
+            Rejection::MissingSignature(why) => Code::MissingSignature.because(why),
+            Rejection::IncompleteSignature(why) => Code::IncompleteSignature.because(why),
+            Rejection::WrongSignature(why) => Code::WrongSignature.because(why),
+            Rejection::BodyTooLarge(why) => Code::Validation.because(why),
+            Rejection::BodyBrokeOff(why) => Code::Serialization.because(why),
+            Rejection::Timeout(why) => Code::RequestTimeout.because(why),
+            Rejection::Throttled(why) => Code::Throttling.because(why),
         }
     }
 }
 
 impl AwsError {
-    pub fn body(&self, service: Service, request_id: &str) -> Vec<u8> {
+    pub fn failure(&self, service: Service) -> Failure {
         let (name, status) = self.code.name_and_status(service);
-        let mut message = self.message.clone();
-        if status.is_server_error() {
-            message += &format!(" The server's log has the cause, under request {request_id}.");
+        let is_denial = self.code == Code::Catalog(ErrorKind::AccessDenied);
+        Failure {
+            name,
+            status,
+            message: self.message.clone(),
+            is_denial,
+            cause: self.detail.clone(),
         }
+    }
+
+    pub fn body(&self, service: Service, failure: &Failure, request_id: &str) -> String {
+        let Failure { name, status, message, .. } = failure;
         match service {
             Service::Athena { .. } if let Some(code) = self.code.athena_code() => {
-                serde_json::json!({ "__type": name, "AthenaErrorCode": code, "Message": message }).to_string()
+                json!({ "__type": name, "AthenaErrorCode": code, "Message": message }).to_string()
             }
-            Service::Iceberg if matches!(self.code, Code::OAuth(..)) => serde_json::json!({ "error": name, "error_description": message }).to_string(),
-Service::Iceberg => {
-let error = serde_json::json!({ "type": name, "code": status.as_u16(), "message": message });
-serde_json::json!({ "error": error }).to_string()
-}
-Service::Ram => serde_json::json!({ "message": message }).to_string(),
-            _ if !service.is_query() => serde_json::json!({ "__type": name, "Message": message }).to_string(),
+            Service::Ram => json!({ "message": message }).to_string(),
+            _ if !service.is_query() => json!({ "__type": name, "Message": message }).to_string(),
             _ => format!(
                 "<ErrorResponse><Error><Type>{}</Type><Code>{name}</Code><Message>{}</Message></Error>\
                  <RequestId>{request_id}</RequestId></ErrorResponse>",
                 if status.is_server_error() { "Receiver" } else { "Sender" },
-                xml_text(&message)
+                xml_text(message)
             ),
         }
-        .into_bytes()
     }
 }

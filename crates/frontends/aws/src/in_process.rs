@@ -62,7 +62,7 @@ impl Backend {
         let outcome = run(operation, &caller, &body);
         self.note_call(
             Called::By(caller),
-            outcome.as_ref().err().map(|it| it.for_audit(service)),
+            outcome.as_ref().err().map(|it| it.failure(service).for_audit()),
             started.elapsed(),
         );
         if let Some(cause) = outcome.as_ref().err().and_then(|it| it.detail.as_deref()) {

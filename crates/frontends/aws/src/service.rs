@@ -1,12 +1,12 @@
 //! The services behind the one port, and how a request to each names its operation.
 
 use http::request::Parts;
+use lakebinder_http::header;
 use lakebinder_model::excerpt;
 
 use crate::error::{AwsError, Code};
 use crate::generated::athena::ROUTES;
 use crate::operations::Operation;
-use crate::sigv4::header;
 use crate::wire::Route;
 use crate::{
     athena, cloudformation, cloudtrail, glue, iam, lakeformation, organizations, own, ram, sts,
@@ -28,8 +28,6 @@ pub(crate) enum Service {
     CloudFormation,
     /// What AWS has no call for.
     Lakebinder,
-    /// Its requests go by their path, and have routes of their own.
-    Iceberg,
 }
 
 #[derive(Clone, Copy)]
@@ -60,10 +58,16 @@ impl Service {
         })
     }
 
+    /// Whose words an error is in while the request has not named its service.
+    pub fn guessed_from(head: &Parts) -> Self {
+        let kind = header(&head.headers, "content-type").unwrap_or_default();
+        if kind.starts_with("application/x-www-form") { Self::Sts } else { Self::Glue }
+    }
+
     /// As in its IAM actions.
     pub fn name(self) -> &'static str {
         let first = self.description().2.first().and_then(|it| it.actions[0].split_once(':'));
-        first.map_or("iceberg", |(name, _)| name)
+        first.map_or("", |(name, _)| name)
     }
 
     pub fn operation_named(self, name: &str) -> Option<&'static Operation> {
@@ -95,7 +99,6 @@ impl Service {
                 Protocol::Json("AWSOrganizationsV20161128."),
                 organizations::OPERATIONS,
             ),
-            Self::Iceberg => ("Iceberg", Protocol::Rest, &[]),
             Self::Ram => ("RAM", Protocol::Rest, ram::OPERATIONS),
             Self::CloudTrail => {
                 ("CloudTrail", Protocol::Json("CloudTrail_20131101."), cloudtrail::OPERATIONS)
@@ -126,11 +129,6 @@ impl Service {
             }
             Protocol::Json(_) | Protocol::Rest => Ok(None),
         }
-    }
-
-    /// Clients may sign for `us-east-1` here, whatever region they are in.
-    pub fn is_global(self) -> bool {
-        matches!(self, Self::Iam | Self::Sts | Self::Organizations)
     }
 
     pub fn content_type(self) -> &'static str {

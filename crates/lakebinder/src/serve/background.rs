@@ -22,7 +22,7 @@ pub fn start(
     environment: &Environment,
     (system, lake): (&System, &Lake),
     door: &Door,
-    sql: &Arc<Athena>,
+    athena: &Arc<Athena>,
 ) -> Result<[Runner; 2]> {
     let mut runner = Runner::new(system.tasks());
     for url in &options.operations.webhook {
@@ -44,7 +44,7 @@ pub fn start(
     if !options.no_view_validation {
         validation.start(ValidationHandler {
             system: system.clone(),
-            engine: Arc::clone(sql.engine()),
+            engine: Arc::clone(athena.engine()),
         })?;
     }
     runner.start(CrawlHandler {

@@ -14,46 +14,54 @@ use axum::routing::{any, get};
 use lakebinder_aws::Door;
 use lakebinder_catalog::System;
 use lakebinder_console::{Console, ROOT};
+use lakebinder_http::Ingress;
+use lakebinder_iceberg_rest::IcebergRest;
 use lakebinder_s3::{S3Door, is_for_s3};
 use tokio::sync::Semaphore;
 use tower_service::Service;
 
 const LONGEST_READINESS_CHECK: Duration = Duration::from_secs(2);
 
+pub struct Frontends {
+    pub ingress: Arc<Ingress>,
+    pub aws: Door,
+    pub iceberg_rest: IcebergRest,
+    pub s3: S3Door,
+}
+
 struct Shared {
     system: System,
-    door: Door,
+    frontends: Frontends,
     /// Anyone may ask for readiness and metrics, so only one check at a time reaches the store.
     checking: Arc<Semaphore>,
 }
 
 pub struct Routes {
-    s3: S3Door,
     shared: Arc<Shared>,
     paths: Router,
 }
 
 impl Routes {
-    pub fn new(system: System, door: Door, s3: S3Door, others: Router) -> Self {
-        let shared = Arc::new(Shared { system, door, checking: Arc::new(Semaphore::new(1)) });
+    pub fn new(system: System, frontends: Frontends, others: Router) -> Self {
+        let shared = Arc::new(Shared { system, frontends, checking: Arc::new(Semaphore::new(1)) });
         let paths = Router::new()
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(readiness))
             .route("/metrics", get(metrics))
-            .fallback(aws)
+            .fallback(api)
             .with_state(Arc::clone(&shared))
             .merge(others.layer(map_response(close_if_refused)));
-        Self { s3, shared, paths }
+        Self { shared, paths }
     }
 
     pub async fn answer(&self, mut request: Request, peer: SocketAddr) -> Response {
         // S3's paths are the names of buckets, so its requests are picked out first.
         if is_for_s3(&request) {
             // Its state is large, and every other call would have to carry the room for it.
-            Box::pin(self.s3.handle(request, peer)).await
+            Box::pin(self.shared.frontends.s3.handle(request, peer)).await
         } else if request.method() == Method::POST && request.uri().path() == "/" {
             // Most calls come so, and are spared the router's cost.
-            self.shared.door.handle(request, peer).await
+            self.shared.frontends.aws.handle(request, peer).await
         } else {
             request.extensions_mut().insert(ConnectInfo(peer));
             self.paths.clone().call(request).await.into_response()
@@ -80,7 +88,7 @@ pub fn console(console: Console) -> Router {
         .with_state(Arc::new(console))
 }
 
-async fn aws(
+async fn api(
     State(shared): State<Arc<Shared>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     request: Request,
@@ -93,8 +101,10 @@ async fn aws(
         && !request.headers().contains_key(AUTHORIZATION)
     {
         return Redirect::to(ROOT).into_response();
+    } else if IcebergRest::serves(request.uri().path()) {
+        return Box::pin(shared.frontends.iceberg_rest.handle(request, peer)).await;
     }
-    shared.door.handle(request, peer).await
+    shared.frontends.aws.handle(request, peer).await
 }
 
 async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
@@ -106,7 +116,7 @@ async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static s
 
 async fn metrics(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, StatusCode> {
     let is_store_up = ask_store(&shared, System::measure_store).await;
-    let text = shared.system.metrics(is_store_up, &shared.door.queue_lengths());
+    let text = shared.system.metrics(is_store_up, &shared.frontends.ingress.queue_lengths());
     Ok((
         [(CONTENT_TYPE, "text/plain; version=0.0.4")],
         text.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?,

@@ -7,20 +7,23 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use lakebinder_athena::{Athena, AthenaSettings};
-use lakebinder_aws::{AccessKey, Door, DoorSettings};
+use lakebinder_aws::{Door, DoorSettings};
 use lakebinder_catalog::{Catalog, Keyring, PostgresSettings, Settings, StoreLocation, System};
 use lakebinder_console::{Console, ConsoleSettings};
+use lakebinder_http::{Ingress, IngressSettings};
 use lakebinder_iceberg::Iceberg;
+use lakebinder_iceberg_rest::IcebergRest;
 use lakebinder_lake::Lake;
 use lakebinder_maintenance::Maintenance;
 use lakebinder_s3::{S3Door, S3DoorSettings};
+use lakebinder_sigv4::AccessKey;
 use lakebinder_sql_engine::{Engine, EngineSettings};
 use lakebinder_tasks::Runner;
 use tokio::runtime::Runtime;
 
 use super::listener::Listener;
 use super::options::{self, Auth, Options};
-use super::routes::{self, Routes};
+use super::routes::{self, Frontends, Routes};
 use super::{background, events};
 use crate::data_dir::{self, DataDir};
 use crate::env::ServerFile;
@@ -35,12 +38,11 @@ pub struct Server {
     pub lake: Lake,
     pub console: Console,
     listener: Listener,
-    door: Door,
-    s3: S3Door,
+    frontends: Frontends,
     events_token: Option<String>,
     hive: Option<lakebinder_hive::Listener>,
     background: [Runner; 2],
-    sql: Arc<Athena>,
+    athena: Arc<Athena>,
     runtime: Runtime,
     /// Last, so that the store closes before a temporary folder is removed.
     pub(super) folder: Option<DataDir>,
@@ -127,20 +129,24 @@ impl Server {
             max_running: options.max_queries.into(),
             timeout: Duration::from_secs(options.query_timeout.into()),
         };
-        let sql = Arc::new(Athena::new(Arc::new(Engine::new(iceberg.clone(), engine)), queries));
+        let athena = Arc::new(Athena::new(Arc::new(Engine::new(iceberg.clone(), engine)), queries));
+        let ingress = Arc::new(Ingress::new(IngressSettings {
+            keyring: Arc::clone(&keyring),
+            is_encrypted,
+            queue_length: options.queue_length.into(),
+            body_timeout: timeout,
+        })?);
+        let iceberg_rest = IcebergRest::new(Arc::clone(&ingress), iceberg.clone());
         let door = Door::new(
-            iceberg,
-            Arc::clone(&sql),
+            Arc::clone(&ingress),
             DoorSettings {
-                keyring: Arc::clone(&keyring),
-                is_encrypted,
-                queue_length: options.queue_length.into(),
-                body_timeout: timeout,
+                iceberg,
+                athena: Arc::clone(&athena),
                 maintenance: Maintenance::new(system.clone(), lake.clone()),
                 databases: options.databases(),
                 temporary_folder,
             },
-        )?;
+        );
         let api = door.api();
         let console = Console::new(ConsoleSettings {
             api: Box::new(move |caller, service, name, request| {
@@ -149,7 +155,7 @@ impl Server {
             keyring,
             is_encrypted,
         });
-        let background = background::start(options, environment, (&system, &lake), &door, &sql)?;
+        let background = background::start(options, environment, (&system, &lake), &door, &athena)?;
         let hive = hive_socket
             .map(|it| options.hive.start(it, Arc::clone(&catalog), lake.clone(), timeout))
             .transpose()?;
@@ -160,12 +166,11 @@ impl Server {
             lake,
             console,
             listener,
-            door,
-            s3,
+            frontends: Frontends { ingress, aws: door, iceberg_rest, s3 },
             events_token,
             hive,
             background,
-            sql,
+            athena,
             runtime,
             folder,
         })
@@ -177,14 +182,14 @@ impl Server {
 
     /// Answers requests until `stop`, and then shuts down.
     pub fn serve(self, stop: impl Future<Output = ()>) {
-        let Self { system, sql, runtime, .. } = self;
+        let Self { system, athena, runtime, .. } = self;
         let others = routes::console(self.console)
             .merge(events::router(Arc::clone(system.catalog()), self.events_token));
         runtime.block_on(
-            self.listener.serve(Routes::new(system.clone(), self.door, self.s3, others), stop),
+            self.listener.serve(Routes::new(system.clone(), self.frontends, others), stop),
         );
-        sql.shut_down();
-        drop((self.hive, self.background, sql));
+        athena.shut_down();
+        drop((self.hive, self.background, athena));
         if let Err(error) = system.flush_audit() {
             tracing::warn!(cause = error.for_log(), "the last reads are missing from the audit");
         }

@@ -3,12 +3,14 @@
 mod policy;
 mod signing;
 mod sts;
+mod vendor;
 
 use lakebinder_model::Timestamp;
 use lakebinder_sigv4::AccessKey;
 
 pub use signing::S3Request;
 pub(crate) use sts::Sts;
+pub use vendor::Vendor;
 
 use crate::Lake;
 

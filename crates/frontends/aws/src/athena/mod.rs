@@ -18,16 +18,6 @@ use crate::generated::athena as wire;
 
 const ENGINE: &str = "Athena engine version 3";
 
-/// The id, if the call asks how a query stands.
-pub(crate) fn polled_query(
-    operation: &crate::operations::Operation,
-    body: &[u8],
-) -> Option<String> {
-    let request = (operation.name == "GetQueryExecution")
-        .then(|| serde_json::from_slice::<wire::GetQueryExecutionInput>(body))?;
-    Some(request.ok()?.query_execution_id)
-}
-
 fn work_group(name: Option<String>) -> String {
     name.unwrap_or_else(|| WorkGroup::PRIMARY.to_owned())
 }

@@ -1,3 +1,4 @@
+use futures_util::future::BoxFuture;
 use lakebinder_catalog::Catalog;
 use lakebinder_model::{
     Caller, Query, QueryFailure, QueryRequest, QueryState, Result, ResultColumn, Timestamp,
@@ -25,7 +26,7 @@ pub(super) fn start(
         parameters: request.execution_parameters,
         output_location: request.result_configuration.and_then(|it| it.output_location),
     };
-    let id = backend.sql.start(caller, &query, request.client_request_token.as_deref())?;
+    let id = backend.athena.start(caller, &query, request.client_request_token.as_deref())?;
     Ok(wire::StartQueryExecutionOutput { query_execution_id: Some(id) })
 }
 
@@ -34,7 +35,16 @@ pub(super) fn stop(
     caller: &Caller,
     request: wire::StopQueryExecutionInput,
 ) -> Result<wire::StopQueryExecutionOutput> {
-    backend.sql.stop(caller, &request.query_execution_id).map(|()| Default::default())
+    backend.athena.stop(caller, &request.query_execution_id).map(|()| Default::default())
+}
+
+/// Clients sleep for a second between polls, so it pays to wait for a query that may be short.
+pub(super) fn wait_if_young<'a>(backend: &'a Backend, body: &'a [u8]) -> BoxFuture<'a, ()> {
+    Box::pin(async move {
+        if let Ok(request) = serde_json::from_slice::<wire::GetQueryExecutionInput>(body) {
+            backend.athena.wait_if_young(&request.query_execution_id).await;
+        }
+    })
 }
 
 pub(super) fn get(
@@ -99,7 +109,7 @@ pub(super) fn results(
     request: wire::GetQueryResultsInput,
 ) -> Result<wire::GetQueryResultsOutput> {
     let of_manifest = request.query_result_type.as_deref() == Some("DATA_MANIFEST");
-    let found = backend.sql.results(
+    let found = backend.athena.results(
         caller,
         &request.query_execution_id,
         of_manifest,

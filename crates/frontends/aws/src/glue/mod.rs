@@ -37,7 +37,6 @@ pub(crate) use operations::OPERATIONS;
 use crate::error::Code;
 use crate::generated::glue as wire;
 use crate::members::{catalog_id, database_ref, owners, page, table_ref};
-use crate::operations::Operation;
 use crate::wire::{Done, Reply, write_json};
 
 /// The table of a request with the usual three members.
@@ -47,12 +46,6 @@ macro_rules! table_of {
     };
 }
 use table_of;
-
-/// Such a call must not hold up the writes that need only the catalog.
-pub(crate) fn writes_files(operation: &Operation, body: &[u8]) -> bool {
-    matches!(operation.name, "CreateTable" | "UpdateTable")
-        && str::from_utf8(body).is_ok_and(|it| it.contains("OpenTableFormatInput"))
-}
 
 /// Whether `AttributesToGet` asks for `attribute`. As on AWS, it must at least ask for the name.
 fn asks_for(attributes: &[String], attribute: &str) -> Result<bool> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use lakebinder_http::Cost;
 use lakebinder_iceberg::spec::{Schema, SortOrder, TableMetadata, UnboundPartitionSpec};
 use lakebinder_iceberg::{
     Iceberg, NewTable, TableUpdate, check_evolution, format_version, from_json, parse_schema,
@@ -18,6 +19,12 @@ const FORMAT_VERSION: &str = "format-version";
 const PROPERTY_STARTS: [&str; 5] = ["commit.", "gc.", "history.", "read.", "write."];
 const LAST_ADDED: i32 = -1;
 const NO_LOCATION: &str = "Location information cannot be null while creating an iceberg table";
+
+/// A call that writes Iceberg's files must not hold up the writes that need only the catalog.
+pub(super) fn cost(body: &[u8]) -> Cost {
+    let writes_files = str::from_utf8(body).is_ok_and(|it| it.contains("OpenTableFormatInput"));
+    if writes_files { Cost::Files } else { Cost::Write }
+}
 
 pub(super) fn create(
     iceberg: &Iceberg,

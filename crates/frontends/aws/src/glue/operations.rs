@@ -1,7 +1,7 @@
 use super::{
-    classifiers, connections, crawlers, crawls, databases, functions, partition_indexes,
-    partitions, registries, schema_metadata, schema_versions, schemas, search, statistics, tables,
-    tags, unfiltered, versions,
+    classifiers, connections, crawlers, crawls, databases, functions, open_format,
+    partition_indexes, partitions, registries, schema_metadata, schema_versions, schemas, search,
+    statistics, tables, tags, unfiltered, versions,
 };
 use crate::operations::operations;
 
@@ -14,10 +14,10 @@ operations! {
     UpdateDatabase: Write => databases::update,
     DeleteDatabase: Write => databases::delete,
 
-    CreateTable: Write => tables::create,
+    CreateTable: Write => tables::create { cost: open_format::cost },
     GetTable: Lookup => tables::get,
     GetTables: Read => tables::list,
-    UpdateTable: Write => tables::update,
+    UpdateTable: Write => tables::update { cost: open_format::cost },
     DeleteTable: Write => tables::delete,
     BatchDeleteTable: Write => tables::batch_delete,
     SearchTables: Read => search::search,

@@ -1,8 +1,7 @@
 use lakebinder_catalog::{BatchOutcome, Catalog, ResourceTags, TagPair};
 use lakebinder_model::{Caller, LakeResource, Properties, Result, Touched};
 
-use super::{catalog_id, failures, page, resource, wire};
-use crate::exchange::note_failed_entry;
+use super::{catalog_id, failures, note_failed_entry, page, resource, wire};
 
 type Change = fn(&Catalog, &Caller, &LakeResource, &[TagPair]) -> Result<BatchOutcome>;
 

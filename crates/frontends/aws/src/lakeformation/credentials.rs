@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 
 use lakebinder_catalog::{Enforcement, Engine, EngineRequest};
-use lakebinder_lake::Vended;
+use lakebinder_lake::{Vended, Vendor};
 use lakebinder_model::{Caller, Permissions, Result, TableRef};
 
 use super::{Seconds, wire};
 use crate::members::{enforcement, table_of_arn, view_of_authorization};
 use crate::operations::Backend;
-use crate::vending::Vendor;
 
 pub(super) fn of_table(
     backend: &Backend,
@@ -78,8 +77,12 @@ fn vend(
 ) -> Result<(Vended, Vec<String>)> {
     let permits = backend.reach_for_engine(caller, request)?.into_permits()?;
     let (iceberg, seconds) = (&backend.iceberg, seconds.map(i32::unsigned_abs));
-    let vended =
-        Vendor::of(iceberg, &permits)?.vend(iceberg, &permits, &caller.principal, seconds)?;
+    let vended = Vendor::of(&iceberg.lake, &permits)?.vend(
+        (&iceberg.catalog, &iceberg.lake),
+        &permits,
+        &caller.principal,
+        seconds,
+    )?;
     let in_s3 =
         permits.iter().map(|permit| permit.location()).filter(|place| place.path().is_none());
     Ok((vended, BTreeSet::from_iter(in_s3.map(ToString::to_string)).into_iter().collect()))

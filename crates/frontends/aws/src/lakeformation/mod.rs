@@ -13,14 +13,17 @@ mod settings;
 mod tags;
 mod within;
 
-use lakebinder_model::{AccountId, Caller, Error, Grantee, Result};
+use lakebinder_catalog::Catalog;
+use lakebinder_model::{AccountId, Caller, Error, Grantee, Result, Touched};
 
 pub(crate) use operations::OPERATIONS;
 pub(crate) use within::call_within;
 
-use crate::error::Code;
+use crate::error::{AwsError, Code};
 use crate::generated::lakeformation as wire;
 use crate::members::{catalog_id, page};
+use crate::parameters;
+use crate::service::Service;
 use crate::wire::{Done, Seconds};
 
 fn catalog_or_own(id: Option<&str>, caller: &Caller) -> Result<AccountId> {
@@ -59,4 +62,20 @@ fn failures<T>(
             }),
         ))
     })
+}
+
+/// A batch succeeds even if its entries fail, so each of those has a record of its own.
+fn note_failed_entry(
+    catalog: &Catalog,
+    caller: &Caller,
+    entry: &impl serde::Serialize,
+    touched: Vec<Touched>,
+    error: &Error,
+) {
+    let mut caller = caller.clone();
+    caller.request.parameters =
+        serde_json::to_vec(entry).ok().and_then(|it| parameters::of_json(&it));
+    let action = format!("lakeformation:{}", caller.request.operation.trim_start_matches("Batch"));
+    let failure = AwsError::from(error.clone()).failure(Service::LakeFormation).for_audit();
+    catalog.note_failure(&caller, &action, touched, failure);
 }

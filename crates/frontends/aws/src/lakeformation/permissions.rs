@@ -4,9 +4,9 @@ use lakebinder_catalog::{
 use lakebinder_model::{Caller, Error, Permissions, Result, TaggedKind, Touched};
 
 use super::{
-    Done, Seconds, catalog_id, failures, grantee, page, render_principal, required, resource, wire,
+    Done, Seconds, catalog_id, failures, grantee, note_failed_entry, page, render_principal,
+    required, resource, wire,
 };
-use crate::exchange::note_failed_entry;
 
 type Change = fn(&Catalog, &Caller, &[Result<GrantRequest>]) -> Result<BatchOutcome>;
 

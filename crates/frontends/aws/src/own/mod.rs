@@ -3,12 +3,13 @@
 mod access;
 mod access_shapes;
 mod audit;
+mod backup;
 mod crawls;
 mod lineage;
+mod maintenance;
 mod operations;
 mod schemas;
 pub mod shapes;
-mod upkeep;
 
 use lakebinder_catalog::{Catalog, ExplainedRight, NewAccount};
 use lakebinder_model::{Account, Caller, Result};

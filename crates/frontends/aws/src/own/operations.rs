@@ -1,5 +1,6 @@
 use super::{
-    access, audit, crawls, create_account, explain_access, lineage, list_accounts, schemas, upkeep,
+    access, audit, backup, crawls, create_account, explain_access, lineage, list_accounts,
+    maintenance, schemas,
 };
 use crate::operations::operations;
 
@@ -15,9 +16,9 @@ operations! {
     GetLineage: Read => lineage::get,
     CheckSchemaVersion: Read => schemas::check,
     SearchAudit: Files => audit::search,
-    RunDoctor: Files => upkeep::run_doctor,
-    CompactTable: Files => upkeep::compact_table,
-    CreateBackup: Read => upkeep::authorise_backup,
+    RunDoctor: Files => maintenance::run_doctor,
+    CompactTable: Files => maintenance::compact_table,
+    CreateBackup: Read => backup::authorise { stream: backup::stream },
     StartCrawl: Write => crawls::start,
     GetCrawl: Read => crawls::get,
     StopCrawl: Write => crawls::stop,

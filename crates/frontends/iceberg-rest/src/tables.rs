@@ -9,8 +9,8 @@ use lakebinder_model::{Error, IcebergKind, Result, TableRef};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::call::{Call, Identifier, Reply, new_name, reply};
-use super::storage::{self, Access};
+use crate::call::{Call, Identifier, Reply, new_name, reply};
+use crate::storage::{self, Access};
 
 #[derive(Deserialize)]
 struct SentCommit {
@@ -29,7 +29,7 @@ impl SentCommit {
 }
 
 /// The metadata goes in as its file has it.
-pub(super) fn loaded(call: &Call, document: &Document, access: Option<Access>) -> Reply {
+pub(crate) fn loaded(call: &Call, document: &Document, access: Option<Access>) -> Reply {
     let metadata = match call.query("snapshots").filter(|_| call.found.route.method == "GET") {
         Some("refs") => Cow::Owned(document.json_of_refs()?),
         None | Some("all") => Cow::Borrowed(&document.json),
@@ -46,7 +46,7 @@ pub(super) fn loaded(call: &Call, document: &Document, access: Option<Access>) -
     Ok([r#"{"metadata":"#, &metadata, ",", &rest.to_string()[1..]].concat().into_bytes())
 }
 
-pub(super) fn list(call: &Call) -> Reply {
+pub(crate) fn list(call: &Call) -> Reply {
     let at = call.database()?;
     let page = call.page(
         |page| call.iceberg.catalog.list_tables(&call.caller, &at, None, page),
@@ -59,7 +59,7 @@ pub(super) fn list(call: &Call) -> Reply {
     reply(&json!({ "identifiers": page.items, "next-page-token": page.next_token }))
 }
 
-pub(super) fn create(call: &Call) -> Reply {
+pub(crate) fn create(call: &Call) -> Reply {
     #[derive(Deserialize)]
     #[serde(rename_all = "kebab-case")]
     struct Request {
@@ -95,7 +95,7 @@ fn created(call: &Call, at: &TableRef, document: &Document) -> Reply {
     loaded(call, document, storage::is_wanted(call).then(access).and_then(Result::ok).flatten())
 }
 
-pub(super) fn register(call: &Call) -> Reply {
+pub(crate) fn register(call: &Call) -> Reply {
     #[derive(Deserialize)]
     #[serde(rename_all = "kebab-case")]
     struct Request {
@@ -112,13 +112,13 @@ pub(super) fn register(call: &Call) -> Reply {
     )
 }
 
-pub(super) fn load(call: &Call) -> Reply {
+pub(crate) fn load(call: &Call) -> Reply {
     let at = call.table()?;
     let table = call.iceberg.load(&call.caller, &at, call.kind())?;
     loaded(call, &table.document, storage::access(call, &at, &table)?)
 }
 
-pub(super) fn load_if_known(call: &Call) -> Result<Option<Vec<u8>>> {
+pub(crate) fn load_if_known(call: &Call) -> Result<Option<Vec<u8>>> {
     if storage::is_wanted(call) || call.query("snapshots") == Some("refs") {
         return Ok(None);
     }
@@ -126,18 +126,18 @@ pub(super) fn load_if_known(call: &Call) -> Result<Option<Vec<u8>>> {
     document.map(|document| loaded(call, &document, None)).transpose()
 }
 
-pub(super) fn exists(call: &Call) -> Reply {
+pub(crate) fn exists(call: &Call) -> Reply {
     call.iceberg.find(&call.caller, &call.table()?, call.kind()).map(|_| Vec::new())
 }
 
-pub(super) fn commit(call: &Call) -> Reply {
+pub(crate) fn commit(call: &Call) -> Reply {
     let (at, sent) = (call.table()?, call.body::<SentCommit>()?);
     new_name(at.name.as_str())?;
     let documents = call.iceberg.commit(&call.caller, &[sent.of(at)?])?;
     documents.first().map_or(Ok(Vec::new()), |document| loaded(call, document, None))
 }
 
-pub(super) fn commit_all(call: &Call) -> Reply {
+pub(crate) fn commit_all(call: &Call) -> Reply {
     #[derive(Deserialize)]
     #[serde(rename_all = "kebab-case")]
     struct Request {
@@ -157,7 +157,7 @@ pub(super) fn commit_all(call: &Call) -> Reply {
     call.iceberg.commit(&call.caller, &commits).map(|_| Vec::new())
 }
 
-pub(super) fn drop(call: &Call) -> Reply {
+pub(crate) fn drop(call: &Call) -> Reply {
     let (Call { iceberg, caller, .. }, at) = (call, call.table()?);
     let purges = call.query("purgeRequested").filter(|_| call.kind() == IcebergKind::Table);
     match purges.map(str::to_lowercase).as_deref() {
@@ -168,7 +168,7 @@ pub(super) fn drop(call: &Call) -> Reply {
     Ok(Vec::new())
 }
 
-pub(super) fn rename(call: &Call) -> Reply {
+pub(crate) fn rename(call: &Call) -> Reply {
     #[derive(Deserialize)]
     struct Request {
         source: Identifier,

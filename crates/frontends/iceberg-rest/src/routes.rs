@@ -1,15 +1,15 @@
 //! The table of routes, which also is the list of endpoints that `config` announces.
 
+use lakebinder_http::Cost;
 use lakebinder_model::{AccountId, Error, Result, excerpt};
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
-use super::call::{Call, Reply, reply};
-use super::{namespaces, storage, tables, views};
-use crate::error::{AwsError, Code};
-use crate::operations::Cost;
+use crate::call::{Call, Reply, reply};
+use crate::error::RestError;
+use crate::{namespaces, storage, tables, views};
 
-pub(super) struct Route {
+pub(crate) struct Route {
     pub method: &'static str,
     /// After `/v1/{prefix}/`.
     pub path: &'static str,
@@ -23,7 +23,7 @@ pub(super) struct Route {
 
 type AtOnce = fn(&Call) -> Result<Option<Vec<u8>>>;
 
-pub(super) struct Found {
+pub(crate) struct Found {
     pub route: &'static Route,
     pub account: Option<AccountId>,
     /// What stands for each `{…}` of the route's path.
@@ -77,7 +77,7 @@ routes! {
 }
 
 impl Route {
-    pub fn of(method: &str, path: &str) -> Result<Found, AwsError> {
+    pub fn of(method: &str, path: &str) -> Result<Found, RestError> {
         let find = || {
             let (account, rest) = split_prefix(path.strip_prefix("/v1/")?.trim_end_matches('/'));
             let mut routes = ROUTES.iter().filter(|route| route.method == method);
@@ -85,7 +85,7 @@ impl Route {
         };
         let (route, account, parts) = find().ok_or_else(|| {
             let what = format!("The Iceberg REST operation {method} {}", excerpt(path));
-            Code::UnknownOperation.because(Error::unsupported(&what).message())
+            RestError::UnknownRoute(Error::unsupported(&what).to_string())
         })?;
         let account =
             account.map(|it| decoded(it).and_then(|it| warehouse(&it))).transpose()?.flatten();

@@ -7,7 +7,7 @@ use lakebinder_model::{
 use serde::Deserialize;
 use serde_json::json;
 
-use super::call::{Call, Reply, new_name, reply};
+use crate::call::{Call, Reply, new_name, reply};
 
 const LOCATION: &str = "location";
 const COMMENT: &str = "comment";
@@ -42,7 +42,7 @@ fn check_sizes(properties: &Properties) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn list(call: &Call) -> Reply {
+pub(crate) fn list(call: &Call) -> Reply {
     let Call { iceberg, caller, .. } = call;
     if let Some(parent) = call.query("parent").filter(|it| !it.is_empty()) {
         iceberg
@@ -57,7 +57,7 @@ pub(super) fn list(call: &Call) -> Reply {
     reply(&json!({ "namespaces": page.items, "next-page-token": page.next_token }))
 }
 
-pub(super) fn create(call: &Call) -> Reply {
+pub(crate) fn create(call: &Call) -> Reply {
     #[derive(Deserialize)]
     struct Request {
         namespace: Vec<String>,
@@ -77,22 +77,22 @@ pub(super) fn create(call: &Call) -> Reply {
     reply(&json!({ "namespace": [at.name.as_str()], "properties": properties }))
 }
 
-pub(super) fn load(call: &Call) -> Reply {
+pub(crate) fn load(call: &Call) -> Reply {
     let database = call.iceberg.catalog.get_database(&call.caller, &call.database()?)?;
     reply(
         &json!({ "namespace": [database.name.as_str()], "properties": properties(&database.definition) }),
     )
 }
 
-pub(super) fn exists(call: &Call) -> Reply {
+pub(crate) fn exists(call: &Call) -> Reply {
     load(call).map(|_| Vec::new())
 }
 
-pub(super) fn drop(call: &Call) -> Reply {
+pub(crate) fn drop(call: &Call) -> Reply {
     call.iceberg.catalog.drop_database(&call.caller, &call.database()?, false).map(|()| Vec::new())
 }
 
-pub(super) fn update(call: &Call) -> Reply {
+pub(crate) fn update(call: &Call) -> Reply {
     #[derive(Deserialize)]
     struct Request {
         removals: Option<std::collections::BTreeSet<String>>,

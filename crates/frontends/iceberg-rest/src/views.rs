@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::call::{Call, Reply, new_name};
-use super::tables::loaded;
+use crate::call::{Call, Reply, new_name};
+use crate::tables::loaded;
 
-pub(super) fn create(call: &Call) -> Reply {
+pub(crate) fn create(call: &Call) -> Reply {
     #[derive(Deserialize)]
     #[serde(rename_all = "kebab-case")]
     struct Request {
@@ -32,7 +32,7 @@ pub(super) fn create(call: &Call) -> Reply {
     loaded(call, &*call.iceberg.create_view(&call.caller, &at, new)?, None)
 }
 
-pub(super) fn commit(call: &Call) -> Reply {
+pub(crate) fn commit(call: &Call) -> Reply {
     #[derive(Deserialize)]
     #[serde(tag = "type", rename_all = "kebab-case")]
     enum Requirement {

@@ -4,22 +4,22 @@
 //! key still holds is for the catalog to say, in each call.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use http::request::Parts;
-use lakebinder_model::{ErrorKind, Principal, Timestamp};
+use lakebinder_http::{Cost, Exchange, Rejection, header};
+use lakebinder_model::{Error, ErrorKind, Principal, Timestamp};
 use lakebinder_sigv4::{AccessKey, sha256_hex};
 use percent_encoding::percent_decode_str;
 use quick_cache::sync::Cache;
 use serde_json::json;
 
-use crate::door::Door;
-use crate::error::{AwsError, Code};
-use crate::exchange::Exchange;
-use crate::sigv4::header;
+use crate::IcebergRest;
+use crate::error::RestError;
 
 const LIFETIME_SECONDS: i64 = 3600;
 /// After this, only the secret gets a new token.
@@ -83,32 +83,31 @@ fn are_equal(own: &str, sent: &str) -> bool {
     verify_slices_are_equal(own.as_bytes(), sent.as_bytes()).is_ok()
 }
 
-fn refusal(why: &str) -> AwsError {
-    Code::Catalog(ErrorKind::Unauthenticated).because(why)
+fn refusal(why: &str) -> Rejection {
+    Error::new(ErrorKind::Unauthenticated, why).into()
 }
 
-impl Door {
+impl IcebergRest {
     /// Who a token is of, and the id of its key.
-    pub(super) async fn bearer(
+    pub(crate) async fn bearer(
         &self,
         token: &str,
-    ) -> Result<(Principal, Option<String>), AwsError> {
+    ) -> Result<(Principal, Option<String>), Rejection> {
         Ok(match self.checked(token).await? {
             Some((principal, claims)) => (principal, Some(claims.key_id)),
-            None => (self.sign_in.root(), None),
+            None => (self.ingress.keyring().root(), None),
         })
     }
 
     /// `None` for a stranger's token that is trusted.
-    async fn checked(&self, token: &str) -> Result<Option<(Principal, Claims)>, AwsError> {
+    async fn checked(&self, token: &str) -> Result<Option<(Principal, Claims)>, Rejection> {
         let known = match (self.tokens.0.get(token), Claims::of(token)) {
             (Some(known), _) => known,
-            (None, None) if self.sign_in.keyring.trusts_strangers => return Ok(None),
+            (None, None) if self.ingress.keyring().trusts_strangers => return Ok(None),
             (None, claims) => {
                 let foreign = || refusal("The token was not issued by this server.");
                 let claims = claims.ok_or_else(foreign)?;
-                let Some((principal, secret)) =
-                    self.sign_in.holder(&claims.key_id, None, &self.reads).await?
+                let Some((principal, secret)) = self.ingress.key_holder(&claims.key_id).await?
                 else {
                     return Ok(None);
                 };
@@ -126,20 +125,21 @@ impl Door {
         }
     }
 
-    pub(super) async fn issue_token(
+    pub(crate) async fn issue_token(
         &self,
         exchange: &mut Exchange<'_>,
         head: &Parts,
         form: &[u8],
-    ) -> Result<Vec<u8>, AwsError> {
+    ) -> Result<Vec<u8>, RestError> {
         let form = HashMap::from_iter(form_urlencoded::parse(form).into_owned());
         let issued =
-            self.token_for(exchange, head, &form).await.map_err(|failure| match failure.code {
-                Code::Catalog(ErrorKind::Unauthenticated) => {
-                    Code::OAuth("invalid_client", 401).because(failure.message)
+            self.token_for(exchange, head, &form).await.map_err(|failure| match failure {
+                RestError::Rejected(Rejection::Catalog(error))
+                    if error.kind() == ErrorKind::Unauthenticated =>
+                {
+                    RestError::OAuth("invalid_client", 401, error.to_string())
                 }
-                Code::OAuth(..) => failure,
-                _ => super::error::in_spec(failure, None),
+                other => other,
             })?;
         let (token, seconds) = issued.unwrap_or((TRUSTED.into(), LIFETIME_SECONDS));
         let issued_token_type = "urn:ietf:params:oauth:token-type:access_token";
@@ -153,7 +153,7 @@ impl Door {
         exchange: &mut Exchange<'_>,
         head: &Parts,
         form: &HashMap<String, String>,
-    ) -> Result<Option<(String, i64)>, AwsError> {
+    ) -> Result<Option<(String, i64)>, RestError> {
         let (sent, now) = (client_key(head, form), now());
         let (key_id, proven_at) =
             match (form.get("grant_type").map(String::as_str), &sent, form.get("subject_token")) {
@@ -165,21 +165,31 @@ impl Door {
                 (Some("client_credentials" | EXCHANGE), ..) => {
                     return Err(refusal(
                         "client_id and client_secret must be an access key's id and secret.",
-                    ));
+                    )
+                    .into());
                 }
                 _ => {
-                    return Err(Code::OAuth("unsupported_grant_type", 400)
-                        .because("grant_type must be client_credentials."));
+                    return Err(RestError::OAuth(
+                        "unsupported_grant_type",
+                        400,
+                        "grant_type must be client_credentials.".into(),
+                    ));
                 }
             };
-        let Some((principal, secret)) = self.sign_in.holder(&key_id, None, &self.reads).await?
-        else {
+        let Some((principal, secret)) = self.ingress.key_holder(&key_id).await? else {
             return Ok(None);
         };
         if sent.is_some_and(|sent| !are_equal(&secret, &sent.secret)) {
-            return Err(refusal("The secret is not that of the access key."));
+            return Err(refusal("The secret is not that of the access key.").into());
         }
-        self.check_signed_in(self.caller(exchange, (principal, Some(&key_id)), &[], None)).await?;
+        let (catalog, caller) = (
+            Arc::clone(&self.iceberg.catalog),
+            exchange.caller((principal, Some(&key_id)), &[], None),
+        );
+        self.ingress
+            .pool(Cost::Read)
+            .run(move || catalog.check_signed_in(&caller).map_err(Rejection::from))
+            .await?;
         let expires_at =
             (now + LIFETIME_SECONDS).min(proven_at.saturating_add(LONGEST_CHAIN_SECONDS));
         Ok(Some((Claims { key_id, proven_at, expires_at }.token(&secret), expires_at - now)))

@@ -2,6 +2,7 @@
 
 use http::request::Parts;
 use lakebinder_catalog::{Listing, PageRequest};
+use lakebinder_http::{Held, header};
 use lakebinder_iceberg::{Iceberg, from_json};
 use lakebinder_model::{
     Caller, DatabaseRef, Error, ErrorObject, IcebergKind, Name, Result, TableRef, excerpt,
@@ -10,9 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::routes::Found;
-use crate::body::Held;
-use crate::sigv4::header;
+use crate::routes::Found;
 
 const LONGEST_NAME: usize = 255;
 const LARGEST_PAGE: usize = 1000;
@@ -20,9 +19,9 @@ const LARGEST_PAGE: usize = 1000;
 const SEPARATOR: char = '\u{1f}';
 
 /// Nothing at all is answered with status 204.
-pub(super) type Reply = Result<Vec<u8>>;
+pub(crate) type Reply = Result<Vec<u8>>;
 
-pub(super) struct Call {
+pub(crate) struct Call {
     pub iceberg: Iceberg,
     pub caller: Caller,
     pub found: Found,
@@ -35,17 +34,17 @@ pub(super) struct Call {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Identifier {
+pub(crate) struct Identifier {
     namespace: Vec<String>,
     name: String,
 }
 
-pub(super) fn reply(json: &Value) -> Reply {
+pub(crate) fn reply(json: &Value) -> Reply {
     Ok(json.to_string().into_bytes())
 }
 
 /// Glue's own limits, so that Glue's calls can name it too.
-pub(super) fn new_name(text: &str) -> Result<Name> {
+pub(crate) fn new_name(text: &str) -> Result<Name> {
     if text.chars().count() > LONGEST_NAME || text.contains(char::is_control) {
         let text = excerpt(text);
         return Err(Error::invalid(format!(

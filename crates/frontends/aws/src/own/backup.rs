@@ -1,9 +1,11 @@
-//! `CreateBackup`, whose reply is too large for memory, so the door sends it as a stream.
+//! `CreateBackup`, whose reply is too large for memory, so it is sent as a stream.
 
 use std::io::{self, Write};
 
 use axum::body::Body;
+use futures_util::future::BoxFuture;
 use lakebinder_catalog::{Catalog, Dump};
+use lakebinder_http::Cost;
 use lakebinder_lake::BucketSnapshot;
 use lakebinder_model::{Caller, Error, ErrorKind, Result};
 use serde::Deserialize;
@@ -11,8 +13,7 @@ use tokio::sync::mpsc;
 
 use crate::Door;
 use crate::error::AwsError;
-use crate::operations::Cost;
-use crate::wire::{Checked, Done, Path, Validate};
+use crate::wire::{Checked, Done, Json, Path, Validate};
 
 /// How far the archive may be ahead of its client.
 const MAX_WAITING_PIECES: usize = 16;
@@ -44,22 +45,19 @@ impl Write for Pieces {
     }
 }
 
-pub(crate) fn authorise_backup(
-    catalog: &Catalog,
-    caller: &Caller,
-    _: BackupRequest,
-) -> Result<Done> {
+pub(super) fn authorise(catalog: &Catalog, caller: &Caller, _: BackupRequest) -> Result<Done> {
     catalog.authorise_backup(caller).map(|()| Done {})
 }
 
-impl Door {
-    /// The catalog's part waits in a temporary file, encrypted. Objects go straight to the client.
-    pub(crate) async fn backup(
-        &self,
-        caller: Caller,
-        request: BackupRequest,
-    ) -> Result<Body, AwsError> {
-        let (backend, folder) = (self.backend.clone(), self.temporary_folder.clone());
+/// The catalog's part waits in a temporary file, encrypted. Objects go straight to the client.
+pub(super) fn stream(
+    door: &Door,
+    caller: Caller,
+    body: Vec<u8>,
+) -> BoxFuture<'_, Result<Body, AwsError>> {
+    Box::pin(async move {
+        let request: BackupRequest = Json::parse(&body)?;
+        let (backend, folder) = (door.backend.clone(), door.temporary_folder.clone());
         let start = move || {
             let file = tempfile::tempfile_in(folder).map_err(|cause| {
                 Error::new(
@@ -68,9 +66,9 @@ impl Door {
                 )
             })?;
             let lake = Some(&backend.iceberg.lake).filter(|_| !request.exclude_objects);
-            Ok(backend.back_up(&caller, file, || lake?.snapshot_buckets())?)
+            Ok::<_, AwsError>(backend.back_up(&caller, file, || lake?.snapshot_buckets())?)
         };
-        let (dump, buckets) = self.workers_for(Cost::Files).run(start).await?;
+        let (dump, buckets) = door.ingress.pool(Cost::Files).run(start).await?;
         let (sender, mut receiver) = mpsc::channel(MAX_WAITING_PIECES);
         tokio::task::spawn_blocking(move || {
             if let Err(error) = send(dump, buckets, Pieces(sender.clone())) {
@@ -80,7 +78,7 @@ impl Door {
             }
         });
         Ok(Body::from_stream(futures_util::stream::poll_fn(move |cx| receiver.poll_recv(cx))))
-    }
+    })
 }
 
 fn send(dump: Dump, buckets: Option<BucketSnapshot>, out: Pieces) -> io::Result<()> {

@@ -4,34 +4,22 @@ use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::header::InvalidHeaderValue;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue};
-pub(crate) use lakebinder_sigv4::Authorization;
-use lakebinder_sigv4::{Flaw, sha256_hex};
+use lakebinder_sigv4::{Authorization, Flaw};
 
-use crate::AccessKey;
-use crate::error::{AwsError, Code};
+use crate::Rejection;
 
-pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+#[inline]
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
-impl From<Flaw> for AwsError {
-    fn from(flaw: Flaw) -> Self {
-        match flaw {
-            Flaw::Incomplete(why) => Code::IncompleteSignature.because(why),
-            Flaw::Skewed(why) | Flaw::Expired(why) | Flaw::Wrong(why) => {
-                Code::WrongSignature.because(why)
-            }
-        }
-    }
-}
-
-pub(crate) fn authorization(headers: &HeaderMap) -> Result<Authorization<'_>, AwsError> {
+pub fn authorization(headers: &HeaderMap) -> Result<Authorization<'_>, Rejection> {
     let text = header(headers, "authorization").ok_or_else(|| {
-        Code::MissingSignature.because(
-            "The request is not signed. `lakebinder env` prints the settings for an AWS client.",
+        Rejection::MissingSignature(
+            "The request is not signed. `lakebinder env` prints the settings for an AWS client."
+                .into(),
         )
     })?;
     Ok(Authorization::of_header(text, header(headers, "x-amz-date").unwrap_or_default())?)
@@ -66,15 +54,4 @@ pub(crate) fn verify(
         ));
     }
     authorization.verify(head, &body_hash, key)
-}
-
-/// Signs a request with all its headers, as a client does.
-pub fn sign(
-    head: &mut Parts,
-    body: &[u8],
-    key: &AccessKey,
-    region: &str,
-    service: &str,
-) -> Result<(), InvalidHeaderValue> {
-    lakebinder_sigv4::sign(head, &sha256_hex(body), key, region, service)
 }

@@ -7,16 +7,18 @@ use aws_lc_rs::hmac;
 use http::request::Parts;
 use lakebinder_catalog::Keyring;
 use lakebinder_model::{Principal, excerpt};
+use lakebinder_sigv4::Authorization;
 use quick_cache::sync::Cache;
 
-use crate::error::{AwsError, Code};
-use crate::service::Service;
-use crate::sigv4::{Authorization, check_head, header, verify};
-use crate::workers::Workers;
+use crate::Rejection;
+use crate::pool::Pool;
+use crate::signature::{check_head, header, verify};
 
 const MOST_REMEMBERED: usize = 4096;
+/// Clients may sign for `us-east-1` here, whatever region they are in.
+const GLOBAL_SERVICES: [&str; 3] = ["iam", "organizations", "sts"];
 
-pub(crate) struct SignIn {
+pub(crate) struct Authenticator {
     pub keyring: Arc<Keyring>,
     /// By key and scope, those that have signed a request. Deriving one costs more than using it.
     proven: Cache<String, Arc<Signer>>,
@@ -35,7 +37,7 @@ pub(crate) enum Claim {
     New(Arc<Signer>),
 }
 
-impl SignIn {
+impl Authenticator {
     pub fn new(keyring: Arc<Keyring>) -> Self {
         Self { keyring, proven: Cache::new(MOST_REMEMBERED) }
     }
@@ -44,8 +46,8 @@ impl SignIn {
         &self,
         authorization: &Authorization<'_>,
         head: &Parts,
-        reads: &Workers,
-    ) -> Result<Claim, AwsError> {
+        reads: &Pool,
+    ) -> Result<Claim, Rejection> {
         let is_root = authorization.access_key_id == self.keyring.root_key_id;
         if self.keyring.is_trusted_stranger(authorization.access_key_id)? {
             return Ok(Claim::Trusted);
@@ -78,8 +80,10 @@ impl SignIn {
         authorization: &Authorization<'_>,
         head: &Parts,
         body: &[u8],
-    ) -> Result<Principal, AwsError> {
-        let (Claim::Known(signer) | Claim::New(signer)) = &claim else { return Ok(self.root()) };
+    ) -> Result<Principal, Rejection> {
+        let (Claim::Known(signer) | Claim::New(signer)) = &claim else {
+            return Ok(self.keyring.root());
+        };
         verify(authorization, head, body, &signer.key)?;
         if matches!(claim, Claim::New(_)) {
             self.proven.insert(authorization.credential.to_owned(), Arc::clone(signer));
@@ -92,8 +96,8 @@ impl SignIn {
         &self,
         id: &str,
         token: Option<&str>,
-        reads: &Workers,
-    ) -> Result<Option<(Principal, String)>, AwsError> {
+        reads: &Pool,
+    ) -> Result<Option<(Principal, String)>, Rejection> {
         if id == self.keyring.root_key_id || self.keyring.is_trusted_stranger(id)? {
             return Ok(self.keyring.holder(id, token)?);
         }
@@ -102,20 +106,14 @@ impl SignIn {
         reads.run(move || Ok(keyring.holder(&id, token.as_deref())?)).await
     }
 
-    pub fn root(&self) -> Principal {
-        self.keyring.root()
-    }
-
-    fn check_region(&self, authorization: &Authorization<'_>) -> Result<(), AwsError> {
+    fn check_region(&self, authorization: &Authorization<'_>) -> Result<(), Rejection> {
         let (own, signed) = (self.keyring.catalog.region(), authorization.region);
-        let is_global = || {
-            signed == "us-east-1"
-                && Service::named(authorization.service).is_some_and(Service::is_global)
-        };
+        let is_global =
+            || signed == "us-east-1" && GLOBAL_SERVICES.contains(&authorization.service);
         if self.keyring.trusts_strangers || signed == own || is_global() {
             return Ok(());
         }
-        Err(Code::WrongSignature.because(format!(
+        Err(Rejection::WrongSignature(format!(
             "Credential should be scoped to a valid region. This server is in {own}, not {}; --region changes that.",
             excerpt(signed)
         )))

@@ -3,7 +3,6 @@
 use lakebinder_maintenance::{CompactRequest, Compacted, DoctorRequest, Examined};
 use lakebinder_model::{Caller, Result};
 
-pub(super) use crate::backup::authorise_backup;
 use crate::operations::Backend;
 
 pub(super) fn run_doctor(

@@ -6,22 +6,21 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use lakebinder_catalog::Permit;
 use lakebinder_iceberg::IcebergTable;
-use lakebinder_lake::S3Request;
+use lakebinder_lake::{S3Request, Vendor};
 use lakebinder_model::{Error, ErrorKind, IcebergKind, Properties, Result, TableRef};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::call::{Call, Reply, reply};
-use crate::vending::Vendor;
+use crate::call::{Call, Reply, reply};
 
 #[derive(Default)]
-pub(super) struct Access {
+pub(crate) struct Access {
     pub config: Properties,
     pub credentials: Vec<Value>,
 }
 
-pub(super) fn is_wanted(call: &Call) -> bool {
+pub(crate) fn is_wanted(call: &Call) -> bool {
     (call.wants_credentials || call.wants_signing) && call.kind() == IcebergKind::Table
 }
 
@@ -31,7 +30,7 @@ fn pairs<const N: usize>(pairs: [(&str, &str); N]) -> Properties {
 
 /// `None` where the server has nothing to give. The client may have keys of its own, and
 /// `credentials` tells one that has not why.
-pub(super) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result<Option<Access>> {
+pub(crate) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result<Option<Access>> {
     if !is_wanted(call) {
         return Ok(None);
     }
@@ -51,8 +50,8 @@ pub(super) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result
     let is_staged = table.document.file.is_empty();
     // A store that a client can reach itself is the shorter way.
     let will_sign = call.wants_signing && !call.iceberg.lake.keeps_buckets();
-    let vendor =
-        (call.wants_credentials || !will_sign).then(|| Vendor::of(&call.iceberg, &permits).ok());
+    let vendor = (call.wants_credentials || !will_sign)
+        .then(|| Vendor::of(&call.iceberg.lake, &permits).ok());
     let vendor = vendor.flatten().filter(|it| *it == Vendor::Store || !will_sign);
     if let Some(mut access) = vendor.and_then(|it| vended(call, it, &permits).ok()) {
         access.config.extend((!is_staged).then(|| {
@@ -82,7 +81,7 @@ pub(super) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result
 fn config_for(call: &Call, vendor: Vendor) -> Properties {
     let (endpoint, region) = match vendor {
         Vendor::Store => (call.iceberg.lake.public_endpoint(), call.iceberg.lake.region()),
-        Vendor::Door => (Some(call.origin.as_str()), call.iceberg.catalog.region()),
+        Vendor::Server => (Some(call.origin.as_str()), call.iceberg.catalog.region()),
     };
     let mut config = pairs([("client.region", region), ("s3.region", region)]);
     if let Some(endpoint) = endpoint {
@@ -92,7 +91,12 @@ fn config_for(call: &Call, vendor: Vendor) -> Properties {
 }
 
 fn vended(call: &Call, vendor: Vendor, permits: &[Permit]) -> Result<Access> {
-    let session = vendor.vend(&call.iceberg, permits, &call.caller.principal, None)?;
+    let session = vendor.vend(
+        (&call.iceberg.catalog, &call.iceberg.lake),
+        permits,
+        &call.caller.principal,
+        None,
+    )?;
     let mut config = config_for(call, vendor);
     config.extend(pairs([
         ("s3.access-key-id", &session.key.id),
@@ -112,13 +116,13 @@ fn permits_of(call: &Call, at: &TableRef) -> Result<Vec<Permit>> {
     call.iceberg.catalog.reach_for_client(&call.caller, &open)?.into_permits()
 }
 
-pub(super) fn credentials(call: &Call) -> Reply {
+pub(crate) fn credentials(call: &Call) -> Reply {
     let permits = permits_of(call, &call.table()?)?;
-    let access = vended(call, Vendor::of(&call.iceberg, &permits)?, &permits)?;
+    let access = vended(call, Vendor::of(&call.iceberg.lake, &permits)?, &permits)?;
     reply(&json!({ "storage-credentials": access.credentials }))
 }
 
-pub(super) fn sign(call: &Call) -> Reply {
+pub(crate) fn sign(call: &Call) -> Reply {
     #[derive(Deserialize)]
     struct Request {
         method: String,

@@ -8,29 +8,29 @@ use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use http_body_util::BodyExt;
 
-use crate::error::{AwsError, Code};
+use crate::Rejection;
 
-const MOST_REQUEST_BYTES: usize = 32 << 20;
 const MOST_HELD_BYTES: usize = 64 << 20;
 /// Bodies below this are bounded by the number of connections, and so are never refused for memory.
 const SMALL_BYTES: usize = 16 << 10;
 
 /// Counts the bytes of the bodies that are in memory.
 #[derive(Clone, Default)]
-pub(crate) struct Budget(Arc<AtomicUsize>);
+pub struct Budget(Arc<AtomicUsize>);
 
 /// A body that is counted until it is dropped.
-pub(crate) struct Held {
+pub struct Held {
     bytes: Vec<u8>,
     budget: Budget,
 }
 
 impl Budget {
     /// Fails while too much is held, as by clients that do not read their replies.
-    pub fn check(&self) -> Result<(), AwsError> {
+    pub fn check(&self) -> Result<(), Rejection> {
         if self.0.load(Ordering::Relaxed) > MOST_HELD_BYTES {
-            return Err(Code::Throttling
-                .because("Rate exceeded: too many large requests or replies are in progress."));
+            return Err(Rejection::Throttled(
+                "Rate exceeded: too many large requests or replies are in progress.".into(),
+            ));
         }
         Ok(())
     }
@@ -40,23 +40,19 @@ impl Budget {
         Held { bytes, budget: self.clone() }
     }
 
-    /// `patience` is how long the whole body may take to arrive.
-    pub async fn read(&self, body: &mut Body, patience: Duration) -> Result<Held, AwsError> {
-        self.read_up_to(MOST_REQUEST_BYTES, body, patience).await
-    }
-
-    pub async fn read_up_to(
+    /// `timeout` is how long the whole body may take to arrive.
+    pub(crate) async fn read(
         &self,
         most: usize,
         body: &mut Body,
-        patience: Duration,
-    ) -> Result<Held, AwsError> {
+        timeout: Duration,
+    ) -> Result<Held, Rejection> {
         let read = async {
             let mut held = self.hold(Vec::new());
             check_size(body.size_hint().lower(), most)?;
             while let Some(frame) = body.frame().await {
                 let frame = frame
-                    .map_err(|_| Code::Serialization.because("The request body broke off."))?;
+                    .map_err(|_| Rejection::BodyBrokeOff("The request body broke off.".into()))?;
                 let Some(data) = frame.data_ref() else { continue };
                 let size = held.bytes.len() + data.len();
                 check_size(size as u64, most)?;
@@ -69,40 +65,41 @@ impl Budget {
             Ok(held)
         };
         let too_slow = |_| {
-            Code::RequestTimeout.because(format!(
+            Rejection::Timeout(format!(
                 "The request body did not arrive within {} seconds.",
-                patience.as_secs()
+                timeout.as_secs()
             ))
         };
-        tokio::time::timeout(patience, read).await.map_err(too_slow)?
+        tokio::time::timeout(timeout, read).await.map_err(too_slow)?
     }
 }
 
-fn check_size(bytes: u64, most: usize) -> Result<(), AwsError> {
+fn check_size(bytes: u64, most: usize) -> Result<(), Rejection> {
     if bytes > most as u64 {
         let limit = if most < 1 << 20 {
             format!("{} KiB", most >> 10)
         } else {
             format!("{} MiB", most >> 20)
         };
-        return Err(
-            Code::Validation.because(format!("The request body is over the limit of {limit}."))
-        );
+        return Err(Rejection::BodyTooLarge(format!(
+            "The request body is over the limit of {limit}."
+        )));
     }
     Ok(())
 }
 
 /// Reads and drops the rest of a refused body. Most clients send all of it before they look at the
 /// reply, and would otherwise see a broken connection instead of the error.
-pub(crate) fn drain(mut body: Body, patience: Duration) {
+pub(crate) fn drain(mut body: Body, timeout: Duration) {
     if !body.is_end_stream() {
-        tokio::spawn(tokio::time::timeout(patience, async move {
+        tokio::spawn(tokio::time::timeout(timeout, async move {
             while let Some(Ok(_)) = body.frame().await {}
         }));
     }
 }
 
 impl AsRef<[u8]> for Held {
+    #[inline]
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
@@ -117,5 +114,33 @@ impl Drop for Held {
 impl From<Held> for Body {
     fn from(held: Held) -> Self {
         Bytes::from_owner(held).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PATIENT: Duration = Duration::from_secs(60);
+
+    #[tokio::test]
+    async fn a_body_over_its_limit_is_refused_by_name() {
+        let budget = Budget::default();
+        assert!(budget.read(2048, &mut Body::from(vec![0; 2048]), PATIENT).await.is_ok());
+        let refused = budget.read(2048, &mut Body::from(vec![0; 2049]), PATIENT).await.err();
+        assert!(matches!(refused, Some(Rejection::BodyTooLarge(why)) if why.contains("2 KiB")));
+    }
+
+    #[tokio::test]
+    async fn large_bodies_wait_for_room_and_small_ones_never_do() {
+        let budget = Budget::default();
+        let read = async |bytes| {
+            budget.read(usize::MAX, &mut Body::from(vec![0; bytes]), PATIENT).await.err()
+        };
+        let unread_reply = budget.hold(vec![0; MOST_HELD_BYTES + 1]);
+        assert!(read(SMALL_BYTES).await.is_none());
+        assert!(matches!(read(SMALL_BYTES + 1).await, Some(Rejection::Throttled(_))));
+        drop(unread_reply);
+        assert!(read(SMALL_BYTES + 1).await.is_none());
     }
 }

@@ -1,0 +1,131 @@
+//! The limits that all requests to the APIs share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use http::request::Parts;
+use lakebinder_catalog::Keyring;
+use lakebinder_model::Principal;
+use lakebinder_sigv4::Authorization;
+
+use crate::authenticator::Authenticator;
+use crate::body::drain;
+use crate::{Budget, Held, Pool, Rejection};
+
+const MAX_REQUEST_BYTES: usize = 32 << 20;
+const READ_THREADS: usize = 8;
+/// Writers mostly wait for a sync, and the more that wait, the more share one.
+const WRITE_THREADS: usize = 16;
+const OUTBOUND_THREADS: usize = 8;
+/// They mostly wait for the lake's store.
+const FILE_THREADS: usize = 32;
+
+/// What a call takes, which decides the pool that runs it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cost {
+    /// Reads one object.
+    Lookup,
+    Read,
+    Write,
+    /// Waits on another server.
+    Outbound,
+    /// Waits on the lake's store.
+    Files,
+}
+
+pub struct IngressSettings {
+    pub keyring: Arc<Keyring>,
+    /// Whether requests arrive over TLS.
+    pub is_encrypted: bool,
+    /// How many calls may wait for a thread of each pool.
+    pub queue_length: usize,
+    /// How long a request's body may take to arrive.
+    pub body_timeout: Duration,
+}
+
+pub struct Ingress {
+    authenticator: Authenticator,
+    pub requests: Budget,
+    pub replies: Budget,
+    reads: Pool,
+    writes: Pool,
+    outbound: Pool,
+    files: Pool,
+    body_timeout: Duration,
+    pub(crate) is_encrypted: bool,
+}
+
+impl Ingress {
+    pub fn new(settings: IngressSettings) -> std::io::Result<Self> {
+        Ok(Self {
+            authenticator: Authenticator::new(settings.keyring),
+            requests: Budget::default(),
+            replies: Budget::default(),
+            reads: Pool::new("read", READ_THREADS, settings.queue_length)?,
+            writes: Pool::new("write", WRITE_THREADS, settings.queue_length)?,
+            outbound: Pool::new("outbound", OUTBOUND_THREADS, settings.queue_length)?,
+            files: Pool::new("files", FILE_THREADS, settings.queue_length)?,
+            body_timeout: settings.body_timeout,
+            is_encrypted: settings.is_encrypted,
+        })
+    }
+
+    pub fn keyring(&self) -> &Keyring {
+        &self.authenticator.keyring
+    }
+
+    /// Checks a SigV4 signature, and returns the body that it covers. A stale request is refused before that is read.
+    pub async fn authenticate(
+        &self,
+        authorization: &Authorization<'_>,
+        head: &Parts,
+        body: &mut Body,
+    ) -> Result<(Principal, Held), Rejection> {
+        let claim = self.authenticator.claim(authorization, head, &self.reads).await?;
+        let body = self.read_body(body).await?;
+        Ok((self.authenticator.prove(claim, authorization, head, body.as_ref())?, body))
+    }
+
+    /// Who a key without a session token acts as, and its secret. `None` for a stranger's key that is trusted.
+    pub async fn key_holder(&self, id: &str) -> Result<Option<(Principal, String)>, Rejection> {
+        self.authenticator.holder(id, None, &self.reads).await
+    }
+
+    pub async fn read_body(&self, body: &mut Body) -> Result<Held, Rejection> {
+        self.read_body_up_to(MAX_REQUEST_BYTES, body).await
+    }
+
+    pub async fn read_body_up_to(
+        &self,
+        max_bytes: usize,
+        body: &mut Body,
+    ) -> Result<Held, Rejection> {
+        self.requests.read(max_bytes, body, self.body_timeout).await
+    }
+
+    /// For the body of a request that has been refused.
+    pub fn drain(&self, body: Body) {
+        drain(body, self.body_timeout);
+    }
+
+    pub fn pool(&self, cost: Cost) -> &Pool {
+        match cost {
+            Cost::Lookup | Cost::Read => &self.reads,
+            Cost::Write => &self.writes,
+            Cost::Outbound => &self.outbound,
+            Cost::Files => &self.files,
+        }
+    }
+
+    /// How many calls are running or waiting in each pool.
+    pub fn queue_lengths(&self) -> [(&'static str, usize); 4] {
+        [
+            ("reads", &self.reads),
+            ("writes", &self.writes),
+            ("outbound", &self.outbound),
+            ("files", &self.files),
+        ]
+        .map(|(name, pool)| (name, pool.length()))
+    }
+}
