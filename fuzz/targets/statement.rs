@@ -1,10 +1,17 @@
 //! DDL and queries.
 #![no_main]
 
-use lakebinder_sql_engine::{Refusal, check_preparable, split_statements};
+use lakebinder_sql_syntax::{check_preparable, parse_statement, split_statements};
+
+/// The server also parses on a deep stack.
+const STACK_BYTES: usize = 128 << 20;
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
-    assert!(matches!(check_preparable(input), Ok(()) | Err(Refusal::Malformed(_))));
+    let parse = || (parse_statement(input).is_ok(), check_preparable(input).is_ok());
+    std::thread::scope(|threads| {
+        let parser = std::thread::Builder::new().stack_size(STACK_BYTES);
+        assert!(parser.spawn_scoped(threads, parse).expect("a thread").join().is_ok());
+    });
     let (statements, rest) = split_statements(input);
     assert!(statements.concat().len() + rest.len() <= input.len());
 });

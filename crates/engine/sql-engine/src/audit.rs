@@ -1,10 +1,10 @@
-//! What the audit hears of a statement, beside the tables that it reads and the changes that it commits.
+//! What the audit log records of a statement, besides the tables that it reads and the changes that it commits.
 
 use lakebinder_model::{CallFailure, Permissions, Touched, ViewAction};
+use lakebinder_sql_syntax::ast::{AlterTableAction, ObjectName, Show, Statement};
+use lakebinder_sql_syntax::{ErrorCode, Result};
 
-use crate::error::{Fault, Result};
 use crate::session::Session;
-use crate::syntax::ast::{Alteration, ObjectName, Show, Statement};
 
 enum Intent<'a> {
     /// Each with the IAM action that does the same.
@@ -13,14 +13,16 @@ enum Intent<'a> {
     Other(&'static str),
     Insert(&'a ObjectName),
     Read,
+    /// The frontend runs and audits the statement itself.
+    None,
 }
 
 /// The call that started the query has long succeeded, so a denial needs a record of its own.
-pub(super) fn note_outcome(session: &Session, statement: &Statement, outcome: &Result<()>) {
+pub(crate) fn note_outcome<T>(session: &Session, statement: &Statement, outcome: &Result<T>) {
     let Session { catalog, caller, .. } = session;
     let failure = match outcome {
-        Ok(()) => None,
-        Err(error) if error.fault == Fault::Denied && !caller.trace.has_recorded_denial() => {
+        Ok(_) => None,
+        Err(error) if error.code == ErrorCode::Denied && !caller.trace.has_recorded_denial() => {
             Some(CallFailure::denied(&error.message))
         }
         Err(_) => return,
@@ -31,6 +33,7 @@ pub(super) fn note_outcome(session: &Session, statement: &Statement, outcome: &R
             let touched = Vec::from_iter(table(name));
             return catalog.note_data_access(caller, touched, Permissions::INSERT, failure);
         }
+        Intent::None => return,
         _ if failure.is_none() => return,
         Intent::Read => {
             let touched = caller.trace.take_touched();
@@ -68,9 +71,9 @@ fn intent(statement: &Statement) -> Intent<'_> {
         Statement::CreateDatabase { name, .. } => OnDatabase("glue:CreateDatabase", name),
         Statement::AlterDatabase(name, _) => OnDatabase("glue:UpdateDatabase", name),
         Statement::DropDatabase { name, .. } => OnDatabase("glue:DeleteDatabase", name),
-        Statement::Prepare { .. } => Other("athena:CreatePreparedStatement"),
-        Statement::Execute { .. } => Other("athena:GetPreparedStatement"),
-        Statement::Deallocate(_) => Other("athena:DeletePreparedStatement"),
+        Statement::Prepare { .. } | Statement::Execute { .. } | Statement::Deallocate(_) => {
+            Intent::None
+        }
         Statement::Show(Show::Databases(..)) => Other("glue:GetDatabases"),
         Statement::Show(Show::Tables { .. }) => Other("glue:GetTables"),
         Statement::Show(Show::Partitions(name)) => OnTable("glue:GetPartitions", name),
@@ -84,13 +87,13 @@ fn intent(statement: &Statement) -> Intent<'_> {
     }
 }
 
-fn action_of(alteration: &Alteration) -> &'static str {
+fn action_of(alteration: &AlterTableAction) -> &'static str {
     match alteration {
-        Alteration::AddPartitions { .. } => "glue:CreatePartition",
-        Alteration::DropPartitions { .. } => "glue:DeletePartition",
-        Alteration::RenamePartition(..)
-        | Alteration::SetLocation(Some(_), _)
-        | Alteration::Columns(Some(_), _) => "glue:UpdatePartition",
+        AlterTableAction::AddPartitions { .. } => "glue:CreatePartition",
+        AlterTableAction::DropPartitions { .. } => "glue:DeletePartition",
+        AlterTableAction::RenamePartition(..)
+        | AlterTableAction::SetLocation(Some(_), _)
+        | AlterTableAction::Columns(Some(_), _) => "glue:UpdatePartition",
         _ => "glue:UpdateTable",
     }
 }

@@ -1,22 +1,18 @@
-//! Athena's SQL. Statements are parsed and planned here, with Trino's meaning, and run on DataFusion.
+//! Plans, optimises and runs SQL statements with Trino's meaning, on DataFusion. It knows no protocol.
 //!
-//! A query is a caller like any other: it reaches tables through the catalog, and files through permits.
+//! [`Engine::describe`] gives the columns of a statement, and [`Engine::execute`] runs it for a [`Frontend`],
+//! which takes the batches and commits the change. A statement is a caller like any other: it reaches tables
+//! through the catalog, and files through permits.
 
+mod audit;
 mod engine;
-mod error;
 mod execution;
-mod functions;
+mod frontend;
 mod plan;
-mod results;
-mod scan;
 mod session;
 mod statements;
-mod storage;
-mod syntax;
-mod types;
-mod write;
 
-pub use engine::{Engine, EngineSettings, Refusal, Validator, check_preparable};
-pub use error::{Fault, Position, SqlError};
-pub use results::ResultPage;
-pub use syntax::split_statements;
+pub use engine::{Engine, EngineSettings, StatementRequest};
+pub use execution::{STACK_BYTES, lower_thread_priority};
+pub use frontend::{Change, Frontend, OutputColumn, Summary};
+pub use lakebinder_sql_scan::QueryContext;

@@ -1,20 +1,16 @@
 //! What one query runs with, and how it finds the catalog's objects by name.
 
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use lakebinder_catalog::{Catalog, Listing, OpenTable, Owners, PageRequest};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::Lake;
 use lakebinder_model::{
-    AccountId, Caller, DatabaseRef, Error, ErrorKind, Name, NamePattern, Scanned, Table, TableRef,
-    Timestamp,
+    AccountId, Caller, DatabaseRef, Error, ErrorKind, Name, NamePattern, Table, TableRef, Timestamp,
 };
-use tokio::sync::Notify;
-
-use crate::error::{At, Fault, Result, SqlError};
-use crate::scan::Footers;
-use crate::syntax::ast::ObjectName;
+use lakebinder_sql_scan::{FooterCache, QueryContext, ScanSession};
+use lakebinder_sql_syntax::ast::ObjectName;
+use lakebinder_sql_syntax::{At, ErrorCode, Result};
 
 pub(crate) const BUILT_IN_CATALOG: &str = "awsdatacatalog";
 
@@ -23,14 +19,16 @@ pub(crate) struct Session {
     pub catalog: Arc<Catalog>,
     pub lake: Lake,
     pub iceberg: Iceberg,
-    pub footers: Arc<Footers>,
+    pub footers: Arc<FooterCache>,
     pub caller: Caller,
     pub namespace: Namespace,
+    /// Whether the caller named the current database, or got the default.
+    pub has_chosen_database: bool,
     pub started_at: Timestamp,
-    pub control: Arc<Control>,
+    pub context: Arc<QueryContext>,
 }
 
-/// What a name means that leaves parts out.
+/// The current catalog and database, which complete a name that leaves them out.
 #[derive(Clone)]
 pub(crate) struct Namespace {
     /// The account that the built-in catalog stands for, if not the caller's.
@@ -39,75 +37,11 @@ pub(crate) struct Namespace {
     pub database: String,
 }
 
-/// Stops a query, and counts what it reads.
-#[derive(Default)]
-pub(crate) struct Control {
-    snapshots: std::sync::Mutex<
-        std::collections::HashMap<lakebinder_model::ObjectId, lakebinder_catalog::WriteSnapshot>,
-    >,
-    reason: OnceLock<SqlError>,
-    stopping: Notify,
-    bytes: AtomicI64,
-    rows: AtomicI64,
-    pub most_bytes: OnceLock<i64>,
-    is_restricted: AtomicBool,
-}
-
-impl Control {
-    pub fn stop(&self, reason: SqlError) {
-        let _ = self.reason.set(reason);
-        self.stopping.notify_one();
-    }
-
-    pub fn check(&self) -> Result<()> {
-        self.reason.get().cloned().map_or(Ok(()), Err)
-    }
-
-    /// Only one task may wait.
-    pub async fn stopped(&self) -> SqlError {
-        loop {
-            match self.check() {
-                Ok(()) => self.stopping.notified().await,
-                Err(reason) => return reason,
-            }
-        }
-    }
-
-    pub fn count(&self, bytes: usize, rows: usize) {
-        self.rows.fetch_add(rows as i64, Ordering::Relaxed);
-        let total = self.bytes.fetch_add(bytes as i64, Ordering::Relaxed) + bytes as i64;
-        if let Some(most) = self.most_bytes.get().filter(|most| total > **most) {
-            self.stop(
-                Fault::Limit.because(format!(
-                    "Bytes scanned limit was exceeded: the workgroup allows {most}"
-                )),
-            );
-        }
-    }
-
-    /// Says that the query reads a table of which the caller may see only a part.
-    pub fn restrict(&self) {
-        self.is_restricted.store(true, Ordering::Relaxed);
-    }
-
-    pub fn is_restricted(&self) -> bool {
-        self.is_restricted.load(Ordering::Relaxed)
-    }
-
-    pub fn scanned(&self) -> Option<Scanned> {
-        let [bytes, rows] = [&self.bytes, &self.rows].map(|count| count.load(Ordering::Relaxed));
-        (!self.is_restricted()).then_some(Scanned { bytes, rows })
-    }
-}
-
 impl Namespace {
-    /// Athena also takes each name in quotes, and awswrangler sends it so.
-    pub fn of_request(catalog: Option<&str>, database: Option<&str>) -> Self {
-        let named = |name: Option<&str>, usual: &str| {
-            let name = name.unwrap_or_default();
-            let inside = |quote| name.strip_prefix(quote)?.strip_suffix(quote);
-            let name = inside('`').or(inside('"')).unwrap_or(name);
-            if name.is_empty() { usual } else { name }.to_lowercase()
+    /// A name that is missing or empty stands for the default.
+    pub fn new(catalog: Option<&str>, database: Option<&str>) -> Self {
+        let named = |name: Option<&str>, default: &str| {
+            name.filter(|it| !it.is_empty()).unwrap_or(default).to_lowercase()
         };
         Self {
             home: None,
@@ -116,7 +50,7 @@ impl Namespace {
         }
     }
 
-    /// Its catalog, database and own name.
+    /// The table's catalog, database and name.
     pub fn table(&self, name: &ObjectName) -> Result<[String; 3]> {
         completed(&[&self.catalog, &self.database], name)
     }
@@ -132,22 +66,17 @@ fn completed<const N: usize>(defaults: &[&String], name: &ObjectName) -> Result<
     parts
         .try_into()
         .map_err(|_| {
-            Fault::Syntax.because(format!("Too many dots in the name {}", name.parts.join(".")))
+            ErrorCode::Syntax.because(format!("Too many dots in the name {}", name.parts.join(".")))
         })
         .at(name.at)
 }
 
 impl Session {
-    /// Every use of a table in one query sees the same writes.
-    pub fn snapshot_for(&self, open: &OpenTable) -> Result<lakebinder_catalog::WriteSnapshot> {
-        let mut known =
-            self.control.snapshots.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        Ok(match known.entry(open.table.id) {
-            std::collections::hash_map::Entry::Occupied(entry) => *entry.get(),
-            std::collections::hash_map::Entry::Vacant(entry) => {
-                *entry.insert(self.catalog.write_snapshot()?)
-            }
-        })
+    /// The part of the session that scans need.
+    pub fn for_scan(&self) -> ScanSession {
+        let Self { catalog, lake, iceberg, footers, caller, started_at, context, .. } =
+            self.clone();
+        ScanSession { catalog, lake, iceberg, footers, caller, started_at, context }
     }
 
     pub fn account_of(&self, namespace: &Namespace, catalog: &str) -> Result<Option<AccountId>> {
@@ -157,7 +86,7 @@ impl Session {
         match self.catalog.get_data_catalog(&self.caller.doing(&["athena:GetDataCatalog"]), catalog)
         {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                Fault::CatalogNotFound.err(format!("Catalog '{catalog}' does not exist"))
+                ErrorCode::CatalogNotFound.err(format!("Catalog '{catalog}' does not exist"))
             }
             found => Ok(Some(found?.target)),
         }
@@ -166,7 +95,7 @@ impl Session {
     pub fn knows_catalog(&self, catalog: &str) -> bool {
         !self
             .account_of(&self.namespace, catalog)
-            .is_err_and(|error| error.fault == Fault::CatalogNotFound)
+            .is_err_and(|error| error.code == ErrorCode::CatalogNotFound)
     }
 
     pub fn database_ref(
@@ -194,13 +123,14 @@ impl Session {
     }
 
     pub fn open(&self, namespace: &Namespace, name: &[String; 3]) -> Result<OpenTable> {
-        self.control.check()?;
+        self.context.check()?;
         self.catalog.open_table(&self.caller, &self.table_ref(namespace, name)?).map_err(|error| {
             match error.kind() {
                 ErrorKind::NotFound if error.message().starts_with("Database") => {
-                    Fault::SchemaNotFound.because(format!("Schema '{}' does not exist", name[1]))
+                    ErrorCode::SchemaNotFound
+                        .because(format!("Schema '{}' does not exist", name[1]))
                 }
-                ErrorKind::NotFound => Fault::TableNotFound
+                ErrorKind::NotFound => ErrorCode::TableNotFound
                     .because(format!("Table '{}' does not exist", name.join("."))),
                 _ => error.into(),
             }

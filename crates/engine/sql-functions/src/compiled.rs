@@ -13,13 +13,13 @@ use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
+use lakebinder_sql_syntax::{Result, SqlError, Type};
 
-use super::kernel::{KernelCall, Operand, Typed};
-use crate::error::{Result, SqlError};
-use crate::types::{Type, arrays};
+use crate::kernel::{KernelCall, Operand, TypedExpr};
+use crate::types::{ToArrow, arrays};
 
 /// Takes its parameters, then what it has captured, as the columns `$0`, `$1` and so on.
-pub(crate) struct Deferred {
+pub struct CompiledExpr {
     expr: Expr,
     compiled: OnceLock<Result<Arc<dyn PhysicalExpr>>>,
 }
@@ -28,7 +28,7 @@ fn input(position: usize) -> Expr {
     Expr::Column(Column::new_unqualified(format!("${position}")))
 }
 
-impl Deferred {
+impl CompiledExpr {
     /// Also returns the parts of `body` that only the query around it can work out. `groups` are
     /// among those.
     pub fn new(body: Expr, parameters: &[Expr], groups: &[Expr]) -> Result<(Self, Vec<Expr>)> {
@@ -54,8 +54,8 @@ impl Deferred {
             });
             Ok(Transformed::new(input(position), true, TreeNodeRecursion::Jump))
         })?;
-        let deferred = Self { expr: short_circuited(expr.data)?, compiled: OnceLock::new() };
-        Ok((deferred, inputs.split_off(parameters.len())))
+        let compiled = Self { expr: short_circuited(expr.data)?, compiled: OnceLock::new() };
+        Ok((compiled, inputs.split_off(parameters.len())))
     }
 
     /// For the name of its kernel.
@@ -104,18 +104,18 @@ fn whole(operands: &[Operand], rows: usize) -> Result<Vec<ArrayRef>> {
 }
 
 /// Trino's `try`.
-pub(crate) fn null_on_failure(body: Typed, groups: &[Expr]) -> Result<Typed> {
+pub fn null_on_failure(body: TypedExpr, groups: &[Expr]) -> Result<TypedExpr> {
     fn attempt(
-        body: &Deferred,
+        body: &CompiledExpr,
         columns: &[ArrayRef],
         rows: usize,
         kind: &Type,
     ) -> Result<ArrayRef> {
         match body.evaluate(columns.to_vec(), rows) {
-            Err(error) if error.fault.is_of_a_value() && rows == 1 => {
+            Err(error) if error.code.is_caught_by_try() && rows == 1 => {
                 Ok(new_null_array(&kind.arrow(), 1))
             }
-            Err(error) if error.fault.is_of_a_value() => {
+            Err(error) if error.code.is_caught_by_try() => {
                 let half = |start, count| {
                     let part: Vec<_> =
                         columns.iter().map(|column| column.slice(start, count)).collect();
@@ -126,14 +126,14 @@ pub(crate) fn null_on_failure(body: Typed, groups: &[Expr]) -> Result<Typed> {
             outcome => outcome,
         }
     }
-    let ((deferred, captures), kind) = (Deferred::new(body.expr, &[], groups)?, body.kind);
-    let call = KernelCall::new(format!("try{}", deferred.label()), Vec::new(), kind.clone());
-    let call = KernelCall { captures, is_volatile: deferred.is_volatile(), ..call };
-    Ok(call.running(move |operands, rows| attempt(&deferred, &whole(operands, rows)?, rows, &kind)))
+    let ((compiled, captures), kind) = (CompiledExpr::new(body.expr, &[], groups)?, body.kind);
+    let call = KernelCall::new(format!("try{}", compiled.label()), Vec::new(), kind.clone());
+    let call = KernelCall { captures, is_volatile: compiled.is_volatile(), ..call };
+    Ok(call.running(move |operands, rows| attempt(&compiled, &whole(operands, rows)?, rows, &kind)))
 }
 
 /// DataFusion evaluates both sides for all rows, so `x <> 0 AND 1 / x > 0` would fail.
-pub(crate) fn short_circuited(expr: Expr) -> Result<Expr> {
+pub fn short_circuited(expr: Expr) -> Result<Expr> {
     let can_fail = |expr: &Expr| expr.exists(|part| Ok(matches!(part, Expr::ScalarFunction(_))));
     let rewritten = expr.transform_down(|part| match part {
         Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::And | Operator::Or), right })
@@ -147,9 +147,9 @@ pub(crate) fn short_circuited(expr: Expr) -> Result<Expr> {
 }
 
 fn lazily(left: Expr, is_and: bool, right: Expr) -> Result<Expr> {
-    let (right, captures) = Deferred::new(right, &[], &[])?;
+    let (right, captures) = CompiledExpr::new(right, &[], &[])?;
     let name = format!("{}{}", if is_and { "and" } else { "or" }, right.label());
-    let call = KernelCall::new(name, vec![Typed::boolean(left)], Type::Boolean);
+    let call = KernelCall::new(name, vec![TypedExpr::boolean(left)], Type::Boolean);
     let call = KernelCall { captures, is_volatile: right.is_volatile(), ..call };
     let run = move |operands: &[Operand], rows| {
         let left = operands[0].whole(rows)?;

@@ -2,9 +2,9 @@
 
 use chrono::{Datelike, NaiveDate, NaiveDateTime, Timelike, Weekday};
 use lakebinder_model::excerpt;
+use lakebinder_sql_syntax::{Result, bad_argument};
 
-pub(crate) use super::dates::Unit;
-use crate::error::{Result, bad_argument};
+pub use crate::scalar::dates::Unit;
 use crate::types::time::{self, Moment, Zone};
 
 const MONTHS: [&str; 12] = [
@@ -32,7 +32,7 @@ enum Piece {
 }
 
 #[derive(Debug)]
-pub(crate) struct DateFormat(Vec<Piece>);
+pub struct DateFormat(Vec<Piece>);
 
 impl DateFormat {
     pub fn java(pattern: &str) -> Result<Self> {
@@ -227,7 +227,7 @@ fn take_name(text: &mut &str, names: &[&str]) -> Option<i32> {
 
 /// `is_crowded` says that another number follows at once.
 fn take_number(text: &mut &str, letter: char, count: usize, is_crowded: bool) -> Option<i32> {
-    let most = match letter {
+    let max = match letter {
         'y' | 'x' | 'S' if is_crowded => count,
         'y' | 'x' | 'S' => 9,
         'D' => 3,
@@ -235,7 +235,7 @@ fn take_number(text: &mut &str, letter: char, count: usize, is_crowded: bool) ->
         _ => 2,
     };
     let (digits, rest) =
-        text.split_at(text.bytes().take(most).take_while(u8::is_ascii_digit).count());
+        text.split_at(text.bytes().take(max).take_while(u8::is_ascii_digit).count());
     let number: i32 = digits.parse().ok()?;
     *text = rest;
     Some(match letter {

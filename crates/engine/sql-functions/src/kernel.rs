@@ -11,18 +11,18 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
 };
+use lakebinder_sql_syntax::{Result, Type};
 
-use crate::error::Result;
-use crate::types::{Type, Value, arrays};
+use crate::types::{ToArrow, Value, arrays};
 
-/// An expression that gives values of exactly [`Type::arrow`].
+/// An expression that gives values of exactly [`arrow`](crate::ToArrow::arrow).
 #[derive(Clone, Debug)]
-pub(crate) struct Typed {
+pub struct TypedExpr {
     pub expr: Expr,
     pub kind: Type,
 }
 
-impl Typed {
+impl TypedExpr {
     pub fn constant<'a>(value: impl Into<Value<'a>>, kind: Type) -> Result<Self> {
         Ok(Self { expr: lit(arrays::scalar(&value.into(), &kind)?), kind })
     }
@@ -37,7 +37,7 @@ impl Typed {
 }
 
 /// One argument for a batch of rows.
-pub(crate) struct Operand {
+pub struct Operand {
     pub array: ArrayRef,
     /// Whether the array has one value, which holds for every row.
     pub is_constant: bool,
@@ -49,6 +49,7 @@ impl Operand {
         Ok(Self { array: value.into_array(1)?, is_constant })
     }
 
+    #[inline]
     pub fn position(&self, row: usize) -> usize {
         if self.is_constant { 0 } else { row }
     }
@@ -80,9 +81,9 @@ pub(crate) struct Kernel {
     run: Run,
 }
 
-pub(crate) struct KernelCall {
+pub struct KernelCall {
     pub name: String,
-    pub arguments: Vec<Typed>,
+    pub arguments: Vec<TypedExpr>,
     /// What its lambdas take from their row. They follow the arguments.
     pub captures: Vec<Expr>,
     pub result: Type,
@@ -90,7 +91,7 @@ pub(crate) struct KernelCall {
 }
 
 impl KernelCall {
-    pub fn new(name: impl Into<String>, arguments: Vec<Typed>, result: Type) -> Self {
+    pub fn new(name: impl Into<String>, arguments: Vec<TypedExpr>, result: Type) -> Self {
         Self { name: name.into(), arguments, captures: Vec::new(), result, is_volatile: false }
     }
 
@@ -98,7 +99,7 @@ impl KernelCall {
     pub fn running(
         self,
         run: impl Fn(&[Operand], usize) -> Result<ArrayRef> + Send + Sync + 'static,
-    ) -> Typed {
+    ) -> TypedExpr {
         let (mut exprs, inputs): (Vec<_>, Vec<_>) =
             self.arguments.into_iter().map(|it| (it.expr, it.kind)).unzip();
         exprs.extend(self.captures);
@@ -110,7 +111,7 @@ impl KernelCall {
             ScalarValue::try_from_array(&run(&operands, 1).ok()?, 0).ok()
         };
         if let Some(constant) = (!self.is_volatile).then(folded).flatten() {
-            return Typed { expr: lit(constant), kind: self.result };
+            return TypedExpr { expr: lit(constant), kind: self.result };
         }
         let volatility =
             if self.is_volatile { Volatility::Volatile } else { Volatility::Immutable };
@@ -125,7 +126,7 @@ impl KernelCall {
             signature,
             run: Box::new(run),
         };
-        Typed { expr: ScalarUDF::new_from_impl(kernel).call(exprs), kind: self.result }
+        TypedExpr { expr: ScalarUDF::new_from_impl(kernel).call(exprs), kind: self.result }
     }
 }
 

@@ -11,13 +11,13 @@ use datafusion::arrow::datatypes::{Decimal128Type, Float64Type};
 use datafusion::arrow::error::ArrowError;
 use datafusion::logical_expr::{Expr, Operator, binary_expr};
 use lakebinder_model::filter::Comparison;
+use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type};
 
-use super::kernel::{KernelCall, Operand, Typed};
-use crate::error::{Fault, Result};
+use crate::kernel::{KernelCall, Operand, TypedExpr};
 use crate::types::arrays::{Reader, map_values};
-use crate::types::{Type, Value, cast as casts, decimal};
+use crate::types::{ToArrow, Value, cast as casts, decimal};
 
-pub(crate) const COMPARISONS: [(Comparison, Operator); 6] = [
+pub const COMPARISONS: [(Comparison, Operator); 6] = [
     (Comparison::Equal, Operator::Eq),
     (Comparison::NotEqual, Operator::NotEq),
     (Comparison::Less, Operator::Lt),
@@ -26,18 +26,18 @@ pub(crate) const COMPARISONS: [(Comparison, Operator); 6] = [
     (Comparison::GreaterOrEqual, Operator::GtEq),
 ];
 
-pub(crate) fn cast(value: Typed, to: &Type) -> Result<Typed> {
+pub fn cast(value: TypedExpr, to: &Type) -> Result<TypedExpr> {
     cast_or(value, to, false)
 }
 
-pub(crate) fn cast_or(value: Typed, to: &Type, is_try: bool) -> Result<Typed> {
+pub fn cast_or(value: TypedExpr, to: &Type, is_try: bool) -> Result<TypedExpr> {
     let (from, to) = (value.kind.clone(), to.clone());
     if !casts::exists(&from, &to) {
-        return Fault::TypeMismatch.err(format!("Cannot cast {from} to {to}"));
+        return ErrorCode::TypeMismatch.err(format!("Cannot cast {from} to {to}"));
     } else if casts::changes_nothing(&from, &to) {
-        return Ok(Typed { kind: to, ..value });
+        return Ok(TypedExpr { kind: to, ..value });
     } else if from == Type::Unknown {
-        return Typed::constant(Value::Null, to);
+        return TypedExpr::constant(Value::Null, to);
     }
     let widens = match (from.digits(), to.digits()) {
         (Some((precision, scale)), Some((wider, finer))) => {
@@ -53,7 +53,7 @@ pub(crate) fn cast_or(value: Typed, to: &Type, is_try: bool) -> Result<Typed> {
         }
     };
     if widens && value.expr.as_literal().is_none() {
-        return Ok(Typed {
+        return Ok(TypedExpr {
             expr: datafusion::logical_expr::cast(value.expr, to.arrow()),
             kind: to,
         });
@@ -67,45 +67,44 @@ pub(crate) fn cast_or(value: Typed, to: &Type, is_try: bool) -> Result<Typed> {
     }))
 }
 
-pub(crate) fn common_type<'a>(
-    kinds: impl IntoIterator<Item = &'a Type>,
-    what: &str,
-) -> Result<Type> {
+pub fn common_type<'a>(kinds: impl IntoIterator<Item = &'a Type>, what: &str) -> Result<Type> {
     kinds.into_iter().try_fold(Type::Unknown, |common, kind| {
         let mismatch =
             || format!("{what} must have a common type, and {common} and {kind} have none");
-        common.unify(kind).ok_or_else(|| Fault::TypeMismatch.because(mismatch()))
+        common.unify(kind).ok_or_else(|| ErrorCode::TypeMismatch.because(mismatch()))
     })
 }
 
 /// Brings all to their common type.
-pub(crate) fn unified(values: Vec<Typed>, what: &str) -> Result<(Vec<Expr>, Type)> {
+pub fn unified(values: Vec<TypedExpr>, what: &str) -> Result<(Vec<Expr>, Type)> {
     let kind = common_type(values.iter().map(|value| &value.kind), what)?;
     let exprs = values.into_iter().map(|value| Ok(cast(value, &kind)?.expr));
     Ok((exprs.collect::<Result<_>>()?, kind))
 }
 
-pub(crate) fn comparable(left: Typed, sign: &str, right: Typed) -> Result<(Typed, Typed)> {
+pub fn comparable(left: TypedExpr, sign: &str, right: TypedExpr) -> Result<(TypedExpr, TypedExpr)> {
     let kind =
         left.kind.unify(&right.kind).ok_or_else(|| inapplicable(&left.kind, sign, &right.kind))?;
     Ok((cast(left, &kind)?, cast(right, &kind)?))
 }
 
-pub(crate) fn inapplicable(left: &Type, sign: &str, right: &Type) -> crate::SqlError {
-    Fault::TypeMismatch.because(format!("Cannot apply operator: {left} {sign} {right}"))
+pub fn inapplicable(left: &Type, sign: &str, right: &Type) -> SqlError {
+    ErrorCode::TypeMismatch.because(format!("Cannot apply operator: {left} {sign} {right}"))
 }
 
 /// What Arrow must compare or hash instead, since it tells zones apart, and the two zeros.
-pub(crate) fn identity(value: Typed) -> Expr {
+pub fn identity(value: TypedExpr) -> Expr {
     let kind = value.kind.clone();
-    if !has_doubles(&kind) && !matches!(kind, Type::Zoned(_)) {
+    if !has_doubles(&kind) && !matches!(kind, Type::TimestampTz(_)) {
         return value.expr;
     }
     let call = KernelCall::new("identity", vec![value], kind.clone());
     let run = move |operands: &[Operand], _| {
         map_values(&operands[0].array, (&kind, &kind), |value| {
             Ok(match value {
-                Value::Zoned(instant, _) => Value::Zoned(*instant, crate::types::time::Zone::UTC),
+                Value::TimestampTz(instant, _) => {
+                    Value::TimestampTz(*instant, crate::types::time::Zone::UTC)
+                }
                 _ => with_plain_zeros(value),
             })
         })
@@ -113,7 +112,7 @@ pub(crate) fn identity(value: Typed) -> Expr {
     call.running(run).expr
 }
 
-pub(crate) fn has_doubles(kind: &Type) -> bool {
+pub fn has_doubles(kind: &Type) -> bool {
     match kind {
         Type::Array(item) | Type::Map(item) => has_doubles(item),
         _ => kind.is_floating() || kind.members().iter().any(|it| has_doubles(&it.kind)),
@@ -128,7 +127,7 @@ fn with_plain_zeros<'a>(value: &Value<'a>) -> Value<'a> {
     }
 }
 
-pub(crate) fn compare(comparison: Comparison, left: Typed, right: Typed) -> Result<Expr> {
+pub fn compare(comparison: Comparison, left: TypedExpr, right: TypedExpr) -> Result<Expr> {
     let operator = COMPARISONS.iter().find(|it| it.0 == comparison).map_or(Operator::Eq, |it| it.1);
     let (left, right) = comparable(left, &operator.to_string(), right)?;
     let kind = left.kind.clone();
@@ -191,7 +190,7 @@ fn compare_doubles(
 }
 
 /// Of two numbers.
-pub(crate) fn arithmetic(sign: &'static str, left: Typed, right: Typed) -> Result<Typed> {
+pub fn arithmetic(sign: &'static str, left: TypedExpr, right: TypedExpr) -> Result<TypedExpr> {
     let (from_left, from_right) = (left.kind.clone(), right.kind.clone());
     let kind = match from_left.unify(&from_right) {
         Some(Type::Unknown) => Type::Integer,
@@ -214,7 +213,7 @@ pub(crate) fn arithmetic(sign: &'static str, left: Typed, right: Typed) -> Resul
     };
     let call = KernelCall::new(sign, vec![cast(left, &kind)?, cast(right, &kind)?], kind.clone());
     Ok(call.running(move |operands, _| match operate(&operands[0], &operands[1]) {
-        Err(ArrowError::ArithmeticOverflow(what)) => Fault::OutOfRange
+        Err(ArrowError::ArithmeticOverflow(what)) => ErrorCode::OutOfRange
             .err(format!("{kind} overflow: {}", what.rsplit(": ").next().unwrap_or_default())),
         Ok(numbers) if kind.is_floating() => Ok(with_plain_nans(numbers, &kind)),
         outcome => Ok(outcome?),
@@ -230,7 +229,7 @@ fn with_plain_nans(numbers: ArrayRef, kind: &Type) -> ArrayRef {
     map_values(&numbers, (kind, kind), |value| Ok(value.clone())).unwrap_or(numbers)
 }
 
-fn decimal_arithmetic(sign: &'static str, left: Typed, right: Typed) -> Result<Typed> {
+fn decimal_arithmetic(sign: &'static str, left: TypedExpr, right: TypedExpr) -> Result<TypedExpr> {
     let [(p1, s1), (p2, s2)] = [&left, &right].map(|side| side.kind.digits().unwrap_or_default());
     let finer = s1.max(s2);
     let (precision, scale) = match sign {
@@ -240,7 +239,7 @@ fn decimal_arithmetic(sign: &'static str, left: Typed, right: Typed) -> Result<T
         _ => ((p1 - s1).min(p2 - s2) + finer, finer),
     };
     if scale > 38 {
-        return Fault::TypeMismatch.err(format!(
+        return ErrorCode::TypeMismatch.err(format!(
             "The product would have {scale} digits after the point, and 38 is the most"
         ));
     }
@@ -259,7 +258,9 @@ fn decimal_arithmetic(sign: &'static str, left: Typed, right: Typed) -> Result<T
         };
         match numbers {
             Ok(numbers) => Ok(Arc::new(numbers.with_data_type(kind.arrow()))),
-            Err(0) if matches!(sign, "/" | "%") => Fault::DivisionByZero.err("Division by zero"),
+            Err(0) if matches!(sign, "/" | "%") => {
+                ErrorCode::DivisionByZero.err("Division by zero")
+            }
             Err(_) => decimal::overflow(None),
         }
     }))
@@ -305,7 +306,7 @@ impl Decimals<'_> {
 }
 
 /// A member of a row.
-pub(crate) fn member(row: Typed, position: usize) -> Typed {
+pub fn member(row: TypedExpr, position: usize) -> TypedExpr {
     let kind = row.kind.members().get(position).map_or(Type::Unknown, |it| it.kind.clone());
     KernelCall::new(format!("member<{}>", position + 1), vec![row], kind).running(
         move |operands, _| {
@@ -314,4 +315,13 @@ pub(crate) fn member(row: Typed, position: usize) -> Typed {
             Ok(make_array(rows.column(position).to_data().into_builder().nulls(nulls).build()?))
         },
     )
+}
+
+/// Joins the parts as a balanced tree, so that a long list does not nest deeply.
+pub fn balanced(mut parts: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Option<Expr> {
+    if parts.len() < 2 {
+        return parts.pop();
+    }
+    let later = parts.split_off(parts.len().div_ceil(2));
+    Some(join(balanced(parts, join)?, balanced(later, join)?))
 }

@@ -7,17 +7,17 @@ use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::{self, CastOptions};
 use datafusion::arrow::datatypes::*;
 use lakebinder_formats::struct_field_name;
+use lakebinder_sql_functions::arrays::{list_of, map_values};
+use lakebinder_sql_functions::{ToArrow, Value, cast, json, text, time};
+use lakebinder_sql_syntax::{ErrorCode, RowField, Type};
 
-use super::readers::Unread;
-use crate::error::Fault;
-use crate::types::arrays::{list_of, map_values};
-use crate::types::{Member, Type, Value, cast, json, text, time};
+use crate::readers::ReadError;
 
-pub(super) fn is_named(in_file: &str, name: &str) -> bool {
+pub(crate) fn is_named(in_file: &str, name: &str) -> bool {
     in_file.eq_ignore_ascii_case(name) || !in_file.is_ascii() && in_file.to_lowercase() == name
 }
 
-fn by_arrow(array: &dyn Array, to: &DataType) -> Result<ArrayRef, Unread> {
+fn by_arrow(array: &dyn Array, to: &DataType) -> Result<ArrayRef, ReadError> {
     Ok(compute::cast_with_options(
         array,
         to,
@@ -25,7 +25,7 @@ fn by_arrow(array: &dyn Array, to: &DataType) -> Result<ArrayRef, Unread> {
     )?)
 }
 
-pub(super) fn conform(array: &ArrayRef, to: &Type) -> Result<ArrayRef, Unread> {
+pub(crate) fn conform(array: &ArrayRef, to: &Type) -> Result<ArrayRef, ReadError> {
     use DataType::*;
     let held = to.arrow();
     Ok(match (array.data_type(), to) {
@@ -62,16 +62,16 @@ pub(super) fn conform(array: &ArrayRef, to: &Type) -> Result<ArrayRef, Unread> {
                     .unary::<_, TimestampMicrosecondType>(|it| time::round(micros(it), *digits)),
             )
         }
-        (Timestamp(..), Type::Zoned(digits)) => {
+        (Timestamp(..), Type::TimestampTz(digits)) => {
             let plain = Type::Timestamp(*digits);
             map_values(&conform(array, &plain)?, (&plain, to), |it| {
-                Ok(Value::Zoned(it.int(), time::Zone::UTC))
+                Ok(Value::TimestampTz(it.int(), time::Zone::UTC))
             })?
         }
         (Time64(TimeUnit::Microsecond), Type::Time(_)) => by_arrow(array, &held)?,
         (BinaryView, Type::Uuid) => map_values(array, (&Type::Binary, to), |it| {
             let uuid = uuid::Uuid::from_slice(it.bytes())
-                .map_err(|_| Fault::BadData.because("a UUID is not 16 bytes long"))?;
+                .map_err(|_| ErrorCode::BadData.because("a UUID is not 16 bytes long"))?;
             Ok(uuid.to_string().into())
         })?,
         (List(_), Type::Array(item)) => {
@@ -93,7 +93,7 @@ pub(super) fn conform(array: &ArrayRef, to: &Type) -> Result<ArrayRef, Unread> {
             )?
         }
         (Struct(fields), Type::Row(members)) => {
-            let member = |Member { name, kind }: &Member| {
+            let member = |RowField { name, kind }: &RowField| {
                 let name = name.as_deref().unwrap_or_default();
                 let position =
                     fields.iter().position(|it| is_named(it.name(), name)).or_else(|| {
@@ -157,7 +157,7 @@ pub(super) fn conform(array: &ArrayRef, to: &Type) -> Result<ArrayRef, Unread> {
 }
 
 /// A crawler makes a column text where files disagree on its type.
-fn converted(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef, Unread> {
+fn converted(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef, ReadError> {
     Ok(map_values(array, (from, to), |value| match to {
         _ if to.is_text() && from.is_nested() => {
             let mut out = String::new();
@@ -171,9 +171,10 @@ fn converted(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef, Unrea
 }
 
 /// The type that a crawler would give it.
-pub(super) fn natural_type(kind: &DataType) -> Option<Type> {
+pub(crate) fn natural_type(kind: &DataType) -> Option<Type> {
     use DataType::*;
-    let member = |name: String, kind| Some(Member { name: Some(name), kind: natural_type(kind)? });
+    let member =
+        |name: String, kind| Some(RowField { name: Some(name), kind: natural_type(kind)? });
     Some(match kind {
         Boolean => Type::Boolean,
         UInt64 => Type::Decimal(20, 0),
@@ -202,7 +203,7 @@ pub(super) fn natural_type(kind: &DataType) -> Option<Type> {
 }
 
 /// As Trino shows a union: a tag, and a field for each branch. Avro's null is no branch.
-fn union_as_struct(union: &UnionArray) -> Result<ArrayRef, Unread> {
+fn union_as_struct(union: &UnionArray) -> Result<ArrayRef, ReadError> {
     let branches: Vec<_> = union
         .fields()
         .iter()

@@ -1,24 +1,23 @@
-//! The keys of a join's smaller side, by which the scans of its other side leave rows out.
+//! Dynamic filtering: join keys from the smaller side of a join filter the scans of the larger side.
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Int64Type};
-
-use crate::error::Result;
+use lakebinder_sql_syntax::Result;
 
 const BITS_FOR_EACH_KEY: usize = 64;
 
-/// It may seem to have a key that it lacks. The join itself then drops that row.
+/// A bitmap of keys. It can give false positives, whose rows the join itself then drops.
 #[derive(Debug)]
-pub(crate) struct KeySet {
+pub struct DynamicFilter {
     least: i64,
     span: u64,
-    /// By a key's distance from the least, which wraps around. Its length is a power of two.
+    /// The bitmap, indexed by a key's distance from the least key, which wraps around. Its length is a power of two.
     words: Vec<u64>,
 }
 
-impl KeySet {
+impl DynamicFilter {
     pub fn takes(kind: &DataType) -> bool {
         kind.is_signed_integer() || *kind == DataType::Date32
     }
@@ -48,7 +47,7 @@ impl KeySet {
             & (self.words[(at >> 6) as usize & (self.words.len() - 1)] >> (at & 63) & 1 == 1)
     }
 
-    pub(super) fn may_have(&self, keys: &ArrayRef) -> Result<BooleanBuffer> {
+    pub(crate) fn may_have(&self, keys: &ArrayRef) -> Result<BooleanBuffer> {
         let numbers = Self::numbers(keys)?;
         Ok(BooleanBuffer::collect_bool(numbers.len(), |row| self.may_have_one(numbers[row])))
     }
@@ -58,7 +57,7 @@ impl KeySet {
 #[test]
 fn it_has_every_key_however_far_apart() {
     for keys in [&[][..], &[7], &[i64::MIN, -1, 0, 1 << 40, i64::MAX], &[-65, 63, 64]] {
-        let set = KeySet::new(keys).expect("few keys");
+        let set = DynamicFilter::new(keys).expect("few keys");
         assert!(keys.iter().all(|key| set.may_have_one(*key)) && !set.may_have_one(5));
     }
 }

@@ -3,38 +3,38 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_syntax::{FileFormat, Type};
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 
-use super::conform::is_named;
-use super::files::DataFile;
-use super::readers::parquet::{footer, ranges};
-use super::table::{Table, TableColumn};
-use crate::storage::FileFormat;
-use crate::types::{Type, Value};
+use crate::conform::is_named;
+use crate::files::DataFile;
+use crate::readers::parquet::{footer, ranges};
+use crate::table::{Table, TableColumn};
 
 const SAMPLED_FILES: usize = 3;
-const USUAL_ROW_BYTES: f64 = 64.0;
-const USUAL_WORD_BYTES: f64 = 12.0;
+const TYPICAL_ROW_BYTES: f64 = 64.0;
+const TYPICAL_STRING_BYTES: f64 = 12.0;
 
-/// How the values of a column lie.
+/// The estimated statistics of a column.
 #[derive(Clone)]
-pub(crate) struct Spread {
+pub struct ColumnEstimate {
     pub kind: Type,
     pub table_rows: f64,
     pub distinct: Option<f64>,
-    /// The least and the greatest, by [`Spread::place`].
+    /// The least and the greatest, by [`ColumnEstimate::as_number`].
     pub bounds: Option<(f64, f64)>,
 }
 
-impl Spread {
-    pub fn place(value: &Value<'_>) -> Option<f64> {
+impl ColumnEstimate {
+    pub fn as_number(value: &Value<'_>) -> Option<f64> {
         matches!(value, Value::Int(_) | Value::Decimal(_) | Value::Double(_))
             .then(|| value.exact() as f64 + value.double())
             .filter(|it| it.is_finite())
     }
 }
 
-pub(super) struct Sample {
+pub(crate) struct Sample {
     pub rows: f64,
     footers: Vec<ArrowReaderMetadata>,
 }
@@ -45,7 +45,7 @@ impl Sample {
         let bytes = files.iter().map(|it| it.file.size as f64).sum::<f64>();
         if table.is_restricted {
             return Self {
-                rows: 10_f64.powf((bytes / USUAL_ROW_BYTES).max(1.0).log10().ceil()),
+                rows: 10_f64.powf((bytes / TYPICAL_ROW_BYTES).max(1.0).log10().ceil()),
                 footers: Vec::new(),
             };
         }
@@ -63,22 +63,22 @@ impl Sample {
         let parquet = picks
             .into_iter()
             .filter_map(|at| files.get(at))
-            .filter(|it| it.partition.reading.format == FileFormat::Parquet);
+            .filter(|it| it.partition.storage_format.format == FileFormat::Parquet);
         let (sizes, footers): (Vec<f64>, Vec<_>) = parquet.filter_map(read).unzip();
         let counted =
             footers.iter().map(|it| it.metadata().file_metadata().num_rows() as f64).sum::<f64>();
         let row_bytes =
-            if counted > 0.0 { sizes.iter().sum::<f64>() / counted } else { USUAL_ROW_BYTES };
+            if counted > 0.0 { sizes.iter().sum::<f64>() / counted } else { TYPICAL_ROW_BYTES };
         Self { rows: (bytes / row_bytes).max(1.0), footers }
     }
 
-    pub fn spread(&self, column: &TableColumn) -> Spread {
+    pub fn column_estimate(&self, column: &TableColumn) -> ColumnEstimate {
         let bounds = self.bounds(column);
         let distinct = match bounds {
             Some((least, greatest)) if !column.kind.is_floating() => Some(greatest - least + 1.0),
-            _ => self.dictionary_bytes(column).map(|bytes| bytes / USUAL_WORD_BYTES),
+            _ => self.dictionary_bytes(column).map(|bytes| bytes / TYPICAL_STRING_BYTES),
         };
-        Spread {
+        ColumnEstimate {
             kind: column.kind.clone(),
             table_rows: self.rows,
             distinct: distinct.map(|it| it.clamp(1.0, self.rows)),
@@ -96,8 +96,10 @@ impl Sample {
             )
         };
         let each = self.footers.iter().filter_map(of_file).flatten();
-        each.filter_map(|it| Spread::place(&it.least).zip(Spread::place(&it.greatest)))
-            .reduce(|all, more| (all.0.min(more.0), all.1.max(more.1)))
+        each.filter_map(|it| {
+            ColumnEstimate::as_number(&it.least).zip(ColumnEstimate::as_number(&it.greatest))
+        })
+        .reduce(|all, more| (all.0.min(more.0), all.1.max(more.1)))
     }
 
     fn dictionary_bytes(&self, column: &TableColumn) -> Option<f64> {

@@ -16,52 +16,52 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
     SendableRecordBatchStream,
 };
+use lakebinder_sql_functions::arrays::{batch_of, scalar};
+use lakebinder_sql_syntax::{ErrorCode, Result, SqlError};
 
-use super::files::DataFile;
-use super::readers::{self, Batches, Request, Split, Unread};
-use super::sieve::Sieve;
-use super::table::Origin;
-use super::{KeySet, Table, Test};
-use crate::error::{Fault, Result, SqlError};
-use crate::types::arrays::{batch_of, scalar};
+use crate::files::DataFile;
+use crate::pushdown::PushdownPredicate;
+use crate::readers::{Batches, ReadError, ReadRequest, Split};
+use crate::table::ColumnSource;
+use crate::{DynamicFilter, PruningPredicate, Table};
 
 /// Readers of an object store mostly wait.
 const REMOTE_READERS: usize = 8;
 
-struct Work {
+struct ScanState {
     table: Arc<Table>,
     schema: SchemaRef,
     /// Positions in the table: of the columns to give, and of those to read from files.
     wanted: Vec<usize>,
     read: Vec<usize>,
-    test: Test,
-    sieves: Vec<Sieve>,
-    /// By position, the keys that joins above will come to know.
+    predicate: PruningPredicate,
+    pushdowns: Vec<PushdownPredicate>,
+    /// The dynamic filters that joins above will fill in, each with the position of its column.
     join_keys: Mutex<Vec<(usize, PendingKeys)>>,
     splits: Vec<Split>,
 }
 
-type PendingKeys = Arc<OnceLock<Arc<KeySet>>>;
+type PendingKeys = Arc<OnceLock<Arc<DynamicFilter>>>;
 
 #[derive(Clone)]
-pub(crate) struct ScanExec {
-    work: Arc<Work>,
+pub struct ScanExec {
+    work: Arc<ScanState>,
     next: Arc<AtomicUsize>,
     properties: Arc<PlanProperties>,
 }
 
 impl ScanExec {
-    pub(super) fn new(
+    pub(crate) fn new(
         table: Arc<Table>,
         schema: SchemaRef,
         wanted: Vec<usize>,
-        test: Test,
-        sieves: Vec<Sieve>,
+        predicate: PruningPredicate,
+        pushdowns: Vec<PushdownPredicate>,
         files: &[Arc<DataFile>],
         threads: usize,
     ) -> Self {
         let mut read: Vec<_> = wanted.iter().chain(table.policy.inputs()).copied().collect();
-        read.retain(|position| matches!(table.columns[*position].origin, Origin::Data(_)));
+        read.retain(|position| matches!(table.columns[*position].origin, ColumnSource::Data(_)));
         read.sort_unstable();
         read.dedup();
         let splits: Vec<_> = files.iter().flat_map(Split::all_of).collect();
@@ -78,13 +78,13 @@ impl ScanExec {
             Boundedness::Bounded,
         );
         Self {
-            work: Arc::new(Work {
+            work: Arc::new(ScanState {
                 table,
                 schema,
                 wanted,
                 read,
-                test,
-                sieves,
+                predicate,
+                pushdowns,
                 join_keys: Mutex::default(),
                 splits,
             }),
@@ -93,9 +93,9 @@ impl ScanExec {
         }
     }
 
-    /// False if it cannot. Which rows go early must not depend on a value that a mask hides.
-    pub fn leave_out_other_keys(&self, name: &str, keys: &PendingKeys) -> bool {
-        let Work { table, schema, wanted, join_keys, .. } = &*self.work;
+    /// Adds a dynamic filter on a column, and returns false if it cannot. Which rows go early must not depend on a value that a mask hides.
+    pub fn add_dynamic_filter(&self, name: &str, keys: &PendingKeys) -> bool {
+        let ScanState { table, schema, wanted, join_keys, .. } = &*self.work;
         let position =
             schema.index_of(name).ok().map(|at| wanted[at]).filter(|it| !table.policy.masks(*it));
         join_keys
@@ -107,7 +107,7 @@ impl ScanExec {
 }
 
 struct Worker {
-    work: Arc<Work>,
+    work: Arc<ScanState>,
     next: Arc<AtomicUsize>,
     current: Option<(usize, Batches)>,
 }
@@ -116,26 +116,32 @@ impl Worker {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let work = &*self.work;
         loop {
-            work.table.session.control.check()?;
+            work.table.session.context.check()?;
             let Some((number, batches)) = &mut self.current else {
                 let number = self.next.fetch_add(1, Ordering::Relaxed);
                 let Some(split) = work.splits.get(number) else { return Ok(None) };
-                let Some(sieves) = work.sieves_for(&split.file) else { continue };
-                // What is really read would tell, at a workgroup's limit, of the statistics of hidden rows.
-                if work.table.session.control.is_restricted() {
+                let Some(pushdowns) = work.pushdowns_for(&split.file) else { continue };
+                // What is really read would tell, at a limit on scanned bytes, of the statistics of hidden rows.
+                if work.table.session.context.is_restricted() {
                     work.table
                         .session
-                        .control
+                        .context
                         .count((split.bytes.end - split.bytes.start) as usize, 0);
                 }
-                let request =
-                    Request { table: &work.table, columns: &work.read, test: &work.test, split };
-                self.current =
-                    Some((number, work.reading(&split.file, || readers::open(&request, sieves))?));
+                let request = ReadRequest {
+                    table: &work.table,
+                    columns: &work.read,
+                    predicate: &work.predicate,
+                    split,
+                };
+                self.current = Some((
+                    number,
+                    work.read_step(&split.file, || split.file.handle.open(&request, pushdowns))?,
+                ));
                 continue;
             };
             let file = &work.splits[*number].file;
-            match work.reading(file, || batches.next().transpose())? {
+            match work.read_step(file, || batches.next().transpose())? {
                 Some((columns, rows)) => return work.finish(file, &columns, rows).map(Some),
                 None => self.current = None,
             }
@@ -143,10 +149,10 @@ impl Worker {
     }
 }
 
-impl Work {
+impl ScanState {
     /// `None` if no row of the file can join.
-    fn sieves_for(&self, file: &DataFile) -> Option<Vec<Sieve>> {
-        let mut sieves = [&self.table.policy.sieves[..], &self.sieves].concat();
+    fn pushdowns_for(&self, file: &DataFile) -> Option<Vec<PushdownPredicate>> {
+        let mut pushdowns = [&self.table.policy.pushdowns[..], &self.pushdowns].concat();
         let join_keys = self.join_keys.lock().unwrap_or_else(PoisonError::into_inner);
         for (position, keys) in
             join_keys.iter().filter_map(|(position, keys)| Some((*position, keys.get()?)))
@@ -154,27 +160,31 @@ impl Work {
             match file.constant(self.table.columns[position].origin) {
                 Some(value) if !keys.may_have_one(value.int()) => return None,
                 Some(_) => {}
-                None => sieves.push(Sieve::of_keys(position, Arc::clone(keys))),
+                None => pushdowns.push(PushdownPredicate::of_keys(position, Arc::clone(keys))),
             }
         }
-        Some(sieves)
+        Some(pushdowns)
     }
 
     /// Names the file if a step fails. The readers of some formats panic on a corrupt one.
-    fn reading<T>(&self, file: &DataFile, step: impl FnOnce() -> Result<T, Unread>) -> Result<T> {
+    fn read_step<T>(
+        &self,
+        file: &DataFile,
+        step: impl FnOnce() -> Result<T, ReadError>,
+    ) -> Result<T> {
         let step =
             || catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|_| Err("it is corrupt".into()));
         let outcome = if file.is_remote() { tokio::task::block_in_place(step) } else { step() };
-        outcome.map_err(|Unread(cause)| {
+        outcome.map_err(|ReadError(cause)| {
             // A cause can quote a value, or name a column.
             let cause = if self.table.is_restricted {
                 "only a reader of the whole table is told why"
             } else {
                 &cause
             };
-            let stopped = self.table.session.control.check().err();
+            let stopped = self.table.session.context.check().err();
             stopped.unwrap_or_else(|| {
-                Fault::BadData.because(format!("Cannot read {}: {cause}", file.url()))
+                ErrorCode::BadData.because(format!("Cannot read {}: {cause}", file.url()))
             })
         })
     }
@@ -185,10 +195,10 @@ impl Work {
             match (file.constant(column.origin), self.read.binary_search(&position)) {
                 (Some(value), _) => Ok(scalar(&value, &column.kind)?.to_array_of_size(rows)?),
                 (None, Ok(at)) => Ok(Arc::clone(&read[at])),
-                (None, Err(_)) => Fault::Internal.err("A column was not read"),
+                (None, Err(_)) => ErrorCode::Internal.err("A column was not read"),
             }
         };
-        self.table.session.control.count(0, rows);
+        self.table.session.context.count(0, rows);
         let (columns, rows) = self.table.policy.apply(column, rows, &self.wanted)?;
         batch_of(Arc::clone(&self.schema), columns, rows)
     }
@@ -224,7 +234,7 @@ impl ExecutionPlan for ScanExec {
         Vec::new()
     }
 
-    /// Also how a recursive query starts a scan again.
+    /// A recursive query also calls this to restart the scan.
     fn with_new_children(
         self: Arc<Self>,
         _: Vec<Arc<dyn ExecutionPlan>>,

@@ -11,13 +11,13 @@ use parquet::basic::ConvertedType;
 use parquet::errors::Result;
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
-use crate::scan::readers::Unread;
+use crate::readers::ReadError;
 
-pub(in crate::scan) struct FieldNames {
+pub(crate) struct FieldNames {
     by_id: BTreeMap<i32, String>,
     /// For files that were written without ids.
     mapping: Option<NameMapping>,
-    /// The same for the same names.
+    /// A hash of the names, for the key of the footer cache.
     pub fingerprint: u64,
 }
 
@@ -29,7 +29,7 @@ struct Renaming<'a> {
 type Mapped<'a> = [&'a MappedField];
 
 impl FieldNames {
-    pub(super) fn new(table: &TableMetadata, schema: &Schema) -> Self {
+    pub fn new(table: &TableMetadata, schema: &Schema) -> Self {
         let fields = schema.field_id_to_fields().iter();
         let by_id = BTreeMap::from_iter(fields.map(|(id, field)| (*id, field.name.to_lowercase())));
         let (mapping, mut hasher) = (table.properties().get(NAME_MAPPING), DefaultHasher::new());
@@ -42,11 +42,11 @@ impl FieldNames {
     }
 
     /// For a field that the schema lacks. No column can be called so.
-    pub(super) fn of_other(id: i32) -> String {
+    pub fn of_other(id: i32) -> String {
         format!("\0{id}")
     }
 
-    pub fn apply(&self, file: &SchemaDescriptor) -> Result<SchemaDescriptor, Unread> {
+    pub fn apply(&self, file: &SchemaDescriptor) -> Result<SchemaDescriptor, ReadError> {
         let root = file.root_schema();
         let has_ids = root.get_fields().iter().any(|it| it.get_basic_info().has_id());
         if !has_ids && self.mapping.is_none() {

@@ -9,37 +9,40 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::arrays::{batch_of, build};
+use lakebinder_sql_syntax::Result;
 
-use super::{Shape, Test};
-use crate::error::Result;
-use crate::types::Value;
-use crate::types::arrays::{batch_of, build};
+use crate::{PruningPredicate, ScanSchema};
 
 type Rows = Vec<Vec<Value<'static>>>;
-type List = dyn Fn(&Test) -> Result<Rows> + Send + Sync;
+type List = dyn Fn(&PruningPredicate) -> Result<Rows> + Send + Sync;
 
-pub(crate) struct ListedRows {
-    shape: Shape,
+pub struct InMemoryTable {
+    scan_schema: ScanSchema,
     list: Box<List>,
 }
 
-impl ListedRows {
-    /// `list` may leave out the rows that fail the test.
-    pub fn new(shape: Shape, list: impl Fn(&Test) -> Result<Rows> + Send + Sync + 'static) -> Self {
-        Self { shape, list: Box::new(list) }
+impl InMemoryTable {
+    /// `list` may leave out the rows that fail the predicate.
+    pub fn new(
+        scan_schema: ScanSchema,
+        list: impl Fn(&PruningPredicate) -> Result<Rows> + Send + Sync + 'static,
+    ) -> Self {
+        Self { scan_schema, list: Box::new(list) }
     }
 }
 
-impl fmt::Debug for ListedRows {
+impl fmt::Debug for InMemoryTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.shape.fmt(f)
+        self.scan_schema.fmt(f)
     }
 }
 
 #[async_trait]
-impl TableProvider for ListedRows {
+impl TableProvider for InMemoryTable {
     fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.shape.schema)
+        Arc::clone(&self.scan_schema.schema)
     }
 
     fn table_type(&self) -> TableType {
@@ -60,10 +63,11 @@ impl TableProvider for ListedRows {
         filters: &[Expr],
         _: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let rows = (self.list)(&Test::of(filters, &|name| self.shape.find(name)))?;
+        let rows =
+            (self.list)(&PruningPredicate::of(filters, &|name| self.scan_schema.find(name)))?;
         let batch = |rows: &[Vec<Value<'static>>]| {
             let columns = self
-                .shape
+                .scan_schema
                 .kinds
                 .iter()
                 .enumerate()

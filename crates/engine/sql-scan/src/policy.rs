@@ -5,29 +5,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray};
 use datafusion::arrow::compute::{self, FilterBuilder};
 use datafusion::common::Column;
+use datafusion::logical_expr::utils::split_conjunction_owned;
 use datafusion::logical_expr::{Expr, lit};
 use lakebinder_catalog::{Cells, OpenTable};
 use lakebinder_model::Permissions;
 use lakebinder_model::filter::{Comparison, RowFilter, RowTest};
+use lakebinder_sql_functions::operators::{self, balanced};
+use lakebinder_sql_functions::{CompiledExpr, TypedExpr, like, text, time};
+use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
-use super::Test;
-use super::sieve::{Sieve, sieved_column};
-use super::table::{Origin, TableColumn};
-use crate::error::{Fault, Result};
-use crate::functions::deferred::Deferred;
-use crate::functions::kernel::Typed;
-use crate::functions::{like, operators};
-use crate::plan::balanced;
-use crate::types::{Type, text, time};
-use datafusion::logical_expr::utils::split_conjunction_owned;
+use crate::PruningPredicate;
+use crate::pushdown::{PushdownPredicate, pushable_column};
+use crate::table::{ColumnSource, TableColumn};
 
 /// Whether the caller may read some rows, and not all.
-pub(crate) fn hides_rows(open: &OpenTable) -> bool {
+pub fn hides_rows(open: &OpenTable) -> bool {
     let cells = &open.rights.held.cells;
     !cells.is_empty() && cells.iter().all(|cells| !cells.rows.is_empty())
 }
 
-pub(crate) fn sees_every_cell(open: &OpenTable) -> bool {
+pub fn sees_every_cell(open: &OpenTable) -> bool {
     let whole = open.rights.held.whole_columns();
     open.rights.has(Permissions::SELECT)
         && !hides_rows(open)
@@ -35,17 +32,17 @@ pub(crate) fn sees_every_cell(open: &OpenTable) -> bool {
 }
 
 /// Columns are by their position in the table.
-pub(super) struct Policy {
+pub(crate) struct Policy {
     /// The parts of a sole row filter that readers apply, before all else. They are not among the grants.
-    pub sieves: Vec<Sieve>,
-    /// For each grant by rows, whether it covers a row.
-    grants: Vec<Deferred>,
+    pub pushdowns: Vec<PushdownPredicate>,
+    /// One condition for each grant with a row filter, which is true of the rows that the grant covers.
+    grants: Vec<CompiledExpr>,
     inputs: Vec<usize>,
     hides_rows: bool,
     /// The columns that are NULL in some of the rows that show, with the grants that cover them.
     masked: BTreeMap<usize, Vec<usize>>,
     /// True of every row that shows.
-    pub test: Test,
+    pub predicate: PruningPredicate,
 }
 
 impl Policy {
@@ -75,7 +72,7 @@ impl Policy {
         };
         // The cause could name a hidden column.
         let unusable = |_| {
-            Fault::Denied.because(format!(
+            ErrorCode::Denied.because(format!(
                 "A row filter on {} does not fit the table's columns",
                 open.table.name
             ))
@@ -85,24 +82,30 @@ impl Policy {
         let find = |name: &str| {
             name.parse().ok().map(|position: usize| (position, &columns[position].kind))
         };
-        let each =
-            conditions.iter().map(|condition| Test::of(std::slice::from_ref(condition), &find));
-        let test = if hides_rows { Test::Any(each.collect()) } else { Test::ANYTHING };
-        let mut sieves = Vec::new();
+        let each = conditions
+            .iter()
+            .map(|condition| PruningPredicate::of(std::slice::from_ref(condition), &find));
+        let predicate = if hides_rows {
+            PruningPredicate::Any(each.collect())
+        } else {
+            PruningPredicate::ANYTHING
+        };
+        let mut pushdowns = Vec::new();
         if let Some(only) =
             conditions.pop_if(|_| hides_rows && masked.is_empty() && needed.len() == 1)
         {
             let mut rest = Vec::new();
             for part in split_conjunction_owned(only) {
-                let column = sieved_column(&part, true).and_then(|name| name.parse::<usize>().ok());
-                match column.filter(|at| matches!(columns[*at].origin, Origin::Data(_))) {
-                    Some(column) => sieves.push(Sieve::of_condition(column, part)?),
+                let column =
+                    pushable_column(&part, true).and_then(|name| name.parse::<usize>().ok());
+                match column.filter(|at| matches!(columns[*at].origin, ColumnSource::Data(_))) {
+                    Some(column) => pushdowns.push(PushdownPredicate::of_condition(column, part)?),
                     None => rest.push(part),
                 }
             }
             conditions.extend(balanced(rest, Expr::and));
         }
-        let hides_rows = hides_rows && (sieves.is_empty() || !conditions.is_empty());
+        let hides_rows = hides_rows && (pushdowns.is_empty() || !conditions.is_empty());
         let inputs: BTreeSet<usize> = conditions
             .iter()
             .flat_map(Expr::column_refs)
@@ -111,9 +114,16 @@ impl Policy {
         let parameters: Vec<_> = inputs.iter().copied().map(input).collect();
         let grants = conditions
             .into_iter()
-            .map(|it| Ok(Deferred::new(it, &parameters, &[])?.0))
+            .map(|it| Ok(CompiledExpr::new(it, &parameters, &[])?.0))
             .collect::<Result<_>>()?;
-        Ok(Self { sieves, grants, inputs: inputs.into_iter().collect(), hides_rows, masked, test })
+        Ok(Self {
+            pushdowns,
+            grants,
+            inputs: inputs.into_iter().collect(),
+            hides_rows,
+            masked,
+            predicate,
+        })
     }
 
     /// The columns that it reads, hidden or not.
@@ -133,7 +143,7 @@ impl Policy {
         wanted: &[usize],
     ) -> Result<(Vec<ArrayRef>, usize)> {
         let inputs: Vec<_> = self.inputs.iter().map(|it| column(*it)).collect::<Result<_>>()?;
-        let covers = |grant: &Deferred| {
+        let covers = |grant: &CompiledExpr| {
             let truths = grant.evaluate(inputs.clone(), rows)?;
             Ok(match truths.nulls() {
                 Some(_) => compute::prep_null_mask_filter(truths.as_boolean()),
@@ -183,18 +193,18 @@ fn condition(filter: &RowFilter, columns: &[TableColumn]) -> Result<Expr> {
     let each = |parts: &[RowFilter]| {
         parts.iter().map(|part| condition(part, columns)).collect::<Result<Vec<_>>>()
     };
-    let (path, test) = match filter {
+    let (path, predicate) = match filter {
         RowFilter::All(parts) => return Ok(balanced(each(parts)?, Expr::and).unwrap_or(lit(true))),
         RowFilter::Any(parts) => return Ok(balanced(each(parts)?, Expr::or).unwrap_or(lit(false))),
         RowFilter::Not(inner) => return Ok(!condition(inner, columns)?),
-        RowFilter::Test(path, test) => (path, test),
+        RowFilter::Test(path, predicate) => (path, predicate),
     };
-    let missing = || Fault::ColumnNotFound.because("");
+    let missing = || ErrorCode::ColumnNotFound.because("");
     let position = columns
         .iter()
         .rposition(|column| column.name == path[0] && column.kind != Type::Unknown)
         .ok_or_else(missing)?;
-    let mut value = Typed { expr: input(position), kind: columns[position].kind.clone() };
+    let mut value = TypedExpr { expr: input(position), kind: columns[position].kind.clone() };
     for name in &path[1..] {
         let member = value
             .kind
@@ -207,7 +217,7 @@ fn condition(filter: &RowFilter, columns: &[TableColumn]) -> Result<Expr> {
     let compare = |comparison, text: &String| {
         operators::compare(comparison, value.clone(), constant(text, &value.kind)?)
     };
-    match test {
+    match predicate {
         RowTest::Compare(comparison, text) => compare(*comparison, text),
         RowTest::In(texts) => {
             let each =
@@ -215,21 +225,21 @@ fn condition(filter: &RowFilter, columns: &[TableColumn]) -> Result<Expr> {
             Ok(balanced(each, Expr::or).unwrap_or(lit(false)))
         }
         RowTest::Like(pattern) => {
-            Ok(like(vec![value.clone(), Typed::constant(pattern.as_str(), Type::TEXT)?])?.expr)
+            Ok(like(vec![value.clone(), TypedExpr::constant(pattern.as_str(), Type::TEXT)?])?.expr)
         }
         RowTest::IsNull => Ok(value.expr.clone().is_null()),
     }
 }
 
-/// Of the column's own type, unless that would cut or round it.
-fn constant(written: &str, column: &Type) -> Result<Typed> {
+/// A constant of the column's own type, unless that type would cut or round it.
+fn constant(written: &str, column: &Type) -> Result<TypedExpr> {
     let wide = match column {
         Type::Varchar(_) | Type::Char(_) => Type::TEXT,
         Type::Timestamp(_) => {
             let moment = time::parse_timestamp(written, &[' ', 'T'])
-                .ok_or_else(|| Fault::InvalidLiteral.because(""))?
+                .ok_or_else(|| ErrorCode::InvalidLiteral.because(""))?
                 .0;
-            return Typed::constant(moment.value(&Type::Timestamp(6)), Type::Timestamp(6));
+            return TypedExpr::constant(moment.value(&Type::Timestamp(6)), Type::Timestamp(6));
         }
         Type::Decimal(_, scale) => Type::Decimal(
             38,
@@ -238,8 +248,8 @@ fn constant(written: &str, column: &Type) -> Result<Typed> {
         _ if column.is_integer() => Type::BigInt,
         _ => column.clone(),
     };
-    let value = text::parse(written, &wide).ok_or_else(|| Fault::InvalidLiteral.because(""))?;
+    let value = text::parse(written, &wide).ok_or_else(|| ErrorCode::InvalidLiteral.because(""))?;
     let is_exact = wide.scale() == column.scale()
         && text::parse(written, column).is_some_and(|own| own == value);
-    Typed::constant(value, if is_exact { column.clone() } else { wide })
+    TypedExpr::constant(value, if is_exact { column.clone() } else { wide })
 }

@@ -1,21 +1,21 @@
-//! The simple part of a filter, which tells what need not be read. It compares with constants and
-//! so can never fail, which makes it safe on values that the caller may not see.
+//! The part of a filter that prunes partitions, files and row groups by their statistics. It only compares
+//! with constants and never fails, so it is safe on values that the caller may not see.
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use lakebinder_model::filter::Comparison;
-
-use crate::functions::operators::COMPARISONS;
-use crate::types::arrays::value_of;
-use crate::types::{Type, Value};
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::arrays::value_of;
+use lakebinder_sql_functions::operators::COMPARISONS;
+use lakebinder_sql_syntax::Type;
 
 /// True of every row that passes the filter, and perhaps of more. Columns are by position.
 #[derive(Clone, Debug)]
-pub(crate) enum Test {
-    All(Vec<Test>),
-    Any(Vec<Test>),
+pub enum PruningPredicate {
+    All(Vec<PruningPredicate>),
+    Any(Vec<PruningPredicate>),
     Compare(usize, Comparison, Value<'static>),
     In(usize, BTreeSet<Value<'static>>),
     IsNull(usize),
@@ -46,7 +46,7 @@ impl<'a> Range<'a> {
         Range { least: least.into_owned(), greatest: greatest.into_owned(), has_nulls, has_values }
     }
 
-    fn may_hold(&self, comparison: Comparison, value: &Value<'_>) -> bool {
+    fn may_match(&self, comparison: Comparison, value: &Value<'_>) -> bool {
         let order = |bound: &Value<'_>, unknown| {
             if bound.is_null() || bound.double().is_nan() { unknown } else { bound.cmp(value) }
         };
@@ -60,7 +60,7 @@ impl<'a> Range<'a> {
 
 type Find<'a> = dyn Fn(&str) -> Option<(usize, &'a Type)> + 'a;
 
-impl Test {
+impl PruningPredicate {
     pub const ANYTHING: Self = Self::All(Vec::new());
 
     /// `find` gives the columns that may be tested.
@@ -125,21 +125,21 @@ impl Test {
     }
 
     /// False only if no row within the ranges passes.
-    pub fn may_hold<'a>(&self, range: &dyn Fn(usize) -> Option<Range<'a>>) -> bool {
+    pub(crate) fn may_match<'a>(&self, range: &dyn Fn(usize) -> Option<Range<'a>>) -> bool {
         match self {
-            Self::All(parts) => parts.iter().all(|part| part.may_hold(range)),
-            Self::Any(parts) => parts.iter().any(|part| part.may_hold(range)),
+            Self::All(parts) => parts.iter().all(|part| part.may_match(range)),
+            Self::Any(parts) => parts.iter().any(|part| part.may_match(range)),
             Self::Compare(column, comparison, value) => {
-                range(*column).is_none_or(|it| it.may_hold(*comparison, value))
+                range(*column).is_none_or(|it| it.may_match(*comparison, value))
             }
             Self::In(column, values) => range(*column)
-                .is_none_or(|it| values.iter().any(|value| it.may_hold(Comparison::Equal, value))),
+                .is_none_or(|it| values.iter().any(|value| it.may_match(Comparison::Equal, value))),
             Self::IsNull(column) => range(*column).is_none_or(|it| it.has_nulls),
             Self::IsNotNull(column) => range(*column).is_none_or(|it| it.has_values),
         }
     }
 
-    /// The only values that a column can have, if the test names them all.
+    /// The only values that a column can have, if the predicate names them all.
     pub fn values_of(&self, wanted: usize) -> Option<BTreeSet<Value<'static>>> {
         match self {
             Self::All(parts) => parts
@@ -165,5 +165,51 @@ impl Test {
             | Self::IsNull(column)
             | Self::IsNotNull(column) => [*column].into(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use datafusion::logical_expr::{col, lit};
+
+    use super::*;
+
+    /// Whether rows whose column `a` lies between 10 and 20, and is never NULL, may pass.
+    fn may_pass(filter: Expr) -> bool {
+        let range = Range {
+            least: Value::Int(10),
+            greatest: Value::Int(20),
+            has_nulls: false,
+            has_values: true,
+        };
+        predicate(filter).may_match(&|_| Some(range.clone()))
+    }
+
+    fn predicate(filter: Expr) -> PruningPredicate {
+        PruningPredicate::of(&[filter], &|name| (name == "a").then_some((0, &Type::BigInt)))
+    }
+
+    #[test]
+    fn it_prunes_only_ranges_in_which_no_row_passes() {
+        for (value, expected) in [(9_i64, false), (10, true), (20, true), (21, false)] {
+            assert_eq!(may_pass(col("a").eq(lit(value))), expected, "{value}");
+        }
+        assert!(!may_pass(lit(20_i64).lt(col("a"))));
+        assert!(!may_pass(col("a").is_null()));
+    }
+
+    #[test]
+    fn an_unknown_part_counts_as_true() {
+        let (never, unknown) = (col("a").gt(lit(20_i64)), col("b").eq(lit(1_i64)));
+        assert!(may_pass(never.clone().or(unknown.clone())));
+        assert!(!may_pass(never.and(unknown)));
+    }
+
+    #[test]
+    fn it_lists_the_values_that_a_filter_allows() {
+        let listed = col("a").in_list(vec![lit(1_i64), lit(2_i64)], false);
+        let values = predicate(listed.clone().or(col("a").eq(lit(5_i64)))).values_of(0);
+        assert_eq!(values, Some([1, 2, 5].map(Value::Int).into()));
+        assert_eq!(predicate(listed.or(col("a").gt(lit(5_i64)))).values_of(0), None);
     }
 }

@@ -1,4 +1,4 @@
-//! Tests of one column that cannot fail. A reader applies them first, and builds only the rows that pass.
+//! Predicates on one column that cannot fail. A reader applies them first, and builds only the rows that pass.
 
 use std::sync::Arc;
 
@@ -6,27 +6,27 @@ use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::FilterBuilder;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
+use lakebinder_sql_functions::CompiledExpr;
+use lakebinder_sql_functions::operators::COMPARISONS;
+use lakebinder_sql_syntax::Result;
 
-use super::KeySet;
-use crate::error::Result;
-use crate::functions::deferred::Deferred;
-use crate::functions::operators::COMPARISONS;
+use crate::DynamicFilter;
 
 #[derive(Clone)]
-pub(super) struct Sieve {
-    /// Its position in the table. It is one that files hold.
+pub(crate) struct PushdownPredicate {
+    /// The column's position in the table. It is always a data column.
     pub column: usize,
-    test: Mesh,
+    kind: PredicateKind,
 }
 
 #[derive(Clone)]
-enum Mesh {
-    Condition(Arc<Deferred>),
-    Keys(Arc<KeySet>),
+enum PredicateKind {
+    Condition(Arc<CompiledExpr>),
+    Keys(Arc<DynamicFilter>),
 }
 
 /// The name of the column, if the condition does nothing but compare that with constants.
-pub(super) fn sieved_column(condition: &Expr, may_match_patterns: bool) -> Option<&str> {
+pub(crate) fn pushable_column(condition: &Expr, may_match_patterns: bool) -> Option<&str> {
     let columns = Vec::from_iter(condition.column_refs());
     (columns.len() == 1 && cannot_fail(condition, may_match_patterns))
         .then(|| columns[0].name.as_str())
@@ -52,19 +52,22 @@ fn cannot_fail(expr: &Expr, may_match_patterns: bool) -> bool {
     }
 }
 
-impl Sieve {
+impl PushdownPredicate {
     pub fn of_condition(column: usize, condition: Expr) -> Result<Self> {
-        Ok(Self { column, test: Mesh::Condition(Arc::new(Deferred::new(condition, &[], &[])?.0)) })
+        Ok(Self {
+            column,
+            kind: PredicateKind::Condition(Arc::new(CompiledExpr::new(condition, &[], &[])?.0)),
+        })
     }
 
-    pub fn of_keys(column: usize, keys: Arc<KeySet>) -> Self {
-        Self { column, test: Mesh::Keys(keys) }
+    pub fn of_keys(column: usize, keys: Arc<DynamicFilter>) -> Self {
+        Self { column, kind: PredicateKind::Keys(keys) }
     }
 
     pub fn passes(&self, values: &ArrayRef) -> Result<BooleanBuffer> {
-        let condition = match &self.test {
-            Mesh::Keys(keys) => return keys.may_have(values),
-            Mesh::Condition(condition) => condition,
+        let condition = match &self.kind {
+            PredicateKind::Keys(keys) => return keys.may_have(values),
+            PredicateKind::Condition(condition) => condition,
         };
         let verdicts = condition.evaluate(vec![Arc::clone(values)], values.len())?;
         let (truths, nulls) = (verdicts.as_boolean().values(), verdicts.nulls());
@@ -72,19 +75,50 @@ impl Sieve {
     }
 }
 
-/// The first `wanted` columns, of the rows that pass. Each sieve comes with the place of its column.
-pub(super) fn sifted(
-    sieves: &[(usize, Sieve)],
+/// The first `wanted` columns, of the rows that pass. Each pushdown predicate comes with the position of its column.
+pub(crate) fn apply_pushdowns(
+    pushdowns: &[(usize, PushdownPredicate)],
     mut columns: Vec<ArrayRef>,
     rows: usize,
     wanted: usize,
 ) -> Result<(Vec<ArrayRef>, usize)> {
-    let verdicts =
-        sieves.iter().map(|(at, sieve)| sieve.passes(&columns[*at])).collect::<Result<Vec<_>>>()?;
+    let verdicts = pushdowns
+        .iter()
+        .map(|(at, pushdown)| pushdown.passes(&columns[*at]))
+        .collect::<Result<Vec<_>>>()?;
     let Some(passing) = verdicts.into_iter().reduce(|all, more| &all & &more) else {
         return Ok((columns, rows));
     };
     let filter = FilterBuilder::new(&BooleanArray::from(passing)).optimize().build();
     columns.truncate(wanted);
     Ok((columns.iter().map(|it| filter.filter(it)).collect::<Result<_, _>>()?, filter.count()))
+}
+
+#[cfg(test)]
+mod tests {
+    use datafusion::arrow::array::Int64Array;
+    use datafusion::logical_expr::{col, lit};
+
+    use super::*;
+
+    #[test]
+    fn a_condition_that_can_fail_is_not_pushed_down() {
+        assert_eq!(pushable_column(&col("a").gt(lit(1)).or(col("a").is_null()), false), Some("a"));
+        assert_eq!(pushable_column(&(lit(1) / col("a")).gt(lit(1)), true), None);
+        assert_eq!(pushable_column(&col("a").gt(col("b")), true), None);
+        assert_eq!(pushable_column(&col("a").like(lit("x%")), false), None);
+    }
+
+    #[test]
+    fn it_drops_failing_rows_and_the_columns_that_only_it_reads() -> Result<()> {
+        let numbers = |all: &[Option<i64>]| Arc::new(Int64Array::from(all.to_vec())) as ArrayRef;
+        let columns =
+            vec![numbers(&[Some(10), Some(20), Some(30)]), numbers(&[Some(1), None, Some(3)])];
+        let predicate = PushdownPredicate::of_condition(1, col("a").gt(lit(1_i64)))?;
+        assert_eq!(
+            apply_pushdowns(&[(1, predicate)], columns, 3, 1)?,
+            (vec![numbers(&[Some(30)])], 1)
+        );
+        Ok(())
+    }
 }

@@ -7,13 +7,13 @@ use crate::error::Position;
 use crate::types::Type;
 
 #[derive(Clone, Debug)]
-pub(crate) struct ObjectName {
+pub struct ObjectName {
     pub parts: Vec<String>,
     pub at: Position,
 }
 
 #[derive(Debug)]
-pub(crate) enum Statement {
+pub enum Statement {
     Query(Query),
     Explain {
         analyzes: bool,
@@ -50,7 +50,7 @@ pub(crate) enum Statement {
     Deallocate(String),
     CreateDatabase {
         name: ObjectName,
-        may_exist: bool,
+        if_not_exists: bool,
         comment: Option<String>,
         location: Option<String>,
         properties: Properties,
@@ -58,30 +58,30 @@ pub(crate) enum Statement {
     AlterDatabase(ObjectName, Properties),
     DropDatabase {
         name: ObjectName,
-        may_be_missing: bool,
+        if_exists: bool,
         cascades: bool,
     },
     CreateTable(Box<CreateTable>),
-    AlterTable(ObjectName, Alteration),
+    AlterTable(ObjectName, AlterTableAction),
     Drop {
         name: ObjectName,
         is_view: bool,
-        may_be_missing: bool,
+        if_exists: bool,
     },
     Repair(ObjectName),
     Show(Show),
 }
 
 /// The entries of `WITH (...)`.
-pub(crate) type Options = Vec<(String, Expr)>;
+pub type Options = Vec<(String, Expr)>;
 
 /// Keys with their values.
-pub(crate) type PartitionSpec = Vec<(String, String)>;
+pub type PartitionSpec = Vec<(String, String)>;
 
 #[derive(Debug)]
-pub(crate) struct CreateTableAs {
+pub struct CreateTableAs {
     pub name: ObjectName,
-    pub may_exist: bool,
+    pub if_not_exists: bool,
     pub columns: Option<Vec<String>>,
     pub comment: Option<String>,
     pub options: Options,
@@ -90,9 +90,9 @@ pub(crate) struct CreateTableAs {
 }
 
 #[derive(Debug)]
-pub(crate) struct CreateTable {
+pub struct CreateTable {
     pub name: ObjectName,
-    pub may_exist: bool,
+    pub if_not_exists: bool,
     pub comment: Option<String>,
     pub keys: Vec<Column>,
     pub layout: Layout,
@@ -101,9 +101,9 @@ pub(crate) struct CreateTable {
 }
 
 #[derive(Debug)]
-pub(crate) struct CreateIceberg {
+pub struct CreateIceberg {
     pub name: ObjectName,
-    pub may_exist: bool,
+    pub if_not_exists: bool,
     pub columns: Vec<TypedColumn>,
     pub comment: Option<String>,
     pub partitioning: Vec<PartitionTerm>,
@@ -113,43 +113,55 @@ pub(crate) struct CreateIceberg {
 
 /// A change of a multi-dialect view.
 #[derive(Debug)]
-pub(crate) struct DefineView {
+pub struct DefineView {
     pub name: ObjectName,
     pub action: lakebinder_model::ViewAction,
     pub replaces: bool,
     pub is_forced: bool,
     pub shows_json: bool,
-    /// With its text.
+    /// The query and its text.
     pub query: Option<(Query, String)>,
 }
 
 #[derive(Debug)]
-pub(crate) struct TypedColumn {
+pub struct TypedColumn {
     pub name: String,
     pub kind: Type,
     pub comment: Option<String>,
 }
 
 #[derive(Debug)]
-pub(crate) struct PartitionTerm {
+pub struct PartitionTerm {
     pub column: String,
-    pub transform: lakebinder_iceberg::spec::Transform,
+    pub transform: PartitionTransform,
+}
+
+/// One of Iceberg's partition transforms.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PartitionTransform {
+    Identity,
+    Year,
+    Month,
+    Day,
+    Hour,
+    Bucket(u32),
+    Truncate(u32),
 }
 
 #[derive(Debug)]
-pub(crate) enum Alteration {
+pub enum AlterTableAction {
     Rename(ObjectName),
     SetProperties(Properties),
-    UnsetProperties { may_be_missing: bool, keys: Vec<String> },
+    UnsetProperties { if_exists: bool, keys: Vec<String> },
     SetLocation(Option<PartitionSpec>, String),
     Columns(Option<PartitionSpec>, ColumnChange),
-    AddPartitions { may_exist: bool, partitions: Vec<(PartitionSpec, Option<String>)> },
-    DropPartitions { may_be_missing: bool, partitions: Vec<Vec<(String, Comparison, String)>> },
+    AddPartitions { if_not_exists: bool, partitions: Vec<(PartitionSpec, Option<String>)> },
+    DropPartitions { if_exists: bool, partitions: Vec<Vec<(String, Comparison, String)>> },
     RenamePartition(PartitionSpec, PartitionSpec),
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum ColumnChange {
+pub enum ColumnChange {
     Drop(String),
     Add(Vec<Column>),
     Replace(Vec<Column>),
@@ -162,7 +174,7 @@ pub(crate) enum ColumnChange {
 }
 
 #[derive(Debug)]
-pub(crate) enum Show {
+pub enum Show {
     Databases(Option<ObjectName>, Option<String>),
     Tables {
         database: Option<ObjectName>,
@@ -183,7 +195,7 @@ pub(crate) enum Show {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Query {
+pub struct Query {
     pub with: Vec<NamedQuery>,
     pub body: Box<Body>,
     pub order: Vec<SortKey>,
@@ -193,14 +205,14 @@ pub(crate) struct Query {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct NamedQuery {
+pub struct NamedQuery {
     pub alias: Alias,
     pub may_recurse: bool,
     pub query: Query,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Body {
+pub enum Body {
     Select(Box<Select>),
     Values(Vec<Expr>),
     Nested(Query),
@@ -213,14 +225,14 @@ pub(crate) enum Body {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum SetOperator {
+pub enum SetOperator {
     Union,
     Intersect,
     Except,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Select {
+pub struct Select {
     pub is_distinct: bool,
     pub items: Vec<Item>,
     pub from: Option<Relation>,
@@ -232,28 +244,28 @@ pub(crate) struct Select {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Item {
+pub enum Item {
     /// `*`, or that of a relation or a row.
     All(Option<Expr>),
     One(Expr, Option<String>),
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct SortKey {
+pub struct SortKey {
     pub expr: Expr,
     pub is_ascending: bool,
     pub nulls_first: bool,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Alias {
+pub struct Alias {
     pub name: String,
     pub columns: Option<Vec<String>>,
     pub at: Position,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Relation {
+pub enum Relation {
     Table(ObjectName),
     /// `FOR TIMESTAMP AS OF` or `FOR VERSION AS OF`
     AsOf {
@@ -267,13 +279,13 @@ pub(crate) enum Relation {
         has_ordinality: bool,
     },
     Aliased(Box<Relation>, Alias),
-    /// With a percentage.
+    /// `TABLESAMPLE`, with its percentage.
     Sample(Box<Relation>, Expr),
     Join(Box<Join>),
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Join {
+pub struct Join {
     pub kind: JoinKind,
     pub left: Relation,
     pub right: Relation,
@@ -283,7 +295,7 @@ pub(crate) struct Join {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum JoinKind {
+pub enum JoinKind {
     Inner,
     Left,
     Right,
@@ -291,20 +303,20 @@ pub(crate) enum JoinKind {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Expr {
-    pub form: Box<Form>,
+pub struct Expr {
+    pub kind: Box<ExprKind>,
     pub at: Position,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Form {
+pub enum ExprKind {
     Null,
     Boolean(bool),
     Number(String),
     Text(String),
     /// As in `DATE '2025-01-31'`, with the type's name in lower case.
     Typed(String, String),
-    /// With its first unit and its last.
+    /// An interval's text, its first unit and its last unit.
     Interval(String, String, String),
     Parameter(usize),
     Name(String),
@@ -342,7 +354,7 @@ pub(crate) enum Form {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Call {
+pub struct Call {
     pub name: String,
     pub arguments: Vec<Expr>,
     pub is_distinct: bool,
@@ -353,7 +365,7 @@ pub(crate) struct Call {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Window {
+pub struct Window {
     pub extends: Option<String>,
     pub partition: Vec<Expr>,
     pub order: Vec<SortKey>,
@@ -363,15 +375,15 @@ pub(crate) struct Window {
 
 /// Without a distance it is unbounded.
 #[derive(Clone, Debug)]
-pub(crate) enum Bound {
+pub enum Bound {
     Preceding(Option<Expr>),
     CurrentRow,
     Following(Option<Expr>),
 }
 
-impl Form {
+impl ExprKind {
     pub fn at(self, at: Position) -> Expr {
-        Expr { form: Box::new(self), at }
+        Expr { kind: Box::new(self), at }
     }
 
     pub fn call(name: &str, arguments: Vec<Expr>) -> Self {
@@ -382,9 +394,9 @@ impl Form {
 impl Expr {
     /// The parts of `a.b.c`, in lower case.
     pub fn path(&self) -> Option<Vec<String>> {
-        match &*self.form {
-            Form::Name(name) => Some(vec![name.to_lowercase()]),
-            Form::Field(base, name) => Some([base.path()?, vec![name.to_lowercase()]].concat()),
+        match &*self.kind {
+            ExprKind::Name(name) => Some(vec![name.to_lowercase()]),
+            ExprKind::Field(base, name) => Some([base.path()?, vec![name.to_lowercase()]].concat()),
             _ => None,
         }
     }

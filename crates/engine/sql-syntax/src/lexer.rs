@@ -1,6 +1,6 @@
 //! Splits a statement into tokens.
 
-use crate::error::{At, Fault, Position, Result};
+use crate::error::{At, ErrorCode, Position, Result};
 
 const SYMBOLS: [&str; 25] = [
     "<>", "!=", "<=", ">=", "||", "->", "=>", "(", ")", "[", "]", ",", ".", ";", "+", "-", "*",
@@ -93,7 +93,7 @@ impl<'a> Lexer<'a> {
             } else if rest.starts_with("--") {
                 rest.find(['\n', '\r']).unwrap_or(rest.len())
             } else if let Some(comment) = rest.strip_prefix("/*") {
-                let unclosed = || Fault::Syntax.because("The comment is never closed");
+                let unclosed = || ErrorCode::Syntax.because("The comment is never closed");
                 comment.find("*/").ok_or_else(unclosed)? + 4
             } else {
                 return Ok(());
@@ -117,7 +117,7 @@ impl<'a> Lexer<'a> {
             _ if word > 0 => (Kind::Word, word),
             Some(other) => match SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
                 Some(symbol) => (Kind::Symbol, symbol.len()),
-                None => return Fault::Syntax.err(format!("mismatched input '{other}'")),
+                None => return ErrorCode::Syntax.err(format!("mismatched input '{other}'")),
             },
         };
         Ok(Token { kind, written: self.advance(length), offset, at })
@@ -137,7 +137,7 @@ impl<'a> Lexer<'a> {
                 return Ok((content, self.rest().len() - rest.as_str().len()));
             }
         }
-        Fault::Syntax.err(format!("The quote {quote} is never closed"))
+        ErrorCode::Syntax.err(format!("The quote {quote} is never closed"))
     }
 }
 

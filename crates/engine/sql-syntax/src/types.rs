@@ -1,27 +1,16 @@
-//! Trino's types and values, and how Arrow holds them.
-
-pub(crate) mod arrays;
-pub(crate) mod cast;
-pub(crate) mod decimal;
-pub(crate) mod iceberg;
-pub(crate) mod json;
-pub(crate) mod text;
-pub(crate) mod time;
-mod value;
+//! Trino's data types, the rules that coerce one to another, and their Hive equivalents.
 
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, Field, Fields, TimeUnit};
 use lakebinder_formats::HiveType;
 use lakebinder_model::{Column, excerpt};
 
-pub(crate) use self::value::Value;
-use crate::error::{Fault, Result};
+use crate::error::{ErrorCode, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Type {
-    /// That of a bare NULL.
+pub enum Type {
+    /// The type of a bare NULL.
     Unknown,
     Boolean,
     TinyInt,
@@ -38,10 +27,10 @@ pub(crate) enum Type {
     Json,
     Uuid,
     Date,
-    /// These three are held in microseconds, and have this many digits after the second.
+    /// Times and timestamps are held in microseconds, and have this many digits after the second.
     Time(u8),
     Timestamp(u8),
-    Zoned(u8),
+    TimestampTz(u8),
     /// `interval year to month`
     Months,
     /// `interval day to second`
@@ -49,20 +38,20 @@ pub(crate) enum Type {
     Array(Arc<Type>),
     /// Held as an array of these rows of key and value, in order of key.
     Map(Arc<Type>),
-    Row(Arc<[Member]>),
+    Row(Arc<[RowField]>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Member {
+pub struct RowField {
     pub name: Option<String>,
     pub kind: Type,
 }
 
 impl Type {
     pub const TEXT: Self = Self::Varchar(None);
-    pub const LONGEST_CHAR: u32 = 65_536;
-    const MOST_PARTS: usize = 100_000;
-    const MOST_DEPTH: usize = 2 * HiveType::MOST_DEPTH + 2;
+    pub const MAX_CHAR_LENGTH: u32 = 65_536;
+    const MAX_PARTS: usize = 100_000;
+    const MAX_DEPTH: usize = 2 * HiveType::MOST_DEPTH + 2;
 
     pub fn array(item: Self) -> Self {
         Self::Array(Arc::new(item))
@@ -73,10 +62,11 @@ impl Type {
     }
 
     pub fn row(kinds: impl IntoIterator<Item = Self>) -> Self {
-        Self::Row(kinds.into_iter().map(|kind| Member { name: None, kind }).collect())
+        Self::Row(kinds.into_iter().map(|kind| RowField { name: None, kind }).collect())
     }
 
     /// An array's item, or a map's entry.
+    #[inline]
     pub fn item(&self) -> &Self {
         match self {
             Self::Array(item) | Self::Map(item) => item,
@@ -84,10 +74,12 @@ impl Type {
         }
     }
 
-    pub fn members(&self) -> &[Member] {
+    #[inline]
+    pub fn members(&self) -> &[RowField] {
         if let Self::Row(members) = self { members } else { &[] }
     }
 
+    #[inline]
     pub fn key_and_value(&self) -> (&Self, &Self) {
         match self.item().members() {
             [key, value] => (&key.kind, &value.kind),
@@ -95,27 +87,33 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn is_integer(&self) -> bool {
         matches!(self, Self::TinyInt | Self::SmallInt | Self::Integer | Self::BigInt)
     }
 
+    #[inline]
     pub fn is_floating(&self) -> bool {
         matches!(self, Self::Real | Self::Double)
     }
 
+    #[inline]
     pub fn is_number(&self) -> bool {
         self.is_floating() || self.digits().is_some()
     }
 
+    #[inline]
     pub fn is_text(&self) -> bool {
         matches!(self, Self::Varchar(_) | Self::Char(_))
     }
 
+    #[inline]
     pub fn is_nested(&self) -> bool {
         matches!(self, Self::Array(_) | Self::Map(_) | Self::Row(_))
     }
 
     /// The precision and scale of an exact number.
+    #[inline]
     pub fn digits(&self) -> Option<(u8, u8)> {
         Some(match self {
             Self::TinyInt => (3, 0),
@@ -127,6 +125,7 @@ impl Type {
         })
     }
 
+    #[inline]
     pub fn scale(&self) -> u8 {
         self.digits().map_or(0, |(_, scale)| scale)
     }
@@ -135,14 +134,18 @@ impl Type {
     pub fn checked(self) -> Result<Self> {
         fn fits(kind: &Type, depth: usize, parts: &mut usize) -> bool {
             *parts += 1;
-            depth <= Type::MOST_DEPTH
-                && *parts <= Type::MOST_PARTS
+            depth <= Type::MAX_DEPTH
+                && *parts <= Type::MAX_PARTS
                 && match kind {
                     Type::Array(item) | Type::Map(item) => fits(item, depth + 1, parts),
                     _ => kind.members().iter().all(|member| fits(&member.kind, depth + 1, parts)),
                 }
         }
-        if fits(&self, 0, &mut 0) { Ok(self) } else { Fault::TooComplex.err("A type is too large") }
+        if fits(&self, 0, &mut 0) {
+            Ok(self)
+        } else {
+            ErrorCode::TooComplex.err("A type is too large")
+        }
     }
 
     /// The narrowest type that both become without a cast.
@@ -169,12 +172,14 @@ impl Type {
             (Varchar(own), Varchar(others)) => Varchar(own.zip(*others).map(|(a, b)| a.max(b))),
             (Char(own), Char(others)) => Char(*own.max(others)),
             (Char(own), Varchar(others)) => {
-                Char(others.unwrap_or(u32::MAX).clamp(*own, Self::LONGEST_CHAR.max(*own)))
+                Char(others.unwrap_or(u32::MAX).clamp(*own, Self::MAX_CHAR_LENGTH.max(*own)))
             }
-            (Timestamp(_) | Zoned(_), Date) => self.clone(),
+            (Timestamp(_) | TimestampTz(_), Date) => self.clone(),
             (Time(own), Time(others)) => Time(*own.max(others)),
             (Timestamp(own), Timestamp(others)) => Timestamp(*own.max(others)),
-            (Zoned(own), Zoned(others) | Timestamp(others)) => Zoned(*own.max(others)),
+            (TimestampTz(own), TimestampTz(others) | Timestamp(others)) => {
+                TimestampTz(*own.max(others))
+            }
             _ => return None,
         })
     }
@@ -185,9 +190,9 @@ impl Type {
             (Self::Array(own), Self::Array(others)) => Self::array(own.unify(others)?),
             (Self::Map(own), Self::Map(others)) => Self::Map(Arc::new(own.unify(others)?)),
             (Self::Row(own), Self::Row(others)) if own.len() == others.len() => {
-                let member = |(own, other): (&Member, &Member)| {
+                let member = |(own, other): (&RowField, &RowField)| {
                     let name = own.name.clone().filter(|_| own.name == other.name);
-                    Some(Member { name, kind: own.kind.unify(&other.kind)? })
+                    Some(RowField { name, kind: own.kind.unify(&other.kind)? })
                 };
                 Self::Row(own.iter().zip(others.iter()).map(member).collect::<Option<_>>()?)
             }
@@ -195,40 +200,11 @@ impl Type {
         })
     }
 
-    pub fn arrow(&self) -> DataType {
-        match self {
-            Self::Unknown | Self::Boolean => DataType::Boolean,
-            Self::TinyInt => DataType::Int8,
-            Self::SmallInt => DataType::Int16,
-            Self::Integer => DataType::Int32,
-            Self::BigInt | Self::Time(_) | Self::Months | Self::Millis => DataType::Int64,
-            Self::Real => DataType::Float32,
-            Self::Double => DataType::Float64,
-            Self::Decimal(precision, scale) => DataType::Decimal128(*precision, *scale as i8),
-            Self::Varchar(_) | Self::Char(_) | Self::Json | Self::Uuid => DataType::Utf8View,
-            Self::Binary => DataType::BinaryView,
-            Self::Date => DataType::Date32,
-            Self::Timestamp(_) => DataType::Timestamp(TimeUnit::Microsecond, None),
-            // The instant, then the zone: so the numbers sort as the instants do.
-            Self::Zoned(_) => DataType::Decimal128(38, 0),
-            Self::Array(item) | Self::Map(item) => DataType::new_list(item.arrow(), true),
-            Self::Row(_) => DataType::Struct(self.arrow_fields()),
-        }
-    }
-
-    /// Named by position, so that rows which differ only in names are held alike.
-    pub fn arrow_fields(&self) -> Fields {
-        let members = self.members().iter().enumerate();
-        members
-            .map(|(position, member)| Field::new(format!("f{position}"), member.kind.arrow(), true))
-            .collect()
-    }
-
     pub fn of_column(column: &Column) -> Result<Self> {
         let declared = column.r#type.as_deref().unwrap_or_default();
         HiveType::parse(declared).as_ref().and_then(Self::of_hive).ok_or_else(|| {
             let (name, declared) = (&column.name, excerpt(declared));
-            Fault::InvalidMetadata.because(format!(
+            ErrorCode::InvalidMetadata.because(format!(
                 "Column {name} has the type '{declared}', which is not one of Hive's"
             ))
         })
@@ -236,7 +212,7 @@ impl Type {
 
     pub fn of_hive(kind: &HiveType) -> Option<Self> {
         let member =
-            |name: String, kind| Some(Member { name: Some(name), kind: Self::of_hive(kind)? });
+            |name: String, kind| Some(RowField { name: Some(name), kind: Self::of_hive(kind)? });
         Some(match kind {
             HiveType::Boolean => Self::Boolean,
             HiveType::TinyInt => Self::TinyInt,
@@ -248,7 +224,7 @@ impl Type {
             HiveType::Decimal(precision @ 1..=38, scale) if scale <= precision => {
                 Self::Decimal(*precision, *scale)
             }
-            HiveType::Char(length @ 0..=Self::LONGEST_CHAR) => Self::Char(*length),
+            HiveType::Char(length @ 0..=Self::MAX_CHAR_LENGTH) => Self::Char(*length),
             HiveType::Decimal(..) | HiveType::Char(_) => return None,
             HiveType::Unknown | HiveType::String => Self::TEXT,
             HiveType::Varchar(length) => Self::Varchar(Some(*length)),
@@ -276,18 +252,18 @@ impl Type {
         })
     }
 
-    /// For a view's entry. Readers take the true types from its text, so one that Hive lacks does no harm.
+    /// The closest Hive type, for a view's entry. Readers take the true types from its text, so one that Hive lacks does no harm.
     pub fn nearest_hive(&self) -> String {
         match (self.hive(), self) {
             (Some(exact), _) => exact.to_string(),
-            (_, Self::Zoned(_)) => "timestamp".into(),
+            (_, Self::TimestampTz(_)) => "timestamp".into(),
             (_, Self::Array(item)) => format!("array<{}>", item.nearest_hive()),
             (_, Self::Map(_)) => {
                 let (key, value) = self.key_and_value();
                 format!("map<{},{}>", key.nearest_hive(), value.nearest_hive())
             }
             (_, Self::Row(members)) => {
-                let field = |(at, it): (usize, &Member)| {
+                let field = |(at, it): (usize, &RowField)| {
                     let name = it
                         .name
                         .clone()
@@ -336,7 +312,7 @@ impl Type {
                 HiveType::Map(key.hive()?.into(), value.hive()?.into())
             }
             Self::Row(members) => {
-                let field = |member: &Member| {
+                let field = |member: &RowField| {
                     let name = member
                         .name
                         .as_ref()
@@ -352,7 +328,7 @@ impl Type {
         })
     }
 
-    /// Without its parameters.
+    /// The type's name without its parameters.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Unknown => "unknown",
@@ -372,7 +348,7 @@ impl Type {
             Self::Date => "date",
             Self::Time(_) => "time",
             Self::Timestamp(_) => "timestamp",
-            Self::Zoned(_) => "timestamp with time zone",
+            Self::TimestampTz(_) => "timestamp with time zone",
             Self::Months => "interval year to month",
             Self::Millis => "interval day to second",
             Self::Array(_) => "array",
@@ -390,13 +366,13 @@ impl fmt::Display for Type {
             Self::Decimal(precision, scale) => write!(f, "decimal({precision},{scale})"),
             Self::Varchar(Some(length)) | Self::Char(length) => write!(f, "{name}({length})"),
             Self::Time(digits) | Self::Timestamp(digits) => write!(f, "{name}({digits})"),
-            Self::Zoned(digits) => write!(f, "timestamp({digits}) with time zone"),
+            Self::TimestampTz(digits) => write!(f, "timestamp({digits}) with time zone"),
             Self::Array(item) => write!(f, "array({item})"),
             Self::Map(_) => {
                 write!(f, "map({}, {})", self.key_and_value().0, self.key_and_value().1)
             }
             Self::Row(members) => {
-                let member = |Member { name, kind }: &Member| match name {
+                let member = |RowField { name, kind }: &RowField| match name {
                     Some(name)
                         if name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
                             && !name.starts_with(|it: char| it.is_ascii_digit()) =>

@@ -8,11 +8,11 @@ use std::time::Duration;
 use axum::body::Body;
 use http::request::Parts;
 use http::{Request, Response, StatusCode};
+use lakebinder_athena::Athena;
 use lakebinder_catalog::Keyring;
 use lakebinder_crawler::Databases;
 use lakebinder_iceberg::Iceberg;
 use lakebinder_model::{Caller, Principal, RequestContext, excerpt};
-use lakebinder_sql_engine::Engine;
 
 use crate::body::{Budget, Held, drain};
 use crate::error::{AwsError, Code};
@@ -66,7 +66,7 @@ pub struct Door {
 impl Door {
     pub fn new(
         iceberg: Iceberg,
-        sql: Arc<Engine>,
+        sql: Arc<Athena>,
         settings: DoorSettings,
     ) -> std::io::Result<Self> {
         let sign_in = SignIn::new(settings.keyring);

@@ -5,11 +5,11 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use lakebinder_athena::Athena;
 use lakebinder_catalog::Catalog;
 use lakebinder_crawler::Databases;
 use lakebinder_iceberg::Iceberg;
 use lakebinder_model::Caller;
-use lakebinder_sql_engine::Engine;
 
 use crate::error::AwsError;
 
@@ -28,7 +28,7 @@ pub(crate) enum Cost {
 /// What handlers work on. Most need only the catalog.
 pub(crate) struct Backend {
     pub iceberg: Iceberg,
-    pub sql: Arc<Engine>,
+    pub sql: Arc<Athena>,
     pub databases: Databases,
 }
 

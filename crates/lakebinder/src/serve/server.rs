@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use lakebinder_athena::{Athena, AthenaSettings, Validator};
 use lakebinder_aws::{AccessKey, Door, DoorSettings};
 use lakebinder_catalog::{Catalog, Keyring, PostgresSettings, Settings, StoreLocation};
 use lakebinder_console::{Console, ConsoleSettings};
@@ -13,7 +14,7 @@ use lakebinder_crawler::{Databases, WorkerSettings, Workers};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::Lake;
 use lakebinder_s3::{S3Door, S3DoorSettings};
-use lakebinder_sql_engine::{Engine, EngineSettings, Validator};
+use lakebinder_sql_engine::{Engine, EngineSettings};
 use tokio::runtime::Runtime;
 
 use super::chore::Chore;
@@ -39,7 +40,7 @@ pub struct Server {
     events_token: Option<String>,
     hive: Option<lakebinder_hive::Listener>,
     background: (Workers, Vec<Chore>, Option<Validator>),
-    sql: Arc<Engine>,
+    sql: Arc<Athena>,
     runtime: Runtime,
     /// Last, so that the store closes before a temporary folder is removed.
     pub(super) folder: Option<DataDir>,
@@ -118,13 +119,15 @@ impl Server {
             patience: timeout,
         });
         let iceberg = Iceberg::new(Arc::clone(&catalog), lake.clone());
-        let queries = EngineSettings {
+        let engine = EngineSettings {
             memory_bytes: options.query_memory as usize * (1 << 20),
             spill_folder,
-            most_running: options.max_queries.into(),
-            longest: Duration::from_secs(options.query_timeout.into()),
         };
-        let sql = Arc::new(Engine::new(iceberg.clone(), queries));
+        let queries = AthenaSettings {
+            max_running: options.max_queries.into(),
+            timeout: Duration::from_secs(options.query_timeout.into()),
+        };
+        let sql = Arc::new(Athena::new(Arc::new(Engine::new(iceberg.clone(), engine)), queries));
         let door = Door::new(
             iceberg,
             Arc::clone(&sql),

@@ -77,7 +77,7 @@ pub fn run(mut options: Options) -> Result<()> {
             text
         }
     };
-    let (statements, last) = lakebinder_sql_engine::split_statements(&text);
+    let (statements, last) = lakebinder_sql_syntax::split_statements(&text);
     ensure!(!statements.is_empty() || !last.is_empty(), "There is no statement to run.");
     let all: Vec<_> =
         statements.into_iter().chain(Some(last.trim()).filter(|it| !it.is_empty())).collect();

@@ -41,7 +41,7 @@ pub(super) fn run(session: &mut Session) -> Result<()> {
             Err(ReadlineError::Eof) => return Ok(()),
             Err(error) => return Err(error.into()),
         }
-        let (statements, rest) = lakebinder_sql_engine::split_statements(&text);
+        let (statements, rest) = lakebinder_sql_syntax::split_statements(&text);
         for statement in statements {
             editor.add_history_entry(format!("{statement};"))?;
             let _ = history.as_ref().map(|file| editor.append_history(file));

@@ -5,64 +5,88 @@ use std::sync::Arc;
 
 use lakebinder_catalog::{Admission, Catalog, QueryEnd};
 use lakebinder_model::{Caller, ErrorKind, Query, QueryFailure, QueryOutcome, Timestamp};
+use lakebinder_sql_engine::QueryContext;
+use lakebinder_sql_engine::StatementRequest;
+use lakebinder_sql_syntax::ast::{Expr, Statement};
+use lakebinder_sql_syntax::{ErrorCode, ParsedStatement, Result};
 
-use super::{Shared, audit};
-use crate::error::{Fault, Result};
-use crate::session::Control;
-use crate::statements::Run;
-use crate::syntax::ast::{Expr, Statement};
+use crate::failure::failure_of;
+use crate::frontend::QueryFrontend;
+use crate::{Shared, prepared};
 
-pub(super) struct Job {
+pub(crate) struct Job {
     pub caller: Caller,
     pub query: Query,
     pub admission: Admission,
-    pub statement: Statement,
-    pub placeholders: usize,
+    pub parsed: ParsedStatement,
     pub parameters: Vec<Expr>,
 }
 
 impl Job {
-    pub fn run(self, shared: &Shared, control: Arc<Control>) {
+    pub fn run(self, shared: &Shared, context: Arc<QueryContext>) {
         let queued_millis = Timestamp::now().0 - self.query.submitted_at.0;
         let outcome =
-            catch_unwind(AssertUnwindSafe(|| self.execute(shared, &control, queued_millis)));
-        let Err(error) =
-            outcome.unwrap_or_else(|_| Fault::Internal.err("The query met a fault in lakebinder"))
+            catch_unwind(AssertUnwindSafe(|| self.execute(shared, &context, queued_millis)));
+        let Err(error) = outcome
+            .unwrap_or_else(|_| ErrorCode::Internal.err("The query met a fault in lakebinder"))
         else {
             return;
         };
-        let failure = error.failure();
+        let failure = failure_of(&error);
         // The message stays out of the log, because it may quote data.
         tracing::info!(query = self.query.id, error = failure.name, "query failed");
         let outcome =
-            QueryOutcome { queued_millis, scanned: control.scanned(), ..QueryOutcome::default() };
+            QueryOutcome { queued_millis, scanned: context.scanned(), ..QueryOutcome::default() };
         fail(&shared.catalog, &self.caller, &self.query.id, failure, outcome);
     }
 
-    fn execute(&self, shared: &Shared, control: &Arc<Control>, queued_millis: i64) -> Result<()> {
-        let (expected, found) = (self.placeholders, self.parameters.len());
-        if expected > 0 && expected != found {
-            return Fault::InvalidParameters.err(format!(
-                "Incorrect number of parameters: expected {expected} but found {found}"
-            ));
+    fn execute(
+        &self,
+        shared: &Shared,
+        context: &Arc<QueryContext>,
+        queued_millis: i64,
+    ) -> Result<()> {
+        if let Some(max) = self.admission.settings.most_scanned_bytes {
+            let message = format!("Bytes scanned limit was exceeded: the workgroup allows {max}");
+            context.limit_scanned_bytes(max, ErrorCode::Limit.because(message));
         }
-        if let Some(most) = self.admission.settings.most_scanned_bytes {
-            let _ = control.most_bytes.set(most);
-        }
-        let chosen =
-            (self.query.request.catalog.as_deref(), self.query.request.database.as_deref());
-        // The call that started the query has its own record.
+        // The call that started the query has its own audit record.
         let caller = Caller { trace: Arc::default(), ..self.caller.clone() };
-        let (runner, session) = shared.session(&caller, chosen, Arc::clone(control))?;
-        let mut run = Run::new(&session, runner, &self.query, &self.admission, &self.parameters);
-        let outcome = run.execute(&self.statement).and_then(|()| run.commit(queued_millis));
-        audit::note_outcome(&session, &self.statement, &outcome);
-        outcome
+        let mut frontend = QueryFrontend::new(shared, self, &caller, context, queued_millis);
+        let given = &self.query.request;
+        let request = StatementRequest {
+            caller: &caller,
+            catalog: given.catalog.as_deref().map(unquoted),
+            database: given.database.as_deref().map(unquoted),
+            parsed: &self.parsed,
+            parameters: &self.parameters,
+            context: Arc::clone(context),
+        };
+        let (catalog, work_group) = (&*shared.catalog, given.work_group.as_str());
+        match &self.parsed.statement {
+            Statement::Prepare { name, text } => {
+                prepared::run(catalog, &request, &mut frontend, prepared::CREATE, || {
+                    prepared::put(catalog, &caller, work_group, name, text)
+                })
+            }
+            Statement::Deallocate(name) => {
+                prepared::run(catalog, &request, &mut frontend, prepared::DELETE, || {
+                    prepared::delete(catalog, &caller, work_group, name)
+                })
+            }
+            _ => shared.engine.execute(&request, &mut frontend).map(drop),
+        }
     }
 }
 
-/// If even this fails, the query's lease runs out, and any node then fails it.
-pub(super) fn fail(
+/// Athena also takes the request's catalog and database in quotes, and awswrangler sends them so.
+fn unquoted(name: &str) -> &str {
+    let inside = |quote| name.strip_prefix(quote)?.strip_suffix(quote);
+    inside('`').or(inside('"')).unwrap_or(name)
+}
+
+/// Records a failure. If even that fails, the query's lease runs out, and any node then fails it.
+pub(crate) fn fail(
     catalog: &Catalog,
     caller: &Caller,
     id: &str,

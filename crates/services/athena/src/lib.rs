@@ -1,74 +1,66 @@
-//! Takes queries in, and sees each to its end.
+//! Athena's queries, on top of the SQL engine: the queue, the record of each query, the limits of workgroups,
+//! result files and pages, prepared statements, and the validation of multi-dialect views.
 
-mod audit;
+mod failure;
+mod frontend;
 mod job;
+mod prepared;
 mod queue;
+mod results;
+mod statement_type;
 mod validation;
 
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use lakebinder_catalog::{Catalog, NewQuery, PageRequest};
-use lakebinder_iceberg::Iceberg;
-use lakebinder_model::{Caller, Error, QueryRequest, Timestamp};
+use lakebinder_model::{Caller, Error, QueryRequest};
+use lakebinder_sql_engine::{Engine, STACK_BYTES};
+use lakebinder_sql_syntax::ast::{Expr, Statement};
+use lakebinder_sql_syntax::{
+    ErrorCode, ParsedStatement, Result, SqlError, parse_parameter, parse_statement,
+};
 
-use self::job::Job;
-use self::queue::Queue;
-pub use self::validation::Validator;
-use crate::error::{Fault, Result, SqlError};
-use crate::execution::{Runner, STACK_BYTES};
-use crate::results::{self, ResultPage};
-use crate::scan::Footers;
-use crate::session::{Control, Namespace, Session};
-use crate::statements::kind_of;
-use crate::syntax::ast::{Expr, Statement};
-use crate::syntax::{self, Parsed};
+use crate::job::Job;
+use crate::queue::Queue;
+pub use crate::results::ResultPage;
+use crate::statement_type::kind_of;
+pub use crate::validation::Validator;
 
-pub struct EngineSettings {
-    /// For all of this node's queries together.
-    pub memory_bytes: usize,
-    /// Made when a query first runs. Files that spill go there.
-    pub spill_folder: PathBuf,
-    pub most_running: usize,
-    /// From when a query was sent.
-    pub longest: Duration,
+pub struct AthenaSettings {
+    /// How many queries this node runs at once. Others wait in its queue.
+    pub max_running: usize,
+    /// The time limit of a query, counted from when it was sent.
+    pub timeout: Duration,
 }
 
-/// Why a query was not even taken in.
+/// Why a query was refused before it got an id.
 #[derive(Debug)]
-pub enum Refusal {
+pub enum StartError {
     Malformed(SqlError),
     TooMany(String),
     Catalog(Error),
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for StartError {
     fn from(error: Error) -> Self {
         Self::Catalog(error)
     }
 }
 
-pub struct Engine(Arc<Shared>);
+pub struct Athena(Arc<Shared>);
 
 struct Shared {
     catalog: Arc<Catalog>,
-    iceberg: Iceberg,
-    settings: EngineSettings,
-    /// Made by the first query, since many servers run none.
-    resources: OnceLock<Result<(Runner, Arc<Footers>)>>,
+    engine: Arc<Engine>,
+    settings: AthenaSettings,
     queue: Queue,
 }
 
-impl Engine {
-    pub fn new(iceberg: Iceberg, settings: EngineSettings) -> Self {
-        Self(Arc::new(Shared {
-            catalog: Arc::clone(&iceberg.catalog),
-            iceberg,
-            settings,
-            resources: OnceLock::new(),
-            queue: Queue::default(),
-        }))
+impl Athena {
+    pub fn new(engine: Arc<Engine>, settings: AthenaSettings) -> Self {
+        let catalog = Arc::clone(engine.catalog());
+        Self(Arc::new(Shared { catalog, engine, settings, queue: Queue::default() }))
     }
 
     /// Returns the query's id as soon as it is recorded.
@@ -77,11 +69,10 @@ impl Engine {
         caller: &Caller,
         request: &QueryRequest,
         token: Option<&str>,
-    ) -> Result<String, Refusal> {
-        let (Parsed { statement, placeholders }, parameters) =
-            with_deep_stack(|| self.understand(caller, request))?;
-        let (kind, subkind, file) = kind_of(&statement);
-        let state = self.0.queue.state_of_next(self.0.settings.most_running)?;
+    ) -> Result<String, StartError> {
+        let (parsed, parameters) = with_deep_stack(|| self.parse(caller, request))?;
+        let (kind, subkind, file) = kind_of(&parsed.statement);
+        let state = self.0.queue.state_of_next(self.0.settings.max_running)?;
         let (query, admission) = self
             .0
             .catalog
@@ -90,35 +81,28 @@ impl Engine {
         if let Some(admission) = admission {
             queue::submit(
                 &self.0,
-                Job {
-                    caller: caller.clone(),
-                    query,
-                    admission,
-                    statement,
-                    placeholders,
-                    parameters,
-                },
+                Job { caller: caller.clone(), query, admission, parsed, parameters },
             );
         }
         Ok(id)
     }
 
-    /// An `EXECUTE` becomes the statement that it names.
-    fn understand(
+    /// Parses the text in Athena's dialect, with its parameters. An `EXECUTE` becomes the statement that it names.
+    fn parse(
         &self,
         caller: &Caller,
         request: &QueryRequest,
-    ) -> Result<(Parsed, Vec<Expr>), Refusal> {
-        let parsed = syntax::statement(&request.text).map_err(Refusal::Malformed)?;
+    ) -> Result<(ParsedStatement, Vec<Expr>), StartError> {
+        let parsed = parse_statement(&request.text).map_err(StartError::Malformed)?;
         let given =
-            || request.parameters.iter().flatten().map(|text| syntax::parameter(text)).collect();
+            || request.parameters.iter().flatten().map(|text| parse_parameter(text)).collect();
         let Statement::Execute { name, arguments } = parsed.statement else {
             return Ok((parsed, given()));
         };
         let reader = caller.doing(&["athena:GetPreparedStatement"]);
         let prepared =
             self.0.catalog.get_prepared_statement(&reader, &request.work_group, &name)?;
-        let parsed = syntax::statement(&prepared.text).map_err(Refusal::Malformed)?;
+        let parsed = parse_statement(&prepared.text).map_err(StartError::Malformed)?;
         Ok((parsed, if arguments.is_empty() { given() } else { arguments }))
     }
 
@@ -129,7 +113,7 @@ impl Engine {
 
     pub fn stop(&self, caller: &Caller, id: &str) -> Result<(), Error> {
         self.0.catalog.stop_query(caller, id)?;
-        self.0.queue.stop(id, Fault::Cancelled.because("The query was stopped"));
+        self.0.queue.stop(id, ErrorCode::Cancelled.because("The query was stopped"));
         Ok(())
     }
 
@@ -141,54 +125,24 @@ impl Engine {
         of_manifest: bool,
         page: &PageRequest,
     ) -> Result<ResultPage, Error> {
-        results::page(&self.0.catalog, &self.0.iceberg.lake, caller, id, of_manifest, page)
+        results::page(&self.0.catalog, self.0.engine.lake(), caller, id, of_manifest, page)
     }
 
     /// Fails the queries that have not ended, and gives them a moment to take their files back.
     pub fn shut_down(&self) {
         queue::shut_down(&self.0);
-        // It holds only what has spilled, and is not there if no query ran.
-        let _ = std::fs::remove_dir_all(&self.0.settings.spill_folder);
-    }
-}
-
-impl Shared {
-    /// With the catalog and the database that the caller has chosen.
-    fn session(
-        &self,
-        caller: &Caller,
-        (catalog, database): (Option<&str>, Option<&str>),
-        control: Arc<Control>,
-    ) -> Result<(&Runner, Session)> {
-        let start = || {
-            Ok((
-                Runner::new(self.settings.memory_bytes, &self.settings.spill_folder)?,
-                Arc::default(),
-            ))
-        };
-        let (runner, footers) = self.resources.get_or_init(start).as_ref().map_err(Clone::clone)?;
-        let session = Session {
-            catalog: Arc::clone(&self.catalog),
-            lake: self.iceberg.lake.clone(),
-            iceberg: self.iceberg.clone(),
-            footers: Arc::clone(footers),
-            caller: caller.clone(),
-            namespace: Namespace::of_request(catalog, database),
-            started_at: Timestamp::now(),
-            control,
-        };
-        Ok((runner, session))
+        self.0.engine.remove_spill_folder();
     }
 }
 
 /// Whether a statement parses, and is of a kind that can be prepared.
-pub fn check_preparable(text: &str) -> Result<(), Refusal> {
-    with_deep_stack(|| syntax::check_preparable(text).map_err(Refusal::Malformed))
+pub fn check_preparable(text: &str) -> Result<(), StartError> {
+    with_deep_stack(|| lakebinder_sql_syntax::check_preparable(text).map_err(StartError::Malformed))
 }
 
 fn with_deep_stack<T: Send>(
-    work: impl FnOnce() -> Result<T, Refusal> + Send,
-) -> Result<T, Refusal> {
+    work: impl FnOnce() -> Result<T, StartError> + Send,
+) -> Result<T, StartError> {
     std::thread::scope(|threads| {
         let thread =
             std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(threads, work);

@@ -5,36 +5,36 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use lakebinder_model::{Caller, QueryFailure, QueryState};
-
+use lakebinder_sql_engine::QueryContext;
+use lakebinder_sql_engine::{STACK_BYTES, lower_thread_priority};
+use lakebinder_sql_syntax::{ErrorCode, SqlError};
 use tokio::sync::watch;
 
-use super::job::{Job, fail};
-use super::{Refusal, Shared};
-use crate::error::{Fault, SqlError};
-use crate::execution::{STACK_BYTES, give_way};
-use crate::session::Control;
+use crate::failure::failure_of;
+use crate::job::{Job, fail};
+use crate::{Shared, StartError};
 
 /// Clients sleep for a second between polls, so it pays to wait for a query that may be short.
 const SHORT_QUERY: Duration = Duration::from_secs(1);
-const MOST_WAITING: usize = 1000;
+const MAX_WAITING: usize = 1000;
 /// How soon a stop that another node was given takes effect here.
 const WATCH_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-pub(super) struct Queue(Mutex<State>);
+pub(crate) struct Queue(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    held: HashMap<String, Held>,
-    waiting: VecDeque<(Job, Arc<Control>)>,
+    active: HashMap<String, ActiveQuery>,
+    waiting: VecDeque<(Job, Arc<QueryContext>)>,
     workers: usize,
     is_watched: bool,
 }
 
 #[derive(Clone)]
-struct Held {
+struct ActiveQuery {
     caller: Caller,
-    control: Arc<Control>,
+    context: Arc<QueryContext>,
     since: Instant,
     state: QueryState,
     /// Nothing is sent. Its receivers learn when it is dropped.
@@ -47,12 +47,12 @@ impl Queue {
     }
 
     /// Recording a query as running at once saves a write, when it will not have to wait.
-    pub fn state_of_next(&self, most_running: usize) -> Result<QueryState, Refusal> {
+    pub fn state_of_next(&self, max_running: usize) -> Result<QueryState, StartError> {
         match self.lock() {
-            state if state.waiting.len() >= MOST_WAITING => Err(Refusal::TooMany(format!(
-                "{MOST_WAITING} queries are waiting on this node already."
+            state if state.waiting.len() >= MAX_WAITING => Err(StartError::TooMany(format!(
+                "{MAX_WAITING} queries are waiting on this node already."
             ))),
-            state => Ok(if state.workers < most_running {
+            state => Ok(if state.workers < max_running {
                 QueryState::Running
             } else {
                 QueryState::Queued
@@ -61,7 +61,7 @@ impl Queue {
     }
 
     pub async fn wait_if_young(&self, id: &str) {
-        let held = self.lock().held.get(id).map(|held| (held.ending.subscribe(), held.since));
+        let held = self.lock().active.get(id).map(|held| (held.ending.subscribe(), held.since));
         if let Some((mut ending, since)) = held {
             let _ = tokio::time::timeout_at((since + SHORT_QUERY).into(), ending.changed()).await;
         }
@@ -70,23 +70,23 @@ impl Queue {
     pub fn stop(&self, id: &str, reason: SqlError) {
         let mut state = self.lock();
         state.waiting.retain(|(job, _)| job.query.id != id);
-        if let Some(held) = state.held.remove(id) {
-            held.control.stop(reason);
+        if let Some(held) = state.active.remove(id) {
+            held.context.stop(reason);
         }
     }
 }
 
-pub(super) fn submit(shared: &Arc<Shared>, job: Job) {
-    let (mut state, control) = (shared.queue.lock(), Arc::<Control>::default());
-    let held = Held {
+pub(crate) fn submit(shared: &Arc<Shared>, job: Job) {
+    let (mut state, context) = (shared.queue.lock(), Arc::<QueryContext>::default());
+    let held = ActiveQuery {
         caller: job.caller.clone(),
-        control: Arc::clone(&control),
+        context: Arc::clone(&context),
         since: Instant::now(),
         state: QueryState::Queued,
         ending: watch::Sender::new(()),
     };
-    state.held.insert(job.query.id.clone(), held);
-    state.waiting.push_back((job, control));
+    state.active.insert(job.query.id.clone(), held);
+    state.waiting.push_back((job, context));
     // If no thread can be had, the query waits for the next that can, or for its time limit.
     let spawn = |name: &str, work: fn(&Shared)| {
         let shared = Arc::clone(shared);
@@ -96,25 +96,25 @@ pub(super) fn submit(shared: &Arc<Shared>, job: Job) {
             .spawn(move || work(&shared))
             .is_ok()
     };
-    if state.workers < shared.settings.most_running {
+    if state.workers < shared.settings.max_running {
         state.workers += usize::from(spawn("query", work));
     }
     state.is_watched = state.is_watched || spawn("query watcher", watch);
 }
 
 fn work(shared: &Shared) {
-    give_way();
+    lower_thread_priority();
     loop {
         let mut state = shared.queue.lock();
-        let Some((job, control)) = state.waiting.pop_front() else {
+        let Some((job, context)) = state.waiting.pop_front() else {
             state.workers -= 1;
             return;
         };
         let id = job.query.id.clone();
-        state.held.entry(id.clone()).and_modify(|held| held.state = QueryState::Running);
+        state.active.entry(id.clone()).and_modify(|held| held.state = QueryState::Running);
         drop(state);
-        job.run(shared, control);
-        shared.queue.lock().held.remove(&id);
+        job.run(shared, context);
+        shared.queue.lock().active.remove(&id);
     }
 }
 
@@ -123,20 +123,20 @@ fn watch(shared: &Shared) {
     loop {
         std::thread::sleep(WATCH_PAUSE);
         let mut state = shared.queue.lock();
-        state.is_watched = !state.held.is_empty();
+        state.is_watched = !state.active.is_empty();
         if !state.is_watched {
             return;
         }
-        let held = state.held.clone();
+        let held = state.active.clone();
         drop(state);
         for (id, held) in
-            held.iter().filter(|(_, held)| held.since.elapsed() > shared.settings.longest)
+            held.iter().filter(|(_, held)| held.since.elapsed() > shared.settings.timeout)
         {
-            let seconds = shared.settings.longest.as_secs();
-            let reason = Fault::Time.because(format!(
+            let seconds = shared.settings.timeout.as_secs();
+            let reason = ErrorCode::Time.because(format!(
                 "Query exceeded the maximum time limit of {seconds} s, which --query-timeout sets"
             ));
-            fail(&shared.catalog, &held.caller, id, reason.failure(), Default::default());
+            fail(&shared.catalog, &held.caller, id, failure_of(&reason), Default::default());
             shared.queue.stop(id, reason);
         }
         match shared
@@ -144,7 +144,7 @@ fn watch(shared: &Shared) {
             .hold_queries(&held.into_iter().map(|(id, held)| (id, held.state)).collect::<Vec<_>>())
         {
             Ok(ended) => ended.iter().for_each(|id| {
-                shared.queue.stop(id, Fault::Cancelled.because("The query was stopped"))
+                shared.queue.stop(id, ErrorCode::Cancelled.because("The query was stopped"))
             }),
             Err(error) => tracing::warn!(
                 cause = error.for_log(),
@@ -154,16 +154,16 @@ fn watch(shared: &Shared) {
     }
 }
 
-pub(super) fn shut_down(shared: &Shared) {
-    const LONGEST_CLEANING_UP: Duration = Duration::from_secs(3);
-    let (held, started) = (shared.queue.lock().held.clone(), Instant::now());
+pub(crate) fn shut_down(shared: &Shared) {
+    const MAX_CLEANUP_TIME: Duration = Duration::from_secs(3);
+    let (held, started) = (shared.queue.lock().active.clone(), Instant::now());
     for (id, held) in held {
         let failure =
             QueryFailure::of_server("The node that ran the query was shut down. Run it again.");
         fail(&shared.catalog, &held.caller, &id, failure, Default::default());
-        shared.queue.stop(&id, Fault::Cancelled.because("The node was shut down"));
+        shared.queue.stop(&id, ErrorCode::Cancelled.because("The node was shut down"));
     }
-    while shared.queue.lock().workers > 0 && started.elapsed() < LONGEST_CLEANING_UP {
+    while shared.queue.lock().workers > 0 && started.elapsed() < MAX_CLEANUP_TIME {
         std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -8,12 +8,10 @@ use std::time::Duration;
 
 use lakebinder_catalog::{ClaimedValidation, PlannedView};
 use lakebinder_model::{Error, ViewFailure};
+use lakebinder_sql_engine::{STACK_BYTES, lower_thread_priority};
+use lakebinder_sql_syntax::{ErrorCode, Result};
 
-use super::{Engine, Shared};
-use crate::error::{Fault, Result};
-use crate::execution::{STACK_BYTES, give_way};
-use crate::plan::Planner;
-use crate::syntax;
+use crate::{Athena, Shared};
 
 /// How soon the work of another node, or of this one's last run, is found.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -25,7 +23,7 @@ pub struct Validator {
     thread: Option<JoinHandle<()>>,
 }
 
-impl Engine {
+impl Athena {
     pub fn start_validator(&self) -> std::io::Result<Validator> {
         let (shared, is_stopping) = (Arc::clone(&self.0), Arc::new(AtomicBool::new(false)));
         let (own, stop) = (Arc::clone(&shared), Arc::clone(&is_stopping));
@@ -33,7 +31,7 @@ impl Engine {
             .name("validator".into())
             .stack_size(STACK_BYTES)
             .spawn(move || {
-            give_way();
+            lower_thread_priority();
             while !stop.load(Ordering::Relaxed) {
                 match validate_one(&own) {
                     Ok(true) => continue,
@@ -55,10 +53,12 @@ fn validate_one(shared: &Shared) -> Result<bool, Error> {
     let Some(claimed) = shared.catalog.claim_validation()? else { return Ok(false) };
     let outcome = catch_unwind(AssertUnwindSafe(|| plan(shared, &claimed)));
     let outcome = match outcome
-        .unwrap_or_else(|_| Fault::Internal.err("The text met a fault in lakebinder"))
+        .unwrap_or_else(|_| ErrorCode::Internal.err("The text met a fault in lakebinder"))
     {
         // That says nothing about the view. Its lease runs out, and it is taken again.
-        Err(error) if error.fault == Fault::Catalog => return Err(Error::internal(error.message)),
+        Err(error) if error.code == ErrorCode::Catalog => {
+            return Err(Error::internal(error.message));
+        }
         outcome => outcome.map_err(|error| ViewFailure {
             is_of_engine: true,
             message: format!(
@@ -72,14 +72,11 @@ fn validate_one(shared: &Shared) -> Result<bool, Error> {
 
 fn plan(shared: &Shared, claimed: &ClaimedValidation) -> Result<PlannedView> {
     let ClaimedValidation { definer, data_source, text, .. } = claimed;
-    let (runner, session) = shared.session(definer.caller(), (None, None), Arc::default())?;
-    let (relation, planned) = Planner::new(&session, &[]).plan_definition(
+    shared.engine.describe_view(
         definer,
         data_source.clone(),
-        definer.database.to_string(),
-        &syntax::query(text)?,
-    )?;
-    runner.optimised(&relation.plan).map(|_| planned)
+        &lakebinder_sql_syntax::parse_query(text)?,
+    )
 }
 
 impl Drop for Validator {

@@ -8,27 +8,27 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::sorts::sort::SortExec;
+use lakebinder_sql_functions::arrays::batch_of;
 
-use super::tap::{Tap, TapExec};
-use crate::types::arrays::batch_of;
+use super::observer::{BatchObserver, ObserverExec};
 
 #[derive(Debug)]
-struct Compacting;
+struct BatchCompactor;
 
 pub(super) fn after_sorts(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
     let wrap = |step: Arc<dyn ExecutionPlan>| match step.is::<SortExec>() {
-        true => Ok(Transformed::yes(TapExec::over(step, Compacting))),
+        true => Ok(Transformed::yes(ObserverExec::over(step, BatchCompactor))),
         false => Ok(Transformed::no(step)),
     };
     Ok(plan.transform_up(wrap)?.data)
 }
 
-impl Tap for Compacting {
+impl BatchObserver for BatchCompactor {
     fn name(&self) -> &'static str {
         "Compact"
     }
 
-    fn pass(&self, batch: RecordBatch) -> Result<RecordBatch> {
+    fn on_batch(&self, batch: RecordBatch) -> Result<RecordBatch> {
         let (schema, columns, rows) = batch.into_parts();
         let column =
             |column: ArrayRef| match (column.as_string_view_opt(), column.as_binary_view_opt()) {

@@ -2,16 +2,17 @@
 
 use std::collections::HashMap;
 
+use ::lakebinder_sql_scan;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, TableScan};
+use lakebinder_sql_functions::arrays::value_of;
+use lakebinder_sql_scan::ColumnEstimate;
+use lakebinder_sql_syntax::Result;
 
 use super::ProtectedView;
-use crate::error::Result;
-use crate::scan::{self, Spread};
-use crate::types::arrays::value_of;
 
-/// Of the tables that are made in memory.
+/// The assumed size of the tables that are made in memory.
 const LISTED_ROWS: f64 = 100.0;
 /// A plan that followed the true number would tell of the rows that the view removes.
 const PROTECTED_ROWS: f64 = 1e7;
@@ -21,7 +22,7 @@ const MATCHING: f64 = 0.05;
 
 /// By the names of columns, which no two in a plan share.
 #[derive(Default)]
-pub(super) struct Estimates(HashMap<String, Spread>);
+pub(super) struct Estimates(HashMap<String, ColumnEstimate>);
 
 impl Estimates {
     /// For any step but a join, given the rows of its inputs.
@@ -37,17 +38,17 @@ impl Estimates {
             }
             LogicalPlan::Projection(projection) => {
                 for (expr, field) in projection.expr.iter().zip(projection.schema.fields()) {
-                    self.0.extend(self.spread(expr).cloned().map(|it| (field.name().clone(), it)));
+                    self.0.extend(
+                        self.column_estimate(expr).cloned().map(|it| (field.name().clone(), it)),
+                    );
                 }
                 all
             }
             LogicalPlan::Limit(limit) => match limit.get_fetch_type() {
-                Ok(datafusion::logical_expr::FetchType::Literal(Some(most))) => {
-                    all.min(most as f64)
-                }
+                Ok(datafusion::logical_expr::FetchType::Literal(Some(max))) => all.min(max as f64),
                 _ => all,
             },
-            LogicalPlan::Sort(sort) => sort.fetch.map_or(all, |most| all.min(most as f64)),
+            LogicalPlan::Sort(sort) => sort.fetch.map_or(all, |max| all.min(max as f64)),
             LogicalPlan::Unnest(_) => all * 4.0,
             _ => all,
         };
@@ -56,27 +57,27 @@ impl Estimates {
 
     fn scanned(&mut self, step: &TableScan) -> Result<f64> {
         let provider = source_as_provider(&step.source)?;
-        let Some(table) = provider.downcast_ref::<scan::TableScan>() else {
+        let Some(table) = provider.downcast_ref::<lakebinder_sql_scan::TableScan>() else {
             let is_protected = provider.downcast_ref::<ProtectedView>().is_some();
             return Ok(if is_protected { PROTECTED_ROWS } else { LISTED_ROWS });
         };
-        let (rows, spreads) = table.estimate(step.projection.as_ref(), &step.filters)?;
-        self.0.extend(spreads);
-        let applied = step.filters.iter().filter(|it| table.sieved(it).is_some()).cloned();
+        let (rows, column_estimates) = table.estimate(step.projection.as_ref(), &step.filters)?;
+        self.0.extend(column_estimates);
+        let applied = step.filters.iter().filter(|it| table.pushdown_column(it).is_some()).cloned();
         Ok(rows * conjunction(applied).map_or(1.0, |it| self.share(&it)))
     }
 
-    fn spread(&self, expr: &Expr) -> Option<&Spread> {
+    fn column_estimate(&self, expr: &Expr) -> Option<&ColumnEstimate> {
         match expr {
             Expr::Column(column) => self.0.get(&column.name),
-            Expr::Alias(alias) => self.spread(&alias.expr),
-            Expr::Cast(cast) => self.spread(&cast.expr),
+            Expr::Alias(alias) => self.column_estimate(&alias.expr),
+            Expr::Cast(cast) => self.column_estimate(&cast.expr),
             _ => None,
         }
     }
 
     fn distinct(&self, expr: &Expr) -> Option<f64> {
-        self.spread(expr).map(|it| it.distinct.unwrap_or(it.table_rows))
+        self.column_estimate(expr).map(|it| it.distinct.unwrap_or(it.table_rows))
     }
 
     /// How many values the keys between two relations have. Statistics give only the most that each
@@ -92,11 +93,11 @@ impl Estimates {
         let tables = keys
             .iter()
             .flat_map(|(left, right)| [left, right])
-            .filter_map(|key| Some(self.spread(key)?.table_rows));
+            .filter_map(|key| Some(self.column_estimate(key)?.table_rows));
         tables.fold(keys.iter().map(of_pair).product(), f64::min).max(1.0)
     }
 
-    /// Of rows, that pass.
+    /// The selectivity of a filter: the share of rows that pass it.
     pub fn share(&self, condition: &Expr) -> f64 {
         let (mut share, mut ranges) = (1.0, HashMap::<&str, f64>::new());
         for part in split_conjunction(condition) {
@@ -109,14 +110,14 @@ impl Estimates {
         share * ranges.into_values().map(|it| it.max(0.001)).product::<f64>()
     }
 
-    fn share_of_one(&self, test: &Expr) -> f64 {
+    fn share_of_one(&self, predicate: &Expr) -> f64 {
         let equal = |value: &Expr| {
-            self.spread(value).and_then(|it| it.distinct).map_or(MATCHING, f64::recip)
+            self.column_estimate(value).and_then(|it| it.distinct).map_or(MATCHING, f64::recip)
         };
         let either = |share: f64, is_negated: bool| {
             if is_negated { 1.0 - share.min(0.5) } else { share.min(1.0) }
         };
-        match test {
+        match predicate {
             Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => {
                 1.0 - (1.0 - self.share(left)) * (1.0 - self.share(right))
             }
@@ -133,13 +134,16 @@ impl Estimates {
     }
 
     /// The column that is held to one side of a constant, and the share of its range that lies there.
-    fn range<'e>(&self, test: &'e Expr) -> Option<(&'e str, f64)> {
-        let Expr::BinaryExpr(BinaryExpr { left, op, right }) = test else { return None };
-        let (column, spread) = (&left.try_as_col()?.name, self.spread(left)?);
-        let ((least, greatest), place) =
-            (spread.bounds?, Spread::place(&value_of(right.as_literal()?, &spread.kind)?)?);
-        let below =
-            Some((place - least) / (greatest - least)).filter(|it| !it.is_nan())?.clamp(0.0, 1.0);
+    fn range<'e>(&self, predicate: &'e Expr) -> Option<(&'e str, f64)> {
+        let Expr::BinaryExpr(BinaryExpr { left, op, right }) = predicate else { return None };
+        let (column, column_estimate) = (&left.try_as_col()?.name, self.column_estimate(left)?);
+        let ((least, greatest), as_number) = (
+            column_estimate.bounds?,
+            ColumnEstimate::as_number(&value_of(right.as_literal()?, &column_estimate.kind)?)?,
+        );
+        let below = Some((as_number - least) / (greatest - least))
+            .filter(|it| !it.is_nan())?
+            .clamp(0.0, 1.0);
         match op {
             Operator::Lt | Operator::LtEq => Some((column, below)),
             Operator::Gt | Operator::GtEq => Some((column, 1.0 - below)),

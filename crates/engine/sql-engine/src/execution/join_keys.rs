@@ -12,42 +12,43 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::projection::ProjectionExec;
+use lakebinder_sql_scan::{DynamicFilter, ScanExec};
 
-use super::tap::{Tap, TapExec};
-use crate::scan::{KeySet, ScanExec};
+use super::observer::{BatchObserver, ObserverExec};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
-const MOST_KEYS: usize = 2_000_000;
+const MAX_KEYS: usize = 2_000_000;
 
 /// Gathers one key of a join, and makes it known once that side has ended.
 #[derive(Debug)]
-struct Gathering {
+struct KeyCollector {
     key: Arc<dyn PhysicalExpr>,
     /// `None` once they are too many.
     seen: Mutex<Option<Vec<i64>>>,
-    known: Arc<OnceLock<Arc<KeySet>>>,
+    known: Arc<OnceLock<Arc<DynamicFilter>>>,
 }
 
-impl Tap for Gathering {
+impl BatchObserver for KeyCollector {
     fn name(&self) -> &'static str {
         "GatherKeys"
     }
 
-    fn pass(&self, batch: RecordBatch) -> Result<RecordBatch> {
+    fn on_batch(&self, batch: RecordBatch) -> Result<RecordBatch> {
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        seen.take_if(|keys| keys.len() > MOST_KEYS);
+        seen.take_if(|keys| keys.len() > MAX_KEYS);
         if let Some(keys) = &mut *seen {
             keys.extend(
-                KeySet::numbers(&self.key.evaluate(&batch)?.into_array(batch.num_rows())?)?.iter(),
+                DynamicFilter::numbers(&self.key.evaluate(&batch)?.into_array(batch.num_rows())?)?
+                    .iter(),
             );
         }
         Ok(batch)
     }
 
-    fn end(&self) {
+    fn on_end(&self) {
         let seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner).take();
-        if let Some(keys) = seen.and_then(|keys| KeySet::new(&keys)) {
+        if let Some(keys) = seen.and_then(|keys| DynamicFilter::new(&keys)) {
             let _ = self.known.set(Arc::new(keys));
         }
     }
@@ -66,12 +67,16 @@ pub(super) fn passed_to_scans(plan: Plan) -> Result<Plan> {
         let mut smaller = Arc::clone(join.left());
         for (own, other) in join.on() {
             let known = Arc::default();
-            if KeySet::takes(&own.data_type(&smaller.schema())?)
+            if DynamicFilter::takes(&own.data_type(&smaller.schema())?)
                 && name_of(other).is_some_and(|name| tell_scans(join.right(), name, &known))
             {
-                smaller = TapExec::over(
+                smaller = ObserverExec::over(
                     smaller,
-                    Gathering { key: Arc::clone(own), seen: Mutex::new(Some(Vec::new())), known },
+                    KeyCollector {
+                        key: Arc::clone(own),
+                        seen: Mutex::new(Some(Vec::new())),
+                        known,
+                    },
                 );
             }
         }
@@ -94,14 +99,14 @@ fn name_of(expr: &Arc<dyn PhysicalExpr>) -> Option<&str> {
 }
 
 /// Follows a column down through the steps where leaving out a value changes only the rows that have it.
-fn tell_scans(step: &Plan, name: &str, keys: &Arc<OnceLock<Arc<KeySet>>>) -> bool {
+fn tell_scans(step: &Plan, name: &str, keys: &Arc<OnceLock<Arc<DynamicFilter>>>) -> bool {
     let count_in =
         |plan: &Plan| plan.schema().fields().iter().filter(|it| it.name() == name).count();
     let below = |expr| name_of(expr).is_some_and(|name| tell_scans(step.children()[0], name, keys));
     if count_in(step) != 1 || step.fetch().is_some() {
         false
     } else if let Some(scan) = step.downcast_ref::<ScanExec>() {
-        scan.leave_out_other_keys(name, keys)
+        scan.add_dynamic_filter(name, keys)
     } else if let Some(projection) = step.downcast_ref::<ProjectionExec>() {
         projection.expr().iter().any(|it| it.alias == name && below(&it.expr))
     } else if let Some(aggregate) = step.downcast_ref::<AggregateExec>() {

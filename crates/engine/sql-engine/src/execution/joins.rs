@@ -6,10 +6,10 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinConstraint, NullEquality};
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, Projection};
+use lakebinder_sql_syntax::Result;
 
 use super::equalities::with_last_keys;
 use super::estimates::{Estimates, PASSING};
-use crate::error::Result;
 
 /// A set of the relations of one join, with a bit for each.
 type Relations = u64;
@@ -103,7 +103,7 @@ struct Graph<'a> {
     relations: Vec<&'a LogicalPlan>,
     keys: Vec<&'a (Expr, Expr)>,
     filters: Vec<&'a Expr>,
-    sieves: Vec<&'a Join>,
+    pushdowns: Vec<&'a Join>,
 }
 
 impl<'a> Graph<'a> {
@@ -125,7 +125,7 @@ impl<'a> Graph<'a> {
                     && may_move(join) =>
             {
                 self.add(&join.left);
-                self.sieves.push(join);
+                self.pushdowns.push(join);
             }
             LogicalPlan::Projection(step)
                 if step.expr.iter().all(|it| it.try_as_col().is_some()) =>
@@ -139,7 +139,8 @@ impl<'a> Graph<'a> {
     /// Whether there is something to order, and each column belongs to one relation.
     fn is_sound(&self) -> bool {
         let mut names = std::collections::HashSet::new();
-        let inputs = self.relations.iter().copied().chain(self.sieves.iter().map(|it| &*it.right));
+        let inputs =
+            self.relations.iter().copied().chain(self.pushdowns.iter().map(|it| &*it.right));
         (2..=Relations::BITS as usize).contains(&self.relations.len())
             && inputs.flat_map(|it| it.schema().fields()).all(|it| names.insert(it.name()))
     }
@@ -153,31 +154,35 @@ impl<'a> Graph<'a> {
 
     /// Always joins the two parts that give the fewest rows, and those that nothing links last.
     fn joined(&self, estimates: &mut Estimates) -> Result<Part> {
-        let (mut parts, mut sieves) = (Vec::new(), Vec::new());
+        let (mut parts, mut pushdowns) = (Vec::new(), Vec::new());
         for (at, plan) in self.relations.iter().enumerate() {
             parts.push((1 << at, arrange(LogicalPlan::clone(plan), estimates)?));
         }
-        for sieve in &self.sieves {
-            let needed = sieve
+        for pushdown in &self.pushdowns {
+            let needed = pushdown
                 .on
                 .iter()
                 .map(|it| &it.0)
-                .chain(&sieve.filter)
+                .chain(&pushdown.filter)
                 .fold(0, |all, it| all | self.used_by(it));
-            sieves.push((needed, *sieve, arrange(LogicalPlan::clone(&sieve.right), estimates)?));
+            pushdowns.push((
+                needed,
+                *pushdown,
+                arrange(LogicalPlan::clone(&pushdown.right), estimates)?,
+            ));
         }
         let mut links = Links::of(self, &parts, estimates);
         loop {
             // A subquery that is larger than the rows it tests waits until those are fewest.
             let is_last = parts.len() == 1;
             for (own, mut part) in std::mem::take(&mut parts) {
-                while let Some(at) = sieves.iter().position(|(needed, _, other)| {
+                while let Some(at) = pushdowns.iter().position(|(needed, _, other)| {
                     needed & !own == 0 && (is_last || other.rows < part.rows)
                 }) {
-                    let (_, sieve, other) = sieves.remove(at);
+                    let (_, pushdown, other) = pushdowns.remove(at);
                     let sides = [part, other];
-                    let rows = rows_of(sieve, &sides, estimates);
-                    part = joined_like(sieve, sides, rows)?;
+                    let rows = rows_of(pushdown, &sides, estimates);
+                    part = joined_like(pushdown, sides, rows)?;
                 }
                 parts.push((own, part));
             }

@@ -1,4 +1,4 @@
-//! Optimises plans, and runs them on threads of their own that give way to all others.
+//! Optimises plans, and runs them on threads of their own that have a low priority.
 
 mod compact;
 mod equalities;
@@ -7,6 +7,7 @@ mod join_keys;
 mod joins;
 mod memory;
 mod nested_loops;
+mod observer;
 mod offsets;
 mod opaque;
 mod protected;
@@ -14,7 +15,6 @@ mod recursion;
 mod rules;
 mod simplify;
 mod subqueries;
-mod tap;
 
 use std::num::NonZero;
 use std::os::unix::fs::DirBuilderExt;
@@ -32,52 +32,53 @@ use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 use futures_util::StreamExt;
+use lakebinder_sql_functions::short_circuited;
+use lakebinder_sql_syntax::{ErrorCode, Result};
 use tokio::runtime::Runtime;
 
 pub(crate) use self::protected::ProtectedView;
 pub(crate) use self::subqueries::subquery_of;
-use crate::error::{Fault, Result};
-use crate::functions::deferred::short_circuited;
 use crate::session::Session;
 
-/// Plans nest deeply, and most steps on them recurse. Only what is used of it takes memory.
-pub(crate) const STACK_BYTES: usize = 128 << 20;
+/// The stack that a thread needs to parse, plan or run a statement, since most steps on a plan recurse.
+/// Only the part that is used takes memory.
+pub const STACK_BYTES: usize = 128 << 20;
 const NICENESS: i32 = 10;
 
-pub(crate) struct Runner {
+pub(crate) struct Executor {
     /// Only ever `None` while it is dropped.
     runtime: Option<Runtime>,
     state: SessionState,
 }
 
-pub(crate) struct Prepared {
+pub(crate) struct PreparedPlan {
     logical: LogicalPlan,
     pub physical: Arc<dyn ExecutionPlan>,
 }
 
-/// On Linux, a priority belongs to one thread.
-pub(crate) fn give_way() {
+/// Lets catalog calls go ahead of the current thread. Only Linux has a priority for each thread.
+pub fn lower_thread_priority() {
     if cfg!(target_os = "linux") {
         let _ = rustix::process::setpriority_process(None, NICENESS);
     }
 }
 
-impl Runner {
+impl Executor {
     pub fn new(memory_bytes: usize, spill_folder: &Path) -> Result<Self> {
         let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
             .thread_name("sql")
             .thread_stack_size(STACK_BYTES)
-            .on_thread_start(give_way)
+            .on_thread_start(lower_thread_priority)
             .enable_time()
             .build()
             .map_err(|error| {
-                Fault::Internal.because(format!("No thread could be started: {error}"))
+                ErrorCode::Internal.because(format!("No thread could be started: {error}"))
             })?;
         let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(spill_folder);
         made.map_err(|error| {
-            Fault::Internal.because(format!("The folder for spilling cannot be made: {error}"))
+            ErrorCode::Internal.because(format!("The folder for spilling cannot be made: {error}"))
         })?;
         let environment = RuntimeEnvBuilder::new()
             .with_memory_pool(Arc::new(memory::Pool::new(memory_bytes)))
@@ -107,17 +108,17 @@ impl Runner {
         optimised(plan, &self.state)
     }
 
-    /// Also lists the files to read.
-    pub fn prepare(&self, plan: &LogicalPlan) -> Result<Prepared> {
+    /// Makes the physical plan, which includes listing the files to read.
+    pub fn prepare(&self, plan: &LogicalPlan) -> Result<PreparedPlan> {
         let logical = refined(plan, &self.state)?;
-        Ok(Prepared { physical: physical(&logical, &self.state)?, logical })
+        Ok(PreparedPlan { physical: physical(&logical, &self.state)?, logical })
     }
 
     /// A hash join cannot spill. If memory runs out before the first row, the joins sort their sides instead.
     pub fn run(
         &self,
         session: &Session,
-        plan: &Prepared,
+        plan: &PreparedPlan,
         mut take: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
         let mut has_given = false;
@@ -127,7 +128,7 @@ impl Runner {
         });
         match outcome {
             Err(error)
-                if error.fault == Fault::Memory && !has_given && has_joins(&plan.logical)? =>
+                if error.code == ErrorCode::Memory && !has_given && has_joins(&plan.logical)? =>
             {
                 let mut state = self.state.clone();
                 let options = &mut state.config_mut().options_mut().optimizer;
@@ -147,20 +148,20 @@ impl Runner {
         let runtime = self
             .runtime
             .as_ref()
-            .ok_or_else(|| Fault::Internal.because("The engine has stopped"))?;
+            .ok_or_else(|| ErrorCode::Internal.because("The engine has stopped"))?;
         let mut batches =
             runtime.block_on(async { execute_stream(plan, self.state.task_ctx()) })?;
         loop {
             let next = runtime.block_on(async {
                 tokio::select! {
                     biased;
-                    reason = session.control.stopped() => Err(reason),
+                    reason = session.context.stopped() => Err(reason),
                     batch = batches.next() => Ok(batch.transpose()?),
                 }
             });
             match next? {
                 Some(batch) => take(batch)?,
-                None => return session.control.check(),
+                None => return session.context.check(),
             }
         }
     }
@@ -170,7 +171,7 @@ fn optimised(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
     Ok(state.optimize(&subqueries::as_joins(plan.clone())?)?)
 }
 
-/// With its joins in order.
+/// Optimises a plan, and puts its joins in order.
 fn refined(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
     let plan = rules::pruned(joins::arranged(optimised(plan, state)?)?, state)?.data;
     let logical = plan
@@ -206,7 +207,7 @@ fn planned_apart(
     state: &dyn datafusion::catalog::Session,
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let state = state.as_any().downcast_ref::<SessionState>();
-    let state = state.ok_or_else(|| Fault::Internal.because("A plan has no session"))?;
+    let state = state.ok_or_else(|| ErrorCode::Internal.because("A plan has no session"))?;
     physical(&refined(plan, state)?, state)
 }
 
@@ -219,7 +220,7 @@ fn has_joins(plan: &LogicalPlan) -> Result<bool> {
     Ok(found)
 }
 
-impl Drop for Runner {
+impl Drop for Executor {
     fn drop(&mut self) {
         // A plain drop would block, which async code that holds the engine may not.
         if let Some(runtime) = self.runtime.take() {

@@ -8,12 +8,12 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::NestedLoopJoinExec;
+use lakebinder_sql_syntax::SqlError;
 
-use super::tap::{Tap, TapExec};
-use crate::error::SqlError;
+use super::observer::{BatchObserver, ObserverExec};
 
 #[derive(Debug)]
-struct OwnErrors;
+struct OpaqueErrors;
 
 pub(super) fn own_error(error: DataFusionError) -> DataFusionError {
     SqlError::from(error).into()
@@ -24,23 +24,25 @@ pub(super) fn in_memory(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn Executio
         let Some(join) = step.downcast_ref::<NestedLoopJoinExec>() else {
             return Ok(Transformed::no(step));
         };
-        let inputs =
-            vec![TapExec::over(Arc::clone(join.left()), OwnErrors), Arc::clone(join.right())];
+        let inputs = vec![
+            ObserverExec::over(Arc::clone(join.left()), OpaqueErrors),
+            Arc::clone(join.right()),
+        ];
         step.with_new_children(inputs).map(Transformed::yes)
     };
     Ok(plan.transform_up(guard)?.data)
 }
 
-impl Tap for OwnErrors {
+impl BatchObserver for OpaqueErrors {
     fn name(&self) -> &'static str {
         "InMemory"
     }
 
-    fn pass(&self, batch: RecordBatch) -> Result<RecordBatch> {
+    fn on_batch(&self, batch: RecordBatch) -> Result<RecordBatch> {
         Ok(batch)
     }
 
-    fn fail(&self, error: DataFusionError) -> DataFusionError {
+    fn on_error(&self, error: DataFusionError) -> DataFusionError {
         own_error(error)
     }
 }

@@ -13,40 +13,43 @@ use datafusion::physical_plan::{
 };
 use futures_util::StreamExt;
 
-pub(super) trait Tap: fmt::Debug + Send + Sync + 'static {
+pub(super) trait BatchObserver: fmt::Debug + Send + Sync + 'static {
     fn name(&self) -> &'static str;
 
-    fn pass(&self, batch: RecordBatch) -> Result<RecordBatch>;
+    fn on_batch(&self, batch: RecordBatch) -> Result<RecordBatch>;
 
-    fn fail(&self, error: DataFusionError) -> DataFusionError {
+    fn on_error(&self, error: DataFusionError) -> DataFusionError {
         error
     }
 
     /// After the last batch of a partition.
-    fn end(&self) {}
+    fn on_end(&self) {}
 }
 
 #[derive(Debug)]
-pub(super) struct TapExec {
+pub(super) struct ObserverExec {
     input: Arc<dyn ExecutionPlan>,
-    tap: Arc<dyn Tap>,
+    observer: Arc<dyn BatchObserver>,
 }
 
-impl TapExec {
-    pub fn over(input: Arc<dyn ExecutionPlan>, tap: impl Tap) -> Arc<dyn ExecutionPlan> {
-        Arc::new(Self { input, tap: Arc::new(tap) })
+impl ObserverExec {
+    pub fn over(
+        input: Arc<dyn ExecutionPlan>,
+        observer: impl BatchObserver,
+    ) -> Arc<dyn ExecutionPlan> {
+        Arc::new(Self { input, observer: Arc::new(observer) })
     }
 }
 
-impl DisplayAs for TapExec {
+impl DisplayAs for ObserverExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
 }
 
-impl ExecutionPlan for TapExec {
+impl ExecutionPlan for ObserverExec {
     fn name(&self) -> &str {
-        self.tap.name()
+        self.observer.name()
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
@@ -61,7 +64,7 @@ impl ExecutionPlan for TapExec {
         self: Arc<Self>,
         mut inputs: Vec<Arc<dyn ExecutionPlan>>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self { input: inputs.swap_remove(0), tap: Arc::clone(&self.tap) }))
+        Ok(Arc::new(Self { input: inputs.swap_remove(0), observer: Arc::clone(&self.observer) }))
     }
 
     fn execute(
@@ -69,13 +72,16 @@ impl ExecutionPlan for TapExec {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        let (mut input, tap) = (self.input.execute(partition, context)?, Arc::clone(&self.tap));
+        let (mut input, observer) =
+            (self.input.execute(partition, context)?, Arc::clone(&self.observer));
         let batches = futures_util::stream::poll_fn(move |context| {
             let next = std::task::ready!(input.poll_next_unpin(context));
             if next.is_none() {
-                tap.end();
+                observer.on_end();
             }
-            Poll::Ready(next.map(|batch| tap.pass(batch.map_err(|it| tap.fail(it))?)))
+            Poll::Ready(
+                next.map(|batch| observer.on_batch(batch.map_err(|it| observer.on_error(it))?)),
+            )
         });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }

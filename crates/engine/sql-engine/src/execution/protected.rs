@@ -21,10 +21,10 @@ use datafusion::physical_plan::{
     PlanProperties, SendableRecordBatchStream,
 };
 use futures_util::StreamExt;
+use lakebinder_sql_functions::arrays::batch_of;
+use lakebinder_sql_syntax::{ErrorCode, Result, SqlError};
 
 use super::planned_apart;
-use crate::error::{Fault, Result, SqlError};
-use crate::types::arrays::batch_of;
 
 pub(crate) struct ProtectedView {
     name: String,
@@ -40,22 +40,27 @@ impl ProtectedView {
 
     /// A cause can quote a value, a file or a partition of a base table.
     pub fn hidden(view: &str, error: SqlError) -> SqlError {
-        let why = match error.fault {
-            Fault::Cancelled | Fault::Time | Fault::Memory | Fault::TooComplex | Fault::Catalog => {
+        let why = match error.code {
+            ErrorCode::Cancelled
+            | ErrorCode::Time
+            | ErrorCode::Memory
+            | ErrorCode::TooComplex
+            | ErrorCode::Catalog => {
                 return SqlError { position: None, ..error };
             }
-            Fault::Denied => {
-                return Fault::Denied.because(format!(
+            ErrorCode::Denied => {
+                return ErrorCode::Denied.because(format!(
                     "The definer of the view {view} may not read the files of a base table. It needs lakeformation:GetDataAccess \
                      and glue:GetPartitions, and their location must be registered"
                 ));
             }
-            Fault::Limit => {
-                return Fault::Limit.because(format!("A limit was exceeded in the view {view}"));
+            ErrorCode::Limit => {
+                return ErrorCode::Limit
+                    .because(format!("A limit was exceeded in the view {view}"));
             }
             _ => "Its definer can run its text to see why",
         };
-        Fault::InvalidView
+        ErrorCode::InvalidView
             .because(format!("The view {view} failed on the data of its base tables. {why}"))
     }
 
@@ -145,7 +150,7 @@ impl ExecutionPlan for ProtectedExec {
         Vec::new()
     }
 
-    /// Also how a recursive query starts it again.
+    /// A recursive query also calls this to restart the view.
     fn with_new_children(
         self: Arc<Self>,
         _: Vec<Arc<dyn ExecutionPlan>>,

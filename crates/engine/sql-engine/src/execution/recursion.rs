@@ -8,14 +8,14 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
+use lakebinder_sql_syntax::ErrorCode;
 
-use super::tap::{Tap, TapExec};
-use crate::error::Fault;
+use super::observer::{BatchObserver, ObserverExec};
 
-const MOST_ROUNDS: usize = 10_000;
+const MAX_ROUNDS: usize = 10_000;
 
 #[derive(Debug, Default)]
-struct Rounds(AtomicUsize);
+struct RecursionLimit(AtomicUsize);
 
 pub(super) fn bounded(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
     let bind = |step: Arc<dyn ExecutionPlan>| {
@@ -24,28 +24,28 @@ pub(super) fn bounded(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionP
         };
         let inputs = vec![
             Arc::clone(query.static_term()),
-            TapExec::over(Arc::clone(query.recursive_term()), Rounds::default()),
+            ObserverExec::over(Arc::clone(query.recursive_term()), RecursionLimit::default()),
         ];
         step.with_new_children(inputs).map(Transformed::yes)
     };
     Ok(plan.transform_up(bind)?.data)
 }
 
-impl Tap for Rounds {
+impl BatchObserver for RecursionLimit {
     fn name(&self) -> &'static str {
         "CountRounds"
     }
 
-    fn pass(&self, batch: RecordBatch) -> Result<RecordBatch> {
-        match batch.num_rows() > 0 && self.0.load(Ordering::Relaxed) >= MOST_ROUNDS {
-            true => Err(Fault::Limit
-                .because(format!("Recursion depth limit exceeded ({MOST_ROUNDS})"))
+    fn on_batch(&self, batch: RecordBatch) -> Result<RecordBatch> {
+        match batch.num_rows() > 0 && self.0.load(Ordering::Relaxed) >= MAX_ROUNDS {
+            true => Err(ErrorCode::Limit
+                .because(format!("Recursion depth limit exceeded ({MAX_ROUNDS})"))
                 .into()),
             false => Ok(batch),
         }
     }
 
-    fn end(&self) {
+    fn on_end(&self) {
         self.0.fetch_add(1, Ordering::Relaxed);
     }
 }

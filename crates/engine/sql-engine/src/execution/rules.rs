@@ -1,5 +1,5 @@
 //! The rules that optimise a plan. Those of DataFusion are named one by one, since several of its
-//! others change answers. `tests/scripts/optimiser.sql` has a query for each fault that is guarded against.
+//! others change answers. `tests/scripts/optimiser.sql` has a query for each bug that is guarded against.
 
 use std::sync::Arc;
 

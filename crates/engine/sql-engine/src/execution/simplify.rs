@@ -10,8 +10,7 @@ use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::utils::{split_binary_owned, split_conjunction};
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Operator, binary_expr, lit};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
-
-use crate::plan::balanced;
+use lakebinder_sql_functions::operators::balanced;
 
 /// DataFusion writes a list out as comparisons up to this length.
 const MAX_SHORT_LIST: usize = 3;

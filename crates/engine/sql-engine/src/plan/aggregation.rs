@@ -6,29 +6,28 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::functions_aggregate::expr_fn::min;
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{Aggregate, Expr, GroupingSet, LogicalPlan, Projection, lit};
+use lakebinder_sql_functions::TypedExpr;
+use lakebinder_sql_functions::operators::{has_doubles, identity};
+use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
 use super::{Field, Planner, column};
-use crate::error::{Fault, Result};
 use crate::execution::subquery_of;
-use crate::functions::kernel::Typed;
-use crate::functions::operators::{has_doubles, identity};
-use crate::types::Type;
 
 #[derive(Default)]
 pub(super) struct Groups {
-    pub keys: Vec<Typed>,
+    pub keys: Vec<TypedExpr>,
     /// Positions among the keys. Empty without GROUP BY.
     pub sets: Vec<Vec<usize>>,
 }
 
 impl Groups {
-    pub fn by_all(values: impl IntoIterator<Item = Typed>) -> Self {
+    pub fn by_all(values: impl IntoIterator<Item = TypedExpr>) -> Self {
         let mut groups = Self::default();
         let set = values.into_iter().map(|value| groups.position(value)).collect();
         Self { sets: vec![set], ..groups }
     }
 
-    pub fn position(&mut self, key: Typed) -> usize {
+    pub fn position(&mut self, key: TypedExpr) -> usize {
         self.keys.iter().position(|known| known.expr == key.expr).unwrap_or_else(|| {
             self.keys.push(key);
             self.keys.len() - 1
@@ -37,11 +36,11 @@ impl Groups {
 }
 
 /// The outermost parts that pass the test, each once.
-pub(super) fn found_in(exprs: &[Expr], test: impl Fn(&Expr) -> bool) -> Result<Vec<Expr>> {
+pub(super) fn found_in(exprs: &[Expr], predicate: impl Fn(&Expr) -> bool) -> Result<Vec<Expr>> {
     let mut found = Vec::new();
     for expr in exprs {
         expr.apply(|part| {
-            if !test(part) {
+            if !predicate(part) {
                 return Ok(TreeNodeRecursion::Continue);
             } else if !found.contains(part) {
                 found.push(part.clone());
@@ -100,7 +99,7 @@ impl Planner<'_> {
         };
         for (key, grouped) in groups.keys.iter().zip(&keys) {
             // Instants are equal whatever their zones, and the group shows one of those.
-            let shown = if is_simple && matches!(key.kind, Type::Zoned(_)) {
+            let shown = if is_simple && matches!(key.kind, Type::TimestampTz(_)) {
                 add(min(key.expr.clone()))
             } else {
                 grouped.clone()
@@ -216,7 +215,7 @@ fn check_grouped(plan: &LogicalPlan, source: &[Field], exprs: &[Expr]) -> Result
         .filter(is_lost)
         .find_map(|lost| source.iter().find(|field| field.value.expr == *lost))
     {
-        Some(field) => Fault::NotAggregate.err(format!(
+        Some(field) => ErrorCode::NotAggregate.err(format!(
             "'{}' must be an aggregate expression or appear in GROUP BY clause",
             field.name.as_deref().unwrap_or("*")
         )),

@@ -1,26 +1,24 @@
 //! Calls of functions, and those of them that no signature describes.
 
+use ::lakebinder_sql_functions;
 use datafusion::logical_expr::Expr;
 use lakebinder_model::filter::Comparison;
+use lakebinder_sql_functions::aggregates::{self, Aggregation};
+use lakebinder_sql_functions::operators::{cast, compare, has_doubles, identity};
+use lakebinder_sql_functions::time::Zone;
+use lakebinder_sql_functions::{TypedExpr, Value, null_on_failure, row_by_row};
+use lakebinder_sql_syntax::ast::{self, Call, ExprKind};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type, unsupported};
 
 use super::expressions::{arithmetic, choice};
 use super::scope::{Layer, Scope};
 use super::{Field, Planner, column};
-use crate::error::{At, Fault, Result, unsupported};
-use crate::functions::aggregates::{self, Aggregation};
-use crate::functions::deferred::null_on_failure;
-use crate::functions::kernel::Typed;
-use crate::functions::operators::{cast, compare, has_doubles, identity};
-use crate::functions::{self, row_by_row};
-use crate::syntax::ast::{self, Call, Form};
-use crate::types::time::Zone;
-use crate::types::{Type, Value};
 
 /// How the name of its column starts.
 pub(super) const LAMBDA_PARAMETER: &str = "$lambda_";
 
 impl Planner<'_> {
-    pub(super) fn call(&mut self, call: &Call, scope: &Scope<'_>) -> Result<Typed> {
+    pub(super) fn call(&mut self, call: &Call, scope: &Scope<'_>) -> Result<TypedExpr> {
         let name = call.name.as_str();
         if aggregates::is_aggregate(name) || aggregates::needs_window(name) {
             return self.aggregate_call(call, scope);
@@ -30,7 +28,7 @@ impl Planner<'_> {
             || !call.order.is_empty()
             || call.ignores_nulls
         {
-            return Fault::FunctionNotFound
+            return ErrorCode::FunctionNotFound
                 .err(format!("There is no aggregate or window function '{name}'"));
         } else if call.arguments.iter().any(is_lambda) {
             return self.call_with_lambdas(call, scope);
@@ -38,25 +36,25 @@ impl Planner<'_> {
         let arguments = self.exprs(&call.arguments, scope)?;
         match self.special(name, &arguments, scope)? {
             Some(value) => Ok(value),
-            None => functions::call(name, arguments),
+            None => lakebinder_sql_functions::call(name, arguments),
         }
     }
 
     fn special(
         &mut self,
         name: &str,
-        arguments: &[Typed],
+        arguments: &[TypedExpr],
         scope: &Scope<'_>,
-    ) -> Result<Option<Typed>> {
+    ) -> Result<Option<TypedExpr>> {
         let now = || {
-            Typed::constant(
-                Value::Zoned(self.session.started_at.0 * 1000, Zone::UTC),
-                Type::Zoned(3),
+            TypedExpr::constant(
+                Value::TimestampTz(self.session.started_at.0 * 1000, Zone::UTC),
+                Type::TimestampTz(3),
             )
         };
-        let text = |text: &str| Typed::constant(text, Type::TEXT);
+        let text = |text: &str| TypedExpr::constant(text, Type::TEXT);
         let zoned = |kind: &Type| {
-            Type::Zoned(if let Type::Timestamp(digits) | Type::Zoned(digits) = kind {
+            Type::TimestampTz(if let Type::Timestamp(digits) | Type::TimestampTz(digits) = kind {
                 *digits
             } else {
                 0
@@ -71,7 +69,7 @@ impl Planner<'_> {
                 Some(Value::Int(digits @ 0..=6)) if name == "localtimestamp" => {
                     cast(now()?, &Type::Timestamp(digits as u8))?
                 }
-                Some(Value::Int(digits @ 0..=6)) => cast(now()?, &Type::Zoned(digits as u8))?,
+                Some(Value::Int(digits @ 0..=6)) => cast(now()?, &Type::TimestampTz(digits as u8))?,
                 _ => return unsupported("A precision other than 0 to 6"),
             },
             ("current_time", _) => return unsupported("TIME WITH TIME ZONE"),
@@ -98,13 +96,13 @@ impl Planner<'_> {
                 choice(
                     None,
                     vec![is_same],
-                    vec![Typed::constant(Value::Null, Type::Unknown)?, value.clone()],
+                    vec![TypedExpr::constant(Value::Null, Type::Unknown)?, value.clone()],
                 )?
             }
             ("format", [pattern, ..]) if pattern.kind.is_text() => {
-                row_by_row(name, arguments.to_vec(), Type::TEXT, functions::format)
+                row_by_row(name, arguments.to_vec(), Type::TEXT, lakebinder_sql_functions::format)
             }
-            ("at_timezone" | "with_timezone", [time, zone]) => functions::call(
+            ("at_timezone" | "with_timezone", [time, zone]) => lakebinder_sql_functions::call(
                 &format!("${name}"),
                 vec![cast(time.clone(), &zoned(&time.kind))?, zone.clone()],
             )?,
@@ -112,18 +110,18 @@ impl Planner<'_> {
                 if rest.len() > 1 && arguments.iter().any(|it| it.kind.is_nested()) =>
             {
                 rest.iter().try_fold(first.clone(), |all, next| {
-                    functions::call(name, vec![all, next.clone()])
+                    lakebinder_sql_functions::call(name, vec![all, next.clone()])
                 })?
             }
             ("grouping", [_, ..]) => {
                 if !scope.takes_aggregates
                     || !arguments.iter().all(|it| scope.groups.contains(&it.expr))
                 {
-                    return Fault::NotAggregate
+                    return ErrorCode::NotAggregate
                         .err("The arguments of GROUPING must be those of GROUP BY");
                 }
                 let grouping = datafusion::functions_aggregate::grouping::grouping_udaf();
-                Typed {
+                TypedExpr {
                     expr: grouping.call(arguments.iter().map(|it| it.expr.clone()).collect()),
                     kind: Type::Integer,
                 }
@@ -132,47 +130,52 @@ impl Planner<'_> {
         }))
     }
 
-    fn call_with_lambdas(&mut self, call: &Call, scope: &Scope<'_>) -> Result<Typed> {
+    fn call_with_lambdas(&mut self, call: &Call, scope: &Scope<'_>) -> Result<TypedExpr> {
         let argument = |it: &ast::Expr| (!is_lambda(it)).then(|| self.expr(it, scope)).transpose();
         let arguments = call.arguments.iter().map(argument).collect::<Result<_>>()?;
         let depth = scope.outwards().count();
-        functions::call_with_lambdas(&call.name, arguments, scope.groups, &mut |position, kinds| {
-            let lambda = &call.arguments[position];
-            let (names, body) = match &*lambda.form {
-                Form::Lambda(names, body) if names.len() == kinds.len() => (names, body),
-                _ => {
-                    return Fault::TypeMismatch
-                        .err(format!("The lambda must take {} arguments", kinds.len()))
-                        .at(lambda.at);
-                }
-            };
-            let columns: Vec<Expr> = (0..names.len())
-                .map(|at| column(&format!("{LAMBDA_PARAMETER}{depth}_{at}")))
-                .collect();
-            let values = columns
-                .iter()
-                .zip(kinds)
-                .map(|(expr, kind)| Typed { expr: expr.clone(), kind: kind.clone() });
-            let fields: Vec<_> = names
-                .iter()
-                .zip(values)
-                .map(|(name, value)| Field::new(Some(name.clone()), value))
-                .collect();
-            let inside = Scope {
-                fields: &fields,
-                layer: Layer::Lambda,
-                behind: Some(scope),
-                ..scope.plain("A lambda")
-            };
-            Ok((columns, self.expr(body, &inside)?))
-        })
+        lakebinder_sql_functions::call_with_lambdas(
+            &call.name,
+            arguments,
+            scope.groups,
+            &mut |position, kinds| {
+                let lambda = &call.arguments[position];
+                let (names, body) = match &*lambda.kind {
+                    ExprKind::Lambda(names, body) if names.len() == kinds.len() => (names, body),
+                    _ => {
+                        return ErrorCode::TypeMismatch
+                            .err(format!("The lambda must take {} arguments", kinds.len()))
+                            .at(lambda.at);
+                    }
+                };
+                let columns: Vec<Expr> = (0..names.len())
+                    .map(|at| column(&format!("{LAMBDA_PARAMETER}{depth}_{at}")))
+                    .collect();
+                let values = columns
+                    .iter()
+                    .zip(kinds)
+                    .map(|(expr, kind)| TypedExpr { expr: expr.clone(), kind: kind.clone() });
+                let fields: Vec<_> = names
+                    .iter()
+                    .zip(values)
+                    .map(|(name, value)| Field::new(Some(name.clone()), value))
+                    .collect();
+                let inside = Scope {
+                    fields: &fields,
+                    layer: Layer::Lambda,
+                    behind: Some(scope),
+                    ..scope.plain("A lambda")
+                };
+                Ok((columns, self.expr(body, &inside)?))
+            },
+        )
     }
 
-    fn aggregate_call(&mut self, call: &Call, scope: &Scope<'_>) -> Result<Typed> {
+    fn aggregate_call(&mut self, call: &Call, scope: &Scope<'_>) -> Result<TypedExpr> {
         let name = call.name.as_str();
         let inside = match (&call.over, scope.behind) {
             (None, _) if aggregates::needs_window(name) => {
-                return Fault::Syntax.err(format!("The window function {name} needs OVER"));
+                return ErrorCode::Syntax.err(format!("The window function {name} needs OVER"));
             }
             (Some(_), _) if scope.takes_windows => {
                 Scope { takes_windows: false, clause: "A window function", ..*scope }
@@ -182,7 +185,7 @@ impl Planner<'_> {
             }
             (None, _) if scope.takes_aggregates => scope.plain("An aggregate"),
             _ => {
-                return Fault::NotScalar.err(format!(
+                return ErrorCode::NotScalar.err(format!(
                     "{} cannot contain aggregations or window functions: {name}",
                     scope.clause
                 ));
@@ -194,7 +197,7 @@ impl Planner<'_> {
         } else if call.ignores_nulls
             && !["lag", "lead", "first_value", "last_value", "nth_value"].contains(&name)
         {
-            return Fault::Syntax.err(format!("{name} cannot ignore NULLs on request"));
+            return ErrorCode::Syntax.err(format!("{name} cannot ignore NULLs on request"));
         }
         let mut aggregation = Aggregation {
             is_distinct: call.is_distinct,
@@ -216,5 +219,5 @@ impl Planner<'_> {
 }
 
 fn is_lambda(expr: &ast::Expr) -> bool {
-    matches!(*expr.form, Form::Lambda(..))
+    matches!(*expr.kind, ExprKind::Lambda(..))
 }

@@ -6,17 +6,15 @@ use std::sync::Arc;
 
 use lakebinder_catalog::{Definer, FileAction, OpenTable, PlannedView};
 use lakebinder_model::{BaseTable, Column, Name, ViewPlan, ViewState};
+use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type, ast};
 
 use super::views::ViewColumn;
 use super::{Planner, Relation};
-use crate::error::{Fault, Result, SqlError};
 use crate::execution::ProtectedView;
 use crate::session::{BUILT_IN_CATALOG, Namespace, Session};
-use crate::syntax::{self, ast};
-use crate::types::Type;
 
 /// While the text of such a view is planned.
-pub(super) struct Defining {
+pub(super) struct DefinerScope {
     definer: Definer,
     /// The definer's.
     pub session: Session,
@@ -24,15 +22,15 @@ pub(super) struct Defining {
     is_validating: bool,
 }
 
-impl Defining {
+impl DefinerScope {
     pub fn open(&self, [catalog, database, name]: &[String; 3]) -> Result<OpenTable> {
         let Session { catalog: tables, caller, .. } = &self.session;
         if catalog != BUILT_IN_CATALOG && Some(catalog) != self.data_source.as_ref() {
-            return Fault::CatalogNotFound.err(format!(
+            return ErrorCode::CatalogNotFound.err(format!(
                 "A multi-dialect view reads only tables of its own account, and the catalog '{catalog}' is not its connection's DATA_SOURCE. Write {database}.{name}"
             ));
         } else if database == "information_schema" || name.contains('$') {
-            return Fault::NotSupported.err(format!(
+            return ErrorCode::NotSupported.err(format!(
                 "A multi-dialect view reads only tables, and {database}.{name} is none"
             ));
         }
@@ -90,7 +88,7 @@ impl Planner<'_> {
             database: plan.database.clone(),
         };
         let session = Session { caller: definer.caller().clone(), ..self.session.clone() };
-        let defining = Defining {
+        let defining = DefinerScope {
             definer: definer.clone(),
             session,
             data_source: plan.catalog.clone(),
@@ -119,19 +117,19 @@ impl Planner<'_> {
             } else {
                 "is still being validated"
             };
-            return Fault::InvalidView.err(format!("The view {name} {why}"));
+            return ErrorCode::InvalidView.err(format!("The view {name} {why}"));
         };
         let definer = self.session.catalog.definer_of(&self.session.caller, open)?;
         let Some((athena, plan)) = view.athena().and_then(|it| Some((it, it.plan.as_ref()?)))
         else {
-            return Fault::InvalidView.err(format!(
+            return ErrorCode::InvalidView.err(format!(
                 "Dialect [ATHENA 3] not present in the view {name}. Its definer can add it with ALTER VIEW … ADD DIALECT, or UpdateTable"
             ));
         };
         if athena.is_stale {
-            return Fault::StaleView.err(format!("View '{name}' is stale: another dialect has changed its columns or tables. Replace its ATHENA dialect"));
+            return ErrorCode::StaleView.err(format!("View '{name}' is stale: another dialect has changed its columns or tables. Replace its ATHENA dialect"));
         }
-        self.session.control.restrict();
+        self.session.context.restrict();
         let declared = table.columns().iter().zip(&plan.types);
         let declared =
             Vec::from_iter(declared.map(|(column, kind)| ViewColumn {
@@ -139,22 +137,23 @@ impl Planner<'_> {
                 r#type: kind.clone(),
             }));
         let planned = self.as_definer(&definer, plan, false, |planner| {
-            let relation = planner.query(&syntax::query(&athena.original_text)?, None)?;
+            let relation =
+                planner.query(&lakebinder_sql_syntax::parse_query(&athena.original_text)?, None)?;
             planner.as_declared(relation, &declared)
         });
         let Relation { plan, fields } = planned.map_err(|error| for_reader(&name, error))?;
         let columns = fields.into_iter().map(|field| (field.name, field.value.kind)).collect();
-        self.scan(open.at.name.as_str(), columns, |shape| {
-            Ok(Arc::new(ProtectedView::new(name, plan, shape.schema())))
+        self.scan(open.at.name.as_str(), columns, |scan_schema| {
+            Ok(Arc::new(ProtectedView::new(name, plan, scan_schema.schema())))
         })
     }
 }
 
-/// Only what the view's own text and its definer's rights tell anyway.
+/// The error for a view's reader, who may learn only what the view's text tells anyway.
 fn for_reader(view: &str, error: SqlError) -> SqlError {
-    match error.fault {
-        Fault::StaleView | Fault::ColumnNotFound | Fault::AmbiguousName | Fault::TypeMismatch => {
-            Fault::StaleView.because(format!("View '{view}' is stale, since a base table has changed: {}. Replace its ATHENA dialect", error.message))
+    match error.code {
+        ErrorCode::StaleView | ErrorCode::ColumnNotFound | ErrorCode::AmbiguousName | ErrorCode::TypeMismatch => {
+            ErrorCode::StaleView.because(format!("View '{view}' is stale, since a base table has changed: {}. Replace its ATHENA dialect", error.message))
         }
         _ => ProtectedView::hidden(view, error),
     }

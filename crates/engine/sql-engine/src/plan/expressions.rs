@@ -1,89 +1,90 @@
 //! Expressions other than calls and subqueries.
 
+use ::lakebinder_sql_functions;
 use datafusion::logical_expr::{Case, Expr, Operator, binary_expr, lit};
 use lakebinder_model::filter::Comparison;
+use lakebinder_sql_functions::operators::{
+    self, balanced, cast, comparable, compare, identity, unified,
+};
+use lakebinder_sql_functions::{TypedExpr, Value, row_by_row};
+use lakebinder_sql_syntax::ast::{self, ExprKind};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, SqlError, Type};
 
 use super::scope::{Scope, is_same};
-use super::{Planner, balanced, literals};
-use crate::error::{At, Fault, Result};
-use crate::functions::kernel::Typed;
-use crate::functions::operators::{self, cast, comparable, compare, identity, unified};
-use crate::functions::{self, row_by_row};
-use crate::syntax::ast::{self, Form};
-use crate::types::{Type, Value};
+use super::{Planner, literals};
 
 impl Planner<'_> {
-    pub(super) fn expr(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<Typed> {
-        self.spend(1, 0).and_then(|()| self.form(expr, scope)).at(expr.at)
+    pub(super) fn expr(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<TypedExpr> {
+        self.spend(1, 0).and_then(|()| self.expr_of_kind(expr, scope)).at(expr.at)
     }
 
     pub(super) fn exprs<'e>(
         &mut self,
         exprs: impl IntoIterator<Item = &'e ast::Expr>,
         scope: &Scope<'_>,
-    ) -> Result<Vec<Typed>> {
+    ) -> Result<Vec<TypedExpr>> {
         exprs.into_iter().map(|expr| self.expr(expr, scope)).collect()
     }
 
     pub(super) fn truth(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<Expr> {
         match self.expr(expr, scope)? {
-            value @ Typed { kind: Type::Boolean | Type::Unknown, .. } => Ok(value.expr),
-            Typed { kind, .. } => Fault::TypeMismatch
+            value @ TypedExpr { kind: Type::Boolean | Type::Unknown, .. } => Ok(value.expr),
+            TypedExpr { kind, .. } => ErrorCode::TypeMismatch
                 .err(format!("A condition must be a boolean, and this is {kind}"))
                 .at(expr.at),
         }
     }
 
-    fn form(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<Typed> {
-        match &*expr.form {
-            Form::Null => Typed::constant(Value::Null, Type::Unknown),
-            Form::Boolean(truth) => Typed::constant(*truth, Type::Boolean),
-            Form::Number(written) => literals::number(written),
-            Form::Text(text) => literals::string(text),
-            Form::Typed(name, text) => literals::typed(name, text),
-            Form::Interval(text, first, last) => literals::interval(text, first, last),
-            Form::Parameter(position) => self.parameter(*position),
-            Form::Name(_) | Form::Field(..) => self.reference(expr, scope),
-            Form::Subscript(base, index) => {
+    fn expr_of_kind(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<TypedExpr> {
+        match &*expr.kind {
+            ExprKind::Null => TypedExpr::constant(Value::Null, Type::Unknown),
+            ExprKind::Boolean(truth) => TypedExpr::constant(*truth, Type::Boolean),
+            ExprKind::Number(written) => literals::number(written),
+            ExprKind::Text(text) => literals::string(text),
+            ExprKind::Typed(name, text) => literals::typed(name, text),
+            ExprKind::Interval(text, first, last) => literals::interval(text, first, last),
+            ExprKind::Parameter(position) => self.parameter(*position),
+            ExprKind::Name(_) | ExprKind::Field(..) => self.reference(expr, scope),
+            ExprKind::Subscript(base, index) => {
                 subscript(self.expr(base, scope)?, self.expr(index, scope)?)
             }
-            Form::Arithmetic(sign, left, right) => {
+            ExprKind::Arithmetic(sign, left, right) => {
                 arithmetic(sign, self.expr(left, scope)?, self.expr(right, scope)?)
             }
-            Form::Case { subject, branches, otherwise } => {
+            ExprKind::Case { subject, branches, otherwise } => {
                 self.case(subject.as_ref(), branches, otherwise.as_ref(), scope)
             }
-            Form::Cast { value, to, is_try } => {
+            ExprKind::Cast { value, to, is_try } => {
                 operators::cast_or(self.expr(value, scope)?, to, *is_try)
             }
-            Form::Array(items) => {
+            ExprKind::Array(items) => {
                 let (exprs, kind) = unified(self.exprs(items, scope)?, "All ARRAY elements")?;
                 let items =
-                    exprs.into_iter().map(|expr| Typed { expr, kind: kind.clone() }).collect();
+                    exprs.into_iter().map(|expr| TypedExpr { expr, kind: kind.clone() }).collect();
                 Ok(row_by_row("array", items, Type::array(kind.clone()).checked()?, |c| {
                     Ok(c.values.iter().collect())
                 }))
             }
-            Form::Row(members) => {
+            ExprKind::Row(members) => {
                 let members = self.exprs(members, scope)?;
                 let kind = Type::row(members.iter().map(|it| it.kind.clone())).checked()?;
                 Ok(row_by_row("row", members, kind, |c| Ok(c.values.iter().collect())))
             }
-            Form::Lambda(..) => {
-                Fault::TypeMismatch.err("A lambda can only be the argument of a function")
+            ExprKind::Lambda(..) => {
+                ErrorCode::TypeMismatch.err("A lambda can only be the argument of a function")
             }
-            Form::Call(call) => self.call(call, scope),
-            Form::Subquery(query) => self.scalar_subquery(query, scope),
-            test => self.test(test, scope).map(Typed::boolean),
+            ExprKind::Call(call) => self.call(call, scope),
+            ExprKind::Subquery(query) => self.scalar_subquery(query, scope),
+            predicate => self.predicate(predicate, scope).map(TypedExpr::boolean),
         }
     }
 
-    fn test(&mut self, test: &Form, scope: &Scope<'_>) -> Result<Expr> {
-        Ok(match test {
-            Form::Compare(comparison, left, right) => {
+    fn predicate(&mut self, predicate: &ExprKind, scope: &Scope<'_>) -> Result<Expr> {
+        Ok(match predicate {
+            ExprKind::Compare(comparison, left, right) => {
                 compare(*comparison, self.expr(left, scope)?, self.expr(right, scope)?)?
             }
-            Form::DistinctFrom(left, right) => {
+            ExprKind::DistinctFrom(left, right) => {
                 let (left, right) = comparable(
                     self.expr(left, scope)?,
                     "IS DISTINCT FROM",
@@ -99,15 +100,18 @@ impl Planner<'_> {
                     false => binary_expr(identity(left), Operator::IsDistinctFrom, identity(right)),
                 }
             }
-            Form::And(parts) | Form::Or(parts) => {
+            ExprKind::And(parts) | ExprKind::Or(parts) => {
                 let parts =
                     parts.iter().map(|part| self.truth(part, scope)).collect::<Result<_>>()?;
-                balanced(parts, if matches!(test, Form::And(_)) { Expr::and } else { Expr::or })
-                    .unwrap_or(lit(true))
+                balanced(
+                    parts,
+                    if matches!(predicate, ExprKind::And(_)) { Expr::and } else { Expr::or },
+                )
+                .unwrap_or(lit(true))
             }
-            Form::Not(inner) => !self.truth(inner, scope)?,
-            Form::IsNull(value) => self.expr(value, scope)?.expr.is_null(),
-            Form::Between(value, low, high) => {
+            ExprKind::Not(inner) => !self.truth(inner, scope)?,
+            ExprKind::IsNull(value) => self.expr(value, scope)?.expr.is_null(),
+            ExprKind::Between(value, low, high) => {
                 let value = self.expr(value, scope)?;
                 let above = compare(
                     Comparison::GreaterOrEqual,
@@ -116,41 +120,44 @@ impl Planner<'_> {
                 )?;
                 above.and(compare(Comparison::LessOrEqual, value, self.expr(high, scope)?)?)
             }
-            Form::InList(value, items) => {
+            ExprKind::InList(value, items) => {
                 let values = self.exprs([value].into_iter().chain(items), scope)?;
                 self.in_list(values)?
             }
-            Form::Like(text, pattern, escape) => {
+            ExprKind::Like(text, pattern, escape) => {
                 let arguments = self.exprs([text, pattern].into_iter().chain(escape), scope)?;
                 if let Some(other) =
                     arguments.iter().find(|it| !it.kind.is_text() && it.kind != Type::Unknown)
                 {
-                    return Fault::TypeMismatch
+                    return ErrorCode::TypeMismatch
                         .err(format!("LIKE needs varchar, not {}", other.kind));
                 }
-                functions::like(arguments)?.expr
+                lakebinder_sql_functions::like(arguments)?.expr
             }
-            Form::Any(comparison, value, query) => self.any(*comparison, value, query, scope)?,
-            Form::All(comparison, value, query) => self.all(*comparison, value, query, scope)?,
-            Form::Exists(query) => self.exists(query, scope)?,
-            _ => return Fault::Internal.err("The expression is not a test"),
+            ExprKind::Any(comparison, value, query) => {
+                self.any(*comparison, value, query, scope)?
+            }
+            ExprKind::All(comparison, value, query) => {
+                self.all(*comparison, value, query, scope)?
+            }
+            ExprKind::Exists(query) => self.exists(query, scope)?,
+            _ => return ErrorCode::Internal.err("The expression is not a test"),
         })
     }
 
-    fn parameter(&mut self, position: usize) -> Result<Typed> {
+    fn parameter(&mut self, position: usize) -> Result<TypedExpr> {
         let given = self.parameters.get(position).filter(|_| self.views.is_empty());
         let given = given.ok_or_else(|| {
-            Fault::InvalidParameters.because("No value was given for this parameter")
+            ErrorCode::InvalidParameters.because("No value was given for this parameter")
         })?;
         // The value cannot use a parameter itself, and its positions are not the statement's.
         let parameters = std::mem::take(&mut self.parameters);
-        let value =
-            self.constant(given).map_err(|error| crate::SqlError { position: None, ..error });
+        let value = self.constant(given).map_err(|error| SqlError { position: None, ..error });
         self.parameters = parameters;
         value
     }
 
-    fn reference(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<Typed> {
+    fn reference(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<TypedExpr> {
         let path = expr.path().unwrap_or_default();
         if let Some(column) = scope.find(&path)? {
             self.tracer.add_name(&column.expr);
@@ -158,11 +165,11 @@ impl Planner<'_> {
         }
         let missing = || {
             let name = lakebinder_model::excerpt(&path.join("."));
-            Fault::ColumnNotFound.because(format!("Column '{name}' cannot be resolved or requester is not authorized to access requested resources"))
+            ErrorCode::ColumnNotFound.because(format!("Column '{name}' cannot be resolved or requester is not authorized to access requested resources"))
         };
-        let Form::Field(base, name) = &*expr.form else { return Err(missing()) };
+        let ExprKind::Field(base, name) = &*expr.kind else { return Err(missing()) };
         let row = match self.expr(base, scope) {
-            Err(error) if error.fault == Fault::ColumnNotFound && !path.is_empty() => {
+            Err(error) if error.code == ErrorCode::ColumnNotFound && !path.is_empty() => {
                 return Err(missing());
             }
             row => row?,
@@ -175,21 +182,21 @@ impl Planner<'_> {
             .position(|it| it.name.as_ref().is_some_and(|it| is_same(it, &name)))
         {
             Some(position) => Ok(operators::member(row, position)),
-            None if row.kind.members().is_empty() => {
-                Fault::TypeMismatch.err(format!("Only a row has fields, and this is {}", row.kind))
-            }
-            None => Fault::ColumnNotFound.err(format!("The row has no field '{name}'")),
+            None if row.kind.members().is_empty() => ErrorCode::TypeMismatch
+                .err(format!("Only a row has fields, and this is {}", row.kind)),
+            None => ErrorCode::ColumnNotFound.err(format!("The row has no field '{name}'")),
         }
     }
 
     /// The first is the value, and the others are the list.
-    fn in_list(&mut self, values: Vec<Typed>) -> Result<Expr> {
+    fn in_list(&mut self, values: Vec<TypedExpr>) -> Result<Expr> {
         let (exprs, kind) = unified(values, "The value and the items of IN")?;
         let mut items: Vec<_> =
-            exprs.into_iter().map(|expr| Typed { expr, kind: kind.clone() }).collect();
+            exprs.into_iter().map(|expr| TypedExpr { expr, kind: kind.clone() }).collect();
         let value = items.remove(0);
-        let is_plain =
-            |item: &Typed| item.value().is_some_and(|it| !it.is_null() && !it.double().is_nan());
+        let is_plain = |item: &TypedExpr| {
+            item.value().is_some_and(|it| !it.is_null() && !it.double().is_nan())
+        };
         if !kind.is_nested() && items.iter().all(is_plain) {
             return Ok(identity(value).in_list(items.into_iter().map(identity).collect(), false));
         }
@@ -204,7 +211,7 @@ impl Planner<'_> {
         branches: &[(ast::Expr, ast::Expr)],
         otherwise: Option<&ast::Expr>,
         scope: &Scope<'_>,
-    ) -> Result<Typed> {
+    ) -> Result<TypedExpr> {
         let mut subject = subject.map(|it| self.expr(it, scope)).transpose()?;
         let results =
             self.exprs(branches.iter().map(|branch| &branch.1).chain(otherwise), scope)?;
@@ -228,47 +235,53 @@ impl Planner<'_> {
 pub(super) fn choice(
     subject: Option<Expr>,
     conditions: Vec<Expr>,
-    results: Vec<Typed>,
-) -> Result<Typed> {
+    results: Vec<TypedExpr>,
+) -> Result<TypedExpr> {
     let (results, kind) = unified(results, "All results")?;
     let mut results = results.into_iter().map(Box::new);
     let branches: Vec<_> = conditions.into_iter().map(Box::new).zip(&mut results).collect();
-    let otherwise = results
-        .next()
-        .map_or_else(|| Typed::constant(Value::Null, kind.clone()).map(|it| it.expr.into()), Ok)?;
+    let otherwise = results.next().map_or_else(
+        || TypedExpr::constant(Value::Null, kind.clone()).map(|it| it.expr.into()),
+        Ok,
+    )?;
     let expr = match branches.is_empty() {
         true => *otherwise,
         false => Expr::Case(Case::new(subject.map(Box::new), branches, Some(otherwise))),
     };
-    Ok(Typed { expr, kind })
+    Ok(TypedExpr { expr, kind })
 }
 
-fn subscript(base: Typed, index: Typed) -> Result<Typed> {
+fn subscript(base: TypedExpr, index: TypedExpr) -> Result<TypedExpr> {
     let (count, kinds) =
         (base.kind.members().len() as i64, (base.kind.clone(), index.kind.clone()));
     match index.value() {
         Some(Value::Int(position)) if (1..=count).contains(&position) => {
             Ok(operators::member(base, position as usize - 1))
         }
-        _ => functions::call("$subscript", vec![base, index]).or_else(|_| {
-            Fault::TypeMismatch.err(format!("Cannot use {} for subscript of {}", kinds.1, kinds.0))
+        _ => lakebinder_sql_functions::call("$subscript", vec![base, index]).or_else(|_| {
+            ErrorCode::TypeMismatch
+                .err(format!("Cannot use {} for subscript of {}", kinds.1, kinds.0))
         }),
     }
 }
 
-pub(super) fn arithmetic(sign: &'static str, left: Typed, right: Typed) -> Result<Typed> {
+pub(super) fn arithmetic(
+    sign: &'static str,
+    left: TypedExpr,
+    right: TypedExpr,
+) -> Result<TypedExpr> {
     if [&left, &right].iter().all(|side| side.kind.is_number() || side.kind == Type::Unknown) {
         return operators::arithmetic(sign, left, right);
     }
-    let refusal = operators::inapplicable(&left.kind, sign, &right.kind);
+    let failure = operators::inapplicable(&left.kind, sign, &right.kind);
     // An interval can add milliseconds to a time that had none.
-    let finer = |side: Typed, other: &Type| match (&side.kind, other) {
+    let finer = |side: TypedExpr, other: &Type| match (&side.kind, other) {
         (Type::Timestamp(..3), Type::Millis) => cast(side, &Type::Timestamp(3)),
-        (Type::Zoned(..3), Type::Millis) => cast(side, &Type::Zoned(3)),
+        (Type::TimestampTz(..3), Type::Millis) => cast(side, &Type::TimestampTz(3)),
         (Type::Time(..3), Type::Millis) => cast(side, &Type::Time(3)),
         _ => Ok(side),
     };
     let (left_kind, right_kind) = (left.kind.clone(), right.kind.clone());
-    functions::call(sign, vec![finer(left, &right_kind)?, finer(right, &left_kind)?])
-        .map_err(|_| refusal)
+    lakebinder_sql_functions::call(sign, vec![finer(left, &right_kind)?, finer(right, &left_kind)?])
+        .map_err(|_| failure)
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use lakebinder_model::{Column, DatabaseRef, Name, Table};
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_scan::{InMemoryTable, PruningPredicate};
+use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
 use super::views::ViewText;
 use super::{Planner, Relation};
-use crate::error::{Fault, Result};
-use crate::scan::{ListedRows, Test};
 use crate::session::{Session, if_visible};
-use crate::types::{Type, Value};
 
 type Row = Vec<Value<'static>>;
 
@@ -30,7 +30,7 @@ impl Planner<'_> {
                 columns,
             ),
             _ => {
-                return Fault::TableNotFound
+                return ErrorCode::TableNotFound
                     .err(format!("Table '{catalog}.information_schema.{table}' does not exist"));
             }
         };
@@ -51,8 +51,8 @@ impl Planner<'_> {
             self.session.account_of(&self.namespace, catalog)?,
             catalog.to_owned(),
         );
-        let list = move |test: &Test| {
-            let databases = match wanted(test, 1).filter(|_| lists_tables) {
+        let list = move |predicate: &PruningPredicate| {
+            let databases = match wanted(predicate, 1).filter(|_| lists_tables) {
                 Some(names) => names,
                 None => session.databases(account)?,
             };
@@ -64,7 +64,7 @@ impl Planner<'_> {
                     continue;
                 }
                 for table in
-                    tables(&session, &DatabaseRef { catalog: account, name }, wanted(test, 2))?
+                    tables(&session, &DatabaseRef { catalog: account, name }, wanted(predicate, 2))?
                 {
                     rows.extend(rows_of(&table).into_iter().map(|own| {
                         [start.clone(), vec![table.name.to_string().into()], own].concat()
@@ -73,17 +73,17 @@ impl Planner<'_> {
             }
             Ok(rows)
         };
-        self.scan(table, names.split(' ').map(column).collect(), |shape| {
-            Ok(Arc::new(ListedRows::new(shape, list)))
+        self.scan(table, names.split(' ').map(column).collect(), |scan_schema| {
+            Ok(Arc::new(InMemoryTable::new(scan_schema, list)))
         })
     }
 }
 
-fn wanted(test: &Test, column: usize) -> Option<Vec<Name>> {
+fn wanted(predicate: &PruningPredicate, column: usize) -> Option<Vec<Name>> {
     let is_name = |value: &Value<'_>| {
         Name::parse(value.text()).ok().filter(|name| name.as_str() == value.text())
     };
-    Some(test.values_of(column)?.iter().filter_map(is_name).collect())
+    Some(predicate.values_of(column)?.iter().filter_map(is_name).collect())
 }
 
 fn tables(

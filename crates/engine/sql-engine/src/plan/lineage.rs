@@ -5,16 +5,16 @@ use std::collections::{BTreeSet, HashMap};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use lakebinder_model::{Lineage, Source, Table};
+use lakebinder_sql_syntax::Result;
+use lakebinder_sql_syntax::ast::Alias;
 
 use super::{Field, Relation};
-use crate::error::Result;
-use crate::syntax::ast::Alias;
 
 /// Every column of a plan has a name of its own, its symbol.
 #[derive(Default)]
-pub(super) struct Tracer {
+pub(super) struct LineageTracer {
     sources: Vec<Source>,
-    /// By symbol: the place of a source, and its column.
+    /// By symbol: the position of a source, and its column.
     origins: HashMap<String, (usize, String)>,
     /// The symbols that a name in the text has stood for.
     named: BTreeSet<String>,
@@ -23,17 +23,17 @@ pub(super) struct Tracer {
 /// By symbol, the symbols that its values are worked out from.
 type Inputs = HashMap<String, BTreeSet<String>>;
 
-impl Tracer {
+impl LineageTracer {
     pub fn add_source(&mut self, table: &Table, fields: &[Field]) {
         let known = self.sources.iter().position(|it| it.id == table.id);
-        let place = known.unwrap_or(self.sources.len());
+        let index = known.unwrap_or(self.sources.len());
         self.sources.extend(
             known.is_none().then(|| Source { used: Some(BTreeSet::new()), ..Source::of(table) }),
         );
         for field in fields.iter().filter(|it| !it.is_hidden) {
             let origin = field.value.expr.try_as_col().zip(field.name.as_ref());
             self.origins.extend(
-                origin.map(|(symbol, name)| (symbol.name.clone(), (place, name.to_lowercase()))),
+                origin.map(|(symbol, name)| (symbol.name.clone(), (index, name.to_lowercase()))),
             );
         }
     }
@@ -42,7 +42,7 @@ impl Tracer {
         self.named.extend(symbols_in(value));
     }
 
-    /// A list of names needs every column to stay in its place.
+    /// A list of names needs every column to stay in its position.
     pub fn add_alias(&mut self, relation: &Relation, alias: &Alias) {
         for field in relation.fields.iter().filter(|_| alias.columns.is_some()) {
             self.add_name(&field.value.expr);
@@ -63,12 +63,12 @@ impl Tracer {
         })?;
         for (field, name) in relation.fields.iter().zip(names) {
             used.extend(symbols_in(&field.value.expr));
-            for (place, column) in self.origins_of(symbols_in(&field.value.expr), &inputs) {
-                sources[*place].feeds.entry(name.clone()).or_default().insert(column.clone());
+            for (index, column) in self.origins_of(symbols_in(&field.value.expr), &inputs) {
+                sources[*index].feeds.entry(name.clone()).or_default().insert(column.clone());
             }
         }
-        for (place, column) in self.origins_of(used, &inputs) {
-            sources[*place].used.get_or_insert_default().insert(column.clone());
+        for (index, column) in self.origins_of(used, &inputs) {
+            sources[*index].used.get_or_insert_default().insert(column.clone());
         }
         Ok(Lineage { sources })
     }

@@ -1,30 +1,28 @@
 //! Constants.
 
 use lakebinder_model::excerpt;
-
-use crate::error::{Fault, Result};
-use crate::functions::kernel::Typed;
-use crate::types::json::Json;
-use crate::types::{Type, Value, decimal, text, time};
+use lakebinder_sql_functions::json::Json;
+use lakebinder_sql_functions::{TypedExpr, Value, decimal, text, time};
+use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
 /// A fraction is a double, as in Athena.
-pub(super) fn number(written: &str) -> Result<Typed> {
+pub(super) fn number(written: &str) -> Result<TypedExpr> {
     match written.parse::<i64>() {
-        Ok(number) if i32::try_from(number).is_ok() => Typed::constant(number, Type::Integer),
-        Ok(number) => Typed::constant(number, Type::BigInt),
+        Ok(number) if i32::try_from(number).is_ok() => TypedExpr::constant(number, Type::Integer),
+        Ok(number) => TypedExpr::constant(number, Type::BigInt),
         Err(_) => {
             typed(if written.contains(['.', 'e', 'E']) { "double" } else { "decimal" }, written)
         }
     }
 }
 
-pub(super) fn string(text: &str) -> Result<Typed> {
-    Typed::constant(text, Type::Varchar(Some(text.chars().count() as u32)))
+pub(super) fn string(text: &str) -> Result<TypedExpr> {
+    TypedExpr::constant(text, Type::Varchar(Some(text.chars().count() as u32)))
 }
 
-pub(super) fn typed(name: &str, written: &str) -> Result<Typed> {
+pub(super) fn typed(name: &str, written: &str) -> Result<TypedExpr> {
     let invalid = || {
-        Fault::InvalidLiteral.because(format!(
+        ErrorCode::InvalidLiteral.because(format!(
             "'{}' is not a valid {} literal",
             excerpt(written),
             name.to_uppercase()
@@ -32,13 +30,13 @@ pub(super) fn typed(name: &str, written: &str) -> Result<Typed> {
     };
     let kind = match name {
         "x" => {
-            return Typed::constant(
+            return TypedExpr::constant(
                 hex::decode(written.replace(' ', "")).map_err(|_| invalid())?,
                 Type::Binary,
             );
         }
         "json" => {
-            return Typed::constant(
+            return TypedExpr::constant(
                 Json::parse(written).map_err(|_| invalid())?.compact(true)?,
                 Type::Json,
             );
@@ -50,24 +48,24 @@ pub(super) fn typed(name: &str, written: &str) -> Result<Typed> {
                 .filter(|_| scale <= 38 && !written.contains(['e', 'E']))
                 .ok_or_else(invalid)?;
             let precision = digits.unsigned_abs().checked_ilog10().unwrap_or(0) as u8 + 1;
-            return Typed::constant(
+            return TypedExpr::constant(
                 Value::Decimal(digits),
                 Type::Decimal(precision.max(scale), scale),
             );
         }
-        "char" => Type::Char(written.chars().count().min(Type::LONGEST_CHAR as usize) as u32),
+        "char" => Type::Char(written.chars().count().min(Type::MAX_CHAR_LENGTH as usize) as u32),
         "time" => Type::Time(time::parse_time(written.trim()).ok_or_else(invalid)?.1),
         "timestamp" => time::parse_timestamp(written.trim(), &[' ']).ok_or_else(invalid)?.1,
-        _ => crate::syntax::trino_type(name)
-            .map_err(|_| Fault::TypeMismatch.because(format!("Unknown type: {name}")))?,
+        _ => lakebinder_sql_syntax::parse_type(name)
+            .map_err(|_| ErrorCode::TypeMismatch.because(format!("Unknown type: {name}")))?,
     };
-    if matches!(kind, Type::Time(7..) | Type::Timestamp(7..) | Type::Zoned(7..)) {
-        return crate::error::unsupported("A time with over 6 digits after the second");
+    if matches!(kind, Type::Time(7..) | Type::Timestamp(7..) | Type::TimestampTz(7..)) {
+        return lakebinder_sql_syntax::unsupported("A time with over 6 digits after the second");
     }
-    Typed::constant(text::parse(written, &kind).ok_or_else(invalid)?, kind)
+    TypedExpr::constant(text::parse(written, &kind).ok_or_else(invalid)?, kind)
 }
 
-pub(super) fn interval(written: &str, first: &str, last: &str) -> Result<Typed> {
+pub(super) fn interval(written: &str, first: &str, last: &str) -> Result<TypedExpr> {
     const OF_MONTHS: &[(&str, i128)] = &[("year", 12), ("month", 1)];
     const OF_MILLIS: &[(&str, i128)] =
         &[("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1000)];
@@ -97,8 +95,8 @@ pub(super) fn interval(written: &str, first: &str, last: &str) -> Result<Typed> 
         )
     };
     let invalid = || {
-        Fault::InvalidLiteral
+        ErrorCode::InvalidLiteral
             .because(format!("'{}' is not a valid interval literal", excerpt(written)))
     };
-    Typed::constant(length().ok_or_else(invalid)?, kind)
+    TypedExpr::constant(length().ok_or_else(invalid)?, kind)
 }

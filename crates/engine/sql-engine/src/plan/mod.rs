@@ -27,23 +27,21 @@ use datafusion::common::Column;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
 use lakebinder_model::{Lineage, ObjectId};
+use lakebinder_sql_functions::TypedExpr;
+use lakebinder_sql_functions::operators::cast;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type, ast};
 
-use self::defined_views::Defining;
-use self::lineage::Tracer;
+use self::defined_views::DefinerScope;
+use self::lineage::LineageTracer;
 use self::queries::Named;
 pub(crate) use self::scope::Field;
 use self::scope::Scope;
-use crate::error::{Fault, Result};
-use crate::functions::kernel::Typed;
-use crate::functions::operators::cast;
 use crate::session::{Namespace, Session};
-use crate::syntax::ast;
-use crate::types::Type;
 
 /// Views and named queries count wherever they are used.
-const MOST_EXPRESSIONS: usize = 500_000;
-const MOST_RELATIONS: usize = 5_000;
-const MOST_QUERY_DEPTH: usize = 256;
+const MAX_EXPRESSIONS: usize = 500_000;
+const MAX_RELATIONS: usize = 5_000;
+const MAX_QUERY_DEPTH: usize = 256;
 
 pub(crate) struct Relation {
     pub plan: LogicalPlan,
@@ -59,8 +57,8 @@ pub(crate) struct Planner<'a> {
     named: Vec<Rc<Named>>,
     /// The views that are being expanded.
     views: Vec<ObjectId>,
-    defining: Option<Rc<Defining>>,
-    tracer: Tracer,
+    defining: Option<Rc<DefinerScope>>,
+    tracer: LineageTracer,
     expressions: usize,
     relations: usize,
     depth: usize,
@@ -76,7 +74,7 @@ impl<'a> Planner<'a> {
             named: Vec::new(),
             views: Vec::new(),
             defining: None,
-            tracer: Tracer::default(),
+            tracer: LineageTracer::default(),
             expressions: 0,
             relations: 0,
             depth: 0,
@@ -88,22 +86,22 @@ impl<'a> Planner<'a> {
         self.query(query, None)
     }
 
-    /// For a view that replaces `old`, which it may not use.
+    /// Plans a view that replaces `old`, which it may not use.
     pub fn plan_view(&mut self, query: &ast::Query, old: Option<ObjectId>) -> Result<Relation> {
         self.views.extend(old);
         self.query(query, None)
     }
 
-    /// Of the query that was planned, as a table or view of these columns.
+    /// The lineage of the query that was planned, as a table or view of these columns.
     pub fn lineage(&self, relation: &Relation, columns: &[(String, Type)]) -> Result<Lineage> {
         self.tracer.lineage(relation, columns.iter().map(|(name, _)| name))
     }
 
-    pub fn constant(&mut self, expr: &ast::Expr) -> Result<Typed> {
+    pub fn constant(&mut self, expr: &ast::Expr) -> Result<TypedExpr> {
         self.expr(expr, &Scope::new(&[], None, "A constant"))
     }
 
-    /// The same rows as other types.
+    /// Casts each column to its type in `kinds`.
     pub fn cast_all(&mut self, relation: Relation, kinds: &[Type]) -> Result<Relation> {
         let cast =
             |(field, kind): (Field, &Type)| Ok(Field { value: cast(field.value, kind)?, ..field });
@@ -159,16 +157,16 @@ impl<'a> Planner<'a> {
     fn spend(&mut self, expressions: usize, relations: usize) -> Result<()> {
         self.expressions += expressions;
         self.relations += relations;
-        if self.expressions > MOST_EXPRESSIONS || self.relations > MOST_RELATIONS {
-            return Fault::TooComplex.err(format!(
-                "With its views and named queries written out, the query has over {MOST_EXPRESSIONS} expressions or {MOST_RELATIONS} relations"
+        if self.expressions > MAX_EXPRESSIONS || self.relations > MAX_RELATIONS {
+            return ErrorCode::TooComplex.err(format!(
+                "With its views and named queries written out, the query has over {MAX_EXPRESSIONS} expressions or {MAX_RELATIONS} relations"
             ));
         }
         Ok(())
     }
 
     /// A copy that counts, since copies within copies double at each level.
-    fn copy(&mut self, value: &Typed) -> Result<Typed> {
+    fn copy(&mut self, value: &TypedExpr) -> Result<TypedExpr> {
         let mut size = 0;
         value.expr.apply(|_| {
             size += 1;
@@ -188,13 +186,4 @@ fn one_row() -> Result<LogicalPlan> {
 
 fn filtered(input: LogicalPlan, condition: Expr) -> Result<LogicalPlan> {
     Ok(LogicalPlanBuilder::from(input).filter(condition)?.build()?)
-}
-
-/// As a tree of little depth, however many there are.
-pub(crate) fn balanced(mut parts: Vec<Expr>, join: fn(Expr, Expr) -> Expr) -> Option<Expr> {
-    if parts.len() < 2 {
-        return parts.pop();
-    }
-    let later = parts.split_off(parts.len().div_ceil(2));
-    Some(join(balanced(parts, join)?, balanced(later, join)?))
 }

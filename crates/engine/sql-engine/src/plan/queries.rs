@@ -6,16 +6,14 @@ use std::sync::Arc;
 use datafusion::arrow::array::BooleanArray;
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::logical_expr::LogicalPlanBuilder;
+use lakebinder_sql_functions::operators::{cast, common_type, member};
+use lakebinder_sql_functions::{KernelCall, TypedExpr, Value};
+use lakebinder_sql_scan::InMemoryTable;
+use lakebinder_sql_syntax::ast::{self, Alias, Body, ExprKind, NamedQuery, Query, SetOperator};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type};
 
 use super::scope::Scope;
-use super::{Field, MOST_QUERY_DEPTH, Planner, Relation, one_row};
-use crate::error::{At, Fault, Result};
-use crate::functions::kernel::KernelCall;
-use crate::functions::kernel::Typed;
-use crate::functions::operators::{cast, common_type, member};
-use crate::scan::ListedRows;
-use crate::syntax::ast::{self, Alias, Body, Form, NamedQuery, Query, SetOperator};
-use crate::types::{Type, Value};
+use super::{Field, MAX_QUERY_DEPTH, Planner, Relation, one_row};
 
 pub(super) enum Named {
     Query(NamedQuery),
@@ -30,10 +28,10 @@ pub(super) enum Named {
 
 impl Planner<'_> {
     pub(super) fn query(&mut self, query: &Query, outer: Option<&Scope<'_>>) -> Result<Relation> {
-        if self.depth >= MOST_QUERY_DEPTH {
+        if self.depth >= MAX_QUERY_DEPTH {
             let message =
-                format!("Queries and views use one another over {MOST_QUERY_DEPTH} levels deep");
-            return Fault::TooComplex.err(message).at(query.at);
+                format!("Queries and views use one another over {MAX_QUERY_DEPTH} levels deep");
+            return ErrorCode::TooComplex.err(message).at(query.at);
         }
         let known = self.named.len();
         self.named.extend(query.with.iter().map(|it| Rc::new(Named::Query(it.clone()))));
@@ -80,7 +78,7 @@ impl Planner<'_> {
             Some(Value::Int(number @ 0..)) if count.kind.is_integer() => {
                 Ok(number.min(1 << 53) as usize)
             }
-            _ => Fault::TypeMismatch
+            _ => ErrorCode::TypeMismatch
                 .err("A number of rows must be a whole number, and not negative")
                 .at(expr.at),
         }
@@ -101,35 +99,37 @@ impl Planner<'_> {
 
     fn values(&mut self, written: &[ast::Expr], outer: Option<&Scope<'_>>) -> Result<Relation> {
         let scope = Scope::new(&[], outer, "VALUES");
-        let mut rows: Vec<Vec<Typed>> = Vec::new();
+        let mut rows: Vec<Vec<TypedExpr>> = Vec::new();
         for row in written {
-            let values = match &*row.form {
-                Form::Row(values) => self.exprs(values, &scope)?,
+            let values = match &*row.kind {
+                ExprKind::Row(values) => self.exprs(values, &scope)?,
                 _ => match self.expr(row, &scope)? {
-                    whole @ Typed { kind: Type::Row(_), .. } => (0..whole.kind.members().len())
+                    whole @ TypedExpr { kind: Type::Row(_), .. } => (0..whole.kind.members().len())
                         .map(|at| member(whole.clone(), at))
                         .collect(),
                     only => vec![only],
                 },
             };
             if rows.first().is_some_and(|first| first.len() != values.len()) {
-                return Fault::TypeMismatch.err("The rows of VALUES differ in length").at(row.at);
+                return ErrorCode::TypeMismatch
+                    .err("The rows of VALUES differ in length")
+                    .at(row.at);
             }
             rows.push(values);
         }
         let kind_at =
             |at: usize| common_type(rows.iter().map(|row| &row[at].kind), "The rows of VALUES");
         let kinds = (0..rows[0].len()).map(kind_at).collect::<Result<Vec<_>>>()?;
-        let constant = |(value, kind): (&Typed, &Type)| cast(value.clone(), kind).ok()?.value();
+        let constant = |(value, kind): (&TypedExpr, &Type)| cast(value.clone(), kind).ok()?.value();
         let constants: Option<Vec<Vec<_>>> =
             rows.iter().map(|row| row.iter().zip(&kinds).map(constant).collect()).collect();
         if let Some(constants) = constants {
             let columns = kinds.into_iter().map(|kind| (None, kind)).collect();
-            return self.scan("values", columns, |shape| {
-                Ok(Arc::new(ListedRows::new(shape, move |_| Ok(constants.clone()))))
+            return self.scan("values", columns, |scan_schema| {
+                Ok(Arc::new(InMemoryTable::new(scan_schema, move |_| Ok(constants.clone()))))
             });
         }
-        let row = |values: Vec<Typed>| {
+        let row = |values: Vec<TypedExpr>| {
             self.spend(0, 1)?;
             self.project(
                 one_row()?,
@@ -207,7 +207,7 @@ impl Planner<'_> {
             field.value.kind.unify(kind).is_some_and(|it| it == *kind)
         };
         if step.fields.len() != kinds.len() || !step.fields.iter().zip(&kinds).all(fits) {
-            return Fault::TypeMismatch
+            return ErrorCode::TypeMismatch
                 .err("The step of a recursive query must give the types of its first part");
         }
         let step = self.cast_all(step, &kinds)?.plan;
@@ -244,7 +244,7 @@ pub(super) fn aliased(mut relation: Relation, alias: &Alias) -> Result<Relation>
                 "Column alias list has {given} entries but '{}' has {count} columns available",
                 alias.name
             );
-            return Fault::TypeMismatch.err(message).at(alias.at);
+            return ErrorCode::TypeMismatch.err(message).at(alias.at);
         }
         relation
             .fields

@@ -1,19 +1,18 @@
 //! FROM: joins and UNNEST.
 
+use ::lakebinder_sql_functions;
 use datafusion::common::{Column, UnnestOptions};
 use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Projection, lit};
 use lakebinder_model::filter::Comparison;
+use lakebinder_sql_functions::operators::{balanced, cast, compare, member};
+use lakebinder_sql_functions::{TypedExpr, Value, row_by_row};
+use lakebinder_sql_syntax::ast::{self, Alias, ExprKind, Join, JoinKind};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type, unsupported};
 
 use super::expressions::choice;
 use super::queries::aliased;
 use super::scope::Scope;
-use super::{Field, Planner, Relation, balanced, column, filtered, one_row};
-use crate::error::{At, Fault, Result, unsupported};
-use crate::functions::kernel::Typed;
-use crate::functions::operators::{cast, compare, member};
-use crate::functions::{self, row_by_row};
-use crate::syntax::ast::{self, Alias, Form, Join, JoinKind};
-use crate::types::{Type, Value};
+use super::{Field, Planner, Relation, column, filtered, one_row};
 
 struct Unnest<'a> {
     collections: &'a [ast::Expr],
@@ -67,19 +66,21 @@ impl Planner<'_> {
                 let Some(Value::Double(percent @ 0.0..=100.0)) =
                     cast(self.constant(percentage)?, &Type::Double)?.value()
                 else {
-                    return Fault::OutOfRange
+                    return ErrorCode::OutOfRange
                         .err("A sample's percentage must be from 0 to 100")
                         .at(percentage.at);
                 };
                 Ok(Relation {
                     plan: filtered(
                         plan,
-                        functions::call("random", Vec::new())?.expr.lt(lit(percent / 100.0)),
+                        lakebinder_sql_functions::call("random", Vec::new())?
+                            .expr
+                            .lt(lit(percent / 100.0)),
                     )?,
                     fields,
                 })
             }
-            ast::Relation::Unnest { .. } => Fault::Internal.err("UNNEST was passed over"),
+            ast::Relation::Unnest { .. } => ErrorCode::Internal.err("UNNEST was passed over"),
         }
     }
 
@@ -87,7 +88,7 @@ impl Planner<'_> {
         let left = self.relation(&join.left, outer)?;
         if let Some(unnest) = Unnest::of(&join.right) {
             let is_always = join.using.is_empty()
-                && join.on.as_ref().is_none_or(|on| matches!(*on.form, Form::Boolean(true)));
+                && join.on.as_ref().is_none_or(|on| matches!(*on.kind, ExprKind::Boolean(true)));
             if !(join.kind == JoinKind::Left && is_always
                 || join.kind == JoinKind::Inner && join.using.is_empty())
             {
@@ -161,12 +162,14 @@ impl Planner<'_> {
         if let Some(other) =
             collections.iter().find(|it| !matches!(it.kind, Type::Array(_) | Type::Map(_)))
         {
-            return Fault::TypeMismatch.err(format!("Cannot unnest type: {}", other.kind)).at(at);
+            return ErrorCode::TypeMismatch
+                .err(format!("Cannot unnest type: {}", other.kind))
+                .at(at);
         }
         let items = collections.iter().map(|it| it.kind.item().clone());
         let kind = Type::array(Type::row(items.chain([Type::BigInt])));
         let numbered = row_by_row("zip_with_ordinality", collections.clone(), kind, |c| {
-            let rows = functions::zipped(c.values).into_iter().zip(1_i64..);
+            let rows = lakebinder_sql_functions::zipped(c.values).into_iter().zip(1_i64..);
             Ok(rows.map(|(items, number)| [items, vec![number.into()]].concat()).collect())
         });
         let (plan, row) = self.unnest_one(left.plan, numbered, keeps_empty)?;
@@ -208,9 +211,9 @@ impl Planner<'_> {
     pub(super) fn unnest_one(
         &mut self,
         input: LogicalPlan,
-        array: Typed,
+        array: TypedExpr,
         keeps_empty: bool,
-    ) -> Result<(LogicalPlan, Typed)> {
+    ) -> Result<(LogicalPlan, TypedExpr)> {
         let (name, kind) = (self.symbol("item"), array.kind.item().clone());
         let array = match keeps_empty {
             true => row_by_row("null_if_empty", vec![array.clone()], array.kind, |c| {
@@ -233,17 +236,17 @@ impl Planner<'_> {
             vec![Column::new_unqualified(&name)],
             UnnestOptions::new().with_preserve_nulls(keeps_empty),
         )?;
-        Ok((plan.build()?, Typed { expr: column(&name), kind }))
+        Ok((plan.build()?, TypedExpr { expr: column(&name), kind }))
     }
 }
 
 /// A column of USING, which then belongs to neither side.
-fn take_named(fields: &mut Vec<Field>, name: &str) -> Result<Typed> {
+fn take_named(fields: &mut Vec<Field>, name: &str) -> Result<TypedExpr> {
     let lower = name.to_lowercase();
     match &fields.extract_if(.., |field| field.is_named(&lower)).collect::<Vec<_>>()[..] {
         [only] => Ok(only.value.clone()),
-        [] => Fault::ColumnNotFound
+        [] => ErrorCode::ColumnNotFound
             .err(format!("Column '{name}' of USING is missing from a side of the join")),
-        _ => Fault::AmbiguousName.err(format!("Column '{name}' of USING is ambiguous")),
+        _ => ErrorCode::AmbiguousName.err(format!("Column '{name}' of USING is ambiguous")),
     }
 }

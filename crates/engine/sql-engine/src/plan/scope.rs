@@ -2,10 +2,9 @@
 
 use datafusion::arrow::datatypes::Field as ArrowField;
 use datafusion::logical_expr::Expr;
-
-use crate::error::{Fault, Result, unsupported};
-use crate::functions::kernel::Typed;
-use crate::syntax::ast::Window;
+use lakebinder_sql_functions::{ToArrow, TypedExpr};
+use lakebinder_sql_syntax::ast::Window;
+use lakebinder_sql_syntax::{ErrorCode, Result, unsupported};
 
 #[derive(Clone)]
 pub(crate) struct Field {
@@ -13,13 +12,13 @@ pub(crate) struct Field {
     pub qualifier: Vec<String>,
     /// As it was written.
     pub name: Option<String>,
-    pub value: Typed,
-    /// From `*`.
+    pub value: TypedExpr,
+    /// Whether `SELECT *` leaves it out.
     pub is_hidden: bool,
 }
 
 impl Field {
-    pub fn new(name: Option<String>, value: Typed) -> Self {
+    pub fn new(name: Option<String>, value: TypedExpr) -> Self {
         Self { qualifier: Vec::new(), name, value, is_hidden: false }
     }
 
@@ -48,7 +47,7 @@ pub(super) struct Scope<'a> {
     pub behind: Option<&'a Scope<'a>>,
     pub groups: &'a [Expr],
     pub windows: &'a [(String, Window)],
-    /// What an error calls the place.
+    /// What an error calls this part of the query.
     pub clause: &'static str,
     pub takes_aggregates: bool,
     pub takes_windows: bool,
@@ -77,7 +76,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The column that the whole of `path` names.
-    pub fn find(&self, path: &[String]) -> Result<Option<Typed>> {
+    pub fn find(&self, path: &[String]) -> Result<Option<TypedExpr>> {
         let Some((name, qualifier)) = path.split_last() else { return Ok(None) };
         let mut is_outer = false;
         for scope in self.outwards() {
@@ -89,7 +88,7 @@ impl<'a> Scope<'a> {
                 if found.any(|other| {
                     scope.layer != Layer::Output || other.value.expr != first.value.expr
                 }) {
-                    return Fault::AmbiguousName
+                    return ErrorCode::AmbiguousName
                         .err(format!("Column '{}' is ambiguous", path.join(".")));
                 }
                 return if is_outer {
@@ -106,10 +105,10 @@ impl<'a> Scope<'a> {
 }
 
 /// A column, as a subquery refers to it.
-pub(super) fn from_outside(value: Typed) -> Result<Typed> {
+pub(super) fn from_outside(value: TypedExpr) -> Result<TypedExpr> {
     let Expr::Column(column) = value.expr else {
         return unsupported("A subquery that uses a name from the select list");
     };
     let field = ArrowField::new(&column.name, value.kind.arrow(), true);
-    Ok(Typed { expr: Expr::OuterReferenceColumn(field.into(), column), ..value })
+    Ok(TypedExpr { expr: Expr::OuterReferenceColumn(field.into(), column), ..value })
 }

@@ -1,16 +1,16 @@
 //! SELECT, from FROM to ORDER BY.
 
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder};
+use lakebinder_sql_functions::TypedExpr;
+use lakebinder_sql_functions::operators::member;
+use lakebinder_sql_syntax::ast::{self, ExprKind, Item, Select, SortKey};
+use lakebinder_sql_syntax::{At, ErrorCode, Result};
 
 use super::aggregation::{Groups, replace_all};
 use super::scope::{Layer, Scope};
 use super::{Field, Planner, Relation, filtered, one_row};
-use crate::error::{At, Fault, Result};
-use crate::functions::kernel::Typed;
-use crate::functions::operators::member;
-use crate::syntax::ast::{self, Form, Item, Select, SortKey};
 
-const MOST_GROUPING_SETS: usize = 2048;
+const MAX_GROUPING_SETS: usize = 2048;
 
 impl Planner<'_> {
     pub(super) fn select(
@@ -81,7 +81,7 @@ impl Planner<'_> {
         let plan = self.aggregate(plan, &[], groups, &mut exprs)?;
         if !exprs.iter().flat_map(Expr::column_refs).all(|column| plan.schema().has_column(column))
         {
-            return Fault::NotAggregate
+            return ErrorCode::NotAggregate
                 .err("For SELECT DISTINCT, ORDER BY expressions must appear in select list");
         }
         keys.clone_from_slice(&exprs[fields.len()..]);
@@ -133,8 +133,8 @@ impl Planner<'_> {
         for item in items {
             match item {
                 Item::One(expr, alias) => {
-                    let written = match &*expr.form {
-                        Form::Name(name) | Form::Field(_, name) => Some(name),
+                    let written = match &*expr.kind {
+                        ExprKind::Name(name) | ExprKind::Field(_, name) => Some(name),
                         _ => None,
                     };
                     fields.push(Field::new(
@@ -161,11 +161,11 @@ impl Planner<'_> {
             .collect();
         match owner {
             _ if !columns.is_empty() => Ok(columns),
-            None => Fault::ColumnNotFound.err("SELECT * needs a relation that has columns"),
+            None => ErrorCode::ColumnNotFound.err("SELECT * needs a relation that has columns"),
             Some(owner) => {
                 let row = self.expr(owner, scope)?;
                 if row.kind.members().is_empty() {
-                    return Fault::TypeMismatch
+                    return ErrorCode::TypeMismatch
                         .err(format!("Only a row has fields, and this is {}", row.kind))
                         .at(owner.at);
                 }
@@ -181,9 +181,9 @@ impl Planner<'_> {
         let Some(elements) = &select.groups else { return Ok(Groups::default()) };
         let mut groups = Groups::by_all([]);
         for element in elements {
-            if groups.sets.len() * element.len() > MOST_GROUPING_SETS {
-                return Fault::TooComplex
-                    .err(format!("GROUP BY has over {MOST_GROUPING_SETS} grouping sets"));
+            if groups.sets.len() * element.len() > MAX_GROUPING_SETS {
+                return ErrorCode::TooComplex
+                    .err(format!("GROUP BY has over {MAX_GROUPING_SETS} grouping sets"));
             }
             let mut sets = Vec::new();
             for set in element {
@@ -203,8 +203,13 @@ impl Planner<'_> {
         Ok(groups)
     }
 
-    fn group_key(&mut self, key: &ast::Expr, select: &Select, scope: &Scope<'_>) -> Result<Typed> {
-        if !matches!(*key.form, Form::Number(_)) {
+    fn group_key(
+        &mut self,
+        key: &ast::Expr,
+        select: &Select,
+        scope: &Scope<'_>,
+    ) -> Result<TypedExpr> {
+        if !matches!(*key.kind, ExprKind::Number(_)) {
             return self.expr(key, scope);
         }
         let mut listed = Vec::new();
@@ -221,12 +226,12 @@ impl Planner<'_> {
     }
 }
 
-/// From 0, if the expression is a whole number.
+/// The position from 0 that the expression names, if it is a whole number.
 fn ordinal(expr: &ast::Expr, count: usize) -> Result<Option<usize>> {
-    let Form::Number(written) = &*expr.form else { return Ok(None) };
+    let ExprKind::Number(written) = &*expr.kind else { return Ok(None) };
     match written.parse::<usize>() {
         Ok(number) if (1..=count).contains(&number) => Ok(Some(number - 1)),
-        Ok(number) => Fault::ColumnNotFound
+        Ok(number) => ErrorCode::ColumnNotFound
             .err(format!("Position {number} is not in select list"))
             .at(expr.at),
         Err(_) => Ok(None),

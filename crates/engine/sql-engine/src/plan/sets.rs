@@ -4,15 +4,13 @@ use std::sync::Arc;
 
 use datafusion::functions_aggregate::expr_fn::sum;
 use datafusion::logical_expr::{LogicalPlan, Projection, Union, lit};
+use lakebinder_sql_functions::operators::{cast, common_type};
+use lakebinder_sql_functions::{TypedExpr, Value, row_by_row};
+use lakebinder_sql_syntax::ast::SetOperator;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
 use super::aggregation::Groups;
 use super::{Field, Planner, Relation, column, filtered};
-use crate::error::{Fault, Result};
-use crate::functions::kernel::Typed;
-use crate::functions::operators::{cast, common_type};
-use crate::functions::row_by_row;
-use crate::syntax::ast::SetOperator;
-use crate::types::{Type, Value};
 
 impl Planner<'_> {
     pub(super) fn set_operation(
@@ -27,8 +25,8 @@ impl Planner<'_> {
         }
         // Count how often each row is on each side. DataFusion's own joins ignore how often.
         for (side, part) in parts.iter_mut().enumerate() {
-            let marks =
-                [0, 1].map(|own| Typed { expr: lit(i64::from(own == side)), kind: Type::BigInt });
+            let marks = [0, 1]
+                .map(|own| TypedExpr { expr: lit(i64::from(own == side)), kind: Type::BigInt });
             part.fields.extend(marks.map(|mark| Field::new(None, mark)));
         }
         let Relation { plan, mut fields } = self.union(parts)?;
@@ -60,7 +58,7 @@ impl Planner<'_> {
         };
         let copies = row_by_row(
             "copies",
-            vec![Typed { expr: copies, kind: Type::BigInt }],
+            vec![TypedExpr { expr: copies, kind: Type::BigInt }],
             Type::array(Type::Boolean),
             |c| Ok(vec![Value::Null; c.value(0).int().max(0) as usize].into()),
         );
@@ -71,7 +69,7 @@ impl Planner<'_> {
     fn union(&mut self, mut parts: Vec<Relation>) -> Result<Relation> {
         let width = parts[0].fields.len();
         if parts.iter().any(|part| part.fields.len() != width) {
-            return Fault::TypeMismatch
+            return ErrorCode::TypeMismatch
                 .err("The queries of a set operation have different numbers of columns");
         } else if parts.len() == 1 {
             return Ok(parts.remove(0));
@@ -83,7 +81,7 @@ impl Planner<'_> {
             names.push(self.symbol(first.name.as_deref().unwrap_or("expr")));
             fields.push(Field::new(
                 first.name.clone(),
-                Typed { expr: column(&names[position]), kind },
+                TypedExpr { expr: column(&names[position]), kind },
             ));
         }
         let input = |part: Relation| {

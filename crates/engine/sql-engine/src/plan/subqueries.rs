@@ -5,19 +5,17 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::expr::{Exists, InSubquery};
 use datafusion::logical_expr::{Expr, LogicalPlan, Subquery, lit};
 use lakebinder_model::filter::Comparison;
+use lakebinder_sql_functions::aggregates::Aggregation;
+use lakebinder_sql_functions::operators::{balanced, comparable, compare, identity};
+use lakebinder_sql_functions::{TypedExpr, Value, row_by_row};
+use lakebinder_sql_syntax::ast::{self, Body, ExprKind, Query};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type, unsupported};
 
 use super::aggregation::{Groups, found_in};
 use super::calls::LAMBDA_PARAMETER;
 use super::expressions::choice;
 use super::scope::{Scope, from_outside};
-use super::{Field, Planner, Relation, balanced, filtered};
-use crate::error::{At, Fault, Result, unsupported};
-use crate::functions::aggregates::Aggregation;
-use crate::functions::kernel::Typed;
-use crate::functions::operators::{comparable, compare, identity};
-use crate::functions::row_by_row;
-use crate::syntax::ast::{self, Body, Form, Query};
-use crate::types::{Type, Value};
+use super::{Field, Planner, Relation, filtered};
 
 fn subquery(plan: LogicalPlan) -> Subquery {
     Subquery {
@@ -38,21 +36,21 @@ fn is_one_row(plan: &LogicalPlan) -> bool {
 impl Planner<'_> {
     /// For WHERE and HAVING, where unknown is as good as false, and a subquery can be a plain join.
     pub(super) fn condition(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<Expr> {
-        let (is_negated, inner) = match &*expr.form {
-            Form::Not(inner) => (true, inner),
+        let (is_negated, inner) = match &*expr.kind {
+            ExprKind::Not(inner) => (true, inner),
             _ => (false, expr),
         };
-        match &*inner.form {
-            Form::And(parts) if !is_negated => {
+        match &*inner.kind {
+            ExprKind::And(parts) if !is_negated => {
                 let parts =
                     parts.iter().map(|part| self.condition(part, scope)).collect::<Result<_>>()?;
                 Ok(balanced(parts, Expr::and).unwrap_or(lit(true)))
             }
-            Form::Exists(query) => {
+            ExprKind::Exists(query) => {
                 let plan = self.query(query, Some(scope))?.plan;
                 Ok(Expr::Exists(Exists::new(subquery(plan), is_negated)))
             }
-            Form::Any(Comparison::Equal, value, query) => {
+            ExprKind::Any(Comparison::Equal, value, query) => {
                 let (value, candidates, plan) =
                     self.against_subquery(value, query, scope).at(inner.at)?;
                 match is_negated && value.kind.is_nested() {
@@ -66,7 +64,11 @@ impl Planner<'_> {
     }
 
     /// Several columns count as one row.
-    fn single_column(&mut self, query: &Query, scope: &Scope<'_>) -> Result<(Typed, LogicalPlan)> {
+    fn single_column(
+        &mut self,
+        query: &Query,
+        scope: &Scope<'_>,
+    ) -> Result<(TypedExpr, LogicalPlan)> {
         let Relation { plan, fields } = self.query(query, Some(scope))?;
         let mut values: Vec<_> = fields.into_iter().map(|field| field.value).collect();
         let kind = Type::row(values.iter().map(|it| it.kind.clone()));
@@ -85,19 +87,24 @@ impl Planner<'_> {
         value: &ast::Expr,
         query: &Query,
         scope: &Scope<'_>,
-    ) -> Result<(Typed, Typed, LogicalPlan)> {
+    ) -> Result<(TypedExpr, TypedExpr, LogicalPlan)> {
         let (value, (candidates, plan)) =
             (self.expr(value, scope)?, self.single_column(query, scope)?);
         comparable(value, "IN", candidates).map(|(value, candidates)| (value, candidates, plan))
     }
 
     /// One aggregate over the plan's rows, as a value in the query around it.
-    fn summary(&mut self, plan: LogicalPlan, name: &str, arguments: Vec<Typed>) -> Result<Typed> {
+    fn summary(
+        &mut self,
+        plan: LogicalPlan,
+        name: &str,
+        arguments: Vec<TypedExpr>,
+    ) -> Result<TypedExpr> {
         let mut value = Aggregation::default().call(name, arguments)?;
         let exprs = std::slice::from_mut(&mut value.expr);
         let plan = self.aggregate(plan, &[], Groups::by_all([]), exprs)?;
         let plan = self.project(plan, vec![Field::new(None, value.clone())])?.plan;
-        Ok(Typed { expr: Expr::ScalarSubquery(subquery(plan)), ..value })
+        Ok(TypedExpr { expr: Expr::ScalarSubquery(subquery(plan)), ..value })
     }
 
     fn has_rows(&mut self, plan: LogicalPlan) -> Result<Expr> {
@@ -109,7 +116,11 @@ impl Planner<'_> {
         self.has_rows(plan)
     }
 
-    pub(super) fn scalar_subquery(&mut self, query: &Query, scope: &Scope<'_>) -> Result<Typed> {
+    pub(super) fn scalar_subquery(
+        &mut self,
+        query: &Query,
+        scope: &Scope<'_>,
+    ) -> Result<TypedExpr> {
         if let Body::Select(select) = &*query.body
             && let (None, None, [ast::Item::One(only, _)]) =
                 (&select.from, &select.filter, &select.items[..])
@@ -125,11 +136,13 @@ impl Planner<'_> {
         let kind = value.kind.clone();
         if is_one_row(&plan) {
             let plan = self.project(plan, vec![Field::new(None, value)])?.plan;
-            return Ok(Typed { expr: Expr::ScalarSubquery(subquery(plan)), kind });
+            return Ok(TypedExpr { expr: Expr::ScalarSubquery(subquery(plan)), kind });
         }
         let all = self.summary(plan, "array_agg", vec![value])?;
         Ok(row_by_row("only", vec![all], kind, |c| match c.list(0) {
-            [_, _, ..] => Fault::SubqueryRows.err("Scalar sub-query has returned multiple rows"),
+            [_, _, ..] => {
+                ErrorCode::SubqueryRows.err("Scalar sub-query has returned multiple rows")
+            }
             rows => Ok(rows.first().into()),
         }))
     }
@@ -168,12 +181,12 @@ impl Planner<'_> {
         self.some_extreme(comparison.negated(), sides, fails).map(|it| !it)
     }
 
-    /// Whether `test` holds for the candidate that is likeliest to pass `comparison`.
+    /// Whether `predicate` holds for the candidate that is likeliest to pass `comparison`.
     fn some_extreme(
         &mut self,
         comparison: Comparison,
-        (value, candidates, plan): (Typed, Typed, LogicalPlan),
-        test: impl Fn(Typed, Typed) -> Result<Expr>,
+        (value, candidates, plan): (TypedExpr, TypedExpr, LogicalPlan),
+        predicate: impl Fn(TypedExpr, TypedExpr) -> Result<Expr>,
     ) -> Result<Expr> {
         let extremes: &[_] = match comparison {
             Comparison::Less | Comparison::LessOrEqual => &["max"],
@@ -183,10 +196,10 @@ impl Planner<'_> {
         let mut passes = lit(false);
         for extreme in extremes {
             let extreme = self.summary(plan.clone(), extreme, vec![candidates.clone()])?;
-            passes = passes.or(test(self.copy(&value)?, extreme)?);
+            passes = passes.or(predicate(self.copy(&value)?, extreme)?);
         }
         // It is NULL if there is no row.
-        let is_null = Typed::boolean(candidates.expr.is_null());
+        let is_null = TypedExpr::boolean(candidates.expr.is_null());
         let has_nulls = self.summary(plan, "bool_or", vec![is_null])?.expr;
         let has_rows = has_nulls.clone().is_not_null();
         three_valued(passes, has_rows.and(has_nulls.or(value.expr.is_null())))
@@ -195,8 +208,8 @@ impl Planner<'_> {
     /// For an array, map or row, only its being true can be relied on.
     fn within(
         &mut self,
-        value: Typed,
-        candidates: Typed,
+        value: TypedExpr,
+        candidates: TypedExpr,
         mut plan: LogicalPlan,
         is_negated: bool,
     ) -> Result<Expr> {
@@ -205,7 +218,7 @@ impl Planner<'_> {
         } else if value.kind.is_nested() {
             plan = filtered(plan, equals_itself(&candidates)?)?;
         }
-        let key = Typed { expr: identity(candidates.clone()), ..candidates };
+        let key = TypedExpr { expr: identity(candidates.clone()), ..candidates };
         let plan = self.project(plan, vec![Field::new(None, key)])?.plan;
         Ok(Expr::InSubquery(InSubquery::new(identity(value).into(), subquery(plan), is_negated)))
     }
@@ -213,8 +226,8 @@ impl Planner<'_> {
     /// A NULL inside either side leaves it unknown only if all else is equal.
     fn nested_in(
         &mut self,
-        value: Typed,
-        candidates: Typed,
+        value: TypedExpr,
+        candidates: TypedExpr,
         plan: LogicalPlan,
         scope: &Scope<'_>,
     ) -> Result<Expr> {
@@ -231,17 +244,17 @@ impl Planner<'_> {
 }
 
 /// NULL for a value that holds one.
-fn equals_itself(value: &Typed) -> Result<Expr> {
+fn equals_itself(value: &TypedExpr) -> Result<Expr> {
     compare(Comparison::Equal, value.clone(), value.clone())
 }
 
 fn three_valued(is_true: Expr, is_unknown: Expr) -> Result<Expr> {
     let results = [Value::Bool(true), Value::Null, Value::Bool(false)]
-        .map(|it| Typed::constant(it, Type::Boolean));
+        .map(|it| TypedExpr::constant(it, Type::Boolean));
     Ok(choice(None, vec![is_true, is_unknown], results.into_iter().collect::<Result<_>>()?)?.expr)
 }
 
-fn seen_from_inside(value: &Typed, scope: &Scope<'_>) -> Result<Typed> {
+fn seen_from_inside(value: &TypedExpr, scope: &Scope<'_>) -> Result<TypedExpr> {
     let is_late = |it: &Expr| matches!(it, Expr::AggregateFunction(_) | Expr::WindowFunction(_));
     if !found_in(std::slice::from_ref(&value.expr), is_late)?.is_empty() {
         return unsupported("An aggregate inside an array, map or row before IN and a subquery");
@@ -254,5 +267,5 @@ fn seen_from_inside(value: &Typed, scope: &Scope<'_>) -> Result<Typed> {
             None => Ok(Transformed::no(part)),
         }
     };
-    Ok(Typed { expr: value.expr.clone().transform_up(outside)?.data, kind: value.kind.clone() })
+    Ok(TypedExpr { expr: value.expr.clone().transform_up(outside)?.data, kind: value.kind.clone() })
 }

@@ -9,17 +9,17 @@ use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
 use lakebinder_catalog::OpenTable;
 use lakebinder_model::{CallFailure, Permissions, Touched};
+use lakebinder_sql_functions::arrays::Reader;
+use lakebinder_sql_functions::operators::cast;
+use lakebinder_sql_functions::{CompiledExpr, TypedExpr, Value};
+use lakebinder_sql_scan::{
+    AsOf, InMemoryTable, METADATA_TABLES, ScanSchema, Table, TableFormat, TableScan,
+};
+use lakebinder_sql_syntax::ast::{self, ObjectName};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type};
 
 use super::{Field, Planner, Relation, column};
-use crate::error::{At, Fault, Result, unsupported};
-use crate::functions::deferred::Deferred;
-use crate::functions::kernel::Typed;
-use crate::functions::operators::cast;
-use crate::scan::{AsOf, HISTORIES, ListedRows, Shape, Table, TableScan, history};
 use crate::session::Session;
-use crate::syntax::ast::{self, ObjectName};
-use crate::types::arrays::Reader;
-use crate::types::{Type, Value};
 
 impl Planner<'_> {
     pub(super) fn table(&mut self, name: &ObjectName) -> Result<Relation> {
@@ -37,7 +37,7 @@ impl Planner<'_> {
             planner.tracer.add_source(&table, &[]);
             let relation = match kind {
                 "partitions" => planner.partitions(open),
-                _ => planner.history(&open, kind),
+                _ => planner.metadata_table(&open, kind),
             };
             planner.note_read(&table, relation)
         };
@@ -45,7 +45,7 @@ impl Planner<'_> {
             _ if database == "information_schema" && self.defining.is_none() => {
                 self.information(catalog, table)?
             }
-            Some((table, kind)) if kind == "partitions" || HISTORIES.contains(&kind) => {
+            Some((table, kind)) if kind == "partitions" || METADATA_TABLES.contains(&kind) => {
                 base(self, table, kind)?
             }
             _ => self.table_or_view(&qualifier, None)?,
@@ -62,21 +62,21 @@ impl Planner<'_> {
     ) -> Result<Relation> {
         let given = self.constant(point)?;
         let given = match given.kind {
-            Type::Date | Type::Timestamp(_) if is_by_time => cast(given, &Type::Zoned(6))?,
+            Type::Date | Type::Timestamp(_) if is_by_time => cast(given, &Type::TimestampTz(6))?,
             _ => given,
         };
-        let values = Deferred::new(given.expr, &[], &[])?.0.evaluate(Vec::new(), 1)?;
+        let values = CompiledExpr::new(given.expr, &[], &[])?.0.evaluate(Vec::new(), 1)?;
         let as_of =
             match (Reader::new(&values, &given.kind).get(0), is_by_time) {
-                (Value::Zoned(micros, _), true) => AsOf::Time(micros.div_euclid(1000)),
+                (Value::TimestampTz(micros, _), true) => AsOf::Time(micros.div_euclid(1000)),
                 (Value::Int(id), false) if given.kind.is_integer() => AsOf::Snapshot(id),
                 (Value::Text(name), false) => AsOf::Reference(name.into_owned()),
                 (_, true) => {
-                    return Fault::TypeMismatch
+                    return ErrorCode::TypeMismatch
                         .err("FOR TIMESTAMP AS OF takes a timestamp or a date")
                         .at(point.at);
                 }
-                (_, false) => return Fault::TypeMismatch
+                (_, false) => return ErrorCode::TypeMismatch
                     .err("FOR VERSION AS OF takes a snapshot's id, or the name of a branch or tag")
                     .at(point.at),
             };
@@ -86,7 +86,7 @@ impl Planner<'_> {
         Ok(relation)
     }
 
-    /// Inside a multi-dialect view, the definer's.
+    /// The session that reads tables. Inside a multi-dialect view it is the definer's.
     fn reader(&self) -> &Session {
         self.defining.as_ref().map_or(self.session, |it| &it.session)
     }
@@ -137,20 +137,24 @@ impl Planner<'_> {
         Ok(relation)
     }
 
-    fn history(&mut self, open: &OpenTable, kind: &str) -> Result<Relation> {
-        let (columns, rows) = history(self.session, open, kind)?;
+    fn metadata_table(&mut self, open: &OpenTable, kind: &str) -> Result<Relation> {
+        let (columns, rows) = TableFormat::of(&open.table.definition).metadata_table(
+            &self.session.for_scan(),
+            open,
+            kind,
+        )?;
         let columns =
             columns.into_iter().map(|(name, kind)| (Some(name.to_owned()), kind)).collect();
-        self.scan(kind, columns, |shape| {
-            Ok(Arc::new(ListedRows::new(shape, move |_| Ok(rows.clone()))))
+        self.scan(kind, columns, |scan_schema| {
+            Ok(Arc::new(InMemoryTable::new(scan_schema, move |_| Ok(rows.clone()))))
         })
     }
 
     fn stored_table(&mut self, open: OpenTable, as_of: Option<&AsOf>) -> Result<Relation> {
-        let table = Arc::new(Table::new(self.reader(), open, as_of)?);
+        let table = Arc::new(Table::new(&self.reader().for_scan(), open, as_of)?);
         let columns = table.readable().map(|it| (Some(it.name.clone()), it.kind.clone())).collect();
-        let mut relation = self.scan(table.open.table.name.as_str(), columns, |shape| {
-            Ok(Arc::new(TableScan::new(Arc::clone(&table), shape)))
+        let mut relation = self.scan(table.open.table.name.as_str(), columns, |scan_schema| {
+            Ok(Arc::new(TableScan::new(Arc::clone(&table), scan_schema)))
         })?;
         relation
             .fields
@@ -163,13 +167,8 @@ impl Planner<'_> {
     /// Whoever may read only some rows learns only of the partitions that hold one.
     pub fn partitions(&mut self, open: OpenTable) -> Result<Relation> {
         let keys = open.table.definition.keys().to_vec();
-        if open.table.definition.iceberg_kind().is_some() {
-            return unsupported("Listing the partitions of an Iceberg table");
-        } else if keys.is_empty() {
-            return Fault::NotSupported
-                .err(format!("Table {} is not partitioned", open.table.name));
-        }
-        if crate::scan::hides_rows(&open) {
+        TableFormat::managing(&open.table.definition).check_lists_partitions(&open)?;
+        if lakebinder_sql_scan::hides_rows(&open) {
             let mut all = self.stored_table(open, None)?;
             all.fields.retain(|field| keys.iter().any(|key| field.is_named(&key.name)));
             let distinct = self.distinct(all, &mut [])?;
@@ -179,10 +178,10 @@ impl Planner<'_> {
             .iter()
             .map(|key| Ok((Some(key.name.clone()), Type::of_column(key)?)))
             .collect::<Result<_>>()?;
-        let session = self.session.clone();
-        self.scan("partitions", columns, |shape| {
-            Ok(Arc::new(ListedRows::new(shape, move |test| {
-                crate::scan::partition_values(&session, &open, test)
+        let session = self.session.for_scan();
+        self.scan("partitions", columns, |scan_schema| {
+            Ok(Arc::new(InMemoryTable::new(scan_schema, move |predicate| {
+                lakebinder_sql_scan::partition_values(&session, &open, predicate)
             })))
         })
     }
@@ -191,17 +190,18 @@ impl Planner<'_> {
         &mut self,
         name: &str,
         columns: Vec<(Option<String>, Type)>,
-        provider: impl FnOnce(Shape) -> Result<Arc<dyn TableProvider>>,
+        provider: impl FnOnce(ScanSchema) -> Result<Arc<dyn TableProvider>>,
     ) -> Result<Relation> {
         self.spend(columns.len(), 0)?;
         let symbols = columns
             .iter()
             .map(|(name, kind)| (self.symbol(name.as_deref().unwrap_or("expr")), kind.clone()));
-        let source = provider_as_source(provider(Shape::new(symbols.collect()))?);
+        let source = provider_as_source(provider(ScanSchema::new(symbols.collect()))?);
         let plan = LogicalPlanBuilder::scan(TableReference::bare(self.symbol(name)), source, None)?
             .build()?;
-        let field =
-            |((name, kind), column)| Field::new(name, Typed { expr: Expr::Column(column), kind });
+        let field = |((name, kind), column)| {
+            Field::new(name, TypedExpr { expr: Expr::Column(column), kind })
+        };
         let fields = columns.into_iter().zip(plan.schema().columns()).map(field).collect();
         Ok(Relation { plan, fields })
     }
@@ -233,7 +233,7 @@ impl Planner<'_> {
 }
 
 fn denial_in<T>(outcome: &Result<T>) -> Option<CallFailure> {
-    let denial = outcome.as_ref().err().filter(|it| it.fault == Fault::Denied);
+    let denial = outcome.as_ref().err().filter(|it| it.code == ErrorCode::Denied);
     denial.map(|it| CallFailure::denied(&it.message))
 }
 

@@ -7,13 +7,11 @@ use base64::prelude::BASE64_STANDARD;
 use lakebinder_catalog::OpenTable;
 use lakebinder_iceberg::{VIEW_DIALECT, VIEW_NAMESPACE};
 use lakebinder_model::{Column, IcebergKind, Permissions, TableDefinition, excerpt};
+use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type, unsupported};
 use serde::{Deserialize, Serialize};
 
 use super::{Planner, Relation};
-use crate::error::{Fault, Result, SqlError, unsupported};
 use crate::session::{BUILT_IN_CATALOG, Namespace};
-use crate::syntax;
-use crate::types::Type;
 
 const OPENING: &str = "/* Presto View: ";
 const CLOSING: &str = " */";
@@ -40,10 +38,11 @@ impl ViewText {
     pub fn of(view: &TableDefinition) -> Result<Self> {
         let text = view.view_original_text.as_deref().unwrap_or_default().trim();
         if let Some(defined) = &view.view {
-            let absent = || Fault::InvalidView.because("Dialect [ATHENA 3] not present");
+            let absent = || ErrorCode::InvalidView.because("Dialect [ATHENA 3] not present");
             let original_sql = defined.athena().ok_or_else(absent)?.original_text.clone();
             if original_sql.is_empty() {
-                return Fault::Denied.err("The text of a view takes a right on all its columns");
+                return ErrorCode::Denied
+                    .err("The text of a view takes a right on all its columns");
             }
             return Ok(Self {
                 original_sql,
@@ -53,7 +52,7 @@ impl ViewText {
                 run_as_invoker: false,
             });
         } else if view.status.is_some() {
-            return Fault::InvalidView.err("The view has not passed its validation");
+            return ErrorCode::InvalidView.err("The view has not passed its validation");
         } else if view.iceberg_kind() == Some(IcebergKind::View) {
             return Self::of_iceberg(view, text);
         }
@@ -65,7 +64,8 @@ impl ViewText {
         };
         let json = BASE64_STANDARD.decode(encoded.trim()).ok();
         json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(|| {
-            Fault::InvalidView.because("The view's ViewOriginalText is not base64 of a view's JSON")
+            ErrorCode::InvalidView
+                .because("The view's ViewOriginalText is not base64 of a view's JSON")
         })
     }
 
@@ -99,14 +99,14 @@ impl Planner<'_> {
         let table = &open.table;
         let name = format!("{}.{}", table.database, table.name);
         if !open.rights.has(Permissions::SELECT) {
-            return Fault::Denied.err(format!(
+            return ErrorCode::Denied.err(format!(
                 "Insufficient Lake Formation permission(s): Required Select on {}",
                 table.name
             ));
-        } else if !crate::scan::sees_every_cell(open) {
-            return Fault::Denied.err(format!("The view {name} is granted by rows or columns, and a classic view can only be read whole"));
+        } else if !lakebinder_sql_scan::sees_every_cell(open) {
+            return ErrorCode::Denied.err(format!("The view {name} is granted by rows or columns, and a classic view can only be read whole"));
         } else if self.views.contains(&table.id) {
-            return Fault::InvalidView.err(format!("View {name} is recursive"));
+            return ErrorCode::InvalidView.err(format!("View {name} is recursive"));
         }
         let view = ViewText::of(&table.definition)?;
         let namespace = Namespace {
@@ -121,24 +121,27 @@ impl Planner<'_> {
         };
         let outside = (replace(&mut self.namespace, namespace), take(&mut self.named));
         self.views.push(table.id);
-        let relation = syntax::query(&view.original_sql).and_then(|query| self.query(&query, None));
+        let relation = lakebinder_sql_syntax::parse_query(&view.original_sql)
+            .and_then(|query| self.query(&query, None));
         self.views.pop();
         (self.namespace, self.named) = outside;
-        let relation = relation.map_err(|error| match error.fault {
-            Fault::InvalidView | Fault::TooComplex => SqlError { position: None, ..error },
-            Fault::Denied | Fault::Catalog => {
-                error.fault.because(format!("In the view {name}: {}", error.message))
+        let relation = relation.map_err(|error| match error.code {
+            ErrorCode::InvalidView | ErrorCode::TooComplex => SqlError { position: None, ..error },
+            ErrorCode::Denied | ErrorCode::Catalog => {
+                error.code.because(format!("In the view {name}: {}", error.message))
             }
-            _ => Fault::InvalidView
-                .because(format!("Failed analyzing stored view '{name}': {}", error.located())),
+            _ => ErrorCode::InvalidView.because(format!(
+                "Failed analyzing stored view '{name}': {}",
+                error.message_with_position()
+            )),
         })?;
         self.as_declared(relation, &view.columns).map_err(|error| {
-            if self.session.control.is_restricted() {
-                return Fault::Denied.because(format!(
+            if self.session.context.is_restricted() {
+                return ErrorCode::Denied.because(format!(
                     "The view {name} has columns that you may not read, or is stale"
                 ));
             }
-            Fault::StaleView
+            ErrorCode::StaleView
                 .because(format!("View '{name}' is stale or in invalid state: {}", error.message))
         })
     }
@@ -149,7 +152,7 @@ impl Planner<'_> {
         columns: &[ViewColumn],
     ) -> Result<Relation> {
         if relation.fields.len() != columns.len() {
-            return Fault::StaleView.err(format!(
+            return ErrorCode::StaleView.err(format!(
                 "it has {} columns, and its query gives {}",
                 columns.len(),
                 relation.fields.len()
@@ -161,17 +164,19 @@ impl Planner<'_> {
             let is_renamed =
                 |it: &&String| !r#type.is_empty() && it.to_lowercase() != name.to_lowercase();
             if field.name.as_ref().filter(is_renamed).is_some() {
-                return Fault::StaleView
+                return ErrorCode::StaleView
                     .err(format!("its query gives another column in place of {name}"));
             }
             let given = &field.value.kind;
-            let declared =
-                if r#type.is_empty() { given.clone() } else { syntax::trino_type(r#type)? };
-            if given
-                .unify(&declared)
-                .is_none_or(|common| !crate::types::cast::changes_nothing(&common, &declared))
-            {
-                return Fault::StaleView
+            let declared = if r#type.is_empty() {
+                given.clone()
+            } else {
+                lakebinder_sql_syntax::parse_type(r#type)?
+            };
+            if given.unify(&declared).is_none_or(|common| {
+                !lakebinder_sql_functions::cast::changes_nothing(&common, &declared)
+            }) {
+                return ErrorCode::StaleView
                     .err(format!("its column {name} is {declared}, and its query gives {given}"));
             }
             field.name = Some(name.to_lowercase());

@@ -5,16 +5,15 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{
     Expr, LogicalPlan, SortExpr, Window, WindowFrame, WindowFrameBound, WindowFrameUnits,
 };
+use lakebinder_sql_functions::aggregates::Over;
+use lakebinder_sql_functions::operators::{cast, identity};
+use lakebinder_sql_functions::{TypedExpr, Value};
+use lakebinder_sql_syntax::ast::{self, Bound, SortKey};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type, unsupported};
 
 use super::aggregation::{found_in, replace_all};
 use super::scope::Scope;
 use super::{Planner, column};
-use crate::error::{At, Fault, Result, unsupported};
-use crate::functions::aggregates::Over;
-use crate::functions::kernel::Typed;
-use crate::functions::operators::{cast, identity};
-use crate::syntax::ast::{self, Bound, SortKey};
-use crate::types::{Type, Value};
 
 impl Planner<'_> {
     pub(super) fn sort_keys(
@@ -33,7 +32,7 @@ impl Planner<'_> {
         let (mut window, mut known) = (window.clone(), scope.windows);
         while let Some(name) = window.extends.take() {
             let Some(position) = known.iter().position(|(own, _)| *own == name) else {
-                return Fault::Syntax.err(format!("Cannot resolve WINDOW name {name}"));
+                return ErrorCode::Syntax.err(format!("Cannot resolve WINDOW name {name}"));
             };
             let base = known[position].1.clone();
             window.partition.extend(base.partition);
@@ -55,7 +54,7 @@ impl Planner<'_> {
                 _ if is_measured && kind.is_integer() => Type::BigInt,
                 _ => kind.clone(),
             };
-            let expr = identity(cast(Typed { expr: key.expr, kind: kind.clone() }, &wide)?);
+            let expr = identity(cast(TypedExpr { expr: key.expr, kind: kind.clone() }, &wide)?);
             order.push(SortExpr { expr, ..key });
             kinds.push((kind, wide));
         }
@@ -64,7 +63,7 @@ impl Planner<'_> {
             | (_, _, Bound::Preceding(None))
             | (_, Bound::CurrentRow | Bound::Following(_), Bound::Preceding(_))
             | (_, Bound::Following(_), Bound::CurrentRow) => {
-                return Fault::Syntax.err("The window frame ends before it starts");
+                return ErrorCode::Syntax.err("The window frame ends before it starts");
             }
             // Without an order, all rows are peers.
             (
@@ -104,7 +103,7 @@ impl Planner<'_> {
         let Some(value) =
             distance.value().filter(|it| !it.is_null() && it.exact() >= 0 && it.double() >= 0.0)
         else {
-            return Fault::InvalidArgument
+            return ErrorCode::InvalidArgument
                 .err("The offset of a window frame must be a constant, and not negative or NULL");
         };
         let interval = |months, millis: i64| {
@@ -129,7 +128,7 @@ impl Planner<'_> {
             {
                 let distance = cast(cast(distance.clone(), key)?, wide)?.expr.as_literal().cloned();
                 distance.ok_or_else(|| {
-                    Fault::OutOfRange.because(format!("The offset is too large for {key}"))
+                    ErrorCode::OutOfRange.because(format!("The offset is too large for {key}"))
                 })?
             }
             (_, kind, _) => {

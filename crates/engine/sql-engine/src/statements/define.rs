@@ -1,4 +1,4 @@
-//! Makes and drops databases, tables and views.
+//! Creates and drops databases, tables and views.
 
 use std::sync::Arc;
 
@@ -7,15 +7,15 @@ use lakebinder_model::{
     Column, DatabaseDefinition, Error, ErrorKind, Layout, Location, Properties, SerDe,
     StorageDescriptor, TableDefinition, TableRef, VIRTUAL_VIEW,
 };
+use lakebinder_sql_syntax::ast::{CreateTable, ObjectName, Query, Statement};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type};
 
-use super::{Run, named_columns};
-use crate::error::{At, Fault, Result};
+use super::{Execution, named_columns};
 use crate::plan::Planner;
 use crate::plan::views::{ViewColumn, ViewText};
 use crate::session::Session;
-use crate::syntax::ast::{CreateTable, ObjectName, Query, Statement};
 
-const LONGEST_COLUMN_NAME: usize = 255;
+const MAX_COLUMN_NAME_BYTES: usize = 255;
 
 fn unless(is_excused: bool, kind: ErrorKind, outcome: Result<(), Error>) -> Result<()> {
     match outcome {
@@ -24,11 +24,11 @@ fn unless(is_excused: bool, kind: ErrorKind, outcome: Result<(), Error>) -> Resu
     }
 }
 
-impl Run<'_> {
+impl Execution<'_> {
     pub(super) fn define(&mut self, statement: &Statement) -> Result<()> {
         let session @ Session { catalog, caller, .. } = self.session;
         match statement {
-            Statement::CreateDatabase { name, may_exist, comment, location, properties } => {
+            Statement::CreateDatabase { name, if_not_exists, comment, location, properties } => {
                 let (description, location_uri, parameters) =
                     (comment.clone(), location.clone(), Some(properties.clone()));
                 let definition = DatabaseDefinition {
@@ -43,7 +43,7 @@ impl Run<'_> {
                     definition,
                     &Properties::new(),
                 );
-                unless(*may_exist, ErrorKind::AlreadyExists, created).at(name.at)
+                unless(*if_not_exists, ErrorKind::AlreadyExists, created).at(name.at)
             }
             Statement::AlterDatabase(name, properties) => {
                 let at = session.named_database(name)?;
@@ -57,13 +57,13 @@ impl Run<'_> {
                     definition,
                 )?)
             }
-            Statement::DropDatabase { name, may_be_missing, cascades } => {
+            Statement::DropDatabase { name, if_exists, cascades } => {
                 let dropped = catalog.drop_database(
                     &caller.doing(&["glue:DeleteDatabase"]),
                     &session.named_database(name)?,
                     *cascades,
                 );
-                unless(*may_be_missing, ErrorKind::NotFound, dropped).at(name.at)
+                unless(*if_exists, ErrorKind::NotFound, dropped).at(name.at)
             }
             Statement::CreateTable(create) => self.create_table(create).at(create.name.at),
             Statement::CreateIceberg(create) => self.create_iceberg(create).at(create.name.at),
@@ -73,27 +73,25 @@ impl Run<'_> {
             Statement::AlterTable(name, alteration) => {
                 self.alter_table(name, alteration).at(name.at)
             }
-            Statement::Drop { name, is_view, may_be_missing } => {
-                self.drop_table(name, *is_view, *may_be_missing).at(name.at)
+            Statement::Drop { name, is_view, if_exists } => {
+                self.drop_table(name, *is_view, *if_exists).at(name.at)
             }
-            Statement::Prepare { name, text } => self.prepare_statement(name, text),
-            Statement::Deallocate(name) => Ok(catalog.delete_prepared_statement(
-                &caller.doing(&["athena:DeletePreparedStatement"]),
-                &self.query.request.work_group,
-                name,
-            )?),
-            _ => Fault::Internal.err("The statement defines nothing"),
+            _ => ErrorCode::Internal.err("The statement defines nothing"),
         }
     }
 
     /// `None` if the name is taken, and the statement allows for that.
-    pub(super) fn free_name(&self, name: &ObjectName, may_exist: bool) -> Result<Option<TableRef>> {
+    pub(super) fn unused_name(
+        &self,
+        name: &ObjectName,
+        if_not_exists: bool,
+    ) -> Result<Option<TableRef>> {
         match self.session.open_named(name) {
-            Err(error) if error.fault == Fault::TableNotFound => {
+            Err(error) if error.code == ErrorCode::TableNotFound => {
                 self.session.named_table(name).map(Some)
             }
-            Ok(_) if may_exist => Ok(None),
-            Ok(_) => Fault::TableExists
+            Ok(_) if if_not_exists => Ok(None),
+            Ok(_) => ErrorCode::TableExists
                 .err(format!(
                     "Destination table '{}' already exists",
                     self.session.namespace.table(name)?.join(".")
@@ -114,18 +112,18 @@ impl Run<'_> {
     }
 
     fn create_table(&mut self, create: &CreateTable) -> Result<()> {
-        let Some(at) = self.free_name(&create.name, create.may_exist)? else { return Ok(()) };
+        let Some(at) = self.unused_name(&create.name, create.if_not_exists)? else { return Ok(()) };
         let location = create
             .location
             .clone()
             .map_or_else(|| self.default_location(&at), |it| Ok(Some(it)))?;
         let location = location.ok_or_else(|| {
-            Fault::User.because(
+            ErrorCode::User.because(
                 "No location was specified for table. Give it a LOCATION, or its database one",
             )
         })?;
         if create.layout.columns.is_none() {
-            return Fault::User.err("A table needs its columns listed");
+            return ErrorCode::User.err("A table needs its columns listed");
         }
         let mut definition = external_table(
             create.layout.clone(),
@@ -134,9 +132,8 @@ impl Run<'_> {
             create.comment.clone(),
         )?;
         definition.parameters.get_or_insert_default().extend(create.properties.clone());
-        crate::storage::check_is_plain(&definition)?;
-        self.ending.edits =
-            Some((at, TableEdits { definition: Some(definition), ..TableEdits::default() }));
+        lakebinder_sql_scan::check_is_hive(&definition)?;
+        self.commit_edits(at, TableEdits { definition: Some(definition), ..TableEdits::default() });
         Ok(())
     }
 
@@ -150,13 +147,13 @@ impl Run<'_> {
     ) -> Result<()> {
         let (session, at) = (self.session, self.session.named_table(name)?);
         let old = self
-            .free_name(name, replaces)?
+            .unused_name(name, replaces)?
             .is_none()
             .then(|| session.open_named(name))
             .transpose()?
             .map(|open| open.table);
         if old.as_ref().is_some_and(|old| !old.definition.is_view()) {
-            return Fault::TableExists
+            return ErrorCode::TableExists
                 .err(format!("{} is a table, and only a view can be replaced", at.name));
         }
         let mut planner = Planner::new(session, &[]);
@@ -173,7 +170,7 @@ impl Run<'_> {
                 .collect(),
             run_as_invoker: true,
         };
-        let column = |(name, kind): (String, crate::types::Type)| Column {
+        let column = |(name, kind): (String, Type)| Column {
             name,
             r#type: Some(kind.nearest_hive()),
             ..Column::default()
@@ -208,16 +205,11 @@ impl Run<'_> {
             definition: Some(definition),
             ..TableEdits::default()
         };
-        self.ending.edits = Some((at, edits));
+        self.commit_edits(at, edits);
         Ok(())
     }
 
-    fn drop_table(
-        &mut self,
-        name: &ObjectName,
-        wants_view: bool,
-        may_be_missing: bool,
-    ) -> Result<()> {
+    fn drop_table(&mut self, name: &ObjectName, wants_view: bool, if_exists: bool) -> Result<()> {
         let (Session { catalog, caller, .. }, at) = (self.session, self.session.named_table(name)?);
         let dropped =
             catalog.get_table(&caller.doing(&["glue:GetTable"]), &at).and_then(|table| match table
@@ -236,8 +228,8 @@ impl Run<'_> {
                     std::slice::from_ref(&at.name),
                 )),
             });
-        unless(may_be_missing, ErrorKind::NotFound, dropped).map_err(|error| match error.fault {
-            Fault::NotFound => Fault::TableNotFound.because(error.message),
+        unless(if_exists, ErrorKind::NotFound, dropped).map_err(|error| match error.code {
+            ErrorCode::NotFound => ErrorCode::TableNotFound.because(error.message),
             _ => error,
         })
     }
@@ -273,19 +265,20 @@ pub(super) fn check_columns(table: &TableDefinition) -> Result<()> {
     let mut seen = std::collections::HashSet::new();
     for Column { name, .. } in table.all_columns() {
         if !seen.insert(name) {
-            return Fault::DuplicateColumnName
+            return ErrorCode::DuplicateColumnName
                 .err(format!("Column name '{name}' specified more than once"));
-        } else if name.len() > LONGEST_COLUMN_NAME || name.contains(char::is_control) {
-            return Fault::User.err(format!(
-                "A column's name has up to {LONGEST_COLUMN_NAME} bytes, and no control character"
+        } else if name.len() > MAX_COLUMN_NAME_BYTES || name.contains(char::is_control) {
+            return ErrorCode::User.err(format!(
+                "A column's name has up to {MAX_COLUMN_NAME_BYTES} bytes, and no control character"
             ));
         }
     }
-    match table.keys().iter().find(|key| {
-        crate::types::Type::of_column(key)
-            .is_ok_and(|it| it.is_nested() || it == crate::types::Type::Binary)
-    }) {
-        Some(key) => Fault::NotSupported.err(format!(
+    match table
+        .keys()
+        .iter()
+        .find(|key| Type::of_column(key).is_ok_and(|it| it.is_nested() || it == Type::Binary))
+    {
+        Some(key) => ErrorCode::NotSupported.err(format!(
             "The partition key {} has a type that no folder's name can hold",
             key.name
         )),

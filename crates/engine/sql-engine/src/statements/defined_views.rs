@@ -2,15 +2,15 @@
 
 use lakebinder_catalog::PlannedView;
 use lakebinder_model::{Dialect, Representation, TableRef, VIRTUAL_VIEW, ViewAction, ViewChange};
+use lakebinder_sql_syntax::ast::DefineView;
+use lakebinder_sql_syntax::{ErrorCode, Result};
 use serde_json::json;
 
-use super::Run;
-use crate::error::{Fault, Result};
+use super::Execution;
 use crate::plan::Planner;
 use crate::session::Session;
-use crate::syntax::ast::DefineView;
 
-impl Run<'_> {
+impl Execution<'_> {
     pub(super) fn define_view(&mut self, statement: &DefineView) -> Result<()> {
         let (session @ Session { catalog, caller, .. }, at) =
             (self.session, self.session.named_table(&statement.name)?);
@@ -20,18 +20,18 @@ impl Run<'_> {
             is_forced: statement.is_forced,
             ..ViewChange::new(statement.action, vec![athena])
         };
-        if statement.replaces && self.free_name(&statement.name, true)?.is_none() {
+        if statement.replaces && self.unused_name(&statement.name, true)?.is_none() {
             let view = session.open_named(&statement.name)?.table.definition.view;
             if let Some(other) = view
                 .iter()
                 .flat_map(|it| &it.representations)
                 .find(|it| it.dialect != Dialect::Athena)
             {
-                return Fault::User.err(format!("The view also has the dialect {}, which OR REPLACE would lose. Use ALTER VIEW … UPDATE DIALECT", other.title()));
+                return ErrorCode::User.err(format!("The view also has the dialect {}, which OR REPLACE would lose. Use ALTER VIEW … UPDATE DIALECT", other.title()));
             }
             change.action = ViewAction::Replace;
         } else if statement.action == ViewAction::Create {
-            self.free_name(&statement.name, false)?;
+            self.unused_name(&statement.name, false)?;
         }
         let definer = catalog.definer_for(caller, &at, &change)?;
         change.definer = Some(definer.arn());
@@ -46,21 +46,20 @@ impl Run<'_> {
                 .into_iter()
                 .find(|_| at.database.catalog == Some(definer.account))
                 .or(is_owners.then(|| namespace.catalog.clone()));
-            let is_chosen = is_owners && self.query.request.database.is_some();
+            let is_chosen = is_owners && session.has_chosen_database;
             let database =
                 if is_chosen { namespace.database.clone() } else { definer.database.to_string() };
             let (relation, planned) =
                 Planner::new(session, &[]).plan_definition(&definer, source, database, query)?;
-            self.runner.optimised(&relation.plan).map(|_| planned)
+            self.executor.optimised(&relation.plan).map(|_| planned)
         };
         let planned = statement.query.as_ref().map(plan).transpose()?;
         match planned.as_ref().filter(|_| statement.shows_json) {
-            Some(planned) => self.answer(
-                &["View JSON"],
-                vec![vec![view_json(catalog.region(), &at, &change, planned)]],
-            ),
+            Some(planned) => {
+                self.answer(vec![vec![view_json(catalog.region(), &at, &change, planned)]])
+            }
             None => {
-                self.answer(&[], Vec::new())?;
+                self.answer(Vec::new())?;
                 Ok(catalog.change_view(caller, &at, &change, (None, planned.as_ref()))?)
             }
         }

@@ -1,117 +1,75 @@
 //! What each statement does.
 
-mod alter;
 mod define;
 mod defined_views;
+mod format;
+mod hive;
 mod iceberg;
 mod insert;
 mod output;
-mod repair;
 mod show;
 mod show_create;
-mod unload;
 
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
-use lakebinder_catalog::{Admission, QueryEnd};
+use lakebinder_catalog::{OpenTable, TableEdits, WriteSnapshot};
 use lakebinder_lake::{Upload, Uploaded};
-use lakebinder_model::{ErrorKind, PreparedStatement, Query, Timestamp, ViewAction};
+use lakebinder_model::{ErrorKind, Location, Permissions, TableRef, Timestamp};
+use lakebinder_sql_scan::TableFormat;
+use lakebinder_sql_syntax::ast::{self, AlterTableAction, ObjectName, Statement};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type};
 
-use crate::error::{At, Fault, Result};
-use crate::execution::{Prepared, Runner};
+use self::format::{TableCommit, statements_for};
+pub(crate) use self::output::{output_columns, text_columns};
+use crate::execution::{Executor, PreparedPlan};
+use crate::frontend::{Change, Frontend, Summary};
 use crate::plan::{Planner, Relation};
 use crate::session::Session;
-use crate::syntax::ast::{self, Alteration, ColumnChange, Show, Statement};
-use crate::types::Type;
 
-/// Athena's `StatementType` and `SubstatementType`, and the name of the result file.
-pub(crate) fn kind_of(statement: &Statement) -> (&'static str, &'static str, &'static str) {
-    let definition = |subkind| ("DDL", subkind, "{}.txt");
-    let utility = |subkind| ("UTILITY", subkind, "{}.txt");
-    match statement {
-        Statement::Query(_) => ("DML", "SELECT", "{}.csv"),
-        Statement::Explain { .. } => ("DML", "EXPLAIN", "{}.txt"),
-        Statement::Insert { .. } => ("DML", "INSERT", "{}"),
-        Statement::Unload { .. } => ("DML", "UNLOAD", "{}"),
-        Statement::CreateTableAs(_) => ("DDL", "CREATE_TABLE_AS_SELECT", "tables/{}"),
-        Statement::DefineView(view) if view.action != ViewAction::Create => {
-            definition("ALTER_VIEW")
-        }
-        Statement::CreateView { .. } | Statement::DefineView(_) => definition("CREATE_VIEW"),
-        Statement::CreateDatabase { .. } => definition("CREATE_DATABASE"),
-        Statement::AlterDatabase(..) => definition("ALTER_DATABASE_SET_DBPROPERTIES"),
-        Statement::DropDatabase { .. } => definition("DROP_DATABASE"),
-        Statement::CreateTable(_) | Statement::CreateIceberg(_) => definition("CREATE_TABLE"),
-        Statement::Drop { is_view, .. } => {
-            definition(if *is_view { "DROP_VIEW" } else { "DROP_TABLE" })
-        }
-        Statement::Repair(_) => definition("MSCK_REPAIR"),
-        Statement::AlterTable(_, alteration) => definition(match alteration {
-            Alteration::Rename(_) => "ALTER_TABLE_RENAME",
-            Alteration::Columns(_, ColumnChange::Drop(_)) => "ALTER_TABLE_DROP_COLUMN",
-            Alteration::SetProperties(_) => "ALTER_TABLE_SET_TBLPROPERTIES",
-            Alteration::UnsetProperties { .. } => "ALTER_TABLE_UNSET_TBLPROPERTIES",
-            Alteration::SetLocation(..) => "ALTER_TABLE_SET_LOCATION",
-            Alteration::Columns(_, ColumnChange::Add(_)) => "ALTER_TABLE_ADD_COLUMN",
-            Alteration::Columns(_, ColumnChange::Replace(_)) => "ALTER_TABLE_REPLACE_COLUMN",
-            Alteration::Columns(..) => "ALTER_TABLE_CHANGE_COLUMN",
-            Alteration::AddPartitions { .. } => "ALTER_TABLE_ADD_PARTITION",
-            Alteration::DropPartitions { .. } => "ALTER_TABLE_DROP_PARTITION",
-            Alteration::RenamePartition(..) => "ALTER_TABLE_RENAME_PARTITION",
-        }),
-        Statement::Prepare { .. } => utility("PREPARE"),
-        Statement::Execute { .. } => utility("EXECUTE"),
-        Statement::Deallocate(_) => utility("DEALLOCATE"),
-        Statement::Show(show) => utility(match show {
-            Show::Databases(..) => "SHOW_DATABASES",
-            Show::Tables { only_views: true, .. } => "SHOW_VIEWS",
-            Show::Tables { .. } => "SHOW_TABLES",
-            Show::Columns(_) => "SHOW_COLUMNS",
-            Show::Partitions(_) => "SHOW_PARTITIONS",
-            Show::Properties(..) => "SHOW_TBLPROPERTIES",
-            Show::CreateTable(_) => "SHOW_CREATE_TABLE",
-            Show::CreateView(_) => "SHOW_CREATE_VIEW",
-            Show::Describe { .. } => "DESCRIBE_TABLE",
-        }),
-    }
-}
-
-/// A statement under way. Unless it commits, the files that it has written go again.
-pub(crate) struct Run<'a> {
+/// A statement that is running. Unless it commits, the data files that it has written are removed.
+pub(crate) struct Execution<'a> {
     session: &'a Session,
-    runner: &'a Runner,
-    query: &'a Query,
-    admission: &'a Admission,
+    executor: &'a Executor,
+    statement: &'a Statement,
     parameters: &'a [ast::Expr],
-    ending: QueryEnd,
-    /// Data files. Other engines read whatever is in a folder, so these show only just before the commit.
+    frontend: &'a mut dyn Frontend,
+    summary: Summary,
+    pending_commit: Option<Box<dyn TableCommit>>,
+    new_folder: Option<(Location, WriteSnapshot)>,
+    /// Other engines read whatever is in a Hive folder, so these files appear only just before the commit.
     unfinished: Vec<Upload>,
     written: Vec<Uploaded>,
-    drafter: Option<iceberg::Drafter>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Execution<'a> {
     pub fn new(
         session: &'a Session,
-        runner: &'a Runner,
-        query: &'a Query,
-        admission: &'a Admission,
+        executor: &'a Executor,
+        statement: &'a Statement,
         parameters: &'a [ast::Expr],
+        frontend: &'a mut dyn Frontend,
     ) -> Self {
         Self {
             session,
-            runner,
-            query,
-            admission,
+            executor,
+            statement,
             parameters,
-            ending: QueryEnd::default(),
+            frontend,
+            summary: Summary::default(),
+            pending_commit: None,
+            new_folder: None,
             unfinished: Vec::new(),
             written: Vec::new(),
-            drafter: None,
         }
     }
 
-    pub fn execute(&mut self, statement: &Statement) -> Result<()> {
-        match statement {
+    pub fn run(mut self) -> Result<Summary> {
+        self.execute()?;
+        self.commit()?;
+        Ok(std::mem::take(&mut self.summary))
+    }
+
+    fn execute(&mut self) -> Result<()> {
+        match self.statement {
             Statement::Query(query) => self.select(query),
             Statement::Explain { analyzes, query } => self.explain(query, *analyzes),
             Statement::Show(show) => self.show(show),
@@ -119,121 +77,128 @@ impl<'a> Run<'a> {
             Statement::DefineView(view) => self.define_view(view).at(view.name.at),
             Statement::CreateTableAs(create) => self.create_table_as(create),
             Statement::Insert { table, columns, query } => {
-                self.insert(table, columns.as_deref(), query)
+                let open = self.open_to_change(table, Permissions::INSERT).at(table.at)?;
+                let format = TableFormat::managing(&open.table.definition);
+                statements_for(format).insert(self, table, &open, columns.as_deref(), query)
             }
             Statement::Unload { query, to, options } => self.unload(query, to, options),
-            // The result file comes first, so that nothing can fail after the change.
-            silent => self.answer(&[], Vec::new()).and_then(|()| self.define(silent)),
+            // The frontend finishes its result first, so that a failure there leaves nothing changed.
+            definition => self.answer(Vec::new()).and_then(|()| self.define(definition)),
         }
     }
 
-    pub fn commit(mut self, queued_millis: i64) -> Result<()> {
-        let Session { catalog, caller, control, lake, .. } = self.session;
-        control.check()?;
-        let finished = lake.finish_all(std::mem::take(&mut self.unfinished), &mut self.written);
-        finished.map_err(|error| Fault::Storage.because(error.to_string()))?;
-        (self.ending.outcome.queued_millis, self.ending.outcome.scanned) =
-            (queued_millis, control.scanned());
-        let drafter = self.drafter.take();
-        let committed = match &drafter {
-            Some(drafter) => self.end_with(drafter),
-            None => catalog.end_query(caller, &self.query.id, &self.ending),
+    fn commit(&mut self) -> Result<()> {
+        let session = self.session;
+        session.context.check()?;
+        let finished =
+            session.lake.finish_all(std::mem::take(&mut self.unfinished), &mut self.written);
+        finished.map_err(|error| ErrorCode::Storage.because(error.to_string()))?;
+        let pending = self.pending_commit.take();
+        let mut apply = |edits| {
+            let outcome =
+                self.frontend.commit(Change { edits, new_folder: self.new_folder.clone() });
+            // A table that may exist must keep its files.
+            if !outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::OutcomeUnknown) {
+                self.written.clear();
+            }
+            outcome
         };
-        // A table that may exist must have its files.
-        if !committed.as_ref().is_err_and(|error| error.kind() != ErrorKind::OutcomeUnknown) {
-            self.written.clear();
+        match pending {
+            Some(pending) => pending.commit(session, &mut apply),
+            None => Ok(apply(None)?),
         }
-        committed.map_err(if drafter.is_some() { iceberg::commit_failure } else { Into::into })
+    }
+
+    /// Leaves edits of a table's catalog entry for the commit.
+    fn commit_edits(&mut self, at: TableRef, edits: TableEdits) {
+        self.pending_commit = Some(Box::new((at, edits)));
+    }
+
+    fn create_table_as(&mut self, create: &ast::CreateTableAs) -> Result<()> {
+        let Some(at) = self.unused_name(&create.name, create.if_not_exists)? else {
+            return self.report(0, Vec::new());
+        };
+        statements_for(self.requested_format(&create.options)?).create_as(self, at, create)
+    }
+
+    fn alter_table(&mut self, name: &ObjectName, alteration: &AlterTableAction) -> Result<()> {
+        let alternative = match alteration {
+            AlterTableAction::AddPartitions { .. } => Permissions::INSERT,
+            AlterTableAction::DropPartitions { .. } => Permissions::DELETE,
+            _ => Permissions::NONE,
+        };
+        let open = self.open_to_change(name, Permissions::ALTER | alternative)?;
+        statements_for(TableFormat::managing(&open.table.definition)).alter(self, open, alteration)
+    }
+
+    /// The rights come first, since what fails later could tell of hidden columns and partitions.
+    fn open_to_change(&self, name: &ObjectName, needed: Permissions) -> Result<OpenTable> {
+        let open = self.session.open_named(name)?;
+        if !open.rights.has(needed) {
+            let needed = needed.names().collect::<Vec<_>>().join(" or ");
+            ErrorCode::Denied.err(format!(
+                "Insufficient Lake Formation permission(s): Required {needed} on {}",
+                open.at.name
+            ))
+        } else if open.table.definition.is_view() {
+            ErrorCode::NotSupported
+                .err(format!("{} is a view, and this statement needs a table", open.at.name))
+        } else {
+            Ok(open)
+        }
     }
 
     fn planner(&self) -> Planner<'a> {
         Planner::new(self.session, self.parameters)
     }
 
-    fn prepare(&mut self, relation: &Relation) -> Result<Prepared> {
-        let plan = self.runner.prepare(&relation.plan);
-        self.ending.outcome.planning_millis = Timestamp::now().0 - self.session.started_at.0;
+    fn prepare(&mut self, relation: &Relation) -> Result<PreparedPlan> {
+        let plan = self.executor.prepare(&relation.plan);
+        self.summary.planning_millis = Timestamp::now().0 - self.session.started_at.0;
         plan
     }
 
     fn explain(&mut self, query: &ast::Query, analyzes: bool) -> Result<()> {
         let relation = self.planner().plan(query)?;
         let text = match analyzes {
-            false => self.runner.optimised(&relation.plan)?.display_indent().to_string(),
-            true if self.session.control.is_restricted() => {
-                return Fault::Denied
+            false => self.executor.optimised(&relation.plan)?.display_indent().to_string(),
+            true if self.session.context.is_restricted() => {
+                return ErrorCode::Denied
                     .err("EXPLAIN ANALYZE would count rows or bytes that a filter hides from you");
             }
             true => {
                 let plan = self.prepare(&relation)?;
-                self.runner.run(self.session, &plan, |_| Ok(()))?;
+                self.executor.run(self.session, &plan, |_| Ok(()))?;
                 DisplayableExecutionPlan::with_metrics(&*plan.physical).indent(false).to_string()
             }
         };
-        self.answer(
-            &["Query Plan"],
-            ["Query Plan"]
-                .into_iter()
-                .chain(text.lines())
-                .map(|line| vec![line.to_owned()])
-                .collect(),
-        )
-    }
-
-    fn prepare_statement(&self, name: &str, text: &str) -> Result<()> {
-        let Session { catalog, caller, .. } = self.session;
-        let statement = PreparedStatement {
-            account: caller.account(),
-            work_group: self.query.request.work_group.clone(),
-            name: name.to_owned(),
-            description: None,
-            text: text.to_owned(),
-            updated_at: Timestamp::now(),
-        };
-        match catalog.put_prepared_statement(
-            &caller.doing(&["athena:CreatePreparedStatement"]),
-            &statement,
-            false,
-        ) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(catalog
-                .put_prepared_statement(
-                    &caller.doing(&["athena:UpdatePreparedStatement"]),
-                    &statement,
-                    true,
-                )?),
-            created => Ok(created?),
-        }
+        self.answer(text.lines().map(|line| vec![line.to_owned()]).collect())
     }
 }
 
-impl Drop for Run<'_> {
+impl Drop for Execution<'_> {
     fn drop(&mut self) {
         // What is left is removed in the background, so a store that is down need not hold up the failure.
         if let Err(error) =
             self.written.iter().try_for_each(|file| self.session.lake.take_back(file))
         {
-            tracing::warn!(query = self.query.id, cause = %error, "a file of a failed query could not be removed yet");
+            tracing::warn!(cause = %error, "a file of a failed query could not be removed yet");
         }
     }
 }
 
-/// The names and types of a query's columns. One without a name is called by its position.
-fn columns_of(relation: &Relation) -> (Vec<String>, Vec<Type>) {
-    let fields = relation.fields.iter().enumerate();
-    fields
-        .map(|(at, field)| {
-            (field.name.clone().unwrap_or_else(|| format!("_col{at}")), field.value.kind.clone())
-        })
-        .unzip()
+fn no_property<T>(key: &str) -> Result<T> {
+    let key = lakebinder_model::excerpt(key);
+    ErrorCode::NotFound.err(format!("The table has no property {key}; IF EXISTS allows for that"))
 }
 
-/// For a table or a view, where each column needs a name of its own and a type.
+/// The columns of a new table or view, each of which needs a name of its own and a type.
 pub(crate) fn named_columns(
     relation: &Relation,
     given: Option<&[String]>,
 ) -> Result<Vec<(String, Type)>> {
     if given.is_some_and(|names| names.len() != relation.fields.len()) {
-        return Fault::TypeMismatch.err(format!(
+        return ErrorCode::TypeMismatch.err(format!(
             "The query has {} columns, and another number is named",
             relation.fields.len()
         ));
@@ -243,14 +208,14 @@ pub(crate) fn named_columns(
         let Some(name) =
             given.map(|names| &names[position]).or(field.name.as_ref()).map(|it| it.to_lowercase())
         else {
-            return Fault::MissingColumnName
+            return ErrorCode::MissingColumnName
                 .err(format!("Column name not specified at position {}", position + 1));
         };
         if columns.iter().any(|(earlier, _)| *earlier == name) {
-            return Fault::DuplicateColumnName
+            return ErrorCode::DuplicateColumnName
                 .err(format!("Column name '{name}' specified more than once"));
         } else if field.value.kind.has_unknown() {
-            return Fault::ColumnTypeUnknown.err(format!("Column type is unknown: {name}"));
+            return ErrorCode::ColumnTypeUnknown.err(format!("Column type is unknown: {name}"));
         }
         columns.push((name, field.value.kind.clone()));
     }

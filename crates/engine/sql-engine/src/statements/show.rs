@@ -1,18 +1,20 @@
 //! SHOW and DESCRIBE. They take tables as Glue would show them to the caller.
 
 use lakebinder_model::{
-    Column, DatabaseRef, HIVE_NULL, IcebergKind, NamePattern, Properties, StorageDescriptor, Table,
+    Column, DatabaseRef, HIVE_NULL, NamePattern, Properties, StorageDescriptor, Table,
     partition_path,
 };
+use lakebinder_sql_functions::arrays::Reader;
+use lakebinder_sql_functions::text;
+use lakebinder_sql_scan::TableFormat;
+use lakebinder_sql_syntax::ast::{ObjectName, PartitionSpec, Show};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type};
 
-use super::{Run, columns_of, iceberg, show_create};
-use crate::error::{At, Fault, Result};
+use super::format::statements_for;
+use super::{Execution, output_columns, show_create};
 use crate::plan::views::ViewText;
-use crate::syntax::ast::{ObjectName, PartitionSpec, Show};
-use crate::types::arrays::Reader;
-use crate::types::text;
 
-impl Run<'_> {
+impl Execution<'_> {
     pub(super) fn show(&mut self, show: &Show) -> Result<()> {
         let session = self.session;
         let parsed = |pattern: &Option<String>| {
@@ -21,79 +23,62 @@ impl Run<'_> {
                 .map(|it| NamePattern::parse(&it.to_lowercase().replace('%', "*")))
                 .transpose()
         };
-        let (columns, lines): (&[&str], Vec<String>) = match show {
+        let lines: Vec<String> = match show {
             Show::Databases(catalog, pattern) => {
                 let catalog = catalog
                     .as_ref()
                     .map_or(session.namespace.catalog.clone(), |it| it.parts.join("."));
-                let (all, pattern) = (
-                    session.databases(session.account_of(&session.namespace, &catalog)?)?,
-                    parsed(pattern)?,
-                );
-                (
-                    &["database_name"],
-                    all.iter()
-                        .map(ToString::to_string)
-                        .filter(|name| pattern.as_ref().is_none_or(|it| it.matches(name)))
-                        .collect(),
-                )
+                let all = session.databases(session.account_of(&session.namespace, &catalog)?)?;
+                let pattern = parsed(pattern)?;
+                all.iter()
+                    .map(ToString::to_string)
+                    .filter(|name| pattern.as_ref().is_none_or(|it| it.matches(name)))
+                    .collect()
             }
             Show::Tables { database, pattern, only_views } => {
                 let all = session
                     .tables(&self.database_or_current(database)?, parsed(pattern)?.as_ref())?;
-                let names = all
-                    .iter()
+                all.iter()
                     .filter(|it| !only_views || it.definition.is_view())
-                    .map(|it| it.name.to_string());
-                (if *only_views { &["views"] } else { &["tab_name"] }, names.collect())
+                    .map(|it| it.name.to_string())
+                    .collect()
             }
-            Show::Columns(name) => (
-                &["field"],
-                self.shown(name)?.definition.all_columns().map(|it| it.name.clone()).collect(),
-            ),
-            Show::Partitions(name) => (&["partition"], self.partition_names(name).at(name.at)?),
+            Show::Columns(name) => {
+                self.shown(name)?.definition.all_columns().map(|it| it.name.clone()).collect()
+            }
+            Show::Partitions(name) => self.partition_names(name).at(name.at)?,
             Show::Properties(name, wanted) => {
                 let all = self.shown(name)?.definition.parameters.unwrap_or_default();
                 let Some(wanted) = wanted else {
-                    return self.answer(
-                        &["prpt_name", "prpt_value"],
-                        all.into_iter().map(|(key, value)| vec![key, value]).collect(),
-                    );
+                    return self
+                        .answer(all.into_iter().map(|(key, value)| vec![key, value]).collect());
                 };
                 let missing = || {
-                    Fault::NotFound
+                    ErrorCode::NotFound
                         .because(format!("The table does not have the property {wanted}"))
                 };
-                (&["prpt_value"], vec![all.get(wanted).cloned().ok_or_else(missing)?])
+                vec![all.get(wanted).cloned().ok_or_else(missing)?]
             }
             Show::CreateTable(name) => {
                 let shown = self.shown(name)?;
-                let lines = match shown.definition.iceberg_kind() {
-                    Some(IcebergKind::Table) => {
-                        iceberg::show_create(self, &session.open_named(name)?, &shown)
-                    }
-                    _ => show_create::table(&shown),
-                };
-                (&["createtab_stmt"], lines.at(name.at)?)
+                let format = TableFormat::of(&shown.definition);
+                statements_for(format).show_create(self, name, &shown).at(name.at)?
             }
             Show::CreateView(name) => {
                 let view = Some(self.shown(name)?).filter(|it| it.definition.is_view());
                 let view = view
                     .ok_or_else(|| {
-                        Fault::NotSupported.because("It is a table; use SHOW CREATE TABLE")
+                        ErrorCode::NotSupported.because("It is a table; use SHOW CREATE TABLE")
                     })
                     .at(name.at)?;
-                (
-                    &["create view"],
-                    show_create::view(&view, &ViewText::of(&view.definition)?.original_sql),
-                )
+                show_create::view(&view, &ViewText::of(&view.definition)?.original_sql)
             }
-            Show::Describe { table, is_detailed, partition, column } => (
-                &["col_name", "data_type", "comment"],
-                self.describe(table, *is_detailed, partition, column).at(table.at)?,
-            ),
+            Show::Describe { table, is_detailed, partition, column } => {
+                let rows = self.describe(table, *is_detailed, partition, column).at(table.at)?;
+                return self.answer(rows.into_iter().map(Vec::from).collect());
+            }
         };
-        self.answer(columns, lines.into_iter().map(|line| vec![line]).collect())
+        self.answer(lines.into_iter().map(|line| vec![line]).collect())
     }
 
     fn database_or_current(&self, name: &Option<ObjectName>) -> Result<DatabaseRef> {
@@ -119,7 +104,7 @@ impl Run<'_> {
     fn partition_names(&mut self, name: &ObjectName) -> Result<Vec<String>> {
         let open = self.session.open_named(name)?;
         let (keys, mut names) = (open.table.definition.keys().to_vec(), Vec::new());
-        if !keys.is_empty() && !crate::scan::hides_rows(&open) {
+        if !keys.is_empty() && !lakebinder_sql_scan::hides_rows(&open) {
             self.session.catalog.each_partition(
                 &self.session.caller,
                 &open,
@@ -127,21 +112,21 @@ impl Run<'_> {
                 |page| {
                     names
                         .extend(page.iter().map(|it| partition_path(&keys, &it.definition.values)));
-                    self.session.control.check()
+                    self.session.context.check()
                 },
             )?;
         } else {
             let relation = self.planner().partitions(open)?;
-            let (kinds, plan) = (columns_of(&relation).1, self.prepare(&relation)?);
-            self.runner.run(self.session, &plan, |batch| {
+            let (columns, plan) = (output_columns(&relation), self.prepare(&relation)?);
+            self.executor.run(self.session, &plan, |batch| {
                 let readers: Vec<_> = batch
                     .columns()
                     .iter()
-                    .zip(&kinds)
+                    .zip(columns.iter().map(|it| &it.kind))
                     .map(|(array, kind)| (Reader::new(array, kind), kind))
                     .collect();
                 for row in 0..batch.num_rows() {
-                    let text = |(reader, kind): &(Reader<'_>, &crate::types::Type)| {
+                    let text = |(reader, kind): &(Reader<'_>, &Type)| {
                         Some(reader.get(row))
                             .filter(|it| !it.is_null())
                             .map_or(HIVE_NULL.into(), |it| text::render(&it, kind).into_owned())
@@ -163,15 +148,15 @@ impl Run<'_> {
         is_detailed: bool,
         partition: &Option<PartitionSpec>,
         only: &Option<String>,
-    ) -> Result<Vec<String>> {
+    ) -> Result<Vec<DescribeRow>> {
         let table = self.shown(name)?;
         let (definition, keys) = (&table.definition, table.definition.keys());
         let (mut storage, mut parameters) =
             (definition.storage.clone().unwrap_or_default(), definition.parameters.clone());
         if let Some(spec) = partition {
             let open = self.session.open_named(name)?;
-            if crate::scan::hides_rows(&open) {
-                return Fault::Denied
+            if lakebinder_sql_scan::hides_rows(&open) {
+                return ErrorCode::Denied
                     .err("A row filter keeps you from describing single partitions");
             }
             let own = self.existing_partition(&open.at, keys, spec)?;
@@ -189,16 +174,16 @@ impl Run<'_> {
         if let Some(only) = only {
             let column = columns.iter().chain(keys).find(|it| it.name == *only);
             return Ok(vec![line(column.ok_or_else(|| {
-                Fault::ColumnNotFound.because(format!("Column '{only}' cannot be resolved"))
+                ErrorCode::ColumnNotFound.because(format!("Column '{only}' cannot be resolved"))
             })?)]);
         }
         let mut lines: Vec<_> = columns.iter().chain(keys).map(line).collect();
         if !keys.is_empty() {
             lines.extend([
-                BLANK.into(),
-                "# Partition Information\t \t ".into(),
+                heading(""),
+                heading("# Partition Information"),
                 padded(&["# col_name            ", "data_type", "comment"]),
-                BLANK.into(),
+                heading(""),
             ]);
             lines.extend(keys.iter().map(line));
         }
@@ -209,29 +194,31 @@ impl Run<'_> {
     }
 }
 
-const BLANK: &str = "\t \t ";
+/// A name, a type and a comment, laid out as Hive does.
+type DescribeRow = [String; 3];
 
-fn padded(cells: &[&str]) -> String {
-    cells
-        .iter()
-        .map(|cell| format!("{:<20}", cell.replace(char::is_control, " ")))
-        .collect::<Vec<_>>()
-        .join("\t")
+/// The row that starts a section. One without a title is a blank row.
+fn heading(title: &str) -> DescribeRow {
+    [title, " ", " "].map(String::from)
+}
+
+fn padded(cells: &[&str; 3]) -> DescribeRow {
+    cells.map(|cell| format!("{:<20}", cell.replace(char::is_control, " ")))
 }
 
 fn details(
     table: &Table,
     storage: &StorageDescriptor,
     parameters: &Option<Properties>,
-) -> Vec<String> {
+) -> Vec<DescribeRow> {
     let fact = |label: &str, value: Option<&str>| padded(&[label, value.unwrap_or_default(), ""]);
     let entries = |all: &Option<Properties>| {
         all.iter().flatten().map(|(key, value)| padded(&["", key, value])).collect::<Vec<_>>()
     };
     let (layout, serde) = (&storage.layout, storage.layout.serde_info.clone().unwrap_or_default());
     let of_table = vec![
-        BLANK.into(),
-        "# Detailed Table Information\t \t ".into(),
+        heading(""),
+        heading("# Detailed Table Information"),
         fact("Database:", Some(table.database.as_str())),
         fact("Owner:", table.definition.owner.as_deref()),
         fact("Location:", storage.location.as_deref()),
@@ -239,8 +226,8 @@ fn details(
         fact("Table Parameters:", None),
     ];
     let of_storage = vec![
-        BLANK.into(),
-        "# Storage Information\t \t ".into(),
+        heading(""),
+        heading("# Storage Information"),
         fact("SerDe Library:", serde.serialization_library.as_deref()),
         fact("InputFormat:", layout.input_format.as_deref()),
         fact("OutputFormat:", layout.output_format.as_deref()),

@@ -1,8 +1,7 @@
 //! Statements that make a table or a view again.
 
 use lakebinder_model::{Column, Properties, Table};
-
-use crate::error::{Fault, Result};
+use lakebinder_sql_syntax::{ErrorCode, Result};
 
 pub(super) fn name(text: &str) -> String {
     format!("`{}`", text.replace('`', "``"))
@@ -38,15 +37,18 @@ pub(super) fn column(column: &Column) -> String {
         .map(|it| format!(" COMMENT {}", string(it)));
     // The type is the one part that goes in unquoted, so it must be a type and nothing more.
     let written = column.r#type.as_deref().unwrap_or_default();
-    let kind =
-        if crate::syntax::is_hive_type(written) { written.to_owned() } else { name(written) };
+    let kind = if lakebinder_sql_syntax::is_hive_type(written) {
+        written.to_owned()
+    } else {
+        name(written)
+    };
     format!("{} {kind}{}", name(&column.name), comment.unwrap_or_default())
 }
 
 pub(super) fn table(table: &Table) -> Result<Vec<String>> {
     let definition = &table.definition;
     if definition.is_view() {
-        return Fault::NotSupported.err("It is a view; use SHOW CREATE VIEW");
+        return ErrorCode::NotSupported.err("It is a view; use SHOW CREATE VIEW");
     }
     let layout = definition.storage.clone().unwrap_or_default().layout;
     let serde = layout.serde_info.clone().unwrap_or_default();

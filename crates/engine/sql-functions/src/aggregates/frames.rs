@@ -20,16 +20,16 @@ use datafusion::physical_expr::expressions::Column;
 const BLOCK_ROWS: usize = 512;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Framed {
+struct FramedAggregate {
     aggregate: Arc<AggregateUDF>,
     is_distinct: bool,
     signature: Signature,
 }
 
 /// It takes the aggregate's arguments, and then whether the row counts.
-pub(super) fn framed(aggregate: Arc<AggregateUDF>, is_distinct: bool) -> Arc<WindowUDF> {
+pub(crate) fn framed(aggregate: Arc<AggregateUDF>, is_distinct: bool) -> Arc<WindowUDF> {
     Arc::new(
-        Framed {
+        FramedAggregate {
             aggregate,
             is_distinct,
             signature: Signature::variadic_any(Volatility::Immutable),
@@ -42,7 +42,7 @@ fn kinds(inputs: &[FieldRef]) -> Vec<DataType> {
     inputs.iter().take(inputs.len() - 1).map(|it| it.data_type().clone()).collect()
 }
 
-impl WindowUDFImpl for Framed {
+impl WindowUDFImpl for FramedAggregate {
     fn name(&self) -> &str {
         self.aggregate.name()
     }

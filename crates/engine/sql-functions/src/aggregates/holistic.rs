@@ -5,26 +5,30 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, FieldRef};
 use datafusion::functions_aggregate as theirs;
 use datafusion::logical_expr::lit;
+use lakebinder_sql_syntax::{Result, Type, bad_argument};
 
 use super::Aggregation;
-use crate::error::{Result, bad_argument};
-use crate::functions::collections::sorted;
-use crate::functions::kernel::Typed;
-use crate::functions::operators::cast;
-use crate::functions::{call, row_by_row};
-use crate::types::{Type, Value};
+use crate::kernel::TypedExpr;
+use crate::operators::cast;
+use crate::scalar::collections::sorted;
+use crate::scalar::{call, row_by_row};
+use crate::types::{ToArrow, Value};
 
 impl Aggregation {
-    pub(super) fn collecting(&self, name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
-        let present = |it: &Typed| self.only_if(it.expr.clone().is_not_null());
-        let pairs = |key: &Typed, value: &Typed| {
+    pub(super) fn collecting(
+        &self,
+        name: &str,
+        arguments: &[TypedExpr],
+    ) -> Result<Option<TypedExpr>> {
+        let present = |it: &TypedExpr| self.only_if(it.expr.clone().is_not_null());
+        let pairs = |key: &TypedExpr, value: &TypedExpr| {
             let kind = Type::row([key.kind.clone(), value.kind.clone()]);
             present(key).gather(row_by_row("row", vec![key.clone(), value.clone()], kind, |c| {
                 Ok(c.values.iter().collect())
             }))
         };
         // The last entry of a key stays in a map, and Trino keeps the first.
-        let to_map = |entries: Typed| {
+        let to_map = |entries: TypedExpr| {
             let kind = Type::Map(Arc::new(entries.kind.item().clone()));
             row_by_row("to_map", vec![entries], kind, |c| {
                 Ok((!c.value(0).is_null())
@@ -38,7 +42,7 @@ impl Aggregation {
                 let separator = separator
                     .first()
                     .cloned()
-                    .map_or_else(|| Typed::constant("", Type::TEXT), Ok)?;
+                    .map_or_else(|| TypedExpr::constant("", Type::TEXT), Ok)?;
                 call("array_join", vec![present(it).gather(it.clone())?, separator])?
             }
             ("histogram", [it]) => call("array_histogram", vec![present(it).gather(it.clone())?])?,
@@ -57,7 +61,7 @@ impl Aggregation {
                 extremes(name, pairs(key, it)?, count.clone())
             }
             ("min_by" | "max_by", [it, key]) => {
-                let one = Typed::constant(1_i64, Type::BigInt)?;
+                let one = TypedExpr::constant(1_i64, Type::BigInt)?;
                 call("element_at", vec![extremes(name, pairs(key, it)?, one.clone()), one])?
             }
             ("approx_most_frequent", [count, it, _]) if count.kind.is_integer() => {
@@ -75,7 +79,7 @@ impl Aggregation {
         }))
     }
 
-    fn gather(&self, value: Typed) -> Result<Typed> {
+    fn gather(&self, value: TypedExpr) -> Result<TypedExpr> {
         use datafusion::logical_expr::cast;
         let (counted, mut call) =
             (cast(value.expr.clone(), without_views(&value.kind.arrow())), self.clone());
@@ -85,7 +89,7 @@ impl Aggregation {
             .filter(|key| key.expr == value.expr)
             .for_each(|key| key.expr = counted.clone());
         let kind = Type::array(value.kind).checked()?;
-        Ok(Typed {
+        Ok(TypedExpr {
             expr: cast(
                 call.apply(theirs::array_agg::array_agg_udaf(), vec![counted]),
                 kind.arrow(),
@@ -95,7 +99,7 @@ impl Aggregation {
     }
 
     /// By rank among all values, which is what Trino's sketch gives until it has hundreds of them.
-    pub(super) fn percentile(&self, value: &Typed, share: &Typed) -> Result<Typed> {
+    pub(super) fn percentile(&self, value: &TypedExpr, share: &TypedExpr) -> Result<TypedExpr> {
         let kind = match &value.kind {
             kind if kind.is_integer() => Type::BigInt,
             Type::Real => Type::Real,
@@ -141,9 +145,9 @@ fn without_views(kind: &DataType) -> DataType {
 }
 
 /// The values of the `count` pairs that have the least or the greatest keys.
-fn extremes(name: &str, pairs: Typed, count: Typed) -> Typed {
+fn extremes(name: &str, pairs: TypedExpr, count: TypedExpr) -> TypedExpr {
     let kind = Type::array(pairs.kind.key_and_value().1.clone());
-    let is_greatest = Typed::boolean(lit(name.starts_with("max")));
+    let is_greatest = TypedExpr::boolean(lit(name.starts_with("max")));
     row_by_row("extremes", vec![pairs, count, is_greatest], kind, |c| {
         let mut pairs = sorted(c.list(0));
         if c.value(2).is_true() {

@@ -10,25 +10,24 @@ use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldA
 use datafusion::logical_expr::{
     PartitionEvaluator, Signature, Volatility, WindowUDF, WindowUDFImpl,
 };
-
-use crate::error::bad_argument;
+use lakebinder_sql_syntax::bad_argument;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Shift {
+struct LeadLag {
     looks_back: bool,
     ignores_nulls: bool,
     signature: Signature,
 }
 
 /// It takes the value, the distance as a bigint, and the default.
-pub(super) fn shift(looks_back: bool, ignores_nulls: bool) -> Arc<WindowUDF> {
+pub(crate) fn shift(looks_back: bool, ignores_nulls: bool) -> Arc<WindowUDF> {
     Arc::new(
-        Shift { looks_back, ignores_nulls, signature: Signature::any(3, Volatility::Immutable) }
+        LeadLag { looks_back, ignores_nulls, signature: Signature::any(3, Volatility::Immutable) }
             .into(),
     )
 }
 
-impl WindowUDFImpl for Shift {
+impl WindowUDFImpl for LeadLag {
     fn name(&self) -> &str {
         if self.looks_back { "lag" } else { "lead" }
     }
@@ -49,14 +48,14 @@ impl WindowUDFImpl for Shift {
     }
 }
 
-impl PartitionEvaluator for Shift {
+impl PartitionEvaluator for LeadLag {
     fn evaluate_all(&mut self, columns: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
         let (values, distances, defaults) =
             (&columns[0], columns[1].as_primitive::<Int64Type>(), &columns[2]);
         let counted: Vec<_> =
             (0..rows).filter(|row| !self.ignores_nulls || values.is_valid(*row)).collect();
         let pick = |(row, distance): (usize, Option<i64>)| {
-            let place = match distance {
+            let index = match distance {
                 None => return Ok((2, 0)),
                 Some(..0) => return bad_argument("Offset must be at least 0"),
                 Some(0) => return Ok((0, row)),
@@ -65,7 +64,7 @@ impl PartitionEvaluator for Shift {
                 }
                 Some(far) => counted.partition_point(|it| *it <= row).checked_add(far as usize - 1),
             };
-            Ok(place.and_then(|at| counted.get(at)).map_or((1, row), |found| (0, *found)))
+            Ok(index.and_then(|at| counted.get(at)).map_or((1, row), |found| (0, *found)))
         };
         let picks = distances.iter().enumerate().map(pick).collect::<Result<Vec<_>, _>>()?;
         Ok(interleave(&[values, defaults, &new_null_array(values.data_type(), 1)], &picks)?)

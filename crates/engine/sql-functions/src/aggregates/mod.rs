@@ -1,6 +1,9 @@
 //! Trino's aggregate and window functions, made of DataFusion's.
 
-mod gathering;
+mod frames;
+mod holistic;
+mod lead_lag;
+mod sum;
 mod windows;
 
 use std::sync::Arc;
@@ -14,14 +17,14 @@ use datafusion::logical_expr::expr::{
 use datafusion::logical_expr::{
     AggregateUDF, Expr, SortExpr, WindowFrame, WindowFrameUnits, WindowFunctionDefinition, lit,
 };
+use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
-use super::frames::framed;
-use super::kernel::{KernelCall, Typed};
-use super::operators::{arithmetic, cast, identity};
-use super::sum::exact_sum;
-use super::{call, row_by_row};
-use crate::error::{Fault, Result};
-use crate::types::{Type, decimal};
+use self::frames::framed;
+use self::sum::exact_sum;
+use crate::kernel::{KernelCall, TypedExpr};
+use crate::operators::{arithmetic, cast, identity};
+use crate::scalar::{call, row_by_row};
+use crate::types::{ToArrow, decimal};
 
 const AGGREGATES: &str = "any_value approx_distinct approx_most_frequent approx_percentile arbitrary \
     array_agg avg bitwise_and_agg bitwise_or_agg bool_and bool_or corr count count_if covar_pop \
@@ -29,16 +32,16 @@ const AGGREGATES: &str = "any_value approx_distinct approx_most_frequent approx_
     multimap_agg regr_intercept regr_slope stddev stddev_pop stddev_samp sum var_pop var_samp variance";
 const OF_WINDOWS: &str = "cume_dist dense_rank first_value lag last_value lead nth_value ntile percent_rank rank row_number";
 
-pub(crate) fn is_aggregate(name: &str) -> bool {
+pub fn is_aggregate(name: &str) -> bool {
     AGGREGATES.split(' ').any(|known| known == name)
 }
 
-pub(crate) fn needs_window(name: &str) -> bool {
+pub fn needs_window(name: &str) -> bool {
     OF_WINDOWS.split(' ').any(|known| known == name)
 }
 
 #[derive(Clone)]
-pub(crate) struct Over {
+pub struct Over {
     pub partition: Vec<Expr>,
     pub order: Vec<SortExpr>,
     pub frame: WindowFrame,
@@ -46,7 +49,7 @@ pub(crate) struct Over {
 
 /// All that a call says besides its name and arguments.
 #[derive(Clone, Default)]
-pub(crate) struct Aggregation {
+pub struct Aggregation {
     pub is_distinct: bool,
     pub filter: Option<Expr>,
     pub order: Vec<SortExpr>,
@@ -55,7 +58,7 @@ pub(crate) struct Aggregation {
 }
 
 impl Aggregation {
-    pub fn call(&self, name: &str, arguments: Vec<Typed>) -> Result<Typed> {
+    pub fn call(&self, name: &str, arguments: Vec<TypedExpr>) -> Result<TypedExpr> {
         let known = if needs_window(name) {
             self.of_window(name, &arguments)?
         } else {
@@ -63,17 +66,17 @@ impl Aggregation {
         };
         known.ok_or_else(|| {
             let given: Vec<_> = arguments.iter().map(|it| it.kind.to_string()).collect();
-            Fault::FunctionNotFound.because(format!(
+            ErrorCode::FunctionNotFound.because(format!(
                 "Unexpected parameters ({}) for function {name}",
                 given.join(", ")
             ))
         })
     }
 
-    fn aggregate(&self, name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
-        let is_number = |it: &Typed| it.kind.is_number() || it.kind == Type::Unknown;
-        let is_truth = |it: &Typed| matches!(it.kind, Type::Boolean | Type::Unknown);
-        let same = |function, it: &Typed| Typed {
+    fn aggregate(&self, name: &str, arguments: &[TypedExpr]) -> Result<Option<TypedExpr>> {
+        let is_number = |it: &TypedExpr| it.kind.is_number() || it.kind == Type::Unknown;
+        let is_truth = |it: &TypedExpr| matches!(it.kind, Type::Boolean | Type::Unknown);
+        let same = |function, it: &TypedExpr| TypedExpr {
             expr: self.apply(function, vec![it.expr.clone()]),
             ..it.clone()
         };
@@ -83,11 +86,11 @@ impl Aggregation {
             ("count", [it]) => self.count(it.expr.clone()),
             ("count_if", [it]) if is_truth(it) => self.only_if(it.expr.clone()).count(lit(1_i64)),
             ("sum", [it]) if is_number(it) => self.sum(it.clone())?,
-            ("avg", [it @ Typed { kind: Type::Decimal(..), .. }]) => cast(
+            ("avg", [it @ TypedExpr { kind: Type::Decimal(..), .. }]) => cast(
                 arithmetic("/", self.sum(it.clone())?, self.count(it.expr.clone()))?,
                 &it.kind,
             )?,
-            ("sum" | "avg", [it @ Typed { kind: Type::Millis | Type::Months, .. }]) => {
+            ("sum" | "avg", [it @ TypedExpr { kind: Type::Millis | Type::Months, .. }]) => {
                 let length =
                     row_by_row("length", vec![it.clone()], Type::BigInt, |c| Ok(c.value(0).into()));
                 row_by_row(
@@ -101,10 +104,10 @@ impl Aggregation {
             ("min", [it]) => same(theirs::min_max::min_udaf(), it),
             ("max", [it]) => same(theirs::min_max::max_udaf(), it),
             ("bool_and" | "every", [it]) if is_truth(it) => {
-                Typed::boolean(same(theirs::min_max::min_udaf(), it).expr)
+                TypedExpr::boolean(same(theirs::min_max::min_udaf(), it).expr)
             }
             ("bool_or", [it]) if is_truth(it) => {
-                Typed::boolean(same(theirs::min_max::max_udaf(), it).expr)
+                TypedExpr::boolean(same(theirs::min_max::max_udaf(), it).expr)
             }
             ("arbitrary" | "any_value", [it]) if self.order.is_empty() => {
                 same(theirs::min_max::min_udaf(), it)
@@ -122,20 +125,22 @@ impl Aggregation {
                 let order = vec![key.expr.clone().sort(name == "min_by", false)];
                 Self { order, ..self.only_if(key.expr.clone().is_not_null()) }.first(it.clone())
             }
-            ("approx_distinct", [it] | [it, _]) => match arguments.get(1).and_then(Typed::value) {
-                // DataFusion's sketch is off by 0.8% as a rule.
-                error
-                    if (it.kind.is_integer() || it.kind.is_text())
-                        && self.over.is_none()
-                        && error.as_ref().is_none_or(|it| it.double() > 0.01) =>
-                {
-                    counted(self.apply(
-                        theirs::approx_distinct::approx_distinct_udaf(),
-                        vec![it.expr.clone()],
-                    ))
+            ("approx_distinct", [it] | [it, _]) => {
+                match arguments.get(1).and_then(TypedExpr::value) {
+                    // DataFusion's sketch is off by 0.8% as a rule.
+                    error
+                        if (it.kind.is_integer() || it.kind.is_text())
+                            && self.over.is_none()
+                            && error.as_ref().is_none_or(|it| it.double() > 0.01) =>
+                    {
+                        counted(self.apply(
+                            theirs::approx_distinct::approx_distinct_udaf(),
+                            vec![it.expr.clone()],
+                        ))
+                    }
+                    _ => Self { is_distinct: true, ..self.clone() }.count(identity(it.clone())),
                 }
-                _ => Self { is_distinct: true, ..self.clone() }.count(identity(it.clone())),
-            },
+            }
             ("approx_percentile", [it, share]) if is_number(it) => self.percentile(it, share)?,
             ("geometric_mean", [it]) if is_number(it) => {
                 call("exp", vec![self.call("avg", vec![call("ln", vec![it.clone()])?])?])?
@@ -145,7 +150,7 @@ impl Aggregation {
                 Some(function) => {
                     let doubles =
                         arguments.iter().map(|it| Ok(cast(it.clone(), &Type::Double)?.expr));
-                    let result = Typed {
+                    let result = TypedExpr {
                         expr: self.apply(function, doubles.collect::<Result<_>>()?),
                         kind: Type::Double,
                     };
@@ -217,20 +222,23 @@ impl Aggregation {
         }
     }
 
-    fn count(&self, counted: Expr) -> Typed {
-        Typed { expr: self.apply(theirs::count::count_udaf(), vec![counted]), kind: Type::BigInt }
+    fn count(&self, counted: Expr) -> TypedExpr {
+        TypedExpr {
+            expr: self.apply(theirs::count::count_udaf(), vec![counted]),
+            kind: Type::BigInt,
+        }
     }
 
-    fn first(&self, value: Typed) -> Typed {
-        Typed {
+    fn first(&self, value: TypedExpr) -> TypedExpr {
+        TypedExpr {
             expr: self.apply(theirs::first_last::first_value_udaf(), vec![value.expr]),
             ..value
         }
     }
 
-    fn sum(&self, value: Typed) -> Result<Typed> {
+    fn sum(&self, value: TypedExpr) -> Result<TypedExpr> {
         let plain = |value, kind: Type| {
-            Ok(Typed {
+            Ok(TypedExpr {
                 expr: self.apply(theirs::sum::sum_udaf(), vec![cast(value, &kind)?.expr]),
                 kind,
             })
@@ -248,14 +256,14 @@ impl Aggregation {
         let digits =
             if value.kind == Type::BigInt { cast(value, &Type::Decimal(19, 0))? } else { value };
         let function = if self.is_distinct { theirs::sum::sum_udaf() } else { exact_sum() };
-        let unchecked = Typed { expr: self.apply(function, vec![digits.expr]), kind: wide };
+        let unchecked = TypedExpr { expr: self.apply(function, vec![digits.expr]), kind: wide };
         Ok(KernelCall::new(format!("checked<{result}>"), vec![unchecked], result.clone()).running(
             move |operands, _| {
                 let sums = operands[0].array.as_primitive::<Decimal128Type>();
                 if result == Type::BigInt {
                     let narrow = |sum| {
                         i64::try_from(sum)
-                            .map_err(|_| Fault::OutOfRange.because("bigint overflow in a sum"))
+                            .map_err(|_| ErrorCode::OutOfRange.because("bigint overflow in a sum"))
                     };
                     return Ok(Arc::new(sums.try_unary::<_, Int64Type, _>(narrow)?) as ArrayRef);
                 }
@@ -271,22 +279,22 @@ impl Aggregation {
     }
 
     /// NaN wins only if there is nothing else. DataFusion's own depends on the order of rows.
-    fn floating_extreme(&self, name: &str, value: &Typed) -> Result<Typed> {
+    fn floating_extreme(&self, name: &str, value: &TypedExpr) -> Result<TypedExpr> {
         // Its own inverse, and the integers are in the order of the doubles.
         let flipped = |bits: i64| bits ^ (bits >> 63 & i64::MAX);
         let of_nan = if name == "max" { i64::MIN } else { i64::MAX };
-        let places = KernelCall::new(
+        let ranks = KernelCall::new(
             format!("place<{name}>"),
             vec![cast(value.clone(), &Type::Double)?],
             Type::BigInt,
         )
         .running(move |it, _| {
-            let place = |it: f64| if it.is_nan() { of_nan } else { flipped(it.to_bits() as i64) };
-            Ok(Arc::new(it[0].array.as_primitive::<Float64Type>().unary::<_, Int64Type>(place)))
+            let rank = |it: f64| if it.is_nan() { of_nan } else { flipped(it.to_bits() as i64) };
+            Ok(Arc::new(it[0].array.as_primitive::<Float64Type>().unary::<_, Int64Type>(rank)))
         });
         let number = KernelCall::new(
             format!("at_place<{name}>"),
-            vec![self.call(name, vec![places])?],
+            vec![self.call(name, vec![ranks])?],
             Type::Double,
         )
         .running(move |it, _| {
@@ -298,8 +306,8 @@ impl Aggregation {
     }
 }
 
-fn counted(unsigned: Expr) -> Typed {
-    Typed {
+fn counted(unsigned: Expr) -> TypedExpr {
+    TypedExpr {
         expr: datafusion::logical_expr::cast(unsigned, Type::BigInt.arrow()),
         kind: Type::BigInt,
     }
@@ -324,7 +332,7 @@ fn statistic(name: &str, arguments: usize) -> Option<Arc<AggregateUDF>> {
 #[cfg(test)]
 #[test]
 fn the_manual_lists_every_aggregate() {
-    let manual = include_str!("../../../../../../docs/sql-functions.md");
+    let manual = include_str!("../../../../../docs/sql-functions.md");
     let mut names = AGGREGATES.split(' ').chain(OF_WINDOWS.split(' '));
     assert_eq!(names.find(|name| !manual.contains(&format!("`{name}`"))), None);
 }

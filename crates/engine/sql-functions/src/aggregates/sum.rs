@@ -19,7 +19,7 @@ const OVERFLOWED: i128 = i128::MIN;
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct ExactSum(Signature);
 
-pub(super) fn exact_sum() -> Arc<AggregateUDF> {
+pub(crate) fn exact_sum() -> Arc<AggregateUDF> {
     Arc::new(ExactSum(Signature::any(1, Volatility::Immutable)).into())
 }
 

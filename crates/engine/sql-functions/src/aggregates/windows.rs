@@ -2,20 +2,24 @@
 
 use datafusion::functions_window as windows;
 use datafusion::logical_expr::{Expr, WindowFunctionDefinition, lit};
+use lakebinder_sql_syntax::{Result, Type, bad_argument, unsupported};
 
+use super::lead_lag::shift;
 use super::{Aggregation, counted};
-use crate::error::{Result, bad_argument, unsupported};
-use crate::functions::kernel::Typed;
-use crate::functions::operators::{cast, unified};
-use crate::functions::shift::shift;
-use crate::types::{Type, Value};
+use crate::kernel::TypedExpr;
+use crate::operators::{cast, unified};
+use crate::types::Value;
 
 impl Aggregation {
-    pub(super) fn of_window(&self, name: &str, arguments: &[Typed]) -> Result<Option<Typed>> {
+    pub(super) fn of_window(
+        &self,
+        name: &str,
+        arguments: &[TypedExpr],
+    ) -> Result<Option<TypedExpr>> {
         let apply = |function, arguments| {
             self.windowed(WindowFunctionDefinition::WindowUDF(function), arguments)
         };
-        let constant = |it: &Typed, least| match it.value() {
+        let constant = |it: &TypedExpr, least| match it.value() {
             Some(Value::Int(number))
                 if it.kind.is_integer() && (least..=i32::MAX.into()).contains(&number) =>
             {
@@ -24,11 +28,12 @@ impl Aggregation {
             Some(_) => bad_argument(format!("{name} needs a whole number of at least {least}")),
             None => unsupported(format!("{name} with a number that is not constant")),
         };
-        let like = |it: &Typed, function, more: Option<Expr>| Typed {
+        let like = |it: &TypedExpr, function, more: Option<Expr>| TypedExpr {
             expr: apply(function, [it.expr.clone()].into_iter().chain(more).collect()),
             ..it.clone()
         };
-        let fraction = |function| Typed { expr: apply(function, Vec::new()), kind: Type::Double };
+        let fraction =
+            |function| TypedExpr { expr: apply(function, Vec::new()), kind: Type::Double };
         Ok(Some(match (name, arguments) {
             ("row_number", []) => {
                 counted(apply(windows::row_number::row_number_udwf(), Vec::new()))
@@ -49,17 +54,17 @@ impl Aggregation {
                 if more.len() <= 2 && more.first().is_none_or(|it| it.kind.is_integer()) =>
             {
                 let distance = more.first().cloned().map_or_else(
-                    || Typed::constant(1_i64, Type::BigInt),
+                    || TypedExpr::constant(1_i64, Type::BigInt),
                     |it| cast(it, &Type::BigInt),
                 )?;
                 let default = more
                     .get(1)
                     .cloned()
-                    .map_or_else(|| Typed::constant(Value::Null, Type::Unknown), Ok)?;
+                    .map_or_else(|| TypedExpr::constant(Value::Null, Type::Unknown), Ok)?;
                 let (mut arguments, kind) =
                     unified(vec![it.clone(), default], "A value and its default")?;
                 arguments.insert(1, distance.expr);
-                Typed { expr: apply(shift(name == "lag", self.ignores_nulls), arguments), kind }
+                TypedExpr { expr: apply(shift(name == "lag", self.ignores_nulls), arguments), kind }
             }
             _ => return Ok(None),
         }))

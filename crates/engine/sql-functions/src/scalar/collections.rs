@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lakebinder_sql_syntax::{Result, Type, bad_argument};
+
 use super::dates::{self, Unit};
 use super::strings::joined;
 use super::{Call, Definition, check_size};
-use crate::error::{Result, bad_argument};
-use crate::types::{Type, Value, cast};
+use crate::types::{Value, cast};
 
-const LONGEST_SEQUENCE: usize = 50_000;
+const MAX_SEQUENCE_LENGTH: usize = 50_000;
 
 pub(super) static ALL: &[Definition] = &[
     ("cardinality", "array(T)->bigint", |c| Ok(c.list(0).len().into())),
@@ -99,10 +100,12 @@ pub(super) static ALL: &[Definition] = &[
     }),
     ("repeat", "?T,bigint->array(T)", |c| match usize::try_from(c.int(1)) {
         _ if c.value(1).is_null() => Ok(Value::Null),
-        Ok(count @ ..=LONGEST_SEQUENCE) => {
+        Ok(count @ ..=MAX_SEQUENCE_LENGTH) => {
             check_size(count * c.value(0).size()).map(|()| vec![c.value(0).clone(); count].into())
         }
-        _ => bad_argument(format!("The count of repeat must be between 0 and {LONGEST_SEQUENCE}")),
+        _ => {
+            bad_argument(format!("The count of repeat must be between 0 and {MAX_SEQUENCE_LENGTH}"))
+        }
     }),
     ("sequence", "bigint,bigint,[bigint]->array(bigint)", |c| {
         sequence(c, 1, |distance| Some(c.int(0).checked_add(distance)?.into()))
@@ -167,14 +170,14 @@ pub(super) fn checked_map(entries: Vec<Value<'_>>) -> Result<Value<'_>> {
 }
 
 /// The shorter are filled up with NULLs.
-pub(crate) fn zipped<'a>(arrays: &'a [Value<'a>]) -> Vec<Vec<Value<'a>>> {
+pub fn zipped<'a>(arrays: &'a [Value<'a>]) -> Vec<Vec<Value<'a>>> {
     let longest = arrays.iter().map(|array| array.list().len()).max().unwrap_or(0);
     (0..longest)
         .map(|position| arrays.iter().map(|array| array.at(position).into()).collect())
         .collect()
 }
 
-pub(super) fn sorted<'a>(items: &'a [Value<'a>]) -> Vec<&'a Value<'a>> {
+pub(crate) fn sorted<'a>(items: &'a [Value<'a>]) -> Vec<&'a Value<'a>> {
     let mut items: Vec<_> = items.iter().collect();
     items.sort();
     items
@@ -206,7 +209,7 @@ fn holds(items: &[Value<'_>], sought: &Value<'_>) -> Option<bool> {
     }
 }
 
-/// From 0, of an index that counts from 1 or from the end.
+/// The position from 0 of an index that counts from 1 or from the end.
 fn start_of(c: &Call<'_>) -> Result<Option<usize>> {
     match c.int(1) {
         0 => bad_argument("SQL array indices start at 1"),
@@ -239,12 +242,12 @@ fn sequence(
     if step == 0 || stop != start && (stop > start) != (step > 0) {
         return bad_argument("The step of sequence must lead from its start to its stop");
     }
-    let all = (0..=LONGEST_SEQUENCE as i64).map_while(|count| at(count.checked_mul(step)?));
+    let all = (0..=MAX_SEQUENCE_LENGTH as i64).map_while(|count| at(count.checked_mul(step)?));
     let items: Vec<_> =
         all.take_while(|it| if step > 0 { it.int() <= stop } else { it.int() >= stop }).collect();
-    if items.len() > LONGEST_SEQUENCE {
+    if items.len() > MAX_SEQUENCE_LENGTH {
         return bad_argument(format!(
-            "result of sequence function must not have more than {LONGEST_SEQUENCE} entries"
+            "result of sequence function must not have more than {MAX_SEQUENCE_LENGTH} entries"
         ));
     }
     Ok(items.into())

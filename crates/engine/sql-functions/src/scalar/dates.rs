@@ -2,12 +2,12 @@
 
 use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 use lakebinder_model::excerpt;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type, bad_argument};
 
-use super::date_formats::DateFormat;
 use super::{Call, Definition};
-use crate::error::{Fault, Result, bad_argument};
+use crate::date_formats::DateFormat;
 use crate::types::time::{self, DAY, Moment, SECOND, Zone, out_of_range};
-use crate::types::{Type, Value, text};
+use crate::types::{Value, text};
 
 macro_rules! part {
     ($names:literal, $signature:literal, $part:expr) => {
@@ -61,16 +61,16 @@ pub(super) static ALL: &[Definition] = &[
     ("from_unixtime", "double,bigint,bigint->zoned", |c| {
         from_unixtime(c, offset_zone(c.int(1).saturating_mul(60).saturating_add(c.int(2)))?)
     }),
-    ("$at_timezone", "D,varchar->D", |c| Ok(Value::Zoned(c.int(0), Zone::named(c.text(1))?))),
+    ("$at_timezone", "D,varchar->D", |c| Ok(Value::TimestampTz(c.int(0), Zone::named(c.text(1))?))),
     ("$at_timezone", "D,millis->D", |c| {
-        Ok(Value::Zoned(c.int(0), offset_zone(c.int(1) / 60_000)?))
+        Ok(Value::TimestampTz(c.int(0), offset_zone(c.int(1) / 60_000)?))
     }),
     ("$with_timezone", "D,varchar->D", |c| {
         Ok(time::in_zone(c.moment(0)?.local, Zone::named(c.text(1))?).value(c.result))
     }),
     ("to_iso8601", "D->varchar", |c| {
         let (moment, kind) = (c.moment(0)?, &c.types[0]);
-        let Type::Zoned(digits) = kind else {
+        let Type::TimestampTz(digits) = kind else {
             return Ok(moment.text(kind).replace(' ', "T").into());
         };
         let offset =
@@ -79,7 +79,7 @@ pub(super) static ALL: &[Definition] = &[
     }),
     ("from_iso8601_timestamp", "varchar->zoned", |c| {
         let moment = from_iso8601(c.text(0))?;
-        Ok(Value::Zoned(moment.instant().div_euclid(1000) * 1000, moment.zone))
+        Ok(Value::TimestampTz(moment.instant().div_euclid(1000) * 1000, moment.zone))
     }),
     ("from_iso8601_date", "varchar->date", |c| match c.text(0).contains('T') {
         true => invalid_format(c.text(0)),
@@ -117,7 +117,7 @@ pub(super) static ALL: &[Definition] = &[
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(crate) enum Unit {
+pub enum Unit {
     Micros(i64),
     /// On the calendar, whatever the clock does.
     Days(i64),
@@ -206,8 +206,8 @@ pub(super) fn add(moment: Moment, unit: Unit, count: i64) -> Result<Moment> {
     let local = unit.add(moment.local, count).ok_or_else(out_of_range)?;
     match unit {
         Unit::Micros(_) => Moment::of(
-            &Value::Zoned(Moment { local, ..moment }.instant(), moment.zone),
-            &Type::Zoned(6),
+            &Value::TimestampTz(Moment { local, ..moment }.instant(), moment.zone),
+            &Type::TimestampTz(6),
         ),
         _ => Ok(moment.showing(local)),
     }
@@ -242,7 +242,7 @@ fn shifted(c: &Call<'_>, position: usize, direction: i64) -> Result<Value<'stati
 fn interval(c: &Call<'_>, length: Option<i64>) -> Result<Value<'static>> {
     length
         .and_then(|it| text::fitting_integer(it, c.result))
-        .ok_or_else(|| Fault::OutOfRange.because("The interval is out of range"))
+        .ok_or_else(|| ErrorCode::OutOfRange.because("The interval is out of range"))
 }
 
 fn scaled(c: &Call<'_>, length: f64) -> Result<Value<'static>> {
@@ -256,7 +256,7 @@ fn offset_zone(minutes: i64) -> Result<Zone> {
 
 fn from_unixtime(c: &Call<'_>, zone: Zone) -> Result<Value<'static>> {
     let instant = ((c.double(0) * 1000.0).round() as i64).saturating_mul(1000);
-    time::date_time(instant).map(|_| Value::Zoned(instant, zone))
+    time::date_time(instant).map(|_| Value::TimestampTz(instant, zone))
 }
 
 fn invalid_format<T>(text: &str) -> Result<T> {

@@ -1,10 +1,9 @@
 //! JSON's functions. They take text or JSON, and most give NULL for text that is not JSON.
 
 use lakebinder_model::excerpt;
+use lakebinder_sql_syntax::{Result, Type, bad_argument};
 
 use super::{Call, Definition};
-use crate::error::{Result, bad_argument};
-use crate::types::Type;
 use crate::types::json::Json;
 
 macro_rules! of_text_or_json {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use lakebinder_sql_syntax::{Result, bad_argument};
+
 use super::collections::{checked_map, zipped};
 use super::{Call, Definition};
-use crate::error::{Result, bad_argument};
 use crate::types::Value;
 
 pub(super) static ALL: &[Definition] = &[

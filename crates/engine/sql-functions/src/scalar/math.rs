@@ -1,9 +1,10 @@
 //! Numbers, and choices among values.
 
-use super::kernel::Typed;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type, bad_argument};
+
 use super::{Call, Definition};
-use crate::error::{Fault, Result, bad_argument};
-use crate::types::{Type, Value, decimal, text};
+use crate::kernel::TypedExpr;
+use crate::types::{Value, decimal, text};
 
 macro_rules! of_a_double {
     ($names:literal, $work:expr) => {
@@ -96,7 +97,7 @@ pub(super) static ALL: &[Definition] = &[
 ];
 
 /// Rounding a decimal can add a digit or take the fraction away, which no signature can say.
-pub(super) fn decimal_types(name: &str, arguments: &[Option<Typed>]) -> Option<(Type, Type)> {
+pub(super) fn decimal_types(name: &str, arguments: &[Option<TypedExpr>]) -> Option<(Type, Type)> {
     let Type::Decimal(precision, scale) = arguments.first()?.as_ref()?.kind else { return None };
     let wider = Type::Decimal((precision + 1).min(38), scale);
     let result = match (name, arguments.len()) {
@@ -126,7 +127,7 @@ fn changed(
         kind => number().and_then(|it| text::fitting_integer(it.try_into().ok()?, kind)),
     };
     value.ok_or_else(|| {
-        Fault::OutOfRange.because(format!("The result is out of range for {}", c.result))
+        ErrorCode::OutOfRange.because(format!("The result is out of range for {}", c.result))
     })
 }
 

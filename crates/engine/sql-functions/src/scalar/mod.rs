@@ -1,44 +1,37 @@
-//! Trino's functions. Each is a signature, and what it makes of one row's values.
+//! Trino's scalar functions. Each has a signature, and a body that takes the values of one row.
 
-pub(crate) mod aggregates;
-mod collections;
-pub(crate) mod date_formats;
-mod dates;
-pub(crate) mod deferred;
-mod frames;
+pub(crate) mod collections;
+pub(crate) mod dates;
 mod json;
-pub(crate) mod kernel;
 mod lambdas;
 mod math;
-pub(crate) mod operators;
 mod patterns;
-mod shift;
 mod signature;
 mod strings;
-mod sum;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use datafusion::logical_expr::Expr;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type, bad_argument};
 
-pub(crate) use self::collections::zipped;
-use self::deferred::Deferred;
-use self::kernel::{KernelCall, Operand, Typed};
-pub(crate) use self::patterns::like;
+pub use self::collections::zipped;
+pub use self::patterns::like;
 use self::signature::{Bindings, Pattern, Signature};
-pub(crate) use self::strings::format;
-use crate::error::{Fault, Result, bad_argument};
+pub use self::strings::format;
+use crate::compiled::CompiledExpr;
+use crate::kernel::{KernelCall, Operand, TypedExpr};
+use crate::operators;
+use crate::types::Value;
 use crate::types::arrays::{Builder, Reader, build};
 use crate::types::time::Moment;
-use crate::types::{Type, Value};
 
 /// The most that one string, array or map may hold, where a function could make it grow.
-const MOST_VALUE_BYTES: usize = 32 << 20;
+const MAX_VALUE_BYTES: usize = 32 << 20;
 
-pub(crate) type Run = for<'a> fn(&'a Call<'a>) -> Result<Value<'a>>;
+pub type Run = for<'a> fn(&'a Call<'a>) -> Result<Value<'a>>;
 
-/// Its names, its signature and its work. A signature that starts with `?` sees NULLs, where any
+/// A function's names, its signature and its body. A signature that starts with `?` sees NULLs, where any
 /// other gives NULL for them; one with `!` gives another value each time.
 type Definition = (&'static str, &'static str, Run);
 
@@ -77,7 +70,7 @@ fn definitions() -> impl Iterator<Item = &'static Definition> {
 }
 
 /// One row's arguments, without the lambdas.
-pub(crate) struct Call<'a> {
+pub struct Call<'a> {
     pub values: &'a [Value<'a>],
     pub types: &'a [Type],
     pub result: &'a Type,
@@ -87,7 +80,7 @@ pub(crate) struct Call<'a> {
 }
 
 struct Lambda {
-    body: Deferred,
+    body: CompiledExpr,
     parameters: Vec<Type>,
     result: Type,
     /// Which of the kernel's operands it has captured.
@@ -95,6 +88,7 @@ struct Lambda {
 }
 
 impl<'a> Call<'a> {
+    #[inline]
     pub fn value(&self, position: usize) -> &'a Value<'a> {
         self.values.get(position).unwrap_or(&Value::Null)
     }
@@ -103,7 +97,7 @@ impl<'a> Call<'a> {
         self.values.get(position)
     }
 
-    fn int(&self, position: usize) -> i64 {
+    pub(crate) fn int(&self, position: usize) -> i64 {
         self.value(position).int()
     }
 
@@ -115,6 +109,7 @@ impl<'a> Call<'a> {
         self.value(position).text()
     }
 
+    #[inline]
     pub fn list(&self, position: usize) -> &'a [Value<'a>] {
         self.value(position).list()
     }
@@ -146,18 +141,18 @@ impl<'a> Call<'a> {
 }
 
 fn check_size(bytes: usize) -> Result<()> {
-    match bytes > MOST_VALUE_BYTES {
-        true => bad_argument(format!("The result would be over {} MiB", MOST_VALUE_BYTES >> 20)),
+    match bytes > MAX_VALUE_BYTES {
+        true => bad_argument(format!("The result would be over {} MiB", MAX_VALUE_BYTES >> 20)),
         false => Ok(()),
     }
 }
 
 /// A function that has no signature, for arguments that the caller has checked.
-pub(crate) fn row_by_row(name: &str, arguments: Vec<Typed>, result: Type, run: Run) -> Typed {
+pub fn row_by_row(name: &str, arguments: Vec<TypedExpr>, result: Type, run: Run) -> TypedExpr {
     assemble(KernelCall::new(name, arguments, result), Vec::new(), true, run)
 }
 
-fn assemble(call: KernelCall, lambdas: Vec<Lambda>, sees_nulls: bool, run: Run) -> Typed {
+fn assemble(call: KernelCall, lambdas: Vec<Lambda>, sees_nulls: bool, run: Run) -> TypedExpr {
     let types: Vec<_> = call.arguments.iter().map(|argument| argument.kind.clone()).collect();
     let result = call.result.clone();
     call.running(move |operands, rows| {
@@ -189,20 +184,20 @@ fn assemble(call: KernelCall, lambdas: Vec<Lambda>, sees_nulls: bool, run: Run) 
 
 /// Plans the lambda at a position among the arguments, for parameters of these types. Gives those
 /// parameters, and its body.
-pub(crate) type PlanLambda<'a> = dyn FnMut(usize, &[Type]) -> Result<(Vec<Expr>, Typed)> + 'a;
+pub type PlanLambda<'a> = dyn FnMut(usize, &[Type]) -> Result<(Vec<Expr>, TypedExpr)> + 'a;
 
-pub(crate) fn call(name: &str, arguments: Vec<Typed>) -> Result<Typed> {
-    let no_lambda = &mut |_, _: &[Type]| Fault::Internal.err("There is no lambda");
+pub fn call(name: &str, arguments: Vec<TypedExpr>) -> Result<TypedExpr> {
+    let no_lambda = &mut |_, _: &[Type]| ErrorCode::Internal.err("There is no lambda");
     call_with_lambdas(name, arguments.into_iter().map(Some).collect(), &[], no_lambda)
 }
 
-/// A lambda's place among the arguments is `None`.
-pub(crate) fn call_with_lambdas(
+/// A lambda's position among the arguments is `None`.
+pub fn call_with_lambdas(
     name: &str,
-    mut arguments: Vec<Option<Typed>>,
+    mut arguments: Vec<Option<TypedExpr>>,
     groups: &[Expr],
     plan_lambda: &mut PlanLambda<'_>,
-) -> Result<Typed> {
+) -> Result<TypedExpr> {
     let Some((wider, result)) = math::decimal_types(name, &arguments) else {
         return resolve(name, arguments, groups, plan_lambda);
     };
@@ -212,12 +207,12 @@ pub(crate) fn call_with_lambdas(
 
 fn resolve(
     name: &str,
-    arguments: Vec<Option<Typed>>,
+    arguments: Vec<Option<TypedExpr>>,
     groups: &[Expr],
     plan_lambda: &mut PlanLambda<'_>,
-) -> Result<Typed> {
+) -> Result<TypedExpr> {
     let Some(overloads) = FUNCTIONS.get(name) else {
-        return Fault::FunctionNotFound
+        return ErrorCode::FunctionNotFound
             .err(format!("Function '{}' not registered", lakebinder_model::excerpt(name)));
     };
     let fitting = overloads.iter().find_map(|function| {
@@ -239,7 +234,7 @@ fn resolve(
         let taken = overloads.iter().map(|it| {
             it.written.trim_start_matches(['?', '!']).split("->").next().unwrap_or_default()
         });
-        return Fault::FunctionNotFound.err(format!(
+        return ErrorCode::FunctionNotFound.err(format!(
             "Unexpected parameters ({}) for function {name}. Expected: {name}({})",
             given.collect::<Vec<_>>().join(", "),
             taken.collect::<Vec<_>>().join(&format!("), {name}("))
@@ -256,12 +251,12 @@ fn resolve(
     }
     let mut lambdas = Vec::new();
     for (parameters, columns, body) in bodies {
-        let (deferred, captures) = Deferred::new(body.expr, &columns, groups)?;
+        let (compiled, captures) = CompiledExpr::new(body.expr, &columns, groups)?;
         let start = call.arguments.len() + call.captures.len();
-        call.name += &deferred.label();
-        call.is_volatile |= deferred.is_volatile();
+        call.name += &compiled.label();
+        call.is_volatile |= compiled.is_volatile();
         lambdas.push(Lambda {
-            body: deferred,
+            body: compiled,
             parameters,
             result: body.kind,
             captures: start..start + captures.len(),
@@ -271,8 +266,8 @@ fn resolve(
     Ok(assemble(call, lambdas, function.written.starts_with('?'), function.run))
 }
 
-/// Its parameters' types, their columns, and its body.
-type PlannedLambda = (Vec<Type>, Vec<Expr>, Typed);
+/// A lambda's parameter types, their columns, and its body.
+type PlannedLambda = (Vec<Type>, Vec<Expr>, TypedExpr);
 
 /// A body can widen a type that the parameters have too, as in `reduce`. Then they are planned again.
 fn plan_lambdas(
@@ -290,7 +285,7 @@ fn plan_lambdas(
             let types = resolved(bindings);
             let (columns, body) = plan_lambda(position, &types)?;
             if bindings.bind(result, &body.kind).is_none() {
-                return Fault::TypeMismatch.err(format!(
+                return ErrorCode::TypeMismatch.err(format!(
                     "The lambda gives {}, not {}",
                     body.kind,
                     bindings.resolve(result)
@@ -302,7 +297,7 @@ fn plan_lambdas(
         }
         return Ok(bodies);
     }
-    Fault::TypeMismatch
+    ErrorCode::TypeMismatch
         .err("The lambda widens the type of its own parameter at each step; cast its result")
 }
 

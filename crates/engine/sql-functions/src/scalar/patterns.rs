@@ -6,14 +6,14 @@ use std::rc::Rc;
 use datafusion::logical_expr::{Expr, Like};
 use fancy_regex::{Captures, Regex, RegexBuilder};
 use lakebinder_model::excerpt;
+use lakebinder_sql_syntax::{Result, Type, bad_argument};
 
-use super::kernel::Typed;
 use super::{Call, Definition, check_size};
-use crate::error::{Result, bad_argument};
-use crate::types::{Type, Value};
+use crate::kernel::TypedExpr;
+use crate::types::Value;
 
-const MOST_BACKTRACKS: usize = 1_000_000;
-const REMEMBERED: usize = 32;
+const MAX_BACKTRACKS: usize = 1_000_000;
+const CACHED: usize = 32;
 
 pub(super) static ALL: &[Definition] = &[
     ("$like", "varchar,varchar,[varchar]->boolean", |c| {
@@ -83,8 +83,9 @@ fn parts(pattern: &str, escape: Option<&str>) -> Result<Vec<Part>> {
 }
 
 /// Takes the text, the pattern and perhaps an escape.
-pub(crate) fn like(mut arguments: Vec<Typed>) -> Result<Typed> {
-    let constant = |it: &Typed| it.value().filter(|value| it.kind.is_text() && !value.is_null());
+pub fn like(mut arguments: Vec<TypedExpr>) -> Result<TypedExpr> {
+    let constant =
+        |it: &TypedExpr| it.value().filter(|value| it.kind.is_text() && !value.is_null());
     let constants: Option<Vec<_>> = arguments[1..].iter().map(constant).collect();
     let Some(constants) = constants.filter(|_| matches!(arguments[0].kind, Type::Varchar(_)))
     else {
@@ -100,10 +101,10 @@ pub(crate) fn like(mut arguments: Vec<Typed>) -> Result<Typed> {
             Part::Exactly(character) => character,
         });
     }
-    let pattern = Typed::constant(pattern, Type::TEXT)?.expr;
+    let pattern = TypedExpr::constant(pattern, Type::TEXT)?.expr;
     let like =
         Like::new(false, Box::new(arguments.swap_remove(0).expr), Box::new(pattern), None, false);
-    Ok(Typed::boolean(Expr::Like(like)))
+    Ok(TypedExpr::boolean(Expr::Like(like)))
 }
 
 /// In Trino, the short classes are of ASCII, and `$` also matches before a last line break.
@@ -143,7 +144,7 @@ fn compiled(pattern: &str, text: &str) -> Result<Rc<Regex>> {
             return Ok(Rc::clone(regex));
         }
         let regex = match RegexBuilder::new(&translated(pattern, ends_in_break))
-            .backtrack_limit(MOST_BACKTRACKS)
+            .backtrack_limit(MAX_BACKTRACKS)
             .build()
         {
             Ok(regex) => Rc::new(regex),
@@ -154,7 +155,7 @@ fn compiled(pattern: &str, text: &str) -> Result<Rc<Regex>> {
                 ));
             }
         };
-        known.truncate(REMEMBERED);
+        known.truncate(CACHED);
         known.insert(0, (pattern.to_owned(), ends_in_break, Rc::clone(&regex)));
         Ok(regex)
     })
@@ -169,10 +170,10 @@ fn is_match(text: &str, pattern: &str) -> Result<Value<'static>> {
 }
 
 /// Unlike Rust's, Java's search finds an empty match straight after another.
-fn matches<'a>(c: &Call<'a>, most: usize) -> Result<Vec<Captures<'a, str>>> {
+fn matches<'a>(c: &Call<'a>, max: usize) -> Result<Vec<Captures<'a, str>>> {
     let (regex, text) = (compiled(c.text(1), c.text(0))?, c.text(0));
     let (mut all, mut start) = (Vec::new(), 0);
-    while all.len() < most && start <= text.len() {
+    while all.len() < max && start <= text.len() {
         let Some(found) = regex.captures_from_pos(text, start).or_else(given_up)? else { break };
         let range = whole(&found);
         start = range.end
@@ -190,7 +191,7 @@ fn whole(found: &Captures<'_, str>) -> std::ops::Range<usize> {
     found.get(0).map_or(0..0, |it| it.range())
 }
 
-fn groups<'a>(c: &Call<'a>, most: usize) -> Result<Vec<Value<'a>>> {
+fn groups<'a>(c: &Call<'a>, max: usize) -> Result<Vec<Value<'a>>> {
     let count = compiled(c.text(1), c.text(0))?.captures_len();
     let Some(group) = usize::try_from(c.int(2)).ok().filter(|group| *group < count) else {
         return bad_argument(format!(
@@ -199,10 +200,7 @@ fn groups<'a>(c: &Call<'a>, most: usize) -> Result<Vec<Value<'a>>> {
             c.int(2)
         ));
     };
-    Ok(matches(c, most)?
-        .iter()
-        .map(|found| found.get(group).map(|it| it.as_str()).into())
-        .collect())
+    Ok(matches(c, max)?.iter().map(|found| found.get(group).map(|it| it.as_str()).into()).collect())
 }
 
 fn between<'a>(text: &'a str, found: &[Captures<'_, str>]) -> impl Iterator<Item = &'a str> {

@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use crate::types::Type;
+use lakebinder_sql_syntax::Type;
 
 #[derive(Debug)]
 pub(super) enum Pattern {
@@ -40,11 +40,11 @@ impl Pattern {
                 name,
                 split(inside.strip_suffix(')')?).map(Self::parse).collect::<Option<_>>()?,
             ),
-            (_, "zoned") => Self::Exactly(Type::Zoned(3)),
+            (_, "zoned") => Self::Exactly(Type::TimestampTz(3)),
             (_, "millis") => Self::Exactly(Type::Millis),
             (_, "months") => Self::Exactly(Type::Months),
             _ if text.len() == 1 => Self::Variable(text.chars().next()?),
-            _ => Self::Exactly(crate::syntax::trino_type(text).ok()?),
+            _ => Self::Exactly(lakebinder_sql_syntax::parse_type(text).ok()?),
         })
     }
 
@@ -91,7 +91,8 @@ impl Bindings {
                 self.bind(pattern, &Type::Varchar(Some(*length)))
             }
             (Pattern::Variable(letter), _) => {
-                let is_dated = matches!(kind, Type::Date | Type::Timestamp(_) | Type::Zoned(_));
+                let is_dated =
+                    matches!(kind, Type::Date | Type::Timestamp(_) | Type::TimestampTz(_));
                 let fits = match letter {
                     'N' => kind.is_number(),
                     'I' => kind.is_integer(),

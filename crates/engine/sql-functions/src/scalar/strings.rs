@@ -5,13 +5,13 @@ use base64::Engine;
 use base64::prelude::{
     BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE, BASE64_URL_SAFE_NO_PAD,
 };
+use lakebinder_sql_syntax::{Result, Type, bad_argument};
 use md5::Digest;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::collections::checked_map;
 use super::{Call, Definition, check_size};
-use crate::error::{Result, bad_argument};
-use crate::types::{Type, Value, decimal, text};
+use crate::types::{Value, decimal, text};
 
 pub(super) static ALL: &[Definition] = &[
     ("length", "varchar->bigint", |c| Ok(c.text(0).chars().count().into())),
@@ -83,7 +83,7 @@ pub(super) static ALL: &[Definition] = &[
         match c.optional(2).map_or(i64::MAX, Value::int) {
             ..=0 => bad_argument("Limit must be positive"),
             _ if c.text(1).is_empty() => bad_argument("The delimiter may not be the empty string"),
-            most => Ok(c.text(0).splitn(most as usize, c.text(1)).collect()),
+            max => Ok(c.text(0).splitn(max as usize, c.text(1)).collect()),
         }
     }),
     ("split_part", "S,varchar,bigint->S", |c| match c.int(2) {
@@ -289,7 +289,7 @@ fn url_part(c: &Call<'_>, name: &str) -> Result<Value<'static>> {
 }
 
 /// Java's `%s`, `%d`, `%f`, `%x` and `%b`, with a position, a width, a precision and the flags `-0,+`.
-pub(crate) fn format<'a>(c: &'a Call<'a>) -> Result<Value<'a>> {
+pub fn format<'a>(c: &'a Call<'a>) -> Result<Value<'a>> {
     let (mut out, mut rest, mut next) = (String::new(), c.text(0), 1..);
     while let Some((before, after)) = rest.split_once('%') {
         out += before;

@@ -6,16 +6,16 @@ use datafusion::arrow::array::*;
 use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::datatypes::*;
 use datafusion::common::ScalarValue;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
 use super::time::Zone;
-use super::{Type, Value};
-use crate::error::{Fault, Result};
+use super::{ToArrow, Value};
 
 /// The memory pool does not see a column while it is being built.
-const MOST_BUILT_BYTES: usize = 1 << 30;
+const MAX_BUILT_BYTES: usize = 1 << 30;
 
-/// Reads an array that is held as [`Type::arrow`] says.
-pub(crate) struct Reader<'a>(Box<dyn Fn(usize) -> Value<'a> + 'a>);
+/// Reads an array that is held as [`arrow`](crate::ToArrow::arrow) says.
+pub struct Reader<'a>(Box<dyn Fn(usize) -> Value<'a> + 'a>);
 
 impl<'a> Reader<'a> {
     pub fn new(array: &'a dyn Array, kind: &Type) -> Self {
@@ -42,8 +42,8 @@ impl<'a> Reader<'a> {
             Type::Real => of(array.as_primitive::<Float32Type>(), |it| Value::Double(it.into())),
             Type::Double => of(array.as_primitive::<Float64Type>(), Value::Double),
             Type::Decimal(..) => of(array.as_primitive::<Decimal128Type>(), Value::Decimal),
-            Type::Zoned(_) => of(array.as_primitive::<Decimal128Type>(), |packed| {
-                Value::Zoned((packed >> 16) as i64, Zone(packed as u16))
+            Type::TimestampTz(_) => of(array.as_primitive::<Decimal128Type>(), |packed| {
+                Value::TimestampTz((packed >> 16) as i64, Zone(packed as u16))
             }),
             Type::Varchar(_) | Type::Char(_) | Type::Json | Type::Uuid => {
                 of(array.as_string_view(), Value::from)
@@ -71,12 +71,13 @@ impl<'a> Reader<'a> {
         }
     }
 
+    #[inline]
     pub fn get(&self, row: usize) -> Value<'a> {
         self.0(row)
     }
 }
 
-pub(crate) struct Builder {
+pub struct Builder {
     kind: Type,
     nulls: NullBufferBuilder,
     values: Values,
@@ -99,7 +100,7 @@ impl Builder {
         let values = match kind {
             Type::Unknown | Type::Boolean => Values::Bools(BooleanBufferBuilder::new(0)),
             Type::Real | Type::Double => Values::Doubles(Vec::new()),
-            Type::Decimal(..) | Type::Zoned(_) => Values::Wide(Vec::new()),
+            Type::Decimal(..) | Type::TimestampTz(_) => Values::Wide(Vec::new()),
             Type::Varchar(_) | Type::Char(_) | Type::Json | Type::Uuid => {
                 Values::Texts(StringViewBuilder::with_capacity(0))
             }
@@ -115,14 +116,16 @@ impl Builder {
         Self { kind: kind.clone(), nulls: NullBufferBuilder::new(0), values, bytes: 0 }
     }
 
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
+    #[inline]
     pub fn push(&mut self, value: &Value<'_>) -> Result<()> {
         self.bytes += value.size();
-        if self.bytes > MOST_BUILT_BYTES {
-            return Fault::Memory
+        if self.bytes > MAX_BUILT_BYTES {
+            return ErrorCode::Memory
                 .err("The values of one column take over 1 GiB for one batch of rows");
         }
         self.append(value);
@@ -135,7 +138,7 @@ impl Builder {
             (Values::Bools(truths), _) => truths.append(value.is_true()),
             (Values::Ints(numbers), _) => numbers.push(value.int()),
             (Values::Doubles(numbers), _) => numbers.push(value.double()),
-            (Values::Wide(numbers), Value::Zoned(instant, zone)) => {
+            (Values::Wide(numbers), Value::TimestampTz(instant, zone)) => {
                 numbers.push(i128::from(*instant) << 16 | i128::from(zone.0));
             }
             (Values::Wide(numbers), _) => numbers.push(value.exact()),
@@ -207,7 +210,7 @@ impl Builder {
     }
 }
 
-pub(crate) fn list_of(
+pub fn list_of(
     offsets: OffsetBuffer<i32>,
     items: ArrayRef,
     nulls: Option<datafusion::arrow::buffer::NullBuffer>,
@@ -216,17 +219,14 @@ pub(crate) fn list_of(
     Arc::new(ListArray::new(Arc::new(field), offsets, items, nulls))
 }
 
-pub(crate) fn build<'a>(
-    kind: &Type,
-    values: impl IntoIterator<Item = &'a Value<'a>>,
-) -> Result<ArrayRef> {
+pub fn build<'a>(kind: &Type, values: impl IntoIterator<Item = &'a Value<'a>>) -> Result<ArrayRef> {
     let mut builder = Builder::new(kind);
     values.into_iter().try_for_each(|value| builder.push(value))?;
     Ok(builder.finish())
 }
 
 /// Applies `change` to each value but NULL.
-pub(crate) fn map_values(
+pub fn map_values(
     array: &dyn Array,
     (from, to): (&Type, &Type),
     change: impl for<'a> Fn(&'a Value<'a>) -> Result<Value<'a>>,
@@ -238,21 +238,17 @@ pub(crate) fn map_values(
     Ok(builder.finish())
 }
 
-pub(crate) fn scalar(value: &Value<'_>, kind: &Type) -> Result<ScalarValue> {
+pub fn scalar(value: &Value<'_>, kind: &Type) -> Result<ScalarValue> {
     Ok(ScalarValue::try_from_array(&build(kind, [value])?, 0)?)
 }
 
 /// `None` if the scalar is not held as `kind` is.
-pub(crate) fn value_of(scalar: &ScalarValue, kind: &Type) -> Option<Value<'static>> {
+pub fn value_of(scalar: &ScalarValue, kind: &Type) -> Option<Value<'static>> {
     let array = scalar.to_array().ok().filter(|array| *array.data_type() == kind.arrow())?;
     Some(Reader::new(&array, kind).get(0).into_owned())
 }
 
-pub(crate) fn batch_of(
-    schema: SchemaRef,
-    columns: Vec<ArrayRef>,
-    rows: usize,
-) -> Result<RecordBatch> {
+pub fn batch_of(schema: SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
 }

@@ -1,13 +1,13 @@
 //! Trino's casts.
 
 use lakebinder_model::excerpt;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
 use super::json::{self, Json};
 use super::time::Moment;
-use super::{Type, Value, decimal, text};
-use crate::error::{Fault, Result};
+use super::{Value, decimal, text};
 
-pub(crate) fn exists(from: &Type, to: &Type) -> bool {
+pub fn exists(from: &Type, to: &Type) -> bool {
     use Type::*;
     let is_plain = |kind: &Type| kind.is_number() || kind.is_text() || *kind == Boolean;
     match (from, to) {
@@ -26,21 +26,21 @@ pub(crate) fn exists(from: &Type, to: &Type) -> bool {
         (plain, Json) | (Json, plain) => is_plain(plain),
         (Varchar(_) | Char(_), _) => !to.is_nested() && !matches!(to, Months | Millis | Unknown),
         (_, Varchar(_)) => !from.is_nested() && *from != Binary,
-        (Date | Timestamp(_) | Zoned(_), Date | Timestamp(_) | Zoned(_)) => true,
-        (Time(_) | Timestamp(_) | Zoned(_), Time(_)) => true,
+        (Date | Timestamp(_) | TimestampTz(_), Date | Timestamp(_) | TimestampTz(_)) => true,
+        (Time(_) | Timestamp(_) | TimestampTz(_), Time(_)) => true,
         _ => is_plain(from) && is_plain(to) && !to.is_text(),
     }
 }
 
 /// Whether the values stay as they are held.
-pub(crate) fn changes_nothing(from: &Type, to: &Type) -> bool {
+pub fn changes_nothing(from: &Type, to: &Type) -> bool {
     use Type::*;
     match (from, to) {
         (Varchar(_), Varchar(None)) => true,
         (Varchar(Some(own)), Varchar(Some(other))) | (Char(own), Char(other)) => own <= other,
         (Time(own), Time(other))
         | (Timestamp(own), Timestamp(other))
-        | (Zoned(own), Zoned(other)) => own <= other,
+        | (TimestampTz(own), TimestampTz(other)) => own <= other,
         (Array(own), Array(other)) | (Map(own), Map(other)) => changes_nothing(own, other),
         (Row(own), Row(other)) => {
             own.iter().zip(other.iter()).all(|(a, b)| changes_nothing(&a.kind, &b.kind))
@@ -49,9 +49,9 @@ pub(crate) fn changes_nothing(from: &Type, to: &Type) -> bool {
     }
 }
 
-pub(crate) fn cast<'a>(value: &'a Value<'a>, from: &Type, to: &Type) -> Result<Value<'a>> {
-    let refusal = |fault: Fault| {
-        fault.because(format!("Cannot cast '{}' to {to}", excerpt(&text::render(value, from))))
+pub fn cast<'a>(value: &'a Value<'a>, from: &Type, to: &Type) -> Result<Value<'a>> {
+    let failure = |code: ErrorCode| {
+        code.because(format!("Cannot cast '{}' to {to}", excerpt(&text::render(value, from))))
     };
     Ok(match (value, from, to) {
         (Value::Null, ..) => Value::Null,
@@ -72,23 +72,21 @@ pub(crate) fn cast<'a>(value: &'a Value<'a>, from: &Type, to: &Type) -> Result<V
         (Value::List(items), ..) => {
             items.iter().map(|item| cast(item, from.item(), to.item())).collect::<Result<_>>()?
         }
-        (Value::Text(text), Type::Char(length), Type::Varchar(most)) => {
-            text::truncated(&text::padded(text, *length), most.unwrap_or(u32::MAX))
-                .to_owned()
-                .into()
+        (Value::Text(text), Type::Char(length), Type::Varchar(max)) => {
+            text::truncated(&text::padded(text, *length), max.unwrap_or(u32::MAX)).to_owned().into()
         }
         (Value::Text(text), ..) => text::parse(text, to)
             .filter(|parsed| is_spelled_as_in_java(text, parsed, to))
-            .ok_or_else(|| refusal(Fault::InvalidCast))?,
-        (_, _, Type::Varchar(most)) => {
+            .ok_or_else(|| failure(ErrorCode::InvalidCast))?,
+        (_, _, Type::Varchar(max)) => {
             let text = match value {
                 Value::Double(number) => text::scientific(*number, from),
                 _ => text::render(value, from).into_owned(),
             };
-            let fits = most.is_none_or(|most| text.len() <= most as usize);
-            fits.then_some(text).ok_or_else(|| refusal(Fault::InvalidCast))?.into()
+            let fits = max.is_none_or(|max| text.len() <= max as usize);
+            fits.then_some(text).ok_or_else(|| failure(ErrorCode::InvalidCast))?.into()
         }
-        (_, _, Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::Zoned(_)) => {
+        (_, _, Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::TimestampTz(_)) => {
             Moment::of(value, from)?.value(to)
         }
         _ => {
@@ -96,7 +94,7 @@ pub(crate) fn cast<'a>(value: &'a Value<'a>, from: &Type, to: &Type) -> Result<V
                 || value.double().is_nan()
                 || from.is_floating() && *to == Type::BigInt;
             number(value, from, to).ok_or_else(|| {
-                refusal(if is_by_digits { Fault::InvalidCast } else { Fault::OutOfRange })
+                failure(if is_by_digits { ErrorCode::InvalidCast } else { ErrorCode::OutOfRange })
             })?
         }
     })

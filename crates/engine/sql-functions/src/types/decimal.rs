@@ -1,19 +1,20 @@
 //! Decimals as integers without their point. All rounding is half away from zero.
 
 use datafusion::arrow::datatypes::i256;
+use lakebinder_sql_syntax::{ErrorCode, Result};
 
-use crate::error::{Fault, Result};
-
+#[inline]
 pub(crate) fn power(digits: u8) -> i128 {
     10_i128.pow(digits.min(38).into())
 }
 
+#[inline]
 pub(crate) fn fitting(number: i128, precision: u8) -> Option<i128> {
     (number.unsigned_abs() < power(precision).unsigned_abs()).then_some(number)
 }
 
 pub(crate) fn overflow<T>(number: Option<T>) -> Result<T> {
-    number.ok_or_else(|| Fault::OutOfRange.because("Decimal overflow"))
+    number.ok_or_else(|| ErrorCode::OutOfRange.because("Decimal overflow"))
 }
 
 /// `dividend * 10^shift / divisor`, for a divisor that is not 0.
@@ -27,6 +28,7 @@ pub(crate) fn divide(dividend: i128, shift: u8, divisor: i128) -> Option<i128> {
     if is_half { quotient + away } else { quotient }.to_i128()
 }
 
+#[inline]
 pub(crate) fn rescale(number: i128, from: u8, to: u8) -> Option<i128> {
     if to >= from {
         return number.checked_mul(power(to - from));
@@ -36,7 +38,7 @@ pub(crate) fn rescale(number: i128, from: u8, to: u8) -> Option<i128> {
 }
 
 /// Also takes an exponent. `None` if it is no number, or has over 38 digits at this scale.
-pub(crate) fn parse(text: &str, scale: u8) -> Option<i128> {
+pub fn parse(text: &str, scale: u8) -> Option<i128> {
     let (number, exponent) = match text.split_once(['e', 'E']) {
         Some((number, exponent)) => (number, exponent.parse::<i16>().ok()?),
         None => (text, 0),
@@ -67,6 +69,7 @@ pub(crate) fn to_text(number: i128, scale: u8) -> String {
     format!("{sign}{whole}{}{fraction}", if scale > 0 { "." } else { "" })
 }
 
+#[inline]
 pub(crate) fn to_double(number: i128, scale: u8) -> f64 {
     if number.unsigned_abs() < 1 << 53 && scale <= 22 {
         return number as f64 / power(scale) as f64;

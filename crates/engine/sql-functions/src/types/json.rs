@@ -4,18 +4,18 @@ use std::borrow::Cow;
 use std::fmt;
 
 use lakebinder_model::excerpt;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type, bad_argument};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Type, Value, cast, decimal, text};
-use crate::error::{Fault, Result, bad_argument};
+use super::{Value, cast, decimal, text};
 
-const MOST_DEPTH: usize = 128;
+const MAX_DEPTH: usize = 128;
 
 /// One valid JSON value, without blanks around it.
 #[derive(Clone, Copy)]
-pub(crate) struct Json<'a>(pub &'a str);
+pub struct Json<'a>(pub &'a str);
 
 #[derive(Deserialize)]
 struct Unescaped<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -43,6 +43,7 @@ impl<'a> Json<'a> {
         serde_json::from_str::<&RawValue>(text).map(|raw| Self(raw.get()))
     }
 
+    #[inline]
     pub fn is_null(self) -> bool {
         self.0 == "null"
     }
@@ -60,6 +61,7 @@ impl<'a> Json<'a> {
     }
 
     /// The text of a string, a number or a boolean.
+    #[inline]
     pub fn scalar(self) -> Option<Cow<'a, str>> {
         match self.0.as_bytes().first()? {
             b'"' => serde_json::from_str(self.0).ok().map(|Unescaped(text)| text),
@@ -75,8 +77,8 @@ impl<'a> Json<'a> {
     }
 
     fn write(self, out: &mut String, sorts_keys: bool, depth: usize) -> Result<()> {
-        if depth > MOST_DEPTH {
-            return bad_argument(format!("The JSON nests over {MOST_DEPTH} levels deep"));
+        if depth > MAX_DEPTH {
+            return bad_argument(format!("The JSON nests over {MAX_DEPTH} levels deep"));
         }
         if let Some(mut members) = self.members() {
             if sorts_keys {
@@ -99,24 +101,24 @@ impl<'a> Json<'a> {
 
     /// Trino's cast from JSON.
     pub fn cast(self, to: &Type) -> Result<Value<'static>> {
-        let refusal =
-            || Fault::InvalidCast.because(format!("Cannot cast '{}' to {to}", excerpt(self.0)));
+        let failure =
+            || ErrorCode::InvalidCast.because(format!("Cannot cast '{}' to {to}", excerpt(self.0)));
         Ok(match to {
             Type::Json => self.compact(true)?.into(),
             _ if self.is_null() => Value::Null,
             Type::Array(item) => self
                 .items()
-                .ok_or_else(refusal)?
+                .ok_or_else(failure)?
                 .into_iter()
                 .map(|it| it.cast(item))
                 .collect::<Result<_>>()?,
             Type::Map(_) => {
                 let (key_type, value_type) = to.key_and_value();
                 let entry = |(key, value): (Cow<'_, str>, Self)| {
-                    let key = text::parse(&key, key_type).ok_or_else(refusal)?.into_owned();
+                    let key = text::parse(&key, key_type).ok_or_else(failure)?.into_owned();
                     Ok(Value::entry(key, value.cast(value_type)?))
                 };
-                self.members().ok_or_else(refusal)?.into_iter().map(entry).collect::<Result<_>>()?
+                self.members().ok_or_else(failure)?.into_iter().map(entry).collect::<Result<_>>()?
             }
             Type::Row(members) => {
                 let by_name = |found: Vec<(Cow<'a, str>, Self)>| {
@@ -129,7 +131,7 @@ impl<'a> Json<'a> {
                         .collect()
                 };
                 let values = self.members().map(by_name).or_else(|| self.items());
-                let values = values.filter(|it| it.len() == members.len()).ok_or_else(refusal)?;
+                let values = values.filter(|it| it.len() == members.len()).ok_or_else(failure)?;
                 values
                     .into_iter()
                     .zip(members.iter())
@@ -137,7 +139,7 @@ impl<'a> Json<'a> {
                     .collect::<Result<_>>()?
             }
             _ => {
-                let scalar = self.scalar().ok_or_else(refusal)?;
+                let scalar = self.scalar().ok_or_else(failure)?;
                 let (value, from) = match self.0.as_bytes()[0] {
                     b't' | b'f' => (Value::Bool(self.0 == "true"), Type::Boolean),
                     b'"' => (Value::from(&*scalar), Type::TEXT),
@@ -146,15 +148,15 @@ impl<'a> Json<'a> {
                     {
                         (Value::from(self.0), Type::TEXT)
                     }
-                    _ => (Value::Double(self.0.parse().map_err(|_| refusal())?), Type::Double),
+                    _ => (Value::Double(self.0.parse().map_err(|_| failure())?), Type::Double),
                 };
-                cast::cast(&value, &from, to).map_err(|_| refusal())?.into_owned()
+                cast::cast(&value, &from, to).map_err(|_| failure())?.into_owned()
             }
         })
     }
 }
 
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
@@ -174,7 +176,7 @@ fn write_list<T>(
 }
 
 /// Trino's cast to JSON.
-pub(crate) fn write(out: &mut String, value: &Value<'_>, kind: &Type) -> Result<()> {
+pub fn write(out: &mut String, value: &Value<'_>, kind: &Type) -> Result<()> {
     let member = |out: &mut String, key: &str, value: &Value<'_>, kind: &Type| {
         *out += &format!("{}:", quoted(key));
         write(out, value, kind)

@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::time::{self, Moment};
-use super::{Type, Value, decimal};
+use lakebinder_sql_syntax::Type;
 
-pub(crate) fn render<'a>(value: &'a Value<'_>, kind: &Type) -> Cow<'a, str> {
+use super::time::{self, Moment};
+use super::{Value, decimal};
+
+pub fn render<'a>(value: &'a Value<'_>, kind: &Type) -> Cow<'a, str> {
     let joined = |parts: &mut dyn Iterator<Item = String>| parts.collect::<Vec<_>>().join(", ");
     Cow::Owned(match (value, kind) {
         (Value::Null, _) => return "null".into(),
@@ -30,7 +32,7 @@ pub(crate) fn render<'a>(value: &'a Value<'_>, kind: &Type) -> Cow<'a, str> {
             format!("{}{days} {}", sign(*millis), render(&Value::Int(rest * 1000), &Type::Time(3)))
         }
         (Value::Int(number), _) if kind.is_integer() => number.to_string(),
-        (Value::Int(number) | Value::Zoned(number, _), _) => Moment::of(value, kind)
+        (Value::Int(number) | Value::TimestampTz(number, _), _) => Moment::of(value, kind)
             .map_or_else(|_| format!("out of range: {number}"), |it| it.text(kind)),
         (Value::List(entries), Type::Map(_)) => {
             let (key, item) = kind.key_and_value();
@@ -63,6 +65,7 @@ pub(crate) fn padded(text: &str, length: u32) -> String {
     text.to_owned() + &" ".repeat((length as usize).saturating_sub(text.chars().count()))
 }
 
+#[inline]
 pub(crate) fn truncated(text: &str, length: u32) -> &str {
     text.char_indices().nth(length as usize).map_or(text, |(end, _)| &text[..end])
 }
@@ -89,7 +92,8 @@ fn java_number(number: f64, kind: &Type) -> String {
     }
 }
 
-pub(crate) fn fitting_integer(number: i64, kind: &Type) -> Option<Value<'static>> {
+#[inline]
+pub fn fitting_integer(number: i64, kind: &Type) -> Option<Value<'static>> {
     let fits = match kind {
         Type::TinyInt => i8::try_from(number).is_ok(),
         Type::SmallInt => i16::try_from(number).is_ok(),
@@ -100,7 +104,8 @@ pub(crate) fn fitting_integer(number: i64, kind: &Type) -> Option<Value<'static>
 }
 
 /// A value of a type that is not nested, as Trino's cast reads it.
-pub(crate) fn parse<'a>(text: &'a str, kind: &Type) -> Option<Value<'a>> {
+#[inline]
+pub fn parse<'a>(text: &'a str, kind: &Type) -> Option<Value<'a>> {
     let bare = || text.trim();
     Some(match kind {
         Type::Varchar(length) => length.map_or(text, |length| truncated(text, length)).into(),
@@ -122,7 +127,9 @@ pub(crate) fn parse<'a>(text: &'a str, kind: &Type) -> Option<Value<'a>> {
         Type::Time(digits) => {
             (time::round(time::parse_time(bare())?.0, *digits) % time::DAY).into()
         }
-        Type::Timestamp(_) | Type::Zoned(_) => time::parse_timestamp(bare(), &[' '])?.0.value(kind),
+        Type::Timestamp(_) | Type::TimestampTz(_) => {
+            time::parse_timestamp(bare(), &[' '])?.0.value(kind)
+        }
         _ if kind.is_integer() => fitting_integer(bare().parse().ok()?, kind)?,
         _ => return None,
     })

@@ -5,18 +5,18 @@ use std::fmt;
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Offset, TimeDelta, TimeZone, Timelike};
 use chrono_tz::TZ_VARIANTS;
 use lakebinder_model::excerpt;
+use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type};
 
-use super::{Type, Value};
-use crate::error::{Fault, Result, SqlError};
+use super::Value;
 
-pub(crate) const SECOND: i64 = 1_000_000;
+pub const SECOND: i64 = 1_000_000;
 pub(crate) const DAY: i64 = 86_400 * SECOND;
-const MOST_OFFSET_MINUTES: i64 = 14 * 60;
+const MAX_OFFSET_MINUTES: i64 = 14 * 60;
 const FIRST_REGION: u16 = 2000;
 
 /// UTC, an offset or a region, as one number. It is never stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Zone(pub u16);
+pub struct Zone(pub u16);
 
 impl Zone {
     pub const UTC: Self = Self(0);
@@ -24,8 +24,8 @@ impl Zone {
     pub fn of_offset(minutes: i64) -> Option<Self> {
         match minutes {
             0 => Some(Self::UTC),
-            _ => (minutes.unsigned_abs() <= MOST_OFFSET_MINUTES as u64)
-                .then(|| Self((minutes + MOST_OFFSET_MINUTES + 1) as u16)),
+            _ => (minutes.unsigned_abs() <= MAX_OFFSET_MINUTES as u64)
+                .then(|| Self((minutes + MAX_OFFSET_MINUTES + 1) as u16)),
         }
     }
 
@@ -54,10 +54,12 @@ impl Zone {
 
     pub fn named(text: &str) -> Result<Self> {
         Self::parse(text).ok_or_else(|| {
-            Fault::InvalidArgument.because(format!("'{}' is not a valid time zone", excerpt(text)))
+            ErrorCode::InvalidArgument
+                .because(format!("'{}' is not a valid time zone", excerpt(text)))
         })
     }
 
+    #[inline]
     pub fn region(self) -> Option<chrono_tz::Tz> {
         TZ_VARIANTS.get(usize::from(self.0.checked_sub(FIRST_REGION)?)).copied()
     }
@@ -70,13 +72,13 @@ impl Zone {
                 i64::from(region.offset_from_utc_datetime(&utc).fix().local_minus_utc()) * SECOND
             }
             (None, _) if self != Self::UTC => {
-                (i64::from(self.0) - MOST_OFFSET_MINUTES - 1) * 60 * SECOND
+                (i64::from(self.0) - MAX_OFFSET_MINUTES - 1) * 60 * SECOND
             }
             _ => 0,
         }
     }
 
-    /// Of a time that occurs twice, the first. One that a clock change skips moves forward.
+    /// A local time that occurs twice gives its first instant. One that a clock change skips moves forward.
     pub fn instant_of(self, local: i64) -> i64 {
         let [before, after] = [-DAY, DAY].map(|shift| self.offset_at(local.saturating_add(shift)));
         let fits = |offset: i64| self.offset_at(local.saturating_sub(offset)) == offset;
@@ -109,27 +111,30 @@ pub(crate) fn offset_text(offset: i64, colon: &str) -> String {
     format!("{}{:02}{colon}{:02}", if offset < 0 { '-' } else { '+' }, minutes / 60, minutes % 60)
 }
 
-pub(crate) fn out_of_range() -> SqlError {
-    Fault::InvalidArgument.because("The date or time is out of range")
+pub fn out_of_range() -> SqlError {
+    ErrorCode::InvalidArgument.because("The date or time is out of range")
 }
 
-pub(crate) fn date_time(micros: i64) -> Result<NaiveDateTime> {
+#[inline]
+pub fn date_time(micros: i64) -> Result<NaiveDateTime> {
     DateTime::from_timestamp_micros(micros).map(|time| time.naive_utc()).ok_or_else(out_of_range)
 }
 
+#[inline]
 pub(crate) fn micros(time: NaiveDateTime) -> i64 {
     time.and_utc().timestamp_micros()
 }
 
 /// To this many digits after the second, half up.
-pub(crate) fn round(micros: i64, digits: u8) -> i64 {
+#[inline]
+pub fn round(micros: i64, digits: u8) -> i64 {
     let unit = 10_i64.pow(6 - u32::from(digits.min(6)));
     micros.saturating_add(unit / 2).div_euclid(unit).saturating_mul(unit)
 }
 
 /// A date, a time or a timestamp, as a clock in its zone shows it.
 #[derive(Clone, Copy)]
-pub(crate) struct Moment {
+pub struct Moment {
     pub local: NaiveDateTime,
     pub zone: Zone,
     pub offset: i64,
@@ -138,7 +143,7 @@ pub(crate) struct Moment {
 impl Moment {
     pub fn of(value: &Value<'_>, kind: &Type) -> Result<Self> {
         let (instant, zone) = match (value, kind) {
-            (Value::Zoned(instant, zone), _) => (*instant, *zone),
+            (Value::TimestampTz(instant, zone), _) => (*instant, *zone),
             (_, Type::Date) => (value.int().saturating_mul(DAY), Zone::UTC),
             _ => (value.int(), Zone::UTC),
         };
@@ -146,6 +151,7 @@ impl Moment {
         Ok(Self { local: date_time(instant.saturating_add(offset))?, zone, offset })
     }
 
+    #[inline]
     pub fn instant(self) -> i64 {
         micros(self.local) - self.offset
     }
@@ -159,11 +165,14 @@ impl Moment {
         Self { offset: micros(local) - self.zone.instant_of(micros(local)), ..same }
     }
 
+    #[inline]
     pub fn value(self, kind: &Type) -> Value<'static> {
         match kind {
             Type::Date => micros(self.local).div_euclid(DAY).into(),
             Type::Time(digits) => round(micros(self.local), *digits).rem_euclid(DAY).into(),
-            Type::Zoned(digits) => Value::Zoned(round(self.instant(), *digits), self.zone),
+            Type::TimestampTz(digits) => {
+                Value::TimestampTz(round(self.instant(), *digits), self.zone)
+            }
             Type::Timestamp(digits) => round(micros(self.local), *digits).into(),
             _ => Value::Null,
         }
@@ -188,14 +197,14 @@ impl Moment {
         match kind {
             Type::Time(digits) => time(*digits),
             Type::Timestamp(digits) => format!("{} {}", date(), time(*digits)),
-            Type::Zoned(digits) => format!("{} {} {}", date(), time(*digits), self.zone),
+            Type::TimestampTz(digits) => format!("{} {} {}", date(), time(*digits), self.zone),
             _ => date(),
         }
     }
 }
 
-fn number(text: &str, most_digits: usize) -> Option<u32> {
-    (text.len() <= most_digits && text.bytes().all(|it| it.is_ascii_digit()))
+fn number(text: &str, max_digits: usize) -> Option<u32> {
+    (text.len() <= max_digits && text.bytes().all(|it| it.is_ascii_digit()))
         .then(|| text.parse().ok())?
 }
 
@@ -206,7 +215,7 @@ pub(crate) fn parse_date(text: &str) -> Option<NaiveDate> {
 }
 
 /// Microseconds since midnight, and how many digits followed the second.
-pub(crate) fn parse_time(text: &str) -> Option<(i64, u8)> {
+pub fn parse_time(text: &str) -> Option<(i64, u8)> {
     let (clock, fraction) = text.split_once('.').unwrap_or((text, ""));
     let parts: Vec<_> = clock.split(':').map(|part| number(part, 2)).collect::<Option<_>>()?;
     let seconds = match parts[..] {
@@ -221,7 +230,7 @@ pub(crate) fn parse_time(text: &str) -> Option<(i64, u8)> {
 }
 
 /// A date, then perhaps a time and a zone. The type is the one that holds all that was written.
-pub(crate) fn parse_timestamp(text: &str, separators: &[char]) -> Option<(Moment, Type)> {
+pub fn parse_timestamp(text: &str, separators: &[char]) -> Option<(Moment, Type)> {
     let (date, rest) = text.split_once(separators).unwrap_or((text, ""));
     let is_in_time = |it: char| it.is_ascii_digit() || it == ':' || it == '.';
     let (time, zone) = rest.split_at(rest.find(|it| !is_in_time(it)).unwrap_or(rest.len()));
@@ -231,9 +240,10 @@ pub(crate) fn parse_timestamp(text: &str, separators: &[char]) -> Option<(Moment
     if zone.is_empty() {
         return Some((Moment { local, zone: Zone::UTC, offset: 0 }, Type::Timestamp(digits)));
     }
-    Some((in_zone(local, Zone::parse(zone.trim_start())?), Type::Zoned(digits)))
+    Some((in_zone(local, Zone::parse(zone.trim_start())?), Type::TimestampTz(digits)))
 }
 
+#[inline]
 pub(crate) fn in_zone(local: NaiveDateTime, zone: Zone) -> Moment {
     Moment { local, zone, offset: micros(local) - zone.instant_of(micros(local)) }
 }

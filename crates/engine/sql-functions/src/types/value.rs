@@ -1,4 +1,4 @@
-//! One value of any type. What it means takes its [`Type`](super::Type) too.
+//! One value of any type. Its meaning depends on its [`Type`](lakebinder_sql_syntax::Type).
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -6,66 +6,77 @@ use std::cmp::Ordering;
 use super::time::Zone;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) enum Value<'a> {
+pub enum Value<'a> {
     #[default]
     Null,
     Bool(bool),
-    /// Also days since 1970, microseconds and intervals.
+    /// An integer, a date in days since 1970, a time in microseconds, or an interval.
     Int(i64),
     Double(f64),
-    /// Without its point.
+    /// The unscaled digits. The type has the scale.
     Decimal(i128),
     Text(Cow<'a, str>),
     Bytes(Cow<'a, [u8]>),
     /// Microseconds since 1970 in UTC.
-    Zoned(i64, Zone),
+    TimestampTz(i64, Zone),
     /// An array's items, a map's entries or a row's members.
     List(Vec<Value<'a>>),
 }
 
 /// The accessors are for values whose type has been checked, and give a zero for any other.
 impl<'a> Value<'a> {
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
+    #[inline]
     pub fn is_true(&self) -> bool {
         matches!(self, Self::Bool(true))
     }
 
+    #[inline]
     pub fn int(&self) -> i64 {
-        if let Self::Int(number) | Self::Zoned(number, _) = self { *number } else { 0 }
+        if let Self::Int(number) | Self::TimestampTz(number, _) = self { *number } else { 0 }
     }
 
+    #[inline]
     pub fn double(&self) -> f64 {
         if let Self::Double(number) = self { *number } else { 0.0 }
     }
 
     /// The digits of a decimal or an integer.
+    #[inline]
     pub fn exact(&self) -> i128 {
         if let Self::Decimal(number) = self { *number } else { self.int().into() }
     }
 
+    #[inline]
     pub fn text(&self) -> &str {
         if let Self::Text(text) = self { text } else { "" }
     }
 
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         if let Self::Bytes(bytes) = self { bytes } else { self.text().as_bytes() }
     }
 
+    #[inline]
     pub fn list(&self) -> &[Self] {
         if let Self::List(items) = self { items } else { &[] }
     }
 
+    #[inline]
     pub fn at(&self, position: usize) -> &Self {
         self.list().get(position).unwrap_or(&Value::Null)
     }
 
+    #[inline]
     pub fn entry(key: Self, value: Self) -> Self {
         Self::List(vec![key, value])
     }
 
+    #[inline]
     pub fn into_owned(self) -> Value<'static> {
         match self {
             Self::Null => Value::Null,
@@ -75,12 +86,13 @@ impl<'a> Value<'a> {
             Self::Decimal(number) => Value::Decimal(number),
             Self::Text(text) => text.into_owned().into(),
             Self::Bytes(bytes) => Value::Bytes(bytes.into_owned().into()),
-            Self::Zoned(instant, zone) => Value::Zoned(instant, zone),
+            Self::TimestampTz(instant, zone) => Value::TimestampTz(instant, zone),
             Self::List(items) => items.into_iter().map(Self::into_owned).collect(),
         }
     }
 
     /// About how many bytes it holds.
+    #[inline]
     pub fn size(&self) -> usize {
         8 + self.bytes().len() + self.list().iter().map(Self::size).sum::<usize>()
     }
@@ -105,6 +117,7 @@ impl<'a> Value<'a> {
 
 /// The order of sorting, in which NaN and then NULL come last.
 impl Ord for Value<'_> {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Self::Null, _) | (_, Self::Null) => self.is_null().cmp(&other.is_null()),
@@ -120,12 +133,14 @@ impl Ord for Value<'_> {
 }
 
 impl PartialOrd for Value<'_> {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
 impl PartialEq for Value<'_> {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
@@ -136,6 +151,7 @@ impl Eq for Value<'_> {}
 macro_rules! values_from {
     ($($source:ty => $convert:expr;)*) => {$(
         impl<'a> From<$source> for Value<'a> {
+            #[inline]
             fn from(source: $source) -> Self {
                 let convert: fn($source) -> Self = $convert;
                 convert(source)
@@ -159,6 +175,7 @@ values_from! {
 }
 
 impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
+    #[inline]
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Null, T::into)
     }

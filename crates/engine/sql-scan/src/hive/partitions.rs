@@ -10,30 +10,21 @@ use lakebinder_model::{
     Column, HIVE_NULL, KeyType, KeyValue, PartitionDefinition, excerpt, join_location,
     partition_path,
 };
+use lakebinder_sql_functions::arrays::build;
+use lakebinder_sql_functions::{CompiledExpr, Value, text, time};
+use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
 use super::projection::Projection;
-use super::test::Range;
-use super::{Table, Test};
-use crate::error::{Fault, Result};
-use crate::functions::deferred::Deferred;
-use crate::session::Session;
-use crate::storage::Reading;
-use crate::types::arrays::build;
-use crate::types::{Type, Value, text, time};
+use crate::context::ScanSession;
+use crate::files::Partition;
+use crate::pruning::Range;
+use crate::storage::StorageFormat;
+use crate::{PruningPredicate, Table};
 
-pub(super) const MOST_PARTITIONS: usize = 1_000_000;
-
-/// A partition, or the whole of a table that has none.
-pub(super) struct Folder {
-    pub location: String,
-    pub keys: Vec<Value<'static>>,
-    /// As in `k=v/l=w`.
-    pub name: String,
-    pub reading: Arc<Reading>,
-}
+pub(super) const MAX_PARTITIONS: usize = 1_000_000;
 
 pub(super) fn too_many<T>() -> Result<T> {
-    Fault::Limit.err(format!("The query would read over {MOST_PARTITIONS} partitions of one table; filter on its partition keys"))
+    ErrorCode::Limit.err(format!("The query would read over {MAX_PARTITIONS} partitions of one table; filter on its partition keys"))
 }
 
 pub(super) fn key_value(written: &str, kind: &Type) -> Option<Value<'static>> {
@@ -55,7 +46,7 @@ fn key_values(
         let text = written.get(position).map_or(HIVE_NULL, String::as_str);
         let shown = || if may_quote { format!(" '{}'", excerpt(text)) } else { String::new() };
         key_value(text, kind).ok_or_else(|| {
-            Fault::InvalidPartitionValue.because(format!(
+            ErrorCode::InvalidPartitionValue.because(format!(
                 "Invalid partition value{} for {kind} partition key: {}",
                 shown(),
                 key.name
@@ -69,67 +60,73 @@ fn key_types(open: &OpenTable) -> Result<Vec<Type>> {
     open.table.definition.keys().iter().map(Type::of_column).collect()
 }
 
-/// The rows of `$partitions`. The test's columns are the keys.
-pub(crate) fn partition_values(
-    session: &Session,
+/// The rows of `$partitions`. The predicate's columns are the keys.
+pub fn partition_values(
+    session: &ScanSession,
     open: &OpenTable,
-    test: &Test,
+    predicate: &PruningPredicate,
 ) -> Result<Vec<Vec<Value<'static>>>> {
     let (keys, kinds, mut rows) = (open.table.definition.keys(), key_types(open)?, Vec::new());
     session.catalog.each_partition(
         &session.caller,
         open,
-        &catalog_filter(test, keys, &kinds, 0),
+        &catalog_filter(predicate, keys, &kinds, 0),
         |page| {
             for partition in page {
                 rows.push(key_values(keys, &kinds, &partition.definition.values, true)?);
             }
-            if rows.len() > MOST_PARTITIONS { too_many() } else { session.control.check() }
+            if rows.len() > MAX_PARTITIONS { too_many() } else { session.context.check() }
         },
     )?;
     Ok(rows)
 }
 
-pub(super) fn folders(table: &Table, test: &Test) -> Result<Vec<Folder>> {
+pub(super) fn folders(table: &Table, predicate: &PruningPredicate) -> Result<Vec<Partition>> {
     let (Table { session, open, .. }, definition) = (table, &table.open.table.definition);
     let location = || {
         let location = definition.location().filter(|it| !it.trim().is_empty());
         location.ok_or_else(|| {
-            Fault::InvalidMetadata.because(format!("Table {} has no location", open.table.name))
+            ErrorCode::InvalidMetadata.because(format!("Table {} has no location", open.table.name))
         })
     };
     let (keys, kinds) = (definition.keys(), key_types(open)?);
     if keys.is_empty() {
-        return Ok(vec![Folder {
+        return Ok(vec![Partition {
             location: location()?.to_owned(),
             keys: Vec::new(),
             name: String::new(),
-            reading: Arc::new(Reading::new(definition, None)?),
+            storage_format: Arc::new(StorageFormat::new(definition, None)?),
         }]);
     } else if let Some(projection) = Projection::of(table, &kinds)? {
-        return projection.folders(test, location(), Arc::new(Reading::new(definition, None)?));
+        return projection.folders(
+            predicate,
+            location(),
+            Arc::new(StorageFormat::new(definition, None)?),
+        );
     }
-    let mut folders: Vec<Folder> = Vec::new();
+    let mut folders: Vec<Partition> = Vec::new();
     session.catalog.each_partition(
         &session.caller,
         open,
-        &catalog_filter(test, keys, &kinds, table.first_key()),
+        &catalog_filter(predicate, keys, &kinds, table.first_key()),
         |page| {
             for PartitionDefinition { values, storage, parameters, .. } in
                 page.into_iter().map(|it| it.definition)
             {
                 let typed = key_values(keys, &kinds, &values, !table.is_restricted)?;
-                if !test.may_hold(&|column| {
+                if !predicate.may_match(&|column| {
                     typed.get(column.checked_sub(table.first_key())?).map(Range::of)
                 }) {
                     continue;
                 }
-                let reading =
-                    Reading::new(definition, storage.as_ref().map(|it| (it, &parameters)))?;
-                let same =
-                    folders.last().map(|last| &last.reading).filter(|last| ***last == reading);
-                let (reading, path) = (
-                    same.cloned().unwrap_or_else(|| Arc::new(reading)),
+                let storage_format =
+                    StorageFormat::new(definition, storage.as_ref().map(|it| (it, &parameters)))?;
+                let same = folders
+                    .last()
+                    .map(|last| &last.storage_format)
+                    .filter(|last| ***last == storage_format);
+                let (storage_format, path) = (
+                    same.cloned().unwrap_or_else(|| Arc::new(storage_format)),
                     partition_path(keys, &values),
                 );
                 let location = match storage.and_then(|it| it.location).filter(|it| !it.is_empty())
@@ -137,37 +134,42 @@ pub(super) fn folders(table: &Table, test: &Test) -> Result<Vec<Folder>> {
                     Some(own) => own,
                     None => join_location(location()?, &path),
                 };
-                folders.push(Folder {
+                folders.push(Partition {
                     location,
                     keys: typed,
                     name: path.trim_end_matches('/').to_owned(),
-                    reading,
+                    storage_format,
                 });
             }
-            if folders.len() > MOST_PARTITIONS { too_many() } else { session.control.check() }
+            if folders.len() > MAX_PARTITIONS { too_many() } else { session.context.check() }
         },
     )?;
     Ok(folders)
 }
 
 /// `None` if the text is not of the key's type.
-pub(crate) fn key_filter(
+pub fn key_filter(
     keys: &[Column],
     key: usize,
     comparison: Comparison,
     text: &str,
 ) -> Option<PartitionFilter> {
-    let test = match KeyType::of(&keys[key]).read(text) {
+    let predicate = match KeyType::of(&keys[key]).read(text) {
         KeyValue::Invalid => return None,
         KeyValue::Null => filter::Test::IsNull,
         value => filter::Test::Compare(comparison, value),
     };
-    Some(PartitionFilter::Key(key, test))
+    Some(PartitionFilter::Key(key, predicate))
 }
 
-/// What the catalog's index can answer of the test, whose column `first` is the first key.
-fn catalog_filter(test: &Test, keys: &[Column], kinds: &[Type], first: usize) -> PartitionFilter {
-    let each = |parts: &[Test]| {
+/// What the catalog's index can answer of the predicate, whose column `first` is the first key.
+fn catalog_filter(
+    predicate: &PruningPredicate,
+    keys: &[Column],
+    kinds: &[Type],
+    first: usize,
+) -> PartitionFilter {
+    let each = |parts: &[PruningPredicate]| {
         parts.iter().map(|part| catalog_filter(part, keys, kinds, first)).collect::<Vec<_>>()
     };
     // Other types are rounded or trimmed when they are read, and the index has them as they are written.
@@ -178,30 +180,30 @@ fn catalog_filter(test: &Test, keys: &[Column], kinds: &[Type], first: usize) ->
             })
         })
     };
-    let filter = || match test {
-        Test::All(parts) => Some(PartitionFilter::All(
+    let filter = || match predicate {
+        PruningPredicate::All(parts) => Some(PartitionFilter::All(
             each(parts).into_iter().filter(|it| *it != PartitionFilter::EVERYTHING).collect(),
         )),
-        Test::Any(parts) => Some(each(parts))
+        PruningPredicate::Any(parts) => Some(each(parts))
             .filter(|it| !it.contains(&PartitionFilter::EVERYTHING))
             .map(PartitionFilter::Any),
-        Test::Compare(column, comparison, value) => key(*column)
+        PruningPredicate::Compare(column, comparison, value) => key(*column)
             .and_then(|key| key_filter(keys, key, *comparison, &text::render(value, &kinds[key]))),
-        Test::In(column, values) => {
+        PruningPredicate::In(column, values) => {
             let key = key(*column)?;
             let values = values
                 .iter()
                 .map(|value| KeyType::of(&keys[key]).read(&text::render(value, &kinds[key])));
             Some(PartitionFilter::Key(key, filter::Test::In(values.collect())))
         }
-        Test::IsNull(column) => {
+        PruningPredicate::IsNull(column) => {
             let key = key(*column)?;
             Some(PartitionFilter::Any(vec![
                 PartitionFilter::Key(key, filter::Test::IsNull),
                 key_filter(keys, key, Comparison::Equal, HIVE_NULL)?,
             ]))
         }
-        Test::IsNotNull(_) => None,
+        PruningPredicate::IsNotNull(_) => None,
     };
     filter().unwrap_or(PartitionFilter::EVERYTHING)
 }
@@ -209,14 +211,14 @@ fn catalog_filter(test: &Test, keys: &[Column], kinds: &[Type], first: usize) ->
 /// Applies the filters that use nothing but keys. One that fails is left to fail on the rows, if there are any.
 pub(super) fn keep_passing(
     table: &Table,
-    folders: &mut Vec<Folder>,
+    folders: &mut Vec<Partition>,
     filters: &[Expr],
     position_of: impl Fn(&str) -> Option<usize>,
 ) {
     let keys = table.first_key()..table.first_key() + table.open.table.definition.keys().len();
     for filter in filters.iter().filter(|filter| !filter.is_volatile()) {
         let verdicts = || {
-            let (condition, inputs) = Deferred::new(filter.clone(), &[], &[]).ok()?;
+            let (condition, inputs) = CompiledExpr::new(filter.clone(), &[], &[]).ok()?;
             let values = |input: &Expr| {
                 let position =
                     position_of(&input.try_as_col()?.name).filter(|it| keys.contains(it))?;

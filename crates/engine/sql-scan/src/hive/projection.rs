@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use chrono::NaiveDateTime;
 use lakebinder_model::{Column, excerpt, partition_path};
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::date_formats::{DateFormat, Unit};
+use lakebinder_sql_functions::time::{self, Moment, Zone};
+use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type};
 
-use super::partitions::{Folder, MOST_PARTITIONS, key_value, too_many};
-use super::test::Range;
-use super::{Table, Test};
-use crate::error::{Fault, Result};
-use crate::functions::date_formats::{DateFormat, Unit};
-use crate::storage::Reading;
-use crate::types::time::{self, Moment, Zone};
-use crate::types::{Type, Value};
+use super::partitions::{MAX_PARTITIONS, key_value, too_many};
+use crate::files::Partition;
+use crate::pruning::Range;
+use crate::storage::StorageFormat;
+use crate::{PruningPredicate, Table};
 
 /// How a value stands in a path, and what it is in a row.
 type Candidate = (String, Value<'static>);
@@ -62,26 +63,27 @@ impl<'a> Projection<'a> {
 
     pub fn folders(
         &self,
-        test: &Test,
+        predicate: &PruningPredicate,
         location: Result<&str>,
-        reading: Arc<Reading>,
-    ) -> Result<Vec<Folder>> {
+        storage_format: Arc<StorageFormat>,
+    ) -> Result<Vec<Partition>> {
         let (first, keys) = (self.table.first_key(), self.table.open.table.definition.keys());
         let mut chosen: Vec<Vec<Candidate>> = vec![Vec::new()];
         for (position, key) in self.keys.iter().enumerate() {
-            let (candidates, mut longer) = (key.candidates(test, first + position)?, Vec::new());
+            let (candidates, mut longer) =
+                (key.candidates(predicate, first + position)?, Vec::new());
             for (earlier, next) in
                 chosen.iter().flat_map(|earlier| candidates.iter().map(move |next| (earlier, next)))
             {
                 let value =
                     |key: usize| earlier.iter().chain([next]).nth(key).map(|it| Range::of(&it.1));
-                if test.may_hold(&|column| value(column.checked_sub(first)?)) {
+                if predicate.may_match(&|column| value(column.checked_sub(first)?)) {
                     longer.push([earlier.clone(), vec![next.clone()]].concat());
                 }
-                if longer.len() > MOST_PARTITIONS {
+                if longer.len() > MAX_PARTITIONS {
                     too_many()
                 } else {
-                    self.table.session.control.check()
+                    self.table.session.context.check()
                 }?;
             }
             chosen = longer;
@@ -102,13 +104,13 @@ impl<'a> Projection<'a> {
                 None => self.spellings(location.clone()?, &texts),
             };
             let name = partition_path(keys, &texts).trim_end_matches('/').to_owned();
-            folders.extend(locations.into_iter().map(|location| Folder {
+            folders.extend(locations.into_iter().map(|location| Partition {
                 location,
                 keys: values.clone(),
                 name: name.clone(),
-                reading: Arc::clone(&reading),
+                storage_format: Arc::clone(&storage_format),
             }));
-            if folders.len() > MOST_PARTITIONS {
+            if folders.len() > MAX_PARTITIONS {
                 return too_many();
             }
         }
@@ -128,7 +130,7 @@ impl<'a> Projection<'a> {
             paths = paths
                 .iter()
                 .flat_map(|path| names.iter().map(move |name| format!("{path}{name}")))
-                .take(MOST_PARTITIONS + 1)
+                .take(MAX_PARTITIONS + 1)
                 .collect();
         }
         paths.iter().map(|path| lakebinder_model::join_location(location, path)).collect()
@@ -137,7 +139,7 @@ impl<'a> Projection<'a> {
     /// Each piece of fixed text, and the key that follows it.
     fn template(&self, mut template: &'a str) -> Result<Vec<(&'a str, Option<usize>)>> {
         let invalid = |why: String| {
-            Fault::InvalidProperty.because(format!("storage.location.template {why}"))
+            ErrorCode::InvalidProperty.because(format!("storage.location.template {why}"))
         };
         let mut pieces = Vec::new();
         while let Some((fixed, rest)) = template.split_once("${") {
@@ -163,7 +165,8 @@ impl<'a> Key<'a> {
         let name = column.name.as_str();
         let get = |setting: &str| property(table, &format!("projection.{name}.{setting}"));
         let invalid = |setting: &str, wanted: &str| {
-            Fault::InvalidProperty.because(format!("projection.{name}.{setting} must be {wanted}"))
+            ErrorCode::InvalidProperty
+                .because(format!("projection.{name}.{setting} must be {wanted}"))
         };
         let positive = |setting: &str| {
             let number = get(setting)
@@ -242,7 +245,7 @@ impl<'a> Key<'a> {
         };
         let value = time.map(|time| time.value(self.kind)).or_else(|| key_value(&text, self.kind));
         let invalid = || {
-            Fault::InvalidPartitionValue.because(format!(
+            ErrorCode::InvalidPartitionValue.because(format!(
                 "The projected value '{}' of {} is not {}",
                 excerpt(&text),
                 self.name,
@@ -282,9 +285,9 @@ impl<'a> Key<'a> {
         }
     }
 
-    fn candidates(&self, test: &Test, column: usize) -> Result<Vec<Candidate>> {
-        let (named, may_hold) = (test.values_of(column), |range: &Range<'_>| {
-            test.may_hold(&|it| (it == column).then(|| range.clone()))
+    fn candidates(&self, predicate: &PruningPredicate, column: usize) -> Result<Vec<Candidate>> {
+        let (named, may_match) = (predicate.values_of(column), |range: &Range<'_>| {
+            predicate.may_match(&|it| (it == column).then(|| range.clone()))
         });
         let Some(last) = self.last else {
             return if matches!(self.values, Values::Injected) {
@@ -303,14 +306,14 @@ impl<'a> Key<'a> {
                 .filter(|it| *it <= last)
                 .map(|it| (it, it))
                 .collect(),
-            None if !is_ordered && last >= MOST_PARTITIONS as u64 => return too_many(),
+            None if !is_ordered && last >= MAX_PARTITIONS as u64 => return too_many(),
             None => vec![(0, last)],
         };
         // Halves that cannot hold a wanted value are never counted out.
         let mut found = std::collections::BTreeMap::new();
         while let Some((low, high)) = spans.pop() {
             let ends = || {
-                Ok::<_, crate::SqlError>(Range {
+                Ok::<_, SqlError>(Range {
                     least: self.nth(low)?.1,
                     greatest: self.nth(high)?.1,
                     has_nulls: false,
@@ -318,12 +321,12 @@ impl<'a> Key<'a> {
                 })
             };
             if low == high {
-                found.extend(Some(self.nth(low)?).filter(|it| may_hold(&Range::of(&it.1))));
-            } else if !is_ordered || may_hold(&ends()?) {
+                found.extend(Some(self.nth(low)?).filter(|it| may_match(&Range::of(&it.1))));
+            } else if !is_ordered || may_match(&ends()?) {
                 let middle = low.midpoint(high);
                 spans.extend([(middle + 1, high), (low, middle)]);
             }
-            if found.len() > MOST_PARTITIONS {
+            if found.len() > MAX_PARTITIONS {
                 return too_many();
             }
         }
@@ -336,14 +339,14 @@ impl<'a> Key<'a> {
         named: Option<std::collections::BTreeSet<Value<'static>>>,
     ) -> Result<Vec<Candidate>> {
         let Some(named) = named else {
-            return Fault::Constraint.err(format!("For the injected projected partition column {}, the WHERE clause must contain only static equality conditions, and at least one such condition must be present", self.name));
+            return ErrorCode::Constraint.err(format!("For the injected projected partition column {}, the WHERE clause must contain only static equality conditions, and at least one such condition must be present", self.name));
         };
         let candidate = |value: Value<'static>| match value.text() {
             text if matches!(text, "" | "." | "..")
                 || text.contains('/')
                 || text.trim() != text =>
             {
-                Fault::Constraint.err(format!(
+                ErrorCode::Constraint.err(format!(
                     "'{}' cannot be injected for {}: it is not the name of one folder",
                     excerpt(text),
                     self.name

@@ -8,18 +8,18 @@ use datafusion::arrow::array::{ArrayRef, BooleanArray};
 use datafusion::arrow::compute::FilterBuilder;
 use lakebinder_iceberg::{Content, Entry, PlannedFile};
 use lakebinder_model::excerpt;
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::arrays::Reader;
+use lakebinder_sql_syntax::{Result, Type, unsupported};
 use roaring::RoaringTreemap;
 
-use super::Version;
-use crate::error::{Result, unsupported};
-use crate::scan::Table;
-use crate::scan::files::DataFile;
-use crate::scan::readers::{Unread, parquet};
-use crate::types::arrays::Reader;
-use crate::types::{Type, Value};
+use super::{IcebergSnapshot, ManifestFile};
+use crate::Table;
+use crate::files::DataFile;
+use crate::readers::{ReadError, parquet};
 
-/// Of one table in one query.
-const MOST_BYTES: usize = 1 << 30;
+/// The memory that the deletes of one table may take in one query.
+const MAX_BYTES: usize = 1 << 30;
 const BYTES_OF_A_POSITION: usize = 2;
 const BYTES_OF_A_KEY: usize = 64;
 const VECTOR_MAGIC: &[u8] = &[0xd1, 0xd3, 0x39, 0x64];
@@ -27,9 +27,9 @@ const VECTOR_MAGIC: &[u8] = &[0xd1, 0xd3, 0x39, 0x64];
 type Key = Vec<Value<'static>>;
 
 enum Loaded {
-    /// By data file.
+    /// The deleted positions of each data file.
     Positions(HashMap<String, RoaringTreemap>),
-    /// With the positions of the columns in the table.
+    /// The positions of the compared columns in the table, and the deleted keys.
     Keys(Arc<(Vec<usize>, BTreeSet<Key>)>),
 }
 
@@ -43,7 +43,7 @@ pub(super) struct DeleteFiles {
 }
 
 #[derive(Default)]
-pub(in crate::scan) struct Deleted {
+pub(crate) struct Deleted {
     pub positions: Arc<RoaringTreemap>,
     keys: Vec<Arc<(Vec<usize>, BTreeSet<Key>)>>,
 }
@@ -60,7 +60,7 @@ impl Deleted {
         read: &[(usize, Type)],
         columns: Vec<ArrayRef>,
         rows: usize,
-    ) -> Result<(Vec<ArrayRef>, usize), Unread> {
+    ) -> Result<(Vec<ArrayRef>, usize), ReadError> {
         if self.keys.is_empty() {
             return Ok((columns, rows));
         }
@@ -85,7 +85,7 @@ impl Deleted {
     }
 }
 
-impl Version {
+impl IcebergSnapshot {
     pub(super) fn check_delete(&self, delete: &Entry) -> Result<()> {
         match &delete.content {
             Content::Vector(..) => Ok(()),
@@ -108,11 +108,11 @@ impl Version {
     }
 
     pub fn deleted(
-        &self,
+        self: &Arc<Self>,
         table: &Table,
         data: &DataFile,
         planned: &PlannedFile,
-    ) -> Result<Deleted, Unread> {
+    ) -> Result<Deleted, ReadError> {
         let (mut positions, mut keys) = (RoaringTreemap::new(), Vec::new());
         for delete in &planned.deletes {
             let name = match &delete.content {
@@ -129,7 +129,7 @@ impl Version {
             );
             let load = || {
                 self.load(table, data, delete)
-                    .map_err(|Unread(cause)| format!("its delete file {}: {cause}", delete.url))
+                    .map_err(|ReadError(cause)| format!("its delete file {}: {cause}", delete.url))
             };
             match slot.get_or_init(load).as_ref()? {
                 Loaded::Positions(by_file) => {
@@ -141,7 +141,12 @@ impl Version {
         Ok(Deleted { positions: positions.into(), keys })
     }
 
-    fn load(&self, table: &Table, data: &DataFile, delete: &Entry) -> Result<Loaded, Unread> {
+    fn load(
+        self: &Arc<Self>,
+        table: &Table,
+        data: &DataFile,
+        delete: &Entry,
+    ) -> Result<Loaded, ReadError> {
         let file = self.data_file(table, delete, &data.partition).map_err(|error| error.message)?;
         match &delete.content {
             Content::Vector(data_file, bytes) => {
@@ -151,10 +156,11 @@ impl Version {
                 Ok(Loaded::Positions([(data_file.clone(), vector)].into()))
             }
             Content::Equalities(ids) => {
-                let planned = Some(PlannedFile { data: delete.clone(), deletes: Vec::new() });
+                let planned = PlannedFile { data: delete.clone(), deletes: Vec::new() };
+                let handle = Box::new(ManifestFile { snapshot: Arc::clone(self), planned });
                 self.load_keys(
                     table,
-                    &DataFile { planned, ..file },
+                    &DataFile { handle, ..file },
                     self.compared(ids).unwrap_or_default(),
                 )
             }
@@ -162,7 +168,7 @@ impl Version {
         }
     }
 
-    fn load_positions(&self, table: &Table, file: &DataFile) -> Result<Loaded, Unread> {
+    fn load_positions(&self, table: &Table, file: &DataFile) -> Result<Loaded, ReadError> {
         let mut by_file = HashMap::<String, RoaringTreemap>::new();
         for batch in parquet::whole_columns(
             table,
@@ -192,7 +198,7 @@ impl Version {
         table: &Table,
         file: &DataFile,
         compared: Vec<usize>,
-    ) -> Result<Loaded, Unread> {
+    ) -> Result<Loaded, ReadError> {
         let wanted = Vec::from_iter(
             compared.iter().map(|at| (&*table.columns[*at].name, &table.columns[*at].kind)),
         );
@@ -211,13 +217,13 @@ impl Version {
         Ok(Loaded::Keys((compared, keys).into()))
     }
 
-    fn hold(&self, bytes: usize) -> Result<(), Unread> {
-        if bytes > MOST_BYTES
-            || self.deletes.bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MOST_BYTES
+    fn hold(&self, bytes: usize) -> Result<(), ReadError> {
+        if bytes > MAX_BYTES
+            || self.deletes.bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_BYTES
         {
             return Err(format!(
                 "the table's deletes take over {} GiB of memory, so it needs compacting",
-                MOST_BYTES >> 30
+                MAX_BYTES >> 30
             )
             .into());
         }

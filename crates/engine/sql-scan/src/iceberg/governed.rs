@@ -7,8 +7,7 @@ use lakebinder_catalog::OpenTable;
 use lakebinder_iceberg::NAME_MAPPING;
 use lakebinder_iceberg::spec::{NameMapping, NestedFieldRef, TableMetadata};
 use lakebinder_model::ColumnHistory;
-
-use crate::error::{Fault, Result};
+use lakebinder_sql_syntax::{ErrorCode, Result};
 
 /// The current fields that may not be the entry's columns of the same names.
 pub(super) fn unbound_names(
@@ -50,7 +49,7 @@ pub(super) fn unbound_names(
     let unbound = BTreeSet::from_iter(fields.filter(is_unbound).map(|it| it.name.to_lowercase()));
     let mut tested = held.cells.iter().flat_map(|it| &it.rows).flat_map(|it| it.filter.columns());
     if tested.any(|name| unbound.contains(name)) {
-        return Fault::Denied
+        return ErrorCode::Denied
             .err(format!("A row filter on {} does not fit the table's columns", open.table.name));
     }
     Ok(unbound)

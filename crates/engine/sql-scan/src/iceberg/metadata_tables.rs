@@ -5,27 +5,18 @@ use std::collections::{BTreeMap, HashSet};
 use lakebinder_catalog::OpenTable;
 use lakebinder_iceberg::Document;
 use lakebinder_iceberg::spec::{SnapshotRetention, TableMetadata};
-use lakebinder_model::IcebergKind;
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::time::Zone;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type, unsupported};
 
 use super::metadata_failure;
-use crate::error::{Fault, Result, unsupported};
-use crate::session::Session;
-use crate::types::time::Zone;
-use crate::types::{Type, Value};
+use crate::context::ScanSession;
+use crate::format::MetadataTable;
 
-/// The endings that are taken for such a table, also those that are refused.
-pub(crate) const HISTORIES: [&str; 6] =
-    ["snapshots", "history", "refs", "files", "manifests", "properties"];
-
-type Listed = (Vec<(&'static str, Type)>, Vec<Vec<Value<'static>>>);
-
-pub(crate) fn history(session: &Session, open: &OpenTable, kind: &str) -> Result<Listed> {
+pub(super) fn read(session: &ScanSession, open: &OpenTable, kind: &str) -> Result<MetadataTable> {
     let name = &open.at.name;
-    if open.table.definition.iceberg_kind() != Some(IcebergKind::Table) {
-        return Fault::TableNotFound
-            .err(format!("{name} is not an Iceberg table, and so has no ${kind}"));
-    } else if !open.rights.held.is_unrestricted() {
-        return Fault::Denied.err(format!(
+    if !open.rights.held.is_unrestricted() {
+        return ErrorCode::Denied.err(format!(
             "Insufficient Lake Formation permission(s): {name}${kind} takes Select on all rows and columns of {name}"
         ));
     }
@@ -41,12 +32,12 @@ pub(crate) fn history(session: &Session, open: &OpenTable, kind: &str) -> Result
 }
 
 fn time(millis: i64) -> Value<'static> {
-    Value::Zoned(millis.saturating_mul(1000), Zone::UTC)
+    Value::TimestampTz(millis.saturating_mul(1000), Zone::UTC)
 }
 
-fn snapshots(table: &TableMetadata) -> Listed {
+fn snapshots(table: &TableMetadata) -> MetadataTable {
     let columns = vec![
-        ("committed_at", Type::Zoned(3)),
+        ("committed_at", Type::TimestampTz(3)),
         ("snapshot_id", Type::BigInt),
         ("parent_id", Type::BigInt),
         ("operation", Type::TEXT),
@@ -72,9 +63,9 @@ fn snapshots(table: &TableMetadata) -> Listed {
     (columns, rows.collect())
 }
 
-fn log(table: &TableMetadata) -> Listed {
+fn log(table: &TableMetadata) -> MetadataTable {
     let columns = vec![
-        ("made_current_at", Type::Zoned(3)),
+        ("made_current_at", Type::TimestampTz(3)),
         ("snapshot_id", Type::BigInt),
         ("parent_id", Type::BigInt),
         ("is_current_ancestor", Type::Boolean),
@@ -90,7 +81,7 @@ fn log(table: &TableMetadata) -> Listed {
     (columns, rows.collect())
 }
 
-fn refs(document: &Document) -> Listed {
+fn refs(document: &Document) -> MetadataTable {
     let columns = vec![
         ("name", Type::TEXT),
         ("type", Type::TEXT),

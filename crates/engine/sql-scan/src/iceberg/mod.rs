@@ -1,13 +1,14 @@
 //! An Iceberg table at one snapshot: its columns, and the files that its manifests name.
 
 mod deletes;
-mod footers;
 mod governed;
-mod history;
+mod metadata_tables;
+pub(crate) mod types;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
+use datafusion::logical_expr::Expr;
 use lakebinder_catalog::{FileAction, OpenTable};
 use lakebinder_iceberg::spec::{
     NestedFieldRef, PrimitiveType, SchemaRef, SnapshotRef, TableMetadata, Transform,
@@ -16,59 +17,180 @@ use lakebinder_iceberg::{Entry, Filter, IcebergTable, PlannedFile, Pruning};
 use lakebinder_lake::File;
 use lakebinder_model::filter::Comparison;
 use lakebinder_model::{Column, Error, ErrorKind, excerpt};
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type, unsupported};
 
 use self::deletes::DeleteFiles;
-pub(super) use self::footers::FieldNames;
-pub(crate) use self::history::{HISTORIES, history};
-use super::files::DataFile;
-use super::table::{Origin, TableColumn};
-use super::{Table, Test, partitions};
-use crate::error::{Fault, Result, SqlError, unsupported};
-use crate::session::Session;
-use crate::storage::Reading;
-use crate::types::iceberg::{datum, default_value, of_iceberg, value_of_literal};
-use crate::types::{Type, Value};
+use self::types::{datum, value_of_literal};
+pub use self::types::{default_value, iceberg_field, of_iceberg};
+use crate::context::ScanSession;
+use crate::field_names::FieldNames;
+use crate::files::{DataFile, Partition};
+use crate::format::{AsOf, FileHandle, FileSource, MetadataTable, TableReader, TableVersion};
+use crate::pushdown::PushdownPredicate;
+use crate::readers::{self, Batches, ReadError, ReadRequest};
+use crate::storage::StorageFormat;
+use crate::table::{ColumnSource, TableColumn, TableScan};
+use crate::{PruningPredicate, Table};
 
-/// What `FOR … AS OF` says.
-pub(crate) enum AsOf {
-    Snapshot(i64),
-    /// A branch or a tag.
-    Reference(String),
-    /// Milliseconds since 1970.
-    Time(i64),
+pub(crate) struct IcebergReader;
+
+impl TableReader for IcebergReader {
+    fn open(
+        &self,
+        session: &ScanSession,
+        open: &mut OpenTable,
+        as_of: Option<&AsOf>,
+    ) -> Result<TableVersion> {
+        let (snapshot, columns) = IcebergSnapshot::open(session, open, as_of)?;
+        Ok(TableVersion {
+            columns,
+            hidden_columns: &[ColumnSource::Path, ColumnSource::FileSize],
+            has_former_columns: true,
+            files: Arc::new(snapshot),
+        })
+    }
+
+    fn metadata_table(
+        &self,
+        session: &ScanSession,
+        open: &OpenTable,
+        suffix: &str,
+    ) -> Result<MetadataTable> {
+        metadata_tables::read(session, open, suffix)
+    }
+
+    fn check_lists_partitions(&self, _: &OpenTable) -> Result<()> {
+        unsupported("Listing the partitions of an Iceberg table")
+    }
 }
 
-pub(super) struct Version {
+/// A file that a manifest lists, with the delete files that apply to it.
+struct ManifestFile {
+    snapshot: Arc<IcebergSnapshot>,
+    planned: PlannedFile,
+}
+
+impl FileHandle for ManifestFile {
+    fn open(
+        &self,
+        request: &ReadRequest<'_>,
+        pushdowns: Vec<PushdownPredicate>,
+    ) -> Result<Batches, ReadError> {
+        let deleted = self.snapshot.deleted(request.table, &request.split.file, &self.planned)?;
+        // Equality deletes can compare columns that the query does not read.
+        let compared =
+            BTreeSet::from_iter(deleted.columns().filter(|it| !request.columns.contains(it)));
+        let wanted = request.columns.len();
+        let columns = Vec::from_iter(request.columns.iter().copied().chain(compared));
+        let read =
+            Vec::from_iter(columns.iter().map(|at| (*at, request.table.columns[*at].kind.clone())));
+        let batches = readers::open(
+            &ReadRequest { columns: &columns, ..*request },
+            pushdowns,
+            Arc::clone(&deleted.positions),
+        )?;
+        Ok(Box::new(batches.map(move |batch| {
+            let (mut columns, rows) =
+                batch.and_then(|(columns, rows)| deleted.apply(&read, columns, rows))?;
+            columns.truncate(wanted);
+            Ok((columns, rows))
+        })))
+    }
+
+    fn field_names(&self) -> Option<&FieldNames> {
+        Some(&self.snapshot.names)
+    }
+
+    fn has_column_defaults(&self) -> bool {
+        true
+    }
+
+    fn column_default(&self, position: usize, kind: &Type) -> Result<Value<'static>, String> {
+        self.snapshot.absent_value(&self.planned.data, position, kind)
+    }
+}
+
+/// A position delete file or a deletion vector, whose layout does not depend on the table's schema.
+struct PositionDeleteFile;
+
+impl FileHandle for PositionDeleteFile {}
+
+struct IcebergSnapshot {
     table: IcebergTable,
     snapshot: Option<SnapshotRef>,
-    /// For each of the table's columns that files hold.
+    /// The Iceberg field of each data column.
     fields: Vec<NestedFieldRef>,
-    pub names: FieldNames,
+    names: FieldNames,
     deletes: DeleteFiles,
 }
 
-/// A cause can name a column or quote its type.
-pub(crate) fn metadata_failure(open: &OpenTable, error: Error) -> SqlError {
-    let fault = match error.kind() {
-        ErrorKind::InvalidInput => Fault::InvalidIceberg,
-        ErrorKind::Unsupported => Fault::NotSupported,
-        ErrorKind::Unavailable => Fault::Storage,
-        ErrorKind::AccessDenied => Fault::Denied,
+/// Hides the cause from a caller with limited rights, since it can name a column or quote its type.
+pub fn metadata_failure(open: &OpenTable, error: Error) -> SqlError {
+    let code = match error.kind() {
+        ErrorKind::InvalidInput => ErrorCode::InvalidIceberg,
+        ErrorKind::Unsupported => ErrorCode::NotSupported,
+        ErrorKind::Unavailable => ErrorCode::Storage,
+        ErrorKind::AccessDenied => ErrorCode::Denied,
         _ => return error.into(),
     };
     match open.rights.is_limited() {
-        false => fault.because(error.message()),
-        true => fault.because(format!(
+        false => code.because(error.message()),
+        true => code.because(format!(
             "The files of {} cannot be read; only a reader of the whole table is told why",
             open.at.name
         )),
     }
 }
 
-impl Version {
-    /// With the columns, which also replace those of `open`: the metadata file is what counts.
+impl FileSource for IcebergSnapshot {
+    fn files(
+        self: Arc<Self>,
+        scan: &TableScan,
+        _: &[Expr],
+        predicate: &PruningPredicate,
+    ) -> Result<Vec<Arc<DataFile>>> {
+        let table = &scan.table;
+        let Some(snapshot) = &self.snapshot else { return Ok(Vec::new()) };
+        let context = &table.session.context;
+        let check = || {
+            context.check().map_err(|_| Error::new(ErrorKind::Cancelled, "The query was stopped."))
+        };
+        // How much is read would tell, at a limit on scanned bytes, of the statistics of hidden rows.
+        let pruning = Pruning {
+            filter: &self.filter(predicate),
+            by_statistics: !table.is_restricted,
+            check: &check,
+        };
+        let planned = self.table.plan_files(snapshot, &pruning);
+        context.check()?;
+        let planned = planned.map_err(|it| metadata_failure(&table.open, it))?;
+        let folder = Arc::new(Partition {
+            location: String::new(),
+            keys: Vec::new(),
+            name: String::new(),
+            storage_format: Arc::new(StorageFormat::parquet_by_name()),
+        });
+        let file = |planned: PlannedFile| {
+            planned.deletes.iter().try_for_each(|delete| self.check_delete(delete))?;
+            if planned.data.format != "PARQUET" {
+                return unsupported(format!(
+                    "Reading an Iceberg data file in {}",
+                    excerpt(&planned.data.format)
+                ));
+            }
+            let file = self.data_file(table, &planned.data, &folder)?;
+            let handle = Box::new(ManifestFile { snapshot: Arc::clone(&self), planned });
+            Ok(Arc::new(DataFile { handle, ..file }))
+        };
+        planned.into_iter().map(file).collect()
+    }
+}
+
+impl IcebergSnapshot {
+    /// Also returns the columns, and puts them in `open`, because the metadata file overrides the catalog's entry.
     pub fn open(
-        session: &Session,
+        session: &ScanSession,
         open: &mut OpenTable,
         as_of: Option<&AsOf>,
     ) -> Result<(Self, Vec<TableColumn>)> {
@@ -107,14 +229,15 @@ impl Version {
             columns.push(TableColumn {
                 name,
                 kind,
-                origin: Origin::Data(columns.len()),
+                origin: ColumnSource::Data(columns.len()),
                 is_readable,
             });
         }
         // An equality delete may compare a column that has since been dropped.
         for field in other_fields(metadata, schema) {
             let Ok(kind) = of_iceberg(&field.field_type) else { continue };
-            let (name, origin) = (FieldNames::of_other(field.id), Origin::Data(columns.len()));
+            let (name, origin) =
+                (FieldNames::of_other(field.id), ColumnSource::Data(columns.len()));
             columns.push(TableColumn { name, kind, origin, is_readable: false });
             fields.push(field);
         }
@@ -128,46 +251,12 @@ impl Version {
         Ok((Self { table, snapshot, fields, names, deletes: DeleteFiles::default() }, columns))
     }
 
-    pub fn files(&self, table: &Table, test: &Test) -> Result<Vec<Arc<DataFile>>> {
-        let Some(snapshot) = &self.snapshot else { return Ok(Vec::new()) };
-        let control = &table.session.control;
-        let check = || {
-            control.check().map_err(|_| Error::new(ErrorKind::Cancelled, "The query was stopped."))
-        };
-        // How much is read would tell, at a workgroup's limit, of the statistics of hidden rows.
-        let pruning = Pruning {
-            filter: &self.filter(test),
-            by_statistics: !table.is_restricted,
-            check: &check,
-        };
-        let planned = self.table.plan_files(snapshot, &pruning);
-        control.check()?;
-        let planned = planned.map_err(|it| metadata_failure(&table.open, it))?;
-        let folder = Arc::new(partitions::Folder {
-            location: String::new(),
-            keys: Vec::new(),
-            name: String::new(),
-            reading: Arc::new(Reading::of_iceberg()),
-        });
-        let file = |planned: PlannedFile| {
-            planned.deletes.iter().try_for_each(|delete| self.check_delete(delete))?;
-            if planned.data.format != "PARQUET" {
-                return unsupported(format!(
-                    "Reading an Iceberg data file in {}",
-                    excerpt(&planned.data.format)
-                ));
-            }
-            let file = self.data_file(table, &planned.data, &folder)?;
-            Ok(Arc::new(DataFile { planned: Some(planned), ..file }))
-        };
-        planned.into_iter().map(file).collect()
-    }
-
+    /// The caller replaces the handle of a file that has the columns of the table.
     fn data_file(
         &self,
         table: &Table,
         entry: &Entry,
-        partition: &Arc<partitions::Folder>,
+        partition: &Arc<Partition>,
     ) -> Result<DataFile> {
         let failure = |error| metadata_failure(&table.open, error);
         let (permit, real) =
@@ -177,7 +266,13 @@ impl Version {
             failure(Error::invalid(format!("A manifest lists {}, which is no file.", entry.url)))
         })?;
         let file = File::named(real.name(), entry.size, entry.snapshot_id.cast_unsigned());
-        Ok(DataFile { partition: Arc::clone(partition), permit, folder, file, planned: None })
+        Ok(DataFile {
+            partition: Arc::clone(partition),
+            permit,
+            folder,
+            file,
+            handle: Box::new(PositionDeleteFile),
+        })
     }
 
     /// What a file's rows have in a column that it lacks.
@@ -207,8 +302,9 @@ impl Version {
         })
     }
 
-    fn filter(&self, test: &Test) -> Filter {
-        let each = |parts: &[Test]| parts.iter().map(|part| self.filter(part)).collect();
+    fn filter(&self, predicate: &PruningPredicate) -> Filter {
+        let each =
+            |parts: &[PruningPredicate]| parts.iter().map(|part| self.filter(part)).collect();
         let compare = |column: &usize, comparison, value: &Value<'_>| {
             let field = self.fields.get(*column)?;
             // Writers disagree on the order of UUIDs.
@@ -216,17 +312,23 @@ impl Version {
                 field.field_type.as_primitive_type().filter(|it| **it != PrimitiveType::Uuid)?;
             Some(Filter::Compare(field.id, comparison, datum(value, kind)?))
         };
-        let filter = match test {
-            Test::All(parts) => Some(Filter::All(each(parts))),
-            Test::Any(parts) => Some(Filter::Any(each(parts))),
-            Test::Compare(column, comparison, value) => compare(column, *comparison, value),
-            Test::In(column, values) => values
+        let filter = match predicate {
+            PruningPredicate::All(parts) => Some(Filter::All(each(parts))),
+            PruningPredicate::Any(parts) => Some(Filter::Any(each(parts))),
+            PruningPredicate::Compare(column, comparison, value) => {
+                compare(column, *comparison, value)
+            }
+            PruningPredicate::In(column, values) => values
                 .iter()
                 .map(|it| compare(column, Comparison::Equal, it))
                 .collect::<Option<_>>()
                 .map(Filter::Any),
-            Test::IsNull(column) => self.fields.get(*column).map(|it| Filter::IsNull(it.id)),
-            Test::IsNotNull(column) => self.fields.get(*column).map(|it| Filter::IsNotNull(it.id)),
+            PruningPredicate::IsNull(column) => {
+                self.fields.get(*column).map(|it| Filter::IsNull(it.id))
+            }
+            PruningPredicate::IsNotNull(column) => {
+                self.fields.get(*column).map(|it| Filter::IsNotNull(it.id))
+            }
         };
         filter.unwrap_or(Filter::ANYTHING)
     }
@@ -246,7 +348,7 @@ fn chosen(table: &IcebergTable, metadata: &TableMetadata, as_of: &AsOf) -> Resul
     };
     id.and_then(|id| metadata.snapshot_by_id(id))
         .cloned()
-        .ok_or_else(|| Fault::NotFound.because(missing))
+        .ok_or_else(|| ErrorCode::NotFound.because(missing))
 }
 
 /// The plain columns of the other schemas that `schema` lacks, each as it was last.

@@ -7,12 +7,12 @@ use lakebinder_iceberg::spec::{
     self, Datum, ListType, Literal, MapType, NestedField, PrimitiveLiteral, PrimitiveType,
     StructType,
 };
-
-use super::time::Zone;
-use super::{Member, Type, Value};
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::time::Zone;
+use lakebinder_sql_syntax::{RowField, Type};
 
 /// The error names what cannot be read.
-pub(crate) fn of_iceberg(kind: &spec::Type) -> Result<Type, String> {
+pub fn of_iceberg(kind: &spec::Type) -> Result<Type, String> {
     let primitive = match kind {
         spec::Type::Primitive(primitive) => primitive,
         spec::Type::List(list) => {
@@ -33,7 +33,7 @@ pub(crate) fn of_iceberg(kind: &spec::Type) -> Result<Type, String> {
                 } else if !seen.insert(name.clone()) {
                     return Err("a struct whose fields differ only in case".to_owned());
                 }
-                Ok(Member { name: Some(name), kind: of_iceberg(&field.field_type)? })
+                Ok(RowField { name: Some(name), kind: of_iceberg(&field.field_type)? })
             };
             return members.fields().iter().map(member).collect::<Result<_, _>>().map(Type::Row);
         }
@@ -51,7 +51,7 @@ pub(crate) fn of_iceberg(kind: &spec::Type) -> Result<Type, String> {
         PrimitiveType::Date => Type::Date,
         PrimitiveType::Time => Type::Time(6),
         PrimitiveType::Timestamp => Type::Timestamp(6),
-        PrimitiveType::Timestamptz => Type::Zoned(6),
+        PrimitiveType::Timestamptz => Type::TimestampTz(6),
         PrimitiveType::String => Type::TEXT,
         PrimitiveType::Uuid => Type::Uuid,
         PrimitiveType::Fixed(_) | PrimitiveType::Binary => Type::Binary,
@@ -60,7 +60,7 @@ pub(crate) fn of_iceberg(kind: &spec::Type) -> Result<Type, String> {
 }
 
 /// An optional field, whose ids and those inside it follow `last_id`. `None` if Iceberg has no such type.
-pub(crate) fn iceberg_field(name: &str, kind: &Type, last_id: &mut i32) -> Option<NestedField> {
+pub fn iceberg_field(name: &str, kind: &Type, last_id: &mut i32) -> Option<NestedField> {
     *last_id += 1;
     let id = *last_id;
     let mut inner = |name: &str, kind: &Type| iceberg_field(name, kind, last_id);
@@ -79,7 +79,7 @@ pub(crate) fn iceberg_field(name: &str, kind: &Type, last_id: &mut i32) -> Optio
         Type::Date => PrimitiveType::Date.into(),
         Type::Time(_) => PrimitiveType::Time.into(),
         Type::Timestamp(_) => PrimitiveType::Timestamp.into(),
-        Type::Zoned(_) => PrimitiveType::Timestamptz.into(),
+        Type::TimestampTz(_) => PrimitiveType::Timestamptz.into(),
         Type::Array(item) => ListType::new(inner("element", item)?.into()).into(),
         Type::Map(_) => {
             let (key, value) = kind.key_and_value();
@@ -103,7 +103,9 @@ pub(crate) fn value_of_literal(literal: &PrimitiveLiteral, kind: &Type) -> Optio
         (PrimitiveLiteral::Boolean(truth), Type::Boolean) => Value::Bool(*truth),
         (PrimitiveLiteral::Int(number), _) if is_counted => Value::Int((*number).into()),
         (PrimitiveLiteral::Long(number), _) if is_counted => Value::Int(*number),
-        (PrimitiveLiteral::Long(instant), Type::Zoned(_)) => Value::Zoned(*instant, Zone::UTC),
+        (PrimitiveLiteral::Long(instant), Type::TimestampTz(_)) => {
+            Value::TimestampTz(*instant, Zone::UTC)
+        }
         (PrimitiveLiteral::Float(number), Type::Real | Type::Double) => {
             Value::Double(number.0.into())
         }
@@ -119,7 +121,7 @@ pub(crate) fn value_of_literal(literal: &PrimitiveLiteral, kind: &Type) -> Optio
 }
 
 /// A column's initial or write default. `None` if it is a nested one.
-pub(crate) fn default_value(default: &Option<Literal>, kind: &Type) -> Option<Value<'static>> {
+pub fn default_value(default: &Option<Literal>, kind: &Type) -> Option<Value<'static>> {
     default
         .as_ref()
         .map_or(Some(Value::Null), |it| value_of_literal(&it.as_primitive_literal()?, kind))

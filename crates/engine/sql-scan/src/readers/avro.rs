@@ -10,17 +10,17 @@ use lakebinder_formats::AvroTranscoder;
 use lakebinder_model::ColumnHistory;
 use regex::bytes::Regex;
 
-use super::columnar::{Cursor, Matched, checked};
+use super::columnar::{Cursor, MatchedColumns, checked};
 use super::properties::avro_literal;
-use super::{Batches, Request, Unread};
+use super::{Batches, ReadError, ReadRequest};
 
 const SYNC_BYTES: usize = 16;
 
-pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
+pub(super) fn open(request: &ReadRequest<'_>) -> Result<Batches, ReadError> {
     let source = checked(request, "avro")?;
-    let from = |position, most: u64| {
+    let from = |position, max: u64| {
         BufReader::with_capacity(
-            source.size().min(most) as usize,
+            source.size().min(max) as usize,
             Cursor { source: source.clone(), position },
         )
     };
@@ -30,7 +30,7 @@ pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
     transcoder.iter().try_for_each(|it| check_aliases(request, &it.aliased))?;
     let header = with_uuids_as_text(transcoder.as_ref().map_or(&header, |it| &it.header));
     let schema = ReaderBuilder::new().build(&header[..])?.schema();
-    let matched = Matched::new(
+    let matched = MatchedColumns::new(
         request,
         &schema.fields().iter().map(|it| it.name().as_str()).collect::<Vec<_>>(),
     )?;
@@ -44,7 +44,7 @@ pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
 }
 
 /// A reader who is limited gets no field under an alias if that is or was the name of another column.
-fn check_aliases(request: &Request<'_>, aliased: &[(String, String)]) -> Result<(), Unread> {
+fn check_aliases(request: &ReadRequest<'_>, aliased: &[(String, String)]) -> Result<(), ReadError> {
     // One who may read every present column can still be barred from a dropped one.
     if request.table.open.rights.held.is_unrestricted() {
         return Ok(());
@@ -75,7 +75,7 @@ fn next_block(
     header: &[u8],
     transcoder: Option<&AvroTranscoder>,
     input: &mut impl BufRead,
-) -> Result<Option<RecordBatch>, Unread> {
+) -> Result<Option<RecordBatch>, ReadError> {
     while !input.fill_buf()?.is_empty() {
         let mut block = Vec::new();
         let (records, size) = (count(input, &mut block)?, count(input, &mut block)?);
@@ -103,7 +103,7 @@ fn next_block(
 }
 
 /// Its bytes are kept in `block`.
-fn count(input: &mut impl BufRead, block: &mut Vec<u8>) -> Result<usize, Unread> {
+fn count(input: &mut impl BufRead, block: &mut Vec<u8>) -> Result<usize, ReadError> {
     let start = block.len();
     for byte in input.bytes().take(10) {
         if *block.push_mut(byte?) < 0x80 {

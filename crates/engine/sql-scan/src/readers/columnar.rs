@@ -7,86 +7,88 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, new_null_array};
 use lakebinder_formats::{Inspector, Source, Unreadable};
 use lakebinder_model::{ColumnHistory, ColumnMapping};
+use lakebinder_sql_functions::arrays::scalar;
+use lakebinder_sql_functions::{ToArrow, Value};
+use lakebinder_sql_syntax::Type;
 
-use super::{Request, Unread};
-use crate::scan::conform::{conform, is_named};
-use crate::types::arrays::scalar;
-use crate::types::{Type, Value};
+use super::{ReadError, ReadRequest};
+use crate::conform::{conform, is_named};
 
-/// The wanted columns, each with its place among the columns that a reader gives.
-pub(super) struct Matched {
+/// The wanted columns, each with its position among the columns that a reader gives.
+pub(super) struct MatchedColumns {
     columns: Vec<(String, Type, Option<usize>)>,
-    /// The places in the file of the columns to read, in order.
+    /// The positions in the file of the columns to read, in order.
     pub in_file: Vec<usize>,
-    /// By their place among the wanted, the columns that the file lacks and that are not NULL.
+    /// The defaults of the columns that the file lacks, by their position among the wanted columns.
     pub constants: BTreeMap<usize, Value<'static>>,
 }
 
-impl Matched {
-    pub fn new(request: &Request<'_>, names: &[&str]) -> Result<Self, Unread> {
+impl MatchedColumns {
+    pub fn new(request: &ReadRequest<'_>, names: &[&str]) -> Result<Self, ReadError> {
         // Old versions of Hive wrote no names into ORC files.
         let is_unnamed = !names.is_empty()
             && names.iter().enumerate().all(|(at, name)| *name == format!("_col{at}"));
-        let reading = &request.split.file.partition.reading;
+        let storage_format = &request.split.file.partition.storage_format;
         let find = |position: &usize| {
             let by_name = names
                 .iter()
                 .position(|name| is_named(name, &request.table.columns[*position].name));
-            let declared = reading.positions.get(*position).copied().flatten();
+            let declared = storage_format.positions.get(*position).copied().flatten();
             let by_index = declared.filter(|at| *at < names.len());
             // A partition that is older than a column has no position for it, though its newer files have the column.
-            if reading.mapping == ColumnMapping::Position && declared.is_some() {
+            if storage_format.mapping == ColumnMapping::Position && declared.is_some() {
                 by_index
             } else {
                 by_name.or(by_index.filter(|_| is_unnamed))
             }
         };
-        let places = Vec::from_iter(request.columns.iter().map(find));
-        if reading.mapping == ColumnMapping::Position {
+        let indexes = Vec::from_iter(request.columns.iter().map(find));
+        if storage_format.mapping == ColumnMapping::Position {
             let found = request
                 .each_column()
-                .zip(&places)
-                .filter_map(|(it, place)| Some((it.name.as_str(), names[(*place)?])));
+                .zip(&indexes)
+                .filter_map(|(it, index)| Some((it.name.as_str(), names[(*index)?])));
             check_fields_are_own(request, found)?;
         }
-        Ok(Self::at(request.each_column().map(|it| (it.name.as_str(), &it.kind)), places))
+        Ok(Self::at(request.each_column().map(|it| (it.name.as_str(), &it.kind)), indexes))
     }
 
-    /// With the place of each in the file.
+    /// Takes the columns, and the position of each in the file.
     pub fn at<'a>(
         wanted: impl Iterator<Item = (&'a str, &'a Type)>,
-        places: Vec<Option<usize>>,
+        indexes: Vec<Option<usize>>,
     ) -> Self {
-        let mut in_file: Vec<_> = places.iter().flatten().copied().collect();
+        let mut in_file: Vec<_> = indexes.iter().flatten().copied().collect();
         in_file.sort_unstable();
         in_file.dedup();
-        let among_read = |place: Option<usize>| in_file.binary_search(&place?).ok();
+        let among_read = |index: Option<usize>| in_file.binary_search(&index?).ok();
         let columns = wanted
-            .zip(places)
-            .map(|((name, kind), place)| (name.to_owned(), kind.clone(), among_read(place)))
+            .zip(indexes)
+            .map(|((name, kind), index)| (name.to_owned(), kind.clone(), among_read(index)))
             .collect();
         Self { columns, in_file, constants: BTreeMap::new() }
     }
 
-    pub fn places_in_file(&self) -> impl Iterator<Item = Option<usize>> {
-        self.columns.iter().map(|(.., place)| place.map(|it| self.in_file[it]))
+    pub fn indexes_in_file(&self) -> impl Iterator<Item = Option<usize>> {
+        self.columns.iter().map(|(.., index)| index.map(|it| self.in_file[it]))
     }
 
-    pub fn conform_one(&self, at: usize, stored: &ArrayRef) -> Result<ArrayRef, Unread> {
+    pub fn conform_one(&self, at: usize, stored: &ArrayRef) -> Result<ArrayRef, ReadError> {
         let (name, kind, _) = &self.columns[at];
         if let Some(value) = self.constants.get(&at) {
             return Ok(scalar(value, kind)?.to_array_of_size(stored.len())?);
         }
-        conform(stored, kind).map_err(|Unread(cause)| Unread(format!("in column {name}, {cause}")))
+        conform(stored, kind)
+            .map_err(|ReadError(cause)| ReadError(format!("in column {name}, {cause}")))
     }
 
     pub fn conform(
         &self,
         read: &[ArrayRef],
         rows: usize,
-    ) -> Result<(Vec<ArrayRef>, usize), Unread> {
-        let column = |(at, (_, kind, place)): (usize, &(String, Type, Option<usize>))| match place {
-            Some(place) => self.conform_one(at, &read[*place]),
+    ) -> Result<(Vec<ArrayRef>, usize), ReadError> {
+        let column = |(at, (_, kind, index)): (usize, &(String, Type, Option<usize>))| match index {
+            Some(index) => self.conform_one(at, &read[*index]),
             None => Ok(new_null_array(&kind.arrow(), rows)),
         };
         Ok((self.columns.iter().enumerate().map(column).collect::<Result<_, _>>()?, rows))
@@ -96,9 +98,9 @@ impl Matched {
 /// Each pair is a column, and the file's field that it would read. A reader who is limited gets no field that has
 /// the name of another column.
 pub(super) fn check_fields_are_own<'a>(
-    request: &Request<'_>,
+    request: &ReadRequest<'_>,
     mut found: impl Iterator<Item = (&'a str, &'a str)>,
-) -> Result<(), Unread> {
+) -> Result<(), ReadError> {
     if !request.table.is_restricted {
         return Ok(());
     }
@@ -117,7 +119,7 @@ pub(super) fn check_fields_are_own<'a>(
     }
 }
 
-pub(super) fn cause(unreadable: Unreadable) -> Unread {
+pub(super) fn cause(unreadable: Unreadable) -> ReadError {
     match unreadable {
         Unreadable::Io(error) => error.into(),
         Unreadable::Content(cause) => cause.into(),
@@ -125,7 +127,10 @@ pub(super) fn cause(unreadable: Unreadable) -> Unread {
 }
 
 /// The crawler's reading of a footer or header is bounded, and the crates' own is not.
-pub(super) fn checked(request: &Request<'_>, family: &str) -> Result<Arc<dyn Source>, Unread> {
+pub(super) fn checked(
+    request: &ReadRequest<'_>,
+    family: &str,
+) -> Result<Arc<dyn Source>, ReadError> {
     super::properties::check(request)?;
     let source = request.split.file.open(&request.table.session)?;
     let found = Inspector::new(&[])?

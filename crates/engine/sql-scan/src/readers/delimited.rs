@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use lakebinder_formats::{Cell, CsvRows, Dialect, Grok, Preamble, Records, Text, TextKind};
 use lakebinder_model::GrokClassifier;
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_syntax::{FileFormat, Type};
 
-use super::Unread;
+use super::ReadError;
 use super::text::{Batch, Rows};
-use super::words::{Dates, Words};
-use crate::storage::{FileFormat, Reading};
-use crate::types::{Type, Value};
+use super::text_parser::{Dates, TextParser};
+use crate::storage::StorageFormat;
 
 enum Input {
     /// With the most cells that a row may fill.
@@ -32,7 +33,7 @@ pub(super) struct Lines {
 
 /// What the text of one field means.
 struct Cells {
-    words: Words,
+    text_parser: TextParser,
     /// Between fields, and then at each level inside them.
     delimiters: Vec<char>,
     escape: Option<char>,
@@ -45,19 +46,25 @@ struct Cells {
 }
 
 impl Syntax {
-    fn of(reading: &Reading) -> Result<Self, Unread> {
+    fn of(storage_format: &StorageFormat) -> Result<Self, ReadError> {
         let setting = |key: &str| {
-            reading.get(key).map(String::from).ok_or_else(|| format!("its SerDe has no {key}"))
+            storage_format
+                .get(key)
+                .map(String::from)
+                .ok_or_else(|| format!("its SerDe has no {key}"))
         };
-        Ok(match reading.format {
+        Ok(match storage_format.format {
             FileFormat::Grok => Self::Grok(Box::new(Grok::new(&GrokClassifier {
                 classification: "grok".into(),
                 grok_pattern: setting("input.format")?,
                 custom_patterns: setting("input.grokCustomPatterns").ok(),
             })?)),
             FileFormat::Regex => {
-                let flags =
-                    if reading.is("input.regex.case.insensitive", "true") { "(?i)" } else { "" };
+                let flags = if storage_format.is("input.regex.case.insensitive", "true") {
+                    "(?i)"
+                } else {
+                    ""
+                };
                 Self::Regex(fancy_regex::Regex::new(&format!(
                     "{flags}^(?:{})$",
                     setting("input.regex")?
@@ -72,39 +79,40 @@ impl Lines {
     pub fn new(
         mut text: Text<'static>,
         preamble: Preamble,
-        reading: Arc<Reading>,
-    ) -> Result<Self, Unread> {
+        storage_format: Arc<StorageFormat>,
+    ) -> Result<Self, ReadError> {
         let cells = Cells {
-            words: Words::new(&reading)?,
-            delimiters: reading.delimiters(),
-            escape: reading.escape(),
-            escapes_line_breaks: reading.escapes_line_breaks(),
-            last_takes_rest: reading.last_column_takes_rest(),
-            null: (reading.format == FileFormat::Text)
-                .then(|| reading.get("serialization.null.format").unwrap_or("\\N").to_owned()),
-            trims: reading.is("lakebinder.csv.trim", "true") && !text.is_written_by_sql(),
-            skips_blank_lines: reading.is_crawled(),
-            width: reading.width,
+            text_parser: TextParser::new(&storage_format)?,
+            delimiters: storage_format.delimiters(),
+            escape: storage_format.escape(),
+            escapes_line_breaks: storage_format.escapes_line_breaks(),
+            last_takes_rest: storage_format.last_column_takes_rest(),
+            null: (storage_format.format == FileFormat::Text).then(|| {
+                storage_format.get("serialization.null.format").unwrap_or("\\N").to_owned()
+            }),
+            trims: storage_format.is("lakebinder.csv.trim", "true") && !text.is_written_by_sql(),
+            skips_blank_lines: storage_format.is_crawled(),
+            width: storage_format.width,
         };
-        let is_as_crawled = reading.is_crawled()
-            && reading.text_kind() == Some(TextKind::Delimited)
+        let is_as_crawled = storage_format.is_crawled()
+            && storage_format.text_kind() == Some(TextKind::Delimited)
             && cells.escape.is_none()
             && !cells.last_takes_rest;
         let input = if is_as_crawled {
             // The sums would take in a footer that a person has had skipped.
-            let drops_total =
-                reading.has_only_data_rows() && reading.count("skip.footer.line.count")? == 0;
+            let drops_total = storage_format.has_only_data_rows()
+                && storage_format.count("skip.footer.line.count")? == 0;
             // A crawl has reported the long rows that it saw. Any other would lose cells unnoticed.
-            let is_checked =
-                reading.has_only_data_rows() && !reading.is("lakebinder.csv.longRows", "true");
+            let is_checked = storage_format.has_only_data_rows()
+                && !storage_format.is("lakebinder.csv.longRows", "true");
             let max_cells = preamble.width().filter(|_| is_checked).unwrap_or(usize::MAX);
-            let rows = CsvRows::new(text, reading.dialect(), preamble, drops_total)?;
-            Input::Crawled(rows, reading.dialect(), max_cells)
+            let rows = CsvRows::new(text, storage_format.dialect(), preamble, drops_total)?;
+            Input::Crawled(rows, storage_format.dialect(), max_cells)
         } else {
             text.skip_lines(preamble.lines)?;
-            match reading.format {
-                FileFormat::QuotedText => Input::Quoted(text, reading.dialect()),
-                _ => Input::Lines(text, Syntax::of(&reading)?),
+            match storage_format.format {
+                FileFormat::QuotedText => Input::Quoted(text, storage_format.dialect()),
+                _ => Input::Lines(text, Syntax::of(&storage_format)?),
             }
         };
         Ok(Self { input, cells })
@@ -112,7 +120,7 @@ impl Lines {
 }
 
 impl Rows for Lines {
-    fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, Unread> {
+    fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, ReadError> {
         let Self { input, cells } = self;
         match input {
             Input::Crawled(rows, dialect, max_cells) => {
@@ -162,7 +170,7 @@ impl Cells {
         batch: &mut Batch<'_>,
         cells: &[Cell<'_>],
         dialect: Dialect,
-    ) -> Result<(), Unread> {
+    ) -> Result<(), ReadError> {
         let fields = Vec::from_iter(cells.iter().map(|cell| cell.unescaped(dialect)));
         self.add(batch, |at| fields.get(at).map(|it| &**it))
     }
@@ -171,7 +179,7 @@ impl Cells {
         &self,
         batch: &mut Batch<'_>,
         field: impl Fn(usize) -> Option<&'a str>,
-    ) -> Result<(), Unread> {
+    ) -> Result<(), ReadError> {
         batch.add_row(|column| match column.position.and_then(&field) {
             Some(field) => self.value(
                 if self.trims { field.trim() } else { field },
@@ -183,15 +191,15 @@ impl Cells {
         })
     }
 
-    /// Into `most` parts at most, of which the last keeps its delimiters.
+    /// Into `max` parts at most, of which the last keeps its delimiters.
     fn split<'a>(
         &self,
         text: &'a str,
         level: usize,
-        most: usize,
+        max: usize,
     ) -> impl Iterator<Item = &'a str> + use<'a> {
         let (delimiter, escape, mut is_escaped) = (self.delimiters[level], self.escape, false);
-        text.splitn(most, move |character| {
+        text.splitn(max, move |character| {
             let was_escaped = is_escaped;
             is_escaped = !was_escaped && Some(character) == escape;
             !was_escaped && character == delimiter
@@ -213,7 +221,7 @@ impl Cells {
         kind: &Type,
         level: usize,
         dates: &Dates,
-    ) -> Result<Value<'a>, Unread> {
+    ) -> Result<Value<'a>, ReadError> {
         let parts = || self.split(text, level, usize::MAX).filter(|_| !text.is_empty());
         let inner =
             |part, kind: &Type, levels: usize| self.value(part, kind, level + levels, dates);
@@ -252,9 +260,9 @@ impl Cells {
                 .map(|(part, it)| inner(part, &it.kind, 1))
                 .collect(),
             _ => match self.escape.filter(|escape| text.contains(*escape)) {
-                None => self.words.dated_value(text, kind, Some(dates)),
+                None => self.text_parser.dated_value(text, kind, Some(dates)),
                 Some(escape) => Ok(self
-                    .words
+                    .text_parser
                     .dated_value(&self.unescaped(text, escape), kind, Some(dates))?
                     .into_owned()),
             },

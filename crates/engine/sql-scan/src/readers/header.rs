@@ -5,34 +5,37 @@ use std::collections::HashSet;
 use lakebinder_formats::{Heading, Preamble, Text, TextKind, detect_header};
 use lakebinder_model::{ColumnHistory, ColumnMapping};
 
-use super::{Request, Unread};
+use super::{ReadError, ReadRequest};
 
-/// Where the rows of a file start, and the place in them of each of the table's columns.
+/// Where the rows of a file start, and the position in them of each of the table's columns.
 pub(super) struct Layout {
     pub preamble: Preamble,
     pub positions: Vec<Option<usize>>,
 }
 
 /// `None` for a file that a crawl would leave out of the table.
-pub(super) fn layout(request: &Request<'_>, text: &Text<'_>) -> Result<Option<Layout>, Unread> {
+pub(super) fn layout(
+    request: &ReadRequest<'_>,
+    text: &Text<'_>,
+) -> Result<Option<Layout>, ReadError> {
     let (table, file) = (&request.table.open.table, &request.split.file);
-    let (columns, reading) = (table.definition.columns(), &file.partition.reading);
-    let skipped_lines = reading.count("skip.header.line.count")?;
+    let (columns, storage_format) = (table.definition.columns(), &file.partition.storage_format);
+    let skipped_lines = storage_format.count("skip.header.line.count")?;
     let is_note = || !TextKind::Delimited.is_named_in(file.name()) && detect_header(text).is_err();
     let by_position = || {
         let is_crawled_csv =
-            reading.is_crawled() && reading.text_kind() == Some(TextKind::Delimited);
+            storage_format.is_crawled() && storage_format.text_kind() == Some(TextKind::Delimited);
         let has_one_cell = || {
             let first = text.pending().lines().find(|line| !line.trim().is_empty());
-            let is_undivided = |line: &str| !line.contains(reading.dialect().delimiter);
+            let is_undivided = |line: &str| !line.contains(storage_format.dialect().delimiter);
             first.is_some_and(is_undivided)
                 && text.pending().lines().nth(skipped_lines).is_none_or(is_undivided)
         };
-        let is_left_out = is_crawled_csv && reading.width > 1 && has_one_cell() && is_note();
+        let is_left_out = is_crawled_csv && storage_format.width > 1 && has_one_cell() && is_note();
         let preamble = Preamble::of_lines(skipped_lines);
-        Ok((!is_left_out).then(|| Layout { preamble, positions: reading.positions.clone() }))
+        Ok((!is_left_out).then(|| Layout { preamble, positions: storage_format.positions.clone() }))
     };
-    if reading.mapping != ColumnMapping::Header {
+    if storage_format.mapping != ColumnMapping::Header {
         return by_position();
     }
 
@@ -49,14 +52,14 @@ pub(super) fn layout(request: &Request<'_>, text: &Text<'_>) -> Result<Option<La
     let known = HashSet::<_>::from_iter(names.iter().flatten().copied());
     let matches =
         |heading: &Heading| heading.written.iter().filter(|it| known.contains(it.as_str())).count();
-    let is_plain = !reading.has_only_data_rows();
+    let is_plain = !storage_format.has_only_data_rows();
     let candidates =
-        Heading::candidates(text, reading.dialect(), columns.len(), skipped_lines, is_plain);
+        Heading::candidates(text, storage_format.dialect(), columns.len(), skipped_lines, is_plain);
     let is_blank = candidates.is_empty() && text.is_whole();
     // A crawl that may not change the table still describes its new partitions.
     let is_new = |heading: &Heading| {
         file.file.modified_at > table.updated_at
-            && !heading.written.iter().all(|it| reading.own_columns.contains(it))
+            && !heading.written.iter().all(|it| storage_format.own_columns.contains(it))
     };
     if let Some(best) =
         candidates.into_iter().rev().max_by_key(matches).filter(|it| matches(it) > 0)
@@ -67,12 +70,15 @@ pub(super) fn layout(request: &Request<'_>, text: &Text<'_>) -> Result<Option<La
                 "its header names few of the table's columns; crawl it, or move it away".into()
             );
         }
-        let place = |own: &Vec<&str>| {
+        let index = |own: &Vec<&str>| {
             own.iter().find_map(|name| best.names.iter().position(|it| it == name))
         };
-        let positions = Vec::from_iter(names.iter().map(place));
+        let positions = Vec::from_iter(names.iter().map(index));
         // Such a table went by position, and may have lost the record of a rename. NULL could then be wrong.
-        if is_plain && file.file.modified_at <= table.updated_at && reading.own_columns.is_empty() {
+        if is_plain
+            && file.file.modified_at <= table.updated_at
+            && storage_format.own_columns.is_empty()
+        {
             let holders = history.holders();
             let is_renamed = |at: &usize| {
                 let there = best.names.get(*at).filter(|it| best.written.contains(it));

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use lakebinder_formats::{JsonDialect, JsonPath, JsonRows, Preamble, Text, strict_json};
 use lakebinder_model::excerpt;
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::json::Json;
+use lakebinder_sql_syntax::Type;
 
-use super::Unread;
+use super::ReadError;
 use super::text::{Batch, Rows};
-use super::words::{Dates, Words};
-use crate::scan::conform::is_named;
-use crate::storage::Reading;
-use crate::types::json::Json;
-use crate::types::{Type, Value};
+use super::text_parser::{Dates, TextParser};
+use crate::conform::is_named;
+use crate::storage::StorageFormat;
 
 type Members<'a> = Vec<(Cow<'a, str>, Json<'a>)>;
 
@@ -27,8 +28,8 @@ pub(super) struct Documents {
 }
 
 struct Values {
-    reading: Arc<Reading>,
-    words: Words,
+    storage_format: Arc<StorageFormat>,
+    text_parser: TextParser,
     is_case_sensitive: bool,
     has_dots: bool,
     ignores_malformed: bool,
@@ -40,22 +41,22 @@ impl Documents {
     pub fn new(
         mut text: Text<'static>,
         preamble: Preamble,
-        reading: Arc<Reading>,
-    ) -> Result<Self, Unread> {
+        storage_format: Arc<StorageFormat>,
+    ) -> Result<Self, ReadError> {
         text.skip_lines(preamble.lines)?;
         let (path, ignores_malformed) =
-            (reading.get("jsonPath"), reading.is("ignore.malformed.json", "true"));
+            (storage_format.get("jsonPath"), storage_format.is("ignore.malformed.json", "true"));
         // A later file of a crawled table may be laid out unlike the others. Only a line can be passed over.
-        let input = if reading.is("lakebinder.json.layout", "documents")
+        let input = if storage_format.is("lakebinder.json.layout", "documents")
             || path.is_some()
-            || reading.is_crawled() && !ignores_malformed
+            || storage_format.is_crawled() && !ignores_malformed
         {
             Input::Documents(JsonRows::new(text, JsonPath::parse(path.unwrap_or("$"))?))
         } else {
             Input::Lines(text)
         };
-        let is_case_sensitive = reading.is("case.insensitive", "false");
-        let mappings = reading
+        let is_case_sensitive = storage_format.is("case.insensitive", "false");
+        let mappings = storage_format
             .starting_with("mapping.")
             .map(|(name, key)| {
                 (
@@ -65,19 +66,19 @@ impl Documents {
             })
             .collect();
         let values = Values {
-            words: Words::new(&reading)?,
+            text_parser: TextParser::new(&storage_format)?,
             is_case_sensitive,
-            has_dots: reading.is("dots.in.keys", "true"),
+            has_dots: storage_format.is("dots.in.keys", "true"),
             ignores_malformed,
             mappings,
-            reading,
+            storage_format,
         };
         Ok(Self { input, values })
     }
 }
 
 impl Rows for Documents {
-    fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, Unread> {
+    fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, ReadError> {
         let Self { input, values } = self;
         match input {
             Input::Documents(rows) => {
@@ -90,7 +91,8 @@ impl Rows for Documents {
             }
             Input::Lines(text) => loop {
                 let Some(line) = text.next_line()?.map(str::trim) else { return Ok(false) };
-                let has_row_for_each_line = values.reading.is_openx && !values.reading.is_crawled();
+                let has_row_for_each_line =
+                    values.storage_format.is_openx && !values.storage_format.is_crawled();
                 if has_row_for_each_line || !matches!(line, "" | "null") {
                     break values.add_line(batch, line)?;
                 }
@@ -101,8 +103,8 @@ impl Rows for Documents {
 }
 
 impl Values {
-    fn add_line(&self, batch: &mut Batch<'_>, line: &str) -> Result<(), Unread> {
-        let is_openx = self.reading.is_openx;
+    fn add_line(&self, batch: &mut Batch<'_>, line: &str) -> Result<(), ReadError> {
+        let is_openx = self.storage_format.is_openx;
         let repaired;
         let row = match Json::parse(line) {
             // That SerDe reads it as a row of NULLs, but bytes that are no text show a damaged file.
@@ -136,8 +138,9 @@ impl Values {
         }
     }
 
-    fn add(&self, batch: &mut Batch<'_>, row: Json<'_>) -> Result<(), Unread> {
-        let members = match (self.reading.get("lakebinder.json.valueColumn"), row.members()) {
+    fn add(&self, batch: &mut Batch<'_>, row: Json<'_>) -> Result<(), ReadError> {
+        let members = match (self.storage_format.get("lakebinder.json.valueColumn"), row.members())
+        {
             (_, Some(members)) => members,
             (Some(column), None) => vec![(column.into(), row)],
             (None, None) => return Err(format!("'{}' is not a JSON object", excerpt(row.0)).into()),
@@ -145,7 +148,7 @@ impl Values {
         self.add_members(batch, &members)
     }
 
-    fn add_members(&self, batch: &mut Batch<'_>, members: &Members<'_>) -> Result<(), Unread> {
+    fn add_members(&self, batch: &mut Batch<'_>, members: &Members<'_>) -> Result<(), ReadError> {
         batch
             .add_row(|column| self.member(members, &column.name, &column.kind, Some(&column.dates)))
     }
@@ -157,7 +160,7 @@ impl Values {
         name: &str,
         kind: &Type,
         dates: Option<&Dates>,
-    ) -> Result<Value<'static>, Unread> {
+    ) -> Result<Value<'static>, ReadError> {
         let wanted = self.mappings.get(name).map_or(name, String::as_str);
         let is_it = |key: &str| key == wanted || !self.is_case_sensitive && is_named(key, wanted);
         let found = members
@@ -171,18 +174,20 @@ impl Values {
         json: Json<'_>,
         kind: &Type,
         dates: Option<&Dates>,
-    ) -> Result<Value<'static>, Unread> {
-        let mismatch = || Unread(format!("'{}' is not {kind}", excerpt(json.0)));
+    ) -> Result<Value<'static>, ReadError> {
+        let mismatch = || ReadError(format!("'{}' is not {kind}", excerpt(json.0)));
         match kind {
             _ if json.is_null() => Ok(Value::Null),
-            _ if json.0 == "\"\"" && kind.is_nested() && self.reading.is_openx => Ok(Value::Null),
+            _ if json.0 == "\"\"" && kind.is_nested() && self.storage_format.is_openx => {
+                Ok(Value::Null)
+            }
             Type::Array(item) => json
                 .items()
                 .unwrap_or_else(|| vec![json])
                 .into_iter()
                 .map(|it| self.value(it, item, dates))
                 .collect(),
-            Type::Row(members) if self.reading.is_openx && json.0.starts_with('[') => {
+            Type::Row(members) if self.storage_format.is_openx && json.0.starts_with('[') => {
                 let items = json
                     .items()
                     .ok_or_else(mismatch)?
@@ -206,14 +211,14 @@ impl Values {
                 let (key_type, value_type) = kind.key_and_value();
                 let entry = |(key, value): (Cow<'_, str>, _)| {
                     Ok(Value::entry(
-                        self.words.value(&key, key_type)?.into_owned(),
+                        self.text_parser.value(&key, key_type)?.into_owned(),
                         self.value(value, value_type, None)?,
                     ))
                 };
                 json.members().ok_or_else(mismatch)?.into_iter().map(entry).collect()
             }
             _ => match json.scalar() {
-                Some(word) => Ok(self.words.dated_value(&word, kind, dates)?.into_owned()),
+                Some(word) => Ok(self.text_parser.dated_value(&word, kind, dates)?.into_owned()),
                 None if kind.is_text() => Ok(json.compact(false)?.into()),
                 None => Err(mismatch()),
             },

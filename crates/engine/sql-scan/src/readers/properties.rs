@@ -2,14 +2,14 @@
 //! The others choose how columns are found, or only tune a writer.
 
 use lakebinder_model::{ColumnMapping, RowFormat};
+use lakebinder_sql_syntax::FileFormat;
 
-use super::{Request, Unread};
-use crate::storage::FileFormat;
+use super::{ReadError, ReadRequest};
 
 const AVRO_LITERAL: &str = "avro.schema.literal";
 pub(super) const IGNORE_STATISTICS: &str = "parquet.ignore.statistics";
 
-/// Each with the values that ask for nothing.
+/// Each property comes with the values that have no effect, and so are allowed.
 const REFUSED: [(FileFormat, &str, &[&str]); 17] = [
     (FileFormat::Parquet, "parquet.crypto.factory.class", &[]),
     (FileFormat::Parquet, "parquet.encryption.column.keys", &[]),
@@ -30,14 +30,14 @@ const REFUSED: [(FileFormat, &str, &[&str]); 17] = [
     (FileFormat::Avro, "avro.serde.skip.bytes", &["0"]),
 ];
 
-/// Of the file's partition, or else of its table.
-pub(super) fn property<'a>(request: &Request<'a>, key: &str) -> Option<&'a str> {
+/// A property of the file's partition, or else of its table.
+pub(super) fn property<'a>(request: &ReadRequest<'a>, key: &str) -> Option<&'a str> {
     let of_table = || RowFormat::of_table(&request.table.open.table.definition).setting(key);
     request
         .split
         .file
         .partition
-        .reading
+        .storage_format
         .get(key)
         .or_else(of_table)
         .map(str::trim)
@@ -45,18 +45,23 @@ pub(super) fn property<'a>(request: &Request<'a>, key: &str) -> Option<&'a str> 
 }
 
 /// The table's counts for all of its partitions, as in Hive, for which `none` is no schema.
-pub(super) fn avro_literal<'a>(request: &Request<'a>) -> Option<&'a str> {
+pub(super) fn avro_literal<'a>(request: &ReadRequest<'a>) -> Option<&'a str> {
     property(request, AVRO_LITERAL).filter(|it| *it != "none")
 }
 
-pub(super) fn check(request: &Request<'_>) -> Result<(), Unread> {
-    let (file, reading) = (&request.split.file, &request.split.file.partition.reading);
+pub(super) fn check(request: &ReadRequest<'_>) -> Result<(), ReadError> {
+    let (file, storage_format) =
+        (&request.split.file, &request.split.file.partition.storage_format);
     for (_, key, harmless) in
-        REFUSED.iter().filter(|it| it.0 == reading.format && file.planned.is_none())
+        REFUSED.iter().filter(|it| it.0 == storage_format.format && file.handle.uses_serde())
     {
         let is_met = |value: &str| match *key {
             "avro.schema.url" if avro_literal(request).is_some() => true,
-            "orc.force.positional.evolution" if reading.mapping == ColumnMapping::Position => true,
+            "orc.force.positional.evolution"
+                if storage_format.mapping == ColumnMapping::Position =>
+            {
+                true
+            }
             _ => harmless.iter().any(|it| it.eq_ignore_ascii_case(value)),
         };
         if !property(request, key).is_none_or(is_met) {

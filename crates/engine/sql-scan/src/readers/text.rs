@@ -4,20 +4,21 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
 use lakebinder_formats::{Preamble, Text, TextFile};
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::arrays::Builder;
+use lakebinder_sql_syntax::Type;
 
 use super::header::{self, Layout};
-use super::words::Dates;
-use super::{BATCH_ROWS, Batches, Request, Unread};
-use crate::storage::Reading;
-use crate::types::arrays::Builder;
-use crate::types::{Type, Value};
+use super::text_parser::Dates;
+use super::{BATCH_ROWS, Batches, ReadError, ReadRequest};
+use crate::storage::StorageFormat;
 
 const BATCH_BYTES: usize = 32 << 20;
 
 pub(super) struct Column {
     pub name: String,
     pub kind: Type,
-    /// In a row of delimited text.
+    /// The column's position in a row of delimited text.
     pub position: Option<usize>,
     pub dates: Dates,
 }
@@ -31,12 +32,12 @@ pub(super) struct Batch<'a> {
 impl Batch<'_> {
     pub fn add_row<'v>(
         &mut self,
-        mut value: impl FnMut(&Column) -> Result<Value<'v>, Unread>,
-    ) -> Result<(), Unread> {
+        mut value: impl FnMut(&Column) -> Result<Value<'v>, ReadError>,
+    ) -> Result<(), ReadError> {
         for (column, builder) in self.columns.iter().zip(&mut self.builders) {
             builder.push(
                 &value(column)
-                    .map_err(|Unread(cause)| format!("in column {}, {cause}", column.name))?,
+                    .map_err(|ReadError(cause)| format!("in column {}, {cause}", column.name))?,
             )?;
         }
         Ok(())
@@ -45,17 +46,22 @@ impl Batch<'_> {
 
 pub(super) trait Rows: Send + 'static {
     /// False at the end of the file.
-    fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, Unread>;
+    fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, ReadError>;
 }
 
 /// Takes a file at its start, and what stands above its rows.
-type NewRows<R> = fn(Text<'static>, Preamble, Arc<Reading>) -> Result<R, Unread>;
+type NewRows<R> = fn(Text<'static>, Preamble, Arc<StorageFormat>) -> Result<R, ReadError>;
 
-pub(super) fn open<R: Rows>(request: &Request<'_>, rows: NewRows<R>) -> Result<Batches, Unread> {
-    let (file, reading) = (&request.split.file, &request.split.file.partition.reading);
+pub(super) fn open<R: Rows>(
+    request: &ReadRequest<'_>,
+    rows: NewRows<R>,
+) -> Result<Batches, ReadError> {
+    let (file, storage_format) =
+        (&request.split.file, &request.split.file.partition.storage_format);
     let source = file.open(&request.table.session)?;
-    let stored = TextFile { name: file.name().to_owned(), source, decoding: reading.decoding()? };
-    let text = match reading.text_kind().filter(|_| reading.is_crawled()) {
+    let stored =
+        TextFile { name: file.name().to_owned(), source, decoding: storage_format.decoding()? };
+    let text = match storage_format.text_kind().filter(|_| storage_format.is_crawled()) {
         Some(kind) => stored.open_as(kind)?,
         None => Some(stored.open()?),
     };
@@ -63,7 +69,7 @@ pub(super) fn open<R: Rows>(request: &Request<'_>, rows: NewRows<R>) -> Result<B
     let (Some(mut text), Some(Layout { preamble, positions })) = (text, layout) else {
         return Ok(Box::new(std::iter::empty()));
     };
-    if let count @ 1.. = reading.count("skip.footer.line.count")? {
+    if let count @ 1.. = storage_format.count("skip.footer.line.count")? {
         text.drop_last_lines(count)?;
     }
     let declared = request.table.open.table.definition.columns();
@@ -71,9 +77,9 @@ pub(super) fn open<R: Rows>(request: &Request<'_>, rows: NewRows<R>) -> Result<B
         let dates = Dates::of(&declared[*at])?;
         Ok(Column { name: it.name.clone(), kind: it.kind.clone(), position: positions[*at], dates })
     });
-    let columns = columns.collect::<Result<Vec<_>, Unread>>()?;
-    let (mut rows, mut done) = (rows(text, preamble, Arc::clone(reading))?, 0);
-    let mut next = move || -> Result<Option<(Vec<ArrayRef>, usize)>, Unread> {
+    let columns = columns.collect::<Result<Vec<_>, ReadError>>()?;
+    let (mut rows, mut done) = (rows(text, preamble, Arc::clone(storage_format))?, 0);
+    let mut next = move || -> Result<Option<(Vec<ArrayRef>, usize)>, ReadError> {
         let (mut batch, mut count) = (
             Batch {
                 columns: &columns,
@@ -89,7 +95,7 @@ pub(super) fn open<R: Rows>(request: &Request<'_>, rows: NewRows<R>) -> Result<B
         while !is_full(&batch, count)
             && rows
                 .read_row(&mut batch)
-                .map_err(|Unread(cause)| format!("at row {}, {cause}", done + count + 1))?
+                .map_err(|ReadError(cause)| format!("at row {}, {cause}", done + count + 1))?
         {
             count += 1;
         }

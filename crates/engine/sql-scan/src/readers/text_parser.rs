@@ -1,15 +1,16 @@
-//! What a word of text means as a value of a column's type.
+//! Parses a field of a text file as a value of its column's type.
 
 use std::collections::HashMap;
 
 use base64::Engine;
 use lakebinder_formats::{DATES_PARAMETER, DateOrder, NULL_WORDS, TextKind, plain_number};
 use lakebinder_model::{Column, excerpt};
+use lakebinder_sql_functions::date_formats::DateFormat;
+use lakebinder_sql_functions::{Value, decimal, text, time};
+use lakebinder_sql_syntax::{FileFormat, Type};
 
-use super::Unread;
-use crate::functions::date_formats::DateFormat;
-use crate::storage::{FileFormat, Reading};
-use crate::types::{Type, Value, decimal, text, time};
+use super::ReadError;
+use crate::storage::StorageFormat;
 
 /// Enough to tell a whole number from a fraction, with room for 19 digits before the point.
 const FRACTION_DIGITS: u8 = 18;
@@ -22,7 +23,7 @@ pub(super) struct Dates {
 }
 
 impl Dates {
-    pub fn of(column: &Column) -> Result<Self, Unread> {
+    pub fn of(column: &Column) -> Result<Self, ReadError> {
         let mut all = Self::default();
         for (key, order) in column.parameters.iter().flatten() {
             if let Some(path) = key.strip_prefix(DATES_PARAMETER) {
@@ -42,7 +43,7 @@ impl Dates {
 }
 
 /// How one file writes the values that are not nested.
-pub(super) struct Words {
+pub(super) struct TextParser {
     format: FileFormat,
     null_words: Vec<String>,
     numbers: Numbers,
@@ -63,27 +64,29 @@ enum Numbers {
     DecimalCommas,
 }
 
-impl Words {
-    pub fn new(reading: &Reading) -> Result<Self, Unread> {
-        let (format, is_crawled) = (reading.format, reading.is_crawled());
-        let mut null_words: Vec<String> =
-            reading.get("lakebinder.nullValues").map_or(Ok(Vec::new()), serde_json::from_str)?;
+impl TextParser {
+    pub fn new(storage_format: &StorageFormat) -> Result<Self, ReadError> {
+        let (format, is_crawled) = (storage_format.format, storage_format.is_crawled());
+        let mut null_words: Vec<String> = storage_format
+            .get("lakebinder.nullValues")
+            .map_or(Ok(Vec::new()), serde_json::from_str)?;
         if is_crawled && format != FileFormat::Json {
             null_words.extend(NULL_WORDS.iter().map(|it| it.to_string()));
         }
         // A comma inside a format follows a backslash.
-        let formats = reading.get("timestamp.formats").unwrap_or_default().replace("\\,", "\0");
+        let formats =
+            storage_format.get("timestamp.formats").unwrap_or_default().replace("\\,", "\0");
         let formats = formats.split(',').map(str::trim).filter(|it| !matches!(*it, "" | "millis"));
         let is_of_hive = matches!(format, FileFormat::Text | FileFormat::Regex | FileFormat::Grok);
         let is_lenient =
-            is_of_hive && !is_crawled || reading.is("use.null.for.invalid.data", "true");
+            is_of_hive && !is_crawled || storage_format.is("use.null.for.invalid.data", "true");
         Ok(Self {
             format,
             null_words,
-            numbers: match reading.get("lakebinder.csv.decimalSeparator") {
+            numbers: match storage_format.get("lakebinder.csv.decimalSeparator") {
                 Some(",") => Numbers::DecimalCommas,
                 Some(".") => Numbers::DecimalPoints,
-                _ if is_crawled && reading.text_kind() == Some(TextKind::Delimited) => {
+                _ if is_crawled && storage_format.text_kind() == Some(TextKind::Delimited) => {
                     Numbers::Formatted
                 }
                 _ => Numbers::Plain,
@@ -91,28 +94,29 @@ impl Words {
             timestamp_formats: formats
                 .map(|it| DateFormat::java(&it.replace('\0', ",")))
                 .collect::<Result<_, _>>()?,
-            has_short_booleans: reading.is("hive.lazysimple.extended_boolean_literal", "true"),
-            has_base64: !reading.is("hive.serialization.decode.binary.as.base64", "false")
-                && !reading.is("json.binary.format", "rawstring"),
+            has_short_booleans: storage_format
+                .is("hive.lazysimple.extended_boolean_literal", "true"),
+            has_base64: !storage_format.is("hive.serialization.decode.binary.as.base64", "false")
+                && !storage_format.is("json.binary.format", "rawstring"),
             is_lenient,
             drops_fractions: is_lenient || format == FileFormat::Json && !is_crawled,
         })
     }
 
-    /// The same as [`Self::value`], for a place that may have dates to convert.
+    /// The same as [`Self::value`], for a column or field that may have dates to convert.
     pub fn dated_value<'a>(
         &self,
         written: &'a str,
         kind: &Type,
         dates: Option<&Dates>,
-    ) -> Result<Value<'a>, Unread> {
+    ) -> Result<Value<'a>, ReadError> {
         match dates.and_then(|it| it.order) {
             Some(order) => Ok(self.value(&order.to_iso(written)?, kind)?.into_owned()),
             None => self.value(written, kind),
         }
     }
 
-    pub fn value<'a>(&self, written: &'a str, kind: &Type) -> Result<Value<'a>, Unread> {
+    pub fn value<'a>(&self, written: &'a str, kind: &Type) -> Result<Value<'a>, ReadError> {
         if kind.is_text() {
             return Ok(text::parse(written, kind).into());
         }

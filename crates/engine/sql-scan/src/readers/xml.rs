@@ -4,15 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use lakebinder_formats::{HiveType, Preamble, Text};
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_syntax::Type;
 use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 
-use super::Unread;
+use super::ReadError;
 use super::text::{Batch, Rows};
-use super::words::Words;
-use crate::scan::conform::is_named;
-use crate::storage::Reading;
-use crate::types::{Type, Value};
+use super::text_parser::TextParser;
+use crate::conform::is_named;
+use crate::storage::StorageFormat;
 
 const TEXT_KEY: &str = "#text";
 
@@ -23,7 +24,7 @@ pub(super) struct Elements {
     row_depth: Option<usize>,
     /// For each name that differs from it: an element, an `@attribute` or the text.
     keys: HashMap<String, String>,
-    words: Words,
+    text_parser: TextParser,
 }
 
 #[derive(Default)]
@@ -34,7 +35,7 @@ struct Element {
 }
 
 impl Element {
-    fn open(start: &BytesStart<'_>) -> Result<Self, Unread> {
+    fn open(start: &BytesStart<'_>) -> Result<Self, ReadError> {
         let mut members = Vec::new();
         for attribute in start.attributes().with_checks(false) {
             let attribute = attribute?;
@@ -72,24 +73,24 @@ impl Elements {
     pub fn new(
         mut text: Text<'static>,
         preamble: Preamble,
-        reading: Arc<Reading>,
-    ) -> Result<Self, Unread> {
+        storage_format: Arc<StorageFormat>,
+    ) -> Result<Self, ReadError> {
         text.skip_lines(preamble.lines)?;
         let mut reader = quick_xml::Reader::from_reader(text);
         reader.config_mut().expand_empty_elements = true;
         Ok(Self {
             reader,
             depth: 0,
-            row_tag: reading.get("rowTag").unwrap_or_default().to_owned(),
-            row_depth: reading.get("lakebinder.xml.rowDepth").map(str::parse).transpose()?,
-            keys: reading
+            row_tag: storage_format.get("rowTag").unwrap_or_default().to_owned(),
+            row_depth: storage_format.get("lakebinder.xml.rowDepth").map(str::parse).transpose()?,
+            keys: storage_format
                 .get("lakebinder.xml.names")
                 .map_or(Ok(HashMap::new()), serde_json::from_str)?,
-            words: Words::new(&reading)?,
+            text_parser: TextParser::new(&storage_format)?,
         })
     }
 
-    fn next_row(&mut self) -> Result<Option<Element>, Unread> {
+    fn next_row(&mut self) -> Result<Option<Element>, ReadError> {
         let (mut open, mut buffer) = (Vec::<Element>::new(), Vec::new());
         loop {
             buffer.clear();
@@ -131,12 +132,17 @@ impl Elements {
         }
     }
 
-    fn member(&self, parent: &Element, name: &str, kind: &Type) -> Result<Value<'static>, Unread> {
+    fn member(
+        &self,
+        parent: &Element,
+        name: &str,
+        kind: &Type,
+    ) -> Result<Value<'static>, ReadError> {
         let key = self.keys.get(name).map_or_else(|| name.to_owned(), |key| key.to_lowercase());
         let found: Vec<_> = parent.members.iter().filter(|it| is_named(&it.name, &key)).collect();
         match (&found[..], kind) {
             _ if key == TEXT_KEY && !parent.text.trim().is_empty() => {
-                Ok(self.words.value(parent.text.trim(), kind)?.into_owned())
+                Ok(self.text_parser.value(parent.text.trim(), kind)?.into_owned())
             }
             ([], _) => Ok(Value::Null),
             (_, Type::Array(item)) => found.iter().map(|it| self.value(it, item)).collect(),
@@ -150,14 +156,14 @@ impl Elements {
         }
     }
 
-    fn value(&self, element: &Element, kind: &Type) -> Result<Value<'static>, Unread> {
+    fn value(&self, element: &Element, kind: &Type) -> Result<Value<'static>, ReadError> {
         match kind {
             Type::Row(members) => members
                 .iter()
                 .map(|it| self.member(element, it.name.as_deref().unwrap_or_default(), &it.kind))
                 .collect(),
             _ if element.members.is_empty() => {
-                Ok(self.words.value(element.text.trim(), kind)?.into_owned())
+                Ok(self.text_parser.value(element.text.trim(), kind)?.into_owned())
             }
             _ if kind.is_text() => Ok(element.as_json().to_string().into()),
             _ => Err(format!(
@@ -170,7 +176,7 @@ impl Elements {
 }
 
 impl Rows for Elements {
-    fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, Unread> {
+    fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, ReadError> {
         let Some(row) = self.next_row()? else { return Ok(false) };
         batch.add_row(|column| self.member(&row, &column.name, &column.kind)).map(|()| true)
     }

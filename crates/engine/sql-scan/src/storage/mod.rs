@@ -3,158 +3,82 @@
 mod text;
 
 use lakebinder_model::{
-    Column, ColumnHistory, ColumnMapping, Layout, Properties, RowFormat, SerDe, StorageDescriptor,
-    TableDefinition, excerpt,
+    Column, ColumnHistory, ColumnMapping, Layout, Properties, RowFormat, StorageDescriptor,
+    TableDefinition,
 };
-
-use crate::error::{Fault, Result};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum FileFormat {
-    Parquet,
-    Orc,
-    Avro,
-    /// Delimited, without quotes.
-    Text,
-    QuotedText,
-    Json,
-    Xml,
-    Grok,
-    Regex,
-}
+use lakebinder_sql_syntax::{ErrorCode, FileFormat, Result, unsupported_format};
 
 const CLOUD_TRAIL: &str = "CloudTrailInputFormat";
-const HIVE: &str = "org.apache.hadoop.hive";
 
 fn class_name(class: &str) -> &str {
     class.rsplit('.').next().unwrap_or_default()
 }
 
-fn unreadable<T>(what: &str) -> Result<T> {
-    Fault::UnsupportedFormat
-        .err(format!("{} is not a format that lakebinder reads or writes", excerpt(what)))
-}
-
-impl FileFormat {
-    /// As `STORED AS` and the option `format` spell it.
-    pub fn named(name: &str) -> Result<Self> {
-        Ok(match name.to_lowercase().as_str() {
-            "parquet" => Self::Parquet,
-            "orc" => Self::Orc,
-            "avro" => Self::Avro,
-            "textfile" => Self::Text,
-            "json" | "jsonfile" => Self::Json,
-            _ => return unreadable(&name.to_uppercase()),
-        })
-    }
-
-    /// Without columns.
-    pub fn layout(self) -> Layout {
-        let (input, output, serde) = match self {
-            Self::Parquet => (
-                "parquet.MapredParquetInputFormat",
-                "parquet.MapredParquetOutputFormat",
-                format!("{HIVE}.ql.io.parquet.serde.ParquetHiveSerDe"),
-            ),
-            Self::Orc => {
-                ("orc.OrcInputFormat", "orc.OrcOutputFormat", format!("{HIVE}.ql.io.orc.OrcSerde"))
-            }
-            Self::Avro => (
-                "avro.AvroContainerInputFormat",
-                "avro.AvroContainerOutputFormat",
-                format!("{HIVE}.serde2.avro.AvroSerDe"),
-            ),
-            Self::Json => (
-                "",
-                "HiveIgnoreKeyTextOutputFormat",
-                "org.apache.hive.hcatalog.data.JsonSerDe".to_owned(),
-            ),
-            _ => {
-                ("", "HiveIgnoreKeyTextOutputFormat", format!("{HIVE}.serde2.lazy.LazySimpleSerDe"))
-            }
-        };
-        let parameters = Some(Properties::from([("serialization.format".into(), "1".into())]));
-        Layout {
-            input_format: Some(if input.is_empty() {
-                "org.apache.hadoop.mapred.TextInputFormat".into()
-            } else {
-                format!("{HIVE}.ql.io.{input}")
-            }),
-            output_format: Some(format!("{HIVE}.ql.io.{output}")),
-            serde_info: Some(SerDe { name: None, serialization_library: Some(serde), parameters }),
-            number_of_buckets: -1,
-            ..Layout::default()
+fn format_of(layout: &Layout, settings: &Properties) -> Result<FileFormat> {
+    let input = layout.input_format.as_deref().unwrap_or_default();
+    let by_input = match class_name(input) {
+        "MapredParquetInputFormat" | "DeprecatedParquetInputFormat" => Some(FileFormat::Parquet),
+        "OrcInputFormat" => Some(FileFormat::Orc),
+        "AvroContainerInputFormat" => Some(FileFormat::Avro),
+        "TextInputFormat" | CLOUD_TRAIL | "" => None,
+        _ => return unsupported_format(input),
+    };
+    let library = layout
+        .serde_info
+        .as_ref()
+        .and_then(|it| it.serialization_library.as_deref())
+        .unwrap_or_default();
+    Ok(match (class_name(library), by_input) {
+        ("ParquetHiveSerDe", _) => FileFormat::Parquet,
+        ("OrcSerde", _) => FileFormat::Orc,
+        ("AvroSerDe", _) => FileFormat::Avro,
+        ("LazySimpleSerDe" | "", Some(format)) => format,
+        ("LazySimpleSerDe", _) => FileFormat::Text,
+        ("OpenCSVSerde", _) => FileFormat::QuotedText,
+        ("JsonSerDe" | "CloudTrailSerde", _) => FileFormat::Json,
+        ("GrokSerDe", _) => FileFormat::Grok,
+        ("RegexSerDe", _) => FileFormat::Regex,
+        ("", _) if settings.contains_key("rowTag") => FileFormat::Xml,
+        ("", _) => {
+            return unsupported_format(
+                settings.get("classification").map_or("A table without a SerDe", String::as_str),
+            );
         }
-    }
-
-    fn of(layout: &Layout, settings: &Properties) -> Result<Self> {
-        let input = layout.input_format.as_deref().unwrap_or_default();
-        let by_input = match class_name(input) {
-            "MapredParquetInputFormat" | "DeprecatedParquetInputFormat" => Some(Self::Parquet),
-            "OrcInputFormat" => Some(Self::Orc),
-            "AvroContainerInputFormat" => Some(Self::Avro),
-            "TextInputFormat" | CLOUD_TRAIL | "" => None,
-            _ => return unreadable(input),
-        };
-        let library = layout
-            .serde_info
-            .as_ref()
-            .and_then(|it| it.serialization_library.as_deref())
-            .unwrap_or_default();
-        Ok(match (class_name(library), by_input) {
-            ("ParquetHiveSerDe", _) => Self::Parquet,
-            ("OrcSerde", _) => Self::Orc,
-            ("AvroSerDe", _) => Self::Avro,
-            ("LazySimpleSerDe" | "", Some(format)) => format,
-            ("LazySimpleSerDe", _) => Self::Text,
-            ("OpenCSVSerde", _) => Self::QuotedText,
-            ("JsonSerDe" | "CloudTrailSerde", _) => Self::Json,
-            ("GrokSerDe", _) => Self::Grok,
-            ("RegexSerDe", _) => Self::Regex,
-            ("", _) if settings.contains_key("rowTag") => Self::Xml,
-            ("", _) => {
-                return unreadable(
-                    settings
-                        .get("classification")
-                        .map_or("A table without a SerDe", String::as_str),
-                );
-            }
-            _ => return unreadable(library),
-        })
-    }
+        _ => return unsupported_format(library),
+    })
 }
 
 /// How to read the files of one table or partition.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Reading {
+pub struct StorageFormat {
     pub format: FileFormat,
     pub mapping: ColumnMapping,
-    /// Whether its JSON is read by the OpenX SerDe, and not by Hive's.
+    /// Whether its JSON is read by the OpenX and not by Hive's.
     pub is_openx: bool,
     settings: Properties,
-    /// For each of the table's columns, its place in a row of text.
+    /// For each of the table's columns, its position in a row of text.
     pub positions: Vec<Option<usize>>,
     pub width: usize,
-    /// Those of a partition whose columns are not its table's.
+    /// The names of a partition's columns, if they differ from its table's.
     pub own_columns: Vec<String>,
 }
 
-/// The table formats that say in files of their own which data files count.
-pub(crate) fn check_is_plain(table: &TableDefinition) -> Result<()> {
+/// Refuses the table formats whose own metadata says which data files belong to the table.
+pub fn check_is_hive(table: &TableDefinition) -> Result<()> {
     let parameter = |key: &str| table.parameter(key).map(str::to_lowercase);
     let kinds = ["table_type", "spark.sql.sources.provider"].map(parameter);
     match kinds.iter().flatten().find(|kind| matches!(kind.as_str(), "iceberg" | "delta" | "hudi"))
     {
-        Some(kind) if kind == "iceberg" => Fault::NotSupported.err("This statement is not for Iceberg tables. One is made by CREATE TABLE, without EXTERNAL"),
-Some(kind) => unreadable(&kind.to_uppercase()),
+        Some(kind) if kind == "iceberg" => ErrorCode::NotSupported.err("This statement is not for Iceberg tables. One is made by CREATE TABLE, without EXTERNAL"),
+Some(kind) => unsupported_format(&kind.to_uppercase()),
         None if parameter("transactional").is_some_and(|it| it == "true") => {
-            unreadable("A transactional Hive table")
+            unsupported_format("A transactional Hive table")
         }
         None => Ok(()),
     }
 }
 
-/// Those that count files differ between any two partitions, and no reader needs them.
+/// The properties that count files differ between any two partitions, and no reader needs them.
 fn is_for_readers(key: &str) -> bool {
     let others = [
         "sizeKey",
@@ -173,8 +97,9 @@ fn is_for_readers(key: &str) -> bool {
     !others.contains(&key) && !is_schema
 }
 
-impl Reading {
-    pub fn of_iceberg() -> Self {
+impl StorageFormat {
+    /// For table formats whose data files are Parquet, without a SerDe.
+    pub fn parquet_by_name() -> Self {
         Self {
             format: FileFormat::Parquet,
             mapping: ColumnMapping::Name,
@@ -222,7 +147,7 @@ impl Reading {
             }
         };
         let layout = &described.unwrap_or(whole).0.layout;
-        let format = FileFormat::of(layout, &settings)?;
+        let format = format_of(layout, &settings)?;
         if layout.input_format.as_deref().map(class_name) == Some(CLOUD_TRAIL) {
             settings.insert("jsonPath".into(), "$.Records[*]".into());
         }
@@ -231,7 +156,7 @@ impl Reading {
             .filter(|it| !it.is_empty())
             .unwrap_or(table.columns());
         let library = layout.serde_info.as_ref().and_then(|it| it.serialization_library.as_deref());
-        let reading = Self {
+        let storage_format = Self {
             format,
             is_openx: library.is_some_and(|it| it.contains("openx")),
             mapping: RowFormat::of_partition(
@@ -248,14 +173,14 @@ impl Reading {
                 false => column_names(in_files).cloned().collect(),
             },
         };
-        reading.check_text_settings().map(|()| reading)
+        storage_format.check_text_settings().map(|()| storage_format)
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
         self.settings.get(key).map(String::as_str)
     }
 
-    /// Each setting whose key starts so, without that start.
+    /// The settings whose keys have this prefix, with the prefix removed.
     pub fn starting_with(&self, start: &str) -> impl Iterator<Item = (&str, &str)> {
         self.settings
             .iter()
@@ -267,8 +192,9 @@ impl Reading {
     }
 
     pub fn count(&self, key: &str) -> Result<usize> {
-        let invalid =
-            |_| Fault::InvalidMetadata.because(format!("The table property {key} is not a count"));
+        let invalid = |_| {
+            ErrorCode::InvalidMetadata.because(format!("The table property {key} is not a count"))
+        };
         self.get(key).map_or(Ok(0), |count| count.trim().parse().map_err(invalid))
     }
 
@@ -282,7 +208,7 @@ fn column_names(columns: &[Column]) -> impl Iterator<Item = &String> {
     columns.iter().map(|column| &column.name)
 }
 
-/// By name. A column that has been renamed in the table keeps its place, unless that is another column's.
+/// By name. A column that has been renamed in the table keeps its position, unless that is another column's.
 fn positions(table: &TableDefinition, in_files: &[Column]) -> Vec<Option<usize>> {
     let columns = table.columns();
     if column_names(columns).eq(column_names(in_files)) {

@@ -2,9 +2,9 @@
 
 use lakebinder_formats::{Decoding, Dialect, TextKind};
 use lakebinder_model::{CSV_COLUMNS_PARAMETER, excerpt};
+use lakebinder_sql_syntax::{FileFormat, Result, unsupported};
 
-use super::{FileFormat, Reading};
-use crate::error::{Result, unsupported};
+use super::StorageFormat;
 
 /// Hive's, between fields and then at each level inside them. It has more, which are bytes outside ASCII.
 const DELIMITERS: &[u8] = &[
@@ -23,7 +23,7 @@ const BYTE_PROPERTIES: [&str; 6] = [
 const RAW_BYTES: u32 = 0xf700;
 const LINE_ENDS: &[&str] = &["", "\n", "\r\n", "\r", "\\n", "\\r\\n", "10", "13"];
 
-impl Reading {
+impl StorageFormat {
     /// Refuses the values that would change what is read, and are not applied. The property of another SerDe
     /// means nothing, as on Athena.
     pub(super) fn check_text_settings(&self) -> Result<()> {

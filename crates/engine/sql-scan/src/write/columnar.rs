@@ -9,15 +9,13 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use lakebinder_sql_functions::arrays::build;
+use lakebinder_sql_syntax::{FileFormat, Result, Type, unsupported};
 use parquet::arrow::arrow_writer::{ArrowWriter, ArrowWriterOptions};
 use parquet::basic::{self, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 
-use super::{Compression, Sink, unwritten};
-use crate::error::{Result, unsupported};
-use crate::storage::FileFormat;
-use crate::types::Type;
-use crate::types::arrays::build;
+use super::{Compression, Sink, write_failure};
 
 enum Writer {
     Parquet(Box<ArrowWriter<Sink>>),
@@ -58,7 +56,7 @@ impl Columnar {
                         Compression::Snappy => Some(CompressionCodec::Snappy),
                         Compression::Zstd(_) => Some(CompressionCodec::ZStandard),
                     });
-                Writer::Avro(builder.build(sink).map_err(unwritten)?)
+                Writer::Avro(builder.build(sink).map_err(write_failure)?)
             }
             _ => Writer::Parquet(parquet_writer(sink, &schema, compression)?.into()),
         };
@@ -76,9 +74,9 @@ impl Columnar {
         let batch =
             RecordBatch::try_new(Arc::clone(&self.schema), columns.collect::<Result<_>>()?)?;
         match &mut self.writer {
-            Writer::Parquet(writer) => writer.write(&batch).map_err(unwritten),
+            Writer::Parquet(writer) => writer.write(&batch).map_err(write_failure),
 
-            Writer::Avro(writer) => writer.write(&batch).map_err(unwritten),
+            Writer::Avro(writer) => writer.write(&batch).map_err(write_failure),
         }
     }
 
@@ -88,7 +86,7 @@ impl Columnar {
 
     pub fn flush(&mut self) -> Result<()> {
         if let Writer::Parquet(writer) = &mut self.writer {
-            writer.flush().map_err(unwritten)
+            writer.flush().map_err(write_failure)
         } else {
             Ok(())
         }
@@ -96,9 +94,9 @@ impl Columnar {
 
     pub fn close(self) -> Result<()> {
         match self.writer {
-            Writer::Parquet(writer) => writer.close().map(drop).map_err(unwritten),
+            Writer::Parquet(writer) => writer.close().map(drop).map_err(write_failure),
 
-            Writer::Avro(mut writer) => writer.finish().map_err(unwritten),
+            Writer::Avro(mut writer) => writer.finish().map_err(write_failure),
         }
     }
 }
@@ -113,13 +111,13 @@ pub(super) fn parquet_writer(
         Compression::Gzip => basic::Compression::GZIP(Default::default()),
         Compression::Snappy => basic::Compression::SNAPPY,
         Compression::Zstd(level) => {
-            basic::Compression::ZSTD(ZstdLevel::try_new(level).map_err(unwritten)?)
+            basic::Compression::ZSTD(ZstdLevel::try_new(level).map_err(write_failure)?)
         }
     });
     let options = ArrowWriterOptions::new()
         .with_properties(properties.build())
         .with_skip_arrow_metadata(true);
-    ArrowWriter::try_new_with_options(sink, Arc::clone(schema), options).map_err(unwritten)
+    ArrowWriter::try_new_with_options(sink, Arc::clone(schema), options).map_err(write_failure)
 }
 
 /// The writer would change any other name, and the column would then read as NULL.

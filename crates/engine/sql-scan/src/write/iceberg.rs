@@ -15,32 +15,30 @@ use lakebinder_iceberg::spec::{
     TableMetadata,
 };
 use lakebinder_lake::Upload;
+use lakebinder_sql_syntax::{ErrorCode, FileFormat, Result, Type};
 use parquet::arrow::ArrowWriter;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
 
 use super::columnar::parquet_writer;
 use super::iceberg_partitions::Partitioner;
-use super::{Compression, Sink, unwritten};
-use crate::error::{Fault, Result};
-use crate::storage::FileFormat;
-use crate::types::Type;
+use super::{Compression, Sink, write_failure};
 
-const USUAL_FILE_BYTES: usize = 512 << 20;
+const DEFAULT_FILE_BYTES: usize = 512 << 20;
 
 /// How the rows of one table are written.
-pub(crate) struct IcebergLayout<'a> {
+pub struct IcebergLayout<'a> {
     table: &'a TableMetadata,
     schema: SchemaRef,
     partitioner: Partitioner,
     compression: Compression,
 }
 
-pub(crate) struct IcebergFile {
+pub struct IcebergFile {
     writer: ArrowWriter<Sink>,
     sink: Sink,
     partition: Struct,
-    /// By the position of a floating column. Parquet does not count them.
+    /// The NaNs of each floating-point column, by its position. Parquet does not count them.
     nans: HashMap<usize, u64>,
 }
 
@@ -82,14 +80,14 @@ impl<'a> IcebergLayout<'a> {
     fn in_file_types(&self, rows: &RecordBatch, kinds: &[Type]) -> Result<RecordBatch> {
         let mut columns = Vec::new();
         for ((array, kind), field) in rows.columns().iter().zip(kinds).zip(self.schema.fields()) {
-            let refusal =
-                |why: &str| Fault::Constraint.because(format!("Column {} {why}", field.name()));
+            let failure =
+                |why: &str| ErrorCode::Constraint.because(format!("Column {} {why}", field.name()));
             if !field.is_nullable() && array.null_count() > 0 {
-                return Err(refusal("is required, and cannot be NULL"));
+                return Err(failure("is required, and cannot be NULL"));
             }
             let fitted = fitted(array, kind, field.data_type());
             columns.push(fitted.map_err(|_| {
-                refusal("has a NULL in a required part, or bytes of another length than its own")
+                failure("has a NULL in a required part, or bytes of another length than its own")
             })?);
         }
         Ok(RecordBatch::try_new(Arc::clone(&self.schema), columns)?)
@@ -106,17 +104,17 @@ impl<'a> IcebergLayout<'a> {
     }
 
     pub fn is_full(&self, file: &IcebergFile) -> bool {
-        let most = self
+        let max = self
             .table
             .properties()
             .get("write.target-file-size-bytes")
             .and_then(|it| it.parse().ok());
-        file.writer.bytes_written() + file.buffered() >= most.unwrap_or(USUAL_FILE_BYTES)
+        file.writer.bytes_written() + file.buffered() >= max.unwrap_or(DEFAULT_FILE_BYTES)
     }
 
     /// `url` is how the manifest will name it.
     pub fn close(&self, mut file: IcebergFile, url: String) -> Result<(Upload, DataFile)> {
-        let footer = file.writer.finish().map_err(unwritten)?;
+        let footer = file.writer.finish().map_err(write_failure)?;
         let (mut described, fields) =
             (DataFileBuilder::default(), self.table.current_schema().as_struct().fields());
         described
@@ -132,7 +130,7 @@ impl<'a> IcebergLayout<'a> {
             .file_size_in_bytes(file.writer.bytes_written() as u64);
         self.add_statistics(&footer, &mut described);
         drop(file.writer);
-        Ok((file.sink.into_upload()?, described.build().map_err(unwritten)?))
+        Ok((file.sink.into_upload()?, described.build().map_err(write_failure)?))
     }
 
     /// Of the columns that are not nested.
@@ -205,7 +203,7 @@ impl IcebergFile {
             };
             *self.nans.entry(position).or_default() += nans as u64;
         }
-        self.writer.write(rows).map_err(unwritten)
+        self.writer.write(rows).map_err(write_failure)
     }
 
     pub fn buffered(&self) -> usize {
@@ -213,7 +211,7 @@ impl IcebergFile {
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        self.writer.flush().map_err(unwritten)
+        self.writer.flush().map_err(write_failure)
     }
 }
 
@@ -239,7 +237,7 @@ fn fitted(array: &ArrayRef, kind: &Type, to: &DataType) -> Result<ArrayRef> {
     };
     let nulls = array.nulls().cloned();
     Ok(match (kind, to) {
-        (Type::Zoned(_), _) => {
+        (Type::TimestampTz(_), _) => {
             let instants = array
                 .as_primitive::<Decimal128Type>()
                 .unary::<_, TimestampMicrosecondType>(|it| (it >> 16) as i64);

@@ -7,11 +7,10 @@ use lakebinder_iceberg::partition_value;
 use lakebinder_iceberg::spec::{
     self, Literal, PartitionField, PrimitiveType, Struct, StructType, TableMetadata, Transform,
 };
+use lakebinder_sql_functions::arrays::Reader;
+use lakebinder_sql_syntax::{ErrorCode, Result, Type, unsupported};
 
-use crate::error::{Fault, Result, unsupported};
-use crate::types::Type;
-use crate::types::arrays::Reader;
-use crate::types::iceberg::datum;
+use crate::iceberg::types::datum;
 
 /// One partition field.
 struct Source {
@@ -37,7 +36,7 @@ impl Partitioner {
                 unsupported("Writing a table that is partitioned by a uuid, and not by its bucket,")
             }
             Some((path, kind)) => Ok(Source { transform: field.transform, kind, path }),
-            None => Fault::InvalidIceberg
+            None => ErrorCode::InvalidIceberg
                 .err(format!("The partition field {} has no column", field.name)),
         };
         table.default_partition_spec().fields().iter().map(source).collect::<Result<_>>().map(Self)
@@ -61,7 +60,7 @@ impl Partitioner {
                     return Ok(None);
                 }
                 let value = datum(value, &source.kind)
-                    .ok_or_else(|| Fault::OutOfRange.because("A value has no partition"))?;
+                    .ok_or_else(|| ErrorCode::OutOfRange.because("A value has no partition"))?;
                 Ok(partition_value(source.transform, &value)?.map(Literal::from))
             };
             let partition = self.0.iter().zip(&readers).map(part).collect::<Result<Struct>>()?;

@@ -11,17 +11,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::array::ArrayRef;
 use lakebinder_lake::Upload;
+use lakebinder_sql_syntax::{ErrorCode, FileFormat, Result, SqlError, Type, unsupported};
 
 use self::columnar::Columnar;
-pub(crate) use self::iceberg::{IcebergFile, IcebergLayout};
+pub use self::iceberg::{IcebergFile, IcebergLayout};
 use self::orc::Orc;
 use self::text::Lines;
-use crate::error::{Fault, Result, unsupported};
-use crate::storage::{FileFormat, Reading};
-use crate::types::Type;
+use crate::storage::StorageFormat;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Compression {
+pub enum Compression {
     None,
     Gzip,
     Snappy,
@@ -34,7 +33,7 @@ impl Compression {
         Ok(match (name.map(str::to_lowercase).as_deref(), format) {
             (Some("zstd" | "zstandard"), _) => Self::Zstd(level.unwrap_or(3)),
             _ if level.is_some() => {
-                return Fault::InvalidProperty.err("compression_level goes only with ZSTD");
+                return ErrorCode::InvalidProperty.err("compression_level goes only with ZSTD");
             }
             (Some("none" | "null" | "uncompressed"), _) => Self::None,
             (Some("gzip" | "deflate" | "zlib") | None, _) => Self::Gzip,
@@ -69,47 +68,50 @@ enum Encoder {
     Lines(Box<Lines>),
 }
 
-pub(crate) struct FileWriter {
+pub struct FileWriter {
     encoder: Encoder,
     sink: Sink,
 }
 
-fn unwritten(cause: impl std::fmt::Display) -> crate::SqlError {
-    Fault::Storage.because(format!("A data file could not be written: {cause}"))
+fn write_failure(cause: impl std::fmt::Display) -> SqlError {
+    ErrorCode::Storage.because(format!("A data file could not be written: {cause}"))
 }
 
 impl FileWriter {
     /// `create` gets the end of the file's name.
     pub fn new(
         columns: &[(String, Type)],
-        reading: Arc<Reading>,
+        storage_format: Arc<StorageFormat>,
         compression: Compression,
         create: impl FnOnce(&str) -> Result<Upload>,
     ) -> Result<Self> {
-        let suffix = match (reading.format, compression) {
+        let suffix = match (storage_format.format, compression) {
             (FileFormat::Parquet, _) => ".parquet",
             (FileFormat::Orc, _) => ".orc",
             (FileFormat::Avro, _) => ".avro",
             (FileFormat::Xml | FileFormat::Grok | FileFormat::Regex, _) => {
-                return unsupported(format!("Writing {:?}", reading.format));
+                return unsupported(format!("Writing {:?}", storage_format.format));
             }
             (_, Compression::Gzip) => ".gz",
             (_, Compression::Zstd(_)) => ".zst",
             _ => "",
         };
         let sink = Sink(Arc::new(Mutex::new(create(suffix)?)));
-        let encoder = match reading.format {
-            FileFormat::Orc => {
-                Encoder::Orc(Box::new(Orc::new(sink.clone(), columns, compression)?))
-            }
-            FileFormat::Parquet | FileFormat::Avro => Encoder::Columnar(Box::new(Columnar::new(
-                sink.clone(),
-                columns,
-                reading.format,
-                compression,
-            )?)),
-            _ => Encoder::Lines(Box::new(Lines::new(sink.clone(), columns, reading, compression)?)),
-        };
+        let encoder =
+            match storage_format.format {
+                FileFormat::Orc => {
+                    Encoder::Orc(Box::new(Orc::new(sink.clone(), columns, compression)?))
+                }
+                FileFormat::Parquet | FileFormat::Avro => Encoder::Columnar(Box::new(
+                    Columnar::new(sink.clone(), columns, storage_format.format, compression)?,
+                )),
+                _ => Encoder::Lines(Box::new(Lines::new(
+                    sink.clone(),
+                    columns,
+                    storage_format,
+                    compression,
+                )?)),
+            };
         Ok(Self { encoder, sink })
     }
 
@@ -150,7 +152,7 @@ impl FileWriter {
 
 impl Sink {
     fn into_upload(self) -> Result<Upload> {
-        let upload = Arc::into_inner(self.0).ok_or_else(|| unwritten("it is still in use"))?;
+        let upload = Arc::into_inner(self.0).ok_or_else(|| write_failure("it is still in use"))?;
         Ok(upload.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 }

@@ -3,14 +3,15 @@
 use std::io::Write;
 
 use datafusion::arrow::array::ArrayRef;
-use orc_rust::proto::{self, CompressionKind, stream, r#type::Kind};
+use lakebinder_sql_functions::arrays::Reader;
+use lakebinder_sql_functions::{Value, time};
+use lakebinder_sql_syntax::{Result, Type, bad_argument, unsupported};
+use orc_rust::proto::r#type::Kind;
+use orc_rust::proto::{self, CompressionKind, stream};
 use prost::Message;
 use prost::encoding::encode_varint;
 
-use super::{Compression, Sink, unwritten};
-use crate::error::{Result, bad_argument, unsupported};
-use crate::types::arrays::Reader;
-use crate::types::{Type, Value, time};
+use super::{Compression, Sink, write_failure};
 
 const MAGIC: &str = "ORC";
 const BLOCK_BYTES: usize = 256 << 10;
@@ -46,7 +47,7 @@ impl Orc {
         columns: &[(String, Type)],
         compression: Compression,
     ) -> Result<Self> {
-        sink.write_all(MAGIC.as_bytes()).map_err(unwritten)?;
+        sink.write_all(MAGIC.as_bytes()).map_err(write_failure)?;
         let footer = proto::Footer {
             header_length: Some(MAGIC.len() as u64),
             number_of_rows: Some(0),
@@ -238,7 +239,7 @@ impl Orc {
         };
         let mut end = end.encode_to_vec();
         end.push(end.len() as u8);
-        self.sink.write_all(&end).map_err(unwritten)
+        self.sink.write_all(&end).map_err(write_failure)
     }
 
     /// Returns the bytes that it took in the file.
@@ -260,12 +261,12 @@ impl Orc {
             let framed = |body: &[u8], is_plain| {
                 [&(body.len() << 1 | usize::from(is_plain)).to_le_bytes()[..3], body].concat()
             };
-            let chunk = match packed.map_err(unwritten)? {
+            let chunk = match packed.map_err(write_failure)? {
                 None => block.to_vec(),
                 Some(packed) if packed.len() < block.len() => framed(&packed, false),
                 Some(_) => framed(block, true),
             };
-            self.sink.write_all(&chunk).map_err(unwritten)?;
+            self.sink.write_all(&chunk).map_err(write_failure)?;
             self.written += chunk.len() as u64;
         }
         Ok(self.written - start)

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use base64::Engine;
 use datafusion::arrow::array::ArrayRef;
 use lakebinder_formats::Dialect;
+use lakebinder_sql_functions::arrays::Reader;
+use lakebinder_sql_functions::{Value, json, text};
+use lakebinder_sql_syntax::{ErrorCode, FileFormat, Result, Type, unsupported};
 
-use super::{Compression, Sink, unwritten};
-use crate::error::{Fault, Result, unsupported};
-use crate::storage::{FileFormat, Reading};
-use crate::types::arrays::Reader;
-use crate::types::{Type, Value, json, text};
+use super::{Compression, Sink, write_failure};
+use crate::storage::StorageFormat;
 
 enum Stream {
     Plain(Sink),
@@ -22,7 +22,7 @@ enum Stream {
 pub(super) struct Lines {
     stream: Stream,
     columns: Vec<(String, Type)>,
-    reading: Arc<Reading>,
+    storage_format: Arc<StorageFormat>,
     delimiters: Vec<char>,
     dialect: Dialect,
 }
@@ -31,28 +31,30 @@ impl Lines {
     pub fn new(
         sink: Sink,
         columns: &[(String, Type)],
-        reading: Arc<Reading>,
+        storage_format: Arc<StorageFormat>,
         compression: Compression,
     ) -> Result<Self> {
         let unwritable = ["lakebinder.json.valueColumn", "jsonPath", "timestamp.formats"];
-        if let Some(setting) = unwritable.into_iter().find(|key| reading.get(key).is_some()) {
+        if let Some(setting) = unwritable.into_iter().find(|key| storage_format.get(key).is_some())
+        {
             return unsupported(format!("Writing text with the setting {setting}"));
-        } else if reading.count("skip.footer.line.count")? > 0
-            || reading.starting_with("mapping.").next().is_some()
-            || !reading.is_utf8()
+        } else if storage_format.count("skip.footer.line.count")? > 0
+            || storage_format.starting_with("mapping.").next().is_some()
+            || !storage_format.is_utf8()
         {
             return unsupported("Writing text with a footer, mapped keys or another encoding");
-        } else if reading.is("lakebinder.csv.decimalSeparator", ",") || reading.has_raw_delimiter()
+        } else if storage_format.is("lakebinder.csv.decimalSeparator", ",")
+            || storage_format.has_raw_delimiter()
         {
             return unsupported(
                 "Writing text with decimal commas, or with a delimiter that is a byte outside ASCII",
             );
-        } else if reading.is("hive.serialization.decode.binary.as.base64", "false")
-            || reading.is("json.binary.format", "rawstring")
+        } else if storage_format.is("hive.serialization.decode.binary.as.base64", "false")
+            || storage_format.is("json.binary.format", "rawstring")
         {
             return unsupported("Writing text whose binary values are not in Base64");
-        } else if reading.format != FileFormat::Json
-            && !reading.positions.iter().copied().eq((0..reading.width).map(Some))
+        } else if storage_format.format != FileFormat::Json
+            && !storage_format.positions.iter().copied().eq((0..storage_format.width).map(Some))
         {
             return unsupported(
                 "Writing text into a partition whose columns differ from its table's",
@@ -63,19 +65,19 @@ impl Lines {
                 Stream::Gzip(flate2::write::GzEncoder::new(sink, flate2::Compression::default()))
             }
             Compression::Zstd(level) => {
-                Stream::Zstd(zstd::Encoder::new(sink, level).map_err(unwritten)?)
+                Stream::Zstd(zstd::Encoder::new(sink, level).map_err(write_failure)?)
             }
             _ => Stream::Plain(sink),
         };
         let mut lines = Self {
             stream,
             columns: columns.to_vec(),
-            delimiters: reading.delimiters(),
-            dialect: reading.dialect(),
-            reading,
+            delimiters: storage_format.delimiters(),
+            dialect: storage_format.dialect(),
+            storage_format,
         };
         let mut header = String::new();
-        for _ in 0..lines.reading.count("skip.header.line.count")?.min(1000) {
+        for _ in 0..lines.storage_format.count("skip.header.line.count")?.min(1000) {
             lines.write_row(
                 &mut header,
                 columns.iter().map(|(name, _)| (name.as_str().into(), &Type::TEXT)),
@@ -104,8 +106,8 @@ impl Lines {
     pub fn close(self) -> Result<()> {
         match self.stream {
             Stream::Plain(_) => Ok(()),
-            Stream::Gzip(stream) => stream.finish().map(drop).map_err(unwritten),
-            Stream::Zstd(stream) => stream.finish().map(drop).map_err(unwritten),
+            Stream::Gzip(stream) => stream.finish().map(drop).map_err(write_failure),
+            Stream::Zstd(stream) => stream.finish().map(drop).map_err(write_failure),
         }
     }
 
@@ -115,7 +117,7 @@ impl Lines {
             Stream::Gzip(stream) => stream,
             Stream::Zstd(stream) => stream,
         };
-        stream.write_all(text.as_bytes()).map_err(unwritten)
+        stream.write_all(text.as_bytes()).map_err(write_failure)
     }
 
     fn write_row<'a>(
@@ -123,7 +125,7 @@ impl Lines {
         out: &mut String,
         values: impl Iterator<Item = (Value<'a>, &'a Type)>,
     ) -> Result<()> {
-        let format = self.reading.format;
+        let format = self.storage_format.format;
         let separator = if format == FileFormat::Json { ',' } else { self.dialect.delimiter };
         out.extend((format == FileFormat::Json).then_some('{'));
         for (position, ((value, kind), (name, _))) in values.zip(&self.columns).enumerate() {
@@ -141,7 +143,7 @@ impl Lines {
                 _ => self.write_field(out, &value, kind, 1),
             };
             written.map_err(|error| {
-                error.fault.because(format!("In column {name}: {}", error.message))
+                error.code.because(format!("In column {name}: {}", error.message))
             })?;
         }
         *out += if format == FileFormat::Json { "}\n" } else { "\n" };
@@ -151,7 +153,7 @@ impl Lines {
     fn write_quoted(&self, out: &mut String, text: &str) -> Result<()> {
         let Dialect { delimiter, quote, escape } = self.dialect;
         if quote.is_none() && text.contains([delimiter, '\r', '\n']) {
-            return Fault::InvalidArgument
+            return ErrorCode::InvalidArgument
                 .err("a value holds a line break or the delimiter, and the table has no quote");
         }
         out.extend(quote);
@@ -170,7 +172,7 @@ impl Lines {
         kind: &Type,
         level: usize,
     ) -> Result<()> {
-        let null = self.reading.get("serialization.null.format").unwrap_or("\\N");
+        let null = self.storage_format.get("serialization.null.format").unwrap_or("\\N");
         match value {
             Value::Null => *out += null,
             Value::List(_) if level >= self.delimiters.len() => {
@@ -181,7 +183,7 @@ impl Lines {
             }
             Value::List(parts) if matches!(&parts[..], [only] if only.is_null() || matches!(only, Value::Text(it) if it.is_empty())) =>
             {
-                return Fault::InvalidArgument.err("a value holds nothing but one NULL or empty text, and would not read back. Choose another format");
+                return ErrorCode::InvalidArgument.err("a value holds nothing but one NULL or empty text, and would not read back. Choose another format");
             }
             Value::List(parts) => {
                 for (position, part) in parts.iter().enumerate() {
@@ -195,9 +197,10 @@ impl Lines {
                 }
             }
             _ => {
-                let escape = self.reading.escape();
+                let escape = self.storage_format.escape();
                 for (at, character) in word(value, kind).char_indices() {
-                    if matches!(character, '\n' | '\r') && self.reading.escapes_line_breaks() {
+                    if matches!(character, '\n' | '\r') && self.storage_format.escapes_line_breaks()
+                    {
                         out.extend(escape.into_iter().chain([if character == '\n' {
                             'n'
                         } else {
@@ -209,7 +212,7 @@ impl Lines {
                         || Some(character) == escape
                         || (at, character) == (0, '"') && self.dialect.quote.is_some();
                     if matches!(character, '\n' | '\r') || is_special && escape.is_none() {
-                        return Fault::InvalidArgument.err("a value holds a line break, the delimiter or an opening quote, and would not read back. Choose another delimiter or format");
+                        return ErrorCode::InvalidArgument.err("a value holds a line break, the delimiter or an opening quote, and would not read back. Choose another delimiter or format");
                     }
                     out.extend(escape.filter(|_| is_special).into_iter().chain([character]));
                 }

@@ -1,7 +1,7 @@
 //! Calls of functions, also those that have a syntax of their own, and windows.
 
 use super::Parser;
-use super::ast::{Bound, Call, Expr, Form, Window};
+use crate::ast::{Bound, Call, Expr, ExprKind, Window};
 use crate::error::Result;
 
 const WITHOUT_PARENTHESES: [&str; 8] = [
@@ -16,11 +16,11 @@ const WITHOUT_PARENTHESES: [&str; 8] = [
 ];
 
 impl Parser<'_> {
-    pub(super) fn call(&mut self) -> Result<Option<Form>> {
+    pub(super) fn call(&mut self) -> Result<Option<ExprKind>> {
         if !self.sees_at(1, "(") {
             return Ok(self
                 .take_any(&WITHOUT_PARENTHESES)
-                .map(|name| Form::call(name, Vec::new())));
+                .map(|name| ExprKind::call(name, Vec::new())));
         }
         let is_keyword = ["cast", "exists", "extract", "grouping"].iter().any(|it| self.sees(it));
         if !is_keyword && !self.sees_identifier(0) {
@@ -32,25 +32,25 @@ impl Parser<'_> {
             "cast" | "try_cast" => {
                 let value = self.expression()?;
                 self.expect("as")?;
-                Form::Cast { value, to: self.trino_type()?, is_try: name == "try_cast" }
+                ExprKind::Cast { value, to: self.trino_type()?, is_try: name == "try_cast" }
             }
-            "exists" => Form::Exists(self.query()?),
-            "row" => Form::Row(self.list(Self::expression)?),
+            "exists" => ExprKind::Exists(self.query()?),
+            "row" => ExprKind::Row(self.list(Self::expression)?),
             "extract" => {
                 let part = self.lower_word()?;
                 self.expect("from")?;
-                Form::call(&part, vec![self.expression()?])
+                ExprKind::call(&part, vec![self.expression()?])
             }
             "position" => {
                 let sought = self.nested(Self::value)?;
                 self.expect("in")?;
-                Form::call("strpos", vec![self.expression()?, sought])
+                ExprKind::call("strpos", vec![self.expression()?, sought])
             }
             "trim" => self.trim()?,
-            _ => Form::Call(self.arguments(name)?),
+            _ => ExprKind::Call(self.arguments(name)?),
         };
         self.expect(")")?;
-        if let Form::Call(call) = &mut form {
+        if let ExprKind::Call(call) = &mut form {
             self.call_suffixes(call)?;
         }
         Ok(Some(form))
@@ -71,7 +71,7 @@ impl Parser<'_> {
         Ok(call)
     }
 
-    fn trim(&mut self) -> Result<Form> {
+    fn trim(&mut self) -> Result<ExprKind> {
         let name = match self.take_any(&["leading", "trailing", "both"]) {
             Some("leading") => "ltrim",
             Some("trailing") => "rtrim",
@@ -82,7 +82,7 @@ impl Parser<'_> {
         if let Some(text) = self.after("from", Self::expression)? {
             arguments.insert(0, text);
         }
-        Ok(Form::call(name, arguments))
+        Ok(ExprKind::call(name, arguments))
     }
 
     fn call_suffixes(&mut self, call: &mut Call) -> Result<()> {

@@ -3,15 +3,15 @@
 use lakebinder_model::{Column, Layout, Properties, SerDe};
 
 use super::Parser;
-use super::ast::*;
-use super::lexer::Kind;
+use crate::ast::*;
 use crate::error::{At, Result, unsupported};
-use crate::storage::FileFormat;
+use crate::file_format::FileFormat;
+use crate::lexer::Kind;
 
 impl Parser<'_> {
     pub(super) fn create_database(&mut self) -> Result<Statement> {
         Ok(Statement::CreateDatabase {
-            may_exist: self.take("if not exists"),
+            if_not_exists: self.take("if not exists"),
             name: self.hive_name()?,
             comment: self.after("comment", Self::string)?,
             location: self.after("location", Self::string)?,
@@ -20,7 +20,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn create_table(&mut self) -> Result<CreateTable> {
-        let (may_exist, name) = (self.take("if not exists"), self.hive_name()?);
+        let (if_not_exists, name) = (self.take("if not exists"), self.hive_name()?);
         if self.sees("like") {
             return unsupported("CREATE TABLE LIKE").at(self.at());
         }
@@ -45,7 +45,7 @@ impl Parser<'_> {
         }
         let location = self.after("location", Self::string)?;
         let properties = self.after("tblproperties", Self::properties)?.unwrap_or_default();
-        Ok(CreateTable { name, may_exist, comment, keys, layout, location, properties })
+        Ok(CreateTable { name, if_not_exists, comment, keys, layout, location, properties })
     }
 
     fn row_format(&mut self) -> Result<(Option<String>, Properties)> {
@@ -144,15 +144,15 @@ impl Parser<'_> {
         Ok(Statement::AlterDatabase(name, self.properties()?))
     }
 
-    fn alteration(&mut self) -> Result<Alteration> {
+    fn alteration(&mut self) -> Result<AlterTableAction> {
         let (partition, at) = (self.optional_partition()?, self.at());
         if let Some(partition) = partition.clone().filter(|_| self.take("rename to")) {
-            return Ok(Alteration::RenamePartition(partition, self.partition()?));
+            return Ok(AlterTableAction::RenamePartition(partition, self.partition()?));
         }
         if partition.is_none() && self.take("rename to") {
-            return self.hive_name().map(Alteration::Rename);
+            return self.hive_name().map(AlterTableAction::Rename);
         } else if partition.is_none() && self.take("drop column") {
-            return Ok(Alteration::Columns(None, ColumnChange::Drop(self.lower_word()?)));
+            return Ok(AlterTableAction::Columns(None, ColumnChange::Drop(self.lower_word()?)));
         }
         let refused =
             ["rename", "drop column", "set serdeproperties", "set serde", "set fileformat"];
@@ -170,10 +170,12 @@ impl Parser<'_> {
             "drop",
         ];
         Ok(match self.expect_any(if partition.is_some() { &forms[..4] } else { &forms })? {
-            "set location" => Alteration::SetLocation(partition, self.string()?),
-            "add columns" => Alteration::Columns(partition, ColumnChange::Add(self.columns()?)),
+            "set location" => AlterTableAction::SetLocation(partition, self.string()?),
+            "add columns" => {
+                AlterTableAction::Columns(partition, ColumnChange::Add(self.columns()?))
+            }
             "replace columns" => {
-                Alteration::Columns(partition, ColumnChange::Replace(self.columns()?))
+                AlterTableAction::Columns(partition, ColumnChange::Replace(self.columns()?))
             }
             "change" => {
                 self.take("column");
@@ -182,22 +184,22 @@ impl Parser<'_> {
                     true => Some(None),
                     false => self.after("after", Self::lower_word)?.map(Some),
                 };
-                Alteration::Columns(partition, ColumnChange::Change { old, new, after })
+                AlterTableAction::Columns(partition, ColumnChange::Change { old, new, after })
             }
-            "set tblproperties" => Alteration::SetProperties(self.properties()?),
-            "unset tblproperties" => Alteration::UnsetProperties {
-                may_be_missing: self.take("if exists"),
+            "set tblproperties" => AlterTableAction::SetProperties(self.properties()?),
+            "unset tblproperties" => AlterTableAction::UnsetProperties {
+                if_exists: self.take("if exists"),
                 keys: self.enclosed_list(Self::string)?,
             },
             "add" => {
-                let (may_exist, mut partitions) = (self.take("if not exists"), Vec::new());
+                let (if_not_exists, mut partitions) = (self.take("if not exists"), Vec::new());
                 while partitions.is_empty() || self.take(",") || self.sees("partition") {
                     partitions.push((self.partition()?, self.after("location", Self::string)?));
                 }
-                Alteration::AddPartitions { may_exist, partitions }
+                AlterTableAction::AddPartitions { if_not_exists, partitions }
             }
-            _ => Alteration::DropPartitions {
-                may_be_missing: self.take("if exists"),
+            _ => AlterTableAction::DropPartitions {
+                if_exists: self.take("if exists"),
                 partitions: self.list(|parser| {
                     parser.expect("partition")?;
                     parser.enclosed_list(|parser| {
@@ -213,11 +215,11 @@ impl Parser<'_> {
 
     pub(super) fn drop(&mut self) -> Result<Statement> {
         let kind = self.expect_any(&["table", "view", "database", "schema"])?;
-        let (may_be_missing, name) = (self.take("if exists"), self.hive_name()?);
+        let (if_exists, name) = (self.take("if exists"), self.hive_name()?);
         if let "table" | "view" = kind {
-            return Ok(Statement::Drop { name, is_view: kind == "view", may_be_missing });
+            return Ok(Statement::Drop { name, is_view: kind == "view", if_exists });
         }
         let cascades = self.take_any(&["cascade", "restrict"]) == Some("cascade");
-        Ok(Statement::DropDatabase { name, may_be_missing, cascades })
+        Ok(Statement::DropDatabase { name, if_exists, cascades })
     }
 }

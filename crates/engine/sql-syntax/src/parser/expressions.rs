@@ -3,23 +3,25 @@
 use lakebinder_model::filter::Comparison;
 
 use super::Parser;
-use super::ast::{Expr, Form};
-use super::lexer::Kind;
+use crate::ast::{Expr, ExprKind};
 use crate::error::Result;
+use crate::lexer::Kind;
 
 const UNITS: [&str; 6] = ["year", "month", "day", "hour", "minute", "second"];
 
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Result<Expr> {
         self.nested(|parser| {
-            parser.joined("or", Form::Or, |parser| parser.joined("and", Form::And, Self::negation))
+            parser.joined("or", ExprKind::Or, |parser| {
+                parser.joined("and", ExprKind::And, Self::negation)
+            })
         })
     }
 
     fn joined(
         &mut self,
         word: &str,
-        form: fn(Vec<Expr>) -> Form,
+        form: fn(Vec<Expr>) -> ExprKind,
         part: fn(&mut Self) -> Result<Expr>,
     ) -> Result<Expr> {
         let mut parts = vec![part(self)?];
@@ -33,7 +35,7 @@ impl Parser<'_> {
     fn negation(&mut self) -> Result<Expr> {
         let at = self.at();
         if self.take("not") {
-            return Ok(Form::Not(self.nested(Self::negation)?).at(at));
+            return Ok(ExprKind::Not(self.nested(Self::negation)?).at(at));
         }
         let left = self.value()?;
         self.predicate(left)
@@ -56,46 +58,49 @@ impl Parser<'_> {
             let is_quantified = self.sees_query(1);
             match is_quantified.then(|| self.take_any(&["any", "some", "all"])).flatten() {
                 Some("all") if comparison == Comparison::NotEqual => {
-                    (true, Form::Any(Comparison::Equal, left, self.enclosed(Self::query)?))
+                    (true, ExprKind::Any(Comparison::Equal, left, self.enclosed(Self::query)?))
                 }
-                Some("all") => (false, Form::All(comparison, left, self.enclosed(Self::query)?)),
-                Some(_) => (false, Form::Any(comparison, left, self.enclosed(Self::query)?)),
-                None => (false, Form::Compare(comparison, left, self.value()?)),
+                Some("all") => {
+                    (false, ExprKind::All(comparison, left, self.enclosed(Self::query)?))
+                }
+                Some(_) => (false, ExprKind::Any(comparison, left, self.enclosed(Self::query)?)),
+                None => (false, ExprKind::Compare(comparison, left, self.value()?)),
             }
         } else if self.take("is") {
             let is_negated = self.take("not");
             match self.expect_any(&["null", "distinct from", "true", "false"])? {
-                "null" => (is_negated, Form::IsNull(left)),
-                "distinct from" => (is_negated, Form::DistinctFrom(left, self.value()?)),
-                truth => {
-                    (!is_negated, Form::DistinctFrom(left, Form::Boolean(truth == "true").at(at)))
-                }
+                "null" => (is_negated, ExprKind::IsNull(left)),
+                "distinct from" => (is_negated, ExprKind::DistinctFrom(left, self.value()?)),
+                truth => (
+                    !is_negated,
+                    ExprKind::DistinctFrom(left, ExprKind::Boolean(truth == "true").at(at)),
+                ),
             }
         } else if ["not", "between", "in", "like"].iter().any(|word| self.sees(word)) {
             (self.take("not"), self.range_test(left)?)
         } else {
             return Ok(left);
         };
-        Ok(if is_negated { Form::Not(form.at(at)).at(at) } else { form.at(at) })
+        Ok(if is_negated { ExprKind::Not(form.at(at)).at(at) } else { form.at(at) })
     }
 
-    fn range_test(&mut self, left: Expr) -> Result<Form> {
+    fn range_test(&mut self, left: Expr) -> Result<ExprKind> {
         Ok(match self.expect_any(&["between", "in", "like"])? {
             "between" => {
                 let low = self.value()?;
                 self.expect("and")?;
-                Form::Between(left, low, self.value()?)
+                ExprKind::Between(left, low, self.value()?)
             }
-            "like" => Form::Like(left, self.value()?, self.after("escape", Self::value)?),
+            "like" => ExprKind::Like(left, self.value()?, self.after("escape", Self::value)?),
             _ if self.encloses_query() => {
-                Form::Any(Comparison::Equal, left, self.enclosed(Self::query)?)
+                ExprKind::Any(Comparison::Equal, left, self.enclosed(Self::query)?)
             }
-            _ => Form::InList(left, self.enclosed_list(Self::expression)?),
+            _ => ExprKind::InList(left, self.enclosed_list(Self::expression)?),
         })
     }
 
     pub(super) fn value(&mut self) -> Result<Expr> {
-        let concatenation = |parts| Form::call("concat", parts);
+        let concatenation = |parts| ExprKind::call("concat", parts);
         self.joined("||", concatenation, |parser| {
             parser.chain(&["+", "-"], |parser| parser.chain(&["*", "/", "%"], Self::signed))
         })
@@ -111,7 +116,7 @@ impl Parser<'_> {
         while let Some(sign) = self.take_any(signs) {
             let at = self.previous().at;
             self.deepen()?;
-            left = Form::Arithmetic(sign, left, operand(self)?).at(at);
+            left = ExprKind::Arithmetic(sign, left, operand(self)?).at(at);
         }
         self.depth = depth;
         Ok(left)
@@ -122,9 +127,9 @@ impl Parser<'_> {
         match self.take_any(&["-", "+"]) {
             Some("-") if self.peek(0).kind == Kind::Number => {
                 self.next += 1;
-                Ok(Form::Number(format!("-{}", self.previous().written)).at(at))
+                Ok(ExprKind::Number(format!("-{}", self.previous().written)).at(at))
             }
-            Some(sign) => Ok(Form::call(sign, vec![self.nested(Self::signed)?]).at(at)),
+            Some(sign) => Ok(ExprKind::call(sign, vec![self.nested(Self::signed)?]).at(at)),
             None => {
                 let depth = self.depth;
                 let expr = self.suffixed();
@@ -141,12 +146,12 @@ impl Parser<'_> {
             let form = if self.take("[") {
                 let index = self.expression()?;
                 self.expect("]")?;
-                Form::Subscript(expr, index)
+                ExprKind::Subscript(expr, index)
             } else if !self.sees(". *") && self.take(".") {
-                Form::Field(expr, self.word()?)
+                ExprKind::Field(expr, self.word()?)
             } else if self.take("at time zone") {
                 let zone_at = self.at();
-                Form::call("at_timezone", vec![expr, self.nested(Self::primary)?.at(zone_at)])
+                ExprKind::call("at_timezone", vec![expr, self.nested(Self::primary)?.at(zone_at)])
             } else {
                 return Ok(expr);
             };
@@ -155,39 +160,39 @@ impl Parser<'_> {
         }
     }
 
-    fn primary(&mut self) -> Result<Form> {
+    fn primary(&mut self) -> Result<ExprKind> {
         if let Some(literal) = self.literal()? {
             Ok(literal)
         } else if let Some(lambda) = self.lambda()? {
             Ok(lambda)
         } else if self.encloses_query() {
-            Ok(Form::Subquery(self.enclosed(Self::query)?))
+            Ok(ExprKind::Subquery(self.enclosed(Self::query)?))
         } else if self.take("(") {
             let mut parts = self.list(Self::expression)?;
             self.expect(")")?;
-            Ok(if parts.len() == 1 { *parts.remove(0).form } else { Form::Row(parts) })
+            Ok(if parts.len() == 1 { *parts.remove(0).kind } else { ExprKind::Row(parts) })
         } else if self.take("array [") {
             let items = if self.sees("]") { Vec::new() } else { self.list(Self::expression)? };
-            self.expect("]").map(|()| Form::Array(items))
+            self.expect("]").map(|()| ExprKind::Array(items))
         } else if self.take("case") {
             self.case()
         } else if let Some(call) = self.call()? {
             Ok(call)
         } else if self.sees_identifier(0) {
             self.names += 1;
-            self.word().map(Form::Name)
+            self.word().map(ExprKind::Name)
         } else {
             self.mismatch("<expression>")
         }
     }
 
-    fn literal(&mut self) -> Result<Option<Form>> {
+    fn literal(&mut self) -> Result<Option<ExprKind>> {
         let is_signed = self.sees_at(1, "-") || self.sees_at(1, "+");
         Ok(Some(match self.peek(0).kind {
-            Kind::Text(_) => Form::Text(self.string()?),
+            Kind::Text(_) => ExprKind::Text(self.string()?),
             Kind::Number => {
                 self.next += 1;
-                Form::Number(self.previous().written.to_owned())
+                ExprKind::Number(self.previous().written.to_owned())
             }
             _ if self.sees("interval") && self.sees_string(1 + usize::from(is_signed)) => {
                 self.next += 1;
@@ -195,24 +200,24 @@ impl Parser<'_> {
                 let (amount, first) = (self.string()?, self.expect_any(&UNITS)?);
                 let last = self.after("to", |parser| parser.expect_any(&UNITS))?.unwrap_or(first);
                 let amount = format!("{}{}", sign.unwrap_or_default(), amount.trim());
-                Form::Interval(amount.replace("--", ""), first.into(), last.into())
+                ExprKind::Interval(amount.replace("--", ""), first.into(), last.into())
             }
             Kind::Word if self.sees_identifier(0) && self.sees_string(1) => {
-                Form::Typed(self.lower_word()?, self.string()?)
+                ExprKind::Typed(self.lower_word()?, self.string()?)
             }
             _ => match self.take_any(&["null", "true", "false", "?"]) {
-                Some("null") => Form::Null,
+                Some("null") => ExprKind::Null,
                 Some("?") => {
                     self.placeholders += 1;
-                    Form::Parameter(self.placeholders - 1)
+                    ExprKind::Parameter(self.placeholders - 1)
                 }
-                Some(truth) => Form::Boolean(truth == "true"),
+                Some(truth) => ExprKind::Boolean(truth == "true"),
                 None => return Ok(None),
             },
         }))
     }
 
-    fn lambda(&mut self) -> Result<Option<Form>> {
+    fn lambda(&mut self) -> Result<Option<ExprKind>> {
         let is_list = || {
             let last = (1..).step_by(2).find(|name| !self.sees_at(name + 1, ","));
             last.is_some_and(|last| self.sees_at(last + 1, ") ->"))
@@ -225,10 +230,10 @@ impl Parser<'_> {
             return Ok(None);
         };
         self.expect("->")?;
-        Ok(Some(Form::Lambda(names, self.expression()?)))
+        Ok(Some(ExprKind::Lambda(names, self.expression()?)))
     }
 
-    fn case(&mut self) -> Result<Form> {
+    fn case(&mut self) -> Result<ExprKind> {
         let subject = (!self.sees("when")).then(|| self.expression()).transpose()?;
         let mut branches = Vec::new();
         while branches.is_empty() || self.sees("when") {
@@ -238,6 +243,6 @@ impl Parser<'_> {
             branches.push((condition, self.expression()?));
         }
         let otherwise = self.after("else", Self::expression)?;
-        self.expect("end").map(|()| Form::Case { subject, branches, otherwise })
+        self.expect("end").map(|()| ExprKind::Case { subject, branches, otherwise })
     }
 }

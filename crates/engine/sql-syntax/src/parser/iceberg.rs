@@ -1,14 +1,13 @@
 //! What only Iceberg tables have: `CREATE TABLE` with columns, and partition transforms.
 
 use lakebinder_formats::HiveType;
-use lakebinder_iceberg::spec::Transform;
 use lakebinder_model::Column;
 
 use super::Parser;
-use super::ast::{CreateIceberg, PartitionTerm, TypedColumn};
-use super::lexer::Kind;
-use crate::error::{At, Fault, Result};
-use crate::types::{Member, Type};
+use crate::ast::{CreateIceberg, PartitionTerm, PartitionTransform, TypedColumn};
+use crate::error::{At, ErrorCode, Result};
+use crate::lexer::Kind;
+use crate::types::{RowField, Type};
 
 impl Parser<'_> {
     /// After `CREATE TABLE`: whether columns with types follow the name. Those of a query have none.
@@ -26,7 +25,7 @@ impl Parser<'_> {
     pub(super) fn create_iceberg(&mut self) -> Result<CreateIceberg> {
         let terms = |parser: &mut Self| parser.enclosed_list(Self::partition_term);
         Ok(CreateIceberg {
-            may_exist: self.take("if not exists"),
+            if_not_exists: self.take("if not exists"),
             name: self.hive_name()?,
             columns: self.enclosed_list(Self::typed_column)?,
             comment: self.after("comment", Self::string)?,
@@ -45,14 +44,14 @@ impl Parser<'_> {
     fn iceberg_type(&mut self, depth: usize) -> Result<Type> {
         let at = self.at();
         if depth > HiveType::MOST_DEPTH {
-            return Fault::TooComplex.err("A type is nested too deeply").at(at);
+            return ErrorCode::TooComplex.err("A type is nested too deeply").at(at);
         }
         let inner = |parser: &mut Self| parser.iceberg_type(depth + 1);
         let kind =
             match self.take_any(&["uuid", "time", "timestamptz", "array <", "map <", "struct <"]) {
                 Some("uuid") => return Ok(Type::Uuid),
                 Some("time") => return Ok(Type::Time(6)),
-                Some("timestamptz") => return Ok(Type::Zoned(6)),
+                Some("timestamptz") => return Ok(Type::TimestampTz(6)),
                 Some("array <") => Type::array(inner(self)?),
                 Some("map <") => {
                     Type::map(inner(self)?, self.expect(",").and_then(|()| inner(self))?)
@@ -61,7 +60,7 @@ impl Parser<'_> {
                     let member = |parser: &mut Self| {
                         let name = Some(parser.lower_word()?);
                         parser.expect(":")?;
-                        Ok(Member { name, kind: inner(parser)? })
+                        Ok(RowField { name, kind: inner(parser)? })
                     };
                     Type::Row(self.list(member)?.into())
                 }
@@ -79,7 +78,7 @@ impl Parser<'_> {
     pub(super) fn partition_term(&mut self) -> Result<PartitionTerm> {
         let (at, word) = (self.at(), self.lower_word()?);
         if !self.take("(") {
-            return Ok(PartitionTerm { column: word, transform: Transform::Identity });
+            return Ok(PartitionTerm { column: word, transform: PartitionTransform::Identity });
         }
         let (column, size) = if self.peek(0).kind == Kind::Number {
             let size = self.integer()?;
@@ -90,14 +89,14 @@ impl Parser<'_> {
         };
         self.expect(")")?;
         let transform = match (word.trim_end_matches('s'), size) {
-            ("year", None) => Transform::Year,
-            ("month", None) => Transform::Month,
-            ("day", None) => Transform::Day,
-            ("hour", None) => Transform::Hour,
-            ("bucket", Some(count)) => Transform::Bucket(count),
-            ("truncate", Some(width)) => Transform::Truncate(width),
+            ("year", None) => PartitionTransform::Year,
+            ("month", None) => PartitionTransform::Month,
+            ("day", None) => PartitionTransform::Day,
+            ("hour", None) => PartitionTransform::Hour,
+            ("bucket", Some(count)) => PartitionTransform::Bucket(count),
+            ("truncate", Some(width)) => PartitionTransform::Truncate(width),
             _ => {
-                return Fault::Syntax
+                return ErrorCode::Syntax
                     .err("A partition is a column, or year, month, day or hour of one, or bucket or truncate of one with a number")
                     .at(at);
             }

@@ -1,11 +1,9 @@
 //! Athena's two grammars: Trino's for queries and views, and Hive's for other definitions.
 
-pub(crate) mod ast;
 mod calls;
 mod definitions;
 mod expressions;
 mod iceberg;
-mod lexer;
 mod queries;
 mod statements;
 mod types;
@@ -13,13 +11,13 @@ mod views;
 
 use lakebinder_model::excerpt;
 
-use self::ast::{Expr, Form, ObjectName, Query, Statement};
-use self::lexer::{Kind, Token};
-use crate::error::{At, Fault, Position, Result};
+use crate::ast::{Expr, ExprKind, ObjectName, PartitionTerm, Query, Statement};
+use crate::error::{At, ErrorCode, Position, Result};
+use crate::lexer::{self, Kind, Token};
 use crate::types::Type;
 
 /// Parentheses, operators and joins inside one another.
-pub(crate) const MOST_DEPTH: usize = 256;
+pub(crate) const MAX_DEPTH: usize = 256;
 
 const RESERVED: &str = "alter and as between by case cast constraint create cross cube deallocate \
     delete describe distinct drop else end escape except execute exists extract false for from full \
@@ -27,49 +25,56 @@ const RESERVED: &str = "alter and as between by case cast constraint create cros
     order outer prepare recursive right rollup select table then true union unnest using values \
     when where with";
 
-pub(crate) struct Parsed {
+#[derive(Debug)]
+pub struct ParsedStatement {
     pub statement: Statement,
+    /// The number of `?` in it.
     pub placeholders: usize,
 }
 
-pub(crate) fn statement(text: &str) -> Result<Parsed> {
+/// Parses one statement, which may end in semicolons.
+pub fn parse_statement(text: &str) -> Result<ParsedStatement> {
     whole(text, |parser| {
         let statement = parser.statement()?;
         while parser.take(";") {}
         if parser.peek(0).kind != Kind::End && parser.previous().written == ";" {
-            return Fault::Syntax.err("Only one sql statement is allowed").at(parser.at());
+            return ErrorCode::Syntax.err("Only one sql statement is allowed").at(parser.at());
         }
-        Ok(Parsed { statement, placeholders: parser.placeholders })
+        Ok(ParsedStatement { statement, placeholders: parser.placeholders })
     })
 }
 
-pub(crate) fn check_preparable(text: &str) -> Result<()> {
+/// Checks that a statement parses, and is of a kind that `PREPARE` takes.
+pub fn check_preparable(text: &str) -> Result<()> {
     whole(text, |parser| parser.preparable().map(|_| while parser.take(";") {}))
 }
 
-pub(crate) fn query(text: &str) -> Result<Query> {
+/// Parses a query alone, such as the text of a view.
+pub fn parse_query(text: &str) -> Result<Query> {
     whole(text, |parser| parser.query().inspect(|_| while parser.take(";") {}))
 }
 
-pub(crate) fn trino_type(text: &str) -> Result<Type> {
+/// Parses a type as Trino spells it.
+pub fn parse_type(text: &str) -> Result<Type> {
     whole(text, Parser::trino_type)
 }
 
-pub(crate) fn partition_term(text: &str) -> Result<ast::PartitionTerm> {
+/// Parses one entry of an Iceberg table's `partitioning`.
+pub fn parse_partition_term(text: &str) -> Result<PartitionTerm> {
     whole(text, Parser::partition_term)
 }
 
-pub(crate) fn is_hive_type(text: &str) -> bool {
+pub fn is_hive_type(text: &str) -> bool {
     !text.contains(['-', '/']) && whole(text, Parser::hive_type).is_ok()
 }
 
 /// An execution parameter is an expression if it names no column, and otherwise a string.
-pub(crate) fn parameter(text: &str) -> Expr {
+pub fn parse_parameter(text: &str) -> Expr {
     let constant = whole(text, |parser| {
         let expr = parser.expression()?;
         Ok((parser.names + parser.placeholders == 0).then_some(expr))
     });
-    let as_text = || Form::Text(text.to_owned()).at(Position { line: 1, column: 1 });
+    let as_text = || ExprKind::Text(text.to_owned()).at(Position { line: 1, column: 1 });
     constant.ok().flatten().unwrap_or_else(as_text)
 }
 
@@ -95,7 +100,7 @@ fn whole<'a, T>(text: &'a str, rule: impl FnOnce(&mut Parser<'a>) -> Result<T>) 
     let parsed = rule(&mut parser)?;
     match parser.peek(0) {
         Token { kind: Kind::End, .. } => Ok(parsed),
-        Token { written, at, .. } => Fault::Syntax
+        Token { written, at, .. } => ErrorCode::Syntax
             .err(format!("extraneous input '{}'. Expecting: <EOF>", excerpt(written)))
             .at(*at),
     }
@@ -164,7 +169,9 @@ impl<'a> Parser<'a> {
     fn mismatch<T>(&self, expected: &str) -> Result<T> {
         let token = self.peek(0);
         let found = if token.kind == Kind::End { "<EOF>".into() } else { excerpt(token.written) };
-        Fault::Syntax.err(format!("mismatched input '{found}'. Expecting: {expected}")).at(token.at)
+        ErrorCode::Syntax
+            .err(format!("mismatched input '{found}'. Expecting: {expected}"))
+            .at(token.at)
     }
 
     /// What `rule` reads, if these words come first.
@@ -197,9 +204,9 @@ impl<'a> Parser<'a> {
     /// Counts one level more, until the innermost [`Self::nested`] ends.
     fn deepen(&mut self) -> Result<()> {
         self.depth += 1;
-        if self.depth > MOST_DEPTH {
-            let message = format!("The statement nests over {MOST_DEPTH} levels deep");
-            return Fault::TooComplex.err(message).at(self.at());
+        if self.depth > MAX_DEPTH {
+            let message = format!("The statement nests over {MAX_DEPTH} levels deep");
+            return ErrorCode::TooComplex.err(message).at(self.at());
         }
         Ok(())
     }
@@ -297,10 +304,12 @@ mod tests {
             "CREATE EXTERNAL TABLE `a.b` (c struct<d:array<decimal(3,1)>> COMMENT 'é\\u00e9\\001\\é') ROW FORMAT DELIMITED FIELDS TERMINATED BY '\\t' LOCATION \"s3://x\"",
         ];
         for text in statements {
-            assert!(statement(text).is_ok(), "{text}");
+            assert!(parse_statement(text).is_ok(), "{text}");
             for (cut, _) in text.char_indices() {
                 for part in [&text[..cut], &text[cut..]] {
-                    assert!(statement(part).err().is_none_or(|error| error.position.is_some()));
+                    assert!(
+                        parse_statement(part).err().is_none_or(|error| error.position.is_some())
+                    );
                 }
             }
         }

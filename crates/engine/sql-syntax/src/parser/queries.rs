@@ -1,17 +1,17 @@
 //! Queries and their relations.
 
 use super::Parser;
-use super::ast::*;
-use super::lexer::Kind;
-use crate::error::{At, Fault, Result, unsupported};
+use crate::ast::*;
+use crate::error::{At, ErrorCode, Result, unsupported};
+use crate::lexer::Kind;
 
-const MOST_CUBE_COLUMNS: usize = 11;
+const MAX_CUBE_COLUMNS: usize = 11;
 
 impl Parser<'_> {
     /// Whether a query starts there, behind any number of parentheses.
     pub(super) fn sees_query(&self, ahead: usize) -> bool {
         let opened =
-            (ahead..ahead + super::MOST_DEPTH).take_while(|at| self.sees_at(*at, "(")).count();
+            (ahead..ahead + super::MAX_DEPTH).take_while(|at| self.sees_at(*at, "(")).count();
         ["select", "with", "values", "table"].iter().any(|word| self.sees_at(ahead + opened, word))
     }
 
@@ -91,7 +91,7 @@ impl Parser<'_> {
             };
         }
         let is_one = self.sees("row") || self.sees("rows");
-        let count = if is_one { Form::Number("1".into()).at(at) } else { self.value()? };
+        let count = if is_one { ExprKind::Number("1".into()).at(at) } else { self.value()? };
         self.expect_any(&["rows", "row"])?;
         match self.expect_any(&["only", "with ties"])? {
             "only" => Ok(Some(count)),
@@ -196,9 +196,9 @@ impl Parser<'_> {
             return Ok(vec![self.grouping_set()?]);
         };
         let parts = self.enclosed_list(Self::grouping_set)?;
-        if parts.len() > MOST_CUBE_COLUMNS {
-            let message = format!("ROLLUP and CUBE take at most {MOST_CUBE_COLUMNS} columns");
-            return Fault::TooComplex.err(message).at(at);
+        if parts.len() > MAX_CUBE_COLUMNS {
+            let message = format!("ROLLUP and CUBE take at most {MAX_CUBE_COLUMNS} columns");
+            return ErrorCode::TooComplex.err(message).at(at);
         }
         let chosen = |mask: usize| {
             let parts = parts.iter().enumerate().filter(|(position, _)| mask >> position & 1 == 1);
@@ -217,8 +217,8 @@ impl Parser<'_> {
         }
         let is_enclosed = self.sees("(");
         let expr = self.expression()?;
-        Ok(match *expr.form {
-            Form::Row(parts) if is_enclosed => parts,
+        Ok(match *expr.kind {
+            ExprKind::Row(parts) if is_enclosed => parts,
             _ => vec![expr],
         })
     }
@@ -242,7 +242,7 @@ impl Parser<'_> {
             let kind = match word {
                 None if !self.sees("join") => return Ok(left),
                 Some("natural") => {
-                    return Fault::NotSupported.err("Natural join not supported").at(at);
+                    return ErrorCode::NotSupported.err("Natural join not supported").at(at);
                 }
                 Some("left") => JoinKind::Left,
                 Some("right") => JoinKind::Right,
@@ -276,7 +276,7 @@ impl Parser<'_> {
             "for system_version as of",
         ]) {
             let Relation::Table(name) = relation else {
-                return Fault::Syntax.err("Only a table has earlier versions").at(at);
+                return ErrorCode::Syntax.err("Only a table has earlier versions").at(at);
             };
             relation = Relation::AsOf {
                 name,

@@ -1,7 +1,7 @@
 //! Tells statements apart, and reads those that hold a query or only show something.
 
 use super::Parser;
-use super::ast::*;
+use crate::ast::*;
 use crate::error::{At, Result, unsupported};
 
 /// Statements of Trino, Hive or DataFusion that are refused by name.
@@ -134,7 +134,7 @@ impl Parser<'_> {
     }
 
     fn create_table_as(&mut self) -> Result<CreateTableAs> {
-        let (may_exist, name) = (self.take("if not exists"), self.object_name()?);
+        let (if_not_exists, name) = (self.take("if not exists"), self.object_name()?);
         if self.sees("like") {
             return unsupported("CREATE TABLE LIKE").at(name.at);
         }
@@ -143,7 +143,7 @@ impl Parser<'_> {
         self.expect("as")?;
         let query = self.query()?;
         let has_data = self.take_any(&["with data", "with no data"]) != Some("with no data");
-        Ok(CreateTableAs { name, may_exist, columns, comment, options, query, has_data })
+        Ok(CreateTableAs { name, if_not_exists, columns, comment, options, query, has_data })
     }
 
     fn options(&mut self) -> Result<Options> {

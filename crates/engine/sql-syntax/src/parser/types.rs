@@ -4,9 +4,9 @@ use lakebinder_formats::HiveType;
 use lakebinder_model::excerpt;
 
 use super::Parser;
-use super::lexer::Kind;
-use crate::error::{At, Fault, Result, unsupported};
-use crate::types::{Member, Type};
+use crate::error::{At, ErrorCode, Result, unsupported};
+use crate::lexer::Kind;
+use crate::types::{RowField, Type};
 
 impl Parser<'_> {
     pub(super) fn trino_type(&mut self) -> Result<Type> {
@@ -37,12 +37,12 @@ impl Parser<'_> {
         self.expect(">").map(|()| inside)
     }
 
-    fn member(&mut self) -> Result<Member> {
+    fn member(&mut self) -> Result<RowField> {
         let is_named = matches!(self.peek(1).kind, Kind::Word | Kind::Quoted(_))
             && !self.sees("double precision")
             && !self.sees_at(1, "with");
         let name = is_named.then(|| self.word()).transpose()?;
-        Ok(Member { name, kind: self.trino_type()? })
+        Ok(RowField { name, kind: self.trino_type()? })
     }
 
     fn scalar_type(&mut self, name: &str) -> Result<Type> {
@@ -73,7 +73,7 @@ impl Parser<'_> {
                 Type::Varchar(Some(length).filter(|it| *it < i32::MAX as u32))
             }
             ("char", []) => Type::Char(1),
-            ("char", &[length @ 0..=Type::LONGEST_CHAR]) => Type::Char(length),
+            ("char", &[length @ 0..=Type::MAX_CHAR_LENGTH]) => Type::Char(length),
             ("varbinary", []) => Type::Binary,
             ("json", []) => Type::Json,
             ("uuid", []) => Type::Uuid,
@@ -84,13 +84,15 @@ impl Parser<'_> {
             ("time", [] | [_]) => Type::Time(digits(sizes.first())?),
             ("timestamp", [] | [_]) => {
                 match self.take_any(&["with time zone", "without time zone"]) {
-                    Some("with time zone") => Type::Zoned(digits(sizes.first())?),
+                    Some("with time zone") => Type::TimestampTz(digits(sizes.first())?),
                     _ => Type::Timestamp(digits(sizes.first())?),
                 }
             }
-            (_, []) => return Fault::TypeMismatch.err(format!("Unknown type: {}", excerpt(name))),
+            (_, []) => {
+                return ErrorCode::TypeMismatch.err(format!("Unknown type: {}", excerpt(name)));
+            }
             _ => {
-                return Fault::TypeMismatch
+                return ErrorCode::TypeMismatch
                     .err(format!("Unknown type: {}{sizes:?}", excerpt(name)));
             }
         })
@@ -116,7 +118,9 @@ impl Parser<'_> {
         }
         match HiveType::parse(&text).filter(|kind| Type::of_hive(kind).is_some()) {
             Some(kind) => Ok(kind.to_string()),
-            None => Fault::Syntax.err(format!("'{}' is not a Hive type", excerpt(&text))).at(at),
+            None => {
+                ErrorCode::Syntax.err(format!("'{}' is not a Hive type", excerpt(&text))).at(at)
+            }
         }
     }
 }

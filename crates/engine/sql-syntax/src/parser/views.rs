@@ -3,7 +3,7 @@
 use lakebinder_model::ViewAction;
 
 use super::Parser;
-use super::ast::{DefineView, Query};
+use crate::ast::{DefineView, Query};
 use crate::error::Result;
 
 impl Parser<'_> {

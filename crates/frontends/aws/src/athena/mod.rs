@@ -8,8 +8,8 @@ mod saved;
 mod tags;
 mod work_groups;
 
+use lakebinder_athena::StartError;
 use lakebinder_model::{Error, ErrorKind, Result, WorkGroup};
-use lakebinder_sql_engine::Refusal;
 
 pub(crate) use operations::OPERATIONS;
 
@@ -73,12 +73,16 @@ fn missing_as(name: &'static str) -> impl Fn(Error) -> AwsError {
     }
 }
 
-impl From<Refusal> for AwsError {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::Malformed(error) => Code::MalformedQuery.because(error.located()),
-            Refusal::TooMany(message) => Code::Special("TooManyRequestsException").because(message),
-            Refusal::Catalog(error) => error.into(),
+impl From<StartError> for AwsError {
+    fn from(error: StartError) -> Self {
+        match error {
+            StartError::Malformed(error) => {
+                Code::MalformedQuery.because(error.message_with_position())
+            }
+            StartError::TooMany(message) => {
+                Code::Special("TooManyRequestsException").because(message)
+            }
+            StartError::Catalog(error) => error.into(),
         }
     }
 }

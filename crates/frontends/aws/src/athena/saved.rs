@@ -111,7 +111,7 @@ fn checked_statement(
     [work_group, name, text]: [String; 3],
     description: Option<String>,
 ) -> Result<PreparedStatement, AwsError> {
-    lakebinder_sql_engine::check_preparable(&text)?;
+    lakebinder_athena::check_preparable(&text)?;
     Ok(PreparedStatement {
         account: caller.account(),
         work_group,

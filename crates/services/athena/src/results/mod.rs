@@ -1,14 +1,17 @@
 //! A query's rows as Athena's CSV, in a file or in the store, and pages of them.
 
 mod pages;
+mod writer;
 
 use datafusion::arrow::array::RecordBatch;
 use lakebinder_model::ResultColumn;
+use lakebinder_sql_functions::arrays::Reader;
+use lakebinder_sql_functions::text;
+use lakebinder_sql_syntax::Type;
 
 pub use self::pages::ResultPage;
 pub(crate) use self::pages::page;
-use crate::types::arrays::Reader;
-use crate::types::{Type, text};
+pub(crate) use self::writer::ResultWriter;
 
 pub(crate) fn column(name: &str, kind: &Type) -> ResultColumn {
     let precision = match kind {
@@ -16,7 +19,7 @@ pub(crate) fn column(name: &str, kind: &Type) -> ResultColumn {
         Type::Varchar(length) => length.map_or(i32::MAX, |length| length as i32),
         Type::Char(length) => *length as i32,
         Type::Binary => 1 << 30,
-        Type::Time(digits) | Type::Timestamp(digits) | Type::Zoned(digits) => {
+        Type::Time(digits) | Type::Timestamp(digits) | Type::TimestampTz(digits) => {
             (*digits).max(3).into()
         }
         _ => kind.digits().map_or(0, |(precision, _)| precision.into()),

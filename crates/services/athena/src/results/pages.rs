@@ -4,11 +4,10 @@ use lakebinder_catalog::{Catalog, FileAction, PageRequest, RESULT_PIECE_BYTES};
 use lakebinder_formats::Source;
 use lakebinder_lake::{Folder, Lake};
 use lakebinder_model::{Caller, Error, Query, Result, ResultColumn};
-
-use crate::types::Type;
+use lakebinder_sql_syntax::Type;
 
 /// A page ends early once it is this large.
-const MOST_PAGE_BYTES: usize = 8 << 20;
+const MAX_PAGE_BYTES: usize = 8 << 20;
 
 type Row = Vec<Option<String>>;
 
@@ -52,9 +51,7 @@ pub(crate) fn page(
         (!outcome.is_kept).then(|| result_file(catalog, lake, caller, &query)).transpose()?,
     );
     let (mut bytes, mut taken) = (Vec::new(), 0);
-    while page.rows.len() < request.limit
-        && taken < MOST_PAGE_BYTES
-        && start + (taken as u64) < size
+    while page.rows.len() < request.limit && taken < MAX_PAGE_BYTES && start + (taken as u64) < size
     {
         if let Some((row, length)) = first_row(&bytes[taken..]) {
             page.rows.push(row);
@@ -125,7 +122,7 @@ fn unreadable(query: &Query, cause: &std::io::Error) -> Error {
     ))
 }
 
-/// With its length. `None` if the bytes end before it does.
+/// The first row and its length in bytes. `None` if the bytes end before it does.
 fn first_row(bytes: &[u8]) -> Option<(Row, usize)> {
     let (mut row, mut next) = (Vec::new(), 0);
     loop {

@@ -1,63 +1,149 @@
-//! Where a statement's answer goes: into Athena's files, or into the store.
+//! Writes a query's result into Athena's files, or keeps it in the store.
 
 use std::io::Write;
 
-use lakebinder_catalog::RESULT_PIECE_BYTES;
-use lakebinder_lake::{Folder, Upload};
+use datafusion::arrow::array::RecordBatch;
+use lakebinder_catalog::{Catalog, Permit, QueryEnd, RESULT_PIECE_BYTES};
+use lakebinder_lake::{Folder, Lake, Upload, Uploaded};
+use lakebinder_model::Query;
+use lakebinder_sql_engine::{OutputColumn, Summary};
+use lakebinder_sql_functions::arrays::Reader;
+use lakebinder_sql_scan::storage_failure;
+use lakebinder_sql_syntax::ast::{Show, Statement};
+use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
-use super::{Run, columns_of};
-use crate::error::{Fault, Result};
-use crate::results::{self, write_batch, write_row};
-use crate::scan::storage_failure;
-use crate::syntax::ast;
-use crate::types::Type;
+use super::{write_batch, write_row};
+use crate::job::Job;
+use crate::results;
 
-const MOST_KEPT_BYTES: i64 = 256 << 20;
+const MAX_KEPT_BYTES: i64 = 256 << 20;
 const PIECES_AT_ONCE: usize = 8;
 
-impl Run<'_> {
-    pub(super) fn select(&mut self, query: &ast::Query) -> Result<()> {
-        let relation = self.planner().plan(query)?;
-        let ((names, kinds), plan) = (columns_of(&relation), self.prepare(&relation)?);
+/// How Athena lays out the result of a statement.
+enum Layout {
+    /// A header and the rows, as CSV. The file is `None` when the store keeps the result.
+    Csv { kinds: Vec<Type>, file: Option<Upload>, unsent: Vec<u8> },
+    /// Lines of values that tabs separate.
+    Text(Vec<Vec<String>>),
+    /// A count of rows, and the list of data files.
+    Manifest,
+}
+
+/// Removes the files that it has written when it is dropped, unless it is told to keep them.
+pub(crate) struct ResultWriter<'a> {
+    catalog: &'a Catalog,
+    lake: &'a Lake,
+    query: &'a Query,
+    statement: &'a Statement,
+    /// For the query's output location, if it has one.
+    permit: Option<&'a Permit>,
+    /// `None` before the result starts and after it ends.
+    layout: Option<Layout>,
+    written: Vec<Uploaded>,
+    /// What the end of the query stores.
+    pub ending: QueryEnd,
+}
+
+impl<'a> ResultWriter<'a> {
+    pub fn new(catalog: &'a Catalog, lake: &'a Lake, job: &'a Job) -> Self {
+        Self {
+            catalog,
+            lake,
+            query: &job.query,
+            statement: &job.parsed.statement,
+            permit: job.admission.output.as_ref(),
+            layout: None,
+            written: Vec::new(),
+            ending: QueryEnd::default(),
+        }
+    }
+
+    pub fn start(&mut self, columns: &[OutputColumn]) -> Result<()> {
+        // Athena gives the lines of MSCK REPAIR TABLE without a column.
+        let columns = if matches!(self.statement, Statement::Repair(_)) { &[] } else { columns };
         self.ending.outcome.columns =
-            names.iter().zip(&kinds).map(|(name, kind)| results::column(name, kind)).collect();
-        self.ending.outcome.update_count = Some(0);
-        let (mut file, mut bytes) = (self.create_beside("")?, Vec::new());
-        let (session, runner) = (self.session, self.runner);
-        let mut send = |run: &mut Self, bytes: &mut Vec<u8>| match &mut file {
-            Some(file) => {
-                run.ending.outcome.result_bytes += bytes.len() as i64;
-                file.write_all(&std::mem::take(bytes))
-                    .map_err(|error| storage_failure(file.url(), &error))
+            columns.iter().map(|it| results::column(&it.name, &it.kind)).collect();
+        let names = || columns.iter().map(|it| it.name.clone());
+        self.layout = Some(match self.statement {
+            Statement::Query(_) => {
+                self.ending.outcome.update_count = Some(0);
+                let mut unsent = Vec::new();
+                write_row(&mut unsent, names().map(Some));
+                let kinds = columns.iter().map(|it| it.kind.clone()).collect();
+                Layout::Csv { kinds, file: self.create_beside("")?, unsent }
             }
-            None => run.keep(std::mem::take(bytes)),
-        };
-        write_row(&mut bytes, names.iter().map(Some));
-        runner.run(session, &plan, |batch| {
-            self.ending.outcome.output_rows += batch.num_rows() as i64;
-            write_batch(&mut bytes, &batch, &kinds);
-            send(self, &mut bytes)
-        })?;
-        send(self, &mut bytes)?;
-        file.map(|file| self.finish(file)).transpose()?;
-        self.write_metadata()
+            Statement::Insert { .. } | Statement::Unload { .. } | Statement::CreateTableAs(_) => {
+                Layout::Manifest
+            }
+            Statement::Explain { .. } => Layout::Text(vec![names().collect()]),
+            _ => Layout::Text(Vec::new()),
+        });
+        Ok(())
     }
 
-    /// For statements whose answer is text. The first row of a header is given like any other.
-    pub(super) fn answer(&mut self, columns: &[&str], rows: Vec<Vec<String>>) -> Result<()> {
-        self.ending.outcome.columns =
-            columns.iter().map(|name| results::column(name, &Type::TEXT)).collect();
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        match &mut self.layout {
+            Some(Layout::Csv { kinds, unsent, .. }) => {
+                self.ending.outcome.output_rows += batch.num_rows() as i64;
+                write_batch(unsent, batch, kinds);
+                self.send_csv()
+            }
+            Some(Layout::Text(rows)) => {
+                let readers =
+                    Vec::from_iter(batch.columns().iter().map(|it| Reader::new(it, &Type::TEXT)));
+                // Athena gives each row of DESCRIBE as one value, though it names three columns.
+                let is_joined = matches!(self.statement, Statement::Show(Show::Describe { .. }));
+                rows.extend((0..batch.num_rows()).map(|row| {
+                    let values =
+                        Vec::from_iter(readers.iter().map(|it| it.get(row).text().to_owned()));
+                    if is_joined { vec![values.join("\t")] } else { values }
+                }));
+                Ok(())
+            }
+            Some(Layout::Manifest) | None => {
+                ErrorCode::Internal.err("The statement gave rows that it does not have")
+            }
+        }
+    }
+
+    pub fn finish(&mut self, summary: &Summary) -> Result<()> {
+        self.ending.outcome.planning_millis = summary.planning_millis;
+        self.send_csv()?;
+        match self.layout.take() {
+            Some(Layout::Csv { file, .. }) => {
+                file.map(|file| self.finish_file(file)).transpose()?;
+                self.write_metadata()
+            }
+            Some(Layout::Text(rows)) => self.write_text(&rows),
+            Some(Layout::Manifest) => {
+                self.write_manifest(summary.written_rows, &summary.written_files)
+            }
+            None => ErrorCode::Internal.err("The statement ended a result that it had not started"),
+        }
+    }
+
+    /// For a query that has committed, or may have.
+    pub fn keep_files(&mut self) {
+        self.written.clear();
+    }
+
+    fn send_csv(&mut self) -> Result<()> {
+        let Some(Layout::Csv { file, unsent, .. }) = &mut self.layout else { return Ok(()) };
+        let bytes = std::mem::take(unsent);
+        let Some(file) = file else { return self.keep(bytes) };
+        self.ending.outcome.result_bytes += bytes.len() as i64;
+        file.write_all(&bytes).map_err(|error| storage_failure(file.url(), &error))
+    }
+
+    fn write_text(&mut self, rows: &[Vec<String>]) -> Result<()> {
         self.ending.outcome.output_rows = rows.len() as i64;
-        self.keep_rows(&rows)?;
-        self.write_beside(
-            "",
-            rows.iter().map(|row| row.join("\t")).collect::<Vec<_>>().join("\n").as_bytes(),
-        )?;
-        if columns.is_empty() { Ok(()) } else { self.write_metadata() }
+        self.keep_rows(rows)?;
+        let lines = Vec::from_iter(rows.iter().map(|row| row.join("\t")));
+        self.write_beside("", lines.join("\n").as_bytes())?;
+        if self.ending.outcome.columns.is_empty() { Ok(()) } else { self.write_metadata() }
     }
 
-    /// For statements that write data files.
-    pub(super) fn report(&mut self, rows: usize, urls: Vec<String>) -> Result<()> {
+    fn write_manifest(&mut self, rows: usize, urls: &[String]) -> Result<()> {
         let outcome = &mut self.ending.outcome;
         (outcome.columns, outcome.update_count) =
             (vec![results::column("rows", &Type::BigInt)], Some(rows as i64));
@@ -68,11 +154,11 @@ impl Run<'_> {
             "-manifest.csv",
             urls.iter().flat_map(|url| [url, "\n"]).collect::<String>().as_bytes(),
         )?;
-        self.keep_rows(&urls.into_iter().map(|url| vec![url]).collect::<Vec<_>>())?;
+        self.keep_rows(&urls.iter().map(|url| vec![url.clone()]).collect::<Vec<_>>())?;
         self.write_metadata()
     }
 
-    pub(super) fn finish(&mut self, file: Upload) -> Result<()> {
+    fn finish_file(&mut self, file: Upload) -> Result<()> {
         let url = file.url().to_owned();
         self.written.push(file.finish().map_err(|error| storage_failure(url, &error))?);
         Ok(())
@@ -88,17 +174,17 @@ impl Run<'_> {
     fn keep(&mut self, bytes: Vec<u8>) -> Result<()> {
         let (outcome, (number, unsent)) = (&mut self.ending.outcome, &mut self.ending.last_pieces);
         (outcome.is_kept, outcome.result_bytes) = (true, outcome.result_bytes + bytes.len() as i64);
-        if outcome.result_bytes > MOST_KEPT_BYTES {
-            return Fault::Limit.err(format!(
+        if outcome.result_bytes > MAX_KEPT_BYTES {
+            return ErrorCode::Limit.err(format!(
                 "The server keeps a result of up to {} MiB. Give the query an OutputLocation",
-                MOST_KEPT_BYTES >> 20
+                MAX_KEPT_BYTES >> 20
             ));
         }
         unsent.extend(bytes);
         let full = unsent.chunks_exact(PIECES_AT_ONCE * RESULT_PIECE_BYTES);
         let sent = unsent.len() - full.remainder().len();
         for pieces in full {
-            self.session.catalog.keep_result(&self.query.id, *number, pieces)?;
+            self.catalog.keep_result(&self.query.id, *number, pieces)?;
             *number += PIECES_AT_ONCE as i64;
         }
         unsent.drain(..sent);
@@ -115,30 +201,38 @@ impl Run<'_> {
     fn write_beside(&mut self, suffix: &str, bytes: &[u8]) -> Result<()> {
         let Some(mut file) = self.create_beside(suffix)? else { return Ok(()) };
         file.write_all(bytes).map_err(|error| storage_failure(file.url(), &error))?;
-        self.finish(file)
+        self.finish_file(file)
     }
 
-    /// Named as the result is, with this suffix. `None` if the query has no output location.
+    /// Creates a file with the result's name and this suffix. `None` if the query has no output location.
     fn create_beside(&self, suffix: &str) -> Result<Option<Upload>> {
-        let Some((permit, output)) = self.admission.output.as_ref().zip(self.query.output.as_ref())
-        else {
+        let Some((permit, output)) = self.permit.zip(self.query.output.as_ref()) else {
             return Ok(None);
         };
         let (start, name) = output.rsplit_once('/').unwrap_or_default();
         let is_of_table = self.query.subkind == "CREATE_TABLE_AS_SELECT";
-        let place = if is_of_table {
+        let location = if is_of_table {
             permit.location().child("tables")
         } else {
             Some(permit.location().clone())
         };
-        let folder = place.and_then(|place| Folder::of(permit).descendant(&place));
+        let folder = location.and_then(|it| Folder::of(permit).descendant(&it));
         let folder = folder.ok_or_else(|| {
-            Fault::Denied.because(format!("{start} leads to another place, or is closed to you"))
+            ErrorCode::Denied
+                .because(format!("{start} leads to another place, or is closed to you"))
         })?;
-        self.session
-            .lake
+        self.lake
             .create(&folder, &format!("{name}{suffix}"))
             .map(Some)
             .map_err(|error| storage_failure(start, &error))
+    }
+}
+
+impl Drop for ResultWriter<'_> {
+    fn drop(&mut self) {
+        // It stops at the first error, so that storage which is down does not hold up the failure.
+        if let Err(error) = self.written.iter().try_for_each(|file| self.lake.take_back(file)) {
+            tracing::warn!(query = self.query.id, cause = %error, "a file of a failed query could not be removed yet");
+        }
     }
 }

@@ -1,29 +1,37 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use lakebinder_catalog::{Catalog, MasterKey, PageRequest, Settings, StoreLocation};
+use lakebinder_athena::{Athena, AthenaSettings, StartError};
+use lakebinder_catalog::{Catalog, LakeRoot, MasterKey, PageRequest, Settings, StoreLocation};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::{Lake, S3Settings};
 use lakebinder_model::*;
-use lakebinder_sql_engine::{Engine, EngineSettings, Refusal};
+use lakebinder_sql_engine::{Engine, EngineSettings};
 use tempfile::TempDir;
 
 pub type Rows = Vec<Vec<Option<String>>>;
 
 pub struct Deployment {
     pub catalog: Arc<Catalog>,
-    engine: Engine,
+    pub athena: Athena,
+    /// The one lake root.
+    pub lake: std::path::PathBuf,
     _folder: TempDir,
 }
 
 impl Deployment {
     pub fn new() -> Self {
         let folder = TempDir::new().unwrap();
+        let root = folder.path().canonicalize().unwrap().join("lake");
+        std::fs::create_dir(&root).unwrap();
         let settings = Settings {
             account: None,
             region: "us-east-1".into(),
             most_archived_versions: None,
-            lake_roots: Vec::new(),
+            lake_roots: vec![LakeRoot {
+                account: None,
+                location: Location::parse(&format!("file://{}", root.display())).unwrap(),
+            }],
             keeps_buckets: false,
             private_places: Vec::new(),
             takes_made_up_roles: false,
@@ -39,17 +47,11 @@ impl Deployment {
             keys: None,
             delegation: Default::default(),
         });
-        let settings = EngineSettings {
-            memory_bytes: 1 << 30,
-            spill_folder: folder.path().join("spill"),
-            most_running: 2,
-            longest: Duration::from_secs(120),
-        };
-        Self {
-            engine: Engine::new(Iceberg::new(Arc::clone(&catalog), files), settings),
-            catalog,
-            _folder: folder,
-        }
+        let settings =
+            EngineSettings { memory_bytes: 1 << 30, spill_folder: folder.path().join("spill") };
+        let engine = Arc::new(Engine::new(Iceberg::new(Arc::clone(&catalog), files), settings));
+        let settings = AthenaSettings { max_running: 2, timeout: Duration::from_secs(120) };
+        Self { athena: Athena::new(engine, settings), catalog, lake: root, _folder: folder }
     }
 
     pub fn root(&self) -> Caller {
@@ -70,8 +72,8 @@ impl Deployment {
             work_group: WorkGroup::PRIMARY.into(),
             ..QueryRequest::default()
         };
-        let id = match self.engine.start(caller, &request, None) {
-            Err(Refusal::Malformed(error)) => return Err(error.to_string()),
+        let id = match self.athena.start(caller, &request, None) {
+            Err(StartError::Malformed(error)) => return Err(error.to_string()),
             id => id.unwrap(),
         };
         while !self.catalog.get_query(caller, &id).unwrap().state.has_ended() {
@@ -81,7 +83,7 @@ impl Deployment {
             return Err(format!("{}: {}", failure.name, failure.message));
         }
         let page = self
-            .engine
+            .athena
             .results(caller, &id, false, &PageRequest { token: None, limit: 100_000 })
             .unwrap();
         Ok((page.columns, page.rows.into_iter().skip(1).collect()))

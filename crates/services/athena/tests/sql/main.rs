@@ -1,6 +1,7 @@
-//! Queries through the engine, on a real catalog.
+//! Queries through Athena, on a real catalog.
 
 #![allow(clippy::unwrap_used)]
 
 mod fixture;
+mod results;
 mod scripts;

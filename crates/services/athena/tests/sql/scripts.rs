@@ -26,7 +26,11 @@ fn answer(deployment: &Deployment, sql: &str) -> (String, String) {
 #[test]
 fn scripts_give_their_answers() {
     let (deployment, mut wrong, mut count) = (Deployment::new(), Vec::new(), 0);
-    for script in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/scripts")).unwrap()
+    for script in std::fs::read_dir(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../engine/sql-engine/tests/scripts"
+    ))
+    .unwrap()
     {
         for case in std::fs::read_to_string(script.unwrap().path()).unwrap().trim().split("\n\n") {
             let (sql, expected) = case.split_once("\n----\n").expect(case);

@@ -14,12 +14,15 @@ use datafusion::logical_expr::{
     lit, when,
 };
 
-use super::{Names, Outside, columns, counts, filtered, joined, name_of, named, project, refusal};
+use super::{
+    Names, OuterReferences, columns, counts, filtered, joined, name_of, named, project,
+    unsupported_subquery,
+};
 
 /// The distinct values that a subquery takes from the query around it.
 pub(super) struct Domain {
     plan: LogicalPlan,
-    outside: Outside,
+    outside: OuterReferences,
 }
 
 fn aliased(exprs: Vec<Expr>, names: &mut Names) -> Vec<Expr> {
@@ -32,7 +35,7 @@ fn are_same(own: Vec<Expr>, others: Vec<Expr>) -> Vec<Expr> {
 }
 
 impl Domain {
-    pub fn new(outer: &LogicalPlan, outside: Outside, names: &mut Names) -> Result<Self> {
+    pub fn new(outer: &LogicalPlan, outside: OuterReferences, names: &mut Names) -> Result<Self> {
         let values = project(outer.clone(), aliased(outside.columns(), names))?;
         let keys = columns(&values);
         let plan = LogicalPlan::Aggregate(Aggregate::try_new(values.into(), keys, Vec::new())?);
@@ -91,7 +94,7 @@ impl Domain {
                 let parts = step.inputs.iter().map(|it| self.for_each(it, names).map(Arc::new));
                 LogicalPlan::Union(Union::try_new_with_loose_types(parts.collect::<Result<_>>()?)?)
             }
-            _ => return refusal(),
+            _ => return unsupported_subquery(),
         };
         let mut own = columns(plan);
         own.retain(|it| *it != named(Aggregate::INTERNAL_GROUPING_ID));
@@ -121,8 +124,10 @@ impl Domain {
     fn windowed(&self, step: &Window, names: &mut Names) -> Result<LogicalPlan> {
         let mut calls = self.inside(&step.window_expr)?;
         for call in &mut calls {
-            let Expr::Alias(alias) = call else { return refusal() };
-            let Expr::WindowFunction(call) = &mut *alias.expr else { return refusal() };
+            let Expr::Alias(alias) = call else { return unsupported_subquery() };
+            let Expr::WindowFunction(call) = &mut *alias.expr else {
+                return unsupported_subquery();
+            };
             call.params.partition_by.extend(self.keys());
         }
         Ok(LogicalPlan::Window(Window::try_new(calls, self.for_each(&step.input, names)?.into())?))
@@ -173,8 +178,10 @@ impl Domain {
         let rows = joined(self.plan.clone(), project(rows, marked)?, JoinType::Left, links)?;
         let mut calls = self.inside(&step.aggr_expr)?;
         for call in calls.iter_mut().filter(|it| name_of(it) != Some("grouping")) {
-            let Expr::Alias(alias) = call else { return refusal() };
-            let Expr::AggregateFunction(call) = &mut *alias.expr else { return refusal() };
+            let Expr::Alias(alias) = call else { return unsupported_subquery() };
+            let Expr::AggregateFunction(call) = &mut *alias.expr else {
+                return unsupported_subquery();
+            };
             let conditions = call.params.filter.take().map(|it| *it).into_iter();
             call.params.filter =
                 conjunction(conditions.chain([named(&real).is_not_null()])).map(Box::new);
@@ -192,10 +199,10 @@ impl Domain {
     }
 
     fn limited(&self, step: &Limit, names: &mut Names) -> Result<LogicalPlan> {
-        let (SkipType::Literal(skipped), FetchType::Literal(most)) =
+        let (SkipType::Literal(skipped), FetchType::Literal(max)) =
             (step.get_skip_type()?, step.get_fetch_type()?)
         else {
-            return refusal();
+            return unsupported_subquery();
         };
         let (mut input, mut projections) = (&*step.input, Vec::new());
         while let LogicalPlan::Projection(projection) = input {
@@ -211,7 +218,7 @@ impl Domain {
             .window_frame(WindowFrame::new(None))
             .build()?
             .alias(&name);
-        let last = most.map_or(u64::MAX, |most| (skipped + most) as u64);
+        let last = max.map_or(u64::MAX, |max| (skipped + max) as u64);
         let kept = LogicalPlanBuilder::from(self.for_each(input, names)?)
             .window([rank])?
             .filter(named(&name).between(lit(skipped as u64 + 1), lit(last)))?;

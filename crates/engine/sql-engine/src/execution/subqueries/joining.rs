@@ -13,10 +13,11 @@ use super::domain::Domain;
 use super::pull_up::{Linked, PullUp, for_no_rows};
 use super::shared::{is_repeatable, shared};
 use super::{
-    Names, Outside, columns, filtered, joined, named, outer_columns, project, refusal, subquery_of,
+    Names, OuterReferences, columns, filtered, joined, named, outer_columns, project, subquery_of,
+    unsupported_subquery,
 };
 
-pub(super) struct Joining<'a> {
+pub(super) struct SubqueryJoiner<'a> {
     outer: LogicalPlan,
     is_outer_read_again: bool,
     /// The outer rows, with what has been joined to them so far.
@@ -26,14 +27,14 @@ pub(super) struct Joining<'a> {
     names: &'a mut Names,
 }
 
-impl Joining<'_> {
+impl SubqueryJoiner<'_> {
     pub fn run<T>(
         outer: LogicalPlan,
         names: &mut Names,
-        work: impl Fn(&mut Joining<'_>) -> Result<T>,
+        work: impl Fn(&mut SubqueryJoiner<'_>) -> Result<T>,
     ) -> Result<(LogicalPlan, T)> {
         let (plan, known) = (outer.clone(), Vec::new());
-        let mut joining = Joining { outer, is_outer_read_again: false, plan, known, names };
+        let mut joining = SubqueryJoiner { outer, is_outer_read_again: false, plan, known, names };
         let outcome = work(&mut joining)?;
         if joining.is_outer_read_again && !is_repeatable(&joining.outer)? {
             let outer = shared(joining.outer, &names.next("shared"))?;
@@ -78,7 +79,7 @@ impl Joining<'_> {
                     let is_among = self.is_among(Expr::clone(expr), &subquery.subquery)?;
                     if *negated { !is_among } else { is_among }
                 }
-                _ => return refusal(),
+                _ => return unsupported_subquery(),
             };
             self.known.push((part, value.clone()));
             Ok(Transformed::yes(value))
@@ -99,7 +100,7 @@ impl Joining<'_> {
         while let (LogicalPlan::Projection(step), None) = (rows, &equality) {
             rows = &step.input;
         }
-        let outside = Outside::of(rows, &self.plan)?;
+        let outside = OuterReferences::of(rows, &self.plan)?;
         let Linked { mut plan, mut conditions } =
             match PullUp::new(&outside, self.names).rows(rows)? {
                 Some(linked) => linked.bound(&outside)?,
@@ -113,12 +114,12 @@ impl Joining<'_> {
         Ok(())
     }
 
-    fn for_each_value(&mut self, rows: &LogicalPlan, outside: Outside) -> Result<Linked> {
+    fn for_each_value(&mut self, rows: &LogicalPlan, outside: OuterReferences) -> Result<Linked> {
         self.is_outer_read_again = true;
         let source = match outside.0.iter().all(|it| self.outer.schema().has_column(it)) {
             true => &self.outer,
             false if is_repeatable(&self.outer)? && !is_repeatable(&self.plan)? => {
-                return refusal();
+                return unsupported_subquery();
             }
             false => &self.plan,
         };
@@ -133,7 +134,7 @@ impl Joining<'_> {
             let subquery = Subquery { subquery, outer_ref_columns, spans: Spans::new() };
             return Ok(Expr::ScalarSubquery(subquery));
         }
-        let outside = Outside::of(row, &self.plan)?;
+        let outside = OuterReferences::of(row, &self.plan)?;
         let (linked, otherwise) = match PullUp::new(&outside, self.names).row(row)? {
             Some(linked) if outside.0.is_empty() => (linked, None),
             Some(linked) => (linked.bound(&outside)?, Some(for_no_rows(row)?.swap_remove(0))),

@@ -15,9 +15,9 @@ use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{
     Expr, Filter, Join, JoinType, LogicalPlan, LogicalPlanBuilder, Projection, Subquery, lit,
 };
+use lakebinder_sql_syntax::unsupported;
 
-use self::joining::Joining;
-use crate::error::unsupported;
+use self::joining::SubqueryJoiner;
 
 pub(crate) fn subquery_of(expr: &Expr) -> Option<&Subquery> {
     match expr {
@@ -41,11 +41,11 @@ pub(super) fn as_joins(plan: LogicalPlan) -> Result<LogicalPlan> {
                 return project(input, exprs).map(Transformed::yes);
             }
             LogicalPlan::Join(join) => in_join(join, &mut names)?,
-            _ => return refusal(),
+            _ => return unsupported_subquery(),
         };
         project(rewritten, columns(&step)).map(Transformed::yes)
     })?;
-    if outer_columns(&plan.data)?.is_empty() { Ok(plan.data) } else { refusal() }
+    if outer_columns(&plan.data)?.is_empty() { Ok(plan.data) } else { unsupported_subquery() }
 }
 
 fn has_subquery(expr: &Expr) -> bool {
@@ -56,9 +56,10 @@ fn in_filter(filter: &Filter, names: &mut Names) -> Result<LogicalPlan> {
     let parts = split_conjunction(&filter.predicate).into_iter().cloned();
     let (with_subqueries, plain): (Vec<_>, Vec<_>) = parts.partition(has_subquery);
     let input = filtered(LogicalPlan::clone(&filter.input), plain)?;
-    let keep =
-        |joining: &mut Joining<'_>| with_subqueries.iter().try_for_each(|it| joining.keep(it));
-    Ok(Joining::run(input, names, keep)?.0)
+    let keep = |joining: &mut SubqueryJoiner<'_>| {
+        with_subqueries.iter().try_for_each(|it| joining.keep(it))
+    };
+    Ok(SubqueryJoiner::run(input, names, keep)?.0)
 }
 
 fn in_values(
@@ -66,7 +67,9 @@ fn in_values(
     exprs: &[Expr],
     names: &mut Names,
 ) -> Result<(LogicalPlan, Vec<Expr>)> {
-    Joining::run(input.clone(), names, |joining| exprs.iter().map(|it| joining.value(it)).collect())
+    SubqueryJoiner::run(input.clone(), names, |joining| {
+        exprs.iter().map(|it| joining.value(it)).collect()
+    })
 }
 
 /// Each subquery is joined to the one side that it uses.
@@ -91,7 +94,7 @@ fn in_join(join: &Join, names: &mut Names) -> Result<LogicalPlan> {
     joined(left, right, join.join_type, filter.map(|it| it.data))
 }
 
-/// Of new columns. The planner's own never start so.
+/// Makes names for new columns, with a prefix that the planner never uses.
 #[derive(Default)]
 struct Names(usize);
 
@@ -123,9 +126,9 @@ fn outer_columns(plan: &LogicalPlan) -> Result<Vec<Column>> {
 /// The columns that a subquery takes from the query right around it. Those from further out are
 /// constants until that query's turn comes.
 #[derive(Clone)]
-struct Outside(Vec<Column>);
+struct OuterReferences(Vec<Column>);
 
-impl Outside {
+impl OuterReferences {
     fn of(subquery: &LogicalPlan, outer: &LogicalPlan) -> Result<Self> {
         let mut used = outer_columns(subquery)?;
         used.retain(|column| outer.schema().has_column(column));
@@ -209,6 +212,6 @@ fn joined(
     .build()
 }
 
-fn refusal<T>() -> Result<T> {
+fn unsupported_subquery<T>() -> Result<T> {
     Ok(unsupported("A correlated subquery of this form")?)
 }

@@ -6,7 +6,9 @@ use datafusion::error::Result;
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Aggregate, BinaryExpr, Expr, JoinType, LogicalPlan, Operator, lit};
 
-use super::{Names, Outside, counts, filtered, joined, named, project, refusal};
+use super::{
+    Names, OuterReferences, counts, filtered, joined, named, project, unsupported_subquery,
+};
 use crate::execution::simplify::Simplifier;
 
 /// A subquery's rows for all outer rows at once, and what says which belong to which.
@@ -17,7 +19,7 @@ pub(super) struct Linked {
 
 impl Linked {
     /// With the outer columns as a join names them.
-    pub fn bound(self, outside: &Outside) -> Result<Self> {
+    pub fn bound(self, outside: &OuterReferences) -> Result<Self> {
         let columns = outside.columns();
         let conditions = self.conditions.iter().map(|it| outside.replaced(it, &columns));
         Ok(Self { conditions: conditions.collect::<Result<_>>()?, plan: self.plan })
@@ -36,12 +38,12 @@ impl Linked {
 
 /// Each method gives `None` if a step is in the way.
 pub(super) struct PullUp<'a> {
-    outside: &'a Outside,
+    outside: &'a OuterReferences,
     names: &'a mut Names,
 }
 
 impl<'a> PullUp<'a> {
-    pub fn new(outside: &'a Outside, names: &'a mut Names) -> Self {
+    pub fn new(outside: &'a OuterReferences, names: &'a mut Names) -> Self {
         Self { outside, names }
     }
 
@@ -155,6 +157,6 @@ pub(super) fn for_no_rows(plan: &LogicalPlan) -> Result<Vec<Expr>> {
                 |it: &Expr| simplifier.run(it.clone().unalias().transform_up(replace)?.data);
             step.expr.iter().map(value).collect()
         }
-        _ => refusal(),
+        _ => unsupported_subquery(),
     }
 }

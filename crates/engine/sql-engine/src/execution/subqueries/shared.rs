@@ -18,11 +18,11 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, SendableRecordBatchStream, execute_stream};
 use futures_util::{TryStreamExt, stream};
+use lakebinder_sql_functions::arrays::batch_of;
 use tokio::sync::OnceCell;
 
-use super::{columns, name_of, outer_columns, project, refusal};
+use super::{columns, name_of, outer_columns, project, unsupported_subquery};
 use crate::execution::planned_apart;
-use crate::types::arrays::batch_of;
 
 /// A limit and a window may break ties either way, and a sum of doubles depends on the order of its rows.
 pub(super) fn is_repeatable(plan: &LogicalPlan) -> Result<bool> {
@@ -40,7 +40,7 @@ pub(super) fn is_repeatable(plan: &LogicalPlan) -> Result<bool> {
 /// A plan with the same columns, all of whose copies give the same rows.
 pub(super) fn shared(plan: LogicalPlan, name: &str) -> Result<LogicalPlan> {
     if !outer_columns(&plan)?.is_empty() || reads_last_round(&plan)? {
-        return refusal();
+        return unsupported_subquery();
     }
     let names = plan.schema().columns();
     let source = provider_as_source(Arc::new(Shared { plan, rows: Arc::default() }));

@@ -1,25 +1,24 @@
-//! ALTER TABLE.
+//! ALTER TABLE, which on a Hive table edits the catalog's entries.
 
 use std::sync::Arc;
 
 use lakebinder_catalog::{OpenTable, TableEdits};
 use lakebinder_model::filter::{Comparison, PartitionFilter};
 use lakebinder_model::{
-    Column, PartitionDefinition, Permissions, StorageDescriptor, TableDefinition, join_location,
-    partition_path,
+    Column, PartitionDefinition, StorageDescriptor, TableDefinition, join_location, partition_path,
 };
+use lakebinder_sql_scan::key_filter;
+use lakebinder_sql_syntax::ast::{AlterTableAction, ColumnChange, PartitionSpec};
+use lakebinder_sql_syntax::{ErrorCode, Result, unsupported};
 
-use super::Run;
-use super::define::check_columns;
-use crate::error::{Fault, Result, unsupported};
-use crate::scan::key_filter;
-use crate::syntax::ast::{Alteration, ColumnChange, ObjectName, PartitionSpec};
+use crate::statements::define::check_columns;
+use crate::statements::{Execution, no_property};
 
 pub(super) fn edits_of(open: &OpenTable) -> TableEdits {
     TableEdits { basis: Some((open.table.id, open.table.version)), ..TableEdits::default() }
 }
 
-/// In the table's format, and under its location unless it has its own.
+/// A partition in the table's file format. It lies under the table's location unless it has its own.
 pub(super) fn new_partition(
     table: &TableDefinition,
     values: Vec<String>,
@@ -41,15 +40,10 @@ pub(super) fn new_partition(
     PartitionDefinition { values, storage: Some(storage), ..PartitionDefinition::default() }
 }
 
-pub(super) fn no_property<T>(key: &str) -> Result<T> {
-    let key = lakebinder_model::excerpt(key);
-    Fault::NotFound.err(format!("The table has no property {key}; IF EXISTS allows for that"))
-}
-
 fn key_position(keys: &[Column], name: &str) -> Result<usize> {
     keys.iter()
         .position(|key| key.name == name)
-        .ok_or_else(|| Fault::ColumnNotFound.because(format!("{name} is not a partition key")))
+        .ok_or_else(|| ErrorCode::ColumnNotFound.because(format!("{name} is not a partition key")))
 }
 
 fn filter_on(
@@ -59,13 +53,13 @@ fn filter_on(
     value: &str,
 ) -> Result<PartitionFilter> {
     let invalid = || {
-        Fault::InvalidPartitionValue
+        ErrorCode::InvalidPartitionValue
             .because(format!("'{}' is not of the type of {name}", lakebinder_model::excerpt(value)))
     };
     key_filter(keys, key_position(keys, name)?, comparison, value).ok_or_else(invalid)
 }
 
-/// In the order of the keys.
+/// The values of a partition, in the order of the table's keys.
 pub(super) fn values_of(keys: &[Column], spec: &PartitionSpec) -> Result<Vec<String>> {
     spec.iter()
         .try_for_each(|(name, value)| filter_on(keys, name, Comparison::Equal, value).map(drop))?;
@@ -77,31 +71,12 @@ pub(super) fn values_of(keys: &[Column], spec: &PartitionSpec) -> Result<Vec<Str
         .map(value)
         .collect::<Option<Vec<_>>>()
         .filter(|values| values.len() == spec.len());
-    values.ok_or_else(|| Fault::User.because("A partition needs one value for each partition key"))
+    values.ok_or_else(|| {
+        ErrorCode::User.because("A partition needs one value for each partition key")
+    })
 }
 
-impl Run<'_> {
-    /// The rights come first, since what fails later could tell of hidden columns and partitions.
-    pub(super) fn open_to_change(
-        &self,
-        name: &ObjectName,
-        needed: Permissions,
-    ) -> Result<OpenTable> {
-        let open = self.session.open_named(name)?;
-        if !open.rights.has(needed) {
-            let needed = needed.names().collect::<Vec<_>>().join(" or ");
-            Fault::Denied.err(format!(
-                "Insufficient Lake Formation permission(s): Required {needed} on {}",
-                open.at.name
-            ))
-        } else if open.table.definition.is_view() {
-            Fault::NotSupported
-                .err(format!("{} is a view, and this statement needs a table", open.at.name))
-        } else {
-            Ok(open)
-        }
-    }
-
+impl Execution<'_> {
     pub(super) fn partition(
         &self,
         at: &lakebinder_model::TableRef,
@@ -116,7 +91,7 @@ impl Run<'_> {
             .map(|it| it.definition))
     }
 
-    pub(super) fn existing_partition(
+    pub(in crate::statements) fn existing_partition(
         &self,
         at: &lakebinder_model::TableRef,
         keys: &[Column],
@@ -124,14 +99,14 @@ impl Run<'_> {
     ) -> Result<PartitionDefinition> {
         let values = values_of(keys, spec)?;
         self.partition(at, &values)?.ok_or_else(|| {
-            Fault::NotFound
+            ErrorCode::NotFound
                 .because(format!("Partition {} does not exist", partition_path(keys, &values)))
         })
     }
 
     fn check_is_new(&self, open: &OpenTable, values: &[String]) -> Result<()> {
         match self.partition(&open.at, values)? {
-            Some(_) => Fault::AlreadyExists.err(format!(
+            Some(_) => ErrorCode::AlreadyExists.err(format!(
                 "Partition {} already exists",
                 partition_path(open.table.definition.keys(), values)
             )),
@@ -139,43 +114,37 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn alter_table(&mut self, name: &ObjectName, alteration: &Alteration) -> Result<()> {
-        let open = self.open_to_change(
-            name,
-            Permissions::ALTER
-                | match alteration {
-                    Alteration::AddPartitions { .. } => Permissions::INSERT,
-                    Alteration::DropPartitions { .. } => Permissions::DELETE,
-                    _ => Permissions::NONE,
-                },
-        )?;
-        if open.table.definition.iceberg_kind().is_some() {
-            return self.alter_iceberg(&open, alteration);
-        }
+    pub(super) fn alter_hive(
+        &mut self,
+        open: OpenTable,
+        alteration: &AlterTableAction,
+    ) -> Result<()> {
         let (table, mut edits) = (&open.table.definition, edits_of(&open));
         match alteration {
-            Alteration::Rename(_) => return unsupported("ALTER TABLE RENAME of a Hive table"),
-            Alteration::SetProperties(properties) => {
+            AlterTableAction::Rename(_) => {
+                return unsupported("ALTER TABLE RENAME of a Hive table");
+            }
+            AlterTableAction::SetProperties(properties) => {
                 let definition = edits.definition.insert(table.clone());
                 definition.parameters.get_or_insert_default().extend(properties.clone());
                 definition.description =
                     properties.get("comment").cloned().or(definition.description.take());
             }
-            Alteration::UnsetProperties { may_be_missing, keys } => {
+            AlterTableAction::UnsetProperties { if_exists, keys } => {
                 let definition = edits.definition.insert(table.clone());
                 for key in keys {
                     let value = definition.parameters.as_mut().and_then(|it| it.remove(key));
                     let comment = definition.description.take_if(|_| key == "comment");
-                    if value.or(comment).is_none() && !may_be_missing {
+                    if value.or(comment).is_none() && !if_exists {
                         return no_property(key);
                     }
                 }
             }
-            Alteration::SetLocation(partition, location) => {
+            AlterTableAction::SetLocation(partition, location) => {
                 self.storage_to_change(&open, partition, &mut edits)?.location =
                     Some(location.clone());
             }
-            Alteration::Columns(partition, change) => {
+            AlterTableAction::Columns(partition, change) => {
                 let storage = self.storage_to_change(&open, partition, &mut edits)?;
                 let own = Some(storage.columns()).filter(|it| !it.is_empty());
                 let columns = changed(own.unwrap_or(table.columns()).to_vec(), change)?;
@@ -188,16 +157,16 @@ impl Run<'_> {
                     edits.hints.renamed = Some((old.clone(), new.name.clone()));
                 }
             }
-            Alteration::AddPartitions { may_exist, partitions } => {
+            AlterTableAction::AddPartitions { if_not_exists, partitions } => {
                 for (spec, location) in partitions {
                     let values = values_of(table.keys(), spec)?;
-                    if !may_exist {
+                    if !if_not_exists {
                         self.check_is_new(&open, &values)?;
                     }
                     edits.added_partitions.push(new_partition(table, values, location.clone()));
                 }
             }
-            Alteration::DropPartitions { may_be_missing, partitions } => {
+            AlterTableAction::DropPartitions { if_exists, partitions } => {
                 for tests in partitions {
                     let filter = tests.iter().map(|(key, comparison, value)| {
                         filter_on(table.keys(), key, *comparison, value)
@@ -214,15 +183,16 @@ impl Run<'_> {
                             edits
                                 .removed_partitions
                                 .extend(page.into_iter().map(|it| it.definition.values));
-                            self.session.control.check()
+                            self.session.context.check()
                         },
                     )?;
-                    if !may_be_missing && edits.removed_partitions.len() == before {
-                        return Fault::NotFound.err("No partition fits; IF EXISTS allows for that");
+                    if !if_exists && edits.removed_partitions.len() == before {
+                        return ErrorCode::NotFound
+                            .err("No partition fits; IF EXISTS allows for that");
                     }
                 }
             }
-            Alteration::RenamePartition(from, to) => {
+            AlterTableAction::RenamePartition(from, to) => {
                 let (old, values) = (
                     self.existing_partition(&open.at, table.keys(), from)?,
                     values_of(table.keys(), to)?,
@@ -233,7 +203,7 @@ impl Run<'_> {
                     .push((old.values.clone(), PartitionDefinition { values, ..old }));
             }
         }
-        self.ending.edits = Some((open.at, edits));
+        self.commit_edits(open.at, edits);
         Ok(())
     }
 
@@ -257,10 +227,9 @@ impl Run<'_> {
 
 fn changed(mut columns: Vec<Column>, change: &ColumnChange) -> Result<Vec<Column>> {
     let position = |columns: &[Column], name: &str| {
-        columns
-            .iter()
-            .position(|it| it.name == name)
-            .ok_or_else(|| Fault::ColumnNotFound.because(format!("The table has no column {name}")))
+        columns.iter().position(|it| it.name == name).ok_or_else(|| {
+            ErrorCode::ColumnNotFound.because(format!("The table has no column {name}"))
+        })
     };
     match change {
         ColumnChange::Drop(_) => return unsupported("ALTER TABLE DROP COLUMN of a Hive table"),
@@ -269,13 +238,13 @@ fn changed(mut columns: Vec<Column>, change: &ColumnChange) -> Result<Vec<Column
         ColumnChange::Change { old, new, after } => {
             let was_at = position(&columns, old)?;
             let old = columns.remove(was_at);
-            let place = match after {
+            let index = match after {
                 None => was_at,
                 Some(None) => 0,
                 Some(Some(name)) => position(&columns, name)? + 1,
             };
             columns.insert(
-                place,
+                index,
                 Column {
                     comment: new.comment.clone().or(old.comment),
                     parameters: old.parameters,

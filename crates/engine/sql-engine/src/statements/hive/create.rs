@@ -3,25 +3,23 @@
 use std::sync::Arc;
 
 use lakebinder_catalog::{FileAction, TableEdits};
-use lakebinder_model::{Column, Location, TableDefinition};
+use lakebinder_model::{Column, Location, TableDefinition, TableRef};
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_scan::write::Compression;
+use lakebinder_sql_scan::{StorageFormat, data_files};
+use lakebinder_sql_syntax::ast::{CreateTableAs, Options, Query};
+use lakebinder_sql_syntax::{At, ErrorCode, FileFormat, Result, Type, unsupported};
 
 use super::alter::new_partition;
-use super::define::external_table;
-use super::iceberg::is_iceberg;
 use super::insert::Destination;
-use super::{Run, columns_of, named_columns};
-use crate::error::{At, Fault, Result, unsupported};
 use crate::plan::{Planner, Relation};
-use crate::scan::data_files;
 use crate::session::Session;
-use crate::storage::{FileFormat, Reading};
-use crate::syntax::ast::{CreateTableAs, Options, Query};
-use crate::types::{Type, Value};
-use crate::write::Compression;
+use crate::statements::define::external_table;
+use crate::statements::{Execution, named_columns, output_columns};
 
-/// What `WITH (...)` says.
+/// The options in `WITH (...)`.
 #[derive(Default)]
-struct Chosen {
+struct TableOptions {
     format: Option<FileFormat>,
     location: Option<String>,
     keys: Vec<String>,
@@ -30,27 +28,17 @@ struct Chosen {
     delimiter: Option<String>,
 }
 
-impl Run<'_> {
-    pub(super) fn create_table_as(&mut self, create: &CreateTableAs) -> Result<()> {
-        let Some(at) = self.free_name(&create.name, create.may_exist)? else {
-            return self.report(0, Vec::new());
-        };
-        if is_iceberg(self, &create.options)? {
-            return self.create_iceberg_as(&at, create);
-        }
+impl Execution<'_> {
+    pub(super) fn create_hive_as(&mut self, at: TableRef, create: &CreateTableAs) -> Result<()> {
         let chosen = self.options(&create.options, "write_compression")?;
         let mut planner = self.planner();
         let relation = planner.plan(&create.query)?;
         let columns = named_columns(&relation, create.columns.as_deref()).at(create.name.at)?;
-        let settings = &self.admission.settings;
-        if chosen.location.is_some() && settings.is_enforced && settings.output_location.is_some() {
-            return Fault::User.err("The workgroup enforces one output location for all queries, so a table cannot have an external_location");
-        }
-        let location = match chosen.location.clone().or(self.query.output.clone()) {
+        let location = match self.frontend.table_location(chosen.location.clone())? {
             Some(location) => Some(location),
             None => self.default_location(&at)?,
         };
-        let location = location.ok_or_else(|| Fault::User.because("The table has no place: give it an external_location, the query an OutputLocation, or its database a location"))?;
+        let location = location.ok_or_else(|| ErrorCode::User.because("The table has no place: give it an external_location, the query an OutputLocation, or its database a location"))?;
         let mut table = chosen
             .table(&columns, Location::parse(&location)?.to_string(), create.comment.clone())
             .at(create.name.at)?;
@@ -68,22 +56,28 @@ impl Run<'_> {
         }
         let added_partitions =
             partitions.into_iter().map(|values| new_partition(&table, values, None)).collect();
-        self.ending.edits = Some((
+        self.commit_edits(
             at,
             TableEdits { definition: Some(table), added_partitions, ..TableEdits::default() },
-        ));
+        );
         Ok(())
     }
 
-    pub(super) fn unload(&mut self, query: &Query, to: &str, options: &Options) -> Result<()> {
+    pub(in crate::statements) fn unload(
+        &mut self,
+        query: &Query,
+        to: &str,
+        options: &Options,
+    ) -> Result<()> {
         let chosen = self.options(options, "compression")?;
         if chosen.format.is_none() || chosen.location.is_some() {
-            return Fault::InvalidProperty
+            return ErrorCode::InvalidProperty
                 .err("UNLOAD needs the option format, and takes no external_location");
         }
         let mut planner = self.planner();
         let relation = planner.plan(query)?;
-        let columns = named_columns(&relation, Some(&columns_of(&relation).0)).at(query.at)?;
+        let names = Vec::from_iter(output_columns(&relation).into_iter().map(|it| it.name));
+        let columns = named_columns(&relation, Some(&names)).at(query.at)?;
         let table = chosen.table(&columns, to.to_owned(), None).at(query.at)?;
         if chosen.keys.is_empty() {
             self.check_is_empty(to)?;
@@ -98,13 +92,13 @@ impl Run<'_> {
         catalog.permit(caller, location, FileAction::Write, None)?;
         let (permit, snapshot) =
             (catalog.permit(caller, location, FileAction::List, None)?, catalog.write_snapshot()?);
-        let files = data_files(self.session, snapshot, &permit, permit.location())?;
+        let files = data_files(&self.session.for_scan(), snapshot, &permit, permit.location())?;
         let uncommitted = catalog.uncommitted_writes(snapshot)?;
         if !files.iter().all(|(_, file)| uncommitted.has_file(&file.name)) {
-            return Fault::PathExists
+            return ErrorCode::PathExists
                 .err(format!("Target directory already exists, and is not empty: {location}"));
         }
-        self.ending.new_folder = Some((permit.location().clone(), snapshot));
+        self.new_folder = Some((permit.location().clone(), snapshot));
         Ok(())
     }
 
@@ -114,11 +108,11 @@ impl Run<'_> {
         mut planner: Planner<'_>,
         rows: Option<Relation>,
         table: &TableDefinition,
-        chosen: &Chosen,
+        chosen: &TableOptions,
     ) -> Result<Vec<Vec<String>>> {
-        let reading = Arc::new(Reading::new(table, None)?);
+        let storage_format = Arc::new(StorageFormat::new(table, None)?);
         let compression =
-            Compression::named(chosen.compression.as_deref(), chosen.level, reading.format)?;
+            Compression::named(chosen.compression.as_deref(), chosen.level, storage_format.format)?;
         let Some(rows) = rows else { return self.report(0, Vec::new()).map(|()| Vec::new()) };
         let permit = Arc::new(self.session.catalog.permit(
             &self.session.caller,
@@ -129,22 +123,22 @@ impl Run<'_> {
         let kinds = table.all_columns().map(Type::of_column).collect::<Result<Vec<_>>>()?;
         let rows = planner.cast_all(rows, &kinds)?;
         self.write(&rows, table, |_, values| {
-            let place = Location::parse(&format!(
+            let location = Location::parse(&format!(
                 "{}{}",
                 permit.location(),
                 lakebinder_model::partition_path(table.keys(), values)
             ))?;
             Ok(Destination {
-                folder: permit.reach(&place)?,
+                folder: permit.reach(&location)?,
                 permit: Arc::clone(&permit),
-                reading: Arc::clone(&reading),
+                storage_format: Arc::clone(&storage_format),
                 compression,
             })
         })
     }
 
-    fn options(&self, options: &Options, compression: &str) -> Result<Chosen> {
-        let mut chosen = Chosen::default();
+    fn options(&self, options: &Options, compression: &str) -> Result<TableOptions> {
+        let mut chosen = TableOptions::default();
         for (name, expr) in options {
             let given = self.planner().constant(expr)?;
             let (value, kind) = (given.value().unwrap_or_default(), &given.kind);
@@ -178,7 +172,7 @@ impl Run<'_> {
                     return unsupported("Writing buckets").at(expr.at);
                 }
                 _ => {
-                    return Fault::InvalidProperty
+                    return ErrorCode::InvalidProperty
                         .err(format!("The option {name} is unknown, or cannot have this value"))
                         .at(expr.at);
                 }
@@ -188,7 +182,7 @@ impl Run<'_> {
     }
 }
 
-impl Chosen {
+impl TableOptions {
     fn table(
         &self,
         columns: &[(String, Type)],
@@ -201,14 +195,13 @@ impl Chosen {
                 r#type: Some(hive.to_string()),
                 ..Column::default()
             }),
-            None => {
-                Fault::NotSupported.err(format!("Unsupported Hive type: {kind}, of column {name}"))
-            }
+            None => ErrorCode::NotSupported
+                .err(format!("Unsupported Hive type: {kind}, of column {name}")),
         };
         let mut data = columns.iter().map(column).collect::<Result<Vec<_>>>()?;
         let keys = data.split_off(data.len().saturating_sub(self.keys.len()));
         if data.is_empty() || !keys.iter().map(|key| &key.name).eq(&self.keys) {
-            return Fault::InvalidProperty.err("Partition keys must be the last columns in the table and in the same order as in partitioned_by, and not the only ones");
+            return ErrorCode::InvalidProperty.err("Partition keys must be the last columns in the table and in the same order as in partitioned_by, and not the only ones");
         }
         let format = self.format.unwrap_or(FileFormat::Parquet);
         let mut layout = format.layout();
@@ -224,7 +217,7 @@ impl Chosen {
                 );
             }
             (Some(_), _) => {
-                return Fault::InvalidProperty
+                return ErrorCode::InvalidProperty
                     .err("field_delimiter is one character, and only for the format TEXTFILE");
             }
             (None, _) => {}

@@ -8,20 +8,20 @@ use lakebinder_model::filter::PartitionFilter;
 use lakebinder_model::{
     CompactedPartitions, KeyType, KeyValue, Location, Permissions, partition_of,
 };
+use lakebinder_sql_scan::storage_failure;
+use lakebinder_sql_syntax::Result;
+use lakebinder_sql_syntax::ast::ObjectName;
 
-use super::Run;
 use super::alter::{edits_of, new_partition};
-use crate::error::Result;
-use crate::scan::storage_failure;
 use crate::session::Session;
-use crate::syntax::ast::ObjectName;
+use crate::statements::Execution;
 
-impl Run<'_> {
-    pub(super) fn repair(&mut self, name: &ObjectName) -> Result<()> {
-        let Session { catalog, caller, lake, control, .. } = self.session;
+impl Execution<'_> {
+    pub(in crate::statements) fn repair(&mut self, name: &ObjectName) -> Result<()> {
+        let Session { catalog, caller, lake, context, .. } = self.session;
         let open = self.open_to_change(name, Permissions::ALTER | Permissions::INSERT)?;
         let (table, own_name) = (&open.table.definition, &open.at.name);
-        crate::storage::check_is_plain(table)?;
+        lakebinder_sql_scan::check_is_hive(table)?;
         let permit = catalog.permit_in(
             caller,
             &open,
@@ -31,7 +31,7 @@ impl Run<'_> {
         let (mut found, mut skipped) = (vec![(Folder::of(&permit), Vec::new())], Vec::new());
         for key in table.keys() {
             for (folder, values) in std::mem::take(&mut found) {
-                control.check()?;
+                context.check()?;
                 for name in lake
                     .list(&folder)
                     .map_err(|error| storage_failure(folder.location(), &error))?
@@ -61,12 +61,12 @@ impl Run<'_> {
         // A folder that some partition reads would be read twice.
         let mut taken = HashSet::new();
         catalog.each_partition(caller, &open, &PartitionFilter::EVERYTHING, |page| {
-            let places =
+            let locations =
                 page.iter().filter_map(|it| it.definition.storage.as_ref()?.location.as_deref());
-            taken.extend(places.filter_map(|it| Location::parse(it).ok()));
+            taken.extend(locations.filter_map(|it| Location::parse(it).ok()));
             page.iter().for_each(|it| compacted.note(table, &it.definition));
             known.extend(page.into_iter().map(|it| it.definition.values));
-            control.check()
+            context.check()
         })?;
         found.retain(|(folder, values)| {
             !taken.contains(folder.location())
@@ -95,8 +95,8 @@ impl Run<'_> {
             .into_iter()
             .chain(added.iter().map(|it| format!("Repair: Added partition to metastore {it}")))
             .chain(skipped);
-        self.answer(&[], lines.map(|line| vec![line]).collect())?;
-        self.ending.edits = Some((open.at.clone(), edits));
+        self.answer(lines.map(|line| vec![line]).collect())?;
+        self.commit_edits(open.at.clone(), edits);
         Ok(())
     }
 }

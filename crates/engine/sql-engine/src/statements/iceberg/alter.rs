@@ -9,23 +9,22 @@ use lakebinder_iceberg::{
     with_added_columns,
 };
 use lakebinder_model::Error;
+use lakebinder_sql_syntax::ast::{AlterTableAction, ColumnChange};
+use lakebinder_sql_syntax::{Result, unsupported};
 
-use super::properties::{FORMAT_VERSION, in_icebergs_words, name_to_unset};
-use crate::error::{Result, unsupported};
-use crate::statements::Run;
-use crate::statements::alter::no_property;
-use crate::syntax::ast::{Alteration, ColumnChange};
+use super::properties::{FORMAT_VERSION, name_to_unset, to_iceberg_properties};
+use crate::statements::{Execution, no_property};
 
-impl Run<'_> {
-    pub(in crate::statements) fn alter_iceberg(
+impl Execution<'_> {
+    pub(super) fn alter_iceberg(
         &mut self,
         open: &OpenTable,
-        alteration: &Alteration,
+        alteration: &AlterTableAction,
     ) -> Result<()> {
         let (mut updates, mut change) = (Vec::new(), None);
         match alteration {
-            Alteration::SetProperties(properties) => {
-                let mut properties = in_icebergs_words(properties)?;
+            AlterTableAction::SetProperties(properties) => {
+                let mut properties = to_iceberg_properties(properties)?;
                 let version =
                     properties.remove(FORMAT_VERSION).as_deref().map(format_version).transpose()?;
                 updates
@@ -34,25 +33,25 @@ impl Run<'_> {
                     }));
                 updates.push(TableUpdate::SetProperties { updates: properties });
             }
-            Alteration::UnsetProperties { may_be_missing, keys } => {
+            AlterTableAction::UnsetProperties { if_exists, keys } => {
                 let (table, mut removals) = (self.open_iceberg(open)?, Vec::new());
                 for key in keys {
                     let own = name_to_unset(key)?;
-                    if !may_be_missing && !table.document.table()?.properties().contains_key(own) {
+                    if !if_exists && !table.document.table()?.properties().contains_key(own) {
                         return no_property(key);
                     }
                     removals.push(own.to_owned());
                 }
                 updates.push(TableUpdate::RemoveProperties { removals });
             }
-            Alteration::SetLocation(None, location) => {
+            AlterTableAction::SetLocation(None, location) => {
                 updates.push(TableUpdate::SetLocation { location: location.clone() })
             }
-            Alteration::Columns(None, ColumnChange::Replace(_)) => {
+            AlterTableAction::Columns(None, ColumnChange::Replace(_)) => {
                 return unsupported("REPLACE COLUMNS on an Iceberg table");
             }
-            Alteration::Columns(None, columns) => change = Some(columns.clone()),
-            Alteration::Rename(name) => {
+            AlterTableAction::Columns(None, columns) => change = Some(columns.clone()),
+            AlterTableAction::Rename(name) => {
                 let (session, to) = (self.session, self.session.named_table(name)?);
                 if to.database.catalog != open.at.database.catalog {
                     return unsupported("Moving a table to another catalog");
@@ -62,7 +61,7 @@ impl Run<'_> {
             _ => return unsupported("Changing the partitions of an Iceberg table by hand"),
         }
         let table = self.open_iceberg(open)?;
-        self.drafter = Some(Box::new(move || {
+        self.commit_metadata(move || {
             let (latest, mut updates) = (table.latest()?, updates.clone());
             if let Some(change) = &change {
                 let schema = changed(latest.document.table()?, change)?;
@@ -70,7 +69,7 @@ impl Run<'_> {
                 updates.extend(updates_to_schema(latest.document.table()?, schema));
             }
             latest.draft(&updates)
-        }));
+        });
         Ok(())
     }
 }
@@ -117,12 +116,12 @@ fn changed(table: &TableMetadata, change: &ColumnChange) -> Result<Schema, Error
                 field.name.clone_from(&new.name);
             }
             field.doc = new.comment.clone().or(field.doc);
-            let place = match after {
+            let index = match after {
                 None => was_at,
                 Some(None) => 0,
                 Some(Some(name)) => position(&fields, name)? + 1,
             };
-            fields.insert(place, field.into());
+            fields.insert(index, field.into());
         }
     }
     guarded(|| {

@@ -6,37 +6,27 @@ use lakebinder_catalog::OpenTable;
 use lakebinder_iceberg::spec::{NestedField, NestedFieldRef, Schema, Transform};
 use lakebinder_iceberg::{IcebergTable, NewTable, from_json, guarded};
 use lakebinder_model::{Properties, Table, TableDefinition, TableRef};
+use lakebinder_sql_functions::{Value, text};
+use lakebinder_sql_scan::iceberg::{iceberg_field, of_iceberg};
+use lakebinder_sql_syntax::ast::{
+    CreateIceberg, CreateTableAs, PartitionTerm, PartitionTransform, TypedColumn,
+};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, RowField, Type};
 use serde_json::json;
 
-use super::properties::{FORMAT_VERSION, in_icebergs_words, is_athenas};
-use crate::error::{At, Fault, Result};
+use super::properties::{FORMAT_VERSION, is_athena_property, to_iceberg_properties};
 use crate::statements::show_create::{column, list, name, string};
-use crate::statements::{Run, named_columns};
-use crate::syntax::ast::{CreateIceberg, CreateTableAs, Options, PartitionTerm, TypedColumn};
-use crate::types::iceberg::{iceberg_field, of_iceberg};
-use crate::types::{Member, Type, Value, text};
+use crate::statements::{Execution, named_columns};
 
-/// Whether `WITH (...)` asks for an Iceberg table.
-pub(in crate::statements) fn is_iceberg(run: &Run<'_>, options: &Options) -> Result<bool> {
-    let Some((_, kind)) = options.iter().find(|(name, _)| name == "table_type") else {
-        return Ok(false);
-    };
-    Ok(run
-        .planner()
-        .constant(kind)?
-        .value()
-        .is_some_and(|it| it.text().eq_ignore_ascii_case("iceberg")))
-}
-
-impl Run<'_> {
+impl Execution<'_> {
     pub(in crate::statements) fn create_iceberg(&mut self, create: &CreateIceberg) -> Result<()> {
         let says_iceberg = |(key, value): (&String, &String)| {
             key.eq_ignore_ascii_case("table_type") && value.eq_ignore_ascii_case("iceberg")
         };
         if !create.properties.iter().any(says_iceberg) {
-            return Fault::User.err("Write CREATE EXTERNAL TABLE for a Hive table, or add TBLPROPERTIES ('table_type'='ICEBERG')");
+            return ErrorCode::User.err("Write CREATE EXTERNAL TABLE for a Hive table, or add TBLPROPERTIES ('table_type'='ICEBERG')");
         }
-        let Some(at) = self.free_name(&create.name, create.may_exist)? else { return Ok(()) };
+        let Some(at) = self.unused_name(&create.name, create.if_not_exists)? else { return Ok(()) };
         let mut properties = create.properties.clone();
         properties.extend(create.comment.clone().map(|it| ("comment".into(), it)));
         let table = self.stage(
@@ -46,11 +36,11 @@ impl Run<'_> {
             create.location.clone(),
             &properties,
         )?;
-        self.drafter = Some(Box::new(move || table.draft(&[])));
+        self.commit_metadata(move || table.draft(&[]));
         Ok(())
     }
 
-    pub(in crate::statements) fn create_iceberg_as(
+    pub(super) fn create_iceberg_as(
         &mut self,
         at: &TableRef,
         create: &CreateTableAs,
@@ -65,15 +55,15 @@ impl Run<'_> {
                 ("partitioning", Value::List(terms)) => {
                     partitioning = terms
                         .iter()
-                        .map(|it| crate::syntax::partition_term(it.text()))
+                        .map(|it| lakebinder_sql_syntax::parse_partition_term(it.text()))
                         .collect::<Result<_>>()?;
                 }
-                (option, value) if is_athenas(option) && !value.is_null() => {
+                (option, value) if is_athena_property(option) && !value.is_null() => {
                     properties
                         .insert(option.to_owned(), text::render(&value, &given.kind).into_owned());
                 }
                 _ => {
-                    return Fault::InvalidProperty
+                    return ErrorCode::InvalidProperty
                         .err(format!("An Iceberg table has no option {option}, or not with this value. It takes location, partitioning and is_external = false"))
                         .at(expr.at);
                 }
@@ -103,12 +93,11 @@ impl Run<'_> {
             )
             .at(create.name.at)?;
         if !create.has_data {
-            self.drafter = Some(Box::new(move || table.draft(&[])));
+            self.commit_metadata(move || table.draft(&[]));
             return self.report(0, Vec::new());
         }
         let (files, prefix) = self.write_iceberg(&table, planner, rows, None)?;
-        self.drafter =
-            Some(Box::new(move || table.draft_append(table.document.table()?, &files, &prefix)));
+        self.commit_metadata(move || table.draft_append(table.document.table()?, &files, &prefix));
         Ok(())
     }
 
@@ -122,13 +111,14 @@ impl Run<'_> {
     ) -> Result<IcebergTable> {
         let mut fields = Vec::new();
         for PartitionTerm { column, transform } in partitioning {
+            let transform = iceberg_transform(*transform);
             let missing = || {
-                Fault::ColumnNotFound
+                ErrorCode::ColumnNotFound
                     .because(format!("The table has no column {column} to be partitioned by"))
             };
             let source = new.schema.field_by_name(column).ok_or_else(missing)?;
             if transform.result_type(&source.field_type).is_err() {
-                return Fault::TypeMismatch.err(format!(
+                return ErrorCode::TypeMismatch.err(format!(
                     "Column {column} is {}, which has no transform {transform}",
                     source.field_type
                 ));
@@ -145,10 +135,22 @@ impl Run<'_> {
         let new = NewTable {
             location,
             spec: from_json("The partitioning", &json!({ "fields": fields }))?,
-            properties: in_icebergs_words(properties)?,
+            properties: to_iceberg_properties(properties)?,
             ..new
         };
         Ok(self.session.iceberg.stage(&self.session.caller, at, &new)?)
+    }
+}
+
+fn iceberg_transform(written: PartitionTransform) -> Transform {
+    match written {
+        PartitionTransform::Identity => Transform::Identity,
+        PartitionTransform::Year => Transform::Year,
+        PartitionTransform::Month => Transform::Month,
+        PartitionTransform::Day => Transform::Day,
+        PartitionTransform::Hour => Transform::Hour,
+        PartitionTransform::Bucket(count) => Transform::Bucket(count),
+        PartitionTransform::Truncate(width) => Transform::Truncate(width),
     }
 }
 
@@ -156,7 +158,8 @@ fn schema_of(columns: &[TypedColumn]) -> Result<Schema> {
     let (mut fields, mut last_id) = (Vec::new(), 0);
     for TypedColumn { name, kind, comment } in columns {
         let lacking = || {
-            Fault::NotSupported.because(format!("Iceberg has no type for {kind}, of column {name}"))
+            ErrorCode::NotSupported
+                .because(format!("Iceberg has no type for {kind}, of column {name}"))
         };
         let field = iceberg_field(name, kind, &mut last_id).ok_or_else(lacking)?;
         fields.push(NestedField { doc: comment.clone(), ..field }.into());
@@ -174,19 +177,19 @@ fn type_text(kind: &Type) -> String {
             type_text(kind.key_and_value().1)
         ),
         Type::Row(members) => {
-            let member = |it: &Member| {
+            let member = |it: &RowField| {
                 format!("{}:{}", name(it.name.as_deref().unwrap_or_default()), type_text(&it.kind))
             };
             format!("struct<{}>", Vec::from_iter(members.iter().map(member)).join(","))
         }
-        Type::Zoned(_) => "timestamptz".into(),
+        Type::TimestampTz(_) => "timestamptz".into(),
         _ => kind.hive().map_or(kind.name().into(), |it| it.to_string()),
     }
 }
 
 /// `shown` is what the caller may see of the catalog's entry. One that sees only a part gets only columns.
-pub(in crate::statements) fn show_create(
-    run: &Run<'_>,
+pub(super) fn show_create(
+    run: &Execution<'_>,
     open: &OpenTable,
     shown: &Table,
 ) -> Result<Vec<String>> {

@@ -1,4 +1,4 @@
-//! Rows into new data files, and those into a snapshot.
+//! INSERT into an Iceberg table: rows go into new data files, which a new snapshot appends.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -7,20 +7,20 @@ use lakebinder_catalog::{FileAction, OpenTable};
 use lakebinder_iceberg::IcebergTable;
 use lakebinder_iceberg::spec::DataFile;
 use lakebinder_lake::Folder;
+use lakebinder_sql_scan::iceberg::{default_value, of_iceberg};
+use lakebinder_sql_scan::storage_failure;
+use lakebinder_sql_scan::write::{IcebergFile, IcebergLayout};
+use lakebinder_sql_syntax::ast::Query;
+use lakebinder_sql_syntax::{ErrorCode, Result, unsupported};
 
-use crate::error::{Fault, Result, unsupported};
 use crate::plan::{Planner, Relation};
-use crate::scan::storage_failure;
-use crate::statements::Run;
+use crate::statements::Execution;
 use crate::statements::insert::{
-    MOST_BUFFERED_BYTES, MOST_PARTITIONS, Target, arranged, too_many_partitions,
+    MAX_BUFFERED_BYTES, MAX_PARTITIONS, Target, arranged, too_many_partitions,
 };
-use crate::syntax::ast::Query;
-use crate::types::iceberg::{default_value, of_iceberg};
-use crate::write::{IcebergFile, IcebergLayout};
 
-impl Run<'_> {
-    pub(in crate::statements) fn insert_iceberg(
+impl Execution<'_> {
+    pub(super) fn insert_iceberg(
         &mut self,
         open: &OpenTable,
         named: Option<&[String]>,
@@ -29,9 +29,9 @@ impl Run<'_> {
         let (table, mut planner) = (self.open_iceberg(open)?, self.planner());
         let rows = planner.plan(query)?;
         let (files, prefix) = self.write_iceberg(&table, planner, rows, named)?;
-        self.drafter = Some(Box::new(move || {
+        self.commit_metadata(move || {
             table.latest()?.draft_append(table.document.table()?, &files, &prefix)
-        }));
+        });
         Ok(())
     }
 
@@ -65,24 +65,23 @@ impl Run<'_> {
         let (permit, real) = table.files.permit(&url, FileAction::Write)?;
         let folder = Folder::of(&permit)
             .descendant(&real)
-            .ok_or_else(|| Fault::Denied.because(format!("{url} is closed to you")))?;
+            .ok_or_else(|| ErrorCode::Denied.because(format!("{url} is closed to you")))?;
         let (for_manifests, manifests) =
             table.files.permit(&table.manifest_folder()?, FileAction::WriteMetadata)?;
-        self.session
-            .catalog
-            .record_write(&self.query.id, &[(&permit, &real), (&for_manifests, &manifests)])?;
-        let (session, runner, prefix) = (self.session, self.runner, self.prefix_of_files_in(&real));
+        self.frontend.record_write(&[(&permit, &real), (&for_manifests, &manifests)])?;
+        let (session, executor, prefix) =
+            (self.session, self.executor, self.frontend.file_prefix(&real));
         let (mut open, mut started, mut files) =
             (HashMap::<_, (String, IcebergFile)>::new(), 0, Vec::new());
         // No reader finds a file before the commit names it.
         let mut close = |(name, file): (String, IcebergFile)| {
             let (upload, described) = layout.close(file, format!("{url}/{name}"))?;
             files.push(described);
-            self.finish(upload)
+            self.finish_file(upload)
         };
-        runner.run(session, &plan, |batch| {
+        executor.run(session, &plan, |batch| {
             for (partition, rows) in layout.by_partition(&batch, &kinds)? {
-                let is_crowded = open.len() == MOST_PARTITIONS;
+                let is_crowded = open.len() == MAX_PARTITIONS;
                 let mut entry = match open.entry(partition) {
                     Entry::Occupied(entry) => entry,
                     Entry::Vacant(_) if is_crowded => return too_many_partitions(),
@@ -102,7 +101,7 @@ impl Run<'_> {
                     close(entry.remove())?;
                 }
             }
-            if open.values().map(|(_, file)| file.buffered()).sum::<usize>() > MOST_BUFFERED_BYTES {
+            if open.values().map(|(_, file)| file.buffered()).sum::<usize>() > MAX_BUFFERED_BYTES {
                 open.values_mut().try_for_each(|(_, file)| file.flush())?;
             }
             Ok(())

@@ -3,10 +3,8 @@
 use std::collections::HashMap;
 
 use lakebinder_model::excerpt;
-
-use crate::error::{Fault, Result, unsupported};
-use crate::storage::FileFormat;
-use crate::write::Compression;
+use lakebinder_sql_scan::write::Compression;
+use lakebinder_sql_syntax::{ErrorCode, FileFormat, Result, unsupported};
 
 pub(super) const FORMAT_VERSION: &str = "format-version";
 
@@ -22,20 +20,20 @@ const COUNTS: [(&str, &str, u64); 8] = [
     ("optimize_rewrite_delete_file_threshold", "optimize_rewrite_delete_file_threshold", 1),
 ];
 
-pub(super) fn is_athenas(name: &str) -> bool {
+pub(super) fn is_athena_property(name: &str) -> bool {
     matches!(name, "table_type" | "format" | "write_compression")
         || COUNTS.iter().any(|it| it.0 == name)
 }
 
 /// Any other is one of Iceberg's own, or the user's, and stays as it is.
-pub(super) fn in_icebergs_words<'a>(
+pub(super) fn to_iceberg_properties<'a>(
     given: impl IntoIterator<Item = (&'a String, &'a String)>,
 ) -> Result<HashMap<String, String>> {
     let mut properties = HashMap::new();
     for (key, value) in given {
         let lower = value.to_lowercase();
         let invalid = || {
-            Fault::InvalidProperty
+            ErrorCode::InvalidProperty
                 .because(format!("The property {key} cannot be '{}'", excerpt(value)))
         };
         let (key, value) = match key.to_lowercase().as_str() {
@@ -82,7 +80,7 @@ pub(super) fn name_to_unset(key: &str) -> Result<&str> {
         | "previous_metadata_location"
         | "format_version"
         | FORMAT_VERSION => {
-            return Fault::InvalidProperty.err(format!("The property {key} cannot be unset"));
+            return ErrorCode::InvalidProperty.err(format!("The property {key} cannot be unset"));
         }
         "format" => "write.format.default",
         "write_compression" => "write.parquet.compression-codec",

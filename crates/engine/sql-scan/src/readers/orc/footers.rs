@@ -14,15 +14,15 @@ use orc_rust::reader::metadata::{FileMetadata, read_metadata};
 use orc_rust::stripe::StripeMetadata;
 use prost::Message;
 
-use crate::scan::readers::Unread;
-use crate::scan::readers::columnar::Cursor;
+use crate::readers::ReadError;
+use crate::readers::columnar::Cursor;
 
 /// Enough for most footers, so that one request fetches them with the postscript.
 const TAIL_BYTES: u64 = 16 << 10;
 const CHUNK_BYTES: usize = 1 << 20;
 const MAX_FOOTER_BYTES: u64 = 64 << 20;
 
-fn decoded<M: Message + Default>(bytes: Vec<u8>, how: Option<Compression>) -> Result<M, Unread> {
+fn decoded<M: Message + Default>(bytes: Vec<u8>, how: Option<Compression>) -> Result<M, ReadError> {
     let mut plain = Vec::new();
     let reader = Decompressor::new(bytes.into(), how, Vec::new());
     if reader.take(MAX_FOOTER_BYTES).read_to_end(&mut plain)? as u64 == MAX_FOOTER_BYTES {
@@ -38,7 +38,7 @@ fn encoded(message: &impl Message, has_chunks: bool) -> Vec<u8> {
     if has_chunks { plain.chunks(CHUNK_BYTES).flat_map(chunk).collect() } else { plain }
 }
 
-fn metadata_of(postscript: &PostScript, footer: &Footer) -> Result<FileMetadata, Unread> {
+fn metadata_of(postscript: &PostScript, footer: &Footer) -> Result<FileMetadata, ReadError> {
     let footer = encoded(footer, postscript.compression.unwrap_or(0) != 0);
     let postscript = PostScript {
         footer_length: Some(footer.len() as u64),
@@ -52,7 +52,7 @@ fn metadata_of(postscript: &PostScript, footer: &Footer) -> Result<FileMetadata,
 }
 
 /// Without statistics, which nothing here uses. `scale` is for the decimals of Hive 0.11, which have none.
-pub(super) fn of_file(source: &dyn Source, scale: u8) -> Result<FileMetadata, Unread> {
+pub(super) fn of_file(source: &dyn Source, scale: u8) -> Result<FileMetadata, ReadError> {
     let (size, cut_short) = (source.size(), "it is cut short");
     let mut tail = source.read(size.saturating_sub(TAIL_BYTES)..size)?;
     let length = usize::from(tail.pop().ok_or(cut_short)?);
@@ -83,12 +83,12 @@ pub(super) struct StripeReader {
 }
 
 impl StripeReader {
-    /// With the name of that zone.
+    /// Also returns the name of that zone.
     pub fn new(
         source: &Arc<dyn Source>,
         file: &FileMetadata,
         stripe: &StripeMetadata,
-    ) -> Result<(Self, String), Unread> {
+    ) -> Result<(Self, String), ReadError> {
         let (start, length) = (stripe.footer_offset(), stripe.footer_length());
         let bytes = source.read(start..start.saturating_add(length))?;
         let mut footer: StripeFooter = decoded(bytes, file.compression())?;

@@ -6,17 +6,17 @@ mod times;
 use std::collections::HashMap;
 
 use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
+use lakebinder_sql_syntax::Type;
 use orc_rust::array_decoder::NaiveStripeDecoder;
 use orc_rust::projection::ProjectionMask;
 use orc_rust::stripe::Stripe;
 use orc_rust::{ArrowSchemaOptions, TimestampPrecision};
 
 use self::footers::StripeReader;
-use super::columnar::{Matched, checked};
-use super::{BATCH_ROWS, Batches, Request, Unread};
-use crate::types::Type;
+use super::columnar::{MatchedColumns, checked};
+use super::{BATCH_ROWS, Batches, ReadError, ReadRequest};
 
-const USUAL_SCALE: u8 = 6;
+const DEFAULT_SCALE: u8 = 6;
 
 fn finest_scale(kind: &Type) -> Option<u8> {
     match kind {
@@ -26,13 +26,15 @@ fn finest_scale(kind: &Type) -> Option<u8> {
     }
 }
 
-pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
+pub(super) fn open(request: &ReadRequest<'_>) -> Result<Batches, ReadError> {
     let source = checked(request, "orc")?;
     let scale = request.table.columns.iter().filter_map(|it| finest_scale(&it.kind)).max();
-    let metadata = footers::of_file(&*source, scale.unwrap_or(USUAL_SCALE))?;
+    let metadata = footers::of_file(&*source, scale.unwrap_or(DEFAULT_SCALE))?;
     let root = metadata.root_data_type();
-    let matched =
-        Matched::new(request, &root.children().iter().map(|it| it.name()).collect::<Vec<_>>())?;
+    let matched = MatchedColumns::new(
+        request,
+        &root.children().iter().map(|it| it.name()).collect::<Vec<_>>(),
+    )?;
     let read = matched.in_file.iter().map(|at| root.children()[*at].data_type().column_index());
     let root = root.project(&ProjectionMask::roots(root, read));
     let options =
@@ -54,9 +56,9 @@ pub(super) fn open(request: &Request<'_>) -> Result<Batches, Unread> {
                 columns.iter().zip(&kinds).map(|(it, kind)| times::restored(it, kind, zone));
             return matched.conform(&columns.collect::<Result<Vec<_>, _>>()?, rows).map(Some);
         }
-        let Some(place) = stripes.next() else { return Ok(None) };
-        let (mut reader, zone) = StripeReader::new(&source, &metadata, &place)?;
-        let stripe = Stripe::new(&mut reader, &metadata, &root, &place)?;
+        let Some(stripe_info) = stripes.next() else { return Ok(None) };
+        let (mut reader, zone) = StripeReader::new(&source, &metadata, &stripe_info)?;
+        let stripe = Stripe::new(&mut reader, &metadata, &root, &stripe_info)?;
         current = Some((NaiveStripeDecoder::new(stripe, decoded.clone(), BATCH_ROWS)?, zone));
     };
     Ok(Box::new(std::iter::from_fn(move || next().transpose())))

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, make_array};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, FieldRef, TimestampMicrosecondType};
 use lakebinder_model::excerpt;
+use lakebinder_sql_functions::time::{SECOND, Zone};
 
-use crate::scan::readers::Unread;
-use crate::types::time::{SECOND, Zone};
+use crate::readers::ReadError;
 
 const START_OF_2015: i64 = 1_420_070_400 * SECOND;
 
@@ -41,7 +41,7 @@ const JAVA_ZONES: [(&str, &str); 25] = [
     ("VST", "Asia/Ho_Chi_Minh"),
 ];
 
-fn zone_named(name: &str) -> Result<Zone, Unread> {
+fn zone_named(name: &str) -> Result<Zone, ReadError> {
     let known = JAVA_ZONES.iter().find(|it| it.0 == name).map_or(name, |it| it.1);
     let zone = if name.is_empty() { Some(Zone::UTC) } else { Zone::parse(known) };
     zone.ok_or_else(|| format!("its writer's time zone {} is not known", excerpt(name)).into())
@@ -62,7 +62,11 @@ pub(super) fn as_decimals(field: &FieldRef) -> FieldRef {
 }
 
 /// The array as `kind`, which has timestamps where it has those decimals.
-pub(super) fn restored(array: &ArrayRef, kind: &DataType, zone: &str) -> Result<ArrayRef, Unread> {
+pub(super) fn restored(
+    array: &ArrayRef,
+    kind: &DataType,
+    zone: &str,
+) -> Result<ArrayRef, ReadError> {
     let inner: Vec<&FieldRef> = match kind {
         _ if array.data_type() == kind => return Ok(Arc::clone(array)),
         DataType::Timestamp(_, of_instants) => {
@@ -84,7 +88,7 @@ pub(super) fn restored(array: &ArrayRef, kind: &DataType, zone: &str) -> Result<
     let children = data.child_data().iter().zip(inner).map(|(child, field)| {
         Ok(restored(&make_array(child.clone()), field.data_type(), zone)?.to_data())
     });
-    let children = children.collect::<Result<_, Unread>>()?;
+    let children = children.collect::<Result<_, ReadError>>()?;
     Ok(make_array(data.into_builder().data_type(kind.clone()).child_data(children).build()?))
 }
 

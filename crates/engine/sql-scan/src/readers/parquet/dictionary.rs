@@ -1,4 +1,4 @@
-//! A flat column whose pages all hold codes into its dictionary. A test then runs once for each
+//! A flat column whose pages all hold codes into its dictionary. A predicate then runs once for each
 //! entry, and only the rows that pass ever become values.
 
 use std::sync::Arc;
@@ -20,12 +20,12 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::Chunks;
 use super::runs::Runs;
-use crate::scan::readers::Unread;
+use crate::readers::ReadError;
 
 /// A dictionary of up to this many entries is converted at once, and a longer one as its entries are used.
 const FEW_ENTRIES: usize = 16_384;
 
-pub(super) struct Coded {
+pub(super) struct DictionaryColumn {
     pages: SerializedPageReader<Chunks>,
     physical: Physical,
     kind: DataType,
@@ -43,7 +43,7 @@ fn is_of_codes(encoding: Encoding) -> bool {
     matches!(encoding, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY)
 }
 
-impl Coded {
+impl DictionaryColumn {
     pub fn can_read(chunk: &ColumnChunkMetaData, kind: &DataType) -> bool {
         use DataType::*;
         let is_plain_type = matches!(
@@ -66,7 +66,7 @@ impl Coded {
         chunk: &ColumnChunkMetaData,
         kind: &DataType,
         rows: usize,
-    ) -> Result<Self, Unread> {
+    ) -> Result<Self, ReadError> {
         Ok(Self {
             pages: SerializedPageReader::new(chunks, chunk, rows, None)?,
             physical: chunk.column_type(),
@@ -81,7 +81,7 @@ impl Coded {
         })
     }
 
-    fn dictionary(&mut self) -> Result<ArrayRef, Unread> {
+    fn dictionary(&mut self) -> Result<ArrayRef, ReadError> {
         if let Some(known) = &self.dictionary {
             return Ok(Arc::clone(known));
         }
@@ -106,12 +106,12 @@ impl Coded {
     }
 
     /// What the codes stand for, and then NULL.
-    pub fn entries(&mut self) -> Result<[ArrayRef; 2], Unread> {
+    pub fn entries(&mut self) -> Result<[ArrayRef; 2], ReadError> {
         Ok([converted(self.dictionary()?, &self.kind)?, new_null_array(&self.kind, 1)])
     }
 
     /// Makes the next rows the batch.
-    pub fn advance(&mut self, rows: usize) -> Result<(), Unread> {
+    pub fn advance(&mut self, rows: usize) -> Result<(), ReadError> {
         let null = self.dictionary()?.len() as u32;
         self.codes.clear();
         self.has_nulls = false;
@@ -145,7 +145,7 @@ impl Coded {
         Ok(())
     }
 
-    fn turn_page(&mut self) -> Result<(), Unread> {
+    fn turn_page(&mut self) -> Result<(), ReadError> {
         let (mut bytes, count, level_bytes) = match self.pages.get_next_page()? {
             Some(Page::DataPage { mut buf, num_values, encoding, def_level_encoding, .. })
                 if is_of_codes(encoding)
@@ -174,8 +174,8 @@ impl Coded {
         Ok(())
     }
 
-    /// Of these rows of the batch, or of all.
-    pub fn values(&mut self, chosen: Option<&[u32]>) -> Result<ArrayRef, Unread> {
+    /// Decodes these rows of the batch, or all of them.
+    pub fn values(&mut self, chosen: Option<&[u32]>) -> Result<ArrayRef, ReadError> {
         let dictionary = self.dictionary()?;
         let codes = match chosen {
             Some(rows) => rows.iter().map(|row| self.codes[*row as usize]).collect(),
@@ -194,7 +194,7 @@ fn read_codes(
     count: usize,
     entries: u32,
     out: &mut Vec<u32>,
-) -> Result<(), Unread> {
+) -> Result<(), ReadError> {
     stream.read(count, out)?;
     // Without an early end, so that it tests many at once.
     match out[out.len() - count..].iter().fold(false, |any, code| any | (*code >= entries)) {
@@ -224,7 +224,7 @@ fn byte_strings(bytes: &Bytes, count: usize) -> Option<ArrayRef> {
 }
 
 /// From the type that Parquet stores to the one that its schema means.
-fn converted(stored: ArrayRef, kind: &DataType) -> Result<ArrayRef, Unread> {
+fn converted(stored: ArrayRef, kind: &DataType) -> Result<ArrayRef, ReadError> {
     Ok(match (stored.data_type(), kind) {
         (own, _) if own == kind => stored,
         (DataType::Int32, DataType::Decimal128(..)) => {

@@ -1,4 +1,4 @@
-//! One row group, a batch at a time: the sieves choose rows, and then the wanted columns are built.
+//! One row group, a batch at a time: the pushdown predicates choose rows, and then the wanted columns are built.
 
 use std::sync::Arc;
 
@@ -12,40 +12,40 @@ use parquet::arrow::arrow_reader::{
 use roaring::RoaringTreemap;
 
 use super::Chunks;
-use super::coded::Coded;
-use crate::scan::readers::columnar::Matched;
-use crate::scan::readers::{BATCH_ROWS, Unread};
-use crate::scan::sieve::Sieve;
+use super::dictionary::DictionaryColumn;
+use crate::pushdown::PushdownPredicate;
+use crate::readers::columnar::MatchedColumns;
+use crate::readers::{BATCH_ROWS, ReadError};
 
 enum Source {
     Absent,
     /// With the rows that it has been advanced by. One that no row is wanted of is never decompressed.
-    Coded(Box<Coded>, usize),
-    /// At this place in the batches of the crate's own reader.
+    DictionaryColumn(Box<DictionaryColumn>, usize),
+    /// At this position in the batches of the crate's own reader.
     Plain(usize),
 }
 
 /// What is read of each row group of a file.
 pub(super) struct Wanted {
-    pub matched: Arc<Matched>,
-    /// How many of the matched columns are given. The others are only for the sieves.
+    pub matched: Arc<MatchedColumns>,
+    /// How many of the matched columns are given. The others are only for the pushdown predicates.
     pub columns: usize,
-    /// Each with the place of its column.
-    pub sieves: Vec<(usize, Sieve)>,
+    /// Each predicate comes with the position of its column.
+    pub pushdowns: Vec<(usize, PushdownPredicate)>,
     /// By their position in the file.
     pub deleted: Arc<RoaringTreemap>,
 }
 
 pub(super) struct Group {
-    matched: Arc<Matched>,
+    matched: Arc<MatchedColumns>,
     wanted: usize,
     deleted: Arc<RoaringTreemap>,
     /// Its position in the file.
     first_row: u64,
     sources: Vec<Source>,
     plain: Option<ParquetRecordBatchReader>,
-    /// Each with the place of its column and, for one of codes, its verdict on each code.
-    sieves: Vec<(usize, Sieve, Option<Vec<bool>>)>,
+    /// Each predicate has its column's position and, for a dictionary column, its result for each entry.
+    pushdowns: Vec<(usize, PushdownPredicate, Option<Vec<bool>>)>,
     rows: usize,
     done: usize,
 }
@@ -56,23 +56,24 @@ impl Group {
         number: usize,
         chunks: Chunks,
         wanted: &Wanted,
-    ) -> Result<Self, Unread> {
-        let (matched, sieves) = (Arc::clone(&wanted.matched), &wanted.sieves);
+    ) -> Result<Self, ReadError> {
+        let (matched, pushdowns) = (Arc::clone(&wanted.matched), &wanted.pushdowns);
         let (group, schema) = (footer.metadata().row_group(number), footer.parquet_schema());
         let (rows, shared) = (usize::try_from(group.num_rows())?, Arc::new(chunks.clone()));
         let coded_chunk = |root: usize| {
             let chunk = group.column(
                 (0..schema.num_columns()).find(|leaf| schema.get_column_root_idx(*leaf) == root)?,
             );
-            Coded::can_read(chunk, footer.schema().field(root).data_type()).then_some(chunk)
+            DictionaryColumn::can_read(chunk, footer.schema().field(root).data_type())
+                .then_some(chunk)
         };
         let plain_roots: Vec<_> =
             matched.in_file.iter().copied().filter(|root| coded_chunk(*root).is_none()).collect();
-        let source = |root: Option<usize>| -> Result<Source, Unread> {
+        let source = |root: Option<usize>| -> Result<Source, ReadError> {
             let Some(root) = root else { return Ok(Source::Absent) };
             Ok(match coded_chunk(root) {
-                Some(chunk) => Source::Coded(
-                    Coded::new(
+                Some(chunk) => Source::DictionaryColumn(
+                    DictionaryColumn::new(
                         Arc::clone(&shared),
                         chunk,
                         footer.schema().field(root).data_type(),
@@ -84,7 +85,7 @@ impl Group {
                 None => Source::Plain(plain_roots.partition_point(|it| *it < root)),
             })
         };
-        let sources = matched.places_in_file().map(source).collect::<Result<_, _>>()?;
+        let sources = matched.indexes_in_file().map(source).collect::<Result<_, _>>()?;
         let reader = || {
             ParquetRecordBatchReaderBuilder::new_with_metadata(chunks, footer.clone())
                 .with_row_groups(vec![number])
@@ -93,7 +94,8 @@ impl Group {
                 .build()
         };
         let plain = (!plain_roots.is_empty()).then(reader).transpose()?;
-        let sieves = sieves.iter().map(|(at, sieve)| (*at, sieve.clone(), None)).collect();
+        let pushdowns =
+            pushdowns.iter().map(|(at, pushdown)| (*at, pushdown.clone(), None)).collect();
         let first_row = footer.metadata().row_groups()[..number]
             .iter()
             .map(|it| it.num_rows().cast_unsigned())
@@ -106,15 +108,15 @@ impl Group {
             first_row,
             sources,
             plain,
-            sieves,
+            pushdowns,
             rows,
             done: 0,
         })
     }
 
-    fn next_batch(&mut self) -> Result<(Vec<ArrayRef>, usize), Unread> {
+    fn next_batch(&mut self) -> Result<(Vec<ArrayRef>, usize), ReadError> {
         let rows = BATCH_ROWS.min(self.rows - self.done);
-        let next = |reader: &mut ParquetRecordBatchReader| -> Result<RecordBatch, Unread> {
+        let next = |reader: &mut ParquetRecordBatchReader| -> Result<RecordBatch, ReadError> {
             Ok(reader
                 .next()
                 .transpose()?
@@ -128,9 +130,9 @@ impl Group {
         let staying =
             (!self.deleted.is_empty()).then(|| Vec::from_iter((0..rows as u32).filter(stays)));
         let mut chosen = staying.filter(|it| it.len() < rows);
-        for sieve in 0..self.sieves.len() {
+        for pushdown in 0..self.pushdowns.len() {
             if chosen.as_ref().is_none_or(|it: &Vec<u32>| !it.is_empty()) {
-                chosen = Some(self.sift(sieve, plain.as_ref(), rows, chosen)?)
+                chosen = Some(self.apply_pushdown(pushdown, plain.as_ref(), rows, chosen)?)
                     .filter(|it| it.len() < rows);
             }
         }
@@ -139,17 +141,17 @@ impl Group {
         Ok((columns.collect::<Result<_, _>>()?, chosen.map_or(rows, |it| it.len())))
     }
 
-    fn sift(
+    fn apply_pushdown(
         &mut self,
-        sieve: usize,
+        pushdown: usize,
         plain: Option<&RecordBatch>,
         rows: usize,
         chosen: Option<Vec<u32>>,
-    ) -> Result<Vec<u32>, Unread> {
-        let (at, test, verdicts) = &mut self.sieves[sieve];
-        let Source::Coded(column, done) = &mut self.sources[*at] else {
-            let (at, test) = (*at, test.clone());
-            let passing = test.passes(&self.values(at, plain, rows, chosen.as_deref())?)?;
+    ) -> Result<Vec<u32>, ReadError> {
+        let (at, predicate, verdicts) = &mut self.pushdowns[pushdown];
+        let Source::DictionaryColumn(column, done) = &mut self.sources[*at] else {
+            let (at, predicate) = (*at, predicate.clone());
+            let passing = predicate.passes(&self.values(at, plain, rows, chosen.as_deref())?)?;
             return Ok(passing
                 .set_indices()
                 .map(|row| chosen.as_ref().map_or(row as u32, |it| it[row]))
@@ -158,8 +160,8 @@ impl Group {
         let verdicts = match verdicts {
             Some(known) => known,
             None => {
-                let judge = |entries: &ArrayRef| -> Result<BooleanBuffer, Unread> {
-                    Ok(test.passes(&self.matched.conform_one(*at, entries)?)?)
+                let judge = |entries: &ArrayRef| -> Result<BooleanBuffer, ReadError> {
+                    Ok(predicate.passes(&self.matched.conform_one(*at, entries)?)?)
                 };
                 let [of_entries, of_null] = column.entries()?.each_ref().map(judge);
                 verdicts.insert(of_entries?.iter().chain(&of_null?).collect())
@@ -184,15 +186,15 @@ impl Group {
         plain: Option<&RecordBatch>,
         rows: usize,
         chosen: Option<&[u32]>,
-    ) -> Result<ArrayRef, Unread> {
+    ) -> Result<ArrayRef, ReadError> {
         let stored = match (&mut self.sources[at], plain, chosen) {
-            (Source::Coded(column, done), _, None | Some([_, ..])) => {
+            (Source::DictionaryColumn(column, done), _, None | Some([_, ..])) => {
                 catch_up(column, done, self.done)?;
                 column.values(chosen)?
             }
-            (Source::Plain(place), Some(batch), None) => Arc::clone(batch.column(*place)),
-            (Source::Plain(place), Some(batch), Some(rows)) => {
-                take(batch.column(*place), &UInt32Array::from(rows.to_vec()), None)?
+            (Source::Plain(index), Some(batch), None) => Arc::clone(batch.column(*index)),
+            (Source::Plain(index), Some(batch), Some(rows)) => {
+                take(batch.column(*index), &UInt32Array::from(rows.to_vec()), None)?
             }
             _ => new_null_array(
                 &datafusion::arrow::datatypes::DataType::Null,
@@ -204,7 +206,7 @@ impl Group {
 }
 
 /// Leaves the column at the batch that ends with row `end`.
-fn catch_up(column: &mut Coded, done: &mut usize, end: usize) -> Result<(), Unread> {
+fn catch_up(column: &mut DictionaryColumn, done: &mut usize, end: usize) -> Result<(), ReadError> {
     while *done < end {
         let rows = BATCH_ROWS.min(end - *done);
         column.advance(rows)?;
@@ -214,7 +216,7 @@ fn catch_up(column: &mut Coded, done: &mut usize, end: usize) -> Result<(), Unre
 }
 
 impl Iterator for Group {
-    type Item = Result<(Vec<ArrayRef>, usize), Unread>;
+    type Item = Result<(Vec<ArrayRef>, usize), ReadError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         (self.done < self.rows).then(|| self.next_batch())

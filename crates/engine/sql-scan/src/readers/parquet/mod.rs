@@ -1,6 +1,6 @@
 //! Parquet: only the wanted columns, of the row groups whose statistics allow a wanted row.
 
-mod coded;
+mod dictionary;
 mod group;
 mod runs;
 
@@ -10,6 +10,9 @@ use std::sync::Arc;
 use bytes::{Buf, Bytes};
 use datafusion::arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
 use lakebinder_formats::{Source, check_parquet_footer};
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::arrays::Reader;
+use lakebinder_sql_syntax::Type;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
@@ -20,22 +23,20 @@ use quick_cache::sync::Cache;
 use roaring::RoaringTreemap;
 
 use self::group::{Group, Wanted};
-use super::columnar::{Matched, cause};
-use super::{Batches, Request, Unread, properties};
-use crate::scan::Table;
-use crate::scan::conform::{conform, is_named, natural_type};
-use crate::scan::files::DataFile;
-use crate::scan::sieve::Sieve;
-use crate::scan::test::Range;
-use crate::types::arrays::Reader;
-use crate::types::{Type, Value};
+use super::columnar::{MatchedColumns, cause};
+use super::{Batches, ReadError, ReadRequest, properties};
+use crate::Table;
+use crate::conform::{conform, is_named, natural_type};
+use crate::files::DataFile;
+use crate::pruning::Range;
+use crate::pushdown::PushdownPredicate;
 
-const REMEMBERED_BYTES: u64 = 64 << 20;
+const CACHE_BYTES: u64 = 64 << 20;
 /// In an object store, reading this much for nothing is quicker than another request.
 const REMOTE_GAP_BYTES: u64 = 1 << 20;
 
-/// By a file's URL, size and stamp, and the names that its columns were given.
-pub(crate) struct Footers(Cache<(String, [u64; 3]), ArrowReaderMetadata, MemorySize>);
+/// Parquet footers, keyed by a file's URL, size and stamp, and the names that its columns were given.
+pub struct FooterCache(Cache<(String, [u64; 3]), ArrowReaderMetadata, MemorySize>);
 
 #[derive(Clone)]
 struct MemorySize;
@@ -46,17 +47,14 @@ impl quick_cache::Weighter<(String, [u64; 3]), ArrowReaderMetadata> for MemorySi
     }
 }
 
-impl Default for Footers {
+impl Default for FooterCache {
     fn default() -> Self {
-        Self(Cache::with_weighter(64, REMEMBERED_BYTES, MemorySize))
+        Self(Cache::with_weighter(64, CACHE_BYTES, MemorySize))
     }
 }
 
-pub(in crate::scan) fn footer(
-    table: &Table,
-    file: &DataFile,
-) -> Result<ArrowReaderMetadata, Unread> {
-    let names = table.iceberg.as_ref().filter(|_| file.planned.is_some()).map(|it| &it.names);
+pub(crate) fn footer(table: &Table, file: &DataFile) -> Result<ArrowReaderMetadata, ReadError> {
+    let names = file.handle.field_names();
     let key = (file.url(), [file.file.size, file.file.stamp, names.map_or(0, |it| it.fingerprint)]);
     table.session.footers.0.get_or_insert_with(&key, || {
         let bytes = check_parquet_footer(&*file.open(&table.session)?).map_err(cause)?;
@@ -107,7 +105,7 @@ fn as_wanted(field: &FieldRef, is_int96: &mut dyn Iterator<Item = bool>) -> Fiel
 }
 
 /// For each row group. `None` if its statistics are not in the order of the table's type.
-pub(in crate::scan) fn ranges(
+pub(crate) fn ranges(
     footer: &ArrowReaderMetadata,
     groups: &[&RowGroupMetaData],
     name: &str,
@@ -130,7 +128,7 @@ pub(in crate::scan) fn ranges(
             .all(|it| it.column(leaf).statistics().is_none_or(|it| !it.is_min_max_deprecated()));
     let is_alike = natural.name() == kind.name()
         || natural.is_number() && kind.is_number()
-        || matches!((&natural, kind), (Type::Timestamp(_), Type::Zoned(_)));
+        || matches!((&natural, kind), (Type::Timestamp(_), Type::TimestampTz(_)));
     if !is_sound || !is_alike {
         return None;
     }
@@ -148,13 +146,13 @@ pub(in crate::scan) fn ranges(
     Some(nulls.iter().enumerate().map(range).collect())
 }
 
-/// Gives the first `wanted` columns, of the rows that pass the sieves.
+/// Gives the first `wanted` columns, of the rows that pass the pushdown predicates.
 pub(super) fn open(
-    request: &Request<'_>,
+    request: &ReadRequest<'_>,
     wanted: usize,
-    sieves: Vec<(usize, Sieve)>,
+    pushdowns: Vec<(usize, PushdownPredicate)>,
     deleted: Arc<RoaringTreemap>,
-) -> Result<Batches, Unread> {
+) -> Result<Batches, ReadError> {
     properties::check(request)?;
     let (table, file) = (request.table, &request.split.file);
     let ignores_statistics = properties::property(request, properties::IGNORE_STATISTICS)
@@ -168,12 +166,13 @@ pub(super) fn open(
         .filter(|(_, it)| it.num_rows() > 0 && request.split.bytes.contains(&start(it)))
         .unzip();
     let names = names_of(&footer);
-    // A column that an Iceberg file lacks need not be NULL.
+    // A column that the file lacks need not be NULL, if it has a default.
     let is_by_name = |column: &usize| {
-        file.partition.reading.mapping != lakebinder_model::ColumnMapping::Position
-            && (file.planned.is_none() || names.contains(&&*table.columns[*column].name))
+        file.partition.storage_format.mapping != lakebinder_model::ColumnMapping::Position
+            && (!file.handle.has_column_defaults()
+                || names.contains(&&*table.columns[*column].name))
     };
-    let tested = request.test.columns().into_iter().filter(|column| {
+    let tested = request.predicate.columns().into_iter().filter(|column| {
         !ignores_statistics
             && *column < table.first_key()
             && !groups.is_empty()
@@ -184,21 +183,21 @@ pub(super) fn open(
             Some((at, ranges(&footer, &groups, &table.columns[at].name, &table.columns[at].kind)?))
         })
         .collect();
-    let mut verdicts = (0..groups.len())
-        .map(|group| request.test.may_hold(&|column| Some(ranges.get(&column)?[group].clone())));
+    let mut verdicts = (0..groups.len()).map(|group| {
+        request.predicate.may_match(&|column| Some(ranges.get(&column)?[group].clone()))
+    });
     numbers.retain(|_| verdicts.next() == Some(true));
     if numbers.is_empty() {
         return Ok(Box::new(std::iter::empty()));
     }
 
-    let mut matched = Matched::new(request, &names)?;
-    if let Some((version, planned)) = table.iceberg.as_ref().zip(file.planned.as_ref()) {
+    let mut matched = MatchedColumns::new(request, &names)?;
+    if file.handle.has_column_defaults() {
         let absent = Vec::from_iter(
-            matched.places_in_file().enumerate().filter(|(_, place)| place.is_none()),
+            matched.indexes_in_file().enumerate().filter(|(_, index)| index.is_none()),
         );
         for (at, position) in absent.into_iter().map(|(at, _)| (at, request.columns[at])) {
-            let value =
-                version.absent_value(&planned.data, position, &table.columns[position].kind)?;
+            let value = file.handle.column_default(position, &table.columns[position].kind)?;
             matched.constants.extend((!value.is_null()).then_some((at, value)));
         }
     }
@@ -207,24 +206,24 @@ pub(super) fn open(
         file,
         footer,
         numbers,
-        Wanted { matched: matched.into(), columns: wanted, sieves, deleted },
+        Wanted { matched: matched.into(), columns: wanted, pushdowns, deleted },
     )
 }
 
 /// All rows of columns that the file must have.
-pub(in crate::scan) fn whole_columns(
+pub(crate) fn whole_columns(
     table: &Table,
     file: &DataFile,
     columns: &[(&str, &Type)],
-) -> Result<Batches, Unread> {
+) -> Result<Batches, ReadError> {
     let footer = footer(table, file)?;
     let names = names_of(&footer);
-    let places =
+    let indexes =
         Vec::from_iter(columns.iter().map(|(name, _)| names.iter().position(|it| it == name)));
-    if places.contains(&None) {
+    if indexes.contains(&None) {
         return Err("it lacks one of its columns".into());
     }
-    let matched = Matched::at(columns.iter().copied(), places).into();
+    let matched = MatchedColumns::at(columns.iter().copied(), indexes).into();
     let groups = footer.metadata().row_groups().iter().enumerate();
     let numbers = groups.filter(|(_, it)| it.num_rows() > 0).map(|(number, _)| number).collect();
     read_groups(
@@ -232,7 +231,7 @@ pub(in crate::scan) fn whole_columns(
         file,
         footer,
         numbers,
-        Wanted { matched, columns: columns.len(), sieves: Vec::new(), deleted: Arc::default() },
+        Wanted { matched, columns: columns.len(), pushdowns: Vec::new(), deleted: Arc::default() },
     )
 }
 
@@ -246,12 +245,12 @@ fn read_groups(
     footer: ArrowReaderMetadata,
     numbers: Vec<usize>,
     wanted: Wanted,
-) -> Result<Batches, Unread> {
+) -> Result<Batches, ReadError> {
     let mask =
         ProjectionMask::roots(footer.parquet_schema(), wanted.matched.in_file.iter().copied());
     let (source, gap) =
         (file.open(&table.session)?, if file.is_remote() { REMOTE_GAP_BYTES } else { 0 });
-    let read_group = move |number: usize| -> Result<Batches, Unread> {
+    let read_group = move |number: usize| -> Result<Batches, ReadError> {
         let chunks = Chunks::fetch(&*source, footer.metadata().row_group(number), &mask, gap)?;
         Ok(Box::new(Group::new(&footer, number, chunks, &wanted)?))
     };
@@ -270,7 +269,7 @@ impl Chunks {
         group: &RowGroupMetaData,
         mask: &ProjectionMask,
         gap: u64,
-    ) -> Result<Self, Unread> {
+    ) -> Result<Self, ReadError> {
         let wanted =
             group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf));
         let mut ranges: Vec<_> = wanted
@@ -287,7 +286,7 @@ impl Chunks {
             ranges
                 .into_iter()
                 .map(|range| Ok((range.start, source.read(range)?.into())))
-                .collect::<Result<_, Unread>>()?,
+                .collect::<Result<_, ReadError>>()?,
         ))
     }
 

@@ -2,7 +2,7 @@
 
 use bytes::{Buf, Bytes};
 
-use crate::scan::readers::Unread;
+use crate::readers::ReadError;
 
 #[derive(Default)]
 pub(super) struct Runs {
@@ -15,7 +15,7 @@ pub(super) struct Runs {
     spare: Vec<u32>,
 }
 
-fn cut_short<T>() -> Result<T, Unread> {
+fn cut_short<T>() -> Result<T, ReadError> {
     Err("a page has fewer values than it says".into())
 }
 
@@ -24,7 +24,7 @@ impl Runs {
         Self { bytes, width: width.into(), ..Self::default() }
     }
 
-    pub fn read(&mut self, count: usize, out: &mut Vec<u32>) -> Result<(), Unread> {
+    pub fn read(&mut self, count: usize, out: &mut Vec<u32>) -> Result<(), ReadError> {
         let end = out.len() + count;
         out.append(&mut self.spare);
         while let wanted @ 1.. = end.saturating_sub(out.len()) {
@@ -43,7 +43,7 @@ impl Runs {
     }
 
     /// Passes over `count` values if they are all `value`, and in one run.
-    pub fn skip_repeats_of(&mut self, value: u32, count: usize) -> Result<bool, Unread> {
+    pub fn skip_repeats_of(&mut self, value: u32, count: usize) -> Result<bool, ReadError> {
         if self.repeats == 0 && self.groups == 0 && self.spare.is_empty() {
             self.start_run()?;
         }
@@ -52,7 +52,7 @@ impl Runs {
         Ok(does_repeat)
     }
 
-    fn start_run(&mut self) -> Result<(), Unread> {
+    fn start_run(&mut self) -> Result<(), ReadError> {
         let header =
             prost::encoding::decode_varint(&mut self.bytes).or_else(|_| cut_short())? as usize;
         if header & 1 == 1 {
@@ -66,7 +66,7 @@ impl Runs {
         Ok(())
     }
 
-    fn unpack(&mut self, groups: usize, out: &mut Vec<u32>) -> Result<(), Unread> {
+    fn unpack(&mut self, groups: usize, out: &mut Vec<u32>) -> Result<(), ReadError> {
         // Some writers leave out the padding of the last group.
         let length = self.bytes.len().min(groups * self.width);
         if self.width > 0 && length <= (groups - 1) * self.width {

@@ -1,0 +1,86 @@
+//! Hands a statement's rows and summary to the frontend.
+
+use datafusion::arrow::array::RecordBatch;
+use lakebinder_lake::Upload;
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::arrays::build;
+use lakebinder_sql_scan::storage_failure;
+use lakebinder_sql_syntax::ast::{Query, Show, Statement};
+use lakebinder_sql_syntax::{Result, Type};
+
+use super::Execution;
+use crate::frontend::OutputColumn;
+use crate::plan::Relation;
+
+const TEXT_BATCH_ROWS: usize = 8192;
+
+/// The columns of a query. One without a name is called by its position.
+pub(crate) fn output_columns(relation: &Relation) -> Vec<OutputColumn> {
+    let fields = relation.fields.iter().enumerate();
+    fields
+        .map(|(at, field)| OutputColumn {
+            name: field.name.clone().unwrap_or_else(|| format!("_col{at}")),
+            kind: field.value.kind.clone(),
+        })
+        .collect()
+}
+
+/// The columns of any statement but a query. They are all text, and depend on nothing but the statement.
+pub(crate) fn text_columns(statement: &Statement) -> Vec<OutputColumn> {
+    let names: &[&str] = match statement {
+        Statement::Explain { .. } => &["Query Plan"],
+        Statement::Repair(_) => &["result"],
+        Statement::DefineView(view) if view.shows_json && view.query.is_some() => &["View JSON"],
+        Statement::Show(show) => match show {
+            Show::Databases(..) => &["database_name"],
+            Show::Tables { only_views: true, .. } => &["views"],
+            Show::Tables { .. } => &["tab_name"],
+            Show::Columns(_) => &["field"],
+            Show::Partitions(_) => &["partition"],
+            Show::Properties(_, None) => &["prpt_name", "prpt_value"],
+            Show::Properties(_, Some(_)) => &["prpt_value"],
+            Show::CreateTable(_) => &["createtab_stmt"],
+            Show::CreateView(_) => &["create view"],
+            Show::Describe { .. } => &["col_name", "data_type", "comment"],
+        },
+        _ => &[],
+    };
+    names.iter().map(|name| OutputColumn { name: (*name).to_owned(), kind: Type::TEXT }).collect()
+}
+
+impl Execution<'_> {
+    pub(super) fn select(&mut self, query: &Query) -> Result<()> {
+        let relation = self.planner().plan(query)?;
+        let plan = self.prepare(&relation)?;
+        self.frontend.start_result(&output_columns(&relation))?;
+        self.executor.run(self.session, &plan, |batch| self.frontend.write_batch(batch))?;
+        self.frontend.finish_result(&self.summary)
+    }
+
+    /// Gives the whole result of a statement. Each row has a value for each of its [`text_columns`].
+    pub(super) fn answer(&mut self, rows: Vec<Vec<String>>) -> Result<()> {
+        let columns = text_columns(self.statement);
+        self.frontend.start_result(&columns)?;
+        for rows in rows.chunks(TEXT_BATCH_ROWS) {
+            let mut arrays = Vec::new();
+            for (at, column) in columns.iter().enumerate() {
+                let values = Vec::from_iter(rows.iter().map(|row| Value::from(row[at].as_str())));
+                arrays.push((&column.name, build(&column.kind, &values)?));
+            }
+            self.frontend.write_batch(RecordBatch::try_from_iter(arrays)?)?;
+        }
+        self.frontend.finish_result(&self.summary)
+    }
+
+    /// Gives the result of a statement that writes data files.
+    pub(super) fn report(&mut self, rows: usize, urls: Vec<String>) -> Result<()> {
+        (self.summary.written_rows, self.summary.written_files) = (rows, urls);
+        self.answer(Vec::new())
+    }
+
+    pub(super) fn finish_file(&mut self, file: Upload) -> Result<()> {
+        let url = file.url().to_owned();
+        self.written.push(file.finish().map_err(|error| storage_failure(url, &error))?);
+        Ok(())
+    }
+}

@@ -1,0 +1,153 @@
+//! The seam between a scan and a table's format. To read another format, add it to [`TableFormat`]
+//! and implement [`TableReader`] for it.
+
+use std::sync::Arc;
+
+use datafusion::logical_expr::Expr;
+use lakebinder_catalog::OpenTable;
+use lakebinder_model::{IcebergKind, TableDefinition};
+use lakebinder_sql_functions::Value;
+use lakebinder_sql_syntax::{Result, Type};
+
+use crate::PruningPredicate;
+use crate::context::ScanSession;
+use crate::field_names::FieldNames;
+use crate::files::DataFile;
+use crate::hive::HiveReader;
+use crate::iceberg::IcebergReader;
+use crate::pushdown::PushdownPredicate;
+use crate::readers::{self, Batches, ReadError, ReadRequest};
+use crate::table::{ColumnSource, TableColumn, TableScan};
+
+/// The suffixes that name a metadata table, as in `t$snapshots`. Some of them are not implemented.
+pub const METADATA_TABLES: [&str; 6] =
+    ["snapshots", "history", "refs", "files", "manifests", "properties"];
+
+/// The columns and the rows of a metadata table.
+pub type MetadataTable = (Vec<(&'static str, Type)>, Vec<Vec<Value<'static>>>);
+
+/// The version of a table that `FOR … AS OF` asks for.
+pub enum AsOf {
+    Snapshot(i64),
+    /// A branch or a tag.
+    Reference(String),
+    /// Milliseconds since 1970.
+    Time(i64),
+}
+
+/// How a table keeps track of its data files.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TableFormat {
+    Hive,
+    Iceberg,
+}
+
+impl TableFormat {
+    pub fn of(table: &TableDefinition) -> Self {
+        match table.iceberg_kind() {
+            Some(IcebergKind::Table) => Self::Iceberg,
+            _ => Self::Hive,
+        }
+    }
+
+    /// The format that keeps the entry up to date. Unlike [`Self::of`], it gives Iceberg for an Iceberg view.
+    pub fn managing(table: &TableDefinition) -> Self {
+        if table.iceberg_kind().is_some() { Self::Iceberg } else { Self::of(table) }
+    }
+
+    pub(crate) fn reader(self) -> &'static dyn TableReader {
+        match self {
+            Self::Hive => &HiveReader,
+            Self::Iceberg => &IcebergReader,
+        }
+    }
+
+    /// Reads one of the [`METADATA_TABLES`] of a table in this format.
+    pub fn metadata_table(
+        self,
+        session: &ScanSession,
+        open: &OpenTable,
+        suffix: &str,
+    ) -> Result<MetadataTable> {
+        self.reader().metadata_table(session, open, suffix)
+    }
+
+    /// Fails unless the catalog can list the partitions of this table.
+    pub fn check_lists_partitions(self, open: &OpenTable) -> Result<()> {
+        self.reader().check_lists_partitions(open)
+    }
+}
+
+/// Reads the tables of one format. The scan applies the row and cell policy, so a format does not.
+pub(crate) trait TableReader {
+    /// A format whose own metadata has the columns replaces those of `open`.
+    fn open(
+        &self,
+        session: &ScanSession,
+        open: &mut OpenTable,
+        as_of: Option<&AsOf>,
+    ) -> Result<TableVersion>;
+
+    fn metadata_table(
+        &self,
+        session: &ScanSession,
+        open: &OpenTable,
+        suffix: &str,
+    ) -> Result<MetadataTable>;
+
+    fn check_lists_partitions(&self, open: &OpenTable) -> Result<()>;
+}
+
+/// A table as one query sees it.
+pub(crate) struct TableVersion {
+    /// The data columns, and then the partition keys.
+    pub columns: Vec<TableColumn>,
+    /// The hidden columns, such as `$path`, that the format has.
+    pub hidden_columns: &'static [ColumnSource],
+    /// Whether its files may still hold columns that the table no longer has.
+    pub has_former_columns: bool,
+    pub files: Arc<dyn FileSource>,
+}
+
+/// Finds the data files of one version of a table.
+pub(crate) trait FileSource: Send + Sync {
+    /// It may leave out the files in which no row can pass `filters`. `predicate` is their simple part, with the policy's.
+    fn files(
+        self: Arc<Self>,
+        scan: &TableScan,
+        filters: &[Expr],
+        predicate: &PruningPredicate,
+    ) -> Result<Vec<Arc<DataFile>>>;
+}
+
+/// What a table's format knows of one file. The defaults describe a file that stands by itself.
+pub(crate) trait FileHandle: Send + Sync {
+    /// Gives the rows that pass every pushdown predicate and have not been deleted.
+    fn open(
+        &self,
+        request: &ReadRequest<'_>,
+        pushdowns: Vec<PushdownPredicate>,
+    ) -> Result<Batches, ReadError> {
+        readers::open(request, pushdowns, Arc::default())
+    }
+
+    /// The current names of the file's fields, if its columns are found by id.
+    fn field_names(&self) -> Option<&FieldNames> {
+        None
+    }
+
+    /// Whether a column that the file lacks can have a value other than NULL.
+    fn has_column_defaults(&self) -> bool {
+        false
+    }
+
+    /// The value of all rows in a column that the file lacks. The position is that in the table.
+    fn column_default(&self, _position: usize, _kind: &Type) -> Result<Value<'static>, String> {
+        Ok(Value::Null)
+    }
+
+    /// Whether the table's SerDe properties apply to the file.
+    fn uses_serde(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,146 @@
+//! Hive tables, whose data files are whatever lies in the folders of their partitions.
+
+mod listing;
+mod partitions;
+mod projection;
+
+use std::sync::Arc;
+
+use datafusion::logical_expr::Expr;
+use lakebinder_catalog::OpenTable;
+use lakebinder_formats::has_extension;
+use lakebinder_model::{Column, ColumnHistory};
+use lakebinder_sql_syntax::{ErrorCode, FileFormat, Result, Type};
+
+pub use self::listing::data_files;
+pub use self::partitions::{key_filter, partition_values};
+use crate::PruningPredicate;
+use crate::context::ScanSession;
+use crate::files::DataFile;
+use crate::format::{AsOf, FileHandle, FileSource, MetadataTable, TableReader, TableVersion};
+use crate::pushdown::PushdownPredicate;
+use crate::readers::{self, Batches, ReadError, ReadRequest};
+use crate::storage::{StorageFormat, check_is_hive};
+use crate::table::{ColumnSource, TableColumn, TableScan};
+
+pub(crate) struct HiveReader;
+
+impl TableReader for HiveReader {
+    fn open(
+        &self,
+        _: &ScanSession,
+        open: &mut OpenTable,
+        as_of: Option<&AsOf>,
+    ) -> Result<TableVersion> {
+        if as_of.is_some() {
+            return ErrorCode::NotSupported
+                .err(format!("{} is not an Iceberg table, and so has no versions", open.at.name));
+        }
+        let history = ColumnHistory::of(&open.table.definition);
+        Ok(TableVersion {
+            columns: hive_columns(open)?,
+            hidden_columns: &[
+                ColumnSource::Path,
+                ColumnSource::FileSize,
+                ColumnSource::FileTime,
+                ColumnSource::PartitionPath,
+            ],
+            has_former_columns: history.columns.iter().any(|it| !it.is_current),
+            files: Arc::new(Self),
+        })
+    }
+
+    fn metadata_table(
+        &self,
+        _: &ScanSession,
+        open: &OpenTable,
+        suffix: &str,
+    ) -> Result<MetadataTable> {
+        ErrorCode::TableNotFound
+            .err(format!("{} is not an Iceberg table, and so has no ${suffix}", open.at.name))
+    }
+
+    fn check_lists_partitions(&self, open: &OpenTable) -> Result<()> {
+        if open.table.definition.keys().is_empty() {
+            return ErrorCode::NotSupported
+                .err(format!("Table {} is not partitioned", open.table.name));
+        }
+        Ok(())
+    }
+}
+
+impl FileSource for HiveReader {
+    fn files(
+        self: Arc<Self>,
+        scan: &TableScan,
+        filters: &[Expr],
+        predicate: &PruningPredicate,
+    ) -> Result<Vec<Arc<DataFile>>> {
+        let table = &scan.table;
+        let mut folders = partitions::folders(table, predicate)?;
+        // Any other expression would run on the keys of rows that the caller may not see.
+        if !table.is_restricted {
+            partitions::keep_passing(table, &mut folders, filters, |name| {
+                scan.find(name).map(|it| it.0)
+            });
+        }
+        listing::of_folders(table, folders, predicate)
+    }
+}
+
+pub(crate) struct HiveFile;
+
+impl FileHandle for HiveFile {
+    fn open(
+        &self,
+        request: &ReadRequest<'_>,
+        pushdowns: Vec<PushdownPredicate>,
+    ) -> Result<Batches, ReadError> {
+        match readers::open(request, pushdowns, Arc::default()) {
+            Err(_) if is_foreign(request)? => Ok(Box::new(std::iter::empty())),
+            batches => batches,
+        }
+    }
+
+    fn uses_serde(&self) -> bool {
+        true
+    }
+}
+
+fn hive_columns(open: &OpenTable) -> Result<Vec<TableColumn>> {
+    let (definition, readable) = (&open.table.definition, open.rights.held.readable_columns());
+    check_is_hive(definition)?;
+    StorageFormat::new(definition, None)
+        .map(drop)
+        .or_else(|error| if definition.keys().is_empty() { Err(error) } else { Ok(()) })?;
+    let column = |column: &Column, origin| {
+        // Hive forbids a column with a key's name, and Glue does not. The key wins.
+        let is_shadowed = matches!(origin, ColumnSource::Data(_))
+            && definition.keys().iter().any(|key| key.name == column.name);
+        let is_readable = readable.has(&column.name) && !is_shadowed;
+        let kind = Type::of_column(column)
+            .or_else(|error| if is_readable { Err(error) } else { Ok(Type::Unknown) })?;
+        Ok(TableColumn { name: column.name.clone(), kind, origin, is_readable })
+    };
+    let data =
+        definition.columns().iter().enumerate().map(|(at, it)| column(it, ColumnSource::Data(at)));
+    let keys =
+        definition.keys().iter().enumerate().map(|(at, it)| column(it, ColumnSource::Key(at)));
+    data.chain(keys).collect()
+}
+
+/// Whether a file that lies among those of a crawled binary table is of another format, by its name and its start.
+fn is_foreign(request: &ReadRequest<'_>) -> Result<bool, ReadError> {
+    let (file, storage_format) =
+        (&request.split.file, &request.split.file.partition.storage_format);
+    let (extension, magic): (_, &[u8]) = match storage_format.format {
+        FileFormat::Parquet => ("parquet", b"PAR"),
+        FileFormat::Orc => ("orc", b"ORC"),
+        FileFormat::Avro => ("avro", b"Obj"),
+        _ => return Ok(false),
+    };
+    if !storage_format.is_crawled() || has_extension(file.name(), &[extension]) {
+        return Ok(false);
+    }
+    Ok(!magic.starts_with(&file.open(&request.table.session)?.read(0..file.file.size.min(3))?))
+}

@@ -1,0 +1,49 @@
+//! Athena's categories of errors.
+
+use lakebinder_model::QueryFailure;
+use lakebinder_sql_syntax::{ErrorCode, SqlError};
+
+/// What the record of a query keeps of its error.
+pub(crate) fn failure_of(error: &SqlError) -> QueryFailure {
+    QueryFailure {
+        name: error.code.name().to_owned(),
+        number: error_type(error.code),
+        message: error.message_with_position(),
+    }
+}
+
+/// Athena's `ErrorType`. It is below 1000 for errors of the system, and from 1000 for those of the user.
+fn error_type(code: ErrorCode) -> i32 {
+    use ErrorCode::*;
+    match code {
+        Internal => 100,
+        IcebergCommit => 233,
+        Storage => 304,
+        Catalog => 402,
+        Memory | Time | Limit | TooComplex | Cancelled | User => 1000,
+        DivisionByZero => 1001,
+        TypeMismatch => 1002,
+        Syntax | ColumnNotFound | AmbiguousName | NotAggregate | NotScalar | MissingColumnName
+        | DuplicateColumnName | ColumnTypeUnknown => 1006,
+        InvalidCast
+        | InvalidLiteral
+        | InvalidParameters
+        | OutOfRange
+        | SubqueryRows
+        | InvalidProperty
+        | Constraint
+        | BadData
+        | InvalidMetadata
+        | InvalidPartitionValue
+        | TooManyPartitions
+        | InvalidIceberg
+        | InvalidView
+        | StaleView => 1100,
+        InvalidArgument => 1106,
+        PathExists | AlreadyExists | TableExists => 1110,
+        NotSupported | UnsupportedFormat => 1200,
+        NotFound | CatalogNotFound | SchemaNotFound | TableNotFound => 1301,
+        FunctionNotFound => 1303,
+        Denied => 1500,
+    }
+}

@@ -1,0 +1,86 @@
+//! How the engine reaches an Athena query: its result, its files, and the transaction that ends it.
+
+use datafusion::arrow::array::RecordBatch;
+use lakebinder_catalog::{Catalog, Permit, TABLE_AS_RESULT, UNLOADED_AS_RESULT};
+use lakebinder_model::{Caller, Error, ErrorKind, Location};
+use lakebinder_sql_engine::QueryContext;
+use lakebinder_sql_engine::{Change, Frontend, OutputColumn, Summary};
+use lakebinder_sql_syntax::ast::Statement;
+use lakebinder_sql_syntax::{ErrorCode, Result};
+
+use crate::Shared;
+use crate::job::Job;
+use crate::results::ResultWriter;
+
+pub(crate) struct QueryFrontend<'a> {
+    catalog: &'a Catalog,
+    job: &'a Job,
+    caller: &'a Caller,
+    context: &'a QueryContext,
+    result: ResultWriter<'a>,
+}
+
+impl<'a> QueryFrontend<'a> {
+    pub fn new(
+        shared: &'a Shared,
+        job: &'a Job,
+        caller: &'a Caller,
+        context: &'a QueryContext,
+        queued_millis: i64,
+    ) -> Self {
+        let mut result = ResultWriter::new(&shared.catalog, shared.engine.lake(), job);
+        result.ending.outcome.queued_millis = queued_millis;
+        Self { catalog: &shared.catalog, job, caller, context, result }
+    }
+}
+
+impl Frontend for QueryFrontend<'_> {
+    fn start_result(&mut self, columns: &[OutputColumn]) -> Result<()> {
+        self.result.start(columns)
+    }
+
+    fn write_batch(&mut self, batch: RecordBatch) -> Result<()> {
+        self.result.write(&batch)
+    }
+
+    fn finish_result(&mut self, summary: &Summary) -> Result<()> {
+        self.result.finish(summary)
+    }
+
+    fn table_location(&self, requested: Option<String>) -> Result<Option<String>> {
+        let settings = &self.job.admission.settings;
+        if requested.is_some() && settings.is_enforced && settings.output_location.is_some() {
+            return ErrorCode::User.err("The workgroup enforces one output location for all queries, so a table cannot have an external_location");
+        }
+        Ok(requested.or_else(|| self.job.query.output.clone()))
+    }
+
+    /// Files under the output location are marked as results, which keeps them from others who can read there.
+    fn file_prefix(&self, folder: &Location) -> String {
+        let Job { admission, parsed, query, .. } = self.job;
+        let is_in_output =
+            admission.output.as_ref().is_some_and(|it| it.location().contains(folder));
+        let mark = match parsed.statement {
+            _ if !is_in_output => "",
+            Statement::Unload { .. } => UNLOADED_AS_RESULT,
+            _ => TABLE_AS_RESULT,
+        };
+        format!("{}{mark}", query.id)
+    }
+
+    fn record_write(&self, folders: &[(&Permit, &Location)]) -> Result<(), Error> {
+        self.catalog.record_write(&self.job.query.id, folders)
+    }
+
+    /// The change and the end of the query are one transaction, which fails if the query has been stopped.
+    fn commit(&mut self, change: Change) -> Result<(), Error> {
+        let ending = &mut self.result.ending;
+        (ending.edits, ending.new_folder) = (change.edits, change.new_folder);
+        ending.outcome.scanned = self.context.scanned();
+        let outcome = self.catalog.end_query(self.caller, &self.job.query.id, ending);
+        if !outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::OutcomeUnknown) {
+            self.result.keep_files();
+        }
+        outcome
+    }
+}
