@@ -11,7 +11,7 @@ use datafusion::arrow::datatypes::{Decimal128Type, Float64Type};
 use datafusion::arrow::error::ArrowError;
 use datafusion::logical_expr::{Expr, Operator, binary_expr};
 use lakebinder_model::filter::Comparison;
-use lakebinder_sql_syntax::{ErrorCode, Result, Type};
+use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type};
 
 use crate::kernel::{KernelCall, Operand, TypedExpr};
 use crate::types::arrays::{Reader, map_values};
@@ -88,7 +88,7 @@ pub fn comparable(left: TypedExpr, sign: &str, right: TypedExpr) -> Result<(Type
     Ok((cast(left, &kind)?, cast(right, &kind)?))
 }
 
-pub fn inapplicable(left: &Type, sign: &str, right: &Type) -> lakebinder_sql_syntax::SqlError {
+pub fn inapplicable(left: &Type, sign: &str, right: &Type) -> SqlError {
     ErrorCode::TypeMismatch.because(format!("Cannot apply operator: {left} {sign} {right}"))
 }
 

@@ -13,7 +13,7 @@ const BITS_FOR_EACH_KEY: usize = 64;
 pub struct DynamicFilter {
     least: i64,
     span: u64,
-    /// By a key's distance from the least, which wraps around. Its length is a power of two.
+    /// The bitmap, indexed by a key's distance from the least key, which wraps around. Its length is a power of two.
     words: Vec<u64>,
 }
 

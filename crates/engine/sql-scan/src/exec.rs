@@ -36,7 +36,7 @@ struct ScanState {
     read: Vec<usize>,
     predicate: PruningPredicate,
     pushdowns: Vec<PushdownPredicate>,
-    /// By position, the keys that joins above will come to know.
+    /// The dynamic filters that joins above will fill in, each with the position of its column.
     join_keys: Mutex<Vec<(usize, PendingKeys)>>,
     splits: Vec<Split>,
 }
@@ -234,7 +234,7 @@ impl ExecutionPlan for ScanExec {
         Vec::new()
     }
 
-    /// Also how a recursive query starts a scan again.
+    /// A recursive query also calls this to restart the scan.
     fn with_new_children(
         self: Arc<Self>,
         _: Vec<Arc<dyn ExecutionPlan>>,

@@ -17,7 +17,7 @@ pub(crate) struct FieldNames {
     by_id: BTreeMap<i32, String>,
     /// For files that were written without ids.
     mapping: Option<NameMapping>,
-    /// The same for the same names.
+    /// A hash of the names, for the key of the footer cache.
     pub fingerprint: u64,
 }
 

@@ -38,7 +38,7 @@ impl<'a> LocationPermits<'a> {
         Self { session, open, actions, own: own.map(Arc::new) }
     }
 
-    /// Also returns the real location, after links are resolved.
+    /// Also returns where the location really is.
     pub fn permit(&self, location: &str) -> Result<(Arc<Permit>, Location)> {
         if let Some(own) = &self.own
             && let Ok(real) = own.reach(&Location::parse(location)?)

@@ -24,7 +24,7 @@ pub struct InMemoryTable {
 }
 
 impl InMemoryTable {
-    /// `list` may leave out the rows that fail the test.
+    /// `list` may leave out the rows that fail the predicate.
     pub fn new(
         scan_schema: ScanSchema,
         list: impl Fn(&PruningPredicate) -> Result<Rows> + Send + Sync + 'static,

@@ -35,7 +35,7 @@ pub fn sees_every_cell(open: &OpenTable) -> bool {
 pub(crate) struct Policy {
     /// The parts of a sole row filter that readers apply, before all else. They are not among the grants.
     pub pushdowns: Vec<PushdownPredicate>,
-    /// For each grant by rows, whether it covers a row.
+    /// One condition for each grant with a row filter, which is true of the rows that the grant covers.
     grants: Vec<CompiledExpr>,
     inputs: Vec<usize>,
     hides_rows: bool,
@@ -231,7 +231,7 @@ fn condition(filter: &RowFilter, columns: &[TableColumn]) -> Result<Expr> {
     }
 }
 
-/// Of the column's own type, unless that would cut or round it.
+/// A constant of the column's own type, unless that type would cut or round it.
 fn constant(written: &str, column: &Type) -> Result<TypedExpr> {
     let wide = match column {
         Type::Varchar(_) | Type::Char(_) => Type::TEXT,

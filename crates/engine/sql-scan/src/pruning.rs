@@ -139,7 +139,7 @@ impl PruningPredicate {
         }
     }
 
-    /// The only values that a column can have, if the test names them all.
+    /// The only values that a column can have, if the predicate names them all.
     pub fn values_of(&self, wanted: usize) -> Option<BTreeSet<Value<'static>>> {
         match self {
             Self::All(parts) => parts

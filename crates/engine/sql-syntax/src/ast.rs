@@ -119,7 +119,7 @@ pub struct DefineView {
     pub replaces: bool,
     pub is_forced: bool,
     pub shows_json: bool,
-    /// With its text.
+    /// The query and its text.
     pub query: Option<(Query, String)>,
 }
 
@@ -279,7 +279,7 @@ pub enum Relation {
         has_ordinality: bool,
     },
     Aliased(Box<Relation>, Alias),
-    /// With a percentage.
+    /// `TABLESAMPLE`, with its percentage.
     Sample(Box<Relation>, Expr),
     Join(Box<Join>),
 }
@@ -316,7 +316,7 @@ pub enum ExprKind {
     Text(String),
     /// As in `DATE '2025-01-31'`, with the type's name in lower case.
     Typed(String, String),
-    /// With its first unit and its last.
+    /// An interval's text, its first unit and its last unit.
     Interval(String, String, String),
     Parameter(usize),
     Name(String),

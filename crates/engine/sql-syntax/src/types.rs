@@ -10,7 +10,7 @@ use crate::error::{ErrorCode, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
-    /// That of a bare NULL.
+    /// The type of a bare NULL.
     Unknown,
     Boolean,
     TinyInt,
@@ -27,7 +27,7 @@ pub enum Type {
     Json,
     Uuid,
     Date,
-    /// These three are held in microseconds, and have this many digits after the second.
+    /// Times and timestamps are held in microseconds, and have this many digits after the second.
     Time(u8),
     Timestamp(u8),
     TimestampTz(u8),
@@ -252,7 +252,7 @@ impl Type {
         })
     }
 
-    /// For a view's entry. Readers take the true types from its text, so one that Hive lacks does no harm.
+    /// The closest Hive type, for a view's entry. Readers take the true types from its text, so one that Hive lacks does no harm.
     pub fn nearest_hive(&self) -> String {
         match (self.hive(), self) {
             (Some(exact), _) => exact.to_string(),
@@ -328,7 +328,7 @@ impl Type {
         })
     }
 
-    /// Without its parameters.
+    /// The type's name without its parameters.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Unknown => "unknown",

@@ -12,7 +12,7 @@ use lakebinder_sql_syntax::Result;
 
 use super::ProtectedView;
 
-/// Of the tables that are made in memory.
+/// The assumed size of the tables that are made in memory.
 const LISTED_ROWS: f64 = 100.0;
 /// A plan that followed the true number would tell of the rows that the view removes.
 const PROTECTED_ROWS: f64 = 1e7;
@@ -97,7 +97,7 @@ impl Estimates {
         tables.fold(keys.iter().map(of_pair).product(), f64::min).max(1.0)
     }
 
-    /// Of rows, that pass.
+    /// The selectivity of a filter: the share of rows that pass it.
     pub fn share(&self, condition: &Expr) -> f64 {
         let (mut share, mut ranges) = (1.0, HashMap::<&str, f64>::new());
         for part in split_conjunction(condition) {

@@ -108,7 +108,7 @@ impl Executor {
         optimised(plan, &self.state)
     }
 
-    /// Also lists the files to read.
+    /// Makes the physical plan, which includes listing the files to read.
     pub fn prepare(&self, plan: &LogicalPlan) -> Result<PreparedPlan> {
         let logical = refined(plan, &self.state)?;
         Ok(PreparedPlan { physical: physical(&logical, &self.state)?, logical })

@@ -150,7 +150,7 @@ impl ExecutionPlan for ProtectedExec {
         Vec::new()
     }
 
-    /// Also how a recursive query starts it again.
+    /// A recursive query also calls this to restart the view.
     fn with_new_children(
         self: Arc<Self>,
         _: Vec<Arc<dyn ExecutionPlan>>,

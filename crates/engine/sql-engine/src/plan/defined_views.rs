@@ -149,7 +149,7 @@ impl Planner<'_> {
     }
 }
 
-/// Only what the view's own text and its definer's rights tell anyway.
+/// The error for a view's reader, who may learn only what the view's text tells anyway.
 fn for_reader(view: &str, error: SqlError) -> SqlError {
     match error.code {
         ErrorCode::StaleView | ErrorCode::ColumnNotFound | ErrorCode::AmbiguousName | ErrorCode::TypeMismatch => {

@@ -8,7 +8,7 @@ use lakebinder_sql_functions::operators::{
 };
 use lakebinder_sql_functions::{TypedExpr, Value, row_by_row};
 use lakebinder_sql_syntax::ast::{self, ExprKind};
-use lakebinder_sql_syntax::{At, ErrorCode, Result, Type};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, SqlError, Type};
 
 use super::scope::{Scope, is_same};
 use super::{Planner, literals};
@@ -152,9 +152,7 @@ impl Planner<'_> {
         })?;
         // The value cannot use a parameter itself, and its positions are not the statement's.
         let parameters = std::mem::take(&mut self.parameters);
-        let value = self
-            .constant(given)
-            .map_err(|error| lakebinder_sql_syntax::SqlError { position: None, ..error });
+        let value = self.constant(given).map_err(|error| SqlError { position: None, ..error });
         self.parameters = parameters;
         value
     }
@@ -275,7 +273,7 @@ pub(super) fn arithmetic(
     if [&left, &right].iter().all(|side| side.kind.is_number() || side.kind == Type::Unknown) {
         return operators::arithmetic(sign, left, right);
     }
-    let refusal = operators::inapplicable(&left.kind, sign, &right.kind);
+    let failure = operators::inapplicable(&left.kind, sign, &right.kind);
     // An interval can add milliseconds to a time that had none.
     let finer = |side: TypedExpr, other: &Type| match (&side.kind, other) {
         (Type::Timestamp(..3), Type::Millis) => cast(side, &Type::Timestamp(3)),
@@ -285,5 +283,5 @@ pub(super) fn arithmetic(
     };
     let (left_kind, right_kind) = (left.kind.clone(), right.kind.clone());
     lakebinder_sql_functions::call(sign, vec![finer(left, &right_kind)?, finer(right, &left_kind)?])
-        .map_err(|_| refusal)
+        .map_err(|_| failure)
 }

@@ -86,13 +86,13 @@ impl<'a> Planner<'a> {
         self.query(query, None)
     }
 
-    /// For a view that replaces `old`, which it may not use.
+    /// Plans a view that replaces `old`, which it may not use.
     pub fn plan_view(&mut self, query: &ast::Query, old: Option<ObjectId>) -> Result<Relation> {
         self.views.extend(old);
         self.query(query, None)
     }
 
-    /// Of the query that was planned, as a table or view of these columns.
+    /// The lineage of the query that was planned, as a table or view of these columns.
     pub fn lineage(&self, relation: &Relation, columns: &[(String, Type)]) -> Result<Lineage> {
         self.tracer.lineage(relation, columns.iter().map(|(name, _)| name))
     }
@@ -101,7 +101,7 @@ impl<'a> Planner<'a> {
         self.expr(expr, &Scope::new(&[], None, "A constant"))
     }
 
-    /// The same rows as other types.
+    /// Casts each column to its type in `kinds`.
     pub fn cast_all(&mut self, relation: Relation, kinds: &[Type]) -> Result<Relation> {
         let cast =
             |(field, kind): (Field, &Type)| Ok(Field { value: cast(field.value, kind)?, ..field });

@@ -13,7 +13,7 @@ pub(crate) struct Field {
     /// As it was written.
     pub name: Option<String>,
     pub value: TypedExpr,
-    /// From `*`.
+    /// Whether `SELECT *` leaves it out.
     pub is_hidden: bool,
 }
 
@@ -47,7 +47,7 @@ pub(super) struct Scope<'a> {
     pub behind: Option<&'a Scope<'a>>,
     pub groups: &'a [Expr],
     pub windows: &'a [(String, Window)],
-    /// What an error calls the place.
+    /// What an error calls this part of the query.
     pub clause: &'static str,
     pub takes_aggregates: bool,
     pub takes_windows: bool,

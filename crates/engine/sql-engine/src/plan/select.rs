@@ -226,7 +226,7 @@ impl Planner<'_> {
     }
 }
 
-/// From 0, if the expression is a whole number.
+/// The position from 0 that the expression names, if it is a whole number.
 fn ordinal(expr: &ast::Expr, count: usize) -> Result<Option<usize>> {
     let ExprKind::Number(written) = &*expr.kind else { return Ok(None) };
     match written.parse::<usize>() {

@@ -8,7 +8,7 @@ use lakebinder_model::{
     StorageDescriptor, TableDefinition, TableRef, VIRTUAL_VIEW,
 };
 use lakebinder_sql_syntax::ast::{CreateTable, ObjectName, Query, Statement};
-use lakebinder_sql_syntax::{At, ErrorCode, Result};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type};
 
 use super::{Execution, named_columns};
 use crate::plan::Planner;
@@ -170,7 +170,7 @@ impl Execution<'_> {
                 .collect(),
             run_as_invoker: true,
         };
-        let column = |(name, kind): (String, lakebinder_sql_syntax::Type)| Column {
+        let column = |(name, kind): (String, Type)| Column {
             name,
             r#type: Some(kind.nearest_hive()),
             ..Column::default()
@@ -273,10 +273,11 @@ pub(super) fn check_columns(table: &TableDefinition) -> Result<()> {
             ));
         }
     }
-    match table.keys().iter().find(|key| {
-        lakebinder_sql_syntax::Type::of_column(key)
-            .is_ok_and(|it| it.is_nested() || it == lakebinder_sql_syntax::Type::Binary)
-    }) {
+    match table
+        .keys()
+        .iter()
+        .find(|key| Type::of_column(key).is_ok_and(|it| it.is_nested() || it == Type::Binary))
+    {
         Some(key) => ErrorCode::NotSupported.err(format!(
             "The partition key {} has a type that no folder's name can hold",
             key.name

@@ -192,7 +192,7 @@ fn no_property<T>(key: &str) -> Result<T> {
     ErrorCode::NotFound.err(format!("The table has no property {key}; IF EXISTS allows for that"))
 }
 
-/// For a table or a view, where each column needs a name of its own and a type.
+/// The columns of a new table or view, each of which needs a name of its own and a type.
 pub(crate) fn named_columns(
     relation: &Relation,
     given: Option<&[String]>,

@@ -8,7 +8,7 @@ use lakebinder_sql_functions::arrays::Reader;
 use lakebinder_sql_functions::text;
 use lakebinder_sql_scan::TableFormat;
 use lakebinder_sql_syntax::ast::{ObjectName, PartitionSpec, Show};
-use lakebinder_sql_syntax::{At, ErrorCode, Result};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type};
 
 use super::format::statements_for;
 use super::{Execution, output_columns, show_create};
@@ -126,7 +126,7 @@ impl Execution<'_> {
                     .map(|(array, kind)| (Reader::new(array, kind), kind))
                     .collect();
                 for row in 0..batch.num_rows() {
-                    let text = |(reader, kind): &(Reader<'_>, &lakebinder_sql_syntax::Type)| {
+                    let text = |(reader, kind): &(Reader<'_>, &Type)| {
                         Some(reader.get(row))
                             .filter(|it| !it.is_null())
                             .map_or(HIVE_NULL.into(), |it| text::render(&it, kind).into_owned())

@@ -209,7 +209,7 @@ fn holds(items: &[Value<'_>], sought: &Value<'_>) -> Option<bool> {
     }
 }
 
-/// From 0, of an index that counts from 1 or from the end.
+/// The position from 0 of an index that counts from 1 or from the end.
 fn start_of(c: &Call<'_>) -> Result<Option<usize>> {
     match c.int(1) {
         0 => bad_argument("SQL array indices start at 1"),

@@ -31,7 +31,7 @@ const MAX_VALUE_BYTES: usize = 32 << 20;
 
 pub type Run = for<'a> fn(&'a Call<'a>) -> Result<Value<'a>>;
 
-/// Its names, its signature and its work. A signature that starts with `?` sees NULLs, where any
+/// A function's names, its signature and its body. A signature that starts with `?` sees NULLs, where any
 /// other gives NULL for them; one with `!` gives another value each time.
 type Definition = (&'static str, &'static str, Run);
 
@@ -266,7 +266,7 @@ fn resolve(
     Ok(assemble(call, lambdas, function.written.starts_with('?'), function.run))
 }
 
-/// Its parameters' types, their columns, and its body.
+/// A lambda's parameter types, their columns, and its body.
 type PlannedLambda = (Vec<Type>, Vec<Expr>, TypedExpr);
 
 /// A body can widen a type that the parameters have too, as in `reduce`. Then they are planned again.

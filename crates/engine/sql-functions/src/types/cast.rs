@@ -50,7 +50,7 @@ pub fn changes_nothing(from: &Type, to: &Type) -> bool {
 }
 
 pub fn cast<'a>(value: &'a Value<'a>, from: &Type, to: &Type) -> Result<Value<'a>> {
-    let refusal = |code: ErrorCode| {
+    let failure = |code: ErrorCode| {
         code.because(format!("Cannot cast '{}' to {to}", excerpt(&text::render(value, from))))
     };
     Ok(match (value, from, to) {
@@ -77,14 +77,14 @@ pub fn cast<'a>(value: &'a Value<'a>, from: &Type, to: &Type) -> Result<Value<'a
         }
         (Value::Text(text), ..) => text::parse(text, to)
             .filter(|parsed| is_spelled_as_in_java(text, parsed, to))
-            .ok_or_else(|| refusal(ErrorCode::InvalidCast))?,
+            .ok_or_else(|| failure(ErrorCode::InvalidCast))?,
         (_, _, Type::Varchar(max)) => {
             let text = match value {
                 Value::Double(number) => text::scientific(*number, from),
                 _ => text::render(value, from).into_owned(),
             };
             let fits = max.is_none_or(|max| text.len() <= max as usize);
-            fits.then_some(text).ok_or_else(|| refusal(ErrorCode::InvalidCast))?.into()
+            fits.then_some(text).ok_or_else(|| failure(ErrorCode::InvalidCast))?.into()
         }
         (_, _, Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::TimestampTz(_)) => {
             Moment::of(value, from)?.value(to)
@@ -94,7 +94,7 @@ pub fn cast<'a>(value: &'a Value<'a>, from: &Type, to: &Type) -> Result<Value<'a
                 || value.double().is_nan()
                 || from.is_floating() && *to == Type::BigInt;
             number(value, from, to).ok_or_else(|| {
-                refusal(if is_by_digits { ErrorCode::InvalidCast } else { ErrorCode::OutOfRange })
+                failure(if is_by_digits { ErrorCode::InvalidCast } else { ErrorCode::OutOfRange })
             })?
         }
     })

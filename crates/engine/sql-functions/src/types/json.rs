@@ -101,24 +101,24 @@ impl<'a> Json<'a> {
 
     /// Trino's cast from JSON.
     pub fn cast(self, to: &Type) -> Result<Value<'static>> {
-        let refusal =
+        let failure =
             || ErrorCode::InvalidCast.because(format!("Cannot cast '{}' to {to}", excerpt(self.0)));
         Ok(match to {
             Type::Json => self.compact(true)?.into(),
             _ if self.is_null() => Value::Null,
             Type::Array(item) => self
                 .items()
-                .ok_or_else(refusal)?
+                .ok_or_else(failure)?
                 .into_iter()
                 .map(|it| it.cast(item))
                 .collect::<Result<_>>()?,
             Type::Map(_) => {
                 let (key_type, value_type) = to.key_and_value();
                 let entry = |(key, value): (Cow<'_, str>, Self)| {
-                    let key = text::parse(&key, key_type).ok_or_else(refusal)?.into_owned();
+                    let key = text::parse(&key, key_type).ok_or_else(failure)?.into_owned();
                     Ok(Value::entry(key, value.cast(value_type)?))
                 };
-                self.members().ok_or_else(refusal)?.into_iter().map(entry).collect::<Result<_>>()?
+                self.members().ok_or_else(failure)?.into_iter().map(entry).collect::<Result<_>>()?
             }
             Type::Row(members) => {
                 let by_name = |found: Vec<(Cow<'a, str>, Self)>| {
@@ -131,7 +131,7 @@ impl<'a> Json<'a> {
                         .collect()
                 };
                 let values = self.members().map(by_name).or_else(|| self.items());
-                let values = values.filter(|it| it.len() == members.len()).ok_or_else(refusal)?;
+                let values = values.filter(|it| it.len() == members.len()).ok_or_else(failure)?;
                 values
                     .into_iter()
                     .zip(members.iter())
@@ -139,7 +139,7 @@ impl<'a> Json<'a> {
                     .collect::<Result<_>>()?
             }
             _ => {
-                let scalar = self.scalar().ok_or_else(refusal)?;
+                let scalar = self.scalar().ok_or_else(failure)?;
                 let (value, from) = match self.0.as_bytes()[0] {
                     b't' | b'f' => (Value::Bool(self.0 == "true"), Type::Boolean),
                     b'"' => (Value::from(&*scalar), Type::TEXT),
@@ -148,9 +148,9 @@ impl<'a> Json<'a> {
                     {
                         (Value::from(self.0), Type::TEXT)
                     }
-                    _ => (Value::Double(self.0.parse().map_err(|_| refusal())?), Type::Double),
+                    _ => (Value::Double(self.0.parse().map_err(|_| failure())?), Type::Double),
                 };
-                cast::cast(&value, &from, to).map_err(|_| refusal())?.into_owned()
+                cast::cast(&value, &from, to).map_err(|_| failure())?.into_owned()
             }
         })
     }

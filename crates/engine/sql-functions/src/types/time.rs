@@ -78,7 +78,7 @@ impl Zone {
         }
     }
 
-    /// Of a time that occurs twice, the first. One that a clock change skips moves forward.
+    /// A local time that occurs twice gives its first instant. One that a clock change skips moves forward.
     pub fn instant_of(self, local: i64) -> i64 {
         let [before, after] = [-DAY, DAY].map(|shift| self.offset_at(local.saturating_add(shift)));
         let fits = |offset: i64| self.offset_at(local.saturating_sub(offset)) == offset;

@@ -10,10 +10,10 @@ pub enum Value<'a> {
     #[default]
     Null,
     Bool(bool),
-    /// Also days since 1970, microseconds and intervals.
+    /// An integer, a date in days since 1970, a time in microseconds, or an interval.
     Int(i64),
     Double(f64),
-    /// Without its point.
+    /// The unscaled digits. The type has the scale.
     Decimal(i128),
     Text(Cow<'a, str>),
     Bytes(Cow<'a, [u8]>),

@@ -60,7 +60,7 @@ fn key_types(open: &OpenTable) -> Result<Vec<Type>> {
     open.table.definition.keys().iter().map(Type::of_column).collect()
 }
 
-/// The rows of `$partitions`. The test's columns are the keys.
+/// The rows of `$partitions`. The predicate's columns are the keys.
 pub fn partition_values(
     session: &ScanSession,
     open: &OpenTable,
@@ -162,7 +162,7 @@ pub fn key_filter(
     Some(PartitionFilter::Key(key, predicate))
 }
 
-/// What the catalog's index can answer of the test, whose column `first` is the first key.
+/// What the catalog's index can answer of the predicate, whose column `first` is the first key.
 fn catalog_filter(
     predicate: &PruningPredicate,
     keys: &[Column],

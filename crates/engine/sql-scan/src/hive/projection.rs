@@ -7,7 +7,7 @@ use lakebinder_model::{Column, excerpt, partition_path};
 use lakebinder_sql_functions::Value;
 use lakebinder_sql_functions::date_formats::{DateFormat, Unit};
 use lakebinder_sql_functions::time::{self, Moment, Zone};
-use lakebinder_sql_syntax::{ErrorCode, Result, Type};
+use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type};
 
 use super::partitions::{MAX_PARTITIONS, key_value, too_many};
 use crate::files::Partition;
@@ -313,7 +313,7 @@ impl<'a> Key<'a> {
         let mut found = std::collections::BTreeMap::new();
         while let Some((low, high)) = spans.pop() {
             let ends = || {
-                Ok::<_, lakebinder_sql_syntax::SqlError>(Range {
+                Ok::<_, SqlError>(Range {
                     least: self.nth(low)?.1,
                     greatest: self.nth(high)?.1,
                     has_nulls: false,

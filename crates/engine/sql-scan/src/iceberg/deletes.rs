@@ -18,7 +18,7 @@ use crate::Table;
 use crate::files::DataFile;
 use crate::readers::{ReadError, parquet};
 
-/// Of one table in one query.
+/// The memory that the deletes of one table may take in one query.
 const MAX_BYTES: usize = 1 << 30;
 const BYTES_OF_A_POSITION: usize = 2;
 const BYTES_OF_A_KEY: usize = 64;
@@ -27,9 +27,9 @@ const VECTOR_MAGIC: &[u8] = &[0xd1, 0xd3, 0x39, 0x64];
 type Key = Vec<Value<'static>>;
 
 enum Loaded {
-    /// By data file.
+    /// The deleted positions of each data file.
     Positions(HashMap<String, RoaringTreemap>),
-    /// With the positions of the columns in the table.
+    /// The positions of the compared columns in the table, and the deleted keys.
     Keys(Arc<(Vec<usize>, BTreeSet<Key>)>),
 }
 

@@ -119,7 +119,7 @@ impl FileHandle for PositionDeleteFile {}
 struct IcebergSnapshot {
     table: IcebergTable,
     snapshot: Option<SnapshotRef>,
-    /// For each of the table's columns that files hold.
+    /// The Iceberg field of each data column.
     fields: Vec<NestedFieldRef>,
     names: FieldNames,
     deletes: DeleteFiles,

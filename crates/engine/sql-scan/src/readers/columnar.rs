@@ -19,7 +19,7 @@ pub(super) struct MatchedColumns {
     columns: Vec<(String, Type, Option<usize>)>,
     /// The positions in the file of the columns to read, in order.
     pub in_file: Vec<usize>,
-    /// By their position among the wanted, the columns that the file lacks and that are not NULL.
+    /// The defaults of the columns that the file lacks, by their position among the wanted columns.
     pub constants: BTreeMap<usize, Value<'static>>,
 }
 
@@ -53,7 +53,7 @@ impl MatchedColumns {
         Ok(Self::at(request.each_column().map(|it| (it.name.as_str(), &it.kind)), indexes))
     }
 
-    /// With the position of each in the file.
+    /// Takes the columns, and the position of each in the file.
     pub fn at<'a>(
         wanted: impl Iterator<Item = (&'a str, &'a Type)>,
         indexes: Vec<Option<usize>>,

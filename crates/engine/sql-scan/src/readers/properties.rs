@@ -9,7 +9,7 @@ use super::{ReadError, ReadRequest};
 const AVRO_LITERAL: &str = "avro.schema.literal";
 pub(super) const IGNORE_STATISTICS: &str = "parquet.ignore.statistics";
 
-/// Each with the values that ask for nothing.
+/// Each property comes with the values that have no effect, and so are allowed.
 const REFUSED: [(FileFormat, &str, &[&str]); 17] = [
     (FileFormat::Parquet, "parquet.crypto.factory.class", &[]),
     (FileFormat::Parquet, "parquet.encryption.column.keys", &[]),
@@ -30,7 +30,7 @@ const REFUSED: [(FileFormat, &str, &[&str]); 17] = [
     (FileFormat::Avro, "avro.serde.skip.bytes", &["0"]),
 ];
 
-/// Of the file's partition, or else of its table.
+/// A property of the file's partition, or else of its table.
 pub(super) fn property<'a>(request: &ReadRequest<'a>, key: &str) -> Option<&'a str> {
     let of_table = || RowFormat::of_table(&request.table.open.table.definition).setting(key);
     request

@@ -18,7 +18,7 @@ const BATCH_BYTES: usize = 32 << 20;
 pub(super) struct Column {
     pub name: String,
     pub kind: Type,
-    /// In a row of delimited text.
+    /// The column's position in a row of delimited text.
     pub position: Option<usize>,
     pub dates: Dates,
 }

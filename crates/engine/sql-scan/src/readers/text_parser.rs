@@ -1,4 +1,4 @@
-//! What a word of text means as a value of a column's type.
+//! Parses a field of a text file as a value of its column's type.
 
 use std::collections::HashMap;
 
@@ -103,7 +103,7 @@ impl TextParser {
         })
     }
 
-    /// The same as [`Self::value`], for a position that may have dates to convert.
+    /// The same as [`Self::value`], for a column or field that may have dates to convert.
     pub fn dated_value<'a>(
         &self,
         written: &'a str,

@@ -59,7 +59,7 @@ pub struct StorageFormat {
     /// For each of the table's columns, its position in a row of text.
     pub positions: Vec<Option<usize>>,
     pub width: usize,
-    /// Those of a partition whose columns are not its table's.
+    /// The names of a partition's columns, if they differ from its table's.
     pub own_columns: Vec<String>,
 }
 
@@ -78,7 +78,7 @@ Some(kind) => unsupported_format(&kind.to_uppercase()),
     }
 }
 
-/// Those that count files differ between any two partitions, and no reader needs them.
+/// The properties that count files differ between any two partitions, and no reader needs them.
 fn is_for_readers(key: &str) -> bool {
     let others = [
         "sizeKey",
@@ -180,7 +180,7 @@ impl StorageFormat {
         self.settings.get(key).map(String::as_str)
     }
 
-    /// Each setting whose key starts so, without that start.
+    /// The settings whose keys have this prefix, with the prefix removed.
     pub fn starting_with(&self, start: &str) -> impl Iterator<Item = (&str, &str)> {
         self.settings
             .iter()

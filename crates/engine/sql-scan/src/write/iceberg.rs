@@ -38,7 +38,7 @@ pub struct IcebergFile {
     writer: ArrowWriter<Sink>,
     sink: Sink,
     partition: Struct,
-    /// By the position of a floating column. Parquet does not count them.
+    /// The NaNs of each floating-point column, by its position. Parquet does not count them.
     nans: HashMap<usize, u64>,
 }
 
@@ -80,14 +80,14 @@ impl<'a> IcebergLayout<'a> {
     fn in_file_types(&self, rows: &RecordBatch, kinds: &[Type]) -> Result<RecordBatch> {
         let mut columns = Vec::new();
         for ((array, kind), field) in rows.columns().iter().zip(kinds).zip(self.schema.fields()) {
-            let refusal =
+            let failure =
                 |why: &str| ErrorCode::Constraint.because(format!("Column {} {why}", field.name()));
             if !field.is_nullable() && array.null_count() > 0 {
-                return Err(refusal("is required, and cannot be NULL"));
+                return Err(failure("is required, and cannot be NULL"));
             }
             let fitted = fitted(array, kind, field.data_type());
             columns.push(fitted.map_err(|_| {
-                refusal("has a NULL in a required part, or bytes of another length than its own")
+                failure("has a NULL in a required part, or bytes of another length than its own")
             })?);
         }
         Ok(RecordBatch::try_new(Arc::clone(&self.schema), columns)?)

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::array::ArrayRef;
 use lakebinder_lake::Upload;
-use lakebinder_sql_syntax::{ErrorCode, FileFormat, Result, Type, unsupported};
+use lakebinder_sql_syntax::{ErrorCode, FileFormat, Result, SqlError, Type, unsupported};
 
 use self::columnar::Columnar;
 pub use self::iceberg::{IcebergFile, IcebergLayout};
@@ -73,7 +73,7 @@ pub struct FileWriter {
     sink: Sink,
 }
 
-fn write_failure(cause: impl std::fmt::Display) -> lakebinder_sql_syntax::SqlError {
+fn write_failure(cause: impl std::fmt::Display) -> SqlError {
     ErrorCode::Storage.because(format!("A data file could not be written: {cause}"))
 }
 

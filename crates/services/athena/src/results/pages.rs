@@ -122,7 +122,7 @@ fn unreadable(query: &Query, cause: &std::io::Error) -> Error {
     ))
 }
 
-/// With its length. `None` if the bytes end before it does.
+/// The first row and its length in bytes. `None` if the bytes end before it does.
 fn first_row(bytes: &[u8]) -> Option<(Row, usize)> {
     let (mut row, mut next) = (Vec::new(), 0);
     loop {

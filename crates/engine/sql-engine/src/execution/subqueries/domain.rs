@@ -15,7 +15,8 @@ use datafusion::logical_expr::{
 };
 
 use super::{
-    Names, OuterReferences, columns, counts, filtered, joined, name_of, named, project, refusal,
+    Names, OuterReferences, columns, counts, filtered, joined, name_of, named, project,
+    unsupported_subquery,
 };
 
 /// The distinct values that a subquery takes from the query around it.
@@ -93,7 +94,7 @@ impl Domain {
                 let parts = step.inputs.iter().map(|it| self.for_each(it, names).map(Arc::new));
                 LogicalPlan::Union(Union::try_new_with_loose_types(parts.collect::<Result<_>>()?)?)
             }
-            _ => return refusal(),
+            _ => return unsupported_subquery(),
         };
         let mut own = columns(plan);
         own.retain(|it| *it != named(Aggregate::INTERNAL_GROUPING_ID));
@@ -123,8 +124,10 @@ impl Domain {
     fn windowed(&self, step: &Window, names: &mut Names) -> Result<LogicalPlan> {
         let mut calls = self.inside(&step.window_expr)?;
         for call in &mut calls {
-            let Expr::Alias(alias) = call else { return refusal() };
-            let Expr::WindowFunction(call) = &mut *alias.expr else { return refusal() };
+            let Expr::Alias(alias) = call else { return unsupported_subquery() };
+            let Expr::WindowFunction(call) = &mut *alias.expr else {
+                return unsupported_subquery();
+            };
             call.params.partition_by.extend(self.keys());
         }
         Ok(LogicalPlan::Window(Window::try_new(calls, self.for_each(&step.input, names)?.into())?))
@@ -175,8 +178,10 @@ impl Domain {
         let rows = joined(self.plan.clone(), project(rows, marked)?, JoinType::Left, links)?;
         let mut calls = self.inside(&step.aggr_expr)?;
         for call in calls.iter_mut().filter(|it| name_of(it) != Some("grouping")) {
-            let Expr::Alias(alias) = call else { return refusal() };
-            let Expr::AggregateFunction(call) = &mut *alias.expr else { return refusal() };
+            let Expr::Alias(alias) = call else { return unsupported_subquery() };
+            let Expr::AggregateFunction(call) = &mut *alias.expr else {
+                return unsupported_subquery();
+            };
             let conditions = call.params.filter.take().map(|it| *it).into_iter();
             call.params.filter =
                 conjunction(conditions.chain([named(&real).is_not_null()])).map(Box::new);
@@ -197,7 +202,7 @@ impl Domain {
         let (SkipType::Literal(skipped), FetchType::Literal(max)) =
             (step.get_skip_type()?, step.get_fetch_type()?)
         else {
-            return refusal();
+            return unsupported_subquery();
         };
         let (mut input, mut projections) = (&*step.input, Vec::new());
         while let LogicalPlan::Projection(projection) = input {

@@ -13,8 +13,8 @@ use super::domain::Domain;
 use super::pull_up::{Linked, PullUp, for_no_rows};
 use super::shared::{is_repeatable, shared};
 use super::{
-    Names, OuterReferences, columns, filtered, joined, named, outer_columns, project, refusal,
-    subquery_of,
+    Names, OuterReferences, columns, filtered, joined, named, outer_columns, project, subquery_of,
+    unsupported_subquery,
 };
 
 pub(super) struct SubqueryJoiner<'a> {
@@ -79,7 +79,7 @@ impl SubqueryJoiner<'_> {
                     let is_among = self.is_among(Expr::clone(expr), &subquery.subquery)?;
                     if *negated { !is_among } else { is_among }
                 }
-                _ => return refusal(),
+                _ => return unsupported_subquery(),
             };
             self.known.push((part, value.clone()));
             Ok(Transformed::yes(value))
@@ -119,7 +119,7 @@ impl SubqueryJoiner<'_> {
         let source = match outside.0.iter().all(|it| self.outer.schema().has_column(it)) {
             true => &self.outer,
             false if is_repeatable(&self.outer)? && !is_repeatable(&self.plan)? => {
-                return refusal();
+                return unsupported_subquery();
             }
             false => &self.plan,
         };

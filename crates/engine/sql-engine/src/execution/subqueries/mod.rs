@@ -41,11 +41,11 @@ pub(super) fn as_joins(plan: LogicalPlan) -> Result<LogicalPlan> {
                 return project(input, exprs).map(Transformed::yes);
             }
             LogicalPlan::Join(join) => in_join(join, &mut names)?,
-            _ => return refusal(),
+            _ => return unsupported_subquery(),
         };
         project(rewritten, columns(&step)).map(Transformed::yes)
     })?;
-    if outer_columns(&plan.data)?.is_empty() { Ok(plan.data) } else { refusal() }
+    if outer_columns(&plan.data)?.is_empty() { Ok(plan.data) } else { unsupported_subquery() }
 }
 
 fn has_subquery(expr: &Expr) -> bool {
@@ -94,7 +94,7 @@ fn in_join(join: &Join, names: &mut Names) -> Result<LogicalPlan> {
     joined(left, right, join.join_type, filter.map(|it| it.data))
 }
 
-/// Of new columns. The planner's own never start so.
+/// Makes names for new columns, with a prefix that the planner never uses.
 #[derive(Default)]
 struct Names(usize);
 
@@ -212,6 +212,6 @@ fn joined(
     .build()
 }
 
-fn refusal<T>() -> Result<T> {
+fn unsupported_subquery<T>() -> Result<T> {
     Ok(unsupported("A correlated subquery of this form")?)
 }

@@ -6,7 +6,9 @@ use datafusion::error::Result;
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Aggregate, BinaryExpr, Expr, JoinType, LogicalPlan, Operator, lit};
 
-use super::{Names, OuterReferences, counts, filtered, joined, named, project, refusal};
+use super::{
+    Names, OuterReferences, counts, filtered, joined, named, project, unsupported_subquery,
+};
 use crate::execution::simplify::Simplifier;
 
 /// A subquery's rows for all outer rows at once, and what says which belong to which.
@@ -155,6 +157,6 @@ pub(super) fn for_no_rows(plan: &LogicalPlan) -> Result<Vec<Expr>> {
                 |it: &Expr| simplifier.run(it.clone().unalias().transform_up(replace)?.data);
             step.expr.iter().map(value).collect()
         }
-        _ => refusal(),
+        _ => unsupported_subquery(),
     }
 }

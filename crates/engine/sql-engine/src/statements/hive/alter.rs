@@ -59,7 +59,7 @@ fn filter_on(
     key_filter(keys, key_position(keys, name)?, comparison, value).ok_or_else(invalid)
 }
 
-/// In the order of the keys.
+/// The values of a partition, in the order of the table's keys.
 pub(super) fn values_of(keys: &[Column], spec: &PartitionSpec) -> Result<Vec<String>> {
     spec.iter()
         .try_for_each(|(name, value)| filter_on(keys, name, Comparison::Equal, value).map(drop))?;

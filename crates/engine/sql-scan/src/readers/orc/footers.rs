@@ -83,7 +83,7 @@ pub(super) struct StripeReader {
 }
 
 impl StripeReader {
-    /// With the name of that zone.
+    /// Also returns the name of that zone.
     pub fn new(
         source: &Arc<dyn Source>,
         file: &FileMetadata,

@@ -1,4 +1,4 @@
-//! A flat column whose pages all hold codes into its dictionary. A test then runs once for each
+//! A flat column whose pages all hold codes into its dictionary. A predicate then runs once for each
 //! entry, and only the rows that pass ever become values.
 
 use std::sync::Arc;
@@ -174,7 +174,7 @@ impl DictionaryColumn {
         Ok(())
     }
 
-    /// Of these rows of the batch, or of all.
+    /// Decodes these rows of the batch, or all of them.
     pub fn values(&mut self, chosen: Option<&[u32]>) -> Result<ArrayRef, ReadError> {
         let dictionary = self.dictionary()?;
         let codes = match chosen {

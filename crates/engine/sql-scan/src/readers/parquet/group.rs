@@ -30,7 +30,7 @@ pub(super) struct Wanted {
     pub matched: Arc<MatchedColumns>,
     /// How many of the matched columns are given. The others are only for the pushdown predicates.
     pub columns: usize,
-    /// Each with the position of its column.
+    /// Each predicate comes with the position of its column.
     pub pushdowns: Vec<(usize, PushdownPredicate)>,
     /// By their position in the file.
     pub deleted: Arc<RoaringTreemap>,
@@ -44,7 +44,7 @@ pub(super) struct Group {
     first_row: u64,
     sources: Vec<Source>,
     plain: Option<ParquetRecordBatchReader>,
-    /// Each with the position of its column and, for one of codes, its verdict on each code.
+    /// Each predicate has its column's position and, for a dictionary column, its result for each entry.
     pushdowns: Vec<(usize, PushdownPredicate, Option<Vec<bool>>)>,
     rows: usize,
     done: usize,
@@ -132,7 +132,7 @@ impl Group {
         let mut chosen = staying.filter(|it| it.len() < rows);
         for pushdown in 0..self.pushdowns.len() {
             if chosen.as_ref().is_none_or(|it: &Vec<u32>| !it.is_empty()) {
-                chosen = Some(self.sift(pushdown, plain.as_ref(), rows, chosen)?)
+                chosen = Some(self.apply_pushdown(pushdown, plain.as_ref(), rows, chosen)?)
                     .filter(|it| it.len() < rows);
             }
         }
@@ -141,7 +141,7 @@ impl Group {
         Ok((columns.collect::<Result<_, _>>()?, chosen.map_or(rows, |it| it.len())))
     }
 
-    fn sift(
+    fn apply_pushdown(
         &mut self,
         pushdown: usize,
         plain: Option<&RecordBatch>,

@@ -35,7 +35,7 @@ const CACHE_BYTES: u64 = 64 << 20;
 /// In an object store, reading this much for nothing is quicker than another request.
 const REMOTE_GAP_BYTES: u64 = 1 << 20;
 
-/// By a file's URL, size and stamp, and the names that its columns were given.
+/// Parquet footers, keyed by a file's URL, size and stamp, and the names that its columns were given.
 pub struct FooterCache(Cache<(String, [u64; 3]), ArrowReaderMetadata, MemorySize>);
 
 #[derive(Clone)]
