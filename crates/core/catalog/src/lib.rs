@@ -1,112 +1,44 @@
-//! The catalog's rules. Every operation takes a [`Caller`], authorises it, and blocks until done.
+//! The catalog's rules. An operation authorises its caller, and blocks until it is done. A write is one
+//! transaction, which also holds its audit and event record.
 //!
-//! A write is one transaction, which also holds its audit and event record.
+//! Operations are grouped behind small facades, as in `catalog.tables().get_table(&caller, &name)`. Each takes a
+//! [`Caller`](lakebinder_model::Caller), or a capability that an authorised call gave, such as a [`Permit`].
+//! What has no caller is behind a type of its own: [`System`], [`Keyring`] or [`WriteLog`].
+//!
+//! `transaction`, `access` and `files` are the bottom layer, and use nothing of `services`.
 
 mod access;
-mod access_lists;
-mod accounts;
-mod athena;
-mod audit;
-mod compactions;
-mod connections;
-mod crawlers;
-mod databases;
-mod descriptions;
-mod edits;
-mod effective_access;
-mod explain;
+mod facade;
 mod files;
-mod founding;
-mod functions;
-mod iam;
-mod iceberg_entries;
-mod lake_formation;
-mod lineage;
-mod links;
-mod metastore;
+mod ids;
 mod metrics;
-mod objects;
-mod paging;
-mod partition_indexes;
-mod partition_layouts;
-mod partitions;
-mod policy_transaction;
-mod registry;
-mod renames;
-mod scope;
-mod search;
-mod shares;
-mod stacks;
-mod staged_locations;
-mod statistics;
-mod succession;
+mod services;
 mod system;
-mod tables;
-mod tags;
-mod upkeep;
-mod versions;
-mod views;
-mod webhooks;
-mod wording;
-mod writes;
+mod transaction;
 
 use std::sync::{Arc, OnceLock};
 
-use lakebinder_model::{AccountId, Caller, ChangeRecord, Location, Permissions, Result, TableRef};
+use lakebinder_model::{AccountId, Location, Result};
 pub use lakebinder_policy::lake::{Cells, Columns, Rights};
 use lakebinder_store::Store;
-pub use lakebinder_store::{ArchiveEntry, ArchiveReader, ArchiveWriter, ArchivedObject, Dump};
 pub use lakebinder_store::{
-    AuditKinds, MasterKey, PostgresSettings, SortField, StoreLocation, TableOrder,
+    ArchiveEntry, ArchiveReader, ArchiveWriter, ArchivedObject, AuditKinds, Dump, MasterKey,
+    PostgresSettings, SortField, StoreLocation, TableOrder,
 };
 use lakebinder_tasks::TaskQueue;
 
 pub use access::Owners;
-pub use accounts::NewAccount;
-pub use athena::{
-    Admission, AthenaResource, NewQuery, OpenTable, QueryEnd, RESULT_PIECE_BYTES, TABLE_AS_RESULT,
-    UNLOADED_AS_RESULT,
+pub use files::{
+    FailedWrite, FileAction, FilesApi, LakeRoot, OpenTable, Permit, Reach, TABLE_AS_RESULT,
+    UNLOADED_AS_RESULT, UncommittedWrites, WriteLog, WriteSnapshot, named_places,
 };
-pub use audit::{AuditSearch, Called};
-pub use compactions::COMPACTION_TASK;
-pub use crawlers::{CRAWL_TASK, ClaimedCrawl, CrawlEnd, CrawlFilter, CrawlerStatus, target_url};
-pub use edits::TableEdits;
-pub use effective_access::EffectiveAccess;
-pub use explain::{ExplainedColumn, ExplainedRight, Explanation};
-pub use files::{EngineRequest, FileAction, LakeRoot, Permit, Reach, named_places};
-pub use iam::{
-    AttachedPolicy, IdentityChange, IssuedSession, Keyring, NewIdentity, NewPolicy, PolicyChange,
-    PolicyFilter, SessionRequest, is_issued_key,
-};
-pub use lake_formation::{
-    EnforceRequest, Enforced, Enforcement, Engine, ExpectedTag, GrantFilter, GrantRequest,
-    GrantReview, ListedGrant, Loss, NamedFilter, NewRegistration, ResourceKind, ResourceTags,
-    TagPair, Unfiltered,
-};
-pub use lineage::{Dependent, Relative, TableLineage};
-pub use metastore::{HeldLock, PartitionScan, Transaction};
-pub use objects::{ListPermit, ObjectCaller, ObjectPermit, VendedKey};
-pub use paging::{Listing, PageRequest};
-pub use partition_indexes::IndexDefinition;
-pub use partitions::PartitionSelection;
-pub use policy_transaction::{CallerWithin, PolicyCaller, PolicyTransaction};
-pub use registry::{NewSchema, SchemaUpdate, SchemaVerdict};
-pub use search::{SearchFilter, TableSearch};
-pub use shares::ShareFilter;
-pub use stacks::{STACK_TASK, missing_stack};
+pub use services::*;
 pub use system::System;
-pub use tables::{ShownTable, TableUpdate};
-pub use tags::TaggedResource;
-pub use views::{ClaimedValidation, Definer, PlannedView, VIEW_VALIDATION_TASK};
-pub use webhooks::WEBHOOK_TASK;
-pub use writes::{FailedWrite, UncommittedWrites, WriteSnapshot};
+pub use transaction::{CallerWithin, Listing, PageRequest, PolicyCaller, PolicyTransaction};
 
 use crate::access::FactCache;
-use crate::athena::QueryIds;
-use crate::audit::WaitingCalls;
-use crate::files::{FileProbe, Roots};
+use crate::files::{FileProbe, QueryIds, Roots};
 use crate::metrics::Metrics;
-use crate::registry::ParsedCache;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -147,7 +79,7 @@ impl Catalog {
     pub fn open(location: &StoreLocation, key: MasterKey, settings: Settings) -> Result<Self> {
         let store = Arc::new(Store::open(location, key, settings.account)?);
         let metrics = Metrics::new()?;
-        founding::found_first_account(&store)?;
+        create_first_account(&store)?;
         let roots = Roots::new(&settings.lake_roots, store.first_account())?.into();
         Ok(Self {
             query_ids: QueryIds::new(store.master_key())?.into(),
@@ -177,19 +109,24 @@ impl Catalog {
         self.store.is_embedded()
     }
 
-    /// The caller's effective policy on a table: which of its cells it may read, and what else it may do.
-    pub fn effective_policy(&self, caller: &Caller, at: &TableRef) -> Result<Arc<Rights>> {
-        self.look_up(caller, at.database.catalog, |scope| {
-            Ok(scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?.rights)
-        })
+    /// The first lake root of an account.
+    pub fn lake_root_of(&self, account: AccountId) -> Option<&Location> {
+        let roots = &self.settings.lake_roots;
+        let own = roots.iter().find(|it| it.account.unwrap_or(self.first_account()) == account);
+        own.map(|root| &root.location)
     }
 
-    /// The most recent changes to the caller's catalog, newest first.
-    pub fn latest_changes(&self, caller: &Caller, limit: usize) -> Result<Vec<ChangeRecord>> {
-        self.look_up(caller, None, |scope| {
-            scope.require_in_own_account()?;
-            scope.tx.latest_changes(scope.account, limit)
-        })
+    /// Whether some account has a lake root in it. The names of buckets are no secret.
+    pub fn has_bucket(&self, name: &str) -> Result<bool> {
+        let Ok(top) = Location::of_bucket(name) else { return Ok(false) };
+        Ok(self.files().lake_roots()?.starting_with(top.as_str()).next().is_some())
+    }
+
+    /// Ends the sessions and vended keys that were made from another root key, or by a stranger who is no longer trusted.
+    pub fn with_root_key(self, id: &str, secret: &str, trusts_strangers: bool) -> Self {
+        let purpose = format!("root key {trusts_strangers} {id} {secret}");
+        let root_key = self.store.master_key().sign(purpose.as_bytes(), &[]);
+        Self { root_key: root_key[..16].into(), ..self }
     }
 }
 

@@ -29,11 +29,6 @@ impl System {
     pub fn check_ready(&self) -> Result<()> {
         self.store.ping()
     }
-
-    /// Removes a little of what dropped objects and old queries left behind. False if nothing was left.
-    pub fn sweep(&self) -> Result<bool> {
-        Ok(self.sweep_queries()? | self.sweep_webhooks()? | self.store.sweep()?)
-    }
 }
 
 impl Deref for System {

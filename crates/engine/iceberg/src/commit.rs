@@ -80,7 +80,7 @@ impl Iceberg {
             }
             tables.iter().map(|(table, updates)| table.draft_sent(updates)).collect()
         };
-        let outcome = self.settle(drafts, |all| self.catalog.apply_edits(caller, all));
+        let outcome = self.settle(drafts, |all| self.catalog.tables().apply_edits(caller, all));
         outcome.map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => conflict("Requirement failed: the table already exists."),
             _ => error,
@@ -124,7 +124,8 @@ impl Iceberg {
         draft: impl Fn() -> Result<Draft>,
     ) -> Result<Arc<Document>> {
         let drafts = || draft().map(|it| vec![it]);
-        let mut documents = self.settle(drafts, |all| self.catalog.apply_edits(caller, all))?;
+        let mut documents =
+            self.settle(drafts, |all| self.catalog.tables().apply_edits(caller, all))?;
         documents.pop().ok_or_else(|| Error::internal("A commit had no table."))
     }
 

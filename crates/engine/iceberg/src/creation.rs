@@ -237,7 +237,7 @@ impl Iceberg {
     ) -> Result<TableFiles> {
         use FileAction::{Delete, List, Read, ReadMetadata, Write, WriteMetadata};
         let actions = [ReadMetadata, WriteMetadata, List, Read, Write, Delete];
-        let reach = self.catalog.rehearse(caller, at, edits, &actions)?;
+        let reach = self.catalog.tables().rehearse(caller, at, edits, &actions)?;
         let files = TableFiles::of_staged(
             self,
             caller,
@@ -260,8 +260,10 @@ impl Iceberg {
         if let Some(given) = given.filter(|it| !it.is_empty()) {
             return Ok(given.to_owned());
         }
-        let database =
-            self.catalog.get_database(&caller.doing(&["glue:GetDatabase"]), &at.database)?;
+        let database = self
+            .catalog
+            .databases()
+            .get_database(&caller.doing(&["glue:GetDatabase"]), &at.database)?;
         let under_root = || {
             let root = self.catalog.lake_root_of(database.account)?;
             Some(format!("{root}{}", folder_name(database.name.as_str())))
@@ -291,7 +293,8 @@ impl TableFiles {
     /// Nothing records a staged table, so others may come to lie in its place while its client can still write there.
     pub fn check_may_be_staged(&self) -> Result<()> {
         let reader = self.caller.doing(&["glue:GetDatabase"]);
-        let database = self.iceberg.catalog.get_database(&reader, &self.at().database)?;
+        let database =
+            self.iceberg.catalog.databases().get_database(&reader, &self.at().database)?;
         let of_database = database.definition.location_uri.and_then(|it| Location::parse(&it).ok());
         let default = self.iceberg.catalog.lake_root_of(database.account);
         let default = default.and_then(|root| root.child(&folder_name(database.name.as_str())));

@@ -30,13 +30,14 @@ pub fn hints_for_commit(
     new: &TableDefinition,
 ) -> ColumnHints {
     let is_table = new.iceberg_kind() == Some(IcebergKind::Table) && !new.columns().is_empty();
-    let Some(open) = is_table.then(|| catalog.open_table(caller, at).ok()).flatten() else {
+    let Some(open) = is_table.then(|| catalog.files().open_table(caller, at).ok()).flatten() else {
         return ColumnHints::default();
     };
     let read = |table: &TableDefinition| {
         let url = table.iceberg_file()?;
         let file = Location::parse(url).ok()?;
         let permit = catalog
+            .files()
             .permit_in(caller, &open, file.parent()?.as_str(), &[FileAction::ReadMetadata])
             .ok()?;
         let bytes = lake.read(&permit, &permit.reach(&file).ok()?, MOST_METADATA_BYTES).ok()?;

@@ -99,7 +99,12 @@ impl TableFiles {
     /// For a client that will open the files itself.
     pub fn client_permits(&self) -> Result<Vec<Permit>> {
         if let Subject::Stored(open) = &self.subject {
-            return self.iceberg.catalog.reach_for_client(&self.caller, open)?.into_permits();
+            return self
+                .iceberg
+                .catalog
+                .files()
+                .reach_for_client(&self.caller, open)?
+                .into_permits();
         }
         let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(known.permits.iter().map(|permit| Permit::clone(permit)).collect())
@@ -114,14 +119,15 @@ impl TableFiles {
         }
         if let Subject::Stored(open) = &self.subject {
             if !known.asked.contains(&action) {
-                known.add(catalog.reach(&self.caller, open, action)?);
+                known.add(catalog.files().reach(&self.caller, open, action)?);
                 known.asked.push(action);
             }
             let is_read = matches!(action, FileAction::Read | FileAction::ReadMetadata);
             if let Some(folder) =
                 file.parent().filter(|_| is_read && known.find(&file, action).is_none())
             {
-                let permit = catalog.permit_in(&self.caller, open, folder.as_str(), &[action])?;
+                let permit =
+                    catalog.files().permit_in(&self.caller, open, folder.as_str(), &[action])?;
                 known.permits.push(permit.into());
             }
         }

@@ -89,7 +89,7 @@ impl Iceberg {
 
     /// The catalog's entry alone, for which no file is read.
     pub fn find(&self, caller: &Caller, at: &TableRef, kind: IcebergKind) -> Result<OpenTable> {
-        let open = self.catalog.open_table(caller, at)?;
+        let open = self.catalog.files().open_table(caller, at)?;
         check_kind(&open, kind).map(|()| open)
     }
 
@@ -99,7 +99,7 @@ impl Iceberg {
         at: &TableRef,
         kind: IcebergKind,
     ) -> Result<(OpenTable, Permit)> {
-        let (open, permit) = self.catalog.open_for_client(caller, at)?;
+        let (open, permit) = self.catalog.files().open_for_client(caller, at)?;
         check_kind(&open, kind)?;
         let permit = permit.ok_or_else(|| no_file(&open))??;
         Ok((open, permit))
@@ -122,7 +122,7 @@ impl IcebergTable {
     /// The same table as it is now.
     pub fn latest(&self) -> Result<Self> {
         let (TableFiles { iceberg, caller, .. }, known) = (&self.files, self.files.stored()?);
-        let open = iceberg.catalog.open_table(caller, &known.at)?;
+        let open = iceberg.catalog.files().open_table(caller, &known.at)?;
         if open.table.id != known.table.id {
             return Err(error::conflict(format!("Table {} was replaced meanwhile.", open.at.name)));
         }

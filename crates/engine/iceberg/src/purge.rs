@@ -17,13 +17,18 @@ impl Iceberg {
     pub fn drop(&self, caller: &Caller, at: &TableRef, kind: IcebergKind) -> Result<()> {
         self.find(caller, at, kind)?;
         let name = std::slice::from_ref(&at.name);
-        only(self.catalog.delete_tables(&caller.doing(&["glue:DeleteTable"]), &at.database, name))
+        only(self.catalog.tables().delete_tables(
+            &caller.doing(&["glue:DeleteTable"]),
+            &at.database,
+            name,
+        ))
     }
 
     pub fn purge(&self, caller: &Caller, at: &TableRef) -> Result<()> {
         let open = self.find(caller, at, IcebergKind::Table)?;
         if self
             .catalog
+            .tables()
             .get_table(&caller.doing(&["glue:GetTable"]), at)?
             .definition
             .target_table
@@ -34,10 +39,10 @@ impl Iceberg {
                 at.name
             )));
         }
-        let permits = self.catalog.permits_to_purge(caller, &open)?;
+        let permits = self.catalog.files().permits_to_purge(caller, &open)?;
         let table = self.open(caller, open)?;
         let mut files = table.all_files()?;
-        self.catalog.apply_edits(
+        self.catalog.tables().apply_edits(
             caller,
             &[(at, &TableEdits { drops_table: true, ..table.files.edits() })],
         )?;

@@ -31,13 +31,13 @@ pub(crate) fn note_outcome<T>(session: &Session, statement: &Statement, outcome:
     let (action, touched) = match intent(statement) {
         Intent::Insert(name) => {
             let touched = Vec::from_iter(table(name));
-            return catalog.note_data_access(caller, touched, Permissions::INSERT, failure);
+            return catalog.audit().note_data_access(caller, touched, Permissions::INSERT, failure);
         }
         Intent::None => return,
         _ if failure.is_none() => return,
         Intent::Read => {
             let touched = caller.trace.take_touched();
-            return catalog.note_data_access(caller, touched, Permissions::SELECT, failure);
+            return catalog.audit().note_data_access(caller, touched, Permissions::SELECT, failure);
         }
         Intent::OnTable(action, name) => (action, Vec::from_iter(table(name))),
         Intent::OnDatabase(action, name) => {
@@ -47,7 +47,7 @@ pub(crate) fn note_outcome<T>(session: &Session, statement: &Statement, outcome:
         Intent::Other(action) => (action, caller.trace.take_touched()),
     };
     if let Some(failure) = failure {
-        catalog.note_failure(caller, action, touched, failure);
+        catalog.audit().note_failure(caller, action, touched, failure);
     }
 }
 

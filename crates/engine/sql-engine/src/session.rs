@@ -84,7 +84,10 @@ impl Session {
         if catalog == BUILT_IN_CATALOG {
             return Ok(namespace.home);
         }
-        match self.catalog.get_data_catalog(&self.caller.doing(&["athena:GetDataCatalog"]), catalog)
+        match self
+            .catalog
+            .athena()
+            .get_data_catalog(&self.caller.doing(&["athena:GetDataCatalog"]), catalog)
         {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 ErrorCode::CatalogNotFound.err(format!("Catalog '{catalog}' does not exist"))
@@ -125,8 +128,8 @@ impl Session {
 
     pub fn open(&self, namespace: &Namespace, name: &[String; 3]) -> Result<OpenTable> {
         self.context.check()?;
-        self.catalog.open_table(&self.caller, &self.table_ref(namespace, name)?).map_err(|error| {
-            match error.kind() {
+        self.catalog.files().open_table(&self.caller, &self.table_ref(namespace, name)?).map_err(
+            |error| match error.kind() {
                 ErrorKind::NotFound if error.object() == Some(ErrorObject::Database) => {
                     ErrorCode::SchemaNotFound
                         .because(format!("Schema '{}' does not exist", name[1]))
@@ -134,8 +137,8 @@ impl Session {
                 ErrorKind::NotFound => ErrorCode::TableNotFound
                     .because(format!("Table '{}' does not exist", name.join("."))),
                 _ => error.into(),
-            }
-        })
+            },
+        )
     }
 
     pub fn open_named(&self, name: &ObjectName) -> Result<OpenTable> {
@@ -144,8 +147,9 @@ impl Session {
 
     pub fn databases(&self, account: Option<AccountId>) -> Result<Vec<Name>> {
         let caller = self.caller.doing(&["glue:GetDatabases"]);
-        let all =
-            all_pages(|page| self.catalog.list_databases(&caller, account, Owners::Named, page))?;
+        let all = all_pages(|page| {
+            self.catalog.databases().list_databases(&caller, account, Owners::Named, page)
+        })?;
         Ok(all.into_iter().map(|database| database.name).collect())
     }
 
@@ -155,7 +159,7 @@ impl Session {
         pattern: Option<&NamePattern>,
     ) -> Result<Vec<Table>, Error> {
         let caller = self.caller.doing(&["glue:GetTables"]);
-        all_pages(|page| self.catalog.list_tables(&caller, database, pattern, page))
+        all_pages(|page| self.catalog.tables().list_tables(&caller, database, pattern, page))
     }
 }
 

@@ -84,7 +84,7 @@ impl Frontend for Collector<'_> {
         let Fixture { engine, caller, .. } = self.fixture;
         match &change.edits {
             _ if self.trouble == Trouble::CommitFails => Err(Error::denied("No commit")),
-            Some((at, edits)) => engine.catalog().apply_edits(caller, &[(at, edits)]),
+            Some((at, edits)) => engine.catalog().tables().apply_edits(caller, &[(at, edits)]),
             None => Ok(()),
         }
     }

@@ -32,7 +32,7 @@ impl ScanSession {
         let mut known = self.context.snapshots.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(match known.entry(open.table.id) {
             Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => *entry.insert(self.catalog.write_snapshot()?),
+            Entry::Vacant(entry) => *entry.insert(self.catalog.write_log().snapshot()?),
         })
     }
 }

@@ -30,11 +30,9 @@ pub struct LocationPermits<'a> {
 
 impl<'a> LocationPermits<'a> {
     pub fn new(session: &'a ScanSession, open: &'a OpenTable, actions: &'a [FileAction]) -> Self {
-        let own = open
-            .table
-            .definition
-            .location()
-            .and_then(|it| session.catalog.permit_in(&session.caller, open, it, actions).ok());
+        let own = open.table.definition.location().and_then(|it| {
+            session.catalog.files().permit_in(&session.caller, open, it, actions).ok()
+        });
         Self { session, open, actions, own: own.map(Arc::new) }
     }
 
@@ -45,7 +43,7 @@ impl<'a> LocationPermits<'a> {
         {
             return Ok((Arc::clone(own), real));
         }
-        let permit = self.session.catalog.permit_in(
+        let permit = self.session.catalog.files().permit_in(
             &self.session.caller,
             self.open,
             location,

@@ -60,7 +60,7 @@ impl Backend {
             ..caller.clone()
         };
         let outcome = run(operation, &caller, &body);
-        self.note_call(
+        self.audit().note_call(
             Called::By(caller),
             outcome.as_ref().err().map(|it| it.failure(service).for_audit()),
             started.elapsed(),

@@ -101,7 +101,7 @@ fn route(visit: &Visit) -> Result<Reply> {
     // A role that has ended must not keep anyone from signing out.
     let signs_out = visit.session.is_some() && visit.sent("form") == "sign-out";
     if !is_open && !signs_out {
-        visit.keyring().catalog.check_signed_in(&visit.caller()?)?;
+        visit.keyring().catalog.iam().check_signed_in(&visit.caller()?)?;
     }
     let (_, page) = found.ok_or_else(|| Error::not_found("The console has no such page."))?;
     if visit.form.is_none() {

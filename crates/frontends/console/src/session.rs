@@ -43,7 +43,7 @@ pub(crate) fn of_request(keyring: &Keyring, headers: &HeaderMap) -> Result<Optio
     let session =
         own.find_map(|it| keyring.open_browser_session(&BASE64_URL_SAFE_NO_PAD.decode(it).ok()?));
     match session.filter(|it| it.expires_at > Timestamp::now()) {
-        Some(session) if keyring.catalog.is_signed_in(&session)? => Ok(Some(session)),
+        Some(session) if keyring.is_signed_in(&session)? => Ok(Some(session)),
         _ => Ok(None),
     }
 }

@@ -202,7 +202,7 @@ impl Visit {
             Caller { request: request_for(action[0], &caller.request), ..caller.doing(action) };
         let (started, catalog) = (Instant::now(), &self.keyring().catalog);
         let outcome = work(catalog, &caller);
-        catalog.note_call(
+        catalog.audit().note_call(
             Called::By(caller),
             outcome.as_ref().err().map(for_audit),
             started.elapsed(),
@@ -213,7 +213,7 @@ impl Visit {
     /// For whoever got no further than signing in.
     pub fn note_refusal(&self, action: &str, error: &Error) {
         let called = Called::Anonymously(request_for(action, &self.request));
-        self.keyring().catalog.note_call(called, Some(for_audit(error)), Duration::ZERO);
+        self.keyring().catalog.audit().note_call(called, Some(for_audit(error)), Duration::ZERO);
     }
 }
 

@@ -95,7 +95,7 @@ impl Connection<'_> {
         let Some(method) = methods::named(name) else {
             tracing::info!(peer, operation = name, error = "UnknownMethod", "request");
             let failure = CallFailure { code: "UnknownMethod".into(), message: None };
-            self.metastore.catalog.note_call(
+            self.metastore.catalog.audit().note_call(
                 Called::Anonymously(self.request("-", &request_id)),
                 Some(failure),
                 started.elapsed(),
@@ -158,7 +158,7 @@ impl Connection<'_> {
                     (None, Called::Anonymously(request), failure_of(None, Some(&error)), Err(error))
                 }
             };
-        self.metastore.catalog.note_call(called, failure, started.elapsed());
+        self.metastore.catalog.audit().note_call(called, failure, started.elapsed());
         // The role may be made again.
         let is_gone =
             outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unauthenticated);
@@ -180,7 +180,7 @@ impl Connection<'_> {
     fn sign_in(&self) -> Result<Principal> {
         let root = call_as_root(self.metastore);
         let principal = match &root.settings.role_arn {
-            Some(arn) => root.catalog.listener_principal(&root.caller, arn)?,
+            Some(arn) => root.catalog.metastore().listener_principal(&root.caller, arn)?,
             None => root.caller.principal,
         };
         ensure_default_database(self.metastore);

@@ -175,17 +175,17 @@ methods! {
     };
     "drop_function": MISSING_META, |c, all a| c.drop_function(&a.table(1, 2)?)?;
 
-    "lock": &[], |c, request r| shapes::lock_state(&c.catalog.lock(&c.caller, &shapes::read_lock(r)?)?);
-    "check_lock": &[Unused, Unused, NoSuchLock], |c, request r| shapes::lock_state(&c.catalog.renew_lock(&c.caller, r.or_default(1)?)?);
-    "heartbeat": &[NoSuchLock], |c, request r| drop(c.catalog.renew_lock(&c.caller, r.or_default(1)?)?);
+    "lock": &[], |c, request r| shapes::lock_state(&c.catalog.metastore().lock(&c.caller, &shapes::read_lock(r)?)?);
+    "check_lock": &[Unused, Unused, NoSuchLock], |c, request r| shapes::lock_state(&c.catalog.metastore().renew_lock(&c.caller, r.or_default(1)?)?);
+    "heartbeat": &[NoSuchLock], |c, request r| drop(c.catalog.metastore().renew_lock(&c.caller, r.or_default(1)?)?);
     // As in Hive, a lock that has expired is no error: clients unlock after a commit that has held.
-    "unlock": &[NoSuchLock], |c, request r| match c.catalog.unlock(&c.caller, r.or_default(1)?) {
+    "unlock": &[NoSuchLock], |c, request r| match c.catalog.metastore().unlock(&c.caller, r.or_default(1)?) {
         Err(error) if error.kind() == ErrorKind::NotFound => (),
         outcome => outcome?,
     };
-    "show_locks": &[], |c, request r| record![1 => shapes::shown_locks(&c.catalog.locks(&c.caller)?, r)?];
+    "show_locks": &[], |c, request r| record![1 => shapes::shown_locks(&c.catalog.metastore().locks(&c.caller)?, r)?];
 
-    "get_current_notificationEventId": &[], |c, all _| record![1 => c.catalog.last_event(&c.caller)?];
+    "get_current_notificationEventId": &[], |c, all _| record![1 => c.catalog.metastore().last_event(&c.caller)?];
     "get_next_notification": &[], |c, request r| record![1 => c.events(r.or_default(1)?, r.or_default(2)?, &shapes::read_event_filter(r)?)?];
     "get_notification_events_count": &[], |c, request r| record![1 => c.count_events((r.or_default(1)?, r.get(4)?), &r.database(2)?, r.get(5)?)?];
 }

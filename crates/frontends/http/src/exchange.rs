@@ -130,7 +130,7 @@ impl<'a> Exchange<'a> {
     fn note(&mut self, failure: Option<CallFailure>) {
         let called =
             self.caller.take().map_or_else(|| Called::Anonymously(self.request()), Called::By);
-        self.ingress.keyring().catalog.note_call(called, failure, self.started.elapsed());
+        self.ingress.keyring().catalog.audit().note_call(called, failure, self.started.elapsed());
     }
 
     fn respond(self, status: StatusCode, content_type: &'static str, body: Body) -> Response<Body> {

@@ -47,11 +47,19 @@ pub(crate) fn list(call: &Call) -> Reply {
     if let Some(parent) = call.query("parent").filter(|it| !it.is_empty()) {
         iceberg
             .catalog
+            .databases()
             .get_database(&caller.doing(&["glue:GetDatabase"]), &call.database_in(parent)?)?;
         return reply(&json!({ "namespaces": [], "next-page-token": null }));
     }
     let page = call.page(
-        |page| iceberg.catalog.list_databases(caller, call.found.account, Owners::Named, page),
+        |page| {
+            iceberg.catalog.databases().list_databases(
+                caller,
+                call.found.account,
+                Owners::Named,
+                page,
+            )
+        },
         |database| Some(json!([database.name.as_str()])),
     )?;
     reply(&json!({ "namespaces": page.items, "next-page-token": page.next_token }))
@@ -73,12 +81,18 @@ pub(crate) fn create(call: &Call) -> Reply {
     );
     check_sizes(&properties)?;
     let definition = with_properties(&DatabaseDefinition::default(), properties.clone());
-    call.iceberg.catalog.create_database(&call.caller, &at, definition, &Properties::new())?;
+    call.iceberg.catalog.databases().create_database(
+        &call.caller,
+        &at,
+        definition,
+        &Properties::new(),
+    )?;
     reply(&json!({ "namespace": [at.name.as_str()], "properties": properties }))
 }
 
 pub(crate) fn load(call: &Call) -> Reply {
-    let database = call.iceberg.catalog.get_database(&call.caller, &call.database()?)?;
+    let database =
+        call.iceberg.catalog.databases().get_database(&call.caller, &call.database()?)?;
     reply(
         &json!({ "namespace": [database.name.as_str()], "properties": properties(&database.definition) }),
     )
@@ -89,7 +103,11 @@ pub(crate) fn exists(call: &Call) -> Reply {
 }
 
 pub(crate) fn drop(call: &Call) -> Reply {
-    call.iceberg.catalog.drop_database(&call.caller, &call.database()?, false).map(|()| Vec::new())
+    call.iceberg
+        .catalog
+        .databases()
+        .drop_database(&call.caller, &call.database()?, false)
+        .map(|()| Vec::new())
 }
 
 pub(crate) fn update(call: &Call) -> Reply {
@@ -105,12 +123,16 @@ pub(crate) fn update(call: &Call) -> Reply {
         return Err(Error::new(ErrorKind::InvalidState, message));
     }
     check_sizes(&updates)?;
-    let before = call.iceberg.catalog.change_database(&call.caller, &call.database()?, |old| {
-        let mut all = properties(old);
-        all.retain(|key, _| !removals.contains(key));
-        all.extend(updates.clone());
-        with_properties(old, all)
-    })?;
+    let before = call.iceberg.catalog.databases().change_database(
+        &call.caller,
+        &call.database()?,
+        |old| {
+            let mut all = properties(old);
+            all.retain(|key, _| !removals.contains(key));
+            all.extend(updates.clone());
+            with_properties(old, all)
+        },
+    )?;
     let before = properties(&before);
     let (removed, missing): (Vec<_>, Vec<_>) =
         removals.iter().partition(|key| before.contains_key(*key));

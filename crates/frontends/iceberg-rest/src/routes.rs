@@ -134,7 +134,7 @@ fn warehouse(text: &str) -> Result<Option<AccountId>> {
 }
 
 fn config(call: &Call) -> Reply {
-    call.iceberg.catalog.check_signed_in(&call.caller)?;
+    call.iceberg.catalog.iam().check_signed_in(&call.caller)?;
     let account =
         warehouse(call.query("warehouse").unwrap_or_default())?.unwrap_or(call.caller.account());
     let of_spec =

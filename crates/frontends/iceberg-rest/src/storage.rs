@@ -113,7 +113,7 @@ fn vended(call: &Call, vendor: Vendor, permits: &[Permit]) -> Result<Access> {
 
 fn permits_of(call: &Call, at: &TableRef) -> Result<Vec<Permit>> {
     let open = call.iceberg.find(&call.caller, at, IcebergKind::Table)?;
-    call.iceberg.catalog.reach_for_client(&call.caller, &open)?.into_permits()
+    call.iceberg.catalog.files().reach_for_client(&call.caller, &open)?.into_permits()
 }
 
 pub(crate) fn credentials(call: &Call) -> Reply {
@@ -147,7 +147,7 @@ pub(crate) fn sign(call: &Call) -> Reply {
             .place_of(&uri)
             .filter(|_| matches!(refusal.kind(), ErrorKind::AccessDenied | ErrorKind::NotFound));
         let tables =
-            file.and_then(|file| iceberg.catalog.iceberg_tables_around(caller, &file).ok());
+            file.and_then(|file| iceberg.catalog.files().iceberg_tables_around(caller, &file).ok());
         tables.iter().flatten().find_map(|at| sign(permits_of(call, at)).ok()).ok_or(refusal)
     };
     let added = sign(permits_of_endpoint(call)).or_else(by_another)?;

@@ -49,7 +49,7 @@ pub(crate) fn loaded(call: &Call, document: &Document, access: Option<Access>) -
 pub(crate) fn list(call: &Call) -> Reply {
     let at = call.database()?;
     let page = call.page(
-        |page| call.iceberg.catalog.list_tables(&call.caller, &at, None, page),
+        |page| call.iceberg.catalog.tables().list_tables(&call.caller, &at, None, page),
         |table| {
             let is_of_kind = table.definition.iceberg_kind() == Some(call.kind());
             is_of_kind
@@ -177,5 +177,5 @@ pub(crate) fn rename(call: &Call) -> Reply {
     let Request { source, destination } = call.body()?;
     let (from, to) = (call.table_named(&source)?, call.table_named(&destination)?);
     call.iceberg.find(&call.caller, &from, call.kind())?;
-    call.iceberg.catalog.rename_table(&call.caller, &from, &to).map(|()| Vec::new())
+    call.iceberg.catalog.tables().rename_table(&call.caller, &from, &to).map(|()| Vec::new())
 }

@@ -188,7 +188,7 @@ impl IcebergRest {
         );
         self.ingress
             .pool(Cost::Read)
-            .run(move || catalog.check_signed_in(&caller).map_err(Rejection::from))
+            .run(move || catalog.iam().check_signed_in(&caller).map_err(Rejection::from))
             .await?;
         let expires_at =
             (now + LIFETIME_SECONDS).min(proven_at.saturating_add(LONGEST_CHAIN_SECONDS));

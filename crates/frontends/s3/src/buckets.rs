@@ -22,7 +22,7 @@ pub(crate) async fn create(call: &Call, input: CreateBucketInput) -> Reply<Creat
     }
     let (who, name) = (call.who.clone(), input.bucket.clone());
     let is_new = call.arrival.shared.blocking(move |shared| {
-        let is_new = shared.keyring.catalog.create_bucket(
+        let is_new = shared.keyring.catalog.s3().create_bucket(
             &who,
             &name,
             shared.lake.has_bucket_folder(&name),
@@ -40,7 +40,7 @@ pub(crate) async fn create(call: &Call, input: CreateBucketInput) -> Reply<Creat
 }
 
 pub(crate) async fn head(call: &Call, input: HeadBucketInput) -> Reply<HeadBucketOutput> {
-    call.ask(move |catalog, who| catalog.check_bucket(who, &input.bucket)).await?;
+    call.ask(move |catalog, who| catalog.s3().check_bucket(who, &input.bucket)).await?;
     reply(HeadBucketOutput { bucket_region: Some(call.region().into()), ..Default::default() })
 }
 
@@ -48,13 +48,13 @@ pub(crate) async fn location(
     call: &Call,
     input: GetBucketLocationInput,
 ) -> Reply<GetBucketLocationOutput> {
-    call.ask(move |catalog, who| catalog.check_bucket(who, &input.bucket)).await?;
+    call.ask(move |catalog, who| catalog.s3().check_bucket(who, &input.bucket)).await?;
     let region = Some(call.region().to_owned()).filter(|it| it != FIRST_REGION);
     reply(GetBucketLocationOutput { location_constraint: region.map(Into::into) })
 }
 
 pub(crate) async fn list(call: &Call, input: ListBucketsInput) -> Reply<ListBucketsOutput> {
-    let mut buckets = call.ask(|catalog, who| catalog.list_buckets(who)).await?;
+    let mut buckets = call.ask(|catalog, who| catalog.s3().list_buckets(who)).await?;
     let is_here = input.bucket_region.is_none_or(|it| it == call.region());
     let (prefix, after) =
         (input.prefix.as_deref().unwrap_or_default(), input.continuation_token.unwrap_or_default());

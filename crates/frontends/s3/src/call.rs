@@ -6,7 +6,7 @@ use http::HeaderMap;
 use lakebinder_catalog::{Catalog, FileAction, Keyring, ObjectCaller, ObjectPermit};
 use lakebinder_lake::Lake;
 use lakebinder_lake::objects::{Incoming, ObjectError, Objects, Outcome};
-use lakebinder_model::{Caller, Error, Location, ObjectName, RequestContext};
+use lakebinder_model::{Caller, Error, ObjectName, RequestContext};
 
 use crate::content::{self, Source};
 use crate::sign_in::SignedIn;
@@ -88,7 +88,7 @@ impl Call {
         key: &str,
     ) -> Outcome<ObjectPermit> {
         let name = ObjectName::new(bucket, key)?;
-        self.ask(move |catalog, who| catalog.permit_object(who, action, name)).await
+        self.ask(move |catalog, who| catalog.s3().permit_object(who, action, name)).await
     }
 
     /// The request's body.
@@ -106,9 +106,10 @@ impl Call {
         action: FileAction,
         changed: impl IntoIterator<Item = &'a ObjectPermit>,
     ) {
-        let names = changed.into_iter().filter_map(|permit| permit.to(action).ok());
-        let folders: Vec<Location> = names.filter_map(|name| name.location().parent()).collect();
-        if let Err(error) = self.ask(move |catalog, _| catalog.note_changed_folders(&folders)).await
+        let changed = Vec::from_iter(changed.into_iter().cloned());
+        if let Err(error) = self
+            .ask(move |catalog, _| catalog.crawlers().note_changed_objects(action, &changed))
+            .await
         {
             tracing::warn!(
                 cause = error.cause.unwrap_or(error.message),

@@ -174,7 +174,7 @@ impl S3Door {
             }
             None => tracing::info!(request_id, %peer, operation, status, micros, error, "request"),
         }
-        self.shared.keyring.catalog.note_call(
+        self.shared.keyring.catalog.audit().note_call(
             caller.map_or(Called::Anonymously(request), Called::By),
             failure,
             took,
@@ -194,6 +194,6 @@ pub(crate) fn note_refused_delete(
         caller.request.parameters =
             Some(serde_json::json!({"bucketName": name.bucket(), "key": name.key()}).to_string());
         let failure = CallFailure { code: "AccessDenied".into(), message: Some(error.to_string()) };
-        catalog.note_failure(&caller, "s3:DeleteObject", Vec::new(), failure);
+        catalog.audit().note_failure(&caller, "s3:DeleteObject", Vec::new(), failure);
     }
 }

@@ -223,7 +223,7 @@ pub(crate) async fn list(
         page_size(input.max_uploads)?,
     );
     let permit =
-        call.ask(move |catalog, who| catalog.permit_listing(who, &bucket, &prefix)).await?;
+        call.ask(move |catalog, who| catalog.s3().permit_listing(who, &bucket, &prefix)).await?;
     let mut uploads = call.objects().uploads(&permit).await?;
     if let Some(key) = &input.key_marker {
         uploads.retain(|it| {

@@ -144,7 +144,7 @@ pub(crate) async fn source_of_copy(
 ) -> Outcome<(Object, u64, Content)> {
     let expected_owner = call.header("x-amz-source-expected-bucket-owner").map(str::to_owned);
     let permit = call.ask(|catalog, who| {
-        catalog.permit_object(
+        catalog.s3().permit_object(
             &ObjectCaller { expected_owner, ..who.clone() },
             FileAction::Read,
             name,

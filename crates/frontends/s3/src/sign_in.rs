@@ -119,7 +119,7 @@ async fn holder(
     shared
         .blocking(move |Shared { keyring, .. }| {
             let (principal, vended, secret) =
-                match keyring.catalog.vended_session(&key_id, token.as_deref())? {
+                match keyring.vended_session(&key_id, token.as_deref())? {
                     Some((session, secret)) => {
                         (session.principal.clone(), Some(session.into()), Some(secret))
                     }

@@ -149,7 +149,8 @@ pub(crate) async fn delete_several(
     let names = Vec::from_iter(objects.iter().map(|it| name_of(&input.bucket, it)));
     let permits = call
         .ask(move |catalog, who| {
-            let permits = catalog.permit_objects(who, FileAction::Delete, &input.bucket, &names)?;
+            let permits =
+                catalog.s3().permit_objects(who, FileAction::Delete, &input.bucket, &names)?;
             for (name, permit) in names.iter().zip(&permits) {
                 if let (Ok(name), Err(error)) = (name, permit) {
                     note_refused_delete(catalog, &who.caller, name, error);

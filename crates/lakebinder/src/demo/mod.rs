@@ -67,9 +67,10 @@ impl Demo {
 
     fn fill_bucket(&self, catalog: &Catalog, lake: &Lake, root: &Caller) -> Result<()> {
         let who = ObjectCaller { caller: root.clone(), vended: None, expected_owner: None };
-        let is_new = catalog.create_bucket(&who, BUCKET, false)?;
+        let is_new = catalog.s3().create_bucket(&who, BUCKET, false)?;
         lake.make_bucket_folder(BUCKET)?;
-        let permit = catalog.permit(root, &format!("s3://{BUCKET}/"), FileAction::Write, None)?;
+        let permit =
+            catalog.files().permit(root, &format!("s3://{BUCKET}/"), FileAction::Write, None)?;
         for (key, content) in if is_new { lake::files()? } else { Vec::new() } {
             let file = Location::parse(&format!("s3://{BUCKET}/{key}"))?;
             lake.write(&permit, &file, &content)
@@ -87,12 +88,12 @@ impl Demo {
         let role =
             Some(RoleSettings { trust_policy, description: None, longest_session_seconds: 3600 });
         if is_new(
-            catalog.create_identity(
+            catalog.iam().create_identity(
                 root,
                 &NewIdentity { name: ROLE.into(), role, ..Default::default() },
             ),
         )? {
-            catalog.change_identity(
+            catalog.iam().change_identity(
                 root,
                 IdentityKind::Role,
                 ROLE,
@@ -112,13 +113,14 @@ impl Demo {
             targets,
             ..Default::default()
         };
-        if !is_new(catalog.create_crawler(root, zone, &definition, &Default::default()))? {
+        if !is_new(catalog.crawlers().create_crawler(root, zone, &definition, &Default::default()))?
+        {
             return Ok(());
         }
-        catalog.start_crawler(root, zone)?;
+        catalog.crawlers().start_crawler(root, zone)?;
         let started = Instant::now();
         loop {
-            let (crawl, _) = catalog.get_crawl(root, zone, false, None)?;
+            let (crawl, _) = catalog.crawlers().get_crawl(root, zone, false, None)?;
             match crawl.state {
                 CrawlState::Completed => return Ok(()),
                 CrawlState::Running if started.elapsed() < LONGEST_CRAWL => {

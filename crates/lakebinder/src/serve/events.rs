@@ -10,7 +10,7 @@ use axum::body::to_bytes;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::routing::post;
-use lakebinder_catalog::Catalog;
+use lakebinder_catalog::System;
 use lakebinder_crawler::changed_folders;
 use tokio::sync::Semaphore;
 
@@ -21,13 +21,13 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 type Reply = (StatusCode, String);
 
 struct Webhook {
-    catalog: Arc<Catalog>,
+    system: System,
     token: Option<String>,
     turns: Arc<Semaphore>,
 }
 
-pub fn router(catalog: Arc<Catalog>, token: Option<String>) -> Router {
-    let webhook = Webhook { catalog, token, turns: Arc::new(Semaphore::new(MOST_AT_ONCE)) };
+pub fn router(system: System, token: Option<String>) -> Router {
+    let webhook = Webhook { system, token, turns: Arc::new(Semaphore::new(MOST_AT_ONCE)) };
     // MinIO asks with HEAD whether a webhook is there.
     Router::new().route("/events/s3", post(receive).head(async || ())).with_state(Arc::new(webhook))
 }
@@ -53,7 +53,7 @@ async fn receive(State(webhook): State<Arc<Webhook>>, request: Request) -> Resul
         let _turn = turn;
         let folders = changed_folders(&body)
             .map_err(|error| refusal(StatusCode::BAD_REQUEST, error.message()))?;
-        webhook.catalog.note_changed_folders(&folders).map_err(|error| {
+        webhook.system.note_changed_folders(&folders).map_err(|error| {
             tracing::warn!(cause = error.for_log(), "an S3 event was not recorded");
             later()
         })

@@ -129,7 +129,11 @@ impl Server {
             max_running: options.max_queries.into(),
             timeout: Duration::from_secs(options.query_timeout.into()),
         };
-        let athena = Arc::new(Athena::new(Arc::new(Engine::new(iceberg.clone(), engine)), queries));
+        let athena = Arc::new(Athena::new(
+            system.clone(),
+            Arc::new(Engine::new(iceberg.clone(), engine)),
+            queries,
+        ));
         let ingress = Arc::new(Ingress::new(IngressSettings {
             keyring: Arc::clone(&keyring),
             is_encrypted,
@@ -183,8 +187,8 @@ impl Server {
     /// Answers requests until `stop`, and then shuts down.
     pub fn serve(self, stop: impl Future<Output = ()>) {
         let Self { system, athena, runtime, .. } = self;
-        let others = routes::console(self.console)
-            .merge(events::router(Arc::clone(system.catalog()), self.events_token));
+        let others =
+            routes::console(self.console).merge(events::router(system.clone(), self.events_token));
         runtime.block_on(
             self.listener.serve(Routes::new(system.clone(), self.frontends, others), stop),
         );

@@ -1,7 +1,7 @@
 //! How the engine reaches an Athena query: its result, its files, and the transaction that ends it.
 
 use datafusion::arrow::array::RecordBatch;
-use lakebinder_catalog::{Catalog, Permit, TABLE_AS_RESULT, UNLOADED_AS_RESULT};
+use lakebinder_catalog::{Permit, System, TABLE_AS_RESULT, UNLOADED_AS_RESULT};
 use lakebinder_model::{Caller, Error, ErrorKind, Location};
 use lakebinder_sql_engine::QueryContext;
 use lakebinder_sql_engine::{Change, Frontend, OutputColumn, Summary};
@@ -13,7 +13,7 @@ use crate::job::Job;
 use crate::results::ResultWriter;
 
 pub(crate) struct QueryFrontend<'a> {
-    catalog: &'a Catalog,
+    catalog: &'a System,
     job: &'a Job,
     caller: &'a Caller,
     context: &'a QueryContext,

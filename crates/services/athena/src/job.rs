@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use lakebinder_catalog::{Admission, Catalog, QueryEnd};
+use lakebinder_catalog::{Admission, QueryEnd, System};
 use lakebinder_model::{Caller, ErrorKind, Query, QueryFailure, QueryOutcome, Timestamp};
 use lakebinder_sql_engine::QueryContext;
 use lakebinder_sql_engine::StatementRequest;
@@ -62,7 +62,7 @@ impl Job {
             parameters: &self.parameters,
             context: Arc::clone(context),
         };
-        let (catalog, work_group) = (&*shared.catalog, given.work_group.as_str());
+        let (catalog, work_group) = (&shared.catalog, given.work_group.as_str());
         match &self.parsed.statement {
             Statement::Prepare { name, text } => {
                 prepared::run(catalog, &request, &mut frontend, prepared::CREATE, || {
@@ -87,7 +87,7 @@ fn unquoted(name: &str) -> &str {
 
 /// Records a failure. If even that fails, the query's lease runs out, and any node then fails it.
 pub(crate) fn fail(
-    catalog: &Catalog,
+    catalog: &System,
     caller: &Caller,
     id: &str,
     failure: QueryFailure,

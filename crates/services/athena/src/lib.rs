@@ -13,7 +13,7 @@ mod validation;
 use std::sync::Arc;
 use std::time::Duration;
 
-use lakebinder_catalog::{Catalog, NewQuery, PageRequest};
+use lakebinder_catalog::{NewQuery, PageRequest, System};
 use lakebinder_model::{Caller, Error, QueryRequest};
 use lakebinder_sql_engine::{Engine, STACK_BYTES};
 use lakebinder_sql_syntax::ast::{Expr, Statement};
@@ -51,15 +51,14 @@ impl From<Error> for StartError {
 pub struct Athena(Arc<Shared>);
 
 struct Shared {
-    catalog: Arc<Catalog>,
+    catalog: System,
     engine: Arc<Engine>,
     settings: AthenaSettings,
     queue: Queue,
 }
 
 impl Athena {
-    pub fn new(engine: Arc<Engine>, settings: AthenaSettings) -> Self {
-        let catalog = Arc::clone(engine.catalog());
+    pub fn new(catalog: System, engine: Arc<Engine>, settings: AthenaSettings) -> Self {
         Self(Arc::new(Shared { catalog, engine, settings, queue: Queue::default() }))
     }
 
@@ -80,6 +79,7 @@ impl Athena {
         let (query, admission) = self
             .0
             .catalog
+            .queries()
             .start_query(caller, &NewQuery { request, token, kind, subkind, file, state })?;
         let id = query.id.clone();
         if let Some(admission) = admission {
@@ -105,7 +105,7 @@ impl Athena {
         };
         let reader = caller.doing(&["athena:GetPreparedStatement"]);
         let prepared =
-            self.0.catalog.get_prepared_statement(&reader, &request.work_group, &name)?;
+            self.0.catalog.queries().get_prepared_statement(&reader, &request.work_group, &name)?;
         let parsed = parse_statement(&prepared.text).map_err(StartError::Malformed)?;
         Ok((parsed, if arguments.is_empty() { given() } else { arguments }))
     }
@@ -116,7 +116,7 @@ impl Athena {
     }
 
     pub fn stop(&self, caller: &Caller, id: &str) -> Result<(), Error> {
-        self.0.catalog.stop_query(caller, id)?;
+        self.0.catalog.queries().stop_query(caller, id)?;
         self.0.queue.stop(id, ErrorCode::Cancelled.because("The query was stopped"));
         Ok(())
     }

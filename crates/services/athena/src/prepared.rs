@@ -28,7 +28,7 @@ pub(crate) fn run(
     steps().inspect_err(|error| {
         if error.code == ErrorCode::Denied && !caller.trace.has_recorded_denial() {
             let denial = CallFailure::denied(&error.message);
-            catalog.note_failure(caller, action, caller.trace.take_touched(), denial);
+            catalog.audit().note_failure(caller, action, caller.trace.take_touched(), denial);
         }
     })
 }
@@ -49,10 +49,10 @@ pub(crate) fn put(
         text: text.to_owned(),
         updated_at: Timestamp::now(),
     };
-    match catalog.put_prepared_statement(&caller.doing(&[CREATE]), &statement, false) {
+    match catalog.queries().put_prepared_statement(&caller.doing(&[CREATE]), &statement, false) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             let caller = caller.doing(&["athena:UpdatePreparedStatement"]);
-            catalog.put_prepared_statement(&caller, &statement, true)
+            catalog.queries().put_prepared_statement(&caller, &statement, true)
         }
         created => created,
     }
@@ -64,5 +64,5 @@ pub(crate) fn delete(
     work_group: &str,
     name: &str,
 ) -> Result<(), Error> {
-    catalog.delete_prepared_statement(&caller.doing(&[DELETE]), work_group, name)
+    catalog.queries().delete_prepared_statement(&caller.doing(&[DELETE]), work_group, name)
 }

@@ -176,14 +176,11 @@ impl Stacks<'_> {
         // One token may be sent with a change set's creation and with its execution.
         let token =
             self.client_token.as_ref().map(|it| format!("{} {it}", self.caller.request.operation));
-        let stack = self.catalog.change_stack(self.caller, name, |old, id| match old {
+        self.catalog.stacks().change_stack(self.caller, name, LONGEST_WAIT, |old, id| match old {
             Some(old) if token.is_some() && old.client_token == token => Ok(old),
             old => change(old, id)
                 .map(|new| Stack { client_token: token.clone().or(new.client_token), ..new }),
-        })?;
-        // The change is stored, so a failure to watch it is none of the call's.
-        let _ = self.catalog.await_stack(&stack, LONGEST_WAIT);
-        Ok(stack)
+        })
     }
 
     fn new_stack(&self, name: &str, id: String) -> Result<Stack> {

@@ -89,7 +89,7 @@ impl<'a> Run<'a> {
     /// No call is under way whose own record would tell of it.
     pub fn note_denial(&self, action: &str, touched: impl Into<Option<Touched>>, error: &Error) {
         if let Some(denial) = CallFailure::of_denial(error) {
-            self.handler.system.note_failure(
+            self.handler.system.audit().note_failure(
                 &self.caller,
                 action,
                 Vec::from_iter(touched.into()),
@@ -103,7 +103,7 @@ impl<'a> Run<'a> {
         let database = self.database(definition.database.as_deref().unwrap_or_default())?;
         let (catalog, caller) = (&self.handler.system, self.caller.doing(&["glue:GetTables"]));
         let (existing, database_exists) = match all_of(|page| {
-            catalog.list_tables(&caller, &database, None, page)
+            catalog.tables().list_tables(&caller, &database, None, page)
         }) {
             Err(error) if error.kind() == ErrorKind::NotFound => (Vec::new(), false),
             tables => (
@@ -153,9 +153,15 @@ impl<'a> Run<'a> {
             )));
         }
         if !database_exists && !found.is_empty() && !definition.is_dry_run {
-            catalog.create_crawled_database(&self.caller, &database).inspect_err(|it| {
-                self.note_denial("glue:CreateDatabase", Touched::database(&caller, &database), it)
-            })?;
+            catalog.tables().create_crawled_database(&self.caller, &database).inspect_err(
+                |it| {
+                    self.note_denial(
+                        "glue:CreateDatabase",
+                        Touched::database(&caller, &database),
+                        it,
+                    )
+                },
+            )?;
         }
         vanished.extend(self.without_data(&own, &found));
         self.write_all(&database, &found, &existing, &vanished)
@@ -195,7 +201,7 @@ impl<'a> Run<'a> {
                     let (catalog, caller) =
                         (&run.handler.system, run.caller.doing(&["glue:GetTable"]));
                     // Otherwise the report would name columns that the role may not see.
-                    let may_alter = catalog.effective_policy(&caller, &at).and_then(|rights| {
+                    let may_alter = catalog.lake_formation().effective_policy(&caller, &at).and_then(|rights| {
                         rights.has(Permissions::ALTER).then_some(()).ok_or_else(|| Error::denied(
                             "Insufficient Lake Formation permission(s): a catalog target takes ALTER.",
                         ))
@@ -203,7 +209,7 @@ impl<'a> Run<'a> {
                     may_alter.inspect_err(|it| {
                         run.note_denial("glue:UpdateTable", Touched::table(&caller, &at), it)
                     })?;
-                    let table = catalog.get_table(&caller, &at)?.table;
+                    let table = catalog.tables().get_table(&caller, &at)?.table;
                     let text = table
                         .definition
                         .location()

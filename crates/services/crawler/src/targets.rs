@@ -102,8 +102,9 @@ impl Run<'_> {
         let (catalog, caller) = (&self.handler.system, self.caller.doing(&["glue:GetTable"]));
         let both = |table| {
             catalog
+                .files()
                 .permit(&caller, url, FileAction::List, table)
-                .and_then(|_| catalog.permit(&caller, url, FileAction::Read, table))
+                .and_then(|_| catalog.files().permit(&caller, url, FileAction::Read, table))
         };
         let permit = both(table).or_else(|error| {
             if table.is_some() { both(None).map_err(|_| error) } else { Err(error) }

@@ -136,9 +136,10 @@ impl Run<'_> {
         if !table.definition.keys().is_empty() {
             let (caller, everything) =
                 (self.caller.doing(&["glue:GetPartitions"]), PartitionSelection::default());
-            existing.partitions =
-                all_of(|page| catalog.list_partitions(&caller, at, &everything, page))?;
-            let indexes = catalog.list_partition_indexes(
+            existing.partitions = all_of(|page| {
+                catalog.partitions().list_partitions(&caller, at, &everything, page)
+            })?;
+            let indexes = catalog.partitions().list_partition_indexes(
                 &self.caller.doing(&["glue:GetPartitionIndexes", "glue:GetTable"]),
                 at,
             )?;
@@ -151,7 +152,8 @@ impl Run<'_> {
     fn commit(&self, at: &TableRef, edits: &TableEdits) -> Result<()> {
         let started = Instant::now();
         loop {
-            match self.handler.system.apply_crawled(&self.caller, self.claimed, at, edits) {
+            match self.handler.system.tables().apply_crawled(&self.caller, self.claimed, at, edits)
+            {
                 Err(error)
                     if error.kind() == ErrorKind::Busy
                         && started.elapsed() < LONGEST_WAIT_FOR_A_TABLE =>

@@ -84,10 +84,9 @@ impl<'a> Places<'a> {
     const READING: [FileAction; 2] = [FileAction::List, FileAction::Read];
 
     pub fn new(upkeep: Upkeep<'a>, open: &'a OpenTable) -> Self {
-        let own =
-            open.table.definition.location().and_then(|it| {
-                upkeep.catalog.permit_in(upkeep.caller, open, it, &Self::READING).ok()
-            });
+        let own = open.table.definition.location().and_then(|it| {
+            upkeep.catalog.files().permit_in(upkeep.caller, open, it, &Self::READING).ok()
+        });
         Self { upkeep, open, own }
     }
 
@@ -99,6 +98,7 @@ impl<'a> Places<'a> {
         }
         self.upkeep
             .catalog
+            .files()
             .permit_in(self.upkeep.caller, self.open, location, &Self::READING)
             .map(Place::of)
     }

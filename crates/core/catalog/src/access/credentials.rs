@@ -10,9 +10,8 @@ use lakebinder_policy::iam::{NamedPolicy, Policies, Policy};
 use lakebinder_policy::lake::{Actor, Rank};
 use lakebinder_store::Key;
 
-use super::Fact;
-use crate::iam::invalid_token;
-use crate::scope::Scope;
+use super::{Fact, invalid_token};
+use crate::transaction::Scope;
 
 pub(crate) struct Credentials {
     pub actor: Actor,

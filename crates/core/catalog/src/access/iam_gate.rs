@@ -4,7 +4,7 @@ use lakebinder_model::{Error, ErrorObject, Name, Principal, Result};
 use lakebinder_policy::iam::{Decision, Key, Request, Resource};
 
 use super::Credentials;
-use crate::scope::Scope;
+use crate::transaction::Scope;
 
 /// A question for IAM.
 #[derive(Clone, Copy)]

@@ -11,7 +11,7 @@ use lakebinder_policy::lake::{Rank, Rights, Subject, matches};
 use lakebinder_store::{Key, Page, TableRecord};
 
 use super::{Checked, Glue};
-use crate::scope::Scope;
+use crate::transaction::Scope;
 
 /// With more granted tables than this, visible ones are common enough to be found by reading on.
 const MOST_CANDIDATES: usize = 10_000;

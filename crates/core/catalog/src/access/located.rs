@@ -10,7 +10,7 @@ use lakebinder_model::{
 use lakebinder_policy::lake::{AccountFacts, Actor, Reason, Rights, Subject};
 use lakebinder_store::{Lock, TableRecord};
 
-use crate::scope::Scope;
+use crate::transaction::Scope;
 
 /// An account, a database or a table, which nothing has checked yet.
 #[derive(Clone)]

@@ -11,7 +11,7 @@ use lakebinder_policy::lake::{Rank, Rights, Subject};
 use lakebinder_store::{Lock, TableRecord};
 
 use super::Glue;
-use crate::scope::Scope;
+use crate::transaction::Scope;
 
 /// An object that the caller may see, with its rights on it. A table here is still whole.
 #[derive(Clone)]

@@ -12,7 +12,7 @@ use lakebinder_policy::lake::{
 use lakebinder_store::Key;
 
 use super::Fact;
-use crate::scope::Scope;
+use crate::transaction::Scope;
 
 static ROOT: LazyLock<Arc<Rights>> =
     LazyLock::new(|| Arc::new(Rights::of_root(Permissions::OF_TABLE | Permissions::OF_DATABASE)));

@@ -9,7 +9,7 @@ use lakebinder_policy::lake::{
 use lakebinder_store::Key;
 
 use super::Located;
-use crate::scope::Scope;
+use crate::transaction::Scope;
 
 impl Scope<'_> {
     /// What one grant of the table's owner gives to whomever it reaches.

@@ -17,7 +17,7 @@ use super::left_overs::{Claimant, is_emptied};
 use super::places::{Standing, resolve};
 use super::pointers::{partition_locations, table_locations};
 use crate::access::Located;
-use crate::scope::{Scope, item_outcome};
+use crate::transaction::{Scope, item_outcome};
 
 /// How far an actor's rights on other tables let it use their files.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

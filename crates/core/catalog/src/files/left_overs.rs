@@ -3,13 +3,13 @@
 
 use std::sync::Arc;
 
-use lakebinder_model::{Claim, FormerTable, Grant, Grantee, Location, Result, Timestamp};
+use lakebinder_model::{Caller, Claim, FormerTable, Grant, Grantee, Location, Result, Timestamp};
 use lakebinder_policy::lake::{Actor, ObjectFacts, Rights, Subject, TableFacts};
 
-use super::{FileAction, Permit};
+use super::{FileAction, FilesApi, Permit};
+use crate::System;
 use crate::access::Located;
-use crate::scope::Scope;
-use crate::{Catalog, System};
+use crate::transaction::Scope;
 
 /// Says whether any file lies under a place. The catalog does no I/O of its own.
 pub(crate) type FileProbe = Box<dyn Fn(&Permit) -> std::io::Result<bool> + Send + Sync>;
@@ -27,9 +27,9 @@ fn shared_part<'a>(claim: &'a Claim, location: &'a Location) -> &'a Location {
     if claim.location.contains(location) { location } else { &claim.location }
 }
 
-impl Catalog {
+impl FilesApi<'_> {
     /// Frees the part of `location` that tables have left empty. True if there was one.
-    pub fn release_if_empty(&self, location: &Location) -> Result<bool> {
+    pub(crate) fn release_if_empty(&self, location: &Location) -> Result<bool> {
         let (location, mut has_released) = (&super::resolve(location)?, false);
         for claim in self.store.look_up(|tx| tx.left_claims_overlapping(location))? {
             let place = shared_part(&claim, location);
@@ -62,6 +62,14 @@ impl Catalog {
         let Some(permit) = self.own_permit(place, FileAction::List)? else { return Ok(true) };
         Ok(self.file_probe.get().is_some_and(|has_files| matches!(has_files(&permit), Ok(false))))
     }
+
+    /// For a statement that fills a folder, which must be empty. Checks that the caller may write there, and
+    /// returns a permit to list it.
+    pub fn permit_new_folder(&self, caller: &Caller, location: &str) -> Result<Permit> {
+        self.release_if_empty(&Location::parse(location)?)?;
+        self.permit(caller, location, FileAction::Write, None)?;
+        self.permit(caller, location, FileAction::List, None)
+    }
 }
 
 impl System {
@@ -80,7 +88,7 @@ impl System {
         for FormerTable { anchor, left_at, .. } in &due {
             let mut is_gone = true;
             for claim in self.store.look_up(|tx| tx.claims_of(anchor.object))? {
-                is_gone = is_gone && self.is_empty(&claim.location)?;
+                is_gone = is_gone && self.files().is_empty(&claim.location)?;
             }
             let next =
                 Timestamp(now.0 + (now.0 - left_at.0).clamp(PAUSE_MILLIS[0], PAUSE_MILLIS[1]));

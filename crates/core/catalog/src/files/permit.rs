@@ -11,14 +11,14 @@ use lakebinder_policy::iam::{Decision, Key, Resource};
 use lakebinder_policy::lake::{Columns, Rights};
 use lakebinder_store::TableRecord;
 
+use super::FilesApi;
 use super::claims::Leave;
 use super::left_overs::Claimant;
 use super::places::resolve;
 use super::pointers::named_places;
-use crate::Catalog;
 use crate::access::{Ask, Checked, Located, insufficient};
-use crate::athena::{QueryIds, ResultFile};
-use crate::scope::Scope;
+use crate::files::{QueryIds, ResultFile};
+use crate::transaction::Scope;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileAction {
@@ -163,7 +163,7 @@ impl FileAction {
     }
 }
 
-impl Catalog {
+impl FilesApi<'_> {
     /// For the server's own work at a place that a record names. `None` if that is under no lake root.
     pub(crate) fn own_permit(
         &self,

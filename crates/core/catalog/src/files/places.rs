@@ -10,9 +10,9 @@ use lakebinder_model::{
 };
 use lakebinder_store::Key;
 
-use crate::Catalog;
+use super::FilesApi;
 use crate::access::Fact;
-use crate::scope::Scope;
+use crate::transaction::Scope;
 
 /// A place under which the server may touch files.
 #[derive(Clone, Debug)]
@@ -94,7 +94,7 @@ fn inside<'a, T>(
     after.take_while(|(place, _)| place.starts_with(location.as_str())).map(|(_, value)| value)
 }
 
-impl Catalog {
+impl FilesApi<'_> {
     pub(crate) fn lake_roots(&self) -> Result<Arc<Roots>> {
         let server =
             Caller::of_server(Principal::Root(self.first_account()), RequestContext::default());

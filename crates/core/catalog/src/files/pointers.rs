@@ -44,7 +44,7 @@ pub fn named_places(table: &TableDefinition) -> BTreeSet<Location> {
 }
 
 /// A partition without a location lies in its table's, under its keys.
-pub(super) fn named_partition_places(table: &Table, partition: &Partition) -> BTreeSet<Location> {
+pub(crate) fn named_partition_places(table: &Table, partition: &Partition) -> BTreeSet<Location> {
     let PartitionDefinition { storage, values, .. } = &partition.definition;
     let own = storage.as_ref().and_then(|it| it.location.clone()).filter(|it| !it.is_empty());
     let path = partition_path(table.definition.keys(), values);

@@ -1,20 +1,16 @@
 //! Permits for all of a table at once: for its Iceberg metadata, for credentials, and for a purge.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use lakebinder_model::{
-    AccountId, Anchor, Caller, Error, ErrorKind, Location, Permissions, Result, Table, TableRef,
-};
+use lakebinder_model::{Anchor, Caller, Error, Location, Permissions, Result, Table, TableRef};
 use lakebinder_store::TableRecord;
 
 use super::permit::Through;
-use super::pointers::{folder_of, named_partition_places, named_places};
-use super::{FileAction, Permit};
+use super::pointers::{folder_of, named_places};
+use super::{FileAction, FilesApi, Permit};
+use crate::OpenTable;
 use crate::access::{Checked, Glue, Located, insufficient};
-use crate::partitions::existing_partition;
-use crate::scope::{Scope, item_outcome};
-use crate::{Catalog, Engine, OpenTable, TableEdits, edits};
+use crate::transaction::{Scope, item_outcome};
 
 /// What a caller may do at the places that a table names.
 #[derive(Debug, Default)]
@@ -22,17 +18,6 @@ pub struct Reach {
     pub permits: Vec<Permit>,
     /// Why it may do no more.
     pub refusals: Vec<(FileAction, Location, Error)>,
-}
-
-/// An engine's request for the files of a table, or of one partition.
-pub struct EngineRequest<'a> {
-    pub at: &'a TableRef,
-    pub partition: Option<&'a [String]>,
-    /// Narrows the answer to one folder of the table.
-    pub folder: Option<&'a str>,
-    pub engine: Engine,
-    /// `NONE` asks for all that the caller holds.
-    pub wanted: Permissions,
 }
 
 impl Reach {
@@ -46,7 +31,7 @@ impl Reach {
     }
 }
 
-impl Catalog {
+impl FilesApi<'_> {
     /// A table for a client that will be shown its metadata file, and leave to read that.
     pub fn open_for_client(
         &self,
@@ -82,66 +67,6 @@ impl Catalog {
             let actions = client_actions(&table, table.rights.held.permissions)?;
             scope.reach_of_client(&table, named_places(&table.definition), &actions)
         })
-    }
-
-    pub fn reach_for_engine(&self, caller: &Caller, request: &EngineRequest<'_>) -> Result<Reach> {
-        self.look_up(caller, None, |scope| scope.require(scope.ask("*")))?;
-        self.read_for_engine(
-            &caller.doing(&["glue:GetTable"]),
-            request.at,
-            &request.engine,
-            |scope, table| {
-                let held = table.rights.held.permissions;
-                let wanted = request.wanted.implied(Permissions::OF_TABLE) - Permissions::ALL;
-                if !held.has_all(wanted) {
-                    return Err(insufficient(wanted - held, &table.name));
-                }
-                let mut places = match request.partition {
-                    Some(values) => named_partition_places(
-                        &table,
-                        &existing_partition(scope.tx, &table, values)?,
-                    ),
-                    None => named_places(&table.definition),
-                };
-                if let Some(folder) = request.folder.map(Location::parse).transpose()? {
-                    if !places.iter().any(|place| place.contains(&folder)) {
-                        return Err(Error::denied(format!(
-                            "{folder} is no location of the table."
-                        )));
-                    }
-                    places = [folder].into();
-                }
-                let actions =
-                    client_actions(&table, if wanted.is_empty() { held } else { wanted })?;
-                scope.reach_of_client(&table, places, &actions)
-            },
-        )
-    }
-
-    /// What the caller could reach after `edits`, which pass every check and are then undone.
-    pub fn rehearse(
-        &self,
-        caller: &Caller,
-        at: &TableRef,
-        edits: &TableEdits,
-        actions: &[FileAction],
-    ) -> Result<Reach> {
-        let found = RefCell::new(None);
-        let caller = caller.doing(&["glue:GetTable"]);
-        let undone = self.write::<()>(&caller, at.database.catalog, |scope, tx| {
-            edits::apply(scope, tx, at, edits)?;
-            let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
-            found.replace(Some(scope.reach_of(
-                &table,
-                named_places(&table.definition),
-                actions,
-            )?));
-            Err(Error::new(ErrorKind::Cancelled, "It was only a rehearsal."))
-        });
-        match (undone, found.into_inner()) {
-            (Err(error), Some(reach)) if error.kind() == ErrorKind::Cancelled => Ok(reach),
-            (undone, _) => undone.and(Err(Error::internal("A rehearsal was not undone."))),
-        }
     }
 
     /// Leave to delete at the table's places, but for those of any other table, whoever asks.
@@ -193,13 +118,6 @@ impl Catalog {
             scope.same_table(open)?.require(Permissions::ALTER).map(drop)
         })
     }
-
-    /// The first lake root of an account.
-    pub fn lake_root_of(&self, account: AccountId) -> Option<&Location> {
-        let roots = &self.settings.lake_roots;
-        let own = roots.iter().find(|it| it.account.unwrap_or(self.first_account()) == account);
-        own.map(|root| &root.location)
-    }
 }
 
 fn shared_place(permit: &Permit) -> Error {
@@ -208,7 +126,7 @@ fn shared_place(permit: &Permit) -> Error {
 }
 
 /// Files are opened whole, so only the permissions on data count.
-fn client_actions(table: &Table, permissions: Permissions) -> Result<Vec<FileAction>> {
+pub(crate) fn client_actions(table: &Table, permissions: Permissions) -> Result<Vec<FileAction>> {
     let by_permission = [
         (Permissions::SELECT, FileAction::Read),
         (Permissions::SELECT, FileAction::List),
@@ -239,7 +157,7 @@ impl Scope<'_> {
         })
     }
 
-    fn reach_of(
+    pub fn reach_of(
         &self,
         table: &Checked<TableRecord>,
         places: BTreeSet<Location>,
@@ -292,7 +210,7 @@ impl Scope<'_> {
     }
 
     /// A session outlives a drop, and would then open the tables that are made in that database next.
-    fn reach_of_client(
+    pub fn reach_of_client(
         &self,
         table: &Checked<TableRecord>,
         places: BTreeSet<Location>,

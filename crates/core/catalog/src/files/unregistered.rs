@@ -7,7 +7,7 @@ use lakebinder_policy::lake::{Actor, Columns, Rank};
 use super::left_overs::Claimant;
 use super::pointers::table_locations;
 use super::{FileAction, Through, resolve};
-use crate::scope::Scope;
+use crate::transaction::Scope;
 
 impl Scope<'_> {
     /// The places of other tables inside `location` that stay closed. It is an error if one is all of it.

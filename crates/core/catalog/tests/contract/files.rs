@@ -32,14 +32,14 @@ fn at(table: &str) -> TableRef {
 
 impl Lake {
     fn register(&self, who: &Caller, location: &str) -> Result<()> {
-        self.register_location(
+        self.lake_formation().register_location(
             who,
             &NewRegistration { location: location.into(), ..Default::default() },
         )
     }
 
     fn point(&self, who: &Caller, table: &str, location: &str) -> Result<()> {
-        self.create_table(who, &at(table), with_columns(&["a", "b"], location), &[])
+        self.tables().create_table(who, &at(table), with_columns(&["a", "b"], location), &[])
     }
 
     fn add_maker(&self, name: &str, statements: &str) -> Caller {
@@ -66,7 +66,7 @@ impl Lake {
     }
 
     fn read_as(&self, who: &Caller, table: &str, location: &str) -> Result<Permit> {
-        self.permit(who, location, Read, Some(&at(table)))
+        self.files().permit(who, location, Read, Some(&at(table)))
     }
 }
 
@@ -76,18 +76,24 @@ fn nothing_outside_the_roots_is_touched_and_each_root_is_its_accounts() {
     let (root, guest) = (&lake.root, &lake.add_account(OTHER));
     lake.point(root, "elsewhere", "s3://lakehouse/t").unwrap();
     assert_denied(lake.read_as(root, "elsewhere", "s3://lakehouse/t"), "under no lake root");
-    assert_denied(lake.permit(root, "s3://lake/guest/t", Read, None), "another account");
-    assert_denied(lake.permit(guest, "s3a://lake/guest/../t", Read, None), "another account");
-    assert_denied(lake.permit(guest, "s3://lake/guest/%2E%2E/t", Read, None), "another account");
-    lake.permit(guest, "s3://lake/guest/t", Write, None).unwrap();
-    let all = lake.permit(root, "s3://lake", List, None).unwrap();
+    assert_denied(lake.files().permit(root, "s3://lake/guest/t", Read, None), "another account");
+    assert_denied(
+        lake.files().permit(guest, "s3a://lake/guest/../t", Read, None),
+        "another account",
+    );
+    assert_denied(
+        lake.files().permit(guest, "s3://lake/guest/%2E%2E/t", Read, None),
+        "another account",
+    );
+    lake.files().permit(guest, "s3://lake/guest/t", Write, None).unwrap();
+    let all = lake.files().permit(root, "s3://lake", List, None).unwrap();
     assert_eq!(all.reach(&place("s3://lake/guests/f")).unwrap(), place("s3://lake/guests/f"));
     assert_denied(all.reach(&place("s3://lake/guest/f")), "outside");
 
     assert_denied(lake.register(root, "s3://lake/guest/t"), "another account");
     assert_denied(lake.register(guest, "arn:aws:s3:::lake/t"), "another account");
     lake.register(root, "s3://lake").unwrap();
-    assert_denied(lake.permit(root, "s3://lake/guest/t", Read, None), "another account");
+    assert_denied(lake.files().permit(root, "s3://lake/guest/t", Read, None), "another account");
     // Outside the roots, a registration binds only its own account.
     lake.register(guest, "s3://lakehouse").unwrap();
     lake.point(&lake.add_maker("maker", WITHOUT_S3), "free", "s3://lakehouse/free").unwrap();
@@ -101,10 +107,10 @@ fn an_unregistered_place_takes_the_s3_action_and_never_opens_a_registered_child(
         {{"Effect": "Allow", "Action": "s3:ListBucket", "Resource": "arn:aws:s3:::lake", "Condition": {{"StringLike": {{"s3:prefix": "raw/*"}}}}}}"#
     );
     let reader = &lake.add_maker("reader", &statements);
-    lake.permit(reader, "s3://lake/raw", List, None).unwrap();
-    assert_denied(lake.permit(reader, "s3://lake/raw2", List, None), "s3:ListBucket");
-    assert_denied(lake.permit(reader, "s3://lake/raw", Write, None), "s3:PutObject");
-    assert_denied(lake.permit(reader, "s3://lake/raw", Delete, None), "s3:DeleteObject");
+    lake.files().permit(reader, "s3://lake/raw", List, None).unwrap();
+    assert_denied(lake.files().permit(reader, "s3://lake/raw2", List, None), "s3:ListBucket");
+    assert_denied(lake.files().permit(reader, "s3://lake/raw", Write, None), "s3:PutObject");
+    assert_denied(lake.files().permit(reader, "s3://lake/raw", Delete, None), "s3:DeleteObject");
     lake.point(reader, "theirs", "s3://lake/hr").unwrap();
     assert_denied(lake.read_as(reader, "theirs", "s3://lake/hr"), "s3:GetObject");
 
@@ -148,14 +154,17 @@ fn a_table_that_was_pointed_at_a_place_before_its_registration_gains_nothing() {
         "no registered location of the table",
     );
     assert_denied(
-        lake.permit(analyst, "s3://lake/orders", Write, Some(&at("crawled"))),
+        lake.files().permit(analyst, "s3://lake/orders", Write, Some(&at("crawled"))),
         "Required Insert",
     );
     assert_denied(
-        lake.permit(crawler, "s3://lake/orders", Write, Some(&at("crawled"))),
+        lake.files().permit(crawler, "s3://lake/orders", Write, Some(&at("crawled"))),
         "was not entitled",
     );
-    assert_denied(lake.permit(analyst, "s3://lake/orders", Read, None), "DATA_LOCATION_ACCESS");
+    assert_denied(
+        lake.files().permit(analyst, "s3://lake/orders", Read, None),
+        "DATA_LOCATION_ACCESS",
+    );
 }
 
 #[test]
@@ -167,10 +176,15 @@ fn no_part_of_a_definition_can_point_at_a_sibling() {
     let located =
         DatabaseDefinition { location_uri: Some("s3://lake/sales".into()), ..Default::default() };
     assert_denied(
-        lake.create_database(maker, &database("decoy"), located.clone(), &Properties::new()),
+        lake.databases().create_database(
+            maker,
+            &database("decoy"),
+            located.clone(),
+            &Properties::new(),
+        ),
         "DATA_LOCATION_ACCESS",
     );
-    lake.update_database(root, &database("sales"), &name("sales"), located).unwrap();
+    lake.databases().update_database(root, &database("sales"), &name("sales"), located).unwrap();
     lake.point(root, "t1", "s3://lake/sales/t1").unwrap();
     lake.point(maker, "mine", "s3://lake/sales/t10").unwrap();
 
@@ -179,7 +193,11 @@ fn no_part_of_a_definition_can_point_at_a_sibling() {
     let update = |change: &dyn Fn(&mut TableDefinition)| {
         let mut definition = with_columns(&["a"], "s3://lake/sales/t10");
         change(&mut definition);
-        lake.update_table(maker, &at("mine"), TableUpdate { definition, ..Default::default() })
+        lake.tables().update_table(
+            maker,
+            &at("mine"),
+            TableUpdate { definition, ..Default::default() },
+        )
     };
     for text in [
         "s3://lake/sales/t1",
@@ -211,28 +229,37 @@ fn no_part_of_a_definition_can_point_at_a_sibling() {
         }
         let storage = Some(StorageDescriptor { location: Some(text.into()), ..Default::default() });
         let outside = PartitionDefinition { storage, ..partition(row([1])) };
-        assert_denied(only(lake.create_partitions(maker, &at("mine"), &mut [outside])), "overlaps");
+        assert_denied(
+            only(lake.partitions().create_partitions(maker, &at("mine"), &mut [outside])),
+            "overlaps",
+        );
     }
     assert_denied(
         lake.read_as(maker, "mine", "s3://lake/sales/t10/../t1"),
         "no registered location of the table",
     );
-    assert_denied(lake.permit(maker, "s3://lake/sales/t1", Write, None), "DATA_LOCATION_ACCESS");
+    assert_denied(
+        lake.files().permit(maker, "s3://lake/sales/t1", Write, None),
+        "DATA_LOCATION_ACCESS",
+    );
     lake.let_point(maker, "s3://lake/sales");
-    assert_denied(lake.permit(maker, "s3://lake/sales/t1/results", Write, None), "overlaps");
+    assert_denied(
+        lake.files().permit(maker, "s3://lake/sales/t1/results", Write, None),
+        "overlaps",
+    );
 
     // Moving a table does not free the files that it leaves behind.
     let moved = TableUpdate {
         definition: with_columns(&["a", "b"], "s3://lake/sales/moved"),
         ..Default::default()
     };
-    lake.update_table(root, &at("t1"), moved).unwrap();
+    lake.tables().update_table(root, &at("t1"), moved).unwrap();
     assert_denied(lake.point(maker, "twin", "s3://lake/sales/t1"), "overlaps");
     lake.give(maker, &lake.on_table("t1"), Permissions::SELECT);
     lake.point(maker, "twin", "s3://lake/sales/t1").unwrap();
     lake.read_as(maker, "twin", "s3://lake/sales/t1").unwrap();
     assert_denied(
-        lake.permit(maker, "s3://lake/sales/t1", Write, Some(&at("twin"))),
+        lake.files().permit(maker, "s3://lake/sales/t1", Write, Some(&at("twin"))),
         "was not entitled",
     );
 }
@@ -273,14 +300,16 @@ fn in_hybrid_mode_only_those_who_opted_in_do_without_s3_rights() {
         is_hybrid: Some(true),
         ..Default::default()
     };
-    lake.register_location(&lake.root, &hybrid).unwrap();
-    lake.create_table(&lake.root, &table("t"), with_columns(&["a"], "s3://lake/t"), &[]).unwrap();
+    lake.lake_formation().register_location(&lake.root, &hybrid).unwrap();
+    lake.tables()
+        .create_table(&lake.root, &table("t"), with_columns(&["a"], "s3://lake/t"), &[])
+        .unwrap();
     let (resource, read) = (on(&lake.root, Some("db"), Some("t"), Target::Table), || {
-        lake.permit(role, "s3://lake/t", Read, Some(&table("t")))
+        lake.files().permit(role, "s3://lake/t", Read, Some(&table("t")))
     });
     lake.give(role, &resource, Permissions::SELECT);
     assert_denied(read(), "s3:GetObject");
-    lake.opt_in(&lake.root, &grantee(role), &resource).unwrap();
+    lake.grants().opt_in(&lake.root, &grantee(role), &resource).unwrap();
     read().unwrap();
 }
 
@@ -314,7 +343,7 @@ fn a_symbolic_link_counts_as_the_place_that_it_leads_to() {
     );
     assert_denied(permit.reach(&place(&path("root/mine/in/f"))), "outside");
     assert_denied(
-        lake.permit(&lake.root, &path("root/mine/out/f"), Read, None),
+        lake.files().permit(&lake.root, &path("root/mine/out/f"), Read, None),
         "under no lake root",
     );
     assert!(
@@ -335,7 +364,7 @@ fn a_partition_outside_its_table_is_claimed_also_before_any_place_is_governed() 
         location: Some("s3://later/archive/1".into()),
         ..Default::default()
     });
-    only(lake.create_partitions(
+    only(lake.partitions().create_partitions(
         &lake.root,
         &at("pay"),
         &mut [PartitionDefinition { storage, ..partition(row([1])) }],
@@ -360,6 +389,6 @@ fn a_claim_that_is_too_wide_can_be_got_rid_of() {
         definition: with_columns(&["a"], "s3://lake/raw/wide"),
         ..Default::default()
     };
-    lake.update_table(&squatter, &at("wide"), narrower).unwrap();
+    lake.tables().update_table(&squatter, &at("wide"), narrower).unwrap();
     lake.point(&maker, "mine", "s3://lake/raw/mine").unwrap();
 }

@@ -74,18 +74,21 @@ fn partitions_follow_a_change_of_their_keys() {
     let lake = Lake::new();
     let at = lake.add_table("t", &["string"]);
     lake.add_partitions(&at, &(0..2500).map(|n| row([format!("{n:02}")])).collect::<Vec<_>>());
-    lake.update_statistics(&lake.root, &at, Some(&row(["07"])), &[statistics("c")]).unwrap();
+    lake.partitions()
+        .update_statistics(&lake.root, &at, Some(&row(["07"])), &[statistics("c")])
+        .unwrap();
     let retype = |types: &[&str]| {
-        lake.update_table(
-            &lake.root,
-            &at,
-            TableUpdate { definition: keyed(types), ..Default::default() },
-        )
-        .unwrap()
+        lake.tables()
+            .update_table(
+                &lake.root,
+                &at,
+                TableUpdate { definition: keyed(types), ..Default::default() },
+            )
+            .unwrap()
     };
     let count = |expression| lake.select(&at, expression, Segment::default(), 1000).len();
     let page = |token| {
-        lake.list_partitions(
+        lake.partitions().list_partitions(
             &lake.root,
             &at,
             &PartitionSelection::default(),
@@ -107,10 +110,13 @@ fn partitions_follow_a_change_of_their_keys() {
     while lake.sweep().unwrap() {}
     assert_eq!((count(""), lake.place.rows("partitions")), (2501, 2501));
     assert_eq!(
-        lake.get_partition(&lake.root, &at, &row(["07"])).unwrap().definition,
+        lake.partitions().get_partition(&lake.root, &at, &row(["07"])).unwrap().definition,
         partition(row(["07"]))
     );
     assert!(
-        lake.get_statistics(&lake.root, &at, Some(&row(["07"])), &["c".into()]).unwrap()[0].is_ok()
+        lake.partitions()
+            .get_statistics(&lake.root, &at, Some(&row(["07"])), &["c".into()])
+            .unwrap()[0]
+            .is_ok()
     );
 }

@@ -107,25 +107,30 @@ impl Lake {
     }
 
     pub fn add_database(&self, name: &str) {
-        self.create_database(
-            &self.root,
-            &database(name),
-            DatabaseDefinition::default(),
-            &Properties::new(),
-        )
-        .unwrap();
+        self.databases()
+            .create_database(
+                &self.root,
+                &database(name),
+                DatabaseDefinition::default(),
+                &Properties::new(),
+            )
+            .unwrap();
     }
 
     /// A table in `db` whose keys `k0`, `k1` and so on have these types.
     pub fn add_table(&self, name: &str, key_types: &[&str]) -> TableRef {
-        self.create_table(&self.root, &table(name), keyed(key_types), &[]).unwrap();
+        self.tables().create_table(&self.root, &table(name), keyed(key_types), &[]).unwrap();
         table(name)
     }
 
     pub fn add_partitions(&self, at: &TableRef, rows: &[Vec<String>]) {
         let mut new: Vec<_> = rows.iter().cloned().map(partition).collect();
         assert!(
-            self.create_partitions(&self.root, at, &mut new).unwrap().iter().all(Result::is_ok)
+            self.partitions()
+                .create_partitions(&self.root, at, &mut new)
+                .unwrap()
+                .iter()
+                .all(Result::is_ok)
         );
     }
 
@@ -137,7 +142,9 @@ impl Lake {
         limit: usize,
     ) -> Vec<Vec<String>> {
         let selection = PartitionSelection { expression: expression.into(), segment };
-        let found = all_pages(limit, |page| self.list_partitions(&self.root, at, &selection, page));
+        let found = all_pages(limit, |page| {
+            self.partitions().list_partitions(&self.root, at, &selection, page)
+        });
         found.into_iter().map(|partition| partition.definition.values).collect()
     }
 }

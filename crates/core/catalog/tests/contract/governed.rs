@@ -61,13 +61,13 @@ impl Lake {
         (settings.opens_new_databases, settings.opens_new_tables) = (false, false);
         settings.parameters.insert(LakeSettings::CROSS_ACCOUNT_VERSION.into(), "4".into());
         settings.admins = admins.iter().map(|admin| admin.principal.identity_arn()).collect();
-        self.put_lake_settings(root, &settings).unwrap();
+        self.lake_formation().put_lake_settings(root, &settings).unwrap();
     }
 
     /// Returns its root, which only a test can be.
     pub fn add_account(&self, id: &str) -> Caller {
         let new = NewAccount { name: id.into(), id: id.parse().ok(), ..NewAccount::default() };
-        caller(Principal::Root(self.create_account(&self.root, &new).unwrap().0.id))
+        caller(Principal::Root(self.accounts().create_account(&self.root, &new).unwrap().0.id))
     }
 
     /// A session of a new role with these policy statements.
@@ -79,31 +79,33 @@ impl Lake {
         let role =
             Some(RoleSettings { trust_policy, description: None, longest_session_seconds: 3600 });
         let role = self
+            .iam()
             .create_identity(root, &NewIdentity { name: name.into(), role, ..Default::default() })
             .unwrap();
         let policy = IdentityChange::PutPolicy {
             name: "p".into(),
             document: format!(r#"{{"Statement": [{statements}]}}"#),
         };
-        self.change_identity(root, IdentityKind::Role, name, &policy).unwrap();
+        self.iam().change_identity(root, IdentityKind::Role, name, &policy).unwrap();
         let request =
             SessionRequest { role_arn: role.who.arn(), name: "test".into(), ..Default::default() };
-        caller(Principal::Session(self.assume_role(root, &request).unwrap().session.into()))
+        caller(Principal::Session(self.iam().assume_role(root, &request).unwrap().session.into()))
     }
 
     pub fn give(&self, to: &Caller, resource: &LakeResource, permissions: Permissions) {
-        only(self.grant(&self.root, &request(to, resource, permissions))).unwrap();
+        only(self.grants().grant(&self.root, &request(to, resource, permissions))).unwrap();
     }
 
     pub fn take(&self, from: &Caller, resource: &LakeResource, permissions: Permissions) {
-        only(self.revoke(&self.root, &request(from, resource, permissions))).unwrap();
+        only(self.grants().revoke(&self.root, &request(from, resource, permissions))).unwrap();
     }
 
     pub fn accept_invitations(&self, receiver: &Caller) {
-        for share in
-            all_pages(10, |page| self.list_invitations(receiver, &Default::default(), page))
-        {
+        for share in all_pages(10, |page| {
+            self.shares().list_invitations(receiver, &Default::default(), page)
+        }) {
             let _ = self
+                .shares()
                 .answer_invitation(receiver, &share.invitation_arn(self.region()).unwrap(), true)
                 .unwrap();
         }

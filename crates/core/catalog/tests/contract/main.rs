@@ -15,4 +15,5 @@ mod principals;
 mod races;
 mod rights;
 mod search;
-mod upkeep;
+mod structure;
+mod sweep;

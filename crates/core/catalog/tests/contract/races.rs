@@ -28,10 +28,10 @@ fn each_version_is_won_by_exactly_one_commit() {
     let at = lake.add_table("t", &[]);
     let wins = race(|racer| {
         let attempt = |_| {
-            let version = lake.get_table(&lake.root, &at).unwrap().version;
+            let version = lake.tables().get_table(&lake.root, &at).unwrap().version;
             let definition =
                 TableDefinition { owner: Some(racer.to_string()), ..Default::default() };
-            let outcome = lake.update_table(
+            let outcome = lake.tables().update_table(
                 &lake.root,
                 &at,
                 TableUpdate { definition, expected_version: Some(version), ..Default::default() },
@@ -43,7 +43,7 @@ fn each_version_is_won_by_exactly_one_commit() {
         };
         (0..30).filter_map(attempt).collect::<Vec<_>>()
     });
-    let history = all_pages(100, |page| lake.list_table_versions(&lake.root, &at, page));
+    let history = all_pages(100, |page| lake.tables().list_table_versions(&lake.root, &at, page));
     let stored: Vec<_> = history
         .into_iter()
         .filter_map(|table| Some((table.version, table.definition.owner?)))
@@ -61,9 +61,10 @@ fn one_of_many_takes_a_name_and_a_failed_write_leaves_the_others_whole() {
             let own = lake.add_table(&format!("t{round}_{racer}"), &[]);
             // The database is inserted before its tags are refused.
             let reserved = Properties::from([("aws:x".into(), String::new())]);
-            lake.create_database(&lake.root, &database("undone"), Default::default(), &reserved)
+            lake.databases()
+                .create_database(&lake.root, &database("undone"), Default::default(), &reserved)
                 .unwrap_err();
-            lake.update_table(
+            lake.tables().update_table(
                 &lake.root,
                 &own,
                 TableUpdate { new_name: Some(prize.clone()), ..Default::default() },
@@ -87,8 +88,8 @@ fn nothing_is_orphaned_by_writes_that_race_a_drop() {
             let at = table(&format!("t{racer}_{round}"));
             let outcomes = match racer {
                 0 => [
-                    lake.delete_database(&lake.root, &at.database),
-                    lake.create_database(
+                    lake.databases().delete_database(&lake.root, &at.database),
+                    lake.databases().create_database(
                         &lake.root,
                         &at.database,
                         Default::default(),
@@ -97,8 +98,10 @@ fn nothing_is_orphaned_by_writes_that_race_a_drop() {
                 ],
                 1 => [lake.sweep().map(drop), lake.sweep().map(drop)],
                 _ => [
-                    lake.create_table(&lake.root, &at, keyed(&["int"]), &[]),
-                    lake.create_partitions(&lake.root, &at, &mut [partition(row([1]))]).map(drop),
+                    lake.tables().create_table(&lake.root, &at, keyed(&["int"]), &[]),
+                    lake.partitions()
+                        .create_partitions(&lake.root, &at, &mut [partition(row([1]))])
+                        .map(drop),
                 ],
             };
             outcomes.into_iter().filter_map(Result::err).for_each(|error| {
@@ -106,7 +109,7 @@ fn nothing_is_orphaned_by_writes_that_race_a_drop() {
             });
         }
     });
-    lake.delete_database(&lake.root, &database("db")).unwrap();
+    lake.databases().delete_database(&lake.root, &database("db")).unwrap();
     while lake.sweep().unwrap() {}
     assert_eq!(
         ["tables", "partitions", "partition_templates", "search_terms"]
@@ -139,20 +142,22 @@ fn paging_beside_writes_neither_repeats_nor_skips_a_lasting_partition() {
                         .map(|_| row([rng.i32(0..20), rng.i32(0..10) * 2 + 1]))
                         .collect::<Vec<_>>()
                 };
-                lake.create_partitions(
-                    &lake.root,
-                    &at,
-                    &mut passing().into_iter().map(partition).collect::<Vec<_>>(),
-                )
-                .unwrap();
-                lake.delete_partitions(&lake.root, &at, &passing()).unwrap();
+                lake.partitions()
+                    .create_partitions(
+                        &lake.root,
+                        &at,
+                        &mut passing().into_iter().map(partition).collect::<Vec<_>>(),
+                    )
+                    .unwrap();
+                lake.partitions().delete_partitions(&lake.root, &at, &passing()).unwrap();
                 let rewritten = row(*rng.choice(&lasting).unwrap());
-                lake.update_partitions(
-                    &lake.root,
-                    &at,
-                    &mut [(rewritten.clone(), partition(rewritten))],
-                )
-                .unwrap();
+                lake.partitions()
+                    .update_partitions(
+                        &lake.root,
+                        &at,
+                        &mut [(rewritten.clone(), partition(rewritten))],
+                    )
+                    .unwrap();
                 writes.fetch_add(1, Ordering::Relaxed);
             }
         });
@@ -167,7 +172,7 @@ fn paging_beside_writes_neither_repeats_nor_skips_a_lasting_partition() {
                 while writes.load(Ordering::Relaxed) == seen && !writer.is_finished() {
                     thread::yield_now();
                 }
-                lake.list_partitions(&lake.root, &at, &selection, page)
+                lake.partitions().list_partitions(&lake.root, &at, &selection, page)
             })
         };
         let results = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {

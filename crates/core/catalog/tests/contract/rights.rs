@@ -61,12 +61,12 @@ impl Game {
             (To::OtherAdmin, lake.add_role(other, "admin", EVERYTHING)),
             (To::OtherMember, lake.add_role(other, "member", EVERYTHING)),
         ]);
-        lake.delete_database(root, &database("db")).unwrap();
+        lake.databases().delete_database(root, &database("db")).unwrap();
         lake.close(root, &[]);
         lake.close(other, &[&people[&To::OtherAdmin]]);
         DATABASES.into_iter().for_each(|name| lake.add_database(name));
         for key in TAG_KEYS {
-            lake.create_lf_tag(root, None, key, &TAG_VALUES.map(String::from)).unwrap();
+            lake.lf_tags().create_lf_tag(root, None, key, &TAG_VALUES.map(String::from)).unwrap();
         }
         let mut game = Self {
             lake,
@@ -77,6 +77,7 @@ impl Game {
         };
         for place in PLACES {
             game.lake
+                .tables()
                 .create_table(root, &game.at(place), with_columns(&COLUMNS, "/t"), &[])
                 .unwrap();
             FILTERS.into_iter().for_each(|name| game.put_filter(place, name));
@@ -120,10 +121,10 @@ impl Game {
                 let who = To::Home(self.random.u8(0..2));
                 let (grantee, resource) = (self.grantee(who), self.resource(&[On::Table(place)]));
                 if self.world.opt_ins.insert((who, place)) {
-                    self.lake.opt_in(root, &grantee, &resource).unwrap();
+                    self.lake.grants().opt_in(root, &grantee, &resource).unwrap();
                 } else {
                     self.world.opt_ins.remove(&(who, place));
-                    self.lake.opt_out(root, &grantee, &resource).unwrap();
+                    self.lake.grants().opt_out(root, &grantee, &resource).unwrap();
                 }
             }
             _ => self.tag(place),
@@ -145,9 +146,9 @@ impl Game {
         );
         if self.world.tags.insert(level, value) == Some(value) {
             self.world.tags.remove(&level);
-            only(self.lake.unassign_lf_tags(&self.lake.root, &resource, &pair)).unwrap();
+            only(self.lake.lf_tags().unassign_lf_tags(&self.lake.root, &resource, &pair)).unwrap();
         } else {
-            only(self.lake.assign_lf_tags(&self.lake.root, &resource, &pair)).unwrap();
+            only(self.lake.lf_tags().assign_lf_tags(&self.lake.root, &resource, &pair)).unwrap();
         }
     }
 
@@ -162,8 +163,8 @@ impl Game {
             version: None,
         };
         match self.world.filters.insert((place, name), (columns, rows)) {
-            None => self.lake.create_filter(&self.lake.root, &filter).unwrap(),
-            Some(_) => self.lake.update_filter(&self.lake.root, &filter).unwrap(),
+            None => self.lake.filters().create_filter(&self.lake.root, &filter).unwrap(),
+            Some(_) => self.lake.filters().update_filter(&self.lake.root, &filter).unwrap(),
         }
     }
 
@@ -176,9 +177,9 @@ impl Game {
             expression: real(&expression),
         };
         if std::mem::replace(&mut self.world.named, expression).is_empty() {
-            self.lake.create_expression(&self.lake.root, &named).unwrap();
+            self.lake.lf_tags().create_expression(&self.lake.root, &named).unwrap();
         } else {
-            self.lake.update_expression(&self.lake.root, &named).unwrap();
+            self.lake.lf_tags().update_expression(&self.lake.root, &named).unwrap();
         }
     }
 
@@ -231,7 +232,9 @@ impl Game {
         let request =
             self.request(to, &on, &permissions, if is_grantable { &permissions } else { &[] });
         if let Err(error) = only(
-            self.lake.grant(grantor.map_or(&self.lake.root, |who| &self.people[&who]), &request),
+            self.lake
+                .grants()
+                .grant(grantor.map_or(&self.lake.root, |who| &self.people[&who]), &request),
         ) {
             assert!(
                 matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::AccessDenied),
@@ -292,7 +295,7 @@ impl Game {
             if only_option { &[] } else { std::slice::from_ref(&permission) },
             &[permission],
         );
-        let outcome = only(self.lake.revoke(
+        let outcome = only(self.lake.grants().revoke(
             if is_passed_on { &self.people[&To::OtherAdmin] } else { &self.lake.root },
             &request,
         ));
@@ -364,7 +367,9 @@ impl Game {
                     self.world.has(*who, place, false),
                     format!("{when}, {who:?} on {place:?}: {:?}", self.world.facts),
                 );
-                let Ok(rights) = self.lake.effective_policy(caller, &self.at(place)) else {
+                let Ok(rights) =
+                    self.lake.lake_formation().effective_policy(caller, &self.at(place))
+                else {
                     assert_eq!(expected.permissions, BTreeSet::new(), "{context}");
                     continue;
                 };
@@ -388,7 +393,7 @@ impl Game {
                     expected.permissions,
                     "{context}"
                 );
-                let table = self.lake.get_table(caller, &self.at(place)).unwrap();
+                let table = self.lake.tables().get_table(caller, &self.at(place)).unwrap();
                 let shown = BTreeSet::from_iter(
                     table.definition.all_columns().map(|column| column.name.as_str()),
                 );
@@ -417,7 +422,10 @@ impl Game {
             };
             let search = TableSearch { owners: Owners::All, ..TableSearch::default() };
             assert_eq!(
-                in_full(all_pages(2, |page| self.lake.search_tables(caller, None, &search, page))),
+                in_full(all_pages(2, |page| self
+                    .lake
+                    .tables()
+                    .search_tables(caller, None, &search, page))),
                 texts(&visible),
                 "{when}, {who:?}"
             );
@@ -426,8 +434,9 @@ impl Game {
                 !self.world.has(*who, (name, ""), false).permissions.is_empty()
                     || visible.iter().any(|table| table.starts_with(name))
             };
-            let databases =
-                all_pages(1, |page| self.lake.list_databases(caller, None, Owners::All, page));
+            let databases = all_pages(1, |page| {
+                self.lake.databases().list_databases(caller, None, Owners::All, page)
+            });
             let expected = Vec::from_iter(DATABASES.into_iter().filter(is_visible));
             assert_eq!(
                 Vec::from_iter(databases.iter().map(|it| it.name.as_str())),
@@ -436,7 +445,7 @@ impl Game {
             );
             let tables = databases.into_iter().flat_map(|found| {
                 let at = DatabaseRef { catalog: owner, name: found.name };
-                all_pages(1, |page| self.lake.list_tables(caller, &at, None, page))
+                all_pages(1, |page| self.lake.tables().list_tables(caller, &at, None, page))
             });
             assert_eq!(in_full(tables.collect()), texts(&visible), "{when}, {who:?}");
         }

@@ -22,10 +22,13 @@ fn the_index_finds_what_reading_every_table_would() {
         for number in 0..40 {
             let at = database(text)
                 .table(name(&format!("{}{number}", rng.choice(["a", "a_", "a-z"]).unwrap())));
-            lake.create_table(&lake.root, &at, described(&mut rng), &[]).unwrap();
+            lake.tables().create_table(&lake.root, &at, described(&mut rng), &[]).unwrap();
             match rng.u8(..6) {
-                0 => drop(lake.delete_tables(&lake.root, &at.database, &[at.name]).unwrap()),
+                0 => {
+                    drop(lake.tables().delete_tables(&lake.root, &at.database, &[at.name]).unwrap())
+                }
                 1 | 2 => lake
+                    .tables()
                     .update_table(
                         &lake.root,
                         &at,
@@ -37,11 +40,13 @@ fn the_index_finds_what_reading_every_table_would() {
         }
     }
     let common = DatabaseDefinition { description: Some("common".into()), ..Default::default() };
-    lake.update_database(&lake.root, &database("two"), &name("two"), common).unwrap();
-    lake.delete_database(&lake.root, &database("three")).unwrap();
+    lake.databases().update_database(&lake.root, &database("two"), &name("two"), common).unwrap();
+    lake.databases().delete_database(&lake.root, &database("three")).unwrap();
     let tables = ["one", "two"]
         .map(|text| {
-            all_pages(100, |page| lake.list_tables(&lake.root, &database(text), None, page))
+            all_pages(100, |page| {
+                lake.tables().list_tables(&lake.root, &database(text), None, page)
+            })
         })
         .concat();
 
@@ -61,8 +66,9 @@ fn the_index_finds_what_reading_every_table_would() {
             filters: Vec::new(),
             order,
         };
-        let mut found =
-            all_pages(rng.usize(1..50), |page| lake.search_tables(&lake.root, None, &search, page));
+        let mut found = all_pages(rng.usize(1..50), |page| {
+            lake.tables().search_tables(&lake.root, None, &search, page)
+        });
         if let Some(TableOrder { field, descending }) = order {
             assert!(
                 found

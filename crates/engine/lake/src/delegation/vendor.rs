@@ -28,7 +28,7 @@ impl Vendor {
             return lake.vend(permits, principal, seconds);
         }
         let VendedKey { id, secret, token, expires_at } =
-            catalog.vend_key(permits, principal, seconds)?;
+            catalog.s3().vend_key(permits, principal, seconds)?;
         Ok(Vended { key: AccessKey { id, secret }, token, expires_at })
     }
 }

@@ -39,11 +39,11 @@ impl DefinerScope {
             database: Name::parse(database)?,
             name: Name::parse(name)?,
         };
-        let open = tables.open_base_table(&self.definer, &table)?;
+        let open = tables.views().open_base_table(&self.definer, &table)?;
         if let Some(location) =
             open.table.definition.location().filter(|it| self.is_validating && !it.is_empty())
         {
-            tables.permit_in(caller, &open, location, &[FileAction::Read])?;
+            tables.files().permit_in(caller, &open, location, &[FileAction::Read])?;
         }
         Ok(open)
     }
@@ -119,7 +119,7 @@ impl Planner<'_> {
             };
             return ErrorCode::InvalidView.err(format!("The view {name} {why}"));
         };
-        let definer = self.session.catalog.definer_of(&self.session.caller, open)?;
+        let definer = self.session.catalog.views().definer_of(&self.session.caller, open)?;
         let Some((athena, plan)) = view.athena().and_then(|it| Some((it, it.plan.as_ref()?)))
         else {
             return ErrorCode::InvalidView.err(format!(

@@ -95,8 +95,9 @@ fn tables(
         return Ok(if_visible(session.tables(database, None))?.unwrap_or_default());
     };
     let caller = session.caller.doing(&["glue:GetTable"]);
-    let table =
-        |name| if_visible(session.catalog.get_table(&caller, &database.table(name))).transpose();
+    let table = |name| {
+        if_visible(session.catalog.tables().get_table(&caller, &database.table(name))).transpose()
+    };
     names.into_iter().filter_map(table).map(|shown| Ok(shown?.table)).collect()
 }
 

@@ -100,7 +100,7 @@ impl Planner<'_> {
         if let Some(denial) = denial_in(&open) {
             let named = self.reader().table_ref(&self.namespace, name);
             let touched = Vec::from_iter(named.map(|at| Touched::table(caller, &at)));
-            catalog.note_data_access(caller, touched, Permissions::SELECT, Some(denial));
+            catalog.audit().note_data_access(caller, touched, Permissions::SELECT, Some(denial));
         }
         open
     }
@@ -112,7 +112,12 @@ impl Planner<'_> {
     ) -> Result<Relation> {
         let Session { catalog, caller, .. } = self.reader();
         let touched = vec![Touched::table(caller, &table.reference())];
-        catalog.note_data_access(caller, touched, Permissions::SELECT, denial_in(&relation));
+        catalog.audit().note_data_access(
+            caller,
+            touched,
+            Permissions::SELECT,
+            denial_in(&relation),
+        );
         relation
     }
 

@@ -37,7 +37,7 @@ impl Execution<'_> {
                     parameters,
                     ..DatabaseDefinition::default()
                 };
-                let created = catalog.create_database(
+                let created = catalog.databases().create_database(
                     &caller.doing(&["glue:CreateDatabase"]),
                     &session.named_database(name)?,
                     definition,
@@ -47,10 +47,12 @@ impl Execution<'_> {
             }
             Statement::AlterDatabase(name, properties) => {
                 let at = session.named_database(name)?;
-                let mut definition =
-                    catalog.get_database(&caller.doing(&["glue:GetDatabase"]), &at)?.definition;
+                let mut definition = catalog
+                    .databases()
+                    .get_database(&caller.doing(&["glue:GetDatabase"]), &at)?
+                    .definition;
                 definition.parameters.get_or_insert_default().extend(properties.clone());
-                Ok(catalog.update_database(
+                Ok(catalog.databases().update_database(
                     &caller.doing(&["glue:UpdateDatabase"]),
                     &at,
                     &at.name,
@@ -58,7 +60,7 @@ impl Execution<'_> {
                 )?)
             }
             Statement::DropDatabase { name, if_exists, cascades } => {
-                let dropped = catalog.drop_database(
+                let dropped = catalog.databases().drop_database(
                     &caller.doing(&["glue:DeleteDatabase"]),
                     &session.named_database(name)?,
                     *cascades,
@@ -106,6 +108,7 @@ impl Execution<'_> {
         let database = self
             .session
             .catalog
+            .databases()
             .get_database(&self.session.caller.doing(&["glue:GetDatabase"]), &at.database)?;
         let folder = database.definition.location_uri.and_then(|it| Location::parse(&it).ok());
         Ok(folder.and_then(|it| it.child(at.name.as_str())).map(|it| it.to_string()))
@@ -212,21 +215,20 @@ impl Execution<'_> {
     fn drop_table(&mut self, name: &ObjectName, wants_view: bool, if_exists: bool) -> Result<()> {
         let (Session { catalog, caller, .. }, at) = (self.session, self.session.named_table(name)?);
         let dropped =
-            catalog.get_table(&caller.doing(&["glue:GetTable"]), &at).and_then(|table| match table
-                .definition
-                .is_view()
-            {
-                true if !wants_view => {
-                    Err(Error::invalid(format!("{} is a view; use DROP VIEW", at.name)))
+            catalog.tables().get_table(&caller.doing(&["glue:GetTable"]), &at).and_then(|table| {
+                match table.definition.is_view() {
+                    true if !wants_view => {
+                        Err(Error::invalid(format!("{} is a view; use DROP VIEW", at.name)))
+                    }
+                    false if wants_view => {
+                        Err(Error::invalid(format!("{} is a table; use DROP TABLE", at.name)))
+                    }
+                    _ => only(catalog.tables().delete_tables(
+                        &caller.doing(&["glue:DeleteTable"]),
+                        &at.database,
+                        std::slice::from_ref(&at.name),
+                    )),
                 }
-                false if wants_view => {
-                    Err(Error::invalid(format!("{} is a table; use DROP TABLE", at.name)))
-                }
-                _ => only(catalog.delete_tables(
-                    &caller.doing(&["glue:DeleteTable"]),
-                    &at.database,
-                    std::slice::from_ref(&at.name),
-                )),
             });
         unless(if_exists, ErrorKind::NotFound, dropped).map_err(|error| match error.code {
             ErrorCode::NotFound => ErrorCode::TableNotFound.because(error.message),

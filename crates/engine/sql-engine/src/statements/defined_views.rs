@@ -33,7 +33,7 @@ impl Execution<'_> {
         } else if statement.action == ViewAction::Create {
             self.unused_name(&statement.name, false)?;
         }
-        let definer = catalog.definer_for(caller, &at, &change)?;
+        let definer = catalog.views().definer_for(caller, &at, &change)?;
         change.definer = Some(definer.arn());
         let plan = |(query, _): &_| {
             // The query's catalog can stand for the view's account, and then its database is one of that account.
@@ -60,7 +60,7 @@ impl Execution<'_> {
             }
             None => {
                 self.answer(Vec::new())?;
-                Ok(catalog.change_view(caller, &at, &change, (None, planned.as_ref()))?)
+                Ok(catalog.views().change_view(caller, &at, &change, (None, planned.as_ref()))?)
             }
         }
     }

@@ -105,7 +105,7 @@ impl Execution<'_> {
         let open = self.session.open_named(name)?;
         let (keys, mut names) = (open.table.definition.keys().to_vec(), Vec::new());
         if !keys.is_empty() && !lakebinder_sql_scan::hides_rows(&open) {
-            self.session.catalog.each_partition(
+            self.session.catalog.files().each_partition(
                 &self.session.caller,
                 &open,
                 &lakebinder_model::filter::PartitionFilter::EVERYTHING,

@@ -54,7 +54,7 @@ fn selected_files(
         );
         let has = |name: &str, version| !is_hidden(name) && selection.has(location, name, version);
         for (name, why) in listing.unusable.iter().filter(|(name, _)| has(name, None)) {
-            if !session.catalog.uncommitted_writes(snapshot)?.has_file(name) {
+            if !session.catalog.write_log().uncommitted(snapshot)?.has_file(name) {
                 return Err(closed(&format_args!("{location}{name}"), why));
             }
         }
@@ -127,7 +127,7 @@ pub(super) fn of_folders(
         Ok(files)
     };
     let committed = |mut files: Vec<Arc<DataFile>>| {
-        let uncommitted = session.catalog.uncommitted_writes(table.snapshot)?;
+        let uncommitted = session.catalog.write_log().uncommitted(table.snapshot)?;
         files.retain(|it| !uncommitted.has_file(&it.file.name));
         Ok(files)
     };

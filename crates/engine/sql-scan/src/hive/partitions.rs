@@ -67,7 +67,7 @@ pub fn partition_values(
     predicate: &PruningPredicate,
 ) -> Result<Vec<Vec<Value<'static>>>> {
     let (keys, kinds, mut rows) = (open.table.definition.keys(), key_types(open)?, Vec::new());
-    session.catalog.each_partition(
+    session.catalog.files().each_partition(
         &session.caller,
         open,
         &catalog_filter(predicate, keys, &kinds, 0),
@@ -105,7 +105,7 @@ pub(super) fn folders(table: &Table, predicate: &PruningPredicate) -> Result<Vec
         );
     }
     let mut folders: Vec<Partition> = Vec::new();
-    session.catalog.each_partition(
+    session.catalog.files().each_partition(
         &session.caller,
         open,
         &catalog_filter(predicate, keys, &kinds, table.first_key()),

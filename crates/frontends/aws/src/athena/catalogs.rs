@@ -44,7 +44,7 @@ pub(super) fn create(
     let target = target.ok_or_else(|| {
         Error::invalid(format!("A GLUE catalog needs the parameter {ACCOUNT_PARAMETER}."))
     })?;
-    let created = catalog.create_data_catalog(
+    let created = catalog.athena().create_data_catalog(
         caller,
         &request.name,
         request.description.as_deref(),
@@ -60,7 +60,7 @@ pub(super) fn get(
     request: wire::GetDataCatalogInput,
 ) -> Result<wire::GetDataCatalogOutput> {
     Ok(wire::GetDataCatalogOutput {
-        data_catalog: render(catalog.get_data_catalog(caller, &request.name)?),
+        data_catalog: render(catalog.athena().get_data_catalog(caller, &request.name)?),
     })
 }
 
@@ -69,8 +69,9 @@ pub(super) fn list(
     caller: &Caller,
     request: wire::ListDataCatalogsInput,
 ) -> Result<wire::ListDataCatalogsOutput> {
-    let listing =
-        catalog.list_data_catalogs(caller, &page(request.next_token, request.max_results, 50))?;
+    let listing = catalog
+        .athena()
+        .list_data_catalogs(caller, &page(request.next_token, request.max_results, 50))?;
     let summary = |it: DataCatalog| wire::DataCatalogSummary {
         catalog_name: Some(it.name),
         r#type: Some(GLUE.into()),
@@ -89,6 +90,7 @@ pub(super) fn update(
 ) -> Result<wire::UpdateDataCatalogOutput> {
     let target = target(&request.r#type, request.parameters)?;
     catalog
+        .athena()
         .update_data_catalog(caller, &request.name, request.description.as_deref(), target)
         .map(|()| Default::default())
 }
@@ -99,6 +101,6 @@ pub(super) fn delete(
     request: wire::DeleteDataCatalogInput,
 ) -> Result<wire::DeleteDataCatalogOutput> {
     Ok(wire::DeleteDataCatalogOutput {
-        data_catalog: render(catalog.delete_data_catalog(caller, &request.name)?),
+        data_catalog: render(catalog.athena().delete_data_catalog(caller, &request.name)?),
     })
 }

@@ -28,7 +28,7 @@ fn database_in(
     name: &str,
 ) -> Result<DatabaseRef> {
     Ok(DatabaseRef {
-        catalog: Some(catalog.get_data_catalog(caller, data_catalog)?.target),
+        catalog: Some(catalog.athena().get_data_catalog(caller, data_catalog)?.target),
         name: Name::parse(name)?,
     })
 }
@@ -48,6 +48,7 @@ pub(super) fn get_database(
 ) -> Result<wire::GetDatabaseOutput, AwsError> {
     let at = database_in(catalog, caller, &request.catalog_name, &request.database_name)?;
     let found = catalog
+        .databases()
         .get_database(&caller.doing(&["glue:GetDatabase"]), &at)
         .map_err(as_metadata_error)?;
     Ok(wire::GetDatabaseOutput { database: Some(database(found)) })
@@ -59,10 +60,10 @@ pub(super) fn list_databases(
     request: wire::ListDatabasesInput,
 ) -> Result<wire::ListDatabasesOutput> {
     let (account, page) = (
-        catalog.get_data_catalog(caller, &request.catalog_name)?.target,
+        catalog.athena().get_data_catalog(caller, &request.catalog_name)?.target,
         page(request.next_token, request.max_results, 50),
     );
-    let listing = catalog.list_databases(
+    let listing = catalog.databases().list_databases(
         &caller.doing(&["glue:GetDatabases"]),
         Some(account),
         Owners::Named,
@@ -128,8 +129,10 @@ pub(super) fn get_table(
 ) -> Result<wire::GetTableMetadataOutput, AwsError> {
     let at = database_in(catalog, caller, &request.catalog_name, &request.database_name)?
         .table(Name::parse(&request.table_name)?);
-    let found =
-        catalog.get_table(&caller.doing(&["glue:GetTable"]), &at).map_err(as_metadata_error)?;
+    let found = catalog
+        .tables()
+        .get_table(&caller.doing(&["glue:GetTable"]), &at)
+        .map_err(as_metadata_error)?;
     Ok(wire::GetTableMetadataOutput { table_metadata: Some(table(found.table)) })
 }
 
@@ -146,6 +149,7 @@ pub(super) fn list_tables(
         .transpose()?;
     let page = page(request.next_token, request.max_results, 50);
     let listing = catalog
+        .tables()
         .list_tables(&caller.doing(&["glue:GetTables"]), &at, pattern.as_ref(), &page)
         .map_err(as_metadata_error)?;
     let chosen = |it: wire::TableMetadata| match &request.attributes_to_get {

@@ -53,7 +53,9 @@ pub(super) fn get(
     request: wire::GetQueryExecutionInput,
 ) -> Result<wire::GetQueryExecutionOutput> {
     Ok(wire::GetQueryExecutionOutput {
-        query_execution: Some(render(catalog.get_query(caller, &request.query_execution_id)?)),
+        query_execution: Some(render(
+            catalog.queries().get_query(caller, &request.query_execution_id)?,
+        )),
     })
 }
 
@@ -64,7 +66,7 @@ pub(super) fn get_many(
 ) -> Result<wire::BatchGetQueryExecutionOutput> {
     let (query_executions, unprocessed_query_execution_ids) = each_of(
         request.query_execution_ids,
-        |id| catalog.get_query(caller, id).map(render),
+        |id| catalog.queries().get_query(caller, id).map(render),
         |[query_execution_id, error_code, error_message]| wire::UnprocessedQueryExecutionId {
             query_execution_id,
             error_code,
@@ -80,7 +82,7 @@ pub(super) fn list(
     request: wire::ListQueryExecutionsInput,
 ) -> Result<wire::ListQueryExecutionsOutput> {
     let page = page(request.next_token, request.max_results.filter(|it| *it > 0), 50);
-    let listing = catalog.list_queries(caller, &work_group(request.work_group), &page)?;
+    let listing = catalog.queries().list_queries(caller, &work_group(request.work_group), &page)?;
     Ok(wire::ListQueryExecutionsOutput {
         query_execution_ids: Some(listing.items),
         next_token: listing.next_token,
@@ -92,7 +94,7 @@ pub(super) fn statistics(
     caller: &Caller,
     request: wire::GetQueryRuntimeStatisticsInput,
 ) -> Result<wire::GetQueryRuntimeStatisticsOutput> {
-    let query = catalog.get_query(caller, &request.query_execution_id)?;
+    let query = catalog.queries().get_query(caller, &request.query_execution_id)?;
     let rows = query.outcome.scanned.map(|scanned| wire::QueryRuntimeStatisticsRows {
         input_rows: Some(scanned.rows),
         input_bytes: Some(scanned.bytes),

@@ -26,7 +26,7 @@ pub(super) fn create_query(
         text: request.query_string,
     };
     Ok(wire::CreateNamedQueryOutput {
-        named_query_id: Some(catalog.create_named_query(
+        named_query_id: Some(catalog.queries().create_named_query(
             caller,
             query,
             request.client_request_token.as_deref(),
@@ -53,7 +53,9 @@ pub(super) fn get_query(
     request: wire::GetNamedQueryInput,
 ) -> Result<wire::GetNamedQueryOutput> {
     Ok(wire::GetNamedQueryOutput {
-        named_query: Some(query(catalog.get_named_query(caller, &request.named_query_id)?)),
+        named_query: Some(query(
+            catalog.queries().get_named_query(caller, &request.named_query_id)?,
+        )),
     })
 }
 
@@ -64,7 +66,7 @@ pub(super) fn get_queries(
 ) -> Result<wire::BatchGetNamedQueryOutput> {
     let (named_queries, unprocessed_named_query_ids) = each_of(
         request.named_query_ids,
-        |id| catalog.get_named_query(caller, id).map(query),
+        |id| catalog.queries().get_named_query(caller, id).map(query),
         |[named_query_id, error_code, error_message]| wire::UnprocessedNamedQueryId {
             named_query_id,
             error_code,
@@ -80,7 +82,8 @@ pub(super) fn list_queries(
     request: wire::ListNamedQueriesInput,
 ) -> Result<wire::ListNamedQueriesOutput> {
     let page = page(request.next_token, request.max_results.filter(|it| *it > 0), 50);
-    let listing = catalog.list_named_queries(caller, &work_group(request.work_group), &page)?;
+    let listing =
+        catalog.queries().list_named_queries(caller, &work_group(request.work_group), &page)?;
     Ok(wire::ListNamedQueriesOutput {
         named_query_ids: Some(listing.items.into_iter().map(|it| it.id).collect()),
         next_token: listing.next_token,
@@ -94,6 +97,7 @@ pub(super) fn update_query(
 ) -> Result<wire::UpdateNamedQueryOutput> {
     let wire::UpdateNamedQueryInput { named_query_id, name, description, query_string } = request;
     catalog
+        .queries()
         .update_named_query(caller, &named_query_id, &name, description.as_deref(), &query_string)
         .map(|()| Default::default())
 }
@@ -103,7 +107,10 @@ pub(super) fn delete_query(
     caller: &Caller,
     request: wire::DeleteNamedQueryInput,
 ) -> Result<wire::DeleteNamedQueryOutput> {
-    catalog.delete_named_query(caller, &request.named_query_id).map(|()| Default::default())
+    catalog
+        .queries()
+        .delete_named_query(caller, &request.named_query_id)
+        .map(|()| Default::default())
 }
 
 fn checked_statement(
@@ -132,7 +139,10 @@ pub(super) fn create_statement(
         [request.work_group, request.statement_name, request.query_statement],
         request.description,
     )?;
-    Ok(backend.put_prepared_statement(caller, &statement, false).map(|()| Default::default())?)
+    Ok(backend
+        .queries()
+        .put_prepared_statement(caller, &statement, false)
+        .map(|()| Default::default())?)
 }
 
 pub(super) fn update_statement(
@@ -146,6 +156,7 @@ pub(super) fn update_statement(
         request.description,
     )?;
     backend
+        .queries()
         .put_prepared_statement(caller, &statement, true)
         .map(|()| Default::default())
         .map_err(missing_as(NO_STATEMENT))
@@ -167,6 +178,7 @@ pub(super) fn get_statement(
     request: wire::GetPreparedStatementInput,
 ) -> Result<wire::GetPreparedStatementOutput, AwsError> {
     let found = catalog
+        .queries()
         .get_prepared_statement(caller, &request.work_group, &request.statement_name)
         .map_err(missing_as(NO_STATEMENT))?;
     Ok(wire::GetPreparedStatementOutput { prepared_statement: Some(statement(found)) })
@@ -177,10 +189,15 @@ pub(super) fn get_statements(
     caller: &Caller,
     request: wire::BatchGetPreparedStatementInput,
 ) -> Result<wire::BatchGetPreparedStatementOutput> {
-    catalog.get_work_group(caller, &request.work_group)?;
+    catalog.athena().get_work_group(caller, &request.work_group)?;
     let (prepared_statements, unprocessed_prepared_statement_names) = each_of(
         request.prepared_statement_names,
-        |name| catalog.get_prepared_statement(caller, &request.work_group, name).map(statement),
+        |name| {
+            catalog
+                .queries()
+                .get_prepared_statement(caller, &request.work_group, name)
+                .map(statement)
+        },
         |[statement_name, error_code, error_message]| wire::UnprocessedPreparedStatementName {
             statement_name,
             error_code,
@@ -198,7 +215,7 @@ pub(super) fn list_statements(
     caller: &Caller,
     request: wire::ListPreparedStatementsInput,
 ) -> Result<wire::ListPreparedStatementsOutput> {
-    let listing = catalog.list_prepared_statements(
+    let listing = catalog.queries().list_prepared_statements(
         caller,
         &request.work_group,
         &page(request.next_token, request.max_results, 50),
@@ -219,6 +236,7 @@ pub(super) fn delete_statement(
     request: wire::DeletePreparedStatementInput,
 ) -> Result<wire::DeletePreparedStatementOutput, AwsError> {
     catalog
+        .queries()
         .delete_prepared_statement(caller, &request.work_group, &request.statement_name)
         .map(|()| Default::default())
         .map_err(missing_as(NO_STATEMENT))

@@ -46,6 +46,7 @@ pub(super) fn add(
 ) -> Result<wire::TagResourceOutput, AwsError> {
     let (account, resource) = parse_arn(&request.resource_arn)?;
     catalog
+        .athena()
         .change_athena_tags(caller, account, &resource, &parse(request.tags)?, &[])
         .map(|()| Default::default())
         .map_err(missing_as(MISSING))
@@ -58,6 +59,7 @@ pub(super) fn remove(
 ) -> Result<wire::UntagResourceOutput, AwsError> {
     let (account, resource) = parse_arn(&request.resource_arn)?;
     catalog
+        .athena()
         .change_athena_tags(caller, account, &resource, &Properties::new(), &request.tag_keys)
         .map(|()| Default::default())
         .map_err(missing_as(MISSING))
@@ -69,7 +71,8 @@ pub(super) fn list(
     request: wire::ListTagsForResourceInput,
 ) -> Result<wire::ListTagsForResourceOutput, AwsError> {
     let (account, resource) = parse_arn(&request.resource_arn)?;
-    let tags = catalog.athena_tags(caller, account, &resource).map_err(missing_as(MISSING))?;
+    let tags =
+        catalog.athena().athena_tags(caller, account, &resource).map_err(missing_as(MISSING))?;
     let listing = catalog.page_of(
         "tags",
         tags,

@@ -33,6 +33,7 @@ pub(super) fn create(
         )?,
     };
     catalog
+        .athena()
         .create_work_group(
             caller,
             &request.name,
@@ -48,7 +49,7 @@ pub(super) fn get(
     request: wire::GetWorkGroupInput,
 ) -> Result<wire::GetWorkGroupOutput> {
     let WorkGroup { name, created_at, settings, .. } =
-        catalog.get_work_group(caller, &request.work_group)?;
+        catalog.athena().get_work_group(caller, &request.work_group)?;
     let state = state(&settings);
     let configuration = wire::WorkGroupConfiguration {
         result_configuration: Some(wire::ResultConfiguration {
@@ -88,8 +89,9 @@ pub(super) fn list(
     caller: &Caller,
     request: wire::ListWorkGroupsInput,
 ) -> Result<wire::ListWorkGroupsOutput> {
-    let listing =
-        catalog.list_work_groups(caller, &page(request.next_token, request.max_results, 50))?;
+    let listing = catalog
+        .athena()
+        .list_work_groups(caller, &page(request.next_token, request.max_results, 50))?;
     let summary = |WorkGroup { name, created_at, settings, .. }| wire::WorkGroupSummary {
         name: Some(name),
         state: state(&settings),
@@ -139,7 +141,10 @@ pub(super) fn update(
                 location.filter(|_| results.remove_output_location != Some(true));
         }
     };
-    catalog.update_work_group(caller, &request.work_group, change).map(|()| Default::default())
+    catalog
+        .athena()
+        .update_work_group(caller, &request.work_group, change)
+        .map(|()| Default::default())
 }
 
 pub(super) fn delete(
@@ -148,6 +153,7 @@ pub(super) fn delete(
     request: wire::DeleteWorkGroupInput,
 ) -> Result<wire::DeleteWorkGroupOutput> {
     catalog
+        .athena()
         .delete_work_group(
             caller,
             &request.work_group,
@@ -161,7 +167,7 @@ pub(super) fn engine_versions(
     caller: &Caller,
     request: wire::ListEngineVersionsInput,
 ) -> Result<wire::ListEngineVersionsOutput> {
-    catalog.check_caller(caller)?;
+    catalog.iam().authorise(caller)?;
     let listing = catalog.page_of(
         "engine versions",
         ["AUTO", ENGINE],

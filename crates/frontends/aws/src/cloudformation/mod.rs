@@ -56,7 +56,7 @@ fn request(
 }
 
 fn existing(catalog: &Catalog, caller: &Caller, name: &str) -> Result<Stack> {
-    catalog.find_stack(caller, name)?.ok_or_else(|| missing_stack(name))
+    catalog.stacks().find_stack(caller, name)?.ok_or_else(|| missing_stack(name))
 }
 
 /// Its description, parameters and tags.

@@ -57,10 +57,11 @@ pub(super) fn describe(
     let (stacks, next_token) = match &input.stack_name {
         Some(name) => (vec![existing(catalog, caller, name)?], None),
         None => {
-            let found =
-                catalog.list_stacks(caller, &page(input.next_token, None, PAGE_SIZE), |it| {
-                    it.status != StackStatus::Deleted
-                })?;
+            let found = catalog.stacks().list_stacks(
+                caller,
+                &page(input.next_token, None, PAGE_SIZE),
+                |it| it.status != StackStatus::Deleted,
+            )?;
             (found.items, found.next_token)
         }
     };
@@ -87,7 +88,8 @@ pub(super) fn list(
     let wanted = input.stack_status_filter.unwrap_or_default();
     let keep =
         |stack: &Stack| wanted.is_empty() || wanted.iter().any(|it| it == stack.status.word());
-    let found = catalog.list_stacks(caller, &page(input.next_token, None, PAGE_SIZE), keep)?;
+    let found =
+        catalog.stacks().list_stacks(caller, &page(input.next_token, None, PAGE_SIZE), keep)?;
     Ok(
         json!({"StackSummaries": Value::from_iter(found.items.iter().map(|it| summary(catalog, it))), "NextToken": found.next_token}),
     )

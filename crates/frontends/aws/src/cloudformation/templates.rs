@@ -33,7 +33,9 @@ pub(super) fn summary(
 ) -> Result<Value> {
     match (input.template_body, input.stack_name) {
         (None, Some(name)) => described(&existing(catalog, caller, &name)?.deployment.template),
-        (body, _) => catalog.authorise(caller).and_then(|()| described(&body.unwrap_or_default())),
+        (body, _) => {
+            catalog.iam().authorise(caller).and_then(|()| described(&body.unwrap_or_default()))
+        }
     }
 }
 
@@ -42,7 +44,10 @@ pub(super) fn validate(
     caller: &Caller,
     input: wire::ValidateTemplateInput,
 ) -> Result<Value> {
-    catalog.authorise(caller).and_then(|()| described(&input.template_body.unwrap_or_default()))
+    catalog
+        .iam()
+        .authorise(caller)
+        .and_then(|()| described(&input.template_body.unwrap_or_default()))
 }
 
 fn described(body: &str) -> Result<Value> {

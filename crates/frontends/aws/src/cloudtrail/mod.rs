@@ -42,7 +42,7 @@ fn lookup_events(
     };
     let search =
         AuditSearch { since, until, kinds, resource: value_of("ResourceName"), keep: &keep };
-    let listing = catalog.search_audit(
+    let listing = catalog.audit().search_audit(
         caller,
         &search,
         &page(request.next_token, request.max_results, 50),

@@ -53,7 +53,7 @@ macro_rules! put {
             };
             check_classifier(&new).map(|()| new)
         };
-        $catalog.put_classifier($caller, name, $is_new, define).map(|()| Done {})
+        $catalog.crawlers().put_classifier($caller, name, $is_new, define).map(|()| Done {})
     }};
 }
 
@@ -79,7 +79,7 @@ pub(super) fn get(
     request: wire::GetClassifierRequest,
 ) -> Result<wire::GetClassifierResponse> {
     Ok(wire::GetClassifierResponse {
-        classifier: Some(render(catalog.get_classifier(caller, &request.name)?)),
+        classifier: Some(render(catalog.crawlers().get_classifier(caller, &request.name)?)),
     })
 }
 
@@ -88,8 +88,9 @@ pub(super) fn list(
     caller: &Caller,
     request: wire::GetClassifiersRequest,
 ) -> Result<wire::GetClassifiersResponse> {
-    let listing =
-        catalog.list_classifiers(caller, &page(request.next_token, request.max_results, 100))?;
+    let listing = catalog
+        .crawlers()
+        .list_classifiers(caller, &page(request.next_token, request.max_results, 100))?;
     Ok(wire::GetClassifiersResponse {
         classifiers: Some(listing.items.into_iter().map(render).collect()),
         next_token: listing.next_token,
@@ -101,7 +102,7 @@ pub(super) fn delete(
     caller: &Caller,
     request: wire::DeleteClassifierRequest,
 ) -> Result<Done> {
-    catalog.delete_classifier(caller, &request.name).map(|()| Done {})
+    catalog.crawlers().delete_classifier(caller, &request.name).map(|()| Done {})
 }
 
 fn render(classifier: Classifier) -> wire::Classifier {

@@ -33,7 +33,7 @@ pub(super) fn create(
     request: wire::CreateConnectionRequest,
 ) -> Result<wire::CreateConnectionResponse> {
     let (name, definition) = definition(request.connection_input)?;
-    catalog.create_connection(
+    catalog.connections().create_connection(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &name,
@@ -48,7 +48,7 @@ pub(super) fn get(
     caller: &Caller,
     request: wire::GetConnectionRequest,
 ) -> Result<wire::GetConnectionResponse> {
-    let mut connection = catalog.get_connection(
+    let mut connection = catalog.connections().get_connection(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &request.name,
@@ -67,7 +67,7 @@ pub(super) fn list(
 ) -> Result<wire::GetConnectionsResponse> {
     let filter: Option<ConnectionFilter> = request.filter.convert();
     let page = page(request.next_token, request.max_results, 100);
-    let listing = catalog.list_connections(
+    let listing = catalog.connections().list_connections(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &filter.unwrap_or_default(),
@@ -87,7 +87,7 @@ pub(super) fn update(
     request: wire::UpdateConnectionRequest,
 ) -> Result<Done> {
     let (new_name, definition) = definition(request.connection_input)?;
-    catalog.update_connection(
+    catalog.connections().update_connection(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &request.name,
@@ -102,7 +102,7 @@ pub(super) fn delete(
     caller: &Caller,
     request: wire::DeleteConnectionRequest,
 ) -> Result<Done> {
-    only(catalog.delete_connections(
+    only(catalog.connections().delete_connections(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &[request.connection_name],
@@ -115,7 +115,7 @@ pub(super) fn batch_delete(
     caller: &Caller,
     request: wire::BatchDeleteConnectionRequest,
 ) -> Result<wire::BatchDeleteConnectionResponse> {
-    let outcomes = catalog.delete_connections(
+    let outcomes = catalog.connections().delete_connections(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &request.connection_name_list,
@@ -137,9 +137,11 @@ pub(super) fn test(
 ) -> Result<Done> {
     let catalog = catalog_id(request.catalog_id.as_deref())?;
     let definition = match (request.connection_name, request.test_connection_input) {
-        (Some(name), None) => backend.get_connection(caller, catalog, &name, false)?.definition,
+        (Some(name), None) => {
+            backend.connections().get_connection(caller, catalog, &name, false)?.definition
+        }
         (None, Some(input)) => {
-            backend.permit_connection_test(caller, catalog)?;
+            backend.connections().permit_connection_test(caller, catalog)?;
             ConnectionDefinition {
                 connection_type: input.connection_type,
                 properties: input.connection_properties,

@@ -104,7 +104,7 @@ pub(super) fn create(
 ) -> Result<Done> {
     let mut definition = CrawlerDefinition::default();
     settings_of!(request).apply(&mut definition)?;
-    catalog.create_crawler(
+    catalog.crawlers().create_crawler(
         caller,
         &request.name,
         &definition,
@@ -120,6 +120,7 @@ pub(super) fn update(
 ) -> Result<Done> {
     let settings = settings_of!(request);
     catalog
+        .crawlers()
         .update_crawler(caller, &request.name, |definition| settings.clone().apply(definition))?;
     Ok(Done {})
 }
@@ -129,7 +130,7 @@ pub(super) fn delete(
     caller: &Caller,
     request: wire::DeleteCrawlerRequest,
 ) -> Result<Done> {
-    catalog.delete_crawler(caller, &request.name).map(|()| Done {})
+    catalog.crawlers().delete_crawler(caller, &request.name).map(|()| Done {})
 }
 
 pub(super) fn get(
@@ -138,7 +139,7 @@ pub(super) fn get(
     request: wire::GetCrawlerRequest,
 ) -> Result<wire::GetCrawlerResponse> {
     Ok(wire::GetCrawlerResponse {
-        crawler: Some(render(catalog.get_crawler(caller, &request.name)?)),
+        crawler: Some(render(catalog.crawlers().get_crawler(caller, &request.name)?)),
     })
 }
 
@@ -147,7 +148,7 @@ pub(super) fn batch_get(
     caller: &Caller,
     request: wire::BatchGetCrawlersRequest,
 ) -> Result<wire::BatchGetCrawlersResponse> {
-    let found = catalog.get_crawlers(caller, &request.crawler_names)?;
+    let found = catalog.crawlers().get_crawlers(caller, &request.crawler_names)?;
     let missing =
         request.crawler_names.into_iter().zip(&found).filter(|(_, status)| status.is_none());
     Ok(wire::BatchGetCrawlersResponse {
@@ -162,7 +163,7 @@ pub(super) fn list(
     request: wire::GetCrawlersRequest,
 ) -> Result<wire::GetCrawlersResponse> {
     let page = page(request.next_token, request.max_results, 100);
-    let listing = catalog.list_crawlers(caller, &[], &Properties::new(), 2, &page)?;
+    let listing = catalog.crawlers().list_crawlers(caller, &[], &Properties::new(), 2, &page)?;
     Ok(wire::GetCrawlersResponse {
         crawlers: Some(listing.items.into_iter().map(render).collect()),
         next_token: listing.next_token,
@@ -175,8 +176,13 @@ pub(super) fn list_names(
     request: wire::ListCrawlersRequest,
 ) -> Result<wire::ListCrawlersResponse> {
     let page = page(request.next_token, request.max_results, 100);
-    let listing =
-        catalog.list_crawlers(caller, &[], &request.tags.unwrap_or_default(), 0, &page)?;
+    let listing = catalog.crawlers().list_crawlers(
+        caller,
+        &[],
+        &request.tags.unwrap_or_default(),
+        0,
+        &page,
+    )?;
     let names = listing.items.into_iter().map(|status| status.crawler.name);
     Ok(wire::ListCrawlersResponse {
         crawler_names: Some(names.collect()),

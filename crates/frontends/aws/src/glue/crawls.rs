@@ -38,7 +38,7 @@ pub(super) fn start(
     caller: &Caller,
     request: wire::StartCrawlerRequest,
 ) -> Result<Done> {
-    catalog.start_crawler(caller, &request.name).map(|_| Done {})
+    catalog.crawlers().start_crawler(caller, &request.name).map(|_| Done {})
 }
 
 pub(super) fn stop(
@@ -49,7 +49,7 @@ pub(super) fn stop(
     let refusal = |code, state| {
         Err(Code::Special(code).because(format!("Crawler with name {} is {state}.", request.name)))
     };
-    match catalog.stop_crawler(caller, &request.name, false)? {
+    match catalog.crawlers().stop_crawler(caller, &request.name, false)? {
         None => refusal("CrawlerNotRunningException", "not running"),
         Some(true) => refusal("CrawlerStoppingException", "stopping"),
         Some(false) => Ok(Done {}),
@@ -61,7 +61,7 @@ pub(super) fn update_schedule(
     caller: &Caller,
     request: wire::UpdateCrawlerScheduleRequest,
 ) -> Result<Done> {
-    catalog.set_crawler_schedule(
+    catalog.crawlers().set_crawler_schedule(
         caller,
         &request.crawler_name,
         filled(request.schedule).as_deref(),
@@ -74,7 +74,7 @@ pub(super) fn start_schedule(
     caller: &Caller,
     request: wire::StartCrawlerScheduleRequest,
 ) -> Result<Done, AwsError> {
-    match catalog.switch_crawler_schedule(caller, &request.crawler_name, true)? {
+    match catalog.crawlers().switch_crawler_schedule(caller, &request.crawler_name, true)? {
         None => Err(Code::Special("NoScheduleException").because("The crawler has no schedule.")),
         Some(true) => {
             Err(Code::Special("SchedulerRunningException").because("The schedule is already on."))
@@ -88,7 +88,7 @@ pub(super) fn stop_schedule(
     caller: &Caller,
     request: wire::StopCrawlerScheduleRequest,
 ) -> Result<Done, AwsError> {
-    match catalog.switch_crawler_schedule(caller, &request.crawler_name, false)? {
+    match catalog.crawlers().switch_crawler_schedule(caller, &request.crawler_name, false)? {
         Some(true) => Ok(Done {}),
         _ => Err(Code::Special("SchedulerNotRunningException")
             .because("The crawler has no schedule that is on.")),
@@ -102,7 +102,7 @@ pub(super) fn list(
 ) -> Result<wire::ListCrawlsResponse> {
     let filters = request.filters.into_iter().flatten().map(filter).collect::<Result<Vec<_>>>()?;
     let page = page(request.next_token, request.max_results, 20);
-    let listing = catalog.list_crawls(caller, &request.crawler_name, &filters, &page)?;
+    let listing = catalog.crawlers().list_crawls(caller, &request.crawler_name, &filters, &page)?;
     let render = |crawl: Crawl| wire::CrawlerHistory {
         summary: Some(summary(&crawl)),
         crawl_id: Some(crawl.id.clone()),
@@ -129,8 +129,13 @@ pub(super) fn metrics(
         request.crawler_name_list.unwrap_or_default(),
         page(request.next_token, request.max_results, 100),
     );
-    let listing =
-        catalog.list_crawlers(caller, &names, &Properties::new(), CRAWLS_IN_METRICS, &page)?;
+    let listing = catalog.crawlers().list_crawlers(
+        caller,
+        &names,
+        &Properties::new(),
+        CRAWLS_IN_METRICS,
+        &page,
+    )?;
     Ok(wire::GetCrawlerMetricsResponse {
         crawler_metrics_list: Some(listing.items.into_iter().map(metrics_of).collect()),
         next_token: listing.next_token,

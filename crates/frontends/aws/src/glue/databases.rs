@@ -20,7 +20,7 @@ pub(super) fn create(
     request: wire::CreateDatabaseRequest,
 ) -> Result<Done> {
     let at = database_ref(request.catalog_id, &request.database_input.name)?;
-    catalog.create_database(
+    catalog.databases().create_database(
         caller,
         &at,
         definition(request.database_input),
@@ -34,8 +34,9 @@ pub(super) fn get(
     caller: &Caller,
     request: wire::GetDatabaseRequest,
 ) -> Result<wire::GetDatabaseResponse> {
-    let database =
-        catalog.get_database(caller, &database_ref(request.catalog_id, &request.name)?)?;
+    let database = catalog
+        .databases()
+        .get_database(caller, &database_ref(request.catalog_id, &request.name)?)?;
     Ok(wire::GetDatabaseResponse { database: Some(render(database)) })
 }
 
@@ -48,7 +49,7 @@ pub(super) fn list(
         request.attributes_to_get.map(|asked| asks_for(&asked, "TARGET_DATABASE")).transpose()?;
     let page = page(request.next_token, request.max_results, 100);
     let owners = owners(request.resource_share_type.as_deref())?;
-    let listing = catalog.list_databases(
+    let listing = catalog.databases().list_databases(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         owners,
@@ -76,7 +77,7 @@ pub(super) fn update(
         database_ref(request.catalog_id, &request.name)?,
         Name::parse(&request.database_input.name)?,
     );
-    catalog.update_database(caller, &at, &name, definition(request.database_input))?;
+    catalog.databases().update_database(caller, &at, &name, definition(request.database_input))?;
     Ok(Done {})
 }
 
@@ -85,7 +86,9 @@ pub(super) fn delete(
     caller: &Caller,
     request: wire::DeleteDatabaseRequest,
 ) -> Result<Done> {
-    catalog.delete_database(caller, &database_ref(request.catalog_id, &request.name)?)?;
+    catalog
+        .databases()
+        .delete_database(caller, &database_ref(request.catalog_id, &request.name)?)?;
     Ok(Done {})
 }
 

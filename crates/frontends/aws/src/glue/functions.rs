@@ -22,7 +22,7 @@ pub(super) fn create(
             .as_deref()
             .ok_or_else(|| Error::invalid("FunctionInput.FunctionName is required."))?,
     )?;
-    catalog.create_function(
+    catalog.functions().create_function(
         caller,
         &database_ref(request.catalog_id, &request.database_name)?,
         &name,
@@ -37,7 +37,8 @@ pub(super) fn get(
     request: wire::GetUserDefinedFunctionRequest,
 ) -> Result<wire::GetUserDefinedFunctionResponse> {
     let at = database_ref(request.catalog_id, &request.database_name)?;
-    let function = catalog.get_function(caller, &at, &Name::parse(&request.function_name)?)?;
+    let function =
+        catalog.functions().get_function(caller, &at, &Name::parse(&request.function_name)?)?;
     Ok(wire::GetUserDefinedFunctionResponse { user_defined_function: Some(render(function)) })
 }
 
@@ -49,7 +50,7 @@ pub(super) fn list(
     let pattern = NamePattern::parse(&request.pattern)?;
     let database = request.database_name.as_deref().map(Name::parse).transpose()?;
     let page = page(request.next_token, request.max_results, 100);
-    let listing = catalog.list_functions(
+    let listing = catalog.functions().list_functions(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         database.as_ref(),
@@ -70,7 +71,7 @@ pub(super) fn update(
 ) -> Result<Done> {
     let (name, input) = (Name::parse(&request.function_name)?, request.function_input);
     let new_name = Name::parse(input.function_name.as_ref().unwrap_or(&request.function_name))?;
-    catalog.update_function(
+    catalog.functions().update_function(
         caller,
         &database_ref(request.catalog_id, &request.database_name)?,
         &name,
@@ -86,7 +87,7 @@ pub(super) fn delete(
     request: wire::DeleteUserDefinedFunctionRequest,
 ) -> Result<Done> {
     let at = database_ref(request.catalog_id, &request.database_name)?;
-    catalog.delete_function(caller, &at, &Name::parse(&request.function_name)?)?;
+    catalog.functions().delete_function(caller, &at, &Name::parse(&request.function_name)?)?;
     Ok(Done {})
 }
 

@@ -120,11 +120,11 @@ pub(super) fn update(
     let at = table_ref(request.catalog_id, &request.database_name, &name)?;
     let expected = request.version_id.as_deref().map(version_number).transpose()?;
     let draft = || {
-        let open = iceberg.catalog.open_table(caller, &at)?;
+        let open = iceberg.catalog.files().open_table(caller, &at)?;
         if open.table.definition.iceberg_kind() != Some(lakebinder_model::IcebergKind::Table) {
             return Err(Error::invalid(format!("{} is not an Iceberg table.", at.name)));
         }
-        iceberg.catalog.check_may_alter(caller, &open)?;
+        iceberg.catalog.files().check_may_alter(caller, &open)?;
         if expected.is_some_and(|expected| expected != open.table.version) {
             return Err(Error::new(
                 ErrorKind::StaleVersion,

@@ -19,7 +19,7 @@ pub(super) fn create(
     caller: &Caller,
     request: wire::CreatePartitionIndexRequest,
 ) -> Result<Done> {
-    catalog.create_partition_index(
+    catalog.partitions().create_partition_index(
         caller,
         &table_of!(request)?,
         &request.partition_index.convert(),
@@ -37,7 +37,7 @@ pub(super) fn list(
             "Invalid token value: this list has one page, and so no NextToken.",
         ));
     }
-    let indexes = catalog.list_partition_indexes(caller, &table_of!(request)?)?;
+    let indexes = catalog.partitions().list_partition_indexes(caller, &table_of!(request)?)?;
     Ok(wire::GetPartitionIndexesResponse {
         partition_index_descriptor_list: Some(indexes.into_iter().map(render).collect()),
         next_token: None,
@@ -49,7 +49,11 @@ pub(super) fn delete(
     caller: &Caller,
     request: wire::DeletePartitionIndexRequest,
 ) -> Result<Done> {
-    catalog.delete_partition_index(caller, &table_of!(request)?, &request.index_name)?;
+    catalog.partitions().delete_partition_index(
+        caller,
+        &table_of!(request)?,
+        &request.index_name,
+    )?;
     Ok(Done {})
 }
 

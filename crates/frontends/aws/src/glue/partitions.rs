@@ -11,7 +11,7 @@ pub(super) fn create(
     caller: &Caller,
     request: wire::CreatePartitionRequest,
 ) -> Result<Done> {
-    only(catalog.create_partitions(
+    only(catalog.partitions().create_partitions(
         caller,
         &table_of!(request)?,
         &mut [definition(request.partition_input)],
@@ -25,7 +25,8 @@ pub(super) fn batch_create(
     request: wire::BatchCreatePartitionRequest,
 ) -> Result<wire::BatchCreatePartitionResponse> {
     let mut new: Vec<_> = request.partition_input_list.into_iter().map(definition).collect();
-    let outcomes = catalog.create_partitions(caller, &table_of!(request)?, &mut new)?;
+    let outcomes =
+        catalog.partitions().create_partitions(caller, &table_of!(request)?, &mut new)?;
     Ok(wire::BatchCreatePartitionResponse {
         errors: Some(errors(new.into_iter().map(|partition| partition.values), outcomes)),
     })
@@ -37,7 +38,7 @@ pub(super) fn get(
     request: wire::GetPartitionRequest,
 ) -> Result<Rendered> {
     let at = table_of!(request)?;
-    PartitionJson::new(&at, caller, true)?.one(catalog.get_partition(
+    PartitionJson::new(&at, caller, true)?.one(catalog.partitions().get_partition(
         caller,
         &at,
         &request.partition_values,
@@ -56,7 +57,7 @@ pub(super) fn batch_get(
     let rest =
         wire::BatchGetPartitionResponse { partitions: None, unprocessed_keys: Some(Vec::new()) };
     PartitionJson::new(&at, caller, true)?
-        .list(catalog.get_partitions(caller, &at, &wanted)?, &rest)
+        .list(catalog.partitions().get_partitions(caller, &at, &wanted)?, &rest)
 }
 
 pub(super) fn list(
@@ -66,7 +67,7 @@ pub(super) fn list(
 ) -> Result<Rendered> {
     let at = table_of!(request)?;
     let selection = selection(request.expression, request.segment);
-    let listing = catalog.list_partitions(
+    let listing = catalog.partitions().list_partitions(
         caller,
         &at,
         &selection,
@@ -83,7 +84,7 @@ pub(super) fn update(
     request: wire::UpdatePartitionRequest,
 ) -> Result<Done> {
     let update = (request.partition_value_list, definition(request.partition_input));
-    only(catalog.update_partitions(caller, &table_of!(request)?, &mut [update]))?;
+    only(catalog.partitions().update_partitions(caller, &table_of!(request)?, &mut [update]))?;
     Ok(Done {})
 }
 
@@ -97,7 +98,8 @@ pub(super) fn batch_update(
         .into_iter()
         .map(|entry| (entry.partition_value_list, definition(entry.partition_input)))
         .collect();
-    let outcomes = catalog.update_partitions(caller, &table_of!(request)?, &mut updates)?;
+    let outcomes =
+        catalog.partitions().update_partitions(caller, &table_of!(request)?, &mut updates)?;
     let errors = failures(updates, outcomes).map(|((values, _), error)| {
         wire::BatchUpdatePartitionFailureEntry {
             partition_value_list: Some(values),
@@ -112,7 +114,11 @@ pub(super) fn delete(
     caller: &Caller,
     request: wire::DeletePartitionRequest,
 ) -> Result<Done> {
-    only(catalog.delete_partitions(caller, &table_of!(request)?, &[request.partition_values]))?;
+    only(catalog.partitions().delete_partitions(
+        caller,
+        &table_of!(request)?,
+        &[request.partition_values],
+    ))?;
     Ok(Done {})
 }
 
@@ -123,7 +129,8 @@ pub(super) fn batch_delete(
 ) -> Result<wire::BatchDeletePartitionResponse> {
     let unwanted: Vec<_> =
         request.partitions_to_delete.into_iter().map(|unwanted| unwanted.values).collect();
-    let outcomes = catalog.delete_partitions(caller, &table_of!(request)?, &unwanted)?;
+    let outcomes =
+        catalog.partitions().delete_partitions(caller, &table_of!(request)?, &unwanted)?;
     Ok(wire::BatchDeletePartitionResponse { errors: Some(errors(unwanted, outcomes)) })
 }
 

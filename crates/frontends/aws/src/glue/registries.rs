@@ -14,7 +14,7 @@ pub(super) fn create(
     request: wire::CreateRegistryInput,
 ) -> Result<wire::CreateRegistryResponse> {
     let tags = request.tags.unwrap_or_default();
-    let made = catalog.create_registry(
+    let made = catalog.registry().create_registry(
         caller,
         &request.registry_name,
         request.description.as_deref(),
@@ -41,7 +41,7 @@ pub(super) fn get(
         status,
         created_time,
         updated_time,
-    } = render(catalog, catalog.get_registry(caller, account, name)?);
+    } = render(catalog, catalog.registry().get_registry(caller, account, name)?);
     Ok(wire::GetRegistryResponse {
         registry_name,
         registry_arn,
@@ -58,6 +58,7 @@ pub(super) fn list(
     request: wire::ListRegistriesInput,
 ) -> Result<wire::ListRegistriesResponse> {
     let listing = catalog
+        .registry()
         .list_registries(caller, &page(request.next_token, request.max_results, PAGE_SIZE))?;
     Ok(wire::ListRegistriesResponse {
         registries: Some(listing.items.into_iter().map(|it| render(catalog, it)).collect()),
@@ -71,7 +72,7 @@ pub(super) fn update(
     request: wire::UpdateRegistryInput,
 ) -> Result<wire::UpdateRegistryResponse> {
     let (account, name) = named(caller, &request.registry_id)?;
-    catalog.update_registry(caller, account, name, &request.description)?;
+    catalog.registry().update_registry(caller, account, name, &request.description)?;
     Ok(wire::UpdateRegistryResponse {
         registry_name: Some(name.into()),
         registry_arn: arn(catalog, account, name),
@@ -87,7 +88,7 @@ pub(super) fn delete(
         return Err(Error::invalid("RegistryId needs a RegistryName or a RegistryArn."));
     }
     let (account, name) = named(caller, &request.registry_id)?;
-    catalog.delete_registry(caller, account, name)?;
+    catalog.registry().delete_registry(caller, account, name)?;
     Ok(wire::DeleteRegistryResponse {
         registry_name: Some(name.into()),
         registry_arn: arn(catalog, account, name),

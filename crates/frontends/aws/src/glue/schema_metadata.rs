@@ -26,7 +26,7 @@ macro_rules! change_of_metadata {
                     "MetadataKeyValue needs a MetadataKey and a MetadataValue.",
                 ));
             };
-            let (version, is_latest) = catalog.$call(caller, &wanted, &key, &value)?;
+            let (version, is_latest) = catalog.registry().$call(caller, &wanted, &key, &value)?;
             Ok(wire::$response {
                 schema_arn: Some(version.schema.arn(catalog.region())),
                 schema_name: Some(version.schema.name),
@@ -60,7 +60,7 @@ pub(super) fn query(
 ) -> Result<wire::QuerySchemaVersionMetadataResponse> {
     let wanted =
         reference(request.schema_id, request.schema_version_id, request.schema_version_number)?;
-    let (id, pairs) = catalog.schema_version_metadata(caller, &wanted)?;
+    let (id, pairs) = catalog.registry().schema_version_metadata(caller, &wanted)?;
     let filters = request.metadata_list.unwrap_or_default();
     let is_asked_for = |pair: &VersionMetadata| {
         let agrees =

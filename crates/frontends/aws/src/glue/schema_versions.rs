@@ -11,7 +11,7 @@ pub(super) fn register(
     caller: &Caller,
     request: wire::RegisterSchemaVersionInput,
 ) -> Result<wire::RegisterSchemaVersionResponse> {
-    let version = catalog.register_schema_version(
+    let version = catalog.registry().register_schema_version(
         caller,
         &named(caller, request.schema_id)?,
         &request.schema_definition,
@@ -30,7 +30,7 @@ pub(super) fn get(
 ) -> Result<wire::GetSchemaVersionResponse> {
     let wanted =
         reference(request.schema_id, request.schema_version_id, request.schema_version_number)?;
-    let (version, definition) = catalog.get_schema_version(caller, &wanted)?;
+    let (version, definition) = catalog.registry().get_schema_version(caller, &wanted)?;
     Ok(wire::GetSchemaVersionResponse {
         schema_definition: Some(definition),
         data_format: Some(version.format.word().into()),
@@ -47,7 +47,7 @@ pub(super) fn find(
     caller: &Caller,
     request: wire::GetSchemaByDefinitionInput,
 ) -> Result<wire::GetSchemaByDefinitionResponse> {
-    let version = catalog.find_schema_version(
+    let version = catalog.registry().find_schema_version(
         caller,
         &named(caller, request.schema_id)?,
         &request.schema_definition,
@@ -67,8 +67,11 @@ pub(super) fn list(
     request: wire::ListSchemaVersionsInput,
 ) -> Result<wire::ListSchemaVersionsResponse> {
     let page = page(request.next_token, request.max_results, PAGE_SIZE);
-    let listing =
-        catalog.list_schema_versions(caller, &named(caller, request.schema_id)?, &page)?;
+    let listing = catalog.registry().list_schema_versions(
+        caller,
+        &named(caller, request.schema_id)?,
+        &page,
+    )?;
     let item = |version: SchemaVersion| wire::SchemaVersionListItem {
         schema_arn: Some(version.schema.arn(catalog.region())),
         version_number: Some(version.number),
@@ -91,7 +94,11 @@ pub(super) fn diff(
         number(request.first_schema_version_number)?,
         number(request.second_schema_version_number)?,
     ];
-    let diff = catalog.diff_schema_versions(caller, &named(caller, request.schema_id)?, numbers)?;
+    let diff = catalog.registry().diff_schema_versions(
+        caller,
+        &named(caller, request.schema_id)?,
+        numbers,
+    )?;
     Ok(wire::GetSchemaVersionsDiffResponse { diff: Some(diff) })
 }
 
@@ -101,7 +108,8 @@ pub(super) fn check_validity(
     request: wire::CheckSchemaVersionValidityInput,
 ) -> Result<wire::CheckSchemaVersionValidityResponse> {
     let format = SchemaFormat::parse(&request.data_format)?;
-    let error = catalog.check_schema_validity(caller, format, &request.schema_definition)?;
+    let error =
+        catalog.registry().check_schema_validity(caller, format, &request.schema_definition)?;
     Ok(wire::CheckSchemaVersionValidityResponse {
         valid: Some(error.is_none()),
         error: error.map(|it| it.to_string()),
@@ -117,7 +125,7 @@ pub(super) fn delete(
         request.versions.split_once('-').unwrap_or((&request.versions, &request.versions));
     let parse =
         |text: &str| text.parse().map_err(|_| Error::invalid("Versions must be like 5 or 5-8."));
-    let missing = catalog.delete_schema_versions(
+    let missing = catalog.registry().delete_schema_versions(
         caller,
         &named(caller, request.schema_id)?,
         parse(first)?..=parse(last)?,

@@ -25,7 +25,7 @@ pub(super) fn create(
         definition: request.schema_definition,
         tags: request.tags.unwrap_or_default(),
     };
-    let (schema, version) = catalog.create_schema(caller, &new)?;
+    let (schema, version) = catalog.registry().create_schema(caller, &new)?;
     let schema = render(catalog, schema);
     Ok(wire::CreateSchemaResponse {
         registry_name: schema.registry_name,
@@ -50,7 +50,7 @@ pub(super) fn get(
     caller: &Caller,
     request: wire::GetSchemaInput,
 ) -> Result<wire::GetSchemaResponse> {
-    Ok(render(catalog, catalog.get_schema(caller, &named(caller, request.schema_id)?)?))
+    Ok(render(catalog, catalog.registry().get_schema(caller, &named(caller, request.schema_id)?)?))
 }
 
 pub(super) fn list(
@@ -61,7 +61,7 @@ pub(super) fn list(
     let registry =
         request.registry_id.filter(|it| it.registry_name.is_some() || it.registry_arn.is_some());
     let registry = registry.as_ref().map(|it| registries::named(caller, it)).transpose()?;
-    let listing = catalog.list_schemas(
+    let listing = catalog.registry().list_schemas(
         caller,
         registry,
         &page(request.next_token, request.max_results, PAGE_SIZE),
@@ -104,7 +104,7 @@ pub(super) fn update(
         compatibility: request.compatibility.as_deref().map(Compatibility::parse).transpose()?,
         checkpoint: request.schema_version_number.map(number).transpose()?,
     };
-    catalog.update_schema(caller, &at, &update)?;
+    catalog.registry().update_schema(caller, &at, &update)?;
     Ok(wire::UpdateSchemaResponse {
         schema_arn: Some(at.arn(catalog.region())),
         schema_name: Some(at.name),
@@ -118,7 +118,7 @@ pub(super) fn delete(
     request: wire::DeleteSchemaInput,
 ) -> Result<wire::DeleteSchemaResponse> {
     let at = named(caller, request.schema_id)?;
-    catalog.delete_schema(caller, &at)?;
+    catalog.registry().delete_schema(caller, &at)?;
     Ok(wire::DeleteSchemaResponse {
         schema_arn: Some(at.arn(catalog.region())),
         schema_name: Some(at.name),

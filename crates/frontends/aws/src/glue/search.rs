@@ -17,7 +17,7 @@ pub(super) fn search(
     };
     let has_details = request.include_status_details == Some(true);
     let page = page(request.next_token, request.max_results, 100);
-    let listing = catalog.search_tables(
+    let listing = catalog.tables().search_tables(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &search,

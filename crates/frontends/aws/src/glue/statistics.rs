@@ -29,7 +29,12 @@ pub(super) fn get_for_table(
     request: wire::GetColumnStatisticsForTableRequest,
 ) -> Result<wire::GetColumnStatisticsForTableResponse> {
     let (found, errors) = split(
-        catalog.get_statistics(caller, &table_of!(request)?, None, &request.column_names)?,
+        catalog.partitions().get_statistics(
+            caller,
+            &table_of!(request)?,
+            None,
+            &request.column_names,
+        )?,
         request.column_names,
     );
     Ok(wire::GetColumnStatisticsForTableResponse {
@@ -43,7 +48,7 @@ pub(super) fn get_for_partition(
     caller: &Caller,
     request: wire::GetColumnStatisticsForPartitionRequest,
 ) -> Result<wire::GetColumnStatisticsForPartitionResponse> {
-    let outcomes = catalog.get_statistics(
+    let outcomes = catalog.partitions().get_statistics(
         caller,
         &table_of!(request)?,
         Some(&request.partition_values),
@@ -91,7 +96,12 @@ pub(super) fn delete_for_table(
     caller: &Caller,
     request: wire::DeleteColumnStatisticsForTableRequest,
 ) -> Result<Done> {
-    catalog.delete_statistics(caller, &table_of!(request)?, None, &request.column_name)?;
+    catalog.partitions().delete_statistics(
+        caller,
+        &table_of!(request)?,
+        None,
+        &request.column_name,
+    )?;
     Ok(Done {})
 }
 
@@ -100,7 +110,7 @@ pub(super) fn delete_for_partition(
     caller: &Caller,
     request: wire::DeleteColumnStatisticsForPartitionRequest,
 ) -> Result<Done> {
-    catalog.delete_statistics(
+    catalog.partitions().delete_statistics(
         caller,
         &table_of!(request)?,
         Some(&request.partition_values),
@@ -133,7 +143,7 @@ fn update(
     partition: Option<&[String]>,
     all: Vec<ColumnStatistics>,
 ) -> Result<Vec<wire::ColumnStatisticsError>> {
-    let outcomes = catalog.update_statistics(caller, at, partition, &all)?;
+    let outcomes = catalog.partitions().update_statistics(caller, at, partition, &all)?;
     let errors = failures(all, outcomes).map(|(statistics, error)| wire::ColumnStatisticsError {
         column_statistics: Some(statistics.convert()),
         error: Some(error),

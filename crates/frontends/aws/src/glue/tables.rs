@@ -51,7 +51,7 @@ pub(super) fn create(
             (view, definition(input)),
             (ViewAction::Create, Manner::default()),
         )?,
-        None => catalog.create_table(caller, &at, definition(input), &indexes)?,
+        None => catalog.tables().create_table(caller, &at, definition(input), &indexes)?,
     }
     Ok(Done {})
 }
@@ -62,7 +62,7 @@ pub(super) fn get(
     request: wire::GetTableRequest,
 ) -> Result<Rendered> {
     let detail = Detail::of(request.attributes_to_get, request.include_status_details)?;
-    let ShownTable { mut table, is_registered } = catalog.get_table(
+    let ShownTable { mut table, is_registered } = catalog.tables().get_table(
         caller,
         &table_ref(request.catalog_id, &request.database_name, &request.name)?,
     )?;
@@ -97,7 +97,7 @@ pub(super) fn list(
         .map(|text| NamePattern::parse(&text))
         .transpose()?;
     let at = database_ref(request.catalog_id, &request.database_name)?;
-    let listing = catalog.list_tables(
+    let listing = catalog.tables().list_tables(
         caller,
         &at,
         pattern.as_ref(),
@@ -158,7 +158,7 @@ pub(super) fn update(
         None => {
             let hints =
                 hints_for_commit(catalog, &catalog.iceberg.lake, caller, &at, &update.definition);
-            catalog.update_table(caller, &at, TableUpdate { hints, ..update })?;
+            catalog.tables().update_table(caller, &at, TableUpdate { hints, ..update })?;
         }
     }
     Ok(Done {})
@@ -170,7 +170,7 @@ pub(super) fn delete(
     request: wire::DeleteTableRequest,
 ) -> Result<Done> {
     let at = database_ref(request.catalog_id, &request.database_name)?;
-    only(catalog.delete_tables(caller, &at, &[Name::parse(&request.name)?]))?;
+    only(catalog.tables().delete_tables(caller, &at, &[Name::parse(&request.name)?]))?;
     Ok(Done {})
 }
 
@@ -185,11 +185,11 @@ pub(super) fn batch_delete(
         .map(|name| Name::parse(name))
         .collect::<Result<Vec<_>>>()?;
     let at = database_ref(request.catalog_id, &request.database_name)?;
-    let outcomes = catalog.delete_tables(caller, &at, &names)?;
+    let outcomes = catalog.tables().delete_tables(caller, &at, &names)?;
     for (name, outcome) in names.into_iter().zip(&outcomes) {
         if let Some(denial) = outcome.as_ref().err().and_then(CallFailure::of_denial) {
             let touched = vec![Touched::table(caller, &at.table(name))];
-            catalog.note_failure(caller, "glue:DeleteTable", touched, denial);
+            catalog.audit().note_failure(caller, "glue:DeleteTable", touched, denial);
         }
     }
     let errors = failures(request.tables_to_delete, outcomes).map(|(name, error)| {

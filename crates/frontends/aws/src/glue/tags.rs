@@ -9,7 +9,7 @@ pub(super) fn get(
     request: wire::GetTagsRequest,
 ) -> Result<wire::GetTagsResponse> {
     let (account, resource) = parse_arn(&request.resource_arn)?;
-    Ok(wire::GetTagsResponse { tags: Some(catalog.get_tags(caller, account, &resource)?) })
+    Ok(wire::GetTagsResponse { tags: Some(catalog.tags().get_tags(caller, account, &resource)?) })
 }
 
 pub(super) fn add(
@@ -18,7 +18,7 @@ pub(super) fn add(
     request: wire::TagResourceRequest,
 ) -> Result<Done> {
     let (account, resource) = parse_arn(&request.resource_arn)?;
-    catalog.tag(caller, account, &resource, &request.tags_to_add)?;
+    catalog.tags().tag(caller, account, &resource, &request.tags_to_add)?;
     Ok(Done {})
 }
 
@@ -28,7 +28,7 @@ pub(super) fn remove(
     request: wire::UntagResourceRequest,
 ) -> Result<Done> {
     let (account, resource) = parse_arn(&request.resource_arn)?;
-    catalog.untag(caller, account, &resource, &request.tags_to_remove)?;
+    catalog.tags().untag(caller, account, &resource, &request.tags_to_remove)?;
     Ok(Done {})
 }
 

@@ -30,7 +30,7 @@ pub(super) fn table(
     }
     let view = parent.as_deref().map(|arn| table_of_arn(catalog, arn)).transpose()?;
     let wanted = Permissions::parse(request.permissions.iter().flatten())?;
-    let found = catalog.get_unfiltered_table(
+    let found = catalog.lake_formation().get_unfiltered_table(
         caller,
         &at,
         &Engine { enforcement: enforcement(&request.supported_permission_types), view },
@@ -78,7 +78,7 @@ pub(super) fn partition(
         table_ref(Some(request.catalog_id), &request.database_name, &request.table_name),
     )?;
     let view = view_of(catalog, request.query_session_context)?;
-    let found = catalog.get_unfiltered_partition(
+    let found = catalog.lake_formation().get_unfiltered_partition(
         caller,
         &at,
         &Engine { enforcement: enforcement(&request.supported_permission_types), view },
@@ -102,7 +102,7 @@ pub(super) fn partitions(
         table_ref(Some(request.catalog_id), &request.database_name, &request.table_name),
     )?;
     let view = view_of(catalog, request.query_session_context)?;
-    let found = catalog.list_unfiltered_partitions(
+    let found = catalog.lake_formation().list_unfiltered_partitions(
         caller,
         &at,
         &Engine { enforcement: enforcement(&request.supported_permission_types), view },

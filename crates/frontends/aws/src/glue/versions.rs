@@ -9,7 +9,7 @@ pub(super) fn get(
     request: wire::GetTableVersionRequest,
 ) -> Result<wire::GetTableVersionResponse> {
     let version = request.version_id.as_deref().map(version_number).transpose()?;
-    let table = catalog.get_table_version(caller, &table_of!(request)?, version)?;
+    let table = catalog.tables().get_table_version(caller, &table_of!(request)?, version)?;
     Ok(wire::GetTableVersionResponse { table_version: Some(render(catalog, table)) })
 }
 
@@ -19,7 +19,7 @@ pub(super) fn list(
     request: wire::GetTableVersionsRequest,
 ) -> Result<wire::GetTableVersionsResponse> {
     let page = page(request.next_token, request.max_results, 100);
-    let listing = catalog.list_table_versions(caller, &table_of!(request)?, &page)?;
+    let listing = catalog.tables().list_table_versions(caller, &table_of!(request)?, &page)?;
     Ok(wire::GetTableVersionsResponse {
         table_versions: Some(
             listing.items.into_iter().map(|table| render(catalog, table)).collect(),
@@ -33,7 +33,7 @@ pub(super) fn delete(
     caller: &Caller,
     request: wire::DeleteTableVersionRequest,
 ) -> Result<Done> {
-    only(catalog.delete_table_versions(
+    only(catalog.tables().delete_table_versions(
         caller,
         &table_of!(request)?,
         &[version_number(&request.version_id)?],
@@ -48,7 +48,8 @@ pub(super) fn batch_delete(
 ) -> Result<wire::BatchDeleteTableVersionResponse> {
     let versions =
         request.version_ids.iter().map(|id| version_number(id)).collect::<Result<Vec<_>>>()?;
-    let outcomes = catalog.delete_table_versions(caller, &table_of!(request)?, &versions)?;
+    let outcomes =
+        catalog.tables().delete_table_versions(caller, &table_of!(request)?, &versions)?;
     let errors =
         failures(request.version_ids, outcomes).map(|(id, error)| wire::TableVersionError {
             table_name: Some(request.table_name.clone()),

@@ -93,7 +93,7 @@ pub(super) fn change(
         parameters: rest.parameters,
         ..ViewChange::new(action, representations)
     };
-    catalog.change_view(caller, at, &change, (manner.expected_version, None))
+    catalog.views().change_view(caller, at, &change, (manner.expected_version, None))
 }
 
 pub(super) fn table_arn(

@@ -16,11 +16,11 @@ macro_rules! handlers {
             const KIND: IdentityKind = IdentityKind::$kind;
 
             fn change(catalog: &Catalog, caller: &Caller, name: &str, change: IdentityChange) -> Result<Done> {
-                catalog.change_identity(caller, KIND, name, &change).map(|_| Done {})
+                catalog.iam().change_identity(caller, KIND, name, &change).map(|_| Done {})
             }
 
             pub fn delete(catalog: &Catalog, caller: &Caller, request: wire::$delete) -> Result<Done> {
-                catalog.delete_identity(caller, KIND, &request.$name).map(|()| Done {})
+                catalog.iam().delete_identity(caller, KIND, &request.$name).map(|()| Done {})
             }
 
             pub fn tag(catalog: &Catalog, caller: &Caller, request: wire::$tag) -> Result<Done> {
@@ -32,7 +32,7 @@ macro_rules! handlers {
             }
 
             pub fn tags(catalog: &Catalog, caller: &Caller, request: wire::$tags) -> Result<wire::$tags_reply> {
-                let tags = catalog.get_identity(caller, KIND, &request.$name)?.tags;
+                let tags = catalog.iam().get_identity(caller, KIND, &request.$name)?.tags;
                 listed!($tags_reply.tags: page_of_tags(catalog, tags, page_of!(request))?, render_tag)
             }
 
@@ -43,12 +43,12 @@ macro_rules! handlers {
 
             pub fn get_policy(catalog: &Catalog, caller: &Caller, request: wire::$get) -> Result<wire::$get_reply> {
                 let wire::$get { $name, policy_name } = request;
-                let policy_document = encoded(&catalog.get_inline_policy(caller, KIND, &$name, &policy_name)?);
+                let policy_document = encoded(&catalog.iam().get_inline_policy(caller, KIND, &$name, &policy_name)?);
                 Ok(wire::$get_reply { $name, policy_name, policy_document })
             }
 
             pub fn policies(catalog: &Catalog, caller: &Caller, request: wire::$policies) -> Result<wire::$policies_reply> {
-                let names = catalog.get_identity(caller, KIND, &request.$name)?.inline_policies.into_keys();
+                let names = catalog.iam().get_identity(caller, KIND, &request.$name)?.inline_policies.into_keys();
                 let listing = catalog.page_of("inline policies", names, page_of!(request), String::clone)?;
                 listed!($policies_reply.policy_names: listing, |name| name)
             }
@@ -62,7 +62,7 @@ macro_rules! handlers {
             }
 
             pub fn attached(catalog: &Catalog, caller: &Caller, request: wire::$attached) -> Result<wire::$attached_reply> {
-                let mut arns = catalog.get_identity(caller, KIND, &request.$name)?.attached_policy_arns;
+                let mut arns = catalog.iam().get_identity(caller, KIND, &request.$name)?.attached_policy_arns;
                 let prefix = request.path_prefix.unwrap_or_default();
                 arns.retain(|arn| IamArn::parse(arn).is_some_and(|arn| arn.path.starts_with(&prefix)));
                 let listing = catalog.page_of("attached policies", arns, page_of!(request), String::clone)?;

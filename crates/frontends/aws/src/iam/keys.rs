@@ -9,7 +9,7 @@ pub(super) fn create(
     request: wire::CreateAccessKeyRequest,
 ) -> Result<wire::CreateAccessKeyResponse> {
     let (key, secret_access_key) =
-        catalog.create_access_key(caller, request.user_name.as_deref())?;
+        catalog.iam().create_access_key(caller, request.user_name.as_deref())?;
     let access_key = wire::AccessKey {
         status: status(&key),
         user_name: key.user.name,
@@ -25,7 +25,7 @@ pub(super) fn list(
     caller: &Caller,
     request: wire::ListAccessKeysRequest,
 ) -> Result<wire::ListAccessKeysResponse> {
-    let keys = catalog.list_access_keys(caller, request.user_name.as_deref())?;
+    let keys = catalog.iam().list_access_keys(caller, request.user_name.as_deref())?;
     let listing = catalog.page_of("access keys", keys, page_of!(request), |key| key.id.clone())?;
     listed!(ListAccessKeysResponse.access_key_metadata: listing, |key| wire::AccessKeyMetadata {
         status: Some(status(&key)),
@@ -44,6 +44,7 @@ pub(super) fn update(
         return Err(Error::invalid("Status must be Active or Inactive."));
     }
     catalog
+        .iam()
         .switch_access_key(
             caller,
             request.user_name.as_deref(),
@@ -59,6 +60,7 @@ pub(super) fn delete(
     request: wire::DeleteAccessKeyRequest,
 ) -> Result<Done> {
     catalog
+        .iam()
         .delete_access_key(caller, request.user_name.as_deref(), &request.access_key_id)
         .map(|()| Done {})
 }

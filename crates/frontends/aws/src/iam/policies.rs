@@ -19,7 +19,7 @@ pub(super) fn create(
     };
     Ok(wire::CreatePolicyResponse {
         policy: Some(render(AttachedPolicy {
-            policy: catalog.create_policy(caller, &new)?,
+            policy: catalog.iam().create_policy(caller, &new)?,
             holders: Vec::new(),
         })),
     })
@@ -31,7 +31,7 @@ pub(super) fn get(
     request: wire::GetPolicyRequest,
 ) -> Result<wire::GetPolicyResponse> {
     Ok(wire::GetPolicyResponse {
-        policy: Some(render(catalog.get_policy(caller, &request.policy_arn)?)),
+        policy: Some(render(catalog.iam().get_policy(caller, &request.policy_arn)?)),
     })
 }
 
@@ -45,7 +45,7 @@ pub(super) fn list(
         only_attached: request.only_attached == Some(true),
         path_prefix: request.path_prefix.unwrap_or_default(),
     };
-    listed!(ListPoliciesResponse.policies: catalog.list_policies(caller, &filter, page_of!(request))?, render)
+    listed!(ListPoliciesResponse.policies: catalog.iam().list_policies(caller, &filter, page_of!(request))?, render)
 }
 
 pub(super) fn holders(
@@ -54,7 +54,7 @@ pub(super) fn holders(
     request: wire::ListEntitiesForPolicyRequest,
 ) -> Result<wire::ListEntitiesForPolicyResponse> {
     let (mut holders, prefix) = (
-        catalog.get_policy(caller, &request.policy_arn)?.holders,
+        catalog.iam().get_policy(caller, &request.policy_arn)?.holders,
         request.path_prefix.unwrap_or_default(),
     );
     holders.retain(|who| {
@@ -94,7 +94,7 @@ pub(super) fn delete(
     caller: &Caller,
     request: wire::DeletePolicyRequest,
 ) -> Result<Done> {
-    catalog.delete_policy(caller, &request.policy_arn).map(|()| Done {})
+    catalog.iam().delete_policy(caller, &request.policy_arn).map(|()| Done {})
 }
 
 pub(super) fn create_version(
@@ -103,7 +103,7 @@ pub(super) fn create_version(
     request: wire::CreatePolicyVersionRequest,
 ) -> Result<wire::CreatePolicyVersionResponse> {
     let is_default = request.set_as_default == Some(true);
-    let policy = catalog.change_policy(
+    let policy = catalog.iam().change_policy(
         caller,
         &request.policy_arn,
         &PolicyChange::AddVersion { document: request.policy_document, is_default },
@@ -118,7 +118,7 @@ pub(super) fn get_version(
     caller: &Caller,
     request: wire::GetPolicyVersionRequest,
 ) -> Result<wire::GetPolicyVersionResponse> {
-    let (version, is_default) = catalog.get_policy_version(
+    let (version, is_default) = catalog.iam().get_policy_version(
         caller,
         &request.policy_arn,
         version_number(&request.version_id)?,
@@ -136,7 +136,7 @@ pub(super) fn versions(
     caller: &Caller,
     request: wire::ListPolicyVersionsRequest,
 ) -> Result<wire::ListPolicyVersionsResponse> {
-    let policy = catalog.get_policy(caller, &request.policy_arn)?.policy;
+    let policy = catalog.iam().get_policy(caller, &request.policy_arn)?.policy;
     let listing = catalog.page_of("versions", &policy.versions, page_of!(request), |version| {
         (i32::MAX - version.number).to_string()
     })?;
@@ -149,6 +149,7 @@ pub(super) fn set_default_version(
     request: wire::SetDefaultPolicyVersionRequest,
 ) -> Result<Done> {
     catalog
+        .iam()
         .change_policy(
             caller,
             &request.policy_arn,
@@ -163,6 +164,7 @@ pub(super) fn delete_version(
     request: wire::DeletePolicyVersionRequest,
 ) -> Result<Done> {
     catalog
+        .iam()
         .change_policy(
             caller,
             &request.policy_arn,
@@ -177,6 +179,7 @@ pub(super) fn tag(
     request: wire::TagPolicyRequest,
 ) -> Result<Done> {
     catalog
+        .iam()
         .change_policy(caller, &request.policy_arn, &PolicyChange::Tag(pairs(request.tags)))
         .map(|_| Done {})
 }
@@ -187,6 +190,7 @@ pub(super) fn untag(
     request: wire::UntagPolicyRequest,
 ) -> Result<Done> {
     catalog
+        .iam()
         .change_policy(caller, &request.policy_arn, &PolicyChange::Untag(request.tag_keys))
         .map(|_| Done {})
 }
@@ -196,7 +200,7 @@ pub(super) fn tags(
     caller: &Caller,
     request: wire::ListPolicyTagsRequest,
 ) -> Result<wire::ListPolicyTagsResponse> {
-    let tags = catalog.get_policy(caller, &request.policy_arn)?.policy.tags;
+    let tags = catalog.iam().get_policy(caller, &request.policy_arn)?.policy.tags;
     listed!(ListPolicyTagsResponse.tags: page_of_tags(catalog, tags, page_of!(request))?, render_tag)
 }
 

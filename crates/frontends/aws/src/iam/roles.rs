@@ -21,7 +21,7 @@ pub(super) fn create(
         tags: pairs(request.tags.into_iter().flatten()),
         role: Some(settings),
     };
-    Ok(wire::CreateRoleResponse { role: render(catalog.create_identity(caller, &new)?) })
+    Ok(wire::CreateRoleResponse { role: render(catalog.iam().create_identity(caller, &new)?) })
 }
 
 pub(super) fn get(
@@ -30,7 +30,7 @@ pub(super) fn get(
     request: wire::GetRoleRequest,
 ) -> Result<wire::GetRoleResponse> {
     Ok(wire::GetRoleResponse {
-        role: render(catalog.get_identity(caller, KIND, &request.role_name)?),
+        role: render(catalog.iam().get_identity(caller, KIND, &request.role_name)?),
     })
 }
 
@@ -40,7 +40,7 @@ pub(super) fn list(
     request: wire::ListRolesRequest,
 ) -> Result<wire::ListRolesResponse> {
     let prefix = request.path_prefix.unwrap_or_default();
-    listed!(ListRolesResponse.roles: catalog.list_identities(caller, KIND, &prefix, page_of!(request))?, render)
+    listed!(ListRolesResponse.roles: catalog.iam().list_identities(caller, KIND, &prefix, page_of!(request))?, render)
 }
 
 /// There are no instance profiles, but Terraform asks before it deletes a role.
@@ -49,7 +49,7 @@ pub(super) fn instance_profiles(
     caller: &Caller,
     request: wire::ListInstanceProfilesForRoleRequest,
 ) -> Result<wire::ListInstanceProfilesForRoleResponse> {
-    catalog.get_identity(caller, KIND, &request.role_name)?;
+    catalog.iam().get_identity(caller, KIND, &request.role_name)?;
     Ok(wire::ListInstanceProfilesForRoleResponse {
         instance_profiles: Vec::new(),
         is_truncated: Some(false),
@@ -67,7 +67,7 @@ pub(super) fn update(
         description: request.description,
         longest_session_seconds: request.max_session_duration,
     };
-    catalog.change_identity(caller, KIND, &request.role_name, &change).map(|_| Done {})
+    catalog.iam().change_identity(caller, KIND, &request.role_name, &change).map(|_| Done {})
 }
 
 pub(super) fn update_description(
@@ -81,7 +81,12 @@ pub(super) fn update_description(
         longest_session_seconds: None,
     };
     Ok(wire::UpdateRoleDescriptionResponse {
-        role: Some(render(catalog.change_identity(caller, KIND, &request.role_name, &change)?)),
+        role: Some(render(catalog.iam().change_identity(
+            caller,
+            KIND,
+            &request.role_name,
+            &change,
+        )?)),
     })
 }
 
@@ -95,7 +100,7 @@ pub(super) fn update_trust(
         description: None,
         longest_session_seconds: None,
     };
-    catalog.change_identity(caller, KIND, &request.role_name, &change).map(|_| Done {})
+    catalog.iam().change_identity(caller, KIND, &request.role_name, &change).map(|_| Done {})
 }
 
 fn render(role: Identity) -> wire::Role {

@@ -14,7 +14,9 @@ pub(super) fn create(
         tags: pairs(request.tags.into_iter().flatten()),
         role: None,
     };
-    Ok(wire::CreateUserResponse { user: Some(render(catalog.create_identity(caller, &new)?)) })
+    Ok(wire::CreateUserResponse {
+        user: Some(render(catalog.iam().create_identity(caller, &new)?)),
+    })
 }
 
 pub(super) fn get(
@@ -31,7 +33,7 @@ pub(super) fn get(
             create_date: IsoTime(Timestamp::default()),
             tags: None,
         },
-        (_, name) => render(catalog.get_user_or_caller(caller, name)?),
+        (_, name) => render(catalog.iam().get_user_or_caller(caller, name)?),
     };
     Ok(wire::GetUserResponse { user })
 }
@@ -42,7 +44,7 @@ pub(super) fn list(
     request: wire::ListUsersRequest,
 ) -> Result<wire::ListUsersResponse> {
     let prefix = request.path_prefix.unwrap_or_default();
-    listed!(ListUsersResponse.users: catalog.list_identities(caller, IdentityKind::User, &prefix, page_of!(request))?, render)
+    listed!(ListUsersResponse.users: catalog.iam().list_identities(caller, IdentityKind::User, &prefix, page_of!(request))?, render)
 }
 
 /// There are no groups, but Terraform asks before it deletes a user.
@@ -51,7 +53,7 @@ pub(super) fn groups(
     caller: &Caller,
     request: wire::ListGroupsForUserRequest,
 ) -> Result<wire::ListGroupsForUserResponse> {
-    catalog.get_identity(caller, IdentityKind::User, &request.user_name)?;
+    catalog.iam().get_identity(caller, IdentityKind::User, &request.user_name)?;
     Ok(wire::ListGroupsForUserResponse {
         groups: Vec::new(),
         is_truncated: Some(false),

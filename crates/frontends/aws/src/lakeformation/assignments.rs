@@ -3,8 +3,6 @@ use lakebinder_model::{Caller, LakeResource, Properties, Result, Touched};
 
 use super::{catalog_id, failures, note_failed_entry, page, resource, wire};
 
-type Change = fn(&Catalog, &Caller, &LakeResource, &[TagPair]) -> Result<BatchOutcome>;
-
 pub(super) fn add(
     catalog: &Catalog,
     caller: &Caller,
@@ -15,7 +13,7 @@ pub(super) fn add(
         failures: Some(batch(
             catalog,
             caller,
-            Catalog::assign_lf_tags,
+            |caller, resource, tags| catalog.lf_tags().assign_lf_tags(caller, resource, tags),
             &resource,
             request.lf_tags,
         )?),
@@ -32,7 +30,7 @@ pub(super) fn remove(
         failures: Some(batch(
             catalog,
             caller,
-            Catalog::unassign_lf_tags,
+            |caller, resource, tags| catalog.lf_tags().unassign_lf_tags(caller, resource, tags),
             &resource,
             request.lf_tags,
         )?),
@@ -45,7 +43,7 @@ pub(super) fn get(
     request: wire::GetResourceLFTagsRequest,
 ) -> Result<wire::GetResourceLFTagsResponse> {
     let resource = resource::parse(&request.resource, request.catalog_id.as_deref(), caller)?;
-    let tags = render(catalog.get_resource_lf_tags(
+    let tags = render(catalog.lf_tags().get_resource_lf_tags(
         caller,
         &resource,
         request.show_assigned_lf_tags == Some(true),
@@ -63,7 +61,7 @@ pub(super) fn search_databases(
         resource::expression(&request.expression)?,
         page(request.next_token, request.max_results, 100),
     );
-    let listing = catalog.search_databases_by_tags(
+    let listing = catalog.lf_tags().search_databases_by_tags(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &expression,
@@ -88,7 +86,7 @@ pub(super) fn search_tables(
         resource::expression(&request.expression)?,
         page(request.next_token, request.max_results, 100),
     );
-    let listing = catalog.search_tables_by_tags(
+    let listing = catalog.lf_tags().search_tables_by_tags(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &expression,
@@ -103,7 +101,7 @@ pub(super) fn search_tables(
 fn batch(
     catalog: &Catalog,
     caller: &Caller,
-    change: Change,
+    change: impl Fn(&Caller, &LakeResource, &[TagPair]) -> Result<BatchOutcome>,
     resource: &LakeResource,
     tags: Vec<wire::LFTagPair>,
 ) -> Result<Vec<wire::LFTagError>> {
@@ -114,8 +112,7 @@ fn batch(
             values: tag.tag_values.clone(),
         })
     };
-    let outcomes =
-        change(catalog, caller, resource, &tags.iter().map(pair).collect::<Result<Vec<_>>>()?)?;
+    let outcomes = change(caller, resource, &tags.iter().map(pair).collect::<Result<Vec<_>>>()?)?;
     for (tag, outcome) in tags.iter().zip(&outcomes) {
         if let Err(error) = outcome {
             note_failed_entry(

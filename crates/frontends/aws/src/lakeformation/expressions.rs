@@ -20,7 +20,7 @@ pub(super) fn create(
     caller: &Caller,
     request: wire::CreateLFTagExpressionRequest,
 ) -> Result<Done> {
-    catalog.create_expression(caller, &expression_of!(request, caller)).map(|()| Done {})
+    catalog.lf_tags().create_expression(caller, &expression_of!(request, caller)).map(|()| Done {})
 }
 
 pub(super) fn get(
@@ -29,6 +29,7 @@ pub(super) fn get(
     request: wire::GetLFTagExpressionRequest,
 ) -> Result<wire::LFTagExpression> {
     catalog
+        .lf_tags()
         .get_expression(caller, catalog_id(request.catalog_id.as_deref())?, &request.name)
         .map(render)
 }
@@ -38,7 +39,7 @@ pub(super) fn list(
     caller: &Caller,
     request: wire::ListLFTagExpressionsRequest,
 ) -> Result<wire::ListLFTagExpressionsResponse> {
-    let listing = catalog.list_expressions(
+    let listing = catalog.lf_tags().list_expressions(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &page(request.next_token, request.max_results, 100),
@@ -54,7 +55,7 @@ pub(super) fn update(
     caller: &Caller,
     request: wire::UpdateLFTagExpressionRequest,
 ) -> Result<Done> {
-    catalog.update_expression(caller, &expression_of!(request, caller)).map(|()| Done {})
+    catalog.lf_tags().update_expression(caller, &expression_of!(request, caller)).map(|()| Done {})
 }
 
 pub(super) fn delete(
@@ -63,6 +64,7 @@ pub(super) fn delete(
     request: wire::DeleteLFTagExpressionRequest,
 ) -> Result<Done> {
     catalog
+        .lf_tags()
         .delete_expression(caller, catalog_id(request.catalog_id.as_deref())?, &request.name)
         .map(|()| Done {})
 }

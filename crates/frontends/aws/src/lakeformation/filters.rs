@@ -9,7 +9,7 @@ pub(super) fn create(
     caller: &Caller,
     request: wire::CreateDataCellsFilterRequest,
 ) -> Result<Done> {
-    catalog.create_filter(caller, &parse(request.table_data)?).map(|()| Done {})
+    catalog.filters().create_filter(caller, &parse(request.table_data)?).map(|()| Done {})
 }
 
 pub(super) fn get(
@@ -20,7 +20,11 @@ pub(super) fn get(
     let at =
         table_ref(Some(request.table_catalog_id), &request.database_name, &request.table_name)?;
     Ok(wire::GetDataCellsFilterResponse {
-        data_cells_filter: Some(render(catalog.get_filter(caller, &at, &request.name)?)),
+        data_cells_filter: Some(render(catalog.filters().get_filter(
+            caller,
+            &at,
+            &request.name,
+        )?)),
     })
 }
 
@@ -36,7 +40,7 @@ pub(super) fn list(
             &required(table.name, "The table's Name")?,
         )
     });
-    let listing = catalog.list_filters(
+    let listing = catalog.filters().list_filters(
         caller,
         at.transpose()?.as_ref(),
         &page(request.next_token, request.max_results, 1000),
@@ -52,7 +56,7 @@ pub(super) fn update(
     caller: &Caller,
     request: wire::UpdateDataCellsFilterRequest,
 ) -> Result<Done> {
-    catalog.update_filter(caller, &parse(request.table_data)?).map(|()| Done {})
+    catalog.filters().update_filter(caller, &parse(request.table_data)?).map(|()| Done {})
 }
 
 pub(super) fn delete(
@@ -65,7 +69,7 @@ pub(super) fn delete(
         &required(request.database_name, "DatabaseName")?,
         &required(request.table_name, "TableName")?,
     )?;
-    catalog.delete_filter(caller, &at, &required(request.name, "Name")?).map(|()| Done {})
+    catalog.filters().delete_filter(caller, &at, &required(request.name, "Name")?).map(|()| Done {})
 }
 
 pub(super) fn parse(filter: wire::DataCellsFilter) -> Result<NamedFilter> {

@@ -18,7 +18,7 @@ pub(super) fn register(
         role_arn: request.role_arn,
         is_hybrid: request.hybrid_access_enabled,
     };
-    catalog.register_location(caller, &new).map(|()| Done {})
+    catalog.lake_formation().register_location(caller, &new).map(|()| Done {})
 }
 
 pub(super) fn describe(
@@ -27,7 +27,9 @@ pub(super) fn describe(
     request: wire::DescribeResourceRequest,
 ) -> Result<wire::DescribeResourceResponse> {
     Ok(wire::DescribeResourceResponse {
-        resource_info: Some(render(catalog.get_registration(caller, &request.resource_arn)?)),
+        resource_info: Some(render(
+            catalog.lake_formation().get_registration(caller, &request.resource_arn)?,
+        )),
     })
 }
 
@@ -36,8 +38,9 @@ pub(super) fn list(
     caller: &Caller,
     request: wire::ListResourcesRequest,
 ) -> Result<wire::ListResourcesResponse> {
-    let listing =
-        catalog.list_registrations(caller, &page(request.next_token, request.max_results, 1000))?;
+    let listing = catalog
+        .lake_formation()
+        .list_registrations(caller, &page(request.next_token, request.max_results, 1000))?;
     Ok(wire::ListResourcesResponse {
         resource_info_list: Some(listing.items.into_iter().map(render).collect()),
         next_token: listing.next_token,
@@ -55,7 +58,7 @@ pub(super) fn update(
         role_arn: Some(request.role_arn),
         is_hybrid: request.hybrid_access_enabled,
     };
-    catalog.update_registration(caller, &new).map(|()| Done {})
+    catalog.lake_formation().update_registration(caller, &new).map(|()| Done {})
 }
 
 pub(super) fn deregister(
@@ -63,7 +66,7 @@ pub(super) fn deregister(
     caller: &Caller,
     request: wire::DeregisterResourceRequest,
 ) -> Result<Done> {
-    catalog.deregister_location(caller, &request.resource_arn).map(|()| Done {})
+    catalog.lake_formation().deregister_location(caller, &request.resource_arn).map(|()| Done {})
 }
 
 fn refuse_true(value: Option<bool>, member: &str) -> Result<()> {

@@ -77,5 +77,5 @@ fn note_failed_entry(
         serde_json::to_vec(entry).ok().and_then(|it| parameters::of_json(&it));
     let action = format!("lakeformation:{}", caller.request.operation.trim_start_matches("Batch"));
     let failure = AwsError::from(error.clone()).failure(Service::LakeFormation).for_audit();
-    catalog.note_failure(&caller, &action, touched, failure);
+    catalog.audit().note_failure(&caller, &action, touched, failure);
 }

@@ -9,6 +9,7 @@ pub(super) fn create(
     request: wire::CreateLakeFormationOptInRequest,
 ) -> Result<Done> {
     catalog
+        .grants()
         .opt_in(
             caller,
             &grantee(&request.principal)?,
@@ -23,6 +24,7 @@ pub(super) fn delete(
     request: wire::DeleteLakeFormationOptInRequest,
 ) -> Result<Done> {
     catalog
+        .grants()
         .opt_out(
             caller,
             &grantee(&request.principal)?,
@@ -45,7 +47,7 @@ pub(super) fn list(
         opt_ins: true,
         ..GrantFilter::default()
     };
-    let listing = catalog.list_grants(
+    let listing = catalog.grants().list_grants(
         caller,
         None,
         &filter,

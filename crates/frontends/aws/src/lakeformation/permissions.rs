@@ -8,8 +8,6 @@ use super::{
     required, resource, wire,
 };
 
-type Change = fn(&Catalog, &Caller, &[Result<GrantRequest>]) -> Result<BatchOutcome>;
-
 /// The two requests have the same members, but are different types.
 macro_rules! grant_of {
     ($request:ident, $caller:ident) => {
@@ -29,7 +27,7 @@ pub(super) fn grant(
     caller: &Caller,
     request: wire::GrantPermissionsRequest,
 ) -> Result<Done> {
-    only(catalog.grant(caller, &[grant_of!(request, caller)])).map(|()| Done {})
+    only(catalog.grants().grant(caller, &[grant_of!(request, caller)])).map(|()| Done {})
 }
 
 pub(super) fn revoke(
@@ -37,7 +35,7 @@ pub(super) fn revoke(
     caller: &Caller,
     request: wire::RevokePermissionsRequest,
 ) -> Result<Done> {
-    only(catalog.revoke(caller, &[grant_of!(request, caller)])).map(|()| Done {})
+    only(catalog.grants().revoke(caller, &[grant_of!(request, caller)])).map(|()| Done {})
 }
 
 pub(super) fn batch_grant(
@@ -49,7 +47,7 @@ pub(super) fn batch_grant(
         failures: Some(batch(
             catalog,
             caller,
-            Catalog::grant,
+            |caller, requests| catalog.grants().grant(caller, requests),
             request.catalog_id,
             request.entries,
         )?),
@@ -65,7 +63,7 @@ pub(super) fn batch_revoke(
         failures: Some(batch(
             catalog,
             caller,
-            Catalog::revoke,
+            |caller, requests| catalog.grants().revoke(caller, requests),
             request.catalog_id,
             request.entries,
         )?),
@@ -92,7 +90,7 @@ pub(super) fn list(
         },
         opt_ins: false,
     };
-    let listing = catalog.list_grants(
+    let listing = catalog.grants().list_grants(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &filter,
@@ -107,7 +105,7 @@ pub(super) fn list(
 fn batch(
     catalog: &Catalog,
     caller: &Caller,
-    change: Change,
+    change: impl Fn(&Caller, &[Result<GrantRequest>]) -> Result<BatchOutcome>,
     catalog_id: Option<String>,
     entries: Vec<wire::BatchPermissionsRequestEntry>,
 ) -> Result<Vec<wire::BatchPermissionsFailureEntry>> {
@@ -126,7 +124,7 @@ fn batch(
         )
     };
     let requests = Vec::from_iter(entries.iter().map(parse_entry));
-    let outcomes = change(catalog, caller, &requests)?;
+    let outcomes = change(caller, &requests)?;
     for ((entry, request), outcome) in entries.iter().zip(&requests).zip(&outcomes) {
         if let Err(error) = outcome {
             let touched = request.iter().map(|it| Touched::resource(caller, &it.resource));

@@ -8,7 +8,9 @@ pub(super) fn get(
     caller: &Caller,
     request: wire::GetDataLakeSettingsRequest,
 ) -> Result<wire::GetDataLakeSettingsResponse> {
-    let settings = catalog.get_lake_settings(caller, catalog_id(request.catalog_id.as_deref())?)?;
+    let settings = catalog
+        .lake_formation()
+        .get_lake_settings(caller, catalog_id(request.catalog_id.as_deref())?)?;
     let defaults = |is_open: bool| {
         let entry = wire::PrincipalPermissions {
             principal: Some(render_principal(Grantee::IamAllowed)),
@@ -66,7 +68,7 @@ pub(super) fn put(
         authorized_session_tag_values: given.authorized_session_tag_value_list.unwrap_or_default(),
         enforced_databases: Default::default(),
     };
-    catalog.put_lake_settings(caller, &settings).map(|()| Done {})
+    catalog.lake_formation().put_lake_settings(caller, &settings).map(|()| Done {})
 }
 
 pub(super) fn principal(
@@ -74,7 +76,9 @@ pub(super) fn principal(
     caller: &Caller,
     _: wire::GetDataLakePrincipalRequest,
 ) -> Result<wire::GetDataLakePrincipalResponse> {
-    Ok(wire::GetDataLakePrincipalResponse { identity: Some(catalog.get_lake_principal(caller)?) })
+    Ok(wire::GetDataLakePrincipalResponse {
+        identity: Some(catalog.lake_formation().get_lake_principal(caller)?),
+    })
 }
 
 /// The list has only two values. Terraform spells the empty one with an empty entry.

@@ -10,6 +10,7 @@ pub(super) fn create(
     request: wire::CreateLFTagRequest,
 ) -> Result<Done> {
     catalog
+        .lf_tags()
         .create_lf_tag(
             caller,
             catalog_id(request.catalog_id.as_deref())?,
@@ -24,7 +25,7 @@ pub(super) fn get(
     caller: &Caller,
     request: wire::GetLFTagRequest,
 ) -> Result<wire::GetLFTagResponse> {
-    let tag = render(catalog.get_lf_tag(
+    let tag = render(catalog.lf_tags().get_lf_tag(
         caller,
         catalog_id(request.catalog_id.as_deref())?,
         &request.tag_key,
@@ -45,8 +46,12 @@ pub(super) fn list(
         owners(request.resource_share_type.as_deref())?,
         page(request.next_token, request.max_results, 50),
     );
-    let listing =
-        catalog.list_lf_tags(caller, catalog_id(request.catalog_id.as_deref())?, owners, &page)?;
+    let listing = catalog.lf_tags().list_lf_tags(
+        caller,
+        catalog_id(request.catalog_id.as_deref())?,
+        owners,
+        &page,
+    )?;
     Ok(wire::ListLFTagsResponse {
         lf_tags: Some(listing.items.into_iter().map(render).collect()),
         next_token: listing.next_token,
@@ -63,6 +68,7 @@ pub(super) fn update(
         request.tag_values_to_delete.unwrap_or_default(),
     );
     catalog
+        .lf_tags()
         .update_lf_tag(
             caller,
             catalog_id(request.catalog_id.as_deref())?,
@@ -79,6 +85,7 @@ pub(super) fn delete(
     request: wire::DeleteLFTagRequest,
 ) -> Result<Done> {
     catalog
+        .lf_tags()
         .delete_lf_tag(caller, catalog_id(request.catalog_id.as_deref())?, &request.tag_key)
         .map(|()| Done {})
 }

@@ -44,25 +44,25 @@ pub(crate) fn call_within(
         Ok(filters::parse(it.table_data)?)
     };
     Ok(match name {
-        "GrantPermissions" => only(catalog.grant(within, &grant()?)),
-        "RevokePermissions" => only(catalog.revoke(within, &grant()?)),
+        "GrantPermissions" => only(catalog.grants().grant(within, &grant()?)),
+        "RevokePermissions" => only(catalog.grants().revoke(within, &grant()?)),
         "AddLFTagsToResource" => {
             let (resource, pairs) = assignment()?;
-            only(catalog.assign_lf_tags(within, &resource, &pairs))
+            only(catalog.lf_tags().assign_lf_tags(within, &resource, &pairs))
         }
         "RemoveLFTagsFromResource" => {
             let (resource, pairs) = assignment()?;
-            only(catalog.unassign_lf_tags(within, &resource, &pairs))
+            only(catalog.lf_tags().unassign_lf_tags(within, &resource, &pairs))
         }
-        "CreateDataCellsFilter" => catalog.create_filter(within, &filter()?),
-        "UpdateDataCellsFilter" => catalog.update_filter(within, &filter()?),
+        "CreateDataCellsFilter" => catalog.filters().create_filter(within, &filter()?),
+        "UpdateDataCellsFilter" => catalog.filters().update_filter(within, &filter()?),
         "DeleteDataCellsFilter" => {
             let it: wire::DeleteDataCellsFilterRequest = Json::parse(body)?;
             let (database, table) = (
                 required(it.database_name, "DatabaseName")?,
                 required(it.table_name, "TableName")?,
             );
-            catalog.delete_filter(
+            catalog.filters().delete_filter(
                 within,
                 &table_ref(it.table_catalog_id, &database, &table)?,
                 &required(it.name, "Name")?,
@@ -72,7 +72,7 @@ pub(crate) fn call_within(
             let it: wire::UpdateLFTagRequest = Json::parse(body)?;
             let [added, removed] =
                 [it.tag_values_to_add, it.tag_values_to_delete].map(Option::unwrap_or_default);
-            catalog.update_lf_tag(
+            catalog.lf_tags().update_lf_tag(
                 within,
                 catalog_id(it.catalog_id.as_deref())?,
                 &it.tag_key,

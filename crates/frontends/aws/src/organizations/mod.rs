@@ -17,8 +17,9 @@ fn create(
     caller: &Caller,
     request: wire::CreateOrganizationRequest,
 ) -> Result<wire::CreateOrganizationResponse> {
-    let created =
-        catalog.create_organization(caller, request.feature_set.as_deref().unwrap_or("ALL"))?;
+    let created = catalog
+        .accounts()
+        .create_organization(caller, request.feature_set.as_deref().unwrap_or("ALL"))?;
     Ok(wire::CreateOrganizationResponse { organization: Some(render(created)) })
 }
 
@@ -28,7 +29,7 @@ fn describe(
     _: Nothing,
 ) -> Result<wire::DescribeOrganizationResponse> {
     Ok(wire::DescribeOrganizationResponse {
-        organization: Some(render(catalog.get_organization(caller)?)),
+        organization: Some(render(catalog.accounts().get_organization(caller)?)),
     })
 }
 
@@ -44,7 +45,9 @@ fn create_account(
         ..NewAccount::default()
     };
     Ok(wire::CreateAccountResponse {
-        create_account_status: Some(render_status(catalog.request_account(caller, &new)?)),
+        create_account_status: Some(render_status(
+            catalog.accounts().request_account(caller, &new)?,
+        )),
     })
 }
 
@@ -53,7 +56,7 @@ fn account_status(
     caller: &Caller,
     request: wire::DescribeCreateAccountStatusRequest,
 ) -> Result<wire::DescribeCreateAccountStatusResponse, AwsError> {
-    match catalog.get_account_request(caller, &request.create_account_request_id) {
+    match catalog.accounts().get_account_request(caller, &request.create_account_request_id) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             Err(Code::Special("CreateAccountStatusNotFoundException").because(error.message()))
         }
@@ -68,7 +71,8 @@ fn describe_account(
     caller: &Caller,
     request: wire::DescribeAccountRequest,
 ) -> Result<wire::DescribeAccountResponse> {
-    let (organization, account) = catalog.get_member(caller, request.account_id.parse()?)?;
+    let (organization, account) =
+        catalog.accounts().get_member(caller, request.account_id.parse()?)?;
     Ok(wire::DescribeAccountResponse { account: Some(render_account(&organization, account)) })
 }
 
@@ -77,8 +81,9 @@ fn list_accounts(
     caller: &Caller,
     request: wire::ListAccountsRequest,
 ) -> Result<wire::ListAccountsResponse> {
-    let (organization, listing) =
-        catalog.list_members(caller, &page(request.next_token, request.max_results, 20))?;
+    let (organization, listing) = catalog
+        .accounts()
+        .list_members(caller, &page(request.next_token, request.max_results, 20))?;
     let accounts = listing.items.into_iter().map(|account| render_account(&organization, account));
     Ok(wire::ListAccountsResponse {
         accounts: Some(accounts.collect()),

@@ -17,6 +17,7 @@ pub(super) fn of_table(
 ) -> Result<shapes::ListAccessResponse> {
     let at = table_ref(request.catalog_id, &request.database_name, &request.table_name)?;
     catalog
+        .access_reports()
         .list_table_access(caller, &at, &asked(request.next_token, request.max_results))
         .map(render)
 }
@@ -27,7 +28,7 @@ pub(super) fn of_principal(
     request: shapes::ListPrincipalAccessRequest,
 ) -> Result<shapes::ListAccessResponse> {
     let page = asked(request.next_token, request.max_results);
-    catalog.list_principal_access(caller, &request.principal, &page).map(render)
+    catalog.access_reports().list_principal_access(caller, &request.principal, &page).map(render)
 }
 
 pub(super) fn enforce(
@@ -40,7 +41,7 @@ pub(super) fn enforce(
         is_dry_run: request.dry_run,
         token: request.next_token,
     };
-    let done = catalog.enforce_access(caller, &request)?;
+    let done = catalog.grants().enforce_access(caller, &request)?;
     let loss = |Loss { principal_arn, database, tables, permissions }| shapes::Loss {
         principal: principal_arn,
         database_name: database.map(String::from),

@@ -47,8 +47,11 @@ pub(super) fn search(
         keep: &keep,
     };
     let most = request.max_results.map(|it| it.clamp(1, 1000));
-    let listing =
-        catalog.search_audit(caller, &search, &page(request.next_token.clone(), most, 1000))?;
+    let listing = catalog.audit().search_audit(
+        caller,
+        &search,
+        &page(request.next_token.clone(), most, 1000),
+    )?;
     let records = listing
         .items
         .iter()

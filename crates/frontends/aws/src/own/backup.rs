@@ -46,7 +46,7 @@ impl Write for Pieces {
 }
 
 pub(super) fn authorise(catalog: &Catalog, caller: &Caller, _: BackupRequest) -> Result<Done> {
-    catalog.authorise_backup(caller).map(|()| Done {})
+    catalog.maintenance().authorise_backup(caller).map(|()| Done {})
 }
 
 /// The catalog's part waits in a temporary file, encrypted. Objects go straight to the client.
@@ -66,7 +66,9 @@ pub(super) fn stream(
                 )
             })?;
             let lake = Some(&backend.iceberg.lake).filter(|_| !request.exclude_objects);
-            Ok::<_, AwsError>(backend.back_up(&caller, file, || lake?.snapshot_buckets())?)
+            Ok::<_, AwsError>(
+                backend.maintenance().back_up(&caller, file, || lake?.snapshot_buckets())?,
+            )
         };
         let (dump, buckets) = door.ingress.pool(Cost::Files).run(start).await?;
         let (sender, mut receiver) = mpsc::channel(MAX_WAITING_PIECES);

@@ -28,14 +28,14 @@ pub(super) fn start(
         ..CrawlerDefinition::default()
     };
     check_crawler(&definition)?;
-    let (handle, id) = catalog.start_one_off_crawl(caller, &definition)?;
+    let (handle, id) = catalog.crawlers().start_one_off_crawl(caller, &definition)?;
     Ok(CrawlRequest { handle: Some(handle), crawler_name: None, crawl_id: Some(id) })
 }
 
 pub(super) fn get(catalog: &Catalog, caller: &Caller, request: CrawlRequest) -> Result<Crawl> {
     let (name, is_one_off) = crawler_of(&request)?;
     let (crawl, report) =
-        catalog.get_crawl(caller, name, is_one_off, request.crawl_id.as_deref())?;
+        catalog.crawlers().get_crawl(caller, name, is_one_off, request.crawl_id.as_deref())?;
     Ok(Crawl {
         crawl_id: crawl.id,
         state: crawl_state(crawl.state).into(),
@@ -50,7 +50,7 @@ pub(super) fn get(catalog: &Catalog, caller: &Caller, request: CrawlRequest) -> 
 /// That it has ended already is no error.
 pub(super) fn stop(catalog: &Catalog, caller: &Caller, request: CrawlRequest) -> Result<Done> {
     match crawler_of(&request)? {
-        (handle, true) => catalog.stop_crawler(caller, handle, true).map(|_| Done {}),
+        (handle, true) => catalog.crawlers().stop_crawler(caller, handle, true).map(|_| Done {}),
         (_, false) => Err(Error::invalid("A crawler is stopped with Glue's StopCrawler.")),
     }
 }

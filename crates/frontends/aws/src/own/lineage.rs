@@ -9,7 +9,7 @@ pub(super) fn get(
     caller: &Caller,
     request: shapes::TableName,
 ) -> Result<shapes::GetLineageResponse> {
-    let found = catalog.lineage(
+    let found = catalog.tables().lineage(
         caller,
         &table_ref(request.catalog_id, &request.database_name, &request.table_name)?,
     )?;

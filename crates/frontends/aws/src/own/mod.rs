@@ -57,7 +57,7 @@ fn create_account(
         is_standalone: request.standalone,
         ..NewAccount::default()
     };
-    let (account, role_arn) = catalog.create_account(caller, &new)?;
+    let (account, role_arn) = catalog.accounts().create_account(caller, &new)?;
     Ok(shapes::CreateAccountResponse { account: render(account), role_arn })
 }
 
@@ -66,7 +66,8 @@ fn list_accounts(
     caller: &Caller,
     request: shapes::ListAccountsRequest,
 ) -> Result<shapes::ListAccountsResponse> {
-    let listing = catalog.list_accounts(caller, &page(request.next_token, None, 1000))?;
+    let listing =
+        catalog.accounts().list_accounts(caller, &page(request.next_token, None, 1000))?;
     Ok(shapes::ListAccountsResponse {
         accounts: listing.items.into_iter().map(render).collect(),
         next_token: listing.next_token,
@@ -79,7 +80,7 @@ fn explain_access(
     request: shapes::ExplainAccessRequest,
 ) -> Result<shapes::ExplainAccessResponse> {
     let at = table_ref(request.catalog_id, &request.database_name, &request.table_name)?;
-    let found = catalog.explain_access(caller, &request.principal, &at)?;
+    let found = catalog.access_reports().explain_access(caller, &request.principal, &at)?;
     let right = |ExplainedRight { name, is_allowed, reasons }| shapes::Right {
         name,
         allowed: is_allowed,

@@ -11,7 +11,8 @@ pub(super) fn check(
     let shapes::CheckSchemaVersionRequest { schema_arn, schema_name, registry_name, .. } = request;
     let at = SchemaId { schema_arn, schema_name, registry_name }.resolve(caller.account())?;
     let mode = request.compatibility.as_deref().map(Compatibility::parse).transpose()?;
-    let verdict = catalog.check_schema_version(caller, &at, &request.schema_definition, mode)?;
+    let verdict =
+        catalog.registry().check_schema_version(caller, &at, &request.schema_definition, mode)?;
     let render = |it: Incompatibility| shapes::Incompatibility {
         message: it.to_string(),
         earlier_version: it.earlier_version,

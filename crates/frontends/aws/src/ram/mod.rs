@@ -24,7 +24,7 @@ fn shares(
         name: request.name,
         ..ShareFilter::default()
     };
-    let listing = catalog.list_shares(
+    let listing = catalog.shares().list_shares(
         caller,
         request.resource_owner == "SELF",
         &filter,
@@ -65,7 +65,7 @@ fn invitations(
         invitation_arns: request.resource_share_invitation_arns.unwrap_or_default(),
         name: None,
     };
-    let listing = catalog.list_invitations(
+    let listing = catalog.shares().list_invitations(
         caller,
         &filter,
         &page(request.next_token, request.max_results, 100),
@@ -107,7 +107,7 @@ fn enable_in_organization(
     caller: &Caller,
     _: wire::EnableSharingWithAwsOrganizationRequest,
 ) -> Result<wire::EnableSharingWithAwsOrganizationResponse> {
-    catalog.check_organization_sharing(caller)?;
+    catalog.shares().check_organization_sharing(caller)?;
     Ok(wire::EnableSharingWithAwsOrganizationResponse { return_value: Some(true) })
 }
 
@@ -117,7 +117,7 @@ fn answer(
     arn: &str,
     accepts: bool,
 ) -> Result<wire::ResourceShareInvitation, AwsError> {
-    let (code, message) = match catalog.answer_invitation(caller, arn, accepts)? {
+    let (code, message) = match catalog.shares().answer_invitation(caller, arn, accepts)? {
         Ok(share) => return Ok(render_invitation(catalog, &share)),
         Err(ShareStatus::Accepted) => (
             "ResourceShareInvitationAlreadyAcceptedException",

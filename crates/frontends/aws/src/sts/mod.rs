@@ -15,7 +15,7 @@ fn caller_identity(
     caller: &Caller,
     _: wire::GetCallerIdentityRequest,
 ) -> Result<wire::GetCallerIdentityResponse> {
-    catalog.check_signed_in(caller)?;
+    catalog.iam().check_signed_in(caller)?;
     Ok(wire::GetCallerIdentityResponse {
         user_id: Some(caller.principal.unique_id()),
         account: Some(caller.account().to_string()),
@@ -43,7 +43,7 @@ fn assume_role(
         tags: request.tags.into_iter().flatten().map(|tag| (tag.key, tag.value)).collect(),
         transitive_tag_keys: request.transitive_tag_keys.unwrap_or_default(),
     };
-    let IssuedSession { session, secret, token } = catalog.assume_role(caller, &request)?;
+    let IssuedSession { session, secret, token } = catalog.iam().assume_role(caller, &request)?;
     let credentials = wire::Credentials {
         access_key_id: session.holder.access_key_id.clone(),
         secret_access_key: secret,

@@ -69,7 +69,13 @@ pub(crate) fn one(visit: &Visit) -> Result<Reply> {
                 ..Default::default()
             };
             let caller = visit.caller()?.doing(&["glue:GetSchemaVersion"]);
-            visit.keyring().catalog.get_schema_version(&caller, &wanted)?.0.incompatibilities
+            visit
+                .keyring()
+                .catalog
+                .registry()
+                .get_schema_version(&caller, &wanted)?
+                .0
+                .incompatibilities
         }
         false => Vec::new(),
     };

@@ -26,7 +26,7 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
             PageRequest { token: visit.given(parameter).map(String::from), limit: PAGE_SIZE };
         let found =
             visit.call_directly(&visit.caller()?, &["ram:GetResourceShares"], |catalog, caller| {
-                catalog.list_shares(caller, are_own, &ShareFilter::default(), &page)
+                catalog.shares().list_shares(caller, are_own, &ShareFilter::default(), &page)
             });
         visit.excusing(found.map(|it| json!({"Shares": Value::from_iter(it.items.iter().map(shown)), "NextToken": it.next_token})))
     };

@@ -1,6 +1,6 @@
 //! Signing in and out, and switching role.
 
-use lakebinder_catalog::{Catalog, Listing, PageRequest, SessionRequest};
+use lakebinder_catalog::{Listing, PageRequest, SessionRequest};
 use lakebinder_model::{
     BrowserSession, Caller, Error, ErrorKind, Identity, IdentityKind, Principal, Result,
 };
@@ -36,7 +36,9 @@ pub(crate) fn again(visit: &Visit) -> Reply {
 fn enter(visit: &Visit, principal: Result<Principal>) -> Result<()> {
     const ACTION: &[&str; 1] = &["signin:ConsoleLogin"];
     let principal = principal.inspect_err(|error| visit.note_refusal(ACTION[0], error))?;
-    visit.call_directly(&visit.caller_as(&principal), ACTION, Catalog::check_signed_in)?;
+    visit.call_directly(&visit.caller_as(&principal), ACTION, |catalog, caller| {
+        catalog.iam().check_signed_in(caller)
+    })?;
     visit.set_session(Some(&session::begin(principal)?))
 }
 
@@ -84,7 +86,7 @@ pub(crate) fn by_ticket(visit: &Visit) -> Result<Reply> {
 }
 
 pub(crate) fn sign_out(visit: &Visit) -> Submitted {
-    visit.keyring().catalog.sign_out(own_session(visit)?)?;
+    visit.keyring().sign_out(own_session(visit)?)?;
     visit.set_session(None)?;
     Ok(Link::to("/sign-in"))
 }
@@ -97,7 +99,7 @@ pub(crate) fn identities(
 ) -> Result<Listing<Identity>> {
     let action = if kind == IdentityKind::Role { &["iam:ListRoles"] } else { &["iam:ListUsers"] };
     visit.call_directly(&caller, action, |catalog, caller| {
-        catalog.list_identities(caller, kind, "/", page)
+        catalog.iam().list_identities(caller, kind, "/", page)
     })
 }
 
@@ -145,7 +147,7 @@ pub(crate) fn switch(visit: &Visit) -> Submitted {
     let mut caller = visit.caller_as(own);
     caller.request.parameters = Some(serde_json::json!({"RoleArn": request.role_arn}).to_string());
     let issued = visit.call_directly(&caller, &["sts:AssumeRole"], |catalog, caller| {
-        catalog.assume_role(caller, &request)
+        catalog.iam().assume_role(caller, &request)
     });
     let role =
         Principal::Session(issued.map_err(|it| mistake("role", it.message()))?.session.into());

@@ -176,7 +176,7 @@ fn change(visit: &Visit, field: &'static str, column: Option<&str>) -> Submitted
     };
     let (at, text) = (database.table(Name::parse(visit.get("table"))?), visit.optional(field));
     let describe = |catalog: &Catalog, caller: &Caller| {
-        catalog.describe_table(caller, &at, column, text.as_deref())
+        catalog.tables().describe_table(caller, &at, column, text.as_deref())
     };
     visit
         .call_directly(&visit.caller()?, &["glue:UpdateTable"], describe)

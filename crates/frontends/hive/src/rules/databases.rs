@@ -48,7 +48,7 @@ impl Call<'_> {
             .take()
             .map_or_else(|| self.default_database_location(&at.name), qualified);
         definition.location_uri = Some(location.clone());
-        self.catalog.create_database(
+        self.catalog.databases().create_database(
             &self.caller.doing(&["glue:CreateDatabase"]),
             &at,
             definition,
@@ -62,11 +62,11 @@ impl Call<'_> {
     }
 
     fn database_folder(&self, location: &str, action: FileAction) -> Option<Permit> {
-        self.catalog.permit(&self.caller, location, action, None).ok()
+        self.catalog.files().permit(&self.caller, location, action, None).ok()
     }
 
     fn find_database(&self, at: &DatabaseRef) -> Result<Database> {
-        self.catalog.get_database(&self.caller.doing(&["glue:GetDatabase"]), at)
+        self.catalog.databases().get_database(&self.caller.doing(&["glue:GetDatabase"]), at)
     }
 
     pub fn database(&self, at: &DatabaseRef) -> Result<Record> {
@@ -91,7 +91,7 @@ impl Call<'_> {
     pub fn database_names(&self, pattern: &str) -> Result<Vec<String>> {
         let (caller, pattern) = (self.caller.doing(&["glue:GetDatabases"]), name_pattern(pattern)?);
         from_all_pages(
-            |page| self.catalog.list_databases(&caller, None, Owners::Named, page),
+            |page| self.catalog.databases().list_databases(&caller, None, Owners::Named, page),
             |it| Some(String::from(it.name)).filter(|name| pattern.matches(name)),
         )
     }
@@ -109,6 +109,7 @@ impl Call<'_> {
             ..sent.clone()
         };
         self.catalog
+            .databases()
             .change_database(&self.caller.doing(&["glue:UpdateDatabase"]), at, change)
             .map(drop)
     }
@@ -140,12 +141,12 @@ impl Call<'_> {
             for name in
                 self.listed_tables(at, "*", |it| is_managed(&it.definition).then_some(it.name))?
             {
-                folders.extend(self.catalog.transact(&self.caller, false, |tx| {
+                folders.extend(self.catalog.metastore().transact(&self.caller, false, |tx| {
                     self.folder_to_drop(tx, &at.table(name.clone()))
                 })?);
             }
         }
-        self.catalog.drop_database(
+        self.catalog.databases().drop_database(
             &self.caller.doing(&["glue:DeleteDatabase"]),
             at,
             with_contents,

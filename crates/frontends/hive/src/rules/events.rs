@@ -73,7 +73,8 @@ impl Call<'_> {
         mut visit: impl FnMut(Event<'_>) -> ControlFlow<()>,
     ) -> Result<()> {
         loop {
-            let changes = self.catalog.changes_after(&self.caller, after, CHANGES_AT_ONCE)?;
+            let changes =
+                self.catalog.metastore().changes_after(&self.caller, after, CHANGES_AT_ONCE)?;
             let events = changes.iter().flat_map(|(last, record)| events_of(*last, record));
             let is_done = events.filter(|it| it.id > after).try_for_each(&mut visit).is_break();
             match changes.last() {

@@ -142,7 +142,11 @@ impl Call<'_> {
         };
         let scan = |uses_types| {
             let filter = &|table: &Table| pick.filter(table.definition.keys(), uses_types);
-            self.catalog.scan_partitions(&caller, at, &PartitionScan { filter, keep: &keep, limit })
+            self.catalog.metastore().scan_partitions(
+                &caller,
+                at,
+                &PartitionScan { filter, keep: &keep, limit },
+            )
         };
         match scan(true) {
             // Some value is not of its key's type.
@@ -188,6 +192,7 @@ impl Call<'_> {
         let caller = self.caller.doing(&["glue:BatchGetPartition", "glue:GetPartition"]);
         let found = self
             .catalog
+            .metastore()
             .whole_partitions(&caller, at, |table| which.values(table.definition.keys()));
         let ((table, partitions), mut size) =
             (found.map_err(hidden_as_missing)?, ReplySize::default());

@@ -187,7 +187,7 @@ impl Call<'_> {
         work: impl Fn(&Transaction<'_>) -> Result<Option<Move>>,
     ) -> Result<Option<Permit>> {
         let planned = RefCell::new(None);
-        let rehearsed = self.catalog.transact(&self.caller, changes_database, |tx| {
+        let rehearsed = self.catalog.metastore().transact(&self.caller, changes_database, |tx| {
             planned.replace(work(tx)?);
             planned.borrow().as_ref().map_or(Ok(()), |_| {
                 Err(Error::new(ErrorKind::Cancelled, "It was only a rehearsal."))
@@ -202,14 +202,15 @@ impl Call<'_> {
         let copied = copied.map_err(|cause| {
             Error::invalid(format!("Unable to move {source} to {target}: {cause}."))
         })?;
-        let committed =
-            self.catalog.transact(&self.caller, changes_database, |tx| match work(tx)? {
+        let committed = self.catalog.metastore().transact(&self.caller, changes_database, |tx| {
+            match work(tx)? {
                 Some(it) if (it.from[0].location(), it.to.location()) == (source, target) => Ok(()),
                 _ => Err(Error::new(
                     ErrorKind::StaleVersion,
                     "The table was changed while its files were being moved.",
                 )),
-            });
+            }
+        });
         let tidied = match &committed {
             Ok(()) => copied.finish(),
             Err(error) if error.kind() == ErrorKind::OutcomeUnknown => Ok(()),

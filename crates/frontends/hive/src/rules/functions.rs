@@ -9,7 +9,7 @@ use crate::thrift::Record;
 
 impl Call<'_> {
     pub fn create_function(&self, at: &TableRef, definition: &FunctionDefinition) -> Result<()> {
-        self.catalog.create_function(
+        self.catalog.functions().create_function(
             &self.caller.doing(&["glue:CreateUserDefinedFunction"]),
             &at.database,
             &at.name,
@@ -18,7 +18,7 @@ impl Call<'_> {
     }
 
     fn find_function(&self, at: &TableRef) -> Result<Function> {
-        let found = self.catalog.get_function(
+        let found = self.catalog.functions().get_function(
             &self.caller.doing(&["glue:GetUserDefinedFunction"]),
             &at.database,
             &at.name,
@@ -46,7 +46,11 @@ impl Call<'_> {
         let (caller, pattern) =
             (self.caller.doing(&["glue:GetUserDefinedFunctions"]), name_pattern(pattern)?);
         or_none(from_all_pages(
-            |page| self.catalog.list_functions(&caller, None, database, &pattern, None, page),
+            |page| {
+                self.catalog
+                    .functions()
+                    .list_functions(&caller, None, database, &pattern, None, page)
+            },
             |it| Some(show(it)),
         ))
     }
@@ -72,7 +76,7 @@ impl Call<'_> {
             self.find_function(at)?.definition;
         let definition =
             FunctionDefinition { function_type, artifact_location, governance_mode, ..sent };
-        self.catalog.update_function(
+        self.catalog.functions().update_function(
             &self.caller.doing(&["glue:UpdateUserDefinedFunction"]),
             &at.database,
             &at.name,
@@ -82,7 +86,7 @@ impl Call<'_> {
     }
 
     pub fn drop_function(&self, at: &TableRef) -> Result<()> {
-        self.catalog.delete_function(
+        self.catalog.functions().delete_function(
             &self.caller.doing(&["glue:DeleteUserDefinedFunction"]),
             &at.database,
             &at.name,

@@ -22,7 +22,7 @@ impl Call<'_> {
     ) -> Result<Vec<T>> {
         let (caller, pattern) = (self.caller.doing(&["glue:GetTables"]), name_pattern(pattern)?);
         or_none(from_all_pages(
-            |page| self.catalog.list_tables(&caller, at, Some(&pattern), page),
+            |page| self.catalog.tables().list_tables(&caller, at, Some(&pattern), page),
             keep,
         ))
     }

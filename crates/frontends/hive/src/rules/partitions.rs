@@ -77,7 +77,7 @@ impl Call<'_> {
         } else if !sent.iter().all(|it| seen.insert(&it.definition.values)) {
             return Err(meta("Duplicate partitions in the list."));
         }
-        let (table, added) = self.catalog.transact(&self.caller, false, |tx| {
+        let (table, added) = self.catalog.metastore().transact(&self.caller, false, |tx| {
             let table = tx.table(at)?;
             let new = sent
                 .iter()
@@ -114,7 +114,7 @@ impl Call<'_> {
     }
 
     pub fn alter_partitions(&self, at: &TableRef, sent: &[SentPartition]) -> Result<()> {
-        self.catalog.transact(&self.caller, false, |tx| {
+        self.catalog.metastore().transact(&self.caller, false, |tx| {
             let (table, values) =
                 (tx.table(at)?, Vec::from_iter(sent.iter().map(|it| it.definition.values.clone())));
             let mut updates = Vec::new();
@@ -183,7 +183,7 @@ impl Call<'_> {
         which: &Which<'_>,
         manner: Dropping,
     ) -> Result<Vec<Record>> {
-        let (dropped, folders) = self.catalog.transact(&self.caller, false, |tx| {
+        let (dropped, folders) = self.catalog.metastore().transact(&self.caller, false, |tx| {
             let table = tx.table(at)?;
             let found = Vec::from_iter(
                 tx.partitions(at, &which.values(table.definition.keys())?)?.into_iter().flatten(),
@@ -229,7 +229,8 @@ impl Call<'_> {
     fn remove_empty_parents(&self, at: &TableRef, removed: &[Permit]) {
         let of_table = |tx: &Transaction<'_>| self.folder_to_drop(tx, at);
         if !removed.is_empty()
-            && let Ok(Some(table)) = self.catalog.transact(&self.caller, false, of_table)
+            && let Ok(Some(table)) =
+                self.catalog.metastore().transact(&self.caller, false, of_table)
         {
             removed.iter().for_each(|it| self.lake.remove_empty_folders(&table, it.location()));
         }

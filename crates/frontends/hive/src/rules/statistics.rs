@@ -13,7 +13,7 @@ impl Call<'_> {
         if merges {
             return Err(Error::unsupported("Merging column statistics"));
         }
-        self.catalog.transact(&self.caller, false, |tx| {
+        self.catalog.metastore().transact(&self.caller, false, |tx| {
             for SentStatistics { at, partition_name, columns } in all {
                 let table = tx.table(at)?.definition;
                 if let Some(unknown) = columns
@@ -44,6 +44,7 @@ impl Call<'_> {
         let caller = self.caller.doing(&["glue:GetColumnStatisticsForTable", "glue:GetTable"]);
         Ok(self
             .catalog
+            .metastore()
             .whole_statistics(&caller, at, None, columns)
             .map_err(hidden_as_missing)?
             .concat())
@@ -63,7 +64,8 @@ impl Call<'_> {
         let (names, values): (Vec<_>, Vec<_>) = known.into_iter().unzip();
         let caller =
             self.caller.doing(&["glue:GetColumnStatisticsForPartition", "glue:GetPartition"]);
-        let found = self.catalog.whole_statistics(&caller, at, Some(&values), columns)?;
+        let found =
+            self.catalog.metastore().whole_statistics(&caller, at, Some(&values), columns)?;
         Ok(names.into_iter().zip(found).filter(|(_, it)| !it.is_empty()).collect())
     }
 
@@ -114,7 +116,12 @@ impl Call<'_> {
             None => &["glue:DeleteColumnStatisticsForTable", "glue:DeleteTable"],
         });
         found.iter().try_for_each(|it| {
-            self.catalog.delete_statistics(&caller, at, values.as_deref(), &it.column_name)
+            self.catalog.partitions().delete_statistics(
+                &caller,
+                at,
+                values.as_deref(),
+                &it.column_name,
+            )
         })?;
         if found.is_empty() {
             Err(Error::not_found("The column has no statistics."))

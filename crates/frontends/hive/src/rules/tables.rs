@@ -102,7 +102,7 @@ impl Call<'_> {
     pub fn create_table(&self, SentTable { at, mut definition }: SentTable) -> Result<()> {
         check_name(at.name.as_str())?;
         prepare(&mut definition, None)?;
-        let created = self.catalog.transact(&self.caller, false, |tx| {
+        let created = self.catalog.metastore().transact(&self.caller, false, |tx| {
             let mut definition = definition.clone();
             if !definition.is_view()
                 && let Some(storage) =
@@ -127,7 +127,7 @@ impl Call<'_> {
     }
 
     pub(super) fn find_table(&self, at: &TableRef) -> Result<Table> {
-        self.catalog.whole_table(&self.caller, at).map_err(hidden_as_missing)
+        self.catalog.metastore().whole_table(&self.caller, at).map_err(hidden_as_missing)
     }
 
     pub fn table(&self, at: &TableRef) -> Result<Record> {
@@ -167,7 +167,7 @@ impl Call<'_> {
     }
 
     pub fn drop_table(&self, at: &TableRef, deletes_data: bool) -> Result<()> {
-        let folder = self.catalog.transact(&self.caller, false, |tx| {
+        let folder = self.catalog.metastore().transact(&self.caller, false, |tx| {
             let folder = if deletes_data { self.folder_to_drop(tx, at)? } else { None };
             tx.drop_table(at).map(|()| folder)
         })?;

@@ -1,6 +1,6 @@
 //! Reads a page of a result. Its token holds the byte at which the next one starts.
 
-use lakebinder_catalog::{Catalog, FileAction, PageRequest, RESULT_PIECE_BYTES};
+use lakebinder_catalog::{FileAction, PageRequest, RESULT_PIECE_BYTES, System};
 use lakebinder_formats::Source;
 use lakebinder_lake::{Folder, Lake};
 use lakebinder_model::{Caller, Error, Query, Result, ResultColumn};
@@ -19,14 +19,14 @@ pub struct ResultPage {
 }
 
 pub(crate) fn page(
-    catalog: &Catalog,
+    catalog: &System,
     lake: &Lake,
     caller: &Caller,
     id: &str,
     of_manifest: bool,
     request: &PageRequest,
 ) -> Result<ResultPage> {
-    let (query, start) = catalog.query_with_results(caller, id, request)?;
+    let (query, start) = catalog.queries().query_with_results(caller, id, request)?;
     let outcome = &query.outcome;
     let mut page = ResultPage {
         columns: outcome.columns.clone(),
@@ -73,6 +73,7 @@ pub(crate) fn page(
                     .extend(file.read(end..wanted).map_err(|error| unreadable(&query, &error))?),
                 None => bytes.extend(
                     catalog
+                        .queries()
                         .result_piece(caller, id, number as i64)?
                         .get(skipped..)
                         .filter(|it| !it.is_empty())
@@ -87,12 +88,12 @@ pub(crate) fn page(
 }
 
 fn result_file(
-    catalog: &Catalog,
+    catalog: &System,
     lake: &Lake,
     caller: &Caller,
     query: &Query,
 ) -> Result<Box<dyn Source>> {
-    let permit = catalog.permit(
+    let permit = catalog.files().permit(
         caller,
         query.output.as_deref().unwrap_or_default(),
         FileAction::Read,

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use datafusion::arrow::array::RecordBatch;
-use lakebinder_catalog::{Catalog, Permit, QueryEnd, RESULT_PIECE_BYTES};
+use lakebinder_catalog::{Permit, QueryEnd, RESULT_PIECE_BYTES, System};
 use lakebinder_lake::{Folder, Lake, Upload, Uploaded};
 use lakebinder_model::Query;
 use lakebinder_sql_engine::{OutputColumn, Summary};
@@ -31,7 +31,7 @@ enum Layout {
 
 /// Removes the files that it has written when it is dropped, unless it is told to keep them.
 pub(crate) struct ResultWriter<'a> {
-    catalog: &'a Catalog,
+    catalog: &'a System,
     lake: &'a Lake,
     query: &'a Query,
     statement: &'a Statement,
@@ -45,7 +45,7 @@ pub(crate) struct ResultWriter<'a> {
 }
 
 impl<'a> ResultWriter<'a> {
-    pub fn new(catalog: &'a Catalog, lake: &'a Lake, job: &'a Job) -> Self {
+    pub fn new(catalog: &'a System, lake: &'a Lake, job: &'a Job) -> Self {
         Self {
             catalog,
             lake,

@@ -2,7 +2,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lakebinder_athena::{Athena, AthenaSettings, StartError};
-use lakebinder_catalog::{Catalog, LakeRoot, MasterKey, PageRequest, Settings, StoreLocation};
+use lakebinder_catalog::{
+    Catalog, LakeRoot, MasterKey, PageRequest, Settings, StoreLocation, System,
+};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::{Lake, S3Settings};
 use lakebinder_model::*;
@@ -12,7 +14,7 @@ use tempfile::TempDir;
 pub type Rows = Vec<Vec<Option<String>>>;
 
 pub struct Deployment {
-    pub catalog: Arc<Catalog>,
+    pub catalog: System,
     pub athena: Athena,
     /// The one lake root.
     pub lake: std::path::PathBuf,
@@ -37,7 +39,7 @@ impl Deployment {
             takes_made_up_roles: false,
         };
         let key = MasterKey::parse("a-master-key-that-is-only-for-tests").unwrap();
-        let catalog = Arc::new(
+        let catalog = System::new(
             Catalog::open(&StoreLocation::Sqlite(folder.path().join("catalog")), key, settings)
                 .unwrap(),
         );
@@ -49,9 +51,15 @@ impl Deployment {
         });
         let settings =
             EngineSettings { memory_bytes: 1 << 30, spill_folder: folder.path().join("spill") };
-        let engine = Arc::new(Engine::new(Iceberg::new(Arc::clone(&catalog), files), settings));
+        let engine =
+            Arc::new(Engine::new(Iceberg::new(Arc::clone(catalog.catalog()), files), settings));
         let settings = AthenaSettings { max_running: 2, timeout: Duration::from_secs(120) };
-        Self { athena: Athena::new(engine, settings), catalog, lake: root, _folder: folder }
+        Self {
+            athena: Athena::new(catalog.clone(), engine, settings),
+            catalog,
+            lake: root,
+            _folder: folder,
+        }
     }
 
     pub fn root(&self) -> Caller {
@@ -76,10 +84,12 @@ impl Deployment {
             Err(StartError::Malformed(error)) => return Err(error.to_string()),
             id => id.unwrap(),
         };
-        while !self.catalog.get_query(caller, &id).unwrap().state.has_ended() {
+        while !self.catalog.queries().get_query(caller, &id).unwrap().state.has_ended() {
             std::thread::sleep(Duration::from_millis(1));
         }
-        if let Some(failure) = self.catalog.get_query(caller, &id).unwrap().outcome.failure {
+        if let Some(failure) =
+            self.catalog.queries().get_query(caller, &id).unwrap().outcome.failure
+        {
             return Err(format!("{}: {}", failure.name, failure.message));
         }
         let page = self

@@ -18,7 +18,7 @@ fn run(deployment: &Deployment, sql: &str) -> Query {
     };
     let id = deployment.athena.start(&deployment.root(), &request, None).unwrap();
     loop {
-        match deployment.catalog.get_query(&deployment.root(), &id).unwrap() {
+        match deployment.catalog.queries().get_query(&deployment.root(), &id).unwrap() {
             query if query.state.has_ended() => return query,
             _ => std::thread::sleep(Duration::from_millis(1)),
         }

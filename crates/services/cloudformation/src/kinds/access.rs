@@ -163,7 +163,7 @@ impl Step {
         let resource =
             Container::of(&self.resource.kind, &self.properties).and_then(|it| it.resource());
         resource.zip(calls.transaction).map_or(Ok(false), |(resource, transaction)| {
-            catalog.is_dropped(&CallerWithin(calls.caller, transaction), &resource)
+            catalog.stacks().is_dropped(&CallerWithin(calls.caller, transaction), &resource)
         })
     }
 }

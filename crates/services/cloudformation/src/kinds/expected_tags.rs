@@ -66,6 +66,6 @@ impl Calls<'_> {
             name: Name::parse(text(&table["DatabaseName"]))?,
         };
         let at = TableRef { database, name: Name::parse(text(&table["TableInput"]["Name"]))? };
-        catalog.expect_tags(&self.as_service(), &at, old.is_none(), &tags)
+        catalog.lf_tags().expect_tags(&self.as_service(), &at, old.is_none(), &tags)
     }
 }

@@ -27,6 +27,7 @@ impl Run<'_> {
         let connection = self
             .handler
             .system
+            .connections()
             .get_connection(
                 &self.caller.doing(&["glue:GetConnection"]),
                 None,

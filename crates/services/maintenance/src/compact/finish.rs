@@ -153,7 +153,7 @@ impl Steps<'_> {
 
     /// Copies the merged files, and whatever writers that go by the catalog have added. Returns when they were listed.
     fn copy_home(&mut self) -> Result<WriteSnapshot> {
-        let snapshot = self.system.write_snapshot()?;
+        let snapshot = self.system.write_log().snapshot()?;
         let (from, to) = (
             self.permit(&self.compaction.staging, FileAction::Read)?,
             self.permit(&self.compaction.home, FileAction::Write)?,
@@ -170,7 +170,7 @@ impl Steps<'_> {
                 listing.files.into_iter().filter(is_data).map(|file| (folder.clone(), file)),
             );
         }
-        let uncommitted = self.system.uncommitted_writes(snapshot)?;
+        let uncommitted = self.system.write_log().uncommitted(snapshot)?;
         for (folder, file) in found.iter().filter(|(_, it)| !uncommitted.has_file(&it.name)) {
             let name = format!(
                 "{}{}",

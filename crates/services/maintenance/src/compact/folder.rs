@@ -32,7 +32,7 @@ impl Job<'_> {
     /// `None` if there is nothing to merge.
     pub fn run(&self, request: &CompactRequest) -> Result<Option<CompactedFolder>> {
         let Upkeep { catalog, caller, .. } = self.upkeep;
-        let (home, listed) = (self.places.at(self.location)?, catalog.write_snapshot()?);
+        let (home, listed) = (self.places.at(self.location)?, catalog.write_log().snapshot()?);
         if request.delete_old && !request.dry_run {
             self.delete_kept_files(&home)?;
         }
@@ -70,7 +70,8 @@ impl Job<'_> {
         compaction.outputs =
             (0..merged.len()).map(|number| format!("{prefix}-{number:05}.parquet")).collect();
         compaction.deletes_inputs = request.delete_old;
-        let lease = catalog.begin_compaction(caller, self.open, &writing, &compaction)?;
+        let lease =
+            catalog.maintenance().begin_compaction(caller, self.open, &writing, &compaction)?;
         let lease =
             lease.ok_or_else(|| Error::internal("A compaction began without its lease."))?;
         // After a failure the task finds in the record whether the swap was made, and removes the staged files if not.
@@ -94,7 +95,7 @@ impl Job<'_> {
             {
                 return Err(Error::new(ErrorKind::StaleVersion, "It changed meanwhile."));
             }
-            catalog.swap_away(caller, self.open, (&lease, &compaction), listed)
+            catalog.maintenance().swap_away(caller, self.open, (&lease, &compaction), listed)
         });
         swapped.map(|()| Some(outcome))
     }
@@ -160,7 +161,7 @@ impl Job<'_> {
     /// Those that had been committed at `listed`.
     pub fn files_in(&self, place: &Place, listed: WriteSnapshot) -> Result<Vec<File>> {
         let listing = self.upkeep.list(&place.folder(&place.location)?)?;
-        let uncommitted = self.upkeep.catalog.uncommitted_writes(listed)?;
+        let uncommitted = self.upkeep.catalog.write_log().uncommitted(listed)?;
         let is_log = |name: &str| ["_delta_log", "_spark_metadata", ".hoodie"].contains(&name);
         let mut others = listing.folders.iter().chain(listing.unusable.iter().map(|it| &it.0));
         match others.find(|it| (!is_hidden(it) && !uncommitted.has_file(it)) || is_log(it)) {
@@ -183,8 +184,9 @@ impl Job<'_> {
     /// Whoever else reads the folder would not be sent away while its files change.
     pub fn own_folder(&self, location: &str, action: FileAction) -> Result<Permit> {
         let Upkeep { catalog, caller, .. } = self.upkeep;
-        let permit =
-            catalog.transact(caller, false, |tx| tx.own_folder(&self.open.at, location, action))?;
+        let permit = catalog
+            .metastore()
+            .transact(caller, false, |tx| tx.own_folder(&self.open.at, location, action))?;
         permit.filter(|_| !self.is_shared).ok_or_else(|| {
             Error::invalid("Another table or partition reads these files too, or the folder is a database's or a whole lake root.")
         })

@@ -79,10 +79,10 @@ pub struct CompactedFolder {
 
 impl Upkeep<'_> {
     pub fn compact(&self, request: &CompactRequest) -> Result<Compacted> {
-        self.catalog.authorise(self.caller)?;
+        self.catalog.iam().authorise(self.caller)?;
         let at = DatabaseRef { catalog: None, name: Name::parse(&request.database_name)? }
             .table(Name::parse(&request.table_name)?);
-        let open = self.catalog.open_table(self.caller, &at)?;
+        let open = self.catalog.files().open_table(self.caller, &at)?;
         check(&open, request)?;
         let token = request.next_token.as_deref();
         let mut done = Compacted {
@@ -102,7 +102,7 @@ impl Upkeep<'_> {
             return Ok(Compacted::default());
         }
         let _turn = MERGING.lock().unwrap_or_else(PoisonError::into_inner);
-        let open = self.catalog.open_table(self.caller, &at)?;
+        let open = self.catalog.files().open_table(self.caller, &at)?;
         let (table, places, users) =
             (&open.table.definition, Places::new(*self, &open), self.partitions_by_place(&open)?);
         if !is_between && request.delete_old && !request.dry_run && request.expression.is_none() {
@@ -157,7 +157,7 @@ impl Upkeep<'_> {
             compact(None)?;
         }
         while !table.keys().is_empty() {
-            let found = self.catalog.list_partitions(
+            let found = self.catalog.partitions().list_partitions(
                 &self.caller.doing(&["glue:GetPartitions"]),
                 &at,
                 &selection,
@@ -219,7 +219,7 @@ impl Upkeep<'_> {
         if table.keys().is_empty() {
             found.extend(is_away(table.location()).then_some(None));
         } else {
-            self.catalog.each_partition(
+            self.catalog.files().each_partition(
                 self.caller,
                 open,
                 &PartitionFilter::EVERYTHING,
@@ -297,7 +297,7 @@ impl Upkeep<'_> {
     fn partitions_by_place(&self, open: &OpenTable) -> Result<Users> {
         let mut users = Users::new();
         if !open.table.definition.keys().is_empty() {
-            self.catalog.each_partition(
+            self.catalog.files().each_partition(
                 self.caller,
                 open,
                 &PartitionFilter::EVERYTHING,

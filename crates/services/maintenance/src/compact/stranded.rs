@@ -22,7 +22,7 @@ impl Job<'_> {
     pub fn bring_home(&self) -> Result<()> {
         let Upkeep { catalog, caller, .. } = self.upkeep;
         let (away, text) = (self.places.at(self.location)?, self.home_text()?);
-        let (home, listed) = (self.places.at(&text)?, catalog.write_snapshot()?);
+        let (home, listed) = (self.places.at(&text)?, catalog.write_log().snapshot()?);
         let at_home = self.files_in(&home, listed)?;
         let writing = self.own_folder(&text, FileAction::Write)?;
         self.own_folder(self.location, FileAction::Write)?;
@@ -33,7 +33,7 @@ impl Job<'_> {
             phase: CompactionPhase::Away,
             ..self.record(&home.location, Some(&away.location))?
         };
-        catalog.begin_compaction(caller, self.open, &writing, &compaction).map(drop)
+        catalog.maintenance().begin_compaction(caller, self.open, &writing, &compaction).map(drop)
     }
 
     /// The folder that has the partition's values, however it spells them.
@@ -74,7 +74,7 @@ impl Job<'_> {
             merged.iter().any(|it| file.modified_at.0 / 1000 <= it.modified_at.0 / 1000)
         };
         let (listed, mut merges) =
-            (self.upkeep.catalog.write_snapshot()?, vec![away.location.clone()]);
+            (self.upkeep.catalog.write_log().snapshot()?, vec![away.location.clone()]);
         let mut has_older_files = false;
         while let Some(location) = merges.pop() {
             let place = self.places.at(location.as_str())?;

@@ -76,7 +76,7 @@ impl Upkeep<'_> {
         {
             notes.add("stale-view", "It has never passed its validation.");
         }
-        let lineage = self.catalog.lineage(self.caller, at)?;
+        let lineage = self.catalog.tables().lineage(self.caller, at)?;
         for gone in lineage.missing {
             notes.add(
                 "stale-view",
@@ -87,7 +87,7 @@ impl Upkeep<'_> {
             let is_it =
                 |it: &&TableRef| (&it.database.name, &it.name) == (&source.database, &source.name);
             let Some(at) = lineage.sources.iter().map(|it| &it.table).find(is_it) else { continue };
-            let open = self.catalog.open_table(self.caller, at)?;
+            let open = self.catalog.files().open_table(self.caller, at)?;
             let is_gone = |name: &&String| {
                 !name.starts_with('$')
                     && open.table.definition.all_columns().all(|it| it.name != **name)
@@ -112,7 +112,7 @@ impl Upkeep<'_> {
     }
 
     pub(super) fn check_grants(&self, at: &TableRef, notes: &mut Notes<'_>) -> Result<()> {
-        let review = self.catalog.review_grants(self.caller, at)?;
+        let review = self.catalog.grants().review_grants(self.caller, at)?;
         for grant in review.outdated {
             notes.add(
                 "outdated-grant",
@@ -139,7 +139,7 @@ impl Upkeep<'_> {
             return Ok(());
         };
         let own = open.table.reference();
-        let others = self.catalog.tables_overlapping(self.caller, &place)?;
+        let others = self.catalog.maintenance().tables_overlapping(self.caller, &place)?;
         let others = others.into_iter().filter(|it| *it != own);
         let names = Vec::from_iter(others.map(|it| format!("{}.{}", it.database.name, it.name)));
         if !names.is_empty() {

@@ -114,21 +114,22 @@ impl Upkeep<'_> {
             basis: Some((open.table.id, open.table.version)),
             ..TableEdits::default()
         };
-        let mut report = |kind,
-                          what: &str,
-                          partitions: &[PartitionDefinition],
-                          edits: TableEdits| {
-            let names = Vec::from_iter(partitions.iter().map(|it| name_of(table, it)));
-            if !names.is_empty() {
-                let finding = notes.add(kind, format!("{what} {}.", counted(&names, "partition")));
-                match fixes.then(|| self.catalog.apply_edits(self.caller, &[(&open.at, &edits)])) {
-                    Some(Err(error)) => {
-                        finding.message += &format!(" That could not be fixed: {error}")
+        let mut report =
+            |kind, what: &str, partitions: &[PartitionDefinition], edits: TableEdits| {
+                let names = Vec::from_iter(partitions.iter().map(|it| name_of(table, it)));
+                if !names.is_empty() {
+                    let finding =
+                        notes.add(kind, format!("{what} {}.", counted(&names, "partition")));
+                    match fixes.then(|| {
+                        self.catalog.tables().apply_edits(self.caller, &[(&open.at, &edits)])
+                    }) {
+                        Some(Err(error)) => {
+                            finding.message += &format!(" That could not be fixed: {error}")
+                        }
+                        outcome => finding.fixed = outcome.is_some(),
                     }
-                    outcome => finding.fixed = outcome.is_some(),
                 }
-            }
-        };
+            };
         let removing = TableEdits {
             unmoved_partitions: survey
                 .stale
@@ -183,32 +184,39 @@ impl Upkeep<'_> {
             let place = places.at(&location_of(table, partition).unwrap_or_default())?;
             self.look(&place, table, Some(partition)).map(|look| (place.location, look))
         };
-        self.catalog.each_partition(self.caller, open, &PartitionFilter::EVERYTHING, |page| {
-            let looks = std::thread::scope(|threads| {
-                let parts = page.chunks(page.len().div_ceil(LISTING_THREADS).max(1));
-                let workers = Vec::from_iter(parts.map(|some| {
-                    threads.spawn(|| Vec::from_iter(some.iter().map(|it| look(&it.definition))))
-                }));
-                workers
-                    .into_iter()
-                    .map(|it| it.join().map_err(|_| Error::internal("A listing failed.")))
-                    .collect::<Result<Vec<_>>>()
-            })?;
-            for (partition, looked) in
-                page.into_iter().map(|it| it.definition).zip(looks.into_iter().flatten())
-            {
-                let name = name_of(table, &partition);
-                survey.drift.extend(drift(table, &partition).map(|how| format!("{name} ({how})")));
-                survey.compacted.note(table, &partition);
-                survey.values.insert(partition.values.clone());
-                survey.places.extend(looked.as_ref().map(|it| it.0.clone()).ok());
-                survey
-                    .stale
-                    .extend(looked.as_ref().is_ok_and(|it| !it.1.has_entries).then_some(partition));
-                survey.add(name, looked.map(|it| it.1));
-            }
-            Ok::<_, Error>(())
-        })
+        self.catalog.files().each_partition(
+            self.caller,
+            open,
+            &PartitionFilter::EVERYTHING,
+            |page| {
+                let looks = std::thread::scope(|threads| {
+                    let parts = page.chunks(page.len().div_ceil(LISTING_THREADS).max(1));
+                    let workers = Vec::from_iter(parts.map(|some| {
+                        threads.spawn(|| Vec::from_iter(some.iter().map(|it| look(&it.definition))))
+                    }));
+                    workers
+                        .into_iter()
+                        .map(|it| it.join().map_err(|_| Error::internal("A listing failed.")))
+                        .collect::<Result<Vec<_>>>()
+                })?;
+                for (partition, looked) in
+                    page.into_iter().map(|it| it.definition).zip(looks.into_iter().flatten())
+                {
+                    let name = name_of(table, &partition);
+                    survey
+                        .drift
+                        .extend(drift(table, &partition).map(|how| format!("{name} ({how})")));
+                    survey.compacted.note(table, &partition);
+                    survey.values.insert(partition.values.clone());
+                    survey.places.extend(looked.as_ref().map(|it| it.0.clone()).ok());
+                    survey.stale.extend(
+                        looked.as_ref().is_ok_and(|it| !it.1.has_entries).then_some(partition),
+                    );
+                    survey.add(name, looked.map(|it| it.1));
+                }
+                Ok::<_, Error>(())
+            },
+        )
     }
 
     fn look(
@@ -309,11 +317,11 @@ impl Upkeep<'_> {
         else {
             return Ok(());
         };
-        let permit = self.catalog.permit(self.caller, location, FileAction::List, None)?;
+        let permit = self.catalog.files().permit(self.caller, location, FileAction::List, None)?;
         let (top, mut stray) = (Folder::of(&permit), Vec::new());
         for name in self.list(&top)?.folders.into_iter().filter(|it| !is_hidden(it)) {
             if let Ok(folder) = top.child(&name)
-                && !self.catalog.is_spoken_for(self.caller, folder.location())?
+                && !self.catalog.maintenance().is_spoken_for(self.caller, folder.location())?
                 && !self.contents(folder, &FileSelection::default(), true)?.data_files.is_empty()
             {
                 stray.push(name);

@@ -99,7 +99,7 @@ impl Notes<'_> {
 
 impl Upkeep<'_> {
     pub fn examine(&self, request: &DoctorRequest) -> Result<Examined> {
-        self.catalog.authorise(self.caller)?;
+        self.catalog.iam().authorise(self.caller)?;
         let named = request
             .database_name
             .as_deref()
@@ -111,7 +111,8 @@ impl Upkeep<'_> {
             let at = named
                 .ok_or_else(|| Error::invalid("A TableName needs its DatabaseName."))?
                 .table(Name::parse(name)?);
-            let table = self.catalog.get_table(&self.caller.doing(&["glue:GetTable"]), &at)?.table;
+            let table =
+                self.catalog.tables().get_table(&self.caller.doing(&["glue:GetTable"]), &at)?.table;
             self.examine_table(&at.database, &table, request.fix, &mut report)?;
             return Ok(report);
         }
@@ -144,12 +145,14 @@ impl Upkeep<'_> {
     fn databases(&self, named: Option<DatabaseRef>) -> Result<Vec<Database>> {
         if let Some(at) = named {
             return Ok(vec![
-                self.catalog.get_database(&self.caller.doing(&["glue:GetDatabase"]), &at)?,
+                self.catalog
+                    .databases()
+                    .get_database(&self.caller.doing(&["glue:GetDatabase"]), &at)?,
             ]);
         }
         let (mut all, mut page) = (Vec::new(), PageRequest { token: None, limit: 1000 });
         loop {
-            let found = self.catalog.list_databases(
+            let found = self.catalog.databases().list_databases(
                 &self.caller.doing(&["glue:GetDatabases"]),
                 None,
                 Owners::Named,
@@ -173,8 +176,12 @@ impl Upkeep<'_> {
         report: &mut Examined,
     ) -> Result<Option<String>> {
         let (is_first, page) = (token.is_none(), PageRequest { token, limit: TABLES_AT_ONCE });
-        let tables =
-            self.catalog.list_tables(&self.caller.doing(&["glue:GetTables"]), at, None, &page);
+        let tables = self.catalog.tables().list_tables(
+            &self.caller.doing(&["glue:GetTables"]),
+            at,
+            None,
+            &page,
+        );
         let mut notes = Notes { all: &mut report.findings, database: &at.name, table: None };
         if database.definition.target_database.is_some() {
             // Its tables are their owner's to look after.
@@ -203,7 +210,8 @@ impl Upkeep<'_> {
         report.tables_checked += 1;
         let mut notes =
             Notes { all: &mut report.findings, database: &database.name, table: Some(&table.name) };
-        let open = self.catalog.open_table(self.caller, &database.table(table.name.clone()));
+        let open =
+            self.catalog.files().open_table(self.caller, &database.table(table.name.clone()));
         if table.definition.target_table.is_some() {
             return definitions::check_link(open.map(drop), &mut notes);
         }

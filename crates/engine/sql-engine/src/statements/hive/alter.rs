@@ -86,6 +86,7 @@ impl Execution<'_> {
         Ok(self
             .session
             .catalog
+            .partitions()
             .get_partitions(&caller, at, &[values])?
             .pop()
             .map(|it| it.definition))
@@ -175,7 +176,7 @@ impl Execution<'_> {
                         PartitionFilter::All(filter.collect::<Result<_>>()?),
                         edits.removed_partitions.len(),
                     );
-                    self.session.catalog.each_partition(
+                    self.session.catalog.files().each_partition(
                         &self.session.caller,
                         &open,
                         &filter,

@@ -88,12 +88,10 @@ impl Execution<'_> {
     /// What a failed write has left there does not count.
     fn check_is_empty(&mut self, location: &str) -> Result<()> {
         let Session { catalog, caller, .. } = self.session;
-        catalog.release_if_empty(&Location::parse(location)?)?;
-        catalog.permit(caller, location, FileAction::Write, None)?;
         let (permit, snapshot) =
-            (catalog.permit(caller, location, FileAction::List, None)?, catalog.write_snapshot()?);
+            (catalog.files().permit_new_folder(caller, location)?, catalog.write_log().snapshot()?);
         let files = data_files(&self.session.for_scan(), snapshot, &permit, permit.location())?;
-        let uncommitted = catalog.uncommitted_writes(snapshot)?;
+        let uncommitted = catalog.write_log().uncommitted(snapshot)?;
         if !files.iter().all(|(_, file)| uncommitted.has_file(&file.name)) {
             return ErrorCode::PathExists
                 .err(format!("Target directory already exists, and is not empty: {location}"));
@@ -114,7 +112,7 @@ impl Execution<'_> {
         let compression =
             Compression::named(chosen.compression.as_deref(), chosen.level, storage_format.format)?;
         let Some(rows) = rows else { return self.report(0, Vec::new()).map(|()| Vec::new()) };
-        let permit = Arc::new(self.session.catalog.permit(
+        let permit = Arc::new(self.session.catalog.files().permit(
             &self.session.caller,
             table.location().unwrap_or_default(),
             FileAction::Write,

@@ -22,7 +22,7 @@ impl Execution<'_> {
         let open = self.open_to_change(name, Permissions::ALTER | Permissions::INSERT)?;
         let (table, own_name) = (&open.table.definition, &open.at.name);
         lakebinder_sql_scan::check_is_hive(table)?;
-        let permit = catalog.permit_in(
+        let permit = catalog.files().permit_in(
             caller,
             &open,
             table.location().unwrap_or_default(),
@@ -60,7 +60,7 @@ impl Execution<'_> {
             (HashSet::from([Vec::new()]), CompactedPartitions::default());
         // A folder that some partition reads would be read twice.
         let mut taken = HashSet::new();
-        catalog.each_partition(caller, &open, &PartitionFilter::EVERYTHING, |page| {
+        catalog.files().each_partition(caller, &open, &PartitionFilter::EVERYTHING, |page| {
             let locations =
                 page.iter().filter_map(|it| it.definition.storage.as_ref()?.location.as_deref());
             taken.extend(locations.filter_map(|it| Location::parse(it).ok()));

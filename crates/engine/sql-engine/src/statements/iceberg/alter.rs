@@ -56,7 +56,11 @@ impl Execution<'_> {
                 if to.database.catalog != open.at.database.catalog {
                     return unsupported("Moving a table to another catalog");
                 }
-                return Ok(session.catalog.rename_table(&session.caller, &open.at, &to)?);
+                return Ok(session.catalog.tables().rename_table(
+                    &session.caller,
+                    &open.at,
+                    &to,
+                )?);
             }
             _ => return unsupported("Changing the partitions of an Iceberg table by hand"),
         }

@@ -1,0 +1,54 @@
+//! Users, roles and managed policies by ARN. The operations on them are IAM's.
+
+use lakebinder_model::{
+    AccountId, Error, ErrorKind, IamArn, Identity, ManagedPolicy, ObjectId, Result,
+};
+use lakebinder_policy::iam::built_in_policies;
+use lakebinder_policy::lake::Actor;
+use lakebinder_store::Key;
+
+use crate::transaction::Scope;
+
+pub(crate) fn invalid_token(why: &str) -> Error {
+    Error::new(
+        ErrorKind::Unauthenticated,
+        format!("The security token included in the request is invalid: {why}."),
+    )
+}
+
+impl Scope<'_> {
+    /// The user or role of any account that has exactly this ARN.
+    pub fn identity_by_arn(&self, arn: &str) -> Result<Option<Identity>> {
+        Ok(self.identity_by_name(arn)?.filter(|found| found.who.arn() == arn))
+    }
+
+    /// The same, whatever path and case the ARN has.
+    pub fn identity_by_name(&self, arn: &str) -> Result<Option<Identity>> {
+        let key = |arn: IamArn<'_>| {
+            Some(Key::identity(arn.account.parse().ok()?, arn.identity_kind()?, arn.name))
+        };
+        IamArn::parse(arn).and_then(key).map_or(Ok(None), |key| self.tx.record(&key))
+    }
+
+    /// A built-in policy, or one of `account`'s, with exactly this ARN.
+    pub fn managed_policy(&self, account: AccountId, arn: &str) -> Result<Option<ManagedPolicy>> {
+        let found = match IamArn::parse(arn) {
+            Some(IamArn { account: "aws", name, .. }) => {
+                built_in_policies().iter().find(|it| it.name == name).cloned()
+            }
+            Some(IamArn { name, .. }) => self.tx.record(&Key::policy(Some(account), name))?,
+            None => None,
+        };
+        Ok(found.filter(|policy| policy.arn() == arn))
+    }
+
+    /// Whoever had the ARN when `id` was given out. If that one is gone, it has only what its whole account has.
+    pub fn actor_as_of(&self, actor: Actor, id: ObjectId) -> Result<Actor> {
+        match self.identity_by_arn(&actor.arn)? {
+            Some(later) if later.who.id.0 > id.0 => {
+                self.actor_named(actor.account, format!("{} before {}", actor.arn, later.who.id.0))
+            }
+            _ => Ok(actor),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Tables for the SQL engine, which needs them whole to find its way in their files.
+
+use std::sync::Arc;
+
+use lakebinder_model::filter::PartitionFilter;
+use lakebinder_model::{
+    Caller, Error, ErrorKind, Partition, Permissions, Result, Segment, Table, TableRef,
+};
+use lakebinder_policy::lake::Rights;
+use lakebinder_store::{PartitionCursor, PartitionQuery, TableRecord};
+
+use super::FilesApi;
+use crate::access::{Checked, two_links};
+use crate::files::Through;
+use crate::transaction::Scope;
+use crate::{FileAction, Permit};
+
+const PARTITIONS_AT_ONCE: usize = 2000;
+
+/// A table with all its columns. Whoever holds one must show no more of it than `rights` allow.
+#[derive(Clone, Debug)]
+pub struct OpenTable {
+    pub table: Table,
+    pub rights: Arc<Rights>,
+    /// The name that it was opened by, which may be a link's.
+    pub at: TableRef,
+}
+
+impl OpenTable {
+    pub(crate) fn new(
+        Checked { object, rights }: Checked<TableRecord>,
+        at: &TableRef,
+    ) -> Result<Self> {
+        match object.definition.target_table {
+            Some(_) => Err(two_links(&at.name)),
+            None => Ok(Self { table: object.table, rights, at: at.clone() }),
+        }
+    }
+}
+
+impl FilesApi<'_> {
+    pub fn open_table(&self, caller: &Caller, at: &TableRef) -> Result<OpenTable> {
+        self.look_up(&caller.doing(&["glue:GetTable"]), at.database.catalog, |scope| {
+            OpenTable::new(scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?, at)
+        })
+    }
+
+    /// Checks that `caller` may do each of `actions` under `location`, as the data of this very table.
+    pub fn permit_in(
+        &self,
+        caller: &Caller,
+        open: &OpenTable,
+        location: &str,
+        actions: &[FileAction],
+    ) -> Result<Permit> {
+        self.read(&caller.doing(&["glue:GetTable"]), open.at.database.catalog, |scope| {
+            let table = scope.same_table(open)?;
+            let permit = |action: &FileAction| {
+                scope.permit(location, *action, Some(&Through::table(&table)))
+            };
+            actions
+                .iter()
+                .map(permit)
+                .reduce(Result::and)
+                .unwrap_or_else(|| Err(Error::internal("No action was asked for.")))
+        })
+    }
+
+    /// Shows `visit` the partitions that pass, a page at a time and whole.
+    pub fn each_partition<E: From<Error>>(
+        &self,
+        caller: &Caller,
+        open: &OpenTable,
+        filter: &PartitionFilter,
+        mut visit: impl FnMut(Vec<Partition>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (caller, mut after) = (caller.doing(&["glue:GetPartitions"]), None::<Vec<u8>>);
+        loop {
+            let (page, cursor) = self.read(&caller, open.at.database.catalog, |scope| {
+                let table = scope.same_table(open)?;
+                if table.definition.keys() != open.table.definition.keys() {
+                    return Err(replaced(open));
+                }
+                let after = after.as_deref().and_then(PartitionCursor::from_bytes);
+                scope.tx.partitions(
+                    &table,
+                    &PartitionQuery {
+                        filter,
+                        segment: Segment::default(),
+                        after,
+                        limit: PARTITIONS_AT_ONCE,
+                    },
+                )
+            })?;
+            visit(page)?;
+            let Some(cursor) = cursor else { return Ok(()) };
+            after = Some(cursor.to_bytes());
+        }
+    }
+}
+
+impl Scope<'_> {
+    /// The rights that were found for one table must never open the files of another.
+    pub fn same_table(&self, open: &OpenTable) -> Result<Checked<TableRecord>> {
+        let table = self.holder(&open.at.database.name, &open.at.name, Permissions::DESCRIBE)?;
+        if table.id == open.table.id { Ok(table) } else { Err(replaced(open)) }
+    }
+}
+
+fn replaced(open: &OpenTable) -> Error {
+    Error::new(ErrorKind::StaleVersion, format!("Table {} was replaced meanwhile.", open.at.name))
+}

@@ -1,0 +1,129 @@
+//! Which data files count. A query's files are named by its id, and are read only by queries that began after
+//! its commit. Those of one that failed are never read, and any node removes them.
+
+use std::collections::HashSet;
+
+use lakebinder_model::{Error, ErrorKind, Location, Result, Timestamp};
+use lakebinder_store::{DueWrite, Writer};
+
+use crate::{Catalog, FileAction, Permit, System};
+
+const QUERY_ID_LENGTH: usize = 36;
+/// A reader's snapshot must not be older than this when it has listed its files.
+const KEPT_MILLIS: i64 = 24 * 3_600_000;
+/// For this long after a failure, a file that was on its way may still arrive.
+const WATCHED_MILLIS: i64 = 3_600_000;
+const RETRY_MILLIS: i64 = 2000;
+const SWEPT_AT_ONCE: usize = 16;
+
+/// A point in the order in which writes commit. Take it before listing any file.
+#[derive(Clone, Copy, Debug)]
+pub struct WriteSnapshot(pub(crate) i64);
+
+/// The writes that had not committed at some snapshot. Ask for them after listing.
+#[derive(Default)]
+pub struct UncommittedWrites(HashSet<String>);
+
+pub struct FailedWrite {
+    pub id: String,
+    /// Leave to delete in each of its folders.
+    pub folders: Vec<Permit>,
+    failed_at: Timestamp,
+}
+
+impl UncommittedWrites {
+    pub fn has_file(&self, name: &str) -> bool {
+        name.get(..QUERY_ID_LENGTH).is_some_and(|id| self.0.contains(id))
+    }
+}
+
+impl FailedWrite {
+    /// Also those that are unfinished, and so hidden.
+    pub fn has_file(&self, name: &str) -> bool {
+        name.trim_start_matches('.').starts_with(&self.id)
+    }
+}
+
+/// The order in which writes commit. It takes no caller, because it tells only which files are to be left unread.
+#[derive(Clone, Copy)]
+pub struct WriteLog<'a>(&'a Catalog);
+
+impl Catalog {
+    pub fn write_log(&self) -> WriteLog<'_> {
+        WriteLog(self)
+    }
+}
+
+impl WriteLog<'_> {
+    pub fn snapshot(&self) -> Result<WriteSnapshot> {
+        self.0.store.look_up(|tx| tx.last_write()).map(WriteSnapshot)
+    }
+
+    pub fn uncommitted(&self, WriteSnapshot(last): WriteSnapshot) -> Result<UncommittedWrites> {
+        Ok(UncommittedWrites(
+            self.0.store.look_up(|tx| tx.writes_after(last))?.into_iter().collect(),
+        ))
+    }
+}
+
+impl System {
+    /// Gives `remove` some of the writes that have failed, and forgets old ones. False if none was due.
+    pub fn sweep_writes(&self, remove: impl Fn(&FailedWrite) -> bool) -> Result<bool> {
+        let due = self.store.look_up(|tx| tx.writes_due(Timestamp::now(), SWEPT_AT_ONCE))?;
+        for DueWrite { id, failed_at } in &due {
+            let Some(failed_at) = *failed_at else {
+                self.store.write(|tx| tx.delete_write(id))?;
+                continue;
+            };
+            let places = self.store.look_up(|tx| tx.write_folders(id))?;
+            let permits = places.iter().map(|it| self.files().own_permit(it, FileAction::Delete));
+            let folders =
+                Vec::from_iter(permits.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+            let failed = FailedWrite { id: id.clone(), folders, failed_at };
+            // A node that lacks one of the lake roots leaves the rest to another.
+            let is_removed = remove(&failed) && failed.folders.len() == places.len();
+            self.store.write(|tx| failed.reschedule(tx, is_removed))?;
+        }
+        Ok(!due.is_empty())
+    }
+}
+
+impl FailedWrite {
+    fn reschedule(&self, tx: &Writer<'_>, is_removed: bool) -> Result<()> {
+        let now = Timestamp::now().0;
+        let age = now - self.failed_at.0;
+        if is_removed && age > WATCHED_MILLIS {
+            return tx.end_write(&self.id, Timestamp(now + KEPT_MILLIS));
+        }
+        let pause = if is_removed { age * 2 } else { age / 10 };
+        tx.postpone_write(&self.id, Timestamp(now + pause.clamp(RETRY_MILLIS, WATCHED_MILLIS)))
+            .map(drop)
+    }
+}
+
+/// In the transaction that ends the query.
+pub(crate) fn end_write(tx: &Writer<'_>, query: &str, has_succeeded: bool) -> Result<()> {
+    let now = Timestamp::now();
+    if has_succeeded {
+        tx.end_write(query, Timestamp(now.0 + KEPT_MILLIS))
+    } else {
+        tx.fail_write(query, now)
+    }
+}
+
+/// Fails if another write has put rows in `folder` since the snapshot. None can until this transaction ends.
+pub(crate) fn check_no_commit_since(
+    tx: &Writer<'_>,
+    snapshot: WriteSnapshot,
+    folder: &Location,
+    own: &str,
+) -> Result<()> {
+    tx.hold_writes()?;
+    if tx.has_commit_after(snapshot.0, folder, own)? {
+        return Err(Error::new(
+            ErrorKind::StaleVersion,
+            format!("{folder} was changed meanwhile by another query."),
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,199 @@
+//! What one principal may do with one object, after both IAM and Lake Formation.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use lakebinder_model::{
+    Caller, Grant, Grantee, Identity, KeyHolder, LakeResource, Permissions, Principal, Result,
+    Session, Target,
+};
+use lakebinder_policy::lake::{Actor, Columns, Rank, Reason, Rights};
+
+use super::explain::{explained_columns, grant_words};
+use crate::ExplainedColumn;
+use crate::access::{Credentials, Glue, Located};
+use crate::transaction::Scope;
+
+type Reasons = Vec<(Grant, Reason)>;
+
+/// Each permission, with the IAM action that most plainly uses it.
+pub(crate) type Actions = [(Permissions, &'static [&'static str])];
+
+pub(crate) const TABLE_ACTIONS: &Actions = &[
+    (Permissions::DESCRIBE, &["glue:GetTable"]),
+    (Permissions::SELECT, &["glue:GetTable"]),
+    (Permissions::INSERT, &["glue:CreatePartition"]),
+    (Permissions::DELETE, &["glue:DeletePartition"]),
+    (Permissions::ALTER, &["glue:UpdateTable"]),
+    (Permissions::DROP, &["glue:DeleteTable"]),
+];
+const DATABASE_ACTIONS: &Actions = &[
+    (Permissions::DESCRIBE, &["glue:GetDatabase"]),
+    (Permissions::CREATE_TABLE, &["glue:CreateTable"]),
+    (Permissions::ALTER, &["glue:UpdateDatabase"]),
+    (Permissions::DROP, &["glue:DeleteDatabase"]),
+];
+const CATALOG_ACTIONS: &Actions = &[(Permissions::CREATE_DATABASE, &["glue:CreateDatabase"])];
+
+pub struct EffectiveAccess {
+    /// An ARN, or the id of another account.
+    pub principal: String,
+    pub resource: LakeResource,
+    pub permissions: Permissions,
+    pub grantable: Permissions,
+    /// Granted to it, but its IAM policies do not allow the action.
+    pub blocked_by_iam: Permissions,
+    /// Those that it may read and the asker may see. `None` unless it may read only a part of a table.
+    pub columns: Option<Vec<ExplainedColumn>>,
+    /// The grants or the rank that give it.
+    pub reasons: Vec<String>,
+}
+
+/// Someone who is asked about.
+pub(crate) struct Holder {
+    caller: Caller,
+    credentials: OnceCell<Arc<Credentials>>,
+    /// It is in another account than the asker, who learns only what the owner granted to it.
+    is_foreign: bool,
+}
+
+impl Holder {
+    pub fn acting<'a>(&'a self, scope: Scope<'a>) -> Scope<'a> {
+        scope.acting_as(&self.caller, &self.credentials)
+    }
+
+    /// The root of another account stands for that account.
+    fn name(&self) -> String {
+        match &self.caller.principal {
+            Principal::Root(account) if self.is_foreign => account.to_string(),
+            principal => principal.identity_arn(),
+        }
+    }
+}
+
+/// A role is taken without session policies or session tags.
+pub(crate) fn principal_of(identity: Identity) -> Principal {
+    let holder = KeyHolder { access_key_id: String::new(), identity: identity.who };
+    match identity.role {
+        None => Principal::User(holder.into()),
+        Some(_) => Principal::Session(Session::unbounded(holder, "explained").into()),
+    }
+}
+
+/// How IAM names an object, and the actions on it.
+pub(crate) fn in_iam(located: &Located) -> (Glue<'_>, &'static Actions) {
+    match located {
+        Located::Account(_) => (Glue::Catalog, CATALOG_ACTIONS),
+        Located::Database(it) => (Glue::Database(&it.name), DATABASE_ACTIONS),
+        Located::Table(it) => (Glue::Table(&it.database, &it.name), TABLE_ACTIONS),
+    }
+}
+
+impl Scope<'_> {
+    pub(in crate::services) fn holder_of(
+        &self,
+        principal: Principal,
+        is_foreign: bool,
+    ) -> Result<Holder> {
+        let credentials = OnceCell::from(Arc::new(self.credentials_of(&principal)?));
+        let caller = Caller { principal, trace: Arc::default(), ..self.caller.clone() };
+        Ok(Holder { caller, credentials, is_foreign })
+    }
+
+    /// Those of `wanted` whose action the caller's IAM policies allow.
+    pub(in crate::services) fn allowed_by_iam(
+        &self,
+        (object, actions): (Glue<'_>, &Actions),
+        wanted: Permissions,
+    ) -> Result<Permissions> {
+        let mut allowed = Permissions::NONE;
+        for (permission, actions) in actions.iter().filter(|it| wanted.has_all(it.0)) {
+            if self.each_ask(object, actions, |ask| self.allows(ask))? {
+                allowed |= *permission;
+            }
+        }
+        Ok(allowed)
+    }
+
+    /// `None` if it has nothing there. `visible` is the columns that the asker may see.
+    pub(in crate::services) fn effective_access(
+        &self,
+        holder: &Holder,
+        located: &Located,
+        visible: &Columns,
+    ) -> Result<Option<EffectiveAccess>> {
+        let (owner, (object, actions)) = (located.anchor().account, in_iam(located));
+        let acting = holder.acting(self.in_account(owner));
+        let actor = acting.actor()?;
+        let (rights, mut grants) = acting.rights_and_reasons(located, holder.is_foreign)?;
+        grants.retain(|(_, reason)| matches!(reason, Reason::Gives(_) | Reason::Outdated));
+        let listed = actions.iter().fold(Permissions::NONE, |all, it| all | it.0);
+        let held = rights.held.permissions & listed;
+        let permissions = if holder.is_foreign {
+            held
+        } else {
+            acting.allowed_by_iam((object, actions), held)?
+        };
+        let blocked_by_iam = held - permissions - rights.through_iam;
+        // What all of another account's principals have is listed once, under the account.
+        let is_as_its_account = holder.is_foreign
+            && actor.rank != Rank::Root
+            && !grants.iter().any(|(grant, _)| matches!(grant.grantee, Grantee::Identity(..)));
+        if (permissions | blocked_by_iam).is_empty() || is_as_its_account {
+            return Ok(None);
+        }
+        let by_rank = match actor.rank_in(owner) {
+            Rank::Root => Some("being the account's root"),
+            Rank::Admin => Some("being a data lake administrator"),
+            Rank::ReadOnlyAdmin => Some("being a read-only administrator"),
+            Rank::Member => None,
+        };
+        let by_grants = grants.iter().map(|(grant, reason)| {
+            let words = grant_words(grant, located, visible);
+            if *reason == Reason::Outdated { words + ", which is outdated" } else { words }
+        });
+        let is_partial = rights.has(Permissions::SELECT) && !rights.held.is_unrestricted();
+        let columns = located.table().filter(|_| is_partial).map(|table| {
+            let readable = rights.held.readable_columns();
+            explained_columns(table, &rights, visible).filter(|it| readable.has(&it.name)).collect()
+        });
+        Ok(Some(EffectiveAccess {
+            principal: holder.name(),
+            resource: located.resource(whole(located)),
+            permissions,
+            grantable: rights.passable.permissions & listed,
+            blocked_by_iam,
+            columns,
+            reasons: by_rank.map(String::from).into_iter().chain(by_grants).collect(),
+        }))
+    }
+
+    fn rights_and_reasons(
+        &self,
+        located: &Located,
+        is_foreign: bool,
+    ) -> Result<(Arc<Rights>, Reasons)> {
+        let actor = self.actor()?;
+        let (rights, reasons) = match located {
+            _ if is_foreign => {
+                // Who administers another account, and what it grants on, is its own affair.
+                let rank = if actor.rank == Rank::Root { Rank::Root } else { Rank::Member };
+                let actor = Actor { rank, ..actor.clone() };
+                self.rights_from(&actor, located, |it| it.granted_in == self.account)?
+            }
+            Located::Table(table) => {
+                return Ok((self.table_rights_of(actor, table)?, self.reasons(actor, located)?));
+            }
+            _ => self.rights_from(actor, located, |_| true)?,
+        };
+        Ok((rights.into(), reasons))
+    }
+}
+
+fn whole(located: &Located) -> Target {
+    match located {
+        Located::Account(_) => Target::Catalog,
+        Located::Database(_) => Target::Database,
+        Located::Table(_) => Target::Table,
+    }
+}

@@ -1,0 +1,59 @@
+//! Whose key a request names, for every door alike.
+
+use std::sync::Arc;
+
+use lakebinder_model::{BrowserSession, Error, ErrorKind, Principal, Result};
+
+use super::is_issued_key;
+use crate::Catalog;
+
+/// Has no `Debug`, so that the secret is never logged.
+pub struct Keyring {
+    pub catalog: Arc<Catalog>,
+    pub root_key_id: String,
+    pub root_secret: String,
+    /// An unknown key acts as root, unchecked. The root key and issued keys are still verified.
+    pub trusts_strangers: bool,
+}
+
+impl Keyring {
+    pub fn root(&self) -> Principal {
+        Principal::Root(self.catalog.first_account())
+    }
+
+    /// Replacing the root key, or ending trust in strangers, signs every browser out.
+    fn binding(&self) -> String {
+        format!("{} {} {}", self.trusts_strangers, self.root_key_id, self.root_secret)
+    }
+
+    pub fn seal_browser_session(&self, session: &BrowserSession) -> Result<Vec<u8>> {
+        self.catalog.store.master_key().seal_browser_session(session, &self.binding())
+    }
+
+    pub fn open_browser_session(&self, cookie: &[u8]) -> Option<BrowserSession> {
+        self.catalog.store.master_key().open_browser_session(cookie, &self.binding())
+    }
+
+    /// Fails for a stranger who is not trusted. It never waits.
+    pub fn is_trusted_stranger(&self, id: &str) -> Result<bool> {
+        match (id == self.root_key_id || is_issued_key(id), self.trusts_strangers) {
+            (true, _) => Ok(false),
+            (false, true) => Ok(true),
+            (false, false) => Err(Error::new(
+                ErrorKind::Unauthenticated,
+                "The access key is not known to this server. `lakebinder env` prints its root key.",
+            )),
+        }
+    }
+
+    /// Who a key acts as, and its secret. `None` for a stranger's key that is trusted.
+    pub fn holder(&self, id: &str, token: Option<&str>) -> Result<Option<(Principal, String)>> {
+        if id == self.root_key_id {
+            Ok(Some((self.root(), self.root_secret.clone())))
+        } else if self.is_trusted_stranger(id)? {
+            Ok(None)
+        } else {
+            self.issued_key_holder(id, token).map(Some)
+        }
+    }
+}

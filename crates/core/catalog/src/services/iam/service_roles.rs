@@ -1,0 +1,94 @@
+//! Roles that are handed to the server, for it to act as.
+
+use lakebinder_model::{
+    Caller, Error, ErrorObject, IamArn, Identity, KeyHolder, Principal, Result, Session, excerpt,
+};
+use lakebinder_policy::iam::{Key, Policy, Request, Resource, Trustee, Verdict};
+use lakebinder_store::Key as RecordKey;
+
+use super::IamApi;
+use super::keys::{SESSION_KEY_PREFIX, new_key};
+use crate::access::Ask;
+use crate::transaction::Scope;
+
+impl IamApi<'_> {
+    /// Who `service`, such as `glue.amazonaws.com`, acts as when `caller` hands it this role.
+    pub fn pass_role(&self, caller: &Caller, role_arn: &str, service: &str) -> Result<Principal> {
+        self.read(caller, None, |scope| {
+            let Some(role) = scope.passed_role(role_arn, service)? else {
+                return Ok(Principal::Root(scope.account));
+            };
+            scope.service_principal(role, service)
+        })
+    }
+}
+
+impl Scope<'_> {
+    /// Who `service` acts as in `role`, if the role trusts it.
+    pub(in crate::services) fn service_principal(
+        &self,
+        role: Identity,
+        service: &str,
+    ) -> Result<Principal> {
+        let role_arn = role.who.arn();
+        let context = &|key: &Key| {
+            Vec::from_iter((*key == Key::SourceAccount).then(|| self.account.to_string()))
+        };
+        let request =
+            Request { actions: &["sts:AssumeRole"], resource: Resource::One(&role_arn), context };
+        let trust = Policy::parse_trust(role.role.as_ref().map_or("", |role| &role.trust_policy))?;
+        if !matches!(
+            trust.verdict_on(&[Trustee::Service(service.to_owned())], request),
+            Verdict::Allowed(_)
+        ) {
+            return Err(Error::invalid(format!(
+                "The trust policy of {role_arn} does not let {service} assume it."
+            ))
+            .about(ErrorObject::Role));
+        }
+        let holder =
+            KeyHolder { access_key_id: new_key(SESSION_KEY_PREFIX)?.0, identity: role.who };
+        Ok(Principal::Session(Session::unbounded(holder, service).into()))
+    }
+
+    pub(in crate::services) fn check_may_pass(&self, role_arn: &str, service: &str) -> Result<()> {
+        let arn = IamArn::parse(role_arn).filter(|arn| arn.kind == "role");
+        let account = arn.and_then(|arn| arn.account.parse().ok());
+        let account = account.ok_or_else(|| {
+            Error::invalid(format!("'{}' is not the ARN of a role.", excerpt(role_arn)))
+                .about(ErrorObject::Role)
+        })?;
+        let ask = Ask {
+            actions: &["iam:PassRole"],
+            resource: Resource::One(role_arn),
+            keys: &[(Key::PassedToService, service)],
+        };
+        self.require(ask)?;
+        let takes_made_up = self.catalog.settings.takes_made_up_roles;
+        if account != self.caller.account()
+            && (!takes_made_up || self.tx.record(&RecordKey::account(account))?.is_some())
+        {
+            return Err(self.not_authorized(
+                "iam:PassRole",
+                ask.resource,
+                "because a role cannot be passed across accounts",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Checks `iam:PassRole`. `None` is a made-up role, where the server takes those.
+    pub(in crate::services) fn passed_role(
+        &self,
+        role_arn: &str,
+        service: &str,
+    ) -> Result<Option<Identity>> {
+        self.check_may_pass(role_arn, service)?;
+        let role = self.identity_by_arn(role_arn)?;
+        if role.is_none() && !self.catalog.settings.takes_made_up_roles {
+            return Err(Error::invalid(format!("The role {} does not exist.", excerpt(role_arn)))
+                .about(ErrorObject::Role));
+        }
+        Ok(role)
+    }
+}

@@ -1,0 +1,193 @@
+//! Assuming a role.
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use lakebinder_model::{
+    Caller, Error, Identity, KeyHolder, Principal, Properties, Result, RoleSettings, Session,
+    SessionOrigin, Timestamp, excerpt,
+};
+use lakebinder_policy::iam::{Decision, Key, Policy, Request, Resource, Trustee, Verdict};
+
+use super::keys::{SESSION_KEY_PREFIX, new_key};
+use super::{IamApi, add_tags};
+use crate::access::Ask;
+use crate::transaction::Scope;
+
+const HOUR: i32 = 3600;
+/// The token travels in a header of every request, and proxies take 8 KiB there.
+pub(crate) const MOST_TOKEN_BYTES: usize = 8000;
+const MOST_POLICY_ARNS: usize = 10;
+
+#[derive(Clone, Debug, Default)]
+pub struct SessionRequest {
+    pub role_arn: String,
+    pub name: String,
+    pub seconds: Option<i32>,
+    pub external_id: Option<String>,
+    pub policy: Option<String>,
+    pub policy_arns: Vec<String>,
+    pub tags: Vec<(String, String)>,
+    pub transitive_tag_keys: Vec<String>,
+}
+
+/// Has no `Debug`, so that the secret is never logged.
+pub struct IssuedSession {
+    pub session: Session,
+    pub secret: String,
+    pub token: String,
+}
+
+impl IamApi<'_> {
+    pub fn assume_role(&self, caller: &Caller, request: &SessionRequest) -> Result<IssuedSession> {
+        let (tags, transitive_tag_keys) = session_tags(caller, request)?;
+        request.policy.as_deref().map(Policy::parse).transpose()?;
+        if request.policy_arns.len() > MOST_POLICY_ARNS {
+            return Err(Error::invalid(format!(
+                "A session takes at most {MOST_POLICY_ARNS} PolicyArns."
+            )));
+        }
+        let seconds = request.seconds.unwrap_or(HOUR);
+        if let Some(account) = lakebinder_model::account_of_arn(&request.role_arn) {
+            caller.trace.touch(account, None, None);
+        }
+        let role = self.read(caller, None, |scope| {
+            let (role, settings) = scope.assumable_role(request, &tags)?;
+            if seconds > settings.longest_session_seconds {
+                return Err(Error::invalid("The requested DurationSeconds exceeds the MaxSessionDuration set for this role."));
+            } else if seconds > HOUR && caller.principal.session().is_some() {
+                return Err(Error::invalid("The requested DurationSeconds exceeds the 1 hour session limit for roles assumed by role chaining."));
+            }
+            for arn in &request.policy_arns {
+                scope.in_account(role.who.account).existing_policy(arn).map_err(|error| Error::invalid(error.message()))?;
+            }
+            Ok(role.who)
+        })?;
+        let (access_key_id, secret) = new_key(SESSION_KEY_PREFIX)?;
+        let origin = self.origin_from(&caller.principal);
+        let mut expires_at = Timestamp(Timestamp::this_second().0 + i64::from(seconds) * 1000);
+        // Nothing else would end a chain whose origin is unknown.
+        if let Some(own) = caller.principal.session().filter(|_| origin.is_none()) {
+            expires_at = expires_at.min(own.expires_at);
+        }
+        let session = Session {
+            holder: KeyHolder { access_key_id, identity: role },
+            name: request.name.clone(),
+            expires_at,
+            tags,
+            transitive_tag_keys,
+            policy: request.policy.clone(),
+            policy_arns: request.policy_arns.clone(),
+            origin,
+        };
+        let token = BASE64_URL_SAFE_NO_PAD
+            .encode(self.store.master_key().seal_session(session.clone(), secret.clone())?);
+        if token.len() > MOST_TOKEN_BYTES {
+            return Err(Error::over_limit(format!(
+                "The session's policies, tags and chain of roles make its token longer than {MOST_TOKEN_BYTES} bytes."
+            )));
+        }
+        Ok(IssuedSession { session, secret, token })
+    }
+
+    fn origin_from(&self, principal: &Principal) -> Option<SessionOrigin> {
+        let mut origin = match principal {
+            Principal::Root(_) => {
+                SessionOrigin { root_key: Some(self.root_key.clone()), identities: Vec::new() }
+            }
+            Principal::User(_) => SessionOrigin::default(),
+            Principal::Session(session) => session.origin.clone()?,
+        };
+        let own =
+            principal.holder().map(|it| &it.identity).filter(|it| !origin.identities.contains(it));
+        origin.identities.extend(own.cloned());
+        Some(origin)
+    }
+}
+
+/// The tags asked for, with those that the caller's own session passes on; and the transitive keys.
+fn session_tags(caller: &Caller, request: &SessionRequest) -> Result<(Properties, Vec<String>)> {
+    let (mut pairs, mut transitive) = (request.tags.clone(), request.transitive_tag_keys.clone());
+    let is_among = |key: &str, keys: &[String]| {
+        keys.iter().any(|own| own.to_lowercase() == key.to_lowercase())
+    };
+    if let Some(own) = caller.principal.session() {
+        let passed = own.tags.iter().filter(|(key, _)| is_among(key, &own.transitive_tag_keys));
+        pairs.extend(passed.map(|(key, value)| (key.clone(), value.clone())));
+        transitive.extend(own.transitive_tag_keys.iter().cloned());
+    }
+    let mut tags = Properties::new();
+    add_tags(&mut tags, &pairs)?;
+    let keys = Vec::from_iter(tags.keys().cloned());
+    match transitive.iter().find(|key| !is_among(key, &keys)) {
+        Some(key) => Err(Error::invalid(format!(
+            "The transitive tag key '{}' is not among the Tags.",
+            excerpt(key)
+        ))),
+        None => Ok((tags, transitive)),
+    }
+}
+
+impl Scope<'_> {
+    fn assumable_role(
+        &self,
+        request: &SessionRequest,
+        tags: &Properties,
+    ) -> Result<(Identity, RoleSettings)> {
+        let mut keys = vec![(Key::RoleSessionName, request.name.as_str())];
+        keys.extend(request.external_id.as_deref().map(|id| (Key::ExternalId, id)));
+        keys.extend(
+            request.transitive_tag_keys.iter().map(|key| (Key::TransitiveTagKeys, key.as_str())),
+        );
+        for (key, value) in tags {
+            keys.extend([
+                (Key::TagKeys, key.as_str()),
+                (Key::RequestTag(key.to_lowercase()), value),
+            ]);
+        }
+        let resource = Resource::One(&request.role_arn);
+        // One refusal for every cause, so that it does not tell which roles exist.
+        let refusal = |action| {
+            let why = "because the role does not exist, its trust policy does not allow it, or the caller's policies do not";
+            self.not_authorized(action, resource, why)
+        };
+        self.credentials()?;
+        let role = self.identity_by_arn(&request.role_arn)?;
+        let (role, settings) = role
+            .and_then(|role| role.role.clone().map(|it| (role, it)))
+            .ok_or_else(|| refusal("sts:AssumeRole"))?;
+        let trust = Policy::parse_trust(&settings.trust_policy)?;
+        for action in
+            ["sts:AssumeRole"].into_iter().chain((!tags.is_empty()).then_some("sts:TagSession"))
+        {
+            if !self
+                .in_account(role.who.account)
+                .is_trusted(&trust, Ask { actions: &[action], resource, keys: &keys })?
+            {
+                return Err(refusal(action));
+            }
+        }
+        Ok((role, settings))
+    }
+
+    /// Within one account, a trust policy that names the caller itself needs no allow beside it.
+    fn is_trusted(&self, trust: &Policy, ask: Ask<'_>) -> Result<bool> {
+        let (principal, credentials) = (&self.caller.principal, self.credentials()?);
+        let context = &|key: &Key| self.values_of(key, credentials, ask);
+        let request = Request { actions: ask.actions, resource: ask.resource, context };
+        let names = [
+            Trustee::Account(principal.account()),
+            Trustee::Anyone,
+            Trustee::Identity(principal.identity_arn()),
+            Trustee::Identity(principal.arn()),
+        ];
+        let trusts = |names| matches!(trust.verdict_on(names, request), Verdict::Allowed(_));
+        let is_allowed = match self.decide(ask)? {
+            None | Some(Decision::Allowed { .. }) => true,
+            Some(Decision::NotInIdentity) => {
+                principal.account() == self.account && trusts(&names[1..])
+            }
+            Some(Decision::Denied { .. } | Decision::NotInSession) => false,
+        };
+        Ok(is_allowed && trusts(&names))
+    }
+}

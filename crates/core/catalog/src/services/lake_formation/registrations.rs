@@ -1,0 +1,124 @@
+//! Putting locations under Lake Formation. As on AWS, IAM alone guards this.
+
+use lakebinder_model::{
+    Action, Caller, Error, Location, Registration, Result, SpelledLocation, Subject, Target,
+    Timestamp, excerpt,
+};
+use lakebinder_store::{Key, Writer};
+
+use super::LakeFormationApi;
+use crate::access::Located;
+use crate::files::resolve;
+use crate::transaction::Scope;
+use crate::{Listing, PageRequest};
+
+const SERVICE: &str = "lakeformation.amazonaws.com";
+
+#[derive(Clone, Debug, Default)]
+pub struct NewRegistration {
+    pub location: String,
+    /// `None` is Lake Formation's own role.
+    pub role_arn: Option<String>,
+    /// In an update, `None` keeps the mode.
+    pub is_hybrid: Option<bool>,
+}
+
+impl LakeFormationApi<'_> {
+    pub fn register_location(&self, caller: &Caller, new: &NewRegistration) -> Result<()> {
+        self.govern(caller, None, |scope, tx| {
+            let (location, old) = scope.find_registration(&new.location)?;
+            if scope.roots()?.owner_of(&location).is_some_and(|owner| owner != scope.account) {
+                return Err(Error::denied(format!("{location} is under a lake root of another account, which alone can register it.")));
+            } else if old.is_some() {
+                return Err(Error::already_exists("Resource is already registered"));
+            }
+            scope.put_registration(tx, SpelledLocation { location, text: new.location.clone() }, new, false)?;
+            Ok(((), scope.change_of(Action::Create, Subject::Registration, audited(&new.location))))
+        })
+    }
+
+    pub fn get_registration(&self, caller: &Caller, location: &str) -> Result<Registration> {
+        self.read(caller, None, |scope| scope.existing_registration(location))
+    }
+
+    pub fn list_registrations(
+        &self,
+        caller: &Caller,
+        page: &PageRequest,
+    ) -> Result<Listing<Registration>> {
+        self.read(caller, None, |scope| {
+            scope.require_lake_call()?;
+            scope.list_records("registrations", &Key::all(Some(scope.account)), page, |_| true)
+        })
+    }
+
+    pub fn update_registration(&self, caller: &Caller, new: &NewRegistration) -> Result<()> {
+        self.govern(caller, None, |scope, tx| {
+            let old = scope.existing_registration(&new.location)?;
+            scope.put_registration(tx, old.place, new, old.is_hybrid)?;
+            Ok(((), scope.change_of(Action::Update, Subject::Registration, audited(&new.location))))
+        })
+    }
+
+    /// The grants on places that are then no longer registered go too.
+    pub fn deregister_location(&self, caller: &Caller, location: &str) -> Result<()> {
+        self.govern(caller, None, |scope, tx| {
+            let old = scope.existing_registration(location)?;
+            tx.delete_record(&old)?;
+            scope.retain_grants(tx, &Located::Account(scope.account), |target| match target {
+                Target::Location(place) if old.place.location.contains(&place.location) => {
+                    Ok(scope
+                        .registration_over(Some(place.location.as_str()), scope.account)?
+                        .is_some())
+                }
+                _ => Ok(true),
+            })?;
+            Ok(((), scope.change_of(Action::Delete, Subject::Registration, audited(location))))
+        })
+    }
+}
+
+impl Scope<'_> {
+    fn find_registration(&self, text: &str) -> Result<(Location, Option<Registration>)> {
+        self.require_lake_call()?;
+        let location = resolve(&Location::parse(text)?)?;
+        let found = self.tx.record(&Key::registration(self.account, &location))?;
+        Ok((location, found))
+    }
+
+    fn existing_registration(&self, text: &str) -> Result<Registration> {
+        self.find_registration(text)?
+            .1
+            .ok_or_else(|| Error::not_found(format!("{} is not registered.", excerpt(text))))
+    }
+
+    fn put_registration(
+        &self,
+        tx: &Writer<'_>,
+        place: SpelledLocation,
+        new: &NewRegistration,
+        was_hybrid: bool,
+    ) -> Result<()> {
+        let account = self.account;
+        let own_role = format!(
+            "arn:aws:iam::{account}:role/aws-service-role/{SERVICE}/AWSServiceRoleForLakeFormationDataAccess"
+        );
+        let role_arn = match &new.role_arn {
+            Some(arn) if *arn != own_role => self.passed_role(arn, SERVICE).map(|_| arn.clone())?,
+            _ => own_role,
+        };
+        let is_hybrid = new.is_hybrid.unwrap_or(was_hybrid);
+        tx.put_record(&Registration {
+            account,
+            place,
+            role_arn,
+            is_hybrid,
+            updated_at: Timestamp::now(),
+        })
+    }
+}
+
+/// The normal form, which has lost any credentials that the URL held.
+fn audited(text: &str) -> String {
+    Location::parse(text).map(|location| location.to_string()).unwrap_or_default()
+}

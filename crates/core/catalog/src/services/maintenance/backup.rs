@@ -1,0 +1,33 @@
+//! The catalog's part of a backup.
+
+use std::fs::File;
+
+use lakebinder_model::{Caller, Error, Principal, Result};
+use lakebinder_store::Dump;
+
+use super::MaintenanceApi;
+
+impl MaintenanceApi<'_> {
+    pub fn authorise_backup(&self, caller: &Caller) -> Result<()> {
+        self.iam().authorise(caller)?;
+        if caller.principal == Principal::Root(self.first_account()) {
+            return Ok(());
+        }
+        Err(Error::denied(
+            "A backup holds every account, so only the first account's root may take one.",
+        ))
+    }
+
+    /// Starts an archive in `file`. `alongside` is called at the moment that the archive shows.
+    pub fn back_up<T>(
+        &self,
+        caller: &Caller,
+        file: File,
+        alongside: impl Fn() -> T,
+    ) -> Result<(Dump, T)> {
+        self.authorise_backup(caller)?;
+        // If this fails they are only left out, and a backup is needed most when writes fail.
+        let _ = self.audit().store_calls();
+        self.store.dump(file, alongside)
+    }
+}

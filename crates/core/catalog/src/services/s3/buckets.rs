@@ -1,0 +1,124 @@
+//! Buckets: the server's own, and those of another store that hold lake roots.
+
+use lakebinder_model::{Action, Bucket, Error, ErrorKind, Location, Result, Subject, Timestamp};
+use lakebinder_store::Key;
+
+use super::{ObjectCaller, S3Api};
+use crate::transaction::{Scope, item_outcome};
+
+/// AWS's own default.
+const MOST_BUCKETS: usize = 10_000;
+
+pub(super) fn bucket_arn(name: &str) -> String {
+    format!("arn:aws:s3:::{name}")
+}
+
+impl S3Api<'_> {
+    /// False if the caller's account has it already. `has_files` says that a folder of this name
+    /// was put in the data folder by other means.
+    pub fn create_bucket(&self, who: &ObjectCaller, name: &str, has_files: bool) -> Result<bool> {
+        who.check_not_vended()?;
+        Location::of_bucket(name)?;
+        self.govern(&who.caller, None, |scope, tx| {
+            scope.require(scope.ask(&bucket_arn(name)))?;
+            self.check_keeps_buckets()?;
+            let taken =
+                || Error::already_exists(format!("The bucket name {name} is not available."));
+            match tx.record(&Key::bucket(name))? {
+                Some(bucket) if bucket.account == scope.account => return Ok((false, None)),
+                Some(_) => return Err(taken()),
+                None if has_files && !scope.is_root_of(self.first_account()) => return Err(taken()),
+                None => {}
+            }
+            if tx.all_records(&Key::<Bucket>::all(None), |it| it.account == scope.account)?.len()
+                >= MOST_BUCKETS
+            {
+                return Err(Error::over_limit(format!(
+                    "An account has at most {MOST_BUCKETS} buckets."
+                )));
+            }
+            tx.put_record(&Bucket {
+                name: name.to_owned(),
+                account: scope.account,
+                created_at: Timestamp::this_second(),
+            })?;
+            Ok((true, scope.change_of(Action::Create, Subject::Bucket, name)))
+        })
+    }
+
+    fn check_keeps_buckets(&self) -> Result<()> {
+        let why = if self.settings.keeps_buckets {
+            return Ok(());
+        } else if self.is_embedded() {
+            "This server passes through to another S3 store. Make the bucket there, and name it with --lake."
+        } else {
+            "Embedded buckets are for one node, so there are none beside a shared PostgreSQL. Use an S3 store, with --s3-endpoint and --lake."
+        };
+        Err(Error::new(ErrorKind::Unsupported, why))
+    }
+
+    /// Those in which the caller's account has a lake root, in order of name.
+    pub fn list_buckets(&self, who: &ObjectCaller) -> Result<Vec<Bucket>> {
+        who.check_not_vended()?;
+        self.read(&who.caller, None, |scope| {
+            scope.require(scope.ask("*"))?;
+            if self.settings.keeps_buckets {
+                return scope
+                    .tx
+                    .all_records(&Key::<Bucket>::all(None), |it| it.account == scope.account);
+            }
+            let own =
+                self.roots.starting_with("s3://").filter(|(_, owner)| *owner == scope.account);
+            let mut names =
+                Vec::from_iter(own.filter_map(|(root, _)| Some(root.bucket_and_prefix()?.0)));
+            names.sort_unstable();
+            names.dedup();
+            let bucket = |name: &str| Bucket {
+                name: name.to_owned(),
+                account: scope.account,
+                created_at: Timestamp(0),
+            };
+            Ok(names.into_iter().map(bucket).collect())
+        })
+    }
+
+    /// Passes a caller whom IAM allows the call, or who can reach something in the bucket.
+    pub fn check_bucket(&self, who: &ObjectCaller, name: &str) -> Result<()> {
+        self.read_for(who, |scope| {
+            let top = scope.known_bucket(who, name)?;
+            let is_own = scope
+                .roots()?
+                .starting_with(top.as_str())
+                .any(|(_, owner)| *owner == scope.account);
+            let is_allowed = match &who.vended {
+                Some(vended) => vended.places.iter().any(|it| top.contains(&it.location)),
+                None => {
+                    is_own && item_outcome(scope.require(scope.ask(&bucket_arn(name))))?.is_ok()
+                }
+            };
+            if is_allowed { Ok(()) } else { scope.list_permit(who, name, "").map(drop) }
+        })
+    }
+}
+
+impl Scope<'_> {
+    /// Its location, if there is a lake root in it.
+    pub(super) fn known_bucket(&self, who: &ObjectCaller, name: &str) -> Result<Location> {
+        let (top, roots) = (Location::of_bucket(name)?, self.roots()?);
+        let owners = Vec::from_iter(roots.starting_with(top.as_str()).map(|(_, owner)| *owner));
+        if owners.is_empty() {
+            let hint = if self.catalog.settings.keeps_buckets {
+                ""
+            } else {
+                " among this server's lake roots"
+            };
+            return Err(Error::not_found(format!("The bucket {name} does not exist{hint}.")));
+        }
+        match &who.expected_owner {
+            Some(expected) if owners.iter().all(|it| it.to_string() != *expected) => {
+                Err(Error::denied(format!("The bucket {name} is not of the expected owner.")))
+            }
+            _ => Ok(top),
+        }
+    }
+}

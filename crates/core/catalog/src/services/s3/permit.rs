@@ -1,0 +1,210 @@
+//! The location check for one object, which a client is to read or write whole.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use lakebinder_model::{AccountId, Error, Location, ObjectName, Result};
+use lakebinder_policy::iam::{Decision, Resource};
+use lakebinder_store::TableRecord;
+
+use super::{ObjectCaller, S3Api};
+use crate::access::{Ask, Glue, Located};
+use crate::files::ResultFile;
+use crate::files::Through;
+use crate::transaction::{Scope, item_outcome};
+use crate::{FileAction, Permit};
+
+/// Leave for one action on one object. Only the check can make one.
+#[derive(Clone, Debug)]
+pub struct ObjectPermit {
+    action: FileAction,
+    name: ObjectName,
+}
+
+impl ObjectPermit {
+    /// The object, if this is leave for `action`.
+    pub fn to(&self, action: FileAction) -> Result<&ObjectName> {
+        let wrong = || Error::internal("A permit was used for another action.");
+        (self.action == action).then_some(&self.name).ok_or_else(wrong)
+    }
+}
+
+impl S3Api<'_> {
+    pub fn permit_object(
+        &self,
+        who: &ObjectCaller,
+        action: FileAction,
+        name: ObjectName,
+    ) -> Result<ObjectPermit> {
+        self.read_for(who, |scope| {
+            scope.known_bucket(who, name.bucket())?;
+            scope.object_permit(who, action, &name)
+        })
+    }
+
+    /// For objects of one bucket. A name that failed stays a failure.
+    pub fn permit_objects(
+        &self,
+        who: &ObjectCaller,
+        action: FileAction,
+        bucket: &str,
+        names: &[Result<ObjectName>],
+    ) -> Result<Vec<Result<ObjectPermit>>> {
+        self.read_for(who, |scope| {
+            scope.known_bucket(who, bucket)?;
+            let permit = |name: &Result<ObjectName>| {
+                scope.object_permit(who, action, name.as_ref().map_err(Clone::clone)?)
+            };
+            names.iter().map(permit).map(item_outcome).collect()
+        })
+    }
+}
+
+impl Scope<'_> {
+    fn object_permit(
+        &self,
+        who: &ObjectCaller,
+        action: FileAction,
+        name: &ObjectName,
+    ) -> Result<ObjectPermit> {
+        // Another store may drop empty segments, and so open another key than was checked.
+        if name.location().has_empty_segment() && !self.catalog.settings.keeps_buckets {
+            let tidy = Vec::from_iter(name.key().split('/').filter(|it| !it.is_empty())).join("/");
+            self.check_object(who, action, &ObjectName::new(name.bucket(), &tidy)?)?;
+        }
+        self.check_object(who, action, name).map(|()| ObjectPermit { action, name: name.clone() })
+    }
+
+    fn check_object(
+        &self,
+        who: &ObjectCaller,
+        action: FileAction,
+        name: &ObjectName,
+    ) -> Result<()> {
+        let location = name.location();
+        let url = format!("s3://{}/{}", name.bucket(), name.key());
+        let Some(owner) = self.roots()?.owner_of(location) else {
+            return Err(Error::denied(format!("{url} is under no lake root of this server.")));
+        };
+        if owner != self.account {
+            self.caller.trace.touch(owner, None, None);
+        }
+        let result = match action {
+            // Whoever may clean up a folder learns nothing by it.
+            FileAction::Delete => ResultFile::No,
+            _ if self.is_root_of(owner) => ResultFile::No,
+            _ => self.catalog.query_ids.result_at(location, &self.caller.principal),
+        };
+        if result == ResultFile::OfAnother {
+            return Err(Error::denied(format!(
+                "{url} is the result of a query that another principal ran."
+            )));
+        }
+        if let Some(vended) = &who.vended {
+            let refusal =
+                || Error::denied(format!("The key was not vended to do that with {url}."));
+            let mut places = vended.places.iter().filter(|it| action.is_vended_in(it));
+            let opens = places.any(|it| {
+                it.location.contains(location)
+                    && !it.excluded.iter().any(|closed| closed.contains(location))
+            });
+            if opens && !self.is_still_vended(location, action)? {
+                return Err(Error::denied(format!(
+                    "Insufficient Lake Formation permission(s) on {url}: the grant that the key was vended under does not cover it any more."
+                )));
+            }
+            return opens.then_some(()).ok_or_else(refusal);
+        } else if self.is_root_of(owner) {
+            return Ok(());
+        }
+
+        let arn = format!("arn:aws:s3:::{}/{}", name.bucket(), name.key());
+        let ask = Ask { actions: &[action.in_iam()], resource: Resource::One(&arn), keys: &[] };
+        let scope = self.in_account(owner);
+        if self.standing_of(location, owner)?.registration.is_none() {
+            self.check_is_in_account(location, owner)?;
+            scope.require(ask)?;
+            let is_new_file = action == FileAction::Write
+                && !name.is_folder()
+                && self.catalog.settings.keeps_buckets;
+            if is_new_file && !self.registrations()?.inside(location, owner).is_empty() {
+                return Err(Error::denied(format!(
+                    "{url} is a folder on the way to a registered location, so it cannot be an object."
+                )));
+            }
+            if result != ResultFile::Own {
+                self.closed_tables(location, action, owner, None)?;
+            }
+            if result != ResultFile::RowsOfAnother {
+                return Ok(());
+            }
+        } else if matches!(scope.decide(ask)?, Some(Decision::Denied { .. })) {
+            return scope.require(ask);
+        } else if result == ResultFile::Own
+            && item_outcome(self.permit_at(location, action, None))?.is_ok()
+        {
+            return Ok(());
+        }
+        let mut refusal = Error::denied(match result {
+            ResultFile::RowsOfAnother => {
+                format!("{url} is the result of a query that another principal ran.")
+            }
+            _ => format!(
+                "Insufficient Lake Formation permission(s) on {url}: a registered location opens only to vended \
+                 credentials, or to a caller with rights on all rows and columns of the table that holds the object."
+            ),
+        });
+        for table in self.tables_around(location, owner)? {
+            match self.permit_as_client(&table, location, action)?.map(|it| it.map(drop)) {
+                Some(Ok(())) => return self.in_account(table.account).require_table(&table),
+                Some(Err(error)) => refusal = error,
+                None => {}
+            }
+        }
+        Err(refusal)
+    }
+
+    /// It also names the table in the audit.
+    fn require_table(&self, table: &TableRecord) -> Result<()> {
+        let reader = self.caller.doing(&["glue:GetTable"]);
+        self.acting_as(&reader, self.credentials)
+            .require_on(Glue::Table(&table.database, &table.name))
+    }
+
+    /// `None` if the caller's rights on the table do not give it whole files.
+    pub(super) fn permit_as_client(
+        &self,
+        table: &TableRecord,
+        location: &Location,
+        action: FileAction,
+    ) -> Result<Option<Result<Permit>>> {
+        let rights = self.table_rights(table)?;
+        if rights.is_limited() || !rights.has(action.permissions()) {
+            return Ok(None);
+        }
+        let through = Through::for_client(table, &rights);
+        item_outcome(self.in_account(table.account).permit_at(location, action, Some(&through)))
+            .map(Some)
+    }
+
+    /// Innermost first.
+    fn tables_around(
+        &self,
+        location: &Location,
+        owner: AccountId,
+    ) -> Result<Vec<Arc<TableRecord>>> {
+        let (mut tables, mut seen) = (Vec::new(), HashSet::new());
+        let is_registered = self.standing_of(location, owner)?.registration.is_some();
+        for claim in self.tx.claims_around(location)? {
+            // Whoever could not reach the files cannot close them by pointing a table there.
+            if crate::files::counts_for(&claim, owner)
+                && (is_registered || claim.warrant.is_some())
+                && seen.insert(claim.anchor.object)
+                && let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)?
+            {
+                tables.push(table);
+            }
+        }
+        Ok(tables)
+    }
+}

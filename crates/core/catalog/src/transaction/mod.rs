@@ -1,0 +1,297 @@
+//! The one way into the store: a transaction, whose work must ask IAM before it may answer.
+
+mod paging;
+mod policy;
+
+use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
+
+use lakebinder_model::{
+    AccountId, Action, Caller, Change, ChangeRecord, Error, ErrorKind, Location, Name, Result,
+    Subject, Table, Timestamp,
+};
+use lakebinder_store::{Lock, Reader, Writer};
+
+pub use self::paging::{Listing, PageRequest};
+pub use self::policy::{CallerWithin, PolicyCaller, PolicyTransaction};
+use crate::Catalog;
+use crate::access::{Credentials, Facts, Learned};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub tx: &'a Reader<'a>,
+    pub catalog: &'a Catalog,
+    pub caller: &'a Caller,
+    /// The owner of the catalog that the call names.
+    pub account: AccountId,
+    pub facts: &'a Facts<'a>,
+    /// Read when first needed, which is often after a table's row has brought the policy stamp.
+    pub credentials: &'a OnceCell<Arc<Credentials>>,
+    pub has_asked_iam: &'a Cell<bool>,
+    /// The place at which files that a table has left caused a refusal.
+    left_overs: &'a Cell<Option<Location>>,
+    mode: Mode,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Read,
+    /// Tables that are looked up are locked, and databases kept.
+    Write,
+    /// Nothing is locked but the policy stamp, and nothing is remembered.
+    Govern,
+}
+
+/// An answer and what it changed, so that no change can go unrecorded.
+pub(crate) type Written<T> = Result<(T, Option<Change>)>;
+
+impl Catalog {
+    /// Reads from one snapshot.
+    pub(crate) fn read<T>(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        work: impl Fn(Scope<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.remembering(
+            self.store
+                .read(|tx| self.run(tx, caller, catalog, (Mode::Read, &Cell::default()), &work)),
+        )
+    }
+
+    /// For reads whose answer comes from one row, and so needs no snapshot unless a policy changes.
+    pub(crate) fn look_up<T>(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        work: impl Fn(Scope<'_>) -> Result<T>,
+    ) -> Result<T> {
+        match self
+            .store
+            .look_up(|tx| self.run(tx, caller, catalog, (Mode::Read, &Cell::default()), &work))
+        {
+            Err(error) if error.kind() == ErrorKind::Contention => self.read(caller, catalog, work),
+            outcome => self.remembering(outcome),
+        }
+    }
+
+    /// For changes to the catalog's objects.
+    pub(crate) fn write<T>(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        work: impl Fn(Scope<'_>, &Writer<'_>) -> Written<T>,
+    ) -> Result<T> {
+        self.past_empty_places(|left_overs| {
+            let is_retry = Cell::new(false);
+            self.store.write(|tx| {
+                if is_retry.replace(true) {
+                    tx.hold_policy()?;
+                }
+                self.run(tx, caller, catalog, (Mode::Write, left_overs), |scope| {
+                    record(tx, caller, work(scope, tx))
+                })
+            })
+        })
+    }
+
+    /// For changes to who may do what. They run one at a time, and hold from the next call on any node.
+    pub(crate) fn govern<T>(
+        &self,
+        caller: &impl crate::PolicyCaller,
+        catalog: Option<AccountId>,
+        work: impl Fn(Scope<'_>, &Writer<'_>) -> Written<T>,
+    ) -> Result<T> {
+        let (outer, caller) = (caller.transaction(), caller.caller());
+        let run = |tx: &Writer<'_>, left_overs: &Cell<Option<Location>>| {
+            self.run(tx, caller, catalog, (Mode::Govern, left_overs), |scope| {
+                record(tx, caller, work(scope, tx))
+            })
+        };
+        match outer {
+            Some(outer) => self.remembering(run(outer.0, &Cell::new(None))),
+            None => self.past_empty_places(|left_overs| {
+                self.store.write(|tx| tx.renew_policy_stamp().and_then(|()| run(tx, left_overs)))
+            }),
+        }
+    }
+
+    /// No transaction waits for a listing, so one that a dropped table's claim refused runs again if its files are gone.
+    fn past_empty_places<T>(
+        &self,
+        attempt: impl Fn(&Cell<Option<Location>>) -> Result<(T, Learned)>,
+    ) -> Result<T> {
+        loop {
+            let left_overs = Cell::new(None);
+            let outcome = self.remembering(attempt(&left_overs));
+            let is_freed = left_overs
+                .take()
+                .is_some_and(|it| matches!(self.files().release_if_empty(&it), Ok(true)));
+            if !is_freed || outcome.is_ok() {
+                return outcome;
+            }
+        }
+    }
+
+    fn run<T>(
+        &self,
+        tx: &Reader<'_>,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        (mode, left_overs): (Mode, &Cell<Option<Location>>),
+        work: impl Fn(Scope<'_>) -> Result<T>,
+    ) -> Result<(T, Learned)> {
+        let facts = Facts::new(tx, (mode != Mode::Govern).then_some(&self.facts));
+        let (credentials, has_asked_iam) = (&OnceCell::new(), &Cell::new(false));
+        let account = catalog.unwrap_or(caller.account());
+        if account != caller.account() {
+            caller.trace.touch(account, None, None);
+        }
+        let answer = work(Scope {
+            tx,
+            catalog: self,
+            caller,
+            account,
+            facts: &facts,
+            credentials,
+            has_asked_iam,
+            left_overs,
+            mode,
+        })
+        .inspect_err(|error| caller.trace.note_error(error))?;
+        if !has_asked_iam.get() {
+            return Err(Error::internal("The operation did not check its caller."));
+        }
+        Ok((answer, facts.learned()?))
+    }
+
+    /// Only what a transaction saw that ended well is kept.
+    fn remembering<T>(&self, outcome: Result<(T, Learned)>) -> Result<T> {
+        let (answer, learned) = outcome?;
+        self.facts.keep(learned);
+        Ok(answer)
+    }
+}
+
+pub(crate) fn record<T>(tx: &Writer<'_>, caller: &Caller, written: Written<T>) -> Result<T> {
+    let (answer, change) = written?;
+    if let Some(change) = change {
+        caller.trace.note_change();
+        tx.record_change(&ChangeRecord {
+            time: Timestamp::now(),
+            principal_arn: caller.principal.arn(),
+            principal_id: Some(caller.principal.unique_id()),
+            request: caller.request.clone(),
+            change,
+        })?;
+    }
+    Ok(answer)
+}
+
+impl<'a> Scope<'a> {
+    /// The same transaction as someone else would have it.
+    pub fn acting_as(
+        self,
+        caller: &'a Caller,
+        credentials: &'a OnceCell<Arc<Credentials>>,
+    ) -> Self {
+        Self { caller, credentials, ..self }
+    }
+
+    /// For what a write only looks at.
+    pub fn without_locks(self) -> Self {
+        Self { mode: if self.is_writing() { Mode::Read } else { self.mode }, ..self }
+    }
+
+    /// For a change of policy that also changes objects.
+    pub fn with_locks(self) -> Self {
+        Self { mode: Mode::Write, ..self }
+    }
+
+    pub fn note_left_overs(&self, place: &Location) {
+        self.left_overs.set(Some(place.clone()));
+    }
+
+    pub fn is_writing(&self) -> bool {
+        self.mode == Mode::Write
+    }
+
+    /// The lock for an object that a write is about to change.
+    pub fn lock(&self) -> Lock {
+        if self.is_writing() { Lock::Exclusive } else { Lock::None }
+    }
+
+    /// The same scope, for a call that has gone on into another account's catalog.
+    pub fn in_account(self, account: AccountId) -> Self {
+        Self { account, ..self }
+    }
+
+    pub fn change(
+        &self,
+        action: Action,
+        subject: Subject,
+        database: Option<&Name>,
+        names: Vec<String>,
+    ) -> Change {
+        Change { database: database.cloned(), ..Change::new(self.account, action, subject, names) }
+    }
+
+    pub fn change_in(
+        &self,
+        table: &Table,
+        action: Action,
+        subject: Subject,
+        names: Vec<String>,
+    ) -> Change {
+        let change = self.change(action, subject, Some(&table.database), names);
+        Change { account: table.account, table: Some(table.name.clone()), ..change }
+    }
+
+    /// The change of one thing that lies in no database.
+    pub fn change_of(
+        &self,
+        action: Action,
+        subject: Subject,
+        name: impl ToString,
+    ) -> Option<Change> {
+        Some(self.change(action, subject, None, vec![name.to_string()]))
+    }
+}
+
+/// Tells an item's own failure, which a batch reports and passes over, from the transaction's.
+/// The item must have changed nothing before it failed.
+pub(crate) fn item_outcome<T>(outcome: Result<T>) -> Result<Result<T>> {
+    use ErrorKind::{
+        AccessDenied, AlreadyExists, InvalidInput, LimitExceeded, NotFound, Unsupported,
+    };
+    match outcome {
+        Err(error)
+            if !matches!(
+                error.kind(),
+                NotFound
+                    | AlreadyExists
+                    | InvalidInput
+                    | AccessDenied
+                    | LimitExceeded
+                    | Unsupported
+            ) =>
+        {
+            Err(error)
+        }
+        outcome => Ok(outcome),
+    }
+}
+
+/// The items of a batch that succeeded, or `None` if none did.
+pub(crate) fn succeeded<T>(
+    items: impl IntoIterator<Item = T>,
+    outcomes: &[Result<()>],
+) -> Option<Vec<T>> {
+    let done: Vec<_> = items
+        .into_iter()
+        .zip(outcomes)
+        .filter(|(_, outcome)| outcome.is_ok())
+        .map(|(item, _)| item)
+        .collect();
+    (!done.is_empty()).then_some(done)
+}
