@@ -65,7 +65,7 @@ def test_a_restored_catalog_gives_the_same_replies_and_rights(postgres, tmp_path
             json.loads(root.command("audit", "--json", "--changes", "--limit", "1").stdout)["eventName"]
             == "BatchCreatePartition"
         )
-    assert "only into an empty place" in restore(file, restored)
+    assert "only into an empty data folder or database" in restore(file, restored)
 
 
 def test_a_backup_taken_while_serving_is_of_one_moment(new_store, tmp_path):

@@ -150,6 +150,6 @@ def test_the_command_previews_then_writes(crawler_server, tmp_path):
     assert json.loads(root.command("crawl", str(tmp_path), "--database", name, "--json").stdout)["State"] == "COMPLETED"
     assert keys(root.glue.get_table(DatabaseName=name, Name="orders")["Table"]) == ["day"]
     assert "orders: unchanged" in root.command("crawl", str(tmp_path), "--database", name).stdout
-    assert "no such place" in root.command("crawl", str(tmp_path / "typo"), "--database", name).stderr
+    assert "no such location" in root.command("crawl", str(tmp_path / "typo"), "--database", name).stderr
     outside = root.command("crawl", "/elsewhere", "--database", name)
     assert outside.returncode == 1 and "under no lake root" in outside.stderr

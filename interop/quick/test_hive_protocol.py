@@ -90,7 +90,7 @@ def test_damaged_requests_never_fault_the_server(own):
         with socket.create_connection(("127.0.0.1", own.port), timeout=60) as connection:
             connection.sendall(message)
             connection.shutdown(socket.SHUT_WR)
-            assert b"met a fault" not in connection.makefile("rb").read()
+            assert b"Internal error" not in connection.makefile("rb").read()
     assert "db" in own.hive.get_all_databases()
     assert "panick" not in own.server.log.read_text()
 

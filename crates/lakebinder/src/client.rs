@@ -15,10 +15,10 @@ use crate::http::{Http, parse_url};
 use crate::keys::Environment;
 use crate::output::printable;
 
-const LONGEST_CALL: Duration = Duration::from_secs(60);
+const MAX_CALL: Duration = Duration::from_secs(60);
 /// For those that go through a lake's files, or a whole store.
-const LONGEST_WORK: Duration = Duration::from_secs(24 * 3600);
-const MOST_REPLY_BYTES: usize = 256 << 20;
+const MAX_WORK: Duration = Duration::from_secs(24 * 3600);
+const MAX_REPLY_BYTES: usize = 256 << 20;
 
 pub const HELP: &str = "\
 The server and the key come from AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY,
@@ -52,7 +52,7 @@ struct Bounded(Vec<u8>);
 
 impl Write for Bounded {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() > MOST_REPLY_BYTES {
+        if self.0.len() > MAX_REPLY_BYTES {
             Err(io::Error::other("its reply is too large"))
         } else {
             self.0.write(bytes)
@@ -90,12 +90,12 @@ impl Client {
                 .or(Environment::of_process().variable("AWS_REGION")?)
                 .or(Environment::of_process().variable("AWS_DEFAULT_REGION")?)
                 .unwrap_or_else(|| "us-east-1".into()),
-            longest: LONGEST_CALL,
+            longest: MAX_CALL,
         })
     }
 
     pub fn patient(self) -> Self {
-        Self { longest: LONGEST_WORK, ..self }
+        Self { longest: MAX_WORK, ..self }
     }
 
     pub fn call<T: DeserializeOwned>(

@@ -1,7 +1,7 @@
 //! `lakebinder doctor`.
 
 use anyhow::{Result, ensure};
-use lakebinder_aws::shapes::{DoctorRequest, Examined, Finding};
+use lakebinder_aws::shapes::{DoctorReport, DoctorRequest, Finding};
 
 use crate::client::Client;
 use crate::output::{Output, counted, show_progress, table};
@@ -34,10 +34,10 @@ pub fn run(options: Options) -> Result<()> {
         fix: options.fix,
         next_token: None,
     };
-    let mut all = Examined::default();
+    let mut all = DoctorReport::default();
     loop {
         show_progress(&format!("Checked {}", counted(all.tables_checked, "table")));
-        let page: Examined = client.call("RunDoctor", &request)?;
+        let page: DoctorReport = client.call("RunDoctor", &request)?;
         all.tables_checked += page.tables_checked;
         all.findings.extend(page.findings);
         request.next_token = page.next_token;
@@ -53,7 +53,7 @@ pub fn run(options: Options) -> Result<()> {
     printed
 }
 
-fn for_people(all: &Examined) -> String {
+fn for_people(all: &DoctorReport) -> String {
     let checked = format!("Checked {}.", counted(all.tables_checked, "table"));
     if all.findings.is_empty() {
         return format!("{checked} There is nothing to report.");

@@ -11,7 +11,7 @@ use crate::client::Client;
 use crate::output::{Output, printable};
 
 /// The longest definition, in its widest encoding.
-const MOST_FILE_BYTES: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -69,8 +69,8 @@ fn read(file: &Path) -> Result<String> {
     let source: Box<dyn Read> =
         if file == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(file)?) };
     let mut bytes = Vec::new();
-    source.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MOST_FILE_BYTES, "a definition has at most 170000 characters");
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "a definition has at most 170000 characters");
     let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_damaged, "it is not text in UTF-8 or UTF-16");
     Ok(text.into_owned())

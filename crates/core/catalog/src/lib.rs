@@ -29,8 +29,9 @@ use lakebinder_tasks::TaskQueue;
 
 pub use access::Owners;
 pub use files::{
-    FailedWrite, FileAction, FilesApi, LakeRoot, OpenTable, Permit, Reach, TABLE_AS_RESULT,
-    UNLOADED_AS_RESULT, UncommittedWrites, WriteLog, WriteSnapshot, named_places,
+    FailedWrite, FileAction, FilesApi, LakeRoot, LocationAccess, OpenTable, Permit,
+    TABLE_AS_RESULT, UNLOADED_AS_RESULT, UncommittedWrites, WriteLog, WriteSnapshot,
+    named_locations,
 };
 pub use services::*;
 pub use system::System;
@@ -46,12 +47,12 @@ pub struct Settings {
     pub account: Option<AccountId>,
     pub region: String,
     /// How many replaced versions each table keeps. `None` keeps all.
-    pub most_archived_versions: Option<usize>,
+    pub max_archived_versions: Option<usize>,
     pub lake_roots: Vec<LakeRoot>,
     /// Whether S3 is the buckets in this server's data folder, each of which is a lake root too.
     pub keeps_buckets: bool,
     /// The server's own files, which stay closed even under a lake root.
-    pub private_places: Vec<Location>,
+    pub private_locations: Vec<Location>,
     /// Lets a service role that does not exist act as root.
     pub takes_made_up_roles: bool,
 }

@@ -12,7 +12,7 @@ use prometheus::{
 use crate::System;
 
 const SECONDS: [f64; 10] = [0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0];
-const MOST_COUNTED: usize = 100_000;
+const MAX_COUNTED: usize = 100_000;
 
 /// What commits are counted by: a name, its help, its label, and the values of that. A series that
 /// starts at zero lets an alert see its first rise.
@@ -62,7 +62,7 @@ impl Metrics {
             counters(name, help, &[label])
                 .inspect(|all| values.iter().for_each(|it| all.with_label_values(&[it]).reset()))
         };
-        let durations = HistogramOpts::new("call_duration_seconds", "Calls on every door.")
+        let durations = HistogramOpts::new("call_duration_seconds", "Calls to every endpoint.")
             .buckets(SECONDS.into());
         Ok(Self {
             durations: added(&registry, HistogramVec::new(durations, &["service", "operation"]))?,
@@ -100,7 +100,7 @@ impl Metrics {
         }
     }
 
-    pub fn tally(&self, name: &str, value: &str, count: u64) {
+    pub fn increment(&self, name: &str, value: &str, count: u64) {
         for (_, counters) in TALLIES.iter().zip(&self.tallies).filter(|(it, _)| it.0 == name) {
             counters.with_label_values(&[value]).inc_by(count);
         }
@@ -111,7 +111,7 @@ impl System {
     /// Asks the store how it is. It can take as long as any call.
     pub fn measure_store(&self) -> bool {
         let measured =
-            self.store.look_up(|tx| Ok((tx.backlogs(MOST_COUNTED)?, tx.doctor_findings()?)));
+            self.store.look_up(|tx| Ok((tx.backlogs(MAX_COUNTED)?, tx.doctor_findings()?)));
         let Ok(([events, garbage], findings)) = measured else { return false };
         for (kind, count) in findings {
             self.metrics.findings.with_label_values(&[kind]).set(count);
@@ -124,8 +124,8 @@ impl System {
     /// In Prometheus's text format. `queues` are those that only the doors know.
     pub fn metrics(&self, is_store_up: bool, queues: &[(&str, usize)]) -> Result<String> {
         let metrics = &self.metrics;
-        for ((name, value), count) in self.store.take_tallies() {
-            metrics.tally(name, value, count);
+        for ((name, value), count) in self.store.take_counters() {
+            metrics.increment(name, value, count);
         }
         metrics.store_up.with_label_values::<&str>(&[]).set(is_store_up.into());
         let audit = ("audit", self.waiting_calls.calls().len());

@@ -8,7 +8,7 @@ use crate::{
     TableRef, Timestamp,
 };
 
-const MOST_TOUCHED: usize = 16;
+const MAX_TOUCHED: usize = 16;
 
 /// A catalog, a database or a table that a call asked for.
 #[derive(Clone, Debug, PartialEq)]
@@ -126,7 +126,7 @@ impl Trace {
         let own = || all.iter().filter(|it| it.account == account);
         let is_known =
             |it: &Touched| holds(database, it.database.as_ref()) && holds(table, it.table.as_ref());
-        if own().any(is_known) || own().count() >= MOST_TOUCHED || all.len() >= 4 * MOST_TOUCHED {
+        if own().any(is_known) || own().count() >= MAX_TOUCHED || all.len() >= 4 * MAX_TOUCHED {
             return;
         }
         all.retain(|it| {

@@ -182,18 +182,18 @@ pub struct CrawlProgress {
     pub files_to_read: i64,
     pub files_read: i64,
     pub files_skipped: i64,
-    pub tables: Tally,
-    pub partitions: Tally,
+    pub tables: ChangeCounts,
+    pub partitions: ChangeCounts,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct ChangeCounts {
     pub added: i64,
     pub updated: i64,
     pub deleted: i64,
 }
 
-impl std::ops::AddAssign for Tally {
+impl std::ops::AddAssign for ChangeCounts {
     fn add_assign(&mut self, other: Self) {
         self.added += other.added;
         self.updated += other.updated;

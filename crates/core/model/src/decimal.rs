@@ -12,7 +12,7 @@ pub struct Decimal {
 
 impl Decimal {
     /// Beyond any double and any partition value written out in full.
-    pub const MOST_EXPONENT: i16 = 2000;
+    pub const MAX_EXPONENT: i16 = 2000;
 
     /// Reads `-12`, `+0.50`, `.5` or `1e-3`.
     pub fn parse(text: &str) -> Option<Self> {
@@ -38,7 +38,7 @@ impl Decimal {
         }
         let leading_zeros = i64::try_from(digits.len() - significant.len()).ok()?;
         let exponent = i16::try_from(exponent - leading_zeros).ok()?;
-        (-Self::MOST_EXPONENT..=Self::MOST_EXPONENT).contains(&exponent).then(|| Self {
+        (-Self::MAX_EXPONENT..=Self::MAX_EXPONENT).contains(&exponent).then(|| Self {
             negative,
             exponent,
             digits: significant.trim_end_matches('0').to_owned(),

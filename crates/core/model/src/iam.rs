@@ -60,7 +60,7 @@ pub struct Identity {
 pub struct RoleSettings {
     pub trust_policy: String,
     pub description: Option<String>,
-    pub longest_session_seconds: i32,
+    pub max_session_seconds: i32,
 }
 
 /// A user's access key.

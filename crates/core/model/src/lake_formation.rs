@@ -203,7 +203,7 @@ pub struct Claim {
     /// Later claims have higher numbers.
     pub number: i64,
     /// What the author could do with those files at the time, if anything.
-    pub warrant: Option<Warrant>,
+    pub authorization: Option<ClaimAuthorization>,
     /// If a table that still exists has moved further in, a number from then. Only its old files are at stake.
     pub left_at: Option<i64>,
     /// Places inside it that were found empty after the table had left.
@@ -211,7 +211,7 @@ pub struct Claim {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Warrant {
+pub struct ClaimAuthorization {
     /// Whose files they were.
     pub owner: AccountId,
     pub covers_writing: bool,
@@ -221,11 +221,11 @@ impl Claim {
     /// Whether the limits on its table bear on another with the same files. Whoever could not write there has
     /// no say over the tables that were there first.
     pub fn binds(&self, other: &Self) -> bool {
-        self.number < other.number || self.warrant.is_some_and(|it| it.covers_writing)
+        self.number < other.number || self.authorization.is_some_and(|it| it.covers_writing)
     }
 
     /// Whether its author could read those files, and not write there.
     pub fn only_reads(&self) -> bool {
-        self.warrant.is_some_and(|warrant| !warrant.covers_writing)
+        self.authorization.is_some_and(|authorization| !authorization.covers_writing)
     }
 }

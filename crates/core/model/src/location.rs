@@ -19,7 +19,7 @@ pub struct Location(String);
 
 impl Location {
     /// Twice S3's limit on a key, and within one PostgreSQL index entry.
-    const MOST_BYTES: usize = 2048;
+    const MAX_BYTES: usize = 2048;
 
     /// Takes `s3://`, `s3a://`, `s3n://`, an S3 ARN, `file:` and an absolute path. A `%` stays as it
     /// is, because Hive names folders with escapes.
@@ -66,7 +66,7 @@ impl Location {
             }
         }
         place.extend(segments.into_iter().flat_map(|segment| [segment, "/"]));
-        if place.len() > Self::MOST_BYTES || place.contains('\0') {
+        if place.len() > Self::MAX_BYTES || place.contains('\0') {
             return Err("it is over 2,048 bytes long, or holds a NUL character");
         }
         Ok(Self(place))
@@ -109,7 +109,7 @@ impl Location {
         let is_segment = !matches!(name, "." | "..")
             && !name.contains(['/', '\0'])
             && (!name.is_empty() || self.0.starts_with(S3));
-        (is_segment && self.0.len() + name.len() < Self::MOST_BYTES)
+        (is_segment && self.0.len() + name.len() < Self::MAX_BYTES)
             .then(|| Self([&self.0, name, "/"].concat()))
     }
 
@@ -170,7 +170,7 @@ fn split_root(text: &str) -> Result<(String, &str), &'static str> {
     let (scheme, rest) = text.split_once(':').unwrap_or_default();
     let bucket_path = match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//")) {
         ("s3" | "s3a" | "s3n", Some(path)) => path,
-        ("arn", _) => text.strip_prefix(S3_ARN).ok_or("it is not the ARN of a place in S3")?,
+        ("arn", _) => text.strip_prefix(S3_ARN).ok_or("it is not the ARN of an S3 location")?,
         ("file", None) if rest.starts_with('/') => return on_disk(rest),
         ("file", Some(rest)) => {
             let path = rest.strip_prefix("localhost").unwrap_or(rest);

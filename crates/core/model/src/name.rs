@@ -9,15 +9,15 @@ pub struct Name(String);
 
 impl Name {
     /// Fits 255 characters of any script, and one PostgreSQL index entry.
-    const MOST_BYTES: usize = 1024;
+    const MAX_BYTES: usize = 1024;
 
     pub fn parse(text: &str) -> Result<Self> {
         let name = text.to_lowercase();
-        if name.is_empty() || name.len() > Self::MOST_BYTES || name.contains('\0') {
+        if name.is_empty() || name.len() > Self::MAX_BYTES || name.contains('\0') {
             return Err(Error::invalid(format!(
                 "{:?} is not a valid name: it needs 1 to {} bytes and no NUL character.",
                 excerpt(text),
-                Self::MOST_BYTES
+                Self::MAX_BYTES
             )));
         }
         Ok(Self(name))

@@ -2,7 +2,7 @@ use regex::{Regex, RegexBuilder};
 
 use crate::{Error, ErrorObject, Result, excerpt};
 
-const MOST_COMPILED_BYTES: usize = 4 << 20;
+const MAX_COMPILED_BYTES: usize = 4 << 20;
 
 /// Glue's pattern for names: a Java regular expression matched against the whole name, in which
 /// a bare `*` also stands for any run of characters.
@@ -15,7 +15,7 @@ pub struct NamePattern {
 impl NamePattern {
     pub fn parse(pattern: &str) -> Result<Self> {
         let translated = translate(pattern);
-        let compile = |text: &str| RegexBuilder::new(text).size_limit(MOST_COMPILED_BYTES).build();
+        let compile = |text: &str| RegexBuilder::new(text).size_limit(MAX_COMPILED_BYTES).build();
         // Compiled bare first, or `a)|(b` would be balanced by the wrapping.
         let regex = compile(&translated).and_then(|_| compile(&format!("^(?:{translated})$")));
         let regex = regex.map_err(|error| {

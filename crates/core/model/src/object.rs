@@ -25,11 +25,11 @@ pub struct VendedSession {
     /// Whom it was vended to.
     pub principal: Principal,
     pub expires_at: Timestamp,
-    pub places: Vec<VendedPlace>,
+    pub places: Vec<VendedLocation>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct VendedPlace {
+pub struct VendedLocation {
     pub location: Location,
     pub excluded: Vec<Location>,
     pub may_list: bool,
@@ -40,13 +40,13 @@ pub struct VendedPlace {
 
 impl ObjectName {
     /// S3's own limit.
-    pub const MOST_KEY_BYTES: usize = 1024;
+    pub const MAX_KEY_BYTES: usize = 1024;
 
     /// A key that ends in `/` marks a folder.
     pub fn new(bucket: &str, key: &str) -> Result<Self> {
         let unusable =
             |why| Error::invalid(format!("The key {:?} cannot be used: {why}.", excerpt(key)));
-        if key.len() > Self::MOST_KEY_BYTES {
+        if key.len() > Self::MAX_KEY_BYTES {
             return Err(unusable("it is over 1,024 bytes long"));
         } else if key.contains(char::is_control) {
             return Err(unusable("it holds a control character"));

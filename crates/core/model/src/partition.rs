@@ -59,14 +59,14 @@ pub struct IndexKey {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct BackfillError {
-    pub flaw: ValueFlaw,
+    pub flaw: InvalidIndexValue,
     /// The values of a few partitions that have the flaw.
     pub partitions: Vec<Vec<String>>,
 }
 
 /// Why a declared index cannot take a partition's value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ValueFlaw {
+pub enum InvalidIndexValue {
     WrongType,
     Missing,
     ReservedCharacter,

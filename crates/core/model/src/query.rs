@@ -20,7 +20,7 @@ pub struct WorkGroupSettings {
     pub is_enforced: bool,
     /// Whether the server keeps all results, and no query may name a location.
     pub keeps_results: bool,
-    pub most_scanned_bytes: Option<i64>,
+    pub max_scanned_bytes: Option<i64>,
     pub publishes_metrics: bool,
     pub selected_engine: Option<String>,
 }

@@ -8,7 +8,7 @@ use jiff::tz::Offset;
 
 use crate::{Error, ErrorObject, Result, Timestamp, excerpt};
 
-const LEAST_MINUTES_APART: i16 = 5;
+const MIN_MINUTES_APART: i16 = 5;
 const MONTHS: [&str; 12] =
     ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"];
 const WEEKDAYS: [&str; 7] = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"];
@@ -68,14 +68,9 @@ impl Schedule {
             .skip(1)
             .copied()
             .chain(minutes_of_day.first().map(|first| first + 24 * 60));
-        if minutes_of_day
-            .iter()
-            .zip(next_times)
-            .any(|(time, next)| next - time < LEAST_MINUTES_APART)
+        if minutes_of_day.iter().zip(next_times).any(|(time, next)| next - time < MIN_MINUTES_APART)
         {
-            return Err(format!(
-                "it would run more often than every {LEAST_MINUTES_APART} minutes"
-            ));
+            return Err(format!("it would run more often than every {MIN_MINUTES_APART} minutes"));
         }
         let weekday = |text| value(text, &(1..=7), &WEEKDAYS);
         let days = match (of_month, of_week) {

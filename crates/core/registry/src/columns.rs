@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use lakebinder_model::{Column, Error, Result, excerpt};
 
-const MOST_DEPTH: usize = 32;
-const MOST_BYTES: usize = 1 << 20;
+const MAX_DEPTH: usize = 32;
+const MAX_BYTES: usize = 1 << 20;
 
 /// One level of a type.
 pub(crate) enum Shape<T> {
@@ -30,7 +30,7 @@ pub(crate) fn columns_of<T>(root: &T, shape: impl Fn(&T) -> Shape<T>) -> Result<
     let Shape::Struct(members) = shape(root) else {
         return Err(Error::invalid("The schema is no record with fields, so it has no columns."));
     };
-    let (mut names, mut room) = (HashSet::new(), MOST_BYTES);
+    let (mut names, mut room) = (HashSet::new(), MAX_BYTES);
     let column = |Member { name, comment, kind }| {
         let refusal = |why| {
             Error::invalid(format!("The field '{}' cannot be a column: {why}.", excerpt(&name)))
@@ -61,7 +61,7 @@ struct Writer<'a, T> {
 
 impl<T> Writer<'_, T> {
     fn write(&mut self, kind: &T, depth: usize) -> Result<(), &'static str> {
-        if depth > MOST_DEPTH {
+        if depth > MAX_DEPTH {
             return Err("its type contains itself, or is nested more than 32 levels deep");
         }
         if self.text.len() > self.room {

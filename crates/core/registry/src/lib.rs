@@ -15,7 +15,7 @@ use document::Document;
 pub use search::Break;
 
 /// The most characters in a definition, as on AWS.
-const MOST_CHARACTERS: usize = 170_000;
+const MAX_CHARACTERS: usize = 170_000;
 
 /// A definition that is valid.
 pub struct Parsed(Kind);
@@ -89,9 +89,9 @@ pub fn diff(format: SchemaFormat, first: &str, second: &str) -> Result<String> {
 
 /// Without the mark that some editors put first.
 fn checked(text: &str) -> Result<&str> {
-    if text.chars().nth(MOST_CHARACTERS).is_some() {
+    if text.chars().nth(MAX_CHARACTERS).is_some() {
         return Err(Error::invalid(format!(
-            "A schema definition has at most {MOST_CHARACTERS} characters."
+            "A schema definition has at most {MAX_CHARACTERS} characters."
         )));
     }
     Ok(text.strip_prefix('\u{feff}').unwrap_or(text))

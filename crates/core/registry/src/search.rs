@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use lakebinder_model::excerpt;
 
-const MOST_STEPS: usize = 1_000_000;
-const MOST_DEPTH: usize = 200;
+const MAX_STEPS: usize = 1_000_000;
+const MAX_DEPTH: usize = 200;
 
 /// Why a reader may fail on a writer's data.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,15 +52,15 @@ pub(crate) struct Budget {
 impl Budget {
     pub fn spend(&self, steps: usize) -> Verdict {
         self.steps.set(self.steps.get().saturating_add(steps));
-        require(self.steps.get() <= MOST_STEPS, || {
-            format!("compatibility cannot be shown within {MOST_STEPS} steps")
+        require(self.steps.get() <= MAX_STEPS, || {
+            format!("compatibility cannot be shown within {MAX_STEPS} steps")
         })
     }
 
     pub fn deeper<T>(&self, work: impl FnOnce() -> Result<T, Break>) -> Result<T, Break> {
         self.spend(1)?;
-        require(self.depth.get() < MOST_DEPTH, || {
-            format!("compatibility cannot be shown within {MOST_DEPTH} levels")
+        require(self.depth.get() < MAX_DEPTH, || {
+            format!("compatibility cannot be shown within {MAX_DEPTH} levels")
         })?;
         self.depth.update(|depth| depth + 1);
         let outcome = work();

@@ -5,12 +5,12 @@ use http::request::Parts;
 
 use crate::{ALGORITHM, signing_key, text_to_sign};
 
-const MOST_SKEW_SECONDS: i64 = 15 * 60;
-pub const LONGEST_PRESIGNED_SECONDS: i64 = 7 * 24 * 3600;
+const MAX_SKEW_SECONDS: i64 = 15 * 60;
+pub const MAX_PRESIGNED_SECONDS: i64 = 7 * 24 * 3600;
 
 /// Why a signature is not accepted, in words for its sender.
 #[derive(Debug, PartialEq)]
-pub enum Flaw {
+pub enum SignatureError {
     Incomplete(String),
     /// The clocks disagree.
     Skewed(String),
@@ -36,9 +36,10 @@ pub struct Authorization<'a> {
 
 impl<'a> Authorization<'a> {
     /// `time` is the header `X-Amz-Date`.
-    pub fn of_header(text: &'a str, time: &'a str) -> Result<Self, Flaw> {
-        let needs =
-            |what: &str| Flaw::Incomplete(format!("The Authorization header needs {what}."));
+    pub fn of_header(text: &'a str, time: &'a str) -> Result<Self, SignatureError> {
+        let needs = |what: &str| {
+            SignatureError::Incomplete(format!("The Authorization header needs {what}."))
+        };
         let parameters =
             text.strip_prefix(ALGORITHM).ok_or_else(|| needs("the algorithm AWS4-HMAC-SHA256"))?;
         let parameter = |name: &str| {
@@ -49,8 +50,9 @@ impl<'a> Authorization<'a> {
     }
 
     /// `query` is decoded.
-    pub fn of_query(query: &'a [(String, String)]) -> Result<Self, Flaw> {
-        let needs = |what: &str| Flaw::Incomplete(format!("The presigned URL needs {what}."));
+    pub fn of_query(query: &'a [(String, String)]) -> Result<Self, SignatureError> {
+        let needs =
+            |what: &str| SignatureError::Incomplete(format!("The presigned URL needs {what}."));
         let parameter = |name: &str| {
             let found = query.iter().find(|(own, _)| own.strip_prefix("X-Amz-") == Some(name));
             found.map(|(_, value)| value.as_str())
@@ -59,7 +61,7 @@ impl<'a> Authorization<'a> {
             return Err(needs("the algorithm AWS4-HMAC-SHA256"));
         }
         let seconds = parameter("Expires").and_then(|text| text.parse().ok());
-        let seconds = seconds.filter(|it| (1..=LONGEST_PRESIGNED_SECONDS).contains(it));
+        let seconds = seconds.filter(|it| (1..=MAX_PRESIGNED_SECONDS).contains(it));
         let seconds = seconds.ok_or_else(|| needs("an X-Amz-Expires of 1 second to 7 days"))?;
         Self::new(parameter, parameter("Date").unwrap_or_default(), Some(seconds)).map_err(needs)
     }
@@ -90,34 +92,38 @@ impl<'a> Authorization<'a> {
         })
     }
 
-    pub fn check_covers(&self, header: &str) -> Result<(), Flaw> {
+    pub fn check_covers(&self, header: &str) -> Result<(), SignatureError> {
         if self.signed_headers.split(';').any(|signed| signed == header) {
             return Ok(());
         }
-        Err(Flaw::Incomplete(format!("The header {header} must be among the SignedHeaders.")))
+        Err(SignatureError::Incomplete(format!(
+            "The header {header} must be among the SignedHeaders."
+        )))
     }
 
-    pub fn check_time(&self) -> Result<(), Flaw> {
+    pub fn check_time(&self) -> Result<(), SignatureError> {
         let (text, now) = (self.time, jiff::Timestamp::now());
         let time: jiff::Timestamp = text.parse().map_err(|_| {
-            Flaw::Incomplete(
+            SignatureError::Incomplete(
                 "The request needs an X-Amz-Date header such as 20240131T120000Z.".into(),
             )
         })?;
         if self.scope.split('/').next() != text.split('T').next() {
-            return Err(Flaw::Wrong(
+            return Err(SignatureError::Wrong(
                 "The date in the Credential is not the date of X-Amz-Date.".into(),
             ));
         }
         let age = now.as_second() - time.as_second();
         match self.seconds {
-            Some(seconds) if age > seconds => Err(Flaw::Expired("Request has expired.".into())),
+            Some(seconds) if age > seconds => {
+                Err(SignatureError::Expired("Request has expired.".into()))
+            }
             Some(_) if age >= 0 => Ok(()),
-            _ if age.abs() <= MOST_SKEW_SECONDS => Ok(()),
+            _ if age.abs() <= MAX_SKEW_SECONDS => Ok(()),
             _ => {
                 let state = if age > 0 { "expired" } else { "not yet current" };
                 let now = now.strftime("%Y%m%dT%H%M%SZ");
-                Err(Flaw::Skewed(format!(
+                Err(SignatureError::Skewed(format!(
                     "Signature {state}: {text} is over 15 minutes from the server's time, {now}."
                 )))
             }
@@ -129,14 +135,19 @@ impl<'a> Authorization<'a> {
     }
 
     /// `payload` is the hash of the body, or a word that stands for it. Compares in constant time.
-    pub fn verify(&self, head: &Parts, payload: &str, key: &hmac::Key) -> Result<(), Flaw> {
+    pub fn verify(
+        &self,
+        head: &Parts,
+        payload: &str,
+        key: &hmac::Key,
+    ) -> Result<(), SignatureError> {
         let signed = text_to_sign(head, [self.time, self.scope], self.signed_headers, payload);
         let signature = hex::decode(self.signature).unwrap_or_default();
-        hmac::verify(key, signed.as_bytes(), &signature).map_err(|_| Flaw::mismatch())
+        hmac::verify(key, signed.as_bytes(), &signature).map_err(|_| SignatureError::mismatch())
     }
 }
 
-impl Flaw {
+impl SignatureError {
     pub fn mismatch() -> Self {
         let advice = "Check the secret access key, and that no proxy changes the request.";
         Self::Wrong(format!("The signature does not match. {advice}"))

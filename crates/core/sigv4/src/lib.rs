@@ -8,7 +8,7 @@ use http::header::InvalidHeaderValue;
 use http::request::Parts;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
-pub use authorization::{Authorization, Flaw, LONGEST_PRESIGNED_SECONDS};
+pub use authorization::{Authorization, MAX_PRESIGNED_SECONDS, SignatureError};
 
 pub const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 /// What is escaped in a query, and in a path.

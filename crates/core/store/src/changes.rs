@@ -51,10 +51,10 @@ impl Reader<'_> {
 
 impl Writer<'_> {
     /// PostgreSQL commits ids out of order, so events are numbered only once they can be seen.
-    pub fn number_events(&self, account: AccountId, most_changes: usize) -> Result<()> {
+    pub fn number_events(&self, account: AccountId, max_changes: usize) -> Result<()> {
         self.sql.exclude_others(&format!("events of {account}"))?;
         let (mut last, mut runs) = (self.last_event(account)?, Vec::new());
-        for (id, count) in self.unnumbered_changes(account, most_changes)? {
+        for (id, count) in self.unnumbered_changes(account, max_changes)? {
             last += count as i64;
             runs.push(params![id, if count == 0 { 0 } else { last }]);
         }
@@ -104,7 +104,7 @@ impl Writer<'_> {
                 Action::Update => "update",
                 Action::Delete => "delete",
             };
-            (0..change.event_count()).for_each(|_| self.tally("table_changes", action));
+            (0..change.event_count()).for_each(|_| self.increment("table_changes", action));
         }
         id.filter(|_| change.is_announced()).map_or(Ok(()), |id| self.announce(id, &body))
     }

@@ -16,7 +16,7 @@ pub(crate) fn bind_all(tx: &Writer<'_>) -> Result<()> {
     loop {
         let sql = "SELECT id FROM tables WHERE id > ?1 ORDER BY id LIMIT ?2";
         let ids = tx.sql.all(sql, params![after, TABLES_AT_ONCE], |row| row.id(0))?;
-        let Some(last) = ids.last() else { return tx.renew_policy_stamp() };
+        let Some(last) = ids.last() else { return tx.bump_policy_version() };
         for id in &ids {
             tx.table_by_id(*id)?.map(|table| upgrade(tx, table)).transpose()?;
         }

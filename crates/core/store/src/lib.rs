@@ -26,7 +26,7 @@ mod moves;
 mod notify;
 mod page;
 mod partitions;
-mod policy_stamp;
+mod policy_version;
 mod queries;
 mod records;
 mod schema_versions;
@@ -64,7 +64,7 @@ pub use master_key::{MasterKey, random};
 pub use notify::Notify;
 pub use page::Page;
 pub use partitions::{PartitionCursor, PartitionQuery};
-pub use policy_stamp::PolicyStamp;
+pub use policy_version::AccessPolicyVersion;
 pub use records::{Key, Record};
 pub use search::{SortField, SortKey, TableOrder};
 pub use sql::{Lock, PostgresSettings};
@@ -95,18 +95,18 @@ impl StoreLocation {
 }
 
 /// The name of a metric, and the value of its label.
-type Tally = (&'static str, &'static str);
+type Counter = (&'static str, &'static str);
 
 /// What a transaction does on this node once it has committed.
 #[derive(Default)]
 struct Effects {
-    tallies: RefCell<Vec<Tally>>,
+    counters: RefCell<Vec<Counter>>,
     has_due_task: Cell<bool>,
 }
 
 pub struct Store {
     due_tasks: Notify,
-    tallies: Mutex<BTreeMap<Tally, u64>>,
+    counters: Mutex<BTreeMap<Counter, u64>>,
     backend: Box<dyn Backend>,
     key: MasterKey,
     definitions: DefinitionCache,
@@ -118,7 +118,7 @@ pub struct Reader<'a> {
     sql: &'a dyn Session,
     key: &'a MasterKey,
     definitions: &'a DefinitionCache,
-    seen_stamp: &'a Cell<Option<PolicyStamp>>,
+    seen_policy_version: &'a Cell<Option<AccessPolicyVersion>>,
     effects: &'a Effects,
     /// Whether no other transaction's commit can show while this one runs.
     is_steady: bool,
@@ -138,7 +138,7 @@ impl Store {
         let mut store = Self {
             backend: location.connect()?,
             due_tasks: Notify::default(),
-            tallies: Mutex::default(),
+            counters: Mutex::default(),
             key,
             definitions: DefinitionCache::new(),
             first_account: AccountId::default(),
@@ -188,25 +188,33 @@ impl Store {
     }
 
     /// What commits have counted since the last call.
-    pub fn take_tallies(&self) -> BTreeMap<Tally, u64> {
-        std::mem::take(&mut self.tallies.lock().unwrap_or_else(PoisonError::into_inner))
+    pub fn take_counters(&self) -> BTreeMap<Counter, u64> {
+        std::mem::take(&mut self.counters.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     fn run<T>(&self, mode: Mode, work: impl Fn(&Reader<'_>) -> Result<T>) -> Result<T> {
         let (mut output, effects) = (None, &Effects::default());
         self.backend.run(mode, &mut |sql| {
-            effects.tallies.borrow_mut().clear();
-            let (key, definitions, seen_stamp) = (&self.key, &self.definitions, &Cell::default());
+            effects.counters.borrow_mut().clear();
+            let (key, definitions, seen_policy_version) =
+                (&self.key, &self.definitions, &Cell::default());
             let is_steady = mode == Mode::Snapshot || (mode == Mode::Write && self.is_embedded());
-            output = Some(work(&Reader { sql, key, definitions, seen_stamp, effects, is_steady })?);
+            output = Some(work(&Reader {
+                sql,
+                key,
+                definitions,
+                seen_policy_version,
+                effects,
+                is_steady,
+            })?);
             Ok(())
         })?;
         if effects.has_due_task.get() {
             self.due_tasks.notify_all();
         }
-        for tally in effects.tallies.take() {
+        for tally in effects.counters.take() {
             *self
-                .tallies
+                .counters
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
                 .entry(tally)
@@ -218,8 +226,8 @@ impl Store {
 
 impl Writer<'_> {
     /// Counts for the metrics, if this commits.
-    pub fn tally(&self, name: &'static str, value: &'static str) {
-        self.effects.tallies.borrow_mut().push((name, value));
+    pub fn increment(&self, name: &'static str, value: &'static str) {
+        self.effects.counters.borrow_mut().push((name, value));
     }
 
     pub fn new_object_id(&self) -> Result<ObjectId> {

@@ -19,7 +19,7 @@ pub struct MasterKey {
 
 impl MasterKey {
     /// 32 bytes in hexadecimal are 64 characters, and in base64 44.
-    const LEAST_CHARACTERS: usize = 32;
+    const MIN_CHARACTERS: usize = 32;
 
     /// The text of a new random key.
     pub fn generate() -> Result<String> {
@@ -28,10 +28,10 @@ impl MasterKey {
 
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
-        if text.len() < Self::LEAST_CHARACTERS {
+        if text.len() < Self::MIN_CHARACTERS {
             return Err(Error::invalid(format!(
                 "The master key needs at least {} random characters; `openssl rand -base64 32` makes one.",
-                Self::LEAST_CHARACTERS
+                Self::MIN_CHARACTERS
             )));
         }
         let root =

@@ -14,7 +14,7 @@ pub struct Page<T> {
 
 impl<T> Page<T> {
     /// A page ends early once its stored records pass this size, which bounds a reply's memory.
-    pub const MOST_BYTES: usize = 8 << 20;
+    pub const MAX_BYTES: usize = 8 << 20;
 
     pub fn new(limit: usize) -> Self {
         Self { items: Vec::new(), more: false, limit: limit.max(1), bytes: 0 }
@@ -22,7 +22,7 @@ impl<T> Page<T> {
 
     /// Takes `item`, or breaks if the page is already full.
     pub fn offer(&mut self, item: T, bytes: usize) -> ControlFlow<()> {
-        if self.items.len() >= self.limit || self.bytes > Self::MOST_BYTES {
+        if self.items.len() >= self.limit || self.bytes > Self::MAX_BYTES {
             self.more = true;
             return ControlFlow::Break(());
         }
@@ -40,7 +40,7 @@ impl<T> Page<T> {
         mut next: impl FnMut(Option<&S>, usize) -> Result<Page<S>>,
         mut show: impl FnMut(&S) -> Result<Option<(T, usize)>>,
     ) -> Result<Self> {
-        const MOST_AT_ONCE: usize = 1000;
+        const MAX_AT_ONCE: usize = 1000;
         let (mut page, mut last, mut wanted) = (Self::new(limit), None, limit + 1);
         loop {
             let mut source = next(last.as_ref(), wanted)?;
@@ -52,7 +52,7 @@ impl<T> Page<T> {
             if !source.more {
                 return Ok(page);
             }
-            (last, wanted) = (source.items.pop(), (wanted * 2).min(MOST_AT_ONCE));
+            (last, wanted) = (source.items.pop(), (wanted * 2).min(MAX_AT_ONCE));
         }
     }
 

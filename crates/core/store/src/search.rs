@@ -9,7 +9,7 @@ use crate::sql::{Params, Row, Value, params};
 use crate::{Reader, Writer};
 
 /// Longer words are filed under their beginning.
-const MOST_WORD_BYTES: usize = 64;
+const MAX_WORD_BYTES: usize = 64;
 const ROWS_AT_ONCE: usize = 4000;
 const IN_TABLE: u8 = b't';
 const IN_DATABASE: u8 = b'd';
@@ -71,7 +71,7 @@ impl SortField {
 fn term(account: AccountId, place: u8, word: &str) -> Vec<u8> {
     // An account's twelve digits fit in five bytes.
     let account = &account.number().to_be_bytes()[3..];
-    [account, &[place], &word.as_bytes()[..word.len().min(MOST_WORD_BYTES)]].concat()
+    [account, &[place], &word.as_bytes()[..word.len().min(MAX_WORD_BYTES)]].concat()
 }
 
 fn terms<'a>(account: AccountId, place: u8, name: &'a Name, texts: Vec<&str>) -> Terms<'a> {

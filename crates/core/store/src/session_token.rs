@@ -1,6 +1,6 @@
 //! A session's token: the session and its secret key, sealed, so that any node can read it back.
 
-use lakebinder_model::{BrowserSession, Result, Session, VendedPlace, VendedSession};
+use lakebinder_model::{BrowserSession, Result, Session, VendedLocation, VendedSession};
 
 use crate::codec::{decode, encode, stored_structs};
 use crate::{MasterKey, Writer};
@@ -26,7 +26,7 @@ stored_structs! {
     VendedToken { session, secret, root_key }
     VendedSession { access_key_id, principal, expires_at, places }
     BrowserSession { principal, role, expires_at, form_token }
-    VendedPlace { location, excluded, may_list, may_read, may_write, may_delete }
+    VendedLocation { location, excluded, may_list, may_read, may_write, may_delete }
 }
 
 impl MasterKey {

@@ -6,11 +6,11 @@ use lakebinder_model::{
 };
 
 use crate::codec::encode;
-use crate::policy_stamp::SELECT_STAMP;
+use crate::policy_version::SELECT_POLICY_VERSION;
 use crate::search::{Terms, table_terms};
 use crate::sql::{CONTINUE, Row, params};
 use crate::sweep::Garbage;
-use crate::{Lock, Page, PolicyStamp, Reader, Writer};
+use crate::{AccessPolicyVersion, Lock, Page, Reader, Writer};
 
 /// A table as it was read, with what the store needs to reach its partitions.
 #[derive(Clone, Debug)]
@@ -64,12 +64,13 @@ impl Reader<'_> {
         lock: Lock,
     ) -> Result<Option<TableRecord>> {
         let sql = format!(
-            "SELECT {COLUMNS}, ?2, ({SELECT_STAMP}) FROM tables AS it WHERE it.name = ?3 \
+            "SELECT {COLUMNS}, ?2, ({SELECT_POLICY_VERSION}) FROM tables AS it WHERE it.name = ?3 \
              AND it.database_id = (SELECT id FROM databases WHERE account = ?1 AND name = ?2) {}",
             self.sql.dialect().lock(lock)
         );
         self.sql.one(&sql, params![account, database, name], |row| {
-            self.seen_stamp.set(self.seen_stamp.get().or(Some(PolicyStamp(row.int(STAMP)?))));
+            self.seen_policy_version
+                .set(self.seen_policy_version.get().or(Some(AccessPolicyVersion(row.int(STAMP)?))));
             parse_with(row, self.definitions.decode(row.id(0)?, row.blob(BODY)?)?)
         })
     }

@@ -3,21 +3,21 @@
 use globset::{GlobBuilder, GlobSet};
 use lakebinder_model::{Error, ErrorObject, Result, excerpt};
 
-const MOST_GLOBS: usize = 1000;
-const MOST_GLOB_BYTES: usize = 1024;
+const MAX_GLOBS: usize = 1000;
+const MAX_GLOB_BYTES: usize = 1024;
 
 #[derive(Default)]
 pub struct Exclusions(GlobSet);
 
 impl Exclusions {
     pub fn parse(globs: &[String]) -> Result<Self> {
-        if globs.len() > MOST_GLOBS
+        if globs.len() > MAX_GLOBS
             || globs
                 .iter()
-                .any(|glob| glob.len() > MOST_GLOB_BYTES || glob.matches("**").count() > 4)
+                .any(|glob| glob.len() > MAX_GLOB_BYTES || glob.matches("**").count() > 4)
         {
             return Err(Error::invalid(format!(
-                "A target takes {MOST_GLOBS} exclusions, each of {MOST_GLOB_BYTES} bytes and with four ** at most."
+                "A target takes {MAX_GLOBS} exclusions, each of {MAX_GLOB_BYTES} bytes and with four ** at most."
             )).about(ErrorObject::Exclusion));
         }
         let mut set = GlobSet::builder();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-const MOST_DECIMAL_DIGITS: u8 = 38;
+const MAX_DECIMAL_DIGITS: u8 = 38;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum HiveType {
@@ -40,7 +40,7 @@ pub struct Field {
 
 impl HiveType {
     /// How deep a type may nest. Readers refuse a file that goes deeper.
-    pub const MOST_DEPTH: usize = 32;
+    pub const MAX_DEPTH: usize = 32;
 
     /// `string` where the two really conflict.
     pub fn widen(&self, other: &Self) -> Self {
@@ -69,11 +69,7 @@ impl HiveType {
                 (Some((whole, scale)), Some((other_whole, other_scale))) => {
                     let scale = scale.max(other_scale);
                     let precision = whole.max(other_whole).saturating_add(scale);
-                    if precision <= MOST_DECIMAL_DIGITS {
-                        Decimal(precision, scale)
-                    } else {
-                        String
-                    }
+                    if precision <= MAX_DECIMAL_DIGITS { Decimal(precision, scale) } else { String }
                 }
                 _ => String,
             },
@@ -127,7 +123,7 @@ impl HiveType {
     }
 
     fn parse_at(text: &str, depth: usize) -> Option<Self> {
-        let text = Some(text.trim()).filter(|_| depth <= Self::MOST_DEPTH)?;
+        let text = Some(text.trim()).filter(|_| depth <= Self::MAX_DEPTH)?;
         let (name, inside) = match text.find(['<', '(']) {
             Some(open) => {
                 let close = if text[open..].starts_with('<') { '>' } else { ')' };

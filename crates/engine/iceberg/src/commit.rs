@@ -19,14 +19,14 @@ use crate::field_ids::field_ids;
 use crate::files::{Subject, Written};
 use crate::{Document, Iceberg, IcebergTable, TableFiles, updates};
 
-const MOST_ATTEMPTS: usize = 20;
+const MAX_ATTEMPTS: usize = 20;
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(2))
     .with_max_delay(Duration::from_millis(70))
-    .with_max_times(MOST_ATTEMPTS - 1)
+    .with_max_times(MAX_ATTEMPTS - 1)
     .with_jitter();
-const MOST_TABLES: usize = 100;
-const MOST_UPDATES: usize = 10_000;
+const MAX_TABLES: usize = 100;
+const MAX_UPDATES: usize = 10_000;
 const DELETES_OLD_METADATA: &str = "write.metadata.delete-after-commit.enabled";
 
 pub struct Commit {
@@ -56,9 +56,9 @@ impl Draft {
 impl Iceberg {
     /// All the tables change, or none. For a client that will be shown their metadata.
     pub fn commit(&self, caller: &Caller, commits: &[Commit]) -> Result<Vec<Arc<Document>>> {
-        if commits.len() > MOST_TABLES || commits.iter().any(|it| it.updates.len() > MOST_UPDATES) {
+        if commits.len() > MAX_TABLES || commits.iter().any(|it| it.updates.len() > MAX_UPDATES) {
             return Err(Error::over_limit(format!(
-                "A commit takes at most {MOST_TABLES} tables, and {MOST_UPDATES} updates for each."
+                "A commit takes at most {MAX_TABLES} tables, and {MAX_UPDATES} updates for each."
             )));
         }
         let drafts = || {
@@ -80,7 +80,8 @@ impl Iceberg {
             }
             tables.iter().map(|(table, updates)| table.draft_sent(updates)).collect()
         };
-        let outcome = self.settle(drafts, |all| self.catalog.tables().apply_edits(caller, all));
+        let outcome =
+            self.commit_with_retry(drafts, |all| self.catalog.tables().apply_edits(caller, all));
         outcome.map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => conflict("Requirement failed: the table already exists."),
             _ => error,
@@ -88,7 +89,7 @@ impl Iceberg {
     }
 
     /// Drafts and applies, again and again while other commits come between the two.
-    pub fn settle(
+    pub fn commit_with_retry(
         &self,
         drafts: impl Fn() -> Result<Vec<Draft>>,
         mut apply: impl FnMut(&[(&TableRef, &TableEdits)]) -> Result<()>,
@@ -112,20 +113,20 @@ impl Iceberg {
         };
         let has_lost = |error: &Error| error.kind() == ErrorKind::Contention;
         attempt.retry(BACKOFF).when(has_lost).call().map_err(|error| match has_lost(&error) {
-            true => conflict(format!("Other commits came first, {MOST_ATTEMPTS} times in a row.")),
+            true => conflict(format!("Other commits came first, {MAX_ATTEMPTS} times in a row.")),
             false => error,
         })
     }
 
     /// For one table, in a transaction of its own.
-    pub fn settle_one(
+    pub fn commit_one_with_retry(
         &self,
         caller: &Caller,
         draft: impl Fn() -> Result<Draft>,
     ) -> Result<Arc<Document>> {
         let drafts = || draft().map(|it| vec![it]);
         let mut documents =
-            self.settle(drafts, |all| self.catalog.tables().apply_edits(caller, all))?;
+            self.commit_with_retry(drafts, |all| self.catalog.tables().apply_edits(caller, all))?;
         documents.pop().ok_or_else(|| Error::internal("A commit had no table."))
     }
 
@@ -297,7 +298,7 @@ impl TableFiles {
     }
 
     fn after(&self, edits: &TableEdits, places: &[Location]) -> Result<Self> {
-        let files = self.iceberg.rehearse(&self.caller, self.at(), edits, places);
+        let files = self.iceberg.dry_run(&self.caller, self.at(), edits, places);
         // The table has changed since it was read, which is no fault of the commit.
         files.map_err(|error| match error.kind() {
             ErrorKind::StaleVersion => Error::new(ErrorKind::Contention, error.message()),

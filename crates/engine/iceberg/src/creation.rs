@@ -24,8 +24,8 @@ use crate::{Document, Iceberg, IcebergTable, TableFiles};
 
 const FORMAT_VERSION: &str = "format-version";
 /// Its location, and one for each property that names a place.
-const MOST_PLACES: usize = 5;
-const LONGEST_FOLDER_NAME: usize = 64;
+const MAX_LOCATIONS: usize = 5;
+const MAX_FOLDER_NAME: usize = 64;
 
 pub struct NewTable {
     /// `None` is a new folder under the database's location, or else under the first lake root.
@@ -101,7 +101,7 @@ impl NewTable {
 impl Iceberg {
     pub fn create(&self, caller: &Caller, at: &TableRef, new: &NewTable) -> Result<Arc<Document>> {
         let staged = self.stage(caller, at, new)?;
-        self.settle_one(caller, || staged.draft(&[]))
+        self.commit_one_with_retry(caller, || staged.draft(&[]))
     }
 
     /// Checks all that creating the table would, and keeps nothing.
@@ -157,7 +157,7 @@ impl Iceberg {
         let mut definition = new_definition(new.template.clone(), IcebergKind::Table);
         let places = Mirrored::of(&metadata).apply(None, &mut definition)?;
         let edits = TableEdits { definition: Some(definition), ..TableEdits::default() };
-        let files = self.rehearse(caller, at, &edits, &places)?;
+        let files = self.dry_run(caller, at, &edits, &places)?;
         Ok(IcebergTable {
             files,
             document: Document::of_table("", &metadata, &Refs::new())?.into(),
@@ -172,11 +172,11 @@ impl Iceberg {
         places: &[&str],
     ) -> Result<TableFiles> {
         let mut definition = new_definition(TableDefinition::default(), IcebergKind::Table);
-        let named = places.iter().take(MOST_PLACES).map(|it| it.to_string());
+        let named = places.iter().take(MAX_LOCATIONS).map(|it| it.to_string());
         definition.storage.get_or_insert_default().additional_locations = Some(named.collect());
         let places = places.iter().map(|it| checked_place(it)).collect::<Result<Vec<_>>>()?;
         let edits = TableEdits { definition: Some(definition), ..TableEdits::default() };
-        let files = self.rehearse(caller, at, &edits, &places)?;
+        let files = self.dry_run(caller, at, &edits, &places)?;
         files.check_may_be_staged().map(|()| files)
     }
 
@@ -192,7 +192,7 @@ impl Iceberg {
         let folder = checked_place(file)?.parent();
         let folder =
             folder.ok_or_else(|| Error::invalid(format!("{} is not a file.", quoted(file))))?;
-        self.settle_one(caller, || {
+        self.commit_one_with_retry(caller, || {
             let old = replaces.then(|| self.find(caller, at, kind).ok()).flatten();
             let basis = old.as_ref().map(|open| (open.table.id, open.table.version));
             let mut definition = new_definition(TableDefinition::default(), kind);
@@ -209,7 +209,7 @@ impl Iceberg {
 
             // The file is read as that of a table that points at it alone, and then names the other places.
             let document =
-                self.rehearse(caller, at, &edits(&definition), &[])?.read_document(file, kind)?;
+                self.dry_run(caller, at, &edits(&definition), &[])?.read_document(file, kind)?;
             let mut places = match kind {
                 IcebergKind::Table => {
                     Mirrored::of(document.table()?).apply(None, &mut definition)?
@@ -219,7 +219,7 @@ impl Iceberg {
                 }
             };
             places.push(folder.clone());
-            let files = self.rehearse(caller, at, &edits(&definition), &[])?;
+            let files = self.dry_run(caller, at, &edits(&definition), &[])?;
             for place in places {
                 files.permit(place.as_str(), FileAction::ReadMetadata)?;
             }
@@ -228,7 +228,7 @@ impl Iceberg {
     }
 
     /// What the caller could reach after `edits`. It must be able to write at each of `places`.
-    pub(crate) fn rehearse(
+    pub(crate) fn dry_run(
         &self,
         caller: &Caller,
         at: &TableRef,
@@ -237,7 +237,7 @@ impl Iceberg {
     ) -> Result<TableFiles> {
         use FileAction::{Delete, List, Read, ReadMetadata, Write, WriteMetadata};
         let actions = [ReadMetadata, WriteMetadata, List, Read, Write, Delete];
-        let reach = self.catalog.tables().rehearse(caller, at, edits, &actions)?;
+        let reach = self.catalog.tables().dry_run(caller, at, edits, &actions)?;
         let files = TableFiles::of_staged(
             self,
             caller,
@@ -314,5 +314,5 @@ impl TableFiles {
 
 fn folder_name(name: &str) -> String {
     let plain = |it: char| if it.is_ascii_alphanumeric() || it == '-' { it } else { '_' };
-    name.chars().take(LONGEST_FOLDER_NAME).map(plain).collect()
+    name.chars().take(MAX_FOLDER_NAME).map(plain).collect()
 }

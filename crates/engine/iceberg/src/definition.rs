@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use iceberg::spec::{Schema, TableMetadata};
-use lakebinder_catalog::named_places;
+use lakebinder_catalog::named_locations;
 use lakebinder_model::{
     Error, IcebergKind, Location, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION, Result,
     TABLE_TYPE, TableDefinition,
@@ -18,7 +18,7 @@ const METADATA_PATH: &str = "write.metadata.path";
 pub(crate) const DATA_PATHS: [&str; 3] =
     ["write.data.path", "write.object-storage.path", "write.folder-storage.path"];
 const COMMENT: &str = "comment";
-const LONGEST_DESCRIPTION: usize = 2048;
+const MAX_DESCRIPTION: usize = 2048;
 
 /// The parts of a table's or a view's metadata that the catalog mirrors.
 #[derive(Clone, Copy)]
@@ -78,8 +78,7 @@ impl<'a> Mirrored<'a> {
             }
         }
         if let Some(comment) = changed(COMMENT) {
-            definition.description =
-                comment.map(|it| it.chars().take(LONGEST_DESCRIPTION).collect());
+            definition.description = comment.map(|it| it.chars().take(MAX_DESCRIPTION).collect());
         }
         Ok(places)
     }
@@ -91,7 +90,7 @@ impl<'a> Mirrored<'a> {
             None => format!("{}/metadata", self.location.trim_end_matches('/')),
         };
         let is_own = checked_place(&wanted).is_ok_and(|folder| {
-            named_places(definition).iter().any(|place| place.contains(&folder))
+            named_locations(definition).iter().any(|place| place.contains(&folder))
         });
         match definition.iceberg_file().and_then(|file| file.rsplit_once('/')) {
             Some((current, _)) if !is_own => current.to_owned(),

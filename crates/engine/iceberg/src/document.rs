@@ -7,7 +7,7 @@ use iceberg::spec::{
     MAIN_BRANCH, PartitionSpec, SnapshotReference, SnapshotRetention, SortOrder, TableMetadata,
     ViewMetadata,
 };
-use lakebinder_formats::lakehouse::{MOST_METADATA_BYTES, metadata_json};
+use lakebinder_formats::lakehouse::{MAX_METADATA_BYTES, metadata_json};
 use lakebinder_model::{Error, IcebergKind, ObjectId, Result};
 use quick_cache::sync::Cache;
 use serde::Deserialize;
@@ -106,10 +106,10 @@ impl Document {
 
     fn of_json(file: &str, json: &Value, kind: IcebergKind) -> Result<Self> {
         let bytes = json.to_string().into_bytes();
-        if bytes.len() as u64 > MOST_METADATA_BYTES {
+        if bytes.len() as u64 > MAX_METADATA_BYTES {
             return Err(Error::over_limit(format!(
                 "The metadata would be over the limit of {} MiB. Expire some snapshots.",
-                MOST_METADATA_BYTES >> 20
+                MAX_METADATA_BYTES >> 20
             )));
         }
         Self::parse(file, bytes, kind)

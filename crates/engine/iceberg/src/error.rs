@@ -7,7 +7,7 @@ use lakebinder_model::{Error, ErrorKind, Result, excerpt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-const LONGEST_CAUSE: usize = 400;
+const MAX_CAUSE: usize = 400;
 
 /// A requirement does not hold. The client should load the table again.
 pub(crate) fn conflict(message: impl Into<String>) -> Error {
@@ -15,7 +15,7 @@ pub(crate) fn conflict(message: impl Into<String>) -> Error {
 }
 
 pub(crate) fn shortened(cause: impl ToString) -> String {
-    cause.to_string().chars().take(LONGEST_CAUSE).collect()
+    cause.to_string().chars().take(MAX_CAUSE).collect()
 }
 
 /// For work that changes nothing. The crate panics on some metadata that it should refuse.

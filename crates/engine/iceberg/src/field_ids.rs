@@ -2,7 +2,7 @@
 
 use iceberg::spec::TableMetadata;
 use lakebinder_catalog::{Catalog, FileAction};
-use lakebinder_formats::lakehouse::MOST_METADATA_BYTES;
+use lakebinder_formats::lakehouse::MAX_METADATA_BYTES;
 use lakebinder_lake::Lake;
 use lakebinder_model::{
     Caller, ColumnHints, ColumnHistory, FieldIds, IcebergKind, Location, TableDefinition, TableRef,
@@ -40,7 +40,7 @@ pub fn hints_for_commit(
             .files()
             .permit_in(caller, &open, file.parent()?.as_str(), &[FileAction::ReadMetadata])
             .ok()?;
-        let bytes = lake.read(&permit, &permit.reach(&file).ok()?, MOST_METADATA_BYTES).ok()?;
+        let bytes = lake.read(&permit, &permit.resolve(&file).ok()?, MAX_METADATA_BYTES).ok()?;
         Document::parse(url, bytes, IcebergKind::Table).ok()?.table().ok().map(field_ids)
     };
     let old = &open.table.definition;

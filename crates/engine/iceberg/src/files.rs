@@ -5,8 +5,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use lakebinder_catalog::{FileAction, OpenTable, Permit, Reach};
-use lakebinder_formats::lakehouse::MOST_METADATA_BYTES;
+use lakebinder_catalog::{FileAction, LocationAccess, OpenTable, Permit};
+use lakebinder_formats::lakehouse::MAX_METADATA_BYTES;
 use lakebinder_lake::{Lake, Uploaded};
 use lakebinder_model::{Caller, Error, IcebergKind, Location, Result, TableDefinition, TableRef};
 
@@ -41,14 +41,14 @@ pub(crate) struct Written {
 }
 
 impl Known {
-    fn add(&mut self, reach: Reach) {
+    fn add(&mut self, reach: LocationAccess) {
         self.permits.extend(reach.permits.into_iter().map(Arc::new));
         self.refusals.extend(reach.refusals);
     }
 
     fn find(&self, file: &Location, action: FileAction) -> Option<(Arc<Permit>, Location)> {
         let mut permits = self.permits.iter().filter(|permit| permit.action() == action);
-        permits.find_map(|permit| Some((Arc::clone(permit), permit.reach(file).ok()?)))
+        permits.find_map(|permit| Some((Arc::clone(permit), permit.resolve(file).ok()?)))
     }
 }
 
@@ -69,7 +69,7 @@ impl TableFiles {
         iceberg: &Iceberg,
         caller: &Caller,
         (at, definition): (&TableRef, TableDefinition),
-        reach: Reach,
+        reach: LocationAccess,
     ) -> Self {
         let (mut known, subject) = (Known::default(), Subject::Staged(at.clone(), definition));
         known.add(reach);
@@ -103,7 +103,7 @@ impl TableFiles {
                 .iceberg
                 .catalog
                 .files()
-                .reach_for_client(&self.caller, open)?
+                .location_access_for_client(&self.caller, open)?
                 .into_permits();
         }
         let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
@@ -119,7 +119,7 @@ impl TableFiles {
         }
         if let Subject::Stored(open) = &self.subject {
             if !known.asked.contains(&action) {
-                known.add(catalog.files().reach(&self.caller, open, action)?);
+                known.add(catalog.files().location_access(&self.caller, open, action)?);
                 known.asked.push(action);
             }
             let is_read = matches!(action, FileAction::Read | FileAction::ReadMetadata);
@@ -144,14 +144,14 @@ impl TableFiles {
         })
     }
 
-    pub(crate) fn read(&self, url: &str, most_bytes: u64) -> Result<Vec<u8>> {
+    pub(crate) fn read(&self, url: &str, max_bytes: u64) -> Result<Vec<u8>> {
         let (permit, file) = self.permit(url, FileAction::ReadMetadata)?;
-        let bytes = self.iceberg.lake.read(&permit, &file, most_bytes);
+        let bytes = self.iceberg.lake.read(&permit, &file, max_bytes);
         bytes.map_err(|cause| storage_failure("read", url, &cause))
     }
 
     pub(crate) fn read_document(&self, url: &str, kind: IcebergKind) -> Result<Document> {
-        Document::parse(url, self.read(url, MOST_METADATA_BYTES)?, kind)
+        Document::parse(url, self.read(url, MAX_METADATA_BYTES)?, kind)
     }
 
     pub(crate) fn write(&self, url: &str, bytes: &[u8], written: &mut Written) -> Result<()> {

@@ -77,7 +77,7 @@ impl Iceberg {
         kind: IcebergKind,
     ) -> Result<Option<Arc<Document>>> {
         let (open, permit) = self.open_for_client(caller, at, kind)?;
-        permit.reach(&lakebinder_model::Location::parse(current_file(&open)?)?)?;
+        permit.resolve(&lakebinder_model::Location::parse(current_file(&open)?)?)?;
         Ok(self.documents.get(open.table.id, current_file(&open)?, kind))
     }
 

@@ -10,8 +10,8 @@ use lakebinder_model::{Error, Result};
 use crate::TableFiles;
 use crate::error::unreadable;
 
-const MOST_FILE_BYTES: u64 = 128 << 20;
-const MOST_MANIFESTS: usize = 1_000_000;
+const MAX_FILE_BYTES: u64 = 128 << 20;
+const MAX_MANIFESTS: usize = 1_000_000;
 /// The field of a position delete that names the data file.
 const FILE_PATH_ID: i32 = 2_147_483_546;
 const DELETED: i64 = 2;
@@ -56,10 +56,10 @@ impl TableFiles {
             return Err(encrypted());
         }
         let (url, mut manifests) = (snapshot.manifest_list(), Vec::new());
-        let read = each_avro_record(&self.read(url, MOST_FILE_BYTES)?, |record| {
+        let read = each_avro_record(&self.read(url, MAX_FILE_BYTES)?, |record| {
             manifests.push(manifest_file(record).ok_or("it is not a manifest list")?);
-            match manifests.len() > MOST_MANIFESTS {
-                true => Err(format!("it lists over {MOST_MANIFESTS} manifests")),
+            match manifests.len() > MAX_MANIFESTS {
+                true => Err(format!("it lists over {MAX_MANIFESTS} manifests")),
                 false => Ok(()),
             }
         });
@@ -76,7 +76,7 @@ impl TableFiles {
         if manifest.key_metadata.is_some() {
             return Err(encrypted());
         }
-        let (bytes, mut count) = (self.read(url, MOST_FILE_BYTES)?, 0);
+        let (bytes, mut count) = (self.read(url, MAX_FILE_BYTES)?, 0);
         let read = each_avro_record(&bytes, |entry| {
             count += 1;
             visit(RawEntry { entry, manifest })

@@ -9,7 +9,7 @@ use lakebinder_model::{Caller, Error, ErrorKind, IcebergKind, Location, Result, 
 use crate::scan::in_parallel;
 use crate::{Iceberg, IcebergTable};
 
-const MOST_FILES: usize = 5_000_000;
+const MAX_FILES: usize = 5_000_000;
 const MANIFESTS_AT_ONCE: usize = 64;
 
 impl Iceberg {
@@ -47,7 +47,7 @@ impl Iceberg {
             &[(at, &TableEdits { drops_table: true, ..table.files.edits() })],
         )?;
         for permit in permits {
-            let own = Vec::from_iter(files.extract_if(.., |file| permit.reach(file).is_ok()));
+            let own = Vec::from_iter(files.extract_if(.., |file| permit.resolve(file).is_ok()));
             // The table is gone, and that is what the answer must say.
             if let Err(error) = self.lake.delete(&permit, &own) {
                 tracing::warn!(place = %permit.location(), cause = %error, "a purge left files behind");
@@ -78,9 +78,9 @@ impl IcebergTable {
         let (mut files, mut manifests, mut seen) = (BTreeSet::new(), Vec::new(), HashSet::new());
         let mut add = |url: &str| {
             files.extend(Location::parse(url));
-            match files.len() > MOST_FILES {
+            match files.len() > MAX_FILES {
                 true => {
-                    Err(Error::over_limit(format!("A purge deletes at most {MOST_FILES} files.")))
+                    Err(Error::over_limit(format!("A purge deletes at most {MAX_FILES} files.")))
                 }
                 false => Ok(()),
             }

@@ -14,9 +14,9 @@ use crate::filter::Bounds;
 use crate::manifests::{RawEntry, decoded, encrypted};
 use crate::{Content, Entry, Filter, IcebergTable};
 
-const MOST_FILES: usize = 1_000_000;
+const MAX_FILES: usize = 1_000_000;
 /// Of a data file and a delete file.
-const MOST_PAIRS: usize = 20_000_000;
+const MAX_PAIRS: usize = 20_000_000;
 const READING_THREADS: usize = 8;
 
 pub struct PlannedFile {
@@ -59,9 +59,9 @@ impl IcebergTable {
                 ))
             })?;
             let entries = self.entries(manifest, spec, pruning)?;
-            if count.fetch_add(entries.len(), Ordering::Relaxed) + entries.len() > MOST_FILES {
+            if count.fetch_add(entries.len(), Ordering::Relaxed) + entries.len() > MAX_FILES {
                 return Err(Error::over_limit(format!(
-                    "The query would read over {MOST_FILES} files of one table."
+                    "The query would read over {MAX_FILES} files of one table."
                 )));
             }
             Ok(entries)
@@ -77,7 +77,7 @@ impl IcebergTable {
         let plan = |data: Entry| {
             let deletes = deletes.of(&data);
             pairs += deletes.len();
-            if pairs > MOST_PAIRS {
+            if pairs > MAX_PAIRS {
                 return Err(Error::over_limit("The table has too many delete files. Compact it."));
             }
             (pruning.check)().map(|()| PlannedFile { data, deletes })
@@ -110,8 +110,8 @@ impl IcebergTable {
                     && (!pruning.by_statistics
                         || pruning.filter.may_hold(&|id, kind| Some(statistics(&raw, id, kind)))));
             entries.extend(is_wanted.then_some(entry));
-            if entries.len() > MOST_FILES {
-                Err(format!("it lists over {MOST_FILES} files"))
+            if entries.len() > MAX_FILES {
+                Err(format!("it lists over {MAX_FILES} files"))
             } else {
                 Ok(())
             }

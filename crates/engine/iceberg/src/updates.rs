@@ -16,7 +16,7 @@ use crate::{Document, parse_schema};
 /// Iceberg's own tolerance for clocks that differ.
 const SKEW_MILLIS: i64 = 60_000;
 /// Far more than one commit adds, and few enough that the ids do not run out.
-const MOST_ROW_IDS: u64 = 1 << 44;
+const MAX_ROW_IDS: u64 = 1 << 44;
 
 pub(crate) struct Updated {
     pub metadata: TableMetadata,
@@ -137,7 +137,7 @@ fn check_snapshot(table: &TableMetadata, snapshot: &Snapshot, last_sequence: i64
         )))
     } else if sequence > last_sequence.saturating_add(i32::MAX.into())
         || snapshot.row_range().is_some_and(|(first, added)| {
-            first.saturating_add(added) > table.next_row_id().saturating_add(MOST_ROW_IDS)
+            first.saturating_add(added) > table.next_row_id().saturating_add(MAX_ROW_IDS)
         })
     {
         Err(Error::invalid(format!("Snapshot {id} skips too many sequence numbers or row ids.")))

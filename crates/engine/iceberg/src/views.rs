@@ -57,8 +57,8 @@ impl Iceberg {
         let mut definition = new_definition(TableDefinition::default(), IcebergKind::View);
         let places = mirror(&view, None, &mut definition)?;
         let edits = TableEdits { definition: Some(definition), ..TableEdits::default() };
-        let files = self.rehearse(caller, at, &edits, &places)?;
-        self.settle_one(caller, || draft(&files, &view, &view))
+        let files = self.dry_run(caller, at, &edits, &places)?;
+        self.commit_one_with_retry(caller, || draft(&files, &view, &view))
     }
 
     pub fn commit_view(
@@ -67,7 +67,7 @@ impl Iceberg {
         at: &TableRef,
         commit: &ViewCommit,
     ) -> Result<Arc<Document>> {
-        self.settle_one(caller, || {
+        self.commit_one_with_retry(caller, || {
             let loaded = self.load(caller, at, IcebergKind::View)?;
             let old = loaded.document.view()?;
             if commit.expected_uuids.iter().any(|uuid| *uuid != old.uuid()) {

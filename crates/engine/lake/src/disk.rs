@@ -67,7 +67,7 @@ fn linked_file(folder: &Folder<'_>, name: &str) -> Result<File, &'static str> {
     let link =
         File { name: name.to_owned(), size: 0, stamp: 0, modified_at: Timestamp(0), is_link: true };
     let target = folder
-        .reach(&link)
+        .resolve(&link)
         .map_err(|_| "it is a link that is broken, or leads out of the target")?;
     let metadata = target
         .path()

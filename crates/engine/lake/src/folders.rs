@@ -36,7 +36,7 @@ fn path_of(location: &Location) -> Option<&Path> {
 impl Lake {
     pub fn make_folder(&self, permit: &Permit, place: &Location) -> io::Result<()> {
         require(permit, FileAction::Write)?;
-        let real = permit.reach(place).map_err(io::Error::other)?;
+        let real = permit.resolve(place).map_err(io::Error::other)?;
         let Some(path) = real.path() else { return Ok(()) };
         disk::check_root(&Folder::of(permit))?;
         fs::create_dir_all(path)
@@ -51,8 +51,9 @@ impl Lake {
     /// Removes `place` and the folders around it, inside the permit's own, while they are empty.
     pub fn remove_empty_folders(&self, permit: &Permit, place: &Location) {
         let around = std::iter::successors(Some(place.clone()), Location::parent);
-        let mut inside =
-            around.map_while(|it| permit.reach(&it).ok()).take_while(|it| it != permit.location());
+        let mut inside = around
+            .map_while(|it| permit.resolve(&it).ok())
+            .take_while(|it| it != permit.location());
         inside.all(|it| remove_if_empty(permit, &it));
     }
 
@@ -71,7 +72,7 @@ impl Lake {
             return Err(io::Error::other("another table lies in it"));
         } else if source.overlaps(target) || source.path().is_some() != target.path().is_some() {
             return Err(io::Error::other(
-                "the new place overlaps it, or is in another kind of storage",
+                "the new location overlaps it, or is in another kind of storage",
             ));
         } else if self
             .tree(to)?
@@ -81,7 +82,7 @@ impl Lake {
         {
             return Err(io::Error::new(
                 ErrorKind::AlreadyExists,
-                "the new place already holds files",
+                "the new location already holds files",
             ));
         }
         self.make_folder(to, target)?;
@@ -103,7 +104,7 @@ impl Lake {
     ) -> io::Result<()> {
         require(to.permit, FileAction::Write)?;
         let (source, target) =
-            (from.reach(file)?, to.child(name).map_err(io::Error::other)?.location);
+            (from.resolve(file)?, to.child(name).map_err(io::Error::other)?.location);
         let Some(((original, copy), folder)) =
             path_of(&source).zip(path_of(&target)).zip(to.location.path())
         else {

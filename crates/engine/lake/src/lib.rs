@@ -87,7 +87,7 @@ impl<'a> Folder<'a> {
     /// A folder further in, whether or not a listing has shown it.
     pub fn descendant(&self, location: &Location) -> Option<Self> {
         self.permit
-            .reach(location)
+            .resolve(location)
             .ok()
             .filter(|real| real == location)
             .map(|location| Self { location, ..*self })
@@ -106,7 +106,7 @@ impl<'a> Folder<'a> {
             self.location.child(&file.name)
         };
         match location.ok_or_else(closed)? {
-            location if file.is_link => self.permit.reach(&location).map_err(|_| closed()),
+            location if file.is_link => self.permit.resolve(&location).map_err(|_| closed()),
             location if self.permit.excludes(&location) => Err(closed()),
             location => Ok(location),
         }
@@ -144,7 +144,7 @@ impl Lake {
         listing.files.retain(|file| {
             // Only a permit with closed places inside can refuse a plain file.
             let is_open =
-                file.is_link || !folder.permit.has_exclusions() || folder.reach(file).is_ok();
+                file.is_link || !folder.permit.has_exclusions() || folder.resolve(file).is_ok();
             listing
                 .unusable
                 .extend((!is_open).then(|| (file.name.clone(), "the caller has no rights on it")));
@@ -172,7 +172,7 @@ impl Lake {
     }
 
     pub fn open(&self, folder: &Folder<'_>, file: &File) -> io::Result<Box<dyn Source>> {
-        let location = folder.reach(file)?;
+        let location = folder.resolve(file)?;
         Ok(match location.path() {
             Some(path) => Box::new(disk::open(path, file.size)?),
             None => self.storage().open(&location, file.size)?,

@@ -19,12 +19,12 @@ fn closed() -> io::Error {
 }
 
 impl Lake {
-    pub fn read(&self, permit: &Permit, file: &Location, most_bytes: u64) -> io::Result<Vec<u8>> {
-        let real = permit.reach(file).map_err(|_| closed())?;
-        let check_size = |size: u64| match size > most_bytes {
+    pub fn read(&self, permit: &Permit, file: &Location, max_bytes: u64) -> io::Result<Vec<u8>> {
+        let real = permit.resolve(file).map_err(|_| closed())?;
+        let check_size = |size: u64| match size > max_bytes {
             true => Err(io::Error::new(
                 io::ErrorKind::FileTooLarge,
-                format!("it is over the limit of {} MiB", most_bytes >> 20),
+                format!("it is over the limit of {} MiB", max_bytes >> 20),
             )),
             false => Ok(()),
         };
@@ -35,12 +35,12 @@ impl Lake {
             return Err(io::Error::new(io::ErrorKind::NotFound, "it is not a regular file"));
         }
         check_size(metadata.len())?;
-        file.take(most_bytes).read_to_end(&mut bytes).map(|_| bytes)
+        file.take(max_bytes).read_to_end(&mut bytes).map(|_| bytes)
     }
 
     /// The name must be a new one.
     pub fn write(&self, permit: &Permit, file: &Location, bytes: &[u8]) -> io::Result<Uploaded> {
-        let folder = file.parent().and_then(|folder| permit.reach(&folder).ok());
+        let folder = file.parent().and_then(|folder| permit.resolve(&folder).ok());
         let folder = folder.and_then(|it| Folder::of(permit).descendant(&it)).ok_or_else(closed)?;
         let mut upload = self.create(&folder, file.name())?;
         upload.write_all(bytes)?;
@@ -50,7 +50,7 @@ impl Lake {
     /// Deletes as many as it can. A link goes itself, and one that is gone already is no failure.
     pub fn delete(&self, permit: &Permit, files: &[Location]) -> io::Result<()> {
         let own = |file: &Location| {
-            let real = permit.reach(&file.parent()?).ok()?.child(file.name())?;
+            let real = permit.resolve(&file.parent()?).ok()?.child(file.name())?;
             let is_metadata = file.name().ends_with(".metadata.json");
             let may_delete = permit.action() == FileAction::Delete
                 || (permit.action() == FileAction::WriteMetadata && is_metadata);

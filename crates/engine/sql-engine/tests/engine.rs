@@ -99,13 +99,13 @@ impl Fixture {
         let settings = Settings {
             account: None,
             region: "us-east-1".into(),
-            most_archived_versions: None,
+            max_archived_versions: None,
             lake_roots: vec![LakeRoot {
                 account: None,
                 location: Location::parse(&format!("file://{}", root.display())).unwrap(),
             }],
             keeps_buckets: false,
-            private_places: Vec::new(),
+            private_locations: Vec::new(),
             takes_made_up_roles: false,
         };
         let key = MasterKey::parse("a-master-key-that-is-only-for-tests").unwrap();

@@ -39,7 +39,7 @@ impl<'a> LocationPermits<'a> {
     /// Also returns where the location really is.
     pub fn permit(&self, location: &str) -> Result<(Arc<Permit>, Location)> {
         if let Some(own) = &self.own
-            && let Ok(real) = own.reach(&Location::parse(location)?)
+            && let Ok(real) = own.resolve(&Location::parse(location)?)
         {
             return Ok((Arc::clone(own), real));
         }

@@ -51,7 +51,7 @@ impl Type {
     pub const TEXT: Self = Self::Varchar(None);
     pub const MAX_CHAR_LENGTH: u32 = 65_536;
     const MAX_PARTS: usize = 100_000;
-    const MAX_DEPTH: usize = 2 * HiveType::MOST_DEPTH + 2;
+    const MAX_DEPTH: usize = 2 * HiveType::MAX_DEPTH + 2;
 
     pub fn array(item: Self) -> Self {
         Self::Array(Arc::new(item))

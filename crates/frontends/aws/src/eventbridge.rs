@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::cloudtrail::iso_time;
 
-const MOST_NAMES: usize = 100;
+const MAX_NAMES: usize = 100;
 const OF_DATABASE: &str = "Glue Data Catalog Database State Change";
 const OF_TABLE: &str = "Glue Data Catalog Table State Change";
 
@@ -62,8 +62,8 @@ fn details(record: &ChangeRecord) -> Vec<(&'static str, Vec<String>, Value)> {
         }
         (Subject::Database, ..) => vec![of_database(&[])],
         (Subject::Table, Action::Update, _) => vec![of_table(&[])],
-        (Subject::Table, ..) => change.names.chunks(MOST_NAMES).map(of_database).collect(),
-        _ => change.partitions.chunks(MOST_NAMES).map(of_table).collect(),
+        (Subject::Table, ..) => change.names.chunks(MAX_NAMES).map(of_database).collect(),
+        _ => change.partitions.chunks(MAX_NAMES).map(of_table).collect(),
     }
 }
 

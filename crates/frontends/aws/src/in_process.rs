@@ -10,9 +10,9 @@ use serde_json::Value;
 use crate::error::{AwsError, Code};
 use crate::operations::{Backend, Operation};
 use crate::service::Service;
-use crate::{Door, parameters};
+use crate::{AwsFrontend, parameters};
 
-impl Door {
+impl AwsFrontend {
     pub fn api(&self) -> std::sync::Arc<dyn Api + Send + Sync> {
         self.backend.clone()
     }

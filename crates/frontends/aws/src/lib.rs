@@ -6,9 +6,9 @@
 mod athena;
 mod cloudformation;
 mod cloudtrail;
-mod door;
 mod error;
 mod eventbridge;
+mod frontend;
 mod generated {
     pub mod athena;
     pub mod cloudformation;
@@ -34,7 +34,7 @@ mod service;
 mod sts;
 mod wire;
 
-pub use door::{Door, DoorSettings};
 pub use eventbridge::events_of;
+pub use frontend::{AwsFrontend, AwsFrontendSettings};
 pub use glue::inputs;
 pub use own::shapes;

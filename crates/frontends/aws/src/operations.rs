@@ -15,7 +15,7 @@ use lakebinder_iceberg::Iceberg;
 use lakebinder_maintenance::Maintenance;
 use lakebinder_model::Caller;
 
-use crate::Door;
+use crate::AwsFrontend;
 use crate::error::AwsError;
 
 /// What handlers work on. Most need only the catalog.
@@ -45,7 +45,7 @@ pub(crate) struct Operation {
 }
 
 type Wait = for<'a> fn(&'a Backend, &'a [u8]) -> BoxFuture<'a, ()>;
-type Stream = fn(&Door, Caller, Vec<u8>) -> BoxFuture<'_, Result<Body, AwsError>>;
+type Stream = fn(&AwsFrontend, Caller, Vec<u8>) -> BoxFuture<'_, Result<Body, AwsError>>;
 
 /// What a few operations need besides their handler. Each is given the request's body.
 pub(crate) struct Hooks {

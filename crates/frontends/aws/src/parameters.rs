@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 /// As in CloudTrail, a larger request has none.
-const MOST_REQUEST_BYTES: usize = 100 << 10;
-const MOST_VALUE_BYTES: usize = 2048;
+const MAX_REQUEST_BYTES: usize = 100 << 10;
+const MAX_VALUE_BYTES: usize = 2048;
 
 const NAMING_ENDS: [&str; 7] = ["Name", "Names", "Id", "Ids", "Arn", "ARN", "Number"];
 const OTHERS: [&str; 13] = [
@@ -28,12 +28,12 @@ const OTHERS: [&str; 13] = [
 fn is_kept(key: &str, value: &str) -> bool {
     let names = NAMING_ENDS.iter().any(|end| key.ends_with(end))
         && !["ExternalId", "SerialNumber"].contains(&key);
-    (names || OTHERS.contains(&key)) && key.len() < 64 && value.len() <= MOST_VALUE_BYTES
+    (names || OTHERS.contains(&key)) && key.len() < 64 && value.len() <= MAX_VALUE_BYTES
 }
 
 pub(crate) fn of_json(body: &[u8]) -> Option<String> {
     let members: BTreeMap<&str, &RawValue> =
-        serde_json::from_slice(body.get(..).filter(|it| it.len() <= MOST_REQUEST_BYTES)?).ok()?;
+        serde_json::from_slice(body.get(..).filter(|it| it.len() <= MAX_REQUEST_BYTES)?).ok()?;
     let mut kept = String::with_capacity(96);
     for (key, value) in members.into_iter().take(32) {
         let name_in =

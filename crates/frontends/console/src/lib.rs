@@ -2,8 +2,8 @@
 //! has no rule of its own and can show nothing that a call could not.
 
 mod assets;
-mod door;
 mod form;
+mod frontend;
 mod json;
 mod link;
 mod pages;
@@ -11,7 +11,7 @@ mod routes;
 mod session;
 mod visit;
 
-pub use door::{Api, Console, ConsoleSettings};
+pub use frontend::{Api, Console, ConsoleSettings};
 
 /// Where the console is served.
 pub const ROOT: &str = "/console";

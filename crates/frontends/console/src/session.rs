@@ -13,7 +13,7 @@ use crate::ROOT;
 const COOKIE: &str = "lakebinder_session";
 const LIFETIME_MILLIS: i64 = 12 * 3600 * 1000;
 /// What browsers keep.
-const MOST_COOKIE_BYTES: usize = 4000;
+const MAX_COOKIE_BYTES: usize = 4000;
 
 pub(crate) fn random_text() -> Result<String> {
     let mut bytes = [0; 18];
@@ -56,7 +56,7 @@ pub(crate) fn cookie(
 ) -> Result<String> {
     let sealed = session.map(|it| keyring.seal_browser_session(it)).transpose()?;
     let value = BASE64_URL_SAFE_NO_PAD.encode(sealed.unwrap_or_default());
-    if value.len() > MOST_COOKIE_BYTES {
+    if value.len() > MAX_COOKIE_BYTES {
         return Err(Error::over_limit(
             "The session's policies and tags are too long for a cookie.",
         ));

@@ -13,9 +13,9 @@ use lakebinder_model::{
 use crate::shapes::{self, SentPartition, SentTable};
 use crate::thrift::{CALL, Fields, Get, Message, REPLY, Record, STRUCT, Source, record};
 
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+const MAX_WAIT: Duration = Duration::from_secs(600);
 /// The names of ten million partitions fit.
-const MOST_REPLY_BYTES: usize = 1 << 30;
+const MAX_REPLY_BYTES: usize = 1 << 30;
 /// Hive 4 keeps statistics apart by the engine that made them.
 const ENGINE: &str = "hive";
 
@@ -37,7 +37,7 @@ fn unreachable(cause: std::io::Error) -> Error {
 impl Source for Client {
     fn take(&mut self, count: usize) -> Result<&[u8]> {
         let start = self.bytes.len();
-        if start + count > MOST_REPLY_BYTES {
+        if start + count > MAX_REPLY_BYTES {
             return Err(Error::over_limit(
                 "The metastore's reply is over 1 GiB, or is not Thrift.",
             ));
@@ -53,7 +53,7 @@ impl Client {
         let stream = TcpStream::connect(address).map_err(unreachable)?;
         stream
             .set_nodelay(true)
-            .and_then(|()| stream.set_read_timeout(Some(LONGEST_WAIT)))
+            .and_then(|()| stream.set_read_timeout(Some(MAX_WAIT)))
             .map_err(unreachable)?;
         Ok(Self { stream: BufReader::new(stream), bytes: Vec::new() })
     }

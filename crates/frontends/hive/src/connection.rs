@@ -33,15 +33,15 @@ pub(crate) fn converse(
 ) -> io::Result<()> {
     let settings = &metastore.settings;
     stream.set_nodelay(true)?;
-    stream.set_write_timeout(Some(settings.longest_transfer))?;
-    let mut incoming = Incoming::new(stream, budget, settings.longest_transfer);
+    stream.set_write_timeout(Some(settings.transfer_timeout))?;
+    let mut incoming = Incoming::new(stream, budget, settings.transfer_timeout);
     let mut connection = Connection { metastore, peer, principal: None, claimed_user: None };
     loop {
-        stream.set_read_timeout(Some(settings.longest_idle))?;
+        stream.set_read_timeout(Some(settings.idle_timeout))?;
         if !incoming.has_next() {
             return Ok(());
         }
-        stream.set_read_timeout(Some(settings.longest_transfer))?;
+        stream.set_read_timeout(Some(settings.transfer_timeout))?;
         let mut message = Message::default();
         let (kind, body) = match incoming.read(&mut message) {
             // Such as `shutdown`, which every client sends before it leaves.
@@ -126,7 +126,7 @@ impl Connection<'_> {
                 "request"
             );
             error = Error::internal(format!(
-                "lakebinder met a fault. Its log has the cause under {request_id}."
+                "Internal error. Please report it with request id {request_id}."
             ));
         } else {
             tracing::info!(request_id, peer, operation, micros, error = kind, "request");

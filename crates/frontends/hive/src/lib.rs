@@ -29,10 +29,10 @@ pub struct Settings {
     pub warehouse: Location,
     /// What Trino calls this catalog. The text of a view is resolved in it.
     pub trino_catalog: String,
-    pub most_connections: usize,
-    pub longest_idle: Duration,
+    pub max_connections: usize,
+    pub idle_timeout: Duration,
     /// For one request to arrive, and for each part of a reply to be taken.
-    pub longest_transfer: Duration,
+    pub transfer_timeout: Duration,
 }
 
 pub struct Metastore {

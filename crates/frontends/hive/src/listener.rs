@@ -49,7 +49,7 @@ fn accept(socket: &TcpListener, metastore: &Metastore, is_stopping: &AtomicBool)
         for number in 0.. {
             let (stream, peer) = match socket.accept() {
                 _ if is_stopping.load(Ordering::Relaxed) => break,
-                Ok((_, peer)) if open().len() >= metastore.settings.most_connections => {
+                Ok((_, peer)) if open().len() >= metastore.settings.max_connections => {
                     tracing::warn!(%peer, "a connection was closed: --hms-max-connections are open");
                     continue;
                 }

@@ -14,7 +14,7 @@ use crate::Rejection;
 use crate::pool::Pool;
 use crate::signature::{check_head, header, verify};
 
-const MOST_REMEMBERED: usize = 4096;
+const MAX_CACHED: usize = 4096;
 /// Clients may sign for `us-east-1` here, whatever region they are in.
 const GLOBAL_SERVICES: [&str; 3] = ["iam", "organizations", "sts"];
 
@@ -39,7 +39,7 @@ pub(crate) enum Claim {
 
 impl Authenticator {
     pub fn new(keyring: Arc<Keyring>) -> Self {
-        Self { keyring, proven: Cache::new(MOST_REMEMBERED) }
+        Self { keyring, proven: Cache::new(MAX_CACHED) }
     }
 
     pub async fn claim(

@@ -10,7 +10,7 @@ use http_body_util::BodyExt;
 
 use crate::Rejection;
 
-const MOST_HELD_BYTES: usize = 64 << 20;
+const MAX_HELD_BYTES: usize = 64 << 20;
 /// Bodies below this are bounded by the number of connections, and so are never refused for memory.
 const SMALL_BYTES: usize = 16 << 10;
 
@@ -27,7 +27,7 @@ pub struct Held {
 impl Budget {
     /// Fails while too much is held, as by clients that do not read their replies.
     pub fn check(&self) -> Result<(), Rejection> {
-        if self.0.load(Ordering::Relaxed) > MOST_HELD_BYTES {
+        if self.0.load(Ordering::Relaxed) > MAX_HELD_BYTES {
             return Err(Rejection::Throttled(
                 "Rate exceeded: too many large requests or replies are in progress.".into(),
             ));
@@ -137,7 +137,7 @@ mod tests {
         let read = async |bytes| {
             budget.read(usize::MAX, &mut Body::from(vec![0; bytes]), PATIENT).await.err()
         };
-        let unread_reply = budget.hold(vec![0; MOST_HELD_BYTES + 1]);
+        let unread_reply = budget.hold(vec![0; MAX_HELD_BYTES + 1]);
         assert!(read(SMALL_BYTES).await.is_none());
         assert!(matches!(read(SMALL_BYTES + 1).await, Some(Rejection::Throttled(_))));
         drop(unread_reply);

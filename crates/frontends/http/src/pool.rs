@@ -12,7 +12,7 @@ use crate::Rejection;
 
 /// Nested Iceberg types take more than the usual. Only what is touched is ever resident.
 const STACK_BYTES: usize = 16 << 20;
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const MAX_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Pool {
     /// One for each call that is running or waiting.
@@ -58,7 +58,7 @@ impl Pool {
             let _slot = slot;
             if is_decided.swap(true, Ordering::SeqCst) { Err(late().into()) } else { call() }
         });
-        let outcome = match tokio::time::timeout(LONGEST_WAIT, &mut running).await {
+        let outcome = match tokio::time::timeout(MAX_WAIT, &mut running).await {
             Ok(outcome) => outcome,
             Err(_) if is_decided_here.swap(true, Ordering::SeqCst) => running.await,
             Err(_) => return Err(late().into()),

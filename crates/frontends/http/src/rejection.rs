@@ -1,5 +1,5 @@
 use lakebinder_model::{Error, ErrorKind};
-use lakebinder_sigv4::Flaw;
+use lakebinder_sigv4::SignatureError;
 
 /// Why a request did not reach its handler. Each API gives these its own names and statuses.
 #[derive(Debug)]
@@ -20,11 +20,13 @@ impl From<Error> for Rejection {
     }
 }
 
-impl From<Flaw> for Rejection {
-    fn from(flaw: Flaw) -> Self {
+impl From<SignatureError> for Rejection {
+    fn from(flaw: SignatureError) -> Self {
         match flaw {
-            Flaw::Incomplete(why) => Self::IncompleteSignature(why),
-            Flaw::Skewed(why) | Flaw::Expired(why) | Flaw::Wrong(why) => Self::WrongSignature(why),
+            SignatureError::Incomplete(why) => Self::IncompleteSignature(why),
+            SignatureError::Skewed(why)
+            | SignatureError::Expired(why)
+            | SignatureError::Wrong(why) => Self::WrongSignature(why),
         }
     }
 }

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue};
-use lakebinder_sigv4::{Authorization, Flaw};
+use lakebinder_sigv4::{Authorization, SignatureError};
 
 use crate::Rejection;
 
@@ -29,7 +29,7 @@ pub fn authorization(headers: &HeaderMap) -> Result<Authorization<'_>, Rejection
 pub(crate) fn check_head(
     authorization: &Authorization<'_>,
     headers: &HeaderMap,
-) -> Result<(), Flaw> {
+) -> Result<(), SignatureError> {
     // Without its target signed, a read could be replayed as a delete.
     let mut present =
         ["host", "x-amz-target"].into_iter().filter(|name| headers.contains_key(*name));
@@ -42,14 +42,14 @@ pub(crate) fn verify(
     head: &Parts,
     body: &[u8],
     key: &hmac::Key,
-) -> Result<(), Flaw> {
+) -> Result<(), SignatureError> {
     let hash = digest(&SHA256, body);
     let body_hash = hex::encode(hash);
     // Iceberg's Java client sends it in base64.
     let is_wrong =
         |claimed: &HeaderValue| *claimed != body_hash && *claimed != BASE64_STANDARD.encode(hash);
     if head.headers.get("x-amz-content-sha256").is_some_and(is_wrong) {
-        return Err(Flaw::Wrong(
+        return Err(SignatureError::Wrong(
             "The header x-amz-content-sha256 is not the SHA-256 of the body.".into(),
         ));
     }

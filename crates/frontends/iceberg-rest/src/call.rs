@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use crate::routes::Found;
 
-const LONGEST_NAME: usize = 255;
-const LARGEST_PAGE: usize = 1000;
+const MAX_NAME: usize = 255;
+const MAX_PAGE_SIZE: usize = 1000;
 /// Between the levels of a namespace in a URL.
 const SEPARATOR: char = '\u{1f}';
 
@@ -45,10 +45,10 @@ pub(crate) fn reply(json: &Value) -> Reply {
 
 /// Glue's own limits, so that Glue's calls can name it too.
 pub(crate) fn new_name(text: &str) -> Result<Name> {
-    if text.chars().count() > LONGEST_NAME || text.contains(char::is_control) {
+    if text.chars().count() > MAX_NAME || text.contains(char::is_control) {
         let text = excerpt(text);
         return Err(Error::invalid(format!(
-            "{text:?} is not a valid name: it has up to {LONGEST_NAME} characters, and no control character."
+            "{text:?} is not a valid name: it has up to {MAX_NAME} characters, and no control character."
         )));
     }
     Name::parse(text)
@@ -140,7 +140,7 @@ impl Call {
         let (size, token) =
             (self.query("pageSize").map(size).transpose()?, self.query("pageToken"));
         let most = if size.is_some() || token.is_some() {
-            size.unwrap_or(LARGEST_PAGE).min(LARGEST_PAGE)
+            size.unwrap_or(MAX_PAGE_SIZE).min(MAX_PAGE_SIZE)
         } else {
             usize::MAX
         };
@@ -149,7 +149,7 @@ impl Call {
         loop {
             let page = list(&PageRequest {
                 token: next_token,
-                limit: LARGEST_PAGE.min(most - items.len()),
+                limit: MAX_PAGE_SIZE.min(most - items.len()),
             })?;
             items.extend(page.items.into_iter().filter_map(&keep));
             next_token = page.next_token;

@@ -29,7 +29,7 @@ const ROOT: &str = "/iceberg";
 const TOKEN_PATH: &str = "/v1/oauth/tokens";
 const JSON: &str = "application/json";
 /// It is read before anyone has signed in.
-const MOST_TOKEN_REQUEST_BYTES: usize = 16 << 10;
+const MAX_TOKEN_REQUEST_BYTES: usize = 16 << 10;
 
 pub struct IcebergRest {
     ingress: Arc<Ingress>,
@@ -79,7 +79,7 @@ impl IcebergRest {
         head: &Parts,
         body: &mut Body,
     ) -> Result<Held, RestError> {
-        let form = self.ingress.read_body_up_to(MOST_TOKEN_REQUEST_BYTES, body).await?;
+        let form = self.ingress.read_body_up_to(MAX_TOKEN_REQUEST_BYTES, body).await?;
         Ok(self.ingress.replies.hold(self.issue_token(exchange, head, form.as_ref()).await?))
     }
 

@@ -23,8 +23,8 @@ use crate::error::RestError;
 
 const LIFETIME_SECONDS: i64 = 3600;
 /// After this, only the secret gets a new token.
-const LONGEST_CHAIN_SECONDS: i64 = 24 * 3600;
-const MOST_REMEMBERED: usize = 4096;
+const MAX_CHAIN_SECONDS: i64 = 24 * 3600;
+const MAX_CACHED: usize = 4096;
 const EXCHANGE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
 /// What an unknown key gets under `--auth trust`, where any token will do.
 const TRUSTED: &str = "trusted";
@@ -34,7 +34,7 @@ pub(crate) struct Tokens(Cache<String, (Principal, Claims)>);
 
 impl Default for Tokens {
     fn default() -> Self {
-        Self(Cache::new(MOST_REMEMBERED))
+        Self(Cache::new(MAX_CACHED))
     }
 }
 
@@ -190,8 +190,7 @@ impl IcebergRest {
             .pool(Cost::Read)
             .run(move || catalog.iam().check_signed_in(&caller).map_err(Rejection::from))
             .await?;
-        let expires_at =
-            (now + LIFETIME_SECONDS).min(proven_at.saturating_add(LONGEST_CHAIN_SECONDS));
+        let expires_at = (now + LIFETIME_SECONDS).min(proven_at.saturating_add(MAX_CHAIN_SECONDS));
         Ok(Some((Claims { key_id, proven_at, expires_at }.token(&secret), expires_at - now)))
     }
 }

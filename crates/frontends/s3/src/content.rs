@@ -20,7 +20,7 @@ use crate::call::header;
 use crate::chunks::{ChunkSigner, Chunks};
 
 /// S3's own limit on one request.
-pub(crate) const MOST_BYTES: u64 = 5 << 30;
+pub(crate) const MAX_BYTES: u64 = 5 << 30;
 pub(crate) const CHECKSUMS: [&str; 5] = [
     "x-amz-checksum-crc32",
     "x-amz-checksum-crc32c",
@@ -126,7 +126,7 @@ pub(crate) fn incoming(
     source: Source,
 ) -> Outcome<Incoming> {
     let mut claims = Claims { size: size_of(headers)?, ..Claims::default() };
-    if claims.size > MOST_BYTES {
+    if claims.size > MAX_BYTES {
         return Err(ObjectError::new(
             "EntityTooLarge",
             "One request takes at most 5 GiB. Use a multipart upload.",

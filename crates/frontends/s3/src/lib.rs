@@ -7,7 +7,7 @@ mod buckets;
 mod call;
 mod chunks;
 mod content;
-mod door;
+mod frontend;
 mod listing;
 mod multipart;
 mod operations;
@@ -18,5 +18,5 @@ mod sign_in;
 mod virtual_host;
 mod writing;
 
-pub use door::{S3Door, S3DoorSettings};
+pub use frontend::{S3Frontend, S3FrontendSettings};
 pub use sign_in::is_for_s3;

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use lakebinder_lake::objects::{Entry, LARGEST_PAGE, ListQuery, ObjectError, Outcome};
+use lakebinder_lake::objects::{Entry, ListQuery, MAX_PAGE_SIZE, ObjectError, Outcome};
 use lakebinder_sigv4::RESERVED_IN_PATH;
 use percent_encoding::utf8_percent_encode;
 use s3s::dto::*;
@@ -43,8 +43,8 @@ impl Spelling {
 }
 
 pub(crate) fn page_size(wanted: Option<i32>) -> Outcome<usize> {
-    let size = wanted.map_or(Ok(LARGEST_PAGE), usize::try_from);
-    size.map(|it| it.min(LARGEST_PAGE))
+    let size = wanted.map_or(Ok(MAX_PAGE_SIZE), usize::try_from);
+    size.map(|it| it.min(MAX_PAGE_SIZE))
         .map_err(|_| ObjectError::new("InvalidArgument", "A page's size cannot be negative."))
 }
 

@@ -16,7 +16,7 @@ use crate::reply::{Reply, etag, reply, reply_with, time};
 use crate::writing::{expected, stored_headers};
 
 /// S3's own limit.
-const MOST_PARTS: u32 = 10_000;
+const MAX_PARTS: u32 = 10_000;
 /// Those that can be worked out for a whole object from its parts'.
 const CRCS: [(&str, CrcAlgorithm); 3] = [
     ("x-amz-checksum-crc32", CrcAlgorithm::Crc32IsoHdlc),
@@ -25,9 +25,9 @@ const CRCS: [(&str, CrcAlgorithm); 3] = [
 ];
 
 fn part_number(number: i32) -> Outcome<u32> {
-    let number = u32::try_from(number).ok().filter(|it| (1..=MOST_PARTS).contains(it));
+    let number = u32::try_from(number).ok().filter(|it| (1..=MAX_PARTS).contains(it));
     number.ok_or_else(|| {
-        ObjectError::new("InvalidArgument", format!("A part's number is from 1 to {MOST_PARTS}."))
+        ObjectError::new("InvalidArgument", format!("A part's number is from 1 to {MAX_PARTS}."))
     })
 }
 

@@ -153,7 +153,7 @@ pub(crate) async fn source_of_copy(
     let (object, range, content) = call.objects().get(&permit.await?, range).await?;
     if !is_wanted(call, "x-amz-copy-source-", &object)? {
         return Err(ObjectError::precondition_failed());
-    } else if range.end - range.start > crate::content::MOST_BYTES {
+    } else if range.end - range.start > crate::content::MAX_BYTES {
         return Err(ObjectError::new(
             "InvalidRequest",
             "One request copies at most 5 GiB. Use a multipart upload.",

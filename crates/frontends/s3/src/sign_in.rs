@@ -10,7 +10,7 @@ use http::request::Parts;
 use http::{HeaderName, HeaderValue};
 use lakebinder_lake::objects::{ObjectError, Outcome};
 use lakebinder_model::{Principal, Timestamp, VendedSession, excerpt};
-use lakebinder_sigv4::{Authorization, Flaw, LONGEST_PRESIGNED_SECONDS};
+use lakebinder_sigv4::{Authorization, MAX_PRESIGNED_SECONDS, SignatureError};
 
 use crate::call::{Shared, header, query_of};
 use crate::chunks::ChunkSigner;
@@ -54,12 +54,12 @@ pub fn is_for_s3<B>(request: &http::Request<B>) -> bool {
     }
 }
 
-fn refusal(flaw: Flaw) -> ObjectError {
+fn refusal(flaw: SignatureError) -> ObjectError {
     match flaw {
-        Flaw::Incomplete(why) => ObjectError::new("AuthorizationHeaderMalformed", why),
-        Flaw::Skewed(why) => ObjectError::new("RequestTimeTooSkewed", why),
-        Flaw::Expired(why) => ObjectError::new("AccessDenied", why),
-        Flaw::Wrong(why) => ObjectError::new("SignatureDoesNotMatch", why),
+        SignatureError::Incomplete(why) => ObjectError::new("AuthorizationHeaderMalformed", why),
+        SignatureError::Skewed(why) => ObjectError::new("RequestTimeTooSkewed", why),
+        SignatureError::Expired(why) => ObjectError::new("AccessDenied", why),
+        SignatureError::Wrong(why) => ObjectError::new("SignatureDoesNotMatch", why),
     }
 }
 
@@ -151,7 +151,7 @@ async fn by_version_4(shared: &Arc<Shared>, head: &Parts, query: &Query) -> Outc
     let Some(secret) = secret else { return Ok(signed_in) };
     if authorization.service != "s3" {
         let service = excerpt(authorization.service);
-        return Err(refusal(Flaw::Incomplete(format!(
+        return Err(refusal(SignatureError::Incomplete(format!(
             "A presigned URL is taken for s3, and not for {service}."
         ))));
     }
@@ -183,10 +183,10 @@ async fn by_version_2(
     let Some(secret) = secret else { return Ok(signed_in) };
     let expires = parameter(query, "Expires").unwrap_or_default();
     match expires.parse::<i64>().map(|it| it.saturating_sub(Timestamp::now().0 / 1000)) {
-        Ok(..0) => return Err(refusal(Flaw::Expired("Request has expired.".into()))),
-        Ok(0..=LONGEST_PRESIGNED_SECONDS) => {}
+        Ok(..0) => return Err(refusal(SignatureError::Expired("Request has expired.".into()))),
+        Ok(0..=MAX_PRESIGNED_SECONDS) => {}
         _ => {
-            return Err(refusal(Flaw::Incomplete(
+            return Err(refusal(SignatureError::Incomplete(
                 "The presigned URL needs an Expires within 7 days.".into(),
             )));
         }
@@ -226,5 +226,5 @@ async fn by_version_2(
     let key = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, secret.as_bytes());
     hmac::verify(&key, text.as_bytes(), &signature)
         .map(|()| signed_in)
-        .map_err(|_| refusal(Flaw::mismatch()))
+        .map_err(|_| refusal(SignatureError::mismatch()))
 }

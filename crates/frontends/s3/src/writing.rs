@@ -11,13 +11,13 @@ use s3s::dto::{
 
 use crate::call::Call;
 use crate::content::{Claims, checked};
-use crate::door::note_refused_delete;
+use crate::frontend::note_refused_delete;
 use crate::reading::{source_name, source_of_copy};
 use crate::reply::{Reply, etag, reply, reply_with, time};
 
 /// These two are S3's own limits.
-const MOST_METADATA_BYTES: usize = 2048;
-const MOST_DELETED: usize = 1000;
+const MAX_METADATA_BYTES: usize = 2048;
+const MAX_DELETED: usize = 1000;
 
 pub(crate) fn stored_headers(call: &Call) -> Outcome<Properties> {
     let (mut stored, mut metadata_bytes) = (Properties::new(), 0);
@@ -44,7 +44,7 @@ pub(crate) fn stored_headers(call: &Call) -> Outcome<Properties> {
             stored.insert(name.to_owned(), value);
         }
     }
-    if metadata_bytes > MOST_METADATA_BYTES {
+    if metadata_bytes > MAX_METADATA_BYTES {
         return Err(ObjectError::new(
             "MetadataTooLarge",
             "An object's metadata takes at most 2 KiB.",
@@ -140,10 +140,10 @@ pub(crate) async fn delete_several(
     input: DeleteObjectsInput,
 ) -> Reply<DeleteObjectsOutput> {
     let (objects, is_quiet) = (input.delete.objects, input.delete.quiet == Some(true));
-    if !(1..=MOST_DELETED).contains(&objects.len()) {
+    if !(1..=MAX_DELETED).contains(&objects.len()) {
         return Err(ObjectError::new(
             "MalformedXML",
-            format!("One request deletes 1 to {MOST_DELETED} objects."),
+            format!("One request deletes 1 to {MAX_DELETED} objects."),
         ));
     }
     let names = Vec::from_iter(objects.iter().map(|it| name_of(&input.bucket, it)));

@@ -17,7 +17,7 @@ use crate::output::{Output, printable, show_progress};
 use crate::serve::location;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+const MAX_PAUSE: Duration = Duration::from_millis(250);
 const BAR_WIDTH: i64 = 30;
 
 pub const EXAMPLES: &str = "\
@@ -134,7 +134,7 @@ fn follow(client: &Client, which: &CrawlRequest) -> Result<Crawl> {
             }
             client.call::<IgnoredAny>("StopCrawl", which)?;
         }
-        pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+        pause = (pause * 3 / 2).min(MAX_PAUSE);
     }
 }
 

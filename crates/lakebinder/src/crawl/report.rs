@@ -4,7 +4,7 @@ use lakebinder_aws::shapes::{Crawl, Remark, TableEntry};
 
 use crate::output::printable;
 
-const MOST_SHOWN_COLUMNS: usize = 12;
+const MAX_SHOWN_COLUMNS: usize = 12;
 
 pub fn for_people(crawl: &Crawl, is_dry_run: bool) -> String {
     let report = &crawl.report;
@@ -39,8 +39,8 @@ fn table_lines(table: &TableEntry, is_dry_run: bool) -> Vec<String> {
             .map(|(n, noun)| count(n, noun)),
     );
     let mut columns =
-        table.columns.iter().take(MOST_SHOWN_COLUMNS).cloned().collect::<Vec<_>>().join(", ");
-    if table.columns.len() > MOST_SHOWN_COLUMNS {
+        table.columns.iter().take(MAX_SHOWN_COLUMNS).cloned().collect::<Vec<_>>().join(", ");
+    if table.columns.len() > MAX_SHOWN_COLUMNS {
         columns += ", ...";
     }
     let details = [

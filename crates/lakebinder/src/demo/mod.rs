@@ -20,7 +20,7 @@ use crate::serve::{self, Options};
 const ZONES: [&str; 3] = ["raw", "cleansed", "curated"];
 const BUCKET: &str = "demo-lake";
 const ROLE: &str = "demo-crawler";
-const LONGEST_CRAWL: Duration = Duration::from_secs(60);
+const MAX_CRAWL: Duration = Duration::from_secs(60);
 
 pub struct Demo;
 
@@ -86,7 +86,7 @@ impl Demo {
             json!({ "Version": "2012-10-17", "Statement": [statement] }).to_string()
         });
         let role =
-            Some(RoleSettings { trust_policy, description: None, longest_session_seconds: 3600 });
+            Some(RoleSettings { trust_policy, description: None, max_session_seconds: 3600 });
         if is_new(
             catalog.iam().create_identity(
                 root,
@@ -123,7 +123,7 @@ impl Demo {
             let (crawl, _) = catalog.crawlers().get_crawl(root, zone, false, None)?;
             match crawl.state {
                 CrawlState::Completed => return Ok(()),
-                CrawlState::Running if started.elapsed() < LONGEST_CRAWL => {
+                CrawlState::Running if started.elapsed() < MAX_CRAWL => {
                     std::thread::sleep(Duration::from_millis(5))
                 }
                 _ => bail!(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use lakebinder_athena::{Athena, ValidationHandler};
-use lakebinder_aws::Door;
+use lakebinder_aws::AwsFrontend;
 use lakebinder_catalog::System;
 use lakebinder_cloudformation::StackHandler;
 use lakebinder_crawler::CrawlHandler;
@@ -21,7 +21,7 @@ pub fn start(
     options: &Options,
     environment: &Environment,
     (system, lake): (&System, &Lake),
-    door: &Door,
+    door: &AwsFrontend,
     athena: &Arc<Athena>,
 ) -> Result<[Runner; 2]> {
     let mut runner = Runner::new(system.tasks());

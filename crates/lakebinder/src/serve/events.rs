@@ -14,9 +14,9 @@ use lakebinder_catalog::System;
 use lakebinder_crawler::changed_folders;
 use tokio::sync::Semaphore;
 
-const MOST_BYTES: usize = 4 << 20;
-const MOST_AT_ONCE: usize = 8;
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const MAX_BYTES: usize = 4 << 20;
+const MAX_AT_ONCE: usize = 8;
+const MAX_WAIT: Duration = Duration::from_secs(10);
 
 type Reply = (StatusCode, String);
 
@@ -27,7 +27,7 @@ struct Webhook {
 }
 
 pub fn router(system: System, token: Option<String>) -> Router {
-    let webhook = Webhook { system, token, turns: Arc::new(Semaphore::new(MOST_AT_ONCE)) };
+    let webhook = Webhook { system, token, turns: Arc::new(Semaphore::new(MAX_AT_ONCE)) };
     // MinIO asks with HEAD whether a webhook is there.
     Router::new().route("/events/s3", post(receive).head(async || ())).with_state(Arc::new(webhook))
 }
@@ -39,10 +39,10 @@ async fn receive(State(webhook): State<Arc<Webhook>>, request: Request) -> Resul
     let read = async {
         (
             Arc::clone(&webhook.turns).acquire_owned().await,
-            to_bytes(request.into_body(), MOST_BYTES).await,
+            to_bytes(request.into_body(), MAX_BYTES).await,
         )
     };
-    let (turn, body) = tokio::time::timeout(LONGEST_WAIT, read).await.map_err(|_| later())?;
+    let (turn, body) = tokio::time::timeout(MAX_WAIT, read).await.map_err(|_| later())?;
     let body = body.map_err(|_| {
         refusal(
             StatusCode::PAYLOAD_TOO_LARGE,

@@ -59,7 +59,7 @@ impl HiveOptions {
         socket: TcpListener,
         catalog: Arc<Catalog>,
         lake: Lake,
-        longest_transfer: Duration,
+        transfer_timeout: Duration,
     ) -> Result<Listener> {
         let first = catalog.first_account();
         let whole = |role: &String| {
@@ -85,12 +85,12 @@ impl HiveOptions {
             account,
             role_arn,
             warehouse: warehouse.context(
-                "--hms-listen needs a place for new databases: give --lake, or --hms-warehouse.",
+                "--hms-listen needs a location for new databases: give --lake, or --hms-warehouse.",
             )?,
             trino_catalog: self.hms_trino_catalog.clone(),
-            most_connections: self.hms_max_connections.into(),
-            longest_idle: Duration::from_secs(self.hms_idle_timeout.into()),
-            longest_transfer,
+            max_connections: self.hms_max_connections.into(),
+            idle_timeout: Duration::from_secs(self.hms_idle_timeout.into()),
+            transfer_timeout,
         };
         Ok(Listener::start(socket, Metastore { catalog, lake, settings })?)
     }

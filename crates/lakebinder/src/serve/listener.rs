@@ -23,13 +23,13 @@ const BUFFER_BYTES: usize = 64 << 10;
 const BACKLOG: u32 = 1024;
 /// Descriptors kept back for the store and the log.
 const SPARE_FILES: u64 = 256;
-const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
-const LONGEST_SHUTDOWN: Duration = Duration::from_secs(20);
+const MAX_HANDSHAKE: Duration = Duration::from_secs(10);
+const MAX_SHUTDOWN: Duration = Duration::from_secs(20);
 
 pub struct Listener {
     socket: TcpListener,
     tls: Option<TlsAcceptor>,
-    most_connections: usize,
+    max_connections: usize,
     timeout: Duration,
 }
 
@@ -65,12 +65,7 @@ impl Listener {
         let room =
             usize::try_from(files.saturating_sub(spare).max(files / 2)).unwrap_or(usize::MAX);
         let timeout = Duration::from_secs(options.client_timeout.into());
-        Ok(Self {
-            socket,
-            tls,
-            most_connections: room.min(options.max_connections.into()),
-            timeout,
-        })
+        Ok(Self { socket, tls, max_connections: room.min(options.max_connections.into()), timeout })
     }
 
     pub fn address(&self) -> std::io::Result<SocketAddr> {
@@ -86,13 +81,13 @@ impl Listener {
         }
         drop(self);
         tracing::info!("stopping");
-        if tokio::time::timeout(LONGEST_SHUTDOWN, graceful.shutdown()).await.is_err() {
+        if tokio::time::timeout(MAX_SHUTDOWN, graceful.shutdown()).await.is_err() {
             tracing::warn!("some requests did not finish in time");
         }
     }
 
     async fn accept(&self, routes: Arc<Routes>, graceful: &GracefulShutdown) {
-        let places = Arc::new(Semaphore::new(self.most_connections));
+        let places = Arc::new(Semaphore::new(self.max_connections));
         while let Ok(place) = Arc::clone(&places).acquire_owned().await {
             match self.socket.accept().await {
                 Ok((stream, peer)) => {
@@ -125,7 +120,7 @@ impl Client {
         stream.set_write_timeout(Some(self.timeout));
         let stream = Box::pin(stream);
         let Some(tls) = tls else { return self.converse(stream).await };
-        match tokio::time::timeout(LONGEST_HANDSHAKE.min(self.timeout), tls.accept(stream)).await {
+        match tokio::time::timeout(MAX_HANDSHAKE.min(self.timeout), tls.accept(stream)).await {
             Ok(Ok(stream)) => self.converse(stream).await,
             Ok(Err(error)) => {
                 tracing::info!(peer = %self.peer, cause = %error, "the TLS handshake failed")

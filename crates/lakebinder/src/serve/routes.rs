@@ -11,22 +11,22 @@ use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{any, get};
-use lakebinder_aws::Door;
+use lakebinder_aws::AwsFrontend;
 use lakebinder_catalog::System;
 use lakebinder_console::{Console, ROOT};
 use lakebinder_http::Ingress;
 use lakebinder_iceberg_rest::IcebergRest;
-use lakebinder_s3::{S3Door, is_for_s3};
+use lakebinder_s3::{S3Frontend, is_for_s3};
 use tokio::sync::Semaphore;
 use tower_service::Service;
 
-const LONGEST_READINESS_CHECK: Duration = Duration::from_secs(2);
+const MAX_READINESS_CHECK: Duration = Duration::from_secs(2);
 
 pub struct Frontends {
     pub ingress: Arc<Ingress>,
-    pub aws: Door,
+    pub aws: AwsFrontend,
     pub iceberg_rest: IcebergRest,
-    pub s3: S3Door,
+    pub s3: S3Frontend,
 }
 
 struct Shared {
@@ -134,5 +134,5 @@ async fn ask_store(shared: &Shared, question: fn(&System) -> bool) -> bool {
         };
         tokio::task::spawn_blocking(ask).await.ok()
     };
-    tokio::time::timeout(LONGEST_READINESS_CHECK, check).await == Ok(Some(true))
+    tokio::time::timeout(MAX_READINESS_CHECK, check).await == Ok(Some(true))
 }

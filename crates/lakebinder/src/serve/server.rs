@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use lakebinder_athena::{Athena, AthenaSettings};
-use lakebinder_aws::{Door, DoorSettings};
+use lakebinder_aws::{AwsFrontend, AwsFrontendSettings};
 use lakebinder_catalog::{Catalog, Keyring, PostgresSettings, Settings, StoreLocation, System};
 use lakebinder_console::{Console, ConsoleSettings};
 use lakebinder_http::{Ingress, IngressSettings};
@@ -15,7 +15,7 @@ use lakebinder_iceberg::Iceberg;
 use lakebinder_iceberg_rest::IcebergRest;
 use lakebinder_lake::Lake;
 use lakebinder_maintenance::Maintenance;
-use lakebinder_s3::{S3Door, S3DoorSettings};
+use lakebinder_s3::{S3Frontend, S3FrontendSettings};
 use lakebinder_sigv4::AccessKey;
 use lakebinder_sql_engine::{Engine, EngineSettings};
 use lakebinder_tasks::Runner;
@@ -113,7 +113,7 @@ impl Server {
         });
         let (is_encrypted, timeout) =
             (options.tls_cert.is_some(), Duration::from_secs(options.client_timeout.into()));
-        let s3 = S3Door::new(S3DoorSettings {
+        let s3 = S3Frontend::new(S3FrontendSettings {
             keyring: Arc::clone(&keyring),
             lake: lake.clone(),
             is_encrypted,
@@ -141,9 +141,9 @@ impl Server {
             body_timeout: timeout,
         })?);
         let iceberg_rest = IcebergRest::new(Arc::clone(&ingress), iceberg.clone());
-        let door = Door::new(
+        let door = AwsFrontend::new(
             Arc::clone(&ingress),
-            DoorSettings {
+            AwsFrontendSettings {
                 iceberg,
                 athena: Arc::clone(&athena),
                 maintenance: Maintenance::new(system.clone(), lake.clone()),
@@ -227,10 +227,10 @@ fn open_catalog(
     let settings = Settings {
         account: options.account_id,
         region: options.region.clone(),
-        most_archived_versions: options.max_archived_versions,
+        max_archived_versions: options.max_archived_versions,
         lake_roots: options.lake.clone(),
         keeps_buckets: options.keeps_buckets(),
-        private_places: [
+        private_locations: [
             folder.map(DataDir::path),
             options.master_key_file.as_deref(),
             options.tls_key.as_deref(),

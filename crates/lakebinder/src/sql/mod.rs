@@ -21,7 +21,7 @@ Examples:
   lakebinder sql --database sales --format csv < report.sql
   lakebinder sql";
 
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const MAX_PAUSE: Duration = Duration::from_millis(500);
 
 static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -181,9 +181,7 @@ impl Session {
                     )
                 ),
             }
-            std::thread::sleep(
-                (started.elapsed() / 8).clamp(Duration::from_millis(2), LONGEST_PAUSE),
-            );
+            std::thread::sleep((started.elapsed() / 8).clamp(Duration::from_millis(2), MAX_PAUSE));
         }
     }
 }

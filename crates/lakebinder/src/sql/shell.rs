@@ -9,11 +9,11 @@ use rustyline::{Config, DefaultEditor};
 use super::Session;
 use crate::output::printable;
 
-const MOST_HISTORY: usize = 1000;
+const MAX_HISTORY: usize = 1000;
 
 pub(super) fn run(session: &mut Session) -> Result<()> {
     let mut editor =
-        DefaultEditor::with_config(Config::builder().max_history_size(MOST_HISTORY)?.build())?;
+        DefaultEditor::with_config(Config::builder().max_history_size(MAX_HISTORY)?.build())?;
     // The shell works without a history, wherever none can be kept.
     let folder = dirs::state_dir().or_else(dirs::data_local_dir).map(|it| it.join("lakebinder"));
     let history = folder

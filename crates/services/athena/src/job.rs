@@ -27,9 +27,10 @@ impl Job {
         let queued_millis = Timestamp::now().0 - self.query.submitted_at.0;
         let outcome =
             catch_unwind(AssertUnwindSafe(|| self.execute(shared, &context, queued_millis)));
-        let Err(error) = outcome
-            .unwrap_or_else(|_| ErrorCode::Internal.err("The query met a fault in lakebinder"))
-        else {
+        let Err(error) = outcome.unwrap_or_else(|_| {
+            ErrorCode::Internal
+                .err(format!("Internal error. Please report it with query id {}", self.query.id))
+        }) else {
             return;
         };
         let failure = failure_of(&error);
@@ -46,7 +47,7 @@ impl Job {
         context: &Arc<QueryContext>,
         queued_millis: i64,
     ) -> Result<()> {
-        if let Some(max) = self.admission.settings.most_scanned_bytes {
+        if let Some(max) = self.admission.settings.max_scanned_bytes {
             let message = format!("Bytes scanned limit was exceeded: the workgroup allows {max}");
             context.limit_scanned_bytes(max, ErrorCode::Limit.because(message));
         }

@@ -37,9 +37,9 @@ impl Handler for ValidationHandler {
             )
         };
         let outcome = catch_unwind(AssertUnwindSafe(plan));
-        let outcome = match outcome
-            .unwrap_or_else(|_| ErrorCode::Internal.err("The text met a fault in lakebinder"))
-        {
+        let outcome = match outcome.unwrap_or_else(|_| {
+            ErrorCode::Internal.err("Internal error. Please report it with the text of the view")
+        }) {
             // That says nothing about the view, so the task is tried again.
             Err(error) if error.code == ErrorCode::Catalog => {
                 return Err(Error::internal(error.message));

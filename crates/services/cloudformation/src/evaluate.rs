@@ -11,8 +11,8 @@ use crate::template::malformed;
 use crate::{Template, items, text};
 
 /// Functions can multiply text, so what they make is counted.
-const MOST_MADE_BYTES: usize = 32 << 20;
-const MOST_CONDITION_DEPTH: usize = 32;
+const MAX_MADE_BYTES: usize = 32 << 20;
+const MAX_CONDITION_DEPTH: usize = 32;
 
 pub(crate) struct Scope<'a> {
     pub template: &'a Template,
@@ -87,7 +87,7 @@ impl Scope<'_> {
 
     fn count(&self, bytes: usize) -> Result<()> {
         self.made.update(|made| made.saturating_add(bytes));
-        if self.made.get() > MOST_MADE_BYTES {
+        if self.made.get() > MAX_MADE_BYTES {
             Err(malformed("its functions make more than 32 MiB"))
         } else {
             Ok(())
@@ -226,9 +226,9 @@ impl Scope<'_> {
 
     fn holds(&self, test: &Value, depth: usize) -> Result<bool> {
         self.count(64)?;
-        if depth > MOST_CONDITION_DEPTH {
+        if depth > MAX_CONDITION_DEPTH {
             return Err(malformed(format_args!(
-                "its conditions form a circle, or are over {MOST_CONDITION_DEPTH} deep"
+                "its conditions form a circle, or are over {MAX_CONDITION_DEPTH} deep"
             )));
         }
         let each = |tests: &[Value]| {

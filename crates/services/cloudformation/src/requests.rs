@@ -14,9 +14,9 @@ use crate::{Template, plan};
 
 /// The AWS CLI looks for these words.
 pub const NO_CHANGES: &str = "No updates are to be performed.";
-const MOST_CHANGE_SETS: usize = 20;
+const MAX_CHANGE_SETS: usize = 20;
 /// Clients that find the work unfinished sleep for half a minute.
-const LONGEST_WAIT: Duration = Duration::from_secs(8);
+const MAX_WAIT: Duration = Duration::from_secs(8);
 
 pub struct Request {
     pub stack: String,
@@ -109,10 +109,10 @@ impl Stacks<'_> {
                 return Err(Error::already_exists(format!("ChangeSet [{name}] already exists")));
             }
             let (target, changes) = self.planned(&stack, request)?;
-            if stack.change_sets.len() >= MOST_CHANGE_SETS {
+            if stack.change_sets.len() >= MAX_CHANGE_SETS {
                 let full = || {
                     Error::over_limit(format!(
-                        "A stack has at most {MOST_CHANGE_SETS} change sets that could be run."
+                        "A stack has at most {MAX_CHANGE_SETS} change sets that could be run."
                     ))
                 };
                 let spent = stack
@@ -176,7 +176,7 @@ impl Stacks<'_> {
         // One token may be sent with a change set's creation and with its execution.
         let token =
             self.client_token.as_ref().map(|it| format!("{} {it}", self.caller.request.operation));
-        self.catalog.stacks().change_stack(self.caller, name, LONGEST_WAIT, |old, id| match old {
+        self.catalog.stacks().change_stack(self.caller, name, MAX_WAIT, |old, id| match old {
             Some(old) if token.is_some() && old.client_token == token => Ok(old),
             old => change(old, id)
                 .map(|new| Stack { client_token: token.clone().or(new.client_token), ..new }),

@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::evaluate::{Piece, pieces};
 use crate::{Declared, items, kinds, members, text, yaml};
 
-const MOST_BYTES: usize = 1 << 20;
-const MOST_ENTRIES: usize = 500;
+const MAX_BYTES: usize = 1 << 20;
+const MAX_ENTRIES: usize = 500;
 const SECTIONS: [&str; 8] = [
     "AWSTemplateFormatVersion",
     "Conditions",
@@ -56,7 +56,7 @@ pub(crate) fn check_members(value: &Value, known: &[&str], of: &str) -> Result<(
 
 impl Template {
     pub fn parse(body: &str) -> Result<Self> {
-        if body.len() > MOST_BYTES {
+        if body.len() > MAX_BYTES {
             return Err(malformed("a template has at most 1 MiB"));
         }
         let root = yaml::read(body)?;
@@ -74,12 +74,12 @@ impl Template {
                     excerpt(id)
                 )));
             }
-            if members(&root[section]).count() > MOST_ENTRIES
+            if members(&root[section]).count() > MAX_ENTRIES
                 || root[section].is_array()
                 || root[section].is_string()
             {
                 return Err(malformed(format_args!(
-                    "{section} must be an object of at most {MOST_ENTRIES} members"
+                    "{section} must be an object of at most {MAX_ENTRIES} members"
                 )));
             }
         }

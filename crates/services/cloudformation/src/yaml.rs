@@ -5,7 +5,7 @@ use lakebinder_model::{Error, Result, excerpt};
 use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput, Tag};
 use serde_json::{Map, Value, json};
 
-const MOST_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 pub(crate) fn read(text: &str) -> Result<Value> {
     let text = text.trim_start_matches('\u{feff}');
@@ -48,8 +48,8 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&mut self, (event, span): (Event<'a>, Span), depth: usize) -> Result<Value> {
-        if depth > MOST_DEPTH {
-            return Err(at(span, &format!("it is nested more than {MOST_DEPTH} deep")));
+        if depth > MAX_DEPTH {
+            return Err(at(span, &format!("it is nested more than {MAX_DEPTH} deep")));
         }
         let (value, tag) = match event {
             Event::Scalar(word, ScalarStyle::Plain, _, None)

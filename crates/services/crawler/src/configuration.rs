@@ -8,7 +8,7 @@ use serde::Deserialize;
 pub(crate) struct Configuration {
     pub only_adds_columns: bool,
     pub partitions_inherit: bool,
-    pub most_tables: Option<usize>,
+    pub max_tables: Option<usize>,
     pub combines: bool,
     /// How deep tables are, with the bucket as 1.
     pub table_level: Option<usize>,
@@ -85,7 +85,7 @@ impl Configuration {
         Ok(Self {
             only_adds_columns: output.tables.add_or_update_behavior.is_some(),
             partitions_inherit: output.partitions.add_or_update_behavior.is_some(),
-            most_tables: output.tables.table_threshold,
+            max_tables: output.tables.table_threshold,
             combines: grouping.table_grouping_policy.is_some(),
             table_level: grouping.table_level_configuration.map(Into::into),
             makes_index: document.create_partition_index != Some(false),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Of each kind. The rest are only counted.
-const MOST_ENTRIES: usize = 1000;
+const MAX_ENTRIES: usize = 1000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
@@ -69,5 +69,5 @@ impl Report {
 }
 
 fn add<T>(entries: &mut Vec<T>, omitted: &mut u64, entry: T) {
-    if entries.len() < MOST_ENTRIES { entries.push(entry) } else { *omitted += 1 }
+    if entries.len() < MAX_ENTRIES { entries.push(entry) } else { *omitted += 1 }
 }

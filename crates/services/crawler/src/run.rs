@@ -139,7 +139,7 @@ impl<'a> Run<'a> {
             places.insert((table.location.clone(), table.connection().map(str::to_owned)))
         });
         if let Some(most) =
-            self.policies.configuration.most_tables.filter(|most| found.len() > *most)
+            self.policies.configuration.max_tables.filter(|most| found.len() > *most)
         {
             let names = found
                 .iter()

@@ -14,7 +14,7 @@ use crate::run::Run;
 use crate::selection;
 use crate::survey::{Lakehouse, Scope, Survey, Walk};
 
-const MOST_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 pub(crate) fn check_limits(target: &PathTarget) -> Result<()> {
     if target.sample_size.is_some_and(|size| !(1..=249).contains(&size)) {
@@ -50,7 +50,7 @@ impl Run<'_> {
             scope,
             exclusions: &Exclusions::parse(&target.exclusions)?,
             sample_size: target.sample_size.map(|size| size.unsigned_abs() as usize),
-            most_depth: target.depth.map_or(MOST_DEPTH, |depth| depth.unsigned_abs() as usize),
+            max_depth: target.depth.map_or(MAX_DEPTH, |depth| depth.unsigned_abs() as usize),
             reads_files: target.looks_for == Sought::Anything,
             seed: &self.seed,
         };
@@ -86,7 +86,7 @@ impl Run<'_> {
             }
         }
         if survey.failures.is_empty() && !survey.tree.values().any(|content| content.has_data()) {
-            let why = "there is no such place, or it has no files to crawl";
+            let why = "there is no such location, or it has no files to crawl";
             self.report.warn(root.location(), why);
             // A crawler may be set up before its data arrives, but a command's path is likely mistyped.
             self.failures.extend(

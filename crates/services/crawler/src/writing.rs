@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use lakebinder_catalog::{PartitionSelection, TableEdits};
 use lakebinder_model::{
-    DatabaseRef, ErrorKind, Location, Name, Result, Table, TableDefinition, TableRef, Tally,
+    ChangeCounts, DatabaseRef, ErrorKind, Location, Name, Result, Table, TableDefinition, TableRef,
     Touched, compacted_in, excerpt,
 };
 
@@ -14,8 +14,8 @@ use crate::plan::{Existing, Found, INDEX_NAME, Plan, connection_of};
 use crate::report::TableEntry;
 use crate::run::{Run, all_of};
 
-const LONGEST_WAIT_FOR_A_TABLE: Duration = Duration::from_secs(30);
-const MOST_REPORTED_COLUMNS: usize = 100;
+const MAX_WAIT_FOR_A_TABLE: Duration = Duration::from_secs(30);
+const MAX_REPORTED_COLUMNS: usize = 100;
 
 impl Run<'_> {
     pub fn write_all(
@@ -156,7 +156,7 @@ impl Run<'_> {
             {
                 Err(error)
                     if error.kind() == ErrorKind::Busy
-                        && started.elapsed() < LONGEST_WAIT_FOR_A_TABLE =>
+                        && started.elapsed() < MAX_WAIT_FOR_A_TABLE =>
                 {
                     self.watch.check()?
                 }
@@ -173,7 +173,7 @@ impl Run<'_> {
                 let (edits, count) = (&plan.edits, |outcomes: &[&str]| {
                     i64::from(!plan.is_empty() && outcomes.contains(&plan.outcome))
                 });
-                progress.tables += Tally {
+                progress.tables += ChangeCounts {
                     added: count(&["created"]),
                     updated: count(&["updated", "deprecated"]),
                     deleted: count(&["deleted"]),
@@ -184,7 +184,7 @@ impl Run<'_> {
                     edits.removed_partitions.len(),
                 ]
                 .map(|count| count as i64);
-                progress.partitions += Tally { added, updated, deleted };
+                progress.partitions += ChangeCounts { added, updated, deleted };
             }),
             Err(error) if error.kind() == ErrorKind::Cancelled => return outcome,
             Err(error) => {
@@ -223,7 +223,7 @@ fn action_of(edits: &TableEdits) -> &'static str {
 
 fn described(definition: Option<&TableDefinition>) -> TableEntry {
     let Some(definition) = definition else { return TableEntry::default() };
-    let columns = definition.columns().iter().take(MOST_REPORTED_COLUMNS);
+    let columns = definition.columns().iter().take(MAX_REPORTED_COLUMNS);
     TableEntry {
         location: definition.location().unwrap_or_default().to_owned(),
         classification: definition

@@ -3,7 +3,7 @@
 mod compact;
 mod doctor;
 mod failed_writes;
-mod places;
+mod locations;
 mod scheduled;
 
 use std::time::Duration;
@@ -13,7 +13,7 @@ use lakebinder_lake::Lake;
 use lakebinder_model::{Caller, Result};
 
 pub use compact::{CompactRequest, Compacted, CompactedFolder, CompactionHandler};
-pub use doctor::{DoctorRequest, Examined, Finding};
+pub use doctor::{DoctorReport, DoctorRequest, Finding};
 pub use scheduled::DoctorHandler;
 
 /// After this long, a call starts nothing new.
@@ -30,7 +30,7 @@ impl Maintenance {
         Self { system, lake }
     }
 
-    pub fn run_doctor(&self, caller: &Caller, request: &DoctorRequest) -> Result<Examined> {
+    pub fn run_doctor(&self, caller: &Caller, request: &DoctorRequest) -> Result<DoctorReport> {
         self.call(caller).examine(request)
     }
 
@@ -38,14 +38,14 @@ impl Maintenance {
         self.call(caller).compact(request)
     }
 
-    fn call<'a>(&'a self, caller: &'a Caller) -> Upkeep<'a> {
-        Upkeep { catalog: &self.system, lake: &self.lake, caller }
+    fn call<'a>(&'a self, caller: &'a Caller) -> MaintenanceCall<'a> {
+        MaintenanceCall { catalog: &self.system, lake: &self.lake, caller }
     }
 }
 
 /// One caller's run of the doctor or of a compaction.
 #[derive(Clone, Copy)]
-struct Upkeep<'a> {
+struct MaintenanceCall<'a> {
     catalog: &'a System,
     lake: &'a Lake,
     caller: &'a Caller,

@@ -6,12 +6,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use lakebinder_model::{AccountId, Error, ErrorKind, ObjectId, Result};
-use lakebinder_store::{PolicyStamp, Reader};
+use lakebinder_store::{AccessPolicyVersion, Reader};
 use quick_cache::sync::Cache;
 
-const MOST_REMEMBERED: usize = 16_384;
+const MAX_CACHED: usize = 16_384;
 /// A long list must not push out all that others use.
-const MOST_FROM_ONE_CALL: usize = 2048;
+const MAX_FROM_ONE_CALL: usize = 2048;
 
 /// An actor is named by its ARN.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -30,10 +30,10 @@ pub(crate) enum Fact {
 
 type Known = Arc<dyn Any + Send + Sync>;
 
-pub(crate) struct FactCache(Cache<Fact, (PolicyStamp, Known)>);
+pub(crate) struct FactCache(Cache<Fact, (AccessPolicyVersion, Known)>);
 
 /// What one transaction worked out.
-pub(crate) struct Learned(Option<(PolicyStamp, HashMap<Fact, Known>)>);
+pub(crate) struct Learned(Option<(AccessPolicyVersion, HashMap<Fact, Known>)>);
 
 pub(crate) struct Facts<'a> {
     tx: &'a Reader<'a>,
@@ -45,7 +45,7 @@ pub(crate) struct Facts<'a> {
 
 impl FactCache {
     pub fn new() -> Self {
-        Self(Cache::new(MOST_REMEMBERED))
+        Self(Cache::new(MAX_CACHED))
     }
 
     pub fn keep(&self, Learned(learned): Learned) {
@@ -66,7 +66,7 @@ impl<'a> Facts<'a> {
         load: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
         let Some(FactCache(cache)) = self.cache else { return load().map(Arc::new) };
-        let stamp = self.tx.policy_stamp()?;
+        let stamp = self.tx.policy_version()?;
         let remembered = cache.get(&fact).filter(|(own, _)| *own == stamp).map(|(_, known)| known);
         let known = remembered.or_else(|| self.learned.borrow().get(&fact).cloned());
         if let Some(known) = known.and_then(|known| known.downcast().ok()) {
@@ -75,7 +75,7 @@ impl<'a> Facts<'a> {
         let loaded = Arc::new(load()?);
         self.has_loaded.set(true);
         let mut learned = self.learned.borrow_mut();
-        if learned.len() < MOST_FROM_ONE_CALL || !matches!(fact, Fact::TableRights(..)) {
+        if learned.len() < MAX_FROM_ONE_CALL || !matches!(fact, Fact::TableRights(..)) {
             learned.insert(fact, Arc::clone(&loaded) as Known);
         }
         Ok(loaded)
@@ -86,7 +86,7 @@ impl<'a> Facts<'a> {
         if !self.has_loaded.get() {
             Ok(Learned(None))
         } else if self.tx.is_policy_unchanged()? {
-            Ok(Learned(Some((self.tx.policy_stamp()?, self.learned.into_inner()))))
+            Ok(Learned(Some((self.tx.policy_version()?, self.learned.into_inner()))))
         } else {
             Err(Error::new(ErrorKind::Contention, "Permissions changed during the call."))
         }

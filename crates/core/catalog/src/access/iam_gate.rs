@@ -8,7 +8,7 @@ use crate::transaction::Scope;
 
 /// A question for IAM.
 #[derive(Clone, Copy)]
-pub(crate) struct Ask<'a> {
+pub(crate) struct IamRequest<'a> {
     pub actions: &'a [&'a str],
     pub resource: Resource<'a>,
     /// The condition keys that only this kind of request has.
@@ -33,13 +33,13 @@ pub(crate) enum Glue<'a> {
 
 impl<'a> Scope<'a> {
     /// The call's own action on the resource with this ARN.
-    pub fn ask<'b>(&self, arn: &'b str) -> Ask<'b> {
-        Ask { actions: self.caller.actions, resource: Resource::One(arn), keys: &[] }
+    pub fn iam_request<'b>(&self, arn: &'b str) -> IamRequest<'b> {
+        IamRequest { actions: self.caller.actions, resource: Resource::One(arn), keys: &[] }
     }
 
-    pub fn require(&self, ask: Ask<'_>) -> Result<()> {
-        let action = ask.actions.first().unwrap_or(&"this operation");
-        let why = match self.decide(ask)? {
+    pub fn require(&self, iam_request: IamRequest<'_>) -> Result<()> {
+        let action = iam_request.actions.first().unwrap_or(&"this operation");
+        let why = match self.decide(iam_request)? {
             None | Some(Decision::Allowed { .. }) => return Ok(()),
             Some(Decision::Denied { policy, .. }) => format!("with an explicit deny in {policy}"),
             Some(Decision::NotInIdentity) => {
@@ -49,22 +49,23 @@ impl<'a> Scope<'a> {
                 format!("because no session policy allows the {action} action")
             }
         };
-        Err(self.not_authorized(action, ask.resource, &why))
+        Err(self.not_authorized(action, iam_request.resource, &why))
     }
 
-    pub fn allows(&self, ask: Ask<'_>) -> Result<bool> {
-        Ok(self.decide(ask)?.is_none_or(Decision::is_allowed))
+    pub fn allows(&self, iam_request: IamRequest<'_>) -> Result<bool> {
+        Ok(self.decide(iam_request)?.is_none_or(Decision::is_allowed))
     }
 
     /// `None` for root, whom no policy limits.
-    pub fn decide(&self, ask: Ask<'_>) -> Result<Option<Decision<'a>>> {
-        self.has_asked_iam.set(true);
+    pub fn decide(&self, iam_request: IamRequest<'_>) -> Result<Option<Decision<'a>>> {
+        self.has_checked_iam.set(true);
         if self.caller.principal.holder().is_none() {
             return Ok(None);
         }
         let credentials = self.credentials()?;
-        let context = &|key: &Key| self.values_of(key, credentials, ask);
-        let request = Request { actions: ask.actions, resource: ask.resource, context };
+        let context = &|key: &Key| self.values_of(key, credentials, iam_request);
+        let request =
+            Request { actions: iam_request.actions, resource: iam_request.resource, context };
         Ok(credentials.policies.as_ref().map(|policies| policies.decide(request)))
     }
 
@@ -78,16 +79,19 @@ impl<'a> Scope<'a> {
             }
             _ => {}
         }
-        self.each_ask(object, self.caller.actions, |ask| self.require(ask).map(|()| true)).map(drop)
+        self.each_iam_request(object, self.caller.actions, |iam_request| {
+            self.require(iam_request).map(|()| true)
+        })
+        .map(drop)
     }
 
     pub fn allows_on(&self, object: Glue<'_>) -> Result<bool> {
-        self.each_ask(object, self.caller.actions, |ask| self.allows(ask))
+        self.each_iam_request(object, self.caller.actions, |iam_request| self.allows(iam_request))
     }
 
     /// For calls that name no resource, and work only in the caller's own account.
     pub fn require_in_own_account(&self) -> Result<()> {
-        self.require(self.ask("*"))?;
+        self.require(self.iam_request("*"))?;
         self.check_own_account()
     }
 
@@ -101,33 +105,34 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether `passes` holds for `object` and for all that contains it. Root is not asked about.
-    pub fn each_ask(
+    pub fn each_iam_request(
         &self,
         object: Glue<'_>,
         actions: &[&str],
-        mut passes: impl FnMut(Ask<'_>) -> Result<bool>,
+        mut passes: impl FnMut(IamRequest<'_>) -> Result<bool>,
     ) -> Result<bool> {
-        self.has_asked_iam.set(true);
+        self.has_checked_iam.set(true);
         if self.caller.principal.holder().is_none() {
             return Ok(true);
         }
         let mut arn = format!("arn:aws:glue:{}:{}:", self.catalog.region(), self.account);
         let start = arn.len();
-        let mut ask = |parts: &[&str], is_prefix: bool| {
+        let mut iam_request = |parts: &[&str], is_prefix: bool| {
             arn.truncate(start);
             arn.extend(parts.iter().copied());
             let resource = if is_prefix { Resource::AllUnder(&arn) } else { Resource::One(&arn) };
-            passes(Ask { actions, resource, keys: &[] })
+            passes(IamRequest { actions, resource, keys: &[] })
         };
         let (database, path) = match object {
-            Glue::Catalog => return ask(&["catalog"], false),
+            Glue::Catalog => return iam_request(&["catalog"], false),
             Glue::Connection(name) => {
-                return Ok(ask(&["catalog"], false)? && ask(&["connection/", name], false)?);
+                return Ok(iam_request(&["catalog"], false)?
+                    && iam_request(&["connection/", name], false)?);
             }
-            Glue::Registry(name) => return ask(&["registry/", name], false),
+            Glue::Registry(name) => return iam_request(&["registry/", name], false),
             Glue::Schema(registry, name) => {
-                return Ok(ask(&["registry/", registry], false)?
-                    && ask(&["schema/", registry, "/", name], false)?);
+                return Ok(iam_request(&["registry/", registry], false)?
+                    && iam_request(&["schema/", registry, "/", name], false)?);
             }
             Glue::Database(database) | Glue::Contents(database) => (database.as_str(), None),
             Glue::Table(database, name) => (database.as_str(), Some(("table/", name))),
@@ -135,14 +140,14 @@ impl<'a> Scope<'a> {
                 (database.as_str(), Some(("userDefinedFunction/", name)))
             }
         };
-        Ok(ask(&["catalog"], false)?
-            && ask(&["database/", database], false)?
+        Ok(iam_request(&["catalog"], false)?
+            && iam_request(&["database/", database], false)?
             && path.map_or(Ok(true), |(kind, name)| {
-                ask(&[kind, database, "/", name.as_str()], false)
+                iam_request(&[kind, database, "/", name.as_str()], false)
             })?
             && (!matches!(object, Glue::Contents(_))
-                || (ask(&["table/", database, "/"], true)?
-                    && ask(&["userDefinedFunction/", database, "/"], true)?)))
+                || (iam_request(&["table/", database, "/"], true)?
+                    && iam_request(&["userDefinedFunction/", database, "/"], true)?)))
     }
 
     pub fn not_authorized(&self, action: &str, resource: Resource<'_>, why: &str) -> Error {
@@ -157,7 +162,12 @@ impl<'a> Scope<'a> {
         .about(ErrorObject::IamAction)
     }
 
-    pub fn values_of(&self, key: &Key, credentials: &Credentials, ask: Ask<'_>) -> Vec<String> {
+    pub fn values_of(
+        &self,
+        key: &Key,
+        credentials: &Credentials,
+        iam_request: IamRequest<'_>,
+    ) -> Vec<String> {
         let (caller, principal) = (self.caller, &self.caller.principal);
         Vec::from_iter(match key {
             Key::PrincipalArn => Some(principal.identity_arn()),
@@ -180,7 +190,7 @@ impl<'a> Scope<'a> {
             Key::SecureTransport => Some(caller.is_encrypted.to_string()),
             Key::UserAgent => caller.request.user_agent.clone(),
             _ => {
-                let own = ask.keys.iter().filter(|(own, _)| own == key);
+                let own = iam_request.keys.iter().filter(|(own, _)| own == key);
                 return own.map(|(_, value)| value.to_string()).collect();
             }
         })

@@ -58,11 +58,11 @@ impl Scope<'_> {
         Ok(match self.readable_target(&table)? {
             Some(target) => {
                 let bytes = table.bytes + target.bytes;
-                (seen_through(&table, target.screened()), bytes)
+                (seen_through(&table, target.redacted()), bytes)
             }
             None => {
                 let bytes = table.bytes;
-                (table.screened(), bytes)
+                (table.redacted(), bytes)
             }
         })
     }
@@ -86,16 +86,16 @@ impl Scope<'_> {
 
     /// The scope of the target's catalog, and the target's name there.
     pub fn database_link_target(&self, link: &DatabaseLink) -> Result<(Self, Name)> {
-        let scope = self.reach(link.catalog_id.as_deref(), link.region.as_deref())?;
+        let scope = self.scope_of_target(link.catalog_id.as_deref(), link.region.as_deref())?;
         Ok((scope, target_name(link.database_name.as_deref())?))
     }
 
     pub fn table_link_target(&self, link: &TableLink) -> Result<(Self, Name, Name)> {
-        let scope = self.reach(link.catalog_id.as_deref(), link.region.as_deref())?;
+        let scope = self.scope_of_target(link.catalog_id.as_deref(), link.region.as_deref())?;
         Ok((scope, target_name(link.database_name.as_deref())?, target_name(link.name.as_deref())?))
     }
 
-    fn reach(&self, catalog: Option<&str>, region: Option<&str>) -> Result<Self> {
+    fn scope_of_target(&self, catalog: Option<&str>, region: Option<&str>) -> Result<Self> {
         let own_region = self.catalog.region();
         if let Some(other) = region.filter(|region| *region != own_region) {
             return Err(Error::not_found(format!(

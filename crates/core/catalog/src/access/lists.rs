@@ -14,7 +14,7 @@ use super::{Checked, Glue};
 use crate::transaction::Scope;
 
 /// With more granted tables than this, visible ones are common enough to be found by reading on.
-const MOST_CANDIDATES: usize = 10_000;
+const MAX_CANDIDATES: usize = 10_000;
 
 /// Whose objects a list takes in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -190,7 +190,7 @@ impl Scope<'_> {
             return Ok(None);
         }
         let granted =
-            self.tx.tables_granted_to(anchor, &actor.grantees(anchor.account), MOST_CANDIDATES)?;
+            self.tx.tables_granted_to(anchor, &actor.grantees(anchor.account), MAX_CANDIDATES)?;
         let Some(mut ids) = granted else { return Ok(None) };
         if account.tag_policies(TaggedKind::Table).next().is_some() {
             ids.extend(self.tagged_tables(anchor)?);

@@ -21,7 +21,7 @@ pub(crate) enum Located {
 }
 
 /// Terraform reads its first words as "deleted".
-pub(crate) fn out_of_reach() -> Error {
+pub(crate) fn missing_or_hidden() -> Error {
     Error::denied(
         "Resource does not exist or requester is not authorized to access requested permissions.",
     )
@@ -136,7 +136,7 @@ impl Scope<'_> {
     pub fn locate_visible(&self, resource: &LakeResource) -> Result<Located> {
         match self.locate(resource)? {
             Some(located) if self.sees(&located)? => Ok(located),
-            _ => Err(out_of_reach()),
+            _ => Err(missing_or_hidden()),
         }
     }
 

@@ -19,9 +19,9 @@ mod what_if;
 
 pub(crate) use credentials::Credentials;
 pub(crate) use facts::{Fact, FactCache, Facts, Learned};
-pub(crate) use iam_gate::{Ask, Glue};
+pub(crate) use iam_gate::{Glue, IamRequest};
 pub(crate) use identities::invalid_token;
 pub(crate) use links::{check_same_target, if_readable, seen_through};
 pub use lists::Owners;
-pub(crate) use located::{Located, out_of_reach};
+pub(crate) use located::{Located, missing_or_hidden};
 pub(crate) use objects::{Checked, NamedTable, insufficient, two_links};

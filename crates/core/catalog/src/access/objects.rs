@@ -41,9 +41,9 @@ impl Checked<TableRecord> {
     }
 
     /// The table without what the caller may not see.
-    pub fn screened(self) -> Table {
+    pub fn redacted(self) -> Table {
         let mut table = self.object.table;
-        self.rights.sight.screen_table(&mut table.definition);
+        self.rights.visibility.redact_table(&mut table.definition);
         table
     }
 }

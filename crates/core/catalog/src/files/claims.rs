@@ -6,22 +6,22 @@
 use std::collections::BTreeSet;
 
 use lakebinder_model::{
-    AccountId, Anchor, Claim, Database, Error, IamArn, Location, PartitionDefinition, Permissions,
-    Result, Table, Warrant,
+    AccountId, Anchor, Claim, ClaimAuthorization, Database, Error, IamArn, Location,
+    PartitionDefinition, Permissions, Result, Table,
 };
 use lakebinder_policy::lake::{Actor, Rank, Rights, Subject};
 use lakebinder_store::{TableRecord, Writer};
 
 use super::FileAction;
 use super::left_overs::{Claimant, is_emptied};
-use super::places::{Standing, resolve};
+use super::locations::{Standing, resolve};
 use super::pointers::{partition_locations, table_locations};
 use crate::access::Located;
 use crate::transaction::{Scope, item_outcome};
 
 /// How far an actor's rights on other tables let it use their files.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Leave {
+pub(super) enum AccessLevel {
     None,
     Read,
     Write,
@@ -85,7 +85,7 @@ impl<'a> Scope<'a> {
                     tx.claims_over(old.id, &place)?.into_iter().filter(|it| it.location == place)
                 {
                     // An author that could not reach those files has left none there.
-                    match claim.warrant {
+                    match claim.authorization {
                         Some(_) => {
                             tx.put_claim(&Claim { left_at: Some(tx.new_object_id()?.0), ..claim })?
                         }
@@ -105,7 +105,7 @@ impl<'a> Scope<'a> {
         places: BTreeSet<Location>,
     ) -> Result<()> {
         let claims = self.checked_claims(tx, anchor, places)?;
-        for claim in claims.iter().filter(|it| it.warrant.is_some()) {
+        for claim in claims.iter().filter(|it| it.authorization.is_some()) {
             for left in tx.left_claims_overlapping(&claim.location)? {
                 if left.location == claim.location && left.left_at.is_none() {
                     tx.delete_claim(left.anchor.object, &left.location)?;
@@ -136,11 +136,11 @@ impl<'a> Scope<'a> {
             if standing.is_governed() && actor.rank_in(standing.owner) != Rank::Root {
                 tx.hold_claims()?;
             }
-            let warrant = match standing.registration {
+            let authorization = match standing.registration {
                 Some(_) => {
-                    Some(self.registered_warrant(actor, anchor, &location, standing.owner)?)
+                    Some(self.registered_authorization(actor, anchor, &location, standing.owner)?)
                 }
-                None => self.unregistered_warrant(anchor, &location, &standing)?,
+                None => self.unregistered_authorization(anchor, &location, &standing)?,
             };
             let (author, emptied) = (actor.arn.clone(), BTreeSet::new());
             claims.push(Claim {
@@ -148,7 +148,7 @@ impl<'a> Scope<'a> {
                 location,
                 author,
                 number: 0,
-                warrant,
+                authorization,
                 left_at: None,
                 emptied,
             });
@@ -156,14 +156,16 @@ impl<'a> Scope<'a> {
         Ok(claims)
     }
 
-    fn registered_warrant(
+    fn registered_authorization(
         &self,
         actor: &Actor,
         anchor: Anchor,
         location: &Location,
         owner: AccountId,
-    ) -> Result<Warrant> {
-        let is_own = |claim: &Claim| claim.warrant == Some(Warrant { owner, covers_writing: true });
+    ) -> Result<ClaimAuthorization> {
+        let is_own = |claim: &Claim| {
+            claim.authorization == Some(ClaimAuthorization { owner, covers_writing: true })
+        };
         let is_entitled = self.has_location_access(actor, location, owner)?
             || self.registered_claims(anchor, location, owner)?.iter().any(is_own)
             || (anchor.is_table()
@@ -173,52 +175,52 @@ impl<'a> Scope<'a> {
                 "Insufficient Lake Formation permission(s) on {location}: pointing at a registered location takes DATA_LOCATION_ACCESS."
             )));
         }
-        self.warrant_beside_others(actor, anchor, location, owner)
+        self.authorization_beside_others(actor, anchor, location, owner)
     }
 
-    fn unregistered_warrant(
+    fn unregistered_authorization(
         &self,
         anchor: Anchor,
         location: &Location,
         standing: &Standing,
-    ) -> Result<Option<Warrant>> {
+    ) -> Result<Option<ClaimAuthorization>> {
         let (actor, owner) = (self.actor()?, standing.owner);
         let is_admin = actor.rank_in(owner) >= Rank::Admin;
         if !standing.is_under_root {
-            return Ok(is_admin.then_some(Warrant { owner, covers_writing: true }));
+            return Ok(is_admin.then_some(ClaimAuthorization { owner, covers_writing: true }));
         } else if actor.account != owner && anchor.account != owner {
             return Ok(None);
         }
-        let warrant = self.warrant_beside_others(actor, anchor, location, owner)?;
+        let authorization = self.authorization_beside_others(actor, anchor, location, owner)?;
         if is_admin {
-            return Ok(Some(warrant));
+            return Ok(Some(authorization));
         }
         let may = |action| {
             Ok::<_, Error>(item_outcome(self.require_s3(location, action, owner))?.is_ok())
         };
         let could_read =
             may(FileAction::Read)? && self.registrations()?.inside(location, owner).is_empty();
-        let covers_writing = warrant.covers_writing && may(FileAction::Write)?;
-        Ok(could_read.then_some(Warrant { owner, covers_writing }))
+        let covers_writing = authorization.covers_writing && may(FileAction::Write)?;
+        Ok(could_read.then_some(ClaimAuthorization { owner, covers_writing }))
     }
 
-    fn warrant_beside_others(
+    fn authorization_beside_others(
         &self,
         actor: &Actor,
         anchor: Anchor,
         location: &Location,
         owner: AccountId,
-    ) -> Result<Warrant> {
-        let mut leave = Leave::Write;
+    ) -> Result<ClaimAuthorization> {
+        let mut leave = AccessLevel::Write;
         if anchor.is_table() && actor.rank_in(owner) != Rank::Root {
             for other in self.claims_of_others(Some(anchor), location, owner)? {
-                leave = leave.min(self.leave_on(actor, &other, owner)?);
-                if leave == Leave::None {
+                leave = leave.min(self.access_level_on(actor, &other, owner)?);
+                if leave == AccessLevel::None {
                     return Err(self.overlap(location, &other)?);
                 }
             }
         }
-        Ok(Warrant { owner, covers_writing: leave == Leave::Write })
+        Ok(ClaimAuthorization { owner, covers_writing: leave == AccessLevel::Write })
     }
 
     pub(super) fn has_location_access(
@@ -248,7 +250,9 @@ impl<'a> Scope<'a> {
             .filter_map(|it| resolve(&it).ok())
             .collect();
         for claim in self.registered_claims(database, location, owner)? {
-            if current.contains(&claim.location) && self.is_sound(&claim, owner, Leave::Write)? {
+            if current.contains(&claim.location)
+                && self.is_sound(&claim, owner, AccessLevel::Write)?
+            {
                 return Ok(true);
             }
         }
@@ -274,15 +278,25 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether a registered claim's author was entitled to those files, or is now.
-    pub(super) fn is_sound(&self, claim: &Claim, owner: AccountId, needed: Leave) -> Result<bool> {
-        let suffices = |warrant: Warrant| {
-            warrant.owner == owner && (warrant.covers_writing || needed < Leave::Write)
+    pub(super) fn is_sound(
+        &self,
+        claim: &Claim,
+        owner: AccountId,
+        needed: AccessLevel,
+    ) -> Result<bool> {
+        let suffices = |authorization: ClaimAuthorization| {
+            authorization.owner == owner
+                && (authorization.covers_writing || needed < AccessLevel::Write)
         };
-        if claim.warrant.is_some_and(suffices) {
+        if claim.authorization.is_some_and(suffices) {
             return Ok(true);
         }
-        let now =
-            self.registered_warrant(&self.author_of(claim)?, claim.anchor, &claim.location, owner);
+        let now = self.registered_authorization(
+            &self.author_of(claim)?,
+            claim.anchor,
+            &claim.location,
+            owner,
+        );
         Ok(item_outcome(now)?.is_ok_and(suffices))
     }
 
@@ -330,24 +344,30 @@ impl<'a> Scope<'a> {
         )))
     }
 
-    pub(super) fn leave_on(&self, actor: &Actor, claim: &Claim, owner: AccountId) -> Result<Leave> {
+    pub(super) fn access_level_on(
+        &self,
+        actor: &Actor,
+        claim: &Claim,
+        owner: AccountId,
+    ) -> Result<AccessLevel> {
         // Nobody can keep the owner's administrators out of a place just by pointing at it.
         let is_admin = actor.rank_in(owner) >= Rank::Admin;
-        let gives_way = (claim.anchor.account != owner || claim.warrant.is_none()) && is_admin;
+        let gives_way =
+            (claim.anchor.account != owner || claim.authorization.is_none()) && is_admin;
         let Some(Claimant { rights, has_left }) =
             self.claimant(actor, claim)?.filter(|_| !gives_way)
         else {
-            return Ok(Leave::Write);
+            return Ok(AccessLevel::Write);
         };
         let held = &rights.held;
         Ok(match held.is_unrestricted() {
             // No grant on a dropped table can be made any more.
-            is_whole if has_left && (is_whole || is_admin) => Leave::Write,
+            is_whole if has_left && (is_whole || is_admin) => AccessLevel::Write,
             true if held.permissions.has_all(Permissions::INSERT | Permissions::DELETE) => {
-                Leave::Write
+                AccessLevel::Write
             }
-            true => Leave::Read,
-            false => Leave::None,
+            true => AccessLevel::Read,
+            false => AccessLevel::None,
         })
     }
 }
@@ -375,7 +395,8 @@ impl PartitionClaims<'_> {
 /// entitled, or anyone could block a place by pointing at it.
 pub(crate) fn counts_for(claim: &Claim, owner: AccountId) -> bool {
     claim.anchor.is_table()
-        && (claim.anchor.account == owner || claim.warrant.is_some_and(|it| it.owner == owner))
+        && (claim.anchor.account == owner
+            || claim.authorization.is_some_and(|it| it.owner == owner))
 }
 
 pub(crate) fn put_claims(tx: &Writer<'_>, claims: Vec<Claim>) -> Result<()> {

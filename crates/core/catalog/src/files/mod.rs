@@ -5,30 +5,30 @@
 
 mod claims;
 mod left_overs;
+mod location_access;
+mod locations;
 mod open_table;
 mod permit;
-mod places;
 mod pointers;
 mod query_ids;
-mod reach;
 mod unregistered;
 pub(crate) mod writes;
 
 use crate::facade::facade;
 pub(crate) use claims::{counts_for, put_claims};
 pub(crate) use left_overs::{FileProbe, is_emptied};
+pub use location_access::LocationAccess;
+pub(crate) use location_access::client_actions;
+pub use locations::LakeRoot;
+pub(crate) use locations::{Roots, resolve};
 pub use open_table::OpenTable;
 pub(crate) use permit::Through;
 pub use permit::{FileAction, Permit};
-pub use places::LakeRoot;
-pub(crate) use places::{Roots, resolve};
-pub(crate) use pointers::named_partition_places;
-pub use pointers::named_places;
+pub use pointers::named_locations;
+pub(crate) use pointers::named_partition_locations;
 pub(crate) use pointers::table_locations;
 pub(crate) use query_ids::{QueryIds, ResultFile};
 pub use query_ids::{TABLE_AS_RESULT, UNLOADED_AS_RESULT};
-pub use reach::Reach;
-pub(crate) use reach::client_actions;
 pub use writes::{FailedWrite, UncommittedWrites, WriteLog, WriteSnapshot};
 
 facade! {

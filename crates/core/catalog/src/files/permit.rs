@@ -12,11 +12,11 @@ use lakebinder_policy::lake::{Columns, Rights};
 use lakebinder_store::TableRecord;
 
 use super::FilesApi;
-use super::claims::Leave;
+use super::claims::AccessLevel;
 use super::left_overs::Claimant;
-use super::places::resolve;
-use super::pointers::named_places;
-use crate::access::{Ask, Checked, Located, insufficient};
+use super::locations::resolve;
+use super::pointers::named_locations;
+use crate::access::{Checked, IamRequest, Located, insufficient};
 use crate::files::{QueryIds, ResultFile};
 use crate::transaction::Scope;
 
@@ -37,7 +37,7 @@ pub(crate) struct Through<'a> {
     pub(super) rights: &'a Rights,
     /// The places that the table names, if its readers can be sent to any file that a permit opens.
     /// A manifest or a credential can do that, and then another table's files never count as its own.
-    named_places: Option<BTreeSet<Location>>,
+    named_locations: Option<BTreeSet<Location>>,
 }
 
 impl<'a> Through<'a> {
@@ -46,16 +46,24 @@ impl<'a> Through<'a> {
     }
 
     pub fn new(table: &Table, rights: &'a Rights) -> Self {
-        let named_places = table.definition.iceberg_kind().map(|_| named_places(&table.definition));
-        Self { anchor: Anchor::of_table(table), rights, named_places }
+        let named_locations =
+            table.definition.iceberg_kind().map(|_| named_locations(&table.definition));
+        Self { anchor: Anchor::of_table(table), rights, named_locations }
     }
 
     pub fn for_client(table: &Table, rights: &'a Rights) -> Self {
-        Self { named_places: Some(named_places(&table.definition)), ..Self::new(table, rights) }
+        Self {
+            named_locations: Some(named_locations(&table.definition)),
+            ..Self::new(table, rights)
+        }
     }
 
-    pub fn named_places(table: &'a Checked<TableRecord>, places: BTreeSet<Location>) -> Self {
-        Self { anchor: Anchor::of_table(table), rights: &table.rights, named_places: Some(places) }
+    pub fn named_locations(table: &'a Checked<TableRecord>, places: BTreeSet<Location>) -> Self {
+        Self {
+            anchor: Anchor::of_table(table),
+            rights: &table.rights,
+            named_locations: Some(places),
+        }
     }
 }
 
@@ -114,7 +122,7 @@ impl Permit {
     }
 
     /// Where `file` really is, if that is within the permit. Ask for each file, since any may be a link.
-    pub fn reach(&self, file: &Location) -> Result<Location> {
+    pub fn resolve(&self, file: &Location) -> Result<Location> {
         let real = resolve(file)?;
         if !self.excludes(&real) {
             return Ok(real);
@@ -154,11 +162,11 @@ impl FileAction {
         }
     }
 
-    fn leave(self) -> Leave {
+    fn leave(self) -> AccessLevel {
         if matches!(self, Self::List | Self::Read | Self::ReadMetadata) {
-            Leave::Read
+            AccessLevel::Read
         } else {
-            Leave::Write
+            AccessLevel::Write
         }
     }
 }
@@ -231,7 +239,7 @@ impl Scope<'_> {
             )).about(ErrorObject::Location));
         };
         let mut excluded = roots.foreign_inside(&location, owner);
-        for private in &self.catalog.settings.private_places {
+        for private in &self.catalog.settings.private_locations {
             let private = resolve(private)?;
             // A root inside the data folder was put there on purpose.
             if private.contains(&location) && (private == root || !private.contains(&root)) {
@@ -340,7 +348,10 @@ impl Scope<'_> {
         {
             self.require_s3(location, action, owner)?;
         } else {
-            self.require(Ask { actions: &["lakeformation:GetDataAccess"], ..self.ask("*") })?;
+            self.require(IamRequest {
+                actions: &["lakeformation:GetDataAccess"],
+                ..self.iam_request("*")
+            })?;
         }
         let refusal = |why: &str| {
             Error::denied(format!(
@@ -371,7 +382,8 @@ impl Scope<'_> {
             ));
         }
 
-        let (mut closed, named) = (Vec::new(), table.and_then(|table| table.named_places.as_ref()));
+        let (mut closed, named) =
+            (Vec::new(), table.and_then(|table| table.named_locations.as_ref()));
         let is_named = named.is_none_or(|places| {
             places.iter().filter_map(|it| resolve(it).ok()).any(|it| it.contains(location))
         });
@@ -382,12 +394,12 @@ impl Scope<'_> {
                 let is_around = other.location.contains(&own.location) && is_named;
                 other.number > own.number && (is_around || other.only_reads())
             });
-            if is_settled || self.leave_on(actor, &other, owner)? >= needed {
+            if is_settled || self.access_level_on(actor, &other, owner)? >= needed {
                 continue;
             }
             if let Some(own) = claim.as_ref().filter(|own| {
                 named.is_none() || (is_named && other.location.contains(&own.location))
-            }) && self.leave_on(&self.author_of(own)?, &other, owner)? >= needed
+            }) && self.access_level_on(&self.author_of(own)?, &other, owner)? >= needed
             {
                 continue;
             }
@@ -423,11 +435,11 @@ impl Scope<'_> {
         match location.bucket_and_prefix().filter(|_| action == FileAction::List) {
             Some((bucket, prefix)) => {
                 let resource = Resource::One(&format!("arn:aws:s3:::{bucket}"));
-                scope.require(Ask { actions, resource, keys: &[(Key::S3Prefix, prefix)] })
+                scope.require(IamRequest { actions, resource, keys: &[(Key::S3Prefix, prefix)] })
             }
             None => {
                 // It may be one object, which a policy names without the closing slash.
-                let object = Ask {
+                let object = IamRequest {
                     actions,
                     resource: Resource::One(folder.trim_end_matches('/')),
                     keys: &[],
@@ -435,7 +447,7 @@ impl Scope<'_> {
                 if matches!(scope.decide(object)?, Some(Decision::Denied { .. })) {
                     return scope.require(object);
                 }
-                scope.require(Ask { resource: Resource::AllUnder(&folder), ..object })
+                scope.require(IamRequest { resource: Resource::AllUnder(&folder), ..object })
             }
         }
     }

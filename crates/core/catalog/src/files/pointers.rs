@@ -39,12 +39,15 @@ pub(crate) fn partition_locations(
 }
 
 /// The outermost places as they are written, without the others that some reader could take them for.
-pub fn named_places(table: &TableDefinition) -> BTreeSet<Location> {
+pub fn named_locations(table: &TableDefinition) -> BTreeSet<Location> {
     outermost(in_table(table).into_iter().filter_map(|text| Location::parse(text).ok()).collect())
 }
 
 /// A partition without a location lies in its table's, under its keys.
-pub(crate) fn named_partition_places(table: &Table, partition: &Partition) -> BTreeSet<Location> {
+pub(crate) fn named_partition_locations(
+    table: &Table,
+    partition: &Partition,
+) -> BTreeSet<Location> {
     let PartitionDefinition { storage, values, .. } = &partition.definition;
     let own = storage.as_ref().and_then(|it| it.location.clone()).filter(|it| !it.is_empty());
     let path = partition_path(table.definition.keys(), values);

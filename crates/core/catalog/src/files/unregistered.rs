@@ -66,7 +66,7 @@ impl Scope<'_> {
             }
             FileAction::ReadMetadata => true,
             // Whoever could not reach a place cannot stop others from writing there.
-            _ if !is_enforced || claim.warrant.is_none() => true,
+            _ if !is_enforced || claim.authorization.is_none() => true,
             // Nothing can be granted on a dropped table any more.
             FileAction::Delete if has_left => {
                 rights.has(action.permissions())

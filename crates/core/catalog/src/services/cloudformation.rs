@@ -92,7 +92,7 @@ impl StacksApi<'_> {
     /// For a stack that has put something on the resource. Lake Formation's calls do not tell this from a refusal.
     pub fn is_dropped(&self, caller: &CallerWithin<'_>, resource: &LakeResource) -> Result<bool> {
         self.govern(caller, None, |scope, _| {
-            scope.allows(scope.ask("*"))?;
+            scope.allows(scope.iam_request("*"))?;
             Ok((scope.locate(resource)?.is_none(), None))
         })
     }
@@ -125,7 +125,7 @@ impl System {
         changes: impl Fn(&PolicyTransaction<'_>) -> Result<()>,
     ) -> Result<()> {
         self.store.write(|tx| {
-            tx.renew_policy_stamp()?;
+            tx.bump_policy_version()?;
             changes(&PolicyTransaction(tx))?;
             save(tx, lease, stack)
         })
@@ -163,7 +163,7 @@ impl Scope<'_> {
         let unmade = || {
             format!("arn:aws:cloudformation:{region}:{}:stack/{}/*", self.account, excerpt(given))
         };
-        self.require(self.ask(&found.as_ref().map_or_else(unmade, |it| it.arn(region))))?;
+        self.require(self.iam_request(&found.as_ref().map_or_else(unmade, |it| it.arn(region))))?;
         Ok(found)
     }
 }

@@ -27,7 +27,7 @@ pub(crate) struct Scope<'a> {
     pub facts: &'a Facts<'a>,
     /// Read when first needed, which is often after a table's row has brought the policy stamp.
     pub credentials: &'a OnceCell<Arc<Credentials>>,
-    pub has_asked_iam: &'a Cell<bool>,
+    pub has_checked_iam: &'a Cell<bool>,
     /// The place at which files that a table has left caused a refusal.
     left_overs: &'a Cell<Option<Location>>,
     mode: Mode,
@@ -111,7 +111,7 @@ impl Catalog {
         match outer {
             Some(outer) => self.remembering(run(outer.0, &Cell::new(None))),
             None => self.past_empty_places(|left_overs| {
-                self.store.write(|tx| tx.renew_policy_stamp().and_then(|()| run(tx, left_overs)))
+                self.store.write(|tx| tx.bump_policy_version().and_then(|()| run(tx, left_overs)))
             }),
         }
     }
@@ -142,7 +142,7 @@ impl Catalog {
         work: impl Fn(Scope<'_>) -> Result<T>,
     ) -> Result<(T, Learned)> {
         let facts = Facts::new(tx, (mode != Mode::Govern).then_some(&self.facts));
-        let (credentials, has_asked_iam) = (&OnceCell::new(), &Cell::new(false));
+        let (credentials, has_checked_iam) = (&OnceCell::new(), &Cell::new(false));
         let account = catalog.unwrap_or(caller.account());
         if account != caller.account() {
             caller.trace.touch(account, None, None);
@@ -154,12 +154,12 @@ impl Catalog {
             account,
             facts: &facts,
             credentials,
-            has_asked_iam,
+            has_checked_iam,
             left_overs,
             mode,
         })
         .inspect_err(|error| caller.trace.note_error(error))?;
-        if !has_asked_iam.get() {
+        if !has_checked_iam.get() {
             return Err(Error::internal("The operation did not check its caller."));
         }
         Ok((answer, facts.learned()?))

@@ -87,8 +87,8 @@ fn nothing_outside_the_roots_is_touched_and_each_root_is_its_accounts() {
     );
     lake.files().permit(guest, "s3://lake/guest/t", Write, None).unwrap();
     let all = lake.files().permit(root, "s3://lake", List, None).unwrap();
-    assert_eq!(all.reach(&place("s3://lake/guests/f")).unwrap(), place("s3://lake/guests/f"));
-    assert_denied(all.reach(&place("s3://lake/guest/f")), "outside");
+    assert_eq!(all.resolve(&place("s3://lake/guests/f")).unwrap(), place("s3://lake/guests/f"));
+    assert_denied(all.resolve(&place("s3://lake/guest/f")), "outside");
 
     assert_denied(lake.register(root, "s3://lake/guest/t"), "another account");
     assert_denied(lake.register(guest, "arn:aws:s3:::lake/t"), "another account");
@@ -117,8 +117,8 @@ fn an_unregistered_place_takes_the_s3_action_and_never_opens_a_registered_child(
     lake.register(&lake.root, "s3://lake/raw/secret").unwrap();
     lake.point(reader, "parent", "s3://lake/raw").unwrap();
     let permit = lake.read_as(reader, "parent", "s3://lake/raw").unwrap();
-    permit.reach(&place("s3://lake/raw/open/f")).unwrap();
-    assert_denied(permit.reach(&place("s3://lake/raw/secret/f")), "outside");
+    permit.resolve(&place("s3://lake/raw/open/f")).unwrap();
+    assert_denied(permit.resolve(&place("s3://lake/raw/secret/f")), "outside");
     assert_denied(
         lake.read_as(reader, "parent", "s3://lake/raw/secret/f"),
         "no registered location of the table",
@@ -273,7 +273,7 @@ fn a_table_does_not_open_one_that_is_put_inside_it_later() {
     lake.point(maker, "wide", "s3://lake/sales").unwrap();
     lake.point(&lake.root, "secret", "s3://lake/sales/secret").unwrap();
     let permit = lake.read_as(maker, "wide", "s3://lake/sales").unwrap();
-    assert_denied(permit.reach(&place("s3://lake/sales/secret/f")), "outside");
+    assert_denied(permit.resolve(&place("s3://lake/sales/secret/f")), "outside");
     assert_denied(lake.read_as(maker, "wide", "s3://lake/sales/secret/f"), "overlaps");
 
     let analyst = &lake.add_role(&lake.root, "analyst", WITHOUT_S3);
@@ -338,17 +338,17 @@ fn a_symbolic_link_counts_as_the_place_that_it_leads_to() {
 
     let permit = lake.read_as(maker, "mine", &path("alias/mine")).unwrap();
     assert_eq!(
-        permit.reach(&place(&path("alias/mine/new/f"))).unwrap(),
+        permit.resolve(&place(&path("alias/mine/new/f"))).unwrap(),
         place(&path("root/mine/new/f"))
     );
-    assert_denied(permit.reach(&place(&path("root/mine/in/f"))), "outside");
+    assert_denied(permit.resolve(&place(&path("root/mine/in/f"))), "outside");
     assert_denied(
         lake.files().permit(&lake.root, &path("root/mine/out/f"), Read, None),
         "under no lake root",
     );
     assert!(
         permit
-            .reach(&place(&path("root/mine/dead")))
+            .resolve(&place(&path("root/mine/dead")))
             .unwrap_err()
             .message()
             .contains("cannot be followed")

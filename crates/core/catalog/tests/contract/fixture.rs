@@ -66,10 +66,10 @@ pub fn settings() -> Settings {
     Settings {
         account: None,
         region: "us-east-1".into(),
-        most_archived_versions: None,
+        max_archived_versions: None,
         lake_roots: Vec::new(),
         keeps_buckets: false,
-        private_places: Vec::new(),
+        private_locations: Vec::new(),
         takes_made_up_roles: false,
     }
 }

@@ -77,7 +77,7 @@ impl Lake {
             root.account()
         );
         let role =
-            Some(RoleSettings { trust_policy, description: None, longest_session_seconds: 3600 });
+            Some(RoleSettings { trust_policy, description: None, max_session_seconds: 3600 });
         let role = self
             .iam()
             .create_identity(root, &NewIdentity { name: name.into(), role, ..Default::default() })

@@ -1,7 +1,7 @@
 //! A parser's place among the tokens.
 
 use super::lexer::{Kind, Token};
-use super::{Fault, MOST_DEPTH};
+use super::{Fault, MAX_DEPTH};
 
 pub(super) type Parsed<T> = Result<T, Fault>;
 
@@ -45,8 +45,8 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn check_depth(&self, depth: usize) -> Parsed<()> {
-        if depth > MOST_DEPTH {
-            return Err(self.fault(format!("it is nested more than {MOST_DEPTH} levels deep")));
+        if depth > MAX_DEPTH {
+            return Err(self.fault(format!("it is nested more than {MAX_DEPTH} levels deep")));
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 use regex::{Regex, RegexBuilder};
 
 /// A filter can have thousands of patterns.
-const MOST_COMPILED_BYTES: usize = 64 << 10;
+const MAX_COMPILED_BYTES: usize = 64 << 10;
 const REGEX_SYMBOLS: [char; 10] = ['|', '(', '[', '\\', '+', '?', '{', '*', '^', '$'];
 
 /// The pattern of a `LIKE`.
@@ -55,7 +55,7 @@ impl LikePattern {
         if !text.replace(".*", "").contains(REGEX_SYMBOLS) {
             return Some(Self(pieces, None));
         }
-        let compile = |text: &str| RegexBuilder::new(text).size_limit(MOST_COMPILED_BYTES).build();
+        let compile = |text: &str| RegexBuilder::new(text).size_limit(MAX_COMPILED_BYTES).build();
         // Compiled bare first, or `a)|(b` would be balanced by the wrapping.
         match compile(text).and_then(|_| compile(&format!("^(?s:{text})$"))) {
             Err(regex::Error::CompiledTooBig(_)) => None,

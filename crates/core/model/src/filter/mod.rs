@@ -18,9 +18,9 @@ pub use rows::{RowFilter, RowTest};
 
 use crate::{Column, Error, KeyValue, Result};
 
-pub const MOST_BYTES: usize = 256 * 1024;
+pub const MAX_BYTES: usize = 256 * 1024;
 /// Parentheses and `NOT`s inside one another.
-pub const MOST_DEPTH: usize = 256;
+pub const MAX_DEPTH: usize = 256;
 
 /// A filter with every `NOT` pushed into its tests. SQL's "unknown" can then be read as false.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,9 +66,9 @@ impl PartitionFilter {
     }
 
     fn read(text: &str, keys: &[Column], is_hive: bool) -> Result<Self> {
-        if text.len() > MOST_BYTES {
+        if text.len() > MAX_BYTES {
             return Err(Error::invalid(format!(
-                "Invalid partition expression! It has {} bytes, and the limit is {MOST_BYTES}.",
+                "Invalid partition expression! It has {} bytes, and the limit is {MAX_BYTES}.",
                 text.len()
             )));
         }

@@ -7,7 +7,7 @@ use super::lexer::{self, Backslash, Kind};
 use super::{Comparison, Fault, LikePattern, PartitionFilter, Test};
 use crate::{Column, Decimal, Error, ErrorObject, KeyType, KeyValue, Result, excerpt};
 
-const MOST_CHARACTERS: usize = 2047;
+const MAX_CHARACTERS: usize = 2047;
 
 /// Has SQL's meaning, with its three truth values: a row passes only if this is true.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,8 +34,8 @@ impl RowFilter {
 
     pub fn parse(text: &str, columns: &[Column], keys: &[Column]) -> Result<Self> {
         let parse = || {
-            if text.chars().count() > MOST_CHARACTERS {
-                return Err(Fault::new(0, format!("it is over {MOST_CHARACTERS} characters long")));
+            if text.chars().count() > MAX_CHARACTERS {
+                return Err(Fault::new(0, format!("it is over {MAX_CHARACTERS} characters long")));
             }
             let tokens = lexer::tokens(text, Backslash::Plain)?;
             let mut parser = Parser { at: Cursor::new(&tokens), columns, keys };

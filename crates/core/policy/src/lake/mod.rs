@@ -3,8 +3,8 @@
 mod access;
 mod gifts;
 mod rights;
-mod sight;
 mod tags;
+mod visibility;
 
 use std::collections::BTreeMap;
 
@@ -13,8 +13,8 @@ use lakebinder_model::{AccountId, AssignedTags, Grant, Grantee, TagExpression};
 pub use access::{Access, Cells, Columns, Rows};
 pub use gifts::{Subject, TableFacts};
 pub use rights::{Reason, Rights};
-pub use sight::Sight;
 pub use tags::{EffectiveTags, expression_covers, matches, values_cover};
+pub use visibility::MetadataVisibility;
 
 /// A principal as Lake Formation knows it.
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use lakebinder_model::{Grant, Grantee, Permissions, Target};
 
-use super::{Access, AccountFacts, Actor, Columns, Rank, Sight, Subject};
+use super::{Access, AccountFacts, Actor, Columns, MetadataVisibility, Rank, Subject};
 
 /// An actor's effective policy on one resource.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,7 +13,7 @@ pub struct Rights {
     pub passable: Access,
     /// The part of `held` that `IAM_ALLOWED_PRINCIPALS` gives.
     pub through_iam: Permissions,
-    pub sight: Sight,
+    pub visibility: MetadataVisibility,
     /// Whether it holds `SELECT` on all of a table, with the grant option, as a view's definer must.
     pub is_whole_and_grantable: bool,
     /// Whether it may read all of a table by a grant that names it, and not only by LF-Tags or through IAM.
@@ -83,7 +83,11 @@ impl Rights {
         } else if rank == Rank::ReadOnlyAdmin {
             held.add(&Access::whole(Permissions::DESCRIBE & valid));
         }
-        let sight = if rank > Rank::Member { Sight::FULL } else { Sight::of(&held) };
+        let visibility = if rank > Rank::Member {
+            MetadataVisibility::FULL
+        } else {
+            MetadataVisibility::of(&held)
+        };
         Self {
             is_whole_and_grantable: is_grantable && held.is_unrestricted(),
             is_whole_by_name,
@@ -94,7 +98,7 @@ impl Rights {
             held,
             passable,
             through_iam,
-            sight,
+            visibility,
         }
     }
 
@@ -122,7 +126,9 @@ impl Rights {
     /// Whether it is given only some rows or columns of a table, to read or to know of.
     pub fn is_limited(&self) -> bool {
         !self.held.is_unrestricted()
-            && (!self.held.cells.is_empty() || !self.sight.is_full() || self.held.is_outdated())
+            && (!self.held.cells.is_empty()
+                || !self.visibility.is_full()
+                || self.held.is_outdated())
     }
 
     /// Whether Lake Formation was told to keep a part of the table from it, which no `s3:` policy may undo.
@@ -156,7 +162,7 @@ impl Rights {
             held,
             passable,
             through_iam: Permissions::NONE,
-            sight: Sight::FULL,
+            visibility: MetadataVisibility::FULL,
             is_whole_and_grantable: true,
             is_whole_by_name: true,
             columns_by_tags: Columns::NONE,

@@ -14,7 +14,7 @@ use crate::search::{Break, Budget};
 /// How far into required properties a contradiction is looked for.
 const CONTRADICTION_DEPTH: usize = 3;
 /// A range of integers up to this size is tried value by value.
-const MOST_COUNTED: i128 = 256;
+const MAX_COUNTED: i128 = 256;
 
 /// Nodes that all hold for one value.
 #[derive(Clone, Default)]
@@ -95,7 +95,7 @@ impl<'a> Case<'a> {
                         .filter(|it| it.unsigned_abs() < 1 << 53)
                 };
                 let (least, most) = (end(Side::Lower)?, end(Side::Upper)?);
-                (most - least < MOST_COUNTED)
+                (most - least < MAX_COUNTED)
                     .then(|| (least..=most).map(|it| (it as i64).into()).collect())?
             }
             _ => return None,

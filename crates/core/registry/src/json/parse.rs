@@ -15,8 +15,8 @@ use super::{ANYTHING, Id, Kind, Node, Pattern, Schema, Size};
 use crate::document::Document;
 
 /// Of references and combinators that apply to one value.
-const MOST_IN_PLACE: usize = 32;
-const MOST_PATTERNS: usize = 1000;
+const MAX_IN_PLACE: usize = 32;
+const MAX_PATTERNS: usize = 1000;
 
 /// The keywords that constrain a value and hold no schema.
 pub(super) const PLAIN_KEYWORDS: [&str; 17] = [
@@ -73,7 +73,7 @@ pub(crate) fn parse(text: &str, with_offsets: bool) -> Result<Schema> {
     let mut heights = vec![None; nodes.len()];
     if let Some(id) = (0..nodes.len()).find(|id| height(&nodes, *id, 0, &mut heights).is_none()) {
         let problem = format!(
-            "its references and combinators form a loop, or are more than {MOST_IN_PLACE} deep"
+            "its references and combinators form a loop, or are more than {MAX_IN_PLACE} deep"
         );
         return Err(document.error(parser.sources[id], problem));
     }
@@ -81,12 +81,12 @@ pub(crate) fn parse(text: &str, with_offsets: bool) -> Result<Schema> {
 }
 
 fn height(nodes: &[Node], id: Id, depth: usize, known: &mut [Option<usize>]) -> Option<usize> {
-    if known[id].is_none() && depth <= MOST_IN_PLACE {
+    if known[id].is_none() && depth <= MAX_IN_PLACE {
         let below =
             |most: usize, child| Some(most.max(height(nodes, child, depth + 1, known)? + 1));
         known[id] = nodes[id].in_place().try_fold(0, below);
     }
-    known[id].filter(|height| depth + height <= MOST_IN_PLACE)
+    known[id].filter(|height| depth + height <= MAX_IN_PLACE)
 }
 
 impl<'a> Parser<'a> {
@@ -219,10 +219,10 @@ impl<'a> Parser<'a> {
 
     fn pattern(&mut self, text: &str, at: &Value) -> Result<Pattern> {
         self.patterns += 1;
-        if self.patterns > MOST_PATTERNS {
+        if self.patterns > MAX_PATTERNS {
             return Err(self
                 .document
-                .error(at, format!("it has more than {MOST_PATTERNS} patterns")));
+                .error(at, format!("it has more than {MAX_PATTERNS} patterns")));
         }
         Pattern::new(text, self.patterns).map_err(|error| {
             self.document

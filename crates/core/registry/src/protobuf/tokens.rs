@@ -4,9 +4,9 @@ use lakebinder_model::Result;
 
 use crate::malformed;
 
-const MOST_DEPTH: usize = 30;
+const MAX_DEPTH: usize = 30;
 /// Each name holds those of its package and outer messages.
-const MOST_NAME_BYTES: usize = 256;
+const MAX_NAME_BYTES: usize = 256;
 
 /// The tokens without comments, each followed by a space.
 pub(crate) fn canonical(text: &str) -> Result<String> {
@@ -36,11 +36,11 @@ pub(crate) fn canonical(text: &str) -> Result<String> {
             statement = tokens.len();
         }
         let (offset, problem) = match *words {
-            _ if depth > MOST_DEPTH => {
-                (offset, format!("it is nested more than {MOST_DEPTH} levels deep"))
+            _ if depth > MAX_DEPTH => {
+                (offset, format!("it is nested more than {MAX_DEPTH} levels deep"))
             }
-            _ if name_bytes > MOST_NAME_BYTES => {
-                (offset, format!("a name has at most {MOST_NAME_BYTES} characters"))
+            _ if name_bytes > MAX_NAME_BYTES => {
+                (offset, format!("a name has at most {MAX_NAME_BYTES} characters"))
             }
             [.., (at, "#")] => (at, "a comment starts with // or /*".into()),
             [.., (at, "group"), _, (_, "="), _, (_, "{" | "[")] => {

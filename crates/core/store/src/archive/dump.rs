@@ -34,7 +34,7 @@ impl Store {
         let layouts = layouts(FORMAT)?;
         let (writer, other) = self.read(|tx| {
             // This starts the snapshot, so that no row can have an id beyond the counters.
-            tx.policy_stamp()?;
+            tx.policy_version()?;
             let other = alongside();
             let mut out = ArchiveWriter::new(&file, &self.key)?;
             out.write_frame(&Head {

@@ -38,7 +38,7 @@ pub fn restore(
     location.connect()?.run(Mode::Write, &mut |sql| {
         if migrate(sql, format)? > 0 {
             return Err(Error::invalid(
-                "There is a store there already. An archive is restored only into an empty place.",
+                "There is a store there already. An archive is restored only into an empty data folder or database.",
             ));
         }
         let mut input = ArchiveReader::new(file, key)?;

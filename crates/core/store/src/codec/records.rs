@@ -91,7 +91,7 @@ macro_rules! stored_ranges {
 stored_ranges!(Timestamp, ScaledNumber, f64, i64);
 
 stored_enums! {
-    ValueFlaw { WrongType = 0, Missing = 1, ReservedCharacter = 2 }
+    InvalidIndexValue { WrongType = 0, Missing = 1, ReservedCharacter = 2 }
     IdentityKind { User = 0, Role = 1 }
     TaggedKind { Database = 0, Table = 1 }
 }
@@ -106,7 +106,7 @@ stored_structs! {
 
     IdentityName { id, account, kind, path, name }
     Identity { who, created_at, tags, inline_policies, attached_policy_arns, access_key_ids, role }
-    RoleSettings { trust_policy, description, longest_session_seconds }
+    RoleSettings { trust_policy, description, max_session_seconds }
     UserKey { id, user, created_at, is_active, sealed_secret }
     ManagedPolicy {
         id, account, path, name, description, created_at, tags, versions, default_version,
@@ -135,8 +135,8 @@ stored_structs! {
     FormerTable { anchor, database, name, number, left_at, definition, grants, tags }
     SpelledLocation { location, text }
     Registration { account, place, role_arn, is_hybrid, updated_at }
-    Claim { anchor, location, author, number, warrant, left_at, emptied }
-    Warrant { owner, covers_writing }
+    Claim { anchor, location, author, number, authorization, left_at, emptied }
+    ClaimAuthorization { owner, covers_writing }
 }
 
 stored_variants! {
@@ -168,7 +168,7 @@ stored_structs! {
     LakeFormationUse { use_lake_formation_credentials, account_id }
     Crawl { number, id, state, started_at, ended_at, error, progress }
     CrawlProgress { folders_listed, files_to_read, files_read, files_skipped, tables, partitions }
-    Tally { added, updated, deleted }
+    ChangeCounts { added, updated, deleted }
 
     Classifier { account, name, version, created_at, updated_at, definition }
     GrokClassifier { classification, grok_pattern, custom_patterns }
@@ -197,7 +197,7 @@ stored_variants! {
 stored_structs! {
     WorkGroup { account, name, created_at, settings, tags }
     WorkGroupSettings {
-        description, is_disabled, output_location, is_enforced, keeps_results, most_scanned_bytes,
+        description, is_disabled, output_location, is_enforced, keeps_results, max_scanned_bytes,
         publishes_metrics, selected_engine,
     }
     DataCatalog { account, name, description, target, tags }

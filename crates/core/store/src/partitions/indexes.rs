@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use lakebinder_model::{
-    KeyValue, PartitionIndex, Result, Segment, Table, ValueFlaw, has_reserved_character,
+    InvalidIndexValue, KeyValue, PartitionIndex, Result, Segment, Table, has_reserved_character,
     read_values,
 };
 
@@ -24,18 +24,18 @@ impl Reader<'_> {
         &self,
         table: &TableRecord,
         position: usize,
-        flaw: ValueFlaw,
+        flaw: InvalidIndexValue,
         most: usize,
     ) -> Result<Vec<Vec<String>>> {
         let filing = table.filing();
         match flaw {
-            ValueFlaw::WrongType => {
+            InvalidIndexValue::WrongType => {
                 self.partitions_holding(&filing, position, &KeyValue::Invalid, most)
             }
-            ValueFlaw::Missing => {
+            InvalidIndexValue::Missing => {
                 self.partitions_holding(&filing, position, &KeyValue::Missing, most)
             }
-            ValueFlaw::ReservedCharacter => {
+            InvalidIndexValue::ReservedCharacter => {
                 self.first_values(&filing, "reserved", filing.everything(), most, |values| {
                     values.get(position).is_some_and(|value| has_reserved_character(value))
                 })

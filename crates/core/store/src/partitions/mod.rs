@@ -28,7 +28,7 @@ use crate::sweep::Garbage;
 use crate::{Page, Reader, TableRecord, Writer};
 
 /// A batch has no next page, so one that is too large for memory has to be refused.
-const MOST_BATCH_BYTES: usize = 128 << 20;
+const MAX_BATCH_BYTES: usize = 128 << 20;
 
 impl TableRecord {
     fn filing(&self) -> Filing {
@@ -217,10 +217,10 @@ impl Writer<'_> {
 
 fn add_to_batch(total: &mut usize, bytes: usize) -> Result<()> {
     *total += bytes;
-    if *total > MOST_BATCH_BYTES {
+    if *total > MAX_BATCH_BYTES {
         return Err(Error::invalid(format!(
             "These partitions hold over {} MiB. Name fewer at once.",
-            MOST_BATCH_BYTES >> 20
+            MAX_BATCH_BYTES >> 20
         )));
     }
     Ok(())

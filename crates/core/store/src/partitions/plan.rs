@@ -8,7 +8,7 @@ use super::regions::{Region, Span, regions, union};
 use super::terms::{Filed, Filing, Range, keys_in_term};
 
 /// How many ranges the `IN` lists of neighbouring keys may be multiplied into.
-const MOST_MULTIPLIED_RANGES: usize = 4096;
+const MAX_MULTIPLIED_RANGES: usize = 4096;
 
 /// Sorted, disjoint ranges to scan in each index. Indexes are scanned in order.
 pub(super) struct Plan(pub BTreeMap<usize, Vec<Range>>);
@@ -62,11 +62,11 @@ impl<'a> Planner<'a> {
     /// The spans that narrow a scan of `index`: those of its own key, and of each following key
     /// for as long as the ones before are single values.
     fn bounds<'r>(&self, region: &'r Region, index: usize) -> Vec<&'r [Span]> {
-        let most_ranges = MOST_MULTIPLIED_RANGES / self.regions.len();
+        let max_ranges = MAX_MULTIPLIED_RANGES / self.regions.len();
         let (mut bounds, mut ranges) = (Vec::new(), 1_usize);
         for position in keys_in_term(index, self.filing.types.len()) {
             let Some(spans) = region.get(&position) else { break };
-            if ranges > 1 && spans.len() > 1 && ranges.saturating_mul(spans.len()) > most_ranges {
+            if ranges > 1 && spans.len() > 1 && ranges.saturating_mul(spans.len()) > max_ranges {
                 break;
             }
             ranges *= spans.len().max(1);

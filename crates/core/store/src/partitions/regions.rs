@@ -11,7 +11,7 @@ use super::terms::{AFTER_ALL, FIRST_PRESENT, Range, text_prefix_bytes, value_byt
 
 /// How many spans multiplying out `(a OR b) AND (c OR d)` may make in all. Past it, each side is
 /// widened to one region, so that no filter can make planning slow.
-const MOST_MULTIPLIED_SPANS: usize = 50_000;
+const MAX_MULTIPLIED_SPANS: usize = 50_000;
 
 /// Some values of one key.
 #[derive(Clone, Debug)]
@@ -25,7 +25,7 @@ pub(super) struct Span {
 pub(super) type Region = BTreeMap<usize, Vec<Span>>;
 
 pub(super) fn regions(filter: &PartitionFilter) -> Vec<Region> {
-    let mut budget = MOST_MULTIPLIED_SPANS;
+    let mut budget = MAX_MULTIPLIED_SPANS;
     rewrite(filter, &mut budget)
 }
 

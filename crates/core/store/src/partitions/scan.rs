@@ -10,9 +10,9 @@ use crate::sql::{CONTINUE, Flow, params};
 
 /// Divisible by every number of segments from 1 to 10, so that segments come out even.
 const SPREADS: u64 = 2520;
-const MOST_RANGES_AT_ONCE: usize = 128;
-const LEAST_ROWS_PER_RANGE: usize = 32;
-const MOST_ROWS_AT_ONCE: usize = 4096;
+const MAX_RANGES_AT_ONCE: usize = 128;
+const MIN_ROWS_PER_RANGE: usize = 32;
+const MAX_ROWS_AT_ONCE: usize = 4096;
 
 /// Decides a partition's segment: the FNV-1a hash of its values.
 pub(super) fn spread(values: &[String]) -> i64 {
@@ -46,7 +46,7 @@ impl Reader<'_> {
         let (mut next, mut width) = (0, 8);
         while next < ranges.len() {
             let group = &ranges[next..ranges.len().min(next + width)];
-            let limit = (expected / group.len()).max(LEAST_ROWS_PER_RANGE);
+            let limit = (expected / group.len()).max(MIN_ROWS_PER_RANGE);
             let runs: Vec<_> = group
                 .iter()
                 .map(|range| params![&range.start[..], &range.end[..], total, number, limit])
@@ -68,11 +68,11 @@ impl Reader<'_> {
                     next += run;
                     ranges[next].start = rest;
                     width = run.max(1);
-                    expected = (expected * 2).min(MOST_ROWS_AT_ONCE);
+                    expected = (expected * 2).min(MAX_ROWS_AT_ONCE);
                 }
                 None => {
                     next += group.len();
-                    width = (width * 2).min(MOST_RANGES_AT_ONCE);
+                    width = (width * 2).min(MAX_RANGES_AT_ONCE);
                 }
             }
         }

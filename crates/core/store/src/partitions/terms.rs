@@ -19,9 +19,9 @@ use crate::codec::encode;
 use crate::damaged;
 
 /// The `partitions` table has a column and an index for this many terms.
-pub(super) const MOST_INDEXES: usize = 16;
+pub(super) const MAX_INDEXES: usize = 16;
 /// Longer terms are cut, to fit PostgreSQL's index entries.
-const MOST_TERM_BYTES: usize = 512;
+const MAX_TERM_BYTES: usize = 512;
 
 const DIGEST: u8 = 0x00;
 const MISSING: u8 = 0x01;
@@ -51,9 +51,9 @@ impl Range {
 
     /// Widens the range to hold the same partitions once their terms are cut.
     pub fn cut(mut self) -> Self {
-        self.start.truncate(MOST_TERM_BYTES);
-        if self.end.len() > MOST_TERM_BYTES {
-            self.end.truncate(MOST_TERM_BYTES);
+        self.start.truncate(MAX_TERM_BYTES);
+        if self.end.len() > MAX_TERM_BYTES {
+            self.end.truncate(MAX_TERM_BYTES);
             self.end.push(AFTER_ALL);
         }
         self
@@ -79,7 +79,7 @@ impl Filing {
     }
 
     pub fn index_count(&self) -> usize {
-        self.types.len().clamp(1, MOST_INDEXES)
+        self.types.len().clamp(1, MAX_INDEXES)
     }
 
     pub fn everything(&self) -> Range {
@@ -95,7 +95,7 @@ impl Filing {
         let typed = read_values(&self.types, texts);
         let values: Vec<_> = typed.iter().map(value_bytes).collect();
         let length = self.prefix.len() + values.iter().map(Vec::len).sum::<usize>();
-        let is_exact = length <= MOST_TERM_BYTES
+        let is_exact = length <= MAX_TERM_BYTES
             && typed.len() == texts.len()
             && typed.iter().zip(texts).all(|(value, text)| spelling(value).as_ref() == Some(text));
         let digest = (!is_exact).then(|| {
@@ -136,7 +136,7 @@ impl Filed<'_> {
         term.extend(self.prefix);
         keys_in_term(index, self.values.len())
             .for_each(|position| term.extend(&self.values[position]));
-        term.truncate(MOST_TERM_BYTES);
+        term.truncate(MAX_TERM_BYTES);
         term.extend(ending);
         term
     }

@@ -133,7 +133,7 @@ impl dyn Session + '_ {
         mut chunk: usize,
         mut visit: impl FnMut(&dyn Row) -> Flow,
     ) -> Result<()> {
-        const LARGEST_CHUNK: usize = 2048;
+        const MAX_CHUNK: usize = 2048;
         loop {
             let params = fixed.iter().chain(&after).cloned().chain([chunk.into()]).collect();
             let (mut seen, mut last) = (0, None);
@@ -149,7 +149,7 @@ impl dyn Session + '_ {
             })?;
             let Some(last) = last else { return Ok(()) };
             after = last;
-            chunk = (chunk * 4).min(LARGEST_CHUNK);
+            chunk = (chunk * 4).min(MAX_CHUNK);
         }
     }
 }

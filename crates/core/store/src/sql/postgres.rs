@@ -8,10 +8,10 @@ use lakebinder_model::{Error, ErrorKind, Result};
 use super::postgres_session::PostgresSession;
 use super::{Backend, Mode, PostgresSettings, Session, Work, params};
 
-const LONGEST_WAIT_FOR_A_SESSION: Duration = Duration::from_secs(10);
+const MAX_WAIT_FOR_A_SESSION: Duration = Duration::from_secs(10);
 
 /// A dead connection fails at once. After a timeout, trying again would only double the wait.
-const LONGEST_RETRIED_FAILURE: Duration = Duration::from_secs(2);
+const MAX_RETRIED_FAILURE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Postgres {
     settings: PostgresSettings,
@@ -44,7 +44,7 @@ impl Postgres {
         let is_full = |pool: &mut Pool| pool.lent >= self.settings.connections;
         let (mut pool, wait) = self
             .returned
-            .wait_timeout_while(self.pool(), LONGEST_WAIT_FOR_A_SESSION, is_full)
+            .wait_timeout_while(self.pool(), MAX_WAIT_FOR_A_SESSION, is_full)
             .unwrap_or_else(PoisonError::into_inner);
         if wait.timed_out() {
             return Err(Error::new(
@@ -74,7 +74,7 @@ impl Backend for Postgres {
                 // PostgreSQL may have restarted while the sessions lay idle, and be well again.
                 Err(error)
                     if error.kind() == ErrorKind::Unavailable
-                        && started.elapsed() < LONGEST_RETRIED_FAILURE =>
+                        && started.elapsed() < MAX_RETRIED_FAILURE =>
                 {
                     self.pool().idle.clear()
                 }

@@ -15,9 +15,9 @@ use tokio_postgres::{Client, Statement};
 
 use super::{Dialect, Flow, Params, PostgresSettings, Row, Session, Value};
 
-const LONGEST_CONNECT: Duration = Duration::from_secs(5);
+const MAX_CONNECT: Duration = Duration::from_secs(5);
 /// Only a server that has stopped answering should meet this.
-const LONGEST_EXCHANGE: Duration = Duration::from_secs(30);
+const MAX_EXCHANGE: Duration = Duration::from_secs(30);
 
 /// Every query here is written for one index, so the planner is left no other choice and need
 /// not wait for statistics. The lock timeout keeps one held table from tying up every writer, and
@@ -75,7 +75,7 @@ impl PostgresSession {
             .build()
             .map_err(unreachable_store)?;
         let runtime = DetachedRuntime(Some(runtime));
-        let longest = settings.config.get_connect_timeout().copied().unwrap_or(LONGEST_CONNECT);
+        let longest = settings.config.get_connect_timeout().copied().unwrap_or(MAX_CONNECT);
         let client = runtime.wait(longest, async {
             let (client, connection) =
                 settings.config.connect(settings.tls.clone()).await.map_err(unreachable_store)?;
@@ -126,7 +126,7 @@ impl PostgresSession {
         };
         let both =
             async { futures_util::future::try_join(begin, work).await.map(|((), output)| output) };
-        let outcome = self.runtime.wait(LONGEST_EXCHANGE, both);
+        let outcome = self.runtime.wait(MAX_EXCHANGE, both);
         if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable) {
             self.broken.set(true);
         }

@@ -11,8 +11,8 @@ use crate::shape::Format;
 use crate::{Field, HiveType, Shape};
 
 /// How many types a schema may have, nested ones included.
-pub(crate) const MOST_TYPES: usize = 100_000;
-const MOST_NAME_BYTES: usize = 1024;
+pub(crate) const MAX_TYPES: usize = 100_000;
+const MAX_NAME_BYTES: usize = 1024;
 
 /// Why a reader may stumble over a column.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -68,18 +68,18 @@ impl Columns {
 }
 
 pub(crate) fn check_depth(depth: usize) -> Parsed<()> {
-    if depth > HiveType::MOST_DEPTH {
+    if depth > HiveType::MAX_DEPTH {
         return Err(too_deep());
     }
     Ok(())
 }
 
 pub(super) fn too_deep() -> String {
-    format!("its types nest more than {} deep", HiveType::MOST_DEPTH)
+    format!("its types nest more than {} deep", HiveType::MAX_DEPTH)
 }
 
 pub(super) fn too_many_types() -> String {
-    format!("its schema has more than {MOST_TYPES} types")
+    format!("its schema has more than {MAX_TYPES} types")
 }
 
 pub(crate) fn check_names<'a>(names: impl Iterator<Item = &'a str>) -> Parsed<()> {
@@ -87,8 +87,8 @@ pub(crate) fn check_names<'a>(names: impl Iterator<Item = &'a str>) -> Parsed<()
     for name in names {
         if name.trim().is_empty() {
             return Err("a field has no name".into());
-        } else if name.len() > MOST_NAME_BYTES {
-            return Err(format!("the name of a field is longer than {MOST_NAME_BYTES} bytes"));
+        } else if name.len() > MAX_NAME_BYTES {
+            return Err(format!("the name of a field is longer than {MAX_NAME_BYTES} bytes"));
         } else if !seen.insert(name.to_lowercase()) {
             return Err(format!("two fields are named {name:?} when case is ignored"));
         }

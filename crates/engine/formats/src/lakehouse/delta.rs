@@ -11,8 +11,8 @@ use crate::binary::Parsed;
 use crate::{Source, Unreadable};
 
 const READ_BYTES: u64 = 4 << 20;
-const MOST_ACTION_BYTES: usize = 16 << 20;
-const MOST_COMMIT_BYTES: u64 = 1 << 30;
+const MAX_ACTION_BYTES: usize = 16 << 20;
+const MAX_COMMIT_BYTES: u64 = 1 << 30;
 /// As Delta's own Spark catalog writes it, so that Spark takes the columns from the log.
 const NO_SCHEMA: &str = r#"{"type":"struct","fields":[]}"#;
 
@@ -116,7 +116,7 @@ fn metadata_in_lines(source: &dyn Source) -> Result<Option<Metadata>, Unreadable
     let size = source.size();
     let mut pending = Vec::new();
     for start in (0..size).step_by(READ_BYTES as usize) {
-        if start >= MOST_COMMIT_BYTES || pending.len() > MOST_ACTION_BYTES {
+        if start >= MAX_COMMIT_BYTES || pending.len() > MAX_ACTION_BYTES {
             return Err(Unreadable::Content("it, or one of its actions, is too large".into()));
         }
         let end = size.min(start + READ_BYTES);

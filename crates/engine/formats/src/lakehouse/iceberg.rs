@@ -12,8 +12,8 @@ use crate::Unreadable;
 use crate::binary::Parsed;
 
 const HINT: &str = "version-hint.text";
-const MOST_HINT_BYTES: u64 = 1024;
-pub const MOST_METADATA_BYTES: u64 = 64 << 20;
+const MAX_HINT_BYTES: u64 = 1024;
+pub const MAX_METADATA_BYTES: u64 = 64 << 20;
 const SUFFIXES: [&str; 3] = [".gz.metadata.json", ".metadata.json.gz", ".metadata.json"];
 
 #[derive(Deserialize)]
@@ -51,7 +51,7 @@ pub fn iceberg(
     let Some(name) = current_file(metadata)? else { return Ok(None) };
     let source = metadata.open(&name)?;
     let table = match source.size() {
-        size if size > MOST_METADATA_BYTES => Err(too_large()),
+        size if size > MAX_METADATA_BYTES => Err(too_large()),
         size => table(location, &name, source.read(0..size)?),
     };
     table.map(Some).map_err(|cause| refusal(format!("{name}: {cause}")))
@@ -92,7 +92,7 @@ fn current_file(folder: &dyn MetadataFolder) -> Result<Option<String>, Unreadabl
 
 fn hint(folder: &dyn MetadataFolder) -> Result<String, Unreadable> {
     let source = folder.open(HINT)?;
-    let bytes = match source.size().min(MOST_HINT_BYTES) {
+    let bytes = match source.size().min(MAX_HINT_BYTES) {
         0 => Vec::new(),
         size => source.read(0..size)?,
     };
@@ -146,13 +146,13 @@ pub fn metadata_json(bytes: Vec<u8>) -> Parsed<Vec<u8>> {
         return Ok(bytes);
     }
     let mut plain = Vec::new();
-    let mut decoder = MultiGzDecoder::new(&bytes[..]).take(MOST_METADATA_BYTES + 1);
+    let mut decoder = MultiGzDecoder::new(&bytes[..]).take(MAX_METADATA_BYTES + 1);
     decoder.read_to_end(&mut plain).map_err(|error| error.to_string())?;
-    if plain.len() as u64 > MOST_METADATA_BYTES { Err(too_large()) } else { Ok(plain) }
+    if plain.len() as u64 > MAX_METADATA_BYTES { Err(too_large()) } else { Ok(plain) }
 }
 
 fn too_large() -> String {
-    format!("it is larger than {} MiB", MOST_METADATA_BYTES >> 20)
+    format!("it is larger than {} MiB", MAX_METADATA_BYTES >> 20)
 }
 
 fn refusal(cause: String) -> Unreadable {

@@ -14,11 +14,11 @@ use lakebinder_model::{Column, Layout, Properties, StorageDescriptor, TableDefin
 
 use crate::Source;
 pub use delta::delta;
-pub use iceberg::{MOST_METADATA_BYTES, iceberg, iceberg_columns, metadata_json};
+pub use iceberg::{MAX_METADATA_BYTES, iceberg, iceberg_columns, metadata_json};
 
 /// The longest that Glue takes, in characters.
-const LONGEST_COMMENT: usize = 255;
-const LONGEST_DESCRIPTION: usize = 2048;
+const MAX_COMMENT: usize = 255;
+const MAX_DESCRIPTION: usize = 2048;
 
 /// The files directly in a table's `metadata` or `_delta_log` folder.
 pub trait MetadataFolder {
@@ -34,7 +34,7 @@ fn external_table(
     parameters: &[(&str, &str)],
 ) -> TableDefinition {
     TableDefinition {
-        description: description.map(|text| text.chars().take(LONGEST_DESCRIPTION).collect()),
+        description: description.map(|text| text.chars().take(MAX_DESCRIPTION).collect()),
         storage: Some(StorageDescriptor {
             location: Some(location.to_owned()),
             layout: Arc::new(layout),
@@ -53,7 +53,7 @@ fn properties(pairs: &[(&str, &str)]) -> Properties {
 
 /// Glue takes only one short line.
 fn comment(text: &str) -> String {
-    text.chars().take(LONGEST_COMMENT).map(|it| if it.is_control() { ' ' } else { it }).collect()
+    text.chars().take(MAX_COMMENT).map(|it| if it.is_control() { ' ' } else { it }).collect()
 }
 
 /// Digits alone, without the sign that `parse` would take.

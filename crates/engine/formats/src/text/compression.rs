@@ -5,8 +5,8 @@ use std::io::{self, BufRead, Cursor, Read};
 use serde::{Deserialize, Serialize};
 
 /// 128 MiB, the most that the `zstd` command itself takes unasked.
-const MOST_ZSTD_WINDOW_LOG: u32 = 27;
-const MOST_SNAPPY_BLOCK_BYTES: usize = 16 << 20;
+const MAX_ZSTD_WINDOW_LOG: u32 = 27;
+const MAX_SNAPPY_BLOCK_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) enum Compression {
@@ -78,7 +78,7 @@ impl Compression {
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
             Self::Zstd => {
                 let mut decoder = zstd::stream::read::Decoder::with_buffer(input)?;
-                decoder.window_log_max(MOST_ZSTD_WINDOW_LOG)?;
+                decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
                 Box::new(decoder)
             }
             Self::HadoopSnappy => {
@@ -102,7 +102,7 @@ impl<Input: BufRead> HadoopSnappy<Input> {
         let mut bytes = [0; 4];
         self.input.read_exact(&mut bytes)?;
         Some(u32::from_be_bytes(bytes) as usize)
-            .filter(|&length| length <= MOST_SNAPPY_BLOCK_BYTES)
+            .filter(|&length| length <= MAX_SNAPPY_BLOCK_BYTES)
             .ok_or_else(|| io::Error::other("a block is over 16 MiB"))
     }
 

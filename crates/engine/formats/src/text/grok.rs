@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 use super::extent::Extent;
 use super::format::{Settings, Syntax};
 use super::stream::Text;
-use super::{MOST_COLUMNS, Mismatch, Settled, Table, checked_classification, names};
+use super::{MAX_COLUMNS, Mismatch, Settled, Table, checked_classification, names};
 use crate::{Field, HiveType};
 
 const SERDE: &str = "com.amazonaws.glue.serde.GrokSerDe";
 /// Starts the name of a group that stands for a field, whose own name a regex may not take.
 const GROUP: &str = "grok_field_";
-const MOST_EXPANDED_BYTES: usize = 256 << 10;
-const MOST_REFERENCES: usize = 10_000;
-const MOST_BACKTRACKS: usize = 100_000;
-const MOST_LINES: usize = 100;
+const MAX_EXPANDED_BYTES: usize = 256 << 10;
+const MAX_REFERENCES: usize = 10_000;
+const MAX_BACKTRACKS: usize = 100_000;
+const MAX_LINES: usize = 100;
 /// Glue's names for patterns that the library has since renamed.
 const OLDER_NAMES: [(&str, &str); 3] = [
     ("COMMONAPACHELOG", "%{HTTPD_COMMONLOG}"),
@@ -64,7 +64,7 @@ impl Grok {
         let build = |regex: &str| {
             let built = RegexBuilder::new(regex)
                 .oniguruma_mode(true)
-                .backtrack_limit(MOST_BACKTRACKS)
+                .backtrack_limit(MAX_BACKTRACKS)
                 .build();
             built.map_err(|error| {
                 format!("GrokPattern is not valid: {}", excerpt(&error.to_string()))
@@ -111,20 +111,20 @@ impl Grok {
         settled: &Settled<'_>,
     ) -> Result<Table, Mismatch> {
         let (mut lines, mut missed, mut example, mut is_whole) = (0, 0, None, false);
-        while !is_whole && text.position() <= settled.max_bytes && missed * 2 < MOST_LINES {
+        while !is_whole && text.position() <= settled.max_bytes && missed * 2 < MAX_LINES {
             match text.next_line()? {
                 None => is_whole = true,
                 Some(line) if line.trim().is_empty() => {}
                 Some(line) => {
                     lines += 1;
-                    if lines <= MOST_LINES && !self.regex.is_match(line).unwrap_or(false) {
+                    if lines <= MAX_LINES && !self.regex.is_match(line).unwrap_or(false) {
                         missed += 1;
                         example.get_or_insert_with(|| excerpt(line));
                     }
                 }
             }
         }
-        let tried = lines.min(MOST_LINES);
+        let tried = lines.min(MAX_LINES);
         let warning = example.map(|line| {
             format!("{missed} of its first {tried} lines do not match the grok pattern, such as '{line}'")
         });
@@ -167,7 +167,7 @@ impl<'a> Expansion<'a> {
             self.field(group.split('>').next().unwrap_or_default(), "string")?;
         }
         self.regex += regex;
-        if self.regex.len() > MOST_EXPANDED_BYTES {
+        if self.regex.len() > MAX_EXPANDED_BYTES {
             return Err("expands to more than 256 KiB".into());
         }
         Ok(())
@@ -183,7 +183,7 @@ impl<'a> Expansion<'a> {
             return Err(format!("uses {}, which refers to itself", excerpt(name)));
         }
         self.references += 1;
-        if self.within.len() >= HiveType::MOST_DEPTH || self.references > MOST_REFERENCES {
+        if self.within.len() >= HiveType::MAX_DEPTH || self.references > MAX_REFERENCES {
             return Err("refers to too many other patterns".into());
         }
         let field = parts.next().map(|field| self.field(field, parts.next().unwrap_or("string")));
@@ -216,12 +216,12 @@ impl<'a> Expansion<'a> {
                 ));
             }
         };
-        let (name, is_full) = (names::column_name(name), self.fields.len() >= MOST_COLUMNS);
+        let (name, is_full) = (names::column_name(name), self.fields.len() >= MAX_COLUMNS);
         let position = self.fields.iter().take_while(|field| field.name != name).count();
         match self.fields.get_mut(position) {
             Some(field) => field.kind = field.kind.widen(&kind),
             None if name.is_empty() => return Err("has a field without a name".into()),
-            None if is_full => return Err(format!("has more than {MOST_COLUMNS} fields")),
+            None if is_full => return Err(format!("has more than {MAX_COLUMNS} fields")),
             None => self.fields.push(Field { name, kind }),
         }
         Ok(position)

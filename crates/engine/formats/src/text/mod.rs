@@ -52,7 +52,7 @@ const MAX_CRAWLED_BYTES: u64 = 256 << 20;
 /// A crawl reads several files at once, and holds a row of each.
 const MAX_ROW_BYTES: usize = 16 << 20;
 /// The fields of structs count too.
-const MOST_COLUMNS: usize = 4096;
+const MAX_COLUMNS: usize = 4096;
 
 /// What one syntax made of a file.
 struct Table {

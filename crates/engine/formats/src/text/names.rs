@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 /// Glue takes 255 bytes; the rest is room for a suffix.
-const MOST_NAME_BYTES: usize = 230;
+const MAX_NAME_BYTES: usize = 230;
 
 /// Readers pass column names around joined by commas.
 pub(super) fn column_name(written: &str) -> String {
@@ -18,7 +18,7 @@ pub(super) fn field_name(written: &str) -> String {
 }
 
 fn shortened(mut name: String) -> String {
-    name.truncate(name.floor_char_boundary(MOST_NAME_BYTES));
+    name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
     name
 }
 

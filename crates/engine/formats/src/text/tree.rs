@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::discriminant;
 
 use super::dates::{DateCounts, Spelling};
-use super::{MOST_COLUMNS, names};
+use super::{MAX_COLUMNS, names};
 use crate::types::merge_fields;
 use crate::{Field, HiveType};
 
 /// An object with more keys than this uses them as data, and is a map.
-const MOST_STRUCT_FIELDS: usize = 1000;
+const MAX_STRUCT_FIELDS: usize = 1000;
 /// Of a whole file, with the keys of what turn out to be maps.
 const MAX_KEYS: usize = 100_000;
 /// The key of an XML element's own text.
@@ -123,7 +123,7 @@ impl Node {
         match self.positions.get(key) {
             Some(position) => return Ok(*position),
             // It is a map by now, or too wide, so further keys need not be told apart.
-            None if new > MOST_COLUMNS => return Ok(new - 1),
+            None if new > MAX_COLUMNS => return Ok(new - 1),
             None if tally.keys >= MAX_KEYS => return Err(too_wide()),
             None => tally.keys += 1,
         }
@@ -143,7 +143,7 @@ impl Tree {
         let mut root = std::mem::take(&mut self.root);
         let mut spellings = BTreeMap::new();
         self.collect_keys(&mut root, false, &mut spellings);
-        if spellings.len() > MOST_COLUMNS {
+        if spellings.len() > MAX_COLUMNS {
             return Err(too_wide());
         }
         if root.members.is_empty() {
@@ -152,7 +152,7 @@ impl Tree {
         let names = self.name_keys(&spellings);
         let keys = names.iter().map(|(place, name)| (name.clone(), spellings[place].clone()));
         let fields = self.fields(&root, false, &names);
-        if count_fields(&fields) > MOST_COLUMNS {
+        if count_fields(&fields) > MAX_COLUMNS {
             return Err(too_wide());
         }
         let mut dates = BTreeMap::new();
@@ -234,7 +234,7 @@ impl Tree {
     }
 
     fn is_map(&self, node: &Node) -> bool {
-        !self.tally.is_xml && node.members.len() > MOST_STRUCT_FIELDS
+        !self.tally.is_xml && node.members.len() > MAX_STRUCT_FIELDS
     }
 
     fn fields(&self, node: &Node, is_nested: bool, names: &HashMap<Place, String>) -> Vec<Field> {
@@ -272,7 +272,7 @@ impl Tree {
 }
 
 fn too_wide() -> String {
-    format!("it has more than {MOST_COLUMNS} columns and fields")
+    format!("it has more than {MAX_COLUMNS} columns and fields")
 }
 
 fn count_fields(fields: &[Field]) -> usize {

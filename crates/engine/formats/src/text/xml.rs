@@ -86,12 +86,12 @@ impl<Input: BufRead> Events<Input> {
         self.open += usize::from(matches!(event, Event::Start(_)));
         let depth = self.open.saturating_sub(1);
         self.open = self.open.saturating_sub(usize::from(matches!(event, Event::End(_))));
-        if depth > 2 * HiveType::MOST_DEPTH { Err(too_deep()) } else { Ok(Some((event, depth))) }
+        if depth > 2 * HiveType::MAX_DEPTH { Err(too_deep()) } else { Ok(Some((event, depth))) }
     }
 }
 
 fn too_deep() -> String {
-    format!("it nests over {} levels deep", HiveType::MOST_DEPTH / 2)
+    format!("it nests over {} levels deep", HiveType::MAX_DEPTH / 2)
 }
 
 /// The commonest element under the root, or the root itself where it is one flat record.
@@ -248,7 +248,7 @@ pub(super) fn read(
             _ => {}
         }
         // An element that repeats is two levels of a type: an array and a struct.
-        if open.len() > HiveType::MOST_DEPTH / 2 {
+        if open.len() > HiveType::MAX_DEPTH / 2 {
             return Err(too_deep().into());
         }
     }

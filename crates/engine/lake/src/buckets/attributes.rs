@@ -12,7 +12,7 @@ use crate::objects::{Object, ObjectError, Outcome};
 
 const NAME: &str = "user.lakebinder";
 /// What ext4 has room for.
-const MOST_BYTES: usize = 4000;
+const MAX_BYTES: usize = 4000;
 
 /// Part of the stored format.
 #[derive(Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub(super) fn write(file: &File, etag: String, headers: Properties) -> Outcome<S
     let metadata = file.metadata()?;
     let attributes = Attributes { etag, headers, of: (metadata.len(), metadata.mtime()) };
     let text = serde_json::to_vec(&attributes).map_err(std::io::Error::other)?;
-    if text.len() > MOST_BYTES {
+    if text.len() > MAX_BYTES {
         return Err(too_large());
     }
     let is_dispensable =
@@ -50,7 +50,7 @@ pub(super) fn write(file: &File, etag: String, headers: Properties) -> Outcome<S
 pub(super) fn check_fit(headers: &Properties) -> Outcome<()> {
     const ROOM_FOR_THE_REST: usize = 250;
     let bytes = serde_json::to_vec(headers).map_err(std::io::Error::other)?.len();
-    if bytes + ROOM_FOR_THE_REST > MOST_BYTES { Err(too_large()) } else { Ok(()) }
+    if bytes + ROOM_FOR_THE_REST > MAX_BYTES { Err(too_large()) } else { Ok(()) }
 }
 
 fn too_large() -> ObjectError {
@@ -58,7 +58,7 @@ fn too_large() -> ObjectError {
 }
 
 pub(super) fn read(file: &File, metadata: &Metadata) -> Object {
-    let mut buffer = [0; MOST_BYTES];
+    let mut buffer = [0; MAX_BYTES];
     let stored = fgetxattr(file, NAME, &mut buffer).ok();
     let stored =
         stored.and_then(|length| serde_json::from_slice::<Attributes>(&buffer[..length]).ok());

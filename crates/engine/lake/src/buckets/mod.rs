@@ -33,7 +33,7 @@ const STAGING: &str = ".staging";
 /// The folder of an empty segment.
 const EMPTY_SEGMENT: &str = ".lakebinder-empty";
 /// What file systems take.
-const MOST_NAME_BYTES: usize = 255;
+const MAX_NAME_BYTES: usize = 255;
 
 #[derive(Clone)]
 pub(crate) struct Buckets {
@@ -116,7 +116,7 @@ impl Buckets {
         let (bucket, key) = location.bucket_and_prefix().ok_or(ErrorKind::InvalidInput)?;
         let mut path = self.bucket_path(bucket)?;
         for name in key.split_terminator('/') {
-            if name.len() > MOST_NAME_BYTES {
+            if name.len() > MAX_NAME_BYTES {
                 return Err(unusable("a segment of it is over 255 bytes long"));
             } else if [FOLDER_MARKER, EMPTY_SEGMENT].contains(&name) {
                 return Err(unusable("a segment of it is a name that the server keeps for itself"));

@@ -25,9 +25,9 @@ const LOG: &str = "parts.jsonl";
 /// A link whose target is the size of the parts in `data`. Unlike a file, it is made in one step.
 const STRIDE: &str = "stride";
 /// These two are S3's own.
-const LEAST_PART_BYTES: u64 = 5 << 20;
-const MOST_OBJECT_BYTES: u64 = 5 << 40;
-const LONGEST_IDLE: Duration = Duration::from_secs(24 * 3600);
+const MIN_PART_BYTES: u64 = 5 << 20;
+const MAX_OBJECT_BYTES: u64 = 5 << 40;
+const MAX_IDLE: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Serialize, Deserialize)]
 struct Description {
@@ -136,7 +136,7 @@ impl Buckets {
                 .metadata()
                 .and_then(|it| it.modified())
                 .map(|it| it.elapsed().unwrap_or_default());
-            if idle.is_ok_and(|it| it > LONGEST_IDLE) {
+            if idle.is_ok_and(|it| it > MAX_IDLE) {
                 self.discard(&entry.path())?;
             }
         }
@@ -173,12 +173,12 @@ impl Upload {
             made => made.map(|()| true),
         };
         let link = self.folder.join(STRIDE);
-        if size >= LEAST_PART_BYTES || number == 1 {
+        if size >= MIN_PART_BYTES || number == 1 {
             is_new(std::os::unix::fs::symlink(size.to_string(), &link))?;
         }
         let stride = fs::read_link(link).ok().and_then(|it| it.to_str()?.parse::<u64>().ok());
         let offset = stride.filter(|it| size <= *it).map(|it| it * u64::from(number - 1));
-        let Some(offset) = offset.filter(|it| *it < MOST_OBJECT_BYTES) else { return Ok(None) };
+        let Some(offset) = offset.filter(|it| *it < MAX_OBJECT_BYTES) else { return Ok(None) };
         if !is_new(File::create_new(self.folder.join(format!("{number}.taken"))).map(drop))? {
             return Ok(None);
         }
@@ -226,7 +226,7 @@ impl Upload {
             };
             let found =
                 stored.remove(number).filter(|it| it.part.etag == *etag).ok_or_else(unknown)?;
-            if found.part.size < LEAST_PART_BYTES && chosen.len() + 1 < wanted.len() {
+            if found.part.size < MIN_PART_BYTES && chosen.len() + 1 < wanted.len() {
                 return Err(ObjectError::new(
                     "EntityTooSmall",
                     format!("Part {number} is under 5 MiB, and is not the last."),

@@ -7,7 +7,7 @@ use lakebinder_model::{Error, Location, Result};
 use serde_json::{Value, json};
 
 /// What both AWS and MinIO take.
-const MOST_BYTES: usize = 2048;
+const MAX_BYTES: usize = 2048;
 
 /// The place as a policy's resource, ending in `/`.
 fn resource(place: &Location) -> Result<String> {
@@ -61,9 +61,9 @@ pub(super) fn session_policy(permits: &[Permit], is_aws: bool) -> Result<String>
         statements.push(json!({ "Effect": "Deny", "Action": ["s3:*"], "Resource": denied }));
     }
     let policy = document(statements, is_aws);
-    if policy.len() > MOST_BYTES {
+    if policy.len() > MAX_BYTES {
         return Err(Error::over_limit(format!(
-            "The table's locations, with those of other tables inside them, need a session policy of over {MOST_BYTES} bytes. \
+            "The table's locations, with those of other tables inside them, need a session policy of over {MAX_BYTES} bytes. \
              Remote signing has no such limit."
         )));
     }

@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use crate::Lake;
 
 /// S3's own limit.
-const MOST_DELETED: usize = 1000;
+const MAX_DELETED: usize = 1000;
 const PAYLOAD: &str = "x-amz-content-sha256";
 /// The starts of the `x-amz-` headers that say nothing of other objects or of who may read this one.
 const HARMLESS_HEADERS: [&str; 9] = [
@@ -231,7 +231,7 @@ fn deleted_keys(body: &str) -> Option<Vec<&str>> {
         }
         is_in_key = tag == "Key";
     }
-    (1..=MOST_DELETED).contains(&keys.len()).then_some(keys)
+    (1..=MAX_DELETED).contains(&keys.len()).then_some(keys)
 }
 
 /// S3 wants every `x-amz-` header signed, and no other.

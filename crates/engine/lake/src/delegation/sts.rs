@@ -17,13 +17,13 @@ use crate::Lake;
 use crate::xml::{self, AssumeRoleReply, Credentials};
 
 const USUAL_SECONDS: u32 = 3600;
-const LEAST_SECONDS: u32 = 900;
+const MIN_SECONDS: u32 = 900;
 /// A session is handed out again for this long.
 const REUSE: Duration = Duration::from_secs(600);
 /// A store without STS is not asked again for this long.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(30);
-const LONGEST_REQUEST: Duration = Duration::from_secs(10);
-const MOST_REMEMBERED: usize = 1024;
+const MAX_REQUEST: Duration = Duration::from_secs(10);
+const MAX_CACHED: usize = 1024;
 
 pub(crate) struct Sts {
     client: OnceLock<Result<HttpClient>>,
@@ -35,7 +35,7 @@ pub(crate) struct Sts {
 
 impl Default for Sts {
     fn default() -> Self {
-        let sessions = Cache::new(MOST_REMEMBERED);
+        let sessions = Cache::new(MAX_CACHED);
         Self { client: OnceLock::new(), probe: Mutex::default(), sessions }
     }
 }
@@ -94,7 +94,7 @@ impl Lake {
         known.take_if(|(since, outcome)| outcome.is_err() && since.elapsed() > REST_AFTER_FAILURE);
         let probe = || {
             let session =
-                self.assume_role(&probe_policy(self.is_aws()), "lakebinder", LEAST_SECONDS)?;
+                self.assume_role(&probe_policy(self.is_aws()), "lakebinder", MIN_SECONDS)?;
             let Some(endpoint) = &self.s3.settings.endpoint else { return Ok(()) };
             let url = format!("{}/{bucket}?list-type=2&max-keys=1", endpoint.trim_end_matches('/'));
             let request = Request::get(url)
@@ -160,7 +160,7 @@ impl Lake {
         sign(&mut head, &sha256_hex(body.as_bytes()), key, self.region(), service)
             .map_err(cannot_vend)?;
         let connect = || {
-            let options = ClientOptions::new().with_allow_http(true).with_timeout(LONGEST_REQUEST);
+            let options = ClientOptions::new().with_allow_http(true).with_timeout(MAX_REQUEST);
             ReqwestConnector::default().connect(&options).map_err(cannot_vend)
         };
         let client = self.s3.sts.client.get_or_init(connect).clone()?;

@@ -14,7 +14,7 @@ pub use types::*;
 use crate::Lake;
 
 /// S3's own limit.
-pub const LARGEST_PAGE: usize = 1000;
+pub const MAX_PAGE_SIZE: usize = 1000;
 
 /// The server's own buckets, or another store.
 #[async_trait]
@@ -105,7 +105,7 @@ impl Objects<'_> {
     /// Only what the permit shows, and a full page of it if there is that much.
     pub async fn list(&self, permit: &ListPermit, mut query: ListQuery) -> Outcome<Page> {
         let (wanted, mut entries) = (query.limit, Vec::new());
-        query.limit = (wanted + 1).min(LARGEST_PAGE);
+        query.limit = (wanted + 1).min(MAX_PAGE_SIZE);
         loop {
             let page = self.0.list(permit.bucket(), permit.prefix(), &query).await?;
             let last = page.entries.last().map(|entry| resume_after(permit, entry));
@@ -132,7 +132,7 @@ impl Objects<'_> {
                     return Ok(Page { entries, has_more });
                 }
             }
-            query.limit = LARGEST_PAGE;
+            query.limit = MAX_PAGE_SIZE;
         }
     }
 

@@ -17,9 +17,9 @@ use crate::objects::{Incoming, ObjectError, Outcome};
 use crate::s3::S3;
 use crate::xml::{self, ErrorReply};
 
-const LONGEST_CONNECTING: Duration = Duration::from_secs(5);
+const MAX_CONNECTING: Duration = Duration::from_secs(5);
 /// How long the store may take to answer a request that has no content to send.
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
+const MAX_WAIT: Duration = Duration::from_secs(300);
 /// Those that say something of the client's request. Any other is the server's own trouble.
 const PASSED_ON: [&str; 17] = [
     "BadDigest",
@@ -154,14 +154,14 @@ impl Proxy {
             call.headers.push(("content-length".into(), body.len().to_string()));
         }
         let hash = sha256_hex(&body);
-        tokio::time::timeout(LONGEST_WAIT, self.exchange(call, &hash, body.into()))
+        tokio::time::timeout(MAX_WAIT, self.exchange(call, &hash, body.into()))
             .await
             .map_err(unreachable)?
     }
 
     pub(super) async fn document(&self, call: Call) -> Outcome<String> {
         let reply = self.send(call).await?;
-        let reply = tokio::time::timeout(LONGEST_WAIT, reply.text())
+        let reply = tokio::time::timeout(MAX_WAIT, reply.text())
             .await
             .map_err(unreachable)?
             .map_err(unreachable)?;
@@ -243,8 +243,8 @@ impl Proxy {
             let builder =
                 Client::builder().redirect(reqwest::redirect::Policy::none()).http1_only();
             builder
-                .connect_timeout(LONGEST_CONNECTING)
-                .tcp_keepalive(LONGEST_CONNECTING * 6)
+                .connect_timeout(MAX_CONNECTING)
+                .tcp_keepalive(MAX_CONNECTING * 6)
                 .build()
                 .map_err(unreachable)
         };

@@ -18,7 +18,7 @@ use crate::xml::{CompletedUpload, PartList, StartedUpload, UploadList};
 
 const DELETIONS_AT_ONCE: usize = 16;
 /// Of a list of parts or uploads. No upload has more parts.
-const MOST_PAGES: usize = 10;
+const MAX_PAGES: usize = 10;
 
 fn unquoted(etag: &str) -> String {
     etag.trim_matches('"').to_owned()
@@ -145,7 +145,7 @@ impl Gateway for Proxy {
 
     async fn parts(&self, name: &ObjectName, id: &str) -> Outcome<Vec<Part>> {
         let mut parts = Vec::<Part>::new();
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let after = parts.last().map_or(0, |it| it.number).to_string();
             let reply = self
                 .document(
@@ -188,7 +188,7 @@ impl Gateway for Proxy {
 
     async fn uploads(&self, bucket: &str, prefix: &str) -> Outcome<Vec<OpenUpload>> {
         let mut uploads = Vec::<OpenUpload>::new();
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let after = uploads
                 .last()
                 .into_iter()

@@ -91,7 +91,7 @@ impl Execution<'_> {
 
     fn shown(&self, name: &ObjectName) -> Result<Table> {
         let mut open = self.session.open_named(name)?;
-        open.rights.sight.screen_table(&mut open.table.definition);
+        open.rights.visibility.redact_table(&mut open.table.definition);
         if let Some(storage) = &mut open.table.definition.storage {
             std::sync::Arc::make_mut(&mut storage.layout)
                 .columns

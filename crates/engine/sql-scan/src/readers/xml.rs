@@ -104,10 +104,10 @@ impl Elements {
                         open.push(Element::open(&start)?);
                     }
                     self.depth += 1;
-                    if self.depth > 2 * HiveType::MOST_DEPTH {
+                    if self.depth > 2 * HiveType::MAX_DEPTH {
                         return Err(format!(
                             "it nests over {} levels deep",
-                            2 * HiveType::MOST_DEPTH
+                            2 * HiveType::MAX_DEPTH
                         )
                         .into());
                     }

@@ -43,7 +43,7 @@ impl Parser<'_> {
     /// Hive's types, and the three of Iceberg that Hive lacks.
     fn iceberg_type(&mut self, depth: usize) -> Result<Type> {
         let at = self.at();
-        if depth > HiveType::MOST_DEPTH {
+        if depth > HiveType::MAX_DEPTH {
             return ErrorCode::TooComplex.err("A type is nested too deeply").at(at);
         }
         let inner = |parser: &mut Self| parser.iceberg_type(depth + 1);

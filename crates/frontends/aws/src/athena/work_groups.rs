@@ -26,7 +26,7 @@ pub(super) fn create(
         output_location: given.result_configuration.and_then(|it| it.output_location),
         is_enforced: given.enforce_work_group_configuration.unwrap_or(true),
         keeps_results: given.managed_query_results_configuration.is_some_and(|it| it.enabled),
-        most_scanned_bytes: given.bytes_scanned_cutoff_per_query,
+        max_scanned_bytes: given.bytes_scanned_cutoff_per_query,
         publishes_metrics: given.publish_cloud_watch_metrics_enabled.unwrap_or(true),
         selected_engine: checked_engine(
             given.engine_version.and_then(|it| it.selected_engine_version),
@@ -64,7 +64,7 @@ pub(super) fn get(
         ),
         enforce_work_group_configuration: Some(settings.is_enforced),
         publish_cloud_watch_metrics_enabled: Some(settings.publishes_metrics),
-        bytes_scanned_cutoff_per_query: settings.most_scanned_bytes,
+        bytes_scanned_cutoff_per_query: settings.max_scanned_bytes,
         requester_pays_enabled: Some(false),
         engine_version: Some(engine_version(settings.selected_engine)),
         enable_minimum_encryption_configuration: Some(false),
@@ -132,8 +132,8 @@ pub(super) fn update(
         let managed = updates.managed_query_results_configuration_updates.as_ref();
         settings.keeps_results =
             managed.and_then(|it| it.enabled).unwrap_or(settings.keeps_results);
-        let cutoff = updates.bytes_scanned_cutoff_per_query.or(settings.most_scanned_bytes);
-        settings.most_scanned_bytes =
+        let cutoff = updates.bytes_scanned_cutoff_per_query.or(settings.max_scanned_bytes);
+        settings.max_scanned_bytes =
             cutoff.filter(|_| updates.remove_bytes_scanned_cutoff_per_query != Some(true));
         if let Some(results) = &updates.result_configuration_updates {
             let location = results.output_location.clone().or(settings.output_location.take());

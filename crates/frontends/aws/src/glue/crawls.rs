@@ -3,7 +3,7 @@
 use lakebinder_catalog::{Catalog, CrawlFilter, CrawlerStatus};
 use lakebinder_model::filter::Comparison;
 use lakebinder_model::{
-    Caller, Crawl, CrawlState, Error, Properties, Result, Tally, Timestamp, excerpt,
+    Caller, ChangeCounts, Crawl, CrawlState, Error, Properties, Result, Timestamp, excerpt,
 };
 use serde_json::{Map, Value, json};
 
@@ -203,7 +203,7 @@ fn filter(given: wire::CrawlsFilter) -> Result<CrawlFilter> {
 
 /// As on AWS, JSON text whose innermost values are JSON text again.
 fn summary(crawl: &Crawl) -> String {
-    let of = |tally: Tally| {
+    let of = |tally: ChangeCounts| {
         let counts = [("ADD", tally.added), ("UPDATE", tally.updated), ("DELETE", tally.deleted)];
         let entry = |(kind, count): (&str, i64)| {
             (kind.to_owned(), json!({ "Count": count }).to_string().into())

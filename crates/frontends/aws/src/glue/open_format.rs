@@ -137,7 +137,7 @@ pub(super) fn update(
         }
         Ok(table.draft(&updates)?.skipping_archive(request.skip_archive.unwrap_or_default()))
     };
-    iceberg.settle_one(caller, draft).map(drop)
+    iceberg.commit_one_with_retry(caller, draft).map(drop)
 }
 
 /// Without an action, the table becomes all that the update says.

@@ -1,5 +1,7 @@
 use lakebinder_catalog::{Catalog, IndexDefinition};
-use lakebinder_model::{BackfillError, Caller, Error, IndexKey, PartitionIndex, Result, ValueFlaw};
+use lakebinder_model::{
+    BackfillError, Caller, Error, IndexKey, InvalidIndexValue, PartitionIndex, Result,
+};
 
 use super::convert::{Convert, conversions};
 use super::{Done, table_of, wire};
@@ -70,9 +72,9 @@ fn render(index: PartitionIndex) -> wire::PartitionIndexDescriptor {
 
 fn render_error(error: BackfillError) -> wire::BackfillError {
     let code = match error.flaw {
-        ValueFlaw::WrongType => "INVALID_PARTITION_TYPE_DATA_ERROR",
-        ValueFlaw::Missing => "MISSING_PARTITION_VALUE_ERROR",
-        ValueFlaw::ReservedCharacter => "UNSUPPORTED_PARTITION_CHARACTER_ERROR",
+        InvalidIndexValue::WrongType => "INVALID_PARTITION_TYPE_DATA_ERROR",
+        InvalidIndexValue::Missing => "MISSING_PARTITION_VALUE_ERROR",
+        InvalidIndexValue::ReservedCharacter => "UNSUPPORTED_PARTITION_CHARACTER_ERROR",
     };
     let partitions = error.partitions.into_iter().map(|values| wire::PartitionValueList { values });
     wire::BackfillError { code: Some(code.to_owned()), partitions: Some(partitions.collect()) }

@@ -13,7 +13,7 @@ pub(super) fn create(
     let settings = RoleSettings {
         trust_policy: request.assume_role_policy_document,
         description: request.description,
-        longest_session_seconds: request.max_session_duration.unwrap_or(3600),
+        max_session_seconds: request.max_session_duration.unwrap_or(3600),
     };
     let new = NewIdentity {
         name: request.role_name,
@@ -65,7 +65,7 @@ pub(super) fn update(
     let change = IdentityChange::Role {
         trust_policy: None,
         description: request.description,
-        longest_session_seconds: request.max_session_duration,
+        max_session_seconds: request.max_session_duration,
     };
     catalog.iam().change_identity(caller, KIND, &request.role_name, &change).map(|_| Done {})
 }
@@ -78,7 +78,7 @@ pub(super) fn update_description(
     let change = IdentityChange::Role {
         trust_policy: None,
         description: Some(request.description),
-        longest_session_seconds: None,
+        max_session_seconds: None,
     };
     Ok(wire::UpdateRoleDescriptionResponse {
         role: Some(render(catalog.iam().change_identity(
@@ -98,7 +98,7 @@ pub(super) fn update_trust(
     let change = IdentityChange::Role {
         trust_policy: Some(request.policy_document),
         description: None,
-        longest_session_seconds: None,
+        max_session_seconds: None,
     };
     catalog.iam().change_identity(caller, KIND, &request.role_name, &change).map(|_| Done {})
 }
@@ -108,7 +108,7 @@ fn render(role: Identity) -> wire::Role {
     wire::Role {
         assume_role_policy_document: settings.map(|settings| encoded(&settings.trust_policy)),
         description: settings.and_then(|settings| settings.description.clone()),
-        max_session_duration: settings.map(|settings| settings.longest_session_seconds),
+        max_session_duration: settings.map(|settings| settings.max_session_seconds),
         role_id: role.who.unique_id(),
         arn: role.who.arn(),
         path: role.who.path,

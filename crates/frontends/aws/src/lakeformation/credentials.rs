@@ -75,7 +75,8 @@ fn vend(
     request: &EngineRequest<'_>,
     seconds: Option<i32>,
 ) -> Result<(Vended, Vec<String>)> {
-    let permits = backend.lake_formation().reach_for_engine(caller, request)?.into_permits()?;
+    let permits =
+        backend.lake_formation().location_access_for_engine(caller, request)?.into_permits()?;
     let (iceberg, seconds) = (&backend.iceberg, seconds.map(i32::unsigned_abs));
     let vended = Vendor::of(&iceberg.lake, &permits)?.vend(
         (&iceberg.catalog, &iceberg.lake),

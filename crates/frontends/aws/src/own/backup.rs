@@ -11,7 +11,7 @@ use lakebinder_model::{Caller, Error, ErrorKind, Result};
 use serde::Deserialize;
 use tokio::sync::mpsc;
 
-use crate::Door;
+use crate::AwsFrontend;
 use crate::error::AwsError;
 use crate::wire::{Checked, Done, Json, Path, Validate};
 
@@ -51,7 +51,7 @@ pub(super) fn authorise(catalog: &Catalog, caller: &Caller, _: BackupRequest) ->
 
 /// The catalog's part waits in a temporary file, encrypted. Objects go straight to the client.
 pub(super) fn stream(
-    door: &Door,
+    door: &AwsFrontend,
     caller: Caller,
     body: Vec<u8>,
 ) -> BoxFuture<'_, Result<Body, AwsError>> {

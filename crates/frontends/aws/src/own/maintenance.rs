@@ -1,6 +1,6 @@
 //! The doctor and compaction.
 
-use lakebinder_maintenance::{CompactRequest, Compacted, DoctorRequest, Examined};
+use lakebinder_maintenance::{CompactRequest, Compacted, DoctorReport, DoctorRequest};
 use lakebinder_model::{Caller, Result};
 
 use crate::operations::Backend;
@@ -9,7 +9,7 @@ pub(super) fn run_doctor(
     backend: &Backend,
     caller: &Caller,
     request: DoctorRequest,
-) -> Result<Examined> {
+) -> Result<DoctorReport> {
     backend.maintenance.run_doctor(caller, &request)
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use lakebinder_crawler::report::{Remark, Report, TableEntry};
 pub use lakebinder_maintenance::{
-    CompactRequest, Compacted, CompactedFolder, DoctorRequest, Examined, Finding,
+    CompactRequest, Compacted, CompactedFolder, DoctorReport, DoctorRequest, Finding,
 };
 use serde::{Deserialize, Serialize};
 

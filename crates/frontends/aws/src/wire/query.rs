@@ -14,8 +14,8 @@ use super::{Path, Validate};
 use crate::error::{AwsError, Code};
 
 /// `Tags.member.1.Key` has four, and no shape has more.
-const MOST_NAME_PARTS: usize = 8;
-const MOST_PARAMETERS: usize = 1000;
+const MAX_NAME_PARTS: usize = 8;
+const MAX_PARAMETERS: usize = 1000;
 
 pub(crate) struct Query;
 
@@ -30,11 +30,11 @@ impl Query {
     pub fn parse<T: DeserializeOwned + Validate>(form: &[u8]) -> Result<T, AwsError> {
         let mut root = Node::default();
         for (count, (name, value)) in form_urlencoded::parse(form).enumerate() {
-            if count >= MOST_PARAMETERS {
+            if count >= MAX_PARAMETERS {
                 return Err(Code::Validation
-                    .because(format!("A request takes at most {MOST_PARAMETERS} parameters.")));
+                    .because(format!("A request takes at most {MAX_PARAMETERS} parameters.")));
             }
-            let parts = name.splitn(MOST_NAME_PARTS, '.');
+            let parts = name.splitn(MAX_NAME_PARTS, '.');
             let node = parts
                 .fold(&mut root, |node, part| node.members.entry(part.to_owned()).or_default());
             if node.value.replace(value.into_owned()).is_some() {

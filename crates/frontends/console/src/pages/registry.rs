@@ -11,12 +11,12 @@ use crate::json::Json;
 use crate::visit::{Reply, Visit};
 
 /// After this a diff is still right, but may not be the shortest.
-const LONGEST_COMPARISON: Duration = Duration::from_millis(200);
+const MAX_COMPARISON: Duration = Duration::from_millis(200);
 
 /// Each line, with `added`, `removed` or nothing.
 pub(crate) fn differences(old: &str, new: &str) -> Vec<(&'static str, String)> {
     let [old, new] = [old, new].map(|text| Vec::from_iter(text.lines()));
-    let diff = TextDiff::configure().timeout(LONGEST_COMPARISON).diff_slices(&old, &new);
+    let diff = TextDiff::configure().timeout(MAX_COMPARISON).diff_slices(&old, &new);
     let kind = |tag| match tag {
         ChangeTag::Insert => "added",
         ChangeTag::Delete => "removed",

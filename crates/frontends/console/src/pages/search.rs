@@ -9,8 +9,8 @@ use crate::json::Json;
 use crate::visit::{Reply, Visit};
 
 /// Of databases, which are searched by reading them.
-const MOST_PAGES: usize = 10;
-const MOST_TAGS: usize = 5;
+const MAX_PAGES: usize = 10;
+const MAX_TAGS: usize = 5;
 
 fn has_any(text: &str, wanted: &str) -> bool {
     words::split(text).any(|word| words::split(wanted).any(|it| it == word))
@@ -26,7 +26,7 @@ fn matching_columns(table: &Value, wanted: &str) -> Vec<String> {
 
 fn databases(visit: &Visit, text: &str) -> Vec<Value> {
     let (mut found, mut token) = (Vec::new(), Value::Null);
-    for _ in 0..MOST_PAGES {
+    for _ in 0..MAX_PAGES {
         let mut page = visit.if_allowed(
             "glue:GetDatabases",
             json!({"ResourceShareType": "ALL", "NextToken": token}),
@@ -57,7 +57,7 @@ fn tags(visit: &Visit, text: &str) -> Vec<Value> {
         };
         Some(json!({"TagKey": tag["TagKey"], "TagValues": values}))
     };
-    all.list("LFTags").iter().filter_map(named).take(MOST_TAGS).collect()
+    all.list("LFTags").iter().filter_map(named).take(MAX_TAGS).collect()
 }
 
 pub(crate) fn page(visit: &Visit) -> Result<Reply> {

@@ -12,7 +12,7 @@ use crate::session::{self, are_equal};
 use crate::visit::{Reply, Visit};
 
 /// Of the names that a field suggests.
-const MOST_SUGGESTED: usize = 500;
+const MAX_SUGGESTED: usize = 500;
 
 pub(crate) fn page(visit: &Visit) -> Result<Reply> {
     page!("sign_in.html", visit)
@@ -105,8 +105,7 @@ pub(crate) fn identities(
 
 /// For a field to suggest, and so empty if the caller may not list them.
 pub(crate) fn names(visit: &Visit, caller: Caller, kind: IdentityKind) -> Vec<String> {
-    let found =
-        identities(visit, caller, kind, &PageRequest { token: None, limit: MOST_SUGGESTED });
+    let found = identities(visit, caller, kind, &PageRequest { token: None, limit: MAX_SUGGESTED });
     found.into_iter().flat_map(|it| it.items).map(|it| it.who.name).collect()
 }
 

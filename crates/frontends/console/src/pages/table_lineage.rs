@@ -11,8 +11,8 @@ const WIDTH: usize = 220;
 const HEIGHT: usize = 36;
 const STEP_X: usize = 280;
 const STEP_Y: usize = 50;
-const MOST_NODES: usize = 60;
-const MOST_CHARACTERS: usize = 27;
+const MAX_NODES: usize = 60;
+const MAX_CHARACTERS: usize = 27;
 
 struct Node<'a> {
     name: &'a Value,
@@ -34,7 +34,7 @@ impl Node<'_> {
         let title = self.title();
         title
             .char_indices()
-            .nth(MOST_CHARACTERS)
+            .nth(MAX_CHARACTERS)
             .map_or(title.clone(), |(end, _)| format!("{}…", &title[..end]))
     }
 }
@@ -54,12 +54,12 @@ pub(super) fn tab(visit: &Visit, _: &Value) -> Result<String> {
     let mut nodes = Vec::from_iter(
         sources
             .chain(found.list("MissingSources").iter().map(|it| node(it, "missing", 0)))
-            .take(MOST_NODES),
+            .take(MAX_NODES),
     );
     let own = nodes.len();
     let mut edges = Vec::from_iter((0..own).map(|it| (it, own)));
     nodes.push(node(found.at("Table"), "own", usize::from(own > 0)));
-    for dependent in found.list("Dependents").iter().take(MOST_NODES) {
+    for dependent in found.list("Dependents").iter().take(MAX_NODES) {
         let from = nodes.iter().rposition(|it| it.name == dependent.at("Through")).unwrap_or(own);
         edges.push((from, nodes.len()));
         nodes.push(node(dependent.at("Table"), class(dependent), nodes[from].column + 1));

@@ -11,7 +11,7 @@ use crate::json::Json;
 use crate::visit::Visit;
 
 const ROWS: usize = 20;
-const LONGEST_WAIT: Duration = Duration::from_secs(8);
+const MAX_WAIT: Duration = Duration::from_secs(8);
 /// Past this many, the sample is of the first partition, since a query starts by finding all that it could read.
 const FEW_PARTITIONS: usize = 1000;
 
@@ -71,7 +71,7 @@ pub(super) fn tab(visit: &Visit, table: &Value) -> Result<String> {
     let id = visit
         .call("athena:StartQueryExecution", json!({"QueryString": text}))?
         .text("QueryExecutionId");
-    let query = sql::wait_for(visit, &id, LONGEST_WAIT)?;
+    let query = sql::wait_for(visit, &id, MAX_WAIT)?;
     if sql::is_running(&query) {
         visit.call("athena:StopQueryExecution", json!({"QueryExecutionId": id}))?;
         return Err(Error::invalid(

@@ -9,7 +9,7 @@ use crate::Call;
 use crate::shapes::{CATALOG, seconds};
 use crate::thrift::{Record, record};
 
-const MOST_EVENTS: usize = 1000;
+const MAX_EVENTS: usize = 1000;
 const CHANGES_AT_ONCE: usize = 100;
 
 /// An empty list is no limit.
@@ -30,7 +30,7 @@ struct Event<'a> {
 impl Call<'_> {
     pub fn events(&self, after: i64, most: i32, filter: &EventFilter<'_>) -> Result<Vec<Record>> {
         let (most, mut found) = (
-            usize::try_from(most).ok().filter(|it| *it > 0).unwrap_or(usize::MAX).min(MOST_EVENTS),
+            usize::try_from(most).ok().filter(|it| *it > 0).unwrap_or(usize::MAX).min(MAX_EVENTS),
             Vec::new(),
         );
         self.each_event(after, |event| {

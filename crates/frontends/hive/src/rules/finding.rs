@@ -14,7 +14,7 @@ use crate::exceptions::meta;
 use crate::shapes::{name_parts, partition_name, shown_partition};
 use crate::thrift::Record;
 
-const MOST_REPLY_BYTES: usize = 512 << 20;
+const MAX_REPLY_BYTES: usize = 512 << 20;
 
 pub(crate) enum Pick<'a> {
     All,
@@ -40,10 +40,10 @@ impl ReplySize {
 
     fn add(&mut self, bytes: usize) -> Result<()> {
         self.0 += bytes;
-        match self.0 > MOST_REPLY_BYTES {
+        match self.0 > MAX_REPLY_BYTES {
             true => Err(Error::over_limit(format!(
                 "The reply would have over {} MiB. Ask for fewer at once.",
-                MOST_REPLY_BYTES >> 20
+                MAX_REPLY_BYTES >> 20
             ))),
             false => Ok(()),
         }

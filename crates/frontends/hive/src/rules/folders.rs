@@ -130,7 +130,7 @@ impl Call<'_> {
             if let Some(permit) = [permits.first(), permits.last()]
                 .into_iter()
                 .flatten()
-                .find(|it| it.reach(&place).is_ok())
+                .find(|it| it.resolve(&place).is_ok())
             {
                 self.lake.make_folder(permit, &place).map_err(|cause| {
                     meta(format!("{text} is not a directory or unable to create one: {cause}."))
@@ -179,7 +179,7 @@ impl Call<'_> {
         })
     }
 
-    /// Commits `work`. If that moves a folder, it is first rehearsed, and the files are in both places
+    /// Commits `work`. If that moves a folder, it is first rehearsed, and the files are in both locations
     /// while it commits. So a crash at any point leaves the table whole.
     pub(super) fn moving(
         &self,
@@ -189,9 +189,10 @@ impl Call<'_> {
         let planned = RefCell::new(None);
         let rehearsed = self.catalog.metastore().transact(&self.caller, changes_database, |tx| {
             planned.replace(work(tx)?);
-            planned.borrow().as_ref().map_or(Ok(()), |_| {
-                Err(Error::new(ErrorKind::Cancelled, "It was only a rehearsal."))
-            })
+            planned
+                .borrow()
+                .as_ref()
+                .map_or(Ok(()), |_| Err(Error::new(ErrorKind::Cancelled, "It was only a dry run.")))
         });
         let Move { from: [read, delete], to } = match (rehearsed, planned.into_inner()) {
             (Err(error), Some(planned)) if error.kind() == ErrorKind::Cancelled => planned,
@@ -217,7 +218,7 @@ impl Call<'_> {
             Err(_) => copied.undo(),
         };
         if let Err(cause) = tidied {
-            tracing::warn!(%source, %target, %cause, "a move left files in both places");
+            tracing::warn!(%source, %target, %cause, "a move left files in both locations");
         }
         committed.map(|()| Some(delete))
     }

@@ -11,7 +11,7 @@ use crate::shapes::{CATALOG, seconds};
 use crate::thrift::{Record, record};
 
 const FIELD: &str = "hive_filter_field_";
-const MOST_FIELDS: usize = 100;
+const MAX_FIELDS: usize = 100;
 
 impl Call<'_> {
     pub(super) fn listed_tables<T>(
@@ -77,9 +77,9 @@ impl Call<'_> {
         let fields = std::collections::BTreeSet::from_iter(
             words.filter_map(|word| word.strip_prefix(FIELD)),
         );
-        if fields.len() > MOST_FIELDS {
+        if fields.len() > MAX_FIELDS {
             return Err(Error::over_limit(format!(
-                "A filter on tables names at most {MOST_FIELDS} fields."
+                "A filter on tables names at most {MAX_FIELDS} fields."
             )));
         }
         let column = |field: &&str| {

@@ -8,7 +8,7 @@ use crate::thrift::{Fields, Record, record};
 /// Thrift counts them from 1.
 const MODES: [LockMode; 4] =
     [LockMode::SharedRead, LockMode::SharedWrite, LockMode::Exclusive, LockMode::ExclusiveWrite];
-const MOST_PARTITION_BYTES: usize = 4096;
+const MAX_PARTITION_BYTES: usize = 4096;
 
 pub(crate) fn read_lock(request: &Fields<'_>) -> Result<EngineLock> {
     if request.or_default::<i64>(2)? > 0 {
@@ -42,9 +42,9 @@ fn read_part(sent: &Fields<'_>) -> Result<LockPart> {
         .find(|(own, _)| *own == number)
         .ok_or_else(|| Error::invalid("The type of a lock is unknown."))?;
     let partition: Option<String> = sent.get(5)?;
-    if partition.as_ref().is_some_and(|it| it.len() > MOST_PARTITION_BYTES) {
+    if partition.as_ref().is_some_and(|it| it.len() > MAX_PARTITION_BYTES) {
         return Err(Error::over_limit(format!(
-            "The name of a locked partition has at most {MOST_PARTITION_BYTES} bytes."
+            "The name of a locked partition has at most {MAX_PARTITION_BYTES} bytes."
         )));
     }
     Ok(LockPart {

@@ -9,9 +9,9 @@ use lakebinder_model::{Error, ErrorKind, Result};
 use super::reading::Source;
 use super::{CALL, Fields, Get, ONE_WAY, Put, Record, STRUCT, VERSION};
 
-const MOST_BYTES: usize = 64 << 20;
-const MOST_ITEMS: usize = 2_000_000;
-const MOST_NAME_BYTES: usize = 128;
+const MAX_BYTES: usize = 64 << 20;
+const MAX_ITEMS: usize = 2_000_000;
+const MAX_NAME_BYTES: usize = 128;
 /// A connection has this much without asking the budget.
 const OWN_BYTES: usize = 256 << 10;
 const SHARED_BYTES: usize = 512 << 20;
@@ -95,7 +95,7 @@ impl<'a, R: Read> Incoming<'a, R> {
         let mut head: [u8; 4] = self.array()?;
         message.is_framed = head[0] != VERSION[0];
         let frame = message.is_framed.then_some(u32::from_be_bytes(head) as usize);
-        if frame.is_some_and(|length| length <= MOST_BYTES) {
+        if frame.is_some_and(|length| length <= MAX_BYTES) {
             head = self.array()?;
         }
         if head[..3] != VERSION || ![CALL, ONE_WAY].contains(&head[3]) {
@@ -104,7 +104,7 @@ impl<'a, R: Read> Incoming<'a, R> {
             ));
         }
         let length = self.length()?;
-        if length > MOST_NAME_BYTES {
+        if length > MAX_NAME_BYTES {
             return Err(Error::over_limit("The name of the method is too long."));
         }
         message.name = String::from_utf8_lossy(self.take(length)?).into_owned();
@@ -146,10 +146,10 @@ impl<'a, R: Read> Incoming<'a, R> {
 impl<R: Read> Source for Incoming<'_, R> {
     fn take(&mut self, count: usize) -> Result<&[u8]> {
         let (start, end) = (self.position, self.position + count);
-        if end > MOST_BYTES {
+        if end > MAX_BYTES {
             return Err(Error::over_limit(format!(
                 "A request has at most {} MiB.",
-                MOST_BYTES >> 20
+                MAX_BYTES >> 20
             )));
         }
         while self.filled < end {
@@ -164,9 +164,9 @@ impl<R: Read> Source for Incoming<'_, R> {
 
     fn expect_items(&mut self, count: usize) -> Result<()> {
         self.items += count;
-        match self.items > MOST_ITEMS {
+        match self.items > MAX_ITEMS {
             true => Err(Error::over_limit(format!(
-                "The lists and maps of a request have at most {MOST_ITEMS} items."
+                "The lists and maps of a request have at most {MAX_ITEMS} items."
             ))),
             false => Ok(()),
         }

@@ -6,8 +6,8 @@ use lakebinder_model::{Error, Result};
 
 use super::{BOOL, BYTE, Binary, DOUBLE, I16, I32, I64, LIST, MAP, SET, STOP, STRING, STRUCT};
 
-const MOST_DEPTH: usize = 32;
-const MOST_FIELDS: usize = 256;
+const MAX_DEPTH: usize = 32;
+const MAX_FIELDS: usize = 256;
 
 /// Where bytes come from: a slice, or a connection.
 pub(crate) trait Source {
@@ -34,8 +34,8 @@ pub(crate) trait Source {
             I32 => 4,
             I64 | DOUBLE => 8,
             STRING => self.length()?,
-            _ if depth == MOST_DEPTH => {
-                return Err(Error::over_limit(format!("Values nest at most {MOST_DEPTH} deep.")));
+            _ if depth == MAX_DEPTH => {
+                return Err(Error::over_limit(format!("Values nest at most {MAX_DEPTH} deep.")));
             }
             STRUCT => return self.skip_fields(depth),
             LIST | SET => return self.skip_items::<1>(depth),
@@ -46,7 +46,7 @@ pub(crate) trait Source {
     }
 
     fn skip_fields(&mut self, depth: usize) -> Result<()> {
-        for _ in 0..=MOST_FIELDS {
+        for _ in 0..=MAX_FIELDS {
             let [kind] = self.array()?;
             if kind == STOP {
                 return Ok(());
@@ -54,7 +54,7 @@ pub(crate) trait Source {
             self.take(2)?;
             self.skip(kind, depth + 1)?;
         }
-        Err(Error::over_limit(format!("A struct has at most {MOST_FIELDS} fields.")))
+        Err(Error::over_limit(format!("A struct has at most {MAX_FIELDS} fields.")))
     }
 
     fn skip_items<const N: usize>(&mut self, depth: usize) -> Result<()> {

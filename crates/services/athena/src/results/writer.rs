@@ -219,7 +219,7 @@ impl<'a> ResultWriter<'a> {
         let folder = location.and_then(|it| Folder::of(permit).descendant(&it));
         let folder = folder.ok_or_else(|| {
             ErrorCode::Denied
-                .because(format!("{start} leads to another place, or is closed to you"))
+                .because(format!("{start} leads to another location, or is closed to you"))
         })?;
         self.lake
             .create(&folder, &format!("{name}{suffix}"))

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Calls, Kind, nothing_told, only, with};
 use crate::{items, members, text};
 
-const LONGEST_VALIDATION: Duration = Duration::from_secs(120);
+const MAX_VALIDATION: Duration = Duration::from_secs(120);
 const ICEBERG_PARAMETERS: [&str; 3] =
     ["table_type", "metadata_location", "previous_metadata_location"];
 
@@ -113,7 +113,7 @@ fn update_iceberg(calls: &Calls<'_>, mut request: Value, old: &Value, new: &Valu
 
 fn validated(calls: &Calls<'_>, properties: &Value) -> Result<()> {
     let (started, mut pause) = (Instant::now(), Duration::from_millis(20));
-    while started.elapsed() < LONGEST_VALIDATION {
+    while started.elapsed() < MAX_VALIDATION {
         let reply = calls.call(
             "glue",
             "GetTable",

@@ -19,7 +19,7 @@ use crate::kinds::{self, Calls};
 use crate::parameters::without_secrets;
 use crate::{Api, Template};
 
-const MOST_EVENTS: usize = 2000;
+const MAX_EVENTS: usize = 2000;
 
 #[derive(Clone)]
 struct Run<'a> {
@@ -100,7 +100,7 @@ fn add_event(
         status: status.into(),
         reason,
     });
-    stack.events.drain(..stack.events.len().saturating_sub(MOST_EVENTS));
+    stack.events.drain(..stack.events.len().saturating_sub(MAX_EVENTS));
 }
 
 /// Tells a refusal, which the stack must deal with, from trouble that may pass.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use lakebinder_formats::Shape;
 
-use super::{Child, Grouping, MOST_CLUSTERS, Place, Unit, is_most};
+use super::{Child, Grouping, MAX_CLUSTERS, Place, Unit, is_most};
 use crate::names::{keys_agree, looks_like_partition, partition_of};
 use crate::survey::{are_nearly_equal, are_similar, merged};
 
@@ -52,7 +52,7 @@ impl Grouping<'_> {
                 alike,
                 all,
                 place.is_one_table()
-                    || (is_most(alike as u64, all as u64) && sizes.len() <= MOST_CLUSTERS),
+                    || (is_most(alike as u64, all as u64) && sizes.len() <= MAX_CLUSTERS),
             )
         } else {
             if !ignores_columns {
@@ -154,7 +154,7 @@ fn clusters<'a, T>(
             are_alike(&cluster.first, shape) || are_alike(&cluster.all, shape)
         };
         // With this many clusters the folders will not be joined, so more need not be told apart.
-        match clusters.iter_mut().take(MOST_CLUSTERS * 20).find(is_like) {
+        match clusters.iter_mut().take(MAX_CLUSTERS * 20).find(is_like) {
             Some(cluster) => {
                 cluster.all = merged(&cluster.all, shape);
                 cluster.members.push(member);

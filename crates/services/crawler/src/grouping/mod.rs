@@ -14,7 +14,7 @@ use crate::names::{looks_like_partition, partition_of};
 use crate::report::Report;
 use crate::survey::{Content, FileGroup, Totals, Tree, are_similar, merged, subtree};
 
-const MOST_CLUSTERS: usize = 5;
+const MAX_CLUSTERS: usize = 5;
 
 /// A table of plain files.
 #[derive(Clone, Debug)]
@@ -216,8 +216,7 @@ impl<'a> Grouping<'a> {
         };
         let (all, alike) =
             (count(&|_| true), if self.combines { count(&fits) } else { largest.totals.files() });
-        if !must_be_one
-            && !(is_most(alike, all) && (self.combines || groups.len() <= MOST_CLUSTERS))
+        if !must_be_one && !(is_most(alike, all) && (self.combines || groups.len() <= MAX_CLUSTERS))
         {
             return self.file_tables(
                 location,

@@ -14,10 +14,10 @@ pub use address::DatabaseHost;
 
 use self::address::{Address, Engine};
 
-const LONGEST_TEST: Duration = Duration::from_secs(8);
-const LONGEST_READ: Duration = Duration::from_secs(120);
+const MAX_TEST: Duration = Duration::from_secs(8);
+const MAX_READ: Duration = Duration::from_secs(120);
 /// Bounds memory, whatever a server sends.
-const MOST_COLUMNS: usize = 1_000_000;
+const MAX_COLUMNS: usize = 1_000_000;
 
 /// The database servers that this one may connect to.
 #[derive(Clone, Default)]
@@ -48,7 +48,7 @@ impl Databases {
 
     /// With no `database`, it only connects.
     fn columns(&self, address: &Address, database: Option<&str>) -> Result<Vec<SourceColumn>> {
-        let longest = if database.is_some() { LONGEST_READ } else { LONGEST_TEST };
+        let longest = if database.is_some() { MAX_READ } else { MAX_TEST };
         let read = async {
             let read = async {
                 match address.engine {
@@ -106,5 +106,5 @@ fn is_like(pattern: &str, text: &str) -> bool {
 }
 
 fn too_many() -> String {
-    format!("it has over {MOST_COLUMNS} columns")
+    format!("it has over {MAX_COLUMNS} columns")
 }

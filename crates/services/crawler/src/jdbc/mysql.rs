@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, OptsBuilder, Row, SslOpts};
 
-use super::{Address, MOST_COLUMNS, SourceColumn, too_many};
+use super::{Address, MAX_COLUMNS, SourceColumn, too_many};
 
 const TABLES: &str = "SELECT table_name, table_type, table_comment FROM information_schema.tables WHERE table_schema = DATABASE()";
 const COLUMNS: &str = "
@@ -28,16 +28,16 @@ pub(super) async fn columns(
     let (mut tables, mut rows) = (Vec::new(), Vec::new());
     if database.is_some() {
         tables = connection
-            .query_map(format!("{TABLES} LIMIT {MOST_COLUMNS}"), texts::<3>)
+            .query_map(format!("{TABLES} LIMIT {MAX_COLUMNS}"), texts::<3>)
             .await
             .map_err(cause)?;
         rows = connection
-            .query_map(format!("{COLUMNS} LIMIT {}", MOST_COLUMNS + 1), texts::<4>)
+            .query_map(format!("{COLUMNS} LIMIT {}", MAX_COLUMNS + 1), texts::<4>)
             .await
             .map_err(cause)?;
     }
     connection.disconnect().await.map_err(cause)?;
-    if rows.len() > MOST_COLUMNS {
+    if rows.len() > MAX_COLUMNS {
         return Err(too_many());
     }
     let tables: HashMap<_, _> = tables

@@ -5,7 +5,7 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres::{Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Address, MOST_COLUMNS, SourceColumn, too_many};
+use super::{Address, MAX_COLUMNS, SourceColumn, too_many};
 
 /// A domain reads as its base type. A partition is part of its parent, and what the user cannot read is left out.
 const COLUMNS: &str = "
@@ -42,8 +42,8 @@ pub(super) async fn columns(
     if database.is_none() {
         return Ok(Vec::new());
     }
-    let rows = client.query(COLUMNS, &[&(MOST_COLUMNS as i64 + 1)]).await.map_err(cause)?;
-    if rows.len() > MOST_COLUMNS {
+    let rows = client.query(COLUMNS, &[&(MAX_COLUMNS as i64 + 1)]).await.map_err(cause)?;
+    if rows.len() > MAX_COLUMNS {
         Err(too_many())
     } else {
         rows.iter().map(column).collect::<Result<_, _>>().map_err(cause)

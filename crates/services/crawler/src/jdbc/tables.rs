@@ -13,7 +13,7 @@ use crate::plan::{CONNECTION_PARAMETER, Found, Source, connection_of};
 use crate::run::Run;
 
 /// Glue's limit, which a client that reads a table and writes it back must meet.
-const LONGEST_COMMENT: usize = 255;
+const MAX_COMMENT: usize = 255;
 
 impl Run<'_> {
     /// The tables that a target selects, and those of `own` that it no longer finds.
@@ -83,7 +83,7 @@ fn describe(
 ) -> Found {
     let comment = |text: &str| {
         (target.with_comments && !text.is_empty())
-            .then(|| text.replace(char::is_control, " ").chars().take(LONGEST_COMMENT).collect())
+            .then(|| text.replace(char::is_control, " ").chars().take(MAX_COMMENT).collect())
     };
     let mut described: Vec<Column> = Vec::new();
     for column in columns {

@@ -9,7 +9,7 @@ use lakebinder_model::{Column, Layout, Properties, StorageDescriptor, TableDefin
 use super::DEPRECATED_PARAMETER;
 use super::describe::{COUNT_PARAMETERS, SELECTION_PARAMETERS, SERDE_MARK, WRITTEN_PARAMETER};
 
-const MOST_DIFFERENCES: usize = 50;
+const MAX_DIFFERENCES: usize = 50;
 
 /// What makes old files and new ones unreadable together.
 pub(super) fn format_of(table: &TableDefinition) -> Option<(&String, Option<&String>)> {
@@ -198,7 +198,7 @@ pub(super) fn differences(old: &TableDefinition, new: &TableDefinition) -> Vec<S
             .filter(|column| !after.contains_key(&column.name))
             .map(|column| format!("column {} is gone", column.name)),
     );
-    changes.truncate(MOST_DIFFERENCES);
+    changes.truncate(MAX_DIFFERENCES);
     if old.keys() != new.keys() {
         changes.push(format!(
             "the partition keys are now [{}]",

@@ -12,7 +12,7 @@ use super::evolution::{
 };
 use super::{DEPRECATED_PARAMETER, Found, Plan, Policies, mark_deprecated};
 
-const MOST_WARNINGS: usize = 20;
+const MAX_WARNINGS: usize = 20;
 
 impl Policies<'_> {
     /// `table` is the definition that the table is about to have.
@@ -45,7 +45,7 @@ impl Policies<'_> {
             };
             if let Some(flaw) = flaw {
                 plan.warnings.extend(
-                    (plan.warnings.len() < MOST_WARNINGS)
+                    (plan.warnings.len() < MAX_WARNINGS)
                         .then(|| format!("{} is no partition: {flaw}", leaf.location)),
                 );
                 continue;

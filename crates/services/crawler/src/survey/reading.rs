@@ -15,8 +15,8 @@ use crate::names::looks_like_partition;
 use crate::watch::Watch;
 
 /// Of each list about one folder.
-pub(super) const MOST_NAMED: usize = 1000;
-const MOST_WARNINGS: usize = 10;
+pub(super) const MAX_NAMED: usize = 1000;
+const MAX_WARNINGS: usize = 10;
 /// Of what one thread takes at a time.
 const MAX_PART_FILES: usize = 32;
 const MAX_PART_BYTES: u64 = 8 << 20;
@@ -203,11 +203,11 @@ impl Content {
         if let Some(own) = self.groups.iter_mut().find(fits) {
             (own.shape, own.totals) =
                 (merged(&own.shape, &more.shape), own.totals.and(more.totals));
-            own.files.extend(more.files.into_iter().take(MOST_NAMED - own.files.len()));
-        } else if self.groups.len() < MOST_NAMED {
+            own.files.extend(more.files.into_iter().take(MAX_NAMED - own.files.len()));
+        } else if self.groups.len() < MAX_NAMED {
             self.groups.push(more);
         } else {
-            let why = format!("its folder has over {MOST_NAMED} different schemas");
+            let why = format!("its folder has over {MAX_NAMED} different schemas");
             self.skipped.extend(more.files.into_iter().map(|(name, _)| (name, why.clone())));
         }
     }
@@ -228,13 +228,13 @@ impl Content {
         {
             only.files = Vec::new();
         }
-        if self.skipped.len() > MOST_NAMED {
-            let more = self.skipped.drain(MOST_NAMED..).count();
+        if self.skipped.len() > MAX_NAMED {
+            let more = self.skipped.drain(MAX_NAMED..).count();
             self.skipped
                 .push((String::new(), format!("{more} more files of this folder cannot be read")));
         }
         // Each file that was only sampled is named, however much else there is to say.
-        let (all, mut room) = (self.warnings.len(), 0..MOST_WARNINGS);
+        let (all, mut room) = (self.warnings.len(), 0..MAX_WARNINGS);
         self.warnings.retain(|(_, warning)| warning == SAMPLED || room.next().is_some());
         if let more @ 1.. = all - self.warnings.len() {
             self.warnings.push((

@@ -7,7 +7,7 @@ use lakebinder_lake::{File, Folder, Lake, Listing};
 use lakebinder_model::{COMPACTED_FOLDER, Location, Result};
 
 use super::notes::hash;
-use super::reading::{MOST_NAMED, Unread};
+use super::reading::{MAX_NAMED, Unread};
 use super::{Content, Lakehouse, Tree, subtree};
 use crate::names::is_hidden;
 use crate::report::Remark;
@@ -17,7 +17,7 @@ use crate::watch::Watch;
 const JOB_IN_PROGRESS: &str = "_temporary";
 /// Requests to S3 mostly wait.
 const S3_THREADS: usize = 16;
-const MOST_DISK_THREADS: usize = 8;
+const MAX_DISK_THREADS: usize = 8;
 
 /// Which known folders to look at again. One that is not known is always listed.
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ pub(crate) struct Walk<'a> {
     pub scope: Scope<'a>,
     pub exclusions: &'a Exclusions,
     pub sample_size: Option<usize>,
-    pub most_depth: usize,
+    pub max_depth: usize,
     /// False where only Iceberg or Delta tables are sought.
     pub reads_files: bool,
     /// Stands for whatever else decides how a file is read.
@@ -68,11 +68,8 @@ struct Visit<'a> {
 impl Walk<'_> {
     pub fn run(&self, root: &Folder<'_>) -> Result<Survey> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = if root.location().path().is_some() {
-            cores.min(MOST_DISK_THREADS)
-        } else {
-            S3_THREADS
-        };
+        let threads =
+            if root.location().path().is_some() { cores.min(MAX_DISK_THREADS) } else { S3_THREADS };
         let (mut survey, mut unread, mut level) =
             (Survey::default(), Vec::new(), vec![root.clone()]);
         while !level.is_empty() {
@@ -164,7 +161,7 @@ impl Walk<'_> {
         );
         for name in &folders {
             match folder.child(name) {
-                Ok(_) if relative.matches('/').count() >= self.most_depth => {
+                Ok(_) if relative.matches('/').count() >= self.max_depth => {
                     visit.closed.push(remark(name, "it lies too deep under the target"))
                 }
                 Ok(child) => visit.children.push(self.with_plan(child)),
@@ -187,7 +184,7 @@ impl Walk<'_> {
         unseen.extend(
             visit.closed.iter().map(|closed| closed.path[location.as_str().len()..].to_owned()),
         );
-        visit.content.unseen = if unseen.len() > MOST_NAMED { vec![String::new()] } else { unseen };
+        visit.content.unseen = if unseen.len() > MAX_NAMED { vec![String::new()] } else { unseen };
         Ok(visit)
     }
 

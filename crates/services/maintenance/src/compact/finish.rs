@@ -14,7 +14,7 @@ use crate::Maintenance;
 use lakebinder_tasks::{Handler, Lease, Next, Task, TaskKind, Trigger};
 
 use super::merge::write_without_rows;
-use crate::places::{is_data, storage_failure};
+use crate::locations::{is_data, storage_failure};
 
 /// Other engines' queries cannot be seen. One that has just been told a location gets this long to list it.
 const GRACE_MILLIS: i64 = 2000;

@@ -13,13 +13,13 @@ use lakebinder_model::{
 use super::finish::{REPLACED, input_of};
 use super::merge::{self, Input};
 use super::{CompactRequest, CompactedFolder, is_parquet};
-use crate::Upkeep;
-use crate::places::{
+use crate::MaintenanceCall;
+use crate::locations::{
     Place, Places, is_data, is_selected, own_location, selection_of, storage_failure,
 };
 
 pub(super) struct Job<'a> {
-    pub upkeep: Upkeep<'a>,
+    pub upkeep: MaintenanceCall<'a>,
     pub open: &'a OpenTable,
     pub places: &'a Places<'a>,
     pub partition: Option<&'a PartitionDefinition>,
@@ -31,7 +31,7 @@ pub(super) struct Job<'a> {
 impl Job<'_> {
     /// `None` if there is nothing to merge.
     pub fn run(&self, request: &CompactRequest) -> Result<Option<CompactedFolder>> {
-        let Upkeep { catalog, caller, .. } = self.upkeep;
+        let MaintenanceCall { catalog, caller, .. } = self.upkeep;
         let (home, listed) = (self.places.at(self.location)?, catalog.write_log().snapshot()?);
         if request.delete_old && !request.dry_run {
             self.delete_kept_files(&home)?;
@@ -183,7 +183,7 @@ impl Job<'_> {
 
     /// Whoever else reads the folder would not be sent away while its files change.
     pub fn own_folder(&self, location: &str, action: FileAction) -> Result<Permit> {
-        let Upkeep { catalog, caller, .. } = self.upkeep;
+        let MaintenanceCall { catalog, caller, .. } = self.upkeep;
         let permit = catalog
             .metastore()
             .transact(caller, false, |tx| tx.own_folder(&self.open.at, location, action))?;

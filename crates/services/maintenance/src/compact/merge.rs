@@ -19,7 +19,7 @@ use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::TypePtr;
 
-use crate::places::storage_failure;
+use crate::locations::storage_failure;
 
 const ROW_GROUP_BYTES: u64 = 64 << 20;
 const RECORDS_AT_ONCE: usize = 8192;

@@ -23,8 +23,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::finish::CompactionHandler;
 use self::folder::Job;
-use crate::places::{Places, is_projected, location_of, logged_format};
-use crate::{TURN, Upkeep};
+use crate::locations::{Places, is_projected, location_of, logged_format};
+use crate::{MaintenanceCall, TURN};
 
 const PARTITIONS_AT_ONCE: usize = 10;
 /// Of one table. Each takes room for a second copy of its rows.
@@ -77,7 +77,7 @@ pub struct CompactedFolder {
     pub warning: Option<String>,
 }
 
-impl Upkeep<'_> {
+impl MaintenanceCall<'_> {
     pub fn compact(&self, request: &CompactRequest) -> Result<Compacted> {
         self.catalog.iam().authorise(self.caller)?;
         let at = DatabaseRef { catalog: None, name: Name::parse(&request.database_name)? }

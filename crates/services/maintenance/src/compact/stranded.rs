@@ -11,8 +11,8 @@ use lakebinder_model::{
 
 use super::finish::input_of;
 use super::folder::Job;
-use crate::Upkeep;
-use crate::places::{Place, storage_failure};
+use crate::MaintenanceCall;
+use crate::locations::{Place, storage_failure};
 
 /// What format 8 called its merged files.
 const MERGED: &str = "part-";
@@ -20,7 +20,7 @@ const MERGED: &str = "part-";
 impl Job<'_> {
     /// Any node finishes it. The files at home that were merged are kept in the hidden folder.
     pub fn bring_home(&self) -> Result<()> {
-        let Upkeep { catalog, caller, .. } = self.upkeep;
+        let MaintenanceCall { catalog, caller, .. } = self.upkeep;
         let (away, text) = (self.places.at(self.location)?, self.home_text()?);
         let (home, listed) = (self.places.at(&text)?, catalog.write_log().snapshot()?);
         let at_home = self.files_in(&home, listed)?;

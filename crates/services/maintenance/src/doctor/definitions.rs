@@ -4,7 +4,7 @@ use lakebinder_catalog::OpenTable;
 use lakebinder_model::{Database, ErrorKind, Location, Name, Result, Table, TableRef, ViewState};
 
 use super::{Notes, counted};
-use crate::Upkeep;
+use crate::MaintenanceCall;
 
 const VAGUE_NAMES: [&str; 22] = [
     "copy", "csv", "data", "database", "dataset", "db", "export", "file", "files", "input", "json",
@@ -58,7 +58,7 @@ pub(super) fn check_link(followed: Result<()>, notes: &mut Notes<'_>) -> Result<
     }
 }
 
-impl Upkeep<'_> {
+impl MaintenanceCall<'_> {
     pub(super) fn check_view(
         &self,
         view: &Table,

@@ -12,8 +12,8 @@ use lakebinder_model::{
 };
 
 use super::{Notes, counted};
-use crate::Upkeep;
-use crate::places::{
+use crate::MaintenanceCall;
+use crate::locations::{
     Place, Places, is_projected, location_of, logged_format, own_location, selection_of,
     storage_failure,
 };
@@ -46,7 +46,7 @@ struct Survey {
     failure: Option<Error>,
 }
 
-impl Upkeep<'_> {
+impl MaintenanceCall<'_> {
     pub(super) fn check_files(
         &self,
         open: &OpenTable,

@@ -9,7 +9,7 @@ use lakebinder_catalog::{Owners, PageRequest};
 use lakebinder_model::{Database, DatabaseRef, Error, ErrorKind, Name, Result, Table};
 use serde::{Deserialize, Serialize};
 
-use crate::{TURN, Upkeep};
+use crate::{MaintenanceCall, TURN};
 
 const TABLES_AT_ONCE: usize = 20;
 
@@ -45,7 +45,7 @@ pub struct DoctorRequest {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub struct Examined {
+pub struct DoctorReport {
     pub tables_checked: usize,
     pub findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -97,8 +97,8 @@ impl Notes<'_> {
     }
 }
 
-impl Upkeep<'_> {
-    pub fn examine(&self, request: &DoctorRequest) -> Result<Examined> {
+impl MaintenanceCall<'_> {
+    pub fn examine(&self, request: &DoctorRequest) -> Result<DoctorReport> {
         self.catalog.iam().authorise(self.caller)?;
         let named = request
             .database_name
@@ -106,7 +106,7 @@ impl Upkeep<'_> {
             .map(Name::parse)
             .transpose()?
             .map(|name| DatabaseRef { catalog: None, name });
-        let mut report = Examined::default();
+        let mut report = DoctorReport::default();
         if let Some(name) = &request.table_name {
             let at = named
                 .ok_or_else(|| Error::invalid("A TableName needs its DatabaseName."))?
@@ -128,7 +128,7 @@ impl Upkeep<'_> {
                 if started.elapsed() > TURN
                     && (report.tables_checked > 0 || !report.findings.is_empty())
                 {
-                    return Ok(Examined {
+                    return Ok(DoctorReport {
                         next_token: Some(format!("{} {}", token.unwrap_or_default(), at.name)),
                         ..report
                     });
@@ -173,7 +173,7 @@ impl Upkeep<'_> {
         database: &Database,
         token: Option<String>,
         fixes: bool,
-        report: &mut Examined,
+        report: &mut DoctorReport,
     ) -> Result<Option<String>> {
         let (is_first, page) = (token.is_none(), PageRequest { token, limit: TABLES_AT_ONCE });
         let tables = self.catalog.tables().list_tables(
@@ -205,7 +205,7 @@ impl Upkeep<'_> {
         database: &DatabaseRef,
         table: &Table,
         fixes: bool,
-        report: &mut Examined,
+        report: &mut DoctorReport,
     ) -> Result<()> {
         report.tables_checked += 1;
         let mut notes =

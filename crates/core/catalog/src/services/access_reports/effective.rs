@@ -108,7 +108,7 @@ impl Scope<'_> {
     ) -> Result<Permissions> {
         let mut allowed = Permissions::NONE;
         for (permission, actions) in actions.iter().filter(|it| wanted.has_all(it.0)) {
-            if self.each_ask(object, actions, |ask| self.allows(ask))? {
+            if self.each_iam_request(object, actions, |iam_request| self.allows(iam_request))? {
                 allowed |= *permission;
             }
         }

@@ -13,10 +13,10 @@ use lakebinder_policy::lake::{Columns, EffectiveTags, Rank, Reason, Rights, valu
 use super::AccessReportsApi;
 use super::effective::{TABLE_ACTIONS, principal_of};
 use crate::FileAction;
-use crate::access::{Glue, Located, out_of_reach};
+use crate::access::{Glue, Located, missing_or_hidden};
 use crate::files::Through;
 use crate::services::lake_formation::wording::resource_words;
-use crate::services::lake_formation::{screened_choice, with_columns};
+use crate::services::lake_formation::{redacted_choice, with_columns};
 use crate::transaction::{Scope, item_outcome};
 
 pub struct Explanation {
@@ -75,13 +75,13 @@ impl Scope<'_> {
         self.caller.trace.touch(self.account, Some(&at.database.name), Some(&at.name));
         match self.table_behind_links(at)? {
             Some(located) => {
-                let visible = self.columns_for_asker(&located)?.ok_or_else(out_of_reach)?;
+                let visible = self.columns_for_asker(&located)?.ok_or_else(missing_or_hidden)?;
                 Ok((located, visible))
             }
             None if self.is_operator() => {
                 Err(Error::not_found(format!("Table {}.{} not found.", at.database.name, at.name)))
             }
-            None => Err(out_of_reach()),
+            None => Err(missing_or_hidden()),
         }
     }
 
@@ -93,7 +93,7 @@ impl Scope<'_> {
         Ok(match located.table() {
             _ if self.is_operator() => Some(Columns::All),
             _ if !self.sees(located)? => None,
-            Some(table) => Some(self.table_rights(table)?.sight.columns.clone()),
+            Some(table) => Some(self.table_rights(table)?.visibility.columns.clone()),
             None => Some(Columns::All),
         })
     }
@@ -128,7 +128,7 @@ impl Scope<'_> {
     }
 
     fn explain(&self, at: &TableRef, located: &Located, visible: &Columns) -> Result<Explanation> {
-        let table = located.table().ok_or_else(out_of_reach)?;
+        let table = located.table().ok_or_else(missing_or_hidden)?;
         let (actor, rights) = (self.actor()?, self.table_rights(table)?);
         let reasons = self.reasons(actor, located)?;
         let is_linked = (self.account, &at.database.name, &at.name)
@@ -200,10 +200,12 @@ impl Scope<'_> {
     fn iam_reason(&self, table: &Table, actions: &[&str]) -> Result<(bool, String)> {
         let (scope, action) = (self.in_account(table.account), actions.concat());
         let mut words = "root needs no policy".to_owned();
-        let is_allowed =
-            scope.each_ask(Glue::Table(&table.database, &table.name), actions, |ask| {
-                let (Resource::One(arn) | Resource::AllUnder(arn)) = ask.resource;
-                let Some(decision) = scope.decide(ask)? else { return Ok(true) };
+        let is_allowed = scope.each_iam_request(
+            Glue::Table(&table.database, &table.name),
+            actions,
+            |iam_request| {
+                let (Resource::One(arn) | Resource::AllUnder(arn)) = iam_request.resource;
+                let Some(decision) = scope.decide(iam_request)? else { return Ok(true) };
                 words = match decision {
                     Decision::Allowed { policy, statement } => {
                         format!("statement {statement} of {policy} allows {action}")
@@ -215,7 +217,8 @@ impl Scope<'_> {
                     Decision::NotInSession => format!("no session policy allows {action} on {arn}"),
                 };
                 Ok(decision.is_allowed())
-            })?;
+            },
+        )?;
         Ok((is_allowed, words))
     }
 
@@ -330,7 +333,7 @@ pub(crate) fn explained_columns(
     table.definition.all_columns().filter(|column| visible.has(&column.name)).map(move |column| {
         ExplainedColumn {
             name: column.name.clone(),
-            is_visible: rights.is_visible() && rights.sight.columns.has(&column.name),
+            is_visible: rights.is_visible() && rights.visibility.columns.has(&column.name),
             rows: shows_rows.then(|| rights.held.row_condition(Some(&column.name))),
         }
     })
@@ -340,7 +343,7 @@ pub(crate) fn grant_words(grant: &Grant, table: &Located, visible: &Columns) -> 
     let mut resource = table.resource(with_columns(table, &grant.target, ColumnHistory::spell));
     resource.table.take_if(|_| !grant.anchor.is_table());
     if let Target::Columns(choice) = &mut resource.target {
-        *choice = screened_choice(choice, visible);
+        *choice = redacted_choice(choice, visible);
     }
     format!(
         "the grant of {} on {} to {}",

@@ -47,6 +47,6 @@ impl Scope<'_> {
     fn require_in_athena(&self, kind: &str, name: &str) -> Result<()> {
         let arn =
             format!("arn:aws:athena:{}:{}:{kind}/{name}", self.catalog.region(), self.account);
-        self.require(self.ask(&arn))
+        self.require(self.iam_request(&arn))
     }
 }

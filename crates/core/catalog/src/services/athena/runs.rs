@@ -43,7 +43,7 @@ pub(super) fn end(
         QueryState::Cancelled => "cancelled",
         _ => "succeeded",
     };
-    tx.tally("queries", word);
+    tx.increment("queries", word);
     writes::end_write(tx, &query.id, state == QueryState::Succeeded)?;
     tx.update_query(
         &Query { state, ended_at: Some(now), outcome, ..query },

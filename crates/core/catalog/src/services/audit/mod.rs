@@ -27,8 +27,8 @@ facade! {
 }
 
 /// Past this, as while the store is down, calls are counted and not kept.
-const MOST_WAITING: usize = 100_000;
-const MOST_IN_A_BATCH: usize = 500;
+const MAX_WAITING: usize = 100_000;
+const MAX_BATCH_SIZE: usize = 500;
 
 #[derive(Default)]
 pub(crate) struct WaitingCalls {
@@ -111,7 +111,7 @@ impl AuditApi<'_> {
 
     fn keep_call(&self, call: CallRecord) {
         let mut calls = self.waiting_calls.calls();
-        if calls.len() < MOST_WAITING { calls.push(call) } else { self.metrics.lost_calls.inc() }
+        if calls.len() < MAX_WAITING { calls.push(call) } else { self.metrics.lost_calls.inc() }
     }
 
     /// If the store fails, they go on waiting.
@@ -157,7 +157,7 @@ impl AuditApi<'_> {
         let mut groups = BTreeMap::<_, Vec<Vec<CallRecord>>>::new();
         let mut add = |account: AccountId, call: CallRecord| {
             let batches = groups.entry((call.time.0 / 1000, account, call.is_read())).or_default();
-            match batches.last_mut().filter(|it| it.len() < MOST_IN_A_BATCH) {
+            match batches.last_mut().filter(|it| it.len() < MAX_BATCH_SIZE) {
                 Some(batch) => batch.push(call),
                 None => batches.push(vec![call]),
             }

@@ -12,7 +12,7 @@ use crate::{Listing, PageRequest};
 
 const ROWS_AT_ONCE: usize = 50;
 /// A page ends after looking at about so many, even if it is empty.
-const MOST_LOOKED_AT: usize = 200_000;
+const MAX_LOOKED_AT: usize = 200_000;
 /// The calls in a row are of one second.
 const ROW_SPAN_MILLIS: i64 = 1000;
 
@@ -65,7 +65,7 @@ impl AuditApi<'_> {
                     for event in
                         events_of(scope.account, position, row).into_iter().rev().skip(seen)
                     {
-                        if items.len() >= page.limit || looked_at >= MOST_LOOKED_AT {
+                        if items.len() >= page.limit || looked_at >= MAX_LOOKED_AT {
                             break 'rows Some(format!("{} {} {seen}", last.0.0, last.1));
                         }
                         (seen, looked_at) = (seen + 1, looked_at + 1);

@@ -31,7 +31,11 @@ impl System {
     }
 
     pub fn count_webhook_send(&self, is_delivered: bool) {
-        self.metrics.tally("webhook_sends", if is_delivered { "delivered" } else { "failed" }, 1);
+        self.metrics.increment(
+            "webhook_sends",
+            if is_delivered { "delivered" } else { "failed" },
+            1,
+        );
     }
 
     pub(crate) fn sweep_webhooks(&self) -> Result<bool> {

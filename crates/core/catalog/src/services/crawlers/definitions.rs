@@ -13,7 +13,7 @@ use crate::services::glue::tags::add_tags;
 use crate::transaction::{Scope, item_outcome};
 use crate::{Listing, PageRequest};
 
-const MOST_TARGETS: usize = 1000;
+const MAX_TARGETS: usize = 1000;
 
 impl CrawlersApi<'_> {
     pub fn create_crawler(
@@ -241,8 +241,8 @@ impl Scope<'_> {
             (definition.on_change, definition.on_delete) == (OnChange::Log, OnDelete::Log);
         let broken_rule = match definition.recrawl {
             _ if !finds_tables && tables.is_empty() => Some("Targets are not defined".to_owned()),
-            _ if paths.len() + tables.len() + targets.databases.len() > MOST_TARGETS => {
-                Some(format!("A crawler can have at most {MOST_TARGETS} targets."))
+            _ if paths.len() + tables.len() + targets.databases.len() > MAX_TARGETS => {
+                Some(format!("A crawler can have at most {MAX_TARGETS} targets."))
             }
             _ if finds_tables && !tables.is_empty() => {
                 Some("CatalogTargets cannot be mixed with other targets.".into())

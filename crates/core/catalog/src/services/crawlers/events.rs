@@ -13,7 +13,7 @@ use crate::{FileAction, ObjectPermit, System};
 
 /// A crawl starts when events have paused this long, or else this long after the first.
 const QUIET_MILLIS: i64 = 2_000;
-const LONGEST_WAIT_MILLIS: i64 = 30_000;
+const MAX_WAIT_MILLIS: i64 = 30_000;
 
 impl System {
     /// For the events of another store. An event only makes a crawler look, with its own rights, so its sender needs none.
@@ -51,7 +51,7 @@ impl CrawlersApi<'_> {
                 };
                 let now = Timestamp::now();
                 let since = crawler.waiting_events.map_or(now, |events| events.since);
-                let due_at = Timestamp((now.0 + QUIET_MILLIS).min(since.0 + LONGEST_WAIT_MILLIS));
+                let due_at = Timestamp((now.0 + QUIET_MILLIS).min(since.0 + MAX_WAIT_MILLIS));
                 crawler.waiting_events = Some(WaitingEvents { since, due_at });
                 tx.put_crawl_events(crawler.id, &changed)?;
                 save_crawler(tx, &crawler)
@@ -67,7 +67,7 @@ impl CrawlersApi<'_> {
         if !targets.tables.is_empty() {
             let server = Caller::of_server(Principal::Root(crawler.account), Default::default());
             texts.extend(self.read(&server, crawler.definition.catalog, |scope| {
-                scope.require(scope.ask("*"))?;
+                scope.require(scope.iam_request("*"))?;
                 let mut texts = Vec::new();
                 for (target, name) in targets
                     .tables

@@ -14,7 +14,7 @@ use crate::ids::new_uuid;
 use crate::transaction::Scope;
 use crate::{Listing, PageRequest};
 
-const MOST_KEPT_CRAWLS: usize = 100;
+const MAX_KEPT_CRAWLS: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct CrawlerStatus {
@@ -114,7 +114,7 @@ impl CrawlersApi<'_> {
     ) -> Result<Listing<Crawl>> {
         self.read(caller, None, |scope| {
             let crawler = scope.crawler(name)?;
-            let crawls = scope.tx.crawls(crawler.id, MOST_KEPT_CRAWLS)?.into_iter();
+            let crawls = scope.tx.crawls(crawler.id, MAX_KEPT_CRAWLS)?.into_iter();
             let wanted = crawls.filter(|crawl| filters.iter().all(|filter| filter.takes(crawl)));
             self.page_of(&format!("crawls of {}", crawler.id.0), wanted, page, |crawl| {
                 (i64::MAX - crawl.number).to_string()
@@ -134,7 +134,7 @@ impl CrawlersApi<'_> {
             let crawler =
                 if is_one_off { scope.one_off_crawler(name) } else { scope.crawler(name) }?;
             let crawls =
-                scope.tx.crawls(crawler.id, if id.is_some() { MOST_KEPT_CRAWLS } else { 1 })?;
+                scope.tx.crawls(crawler.id, if id.is_some() { MAX_KEPT_CRAWLS } else { 1 })?;
             let crawl = crawls.into_iter().find(|crawl| id.is_none_or(|id| crawl.id == id));
             let crawl = crawl
                 .ok_or_else(|| Error::not_found(format!("Crawler {name} has no such crawl.")))?;
@@ -188,7 +188,7 @@ pub(super) fn begin_crawl(tx: &Writer<'_>, crawler: &mut Crawler) -> Result<Craw
     };
     tx.update_crawler(crawler)?;
     tx.put_crawl(crawler.id, &crawl, "")?;
-    tx.delete_crawls_up_to(crawler.id, crawl.number - MOST_KEPT_CRAWLS as i64)?;
+    tx.delete_crawls_up_to(crawler.id, crawl.number - MAX_KEPT_CRAWLS as i64)?;
     Ok(crawl)
 }
 

@@ -14,7 +14,7 @@ use crate::transaction::record;
 
 pub(super) const SERVICE: &str = "glue.amazonaws.com";
 /// A crawl that keeps taking its node down must not do so for ever.
-const MOST_ATTEMPTS: usize = 3;
+const MAX_ATTEMPTS: usize = 3;
 const KEEP_ONE_OFF_MILLIS: i64 = 7 * 24 * 3_600_000;
 const RETRY_EVENTS_MILLIS: i64 = 60_000;
 
@@ -43,9 +43,9 @@ impl System {
                 None if crawler.is_one_off() => return tx.drop_crawler(&crawler).map(|()| None),
                 None => begin_crawl(tx, &mut crawler).and_then(|crawl| record_crawl(tx, &crawler, crawl))?,
             };
-            if is_stopping(&crawler) || lease.attempt() > MOST_ATTEMPTS {
+            if is_stopping(&crawler) || lease.attempt() > MAX_ATTEMPTS {
                 let error = Some(format!(
-                    "The crawl was begun {MOST_ATTEMPTS} times, and each time its node stopped answering."
+                    "The crawl was begun {MAX_ATTEMPTS} times, and each time its node stopped answering."
                 ));
                 let end = CrawlEnd { error, progress: crawl.progress, report: String::new() };
                 return finish(tx, &mut crawler, &end).map(|()| None);
@@ -177,7 +177,7 @@ fn finish(tx: &Writer<'_>, crawler: &mut Crawler, end: &CrawlEnd) -> Result<()> 
         CrawlState::Stopped => "stopped",
         _ => "succeeded",
     };
-    tx.tally("crawls", word);
+    tx.increment("crawls", word);
     // As on AWS, a scheduled time that passed during the crawl is left out.
     set_schedule(crawler, crawler.is_schedule_on)?;
     if crawler.is_one_off() {

@@ -12,8 +12,8 @@ use super::tables::archive;
 use crate::services::views;
 
 /// Glue's own limits.
-const LONGEST_DESCRIPTION: usize = 2048;
-const LONGEST_COMMENT: usize = 255;
+const MAX_DESCRIPTION: usize = 2048;
+const MAX_COMMENT: usize = 255;
 /// Where Hive and Spark look for a description.
 const COMMENT: &str = "comment";
 
@@ -26,7 +26,7 @@ impl TablesApi<'_> {
         column: Option<&str>,
         text: Option<&str>,
     ) -> Result<()> {
-        let longest = if column.is_some() { LONGEST_COMMENT } else { LONGEST_DESCRIPTION };
+        let longest = if column.is_some() { MAX_COMMENT } else { MAX_DESCRIPTION };
         let is_unfit = |it: char| {
             it.is_control() && it != '\t' && (column.is_some() || !matches!(it, '\r' | '\n'))
         };

@@ -11,7 +11,7 @@ use lakebinder_store::Writer;
 use super::partitions;
 use super::tables;
 use super::{TablesApi, partition_indexes};
-use crate::files::{FileAction, Reach, named_places};
+use crate::files::{FileAction, LocationAccess, named_locations};
 use crate::services::crawlers::{ClaimedCrawl, check_may_write};
 use crate::transaction::{Scope, Written, record};
 use crate::{BatchOutcome, IndexDefinition, TableUpdate};
@@ -86,28 +86,28 @@ impl TablesApi<'_> {
     }
 
     /// What the caller could reach after `edits`, which pass every check and are then undone.
-    pub fn rehearse(
+    pub fn dry_run(
         &self,
         caller: &Caller,
         at: &TableRef,
         edits: &TableEdits,
         actions: &[FileAction],
-    ) -> Result<Reach> {
+    ) -> Result<LocationAccess> {
         let found = RefCell::new(None);
         let caller = caller.doing(&["glue:GetTable"]);
         let undone = self.write::<()>(&caller, at.database.catalog, |scope, tx| {
             apply(scope, tx, at, edits)?;
             let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
-            found.replace(Some(scope.reach_of(
+            found.replace(Some(scope.location_access_of(
                 &table,
-                named_places(&table.definition),
+                named_locations(&table.definition),
                 actions,
             )?));
-            Err(Error::new(ErrorKind::Cancelled, "It was only a rehearsal."))
+            Err(Error::new(ErrorKind::Cancelled, "It was only a dry run."))
         });
         match (undone, found.into_inner()) {
             (Err(error), Some(reach)) if error.kind() == ErrorKind::Cancelled => Ok(reach),
-            (undone, _) => undone.and(Err(Error::internal("A rehearsal was not undone."))),
+            (undone, _) => undone.and(Err(Error::internal("A dry run was not undone."))),
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::transaction::Scope;
 use crate::{Listing, PageRequest};
 
 /// What each of a function's resources counts for in the size of a page.
-const MOST_URI_BYTES: usize = 1024;
+const MAX_URI_BYTES: usize = 1024;
 
 impl FunctionsApi<'_> {
     pub fn create_function(
@@ -110,7 +110,7 @@ impl FunctionsApi<'_> {
                         .in_account(function.account)
                         .allows_on(Glue::Function(&function.database, &function.name))?;
                 let uris = function.definition.resource_uris.as_ref().map_or(0, Vec::len);
-                Ok(is_allowed.then(|| (function.clone(), uris * MOST_URI_BYTES)))
+                Ok(is_allowed.then(|| (function.clone(), uris * MAX_URI_BYTES)))
             };
             let found = Page::gather(page.limit, next, show)?;
             Ok(pager.listing(found, |last| format!("{} {}", last.id.0, last.name)))

@@ -12,7 +12,7 @@ use super::TablesApi;
 use crate::access::{Checked, Located};
 use crate::transaction::Scope;
 
-const MOST_DEPENDENTS: usize = 10_000;
+const MAX_DEPENDENTS: usize = 10_000;
 
 /// For each column of one table, some columns of another.
 type Feeds = BTreeMap<String, BTreeSet<String>>;
@@ -64,14 +64,14 @@ impl TablesApi<'_> {
 }
 
 /// Without the columns that the caller may not know of, on either side.
-fn screened(feeds: &Feeds, later: &Checked<TableRecord>, earlier: &Checked<TableRecord>) -> Feeds {
-    let own = feeds.iter().filter(|(column, _)| later.rights.sight.columns.has(column));
+fn redacted(feeds: &Feeds, later: &Checked<TableRecord>, earlier: &Checked<TableRecord>) -> Feeds {
+    let own = feeds.iter().filter(|(column, _)| later.rights.visibility.columns.has(column));
     let own = own.map(|(column, from)| (column.clone(), seen(from, earlier)));
     own.filter(|(_, from)| !from.is_empty()).collect()
 }
 
 fn seen(columns: &BTreeSet<String>, of: &Checked<TableRecord>) -> BTreeSet<String> {
-    columns.iter().filter(|name| of.rights.sight.columns.has(name)).cloned().collect()
+    columns.iter().filter(|name| of.rights.visibility.columns.has(name)).cloned().collect()
 }
 
 /// A view goes by name, so it reads whichever table has that name now.
@@ -114,7 +114,7 @@ impl Scope<'_> {
             sources.extend(found.map(|it| Relative {
                 table: it.reference(),
                 is_view: it.definition.is_view(),
-                feeds: screened(&source.feeds, table, &it),
+                feeds: redacted(&source.feeds, table, &it),
             }));
         }
         Ok(sources)
@@ -143,10 +143,10 @@ impl Scope<'_> {
         // Each with its place in `found`.
         let mut pending = VecDeque::from([(root.clone(), None::<usize>)]);
         while let Some((parent, place)) = pending.pop_front() {
-            for id in self.tx.dependents(&parent, MOST_DEPENDENTS + 1)? {
-                if seen_edges.len() > MOST_DEPENDENTS {
+            for id in self.tx.dependents(&parent, MAX_DEPENDENTS + 1)? {
+                if seen_edges.len() > MAX_DEPENDENTS {
                     return Err(Error::over_limit(format!(
-                        "Over {MOST_DEPENDENTS} tables and views depend on this one."
+                        "Over {MAX_DEPENDENTS} tables and views depend on this one."
                     )));
                 }
                 let child = (id != root.id && seen_edges.insert((parent.id, id)))
@@ -159,7 +159,7 @@ impl Scope<'_> {
                     continue;
                 };
                 let (is_view, feeds) =
-                    (child.definition.is_view(), screened(&source.feeds, child, &parent));
+                    (child.definition.is_view(), redacted(&source.feeds, child, &parent));
                 let (breaks, needs, feeds) = match place.map(|it| &found[it]) {
                     // What a view names is part of its text, which a partial sight hides.
                     None => (
@@ -167,7 +167,7 @@ impl Scope<'_> {
                         source
                             .used
                             .as_ref()
-                            .filter(|_| child.rights.sight.is_full())
+                            .filter(|_| child.rights.visibility.is_full())
                             .map(|it| seen(it, root)),
                         feeds,
                     ),

@@ -2,8 +2,8 @@
 //! what remains are Glue's rules for the keys and values that it covers.
 
 use lakebinder_model::{
-    Action, BackfillError, Caller, Column, Error, ErrorKind, IndexKey, KeyType, KeyValue,
-    PartitionIndex, Permissions, Result, Subject, Table, TableDefinition, TableRef, ValueFlaw,
+    Action, BackfillError, Caller, Column, Error, ErrorKind, IndexKey, InvalidIndexValue, KeyType,
+    KeyValue, PartitionIndex, Permissions, Result, Subject, Table, TableDefinition, TableRef,
     excerpt, has_reserved_character,
 };
 use lakebinder_store::{Reader, TableRecord, Writer};
@@ -11,9 +11,9 @@ use lakebinder_store::{Reader, TableRecord, Writer};
 use super::PartitionsApi;
 use crate::transaction::{Scope, Written};
 
-const MOST_ACTIVE: usize = 3;
-const MOST_FAILED: usize = 10;
-const MOST_EXAMPLES: usize = 10;
+const MAX_ACTIVE: usize = 3;
+const MAX_FAILED: usize = 10;
+const MAX_EXAMPLES: usize = 10;
 
 #[derive(Clone, Debug)]
 pub struct IndexDefinition {
@@ -114,10 +114,10 @@ pub(crate) fn add_index(
             twin.name
         )));
     }
-    if active.len() >= MOST_ACTIVE {
+    if active.len() >= MAX_ACTIVE {
         return Err(Error::new(
             ErrorKind::LimitExceeded,
-            format!("Partition index limit exceeded. Maximum: {MOST_ACTIVE}"),
+            format!("Partition index limit exceeded. Maximum: {MAX_ACTIVE}"),
         ));
     }
     failed.retain(|index| !has_its_name(index));
@@ -127,7 +127,7 @@ pub(crate) fn add_index(
         backfill_errors: backfill_errors(tx, table, &positions)?,
     };
     if index.is_active() { &mut active } else { &mut failed }.push(index);
-    active.extend(failed.drain(failed.len().saturating_sub(MOST_FAILED)..));
+    active.extend(failed.drain(failed.len().saturating_sub(MAX_FAILED)..));
     tx.put_partition_indexes(table, active)
 }
 
@@ -158,14 +158,18 @@ fn backfill_errors(
     positions: &[usize],
 ) -> Result<Vec<BackfillError>> {
     let mut errors = Vec::new();
-    for flaw in [ValueFlaw::WrongType, ValueFlaw::Missing, ValueFlaw::ReservedCharacter] {
+    for flaw in [
+        InvalidIndexValue::WrongType,
+        InvalidIndexValue::Missing,
+        InvalidIndexValue::ReservedCharacter,
+    ] {
         let mut partitions = Vec::new();
         for position in positions {
-            partitions.extend(tx.flawed_partitions(table, *position, flaw, MOST_EXAMPLES)?);
+            partitions.extend(tx.flawed_partitions(table, *position, flaw, MAX_EXAMPLES)?);
         }
         partitions.sort();
         partitions.dedup();
-        partitions.truncate(MOST_EXAMPLES);
+        partitions.truncate(MAX_EXAMPLES);
         errors.extend((!partitions.is_empty()).then_some(BackfillError { flaw, partitions }));
     }
     Ok(errors)

@@ -67,7 +67,7 @@ impl PartitionsApi<'_> {
             let mut found: Vec<_> =
                 scope.tx.partitions_by_values(&table, &distinct)?.into_iter().flatten().collect();
             found.retain(|it| is_shown(&table, &it.definition.values));
-            table.rights.sight.screen_partitions(
+            table.rights.visibility.redact_partitions(
                 &table.definition,
                 found.iter_mut().map(|it| &mut it.definition),
             );
@@ -86,7 +86,7 @@ impl PartitionsApi<'_> {
             let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
             let mut listing = scope.partitions_of(&table, selection, shown(&table), page)?;
             let found = listing.items.iter_mut().map(|it| &mut it.definition);
-            table.rights.sight.screen_partitions(&table.definition, found);
+            table.rights.visibility.redact_partitions(&table.definition, found);
             Ok(listing)
         })
     }
@@ -263,7 +263,7 @@ impl Scope<'_> {
 /// A partition's values are its rows' too. So a reader of some rows sees it only if its keys show that all are open.
 fn shown(table: &Checked<TableRecord>) -> Option<PartitionFilter> {
     let (held, keys) = (&table.rights.held, table.definition.keys());
-    if table.rights.sight.is_full() || held.permissions.has_any(TO_PUT.and(TO_DELETE)) {
+    if table.rights.visibility.is_full() || held.permissions.has_any(TO_PUT.and(TO_DELETE)) {
         return None;
     }
     let is_limited = !held.cells.is_empty() || held.is_outdated();

@@ -63,7 +63,7 @@ impl TablesApi<'_> {
             let NamedTable { table, in_linked_database } =
                 scope.named_table(&at.database.name, &at.name)?;
             let table =
-                if in_linked_database { table.screened() } else { scope.show_table(table)?.0 };
+                if in_linked_database { table.redacted() } else { scope.show_table(table)?.0 };
             Ok(ShownTable { is_registered: scope.is_registered(&table)?, table })
         })
     }
@@ -92,7 +92,7 @@ impl TablesApi<'_> {
                     }
                     let bytes = table.bytes;
                     if is_linked {
-                        Ok(Some((table.screened(), bytes)))
+                        Ok(Some((table.redacted(), bytes)))
                     } else {
                         scope.show_table(table).map(Some)
                     }
@@ -179,7 +179,7 @@ pub(crate) fn insert(
 
 pub(crate) fn archive(scope: Scope<'_>, tx: &Writer<'_>, table: &Table) -> Result<()> {
     tx.archive_current_version(table)?;
-    let most = scope.catalog.settings.most_archived_versions;
+    let most = scope.catalog.settings.max_archived_versions;
     most.map_or(Ok(()), |most| tx.keep_newest_archived_versions(table, most))
 }
 

@@ -9,7 +9,7 @@ use super::TagsApi;
 use crate::access::{Glue, insufficient};
 use crate::transaction::Scope;
 
-const MOST_TAGS: usize = 50;
+const MAX_TAGS: usize = 50;
 
 /// What can carry tags. A link carries its own.
 #[derive(Clone, Debug)]
@@ -132,8 +132,8 @@ pub(crate) fn merge_tags(tags: &mut Properties, added: &Properties) -> Result<()
         )));
     }
     tags.extend(added.clone());
-    if tags.len() > MOST_TAGS {
-        return Err(Error::invalid(format!("A resource can have at most {MOST_TAGS} tags.")));
+    if tags.len() > MAX_TAGS {
+        return Err(Error::invalid(format!("A resource can have at most {MAX_TAGS} tags.")));
     }
     Ok(())
 }

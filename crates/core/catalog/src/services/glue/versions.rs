@@ -24,7 +24,10 @@ impl History {
     }
 
     fn show(&self, mut version: Table) -> Table {
-        self.table.rights.sight.screen_version(&self.table.definition, &mut version.definition);
+        self.table
+            .rights
+            .visibility
+            .redact_version(&self.table.definition, &mut version.definition);
         match &self.link {
             Some(link) => seen_through(link, version),
             None => version,

@@ -7,11 +7,11 @@ use lakebinder_store::{Key, Writer};
 
 use super::forgetting::forget;
 use super::{IamApi, add_tags, check_size, remove_tags};
-use crate::access::Ask;
+use crate::access::IamRequest;
 use crate::transaction::Scope;
 use crate::{Listing, PageRequest};
 
-const MOST_ATTACHED_POLICIES: usize = 20;
+const MAX_ATTACHED_POLICIES: usize = 20;
 /// Stands in a trust policy for a user or role whose own id is no longer known.
 const UNKNOWN_ID: ObjectId = ObjectId(99_999_999_999_999_999);
 
@@ -39,7 +39,7 @@ pub enum IdentityChange {
     Role {
         trust_policy: Option<String>,
         description: Option<String>,
-        longest_session_seconds: Option<i32>,
+        max_session_seconds: Option<i32>,
     },
 }
 
@@ -79,12 +79,12 @@ impl IamApi<'_> {
         let kind = if new.role.is_some() { IdentityKind::Role } else { IdentityKind::User };
         self.govern(caller, None, |scope, tx| {
             let arn = new.who(ObjectId::NONE, scope.account, kind).arn();
-            scope.require(scope.ask(&arn))?;
+            scope.require(scope.iam_request(&arn))?;
             // Tags can decide what a policy allows.
             if !new.tags.is_empty() {
                 let actions =
                     &[if kind == IdentityKind::Role { "iam:TagRole" } else { "iam:TagUser" }];
-                scope.require(Ask { actions, ..scope.ask(&arn) })?;
+                scope.require(IamRequest { actions, ..scope.iam_request(&arn) })?;
             }
             if tx.record(&Key::identity(scope.account, kind, &new.name))?.is_some() {
                 return Err(Error::already_exists(format!(
@@ -195,7 +195,7 @@ impl Scope<'_> {
         let found = self.tx.record(&Key::identity(self.account, kind, name))?;
         let without_path = || format!("arn:aws:iam::{}:{}/{name}", self.account, kind.word());
         let arn = found.as_ref().map_or_else(without_path, |found| found.who.arn());
-        self.require(Ask { keys, ..self.ask(&arn) })?;
+        self.require(IamRequest { keys, ..self.iam_request(&arn) })?;
         found.ok_or_else(|| {
             Error::not_found(format!("The {} with name {name} cannot be found.", kind.word()))
         })
@@ -224,9 +224,9 @@ impl Scope<'_> {
             IdentityChange::Attach(arn) if attached.contains(&arn) => {}
             IdentityChange::Attach(arn) => {
                 attached.push(self.existing_policy(&arn)?.arn());
-                if attached.len() > MOST_ATTACHED_POLICIES {
+                if attached.len() > MAX_ATTACHED_POLICIES {
                     return Err(Error::over_limit(format!(
-                        "At most {MOST_ATTACHED_POLICIES} policies can be attached."
+                        "At most {MAX_ATTACHED_POLICIES} policies can be attached."
                     )));
                 }
             }
@@ -238,7 +238,7 @@ impl Scope<'_> {
                     )));
                 }
             }
-            IdentityChange::Role { trust_policy, description, longest_session_seconds } => {
+            IdentityChange::Role { trust_policy, description, max_session_seconds } => {
                 let role = identity
                     .role
                     .as_mut()
@@ -248,8 +248,7 @@ impl Scope<'_> {
                     role.trust_policy = document;
                 }
                 role.description = description.or(role.description.take());
-                role.longest_session_seconds =
-                    longest_session_seconds.unwrap_or(role.longest_session_seconds);
+                role.max_session_seconds = max_session_seconds.unwrap_or(role.max_session_seconds);
             }
         }
         Ok(())

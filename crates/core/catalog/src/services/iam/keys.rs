@@ -18,7 +18,7 @@ use crate::transaction::Scope;
 const USER_KEY_PREFIX: &str = "LKBA";
 pub(super) const SESSION_KEY_PREFIX: &str = "LKBS";
 pub(crate) const VENDED_KEY_PREFIX: &str = "LKBV";
-const MOST_KEYS: usize = 2;
+const MAX_KEYS: usize = 2;
 
 /// Whether `id` has the form of the keys that this server issues. So a key that was deleted is
 /// never taken for a stranger's.
@@ -81,7 +81,7 @@ impl IamApi<'_> {
         if caller.principal.holder().is_none() {
             return Ok(());
         }
-        self.look_up(caller, None, |scope| scope.allows(scope.ask("*")).map(drop))
+        self.look_up(caller, None, |scope| scope.allows(scope.iam_request("*")).map(drop))
     }
 
     /// Returns the secret too, this once. With no `user`, the key is for the caller.
@@ -92,9 +92,9 @@ impl IamApi<'_> {
     ) -> Result<(UserKey, String)> {
         self.govern(caller, None, |scope, tx| {
             let mut user = scope.user_or_caller(user)?;
-            if user.access_key_ids.len() >= MOST_KEYS {
+            if user.access_key_ids.len() >= MAX_KEYS {
                 return Err(Error::over_limit(format!(
-                    "Cannot exceed quota for AccessKeysPerUser: {MOST_KEYS}"
+                    "Cannot exceed quota for AccessKeysPerUser: {MAX_KEYS}"
                 )));
             }
             let (id, secret) = new_key(USER_KEY_PREFIX)?;

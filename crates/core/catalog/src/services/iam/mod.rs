@@ -17,7 +17,7 @@ pub use keyring::Keyring;
 pub use keys::is_issued_key;
 pub(crate) use keys::{VENDED_KEY_PREFIX, new_key};
 pub use policies::{AttachedPolicy, NewPolicy, PolicyChange, PolicyFilter};
-pub(crate) use sessions::MOST_TOKEN_BYTES;
+pub(crate) use sessions::MAX_TOKEN_BYTES;
 pub use sessions::{IssuedSession, SessionRequest};
 
 facade! {
@@ -25,17 +25,17 @@ facade! {
     iam: IamApi;
 }
 
-const MOST_TAGS: usize = 50;
+const MAX_TAGS: usize = 50;
 /// Of one managed or trust policy, and of an identity's inline policies together. As on AWS, white
 /// space does not count.
-const MOST_POLICY_CHARACTERS: usize = 10_240;
+const MAX_POLICY_CHARACTERS: usize = 10_240;
 
 fn check_size<'a>(documents: impl IntoIterator<Item = &'a String>) -> Result<()> {
     let characters =
         documents.into_iter().flat_map(|text| text.chars()).filter(|c| !c.is_whitespace());
-    if characters.count() > MOST_POLICY_CHARACTERS {
+    if characters.count() > MAX_POLICY_CHARACTERS {
         return Err(Error::over_limit(format!(
-            "Maximum policy size of {MOST_POLICY_CHARACTERS} characters exceeded."
+            "Maximum policy size of {MAX_POLICY_CHARACTERS} characters exceeded."
         )));
     }
     Ok(())
@@ -56,8 +56,8 @@ fn add_tags(tags: &mut Properties, added: &[(String, String)]) -> Result<()> {
         remove_tags(tags, std::slice::from_ref(key));
         tags.insert(key.clone(), value.clone());
     }
-    if tags.len() > MOST_TAGS {
-        return Err(Error::over_limit(format!("There can be at most {MOST_TAGS} tags.")));
+    if tags.len() > MAX_TAGS {
+        return Err(Error::over_limit(format!("There can be at most {MAX_TAGS} tags.")));
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use super::{IamApi, add_tags, check_size, remove_tags};
 use crate::transaction::Scope;
 use crate::{Listing, PageRequest};
 
-const MOST_VERSIONS: usize = 5;
+const MAX_VERSIONS: usize = 5;
 
 #[derive(Clone, Debug, Default)]
 pub struct NewPolicy {
@@ -59,7 +59,7 @@ impl IamApi<'_> {
                 default_version: 1,
                 versions_made: 0,
             };
-            scope.require(scope.ask(&policy.arn()))?;
+            scope.require(scope.iam_request(&policy.arn()))?;
             if tx.record(&Key::policy(policy.account, &new.name))?.is_some() {
                 return Err(Error::already_exists(format!(
                     "A policy called {} already exists.",
@@ -79,7 +79,7 @@ impl IamApi<'_> {
 
     pub fn get_policy(&self, caller: &Caller, arn: &str) -> Result<AttachedPolicy> {
         self.read(caller, None, |scope| {
-            scope.require(scope.ask(arn))?;
+            scope.require(scope.iam_request(arn))?;
             Ok(attached(scope.existing_policy(arn)?, &scope.identities()?))
         })
     }
@@ -92,7 +92,7 @@ impl IamApi<'_> {
         number: i32,
     ) -> Result<(PolicyVersion, bool)> {
         self.read(caller, None, |scope| {
-            scope.require(scope.ask(arn))?;
+            scope.require(scope.iam_request(arn))?;
             let policy = scope.existing_policy(arn)?;
             Ok((existing_version(&policy, number)?.clone(), number == policy.default_version))
         })
@@ -165,7 +165,7 @@ impl Scope<'_> {
     }
 
     fn own_policy(&self, arn: &str) -> Result<ManagedPolicy> {
-        self.require(self.ask(arn))?;
+        self.require(self.iam_request(arn))?;
         let policy = Some(self.existing_policy(arn)?).filter(|policy| policy.account.is_some());
         policy.ok_or_else(|| Error::denied("A built-in policy cannot be changed."))
     }
@@ -188,9 +188,9 @@ fn apply(policy: &mut ManagedPolicy, change: PolicyChange) -> Result<()> {
         PolicyChange::AddVersion { document, is_default } => {
             check_size([&document])?;
             Policy::parse(&document)?;
-            if policy.versions.len() >= MOST_VERSIONS {
+            if policy.versions.len() >= MAX_VERSIONS {
                 return Err(Error::over_limit(format!(
-                    "A managed policy can have up to {MOST_VERSIONS} versions."
+                    "A managed policy can have up to {MAX_VERSIONS} versions."
                 )));
             }
             policy.versions_made += 1;

@@ -8,7 +8,7 @@ use lakebinder_store::Key as RecordKey;
 
 use super::IamApi;
 use super::keys::{SESSION_KEY_PREFIX, new_key};
-use crate::access::Ask;
+use crate::access::IamRequest;
 use crate::transaction::Scope;
 
 impl IamApi<'_> {
@@ -58,19 +58,19 @@ impl Scope<'_> {
             Error::invalid(format!("'{}' is not the ARN of a role.", excerpt(role_arn)))
                 .about(ErrorObject::Role)
         })?;
-        let ask = Ask {
+        let iam_request = IamRequest {
             actions: &["iam:PassRole"],
             resource: Resource::One(role_arn),
             keys: &[(Key::PassedToService, service)],
         };
-        self.require(ask)?;
+        self.require(iam_request)?;
         let takes_made_up = self.catalog.settings.takes_made_up_roles;
         if account != self.caller.account()
             && (!takes_made_up || self.tx.record(&RecordKey::account(account))?.is_some())
         {
             return Err(self.not_authorized(
                 "iam:PassRole",
-                ask.resource,
+                iam_request.resource,
                 "because a role cannot be passed across accounts",
             ));
         }

@@ -10,13 +10,13 @@ use lakebinder_policy::iam::{Decision, Key, Policy, Request, Resource, Trustee, 
 
 use super::keys::{SESSION_KEY_PREFIX, new_key};
 use super::{IamApi, add_tags};
-use crate::access::Ask;
+use crate::access::IamRequest;
 use crate::transaction::Scope;
 
 const HOUR: i32 = 3600;
 /// The token travels in a header of every request, and proxies take 8 KiB there.
-pub(crate) const MOST_TOKEN_BYTES: usize = 8000;
-const MOST_POLICY_ARNS: usize = 10;
+pub(crate) const MAX_TOKEN_BYTES: usize = 8000;
+const MAX_POLICY_ARNS: usize = 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct SessionRequest {
@@ -41,9 +41,9 @@ impl IamApi<'_> {
     pub fn assume_role(&self, caller: &Caller, request: &SessionRequest) -> Result<IssuedSession> {
         let (tags, transitive_tag_keys) = session_tags(caller, request)?;
         request.policy.as_deref().map(Policy::parse).transpose()?;
-        if request.policy_arns.len() > MOST_POLICY_ARNS {
+        if request.policy_arns.len() > MAX_POLICY_ARNS {
             return Err(Error::invalid(format!(
-                "A session takes at most {MOST_POLICY_ARNS} PolicyArns."
+                "A session takes at most {MAX_POLICY_ARNS} PolicyArns."
             )));
         }
         let seconds = request.seconds.unwrap_or(HOUR);
@@ -52,7 +52,7 @@ impl IamApi<'_> {
         }
         let role = self.read(caller, None, |scope| {
             let (role, settings) = scope.assumable_role(request, &tags)?;
-            if seconds > settings.longest_session_seconds {
+            if seconds > settings.max_session_seconds {
                 return Err(Error::invalid("The requested DurationSeconds exceeds the MaxSessionDuration set for this role."));
             } else if seconds > HOUR && caller.principal.session().is_some() {
                 return Err(Error::invalid("The requested DurationSeconds exceeds the 1 hour session limit for roles assumed by role chaining."));
@@ -81,9 +81,9 @@ impl IamApi<'_> {
         };
         let token = BASE64_URL_SAFE_NO_PAD
             .encode(self.store.master_key().seal_session(session.clone(), secret.clone())?);
-        if token.len() > MOST_TOKEN_BYTES {
+        if token.len() > MAX_TOKEN_BYTES {
             return Err(Error::over_limit(format!(
-                "The session's policies, tags and chain of roles make its token longer than {MOST_TOKEN_BYTES} bytes."
+                "The session's policies, tags and chain of roles make its token longer than {MAX_TOKEN_BYTES} bytes."
             )));
         }
         Ok(IssuedSession { session, secret, token })
@@ -161,7 +161,7 @@ impl Scope<'_> {
         {
             if !self
                 .in_account(role.who.account)
-                .is_trusted(&trust, Ask { actions: &[action], resource, keys: &keys })?
+                .is_trusted(&trust, IamRequest { actions: &[action], resource, keys: &keys })?
             {
                 return Err(refusal(action));
             }
@@ -170,10 +170,11 @@ impl Scope<'_> {
     }
 
     /// Within one account, a trust policy that names the caller itself needs no allow beside it.
-    fn is_trusted(&self, trust: &Policy, ask: Ask<'_>) -> Result<bool> {
+    fn is_trusted(&self, trust: &Policy, iam_request: IamRequest<'_>) -> Result<bool> {
         let (principal, credentials) = (&self.caller.principal, self.credentials()?);
-        let context = &|key: &Key| self.values_of(key, credentials, ask);
-        let request = Request { actions: ask.actions, resource: ask.resource, context };
+        let context = &|key: &Key| self.values_of(key, credentials, iam_request);
+        let request =
+            Request { actions: iam_request.actions, resource: iam_request.resource, context };
         let names = [
             Trustee::Account(principal.account()),
             Trustee::Anyone,
@@ -181,7 +182,7 @@ impl Scope<'_> {
             Trustee::Identity(principal.arn()),
         ];
         let trusts = |names| matches!(trust.verdict_on(names, request), Verdict::Allowed(_));
-        let is_allowed = match self.decide(ask)? {
+        let is_allowed = match self.decide(iam_request)? {
             None | Some(Decision::Allowed { .. }) => true,
             Some(Decision::NotInIdentity) => {
                 principal.account() == self.account && trusts(&names[1..])

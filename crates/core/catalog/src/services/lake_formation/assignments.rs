@@ -17,7 +17,7 @@ use crate::BatchOutcome;
 use crate::access::{Located, insufficient};
 use crate::transaction::{Scope, item_outcome, succeeded};
 
-const MOST_TAGS: usize = 50;
+const MAX_TAGS: usize = 50;
 
 #[derive(Clone, Debug)]
 pub struct TagPair {
@@ -67,9 +67,9 @@ impl LfTagsApi<'_> {
             Action::Create,
             |tags, columns, key, value| {
                 let put = |tags: &mut Properties| {
-                    if tags.len() >= MOST_TAGS && !tags.contains_key(key) {
+                    if tags.len() >= MAX_TAGS && !tags.contains_key(key) {
                         return Err(Error::over_limit(format!(
-                            "A resource can have at most {MOST_TAGS} LF-Tags."
+                            "A resource can have at most {MAX_TAGS} LF-Tags."
                         )));
                     }
                     tags.insert(key.to_owned(), value.to_owned());
@@ -221,7 +221,7 @@ impl Scope<'_> {
                     BTreeSet::from_iter(history.current().map(|it| it.name().to_owned()));
                 let mut checked = choice.named().clone();
                 if takes_former_names
-                    && self.table_rights(table)?.sight.columns == lake::Columns::All
+                    && self.table_rights(table)?.visibility.columns == lake::Columns::All
                 {
                     let (known, tags) = (history.ids(), self.assigned_tags(located.anchor())?);
                     names.extend(checked.extract_if(.., |it| {
@@ -302,7 +302,7 @@ impl Scope<'_> {
             .definition
             .all_columns()
             .map(|it| &it.name)
-            .filter(|it| rights.sight.columns.has(it))
+            .filter(|it| rights.visibility.columns.has(it))
         {
             let Some((column, mut tags)) = known.remove(name.as_str()) else { continue };
             if only_assigned {

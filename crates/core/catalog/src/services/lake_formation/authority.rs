@@ -188,7 +188,7 @@ impl Scope<'_> {
     pub(super) fn check_columns(&self, table: &Table, choice: &ColumnChoice) -> Result<()> {
         let rights = self.table_rights(table)?;
         for name in choice.named() {
-            if !rights.sight.columns.has(name)
+            if !rights.visibility.columns.has(name)
                 || table.definition.all_columns().all(|column| column.name != *name)
             {
                 return Err(Error::invalid(format!(

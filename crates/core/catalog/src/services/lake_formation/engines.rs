@@ -10,7 +10,7 @@ use lakebinder_store::TableRecord;
 
 use super::LakeFormationApi;
 use crate::access::{Checked, insufficient};
-use crate::files::{Reach, client_actions, named_partition_places, named_places};
+use crate::files::{LocationAccess, client_actions, named_locations, named_partition_locations};
 use crate::services::glue::partitions::existing_partition;
 use crate::transaction::Scope;
 use crate::{Listing, PageRequest, PartitionSelection};
@@ -130,8 +130,12 @@ impl LakeFormationApi<'_> {
         })
     }
 
-    pub fn reach_for_engine(&self, caller: &Caller, request: &EngineRequest<'_>) -> Result<Reach> {
-        self.look_up(caller, None, |scope| scope.require(scope.ask("*")))?;
+    pub fn location_access_for_engine(
+        &self,
+        caller: &Caller,
+        request: &EngineRequest<'_>,
+    ) -> Result<LocationAccess> {
+        self.look_up(caller, None, |scope| scope.require(scope.iam_request("*")))?;
         self.read_for_engine(
             &caller.doing(&["glue:GetTable"]),
             request.at,
@@ -143,11 +147,11 @@ impl LakeFormationApi<'_> {
                     return Err(insufficient(wanted - held, &table.name));
                 }
                 let mut places = match request.partition {
-                    Some(values) => named_partition_places(
+                    Some(values) => named_partition_locations(
                         &table,
                         &existing_partition(scope.tx, &table, values)?,
                     ),
-                    None => named_places(&table.definition),
+                    None => named_locations(&table.definition),
                 };
                 if let Some(folder) = request.folder.map(Location::parse).transpose()? {
                     if !places.iter().any(|place| place.contains(&folder)) {
@@ -159,7 +163,7 @@ impl LakeFormationApi<'_> {
                 }
                 let actions =
                     client_actions(&table, if wanted.is_empty() { held } else { wanted })?;
-                scope.reach_of_client(&table, places, &actions)
+                scope.location_access_of_client(&table, places, &actions)
             },
         )
     }

@@ -9,7 +9,7 @@ use lakebinder_store::{Key, Page, Writer};
 
 use super::LfTagsApi;
 use super::tags::normal_expression;
-use crate::access::{Located, insufficient, out_of_reach};
+use crate::access::{Located, insufficient, missing_or_hidden};
 use crate::transaction::Scope;
 use crate::{Listing, PageRequest};
 
@@ -112,7 +112,7 @@ impl Scope<'_> {
                 "LF-Tag expression '{}' does not exist.",
                 excerpt(name)
             ))),
-            _ => Err(out_of_reach()),
+            _ => Err(missing_or_hidden()),
         }
     }
 

@@ -10,8 +10,8 @@ use lakebinder_store::{Key, Page, Record, Writer};
 
 use super::FiltersApi;
 use super::authority::normal_choice;
-use super::listing::screened_choice;
-use crate::access::{Located, out_of_reach};
+use super::listing::redacted_choice;
+use crate::access::{Located, missing_or_hidden};
 use crate::transaction::Scope;
 use crate::{Listing, PageRequest};
 
@@ -141,13 +141,13 @@ impl Scope<'_> {
         self.require_lake_call()?;
         match self.locate_named(Some(&at.database.name), Some(&at.name))? {
             Some(located) if self.sees(&located)? => {
-                located.table().cloned().map(|table| (located, table)).ok_or_else(out_of_reach)
+                located.table().cloned().map(|table| (located, table)).ok_or_else(missing_or_hidden)
             }
             None if self.rank()? > Rank::Member => {
                 Err(Error::not_found(format!("Table {} not found.", at.name))
                     .about(ErrorObject::Table))
             }
-            _ => Err(out_of_reach()),
+            _ => Err(missing_or_hidden()),
         }
     }
 
@@ -196,7 +196,7 @@ impl Scope<'_> {
         let (history, mut row_columns) = (ColumnHistory::of(definition), Properties::new());
         if let Some(text) = &new.rows {
             let mut visible = definition.clone();
-            self.table_rights(table)?.sight.screen_table(&mut visible);
+            self.table_rights(table)?.visibility.redact_table(&mut visible);
             let (filter, ids) =
                 (RowFilter::parse(text, visible.columns(), visible.keys())?, history.ids());
             let renamed = filter
@@ -236,7 +236,7 @@ impl Scope<'_> {
         {
             return Ok(None);
         }
-        let visible = &rights.sight.columns;
+        let visible = &rights.visibility.columns;
         let reads_only_visible = |cells: Cells| {
             cells.rows.iter().flat_map(|rows| rows.filter.columns()).all(|name| visible.has(name))
         };
@@ -249,7 +249,7 @@ impl Scope<'_> {
         Ok(may_show.then(|| NamedFilter {
             table: table.reference(),
             name: filter.name.clone(),
-            columns: screened_choice(&history.spell(&filter.columns), visible),
+            columns: redacted_choice(&history.spell(&filter.columns), visible),
             rows: filter.rows_in(&history).unwrap_or_else(|_| filter.rows.clone()),
             version: Some(filter.version),
         }))

@@ -14,11 +14,11 @@ use super::authority::{valid_permissions, with_columns};
 use super::defaults::parts;
 use super::wording::resource_words;
 use crate::BatchOutcome;
-use crate::access::{Located, out_of_reach};
+use crate::access::{Located, missing_or_hidden};
 use crate::transaction::{Scope, item_outcome, succeeded};
 
-const MOST_IN_A_BATCH: usize = 20;
-const MOST_FILTERS_HELD: usize = 100;
+const MAX_BATCH_SIZE: usize = 20;
+const MAX_FILTERS_HELD: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct GrantRequest {
@@ -58,10 +58,8 @@ impl GrantsApi<'_> {
         action: Action,
         apply: impl Fn(Scope<'_>, &Writer<'_>, &GrantRequest) -> Result<()>,
     ) -> Result<BatchOutcome> {
-        if requests.len() > MOST_IN_A_BATCH {
-            return Err(Error::invalid(format!(
-                "A batch takes at most {MOST_IN_A_BATCH} entries."
-            )));
+        if requests.len() > MAX_BATCH_SIZE {
+            return Err(Error::invalid(format!("A batch takes at most {MAX_BATCH_SIZE} entries.")));
         }
         self.govern(caller, None, |scope, tx| {
             scope.require_lake_call()?;
@@ -133,12 +131,12 @@ impl Scope<'_> {
 
     fn revoke(&self, tx: &Writer<'_>, request: &GrantRequest) -> Result<()> {
         let GrantRequest { ref grantee, permissions, grantable, .. } = *request;
-        let located = self.locate(&request.resource)?.ok_or_else(out_of_reach)?;
+        let located = self.locate(&request.resource)?.ok_or_else(missing_or_hidden)?;
         let held = self.own_grants(&located, grantee)?;
         // An administrator can tidy up what its account passed on, also after losing the share.
         let is_tidying = self.actor()?.rank >= Rank::Admin && !held.is_empty();
         if !is_tidying && !self.sees(&located)? {
-            return Err(out_of_reach());
+            return Err(missing_or_hidden());
         }
         let target = self.normal_target(&located, &request.resource.target)?;
         if self.actor()?.rank < Rank::Admin {
@@ -336,9 +334,9 @@ fn check_fits(held: &[Grant], target: &Target, permissions: Permissions) -> Resu
     let other_filters = held
         .iter()
         .filter(|grant| matches!(grant.target, Target::Filter(..)) && grant.target != *target);
-    if matches!(target, Target::Filter(..)) && other_filters.count() >= MOST_FILTERS_HELD {
+    if matches!(target, Target::Filter(..)) && other_filters.count() >= MAX_FILTERS_HELD {
         return Err(Error::over_limit(format!(
-            "A principal can hold at most {MOST_FILTERS_HELD} filters on a table."
+            "A principal can hold at most {MAX_FILTERS_HELD} filters on a table."
         )));
     }
     Ok(())

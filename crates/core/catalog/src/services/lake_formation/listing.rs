@@ -213,7 +213,7 @@ impl Scope<'_> {
         if let (Some(table), Target::Columns(choice), true) =
             (located.table(), &mut target, is_seen)
         {
-            *choice = screened_choice(choice, &self.table_rights(table)?.sight.columns);
+            *choice = redacted_choice(choice, &self.table_rights(table)?.visibility.columns);
         }
         let share = if grant.granted_in == owner && grant.grantee.lies_outside(owner) {
             self.tx.record(&Key::share(owner, grant.grantee.account()))?
@@ -230,7 +230,7 @@ impl Scope<'_> {
 }
 
 /// The same choice among the `visible` columns, naming no other.
-pub(crate) fn screened_choice(choice: &ColumnChoice, visible: &Columns) -> ColumnChoice {
+pub(crate) fn redacted_choice(choice: &ColumnChoice, visible: &Columns) -> ColumnChoice {
     match visible {
         Columns::Only(names) if !choice.named().is_subset(names) => {
             ColumnChoice::Only(names.iter().filter(|name| choice.takes(name)).cloned().collect())

@@ -31,7 +31,7 @@ pub use engines::{Enforcement, Engine, EngineRequest, Unfiltered};
 pub use expected_tags::ExpectedTag;
 pub use filters::NamedFilter;
 pub use grants::GrantRequest;
-pub(crate) use listing::screened_choice;
+pub(crate) use listing::redacted_choice;
 pub use listing::{GrantFilter, ListedGrant, ResourceKind};
 pub use losses::Loss;
 pub use registrations::NewRegistration;
@@ -56,7 +56,9 @@ impl Scope<'_> {
     fn require_lake_call(&self) -> Result<()> {
         let (region, account) = (self.catalog.region(), self.caller.account());
         self.require(
-            self.ask(&format!("arn:aws:lakeformation:{region}:{account}:catalog:{account}")),
+            self.iam_request(&format!(
+                "arn:aws:lakeformation:{region}:{account}:catalog:{account}"
+            )),
         )
     }
 }

@@ -11,11 +11,11 @@ use lakebinder_policy::lake::{self, Rank, values_cover};
 use lakebinder_store::{Key, Page, Writer};
 
 use super::LfTagsApi;
-use crate::access::{Located, insufficient, out_of_reach};
+use crate::access::{Located, insufficient, missing_or_hidden};
 use crate::transaction::Scope;
 use crate::{Listing, Owners, PageRequest};
 
-const MOST_VALUES: usize = 1000;
+const MAX_VALUES: usize = 1000;
 
 impl LfTagsApi<'_> {
     pub fn create_lf_tag(
@@ -53,7 +53,7 @@ impl LfTagsApi<'_> {
     ) -> Result<LfTag> {
         self.read(caller, catalog, |scope| {
             scope.require_lake_call()?;
-            scope.visible_tag(&scope.existing_tag(key)?)?.ok_or_else(out_of_reach)
+            scope.visible_tag(&scope.existing_tag(key)?)?.ok_or_else(missing_or_hidden)
         })
     }
 
@@ -135,7 +135,7 @@ impl Scope<'_> {
         match self.tx.record(&Key::tag(self.account, &key.to_lowercase()))? {
             Some(tag) => Ok(tag),
             None if self.rank()? > Rank::Member => Err(undefined()),
-            None => Err(out_of_reach()),
+            None => Err(missing_or_hidden()),
         }
     }
 
@@ -145,7 +145,7 @@ impl Scope<'_> {
         if self.rights_on(lake::Subject::Tag(&tag.key, None))?.has(needed) {
             return Ok(tag);
         }
-        Err(self.visible_tag(&tag)?.map_or_else(out_of_reach, |tag| {
+        Err(self.visible_tag(&tag)?.map_or_else(missing_or_hidden, |tag| {
             insufficient(needed, format_args!("LF-Tag {}", tag.key))
         }))
     }
@@ -272,8 +272,8 @@ fn put_tag(tx: &Writer<'_>, tag: &LfTag) -> Result<()> {
             "An LF-Tag needs at least one value, and none can be empty or *.",
         )
         .about(ErrorObject::LfTagValue));
-    } else if tag.values.len() > MOST_VALUES {
-        return Err(Error::over_limit(format!("An LF-Tag can have at most {MOST_VALUES} values."))
+    } else if tag.values.len() > MAX_VALUES {
+        return Err(Error::over_limit(format!("An LF-Tag can have at most {MAX_VALUES} values."))
             .about(ErrorObject::LfTagValue));
     }
     tx.put_record(tag)

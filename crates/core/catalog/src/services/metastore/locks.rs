@@ -11,7 +11,7 @@ use crate::transaction::Scope;
 
 /// Without a heartbeat. Hive's own default.
 const LIFE_MILLIS: i64 = 300_000;
-const MOST_PARTS: usize = 10_000;
+const MAX_PARTS: usize = 10_000;
 const TO_WRITE: Permissions =
     Permissions::ALTER.and(Permissions::INSERT).and(Permissions::DELETE).and(Permissions::DROP);
 
@@ -26,9 +26,9 @@ impl MetastoreApi<'_> {
     pub fn lock(&self, caller: &Caller, wanted: &EngineLock) -> Result<HeldLock> {
         self.write(&caller.doing(&["glue:GetTable"]), None, |scope, tx| {
             let others = scope.live_locks(tx)?;
-            if others.iter().chain([wanted]).map(|it| it.parts.len()).sum::<usize>() > MOST_PARTS {
+            if others.iter().chain([wanted]).map(|it| it.parts.len()).sum::<usize>() > MAX_PARTS {
                 return Err(Error::over_limit(format!(
-                    "An account's locks cover at most {MOST_PARTS} objects at once."
+                    "An account's locks cover at most {MAX_PARTS} objects at once."
                 )));
             }
             wanted.parts.iter().try_for_each(|part| scope.without_locks().check_may_lock(part))?;

@@ -58,7 +58,7 @@ impl Transaction<'_> {
 
     /// Locks it. A table link is not followed.
     pub fn named_table(&self, at: &TableRef) -> Result<Table> {
-        Ok(self.scope.named_table(&at.database.name, &at.name)?.table.screened())
+        Ok(self.scope.named_table(&at.database.name, &at.name)?.table.redacted())
     }
 
     pub fn create_table(&self, at: &TableRef, definition: &TableDefinition) -> Result<()> {

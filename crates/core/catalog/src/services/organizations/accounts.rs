@@ -198,11 +198,7 @@ impl Scope<'_> {
         );
         let new_role = NewIdentity {
             name: new.role_name.clone().unwrap_or_else(|| ACCESS_ROLE.to_owned()),
-            role: Some(RoleSettings {
-                trust_policy,
-                description: None,
-                longest_session_seconds: 3600,
-            }),
+            role: Some(RoleSettings { trust_policy, description: None, max_session_seconds: 3600 }),
             ..NewIdentity::default()
         };
         let mut role = new_role.build(tx, id, IdentityKind::Role)?;

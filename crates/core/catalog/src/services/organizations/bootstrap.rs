@@ -11,7 +11,7 @@ pub(crate) fn create_first_account(store: &Store) -> Result<()> {
         return Ok(());
     }
     store.write(|tx| {
-        tx.renew_policy_stamp()?;
+        tx.bump_policy_version()?;
         if tx.record(&Key::account(id))?.is_some() {
             return Ok(());
         }

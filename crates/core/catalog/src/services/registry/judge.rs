@@ -16,7 +16,7 @@ use crate::transaction::Scope;
 
 /// In bytes of text. Parsed, a definition takes many times that.
 const CACHE_CAPACITY: u64 = 8 << 20;
-const MOST_INCOMPATIBILITIES: usize = 10;
+const MAX_INCOMPATIBILITIES: usize = 10;
 
 type Fingerprint = Box<[u8]>;
 
@@ -108,7 +108,7 @@ impl<'a> Candidate<'a> {
         let first = if mode.covers_history() { schema.checkpoint } else { latest };
         for (number, fingerprint) in scope.tx.accepted_schema_versions(schema, first, usize::MAX)? {
             if mode == Compatibility::None
-                || verdict.incompatibilities.len() >= MOST_INCOMPATIBILITIES
+                || verdict.incompatibilities.len() >= MAX_INCOMPATIBILITIES
             {
                 break;
             }

@@ -7,7 +7,7 @@ use lakebinder_model::{
 use super::RegistryApi;
 use super::versions::change;
 
-const MOST_PAIRS: usize = 10;
+const MAX_PAIRS: usize = 10;
 /// Its values say why a version failed.
 const INCOMPATIBILITY: &str = "lakebinder.incompatibility";
 
@@ -41,9 +41,9 @@ impl RegistryApi<'_> {
                     "The version already has the metadata {key}={value}."
                 )));
             }
-            if pairs.len() >= MOST_PAIRS {
+            if pairs.len() >= MAX_PAIRS {
                 return Err(Error::over_limit(format!(
-                    "A version has at most {MOST_PAIRS} pairs of metadata."
+                    "A version has at most {MAX_PAIRS} pairs of metadata."
                 )));
             }
             pairs.push(VersionMetadata {

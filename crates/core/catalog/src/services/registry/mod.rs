@@ -85,7 +85,7 @@ impl Scope<'_> {
                 let found = self.tx.schema_version_by_id(id)?.filter(is_wanted);
                 match found.as_ref().map(|it| &it.0.schema).or(named.as_ref()) {
                     Some(at) => self.require_on_schema(at)?,
-                    None => self.require(self.ask("*"))?,
+                    None => self.require(self.iam_request("*"))?,
                 }
                 found.ok_or_else(missing_version)
             }

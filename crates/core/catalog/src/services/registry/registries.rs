@@ -9,7 +9,7 @@ use crate::services::glue::tags::add_tags;
 use crate::transaction::Scope;
 use crate::{Listing, PageRequest};
 
-const MOST_REGISTRIES: usize = 1000;
+const MAX_REGISTRIES: usize = 1000;
 
 impl RegistryApi<'_> {
     pub fn create_registry(
@@ -85,11 +85,10 @@ pub(super) fn insert(
     name: &str,
     description: Option<&str>,
 ) -> Result<Registry> {
-    if tx.all_records(&Key::<Registry>::all(Some(scope.account)), |_| true)?.len()
-        >= MOST_REGISTRIES
+    if tx.all_records(&Key::<Registry>::all(Some(scope.account)), |_| true)?.len() >= MAX_REGISTRIES
     {
         return Err(Error::over_limit(format!(
-            "An account has at most {MOST_REGISTRIES} registries."
+            "An account has at most {MAX_REGISTRIES} registries."
         )));
     }
     let now = Timestamp::now();

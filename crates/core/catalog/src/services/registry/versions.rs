@@ -15,7 +15,7 @@ use crate::transaction::Scope;
 use crate::{Listing, PageRequest};
 
 /// Clients take no higher number.
-const MOST_VERSIONS: i64 = 100_000;
+const MAX_VERSIONS: i64 = 100_000;
 
 impl RegistryApi<'_> {
     /// An incompatible definition becomes a version too, which has failed.
@@ -154,9 +154,9 @@ impl RegistryApi<'_> {
     ) -> Result<Vec<(i64, Error)>> {
         self.change_registry(caller, at.account, |scope, tx| {
             let mut schema = scope.schema(at)?;
-            if numbers.is_empty() || *numbers.end() > MOST_VERSIONS {
+            if numbers.is_empty() || *numbers.end() > MAX_VERSIONS {
                 return Err(Error::invalid(format!(
-                    "Versions must be a number or a rising range, up to {MOST_VERSIONS}."
+                    "Versions must be a number or a rising range, up to {MAX_VERSIONS}."
                 )));
             }
             if numbers.contains(&1) {
@@ -187,8 +187,8 @@ pub(super) fn insert(
     candidate: &Candidate<'_>,
     incompatibilities: Vec<Incompatibility>,
 ) -> Result<SchemaVersion> {
-    if schema.versions_made >= MOST_VERSIONS {
-        return Err(Error::over_limit(format!("A schema has at most {MOST_VERSIONS} versions.")));
+    if schema.versions_made >= MAX_VERSIONS {
+        return Err(Error::over_limit(format!("A schema has at most {MAX_VERSIONS} versions.")));
     }
     schema.versions_made += 1;
     let version = SchemaVersion {

@@ -7,7 +7,7 @@ use super::{ObjectCaller, S3Api};
 use crate::transaction::{Scope, item_outcome};
 
 /// AWS's own default.
-const MOST_BUCKETS: usize = 10_000;
+const MAX_BUCKETS: usize = 10_000;
 
 pub(super) fn bucket_arn(name: &str) -> String {
     format!("arn:aws:s3:::{name}")
@@ -20,7 +20,7 @@ impl S3Api<'_> {
         who.check_not_vended()?;
         Location::of_bucket(name)?;
         self.govern(&who.caller, None, |scope, tx| {
-            scope.require(scope.ask(&bucket_arn(name)))?;
+            scope.require(scope.iam_request(&bucket_arn(name)))?;
             self.check_keeps_buckets()?;
             let taken =
                 || Error::already_exists(format!("The bucket name {name} is not available."));
@@ -31,10 +31,10 @@ impl S3Api<'_> {
                 None => {}
             }
             if tx.all_records(&Key::<Bucket>::all(None), |it| it.account == scope.account)?.len()
-                >= MOST_BUCKETS
+                >= MAX_BUCKETS
             {
                 return Err(Error::over_limit(format!(
-                    "An account has at most {MOST_BUCKETS} buckets."
+                    "An account has at most {MAX_BUCKETS} buckets."
                 )));
             }
             tx.put_record(&Bucket {
@@ -61,7 +61,7 @@ impl S3Api<'_> {
     pub fn list_buckets(&self, who: &ObjectCaller) -> Result<Vec<Bucket>> {
         who.check_not_vended()?;
         self.read(&who.caller, None, |scope| {
-            scope.require(scope.ask("*"))?;
+            scope.require(scope.iam_request("*"))?;
             if self.settings.keeps_buckets {
                 return scope
                     .tx
@@ -93,7 +93,9 @@ impl S3Api<'_> {
             let is_allowed = match &who.vended {
                 Some(vended) => vended.places.iter().any(|it| top.contains(&it.location)),
                 None => {
-                    is_own && item_outcome(scope.require(scope.ask(&bucket_arn(name))))?.is_ok()
+                    is_own
+                        && item_outcome(scope.require(scope.iam_request(&bucket_arn(name))))?
+                            .is_ok()
                 }
             };
             if is_allowed { Ok(()) } else { scope.list_permit(who, name, "").map(drop) }

@@ -9,7 +9,7 @@ use lakebinder_policy::iam::{Decision, Key, Resource};
 use super::buckets::bucket_arn;
 use super::{ObjectCaller, S3Api};
 use crate::FileAction;
-use crate::access::{Ask, Located};
+use crate::access::{IamRequest, Located};
 use crate::transaction::{Scope, item_outcome};
 
 /// Leave to list the keys that start with one prefix. Only the check can make one.
@@ -105,13 +105,13 @@ impl Scope<'_> {
     /// would. An explicit deny is an error.
     fn open_by_policy(&self, permit: &mut ListPermit, folder: &Location) -> Result<Option<Error>> {
         let (arn, prefix) = (bucket_arn(&permit.bucket), permit.prefix.clone());
-        let ask = Ask {
+        let iam_request = IamRequest {
             actions: &["s3:ListBucket"],
             resource: Resource::One(&arn),
             keys: &[(Key::S3Prefix, &prefix)],
         };
-        match item_outcome(self.require(ask))? {
-            Err(error) if matches!(self.decide(ask)?, Some(Decision::Denied { .. })) => {
+        match item_outcome(self.require(iam_request))? {
+            Err(error) if matches!(self.decide(iam_request)?, Some(Decision::Denied { .. })) => {
                 return Err(error);
             }
             Err(refusal) => return Ok(Some(refusal)),

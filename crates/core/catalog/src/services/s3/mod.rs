@@ -37,7 +37,7 @@ impl S3Api<'_> {
             return Err(Error::new(ErrorKind::SessionExpired, "The provided token has expired."));
         }
         self.read(&who.caller, None, |scope| {
-            scope.allows(scope.ask("*"))?;
+            scope.allows(scope.iam_request("*"))?;
             work(scope)
         })
     }

@@ -8,7 +8,7 @@ use lakebinder_policy::iam::{Decision, Resource};
 use lakebinder_store::TableRecord;
 
 use super::{ObjectCaller, S3Api};
-use crate::access::{Ask, Glue, Located};
+use crate::access::{Glue, IamRequest, Located};
 use crate::files::ResultFile;
 use crate::files::Through;
 use crate::transaction::{Scope, item_outcome};
@@ -119,11 +119,12 @@ impl Scope<'_> {
         }
 
         let arn = format!("arn:aws:s3:::{}/{}", name.bucket(), name.key());
-        let ask = Ask { actions: &[action.in_iam()], resource: Resource::One(&arn), keys: &[] };
+        let iam_request =
+            IamRequest { actions: &[action.in_iam()], resource: Resource::One(&arn), keys: &[] };
         let scope = self.in_account(owner);
         if self.standing_of(location, owner)?.registration.is_none() {
             self.check_is_in_account(location, owner)?;
-            scope.require(ask)?;
+            scope.require(iam_request)?;
             let is_new_file = action == FileAction::Write
                 && !name.is_folder()
                 && self.catalog.settings.keeps_buckets;
@@ -138,8 +139,8 @@ impl Scope<'_> {
             if result != ResultFile::RowsOfAnother {
                 return Ok(());
             }
-        } else if matches!(scope.decide(ask)?, Some(Decision::Denied { .. })) {
-            return scope.require(ask);
+        } else if matches!(scope.decide(iam_request)?, Some(Decision::Denied { .. })) {
+            return scope.require(iam_request);
         } else if result == ResultFile::Own
             && item_outcome(self.permit_at(location, action, None))?.is_ok()
         {
@@ -198,7 +199,7 @@ impl Scope<'_> {
         for claim in self.tx.claims_around(location)? {
             // Whoever could not reach the files cannot close them by pointing a table there.
             if crate::files::counts_for(&claim, owner)
-                && (is_registered || claim.warrant.is_some())
+                && (is_registered || claim.authorization.is_some())
                 && seen.insert(claim.anchor.object)
                 && let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)?
             {

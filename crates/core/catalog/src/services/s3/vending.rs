@@ -2,12 +2,14 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use lakebinder_model::{Error, Location, Principal, Result, Timestamp, VendedPlace, VendedSession};
+use lakebinder_model::{
+    Error, Location, Principal, Result, Timestamp, VendedLocation, VendedSession,
+};
 
 use super::S3Api;
 use crate::access::{Located, invalid_token};
 use crate::files::counts_for;
-use crate::services::iam::{MOST_TOKEN_BYTES, VENDED_KEY_PREFIX, new_key};
+use crate::services::iam::{MAX_TOKEN_BYTES, VENDED_KEY_PREFIX, new_key};
 use crate::transaction::Scope;
 use crate::{FileAction, Keyring, Permit};
 
@@ -22,7 +24,7 @@ pub struct VendedKey {
 }
 
 impl FileAction {
-    pub(super) fn is_vended_in(self, place: &VendedPlace) -> bool {
+    pub(super) fn is_vended_in(self, place: &VendedLocation) -> bool {
         match self {
             Self::List => place.may_list,
             Self::Read => place.may_read,
@@ -33,13 +35,13 @@ impl FileAction {
     }
 }
 
-fn vended_place(location: &Location, excluded: &[Location], permits: &[Permit]) -> VendedPlace {
+fn vended_place(location: &Location, excluded: &[Location], permits: &[Permit]) -> VendedLocation {
     let may = |action| {
         permits.iter().any(|it| {
             it.action() == action && it.location() == location && it.exclusions() == excluded
         })
     };
-    VendedPlace {
+    VendedLocation {
         location: location.clone(),
         excluded: excluded.to_vec(),
         may_list: may(FileAction::List),
@@ -71,7 +73,7 @@ impl Scope<'_> {
             } else if claim.left_at.is_none() {
                 is_taken = true;
                 // Whoever could not write there cannot close the files of a table further out.
-                if claim.warrant.is_some_and(|it| it.covers_writing) {
+                if claim.authorization.is_some_and(|it| it.covers_writing) {
                     innermost = Some(claim.location);
                 }
             }
@@ -112,9 +114,9 @@ impl S3Api<'_> {
             secret.clone(),
             &self.root_key,
         )?);
-        if token.len() > MOST_TOKEN_BYTES {
+        if token.len() > MAX_TOKEN_BYTES {
             return Err(Error::over_limit(format!(
-                "The table's locations, with those of other tables inside them, need a token of over {MOST_TOKEN_BYTES} bytes."
+                "The table's locations, with those of other tables inside them, need a token of over {MAX_TOKEN_BYTES} bytes."
             )));
         }
         Ok(VendedKey { id, secret, token, expires_at })

@@ -11,8 +11,8 @@ use lakebinder_model::{
 
 use super::{PlannedView, spark};
 
-const MOST_BASE_TABLES: usize = 10;
-const MOST_DIALECTS: usize = 10;
+const MAX_BASE_TABLES: usize = 10;
+const MAX_DIALECTS: usize = 10;
 
 fn dialects_of(view: Option<&TableDefinition>) -> &[Representation] {
     view.and_then(|it| it.view.as_ref()).map_or(&[], |view| &view.representations)
@@ -43,7 +43,7 @@ pub(super) fn check_action(old: Option<&TableDefinition>, change: &ViewChange) -
     let is_described = change.columns.is_some() && change.base_tables.is_some();
     let why = if all.is_empty() {
         "The last dialect of a view cannot be dropped. Delete the view instead."
-    } else if all.len() > MOST_DIALECTS {
+    } else if all.len() > MAX_DIALECTS {
         "A view has at most 10 dialects."
     } else if has(Dialect::Athena) && is_protected == Some(false) {
         "Athena supports only protected views. Set IsProtected."
@@ -70,9 +70,9 @@ pub(super) fn merged(
     let (columns, tables) = shape(change, planned)?;
     let mut columns = columns.unwrap_or_else(|| old.columns().to_vec());
     let tables = tables.or(before.map(|it| it.base_tables.clone())).unwrap_or_default();
-    if tables.len() > MOST_BASE_TABLES {
+    if tables.len() > MAX_BASE_TABLES {
         return Err(Error::invalid(format!(
-            "A view reads at most {MOST_BASE_TABLES} tables, and this one {}.",
+            "A view reads at most {MAX_BASE_TABLES} tables, and this one {}.",
             tables.len()
         )));
     }

@@ -13,7 +13,7 @@ use crate::transaction::{Scope, Written, item_outcome};
 /// The task of a view whose change is pending, by the view's id.
 pub const VIEW_VALIDATION_TASK: &str = "view_validation";
 /// A text that keeps taking its node down must not do so for ever.
-const MOST_ATTEMPTS: usize = 5;
+const MAX_ATTEMPTS: usize = 5;
 
 pub struct ClaimedValidation {
     lease: Lease,
@@ -107,9 +107,9 @@ impl Scope<'_> {
         status: &ViewStatus,
         lease: &Lease,
     ) -> Result<ClaimedValidation> {
-        if lease.attempt() > MOST_ATTEMPTS {
+        if lease.attempt() > MAX_ATTEMPTS {
             let message = format!(
-                "The validation was begun {MOST_ATTEMPTS} times, and each time its node stopped answering."
+                "The validation was begun {MAX_ATTEMPTS} times, and each time its node stopped answering."
             );
             return Err(Error::new(ErrorKind::LimitExceeded, message));
         }

@@ -6,11 +6,11 @@ use serde_json::Value;
 use super::schema::{CONFLICT, Member, Name, Schema};
 use crate::HiveType;
 use crate::binary::Parsed;
-use crate::binary::columns::{MOST_TYPES, too_deep, too_many_types};
+use crate::binary::columns::{MAX_TYPES, too_deep, too_many_types};
 
 /// Each level may be inside a union with null.
-const MOST_LEVELS: usize = 2 * HiveType::MOST_DEPTH + 2;
-const MOST_TEXT_BYTES: usize = 4 << 20;
+const MAX_LEVELS: usize = 2 * HiveType::MAX_DEPTH + 2;
+const MAX_TEXT_BYTES: usize = 4 << 20;
 
 pub(super) fn expand(json: &Value) -> Parsed<Schema> {
     let (parsed, _) = lakebinder_avro::parse(json, Strictness::Lenient)
@@ -29,9 +29,9 @@ struct Expansion<'a> {
 impl Expansion<'_> {
     fn schema(&mut self, kind: &Type, level: usize) -> Parsed<Schema> {
         self.types += 1;
-        if level > MOST_LEVELS {
+        if level > MAX_LEVELS {
             return Err(too_deep());
-        } else if self.types > MOST_TYPES {
+        } else if self.types > MAX_TYPES {
             return Err(too_many_types());
         }
         Ok(match kind {
@@ -97,8 +97,8 @@ impl Expansion<'_> {
 
     fn counted(&mut self, text: &str) -> Parsed<String> {
         self.text_bytes += text.len() + 8;
-        if self.text_bytes > MOST_TEXT_BYTES {
-            return Err(format!("its schema expands to more than {} MiB", MOST_TEXT_BYTES >> 20));
+        if self.text_bytes > MAX_TEXT_BYTES {
+            return Err(format!("its schema expands to more than {} MiB", MAX_TEXT_BYTES >> 20));
         }
         Ok(text.to_owned())
     }

@@ -26,16 +26,16 @@ use schema::{Name, Schema};
 pub use transcode::AvroTranscoder;
 
 pub(super) const MAGIC: &[u8] = b"Obj\x01";
-const MOST_HEADER_BYTES: u64 = 1 << 20;
+const MAX_HEADER_BYTES: u64 = 1 << 20;
 const SYNC_BYTES: usize = 16;
 /// The longest value that Glue takes for a parameter.
-const MOST_LITERAL_BYTES: usize = 512_000;
+const MAX_LITERAL_BYTES: usize = 512_000;
 
 pub(super) fn inspect(window: &mut Window) -> Result<Inspection, Unreadable> {
     let size = window.size;
     let mut head = window.head()?;
     if read_header(head).is_none() {
-        head = window.get(0..size.min(MOST_HEADER_BYTES))?;
+        head = window.get(0..size.min(MAX_HEADER_BYTES))?;
     }
     let shape = match read_header(head) {
         // Every block ends with the header's marker. A second request is not spent on this.
@@ -43,8 +43,8 @@ pub(super) fn inspect(window: &mut Window) -> Result<Inspection, Unreadable> {
             Err("its last block is cut short".into())
         }
         Some(Header { schema, .. }) => shape(schema),
-        None if size <= MOST_HEADER_BYTES => Err("its header is cut short or corrupt".into()),
-        None => Err(format!("its header is corrupt or over {} MiB", MOST_HEADER_BYTES >> 20)),
+        None if size <= MAX_HEADER_BYTES => Err("its header is cut short or corrupt".into()),
+        None => Err(format!("its header is corrupt or over {} MiB", MAX_HEADER_BYTES >> 20)),
     };
     let shape = shape.map_err(|cause| refusal("Avro", cause))?;
     Ok(Inspection { shape, records: None, warnings: Vec::new() })
@@ -133,8 +133,8 @@ pub(super) fn literal_for(literal: &str, fields: &[Field]) -> (String, Vec<Strin
     } else {
         write::write(&Schema::Record(name, fitted))
     };
-    if literal.len() > MOST_LITERAL_BYTES {
-        warnings.push(format!("the Avro schema is over {MOST_LITERAL_BYTES} bytes, Glue's limit"));
+    if literal.len() > MAX_LITERAL_BYTES {
+        warnings.push(format!("the Avro schema is over {MAX_LITERAL_BYTES} bytes, Glue's limit"));
     }
     (literal, warnings)
 }

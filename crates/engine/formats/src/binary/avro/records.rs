@@ -7,11 +7,11 @@ use super::schema::{Member, Schema};
 use super::{SYNC_BYTES, read_header, take_bytes};
 use crate::binary::{Parsed, take_zigzag};
 
-const MOST_PLAIN_BYTES: usize = 512 << 20;
-pub(super) const MOST_BLOCK_BYTES: usize = 128 << 20;
-pub(super) const MOST_VALUES_IN_RECORD: usize = 1 << 20;
+const MAX_PLAIN_BYTES: usize = 512 << 20;
+pub(super) const MAX_BLOCK_BYTES: usize = 128 << 20;
+pub(super) const MAX_VALUES_IN_RECORD: usize = 1 << 20;
 /// A null or an empty record takes no bytes, so a count alone could keep a reader busy for ever.
-pub(super) const MOST_VALUES_PER_BYTE: usize = 8;
+pub(super) const MAX_VALUES_PER_BYTE: usize = 8;
 
 #[derive(Debug, PartialEq)]
 pub enum AvroValue<'a> {
@@ -71,12 +71,12 @@ pub fn each_avro_record(
         }
         let plain = decompress(header.codec, block)?;
         plain_bytes += plain.len();
-        if plain.len() > MOST_BLOCK_BYTES || plain_bytes > MOST_PLAIN_BYTES {
+        if plain.len() > MAX_BLOCK_BYTES || plain_bytes > MAX_PLAIN_BYTES {
             return Err(too_large());
         }
-        let (mut bytes, mut budget) = (&plain[..], MOST_VALUES_PER_BYTE * plain.len());
+        let (mut bytes, mut budget) = (&plain[..], MAX_VALUES_PER_BYTE * plain.len());
         for _ in 0..count {
-            let allowed = budget.min(MOST_VALUES_IN_RECORD);
+            let allowed = budget.min(MAX_VALUES_IN_RECORD);
             let mut decoder = Decoder { rest: bytes, values_left: allowed };
             visit(&decoder.value(&schema).ok_or_else(corrupt)?)?;
             (bytes, budget) = (decoder.rest, budget - (allowed - decoder.values_left));
@@ -91,7 +91,7 @@ pub fn each_avro_record(
 pub(super) fn decompress(codec: &[u8], block: &[u8]) -> Parsed<Vec<u8>> {
     let bounded = |decoder: &mut dyn Read| {
         let mut plain = Vec::new();
-        let read = decoder.take(MOST_BLOCK_BYTES as u64 + 1).read_to_end(&mut plain);
+        let read = decoder.take(MAX_BLOCK_BYTES as u64 + 1).read_to_end(&mut plain);
         read.map(|_| plain).map_err(|_| corrupt())
     };
     match codec {
@@ -102,7 +102,7 @@ pub(super) fn decompress(codec: &[u8], block: &[u8]) -> Parsed<Vec<u8>> {
         b"xz" => bounded(&mut liblzma::bufread::XzDecoder::new(block)),
         b"snappy" => {
             let (block, _checksum) = block.split_last_chunk::<4>().ok_or_else(corrupt)?;
-            if snap::raw::decompress_len(block).map_err(|_| corrupt())? > MOST_BLOCK_BYTES {
+            if snap::raw::decompress_len(block).map_err(|_| corrupt())? > MAX_BLOCK_BYTES {
                 return Err(too_large());
             }
             snap::raw::Decoder::new().decompress_vec(block).map_err(|_| corrupt())
@@ -179,8 +179,8 @@ pub(super) fn corrupt() -> String {
 fn too_large() -> String {
     format!(
         "it expands to over {} MiB, or one of its blocks to over {} MiB",
-        MOST_PLAIN_BYTES >> 20,
-        MOST_BLOCK_BYTES >> 20
+        MAX_PLAIN_BYTES >> 20,
+        MAX_BLOCK_BYTES >> 20
     )
 }
 

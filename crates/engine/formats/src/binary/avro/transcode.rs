@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::defaults::{long, sized};
 use super::expand::expand;
 use super::records::{
-    MOST_BLOCK_BYTES, MOST_VALUES_IN_RECORD, MOST_VALUES_PER_BYTE, corrupt, decompress,
+    MAX_BLOCK_BYTES, MAX_VALUES_IN_RECORD, MAX_VALUES_PER_BYTE, corrupt, decompress,
 };
 use super::resolve::{Step, matches, resolve};
 use super::schema::{Member, Schema};
@@ -70,10 +70,10 @@ impl AvroTranscoder {
     pub fn block(&self, mut block: &[u8]) -> Parsed<Vec<u8>> {
         let count = take_zigzag(&mut block).ok_or_else(corrupt)?;
         let plain = decompress(&self.codec, take_bytes(&mut block).ok_or_else(corrupt)?)?;
-        if plain.len() > MOST_BLOCK_BYTES {
-            return Err(format!("a block expands to over {} MiB", MOST_BLOCK_BYTES >> 20));
+        if plain.len() > MAX_BLOCK_BYTES {
+            return Err(format!("a block expands to over {} MiB", MAX_BLOCK_BYTES >> 20));
         }
-        let values_left = MOST_VALUES_IN_RECORD + 4 * MOST_VALUES_PER_BYTE * plain.len();
+        let values_left = MAX_VALUES_IN_RECORD + 4 * MAX_VALUES_PER_BYTE * plain.len();
         let mut rewriter = Rewriter {
             rest: &plain,
             out: Vec::new(),

@@ -5,8 +5,8 @@ use std::io::Read;
 use crate::binary::Parsed;
 
 /// A chunk's header has 23 bits for its length, so no writer has larger blocks.
-const MOST_BLOCK_BYTES: u64 = 1 << 23;
-const MOST_CHUNKS: usize = 4096;
+const MAX_BLOCK_BYTES: u64 = 1 << 23;
+const MAX_CHUNKS: usize = 4096;
 /// It expands about 255 times at most.
 const MAX_LZO_CHUNK_BYTES: usize = 256 << 10;
 
@@ -15,7 +15,7 @@ pub(super) fn decompress(codec: u64, block: u64, mut rest: &[u8], most: usize) -
         return Ok(rest.to_vec());
     }
     let mut plain = Vec::new();
-    for _ in 0..MOST_CHUNKS {
+    for _ in 0..MAX_CHUNKS {
         let [low, middle, high, after @ ..] = rest else { break };
         let header = u32::from_le_bytes([*low, *middle, *high, 0]) as usize;
         let (chunk, after) = after.split_at_checked(header >> 1).ok_or_else(corrupt)?;
@@ -23,7 +23,7 @@ pub(super) fn decompress(codec: u64, block: u64, mut rest: &[u8], most: usize) -
         if header & 1 == 1 {
             plain.extend(chunk);
         } else {
-            plain.extend(expand(codec, chunk, block.min(MOST_BLOCK_BYTES) as usize)?);
+            plain.extend(expand(codec, chunk, block.min(MAX_BLOCK_BYTES) as usize)?);
         }
         if plain.len() > most {
             return Err(format!("its footer is larger than {} MiB", most >> 20));

@@ -5,13 +5,13 @@ mod types;
 
 use prost::Message;
 
-use super::columns::{MOST_TYPES, too_many_types};
+use super::columns::{MAX_TYPES, too_many_types};
 use super::window::Window;
 use super::{Parsed, refusal};
 use crate::{Inspection, Unreadable};
 use types::Type;
 
-const MOST_FOOTER_BYTES: usize = 4 << 20;
+const MAX_FOOTER_BYTES: usize = 4 << 20;
 const DEFAULT_BLOCK_BYTES: u64 = 256 << 10;
 /// The last field of a postscript, with its tag and length.
 const MAGIC_FIELD: &[u8] = b"\x82\xf4\x03\x03ORC";
@@ -57,8 +57,8 @@ pub(super) fn inspect(window: &mut Window) -> Result<Inspection, Unreadable> {
     let end = window.size - 1 - u64::from(length);
     if !(1..=end).contains(&postscript.footer_length) {
         return Err(cut_short());
-    } else if postscript.footer_length > MOST_FOOTER_BYTES as u64 {
-        let cause = format!("its footer is larger than {} MiB", MOST_FOOTER_BYTES >> 20);
+    } else if postscript.footer_length > MAX_FOOTER_BYTES as u64 {
+        let cause = format!("its footer is larger than {} MiB", MAX_FOOTER_BYTES >> 20);
         return Err(refusal("ORC", cause));
     }
     let footer = window.get(end - postscript.footer_length..end)?;
@@ -67,9 +67,9 @@ pub(super) fn inspect(window: &mut Window) -> Result<Inspection, Unreadable> {
 
 fn read(postscript: &Postscript, footer: &[u8]) -> Parsed<Inspection> {
     let block = postscript.block_size.unwrap_or(DEFAULT_BLOCK_BYTES);
-    let footer = compression::decompress(postscript.compression, block, footer, MOST_FOOTER_BYTES)?;
+    let footer = compression::decompress(postscript.compression, block, footer, MAX_FOOTER_BYTES)?;
     let corrupt = |_| "its footer is corrupt";
-    if TypeCount::decode(&*footer).map_err(corrupt)?.types.len() > MOST_TYPES {
+    if TypeCount::decode(&*footer).map_err(corrupt)?.types.len() > MAX_TYPES {
         return Err(too_many_types());
     }
     let footer = Footer::decode(&*footer).map_err(corrupt)?;
@@ -155,7 +155,7 @@ mod tests {
             (vec![of(3, &[], &[])], 0, "not structs"),
             (vec![root()], 6, "unsupported compression 6"),
             (vec![root(); 9999], 5, "does not decompress"),
-            (vec![Type::default(); MOST_TYPES + 1], 0, "100000 types"),
+            (vec![Type::default(); MAX_TYPES + 1], 0, "100000 types"),
         ] {
             assert!(
                 refused(testing::inspect(&file(types, compression))).contains(cause),

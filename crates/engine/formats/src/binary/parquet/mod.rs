@@ -14,7 +14,7 @@ use super::{Parsed, refusal};
 use crate::{Inspection, Shape, Unreadable};
 use thrift::{I64, LIST, STRUCT, Thrift};
 
-const MOST_FOOTER_BYTES: u64 = 64 << 20;
+const MAX_FOOTER_BYTES: u64 = 64 << 20;
 const REMEMBERED_SCHEMA_BYTES: u64 = 4 << 20;
 const ENCRYPTED: &str = "it is encrypted";
 /// A column order and the end of the footer, after which a signature would have come.
@@ -66,8 +66,8 @@ pub(crate) fn footer<'a>(window: &'a mut Window) -> Result<&'a [u8], Unreadable>
     };
     if length + 12 > window.size {
         return Err(refusal("Parquet", "its footer is longer than the file"));
-    } else if length > MOST_FOOTER_BYTES {
-        let cause = format!("its footer is larger than {} MiB", MOST_FOOTER_BYTES >> 20);
+    } else if length > MAX_FOOTER_BYTES {
+        let cause = format!("its footer is larger than {} MiB", MAX_FOOTER_BYTES >> 20);
         return Err(refusal("Parquet", cause));
     }
     let end = window.size - 8;

@@ -3,10 +3,10 @@
 use super::thrift::{BINARY, BYTE, I32, STRUCT, TRUE, Thrift};
 use crate::HiveType;
 use crate::binary::Parsed;
-use crate::binary::columns::{MOST_TYPES, too_deep, too_many_types};
+use crate::binary::columns::{MAX_TYPES, too_deep, too_many_types};
 
 /// A list or a map takes two levels, and the root one.
-const MOST_LEVELS: usize = 2 * HiveType::MOST_DEPTH + 1;
+const MAX_LEVELS: usize = 2 * HiveType::MAX_DEPTH + 1;
 const OPTIONAL: i64 = 1;
 const REPEATED: i64 = 2;
 
@@ -58,7 +58,7 @@ pub(crate) enum Annotation {
 pub(crate) fn parse(schema: &[u8]) -> Parsed<Node<'_>> {
     let mut rest = Thrift(schema);
     let (mut left, kind) = rest.list()?;
-    if left > MOST_TYPES {
+    if left > MAX_TYPES {
         return Err(too_many_types());
     }
     let root = node(&mut rest, &mut left, 0)?;
@@ -69,7 +69,7 @@ pub(crate) fn parse(schema: &[u8]) -> Parsed<Node<'_>> {
 }
 
 fn node<'a>(rest: &mut Thrift<'a>, left: &mut usize, level: usize) -> Parsed<Node<'a>> {
-    if level > MOST_LEVELS {
+    if level > MAX_LEVELS {
         return Err(too_deep());
     }
     *left = left.checked_sub(1).ok_or("its schema is cut short")?;

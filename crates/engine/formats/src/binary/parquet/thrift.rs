@@ -16,7 +16,7 @@ pub(crate) const LIST: u8 = 9;
 const SET: u8 = 10;
 pub(crate) const STRUCT: u8 = 12;
 
-const MOST_NESTING: u8 = 16;
+const MAX_NESTING: u8 = 16;
 
 /// The bytes that are still to be read.
 pub(crate) struct Thrift<'a>(pub &'a [u8]);
@@ -73,7 +73,7 @@ impl<'a> Thrift<'a> {
     }
 
     pub fn skip(&mut self, kind: u8) -> Parsed<()> {
-        self.skip_within(kind, MOST_NESTING)
+        self.skip_within(kind, MAX_NESTING)
     }
 
     fn skip_within(&mut self, kind: u8, levels: u8) -> Parsed<()> {

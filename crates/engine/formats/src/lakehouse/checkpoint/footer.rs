@@ -16,7 +16,7 @@ use crate::binary::parquet::thrift::{I32, I64, LIST, STRUCT, Thrift};
 
 const ACTION: &str = "metaData";
 const MEMBERS: [&str; 3] = ["schemaString", "partitionColumns", "description"];
-const MOST_ROW_GROUPS: usize = 10_000;
+const MAX_ROW_GROUPS: usize = 10_000;
 
 /// Empty if the file has no column for the action.
 pub(super) fn row_groups(footer: &[u8]) -> Parsed<Vec<RowGroupMetaData>> {
@@ -34,8 +34,8 @@ pub(super) fn row_groups(footer: &[u8]) -> Parsed<Vec<RowGroupMetaData>> {
     let mut groups = Vec::new();
     Thrift(footer).fields(|rest, id, kind| match (id, kind) {
         (4, LIST) => (0..rest.list()?.0).try_for_each(|_| {
-            if groups.len() == MOST_ROW_GROUPS {
-                return Err(format!("it has more than {MOST_ROW_GROUPS} row groups"));
+            if groups.len() == MAX_ROW_GROUPS {
+                return Err(format!("it has more than {MAX_ROW_GROUPS} row groups"));
             }
             groups.push(row_group(rest, &projection)?);
             Ok(())

@@ -21,9 +21,9 @@ use crate::binary::window::Window;
 use crate::{Source, Unreadable};
 
 /// For each column in a row group, both compressed and not.
-const MOST_COLUMN_BYTES: u64 = 16 << 20;
-const MOST_ROWS: u64 = 20_000_000;
-const MOST_PARTITION_COLUMNS: u64 = 1024;
+const MAX_COLUMN_BYTES: u64 = 16 << 20;
+const MAX_ROWS: u64 = 20_000_000;
+const MAX_PARTITION_COLUMNS: u64 = 1024;
 
 pub(super) fn metadata(source: &dyn Source) -> Result<Option<Metadata>, Unreadable> {
     let mut window = Window::new(source);
@@ -32,7 +32,7 @@ pub(super) fn metadata(source: &dyn Source) -> Result<Option<Metadata>, Unreadab
     let mut all_rows = 0_u64;
     for group in &groups {
         all_rows = all_rows.saturating_add(group.num_rows() as u64);
-        if all_rows > MOST_ROWS {
+        if all_rows > MAX_ROWS {
             return Err(too_large());
         } else if group.num_rows() == 0 {
             continue;
@@ -91,7 +91,7 @@ impl Chunks {
             let length = column.compressed_size() as u64;
             if start.saturating_add(length) > window.size {
                 return Err(corrupt());
-            } else if length > MOST_COLUMN_BYTES {
+            } else if length > MAX_COLUMN_BYTES {
                 return Err(too_large());
             }
             let bytes = window.get(start..start + length)?;
@@ -159,9 +159,9 @@ fn check_pages(chunk: &[u8], rows: u64) -> Parsed<()> {
         rest.0 = rest.0.get(stored_bytes..).ok_or("a page is cut short")?;
     }
     // Only one row has the action, so there are few distinct values.
-    let is_small = plain_bytes <= MOST_COLUMN_BYTES
-        && entries <= MOST_PARTITION_COLUMNS
-        && values <= rows + MOST_PARTITION_COLUMNS;
+    let is_small = plain_bytes <= MAX_COLUMN_BYTES
+        && entries <= MAX_PARTITION_COLUMNS
+        && values <= rows + MAX_PARTITION_COLUMNS;
     if is_small { Ok(()) } else { Err("its pages are too large".into()) }
 }
 

@@ -9,8 +9,8 @@ use super::records::Record;
 use crate::text::dates::is_date;
 use crate::text::scalar::Scalar;
 
-const MOST_TITLE_RECORDS: usize = 30;
-const MOST_NAME_CHARACTERS: usize = 150;
+const MAX_TITLE_RECORDS: usize = 30;
+const MAX_NAME_CHARACTERS: usize = 150;
 /// Words that end the names of columns far more often than they end values.
 const NAME_WORDS: &[&str] = &[
     "address",
@@ -56,7 +56,7 @@ pub(super) enum Header {
 pub(super) fn table_start(head: &Head) -> usize {
     let records = &head.records[..];
     let mut at = below_short_titles(records, head.width);
-    while at < MOST_TITLE_RECORDS
+    while at < MAX_TITLE_RECORDS
         && records.len() > at + 2
         && is_above_header(&records[at], &records[at + 1..])
     {
@@ -126,7 +126,7 @@ fn below_short_titles(records: &[Record], width: usize) -> usize {
 
     // Of the headers above the first row of data, the fullest is the one that names the columns.
     let (mut best, mut has_passed_data) = (None::<usize>, false);
-    for (at, record) in records.iter().enumerate().take(MOST_TITLE_RECORDS) {
+    for (at, record) in records.iter().enumerate().take(MAX_TITLE_RECORDS) {
         let opens_block = at > 0 && has_gap_after(at - 1) && !has_gap_after(at);
         let is_better = best.map_or(!has_passed_data || opens_block, |best| {
             !has_passed_data && record.filled() > records[best].filled()
@@ -146,7 +146,7 @@ fn below_short_titles(records: &[Record], width: usize) -> usize {
     };
     let last_title = || {
         let short = |&at: &usize| records[at].extent() < reach || is_comment(&records[at]);
-        (0..records.len().min(MOST_TITLE_RECORDS)).take_while(short).filter(is_title).last()
+        (0..records.len().min(MAX_TITLE_RECORDS)).take_while(short).filter(is_title).last()
     };
     match best {
         // A header with a name too few is still the header, though a row of words follows it.
@@ -282,7 +282,7 @@ pub(super) fn is_typed(value: &str) -> bool {
 pub(super) fn is_name(value: &str) -> bool {
     Scalar::of(value) == Scalar::Text
         && !is_typed(value)
-        && value.chars().count() < MOST_NAME_CHARACTERS
+        && value.chars().count() < MAX_NAME_CHARACTERS
         && !value.contains("://")
         && !(value.contains('@') && value.contains('.'))
 }

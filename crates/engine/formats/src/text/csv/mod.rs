@@ -19,7 +19,7 @@ use super::extent::Extent;
 use super::format::Syntax;
 use super::sample::Sample;
 use super::stream::Text;
-use super::{MOST_COLUMNS, Mismatch, Settled, Table, names};
+use super::{MAX_COLUMNS, Mismatch, Settled, Table, names};
 use crate::{Field, HiveType};
 use body::Body;
 use columns::Separator;
@@ -149,8 +149,8 @@ pub(super) fn read(
     }
 
     let count = body.column_count(named);
-    if count > MOST_COLUMNS {
-        return Err(format!("it has more than {MOST_COLUMNS} columns").into());
+    if count > MAX_COLUMNS {
+        return Err(format!("it has more than {MAX_COLUMNS} columns").into());
     }
     for (member, given) in
         [("Header", options.names.len()), ("CustomDatatypes", options.kinds.len())]

@@ -4,7 +4,7 @@ use lakebinder_model::{CsvClassifier, excerpt};
 
 use super::header::Header;
 use crate::HiveType;
-use crate::text::MOST_COLUMNS;
+use crate::text::MAX_COLUMNS;
 
 pub(in crate::text) struct Options {
     pub(super) is_custom: bool,
@@ -64,8 +64,8 @@ impl Options {
         if classifier.custom_datatype_configured != Some(true) {
             kinds.clear();
         }
-        if names.len().max(kinds.len()) > MOST_COLUMNS {
-            return Err(format!("A classifier can have at most {MOST_COLUMNS} columns"));
+        if names.len().max(kinds.len()) > MAX_COLUMNS {
+            return Err(format!("A classifier can have at most {MAX_COLUMNS} columns"));
         }
         if !names.is_empty() && !kinds.is_empty() && names.len() != kinds.len() {
             return Err("CustomDatatypes must have one type for each name in Header".into());

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::text::MOST_COLUMNS;
+use crate::text::MAX_COLUMNS;
 
 /// A quote that is still open after this much of a sample is taken for an ordinary character.
-const MOST_OPEN_QUOTE_BYTES: usize = 256 << 10;
+const MAX_OPEN_QUOTE_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
 pub struct Dialect {
@@ -103,7 +103,7 @@ pub struct Records<'a> {
     position: usize,
     lines: usize,
     usual_width: usize,
-    most_open_quote_bytes: usize,
+    max_open_quote_bytes: usize,
 }
 
 enum Quoted<'a> {
@@ -122,13 +122,13 @@ impl<'a> Records<'a> {
             position: 0,
             lines: 0,
             usual_width: 0,
-            most_open_quote_bytes: MOST_OPEN_QUOTE_BYTES,
+            max_open_quote_bytes: MAX_OPEN_QUOTE_BYTES,
         }
     }
 
     /// For a reader that will fetch more of the file until a quote closes.
     pub fn of_stream(text: &'a str, is_whole: bool, dialect: Dialect) -> Self {
-        Self { most_open_quote_bytes: usize::MAX, ..Self::new(text, is_whole, dialect) }
+        Self { max_open_quote_bytes: usize::MAX, ..Self::new(text, is_whole, dialect) }
     }
 
     /// For text that follows so many `lines` of rows that have `usual_width` cells.
@@ -185,7 +185,7 @@ impl<'a> Records<'a> {
             let raw = &inside[..inside.len() - unread.len() + at];
             return Some(Quoted::Closed(Cell { raw, is_quoted: true, is_padded }, rest));
         }
-        let may_close = !self.is_whole && inside.len() < self.most_open_quote_bytes;
+        let may_close = !self.is_whole && inside.len() < self.max_open_quote_bytes;
         Some(if may_close { Quoted::Open } else { Quoted::Stray })
     }
 }
@@ -224,7 +224,7 @@ impl<'a> Iterator for Records<'a> {
                     (Cell { raw: &rest[..end], is_quoted: false, is_padded: false }, &rest[end..])
                 }
             };
-            if record.cells.len() <= MOST_COLUMNS {
+            if record.cells.len() <= MAX_COLUMNS {
                 record.cells.push(cell);
             }
             match after(rest, delimiter) {

@@ -40,8 +40,8 @@ impl JsonPath {
             steps.push(step);
             rest = after;
         }
-        if steps.len() > HiveType::MOST_DEPTH {
-            return Err(refusal(&format!("has more than {} steps", HiveType::MOST_DEPTH)));
+        if steps.len() > HiveType::MAX_DEPTH {
+            return Err(refusal(&format!("has more than {} steps", HiveType::MAX_DEPTH)));
         }
         Ok(Self { text: text.to_owned(), steps })
     }

@@ -20,7 +20,7 @@ pub(super) fn note(
                 false => node.dates.add(text),
             }
         }
-        b'{' | b'[' if depth >= HiveType::MOST_DEPTH => return Err(too_deep(HiveType::MOST_DEPTH)),
+        b'{' | b'[' if depth >= HiveType::MAX_DEPTH => return Err(too_deep(HiveType::MAX_DEPTH)),
         b'{' => {
             lexer.at += 1;
             let (mut object, mut is_first) = (node.open_object(tally), true);

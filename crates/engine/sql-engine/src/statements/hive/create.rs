@@ -38,7 +38,7 @@ impl Execution<'_> {
             Some(location) => Some(location),
             None => self.default_location(&at)?,
         };
-        let location = location.ok_or_else(|| ErrorCode::User.because("The table has no place: give it an external_location, the query an OutputLocation, or its database a location"))?;
+        let location = location.ok_or_else(|| ErrorCode::User.because("The table has no location: give it an external_location, the query an OutputLocation, or its database a location"))?;
         let mut table = chosen
             .table(&columns, Location::parse(&location)?.to_string(), create.comment.clone())
             .at(create.name.at)?;
@@ -127,7 +127,7 @@ impl Execution<'_> {
                 lakebinder_model::partition_path(table.keys(), values)
             ))?;
             Ok(Destination {
-                folder: permit.reach(&location)?,
+                folder: permit.resolve(&location)?,
                 permit: Arc::clone(&permit),
                 storage_format: Arc::clone(&storage_format),
                 compression,

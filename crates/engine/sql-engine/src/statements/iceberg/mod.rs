@@ -79,7 +79,8 @@ impl<F: Fn() -> Result<Draft, Error>> TableCommit for MetadataCommit<F> {
         let swap_pointer = |all: &[(&TableRef, &TableEdits)]| {
             apply(all.first().map(|&(at, edits)| (at.clone(), edits.clone())))
         };
-        let committed = session.iceberg.settle(|| self.0().map(|it| vec![it]), swap_pointer);
+        let committed =
+            session.iceberg.commit_with_retry(|| self.0().map(|it| vec![it]), swap_pointer);
         committed.map(drop).map_err(|error| match error.kind() {
             ErrorKind::StaleVersion => ErrorCode::IcebergCommit.because(error.message()),
             _ => error.into(),

@@ -9,7 +9,7 @@ use lakebinder_store::{Reader, SortField, SortKey, TableOrder};
 /// tables of a word below the last are sorted in memory; for a commoner one all are read in order.
 const COUNTING_LIMITS: [usize; 3] = [16, 256, 2048];
 /// Longer words tend to be rarer, so of a long text only the longest are counted.
-const MOST_COUNTED_WORDS: usize = 12;
+const MAX_COUNTED_WORDS: usize = 12;
 
 pub(super) const BY_NAME: TableOrder = TableOrder { field: SortField::Name, descending: false };
 
@@ -37,7 +37,7 @@ impl<'a> Candidates<'a> {
     ) -> Result<Self> {
         let mut words = Vec::from_iter(words);
         words.sort_by_key(|word| std::cmp::Reverse(word.len()));
-        words.truncate(MOST_COUNTED_WORDS);
+        words.truncate(MAX_COUNTED_WORDS);
         let source = match (words.as_slice(), order.field) {
             ([], _) => Source::All,
             ([only], SortField::Name) => Source::Word(only.clone()),

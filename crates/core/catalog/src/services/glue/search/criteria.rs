@@ -8,7 +8,7 @@ use lakebinder_model::{Database, Error, Result, Table, Timestamp, excerpt, words
 use super::{SearchFilter, TableSearch};
 
 /// Each word costs a look at the index, and each filter a pass over every candidate.
-const MOST_FILTERS: usize = 100;
+const MAX_FILTERS: usize = 100;
 
 /// Taken for parameters, these would silently match nothing.
 const UNSEARCHED_MEMBERS: [&str; 11] = [
@@ -45,8 +45,8 @@ enum TextField {
 
 impl Criteria {
     pub fn parse(search: &TableSearch) -> Result<Self> {
-        if search.filters.len() > MOST_FILTERS {
-            return Err(Error::invalid(format!("A search takes at most {MOST_FILTERS} filters.")));
+        if search.filters.len() > MAX_FILTERS {
+            return Err(Error::invalid(format!("A search takes at most {MAX_FILTERS} filters.")));
         }
         if search.text.contains('*')
             && matches!(Criterion::of_text(&search.text), Some(Criterion::Words(_)))

@@ -17,7 +17,7 @@ use crate::access::Glue;
 use crate::transaction::Scope;
 use crate::{Listing, Owners, PageRequest};
 
-const LEAST_CANDIDATES_AT_ONCE: usize = 32;
+const MIN_CANDIDATES_AT_ONCE: usize = 32;
 
 /// A table must meet the text and every filter.
 #[derive(Clone, Debug, Default)]
@@ -113,8 +113,8 @@ impl Matcher<'_> {
             return Ok(None);
         };
         // A match on something hidden would give it away.
-        let is_whole = checked.rights.sight.is_full();
-        Ok(Some(checked.screened())
+        let is_whole = checked.rights.visibility.is_full();
+        Ok(Some(checked.redacted())
             .filter(|table| is_whole || self.criteria.accept(table, database)))
     }
 }
@@ -131,7 +131,7 @@ fn fill(
     let mut matcher =
         Matcher { scope, criteria, databases: HashMap::new(), candidates: HashMap::new() };
     loop {
-        let wanted = page.wanted().max(LEAST_CANDIDATES_AT_ONCE);
+        let wanted = page.wanted().max(MIN_CANDIDATES_AT_ONCE);
         let keys = candidates.after(after.as_ref(), wanted)?;
         // Read as a page of their own, which bounds the memory that large tables can take.
         let batch = scope.unchecked_tables(&keys.iter().map(|key| key.id).collect::<Vec<_>>())?;

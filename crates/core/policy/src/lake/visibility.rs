@@ -44,18 +44,18 @@ const STRUCTURAL_PARAMETERS: [&str; 7] = [
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sight {
+pub struct MetadataVisibility {
     pub columns: Columns,
     hides_rows: bool,
 }
 
-/// Applies a [`Sight`], knowing the names that must not appear.
+/// Applies a [`MetadataVisibility`], knowing the names that must not appear.
 struct Screen<'a> {
-    sight: &'a Sight,
+    visibility: &'a MetadataVisibility,
     hidden: BTreeSet<String>,
 }
 
-impl Sight {
+impl MetadataVisibility {
     pub const FULL: Self = Self { columns: Columns::All, hides_rows: false };
 
     pub(super) fn of(access: &Access) -> Self {
@@ -71,12 +71,12 @@ impl Sight {
         *self == Self::FULL
     }
 
-    pub fn screen_table(&self, table: &mut TableDefinition) {
-        self.screen_version(&TableDefinition::default(), table);
+    pub fn redact_table(&self, table: &mut TableDefinition) {
+        self.redact_version(&TableDefinition::default(), table);
     }
 
     /// For `version`, which is or was the definition of the table that is now `current`.
-    pub fn screen_version(&self, current: &TableDefinition, version: &mut TableDefinition) {
+    pub fn redact_version(&self, current: &TableDefinition, version: &mut TableDefinition) {
         if self.is_full() {
             return;
         }
@@ -99,7 +99,7 @@ impl Sight {
         }
     }
 
-    pub fn screen_partitions<'a>(
+    pub fn redact_partitions<'a>(
         &self,
         table: &TableDefinition,
         partitions: impl Iterator<Item = &'a mut PartitionDefinition>,
@@ -130,13 +130,13 @@ impl Sight {
 
     fn screen<'a>(&self, known: impl Iterator<Item = &'a Column>) -> Screen<'_> {
         let hidden = known.filter(|column| !self.columns.has(&column.name));
-        Screen { sight: self, hidden: hidden.map(|column| column.name.clone()).collect() }
+        Screen { visibility: self, hidden: hidden.map(|column| column.name.clone()).collect() }
     }
 }
 
 impl Screen<'_> {
     fn layout(&self, layout: &mut Layout) {
-        let shows = |name: &String| self.sight.columns.has(&name.to_lowercase());
+        let shows = |name: &String| self.visibility.columns.has(&name.to_lowercase());
         self.columns(&mut layout.columns);
         if let Some(serde) = &mut layout.serde_info {
             self.parameters(&mut serde.parameters);
@@ -149,13 +149,13 @@ impl Screen<'_> {
             layout.sort_columns.clear();
         }
         layout.skewed_info.take_if(|skew| {
-            self.sight.hides_rows || !skew.skewed_column_names.iter().flatten().all(shows)
+            self.visibility.hides_rows || !skew.skewed_column_names.iter().flatten().all(shows)
         });
     }
 
     fn columns(&self, columns: &mut Option<Vec<Column>>) {
         let Some(columns) = columns else { return };
-        columns.retain(|column| self.sight.columns.has(&column.name));
+        columns.retain(|column| self.visibility.columns.has(&column.name));
         for column in columns {
             self.text(&mut column.comment);
             self.parameters(&mut column.parameters);
@@ -167,12 +167,12 @@ impl Screen<'_> {
         parameters.retain(|key, value| {
             let key = key.to_lowercase();
             let is_one_of = |starts: &[&str]| starts.iter().any(|start| key.starts_with(start));
-            let gives_columns_away = self.sight.columns != Columns::All
+            let gives_columns_away = self.visibility.columns != Columns::All
                 && !STRUCTURAL_PARAMETERS.contains(&key.as_str())
                 && (is_one_of(&SCHEMA_PARAMETERS)
                     || self.mentions_hidden(&key)
                     || self.mentions_hidden(value));
-            !(gives_columns_away || (self.sight.hides_rows && is_one_of(&ROW_PARAMETERS)))
+            !(gives_columns_away || (self.visibility.hides_rows && is_one_of(&ROW_PARAMETERS)))
         });
     }
 

@@ -19,9 +19,9 @@ use crate::visit::{Reply, Visit};
 use crate::{ROOT, assets, routes};
 
 /// Three times the longest statement, since a form escapes it.
-const MOST_FORM_BYTES: usize = 1 << 20;
+const MAX_FORM_BYTES: usize = 1 << 20;
 const PAGES_AT_ONCE: usize = 32;
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const MAX_WAIT: Duration = Duration::from_secs(10);
 /// The same calls run here as at the other doors.
 const STACK_BYTES: usize = 16 << 20;
 
@@ -89,15 +89,13 @@ impl Console {
         if ![Method::GET, Method::HEAD, Method::POST].contains(&head.method) {
             return Err((StatusCode::METHOD_NOT_ALLOWED, "The console takes GET and POST."));
         }
-        let form =
-            tokio::time::timeout(LONGEST_WAIT, axum::body::to_bytes(body, MOST_FORM_BYTES)).await;
+        let form = tokio::time::timeout(MAX_WAIT, axum::body::to_bytes(body, MAX_FORM_BYTES)).await;
         let form = form.map_err(|_| {
             (StatusCode::REQUEST_TIMEOUT, "The form did not arrive within 10 seconds.")
         })?;
         let form = form
             .map_err(|_| (StatusCode::PAYLOAD_TOO_LARGE, "The form is over the limit of 1 MiB."))?;
-        let place =
-            tokio::time::timeout(LONGEST_WAIT, Arc::clone(&self.places).acquire_owned()).await;
+        let place = tokio::time::timeout(MAX_WAIT, Arc::clone(&self.places).acquire_owned()).await;
         let place = place
             .map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, "The console is busy. Try again."))?;
         let (console, (sender, answered)) = (Arc::clone(self), oneshot::channel());

@@ -9,11 +9,11 @@ use lakebinder_model::{
     Error, ErrorKind, Location, PartitionDefinition, Result, TableDefinition, partition_path,
 };
 
-use crate::Upkeep;
+use crate::MaintenanceCall;
 
 /// The permits for a table's places. Most lie under the table's own, and need no other.
 pub(crate) struct Places<'a> {
-    upkeep: Upkeep<'a>,
+    upkeep: MaintenanceCall<'a>,
     open: &'a OpenTable,
     own: Option<Permit>,
 }
@@ -83,7 +83,7 @@ pub(crate) fn is_projected(table: &TableDefinition) -> bool {
 impl<'a> Places<'a> {
     const READING: [FileAction; 2] = [FileAction::List, FileAction::Read];
 
-    pub fn new(upkeep: Upkeep<'a>, open: &'a OpenTable) -> Self {
+    pub fn new(upkeep: MaintenanceCall<'a>, open: &'a OpenTable) -> Self {
         let own = open.table.definition.location().and_then(|it| {
             upkeep.catalog.files().permit_in(upkeep.caller, open, it, &Self::READING).ok()
         });
@@ -92,7 +92,7 @@ impl<'a> Places<'a> {
 
     pub fn at(&self, location: &str) -> Result<Place> {
         if let Some(permit) = &self.own
-            && let Ok(location) = permit.reach(&Location::parse(location)?)
+            && let Ok(location) = permit.resolve(&Location::parse(location)?)
         {
             return Ok(Place { permit: permit.clone(), location });
         }
@@ -116,7 +116,7 @@ impl Place {
     }
 }
 
-impl Upkeep<'_> {
+impl MaintenanceCall<'_> {
     pub(crate) fn list(&self, folder: &Folder<'_>) -> Result<Listing> {
         self.lake.list(folder).map_err(|cause| storage_failure(folder.location(), cause))
     }

@@ -24,11 +24,11 @@ use crate::service::Handlers;
 use crate::sign_in::{SignedIn, sign_in};
 
 /// Of the XML that names objects to delete, or the parts of an upload.
-const MOST_DOCUMENT_BYTES: u64 = 8 << 20;
+const MAX_DOCUMENT_BYTES: u64 = 8 << 20;
 const SMALL_DOCUMENT_BYTES: u64 = 64 << 10;
 const LARGE_DOCUMENTS_AT_ONCE: usize = 8;
 
-pub struct S3DoorSettings {
+pub struct S3FrontendSettings {
     pub keyring: Arc<Keyring>,
     pub lake: Lake,
     /// Whether requests arrive over TLS.
@@ -39,16 +39,16 @@ pub struct S3DoorSettings {
     pub patience: Duration,
 }
 
-pub struct S3Door {
+pub struct S3Frontend {
     shared: Arc<Shared>,
     service: S3Service,
     large_documents: Semaphore,
     patience: Duration,
 }
 
-impl S3Door {
+impl S3Frontend {
     pub fn new(
-        S3DoorSettings { keyring, lake, is_encrypted, domains, patience }: S3DoorSettings,
+        S3FrontendSettings { keyring, lake, is_encrypted, domains, patience }: S3FrontendSettings,
     ) -> Self {
         let mut builder = S3ServiceBuilder::new(Handlers);
         // It sees no signature, but asks the gate only if it has some keys.
@@ -137,7 +137,7 @@ impl S3Door {
             && !head.headers.contains_key("transfer-encoding")
         {
             return Ok(Vec::new());
-        } else if content::size_of(&head.headers)? > MOST_DOCUMENT_BYTES {
+        } else if content::size_of(&head.headers)? > MAX_DOCUMENT_BYTES {
             return Err(ObjectError::new(
                 "MaxMessageLengthExceeded",
                 "The request's XML is over the limit of 8 MiB.",

@@ -20,9 +20,9 @@ use crate::parameters;
 use crate::service::Service;
 
 /// A larger request is worth a thread of its own, however little it asks for.
-const MOST_INLINE_BYTES: usize = 4096;
+const MAX_INLINE_BYTES: usize = 4096;
 
-pub struct DoorSettings {
+pub struct AwsFrontendSettings {
     pub iceberg: Iceberg,
     pub athena: Arc<Athena>,
     pub maintenance: Maintenance,
@@ -32,15 +32,16 @@ pub struct DoorSettings {
     pub temporary_folder: PathBuf,
 }
 
-pub struct Door {
+pub struct AwsFrontend {
     pub(crate) ingress: Arc<Ingress>,
     pub(crate) backend: Arc<Backend>,
     pub(crate) temporary_folder: PathBuf,
 }
 
-impl Door {
-    pub fn new(ingress: Arc<Ingress>, settings: DoorSettings) -> Self {
-        let DoorSettings { iceberg, athena, maintenance, databases, temporary_folder } = settings;
+impl AwsFrontend {
+    pub fn new(ingress: Arc<Ingress>, settings: AwsFrontendSettings) -> Self {
+        let AwsFrontendSettings { iceberg, athena, maintenance, databases, temporary_folder } =
+            settings;
         Self {
             ingress,
             backend: Arc::new(Backend { iceberg, athena, maintenance, databases }),
@@ -114,7 +115,7 @@ impl Door {
         // Handing a lookup in SQLite to another thread would take longer than doing it.
         let is_inline = operation.cost == Cost::Lookup
             && self.backend.is_embedded()
-            && body.as_ref().len() <= MOST_INLINE_BYTES;
+            && body.as_ref().len() <= MAX_INLINE_BYTES;
         let (backend, budget) = (Arc::clone(&self.backend), self.ingress.replies.clone());
         let cost = operation.hooks.cost.map_or(operation.cost, |cost_of| cost_of(body.as_ref()));
         let call = move || {

@@ -6,7 +6,7 @@ use lakebinder_model::{Anchor, Caller, Error, Location, Permissions, Result, Tab
 use lakebinder_store::TableRecord;
 
 use super::permit::Through;
-use super::pointers::{folder_of, named_places};
+use super::pointers::{folder_of, named_locations};
 use super::{FileAction, FilesApi, Permit};
 use crate::OpenTable;
 use crate::access::{Checked, Glue, Located, insufficient};
@@ -14,13 +14,13 @@ use crate::transaction::{Scope, item_outcome};
 
 /// What a caller may do at the places that a table names.
 #[derive(Debug, Default)]
-pub struct Reach {
+pub struct LocationAccess {
     pub permits: Vec<Permit>,
     /// Why it may do no more.
     pub refusals: Vec<(FileAction, Location, Error)>,
 }
 
-impl Reach {
+impl LocationAccess {
     /// The first refusal, if nothing at all may be done.
     pub fn into_permits(self) -> Result<Vec<Permit>> {
         match self.refusals.into_iter().next() {
@@ -52,20 +52,29 @@ impl FilesApi<'_> {
     }
 
     /// For the server, which applies the caller's effective policy itself.
-    pub fn reach(&self, caller: &Caller, open: &OpenTable, action: FileAction) -> Result<Reach> {
+    pub fn location_access(
+        &self,
+        caller: &Caller,
+        open: &OpenTable,
+        action: FileAction,
+    ) -> Result<LocationAccess> {
         self.read(&caller.doing(&["glue:GetTable"]), open.at.database.catalog, |scope| {
             let table = scope.same_table(open)?;
-            scope.reach_of(&table, named_places(&table.definition), &[action])
+            scope.location_access_of(&table, named_locations(&table.definition), &[action])
         })
     }
 
     /// For a client that will open the files itself, as far as its rights on the table go.
-    pub fn reach_for_client(&self, caller: &Caller, open: &OpenTable) -> Result<Reach> {
+    pub fn location_access_for_client(
+        &self,
+        caller: &Caller,
+        open: &OpenTable,
+    ) -> Result<LocationAccess> {
         self.read(&caller.doing(&["glue:GetTable"]), open.at.database.catalog, |scope| {
             let table = scope.same_table(open)?;
             scope.check_may_have_files(&table)?;
             let actions = client_actions(&table, table.rights.held.permissions)?;
-            scope.reach_of_client(&table, named_places(&table.definition), &actions)
+            scope.location_access_of_client(&table, named_locations(&table.definition), &actions)
         })
     }
 
@@ -73,9 +82,9 @@ impl FilesApi<'_> {
     pub fn permits_to_purge(&self, caller: &Caller, open: &OpenTable) -> Result<Vec<Permit>> {
         self.read(&caller.doing(&["glue:GetTable"]), open.at.database.catalog, |scope| {
             let table = scope.same_table(open)?.require(Permissions::DROP)?;
-            let places = named_places(&table.definition);
-            let Reach { mut permits, refusals } =
-                scope.reach_of(&table, places, &[FileAction::Delete])?;
+            let places = named_locations(&table.definition);
+            let LocationAccess { mut permits, refusals } =
+                scope.location_access_of(&table, places, &[FileAction::Delete])?;
             if let Some((.., refusal)) = refusals.into_iter().next() {
                 return Err(refusal);
             }
@@ -88,7 +97,9 @@ impl FilesApi<'_> {
             let claimed = scope.tx.claims_of(table.id)?.into_iter().map(|claim| claim.location);
             let former =
                 claimed.filter(|place| permits.iter().all(|it| it.excludes(place))).collect();
-            for mut permit in scope.reach_of(&table, former, &[FileAction::Delete])?.permits {
+            for mut permit in
+                scope.location_access_of(&table, former, &[FileAction::Delete])?.permits
+            {
                 permits.extend(scope.keep_from_others(&table, &mut permit)?.then_some(permit));
             }
             Ok(permits)
@@ -157,14 +168,14 @@ impl Scope<'_> {
         })
     }
 
-    pub fn reach_of(
+    pub fn location_access_of(
         &self,
         table: &Checked<TableRecord>,
         places: BTreeSet<Location>,
         actions: &[FileAction],
-    ) -> Result<Reach> {
-        let through = Through::named_places(table, places.clone());
-        let mut reach = Reach::default();
+    ) -> Result<LocationAccess> {
+        let through = Through::named_locations(table, places.clone());
+        let mut reach = LocationAccess::default();
         for place in places {
             for action in actions {
                 match item_outcome(self.permit(place.as_str(), *action, Some(&through)))? {
@@ -210,12 +221,12 @@ impl Scope<'_> {
     }
 
     /// A session outlives a drop, and would then open the tables that are made in that database next.
-    pub fn reach_of_client(
+    pub fn location_access_of_client(
         &self,
         table: &Checked<TableRecord>,
         places: BTreeSet<Location>,
         actions: &[FileAction],
-    ) -> Result<Reach> {
+    ) -> Result<LocationAccess> {
         let database = self.database_of(Anchor::of_table(table))?;
         let shared = database.and_then(|it| Location::parse(&it.definition.location_uri?).ok());
         match shared.filter(|shared| places.iter().any(|it| it.contains(shared))) {
@@ -223,7 +234,7 @@ impl Scope<'_> {
                 "A client cannot be given the files of {}, which holds {shared}, the location of its database. Give it a folder of its own.",
                 table.name
             ))),
-            _ => self.reach_of(table, places, actions),
+            _ => self.location_access_of(table, places, actions),
         }
     }
 }
