@@ -112,3 +112,6 @@ fn canonical_query(query: &str) -> String {
     pairs.sort();
     pairs.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&")
 }
+
+#[cfg(test)]
+mod tests;

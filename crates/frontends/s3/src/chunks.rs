@@ -174,3 +174,76 @@ impl Chunks {
         Ok((!line.is_empty()).then(|| String::from_utf8_lossy(line.trim_ascii_end()).into_owned()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use axum::body::Body;
+    use futures_util::TryStreamExt;
+
+    use super::*;
+
+    /// The body arrives in pieces of seven bytes, so that its lines are split too.
+    async fn decode(
+        body: &str,
+        signer: Option<ChunkSigner>,
+        trailer: Option<Trailer>,
+    ) -> Result<Vec<u8>, String> {
+        let pieces = body.as_bytes().chunks(7).map(|it| std::io::Result::Ok(it.to_vec()));
+        let body = Body::from_stream(stream::iter(Vec::from_iter(pieces)));
+        let source = Source::new(body, Duration::from_secs(120), false);
+        let pieces: Outcome<Vec<_>> = Chunks::decode(source, signer, trailer).try_collect().await;
+        pieces.map(|it| it.concat()).map_err(|error| error.code.into())
+    }
+
+    /// The signatures are those of the example in AWS's documentation.
+    #[tokio::test]
+    async fn signed_chunks_are_accepted_only_unchanged_and_in_order() {
+        let header = "AWS4-HMAC-SHA256 Credential=KEY/20130524/us-east-1/s3/aws4_request, SignedHeaders=host, \
+                      Signature=4f232c4386841ef735655705268965c44a0e4690baa4adea153f7db9fa80a0a9";
+        let seed = Authorization::of_header(header, "20130524T000000Z").unwrap();
+        let key = seed.signing_key("wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY");
+        let signer = Some(ChunkSigner::new(key, &seed));
+        let [first, second, last] = [
+            (65536, "ad80c730a21e5b8d04586a2213dd63b9a0e99e0e2307b0ade35a65485a288648"),
+            (1024, "0055627c9e194cb4542bae2aa5492e3c1575bbb81b612b7d234b86a503ef5497"),
+            (0, "b6c6ea8a5354eaf15b3cb7646744f4275b71ea724fed81ceb9323e279d449df9"),
+        ]
+        .map(|(size, it)| format!("{size:x};chunk-signature={it}\r\n{}\r\n", "a".repeat(size)));
+        let whole = format!("{first}{second}{last}");
+        assert_eq!(decode(&whole, signer.clone(), None).await, Ok(vec![b'a'; 66560]));
+        for altered in [
+            whole.replacen("aaaa", "aaab", 1),
+            format!("{second}{first}{last}"),
+            format!("{first}{last}"),
+        ] {
+            let code = decode(&altered, signer.clone(), None).await.unwrap_err();
+            assert_eq!(code, "SignatureDoesNotMatch");
+        }
+    }
+
+    #[tokio::test]
+    async fn an_announced_trailer_is_read_and_must_be_there() {
+        let trailer = || ("x-amz-checksum-crc32".to_owned(), Arc::default());
+        let (body, own): (_, Trailer) =
+            ("3\r\nabc\r\n2\r\n\r\n\r\n0\r\nX-Amz-Checksum-Crc32: sum\r\n\r\n", trailer());
+        assert_eq!(decode(body, None, Some(own.clone())).await.unwrap(), b"abc\r\n");
+        assert_eq!(own.1.get().unwrap(), "sum");
+        assert_eq!(decode("0\r\n\r\n", None, Some(trailer())).await.unwrap_err(), "InvalidRequest");
+    }
+
+    #[tokio::test]
+    async fn a_malformed_body_is_refused() {
+        for (body, code) in [
+            ("5\r\nabc", "IncompleteBody"),
+            ("3\r\nabc\r\n", "IncompleteBody"),
+            ("2\r\nabc\r\n0\r\n\r\n", "InvalidRequest"),
+            ("three\r\nabc\r\n", "InvalidRequest"),
+            (&"0".repeat(1000), "InvalidRequest"),
+            (&"0\r\n".repeat(20), "InvalidRequest"),
+        ] {
+            assert_eq!(decode(body, None, None).await.unwrap_err(), code, "{body}");
+        }
+    }
+}

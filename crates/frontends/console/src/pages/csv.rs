@@ -64,3 +64,19 @@ pub(crate) fn download(visit: &Visit) -> Result<Reply> {
     });
     Ok(Reply::Csv(Box::new(std::iter::once(Ok(lines(&first, true))).chain(rest))))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::cell;
+
+    #[test]
+    fn a_cell_is_quoted_and_cannot_run_as_a_formula() {
+        assert_eq!(cell(Some("a \"b\", c"), false), r#""a ""b"", c""#);
+        assert_eq!((cell(None, false).as_str(), cell(Some(""), false).as_str()), ("", "\"\""));
+        for formula in ["=1+1", " @a", "-1", "\tx", "＝1"] {
+            assert_eq!(cell(Some(formula), false), format!("\"'{formula}\""));
+        }
+        assert_eq!(cell(Some("-1.5"), true), "\"-1.5\"");
+        assert_eq!(cell(Some("-Infinity"), true), "\"'-Infinity\"");
+    }
+}

@@ -1,0 +1,3 @@
+@let with table_type = 'ICEBERG', is_external = false
+
+@include shared/round_trip.sql

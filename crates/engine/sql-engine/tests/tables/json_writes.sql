@@ -1,0 +1,3 @@
+@let with format = 'JSON'
+
+@include shared/round_trip.sql

@@ -1,0 +1,3 @@
+@let with format = 'TEXTFILE'
+
+@include shared/round_trip.sql

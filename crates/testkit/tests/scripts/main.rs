@@ -1,0 +1,84 @@
+//! Runs each SQL script as a test of its own, on a server of its own.
+//!
+//! `cargo test --test scripts tables/csv` runs the scripts whose names contain `tables/csv`.
+//! A real Trino checks the answers in `scripts/`, so those hold only queries. The scripts in
+//! `tables/` may use the whole format.
+//!
+//! # The format
+//!
+//! A script is a series of cases with a blank line between them. A case may start with `--`
+//! comments. Then comes a statement or a directive, and perhaps a line `----` and what to expect.
+//! A case without an expectation must succeed.
+//!
+//! ```text
+//! @database db
+//!
+//! @file db/t/a.csv
+//! 1,tea
+//!
+//! CREATE EXTERNAL TABLE t (id int, item string) ROW FORMAT DELIMITED FIELDS TERMINATED BY ','
+//!
+//! SELECT * FROM t
+//! ----
+//! integer, varchar
+//! |1|tea|
+//! ```
+//!
+//! | Expectation | Meaning |
+//! | --- | --- |
+//! | Types, then rows | The whole result. The rows are sorted as text, unless the query ends with `ORDER BY`. |
+//! | `! NAME` | The case fails with this error. |
+//! | `~ text` | The result or the error's message contains the text. Such lines come last. |
+//! | `!~ text` | The result or the error's message does not contain the text. |
+//!
+//! | Directive | Meaning |
+//! | --- | --- |
+//! | `@database NAME` | Creates a database in the lake's folder `NAME`. Later statements run in it. |
+//! | `@file PATH` | Writes the lines below it into the lake. `\xNN` is a byte, and a `.gz` file is compressed. |
+//! | `@govern` | Leaves IAM-only mode and registers the lake. It comes before `@database`. |
+//! | `@role NAME` | Creates a role that IAM allows to run SQL. `${NAME}` is its ARN. |
+//! | `@as NAME` | Runs the rest of this case as that role, and not as root. |
+//! | `@call SERVICE:OPERATION` | Calls the API with the JSON below it. The result is the output as JSON. |
+//! | `@grant NAME PERMISSION...` | Grants the role permissions on the resource below it, which is JSON. |
+//! | `@revoke NAME PERMISSION...` | Revokes them. |
+//! | `@let NAME VALUE` | Sets `${NAME}`. Without a value, it takes the one row of the query below it. |
+//! | `@include PATH` | Runs the cases of another file, which is named from the script's folder. |
+//!
+//! `${lake}` is the lake's path, and `${account}` is the account's id.
+
+#![allow(clippy::unwrap_used)]
+
+mod case;
+mod session;
+
+use std::path::Path;
+
+use libtest_mimic::{Arguments, Trial};
+
+use crate::session::Session;
+
+/// The folders of scripts. Their subfolders hold files that are only included.
+const FOLDERS: [&str; 2] = [
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../engine/sql-engine/tests/scripts"),
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../engine/sql-engine/tests/tables"),
+];
+
+fn main() {
+    let trials = FOLDERS.iter().flat_map(|folder| trials_in(Path::new(folder))).collect();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+fn trials_in(folder: &Path) -> Vec<Trial> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let mut scripts = Vec::from_iter(paths.filter(|it| it.extension() == Some("sql".as_ref())));
+    assert!(!scripts.is_empty(), "{} has no scripts.", folder.display());
+    scripts.sort();
+    let trial = |script: std::path::PathBuf| {
+        let (group, name) = (folder.file_name().unwrap(), script.file_stem().unwrap());
+        Trial::test(format!("{}/{}", group.display(), name.display()), move || {
+            let failures = Session::new().run_file(&script);
+            if failures.is_empty() { Ok(()) } else { Err(failures.join("\n\n").into()) }
+        })
+    };
+    scripts.into_iter().map(trial).collect()
+}
