@@ -93,7 +93,7 @@ impl<'a> Folder<'a> {
             .map(|location| Self { location, ..*self })
     }
 
-    fn reach(&self, file: &File) -> io::Result<Location> {
+    fn resolve(&self, file: &File) -> io::Result<Location> {
         let closed = || {
             io::Error::new(
                 io::ErrorKind::PermissionDenied,

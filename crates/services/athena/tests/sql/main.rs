@@ -4,4 +4,3 @@
 
 mod fixture;
 mod results;
-mod scripts;
