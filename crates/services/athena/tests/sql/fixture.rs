@@ -2,16 +2,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lakebinder_athena::{Athena, AthenaSettings, StartError};
-use lakebinder_catalog::{
-    Catalog, LakeRoot, MasterKey, PageRequest, Settings, StoreLocation, System,
-};
+use lakebinder_catalog::{Catalog, LakeRoot, MasterKey, Settings, StoreLocation, System};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::{Lake, S3Settings};
 use lakebinder_model::*;
 use lakebinder_sql_engine::{Engine, EngineSettings};
 use tempfile::TempDir;
-
-pub type Rows = Vec<Vec<Option<String>>>;
 
 pub struct Deployment {
     pub catalog: System,
@@ -71,31 +67,5 @@ impl Deployment {
             request: RequestContext::default(),
             trace: Default::default(),
         }
-    }
-
-    /// The rows are without their header. An error starts with its name.
-    pub fn run(&self, caller: &Caller, sql: &str) -> Result<(Vec<ResultColumn>, Rows), String> {
-        let request = QueryRequest {
-            text: sql.to_owned(),
-            work_group: WorkGroup::PRIMARY.into(),
-            ..QueryRequest::default()
-        };
-        let id = match self.athena.start(caller, &request, None) {
-            Err(StartError::Malformed(error)) => return Err(error.to_string()),
-            id => id.unwrap(),
-        };
-        while !self.catalog.queries().get_query(caller, &id).unwrap().state.has_ended() {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        if let Some(failure) =
-            self.catalog.queries().get_query(caller, &id).unwrap().outcome.failure
-        {
-            return Err(format!("{}: {}", failure.name, failure.message));
-        }
-        let page = self
-            .athena
-            .results(caller, &id, false, &PageRequest { token: None, limit: 100_000 })
-            .unwrap();
-        Ok((page.columns, page.rows.into_iter().skip(1).collect()))
     }
 }
