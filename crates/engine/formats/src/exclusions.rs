@@ -48,7 +48,7 @@ impl Exclusions {
         self.0.is_empty()
     }
 
-    /// A folder is left out, unlisted, if its path matches or whatever could be in it would.
+    /// A folder is excluded without being listed if its path matches, or if everything in it would match.
     pub fn has_folder(&self, path: &str) -> bool {
         self.has_file(path)
             || ["\0", "\0/\0"].iter().all(|inside| self.has_file(&format!("{path}/{inside}")))
@@ -59,8 +59,8 @@ impl Exclusions {
     }
 }
 
-/// Glue's `**` crosses folders anywhere, even inside a name. The matcher's must stand between slashes,
-/// so each is spelled out: within one name, or over several.
+/// Glue's `**` crosses folders anywhere, even inside a name, but `globset` needs it between slashes. So each one is
+/// expanded into two globs: one that stays within a name, and one that spans folders.
 fn forms(glob: &str) -> Vec<String> {
     let Some((before, after)) = glob.split_once("**") else { return vec![glob.to_owned()] };
     let star = if before.ends_with('\\') { "**" } else { "*" };

@@ -137,7 +137,7 @@ impl Inspector {
         self.inspect_beside(name, source, &[])
     }
 
-    /// A first row that has the names of the columns of its `neighbours` is a header, however like data it looks.
+    /// A first row that has the column names of its `neighbours` is a header, even if it looks like data.
     pub fn inspect_beside(
         &self,
         name: &str,

@@ -1,5 +1,5 @@
-//! Which of the files at a crawled table's locations are its own. A crawl writes down what it left out, and
-//! whatever reads or rewrites the table's files asks here.
+//! Decides which files in a crawled table's locations belong to the table. A crawl records what it left out, and
+//! everything that reads or rewrites the table's files checks here.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,22 +17,22 @@ pub const SKIPPED_PARAMETER: &str = "lakebinder.crawler.skipped";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct TargetExclusions {
-    /// The crawl's target, from which the globs count.
+    /// The crawl's target, to which the globs are relative.
     pub path: String,
     pub exclusions: Vec<String>,
 }
 
-/// A size, and a time of modification in milliseconds. A skipped file that has changed may have been mended.
+/// A size, and a modification time in milliseconds. A skipped file that has changed may have been fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileVersion(pub u64, pub i64);
 
-/// By name, what one folder has beside the table's files. A folder or a link has no version.
+/// The entries of one folder that do not belong to the table, by name. A folder or a link has no version.
 pub type SkippedEntries = BTreeMap<String, Option<FileVersion>>;
 
-/// Of one table or partition. By default it has all files.
+/// The files of one table or partition. The default selects all files.
 #[derive(Clone, Default)]
 pub struct FileSelection {
-    /// With the URL from which they count.
+    /// The URL to which the globs are relative, and the globs.
     exclusions: Option<Arc<(String, Exclusions)>>,
     /// The URL of its own folder.
     folder: String,
@@ -72,7 +72,7 @@ impl FileSelection {
             return false;
         }
         let Some((target, exclusions)) = self.exclusions.as_deref() else { return true };
-        // No crawl enters a hidden folder, so a location inside one is not what its globs are about.
+        // No crawl enters a hidden folder, so the globs do not apply to a location inside one.
         let inside =
             folder.as_str().strip_prefix(target).filter(|it| !it.split('/').any(is_hidden));
         let Some(inside) = inside else { return true };

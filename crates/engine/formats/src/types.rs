@@ -90,7 +90,7 @@ impl HiveType {
         }
     }
 
-    /// Keeps every type that is there, and adds only the fields of structs that `other` has more.
+    /// Keeps every existing type, and adds the struct fields that only `other` has.
     pub fn with_new_fields(&self, other: &Self) -> Self {
         match (self, other) {
             (Self::Array(own), Self::Array(other)) => {
@@ -106,7 +106,7 @@ impl HiveType {
         }
     }
 
-    /// Of an exact number: how many before the point, and how many after.
+    /// For an exact numeric type, the number of digits before and after the decimal point.
     fn digits(&self) -> Option<(u8, u8)> {
         match self {
             Self::TinyInt => Some((3, 0)),

@@ -36,8 +36,8 @@ impl IcebergTable {
         Ok(Mirrored::of(self.document.table()?).metadata_folder(self.files.definition()))
     }
 
-    /// `files` were written for the version `written_for`, which this one is or follows.
-    /// Manifests hold values too, so their names start with `prefix`, as those of the data files do.
+    /// `files` were written for the version `written_for`, which is this version or an earlier one. Manifests hold
+    /// column values too, so their names start with `prefix`, as those of the data files do.
     pub fn draft_append(
         &self,
         written_for: &TableMetadata,
@@ -95,8 +95,8 @@ impl IcebergTable {
     }
 }
 
-/// Nothing that is written to memory waits.
-fn at_once<T>(work: impl Future<Output = iceberg::Result<T>>) -> Result<T> {
+/// Writes to memory never wait, so the future is ready at its first poll.
+fn run_now<T>(work: impl Future<Output = iceberg::Result<T>>) -> Result<T> {
     let outcome = guarded(|| work.now_or_never().transpose())?;
     outcome.ok_or_else(|| Error::internal("A manifest could not be written."))
 }
@@ -108,7 +108,7 @@ fn manifest_of(
     files: &[DataFile],
 ) -> Result<(ManifestFile, Vec<u8>)> {
     let spec = with_avro_names(table.default_partition_spec())?;
-    at_once(async {
+    run_now(async {
         let memory = FileIO::new_with_memory();
         let output = memory.new_output(IN_MEMORY)?;
         let builder = ManifestWriterBuilder::new(
@@ -143,13 +143,13 @@ fn with_avro_names(spec: &PartitionSpec) -> Result<PartitionSpec> {
     from_json("The partition spec", &json)
 }
 
-/// With the next row id after it, in a table that counts rows.
+/// Returns the manifest list and, if the table has row lineage, the next row id.
 fn list_of(
     table: &TableMetadata,
     snapshot: i64,
     manifests: Vec<ManifestFile>,
 ) -> Result<(Vec<u8>, Option<u64>)> {
-    at_once(async {
+    run_now(async {
         let memory = FileIO::new_with_memory();
         let output = memory.new_output(IN_MEMORY)?.writer().await?;
         let (parent, sequence) = (table.current_snapshot_id(), table.next_sequence_number());

@@ -35,13 +35,13 @@ pub struct Commit {
     pub updates: Vec<TableUpdate>,
 }
 
-/// A commit whose files are written. Dropping it takes them back.
+/// A commit whose files are written but not yet visible. Dropping it deletes them.
 pub struct Draft {
     at: TableRef,
     edits: TableEdits,
     document: Arc<Document>,
     written: Written,
-    /// Old metadata files that go once it has succeeded.
+    /// Old metadata files to delete once the commit has succeeded.
     expired: Option<(Arc<Permit>, Vec<Location>)>,
 }
 
@@ -54,7 +54,7 @@ impl Draft {
 }
 
 impl Iceberg {
-    /// All the tables change, or none. For a client that will be shown their metadata.
+    /// Commits to all the tables atomically, for a client that will be shown their metadata.
     pub fn commit(&self, caller: &Caller, commits: &[Commit]) -> Result<Vec<Arc<Document>>> {
         if commits.len() > MAX_TABLES || commits.iter().any(|it| it.updates.len() > MAX_UPDATES) {
             return Err(Error::over_limit(format!(
@@ -78,7 +78,7 @@ impl Iceberg {
                 }
                 tables.push((table, updates));
             }
-            tables.iter().map(|(table, updates)| table.draft_sent(updates)).collect()
+            tables.iter().map(|(table, updates)| table.draft_client_updates(updates)).collect()
         };
         let outcome =
             self.commit_with_retry(drafts, |all| self.catalog.tables().apply_edits(caller, all));
@@ -88,7 +88,7 @@ impl Iceberg {
         })
     }
 
-    /// Drafts and applies, again and again while other commits come between the two.
+    /// Drafts and applies a commit, and retries if another commit gets in between.
     pub fn commit_with_retry(
         &self,
         drafts: impl Fn() -> Result<Vec<Draft>>,
@@ -97,13 +97,14 @@ impl Iceberg {
         let attempt = || {
             let mut drafts = drafts()?;
             match apply(&Vec::from_iter(drafts.iter().map(|it| (&it.at, &it.edits)))) {
-                Ok(()) => Ok(drafts.into_iter().map(|it| self.conclude(it)).collect()),
-                // In a draft that kind means a requirement that failed, which is final.
+                Ok(()) => Ok(drafts.into_iter().map(|it| self.finish_commit(it)).collect()),
+                // Here it is a lost race, which is retried. From a draft, `StaleVersion` means a failed requirement,
+                // which is final.
                 Err(error) if error.kind() == ErrorKind::StaleVersion => {
                     Err(Error::new(ErrorKind::Contention, error.message()))
                 }
                 Err(error) => {
-                    // A pointer that may have moved must have its file.
+                    // The pointer may have been swapped, so the new files must be kept.
                     if error.kind() == ErrorKind::OutcomeUnknown {
                         drafts.iter_mut().for_each(|draft| draft.written.keep());
                     }
@@ -111,8 +112,8 @@ impl Iceberg {
                 }
             }
         };
-        let has_lost = |error: &Error| error.kind() == ErrorKind::Contention;
-        attempt.retry(BACKOFF).when(has_lost).call().map_err(|error| match has_lost(&error) {
+        let is_contention = |error: &Error| error.kind() == ErrorKind::Contention;
+        attempt.retry(BACKOFF).when(is_contention).call().map_err(|error| match is_contention(&error) {
             true => conflict(format!("Other commits came first, {MAX_ATTEMPTS} times in a row.")),
             false => error,
         })
@@ -130,7 +131,7 @@ impl Iceberg {
         documents.pop().ok_or_else(|| Error::internal("A commit had no table."))
     }
 
-    fn conclude(&self, mut draft: Draft) -> Arc<Document> {
+    fn finish_commit(&self, mut draft: Draft) -> Arc<Document> {
         draft.written.keep();
         if let Some((permit, files)) = &draft.expired
             && let Err(error) = self.lake.delete(permit, files)
@@ -145,18 +146,18 @@ impl Iceberg {
 }
 
 impl IcebergTable {
-    /// With updates that the server has made.
+    /// For updates that the server itself has made.
     pub fn draft(&self, updates: &[TableUpdate]) -> Result<Draft> {
         self.draft_with(updates, self.files.nothing_written())
     }
 
-    /// A snapshot whose manifest list cannot be read would break every reader.
-    fn draft_sent(&self, updates: &[TableUpdate]) -> Result<Draft> {
+    /// For a client's updates. Each new manifest list is checked, because an unreadable one would break every reader.
+    fn draft_client_updates(&self, updates: &[TableUpdate]) -> Result<Draft> {
         let mut draft = self.draft(updates)?;
         for update in updates {
             let TableUpdate::AddSnapshot { snapshot } = update else { continue };
             match self.files.manifests(snapshot).map_err(|error| (error.kind(), error)) {
-                // It may lie in a place that this very commit adds.
+                // The manifest list may be in a location that this commit adds.
                 Err((ErrorKind::AccessDenied, _)) if draft.edits.definition.is_some() => {
                     self.files.after(&draft.edits, &[])?.manifests(snapshot)?;
                 }
@@ -174,7 +175,7 @@ impl IcebergTable {
         Ok(draft)
     }
 
-    /// Whether a caller that may only append calls a snapshot so that has fewer rows than its parent.
+    /// Whether a caller that may only append labels a snapshot as an append although it removes rows.
     fn is_false_append(
         &self,
         table: &TableMetadata,
@@ -212,7 +213,7 @@ impl IcebergTable {
         };
         let (new, mut definition) =
             (Mirrored::of(&updated.metadata), self.files.definition().clone());
-        let places = match needs {
+        let locations = match needs {
             Permissions::NONE => {
                 return Ok(self.files.draft_of(self.files.edits(), &self.document, written));
             }
@@ -221,19 +222,20 @@ impl IcebergTable {
         };
         let document =
             Document::of_table(&new.next_file(&definition), &updated.metadata, &updated.refs)?;
-        let mut draft = self.files.draft(document, definition, needs, &places, written)?;
+        let mut draft = self.files.draft(document, definition, needs, &locations, written)?;
         (draft.edits.hints.old_field_ids, draft.edits.hints.new_field_ids) =
             (field_ids(old), field_ids(&updated.metadata));
-        draft.expired = self.expired(&updated.metadata, &draft.document.file, &updated.forgotten);
+        draft.expired = self.expired(&updated.metadata, &draft.document.file, &updated.expired_files);
         Ok(draft)
     }
 
-    /// The log is the client's word, so only files beside the new one go, and none that is in use.
+    /// The metadata log comes from clients and is not trusted. So only files in the new file's folder are deleted, and
+    /// none that is in use.
     fn expired(
         &self,
         table: &TableMetadata,
         file: &str,
-        forgotten: &[String],
+        expired_files: &[String],
     ) -> Option<(Arc<Permit>, Vec<Location>)> {
         table
             .properties()
@@ -245,7 +247,7 @@ impl IcebergTable {
         let kept = HashSet::<_>::from_iter(
             table.metadata_log().iter().filter_map(|it| parse(&it.metadata_file)),
         );
-        let files = forgotten.iter().filter_map(|it| parse(it));
+        let files = expired_files.iter().filter_map(|it| parse(it));
         Some((permit, files.filter(|it| it.parent() == folder && !kept.contains(it)).collect()))
     }
 }
@@ -257,13 +259,13 @@ impl TableFiles {
         TableEdits { basis, ..TableEdits::default() }
     }
 
-    /// Writes `document`, at which `definition` does not point yet. `places` are those that it adds.
+    /// Writes `document`, at which `definition` does not point yet. `locations` are those that the commit adds.
     pub(crate) fn draft(
         &self,
         document: Document,
         mut definition: TableDefinition,
         needs: Permissions,
-        places: &[Location],
+        locations: &[Location],
         mut written: Written,
     ) -> Result<Draft> {
         let mut edits = self.edits();
@@ -273,7 +275,7 @@ impl TableFiles {
         } else {
             edits.next_snapshots = Some((document.file.clone(), needs));
         }
-        let moved = (!places.is_empty()).then(|| self.after(&edits, places)).transpose()?;
+        let moved = (!locations.is_empty()).then(|| self.after(&edits, locations)).transpose()?;
         moved.as_ref().unwrap_or(self).write(
             &document.file,
             document.json.as_bytes(),
@@ -297,8 +299,8 @@ impl TableFiles {
         }
     }
 
-    fn after(&self, edits: &TableEdits, places: &[Location]) -> Result<Self> {
-        let files = self.iceberg.dry_run(&self.caller, self.at(), edits, places);
+    fn after(&self, edits: &TableEdits, locations: &[Location]) -> Result<Self> {
+        let files = self.iceberg.dry_run(&self.caller, self.at(), edits, locations);
         // The table has changed since it was read, which is no fault of the commit.
         files.map_err(|error| match error.kind() {
             ErrorKind::StaleVersion => Error::new(ErrorKind::Contention, error.message()),

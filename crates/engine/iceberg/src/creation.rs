@@ -15,17 +15,17 @@ use lakebinder_model::{
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::definition::{Mirrored, checked_place, new_definition};
+use crate::definition::{Mirrored, checked_location, new_definition};
 use crate::document::{Refs, to_json};
 use crate::error::{from_json, guarded, quoted};
-use crate::time_transforms::Disguise;
+use crate::time_transforms::TransformSubstitution;
 use crate::updates::check_transforms;
 use crate::{Document, Iceberg, IcebergTable, TableFiles};
 
 const FORMAT_VERSION: &str = "format-version";
-/// Its location, and one for each property that names a place.
+/// The table's location, and one for each property that names a location.
 const MAX_LOCATIONS: usize = 5;
-const MAX_FOLDER_NAME: usize = 64;
+const MAX_FOLDER_NAME_CHARS: usize = 64;
 
 pub struct NewTable {
     /// `None` is a new folder under the database's location, or else under the first lake root.
@@ -35,7 +35,7 @@ pub struct NewTable {
     pub order: SortOrder,
     /// `format-version` is among them.
     pub properties: HashMap<String, String>,
-    /// Whether the schema's field ids stand. Otherwise they only link it to the spec and the order.
+    /// Whether the schema's field ids are kept. Otherwise they only link it to the partition spec and the sort order.
     pub keeps_ids: bool,
     /// The rest of the catalog's entry.
     pub template: TableDefinition,
@@ -66,23 +66,23 @@ impl NewTable {
     fn metadata(&self, location: String, uuid: Uuid, time: Timestamp) -> Result<TableMetadata> {
         let mut properties = self.properties.clone();
         let version = format_version(properties.remove(FORMAT_VERSION).as_deref().unwrap_or("2"))?;
-        let disguise = Disguise::new(None, [&self.spec]);
-        let disguised = disguise.put_on(self.spec.clone())?;
-        let (schema, spec, order) = (self.schema.clone(), disguised.clone(), self.order.clone());
+        let substitution = TransformSubstitution::new(None, [&self.spec]);
+        let substituted = substitution.substitute(self.spec.clone())?;
+        let (schema, spec, order) = (self.schema.clone(), substituted.clone(), self.order.clone());
         let fresh = guarded(|| {
             let builder =
                 TableMetadataBuilder::new(schema, spec, order, location, version, properties)?;
             Ok(builder.assign_uuid(uuid).build()?.metadata)
         })?;
-        let fresh = disguise.take_off(fresh)?;
+        let fresh = substitution.restore(fresh)?;
         check_transforms(&fresh)?;
         if !self.keeps_ids {
             return Ok(fresh);
         }
-        // The crate has no way to start a table but with ids of its own.
+        // The crate always assigns new ids to a new table, so the JSON is patched.
         let schema = guarded(|| self.schema.clone().into_builder().with_schema_id(0).build())?;
         let spec =
-            disguise.take_off(guarded(|| disguised.with_spec_id(0).bind(schema.clone()))?)?;
+            substitution.restore(guarded(|| substituted.with_spec_id(0).bind(schema.clone()))?)?;
         let order = self.order.clone().with_order_id(fresh.default_sort_order_id());
         let mut json = to_json(&fresh)?;
         json["last-updated-ms"] = time.0.into();
@@ -124,7 +124,7 @@ impl Iceberg {
             .ok_or_else(|| Error::invalid("A commit that creates a table must add a schema."))?;
         let mut new = NewTable { keeps_ids: true, ..NewTable::new(schema) };
         let (mut id, mut time) = (Uuid::new_v4(), Timestamp::now());
-        // Backwards, so that the first of each kind stands.
+        // Iterates backwards, so that the first update of each kind wins.
         for update in updates.iter().rev() {
             match update {
                 TableUpdate::AssignUuid { uuid } => id = *uuid,
@@ -155,28 +155,28 @@ impl Iceberg {
         let metadata =
             new.metadata(self.location_of_new(caller, at, new.location.as_deref())?, uuid, time)?;
         let mut definition = new_definition(new.template.clone(), IcebergKind::Table);
-        let places = Mirrored::of(&metadata).apply(None, &mut definition)?;
+        let locations = Mirrored::of(&metadata).apply(None, &mut definition)?;
         let edits = TableEdits { definition: Some(definition), ..TableEdits::default() };
-        let files = self.dry_run(caller, at, &edits, &places)?;
+        let files = self.dry_run(caller, at, &edits, &locations)?;
         Ok(IcebergTable {
             files,
             document: Document::of_table("", &metadata, &Refs::new())?.into(),
         })
     }
 
-    /// The files of a table that is staged at these places, for a client that will write them.
+    /// The files of a table that is staged at these locations, for a client that will write them.
     pub fn staged_files(
         &self,
         caller: &Caller,
         at: &TableRef,
-        places: &[&str],
+        locations: &[&str],
     ) -> Result<TableFiles> {
         let mut definition = new_definition(TableDefinition::default(), IcebergKind::Table);
-        let named = places.iter().take(MAX_LOCATIONS).map(|it| it.to_string());
+        let named = locations.iter().take(MAX_LOCATIONS).map(|it| it.to_string());
         definition.storage.get_or_insert_default().additional_locations = Some(named.collect());
-        let places = places.iter().map(|it| checked_place(it)).collect::<Result<Vec<_>>>()?;
+        let locations = locations.iter().map(|it| checked_location(it)).collect::<Result<Vec<_>>>()?;
         let edits = TableEdits { definition: Some(definition), ..TableEdits::default() };
-        let files = self.dry_run(caller, at, &edits, &places)?;
+        let files = self.dry_run(caller, at, &edits, &locations)?;
         files.check_may_be_staged().map(|()| files)
     }
 
@@ -189,7 +189,7 @@ impl Iceberg {
         kind: IcebergKind,
         replaces: bool,
     ) -> Result<Arc<Document>> {
-        let folder = checked_place(file)?.parent();
+        let folder = checked_location(file)?.parent();
         let folder =
             folder.ok_or_else(|| Error::invalid(format!("{} is not a file.", quoted(file))))?;
         self.commit_one_with_retry(caller, || {
@@ -207,10 +207,11 @@ impl Iceberg {
                 ..TableEdits::default()
             };
 
-            // The file is read as that of a table that points at it alone, and then names the other places.
+            // The file is first read with the access of a table that points only at it. It then names the other
+            // locations.
             let document =
                 self.dry_run(caller, at, &edits(&definition), &[])?.read_document(file, kind)?;
-            let mut places = match kind {
+            let mut locations = match kind {
                 IcebergKind::Table => {
                     Mirrored::of(document.table()?).apply(None, &mut definition)?
                 }
@@ -218,34 +219,34 @@ impl Iceberg {
                     crate::views::mirror(&document.view()?, None, &mut definition)?
                 }
             };
-            places.push(folder.clone());
+            locations.push(folder.clone());
             let files = self.dry_run(caller, at, &edits(&definition), &[])?;
-            for place in places {
-                files.permit(place.as_str(), FileAction::ReadMetadata)?;
+            for location in locations {
+                files.permit(location.as_str(), FileAction::ReadMetadata)?;
             }
             Ok(files.draft_of(edits(&definition), &document.into(), files.nothing_written()))
         })
     }
 
-    /// What the caller could reach after `edits`. It must be able to write at each of `places`.
+    /// The access that the caller would have after `edits`. Fails unless it could write to each of `locations`.
     pub(crate) fn dry_run(
         &self,
         caller: &Caller,
         at: &TableRef,
         edits: &TableEdits,
-        places: &[Location],
+        locations: &[Location],
     ) -> Result<TableFiles> {
         use FileAction::{Delete, List, Read, ReadMetadata, Write, WriteMetadata};
         let actions = [ReadMetadata, WriteMetadata, List, Read, Write, Delete];
-        let reach = self.catalog.tables().dry_run(caller, at, edits, &actions)?;
+        let access = self.catalog.tables().dry_run(caller, at, edits, &actions)?;
         let files = TableFiles::of_staged(
             self,
             caller,
             (at, edits.definition.clone().unwrap_or_default()),
-            reach,
+            access,
         );
-        for place in places {
-            files.permit(place.as_str(), WriteMetadata)?;
+        for location in locations {
+            files.permit(location.as_str(), WriteMetadata)?;
         }
         Ok(files)
     }
@@ -290,7 +291,8 @@ impl Iceberg {
 }
 
 impl TableFiles {
-    /// Nothing records a staged table, so others may come to lie in its place while its client can still write there.
+    /// Staged tables are not recorded, so other tables could be created inside the location while the client can still
+    /// write there.
     pub fn check_may_be_staged(&self) -> Result<()> {
         let reader = self.caller.doing(&["glue:GetDatabase"]);
         let database =
@@ -314,5 +316,5 @@ impl TableFiles {
 
 fn folder_name(name: &str) -> String {
     let plain = |it: char| if it.is_ascii_alphanumeric() || it == '-' { it } else { '_' };
-    name.chars().take(MAX_FOLDER_NAME).map(plain).collect()
+    name.chars().take(MAX_FOLDER_NAME_CHARS).map(plain).collect()
 }

@@ -18,7 +18,7 @@ const METADATA_PATH: &str = "write.metadata.path";
 pub(crate) const DATA_PATHS: [&str; 3] =
     ["write.data.path", "write.object-storage.path", "write.folder-storage.path"];
 const COMMENT: &str = "comment";
-const MAX_DESCRIPTION: usize = 2048;
+const MAX_DESCRIPTION_CHARS: usize = 2048;
 
 /// The parts of a table's or a view's metadata that the catalog mirrors.
 #[derive(Clone, Copy)]
@@ -37,16 +37,16 @@ impl<'a> Mirrored<'a> {
         }
     }
 
-    /// Returns the places that are new.
+    /// Returns the locations that are new.
     ///
-    /// A place is mirrored only by the commit that changes it. Anyone who can swap the pointer can put
-    /// any path in a metadata file, and the next writer must not claim that with its own rights.
+    /// A location is mirrored only by the commit that changes it. Anyone who can swap the pointer can put any path in a
+    /// metadata file, and the next writer must not claim that path with its own permissions.
     pub fn apply(
         self,
         old: Option<Self>,
         definition: &mut TableDefinition,
     ) -> Result<Vec<Location>> {
-        let mut places = Vec::new();
+        let mut locations = Vec::new();
         let (storage, columns) =
             (definition.storage.get_or_insert_default(), columns_of(self.schema)?);
         // Columns that a creation lists stay as they were sent, or Terraform would see a change.
@@ -58,7 +58,7 @@ impl<'a> Mirrored<'a> {
             storage.lower_case_column_names();
         }
         if old.is_none_or(|old| old.location != self.location) {
-            places.push(checked_place(self.location)?);
+            locations.push(checked_location(self.location)?);
             storage.location = Some(self.location.to_owned());
         }
         let changed = |name: &str| {
@@ -70,7 +70,7 @@ impl<'a> Mirrored<'a> {
         for name in DATA_PATHS.into_iter().chain([METADATA_PATH]) {
             match changed(name) {
                 Some(Some(path)) => {
-                    places.push(checked_place(path)?);
+                    locations.push(checked_location(path)?);
                     parameters.insert(name.to_owned(), path.clone());
                 }
                 Some(None) => drop(parameters.remove(name)),
@@ -78,19 +78,20 @@ impl<'a> Mirrored<'a> {
             }
         }
         if let Some(comment) = changed(COMMENT) {
-            definition.description = comment.map(|it| it.chars().take(MAX_DESCRIPTION).collect());
+            definition.description = comment.map(|it| it.chars().take(MAX_DESCRIPTION_CHARS).collect());
         }
-        Ok(places)
+        Ok(locations)
     }
 
-    /// Where the metadata says, if that is one of the table's places, and else beside the current file.
+    /// The folder that the metadata names, if it is in one of the table's locations. Otherwise the current file's
+    /// folder.
     pub fn metadata_folder(self, definition: &TableDefinition) -> String {
         let wanted = match self.properties.get(METADATA_PATH) {
             Some(path) => path.trim_end_matches('/').to_owned(),
             None => format!("{}/metadata", self.location.trim_end_matches('/')),
         };
-        let is_own = checked_place(&wanted).is_ok_and(|folder| {
-            named_locations(definition).iter().any(|place| place.contains(&folder))
+        let is_own = checked_location(&wanted).is_ok_and(|folder| {
+            named_locations(definition).iter().any(|location| location.contains(&folder))
         });
         match definition.iceberg_file().and_then(|file| file.rsplit_once('/')) {
             Some((current, _)) if !is_own => current.to_owned(),
@@ -109,7 +110,7 @@ impl<'a> Mirrored<'a> {
     }
 }
 
-/// A new entry, with what `template` has besides.
+/// A new catalog entry, whose other fields come from `template`.
 pub(crate) fn new_definition(mut template: TableDefinition, kind: IcebergKind) -> TableDefinition {
     let parameters = template.parameters.get_or_insert_default();
     let own = [TABLE_TYPE, METADATA_LOCATION, PREVIOUS_METADATA_LOCATION];
@@ -120,22 +121,22 @@ pub(crate) fn new_definition(mut template: TableDefinition, kind: IcebergKind) -
     TableDefinition { table_type: Some(table_type.into()), ..template }
 }
 
-/// Clients and the server must take it for the same place.
-pub(crate) fn checked_place(text: &str) -> Result<Location> {
-    let place = Location::parse(text)?;
+/// Accepts only a URL that clients and the server resolve to the same location.
+pub(crate) fn checked_location(text: &str) -> Result<Location> {
+    let location = Location::parse(text)?;
     let path = text.split_once(':').map_or(text, |(_, path)| path).trim_matches('/');
-    let is_tidy = text.trim() == text
+    let is_canonical = text.trim() == text
         && !text.starts_with("arn:")
         && !path.split('/').any(|segment| matches!(segment, "" | "." | ".."))
-        && place.bucket_and_prefix().is_none_or(|(bucket, _)| path.starts_with(bucket));
-    if !is_tidy || text.contains(['*', '?', '{', '[', '#']) || Location::readings(text).len() > 1 {
+        && location.bucket_and_prefix().is_none_or(|(bucket, _)| path.starts_with(bucket));
+    if !is_canonical || text.contains(['*', '?', '{', '[', '#']) || Location::readings(text).len() > 1 {
         return Err(Error::invalid(format!(
             "{} cannot be an Iceberg location, because readers would disagree on where it is. \
              It must be a plain URL with no empty, . or .. segment, no escape such as %20, and none of * ? {{ [ #.",
             quoted(text)
         )));
     }
-    Ok(place)
+    Ok(location)
 }
 
 #[cfg(test)]
@@ -143,11 +144,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_place_has_one_reading() {
+    fn ambiguous_locations_are_refused() {
         for good in
             ["s3://b/t", "s3a://b/db/t/", "file:///a/b", "/a/b", "s3://b/it's $5", "s3://b/100%"]
         {
-            assert!(checked_place(good).is_ok(), "{good}");
+            assert!(checked_location(good).is_ok(), "{good}");
         }
         let bad = [
             "s3://b/t*",
@@ -160,7 +161,7 @@ mod tests {
             "",
         ];
         for bad in bad {
-            assert!(checked_place(bad).is_err(), "{bad}");
+            assert!(checked_location(bad).is_err(), "{bad}");
         }
     }
 }

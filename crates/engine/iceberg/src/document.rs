@@ -1,4 +1,4 @@
-//! A metadata file: its JSON as it was written, and what that means once something needs to know.
+//! A metadata file: its JSON as it was written, and its parsed form, which is built on first use.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use crate::error::{from_json, guarded, shortened, unreadable};
 use crate::parse_schema;
 
-const REMEMBERED_BYTES: u64 = 128 << 20;
+const CACHE_BYTES: u64 = 128 << 20;
 /// A parsed document takes about this many times its text.
 const PARSED_WEIGHT: u64 = 4;
 
@@ -32,7 +32,7 @@ pub struct Document {
     table: OnceLock<Result<TableMetadata>>,
 }
 
-/// Enough to tell that a file is metadata. Clients are sent all of it, also what is unknown here.
+/// Enough to tell that a file is metadata. Clients get the whole file, including fields that are unknown here.
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
 struct Outline {
@@ -41,7 +41,7 @@ struct Outline {
     last_column_id: Option<IgnoredAny>,
     view_uuid: Option<IgnoredAny>,
     current_snapshot_id: Option<i64>,
-    /// The crate forgets those of format version 1.
+    /// The crate drops the refs of format version 1.
     refs: Option<Refs>,
 }
 
@@ -79,18 +79,18 @@ impl Document {
     pub(crate) fn of_table(file: &str, metadata: &TableMetadata, refs: &Refs) -> Result<Self> {
         let mut json = to_json(metadata)?;
         json["refs"] = json!(refs);
-        // Some readers need these members, and take the order of lists for that of time.
+        // Some readers need these fields, and assume that lists are in chronological order.
         let no_snapshot =
             if metadata.format_version() as u8 >= 3 { Value::Null } else { json!(-1) };
         for (name, empty) in [("properties", json!({})), ("current-snapshot-id", no_snapshot)] {
             json[name] = Some(json[name].take()).filter(|it| !it.is_null()).unwrap_or(empty);
         }
-        put_in_order(&mut json, "snapshots", &["sequence-number", "timestamp-ms"]);
-        put_in_order(&mut json, "snapshot-log", &[]);
-        put_in_order(&mut json, "metadata-log", &[]);
-        put_in_order(&mut json, "schemas", &["schema-id"]);
-        put_in_order(&mut json, "partition-specs", &["spec-id"]);
-        put_in_order(&mut json, "sort-orders", &["order-id"]);
+        sort_list(&mut json, "snapshots", &["sequence-number", "timestamp-ms"]);
+        sort_list(&mut json, "snapshot-log", &[]);
+        sort_list(&mut json, "metadata-log", &[]);
+        sort_list(&mut json, "schemas", &["schema-id"]);
+        sort_list(&mut json, "partition-specs", &["spec-id"]);
+        sort_list(&mut json, "sort-orders", &["order-id"]);
         let document = Self::of_json(file, &json, IcebergKind::Table)?;
         document.table()?;
         Ok(document)
@@ -98,8 +98,8 @@ impl Document {
 
     pub(crate) fn of_view(file: &str, metadata: &ViewMetadata) -> Result<Self> {
         let mut json = to_json(metadata)?;
-        put_in_order(&mut json, "versions", &["version-id"]);
-        put_in_order(&mut json, "schemas", &["schema-id"]);
+        sort_list(&mut json, "versions", &["version-id"]);
+        sort_list(&mut json, "schemas", &["schema-id"]);
         let document = Self::of_json(file, &json, IcebergKind::View)?;
         document.view().map(|_| document)
     }
@@ -126,13 +126,13 @@ impl Document {
                 return Err(Error::unsupported(&format!("Iceberg's format version {version}")));
             }
             guarded(|| Ok(serde_json::from_str(&self.json)))?
-                .map_err(|error| self.diagnosis(&error))
+                .map_err(|error| self.diagnose(&error))
         };
         self.table.get_or_init(parse).as_ref().map_err(Clone::clone)
     }
 
     pub(crate) fn view(&self) -> Result<ViewMetadata> {
-        guarded(|| Ok(serde_json::from_str(&self.json)))?.map_err(|error| self.diagnosis(&error))
+        guarded(|| Ok(serde_json::from_str(&self.json)))?.map_err(|error| self.diagnose(&error))
     }
 
     /// The branches and tags.
@@ -156,8 +156,8 @@ impl Document {
         Ok(json.to_string())
     }
 
-    /// The crate says only that no format version fits.
-    fn diagnosis(&self, error: &serde_json::Error) -> Error {
+    /// Finds the invalid part, because the crate says only that no format version fits.
+    fn diagnose(&self, error: &serde_json::Error) -> Error {
         let json: Value = serde_json::from_str(&self.json).unwrap_or_default();
         let each = |list: &str| json[list].as_array().into_iter().flatten();
         let parts = || {
@@ -185,7 +185,7 @@ pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<Value> {
     guarded(|| Ok(serde_json::to_value(value)?))
 }
 
-fn put_in_order(json: &mut Value, list: &str, keys: &[&str]) {
+fn sort_list(json: &mut Value, list: &str, keys: &[&str]) {
     match json[list].as_array_mut() {
         Some(items) => {
             items.sort_by_cached_key(|it| Vec::from_iter(keys.iter().map(|key| it[key].as_i64())))
@@ -194,8 +194,8 @@ fn put_in_order(json: &mut Value, list: &str, keys: &[&str]) {
     }
 }
 
-/// The latest that was seen of each table. A metadata file never changes.
-pub(crate) struct Documents(Cache<ObjectId, Arc<Document>, BySize>);
+/// The latest document that was seen for each table. A metadata file never changes.
+pub(crate) struct DocumentCache(Cache<ObjectId, Arc<Document>, BySize>);
 
 #[derive(Clone)]
 struct BySize;
@@ -206,14 +206,14 @@ impl quick_cache::Weighter<ObjectId, Arc<Document>> for BySize {
     }
 }
 
-impl Default for Documents {
+impl Default for DocumentCache {
     fn default() -> Self {
-        // Few items are announced, or the cache would be cut into shards too small for a large one.
-        Self(Cache::with_weighter(32, REMEMBERED_BYTES, BySize))
+        // The item estimate is low, or the cache's shards would be too small for a large document.
+        Self(Cache::with_weighter(32, CACHE_BYTES, BySize))
     }
 }
 
-impl Documents {
+impl DocumentCache {
     pub fn get(&self, table: ObjectId, file: &str, kind: IcebergKind) -> Option<Arc<Document>> {
         self.0.get(&table).filter(|known| known.file == file && known.kind == kind)
     }

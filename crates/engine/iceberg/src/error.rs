@@ -7,7 +7,7 @@ use lakebinder_model::{Error, ErrorKind, Result, excerpt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-const MAX_CAUSE: usize = 400;
+const MAX_CAUSE_CHARS: usize = 400;
 
 /// A requirement does not hold. The client should load the table again.
 pub(crate) fn conflict(message: impl Into<String>) -> Error {
@@ -15,10 +15,10 @@ pub(crate) fn conflict(message: impl Into<String>) -> Error {
 }
 
 pub(crate) fn shortened(cause: impl ToString) -> String {
-    cause.to_string().chars().take(MAX_CAUSE).collect()
+    cause.to_string().chars().take(MAX_CAUSE_CHARS).collect()
 }
 
-/// For work that changes nothing. The crate panics on some metadata that it should refuse.
+/// Turns a panic into an error, since the crate panics on some invalid metadata. `work` must have no side effects.
 pub fn guarded<T>(work: impl FnOnce() -> iceberg::Result<T>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(work)).map_err(|_| {
         Error::invalid("The Iceberg metadata is not valid: a value is out of range.")

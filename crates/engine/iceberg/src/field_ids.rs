@@ -20,8 +20,8 @@ pub(crate) fn field_ids(table: &TableMetadata) -> FieldIds {
         .collect()
 }
 
-/// For an engine's own commit, whose columns may not say their ids. Where a file cannot be read there are no
-/// hints, and the catalog then closes what it cannot follow.
+/// For an engine's own commit, whose columns may lack field ids. If a metadata file cannot be read there are no hints,
+/// and the catalog then denies access to the columns that it cannot track.
 pub fn hints_for_commit(
     catalog: &Catalog,
     lake: &Lake,

@@ -1,7 +1,7 @@
-//! The files of one table, as far as one caller may reach them.
+//! The files of one table that one caller may access.
 //!
-//! Metadata is written by clients, so no path in it is trusted. A read outside the table's places
-//! goes through the catalog's check by itself, and nothing is written there at all.
+//! Metadata is written by clients, so no path in it is trusted. A read outside the table's locations needs its own
+//! check by the catalog, and nothing is ever written there.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -23,27 +23,27 @@ pub struct TableFiles {
     pub(crate) iceberg: Iceberg,
     pub(crate) caller: Caller,
     pub(crate) subject: Subject,
-    known: Mutex<Known>,
+    known: Mutex<PermitCache>,
 }
 
 #[derive(Default)]
-struct Known {
+struct PermitCache {
     permits: Vec<Arc<Permit>>,
     refusals: Vec<(FileAction, Location, Error)>,
-    /// The actions for which the catalog has been asked about all the table's places.
-    asked: Vec<FileAction>,
+    /// The actions that the catalog has already checked for all of the table's locations.
+    checked_actions: Vec<FileAction>,
 }
 
-/// New files, which go again unless they are kept.
+/// New files, which are deleted on drop unless they are kept.
 pub(crate) struct Written {
     lake: Lake,
     files: Vec<Uploaded>,
 }
 
-impl Known {
-    fn add(&mut self, reach: LocationAccess) {
-        self.permits.extend(reach.permits.into_iter().map(Arc::new));
-        self.refusals.extend(reach.refusals);
+impl PermitCache {
+    fn add(&mut self, access: LocationAccess) {
+        self.permits.extend(access.permits.into_iter().map(Arc::new));
+        self.refusals.extend(access.refusals);
     }
 
     fn find(&self, file: &Location, action: FileAction) -> Option<(Arc<Permit>, Location)> {
@@ -59,20 +59,20 @@ impl TableFiles {
         open: OpenTable,
         permit: Option<Permit>,
     ) -> Self {
-        let known = Known { permits: Vec::from_iter(permit.map(Arc::new)), ..Known::default() };
+        let known = PermitCache { permits: Vec::from_iter(permit.map(Arc::new)), ..PermitCache::default() };
         let (iceberg, caller) = (iceberg.clone(), caller.clone());
         Self { iceberg, caller, subject: Subject::Stored(open), known: known.into() }
     }
 
-    /// With what a rehearsal found, and nothing more.
+    /// Has only the access that a dry run found.
     pub(crate) fn of_staged(
         iceberg: &Iceberg,
         caller: &Caller,
         (at, definition): (&TableRef, TableDefinition),
-        reach: LocationAccess,
+        access: LocationAccess,
     ) -> Self {
-        let (mut known, subject) = (Known::default(), Subject::Staged(at.clone(), definition));
-        known.add(reach);
+        let (mut known, subject) = (PermitCache::default(), Subject::Staged(at.clone(), definition));
+        known.add(access);
         Self { iceberg: iceberg.clone(), caller: caller.clone(), subject, known: known.into() }
     }
 
@@ -110,7 +110,7 @@ impl TableFiles {
         Ok(known.permits.iter().map(|permit| Permit::clone(permit)).collect())
     }
 
-    /// With where the file or folder really is.
+    /// Also returns the resolved location of the file or folder.
     pub fn permit(&self, url: &str, action: FileAction) -> Result<(Arc<Permit>, Location)> {
         let (file, catalog) = (Location::parse(url)?, &self.iceberg.catalog);
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
@@ -118,9 +118,9 @@ impl TableFiles {
             return Ok(found);
         }
         if let Subject::Stored(open) = &self.subject {
-            if !known.asked.contains(&action) {
+            if !known.checked_actions.contains(&action) {
                 known.add(catalog.files().location_access(&self.caller, open, action)?);
-                known.asked.push(action);
+                known.checked_actions.push(action);
             }
             let is_read = matches!(action, FileAction::Read | FileAction::ReadMetadata);
             if let Some(folder) =
@@ -133,7 +133,7 @@ impl TableFiles {
         }
         known.find(&file, action).ok_or_else(|| {
             let mut refusals = known.refusals.iter();
-            match refusals.find(|(refused, place, _)| *refused == action && place.contains(&file)) {
+            match refusals.find(|(refused, location, _)| *refused == action && location.contains(&file)) {
                 Some((.., refusal)) => refusal.clone(),
                 None => Error::denied(format!(
                     "{} lies outside the locations of table {}, or in those of another.",

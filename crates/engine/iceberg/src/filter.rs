@@ -1,4 +1,4 @@
-//! Tests that tell, from partitions and statistics, which files cannot hold a wanted row.
+//! Pruning predicates. They use partitions and statistics to find the files that cannot hold a matching row.
 
 use std::cmp::Ordering;
 use std::mem::discriminant;
@@ -8,7 +8,7 @@ use lakebinder_model::filter::Comparison;
 
 use crate::partition_value;
 
-/// True of every wanted row, and perhaps of more. Columns are by field id.
+/// True for every matching row, and perhaps for others. Columns are identified by field id.
 #[derive(Clone, Debug)]
 pub enum Filter {
     All(Vec<Filter>),
@@ -20,28 +20,28 @@ pub enum Filter {
 
 /// What is known of a column in some rows.
 pub(crate) struct Bounds {
-    pub least: Option<PrimitiveLiteral>,
-    pub greatest: Option<PrimitiveLiteral>,
+    pub min: Option<PrimitiveLiteral>,
+    pub max: Option<PrimitiveLiteral>,
     pub has_nulls: bool,
     pub has_values: bool,
 }
 
 impl Bounds {
     pub fn of(value: Option<&PrimitiveLiteral>) -> Self {
-        let (least, greatest) = (value.cloned(), value.cloned());
-        Self { least, greatest, has_nulls: value.is_none(), has_values: value.is_some() }
+        let (min, max) = (value.cloned(), value.cloned());
+        Self { min, max, has_nulls: value.is_none(), has_values: value.is_some() }
     }
 
-    fn may_hold(&self, comparison: Comparison, value: &PrimitiveLiteral) -> bool {
+    fn might_match(&self, comparison: Comparison, value: &PrimitiveLiteral) -> bool {
         // A writer that met a NaN may have got the other bound wrong too.
-        let has_nan = [&self.least, &self.greatest].into_iter().flatten().any(|it| it.is_nan());
+        let has_nan = [&self.min, &self.max].into_iter().flatten().any(|it| it.is_nan());
         let order = |bound: &Option<PrimitiveLiteral>| {
             let bound =
                 bound.as_ref().filter(|it| !has_nan && discriminant(*it) == discriminant(value));
             bound?.partial_cmp(value)
         };
-        let possible = order(&self.least).unwrap_or(Ordering::Less)
-            ..=order(&self.greatest).unwrap_or(Ordering::Greater);
+        let possible = order(&self.min).unwrap_or(Ordering::Less)
+            ..=order(&self.max).unwrap_or(Ordering::Greater);
         let orders = [Ordering::Less, Ordering::Equal, Ordering::Greater];
         self.has_values
             && orders.into_iter().any(|it| possible.contains(&it) && comparison.holds(it))
@@ -49,23 +49,23 @@ impl Bounds {
 }
 
 /// Gives the bounds of a column, with its values in this type if it has values to compare.
-pub(crate) type Know<'a> = dyn Fn(i32, Option<&PrimitiveType>) -> Option<Bounds> + 'a;
+pub(crate) type BoundsLookup<'a> = dyn Fn(i32, Option<&PrimitiveType>) -> Option<Bounds> + 'a;
 
 impl Filter {
     pub const ANYTHING: Self = Self::All(Vec::new());
 
-    pub(crate) fn may_hold(&self, know: &Know<'_>) -> bool {
+    pub(crate) fn might_match(&self, bounds_of: &BoundsLookup<'_>) -> bool {
         match self {
-            Self::All(parts) => parts.iter().all(|part| part.may_hold(know)),
-            Self::Any(parts) => parts.iter().any(|part| part.may_hold(know)),
-            Self::Compare(id, comparison, value) => know(*id, Some(value.data_type()))
-                .is_none_or(|it| it.may_hold(*comparison, value.literal())),
-            Self::IsNull(id) => know(*id, None).is_none_or(|it| it.has_nulls),
-            Self::IsNotNull(id) => know(*id, None).is_none_or(|it| it.has_values),
+            Self::All(parts) => parts.iter().all(|part| part.might_match(bounds_of)),
+            Self::Any(parts) => parts.iter().any(|part| part.might_match(bounds_of)),
+            Self::Compare(id, comparison, value) => bounds_of(*id, Some(value.data_type()))
+                .is_none_or(|it| it.might_match(*comparison, value.literal())),
+            Self::IsNull(id) => bounds_of(*id, None).is_none_or(|it| it.has_nulls),
+            Self::IsNotNull(id) => bounds_of(*id, None).is_none_or(|it| it.has_values),
         }
     }
 
-    /// The same test of a partition, whose fields are by position.
+    /// Projects the predicate onto a partition spec, whose fields are identified by position.
     pub(crate) fn of_partitions(&self, spec: &PartitionSpec) -> Self {
         let each = |parts: &[Self]| parts.iter().map(|part| part.of_partitions(spec)).collect();
         let source = match self {
@@ -76,12 +76,12 @@ impl Filter {
         let fields = (0..).zip(spec.fields()).filter(|(_, field)| field.source_id == source);
         Self::All(
             fields
-                .filter_map(|(position, field)| self.through(field.transform, position))
+                .filter_map(|(position, field)| self.project(field.transform, position))
                 .collect(),
         )
     }
 
-    fn through(&self, transform: Transform, position: i32) -> Option<Self> {
+    fn project(&self, transform: Transform, position: i32) -> Option<Self> {
         let (comparison, value) = match self {
             _ if matches!(transform, Transform::Void | Transform::Unknown) => return None,
             Self::Compare(_, comparison, value) => (*comparison, value),
@@ -97,15 +97,15 @@ impl Filter {
             (_, Comparison::Less | Comparison::LessOrEqual) => Comparison::LessOrEqual,
             (_, Comparison::Greater | Comparison::GreaterOrEqual) => Comparison::GreaterOrEqual,
         };
-        let image = partition_value(transform, value).ok()??;
+        let transformed = partition_value(transform, value).ok()??;
         let is_sound = match transform {
             Transform::Bucket(_) => true,
-            // Near the least number it wraps around.
-            Transform::Truncate(_) => image.literal() <= value.literal(),
+            // Truncation wraps around near the minimum integer.
+            Transform::Truncate(_) => transformed.literal() <= value.literal(),
             // Early writers were off by one before 1970.
-            _ => *image.literal() >= PrimitiveLiteral::Int(0),
+            _ => *transformed.literal() >= PrimitiveLiteral::Int(0),
         };
-        // So the least numbers lie in a partition beyond all others.
+        // Because truncation wraps around, the lowest integers are in a partition above all others.
         let wrapped = match (transform, value.literal(), comparison) {
             (Transform::Truncate(_), PrimitiveLiteral::Int(_), Comparison::LessOrEqual) => {
                 Some(Datum::int(i32::MIN))
@@ -116,11 +116,11 @@ impl Filter {
             _ => None,
         };
         let wrapped = wrapped
-            .and_then(|least| partition_value(transform, &least).ok()?)
+            .and_then(|min| partition_value(transform, &min).ok()?)
             .map(|it| Self::Compare(position, Comparison::Equal, it));
         is_sound.then(|| {
             Self::Any(
-                [Self::Compare(position, comparison, image)].into_iter().chain(wrapped).collect(),
+                [Self::Compare(position, comparison, transformed)].into_iter().chain(wrapped).collect(),
             )
         })
     }
@@ -151,9 +151,9 @@ mod tests {
             let is_wanted = comparison.holds(value.partial_cmp(&constant).expect("one type"));
             let partition =
                 partition_value(transform, &value).ok().flatten().expect("a fitting type");
-            let filter = Filter::Compare(1, comparison, constant).through(transform, 0);
+            let filter = Filter::Compare(1, comparison, constant).project(transform, 0);
             let stays = filter
-                .is_none_or(|it| it.may_hold(&|_, _| Some(Bounds::of(Some(partition.literal())))));
+                .is_none_or(|it| it.might_match(&|_, _| Some(Bounds::of(Some(partition.literal())))));
             assert!(stays || !is_wanted, "{transform} of {value}, {comparison:?}");
             pruned += usize::from(!stays);
         }

@@ -30,7 +30,7 @@ use lakebinder_model::{Caller, Error, IcebergKind, Result, TableRef};
 pub use commit::{Commit, Draft};
 pub use creation::{NewTable, format_version};
 pub use document::Document;
-use document::Documents;
+use document::DocumentCache;
 pub use error::{from_json, guarded};
 pub use field_ids::hints_for_commit;
 pub use files::TableFiles;
@@ -49,7 +49,7 @@ pub use views::{NewView, VIEW_DIALECT, VIEW_NAMESPACE, ViewCommit};
 pub struct Iceberg {
     pub catalog: Arc<Catalog>,
     pub lake: Lake,
-    documents: Arc<Documents>,
+    documents: Arc<DocumentCache>,
 }
 
 /// One version of a table or view, as one caller has it.
@@ -108,7 +108,7 @@ impl Iceberg {
     fn read(&self, files: TableFiles, kind: IcebergKind) -> Result<IcebergTable> {
         let open = files.stored()?;
         let (id, file) = (open.table.id, current_file(open)?);
-        // What another caller could read must not be shown for that reason.
+        // The permit is checked even on a cache hit, since another caller may have loaded the document.
         files.permit(file, lakebinder_catalog::FileAction::ReadMetadata)?;
         let document = match self.documents.get(id, file, kind) {
             Some(known) => known,

@@ -1,4 +1,4 @@
-//! Reads manifest lists and manifests. The crate's readers take any count in a file at its word.
+//! Reads manifest lists and manifests. The crate's own readers trust any count in a file.
 
 use iceberg::spec::{
     Datum, FieldSummary, ManifestContentType, ManifestFile, PrimitiveLiteral, PrimitiveType,
@@ -196,10 +196,10 @@ impl<'a> RawEntry<'a> {
                 is_encrypted: self.file("key_metadata").bytes().is_some_and(|it| !it.is_empty()),
             })
         };
-        let [least, greatest] =
+        let [min, max] =
             ["lower_bounds", "upper_bounds"].map(|it| self.statistic(it, FILE_PATH_ID).text());
         let data_file =
-            self.file("referenced_data_file").text().or(least.filter(|_| least == greatest));
+            self.file("referenced_data_file").text().or(min.filter(|_| min == max));
         let content = match (self.file("content").long().unwrap_or(0), size("content_offset")) {
             (0, _) => Some(Content::Data),
             (1, Some(start))

@@ -1,5 +1,5 @@
-//! Drops a table or a view. A purge also deletes the files that its metadata names, but only those
-//! that lie in its own places and in no other table's.
+//! Drops a table or a view. A purge also deletes the files that its metadata names, but only those that are in its own
+//! locations and in no other table's.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -10,10 +10,10 @@ use crate::scan::in_parallel;
 use crate::{Iceberg, IcebergTable};
 
 const MAX_FILES: usize = 5_000_000;
-const MANIFESTS_AT_ONCE: usize = 64;
+const MANIFEST_BATCH_SIZE: usize = 64;
 
 impl Iceberg {
-    /// Its files stay. Of a resource link, only the link goes.
+    /// Keeps the files. For a resource link, only the link is dropped.
     pub fn drop(&self, caller: &Caller, at: &TableRef, kind: IcebergKind) -> Result<()> {
         self.find(caller, at, kind)?;
         let name = std::slice::from_ref(&at.name);
@@ -48,7 +48,7 @@ impl Iceberg {
         )?;
         for permit in permits {
             let own = Vec::from_iter(files.extract_if(.., |file| permit.resolve(file).is_ok()));
-            // The table is gone, and that is what the answer must say.
+            // The table is already dropped, so the call must report success.
             if let Err(error) = self.lake.delete(&permit, &own) {
                 tracing::warn!(place = %permit.location(), cause = %error, "a purge left files behind");
             }
@@ -57,7 +57,7 @@ impl Iceberg {
     }
 }
 
-/// A manifest that is broken, encrypted, gone or out of reach must not keep a table from being dropped.
+/// A manifest that is corrupt, encrypted, missing or inaccessible must not prevent dropping a table.
 fn if_readable<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(error)
@@ -100,7 +100,7 @@ impl IcebergTable {
         if table.properties().get("gc.enabled").is_some_and(|it| it.eq_ignore_ascii_case("false")) {
             manifests.clear();
         }
-        for some in manifests.chunks(MANIFESTS_AT_ONCE) {
+        for some in manifests.chunks(MANIFEST_BATCH_SIZE) {
             let urls = in_parallel(some, |manifest| {
                 let mut urls = Vec::new();
                 let read = self.files.each_entry(manifest, |entry| {

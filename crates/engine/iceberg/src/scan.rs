@@ -15,7 +15,7 @@ use crate::manifests::{RawEntry, decoded, encrypted};
 use crate::{Content, Entry, Filter, IcebergTable};
 
 const MAX_FILES: usize = 1_000_000;
-/// Of a data file and a delete file.
+/// The limit on pairs of a data file and a delete file that applies to it.
 const MAX_PAIRS: usize = 20_000_000;
 const READING_THREADS: usize = 8;
 
@@ -94,7 +94,7 @@ impl IcebergTable {
         let mut entries = Vec::new();
         // Delete files are few, and one that was wrongly left out would bring rows back.
         let is_data = manifest.content == ManifestContentType::Data;
-        if is_data && !spec.filter.may_hold(&|position, kind| summary(manifest, position, kind)) {
+        if is_data && !spec.filter.might_match(&|position, kind| summary(manifest, position, kind)) {
             return Ok(entries);
         }
         self.files.each_entry(manifest, |raw| {
@@ -106,9 +106,9 @@ impl IcebergTable {
                 entry.partition.get(position as usize).map(|value| Bounds::of(value.as_ref()))
             };
             let is_wanted = entry.content != Content::Data
-                || (spec.filter.may_hold(&of_partition)
+                || (spec.filter.might_match(&of_partition)
                     && (!pruning.by_statistics
-                        || pruning.filter.may_hold(&|id, kind| Some(statistics(&raw, id, kind)))));
+                        || pruning.filter.might_match(&|id, kind| Some(statistics(&raw, id, kind)))));
             entries.extend(is_wanted.then_some(entry));
             if entries.len() > MAX_FILES {
                 Err(format!("it lists over {MAX_FILES} files"))
@@ -120,7 +120,7 @@ impl IcebergTable {
     }
 }
 
-/// In the order of `items`. Each read of an object store is a round trip.
+/// Returns the results in the order of `items`. Threads help because each read of an object store is a round trip.
 pub(crate) fn in_parallel<T: Sync, U: Send>(
     items: &[T],
     work: impl Fn(&T) -> Result<U> + Sync,
@@ -162,19 +162,19 @@ impl Partitioning {
 
 fn summary(manifest: &ManifestFile, position: i32, kind: Option<&PrimitiveType>) -> Option<Bounds> {
     let summary = manifest.partitions.as_ref()?.get(position as usize)?;
-    let [least, greatest] =
+    let [min, max] =
         [&summary.lower_bound, &summary.upper_bound].map(|it| decoded(it.as_ref()?, kind?));
-    Some(Bounds { least, greatest, has_nulls: summary.contains_null, has_values: true })
+    Some(Bounds { min, max, has_nulls: summary.contains_null, has_values: true })
 }
 
 fn statistics(entry: &RawEntry<'_>, id: i32, kind: Option<&PrimitiveType>) -> Bounds {
-    let [least, greatest] =
+    let [min, max] =
         ["lower_bounds", "upper_bounds"].map(|it| decoded(entry.statistic(it, id).bytes()?, kind?));
     let [all, nulls] =
         ["value_counts", "null_value_counts"].map(|it| entry.statistic(it, id).long());
     Bounds {
-        least,
-        greatest,
+        min,
+        max,
         has_nulls: nulls != Some(0),
         has_values: all.is_none() || all != nulls,
     }

@@ -23,7 +23,7 @@ pub fn parse_schema(json: &Value) -> Result<Schema> {
     })
 }
 
-/// The crate would not say which type it is that it does not know.
+/// Names an unknown type, which the crate's own error does not.
 fn check_type(json: &Value) -> Result<()> {
     if let Some(name) = json.as_str() {
         return match from_json("", json) {

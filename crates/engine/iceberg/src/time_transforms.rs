@@ -1,5 +1,6 @@
-//! Iceberg lets a partition spec have several of `year`, `month`, `day` and `hour` on one column, and the
-//! crate's builder does not. While that works on such a table, each stands as a bucket count that no table can have.
+//! Iceberg lets a partition spec have several of `year`, `month`, `day` and `hour` on one column, but the crate's
+//! builder does not. While the builder works on such a table, each is replaced by a bucket count that no real table can
+//! have.
 
 use std::collections::HashSet;
 
@@ -12,7 +13,7 @@ use serde_json::Value;
 use crate::document::to_json;
 use crate::error::from_json;
 
-const STAND_INS: [(Transform, Transform); 4] = [
+const PLACEHOLDERS: [(Transform, Transform); 4] = [
     (Transform::Year, Transform::Bucket(u32::MAX)),
     (Transform::Month, Transform::Bucket(u32::MAX - 1)),
     (Transform::Day, Transform::Bucket(u32::MAX - 2)),
@@ -20,18 +21,18 @@ const STAND_INS: [(Transform, Transform); 4] = [
 ];
 
 /// It changes nothing for a table that the crate takes as it is.
-pub(crate) struct Disguise {
+pub(crate) struct TransformSubstitution {
     is_needed: bool,
 }
 
-impl Disguise {
+impl TransformSubstitution {
     pub fn new<'a>(
         table: Option<&TableMetadata>,
         added: impl IntoIterator<Item = &'a UnboundPartitionSpec>,
     ) -> Self {
         let has_several = |spec: &UnboundPartitionSpec| {
             let (mut sources, is_time) =
-                (HashSet::new(), |it| STAND_INS.iter().any(|own| own.0 == it));
+                (HashSet::new(), |it| PLACEHOLDERS.iter().any(|own| own.0 == it));
             spec.fields().iter().any(|it| is_time(it.transform) && !sources.insert(it.source_id))
         };
         let mut known = table.into_iter().flat_map(TableMetadata::partition_specs_iter);
@@ -40,13 +41,13 @@ impl Disguise {
         Self { is_needed }
     }
 
-    /// Of a table's metadata or a spec.
-    pub fn put_on<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
-        self.replace(value, STAND_INS)
+    /// `value` is a table's metadata or a partition spec.
+    pub fn substitute<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
+        self.replace(value, PLACEHOLDERS)
     }
 
-    pub fn take_off<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
-        self.replace(value, STAND_INS.map(|(own, stand_in)| (stand_in, own)))
+    pub fn restore<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
+        self.replace(value, PLACEHOLDERS.map(|(own, placeholder)| (placeholder, own)))
     }
 
     fn replace<T: Serialize + DeserializeOwned>(

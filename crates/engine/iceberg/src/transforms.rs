@@ -8,8 +8,8 @@ use crate::error::guarded;
 
 const HOUR_MICROS: i64 = 3_600_000_000;
 
-/// The crate is a day out in the last second of a day before 1970, cannot cut bytes, and panics where
-/// Iceberg's Java wraps around.
+/// The crate is off by one day in the last second of a day before 1970, cannot truncate binary values, and panics where
+/// Iceberg's Java library wraps around.
 pub fn partition_value(transform: Transform, value: &Datum) -> Result<Option<Datum>> {
     let is_in_micros =
         matches!(value.data_type(), PrimitiveType::Timestamp | PrimitiveType::Timestamptz);
@@ -38,10 +38,10 @@ mod tests {
     #[test]
     fn the_last_second_before_1970_is_in_1969() {
         for transform in [Transform::Year, Transform::Month, Transform::Day, Transform::Hour] {
-            let image =
+            let transformed =
                 partition_value(transform, &Datum::timestamp_micros(-500_000)).expect("a time");
             assert_eq!(
-                image.map(PrimitiveLiteral::from),
+                transformed.map(PrimitiveLiteral::from),
                 Some(PrimitiveLiteral::Int(-1)),
                 "{transform}"
             );

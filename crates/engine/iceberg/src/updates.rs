@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::document::Refs;
 use crate::error::{conflict, from_json, guarded, quoted};
-use crate::time_transforms::Disguise;
+use crate::time_transforms::TransformSubstitution;
 use crate::{Document, parse_schema};
 
 /// Iceberg's own tolerance for clocks that differ.
@@ -22,7 +22,7 @@ pub(crate) struct Updated {
     pub metadata: TableMetadata,
     pub refs: Refs,
     /// The metadata files that have dropped out of the log.
-    pub forgotten: Vec<String>,
+    pub expired_files: Vec<String>,
 }
 
 pub fn parse_update(json: &Value) -> Result<TableUpdate> {
@@ -60,9 +60,9 @@ pub(crate) fn apply(base: &Document, updates: &[TableUpdate]) -> Result<Updated>
         TableUpdate::AddSpec { spec } => Some(spec),
         _ => None,
     });
-    let disguise = Disguise::new(Some(old), added);
-    let mut builder = disguise
-        .put_on(old.clone())?
+    let substitution = TransformSubstitution::new(Some(old), added);
+    let mut builder = substitution
+        .substitute(old.clone())?
         .into_builder(Some(base.file.clone()).filter(|it| !it.is_empty()));
     let mut last_sequence = old.last_sequence_number();
     for update in updates {
@@ -88,16 +88,16 @@ pub(crate) fn apply(base: &Document, updates: &[TableUpdate]) -> Result<Updated>
             _ => {}
         }
         let update = match with_void_fields_renamed(old, update)? {
-            TableUpdate::AddSpec { spec } => TableUpdate::AddSpec { spec: disguise.put_on(spec)? },
+            TableUpdate::AddSpec { spec } => TableUpdate::AddSpec { spec: substitution.substitute(spec)? },
             other => other,
         };
         builder = guarded(|| update.apply(builder))?;
     }
     let built = guarded(|| builder.build())?;
-    let metadata = disguise.take_off(built.metadata)?;
+    let metadata = substitution.restore(built.metadata)?;
     check_transforms(&metadata)?;
-    let forgotten = built.expired_metadata_logs.into_iter().map(|it| it.metadata_file).collect();
-    Ok(Updated { metadata, refs, forgotten })
+    let expired_files = built.expired_metadata_logs.into_iter().map(|it| it.metadata_file).collect();
+    Ok(Updated { metadata, refs, expired_files })
 }
 
 /// Version 1 drops a partition field by making it void, and the crate then refuses a column's name for it.

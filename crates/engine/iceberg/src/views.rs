@@ -18,7 +18,7 @@ use crate::definition::{Mirrored, new_definition};
 use crate::error::{conflict, guarded};
 use crate::{Document, Draft, Iceberg, TableFiles};
 
-/// Parameters of the catalog's entry: the dialect of its `ViewOriginalText`, and the database that this assumes.
+/// Parameters of the catalog entry: the SQL dialect of its `ViewOriginalText`, and the default database of that text.
 pub const VIEW_DIALECT: &str = "iceberg.view.dialect";
 pub const VIEW_NAMESPACE: &str = "iceberg.view.default-namespace";
 
@@ -55,9 +55,9 @@ impl Iceberg {
             .metadata)
         })?;
         let mut definition = new_definition(TableDefinition::default(), IcebergKind::View);
-        let places = mirror(&view, None, &mut definition)?;
+        let locations = mirror(&view, None, &mut definition)?;
         let edits = TableEdits { definition: Some(definition), ..TableEdits::default() };
-        let files = self.dry_run(caller, at, &edits, &places)?;
+        let files = self.dry_run(caller, at, &edits, &locations)?;
         self.commit_one_with_retry(caller, || draft(&files, &view, &view))
     }
 
@@ -104,9 +104,9 @@ fn apply(builder: ViewMetadataBuilder, update: ViewUpdate) -> iceberg::Result<Vi
 
 fn draft(files: &TableFiles, old: &ViewMetadata, new: &ViewMetadata) -> Result<Draft> {
     let mut definition = files.definition().clone();
-    let places = mirror(new, Some(old), &mut definition)?;
+    let locations = mirror(new, Some(old), &mut definition)?;
     let document = Document::of_view(&mirrored(new)?.next_file(&definition), new)?;
-    files.draft(document, definition, Permissions::ALTER, &places, files.nothing_written())
+    files.draft(document, definition, Permissions::ALTER, &locations, files.nothing_written())
 }
 
 fn mirrored(view: &ViewMetadata) -> Result<Mirrored<'_>> {
@@ -120,7 +120,7 @@ pub(crate) fn mirror(
     old: Option<&ViewMetadata>,
     definition: &mut TableDefinition,
 ) -> Result<Vec<Location>> {
-    let places = mirrored(view)?.apply(old.map(mirrored).transpose()?, definition)?;
+    let locations = mirrored(view)?.apply(old.map(mirrored).transpose()?, definition)?;
     let version = view.current_version();
     let texts = version.representations().iter().map(|ViewRepresentation::Sql(text)| text);
     let is_foreign =
@@ -133,5 +133,5 @@ pub(crate) fn mirror(
         (VIEW_DIALECT.into(), text.dialect.to_lowercase()),
         (VIEW_NAMESPACE.into(), version.default_namespace().join(".")),
     ]);
-    Ok(places)
+    Ok(locations)
 }

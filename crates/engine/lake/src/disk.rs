@@ -62,7 +62,7 @@ pub(crate) fn check_root(folder: &Folder<'_>) -> io::Result<()> {
     root.path().is_some_and(Path::is_dir).then_some(()).ok_or_else(missing)
 }
 
-/// A linked folder is not entered: it could lead in a circle, or show the same data twice.
+/// A linked folder is not entered: it could form a cycle, or show the same data twice.
 fn linked_file(folder: &Folder<'_>, name: &str) -> Result<File, &'static str> {
     let link =
         File { name: name.to_owned(), size: 0, stamp: 0, modified_at: Timestamp(0), is_link: true };

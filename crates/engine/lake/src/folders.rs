@@ -18,7 +18,7 @@ struct Tree {
     folders: Vec<Location>,
 }
 
-/// A folder that is now in two places. One of them is to be removed.
+/// A folder that has been copied. Either the original or the copy must still be removed.
 pub struct Copied<'a> {
     lake: &'a Lake,
     originals: Tree,
@@ -34,23 +34,23 @@ fn path_of(location: &Location) -> Option<&Path> {
 }
 
 impl Lake {
-    pub fn make_folder(&self, permit: &Permit, place: &Location) -> io::Result<()> {
+    pub fn make_folder(&self, permit: &Permit, location: &Location) -> io::Result<()> {
         require(permit, FileAction::Write)?;
-        let real = permit.resolve(place).map_err(io::Error::other)?;
+        let real = permit.resolve(location).map_err(io::Error::other)?;
         let Some(path) = real.path() else { return Ok(()) };
         disk::check_root(&Folder::of(permit))?;
         fs::create_dir_all(path)
     }
 
-    /// With all that is in it, but for what the permit closes.
+    /// Removes the folder and everything in it, except the locations that the permit excludes.
     pub fn remove_folder(&self, permit: &Permit) -> io::Result<()> {
         require(permit, FileAction::Delete)?;
         self.remove(&self.tree(permit)?)
     }
 
-    /// Removes `place` and the folders around it, inside the permit's own, while they are empty.
-    pub fn remove_empty_folders(&self, permit: &Permit, place: &Location) {
-        let around = std::iter::successors(Some(place.clone()), Location::parent);
+    /// Removes `location` and then its parents while they are empty, stopping below the permit's own folder.
+    pub fn remove_empty_folders(&self, permit: &Permit, location: &Location) {
+        let around = std::iter::successors(Some(location.clone()), Location::parent);
         let mut inside = around
             .map_while(|it| permit.resolve(&it).ok())
             .take_while(|it| it != permit.location());
@@ -61,8 +61,8 @@ impl Lake {
         remove_if_empty(permit, permit.location());
     }
 
-    /// Copies a folder to a place that holds nothing. On a disk, files are linked where they can be.
-    /// `from` is leave to read it and leave to delete it.
+    /// Copies a folder to an empty location. On a disk, files are hard-linked where possible. The source needs both a
+    /// read permit and a delete permit.
     pub fn copy_folder(&self, [read, delete]: [&Permit; 2], to: &Permit) -> io::Result<Copied<'_>> {
         require(read, FileAction::Read)?;
         require(delete, FileAction::Delete)?;
@@ -94,7 +94,7 @@ impl Lake {
         }
     }
 
-    /// Within one store. A file of that name that is there already is taken for the copy.
+    /// Copies within one store. An existing file of that name is assumed to be the copy.
     pub fn copy_file(
         &self,
         from: &Folder<'_>,
@@ -171,9 +171,9 @@ impl Lake {
     }
 }
 
-fn remove_if_empty(permit: &Permit, place: &Location) -> bool {
-    let may = permit.action() == FileAction::Delete && place != permit.root();
-    may && place.path().is_some_and(|path| {
+fn remove_if_empty(permit: &Permit, location: &Location) -> bool {
+    let may = permit.action() == FileAction::Delete && location != permit.root();
+    may && location.path().is_some_and(|path| {
         fs::remove_dir(path).err().is_none_or(|it| it.kind() == ErrorKind::NotFound)
     })
 }
@@ -189,8 +189,8 @@ impl Copied<'_> {
     }
 
     fn fill(&mut self, source: &Location, target: &Location) -> io::Result<()> {
-        let moved = |place: &Location| {
-            let rest = place.as_str().strip_prefix(source.as_str()).unwrap_or_default();
+        let moved = |location: &Location| {
+            let rest = location.as_str().strip_prefix(source.as_str()).unwrap_or_default();
             let new =
                 rest.split_terminator('/').try_fold(target.clone(), |at, name| at.child(name));
             new.ok_or_else(|| io::Error::other("a new name would be too long"))

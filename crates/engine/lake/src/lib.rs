@@ -33,7 +33,7 @@ pub struct Lake {
     proxy: proxy::Proxy,
     /// The same store for blocking calls, whose connections belong to other threads.
     store: proxy::Proxy,
-    /// With these, there is no other store.
+    /// The embedded buckets. If they are set, no external store is used.
     buckets: Option<buckets::Buckets>,
 }
 
@@ -55,7 +55,7 @@ pub struct Listing {
 
 #[derive(Clone, Debug, Hash)]
 pub struct File {
-    /// Empty where the permit's place is itself this file.
+    /// Empty if the permit's location is this file itself.
     pub name: String,
     pub size: u64,
     /// Changes whenever the content does.
@@ -73,7 +73,7 @@ impl<'a> Folder<'a> {
         &self.location
     }
 
-    /// For a name from this folder's listing. The error says why it stays closed.
+    /// For a name from this folder's listing. The error says why the subfolder cannot be entered.
     pub fn child(&self, name: &str) -> Result<Self, &'static str> {
         let location = self.location.child(name).ok_or("its name cannot be part of a location")?;
         if self.permit.excludes(&location) {
@@ -94,7 +94,7 @@ impl<'a> Folder<'a> {
     }
 
     fn resolve(&self, file: &File) -> io::Result<Location> {
-        let closed = || {
+        let access_denied = || {
             io::Error::new(
                 io::ErrorKind::PermissionDenied,
                 "it lies outside what the caller may read",
@@ -105,9 +105,9 @@ impl<'a> Folder<'a> {
         } else {
             self.location.child(&file.name)
         };
-        match location.ok_or_else(closed)? {
-            location if file.is_link => self.permit.resolve(&location).map_err(|_| closed()),
-            location if self.permit.excludes(&location) => Err(closed()),
+        match location.ok_or_else(access_denied)? {
+            location if file.is_link => self.permit.resolve(&location).map_err(|_| access_denied()),
+            location if self.permit.excludes(&location) => Err(access_denied()),
             location => Ok(location),
         }
     }
@@ -142,13 +142,13 @@ impl Lake {
                 .list(&folder.location, folder.location == *folder.permit.location())?,
         };
         listing.files.retain(|file| {
-            // Only a permit with closed places inside can refuse a plain file.
-            let is_open =
+            // Only a permit with exclusions can refuse a plain file.
+            let is_allowed =
                 file.is_link || !folder.permit.has_exclusions() || folder.resolve(file).is_ok();
             listing
                 .unusable
-                .extend((!is_open).then(|| (file.name.clone(), "the caller has no rights on it")));
-            is_open
+                .extend((!is_allowed).then(|| (file.name.clone(), "the caller has no rights on it")));
+            is_allowed
         });
         listing.files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         listing.folders.sort_unstable();

@@ -1,4 +1,4 @@
-//! Files that something names, as Iceberg's metadata does, and that no listing has shown.
+//! Files that are accessed by name, as from Iceberg metadata, and not found by a listing.
 
 use std::io::{self, Read, Write};
 
@@ -8,19 +8,19 @@ use lakebinder_model::{Location, Timestamp};
 use crate::{File, Folder, Lake, Uploaded, disk};
 
 impl File {
-    /// `name` must be no link. Opening it fails if it is one.
+    /// `name` must not be a link. Opening it fails if it is one.
     pub fn named(name: &str, size: u64, stamp: u64) -> Self {
         Self { name: name.to_owned(), size, stamp, modified_at: Timestamp(0), is_link: false }
     }
 }
 
-fn closed() -> io::Error {
-    io::Error::new(io::ErrorKind::PermissionDenied, "it lies outside what the caller may reach")
+fn access_denied() -> io::Error {
+    io::Error::new(io::ErrorKind::PermissionDenied, "it lies outside what the caller may access")
 }
 
 impl Lake {
     pub fn read(&self, permit: &Permit, file: &Location, max_bytes: u64) -> io::Result<Vec<u8>> {
-        let real = permit.resolve(file).map_err(|_| closed())?;
+        let real = permit.resolve(file).map_err(|_| access_denied())?;
         let check_size = |size: u64| match size > max_bytes {
             true => Err(io::Error::new(
                 io::ErrorKind::FileTooLarge,
@@ -41,13 +41,13 @@ impl Lake {
     /// The name must be a new one.
     pub fn write(&self, permit: &Permit, file: &Location, bytes: &[u8]) -> io::Result<Uploaded> {
         let folder = file.parent().and_then(|folder| permit.resolve(&folder).ok());
-        let folder = folder.and_then(|it| Folder::of(permit).descendant(&it)).ok_or_else(closed)?;
+        let folder = folder.and_then(|it| Folder::of(permit).descendant(&it)).ok_or_else(access_denied)?;
         let mut upload = self.create(&folder, file.name())?;
         upload.write_all(bytes)?;
         upload.finish()
     }
 
-    /// Deletes as many as it can. A link goes itself, and one that is gone already is no failure.
+    /// Deletes as many files as it can. A link is deleted, not its target, and a missing file is not an error.
     pub fn delete(&self, permit: &Permit, files: &[Location]) -> io::Result<()> {
         let own = |file: &Location| {
             let real = permit.resolve(&file.parent()?).ok()?.child(file.name())?;
@@ -58,7 +58,7 @@ impl Lake {
         };
         let (mut objects, mut outcome) = (Vec::new(), Ok(()));
         for file in files {
-            let removed = own(file).ok_or_else(closed).and_then(|real| match real.path() {
+            let removed = own(file).ok_or_else(access_denied).and_then(|real| match real.path() {
                 Some(path) => std::fs::remove_file(path.components().as_path()),
                 None => {
                     objects.push(real);

@@ -11,7 +11,7 @@ use crate::Listing;
 pub(crate) const FOLDER_MARKER: &str = ".lakebinder-folder";
 
 pub(crate) trait Storage {
-    /// With `may_be_object`, an empty place is tried as the key of one object.
+    /// With `may_be_object`, an empty location is also tried as the key of a single object.
     fn list(&self, location: &Location, may_be_object: bool) -> io::Result<Listing>;
 
     fn open(&self, location: &Location, size: u64) -> io::Result<Box<dyn Source>>;
@@ -25,7 +25,7 @@ pub(crate) trait Storage {
 
     fn create(&self, location: &Location) -> io::Result<Box<dyn NewObject>>;
 
-    /// Every object under a place, at any depth, and the place's own marker.
+    /// Every object under a location, at any depth, including the location's own folder marker.
     fn objects_under(&self, location: &Location) -> io::Result<Vec<Location>>;
 
     /// Within one bucket. False if there is no such object.
@@ -35,9 +35,9 @@ pub(crate) trait Storage {
     fn delete_all(&self, locations: &[Location]) -> io::Result<()>;
 }
 
-/// One that is dropped unfinished leaves nothing.
+/// An object that is being written. If it is dropped unfinished, nothing is left behind.
 pub(crate) trait NewObject: Write + Send {
-    /// Does all that can be done before it shows.
+    /// Does all the work that is possible before the object becomes visible.
     fn prepare(&mut self) -> io::Result<()>;
 
     fn finish(self: Box<Self>) -> io::Result<()>;

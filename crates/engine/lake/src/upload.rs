@@ -9,7 +9,7 @@ use lakebinder_model::Location;
 use crate::storage::NewObject;
 use crate::{Folder, Lake};
 
-const UPLOADS_AT_ONCE: usize = 16;
+const MAX_CONCURRENT_UPLOADS: usize = 16;
 
 pub struct Upload {
     location: Location,
@@ -21,7 +21,7 @@ enum Target {
     S3(Box<dyn NewObject>),
 }
 
-/// Under a name that readers pass over.
+/// A file that is being written under a temporary name, which readers ignore.
 struct Draft {
     file: BufWriter<std::fs::File>,
     draft: PathBuf,
@@ -54,7 +54,7 @@ impl Lake {
         Ok(Upload { location, target })
     }
 
-    /// Makes them all show within as short a time as the store allows. Those that did are added to `finished`.
+    /// Makes all the uploads visible as close together as the store allows. Those that succeed are added to `finished`.
     pub fn finish_all(
         &self,
         mut uploads: Vec<Upload>,
@@ -87,7 +87,7 @@ fn in_parallel<T>(
     work: impl Fn(T) -> io::Result<()> + Sync,
 ) -> io::Result<()> {
     let (threads, items, failure) =
-        (items.len().min(UPLOADS_AT_ONCE), Mutex::new(items), OnceLock::new());
+        (items.len().min(MAX_CONCURRENT_UPLOADS), Mutex::new(items), OnceLock::new());
     let next = || {
         items
             .lock()

@@ -14,7 +14,7 @@ use crate::{Field, HiveType, Shape};
 pub(crate) const MAX_TYPES: usize = 100_000;
 const MAX_NAME_BYTES: usize = 1024;
 
-/// Why a reader may stumble over a column.
+/// A reason why another engine may misread a column.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Caveat {
     pub column: String,
@@ -32,7 +32,7 @@ impl fmt::Display for Caveat {
 pub(super) struct Columns {
     fields: Vec<Field>,
     caveats: BTreeSet<Caveat>,
-    /// About the column that is pushed next.
+    /// Warnings for the column that is pushed next.
     notes: BTreeSet<String>,
 }
 

@@ -37,7 +37,7 @@ const AVRO_CLASSES: [&str; 3] = [
     "org.apache.hadoop.hive.serde2.avro.AvroSerDe",
 ];
 
-/// Why some bytes make no sense, before it is known how to tell a person.
+/// A parse result. The error is a bare cause, which the caller turns into a full message.
 pub(crate) type Parsed<T> = Result<T, String>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -156,7 +156,7 @@ fn refusal(format: &str, cause: impl std::fmt::Display) -> Unreadable {
     Unreadable::Content(format!("it cannot be read as {format}: {cause}"))
 }
 
-/// Takes an unsigned number of seven bits a byte, as Thrift and Avro both write them.
+/// Reads an unsigned varint, as Thrift and Avro both write it.
 fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
     for (position, byte) in bytes.iter().take(10).enumerate() {

@@ -61,7 +61,7 @@ fn stem(name: &str) -> Option<&str> {
     SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix))
 }
 
-/// Of `v3` or `00003-uuid`.
+/// Parses the version from a name such as `v3` or `00003-uuid`.
 fn version(stem: &str) -> Option<u64> {
     number(stem.strip_prefix('v').unwrap_or(stem).split('-').next()?)
 }

@@ -16,9 +16,9 @@ use crate::Source;
 pub use delta::delta;
 pub use iceberg::{MAX_METADATA_BYTES, iceberg, iceberg_columns, metadata_json};
 
-/// The longest that Glue takes, in characters.
-const MAX_COMMENT: usize = 255;
-const MAX_DESCRIPTION: usize = 2048;
+/// Glue's limits.
+const MAX_COMMENT_CHARS: usize = 255;
+const MAX_DESCRIPTION_CHARS: usize = 2048;
 
 /// The files directly in a table's `metadata` or `_delta_log` folder.
 pub trait MetadataFolder {
@@ -34,7 +34,7 @@ fn external_table(
     parameters: &[(&str, &str)],
 ) -> TableDefinition {
     TableDefinition {
-        description: description.map(|text| text.chars().take(MAX_DESCRIPTION).collect()),
+        description: description.map(|text| text.chars().take(MAX_DESCRIPTION_CHARS).collect()),
         storage: Some(StorageDescriptor {
             location: Some(location.to_owned()),
             layout: Arc::new(layout),
@@ -53,7 +53,7 @@ fn properties(pairs: &[(&str, &str)]) -> Properties {
 
 /// Glue takes only one short line.
 fn comment(text: &str) -> String {
-    text.chars().take(MAX_COMMENT).map(|it| if it.is_control() { ' ' } else { it }).collect()
+    text.chars().take(MAX_COMMENT_CHARS).map(|it| if it.is_control() { ' ' } else { it }).collect()
 }
 
 /// Digits alone, without the sign that `parse` would take.

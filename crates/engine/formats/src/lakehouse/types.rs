@@ -31,12 +31,12 @@ pub(super) enum Type {
 pub(super) struct Member {
     pub name: String,
     r#type: Type,
-    /// Iceberg's.
+    /// Only Iceberg has this.
     pub id: Option<i64>,
     #[serde(default)]
     pub required: bool,
     doc: Option<String>,
-    /// Delta's.
+    /// Only Delta has this.
     #[serde(default)]
     metadata: Value,
 }

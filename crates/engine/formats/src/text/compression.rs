@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Cursor, Read};
 
 use serde::{Deserialize, Serialize};
 
-/// 128 MiB, the most that the `zstd` command itself takes unasked.
+/// 128 MiB, the default limit of the `zstd` command.
 const MAX_ZSTD_WINDOW_LOG: u32 = 27;
 const MAX_SNAPPY_BLOCK_BYTES: usize = 16 << 20;
 
@@ -34,7 +34,7 @@ impl Compression {
         }
     }
 
-    /// What Spark and Trino, which go by the name alone, take a file to be.
+    /// The compression that Spark and Trino assume. They look only at the extension.
     pub fn of_extension(extension: &str) -> Self {
         match extension {
             "gz" => Self::Gzip,
@@ -57,7 +57,7 @@ impl Compression {
         }
     }
 
-    /// Of a decoder, or of the storage under it.
+    /// Adds context to an error from the decoder or from the storage under it.
     pub fn failure(self, error: io::Error) -> io::Error {
         match self {
             Self::None => error,

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 /// On a column whose dates are read as ISO text. For a nested field, its path follows after a dot.
 pub const DATES_PARAMETER: &str = "lakebinder.dates";
-/// With this many more other values than dates, a column is not looked at further.
-const MAX_OTHERS_AHEAD: u64 = 100;
+/// Date detection stops for a column once other values outnumber its dates by this many.
+const MAX_EXCESS_NON_DATES: u64 = 100;
 
 /// What `01/02/2024` means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub enum DateOrder {
     DayFirst,
     #[serde(rename = "MDY")]
     MonthFirst,
-    /// Each date must show its own.
+    /// Each date must be unambiguous by itself.
     #[default]
     #[serde(rename = "auto")]
     Unknown,
@@ -43,15 +43,15 @@ impl DateOrder {
 
     /// Text that is no date stays as it is.
     pub fn to_iso(self, text: &str) -> Result<Cow<'_, str>, String> {
-        let Some(written) = Written::parse(text.trim()) else { return Ok(text.into()) };
-        let date = match (self, written.day_first, written.month_first) {
-            (Self::Unknown, ..) if written.has_short_year => None,
+        let Some(parsed) = ParsedDate::parse(text.trim()) else { return Ok(text.into()) };
+        let date = match (self, parsed.day_first, parsed.month_first) {
+            (Self::Unknown, ..) if parsed.has_short_year => None,
             (Self::Unknown, Some(one), Some(other)) => Some(one).filter(|_| one == other),
             (Self::Unknown, one, other) => one.or(other),
             (Self::DayFirst, date, _) | (Self::MonthFirst, _, date) => date,
         };
         match (date, self) {
-            (Some(date), _) => Ok(format!("{date}{}", written.time).into()),
+            (Some(date), _) => Ok(format!("{date}{}", parsed.time).into()),
             (None, Self::Unknown) => {
                 Err(format!("'{}' can be several dates; crawl it again", excerpt(text)))
             }
@@ -65,11 +65,11 @@ impl DateOrder {
 }
 
 /// One date. Where its spelling leaves no doubt, both readings are the same.
-struct Written {
+struct ParsedDate {
     day_first: Option<NaiveDate>,
     month_first: Option<NaiveDate>,
     has_short_year: bool,
-    /// In Java's letters. It has the day first where the order is open.
+    /// A Java date pattern. It has the day first if the order is ambiguous.
     pattern: &'static str,
     /// Empty, or a space and the time on the 24-hour clock.
     time: String,
@@ -95,7 +95,7 @@ fn separator(text: &str) -> Option<(char, &str)> {
     Some((first, rest.strip_prefix(' ').unwrap_or(rest)))
 }
 
-impl Written {
+impl ParsedDate {
     /// `None` for an ISO date too.
     fn parse(text: &str) -> Option<Self> {
         let (first, rest) = part(Some(text).filter(|it| it.len() >= 6 && !is_iso(it))?);
@@ -106,8 +106,8 @@ impl Written {
         let small = |text: &str| text.parse::<u32>().ok().filter(|_| text.len() <= 2);
         let named = |text: &str| Some(text.parse::<Month>().ok()?.number_from_month());
         let is_even = between == again;
-        // With the day and month of the first reading, and whether they can be the other way round.
-        let (pattern, year, month, day, is_open) = match (between, named(first), named(second)) {
+        // Finds the day and month of the first interpretation, and whether they could be swapped.
+        let (pattern, year, month, day, is_ambiguous) = match (between, named(first), named(second)) {
             (' ' | '.', Some(month), _) => ("MMM d, yyyy", third, month, second, false),
             (' ' | '.', _, Some(month)) => ("d MMM yyyy", third, month, first, false),
             ('-' | '/', _, Some(month)) if is_even => ("d-MMM-yyyy", third, month, first, false),
@@ -130,7 +130,7 @@ impl Written {
         };
         let day_first = NaiveDate::from_ymd_opt(year, month, day);
         let month_first =
-            if is_open { NaiveDate::from_ymd_opt(year, day, month) } else { day_first };
+            if is_ambiguous { NaiveDate::from_ymd_opt(year, day, month) } else { day_first };
         day_first.or(month_first)?;
         let time = time_of_day(rest.strip_prefix('日').unwrap_or(rest))?;
         Some(Self { day_first, month_first, has_short_year, pattern, time })
@@ -157,12 +157,12 @@ fn time_of_day(text: &str) -> Option<String> {
 }
 
 pub(super) fn is_date(text: &str) -> bool {
-    is_iso(text) || Written::parse(text).is_some()
+    is_iso(text) || ParsedDate::parse(text).is_some()
 }
 
 /// How a column's dates are spelt, where that is not ISO's way.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Spelling {
+pub(super) struct DateFormat {
     pattern: String,
     can_be_day_first: bool,
     can_be_month_first: bool,
@@ -171,7 +171,7 @@ pub(super) struct Spelling {
     has_short_years: bool,
 }
 
-impl Spelling {
+impl DateFormat {
     pub fn merge(&self, other: &Self) -> Self {
         Self {
             pattern: self.pattern.clone().min(other.pattern.clone()),
@@ -182,7 +182,7 @@ impl Spelling {
         }
     }
 
-    /// The error says why the dates have no one meaning. What they show wins over `given`.
+    /// An error says why the dates are ambiguous. An order that the dates show overrides `given`.
     pub fn order(&self, given: DateOrder) -> Result<DateOrder, &'static str> {
         match (self.can_be_day_first, self.can_be_month_first) {
             (false, false) => Err("some have the day first and some the month"),
@@ -214,38 +214,38 @@ impl Spelling {
 pub(super) struct DateCounts {
     dates: u64,
     others: u64,
-    spelling: Option<Spelling>,
+    spelling: Option<DateFormat>,
 }
 
 impl DateCounts {
     pub fn add(&mut self, text: &str) {
-        if self.others > self.dates + MAX_OTHERS_AHEAD || text.is_empty() {
+        if self.others > self.dates + MAX_EXCESS_NON_DATES || text.is_empty() {
             return;
         }
-        let Some(written) = Written::parse(text) else {
+        let Some(parsed) = ParsedDate::parse(text) else {
             self.dates += u64::from(is_iso(text));
             self.others += u64::from(!is_iso(text));
             return;
         };
         self.dates += 1;
-        let seen = self.spelling.get_or_insert_with(|| Spelling {
-            pattern: written.pattern.to_owned(),
+        let seen = self.spelling.get_or_insert_with(|| DateFormat {
+            pattern: parsed.pattern.to_owned(),
             can_be_day_first: true,
             can_be_month_first: true,
             depends_on_order: false,
             has_short_years: false,
         });
-        seen.can_be_day_first &= written.day_first.is_some();
-        seen.can_be_month_first &= written.month_first.is_some();
-        seen.depends_on_order |= written.day_first != written.month_first;
-        seen.has_short_years |= written.has_short_year;
+        seen.can_be_day_first &= parsed.day_first.is_some();
+        seen.can_be_month_first &= parsed.month_first.is_some();
+        seen.depends_on_order |= parsed.day_first != parsed.month_first;
+        seen.has_short_years |= parsed.has_short_year;
     }
 
     pub fn are_most(&self) -> bool {
         self.dates > self.others
     }
 
-    pub fn spelling(&self) -> Option<Spelling> {
+    pub fn spelling(&self) -> Option<DateFormat> {
         self.spelling.clone().filter(|_| self.are_most())
     }
 }

@@ -9,7 +9,7 @@ pub(super) const DETECTED: &str = "auto";
 /// The detector is slow, and learns little from more.
 const MAX_DETECTED_WORDS: usize = 4096;
 
-/// A byte order mark wins over each of these.
+/// A byte order mark overrides each of these.
 #[derive(Clone, Copy, Debug, Default)]
 enum Choice {
     Always(&'static Encoding),
@@ -23,7 +23,7 @@ enum Choice {
 pub struct Decoding {
     choice: Choice,
     pub(super) is_strict: bool,
-    /// Bytes that are no text by themselves, each with the character that stands for it.
+    /// Bytes that are not valid text by themselves, each with the character that replaces it.
     delimiters: Vec<(u8, char)>,
 }
 
@@ -64,7 +64,7 @@ impl Decoding {
 
 pub(super) struct Decoder {
     decoding: Decoding,
-    /// `None` while all has been ASCII, which settles nothing.
+    /// `None` while all input has been ASCII, which does not determine the encoding.
     inner: Option<encoding_rs::Decoder>,
     pub has_byte_order_mark: bool,
 }
@@ -85,21 +85,21 @@ impl Decoder {
         self.inner.as_ref().map(encoding_rs::Decoder::encoding)
     }
 
-    /// Whether these bytes will settle the encoding.
-    pub fn is_settled_by(&self, bytes: &[u8]) -> bool {
+    /// Whether these bytes will determine the encoding.
+    pub fn is_determined_by(&self, bytes: &[u8]) -> bool {
         self.inner.is_none() && !bytes.is_ascii()
     }
 
     /// Appends to `text`, and returns where in it the first bytes are that did not decode.
     pub fn decode(&mut self, bytes: &[u8], is_last: bool, text: &mut String) -> Option<usize> {
-        if self.is_settled_by(bytes) {
+        if self.is_determined_by(bytes) {
             self.inner = Some(self.choose(bytes, is_last).new_decoder_without_bom_handling());
         }
         let Some(inner) = &mut self.inner else {
             text.push_str(&UTF_8.decode_without_bom_handling(bytes).0);
             return None;
         };
-        // The decoder touches all the room that it is given, each time that it starts again.
+        // The decoder touches its whole output buffer on every call, so the buffer is small.
         let mut piece = "\0".repeat(4096);
         let (mut at, mut first_malformed) = (0, None);
         text.reserve(bytes.len());
@@ -139,7 +139,7 @@ impl Decoder {
             Choice::Always(encoding) | Choice::UnlessUtf8(encoding) => encoding,
             Choice::Detect => {
                 let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-                // It judges by the letters of words, and would take a lone £ for one.
+                // The detector looks at the letters of words, and would mistake a lone £ for a letter.
                 let words =
                     bytes.split(|byte| *byte < b'@').filter(|it| it.len() > 1 && !it.is_ascii());
                 for word in words.take(MAX_DETECTED_WORDS) {

@@ -22,7 +22,7 @@ pub(super) struct Extent {
 }
 
 impl Extent {
-    /// `text` has been read to the end of so many `records`.
+    /// `records` is the number of records that have been read from `text`.
     pub fn of(text: &Text<'_>, records: u64, is_whole: bool) -> Self {
         let is_whole = is_whole || text.is_whole() && text.pending().trim().is_empty();
         let (encoding, has_byte_order_mark) =

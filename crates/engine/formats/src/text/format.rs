@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compression::Compression;
 use super::csv::CsvFormat;
-use super::dates::{DATES_PARAMETER, DateOrder, Spelling};
+use super::dates::{DATES_PARAMETER, DateOrder, DateFormat};
 use super::encoding::DETECTED;
 use super::extent::Extent;
 use super::grok::GrokFormat;
@@ -49,18 +49,18 @@ const OUTPUT_FORMAT: &str = "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutpu
 pub(super) const LAZY_SERDE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
 
 /// For each column or field, by its path. A list and not a map, since it is stored as JSON.
-type DateSpellings = Vec<(Vec<String>, Spelling)>;
+type DateFormats = Vec<(Vec<String>, DateFormat)>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct TextFormat {
     syntax: Syntax,
     compression: Compression,
     is_misnamed: bool,
-    /// By their names. ASCII counts as UTF-8.
+    /// The names of the encodings. ASCII counts as UTF-8.
     encodings: BTreeSet<String>,
     is_encoding_detected: bool,
     has_byte_order_mark: bool,
-    dates: DateSpellings,
+    dates: DateFormats,
     converts_dates: bool,
     date_order: DateOrder,
     /// Whether this stands for files that need different settings.
@@ -107,7 +107,7 @@ impl TextFormat {
     pub(super) fn new(
         syntax: Syntax,
         extent: &Extent,
-        dates: BTreeMap<Vec<String>, Spelling>,
+        dates: BTreeMap<Vec<String>, DateFormat>,
         options: &TextOptions,
     ) -> Self {
         Self {

@@ -1,4 +1,4 @@
-//! Lines that a grok pattern takes apart.
+//! Lines that are parsed with a grok pattern.
 
 use std::collections::HashMap;
 
@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::extent::Extent;
 use super::format::{Settings, Syntax};
 use super::stream::Text;
-use super::{MAX_COLUMNS, Mismatch, Settled, Table, checked_classification, names};
+use super::{MAX_COLUMNS, Mismatch, ReadContext, Table, checked_classification, names};
 use crate::{Field, HiveType};
 
 const SERDE: &str = "com.amazonaws.glue.serde.GrokSerDe";
-/// Starts the name of a group that stands for a field, whose own name a regex may not take.
+/// The prefix of a field's capture group. The field's own name may not be valid in a regex.
 const GROUP: &str = "grok_field_";
 const MAX_EXPANDED_BYTES: usize = 256 << 10;
 const MAX_REFERENCES: usize = 10_000;
@@ -36,7 +36,7 @@ pub(super) struct GrokFormat {
 pub struct Grok {
     format: GrokFormat,
     regex: Regex,
-    /// The same, for a part of a line.
+    /// The same regex without anchors, to match part of a line.
     unanchored: Regex,
     fields: Vec<Field>,
     /// For each field, the groups of the regex that can hold it.
@@ -94,7 +94,7 @@ impl Grok {
         Ok(Self { format, regex, unanchored, fields: expansion.fields, groups })
     }
 
-    /// Each field's text, in order. None has any in a line of which no part matches.
+    /// Each field's text, in order. All are `None` if no part of the line matches.
     pub fn split<'a>(&self, line: &'a str) -> Result<Vec<Option<&'a str>>, String> {
         let whole = self.regex.captures(line).transpose();
         let found = whole.or_else(|| self.unanchored.captures(line).transpose()).transpose();
@@ -108,10 +108,10 @@ impl Grok {
     pub(super) fn read(
         &self,
         mut text: Text<'_>,
-        settled: &Settled<'_>,
+        context: &ReadContext<'_>,
     ) -> Result<Table, Mismatch> {
         let (mut lines, mut missed, mut example, mut is_whole) = (0, 0, None, false);
-        while !is_whole && text.position() <= settled.max_bytes && missed * 2 < MAX_LINES {
+        while !is_whole && text.position() <= context.max_bytes && missed * 2 < MAX_LINES {
             match text.next_line()? {
                 None => is_whole = true,
                 Some(line) if line.trim().is_empty() => {}
@@ -141,7 +141,7 @@ impl Grok {
     }
 }
 
-/// Done here, not by the library's crate, to keep the order of fields and to bound the size.
+/// Patterns are expanded here and not by the `grok` crate, to keep the order of fields and to limit the size.
 #[derive(Default)]
 struct Expansion<'a> {
     library: HashMap<&'a str, &'a str>,

@@ -1,4 +1,4 @@
-//! Tells a crawled table's files from what else has come to lie beside them.
+//! Tells a crawled table's files from other files in the same folder.
 
 use std::io;
 
@@ -42,8 +42,8 @@ impl TextKind {
 }
 
 impl<'a> TextFile<'a> {
-    /// `None` for a file that a crawl would leave out of a table of this kind. One whose name claims the kind is
-    /// never left out so, because it is more likely damaged than foreign.
+    /// Returns `None` for a file that a crawl would leave out of a table of this kind. A file with this kind's
+    /// extension is never left out, because it is more likely damaged than unrelated.
     pub fn open_as(&self, kind: TextKind) -> io::Result<Option<Text<'a>>> {
         if kind == TextKind::Delimited && is_document(&self.name) {
             return Ok(None);

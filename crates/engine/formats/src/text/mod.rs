@@ -1,4 +1,4 @@
-//! CSV, JSON, XML and logs. The start of a file shows its syntax, and all of it its columns.
+//! CSV, JSON, XML and logs. The syntax is detected from the start of a file, and the columns from all of it.
 
 mod compression;
 mod csv;
@@ -59,13 +59,13 @@ struct Table {
     syntax: Syntax,
     fields: Vec<Field>,
     /// By the path of a column or field.
-    dates: BTreeMap<Vec<String>, dates::Spelling>,
+    dates: BTreeMap<Vec<String>, dates::DateFormat>,
     extent: Extent,
     warnings: Vec<String>,
 }
 
 /// What is known before a file is read.
-struct Settled<'a> {
+struct ReadContext<'a> {
     max_bytes: u64,
     decimal_separator: Option<char>,
     /// The columns that the headers of other files in its folder name.
@@ -82,12 +82,12 @@ impl<Cause: std::fmt::Display> From<Cause> for Mismatch {
 }
 
 /// Keeps a failure of the storage apart from those of the decoders above it.
-struct Watched<'a> {
+struct ErrorTrackingSource<'a> {
     source: &'a dyn Source,
     failure: Mutex<Option<io::Error>>,
 }
 
-impl Source for Watched<'_> {
+impl Source for ErrorTrackingSource<'_> {
     fn size(&self) -> u64 {
         self.source.size()
     }
@@ -136,14 +136,14 @@ impl Classifier {
             || std::mem::discriminant(self) == std::mem::discriminant(built_in)
     }
 
-    fn read(&self, text: Text<'_>, settled: &Settled<'_>) -> Result<Table, Mismatch> {
+    fn read(&self, text: Text<'_>, context: &ReadContext<'_>) -> Result<Table, Mismatch> {
         match self {
-            Self::Csv(options) => csv::read(text, options, settled),
-            Self::Json(path) => json::read(text, path, settled),
+            Self::Csv(options) => csv::read(text, options, context),
+            Self::Json(path) => json::read(text, path, context),
             Self::Xml { classification, row_tag } => {
-                xml::read(text, classification, row_tag.as_deref(), settled)
+                xml::read(text, classification, row_tag.as_deref(), context)
             }
-            Self::Grok(grok) => grok.read(text, settled),
+            Self::Grok(grok) => grok.read(text, context),
         }
     }
 }
@@ -180,16 +180,16 @@ impl Reader {
         source: &dyn Source,
         neighbours: &[Field],
     ) -> Result<Inspection, Unreadable> {
-        let watched = Arc::new(Watched { source, failure: Mutex::default() });
+        let tracked = Arc::new(ErrorTrackingSource { source, failure: Mutex::default() });
         let file = TextFile {
             name: name.to_owned(),
-            source: watched.clone(),
+            source: tracked.clone(),
             decoding: self.decoding.clone(),
         };
         let decimal_separator = self.options.decimal_separator;
         let table =
-            self.read(&file, &Settled { max_bytes: self.max_bytes, decimal_separator, neighbours });
-        if let Some(failure) = watched.failure.lock().unwrap_or_else(PoisonError::into_inner).take()
+            self.read(&file, &ReadContext { max_bytes: self.max_bytes, decimal_separator, neighbours });
+        if let Some(failure) = tracked.failure.lock().unwrap_or_else(PoisonError::into_inner).take()
         {
             return Err(Unreadable::Io(failure));
         }
@@ -203,7 +203,7 @@ impl Reader {
         })
     }
 
-    fn read(&self, file: &TextFile<'_>, settled: &Settled<'_>) -> Result<Table, Mismatch> {
+    fn read(&self, file: &TextFile<'_>, context: &ReadContext<'_>) -> Result<Table, Mismatch> {
         let first = file.open()?;
         not_text::check_characters(first.pending())?;
         if first.pending().trim().is_empty() {
@@ -213,7 +213,7 @@ impl Reader {
         let mut attempt = |classifier: &Classifier| {
             let mut text = unread.take().map_or_else(|| file.open(), Ok)?;
             text.max_pending_bytes = MAX_ROW_BYTES;
-            classifier.read(text, settled)
+            classifier.read(text, context)
         };
         let mut misses = Vec::new();
         for (number, classifier) in (1..).zip(&self.classifiers) {

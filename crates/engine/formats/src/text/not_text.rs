@@ -1,4 +1,4 @@
-//! Files that are no text, and what they are instead.
+//! Recognises files that are not text, and says what they are.
 
 const SIGNATURES: &[(&[u8], &str)] = &[
     (b"PK\x03\x04", "a zip archive or a spreadsheet; unpack it, or save it as CSV"),

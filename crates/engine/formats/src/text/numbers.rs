@@ -1,6 +1,6 @@
 //! Numbers as people format them, such as `1,234.50`, `1 234,5` and `(12)`.
 
-/// The number as a program writes it. `None` if it is none where `decimal` comes before a fraction.
+/// Returns the number without formatting, or `None` if it is not a number with `decimal` as the decimal separator.
 pub fn plain_number(text: &str, decimal: char) -> Option<String> {
     if text.contains(['．', '，', '－']) {
         return plain_number(

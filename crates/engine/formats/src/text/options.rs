@@ -1,4 +1,4 @@
-//! What a person has settled for a whole crawl, where files leave it open.
+//! The user's settings for a whole crawl, for what the files leave ambiguous.
 
 use serde::Deserialize;
 
@@ -12,7 +12,7 @@ pub struct TextOptions {
     pub convert_dates: Option<bool>,
     pub date_order: Option<DateOrder>,
     pub decimal_separator: Option<char>,
-    /// Of files that are not UTF-8 and have no byte order mark.
+    /// The encoding of files that are not UTF-8 and have no byte order mark.
     pub encoding: Option<String>,
 }
 

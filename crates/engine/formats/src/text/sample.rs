@@ -12,7 +12,7 @@ pub(super) struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    /// Of a file of which nothing has been taken yet.
+    /// Nothing may have been consumed from `text` yet.
     pub fn of(text: &'a Text<'_>) -> Self {
         let name = text.file.name.to_lowercase();
         let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));

@@ -12,7 +12,7 @@ use crate::Source;
 pub(super) const PIECE_BYTES: usize = 1 << 20;
 /// Each read may be a request over a network.
 const MAX_READ_BYTES: u64 = 4 << 20;
-/// Of one row, or of a file that must be read at once.
+/// The limit for one row, or for a file that must be read whole.
 const MAX_PENDING_BYTES: usize = 256 << 20;
 /// An archive can hold any number of bytes that decode to nothing.
 const MAX_BYTES_WITHOUT_TEXT: u64 = 32 << 20;
@@ -38,7 +38,7 @@ pub struct Text<'a> {
     decoded: String,
     start: usize,
     is_whole: bool,
-    /// Of what came before `decoded`.
+    /// These two count the text that came before `decoded`.
     dropped_bytes: u64,
     dropped_lines: usize,
 }
@@ -50,14 +50,14 @@ struct Progress {
     at_last_piece: AtomicU64,
 }
 
-struct Stored<'a> {
+struct SourceReader<'a> {
     source: Arc<dyn Source + 'a>,
     progress: Arc<Progress>,
     fetched: u64,
     chunk: Cursor<Vec<u8>>,
 }
 
-impl BufRead for Stored<'_> {
+impl BufRead for SourceReader<'_> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.chunk.fill_buf()?.is_empty() && self.fetched < self.source.size() {
             let idle = self.fetched - self.progress.at_last_piece.load(Ordering::Relaxed);
@@ -78,7 +78,7 @@ impl BufRead for Stored<'_> {
     }
 }
 
-impl Read for Stored<'_> {
+impl Read for SourceReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.fill_buf()?.read(buffer)?;
         self.consume(count);
@@ -87,11 +87,11 @@ impl Read for Stored<'_> {
 }
 
 impl<'a> TextFile<'a> {
-    /// An error of the kind `Unsupported` says that the file is no text that can be read.
+    /// An `Unsupported` error means that the file is not readable text.
     pub fn open(&self) -> io::Result<Text<'a>> {
         let refusal = |why: String| io::Error::new(io::ErrorKind::Unsupported, why);
         let progress = Arc::<Progress>::default();
-        let mut stored = Stored {
+        let mut stored = SourceReader {
             source: Arc::clone(&self.source),
             progress: Arc::clone(&progress),
             fetched: 0,
@@ -158,7 +158,7 @@ impl Text<'_> {
         stored / self.file.source.size() as f64 * self.position() as f64 / decoded
     }
 
-    /// From 1, of a position in [`Self::pending`].
+    /// The 1-based line number of an offset in [`Self::pending`].
     pub(super) fn line_at(&self, offset: usize) -> usize {
         let end = self.decoded.len().min(self.start + offset);
         1 + self.dropped_lines + count_lines(&self.decoded.as_bytes()[..end])
@@ -171,7 +171,7 @@ impl Text<'_> {
         };
         let encoding = self.decoder.encoding().unwrap_or(encoding_rs::UTF_8).name();
         Err(io::Error::other(format!(
-            "line {line} has bytes that are not {encoding}; mend the file, or crawl it again"
+            "line {line} has bytes that are not {encoding}; fix the file, or crawl it again"
         )))
     }
 
@@ -184,9 +184,9 @@ impl Text<'_> {
         self.decoded.drain(..taken);
         self.start -= taken;
         if self.decoded.len() >= self.max_pending_bytes {
-            let (line, most) = (self.line_at(0), self.max_pending_bytes >> 20);
+            let (line, max_mib) = (self.line_at(0), self.max_pending_bytes >> 20);
             let why =
-                format!("what starts at line {line} must be read at once, and is over {most} MiB");
+                format!("what starts at line {line} must be read at once, and is over {max_mib} MiB");
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, why));
         }
         let wanted = self.decoded.len().max(PIECE_BYTES);
@@ -205,7 +205,7 @@ impl Text<'_> {
 
     fn decode(&mut self, mut bytes: Vec<u8>) -> io::Result<()> {
         // The first letters outside ASCII may come at the very end of a piece.
-        if !self.is_whole && self.decoder.is_settled_by(&bytes) {
+        if !self.is_whole && self.decoder.is_determined_by(&bytes) {
             self.read_more(&mut bytes, PIECE_BYTES)?;
         }
         if let Some(at) = self.decoder.decode(&bytes, self.is_whole, &mut self.decoded) {

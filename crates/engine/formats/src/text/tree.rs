@@ -4,19 +4,19 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::discriminant;
 
-use super::dates::{DateCounts, Spelling};
+use super::dates::{DateCounts, DateFormat};
 use super::{MAX_COLUMNS, names};
 use crate::types::merge_fields;
 use crate::{Field, HiveType};
 
 /// An object with more keys than this uses them as data, and is a map.
 const MAX_STRUCT_FIELDS: usize = 1000;
-/// Of a whole file, with the keys of what turn out to be maps.
+/// The limit for a whole file, including the keys of objects that turn out to be maps.
 const MAX_KEYS: usize = 100_000;
 /// The key of an XML element's own text.
 pub(super) const TEXT_KEY: &str = "#text";
 
-/// All that was seen at one place in the records.
+/// Everything that was seen at one path in the records.
 #[derive(Default)]
 pub(super) struct Node {
     pub dates: DateCounts,
@@ -40,7 +40,7 @@ pub(super) struct Node {
 
 /// What holds for all the nodes of a tree.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct TreeState {
     is_xml: bool,
     objects: u64,
     keys: usize,
@@ -58,19 +58,19 @@ pub(super) struct Object {
 #[derive(Default)]
 pub(super) struct Tree {
     pub root: Node,
-    pub tally: Tally,
+    pub state: TreeState,
 }
 
 pub(super) struct Columns {
     pub fields: Vec<Field>,
     /// The key that each name of a column or field stands for.
     pub keys: BTreeMap<String, String>,
-    pub dates: BTreeMap<Vec<String>, Spelling>,
+    pub dates: BTreeMap<Vec<String>, DateFormat>,
     pub warnings: Vec<String>,
 }
 
-/// A key as it is told from others, and whether it is inside a column.
-type Place = (String, bool);
+/// A key, in lower case unless case matters, and whether it is nested inside a column.
+type ScopedKey = (String, bool);
 
 impl Node {
     #[inline]
@@ -90,10 +90,10 @@ impl Node {
         self.items.get_or_insert_default()
     }
 
-    pub fn open_object(&mut self, tally: &mut Tally) -> Object {
+    pub fn open_object(&mut self, state: &mut TreeState) -> Object {
         self.is_object = true;
-        tally.objects += 1;
-        Object { number: tally.objects, next_position: 0 }
+        state.objects += 1;
+        Object { number: state.objects, next_position: 0 }
     }
 
     #[inline]
@@ -101,31 +101,31 @@ impl Node {
         &mut self,
         key: &str,
         object: &mut Object,
-        tally: &mut Tally,
+        state: &mut TreeState,
     ) -> Result<&mut Self, String> {
         let position = match self.members.get(object.next_position) {
             Some((expected, _)) if expected == key => object.next_position,
-            _ => self.position_of(key, tally)?,
+            _ => self.position_of(key, state)?,
         };
         object.next_position = position + 1;
         let first = self.members[position].1.first_spelling;
         let last =
             std::mem::replace(&mut self.members[first].1.last_spelling, (object.number, position));
-        tally.is_case_sensitive |= last.0 == object.number && last.1 != position;
+        state.is_case_sensitive |= last.0 == object.number && last.1 != position;
         let member = &mut self.members[position].1;
-        member.repeats |= tally.is_xml && member.last_object == object.number;
+        member.repeats |= state.is_xml && member.last_object == object.number;
         member.last_object = object.number;
         Ok(member)
     }
 
-    fn position_of(&mut self, key: &str, tally: &mut Tally) -> Result<usize, String> {
+    fn position_of(&mut self, key: &str, state: &mut TreeState) -> Result<usize, String> {
         let new = self.members.len();
         match self.positions.get(key) {
             Some(position) => return Ok(*position),
             // It is a map by now, or too wide, so further keys need not be told apart.
             None if new > MAX_COLUMNS => return Ok(new - 1),
-            None if tally.keys >= MAX_KEYS => return Err(too_wide()),
-            None => tally.keys += 1,
+            None if state.keys >= MAX_KEYS => return Err(too_wide()),
+            None => state.keys += 1,
         }
         let first_spelling = *self.first_spellings.entry(key.to_lowercase()).or_insert(new);
         self.positions.insert(key.to_owned(), new);
@@ -136,7 +136,7 @@ impl Node {
 
 impl Tree {
     pub fn for_xml() -> Self {
-        Self { tally: Tally { is_xml: true, ..Tally::default() }, ..Self::default() }
+        Self { state: TreeState { is_xml: true, ..TreeState::default() }, ..Self::default() }
     }
 
     pub fn finish(mut self) -> Result<Columns, String> {
@@ -150,7 +150,7 @@ impl Tree {
             return Err("its records are all empty".into());
         }
         let names = self.name_keys(&spellings);
-        let keys = names.iter().map(|(place, name)| (name.clone(), spellings[place].clone()));
+        let keys = names.iter().map(|(scoped_key, name)| (name.clone(), spellings[scoped_key].clone()));
         let fields = self.fields(&root, false, &names);
         if count_fields(&fields) > MAX_COLUMNS {
             return Err(too_wide());
@@ -160,7 +160,7 @@ impl Tree {
         let warnings = root.members.iter().filter(|(_, column)| column.is_mixed).map(|(key, _)| {
             format!(
                 "column '{}' is string because its values are of several types",
-                names[&self.place(key, false)]
+                names[&self.scoped_key(key, false)]
             )
         });
         Ok(Columns { fields, keys: keys.collect(), dates, warnings: warnings.collect() })
@@ -171,8 +171,8 @@ impl Tree {
         &self,
         node: &Node,
         path: &mut Vec<String>,
-        names: &HashMap<Place, String>,
-        dates: &mut BTreeMap<Vec<String>, Spelling>,
+        names: &HashMap<ScopedKey, String>,
+        dates: &mut BTreeMap<Vec<String>, DateFormat>,
     ) {
         dates.extend(node.dates.spelling().map(|spelling| (path.clone(), spelling)));
         if let Some(items) = &node.items {
@@ -180,18 +180,18 @@ impl Tree {
         }
         let is_nested = !path.is_empty();
         for (key, member) in node.members.iter().filter(|_| !is_nested || !self.is_map(node)) {
-            path.push(names[&self.place(key, is_nested)].clone());
+            path.push(names[&self.scoped_key(key, is_nested)].clone());
             self.collect_dates(member, path, names, dates);
             path.pop();
         }
     }
 
-    fn place(&self, key: &str, is_nested: bool) -> Place {
-        (if self.tally.is_case_sensitive { key.to_owned() } else { key.to_lowercase() }, is_nested)
+    fn scoped_key(&self, key: &str, is_nested: bool) -> ScopedKey {
+        (if self.state.is_case_sensitive { key.to_owned() } else { key.to_lowercase() }, is_nested)
     }
 
-    fn collect_keys(&self, node: &mut Node, is_nested: bool, keys: &mut BTreeMap<Place, String>) {
-        if self.tally.is_xml
+    fn collect_keys(&self, node: &mut Node, is_nested: bool, keys: &mut BTreeMap<ScopedKey, String>) {
+        if self.state.is_xml
             && node.is_object
             && let Some(text) = node.scalar.take().filter(|kind| *kind != HiveType::Unknown)
         {
@@ -201,7 +201,7 @@ impl Tree {
         let is_map = is_nested && self.is_map(node);
         for (key, member) in &mut node.members {
             if !is_map {
-                keys.entry(self.place(key, is_nested)).or_insert_with(|| key.clone());
+                keys.entry(self.scoped_key(key, is_nested)).or_insert_with(|| key.clone());
             }
             self.collect_keys(member, true, keys);
         }
@@ -211,44 +211,44 @@ impl Tree {
     }
 
     /// A SerDe's mappings hold at every depth, so a name stands for one key in the whole file.
-    fn name_keys(&self, spellings: &BTreeMap<Place, String>) -> HashMap<Place, String> {
-        let wanted = |(key, is_nested): &Place| {
+    fn name_keys(&self, spellings: &BTreeMap<ScopedKey, String>) -> HashMap<ScopedKey, String> {
+        let wanted = |(key, is_nested): &ScopedKey| {
             let key = match key.as_str() {
                 "" => "_",
-                TEXT_KEY if self.tally.is_xml => "value",
-                key if self.tally.is_xml => key.trim_start_matches('@'),
+                TEXT_KEY if self.state.is_xml => "value",
+                key if self.state.is_xml => key.trim_start_matches('@'),
                 key => key,
             };
             let name = if *is_nested { names::field_name(key) } else { names::column_name(key) };
             if name.is_empty() { "_".to_owned() } else { name }
         };
         // Keys that are names already keep them, and the order of a file's keys decides nothing.
-        let rank = |place: &Place| {
-            let name = wanted(place);
-            (name != place.0, Reverse(place.0.clone()), name)
+        let rank = |scoped_key: &ScopedKey| {
+            let name = wanted(scoped_key);
+            (name != scoped_key.0, Reverse(scoped_key.0.clone()), name)
         };
         let ranked: BTreeSet<_> = spellings.keys().map(rank).collect();
         let distinct = names::distinct(ranked.iter().map(|(.., name)| name.clone()).collect());
         let given: BTreeMap<_, _> = ranked.into_iter().zip(distinct).collect();
-        spellings.keys().map(|place| (place.clone(), given[&rank(place)].clone())).collect()
+        spellings.keys().map(|scoped_key| (scoped_key.clone(), given[&rank(scoped_key)].clone())).collect()
     }
 
     fn is_map(&self, node: &Node) -> bool {
-        !self.tally.is_xml && node.members.len() > MAX_STRUCT_FIELDS
+        !self.state.is_xml && node.members.len() > MAX_STRUCT_FIELDS
     }
 
-    fn fields(&self, node: &Node, is_nested: bool, names: &HashMap<Place, String>) -> Vec<Field> {
-        let (mut fields, mut respelt, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
+    fn fields(&self, node: &Node, is_nested: bool, names: &HashMap<ScopedKey, String>) -> Vec<Field> {
+        let (mut fields, mut case_variants, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (key, member) in &node.members {
-            let name = &names[&self.place(key, is_nested)];
+            let name = &names[&self.scoped_key(key, is_nested)];
             let field = Field { name: name.clone(), kind: self.kind(member, names) };
-            if seen.insert(name) { fields.push(field) } else { respelt.push(field) }
+            if seen.insert(name) { fields.push(field) } else { case_variants.push(field) }
         }
-        merge_fields(&fields, &respelt, HiveType::widen)
+        merge_fields(&fields, &case_variants, HiveType::widen)
     }
 
-    /// By halves, since widening one by one would copy a wide struct for every member.
-    fn common_kind(&self, members: &[(String, Node)], names: &HashMap<Place, String>) -> HiveType {
+    /// Merges by halves, since widening one by one would copy a wide struct for every member.
+    fn common_kind(&self, members: &[(String, Node)], names: &HashMap<ScopedKey, String>) -> HiveType {
         match members.split_at(members.len() / 2) {
             ([], []) => HiveType::Unknown,
             ([], [(_, only)]) => self.kind(only, names),
@@ -256,7 +256,7 @@ impl Tree {
         }
     }
 
-    fn kind(&self, node: &Node, names: &HashMap<Place, String>) -> HiveType {
+    fn kind(&self, node: &Node, names: &HashMap<ScopedKey, String>) -> HiveType {
         let mut kind = node.scalar.clone().unwrap_or(HiveType::Unknown);
         if let Some(items) = &node.items {
             kind = kind.widen(&HiveType::Array(self.kind(items, names).into()));

@@ -12,8 +12,8 @@ use super::format::{Settings, Syntax};
 use super::sample::Sample;
 use super::scalar::Scalar;
 use super::stream::Text;
-use super::tree::{Columns, Node, TEXT_KEY, Tally, Tree};
-use super::{MAX_ROW_BYTES, Mismatch, Settled, Table};
+use super::tree::{Columns, Node, TEXT_KEY, TreeState, Tree};
+use super::{MAX_ROW_BYTES, Mismatch, ReadContext, Table};
 use crate::HiveType;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -67,14 +67,14 @@ impl<Input: BufRead> Events<Input> {
         self.reader.get_ref().get_ref()
     }
 
-    /// With the depth of its element. `None` at the end.
+    /// Returns the next event and the depth of its element, or `None` at the end.
     fn next(&mut self) -> Result<Option<(Event<'_>, usize)>, String> {
         self.buffer.clear();
         let event = self.reader.read_event_into(&mut self.buffer);
         if self.reader.get_ref().limit() == 0 {
-            let most = MAX_ROW_BYTES >> 20;
+            let max_mib = MAX_ROW_BYTES >> 20;
             return Err(format!(
-                "a row is over {most} MiB; a classifier's RowTag can say where its rows are"
+                "a row is over {max_mib} MiB; a classifier's RowTag can say where its rows are"
             ));
         }
         let event = match event {
@@ -99,7 +99,7 @@ fn find_rows(sample: &Sample, warnings: &mut Vec<String>) -> Result<(String, usi
     let (mut root, mut roots, mut is_nested) = (String::new(), 0, false);
     let mut children = BTreeMap::<String, (usize, usize)>::new();
     let (mut events, mut order) = (Events::new(sample.text.as_bytes()), 0);
-    // A flaw is reported when the whole file is read, and the end of a sample is none.
+    // Errors are ignored here, since a sample may end anywhere. They are reported when the whole file is read.
     while let Ok(Some((event, depth))) = events.next() {
         let Event::Start(element) = event else { continue };
         order += 1;
@@ -138,13 +138,13 @@ enum Value {
 }
 
 impl Value {
-    fn add_to(&self, node: &mut Node, tally: &mut Tally) -> Result<(), String> {
+    fn add_to(&self, node: &mut Node, state: &mut TreeState) -> Result<(), String> {
         match self {
             Self::Scalar(kind) => node.add_scalar(kind),
             Self::Object(members) => {
-                let mut object = node.open_object(tally);
+                let mut object = node.open_object(state);
                 for (key, value) in members {
-                    value.add_to(node.member(key, &mut object, tally)?, tally)?;
+                    value.add_to(node.member(key, &mut object, state)?, state)?;
                 }
             }
         }
@@ -198,7 +198,7 @@ pub(super) fn read(
     text: Text<'_>,
     classification: &str,
     row_tag: Option<&str>,
-    settled: &Settled<'_>,
+    context: &ReadContext<'_>,
 ) -> Result<Table, Mismatch> {
     let mut warnings = Vec::new();
     let (row_tag, row_depth) = match row_tag {
@@ -209,7 +209,7 @@ pub(super) fn read(
     };
     let (mut tree, mut open) = (Tree::for_xml(), Vec::<Element>::new());
     let (mut events, mut records, mut is_whole) = (Events::new(text), 0, false);
-    while !open.is_empty() || events.input().position() <= settled.max_bytes {
+    while !open.is_empty() || events.input().position() <= context.max_bytes {
         if open.is_empty() {
             events.start_row();
         }
@@ -240,7 +240,7 @@ pub(super) fn read(
             (Event::End(_), _) => match (open.pop(), open.last_mut()) {
                 (Some(child), Some(parent)) => parent.members.push(child.into_member()),
                 (Some(row), None) => {
-                    Value::Object(row.into_members()).add_to(&mut tree.root, &mut tree.tally)?;
+                    Value::Object(row.into_members()).add_to(&mut tree.root, &mut tree.state)?;
                     records += 1;
                 }
                 (None, _) => {}

@@ -1,4 +1,4 @@
-//! An object's ETag and headers. They are an extended attribute of its file, so one rename places both.
+//! An object's ETag and headers. They are an extended attribute of its file, so one rename publishes both.
 
 use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 4000;
 struct Attributes {
     etag: String,
     headers: Properties,
-    /// The file's size and second, which differ once another program has changed it.
+    /// The file's size and modification time in seconds, which differ once another program has changed it.
     of: (u64, i64),
 }
 
@@ -46,7 +46,7 @@ pub(super) fn write(file: &File, etag: String, headers: Properties) -> Outcome<S
     }
 }
 
-/// So that an upload is refused before its parts are sent.
+/// Checks the size of the headers early, so that an upload is refused before its parts are sent.
 pub(super) fn check_fit(headers: &Properties) -> Outcome<()> {
     const ROOM_FOR_THE_REST: usize = 250;
     let bytes = serde_json::to_vec(headers).map_err(std::io::Error::other)?.len();
@@ -74,7 +74,7 @@ pub(super) fn read(file: &File, metadata: &Metadata) -> Object {
     }
 }
 
-/// In the form of a multipart upload's, which no client takes for an MD5.
+/// Has the form of a multipart ETag, so that no client mistakes it for an MD5.
 fn derived_etag(metadata: &Metadata) -> String {
     let nanos = metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec());
     format!("{nanos:016x}{:016x}-1", metadata.ino() ^ metadata.len().rotate_left(32))

@@ -44,9 +44,9 @@ pub fn restore_buckets(archive: &mut ArchiveReader<'_>, folder: &Path) -> io::Re
     if draft.exists() {
         fs::remove_dir_all(&draft)?;
     }
-    let placed =
+    let renamed =
         fill(&draft, first, archive).and_then(|count| fs::rename(&draft, folder).map(|()| count));
-    let count = placed.inspect_err(|_| drop(fs::remove_dir_all(&draft)))?;
+    let count = renamed.inspect_err(|_| drop(fs::remove_dir_all(&draft)))?;
     sync_folder(folder.parent().unwrap_or(folder)).map(|()| Some(count))
 }
 

@@ -1,4 +1,4 @@
-//! The buckets, as the S3 door uses them.
+//! The embedded buckets, as the S3 frontend uses them.
 
 use std::fs::File;
 use std::ops::Range;
@@ -73,7 +73,7 @@ impl Gateway for Buckets {
         self.at(name, move |own, _| {
             let etag = attributes::write(&file, md5, headers)?;
             file.sync_all()?;
-            own.place(&staged, &path, &expected).map(|()| etag)
+            own.publish(&staged, &path, &expected).map(|()| etag)
         })
         .await
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use lakebinder_model::Location;
 
-use super::{Buckets, FOLDER_MARKER, folder_name, is_absence, open_object, segment_of};
+use super::{Buckets, FOLDER_MARKER, folder_name, is_not_found, open_object, segment_of};
 use crate::objects::{Entry, ListQuery, Page};
 
 struct Walk<'a> {
@@ -57,10 +57,10 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Those that can matter, in order. A folder's key ends in `/`.
+    /// The entries that can match the query, in key order. A folder's key ends in `/`.
     fn children(&self, path: &Path, start: &str) -> io::Result<Vec<(String, bool)>> {
         let entries = match fs::read_dir(path) {
-            Err(error) if is_absence(&error) => return Ok(Vec::new()),
+            Err(error) if is_not_found(&error) => return Ok(Vec::new()),
             entries => entries?,
         };
         let (after, mut children) = (self.query.after.as_str(), Vec::new());

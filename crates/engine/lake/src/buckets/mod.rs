@@ -32,13 +32,13 @@ use crate::{Lake, disk};
 const STAGING: &str = ".staging";
 /// The folder of an empty segment.
 const EMPTY_SEGMENT: &str = ".lakebinder-empty";
-/// What file systems take.
+/// The longest file name that file systems allow.
 const MAX_NAME_BYTES: usize = 255;
 
 #[derive(Clone)]
 pub(crate) struct Buckets {
     folder: Arc<Path>,
-    /// Held while a name comes or goes, so that a condition still holds at its write.
+    /// Held while a file is added or removed, so that a precondition still holds when its write happens.
     names: Arc<Mutex<Snapshots>>,
 }
 
@@ -54,7 +54,7 @@ fn segment_of(folder_name: &str) -> &str {
     if folder_name == EMPTY_SEGMENT { "" } else { folder_name }
 }
 
-fn is_absence(error: &io::Error) -> bool {
+fn is_not_found(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
@@ -88,7 +88,7 @@ impl Buckets {
     /// Only one server has the folder, so what is in `.staging` was left by a crash.
     pub fn open(folder: &Path) -> Self {
         match fs::remove_dir_all(folder.join(STAGING)) {
-            Err(error) if !is_absence(&error) => {
+            Err(error) if !is_not_found(&error) => {
                 tracing::warn!(cause = %error, "unfinished objects could not be removed")
             }
             _ => {}
@@ -111,7 +111,7 @@ impl Buckets {
         path.is_dir().then_some(path).ok_or_else(missing)
     }
 
-    /// The file or folder of a place. No link is followed, so it lies in its bucket.
+    /// The file or folder of a location. No link is followed, so the path stays inside its bucket.
     fn path_of(&self, location: &Location) -> io::Result<PathBuf> {
         let (bucket, key) = location.bucket_and_prefix().ok_or(ErrorKind::InvalidInput)?;
         let mut path = self.bucket_path(bucket)?;
@@ -135,7 +135,7 @@ impl Buckets {
     }
 
     fn stage(&self) -> io::Result<NamedTempFile> {
-        // As any new file. The data folder is what keeps others out.
+        // The same mode as any new file. The data folder's permissions keep other users out.
         tempfile::Builder::new()
             .permissions(fs::Permissions::from_mode(0o666))
             .tempfile_in(self.staging()?)
@@ -147,13 +147,13 @@ impl Buckets {
     }
 
     /// Makes a synced file the object at `path`, durably.
-    fn place(&self, staged: &Path, path: &Path, expected: &Expected) -> Outcome<()> {
+    fn publish(&self, staged: &Path, path: &Path, expected: &Expected) -> Outcome<()> {
         let parent = path.parent().unwrap_or(path);
         let mut names = self.lock();
-        // While it is open, freeing a large file does not hold up the lock.
+        // The old file stays open, so that freeing a large one happens outside the lock.
         let old = open_object(path)?;
         expected.check(old.as_ref().map(|(_, object)| object))?;
-        self.make_room(path)?;
+        self.clear_path(path)?;
         disk::make_durable_folders(parent)?;
         names.before_change(self, path);
         fs::rename(staged, path)?;
@@ -163,8 +163,8 @@ impl Buckets {
     }
 
     /// Fails if a file cannot have this path. The lock on names must be held.
-    fn make_room(&self, path: &Path) -> io::Result<()> {
-        if path.is_dir() && remove_if_hollow(path).is_err() {
+    fn clear_path(&self, path: &Path) -> io::Result<()> {
+        if path.is_dir() && remove_empty_tree(path).is_err() {
             return Err(unusable("other keys lie under it, and a folder cannot also be a file"));
         }
         match path
@@ -181,7 +181,7 @@ impl Buckets {
         }
     }
 
-    /// Each with the folders that it leaves empty. The outer error is of making that durable.
+    /// Removes each file and the folders that it leaves empty. The outer error is a failure to sync the removals.
     fn remove(
         &self,
         paths: impl Iterator<Item = io::Result<PathBuf>>,
@@ -193,7 +193,7 @@ impl Buckets {
             let mut names = self.lock();
             names.before_change(self, &path);
             match fs::remove_file(&path) {
-                Err(error) if is_absence(&error) || path.is_dir() => return Ok(()),
+                Err(error) if is_not_found(&error) || path.is_dir() => return Ok(()),
                 removed => removed?,
             }
             let stays =
@@ -202,9 +202,9 @@ impl Buckets {
             Ok(())
         }));
         for folder in changed {
-            // It may have gone since, which is then a change of the one around it.
+            // The folder may have been removed since. Then its parent is synced instead.
             let around =
-                folder.ancestors().map(sync_folder).find(|it| !it.as_ref().is_err_and(is_absence));
+                folder.ancestors().map(sync_folder).find(|it| !it.as_ref().is_err_and(is_not_found));
             around.transpose()?;
         }
         Ok(outcomes)
@@ -212,18 +212,18 @@ impl Buckets {
 }
 
 /// Fails at the first file that it meets.
-fn remove_if_hollow(folder: &Path) -> io::Result<()> {
+fn remove_empty_tree(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         entry.file_type()?.is_dir().then_some(()).ok_or(ErrorKind::DirectoryNotEmpty)?;
-        remove_if_hollow(&entry.path())?;
+        remove_empty_tree(&entry.path())?;
     }
     fs::remove_dir(folder)
 }
 
 fn open_object(path: &Path) -> io::Result<Option<(File, Object)>> {
     let file = match disk::open_plain(path) {
-        Err(error) if is_absence(&error) => return Ok(None),
+        Err(error) if is_not_found(&error) => return Ok(None),
         file => file?,
     };
     let metadata = file.metadata()?;

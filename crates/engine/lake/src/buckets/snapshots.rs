@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use lakebinder_model::Location;
 use tempfile::TempPath;
 
-use super::{Buckets, is_absence, open_object};
+use super::{Buckets, is_not_found, open_object};
 use crate::Lake;
 use crate::objects::Object;
 
-/// Those under way.
+/// The snapshots in progress.
 #[derive(Default)]
 pub(super) struct Snapshots {
     started: u64,
@@ -35,7 +35,7 @@ pub struct BucketSnapshot {
 }
 
 /// Takes the path of a bucket, or of an object with its open file.
-pub(super) type Visit<'a> = dyn FnMut(&Path, Option<(File, Object)>) -> io::Result<()> + 'a;
+pub(super) type SnapshotVisitor<'a> = dyn FnMut(&Path, Option<(File, Object)>) -> io::Result<()> + 'a;
 
 impl Lake {
     /// `None` without embedded buckets. Only an archive can read it.
@@ -68,7 +68,7 @@ impl Snapshots {
 
 impl BucketSnapshot {
     /// Every bucket comes before its objects.
-    pub(super) fn each(self, visit: &mut Visit<'_>) -> io::Result<()> {
+    pub(super) fn each(self, visit: &mut SnapshotVisitor<'_>) -> io::Result<()> {
         for (bucket, _) in children(&self.buckets.folder)? {
             // A bucket's folder may be a link to another disk.
             let name = bucket.file_name().unwrap_or_default().to_string_lossy();
@@ -86,7 +86,7 @@ impl BucketSnapshot {
         Ok(())
     }
 
-    fn walk(&self, folder: &Path, visit: &mut Visit<'_>) -> io::Result<()> {
+    fn walk(&self, folder: &Path, visit: &mut SnapshotVisitor<'_>) -> io::Result<()> {
         for (path, kind) in children(folder)? {
             if kind.is_dir() {
                 self.walk(&path, visit)?;
@@ -115,14 +115,14 @@ impl Drop for BucketSnapshot {
     }
 }
 
-/// In order. A name that is not UTF-8 is in no key.
+/// Sorted by path. Names that are not UTF-8 are skipped, since no key has them.
 fn children(folder: &Path) -> io::Result<Vec<(PathBuf, fs::FileType)>> {
     let mut children = Vec::new();
     let listed = fs::read_dir(folder).and_then(|entries| {
         for entry in entries {
             let entry = entry?;
             match entry.file_type() {
-                Err(error) if is_absence(&error) => {}
+                Err(error) if is_not_found(&error) => {}
                 kind => {
                     children.extend(entry.file_name().to_str().and(Some((entry.path(), kind?))))
                 }
@@ -132,7 +132,7 @@ fn children(folder: &Path) -> io::Result<Vec<(PathBuf, fs::FileType)>> {
     });
     children.sort_unstable_by(|one, other| one.0.cmp(&other.0));
     match listed {
-        Err(error) if !is_absence(&error) => Err(error),
+        Err(error) if !is_not_found(&error) => Err(error),
         _ => Ok(children),
     }
 }

@@ -8,7 +8,7 @@ use lakebinder_formats::Source;
 use lakebinder_model::Location;
 use tempfile::NamedTempFile;
 
-use super::{Buckets, FOLDER_MARKER, is_absence, open_object, segment_of};
+use super::{Buckets, FOLDER_MARKER, is_not_found, open_object, segment_of};
 use crate::objects::Expected;
 use crate::storage::{NewObject, Storage};
 use crate::{Listing, disk};
@@ -20,27 +20,27 @@ struct Staged {
 }
 
 impl Buckets {
-    fn put_in_place(&self, staged: &Path, path: &Path) -> io::Result<()> {
-        self.place(staged, path, &Expected::Anything)
+    fn publish_unconditionally(&self, staged: &Path, path: &Path) -> io::Result<()> {
+        self.publish(staged, path, &Expected::Anything)
             .map_err(|it| io::Error::other(it.cause.unwrap_or(it.message)))
     }
 
-    /// Markers too, if it has any.
+    /// Includes folder markers.
     fn entries(&self, location: &Location) -> io::Result<Listing> {
         let mut listing = Listing::default();
         let entries = match fs::read_dir(self.path_of(location)?) {
-            Err(error) if is_absence(&error) => return Ok(listing),
+            Err(error) if is_not_found(&error) => return Ok(listing),
             entries => entries?,
         };
         for entry in entries {
             let entry = entry?;
             match (entry.file_name().into_string(), entry.metadata()) {
                 (Ok(name), Err(error))
-                    if is_absence(&error) && entry.file_type().is_ok_and(|it| it.is_file()) =>
+                    if is_not_found(&error) && entry.file_type().is_ok_and(|it| it.is_file()) =>
                 {
                     listing.unusable.push((name, disk::VANISHED))
                 }
-                (_, Err(error)) if is_absence(&error) => {}
+                (_, Err(error)) if is_not_found(&error) => {}
                 (_, Err(error)) => return Err(error),
                 (Ok(name), Ok(it)) if it.is_dir() => {
                     listing.folders.push(segment_of(&name).to_owned())
@@ -114,8 +114,8 @@ impl Storage for Buckets {
         let linked = tempfile::Builder::new()
             .make_in(self.staging()?, |path| crate::folders::link_or_copy(&source, path));
         match linked {
-            Err(error) if is_absence(&error) => Ok(false),
-            linked => self.put_in_place(linked?.path(), &target).map(|()| true),
+            Err(error) if is_not_found(&error) => Ok(false),
+            linked => self.publish_unconditionally(linked?.path(), &target).map(|()| true),
         }
     }
 
@@ -142,6 +142,6 @@ impl NewObject for Staged {
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         self.prepare()?;
-        self.buckets.put_in_place(self.file.get_ref().path(), &self.path)
+        self.buckets.publish_unconditionally(self.file.get_ref().path(), &self.path)
     }
 }

@@ -118,7 +118,7 @@ fn write(file: &File, start: u64, piece: &[Bytes]) -> Outcome<()> {
     Ok(())
 }
 
-/// Only speed depends on it.
+/// Drops a range from the page cache. Errors are ignored, since only speed depends on it.
 #[cfg(target_os = "linux")]
 fn release(file: &File, range: Range<u64>) {
     if let Some(length) = std::num::NonZeroU64::new(range.end - range.start) {

@@ -1,7 +1,7 @@
 //! Multipart uploads. Each is a folder under `.uploads`.
 //!
-//! Most clients send parts of one size. Those go straight to their places in one file, `data`, which
-//! then only has to be renamed. Any other part has a file of its own, and the object is made by copying.
+//! Most clients send parts of one size. Those are written straight to their offsets in one file, `data`, which then
+//! only has to be renamed. Any other part has a file of its own, and the object is made by copying.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
@@ -13,21 +13,21 @@ use std::time::Duration;
 use lakebinder_model::{ObjectName, Properties, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Buckets, attributes, is_absence, sync_folder};
+use super::{Buckets, attributes, is_not_found, sync_folder};
 use crate::disk::make_durable_folders;
 use crate::objects::{Expected, ObjectError, OpenUpload, Outcome, Part, etag_of_parts};
 
 const UPLOADS: &str = ".uploads";
 const DESCRIPTION: &str = "upload.json";
 const DATA: &str = "data";
-/// A line for each part that was acknowledged. The last of a number counts.
+/// One line for each part that was acknowledged. The last line for a part number wins.
 const LOG: &str = "parts.jsonl";
 /// A link whose target is the size of the parts in `data`. Unlike a file, it is made in one step.
 const STRIDE: &str = "stride";
-/// These two are S3's own.
+/// These two are S3's own limits.
 const MIN_PART_BYTES: u64 = 5 << 20;
 const MAX_OBJECT_BYTES: u64 = 5 << 40;
-const MAX_IDLE: Duration = Duration::from_secs(24 * 3600);
+const UPLOAD_IDLE_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Serialize, Deserialize)]
 struct Description {
@@ -65,8 +65,8 @@ fn no_such_upload() -> ObjectError {
 }
 
 /// An upload can end while a call on it is under way.
-fn ended(error: io::Error) -> ObjectError {
-    if is_absence(&error) { no_such_upload() } else { error.into() }
+fn upload_error(error: io::Error) -> ObjectError {
+    if is_not_found(&error) { no_such_upload() } else { error.into() }
 }
 
 fn new_name() -> String {
@@ -82,7 +82,7 @@ impl Buckets {
     pub(super) fn new_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<String> {
         let path = self.file_of(name)?;
         let names = self.lock();
-        self.make_room(&path)?;
+        self.clear_path(&path)?;
         drop(names);
         attributes::check_fit(&headers)?;
         let (bucket, key) = (name.bucket().to_owned(), name.key().to_owned());
@@ -103,7 +103,7 @@ impl Buckets {
             return Err(no_such_upload());
         }
         let folder = self.folder.join(UPLOADS).join(id);
-        let description = describe(&folder).map_err(ended)?;
+        let description = describe(&folder).map_err(upload_error)?;
         let is_own = description.bucket == name.bucket() && description.key == name.key();
         is_own
             .then(|| Upload { buckets: self.clone(), folder, description })
@@ -112,7 +112,7 @@ impl Buckets {
 
     fn upload_folders(&self) -> io::Result<Vec<fs::DirEntry>> {
         match fs::read_dir(self.folder.join(UPLOADS)) {
-            Err(error) if is_absence(&error) => Ok(Vec::new()),
+            Err(error) if is_not_found(&error) => Ok(Vec::new()),
             entries => entries?.collect(),
         }
     }
@@ -129,38 +129,38 @@ impl Buckets {
         Ok(self.upload_folders()?.into_iter().filter_map(open).collect())
     }
 
-    /// Each part that arrives changes its upload's folder.
+    /// Removes idle uploads. Each part that arrives updates the modification time of its upload's folder.
     pub(super) fn sweep_uploads(&self) -> io::Result<()> {
         for entry in self.upload_folders()? {
             let idle = entry
                 .metadata()
                 .and_then(|it| it.modified())
                 .map(|it| it.elapsed().unwrap_or_default());
-            if idle.is_ok_and(|it| it > MAX_IDLE) {
+            if idle.is_ok_and(|it| it > UPLOAD_IDLE_TIMEOUT) {
                 self.discard(&entry.path())?;
             }
         }
         Ok(())
     }
 
-    /// In one step, so that no part can join it halfway.
+    /// Renames the folder first, so that no part can be added while it is being removed.
     fn discard(&self, upload: &Path) -> io::Result<()> {
-        let bin = self.staging()?.join(new_name());
-        match fs::rename(upload, &bin) {
-            Err(error) if is_absence(&error) => Ok(()),
-            moved => moved.and_then(|()| fs::remove_dir_all(bin)),
+        let trash = self.staging()?.join(new_name());
+        match fs::rename(upload, &trash) {
+            Err(error) if is_not_found(&error) => Ok(()),
+            moved => moved.and_then(|()| fs::remove_dir_all(trash)),
         }
     }
 }
 
 impl Upload {
     pub fn slot(&self, number: u32, size: u64) -> Outcome<Slot> {
-        if let Some(slot) = self.slot_in_data(number, size).map_err(ended)? {
+        if let Some(slot) = self.slot_in_data(number, size).map_err(upload_error)? {
             return Ok(slot);
         }
         let name = new_name();
         Ok(Slot {
-            file: File::create_new(self.folder.join(&name)).map_err(ended)?.into(),
+            file: File::create_new(self.folder.join(&name)).map_err(upload_error)?.into(),
             offset: 0,
             name,
         })
@@ -183,7 +183,8 @@ impl Upload {
             return Ok(None);
         }
         let file = self.data()?;
-        // While this is held, `data` does not become the object. It may just have.
+        // While this lock is held, `data` cannot be renamed to the object. That may just have happened, so check that
+        // it is still there.
         file.lock_shared()?;
         self.folder.join(DATA).metadata()?;
         Ok(Some(Slot { file: file.into(), offset, name: DATA.into() }))
@@ -195,16 +196,16 @@ impl Upload {
 
     /// Makes a part that has been written durable.
     pub fn keep(&self, slot: Slot, part: Part) -> Outcome<()> {
-        slot.file.sync_data().and_then(|()| sync_folder(&self.folder)).map_err(ended)?;
+        slot.file.sync_data().and_then(|()| sync_folder(&self.folder)).map_err(upload_error)?;
         let stored = StoredPart { part, file: slot.name, offset: slot.offset };
-        // The break comes first, so that a line which a crash has torn spoils no other.
+        // The newline comes first, so that a line torn by a crash does not corrupt the next.
         let line = format!("\n{}", serde_json::to_string(&stored).map_err(io::Error::other)?);
-        let mut log = OpenOptions::new().append(true).open(self.folder.join(LOG)).map_err(ended)?;
+        let mut log = OpenOptions::new().append(true).open(self.folder.join(LOG)).map_err(upload_error)?;
         Ok(log.write_all(line.as_bytes()).and_then(|()| log.sync_data())?)
     }
 
     fn stored_parts(&self) -> Outcome<BTreeMap<u32, StoredPart>> {
-        let log = fs::read(self.folder.join(LOG)).map_err(ended)?;
+        let log = fs::read(self.folder.join(LOG)).map_err(upload_error)?;
         let lines = log
             .split(|it| *it == b'\n')
             .filter_map(|it| serde_json::from_slice::<StoredPart>(it).ok());
@@ -249,20 +250,20 @@ impl Upload {
         let finish = |file: &File, staged: &Path| {
             let etag = attributes::write(file, etag.clone(), self.description.headers.clone())?;
             file.sync_all()?;
-            self.buckets.place(staged, &path, expected).map(|()| etag)
+            self.buckets.publish(staged, &path, expected).map(|()| etag)
         };
-        let data = self.data().map_err(ended)?;
+        let data = self.data().map_err(upload_error)?;
         let end = parts.iter().try_fold(0, |end, it| {
             (it.file == DATA && it.offset == end).then_some(end + it.part.size)
         });
         let etag = if end.is_some()
             && data.try_lock().is_ok()
-            && end == Some(self.folder.join(DATA).metadata().map_err(ended)?.len())
+            && end == Some(self.folder.join(DATA).metadata().map_err(upload_error)?.len())
         {
             finish(&data, &self.folder.join(DATA))?
         } else {
             let mut staged = self.buckets.stage()?;
-            parts.iter().try_for_each(|it| self.append(it, staged.as_file_mut())).map_err(ended)?;
+            parts.iter().try_for_each(|it| self.append(it, staged.as_file_mut())).map_err(upload_error)?;
             finish(staged.as_file(), staged.path())?
         };
         if let Err(error) = self.buckets.discard(&self.folder) {
@@ -281,9 +282,9 @@ impl Upload {
     /// Until it is dropped, nothing else completes or aborts the upload.
     fn hold(&self) -> Outcome<File> {
         let path = self.folder.join(DESCRIPTION);
-        let file = File::open(&path).map_err(ended)?;
+        let file = File::open(&path).map_err(upload_error)?;
         file.lock()?;
-        path.metadata().map(|_| file).map_err(ended)
+        path.metadata().map(|_| file).map_err(upload_error)
     }
 
     pub fn abort(self) -> Outcome<()> {

@@ -6,18 +6,18 @@ use lakebinder_catalog::{FileAction, Permit};
 use lakebinder_model::{Error, Location, Result};
 use serde_json::{Value, json};
 
-/// What both AWS and MinIO take.
+/// The largest session policy that both AWS and MinIO accept.
 const MAX_BYTES: usize = 2048;
 
-/// The place as a policy's resource, ending in `/`.
-fn resource(place: &Location) -> Result<String> {
-    // Stores disagree on how these are escaped, and one that took them for a pattern would open more.
-    match place.as_str().chars().find(|it| matches!(it, '*' | '?' | '$' | '\\') || it.is_control())
+/// The location as a policy's resource, ending in `/`.
+fn resource(location: &Location) -> Result<String> {
+    // Stores disagree on how these are escaped, and one that read them as wildcards would allow too much.
+    match location.as_str().chars().find(|it| matches!(it, '*' | '?' | '$' | '\\') || it.is_control())
     {
         Some(character) => Err(Error::invalid(format!(
-            "No credentials can be vended for {place}: a policy cannot safely name a location with {character:?} in it."
+            "No credentials can be vended for {location}: a policy cannot safely name a location with {character:?} in it."
         ))),
-        None => Ok(place.policy_resource()),
+        None => Ok(location.policy_resource()),
     }
 }
 
@@ -33,7 +33,7 @@ pub(super) fn session_policy(permits: &[Permit], is_aws: bool) -> Result<String>
                 &["s3:PutObject", "s3:AbortMultipartUpload", "s3:ListMultipartUploadParts"]
             }
             FileAction::Delete => &["s3:DeleteObject"],
-            // A listing would show the names in the closed places.
+            // With exclusions, a listing would show the names in the excluded locations.
             FileAction::List if !permit.has_exclusions() => {
                 statements.push(json!({
                     "Effect": "Allow",
@@ -46,9 +46,9 @@ pub(super) fn session_policy(permits: &[Permit], is_aws: bool) -> Result<String>
             _ => continue,
         };
         allowed.entry(folder + "*").or_default().extend(actions);
-        for closed in permit.exclusions() {
-            let closed = resource(closed)?;
-            denied.extend([closed.trim_end_matches('/').to_owned(), closed + "*"]);
+        for excluded in permit.exclusions() {
+            let excluded = resource(excluded)?;
+            denied.extend([excluded.trim_end_matches('/').to_owned(), excluded + "*"]);
         }
     }
     if allowed.is_empty() {

@@ -12,7 +12,7 @@ use percent_encoding::percent_decode_str;
 use crate::Lake;
 
 /// S3's own limit.
-const MAX_DELETED: usize = 1000;
+const MAX_DELETE_KEYS: usize = 1000;
 const PAYLOAD: &str = "x-amz-content-sha256";
 /// The starts of the `x-amz-` headers that say nothing of other objects or of who may read this one.
 const HARMLESS_HEADERS: [&str; 9] = [
@@ -37,7 +37,7 @@ const LIST_PARAMETERS: [&str; 8] = [
     "prefix",
     "start-after",
 ];
-/// MinIO heeds headers that are not signed. These make a copy fail, and an archive stay one object.
+/// MinIO honours headers that are not signed. These make a copy fail, and stop an archive from being extracted.
 const GUARDS: [(&str, &str); 2] =
     [("x-amz-copy-source-if-match", "\"none\""), ("x-amz-meta-snowball-auto-extract", "false")];
 
@@ -81,13 +81,13 @@ impl Lake {
             _ if own.contains_key("x-amz-trailer") => "STREAMING-UNSIGNED-PAYLOAD-TRAILER",
             _ => "UNSIGNED-PAYLOAD",
         };
-        // With a session, the store itself holds the request to the permits too.
+        // With a session, the store itself enforces the permits too.
         let session = self.vend(permits, principal, None).ok();
         let host = head.uri.authority().map(ToString::to_string).unwrap_or_default();
         let mut added = vec![("host", host.as_str()), (PAYLOAD, payload)];
         match &session {
             Some(session) => added.push(("x-amz-security-token", &session.token)),
-            // MinIO does not hold this body to its hash, so other keys could be put in it.
+            // MinIO does not check this body against its hash, so other keys could be put in it.
             None if body_hash.is_some() && !self.is_aws() => {
                 return Err(unsigned("without STS, objects are deleted one at a time"));
             }
@@ -192,22 +192,22 @@ fn unknown_kind() -> Error {
 
 fn check_key(permits: &[Permit], action: FileAction, bucket: &str, key: &str) -> Result<()> {
     let url = format!("s3://{bucket}/{key}");
-    // A store may tidy `..` and `//` away, and so open another key than was checked.
-    let is_tidy = |place: &Location| {
-        place.as_str().strip_prefix(&url).is_some_and(|rest| matches!(rest, "" | "/"))
+    // A store may normalise `..` and `//`, and so open a key other than the one that was checked.
+    let is_canonical = |location: &Location| {
+        location.as_str().strip_prefix(&url).is_some_and(|rest| matches!(rest, "" | "/"))
             && !url.contains(|it: char| it == '\\' || it.is_control())
-            && !place.has_empty_segment()
+            && !location.has_empty_segment()
     };
-    let allows = |permit: &Permit, place: &Location| {
-        let lists_closed = action == FileAction::List
-            && permit.exclusions().iter().any(|closed| closed.as_str().starts_with(&url));
+    let allows = |permit: &Permit, location: &Location| {
+        let lists_excluded = action == FileAction::List
+            && permit.exclusions().iter().any(|excluded| excluded.as_str().starts_with(&url));
         permit.action() == action
             && url.starts_with(permit.location().as_str())
-            && !permit.excludes(place)
-            && !lists_closed
+            && !permit.excludes(location)
+            && !lists_excluded
     };
-    match Location::parse(&url).ok().filter(is_tidy) {
-        Some(place) if permits.iter().any(|permit| allows(permit, &place)) => Ok(()),
+    match Location::parse(&url).ok().filter(is_canonical) {
+        Some(location) if permits.iter().any(|permit| allows(permit, &location)) => Ok(()),
         _ => Err(unsigned(format_args!(
             "the caller may not {} {} through this table",
             format!("{action:?}").to_lowercase(),
@@ -231,7 +231,7 @@ fn deleted_keys(body: &str) -> Option<Vec<&str>> {
         }
         is_in_key = tag == "Key";
     }
-    (1..=MAX_DELETED).contains(&keys.len()).then_some(keys)
+    (1..=MAX_DELETE_KEYS).contains(&keys.len()).then_some(keys)
 }
 
 /// S3 wants every `x-amz-` header signed, and no other.

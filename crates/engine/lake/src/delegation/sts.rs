@@ -16,14 +16,14 @@ use super::policy::{probe_policy, session_policy};
 use crate::Lake;
 use crate::xml::{self, AssumeRoleReply, Credentials};
 
-const USUAL_SECONDS: u32 = 3600;
-const MIN_SECONDS: u32 = 900;
+const DEFAULT_SESSION_SECONDS: u32 = 3600;
+const MIN_SESSION_SECONDS: u32 = 900;
 /// A session is handed out again for this long.
-const REUSE: Duration = Duration::from_secs(600);
+const SESSION_REUSE_PERIOD: Duration = Duration::from_secs(600);
 /// A store without STS is not asked again for this long.
-const REST_AFTER_FAILURE: Duration = Duration::from_secs(30);
-const MAX_REQUEST: Duration = Duration::from_secs(10);
-const MAX_CACHED: usize = 1024;
+const PROBE_RETRY_DELAY: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_CACHED_SESSIONS: usize = 1024;
 
 pub(crate) struct Sts {
     client: OnceLock<Result<HttpClient>>,
@@ -35,7 +35,7 @@ pub(crate) struct Sts {
 
 impl Default for Sts {
     fn default() -> Self {
-        let sessions = Cache::new(MAX_CACHED);
+        let sessions = Cache::new(MAX_CACHED_SESSIONS);
         Self { client: OnceLock::new(), probe: Mutex::default(), sessions }
     }
 }
@@ -55,22 +55,22 @@ impl Lake {
         let policy = session_policy(permits, self.is_aws())?;
         let (sessions, key) = (&self.s3.sts.sessions, (principal.arn(), policy));
         match sessions.get(&key) {
-            Some((since, vended)) if seconds.is_none() && since.elapsed() < REUSE => {
+            Some((since, vended)) if seconds.is_none() && since.elapsed() < SESSION_REUSE_PERIOD => {
                 return Ok(vended);
             }
             _ => {}
         }
         let bucket = permits.iter().find_map(|permit| permit.location().bucket_and_prefix());
-        self.check_policies_hold(bucket.unwrap_or_default().0)?;
+        self.check_policies_enforced(bucket.unwrap_or_default().0)?;
         let name = session_name(principal);
-        let vended = self.assume_role(&key.1, &name, seconds.unwrap_or(USUAL_SECONDS))?;
+        let vended = self.assume_role(&key.1, &name, seconds.unwrap_or(DEFAULT_SESSION_SECONDS))?;
         if seconds.is_none() {
             sessions.insert(key, (Instant::now(), vended.clone()));
         }
         Ok(vended)
     }
 
-    /// Whether the store has an STS that is fit to vend. An error says that it cannot be told now.
+    /// Whether the store has an STS that can vend safely. An error means that this cannot be determined now.
     pub fn has_sts(&self, permits: &[Permit]) -> Result<bool> {
         let bucket = permits.iter().find_map(|permit| permit.location().bucket_and_prefix());
         let Some((bucket, _)) = bucket.filter(|_| {
@@ -78,7 +78,7 @@ impl Lake {
         }) else {
             return Ok(false);
         };
-        match self.check_policies_hold(bucket) {
+        match self.check_policies_enforced(bucket) {
             Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(false),
             outcome => outcome.map(|()| true),
         }
@@ -89,12 +89,12 @@ impl Lake {
     }
 
     /// Some stores answer `AssumeRole` and ignore its policy, which would vend the server's own rights.
-    fn check_policies_hold(&self, bucket: &str) -> Result<()> {
+    fn check_policies_enforced(&self, bucket: &str) -> Result<()> {
         let mut known = self.s3.sts.probe.lock().unwrap_or_else(PoisonError::into_inner);
-        known.take_if(|(since, outcome)| outcome.is_err() && since.elapsed() > REST_AFTER_FAILURE);
+        known.take_if(|(since, outcome)| outcome.is_err() && since.elapsed() > PROBE_RETRY_DELAY);
         let probe = || {
             let session =
-                self.assume_role(&probe_policy(self.is_aws()), "lakebinder", MIN_SECONDS)?;
+                self.assume_role(&probe_policy(self.is_aws()), "lakebinder", MIN_SESSION_SECONDS)?;
             let Some(endpoint) = &self.s3.settings.endpoint else { return Ok(()) };
             let url = format!("{}/{bucket}?list-type=2&max-keys=1", endpoint.trim_end_matches('/'));
             let request = Request::get(url)
@@ -160,7 +160,7 @@ impl Lake {
         sign(&mut head, &sha256_hex(body.as_bytes()), key, self.region(), service)
             .map_err(cannot_vend)?;
         let connect = || {
-            let options = ClientOptions::new().with_allow_http(true).with_timeout(MAX_REQUEST);
+            let options = ClientOptions::new().with_allow_http(true).with_timeout(REQUEST_TIMEOUT);
             ReqwestConnector::default().connect(&options).map_err(cannot_vend)
         };
         let client = self.s3.sts.client.get_or_init(connect).clone()?;

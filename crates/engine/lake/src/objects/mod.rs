@@ -1,4 +1,4 @@
-//! Single objects, for the S3 door. These calls are async, because a client sets their pace.
+//! Single objects, for the S3 frontend. These calls are async, because a client sets their pace.
 
 mod types;
 
@@ -96,7 +96,7 @@ impl Objects<'_> {
         self.0.put(permit.to(FileAction::Write)?, headers, incoming, expected).await
     }
 
-    /// One that is gone already is no failure.
+    /// A missing object is not an error.
     pub async fn delete(&self, permits: &[&ObjectPermit]) -> Outcome<Vec<Outcome<()>>> {
         let names = permits.iter().map(|permit| permit.to(FileAction::Delete).cloned());
         self.0.delete(names.collect::<Result<_, _>>()?).await
@@ -167,7 +167,7 @@ impl Objects<'_> {
     ) -> Outcome<String> {
         let (name, etag) = (permit.to(FileAction::Write)?, etag_of_parts(&parts));
         match self.0.complete(name, id, parts, expected).await {
-            // A call that was sent again finds its own work.
+            // A retried call succeeds if its first attempt already completed the upload.
             Err(error) if error.code == "NoSuchUpload" => match self.0.head(name).await {
                 Ok(object) if object.etag == etag => Ok(etag),
                 _ => Err(error),
@@ -198,12 +198,12 @@ pub(crate) fn etag_of_parts(parts: &[(u32, String)]) -> String {
     )
 }
 
-/// Leaps over the rest of a folder of which nothing is shown.
+/// The key to continue a listing after. Skips the rest of a folder that the permit hides entirely.
 fn resume_after(permit: &ListPermit, entry: &Entry) -> String {
     let key = entry.key();
     let mut folders = key.match_indices('/').map(|(slash, _)| &key[..=slash]);
     match folders.find(|it| it.starts_with(permit.prefix()) && !permit.shows_prefix(it)) {
-        Some(closed) => format!("{closed}{}", char::MAX),
+        Some(excluded) => format!("{excluded}{}", char::MAX),
         None => key.to_owned(),
     }
 }

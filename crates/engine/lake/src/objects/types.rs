@@ -1,4 +1,4 @@
-//! Objects as the S3 door passes them on.
+//! Objects as the S3 frontend passes them on.
 
 use std::borrow::Cow;
 use std::io;
@@ -20,7 +20,7 @@ pub struct ObjectError {
     pub message: String,
     /// For the log alone.
     pub cause: Option<String>,
-    /// The status and the message of the store behind this server. They are not for a client of the S3 door.
+    /// The status and message from the upstream store. They must not be shown to a client of the S3 endpoint.
     pub refusal: Option<(u16, String)>,
 }
 
@@ -30,7 +30,7 @@ pub struct Object {
     /// Without quotes.
     pub etag: String,
     pub modified_at: Timestamp,
-    /// Those that it was stored with, by their names in lower case.
+    /// The headers that it was stored with, by lower-case name.
     pub headers: Properties,
 }
 
@@ -49,12 +49,12 @@ pub struct Incoming {
 
 #[derive(Clone, Copy, Debug)]
 pub enum ByteRange {
-    /// The first and the last.
+    /// The first and the last byte, inclusive.
     From(u64, Option<u64>),
     Last(u64),
 }
 
-/// What must be there for a write to take place.
+/// The precondition of a write.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expected {
     Anything,
@@ -65,7 +65,7 @@ pub enum Expected {
 
 pub enum Entry {
     Object(String, Object),
-    /// Stands for all the keys that start so.
+    /// A common prefix, which stands for all keys that start with it.
     Prefix(String),
 }
 

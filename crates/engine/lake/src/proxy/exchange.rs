@@ -17,11 +17,11 @@ use crate::objects::{Incoming, ObjectError, Outcome};
 use crate::s3::S3;
 use crate::xml::{self, ErrorReply};
 
-const MAX_CONNECTING: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long the store may take to answer a request that has no content to send.
-const MAX_WAIT: Duration = Duration::from_secs(300);
-/// Those that say something of the client's request. Any other is the server's own trouble.
-const PASSED_ON: [&str; 17] = [
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(300);
+/// Error codes that describe the client's request. Any other is reported as the server's own failure.
+const FORWARDED_ERROR_CODES: [&str; 17] = [
     "BadDigest",
     "ConditionalRequestConflict",
     "EntityTooLarge",
@@ -122,7 +122,7 @@ pub(super) fn parse<T: DeserializeOwned>(reply: &str) -> Outcome<T> {
 fn refusal(status: StatusCode, reply: &str) -> ObjectError {
     let ErrorReply { code, message } = xml::from_str(reply).unwrap_or_default();
     let refusal = Some((status.as_u16(), message.clone()));
-    let error = match PASSED_ON.iter().find(|it| **it == code) {
+    let error = match FORWARDED_ERROR_CODES.iter().find(|it| **it == code) {
         Some(code) => ObjectError::new(code, message),
         None if status == StatusCode::NOT_FOUND && code.is_empty() => ObjectError::no_such_key(),
         None if code.starts_with("XMinio") && status.is_client_error() => {
@@ -154,14 +154,14 @@ impl Proxy {
             call.headers.push(("content-length".into(), body.len().to_string()));
         }
         let hash = sha256_hex(&body);
-        tokio::time::timeout(MAX_WAIT, self.exchange(call, &hash, body.into()))
+        tokio::time::timeout(RESPONSE_TIMEOUT, self.exchange(call, &hash, body.into()))
             .await
             .map_err(unreachable)?
     }
 
     pub(super) async fn document(&self, call: Call) -> Outcome<String> {
         let reply = self.send(call).await?;
-        let reply = tokio::time::timeout(MAX_WAIT, reply.text())
+        let reply = tokio::time::timeout(RESPONSE_TIMEOUT, reply.text())
             .await
             .map_err(unreachable)?
             .map_err(unreachable)?;
@@ -173,7 +173,7 @@ impl Proxy {
         }
     }
 
-    /// Content that turns out bad never reaches its end, so the store keeps none of it.
+    /// A body that fails validation is never sent to its end, so the store keeps none of it.
     pub(super) async fn upload(&self, call: Call, mut incoming: Incoming) -> Outcome<Response> {
         let length = ("content-length".to_owned(), incoming.size.to_string());
         let call =
@@ -224,7 +224,7 @@ impl Proxy {
         let (mut head, body) = request.map_err(unusable)?.into_parts();
         let keys =
             self.s3.keys().map_err(|why| ObjectError::new("InternalError", why.to_string()))?;
-        // A proxy drops this one, so it is not signed.
+        // Proxies drop this header, so it is not signed.
         let connection = head.headers.remove(CONNECTION);
         sign(&mut head, payload, keys, &settings.region, "s3").map_err(unreachable)?;
         head.headers.extend(connection.map(|it| (CONNECTION, it)));
@@ -243,8 +243,8 @@ impl Proxy {
             let builder =
                 Client::builder().redirect(reqwest::redirect::Policy::none()).http1_only();
             builder
-                .connect_timeout(MAX_CONNECTING)
-                .tcp_keepalive(MAX_CONNECTING * 6)
+                .connect_timeout(CONNECT_TIMEOUT)
+                .tcp_keepalive(CONNECT_TIMEOUT * 6)
                 .build()
                 .map_err(unreachable)
         };

@@ -25,7 +25,8 @@ impl Proxy {
         if page.has_more {
             return Ok(page);
         }
-        // MinIO can end early when it starts inside `a/` and has an `a-b` too. From before both it does not.
+        // MinIO can end a listing early if it starts inside `a/` and there is also an `a-b`. Starting before both
+        // avoids that.
         let start = start.unwrap_or_default();
         for (slash, _) in start.match_indices('/').filter(|(slash, _)| *slash >= prefix.len()) {
             let (name, folder) = (&start[..slash], &start[..=slash]);
@@ -51,7 +52,7 @@ impl Proxy {
         query: &ListQuery,
     ) -> Outcome<Page> {
         let (mut token, limit) = (None, query.limit.to_string());
-        // With any other delimiter, MinIO loses its place between pages.
+        // With any other delimiter, MinIO loses its position between pages.
         let of_store = query.delimiter.as_deref().filter(|it| *it == "/");
         loop {
             let call = Call::in_bucket(bucket).query([
@@ -87,7 +88,7 @@ impl Proxy {
     }
 }
 
-/// With the token of the next page.
+/// Also returns the continuation token.
 pub(super) fn page_of(reply: &str) -> Outcome<(Page, Option<String>)> {
     let ListReply::ListBucketResult(list) = parse(reply)?;
     let key = |text: String| match &*list.encoding_type {

@@ -1,4 +1,5 @@
-//! Another store, to which the S3 door's calls and the server's own go, signed with the server's key.
+//! An external object store. Calls from the S3 frontend and from the server itself go to it, signed with the server's
+//! key.
 
 mod exchange;
 mod listing;
@@ -16,8 +17,8 @@ use self::exchange::{Call, parse, unreachable};
 use crate::objects::*;
 use crate::xml::{CompletedUpload, PartList, StartedUpload, UploadList};
 
-const DELETIONS_AT_ONCE: usize = 16;
-/// Of a list of parts or uploads. No upload has more parts.
+const MAX_CONCURRENT_DELETES: usize = 16;
+/// The page limit for listing parts or uploads. No upload has more parts than these pages hold.
 const MAX_PAGES: usize = 10;
 
 fn unquoted(etag: &str) -> String {
@@ -104,7 +105,7 @@ impl Gateway for Proxy {
         let call =
             Call::on(Method::PUT, name).headers(headers).headers(condition(expected.clone()));
         let outcome = self.upload(call, incoming).await;
-        // A store that refuses before it has read the content may hang up with its reason unheard.
+        // A store that refuses before it has read the body may disconnect before its error arrives.
         if expected != Expected::Anything
             && outcome.as_ref().is_err_and(|it| it.code == "ServiceUnavailable")
         {
@@ -119,7 +120,7 @@ impl Gateway for Proxy {
     async fn delete(&self, names: Vec<ObjectName>) -> Outcome<Vec<Outcome<()>>> {
         let delete =
             |name| async move { self.send(Call::on(Method::DELETE, &name)).await.map(drop) };
-        Ok(stream::iter(names).map(delete).buffered(DELETIONS_AT_ONCE).collect().await)
+        Ok(stream::iter(names).map(delete).buffered(MAX_CONCURRENT_DELETES).collect().await)
     }
 
     async fn list(&self, bucket: &str, prefix: &str, query: &ListQuery) -> Outcome<Page> {

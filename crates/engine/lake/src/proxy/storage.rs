@@ -16,7 +16,7 @@ use percent_encoding::utf8_percent_encode;
 
 use super::exchange::{Call, Proxy, parse, unreachable};
 use super::listing::page_of;
-use super::{DELETIONS_AT_ONCE, completion, content_range, header, object_of, unquoted};
+use super::{MAX_CONCURRENT_DELETES, completion, content_range, header, object_of, unquoted};
 use crate::objects::{Entry, Object, ObjectError, Outcome};
 use crate::storage::{FOLDER_MARKER, NewObject, Storage};
 use crate::xml::StartedUpload;
@@ -28,8 +28,8 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_times(4)
     .with_jitter();
 /// For one attempt. A copy or a large read is given longer.
-const PATIENCE: Duration = Duration::from_secs(30);
-const LONG_PATIENCE: Duration = Duration::from_secs(300);
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
+const LONG_ATTEMPT_TIMEOUT: Duration = Duration::from_secs(300);
 
 struct OpenObject {
     store: Proxy,
@@ -64,8 +64,8 @@ fn as_io_error(error: ObjectError) -> io::Error {
         (_, Some(401 | 403)) => ErrorKind::PermissionDenied,
         _ => ErrorKind::Other,
     };
-    let own_words = error.refusal.map(|it| it.1).filter(|it| !it.is_empty());
-    io::Error::new(kind, own_words.or(error.cause).unwrap_or(error.message))
+    let store_message = error.refusal.map(|it| it.1).filter(|it| !it.is_empty());
+    io::Error::new(kind, store_message.or(error.cause).unwrap_or(error.message))
 }
 
 fn file(name: &str, object: &Object) -> File {
@@ -75,27 +75,27 @@ fn file(name: &str, object: &Object) -> File {
     File { name: name.to_owned(), size, stamp: hasher.finish(), modified_at, is_link: false }
 }
 
-async fn retrying<T>(patience: Duration, attempt: impl AsyncFn() -> Outcome<T>) -> io::Result<T> {
-    let is_passing = |error: &ObjectError| match &error.refusal {
+async fn retrying<T>(timeout: Duration, attempt: impl AsyncFn() -> Outcome<T>) -> io::Result<T> {
+    let is_transient = |error: &ObjectError| match &error.refusal {
         Some((status, _)) => *status >= 500 || *status == 429,
         None => error.code == "ServiceUnavailable",
     };
     // An attempt that took too long is not repeated.
     let timed = || async {
-        tokio::time::timeout(patience, attempt())
+        tokio::time::timeout(timeout, attempt())
             .await
             .map_or_else(|late| Ok(Err(late)), |it| it.map(Ok))
     };
-    let outcome = timed.retry(BACKOFF).when(is_passing).await;
+    let outcome = timed.retry(BACKOFF).when(is_transient).await;
     outcome.and_then(|it| it.map_err(unreachable)).map_err(as_io_error)
 }
 
 impl Proxy {
-    fn wait<T>(&self, patience: Duration, attempt: impl AsyncFn() -> Outcome<T>) -> io::Result<T> {
-        self.s3.runtime()?.block_on(retrying(patience, attempt))
+    fn wait<T>(&self, timeout: Duration, attempt: impl AsyncFn() -> Outcome<T>) -> io::Result<T> {
+        self.s3.runtime()?.block_on(retrying(timeout, attempt))
     }
 
-    /// Each with its key after the location's own.
+    /// Returns each entry with its key relative to the location.
     fn entries(
         &self,
         location: &Location,
@@ -108,7 +108,7 @@ impl Proxy {
             let page = Call::in_bucket(bucket)
                 .query([("list-type", "2"), ("encoding-type", "url"), ("prefix", prefix)])
                 .query(optional.into_iter().filter_map(|(name, value)| Some((name, value?))));
-            let reply = self.wait(PATIENCE, async || self.document(page.clone()).await)?;
+            let reply = self.wait(ATTEMPT_TIMEOUT, async || self.document(page.clone()).await)?;
             let (page, next) = page_of(&reply).map_err(as_io_error)?;
             let inside = |it: Entry| Some((it.key().strip_prefix(prefix)?.to_owned(), it));
             all.extend(page.entries.into_iter().filter_map(inside));
@@ -141,7 +141,7 @@ impl Storage for Proxy {
             && !location.name().is_empty()
             && location.depth() > 1
         {
-            match self.wait(PATIENCE, async || self.send(call(Method::HEAD, location)).await) {
+            match self.wait(ATTEMPT_TIMEOUT, async || self.send(call(Method::HEAD, location)).await) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 reply => listing.files.push(file("", &object_of(reply?.headers()))),
             }
@@ -158,7 +158,7 @@ impl Storage for Proxy {
         location: &Location,
         check_size: &dyn Fn(u64) -> io::Result<()>,
     ) -> io::Result<Vec<u8>> {
-        self.wait(LONG_PATIENCE, async || {
+        self.wait(LONG_ATTEMPT_TIMEOUT, async || {
             let reply = self.send(call(Method::GET, location)).await?;
             match check_size(object_of(reply.headers()).size) {
                 Ok(()) => Ok(Ok(reply.bytes().await.map_err(unreachable)?.into())),
@@ -173,11 +173,11 @@ impl Storage for Proxy {
     }
 
     fn objects_under(&self, location: &Location) -> io::Result<Vec<Location>> {
-        let place = |(key, _): (String, Entry)| {
+        let to_location = |(key, _): (String, Entry)| {
             let key = if key.is_empty() || key.ends_with('/') { key + FOLDER_MARKER } else { key };
             key.split('/').try_fold(location.clone(), |at, name| at.child(name))
         };
-        Ok(self.entries(location, None)?.into_iter().filter_map(place).collect())
+        Ok(self.entries(location, None)?.into_iter().filter_map(to_location).collect())
     }
 
     fn copy(&self, from: &Location, to: &Location) -> io::Result<bool> {
@@ -186,7 +186,7 @@ impl Storage for Proxy {
         let source =
             (from.name() != FOLDER_MARKER).then(|| ("x-amz-copy-source".to_owned(), source));
         let copy = call(Method::PUT, to).headers(source);
-        match self.wait(LONG_PATIENCE, async || self.document(copy.clone()).await) {
+        match self.wait(LONG_ATTEMPT_TIMEOUT, async || self.document(copy.clone()).await) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             outcome => outcome.map(|_| true),
         }
@@ -196,7 +196,7 @@ impl Storage for Proxy {
         if locations.is_empty() {
             return Ok(());
         }
-        let delete = async |location| match retrying(PATIENCE, async || {
+        let delete = async |location| match retrying(ATTEMPT_TIMEOUT, async || {
             self.send(call(Method::DELETE, location)).await
         })
         .await
@@ -207,7 +207,7 @@ impl Storage for Proxy {
         // A store that keeps folders as such removes one only when it is empty.
         let (markers, objects): (Vec<_>, Vec<_>) =
             locations.iter().partition(|it| it.name() == FOLDER_MARKER);
-        let objects = stream::iter(objects).map(delete).buffer_unordered(DELETIONS_AT_ONCE);
+        let objects = stream::iter(objects).map(delete).buffer_unordered(MAX_CONCURRENT_DELETES);
         let markers = stream::iter(markers.into_iter().rev()).then(delete);
         self.s3
             .runtime()?
@@ -229,7 +229,7 @@ impl Source for OpenObject {
         let wanted = ("range".to_owned(), format!("bytes={}-{}", range.start, range.end - 1));
         let get = call(Method::GET, &self.location).headers([wanted]);
         let (size, bytes) = self.store.wait(
-            LONG_PATIENCE.min(PATIENCE * (1 + ((range.end - range.start) >> 24) as u32)),
+            LONG_ATTEMPT_TIMEOUT.min(ATTEMPT_TIMEOUT * (1 + ((range.end - range.start) >> 24) as u32)),
             async || {
                 let reply = self.store.send(get.clone()).await?;
                 let size = content_range(header(reply.headers(), "content-range")).map(|it| it.1);
@@ -271,7 +271,7 @@ impl Parts {
             none => {
                 let start = call(Method::POST, location).query([("uploads", "")]);
                 let started: StartedUpload =
-                    store.wait(PATIENCE, async || parse(&store.document(start.clone()).await?))?;
+                    store.wait(ATTEMPT_TIMEOUT, async || parse(&store.document(start.clone()).await?))?;
                 none.insert(started.upload_id)
             }
         };
@@ -279,7 +279,7 @@ impl Parts {
         let part = call(Method::PUT, location)
             .query([("uploadId", id.as_str()), ("partNumber", &number.to_string())])
             .body(Bytes::from(std::mem::take(&mut self.unsent)));
-        let reply = store.wait(LONG_PATIENCE, async || store.send(part.clone()).await)?;
+        let reply = store.wait(LONG_ATTEMPT_TIMEOUT, async || store.send(part.clone()).await)?;
         self.sent.push((number, unquoted(header(reply.headers(), "etag"))));
         Ok(())
     }
@@ -298,7 +298,7 @@ impl NewObject for Parts {
                 .body(completion(&self.sent)),
             None => call(Method::PUT, &self.location).body(std::mem::take(&mut self.unsent)),
         };
-        self.store.wait(LONG_PATIENCE, async || self.store.document(last.clone()).await)?;
+        self.store.wait(LONG_ATTEMPT_TIMEOUT, async || self.store.document(last.clone()).await)?;
         self.upload = None;
         Ok(())
     }
@@ -309,7 +309,7 @@ impl Drop for Parts {
         // If this fails, only the bucket's rule for incomplete uploads can remove the parts.
         if let Some(id) = &self.upload {
             let abort = call(Method::DELETE, &self.location).query([("uploadId", id.as_str())]);
-            let _ = self.store.wait(PATIENCE, async || self.store.send(abort.clone()).await);
+            let _ = self.store.wait(ATTEMPT_TIMEOUT, async || self.store.send(abort.clone()).await);
         }
     }
 }

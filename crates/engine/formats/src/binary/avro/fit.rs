@@ -6,11 +6,11 @@ use super::schema::{Logical, Member, Name, Schema};
 use crate::binary::columns::{Columns, struct_field_name};
 use crate::{Field, HiveType};
 
-/// The members for `fields`. `misfit` is told each field for which some files cannot be read.
+/// Returns the record members for `fields`. Calls `mismatch` for each field that cannot be read from some files.
 pub(super) fn fit_members(
     members: &[Member],
     fields: &[Field],
-    misfit: &mut dyn FnMut(&Field),
+    mismatch: &mut dyn FnMut(&Field),
 ) -> Vec<Member> {
     let key = |name: &str| struct_field_name(name).to_lowercase();
     let by_name: HashMap<_, _> = members.iter().map(|it| (key(&it.name.full), it)).collect();
@@ -21,7 +21,7 @@ pub(super) fn fit_members(
         let mut is_readable = true;
         let schema = fit(&member.schema, &field.kind, &mut is_readable);
         if !is_readable {
-            misfit(field);
+            mismatch(field);
         }
         match schema {
             schema if schema == member.schema => member.clone(),

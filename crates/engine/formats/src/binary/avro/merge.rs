@@ -92,10 +92,10 @@ fn merge_members(own: &[Member], other: &[Member]) -> Vec<Member> {
     let mut merged = Vec::new();
     for member in own {
         merged.push(match unmatched.remove(&key(member)) {
-            Some(twin) if twin == member => member.clone(),
-            Some(twin) => {
-                let name = merge_names(&member.name, &twin.name);
-                match merge(&member.schema, &twin.schema) {
+            Some(counterpart) if counterpart == member => member.clone(),
+            Some(counterpart) => {
+                let name = merge_names(&member.name, &counterpart.name);
+                match merge(&member.schema, &counterpart.schema) {
                     schema if schema.is_nullable() => Member::optional(name, &schema),
                     schema => Member { name, schema, default: None },
                 }

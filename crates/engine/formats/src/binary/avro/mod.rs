@@ -38,7 +38,8 @@ pub(super) fn inspect(window: &mut Window) -> Result<Inspection, Unreadable> {
         head = window.get(0..size.min(MAX_HEADER_BYTES))?;
     }
     let shape = match read_header(head) {
-        // Every block ends with the header's marker. A second request is not spent on this.
+        // Every block ends with the header's sync marker. This is checked only if the whole file is already in memory,
+        // to save a request.
         Some(Header { sync, .. }) if head.len() as u64 == size && !head.ends_with(sync) => {
             Err("its last block is cut short".into())
         }
@@ -54,7 +55,7 @@ struct Header<'a> {
     schema: &'a [u8],
     codec: &'a [u8],
     sync: &'a [u8],
-    /// What follows it.
+    /// The bytes after the header.
     rest: &'a [u8],
 }
 
@@ -99,7 +100,7 @@ fn shape(text: &[u8]) -> Parsed<Arc<Shape>> {
     columns.into_shape(Container::Avro(json.to_string()))
 }
 
-/// Merging can take a schema past the limits, and then nothing is known to read the files.
+/// A merged schema can exceed the limits. It then counts as a conflict, because no schema is known to read the files.
 fn parse_literal(literal: &str) -> Schema {
     let json = serde_json::from_str(literal).ok();
     json.and_then(|json| expand(&json).ok()).unwrap_or(Schema::Conflict)

@@ -1,4 +1,4 @@
-//! Decodes a whole Avro file that is in memory, within bounds that no content can lift.
+//! Decodes a whole Avro file in memory, with limits that hold whatever the file contains.
 
 use std::io::Read;
 

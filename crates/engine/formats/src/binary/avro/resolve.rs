@@ -14,22 +14,22 @@ pub(super) enum Step {
     Copy(Schema),
     /// From this primitive to a `float` or a `double`.
     Promote(&'static str, &'static str),
-    /// By the file's number of each symbol, the new one.
+    /// Maps each enum index in the file to its new index.
     Symbols(Vec<usize>),
     Items(Box<Step>),
     Entries(Box<Step>),
     /// A step for each of the file's fields, and then the defaults of those that it lacks.
     Fields(Vec<Step>, Vec<u8>),
-    /// By the branch of the file's union.
+    /// One step for each branch of the file's union.
     Branches(Vec<Step>),
-    /// Into this branch of a union.
+    /// Writes the value as this branch of a union.
     Branch(usize, Box<Step>),
-    /// A record inside itself becomes text.
+    /// A recursive record becomes JSON text.
     Json(Schema),
     NoBranch,
 }
 
-/// With the schema of what the step gives.
+/// Returns the step and the schema of its output.
 pub(super) fn resolve(written: &Schema, wanted: &Schema) -> Parsed<(Step, Schema)> {
     let (step, given) = match (written, &written.branches()[..], &wanted.branches()[..]) {
         (_, [_, ..], wanted @ [_, _, ..]) | (_, [_, _, ..], wanted @ [_]) => {
@@ -90,16 +90,16 @@ fn value(written: &Schema, wanted: &Schema) -> Parsed<(Step, Schema)> {
     })
 }
 
-/// For each of the file's fields, the wanted one that it is. A name counts before an alias.
+/// For each of the file's fields, the index of the matching reader field. Names take precedence over aliases.
 pub(super) fn matches(written: &[Member], wanted: &[Member]) -> Vec<Option<usize>> {
-    let places = written.iter().enumerate().map(|(at, it)| (it.name.full.to_lowercase(), at));
-    let mut free = std::collections::HashMap::<_, _>::from_iter(places);
+    let indexes = written.iter().enumerate().map(|(at, it)| (it.name.full.to_lowercase(), at));
+    let mut free = std::collections::HashMap::<_, _>::from_iter(indexes);
     let mut take = |name: &String| free.remove(&name.to_lowercase());
     let by_name = Vec::from_iter(wanted.iter().map(|it| take(&it.name.full)));
     let mut found = vec![None; written.len()];
-    for (at, (member, place)) in wanted.iter().zip(by_name).enumerate() {
-        if let Some(place) = place.or_else(|| member.name.aliases.iter().find_map(&mut take)) {
-            found[place] = Some(at);
+    for (at, (member, index)) in wanted.iter().zip(by_name).enumerate() {
+        if let Some(index) = index.or_else(|| member.name.aliases.iter().find_map(&mut take)) {
+            found[index] = Some(at);
         }
     }
     found
@@ -127,7 +127,7 @@ fn record(name: &Name, written: &[Member], wanted: &[Member]) -> Parsed<(Step, S
     Ok((Step::Fields(steps, defaults), Schema::Record(name.clone(), given)))
 }
 
-/// A row shows which of the wanted branches it has, so each of the file's must become one of those.
+/// A row records which branch of the reader's union it has, so each of the file's branches must map to one of them.
 fn union(written: &Schema, wanted: &[&Schema]) -> Parsed<(Step, Schema)> {
     let mut given = vec![Schema::Null];
     for branch in wanted {

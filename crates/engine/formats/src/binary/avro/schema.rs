@@ -13,7 +13,7 @@ pub(super) enum Schema {
     Null,
     Primitive(&'static str, Option<Logical>),
     Fixed(Name, u64, Option<Logical>),
-    /// With the symbol that stands for any other.
+    /// The name, the symbols, and the default for unknown symbols.
     Enum(Name, Vec<String>, Option<String>),
     Array(Box<Schema>),
     Map(Box<Schema>),
@@ -45,7 +45,7 @@ impl Name {
 }
 
 impl Member {
-    /// One that files may lack.
+    /// A field that some files may lack.
     pub fn optional(name: Name, schema: &Schema) -> Self {
         Self { name, schema: schema.or_null(), default: Some(Value::Null) }
     }
@@ -65,7 +65,7 @@ impl Schema {
         }
     }
 
-    /// With null first, where a default of null needs it.
+    /// Null comes first, as Avro requires for a default of null.
     pub fn or_null(&self) -> Self {
         Self::Union([&Self::Null].into_iter().chain(self.branches()).cloned().collect())
     }

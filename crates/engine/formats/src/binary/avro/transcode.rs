@@ -18,7 +18,7 @@ const MAX_RECURSION: usize = 100;
 const MAX_REWRITTEN_BYTES: usize = 512 << 20;
 
 pub struct AvroTranscoder {
-    /// Of a file that has the rewritten blocks.
+    /// The file header to put before the rewritten blocks.
     pub header: Vec<u8>,
     /// Each column that an alias finds, and the file's name for it.
     pub aliased: Vec<(String, String)>,
@@ -66,7 +66,7 @@ impl AvroTranscoder {
         }))
     }
 
-    /// Each block is whole, with its count, size and marker.
+    /// Input and output are whole blocks, with their count, size and sync marker.
     pub fn block(&self, mut block: &[u8]) -> Parsed<Vec<u8>> {
         let count = take_zigzag(&mut block).ok_or_else(corrupt)?;
         let plain = decompress(&self.codec, take_bytes(&mut block).ok_or_else(corrupt)?)?;
@@ -102,7 +102,7 @@ fn add_records(schema: &Schema, records: &mut HashMap<String, Vec<Member>>) {
     }
 }
 
-/// Its methods give `None` for bytes that are corrupt, unless they say `why`.
+/// Its methods return `None` on failure. That means corrupt bytes, unless `why` has another reason.
 struct Rewriter<'a> {
     rest: &'a [u8],
     out: Vec<u8>,

@@ -64,7 +64,7 @@ impl<'a> Writer<'a> {
         let mut name = name.clone();
         match self.defined.get(&name.full) {
             Some(&same) if same == schema => return json!(name.full),
-            // Two uses of one type have grown apart, or two files used one name for two types.
+            // Two uses of one type have diverged, or two files used one name for two types.
             Some(_) => {
                 name.aliases.insert(name.full.clone());
                 while self.defined.contains_key(&name.full) {

@@ -7,10 +7,10 @@ use crate::binary::Parsed;
 /// A chunk's header has 23 bits for its length, so no writer has larger blocks.
 const MAX_BLOCK_BYTES: u64 = 1 << 23;
 const MAX_CHUNKS: usize = 4096;
-/// It expands about 255 times at most.
+/// LZO expands data by a factor of about 255 at most.
 const MAX_LZO_CHUNK_BYTES: usize = 256 << 10;
 
-pub(super) fn decompress(codec: u64, block: u64, mut rest: &[u8], most: usize) -> Parsed<Vec<u8>> {
+pub(super) fn decompress(codec: u64, block: u64, mut rest: &[u8], max_bytes: usize) -> Parsed<Vec<u8>> {
     if codec == 0 {
         return Ok(rest.to_vec());
     }
@@ -25,8 +25,8 @@ pub(super) fn decompress(codec: u64, block: u64, mut rest: &[u8], most: usize) -
         } else {
             plain.extend(expand(codec, chunk, block.min(MAX_BLOCK_BYTES) as usize)?);
         }
-        if plain.len() > most {
-            return Err(format!("its footer is larger than {} MiB", most >> 20));
+        if plain.len() > max_bytes {
+            return Err(format!("its footer is larger than {} MiB", max_bytes >> 20));
         }
     }
     if rest.is_empty() { Ok(plain) } else { Err(corrupt()) }

@@ -40,7 +40,7 @@ pub(super) fn shape(types: &[Type]) -> Parsed<Arc<Shape>> {
 
 struct Walk<'a> {
     types: &'a [Type],
-    /// Types are numbered in the order of a walk, so none can be reached twice.
+    /// The last type id visited. Types are numbered in pre-order, so none can be visited twice.
     last: u32,
     columns: Columns,
 }

@@ -15,7 +15,7 @@ use crate::{Inspection, Shape, Unreadable};
 use thrift::{I64, LIST, STRUCT, Thrift};
 
 const MAX_FOOTER_BYTES: u64 = 64 << 20;
-const REMEMBERED_SCHEMA_BYTES: u64 = 4 << 20;
+const SCHEMA_CACHE_BYTES: u64 = 4 << 20;
 const ENCRYPTED: &str = "it is encrypted";
 /// A column order and the end of the footer, after which a signature would have come.
 const UNSIGNED_ENDING: &[u8] = &[0x1c, 0, 0, 0];
@@ -35,8 +35,8 @@ impl Weighter<Vec<u8>, Arc<Shape>> for SchemaLength {
 
 impl Default for Reader {
     fn default() -> Self {
-        // So few items make for few shards, each with room for a very wide schema.
-        Self { shapes: Cache::with_weighter(64, REMEMBERED_SCHEMA_BYTES, SchemaLength) }
+        // A low item estimate gives few shards, each with room for a very wide schema.
+        Self { shapes: Cache::with_weighter(64, SCHEMA_CACHE_BYTES, SchemaLength) }
     }
 }
 
@@ -74,7 +74,7 @@ pub(crate) fn footer<'a>(window: &'a mut Window) -> Result<&'a [u8], Unreadable>
     Ok(window.get(end - length..end)?)
 }
 
-/// The footer, if it holds all that it claims to. The `parquet` crate allocates whatever it claims.
+/// Returns the footer after checking its declared sizes, because the `parquet` crate allocates whatever they claim.
 pub fn check_footer(source: &dyn crate::Source) -> Result<Vec<u8>, Unreadable> {
     let mut window = Window::new(source);
     let footer = footer(&mut window)?;
@@ -84,7 +84,7 @@ pub fn check_footer(source: &dyn crate::Source) -> Result<Vec<u8>, Unreadable> {
 }
 
 pub(crate) fn schema_and_rows(footer: &[u8]) -> Parsed<(&[u8], u64)> {
-    // Encryption is declared after the row groups, which are stepped over only if it could be.
+    // Encryption is declared after the row groups. They are scanned only if the file could be encrypted.
     let may_be_encrypted = !footer.ends_with(UNSIGNED_ENDING);
     let (mut rest, mut id) = (Thrift(footer), 0);
     let (mut schema, mut rows) = (None, None);

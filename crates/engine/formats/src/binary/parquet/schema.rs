@@ -5,7 +5,7 @@ use crate::HiveType;
 use crate::binary::Parsed;
 use crate::binary::columns::{MAX_TYPES, too_deep, too_many_types};
 
-/// A list or a map takes two levels, and the root one.
+/// A list or a map takes two levels, and the root takes one.
 const MAX_LEVELS: usize = 2 * HiveType::MAX_DEPTH + 1;
 const OPTIONAL: i64 = 1;
 const REPEATED: i64 = 2;
@@ -13,7 +13,7 @@ const REPEATED: i64 = 2;
 #[derive(Default)]
 pub(crate) struct Node<'a> {
     pub name: &'a str,
-    /// A group has none.
+    /// `None` for a group.
     pub physical: Option<Physical>,
     pub annotation: Option<Annotation>,
     pub is_optional: bool,
@@ -51,8 +51,8 @@ pub(crate) enum Annotation {
         is_signed: bool,
     },
     Null,
-    /// What Hive has no type for, in a few words.
-    Foreign(&'static str),
+    /// A short description of a type that Hive lacks.
+    Unsupported(&'static str),
 }
 
 pub(crate) fn parse(schema: &[u8]) -> Parsed<Node<'_>> {
@@ -123,11 +123,11 @@ fn converted_type(code: i64, precision: i64, scale: i64) -> Option<Annotation> {
         3 => Annotation::List,
         5 => Annotation::Decimal { precision, scale },
         6 => Annotation::Date,
-        7 | 8 => Annotation::Foreign("times of day"),
+        7 | 8 => Annotation::Unsupported("times of day"),
         9 | 10 => Annotation::Timestamp { is_nanos: false },
         11..=14 => Annotation::Integer { bits: 8 << (code - 11), is_signed: false },
         15..=18 => Annotation::Integer { bits: 8 << (code - 15), is_signed: true },
-        21 => Annotation::Foreign("intervals"),
+        21 => Annotation::Unsupported("intervals"),
         _ => return None,
     })
 }
@@ -160,14 +160,14 @@ fn logical_type(rest: &mut Thrift) -> Parsed<Option<Annotation>> {
             3 => Some(Annotation::List),
             5 => Some(Annotation::Decimal { precision, scale }),
             6 => Some(Annotation::Date),
-            7 => Some(Annotation::Foreign("times of day")),
+            7 => Some(Annotation::Unsupported("times of day")),
             8 => Some(Annotation::Timestamp { is_nanos }),
             10 => Some(Annotation::Integer { bits, is_signed }),
             11 => Some(Annotation::Null),
-            14 => Some(Annotation::Foreign("UUIDs")),
-            15 => Some(Annotation::Foreign("16-bit floats")),
-            16 => Some(Annotation::Foreign("variants")),
-            17 | 18 => Some(Annotation::Foreign("geometries")),
+            14 => Some(Annotation::Unsupported("UUIDs")),
+            15 => Some(Annotation::Unsupported("16-bit floats")),
+            16 => Some(Annotation::Unsupported("variants")),
+            17 | 18 => Some(Annotation::Unsupported("geometries")),
             _ => None,
         };
         Ok(())

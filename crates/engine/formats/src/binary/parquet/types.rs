@@ -21,7 +21,7 @@ fn field_type(node: &Node, columns: &mut Columns) -> Parsed<HiveType> {
     Ok(if node.is_repeated { HiveType::Array(kind.into()) } else { kind })
 }
 
-/// Of one value, even if the node is repeated.
+/// The type of a single value, even if the node is repeated.
 fn value_type(node: &Node, columns: &mut Columns) -> Parsed<HiveType> {
     if let Some(physical) = node.physical {
         return Ok(primitive(physical, node.annotation, columns));
@@ -56,7 +56,7 @@ fn value_type(node: &Node, columns: &mut Columns) -> Parsed<HiveType> {
             };
             let kind = HiveType::Struct(children.iter().map(field).collect::<Parsed<_>>()?);
             Ok(match annotation {
-                Some(Annotation::Foreign(what)) => columns.stand_in(kind, what),
+                Some(Annotation::Unsupported(what)) => columns.stand_in(kind, what),
                 _ => kind,
             })
         }
@@ -88,7 +88,7 @@ fn primitive(physical: Physical, annotation: Option<Annotation>, notes: &mut Col
             _ => stored,
         },
         Some(Annotation::Null) => notes.stand_in(HiveType::Unknown, "only untyped nulls"),
-        Some(Annotation::Foreign(what)) => notes.stand_in(stored, what),
+        Some(Annotation::Unsupported(what)) => notes.stand_in(stored, what),
         Some(Annotation::List | Annotation::Map) | None => stored,
     }
 }

@@ -38,7 +38,7 @@ pub(super) fn metadata(source: &dyn Source) -> Result<Option<Metadata>, Unreadab
             continue;
         }
         let chunks = Arc::new(Chunks::read(&mut window, group)?);
-        let found = guarded(|| {
+        let found = catch_panic(|| {
             let properties = Arc::new(ReaderProperties::builder().build());
             let reader = SerializedRowGroupReader::new(chunks, group, None, properties)?;
             RowIter::from_row_group(None, &reader)?
@@ -52,8 +52,8 @@ pub(super) fn metadata(source: &dyn Source) -> Result<Option<Metadata>, Unreadab
     Ok(None)
 }
 
-/// The record reader asserts where a file contradicts its own schema.
-fn guarded<T>(read: impl FnOnce() -> ParquetResult<T>) -> Result<T, Unreadable> {
+/// The record reader panics if a file contradicts its own schema.
+fn catch_panic<T>(read: impl FnOnce() -> ParquetResult<T>) -> Result<T, Unreadable> {
     match catch_unwind(AssertUnwindSafe(read)) {
         Ok(outcome) => outcome.map_err(|error| Unreadable::Content(error.to_string())),
         Err(_) => Err(corrupt()),
@@ -80,7 +80,7 @@ fn action(row: &Row) -> Option<Metadata> {
     Some(metadata).filter(|metadata| !metadata.schema_string.is_empty())
 }
 
-/// The wanted columns of one row group, each with its place in the file.
+/// The projected columns of one row group, each with its offset in the file.
 struct Chunks(Vec<(u64, Bytes)>);
 
 impl Chunks {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::columns::Column;
-use super::format::Habit;
+use super::format::CsvFeature;
 use super::records::{Cell, Dialect, Record};
 use super::totals;
 
@@ -13,7 +13,7 @@ pub(super) struct Body {
     width: usize,
     trims: bool,
     pub columns: Vec<Column>,
-    pub habits: BTreeSet<Habit>,
+    pub habits: BTreeSet<CsvFeature>,
     pub is_quoted: bool,
     pub rows: u64,
     /// For each number of cells: how many rows have it, and the line of the first.
@@ -51,7 +51,7 @@ impl Body {
             self.first_stray_quote.get_or_insert(record.line);
         }
         if record.last_line > record.line {
-            self.habits.insert(Habit::QuotedLineBreaks);
+            self.habits.insert(CsvFeature::QuotedLineBreaks);
         }
         if self.total.is_none() && totals::starts_with_bare_label(record) {
             self.total = Some(record.line);
@@ -65,7 +65,7 @@ impl Body {
         for (position, cell) in record.cells.iter().enumerate() {
             let value = if self.trims { cell.value() } else { cell.raw };
             if self.trims && cell.is_padded || value.len() < cell.raw.len() {
-                self.habits.insert(Habit::Padding);
+                self.habits.insert(CsvFeature::Padding);
             }
             if may_have_escapes {
                 self.note_quotes(cell);
@@ -80,13 +80,13 @@ impl Body {
         self.is_quoted |= cell.is_quoted;
         let escapes = self.dialect.escape.is_some();
         if !escapes && cell.raw.as_bytes().contains(&b'\\') {
-            self.habits.insert(Habit::Backslashes);
+            self.habits.insert(CsvFeature::Backslashes);
         }
         if self.dialect.quote.is_some_and(|quote| cell.raw.contains(quote)) {
             self.habits.insert(match (cell.is_quoted, escapes) {
-                (false, _) => Habit::QuotesInPlainCells,
-                (true, false) => Habit::DoubledQuotes,
-                (true, true) => Habit::EscapedQuotes,
+                (false, _) => CsvFeature::QuotesInPlainCells,
+                (true, false) => CsvFeature::DoubledQuotes,
+                (true, true) => CsvFeature::EscapedQuotes,
             });
         }
     }

@@ -26,14 +26,14 @@ pub(super) struct Column {
     first_number: Option<Example>,
     first_text: Option<Example>,
     has_words: bool,
-    /// Under each decimal separator.
+    /// One for each decimal separator.
     readings: [Reading; 2],
     /// A number with a comma or point that can group thousands as well as start a fraction.
     ambiguous: Option<Example>,
-    /// Such as `31E27`, which only the fractions around it make a number.
+    /// A value such as `31E27`. It is a number only if the column also has clear fractions.
     bare_exponent: Option<Example>,
     has_sure_fractions: bool,
-    /// Such as `(12)`, which only the other numbers around it make one.
+    /// A value such as `(12)`. It is a number only if the column also has clear numbers.
     doubtful: Option<Example>,
     has_sure_numbers: bool,
 }
@@ -45,7 +45,7 @@ struct Example {
 
 #[derive(Default)]
 struct Reading {
-    misfit: Option<Example>,
+    mismatch: Option<Example>,
     has_fractions: bool,
     /// Whether some number is not written as a program would write it.
     is_formatted: bool,
@@ -109,12 +109,12 @@ impl Column {
         for (reading, decimal) in self.readings.iter_mut().zip(DECIMAL_SEPARATORS) {
             match separator.is_none_or(|it| it == decimal) {
                 true => reading.has_fractions = true,
-                false => note(&mut reading.misfit, value, line),
+                false => note(&mut reading.mismatch, value, line),
             }
         }
     }
 
-    /// False if it is no number.
+    /// Returns false if the value is not a number.
     fn add_formatted(&mut self, value: &str, line: usize) -> bool {
         let fits = |plain: &String| plain.contains('.') || plain.parse::<i64>().is_ok();
         let plains = DECIMAL_SEPARATORS.map(|decimal| plain_number(value, decimal).filter(fits));
@@ -131,7 +131,7 @@ impl Column {
             reading.is_formatted = true;
             match plain {
                 Some(plain) => reading.has_fractions |= plain.contains('.'),
-                None => note(&mut reading.misfit, value, line),
+                None => note(&mut reading.mismatch, value, line),
             }
         }
         true
@@ -143,7 +143,7 @@ impl Column {
 
     /// The one decimal separator that all its numbers fit, if only one does.
     fn shown_separator(&self) -> Option<char> {
-        match self.readings.each_ref().map(|it| it.misfit.is_none() && self.is_numeric()) {
+        match self.readings.each_ref().map(|it| it.mismatch.is_none() && self.is_numeric()) {
             [true, false] => Some('.'),
             [false, true] => Some(','),
             _ => None,
@@ -181,7 +181,7 @@ impl Column {
         let open =
             "whose separator may not be a decimal one; name the decimal separator for the crawl";
         let doubts = [
-            (reading.misfit.as_ref(), open),
+            (reading.mismatch.as_ref(), open),
             (self.ambiguous.as_ref().filter(|_| separator == Separator::Unknown), open),
             (
                 self.bare_exponent.as_ref().filter(|_| !self.has_sure_fractions),
@@ -238,7 +238,7 @@ fn is_number_with_unit(value: &str) -> bool {
         && groups.all(|group| group.len() == 3 && is_digits(group))
 }
 
-/// What comes before a fraction. A file has one for all its columns.
+/// The decimal separator. All columns of a file share one.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Separator {
     Sure(char),

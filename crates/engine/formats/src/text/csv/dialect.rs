@@ -7,7 +7,7 @@ use super::records::{Dialect, Record, Records};
 use crate::text::sample::Sample;
 use crate::text::scalar::Scalar;
 
-/// A tie goes to the later, which is rarer inside values.
+/// In a tie the later delimiter wins, because it is rarer inside values.
 const DELIMITERS: [char; 5] = [',', '|', ';', '\t', '\u{1}'];
 const HEAD_RECORDS: usize = 200;
 
@@ -26,7 +26,7 @@ pub(super) fn declared_delimiter(text: &str) -> Option<char> {
     rest.next().filter(|&delimiter| rest.all(|it| it == delimiter || it == ' '))
 }
 
-pub(super) fn commonest(numbers: impl Iterator<Item = usize>) -> Option<usize> {
+pub(super) fn most_common(numbers: impl Iterator<Item = usize>) -> Option<usize> {
     let mut counts = BTreeMap::<usize, usize>::new();
     numbers.for_each(|number| *counts.entry(number).or_default() += 1);
     counts.into_iter().max_by_key(|&(_, count)| count).map(|(number, _)| number)
@@ -37,7 +37,7 @@ impl<'a> Head<'a> {
         let given = options.delimiter.or_else(|| declared_delimiter(sample.text));
         let candidates = given.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
         let usable = candidates.iter().filter(|&&it| Some(it) != options.quote);
-        // One that is not there could only lose, and would take each whole line for a cell to find out.
+        // A delimiter that does not occur cannot win, and trying it would scan each whole line as one cell.
         let usable =
             usable.filter(|it| given.is_some() || **it == ',' || sample.text.contains(**it));
         let has_escaped_quote =
@@ -62,10 +62,10 @@ impl<'a> Head<'a> {
             .take(HEAD_RECORDS)
             .collect();
         let widths = records.iter().map(|record| record.cells.len()).filter(|&width| width > 1);
-        Self { dialect, width: commonest(widths).unwrap_or(1), records }
+        Self { dialect, width: most_common(widths).unwrap_or(1), records }
     }
 
-    /// The share of regular records, then that of cells with a type, which a wrong split breaks up.
+    /// Ranks by the share of regular records, then by the share of typed cells, which a wrong delimiter breaks up.
     fn score(&self) -> (usize, usize, bool) {
         if self.width == 1 {
             return (0, 0, self.dialect.delimiter == ',');

@@ -13,7 +13,7 @@ const OPEN_CSV_SERDE: &str = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(in crate::text) struct CsvFormat {
     pub(super) delimiter: char,
-    /// Only if something is quoted.
+    /// Set only if some cell is quoted.
     pub(super) quote: Option<char>,
     pub(super) has_names: bool,
     /// Whether the names are the header's own, and not a classifier's.
@@ -21,16 +21,16 @@ pub(in crate::text) struct CsvFormat {
     /// To tell when merged files have their columns in different orders.
     pub(super) names: Vec<String>,
     pub(super) skipped_lines: usize,
-    /// Only if a number depends on it.
+    /// Set only if a number depends on it.
     pub(super) decimal_separator: Option<char>,
-    /// Those found in columns that are not text.
+    /// The null markers found in columns that are not text.
     pub(super) null_words: BTreeSet<String>,
-    pub(super) habits: BTreeSet<Habit>,
+    pub(super) habits: BTreeSet<CsvFeature>,
 }
 
 /// What at least one of the files has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(super) enum Habit {
+pub(super) enum CsvFeature {
     BlankRows,
     Padding,
     QuotedLineBreaks,
@@ -38,7 +38,7 @@ pub(super) enum Habit {
     EscapedQuotes,
     Backslashes,
     QuotesInPlainCells,
-    /// Such as NA, which may be Namibia there.
+    /// A null marker in a text column, where NA may mean Namibia.
     NullWordsInText,
     /// Such as `1,234.5`.
     FormattedNumbers,
@@ -48,13 +48,13 @@ pub(super) enum Habit {
     RowsOfNoData,
     /// A classifier has made quotes ordinary characters.
     NoQuoting,
-    /// Not one file's, but that of several together.
+    /// The merged files differ in their headers. A single file never has this.
     DifferentHeaders,
 }
 
 impl CsvFormat {
-    fn has(&self, habit: Habit) -> bool {
-        self.habits.contains(&habit)
+    fn has(&self, feature: CsvFeature) -> bool {
+        self.habits.contains(&feature)
     }
 
     pub fn family(&self) -> String {
@@ -71,7 +71,7 @@ impl CsvFormat {
     }
 
     /// Whether a reader that goes by position finds the same columns in both.
-    fn has_places_of(&self, other: &Self) -> bool {
+    fn has_same_positions(&self, other: &Self) -> bool {
         self.skipped_lines == other.skipped_lines
             && self.names.iter().zip(&other.names).all(|(own, other)| own == other)
     }
@@ -80,10 +80,10 @@ impl CsvFormat {
         let agree =
             |own: Option<char>, other: Option<char>| own.zip(other).is_none_or(|(a, b)| a == b);
         let escapes_clash = |one: &Self, other: &Self| {
-            one.has(Habit::EscapedQuotes)
-                && (other.has(Habit::DoubledQuotes) || other.has(Habit::Backslashes))
+            one.has(CsvFeature::EscapedQuotes)
+                && (other.has(CsvFeature::DoubledQuotes) || other.has(CsvFeature::Backslashes))
         };
-        (self.is_by_header && other.is_by_header || self.has_places_of(other))
+        (self.is_by_header && other.is_by_header || self.has_same_positions(other))
             && agree(self.quote, other.quote)
             && agree(self.decimal_separator, other.decimal_separator)
             && !escapes_clash(self, other)
@@ -93,7 +93,7 @@ impl CsvFormat {
     pub fn merge(&self, other: &Self) -> Self {
         let mut habits = &self.habits | &other.habits;
         habits.extend(
-            (self.is_by_header && !self.has_places_of(other)).then_some(Habit::DifferentHeaders),
+            (self.is_by_header && !self.has_same_positions(other)).then_some(CsvFeature::DifferentHeaders),
         );
         Self {
             names: self
@@ -134,7 +134,7 @@ impl CsvFormat {
             settings.set_on_table("lakebinder.csv.decimalSeparator", ',');
             settings.warn_if(true, "Spark and Trino do not read decimal commas as numbers");
         }
-        if self.has(Habit::FormattedNumbers) {
+        if self.has(CsvFeature::FormattedNumbers) {
             settings.set_on_table(
                 "lakebinder.csv.decimalSeparator",
                 self.decimal_separator.unwrap_or('.'),
@@ -142,32 +142,32 @@ impl CsvFormat {
             settings
                 .warn_if(true, "Spark and Trino do not read such as 1,234.5 or (12) as numbers");
         }
-        if self.has(Habit::LongRows) {
+        if self.has(CsvFeature::LongRows) {
             settings.set_on_table("lakebinder.csv.longRows", true);
         }
-        if self.has(Habit::NoQuoting) {
+        if self.has(CsvFeature::NoQuoting) {
             settings.set_on_table("lakebinder.csv.quoting", "none");
         }
         settings.warn_if(
-            self.has(Habit::DifferentHeaders),
+            self.has(CsvFeature::DifferentHeaders),
             "the files differ in their order of columns or their title lines, and Spark and Trino go by position",
         );
         settings.warn_if(
-            self.has(Habit::RowsOfNoData),
+            self.has(CsvFeature::RowsOfNoData),
             "Spark and Trino read a total or a repeated header as a row",
         );
-        if self.has(Habit::Padding) {
+        if self.has(CsvFeature::Padding) {
             settings.set_on_table("lakebinder.csv.trim", true);
             settings.warn_if(
                 true,
                 "Spark and Trino keep spaces around cells, and may read such numbers as null",
             );
         }
-        if self.has(Habit::QuotedLineBreaks) {
+        if self.has(CsvFeature::QuotedLineBreaks) {
             settings.set_on_table("lakebinder.csv.quotedLineBreaks", true);
             settings.warn_if(true, "Spark and Trino end a row at a line break inside quotes");
         }
-        settings.warn_if(self.has(Habit::BlankRows), "Spark and Trino read blank lines as rows");
+        settings.warn_if(self.has(CsvFeature::BlankRows), "Spark and Trino read blank lines as rows");
         settings.warn_if(!self.delimiter.is_ascii(), "Spark and Trino may need an ASCII delimiter");
         settings
     }
@@ -177,7 +177,7 @@ impl CsvFormat {
         settings.set_on_serde("field.delim", self.delimiter);
         // The SerDe applies it to text too, and reads any other word in a number column as null.
         if let [word] = self.null_words.iter().collect::<Vec<_>>()[..]
-            && (!self.has(Habit::NullWordsInText) || word.eq_ignore_ascii_case("null"))
+            && (!self.has(CsvFeature::NullWordsInText) || word.eq_ignore_ascii_case("null"))
         {
             settings.set_on_serde("serialization.null.format", word);
             settings.set_on_table("serialization.null.format", word);
@@ -189,7 +189,7 @@ impl CsvFormat {
         let mut settings = Settings::new("csv", Some(OPEN_CSV_SERDE));
         settings.set_on_serde("separatorChar", self.delimiter);
         settings.set_on_serde("quoteChar", quote);
-        if self.has(Habit::EscapedQuotes) {
+        if self.has(CsvFeature::EscapedQuotes) {
             settings.set_on_serde("escapeChar", '\\');
         }
         settings.warn_if(
@@ -198,11 +198,11 @@ impl CsvFormat {
              or refuse the other types",
         );
         settings.warn_if(
-            self.has(Habit::Backslashes),
+            self.has(CsvFeature::Backslashes),
             "Spark and Trino may drop backslashes from quoted files",
         );
         settings.warn_if(
-            self.has(Habit::QuotesInPlainCells),
+            self.has(CsvFeature::QuotesInPlainCells),
             "Spark and Trino may misread rows with a quote inside a cell that is not quoted",
         );
         settings

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
-use super::dialect::{Head, commonest};
+use super::dialect::{Head, most_common};
 use super::heading::has_repeats;
 use super::records::Record;
 use crate::text::dates::is_date;
@@ -65,7 +65,7 @@ pub(super) fn table_start(head: &Head) -> usize {
     at
 }
 
-/// For a row that is as wide as the table, and so could be its header too.
+/// Whether a row is a title or a row of groups, although it is as wide as the table and so could be its header.
 fn is_above_header(row: &Record, table: &[Record]) -> bool {
     let [next, first_of_data, ..] = table else { return false };
     if next.values().any(|it| is_typed(it) && year(it).is_none() && !is_period(it)) {
@@ -106,19 +106,19 @@ fn is_above_header(row: &Record, table: &[Record]) -> bool {
     (is_title || has_groups)
         && !is_data
         && names_typed_columns()
-        && judge(table) == Header::Present
+        && classify(table) == Header::Present
         && !is_units()
 }
 
 fn below_short_titles(records: &[Record], width: usize) -> usize {
-    let reach = commonest(records.iter().map(Record::extent).filter(|&it| it > 1)).unwrap_or(1);
+    let usual_extent = most_common(records.iter().map(Record::extent).filter(|&it| it > 1)).unwrap_or(1);
     let has_gap_after =
         |at: usize| records.get(at + 1).is_some_and(|next| next.line > records[at].last_line + 1);
     let is_comment = |record: &Record| {
-        record.value(0).starts_with('#') && (record.cells.len() != width || record.extent() < reach)
+        record.value(0).starts_with('#') && (record.cells.len() != width || record.extent() < usual_extent)
     };
     let is_clear_header = |at: usize| {
-        records[at].extent() >= reach
+        records[at].extent() >= usual_extent
             && !is_comment(&records[at])
             && records[at].values().all(|value| value.is_empty() || is_name(value))
             && type_votes(&records[at..]).0 > 0
@@ -134,38 +134,38 @@ fn below_short_titles(records: &[Record], width: usize) -> usize {
         if is_better && is_clear_header(at) {
             best = Some(at);
         }
-        has_passed_data |= record.extent() >= reach && record.values().any(is_typed);
+        has_passed_data |= record.extent() >= usual_extent && record.values().any(is_typed);
     }
     let is_title = |&at: &usize| {
         let record = &records[at];
         let is_alone = record.extent() == 1 && !is_typed(record.value(0));
         is_comment(record)
             || width > 1 && record.cells.len() == 1
-            || record.extent() < reach && has_gap_after(at)
-            || is_alone && reach > 1 && judge(&records[at + 1..]) == Header::Present
+            || record.extent() < usual_extent && has_gap_after(at)
+            || is_alone && usual_extent > 1 && classify(&records[at + 1..]) == Header::Present
     };
     let last_title = || {
-        let short = |&at: &usize| records[at].extent() < reach || is_comment(&records[at]);
+        let short = |&at: &usize| records[at].extent() < usual_extent || is_comment(&records[at]);
         (0..records.len().min(MAX_TITLE_RECORDS)).take_while(short).filter(is_title).last()
     };
     match best {
         // A header with a name too few is still the header, though a row of words follows it.
-        Some(at) if at > 0 && is_short_header(records, at, reach) => 0,
+        Some(at) if at > 0 && is_short_header(records, at, usual_extent) => 0,
         Some(at) => at,
         None => last_title().map_or(0, |at| at + 1).min(records.len().saturating_sub(1)),
     }
 }
 
-fn is_short_header(records: &[Record], found: usize, reach: usize) -> bool {
+fn is_short_header(records: &[Record], found: usize, usual_extent: usize) -> bool {
     let first = &records[0];
     found > 1
         && first.filled() > 1
-        && first.filled() + 1 >= reach
+        && first.filled() + 1 >= usual_extent
         && records[found].line - first.line == found
-        && records[1..found].iter().all(|record| record.extent() >= reach)
+        && records[1..found].iter().all(|record| record.extent() >= usual_extent)
 }
 
-pub(super) fn judge(records: &[Record]) -> Header {
+pub(super) fn classify(records: &[Record]) -> Header {
     let Some((first, below)) = records.split_first() else { return Header::Absent };
     let (unlike, alike) = type_votes(records);
     if unlike > alike || alike == 0 && has_years_as_names(records) {
@@ -208,7 +208,7 @@ pub(super) fn values_in<'a>(records: &[Record<'a>], column: usize) -> Vec<&'a st
     values.filter(|value| !Scalar::of(value).is_null()).collect()
 }
 
-/// Over columns of numbers or dates: how many have a name on top, and how many another value.
+/// Counts the columns of numbers or dates whose first cell is a name, and those whose first cell is another value.
 fn type_votes(records: &[Record]) -> (usize, usize) {
     let Some((first, below)) = records.split_first() else { return (0, 0) };
     let has_years = has_years_as_names(records);
@@ -290,8 +290,8 @@ pub(super) fn is_name(value: &str) -> bool {
 fn is_name_word(name: &str) -> bool {
     let last = name.rsplit([' ', '_', '-', '.']).next().unwrap_or_default();
     // "Mexico City" is a value.
-    let is_place = name.contains(' ') && last == "City";
-    !is_place && NAME_WORDS.iter().any(|word| word.eq_ignore_ascii_case(last))
+    let is_city_name = name.contains(' ') && last == "City";
+    !is_city_name && NAME_WORDS.iter().any(|word| word.eq_ignore_ascii_case(last))
 }
 
 /// Whether all values have something in common that the name lacks.

@@ -17,7 +17,7 @@ const UNITS: &str = "% ‰ $ € £ ¥ ° °c °f k deg degc degf usd eur gbp jp
 pub struct Heading {
     /// Distinct, as columns are named. A file's rows may have more cells.
     pub names: Vec<String>,
-    /// Those that the file spells out, and that were not made up from a position.
+    /// The names that come from the file and were not generated from a position.
     pub written: Vec<String>,
     pub preamble: Preamble,
     /// The line of the units or second names that are skipped.
@@ -55,7 +55,7 @@ impl Heading {
         all
     }
 
-    /// Of at least `width` columns.
+    /// The heading at record `at`, padded to at least `width` columns.
     pub(super) fn at(head: &Head, at: usize, width: usize) -> Self {
         let (records, own) = (&head.records[..], written_names(&head.records[at], head.dialect));
         let upper =
@@ -119,7 +119,7 @@ fn is_group_row(upper: &Record, lower: &Record) -> bool {
         && (!upper.is_prose() || lower.is_prose())
 }
 
-/// The lower names do by themselves unless some repeat. A group reaches to the next one.
+/// The lower names are used alone unless some repeat. A group extends to the start of the next one.
 fn combined(upper: &[String], lower: Vec<String>) -> Vec<String> {
     let (needs_groups, mut group) = (has_repeats(lower.iter().map(String::as_str)), "");
     let name = |(column, own): (usize, String)| {
@@ -147,13 +147,13 @@ fn is_unit(value: &str) -> bool {
 /// The cells of a row that has only words, none of which comes again below it: those above numbers or dates,
 /// and those above text.
 fn words_above<'a>(row: &Record<'a>, below: &[Record]) -> Option<[Vec<&'a str>; 2]> {
-    if below.is_empty() || !row.values().all(|it| is_silent(it) || is_name(it)) {
+    if below.is_empty() || !row.values().all(|it| is_placeholder(it) || is_name(it)) {
         return None;
     }
     let (mut typed, mut others) = (Vec::new(), Vec::new());
     for (column, value) in row.values().enumerate() {
         let values = values_in(below, column);
-        if !is_silent(value) && values.contains(&value) {
+        if !is_placeholder(value) && values.contains(&value) {
             return None;
         } else if is_typed_column(&values) {
             typed.push(value);
@@ -164,7 +164,7 @@ fn words_above<'a>(row: &Record<'a>, below: &[Record]) -> Option<[Vec<&'a str>; 
     Some([typed, others])
 }
 
-fn is_silent(value: &str) -> bool {
+fn is_placeholder(value: &str) -> bool {
     matches!(value, "" | "-" | "–" | "—")
 }
 
@@ -175,8 +175,8 @@ pub(super) fn has_units(row: &Record, below: &[Record]) -> bool {
     words_above(row, below).is_some_and(|[typed, others]| {
         let has_only_units = typed.len() > 1 && typed.iter().all(|it| is_unit(it));
         has_only_units
-            || typed.iter().any(|it| is_unit(it) || !it.is_empty() && is_silent(it))
-                && others.iter().all(|it| is_silent(it) || is_unit(it) || is_label(it))
+            || typed.iter().any(|it| is_unit(it) || !it.is_empty() && is_placeholder(it))
+                && others.iter().all(|it| is_placeholder(it) || is_unit(it) || is_label(it))
     })
 }
 
@@ -184,12 +184,12 @@ pub(super) fn has_units(row: &Record, below: &[Record]) -> bool {
 fn describes_columns(row: &Record, below: &[Record]) -> bool {
     let Some([typed, others]) = words_above(row, below) else { return false };
     let is_only_above_numbers = typed.iter().any(|it| !it.is_empty())
-        && others.iter().all(|it| is_silent(it))
+        && others.iter().all(|it| is_placeholder(it))
         && (!others.is_empty() || typed.contains(&""));
-    // As a survey has `Response` under each question.
+    // A questionnaire export has `Response` under each question.
     let has_no_key = !typed.is_empty() && (row.value(0).is_empty() || is_typed(below[0].value(0)));
-    let is_of_survey = has_repeats(row.values())
+    let is_questionnaire = has_repeats(row.values())
         && below.len() > 1
         && (has_no_key || row.values().any(|it| it.eq_ignore_ascii_case("response")));
-    is_only_above_numbers || is_of_survey || has_units(row, below)
+    is_only_above_numbers || is_questionnaire || has_units(row, below)
 }

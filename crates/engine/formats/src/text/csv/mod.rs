@@ -1,4 +1,4 @@
-//! Delimited text: CSV, TSV and their kin.
+//! Delimited text: CSV, TSV and similar formats.
 
 mod body;
 mod columns;
@@ -19,13 +19,13 @@ use super::extent::Extent;
 use super::format::Syntax;
 use super::sample::Sample;
 use super::stream::Text;
-use super::{MAX_COLUMNS, Mismatch, Settled, Table, names};
+use super::{MAX_COLUMNS, Mismatch, ReadContext, Table, names};
 use crate::{Field, HiveType};
 use body::Body;
 use columns::Separator;
 use dialect::Head;
 pub(super) use format::CsvFormat;
-use format::Habit;
+use format::CsvFeature;
 use header::Header;
 pub use heading::Heading;
 pub(super) use options::Options;
@@ -58,7 +58,7 @@ impl Start {
             "no row ends within its first MiB"
         })?;
         let is_expected = |name: &String| expected.iter().any(|field| field.name == *name);
-        let header = options.header.unwrap_or_else(|| match header::judge(rows) {
+        let header = options.header.unwrap_or_else(|| match header::classify(rows) {
             Header::Present => Header::Present,
             _ if Heading::plain(&head, start, 0)
                 .names
@@ -71,7 +71,7 @@ impl Start {
             {
                 Header::Present
             }
-            judged => judged,
+            classified => classified,
         });
         check_is_table(sample, options, &head, rows, header)?;
 
@@ -136,15 +136,15 @@ pub fn detect_header(text: &Text<'_>) -> Result<Option<Heading>, String> {
 pub(super) fn read(
     text: Text<'_>,
     options: &Options,
-    settled: &Settled<'_>,
+    context: &ReadContext<'_>,
 ) -> Result<Table, Mismatch> {
     let Start { dialect, heading, preamble, width, named, mut warnings } =
-        Start::of(&Sample::of(&text), options, settled.neighbours)?;
+        Start::of(&Sample::of(&text), options, context.neighbours)?;
     let (skipped_lines, header_width) = (preamble.lines, preamble.width());
     let mut body = Body::new(dialect, width, options.trims && !text.is_written_by_sql());
     let mut rows = CsvRows::new(text, dialect, preamble, true)?;
     let mut is_whole = false;
-    while !is_whole && rows.text.position() <= settled.max_bytes {
+    while !is_whole && rows.text.position() <= context.max_bytes {
         is_whole = rows.next_row(|row| body.add(row))?.is_none();
     }
 
@@ -167,7 +167,7 @@ pub(super) fn read(
     names.resize(count, String::new());
     let fields = names::distinct(names).into_iter();
     let mut fields: Vec<_> = fields.map(|name| Field { name, kind: HiveType::Unknown }).collect();
-    let separator = Separator::of(&body.columns, dialect.delimiter, settled.decimal_separator);
+    let separator = Separator::of(&body.columns, dialect.delimiter, context.decimal_separator);
     let mut format = CsvFormat {
         delimiter: dialect.delimiter,
         quote: dialect
@@ -192,32 +192,32 @@ pub(super) fn read(
         if field.kind != HiveType::String {
             format.null_words.extend(column.null_words.iter().cloned());
             format.habits.extend(
-                column.is_formatted(format.decimal_separator).then_some(Habit::FormattedNumbers),
+                column.is_formatted(format.decimal_separator).then_some(CsvFeature::FormattedNumbers),
             );
         } else if !column.null_words.is_empty() {
-            format.habits.insert(Habit::NullWordsInText);
+            format.habits.insert(CsvFeature::NullWordsInText);
         }
     }
-    let left_out = &rows.left_out;
-    format.habits.extend(left_out.has_blank_rows.then_some(Habit::BlankRows));
-    format.habits.extend(left_out.total.or(left_out.repeated_header).map(|_| Habit::RowsOfNoData));
-    format.habits.extend(dialect.quote.is_none().then_some(Habit::NoQuoting));
+    let skipped_rows = &rows.skipped_rows;
+    format.habits.extend(skipped_rows.has_blank_rows.then_some(CsvFeature::BlankRows));
+    format.habits.extend(skipped_rows.total.or(skipped_rows.repeated_header).map(|_| CsvFeature::RowsOfNoData));
+    format.habits.extend(dialect.quote.is_none().then_some(CsvFeature::NoQuoting));
     format
         .habits
-        .extend(header_width.filter(|it| body.has_more_cells_than(*it)).map(|_| Habit::LongRows));
+        .extend(header_width.filter(|it| body.has_more_cells_than(*it)).map(|_| CsvFeature::LongRows));
     warnings.extend(body.warnings(count));
     warnings.extend(
-        left_out
+        skipped_rows
             .repeated_header
             .map(|line| format!("line {line} repeats the header, and is skipped")),
     );
-    warnings.extend(left_out.total.map(|line| {
+    warnings.extend(skipped_rows.total.map(|line| {
         format!(
             "line {line} is the total of the rows above it, and is skipped with any notes below it"
         )
     }));
     warnings.extend(
-        left_out.doubtful_total.map(|line| {
+        skipped_rows.doubtful_total.map(|line| {
             format!("line {line} may be a total, but has no label and is read as a row")
         }),
     );
@@ -225,7 +225,7 @@ pub(super) fn read(
     Ok(Table { syntax: Syntax::Csv(format), fields, dates, extent, warnings })
 }
 
-/// Prose has commas too.
+/// Rejects text that is not a table. Prose has commas too.
 fn check_is_table(
     sample: &Sample,
     options: &Options,
@@ -234,7 +234,7 @@ fn check_is_table(
     header: Header,
 ) -> Result<(), String> {
     let is_expected = options.is_custom || sample.is_named_as_table();
-    // A line with a comma below some without is no table under a title.
+    // One line with a comma below several without is not a table under a title.
     let is_mostly_title = !is_expected
         && rows.len() * 2 <= head.records.len()
         && (header != Header::Present || rows.len() == 1);

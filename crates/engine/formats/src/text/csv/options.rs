@@ -1,4 +1,4 @@
-//! What a CSV classifier settles, so that it is not detected.
+//! The settings that a CSV classifier fixes, so that they are not detected.
 
 use lakebinder_model::{CsvClassifier, excerpt};
 
@@ -52,7 +52,7 @@ impl Options {
         let (quote, wants_open_csv) = match classifier.serde.as_deref() {
             None | Some("None") => (quote, false),
             Some("OpenCSVSerDe") => (quote, true),
-            // It knows no quotes, so the columns must be those that it will see.
+            // This SerDe does not handle quotes, so the columns must be split as it will split them.
             Some("LazySimpleSerDe") => (None, false),
             Some(other) => {
                 return Err(not_one_of("Serde", other, "OpenCSVSerDe, LazySimpleSerDe, None"));

@@ -50,7 +50,7 @@ impl<'a> Cell<'a> {
 
 #[derive(Default)]
 pub struct Record<'a> {
-    /// One more than the most columns, at most.
+    /// At most `MAX_COLUMNS + 1` cells are kept.
     pub cells: Vec<Cell<'a>>,
     /// As it is written, without the end of its line.
     pub text: &'a str,
@@ -131,7 +131,7 @@ impl<'a> Records<'a> {
         Self { max_open_quote_bytes: usize::MAX, ..Self::new(text, is_whole, dialect) }
     }
 
-    /// For text that follows so many `lines` of rows that have `usual_width` cells.
+    /// For text that comes after `lines` lines, whose rows have `usual_width` cells.
     pub(super) fn after(self, lines: usize, usual_width: usize) -> Self {
         Self { lines, usual_width, ..self }
     }
@@ -154,7 +154,7 @@ impl<'a> Records<'a> {
         end.unwrap_or(text.len())
     }
 
-    /// Of the next quote or escape.
+    /// The offset of the next quote or escape character.
     #[inline]
     fn find_special(&self, text: &str, quote: char) -> Option<usize> {
         let escape = self.dialect.escape.unwrap_or(quote);
@@ -200,7 +200,7 @@ fn after(text: &str, first: char) -> Option<&str> {
 impl<'a> Iterator for Records<'a> {
     type Item = Record<'a>;
 
-    /// Never gives a record that the end of a sample cuts.
+    /// Never returns a record that the end of a sample truncates.
     fn next(&mut self) -> Option<Record<'a>> {
         let delimiter = self.dialect.delimiter;
         let mut rest = Some(&self.text[self.position..]).filter(|rest| !rest.is_empty())?;

@@ -9,11 +9,11 @@ use crate::text::stream::Text;
 /// Further from the end of a file, only the first cell of a row is searched for the label of a total.
 const MAX_TAIL_BYTES: usize = 4096;
 
-/// What stands above the rows.
+/// The title and header lines above the rows.
 #[derive(Clone, Default)]
 pub struct Preamble {
     pub lines: usize,
-    /// The cells of the header, to know it where it is repeated.
+    /// The cells of the header, to recognise it when it is repeated.
     pub(super) header: Vec<String>,
 }
 
@@ -36,19 +36,19 @@ pub struct CsvRows<'a> {
     pub(super) text: Text<'a>,
     dialect: Dialect,
     preamble: Preamble,
-    /// Then a row of empty values is data too.
+    /// In a file that SQL wrote, a row of empty values is data too.
     is_written_by_sql: bool,
     drops_total: bool,
     lines: usize,
     width: usize,
-    pub(super) left_out: LeftOut,
+    pub(super) skipped_rows: SkippedRows,
 }
 
-/// What stood among the rows, and was none.
+/// The lines among the rows that are not data.
 #[derive(Default)]
-pub(super) struct LeftOut {
+pub(super) struct SkippedRows {
     pub has_blank_rows: bool,
-    /// Lines.
+    /// This and the next fields are line numbers.
     pub repeated_header: Option<usize>,
     pub total: Option<usize>,
     /// A last row that may be a total, and was kept.
@@ -66,7 +66,7 @@ impl<'a> CsvRows<'a> {
         text.skip_lines(preamble.lines)?;
         let is_written_by_sql = text.is_written_by_sql();
         let drops_total = drops_total && !is_written_by_sql;
-        let (lines, left_out) = (preamble.lines, LeftOut::default());
+        let (lines, skipped_rows) = (preamble.lines, SkippedRows::default());
         Ok(Self {
             text,
             dialect,
@@ -75,7 +75,7 @@ impl<'a> CsvRows<'a> {
             drops_total,
             lines,
             width: 0,
-            left_out,
+            skipped_rows,
         })
     }
 
@@ -94,10 +94,10 @@ impl<'a> CsvRows<'a> {
             };
             let (end, last_line) = (record.end, record.last_line);
             if !self.is_written_by_sql && record.is_blank() {
-                self.left_out.has_blank_rows = true;
+                self.skipped_rows.has_blank_rows = true;
             } else if self.preamble.is_repeated_by(&record) {
-                self.left_out.repeated_header.get_or_insert(record.line);
-            } else if self.left_out.total.is_none() {
+                self.skipped_rows.repeated_header.get_or_insert(record.line);
+            } else if self.skipped_rows.total.is_none() {
                 let is_near_end = self.text.pending().len() - end < MAX_TAIL_BYTES;
                 let may_be_total = self.drops_total
                     && (totals::starts_with_label(&record)
@@ -110,14 +110,14 @@ impl<'a> CsvRows<'a> {
                     continue;
                 }
                 let verdict = if may_be_total && self.text.is_whole() {
-                    self.judge_total(&record)?
+                    self.classify_total(&record)?
                 } else {
                     Verdict::Data
                 };
                 if verdict == Verdict::Total {
-                    self.left_out.total = Some(record.line);
+                    self.skipped_rows.total = Some(record.line);
                 } else {
-                    self.left_out.doubtful_total =
+                    self.skipped_rows.doubtful_total =
                         (verdict == Verdict::Doubtful).then_some(record.line);
                     let visited = visit(&record);
                     (self.lines, self.width) = (last_line, record.cells.len());
@@ -130,12 +130,12 @@ impl<'a> CsvRows<'a> {
         }
     }
 
-    /// Reads the file again, so that only one which ends in such a row pays for its sums.
-    fn judge_total(&self, last: &Record) -> io::Result<Verdict> {
+    /// Reads the file again, so that sums are computed only for a file that ends in a possible total.
+    fn classify_total(&self, last: &Record) -> io::Result<Verdict> {
         let mut above =
             Self::new(self.text.file.open()?, self.dialect, self.preamble.clone(), false)?;
         let mut sums = Sums::default();
         while above.next_row(|row| (row.line < last.line).then(|| sums.add(row)))?.is_some() {}
-        Ok(sums.judge(last))
+        Ok(sums.classify(last))
     }
 }

@@ -78,20 +78,20 @@ pub(super) enum Verdict {
     Total,
 }
 
-/// Of each column, under each decimal separator.
+/// The sum of each column, for each decimal separator.
 #[derive(Default)]
 pub(super) struct Sums {
     columns: Vec<[f64; 2]>,
     rows: u64,
 }
 
-/// With half a unit of its last digit.
+/// Returns the number and its rounding error, which is half a unit of its last digit.
 fn number(value: &str, decimal: char) -> Option<(f64, f64)> {
     let bare = value.trim_matches(|it: char| it.is_whitespace() || "$€£¥%".contains(it));
     let plain =
         plain_number(bare, decimal).or_else(|| (decimal == '.').then(|| bare.to_owned()))?;
-    let places = plain.split_once('.').map_or(0, |(_, fraction)| fraction.len());
-    Some((plain.parse().ok().filter(|it: &f64| it.is_finite())?, 0.5 * 0.1_f64.powi(places as i32)))
+    let decimal_places = plain.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    Some((plain.parse().ok().filter(|it: &f64| it.is_finite())?, 0.5 * 0.1_f64.powi(decimal_places as i32)))
 }
 
 impl Sums {
@@ -105,7 +105,7 @@ impl Sums {
         }
     }
 
-    pub fn judge(&self, last: &Record) -> Verdict {
+    pub fn classify(&self, last: &Record) -> Verdict {
         let under = |way: usize| {
             let are_sums =
                 Vec::from_iter(last.values().zip(&self.columns).filter_map(|(value, sums)| {

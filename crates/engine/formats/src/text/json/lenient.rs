@@ -1,6 +1,6 @@
 //! Rewrites what is nearly JSON as JSON.
 
-use super::lexer::{Flaw, Lexer, MAX_DEPTH, number, too_deep, unescaped};
+use super::lexer::{JsonError, Lexer, MAX_DEPTH, number, too_deep, unescaped};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum JsonDialect {
@@ -15,9 +15,9 @@ pub fn strict_json(text: &str, dialect: JsonDialect) -> Result<(String, &str), S
     let mut writer = Writer { lexer: Lexer::new(text, true), dialect, json: String::new() };
     match writer.value(0) {
         Ok(()) => Ok((writer.json, &text[writer.lexer.at..])),
-        Err(Flaw::Cut) => Err("it is cut short".into()),
-        Err(Flaw::Syntax(why)) => Err(why.into()),
-        Err(Flaw::Limit(why)) => Err(why),
+        Err(JsonError::Truncated) => Err("it is cut short".into()),
+        Err(JsonError::Syntax(why)) => Err(why.into()),
+        Err(JsonError::Limit(why)) => Err(why),
     }
 }
 
@@ -28,13 +28,13 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn takes(&mut self, bytes: &[u8]) -> Result<bool, Flaw> {
+    fn takes(&mut self, bytes: &[u8]) -> Result<bool, JsonError> {
         let is_there = bytes.contains(&self.lexer.byte()?);
         self.lexer.at += usize::from(is_there);
         Ok(is_there)
     }
 
-    fn value(&mut self, depth: usize) -> Result<(), Flaw> {
+    fn value(&mut self, depth: usize) -> Result<(), JsonError> {
         match self.lexer.byte()? {
             _ if depth > MAX_DEPTH => Err(too_deep(MAX_DEPTH)),
             b'{' => self.object(depth),
@@ -44,7 +44,7 @@ impl Writer<'_> {
         }
     }
 
-    fn text(&mut self) -> Result<(), Flaw> {
+    fn text(&mut self) -> Result<(), JsonError> {
         let text = match self.lexer.byte()? {
             b'"' | b'\'' => unescaped(self.lexer.string()?),
             _ => self.lexer.bare()?.into(),
@@ -67,7 +67,7 @@ impl Writer<'_> {
         };
     }
 
-    fn object(&mut self, depth: usize) -> Result<(), Flaw> {
+    fn object(&mut self, depth: usize) -> Result<(), JsonError> {
         self.lexer.at += 1;
         self.json.push('{');
         let mut is_first = true;
@@ -77,19 +77,19 @@ impl Writer<'_> {
             if self.takes(b"=")? {
                 self.takes(b">")?;
             } else if !self.takes(b":")? {
-                return Err(Flaw::Syntax("expected a colon"));
+                return Err(JsonError::Syntax("expected a colon"));
             }
             self.json.push(':');
             self.value(depth + 1)?;
             if !self.takes(b",;")? && self.lexer.byte()? != b'}' {
-                return Err(Flaw::Syntax("expected a comma or a closing bracket"));
+                return Err(JsonError::Syntax("expected a comma or a closing bracket"));
             }
         }
         self.json.push('}');
         Ok(())
     }
 
-    fn array(&mut self, depth: usize) -> Result<(), Flaw> {
+    fn array(&mut self, depth: usize) -> Result<(), JsonError> {
         self.lexer.at += 1;
         self.json.push('[');
         let mut has_more = self.lexer.byte()? != b']';
@@ -103,7 +103,7 @@ impl Writer<'_> {
             self.json.extend(has_more.then_some(','));
         }
         if !self.takes(b"]")? {
-            return Err(Flaw::Syntax("expected a comma or a closing bracket"));
+            return Err(JsonError::Syntax("expected a comma or a closing bracket"));
         }
         self.json.push(']');
         Ok(())

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 
 pub(super) const MAX_DEPTH: usize = 128;
 
-pub(super) enum Flaw {
+pub(super) enum JsonError {
     /// The text ends before the value does.
-    Cut,
+    Truncated,
     Syntax(&'static str),
     /// Valid JSON that makes no table.
     Limit(String),
@@ -40,25 +40,25 @@ impl<'a> Lexer<'a> {
 
     /// The first byte of the next token, or `None` at the end of the file.
     #[inline]
-    pub fn peek(&mut self) -> Result<Option<u8>, Flaw> {
+    pub fn peek(&mut self) -> Result<Option<u8>, JsonError> {
         loop {
             match self.text.as_bytes().get(self.at) {
                 Some(b' ' | b'\t' | b'\r' | b'\n') => self.at += 1,
                 Some(b'/' | b'#' | b'`') => self.skip_comment()?,
                 Some(byte) => return Ok(Some(*byte)),
                 None if self.is_whole => return Ok(None),
-                None => return Err(Flaw::Cut),
+                None => return Err(JsonError::Truncated),
             }
         }
     }
 
     #[inline]
-    pub fn byte(&mut self) -> Result<u8, Flaw> {
-        self.peek()?.ok_or(Flaw::Cut)
+    pub fn byte(&mut self) -> Result<u8, JsonError> {
+        self.peek()?.ok_or(JsonError::Truncated)
     }
 
     #[cold]
-    fn skip_comment(&mut self) -> Result<(), Flaw> {
+    fn skip_comment(&mut self) -> Result<(), JsonError> {
         let rest = self.rest();
         let length = match rest {
             [b'/', b'*', inside @ ..] => memchr::memmem::find(inside, b"*/").map(|end| end + 4),
@@ -66,27 +66,27 @@ impl<'a> Lexer<'a> {
                 memchr::memchr2(b'\n', b'\r', rest).or(self.is_whole.then_some(rest.len()))
             }
             _ if rest.len() < 3 && !self.is_whole => None,
-            _ => return Err(Flaw::Syntax("expected a value")),
+            _ => return Err(JsonError::Syntax("expected a value")),
         };
-        self.at += length.ok_or(Flaw::Cut)?;
+        self.at += length.ok_or(JsonError::Truncated)?;
         self.is_lenient = true;
         Ok(())
     }
 
     /// What stands between the quotes, with its escapes.
     #[inline]
-    pub fn string(&mut self) -> Result<&'a str, Flaw> {
+    pub fn string(&mut self) -> Result<&'a str, JsonError> {
         let (quote, start) = (self.byte()?, self.at + 1);
         let (bytes, mut at) = (self.text.as_bytes(), start);
         loop {
-            let rest = bytes.get(at..).ok_or(Flaw::Cut)?;
+            let rest = bytes.get(at..).ok_or(JsonError::Truncated)?;
             // Most strings end before a vector search would pay.
             let near =
                 rest.iter().take(12).position(|it| *it == quote || matches!(it, b'\\' | b'\n'));
-            at += near.or_else(|| memchr::memchr3(quote, b'\\', b'\n', rest)).ok_or(Flaw::Cut)?;
+            at += near.or_else(|| memchr::memchr3(quote, b'\\', b'\n', rest)).ok_or(JsonError::Truncated)?;
             match bytes[at] {
                 b'\\' => at += 2,
-                b'\n' => return Err(Flaw::Syntax("a string does not end on its line")),
+                b'\n' => return Err(JsonError::Syntax("a string does not end on its line")),
                 _ => break,
             }
         }
@@ -96,7 +96,7 @@ impl<'a> Lexer<'a> {
 
     /// What is written without quotes.
     #[inline]
-    pub fn bare(&mut self) -> Result<&'a str, Flaw> {
+    pub fn bare(&mut self) -> Result<&'a str, JsonError> {
         let ends = |byte: &u8| {
             matches!(
                 byte,
@@ -116,17 +116,17 @@ impl<'a> Lexer<'a> {
         };
         let (start, rest) = (self.at, self.rest());
         match rest.iter().position(ends).or(self.is_whole.then_some(rest.len())) {
-            Some(0) => Err(Flaw::Syntax("expected a value")),
+            Some(0) => Err(JsonError::Syntax("expected a value")),
             Some(length) => {
                 self.at += length;
                 Ok(&self.text[start..self.at])
             }
-            None => Err(Flaw::Cut),
+            None => Err(JsonError::Truncated),
         }
     }
 
     #[inline]
-    pub fn word(&mut self) -> Result<(Word, &'a str), Flaw> {
+    pub fn word(&mut self) -> Result<(Word, &'a str), JsonError> {
         let text = self.bare()?;
         let word = number(text.as_bytes()).or_else(|| {
             self.is_lenient |= matches!(text, "NaN" | "Infinity" | "-Infinity");
@@ -137,16 +137,16 @@ impl<'a> Lexer<'a> {
                 _ => None,
             }
         });
-        word.map(|word| (word, text)).ok_or(Flaw::Syntax("expected a value"))
+        word.map(|word| (word, text)).ok_or(JsonError::Syntax("expected a value"))
     }
 
     /// Inside an object or array, goes to its next member or item. False after its end.
     #[inline]
-    pub fn has_next(&mut self, close: u8, is_first: bool) -> Result<bool, Flaw> {
+    pub fn has_next(&mut self, close: u8, is_first: bool) -> Result<bool, JsonError> {
         let mut next = self.byte()?;
         if !is_first && next != close {
             if next != b',' {
-                return Err(Flaw::Syntax("expected a comma or a closing bracket"));
+                return Err(JsonError::Syntax("expected a comma or a closing bracket"));
             }
             self.at += 1;
             next = self.byte()?;
@@ -156,21 +156,21 @@ impl<'a> Lexer<'a> {
         Ok(next != close)
     }
 
-    /// Takes its colon too.
+    /// Also consumes the colon.
     #[inline]
-    pub fn key(&mut self) -> Result<Cow<'a, str>, Flaw> {
+    pub fn key(&mut self) -> Result<Cow<'a, str>, JsonError> {
         if self.byte()? != b'"' {
-            return Err(Flaw::Syntax("a key must be in double quotes"));
+            return Err(JsonError::Syntax("a key must be in double quotes"));
         }
         let key = self.string()?;
         if self.byte()? != b':' {
-            return Err(Flaw::Syntax("expected a colon"));
+            return Err(JsonError::Syntax("expected a colon"));
         }
         self.at += 1;
         Ok(unescaped(key))
     }
 
-    pub fn skip_value(&mut self, depth: usize) -> Result<(), Flaw> {
+    pub fn skip_value(&mut self, depth: usize) -> Result<(), JsonError> {
         let close = match self.byte()? {
             b'"' => return self.string().map(drop),
             _ if depth > MAX_DEPTH => return Err(too_deep(MAX_DEPTH)),
@@ -190,8 +190,8 @@ impl<'a> Lexer<'a> {
     }
 }
 
-pub(super) fn too_deep(most: usize) -> Flaw {
-    Flaw::Limit(format!("it nests over {most} levels deep"))
+pub(super) fn too_deep(max_depth: usize) -> JsonError {
+    JsonError::Limit(format!("it nests over {max_depth} levels deep"))
 }
 
 /// As JSON's grammar has it.

@@ -16,10 +16,10 @@ use super::format::{Settings, Syntax};
 use super::sample::Sample;
 use super::stream::Text;
 use super::tree::{Columns, Tree};
-use super::{Mismatch, Settled, Table};
+use super::{Mismatch, ReadContext, Table};
 use crate::Field;
 pub use lenient::{JsonDialect, strict_json};
-use lexer::{Flaw, Lexer};
+use lexer::{JsonError, Lexer};
 pub use path::JsonPath;
 pub use rows::JsonRows;
 
@@ -45,7 +45,7 @@ pub(super) fn is_likely(sample: &Sample) -> bool {
         let mut lexer = Lexer::new(sample.text, true);
         let first = lexer.byte()?;
         lexer.at += 1;
-        Ok::<_, Flaw>(matches!(
+        Ok::<_, JsonError>(matches!(
             (first, lexer.byte()?),
             (b'{', b'"' | b'}') | (b'[', b'{' | b'[' | b'"' | b']')
         ))
@@ -56,20 +56,20 @@ pub(super) fn is_likely(sample: &Sample) -> bool {
 pub(super) fn read(
     text: Text<'_>,
     path: &JsonPath,
-    settled: &Settled<'_>,
+    context: &ReadContext<'_>,
 ) -> Result<Table, Mismatch> {
     let (mut rows, mut tree) = (JsonRows::new(text, path.clone()), Tree::default());
     let (mut count, mut bare_values, mut is_whole) = (0, 0, false);
-    while !is_whole && rows.text.position() <= settled.max_bytes {
-        let (Tree { root, tally }, mut is_bare) = (&mut tree, false);
+    while !is_whole && rows.text.position() <= context.max_bytes {
+        let (Tree { root, state }, mut is_bare) = (&mut tree, false);
         let row = rows.read_row(|lexer| {
             is_bare = lexer.byte()? != b'{';
             if !is_bare {
-                return types::note(lexer, root, tally, 0);
+                return types::note(lexer, root, state, 0);
             }
-            let mut object = root.open_object(tally);
-            let column = root.member(VALUE_COLUMN, &mut object, tally).map_err(Flaw::Limit)?;
-            types::note(lexer, column, tally, 0)
+            let mut object = root.open_object(state);
+            let column = root.member(VALUE_COLUMN, &mut object, state).map_err(JsonError::Limit)?;
+            types::note(lexer, column, state, 0)
         });
         is_whole = row.map_err(with_advice)?.is_none();
         count += u64::from(!is_whole);
@@ -83,7 +83,7 @@ pub(super) fn read(
         }
         _ => {}
     }
-    let is_case_sensitive = tree.tally.is_case_sensitive;
+    let is_case_sensitive = tree.state.is_case_sensitive;
     let Columns { fields, keys, dates, warnings } = tree.finish()?;
     let is_plain = matches!(path.steps[..], [] | [path::Step::EveryItem]);
     let format = JsonFormat {

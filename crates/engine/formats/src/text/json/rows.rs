@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use lakebinder_model::excerpt;
 
-use super::lexer::{Flaw, Lexer, MAX_DEPTH, too_deep};
+use super::lexer::{JsonError, Lexer, MAX_DEPTH, too_deep};
 use super::path::{JsonPath, Step};
 use crate::text::stream::Text;
 
@@ -18,7 +18,7 @@ pub struct JsonRows<'a> {
 
 pub(super) struct Walk {
     steps: Vec<Step>,
-    /// The objects and arrays around the place that has been reached, outermost first.
+    /// The objects and arrays around the current position, outermost first.
     open: Vec<Container>,
     has_started: bool,
     /// Whether each row has been an object on a line of its own.
@@ -29,12 +29,12 @@ pub(super) struct Walk {
 #[derive(Clone, Copy)]
 struct Container {
     close: u8,
-    place: Place,
+    position: PathPosition,
     index: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum PathPosition {
     /// On the path, after this many steps.
     After(usize),
     Row,
@@ -66,10 +66,10 @@ impl<'a> JsonRows<'a> {
         Ok(row.map(|row| &self.text.pending()[row]))
     }
 
-    /// `read` takes one value, and is called again if the text so far has cut it.
+    /// `read` consumes one value. It is called again if the text read so far ends inside that value.
     pub(super) fn read_row(
         &mut self,
-        mut read: impl FnMut(&mut Lexer<'_>) -> Result<(), Flaw>,
+        mut read: impl FnMut(&mut Lexer<'_>) -> Result<(), JsonError>,
     ) -> io::Result<Option<Range<usize>>> {
         loop {
             self.text.advance(std::mem::take(&mut self.taken));
@@ -84,18 +84,18 @@ impl<'a> JsonRows<'a> {
                     self.taken = at;
                     return Ok(Some(row));
                 }
-                Err(Flaw::Cut) if !self.text.is_whole() => self.text.fetch()?,
-                Err(flaw) => return Err(io::Error::other(self.explain(flaw, at))),
+                Err(JsonError::Truncated) if !self.text.is_whole() => self.text.fetch()?,
+                Err(error) => return Err(io::Error::other(self.explain(error, at))),
             }
         }
     }
 
-    fn explain(&self, flaw: Flaw, at: usize) -> String {
+    fn explain(&self, error: JsonError, at: usize) -> String {
         let (line, text) = (self.text.line_at(at), self.text.pending());
-        match flaw {
-            Flaw::Cut => format!("its JSON is cut short at line {line}"),
-            Flaw::Limit(why) => format!("{why} at line {line}"),
-            Flaw::Syntax(why) => {
+        match error {
+            JsonError::Truncated => format!("its JSON is cut short at line {line}"),
+            JsonError::Limit(why) => format!("{why} at line {line}"),
+            JsonError::Syntax(why) => {
                 let line_start = text[..at].rfind('\n').map_or(0, |end| end + 1);
                 let start = line_start.max(text.floor_char_boundary(at.saturating_sub(20)));
                 let near = excerpt(text[start..].lines().next().unwrap_or_default().trim());
@@ -110,21 +110,21 @@ impl Walk {
     fn step(
         &mut self,
         lexer: &mut Lexer<'_>,
-        read: &mut impl FnMut(&mut Lexer<'_>) -> Result<(), Flaw>,
-    ) -> Result<Found, Flaw> {
-        let place = match self.open.last().copied() {
+        read: &mut impl FnMut(&mut Lexer<'_>) -> Result<(), JsonError>,
+    ) -> Result<Found, JsonError> {
+        let position = match self.open.last().copied() {
             None => {
                 if self.has_started && lexer.peek()? == Some(b',') {
                     (lexer.at, lexer.is_lenient) = (lexer.at + 1, true);
                 }
                 match lexer.peek()? {
-                    Some(_) => Place::After(0),
+                    Some(_) => PathPosition::After(0),
                     None => return Ok(Found::End),
                 }
             }
             Some(outer) if lexer.has_next(outer.close, outer.index == 0)? => {
                 let key = (outer.close == b'}').then(|| lexer.key()).transpose()?;
-                self.place_in(outer, key.as_deref())
+                self.position_in(outer, key.as_deref())
             }
             Some(_) => {
                 self.open.pop();
@@ -132,14 +132,14 @@ impl Walk {
             }
         };
         let (first, start) = (lexer.byte()?, lexer.at);
-        let place = match place {
-            Place::After(done) if done == self.steps.len() && first != b'[' => Place::Row,
-            place => place,
+        let position = match position {
+            PathPosition::After(done) if done == self.steps.len() && first != b'[' => PathPosition::Row,
+            position => position,
         };
         let (mut found, mut opened) = (Found::Other, None);
-        match (place, first) {
-            (Place::Row, b'n' | b'N') => lexer.skip_value(0)?,
-            (Place::Row, _) => {
+        match (position, first) {
+            (PathPosition::Row, b'n' | b'N') => lexer.skip_value(0)?,
+            (PathPosition::Row, _) => {
                 read(lexer)?;
                 let breaks = |text: &str| memchr::memchr2(b'\n', b'\r', text.as_bytes()).is_some();
                 self.is_lines = self.is_lines
@@ -154,7 +154,7 @@ impl Walk {
                 lexer.at += 1;
                 opened = Some(Container {
                     close: if first == b'{' { b'}' } else { b']' },
-                    place,
+                    position,
                     index: 0,
                 });
             }
@@ -168,16 +168,16 @@ impl Walk {
         Ok(found)
     }
 
-    /// Of the next member or item.
-    fn place_in(&self, outer: Container, key: Option<&str>) -> Place {
-        let Place::After(done) = outer.place else { return Place::OffPath };
+    /// The position of the next member or item, relative to the path.
+    fn position_in(&self, outer: Container, key: Option<&str>) -> PathPosition {
+        let PathPosition::After(done) = outer.position else { return PathPosition::OffPath };
         let is_on_path = match (&self.steps[done..], key) {
-            ([] | [Step::EveryItem], None) => return Place::Row,
+            ([] | [Step::EveryItem], None) => return PathPosition::Row,
             ([Step::EveryChild, ..], _) | ([Step::EveryItem, ..], None) => true,
             ([Step::Index(index), ..], None) => *index == outer.index,
             ([Step::Key(wanted), ..], Some(key)) => wanted == key,
             _ => false,
         };
-        if is_on_path { Place::After(done + 1) } else { Place::OffPath }
+        if is_on_path { PathPosition::After(done + 1) } else { PathPosition::OffPath }
     }
 }

@@ -1,15 +1,15 @@
 //! Notes the types of a JSON value in a tree, without building the value.
 
-use super::lexer::{Flaw, Lexer, Word, too_deep};
+use super::lexer::{JsonError, Lexer, Word, too_deep};
 use crate::HiveType;
-use crate::text::tree::{Node, Tally};
+use crate::text::tree::{Node, TreeState};
 
 pub(super) fn note(
     lexer: &mut Lexer<'_>,
     node: &mut Node,
-    tally: &mut Tally,
+    state: &mut TreeState,
     depth: usize,
-) -> Result<(), Flaw> {
+) -> Result<(), JsonError> {
     match lexer.byte()? {
         b'"' => {
             let text = lexer.string()?;
@@ -23,17 +23,17 @@ pub(super) fn note(
         b'{' | b'[' if depth >= HiveType::MAX_DEPTH => return Err(too_deep(HiveType::MAX_DEPTH)),
         b'{' => {
             lexer.at += 1;
-            let (mut object, mut is_first) = (node.open_object(tally), true);
+            let (mut object, mut is_first) = (node.open_object(state), true);
             while lexer.has_next(b'}', std::mem::take(&mut is_first))? {
-                let member = node.member(&lexer.key()?, &mut object, tally).map_err(Flaw::Limit)?;
-                note(lexer, member, tally, depth + 1)?;
+                let member = node.member(&lexer.key()?, &mut object, state).map_err(JsonError::Limit)?;
+                note(lexer, member, state, depth + 1)?;
             }
         }
         b'[' => {
             lexer.at += 1;
             let (items, mut is_first) = (node.items(), true);
             while lexer.has_next(b']', std::mem::take(&mut is_first))? {
-                note(lexer, items, tally, depth + 1)?;
+                note(lexer, items, state, depth + 1)?;
             }
         }
         _ => node.add_scalar(&match lexer.word()? {
