@@ -52,7 +52,7 @@ pub fn run(options: Options) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcomes = runtime.block_on(async {
         (0..run.options.connections)
-            .map(|_| run.converse())
+            .map(|_| run.run_connection())
             .collect::<JoinSet<_>>()
             .join_all()
             .await
@@ -82,7 +82,7 @@ impl Run {
     }
 
     /// A time runs from the first byte sent to the last byte received.
-    async fn converse(&self) -> Result<Vec<Duration>> {
+    async fn run_connection(&self) -> Result<Vec<Duration>> {
         let (mut times, mut reply, mut open) = (Vec::new(), Vec::new(), None);
         while let Some((request, expected)) = self.next_call() {
             let mut stream = match open.take() {
@@ -100,7 +100,7 @@ impl Run {
                     reply.windows(4).position(|bytes| bytes == b"\r\n\r\n").map(|end| end + 4)
                 });
                 ensure!(
-                    agrees(&reply[head.unwrap_or(reply.len())..], expected),
+                    starts_alike(&reply[head.unwrap_or(reply.len())..], expected),
                     "unexpected reply: {}",
                     String::from_utf8_lossy(&reply[..reply.len().min(600)])
                 );
@@ -122,6 +122,6 @@ async fn connect(address: SocketAddr) -> Result<TcpStream> {
 }
 
 /// Looks only at the beginning: enough to stop at an error instead of waiting for more bytes.
-fn agrees(received: &[u8], expected: &[u8]) -> bool {
+fn starts_alike(received: &[u8], expected: &[u8]) -> bool {
     received.iter().zip(expected).take(16).all(|(a, b)| a == b)
 }

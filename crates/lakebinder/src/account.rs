@@ -19,13 +19,13 @@ pub struct Options {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Make an account with a catalog of its own. It joins the organization, if there is one
+    /// Create an account with its own catalog. It joins the organization, if there is one
     Create {
         name: String,
-        /// Its twelve digits [default: random ones]
+        /// The 12-digit account id [default: random]
         #[arg(long, env = "LAKEBINDER_ID")]
         id: Option<AccountId>,
-        /// Keep it out of the organization, so that it has to accept what is shared with it
+        /// Keep the account out of the organization, so that it must accept resource shares
         #[arg(long, env = "LAKEBINDER_STANDALONE", value_parser = clap::builder::BoolishValueParser::new())]
         standalone: bool,
     },

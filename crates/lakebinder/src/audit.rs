@@ -41,7 +41,7 @@ pub struct Options {
     /// Only calls that were denied or failed
     #[arg(long, env = "LAKEBINDER_ERRORS")]
     errors: bool,
-    /// The newest so many [default: 50, or with --json all]
+    /// Show only the newest N records [default: 50, or all with --json]
     #[arg(long, env = "LAKEBINDER_LIMIT", value_name = "N")]
     limit: Option<usize>,
     /// Print CloudTrail's records, as JSON Lines
@@ -89,7 +89,7 @@ pub fn run(options: Options) -> Result<()> {
     }
 }
 
-/// An age becomes epoch seconds. The server reads anything else.
+/// Converts an age such as `2h` to epoch seconds. Anything else is passed on for the server to parse.
 fn as_time(text: String) -> String {
     let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 7 * 86_400)];
     let age = units.iter().find_map(|(unit, seconds)| {

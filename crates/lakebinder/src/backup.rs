@@ -13,8 +13,8 @@ use crate::data_dir::{self, DataDir};
 use crate::keys;
 use crate::output::show_progress;
 
-/// More than this is the start of an archive.
-const MAX_REFUSAL_BYTES: u64 = 4096;
+/// A longer reply is the start of an archive, not an error message.
+const MAX_ERROR_BYTES: u64 = 4096;
 
 pub const BACKUP_HELP: &str = "\
 The archive holds the catalog and the objects of embedded buckets. It is encrypted, and opens only
@@ -33,7 +33,7 @@ Examples:
 
 #[derive(clap::Args)]
 pub struct BackupOptions {
-    /// It is replaced only once the new archive is whole
+    /// The archive to write. An existing file is replaced only once the new archive is complete
     file: PathBuf,
     /// Leave out the objects of embedded buckets
     #[arg(long)]
@@ -43,10 +43,10 @@ pub struct BackupOptions {
 #[derive(clap::Args)]
 pub struct RestoreOptions {
     file: PathBuf,
-    /// A data folder without a store [default: lakebinder in the user's data folder]
+    /// Restore into this data folder, which must have no store yet [default: lakebinder in the user's data folder]
     #[arg(long, env = "LAKEBINDER_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// An empty PostgreSQL database instead
+    /// Restore into this empty PostgreSQL database instead
     #[arg(long, env = "LAKEBINDER_STORE", value_name = "postgres://...", hide_env_values = true)]
     store: Option<String>,
     /// Read the master key from this file
@@ -67,7 +67,7 @@ pub fn backup(BackupOptions { file, no_objects }: &BackupOptions) -> Result<()> 
     let request = if *no_objects { json!({"ExcludeObjects": true}) } else { json!({}) };
     let downloaded = client.download("CreateBackup", &request, draft.as_file_mut());
     show_progress("");
-    if downloaded.is_err() && draft.as_file().metadata()?.len() > MAX_REFUSAL_BYTES {
+    if downloaded.is_err() && draft.as_file().metadata()?.len() > MAX_ERROR_BYTES {
         return downloaded
             .context("The archive was broken off, and is not kept. The server's log may say why");
     }

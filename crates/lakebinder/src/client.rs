@@ -15,9 +15,9 @@ use crate::http::{Http, parse_url};
 use crate::keys::Environment;
 use crate::output::printable;
 
-const MAX_CALL: Duration = Duration::from_secs(60);
-/// For those that go through a lake's files, or a whole store.
-const MAX_WORK: Duration = Duration::from_secs(24 * 3600);
+const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// For calls that scan a lake's files or the whole store.
+const LONG_CALL_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 const MAX_REPLY_BYTES: usize = 256 << 20;
 
 pub const HELP: &str = "\
@@ -29,24 +29,24 @@ pub struct Client {
     key: AccessKey,
     token: Option<String>,
     region: String,
-    longest: Duration,
+    timeout: Duration,
 }
 
-/// The server's own error.
+/// An error response from the server.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct ApiError {
     pub status: StatusCode,
     pub code: String,
     message: String,
 }
 
-impl std::fmt::Display for Refusal {
+impl std::fmt::Display for ApiError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.message)
     }
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for ApiError {}
 
 struct Bounded(Vec<u8>);
 
@@ -90,12 +90,12 @@ impl Client {
                 .or(Environment::of_process().variable("AWS_REGION")?)
                 .or(Environment::of_process().variable("AWS_DEFAULT_REGION")?)
                 .unwrap_or_else(|| "us-east-1".into()),
-            longest: MAX_CALL,
+            timeout: CALL_TIMEOUT,
         })
     }
 
-    pub fn patient(self) -> Self {
-        Self { longest: MAX_WORK, ..self }
+    pub fn with_long_timeout(self) -> Self {
+        Self { timeout: LONG_CALL_TIMEOUT, ..self }
     }
 
     pub fn call<T: DeserializeOwned>(
@@ -126,7 +126,7 @@ impl Client {
         request: &impl Serialize,
         file: &mut std::fs::File,
     ) -> Result<()> {
-        let client = Self { longest: Duration::MAX, ..self };
+        let client = Self { timeout: Duration::MAX, ..self };
         let status = client.send(
             shapes::SERVICE,
             &format!("{}{operation}", shapes::TARGET_PREFIX),
@@ -137,7 +137,7 @@ impl Client {
             return Ok(());
         }
         io::Seek::rewind(file)?;
-        Err(client.refusal(status, io::read_to_string(file)?.as_bytes()))
+        Err(client.api_error(status, io::read_to_string(file)?.as_bytes()))
     }
 
     fn call_service<T: DeserializeOwned>(
@@ -153,10 +153,10 @@ impl Client {
         serde_json::from_slice(json)
             .ok()
             .filter(|_| status.is_success())
-            .ok_or_else(|| self.refusal(status, json))
+            .ok_or_else(|| self.api_error(status, json))
     }
 
-    fn refusal(&self, status: StatusCode, body: &[u8]) -> anyhow::Error {
+    fn api_error(&self, status: StatusCode, body: &[u8]) -> anyhow::Error {
         let error: Value = serde_json::from_slice(body).unwrap_or_default();
         let foreign = || {
             format!(
@@ -166,7 +166,7 @@ impl Client {
         };
         let message =
             error["Message"].as_str().or(error["message"].as_str()).map_or_else(foreign, printable);
-        Refusal {
+        ApiError {
             status,
             code: error["__type"]
                 .as_str()
@@ -196,7 +196,7 @@ impl Client {
         let unusable = "An AWS_* variable holds a character that a request cannot carry";
         let (mut head, ()) = request.body(()).context(unusable)?.into_parts();
         sign(&mut head, &sha256_hex(&body), &self.key, &self.region, service).context(unusable)?;
-        let sent = self.http.send(Request::from_parts(head, body.into()), self.longest, out);
+        let sent = self.http.send(Request::from_parts(head, body.into()), self.timeout, out);
         sent.with_context(|| format!("The server at {} does not answer", self.http.host()))
     }
 }

@@ -16,16 +16,16 @@ Examples:
 pub struct Options {
     #[arg(value_name = "DATABASE.TABLE")]
     table: String,
-    /// Only the partitions that pass this filter
+    /// Compact only the partitions that match this filter
     #[arg(long = "where", env = "LAKEBINDER_WHERE", value_name = "EXPRESSION")]
     expression: Option<String>,
-    /// A new file takes in old ones until it has this much of them
+    /// Merge input files into one output file until their total size reaches this
     #[arg(long, env = "LAKEBINDER_TARGET_SIZE", value_name = "MIB", default_value_t = 256, value_parser = value_parser!(u64).range(1..=1024))]
     target_size: u64,
     /// Delete the old files once running queries have ended, and those that earlier runs have kept
     #[arg(long, env = "LAKEBINDER_DELETE_OLD")]
     delete_old: bool,
-    /// Only say what would be merged
+    /// Show what would be merged, and change nothing
     #[arg(long, env = "LAKEBINDER_DRY_RUN")]
     dry_run: bool,
     #[command(flatten)]
@@ -33,7 +33,7 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> Result<()> {
-    let (client, name) = (Client::from_environment()?.patient(), table_name(&options.table)?);
+    let (client, name) = (Client::from_environment()?.with_long_timeout(), table_name(&options.table)?);
     ensure!(
         name.catalog_id.is_none(),
         "Name the table as DATABASE.TABLE. Another account's is reached through a link."
@@ -63,7 +63,7 @@ pub fn run(options: Options) -> Result<()> {
         }
     }
     show_progress("");
-    let printed = options.output.print(&all, |all| for_people(all, &request));
+    let printed = options.output.print(&all, |all| render_text(all, &request));
     let failed = all.folders.iter().filter(|it| it.failure.is_some()).count();
     ensure!(failed == 0, "{} left as it was.", counted(failed, "folder"));
     ensure!(
@@ -73,7 +73,7 @@ pub fn run(options: Options) -> Result<()> {
     printed
 }
 
-fn for_people(all: &Compacted, request: &CompactRequest) -> String {
+fn render_text(all: &Compacted, request: &CompactRequest) -> String {
     let remarks = all.folders.iter().filter_map(|it| {
         let name = if it.partition.is_empty() { &request.table_name } else { &it.partition };
         Some(printable(&format!("{name}: {}", it.failure.as_ref().or(it.warning.as_ref())?)) + "\n")

@@ -15,7 +15,7 @@ Examples:
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// What to look at [default: the whole catalog]
+    /// The database or table to check [default: the whole catalog]
     #[arg(value_name = "DATABASE[.TABLE]")]
     subject: Option<String>,
     /// Remove partitions whose data is gone, and add those that are missing. No file is touched
@@ -26,7 +26,7 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> Result<()> {
-    let client = Client::from_environment()?.patient();
+    let client = Client::from_environment()?.with_long_timeout();
     let mut names = options.subject.iter().flat_map(|it| it.splitn(2, '.')).map(String::from);
     let mut request = DoctorRequest {
         database_name: names.next(),
@@ -47,13 +47,13 @@ pub fn run(options: Options) -> Result<()> {
     }
     show_progress("");
     all.findings.sort_by_key(|it| !it.is_problem);
-    let printed = options.output.print(&all, for_people);
+    let printed = options.output.print(&all, render_text);
     let left = all.findings.iter().filter(|it| it.is_problem && !it.fixed).count();
     ensure!(left == 0, "{} found.", counted(left, "problem"));
     printed
 }
 
-fn for_people(all: &DoctorReport) -> String {
+fn render_text(all: &DoctorReport) -> String {
     let checked = format!("Checked {}.", counted(all.tables_checked, "table"));
     if all.findings.is_empty() {
         return format!("{checked} There is nothing to report.");

@@ -28,7 +28,7 @@ pub struct Http {
     runtime: Runtime,
 }
 
-/// The error does not quote it, since a URL can hold a secret.
+/// The error does not quote the URL, since it can hold a secret.
 pub fn parse_url(text: &str) -> Result<Uri> {
     let url =
         text.parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
@@ -59,11 +59,11 @@ impl Http {
             .header("user-agent", agent)
     }
 
-    /// Writes the reply's body to `out`. All of that may take `longest`.
+    /// Writes the reply's body to `out`. All of that may take `timeout`.
     pub fn send(
         &self,
         request: Request<Body>,
-        longest: Duration,
+        timeout: Duration,
         out: &mut dyn Write,
     ) -> Result<StatusCode> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
@@ -81,7 +81,7 @@ impl Http {
             idle().push(sender);
             Ok(head.status)
         };
-        self.runtime.block_on(async { tokio::time::timeout(longest, exchange).await? })
+        self.runtime.block_on(async { tokio::time::timeout(timeout, exchange).await? })
     }
 
     async fn connect(&self) -> Result<SendRequest<Body>> {

@@ -144,7 +144,7 @@ impl Environment {
         Ok(token)
     }
 
-    /// After `whsec_` it is in base64, as Standard Webhooks' libraries take it.
+    /// A secret with the prefix `whsec_` is base64, as in the Standard Webhooks libraries.
     pub(crate) fn webhook_secret(&self) -> Result<Vec<u8>> {
         let text = self.variable(WEBHOOK_SECRET)?.unwrap_or_default();
         let secret = text

@@ -19,11 +19,11 @@ pub struct Options {
 pub fn run(options: Options) -> Result<()> {
     options.output.print(
         &Client::from_environment()?.call("GetLineage", &table_name(&options.table)?)?,
-        for_people,
+        render_text,
     )
 }
 
-fn for_people(found: &GetLineageResponse) -> String {
+fn render_text(found: &GetLineageResponse) -> String {
     let own_account = found.table.catalog_id.as_deref().unwrap_or_default();
     let name =
         |it: &TableName| match it.catalog_id.as_deref().filter(|account| *account != own_account) {

@@ -17,9 +17,9 @@ impl Output {
     pub fn print<T: Serialize>(
         &self,
         reply: &T,
-        for_people: impl FnOnce(&T) -> String,
+        render_text: impl FnOnce(&T) -> String,
     ) -> Result<()> {
-        let text = if self.json { serde_json::to_string_pretty(reply)? } else { for_people(reply) };
+        let text = if self.json { serde_json::to_string_pretty(reply)? } else { render_text(reply) };
         Ok(writeln!(std::io::stdout(), "{text}")?)
     }
 }

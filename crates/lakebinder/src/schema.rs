@@ -23,7 +23,7 @@ pub struct Options {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Say whether a definition could be a schema's next version, and fail if not. Registers nothing
+    /// Check that a definition is compatible as a schema's next version, and fail if not. Registers nothing
     #[command(after_help = "Example:\n  lakebinder schema check order.avsc --schema shop/orders")]
     Check {
         /// The definition, or - for standard input
@@ -58,7 +58,7 @@ pub fn run(options: Options) -> Result<()> {
     };
     let reply: CheckSchemaVersionResponse =
         Client::from_environment()?.call("CheckSchemaVersion", &request)?;
-    let printed = options.output.print(&reply, for_people);
+    let printed = options.output.print(&reply, render_text);
     // The verdict stands even if nobody reads the output.
     ensure!(reply.compatible, "{} is not compatible.", file.display());
     printed
@@ -76,7 +76,7 @@ fn read(file: &Path) -> Result<String> {
     Ok(text.into_owned())
 }
 
-fn for_people(reply: &CheckSchemaVersionResponse) -> String {
+fn render_text(reply: &CheckSchemaVersionResponse) -> String {
     let (schema, mode) =
         (format!("{}/{}", reply.registry_name, reply.schema_name), &reply.compatibility);
     match (reply.compatible, reply.same_as_version, &reply.compared_with[..]) {

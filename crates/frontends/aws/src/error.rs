@@ -29,12 +29,12 @@ pub(crate) struct AwsError {
     pub code: Code,
     pub object: Option<ErrorObject>,
     pub message: String,
-    /// For the log alone.
+    /// The cause, which is logged and never sent to the client.
     pub detail: Option<String>,
 }
 
 impl Code {
-    /// The name in Glue, which the others have too unless they say otherwise.
+    /// The exception's name in Glue. Other services use it too, unless `name_and_status` overrides it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Catalog(ErrorKind::NotFound) => "EntityNotFoundException",
@@ -128,7 +128,7 @@ impl Code {
         (name, StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST))
     }
 
-    /// Athena has one error for most faults of a request, and tells them apart by this.
+    /// Athena uses one exception for most invalid requests, and distinguishes them by this code.
     fn athena_code(self) -> Option<&'static str> {
         use ErrorKind::*;
         match self {
@@ -163,7 +163,7 @@ impl From<Rejection> for AwsError {
             Rejection::IncompleteSignature(why) => Code::IncompleteSignature.because(why),
             Rejection::WrongSignature(why) => Code::WrongSignature.because(why),
             Rejection::BodyTooLarge(why) => Code::Validation.because(why),
-            Rejection::BodyBrokeOff(why) => Code::Serialization.because(why),
+            Rejection::BodyTruncated(why) => Code::Serialization.because(why),
             Rejection::Timeout(why) => Code::RequestTimeout.because(why),
             Rejection::Throttled(why) => Code::Throttling.because(why),
         }

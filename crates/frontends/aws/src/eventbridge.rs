@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use crate::cloudtrail::iso_time;
 
 const MAX_NAMES: usize = 100;
-const OF_DATABASE: &str = "Glue Data Catalog Database State Change";
-const OF_TABLE: &str = "Glue Data Catalog Table State Change";
+const DATABASE_EVENT: &str = "Glue Data Catalog Database State Change";
+const TABLE_EVENT: &str = "Glue Data Catalog Table State Change";
 
 /// The same change, with the same number, always gives the same ids.
 pub fn events_of(number: i64, record: &ChangeRecord, region: &str) -> Vec<Value> {
@@ -29,13 +29,13 @@ pub fn events_of(number: i64, record: &ChangeRecord, region: &str) -> Vec<Value>
     details(record).into_iter().enumerate().map(event).collect()
 }
 
-/// For each event its type, its resources and its detail.
+/// Returns each event's type, resources and detail.
 fn details(record: &ChangeRecord) -> Vec<(&'static str, Vec<String>, Value)> {
     let change = &record.change;
     let database =
         change.objects().next().and_then(|it| it.0).map(String::from).unwrap_or_default();
     let table = change.table.as_ref().map_or("", |it| it.as_str());
-    // Other doors have their own names for these calls.
+    // Other frontends have their own names for these calls.
     let is_batch = record.request.operation.starts_with("Batch")
         || change.partitions.len().max(change.event_count()) > 1;
     let operation =
@@ -43,7 +43,7 @@ fn details(record: &ChangeRecord) -> Vec<(&'static str, Vec<String>, Value)> {
     let of_table = |partitions: &[Vec<String>]| {
         let changed = Value::from_iter(partitions.iter().map(|it| it.join(",")));
         let detail = json!({"databaseName": database, "tableName": table, "typeOfChange": operation, "changedPartitions": changed});
-        (OF_TABLE, vec![format!("table/{database}/{table}")], detail)
+        (TABLE_EVENT, vec![format!("table/{database}/{table}")], detail)
     };
     let of_database = |tables: &[String]| {
         let paths = tables
@@ -51,7 +51,7 @@ fn details(record: &ChangeRecord) -> Vec<(&'static str, Vec<String>, Value)> {
             .map(|it| format!("table/{database}/{it}"))
             .chain(tables.is_empty().then(|| format!("database/{database}")));
         (
-            OF_DATABASE,
+            DATABASE_EVENT,
             paths.collect(),
             json!({"databaseName": database, "typeOfChange": operation, "changedTables": tables}),
         )
@@ -87,11 +87,11 @@ fn of_crawl(change: &Change, crawl: &Crawl) -> Value {
     detail["completionDate"] = iso_time(ended_at).into();
     detail["runningTime (sec)"] = ((ended_at.0 - crawl.started_at.0) / 1000).to_string().into();
     crawl.error.iter().for_each(|it| detail["errorMessage"] = json!(it));
-    for (kind, tally) in
+    for (kind, changes) in
         [("tables", crawl.progress.tables), ("partitions", crawl.progress.partitions)]
     {
         for (verb, count) in
-            [("Created", tally.added), ("Updated", tally.updated), ("Deleted", tally.deleted)]
+            [("Created", changes.added), ("Updated", changes.updated), ("Deleted", changes.deleted)]
         {
             detail[format!("{kind}{verb}")] = count.to_string().into();
         }

@@ -19,7 +19,7 @@ use crate::operations::{Backend, Operation};
 use crate::parameters;
 use crate::service::Service;
 
-/// A larger request is worth a thread of its own, however little it asks for.
+/// A larger request runs on a pool thread, even if its operation is cheap.
 const MAX_INLINE_BYTES: usize = 4096;
 
 pub struct AwsFrontendSettings {
@@ -28,7 +28,7 @@ pub struct AwsFrontendSettings {
     pub maintenance: Maintenance,
     /// Where `TestConnection` may connect.
     pub databases: Databases,
-    /// Where the catalog's part of a backup waits until it is sent.
+    /// Where the catalog dump of a backup is stored until it is sent.
     pub temporary_folder: PathBuf,
 }
 
@@ -81,7 +81,7 @@ impl AwsFrontend {
         };
         *service = named.as_called(head);
         exchange.service = service.name();
-        // So that the audit can say what a caller tried who does not get in.
+        // Set before authentication, so that the audit log names the operation of a rejected request.
         exchange.operation = service.operation(head, &[]).map_or("-", |it| it.name);
         let (principal, mut body) = self.ingress.authenticate(&authorization, head, body).await?;
         if let Some(whole) = service.with_members_of_url(head, body.as_ref())? {

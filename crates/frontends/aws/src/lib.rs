@@ -1,4 +1,4 @@
-//! The AWS door: Glue, Lake Formation, Athena, IAM, STS, Organizations, RAM, CloudTrail and
+//! The AWS frontend: Glue, Lake Formation, Athena, IAM, STS, Organizations, RAM, CloudTrail and
 //! CloudFormation over HTTP, signed with SigV4.
 //!
 //! It parses, authenticates, calls the catalog and renders the reply. It holds no rule.

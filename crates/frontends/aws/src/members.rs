@@ -17,8 +17,8 @@ pub(crate) fn table_ref(catalog: Option<String>, database: &str, name: &str) -> 
     Ok(TableRef { database: database_ref(catalog, database)?, name: Name::parse(name)? })
 }
 
-pub(crate) fn page(token: Option<String>, most: Option<i32>, default: usize) -> PageRequest {
-    let limit = most.and_then(|most| most.try_into().ok()).unwrap_or(default);
+pub(crate) fn page(token: Option<String>, max_results: Option<i32>, default: usize) -> PageRequest {
+    let limit = max_results.and_then(|max_results| max_results.try_into().ok()).unwrap_or(default);
     PageRequest { token: token.filter(|token| !token.is_empty()), limit }
 }
 
@@ -31,7 +31,7 @@ pub(crate) fn owners(share_type: Option<&str>) -> Result<Owners> {
     }
 }
 
-/// Each of `SupportedPermissionTypes` takes in those below it, and `COLUMN_PERMISSION` is the lowest.
+/// Each `SupportedPermissionTypes` value implies the weaker ones, and `COLUMN_PERMISSION` is the weakest.
 pub(crate) fn enforcement(types: &[String]) -> Enforcement {
     if types.iter().any(|kind| kind != "COLUMN_PERMISSION") {
         Enforcement::Cells

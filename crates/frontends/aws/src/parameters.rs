@@ -1,15 +1,15 @@
-//! The members of a request that the audit keeps: those that name things. Anything else could hold a secret.
+//! The request members that the audit log keeps. Only identifiers are kept, since anything else could hold a secret.
 
 use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-/// As in CloudTrail, a larger request has none.
+/// As in CloudTrail, no parameters are recorded for a larger request.
 const MAX_REQUEST_BYTES: usize = 100 << 10;
 const MAX_VALUE_BYTES: usize = 2048;
 
-const NAMING_ENDS: [&str; 7] = ["Name", "Names", "Id", "Ids", "Arn", "ARN", "Number"];
-const OTHERS: [&str; 13] = [
+const IDENTIFIER_SUFFIXES: [&str; 7] = ["Name", "Names", "Id", "Ids", "Arn", "ARN", "Number"];
+const OTHER_AUDITED_MEMBERS: [&str; 13] = [
     "DryRun",
     "Expression",
     "LFTags",
@@ -26,9 +26,9 @@ const OTHERS: [&str; 13] = [
 ];
 
 fn is_kept(key: &str, value: &str) -> bool {
-    let names = NAMING_ENDS.iter().any(|end| key.ends_with(end))
+    let names = IDENTIFIER_SUFFIXES.iter().any(|end| key.ends_with(end))
         && !["ExternalId", "SerialNumber"].contains(&key);
-    (names || OTHERS.contains(&key)) && key.len() < 64 && value.len() <= MAX_VALUE_BYTES
+    (names || OTHER_AUDITED_MEMBERS.contains(&key)) && key.len() < 64 && value.len() <= MAX_VALUE_BYTES
 }
 
 pub(crate) fn of_json(body: &[u8]) -> Option<String> {

@@ -26,7 +26,7 @@ pub(crate) enum Service {
     Ram,
     CloudTrail,
     CloudFormation,
-    /// What AWS has no call for.
+    /// Operations that have no AWS equivalent.
     Lakebinder,
 }
 
@@ -41,7 +41,7 @@ enum Protocol {
 }
 
 impl Service {
-    /// By the name in a signature's scope.
+    /// Finds a service by its name in a signature's scope.
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "glue" => Self::Glue,
@@ -58,13 +58,13 @@ impl Service {
         })
     }
 
-    /// Whose words an error is in while the request has not named its service.
+    /// The service whose error format is used until the request has named its own.
     pub fn guessed_from(head: &Parts) -> Self {
         let kind = header(&head.headers, "content-type").unwrap_or_default();
         if kind.starts_with("application/x-www-form") { Self::Sts } else { Self::Glue }
     }
 
-    /// As in its IAM actions.
+    /// The service's prefix in IAM actions.
     pub fn name(self) -> &'static str {
         let first = self.description().2.first().and_then(|it| it.actions[0].split_once(':'));
         first.map_or("", |(name, _)| name)
@@ -74,7 +74,7 @@ impl Service {
         self.description().2.iter().find(|it| it.name == name)
     }
 
-    /// In the protocol that this request uses.
+    /// The same service, with the protocol that this request uses.
     pub fn as_called(self, head: &Parts) -> Self {
         match self {
             Self::Athena { .. } => {

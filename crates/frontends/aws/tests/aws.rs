@@ -84,13 +84,13 @@ fn a_wrong_call_is_refused_by_name() {
 fn a_request_needs_a_known_key_and_cannot_be_altered() {
     let server = TestServer::start();
     let (root, db) = (server.create_database("db"), json!({"Name": "db"}));
-    let (mut stranger, mut guesser) = (root.clone(), root.clone());
-    (stranger.credentials.id, guesser.credentials.secret) = ("UNKNOWN".into(), "wrong".into());
+    let (mut unknown_key, mut wrong_secret) = (root.clone(), root.clone());
+    (unknown_key.credentials.id, wrong_secret.credentials.secret) = ("UNKNOWN".into(), "wrong".into());
     let signed = |client: &Client| client.api_request("glue:GetDatabase", &db).signed();
     let delete = "AWSGlue.DeleteDatabase";
     for (request, code) in [
-        (signed(&stranger), "UnrecognizedClient"),
-        (signed(&guesser), "InvalidSignature"),
+        (signed(&unknown_key), "UnrecognizedClient"),
+        (signed(&wrong_secret), "InvalidSignature"),
         (signed(&root).body(r#"{"Name":"xy"}"#), "InvalidSignature"),
         (signed(&root).header("x-amz-target", delete), "InvalidSignature"),
         (

@@ -9,14 +9,14 @@ const FILES: [(&str, &str, &str); 3] = [
     ("/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 
-/// It is in their URLs, so that a browser can keep them for ever.
+/// A hash of the assets. It is part of their URLs, so browsers can cache them indefinitely.
 pub(crate) static VERSION: LazyLock<u64> = LazyLock::new(|| {
     let mut hasher = DefaultHasher::new();
     FILES.hash(&mut hasher);
     hasher.finish()
 });
 
-/// Its type and its text.
+/// Returns an asset's content type and text.
 pub(crate) fn at(path: &str) -> Option<(&'static str, &'static str)> {
     FILES.iter().find(|it| it.0 == path).map(|it| (it.1, it.2))
 }

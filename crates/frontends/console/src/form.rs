@@ -1,44 +1,44 @@
-//! Forms. Each is posted to its own page, which after a mistake is shown again with what was typed.
+//! Forms. Each is posted to its own page, which on an error is shown again with what was typed.
 
 use askama::Template;
 use askama::filters::HtmlSafe;
 use lakebinder_model::{Error, ErrorKind, ErrorObject};
 
 use crate::link::Link;
-use crate::visit::{Visit, value_in};
+use crate::context::{PageContext, value_in};
 
-/// Where to go once it is done.
-pub(crate) type Submitted = Result<Link, Mistake>;
+/// The page to redirect to after a successful submit.
+pub(crate) type Submitted = Result<Link, FormError>;
 
-pub(crate) struct Mistake {
-    /// Empty if it is of the form as a whole.
+pub(crate) struct FormError {
+    /// Empty if the error is about the whole form.
     pub field: &'static str,
     pub error: Error,
 }
 
-impl From<Error> for Mistake {
+impl From<Error> for FormError {
     fn from(error: Error) -> Self {
         Self { field: "", error }
     }
 }
 
-pub(crate) fn mistake(field: &'static str, message: &str) -> Mistake {
-    Mistake { field, error: Error::invalid(message) }
+pub(crate) fn form_error(field: &'static str, message: &str) -> FormError {
+    FormError { field, error: Error::invalid(message) }
 }
 
-/// A field, and what the errors that belong beside it are about.
-pub(crate) type Blamed = (&'static str, &'static [ErrorObject]);
+/// A form field, and the kinds of object whose errors are shown beside it.
+pub(crate) type ErrorField = (&'static str, &'static [ErrorObject]);
 
-/// The field takes any error but a refusal for lack of rights, which is of the form as a whole.
+/// Matches any error except access denied, which is shown for the whole form.
 pub(crate) const ANY: &[ErrorObject] = &[];
 
-pub(crate) trait Blame<T> {
-    /// Puts a failure beside the first field that takes it.
-    fn blame(self, fields: &[Blamed]) -> Result<T, Mistake>;
+pub(crate) trait AttachToField<T> {
+    /// Attaches an error to the first field that matches it.
+    fn attach_to_field(self, fields: &[ErrorField]) -> Result<T, FormError>;
 }
 
-impl<T> Blame<T> for Result<T, Error> {
-    fn blame(self, fields: &[Blamed]) -> Result<T, Mistake> {
+impl<T> AttachToField<T> for Result<T, Error> {
+    fn attach_to_field(self, fields: &[ErrorField]) -> Result<T, FormError> {
         self.map_err(|error| {
             let object = match (error.kind(), error.object()) {
                 (ErrorKind::AccessDenied, None | Some(ErrorObject::IamAction)) => {
@@ -47,10 +47,10 @@ impl<T> Blame<T> for Result<T, Error> {
                 (ErrorKind::AlreadyExists, None) => Some(ErrorObject::Name),
                 (_, object) => object,
             };
-            let takes = |(_, objects): &&Blamed| {
+            let takes = |(_, objects): &&ErrorField| {
                 *objects == ANY || object.is_some_and(|it| objects.contains(&it))
             };
-            Mistake { field: fields.iter().find(takes).map_or("", |it| it.0), error }
+            FormError { field: fields.iter().find(takes).map_or("", |it| it.0), error }
         })
     }
 }
@@ -136,8 +136,8 @@ pub(crate) struct FormStart<'a> {
 
 impl HtmlSafe for FormStart<'_> {}
 
-impl Visit {
-    /// As it was typed.
+impl PageContext {
+    /// A submitted field's value, exactly as it was typed.
     pub fn sent(&self, name: &str) -> &str {
         self.form.as_ref().and_then(|it| value_in(it, name)).unwrap_or_default()
     }
@@ -155,11 +155,11 @@ impl Visit {
         Some(self.sent(name).trim().replace("\r\n", "\n")).filter(|it| !it.is_empty())
     }
 
-    pub fn required(&self, name: &'static str) -> Result<String, Mistake> {
-        self.optional(name).ok_or_else(|| mistake(name, "Fill this in."))
+    pub fn required(&self, name: &'static str) -> Result<String, FormError> {
+        self.optional(name).ok_or_else(|| form_error(name, "Fill this in."))
     }
 
-    /// Of a field that separates them with commas.
+    /// The items of a comma-separated field.
     pub fn items(&self, name: &str) -> Vec<String> {
         self.sent(name)
             .split([',', '\n'])
@@ -169,29 +169,29 @@ impl Visit {
             .collect()
     }
 
-    pub fn required_items(&self, name: &'static str) -> Result<Vec<String>, Mistake> {
+    pub fn required_items(&self, name: &'static str) -> Result<Vec<String>, FormError> {
         Some(self.items(name))
             .filter(|it| !it.is_empty())
-            .ok_or_else(|| mistake(name, "Name at least one."))
+            .ok_or_else(|| form_error(name, "Name at least one."))
     }
 
     pub fn has_failed(&self, form: &str) -> bool {
-        self.mistake.get().is_some() && self.sent("form") == form
+        self.form_error.get().is_some() && self.sent("form") == form
     }
 
     fn error_at(&self, form: &str, field: &str) -> Option<&str> {
-        let mistake =
-            self.mistake.get().filter(|it| it.field == field && self.sent("form") == form);
-        mistake.inspect(|_| self.is_mistake_shown.set(true)).map(|it| it.error.message())
+        let form_error =
+            self.form_error.get().filter(|it| it.field == field && self.sent("form") == form);
+        form_error.inspect(|_| self.is_form_error_shown.set(true)).map(|it| it.error.message())
     }
 
     /// For the end of a page whose form is gone: the error, and what was typed.
     pub fn lost_form(&self) -> Option<(&str, String)> {
-        let mistake = self.mistake.get().filter(|_| !self.is_mistake_shown.get())?;
-        Some((mistake.error.message(), self.sent(mistake.field).to_owned()))
+        let form_error = self.form_error.get().filter(|_| !self.is_form_error_shown.get())?;
+        Some((form_error.error.message(), self.sent(form_error.field).to_owned()))
     }
 
-    /// Its error is at its top.
+    /// Starts a form whose error is shown at its top.
     pub fn form<'a>(&'a self, form: &'a str) -> FormStart<'a> {
         FormStart { error: self.error_at(form, ""), ..self.button_form(form) }
     }
@@ -205,7 +205,7 @@ impl Visit {
         }
     }
 
-    /// A link can fill it in. With an empty `form`, it is a field of a filter.
+    /// A query parameter can prefill the field. An empty `form` means a field of a filter.
     pub fn field(&self, form: &str, name: &'static str, label: &'static str) -> Field {
         let values = match self.form.is_some() && self.has_failed(form) {
             true => Some(self.all_sent(name)),
@@ -225,23 +225,23 @@ impl Visit {
         }
     }
 
-    /// Puts a filter's refusal beside its field.
+    /// Shows an invalid filter's error beside its field.
     pub fn filtered<T: Default>(
         &self,
         outcome: Result<T, Error>,
-        fields: &[Blamed],
+        fields: &[ErrorField],
     ) -> Result<T, Error> {
         use ErrorKind::{InvalidInput, Unsupported};
-        match outcome.blame(fields) {
+        match outcome.attach_to_field(fields) {
             Err(it)
                 if self.given(it.field).is_some()
                     && self.form.is_none()
                     && matches!(it.error.kind(), InvalidInput | Unsupported) =>
             {
-                self.mistake.get_or_init(|| it);
+                self.form_error.get_or_init(|| it);
                 Ok(T::default())
             }
-            outcome => self.excusing(outcome.map_err(|it| it.error)),
+            outcome => self.or_notice(outcome.map_err(|it| it.error)),
         }
     }
 }

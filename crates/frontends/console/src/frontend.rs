@@ -15,14 +15,14 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::session::random_text;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 use crate::{ROOT, assets, routes};
 
-/// Three times the longest statement, since a form escapes it.
+/// Three times the longest SQL statement, since form encoding can triple its size.
 const MAX_FORM_BYTES: usize = 1 << 20;
-const PAGES_AT_ONCE: usize = 32;
+const MAX_CONCURRENT_PAGES: usize = 32;
 const MAX_WAIT: Duration = Duration::from_secs(10);
-/// The same calls run here as at the other doors.
+/// Pages run the same calls as the other frontends, so they need the same stack size.
 const STACK_BYTES: usize = 16 << 20;
 
 /// Makes one call of a service that speaks JSON: its name, the operation's, and the request.
@@ -39,12 +39,12 @@ pub struct Console {
     pub(crate) settings: ConsoleSettings,
     /// The secret of the one-time link, until it is used.
     pub(crate) ticket: Mutex<Option<String>>,
-    places: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
 }
 
 impl Console {
     pub fn new(settings: ConsoleSettings) -> Self {
-        Self { settings, ticket: Mutex::default(), places: Arc::new(Semaphore::new(PAGES_AT_ONCE)) }
+        Self { settings, ticket: Mutex::default(), slots: Arc::new(Semaphore::new(MAX_CONCURRENT_PAGES)) }
     }
 
     /// A path that signs in as root, once, at this node.
@@ -62,14 +62,14 @@ impl Console {
     ) -> Response<Body> {
         let (started, (head, body)) = (Instant::now(), request.into_parts());
         if let Some((kind, text)) = head.uri.path().strip_prefix(ROOT).and_then(assets::at) {
-            let reply = secured("")
+            let reply = with_security_headers("")
                 .header(CACHE_CONTROL, "max-age=31536000, immutable")
                 .header(CONTENT_TYPE, kind);
             return reply.body(text.into()).unwrap_or_default();
         }
         let response = self.answer(head, body, peer).await.unwrap_or_else(|(status, why)| {
             let reply =
-                secured("").status(status).header(CONTENT_TYPE, "text/plain; charset=utf-8");
+                with_security_headers("").status(status).header(CONTENT_TYPE, "text/plain; charset=utf-8");
             reply.body(why.into()).unwrap_or_default()
         });
         // The URL stays out of the log, because it may hold a ticket or a user's text.
@@ -95,14 +95,14 @@ impl Console {
         })?;
         let form = form
             .map_err(|_| (StatusCode::PAYLOAD_TOO_LARGE, "The form is over the limit of 1 MiB."))?;
-        let place = tokio::time::timeout(MAX_WAIT, Arc::clone(&self.places).acquire_owned()).await;
-        let place = place
+        let slot = tokio::time::timeout(MAX_WAIT, Arc::clone(&self.slots).acquire_owned()).await;
+        let slot = slot
             .map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, "The console is busy. Try again."))?;
         let (console, (sender, answered)) = (Arc::clone(self), oneshot::channel());
         let work = move || {
-            let _place = place;
-            let reply = Visit::new(console, &head, &form, peer)
-                .map(|visit| response_to(&visit, routes::answer(&visit)));
+            let _slot = slot;
+            let reply = PageContext::new(console, &head, &form, peer)
+                .map(|context| response_to(&context, routes::answer(&context)));
             drop(sender.send(reply));
         };
         std::thread::Builder::new()
@@ -118,8 +118,8 @@ impl Console {
     }
 }
 
-/// Scripts and styles go by a nonce and not by origin, which the S3 door's objects share.
-fn secured(nonce: &str) -> http::response::Builder {
+/// Scripts and styles are allowed by nonce, not by origin, because S3 objects are served from this origin too.
+fn with_security_headers(nonce: &str) -> http::response::Builder {
     let own = if nonce.is_empty() { "'none'".into() } else { format!("'nonce-{nonce}'") };
     let policy = format!(
         "default-src 'none'; script-src {own}; style-src {own}; img-src 'self'; connect-src 'self'; \
@@ -129,9 +129,9 @@ fn secured(nonce: &str) -> http::response::Builder {
     reply.header("x-content-type-options", "nosniff").header("referrer-policy", "same-origin")
 }
 
-fn response_to(visit: &Visit, reply: Reply) -> Option<Response<Body>> {
-    let mut response = secured(&visit.nonce).header(CACHE_CONTROL, "no-store");
-    if let Some(cookie) = visit.new_cookie.take() {
+fn response_to(context: &PageContext, reply: Reply) -> Option<Response<Body>> {
+    let mut response = with_security_headers(&context.nonce).header(CACHE_CONTROL, "no-store");
+    if let Some(cookie) = context.new_cookie.take() {
         response = response.header(SET_COOKIE, cookie);
     }
     match reply {
@@ -139,7 +139,7 @@ fn response_to(visit: &Visit, reply: Reply) -> Option<Response<Body>> {
             .status(status)
             .header(CONTENT_TYPE, "text/html; charset=utf-8")
             .body(html.into()),
-        Reply::Elsewhere(url) => {
+        Reply::Redirect(url) => {
             response.status(StatusCode::SEE_OTHER).header(LOCATION, url).body(Body::empty())
         }
         Reply::Csv(pieces) => {

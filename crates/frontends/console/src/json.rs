@@ -47,7 +47,7 @@ pub(crate) trait Json {
     }
 
     fn bytes(&self, path: &str) -> String {
-        self.number(path).map(size_in_words).unwrap_or_default()
+        self.number(path).map(format_size).unwrap_or_default()
     }
 
     /// In UTC, from seconds or from ISO 8601.
@@ -59,7 +59,7 @@ pub(crate) trait Json {
         time.map(|it| it.strftime("%Y-%m-%d %H:%M:%S").to_string()).unwrap_or_default()
     }
 
-    /// To the database or table that is named there.
+    /// A link to the database or table that is named at `path`.
     fn link(&self, path: &str) -> Link {
         Link::to_object(self.at(path))
     }
@@ -88,7 +88,7 @@ impl Json for Value {
     }
 }
 
-pub(crate) fn size_in_words(bytes: f64) -> String {
+pub(crate) fn format_size(bytes: f64) -> String {
     const UNITS: [&str; 6] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
     let step = (bytes.max(1.0).log2() / 10.0).clamp(0.0, 5.0) as usize;
     format!("{:.*} {}", usize::from(step > 0), bytes / 1024_f64.powi(step as i32), UNITS[step])

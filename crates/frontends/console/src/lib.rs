@@ -9,7 +9,7 @@ mod link;
 mod pages;
 mod routes;
 mod session;
-mod visit;
+mod context;
 
 pub use frontend::{Api, Console, ConsoleSettings};
 

@@ -7,9 +7,9 @@ use crate::form::Submitted;
 use crate::link::Link;
 use crate::pages::*;
 use crate::session::are_equal;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
-type Page = fn(&Visit) -> Result<Reply>;
+type Page = fn(&PageContext) -> Result<Reply>;
 
 static PAGES: &[(&str, Page)] = &[
     ("/sign-in", sign_in::page),
@@ -35,18 +35,18 @@ static PAGES: &[(&str, Page)] = &[
 
 struct Form {
     name: &'static str,
-    submit: fn(&Visit) -> Submitted,
-    /// What the next page says.
+    submit: fn(&PageContext) -> Submitted,
+    /// The success message on the next page.
     done: &'static str,
-    /// Whether it has a place of its own for an error.
+    /// Whether the form shows its own errors. If not, they appear at the top of the page.
     has_fields: bool,
 }
 
-const fn form(name: &'static str, submit: fn(&Visit) -> Submitted, done: &'static str) -> Form {
+const fn form(name: &'static str, submit: fn(&PageContext) -> Submitted, done: &'static str) -> Form {
     Form { name, submit, done, has_fields: true }
 }
 
-const fn button(name: &'static str, submit: fn(&Visit) -> Submitted, done: &'static str) -> Form {
+const fn button(name: &'static str, submit: fn(&PageContext) -> Submitted, done: &'static str) -> Form {
     Form { has_fields: false, ..form(name, submit, done) }
 }
 
@@ -74,55 +74,55 @@ static FORMS: &[Form] = &[
     button("cancel", sql::cancel, ""),
 ];
 
-impl Visit {
-    /// Of the form that led here.
+impl PageContext {
+    /// The success message of the form that redirected here.
     pub fn done(&self) -> Option<&'static str> {
         FORMS.iter().find(|it| it.name == self.get("done") && self.form.is_none()).map(|it| it.done)
     }
 }
 
-pub(crate) fn answer(visit: &Visit) -> Reply {
+pub(crate) fn answer(context: &PageContext) -> Reply {
     let is_signed_out = |error: &Error| {
         matches!(error.kind(), ErrorKind::Unauthenticated | ErrorKind::SessionExpired)
     };
-    match route(visit) {
-        Ok(Reply::Page(_, html)) if visit.mistake.get().is_some() => {
+    match route(context) {
+        Ok(Reply::Page(_, html)) if context.form_error.get().is_some() => {
             Reply::Page(StatusCode::UNPROCESSABLE_ENTITY, html)
         }
         Ok(reply) => reply,
-        Err(error) if is_signed_out(&error) => sign_in::again(visit),
-        Err(error) => failure(visit, &error),
+        Err(error) if is_signed_out(&error) => sign_in::again(context),
+        Err(error) => failure(context, &error),
     }
 }
 
-fn route(visit: &Visit) -> Result<Reply> {
-    let found = PAGES.iter().find(|(path, _)| *path == visit.path);
-    let is_open = matches!(visit.path.as_str(), "/sign-in" | "/enter");
+fn route(context: &PageContext) -> Result<Reply> {
+    let found = PAGES.iter().find(|(path, _)| *path == context.path);
+    let is_open = matches!(context.path.as_str(), "/sign-in" | "/enter");
     // A role that has ended must not keep anyone from signing out.
-    let signs_out = visit.session.is_some() && visit.sent("form") == "sign-out";
+    let signs_out = context.session.is_some() && context.sent("form") == "sign-out";
     if !is_open && !signs_out {
-        visit.keyring().catalog.iam().check_signed_in(&visit.caller()?)?;
+        context.keyring().catalog.iam().check_signed_in(&context.caller()?)?;
     }
     let (_, page) = found.ok_or_else(|| Error::not_found("The console has no such page."))?;
-    if visit.form.is_none() {
-        return page(visit);
+    if context.form.is_none() {
+        return page(context);
     }
     let form = FORMS
         .iter()
-        .find(|it| it.name == visit.sent("form"))
+        .find(|it| it.name == context.sent("form"))
         .ok_or_else(|| Error::invalid("The console has no such form."))?;
     let has_token =
-        visit.session.as_ref().is_some_and(|it| are_equal(&it.form_token, visit.sent("token")));
-    if visit.is_from_another_site || !(has_token || form.name == "sign-in") {
+        context.session.as_ref().is_some_and(|it| are_equal(&it.form_token, context.sent("token")));
+    if context.is_from_another_site || !(has_token || form.name == "sign-in") {
         return Err(Error::denied(
             "The form did not come from a page of this session. Go back, reload the page, and send it again.",
         ));
     }
-    match (form.submit)(visit) {
-        Ok(next) if form.done.is_empty() => return Ok(Reply::Elsewhere(next.to_string())),
-        Ok(next) => return Ok(Reply::Elsewhere(Link::with(next, "done", form.name).to_string())),
-        Err(mistake) if form.has_fields => drop(visit.mistake.set(mistake)),
-        Err(mistake) => visit.notices.borrow_mut().push(mistake.error.message().to_owned()),
+    match (form.submit)(context) {
+        Ok(next) if form.done.is_empty() => return Ok(Reply::Redirect(next.to_string())),
+        Ok(next) => return Ok(Reply::Redirect(Link::with(next, "done", form.name).to_string())),
+        Err(form_error) if form.has_fields => drop(context.form_error.set(form_error)),
+        Err(form_error) => context.notices.borrow_mut().push(form_error.error.message().to_owned()),
     }
-    page(visit)
+    page(context)
 }

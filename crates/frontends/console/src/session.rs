@@ -12,7 +12,7 @@ use crate::ROOT;
 
 const COOKIE: &str = "lakebinder_session";
 const LIFETIME_MILLIS: i64 = 12 * 3600 * 1000;
-/// What browsers keep.
+/// Browsers drop larger cookies.
 const MAX_COOKIE_BYTES: usize = 4000;
 
 pub(crate) fn random_text() -> Result<String> {

@@ -2,7 +2,7 @@
 
 use lakebinder_model::{CallFailure, Caller, Error, ErrorKind};
 
-/// By the start of a method's name. The first that fits counts.
+/// IAM actions by prefix of the method name. The first match is used.
 const ACTIONS: &[(&str, &[&str])] = &[
     ("create_database", &["glue:CreateDatabase"]),
     ("alter_database", &["glue:UpdateDatabase"]),
@@ -43,12 +43,12 @@ const ACTIONS: &[(&str, &[&str])] = &[
     ("get_function", &["glue:GetUserDefinedFunction"]),
 ];
 
-/// That of the Glue call which does the same, if there is one.
+/// The IAM action of the equivalent Glue call, if there is one.
 pub(crate) fn action_of(method: &str) -> &'static [&'static str] {
     ACTIONS.iter().find(|(start, _)| method.starts_with(start)).map_or(&[], |it| it.1)
 }
 
-/// The client hears that what is hidden is missing or empty. The audit says that it was denied.
+/// The client sees a hidden object as missing or empty, but the audit log records the denial.
 pub(crate) fn failure_of(caller: Option<&Caller>, error: Option<&Error>) -> Option<CallFailure> {
     let may_be_masked = |caller: &&Caller| match error {
         Some(error) => error.kind() == ErrorKind::NotFound,

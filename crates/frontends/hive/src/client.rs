@@ -10,10 +10,10 @@ use lakebinder_model::{
     PartitionDefinition, Result, TableDefinition, Timestamp,
 };
 
-use crate::shapes::{self, SentPartition, SentTable};
+use crate::shapes::{self, ThriftPartition, ThriftTable};
 use crate::thrift::{CALL, Fields, Get, Message, REPLY, Record, STRUCT, Source, record};
 
-const MAX_WAIT: Duration = Duration::from_secs(600);
+const READ_TIMEOUT: Duration = Duration::from_secs(600);
 /// The names of ten million partitions fit.
 const MAX_REPLY_BYTES: usize = 1 << 30;
 /// Hive 4 keeps statistics apart by the engine that made them.
@@ -53,7 +53,7 @@ impl Client {
         let stream = TcpStream::connect(address).map_err(unreachable)?;
         stream
             .set_nodelay(true)
-            .and_then(|()| stream.set_read_timeout(Some(MAX_WAIT)))
+            .and_then(|()| stream.set_read_timeout(Some(READ_TIMEOUT)))
             .map_err(unreachable)?;
         Ok(Self { stream: BufReader::new(stream), bytes: Vec::new() })
     }
@@ -75,8 +75,8 @@ impl Client {
         if kind == REPLY && reply.has(0) {
             return reply.need(0, "the result");
         }
-        let thrown = (1..=8).find_map(|id| reply.get::<Fields<'_>>(id).ok().flatten());
-        let message = thrown
+        let exception = (1..=8).find_map(|id| reply.get::<Fields<'_>>(id).ok().flatten());
+        let message = exception
             .as_ref()
             .unwrap_or(&reply)
             .get::<&str>(1)
@@ -101,7 +101,7 @@ impl Client {
     pub fn table(&mut self, database: &str, name: &str) -> Result<TableDefinition> {
         let reply: Fields<'_> =
             self.call("get_table_req", record![1 => record![1 => database, 2 => name]])?;
-        Ok(reply.need::<SentTable>(1, "the table")?.definition)
+        Ok(reply.need::<ThriftTable>(1, "the table")?.definition)
     }
 
     pub fn partition_names(&mut self, database: &str, table: &str) -> Result<Vec<String>> {
@@ -114,7 +114,7 @@ impl Client {
         table: &str,
         names: &[String],
     ) -> Result<Vec<PartitionDefinition>> {
-        let found: Vec<SentPartition> =
+        let found: Vec<ThriftPartition> =
             self.call("get_partitions_by_names", record![1 => database, 2 => table, 3 => names])?;
         Ok(found.into_iter().map(|it| it.definition).collect())
     }
@@ -146,7 +146,7 @@ impl Client {
         )
     }
 
-    /// By the values of each partition that has any.
+    /// Keyed by partition values. Partitions without statistics are left out.
     pub fn partition_statistics(
         &mut self,
         (database, table): (&str, &str),

@@ -11,7 +11,7 @@ use lakebinder_model::{
 };
 
 use crate::audit::{action_of, failure_of};
-use crate::exceptions::{PROTOCOL_ERROR, UNKNOWN_METHOD, of_thrift, thrown};
+use crate::exceptions::{PROTOCOL_ERROR, UNKNOWN_METHOD, application_exception, exception};
 use crate::methods::{self, Method};
 use crate::thrift::{Budget, Fields, Incoming, Message, REPLY, Record};
 use crate::{Call, Metastore};
@@ -21,11 +21,11 @@ struct Connection<'a> {
     peer: SocketAddr,
     /// Looked up at the first call, since the role can be made after the server has started.
     principal: Option<Principal>,
-    /// What `set_ugi` said. It is recorded, and decides nothing.
+    /// The user that `set_ugi` named. It is recorded for the audit log, and never used for authorisation.
     claimed_user: Option<String>,
 }
 
-pub(crate) fn converse(
+pub(crate) fn serve_connection(
     metastore: &Metastore,
     budget: &Budget,
     mut stream: &TcpStream,
@@ -49,7 +49,7 @@ pub(crate) fn converse(
             Ok(arguments) => connection.answer(&message.name, &arguments),
             Err(error) => {
                 tracing::info!(%peer, cause = error.message(), "a malformed Thrift message closed its connection");
-                let (kind, body) = of_thrift(PROTOCOL_ERROR, error.message());
+                let (kind, body) = application_exception(PROTOCOL_ERROR, error.message());
                 return stream.write_all(&message.reply(kind, &body));
             }
         };
@@ -81,7 +81,7 @@ fn call_as_root(metastore: &Metastore) -> Call<'_> {
     call_as(metastore, Principal::Root(metastore.settings.account), request)
 }
 
-/// Another door can drop it, so each connection looks again.
+/// Another frontend can drop the `default` database, so each new connection checks for it.
 pub(crate) fn ensure_default_database(metastore: &Metastore) {
     if let Err(error) = call_as_root(metastore).ensure_default_database() {
         tracing::warn!(cause = error.for_log(), "the database `default` could not be made");
@@ -100,7 +100,7 @@ impl Connection<'_> {
                 Some(failure),
                 started.elapsed(),
             );
-            return of_thrift(UNKNOWN_METHOD, &format!("Invalid method name: '{name}'"));
+            return application_exception(UNKNOWN_METHOD, &format!("Invalid method name: '{name}'"));
         };
         let outcome =
             catch_unwind(AssertUnwindSafe(|| self.run(&method, name, arguments, &request_id)));
@@ -131,7 +131,7 @@ impl Connection<'_> {
         } else {
             tracing::info!(request_id, peer, operation, micros, error = kind, "request");
         }
-        thrown(&error, method.throws)
+        exception(&error, method.throws)
     }
 
     fn run(
@@ -159,7 +159,7 @@ impl Connection<'_> {
                 }
             };
         self.metastore.catalog.audit().note_call(called, failure, started.elapsed());
-        // The role may be made again.
+        // The role may have been recreated, so it is looked up again on the next call.
         let is_gone =
             outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unauthenticated);
         self.principal = principal.filter(|_| !is_gone);

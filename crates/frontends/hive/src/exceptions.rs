@@ -23,12 +23,12 @@ pub(crate) enum Exception {
 }
 
 /// A `TApplicationException`, which every method can throw.
-pub(crate) fn of_thrift(kind: i32, message: &str) -> (u8, Record) {
+pub(crate) fn application_exception(kind: i32, message: &str) -> (u8, Record) {
     (EXCEPTION, record![1 => message, 2 => kind])
 }
 
 /// `declared` is in the order of the result's fields.
-pub(crate) fn thrown(error: &Error, declared: &[Exception]) -> (u8, Record) {
+pub(crate) fn exception(error: &Error, declared: &[Exception]) -> (u8, Record) {
     use Exception::*;
     let fitting: &[_] = match error.kind() {
         ErrorKind::NotFound => {
@@ -42,7 +42,7 @@ pub(crate) fn thrown(error: &Error, declared: &[Exception]) -> (u8, Record) {
     let id_of = |wanted| (1_i16..).zip(declared).find(|(_, it)| *it == wanted).map(|(id, _)| id);
     match fitting.iter().chain([&Meta]).find_map(id_of) {
         Some(id) => (REPLY, record![id => record![1 => error.message()]]),
-        None => of_thrift(INTERNAL_ERROR, error.message()),
+        None => application_exception(INTERNAL_ERROR, error.message()),
     }
 }
 

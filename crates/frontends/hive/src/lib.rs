@@ -1,4 +1,4 @@
-//! The Hive Metastore door. `methods` reads each call's arguments, `shapes` converts its structs,
+//! The Hive Metastore frontend. `methods` reads each call's arguments, `shapes` converts its structs,
 //! and `rules` does what Hive does beyond Glue.
 
 mod audit;

@@ -61,13 +61,13 @@ fn accept(socket: &TcpListener, metastore: &Metastore, is_stopping: &AtomicBool)
                 }
             };
             open().insert(number, Arc::clone(&stream));
-            let converse = move || {
+            let serve_connection = move || {
                 // An error here is a client that went away.
-                let _ = connection::converse(metastore, budget, &stream, peer);
+                let _ = connection::serve_connection(metastore, budget, &stream, peer);
                 open().remove(&number);
             };
             if let Err(error) =
-                Builder::new().name("hive client".into()).spawn_scoped(threads, converse)
+                Builder::new().name("hive client".into()).spawn_scoped(threads, serve_connection)
             {
                 tracing::warn!(cause = %error, "a connection could not be given a thread");
                 open().remove(&number);
@@ -80,7 +80,7 @@ fn accept(socket: &TcpListener, metastore: &Metastore, is_stopping: &AtomicBool)
 impl Drop for Listener {
     fn drop(&mut self) {
         self.is_stopping.store(true, Ordering::Relaxed);
-        // Only a connection ends the wait for one.
+        // Connecting is the only way to wake the thread that is blocked in `accept`.
         if TcpStream::connect_timeout(&self.address(), Duration::from_secs(5)).is_ok() {
             let _ = self.thread.take().map(JoinHandle::join);
         }

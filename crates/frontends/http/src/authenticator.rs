@@ -1,4 +1,4 @@
-//! Decides who sent a request. Whether that key still holds is for the catalog to say, in each call.
+//! Authenticates requests. The catalog checks on each call whether the key is still valid.
 
 use std::sync::Arc;
 
@@ -14,14 +14,14 @@ use crate::Rejection;
 use crate::pool::Pool;
 use crate::signature::{check_head, header, verify};
 
-const MAX_CACHED: usize = 4096;
+const MAX_CACHED_SIGNERS: usize = 4096;
 /// Clients may sign for `us-east-1` here, whatever region they are in.
 const GLOBAL_SERVICES: [&str; 3] = ["iam", "organizations", "sts"];
 
 pub(crate) struct Authenticator {
     pub keyring: Arc<Keyring>,
-    /// By key and scope, those that have signed a request. Deriving one costs more than using it.
-    proven: Cache<String, Arc<Signer>>,
+    /// Signing keys that have verified a request, by access key and scope. Deriving one costs more than using it.
+    verified: Cache<String, Arc<Signer>>,
 }
 
 pub(crate) struct Signer {
@@ -39,7 +39,7 @@ pub(crate) enum Claim {
 
 impl Authenticator {
     pub fn new(keyring: Arc<Keyring>) -> Self {
-        Self { keyring, proven: Cache::new(MAX_CACHED) }
+        Self { keyring, verified: Cache::new(MAX_CACHED_SIGNERS) }
     }
 
     pub async fn claim(
@@ -59,7 +59,7 @@ impl Authenticator {
             verify_slices_are_equal(known.token.as_bytes(), token.unwrap_or_default().as_bytes())
                 .is_ok()
         };
-        if let Some(known) = self.proven.get(authorization.credential).filter(has_token) {
+        if let Some(known) = self.verified.get(authorization.credential).filter(has_token) {
             return Ok(Claim::Known(known));
         }
         let Some((principal, secret)) =
@@ -74,7 +74,7 @@ impl Authenticator {
         })))
     }
 
-    pub fn prove(
+    pub fn verify_claim(
         &self,
         claim: Claim,
         authorization: &Authorization<'_>,
@@ -86,12 +86,12 @@ impl Authenticator {
         };
         verify(authorization, head, body, &signer.key)?;
         if matches!(claim, Claim::New(_)) {
-            self.proven.insert(authorization.credential.to_owned(), Arc::clone(signer));
+            self.verified.insert(authorization.credential.to_owned(), Arc::clone(signer));
         }
         Ok(signer.principal.clone())
     }
 
-    /// Who a key acts as, and its secret. `None` for a stranger's key that is trusted.
+    /// A key's principal and secret. `None` for an unknown key under `--auth trust`.
     pub async fn holder(
         &self,
         id: &str,

@@ -43,19 +43,19 @@ impl Budget {
     /// `timeout` is how long the whole body may take to arrive.
     pub(crate) async fn read(
         &self,
-        most: usize,
+        max_bytes: usize,
         body: &mut Body,
         timeout: Duration,
     ) -> Result<Held, Rejection> {
         let read = async {
             let mut held = self.hold(Vec::new());
-            check_size(body.size_hint().lower(), most)?;
+            check_size(body.size_hint().lower(), max_bytes)?;
             while let Some(frame) = body.frame().await {
                 let frame = frame
-                    .map_err(|_| Rejection::BodyBrokeOff("The request body broke off.".into()))?;
+                    .map_err(|_| Rejection::BodyTruncated("The request body broke off.".into()))?;
                 let Some(data) = frame.data_ref() else { continue };
                 let size = held.bytes.len() + data.len();
-                check_size(size as u64, most)?;
+                check_size(size as u64, max_bytes)?;
                 if size > SMALL_BYTES {
                     self.check()?;
                 }
@@ -74,12 +74,12 @@ impl Budget {
     }
 }
 
-fn check_size(bytes: u64, most: usize) -> Result<(), Rejection> {
-    if bytes > most as u64 {
-        let limit = if most < 1 << 20 {
-            format!("{} KiB", most >> 10)
+fn check_size(bytes: u64, max_bytes: usize) -> Result<(), Rejection> {
+    if bytes > max_bytes as u64 {
+        let limit = if max_bytes < 1 << 20 {
+            format!("{} KiB", max_bytes >> 10)
         } else {
-            format!("{} MiB", most >> 20)
+            format!("{} MiB", max_bytes >> 20)
         };
         return Err(Rejection::BodyTooLarge(format!(
             "The request body is over the limit of {limit}."
@@ -121,13 +121,13 @@ impl From<Held> for Body {
 mod tests {
     use super::*;
 
-    const PATIENT: Duration = Duration::from_secs(60);
+    const LONG_TIMEOUT: Duration = Duration::from_secs(60);
 
     #[tokio::test]
     async fn a_body_over_its_limit_is_refused_by_name() {
         let budget = Budget::default();
-        assert!(budget.read(2048, &mut Body::from(vec![0; 2048]), PATIENT).await.is_ok());
-        let refused = budget.read(2048, &mut Body::from(vec![0; 2049]), PATIENT).await.err();
+        assert!(budget.read(2048, &mut Body::from(vec![0; 2048]), LONG_TIMEOUT).await.is_ok());
+        let refused = budget.read(2048, &mut Body::from(vec![0; 2049]), LONG_TIMEOUT).await.err();
         assert!(matches!(refused, Some(Rejection::BodyTooLarge(why)) if why.contains("2 KiB")));
     }
 
@@ -135,7 +135,7 @@ mod tests {
     async fn large_bodies_wait_for_room_and_small_ones_never_do() {
         let budget = Budget::default();
         let read = async |bytes| {
-            budget.read(usize::MAX, &mut Body::from(vec![0; bytes]), PATIENT).await.err()
+            budget.read(usize::MAX, &mut Body::from(vec![0; bytes]), LONG_TIMEOUT).await.err()
         };
         let unread_reply = budget.hold(vec![0; MAX_HELD_BYTES + 1]);
         assert!(read(SMALL_BYTES).await.is_none());

@@ -20,20 +20,20 @@ pub struct Exchange<'a> {
     peer: SocketAddr,
     head: &'a Parts,
     started: Instant,
-    /// As the audit names them.
+    /// The service and the operation, as the audit log names them.
     pub service: &'static str,
     pub operation: &'static str,
     caller: Option<Caller>,
 }
 
-/// An error in the words of one API.
+/// An error with the name and status that one API gives it.
 pub struct Failure {
     pub name: &'static str,
     pub status: StatusCode,
     pub message: String,
-    /// The audit keeps the message of a refusal for lack of rights, and of nothing else.
+    /// The audit log keeps the message only if access was denied.
     pub is_denial: bool,
-    /// For the log alone.
+    /// The cause, which is logged and never sent to the client.
     pub cause: Option<String>,
 }
 
@@ -57,7 +57,7 @@ impl<'a> Exchange<'a> {
         Self { ingress, id, peer, head, started, service, operation: "-", caller: None }
     }
 
-    /// Who makes the call, once that is proven. `parameters` are what the audit keeps of the request.
+    /// Builds the caller after authentication. `parameters` are the request members that the audit log keeps.
     pub fn caller(
         &mut self,
         (principal, access_key_id): (Principal, Option<&str>),

@@ -18,10 +18,10 @@ const READ_THREADS: usize = 8;
 /// Writers mostly wait for a sync, and the more that wait, the more share one.
 const WRITE_THREADS: usize = 16;
 const OUTBOUND_THREADS: usize = 8;
-/// They mostly wait for the lake's store.
+/// These threads mostly wait for object storage.
 const FILE_THREADS: usize = 32;
 
-/// What a call takes, which decides the pool that runs it.
+/// The kind of work that a call does, which decides the pool that runs it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cost {
     /// Reads one object.
@@ -30,7 +30,7 @@ pub enum Cost {
     Write,
     /// Waits on another server.
     Outbound,
-    /// Waits on the lake's store.
+    /// Waits on object storage.
     Files,
 }
 
@@ -84,10 +84,10 @@ impl Ingress {
     ) -> Result<(Principal, Held), Rejection> {
         let claim = self.authenticator.claim(authorization, head, &self.reads).await?;
         let body = self.read_body(body).await?;
-        Ok((self.authenticator.prove(claim, authorization, head, body.as_ref())?, body))
+        Ok((self.authenticator.verify_claim(claim, authorization, head, body.as_ref())?, body))
     }
 
-    /// Who a key without a session token acts as, and its secret. `None` for a stranger's key that is trusted.
+    /// The principal and secret of a key without a session token. `None` for an unknown key under `--auth trust`.
     pub async fn key_holder(&self, id: &str) -> Result<Option<(Principal, String)>, Rejection> {
         self.authenticator.holder(id, None, &self.reads).await
     }

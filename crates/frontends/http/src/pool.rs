@@ -10,9 +10,9 @@ use tokio::sync::Semaphore;
 
 use crate::Rejection;
 
-/// Nested Iceberg types take more than the usual. Only what is touched is ever resident.
+/// Nested Iceberg types need more than the default stack. Only the pages that are touched use memory.
 const STACK_BYTES: usize = 16 << 20;
-const MAX_WAIT: Duration = Duration::from_secs(10);
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Pool {
     /// One for each call that is running or waiting.
@@ -51,14 +51,14 @@ impl Pool {
             )
         };
         let slot = Arc::clone(&self.slots).try_acquire_owned().map_err(|_| full())?;
-        // Whoever sets this first decides: the thread that the call runs, or the clock that it never will.
+        // Whichever sets this first wins: the thread runs the call, or the timeout ensures that it never runs.
         let is_decided = Arc::new(AtomicBool::new(false));
         let is_decided_here = Arc::clone(&is_decided);
         let mut running = self.runtime.as_ref().ok_or_else(full)?.spawn_blocking(move || {
             let _slot = slot;
             if is_decided.swap(true, Ordering::SeqCst) { Err(late().into()) } else { call() }
         });
-        let outcome = match tokio::time::timeout(MAX_WAIT, &mut running).await {
+        let outcome = match tokio::time::timeout(QUEUE_TIMEOUT, &mut running).await {
             Ok(outcome) => outcome,
             Err(_) if is_decided_here.swap(true, Ordering::SeqCst) => running.await,
             Err(_) => return Err(late().into()),

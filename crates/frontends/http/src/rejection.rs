@@ -9,7 +9,7 @@ pub enum Rejection {
     IncompleteSignature(String),
     WrongSignature(String),
     BodyTooLarge(String),
-    BodyBrokeOff(String),
+    BodyTruncated(String),
     Timeout(String),
     Throttled(String),
 }
@@ -21,8 +21,8 @@ impl From<Error> for Rejection {
 }
 
 impl From<SignatureError> for Rejection {
-    fn from(flaw: SignatureError) -> Self {
-        match flaw {
+    fn from(error: SignatureError) -> Self {
+        match error {
             SignatureError::Incomplete(why) => Self::IncompleteSignature(why),
             SignatureError::Skewed(why)
             | SignatureError::Expired(why)
@@ -31,7 +31,7 @@ impl From<SignatureError> for Rejection {
     }
 }
 
-/// `None` unless the trouble is the server's own.
+/// The cause to log. `None` unless the error is on the server's side.
 pub fn cause_for_log(error: &Error) -> Option<String> {
     use ErrorKind::{Internal, OutcomeUnknown, StorageFull, Unavailable};
     matches!(error.kind(), Internal | OutcomeUnknown | StorageFull | Unavailable)

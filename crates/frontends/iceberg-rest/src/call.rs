@@ -11,20 +11,20 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::routes::Found;
+use crate::routes::RouteMatch;
 
-const MAX_NAME: usize = 255;
+const MAX_NAME_CHARS: usize = 255;
 const MAX_PAGE_SIZE: usize = 1000;
 /// Between the levels of a namespace in a URL.
 const SEPARATOR: char = '\u{1f}';
 
-/// Nothing at all is answered with status 204.
+/// An empty reply is sent as status 204.
 pub(crate) type Reply = Result<Vec<u8>>;
 
 pub(crate) struct Call {
     pub iceberg: Iceberg,
     pub caller: Caller,
-    pub found: Found,
+    pub found: RouteMatch,
     pub wants_credentials: bool,
     pub wants_signing: bool,
     /// This server, as the client named it.
@@ -45,17 +45,17 @@ pub(crate) fn reply(json: &Value) -> Reply {
 
 /// Glue's own limits, so that Glue's calls can name it too.
 pub(crate) fn new_name(text: &str) -> Result<Name> {
-    if text.chars().count() > MAX_NAME || text.contains(char::is_control) {
+    if text.chars().count() > MAX_NAME_CHARS || text.contains(char::is_control) {
         let text = excerpt(text);
         return Err(Error::invalid(format!(
-            "{text:?} is not a valid name: it has up to {MAX_NAME} characters, and no control character."
+            "{text:?} is not a valid name: it has up to {MAX_NAME_CHARS} characters, and no control character."
         )));
     }
     Name::parse(text)
 }
 
 impl Call {
-    pub fn new(iceberg: Iceberg, caller: Caller, found: Found, head: &Parts, body: Held) -> Self {
+    pub fn new(iceberg: Iceberg, caller: Caller, found: RouteMatch, head: &Parts, body: Held) -> Self {
         let query = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
         let wants = |way: &str| {
             let lists = head.headers.get_all("x-iceberg-access-delegation").into_iter();
@@ -139,7 +139,7 @@ impl Call {
         let size = |text: &str| text.parse::<usize>().ok().filter(|it| *it > 0).ok_or_else(invalid);
         let (size, token) =
             (self.query("pageSize").map(size).transpose()?, self.query("pageToken"));
-        let most = if size.is_some() || token.is_some() {
+        let max_items = if size.is_some() || token.is_some() {
             size.unwrap_or(MAX_PAGE_SIZE).min(MAX_PAGE_SIZE)
         } else {
             usize::MAX
@@ -149,11 +149,11 @@ impl Call {
         loop {
             let page = list(&PageRequest {
                 token: next_token,
-                limit: MAX_PAGE_SIZE.min(most - items.len()),
+                limit: MAX_PAGE_SIZE.min(max_items - items.len()),
             })?;
             items.extend(page.items.into_iter().filter_map(&keep));
             next_token = page.next_token;
-            if next_token.is_none() || items.len() >= most {
+            if next_token.is_none() || items.len() >= max_items {
                 return Ok(Listing { items, next_token });
             }
         }

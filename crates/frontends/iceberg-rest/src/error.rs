@@ -30,7 +30,7 @@ impl RestError {
             Self::Rejected(
                 MissingSignature(why) | IncompleteSignature(why) | WrongSignature(why),
             ) => (("NotAuthorizedException", 401), &**why, None),
-            Self::Rejected(BodyTooLarge(why) | BodyBrokeOff(why)) => {
+            Self::Rejected(BodyTooLarge(why) | BodyTruncated(why)) => {
                 (("BadRequestException", 400), &**why, None)
             }
             Self::Rejected(Timeout(why)) => (("RequestTimeoutException", 400), &**why, None),
@@ -57,7 +57,7 @@ impl RestError {
     }
 }
 
-/// A client takes any 5xx after a commit to mean that it may have succeeded. So a change gets one only if that is so.
+/// A client treats any 5xx after a commit as "state unknown", so a write gets one only if that is true.
 fn type_and_status(error: &Error, route: Option<&Route>) -> (&'static str, u16) {
     use ErrorKind::*;
     let is_read =

@@ -22,7 +22,7 @@ use lakebinder_model::{Error, ErrorKind, Principal};
 
 use crate::call::Call;
 use crate::error::RestError;
-use crate::routes::{Found, Route};
+use crate::routes::{RouteMatch, Route};
 use crate::tokens::Tokens;
 
 const ROOT: &str = "/iceberg";
@@ -87,7 +87,7 @@ impl IcebergRest {
     async fn answer(
         &self,
         exchange: &mut Exchange<'_>,
-        found: Result<Found, RestError>,
+        found: Result<RouteMatch, RestError>,
         head: &Parts,
         body: &mut Body,
     ) -> Result<Held, RestError> {
@@ -99,7 +99,7 @@ impl IcebergRest {
             .await?)
     }
 
-    /// With the id of the access key, and the body.
+    /// Returns the principal, the access key id and the body.
     async fn authenticate(
         &self,
         head: &Parts,
@@ -131,8 +131,8 @@ impl IcebergRest {
         let budget = self.ingress.replies.clone();
         budget.check()?;
         // Handing a lookup in SQLite to another thread would take longer than doing it.
-        if let Some(at_once) = route.at_once.filter(|_| self.iceberg.catalog.is_embedded())
-            && let Some(reply) = at_once(&call)?
+        if let Some(run_inline) = route.run_inline.filter(|_| self.iceberg.catalog.is_embedded())
+            && let Some(reply) = run_inline(&call)?
         {
             return Ok(budget.hold(reply));
         }

@@ -27,14 +27,14 @@ fn with_properties(definition: &DatabaseDefinition, mut all: Properties) -> Data
 /// Glue's limits, so that its clients can send back what they read.
 fn check_sizes(properties: &Properties) -> Result<()> {
     for (key, value) in properties {
-        let most = match key.as_str() {
+        let max_chars = match key.as_str() {
             LOCATION => 1024,
             COMMENT => 2048,
             _ => 512_000,
         };
-        if new_name(key).is_err() || value.chars().count() > most || value.contains('\0') {
+        if new_name(key).is_err() || value.chars().count() > max_chars || value.contains('\0') {
             return Err(Error::invalid(format!(
-                "The property {:?} needs a name of 1 to 255 characters on one line, and a value of up to {most} without NUL.",
+                "The property {:?} needs a name of 1 to 255 characters on one line, and a value of up to {max_chars} without NUL.",
                 excerpt(key)
             )));
         }

@@ -17,13 +17,13 @@ pub(crate) struct Route {
     pub actions: &'static [&'static str],
     pub cost: Cost,
     pub run: fn(&Call) -> Reply,
-    /// Answers without waiting on anything, if it can.
-    pub at_once: Option<AtOnce>,
+    /// A fast path that runs on the async thread. It returns `None` if it would have to block.
+    pub run_inline: Option<InlineHandler>,
 }
 
-type AtOnce = fn(&Call) -> Result<Option<Vec<u8>>>;
+type InlineHandler = fn(&Call) -> Result<Option<Vec<u8>>>;
 
-pub(crate) struct Found {
+pub(crate) struct RouteMatch {
     pub route: &'static Route,
     pub account: Option<AccountId>,
     /// What stands for each `{…}` of the route's path.
@@ -31,7 +31,7 @@ pub(crate) struct Found {
 }
 
 macro_rules! routes {
-    ($($method:ident $path:literal => $name:ident as $action:ident, $cost:ident: $run:path $(, or $at_once:path)?;)*) => {
+    ($($method:ident $path:literal => $name:ident as $action:ident, $cost:ident: $run:path $(, or $run_inline:path)?;)*) => {
         static ROUTES: &[Route] = &[$(Route {
             method: stringify!($method),
             path: $path,
@@ -39,7 +39,7 @@ macro_rules! routes {
             actions: &[concat!("glue:", stringify!($action))],
             cost: Cost::$cost,
             run: $run,
-            at_once: routes!(@maybe $($at_once)?),
+            run_inline: routes!(@maybe $($run_inline)?),
         }),*];
     };
     (@maybe) => { None };
@@ -77,7 +77,7 @@ routes! {
 }
 
 impl Route {
-    pub fn of(method: &str, path: &str) -> Result<Found, RestError> {
+    pub fn of(method: &str, path: &str) -> Result<RouteMatch, RestError> {
         let find = || {
             let (account, rest) = split_prefix(path.strip_prefix("/v1/")?.trim_end_matches('/'));
             let mut routes = ROUTES.iter().filter(|route| route.method == method);
@@ -89,7 +89,7 @@ impl Route {
         })?;
         let account =
             account.map(|it| decoded(it).and_then(|it| warehouse(&it))).transpose()?.flatten();
-        Ok(Found { route, account, parts: parts.into_iter().map(decoded).collect::<Result<_>>()? })
+        Ok(RouteMatch { route, account, parts: parts.into_iter().map(decoded).collect::<Result<_>>()? })
     }
 
     fn parts_of<'a>(&self, path: &'a str) -> Option<Vec<&'a str>> {
@@ -122,7 +122,7 @@ fn decoded(part: &str) -> Result<String> {
     text.map_err(|_| Error::invalid("The path is not UTF-8."))
 }
 
-/// As on AWS, `:` is the caller's own.
+/// As on AWS, `:` means the caller's own account.
 fn warehouse(text: &str) -> Result<Option<AccountId>> {
     let unknown = |_| {
         Error::invalid(format!(

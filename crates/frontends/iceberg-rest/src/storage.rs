@@ -28,8 +28,8 @@ fn pairs<const N: usize>(pairs: [(&str, &str); N]) -> Properties {
     pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
-/// `None` where the server has nothing to give. The client may have keys of its own, and
-/// `credentials` tells one that has not why.
+/// `None` if the server can offer no access. The client may have its own keys. If it has none,
+/// the `credentials` route tells it why.
 pub(crate) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result<Option<Access>> {
     if !is_wanted(call) {
         return Ok(None);
@@ -48,7 +48,7 @@ pub(crate) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result
     let account = at.database.catalog.unwrap_or(call.caller.account());
     let path = format!("v1/catalogs/{account}/namespaces/{database}/tables/{name}");
     let is_staged = table.document.file.is_empty();
-    // A store that a client can reach itself is the shorter way.
+    // Prefer a store that the client can reach directly to going through this server.
     let will_sign = call.wants_signing && !call.iceberg.lake.keeps_buckets();
     let vendor = (call.wants_credentials || !will_sign)
         .then(|| Vendor::of(&call.iceberg.lake, &permits).ok());
@@ -59,11 +59,11 @@ pub(crate) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result
         }));
         return Ok(Some(access));
     }
-    let places = BTreeSet::from_iter(permits.iter().map(|permit| permit.location().as_str()));
+    let locations = BTreeSet::from_iter(permits.iter().map(|permit| permit.location().as_str()));
     let endpoint = match is_staged {
         true => format!(
             "{path}/staged/{}/sign",
-            BASE64_URL_SAFE_NO_PAD.encode(Vec::from_iter(places).join("\n"))
+            BASE64_URL_SAFE_NO_PAD.encode(Vec::from_iter(locations).join("\n"))
         ),
         false => format!("{path}/sign"),
     };
@@ -104,8 +104,8 @@ fn vended(call: &Call, vendor: Vendor, permits: &[Permit]) -> Result<Access> {
         ("s3.session-token", &session.token),
         ("s3.session-token-expires-at-ms", &session.expires_at.0.to_string()),
     ]));
-    let in_s3 = permits.iter().map(Permit::location).filter(|place| place.path().is_none());
-    let prefixes = BTreeSet::from_iter(in_s3.map(|place| place.as_str().trim_end_matches('/')));
+    let in_s3 = permits.iter().map(Permit::location).filter(|location| location.path().is_none());
+    let prefixes = BTreeSet::from_iter(in_s3.map(|location| location.as_str().trim_end_matches('/')));
     let credentials =
         prefixes.iter().map(|prefix| json!({ "prefix": prefix, "config": config })).collect();
     Ok(Access { config, credentials })

@@ -13,13 +13,13 @@ use crate::call::{Call, Identifier, Reply, new_name, reply};
 use crate::storage::{self, Access};
 
 #[derive(Deserialize)]
-struct SentCommit {
+struct CommitRequest {
     identifier: Option<Identifier>,
     requirements: Option<Vec<Value>>,
     updates: Vec<Value>,
 }
 
-impl SentCommit {
+impl CommitRequest {
     fn of(&self, at: TableRef) -> Result<Commit> {
         let requirements =
             self.requirements.iter().flatten().map(|it| from_json("A requirement", it));
@@ -88,7 +88,7 @@ pub(crate) fn create(call: &Call) -> Reply {
     loaded(call, &staged.document, storage::access(call, &at, &staged)?)
 }
 
-/// The table is there now, so nothing that follows may fail the call.
+/// The table exists now, so nothing that follows may fail the call.
 fn created(call: &Call, at: &TableRef, document: &Document) -> Reply {
     let access =
         || storage::access(call, at, &call.iceberg.load(&call.caller, at, IcebergKind::Table)?);
@@ -131,7 +131,7 @@ pub(crate) fn exists(call: &Call) -> Reply {
 }
 
 pub(crate) fn commit(call: &Call) -> Reply {
-    let (at, sent) = (call.table()?, call.body::<SentCommit>()?);
+    let (at, sent) = (call.table()?, call.body::<CommitRequest>()?);
     new_name(at.name.as_str())?;
     let documents = call.iceberg.commit(&call.caller, &[sent.of(at)?])?;
     documents.first().map_or(Ok(Vec::new()), |document| loaded(call, document, None))
@@ -141,9 +141,9 @@ pub(crate) fn commit_all(call: &Call) -> Reply {
     #[derive(Deserialize)]
     #[serde(rename_all = "kebab-case")]
     struct Request {
-        table_changes: Vec<SentCommit>,
+        table_changes: Vec<CommitRequest>,
     }
-    let commit = |sent: &SentCommit| {
+    let commit = |sent: &CommitRequest| {
         let identifier = sent.identifier.as_ref();
         sent.of(call.table_named(
             identifier.ok_or_else(|| Error::invalid("Each change needs an identifier."))?,

@@ -24,17 +24,17 @@ use crate::error::RestError;
 const LIFETIME_SECONDS: i64 = 3600;
 /// After this, only the secret gets a new token.
 const MAX_CHAIN_SECONDS: i64 = 24 * 3600;
-const MAX_CACHED: usize = 4096;
+const MAX_CACHED_TOKENS: usize = 4096;
 const EXCHANGE: &str = "urn:ietf:params:oauth:grant-type:token-exchange";
 /// What an unknown key gets under `--auth trust`, where any token will do.
 const TRUSTED: &str = "trusted";
 
-/// Those that have been checked.
+/// A cache of verified tokens.
 pub(crate) struct Tokens(Cache<String, (Principal, Claims)>);
 
 impl Default for Tokens {
     fn default() -> Self {
-        Self(Cache::new(MAX_CACHED))
+        Self(Cache::new(MAX_CACHED_TOKENS))
     }
 }
 
@@ -42,7 +42,7 @@ impl Default for Tokens {
 struct Claims {
     key_id: String,
     /// When the secret was last shown, in seconds since 1970.
-    proven_at: i64,
+    authenticated_at: i64,
     expires_at: i64,
 }
 
@@ -55,23 +55,23 @@ impl Claims {
         let claims = format!(
             "lkb1.{}.{}.{}",
             BASE64_URL_SAFE_NO_PAD.encode(&self.key_id),
-            self.proven_at,
+            self.authenticated_at,
             self.expires_at
         );
         let key = hmac::Key::new(hmac::HMAC_SHA256, format!("OAuth2{secret}").as_bytes());
         format!("{claims}.{}", BASE64_URL_SAFE_NO_PAD.encode(hmac::sign(&key, claims.as_bytes())))
     }
 
-    /// Nothing is checked yet.
+    /// Parses a token without verifying it.
     fn of(token: &str) -> Option<Self> {
-        let ["lkb1", key_id, proven_at, expires_at, _] = Vec::from_iter(token.splitn(5, '.'))[..]
+        let ["lkb1", key_id, authenticated_at, expires_at, _] = Vec::from_iter(token.splitn(5, '.'))[..]
         else {
             return None;
         };
         let key_id = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(key_id).ok()?).ok()?;
         Some(Self {
             key_id,
-            proven_at: proven_at.parse().ok()?,
+            authenticated_at: authenticated_at.parse().ok()?,
             expires_at: expires_at.parse().ok()?,
         })
     }
@@ -88,7 +88,7 @@ fn refusal(why: &str) -> Rejection {
 }
 
 impl IcebergRest {
-    /// Who a token is of, and the id of its key.
+    /// Returns a token's principal and access key id.
     pub(crate) async fn bearer(
         &self,
         token: &str,
@@ -99,7 +99,7 @@ impl IcebergRest {
         })
     }
 
-    /// `None` for a stranger's token that is trusted.
+    /// `None` for an unknown token under `--auth trust`.
     async fn checked(&self, token: &str) -> Result<Option<(Principal, Claims)>, Rejection> {
         let known = match (self.tokens.0.get(token), Claims::of(token)) {
             (Some(known), _) => known,
@@ -147,7 +147,7 @@ impl IcebergRest {
         Ok(reply.to_string().into_bytes())
     }
 
-    /// With how many seconds it holds.
+    /// Returns the token and its lifetime in seconds.
     async fn token_for(
         &self,
         exchange: &mut Exchange<'_>,
@@ -155,11 +155,11 @@ impl IcebergRest {
         form: &HashMap<String, String>,
     ) -> Result<Option<(String, i64)>, RestError> {
         let (sent, now) = (client_key(head, form), now());
-        let (key_id, proven_at) =
+        let (key_id, authenticated_at) =
             match (form.get("grant_type").map(String::as_str), &sent, form.get("subject_token")) {
                 (Some("client_credentials" | EXCHANGE), Some(key), _) => (key.id.clone(), now),
                 (Some(EXCHANGE), None, Some(token)) => match self.checked(token).await? {
-                    Some((_, claims)) => (claims.key_id, claims.proven_at),
+                    Some((_, claims)) => (claims.key_id, claims.authenticated_at),
                     None => return Ok(None),
                 },
                 (Some("client_credentials" | EXCHANGE), ..) => {
@@ -190,8 +190,8 @@ impl IcebergRest {
             .pool(Cost::Read)
             .run(move || catalog.iam().check_signed_in(&caller).map_err(Rejection::from))
             .await?;
-        let expires_at = (now + LIFETIME_SECONDS).min(proven_at.saturating_add(MAX_CHAIN_SECONDS));
-        Ok(Some((Claims { key_id, proven_at, expires_at }.token(&secret), expires_at - now)))
+        let expires_at = (now + LIFETIME_SECONDS).min(authenticated_at.saturating_add(MAX_CHAIN_SECONDS));
+        Ok(Some((Claims { key_id, authenticated_at, expires_at }.token(&secret), expires_at - now)))
     }
 }
 
@@ -215,7 +215,7 @@ mod tests {
 
     #[test]
     fn a_token_holds_only_for_its_secret_and_claims() {
-        let claims = Claims { key_id: "a.b".into(), proven_at: 1, expires_at: 2 };
+        let claims = Claims { key_id: "a.b".into(), authenticated_at: 1, expires_at: 2 };
         let token = claims.token("secret");
         let read = Claims::of(&token).expect("a token");
         assert_eq!((&*read.key_id, read.token("secret")), ("a.b", token.clone()));

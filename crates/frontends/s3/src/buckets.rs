@@ -7,7 +7,7 @@ use s3s::dto::*;
 use crate::call::Call;
 use crate::reply::{Reply, reply, time};
 
-/// There S3 names no location, and lets an owner create its bucket again.
+/// In this region S3 reports no location constraint, and lets an owner create its bucket again.
 const FIRST_REGION: &str = "us-east-1";
 
 pub(crate) async fn create(call: &Call, input: CreateBucketInput) -> Reply<CreateBucketOutput> {
@@ -21,7 +21,7 @@ pub(crate) async fn create(call: &Call, input: CreateBucketInput) -> Reply<Creat
         return Err(ObjectError::new("IllegalLocationConstraintException", message));
     }
     let (who, name) = (call.who.clone(), input.bucket.clone());
-    let is_new = call.arrival.shared.blocking(move |shared| {
+    let is_new = call.state.shared.blocking(move |shared| {
         let is_new = shared.keyring.catalog.s3().create_bucket(
             &who,
             &name,
@@ -40,7 +40,7 @@ pub(crate) async fn create(call: &Call, input: CreateBucketInput) -> Reply<Creat
 }
 
 pub(crate) async fn head(call: &Call, input: HeadBucketInput) -> Reply<HeadBucketOutput> {
-    call.ask(move |catalog, who| catalog.s3().check_bucket(who, &input.bucket)).await?;
+    call.with_catalog(move |catalog, who| catalog.s3().check_bucket(who, &input.bucket)).await?;
     reply(HeadBucketOutput { bucket_region: Some(call.region().into()), ..Default::default() })
 }
 
@@ -48,13 +48,13 @@ pub(crate) async fn location(
     call: &Call,
     input: GetBucketLocationInput,
 ) -> Reply<GetBucketLocationOutput> {
-    call.ask(move |catalog, who| catalog.s3().check_bucket(who, &input.bucket)).await?;
+    call.with_catalog(move |catalog, who| catalog.s3().check_bucket(who, &input.bucket)).await?;
     let region = Some(call.region().to_owned()).filter(|it| it != FIRST_REGION);
     reply(GetBucketLocationOutput { location_constraint: region.map(Into::into) })
 }
 
 pub(crate) async fn list(call: &Call, input: ListBucketsInput) -> Reply<ListBucketsOutput> {
-    let mut buckets = call.ask(|catalog, who| catalog.s3().list_buckets(who)).await?;
+    let mut buckets = call.with_catalog(|catalog, who| catalog.s3().list_buckets(who)).await?;
     let is_here = input.bucket_region.is_none_or(|it| it == call.region());
     let (prefix, after) =
         (input.prefix.as_deref().unwrap_or_default(), input.continuation_token.unwrap_or_default());

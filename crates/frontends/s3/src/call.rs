@@ -18,22 +18,22 @@ pub(crate) struct Shared {
     pub domains: Vec<String>,
 }
 
-/// What is known of a request before its operation is.
-pub(crate) struct Arrival {
+/// What is known about a request before `s3s` has identified its operation.
+pub(crate) struct RequestState {
     pub shared: Arc<Shared>,
     pub headers: HeaderMap,
-    /// A refusal waits for the operation's name, so that the audit can say what was tried.
+    /// An authentication error is held until the operation is known, so that the audit log can name it.
     pub signed_in: Outcome<SignedIn>,
     pub request: RequestContext,
     pub source: Mutex<Option<Source>>,
     pub known: OnceLock<(RequestContext, Option<Caller>)>,
-    /// Of a failure that is the server's own.
+    /// The cause of a server-side failure, for the log.
     pub cause: OnceLock<String>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Call {
-    pub arrival: Arc<Arrival>,
+    pub state: Arc<RequestState>,
     pub who: ObjectCaller,
     pub query: Vec<(String, String)>,
 }
@@ -59,25 +59,25 @@ impl Shared {
 
 impl Call {
     pub fn header(&self, name: &str) -> Option<&str> {
-        header(&self.arrival.headers, name)
+        header(&self.state.headers, name)
     }
 
     pub fn objects(&self) -> Objects<'_> {
-        self.arrival.shared.lake.objects()
+        self.state.shared.lake.objects()
     }
 
     pub fn region(&self) -> &str {
-        self.arrival.shared.keyring.catalog.region()
+        self.state.shared.keyring.catalog.region()
     }
 
-    pub async fn ask<T: Send + 'static>(
+    pub async fn with_catalog<T: Send + 'static>(
         &self,
-        question: impl FnOnce(&Catalog, &ObjectCaller) -> lakebinder_model::Result<T> + Send + 'static,
+        work: impl FnOnce(&Catalog, &ObjectCaller) -> lakebinder_model::Result<T> + Send + 'static,
     ) -> Outcome<T> {
         let who = self.who.clone();
-        self.arrival
+        self.state
             .shared
-            .blocking(move |shared| Ok(question(&shared.keyring.catalog, &who)?))
+            .blocking(move |shared| Ok(work(&shared.keyring.catalog, &who)?))
             .await
     }
 
@@ -88,16 +88,16 @@ impl Call {
         key: &str,
     ) -> Outcome<ObjectPermit> {
         let name = ObjectName::new(bucket, key)?;
-        self.ask(move |catalog, who| catalog.s3().permit_object(who, action, name)).await
+        self.with_catalog(move |catalog, who| catalog.s3().permit_object(who, action, name)).await
     }
 
     /// The request's body.
     pub fn incoming(&self) -> Outcome<Incoming> {
-        let source = self.arrival.source.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let source = self.state.source.lock().unwrap_or_else(PoisonError::into_inner).take();
         let source = source
             .ok_or_else(|| ObjectError::new("InvalidRequest", "The request has no content."))?;
-        let signer = self.arrival.signed_in.as_ref().ok().and_then(|it| it.chunk_signer.clone());
-        content::incoming(&self.arrival.headers, signer, source)
+        let signer = self.state.signed_in.as_ref().ok().and_then(|it| it.chunk_signer.clone());
+        content::incoming(&self.state.headers, signer, source)
     }
 
     /// Tells the crawlers in event mode. The change stands whether or not they hear of it.
@@ -108,7 +108,7 @@ impl Call {
     ) {
         let changed = Vec::from_iter(changed.into_iter().cloned());
         if let Err(error) = self
-            .ask(move |catalog, _| catalog.crawlers().note_changed_objects(action, &changed))
+            .with_catalog(move |catalog, _| catalog.crawlers().note_changed_objects(action, &changed))
             .await
         {
             tracing::warn!(

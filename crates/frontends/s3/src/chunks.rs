@@ -12,8 +12,8 @@ use lakebinder_sigv4::{ALGORITHM, Authorization, sha256_hex};
 
 use crate::content::{Source, incomplete};
 
-const MAX_LINE: usize = 512;
-const MAX_LINES_AT_THE_END: usize = 8;
+const MAX_LINE_BYTES: usize = 512;
+const MAX_TRAILER_LINES: usize = 8;
 
 /// Each signature covers the one before it.
 #[derive(Clone)]
@@ -125,7 +125,7 @@ impl Chunks {
         let mut lines = Vec::new();
         while let Some(line) = self.line().await? {
             lines.push(line);
-            if lines.len() > MAX_LINES_AT_THE_END {
+            if lines.len() > MAX_TRAILER_LINES {
                 return Err(malformed("more follows its last chunk"));
             }
         }
@@ -167,7 +167,7 @@ impl Chunks {
                 .position(|it| *it == b'\n')
                 .map_or(self.unread.len(), |it| it + 1);
             line.extend(self.unread.split_to(end));
-            if line.len() > MAX_LINE {
+            if line.len() > MAX_LINE_BYTES {
                 return Err(malformed("a line between its chunks is too long"));
             }
         }

@@ -32,12 +32,12 @@ pub(crate) const CHECKSUMS: [&str; 5] = [
 /// The bytes as they arrive.
 pub(crate) struct Source {
     body: Body,
-    patience: Duration,
-    /// False while the client waits for a go-ahead, which the first read gives, and once it has stalled.
-    is_coming: bool,
+    body_timeout: Duration,
+    /// False while the client waits for `100 Continue`, which the first read sends, and once it has stalled.
+    is_sending: bool,
 }
 
-/// What content must turn out to be.
+/// The size and checksums that the content must match.
 #[derive(Default)]
 pub(crate) struct Claims {
     pub size: u64,
@@ -48,21 +48,21 @@ pub(crate) struct Claims {
     pub value: Arc<OnceLock<String>>,
 }
 
-struct Checking {
+struct Verifier {
     content: Content,
     claims: Claims,
     seen: u64,
     sha256: Option<Context>,
     hasher: ChecksumHasher,
     checksum: Arc<OnceLock<Checksum>>,
-    /// The last bytes wait until all is checked, so that a store never has bad content whole.
+    /// The last bytes are held back until every check has passed, so that a store never completes a bad object.
     held: Option<Bytes>,
 }
 
-pub(crate) fn too_slow(patience: Duration) -> ObjectError {
+pub(crate) fn too_slow(body_timeout: Duration) -> ObjectError {
     ObjectError::new(
         "RequestTimeout",
-        format!("The request's body stalled for {} seconds.", patience.as_secs()),
+        format!("The request's body stalled for {} seconds.", body_timeout.as_secs()),
     )
 }
 
@@ -71,16 +71,16 @@ pub(crate) fn incomplete() -> ObjectError {
 }
 
 impl Source {
-    pub fn new(body: Body, patience: Duration, awaits_go_ahead: bool) -> Self {
-        Self { body, patience, is_coming: !awaits_go_ahead }
+    pub fn new(body: Body, body_timeout: Duration, expects_continue: bool) -> Self {
+        Self { body, body_timeout, is_sending: !expects_continue }
     }
 
     pub async fn next(&mut self) -> Outcome<Option<Bytes>> {
         loop {
-            let frame = tokio::time::timeout(self.patience, self.body.frame()).await;
-            self.is_coming = matches!(frame, Ok(Some(Ok(_))));
+            let frame = tokio::time::timeout(self.body_timeout, self.body.frame()).await;
+            self.is_sending = matches!(frame, Ok(Some(Ok(_))));
             match frame
-                .map_err(|_| too_slow(self.patience))?
+                .map_err(|_| too_slow(self.body_timeout))?
                 .transpose()
                 .map_err(|_| incomplete())?
             {
@@ -96,11 +96,11 @@ impl Drop for Source {
     /// broken connection instead of the error.
     fn drop(&mut self) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current()
-            && self.is_coming
+            && self.is_sending
             && !self.body.is_end_stream()
         {
             let mut body = std::mem::take(&mut self.body);
-            runtime.spawn(tokio::time::timeout(self.patience, async move {
+            runtime.spawn(tokio::time::timeout(self.body_timeout, async move {
                 while let Some(Ok(_)) = body.frame().await {}
             }));
         }
@@ -119,7 +119,7 @@ pub(crate) fn size_of(headers: &HeaderMap) -> Outcome<u64> {
     })
 }
 
-/// `signer` is `None` for a stranger who is trusted.
+/// `signer` is `None` for an unknown key under `--auth trust`.
 pub(crate) fn incoming(
     headers: &HeaderMap,
     signer: Option<ChunkSigner>,
@@ -185,7 +185,7 @@ pub(crate) fn checked(content: Content, claims: Claims) -> Outcome<Incoming> {
     }
     let (size, checksum) = (claims.size, Arc::default());
     let sha256 = claims.sha256.as_ref().map(|_| Context::new(&SHA256));
-    let checking = Checking {
+    let verifier = Verifier {
         content,
         claims,
         seen: 0,
@@ -194,14 +194,14 @@ pub(crate) fn checked(content: Content, claims: Claims) -> Outcome<Incoming> {
         checksum: Arc::clone(&checksum),
         held: None,
     };
-    let content = stream::try_unfold(Some(checking), async |state| match state {
-        Some(checking) => checking.step().await.map(Some),
+    let content = stream::try_unfold(Some(verifier), async |state| match state {
+        Some(verifier) => verifier.step().await.map(Some),
         None => Ok(None),
     });
     Ok(Incoming { size, content: content.boxed(), md5: None, checksum })
 }
 
-impl Checking {
+impl Verifier {
     async fn step(mut self) -> Outcome<(Bytes, Option<Self>)> {
         while let Some(bytes) = self.content.try_next().await? {
             self.seen += bytes.len() as u64;

@@ -16,17 +16,17 @@ use lakebinder_model::{
 use s3s::service::{S3Service, S3ServiceBuilder};
 use tokio::sync::Semaphore;
 
-use crate::call::{Arrival, Shared, header};
+use crate::call::{RequestState, Shared, header};
 use crate::content::{self, Source};
-use crate::operations::Gate;
+use crate::operations::AccessCheck;
 use crate::reply;
 use crate::service::Handlers;
 use crate::sign_in::{SignedIn, sign_in};
 
-/// Of the XML that names objects to delete, or the parts of an upload.
+/// The size limit on the XML body of DeleteObjects and CompleteMultipartUpload.
 const MAX_DOCUMENT_BYTES: u64 = 8 << 20;
 const SMALL_DOCUMENT_BYTES: u64 = 64 << 10;
-const LARGE_DOCUMENTS_AT_ONCE: usize = 8;
+const MAX_CONCURRENT_LARGE_DOCUMENTS: usize = 8;
 
 pub struct S3FrontendSettings {
     pub keyring: Arc<Keyring>,
@@ -36,38 +36,38 @@ pub struct S3FrontendSettings {
     /// The server's own host names, under which a host names a bucket.
     pub domains: Vec<String>,
     /// How long a body may pause.
-    pub patience: Duration,
+    pub body_timeout: Duration,
 }
 
 pub struct S3Frontend {
     shared: Arc<Shared>,
     service: S3Service,
     large_documents: Semaphore,
-    patience: Duration,
+    body_timeout: Duration,
 }
 
 impl S3Frontend {
     pub fn new(
-        S3FrontendSettings { keyring, lake, is_encrypted, domains, patience }: S3FrontendSettings,
+        S3FrontendSettings { keyring, lake, is_encrypted, domains, body_timeout }: S3FrontendSettings,
     ) -> Self {
         let mut builder = S3ServiceBuilder::new(Handlers);
-        // It sees no signature, but asks the gate only if it has some keys.
+        // `s3s` never sees a signature, but it runs the access check only if it has an auth provider.
         builder.set_auth(s3s::auth::SimpleAuth::new());
-        builder.set_access(Gate);
+        builder.set_access(AccessCheck);
         let shared = Arc::new(Shared { keyring, lake, is_encrypted, domains });
         Self {
             shared,
             service: builder.build(),
-            large_documents: Semaphore::new(LARGE_DOCUMENTS_AT_ONCE),
-            patience,
+            large_documents: Semaphore::new(MAX_CONCURRENT_LARGE_DOCUMENTS),
+            body_timeout,
         }
     }
 
     pub async fn handle(&self, request: Request<Body>, peer: SocketAddr) -> Response<Body> {
         let (started, (mut head, body)) = (Instant::now(), request.into_parts());
-        let (has_body, awaits_go_ahead) =
+        let (has_body, expects_continue) =
             (!body.is_end_stream(), head.headers.contains_key("expect"));
-        let source = Source::new(body, self.patience, awaits_go_ahead);
+        let source = Source::new(body, self.body_timeout, expects_continue);
         let mut signed_in = sign_in(&self.shared, &mut head).await;
         let request = RequestContext {
             id: lakebinder_model::new_request_id(),
@@ -84,20 +84,20 @@ impl S3Frontend {
             .trim_start_matches('/')
             .split_once('/')
             .is_some_and(|(_, key)| !key.is_empty());
-        let (mut source, mut document, mut _turn) = (Some(source), Vec::new(), None);
+        let (mut source, mut document, mut _slot) = (Some(source), Vec::new(), None);
         if let Ok(who) = &signed_in
             && (head.method == Method::POST || (head.method == Method::PUT && !is_of_object))
             && let Some(source) = source.take()
         {
             let is_large =
                 content::size_of(&head.headers).is_ok_and(|it| it > SMALL_DOCUMENT_BYTES);
-            _turn = if is_large { self.large_documents.acquire().await.ok() } else { None };
+            _slot = if is_large { self.large_documents.acquire().await.ok() } else { None };
             match self.read_document(&head, who, source).await {
                 Ok(bytes) => document = bytes,
                 Err(error) => signed_in = Err(error),
             }
         }
-        let arrival = Arc::new(Arrival {
+        let state = Arc::new(RequestState {
             shared: Arc::clone(&self.shared),
             headers: head.headers.clone(),
             signed_in,
@@ -110,20 +110,20 @@ impl S3Frontend {
         head.headers.remove("content-type");
         head.headers.remove("x-amz-decoded-content-length");
         head.headers.insert("content-length", document.len().into());
-        head.extensions.insert(Arc::clone(&arrival));
+        head.extensions.insert(Arc::clone(&state));
         let answer = self.service.call(Request::from_parts(head, document.into())).await;
-        let mut response = answer.unwrap_or_else(|_| reply::failure_of_the_door());
+        let mut response = answer.unwrap_or_else(|_| reply::internal_error());
         if let Some(status) = response.extensions_mut().remove() {
             *response.status_mut() = status;
         }
         let failure = reply::failure_in(&response);
         failure.iter().for_each(|it| reply::explain(&mut response, &it.code));
-        // A client that got no go-ahead may or may not send its body, and boto3 then misreads the next reply.
-        if (has_body && failure.is_some()) || (awaits_go_ahead && !has_body) {
+        // A client that got no `100 Continue` may or may not send its body, and boto3 then misreads the next reply.
+        if (has_body && failure.is_some()) || (expects_continue && !has_body) {
             response.headers_mut().insert("connection", HeaderValue::from_static("close"));
         }
-        reply::finish(response.headers_mut(), &arrival.request.id);
-        self.note(&arrival, (response.status().as_u16(), failure), peer, started.elapsed());
+        reply::finish(response.headers_mut(), &state.request.id);
+        self.note(&state, (response.status().as_u16(), failure), peer, started.elapsed());
         response.map(Body::new)
     }
 
@@ -145,30 +145,30 @@ impl S3Frontend {
         }
         let mut headers = head.headers.clone();
         if head.uri.query().is_some_and(|it| it.contains("uploadId=")) {
-            // There these speak of the object.
+            // In CompleteMultipartUpload, these headers describe the object and not the request body.
             content::CHECKSUMS.iter().for_each(|name| drop(headers.remove(*name)));
         }
         let whole =
             content::read_whole(content::incoming(&headers, who.chunk_signer.clone(), source)?);
-        tokio::time::timeout(self.patience, whole)
+        tokio::time::timeout(self.body_timeout, whole)
             .await
-            .map_err(|_| content::too_slow(self.patience))?
+            .map_err(|_| content::too_slow(self.body_timeout))?
     }
 
     /// The message stays out of the log, because it may quote what the caller sent.
     fn note(
         &self,
-        arrival: &Arrival,
+        state: &RequestState,
         (status, failure): (u16, Option<CallFailure>),
         peer: SocketAddr,
         took: Duration,
     ) {
         let (request, caller) =
-            arrival.known.get().cloned().unwrap_or_else(|| (arrival.request.clone(), None));
+            state.known.get().cloned().unwrap_or_else(|| (state.request.clone(), None));
         let (request_id, operation, micros) =
             (request.id.as_str(), request.operation.as_str(), took.as_micros() as u64);
         let error = failure.as_ref().map(|it| it.code.as_str());
-        match arrival.cause.get() {
+        match state.cause.get() {
             Some(cause) => {
                 tracing::error!(request_id, %peer, operation, status, micros, error, cause, "request")
             }

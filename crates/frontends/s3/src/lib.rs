@@ -1,4 +1,4 @@
-//! The S3 door: a gateway onto the lake's objects, under the catalog's keys and rules.
+//! The S3 frontend: a gateway to the lake's objects, under the catalog's keys and permissions.
 //!
 //! `s3s` routes requests and speaks XML. Signatures and bodies are checked here, so that every key
 //! of the catalog signs in, and no chunk of an upload is ever held whole.

@@ -19,11 +19,11 @@ struct Listed {
 
 /// How keys are written in the reply.
 #[derive(Clone, Copy)]
-struct Spelling {
+struct KeyEncoding {
     is_escaped: bool,
 }
 
-impl Spelling {
+impl KeyEncoding {
     fn of(encoding: Option<&EncodingType>) -> Outcome<Self> {
         match encoding.map(EncodingType::as_str) {
             Some("url") | None => Ok(Self { is_escaped: encoding.is_some() }),
@@ -52,17 +52,17 @@ async fn list(
     call: &Call,
     [bucket, prefix]: [&str; 2],
     mut query: ListQuery,
-    spelling: Spelling,
+    key_encoding: KeyEncoding,
 ) -> Outcome<Listed> {
     let (bucket, prefix) = (bucket.to_owned(), prefix.to_owned());
     let permit =
-        call.ask(move |catalog, who| catalog.s3().permit_listing(who, &bucket, &prefix)).await?;
+        call.with_catalog(move |catalog, who| catalog.s3().permit_listing(who, &bucket, &prefix)).await?;
     query.delimiter.take_if(|it| it.is_empty());
     let page = call.objects().list(&permit, query).await?;
     let next_after = page.entries.last().filter(|_| page.has_more).map(|it| it.key().to_owned());
     let mut listed = Listed { contents: Vec::new(), prefixes: Vec::new(), next_after };
     for entry in page.entries {
-        let key = spelling.write(Some(entry.key()));
+        let key = key_encoding.write(Some(entry.key()));
         match entry {
             Entry::Prefix(_) => listed.prefixes.push(CommonPrefix { prefix: key }),
             Entry::Object(_, object) => listed.contents.push(Object {
@@ -79,17 +79,17 @@ async fn list(
 }
 
 pub(crate) async fn version_1(call: &Call, input: ListObjectsInput) -> Reply<ListObjectsOutput> {
-    let (spelling, limit) =
-        (Spelling::of(input.encoding_type.as_ref())?, page_size(input.max_keys)?);
+    let (key_encoding, limit) =
+        (KeyEncoding::of(input.encoding_type.as_ref())?, page_size(input.max_keys)?);
     let (prefix, marker) = (input.prefix.unwrap_or_default(), input.marker.unwrap_or_default());
     let query = ListQuery { delimiter: input.delimiter.clone(), after: marker.clone(), limit };
-    let listed = list(call, [&input.bucket, &prefix], query, spelling).await?;
+    let listed = list(call, [&input.bucket, &prefix], query, key_encoding).await?;
     reply(ListObjectsOutput {
         name: Some(input.bucket),
-        prefix: spelling.write(Some(&prefix)),
-        marker: spelling.write(Some(&marker)),
-        delimiter: spelling.write(input.delimiter.as_deref()),
-        next_marker: spelling.write(listed.next_after.as_deref()),
+        prefix: key_encoding.write(Some(&prefix)),
+        marker: key_encoding.write(Some(&marker)),
+        delimiter: key_encoding.write(input.delimiter.as_deref()),
+        next_marker: key_encoding.write(listed.next_after.as_deref()),
         max_keys: Some(limit as i32),
         is_truncated: Some(listed.next_after.is_some()),
         contents: Some(listed.contents),
@@ -103,8 +103,8 @@ pub(crate) async fn version_2(
     call: &Call,
     input: ListObjectsV2Input,
 ) -> Reply<ListObjectsV2Output> {
-    let (spelling, limit) =
-        (Spelling::of(input.encoding_type.as_ref())?, page_size(input.max_keys)?);
+    let (key_encoding, limit) =
+        (KeyEncoding::of(input.encoding_type.as_ref())?, page_size(input.max_keys)?);
     let after = match input.continuation_token.as_ref().filter(|it| !it.is_empty()) {
         Some(token) => {
             let key =
@@ -123,14 +123,14 @@ pub(crate) async fn version_2(
         call,
         [&input.bucket, &prefix],
         ListQuery { delimiter: input.delimiter.clone(), after, limit },
-        spelling,
+        key_encoding,
     )
     .await?;
     reply(ListObjectsV2Output {
         name: Some(input.bucket),
-        prefix: spelling.write(Some(&prefix)),
-        start_after: spelling.write(input.start_after.as_deref()),
-        delimiter: spelling.write(input.delimiter.as_deref()),
+        prefix: key_encoding.write(Some(&prefix)),
+        start_after: key_encoding.write(input.start_after.as_deref()),
+        delimiter: key_encoding.write(input.delimiter.as_deref()),
         continuation_token: input.continuation_token,
         max_keys: Some(limit as i32),
         key_count: Some((listed.contents.len() + listed.prefixes.len()) as i32),

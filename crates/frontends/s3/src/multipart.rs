@@ -17,7 +17,7 @@ use crate::writing::{expected, stored_headers};
 
 /// S3's own limit.
 const MAX_PARTS: u32 = 10_000;
-/// Those that can be worked out for a whole object from its parts'.
+/// The checksums that can be computed for a whole object from the checksums of its parts.
 const CRCS: [(&str, CrcAlgorithm); 3] = [
     ("x-amz-checksum-crc32", CrcAlgorithm::Crc32IsoHdlc),
     ("x-amz-checksum-crc32c", CrcAlgorithm::Crc32Iscsi),
@@ -223,7 +223,7 @@ pub(crate) async fn list(
         page_size(input.max_uploads)?,
     );
     let permit =
-        call.ask(move |catalog, who| catalog.s3().permit_listing(who, &bucket, &prefix)).await?;
+        call.with_catalog(move |catalog, who| catalog.s3().permit_listing(who, &bucket, &prefix)).await?;
     let mut uploads = call.objects().uploads(&permit).await?;
     if let Some(key) = &input.key_marker {
         uploads.retain(|it| {

@@ -1,4 +1,4 @@
-//! The operations that are served, and the gate that lets only those through.
+//! The supported operations, and the access check that rejects all others.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use s3s::access::{S3Access, S3AccessContext};
 use s3s::path::S3Path;
 use serde_json::json;
 
-use crate::call::{Arrival, Call, header, query_of};
+use crate::call::{RequestState, Call, header, query_of};
 use crate::content::CHECKSUMS;
 use crate::reply::refused;
 
@@ -33,7 +33,7 @@ const COPY: &str = "x-amz-meta-* x-amz-metadata-directive x-amz-tagging-directiv
 const ALWAYS: &str = "x-amz-api-version x-amz-content-sha256 x-amz-date x-amz-decoded-content-length x-amz-expected-bucket-owner \
                       x-amz-optional-object-attributes x-amz-request-payer x-amz-sdk-checksum-algorithm x-amz-security-token \
                       x-amz-te x-amz-trailer x-amz-user-agent";
-/// With these values, a header asks for what is so anyway.
+/// With these values, a header only asks for the default behaviour.
 const DEFAULTS: [(&str, &str); 5] = [
     ("x-amz-acl", "private"),
     ("x-amz-acl", "bucket-owner-full-control"),
@@ -107,23 +107,23 @@ impl Operation {
     }
 }
 
-pub(crate) struct Gate;
+pub(crate) struct AccessCheck;
 
 #[async_trait::async_trait]
-impl S3Access for Gate {
+impl S3Access for AccessCheck {
     async fn check(&self, context: &mut S3AccessContext<'_>) -> S3Result<()> {
-        let arrival = context
+        let state = context
             .extensions_mut()
-            .get::<Arc<Arrival>>()
+            .get::<Arc<RequestState>>()
             .cloned()
             .ok_or_else(|| s3s::s3_error!(InternalError))?;
-        let call = admit(&arrival, context).map_err(|error| refused(&arrival, error))?;
+        let call = admit(&state, context).map_err(|error| refused(&state, error))?;
         context.extensions_mut().insert(call);
         Ok(())
     }
 }
 
-fn admit(arrival: &Arc<Arrival>, context: &S3AccessContext<'_>) -> Outcome<Call> {
+fn admit(state: &Arc<RequestState>, context: &S3AccessContext<'_>) -> Outcome<Call> {
     let (name, query) = (context.s3_op().name(), query_of(context.uri()));
     let operation = OPERATIONS.iter().find(|it| it.name == name);
     let mut parameters = match context.s3_path() {
@@ -133,30 +133,30 @@ fn admit(arrival: &Arc<Arrival>, context: &S3AccessContext<'_>) -> Outcome<Call>
     };
     let prefix = query.iter().find(|(name, _)| name == "prefix").map(|(_, value)| value.as_str());
     for (name, value) in
-        [("prefix", prefix), ("x-amz-copy-source", header(&arrival.headers, "x-amz-copy-source"))]
+        [("prefix", prefix), ("x-amz-copy-source", header(&state.headers, "x-amz-copy-source"))]
     {
         value.into_iter().for_each(|value| parameters[name] = excerpt(value).into());
     }
     let request = RequestContext {
         operation: name.to_owned(),
         parameters: Some(parameters.to_string()),
-        ..arrival.request.clone()
+        ..state.request.clone()
     };
-    let who = arrival.signed_in.as_ref().map(|signed_in| ObjectCaller {
+    let who = state.signed_in.as_ref().map(|signed_in| ObjectCaller {
         caller: Caller {
             principal: signed_in.principal.clone(),
             actions: operation.map_or(&[], |it| it.actions),
-            is_encrypted: arrival.shared.is_encrypted,
+            is_encrypted: state.shared.is_encrypted,
             request: request.clone(),
             trace: Arc::default(),
         },
         vended: signed_in.vended.clone(),
-        expected_owner: header(&arrival.headers, "x-amz-expected-bucket-owner").map(str::to_owned),
+        expected_owner: header(&state.headers, "x-amz-expected-bucket-owner").map(str::to_owned),
     });
-    arrival.known.get_or_init(|| (request, who.as_ref().ok().map(|it| it.caller.clone())));
+    state.known.get_or_init(|| (request, who.as_ref().ok().map(|it| it.caller.clone())));
     let who = who.map_err(Clone::clone)?;
     operation
         .ok_or_else(|| unsupported(format!("The S3 operation {name}")))?
-        .check(&query, &arrival.headers)?;
-    Ok(Call { arrival: Arc::clone(arrival), who, query })
+        .check(&query, &state.headers)?;
+    Ok(Call { state: Arc::clone(state), who, query })
 }

@@ -23,7 +23,7 @@ fn byte_range(range: Option<dto::Range>) -> Option<ByteRange> {
     })
 }
 
-/// False if the caller has it already. The headers of the conditions start with `start`.
+/// Evaluates the conditional headers, whose names have the prefix `start`. False means "not modified".
 fn is_wanted(call: &Call, start: &str, object: &Object) -> Outcome<bool> {
     let matches = |name| {
         let mut tags = call
@@ -45,8 +45,8 @@ fn is_wanted(call: &Call, start: &str, object: &Object) -> Outcome<bool> {
         .unwrap_or(true))
 }
 
-/// Then a download that is resumed gets all of it.
-fn has_changed_since_the_start(call: &Call, object: &Object) -> bool {
+/// Whether the object has changed since `If-Range`. If so, a resumed download gets the whole object.
+fn fails_if_range(call: &Call, object: &Object) -> bool {
     call.header("if-range").is_some_and(|known| match jiff::fmt::rfc2822::parse(known) {
         Ok(time) => time.timestamp().as_second() != object.modified_at.0 / 1000,
         Err(_) => known.trim_matches('"') != object.etag,
@@ -75,7 +75,7 @@ fn headers_of(call: &Call, object: &Object, range: Option<&Range<u64>>) -> Prope
     headers
 }
 
-/// `s3s` takes no status from these two handlers, so the door sets it.
+/// `s3s` takes no status from these two handlers, so the frontend sets it.
 fn reply_on<T>(
     call: &Call,
     output: T,
@@ -99,7 +99,7 @@ pub(crate) async fn get(call: &Call, input: GetObjectInput) -> Reply<GetObjectOu
     let permit = call.permit(FileAction::Read, &input.bucket, &input.key).await?;
     let mut asked = byte_range(input.range);
     let mut found = call.objects().get(&permit, asked).await?;
-    if asked.take_if(|_| has_changed_since_the_start(call, &found.0)).is_some() {
+    if asked.take_if(|_| fails_if_range(call, &found.0)).is_some() {
         found = call.objects().get(&permit, None).await?;
     }
     let (object, range, content) = found;
@@ -136,14 +136,14 @@ pub(crate) fn source_name(source: &CopySource) -> Outcome<ObjectName> {
     }
 }
 
-/// With the size of what is copied.
+/// Returns the source object, the number of bytes to copy, and the content.
 pub(crate) async fn source_of_copy(
     call: &Call,
     name: ObjectName,
     range: Option<ByteRange>,
 ) -> Outcome<(Object, u64, Content)> {
     let expected_owner = call.header("x-amz-source-expected-bucket-owner").map(str::to_owned);
-    let permit = call.ask(|catalog, who| {
+    let permit = call.with_catalog(|catalog, who| {
         catalog.s3().permit_object(
             &ObjectCaller { expected_owner, ..who.clone() },
             FileAction::Read,

@@ -9,7 +9,7 @@ use s3s::dto::{self, ETag};
 use s3s::{S3Error, S3ErrorCode, S3Response};
 use serde::Deserialize;
 
-use crate::call::{Arrival, header};
+use crate::call::{RequestState, header};
 
 /// The end of the year 9999, past which a time cannot be written.
 const LAST_MILLIS: i64 = 253_402_300_799_000;
@@ -41,14 +41,14 @@ pub(crate) fn etag(value: String) -> Option<ETag> {
 }
 
 pub(crate) fn refused(
-    arrival: &Arrival,
+    state: &RequestState,
     ObjectError { code, message, cause, .. }: ObjectError,
 ) -> S3Error {
-    cause.map(|cause| arrival.cause.get_or_init(|| cause));
+    cause.map(|cause| state.cause.get_or_init(|| cause));
     let known = S3ErrorCode::from_bytes(code.as_bytes()).unwrap_or(S3ErrorCode::InternalError);
     // XML 1.0 cannot hold a control character.
     let mut error = S3Error::with_message(known, message.replace(char::is_control, "\u{fffd}"));
-    error.set_request_id(&arrival.request.id);
+    error.set_request_id(&state.request.id);
     match &*code {
         "InsufficientStorage" => error.set_status_code(StatusCode::INSUFFICIENT_STORAGE),
         "XAmzContentSHA256Mismatch" => error.set_status_code(StatusCode::BAD_REQUEST),
@@ -57,7 +57,7 @@ pub(crate) fn refused(
     error
 }
 
-pub(crate) fn failure_of_the_door() -> Response<s3s::Body> {
+pub(crate) fn internal_error() -> Response<s3s::Body> {
     let mut response =
         Response::new(String::from("<Error><Code>InternalError</Code></Error>").into());
     *response.status_mut() = StatusCode::INTERNAL_SERVER_ERROR;

@@ -15,7 +15,7 @@ macro_rules! handlers {
         impl s3s::S3 for Handlers {$(
             async fn $method(&self, mut request: S3Request<$input>) -> S3Result<S3Response<$output>> {
                 let call = request.extensions.remove::<Call>().ok_or_else(|| s3s::s3_error!(InternalError))?;
-                $handler(&call, request.input).await.map_err(|error| refused(&call.arrival, error))
+                $handler(&call, request.input).await.map_err(|error| refused(&call.state, error))
             }
         )*}
     };

@@ -18,7 +18,7 @@ use crate::virtual_host;
 
 const TOKEN: &str = "x-amz-security-token";
 const PAYLOAD: &str = "x-amz-content-sha256";
-const OF_PRESIGNING: [&str; 11] = [
+const PRESIGNING_PARAMETERS: [&str; 11] = [
     "X-Amz-Algorithm",
     "X-Amz-Credential",
     "X-Amz-Date",
@@ -31,7 +31,7 @@ const OF_PRESIGNING: [&str; 11] = [
     "content-type",
     "content-md5",
 ];
-/// Those of the parameters that the door takes which version 2 signs, besides `response-*`.
+/// The supported query parameters that signature version 2 signs, besides `response-*`.
 const SIGNED_IN_VERSION_2: [&str; 5] = ["delete", "location", "partNumber", "uploadId", "uploads"];
 
 pub(crate) struct SignedIn {
@@ -43,7 +43,7 @@ pub(crate) struct SignedIn {
 
 type Query = [(String, String)];
 
-/// A request says so by its signature, so that a bucket can have any name.
+/// An S3 request is recognised by its signature and not its path, so that a bucket can have any name.
 pub fn is_for_s3<B>(request: &http::Request<B>) -> bool {
     match header(request.headers(), "authorization") {
         Some(text) => text.starts_with("AWS ") || text.contains("/s3/aws4_request"),
@@ -54,8 +54,8 @@ pub fn is_for_s3<B>(request: &http::Request<B>) -> bool {
     }
 }
 
-fn refusal(flaw: SignatureError) -> ObjectError {
-    match flaw {
+fn refusal(error: SignatureError) -> ObjectError {
+    match error {
         SignatureError::Incomplete(why) => ObjectError::new("AuthorizationHeaderMalformed", why),
         SignatureError::Skewed(why) => ObjectError::new("RequestTimeTooSkewed", why),
         SignatureError::Expired(why) => ObjectError::new("AccessDenied", why),
@@ -89,27 +89,27 @@ pub(crate) async fn sign_in(shared: &Arc<Shared>, head: &mut Parts) -> Outcome<S
     let outcome = outcome.and_then(|who| bucket.map(|_| who));
     head.headers.remove("authorization");
     let mut rest = form_urlencoded::Serializer::new(String::new());
-    let mut is_sound = true;
-    for (name, value) in query.iter().filter(|(name, _)| !OF_PRESIGNING.contains(&name.as_str())) {
+    let mut is_valid = true;
+    for (name, value) in query.iter().filter(|(name, _)| !PRESIGNING_PARAMETERS.contains(&name.as_str())) {
         if !name.to_ascii_lowercase().starts_with("x-amz-") {
             rest.append_pair(name, value);
             continue;
         }
         // A presigned URL carries its headers as parameters.
         match HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok()) {
-            Some((name, value)) => is_sound &= head.headers.try_insert(name, value).is_ok(),
-            None => is_sound = false,
+            Some((name, value)) => is_valid &= head.headers.try_insert(name, value).is_ok(),
+            None => is_valid = false,
         }
     }
     head.uri = format!("{}?{}", head.uri.path(), rest.finish()).parse().unwrap_or_default();
     outcome.and_then(|it| {
-        is_sound.then_some(it).ok_or_else(|| {
+        is_valid.then_some(it).ok_or_else(|| {
             ObjectError::new("InvalidArgument", "An x-amz- parameter is not fit to be a header.")
         })
     })
 }
 
-/// With the key's secret, unless it is a stranger's that is trusted.
+/// Also returns the key's secret, which is `None` for an unknown key under `--auth trust`.
 async fn holder(
     shared: &Arc<Shared>,
     key_id: &str,
@@ -158,7 +158,7 @@ async fn by_version_4(shared: &Arc<Shared>, head: &Parts, query: &Query) -> Outc
     let payload = payload.ok_or_else(|| {
         ObjectError::new("InvalidRequest", "The request needs the header x-amz-content-sha256.")
     })?;
-    // One that was added on the way could turn an upload into a copy of another object.
+    // An unsigned header that was added in transit could turn an upload into a copy of another object.
     let names = head.headers.keys().map(HeaderName::as_str);
     let mut to_cover =
         names.filter(|it| *it == "host" || (it.starts_with("x-amz-") && *it != PAYLOAD));
@@ -171,7 +171,7 @@ async fn by_version_4(shared: &Arc<Shared>, head: &Parts, query: &Query) -> Outc
     Ok(SignedIn { chunk_signer: Some(ChunkSigner::new(key, &authorization)), ..signed_in })
 }
 
-/// boto3 presigns so unless it is told otherwise.
+/// boto3 presigns with version 2 by default.
 async fn by_version_2(
     shared: &Arc<Shared>,
     head: &Parts,

@@ -17,17 +17,17 @@ use crate::reply::{Reply, etag, reply, reply_with, time};
 
 /// These two are S3's own limits.
 const MAX_METADATA_BYTES: usize = 2048;
-const MAX_DELETED: usize = 1000;
+const MAX_KEYS_PER_DELETE: usize = 1000;
 
 pub(crate) fn stored_headers(call: &Call) -> Outcome<Properties> {
     let (mut stored, mut metadata_bytes) = (Properties::new(), 0);
-    for name in call.arrival.headers.keys().map(|it| it.as_str()).filter(|it| is_stored_header(it))
+    for name in call.state.headers.keys().map(|it| it.as_str()).filter(|it| is_stored_header(it))
     {
         let invalid = |why| {
             ObjectError::new("InvalidArgument", format!("The header {} {why}.", excerpt(name)))
         };
         let values: Result<Vec<_>, _> =
-            call.arrival.headers.get_all(name).iter().map(|it| it.to_str()).collect();
+            call.state.headers.get_all(name).iter().map(|it| it.to_str()).collect();
         let mut value = values.map_err(|_| invalid("is not ASCII"))?.join(",");
         if let Some(own) = name.strip_prefix("x-amz-meta-") {
             // MinIO would unpack an archive into other keys.
@@ -140,15 +140,15 @@ pub(crate) async fn delete_several(
     input: DeleteObjectsInput,
 ) -> Reply<DeleteObjectsOutput> {
     let (objects, is_quiet) = (input.delete.objects, input.delete.quiet == Some(true));
-    if !(1..=MAX_DELETED).contains(&objects.len()) {
+    if !(1..=MAX_KEYS_PER_DELETE).contains(&objects.len()) {
         return Err(ObjectError::new(
             "MalformedXML",
-            format!("One request deletes 1 to {MAX_DELETED} objects."),
+            format!("One request deletes 1 to {MAX_KEYS_PER_DELETE} objects."),
         ));
     }
     let names = Vec::from_iter(objects.iter().map(|it| name_of(&input.bucket, it)));
     let permits = call
-        .ask(move |catalog, who| {
+        .with_catalog(move |catalog, who| {
             let permits =
                 catalog.s3().permit_objects(who, FileAction::Delete, &input.bucket, &names)?;
             for (name, permit) in names.iter().zip(&permits) {
@@ -170,7 +170,7 @@ pub(crate) async fn delete_several(
                 deleted.extend((!is_quiet).then(|| DeletedObject { key, ..Default::default() }))
             }
             Err(ObjectError { code, message, cause, .. }) => {
-                cause.map(|cause| call.arrival.cause.get_or_init(|| cause));
+                cause.map(|cause| call.state.cause.get_or_init(|| cause));
                 errors.push(dto::Error {
                     key,
                     code: Some(code.into()),

@@ -8,12 +8,12 @@ use lakebinder_aws::shapes::{EnforceAccessRequest, EnforceAccessResponse, Loss};
 use crate::client::Client;
 use crate::output::{Output, counted, show_progress, table};
 
-/// Of one loss. Its count takes in the rest.
+/// The limit on table names kept for one loss. Its count includes the rest.
 const MAX_TABLE_NAMES: usize = 1000;
 const NAMES_SHOWN: usize = 3;
 
 pub(super) fn run(database_name: Option<String>, dry_run: bool, output: &Output) -> Result<()> {
-    let client = Client::from_environment()?.patient();
+    let client = Client::from_environment()?.with_long_timeout();
     let mut request = EnforceAccessRequest { database_name, dry_run, next_token: None };
     let mut all = EnforceAccessResponse { dry_run, ..Default::default() };
     let mut losses = BTreeMap::new();
@@ -52,7 +52,7 @@ pub(super) fn run(database_name: Option<String>, dry_run: bool, output: &Output)
     all.losses.iter_mut().for_each(|it| it.table_names.sort());
     // A second run cannot list what this one has already taken away.
     if outcome.is_ok() || !changes(&all).is_empty() {
-        output.print(&all, for_people)?;
+        output.print(&all, render_text)?;
     }
     outcome.context("It stopped before the end. Run it again to do the rest")
 }
@@ -88,7 +88,7 @@ fn changes(all: &EnforceAccessResponse) -> Vec<String> {
     sentences.into_iter().flatten().collect()
 }
 
-fn for_people(all: &EnforceAccessResponse) -> String {
+fn render_text(all: &EnforceAccessResponse) -> String {
     let changes = changes(all).join("\n");
     if changes.is_empty() {
         return "Grants already decide. There is nothing to change.".into();

@@ -11,10 +11,10 @@ use crate::output::{Output, printable, table};
 pub(super) fn run(principal: String, table: &str, output: &Output) -> Result<()> {
     let TableName { catalog_id, database_name, table_name } = table_name(table)?;
     let request = ExplainAccessRequest { principal, catalog_id, database_name, table_name };
-    output.print(&Client::from_environment()?.call("ExplainAccess", &request)?, for_people)
+    output.print(&Client::from_environment()?.call("ExplainAccess", &request)?, render_text)
 }
 
-fn for_people(found: &ExplainAccessResponse) -> String {
+fn render_text(found: &ExplainAccessResponse) -> String {
     let title = format!(
         "{} on {}:{}.{}",
         found.principal, found.catalog_id, found.database_name, found.table_name

@@ -20,7 +20,7 @@ pub(super) fn who(name: &str, output: &Output) -> Result<()> {
         next_token,
     })?;
     all.access.sort_by(|one, other| one.principal.cmp(&other.principal));
-    output.print(&all, |all| for_people(all, "PRINCIPAL", |it| it.principal.clone()))
+    output.print(&all, |all| render_text(all, "PRINCIPAL", |it| it.principal.clone()))
 }
 
 pub(super) fn what(principal: String, output: &Output) -> Result<()> {
@@ -34,14 +34,14 @@ pub(super) fn what(principal: String, output: &Output) -> Result<()> {
         (Some(database), None) => format!("{}:{database}", it.catalog_id),
         (None, _) => it.catalog_id.clone(),
     };
-    output.print(&all, |all| for_people(all, "ON", name))
+    output.print(&all, |all| render_text(all, "ON", name))
 }
 
 fn all_pages<T: Serialize>(
     operation: &str,
     request: impl Fn(Option<String>) -> T,
 ) -> Result<ListAccessResponse> {
-    let (client, mut all) = (Client::from_environment()?.patient(), ListAccessResponse::default());
+    let (client, mut all) = (Client::from_environment()?.with_long_timeout(), ListAccessResponse::default());
     loop {
         let page: ListAccessResponse = client.call(operation, &request(all.next_token))?;
         all.access.extend(page.access);
@@ -54,7 +54,7 @@ fn all_pages<T: Serialize>(
     }
 }
 
-fn for_people(all: &ListAccessResponse, title: &str, name: impl Fn(&Access) -> String) -> String {
+fn render_text(all: &ListAccessResponse, title: &str, name: impl Fn(&Access) -> String) -> String {
     if all.access.is_empty() {
         return "There is no access to list.".into();
     }
@@ -78,7 +78,7 @@ fn for_people(all: &ListAccessResponse, title: &str, name: impl Fn(&Access) -> S
     table(rows)
 }
 
-/// In words, which columns and rows it may read. Empty if it is all or none.
+/// Describes which columns and rows the principal may read. Empty if that is all or none.
 fn limits(access: &Access) -> String {
     let Some(columns) = &access.columns else { return String::new() };
     let group = |same: &[ColumnAccess]| {

@@ -18,7 +18,7 @@ pub struct Options {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Say which policy, grant or tag gives or denies each right on a table
+    /// Explain which policy, grant or tag allows or denies each permission on a table
     #[command(after_help = "Example:\n  lakebinder access explain role/analyst sales.orders")]
     Explain {
         /// An ARN or, in your own account, role/NAME, user/NAME or root

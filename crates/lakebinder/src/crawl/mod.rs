@@ -16,8 +16,8 @@ use crate::client::Client;
 use crate::output::{Output, printable, show_progress};
 use crate::serve::location;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const MAX_PAUSE: Duration = Duration::from_millis(250);
+const FIRST_POLL_INTERVAL: Duration = Duration::from_millis(20);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(250);
 const BAR_WIDTH: i64 = 30;
 
 pub const EXAMPLES: &str = "\
@@ -32,16 +32,16 @@ pub struct Options {
     /// Folders or s3:// prefixes
     #[arg(value_name = "PATH", value_parser = location, required_unless_present = "crawler", requires = "database")]
     paths: Vec<Location>,
-    /// The database for the tables, which is made if it is not there
+    /// The target database, which is created if it does not exist
     #[arg(long, value_name = "NAME")]
     database: Option<String>,
     /// Say what would be done, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Start each new table's name with this
+    /// A prefix for the names of new tables
     #[arg(long, value_name = "TEXT")]
     prefix: Option<String>,
-    /// Leave out what matches this glob, counted from PATH
+    /// Exclude paths that match this glob, relative to PATH
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
     /// Try this custom classifier first
@@ -53,19 +53,19 @@ pub struct Options {
     /// Join folders of one format into a table, whatever their columns
     #[arg(long)]
     combine: bool,
-    /// Have SQL give dates as they are written, and not as ISO text
+    /// Return dates in SQL as they are written, instead of converting them to ISO format
     #[arg(long)]
     keep_dates: bool,
-    /// What 01/02/2024 means, where a column's dates do not show it
+    /// How to read a date such as 01/02/2024 when a column's values are ambiguous
     #[arg(long, value_name = "ORDER", value_parser = ["DMY", "MDY"])]
     date_order: Option<String>,
-    /// What comes before a fraction, where a file's numbers do not show it
+    /// The decimal separator to assume when a file's numbers are ambiguous
     #[arg(long, value_name = "CHARACTER", value_parser = [".", ","])]
     decimal_separator: Option<String>,
     /// The encoding of text that is not UTF-8, such as windows-1250. By default it is detected
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
-    /// Start nothing, but show this crawler's latest crawl
+    /// Show this crawler's latest crawl instead of starting one
     #[arg(long, value_name = "NAME")]
     #[arg(conflicts_with_all = ["paths", "database", "dry_run", "prefix", "exclude", "classifier", "table_level", "combine"])]
     #[arg(conflicts_with_all = ["keep_dates", "date_order", "decimal_separator", "encoding"])]
@@ -81,7 +81,7 @@ pub fn run(options: Options) -> Result<()> {
         None => client.call("StartCrawl", &options.request())?,
     };
     let crawl = follow(&client, &which)?;
-    options.output.print(&crawl, |crawl| report::for_people(crawl, options.dry_run))?;
+    options.output.print(&crawl, |crawl| report::render_text(crawl, options.dry_run))?;
     match crawl.state.as_str() {
         "COMPLETED" => Ok(()),
         "STOPPED" => bail!("The crawl was stopped. No table is half written."),
@@ -118,7 +118,7 @@ impl Options {
 fn follow(client: &Client, which: &CrawlRequest) -> Result<Crawl> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
-    let (mut pause, mut may_stop) = (FIRST_PAUSE, which.handle.is_some());
+    let (mut pause, mut may_stop) = (FIRST_POLL_INTERVAL, which.handle.is_some());
     loop {
         let crawl: Crawl = client.call("GetCrawl", which)?;
         if crawl.state != "RUNNING" {
@@ -134,7 +134,7 @@ fn follow(client: &Client, which: &CrawlRequest) -> Result<Crawl> {
             }
             client.call::<IgnoredAny>("StopCrawl", which)?;
         }
-        pause = (pause * 3 / 2).min(MAX_PAUSE);
+        pause = (pause * 3 / 2).min(MAX_POLL_INTERVAL);
     }
 }
 

@@ -6,7 +6,7 @@ use crate::output::printable;
 
 const MAX_SHOWN_COLUMNS: usize = 12;
 
-pub fn for_people(crawl: &Crawl, is_dry_run: bool) -> String {
+pub fn render_text(crawl: &Crawl, is_dry_run: bool) -> String {
     let report = &crawl.report;
     let mut lines: Vec<_> =
         report.tables.iter().flat_map(|table| table_lines(table, is_dry_run)).collect();

@@ -20,7 +20,7 @@ use crate::serve::{self, Options};
 const ZONES: [&str; 3] = ["raw", "cleansed", "curated"];
 const BUCKET: &str = "demo-lake";
 const ROLE: &str = "demo-crawler";
-const MAX_CRAWL: Duration = Duration::from_secs(60);
+const CRAWL_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Demo;
 
@@ -123,7 +123,7 @@ impl Demo {
             let (crawl, _) = catalog.crawlers().get_crawl(root, zone, false, None)?;
             match crawl.state {
                 CrawlState::Completed => return Ok(()),
-                CrawlState::Running if started.elapsed() < MAX_CRAWL => {
+                CrawlState::Running if started.elapsed() < CRAWL_TIMEOUT => {
                     std::thread::sleep(Duration::from_millis(5))
                 }
                 _ => bail!(

@@ -21,7 +21,7 @@ pub fn start(
     options: &Options,
     environment: &Environment,
     (system, lake): (&System, &Lake),
-    door: &AwsFrontend,
+    aws_frontend: &AwsFrontend,
     athena: &Arc<Athena>,
 ) -> Result<[Runner; 2]> {
     let mut runner = Runner::new(system.tasks());
@@ -38,7 +38,7 @@ pub fn start(
     if let Some(schedule) = options.operations.doctor_schedule.clone() {
         runner.start(DoctorHandler { maintenance, schedule })?;
     }
-    runner.start(StackHandler { system: system.clone(), api: door.api() })?;
+    runner.start(StackHandler { system: system.clone(), api: aws_frontend.api() })?;
     // This stops last, because the step that a stack finishes on a shutdown may wait for a view.
     let mut validation = Runner::new(system.tasks());
     if !options.no_view_validation {

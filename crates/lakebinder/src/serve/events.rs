@@ -15,19 +15,19 @@ use lakebinder_crawler::changed_folders;
 use tokio::sync::Semaphore;
 
 const MAX_BYTES: usize = 4 << 20;
-const MAX_AT_ONCE: usize = 8;
-const MAX_WAIT: Duration = Duration::from_secs(10);
+const MAX_CONCURRENT_REQUESTS: usize = 8;
+const RECEIVE_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Reply = (StatusCode, String);
 
 struct Webhook {
     system: System,
     token: Option<String>,
-    turns: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
 }
 
 pub fn router(system: System, token: Option<String>) -> Router {
-    let webhook = Webhook { system, token, turns: Arc::new(Semaphore::new(MAX_AT_ONCE)) };
+    let webhook = Webhook { system, token, slots: Arc::new(Semaphore::new(MAX_CONCURRENT_REQUESTS)) };
     // MinIO asks with HEAD whether a webhook is there.
     Router::new().route("/events/s3", post(receive).head(async || ())).with_state(Arc::new(webhook))
 }
@@ -38,11 +38,11 @@ async fn receive(State(webhook): State<Arc<Webhook>>, request: Request) -> Resul
         || refusal(StatusCode::SERVICE_UNAVAILABLE, "The event was not recorded. Send it again.");
     let read = async {
         (
-            Arc::clone(&webhook.turns).acquire_owned().await,
+            Arc::clone(&webhook.slots).acquire_owned().await,
             to_bytes(request.into_body(), MAX_BYTES).await,
         )
     };
-    let (turn, body) = tokio::time::timeout(MAX_WAIT, read).await.map_err(|_| later())?;
+    let (slot, body) = tokio::time::timeout(RECEIVE_TIMEOUT, read).await.map_err(|_| later())?;
     let body = body.map_err(|_| {
         refusal(
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -50,7 +50,7 @@ async fn receive(State(webhook): State<Arc<Webhook>>, request: Request) -> Resul
         )
     })?;
     let note = move || {
-        let _turn = turn;
+        let _slot = slot;
         let folders = changed_folders(&body)
             .map_err(|error| refusal(StatusCode::BAD_REQUEST, error.message()))?;
         webhook.system.note_changed_folders(&folders).map_err(|error| {

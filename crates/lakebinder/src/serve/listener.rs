@@ -23,8 +23,8 @@ const BUFFER_BYTES: usize = 64 << 10;
 const BACKLOG: u32 = 1024;
 /// Descriptors kept back for the store and the log.
 const SPARE_FILES: u64 = 256;
-const MAX_HANDSHAKE: Duration = Duration::from_secs(10);
-const MAX_SHUTDOWN: Duration = Duration::from_secs(20);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Listener {
     socket: TcpListener,
@@ -81,14 +81,14 @@ impl Listener {
         }
         drop(self);
         tracing::info!("stopping");
-        if tokio::time::timeout(MAX_SHUTDOWN, graceful.shutdown()).await.is_err() {
+        if tokio::time::timeout(SHUTDOWN_TIMEOUT, graceful.shutdown()).await.is_err() {
             tracing::warn!("some requests did not finish in time");
         }
     }
 
     async fn accept(&self, routes: Arc<Routes>, graceful: &GracefulShutdown) {
-        let places = Arc::new(Semaphore::new(self.max_connections));
-        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+        let slots = Arc::new(Semaphore::new(self.max_connections));
+        while let Ok(slot) = Arc::clone(&slots).acquire_owned().await {
             match self.socket.accept().await {
                 Ok((stream, peer)) => {
                     let client = Client {
@@ -99,8 +99,8 @@ impl Listener {
                     };
                     let tls = self.tls.clone();
                     tokio::spawn(async move {
-                        client.greet(stream, tls).await;
-                        drop(place);
+                        client.handshake_and_serve(stream, tls).await;
+                        drop(slot);
                     });
                 }
                 Err(error) => {
@@ -113,15 +113,15 @@ impl Listener {
 }
 
 impl Client {
-    async fn greet(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
-        // Only speed depends on it.
+    async fn handshake_and_serve(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
+        // A failure is ignored, since TCP_NODELAY only affects latency.
         let _ = stream.set_nodelay(true);
         let mut stream = TimeoutStream::new(stream);
         stream.set_write_timeout(Some(self.timeout));
         let stream = Box::pin(stream);
-        let Some(tls) = tls else { return self.converse(stream).await };
-        match tokio::time::timeout(MAX_HANDSHAKE.min(self.timeout), tls.accept(stream)).await {
-            Ok(Ok(stream)) => self.converse(stream).await,
+        let Some(tls) = tls else { return self.serve_http(stream).await };
+        match tokio::time::timeout(HANDSHAKE_TIMEOUT.min(self.timeout), tls.accept(stream)).await {
+            Ok(Ok(stream)) => self.serve_http(stream).await,
             Ok(Err(error)) => {
                 tracing::info!(peer = %self.peer, cause = %error, "the TLS handshake failed")
             }
@@ -129,7 +129,7 @@ impl Client {
         }
     }
 
-    async fn converse(self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
+    async fn serve_http(self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
         let Self { peer, routes, timeout, shutdown } = self;
         let service = hyper::service::service_fn(move |request: hyper::Request<_>| {
             let routes = Arc::clone(&routes);

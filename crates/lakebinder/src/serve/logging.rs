@@ -19,7 +19,7 @@ pub fn start(format: Option<LogFormat>, level: LevelFilter) {
         .with_writer(stderr)
         // It would report a full disk or a closed pipe on standard error too, and panic there.
         .log_internal_errors(false);
-    // It would log each refusal as an error, with what the caller sent.
+    // `s3s` would log each rejected request as an error, with what the caller sent.
     let quiet = Targets::new().with_default(LevelFilter::INFO).with_target("s3s", LevelFilter::OFF);
     match format {
         LogFormat::Text => builder.finish().with(quiet).init(),

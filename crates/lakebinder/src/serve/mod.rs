@@ -17,7 +17,7 @@ use std::io::Write;
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
-pub use options::{KEYS_HELP, Options, location};
+pub use options::{LONG_HELP, Options, SHORT_HELP, location};
 pub use server::Server;
 
 use self::options::Auth;

@@ -20,7 +20,7 @@ use lakebinder_s3::{S3Frontend, is_for_s3};
 use tokio::sync::Semaphore;
 use tower_service::Service;
 
-const MAX_READINESS_CHECK: Duration = Duration::from_secs(2);
+const READINESS_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Frontends {
     pub ingress: Arc<Ingress>,
@@ -57,10 +57,10 @@ impl Routes {
     pub async fn answer(&self, mut request: Request, peer: SocketAddr) -> Response {
         // S3's paths are the names of buckets, so its requests are picked out first.
         if is_for_s3(&request) {
-            // Its state is large, and every other call would have to carry the room for it.
+            // The S3 future is large. Unboxed, it would add its size to the future of every other call.
             Box::pin(self.shared.frontends.s3.handle(request, peer)).await
         } else if request.method() == Method::POST && request.uri().path() == "/" {
-            // Most calls come so, and are spared the router's cost.
+            // Most calls are `POST /`, so they skip the router.
             self.shared.frontends.aws.handle(request, peer).await
         } else {
             request.extensions_mut().insert(ConnectInfo(peer));
@@ -108,14 +108,14 @@ async fn api(
 }
 
 async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
-    match ask_store(&shared, |system| system.check_ready().is_ok()).await {
+    match probe_store(&shared, |system| system.check_ready().is_ok()).await {
         true => (StatusCode::OK, "ready\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer\n"),
     }
 }
 
 async fn metrics(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, StatusCode> {
-    let is_store_up = ask_store(&shared, System::measure_store).await;
+    let is_store_up = probe_store(&shared, System::measure_store).await;
     let text = shared.system.metrics(is_store_up, &shared.frontends.ingress.queue_lengths());
     Ok((
         [(CONTENT_TYPE, "text/plain; version=0.0.4")],
@@ -124,15 +124,15 @@ async fn metrics(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse,
 }
 
 /// False if it takes too long.
-async fn ask_store(shared: &Shared, question: fn(&System) -> bool) -> bool {
+async fn probe_store(shared: &Shared, probe: fn(&System) -> bool) -> bool {
     let check = async {
-        let (turn, system) =
+        let (slot, system) =
             (Arc::clone(&shared.checking).acquire_owned().await.ok()?, shared.system.clone());
         let ask = move || {
-            let _turn = turn;
-            question(&system)
+            let _slot = slot;
+            probe(&system)
         };
         tokio::task::spawn_blocking(ask).await.ok()
     };
-    tokio::time::timeout(MAX_READINESS_CHECK, check).await == Ok(Some(true))
+    tokio::time::timeout(READINESS_TIMEOUT, check).await == Ok(Some(true))
 }

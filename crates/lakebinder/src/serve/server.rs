@@ -118,7 +118,7 @@ impl Server {
             lake: lake.clone(),
             is_encrypted,
             domains: options.s3_domain.iter().map(|it| it.to_ascii_lowercase()).collect(),
-            patience: timeout,
+            body_timeout: timeout,
         });
         let iceberg = Iceberg::new(Arc::clone(&catalog), lake.clone());
         let engine = EngineSettings {
@@ -141,7 +141,7 @@ impl Server {
             body_timeout: timeout,
         })?);
         let iceberg_rest = IcebergRest::new(Arc::clone(&ingress), iceberg.clone());
-        let door = AwsFrontend::new(
+        let aws_frontend = AwsFrontend::new(
             Arc::clone(&ingress),
             AwsFrontendSettings {
                 iceberg,
@@ -151,7 +151,7 @@ impl Server {
                 temporary_folder,
             },
         );
-        let api = door.api();
+        let api = aws_frontend.api();
         let console = Console::new(ConsoleSettings {
             api: Box::new(move |caller, service, name, request| {
                 api.call(caller, service, name, request)
@@ -159,7 +159,7 @@ impl Server {
             keyring,
             is_encrypted,
         });
-        let background = background::start(options, environment, (&system, &lake), &door, &athena)?;
+        let background = background::start(options, environment, (&system, &lake), &aws_frontend, &athena)?;
         let hive = hive_socket
             .map(|it| options.hive.start(it, Arc::clone(&catalog), lake.clone(), timeout))
             .transpose()?;
@@ -170,7 +170,7 @@ impl Server {
             lake,
             console,
             listener,
-            frontends: Frontends { ingress, aws: door, iceberg_rest, s3 },
+            frontends: Frontends { ingress, aws: aws_frontend, iceberg_rest, s3 },
             events_token,
             hive,
             background,

@@ -15,11 +15,11 @@ use serde_json::Value;
 use crate::http::{Http, parse_url};
 use crate::keys::Environment;
 
-const CHANGES_AT_ONCE: usize = 100;
+const CHANGES_PER_ATTEMPT: usize = 100;
 /// One attempt starts no send after this long.
-const MAX_ATTEMPT: Duration = Duration::from_secs(5);
+const MAX_ATTEMPT_DURATION: Duration = Duration::from_secs(5);
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
-/// Longer than those two together, so that no other node sends meanwhile even if the lease cannot be renewed.
+/// Longer than the two limits above together, so that no other node sends even if the lease cannot be renewed.
 const LEASE: Duration = Duration::from_secs(20);
 
 pub struct WebhookHandler {
@@ -46,8 +46,8 @@ impl Handler for WebhookHandler {
 
     fn run(&self, task: &Task) -> Result<Next, Error> {
         let (started, mut delivered) = (Instant::now(), Vec::new());
-        let changes = self.system.undelivered_changes(&self.id, CHANGES_AT_ONCE)?;
-        let may_go_on = || started.elapsed() < MAX_ATTEMPT && !task.cancellation.is_cancelled();
+        let changes = self.system.undelivered_changes(&self.id, CHANGES_PER_ATTEMPT)?;
+        let may_go_on = || started.elapsed() < MAX_ATTEMPT_DURATION && !task.cancellation.is_cancelled();
         let sent = changes.iter().take_while(|_| may_go_on()).try_for_each(|(id, change)| {
             let events = events_of(*id, change, self.system.region());
             events.iter().try_for_each(|event| self.send(event)).map(|()| delivered.push(*id))

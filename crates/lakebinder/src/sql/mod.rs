@@ -21,7 +21,7 @@ Examples:
   lakebinder sql --database sales --format csv < report.sql
   lakebinder sql";
 
-const MAX_PAUSE: Duration = Duration::from_millis(500);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -31,11 +31,11 @@ pub struct Options {
     #[arg(allow_hyphen_values = true)]
     statement: Option<String>,
 
-    /// The database of names that have none
+    /// The default database for unqualified names
     #[arg(long, env = "LAKEBINDER_DATABASE", value_name = "NAME")]
     database: Option<String>,
 
-    /// The data catalog of names that have none
+    /// The default data catalog for unqualified names
     #[arg(long, env = "LAKEBINDER_CATALOG", value_name = "NAME")]
     catalog: Option<String>,
 
@@ -181,7 +181,7 @@ impl Session {
                     )
                 ),
             }
-            std::thread::sleep((started.elapsed() / 8).clamp(Duration::from_millis(2), MAX_PAUSE));
+            std::thread::sleep((started.elapsed() / 8).clamp(Duration::from_millis(2), MAX_POLL_INTERVAL));
         }
     }
 }

@@ -7,8 +7,8 @@ use backon::{BlockingRetryable, ExponentialBuilder};
 use serde_json::{Value, json};
 
 use super::shapes::{items, text};
-use super::{Source, Values, Visit};
-use crate::client::{Client, Refusal};
+use super::{Source, Values, PageCallback};
+use crate::client::{Client, ApiError};
 use crate::http::parse_url;
 use crate::keys::Environment;
 
@@ -20,13 +20,13 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .without_max_times()
     .with_jitter();
 /// Glue has no call for the statistics of several partitions.
-const CALLS_AT_ONCE: usize = 8;
+const MAX_CONCURRENT_CALLS: usize = 8;
 
 pub(super) struct Glue(Client);
 
 fn max_attempts(error: &anyhow::Error) -> u32 {
-    let has_word = |it: &Refusal, words: &[&str]| words.iter().any(|word| it.code.contains(word));
-    match error.downcast_ref::<Refusal>() {
+    let has_word = |it: &ApiError, words: &[&str]| words.iter().any(|word| it.code.contains(word));
+    match error.downcast_ref::<ApiError>() {
         Some(it) if it.status == 429 || has_word(it, &["Throttl", "TooMany", "Concurrent"]) => {
             MAX_THROTTLED_ATTEMPTS
         }
@@ -66,7 +66,7 @@ impl Glue {
         operation: &str,
         mut request: Value,
         member: &str,
-        visit: Visit<'_>,
+        visit: PageCallback<'_>,
     ) -> Result<()> {
         loop {
             let mut reply = self.call(operation, &request)?;
@@ -130,7 +130,7 @@ impl Source for Glue {
         &self,
         database: &str,
         is_wanted: &dyn Fn(&str) -> bool,
-        visit: Visit<'_>,
+        visit: PageCallback<'_>,
     ) -> Result<()> {
         self.pages("GetTables", json!({"DatabaseName": database}), "TableList", &mut |page| {
             visit(page.into_iter().filter(|it| is_wanted(text(&it["Name"]))).collect())
@@ -145,7 +145,7 @@ impl Source for Glue {
         )
     }
 
-    fn partitions(&self, (database, table): (&str, &str), visit: Visit<'_>) -> Result<()> {
+    fn partitions(&self, (database, table): (&str, &str), visit: PageCallback<'_>) -> Result<()> {
         self.pages(
             "GetPartitions",
             json!({"DatabaseName": database, "TableName": table, "MaxResults": 1000}),
@@ -164,7 +164,7 @@ impl Source for Glue {
             some.iter().map(|it| self.statistics_of(table, columns, it)).collect::<Result<Vec<_>>>()
         };
         std::thread::scope(|threads| {
-            let parts = partitions.chunks(partitions.len().div_ceil(CALLS_AT_ONCE).max(1));
+            let parts = partitions.chunks(partitions.len().div_ceil(MAX_CONCURRENT_CALLS).max(1));
             let workers = Vec::from_iter(parts.map(|some| threads.spawn(|| of_some(some))));
             let each =
                 workers.into_iter().map(|it| it.join().map_err(|_| anyhow!("A thread failed."))?);

@@ -8,9 +8,9 @@ use lakebinder_hive::Client;
 use lakebinder_model::{ColumnStatistics, ErrorKind};
 use serde_json::Value;
 
-use super::{Source, Values, Visit};
+use super::{Source, Values, PageCallback};
 
-const PARTITIONS_AT_ONCE: usize = 1000;
+const PARTITIONS_PER_CALL: usize = 1000;
 
 pub(super) struct Hive {
     address: String,
@@ -35,7 +35,7 @@ impl Hive {
     }
 
     /// A connection that has broken, or lain idle too long, is made anew once.
-    fn ask<T>(&self, call: impl Fn(&mut Client) -> lakebinder_model::Result<T>) -> Result<T> {
+    fn with_client<T>(&self, call: impl Fn(&mut Client) -> lakebinder_model::Result<T>) -> Result<T> {
         let attempt = || {
             let mut client =
                 self.connection.take().map_or_else(|| Client::connect(&self.address), Ok)?;
@@ -49,19 +49,19 @@ impl Hive {
 
 impl Source for Hive {
     fn databases(&self, is_wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Value>> {
-        let names = self.ask(Client::database_names)?.into_iter().filter(|it| is_wanted(it));
-        names.map(|name| Ok(inputs::database(&name, self.ask(|it| it.database(&name))?))).collect()
+        let names = self.with_client(Client::database_names)?.into_iter().filter(|it| is_wanted(it));
+        names.map(|name| Ok(inputs::database(&name, self.with_client(|it| it.database(&name))?))).collect()
     }
 
     fn tables(
         &self,
         database: &str,
         is_wanted: &dyn Fn(&str) -> bool,
-        visit: Visit<'_>,
+        visit: PageCallback<'_>,
     ) -> Result<()> {
         let mut names =
-            self.ask(|it| it.table_names(database))?.into_iter().filter(|it| is_wanted(it));
-        names.try_for_each(|name| match self.ask(|it| it.table(database, &name)) {
+            self.with_client(|it| it.table_names(database))?.into_iter().filter(|it| is_wanted(it));
+        names.try_for_each(|name| match self.with_client(|it| it.table(database, &name)) {
             Ok(table) => visit(vec![inputs::table(&name, table)]),
             // One table that cannot be read must not keep back the others.
             Err(error) => visit(vec![
@@ -72,18 +72,18 @@ impl Source for Hive {
 
     fn functions(&self, database: &str) -> Result<Vec<Value>> {
         Ok(self
-            .ask(|it| it.functions(database))?
+            .with_client(|it| it.functions(database))?
             .into_iter()
             .map(|(name, it)| inputs::function(&name, it))
             .collect())
     }
 
-    fn partitions(&self, (database, table): (&str, &str), visit: Visit<'_>) -> Result<()> {
-        for names in self.ask(|it| it.partition_names(database, table))?.chunks(PARTITIONS_AT_ONCE)
+    fn partitions(&self, (database, table): (&str, &str), visit: PageCallback<'_>) -> Result<()> {
+        for names in self.with_client(|it| it.partition_names(database, table))?.chunks(PARTITIONS_PER_CALL)
         {
             self.page.replace(names.to_vec());
             visit(
-                self.ask(|it| it.partitions(database, table, names))?
+                self.with_client(|it| it.partitions(database, table, names))?
                     .into_iter()
                     .map(inputs::partition)
                     .collect(),
@@ -102,11 +102,11 @@ impl Source for Hive {
             |all: Vec<ColumnStatistics>| Vec::from_iter(all.into_iter().map(inputs::statistics));
         if partitions.iter().all(Vec::is_empty) {
             return Ok(vec![as_json(
-                self.ask(|it| it.table_statistics(table.0, table.1, columns))?,
+                self.with_client(|it| it.table_statistics(table.0, table.1, columns))?,
             )]);
         }
         let mut found =
-            self.ask(|it| it.partition_statistics(table, columns, &self.page.borrow()))?;
+            self.with_client(|it| it.partition_statistics(table, columns, &self.page.borrow()))?;
         Ok(partitions.iter().map(|it| as_json(found.remove(it).unwrap_or_default())).collect())
     }
 }

@@ -35,31 +35,31 @@ pub struct Options {
     /// A Glue endpoint
     #[arg(long, env = "LAKEBINDER_TO", value_name = "URL")]
     to: String,
-    /// [default: that in AWS's URL, or AWS_REGION]
+    /// The signing region [default: the one in an AWS URL, or AWS_REGION]
     #[arg(long, env = "LAKEBINDER_FROM_REGION", value_name = "REGION")]
     from_region: Option<String>,
-    /// [default: that in AWS's URL, or AWS_REGION]
+    /// The signing region [default: the one in an AWS URL, or AWS_REGION]
     #[arg(long, env = "LAKEBINDER_TO_REGION", value_name = "REGION")]
     to_region: Option<String>,
-    /// Only these, as DATABASE or DATABASE.TABLE with * and ?
+    /// Sync only what matches, as DATABASE or DATABASE.TABLE with the wildcards * and ?
     #[arg(long, env = "LAKEBINDER_INCLUDE", value_name = "PATTERN", value_delimiter = ',')]
     include: Vec<String>,
-    /// Not these
+    /// Do not sync what matches these patterns
     #[arg(long, env = "LAKEBINDER_EXCLUDE", value_name = "PATTERN", value_delimiter = ',')]
     exclude: Vec<String>,
-    /// Leave these alone on both sides
+    /// Do not read or change these kinds of object
     #[arg(long, env = "LAKEBINDER_SKIP", value_name = "KIND", value_delimiter = ',')]
     skip: Vec<Part>,
-    /// Replace the start of each location. The first that fits is used
+    /// Replace a prefix of each location. The first match is used
     #[arg(long, env = "LAKEBINDER_REWRITE", value_name = "OLD=NEW", value_parser = rewrite)]
     rewrite: Vec<(String, String)>,
-    /// Also delete, within the filters, what the source does not show to its key. No file is touched
+    /// Also delete target objects that match the filters and are not visible in the source. No file is touched
     #[arg(long, env = "LAKEBINDER_DELETE")]
     delete: bool,
     /// Only print what would change
     #[arg(long, env = "LAKEBINDER_DRY_RUN")]
     dry_run: bool,
-    /// Go on, with this long between passes
+    /// Keep syncing, and wait this long between passes
     #[arg(long, env = "LAKEBINDER_WATCH", value_name = "SECONDS", num_args = 0..=1, default_missing_value = "60", value_parser = value_parser!(u32).range(1..))]
     watch: Option<u32>,
     #[command(flatten)]
@@ -76,7 +76,7 @@ enum Part {
 
 /// A partition's values.
 type Values = Vec<String>;
-type Visit<'a> = &'a mut dyn FnMut(Vec<Value>) -> Result<()>;
+type PageCallback<'a> = &'a mut dyn FnMut(Vec<Value>) -> Result<()>;
 
 /// A catalog to read. Objects are in Glue's JSON, and come a page at a time.
 trait Source {
@@ -85,10 +85,10 @@ trait Source {
         &self,
         database: &str,
         is_wanted: &dyn Fn(&str) -> bool,
-        visit: Visit<'_>,
+        visit: PageCallback<'_>,
     ) -> Result<()>;
     fn functions(&self, database: &str) -> Result<Vec<Value>>;
-    fn partitions(&self, table: (&str, &str), visit: Visit<'_>) -> Result<()>;
+    fn partitions(&self, table: (&str, &str), visit: PageCallback<'_>) -> Result<()>;
     /// For each of `partitions`, in which no values stand for the table itself. Those of a page
     /// may be asked for only while it is visited.
     fn statistics(
@@ -143,7 +143,7 @@ fn rewrite(text: &str) -> Result<(String, String), &'static str> {
         .match_indices('=')
         .map(|(at, _)| (&text[..at], &text[at + 1..]))
         .find(|(old, new)| !old.is_empty() && is_location(new));
-    let trimmed = |place: &str| place.trim_end_matches('/').to_owned();
+    let trimmed = |location: &str| location.trim_end_matches('/').to_owned();
     split
         .map(|(old, new)| (trimmed(old), trimmed(new)))
         .ok_or("expected two locations, as in s3://old/=s3://new/")
@@ -175,7 +175,7 @@ impl Filter {
     }
 
     fn takes_database(&self, name: &str) -> bool {
-        // Only a pattern for all its tables fits this name.
+        // Only a pattern that excludes all of the database's tables matches this dummy table name.
         self.databases.is_match(name.replace('/', "_"))
             && !self.excluded.is_match(Self::path(name, "\u{1}\u{1}\u{1}"))
     }

@@ -1,4 +1,4 @@
-//! Turns what a catalog shows into what another takes, and says whether two are the same.
+//! Converts a catalog's replies into another's inputs, and compares two objects.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -57,11 +57,11 @@ pub(super) fn input(shown: Value, members: &[&str], rewrites: &[(String, String)
         members.contains(&key.as_str()) && link.is_none_or(|link| key == link || key == "Name")
     });
     let mut input = all.into();
-    tidy(&mut input, "", rewrites);
+    clean(&mut input, "", rewrites);
     input
 }
 
-fn tidy(value: &mut Value, key: &str, rewrites: &[(String, String)]) {
+fn clean(value: &mut Value, key: &str, rewrites: &[(String, String)]) {
     match value {
         Value::Object(members) => {
             // The registry is not copied, and the columns are there without it. Glue refuses these when they are empty.
@@ -74,24 +74,24 @@ fn tidy(value: &mut Value, key: &str, rewrites: &[(String, String)]) {
                 key == "Parameters"
                     || !(it.is_null() || own == "SchemaReference" || is_refused(own, it))
             });
-            members.iter_mut().for_each(|(key, it)| tidy(it, key, rewrites));
+            members.iter_mut().for_each(|(key, it)| clean(it, key, rewrites));
         }
-        Value::Array(items) => items.iter_mut().for_each(|it| tidy(it, key, rewrites)),
-        Value::String(place) if LOCATIONS.contains(&key) => {
+        Value::Array(items) => items.iter_mut().for_each(|it| clean(it, key, rewrites)),
+        Value::String(location) if LOCATIONS.contains(&key) => {
             let moved = rewrites.iter().find_map(|(old, new)| {
-                let rest = place
+                let rest = location
                     .strip_prefix(old)
                     .filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
                 Some(format!("{new}{rest}"))
             });
-            *place = moved.unwrap_or(std::mem::take(place));
+            *location = moved.unwrap_or(std::mem::take(location));
         }
         _ => {}
     }
 }
 
-/// Without what catalogs fill in or spell in their own ways: defaults, the case of names, parts of a second.
-pub(super) fn essence(value: &Value, key: &str) -> Value {
+/// Removes what catalogs fill in or spell differently: defaults, the case of names, and fractions of a second.
+pub(super) fn normalized(value: &Value, key: &str) -> Value {
     match value {
         Value::Object(members) if key == "Parameters" => {
             Value::from(Some(members.clone()).filter(|it| !it.is_empty()))
@@ -99,12 +99,12 @@ pub(super) fn essence(value: &Value, key: &str) -> Value {
         Value::Object(members) => {
             let kept = members
                 .iter()
-                .map(|(key, it)| (key.clone(), essence(it, key)))
+                .map(|(key, it)| (key.clone(), normalized(it, key)))
                 .filter(|it| !it.1.is_null() && it.0 != "AnalyzedTime");
             Some(Map::from_iter(kept)).filter(|it| !it.is_empty()).into()
         }
         Value::Array(all) if key == "Values" => all.clone().into(),
-        Value::Array(all) if !all.is_empty() => all.iter().map(|it| essence(it, key)).collect(),
+        Value::Array(all) if !all.is_empty() => all.iter().map(|it| normalized(it, key)).collect(),
         Value::String(name)
             if !name.is_empty() && ["Name", "ColumnName", "FunctionName"].contains(&key) =>
         {
@@ -132,7 +132,7 @@ pub(super) fn essence(value: &Value, key: &str) -> Value {
 /// Millions of partitions are compared by this, to keep them out of memory.
 pub(super) fn digest(input: &Value) -> u64 {
     let mut hasher = DefaultHasher::new();
-    essence(input, "").hash(&mut hasher);
+    normalized(input, "").hash(&mut hasher);
     hasher.finish()
 }
 
@@ -149,7 +149,7 @@ pub(super) fn differences(old: &Value, new: &Value, path: &str, lines: &mut Vec<
         }
         (Value::Array(one), Value::Array(other)) => {
             (0..one.len().max(other.len()))
-                .for_each(|place| differences(&old[place], &new[place], &step(&place), lines));
+                .for_each(|index| differences(&old[index], &new[index], &step(&index), lines));
         }
         _ => {
             let shown = |it: &Value| {

@@ -82,7 +82,7 @@ pub(super) fn list_databases(
     })
 }
 
-/// The storage settings are among its parameters.
+/// Athena reports a table's storage settings among its parameters.
 fn table(Table { name, created_at, definition, .. }: Table) -> wire::TableMetadata {
     let columns = |all: &[Column]| {
         all.iter()

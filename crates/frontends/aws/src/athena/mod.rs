@@ -38,7 +38,7 @@ fn engine_version(selected: Option<String>) -> wire::EngineVersion {
 
 type Listed<T> = Option<Vec<T>>;
 
-/// What a batch found, and the rest with a code and a message each. Only what is missing is passed over.
+/// Returns the items found, and a code and message for each missing one. Any other error fails the batch.
 fn each_of<T, U>(
     names: Vec<String>,
     get: impl Fn(&str) -> Result<T>,
@@ -55,7 +55,7 @@ fn each_of<T, U>(
     Ok((Some(found), Some(missing)))
 }
 
-/// For the calls that have an error of their own for what is missing.
+/// Maps `NotFound` to the exception that the operation declares for it.
 fn missing_as(name: &'static str) -> impl Fn(Error) -> AwsError {
     move |error| match error.kind() {
         ErrorKind::NotFound => Code::Special(name).because(error.message()),

@@ -17,7 +17,7 @@ pub(super) fn start(
 ) -> Result<wire::StartQueryExecutionOutput, AwsError> {
     checked_engine(request.engine_version)?;
     let context = request.query_execution_context.unwrap_or_default();
-    // ResultReuseConfiguration only allows an older result, and a new one always does too.
+    // ResultReuseConfiguration is ignored: it only permits a cached result, so a fresh one is always valid.
     let query = QueryRequest {
         text: request.query_string,
         work_group: work_group(request.work_group),

@@ -83,7 +83,7 @@ pub(super) fn delete(
         .map(|_| Done {})
 }
 
-/// It ends in its stack's id, so that it can stand for the stack.
+/// A change set's ARN ends in its stack's id, so the stack can be found from it.
 fn arn(catalog: &Catalog, stack: &Stack, name: &str) -> String {
     format!(
         "arn:aws:cloudformation:{}:{}:changeSet/{name}/{}",

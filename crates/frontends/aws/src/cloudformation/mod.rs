@@ -59,7 +59,7 @@ fn existing(catalog: &Catalog, caller: &Caller, name: &str) -> Result<Stack> {
     catalog.stacks().find_stack(caller, name)?.ok_or_else(|| missing_stack(name))
 }
 
-/// Its description, parameters and tags.
+/// Returns a deployment's description, parameters and tags.
 fn shown(deployment: &Deployment) -> (Option<String>, Value, Value) {
     let template = Template::parse(&deployment.template).ok();
     let declared = template.iter().flat_map(|it| it.parameters().unwrap_or_default());

@@ -7,7 +7,7 @@ use lakebinder_catalog::{AuditKinds, AuditSearch, Catalog};
 use lakebinder_model::{AuditEvent, Caller, Error};
 
 pub(crate) use operations::OPERATIONS;
-pub(crate) use record::{Shown, iso_time};
+pub(crate) use record::{CloudTrailRecord, iso_time};
 
 use crate::error::{AwsError, Code};
 use crate::generated::cloudtrail as wire;
@@ -30,7 +30,7 @@ fn lookup_events(
     }
     let (wanted, region) = (request.lookup_attributes.unwrap_or_default(), catalog.region());
     let keep = |event: &AuditEvent| {
-        let shown = Shown { event, region };
+        let shown = CloudTrailRecord { event, region };
         wanted.iter().all(|it| shown.has(&it.attribute_key, &it.attribute_value))
     };
     let value_of = |key| {
@@ -48,7 +48,7 @@ fn lookup_events(
         &page(request.next_token, request.max_results, 50),
     )?;
     let render = |event: &AuditEvent| {
-        let (shown, request) = (Shown { event, region }, &event.call.request);
+        let (shown, request) = (CloudTrailRecord { event, region }, &event.call.request);
         let resource = |(kind, _, name): (&str, String, String)| wire::Resource {
             resource_type: Some(kind.into()),
             resource_name: Some(name),

@@ -1,9 +1,9 @@
-//! An entry of the audit in CloudTrail's shape.
+//! An audit event in CloudTrail's record format.
 
 use lakebinder_model::{AuditEvent, Change, Timestamp, Touched, account_of_arn};
 use serde_json::{Value, json};
 
-pub(crate) struct Shown<'a> {
+pub(crate) struct CloudTrailRecord<'a> {
     pub event: &'a AuditEvent,
     pub region: &'a str,
 }
@@ -34,12 +34,12 @@ fn role_or_object(arn: &str) -> (&'static str, String, String) {
     (kind, arn.into(), name)
 }
 
-impl Shown<'_> {
+impl CloudTrailRecord<'_> {
     pub fn is_read(&self) -> bool {
         self.event.change.is_none() && self.event.call.is_read()
     }
 
-    /// Of a user or a session.
+    /// The name of the user or the role session.
     pub fn user_name(&self) -> Option<&str> {
         self.event.call.principal_arn.as_deref()?.rsplit(['/', ':']).next()
     }
@@ -66,7 +66,7 @@ impl Shown<'_> {
         objects.chain(self.event.arn.as_deref().map(role_or_object))
     }
 
-    /// Whether it names that, or a table in that database, or an object in that bucket.
+    /// Whether the event is about `name`, a table in the database `name`, or an object in the bucket `name`.
     pub fn is_on(&self, name: &str) -> bool {
         let is_it = |own: &str| own.eq_ignore_ascii_case(name);
         let databases = self.event.call.touched.iter().filter_map(|it| it.database.as_ref());
@@ -78,7 +78,7 @@ impl Shown<'_> {
                 .any(|it| is_it(it) || (it.starts_with("arn:aws:iam:") && is_it(last_part(it))))
     }
 
-    /// For a key of `LookupAttributes`.
+    /// Whether the event matches one of `LookupAttributes`.
     pub fn has(&self, key: &str, value: &str) -> bool {
         let request = &self.event.call.request;
         match key {

@@ -9,7 +9,7 @@ use super::convert::Convert;
 use super::{Done, page, wire};
 
 /// A definition with the members that a request gives, and otherwise those of `$old`.
-macro_rules! overlaid {
+macro_rules! merged {
     ($kind:ident { $($required:ident),*; $($optional:ident),* }, $given:ident, $old:expr) => {{
         let old: $kind = $old;
         $kind {
@@ -38,10 +38,10 @@ macro_rules! put {
                 _ => Csv(Default::default()),
             };
             let new = match (&kinds, old.unwrap_or_else(blank)) {
-                ((Some(it), ..), Grok(old)) => Grok(overlaid!(GrokClassifier { classification, grok_pattern; custom_patterns }, it, old)),
-                ((_, Some(it), ..), Xml(old)) => Xml(overlaid!(XmlClassifier { classification; row_tag }, it, old)),
-                ((.., Some(it), _), Json(old)) => Json(overlaid!(JsonClassifier { json_path; }, it, old)),
-                ((.., Some(it)), Csv(old)) => Csv(overlaid!(
+                ((Some(it), ..), Grok(old)) => Grok(merged!(GrokClassifier { classification, grok_pattern; custom_patterns }, it, old)),
+                ((_, Some(it), ..), Xml(old)) => Xml(merged!(XmlClassifier { classification; row_tag }, it, old)),
+                ((.., Some(it), _), Json(old)) => Json(merged!(JsonClassifier { json_path; }, it, old)),
+                ((.., Some(it)), Csv(old)) => Csv(merged!(
                     CsvClassifier {
                         ; delimiter, quote_symbol, contains_header, header, disable_value_trimming,
                         allow_single_column, custom_datatype_configured, custom_datatypes, serde

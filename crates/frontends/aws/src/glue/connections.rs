@@ -199,7 +199,7 @@ fn render(connection: Connection) -> wire::Connection {
     }
 }
 
-/// Glue's reply has no place for the credentials that its request takes.
+/// Glue's reply has no member for the credentials that its request takes.
 fn render_authentication(authentication: Authentication) -> wire::AuthenticationConfiguration {
     wire::AuthenticationConfiguration {
         authentication_type: authentication.authentication_type,

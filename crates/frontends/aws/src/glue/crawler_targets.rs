@@ -9,8 +9,8 @@ use super::wire;
 const COMMENTS: &str = "COMMENTS";
 const RAW_TYPES: &str = "RAWTYPES";
 
-/// Terraform sends an empty string for much that it leaves out.
-pub(super) fn filled(text: Option<String>) -> Option<String> {
+/// Terraform sends an empty string for many members that are not set.
+pub(super) fn non_empty(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
 }
 
@@ -24,11 +24,11 @@ pub(super) fn parse(given: wire::CrawlerTargets) -> Result<CrawlerTargets> {
     refuse(given.hudi_targets.is_some_and(|all| !all.is_empty()), "HudiTargets")?;
     refuse(given.lineage_targets.is_some_and(|all| !all.is_empty()), "LineageTargets")?;
     let no_connection =
-        |name| refuse(filled(name).is_some(), "ConnectionName on a target that is not JDBC");
+        |name| refuse(non_empty(name).is_some(), "ConnectionName on a target that is not JDBC");
     let queues =
-        |main, dead_letters| EventQueues { main: filled(main), dead_letters: filled(dead_letters) };
+        |main, dead_letters| EventQueues { main: non_empty(main), dead_letters: non_empty(dead_letters) };
     let needed = |text, what| {
-        filled(text).ok_or_else(|| Error::invalid(format!("A target needs its {what}.")))
+        non_empty(text).ok_or_else(|| Error::invalid(format!("A target needs its {what}.")))
     };
 
     let mut targets = CrawlerTargets::default();
@@ -89,7 +89,7 @@ pub(super) fn parse(given: wire::CrawlerTargets) -> Result<CrawlerTargets> {
 /// As on AWS, a kind that is not used is an empty list.
 pub(super) fn render(targets: CrawlerTargets) -> wire::CrawlerTargets {
     let paths =
-        |sought| targets.paths.iter().filter(move |target| target.looks_for == sought).cloned();
+        |target_kind| targets.paths.iter().filter(move |target| target.looks_for == target_kind).cloned();
     let s3 = paths(Sought::Anything).map(|mut target| wire::S3Target {
         path: target.paths.pop(),
         exclusions: Some(target.exclusions),

@@ -6,7 +6,7 @@ use lakebinder_model::{
 };
 
 use super::convert::{Convert, conversions};
-use super::crawler_targets::{self, filled, refuse};
+use super::crawler_targets::{self, non_empty, refuse};
 use super::crawls::LOG_GROUP;
 use super::{Done, catalog_id, page, wire};
 
@@ -27,7 +27,7 @@ conversions! {
     wire::LakeFormationConfiguration = LakeFormationUse { use_lake_formation_credentials, account_id }
 }
 
-/// What a request sets. What it leaves out stays, and an empty text clears.
+/// The settings in a request. An absent member keeps its old value, and an empty string clears it.
 #[derive(Clone)]
 struct Settings {
     role: Option<String>,
@@ -51,7 +51,7 @@ macro_rules! settings_of {
         let lineage = $request.lineage_configuration.and_then(|it| it.crawler_lineage_settings);
         refuse(lineage.as_deref() == Some("ENABLE"), "CrawlerLineageSettings ENABLE")?;
         refuse(
-            filled($request.crawler_security_configuration).is_some(),
+            non_empty($request.crawler_security_configuration).is_some(),
             "CrawlerSecurityConfiguration",
         )?;
         let policy = $request.schema_change_policy.unwrap_or_default();
@@ -64,9 +64,9 @@ macro_rules! settings_of {
             schedule: $request.schedule,
             classifiers: $request.classifiers,
             table_prefix: $request.table_prefix,
-            on_change: meaning(&ON_CHANGE, policy.update_behavior),
-            on_delete: meaning(&ON_DELETE, policy.delete_behavior),
-            recrawl: meaning(&RECRAWL, $request.recrawl_policy.and_then(|it| it.recrawl_behavior)),
+            on_change: parse_enum(&ON_CHANGE, policy.update_behavior),
+            on_delete: parse_enum(&ON_DELETE, policy.delete_behavior),
+            recrawl: parse_enum(&RECRAWL, $request.recrawl_policy.and_then(|it| it.recrawl_behavior)),
             lake_formation: $request.lake_formation_configuration.convert(),
             configuration: $request.configuration,
         }
@@ -76,7 +76,7 @@ macro_rules! settings_of {
 impl Settings {
     fn apply(self, to: &mut CrawlerDefinition) -> Result<()> {
         let old = std::mem::take(to);
-        let text = |given: Option<String>, old| filled(given.or(old));
+        let text = |given: Option<String>, old| non_empty(given.or(old));
         *to = CrawlerDefinition {
             role: self.role.unwrap_or(old.role),
             database: text(self.database, old.database),
@@ -247,8 +247,8 @@ fn render(CrawlerStatus { crawler, crawls }: CrawlerStatus) -> wire::Crawler {
     }
 }
 
-/// The wire has already refused a word that is not in the list.
-pub(super) fn meaning<T: Copy>(words: &[(&str, T)], given: Option<String>) -> Option<T> {
+/// Request validation has already rejected any value that is not in the list.
+pub(super) fn parse_enum<T: Copy>(words: &[(&str, T)], given: Option<String>) -> Option<T> {
     words.iter().find(|(word, _)| Some(*word) == given.as_deref()).map(|(_, value)| *value)
 }
 

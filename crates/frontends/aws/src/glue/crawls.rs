@@ -8,8 +8,8 @@ use lakebinder_model::{
 use serde_json::{Map, Value, json};
 
 use super::convert::Convert;
-use super::crawler_targets::filled;
-use super::crawlers::meaning;
+use super::crawler_targets::non_empty;
+use super::crawlers::parse_enum;
 use super::{Done, page, wire};
 use crate::error::{AwsError, Code};
 
@@ -64,7 +64,7 @@ pub(super) fn update_schedule(
     catalog.crawlers().set_crawler_schedule(
         caller,
         &request.crawler_name,
-        filled(request.schedule).as_deref(),
+        non_empty(request.schedule).as_deref(),
     )?;
     Ok(Done {})
 }
@@ -172,7 +172,7 @@ fn metrics_of(CrawlerStatus { crawler, crawls }: CrawlerStatus) -> wire::Crawler
 
 fn filter(given: wire::CrawlsFilter) -> Result<CrawlFilter> {
     let (Some(field), Some(comparison), Some(value)) =
-        (given.field_name, meaning(&COMPARISONS, given.filter_operator), given.field_value)
+        (given.field_name, parse_enum(&COMPARISONS, given.filter_operator), given.field_value)
     else {
         return Err(Error::invalid("A filter needs FieldName, FilterOperator and FieldValue."));
     };
@@ -203,8 +203,8 @@ fn filter(given: wire::CrawlsFilter) -> Result<CrawlFilter> {
 
 /// As on AWS, JSON text whose innermost values are JSON text again.
 fn summary(crawl: &Crawl) -> String {
-    let of = |tally: ChangeCounts| {
-        let counts = [("ADD", tally.added), ("UPDATE", tally.updated), ("DELETE", tally.deleted)];
+    let of = |changes: ChangeCounts| {
+        let counts = [("ADD", changes.added), ("UPDATE", changes.updated), ("DELETE", changes.deleted)];
         let entry = |(kind, count): (&str, i64)| {
             (kind.to_owned(), json!({ "Count": count }).to_string().into())
         };

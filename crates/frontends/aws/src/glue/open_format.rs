@@ -15,8 +15,8 @@ use super::versions::version_number;
 use super::{table_ref, tables, wire};
 
 const FORMAT_VERSION: &str = "format-version";
-/// Parameters that start so are properties of the Iceberg table too.
-const PROPERTY_STARTS: [&str; 5] = ["commit.", "gc.", "history.", "read.", "write."];
+/// Table parameters with these prefixes also become Iceberg table properties.
+const PROPERTY_PREFIXES: [&str; 5] = ["commit.", "gc.", "history.", "read.", "write."];
 const LAST_ADDED: i32 = -1;
 const NO_LOCATION: &str = "Location information cannot be null while creating an iceberg table";
 
@@ -78,15 +78,15 @@ pub(super) fn create(
             }
             let (location, schema) =
                 (Some(location.to_owned()), schema_of_columns(template.columns())?);
-            let is_icebergs = |key: &str| {
-                key == FORMAT_VERSION || PROPERTY_STARTS.iter().any(|it| key.starts_with(it))
+            let is_iceberg_property = |key: &str| {
+                key == FORMAT_VERSION || PROPERTY_PREFIXES.iter().any(|it| key.starts_with(it))
             };
             let properties = template
                 .parameters
                 .clone()
                 .into_iter()
                 .flatten()
-                .filter(|(key, _)| is_icebergs(key))
+                .filter(|(key, _)| is_iceberg_property(key))
                 .collect();
             (name, NewTable { location, properties, template, ..NewTable::new(schema) })
         }
@@ -140,7 +140,7 @@ pub(super) fn update(
     iceberg.commit_one_with_retry(caller, draft).map(drop)
 }
 
-/// Without an action, the table becomes all that the update says.
+/// Without an `Action`, every member that is set is applied.
 fn updates_of(table: &TableMetadata, sent: &wire::IcebergTableUpdate) -> Result<Vec<TableUpdate>> {
     let missing = |member: &str| {
         Error::invalid(format!(
@@ -194,7 +194,7 @@ fn updates_of(table: &TableMetadata, sent: &wire::IcebergTableUpdate) -> Result<
                 key_id: sent.key_id.clone().ok_or_else(|| missing("KeyId"))?,
             },
         };
-        // Adding what the table has already only chooses it.
+        // Adding a spec or sort order that the table already has only makes it the default.
         let choice = match action {
             "set-default-spec" => Some(TableUpdate::SetDefaultSpec { spec_id: LAST_ADDED }),
             "set-default-sort-order" => {

@@ -77,7 +77,7 @@ pub(super) fn render(table: &TableRef, caller: &Caller, partition: Partition) ->
     }
 }
 
-/// The members that name the table, as the caller named it: Trino insists, also through a link.
+/// The members that name the table. Trino requires the names that it asked for, even through a resource link.
 fn table_names(table: &TableRef, caller: &Caller) -> wire::Partition {
     wire::Partition {
         catalog_id: Some(table.database.catalog.unwrap_or(caller.account()).to_string()),

@@ -3,7 +3,7 @@ use lakebinder_model::{AccountId, Caller, DEFAULT_REGISTRY, Error, Registry, Res
 
 use super::{page, wire};
 
-/// Every change is whole when it is answered, so nothing is ever seen in another state.
+/// Changes are complete before the reply is sent, so no other status is ever visible.
 pub(super) const AVAILABLE: &str = "AVAILABLE";
 pub(super) const DELETING: &str = "DELETING";
 pub(super) const PAGE_SIZE: usize = 25;

@@ -13,7 +13,7 @@ use super::{Reply, wire, write_json};
 
 const CACHED_JSON_BYTES: u64 = 4 << 20;
 
-/// By a layout's address. An entry keeps its layout alive, so the address cannot come to mean another.
+/// Keyed by the layout's address. An entry keeps its layout alive, so the address cannot be reused.
 static LAYOUTS: LazyLock<Cache<usize, Arc<LayoutJson>, BySize>> =
     LazyLock::new(|| Cache::with_weighter(2048, CACHED_JSON_BYTES, BySize));
 

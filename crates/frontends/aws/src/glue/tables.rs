@@ -8,7 +8,7 @@ use lakebinder_model::{
 use super::convert::{Convert, conversions};
 use super::spliced_json::{LayoutJson, Rendered};
 use super::versions::version_number;
-use super::views::{self, Manner};
+use super::views::{self, UpdateOptions};
 use super::{
     Done, asks_for, database_ref, failures, open_format, owners, page, table_ref, wire, write_json,
 };
@@ -24,7 +24,7 @@ conversions! {
 enum Detail {
     Name,
     NameAndType,
-    /// With whether `IncludeStatusDetails` is set.
+    /// The whole table. The flag is `IncludeStatusDetails`.
     Whole(bool),
 }
 
@@ -49,7 +49,7 @@ pub(super) fn create(
             caller,
             &at,
             (view, definition(input)),
-            (ViewAction::Create, Manner::default()),
+            (ViewAction::Create, UpdateOptions::default()),
         )?,
         None => catalog.tables().create_table(caller, &at, definition(input), &indexes)?,
     }
@@ -89,7 +89,7 @@ pub(super) fn list(
     request: wire::GetTablesRequest,
 ) -> Result<wire::GetTablesResponse> {
     let detail = Detail::of(request.attributes_to_get, request.include_status_details)?;
-    // A database has one owner, so no value that is taken changes its list.
+    // The value is only validated: a database has one owner, so the share type cannot change its list.
     owners(request.resource_share_type.as_deref())?;
     let pattern = request
         .expression
@@ -139,7 +139,7 @@ pub(super) fn update(
         }
         Some(view) => {
             let TableUpdate { definition, expected_version, skip_archive, .. } = update;
-            let manner = Manner {
+            let options = UpdateOptions {
                 is_forced: request.force == Some(true),
                 skips_archive: skip_archive,
                 expected_version,
@@ -149,7 +149,7 @@ pub(super) fn update(
                 caller,
                 &at,
                 (view, definition),
-                (views::update_action(request.view_update_action.as_deref()), manner),
+                (views::update_action(request.view_update_action.as_deref()), options),
             )?;
         }
         None if request.view_update_action.is_some() => {

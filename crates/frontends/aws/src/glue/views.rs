@@ -15,7 +15,7 @@ use crate::members::table_of_arn;
 
 /// What an `UpdateTable` says beside its `TableInput`.
 #[derive(Default)]
-pub(super) struct Manner {
+pub(super) struct UpdateOptions {
     pub is_forced: bool,
     pub skips_archive: bool,
     pub expected_version: Option<i64>,
@@ -41,7 +41,7 @@ pub(super) fn change(
     caller: &Caller,
     at: &TableRef,
     (sent, rest): (wire::ViewDefinitionInput, TableDefinition),
-    (action, manner): (ViewAction, Manner),
+    (action, options): (ViewAction, UpdateOptions),
 ) -> Result<()> {
     let is_set = |text: &Option<String>| text.as_ref().is_some_and(|it| !it.is_empty());
     if rest.target_table.is_some()
@@ -82,8 +82,8 @@ pub(super) fn change(
         name: it.name.clone(),
     };
     let change = ViewChange {
-        is_forced: manner.is_forced,
-        skips_archive: manner.skips_archive,
+        is_forced: options.is_forced,
+        skips_archive: options.skips_archive,
         definer: sent.definer,
         is_protected: sent.is_protected,
         base_tables: named.map(|all| all.iter().map(base_table).collect()),
@@ -93,7 +93,7 @@ pub(super) fn change(
         parameters: rest.parameters,
         ..ViewChange::new(action, representations)
     };
-    catalog.views().change_view(caller, at, &change, (manner.expected_version, None))
+    catalog.views().change_view(caller, at, &change, (options.expected_version, None))
 }
 
 pub(super) fn table_arn(
@@ -172,7 +172,7 @@ pub(super) fn render_status(
     }
 }
 
-/// The change as a table.
+/// Builds the table that the requested change would produce.
 fn requested(table: &Table, change: &ViewChange) -> Table {
     let view = ViewDefinition {
         definer_id: None,
@@ -194,7 +194,7 @@ fn requested(table: &Table, change: &ViewChange) -> Table {
     Table { definition, ..table.clone() }
 }
 
-/// Leaves an engine only its own dialect.
+/// Removes every representation except the one in the engine's dialect.
 pub(super) fn keep_dialect(
     table: &mut Table,
     wanted: Option<wire::SupportedDialect>,

@@ -1,4 +1,4 @@
-//! The operations that users and roles have alike, but for the names of their types.
+//! The operations that users and roles share, which differ only in the names of their types.
 
 macro_rules! handlers {
     (

@@ -68,7 +68,7 @@ fn engine_request<'a>(
     })
 }
 
-/// With the places that they open.
+/// Returns the credentials and the S3 locations that they give access to.
 fn vend(
     backend: &Backend,
     caller: &Caller,
@@ -85,6 +85,6 @@ fn vend(
         seconds,
     )?;
     let in_s3 =
-        permits.iter().map(|permit| permit.location()).filter(|place| place.path().is_none());
+        permits.iter().map(|permit| permit.location()).filter(|location| location.path().is_none());
     Ok((vended, BTreeSet::from_iter(in_s3.map(ToString::to_string)).into_iter().collect()))
 }

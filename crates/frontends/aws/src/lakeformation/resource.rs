@@ -69,11 +69,11 @@ fn parse_union(resource: &wire::Resource, request_catalog: Option<&str>) -> Resu
             }
         }),
         resource.data_location.as_ref().map(|it| {
-            let place = SpelledLocation {
+            let location = SpelledLocation {
                 location: Location::parse(&it.resource_arn)?,
                 text: it.resource_arn.clone(),
             };
-            at(&it.catalog_id, None, None, Target::Location(place))
+            at(&it.catalog_id, None, None, Target::Location(location))
         }),
         resource.data_cells_filter.as_ref().map(|it| {
             // The catalog finds out which account made it.
@@ -202,9 +202,9 @@ pub(super) fn render(resource: LakeResource) -> wire::Resource {
                 column_wildcard,
             });
         }
-        Target::Location(place) => {
+        Target::Location(location) => {
             out.data_location =
-                Some(wire::DataLocationResource { catalog_id, resource_arn: place.text })
+                Some(wire::DataLocationResource { catalog_id, resource_arn: location.text })
         }
         Target::Filter(_, filter) => {
             out.data_cells_filter = Some(wire::DataCellsFilterResource {

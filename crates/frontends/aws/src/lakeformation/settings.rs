@@ -81,7 +81,7 @@ pub(super) fn principal(
     })
 }
 
-/// The list has only two values. Terraform spells the empty one with an empty entry.
+/// Only two lists are valid: empty, or ALL for IAM_ALLOWED_PRINCIPALS. Terraform sends an empty entry for the first.
 fn is_open(defaults: Option<Vec<wire::PrincipalPermissions>>) -> Result<bool> {
     defaults.iter().flatten().try_fold(false, |is_open, entry| {
         match Permissions::parse(entry.permissions.iter().flatten())? {

@@ -1,4 +1,4 @@
-//! The calls that a stack makes as parts of one transaction. An item that fails, fails its call.
+//! The calls that a stack makes inside one transaction. If any item fails, the whole call fails.
 
 use lakebinder_catalog::{CallerWithin, Catalog, TagPair, only};
 use lakebinder_model::{Error, Result};

@@ -68,8 +68,8 @@ pub(super) fn column(
     shapes::ColumnAccess { name, visible: is_visible, rows }
 }
 
-fn asked(token: Option<String>, most: Option<i32>) -> PageRequest {
-    page(token, most.map(|it| it.clamp(1, MAX_RESULTS)), MAX_RESULTS as usize)
+fn asked(token: Option<String>, max_results: Option<i32>) -> PageRequest {
+    page(token, max_results.map(|it| it.clamp(1, MAX_RESULTS)), MAX_RESULTS as usize)
 }
 
 fn names(permissions: Permissions) -> Vec<String> {

@@ -45,7 +45,7 @@ pub struct Access {
     pub permissions_with_grant_option: Vec<String>,
     /// Granted, but its IAM policies do not allow the action.
     pub blocked_by_iam: Vec<String>,
-    /// Those that it may read. Absent unless it may read only a part of the table.
+    /// The readable columns. Absent unless the principal may read only a part of the table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub columns: Option<Vec<ColumnAccess>>,
     pub reasons: Vec<String>,

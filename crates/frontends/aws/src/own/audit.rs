@@ -4,7 +4,7 @@ use lakebinder_catalog::{AuditKinds, AuditSearch, Catalog};
 use lakebinder_model::{AuditEvent, Caller, Error, ErrorObject, Result, Timestamp, excerpt};
 
 use super::shapes::{SearchAuditRequest, SearchAuditResponse};
-use crate::cloudtrail::Shown;
+use crate::cloudtrail::CloudTrailRecord;
 use crate::members::page;
 
 pub(super) fn search(
@@ -24,7 +24,7 @@ pub(super) fn search(
     };
     let has = |text: &str, part: &str| text.to_lowercase().contains(&part.to_lowercase());
     let keep = |event: &AuditEvent| {
-        let (call, shown) = (&event.call, Shown { event, region: catalog.region() });
+        let (call, shown) = (&event.call, CloudTrailRecord { event, region: catalog.region() });
         let who = || {
             [
                 call.principal_arn.clone(),
@@ -46,16 +46,16 @@ pub(super) fn search(
         resource: request.resource.as_deref(),
         keep: &keep,
     };
-    let most = request.max_results.map(|it| it.clamp(1, 1000));
+    let max_results = request.max_results.map(|it| it.clamp(1, 1000));
     let listing = catalog.audit().search_audit(
         caller,
         &search,
-        &page(request.next_token.clone(), most, 1000),
+        &page(request.next_token.clone(), max_results, 1000),
     )?;
     let records = listing
         .items
         .iter()
-        .map(|event| Shown { event, region: catalog.region() }.record())
+        .map(|event| CloudTrailRecord { event, region: catalog.region() }.record())
         .collect();
     Ok(SearchAuditResponse { records, next_token: listing.next_token })
 }

@@ -15,8 +15,8 @@ use crate::AwsFrontend;
 use crate::error::AwsError;
 use crate::wire::{Checked, Done, Json, Path, Validate};
 
-/// How far the archive may be ahead of its client.
-const MAX_WAITING_PIECES: usize = 16;
+/// How many chunks of the archive may be buffered ahead of the client.
+const MAX_QUEUED_CHUNKS: usize = 16;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "PascalCase")]
@@ -32,9 +32,9 @@ impl Validate for BackupRequest {
 }
 
 /// Hands what is written to the reply's body, and waits while that is full.
-struct Pieces(mpsc::Sender<io::Result<Vec<u8>>>);
+struct ChunkWriter(mpsc::Sender<io::Result<Vec<u8>>>);
 
-impl Write for Pieces {
+impl Write for ChunkWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.blocking_send(Ok(bytes.to_vec())).map_err(|_| io::ErrorKind::BrokenPipe)?;
         Ok(bytes.len())
@@ -49,15 +49,15 @@ pub(super) fn authorise(catalog: &Catalog, caller: &Caller, _: BackupRequest) ->
     catalog.maintenance().authorise_backup(caller).map(|()| Done {})
 }
 
-/// The catalog's part waits in a temporary file, encrypted. Objects go straight to the client.
+/// The catalog dump is staged in an encrypted temporary file. Objects are streamed straight to the client.
 pub(super) fn stream(
-    door: &AwsFrontend,
+    frontend: &AwsFrontend,
     caller: Caller,
     body: Vec<u8>,
 ) -> BoxFuture<'_, Result<Body, AwsError>> {
     Box::pin(async move {
         let request: BackupRequest = Json::parse(&body)?;
-        let (backend, folder) = (door.backend.clone(), door.temporary_folder.clone());
+        let (backend, folder) = (frontend.backend.clone(), frontend.temporary_folder.clone());
         let start = move || {
             let file = tempfile::tempfile_in(folder).map_err(|cause| {
                 Error::new(
@@ -70,12 +70,12 @@ pub(super) fn stream(
                 backend.maintenance().back_up(&caller, file, || lake?.snapshot_buckets())?,
             )
         };
-        let (dump, buckets) = door.ingress.pool(Cost::Files).run(start).await?;
-        let (sender, mut receiver) = mpsc::channel(MAX_WAITING_PIECES);
+        let (dump, buckets) = frontend.ingress.pool(Cost::Files).run(start).await?;
+        let (sender, mut receiver) = mpsc::channel(MAX_QUEUED_CHUNKS);
         tokio::task::spawn_blocking(move || {
-            if let Err(error) = send(dump, buckets, Pieces(sender.clone())) {
+            if let Err(error) = send(dump, buckets, ChunkWriter(sender.clone())) {
                 tracing::warn!(cause = %error, "a backup was broken off");
-                // This breaks the connection, so the client cannot take what it has for the whole.
+                // This aborts the connection, so the client cannot mistake a partial archive for a complete one.
                 drop(sender.blocking_send(Err(error)));
             }
         });
@@ -83,7 +83,7 @@ pub(super) fn stream(
     })
 }
 
-fn send(dump: Dump, buckets: Option<BucketSnapshot>, out: Pieces) -> io::Result<()> {
+fn send(dump: Dump, buckets: Option<BucketSnapshot>, out: ChunkWriter) -> io::Result<()> {
     let mut archive = dump.send_to(out).map_err(io::Error::other)?;
     buckets.map_or(Ok(()), |it| it.write_to(&mut archive))?;
     archive.finish().map_err(io::Error::other)

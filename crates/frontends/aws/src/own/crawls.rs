@@ -47,7 +47,7 @@ pub(super) fn get(catalog: &Catalog, caller: &Caller, request: CrawlRequest) -> 
     })
 }
 
-/// That it has ended already is no error.
+/// Stopping a crawl that has already ended is not an error.
 pub(super) fn stop(catalog: &Catalog, caller: &Caller, request: CrawlRequest) -> Result<Done> {
     match crawler_of(&request)? {
         (handle, true) => catalog.crawlers().stop_crawler(caller, handle, true).map(|_| Done {}),

@@ -103,7 +103,7 @@ pub struct StartCrawlRequest {
     pub exclusions: Vec<String>,
     pub classifiers: Vec<String>,
     pub table_prefix: Option<String>,
-    /// As a crawler's.
+    /// The same JSON as a crawler's `Configuration`.
     pub configuration: Option<String>,
     pub dry_run: bool,
 }
@@ -116,7 +116,7 @@ pub struct CrawlRequest {
     pub handle: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crawler_name: Option<String>,
-    /// Without it, the latest.
+    /// Defaults to the latest crawl.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crawl_id: Option<String>,
 }
@@ -160,7 +160,7 @@ pub struct GetLineageResponse {
 pub struct Relative {
     pub table: TableName,
     pub is_view: bool,
-    /// For each column of the later table, the columns of the earlier that its values come from.
+    /// For each downstream column, the upstream columns that its values come from.
     pub columns: BTreeMap<String, BTreeSet<String>>,
 }
 
@@ -169,10 +169,10 @@ pub struct Relative {
 pub struct Dependent {
     #[serde(flatten)]
     pub relative: Relative,
-    /// What it reads, unless that is the table itself.
+    /// The intermediate table that the dependent reads, if it does not read this table directly.
     pub through: Option<TableName>,
     pub breaks_on_drop_or_rename: bool,
-    /// Null if it could need any.
+    /// Null if the dependent could need any column.
     pub needed_columns: Option<BTreeSet<String>>,
 }
 
@@ -183,7 +183,7 @@ pub struct CheckSchemaVersionRequest {
     pub registry_name: Option<String>,
     pub schema_name: Option<String>,
     pub schema_definition: String,
-    /// Instead of the schema's own.
+    /// Overrides the schema's compatibility mode.
     pub compatibility: Option<String>,
 }
 

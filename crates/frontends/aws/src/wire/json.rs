@@ -33,10 +33,10 @@ impl<T: Serialize> Reply for T {
 }
 
 pub(crate) fn write_json(out: &mut Vec<u8>, value: &impl Serialize) -> Result<()> {
-    serde_json::to_writer(out, value).map_err(unwritable)
+    serde_json::to_writer(out, value).map_err(serialization_error)
 }
 
-pub(super) fn unwritable(cause: serde_json::Error) -> Error {
+pub(super) fn serialization_error(cause: serde_json::Error) -> Error {
     Error::internal("The reply could not be written.").caused_by(cause)
 }
 

@@ -8,7 +8,7 @@ use serde::de::{DeserializeOwned, Error as _, IntoDeserializer, Unexpected, Visi
 use serde::{Deserializer, Serialize};
 use serde_json::{Error, Value};
 
-use super::json::unwritable;
+use super::json::serialization_error;
 use super::request::locate;
 use super::{Path, Validate};
 use crate::error::{AwsError, Code};
@@ -61,7 +61,7 @@ impl Query {
         write_element(
             &mut out,
             &format!("{operation}Result"),
-            &serde_json::to_value(reply).map_err(unwritable)?,
+            &serde_json::to_value(reply).map_err(serialization_error)?,
         );
         out += &format!(
             "<ResponseMetadata><RequestId>{id}</RequestId></ResponseMetadata></{operation}Response>"

@@ -103,7 +103,7 @@ impl Rule<String> for Text {
         check_bounds("length", value.chars().count(), (self.min, self.max), Some(value), at)?;
         let is_printable =
             |character| character >= ' ' && !matches!(character, '\u{fffe}' | '\u{ffff}');
-        // Without an early exit this compiles to vector instructions, and settles most text.
+        // Without an early exit this compiles to vector instructions, and it is the only check that most text needs.
         let is_plain_ascii =
             value.bytes().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'));
         let only = |also: &str| {

@@ -6,27 +6,27 @@ use serde_json::{Value, json};
 use super::PAGE_SIZE;
 use super::grants::short_principal;
 use crate::json::Json;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
-pub(crate) fn resource_name(visit: &Visit, resource: &Value) -> String {
+pub(crate) fn resource_name(context: &PageContext, resource: &Value) -> String {
     let arn = resource.text("ARN");
     match arn.strip_prefix("arn:aws:s3:::") {
         Some(path) => format!("s3://{path}"),
-        None if resource["type"] == "AWS::IAM::Role" => short_principal(visit, &arn),
+        None if resource["type"] == "AWS::IAM::Role" => short_principal(context, &arn),
         None => arn.split_once('/').unwrap_or_default().1.replacen('/', ".", 1),
     }
 }
 
-pub(crate) fn page(visit: &Visit) -> Result<Reply> {
-    let given = |name| visit.given(name).map(str::trim);
+pub(crate) fn page(context: &PageContext) -> Result<Reply> {
+    let given = |name| context.given(name).map(str::trim);
     let request = json!({
         "Principal": given("who"),
         "Operation": given("operation"),
         "Resource": given("resource"),
         "StartTime": given("since"),
         "EndTime": given("until"),
-        "OnlyChanges": matches!(visit.get("show"), "" | "Changes"),
-        "OnlyErrors": visit.get("show") == "Errors",
+        "OnlyChanges": matches!(context.get("show"), "" | "Changes"),
+        "OnlyErrors": context.get("show") == "Errors",
         "MaxResults": PAGE_SIZE,
         "NextToken": given("after"),
     });
@@ -35,5 +35,5 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
     } else {
         "until"
     };
-    page!("audit.html", visit, found: Value = visit.filtered(visit.call("lakebinder:SearchAudit", request), &[(wrong_time, &[ErrorObject::Time])])?)
+    page!("audit.html", context, found: Value = context.filtered(context.call("lakebinder:SearchAudit", request), &[(wrong_time, &[ErrorObject::Time])])?)
 }

@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
 use super::sign_in::names;
-use crate::form::{ANY, Blame, Blamed, Submitted};
+use crate::form::{ANY, AttachToField, ErrorField, Submitted};
 use crate::json::Json;
 use crate::link::Link;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
 const FIELDS: [&str; 7] = ["path", "database", "exclusions", "prefix", "name", "role", "schedule"];
-const BLAMED: [Blamed; 7] = [
+const ERROR_FIELDS: [ErrorField; 7] = [
     ("schedule", &[ErrorObject::Schedule]),
     ("role", &[ErrorObject::Role]),
     ("exclusions", &[ErrorObject::Exclusion]),
@@ -47,81 +47,81 @@ fn summary(crawl: &Value) -> String {
     }
 }
 
-pub(crate) fn list(visit: &Visit) -> Result<Reply> {
-    let found = visit.shown(
+pub(crate) fn list(context: &PageContext) -> Result<Reply> {
+    let found = context.shown(
         "glue:GetCrawlers",
-        json!({"MaxResults": PAGE_SIZE, "NextToken": visit.given("after")}),
+        json!({"MaxResults": PAGE_SIZE, "NextToken": context.given("after")}),
     )?;
-    page!("crawlers.html", visit, is_live: bool = found.list("Crawlers").iter().any(|it| it["State"] != "READY"), found: Value = found)
+    page!("crawlers.html", context, is_live: bool = found.list("Crawlers").iter().any(|it| it["State"] != "READY"), found: Value = found)
 }
 
-pub(crate) fn new(visit: &Visit) -> Result<Reply> {
-    let crawl = visit
+pub(crate) fn new(context: &PageContext) -> Result<Reply> {
+    let crawl = context
         .given("handle")
-        .map(|it| visit.shown("lakebinder:GetCrawl", json!({"Handle": it})))
+        .map(|it| context.shown("lakebinder:GetCrawl", json!({"Handle": it})))
         .transpose()?;
-    let roles = names(visit, visit.caller()?, IdentityKind::Role);
-    page!("new_crawler.html", visit, crawl: Value = crawl.unwrap_or_default(), roles: Vec<String> = roles)
+    let roles = names(context, context.caller()?, IdentityKind::Role);
+    page!("new_crawler.html", context, crawl: Value = crawl.unwrap_or_default(), roles: Vec<String> = roles)
 }
 
 /// Previews, crawls once, or makes a crawler, by the button that was pressed.
-pub(crate) fn create(visit: &Visit) -> Submitted {
+pub(crate) fn create(context: &PageContext) -> Submitted {
     let (path, database, prefix) =
-        (visit.required("path")?, visit.required("database")?, visit.optional("prefix"));
+        (context.required("path")?, context.required("database")?, context.optional("prefix"));
     let exclusions =
-        Vec::from_iter(visit.sent("exclusions").lines().map(str::trim).filter(|it| !it.is_empty()));
-    if visit.sent("how") == "create" {
-        let (name, role) = (visit.required("name")?, visit.required("role")?);
+        Vec::from_iter(context.sent("exclusions").lines().map(str::trim).filter(|it| !it.is_empty()));
+    if context.sent("how") == "create" {
+        let (name, role) = (context.required("name")?, context.required("role")?);
         let request = json!({
             "Name": name,
             "Role": role,
             "DatabaseName": database,
             "TablePrefix": prefix,
-            "Schedule": visit.optional("schedule"),
+            "Schedule": context.optional("schedule"),
             // So that it makes the tables that the preview showed.
             "Configuration": json!({"Version": 1.0, "TextFiles": {"ConvertDates": true}}).to_string(),
             "Targets": {"S3Targets": [{"Path": path, "Exclusions": exclusions}]},
         });
-        visit.call("glue:CreateCrawler", request).blame(&BLAMED)?;
+        context.call("glue:CreateCrawler", request).attach_to_field(&ERROR_FIELDS)?;
         return Ok(Link::to("/crawler").with("name", name));
     }
-    let is_preview = visit.sent("how") != "once";
+    let is_preview = context.sent("how") != "once";
     let request = json!({"Paths": [path], "DatabaseName": database, "TablePrefix": prefix, "Exclusions": exclusions, "DryRun": is_preview});
-    let started = visit.call("lakebinder:StartCrawl", request).blame(&BLAMED)?;
+    let started = context.call("lakebinder:StartCrawl", request).attach_to_field(&ERROR_FIELDS)?;
     let typed = FIELDS
         .iter()
-        .fold(Link::to("/new-crawler"), |link, name| link.with(name, visit.sent(name)));
+        .fold(Link::to("/new-crawler"), |link, name| link.with(name, context.sent(name)));
     Ok(typed
         .with("handle", started.text("Handle"))
         .with("preview", if is_preview { "1" } else { "" }))
 }
 
-pub(crate) fn one(visit: &Visit) -> Result<Reply> {
-    let name = visit.get("name");
-    let crawler = visit.call("glue:GetCrawler", json!({"Name": name}))?["Crawler"].take();
-    let history = visit.shown(
+pub(crate) fn one(context: &PageContext) -> Result<Reply> {
+    let name = context.get("name");
+    let crawler = context.call("glue:GetCrawler", json!({"Name": name}))?["Crawler"].take();
+    let history = context.shown(
         "glue:ListCrawls",
-        json!({"CrawlerName": name, "MaxResults": 20, "NextToken": visit.given("after")}),
+        json!({"CrawlerName": name, "MaxResults": 20, "NextToken": context.given("after")}),
     )?;
-    let request = json!({"CrawlerName": name, "CrawlId": visit.given("crawl")});
+    let request = json!({"CrawlerName": name, "CrawlId": context.given("crawl")});
     let crawl = if history.has("Crawls") {
-        visit.shown("lakebinder:GetCrawl", request)?
+        context.shown("lakebinder:GetCrawl", request)?
     } else {
         Value::Null
     };
     let is_live = crawler["State"] != "READY" || crawl["State"] == "RUNNING";
-    page!("crawler.html", visit, crawler: Value = crawler, history: Value = history, crawl: Value = crawl, is_live: bool = is_live)
+    page!("crawler.html", context, crawler: Value = crawler, history: Value = history, crawl: Value = crawl, is_live: bool = is_live)
 }
 
-pub(crate) fn start(visit: &Visit) -> Submitted {
-    visit.call("glue:StartCrawler", json!({"Name": visit.get("name")}))?;
-    Ok(visit.here().with("crawl", ""))
+pub(crate) fn start(context: &PageContext) -> Submitted {
+    context.call("glue:StartCrawler", json!({"Name": context.get("name")}))?;
+    Ok(context.here().with("crawl", ""))
 }
 
-pub(crate) fn stop(visit: &Visit) -> Submitted {
-    match visit.given("handle") {
-        Some(handle) => visit.call("lakebinder:StopCrawl", json!({"Handle": handle}))?,
-        None => visit.call("glue:StopCrawler", json!({"Name": visit.get("name")}))?,
+pub(crate) fn stop(context: &PageContext) -> Submitted {
+    match context.given("handle") {
+        Some(handle) => context.call("lakebinder:StopCrawl", json!({"Handle": handle}))?,
+        None => context.call("glue:StopCrawler", json!({"Name": context.get("name")}))?,
     };
-    Ok(visit.here())
+    Ok(context.here())
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::sql::{cells, data_rows, is_numeric};
 use crate::json::Json;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
 /// Without it, Excel takes the file for a local encoding.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -43,9 +43,9 @@ fn lines(page: &Value, is_first: bool) -> String {
     header.into_iter().chain(data_rows(page, is_first).iter().map(row)).collect()
 }
 
-pub(crate) fn download(visit: &Visit) -> Result<Reply> {
+pub(crate) fn download(context: &PageContext) -> Result<Reply> {
     let (console, caller, id) =
-        (Arc::clone(&visit.console), visit.caller()?, visit.get("id").to_owned());
+        (Arc::clone(&context.console), context.caller()?, context.get("id").to_owned());
     let fetch = move |token: Value| {
         console.call(
             &caller,

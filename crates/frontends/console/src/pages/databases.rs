@@ -4,21 +4,21 @@ use lakebinder_model::{ErrorObject, Result};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
-use crate::form::{ANY, Blame, Submitted};
+use crate::form::{ANY, AttachToField, Submitted};
 use crate::json::Json;
 use crate::link::Link;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
-pub(crate) fn list(visit: &Visit) -> Result<Reply> {
-    let request = json!({"ResourceShareType": "ALL", "MaxResults": PAGE_SIZE, "NextToken": visit.given("after")});
-    page!("databases.html", visit, found: Value = visit.shown("glue:GetDatabases", request)?)
+pub(crate) fn list(context: &PageContext) -> Result<Reply> {
+    let request = json!({"ResourceShareType": "ALL", "MaxResults": PAGE_SIZE, "NextToken": context.given("after")});
+    page!("databases.html", context, found: Value = context.shown("glue:GetDatabases", request)?)
 }
 
-pub(crate) fn create(visit: &Visit) -> Submitted {
-    let name = visit.required("name")?;
-    let input = json!({"Name": name, "Description": visit.optional("description"), "LocationUri": visit.optional("location")});
-    let created = visit.call("glue:CreateDatabase", json!({"DatabaseInput": input}));
-    created.blame(&[
+pub(crate) fn create(context: &PageContext) -> Submitted {
+    let name = context.required("name")?;
+    let input = json!({"Name": name, "Description": context.optional("description"), "LocationUri": context.optional("location")});
+    let created = context.call("glue:CreateDatabase", json!({"DatabaseInput": input}));
+    created.attach_to_field(&[
         ("description", &[ErrorObject::Description]),
         ("location", &[ErrorObject::Location]),
         ("name", ANY),
@@ -26,8 +26,8 @@ pub(crate) fn create(visit: &Visit) -> Submitted {
     Ok(Link::to("/database").with("db", name.to_lowercase()))
 }
 
-fn named(visit: &Visit) -> Value {
-    json!({"CatalogId": visit.given("catalog"), "Name": visit.get("db")})
+fn named(context: &PageContext) -> Value {
+    json!({"CatalogId": context.given("catalog"), "Name": context.get("db")})
 }
 
 /// What a table is, in a word or two.
@@ -50,39 +50,39 @@ pub(crate) fn kind_of(table: &Value) -> String {
     }
 }
 
-pub(crate) fn one(visit: &Visit) -> Result<Reply> {
-    let database = visit.call("glue:GetDatabase", named(visit))?["Database"].take();
-    let part = visit
+pub(crate) fn one(context: &PageContext) -> Result<Reply> {
+    let database = context.call("glue:GetDatabase", named(context))?["Database"].take();
+    let part = context
         .given("filter")
         .map(|it| format!(".*{}.*", regex_syntax::escape(&it.trim().to_lowercase())));
     let request = json!({
-        "CatalogId": visit.given("catalog"),
-        "DatabaseName": visit.get("db"),
+        "CatalogId": context.given("catalog"),
+        "DatabaseName": context.get("db"),
         "Expression": part,
         "MaxResults": PAGE_SIZE,
-        "NextToken": visit.given("after"),
+        "NextToken": context.given("after"),
     });
-    let tags = visit.if_allowed(
+    let tags = context.if_allowed(
         "lakeformation:GetResourceLFTags",
-        json!({"Resource": {"Database": named(visit)}}),
+        json!({"Resource": {"Database": named(context)}}),
     );
-    let tables = visit.filtered(
-        visit.call("glue:GetTables", request),
+    let tables = context.filtered(
+        context.call("glue:GetTables", request),
         &[("filter", &[ErrorObject::NamePattern])],
     )?;
-    page!("database.html", visit, database: Value = database, tables: Value = tables, tags: Value = tags)
+    page!("database.html", context, database: Value = database, tables: Value = tables, tags: Value = tags)
 }
 
-pub(crate) fn describe(visit: &Visit) -> Submitted {
-    let mut input = visit.call("glue:GetDatabase", named(visit))?["Database"].take();
+pub(crate) fn describe(context: &PageContext) -> Submitted {
+    let mut input = context.call("glue:GetDatabase", named(context))?["Database"].take();
     (input["CreateTime"], input["CatalogId"]) = (Value::Null, Value::Null);
-    // Anything more would be written through a link.
+    // Any other member would be written through the resource link to its target.
     if input.has("TargetDatabase") {
         input = json!({"Name": input["Name"], "TargetDatabase": input["TargetDatabase"]});
     }
-    input["Description"] = json!(visit.optional("description"));
-    let mut request = named(visit);
+    input["Description"] = json!(context.optional("description"));
+    let mut request = named(context);
     request["DatabaseInput"] = input;
-    visit.call("glue:UpdateDatabase", request).blame(&[("description", ANY)])?;
-    Ok(visit.here())
+    context.call("glue:UpdateDatabase", request).attach_to_field(&[("description", ANY)])?;
+    Ok(context.here())
 }

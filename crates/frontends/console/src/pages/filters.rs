@@ -4,33 +4,33 @@ use lakebinder_model::{ErrorObject, Result};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
-use crate::form::{ANY, Blame, Blamed, Submitted};
+use crate::form::{ANY, AttachToField, ErrorField, Submitted};
 use crate::json::Json;
 use crate::link::Link;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
-pub(crate) fn page(visit: &Visit) -> Result<Reply> {
-    let request = json!({"MaxResults": PAGE_SIZE, "NextToken": visit.given("after")});
-    page!("filters.html", visit, found: Value = visit.shown("lakeformation:ListDataCellsFilter", request)?)
+pub(crate) fn page(context: &PageContext) -> Result<Reply> {
+    let request = json!({"MaxResults": PAGE_SIZE, "NextToken": context.given("after")});
+    page!("filters.html", context, found: Value = context.shown("lakeformation:ListDataCellsFilter", request)?)
 }
 
-fn named(visit: &Visit, [database, table, name]: [String; 3]) -> Value {
-    let catalog = visit.optional("catalog").unwrap_or_else(|| visit.account());
+fn named(context: &PageContext, [database, table, name]: [String; 3]) -> Value {
+    let catalog = context.optional("catalog").unwrap_or_else(|| context.account());
     json!({"TableCatalogId": catalog, "DatabaseName": database, "TableName": table, "Name": name})
 }
 
-pub(crate) fn create(visit: &Visit) -> Submitted {
+pub(crate) fn create(context: &PageContext) -> Submitted {
     let mut filter =
-        named(visit, [visit.required("db")?, visit.required("table")?, visit.required("name")?]);
-    filter["RowFilter"] = visit
+        named(context, [context.required("db")?, context.required("table")?, context.required("name")?]);
+    filter["RowFilter"] = context
         .optional("rows")
         .map_or(json!({"AllRowsWildcard": {}}), |it| json!({"FilterExpression": it}));
-    if visit.sent("keep") == "Only these" {
-        filter["ColumnNames"] = json!(visit.required_items("columns")?);
+    if context.sent("keep") == "Only these" {
+        filter["ColumnNames"] = json!(context.required_items("columns")?);
     } else {
-        filter["ColumnWildcard"] = json!({"ExcludedColumnNames": Some(visit.items("columns")).filter(|it| !it.is_empty())});
+        filter["ColumnWildcard"] = json!({"ExcludedColumnNames": Some(context.items("columns")).filter(|it| !it.is_empty())});
     }
-    let blamed: [Blamed; _] = [
+    let error_fields: [ErrorField; _] = [
         ("name", &[ErrorObject::Name]),
         ("db", &[ErrorObject::Database]),
         ("table", &[ErrorObject::LakeResource, ErrorObject::Table]),
@@ -38,17 +38,17 @@ pub(crate) fn create(visit: &Visit) -> Submitted {
         ("rows", ANY),
     ];
     let filled =
-        Vec::from_iter(blamed.into_iter().filter(|(field, _)| visit.optional(field).is_some()));
-    visit
+        Vec::from_iter(error_fields.into_iter().filter(|(field, _)| context.optional(field).is_some()));
+    context
         .call("lakeformation:CreateDataCellsFilter", json!({"TableData": filter}))
-        .blame(&filled)?;
+        .attach_to_field(&filled)?;
     Ok(Link::to("/filters"))
 }
 
-pub(crate) fn delete(visit: &Visit) -> Submitted {
-    visit.call(
+pub(crate) fn delete(context: &PageContext) -> Submitted {
+    context.call(
         "lakeformation:DeleteDataCellsFilter",
-        named(visit, ["db", "table", "name"].map(|it| visit.sent(it).to_owned())),
+        named(context, ["db", "table", "name"].map(|it| context.sent(it).to_owned())),
     )?;
     Ok(Link::to("/filters"))
 }

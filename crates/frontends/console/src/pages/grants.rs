@@ -5,35 +5,35 @@ use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
 use super::sign_in::names;
-use crate::form::{ANY, Blame, Blamed, Mistake, Submitted, mistake};
+use crate::form::{ANY, AttachToField, ErrorField, FormError, Submitted, form_error};
 use crate::json::Json;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
-const OF_A_GRANT: [&str; 4] =
+const GRANT_MEMBERS: [&str; 4] =
     ["Principal", "Resource", "Permissions", "PermissionsWithGrantOption"];
 
 /// `role/NAME` and `user/NAME` are of the caller's account.
-fn principal(visit: &Visit, text: &str) -> Value {
+fn principal(context: &PageContext, text: &str) -> Value {
     let is_short = text.starts_with("role/") || text.starts_with("user/");
-    json!({"DataLakePrincipalIdentifier": if is_short { format!("arn:aws:iam::{}:{text}", visit.account()) } else { text.to_owned() }})
+    json!({"DataLakePrincipalIdentifier": if is_short { format!("arn:aws:iam::{}:{text}", context.account()) } else { text.to_owned() }})
 }
 
-pub(crate) fn short_principal(visit: &Visit, arn: impl AsRef<str>) -> String {
+pub(crate) fn short_principal(context: &PageContext, arn: impl AsRef<str>) -> String {
     let arn = arn.as_ref();
     let mut starts =
-        ["iam", "sts"].iter().map(|service| format!("arn:aws:{service}::{}:", visit.account()));
+        ["iam", "sts"].iter().map(|service| format!("arn:aws:{service}::{}:", context.account()));
     starts.find_map(|start| arn.strip_prefix(&start)).unwrap_or(arn).to_owned()
 }
 
-fn tags_in_words(tags: &[Value]) -> String {
+fn format_tags(tags: &[Value]) -> String {
     Vec::from_iter(tags.iter().map(|it| {
         format!("{} = {}", it.text("TagKey"), it.text("TagValues").replace(", ", " or "))
     }))
     .join(" and ")
 }
 
-/// Its kind, its name, and what narrows it.
-pub(crate) fn resource_in_words(resource: &Value) -> (&'static str, String, String) {
+/// Returns a resource's kind, its name, and any restriction on its columns or rows.
+pub(crate) fn format_resource(resource: &Value) -> (&'static str, String, String) {
     let Some((kind, it)) = resource.as_object().and_then(|it| it.iter().next()) else {
         return Default::default();
     };
@@ -61,48 +61,48 @@ pub(crate) fn resource_in_words(resource: &Value) -> (&'static str, String, Stri
             ("table", table("TableName"), format!("through the filter {}", it.text("Name")))
         }
         "DataLocation" => ("location", it.text("ResourceArn"), String::new()),
-        "LFTag" => ("LF-Tag", tags_in_words(std::slice::from_ref(it)), String::new()),
+        "LFTag" => ("LF-Tag", format_tags(std::slice::from_ref(it)), String::new()),
         "LFTagPolicy" => {
             let kind =
                 if it["ResourceType"] == "TABLE" { "tagged tables" } else { "tagged databases" };
-            (kind, tags_in_words(it.list("Expression")) + &it.text("ExpressionName"), String::new())
+            (kind, format_tags(it.list("Expression")) + &it.text("ExpressionName"), String::new())
         }
         _ => ("expression", it.text("Name"), String::new()),
     }
 }
 
-pub(crate) fn foreign_owner(visit: &Visit, resource: &Value) -> Option<String> {
+pub(crate) fn foreign_owner(context: &PageContext, resource: &Value) -> Option<String> {
     let named = resource.as_object()?.values().next()?;
     Some(named.text("CatalogId") + &named.text("TableCatalogId"))
-        .filter(|it| !it.is_empty() && *it != visit.account())
+        .filter(|it| !it.is_empty() && *it != context.account())
 }
 
-/// The request that takes a listed grant back.
+/// The request that revokes a listed grant.
 pub(crate) fn revocation(grant: &Value) -> String {
-    Value::from_iter(OF_A_GRANT.map(|name| (name, grant[name].clone()))).to_string()
+    Value::from_iter(GRANT_MEMBERS.map(|name| (name, grant[name].clone()))).to_string()
 }
 
-pub(crate) fn page(visit: &Visit) -> Result<Reply> {
-    let of = visit.given("of").map(|it| principal(visit, it.trim()));
-    let found = visit.call(
+pub(crate) fn page(context: &PageContext) -> Result<Reply> {
+    let of = context.given("of").map(|it| principal(context, it.trim()));
+    let found = context.call(
         "lakeformation:ListPermissions",
-        json!({"Principal": of, "MaxResults": PAGE_SIZE, "NextToken": visit.given("after")}),
+        json!({"Principal": of, "MaxResults": PAGE_SIZE, "NextToken": context.given("after")}),
     );
     let mut principals = Vec::new();
     for kind in [IdentityKind::Role, IdentityKind::User] {
         principals.extend(
-            names(visit, visit.caller()?, kind)
+            names(context, context.caller()?, kind)
                 .iter()
                 .map(|name| format!("{}/{name}", kind.word())),
         );
     }
-    page!("grants.html", visit, grants: Value = visit.filtered(found, &[("of", ANY)])?, principals: Vec<String> = principals)
+    page!("grants.html", context, grants: Value = context.filtered(found, &[("of", ANY)])?, principals: Vec<String> = principals)
 }
 
 /// From `key=value|value, key=value`.
-fn tag_expression(visit: &Visit) -> Result<Vec<Value>, Mistake> {
+fn tag_expression(context: &PageContext) -> Result<Vec<Value>, FormError> {
     let wrong = || {
-        mistake(
+        form_error(
             "tags",
             "Write each LF-Tag as key=value, with | between values and commas between keys.",
         )
@@ -113,64 +113,64 @@ fn tag_expression(visit: &Visit) -> Result<Vec<Value>, Mistake> {
             json!({"TagKey": key.trim(), "TagValues": Vec::from_iter(values.split('|').map(str::trim))}),
         )
     };
-    Some(visit.items("tags").iter().map(pair).collect::<Result<Vec<_>, Mistake>>()?)
+    Some(context.items("tags").iter().map(pair).collect::<Result<Vec<_>, FormError>>()?)
         .filter(|it| !it.is_empty())
         .ok_or_else(wrong)
 }
 
-fn resource(visit: &Visit) -> Result<Value, Mistake> {
-    let (kind, catalog) = (visit.sent("on"), visit.optional("catalog"));
+fn resource(context: &PageContext) -> Result<Value, FormError> {
+    let (kind, catalog) = (context.sent("on"), context.optional("catalog"));
     let table = || {
-        Ok::<_, Mistake>(
-            json!({"CatalogId": catalog, "DatabaseName": visit.required("db")?, "Name": visit.required("table")?}),
+        Ok::<_, FormError>(
+            json!({"CatalogId": catalog, "DatabaseName": context.required("db")?, "Name": context.required("table")?}),
         )
     };
     let with_columns = |member: &str, choice: Value| {
         let mut table = table()?;
-        visit.required_items("columns")?;
+        context.required_items("columns")?;
         table[member] = choice;
-        Ok::<_, Mistake>(json!({"TableWithColumns": table}))
+        Ok::<_, FormError>(json!({"TableWithColumns": table}))
     };
     Ok(match kind {
         "The catalog" => json!({"Catalog": {}}),
-        "A database" => json!({"Database": {"CatalogId": catalog, "Name": visit.required("db")?}}),
+        "A database" => json!({"Database": {"CatalogId": catalog, "Name": context.required("db")?}}),
         "All tables of a database" => {
-            json!({"Table": {"CatalogId": catalog, "DatabaseName": visit.required("db")?, "TableWildcard": {}}})
+            json!({"Table": {"CatalogId": catalog, "DatabaseName": context.required("db")?, "TableWildcard": {}}})
         }
         "A table" => json!({"Table": table()?}),
-        "Only some columns" => with_columns("ColumnNames", json!(visit.items("columns")))?,
+        "Only some columns" => with_columns("ColumnNames", json!(context.items("columns")))?,
         "All but some columns" => {
-            with_columns("ColumnWildcard", json!({"ExcludedColumnNames": visit.items("columns")}))?
+            with_columns("ColumnWildcard", json!({"ExcludedColumnNames": context.items("columns")}))?
         }
         "A data filter" => json!({"DataCellsFilter": {
-            "TableCatalogId": catalog.clone().unwrap_or_else(|| visit.account()),
-            "DatabaseName": visit.required("db")?,
-            "TableName": visit.required("table")?,
-            "Name": visit.required("filter")?,
+            "TableCatalogId": catalog.clone().unwrap_or_else(|| context.account()),
+            "DatabaseName": context.required("db")?,
+            "TableName": context.required("table")?,
+            "Name": context.required("filter")?,
         }}),
         "Tagged tables" | "Tagged databases" => {
             let kind = if kind == "Tagged tables" { "TABLE" } else { "DATABASE" };
-            json!({"LFTagPolicy": {"CatalogId": catalog, "ResourceType": kind, "Expression": tag_expression(visit)?}})
+            json!({"LFTagPolicy": {"CatalogId": catalog, "ResourceType": kind, "Expression": tag_expression(context)?}})
         }
         "A location" => {
-            json!({"DataLocation": {"CatalogId": catalog, "ResourceArn": visit.required("location")?}})
+            json!({"DataLocation": {"CatalogId": catalog, "ResourceArn": context.required("location")?}})
         }
-        _ => return Err(mistake("on", "Choose what the grant is on.")),
+        _ => return Err(form_error("on", "Choose what the grant is on.")),
     })
 }
 
-pub(crate) fn grant(visit: &Visit) -> Submitted {
+pub(crate) fn grant(context: &PageContext) -> Submitted {
     let (to, resource, permissions) = (
-        principal(visit, &visit.required("principal")?),
-        resource(visit)?,
-        visit.all_sent("permissions"),
+        principal(context, &context.required("principal")?),
+        resource(context)?,
+        context.all_sent("permissions"),
     );
     if permissions.is_empty() {
-        return Err(mistake("permissions", "Choose at least one."));
+        return Err(form_error("permissions", "Choose at least one."));
     }
-    let grantable = visit.optional("grantable").map(|_| &permissions);
+    let grantable = context.optional("grantable").map(|_| &permissions);
     let request = json!({"Principal": to, "Resource": resource, "Permissions": permissions, "PermissionsWithGrantOption": grantable});
-    let blamed: [Blamed; _] = [
+    let error_fields: [ErrorField; _] = [
         ("filter", &[ErrorObject::LakeResource, ErrorObject::Filter, ErrorObject::Name]),
         ("table", &[ErrorObject::LakeResource, ErrorObject::Table, ErrorObject::Name]),
         ("db", &[ErrorObject::LakeResource, ErrorObject::Database, ErrorObject::Name]),
@@ -181,14 +181,14 @@ pub(crate) fn grant(visit: &Visit) -> Submitted {
         ("location", &[ErrorObject::Location]),
     ];
     let filled =
-        Vec::from_iter(blamed.into_iter().filter(|(field, _)| visit.optional(field).is_some()));
-    visit.call("lakeformation:GrantPermissions", request).blame(&filled)?;
-    Ok(crate::link::Link::to("/permissions").with("of", visit.sent("principal").trim()))
+        Vec::from_iter(error_fields.into_iter().filter(|(field, _)| context.optional(field).is_some()));
+    context.call("lakeformation:GrantPermissions", request).attach_to_field(&filled)?;
+    Ok(crate::link::Link::to("/permissions").with("of", context.sent("principal").trim()))
 }
 
-pub(crate) fn revoke(visit: &Visit) -> Submitted {
-    let request = serde_json::from_str(visit.sent("grant"))
-        .map_err(|_| mistake("", "The form names no grant."))?;
-    visit.call("lakeformation:RevokePermissions", request)?;
-    Ok(visit.here())
+pub(crate) fn revoke(context: &PageContext) -> Submitted {
+    let request = serde_json::from_str(context.sent("grant"))
+        .map_err(|_| form_error("", "The form names no grant."))?;
+    context.call("lakeformation:RevokePermissions", request)?;
+    Ok(context.here())
 }

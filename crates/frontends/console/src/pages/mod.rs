@@ -1,24 +1,24 @@
 //! One file for each page, whose template has its name.
 
-/// Renders a template with the visit as `v`, and with these variables.
+/// Renders a template with the page context as `v`, and with these variables.
 /// Only for files in this folder: in a packaged crate, askama finds templates by a path from here.
 macro_rules! render {
-    ($path:literal, $visit:expr $(, $name:ident: $type:ty = $value:expr)* $(,)?) => {{
+    ($path:literal, $context:expr $(, $name:ident: $type:ty = $value:expr)* $(,)?) => {{
         #[derive(askama::Template)]
         #[template(path = $path)]
         struct Page<'a> {
             #[allow(dead_code, reason = "not every template needs it")]
-            v: &'a $crate::visit::Visit,
+            v: &'a $crate::context::PageContext,
             $($name: $type),*
         }
-        askama::Template::render(&Page { v: $visit, $($name: $value),* })
+        askama::Template::render(&Page { v: $context, $($name: $value),* })
             .map_err(|cause| lakebinder_model::Error::internal("The page could not be rendered.").caused_by(cause))
     }};
 }
 
 macro_rules! page {
     ($($argument:tt)*) => {
-        render!($($argument)*).map(|html| $crate::visit::Reply::Page(http::StatusCode::OK, html))
+        render!($($argument)*).map(|html| $crate::context::Reply::Page(http::StatusCode::OK, html))
     };
 }
 
@@ -50,7 +50,7 @@ use serde_json::Value;
 
 use crate::json::Json;
 use crate::link::Link;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
 pub(crate) const PAGE_SIZE: usize = 50;
 
@@ -63,7 +63,7 @@ const SECTIONS: [(&str, &[&str]); 6] = [
     ("Permissions", &["/permissions", "/tags", "/filters", "/shares"]),
     ("Audit", &["/audit"]),
 ];
-const OF_PERMISSIONS: [(&str, &str); 4] = [
+const PERMISSION_TABS: [(&str, &str); 4] = [
     ("Grants", "/permissions"),
     ("LF-Tags", "/tags"),
     ("Data filters", "/filters"),
@@ -84,7 +84,7 @@ pub(crate) struct Pager {
 impl HtmlSafe for Links {}
 impl HtmlSafe for Pager {}
 
-impl Visit {
+impl PageContext {
     pub fn sections(&self) -> Links {
         Links(
             SECTIONS
@@ -98,7 +98,7 @@ impl Visit {
 
     pub fn permission_tabs(&self) -> Links {
         Links(
-            OF_PERMISSIONS
+            PERMISSION_TABS
                 .iter()
                 .map(|(title, path)| (*title, Link::to(path), *path == self.path))
                 .collect(),
@@ -129,7 +129,7 @@ impl Visit {
     }
 }
 
-pub(crate) fn failure(visit: &Visit, error: &Error) -> Reply {
+pub(crate) fn failure(context: &PageContext, error: &Error) -> Reply {
     let (status, title) = match error.kind() {
         ErrorKind::NotFound => (StatusCode::NOT_FOUND, "Not found"),
         ErrorKind::AccessDenied => (StatusCode::FORBIDDEN, "Not allowed"),
@@ -145,6 +145,6 @@ pub(crate) fn failure(visit: &Visit, error: &Error) -> Reply {
         tracing::error!(cause = error.for_log(), "a page of the console failed");
     }
     let html =
-        render!("failure.html", visit, title: &'a str = title, message: &'a str = error.message());
+        render!("failure.html", context, title: &'a str = title, message: &'a str = error.message());
     Reply::Page(status, html.unwrap_or_else(|_| title.into()))
 }

@@ -8,15 +8,15 @@ use similar::{ChangeTag, TextDiff};
 
 use super::PAGE_SIZE;
 use crate::json::Json;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
-/// After this a diff is still right, but may not be the shortest.
-const MAX_COMPARISON: Duration = Duration::from_millis(200);
+/// After this timeout a diff is still correct, but may not be minimal.
+const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Each line, with `added`, `removed` or nothing.
 pub(crate) fn differences(old: &str, new: &str) -> Vec<(&'static str, String)> {
     let [old, new] = [old, new].map(|text| Vec::from_iter(text.lines()));
-    let diff = TextDiff::configure().timeout(MAX_COMPARISON).diff_slices(&old, &new);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new);
     let kind = |tag| match tag {
         ChangeTag::Insert => "added",
         ChangeTag::Delete => "removed",
@@ -32,33 +32,33 @@ fn in_lines(version: &Value) -> String {
     parsed.map_or(text, |it| format!("{it:#}"))
 }
 
-pub(crate) fn list(visit: &Visit) -> Result<Reply> {
-    let only = visit.given("registry").map(|it| json!({"RegistryName": it}));
-    let schemas = visit.shown(
+pub(crate) fn list(context: &PageContext) -> Result<Reply> {
+    let only = context.given("registry").map(|it| json!({"RegistryName": it}));
+    let schemas = context.shown(
         "glue:ListSchemas",
-        json!({"RegistryId": only, "MaxResults": PAGE_SIZE, "NextToken": visit.given("after")}),
+        json!({"RegistryId": only, "MaxResults": PAGE_SIZE, "NextToken": context.given("after")}),
     )?;
-    let registries = visit.if_allowed("glue:ListRegistries", json!({"MaxResults": 100}));
-    page!("registry.html", visit, schemas: Value = schemas, registries: Value = registries)
+    let registries = context.if_allowed("glue:ListRegistries", json!({"MaxResults": 100}));
+    page!("registry.html", context, schemas: Value = schemas, registries: Value = registries)
 }
 
-pub(crate) fn one(visit: &Visit) -> Result<Reply> {
-    let id = json!({"RegistryName": visit.get("registry"), "SchemaName": visit.get("name")});
-    let schema = visit.call("glue:GetSchema", json!({"SchemaId": id}))?;
-    let versions = visit.shown(
+pub(crate) fn one(context: &PageContext) -> Result<Reply> {
+    let id = json!({"RegistryName": context.get("registry"), "SchemaName": context.get("name")});
+    let schema = context.call("glue:GetSchema", json!({"SchemaId": id}))?;
+    let versions = context.shown(
         "glue:ListSchemaVersions",
-        json!({"SchemaId": id, "MaxResults": PAGE_SIZE, "NextToken": visit.given("after")}),
+        json!({"SchemaId": id, "MaxResults": PAGE_SIZE, "NextToken": context.given("after")}),
     )?;
     let of_number =
         |number: i64| json!({"SchemaId": id, "SchemaVersionNumber": {"VersionNumber": number}});
-    let number = visit
+    let number = context
         .get("version")
         .trim()
         .parse()
         .ok()
         .or(schema["LatestSchemaVersion"].as_i64().filter(|it| *it > 0));
     let version = number
-        .map(|it| visit.shown("glue:GetSchemaVersion", of_number(it)))
+        .map(|it| context.shown("glue:GetSchemaVersion", of_number(it)))
         .transpose()?
         .unwrap_or_default();
     // Glue's reply has no member for these.
@@ -68,8 +68,8 @@ pub(crate) fn one(visit: &Visit) -> Result<Reply> {
                 schema_version_id: Some(version.text("SchemaVersionId")),
                 ..Default::default()
             };
-            let caller = visit.caller()?.doing(&["glue:GetSchemaVersion"]);
-            visit
+            let caller = context.caller()?.doing(&["glue:GetSchemaVersion"]);
+            context
                 .keyring()
                 .catalog
                 .registry()
@@ -87,7 +87,7 @@ pub(crate) fn one(visit: &Visit) -> Result<Reply> {
         .filter(is_earlier)
         .filter_map(|it| it["VersionNumber"].as_i64())
         .max();
-    let against = visit
+    let against = context
         .get("against")
         .trim()
         .parse()
@@ -95,7 +95,7 @@ pub(crate) fn one(visit: &Visit) -> Result<Reply> {
         .or(reasons.first().map(|it| it.earlier_version))
         .or(earlier);
     let other = against
-        .map(|it| visit.shown("glue:GetSchemaVersion", of_number(it)))
+        .map(|it| context.shown("glue:GetSchemaVersion", of_number(it)))
         .transpose()?
         .unwrap_or_default();
     let lines = differences(
@@ -104,7 +104,7 @@ pub(crate) fn one(visit: &Visit) -> Result<Reply> {
     );
     page!(
         "schema.html",
-        visit,
+        context,
         schema: Value = schema,
         versions: Value = versions,
         version: Value = version,

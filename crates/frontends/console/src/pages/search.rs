@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use super::PAGE_SIZE;
 use super::databases::kind_of;
 use crate::json::Json;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
-/// Of databases, which are searched by reading them.
+/// Databases are searched by listing them, up to this many pages.
 const MAX_PAGES: usize = 10;
 const MAX_TAGS: usize = 5;
 
@@ -24,10 +24,10 @@ fn matching_columns(table: &Value, wanted: &str) -> Vec<String> {
     matching.map(|it| it.text("Name")).take(8).collect()
 }
 
-fn databases(visit: &Visit, text: &str) -> Vec<Value> {
+fn databases(context: &PageContext, text: &str) -> Vec<Value> {
     let (mut found, mut token) = (Vec::new(), Value::Null);
     for _ in 0..MAX_PAGES {
-        let mut page = visit.if_allowed(
+        let mut page = context.if_allowed(
             "glue:GetDatabases",
             json!({"ResourceShareType": "ALL", "NextToken": token}),
         );
@@ -45,10 +45,10 @@ fn databases(visit: &Visit, text: &str) -> Vec<Value> {
 }
 
 /// The LF-Tags that the text names: by key, by value, or as `key=value`.
-fn tags(visit: &Visit, text: &str) -> Vec<Value> {
+fn tags(context: &PageContext, text: &str) -> Vec<Value> {
     let (key, value) =
         text.split_once('=').map_or((text, text), |(key, value)| (key.trim(), value.trim()));
-    let all = visit.if_allowed("lakeformation:ListLFTags", json!({"MaxResults": 1000}));
+    let all = context.if_allowed("lakeformation:ListLFTags", json!({"MaxResults": 1000}));
     let named = |tag: &Value| {
         let values = match (tag["TagKey"] == key, tag.list("TagValues").contains(&json!(value))) {
             (true, false) if key == value => tag["TagValues"].clone(),
@@ -60,17 +60,17 @@ fn tags(visit: &Visit, text: &str) -> Vec<Value> {
     all.list("LFTags").iter().filter_map(named).take(MAX_TAGS).collect()
 }
 
-pub(crate) fn page(visit: &Visit) -> Result<Reply> {
-    let (text, is_first) = (visit.get("q").trim().to_lowercase(), visit.given("after").is_none());
+pub(crate) fn page(context: &PageContext) -> Result<Reply> {
+    let (text, is_first) = (context.get("q").trim().to_lowercase(), context.given("after").is_none());
     let (mut tables, mut found, mut tagged) = (Value::Null, Vec::new(), Vec::new());
     if !text.is_empty() {
-        let request = json!({"SearchText": text, "ResourceShareType": "ALL", "MaxResults": PAGE_SIZE, "NextToken": visit.given("after")});
-        tables = visit.shown("glue:SearchTables", request)?;
+        let request = json!({"SearchText": text, "ResourceShareType": "ALL", "MaxResults": PAGE_SIZE, "NextToken": context.given("after")});
+        tables = context.shown("glue:SearchTables", request)?;
     }
     if !text.is_empty() && is_first {
-        found = databases(visit, &text);
-        for tag in tags(visit, &text) {
-            let of_tag = visit.if_allowed(
+        found = databases(context, &text);
+        for tag in tags(context, &text) {
+            let of_tag = context.if_allowed(
                 "lakeformation:SearchDatabasesByLFTags",
                 json!({"Expression": [tag], "MaxResults": PAGE_SIZE}),
             );
@@ -80,13 +80,13 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
                 );
             }
             let parameter = format!("after-{}", tag.text("TagKey"));
-            let request = json!({"Expression": [tag], "MaxResults": PAGE_SIZE, "NextToken": visit.given(&parameter)});
+            let request = json!({"Expression": [tag], "MaxResults": PAGE_SIZE, "NextToken": context.given(&parameter)});
             tagged.push((
                 tag,
                 parameter,
-                visit.shown("lakeformation:SearchTablesByLFTags", request)?,
+                context.shown("lakeformation:SearchTablesByLFTags", request)?,
             ));
         }
     }
-    page!("search.html", visit, tables: Value = tables, databases: Vec<Value> = found, tagged: Vec<(Value, String, Value)> = tagged)
+    page!("search.html", context, tables: Value = tables, databases: Vec<Value> = found, tagged: Vec<(Value, String, Value)> = tagged)
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::PAGE_SIZE;
 use crate::form::Submitted;
 use crate::json::Json;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
 fn shown(share: &Share) -> Value {
     json!({
@@ -19,34 +19,34 @@ fn shown(share: &Share) -> Value {
     })
 }
 
-pub(crate) fn page(visit: &Visit) -> Result<Reply> {
+pub(crate) fn page(context: &PageContext) -> Result<Reply> {
     // RAM's own reply does not say whom a share is for.
     let of = |are_own, parameter| {
         let page =
-            PageRequest { token: visit.given(parameter).map(String::from), limit: PAGE_SIZE };
+            PageRequest { token: context.given(parameter).map(String::from), limit: PAGE_SIZE };
         let found =
-            visit.call_directly(&visit.caller()?, &["ram:GetResourceShares"], |catalog, caller| {
+            context.call_directly(&context.caller()?, &["ram:GetResourceShares"], |catalog, caller| {
                 catalog.shares().list_shares(caller, are_own, &ShareFilter::default(), &page)
             });
-        visit.excusing(found.map(|it| json!({"Shares": Value::from_iter(it.items.iter().map(shown)), "NextToken": it.next_token})))
+        context.or_notice(found.map(|it| json!({"Shares": Value::from_iter(it.items.iter().map(shown)), "NextToken": it.next_token})))
     };
-    let invitations = visit.shown(
+    let invitations = context.shown(
         "ram:GetResourceShareInvitations",
-        json!({"maxResults": PAGE_SIZE, "nextToken": visit.given("after")}),
+        json!({"maxResults": PAGE_SIZE, "nextToken": context.given("after")}),
     )?;
     let shares = [
         ("Shared with this account", "received", of(false, "received")?),
         ("Shared by this account", "sent", of(true, "sent")?),
     ];
-    page!("shares.html", visit, invitations: Value = invitations, shares: [(&'static str, &'static str, Value); 2] = shares)
+    page!("shares.html", context, invitations: Value = invitations, shares: [(&'static str, &'static str, Value); 2] = shares)
 }
 
-pub(crate) fn answer(visit: &Visit) -> Submitted {
-    let action = if visit.sent("how") == "accept" {
+pub(crate) fn answer(context: &PageContext) -> Submitted {
+    let action = if context.sent("how") == "accept" {
         "ram:AcceptResourceShareInvitation"
     } else {
         "ram:RejectResourceShareInvitation"
     };
-    visit.call(action, json!({"resourceShareInvitationArn": visit.sent("invitation")}))?;
-    Ok(visit.here())
+    context.call(action, json!({"resourceShareInvitationArn": context.sent("invitation")}))?;
+    Ok(context.here())
 }

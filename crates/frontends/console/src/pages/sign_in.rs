@@ -6,61 +6,61 @@ use lakebinder_model::{
 };
 
 use crate::ROOT;
-use crate::form::{ANY, Blame, Submitted, mistake};
+use crate::form::{ANY, AttachToField, Submitted, form_error};
 use crate::link::Link;
 use crate::session::{self, are_equal};
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
-/// Of the names that a field suggests.
-const MAX_SUGGESTED: usize = 500;
+/// The limit on the names that a field suggests.
+const MAX_SUGGESTIONS: usize = 500;
 
-pub(crate) fn page(visit: &Visit) -> Result<Reply> {
-    page!("sign_in.html", visit)
+pub(crate) fn page(context: &PageContext) -> Result<Reply> {
+    page!("sign_in.html", context)
 }
 
-/// A role that has ended gives way to whoever assumed it.
-pub(crate) fn again(visit: &Visit) -> Reply {
-    let before = visit
+/// When a role session has ended, the browser falls back to the principal who assumed the role.
+pub(crate) fn again(context: &PageContext) -> Reply {
+    let before = context
         .session
         .clone()
         .filter(|it| it.role.is_some())
         .map(|it| BrowserSession { role: None, ..it });
-    let is_set = visit.set_session(before.as_ref()).is_ok();
+    let is_set = context.set_session(before.as_ref()).is_ok();
     let next = match before {
         Some(_) if is_set => Link::to("/role").with("ended", "1"),
-        _ => Link::to("/sign-in").with("next", visit.here()),
+        _ => Link::to("/sign-in").with("next", context.here()),
     };
-    Reply::Elsewhere(next.to_string())
+    Reply::Redirect(next.to_string())
 }
 
-fn enter(visit: &Visit, principal: Result<Principal>) -> Result<()> {
+fn enter(context: &PageContext, principal: Result<Principal>) -> Result<()> {
     const ACTION: &[&str; 1] = &["signin:ConsoleLogin"];
-    let principal = principal.inspect_err(|error| visit.note_refusal(ACTION[0], error))?;
-    visit.call_directly(&visit.caller_as(&principal), ACTION, |catalog, caller| {
+    let principal = principal.inspect_err(|error| context.note_refusal(ACTION[0], error))?;
+    context.call_directly(&context.caller_as(&principal), ACTION, |catalog, caller| {
         catalog.iam().check_signed_in(caller)
     })?;
-    visit.set_session(Some(&session::begin(principal)?))
+    context.set_session(Some(&session::begin(principal)?))
 }
 
-pub(crate) fn by_key(visit: &Visit) -> Submitted {
-    let (id, secret) = (visit.required("key")?, visit.required("secret")?);
+pub(crate) fn by_key(context: &PageContext) -> Submitted {
+    let (id, secret) = (context.required("key")?, context.required("secret")?);
     let wrong = || {
         Error::new(
             ErrorKind::Unauthenticated,
             "That is not the secret of an access key of this server.",
         )
     };
-    let principal = match visit.keyring().holder(&id, visit.optional("session").as_deref()) {
-        Ok(None) => Ok(visit.keyring().root()),
+    let principal = match context.keyring().holder(&id, context.optional("session").as_deref()) {
+        Ok(None) => Ok(context.keyring().root()),
         Ok(Some((principal, own))) => {
             are_equal(&own, &secret).then_some(principal).ok_or_else(wrong)
         }
         Err(error) if error.kind() == ErrorKind::Unauthenticated => Err(wrong()),
         Err(error) => Err(error),
     };
-    enter(visit, principal).blame(&[("secret", ANY)])?;
+    enter(context, principal).attach_to_field(&[("secret", ANY)])?;
     // Only a page of the console, rebuilt, so that a link cannot send anyone elsewhere.
-    let next = visit.get("next").strip_prefix(ROOT).unwrap_or_default();
+    let next = context.get("next").strip_prefix(ROOT).unwrap_or_default();
     let (path, query) = next.split_once('?').unwrap_or((next, ""));
     let is_plain = path
         .strip_prefix('/')
@@ -70,63 +70,63 @@ pub(crate) fn by_key(visit: &Visit) -> Submitted {
         .fold(start, |link, (name, value)| link.with(&name, value)))
 }
 
-pub(crate) fn by_ticket(visit: &Visit) -> Result<Reply> {
-    let ticket = visit
+pub(crate) fn by_ticket(context: &PageContext) -> Result<Reply> {
+    let ticket = context
         .console
         .ticket
         .lock()
         .unwrap_or_else(|it| it.into_inner())
-        .take_if(|it| are_equal(it, visit.get("ticket")));
+        .take_if(|it| are_equal(it, context.get("ticket")));
     let used = || Error::new(ErrorKind::Unauthenticated, "The link has been used.");
-    let next = match enter(visit, ticket.map(|_| visit.keyring().root()).ok_or_else(used)) {
-        Err(_) if visit.session.is_none() => Link::to("/sign-in").with("used", "1"),
+    let next = match enter(context, ticket.map(|_| context.keyring().root()).ok_or_else(used)) {
+        Err(_) if context.session.is_none() => Link::to("/sign-in").with("used", "1"),
         _ => Link::to(""),
     };
-    Ok(Reply::Elsewhere(next.to_string()))
+    Ok(Reply::Redirect(next.to_string()))
 }
 
-pub(crate) fn sign_out(visit: &Visit) -> Submitted {
-    visit.keyring().sign_out(own_session(visit)?)?;
-    visit.set_session(None)?;
+pub(crate) fn sign_out(context: &PageContext) -> Submitted {
+    context.keyring().sign_out(own_session(context)?)?;
+    context.set_session(None)?;
     Ok(Link::to("/sign-in"))
 }
 
 pub(crate) fn identities(
-    visit: &Visit,
+    context: &PageContext,
     caller: Caller,
     kind: IdentityKind,
     page: &PageRequest,
 ) -> Result<Listing<Identity>> {
     let action = if kind == IdentityKind::Role { &["iam:ListRoles"] } else { &["iam:ListUsers"] };
-    visit.call_directly(&caller, action, |catalog, caller| {
+    context.call_directly(&caller, action, |catalog, caller| {
         catalog.iam().list_identities(caller, kind, "/", page)
     })
 }
 
-/// For a field to suggest, and so empty if the caller may not list them.
-pub(crate) fn names(visit: &Visit, caller: Caller, kind: IdentityKind) -> Vec<String> {
-    let found = identities(visit, caller, kind, &PageRequest { token: None, limit: MAX_SUGGESTED });
+/// The names that a field suggests. Empty if the caller may not list them.
+pub(crate) fn names(context: &PageContext, caller: Caller, kind: IdentityKind) -> Vec<String> {
+    let found = identities(context, caller, kind, &PageRequest { token: None, limit: MAX_SUGGESTIONS });
     found.into_iter().flat_map(|it| it.items).map(|it| it.who.name).collect()
 }
 
-fn own_session(visit: &Visit) -> Result<&BrowserSession> {
-    visit.session.as_ref().ok_or_else(|| Error::new(ErrorKind::Unauthenticated, "Sign in first."))
+fn own_session(context: &PageContext) -> Result<&BrowserSession> {
+    context.session.as_ref().ok_or_else(|| Error::new(ErrorKind::Unauthenticated, "Sign in first."))
 }
 
-pub(crate) fn roles(visit: &Visit) -> Result<Reply> {
-    let session = own_session(visit)?;
+pub(crate) fn roles(context: &PageContext) -> Result<Reply> {
+    let session = own_session(context)?;
     page!(
         "role.html",
-        visit,
-        roles: Vec<String> = names(visit, visit.caller_as(&session.principal), IdentityKind::Role),
+        context,
+        roles: Vec<String> = names(context, context.caller_as(&session.principal), IdentityKind::Role),
         own: String = session.principal.arn(),
         role: Option<String> = session.role.as_ref().map(Principal::identity_arn),
     )
 }
 
-/// Always from whoever signed in, and not from the present role.
-pub(crate) fn switch(visit: &Visit) -> Submitted {
-    let (session, role) = (own_session(visit)?, visit.required("role")?);
+/// The role is always assumed by the principal who signed in, never by the current role.
+pub(crate) fn switch(context: &PageContext) -> Submitted {
+    let (session, role) = (own_session(context)?, context.required("role")?);
     let (own, name) = (&session.principal, role.trim_start_matches("role/"));
     let role_arn = if role.starts_with("arn:") {
         role.clone()
@@ -134,27 +134,27 @@ pub(crate) fn switch(visit: &Visit) -> Submitted {
         format!("arn:aws:iam::{}:role/{name}", own.account())
     };
     if role_arn.len() > 2048 {
-        return Err(mistake("role", "A role's ARN has at most 2,048 characters."));
+        return Err(form_error("role", "A role's ARN has at most 2,048 characters."));
     }
     let name = own.holder().map_or("root", |it| &it.identity.name).to_owned();
     let request = SessionRequest {
         role_arn,
         name,
-        external_id: visit.optional("external"),
+        external_id: context.optional("external"),
         ..SessionRequest::default()
     };
-    let mut caller = visit.caller_as(own);
+    let mut caller = context.caller_as(own);
     caller.request.parameters = Some(serde_json::json!({"RoleArn": request.role_arn}).to_string());
-    let issued = visit.call_directly(&caller, &["sts:AssumeRole"], |catalog, caller| {
+    let issued = context.call_directly(&caller, &["sts:AssumeRole"], |catalog, caller| {
         catalog.iam().assume_role(caller, &request)
     });
     let role =
-        Principal::Session(issued.map_err(|it| mistake("role", it.message()))?.session.into());
-    visit.set_session(Some(&BrowserSession { role: Some(role), ..session.clone() }))?;
+        Principal::Session(issued.map_err(|it| form_error("role", it.message()))?.session.into());
+    context.set_session(Some(&BrowserSession { role: Some(role), ..session.clone() }))?;
     Ok(Link::to(""))
 }
 
-pub(crate) fn switch_back(visit: &Visit) -> Submitted {
-    visit.set_session(Some(&BrowserSession { role: None, ..own_session(visit)?.clone() }))?;
+pub(crate) fn switch_back(context: &PageContext) -> Submitted {
+    context.set_session(Some(&BrowserSession { role: None, ..own_session(context)?.clone() }))?;
     Ok(Link::to(""))
 }

@@ -9,14 +9,14 @@ use lakebinder_model::{ErrorObject, Result};
 use serde_json::{Value, json};
 
 use super::Pager;
-use crate::form::{ANY, Blame, Submitted};
+use crate::form::{ANY, AttachToField, Submitted};
 use crate::json::Json;
 use crate::link::Link;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
-const ROWS_ON_A_PAGE: usize = 100;
-const HISTORY_ON_A_PAGE: usize = 15;
-/// Most queries end within this, and then need no second look.
+const ROWS_PER_PAGE: usize = 100;
+const HISTORY_PER_PAGE: usize = 15;
+/// Most queries finish within this time, so their page needs no refresh.
 const FIRST_WAIT: Duration = Duration::from_millis(400);
 
 #[derive(Template)]
@@ -64,11 +64,11 @@ pub(crate) fn cells(row: &Value, columns: usize) -> Vec<Value> {
     }
 }
 
-pub(crate) fn wait_for(visit: &Visit, id: &str, longest: Duration) -> Result<Value> {
+pub(crate) fn wait_for(context: &PageContext, id: &str, timeout: Duration) -> Result<Value> {
     let (started, mut pause) = (Instant::now(), Duration::from_millis(10));
     loop {
-        let query = visit.call("athena:GetQueryExecution", json!({"QueryExecutionId": id}))?["QueryExecution"].take();
-        if !is_running(&query) || started.elapsed() >= longest {
+        let query = context.call("athena:GetQueryExecution", json!({"QueryExecutionId": id}))?["QueryExecution"].take();
+        if !is_running(&query) || started.elapsed() >= timeout {
             return Ok(query);
         }
         std::thread::sleep(pause);
@@ -76,10 +76,10 @@ pub(crate) fn wait_for(visit: &Visit, id: &str, longest: Duration) -> Result<Val
     }
 }
 
-pub(crate) fn rows(visit: &Visit, query: &Value) -> Result<Rows> {
-    let token = visit.given("after");
-    let size = ROWS_ON_A_PAGE + usize::from(token.is_none());
-    let page = visit.call("athena:GetQueryResults", json!({"QueryExecutionId": query["QueryExecutionId"], "MaxResults": size, "NextToken": token}))?;
+pub(crate) fn rows(context: &PageContext, query: &Value) -> Result<Rows> {
+    let token = context.given("after");
+    let size = ROWS_PER_PAGE + usize::from(token.is_none());
+    let page = context.call("athena:GetQueryResults", json!({"QueryExecutionId": query["QueryExecutionId"], "MaxResults": size, "NextToken": token}))?;
     let columns = page.list("ResultSet.ResultSetMetadata.ColumnInfo");
     Ok(Rows {
         columns: columns.to_vec(),
@@ -92,35 +92,35 @@ pub(crate) fn rows(visit: &Visit, query: &Value) -> Result<Rows> {
         } else {
             String::new()
         },
-        pager: visit.pager(&page),
+        pager: context.pager(&page),
     })
 }
 
-pub(crate) fn page(visit: &Visit) -> Result<Reply> {
-    let query = visit.excusing(
-        visit.given("id").map_or(Ok(Value::Null), |id| wait_for(visit, id, Duration::ZERO)),
+pub(crate) fn page(context: &PageContext) -> Result<Reply> {
+    let query = context.or_notice(
+        context.given("id").map_or(Ok(Value::Null), |id| wait_for(context, id, Duration::ZERO)),
     )?;
     let rows = if query.text("Status.State") == "SUCCEEDED" {
-        visit.excusing(rows(visit, &query).map(Some))?
+        context.or_notice(rows(context, &query).map(Some))?
     } else {
         None
     };
-    let group = visit
+    let group = context
         .given("workgroup")
         .map(String::from)
         .or(query["WorkGroup"].as_str().map(String::from));
-    let listed = visit.if_allowed("athena:ListQueryExecutions", json!({"WorkGroup": group, "MaxResults": HISTORY_ON_A_PAGE, "NextToken": visit.given("older")}));
+    let listed = context.if_allowed("athena:ListQueryExecutions", json!({"WorkGroup": group, "MaxResults": HISTORY_PER_PAGE, "NextToken": context.given("older")}));
     let history = match listed.has("QueryExecutionIds") {
-        true => visit.if_allowed(
+        true => context.if_allowed(
             "athena:BatchGetQueryExecution",
             json!({"QueryExecutionIds": listed["QueryExecutionIds"]}),
         ),
         false => Value::Null,
     };
-    let databases = visit.if_allowed("glue:GetDatabases", json!({}));
+    let databases = context.if_allowed("glue:GetDatabases", json!({}));
     page!(
         "sql.html",
-        visit,
+        context,
         is_live: bool = is_running(&query),
         nonce: String = lakebinder_model::new_request_id(),
         query: Value = query,
@@ -131,27 +131,27 @@ pub(crate) fn page(visit: &Visit) -> Result<Reply> {
     )
 }
 
-pub(crate) fn run(visit: &Visit) -> Submitted {
+pub(crate) fn run(context: &PageContext) -> Submitted {
     let mut request = json!({
-        "QueryString": visit.required("text")?,
-        "QueryExecutionContext": {"Database": visit.optional("database")},
-        "WorkGroup": visit.optional("workgroup"),
+        "QueryString": context.required("text")?,
+        "QueryExecutionContext": {"Database": context.optional("database")},
+        "WorkGroup": context.optional("workgroup"),
     });
     // A double click sends the same form twice, which must be one query.
-    if let Some(nonce) = visit.optional("nonce") {
+    if let Some(nonce) = context.optional("nonce") {
         let mut hasher = DefaultHasher::new();
         (nonce, request.to_string()).hash(&mut hasher);
         request["ClientRequestToken"] = json!(format!("console-{:032x}", hasher.finish()));
     }
-    let started = visit
+    let started = context
         .call("athena:StartQueryExecution", request)
-        .blame(&[("workgroup", &[ErrorObject::WorkGroup]), ("text", ANY)])?;
+        .attach_to_field(&[("workgroup", &[ErrorObject::WorkGroup]), ("text", ANY)])?;
     let id = started.text("QueryExecutionId");
-    wait_for(visit, &id, FIRST_WAIT)?;
+    wait_for(context, &id, FIRST_WAIT)?;
     Ok(Link::to("/sql").with("id", id))
 }
 
-pub(crate) fn cancel(visit: &Visit) -> Submitted {
-    visit.call("athena:StopQueryExecution", json!({"QueryExecutionId": visit.get("id")}))?;
-    Ok(visit.here())
+pub(crate) fn cancel(context: &PageContext) -> Submitted {
+    context.call("athena:StopQueryExecution", json!({"QueryExecutionId": context.get("id")}))?;
+    Ok(context.here())
 }

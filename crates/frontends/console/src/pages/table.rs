@@ -9,12 +9,12 @@ use super::{
     Links, PAGE_SIZE, table_access, table_lineage, table_partitions, table_sample, table_schema,
     table_versions,
 };
-use crate::form::{ANY, Blame, Submitted};
+use crate::form::{ANY, AttachToField, Submitted};
 use crate::json::Json;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
 /// Glue's own limit on one call.
-const COLUMNS_AT_ONCE: usize = 100;
+const COLUMNS_PER_CALL: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
 enum For {
@@ -23,7 +23,7 @@ enum For {
     Views,
 }
 
-type Tab = fn(&Visit, &Value) -> Result<String>;
+type Tab = fn(&PageContext, &Value) -> Result<String>;
 
 static TABS: [(&str, For, Tab); 11] = [
     ("Definition", For::Views, definition),
@@ -40,42 +40,42 @@ static TABS: [(&str, For, Tab); 11] = [
 ];
 
 /// A request about this table, with these further members.
-pub(super) fn about(visit: &Visit, mut more: Value) -> Value {
+pub(super) fn about(context: &PageContext, mut more: Value) -> Value {
     (more["CatalogId"], more["DatabaseName"], more["TableName"]) =
-        (json!(visit.given("catalog")), visit.get("db").into(), visit.get("table").into());
+        (json!(context.given("catalog")), context.get("db").into(), context.get("table").into());
     more
 }
 
 /// As Glue's `GetTable` and Lake Formation name it.
-pub(super) fn named(visit: &Visit) -> Value {
-    json!({"CatalogId": visit.given("catalog"), "DatabaseName": visit.get("db"), "Name": visit.get("table")})
+pub(super) fn named(context: &PageContext) -> Value {
+    json!({"CatalogId": context.given("catalog"), "DatabaseName": context.get("db"), "Name": context.get("table")})
 }
 
 pub(super) fn columns(table: &Value) -> impl Iterator<Item = &Value> {
     table.list("StorageDescriptor.Columns").iter().chain(table.list("PartitionKeys"))
 }
 
-pub(crate) fn page(visit: &Visit) -> Result<Reply> {
-    let mut request = named(visit);
+pub(crate) fn page(context: &PageContext) -> Result<Reply> {
+    let mut request = named(context);
     request["IncludeStatusDetails"] = true.into();
-    let table = visit.call("glue:GetTable", request)?["Table"].take();
+    let table = context.call("glue:GetTable", request)?["Table"].take();
     let kind = if kind_of(&table) == "view" { For::Views } else { For::Tables };
     let tabs = Vec::from_iter(TABS.iter().filter(|it| [For::Both, kind].contains(&it.1)));
     let (open, _, tab) =
-        tabs.iter().find(|it| it.0.eq_ignore_ascii_case(visit.get("tab"))).unwrap_or(&tabs[0]);
-    let link = |title: &str| named(visit).link("").with("tab", title.to_lowercase());
+        tabs.iter().find(|it| it.0.eq_ignore_ascii_case(context.get("tab"))).unwrap_or(&tabs[0]);
+    let link = |title: &str| named(context).link("").with("tab", title.to_lowercase());
     page!(
         "table/page.html",
-        visit,
+        context,
         tabs: Links = Links(tabs.iter().map(|(title, ..)| (*title, link(title), title == open)).collect()),
-        tab: String = visit.excusing(tab(visit, &table))?,
-        tags: Value = visit.if_allowed("lakeformation:GetResourceLFTags", json!({"Resource": {"Table": named(visit)}})),
-        query: Option<String> = table_sample::statement(visit, "", 100).ok(),
+        tab: String = context.or_notice(tab(context, &table))?,
+        tags: Value = context.if_allowed("lakeformation:GetResourceLFTags", json!({"Resource": {"Table": named(context)}})),
+        query: Option<String> = table_sample::statement(context, "", 100).ok(),
         table: &'a Value = &table,
     )
 }
 
-fn definition(visit: &Visit, table: &Value) -> Result<String> {
+fn definition(context: &PageContext, table: &Value) -> Result<String> {
     let pending = table.at("Status.Details.RequestedChange.ViewDefinition");
     let view = if table.has("ViewDefinition") { table.at("ViewDefinition") } else { pending };
     let base_table = |arn: &Value| {
@@ -86,7 +86,7 @@ fn definition(visit: &Visit, table: &Value) -> Result<String> {
     };
     render!(
         "table/definition.html",
-        visit,
+        context,
         table: &'a Value = table,
         view: &'a Value = view,
         base_tables: Vec<Value> = view.list("SubObjects").iter().filter_map(base_table).collect(),
@@ -103,16 +103,16 @@ fn classic_text(stored: &str) -> String {
         .map_or_else(|| stored.to_owned(), |it| it.text("originalSql"))
 }
 
-fn storage(visit: &Visit, table: &Value) -> Result<String> {
-    render!("table/storage.html", visit, table: &'a Value = table, storage: &'a Value = table.at("StorageDescriptor"))
+fn storage(context: &PageContext, table: &Value) -> Result<String> {
+    render!("table/storage.html", context, table: &'a Value = table, storage: &'a Value = table.at("StorageDescriptor"))
 }
 
-fn statistics(visit: &Visit, table: &Value) -> Result<String> {
+fn statistics(context: &PageContext, table: &Value) -> Result<String> {
     let mut rows = Vec::new();
-    for names in Vec::from_iter(columns(table).map(|it| it.text("Name"))).chunks(COLUMNS_AT_ONCE) {
-        let found = visit.call(
+    for names in Vec::from_iter(columns(table).map(|it| it.text("Name"))).chunks(COLUMNS_PER_CALL) {
+        let found = context.call(
             "glue:GetColumnStatisticsForTable",
-            about(visit, json!({"ColumnNames": names})),
+            about(context, json!({"ColumnNames": names})),
         )?;
         for column in found.list("ColumnStatisticsList") {
             let mut members = column.at("StatisticsData").as_object().into_iter().flatten();
@@ -120,12 +120,12 @@ fn statistics(visit: &Visit, table: &Value) -> Result<String> {
                 .find(|(_, value)| value.is_object())
                 .map(|(_, value)| value.clone())
                 .unwrap_or_default();
-            let [least, most] =
+            let [min, max] =
                 ["MinimumValue", "MaximumValue"].map(|path| bound(column, &data, path));
-            rows.push((column.clone(), data, least, most));
+            rows.push((column.clone(), data, min, max));
         }
     }
-    render!("table/statistics.html", visit, table: &'a Value = table, rows: Vec<(Value, Value, String, String)> = rows)
+    render!("table/statistics.html", context, table: &'a Value = table, rows: Vec<(Value, Value, String, String)> = rows)
 }
 
 fn bound(column: &Value, data: &Value, path: &str) -> String {
@@ -147,47 +147,47 @@ fn bound(column: &Value, data: &Value, path: &str) -> String {
     }
 }
 
-fn history(visit: &Visit, table: &Value) -> Result<String> {
+fn history(context: &PageContext, table: &Value) -> Result<String> {
     let arn = format!(
         "arn:aws:glue:{}:{}:table/{}/{}",
-        visit.keyring().catalog.region(),
+        context.keyring().catalog.region(),
         table.text("CatalogId"),
         table.text("DatabaseName"),
         table.text("Name")
     );
-    let request = json!({"Resource": arn, "OnlyChanges": true, "MaxResults": PAGE_SIZE, "NextToken": visit.given("after")});
-    render!("parts/audit_records.html", visit, found: Value = visit.call("lakebinder:SearchAudit", request)?)
+    let request = json!({"Resource": arn, "OnlyChanges": true, "MaxResults": PAGE_SIZE, "NextToken": context.given("after")});
+    render!("parts/audit_records.html", context, found: Value = context.call("lakebinder:SearchAudit", request)?)
 }
 
-fn doctor(visit: &Visit, table: &Value) -> Result<String> {
-    if table.text("CatalogId") != visit.account() {
+fn doctor(context: &PageContext, table: &Value) -> Result<String> {
+    if table.text("CatalogId") != context.account() {
         return Err(lakebinder_model::Error::denied(
             "The doctor examines only the tables of the caller's own account.",
         ));
     }
-    let request = json!({"DatabaseName": visit.get("db"), "TableName": visit.get("table"), "NextToken": visit.given("after")});
-    render!("table/doctor.html", visit, found: Value = visit.call("lakebinder:RunDoctor", request)?)
+    let request = json!({"DatabaseName": context.get("db"), "TableName": context.get("table"), "NextToken": context.given("after")});
+    render!("table/doctor.html", context, found: Value = context.call("lakebinder:RunDoctor", request)?)
 }
 
-fn change(visit: &Visit, field: &'static str, column: Option<&str>) -> Submitted {
+fn change(context: &PageContext, field: &'static str, column: Option<&str>) -> Submitted {
     let database = DatabaseRef {
-        catalog: visit.given("catalog").map(str::parse).transpose()?,
-        name: Name::parse(visit.get("db"))?,
+        catalog: context.given("catalog").map(str::parse).transpose()?,
+        name: Name::parse(context.get("db"))?,
     };
-    let (at, text) = (database.table(Name::parse(visit.get("table"))?), visit.optional(field));
+    let (at, text) = (database.table(Name::parse(context.get("table"))?), context.optional(field));
     let describe = |catalog: &Catalog, caller: &Caller| {
         catalog.tables().describe_table(caller, &at, column, text.as_deref())
     };
-    visit
-        .call_directly(&visit.caller()?, &["glue:UpdateTable"], describe)
-        .blame(&[(field, ANY)])?;
-    Ok(visit.here().with("column", ""))
+    context
+        .call_directly(&context.caller()?, &["glue:UpdateTable"], describe)
+        .attach_to_field(&[(field, ANY)])?;
+    Ok(context.here().with("column", ""))
 }
 
-pub(crate) fn describe(visit: &Visit) -> Submitted {
-    change(visit, "description", None)
+pub(crate) fn describe(context: &PageContext) -> Submitted {
+    change(context, "description", None)
 }
 
-pub(crate) fn describe_column(visit: &Visit) -> Submitted {
-    change(visit, "comment", Some(visit.get("column")))
+pub(crate) fn describe_column(context: &PageContext) -> Submitted {
+    change(context, "comment", Some(context.get("column")))
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::table::about;
 use crate::json::Json;
-use crate::visit::Visit;
+use crate::context::PageContext;
 
 const WIDTH: usize = 220;
 const HEIGHT: usize = 36;
@@ -46,8 +46,8 @@ fn curve(from: &Node<'_>, to: &Node<'_>) -> String {
     format!("M{x1} {y1} C{middle} {y1} {middle} {y2} {x2} {y2} m-6 -4 l6 4 l-6 4")
 }
 
-pub(super) fn tab(visit: &Visit, _: &Value) -> Result<String> {
-    let found = visit.call("lakebinder:GetLineage", about(visit, json!({})))?;
+pub(super) fn tab(context: &PageContext, _: &Value) -> Result<String> {
+    let found = context.call("lakebinder:GetLineage", about(context, json!({})))?;
     let class = |it: &Value| if it.has("IsView") { "view" } else { "" };
     let node = |name, class, column| Node { name, class, column, y: 0 };
     let sources = found.list("Sources").iter().map(|it| node(it.at("Table"), class(it), 0));
@@ -73,7 +73,7 @@ pub(super) fn tab(visit: &Visit, _: &Value) -> Result<String> {
     nodes.iter_mut().for_each(|it| it.y += 1 + (tallest - counts[it.column]) * STEP_Y / 2);
     render!(
         "table/lineage.html",
-        visit,
+        context,
         curves: Vec<String> = edges.iter().map(|(from, to)| curve(&nodes[*from], &nodes[*to])).collect(),
         size: (usize, usize) = ((counts.len() - 1) * STEP_X + WIDTH + 2, (tallest - 1) * STEP_Y + HEIGHT + 2),
         nodes: Vec<Node<'a>> = nodes,

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 
 use super::table::about;
 use crate::form::ANY;
-use crate::json::{Json, size_in_words};
-use crate::visit::Visit;
+use crate::json::{Json, format_size};
+use crate::context::PageContext;
 
 const PAGE_SIZE: usize = 100;
 /// The chart is 100 units high, and each partition has 10 of its width.
-const FEWEST_SLOTS: usize = 24;
+const MIN_SLOTS: usize = 24;
 
 struct Row<'a> {
     own: &'a Value,
@@ -26,27 +26,27 @@ fn size_of(partition: &Value) -> Option<f64> {
     paths.iter().find_map(|path| partition.number(path))
 }
 
-pub(super) fn tab(visit: &Visit, table: &Value) -> Result<String> {
-    let request = json!({"Expression": visit.given("filter"), "ExcludeColumnSchema": true, "MaxResults": PAGE_SIZE, "NextToken": visit.given("after")});
-    let found = visit
-        .filtered(visit.call("glue:GetPartitions", about(visit, request)), &[("filter", ANY)])?;
+pub(super) fn tab(context: &PageContext, table: &Value) -> Result<String> {
+    let request = json!({"Expression": context.given("filter"), "ExcludeColumnSchema": true, "MaxResults": PAGE_SIZE, "NextToken": context.given("after")});
+    let found = context
+        .filtered(context.call("glue:GetPartitions", about(context, request)), &[("filter", ANY)])?;
     let partitions = found.list("Partitions");
     let largest = partitions.iter().filter_map(size_of).reduce(f64::max);
     let row = |own| {
         let size = size_of(own);
         Row {
             own,
-            size: size.map(size_in_words).unwrap_or_default(),
-            height: size.zip(largest).map(|(own, most)| (own / most.max(1.0) * 100.0).max(1.0)),
+            size: size.map(format_size).unwrap_or_default(),
+            height: size.zip(largest).map(|(own, max)| (own / max.max(1.0) * 100.0).max(1.0)),
         }
     };
     render!(
         "table/partitions.html",
-        visit,
+        context,
         table: &'a Value = table,
         found: &'a Value = &found,
         rows: Vec<Row<'a>> = partitions.iter().map(row).collect(),
-        largest: Option<String> = largest.map(size_in_words),
-        width: usize = partitions.len().max(FEWEST_SLOTS) * 10,
+        largest: Option<String> = largest.map(format_size),
+        width: usize = partitions.len().max(MIN_SLOTS) * 10,
     )
 }

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::sql::{self, Rows};
 use super::table::about;
 use crate::json::Json;
-use crate::visit::Visit;
+use crate::context::PageContext;
 
 const ROWS: usize = 20;
-const MAX_WAIT: Duration = Duration::from_secs(8);
+const SAMPLE_TIMEOUT: Duration = Duration::from_secs(8);
 /// Past this many, the sample is of the first partition, since a query starts by finding all that it could read.
 const FEW_PARTITIONS: usize = 1000;
 
@@ -20,10 +20,10 @@ fn quoted(name: &str) -> String {
 }
 
 /// SQL names another account by a data catalog.
-fn data_catalog(visit: &Visit, account: &str) -> Result<String> {
-    let listed = visit.if_allowed("athena:ListDataCatalogs", json!({}));
+fn data_catalog(context: &PageContext, account: &str) -> Result<String> {
+    let listed = context.if_allowed("athena:ListDataCatalogs", json!({}));
     let is_it = |name: &String| {
-        visit.if_allowed("athena:GetDataCatalog", json!({"Name": name}))["DataCatalog"]["Parameters"]
+        context.if_allowed("athena:GetDataCatalog", json!({"Name": name}))["DataCatalog"]["Parameters"]
             ["catalog-id"]
             == account
     };
@@ -32,20 +32,20 @@ fn data_catalog(visit: &Visit, account: &str) -> Result<String> {
     })
 }
 
-pub(super) fn statement(visit: &Visit, condition: &str, limit: usize) -> Result<String> {
-    let catalog = visit.foreign_account().map(|it| data_catalog(visit, it)).transpose()?;
-    let names = catalog.as_deref().into_iter().chain([visit.get("db"), visit.get("table")]);
+pub(super) fn statement(context: &PageContext, condition: &str, limit: usize) -> Result<String> {
+    let catalog = context.foreign_account().map(|it| data_catalog(context, it)).transpose()?;
+    let names = catalog.as_deref().into_iter().chain([context.get("db"), context.get("table")]);
     Ok(format!(
         "SELECT * FROM {}{condition} LIMIT {limit}",
         Vec::from_iter(names.map(quoted)).join(".")
     ))
 }
 
-fn narrowing(visit: &Visit, table: &Value) -> Option<String> {
+fn partition_filter(context: &PageContext, table: &Value) -> Option<String> {
     table.list("PartitionKeys").first()?;
-    let found = visit.if_allowed(
+    let found = context.if_allowed(
         "glue:GetPartitions",
-        about(visit, json!({"MaxResults": FEW_PARTITIONS, "ExcludeColumnSchema": true})),
+        about(context, json!({"MaxResults": FEW_PARTITIONS, "ExcludeColumnSchema": true})),
     );
     let first = found.list("Partitions").first().filter(|_| found.has("NextToken"))?;
     let test = |(key, value): (&Value, &Value)| {
@@ -66,19 +66,19 @@ fn narrowing(visit: &Visit, table: &Value) -> Option<String> {
     (!tests.is_empty()).then(|| format!(" WHERE {}", tests.join(" AND ")))
 }
 
-pub(super) fn tab(visit: &Visit, table: &Value) -> Result<String> {
-    let text = statement(visit, &narrowing(visit, table).unwrap_or_default(), ROWS)?;
-    let id = visit
+pub(super) fn tab(context: &PageContext, table: &Value) -> Result<String> {
+    let text = statement(context, &partition_filter(context, table).unwrap_or_default(), ROWS)?;
+    let id = context
         .call("athena:StartQueryExecution", json!({"QueryString": text}))?
         .text("QueryExecutionId");
-    let query = sql::wait_for(visit, &id, MAX_WAIT)?;
+    let query = sql::wait_for(context, &id, SAMPLE_TIMEOUT)?;
     if sql::is_running(&query) {
-        visit.call("athena:StopQueryExecution", json!({"QueryExecutionId": id}))?;
+        context.call("athena:StopQueryExecution", json!({"QueryExecutionId": id}))?;
         return Err(Error::invalid(
             "The sample took over 8 seconds, and was cancelled. Run a query with a filter instead.",
         ));
     } else if query.text("Status.State") != "SUCCEEDED" {
         return Err(Error::invalid(query.text("Status.StateChangeReason")));
     }
-    render!("table/sample.html", visit, text: String = text, rows: Rows = sql::rows(visit, &query)?)
+    render!("table/sample.html", context, text: String = text, rows: Rows = sql::rows(context, &query)?)
 }

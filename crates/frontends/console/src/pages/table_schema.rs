@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::table::{columns, named};
 use crate::json::Json;
-use crate::visit::Visit;
+use crate::context::PageContext;
 
 struct Column<'a> {
     own: &'a Value,
@@ -51,10 +51,10 @@ fn flatten(
     }
 }
 
-pub(super) fn tab(visit: &Visit, table: &Value) -> Result<String> {
-    let tags = visit.if_allowed(
+pub(super) fn tab(context: &PageContext, table: &Value) -> Result<String> {
+    let tags = context.if_allowed(
         "lakeformation:GetResourceLFTags",
-        json!({"Resource": {"Table": named(visit)}, "ShowAssignedLFTags": true}),
+        json!({"Resource": {"Table": named(context)}, "ShowAssignedLFTags": true}),
     );
     let first_key = table.list("StorageDescriptor.Columns").len();
     let column = |(position, own)| {
@@ -77,7 +77,7 @@ pub(super) fn tab(visit: &Visit, table: &Value) -> Result<String> {
     };
     render!(
         "table/schema.html",
-        visit,
+        context,
         columns: Vec<Column<'a>> = columns(table).enumerate().map(column).collect(),
         takes_comments: bool = !table.has("Parameters.metadata_location") && !table.has("TargetTable"),
     )

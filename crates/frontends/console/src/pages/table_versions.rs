@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::table::{about, columns};
 use crate::json::Json;
-use crate::visit::Visit;
+use crate::context::PageContext;
 
 const PAGE_SIZE: usize = 20;
-/// Besides its columns and parameters.
+/// The members that are compared, besides columns and parameters.
 const COMPARED: [(&str, &str); 6] = [
     ("Description", "description"),
     ("Owner", "owner"),
@@ -51,14 +51,14 @@ fn other_changes(old: &Value, new: &Value) -> String {
     Vec::from_iter(members.chain(parameters)).join(", ")
 }
 
-pub(super) fn tab(visit: &Visit, _: &Value) -> Result<String> {
+pub(super) fn tab(context: &PageContext, _: &Value) -> Result<String> {
     let page = |size: usize, token: Value| {
-        visit.call(
+        context.call(
             "glue:GetTableVersions",
-            about(visit, json!({"MaxResults": size, "NextToken": token})),
+            about(context, json!({"MaxResults": size, "NextToken": token})),
         )
     };
-    let found = page(PAGE_SIZE, json!(visit.given("after")))?;
+    let found = page(PAGE_SIZE, json!(context.given("after")))?;
     let beyond =
         if found.has("NextToken") { page(1, found["NextToken"].clone())? } else { Value::Null };
     let newest_first = Vec::from_iter(
@@ -70,5 +70,5 @@ pub(super) fn tab(visit: &Visit, _: &Value) -> Result<String> {
     };
     let rows =
         newest_first.iter().enumerate().take(found.list("TableVersions").len()).map(row).collect();
-    render!("table/versions.html", visit, found: &'a Value = &found, rows: Vec<(Value, Option<(Vec<Change>, String)>)> = rows)
+    render!("table/versions.html", context, found: &'a Value = &found, rows: Vec<(Value, Option<(Vec<Change>, String)>)> = rows)
 }

@@ -4,69 +4,69 @@ use lakebinder_model::{ErrorKind, ErrorObject, Result};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
-use crate::form::{ANY, Blame, Submitted, mistake};
+use crate::form::{ANY, AttachToField, Submitted, form_error};
 use crate::json::Json;
 use crate::link::Link;
-use crate::visit::{Reply, Visit};
+use crate::context::{Reply, PageContext};
 
-pub(crate) fn page(visit: &Visit) -> Result<Reply> {
-    let request = json!({"ResourceShareType": "ALL", "MaxResults": PAGE_SIZE, "NextToken": visit.given("after")});
-    page!("tags.html", visit, found: Value = visit.shown("lakeformation:ListLFTags", request)?)
+pub(crate) fn page(context: &PageContext) -> Result<Reply> {
+    let request = json!({"ResourceShareType": "ALL", "MaxResults": PAGE_SIZE, "NextToken": context.given("after")});
+    page!("tags.html", context, found: Value = context.shown("lakeformation:ListLFTags", request)?)
 }
 
-/// To a key that exists, it adds the values.
-pub(crate) fn save(visit: &Visit) -> Submitted {
-    let (key, values) = (visit.required("key")?, visit.required_items("values")?);
-    let saved = match visit.call("lakeformation:GetLFTag", json!({"TagKey": key})) {
-        Ok(_) => visit
+/// Creates an LF-Tag, or adds the values if its key exists.
+pub(crate) fn save(context: &PageContext) -> Submitted {
+    let (key, values) = (context.required("key")?, context.required_items("values")?);
+    let saved = match context.call("lakeformation:GetLFTag", json!({"TagKey": key})) {
+        Ok(_) => context
             .call("lakeformation:UpdateLFTag", json!({"TagKey": key, "TagValuesToAdd": values})),
         Err(error) if error.kind() == ErrorKind::Internal => Err(error),
         Err(_) => {
-            visit.call("lakeformation:CreateLFTag", json!({"TagKey": key, "TagValues": values}))
+            context.call("lakeformation:CreateLFTag", json!({"TagKey": key, "TagValues": values}))
         }
     };
-    saved.blame(&[("values", &[ErrorObject::LfTagValue]), ("key", ANY)])?;
+    saved.attach_to_field(&[("values", &[ErrorObject::LfTagValue]), ("key", ANY)])?;
     Ok(Link::to("/tags"))
 }
 
-pub(crate) fn delete(visit: &Visit) -> Submitted {
-    visit.call(
+pub(crate) fn delete(context: &PageContext) -> Submitted {
+    context.call(
         "lakeformation:DeleteLFTag",
-        json!({"CatalogId": visit.optional("catalog"), "TagKey": visit.sent("key")}),
+        json!({"CatalogId": context.optional("catalog"), "TagKey": context.sent("key")}),
     )?;
     Ok(Link::to("/tags"))
 }
 
-pub(crate) fn assign(visit: &Visit) -> Submitted {
+pub(crate) fn assign(context: &PageContext) -> Submitted {
     let (tag, database, table, columns) = (
-        visit.required("tag")?,
-        visit.required("db")?,
-        visit.optional("table"),
-        visit.items("columns"),
+        context.required("tag")?,
+        context.required("db")?,
+        context.optional("table"),
+        context.items("columns"),
     );
     let (key, value) =
-        tag.split_once('=').ok_or_else(|| mistake("tag", "Write it as key=value."))?;
+        tag.split_once('=').ok_or_else(|| form_error("tag", "Write it as key=value."))?;
     let resource = match (&table, columns.is_empty()) {
         (None, true) => json!({"Database": {"Name": database}}),
-        (None, false) => return Err(mistake("table", "Name the table that has these columns.")),
+        (None, false) => return Err(form_error("table", "Name the table that has these columns.")),
         (Some(name), true) => json!({"Table": {"DatabaseName": database, "Name": name}}),
         (Some(name), false) => {
             json!({"TableWithColumns": {"DatabaseName": database, "Name": name, "ColumnNames": columns}})
         }
     };
-    let action = if visit.sent("how") == "remove" {
+    let action = if context.sent("how") == "remove" {
         "lakeformation:RemoveLFTagsFromResource"
     } else {
         "lakeformation:AddLFTagsToResource"
     };
     let request = json!({"Resource": resource, "LFTags": [{"TagKey": key.trim(), "TagValues": [value.trim()]}]});
-    let reply = visit.call(action, request).blame(&[
+    let reply = context.call(action, request).attach_to_field(&[
         ("columns", &[ErrorObject::Column]),
         ("tag", &[ErrorObject::LfTag, ErrorObject::LfTagValue]),
         (if table.is_some() { "table" } else { "db" }, ANY),
     ])?;
     match reply.list("Failures").first() {
-        Some(failure) => Err(mistake("tag", &failure.text("Error.ErrorMessage"))),
+        Some(failure) => Err(form_error("tag", &failure.text("Error.ErrorMessage"))),
         None => Ok(json!({"DatabaseName": database, "Name": table}).link("")),
     }
 }

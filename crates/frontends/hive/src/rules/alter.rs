@@ -10,16 +10,16 @@ use lakebinder_model::{
 };
 
 use super::check_name;
-use super::folders::{Move, is_same_place};
+use super::folders::{Move, is_same_location};
 use super::tables::{is_managed, prepare, table_type};
 use crate::Call;
-use crate::shapes::{SentTable, is_same_skew};
+use crate::shapes::{ThriftTable, is_same_skew};
 
 impl Call<'_> {
-    pub fn alter_table(&self, at: &TableRef, sent: &SentTable, context: &Properties) -> Result<()> {
+    pub fn alter_table(&self, at: &TableRef, sent: &ThriftTable, context: &Properties) -> Result<()> {
         let changes_database = at.database.name != sent.at.database.name;
         let hints = hints_for_commit(self.catalog, self.lake, &self.caller, at, &sent.definition);
-        self.moving(changes_database, |tx| self.alter(tx, at, sent, context, hints.clone()))
+        self.commit_with_move(changes_database, |tx| self.alter(tx, at, sent, context, hints.clone()))
             .map(drop)
     }
 
@@ -27,7 +27,7 @@ impl Call<'_> {
         &self,
         tx: &Transaction<'_>,
         at: &TableRef,
-        sent: &SentTable,
+        sent: &ThriftTable,
         context: &Properties,
         hints: ColumnHints,
     ) -> Result<Option<Move>> {
@@ -41,14 +41,14 @@ impl Call<'_> {
         }
         keep_glue_parts(&old.definition, &mut new);
 
-        let mut leaving = None;
+        let mut move_source = None;
         if (&at.database.name, &at.name) != (&to.database.name, &to.name) {
             check_name(to.name.as_str())?;
             if tx.named_table(at)?.id != old.id {
                 return Err(Error::invalid("A resource link is renamed through Glue."));
-            } else if let Some(place) = self.place_to_leave(tx, at, &old, &new)? {
-                leaving = self.folder_to_leave(tx, at, place)?;
-                match &leaving {
+            } else if let Some(location) = self.location_to_move(tx, at, &old, &new)? {
+                move_source = self.folder_to_move(tx, at, location)?;
+                match &move_source {
                     Some([folder, _]) => {
                         tx.release_folder(at, folder)?;
                         new.storage.get_or_insert_default().location =
@@ -57,7 +57,7 @@ impl Call<'_> {
                     // Spark has already pointed its own parameter at the new folder.
                     None if spark_path(&old.definition) != spark_path(&new) => {
                         return Err(Error::invalid(format!(
-                            "The table cannot be renamed, because the server cannot move its folder {place}: it is under no lake root, or is shared."
+                            "The table cannot be renamed, because the server cannot move its folder {location}: it is under no lake root, or is shared."
                         )));
                     }
                     None => {}
@@ -67,8 +67,8 @@ impl Call<'_> {
             }
         }
 
-        let is_in_place = at.database.name == to.database.name;
-        if !is_in_place {
+        let is_same_database = at.database.name == to.database.name;
+        if !is_same_database {
             tx.move_table(at, to)?;
         }
         let (new_name, skip_archive) = (Some(to.name.clone()), new.iceberg_kind().is_some());
@@ -79,7 +79,7 @@ impl Call<'_> {
             hints,
             ..TableUpdate::default()
         };
-        tx.update_table(if is_in_place { at } else { to }, &update)?;
+        tx.update_table(if is_same_database { at } else { to }, &update)?;
         let new = &update.definition;
         if context.get("CASCADE").is_some_and(|it| it.eq_ignore_ascii_case("true"))
             && old.definition.columns() != new.columns()
@@ -90,7 +90,7 @@ impl Call<'_> {
             tx.update_every_partition(to, |it| it.storage.as_mut().map(own).is_some())?;
         }
         let (Some(from), Some(before), Some(after)) =
-            (leaving, old.definition.location(), new.location())
+            (move_source, old.definition.location(), new.location())
         else {
             return Ok(None);
         };
@@ -101,21 +101,21 @@ impl Call<'_> {
         self.move_to(tx, to, from, after).map(Some)
     }
 
-    /// A managed table's folder follows its name, if it had that name. Iceberg's files name their own places.
-    fn place_to_leave<'t>(
+    /// A rename moves a managed table at its default location. Iceberg tables stay, as their files hold absolute paths.
+    fn location_to_move<'t>(
         &self,
         tx: &Transaction<'_>,
         at: &TableRef,
         old: &'t Table,
         new: &TableDefinition,
     ) -> Result<Option<&'t str>> {
-        let Some(place) = old.definition.location().filter(|_| {
+        let Some(location) = old.definition.location().filter(|_| {
             is_managed(&old.definition) && is_managed(new) && new.iceberg_kind().is_none()
         }) else {
             return Ok(None);
         };
-        let stays = new.location().is_some_and(|it| is_same_place(it, place));
-        Ok((stays && is_same_place(place, &self.default_table_location(tx, at)?)).then_some(place))
+        let stays = new.location().is_some_and(|it| is_same_location(it, location));
+        Ok((stays && is_same_location(location, &self.default_table_location(tx, at)?)).then_some(location))
     }
 }
 
@@ -134,14 +134,14 @@ fn keep_spark_path(old: &TableDefinition, new: &mut TableDefinition) {
 }
 
 fn relocate(storage: &mut StorageDescriptor, before: &Location, after: &str) -> Option<()> {
-    let place = Location::parse(storage.location.as_deref()?).ok()?;
-    let rest = place.as_str().strip_prefix(before.as_str())?;
+    let location = Location::parse(storage.location.as_deref()?).ok()?;
+    let rest = location.as_str().strip_prefix(before.as_str())?;
     storage.location = Some(format!("{after}/{rest}").trim_end_matches('/').to_owned());
     Some(())
 }
 
-/// Other doors take no locks, so an Iceberg commit must also start from the present metadata file.
-/// Iceberg knows these words, and tries again.
+/// Other frontends take no locks, so an Iceberg commit must also be based on the current metadata file.
+/// Iceberg's client matches this exact message, and retries.
 fn check_expectations(
     old: &TableDefinition,
     new: &TableDefinition,
@@ -169,7 +169,7 @@ fn check_expectations(
     Ok(())
 }
 
-/// What Hive has no place for, or shows in another way, stays as it was.
+/// Keeps the Glue fields that Hive lacks or represents differently.
 fn keep_glue_parts(old: &TableDefinition, new: &mut TableDefinition) {
     new.description.clone_from(&old.description);
     new.last_analyzed_time = old.last_analyzed_time;

@@ -5,10 +5,10 @@ use lakebinder_model::{
 
 use super::folders::{qualified, remove_after_drop};
 use super::tables::is_managed;
-use super::{Dropping, check_name, from_all_pages, hidden_as_missing, name_pattern};
+use super::{DropOptions, check_name, from_all_pages, hidden_as_missing, name_pattern};
 use crate::Call;
 use crate::exceptions::meta;
-use crate::shapes::{CATALOG, check_catalog, shown_database};
+use crate::shapes::{CATALOG, check_catalog, encode_database};
 use crate::thrift::{Record, record};
 
 pub(super) const DEFAULT: &str = "default";
@@ -85,7 +85,7 @@ impl Call<'_> {
             }
             found => found.map_err(hidden_as_missing)?,
         };
-        Ok(shown_database(&database, &self.database_location(&database)))
+        Ok(encode_database(&database, &self.database_location(&database)))
     }
 
     pub fn database_names(&self, pattern: &str) -> Result<Vec<String>> {
@@ -114,16 +114,16 @@ impl Call<'_> {
             .map(drop)
     }
 
-    /// Of its own folder, only an empty one is removed: an external table's files can lie in it.
+    /// The database's own folder is removed only if it is empty, since it can hold an external table's files.
     pub fn drop_database(
         &self,
         at: &DatabaseRef,
-        manner: Dropping,
+        options: DropOptions,
         with_contents: bool,
     ) -> Result<()> {
         let database = match self.find_database(at).map_err(hidden_as_missing) {
             _ if at.name.as_str() == DEFAULT => return Err(meta("Can not drop default database")),
-            Err(error) if error.kind() == ErrorKind::NotFound && manner.may_be_missing => {
+            Err(error) if error.kind() == ErrorKind::NotFound && options.may_be_missing => {
                 return Ok(());
             }
             found => found?,
@@ -135,7 +135,7 @@ impl Call<'_> {
                 format!("Database {} is not empty. One or more functions exist.", at.name),
             ));
         }
-        let deletes_data = manner.deletes_data && !is_link;
+        let deletes_data = options.deletes_data && !is_link;
         let mut folders = Vec::new();
         if deletes_data && with_contents {
             for name in

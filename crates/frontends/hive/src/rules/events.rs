@@ -1,4 +1,4 @@
-//! Notification events, from the catalog's record of changes through every door. They name objects, and hold none.
+//! Notification events, from the change log of all frontends. They carry the names of objects, not their definitions.
 
 use std::ops::ControlFlow;
 
@@ -10,7 +10,7 @@ use crate::shapes::{CATALOG, seconds};
 use crate::thrift::{Record, record};
 
 const MAX_EVENTS: usize = 1000;
-const CHANGES_AT_ONCE: usize = 100;
+const CHANGES_PER_PAGE: usize = 100;
 
 /// An empty list is no limit.
 pub(crate) struct EventFilter<'a> {
@@ -28,9 +28,9 @@ struct Event<'a> {
 }
 
 impl Call<'_> {
-    pub fn events(&self, after: i64, most: i32, filter: &EventFilter<'_>) -> Result<Vec<Record>> {
-        let (most, mut found) = (
-            usize::try_from(most).ok().filter(|it| *it > 0).unwrap_or(usize::MAX).min(MAX_EVENTS),
+    pub fn events(&self, after: i64, max_events: i32, filter: &EventFilter<'_>) -> Result<Vec<Record>> {
+        let (max_events, mut found) = (
+            usize::try_from(max_events).ok().filter(|it| *it > 0).unwrap_or(usize::MAX).min(MAX_EVENTS),
             Vec::new(),
         );
         self.each_event(after, |event| {
@@ -44,7 +44,7 @@ impl Call<'_> {
                         .iter()
                         .any(|it| Some(it.to_lowercase().as_str()) == event.table));
             found.extend(is_wanted.then(|| event.shown()));
-            if found.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if found.len() < max_events { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         Ok(found)
     }
@@ -53,11 +53,11 @@ impl Call<'_> {
         &self,
         (after, until): (i64, Option<i64>),
         database: &DatabaseRef,
-        most: Option<i64>,
+        max_events: Option<i64>,
     ) -> Result<i64> {
         let mut count = 0;
         self.each_event(after, |event| {
-            if until.is_some_and(|it| event.id > it) || most.is_some_and(|it| it > 0 && count >= it)
+            if until.is_some_and(|it| event.id > it) || max_events.is_some_and(|it| it > 0 && count >= it)
             {
                 return ControlFlow::Break(());
             }
@@ -74,11 +74,11 @@ impl Call<'_> {
     ) -> Result<()> {
         loop {
             let changes =
-                self.catalog.metastore().changes_after(&self.caller, after, CHANGES_AT_ONCE)?;
+                self.catalog.metastore().changes_after(&self.caller, after, CHANGES_PER_PAGE)?;
             let events = changes.iter().flat_map(|(last, record)| events_of(*last, record));
             let is_done = events.filter(|it| it.id > after).try_for_each(&mut visit).is_break();
             match changes.last() {
-                Some((last, _)) if !is_done && changes.len() == CHANGES_AT_ONCE => after = *last,
+                Some((last, _)) if !is_done && changes.len() == CHANGES_PER_PAGE => after = *last,
                 _ => return Ok(()),
             }
         }

@@ -16,7 +16,7 @@ use crate::Call;
 use crate::exceptions::meta;
 use crate::shapes::partition_name;
 
-/// Leave to take files from one folder to another.
+/// The permits to move files from one folder to another.
 pub(super) struct Move {
     /// To read, and to delete.
     pub from: [Permit; 2],
@@ -34,7 +34,7 @@ pub(super) fn inside(folder: &str, name: &str) -> String {
     path
 }
 
-pub(super) fn is_same_place(one: &str, other: &str) -> bool {
+pub(super) fn is_same_location(one: &str, other: &str) -> bool {
     match (Location::parse(one), Location::parse(other)) {
         (Ok(one), Ok(other)) => one == other,
         _ => one.trim_end_matches('/') == other.trim_end_matches('/'),
@@ -100,39 +100,39 @@ impl Call<'_> {
         Ok(inside(&self.database_location(&tx.database(&at.database)?), at.name.as_str()))
     }
 
-    /// `None` for a place that is only stored.
+    /// `None` for a location that the server only records, and whose files it does not manage.
     pub(super) fn own_folder(
         &self,
         tx: &Transaction<'_>,
         at: &TableRef,
-        place: &str,
+        location: &str,
         action: FileAction,
     ) -> Result<Option<Permit>> {
         Ok(tx
-            .own_folder(at, place, action)?
+            .own_folder(at, location, action)?
             .filter(|it| !it.location().contains(&self.settings.warehouse)))
     }
 
-    /// For a managed table, whose own place comes first.
+    /// Creates a managed table's folders. The table's own location must come first.
     pub(super) fn make_folders<'p>(
         &self,
         tx: &Transaction<'_>,
         at: &TableRef,
-        places: impl Iterator<Item = &'p str>,
+        locations: impl Iterator<Item = &'p str>,
     ) -> Result<()> {
         let mut permits = Vec::<Permit>::new();
-        for (text, place) in places.filter_map(|it| {
-            Some((it, Location::parse(it).ok().filter(|place| place.path().is_some())?))
+        for (text, location) in locations.filter_map(|it| {
+            Some((it, Location::parse(it).ok().filter(|location| location.path().is_some())?))
         }) {
-            if permits.first().is_none_or(|it| it.excludes(&place)) {
+            if permits.first().is_none_or(|it| it.excludes(&location)) {
                 permits.extend(self.own_folder(tx, at, text, FileAction::Write)?);
             }
             if let Some(permit) = [permits.first(), permits.last()]
                 .into_iter()
                 .flatten()
-                .find(|it| it.resolve(&place).is_ok())
+                .find(|it| it.resolve(&location).is_ok())
             {
-                self.lake.make_folder(permit, &place).map_err(|cause| {
+                self.lake.make_folder(permit, &location).map_err(|cause| {
                     meta(format!("{text} is not a directory or unable to create one: {cause}."))
                 })?;
             }
@@ -146,18 +146,18 @@ impl Call<'_> {
         at: &TableRef,
     ) -> Result<Option<Permit>> {
         let table = tx.named_table(at)?.definition;
-        let place = table.location().filter(|_| is_managed(&table));
-        place.map_or(Ok(None), |place| self.own_folder(tx, at, place, FileAction::Delete))
+        let location = table.location().filter(|_| is_managed(&table));
+        location.map_or(Ok(None), |location| self.own_folder(tx, at, location, FileAction::Delete))
     }
 
-    pub(super) fn folder_to_leave(
+    pub(super) fn folder_to_move(
         &self,
         tx: &Transaction<'_>,
         at: &TableRef,
-        place: &str,
+        location: &str,
     ) -> Result<Option<[Permit; 2]>> {
         let [read, delete] =
-            [FileAction::Read, FileAction::Delete].map(|it| self.own_folder(tx, at, place, it));
+            [FileAction::Read, FileAction::Delete].map(|it| self.own_folder(tx, at, location, it));
         Ok(read?.zip(delete?).map(Into::into))
     }
 
@@ -166,35 +166,35 @@ impl Call<'_> {
         tx: &Transaction<'_>,
         at: &TableRef,
         from: [Permit; 2],
-        place: &str,
+        location: &str,
     ) -> Result<Move> {
         let closed = || {
             Error::invalid(format!(
-                "The files cannot be moved to {place}: it is another table's, or under no lake root."
+                "The files cannot be moved to {location}: it is another table's, or under no lake root."
             ))
         };
         Ok(Move {
             from,
-            to: self.own_folder(tx, at, place, FileAction::Write)?.ok_or_else(closed)?,
+            to: self.own_folder(tx, at, location, FileAction::Write)?.ok_or_else(closed)?,
         })
     }
 
-    /// Commits `work`. If that moves a folder, it is first rehearsed, and the files are in both locations
+    /// Commits `work`. If that moves a folder, a dry run comes first, and the files are in both locations
     /// while it commits. So a crash at any point leaves the table whole.
-    pub(super) fn moving(
+    pub(super) fn commit_with_move(
         &self,
         changes_database: bool,
         work: impl Fn(&Transaction<'_>) -> Result<Option<Move>>,
     ) -> Result<Option<Permit>> {
         let planned = RefCell::new(None);
-        let rehearsed = self.catalog.metastore().transact(&self.caller, changes_database, |tx| {
+        let dry_run = self.catalog.metastore().transact(&self.caller, changes_database, |tx| {
             planned.replace(work(tx)?);
             planned
                 .borrow()
                 .as_ref()
                 .map_or(Ok(()), |_| Err(Error::new(ErrorKind::Cancelled, "It was only a dry run.")))
         });
-        let Move { from: [read, delete], to } = match (rehearsed, planned.into_inner()) {
+        let Move { from: [read, delete], to } = match (dry_run, planned.into_inner()) {
             (Err(error), Some(planned)) if error.kind() == ErrorKind::Cancelled => planned,
             (outcome, _) => return outcome.map(|()| None),
         };
@@ -212,12 +212,12 @@ impl Call<'_> {
                 )),
             }
         });
-        let tidied = match &committed {
+        let cleanup = match &committed {
             Ok(()) => copied.finish(),
             Err(error) if error.kind() == ErrorKind::OutcomeUnknown => Ok(()),
             Err(_) => copied.undo(),
         };
-        if let Err(cause) = tidied {
+        if let Err(cause) = cleanup {
             tracing::warn!(%source, %target, %cause, "a move left files in both locations");
         }
         committed.map(|()| Some(delete))

@@ -4,7 +4,7 @@ use lakebinder_model::{DatabaseRef, Error, Function, FunctionDefinition, Name, R
 
 use super::{from_all_pages, hidden_as_missing, name_pattern, or_none};
 use crate::Call;
-use crate::shapes::shown_function;
+use crate::shapes::encode_function;
 use crate::thrift::Record;
 
 impl Call<'_> {
@@ -23,7 +23,7 @@ impl Call<'_> {
             &at.database,
             &at.name,
         );
-        // Spark looks for these words.
+        // Spark matches this exact message.
         found.map_err(hidden_as_missing).map_err(|error| match error.kind() {
             lakebinder_model::ErrorKind::NotFound => Error::not_found(format!(
                 "Function {}.{} does not exist",
@@ -34,7 +34,7 @@ impl Call<'_> {
     }
 
     pub fn function(&self, at: &TableRef) -> Result<Record> {
-        Ok(shown_function(&at.database.name, &self.find_function(at)?))
+        Ok(encode_function(&at.database.name, &self.find_function(at)?))
     }
 
     fn listed_functions<T>(
@@ -60,7 +60,7 @@ impl Call<'_> {
     }
 
     pub fn all_functions(&self) -> Result<Vec<Record>> {
-        self.listed_functions(None, "*", |it| shown_function(&it.database, &it))
+        self.listed_functions(None, "*", |it| encode_function(&it.database, &it))
     }
 
     pub fn alter_function(

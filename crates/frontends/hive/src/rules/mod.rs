@@ -1,9 +1,9 @@
-//! What each method does. Hive's rules hold on this door only.
+//! What each method does. Hive's rules apply to this frontend only.
 
 mod alter;
 mod databases;
 mod events;
-mod finding;
+mod lookup;
 mod folders;
 mod functions;
 mod listing;
@@ -16,20 +16,20 @@ use lakebinder_catalog::{Listing, PageRequest};
 use lakebinder_model::{Error, ErrorKind, NamePattern, Properties, Result, Timestamp, excerpt};
 
 pub(crate) use events::EventFilter;
-pub(crate) use finding::{Pick, Which};
+pub(crate) use lookup::{PartitionSelector, PartitionIds};
 pub(crate) use folders::partition_location;
-pub(crate) use partitions::Adding;
+pub(crate) use partitions::AddOptions;
 pub(crate) use tables::table_type;
 
 const DDL_TIME: &str = "transient_lastDdlTime";
 
 #[derive(Clone, Copy)]
-pub(crate) struct Dropping {
+pub(crate) struct DropOptions {
     deletes_data: bool,
     may_be_missing: bool,
 }
 
-impl Dropping {
+impl DropOptions {
     pub fn new(deletes_data: Option<bool>, may_be_missing: Option<bool>) -> Self {
         Self {
             deletes_data: deletes_data == Some(true),
@@ -54,7 +54,7 @@ fn from_all_pages<T, U>(
     }
 }
 
-/// Engines probe for names, and stop at any other answer than that there is none.
+/// Engines probe for names, and fail on any error other than "not found".
 fn hidden_as_missing(error: Error) -> Error {
     match error.kind() {
         ErrorKind::AccessDenied => Error::not_found(error.message()),
@@ -74,7 +74,7 @@ fn name_pattern(text: &str) -> Result<NamePattern> {
     NamePattern::parse(&text.trim().to_lowercase())
 }
 
-/// For a new name, which also becomes a folder's.
+/// Validates a new name, which also becomes a folder name.
 fn check_name(name: &str) -> Result<()> {
     match name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_') {
         true => Ok(()),
@@ -85,7 +85,7 @@ fn check_name(name: &str) -> Result<()> {
     }
 }
 
-fn stamp(parameters: &mut Option<Properties>) {
+fn set_ddl_time(parameters: &mut Option<Properties>) {
     let time = parameters.get_or_insert_default().entry(DDL_TIME.into()).or_default();
     if matches!(time.as_str(), "" | "0") {
         *time = (Timestamp::now().0 / 1000).to_string();

@@ -1,4 +1,4 @@
-//! Changes of partitions. Each call holds whole or not at all.
+//! Partition changes. Each call is atomic.
 
 use std::collections::HashSet;
 
@@ -9,23 +9,23 @@ use lakebinder_model::{
 };
 
 use super::alter::keep_storage_parts;
-use super::finding::check_value_count;
-use super::folders::{default_partition_location, is_same_place, qualified, remove_after_drop};
+use super::lookup::check_value_count;
+use super::folders::{default_partition_location, is_same_location, qualified, remove_after_drop};
 use super::tables::is_managed;
-use super::{Dropping, Which, partition_location, stamp};
+use super::{DropOptions, PartitionIds, partition_location, set_ddl_time};
 use crate::Call;
 use crate::exceptions::meta;
-use crate::shapes::{SentPartition, partition_name, shown_partition};
+use crate::shapes::{ThriftPartition, partition_name, encode_partition};
 use crate::thrift::{Record, record};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Adding {
+pub(crate) struct AddOptions {
     pub may_exist: bool,
-    /// Otherwise the reply only has an empty struct for each.
+    /// Whether to return the partitions. If not, the reply has an empty struct for each.
     pub is_shown: bool,
 }
 
-impl Adding {
+impl AddOptions {
     pub const SHOWN: Self = Self { may_exist: false, is_shown: true };
     pub const COUNTED: Self = Self { may_exist: false, is_shown: false };
 }
@@ -40,7 +40,7 @@ fn prepared(
         last_analyzed_time: old.and_then(|it| it.last_analyzed_time),
         ..sent.clone()
     };
-    stamp(&mut new.parameters);
+    set_ddl_time(&mut new.parameters);
     if !table.is_view() {
         let storage = new.storage.get_or_insert_default();
         if let Some(old) = old.and_then(|it| it.storage.as_ref()) {
@@ -60,8 +60,8 @@ fn title(table: &Table, values: &[String]) -> String {
 }
 
 impl Call<'_> {
-    /// Gives those that were added.
-    pub fn add_partitions(&self, sent: Vec<SentPartition>, manner: Adding) -> Result<Vec<Record>> {
+    /// Returns the partitions that were added.
+    pub fn add_partitions(&self, sent: Vec<ThriftPartition>, options: AddOptions) -> Result<Vec<Record>> {
         let Some(first) = sent.first() else { return Ok(Vec::new()) };
         let at = first
             .at
@@ -88,7 +88,7 @@ impl Call<'_> {
                 match outcome {
                     Ok(()) => added.push(partition),
                     Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
-                    Err(_) if manner.may_exist => {}
+                    Err(_) if options.may_exist => {}
                     Err(_) => {
                         return Err(Error::already_exists(format!(
                             "Partition already exists: {}",
@@ -98,14 +98,14 @@ impl Call<'_> {
                 }
             }
             if is_managed(&table.definition) {
-                let places = added.iter().filter_map(|it| it.storage.as_ref()?.location.as_deref());
-                self.make_folders(tx, at, table.definition.location().into_iter().chain(places))?;
+                let locations = added.iter().filter_map(|it| it.storage.as_ref()?.location.as_deref());
+                self.make_folders(tx, at, table.definition.location().into_iter().chain(locations))?;
             }
             Ok((table, added))
         })?;
         let show = |it| {
-            if manner.is_shown {
-                shown_partition(at, &table, it, Timestamp::now())
+            if options.is_shown {
+                encode_partition(at, &table, it, Timestamp::now())
             } else {
                 record![]
             }
@@ -113,12 +113,12 @@ impl Call<'_> {
         Ok(added.iter().map(show).collect())
     }
 
-    pub fn alter_partitions(&self, at: &TableRef, sent: &[SentPartition]) -> Result<()> {
+    pub fn alter_partitions(&self, at: &TableRef, sent: &[ThriftPartition]) -> Result<()> {
         self.catalog.metastore().transact(&self.caller, false, |tx| {
             let (table, values) =
                 (tx.table(at)?, Vec::from_iter(sent.iter().map(|it| it.definition.values.clone())));
             let mut updates = Vec::new();
-            for (old, SentPartition { definition, .. }) in
+            for (old, ThriftPartition { definition, .. }) in
                 tx.partitions(at, &values)?.iter().zip(sent)
             {
                 let new =
@@ -133,12 +133,12 @@ impl Call<'_> {
         &self,
         at: &TableRef,
         values: Vec<String>,
-        sent: SentPartition,
+        sent: ThriftPartition,
     ) -> Result<()> {
         if values.is_empty() {
             return self.alter_partitions(at, &[sent]);
         }
-        let left = self.moving(false, |tx| {
+        let left = self.commit_with_move(false, |tx| {
             let table = tx.table(at)?;
             let missing = || {
                 Error::not_found(format!(
@@ -158,39 +158,39 @@ impl Call<'_> {
             }
             let before = partition_location(&table.definition, &old).map(String::from);
             let after = default_partition_location(&table.definition, &new.values);
-            let leaving = match before.as_ref().zip(after.as_ref()) {
+            let move_source = match before.as_ref().zip(after.as_ref()) {
                 Some((before, after))
                     if has_own_folder(&table.definition, before)
-                        && !is_same_place(before, after) =>
+                        && !is_same_location(before, after) =>
                 {
-                    self.folder_to_leave(tx, at, before)?
+                    self.folder_to_move(tx, at, before)?
                 }
                 _ => None,
             };
-            let place = if leaving.is_some() { after } else { before };
-            new.storage.iter_mut().for_each(|it| it.location.clone_from(&place));
+            let location = if move_source.is_some() { after } else { before };
+            new.storage.iter_mut().for_each(|it| it.location.clone_from(&location));
             tx.update_partitions(at, &[(values.clone(), new)])?;
-            leaving.zip(place).map(|(from, place)| self.move_to(tx, at, from, &place)).transpose()
+            move_source.zip(location).map(|(from, location)| self.move_to(tx, at, from, &location)).transpose()
         })?;
         self.remove_empty_parents(at, left.as_slice());
         Ok(())
     }
 
-    /// Gives those that were dropped.
+    /// Returns the partitions that were dropped.
     pub fn drop_partitions(
         &self,
         at: &TableRef,
-        which: &Which<'_>,
-        manner: Dropping,
+        ids: &PartitionIds<'_>,
+        options: DropOptions,
     ) -> Result<Vec<Record>> {
         let (dropped, folders) = self.catalog.metastore().transact(&self.caller, false, |tx| {
             let table = tx.table(at)?;
             let found = Vec::from_iter(
-                tx.partitions(at, &which.values(table.definition.keys())?)?.into_iter().flatten(),
+                tx.partitions(at, &ids.values(table.definition.keys())?)?.into_iter().flatten(),
             );
-            if !manner.may_be_missing
+            if !options.may_be_missing
                 && found.len()
-                    < if let Which::Names(names) = which {
+                    < if let PartitionIds::Names(names) = ids {
                         HashSet::<_>::from_iter(names).len()
                     } else {
                         1
@@ -199,11 +199,11 @@ impl Call<'_> {
                 return Err(Error::not_found("Partition doesn't exist."));
             }
             let mut folders = Vec::new();
-            for partition in found.iter().filter(|_| manner.deletes_data) {
-                let place = partition_location(&table.definition, &partition.definition)
+            for partition in found.iter().filter(|_| options.deletes_data) {
+                let location = partition_location(&table.definition, &partition.definition)
                     .filter(|it| has_own_folder(&table.definition, it));
                 folders.extend(
-                    place
+                    location
                         .map_or(Ok(None), |it| self.own_folder(tx, at, &it, FileAction::Delete))?,
                 );
             }
@@ -215,7 +215,7 @@ impl Call<'_> {
                 Vec::from_iter(
                     found
                         .iter()
-                        .map(|it| shown_partition(at, &table, &it.definition, it.created_at)),
+                        .map(|it| encode_partition(at, &table, &it.definition, it.created_at)),
                 ),
                 folders,
             ))
@@ -225,7 +225,7 @@ impl Call<'_> {
         Ok(dropped)
     }
 
-    /// Or an engine that looks for partitions would find them again.
+    /// Otherwise an engine that discovers partitions from folders would add them again.
     fn remove_empty_parents(&self, at: &TableRef, removed: &[Permit]) {
         let of_table = |tx: &Transaction<'_>| self.folder_to_drop(tx, at);
         if !removed.is_empty()
@@ -237,8 +237,8 @@ impl Call<'_> {
     }
 }
 
-/// A partition that lies at its table's place, or around it, would take the others' files along.
-fn has_own_folder(table: &TableDefinition, place: &str) -> bool {
-    let [own, whole] = [Some(place), table.location()].map(|it| Location::parse(it?).ok());
+/// False for a partition at or above its table's location, whose folder holds other partitions' files too.
+fn has_own_folder(table: &TableDefinition, location: &str) -> bool {
+    let [own, whole] = [Some(location), table.location()].map(|it| Location::parse(it?).ok());
     is_managed(table) && !own.zip(whole).is_some_and(|(own, whole)| own.contains(&whole))
 }

@@ -2,19 +2,19 @@ use std::collections::BTreeMap;
 
 use lakebinder_model::{ColumnStatistics, Error, Result, TableRef, excerpt};
 
-use super::finding::values_in;
+use super::lookup::values_in;
 use super::hidden_as_missing;
 use crate::Call;
-use crate::shapes::{SentStatistics, statistics_of};
+use crate::shapes::{ThriftStatistics, statistics_of};
 use crate::thrift::Record;
 
 impl Call<'_> {
-    pub fn put_statistics(&self, all: &[SentStatistics], merges: bool) -> Result<bool> {
+    pub fn put_statistics(&self, all: &[ThriftStatistics], merges: bool) -> Result<bool> {
         if merges {
             return Err(Error::unsupported("Merging column statistics"));
         }
         self.catalog.metastore().transact(&self.caller, false, |tx| {
-            for SentStatistics { at, partition_name, columns } in all {
+            for ThriftStatistics { at, partition_name, columns } in all {
                 let table = tx.table(at)?.definition;
                 if let Some(unknown) = columns
                     .iter()
@@ -50,7 +50,7 @@ impl Call<'_> {
             .concat())
     }
 
-    /// By the names of those that have any.
+    /// Keyed by partition name. Partitions without statistics are left out.
     pub fn partition_statistics<'n>(
         &self,
         at: &TableRef,
@@ -99,7 +99,7 @@ impl Call<'_> {
         }
     }
 
-    /// Without a column, those of all.
+    /// Without a column, deletes the statistics of all columns.
     pub fn delete_statistics(
         &self,
         at: &TableRef,

@@ -4,9 +4,9 @@ use lakebinder_model::{
 };
 
 use super::folders::{qualified, remove_after_drop};
-use super::{check_name, hidden_as_missing, stamp};
+use super::{check_name, hidden_as_missing, set_ddl_time};
 use crate::Call;
-use crate::shapes::{SentTable, shown_table};
+use crate::shapes::{ThriftTable, encode_table};
 use crate::thrift::Record;
 
 const MANAGED: &str = "MANAGED_TABLE";
@@ -38,7 +38,7 @@ const TYPE_NAMES: [&str; 24] = [
     "variant",
 ];
 
-/// A table that another door made is external unless it says otherwise, so that no drop takes its files.
+/// A table from another frontend is external unless it says otherwise, so that a drop never deletes its files.
 pub(super) fn is_managed(table: &TableDefinition) -> bool {
     let is_external = table.parameter("EXTERNAL").is_some_and(|it| it.eq_ignore_ascii_case("TRUE"));
     table.table_type.as_deref() == Some(MANAGED) && !is_external && table.target_table.is_none()
@@ -52,7 +52,7 @@ pub(crate) fn table_type(table: &TableDefinition) -> &'static str {
     }
 }
 
-/// Checks a sent table, and fills in what Hive does. Types that it has already pass.
+/// Validates a table and fills in Hive's defaults. Column types that the old table had are not checked again.
 pub(super) fn prepare(table: &mut TableDefinition, old: Option<&TableDefinition>) -> Result<()> {
     let is = |name: &str, word: &str| {
         table.parameter(name).is_some_and(|it| it.eq_ignore_ascii_case(word))
@@ -74,7 +74,7 @@ pub(super) fn prepare(table: &mut TableDefinition, old: Option<&TableDefinition>
     );
     table.all_columns().filter(|it| !known.contains(&it.r#type)).try_for_each(check_type)?;
     table.table_type = Some(kind.into());
-    stamp(&mut table.parameters);
+    set_ddl_time(&mut table.parameters);
     let storage = table
         .storage
         .as_mut()
@@ -99,7 +99,7 @@ fn check_type(column: &Column) -> Result<()> {
 }
 
 impl Call<'_> {
-    pub fn create_table(&self, SentTable { at, mut definition }: SentTable) -> Result<()> {
+    pub fn create_table(&self, ThriftTable { at, mut definition }: ThriftTable) -> Result<()> {
         check_name(at.name.as_str())?;
         prepare(&mut definition, None)?;
         let created = self.catalog.metastore().transact(&self.caller, false, |tx| {
@@ -133,12 +133,12 @@ impl Call<'_> {
     pub fn table(&self, at: &TableRef) -> Result<Record> {
         let mut table = self.find_table(at)?;
         self.show_dialects(at, &mut table)?;
-        Ok(shown_table(at, &table))
+        Ok(encode_table(at, &table))
     }
 
-    /// Those that exist and may be read.
+    /// Returns the named tables that exist and that the caller may read.
     pub fn tables(&self, at: &DatabaseRef, names: Vec<String>) -> Result<Vec<Record>> {
-        let (mut found, mut size) = (Vec::new(), super::finding::ReplySize::default());
+        let (mut found, mut size) = (Vec::new(), super::lookup::ReplySize::default());
         let names = std::collections::BTreeSet::from_iter(
             names.iter().filter_map(|it| Name::parse(it).ok()),
         );

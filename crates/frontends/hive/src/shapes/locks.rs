@@ -64,8 +64,8 @@ pub(crate) fn lock_state(held: &HeldLock) -> Record {
     record![1 => held.lock.id, 2 => state(held)]
 }
 
-/// Each part that the request's names take in.
-pub(crate) fn shown_locks(all: &[HeldLock], request: &Fields<'_>) -> Result<Vec<Record>> {
+/// Encodes each lock component that matches the names in the request.
+pub(crate) fn encode_locks(all: &[HeldLock], request: &Fields<'_>) -> Result<Vec<Record>> {
     let wanted: [&str; 3] =
         [request.or_default(1)?, request.or_default(2)?, request.or_default(3)?];
     let mut shown = Vec::new();

@@ -8,10 +8,10 @@ mod storage;
 
 use lakebinder_model::Timestamp;
 
-pub(crate) use locks::{lock_state, read_lock, shown_locks};
+pub(crate) use locks::{lock_state, read_lock, encode_locks};
 pub(crate) use names::{CATALOG, check_catalog, name_parts, partition_name};
 pub(crate) use objects::*;
-pub(crate) use statistics::{SentStatistics, read_column, statistics_of};
+pub(crate) use statistics::{ThriftStatistics, read_column, statistics_of};
 pub(crate) use storage::is_same_skew;
 
 pub(crate) fn seconds(time: Timestamp) -> i32 {

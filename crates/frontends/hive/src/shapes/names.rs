@@ -20,7 +20,7 @@ pub(crate) fn check_catalog(name: &str) -> Result<()> {
     }
 }
 
-/// Hive 3 writes `@catalog#database` where a method has no place for the catalog.
+/// Hive 3 writes `@catalog#database` where a method has no argument for the catalog.
 fn without_catalog(text: &str) -> Result<&str> {
     match text.strip_prefix('@').and_then(|rest| rest.split_once('#')) {
         Some((catalog, rest)) => check_catalog(catalog).map(|()| rest.trim_start_matches('!')),
@@ -46,7 +46,7 @@ impl<'a> Fields<'a> {
         without_catalog(self.or_default(id)?).map(|it| if it.is_empty() { "*" } else { it })
     }
 
-    /// A negative one is none.
+    /// A negative limit means no limit.
     pub fn limit(&self, id: i16) -> Result<usize> {
         Ok(self.get::<i16>(id)?.and_then(|it| usize::try_from(it).ok()).unwrap_or(usize::MAX))
     }

@@ -9,7 +9,7 @@ use lakebinder_model::{
     Timestamp,
 };
 
-use super::storage::{NO_PROPERTIES, Shown, or_empty};
+use super::storage::{NO_PROPERTIES, StorageView, or_empty};
 use super::{CATALOG, number_of, seconds, time_of, word_of};
 use crate::rules::{EventFilter, partition_location, table_type};
 use crate::thrift::{Fields, Get, Record, STRUCT, record};
@@ -18,12 +18,12 @@ const OWNER_TYPES: &[&str] = &["USER", "ROLE", "GROUP"];
 const RESOURCE_TYPES: &[&str] = &["JAR", "FILE", "ARCHIVE"];
 const JAVA: i32 = 1;
 
-pub(crate) struct SentTable {
+pub(crate) struct ThriftTable {
     pub at: TableRef,
     pub definition: TableDefinition,
 }
 
-pub(crate) struct SentPartition {
+pub(crate) struct ThriftPartition {
     pub at: Option<TableRef>,
     pub definition: PartitionDefinition,
 }
@@ -46,7 +46,7 @@ pub(crate) fn database_of(sent: &Fields<'_>) -> Result<DatabaseDefinition> {
     })
 }
 
-pub(crate) fn shown_database(
+pub(crate) fn encode_database(
     Database { name, created_at, definition, .. }: &Database,
     location: &str,
 ) -> Record {
@@ -62,7 +62,7 @@ pub(crate) fn shown_database(
     ]
 }
 
-impl Get<'_> for SentTable {
+impl Get<'_> for ThriftTable {
     const KIND: u8 = STRUCT;
 
     fn get(input: &mut &[u8]) -> Result<Self> {
@@ -84,8 +84,8 @@ impl Get<'_> for SentTable {
     }
 }
 
-/// Under the names that were asked for, which can be a link's.
-pub(crate) fn shown_table(at: &TableRef, table: &Table) -> Record {
+/// Uses the names that the client asked for, which can be those of a resource link.
+pub(crate) fn encode_table(at: &TableRef, table: &Table) -> Record {
     let (definition, no_storage) = (&table.definition, StorageDescriptor::default());
     let storage = definition.storage.as_ref().unwrap_or(&no_storage);
     let columns = Vec::from_iter(storage.columns().iter().filter(|it| it.is_current()).cloned());
@@ -98,7 +98,7 @@ pub(crate) fn shown_table(at: &TableRef, table: &Table) -> Record {
         4 => seconds(table.created_at),
         5 => definition.last_access_time.map_or(0, seconds),
         6 => definition.retention,
-        7 => Shown { columns: &columns, location, layout, parameters: or_empty(&storage.parameters) },
+        7 => StorageView { columns: &columns, location, layout, parameters: or_empty(&storage.parameters) },
         8 => definition.keys(),
         9 => or_empty(&definition.parameters),
         10 => definition.view_original_text,
@@ -123,7 +123,7 @@ pub(crate) fn no_constraints<'r, 'a>(
     Ok(request)
 }
 
-impl Get<'_> for SentPartition {
+impl Get<'_> for ThriftPartition {
     const KIND: u8 = STRUCT;
 
     fn get(input: &mut &[u8]) -> Result<Self> {
@@ -146,8 +146,8 @@ pub(crate) fn with_shared_columns(
     request: &Fields<'_>,
     partitions: i16,
     columns: i16,
-) -> Result<Vec<SentPartition>> {
-    let mut all: Vec<SentPartition> = request.or_default(partitions)?;
+) -> Result<Vec<ThriftPartition>> {
+    let mut all: Vec<ThriftPartition> = request.or_default(partitions)?;
     if let Some(shared) = request.get::<Vec<Column>>(columns)? {
         let mut last = None::<(Arc<Layout>, Arc<Layout>)>;
         let storages = all.iter_mut().filter_map(|it| it.definition.storage.as_mut());
@@ -164,7 +164,7 @@ pub(crate) fn with_shared_columns(
     Ok(all)
 }
 
-pub(crate) fn added_partitions(request: &Fields<'_>) -> Result<Vec<SentPartition>> {
+pub(crate) fn added_partitions(request: &Fields<'_>) -> Result<Vec<ThriftPartition>> {
     let (at, mut all) = (request.table(1, 2)?, with_shared_columns(request, 3, 9)?);
     for partition in &mut all {
         let own = partition.at.get_or_insert_with(|| at.clone());
@@ -182,8 +182,8 @@ pub(crate) fn dropped_names<'a>(request: &Fields<'a>) -> Result<Vec<&'a str>> {
         .ok_or_else(|| Error::unsupported("Dropping partitions by a serialised Hive expression"))
 }
 
-/// What a partition leaves out is its table's.
-pub(crate) fn shown_partition(
+/// Storage settings that a partition lacks are taken from its table.
+pub(crate) fn encode_partition(
     at: &TableRef,
     table: &Table,
     partition: &PartitionDefinition,
@@ -206,7 +206,7 @@ pub(crate) fn shown_partition(
         3 => at.name.as_str(),
         4 => seconds(created_at),
         5 => partition.last_access_time.map_or(0, seconds),
-        6 => Shown { columns, location: location.as_deref(), layout, parameters },
+        6 => StorageView { columns, location: location.as_deref(), layout, parameters },
         7 => or_empty(&partition.parameters),
         9 => CATALOG,
     ]
@@ -235,7 +235,7 @@ pub(crate) fn read_function(sent: &Fields<'_>) -> Result<FunctionDefinition> {
     })
 }
 
-pub(crate) fn shown_function(
+pub(crate) fn encode_function(
     database: &Name,
     Function { name, created_at, definition, .. }: &Function,
 ) -> Record {

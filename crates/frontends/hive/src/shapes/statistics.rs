@@ -14,13 +14,13 @@ const KINDS: [&str; 8] =
     ["BOOLEAN", "LONG", "DOUBLE", "STRING", "BINARY", "DECIMAL", "DATE", "LONG"];
 const TIMESTAMPS: i16 = 8;
 
-pub(crate) struct SentStatistics {
+pub(crate) struct ThriftStatistics {
     pub at: TableRef,
     pub partition_name: Option<String>,
     pub columns: Vec<ColumnStatistics>,
 }
 
-impl Get<'_> for SentStatistics {
+impl Get<'_> for ThriftStatistics {
     const KIND: u8 = STRUCT;
 
     fn get(input: &mut &[u8]) -> Result<Self> {
@@ -134,19 +134,19 @@ impl Put for ColumnStatistics {
             |it: &ScaledNumber| record![1 => Binary(&it.unscaled_value), 3 => it.scale as i16];
         let (id, member): (i16, _) = match data.kind.as_str() {
             "BOOLEAN" => (1, data.boolean.as_ref().map(|it| record![1 => it.number_of_trues, 2 => it.number_of_falses, 3 => it.number_of_nulls, 4 => sketch])),
-            "LONG" if hive.is_some_and(|it| it.is_of_timestamps) => (TIMESTAMPS, shown_range(&data.long, sketch, |it| record![1 => it])),
-            "LONG" => (2, shown_range(&data.long, sketch, |it| *it)),
-            "DOUBLE" => (3, shown_range(&data.double, sketch, |it| *it)),
+            "LONG" if hive.is_some_and(|it| it.is_of_timestamps) => (TIMESTAMPS, encode_range(&data.long, sketch, |it| record![1 => it])),
+            "LONG" => (2, encode_range(&data.long, sketch, |it| *it)),
+            "DOUBLE" => (3, encode_range(&data.double, sketch, |it| *it)),
             "STRING" => (4, data.string.as_ref().map(|it| record![1 => it.maximum_length, 2 => it.average_length, 3 => it.number_of_nulls, 4 => it.number_of_distinct_values, 5 => sketch])),
-            "DECIMAL" => (6, shown_range(&data.decimal, sketch, decimal)),
-            "DATE" => (7, shown_range(&data.date, sketch, |it| record![1 => it.0.div_euclid(DAY_MILLIS)])),
+            "DECIMAL" => (6, encode_range(&data.decimal, sketch, decimal)),
+            "DATE" => (7, encode_range(&data.date, sketch, |it| record![1 => it.0.div_euclid(DAY_MILLIS)])),
             _ => (5, data.binary.as_ref().map(|it| record![1 => it.maximum_length, 2 => it.average_length, 3 => it.number_of_nulls, 4 => sketch])),
         };
         put_fields!(out, 1 => self.column_name, 2 => self.column_type, 3 => record![id => member]);
     }
 }
 
-fn shown_range<T, S: Put>(
+fn encode_range<T, S: Put>(
     range: &Option<RangeStatistics<T>>,
     sketch: Option<Binary<'_>>,
     bound: impl Fn(&T) -> S,

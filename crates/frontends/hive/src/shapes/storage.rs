@@ -75,14 +75,14 @@ impl Get<'_> for StorageDescriptor {
 }
 
 /// A descriptor as it is shown, which for a partition can have parts of its table's.
-pub(super) struct Shown<'a> {
+pub(super) struct StorageView<'a> {
     pub columns: &'a [Column],
     pub location: Option<&'a str>,
     pub layout: &'a Layout,
     pub parameters: &'a Properties,
 }
 
-impl Put for Shown<'_> {
+impl Put for StorageView<'_> {
     const KIND: u8 = STRUCT;
 
     fn put(&self, out: &mut Vec<u8>) {
@@ -101,7 +101,7 @@ impl Put for Shown<'_> {
             8 => layout.bucket_columns.as_deref().unwrap_or_default(),
             9 => Vec::from_iter(sorted),
             10 => self.parameters,
-            11 => shown_skew(layout.skewed_info.as_ref().unwrap_or(&Skew::default())),
+            11 => encode_skew(layout.skewed_info.as_ref().unwrap_or(&Skew::default())),
             12 => layout.stored_as_sub_directories,
         );
     }
@@ -109,35 +109,35 @@ impl Put for Shown<'_> {
 
 fn read_skew(sent: &Fields<'_>) -> Result<Option<Skew>> {
     let names: Vec<String> = sent.or_default(1)?;
-    let (values, places): (Vec<Vec<&str>>, BTreeMap<Vec<&str>, String>) =
+    let (values, locations): (Vec<Vec<&str>>, BTreeMap<Vec<&str>, String>) =
         (sent.or_default(2)?, sent.or_default(3)?);
     Ok((!names.is_empty()).then(|| Skew {
         skewed_column_names: Some(names),
         skewed_column_values: Some(values.iter().map(|it| joined(it)).collect()),
         skewed_column_value_location_maps: Some(
-            places.into_iter().map(|(it, place)| (joined(&it), place)).collect(),
+            locations.into_iter().map(|(it, location)| (joined(&it), location)).collect(),
         ),
     }))
 }
 
-/// Names, values, and the places of values.
+/// The skewed columns, their values, and the location of each value.
 type SkewParts<'a> = (&'a [String], Vec<Vec<&'a str>>, BTreeMap<Vec<&'a str>, &'a String>);
 
 fn skew_parts(skew: &Skew) -> SkewParts<'_> {
-    let places = or_empty(&skew.skewed_column_value_location_maps).iter();
+    let locations = or_empty(&skew.skewed_column_value_location_maps).iter();
     (
         skew.skewed_column_names.as_deref().unwrap_or_default(),
         Vec::from_iter(skew.skewed_column_values.iter().flatten().map(|it| split(it))),
-        BTreeMap::from_iter(places.map(|(values, place)| (split(values), place))),
+        BTreeMap::from_iter(locations.map(|(values, location)| (split(values), location))),
     )
 }
 
-fn shown_skew(skew: &Skew) -> Record {
-    let (names, values, places) = skew_parts(skew);
-    record![1 => names, 2 => values, 3 => places]
+fn encode_skew(skew: &Skew) -> Record {
+    let (names, values, locations) = skew_parts(skew);
+    record![1 => names, 2 => values, 3 => locations]
 }
 
-/// As Hive sees them.
+/// Compares two skews in Hive's representation.
 pub(crate) fn is_same_skew(one: &Skew, other: &Skew) -> bool {
     skew_parts(one) == skew_parts(other)
 }

@@ -12,19 +12,19 @@ use super::{CALL, Fields, Get, ONE_WAY, Put, Record, STRUCT, VERSION};
 const MAX_BYTES: usize = 64 << 20;
 const MAX_ITEMS: usize = 2_000_000;
 const MAX_NAME_BYTES: usize = 128;
-/// A connection has this much without asking the budget.
-const OWN_BYTES: usize = 256 << 10;
+/// A connection may buffer this much without drawing on the shared budget.
+const UNBUDGETED_BYTES: usize = 256 << 10;
 const SHARED_BYTES: usize = 512 << 20;
 const CHUNK_BYTES: usize = 16 << 10;
 
-/// What the large requests of all connections hold.
+/// The bytes that the large requests of all connections hold in memory.
 #[derive(Default)]
 pub(crate) struct Budget(AtomicUsize);
 
 pub(crate) struct Incoming<'a, R> {
     stream: R,
     budget: &'a Budget,
-    longest: Duration,
+    timeout: Duration,
     /// Its first `filled` bytes have come, and `position` of them belong to the present message.
     buffer: Vec<u8>,
     filled: usize,
@@ -61,13 +61,13 @@ impl Message {
 }
 
 impl<'a, R: Read> Incoming<'a, R> {
-    /// A message that has begun must end within `longest`.
-    pub fn new(stream: R, budget: &'a Budget, longest: Duration) -> Self {
+    /// A message that has begun must end within `timeout`.
+    pub fn new(stream: R, budget: &'a Budget, timeout: Duration) -> Self {
         let (buffer, deadline) = (Vec::new(), Instant::now());
         Self {
             stream,
             budget,
-            longest,
+            timeout,
             buffer,
             filled: 0,
             position: 0,
@@ -77,7 +77,7 @@ impl<'a, R: Read> Incoming<'a, R> {
         }
     }
 
-    /// Lets go of the last message, and waits for a byte of the next. False if none comes.
+    /// Discards the last message and waits for the first byte of the next. False if none arrives.
     pub fn has_next(&mut self) -> bool {
         self.buffer.copy_within(self.position..self.filled, 0);
         (self.filled, self.position, self.items) = (self.filled - self.position, 0, 0);
@@ -86,7 +86,7 @@ impl<'a, R: Read> Incoming<'a, R> {
             self.budget.0.fetch_sub(std::mem::take(&mut self.borrowed), Ordering::Relaxed);
         }
         let has_next = self.filled > 0 || self.read_more().is_ok();
-        self.deadline = Instant::now() + self.longest;
+        self.deadline = Instant::now() + self.timeout;
         has_next
     }
 
@@ -121,7 +121,7 @@ impl<'a, R: Read> Incoming<'a, R> {
     fn read_more(&mut self) -> Result<()> {
         if self.filled == self.buffer.len() {
             let growth = (self.filled / 4).max(CHUNK_BYTES);
-            if self.filled >= OWN_BYTES {
+            if self.filled >= UNBUDGETED_BYTES {
                 self.borrowed += growth;
                 if self.budget.0.fetch_add(growth, Ordering::Relaxed) + growth > SHARED_BYTES {
                     return Err(Error::new(

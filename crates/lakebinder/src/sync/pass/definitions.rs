@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Action, COMPACTED, Pass, Table, UNREADABLE, by_name, is_compacted};
 use crate::output::{printable, show_progress};
-use crate::sync::shapes::{self, differences, essence, items, text};
+use crate::sync::shapes::{self, differences, normalized, items, text};
 use crate::sync::{Part, Source, Values};
 
 impl Pass<'_> {
@@ -39,7 +39,7 @@ impl Pass<'_> {
         if is_compacted(&present) && !is_compacted(&wanted) {
             bail!(lakebinder_model::Error::invalid(COMPACTED));
         }
-        differences(&essence(&present, ""), &essence(&wanted, ""), "", &mut details);
+        differences(&normalized(&present, ""), &normalized(&wanted, ""), "", &mut details);
         if details.is_empty() {
             return Ok(());
         }
@@ -57,7 +57,7 @@ impl Pass<'_> {
         present: Option<Value>,
     ) -> Result<()> {
         let (is_link, was_there) = (wanted["TargetDatabase"].is_object(), present.is_some());
-        // Permissions are the target's own affair.
+        // Permissions are not synced, so the target keeps its defaults.
         let defaults = present
             .as_ref()
             .and_then(|it| it.get("CreateTableDefaultPermissions"))
@@ -104,7 +104,7 @@ impl Pass<'_> {
                 let present =
                     present.remove(&name).map(|it| serde_json::from_str(&it)).transpose()?;
                 let outcome = self.table((database, &name), table, present);
-                self.settle(&format!("{database}.{name}"), outcome)
+                self.record_outcome(&format!("{database}.{name}"), outcome)
             })
         })?;
         for name in present.keys().filter(|_| self.options.delete) {
@@ -112,7 +112,7 @@ impl Pass<'_> {
                 (format!("{database}.{name}"), json!({"DatabaseName": database, "Name": name}));
             let outcome =
                 self.write((Action::Delete, "table", &shown), &[], ("DeleteTable", request));
-            self.settle(&shown, outcome)?;
+            self.record_outcome(&shown, outcome)?;
         }
         Ok(())
     }
@@ -174,7 +174,7 @@ impl Pass<'_> {
                     request
                 },
             );
-            self.settle(&shown, outcome)?;
+            self.record_outcome(&shown, outcome)?;
         }
         for name in present.keys().filter(|_| self.options.delete) {
             let request = json!({"DatabaseName": database, "FunctionName": name});

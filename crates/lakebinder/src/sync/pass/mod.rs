@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::glue::Glue;
 use super::shapes::text;
 use super::{Filter, Options, Part, Source};
-use crate::client::Refusal;
+use crate::client::ApiError;
 use crate::output::{printable, show_progress};
 
 /// The member that stands for a table which the source lists but cannot give.
@@ -43,7 +43,7 @@ pub(super) struct Pass<'a> {
 struct Table<'a> {
     at: (&'a str, &'a str),
     columns: Vec<String>,
-    /// If not, the target has nothing of it to ask for.
+    /// Whether the target had the table. If not, it has no partitions or statistics to fetch.
     was_there: bool,
 }
 
@@ -84,7 +84,7 @@ impl<'a> Pass<'a> {
         );
         for (name, database) in wanted {
             let outcome = self.database(&name, database, present.remove(&name));
-            self.settle(&name, outcome)?;
+            self.record_outcome(&name, outcome)?;
         }
         for name in present.keys().filter(|it| self.options.delete && self.filter.may_delete(it)) {
             let outcome = self.write(
@@ -92,7 +92,7 @@ impl<'a> Pass<'a> {
                 &[],
                 ("DeleteDatabase", json!({"Name": name})),
             );
-            self.settle(name, outcome)?;
+            self.record_outcome(name, outcome)?;
         }
         show_progress("");
         let counts = self
@@ -111,13 +111,13 @@ impl<'a> Pass<'a> {
         Ok(self.failures)
     }
 
-    /// A refusal fails only its object. A server that does not answer ends the pass.
-    fn settle(&mut self, name: &str, outcome: Result<()>) -> Result<()> {
+    /// An API error fails only its own object. An unreachable server ends the pass.
+    fn record_outcome(&mut self, name: &str, outcome: Result<()>) -> Result<()> {
         let Err(error) = outcome else { return Ok(()) };
         let of_hive = error
             .downcast_ref::<lakebinder_model::Error>()
             .is_some_and(|it| it.kind() != lakebinder_model::ErrorKind::Unavailable);
-        if error.downcast_ref::<Refusal>().is_none() && !of_hive {
+        if error.downcast_ref::<ApiError>().is_none() && !of_hive {
             return Err(error.context(printable(name)));
         }
         self.fail(name, &format!("{error:#}"));

@@ -107,7 +107,7 @@ impl Pass<'_> {
                         .iter()
                         .any(|member| it[member] == json!(values))
                 };
-                // A call that was sent again finds its own work.
+                // A retried call can fail because its first attempt succeeded, which is not an error.
                 let done =
                     ["AlreadyExistsException", "", "EntityNotFoundException"][action as usize];
                 match items(&reply["Errors"])

@@ -11,22 +11,22 @@ use lakebinder_model::{
 use super::hidden_as_missing;
 use crate::Call;
 use crate::exceptions::meta;
-use crate::shapes::{name_parts, partition_name, shown_partition};
+use crate::shapes::{name_parts, partition_name, encode_partition};
 use crate::thrift::Record;
 
 const MAX_REPLY_BYTES: usize = 512 << 20;
 
-pub(crate) enum Pick<'a> {
+pub(crate) enum PartitionSelector<'a> {
     All,
-    /// The first values. An empty one is any.
+    /// Values for the leading partition keys. An empty value matches anything.
     Spec(Vec<String>),
     Filter(&'a str),
 }
 
-pub(crate) enum Which<'a> {
+pub(crate) enum PartitionIds<'a> {
     Values(Vec<String>),
     Name(&'a str),
-    /// Those that name no partition are passed over.
+    /// Names that match no partition are skipped.
     Names(Vec<&'a str>),
 }
 
@@ -72,7 +72,7 @@ pub(super) fn values_in(keys: &[Column], name: &str) -> Result<Vec<String>> {
         .ok_or_else(|| Error::not_found("The name of a partition must have each key of its table."))
 }
 
-impl Which<'_> {
+impl PartitionIds<'_> {
     pub(super) fn values(&self, keys: &[Column]) -> Result<Vec<Vec<String>>> {
         match self {
             Self::Values(values) => check_value_count(keys, values).map(|()| vec![values.clone()]),
@@ -87,8 +87,8 @@ impl Which<'_> {
     }
 }
 
-impl Pick<'_> {
-    /// For a spec it only narrows the search, since `02` and `2` are two partitions.
+impl PartitionSelector<'_> {
+    /// For a spec, the filter only narrows the scan, since `02` and `2` compare equal but are different partitions.
     fn filter(&self, keys: &[Column], uses_types: bool) -> Result<PartitionFilter> {
         let values = match self {
             Self::All => return Ok(PartitionFilter::EVERYTHING),
@@ -130,18 +130,18 @@ impl Call<'_> {
     fn scan<T>(
         &self,
         at: &TableRef,
-        pick: &Pick<'_>,
+        selector: &PartitionSelector<'_>,
         limit: usize,
         show: impl Fn(&Table, &Partition) -> (T, usize),
     ) -> Result<Vec<T>> {
         let (caller, size) =
             (self.caller.doing(&["glue:GetPartitions"]), RefCell::new(ReplySize::default()));
         let keep = |table: &Table, partition: Partition| {
-            let shown = pick.takes(&partition.definition.values).then(|| show(table, &partition));
+            let shown = selector.takes(&partition.definition.values).then(|| show(table, &partition));
             shown.map(|(shown, bytes)| size.borrow_mut().add(bytes).map(|()| shown)).transpose()
         };
         let scan = |uses_types| {
-            let filter = &|table: &Table| pick.filter(table.definition.keys(), uses_types);
+            let filter = &|table: &Table| selector.filter(table.definition.keys(), uses_types);
             self.catalog.metastore().scan_partitions(
                 &caller,
                 at,
@@ -151,7 +151,7 @@ impl Call<'_> {
         match scan(true) {
             // Some value is not of its key's type.
             Err(error)
-                if error.kind() == ErrorKind::InvalidState && matches!(pick, Pick::Spec(_)) =>
+                if error.kind() == ErrorKind::InvalidState && matches!(selector, PartitionSelector::Spec(_)) =>
             {
                 scan(false)
             }
@@ -160,22 +160,22 @@ impl Call<'_> {
         .map_err(hidden_as_missing)
     }
 
-    pub fn partitions(&self, at: &TableRef, pick: &Pick<'_>, limit: usize) -> Result<Vec<Record>> {
+    pub fn partitions(&self, at: &TableRef, selector: &PartitionSelector<'_>, limit: usize) -> Result<Vec<Record>> {
         let show = |table: &Table, partition: &Partition| {
             let (name, record) = named(at, table, partition);
             let bytes = record.0.len();
             ((name, record), bytes)
         };
-        self.scan(at, pick, limit, show).map(in_order)
+        self.scan(at, selector, limit, show).map(in_order)
     }
 
     pub fn partition_names(
         &self,
         at: &TableRef,
-        pick: &Pick<'_>,
+        selector: &PartitionSelector<'_>,
         limit: usize,
     ) -> Result<Vec<String>> {
-        let mut names = self.scan(at, pick, limit, |table, it| {
+        let mut names = self.scan(at, selector, limit, |table, it| {
             let name = partition_name(table.definition.keys(), &it.definition.values);
             let bytes = name.len() + size_of::<String>();
             (name, bytes)
@@ -184,16 +184,16 @@ impl Call<'_> {
         Ok(names)
     }
 
-    pub fn count_partitions(&self, at: &TableRef, pick: &Pick<'_>) -> Result<i32> {
-        Ok(self.scan(at, pick, i32::MAX as usize, |_, _| ((), 0))?.len() as i32)
+    pub fn count_partitions(&self, at: &TableRef, selector: &PartitionSelector<'_>) -> Result<i32> {
+        Ok(self.scan(at, selector, i32::MAX as usize, |_, _| ((), 0))?.len() as i32)
     }
 
-    pub fn exact_partitions(&self, at: &TableRef, which: &Which<'_>) -> Result<Vec<Record>> {
+    pub fn exact_partitions(&self, at: &TableRef, ids: &PartitionIds<'_>) -> Result<Vec<Record>> {
         let caller = self.caller.doing(&["glue:BatchGetPartition", "glue:GetPartition"]);
         let found = self
             .catalog
             .metastore()
-            .whole_partitions(&caller, at, |table| which.values(table.definition.keys()));
+            .whole_partitions(&caller, at, |table| ids.values(table.definition.keys()));
         let ((table, partitions), mut size) =
             (found.map_err(hidden_as_missing)?, ReplySize::default());
         let shown = partitions
@@ -211,7 +211,7 @@ fn named(
 ) -> (String, Record) {
     (
         partition_name(table.definition.keys(), &definition.values),
-        shown_partition(at, table, definition, *created_at),
+        encode_partition(at, table, definition, *created_at),
     )
 }
 

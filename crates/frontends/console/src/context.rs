@@ -14,7 +14,7 @@ use lakebinder_model::{
 };
 use serde_json::Value;
 
-use crate::form::Mistake;
+use crate::form::FormError;
 use crate::link::Link;
 use crate::{Console, ROOT, session};
 
@@ -22,13 +22,13 @@ pub(crate) type Pairs = Vec<(String, String)>;
 
 pub(crate) enum Reply {
     Page(StatusCode, String),
-    Elsewhere(String),
+    Redirect(String),
     Csv(Box<dyn Iterator<Item = Result<String>> + Send>),
 }
 
-pub(crate) struct Visit {
+pub(crate) struct PageContext {
     pub console: Arc<Console>,
-    /// After the console's root.
+    /// The request's path, relative to the console's root.
     pub path: String,
     pub query: Pairs,
     /// `None` unless it is a POST.
@@ -37,8 +37,8 @@ pub(crate) struct Visit {
     pub session: Option<BrowserSession>,
     pub nonce: String,
     /// What is wrong with the form that was sent.
-    pub mistake: OnceCell<Mistake>,
-    pub is_mistake_shown: Cell<bool>,
+    pub form_error: OnceCell<FormError>,
+    pub is_form_error_shown: Cell<bool>,
     /// Why parts of the page are missing.
     pub notices: RefCell<Vec<String>>,
     pub new_cookie: Cell<Option<String>>,
@@ -60,7 +60,7 @@ fn for_audit(error: &Error) -> CallFailure {
     CallFailure { code: format!("{:?}", error.kind()), message: None }
 }
 
-impl Visit {
+impl PageContext {
     pub fn new(console: Arc<Console>, head: &Parts, body: &[u8], peer: SocketAddr) -> Result<Self> {
         let header = |name| head.headers.get(name).and_then(|it| it.to_str().ok());
         let pairs = |text: &[u8]| form_urlencoded::parse(text).into_owned().collect();
@@ -82,8 +82,8 @@ impl Visit {
             is_from_another_site,
             session: session::of_request(&console.settings.keyring, &head.headers)?,
             nonce: session::random_text()?,
-            mistake: OnceCell::new(),
-            is_mistake_shown: Cell::default(),
+            form_error: OnceCell::new(),
+            is_form_error_shown: Cell::default(),
             notices: RefCell::default(),
             new_cookie: Cell::default(),
             is_https: console.settings.is_encrypted || header("x-forwarded-proto") == Some("https"),
@@ -167,10 +167,10 @@ impl Visit {
 
     /// For a part of a page. If the call is refused, the page says why and the reply is null.
     pub fn shown(&self, action: &str, request: Value) -> Result<Value> {
-        self.excusing(self.call(action, request))
+        self.or_notice(self.call(action, request))
     }
 
-    pub fn excusing<T: Default>(&self, outcome: Result<T>) -> Result<T> {
+    pub fn or_notice<T: Default>(&self, outcome: Result<T>) -> Result<T> {
         use ErrorKind::{AccessDenied, InvalidInput, InvalidState, NotFound, Unsupported};
         match outcome {
             Err(error)
@@ -186,7 +186,7 @@ impl Visit {
         }
     }
 
-    /// For an extra, whose absence needs no excuse.
+    /// For an optional part of a page. If the call fails, the reply is null and no notice is shown.
     pub fn if_allowed(&self, action: &str, request: Value) -> Value {
         self.call(action, request).unwrap_or_default()
     }
@@ -210,7 +210,7 @@ impl Visit {
         outcome
     }
 
-    /// For whoever got no further than signing in.
+    /// Audits a failed sign-in.
     pub fn note_refusal(&self, action: &str, error: &Error) {
         let called = Called::Anonymously(request_for(action, &self.request));
         self.keyring().catalog.audit().note_call(called, Some(for_audit(error)), Duration::ZERO);
