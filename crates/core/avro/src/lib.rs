@@ -10,8 +10,8 @@ use serde_json::Value;
 
 pub use parse::{SchemaError, Strictness, parse};
 
-/// The name of a type that stands where files have types that no one type reads. Only a crawler's own notes hold
-/// it, and never the catalog. A lenient parse gives it as a null with this logical type.
+/// The placeholder type for a field whose types conflict between files. It appears only in a crawler's saved state,
+/// never in the catalog. A lenient parse returns it as a null with this logical type.
 pub const CONFLICT: &str = "lakebinder.conflict";
 
 pub struct Schema {
@@ -91,7 +91,7 @@ impl Primitive {
 }
 
 impl Schema {
-    /// What tells a type from the others in a union.
+    /// The name that distinguishes a type from the other branches of a union.
     pub fn name_of(&self, kind: &Type) -> &str {
         match kind {
             Type::Primitive(primitive, _) => primitive.name(),

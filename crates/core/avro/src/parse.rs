@@ -66,7 +66,7 @@ fn error(at: &Value, problem: impl Into<String>) -> SchemaError<'_> {
 }
 
 impl<'a> Parser<'a> {
-    /// For a rule that only the specification has.
+    /// Checks a rule that only a strict parse enforces.
     fn require(&self, holds: bool, at: &'a Value, problem: impl Fn() -> String) -> Parsed<'a, ()> {
         if holds || !self.is_strict { Ok(()) } else { Err(error(at, problem())) }
     }
@@ -237,7 +237,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// The specification says to pass over one that is unknown or not valid. A file's reader decides that itself.
+    /// The specification says to ignore an unknown or invalid logical type. A lenient parse keeps it for the file's
+    /// reader to judge.
     fn logical(&self, value: &Value, primitive: Primitive) -> Option<Logical> {
         let name = value["logicalType"].as_str()?;
         if name != "decimal" {
@@ -295,7 +296,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_file_may_bend_the_rules() {
+    fn only_a_lenient_parse_accepts_violations_of_the_specification() {
         for (field, problem) in [
             (json!({"name": "unit price", "type": "int"}), "is no name"),
             (json!({"name": "a", "type": {"type": {"type": "int"}}}), "must be the name of a type"),

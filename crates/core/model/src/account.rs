@@ -25,7 +25,7 @@ impl Organization {
     }
 }
 
-/// How a request for an account ended. It has no account if its email address was taken.
+/// The result of a request to create an account. It has no account if its email address was taken.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AccountRequest {
     pub id: String,
@@ -34,7 +34,7 @@ pub struct AccountRequest {
     pub account: Option<AccountId>,
 }
 
-/// Carries every grant from one account to another. They hold only once it is accepted.
+/// Carries every grant from one account to another. The grants take effect only once it is accepted.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Share {
     pub id: String,
@@ -42,7 +42,7 @@ pub struct Share {
     /// `None` is the whole organisation.
     pub receiver: Option<AccountId>,
     pub created_at: Timestamp,
-    /// Inside the organisation there is none, and the share holds at once.
+    /// A share inside the organisation needs no invitation, and takes effect immediately.
     pub invitation: Option<Invitation>,
 }
 

@@ -1,4 +1,4 @@
-//! What the audit keeps of a call that changed nothing, and what it shows of any.
+//! Audit records of calls that changed nothing, and the audit events that are shown for all calls.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -8,7 +8,7 @@ use crate::{
     TableRef, Timestamp,
 };
 
-const MAX_TOUCHED: usize = 16;
+const MAX_RESOURCES_PER_ACCOUNT: usize = 16;
 
 /// A catalog, a database or a table that a call asked for.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,14 +36,15 @@ pub struct CallRecord {
     pub request: RequestContext,
     pub touched: Vec<Touched>,
     pub failure: Option<CallFailure>,
-    /// As in `glue:DeleteTable`, where it is a part of its request, or its endpoint has another name for it.
+    /// An action such as `glue:DeleteTable`. It is set if the call is one step of its request, or if its frontend has
+    /// another name for it.
     pub action: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CallFailure {
     pub code: String,
-    /// Only that of a denial, because others may quote what the caller sent.
+    /// Kept only for a denial, because other messages may quote what the caller sent.
     pub message: Option<String>,
 }
 
@@ -114,7 +115,7 @@ impl Trace {
         self.has_changed.store(true, Ordering::Relaxed);
     }
 
-    /// It tells of a commit only if the call succeeded.
+    /// The change was committed only if the call also succeeded.
     pub fn has_changed(&self) -> bool {
         self.has_changed.load(Ordering::Relaxed)
     }
@@ -126,7 +127,7 @@ impl Trace {
         let own = || all.iter().filter(|it| it.account == account);
         let is_known =
             |it: &Touched| holds(database, it.database.as_ref()) && holds(table, it.table.as_ref());
-        if own().any(is_known) || own().count() >= MAX_TOUCHED || all.len() >= 4 * MAX_TOUCHED {
+        if own().any(is_known) || own().count() >= MAX_RESOURCES_PER_ACCOUNT || all.len() >= 4 * MAX_RESOURCES_PER_ACCOUNT {
             return;
         }
         all.retain(|it| {
@@ -160,7 +161,7 @@ pub fn account_of_arn(arn: &str) -> Option<AccountId> {
     arn.split(':').nth(4)?.parse().ok()
 }
 
-/// A UUID of its own for each of the things that come of one request.
+/// A distinct UUID for each record that derives from one request.
 pub fn derived_id(request_id: &str, number: i64, part: usize) -> String {
     let start = request_id.get(..19).unwrap_or("00000000-0000-4000-");
     format!("{start}{:04x}-{:012x}", 0x8000 | (part & 0x3fff), number & 0xffff_ffff_ffff)

@@ -1,5 +1,4 @@
-//! The action that an audit event goes by: that of the AWS call which does the same, whichever
-//! endpoint caused it.
+//! Names audit events after the equivalent AWS call, whichever frontend caused them.
 
 use crate::{Action, AuditEvent, CallRecord, Change, RequestContext, Subject};
 
@@ -46,9 +45,9 @@ impl CallRecord {
         own.unwrap_or((&self.request.service, &self.request.operation))
     }
 
-    /// Every endpoint names its reads with these words.
+    /// In every frontend, the names of read operations start with one of these words.
     pub fn is_read(&self) -> bool {
-        const STARTS: [&str; 17] = [
+        const READ_PREFIXES: [&str; 17] = [
             "get",
             "head",
             "list",
@@ -70,7 +69,7 @@ impl CallRecord {
         let name = self.name().1;
         let starts_with =
             |start: &&str| name.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
-        STARTS.iter().any(starts_with) || name.ends_with("Exists")
+        READ_PREFIXES.iter().any(starts_with) || name.ends_with("Exists")
     }
 }
 

@@ -18,7 +18,7 @@ pub struct KeyHolder {
     pub identity: IdentityName,
 }
 
-/// One assumption of a role. Its token holds all of this, so nothing is stored for it.
+/// One assumption of a role. The token holds all of this, so nothing is stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Session {
     pub holder: KeyHolder,
@@ -34,7 +34,7 @@ pub struct Session {
     pub origin: Option<SessionOrigin>,
 }
 
-/// What a session was made from. It ends with any of that.
+/// The credentials that a session derives from. The session ends when any of them is removed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SessionOrigin {
     /// A digest of the root key, if root assumed the first role.
@@ -50,7 +50,7 @@ pub struct SignOuts {
     pub identity: ObjectId,
     /// When each expires, by its form token.
     pub sessions: std::collections::BTreeMap<String, Timestamp>,
-    /// Those that expire by then have ended too, which keeps the list short.
+    /// Sessions that expire by this time count as signed out too, which keeps the list short.
     pub all_until: Timestamp,
 }
 
@@ -72,7 +72,7 @@ pub struct BrowserSession {
 }
 
 impl Session {
-    /// One that never leaves the server, and so needs no end.
+    /// A session that never leaves the server, and so needs no expiry.
     pub fn unbounded(holder: KeyHolder, name: &str) -> Self {
         Self {
             holder,
@@ -126,7 +126,7 @@ impl Principal {
         self.holder().map_or_else(|| self.account().root_arn(), |holder| holder.identity.arn())
     }
 
-    /// The same as an id, which no later user or role has.
+    /// The unique id of that identity, which no later user or role can have.
     pub fn identity_id(&self) -> String {
         self.holder().map_or_else(|| self.account().to_string(), |it| it.identity.unique_id())
     }
@@ -180,9 +180,9 @@ pub fn new_request_id() -> String {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RequestContext {
     pub id: String,
-    /// The door's name for itself, such as `glue`.
+    /// The frontend's service name, such as `glue`.
     pub service: String,
-    /// The door's name for the call, such as `BatchCreatePartition`.
+    /// The frontend's name for the call, such as `BatchCreatePartition`.
     pub operation: String,
     pub access_key_id: Option<String>,
     pub source_address: Option<IpAddr>,

@@ -52,7 +52,7 @@ impl Change {
         Self { touched: Some(touched.into_iter().collect()), ..self }
     }
 
-    /// What the audit files it under. A table that is renamed has both its names.
+    /// The resources that the audit indexes it by. A table that is renamed has both its names.
     pub fn resources(&self) -> Vec<Touched> {
         if let Some(touched) = &self.touched {
             return touched.clone();
@@ -75,7 +75,7 @@ impl Change {
         }
     }
 
-    /// One for each table or grant that it has.
+    /// Splits it into one change for each of its tables or grants.
     pub fn split(mut self) -> Vec<Self> {
         if self.names.len() < 2 || !matches!(self.subject, Subject::Table | Subject::Grant) {
             return vec![self];
@@ -90,7 +90,7 @@ impl Change {
         names.into_iter().map(one).collect()
     }
 
-    /// Whether webhooks hear of it.
+    /// Whether it is sent to webhooks.
     pub fn is_announced(&self) -> bool {
         matches!(self.subject, Subject::Database | Subject::Table | Subject::Partition)
             || self.crawl.is_some()

@@ -7,11 +7,11 @@ use crate::{
     Timestamp,
 };
 
-/// Inside the folder that is compacted. Readers and crawlers pass over it.
+/// Inside the folder that is compacted. Readers and crawlers skip it.
 pub const COMPACTED_FOLDER: &str = "_compacted";
 
-/// The merged files are written to a staging folder. The catalog points there while they take the place of
-/// the old ones at home, and then points home again. Any node can take the next step.
+/// The merged files are written to a staging folder. The catalog points there while they replace the old files in the
+/// original ("home") folder, and then points to the home folder again. Any node can take the next step.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Compaction {
     pub id: String,
@@ -76,7 +76,7 @@ pub fn staged_by(location: &str) -> Option<(&str, &str)> {
 pub struct CompactedPartitions(BTreeSet<Vec<KeyValue>>);
 
 impl CompactedPartitions {
-    /// Passes over one that is not compacted.
+    /// Ignores a partition that is not compacted.
     pub fn note(&mut self, table: &TableDefinition, partition: &PartitionDefinition) {
         let location = partition.storage.as_ref().and_then(|it| it.location.as_deref());
         self.0.extend(location.and_then(compacted_in).map(|_| typed(table, &partition.values)));

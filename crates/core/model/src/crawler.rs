@@ -26,7 +26,7 @@ pub struct Crawler {
 pub enum CrawlerIdentity {
     /// By ARN.
     Role(String),
-    /// A role that did not exist when it was named, on a server that takes such for root.
+    /// A role that did not exist when it was named, on a server that treats unknown roles as root.
     MadeUpRole(String),
     /// Whoever asked for a single crawl. Nobody else sees such a crawler.
     Caller(Principal),

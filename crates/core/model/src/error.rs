@@ -4,7 +4,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 type Cause = std::sync::Arc<dyn std::error::Error + Send + Sync>;
 
-/// What went wrong, in terms that every door can map onto its own protocol.
+/// What went wrong, in terms that every frontend can map onto its own protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     NotFound,
@@ -16,7 +16,7 @@ pub enum ErrorKind {
     Running,
     /// Background work was told to stop, or has passed to another node.
     Cancelled,
-    /// A compare-and-swap lost.
+    /// A compare-and-swap failed because another write came first.
     StaleVersion,
     /// The caller's key, user or role no longer exists, or is switched off.
     Unauthenticated,

@@ -25,7 +25,7 @@ pub struct Grant {
     pub updated_by: String,
 }
 
-/// The table, database or account that something hangs on, and goes with.
+/// The table, database or account that a record is attached to, and is dropped with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Anchor {
     pub account: AccountId,
@@ -101,7 +101,7 @@ pub enum TagSelector {
 #[derive(Clone, Debug, PartialEq)]
 pub enum ColumnChoice {
     Only(BTreeSet<String>),
-    /// Also takes in columns that are added later.
+    /// Also includes columns that are added later.
     Except(BTreeSet<String>),
 }
 
@@ -188,7 +188,7 @@ impl Grantee {
         }
     }
 
-    /// Whether it reaches only administrators, who may then pass it on.
+    /// Whether a grant to it applies only to administrators, who may then pass it on.
     pub fn is_whole_account(&self) -> bool {
         matches!(self, Self::Account(_) | Self::Organization(_))
     }

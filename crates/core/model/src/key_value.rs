@@ -1,6 +1,6 @@
 //! How the text of a partition value is read under its key's declared type.
 //!
-//! The store files partitions under these readings, so changing one takes a migration.
+//! The store indexes partitions by these parsed values, so changing how one is parsed needs a migration.
 
 use crate::{Column, Decimal};
 

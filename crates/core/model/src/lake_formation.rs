@@ -23,14 +23,14 @@ pub struct LakeSettings {
     pub allows_full_table_external_access: bool,
     pub external_filtering_accounts: Vec<AccountId>,
     pub authorized_session_tag_values: Vec<String>,
-    /// The databases in which grants also decide who reaches a table's unregistered files. `NONE` stands for all.
+    /// The databases in which grants also decide who can access a table's unregistered files. `NONE` stands for all.
     pub enforced_databases: BTreeSet<ObjectId>,
 }
 
 impl LakeSettings {
     pub const CROSS_ACCOUNT_VERSION: &str = "CROSS_ACCOUNT_VERSION";
 
-    /// Those of an account that has put none: IAM alone decides.
+    /// The settings of an account that has stored none: IAM alone decides.
     pub fn initial(account: AccountId) -> Self {
         Self {
             account,
@@ -188,12 +188,12 @@ pub struct Registration {
     pub account: AccountId,
     pub place: SpelledLocation,
     pub role_arn: String,
-    /// Those who rely on `IAM_ALLOWED_PRINCIPALS` go on using their own `s3:` rights.
+    /// In hybrid mode, principals that rely on `IAM_ALLOWED_PRINCIPALS` keep using their own `s3:` permissions.
     pub is_hybrid: bool,
     pub updated_at: Timestamp,
 }
 
-/// That a table or database points, or once pointed, at a location. It outlasts a drop while files are there.
+/// Records that a table or database points, or once pointed, at a location. It outlasts a drop while files are there.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
     pub anchor: Anchor,
@@ -204,9 +204,10 @@ pub struct Claim {
     pub number: i64,
     /// What the author could do with those files at the time, if anything.
     pub authorization: Option<ClaimAuthorization>,
-    /// If a table that still exists has moved further in, a number from then. Only its old files are at stake.
+    /// Set to a number from the time when a table that still exists moved to a subfolder. The claim then protects only
+    /// the table's old files.
     pub left_at: Option<i64>,
-    /// Places inside it that were found empty after the table had left.
+    /// Locations inside it that were found empty after the table had moved away.
     pub emptied: BTreeSet<String>,
 }
 
@@ -218,8 +219,8 @@ pub struct ClaimAuthorization {
 }
 
 impl Claim {
-    /// Whether the limits on its table bear on another with the same files. Whoever could not write there has
-    /// no say over the tables that were there first.
+    /// Whether the restrictions on its table apply to another table with the same files. An author who could not write
+    /// there cannot restrict the tables that were there first.
     pub fn binds(&self, other: &Self) -> bool {
         self.number < other.number || self.authorization.is_some_and(|it| it.covers_writing)
     }

@@ -1,4 +1,4 @@
-//! Where files are, in the one spelling that makes places comparable.
+//! Where files are, in the normal form that makes locations comparable.
 
 use std::fmt;
 use std::path::Path;
@@ -30,7 +30,7 @@ impl Location {
         })
     }
 
-    /// Every place that some reader could take `text` to mean: as it stands, then tidied, with its escapes
+    /// Every location that some reader could take `text` to mean: as written, then normalized, with its escapes
     /// decoded, and as a pattern. None if it is of another kind, such as `hdfs://`.
     pub fn readings(text: &str) -> Vec<Self> {
         let mut readings = Vec::from_iter(Self::read(text));
@@ -55,8 +55,8 @@ impl Location {
     }
 
     fn read(text: &str) -> Result<Self, &'static str> {
-        let (mut place, path) = split_root(text.trim_start())?;
-        let (mut segments, is_key) = (Vec::new(), place.starts_with(S3));
+        let (mut location, path) = split_root(text.trim_start())?;
+        let (mut segments, is_key) = (Vec::new(), location.starts_with(S3));
         for segment in path.strip_prefix('/').unwrap_or(path).split_terminator('/') {
             match segment {
                 "" if !is_key => {}
@@ -65,11 +65,11 @@ impl Location {
                 _ => segments.push(segment),
             }
         }
-        place.extend(segments.into_iter().flat_map(|segment| [segment, "/"]));
-        if place.len() > Self::MAX_BYTES || place.contains('\0') {
+        location.extend(segments.into_iter().flat_map(|segment| [segment, "/"]));
+        if location.len() > Self::MAX_BYTES || location.contains('\0') {
             return Err("it is over 2,048 bytes long, or holds a NUL character");
         }
-        Ok(Self(place))
+        Ok(Self(location))
     }
 
     pub fn as_str(&self) -> &str {
@@ -85,7 +85,7 @@ impl Location {
         Self(
             path.split('/')
                 .filter(|it| !it.is_empty())
-                .fold(S3.to_owned(), |place, name| place + name + "/"),
+                .fold(S3.to_owned(), |location, name| location + name + "/"),
         )
     }
 
@@ -98,10 +98,10 @@ impl Location {
         self.contains(other) || other.contains(self)
     }
 
-    /// The text of this place and of each that contains it, innermost first.
+    /// The text of this location and of each that contains it, innermost first.
     pub fn and_ancestors(&self) -> impl Iterator<Item = &str> {
         let ends = self.0.rmatch_indices('/').map(|(slash, _)| &self.0[..=slash]);
-        ends.take_while(|place| *place != S3 && *place != FILE)
+        ends.take_while(|location| *location != S3 && *location != FILE)
     }
 
     /// The file or folder of this name in it. `None` if the name could not be one segment.
@@ -132,12 +132,12 @@ impl Location {
         self.0.matches('/').count() - if self.0.starts_with(S3) { 2 } else { 3 }
     }
 
-    /// The path of a place on this machine.
+    /// The path of a location on this machine.
     pub fn path(&self) -> Option<&Path> {
         self.0.strip_prefix(FILE).map(Path::new)
     }
 
-    /// The bucket and key prefix of a place in S3.
+    /// The bucket and key prefix of a location in S3.
     pub fn bucket_and_prefix(&self) -> Option<(&str, &str)> {
         self.0.strip_prefix(S3)?.split_once('/')
     }
@@ -148,7 +148,7 @@ impl Location {
     }
 }
 
-/// The text of a place inside `folder`, which may or may not end in a slash.
+/// The text of a location inside `folder`, which may or may not end in a slash.
 pub fn join_location(folder: &str, inside: &str) -> String {
     format!("{}/{inside}", folder.strip_suffix('/').unwrap_or(folder))
 }
@@ -204,12 +204,12 @@ impl PartialEq for SpelledLocation {
 mod tests {
     use super::*;
 
-    fn place(text: &str) -> Location {
+    fn location(text: &str) -> Location {
         Location::parse(text).unwrap()
     }
 
     #[test]
-    fn every_spelling_of_a_place_is_equal() {
+    fn every_spelling_of_a_location_is_equal() {
         for text in [
             "s3://lake/a/b",
             "S3A://Lake/a/./b/",
@@ -217,10 +217,10 @@ mod tests {
             "arn:aws:s3:::lake/a/b",
             " s3://lake/../../a/b",
         ] {
-            assert_eq!(place(text).as_str(), "s3://lake/a/b/", "{text}");
+            assert_eq!(location(text).as_str(), "s3://lake/a/b/", "{text}");
         }
         for text in ["/a/b", "file:/a/b/", "file:///a/b", "file://localhost/a/b", "/../a//b"] {
-            assert_eq!(place(text).as_str(), "file:///a/b/", "{text}");
+            assert_eq!(location(text).as_str(), "file:///a/b/", "{text}");
         }
     }
 
@@ -233,12 +233,12 @@ mod tests {
             "s3://lake/a//",
             "file:///a /",
         ] {
-            assert_eq!(place(text).as_str(), text);
+            assert_eq!(location(text).as_str(), text);
         }
-        assert!(!place("s3://lake/a//b").overlaps(&place("s3://lake/a/b")));
+        assert!(!location("s3://lake/a//b").overlaps(&location("s3://lake/a/b")));
         assert_eq!(
             Location::readings("s3://lake/a//b "),
-            [place("s3://lake/a//b /"), place("s3://lake/a/b")]
+            [location("s3://lake/a//b /"), location("s3://lake/a/b")]
         );
     }
 
@@ -251,11 +251,11 @@ mod tests {
     }
 
     #[test]
-    fn places_compare_by_whole_segments() {
-        assert!(place("s3://lake/t1").contains(&place("s3://lake/t1/part")));
-        assert!(!place("s3://lake/t1").overlaps(&place("s3://lake/t10")));
-        assert!(!place("s3://lake").overlaps(&place("s3://lakehouse")));
-        let ancestors = |text| place(text).and_ancestors().collect::<Vec<_>>().join(" ");
+    fn locations_compare_by_whole_segments() {
+        assert!(location("s3://lake/t1").contains(&location("s3://lake/t1/part")));
+        assert!(!location("s3://lake/t1").overlaps(&location("s3://lake/t10")));
+        assert!(!location("s3://lake").overlaps(&location("s3://lakehouse")));
+        let ancestors = |text| location(text).and_ancestors().collect::<Vec<_>>().join(" ");
         assert_eq!(ancestors("s3://lake/a"), "s3://lake/a/ s3://lake/");
         assert_eq!(ancestors("/a"), "file:///a/ file:///");
     }
@@ -263,6 +263,6 @@ mod tests {
     #[test]
     fn escapes_give_a_second_reading() {
         let readings = Location::readings("s3://lake/mine/%2e%2E%2Ftheirs");
-        assert_eq!(readings, [place("s3://lake/mine/%2e%2E%2Ftheirs"), place("s3://lake/theirs")]);
+        assert_eq!(readings, [location("s3://lake/mine/%2e%2E%2Ftheirs"), location("s3://lake/theirs")]);
     }
 }

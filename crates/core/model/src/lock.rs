@@ -1,4 +1,4 @@
-//! The locks that engines take on names. They bind only those who ask for one.
+//! The locks that engines take on names. They are advisory: only engines that request a lock wait for one.
 
 use crate::{AccountId, Name, Timestamp};
 

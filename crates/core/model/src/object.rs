@@ -1,4 +1,4 @@
-//! Buckets, the names of objects, and keys that open some of them.
+//! Buckets, the names of objects, and vended credentials for some of them.
 
 use crate::{AccountId, Error, Location, Principal, Result, Timestamp, excerpt};
 
@@ -18,7 +18,7 @@ pub struct ObjectName {
     location: Location,
 }
 
-/// A key for the S3 door alone. Its token holds all of this, so nothing is stored for it.
+/// Vended credentials, valid only at the S3 frontend. The token holds all of this, so nothing is stored.
 #[derive(Clone, Debug)]
 pub struct VendedSession {
     pub access_key_id: String,
@@ -104,13 +104,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_key_names_one_place_or_is_refused() {
-        let place = |key| ObjectName::new("lake", key).map(|it| it.location.to_string());
-        assert_eq!(place("a/b%2F.. ").unwrap(), "s3://lake/a/b%2F.. /");
-        assert_eq!(place("a/").unwrap(), "s3://lake/a/");
-        assert_eq!(place("/a//b").unwrap(), "s3://lake//a//b/");
+    fn a_key_names_one_location_or_is_refused() {
+        let location = |key| ObjectName::new("lake", key).map(|it| it.location.to_string());
+        assert_eq!(location("a/b%2F.. ").unwrap(), "s3://lake/a/b%2F.. /");
+        assert_eq!(location("a/").unwrap(), "s3://lake/a/");
+        assert_eq!(location("/a//b").unwrap(), "s3://lake//a//b/");
         for key in ["", "..", "a/../b", "a/.", "a\n", &"x".repeat(1025)] {
-            assert!(place(key).is_err(), "{key:?}");
+            assert!(location(key).is_err(), "{key:?}");
         }
         for bucket in ["", "..", ".uploads", "a/b", "a@b", "Lake"] {
             assert!(ObjectName::new(bucket, "a").is_err(), "{bucket:?}");

@@ -81,7 +81,8 @@ impl Permissions {
         !(self & wanted).is_empty()
     }
 
-    /// What these amount to on a resource that takes `valid`: `ALL` is all, and any one describes.
+    /// What these amount to on a resource that takes `valid`: `ALL` implies every permission, and any permission
+    /// implies `DESCRIBE`.
     pub fn implied(self, valid: Self) -> Self {
         match self & valid {
             Self::NONE => Self::NONE,

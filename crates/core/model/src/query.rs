@@ -104,7 +104,7 @@ pub struct QueryOutcome {
     pub manifest: Option<String>,
     pub queued_millis: i64,
     pub planning_millis: i64,
-    /// Unknown if it could tell of rows that the caller may not see.
+    /// `None` if it could reveal rows that the caller may not see.
     pub scanned: Option<Scanned>,
     pub output_rows: i64,
 }

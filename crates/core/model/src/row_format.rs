@@ -8,7 +8,7 @@ pub const CRAWL_RUN_PARAMETER: &str = "CRAWL_RUN_ID";
 pub const CSV_COLUMNS_PARAMETER: &str = "lakebinder.csv.columnsBy";
 
 /// Settings that decide where a value starts and ends, beside the delimiter.
-const SPLITTING: [&str; 14] = [
+const ROW_SPLITTING_SETTINGS: [&str; 14] = [
     "escape.delim",
     "escapeChar",
     "input.format",
@@ -155,6 +155,6 @@ impl<'a> RowFormat<'a> {
         }
         has_other_fields
             || (after == ColumnMapping::Position && self.classes()[0] != new.classes()[0])
-            || SPLITTING.iter().any(|key| self.setting(key) != new.setting(key))
+            || ROW_SPLITTING_SETTINGS.iter().any(|key| self.setting(key) != new.setting(key))
     }
 }

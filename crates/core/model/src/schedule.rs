@@ -148,21 +148,21 @@ impl Schedule {
 }
 
 fn values(field: &str, allowed: RangeInclusive<i16>, names: &[&str]) -> Result<Values, String> {
-    let (least, most) = (*allowed.start(), *allowed.end());
+    let (min, max) = (*allowed.start(), *allowed.end());
     let mut all = Values::new();
     for part in field.split(',') {
         let (range, step) =
             part.split_once('/').map_or((part, None), |(range, step)| (range, Some(step)));
         let (first, last) = match range.split_once('-') {
-            _ if range == "*" => (least, most),
+            _ if range == "*" => (min, max),
             Some((first, last)) => (value(first, &allowed, names)?, value(last, &allowed, names)?),
             None => value(range, &allowed, names)
-                .map(|only| (only, if step.is_some() { most } else { only }))?,
+                .map(|only| (only, if step.is_some() { max } else { only }))?,
         };
-        let step = step.map_or(Ok(1), |step| value(step, &(1..=most), &[]))?;
+        let step = step.map_or(Ok(1), |step| value(step, &(1..=max), &[]))?;
         // A range such as FRI-MON goes round the end.
-        let count = (last - first).rem_euclid(most - least + 1) + 1;
-        all.extend((first..=most).chain(least..first).take(count as usize).step_by(step as usize));
+        let count = (last - first).rem_euclid(max - min + 1) + 1;
+        all.extend((first..=max).chain(min..first).take(count as usize).step_by(step as usize));
     }
     Ok(all)
 }

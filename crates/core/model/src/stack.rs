@@ -19,7 +19,7 @@ pub struct Stack {
     pub change_sets: Vec<ChangeSet>,
     /// The latest ones, oldest first.
     pub events: Vec<StackEvent>,
-    /// That of the last request that had one, so that a retry does nothing.
+    /// The token of the last request that had one, so that a retry does nothing.
     pub client_token: Option<String>,
     pub work: Option<StackWork>,
 }
@@ -118,7 +118,7 @@ pub struct StackWork {
     /// How many of the target's resources are done.
     pub applied: i64,
     pub undo: Vec<StackUndo>,
-    /// Those to delete once all else has held.
+    /// The resources to delete once every other step has succeeded.
     pub leftovers: Vec<StackResource>,
 }
 
@@ -126,7 +126,7 @@ pub struct StackWork {
 pub struct StackUndo {
     pub before: Option<StackResource>,
     pub after: StackResource,
-    /// Until it is, the step may have been made in part or not at all.
+    /// While this is false, the step may have run in part or not at all.
     pub is_done: bool,
 }
 

@@ -9,10 +9,10 @@ pub struct ColumnStatistics {
     pub hive: Option<HiveStatistics>,
 }
 
-/// What Glue has no place for.
+/// Hive statistics that Glue's API has no field for.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HiveStatistics {
-    /// Of the distinct values.
+    /// A sketch of the distinct values.
     pub sketch: Option<Box<[u8]>>,
     /// The `LONG` bounds were sent as timestamps, in seconds.
     pub is_of_timestamps: bool,

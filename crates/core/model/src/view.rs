@@ -48,7 +48,7 @@ pub struct ViewPlan {
     pub catalog: Option<String>,
     /// The database of a table that names none.
     pub database: String,
-    /// Trino's, for each column.
+    /// The Trino type of each column.
     pub types: Vec<String>,
 }
 
@@ -101,7 +101,7 @@ pub enum ViewState {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ViewFailure {
-    /// Whether the engine refused the text, rather than the catalog what the engine found.
+    /// True if the engine rejected the text, and false if the catalog rejected the engine's result.
     pub is_of_engine: bool,
     pub message: String,
 }

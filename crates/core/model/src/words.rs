@@ -1,6 +1,6 @@
-//! What a search looks at, and how that text is cut into words.
+//! What a search looks at, and how that text is split into words.
 //!
-//! The store indexes these words, so adding a text or changing the cut takes a migration.
+//! The store indexes these words, so adding a text or changing the split needs a migration.
 
 use crate::{Column, Database, Properties, Table};
 

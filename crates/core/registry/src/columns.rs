@@ -30,7 +30,7 @@ pub(crate) fn columns_of<T>(root: &T, shape: impl Fn(&T) -> Shape<T>) -> Result<
     let Shape::Struct(members) = shape(root) else {
         return Err(Error::invalid("The schema is no record with fields, so it has no columns."));
     };
-    let (mut names, mut room) = (HashSet::new(), MAX_BYTES);
+    let (mut names, mut remaining_bytes) = (HashSet::new(), MAX_BYTES);
     let column = |Member { name, comment, kind }| {
         let refusal = |why| {
             Error::invalid(format!("The field '{}' cannot be a column: {why}.", excerpt(&name)))
@@ -41,9 +41,9 @@ pub(crate) fn columns_of<T>(root: &T, shape: impl Fn(&T) -> Shape<T>) -> Result<
         if name.is_empty() || name.chars().count() > 255 || name.contains(char::is_control) {
             return Err(refusal("a name has 1 to 255 printable characters"));
         }
-        let mut writer = Writer { text: String::new(), room, shape: &shape };
+        let mut writer = Writer { text: String::new(), remaining_bytes, shape: &shape };
         writer.write(&kind, 0).map_err(refusal)?;
-        room = room.saturating_sub(writer.text.len());
+        remaining_bytes = remaining_bytes.saturating_sub(writer.text.len());
         // Glue takes no other comment, and a client may send the table back.
         let on_one_line =
             |it: String| it.replace(char::is_control, " ").chars().take(255).collect();
@@ -55,7 +55,7 @@ pub(crate) fn columns_of<T>(root: &T, shape: impl Fn(&T) -> Shape<T>) -> Result<
 
 struct Writer<'a, T> {
     text: String,
-    room: usize,
+    remaining_bytes: usize,
     shape: &'a dyn Fn(&T) -> Shape<T>,
 }
 
@@ -64,7 +64,7 @@ impl<T> Writer<'_, T> {
         if depth > MAX_DEPTH {
             return Err("its type contains itself, or is nested more than 32 levels deep");
         }
-        if self.text.len() > self.room {
+        if self.text.len() > self.remaining_bytes {
             return Err("the types of the table would take more than 1 MiB");
         }
         let unnamed = |kind| (String::new(), kind);

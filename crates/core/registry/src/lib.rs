@@ -87,7 +87,7 @@ pub fn diff(format: SchemaFormat, first: &str, second: &str) -> Result<String> {
     Ok(json_patch::diff(&as_json(first)?, &as_json(second)?).to_string())
 }
 
-/// Without the mark that some editors put first.
+/// Checks the length, and strips the byte order mark that some editors add.
 fn checked(text: &str) -> Result<&str> {
     if text.chars().nth(MAX_CHARACTERS).is_some() {
         return Err(Error::invalid(format!(

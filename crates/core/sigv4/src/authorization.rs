@@ -14,7 +14,7 @@ pub enum SignatureError {
     Incomplete(String),
     /// The clocks disagree.
     Skewed(String),
-    /// A presigned URL has run out.
+    /// A presigned URL has expired.
     Expired(String),
     Wrong(String),
 }
@@ -30,7 +30,7 @@ pub struct Authorization<'a> {
     pub time: &'a str,
     pub signature: &'a str,
     signed_headers: &'a str,
-    /// For how long a presigned URL holds.
+    /// How long a presigned URL is valid.
     seconds: Option<i64>,
 }
 
@@ -66,7 +66,7 @@ impl<'a> Authorization<'a> {
         Self::new(parameter, parameter("Date").unwrap_or_default(), Some(seconds)).map_err(needs)
     }
 
-    /// The error is what it lacks.
+    /// The error names the missing part.
     fn new(
         parameter: impl Fn(&str) -> Option<&'a str>,
         time: &'a str,

@@ -1,4 +1,4 @@
-//! Migration 10: files the audit of an older store by resource.
+//! Migration 10: indexes the audit of an older store by resource.
 
 use lakebinder_model::{Change, ChangeRecord, Name, Result, Subject, Touched};
 
@@ -8,15 +8,15 @@ use crate::audit_index::IndexKeys;
 use crate::codec::{decode, encode};
 use crate::sql::params;
 
-const ROWS_AT_ONCE: usize = 2000;
+const ROWS_PER_BATCH: usize = 2000;
 
-/// Batches of calls are most of an audit, and are filed unread so that the upgrade is short.
+/// Batches of calls are most of an audit, and are indexed without being decoded so that the upgrade is short.
 pub(crate) fn index_audit(tx: &Writer<'_>) -> Result<()> {
     let sql = "SELECT id, account, recorded_at, kind, CASE WHEN kind <= ?3 THEN body ELSE ?4 END \
                FROM changes WHERE id > ?1 ORDER BY id LIMIT ?2";
     let mut after = 0;
     loop {
-        let rows = tx.sql.all(sql, params![after, ROWS_AT_ONCE, COPY, Vec::new()], |row| {
+        let rows = tx.sql.all(sql, params![after, ROWS_PER_BATCH, COPY, Vec::new()], |row| {
             let kind = row.int(3)?;
             let record = match kind {
                 CHANGE | COPY => decode::<ChangeRecord>(row.blob(4)?).ok(),
@@ -29,7 +29,7 @@ pub(crate) fn index_audit(tx: &Writer<'_>) -> Result<()> {
         let (mut index, mut bodies) = (Vec::new(), Vec::new());
         for (id, account, time, kind, mut record) in rows {
             if let Some(record) = &mut record
-                && let Some(touched) = named_in_words(&record.change)
+                && let Some(touched) = resources_from_names(&record.change)
             {
                 record.change.touched = Some(touched);
                 bodies.push(params![id, encode(record)]);
@@ -44,7 +44,7 @@ pub(crate) fn index_audit(tx: &Writer<'_>) -> Result<()> {
 }
 
 /// These changes had some of their resources only in `names`.
-fn named_in_words(change: &Change) -> Option<Vec<Touched>> {
+fn resources_from_names(change: &Change) -> Option<Vec<Touched>> {
     let touched = |object: &str| {
         let (database, table) = object.split_once('.').unwrap_or((object, ""));
         let [database, table] = [database, table].map(|it| Name::parse(it).ok());

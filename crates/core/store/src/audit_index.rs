@@ -1,6 +1,6 @@
 //! The audit's index by resource. It gives every row that names a resource, and may give others.
 //!
-//! A row is removed under the keys that it was filed under, so a change to them takes a migration.
+//! A row is removed under the keys that it was indexed under, so a change to them needs a migration.
 
 use std::collections::BTreeSet;
 
@@ -11,11 +11,11 @@ use crate::audit::{AuditPosition, CHANGE, COPY};
 use crate::sql::{Params, params};
 use crate::{Reader, Writer};
 
-/// A row that names more is filed under wildcards, which bounds what it costs to store.
+/// A row that names more is indexed under wildcards, which bounds what it costs to store.
 const MAX_KEYS: usize = 32;
-const ANYTHING: &str = "*";
+const WILDCARD: &str = "*";
 
-/// What one row of the audit is filed under.
+/// What one row of the audit is indexed under.
 pub(crate) struct IndexKeys(BTreeSet<String>);
 
 impl IndexKeys {
@@ -32,7 +32,7 @@ impl IndexKeys {
     }
 
     pub fn anything() -> Self {
-        Self([ANYTHING.to_owned()].into())
+        Self([WILDCARD.to_owned()].into())
     }
 
     fn of<'a>(
@@ -105,7 +105,7 @@ impl Reader<'_> {
                    ORDER BY recorded_at DESC, change_id DESC LIMIT ?6";
         let own = key(resource);
         let mut runs = Vec::new();
-        for key in wildcard_over(&own).into_iter().chain([own, ANYTHING.into()]) {
+        for key in wildcard_over(&own).into_iter().chain([own, WILDCARD.into()]) {
             let run =
                 |kind: &i64| params![account, stored(*kind, &key), since, last.0, last.1, limit];
             runs.extend(kinds.iter().map(run));
@@ -147,7 +147,7 @@ mod tests {
     }
 
     #[test]
-    fn a_row_that_names_much_is_filed_under_few_keys() {
+    fn a_row_that_names_many_resources_is_indexed_under_few_keys() {
         assert_eq!(keys_of((0..500).map(|_| ("db".into(), "t".into()))), ["db", "db.t"]);
         assert_eq!(keys_of((0..500).map(|n| ("db".into(), format!("t{n}")))), ["db", "db.*"]);
         assert_eq!(keys_of((0..500).map(|n| (format!("db{n}"), "t".into()))), ["*"]);

@@ -8,7 +8,7 @@ use crate::codec::encode;
 use crate::sql::params;
 use crate::{Reader, Writer};
 
-const TABLES_IN_A_RECORD: usize = 1000;
+const TABLES_PER_RECORD: usize = 1000;
 
 impl Reader<'_> {
     /// The account's most recent changes, newest first.
@@ -70,7 +70,7 @@ impl Writer<'_> {
             let after = record.change.names.pop().unwrap_or_default();
             record.change.names = self.sql.all(
                 sql,
-                params![database, after.as_str(), TABLES_IN_A_RECORD],
+                params![database, after.as_str(), TABLES_PER_RECORD],
                 |row| Ok(row.text(0)?.to_owned()),
             )?;
             if record.change.names.is_empty() {
@@ -81,7 +81,7 @@ impl Writer<'_> {
         }
     }
 
-    /// It shows in its caller's account too, and waits for each webhook.
+    /// The change also appears in its caller's account, and is queued for each webhook.
     pub fn record_change(&self, record: &ChangeRecord) -> Result<()> {
         let (change, body) = (&record.change, encode(record));
         let sql =

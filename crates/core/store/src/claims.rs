@@ -13,7 +13,7 @@ impl Reader<'_> {
     /// Those of one table or database that contain `location`, innermost first.
     pub fn claims_over(&self, object: ObjectId, location: &Location) -> Result<Vec<Claim>> {
         let sql = "SELECT body FROM claims WHERE location = ?1 AND object_id = ?2";
-        let runs: Vec<_> = location.and_ancestors().map(|place| params![place, object]).collect();
+        let runs: Vec<_> = location.and_ancestors().map(|ancestor| params![ancestor, object]).collect();
         self.sql.all_of_each(sql, &runs, |row| row.record(0))
     }
 
@@ -39,7 +39,7 @@ impl Reader<'_> {
     }
 
     fn around(&self, location: &Location, condition: &str) -> Result<Vec<Claim>> {
-        let runs: Vec<_> = location.and_ancestors().map(|place| params![place]).collect();
+        let runs: Vec<_> = location.and_ancestors().map(|ancestor| params![ancestor]).collect();
         let sql = format!("SELECT body FROM claims WHERE location = ?1 {condition}");
         self.sql.all_of_each(&sql, &runs, |row| row.record(0))
     }
@@ -79,7 +79,7 @@ impl Writer<'_> {
     }
 
     /// Marks the claims of a table that is being dropped. False if it has none.
-    pub(crate) fn leave_claims(&self, table: ObjectId) -> Result<bool> {
+    pub(crate) fn mark_claims_left(&self, table: ObjectId) -> Result<bool> {
         Ok(self
             .sql
             .execute("UPDATE claims SET is_left = 1 WHERE object_id = ?1", params![table])?
@@ -91,10 +91,10 @@ impl Writer<'_> {
     }
 
     /// Removes some claims of an object that is gone, and returns how many.
-    pub(crate) fn sweep_claims(&self, object: ObjectId, most: usize) -> Result<usize> {
+    pub(crate) fn sweep_claims(&self, object: ObjectId, limit: usize) -> Result<usize> {
         let sql = "SELECT location FROM claims WHERE object_id = ?1 LIMIT ?2";
-        let places = self.sql.all(sql, params![object, most], |row| Ok(row.text(0)?.to_owned()))?;
-        let runs: Vec<_> = places.iter().map(|place| params![place.as_str(), object]).collect();
+        let locations = self.sql.all(sql, params![object, limit], |row| Ok(row.text(0)?.to_owned()))?;
+        let runs: Vec<_> = locations.iter().map(|location| params![location.as_str(), object]).collect();
         Ok(self.sql.execute_each(DELETE, &runs)?.len())
     }
 }

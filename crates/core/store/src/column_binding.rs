@@ -9,13 +9,13 @@ use crate::codec::encode;
 use crate::sql::params;
 use crate::{Key, TableRecord, Writer};
 
-const TABLES_AT_ONCE: usize = 500;
+const TABLES_PER_BATCH: usize = 500;
 
 pub(crate) fn bind_all(tx: &Writer<'_>) -> Result<()> {
     let mut after = ObjectId::NONE;
     loop {
         let sql = "SELECT id FROM tables WHERE id > ?1 ORDER BY id LIMIT ?2";
-        let ids = tx.sql.all(sql, params![after, TABLES_AT_ONCE], |row| row.id(0))?;
+        let ids = tx.sql.all(sql, params![after, TABLES_PER_BATCH], |row| row.id(0))?;
         let Some(last) = ids.last() else { return tx.bump_policy_version() };
         for id in &ids {
             tx.table_by_id(*id)?.map(|table| upgrade(tx, table)).transpose()?;
@@ -27,7 +27,7 @@ pub(crate) fn bind_all(tx: &Writer<'_>) -> Result<()> {
 fn upgrade(tx: &Writer<'_>, table: TableRecord) -> Result<()> {
     let mut definition = table.definition.clone();
     guard_compacted_files(tx, &table)?;
-    crate::tidy_locations::keep_meaning(tx, &table, &mut definition)?;
+    crate::normalize_locations::normalize_table_locations(tx, &table, &mut definition)?;
     mark_names_from_classifier(tx, table.account, &mut definition)?;
     if table.version > 0 {
         let (history, spellings) = replay(tx, &table)?;
@@ -153,7 +153,7 @@ fn bind(
     history: &ColumnHistory,
     spellings: &Spellings,
 ) -> Result<()> {
-    // A version's time is in whole seconds, so one of the same second may have come after the grant.
+    // A version's time is in whole seconds, so a version from the same second may have come after the grant.
     let id_at = |name: &String, time: Timestamp| {
         let mut holding = spellings.iter().filter_map(|(since, ids)| Some((since, ids.get(name)?)));
         let settled = holding.clone().rfind(|(since, _)| since.0 + 1000 <= time.0);

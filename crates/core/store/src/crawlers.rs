@@ -54,7 +54,7 @@ impl Reader<'_> {
             .unwrap_or_default())
     }
 
-    /// Shows `visit` the name and text of each, in order of name.
+    /// Calls `visit` with the name and text of each note, in order of name.
     pub fn each_crawl_note(
         &self,
         crawler: ObjectId,
@@ -74,7 +74,7 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Makes changes to classifiers take turns.
+    /// Serializes changes to classifiers.
     pub fn hold_classifiers(&self) -> Result<()> {
         self.sql.exclude_others("classifiers")
     }
@@ -155,13 +155,13 @@ impl Writer<'_> {
     }
 
     /// Removes some of what a crawler that is gone had kept, and returns how much.
-    pub(crate) fn sweep_crawler(&self, crawler: ObjectId, most: usize) -> Result<usize> {
+    pub(crate) fn sweep_crawler(&self, crawler: ObjectId, limit: usize) -> Result<usize> {
         let mut removed = 0;
         for table in ["crawl_notes", "crawl_events"] {
             let sql =
                 format!("SELECT name FROM {table} WHERE crawler_id = ?1 ORDER BY name LIMIT ?2");
             if let Some(last) =
-                self.sql.all(&sql, params![crawler, most], |row| Ok(row.text(0)?.to_owned()))?.pop()
+                self.sql.all(&sql, params![crawler, limit], |row| Ok(row.text(0)?.to_owned()))?.pop()
             {
                 let sql = format!("DELETE FROM {table} WHERE crawler_id = ?1 AND name <= ?2");
                 removed += self.sql.execute(&sql, params![crawler, last.as_str()])? as usize;

@@ -78,7 +78,8 @@ impl Writer<'_> {
         self.change_terms(old.id, &database_terms(old), &database_terms(new))
     }
 
-    /// Its contents are unreachable at once, and swept later. What a successor must keep cannot wait for that.
+    /// Its contents are unreachable at once, and swept later. Restricted tables are dropped now, because their
+    /// successors must inherit the restrictions.
     pub fn drop_database(&self, database: &Database) -> Result<()> {
         self.restricted_tables(database)?.iter().try_for_each(|table| self.drop_table(table))?;
         self.sql.execute("DELETE FROM databases WHERE id = ?1", params![database.id])?;

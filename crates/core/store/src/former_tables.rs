@@ -49,9 +49,9 @@ impl Reader<'_> {
             .one("SELECT body FROM dropped_tables WHERE id = ?1", params![id], |row| row.record(0))
     }
 
-    pub fn dropped_tables_due(&self, now: Timestamp, most: usize) -> Result<Vec<FormerTable>> {
+    pub fn dropped_tables_due(&self, now: Timestamp, limit: usize) -> Result<Vec<FormerTable>> {
         let sql = "SELECT body FROM dropped_tables WHERE due_at <= ?1 ORDER BY due_at LIMIT ?2";
-        self.sql.all(sql, params![now, most], |row| row.record(0))
+        self.sql.all(sql, params![now, limit], |row| row.record(0))
     }
 }
 
@@ -73,7 +73,7 @@ impl Writer<'_> {
         };
         let id = former.anchor.object;
         if (former.has_restrictions() || !former.grants.iter().any(is_open))
-            && self.leave_claims(id)?
+            && self.mark_claims_left(id)?
         {
             let sql = "INSERT INTO dropped_tables VALUES (?1, ?2, ?3)";
             self.sql.execute(sql, params![id, former.left_at, encode(former)])?;

@@ -15,7 +15,7 @@ pub enum GrantSource<'a> {
     MadeInFor(AccountId, &'a Grantee),
 }
 
-/// A grant's place in a list: its grantee, then its id.
+/// A grant's position in a list: its grantee, then its id.
 pub type GrantPosition = (String, ObjectId);
 
 impl Reader<'_> {
@@ -28,16 +28,16 @@ impl Reader<'_> {
         self.sql.all_of_each(sql, &runs, |row| row.record(0))
     }
 
-    /// The tables of `database` with a grant to one of `grantees`. `None` if one has over `most`.
+    /// The tables of `database` with a grant to one of `grantees`. `None` if one has over `limit`.
     pub fn tables_granted_to(
         &self,
         database: Anchor,
         grantees: &[Grantee],
-        most: usize,
+        limit: usize,
     ) -> Result<Option<Vec<ObjectId>>> {
         let sql = "SELECT object_id FROM grants WHERE database_id = ?1 AND grantee = ?2 LIMIT ?3";
         let runs: Vec<_> =
-            grantees.iter().map(|grantee| params![database.object, grantee, most + 1]).collect();
+            grantees.iter().map(|grantee| params![database.object, grantee, limit + 1]).collect();
         let (mut ids, mut counts) = (Vec::new(), vec![0; runs.len()]);
         self.sql.query_each(sql, &runs, &mut |run, row| {
             counts[run] += 1;
@@ -45,7 +45,7 @@ impl Reader<'_> {
             CONTINUE
         })?;
         ids.retain(|id| *id != database.object);
-        Ok(counts.into_iter().all(|count| count <= most).then_some(ids))
+        Ok(counts.into_iter().all(|count| count <= limit).then_some(ids))
     }
 
     /// The next `limit` grants of a list. Those of a dropped object stay until it is swept.
@@ -118,11 +118,11 @@ impl Writer<'_> {
         &self,
         account: AccountId,
         object: ObjectId,
-        most: usize,
+        limit: usize,
     ) -> Result<usize> {
         let sql = "SELECT id FROM grants WHERE account = ?1 AND object_id = ?2 LIMIT ?3";
         let ids =
-            self.sql.all(sql, params![account, object, most], |row| Ok(params![row.id(0)?]))?;
+            self.sql.all(sql, params![account, object, limit], |row| Ok(params![row.id(0)?]))?;
         Ok(self.sql.execute_each("DELETE FROM grants WHERE id = ?1", &ids)?.len())
     }
 }

@@ -39,7 +39,7 @@ mod sweep;
 mod tables;
 mod tags;
 mod tasks;
-mod tidy_locations;
+mod normalize_locations;
 mod versions;
 mod webhooks;
 mod writes;
@@ -75,8 +75,8 @@ pub use writes::DueWrite;
 use definition_cache::DefinitionCache;
 use sql::{Backend, Mode, Postgres, Session, Sqlite};
 
-/// For a write that collided with another, before the caller hears of it.
-const RETRY_AT_ONCE: ConstantBuilder =
+/// Retries a write that conflicted with another, before the error is returned to the caller.
+const RETRY_IMMEDIATELY: ConstantBuilder =
     ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(3);
 
 #[derive(Clone)]
@@ -121,7 +121,7 @@ pub struct Reader<'a> {
     seen_policy_version: &'a Cell<Option<AccessPolicyVersion>>,
     effects: &'a Effects,
     /// Whether no other transaction's commit can show while this one runs.
-    is_steady: bool,
+    is_isolated: bool,
 }
 
 /// A transaction that may also write.
@@ -179,7 +179,7 @@ impl Store {
     /// Commits all of `work` durably, or none of it. `work` may run more than once.
     pub fn write<T>(&self, work: impl Fn(&Writer<'_>) -> Result<T>) -> Result<T> {
         let attempt = || self.run(Mode::Write, |tx| work(&Writer(Reader { ..*tx })));
-        attempt.retry(RETRY_AT_ONCE).when(|error| error.kind() == ErrorKind::Contention).call()
+        attempt.retry(RETRY_IMMEDIATELY).when(|error| error.kind() == ErrorKind::Contention).call()
     }
 
     /// Is notified when this node commits a task that is due. Other nodes' tasks are found by polling.
@@ -198,26 +198,26 @@ impl Store {
             effects.counters.borrow_mut().clear();
             let (key, definitions, seen_policy_version) =
                 (&self.key, &self.definitions, &Cell::default());
-            let is_steady = mode == Mode::Snapshot || (mode == Mode::Write && self.is_embedded());
+            let is_isolated = mode == Mode::Snapshot || (mode == Mode::Write && self.is_embedded());
             output = Some(work(&Reader {
                 sql,
                 key,
                 definitions,
                 seen_policy_version,
                 effects,
-                is_steady,
+                is_isolated,
             })?);
             Ok(())
         })?;
         if effects.has_due_task.get() {
             self.due_tasks.notify_all();
         }
-        for tally in effects.counters.take() {
+        for counter in effects.counters.take() {
             *self
                 .counters
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
-                .entry(tally)
+                .entry(counter)
                 .or_default() += 1;
         }
         output.ok_or_else(|| Error::internal("The store did not run the transaction."))

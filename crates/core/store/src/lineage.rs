@@ -5,7 +5,7 @@ use lakebinder_model::{AccountId, Name, ObjectId, Result, Source, Table};
 use crate::sql::params;
 use crate::{Reader, Writer};
 
-/// With a length, since a name may hold any character.
+/// The key includes a length, since a name may hold any character.
 fn by_name(account: AccountId, database: &Name, name: &Name) -> String {
     format!("{account} {} {database}{name}", database.as_str().len())
 }

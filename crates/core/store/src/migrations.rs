@@ -17,7 +17,7 @@ const fn shared(shared: &'static str) -> Migration {
     Migration { shared, sqlite: "", postgres: "", rewrite: |_| Ok(()) }
 }
 
-/// A migration's number is its place here, from 1. Released ones never change.
+/// A migration's number is its position here, from 1. Released ones never change.
 const MIGRATIONS: &[Migration] = &[
     Migration {
         sqlite: include_str!("../migrations/0001_catalog.sqlite.sql"),
@@ -42,9 +42,9 @@ const MIGRATIONS: &[Migration] = &[
     shared(include_str!("../migrations/0011_tasks.sql")),
 ];
 
-/// That of the first release.
+/// The format of the first release.
 const OLDEST_FORMAT: usize = 8;
-/// That of this release.
+/// The format of this release.
 pub(crate) const FORMAT: usize = MIGRATIONS.len();
 
 /// Returns the deployment's first account.

@@ -1,4 +1,4 @@
-//! Moves a table to another database, with all that hangs on it.
+//! Moves a table to another database, with its grants, claims, LF-Tags and filters.
 
 use lakebinder_model::{Anchor, Claim, Error, ErrorKind, Grant, Result, Table};
 
@@ -8,7 +8,8 @@ use crate::sql::params;
 use crate::{Key, TableRecord, Writer};
 
 impl Writer<'_> {
-    /// `new` may differ in its database, name, version, time and column history. The policy stamp must be held.
+    /// `new` may differ in its database, name, version, time and column history. The caller must hold the lock on the
+    /// policy version.
     pub fn move_table(&self, old: &TableRecord, new: &Table) -> Result<()> {
         let sql = "UPDATE tables SET database_id = ?3, name = ?4, version = ?5, updated_at = ?6, body = ?7 \
             WHERE id = ?1 AND version = ?2";

@@ -40,7 +40,7 @@ impl<T> Page<T> {
         mut next: impl FnMut(Option<&S>, usize) -> Result<Page<S>>,
         mut show: impl FnMut(&S) -> Result<Option<(T, usize)>>,
     ) -> Result<Self> {
-        const MAX_AT_ONCE: usize = 1000;
+        const MAX_ITEMS_PER_READ: usize = 1000;
         let (mut page, mut last, mut wanted) = (Self::new(limit), None, limit + 1);
         loop {
             let mut source = next(last.as_ref(), wanted)?;
@@ -52,7 +52,7 @@ impl<T> Page<T> {
             if !source.more {
                 return Ok(page);
             }
-            (last, wanted) = (source.items.pop(), (wanted * 2).min(MAX_AT_ONCE));
+            (last, wanted) = (source.items.pop(), (wanted * 2).min(MAX_ITEMS_PER_READ));
         }
     }
 

@@ -1,7 +1,7 @@
 //! One number that changes with every change to any policy.
 //!
-//! It is random, not counted: a count would come again after a rollback or a restore, and then
-//! vouch for other policies than before.
+//! It is random, not counted: a count would come again after a rollback or a restore, and would then identify a
+//! different set of policies.
 
 use lakebinder_model::Result;
 
@@ -15,24 +15,24 @@ pub(crate) const SELECT_POLICY_VERSION: &str = "SELECT stamp FROM policy_stamp W
 pub struct AccessPolicyVersion(pub(crate) i64);
 
 impl Reader<'_> {
-    /// The first that this transaction saw. Looking up a table sees it at no further cost.
+    /// The first policy version that this transaction saw. Looking up a table sees it at no further cost.
     pub fn policy_version(&self) -> Result<AccessPolicyVersion> {
-        let stamp =
+        let version =
             self.seen_policy_version.get().map_or_else(|| self.latest_policy_version(""), Ok)?;
-        self.seen_policy_version.set(Some(stamp));
-        Ok(stamp)
+        self.seen_policy_version.set(Some(version));
+        Ok(version)
     }
 
-    /// Whether all that was read since [`Self::policy_version`] belongs to that stamp.
+    /// Whether all that was read since [`Self::policy_version`] belongs to that version.
     pub fn is_policy_unchanged(&self) -> Result<bool> {
-        Ok(self.is_steady || self.policy_version()? == self.latest_policy_version("")?)
+        Ok(self.is_isolated || self.policy_version()? == self.latest_policy_version("")?)
     }
 
     fn latest_policy_version(&self, lock: &str) -> Result<AccessPolicyVersion> {
-        let stamp = self
+        let version = self
             .sql
             .one(&format!("{SELECT_POLICY_VERSION} {lock}"), params![], |row| row.int(0))?;
-        stamp.map(AccessPolicyVersion).ok_or_else(|| damaged("policy version"))
+        version.map(AccessPolicyVersion).ok_or_else(|| damaged("policy version"))
     }
 }
 

@@ -6,11 +6,11 @@ use crate::codec::encode;
 use crate::sql::params;
 use crate::{Lock, Page, Reader, Writer};
 
-/// What one transaction removes of a result.
-const PIECES_AT_ONCE: usize = 32;
+/// How many pieces of a result one transaction removes.
+const PIECES_PER_TRANSACTION: usize = 32;
 
 impl Reader<'_> {
-    /// With when it is due.
+    /// Returns the query and the time at which it is due.
     pub fn query(&self, id: &str, lock: Lock) -> Result<Option<(Query, Timestamp)>> {
         let sql = format!(
             "SELECT body, due_at FROM queries AS it WHERE id = ?1 {}",
@@ -59,7 +59,7 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Makes changes to work groups, data catalogs and saved queries take turns.
+    /// Serializes changes to work groups, data catalogs and saved queries.
     pub fn hold_work_groups(&self) -> Result<()> {
         self.sql.exclude_others("work groups")
     }
@@ -92,6 +92,6 @@ impl Writer<'_> {
     pub fn drop_result_pieces(&self, query: &str) -> Result<bool> {
         let sql = "DELETE FROM query_results WHERE query_id = ?1 AND number IN \
                    (SELECT number FROM query_results WHERE query_id = ?1 ORDER BY number LIMIT ?2)";
-        Ok(self.sql.execute(sql, params![query, PIECES_AT_ONCE])? > 0)
+        Ok(self.sql.execute(sql, params![query, PIECES_PER_TRANSACTION])? > 0)
     }
 }

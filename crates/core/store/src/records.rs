@@ -32,7 +32,7 @@ impl<T> Key<T> {
         Self::new(account, "")
     }
 
-    /// Its place in a list.
+    /// The name by which lists are ordered.
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -8,9 +8,9 @@ use lakebinder_model::{AccountId, Database, Name, ObjectId, Result, Table, words
 use crate::sql::{Params, Row, Value, params};
 use crate::{Reader, Writer};
 
-/// Longer words are filed under their beginning.
+/// Longer words are indexed under their beginning.
 const MAX_WORD_BYTES: usize = 64;
-const ROWS_AT_ONCE: usize = 4000;
+const ROWS_PER_BATCH: usize = 4000;
 const IN_TABLE: u8 = b't';
 const IN_DATABASE: u8 = b'd';
 
@@ -30,7 +30,7 @@ pub struct TableOrder {
     pub descending: bool,
 }
 
-/// A table's place in an order. Whichever of `time` and `name` is not sorted on is left empty.
+/// A table's position in a sort order. Whichever of `time` and `name` is not sorted on is left empty.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SortKey {
     pub time: i64,
@@ -68,17 +68,17 @@ impl SortField {
     }
 }
 
-fn term(account: AccountId, place: u8, word: &str) -> Vec<u8> {
+fn term(account: AccountId, scope: u8, word: &str) -> Vec<u8> {
     // An account's twelve digits fit in five bytes.
     let account = &account.number().to_be_bytes()[3..];
-    [account, &[place], &word.as_bytes()[..word.len().min(MAX_WORD_BYTES)]].concat()
+    [account, &[scope], &word.as_bytes()[..word.len().min(MAX_WORD_BYTES)]].concat()
 }
 
-fn terms<'a>(account: AccountId, place: u8, name: &'a Name, texts: Vec<&str>) -> Terms<'a> {
+fn terms<'a>(account: AccountId, scope: u8, name: &'a Name, texts: Vec<&str>) -> Terms<'a> {
     texts
         .into_iter()
         .flat_map(words::split)
-        .map(|word| (term(account, place, &word), name))
+        .map(|word| (term(account, scope, &word), name))
         .collect()
 }
 
@@ -175,13 +175,13 @@ impl Writer<'_> {
                 .map(|(term, name)| params![&term[..], *name, object])
                 .collect()
         };
-        for gone in rows(old, new).chunks(ROWS_AT_ONCE) {
+        for gone in rows(old, new).chunks(ROWS_PER_BATCH) {
             self.sql.execute_each(
                 "DELETE FROM search_terms WHERE term = ?1 AND name = ?2 AND id = ?3",
                 gone,
             )?;
         }
-        for added in rows(new, old).chunks(ROWS_AT_ONCE) {
+        for added in rows(new, old).chunks(ROWS_PER_BATCH) {
             self.sql.insert_all("search_terms", added, "ON CONFLICT DO NOTHING", |_| Ok(()))?;
         }
         Ok(())

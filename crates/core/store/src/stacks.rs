@@ -11,7 +11,7 @@ fn owner(id: &str) -> Vec<u8> {
 }
 
 impl Reader<'_> {
-    /// Unless it is deleted.
+    /// Deleted stacks are not returned.
     pub fn stack_named(&self, account: AccountId, name: &str) -> Result<Option<Stack>> {
         let sql = "SELECT id, sealed_body FROM stacks WHERE account = ?1 AND name = ?2";
         self.sql.one(sql, params![account, name], |row| self.parse_stack(row))

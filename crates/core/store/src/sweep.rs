@@ -9,7 +9,7 @@ use crate::{Store, Writer, damaged};
 const ROWS_PER_STEP: usize = 500;
 const OBJECTS_PER_STEP: usize = 20;
 
-/// Tables whose rows hang on a table's id, each with the column that orders them.
+/// Tables whose rows are keyed by a table's id, each with the column that orders them.
 const DEPENDENTS: [(&str, &str); 3] = [
     ("table_versions", "version"),
     ("column_statistics", "partition_id"),

@@ -33,7 +33,7 @@ const COLUMNS: &str = "it.id, it.account, it.database_id, it.name, it.version, i
                        it.created_by, it.partition_set, it.body";
 const BODY: usize = 9;
 const DATABASE_NAME: usize = 10;
-const STAMP: usize = 11;
+const POLICY_VERSION: usize = 11;
 
 fn parse(row: &dyn Row) -> Result<TableRecord> {
     parse_with(row, row.record(BODY)?)
@@ -70,7 +70,7 @@ impl Reader<'_> {
         );
         self.sql.one(&sql, params![account, database, name], |row| {
             self.seen_policy_version
-                .set(self.seen_policy_version.get().or(Some(AccessPolicyVersion(row.int(STAMP)?))));
+                .set(self.seen_policy_version.get().or(Some(AccessPolicyVersion(row.int(POLICY_VERSION)?))));
             parse_with(row, self.definitions.decode(row.id(0)?, row.blob(BODY)?)?)
         })
     }
@@ -186,13 +186,13 @@ impl Writer<'_> {
         Ok(Some(TableRecord { table, bytes, partition_set: id.0 }))
     }
 
-    /// Replaces a locked table. If its keys now read differently, every partition is filed anew.
+    /// Replaces a locked table. If its keys now read differently, every partition is reindexed.
     pub fn update_table(&self, old: &TableRecord, new: &Table) -> Result<()> {
         let types = new.definition.key_types();
         let set = if types == old.definition.key_types() {
             old.partition_set
         } else {
-            self.refile_partitions(old, types)?
+            self.reindex_partitions(old, types)?
         };
         let sql = "UPDATE tables SET name = ?2, version = ?3, updated_at = ?4, partition_set = ?5, body = ?6 WHERE id = ?1";
         self.sql.execute(
@@ -216,12 +216,12 @@ impl Writer<'_> {
     }
 
     /// Drops some tables of a database that is gone, and returns how many.
-    pub(crate) fn drop_orphaned_tables(&self, database: ObjectId, most: usize) -> Result<usize> {
+    pub(crate) fn drop_orphaned_tables(&self, database: ObjectId, limit: usize) -> Result<usize> {
         let sql = format!(
             "SELECT {COLUMNS}, 'dropped' FROM tables AS it WHERE database_id = ?1 LIMIT ?2 {}",
             self.sql.dialect().lock(Lock::Exclusive)
         );
-        let tables = self.sql.all(&sql, params![database, most], parse)?;
+        let tables = self.sql.all(&sql, params![database, limit], parse)?;
         tables.iter().try_for_each(|table| self.drop_table(table))?;
         Ok(tables.len())
     }

@@ -11,7 +11,7 @@ fn parse(current: &Table, row: &dyn Row) -> Result<Table> {
     Ok(Table {
         version: row.int(0)?,
         updated_at: row.time(1)?,
-        // How a later change went is no part of it.
+        // The status describes a later change, so it is not part of an archived version.
         definition: TableDefinition { status: None, ..row.record(2)? },
         database: current.database.clone(),
         name: current.name.clone(),
@@ -31,7 +31,7 @@ impl Reader<'_> {
     pub fn versions(&self, table: &TableRecord, before: i64, limit: usize) -> Result<Page<Table>> {
         let mut page = Page::new(limit);
         if table.version < before {
-            // An empty page takes any offer.
+            // An empty page always accepts an item.
             let _ = page.offer(table.table.clone(), table.bytes);
         }
         let sql = format!("{SELECT} AND version < ?2 ORDER BY version DESC LIMIT ?3");

@@ -19,11 +19,11 @@ impl Reader<'_> {
         self.sql.all(sql, params![time], |row| Ok(row.text(0)?.to_owned()))
     }
 
-    /// How many rows wait for receivers, and for the sweep. Each is counted up to `most`.
-    pub fn backlogs(&self, most: usize) -> Result<[i64; 2]> {
+    /// How many rows wait for receivers, and for the sweep. Each is counted up to `limit`.
+    pub fn backlogs(&self, limit: usize) -> Result<[i64; 2]> {
         let count = |table: &str| {
             let sql = format!("SELECT COUNT(*) FROM (SELECT 1 FROM {table} LIMIT ?1) AS it");
-            self.sql.one(&sql, params![most], |row| row.int(0)).map(Option::unwrap_or_default)
+            self.sql.one(&sql, params![limit], |row| row.int(0)).map(Option::unwrap_or_default)
         };
         Ok([count("outbox")?, count("garbage")?])
     }

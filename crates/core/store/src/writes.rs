@@ -7,7 +7,7 @@ use crate::{Reader, Writer, damaged};
 
 const OPEN: i64 = i64::MAX;
 
-/// One that has failed or has ended, and needs looking at.
+/// A write that has failed or ended, and is due for cleanup.
 pub struct DueWrite {
     pub id: String,
     /// While its files are still to be removed.
@@ -45,10 +45,10 @@ impl Reader<'_> {
         self.sql.all(sql, params![id], |row| Location::parse(row.text(0)?))
     }
 
-    pub fn writes_due(&self, now: Timestamp, most: usize) -> Result<Vec<DueWrite>> {
+    pub fn writes_due(&self, now: Timestamp, limit: usize) -> Result<Vec<DueWrite>> {
         let sql =
             "SELECT id, ended, failed_at FROM writes WHERE due_at <= ?1 ORDER BY due_at LIMIT ?2";
-        self.sql.all(sql, params![now, most], |row| {
+        self.sql.all(sql, params![now, limit], |row| {
             Ok(DueWrite {
                 id: row.text(0)?.to_owned(),
                 failed_at: (row.int(1)? == OPEN).then_some(row.time(2)?),

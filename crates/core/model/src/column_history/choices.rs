@@ -1,4 +1,4 @@
-//! Which columns a stored choice takes in, and how it is spelled to callers. Stored choices hold ids.
+//! Which columns a stored choice includes, and which names callers see for them. Stored choices hold ids.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,7 +9,7 @@ use crate::ColumnChoice;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Hidden,
-    /// The grant took it in, but it may now show the values of one that the grant hides.
+    /// The grant included it, but it may now show the values of a column that the grant hides.
     Outdated,
     Covered,
 }
@@ -22,8 +22,8 @@ pub struct Coverage<'a> {
 }
 
 impl ColumnHistory {
-    /// One for each known column. `stated` is what the rule says of that very column, and `by_default`
-    /// what it says of one that it has never heard of.
+    /// Returns a verdict for each known column. `stated` is the rule's explicit decision for a column, and `by_default`
+    /// is its decision for a column that it does not name.
     pub fn verdicts(
         &self,
         stated: impl Fn(&KnownColumn) -> Option<bool>,
@@ -64,7 +64,7 @@ impl ColumnHistory {
         self.verdicts(|column| choice.named().contains(&column.id).then_some(is_only), !is_only)
     }
 
-    /// The stored form of a choice that a caller has spelled.
+    /// The stored form of a choice that a caller gave by column names.
     pub fn bind(&self, choice: &ColumnChoice) -> ColumnChoice {
         let ids = self.ids();
         let named =
@@ -82,7 +82,7 @@ impl ColumnHistory {
         let each = names.iter().flat_map(|name| {
             match holders.get(name.as_str()).and_then(|it| it.last()) {
                 Some(index) => {
-                    Vec::from_iter(self.with_earlier_selves(*index).map(|it| &self.columns[it].id))
+                    Vec::from_iter(self.with_replaced_columns(*index).map(|it| &self.columns[it].id))
                 }
                 None => vec![name],
             }

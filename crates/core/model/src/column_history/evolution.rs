@@ -55,7 +55,7 @@ impl ColumnHistory {
             Vec::from_iter(data().filter(|(at, it)| it.is_current && !kept.contains(at)));
         let is_drop_certain =
             change.is_commit && vanished.iter().all(|(_, it)| it.field_id.is_some());
-        let (mut of_vanished, mut of_all, splits_anew) = (None, None, change.splits_rows_anew());
+        let (mut of_vanished, mut of_all, splits_differently) = (None, None, change.changes_row_splitting());
 
         let mut indexes = Vec::new();
         for (column, same) in columns.iter().zip(same) {
@@ -69,10 +69,10 @@ impl ColumnHistory {
                         .get_or_insert_with(|| history.group(vanished.iter().map(|it| it.0))),
                 );
             }
-            if splits_anew && column.key.is_none() {
+            if splits_differently && column.key.is_none() {
                 shown.extend(*of_all.get_or_insert_with(|| history.group(data().map(|it| it.0))));
             }
-            for own in same.iter().flat_map(|it| before.with_earlier_selves(*it)) {
+            for own in same.iter().flat_map(|it| before.with_replaced_columns(*it)) {
                 shown.remove(&own);
             }
 
@@ -147,13 +147,13 @@ impl<'a> Change<'a> {
         read.or(column.column.field_id()).filter(|_| self.new.iceberg_kind().is_some())
     }
 
-    fn splits_rows_anew(&self) -> bool {
+    fn changes_row_splitting(&self) -> bool {
         let [old, new] = [self.old, self.new].map(RowFormat::of_table);
         let is_by_id = [self.old, self.new].iter().all(|it| it.iceberg_kind().is_some());
         !is_by_id && !self.hints.has_other_files && old.splits_rows_unlike(&new, self.is_crawl)
     }
 
-    /// For each new column, the known one that it is. Surer signs come first.
+    /// For each new column, the known one that it is. The more reliable matchers run first.
     fn same_columns(&self, columns: &[Declared<'_>]) -> Vec<Option<usize>> {
         let known = &self.history.columns;
         let last_holder = |name: &str| self.holders.get(name)?.last().copied();
@@ -166,8 +166,8 @@ impl<'a> Change<'a> {
         let has_name = |it: usize, column: &Declared<'_>| {
             known[it].is_current && known[it].name() == column.column.name
         };
-        type Sign<'a> = &'a dyn Fn(&Declared<'_>) -> Option<usize>;
-        let signs: [Sign<'_>; 5] = [
+        type Matcher<'a> = &'a dyn Fn(&Declared<'_>) -> Option<usize>;
+        let matchers: [Matcher<'_>; 5] = [
             &|column| {
                 self.field_holders.get(&self.field_id(column).filter(|_| self.is_commit)?).copied()
             },
@@ -176,23 +176,23 @@ impl<'a> Change<'a> {
             },
             &|column| by_name(column).filter(|it| has_name(*it, column)),
             &by_name,
-            &|column| last_holder(self.name_in_place_of(column)?),
+            &|column| last_holder(self.old_name_at_position(column)?),
         ];
         let (mut same, mut taken) = (vec![None; columns.len()], BTreeSet::new());
-        for sign in signs {
+        for matcher in matchers {
             for (column, same) in columns.iter().zip(&mut same).filter(|(_, same)| same.is_none()) {
-                *same = sign(column).filter(|it| taken.insert(*it));
+                *same = matcher(column).filter(|it| taken.insert(*it));
             }
         }
         same
     }
 
-    /// Where files are read by name, a new name in an old place reads other values, and so is no rename.
-    fn name_in_place_of(&self, column: &Declared<'_>) -> Option<&'a str> {
-        let place =
+    /// Where files are read by name, a new name at an old position reads other values, and so is no rename.
+    fn old_name_at_position(&self, column: &Declared<'_>) -> Option<&'a str> {
+        let location_of =
             |table: &TableDefinition| table.location().and_then(|it| Location::parse(it).ok());
         let (old, new) = (self.old, self.new);
-        if self.is_crawl || self.hints.has_other_files || place(old) != place(new) {
+        if self.is_crawl || self.hints.has_other_files || location_of(old) != location_of(new) {
             return None;
         } else if let Some(key) = column.key {
             return Some(&old.keys().get(key)?.name);

@@ -32,7 +32,7 @@ pub struct ColumnHistory {
 pub struct KnownColumn {
     /// Its first name, with a suffix if another column had that before.
     pub id: String,
-    /// The latest is last. One without any only stands for all its predecessors.
+    /// The latest name is last. A column without names is only a placeholder for all its predecessors.
     pub names: Vec<String>,
     pub is_current: bool,
     pub is_key: bool,
@@ -47,7 +47,7 @@ pub struct KnownColumn {
 struct Declared<'a> {
     column: &'a Column,
     key: Option<usize>,
-    /// Glue takes a name twice.
+    /// There can be several, because Glue accepts duplicate column names.
     positions: Vec<usize>,
 }
 
@@ -157,7 +157,7 @@ impl ColumnHistory {
     }
 
     /// A column, and then what it replaces, in turn.
-    fn with_earlier_selves(&self, index: usize) -> impl Iterator<Item = usize> {
+    fn with_replaced_columns(&self, index: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(index), |it| self.columns[*it].replaces)
     }
 
@@ -193,9 +193,9 @@ impl ColumnHistory {
         self.columns.iter().flat_map(KnownColumn::ancestors).any(|it| self.columns[it].id == id)
     }
 
-    /// The id under which to restrict what another table had as `name`. Where the files hold that and the
-    /// table does not declare it, it becomes a dropped column. A partition key cannot be hidden, so that is made
-    /// to replace one.
+    /// The id under which to restrict what another table had as `name`. Where the files hold that and the table does
+    /// not declare it, it becomes a dropped column. A partition key cannot be hidden, so it is recorded as replacing a
+    /// dropped column.
     pub fn restrictable(
         &mut self,
         name: &str,

@@ -1,9 +1,9 @@
-//! A parser's place among the tokens.
+//! A parser's position among the tokens.
 
 use super::lexer::{Kind, Token};
-use super::{Fault, MAX_DEPTH};
+use super::{ParseError, MAX_DEPTH};
 
-pub(super) type Parsed<T> = Result<T, Fault>;
+pub(super) type Parsed<T> = Result<T, ParseError>;
 
 pub(super) struct Cursor<'a> {
     tokens: &'a [Token],
@@ -46,16 +46,16 @@ impl<'a> Cursor<'a> {
 
     pub fn check_depth(&self, depth: usize) -> Parsed<()> {
         if depth > MAX_DEPTH {
-            return Err(self.fault(format!("it is nested more than {MAX_DEPTH} levels deep")));
+            return Err(self.error(format!("it is nested more than {MAX_DEPTH} levels deep")));
         }
         Ok(())
     }
 
-    pub fn expected(&self, wanted: &str) -> Fault {
-        self.fault(format!("expected {wanted}"))
+    pub fn expected(&self, wanted: &str) -> ParseError {
+        self.error(format!("expected {wanted}"))
     }
 
-    pub fn fault(&self, reason: String) -> Fault {
-        Fault::new(self.peek(0).offset, reason)
+    pub fn error(&self, reason: String) -> ParseError {
+        ParseError::new(self.peek(0).offset, reason)
     }
 }

@@ -1,4 +1,4 @@
-use super::{Comparison, Fault};
+use super::{Comparison, ParseError};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Kind {
@@ -38,14 +38,14 @@ const COMPARISONS: [(&str, Comparison); 8] = [
 ];
 
 /// The last token is always [`Kind::End`].
-pub(super) fn tokens(text: &str, backslash: Backslash) -> Result<Vec<Token>, Fault> {
+pub(super) fn tokens(text: &str, backslash: Backslash) -> Result<Vec<Token>, ParseError> {
     let mut tokens = Vec::new();
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
         let offset = text.len() - rest.len();
         let quoted = |kind: fn(String) -> Kind| {
             let (content, length) = unquote(rest, first, backslash)
-                .ok_or_else(|| Fault::new(offset, "this quote is never closed"))?;
+                .ok_or_else(|| ParseError::new(offset, "this quote is never closed"))?;
             Ok((kind(content), length))
         };
         let (kind, length) = match first {
@@ -63,7 +63,7 @@ pub(super) fn tokens(text: &str, backslash: Backslash) -> Result<Vec<Token>, Fau
                 .into_iter()
                 .find(|(symbol, _)| rest.starts_with(symbol))
                 .map(|(symbol, comparison)| (Kind::Compare(comparison), symbol.len()))
-                .ok_or_else(|| Fault::new(offset, format!("unexpected character {first:?}")))?,
+                .ok_or_else(|| ParseError::new(offset, format!("unexpected character {first:?}")))?,
         };
         tokens.push(Token { kind, offset });
         rest = rest[length..].trim_start();

@@ -1,4 +1,4 @@
-//! Partition filters: Glue's `WHERE` fragments, typed by the table's keys. Row filters share their words.
+//! Partition filters: Glue's `WHERE` fragments, typed by the table's keys. Row filters use the same lexer.
 
 mod cursor;
 mod lexer;
@@ -78,9 +78,9 @@ impl PartitionFilter {
         let parse = |backslash| parser::parse(&lexer::tokens(text, backslash)?, keys, is_hive);
         // Hive writes a quote as \', while Trino sends a value's trailing backslash as it is.
         parse(lexer::Backslash::EscapesQuote)
-            .or_else(|fault| parse(lexer::Backslash::Plain).map_err(|_| fault))
-            .map_err(|fault| {
-                Error::invalid(format!("Invalid partition expression! {}", fault.explain(text)))
+            .or_else(|error| parse(lexer::Backslash::Plain).map_err(|_| error))
+            .map_err(|error| {
+                Error::invalid(format!("Invalid partition expression! {}", error.explain(text)))
             })
     }
 
@@ -178,12 +178,12 @@ impl Comparison {
 }
 
 /// What is wrong with a filter, and at which byte.
-struct Fault {
+struct ParseError {
     offset: usize,
     reason: String,
 }
 
-impl Fault {
+impl ParseError {
     fn new(offset: usize, reason: impl Into<String>) -> Self {
         Self { offset, reason: reason.into() }
     }

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{Kind, Token};
-use super::{Comparison, Fault, LikePattern, PartitionFilter, Test};
+use super::{Comparison, ParseError, LikePattern, PartitionFilter, Test};
 use crate::{Column, Decimal, KeyType, KeyValue, excerpt};
 
 pub(super) fn parse(tokens: &[Token], keys: &[Column], is_hive: bool) -> Parsed<PartitionFilter> {
@@ -132,13 +132,13 @@ impl<'a> Parser<'a> {
         if key.kind != KeyType::Text {
             return Err(self
                 .at
-                .fault(format!("LIKE needs a string key, and '{}' is not one", key.name)));
+                .error(format!("LIKE needs a string key, and '{}' is not one", key.name)));
         }
         let offset = self.at.peek(0).offset;
         let text = self.string()?;
         if self.is_hive {
             let pattern = LikePattern::parse_hive(text)
-                .ok_or_else(|| Fault::new(offset, "the regular expression is too large"))?;
+                .ok_or_else(|| ParseError::new(offset, "the regular expression is too large"))?;
             return Ok(PartitionFilter::Key(key.position, Test::Like(pattern)));
         }
         let mut escape = None;
@@ -146,11 +146,11 @@ impl<'a> Parser<'a> {
             let mut characters = self.string()?.chars();
             escape = characters.next();
             if escape.is_none() || characters.next().is_some() {
-                return Err(Fault::new(offset, "ESCAPE takes exactly one character"));
+                return Err(ParseError::new(offset, "ESCAPE takes exactly one character"));
             }
         }
         let pattern = LikePattern::parse(text, escape)
-            .ok_or_else(|| Fault::new(offset, "the pattern ends in its escape character"))?;
+            .ok_or_else(|| ParseError::new(offset, "the pattern ends in its escape character"))?;
         Ok(PartitionFilter::Key(key.position, Test::Like(pattern)))
     }
 
@@ -192,7 +192,7 @@ impl<'a> Parser<'a> {
             let names: Vec<_> = self.keys.iter().map(|key| key.name.as_str()).collect();
             let (text, names) =
                 (excerpt(text_of(token).unwrap_or_default()), excerpt(&names.join(", ")));
-            return Err(Fault::new(
+            return Err(ParseError::new(
                 token.offset,
                 format!("'{text}' is not a partition key; the keys are [{names}]"),
             ));
@@ -201,7 +201,7 @@ impl<'a> Parser<'a> {
         match KeyType::of(column) {
             KeyType::Opaque => {
                 let declared = excerpt(column.r#type.as_deref().unwrap_or_default());
-                Err(Fault::new(
+                Err(ParseError::new(
                     token.offset,
                     format!(
                         "key '{}' has type '{declared}', which cannot be filtered",
@@ -220,7 +220,7 @@ impl Key<'_> {
             (Comparison::Equal, KeyValue::Null) => Test::IsNull,
             (Comparison::NotEqual, KeyValue::Null) => Test::IsNotNull,
             (_, KeyValue::Null) => {
-                return Err(Fault::new(
+                return Err(ParseError::new(
                     literal.offset,
                     "the null partition has no order; use = or IS NULL",
                 ));
@@ -231,17 +231,17 @@ impl Key<'_> {
     }
 
     fn literal(self, token: &Token) -> Parsed<KeyValue> {
-        let fault = |reason: String| {
+        let error = |reason: String| {
             let text = excerpt(text_of(token).unwrap_or_default());
-            Fault::new(token.offset, format!("'{text}' {reason}"))
+            ParseError::new(token.offset, format!("'{text}' {reason}"))
         };
         // On a string key, `7d` is far likelier to be text than the number 7 with a suffix.
         let is_whole = |text: &&str| self.kind != KeyType::Text || Some(*text) == text_of(token);
         let text = literal_text(token)
             .filter(is_whole)
-            .ok_or_else(|| fault("is not a value; text needs quotes".into()))?;
+            .ok_or_else(|| error("is not a value; text needs quotes".into()))?;
         match self.kind.read(text) {
-            KeyValue::Invalid => Err(fault(format!(
+            KeyValue::Invalid => Err(error(format!(
                 "is not {}, as key '{}' needs",
                 self.kind.expectation(),
                 self.name

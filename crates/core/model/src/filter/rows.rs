@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{self, Backslash, Kind};
-use super::{Comparison, Fault, LikePattern, PartitionFilter, Test};
+use super::{Comparison, ParseError, LikePattern, PartitionFilter, Test};
 use crate::{Column, Decimal, Error, ErrorObject, KeyType, KeyValue, Result, excerpt};
 
 const MAX_CHARACTERS: usize = 2047;
@@ -35,15 +35,15 @@ impl RowFilter {
     pub fn parse(text: &str, columns: &[Column], keys: &[Column]) -> Result<Self> {
         let parse = || {
             if text.chars().count() > MAX_CHARACTERS {
-                return Err(Fault::new(0, format!("it is over {MAX_CHARACTERS} characters long")));
+                return Err(ParseError::new(0, format!("it is over {MAX_CHARACTERS} characters long")));
             }
             let tokens = lexer::tokens(text, Backslash::Plain)?;
             let mut parser = Parser { at: Cursor::new(&tokens), columns, keys };
             let filter = parser.disjunction(0)?;
             parser.at.expect(&Kind::End, "AND, OR or the end").map(|()| filter)
         };
-        parse().map_err(|fault| {
-            Error::invalid(format!("Invalid row filter expression. {}", fault.explain(text)))
+        parse().map_err(|error| {
+            Error::invalid(format!("Invalid row filter expression. {}", error.explain(text)))
                 .about(ErrorObject::RowFilter)
         })
     }
@@ -167,7 +167,7 @@ impl<'a> Parser<'a> {
         let is_null_test = self.at.take_keyword("is");
         let is_negated = self.at.take_keyword("not");
         let filter = if is_null_test && field.is_key {
-            return Err(self.at.fault("a partition key cannot be tested for NULL".into()));
+            return Err(self.at.error("a partition key cannot be tested for NULL".into()));
         } else if is_null_test {
             self.at.expect_keyword("NULL")?;
             test(RowTest::IsNull)
@@ -186,7 +186,7 @@ impl<'a> Parser<'a> {
             RowFilter::All(vec![test(low), test(high)])
         } else if self.at.take_keyword("like") {
             if KeyType::named(field.declared) != KeyType::Text {
-                return Err(self.at.fault("LIKE needs a string column".into()));
+                return Err(self.at.error("LIKE needs a string column".into()));
             }
             test(RowTest::Like(self.constant(&field)?))
         } else {
@@ -198,21 +198,21 @@ impl<'a> Parser<'a> {
     fn field(&mut self) -> Parsed<Field<'a>> {
         let offset = self.at.peek(0).offset;
         let path = self.path()?;
-        let fault = |why: &str| Fault::new(offset, format!("'{}' {why}", excerpt(&path.join("."))));
+        let error = |why: &str| ParseError::new(offset, format!("'{}' {why}", excerpt(&path.join("."))));
         let find = |columns: &'a [Column]| columns.iter().find(|column| column.name == path[0]);
         let key = find(self.keys);
         let column = key.or_else(|| find(self.columns)).ok_or_else(|| {
             let is_call = self.at.peek(0).kind == Kind::Open;
-            fault(if is_call { "is a function, and none is allowed" } else { "is not a column" })
+            error(if is_call { "is a function, and none is allowed" } else { "is not a column" })
         })?;
         let declared = path[1..]
             .iter()
             .try_fold(column.r#type.as_deref().unwrap_or_default(), |outer, name| {
                 field_type(outer, name)
             })
-            .ok_or_else(|| fault("is not a field of a struct"))?;
+            .ok_or_else(|| error("is not a field of a struct"))?;
         if KeyType::named(declared) == KeyType::Opaque {
-            return Err(fault("is not a string, number, boolean, date or timestamp"));
+            return Err(error("is not a string, number, boolean, date or timestamp"));
         }
         Ok(Field { path, declared, is_key: key.is_some() })
     }
@@ -258,7 +258,7 @@ impl<'a> Parser<'a> {
             |text: &&String| !matches!(kind.read(text), KeyValue::Invalid | KeyValue::Null);
         let constant = constant.filter(is_valid).ok_or_else(|| {
             let is_quoted = matches!(kind, KeyType::Text | KeyType::Date | KeyType::Timestamp);
-            self.at.fault(format!(
+            self.at.error(format!(
                 "'{}' must be compared with {}{}",
                 excerpt(&field.path.join(".")),
                 kind.expectation(),

@@ -118,7 +118,7 @@ fn keys_may_be_named_like_keywords() {
 }
 
 #[test]
-fn a_fault_names_its_position_and_cause() {
+fn a_parse_error_names_its_position_and_cause() {
     let keys = keys(&[("s", "string"), ("n", "int"), ("b", "binary")]);
     let cases = [
         ("other = 1", "position 1: 'other' is not a partition key; the keys are [s, n, b]"),

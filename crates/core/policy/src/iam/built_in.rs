@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use lakebinder_model::{ManagedPolicy, ObjectId, PolicyVersion, Properties, Timestamp};
 use serde_json::{Value, json};
 
-/// Not connections, which hold passwords.
+/// Leaves out connections, which hold passwords.
 const GLUE_READS: &str = "glue:GetDatabase glue:GetDatabases glue:GetTable glue:GetTables glue:GetTableVersion \
                           glue:GetTableVersions glue:GetPartition glue:GetPartitions glue:BatchGetPartition \
                           glue:GetUserDefinedFunction glue:GetUserDefinedFunctions glue:GetCrawler glue:GetCrawlers \
@@ -53,7 +53,7 @@ fn allow(actions: &[&str], resources: &str) -> Value {
     json!({"Effect": "Allow", "Action": actions, "Resource": Vec::from_iter(resources.split(' '))})
 }
 
-/// A policy's id follows from its place here, so only append.
+/// A policy's id follows from its position here, so only append.
 fn statements() -> Vec<(&'static str, Value)> {
     let anywhere = |actions: &[&str]| json!([allow(actions, "*")]);
     let glue_service = json!([

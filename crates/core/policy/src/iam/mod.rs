@@ -55,7 +55,7 @@ pub enum Trustee {
     Account(AccountId),
     /// A user, role or session, by ARN.
     Identity(String),
-    /// One that has been deleted, by its unique id. It is nobody.
+    /// One that has been deleted, by its unique id. It matches no principal.
     Deleted(String),
     Service(String),
 }
@@ -130,12 +130,12 @@ impl Statement {
             request.actions.iter().any(names)
         };
         has_action
-            && self.resources.as_ref().is_none_or(|resources| self.takes_in(resources, request))
+            && self.resources.as_ref().is_none_or(|resources| self.covers(resources, request))
             && self.conditions.iter().all(|condition| condition.holds(request.context))
     }
 
-    fn takes_in(&self, resources: &Choice<Pattern>, request: Request<'_>) -> bool {
-        // An allow must take in all of the resource, and a deny need only touch it.
+    fn covers(&self, resources: &Choice<Pattern>, request: Request<'_>) -> bool {
+        // An allow must cover all of the resource, but a deny need only overlap it.
         let needs_all = self.allows != resources.is_inverted;
         let is_listed = |pattern: &Pattern| {
             pattern.matches_by(request.context, request.resource, |glob, rest| match rest {
@@ -155,7 +155,7 @@ pub struct NamedPolicy {
     pub policy: Arc<Policy>,
 }
 
-/// All the policies that bear on one principal.
+/// All the policies that apply to one principal.
 #[derive(Clone, Debug, Default)]
 pub struct Policies {
     pub identity: Arc<[NamedPolicy]>,

@@ -1,4 +1,4 @@
-//! Permissions on one resource and, for a table, the cells that they reach.
+//! Permissions on one resource and, for a table, the cells that they cover.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -88,7 +88,7 @@ impl Cells {
 
 impl Access {
     pub const NONE: Self = Self::nothing(false);
-    /// Of a limited grant that gives nothing.
+    /// The access of a grant that is limited by columns or rows, and currently gives nothing.
     pub(super) const WITHHELD: Self = Self::nothing(true);
 
     const fn nothing(is_partial: bool) -> Self {

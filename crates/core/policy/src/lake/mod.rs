@@ -1,7 +1,7 @@
 //! Lake Formation: what a principal's grants add up to. There is no deny, so rights are a union.
 
 mod access;
-mod gifts;
+mod grant_access;
 mod rights;
 mod tags;
 mod visibility;
@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use lakebinder_model::{AccountId, AssignedTags, Grant, Grantee, TagExpression};
 
 pub use access::{Access, Cells, Columns, Rows};
-pub use gifts::{Subject, TableFacts};
+pub use grant_access::{Subject, TableFacts};
 pub use rights::{Reason, Rights};
 pub use tags::{EffectiveTags, expression_covers, matches, values_cover};
 pub use visibility::MetadataVisibility;
@@ -41,7 +41,7 @@ impl Actor {
         if owner == self.account { self.rank } else { Rank::Member }
     }
 
-    /// Every grantee whose grants on `owner`'s resources can bear on it.
+    /// Every grantee whose grants on `owner`'s resources can apply to it.
     pub fn grantees(&self, owner: AccountId) -> Vec<Grantee> {
         let mut grantees = vec![
             Grantee::Identity(self.account, self.arn.clone()),
@@ -57,7 +57,7 @@ impl Actor {
     }
 }
 
-/// What bears on one actor throughout one account's catalog.
+/// The policy data that applies to one actor throughout one account's catalog.
 #[derive(Debug)]
 pub struct AccountFacts {
     pub owner: AccountId,
@@ -69,7 +69,7 @@ pub struct AccountFacts {
     pub is_share_accepted: bool,
 }
 
-/// What bears on one actor on one database or table.
+/// The policy data that applies to one actor on one database or table.
 #[derive(Debug)]
 pub struct ObjectFacts {
     /// Those on the object, to any of [`Actor::grantees`].

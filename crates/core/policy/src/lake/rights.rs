@@ -28,7 +28,7 @@ pub struct Rights {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     Gives(Permissions),
-    /// The grant would give something, but for this.
+    /// For this and the following reasons, a grant that is on the resource does not apply.
     ShareNotAccepted,
     ReachesOnlyAdmins,
     OptedOut,
@@ -39,7 +39,7 @@ pub enum Reason {
     NotReceived,
 }
 
-struct Sum<'a> {
+struct Evaluator<'a> {
     actor: &'a Actor,
     account: &'a AccountFacts,
     subject: Subject<'a>,
@@ -55,27 +55,27 @@ impl Rights {
         if rank == Rank::Root {
             return Self::of_root(valid);
         }
-        let sum = Sum::new(actor, account, subject);
+        let evaluator = Evaluator::new(actor, account, subject);
         let (mut held, mut passable, mut through_iam) =
             (Access::NONE, Access::NONE, Permissions::NONE);
         let (mut is_grantable, mut is_whole_by_name) = (rank == Rank::Admin, false);
         let mut by_tags = Access::NONE;
-        for grant in subject.grants(account).filter(|grant| sum.obstacle(grant).is_none()) {
-            let gift = sum.held_by(grant);
+        for grant in subject.grants(account).filter(|grant| evaluator.obstacle(grant).is_none()) {
+            let granted = evaluator.held_by(grant);
             if grant.grantee == Grantee::IamAllowed {
-                through_iam |= gift.permissions;
+                through_iam |= granted.permissions;
             } else if matches!(grant.target, Target::TagPolicy(..)) {
-                by_tags.add(&gift);
+                by_tags.add(&granted);
             } else {
-                is_whole_by_name |= gift.is_unrestricted();
+                is_whole_by_name |= granted.is_unrestricted();
             }
-            held.add(&gift);
-            let grantable = sum.gift(grant, grant.grantable);
-            is_grantable |= grantable.is_unrestricted() && gift.is_unrestricted();
+            held.add(&granted);
+            let grantable = evaluator.granted_access(grant, grant.grantable);
+            is_grantable |= grantable.is_unrestricted() && granted.is_unrestricted();
             passable.add(&grantable);
         }
         if actor.account != account.owner {
-            passable = passable.within(&sum.received);
+            passable = passable.within(&evaluator.received);
         }
         if rank == Rank::Admin {
             held.add(&Access::whole(subject.admin_permissions()));
@@ -108,14 +108,14 @@ impl Rights {
         account: &'a AccountFacts,
         subject: Subject<'a>,
     ) -> Vec<(&'a Grant, Reason)> {
-        let sum = Sum::new(actor, account, subject);
-        let reason = |grant| match (sum.obstacle(grant), sum.held_by(grant)) {
+        let evaluator = Evaluator::new(actor, account, subject);
+        let reason = |grant| match (evaluator.obstacle(grant), evaluator.held_by(grant)) {
             (Some(obstacle), _) => obstacle,
-            (None, gift) if gift.is_outdated() => Reason::Outdated,
-            (None, gift) if gift.permissions.is_empty() => Reason::NotReceived,
-            (None, gift) => Reason::Gives(gift.permissions),
+            (None, granted) if granted.is_outdated() => Reason::Outdated,
+            (None, granted) if granted.permissions.is_empty() => Reason::NotReceived,
+            (None, granted) => Reason::Gives(granted.permissions),
         };
-        let is_on_it = |grant: &&Grant| !sum.gift(grant, grant.permissions).permissions.is_empty();
+        let is_on_it = |grant: &&Grant| !evaluator.granted_access(grant, grant.permissions).permissions.is_empty();
         subject.grants(account).filter(is_on_it).map(|grant| (grant, reason(grant))).collect()
     }
 
@@ -171,9 +171,9 @@ impl Rights {
     }
 }
 
-impl<'a> Sum<'a> {
+impl<'a> Evaluator<'a> {
     fn new(actor: &'a Actor, account: &'a AccountFacts, subject: Subject<'a>) -> Self {
-        let mut sum = Self {
+        let mut evaluator = Self {
             actor,
             account,
             subject,
@@ -183,29 +183,29 @@ impl<'a> Sum<'a> {
         };
         for grant in subject.grants(account) {
             if grant.is_opt_in {
-                sum.is_opted_in |= !sum.gift(grant, Permissions::ALL).permissions.is_empty();
-            } else if grant.grantee.is_whole_account() && sum.is_shared(grant) {
-                let gift = sum.gift(grant, grant.grantable);
-                sum.received.add(&gift);
+                evaluator.is_opted_in |= !evaluator.granted_access(grant, Permissions::ALL).permissions.is_empty();
+            } else if grant.grantee.is_whole_account() && evaluator.is_shared(grant) {
+                let granted = evaluator.granted_access(grant, grant.grantable);
+                evaluator.received.add(&granted);
             }
         }
         let grants = || subject.grants(account).filter(|it| !it.is_opt_in);
-        sum.holds_limited_grant = grants().any(|it| it.grantee == Grantee::IamAllowed)
-            && grants().any(|it| sum.obstacle(it).is_none() && sum.held_by(it).is_partial());
-        sum
+        evaluator.holds_limited_grant = grants().any(|it| it.grantee == Grantee::IamAllowed)
+            && grants().any(|it| evaluator.obstacle(it).is_none() && evaluator.held_by(it).is_partial());
+        evaluator
     }
 
-    fn gift(&self, grant: &Grant, permissions: Permissions) -> Access {
+    fn granted_access(&self, grant: &Grant, permissions: Permissions) -> Access {
         if permissions.is_empty() {
             return Access::NONE;
         }
-        self.subject.gift(self.account, &grant.target, permissions)
+        self.subject.granted_access(self.account, &grant.target, permissions)
     }
 
     /// A grant that was passed on holds only as far as the owner's still does.
     fn held_by(&self, grant: &Grant) -> Access {
-        let gift = self.gift(grant, grant.permissions);
-        if grant.granted_in == self.account.owner { gift } else { gift.within(&self.received) }
+        let granted = self.granted_access(grant, grant.permissions);
+        if grant.granted_in == self.account.owner { granted } else { granted.within(&self.received) }
     }
 
     fn is_shared(&self, grant: &Grant) -> bool {

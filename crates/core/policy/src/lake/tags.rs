@@ -10,7 +10,7 @@ use lakebinder_model::{
 pub struct EffectiveTags<'a> {
     pub of_table: Properties,
     assigned: &'a AssignedTags,
-    /// Takes kept tags for assigned ones, to tell what a grant did on the table's predecessor.
+    /// Treats kept tags as assigned ones, to tell what a grant did on the table's predecessor.
     as_predecessor: bool,
 }
 
@@ -83,10 +83,10 @@ impl<'a> EffectiveTags<'a> {
             };
             history.verdicts(stated, inherits)
         };
-        let least = |all: Vec<_>, more| {
+        let most_restrictive = |all: Vec<_>, more| {
             all.into_iter().zip(more).map(|(a, b)| Verdict::min(a, b)).collect()
         };
-        let all = expression.iter().map(of_key).reduce(least);
+        let all = expression.iter().map(of_key).reduce(most_restrictive);
         all.unwrap_or_else(|| vec![Verdict::Hidden; history.columns.len()])
     }
 
@@ -96,12 +96,12 @@ impl<'a> EffectiveTags<'a> {
         history: &ColumnHistory,
         expression: &TagExpression,
     ) -> bool {
-        let misfits = |tags: &Properties| {
+        let mismatches = |tags: &Properties| {
             expression
                 .iter()
                 .any(|(key, values)| tags.get(key).is_some_and(|it| !values_cover(values, it)))
         };
-        let mut hidden = self.assigned.columns.iter().filter(|(_, tags)| misfits(tags));
+        let mut hidden = self.assigned.columns.iter().filter(|(_, tags)| mismatches(tags));
         hidden.any(|(id, _)| history.columns.iter().all(|it| it.id != *id))
     }
 }

@@ -50,7 +50,7 @@ pub struct MetadataVisibility {
 }
 
 /// Applies a [`MetadataVisibility`], knowing the names that must not appear.
-struct Screen<'a> {
+struct Redactor<'a> {
     visibility: &'a MetadataVisibility,
     hidden: BTreeSet<String>,
 }
@@ -80,13 +80,13 @@ impl MetadataVisibility {
         if self.is_full() {
             return;
         }
-        let screen = self.screen(current.columns().iter().chain(version.all_columns()));
-        screen.parameters(&mut version.parameters);
-        screen.text(&mut version.description);
-        screen.columns(&mut version.partition_keys);
+        let redactor = self.redactor(current.columns().iter().chain(version.all_columns()));
+        redactor.parameters(&mut version.parameters);
+        redactor.text(&mut version.description);
+        redactor.columns(&mut version.partition_keys);
         if let Some(storage) = &mut version.storage {
-            screen.parameters(&mut storage.parameters);
-            screen.layout(Arc::make_mut(&mut storage.layout));
+            redactor.parameters(&mut storage.parameters);
+            redactor.layout(Arc::make_mut(&mut storage.layout));
         }
         if self.columns != Columns::All {
             (version.view_original_text, version.view_expanded_text, version.status) =
@@ -109,39 +109,39 @@ impl MetadataVisibility {
         }
         // Partitions share layouts. Each entry keeps its original alive, so no address is reused.
         let mut layouts = HashMap::new();
-        let plain = self.screen(table.columns().iter());
+        let plain = self.redactor(table.columns().iter());
         for partition in partitions {
             let Some(StorageDescriptor { layout, parameters, .. }) = &mut partition.storage else {
                 plain.parameters(&mut partition.parameters);
                 continue;
             };
-            let (_, screen, screened) = layouts.entry(Arc::as_ptr(layout)).or_insert_with(|| {
-                let screen =
-                    self.screen(table.columns().iter().chain(layout.columns.iter().flatten()));
-                let mut screened = Layout::clone(layout);
-                screen.layout(&mut screened);
-                (Arc::clone(layout), screen, Arc::new(screened))
+            let (_, redactor, redacted) = layouts.entry(Arc::as_ptr(layout)).or_insert_with(|| {
+                let redactor =
+                    self.redactor(table.columns().iter().chain(layout.columns.iter().flatten()));
+                let mut redacted = Layout::clone(layout);
+                redactor.layout(&mut redacted);
+                (Arc::clone(layout), redactor, Arc::new(redacted))
             });
-            *layout = Arc::clone(screened);
-            screen.parameters(parameters);
-            screen.parameters(&mut partition.parameters);
+            *layout = Arc::clone(redacted);
+            redactor.parameters(parameters);
+            redactor.parameters(&mut partition.parameters);
         }
     }
 
-    fn screen<'a>(&self, known: impl Iterator<Item = &'a Column>) -> Screen<'_> {
+    fn redactor<'a>(&self, known: impl Iterator<Item = &'a Column>) -> Redactor<'_> {
         let hidden = known.filter(|column| !self.columns.has(&column.name));
-        Screen { visibility: self, hidden: hidden.map(|column| column.name.clone()).collect() }
+        Redactor { visibility: self, hidden: hidden.map(|column| column.name.clone()).collect() }
     }
 }
 
-impl Screen<'_> {
+impl Redactor<'_> {
     fn layout(&self, layout: &mut Layout) {
         let shows = |name: &String| self.visibility.columns.has(&name.to_lowercase());
         self.columns(&mut layout.columns);
         if let Some(serde) = &mut layout.serde_info {
             self.parameters(&mut serde.parameters);
         }
-        // Part of a bucketing or an order would be a false one, so each goes whole.
+        // A partial list of bucket or sort columns would be wrong, so the whole list is removed.
         if layout.bucket_columns.take_if(|names| !names.iter().all(shows)).is_some() {
             layout.number_of_buckets = 0;
         }

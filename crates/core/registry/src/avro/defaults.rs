@@ -23,7 +23,7 @@ pub(super) fn fits(
             let mut each = branches.iter().map(|branch| fits(schema, branch, value, budget));
             each.find(|it| *it != Ok(false)).unwrap_or(Ok(false))
         }
-        (Type::Named(place), _) => match (&schema.named[*place].body, value) {
+        (Type::Named(index), _) => match (&schema.named[*index].body, value) {
             (Body::Enum { symbol_set, .. }, Value::String(symbol)) => {
                 Ok(symbol_set.contains(symbol))
             }

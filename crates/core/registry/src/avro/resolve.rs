@@ -10,7 +10,7 @@ use crate::search::{Break, Budget, Verdict, require};
 struct Resolution<'a> {
     reader: &'a Schema,
     writer: &'a Schema,
-    /// Any break ends the search, so a pair that was seen before either holds or is being checked.
+    /// Any incompatibility ends the search, so a pair that was seen before either holds or is being checked.
     seen: RefCell<HashSet<(usize, usize)>>,
     budget: Budget,
 }

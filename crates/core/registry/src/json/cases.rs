@@ -1,6 +1,6 @@
 //! Splits schemas at their `anyOf` and `oneOf` into cases, and says what is certain of each.
 //!
-//! A case may take in more values than its schemas do, but never fewer.
+//! A case may accept more values than its schemas do, but never fewer.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -8,21 +8,21 @@ use serde_json::Value;
 
 use super::number::{Bound, Side};
 use super::validate::{is_valid, respelled};
-use super::{At, Id, KINDS, Kind, Node, Pattern, Size};
+use super::{NodeRef, Id, KINDS, Kind, Node, Pattern, Size};
 use crate::search::{Break, Budget};
 
 /// How far into required properties a contradiction is looked for.
 const CONTRADICTION_DEPTH: usize = 3;
 /// A range of integers up to this size is tried value by value.
-const MAX_COUNTED: i128 = 256;
+const MAX_ENUMERATED_INTEGERS: i128 = 256;
 
 /// Nodes that all hold for one value.
 #[derive(Clone, Default)]
-pub(super) struct Case<'a>(pub Vec<At<'a>>);
+pub(super) struct Case<'a>(pub Vec<NodeRef<'a>>);
 
 impl<'a> Case<'a> {
     /// The cases in which `more` hold as well.
-    pub fn with(&self, more: &[At<'a>], budget: &Budget) -> Result<Vec<Self>, Break> {
+    pub fn with(&self, more: &[NodeRef<'a>], budget: &Budget) -> Result<Vec<Self>, Break> {
         let (mut done, mut open) = (Vec::new(), vec![(self.clone(), more.to_vec(), Vec::new())]);
         while let Some((mut case, mut waiting, mut choices)) = open.pop() {
             while let Some(at) = waiting.pop() {
@@ -62,11 +62,11 @@ impl<'a> Case<'a> {
             .map(|it| if kind == Kind::Fraction { it } else { it.whole(side) })
     }
 
-    pub fn item(&self, position: usize) -> Vec<At<'a>> {
+    pub fn item(&self, position: usize) -> Vec<NodeRef<'a>> {
         self.0.iter().map(|it| it.item(position)).collect()
     }
 
-    pub fn property(&self, name: &str, budget: &Budget) -> Result<Vec<At<'a>>, Break> {
+    pub fn property(&self, name: &str, budget: &Budget) -> Result<Vec<NodeRef<'a>>, Break> {
         budget.spend(
             self.0.iter().map(|it| 1 + it.pattern_properties.len() * Pattern::STEPS).sum(),
         )?;
@@ -94,9 +94,9 @@ impl<'a> Case<'a> {
                     Some(self.bound(kind, side)?.value.floor)
                         .filter(|it| it.unsigned_abs() < 1 << 53)
                 };
-                let (least, most) = (end(Side::Lower)?, end(Side::Upper)?);
-                (most - least < MAX_COUNTED)
-                    .then(|| (least..=most).map(|it| (it as i64).into()).collect())?
+                let (min, max) = (end(Side::Lower)?, end(Side::Upper)?);
+                (max - min < MAX_ENUMERATED_INTEGERS)
+                    .then(|| (min..=max).map(|it| (it as i64).into()).collect())?
             }
             _ => return None,
         };
@@ -122,7 +122,7 @@ impl<'a> Case<'a> {
             return true;
         }
         let denies_another =
-            |at: &At<'a>| at.not.is_some_and(|not| self.has_same(at.to(not), budget));
+            |at: &NodeRef<'a>| at.not.is_some_and(|not| self.has_same(at.to(not), budget));
         if self.0.iter().any(denies_another) {
             return true;
         }
@@ -130,19 +130,19 @@ impl<'a> Case<'a> {
             return self.values(kind, budget).is_some_and(|it| it.is_empty());
         }
         let is_impossible =
-            |schemas: &[At<'a>]| depth > 0 && accept_nothing_within(schemas, depth - 1, budget);
+            |schemas: &[NodeRef<'a>]| depth > 0 && accept_nothing_within(schemas, depth - 1, budget);
         match kind {
             Kind::Integer | Kind::WholeFloat | Kind::Fraction => {
                 let bounds = self.bound(kind, Side::Lower).zip(self.bound(kind, Side::Upper));
-                bounds.is_some_and(|(least, most)| {
-                    least.value > most.value
-                        || (least.value == most.value && (least.is_exclusive || most.is_exclusive))
+                bounds.is_some_and(|(min, max)| {
+                    min.value > max.value
+                        || (min.value == max.value && (min.is_exclusive || max.is_exclusive))
                 })
             }
             Kind::String => self.size(|it| it.length).is_empty(),
             Kind::Array => {
                 let count = self.size(|it| it.item_count);
-                count.is_empty() || (count.least > 0 && is_impossible(&self.item(0)))
+                count.is_empty() || (count.min > 0 && is_impossible(&self.item(0)))
             }
             Kind::Object => {
                 let cost = self.0.iter().map(|it| it.required.len()).sum();
@@ -157,29 +157,29 @@ impl<'a> Case<'a> {
     }
 
     /// True only if `other` accepts none of its values of this kind.
-    pub fn avoids(&self, kind: Kind, other: At<'a>, budget: &Budget) -> bool {
+    pub fn avoids(&self, kind: Kind, other: NodeRef<'a>, budget: &Budget) -> bool {
         self.with(&[other], budget)
             .is_ok_and(|cases| cases.iter().all(|it| it.is_empty(kind, budget)))
     }
 
-    pub fn has_same(&self, other: At<'a>, budget: &Budget) -> bool {
+    pub fn has_same(&self, other: NodeRef<'a>, budget: &Budget) -> bool {
         other.is_anything() || self.0.iter().any(|it| are_same(*it, other, budget))
     }
 }
 
 /// True only if no value passes all of `schemas`.
-pub(super) fn accept_nothing(schemas: &[At<'_>], budget: &Budget) -> bool {
+pub(super) fn accept_nothing(schemas: &[NodeRef<'_>], budget: &Budget) -> bool {
     accept_nothing_within(schemas, CONTRADICTION_DEPTH, budget)
 }
 
-fn accept_nothing_within(schemas: &[At<'_>], depth: usize, budget: &Budget) -> bool {
+fn accept_nothing_within(schemas: &[NodeRef<'_>], depth: usize, budget: &Budget) -> bool {
     let is_empty =
         |case: &Case<'_>| KINDS.iter().all(|kind| case.is_empty_within(*kind, depth, budget));
     Case::default().with(schemas, budget).is_ok_and(|cases| cases.iter().all(is_empty))
 }
 
 /// Whether they say the same, but for annotations.
-pub(super) fn are_same(one: At<'_>, other: At<'_>, budget: &Budget) -> bool {
+pub(super) fn are_same(one: NodeRef<'_>, other: NodeRef<'_>, budget: &Budget) -> bool {
     let (mut seen, mut waiting, mut next) = (HashSet::new(), Vec::new(), Some((one, other)));
     while let Some((one, other)) = next {
         if budget.spend(1).is_err() || one.signature != other.signature {

@@ -1,23 +1,23 @@
 //! The rules for arrays and objects.
 
 use super::cases::{Case, accept_nothing};
-use super::inclusion::{Proof, unshown};
+use super::inclusion::{Proof, unproven};
 use super::scalars::sizes;
 use super::validate::is_valid;
-use super::{ANYTHING, At, Kind, Pattern, Size};
+use super::{ANYTHING, NodeRef, Kind, Pattern, Size};
 use crate::search::{Break, Verdict, require};
 
 impl Proof {
-    pub(super) fn arrays<'a>(&self, reader: At<'a>, case: &Case<'a>) -> Verdict {
+    pub(super) fn arrays<'a>(&self, reader: NodeRef<'a>, case: &Case<'a>) -> Verdict {
         let listed =
             case.0.iter().chain([&reader]).map(|it| it.first_items.len()).max().unwrap_or(0);
         let mut count = case.size(|it| it.item_count);
         for position in 0..=listed {
             let given = case.item(position);
-            if count.most.is_some_and(|most| most <= position as u64)
+            if count.max.is_some_and(|max| max <= position as u64)
                 || accept_nothing(&given, &self.budget)
             {
-                count.most = Some(position as u64);
+                count.max = Some(position as u64);
                 break;
             }
             let step = if position < listed { format!("[{position}]") } else { "[]".into() };
@@ -25,20 +25,20 @@ impl Proof {
         }
         sizes(reader.item_count, count, "Items")?;
         let is_unique =
-            count.most.is_some_and(|it| it <= 1) || case.0.iter().any(|it| it.has_unique_items);
+            count.max.is_some_and(|it| it <= 1) || case.0.iter().any(|it| it.has_unique_items);
         require(is_unique || !reader.has_unique_items, || {
             "the reader needs unique items, and the writer does not".into()
         })?;
         let Some(wanted) = reader.contains else { return Ok(()) };
         let promised = case.0.iter().filter_map(|it| Some(vec![it.to(it.contains?)]));
-        let mut present = promised.chain((count.least > 0).then(|| case.item(0)));
+        let mut present = promised.chain((count.min > 0).then(|| case.item(0)));
         if present.any(|given| self.part(reader.to(wanted), &given).is_ok()) {
             return Ok(());
         }
-        Err(unshown("the writer's arrays may lack what the reader's 'contains' asks for"))
+        Err(unproven("the writer's arrays may lack what the reader's 'contains' asks for"))
     }
 
-    pub(super) fn objects<'a>(&self, reader: At<'a>, case: &Case<'a>) -> Verdict {
+    pub(super) fn objects<'a>(&self, reader: NodeRef<'a>, case: &Case<'a>) -> Verdict {
         self.budget.spend(case.0.iter().map(|it| it.required.len() + it.properties.len()).sum())?;
         let (required, written) = (case.required(), case.property_names());
         if let Some(name) = reader.required.iter().find(|it| !required.contains(it)) {
@@ -58,14 +58,14 @@ impl Proof {
         written.iter().try_for_each(|name| self.property(reader, case, name))?;
         self.other_properties(reader, case).map_err(|it| it.within("*"))?;
 
-        let is_closed = |it: &&At<'a>| {
+        let is_closed = |it: &&NodeRef<'a>| {
             it.pattern_properties.is_empty()
                 && accept_nothing(&[it.to(it.other_properties)], &self.budget)
         };
         let closed = case.0.iter().find(is_closed);
         let known = Size {
-            least: required.len() as u64,
-            most: closed.map(|it| it.properties.len() as u64),
+            min: required.len() as u64,
+            max: closed.map(|it| it.properties.len() as u64),
         };
         let count = Size::of_all([known, case.size(|it| it.property_count)].into_iter());
         sizes(reader.property_count, count, "Properties")?;
@@ -75,28 +75,28 @@ impl Proof {
                 return Ok(());
             }
             let of_writer =
-                |at: &At<'a>| at.dependencies.iter().find(|it| it.0 == *name).map(|it| at.to(it.1));
+                |at: &NodeRef<'a>| at.dependencies.iter().find(|it| it.0 == *name).map(|it| at.to(it.1));
             let given = Vec::from_iter(case.0.iter().filter_map(of_writer));
             self.case_with(reader.to(*id), case, &given, Kind::Object)
         })
     }
 
-    fn property<'a>(&self, reader: At<'a>, case: &Case<'a>, name: &str) -> Verdict {
+    fn property<'a>(&self, reader: NodeRef<'a>, case: &Case<'a>, name: &str) -> Verdict {
         self.budget.spend(reader.pattern_properties.len() * Pattern::STEPS)?;
         let ((wanted, is_known), given) =
             (reader.property(name), case.property(name, &self.budget)?);
         let verdict = if is_known {
             wanted.into_iter().try_for_each(|it| self.part(it, &given))
         } else {
-            Err(unshown("a pattern of the reader's is too complex to run"))
+            Err(unproven("a pattern of the reader's is too complex to run"))
         };
         verdict.map_err(|it| it.within(name))
     }
 
     /// Those that neither side names. It is enough that one of the writer's nodes keeps them in bounds.
-    fn other_properties<'a>(&self, reader: At<'a>, case: &Case<'a>) -> Verdict {
-        let by = |writer: At<'a>| {
-            let of_pattern = |at: At<'a>, text: &str| {
+    fn other_properties<'a>(&self, reader: NodeRef<'a>, case: &Case<'a>) -> Verdict {
+        let by = |writer: NodeRef<'a>| {
+            let of_pattern = |at: NodeRef<'a>, text: &str| {
                 at.pattern_properties.iter().find(|it| it.0.text == text).map(|it| at.to(it.1))
             };
             let others = || {
@@ -132,9 +132,9 @@ impl Proof {
 
     fn property_names<'a>(
         &self,
-        reader: At<'a>,
+        reader: NodeRef<'a>,
         case: &Case<'a>,
-        closed: Option<&At<'a>>,
+        closed: Option<&NodeRef<'a>>,
     ) -> Verdict {
         let wanted = reader.to(reader.property_names);
         let is_taken =
@@ -144,7 +144,7 @@ impl Proof {
         }
         let given = Vec::from_iter(case.0.iter().map(|it| it.to(it.property_names)));
         self.case_with(wanted, &Case::default(), &given, Kind::String).map_err(|_| {
-            unshown("the writer may use a name that the reader's propertyNames refuses")
+            unproven("the writer may use a name that the reader's propertyNames refuses")
         })
     }
 }

@@ -40,8 +40,8 @@ static RULES: LazyLock<Option<(Schemas, Vec<SchemaIndex>)>> = LazyLock::new(|| {
     let (mut schemas, mut compiler) = (Schemas::new(), Compiler::new());
     let compile =
         |(_, url): &(Draft, &str)| compiler.compile(&format!("http://{url}"), &mut schemas).ok();
-    let places = DRAFTS.iter().map(compile).collect::<Option<_>>()?;
-    Some((schemas, places))
+    let indexes = DRAFTS.iter().map(compile).collect::<Option<_>>()?;
+    Some((schemas, indexes))
 });
 
 impl Draft {
@@ -66,7 +66,8 @@ impl Draft {
         if self == Self::Four { "id" } else { "$id" }
     }
 
-    /// A draft passes over them. Unless the author chose that draft, a constraint would go unchecked.
+    /// A draft ignores the keywords of later drafts. Unless the author chose that draft, a constraint would go
+    /// unchecked.
     pub fn refuse_later_keywords(self, document: &Document<'_>, schema: &Value) -> Result<()> {
         let is_chosen = document.root["$schema"].as_str().is_some_and(|it| it.contains("/draft-"));
         let Some(members) = schema.as_object().filter(|_| !is_chosen) else { return Ok(()) };
@@ -89,11 +90,11 @@ impl Draft {
     }
 
     pub fn check(self, document: &Document<'_>, schema: &Value) -> Result<()> {
-        let (schemas, places) =
+        let (schemas, indexes) =
             RULES.as_ref().ok_or_else(|| Error::internal("The drafts did not compile."))?;
         let mut copy = schema.clone();
         blank_formats(&mut copy);
-        schemas.validate(&copy, places[self as usize]).map_err(|error| {
+        schemas.validate(&copy, indexes[self as usize]).map_err(|error| {
             let cause = deepest(&error);
             let pointer = cause.instance_location.to_string();
             let mut holders =

@@ -7,7 +7,7 @@ use lakebinder_model::excerpt;
 
 use super::cases::{Case, are_same};
 use super::validate::is_valid;
-use super::{At, Id, KINDS, Kind, ROOT, Schema, scalars};
+use super::{NodeRef, Id, KINDS, Kind, ROOT, Schema, scalars};
 use crate::search::{Break, Budget, Verdict, require};
 
 #[derive(Default)]
@@ -16,8 +16,8 @@ pub(super) struct Proof {
     claims: RefCell<Claims>,
 }
 
-/// Those that hold or are being checked, which ends recursion. One that fails takes with it all
-/// that were made since, because they may rest on it.
+/// The claims that are proved or being checked. Assuming them ends recursion. When one fails, all later claims are
+/// removed too, because they may depend on it.
 #[derive(Default)]
 struct Claims {
     in_order: Vec<Vec<usize>>,
@@ -27,13 +27,13 @@ struct Claims {
 pub(crate) fn accepts(reader: &Schema, writer: &Schema) -> Verdict {
     let proof = Proof::default();
     let verdict = proof.part(reader.at(ROOT), &[writer.at(ROOT)]);
-    // Once the steps are spent, other failures may be only for want of them.
+    // Once the budget is used up, it may be the only cause of any other failure.
     verdict.map_err(|found| proof.budget.spend(0).err().unwrap_or(found).within("$"))
 }
 
 impl Proof {
     /// For a whole value, or an item or property of one, that passes all of `writers`.
-    pub fn part(&self, reader: At<'_>, writers: &[At<'_>]) -> Verdict {
+    pub fn part(&self, reader: NodeRef<'_>, writers: &[NodeRef<'_>]) -> Verdict {
         if reader.is_anything() || writers.iter().any(|it| are_same(reader, *it, &self.budget)) {
             return Ok(());
         }
@@ -64,7 +64,7 @@ impl Proof {
         verdict
     }
 
-    pub fn case<'a>(&self, reader: At<'a>, case: &Case<'a>, kind: Kind) -> Verdict {
+    pub fn case<'a>(&self, reader: NodeRef<'a>, case: &Case<'a>, kind: Kind) -> Verdict {
         if !case.allows(kind) || case.has_same(reader, &self.budget) {
             return Ok(());
         }
@@ -90,7 +90,7 @@ impl Proof {
         }
     }
 
-    fn by_rules<'a>(&self, reader: At<'a>, case: &Case<'a>, kind: Kind) -> Verdict {
+    fn by_rules<'a>(&self, reader: NodeRef<'a>, case: &Case<'a>, kind: Kind) -> Verdict {
         require(reader.allows(kind), || match reader.refused_kinds {
             u8::MAX => "the writer allows this, and the reader does not".into(),
             _ => format!("the writer allows {}, and the reader does not", kind.words()),
@@ -119,7 +119,7 @@ impl Proof {
     /// The one of `branches` that takes the whole case.
     fn branch<'a>(
         &self,
-        reader: At<'a>,
+        reader: NodeRef<'a>,
         branches: &[Id],
         case: &Case<'a>,
         kind: Kind,
@@ -135,7 +135,7 @@ impl Proof {
         failures.retain(|(id, _)| !case.avoids(kind, reader.to(*id), &self.budget));
         Err(match failures.pop() {
             Some((_, only)) if failures.is_empty() => only,
-            Some(_) => unshown(&format!(
+            Some(_) => unproven(&format!(
                 "no single branch of the reader's {keyword} takes all that the writer allows"
             )),
             None => Break::new(format!(
@@ -147,8 +147,8 @@ impl Proof {
 
     fn are_all_same(
         &self,
-        (reader, wanted): (At<'_>, &[Id]),
-        (writer, given): (At<'_>, &[Id]),
+        (reader, wanted): (NodeRef<'_>, &[Id]),
+        (writer, given): (NodeRef<'_>, &[Id]),
     ) -> bool {
         wanted.len() == given.len()
             && wanted
@@ -157,7 +157,7 @@ impl Proof {
                 .all(|(one, other)| are_same(reader.to(*one), writer.to(*other), &self.budget))
     }
 
-    fn one_of<'a>(&self, reader: At<'a>, case: &Case<'a>, kind: Kind) -> Verdict {
+    fn one_of<'a>(&self, reader: NodeRef<'a>, case: &Case<'a>, kind: Kind) -> Verdict {
         let branches = &reader.one_of;
         if branches.is_empty()
             || case.0.iter().any(|it| self.are_all_same((reader, branches), (*it, &it.one_of)))
@@ -169,19 +169,19 @@ impl Proof {
         {
             return Ok(());
         }
-        Err(unshown("a value of the writer's may match two branches of the reader's oneOf"))
+        Err(unproven("a value of the writer's may match two branches of the reader's oneOf"))
     }
 
-    fn not<'a>(&self, reader: At<'a>, case: &Case<'a>, kind: Kind) -> Verdict {
+    fn not<'a>(&self, reader: NodeRef<'a>, case: &Case<'a>, kind: Kind) -> Verdict {
         match reader.not {
             Some(not) if !case.avoids(kind, reader.to(not), &self.budget) => {
-                Err(unshown("a value of the writer's may match the reader's 'not'"))
+                Err(unproven("a value of the writer's may match the reader's 'not'"))
             }
             _ => Ok(()),
         }
     }
 
-    fn condition<'a>(&self, reader: At<'a>, case: &Case<'a>, kind: Kind) -> Verdict {
+    fn condition<'a>(&self, reader: NodeRef<'a>, case: &Case<'a>, kind: Kind) -> Verdict {
         let Some([test, then, otherwise]) = reader.condition.map(|ids| ids.map(|id| reader.to(id)))
         else {
             return Ok(());
@@ -204,15 +204,15 @@ impl Proof {
     /// For those values of `case` that also pass `more`.
     pub fn case_with<'a>(
         &self,
-        reader: At<'a>,
+        reader: NodeRef<'a>,
         case: &Case<'a>,
-        more: &[At<'a>],
+        more: &[NodeRef<'a>],
         kind: Kind,
     ) -> Verdict {
         case.with(more, &self.budget)?.iter().try_for_each(|case| self.case(reader, case, kind))
     }
 }
 
-pub(super) fn unshown(why: &str) -> Break {
+pub(super) fn unproven(why: &str) -> Break {
     Break::new(format!("compatibility cannot be shown, because {why}"))
 }

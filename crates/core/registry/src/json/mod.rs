@@ -25,7 +25,7 @@ pub(crate) use shapes::columns;
 use number::{Bound, Number};
 use pattern::Pattern;
 
-/// A place in [`Schema::nodes`].
+/// An index into [`Schema::nodes`].
 type Id = usize;
 const ANYTHING: Id = 0;
 const ROOT: Id = 1;
@@ -105,24 +105,24 @@ struct Node {
 
 #[derive(Clone, Copy, Default)]
 struct Size {
-    least: u64,
-    most: Option<u64>,
+    min: u64,
+    max: Option<u64>,
 }
 
 /// A node with the schema that it is in.
 #[derive(Clone, Copy)]
-struct At<'a> {
+struct NodeRef<'a> {
     schema: &'a Schema,
     node: &'a Node,
 }
 
 impl Schema {
-    fn at(&self, id: Id) -> At<'_> {
-        At { schema: self, node: &self.nodes[id] }
+    fn at(&self, id: Id) -> NodeRef<'_> {
+        NodeRef { schema: self, node: &self.nodes[id] }
     }
 }
 
-impl Deref for At<'_> {
+impl Deref for NodeRef<'_> {
     type Target = Node;
 
     fn deref(&self) -> &Node {
@@ -130,7 +130,7 @@ impl Deref for At<'_> {
     }
 }
 
-impl<'a> At<'a> {
+impl<'a> NodeRef<'a> {
     fn to(self, id: Id) -> Self {
         self.schema.at(id)
     }
@@ -212,16 +212,16 @@ impl Size {
     /// What all of them allow.
     fn of_all(sizes: impl Iterator<Item = Self>) -> Self {
         sizes.fold(Self::default(), |all, one| Self {
-            least: all.least.max(one.least),
-            most: all.most.into_iter().chain(one.most).min(),
+            min: all.min.max(one.min),
+            max: all.max.into_iter().chain(one.max).min(),
         })
     }
 
     fn holds(self, size: usize) -> bool {
-        (self.least..=self.most.unwrap_or(u64::MAX)).contains(&(size as u64))
+        (self.min..=self.max.unwrap_or(u64::MAX)).contains(&(size as u64))
     }
 
     fn is_empty(self) -> bool {
-        self.most.is_some_and(|most| most < self.least)
+        self.max.is_some_and(|max| max < self.min)
     }
 }

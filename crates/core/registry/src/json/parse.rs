@@ -14,8 +14,8 @@ use super::validate::equal;
 use super::{ANYTHING, Id, Kind, Node, Pattern, Schema, Size};
 use crate::document::Document;
 
-/// Of references and combinators that apply to one value.
-const MAX_IN_PLACE: usize = 32;
+/// How deeply the references and combinators that apply to one value may nest.
+const MAX_IN_PLACE_DEPTH: usize = 32;
 const MAX_PATTERNS: usize = 1000;
 
 /// The keywords that constrain a value and hold no schema.
@@ -73,7 +73,7 @@ pub(crate) fn parse(text: &str, with_offsets: bool) -> Result<Schema> {
     let mut heights = vec![None; nodes.len()];
     if let Some(id) = (0..nodes.len()).find(|id| height(&nodes, *id, 0, &mut heights).is_none()) {
         let problem = format!(
-            "its references and combinators form a loop, or are more than {MAX_IN_PLACE} deep"
+            "its references and combinators form a loop, or are more than {MAX_IN_PLACE_DEPTH} deep"
         );
         return Err(document.error(parser.sources[id], problem));
     }
@@ -81,12 +81,12 @@ pub(crate) fn parse(text: &str, with_offsets: bool) -> Result<Schema> {
 }
 
 fn height(nodes: &[Node], id: Id, depth: usize, known: &mut [Option<usize>]) -> Option<usize> {
-    if known[id].is_none() && depth <= MAX_IN_PLACE {
+    if known[id].is_none() && depth <= MAX_IN_PLACE_DEPTH {
         let below =
-            |most: usize, child| Some(most.max(height(nodes, child, depth + 1, known)? + 1));
+            |tallest: usize, child| Some(tallest.max(height(nodes, child, depth + 1, known)? + 1));
         known[id] = nodes[id].in_place().try_fold(0, below);
     }
-    known[id].filter(|height| depth + height <= MAX_IN_PLACE)
+    known[id].filter(|height| depth + height <= MAX_IN_PLACE_DEPTH)
 }
 
 impl<'a> Parser<'a> {
@@ -133,7 +133,7 @@ impl<'a> Parser<'a> {
                 self.sign(format_args!("required{source}"));
                 self.node.required = texts(source).map(String::from).collect();
             }
-            // These drafts pass over whatever stands beside it.
+            // These drafts ignore the keywords beside a `$ref`.
             Value::Object(members) if members.contains_key("$ref") => {
                 let target = self.target(&source["$ref"])?;
                 self.node.all_of = vec![self.child("allOf", "", target)];
@@ -250,7 +250,7 @@ impl<'a> Parser<'a> {
             .or_else(|| definitions.flat_map(|it| it.values()).find(is_anchored))
             .filter(|it| it.is_object() || it.is_boolean())
             .ok_or_else(|| refusal("points at no schema"))?;
-        // It may stand where the draft expects no schema, and so has not looked.
+        // The target may be where the draft expects no schema, in which case it has not been validated yet.
         if target.is_object() && !self.ids.contains_key(&std::ptr::from_ref(target)) {
             self.draft.check(self.document, target)?;
         }
@@ -283,7 +283,7 @@ fn bound(plain: &Value, exclusive: &Value, side: Side) -> Option<Bound> {
     Bound::tightest(of(plain, *exclusive == true).into_iter().chain(of(exclusive, true)), side)
 }
 
-fn size(least: &Value, most: &Value) -> Size {
+fn size(min: &Value, max: &Value) -> Size {
     let count = |value: &Value| value.as_u64().or(value.as_f64().map(|it| it as u64));
-    Size { least: count(least).unwrap_or(0), most: count(most) }
+    Size { min: count(min).unwrap_or(0), max: count(max) }
 }

@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 
 use fancy_regex::{Expr, Regex, RegexBuilder};
 
-/// Of one definition. Each can take a MiB.
-const MAX_RUN: usize = 100;
+/// The limit for one definition. Each compiled pattern can take a MiB.
+const MAX_COMPILED_PATTERNS: usize = 100;
 
 pub(super) struct Pattern {
     pub text: String,
@@ -22,7 +22,7 @@ impl Pattern {
         if !text.to_ascii_lowercase().contains(r"\ud") {
             Expr::parse_tree(&with_plain_classes(text))?;
         }
-        let compiled = if number > MAX_RUN { OnceLock::from(None) } else { OnceLock::new() };
+        let compiled = if number > MAX_COMPILED_PATTERNS { OnceLock::from(None) } else { OnceLock::new() };
         Ok(Self { text: text.into(), compiled })
     }
 

@@ -1,7 +1,7 @@
 //! The rules for numbers and strings.
 
 use super::cases::Case;
-use super::inclusion::unshown;
+use super::inclusion::unproven;
 use super::number::{Number, Side};
 use super::{Kind, Node, Size};
 use crate::search::{Verdict, require};
@@ -12,9 +12,9 @@ pub(super) fn numbers(reader: &Node, case: &Case<'_>, kind: Kind) -> Verdict {
     {
         let Some(wanted) = wanted else { continue };
         require(case.bound(kind, side).is_some_and(|given| wanted.covers(given, side)), || {
-            let manner = if wanted.is_exclusive { "exclusive " } else { "" };
+            let qualifier = if wanted.is_exclusive { "exclusive " } else { "" };
             format!(
-                "the writer allows numbers beyond the reader's {manner}{word} of {}",
+                "the writer allows numbers beyond the reader's {qualifier}{word} of {}",
                 wanted.value
             )
         })?;
@@ -25,7 +25,7 @@ pub(super) fn numbers(reader: &Node, case: &Case<'_>, kind: Kind) -> Verdict {
     if steps.any(|step| step.is_multiple_of(wanted) == Some(true)) {
         return Ok(());
     }
-    Err(unshown(&format!("the writer's numbers may not be multiples of {wanted}")))
+    Err(unproven(&format!("the writer's numbers may not be multiples of {wanted}")))
 }
 
 pub(super) fn strings(reader: &Node, case: &Case<'_>) -> Verdict {
@@ -33,7 +33,7 @@ pub(super) fn strings(reader: &Node, case: &Case<'_>) -> Verdict {
     if let Some(wanted) = &reader.pattern
         && !case.0.iter().filter_map(|it| it.pattern.as_ref()).any(|it| it.text == wanted.text)
     {
-        return Err(unshown("the reader has a pattern that the writer does not have"));
+        return Err(unproven("the reader has a pattern that the writer does not have"));
     }
     require(reader.format.is_none() || case.0.iter().any(|it| it.format == reader.format), || {
         "the reader asks for a format that the writer does not".into()
@@ -42,11 +42,11 @@ pub(super) fn strings(reader: &Node, case: &Case<'_>) -> Verdict {
 
 /// `word` ends the two keywords, as in `minItems`.
 pub(super) fn sizes(wanted: Size, given: Size, word: &str) -> Verdict {
-    require(given.least >= wanted.least, || {
-        format!("the writer allows less than the reader's min{word} of {}", wanted.least)
+    require(given.min >= wanted.min, || {
+        format!("the writer allows less than the reader's min{word} of {}", wanted.min)
     })?;
-    let Some(most) = wanted.most else { return Ok(()) };
-    require(given.most.is_some_and(|it| it <= most), || {
-        format!("the writer allows more than the reader's max{word} of {most}")
+    let Some(max) = wanted.max else { return Ok(()) };
+    require(given.max.is_some_and(|it| it <= max), || {
+        format!("the writer allows more than the reader's max{word} of {max}")
     })
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use lakebinder_model::{Column, Result};
 
 use super::cases::{Case, accept_nothing};
-use super::{At, KINDS, Kind, ROOT, Schema};
+use super::{NodeRef, KINDS, Kind, ROOT, Schema};
 use crate::columns::{Member, Shape, columns_of, scalar};
 use crate::search::Budget;
 
@@ -18,7 +18,7 @@ pub(crate) fn columns(schema: &Schema) -> Result<Vec<Column>> {
 }
 
 /// The type of the values that pass any of `schemas`. Those of mixed kinds are read as text.
-fn shape<'a>(schemas: &[At<'a>], budget: &Budget) -> Shape<Vec<At<'a>>> {
+fn shape<'a>(schemas: &[NodeRef<'a>], budget: &Budget) -> Shape<Vec<NodeRef<'a>>> {
     let cases = Vec::from_iter(
         schemas.iter().flat_map(|it| Case::default().with(&[*it], budget)).flatten(),
     );
@@ -26,7 +26,7 @@ fn shape<'a>(schemas: &[At<'a>], budget: &Budget) -> Shape<Vec<At<'a>>> {
         |kind: &Kind| *kind != Kind::Null && cases.iter().any(|it| !it.is_empty(*kind, budget));
     let kinds = Vec::from_iter(KINDS.into_iter().filter(occurs));
     let nodes = || cases.iter().flat_map(|it| it.0.iter().copied());
-    let telling = |all: &mut dyn Iterator<Item = At<'a>>| {
+    let constraining = |all: &mut dyn Iterator<Item = NodeRef<'a>>| {
         Vec::from_iter(all.filter(|it| !it.is_anything() && !accept_nothing(&[*it], budget)))
     };
     // Schemas often leave out `type` beside `properties`.
@@ -38,15 +38,15 @@ fn shape<'a>(schemas: &[At<'a>], budget: &Budget) -> Shape<Vec<At<'a>>> {
             }));
             all.sort_by_key(|it| it.1.offset);
             let mut seen = HashSet::new();
-            let member = |(name, first): (&String, At<'a>)| Member {
+            let member = |(name, first): (&String, NodeRef<'a>)| Member {
                 name: name.clone(),
                 comment: first.description.clone(),
-                kind: telling(&mut nodes().filter_map(|at| Some(at.to(*at.properties.get(name)?)))),
+                kind: constraining(&mut nodes().filter_map(|at| Some(at.to(*at.properties.get(name)?)))),
             };
             Shape::Struct(all.into_iter().filter(|it| seen.insert(it.0)).map(member).collect())
         }
         [Kind::Object] => {
-            let values = |at: At<'a>| {
+            let values = |at: NodeRef<'a>| {
                 at.node
                     .pattern_properties
                     .iter()
@@ -54,12 +54,12 @@ fn shape<'a>(schemas: &[At<'a>], budget: &Budget) -> Shape<Vec<At<'a>>> {
                     .chain([at.other_properties])
                     .map(move |id| at.to(id))
             };
-            Shape::StringMap(telling(&mut nodes().flat_map(values)))
+            Shape::StringMap(constraining(&mut nodes().flat_map(values)))
         }
         [Kind::Array] => {
             let items =
-                |at: At<'a>| (0..=at.first_items.len()).map(move |position| at.item(position));
-            Shape::Generic("array", vec![telling(&mut nodes().flat_map(items))])
+                |at: NodeRef<'a>| (0..=at.first_items.len()).map(move |position| at.item(position));
+            Shape::Generic("array", vec![constraining(&mut nodes().flat_map(items))])
         }
         [Kind::Boolean] => scalar("boolean"),
         [Kind::Integer] | [Kind::Integer, Kind::WholeFloat] => scalar("bigint"),

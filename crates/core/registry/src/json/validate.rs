@@ -3,10 +3,10 @@
 use serde_json::{Map, Value};
 
 use super::number::{Bound, Number, Side};
-use super::{At, Id, Kind, Pattern};
+use super::{NodeRef, Id, Kind, Pattern};
 use crate::search::Budget;
 
-pub(super) fn is_valid(at: At<'_>, value: &Value, budget: &Budget) -> Option<bool> {
+pub(super) fn is_valid(at: NodeRef<'_>, value: &Value, budget: &Budget) -> Option<bool> {
     let is_listed = |listed: &Vec<Value>| {
         budget.spend(listed.len() / 64).ok().map(|()| listed.iter().any(|it| equal(it, value)))
     };
@@ -25,7 +25,7 @@ pub(super) fn is_valid(at: At<'_>, value: &Value, budget: &Budget) -> Option<boo
     budget.deeper(|| Ok(all(tests.iter().map(|test| test())))).ok()?
 }
 
-fn is_valid_number(at: At<'_>, number: Number) -> Option<bool> {
+fn is_valid_number(at: NodeRef<'_>, number: Number) -> Option<bool> {
     let within = |bound: Option<Bound>, side| {
         Some(bound.is_none_or(|it| it.covers(Bound::at(number), side)))
     };
@@ -33,7 +33,7 @@ fn is_valid_number(at: At<'_>, number: Number) -> Option<bool> {
     all([within(at.minimum, Side::Lower), within(at.maximum, Side::Upper), is_multiple])
 }
 
-fn is_valid_text(at: At<'_>, text: &str, budget: &Budget) -> Option<bool> {
+fn is_valid_text(at: NodeRef<'_>, text: &str, budget: &Budget) -> Option<bool> {
     let matches =
         |pattern: &Pattern| budget.spend(Pattern::STEPS).ok().and_then(|()| pattern.matches(text));
     all([
@@ -42,14 +42,14 @@ fn is_valid_text(at: At<'_>, text: &str, budget: &Budget) -> Option<bool> {
     ])
 }
 
-fn is_valid_array(at: At<'_>, items: &[Value], budget: &Budget) -> Option<bool> {
+fn is_valid_array(at: NodeRef<'_>, items: &[Value], budget: &Budget) -> Option<bool> {
     let is_unique = || {
         budget.spend(items.len() * items.len() / 64).ok()?;
         Some(
             items
                 .iter()
                 .enumerate()
-                .all(|(place, item)| !items[..place].iter().any(|it| equal(it, item))),
+                .all(|(index, item)| !items[..index].iter().any(|it| equal(it, item))),
         )
     };
     let contains = |id| any(items.iter().map(|it| is_valid(at.to(id), it, budget)));
@@ -57,12 +57,12 @@ fn is_valid_array(at: At<'_>, items: &[Value], budget: &Budget) -> Option<bool> 
         Some(at.item_count.holds(items.len())),
         if at.has_unique_items { is_unique() } else { Some(true) },
         at.contains.map_or(Some(true), contains),
-        all(items.iter().enumerate().map(|(place, item)| is_valid(at.item(place), item, budget))),
+        all(items.iter().enumerate().map(|(index, item)| is_valid(at.item(index), item, budget))),
     ])
 }
 
 fn is_valid_object(
-    at: At<'_>,
+    at: NodeRef<'_>,
     value: &Value,
     members: &Map<String, Value>,
     budget: &Budget,
@@ -83,7 +83,7 @@ fn is_valid_object(
     ])
 }
 
-fn passes_combinators(at: At<'_>, value: &Value, budget: &Budget) -> Option<bool> {
+fn passes_combinators(at: NodeRef<'_>, value: &Value, budget: &Budget) -> Option<bool> {
     let under = |id: &Id| is_valid(at.to(*id), value, budget);
     let exactly_one =
         || Some(at.one_of.iter().map(|it| under(it).map(usize::from)).sum::<Option<usize>>()? == 1);

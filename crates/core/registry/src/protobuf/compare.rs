@@ -13,7 +13,7 @@ use crate::search::{Break, Budget, Verdict, require};
 
 struct Comparison {
     is_reader_newer: bool,
-    /// Any break ends the search, so a pair that was seen before either holds or is being checked.
+    /// Any incompatibility ends the search, so a pair that was seen before either holds or is being checked.
     seen: RefCell<HashSet<(String, String)>>,
     budget: Budget,
 }

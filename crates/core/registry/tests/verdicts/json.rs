@@ -66,7 +66,7 @@ fn references_and_combinators() {
     let event = |name: &str, more: &str| format!("{{'type':'object','required':['kind'],'additionalProperties':false,'properties':{{'kind':{{'const':'{name}'}}{more}}}}}");
     let one_of = |all: &[String]| format!("'oneOf':[{}]", all.join(","));
     let two = one_of(&[event("a", ""), event("b", "")]);
-    let condition = |most| format!("'if':{{'required':['a']}},'then':{{'maxProperties':{most}}},'else':{{'required':['b']}}");
+    let condition = |max| format!("'if':{{'required':['a']}},'then':{{'maxProperties':{max}}},'else':{{'required':['b']}}");
     assert_verdicts(Json, json, &[
         (&tree("integer"), &tree("number"), "", ".n: the writer allows a number"),
         ("'items':{'type':'string'}", "'items':{'$ref':'#/definitions/a~1b%20c'},'definitions':{'a/b c':{'type':'string'}}", "", ""),
@@ -135,17 +135,17 @@ fn short_definitions_of_vast_schemas_end_the_search() {
             let [old, new] = [1, 2].map(|it| Parsed::new(Json, &json(&of(it))).unwrap());
             new.reads(&old).unwrap_err().rule
         };
-        let choices = |most| {
+        let choices = |max| {
             format!(
-                "'maximum':{most},'allOf':[{}]",
+                "'maximum':{max},'allOf':[{}]",
                 ["{'anyOf':[{'minimum':0},{'minLength':1}]}"; 60].join(",")
             )
         };
         assert!(verdict(&choices).contains("within 1000000 steps"));
-        let chain = |most| {
+        let chain = |max| {
             let link = |n| format!("'d{n}':{{'items':{{'$ref':'#/definitions/d{}'}}}},", n + 1);
             format!(
-                "'$ref':'#/definitions/d0','definitions':{{{}'d300':{{'maximum':{most}}}}}",
+                "'$ref':'#/definitions/d0','definitions':{{{}'d300':{{'maximum':{max}}}}}",
                 String::from_iter((0..300).map(link))
             )
         };

@@ -19,12 +19,12 @@ fn assert_verdicts(format: SchemaFormat, wrap: impl Fn(&str) -> String, changes:
         });
         let verdicts =
             [(new.reads(&old), *backward), (new.is_read_by(&old), *forward), (new.reads(&new), "")];
-        for (place, (verdict, expected)) in verdicts.into_iter().enumerate() {
+        for (index, (verdict, expected)) in verdicts.into_iter().enumerate() {
             let found =
                 verdict.err().map(|it| format!("{}: {}", it.path(), it.rule)).unwrap_or_default();
             if found.is_empty() != expected.is_empty() || !found.contains(expected) {
                 wrong.push(format!(
-                    "{old_text} -> {new_text}\n  {place}: '{found}', not '{expected}'"
+                    "{old_text} -> {new_text}\n  {index}: '{found}', not '{expected}'"
                 ));
             }
         }
@@ -49,7 +49,7 @@ fn listed_columns(format: SchemaFormat, text: &str) -> String {
     }
 }
 
-/// Servers give their threads as much.
+/// Uses the same stack size as the server's threads.
 fn on_a_large_stack(work: impl FnOnce() + Send + 'static) {
     std::thread::Builder::new().stack_size(16 << 20).spawn(work).unwrap().join().unwrap();
 }

@@ -4,7 +4,7 @@ use std::io::{self, Seek, Write};
 use lakebinder_model::{Result, Timestamp};
 use minicbor::data::Type;
 
-use super::frames::{ArchiveWriter, unwritten};
+use super::frames::{ArchiveWriter, write_error};
 use super::{COUNTERS, Head, Layout, layouts};
 use crate::Store;
 use crate::codec::{Decoder, Encoder, Read, Stored, Written};
@@ -20,9 +20,9 @@ pub struct Dump {
 }
 
 impl Dump {
-    /// Returns what writes the rest of the archive there.
+    /// Copies the dump to `out`, and returns a writer for the rest of the archive.
     pub fn send_to(mut self, mut out: impl Write + Send + 'static) -> Result<ArchiveWriter> {
-        self.file.rewind().and_then(|()| io::copy(&mut self.file, &mut out)).map_err(unwritten)?;
+        self.file.rewind().and_then(|()| io::copy(&mut self.file, &mut out)).map_err(write_error)?;
         self.writer.continue_in(Box::new(out));
         Ok(self.writer)
     }

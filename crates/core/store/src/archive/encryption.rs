@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use aws_lc_rs::aead::{Aad, LessSafeKey, NONCE_LEN, Nonce};
 use lakebinder_model::Result;
 
-use super::frames::{DAMAGED, unread, unwritten};
+use super::frames::{DAMAGED, read_error, write_error};
 use crate::{MasterKey, random};
 
 const SALT_BYTES: usize = 32;
@@ -41,7 +41,7 @@ fn nonce(number: u64, is_last: bool) -> Nonce {
 impl<W: Write> Encryptor<W> {
     pub fn new(mut out: W, key: &MasterKey) -> Result<Self> {
         let salt = random::<SALT_BYTES>()?;
-        out.write_all(&salt).map_err(unwritten)?;
+        out.write_all(&salt).map_err(write_error)?;
         let chunk = Vec::with_capacity(CHUNK_BYTES + TAG_BYTES);
         Ok(Self { out, key: key.for_archive(&salt)?, number: 0, chunk })
     }
@@ -80,7 +80,7 @@ impl<W: Write> Write for Encryptor<W> {
 impl<R: Read> Decryptor<R> {
     pub fn new(mut input: R, key: &MasterKey) -> Result<Self> {
         let mut salt = [0; SALT_BYTES];
-        input.read_exact(&mut salt).map_err(unread)?;
+        input.read_exact(&mut salt).map_err(read_error)?;
         let key = key.for_archive(&salt)?;
         Ok(Self { input, key, number: 0, chunk: io::Cursor::default(), has_ended: false })
     }
@@ -145,7 +145,7 @@ mod tests {
     }
 
     #[test]
-    fn a_chunk_opens_only_at_its_place_in_its_own_stream() {
+    fn a_chunk_opens_only_at_its_position_in_its_own_stream() {
         let [own, other] = [(); 2].map(|()| sealed(&[0; 2 * CHUNK_BYTES]));
         let (salt, rest) = own.split_at(SALT_BYTES);
         let chunks = Vec::from_iter(rest.chunks(CHUNK_BYTES + TAG_BYTES));

@@ -63,7 +63,8 @@ stored_structs! {
     ArchivedObject { size, modified_at, etag, headers }
 }
 
-/// Those of a store of this format. They are read from one, so that no new table can be left out.
+/// The table layouts of a store of this format. They are read from an in-memory store, so that no new table can be left
+/// out.
 fn layouts(format: usize) -> Result<Vec<Layout>> {
     let mut layouts = Vec::<Layout>::new();
     Sqlite::open(":memory:".as_ref())?.run(Mode::Write, &mut |sql| {

@@ -141,7 +141,7 @@ stored_structs! {
 
 stored_variants! {
     Target {
-        Catalog = 0, Location(place) = 1, Tag(key, values) = 2, TagPolicy(kind, selector) = 3,
+        Catalog = 0, Location(location) = 1, Tag(key, values) = 2, TagPolicy(kind, selector) = 3,
         Expression(name) = 4, Database = 5, AllTables = 6, ColumnsOfAllTables = 7, Table = 8,
         Columns(choice) = 9, Filter(account, name) = 10,
     }

@@ -8,7 +8,7 @@ use lakebinder_model::{
 };
 
 use super::templates::{Template, TemplateReader, TemplateWriter};
-use super::terms::Filing;
+use super::terms::TermEncoder;
 use crate::codec::{decode, stored_structs};
 
 pub(super) struct Body {
@@ -19,7 +19,7 @@ pub(super) struct Body {
     /// Absent if the partition has no descriptor.
     template: Option<i64>,
     location_rest: Option<String>,
-    /// Absent if all of it is.
+    /// Absent if all its fields are.
     extras: Option<Extras>,
 }
 
@@ -65,17 +65,17 @@ impl Body {
     }
 }
 
-/// A partition as a scan meets it, before its template is read.
-pub(super) struct Found {
+/// A partition as a scan returns it, before its template is read.
+pub(super) struct ScannedPartition {
     pub values: Vec<String>,
     pub body: Body,
     pub bytes: usize,
 }
 
-impl Found {
-    pub fn read(filing: &Filing, identity: &[u8], stored: &[u8]) -> Result<Self> {
+impl ScannedPartition {
+    pub fn read(encoder: &TermEncoder, identity: &[u8], stored: &[u8]) -> Result<Self> {
         let mut body: Body = decode(stored)?;
-        let values = body.values.take().map_or_else(|| filing.values_of(identity), Ok)?;
+        let values = body.values.take().map_or_else(|| encoder.values_of(identity), Ok)?;
         Ok(Self { values, body, bytes: identity.len() + stored.len() })
     }
 

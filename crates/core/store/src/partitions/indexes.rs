@@ -7,8 +7,8 @@ use lakebinder_model::{
     read_values,
 };
 
-use super::body::Found;
-use super::terms::{Filing, Range};
+use super::body::ScannedPartition;
+use super::terms::{TermEncoder, Range};
 use crate::codec::encode;
 use crate::sql::{CONTINUE, params};
 use crate::{Reader, TableRecord, Writer};
@@ -19,24 +19,24 @@ impl Reader<'_> {
         Ok(self.sql.one(sql, params![table.id], |row| row.record(0))?.unwrap_or_default())
     }
 
-    /// The values of up to `most` partitions that have `flaw` in the key at `position`.
+    /// The values of up to `limit` partitions that have this `violation` in the key at `position`.
     pub fn flawed_partitions(
         &self,
         table: &TableRecord,
         position: usize,
-        flaw: InvalidIndexValue,
-        most: usize,
+        violation: InvalidIndexValue,
+        limit: usize,
     ) -> Result<Vec<Vec<String>>> {
-        let filing = table.filing();
-        match flaw {
+        let encoder = table.encoder();
+        match violation {
             InvalidIndexValue::WrongType => {
-                self.partitions_holding(&filing, position, &KeyValue::Invalid, most)
+                self.partitions_holding(&encoder, position, &KeyValue::Invalid, limit)
             }
             InvalidIndexValue::Missing => {
-                self.partitions_holding(&filing, position, &KeyValue::Missing, most)
+                self.partitions_holding(&encoder, position, &KeyValue::Missing, limit)
             }
             InvalidIndexValue::ReservedCharacter => {
-                self.first_values(&filing, "reserved", filing.everything(), most, |values| {
+                self.first_values(&encoder, "reserved", encoder.everything(), limit, |values| {
                     values.get(position).is_some_and(|value| has_reserved_character(value))
                 })
             }
@@ -45,34 +45,34 @@ impl Reader<'_> {
 
     pub(super) fn partitions_holding(
         &self,
-        filing: &Filing,
+        encoder: &TermEncoder,
         position: usize,
         value: &KeyValue,
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<Vec<String>>> {
-        let (index, range) = if position < filing.index_count() {
-            (position, filing.starting_with(value))
+        let (index, range) = if position < encoder.index_count() {
+            (position, encoder.starting_with(value))
         } else {
-            (0, filing.everything())
+            (0, encoder.everything())
         };
-        let holds = |values: &[String]| read_values(&filing.types, values)[position] == *value;
-        self.first_values(filing, &format!("k{index}"), range, most, holds)
+        let holds = |values: &[String]| read_values(&encoder.types, values)[position] == *value;
+        self.first_values(encoder, &format!("k{index}"), range, limit, holds)
     }
 
     fn first_values(
         &self,
-        filing: &Filing,
+        encoder: &TermEncoder,
         column: &str,
         range: Range,
-        most: usize,
+        limit: usize,
         keep: impl Fn(&[String]) -> bool,
     ) -> Result<Vec<Vec<String>>> {
         let mut kept = Vec::new();
-        let _ = self.scan(column, vec![range], Segment::default(), most, |identity, stored| {
+        let _ = self.scan(column, vec![range], Segment::default(), limit, |identity, stored| {
             kept.extend(
-                Some(Found::read(filing, identity, stored)?.values).filter(|values| keep(values)),
+                Some(ScannedPartition::read(encoder, identity, stored)?.values).filter(|values| keep(values)),
             );
-            if kept.len() < most { CONTINUE } else { Ok(ControlFlow::Break(())) }
+            if kept.len() < limit { CONTINUE } else { Ok(ControlFlow::Break(())) }
         })?;
         Ok(kept)
     }

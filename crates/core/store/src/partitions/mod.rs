@@ -19,9 +19,9 @@ use lakebinder_model::{
 
 pub use query::{PartitionCursor, PartitionQuery};
 
-use self::body::{Body, Found};
+use self::body::{Body, ScannedPartition};
 use self::templates::{TemplateReader, TemplateWriter};
-use self::terms::Filing;
+use self::terms::TermEncoder;
 use crate::codec::encode;
 use crate::sql::{CONTINUE, Params, Value, params};
 use crate::sweep::Garbage;
@@ -31,8 +31,8 @@ use crate::{Page, Reader, TableRecord, Writer};
 const MAX_BATCH_BYTES: usize = 128 << 20;
 
 impl TableRecord {
-    fn filing(&self) -> Filing {
-        Filing::new(self.partition_set, self.definition.key_types())
+    fn encoder(&self) -> TermEncoder {
+        TermEncoder::new(self.partition_set, self.definition.key_types())
     }
 }
 
@@ -47,7 +47,7 @@ impl Reader<'_> {
             self.each_by_values("SELECT k0, body FROM partitions WHERE k0 = ?1", table, wanted)?;
         let mut templates = TemplateReader::new(self, table);
         let mut total = 0;
-        let mut complete = |found: Found| {
+        let mut complete = |found: ScannedPartition| {
             let (partition, bytes) = found.complete(&mut templates)?;
             add_to_batch(&mut total, bytes).map(|()| partition)
         };
@@ -57,7 +57,7 @@ impl Reader<'_> {
     pub fn has_partitions(&self, table: &TableRecord) -> Result<bool> {
         let (sql, all) = (
             "SELECT k0 FROM partitions WHERE k0 >= ?1 AND k0 < ?2 LIMIT 1",
-            table.filing().everything(),
+            table.encoder().everything(),
         );
         Ok(self.sql.one(sql, params![all.start, all.end], |_| Ok(()))?.is_some())
     }
@@ -67,15 +67,15 @@ impl Reader<'_> {
         sql: &str,
         table: &TableRecord,
         wanted: &[&[String]],
-    ) -> Result<Vec<Option<Found>>> {
-        let filing = table.filing();
+    ) -> Result<Vec<Option<ScannedPartition>>> {
+        let encoder = table.encoder();
         let runs: Vec<_> =
-            wanted.iter().map(|values| params![filing.file(values).identity()]).collect();
+            wanted.iter().map(|values| params![encoder.encode_values(values).identity()]).collect();
         let mut found: Vec<_> = wanted.iter().map(|_| None).collect();
         let mut total = 0;
         self.sql.query_each(sql, &runs, &mut |run, row| {
             add_to_batch(&mut total, row.blob(1)?.len())?;
-            found[run] = Some(Found::read(&filing, row.blob(0)?, row.blob(1)?)?);
+            found[run] = Some(ScannedPartition::read(&encoder, row.blob(0)?, row.blob(1)?)?);
             CONTINUE
         })?;
         Ok(found)
@@ -90,15 +90,15 @@ impl Writer<'_> {
         created_at: Timestamp,
         new: &[&PartitionDefinition],
     ) -> Result<Vec<bool>> {
-        let filing = table.filing();
+        let encoder = table.encoder();
         let mut templates = TemplateWriter::new(self, table);
         let mut rows = Vec::with_capacity(new.len());
         let ids = self.sql.new_ids("partition_ids", new.len())?;
         for (&id, definition) in ids.iter().zip(new) {
             let body = Body::new(table, (PartitionId(id), created_at), definition, &mut templates)?;
-            rows.push(row(&filing, &definition.values, body));
+            rows.push(row(&encoder, &definition.values, body));
         }
-        let inserted = self.insert_rows(&filing, &rows)?;
+        let inserted = self.insert_rows(&encoder, &rows)?;
         Ok(ids.iter().map(|id| inserted.contains(id)).collect())
     }
 
@@ -109,22 +109,22 @@ impl Writer<'_> {
         old: &Partition,
         new: &PartitionDefinition,
     ) -> Result<bool> {
-        let filing = table.filing();
+        let encoder = table.encoder();
         let mut body =
             Body::new(table, (old.id, old.created_at), new, &mut TemplateWriter::new(self, table))?;
-        let filed = filing.file(&old.definition.values);
+        let encoded = encoder.encode_values(&old.definition.values);
         if new.values == old.definition.values {
-            body.values = (!filed.is_exact()).then(|| new.values.clone());
+            body.values = (!encoded.is_exact()).then(|| new.values.clone());
             self.sql.execute(
                 "UPDATE partitions SET body = ?2 WHERE k0 = ?1",
-                params![filed.identity(), encode(&body)],
+                params![encoded.identity(), encode(&body)],
             )?;
             return Ok(true);
         }
         let moved =
-            self.insert_rows(&filing, &[row(&filing, &new.values, body)])?.contains(&old.id.0);
+            self.insert_rows(&encoder, &[row(&encoder, &new.values, body)])?.contains(&old.id.0);
         if moved {
-            self.sql.execute("DELETE FROM partitions WHERE k0 = ?1", params![filed.identity()])?;
+            self.sql.execute("DELETE FROM partitions WHERE k0 = ?1", params![encoded.identity()])?;
         }
         Ok(moved)
     }
@@ -147,14 +147,14 @@ impl Writer<'_> {
         Ok(deleted.iter().map(Option::is_some).collect())
     }
 
-    /// Copies every partition into a new set, filed by `types`, and returns that set's id.
-    pub(crate) fn refile_partitions(
+    /// Copies every partition into a new set, indexed by `types`, and returns that set's id.
+    pub(crate) fn reindex_partitions(
         &self,
         table: &TableRecord,
         types: Vec<KeyType>,
     ) -> Result<i64> {
         let set = self.new_object_id()?.0;
-        let (old, new) = (table.filing(), Filing::new(set, types));
+        let (old, new) = (table.encoder(), TermEncoder::new(set, types));
         let mut rest = old.everything();
         loop {
             let mut page = Page::new(1000);
@@ -164,7 +164,7 @@ impl Writer<'_> {
                 Segment::default(),
                 page.wanted(),
                 |term, stored| {
-                    let found = Found::read(&old, term, stored)?;
+                    let found = ScannedPartition::read(&old, term, stored)?;
                     let flow = page.offer(row(&new, &found.values, found.body), found.bytes);
                     if flow == ControlFlow::Break(()) {
                         rest.start = term.to_vec();
@@ -180,19 +180,19 @@ impl Writer<'_> {
         }
     }
 
-    /// Deletes up to `most` partitions of a discarded set, and returns their terms in order.
+    /// Deletes up to `limit` partitions of a discarded set, and returns their terms in order.
     pub(crate) fn delete_partitions_of_set(
         &self,
         set: i64,
         from: &[u8],
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<Vec<u8>>> {
-        let all = Filing::new(set, Vec::new()).everything();
+        let all = TermEncoder::new(set, Vec::new()).everything();
         let start = from.max(&all.start);
         let sql = "SELECT k0 FROM partitions WHERE k0 >= ?1 AND k0 < ?2 ORDER BY k0 LIMIT ?3";
         let terms = self
             .sql
-            .all(sql, params![start, &all.end[..], most], |row| Ok(row.blob(0)?.to_vec()))?;
+            .all(sql, params![start, &all.end[..], limit], |row| Ok(row.blob(0)?.to_vec()))?;
         if let Some(last) = terms.last() {
             self.sql.execute(
                 "DELETE FROM partitions WHERE k0 >= ?1 AND k0 <= ?2",
@@ -203,8 +203,8 @@ impl Writer<'_> {
     }
 
     /// Returns the ids of those that were not there yet.
-    fn insert_rows(&self, filing: &Filing, rows: &[Params<'_>]) -> Result<HashSet<i64>> {
-        let terms: String = (0..filing.index_count()).map(|index| format!(", k{index}")).collect();
+    fn insert_rows(&self, encoder: &TermEncoder, rows: &[Params<'_>]) -> Result<HashSet<i64>> {
+        let terms: String = (0..encoder.index_count()).map(|index| format!(", k{index}")).collect();
         let (target, ending) = (
             format!("partitions (spread, reserved, body{terms})"),
             "ON CONFLICT (k0) DO NOTHING RETURNING body",
@@ -226,12 +226,12 @@ fn add_to_batch(total: &mut usize, bytes: usize) -> Result<()> {
     Ok(())
 }
 
-fn row(filing: &Filing, values: &[String], mut body: Body) -> Params<'static> {
-    let filed = filing.file(values);
-    body.values = (!filed.is_exact()).then(|| values.to_vec());
+fn row(encoder: &TermEncoder, values: &[String], mut body: Body) -> Params<'static> {
+    let encoded = encoder.encode_values(values);
+    body.values = (!encoded.is_exact()).then(|| values.to_vec());
     let is_reserved = values.iter().any(|value| has_reserved_character(value));
-    let reserved = if is_reserved { filed.identity().into() } else { Value::NullBlob };
+    let reserved = if is_reserved { encoded.identity().into() } else { Value::NullBlob };
     let mut row = params![scan::spread(values), reserved, encode(&body)];
-    row.extend((0..filing.index_count()).map(|index| filed.term(index, body.id).into()));
+    row.extend((0..encoder.index_count()).map(|index| encoded.term(index, body.id).into()));
     row
 }

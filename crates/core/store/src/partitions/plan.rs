@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use lakebinder_model::filter::PartitionFilter;
 
 use super::regions::{Region, Span, regions, union};
-use super::terms::{Filed, Filing, Range, keys_in_term};
+use super::terms::{EncodedValues, TermEncoder, Range, keys_in_term};
 
 /// How many ranges the `IN` lists of neighbouring keys may be multiplied into.
 const MAX_MULTIPLIED_RANGES: usize = 4096;
@@ -16,13 +16,13 @@ pub(super) struct Plan(pub BTreeMap<usize, Vec<Range>>);
 /// The plans for one filter. They follow from the filter alone, so a later page can rebuild the
 /// first page's plan from the index that it preferred.
 pub(super) struct Planner<'a> {
-    filing: &'a Filing,
+    encoder: &'a TermEncoder,
     regions: Vec<Region>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(filing: &'a Filing, filter: &PartitionFilter) -> Self {
-        Self { filing, regions: regions(filter) }
+    pub fn new(encoder: &'a TermEncoder, filter: &PartitionFilter) -> Self {
+        Self { encoder, regions: regions(filter) }
     }
 
     /// The indexes worth preferring. Empty if every region has an index that bounds all its keys.
@@ -39,7 +39,7 @@ impl<'a> Planner<'a> {
                     .max_by_key(|index| (*index == preferred, self.bounds(region, *index).len()))
             });
             let Some(index) = index else {
-                return Plan(BTreeMap::from([(0, vec![self.filing.everything()])]));
+                return Plan(BTreeMap::from([(0, vec![self.encoder.everything()])]));
             };
             let spans = self
                 .ranges(region, index)
@@ -52,7 +52,7 @@ impl<'a> Planner<'a> {
     }
 
     fn usable_indexes(&self, region: &Region) -> impl Iterator<Item = usize> {
-        region.keys().copied().filter(|position| *position < self.filing.index_count())
+        region.keys().copied().filter(|position| *position < self.encoder.index_count())
     }
 
     fn exact_index(&self, region: &Region) -> Option<usize> {
@@ -64,7 +64,7 @@ impl<'a> Planner<'a> {
     fn bounds<'r>(&self, region: &'r Region, index: usize) -> Vec<&'r [Span]> {
         let max_ranges = MAX_MULTIPLIED_RANGES / self.regions.len();
         let (mut bounds, mut ranges) = (Vec::new(), 1_usize);
-        for position in keys_in_term(index, self.filing.types.len()) {
+        for position in keys_in_term(index, self.encoder.types.len()) {
             let Some(spans) = region.get(&position) else { break };
             if ranges > 1 && spans.len() > 1 && ranges.saturating_mul(spans.len()) > max_ranges {
                 break;
@@ -89,7 +89,7 @@ impl<'a> Planner<'a> {
                 .flat_map(|outer| spans.iter().map(move |span| within(outer, span)))
                 .collect()
         };
-        self.bounds(region, index).into_iter().fold(vec![self.filing.everything()], narrow)
+        self.bounds(region, index).into_iter().fold(vec![self.encoder.everything()], narrow)
     }
 }
 
@@ -98,8 +98,8 @@ impl Plan {
         self.0.range(..index).next().is_some()
     }
 
-    /// Whether the scan of an earlier index meets this partition, and so is the one to return it.
-    pub fn meets_before(&self, index: usize, partition: &Filed<'_>, id: i64) -> bool {
+    /// Whether the scan of an earlier index finds this partition, and so is the one to return it.
+    pub fn is_scanned_before(&self, index: usize, partition: &EncodedValues<'_>, id: i64) -> bool {
         self.0.range(..index).any(|(earlier, ranges)| {
             let term = partition.term(*earlier, id);
             let candidate = ranges.partition_point(|range| range.end <= term);
@@ -122,18 +122,18 @@ mod tests {
             ..Column::default()
         };
         let keys = [("a", "int"), ("b", "string"), ("c", "int")].map(key);
-        let filing = Filing::new(1, keys.iter().map(KeyType::of).collect());
+        let encoder = TermEncoder::new(1, keys.iter().map(KeyType::of).collect());
         let filter = PartitionFilter::parse(text, &keys).unwrap();
         let all: Vec<_> = (0..1000)
             .map(|n| [(n / 100).to_string(), format!("v{}x", n / 10 % 10), (n % 10).to_string()])
             .collect();
-        let planner = Planner::new(&filing, &filter);
+        let planner = Planner::new(&encoder, &filter);
         let read = |preferred| {
             let plan = planner.plan(preferred);
-            all.iter().filter(|values| plan.meets_before(3, &filing.file(&values[..]), 1)).count()
+            all.iter().filter(|values| plan.is_scanned_before(3, &encoder.encode_values(&values[..]), 1)).count()
         };
         let matched = all.iter().filter(|values| {
-            filter.matches(&lakebinder_model::read_values(&filing.types, &values[..]))
+            filter.matches(&lakebinder_model::read_values(&encoder.types, &values[..]))
         });
         (planner.choices().into_iter().map(read).min().unwrap_or_else(|| read(0)), matched.count())
     }
@@ -163,7 +163,7 @@ mod tests {
     }
 
     #[test]
-    fn a_filter_too_tangled_to_multiply_out_still_finds_everything() {
+    fn a_filter_too_complex_to_expand_still_finds_everything() {
         let clauses: Vec<_> = (10..400)
             .map(|n| {
                 format!("(a < {n} and c = 1 or c < {n} and b = 'v1x' or a = 1 and b <> 'v{n}')")

@@ -5,11 +5,11 @@ use lakebinder_model::{
     Error, ErrorKind, KeyType, KeyValue, Partition, Result, Segment, excerpt, read_values,
 };
 
-use super::body::Found;
+use super::body::ScannedPartition;
 use super::plan::{Plan, Planner};
 use super::scan::successor;
 use super::templates::TemplateReader;
-use super::terms::{Filing, Range};
+use super::terms::{TermEncoder, Range};
 use crate::sql::CONTINUE;
 use crate::{Page, Reader, TableRecord};
 
@@ -65,10 +65,10 @@ impl Reader<'_> {
         table: &TableRecord,
         query: &PartitionQuery<'_>,
     ) -> Result<(Vec<Partition>, Option<PartitionCursor>)> {
-        let filing = table.filing();
-        let planner = Planner::new(&filing, query.filter);
+        let encoder = table.encoder();
+        let planner = Planner::new(&encoder, query.filter);
         let preferred = match &query.after {
-            Some(cursor) if cursor.term.starts_with(&filing.prefix) => {
+            Some(cursor) if cursor.term.starts_with(&encoder.prefix) => {
                 cursor.preferred_index.into()
             }
             Some(_) => {
@@ -77,11 +77,11 @@ impl Reader<'_> {
                 ));
             }
             None => {
-                self.check_values_are_comparable(table, &filing, query.filter)?;
+                self.check_values_are_comparable(table, &encoder, query.filter)?;
                 self.cheapest(&planner)?
             }
         };
-        let found = self.matches(table, &filing, &planner.plan(preferred), query)?;
+        let found = self.matches(table, &encoder, &planner.plan(preferred), query)?;
 
         let mut templates = TemplateReader::new(self, table);
         let (mut page, mut last_index) = (Page::new(query.limit), 0);
@@ -96,7 +96,7 @@ impl Reader<'_> {
         let cursor = page.resume_after().map(|last| PartitionCursor {
             preferred_index: preferred as u8,
             index: last_index as u8,
-            term: filing.file(&last.definition.values).term(last_index, last.id.0),
+            term: encoder.encode_values(&last.definition.values).term(last_index, last.id.0),
         });
         Ok((page.items, cursor))
     }
@@ -105,10 +105,10 @@ impl Reader<'_> {
     fn matches(
         &self,
         table: &TableRecord,
-        filing: &Filing,
+        encoder: &TermEncoder,
         plan: &Plan,
         query: &PartitionQuery<'_>,
-    ) -> Result<Page<(usize, Found)>> {
+    ) -> Result<Page<(usize, ScannedPartition)>> {
         let tested_keys = query.filter.keys();
         let mut page = Page::new(query.limit);
         for (&index, ranges) in &plan.0 {
@@ -122,9 +122,9 @@ impl Reader<'_> {
                 query.segment,
                 page.wanted(),
                 |identity, stored| {
-                    let found = Found::read(filing, identity, stored)?;
+                    let found = ScannedPartition::read(encoder, identity, stored)?;
                     if !tested_keys.is_empty() {
-                        let values = read_values(&filing.types, &found.values);
+                        let values = read_values(&encoder.types, &found.values);
                         if let Some(key) =
                             tested_keys.iter().find(|key| values[**key] == KeyValue::Invalid)
                         {
@@ -132,9 +132,9 @@ impl Reader<'_> {
                         }
                         let is_repeat = || {
                             plan.has_scans_before(index)
-                                && plan.meets_before(
+                                && plan.is_scanned_before(
                                     index,
-                                    &filing.file(&found.values),
+                                    &encoder.encode_values(&found.values),
                                     found.body.id,
                                 )
                         };
@@ -188,14 +188,14 @@ impl Reader<'_> {
     fn check_values_are_comparable(
         &self,
         table: &TableRecord,
-        filing: &Filing,
+        encoder: &TermEncoder,
         filter: &PartitionFilter,
     ) -> Result<()> {
         for key in filter.keys() {
-            if key < filing.index_count()
-                && filing.types[key] != KeyType::Text
+            if key < encoder.index_count()
+                && encoder.types[key] != KeyType::Text
                 && let Some(values) =
-                    self.partitions_holding(filing, key, &KeyValue::Invalid, 1)?.first()
+                    self.partitions_holding(encoder, key, &KeyValue::Invalid, 1)?.first()
             {
                 return Err(incomparable(table, key, values));
             }

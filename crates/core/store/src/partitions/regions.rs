@@ -1,6 +1,6 @@
 //! Rewrites a filter as a union of regions, each of which bounds some keys.
 //!
-//! The regions may hold more partitions than match, never fewer: the filter itself has the last word.
+//! The regions may hold more partitions than match, never fewer: the filter itself is applied afterwards.
 
 use std::collections::BTreeMap;
 
@@ -66,9 +66,9 @@ fn simplify(regions: Vec<Region>) -> Vec<Region> {
     if regions.iter().any(Region::is_empty) {
         return vec![Region::new()];
     }
-    let inhabited =
+    let non_empty =
         regions.into_iter().filter(|region| region.values().all(|spans| !spans.is_empty()));
-    let (simple, mut kept): (Vec<_>, Vec<_>) = inhabited.partition(|region| region.len() == 1);
+    let (simple, mut kept): (Vec<_>, Vec<_>) = non_empty.partition(|region| region.len() == 1);
     let mut by_key = Region::new();
     for (position, spans) in simple.into_iter().flatten() {
         by_key.entry(position).or_default().extend(spans);

@@ -9,10 +9,10 @@ use crate::Reader;
 use crate::sql::{CONTINUE, Flow, params};
 
 /// Divisible by every number of segments from 1 to 10, so that segments come out even.
-const SPREADS: u64 = 2520;
-const MAX_RANGES_AT_ONCE: usize = 128;
+const SPREAD_BUCKETS: u64 = 2520;
+const MAX_RANGES_PER_ROUND_TRIP: usize = 128;
 const MIN_ROWS_PER_RANGE: usize = 32;
-const MAX_ROWS_AT_ONCE: usize = 4096;
+const MAX_ROWS_PER_ROUND_TRIP: usize = 4096;
 
 /// Decides a partition's segment: the FNV-1a hash of its values.
 pub(super) fn spread(values: &[String]) -> i64 {
@@ -20,11 +20,11 @@ pub(super) fn spread(values: &[String]) -> i64 {
     let hash = bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
     });
-    ((hash >> 16) % SPREADS) as i64
+    ((hash >> 16) % SPREAD_BUCKETS) as i64
 }
 
 impl Reader<'_> {
-    /// Shows `visit` the identity and body of each row in `ranges`, in order, until it breaks.
+    /// Calls `visit` with the identity and body of each row in `ranges`, in order, until it breaks.
     ///
     /// Sparse ranges are read many to a round trip, and dense ones alone. `expected` is a guess at
     /// how many rows `visit` will take.
@@ -68,30 +68,30 @@ impl Reader<'_> {
                     next += run;
                     ranges[next].start = rest;
                     width = run.max(1);
-                    expected = (expected * 2).min(MAX_ROWS_AT_ONCE);
+                    expected = (expected * 2).min(MAX_ROWS_PER_ROUND_TRIP);
                 }
                 None => {
                     next += group.len();
-                    width = (width * 2).min(MAX_RANGES_AT_ONCE);
+                    width = (width * 2).min(MAX_RANGES_PER_ROUND_TRIP);
                 }
             }
         }
         CONTINUE
     }
 
-    /// How many rows `ranges` hold. Counting stops at about `most`.
-    pub(super) fn count_up_to(&self, column: &str, ranges: &[Range], most: usize) -> Result<usize> {
+    /// How many rows `ranges` hold. Counting stops at about `limit`.
+    pub(super) fn count_up_to(&self, column: &str, ranges: &[Range], limit: usize) -> Result<usize> {
         let sql = format!(
             "SELECT COUNT(*) FROM (SELECT 1 FROM partitions WHERE {column} >= ?1 AND {column} < ?2 LIMIT ?3) AS counted"
         );
         let mut count = 0;
         for group in ranges.chunks(8) {
-            if count >= most {
+            if count >= limit {
                 break;
             }
             let runs: Vec<_> = group
                 .iter()
-                .map(|range| params![&range.start[..], &range.end[..], most - count])
+                .map(|range| params![&range.start[..], &range.end[..], limit - count])
                 .collect();
             count +=
                 self.sql.all_of_each(&sql, &runs, |row| row.count(0))?.into_iter().sum::<usize>();

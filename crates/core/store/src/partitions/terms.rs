@@ -1,4 +1,4 @@
-//! The bytes that partitions are filed under. Their order is the order of the typed values.
+//! The bytes that partitions are indexed under. Their order is the order of the typed values.
 //!
 //! A partition has one term for each key, and each starts with the id of its partition set.
 //!
@@ -6,9 +6,9 @@
 //! they are stored nowhere else. Where it does not (`02` in an integer key, or a very long value),
 //! a digest of their text ends the term.
 //!
-//! Term N goes on with value N, the value after it (after the last comes the first), and the
-//! partition's id. So `(a, b, c)` is filed under `abc`, `bc` and `ca`, and a test of any key, or of
-//! two neighbouring keys, is one range of one index.
+//! Term N goes on with value N, the value after it (after the last comes the first), and the partition's id. So `(a, b,
+//! c)` is indexed under `abc`, `bc` and `ca`, and a test of any key, or of two neighbouring keys, is one range of one
+//! index.
 
 use std::cmp::Ordering;
 
@@ -60,20 +60,20 @@ impl Range {
     }
 }
 
-/// How one set of partitions is filed. A table gets a new set when its keys change type.
-pub(super) struct Filing {
+/// Encodes the index terms of one set of partitions. A table gets a new set when its keys change type.
+pub(super) struct TermEncoder {
     pub prefix: Vec<u8>,
     pub types: Vec<KeyType>,
 }
 
 /// One partition's values, ready to be made into terms.
-pub(super) struct Filed<'a> {
+pub(super) struct EncodedValues<'a> {
     prefix: &'a [u8],
     values: Vec<Vec<u8>>,
     digest: Option<Vec<u8>>,
 }
 
-impl Filing {
+impl TermEncoder {
     pub fn new(set: i64, types: Vec<KeyType>) -> Self {
         Self { prefix: id_bytes(set), types }
     }
@@ -91,7 +91,7 @@ impl Filing {
         Range::starting_with([&self.prefix[..], &value_bytes(value)].concat())
     }
 
-    pub fn file(&self, texts: &[String]) -> Filed<'_> {
+    pub fn encode_values(&self, texts: &[String]) -> EncodedValues<'_> {
         let typed = read_values(&self.types, texts);
         let values: Vec<_> = typed.iter().map(value_bytes).collect();
         let length = self.prefix.len() + values.iter().map(Vec::len).sum::<usize>();
@@ -101,7 +101,7 @@ impl Filing {
         let digest = (!is_exact).then(|| {
             [&[DIGEST], &digest(&SHA256, &encode(&texts.to_vec())).as_ref()[..16]].concat()
         });
-        Filed { prefix: &self.prefix, values, digest }
+        EncodedValues { prefix: &self.prefix, values, digest }
     }
 
     /// The values that an exact identity spells.
@@ -117,7 +117,7 @@ impl Filing {
     }
 }
 
-impl Filed<'_> {
+impl EncodedValues<'_> {
     /// Whether the identity spells the values.
     pub fn is_exact(&self) -> bool {
         self.digest.is_none()
@@ -248,9 +248,9 @@ mod tests {
 
     #[test]
     fn the_bytes_of_a_term_are_fixed() {
-        let filing = Filing::new(300, vec![KeyType::Text, KeyType::Integer]);
+        let encoder = TermEncoder::new(300, vec![KeyType::Text, KeyType::Integer]);
         let term = |values: [&str; 2], index| {
-            hex::encode(filing.file(&values.map(String::from)).term(index, 7))
+            hex::encode(encoder.encode_values(&values.map(String::from)).term(index, 7))
         };
         assert_eq!(term(["eu", "123"], 0), "02012c8066760060030d1f00");
         assert_eq!(term(["eu", "-5"], 1), "02012c1fff4c7f806676000107");

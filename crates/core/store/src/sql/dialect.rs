@@ -59,7 +59,7 @@ impl Dialect {
         }
     }
 
-    /// Like an exclusive [`Self::lock`], but passes over rows that another transaction holds.
+    /// Like an exclusive [`Self::lock`], but skips rows that another transaction holds.
     pub fn claim(self) -> &'static str {
         match self {
             Self::Sqlite => "",

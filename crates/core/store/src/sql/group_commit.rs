@@ -15,7 +15,7 @@ use super::Work;
 use super::sqlite::command;
 
 /// Bounds how long the first member waits.
-const MAX_MEMBERS: usize = 32;
+const MAX_GROUP_SIZE: usize = 32;
 
 pub(super) struct GroupCommit {
     queued: AtomicUsize,
@@ -43,7 +43,7 @@ impl GroupCommit {
         let group_outcome = Arc::clone(&state.outcome);
         let own_outcome = state.join(work);
         if state.members > 0
-            && (state.members >= MAX_MEMBERS || self.queued.load(Ordering::SeqCst) == 0)
+            && (state.members >= MAX_GROUP_SIZE || self.queued.load(Ordering::SeqCst) == 0)
         {
             state.commit();
         }

@@ -1,4 +1,4 @@
-//! The narrow face that both databases show, so that each query is written once.
+//! The small interface that both databases implement, so that each query is written once.
 
 mod dialect;
 mod group_commit;
@@ -43,7 +43,7 @@ pub(crate) trait Session {
     fn script(&self, sql: &str) -> Result<()>;
     /// Returns how many rows each run changed.
     fn execute_each(&self, sql: &str, runs: &[Params<'_>]) -> Result<Vec<u64>>;
-    /// Shows `visit` each row in order, with the number of its run. `visit` must not use the session.
+    /// Calls `visit` with each row in order, with the number of its run. `visit` must not use the session.
     fn query_each(
         &self,
         sql: &str,

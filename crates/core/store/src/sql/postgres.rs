@@ -8,10 +8,10 @@ use lakebinder_model::{Error, ErrorKind, Result};
 use super::postgres_session::PostgresSession;
 use super::{Backend, Mode, PostgresSettings, Session, Work, params};
 
-const MAX_WAIT_FOR_A_SESSION: Duration = Duration::from_secs(10);
+const POOL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A dead connection fails at once. After a timeout, trying again would only double the wait.
-const MAX_RETRIED_FAILURE: Duration = Duration::from_secs(2);
+const RETRY_WINDOW: Duration = Duration::from_secs(2);
 
 pub(crate) struct Postgres {
     settings: PostgresSettings,
@@ -22,11 +22,11 @@ pub(crate) struct Postgres {
 #[derive(Default)]
 struct Pool {
     idle: Vec<PostgresSession>,
-    lent: usize,
+    in_use: usize,
 }
 
-/// One of the pool's places, given back on drop.
-struct Place<'a>(&'a Postgres);
+/// The right to use one of the pool's connections. It is released on drop.
+struct PoolPermit<'a>(&'a Postgres);
 
 impl Postgres {
     pub fn open(settings: &PostgresSettings) -> Result<Self> {
@@ -40,11 +40,11 @@ impl Postgres {
         self.pool.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn take_place(&self) -> Result<(Place<'_>, Option<PostgresSession>)> {
-        let is_full = |pool: &mut Pool| pool.lent >= self.settings.connections;
+    fn acquire_permit(&self) -> Result<(PoolPermit<'_>, Option<PostgresSession>)> {
+        let is_full = |pool: &mut Pool| pool.in_use >= self.settings.connections;
         let (mut pool, wait) = self
             .returned
-            .wait_timeout_while(self.pool(), MAX_WAIT_FOR_A_SESSION, is_full)
+            .wait_timeout_while(self.pool(), POOL_TIMEOUT, is_full)
             .unwrap_or_else(PoisonError::into_inner);
         if wait.timed_out() {
             return Err(Error::new(
@@ -52,8 +52,8 @@ impl Postgres {
                 "Every connection to PostgreSQL is busy.",
             ));
         }
-        pool.lent += 1;
-        Ok((Place(self), pool.idle.pop()))
+        pool.in_use += 1;
+        Ok((PoolPermit(self), pool.idle.pop()))
     }
 
     fn run_on(&self, session: PostgresSession, mode: Mode, work: Work<'_>) -> Result<()> {
@@ -67,14 +67,14 @@ impl Postgres {
 
 impl Backend for Postgres {
     fn run(&self, mode: Mode, work: Work<'_>) -> Result<()> {
-        let (_place, idle) = self.take_place()?;
+        let (_permit, idle) = self.acquire_permit()?;
         if let Some(session) = idle {
             let started = Instant::now();
             match self.run_on(session, mode, work) {
-                // PostgreSQL may have restarted while the sessions lay idle, and be well again.
+                // PostgreSQL may have restarted while the sessions were idle, and be available again.
                 Err(error)
                     if error.kind() == ErrorKind::Unavailable
-                        && started.elapsed() < MAX_RETRIED_FAILURE =>
+                        && started.elapsed() < RETRY_WINDOW =>
                 {
                     self.pool().idle.clear()
                 }
@@ -89,9 +89,9 @@ impl Backend for Postgres {
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for PoolPermit<'_> {
     fn drop(&mut self) {
-        self.0.pool().lent -= 1;
+        self.0.pool().in_use -= 1;
         self.0.returned.notify_one();
     }
 }

@@ -15,9 +15,9 @@ use tokio_postgres::{Client, Statement};
 
 use super::{Dialect, Flow, Params, PostgresSettings, Row, Session, Value};
 
-const MAX_CONNECT: Duration = Duration::from_secs(5);
-/// Only a server that has stopped answering should meet this.
-const MAX_EXCHANGE: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Only a server that has stopped answering should hit this timeout.
+const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Every query here is written for one index, so the planner is left no other choice and need
 /// not wait for statistics. The lock timeout keeps one held table from tying up every writer, and
@@ -51,9 +51,9 @@ pub(super) struct PostgresSession {
 struct DetachedRuntime(Option<Runtime>);
 
 impl DetachedRuntime {
-    fn wait<T>(&self, longest: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    fn wait<T>(&self, timeout: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
         let runtime = self.0.as_ref().ok_or_else(|| Error::internal("The session is closed."))?;
-        let timed = runtime.block_on(async { tokio::time::timeout(longest, work).await });
+        let timed = runtime.block_on(async { tokio::time::timeout(timeout, work).await });
         timed.unwrap_or_else(|_| {
             Err(Error::new(ErrorKind::Unavailable, "PostgreSQL did not answer in time."))
         })
@@ -75,8 +75,8 @@ impl PostgresSession {
             .build()
             .map_err(unreachable_store)?;
         let runtime = DetachedRuntime(Some(runtime));
-        let longest = settings.config.get_connect_timeout().copied().unwrap_or(MAX_CONNECT);
-        let client = runtime.wait(longest, async {
+        let timeout = settings.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+        let client = runtime.wait(timeout, async {
             let (client, connection) =
                 settings.config.connect(settings.tls.clone()).await.map_err(unreachable_store)?;
             tokio::spawn(connection);
@@ -101,8 +101,8 @@ impl PostgresSession {
         self.unsent_begin.set(Some(sql));
     }
 
-    /// Usually does not wait for the answer, which the next exchange passes over. But unread rows
-    /// could fill the socket, and keep the transaction open for as long as the session lay idle.
+    /// Usually does not wait for the answer, which the next exchange skips. But unread rows could fill the socket, and
+    /// keep the transaction open for as long as the session lay idle.
     pub fn roll_back(&self) {
         if self.unsent_begin.take().is_some() || self.is_broken() {
             return;
@@ -126,7 +126,7 @@ impl PostgresSession {
         };
         let both =
             async { futures_util::future::try_join(begin, work).await.map(|((), output)| output) };
-        let outcome = self.runtime.wait(MAX_EXCHANGE, both);
+        let outcome = self.runtime.wait(EXCHANGE_TIMEOUT, both);
         if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable) {
             self.broken.set(true);
         }

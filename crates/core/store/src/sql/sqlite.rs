@@ -9,8 +9,8 @@ use super::group_commit::GroupCommit;
 use super::{Backend, Dialect, Flow, Mode, Params, Row, Session, Value, Work};
 use crate::damaged;
 
-/// `fullfsync` is what makes a sync reach the disk on macOS. The log is folded into the database
-/// every 16 MiB, so that index pages which many commits touch are written once.
+/// `fullfsync` is what makes a sync reach the disk on macOS. The WAL is checkpointed into the database every 16 MiB, so
+/// that index pages which many commits touch are written once.
 const WRITER_SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
@@ -24,7 +24,7 @@ const READER_SETTINGS: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -4096
 /// One writer, and as many readers as are in use at once.
 pub(crate) struct Sqlite {
     path: PathBuf,
-    // Declared before the writer, which so closes last and folds the log into the database.
+    // Declared before the writer, so that the writer closes last and checkpoints the WAL into the database.
     idle_readers: Mutex<Vec<Connection>>,
     writer: GroupCommit,
 }

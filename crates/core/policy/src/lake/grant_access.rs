@@ -73,8 +73,8 @@ impl<'a> Subject<'a> {
         objects.into_iter().flatten().flat_map(|object| &object.grants).chain(&account.grants)
     }
 
-    /// What `permissions` on `target` come to here.
-    pub(super) fn gift(
+    /// The access that `permissions` on `target` give on this resource.
+    pub(super) fn granted_access(
         self,
         account: &AccountFacts,
         target: &Target,
@@ -93,7 +93,7 @@ impl<'a> Subject<'a> {
                 Target::AllTables | Target::ColumnsOfAllTables,
             )
             | (Self::Table(_), Target::Table) => true,
-            (Self::Location(asked), Target::Location(place)) => place.location.contains(asked),
+            (Self::Location(asked), Target::Location(granted_location)) => granted_location.location.contains(asked),
             (Self::Tag(asked, value), Target::Tag(key, values)) => {
                 asked == key && value.is_none_or(|value| values_cover(values, value))
             }
@@ -106,7 +106,7 @@ impl<'a> Subject<'a> {
             }
             (Self::Table(table), _) => {
                 return match (target, policy(TaggedKind::Table)) {
-                    (_, Some(expression)) => table.gift_by_tags(expression, permissions),
+                    (_, Some(expression)) => table.access_by_tags(expression, permissions),
                     (Target::Columns(choice), _) => {
                         Access::chosen(permissions, choice, Vec::new(), table.definition)
                     }
@@ -148,26 +148,26 @@ impl TableFacts<'_> {
     pub fn access_by_grantee(&self, account: &AccountFacts) -> HashMap<Grantee, Access> {
         let (subject, mut all) = (Subject::Table(self), HashMap::new());
         for grant in subject.grants(account) {
-            let gift = subject.gift(account, &grant.target, grant.permissions);
-            all.entry(grant.grantee.clone()).or_insert(Access::NONE).add(&gift);
+            let granted = subject.granted_access(account, &grant.target, grant.permissions);
+            all.entry(grant.grantee.clone()).or_insert(Access::NONE).add(&granted);
         }
         all
     }
 
     /// Where only some columns match, nothing is left of a grant but reading and seeing those.
-    fn gift_by_tags(&self, expression: &TagExpression, permissions: Permissions) -> Access {
+    fn access_by_tags(&self, expression: &TagExpression, permissions: Permissions) -> Access {
         let tags = EffectiveTags::new(&self.database.tags, &self.own.tags);
-        let gift = self.gift_under(&tags, expression, permissions);
+        let granted = self.access_under_tags(&tags, expression, permissions);
         // Whoever was limited on the predecessor must not fall back on `IAM_ALLOWED_PRINCIPALS`.
-        match tags.of_predecessor().filter(|_| gift == Access::NONE) {
-            Some(tags) if self.gift_under(&tags, expression, permissions).is_partial() => {
+        match tags.of_predecessor().filter(|_| granted == Access::NONE) {
+            Some(tags) if self.access_under_tags(&tags, expression, permissions).is_partial() => {
                 Access::WITHHELD
             }
-            _ => gift,
+            _ => granted,
         }
     }
 
-    fn gift_under(
+    fn access_under_tags(
         &self,
         tags: &EffectiveTags<'_>,
         expression: &TagExpression,
@@ -214,7 +214,7 @@ impl Access {
         if *choice == ColumnChoice::ALL {
             return Self::on(permissions, Cells { columns: Columns::All, rows });
         } else if table.column_history.is_none() && table.iceberg_kind().is_none() {
-            // Each id is a name. Most tables are so, and building their history is slow.
+            // In most tables each column id is its name, so the slow step of building a history is skipped.
             let columns = Columns::of(table, |name| choice.takes(name));
             return Self::on(permissions, Cells { columns, rows });
         }

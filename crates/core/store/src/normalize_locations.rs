@@ -6,14 +6,14 @@ use lakebinder_model::{Location, Result, Segment, StorageDescriptor, TableDefini
 
 use crate::{PartitionQuery, TableRecord, Writer};
 
-const PARTITIONS_AT_ONCE: usize = 1000;
+const PARTITIONS_PER_BATCH: usize = 1000;
 
-pub(crate) fn keep_meaning(
+pub(crate) fn normalize_table_locations(
     tx: &Writer<'_>,
     table: &TableRecord,
     definition: &mut TableDefinition,
 ) -> Result<()> {
-    if table.definition.iceberg_kind().is_some() || !tidy(&mut definition.storage, str::trim_end) {
+    if table.definition.iceberg_kind().is_some() || !normalize(&mut definition.storage, str::trim_end) {
         return Ok(());
     }
     let (filter, segment, mut after) = (&PartitionFilter::EVERYTHING, Segment::default(), None);
@@ -21,12 +21,12 @@ pub(crate) fn keep_meaning(
         let page;
         (page, after) = tx.partitions(
             table,
-            &PartitionQuery { filter, segment, after, limit: PARTITIONS_AT_ONCE },
+            &PartitionQuery { filter, segment, after, limit: PARTITIONS_PER_BATCH },
         )?;
         for old in page {
             let mut new = old.definition.clone();
-            // A partition's own space comes from its value.
-            if tidy(&mut new.storage, |text| text) {
+            // A trailing space in a partition's location comes from its value, so it is kept.
+            if normalize(&mut new.storage, |text| text) {
                 tx.replace_partition(table, &old, &new)?;
             }
         }
@@ -37,14 +37,14 @@ pub(crate) fn keep_meaning(
 }
 
 /// False if it meant the same already.
-fn tidy(storage: &mut Option<StorageDescriptor>, trim: fn(&str) -> &str) -> bool {
+fn normalize(storage: &mut Option<StorageDescriptor>, trim: fn(&str) -> &str) -> bool {
     let Some(text) = storage.as_mut().and_then(|it| it.location.as_mut()) else { return false };
     let Ok(meant) = Location::parse(trim(text)).map(|it| it.without_empty_segments()) else {
         return false;
     };
-    let is_untidy = Location::parse(text).is_ok_and(|exact| exact != meant);
-    if is_untidy {
+    let needs_rewrite = Location::parse(text).is_ok_and(|exact| exact != meant);
+    if needs_rewrite {
         *text = meant.as_str().trim_end_matches('/').to_owned();
     }
-    is_untidy
+    needs_rewrite
 }
