@@ -7,7 +7,7 @@ use lakebinder_sql_syntax::{ErrorCode, Result};
 use crate::session::Session;
 
 enum Intent<'a> {
-    /// Each with the IAM action that does the same.
+    /// The string in each variant is the IAM action that does the same.
     OnDatabase(&'static str, &'a ObjectName),
     OnTable(&'static str, &'a ObjectName),
     Other(&'static str),

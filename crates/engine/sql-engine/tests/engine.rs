@@ -26,7 +26,7 @@ struct Fixture {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Trouble {
+enum Fault {
     None,
     ResultFails,
     StoppedBeforeCommit,
@@ -37,7 +37,7 @@ enum Trouble {
 struct Collector<'a> {
     fixture: &'a Fixture,
     context: Arc<QueryContext>,
-    trouble: Trouble,
+    fault: Fault,
     number: usize,
     columns: Vec<OutputColumn>,
     rows: Vec<String>,
@@ -61,12 +61,12 @@ impl Frontend for Collector<'_> {
     }
 
     fn finish_result(&mut self, _: &Summary) -> Result<()> {
-        match self.trouble {
-            Trouble::ResultFails => return ErrorCode::Storage.err("The client has gone"),
-            Trouble::StoppedBeforeCommit => {
+        match self.fault {
+            Fault::ResultFails => return ErrorCode::Storage.err("The client has gone"),
+            Fault::StoppedBeforeCommit => {
                 self.context.stop(ErrorCode::Cancelled.because("Stopped"))
             }
-            Trouble::None | Trouble::CommitFails => {}
+            Fault::None | Fault::CommitFails => {}
         }
         Ok(())
     }
@@ -83,7 +83,7 @@ impl Frontend for Collector<'_> {
     fn commit(&mut self, change: Change) -> Result<(), Error> {
         let Fixture { engine, caller, .. } = self.fixture;
         match &change.edits {
-            _ if self.trouble == Trouble::CommitFails => Err(Error::denied("No commit")),
+            _ if self.fault == Fault::CommitFails => Err(Error::denied("No commit")),
             Some((at, edits)) => engine.catalog().tables().apply_edits(caller, &[(at, edits)]),
             None => Ok(()),
         }
@@ -156,12 +156,12 @@ impl Fixture {
         self.with_request(sql, |request| self.engine.describe(request))
     }
 
-    fn execute(&self, sql: &str, trouble: Trouble) -> Result<(Collector<'_>, Summary)> {
+    fn execute(&self, sql: &str, fault: Fault) -> Result<(Collector<'_>, Summary)> {
         self.with_request(sql, |request| {
             let mut collector = Collector {
                 fixture: self,
                 context: Arc::clone(&request.context),
-                trouble,
+                fault,
                 number: self.statements.fetch_add(1, Ordering::Relaxed),
                 columns: Vec::new(),
                 rows: Vec::new(),
@@ -171,7 +171,7 @@ impl Fixture {
     }
 
     fn rows(&self, sql: &str) -> Vec<String> {
-        self.execute(sql, Trouble::None).unwrap_or_else(|error| panic!("{sql}: {error}")).0.rows
+        self.execute(sql, Fault::None).unwrap_or_else(|error| panic!("{sql}: {error}")).0.rows
     }
 }
 
@@ -191,7 +191,7 @@ fn every_format_is_written_and_read_back() {
             "CREATE TABLE t{number} WITH ({options}) AS SELECT 1 AS n, CAST('a' AS varchar) AS k"
         ));
         let insert = format!("INSERT INTO t{number} VALUES (2, 'b'), (3, 'b')");
-        let summary = fixture.execute(&insert, Trouble::None).unwrap().1;
+        let summary = fixture.execute(&insert, Fault::None).unwrap().1;
         assert_eq!((summary.written_rows, summary.written_files.len()), (2, 1), "{options}");
         assert_eq!(
             fixture.rows(&format!("SELECT * FROM t{number} WHERE n <> 2 ORDER BY n")),
@@ -216,7 +216,7 @@ fn describe_gives_the_columns_that_execute_gives() {
     ] {
         let columns = fixture.describe(sql).unwrap();
         assert!(!columns.is_empty(), "{sql}");
-        assert_eq!(columns, fixture.execute(sql, Trouble::None).unwrap().0.columns, "{sql}");
+        assert_eq!(columns, fixture.execute(sql, Fault::None).unwrap().0.columns, "{sql}");
     }
     assert_eq!(fixture.describe("SELECT m FROM t").unwrap_err().code, ErrorCode::ColumnNotFound);
 }
@@ -231,7 +231,7 @@ fn describe_runs_nothing_and_changes_nothing() {
         [OutputColumn { name: "_col0".into(), kind: Type::Integer }]
     );
     assert_eq!(
-        fixture.execute(failing, Trouble::None).err().unwrap().code,
+        fixture.execute(failing, Fault::None).err().unwrap().code,
         ErrorCode::DivisionByZero
     );
     for sql in ["INSERT INTO t VALUES 1", "CREATE TABLE u AS SELECT 1 AS n", "DROP TABLE t"] {
@@ -247,18 +247,18 @@ fn a_statement_that_does_not_commit_leaves_no_row_and_no_file() {
     fixture.rows("CREATE TABLE hive AS SELECT 1 AS n");
     fixture.rows("CREATE TABLE iceberg WITH (table_type = 'ICEBERG') AS SELECT 1 AS n");
     let files = count_files(&fixture.root);
-    for (trouble, code) in [
-        (Trouble::ResultFails, ErrorCode::Storage),
-        (Trouble::StoppedBeforeCommit, ErrorCode::Cancelled),
-        (Trouble::CommitFails, ErrorCode::Denied),
+    for (fault, code) in [
+        (Fault::ResultFails, ErrorCode::Storage),
+        (Fault::StoppedBeforeCommit, ErrorCode::Cancelled),
+        (Fault::CommitFails, ErrorCode::Denied),
     ] {
         for table in ["hive", "iceberg"] {
             let error =
-                fixture.execute(&format!("INSERT INTO {table} VALUES 2"), trouble).err().unwrap();
+                fixture.execute(&format!("INSERT INTO {table} VALUES 2"), fault).err().unwrap();
             assert_eq!((error.code, count_files(&fixture.root)), (code, files), "{table}");
             assert_eq!(fixture.rows(&format!("SELECT n FROM {table}")), ["1"]);
         }
     }
-    assert!(fixture.execute("DROP TABLE hive", Trouble::ResultFails).is_err());
+    assert!(fixture.execute("DROP TABLE hive", Fault::ResultFails).is_err());
     assert_eq!(fixture.rows("SHOW TABLES"), ["hive", "iceberg"]);
 }

@@ -109,7 +109,7 @@ impl DateFormat {
         })
     }
 
-    /// The smallest that it shows.
+    /// The smallest unit that the format shows.
     pub fn unit(&self) -> Unit {
         let units = [
             ("S", "millisecond"),
@@ -188,8 +188,8 @@ impl DateFormat {
                     0
                 }
                 _ => {
-                    let is_crowded = matches!(self.0.get(position + 1), Some(Piece::Field(next, _)) if !"EaZz".contains(*next));
-                    take_number(&mut text, letter, count, is_crowded)?
+                    let is_before_number = matches!(self.0.get(position + 1), Some(Piece::Field(next, _)) if !"EaZz".contains(*next));
+                    take_number(&mut text, letter, count, is_before_number)?
                 }
             });
         }
@@ -215,7 +215,7 @@ fn number(letter: char, time: NaiveDateTime) -> i64 {
     })
 }
 
-/// Whole, or its first three letters.
+/// Consumes a name, in full or as its first three letters.
 fn take_name(text: &mut &str, names: &[&str]) -> Option<i32> {
     let mut spellings =
         (0..).zip(names).flat_map(|(at, name)| [(at, *name), (at, &name[..name.len().min(3)])]);
@@ -225,10 +225,10 @@ fn take_name(text: &mut &str, names: &[&str]) -> Option<i32> {
     Some(position)
 }
 
-/// `is_crowded` says that another number follows at once.
-fn take_number(text: &mut &str, letter: char, count: usize, is_crowded: bool) -> Option<i32> {
+/// `is_before_number` means that another number follows without a separator.
+fn take_number(text: &mut &str, letter: char, count: usize, is_before_number: bool) -> Option<i32> {
     let max = match letter {
-        'y' | 'x' | 'S' if is_crowded => count,
+        'y' | 'x' | 'S' if is_before_number => count,
         'y' | 'x' | 'S' => 9,
         'D' => 3,
         'e' => 1,
@@ -247,7 +247,7 @@ fn take_number(text: &mut &str, letter: char, count: usize, is_crowded: bool) ->
     })
 }
 
-/// From the number that was read for each letter.
+/// Builds a timestamp from the number that was parsed for each pattern letter.
 fn assemble(found: &[Option<i32>; 128]) -> Option<NaiveDateTime> {
     let get = |letter: char| found[letter as usize].map(i32::unsigned_abs);
     let year = found['x' as usize].or(found['y' as usize]).unwrap_or(1970);

@@ -72,7 +72,7 @@ impl Datum for Operand {
 
 type Run = Box<dyn Fn(&[Operand], usize) -> Result<ArrayRef> + Send + Sync>;
 
-/// The name and the types must tell it from every kernel that does something else.
+/// The name and the types must distinguish a kernel from every other, since equality compares only those.
 pub(crate) struct Kernel {
     name: String,
     inputs: Vec<Type>,
@@ -95,7 +95,7 @@ impl KernelCall {
         Self { name: name.into(), arguments, captures: Vec::new(), result, is_volatile: false }
     }
 
-    /// Constants are worked out at once, unless that fails: no row may ever come to need them.
+    /// Folds constant arguments at once. If that fails the call is kept, since no row may ever evaluate it.
     pub fn running(
         self,
         run: impl Fn(&[Operand], usize) -> Result<ArrayRef> + Send + Sync + 'static,
@@ -154,10 +154,10 @@ impl ScalarUDFImpl for Kernel {
                 operand.array = compute::cast(&operand.array, &wanted)?;
             }
         }
-        let is_steady = self.signature.volatility != Volatility::Volatile;
+        let is_deterministic = self.signature.volatility != Volatility::Volatile;
         Ok(if call.number_rows == 0 {
             ColumnarValue::Array(arrays::build(&self.result, [])?)
-        } else if is_steady && operands.iter().all(|operand| operand.is_constant) {
+        } else if is_deterministic && operands.iter().all(|operand| operand.is_constant) {
             ColumnarValue::Scalar(ScalarValue::try_from_array(&(self.run)(&operands, 1)?, 0)?)
         } else {
             ColumnarValue::Array((self.run)(&operands, call.number_rows)?)

@@ -92,7 +92,7 @@ pub fn inapplicable(left: &Type, sign: &str, right: &Type) -> SqlError {
     ErrorCode::TypeMismatch.because(format!("Cannot apply operator: {left} {sign} {right}"))
 }
 
-/// What Arrow must compare or hash instead, since it tells zones apart, and the two zeros.
+/// Normalises a value for Arrow to compare or hash, since Arrow distinguishes time zones, and 0.0 from -0.0.
 pub fn identity(value: TypedExpr) -> Expr {
     let kind = value.kind.clone();
     if !has_doubles(&kind) && !matches!(kind, Type::TimestampTz(_)) {
@@ -189,7 +189,7 @@ fn compare_doubles(
     Arc::new(BooleanArray::new(truths, nulls_of(left, right, rows)))
 }
 
-/// Of two numbers.
+/// Applies an arithmetic operator to two numbers.
 pub fn arithmetic(sign: &'static str, left: TypedExpr, right: TypedExpr) -> Result<TypedExpr> {
     let (from_left, from_right) = (left.kind.clone(), right.kind.clone());
     let kind = match from_left.unify(&from_right) {
@@ -281,7 +281,7 @@ struct Decimals<'a> {
 }
 
 impl Decimals<'_> {
-    /// The error is the right side of the row that failed.
+    /// Applies `operate` to each row. The error holds the right operand of the row that failed.
     fn combine(
         &self,
         operate: impl Fn(i128, i128) -> Option<i128>,

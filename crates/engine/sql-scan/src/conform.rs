@@ -85,7 +85,7 @@ pub(crate) fn conform(array: &ArrayRef, to: &Type) -> Result<ArrayRef, ReadError
                 vec![conform(map.keys(), key)?, conform(map.values(), value)?],
                 None,
             )?;
-            // Building them anew puts them in order of key.
+            // Rebuilding the maps sorts their entries by key.
             map_values(
                 &list_of(map.offsets().clone(), Arc::new(entries), map.nulls().cloned()),
                 (to, to),

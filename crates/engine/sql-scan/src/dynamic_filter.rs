@@ -6,7 +6,7 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Int64Type};
 use lakebinder_sql_syntax::Result;
 
-const BITS_FOR_EACH_KEY: usize = 64;
+const BITS_PER_KEY: usize = 64;
 
 /// A bitmap of keys. It can give false positives, whose rows the join itself then drops.
 #[derive(Debug)]
@@ -22,16 +22,16 @@ impl DynamicFilter {
         kind.is_signed_integer() || *kind == DataType::Date32
     }
 
-    /// A NULL gives any number.
+    /// Converts keys to integers. A NULL becomes an arbitrary number.
     pub fn numbers(keys: &ArrayRef) -> Result<ScalarBuffer<i64>> {
         Ok(cast(keys, &DataType::Int64)?.as_primitive::<Int64Type>().values().clone())
     }
 
-    /// `None` if they leave few gaps, as when a table of dimensions is joined whole.
+    /// Returns `None` if the keys are too dense to filter much, as when a whole dimension table is joined.
     pub fn new(keys: &[i64]) -> Option<Self> {
         let least = keys.iter().copied().min().unwrap_or(0);
         let span = keys.iter().max().map_or(0, |greatest| greatest.abs_diff(least));
-        let bits = span.min((keys.len() * BITS_FOR_EACH_KEY).max(1 << 18) as u64) as usize + 1;
+        let bits = span.min((keys.len() * BITS_PER_KEY).max(1 << 18) as u64) as usize + 1;
         let mut words = vec![0_u64; bits.div_ceil(64).next_power_of_two()];
         let last = words.len() - 1;
         keys.iter()

@@ -40,7 +40,7 @@ pub(crate) struct Sample {
 }
 
 impl Sample {
-    /// A plan shows in the order of rows, so of a restricted table only the magnitude of its size counts.
+    /// Row order can reveal the plan, so for a restricted table only the order of magnitude of its size is used.
     pub fn of(table: &Table, files: &[Arc<DataFile>]) -> Self {
         let bytes = files.iter().map(|it| it.file.size as f64).sum::<f64>();
         if table.is_restricted {

@@ -25,7 +25,7 @@ use crate::readers::{Batches, ReadError, ReadRequest, Split};
 use crate::table::ColumnSource;
 use crate::{DynamicFilter, PruningPredicate, Table};
 
-/// Readers of an object store mostly wait.
+/// The minimum parallelism on an object store, where readers mostly wait for I/O.
 const REMOTE_READERS: usize = 8;
 
 struct ScanState {
@@ -93,7 +93,8 @@ impl ScanExec {
         }
     }
 
-    /// Adds a dynamic filter on a column, and returns false if it cannot. Which rows go early must not depend on a value that a mask hides.
+    /// Adds a dynamic filter on a column. Returns false if it cannot, as for a masked column: which rows are dropped
+    /// early must not depend on a hidden value.
     pub fn add_dynamic_filter(&self, name: &str, keys: &PendingKeys) -> bool {
         let ScanState { table, schema, wanted, join_keys, .. } = &*self.work;
         let position =
@@ -121,7 +122,8 @@ impl Worker {
                 let number = self.next.fetch_add(1, Ordering::Relaxed);
                 let Some(split) = work.splits.get(number) else { return Ok(None) };
                 let Some(pushdowns) = work.pushdowns_for(&split.file) else { continue };
-                // What is really read would tell, at a limit on scanned bytes, of the statistics of hidden rows.
+                // Count the whole split. With a limit on scanned bytes, the true count would leak the statistics of
+                // hidden rows.
                 if work.table.session.context.is_restricted() {
                     work.table
                         .session

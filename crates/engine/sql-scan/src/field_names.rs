@@ -41,7 +41,7 @@ impl FieldNames {
         }
     }
 
-    /// For a field that the schema lacks. No column can be called so.
+    /// A placeholder name for a field that the schema lacks. No real column can have it.
     pub fn of_other(id: i32) -> String {
         format!("\0{id}")
     }

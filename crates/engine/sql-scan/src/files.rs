@@ -58,7 +58,7 @@ impl<'a> LocationPermits<'a> {
 pub(crate) struct Partition {
     pub location: String,
     pub keys: Vec<Value<'static>>,
-    /// As in `k=v/l=w`.
+    /// The partition's name, such as `k=v/l=w`.
     pub name: String,
     pub storage_format: Arc<StorageFormat>,
 }

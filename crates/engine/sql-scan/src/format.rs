@@ -111,7 +111,7 @@ pub(crate) struct TableVersion {
 
 /// Finds the data files of one version of a table.
 pub(crate) trait FileSource: Send + Sync {
-    /// It may leave out the files in which no row can pass `filters`. `predicate` is their simple part, with the policy's.
+    /// May skip files in which no row can pass `filters`. `predicate` combines their prunable part with the policy's.
     fn files(
         self: Arc<Self>,
         scan: &TableScan,

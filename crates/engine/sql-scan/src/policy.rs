@@ -33,7 +33,7 @@ pub fn sees_every_cell(open: &OpenTable) -> bool {
 
 /// Columns are by their position in the table.
 pub(crate) struct Policy {
-    /// The parts of a sole row filter that readers apply, before all else. They are not among the grants.
+    /// The conjuncts of a single row filter that the readers apply first. They are not repeated in `grants`.
     pub pushdowns: Vec<PushdownPredicate>,
     /// One condition for each grant with a row filter, which is true of the rows that the grant covers.
     grants: Vec<CompiledExpr>,
@@ -41,7 +41,7 @@ pub(crate) struct Policy {
     hides_rows: bool,
     /// The columns that are NULL in some of the rows that show, with the grants that cover them.
     masked: BTreeMap<usize, Vec<usize>>,
-    /// True of every row that shows.
+    /// True of every visible row.
     pub predicate: PruningPredicate,
 }
 
@@ -161,12 +161,12 @@ impl Policy {
         let shown = self
             .hides_rows
             .then(|| FilterBuilder::new(&by_any(&mut covered.iter()).into()).optimize().build());
-        let screened = |position: &usize| {
+        let redacted = |position: &usize| {
             let known =
                 self.inputs.iter().position(|input| input == position).map(|at| inputs[at].clone());
             let mut values = known.map_or_else(|| column(*position), Ok)?;
             if let Some(grants) = self.masked.get(position) {
-                // A mere mask of nulls would leave the values where a kernel could fail on them.
+                // A null bitmap alone would leave the values in the buffer, where a kernel could fail on them.
                 let is_covered = by_any(&mut grants.iter().map(|grant| &covered[*grant]));
                 let nothing = datafusion::arrow::array::new_null_array(values.data_type(), 1);
                 let picks: Vec<_> = is_covered
@@ -179,7 +179,7 @@ impl Policy {
             Ok(shown.as_ref().map_or(Ok(values.clone()), |shown| shown.filter(&values))?)
         };
         Ok((
-            wanted.iter().map(screened).collect::<Result<_>>()?,
+            wanted.iter().map(redacted).collect::<Result<_>>()?,
             shown.as_ref().map_or(rows, |shown| shown.count()),
         ))
     }

@@ -118,7 +118,7 @@ impl Table {
 pub struct TableScan {
     pub(crate) table: Arc<Table>,
     scan_schema: ScanSchema,
-    /// The position of each in the table.
+    /// The position in the table of each column of the scan.
     positions: Vec<usize>,
     /// The files that were found for an estimate, with the filters that chose them.
     listed: OnceLock<(Vec<Expr>, Vec<Arc<DataFile>>)>,

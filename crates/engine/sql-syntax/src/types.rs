@@ -130,7 +130,7 @@ impl Type {
         self.digits().map_or(0, |(_, scale)| scale)
     }
 
-    /// Queries that build on one another could otherwise double a type at each step.
+    /// Fails if the type is too large. Queries that build on one another could otherwise double a type at each step.
     pub fn checked(self) -> Result<Self> {
         fn fits(kind: &Type, depth: usize, parts: &mut usize) -> bool {
             *parts += 1;
@@ -252,7 +252,8 @@ impl Type {
         })
     }
 
-    /// The closest Hive type, for a view's entry. Readers take the true types from its text, so one that Hive lacks does no harm.
+    /// The closest Hive type, for a view's catalog entry. Readers take the true types from the view's text, so an
+    /// approximation does no harm.
     pub fn nearest_hive(&self) -> String {
         match (self.hive(), self) {
             (Some(exact), _) => exact.to_string(),

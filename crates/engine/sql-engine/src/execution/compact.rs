@@ -1,5 +1,5 @@
-//! A step after each sort. The text of a sorted batch points into every batch that went in, and the
-//! steps that hold it would be charged for all of those.
+//! Compacts string views after each sort. A sorted batch points into the buffers of every input batch, and the
+//! operators that hold it would be charged for all of them.
 
 use std::sync::Arc;
 

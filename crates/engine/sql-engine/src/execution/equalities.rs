@@ -17,8 +17,8 @@ pub(super) fn with_keys(step: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     Ok(Transformed::new_transformed(LogicalPlan::Join(join), has_changed))
 }
 
-/// For a join that is in its final place.
-pub(super) fn with_last_keys(mut join: Join) -> Result<Join> {
+/// Extracts the keys of a join that no rule will move again.
+pub(super) fn with_final_keys(mut join: Join) -> Result<Join> {
     take_keys(&mut join, Operator::Eq)?;
     if join.on.is_empty() && take_keys(&mut join, Operator::IsNotDistinctFrom)? {
         join.null_equality = NullEquality::NullEqualsNull;

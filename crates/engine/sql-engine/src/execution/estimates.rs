@@ -1,4 +1,4 @@
-//! How many rows the steps of a plan will give. A wrong guess costs time, and never changes an answer.
+//! Cardinality estimates for plan nodes. A wrong estimate costs time, but never changes a result.
 
 use std::collections::HashMap;
 
@@ -12,25 +12,25 @@ use lakebinder_sql_syntax::Result;
 
 use super::ProtectedView;
 
-/// The assumed size of the tables that are made in memory.
-const LISTED_ROWS: f64 = 100.0;
-/// A plan that followed the true number would tell of the rows that the view removes.
+/// The assumed row count of an in-memory table.
+const IN_MEMORY_ROWS: f64 = 100.0;
+/// The assumed row count of a protected view. A plan based on the true count would leak the rows it filters out.
 const PROTECTED_ROWS: f64 = 1e7;
-/// The shares of rows that pass a test about which nothing else is known.
-pub(super) const PASSING: f64 = 0.3;
-const MATCHING: f64 = 0.05;
+/// The default selectivities of a predicate without statistics: in general, and for an equality or LIKE.
+pub(super) const DEFAULT_SELECTIVITY: f64 = 0.3;
+const EQUALITY_SELECTIVITY: f64 = 0.05;
 
-/// By the names of columns, which no two in a plan share.
+/// Column statistics, keyed by column name. Names are unique within a plan.
 #[derive(Default)]
 pub(super) struct Estimates(HashMap<String, ColumnEstimate>);
 
 impl Estimates {
-    /// For any step but a join, given the rows of its inputs.
+    /// Estimates the output rows of any node but a join, given the row counts of its inputs.
     pub fn rows(&mut self, step: &LogicalPlan, inputs: &[f64]) -> Result<f64> {
         let all = inputs.iter().sum::<f64>();
         let rows = match step {
             LogicalPlan::TableScan(scan) => self.scanned(scan)?,
-            LogicalPlan::Filter(filter) => all * self.share(&filter.predicate),
+            LogicalPlan::Filter(filter) => all * self.selectivity(&filter.predicate),
             LogicalPlan::Aggregate(aggregate) => {
                 let groups =
                     aggregate.group_expr.iter().map(|key| self.distinct(key).unwrap_or(all));
@@ -59,12 +59,12 @@ impl Estimates {
         let provider = source_as_provider(&step.source)?;
         let Some(table) = provider.downcast_ref::<lakebinder_sql_scan::TableScan>() else {
             let is_protected = provider.downcast_ref::<ProtectedView>().is_some();
-            return Ok(if is_protected { PROTECTED_ROWS } else { LISTED_ROWS });
+            return Ok(if is_protected { PROTECTED_ROWS } else { IN_MEMORY_ROWS });
         };
         let (rows, column_estimates) = table.estimate(step.projection.as_ref(), &step.filters)?;
         self.0.extend(column_estimates);
         let applied = step.filters.iter().filter(|it| table.pushdown_column(it).is_some()).cloned();
-        Ok(rows * conjunction(applied).map_or(1.0, |it| self.share(&it)))
+        Ok(rows * conjunction(applied).map_or(1.0, |it| self.selectivity(&it)))
     }
 
     fn column_estimate(&self, expr: &Expr) -> Option<&ColumnEstimate> {
@@ -80,8 +80,8 @@ impl Estimates {
         self.column_estimate(expr).map(|it| it.distinct.unwrap_or(it.table_rows))
     }
 
-    /// How many values the keys between two relations have. Statistics give only the most that each
-    /// side could have, and one side's keys are mostly among the other's, so the lesser counts.
+    /// Estimates the distinct values of the join keys between two relations. Statistics give only an upper bound for
+    /// each side, and one side's keys are usually a subset of the other's, so the smaller count is used.
     pub fn key_values(&self, keys: &[&(Expr, Expr)], rows: f64) -> f64 {
         let of_pair = |(left, right): &&(Expr, Expr)| {
             [left, right]
@@ -98,28 +98,28 @@ impl Estimates {
     }
 
     /// The selectivity of a filter: the share of rows that pass it.
-    pub fn share(&self, condition: &Expr) -> f64 {
-        let (mut share, mut ranges) = (1.0, HashMap::<&str, f64>::new());
+    pub fn selectivity(&self, condition: &Expr) -> f64 {
+        let (mut selectivity, mut ranges) = (1.0, HashMap::<&str, f64>::new());
         for part in split_conjunction(condition) {
             match self.range(part) {
-                // What a lower and an upper bound cut off does not overlap.
+                // A lower and an upper bound on one column remove disjoint sets of rows.
                 Some((column, passing)) => *ranges.entry(column).or_insert(1.0) -= 1.0 - passing,
-                None => share *= self.share_of_one(part),
+                None => selectivity *= self.predicate_selectivity(part),
             }
         }
-        share * ranges.into_values().map(|it| it.max(0.001)).product::<f64>()
+        selectivity * ranges.into_values().map(|it| it.max(0.001)).product::<f64>()
     }
 
-    fn share_of_one(&self, predicate: &Expr) -> f64 {
+    fn predicate_selectivity(&self, predicate: &Expr) -> f64 {
         let equal = |value: &Expr| {
-            self.column_estimate(value).and_then(|it| it.distinct).map_or(MATCHING, f64::recip)
+            self.column_estimate(value).and_then(|it| it.distinct).map_or(EQUALITY_SELECTIVITY, f64::recip)
         };
-        let either = |share: f64, is_negated: bool| {
-            if is_negated { 1.0 - share.min(0.5) } else { share.min(1.0) }
+        let either = |selectivity: f64, is_negated: bool| {
+            if is_negated { 1.0 - selectivity.min(0.5) } else { selectivity.min(1.0) }
         };
         match predicate {
             Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => {
-                1.0 - (1.0 - self.share(left)) * (1.0 - self.share(right))
+                1.0 - (1.0 - self.selectivity(left)) * (1.0 - self.selectivity(right))
             }
             Expr::BinaryExpr(BinaryExpr {
                 left,
@@ -127,13 +127,13 @@ impl Estimates {
                 ..
             }) => either(equal(left), *op == Operator::NotEq),
             Expr::InList(list) => either(equal(&list.expr) * list.list.len() as f64, list.negated),
-            Expr::Like(like) => either(MATCHING, like.negated),
-            Expr::IsNotNull(_) => either(MATCHING, true),
-            _ => PASSING,
+            Expr::Like(like) => either(EQUALITY_SELECTIVITY, like.negated),
+            Expr::IsNotNull(_) => either(EQUALITY_SELECTIVITY, true),
+            _ => DEFAULT_SELECTIVITY,
         }
     }
 
-    /// The column that is held to one side of a constant, and the share of its range that lies there.
+    /// For an inequality between a column and a constant, returns the column and the fraction of its range that passes.
     fn range<'e>(&self, predicate: &'e Expr) -> Option<(&'e str, f64)> {
         let Expr::BinaryExpr(BinaryExpr { left, op, right }) = predicate else { return None };
         let (column, column_estimate) = (&left.try_as_col()?.name, self.column_estimate(left)?);

@@ -1,4 +1,4 @@
-//! Lets a hash join tell the scans of its larger side which keys its smaller side has.
+//! Dynamic filtering: the keys from the build side of a hash join filter the scans of its probe side.
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -20,11 +20,11 @@ type Plan = Arc<dyn ExecutionPlan>;
 
 const MAX_KEYS: usize = 2_000_000;
 
-/// Gathers one key of a join, and makes it known once that side has ended.
+/// Collects the values of one join key, and publishes them as a dynamic filter when the build side ends.
 #[derive(Debug)]
 struct KeyCollector {
     key: Arc<dyn PhysicalExpr>,
-    /// `None` once they are too many.
+    /// `None` once there are more than `MAX_KEYS`.
     seen: Mutex<Option<Vec<i64>>>,
     known: Arc<OnceLock<Arc<DynamicFilter>>>,
 }
@@ -54,8 +54,8 @@ impl BatchObserver for KeyCollector {
     }
 }
 
-pub(super) fn passed_to_scans(plan: Plan) -> Result<Plan> {
-    // Each round of a recursive query has other keys.
+pub(super) fn add_dynamic_filters(plan: Plan) -> Result<Plan> {
+    // Each iteration of a recursive query has different keys.
     if plan.exists(|step| Ok(step.name() == "RecursiveQueryExec"))? {
         return Ok(plan);
     }
@@ -68,7 +68,7 @@ pub(super) fn passed_to_scans(plan: Plan) -> Result<Plan> {
         for (own, other) in join.on() {
             let known = Arc::default();
             if DynamicFilter::takes(&own.data_type(&smaller.schema())?)
-                && name_of(other).is_some_and(|name| tell_scans(join.right(), name, &known))
+                && name_of(other).is_some_and(|name| push_to_scans(join.right(), name, &known))
             {
                 smaller = ObserverExec::over(
                     smaller,
@@ -98,11 +98,12 @@ fn name_of(expr: &Arc<dyn PhysicalExpr>) -> Option<&str> {
     Some(expr.downcast_ref::<Column>()?.name())
 }
 
-/// Follows a column down through the steps where leaving out a value changes only the rows that have it.
-fn tell_scans(step: &Plan, name: &str, keys: &Arc<OnceLock<Arc<DynamicFilter>>>) -> bool {
+/// Pushes a dynamic filter down to the scan of a column. It passes only through nodes where dropping a value affects no
+/// rows but those that have it.
+fn push_to_scans(step: &Plan, name: &str, keys: &Arc<OnceLock<Arc<DynamicFilter>>>) -> bool {
     let count_in =
         |plan: &Plan| plan.schema().fields().iter().filter(|it| it.name() == name).count();
-    let below = |expr| name_of(expr).is_some_and(|name| tell_scans(step.children()[0], name, keys));
+    let below = |expr| name_of(expr).is_some_and(|name| push_to_scans(step.children()[0], name, keys));
     if count_in(step) != 1 || step.fetch().is_some() {
         false
     } else if let Some(scan) = step.downcast_ref::<ScanExec>() {
@@ -126,6 +127,6 @@ fn tell_scans(step: &Plan, name: &str, keys: &Arc<OnceLock<Arc<DynamicFilter>>>)
                 | "Opaque"
         );
         let sources: Vec<_> = step.children().into_iter().filter(|it| count_in(it) > 0).collect();
-        passes_rows_on && sources.len() == 1 && tell_scans(sources[0], name, keys)
+        passes_rows_on && sources.len() == 1 && push_to_scans(sources[0], name, keys)
     }
 }

@@ -1,4 +1,4 @@
-//! Chooses the order of joins, and makes the smaller side of each the one that is held in memory.
+//! Join reordering. The smaller side of each join becomes the build side, which is held in memory.
 
 use std::collections::BTreeMap;
 
@@ -8,8 +8,8 @@ use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, Projection};
 use lakebinder_sql_syntax::Result;
 
-use super::equalities::with_last_keys;
-use super::estimates::{Estimates, PASSING};
+use super::equalities::with_final_keys;
+use super::estimates::{Estimates, DEFAULT_SELECTIVITY};
 
 /// A set of the relations of one join, with a bit for each.
 type Relations = u64;
@@ -19,35 +19,35 @@ struct Part {
     rows: f64,
 }
 
-pub(super) fn arranged(plan: LogicalPlan) -> Result<LogicalPlan> {
+pub(super) fn reorder_joins(plan: LogicalPlan) -> Result<LogicalPlan> {
     match super::has_joins(&plan)? {
-        true => Ok(arrange(plan, &mut Estimates::default())?.plan),
+        true => Ok(reorder(plan, &mut Estimates::default())?.plan),
         false => Ok(plan),
     }
 }
 
 /// The plan keeps its columns, in their order.
-fn arrange(plan: LogicalPlan, estimates: &mut Estimates) -> Result<Part> {
+fn reorder(plan: LogicalPlan, estimates: &mut Estimates) -> Result<Part> {
     let LogicalPlan::Join(join) = &plan else {
         let mut inputs = Vec::new();
         let plan = plan
-            .map_subqueries(|subquery| Ok(Transformed::yes(arrange(subquery, estimates)?.plan)))?
+            .map_subqueries(|subquery| Ok(Transformed::yes(reorder(subquery, estimates)?.plan)))?
             .data;
         let plan = plan.map_children(|input| {
-            let Part { plan, rows } = arrange(input, estimates)?;
+            let Part { plan, rows } = reorder(input, estimates)?;
             inputs.push(rows);
             Ok(Transformed::yes(plan))
         })?;
         return Ok(Part { rows: estimates.rows(&plan.data, &inputs)?, plan: plan.data });
     };
-    let mut graph = Graph::default();
+    let mut graph = JoinGraph::default();
     graph.add(&plan);
-    let part = match graph.is_sound() {
+    let part = match graph.can_reorder() {
         true => graph.joined(estimates)?,
         false => {
             let sides = [
-                arrange(LogicalPlan::clone(&join.left), estimates)?,
-                arrange(LogicalPlan::clone(&join.right), estimates)?,
+                reorder(LogicalPlan::clone(&join.left), estimates)?,
+                reorder(LogicalPlan::clone(&join.right), estimates)?,
             ];
             let rows = rows_of(join, &sides, estimates);
             joined_like(join, sides, rows)?
@@ -64,14 +64,14 @@ fn rows_of(join: &Join, [left, right]: &[Part; 2], estimates: &Estimates) -> f64
     let values =
         estimates.key_values(&join.on.iter().collect::<Vec<_>>(), left.rows.min(right.rows));
     let pairs = left.rows * right.rows / values
-        * join.filter.as_ref().map_or(1.0, |it| estimates.share(it));
+        * join.filter.as_ref().map_or(1.0, |it| estimates.selectivity(it));
     match join.join_type {
         JoinType::Inner => pairs,
         JoinType::Left => pairs.max(left.rows),
         JoinType::Right => pairs.max(right.rows),
         JoinType::Full => pairs.max(left.rows + right.rows),
         JoinType::LeftSemi => pairs.min(left.rows),
-        JoinType::LeftAnti => left.rows * PASSING,
+        JoinType::LeftAnti => left.rows * DEFAULT_SELECTIVITY,
         _ => left.rows,
     }
 }
@@ -94,19 +94,19 @@ fn joined_like(model: &Join, [mut left, mut right]: [Part; 2], rows: f64) -> Res
         model.null_equality,
         false,
     )?;
-    Ok(Part { plan: LogicalPlan::Join(with_last_keys(join)?), rows: rows.max(1.0) })
+    Ok(Part { plan: LogicalPlan::Join(with_final_keys(join)?), rows: rows.max(1.0) })
 }
 
-/// Inner joins, which may be done in any order, and the subqueries that thin out their rows.
+/// Inner joins, which may run in any order, and the semi and anti joins that filter their rows.
 #[derive(Default)]
-struct Graph<'a> {
+struct JoinGraph<'a> {
     relations: Vec<&'a LogicalPlan>,
     keys: Vec<&'a (Expr, Expr)>,
     filters: Vec<&'a Expr>,
-    pushdowns: Vec<&'a Join>,
+    semi_joins: Vec<&'a Join>,
 }
 
-impl<'a> Graph<'a> {
+impl<'a> JoinGraph<'a> {
     fn add(&mut self, plan: &'a LogicalPlan) {
         let may_move = |join: &Join| {
             let mut tests =
@@ -125,7 +125,7 @@ impl<'a> Graph<'a> {
                     && may_move(join) =>
             {
                 self.add(&join.left);
-                self.pushdowns.push(join);
+                self.semi_joins.push(join);
             }
             LogicalPlan::Projection(step)
                 if step.expr.iter().all(|it| it.try_as_col().is_some()) =>
@@ -137,10 +137,10 @@ impl<'a> Graph<'a> {
     }
 
     /// Whether there is something to order, and each column belongs to one relation.
-    fn is_sound(&self) -> bool {
+    fn can_reorder(&self) -> bool {
         let mut names = std::collections::HashSet::new();
         let inputs =
-            self.relations.iter().copied().chain(self.pushdowns.iter().map(|it| &*it.right));
+            self.relations.iter().copied().chain(self.semi_joins.iter().map(|it| &*it.right));
         (2..=Relations::BITS as usize).contains(&self.relations.len())
             && inputs.flat_map(|it| it.schema().fields()).all(|it| names.insert(it.name()))
     }
@@ -152,44 +152,44 @@ impl<'a> Graph<'a> {
         (0..self.relations.len()).filter(is_used).fold(0, |all, at| all | 1 << at)
     }
 
-    /// Always joins the two parts that give the fewest rows, and those that nothing links last.
+    /// Greedily joins the two parts that give the fewest rows. Cross joins come last.
     fn joined(&self, estimates: &mut Estimates) -> Result<Part> {
-        let (mut parts, mut pushdowns) = (Vec::new(), Vec::new());
+        let (mut parts, mut semi_joins) = (Vec::new(), Vec::new());
         for (at, plan) in self.relations.iter().enumerate() {
-            parts.push((1 << at, arrange(LogicalPlan::clone(plan), estimates)?));
+            parts.push((1 << at, reorder(LogicalPlan::clone(plan), estimates)?));
         }
-        for pushdown in &self.pushdowns {
-            let needed = pushdown
+        for semi_join in &self.semi_joins {
+            let needed = semi_join
                 .on
                 .iter()
                 .map(|it| &it.0)
-                .chain(&pushdown.filter)
+                .chain(&semi_join.filter)
                 .fold(0, |all, it| all | self.used_by(it));
-            pushdowns.push((
+            semi_joins.push((
                 needed,
-                *pushdown,
-                arrange(LogicalPlan::clone(&pushdown.right), estimates)?,
+                *semi_join,
+                reorder(LogicalPlan::clone(&semi_join.right), estimates)?,
             ));
         }
-        let mut links = Links::of(self, &parts, estimates);
+        let mut edges = Edges::of(self, &parts, estimates);
         loop {
-            // A subquery that is larger than the rows it tests waits until those are fewest.
+            // A semi or anti join whose subquery is larger than its input runs last, when the input is smallest.
             let is_last = parts.len() == 1;
             for (own, mut part) in std::mem::take(&mut parts) {
-                while let Some(at) = pushdowns.iter().position(|(needed, _, other)| {
+                while let Some(at) = semi_joins.iter().position(|(needed, _, other)| {
                     needed & !own == 0 && (is_last || other.rows < part.rows)
                 }) {
-                    let (_, pushdown, other) = pushdowns.remove(at);
+                    let (_, semi_join, other) = semi_joins.remove(at);
                     let sides = [part, other];
-                    let rows = rows_of(pushdown, &sides, estimates);
-                    part = joined_like(pushdown, sides, rows)?;
+                    let rows = rows_of(semi_join, &sides, estimates);
+                    part = joined_like(semi_join, sides, rows)?;
                 }
                 parts.push((own, part));
             }
             let pairs =
                 (0..parts.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later)));
             let costs = pairs.map(|(earlier, later)| {
-                (links.cost(&parts[earlier], &parts[later]), earlier, later)
+                (edges.cost(&parts[earlier], &parts[later]), earlier, later)
             });
             let Some(((_, rows), earlier, later)) =
                 costs.min_by(|a, b| a.0.0.cmp(&b.0.0).then(a.0.1.total_cmp(&b.0.1)))
@@ -197,24 +197,24 @@ impl<'a> Graph<'a> {
                 return Ok(parts.remove(0).1);
             };
             let (right, left) = (parts.remove(later), parts.remove(earlier));
-            let model = links.take(&left, &right)?;
+            let model = edges.take(&left, &right)?;
             parts.push((left.0 | right.0, joined_like(&model, [left.1, right.1], rows)?));
         }
     }
 }
 
 /// The conditions that no join has taken yet.
-struct Links<'a>(Vec<Link<'a>>);
+struct Edges<'a>(Vec<Edge<'a>>);
 
-struct Link<'a> {
-    /// What each side of its keys uses. A filter has only the first.
+struct Edge<'a> {
+    /// The relations that each side of the keys refers to. A filter uses only the first.
     sides: [Relations; 2],
     keys: Vec<&'a (Expr, Expr)>,
     filter: Option<&'a Expr>,
-    share: f64,
+    selectivity: f64,
 }
 
-impl Link<'_> {
+impl Edge<'_> {
     fn applies_to(&self, relations: Relations) -> bool {
         (self.sides[0] | self.sides[1]) & !relations == 0
     }
@@ -224,49 +224,49 @@ impl Link<'_> {
     }
 }
 
-impl<'a> Links<'a> {
-    fn of(graph: &Graph<'a>, parts: &[(Relations, Part)], estimates: &Estimates) -> Self {
+impl<'a> Edges<'a> {
+    fn of(graph: &JoinGraph<'a>, parts: &[(Relations, Part)], estimates: &Estimates) -> Self {
         let mut by_sides = BTreeMap::<_, Vec<_>>::new();
         for key in &graph.keys {
             by_sides.entry([graph.used_by(&key.0), graph.used_by(&key.1)]).or_default().push(*key);
         }
         let of_keys = by_sides.into_iter().map(|(sides, keys)| {
             let linked = parts.iter().filter(|(own, _)| own & (sides[0] | sides[1]) != 0);
-            let share = estimates
+            let selectivity = estimates
                 .key_values(&keys, linked.map(|(_, it)| it.rows).fold(f64::MAX, f64::min))
                 .recip();
-            Link { sides, keys, filter: None, share }
+            Edge { sides, keys, filter: None, selectivity }
         });
-        let of_filter = |filter: &&'a Expr| Link {
+        let of_filter = |filter: &&'a Expr| Edge {
             sides: [graph.used_by(filter), 0],
             keys: Vec::new(),
             filter: Some(filter),
-            share: estimates.share(filter),
+            selectivity: estimates.selectivity(filter),
         };
         Self(of_keys.chain(graph.filters.iter().map(of_filter)).collect())
     }
 
-    /// Whether every row of one part would have to meet every row of the other, and the rows that come of it.
+    /// Returns whether the join would have no equality keys, and its estimated row count.
     fn cost(&self, left: &(Relations, Part), right: &(Relations, Part)) -> (bool, f64) {
         let has_keys =
             self.0.iter().any(|it| it.leads(left.0, right.0) || it.leads(right.0, left.0));
-        let share = self
+        let selectivity = self
             .0
             .iter()
             .filter(|it| it.applies_to(left.0 | right.0))
-            .map(|it| it.share)
+            .map(|it| it.selectivity)
             .product::<f64>();
-        (!has_keys, left.1.rows * right.1.rows * share)
+        (!has_keys, left.1.rows * right.1.rows * selectivity)
     }
 
     fn take(&mut self, left: &(Relations, Part), right: &(Relations, Part)) -> Result<Join> {
         let (mut on, mut filters) = (Vec::new(), Vec::new());
-        for link in self.0.extract_if(.., |it| it.applies_to(left.0 | right.0)) {
-            filters.extend(link.filter.cloned());
-            for (own, other) in link.keys.iter().copied().cloned() {
-                if link.leads(left.0, right.0) {
+        for edge in self.0.extract_if(.., |it| it.applies_to(left.0 | right.0)) {
+            filters.extend(edge.filter.cloned());
+            for (own, other) in edge.keys.iter().copied().cloned() {
+                if edge.leads(left.0, right.0) {
                     on.push((own, other));
-                } else if link.leads(right.0, left.0) {
+                } else if edge.leads(right.0, left.0) {
                     on.push((other, own));
                 } else {
                     filters.push(own.eq(other));

@@ -1,5 +1,5 @@
-//! The memory of a node's queries. In DataFusion's own pools, one large step takes all that is free,
-//! and then any other fails for want of one batch.
+//! The memory pool for a node's queries. In DataFusion's own pools, one large operator takes all free memory, and then
+//! any other fails to allocate a single batch.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -73,7 +73,7 @@ impl MemoryPool for Pool {
         let (own, total) = (used.by_step.get(&step.id()).unwrap_or(&0) + bytes, used.total + bytes);
         let eighth = self.size / 8;
         let fits = match own {
-            // A sort cannot spill without its merge, and what a merge takes makes the sorts spill sooner.
+            // A sort needs its merge in order to spill, and memory that a merge holds makes the sorts spill sooner.
             _ if step.name().starts_with("ExternalSorterMerge") => own <= 4 * eighth,
             _ if own <= SMALL_BYTES.min(eighth) => total <= 2 * self.size,
             _ if step.can_spill() => total + own <= self.size,

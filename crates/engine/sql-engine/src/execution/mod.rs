@@ -90,9 +90,9 @@ impl Executor {
         let options = config.options_mut();
         options.execution.sort_spill_reservation_bytes =
             (memory_bytes / threads / 16).min(10 << 20);
-        // Joins are arranged here, and the larger side then streams past the smaller.
+        // `joins` chooses the join order, and the larger side is streamed as the probe side.
         (options.optimizer.join_reordering, options.optimizer.repartition_joins) = (false, false);
-        // The two kinds of plan disagree on whether `IS TRUE` can be NULL.
+        // Logical and physical plans disagree on whether `IS TRUE` is nullable.
         options.execution.skip_physical_aggregate_schema_check = true;
         options.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
         let state = SessionStateBuilder::new()
@@ -121,14 +121,14 @@ impl Executor {
         plan: &PreparedPlan,
         mut take: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
-        let mut has_given = false;
+        let mut has_emitted = false;
         let outcome = self.stream(session, Arc::clone(&plan.physical), |batch| {
-            has_given = true;
+            has_emitted = true;
             take(batch)
         });
         match outcome {
             Err(error)
-                if error.code == ErrorCode::Memory && !has_given && has_joins(&plan.logical)? =>
+                if error.code == ErrorCode::Memory && !has_emitted && has_joins(&plan.logical)? =>
             {
                 let mut state = self.state.clone();
                 let options = &mut state.config_mut().options_mut().optimizer;
@@ -173,7 +173,7 @@ fn optimised(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
 
 /// Optimises a plan, and puts its joins in order.
 fn refined(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
-    let plan = rules::pruned(joins::arranged(optimised(plan, state)?)?, state)?.data;
+    let plan = rules::pruned(joins::reorder_joins(optimised(plan, state)?)?, state)?.data;
     let logical = plan
         .transform_up_with_subqueries(|step| {
             let names = NamePreserver::new(&step);
@@ -189,20 +189,21 @@ fn refined(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
     Ok(logical)
 }
 
-/// Scans call the catalog, which may not be done inside a runtime. Nothing here really waits.
+/// Polls the planner by hand, because scans call the catalog, which is not allowed inside an async runtime. The future
+/// never waits for I/O.
 fn physical(plan: &LogicalPlan, state: &SessionState) -> Result<Arc<dyn ExecutionPlan>> {
     let planner = DefaultPhysicalPlanner::default();
     let mut planning = planner.create_physical_plan(plan, state);
     loop {
         if let Poll::Ready(plan) = planning.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            let plan = compact::after_sorts(join_keys::passed_to_scans(plan?)?)?;
+            let plan = compact::after_sorts(join_keys::add_dynamic_filters(plan?)?)?;
             return Ok(recursion::bounded(nested_loops::in_memory(plan)?)?);
         }
     }
 }
 
-/// For a plan that the query around it takes as a table.
-fn planned_apart(
+/// Optimises and plans a subplan separately. The enclosing query sees it as a table.
+fn plan_separately(
     plan: &LogicalPlan,
     state: &dyn datafusion::catalog::Session,
 ) -> Result<Arc<dyn ExecutionPlan>> {

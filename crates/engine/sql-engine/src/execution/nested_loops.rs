@@ -1,5 +1,5 @@
-//! Keeps a nested loop join from spilling. DataFusion's reads its input a second time to do so, and
-//! loses or repeats rows. It starts on DataFusion's own error for lack of memory, and not on ours.
+//! Keeps a nested loop join from spilling. To spill, DataFusion reads the input a second time, and loses or repeats
+//! rows. Only DataFusion's own out-of-memory error triggers the spill, so that error is converted to ours.
 
 use std::sync::Arc;
 

@@ -1,5 +1,5 @@
-//! Puts an OFFSET right on its sort. With a projection between them that drops a key, DataFusion
-//! sees no order to keep, and leaves the sort out.
+//! Moves an OFFSET directly above its sort. If a projection between them drops a sort key, DataFusion sees no order to
+//! preserve, and removes the sort.
 
 use std::sync::Arc;
 

@@ -1,7 +1,7 @@
-//! A step that tells nothing of its rows, below each step that would act on such knowledge.
+//! Hides ordering and equivalence properties from the operators that would optimise on them.
 //!
-//! DataFusion leaves out a sort where it believes the rows to be in order or a column to be constant.
-//! It is wrong about that after joins, windows and grouping sets, and it moves sorts past limits.
+//! DataFusion removes a sort if it believes that the rows are ordered or a column is constant. It is wrong about that
+//! after joins, windows and grouping sets, and it moves sorts past limits.
 
 use std::fmt;
 use std::sync::Arc;
@@ -39,13 +39,13 @@ impl PhysicalOptimizerRule for HideProperties {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
         let hide = |step: Plan| {
             let aggregate = step.downcast_ref::<AggregateExec>();
-            let minds_order = aggregate.is_some_and(|it| *it.mode() == AggregateMode::Partial)
+            let uses_ordering = aggregate.is_some_and(|it| *it.mode() == AggregateMode::Partial)
                 || step.is::<SortExec>()
                 || step.is::<BoundedWindowAggExec>()
                 || step.is::<WindowAggExec>()
                 || step.is::<SortMergeJoinExec>();
             let gives_right_only = gives_right_only(&step);
-            let step = match minds_order {
+            let step = match uses_ordering {
                 true => step.map_children(|it| Ok(Transformed::yes(OpaqueExec::over(it))))?.data,
                 false => step,
             };

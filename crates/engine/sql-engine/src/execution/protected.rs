@@ -1,7 +1,7 @@
-//! A protected view, which to the query around it is a table with nothing inside.
+//! A protected view is an optimisation barrier: the enclosing query sees an opaque table.
 //!
-//! Its own plan is optimised apart. So no filter, join key or expression of the reader gets to a row
-//! that the view removes, and neither `EXPLAIN` nor an error shows what is behind it.
+//! The view's plan is optimised separately. So no filter, join key or expression of the reader sees a row that the view
+//! removes, and neither `EXPLAIN` nor an error reveals what is behind the view.
 
 use std::fmt;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ use futures_util::StreamExt;
 use lakebinder_sql_functions::arrays::batch_of;
 use lakebinder_sql_syntax::{ErrorCode, Result, SqlError};
 
-use super::planned_apart;
+use super::plan_separately;
 
 pub(crate) struct ProtectedView {
     name: String,
@@ -38,7 +38,7 @@ impl ProtectedView {
         Self { name, plan, schema }
     }
 
-    /// A cause can quote a value, a file or a partition of a base table.
+    /// Redacts an error, since its message can quote a value, a file or a partition of a base table.
     pub fn hidden(view: &str, error: SqlError) -> SqlError {
         let why = match error.code {
             ErrorCode::Cancelled
@@ -73,7 +73,7 @@ impl ProtectedView {
         let all = self.plan.schema().columns();
         let wanted = columns.iter().map(|at| Expr::Column(all[*at].clone())).collect();
         let plan = Projection::try_new(wanted, self.plan.clone().into())?;
-        planned_apart(&LogicalPlan::Projection(plan), state)
+        plan_separately(&LogicalPlan::Projection(plan), state)
     }
 }
 

@@ -48,7 +48,7 @@ impl OptimizerRule for Rule {
     }
 }
 
-/// Joins are ordered afterwards.
+/// The logical optimiser rules. Join reordering runs after them.
 pub(super) fn logical() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
     vec![
         Arc::new(OptimizeUnions::new()),
@@ -88,8 +88,8 @@ pub(super) fn physical() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     rules
 }
 
-/// A scan has promised to apply its filters as they are. If two aggregates over grouping sets became
-/// the same, DataFusion would merge them and lose what GROUPING needs.
+/// Skips scans, which have promised to apply their filters unchanged. Also skips aggregates over grouping sets: if two
+/// became identical, DataFusion would merge them and lose what GROUPING needs.
 fn simplified(step: LogicalPlan) -> Rewritten {
     let has_sets = matches!(&step, LogicalPlan::Aggregate(it) if matches!(it.group_expr[..], [Expr::GroupingSet(_)]));
     if has_sets || step.inputs().is_empty() {
@@ -103,9 +103,9 @@ fn simplified(step: LogicalPlan) -> Rewritten {
     })
 }
 
-/// DataFusion keeps the strictest of a column's comparisons, and misjudges those with NULL or with the
-/// constant on the left. It also moves a test of no column below a step that gives a row for no rows,
-/// and a random test to where there are other rows to draw for.
+/// Guards DataFusion's filter pushdown. That keeps only the strictest comparison on a column, and misjudges those with
+/// NULL or with the constant on the left. It also pushes a constant predicate below a global aggregate, which returns a
+/// row for empty input, and a volatile predicate to where it runs on different rows.
 fn pushed_down(step: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
     let LogicalPlan::Filter(Filter { mut predicate, mut input, .. }) = step else {
         return PushDownFilter::new().rewrite(step, config);
@@ -130,8 +130,8 @@ fn pushed_down(step: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
     Ok(Transformed::yes(plan))
 }
 
-/// DataFusion drops a key of GROUP BY that it believes to follow from the others. It goes on believing
-/// so past outer joins and UNNEST.
+/// Prunes columns after clearing functional dependencies. DataFusion drops a GROUP BY key that it believes depends on
+/// the others, and wrongly keeps that belief across outer joins and UNNEST.
 pub(super) fn pruned(plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
     let plan = plan.transform_up_with_subqueries(|step| match step {
         LogicalPlan::Aggregate(mut step)

@@ -1,5 +1,5 @@
-//! Simplifies expressions. DataFusion does so only for those without AND, OR and CASE: it merges
-//! the tests of one value into true or false, which is wrong for NULL.
+//! Simplifies expressions. DataFusion's simplifier gets only those without AND, OR and CASE, because it folds several
+//! predicates on one value into true or false, which is wrong for NULL.
 
 use std::collections::HashSet;
 
@@ -12,12 +12,12 @@ use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Operator, 
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use lakebinder_sql_functions::operators::balanced;
 
-/// DataFusion writes a list out as comparisons up to this length.
+/// DataFusion expands an IN list up to this length into comparisons.
 const MAX_SHORT_LIST: usize = 3;
 
 pub(super) struct Simplifier {
     schema: DFSchemaRef,
-    theirs: ExprSimplifier,
+    datafusion_simplifier: ExprSimplifier,
 }
 
 fn truth_of(expr: &Expr) -> Option<bool> {
@@ -34,7 +34,7 @@ fn has_choices(expr: &Expr) -> Result<bool> {
 impl Simplifier {
     pub fn new(schema: DFSchemaRef) -> Self {
         let context = SimplifyContext::builder().with_schema(schema.clone()).build();
-        Self { schema, theirs: ExprSimplifier::new(context).with_canonicalize(false) }
+        Self { schema, datafusion_simplifier: ExprSimplifier::new(context).with_canonicalize(false) }
     }
 
     /// A constant ends up on the right of its comparison.
@@ -58,7 +58,7 @@ impl Simplifier {
             Expr::Alias(_) => self.children(expr),
             _ => {
                 let expr = if has_choices(&expr)? { self.children(expr)? } else { expr };
-                Ok(if has_choices(&expr)? { expr } else { mirrored(self.theirs.simplify(expr)?) })
+                Ok(if has_choices(&expr)? { expr } else { mirrored(self.datafusion_simplifier.simplify(expr)?) })
             }
         }
     }
@@ -118,7 +118,7 @@ fn all_of(parts: Vec<Expr>) -> Expr {
     balanced(parts, Expr::and).unwrap_or(lit(true))
 }
 
-/// What all alternatives ask for comes first, where it can be the key of a join.
+/// Factors out the conjuncts that all alternatives share, so that they can become join keys.
 fn any_of(alternatives: Vec<Expr>) -> Expr {
     let split: Vec<_> = alternatives.iter().map(split_conjunction).collect();
     let is_common = |part: &&Expr| !part.is_volatile() && split.iter().all(|it| it.contains(part));
@@ -137,7 +137,7 @@ fn any_of(alternatives: Vec<Expr>) -> Expr {
     all_of(common.iter().copied().cloned().chain(rest).collect())
 }
 
-/// Many equalities of one column with constants, as IN.
+/// Rewrites many equalities between one column and constants as an IN list.
 fn as_list(alternatives: &[Expr]) -> Option<Expr> {
     let (mut column, mut list) = (None, Vec::new());
     for alternative in alternatives {

@@ -68,7 +68,7 @@ fn is_grouping(expr: &Expr) -> bool {
 }
 
 impl Planner<'_> {
-    /// Groups the rows if there is anything to group, and makes `exprs` use what comes of it.
+    /// Aggregates the rows if the query needs it, and rewrites `exprs` to use the aggregate's output.
     pub(super) fn aggregate(
         &mut self,
         input: LogicalPlan,
@@ -80,8 +80,8 @@ impl Planner<'_> {
         if calls.is_empty() && groups.sets.is_empty() {
             return Ok(input);
         }
-        let (is_simple, mut worked_out) = (groups.sets.len() <= 1, calls.clone());
-        let input = self.hoist_subqueries(input, &mut worked_out)?;
+        let (is_simple, mut computed) = (groups.sets.len() <= 1, calls.clone());
+        let input = self.hoist_subqueries(input, &mut computed)?;
         let mut keys: Vec<_> = groups
             .keys
             .iter()
@@ -98,7 +98,7 @@ impl Planner<'_> {
             column(&name)
         };
         for (key, grouped) in groups.keys.iter().zip(&keys) {
-            // Instants are equal whatever their zones, and the group shows one of those.
+            // Equal instants can have different zones, and the group shows one of them.
             let shown = if is_simple && matches!(key.kind, Type::TimestampTz(_)) {
                 add(min(key.expr.clone()))
             } else {
@@ -107,11 +107,11 @@ impl Planner<'_> {
             replacements.extend(key.expr.as_literal().is_none().then(|| (key.expr.clone(), shown)));
         }
         let of_keys = replacements.clone();
-        for (call, mut worked_out) in calls.into_iter().zip(worked_out) {
+        for (call, mut computed) in calls.into_iter().zip(computed) {
             if is_grouping(&call) {
-                replace_all(std::slice::from_mut(&mut worked_out), &of_keys)?;
+                replace_all(std::slice::from_mut(&mut computed), &of_keys)?;
             }
-            let result = if is_grouping(&call) && is_simple { lit(0_i32) } else { add(worked_out) };
+            let result = if is_grouping(&call) && is_simple { lit(0_i32) } else { add(computed) };
             replacements.push((call, result));
         }
         let input =
@@ -128,7 +128,7 @@ impl Planner<'_> {
         // DataFusion adds a column, and takes it away again once it has worked out GROUPING.
         let own = plan.schema().columns().into_iter();
         let own = own.filter(|it| it.name != Aggregate::INTERNAL_GROUPING_ID).map(Expr::Column);
-        // A subquery knows a key by the name that it had before.
+        // A subquery refers to a grouping key by its name before the aggregation.
         let used = used_by_subqueries(exprs)?;
         let renamed = of_keys.into_iter().filter(|(old, new)| old != new && used.contains(old));
         let renamed = renamed.filter_map(|(old, new)| {
@@ -141,7 +141,7 @@ impl Planner<'_> {
         check_grouped(&plan, source, exprs).map(|()| plan)
     }
 
-    /// If all aggregates want the distinct values of one expression, a grouping finds those, since it can spill.
+    /// If all aggregates are DISTINCT over one expression, an extra grouping deduplicates it, since that can spill.
     fn distinct_first(
         &mut self,
         input: LogicalPlan,

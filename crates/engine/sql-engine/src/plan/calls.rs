@@ -1,4 +1,4 @@
-//! Calls of functions, and those of them that no signature describes.
+//! Function calls, including the special forms that no signature describes.
 
 use ::lakebinder_sql_functions;
 use datafusion::logical_expr::Expr;
@@ -14,7 +14,7 @@ use super::expressions::{arithmetic, choice};
 use super::scope::{Layer, Scope};
 use super::{Field, Planner, column};
 
-/// How the name of its column starts.
+/// The prefix of the column name of a lambda parameter.
 pub(super) const LAMBDA_PARAMETER: &str = "$lambda_";
 
 impl Planner<'_> {

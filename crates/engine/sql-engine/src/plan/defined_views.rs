@@ -13,10 +13,10 @@ use super::{Planner, Relation};
 use crate::execution::ProtectedView;
 use crate::session::{BUILT_IN_CATALOG, Namespace, Session};
 
-/// While the text of such a view is planned.
+/// The state that applies while the text of a multi-dialect view is planned.
 pub(super) struct DefinerScope {
     definer: Definer,
-    /// The definer's.
+    /// The definer's session.
     pub session: Session,
     data_source: Option<String>,
     is_validating: bool,

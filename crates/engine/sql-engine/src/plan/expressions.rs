@@ -188,7 +188,7 @@ impl Planner<'_> {
         }
     }
 
-    /// The first is the value, and the others are the list.
+    /// The first of `values` is the tested value, and the others are the list.
     fn in_list(&mut self, values: Vec<TypedExpr>) -> Result<Expr> {
         let (exprs, kind) = unified(values, "The value and the items of IN")?;
         let mut items: Vec<_> =
@@ -231,7 +231,7 @@ impl Planner<'_> {
     }
 }
 
-/// One more result than conditions is the one for all other rows.
+/// If there is one more result than conditions, it is the ELSE branch.
 pub(super) fn choice(
     subject: Option<Expr>,
     conditions: Vec<Expr>,

@@ -14,13 +14,13 @@ use super::{Field, Relation};
 #[derive(Default)]
 pub(super) struct LineageTracer {
     sources: Vec<Source>,
-    /// By symbol: the position of a source, and its column.
+    /// Maps a symbol to the position of its source table and to its column there.
     origins: HashMap<String, (usize, String)>,
     /// The symbols that a name in the text has stood for.
     named: BTreeSet<String>,
 }
 
-/// By symbol, the symbols that its values are worked out from.
+/// Maps a symbol to the symbols that it is computed from.
 type Inputs = HashMap<String, BTreeSet<String>>;
 
 impl LineageTracer {
@@ -42,7 +42,7 @@ impl LineageTracer {
         self.named.extend(symbols_in(value));
     }
 
-    /// A list of names needs every column to stay in its position.
+    /// A column alias list depends on the position of every column, so it counts as using them all.
     pub fn add_alias(&mut self, relation: &Relation, alias: &Alias) {
         for field in relation.fields.iter().filter(|_| alias.columns.is_some()) {
             self.add_name(&field.value.expr);
@@ -103,7 +103,7 @@ fn add_inputs(step: &LogicalPlan, inputs: &mut Inputs) {
         let own = names(step).skip(step.schema().fields().len().saturating_sub(exprs.len()));
         Vec::from_iter(own.zip(exprs.iter().map(symbols_in)))
     };
-    let worked_out = match step {
+    let computed = match step {
         LogicalPlan::Projection(projection) => last(&projection.expr),
         LogicalPlan::Window(window) => last(&window.window_expr),
         LogicalPlan::Aggregate(aggregate) => {
@@ -116,7 +116,7 @@ fn add_inputs(step: &LogicalPlan, inputs: &mut Inputs) {
         }
         _ => Vec::new(),
     };
-    worked_out.into_iter().for_each(|(name, from)| add(name, from));
+    computed.into_iter().for_each(|(name, from)| add(name, from));
 }
 
 fn symbols_in(expr: &Expr) -> BTreeSet<String> {

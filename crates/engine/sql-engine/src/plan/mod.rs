@@ -114,7 +114,7 @@ impl<'a> Planner<'a> {
         let plain =
             |it: char| if it.is_ascii_alphanumeric() { it.to_ascii_lowercase() } else { '_' };
         let mut name: String = hint.chars().take(40).map(plain).collect();
-        // DataFusion's own names start so.
+        // DataFusion's own names start with an underscore.
         name = name.trim_start_matches('_').to_owned();
         while name.is_empty() || !self.symbols.insert(name.clone()) {
             name += &format!("_{}", self.symbols.len());
@@ -122,7 +122,7 @@ impl<'a> Planner<'a> {
         name
     }
 
-    /// Works out the fields' values, and gives the fields as the columns that then hold them.
+    /// Projects the fields' values, and returns fields that refer to the projected columns.
     pub fn project(&mut self, input: LogicalPlan, mut fields: Vec<Field>) -> Result<Relation> {
         let (mut exprs, mut kept) = (Vec::new(), HashSet::new());
         for field in &mut fields {
@@ -165,7 +165,7 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    /// A copy that counts, since copies within copies double at each level.
+    /// Clones an expression and counts it against the limit, since nested copies double at each level.
     fn copy(&mut self, value: &TypedExpr) -> Result<TypedExpr> {
         let mut size = 0;
         value.expr.apply(|_| {

@@ -240,7 +240,7 @@ impl Planner<'_> {
     }
 }
 
-/// A column of USING, which then belongs to neither side.
+/// Removes a USING column from one side's fields, since it then belongs to neither side.
 fn take_named(fields: &mut Vec<Field>, name: &str) -> Result<TypedExpr> {
     let lower = name.to_lowercase();
     match &fields.extract_if(.., |field| field.is_named(&lower)).collect::<Vec<_>>()[..] {

@@ -34,7 +34,7 @@ fn is_one_row(plan: &LogicalPlan) -> bool {
 }
 
 impl Planner<'_> {
-    /// For WHERE and HAVING, where unknown is as good as false, and a subquery can be a plain join.
+    /// Plans a WHERE or HAVING condition. There NULL acts as false, so a subquery can become a semi or anti join.
     pub(super) fn condition(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<Expr> {
         let (is_negated, inner) = match &*expr.kind {
             ExprKind::Not(inner) => (true, inner),
@@ -198,14 +198,14 @@ impl Planner<'_> {
             let extreme = self.summary(plan.clone(), extreme, vec![candidates.clone()])?;
             passes = passes.or(predicate(self.copy(&value)?, extreme)?);
         }
-        // It is NULL if there is no row.
+        // `has_nulls` is NULL if the subquery is empty.
         let is_null = TypedExpr::boolean(candidates.expr.is_null());
         let has_nulls = self.summary(plan, "bool_or", vec![is_null])?.expr;
         let has_rows = has_nulls.clone().is_not_null();
         three_valued(passes, has_rows.and(has_nulls.or(value.expr.is_null())))
     }
 
-    /// For an array, map or row, only its being true can be relied on.
+    /// Plans IN. For an array, map or row, only a true result is reliable.
     fn within(
         &mut self,
         value: TypedExpr,
@@ -223,7 +223,7 @@ impl Planner<'_> {
         Ok(Expr::InSubquery(InSubquery::new(identity(value).into(), subquery(plan), is_negated)))
     }
 
-    /// A NULL inside either side leaves it unknown only if all else is equal.
+    /// Plans IN for nested values. A NULL inside either side makes the result unknown only if all else is equal.
     fn nested_in(
         &mut self,
         value: TypedExpr,
@@ -234,7 +234,7 @@ impl Planner<'_> {
         let outer = seen_from_inside(&value, scope)?;
         let may_be_equal = compare(Comparison::Equal, candidates.clone(), outer.clone())?.is_null();
         let mut is_unknown = lit(false);
-        // Apart, each compares only the few values that hold a NULL with all the others.
+        // Checking each side separately compares only the few values that hold a NULL with all the others.
         for side in [&candidates, &outer] {
             let condition = equals_itself(side)?.is_null().and(may_be_equal.clone());
             is_unknown = is_unknown.or(self.has_rows(filtered(plan.clone(), condition)?)?);
@@ -243,7 +243,7 @@ impl Planner<'_> {
     }
 }
 
-/// NULL for a value that holds one.
+/// Evaluates to NULL for a value that contains a NULL.
 fn equals_itself(value: &TypedExpr) -> Result<Expr> {
     compare(Comparison::Equal, value.clone(), value.clone())
 }

@@ -169,7 +169,7 @@ impl Planner<'_> {
         Ok(relation)
     }
 
-    /// Whoever may read only some rows learns only of the partitions that hold one.
+    /// A caller with a row filter sees only the partitions that hold a visible row.
     pub fn partitions(&mut self, open: OpenTable) -> Result<Relation> {
         let keys = open.table.definition.keys().to_vec();
         TableFormat::managing(&open.table.definition).check_lists_partitions(&open)?;
@@ -211,7 +211,7 @@ impl Planner<'_> {
         Ok(Relation { plan, fields })
     }
 
-    /// For a provider whose columns' names the plan has already.
+    /// Scans a provider whose column names the plan already uses, and gives the columns new symbols.
     pub(super) fn renamed_scan(
         &mut self,
         name: &str,

@@ -69,7 +69,7 @@ impl ViewText {
         })
     }
 
-    /// Glue has Hive's names for its types, which are too coarse to hold the query to.
+    /// Glue holds an Iceberg view's column types as Hive types, which are too coarse to check the query against.
     fn of_iceberg(view: &TableDefinition, text: &str) -> Result<Self> {
         let dialect = view.parameter(VIEW_DIALECT).unwrap_or_default();
         if !matches!(dialect, "trino" | "athena") {

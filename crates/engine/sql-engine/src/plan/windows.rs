@@ -1,4 +1,4 @@
-//! Windows, and the steps of a plan that work them out.
+//! Window specifications, and the plan nodes that evaluate window functions.
 
 use datafusion::arrow::datatypes::IntervalMonthDayNano;
 use datafusion::common::ScalarValue;
@@ -85,7 +85,7 @@ impl Planner<'_> {
         Ok(Over { partition, order, frame })
     }
 
-    /// `keys` are the types of the order, for a frame that measures values: as written, and as measured.
+    /// For a RANGE frame, `keys` has the type of each sort key, as written and as widened for the offset.
     fn bound(&mut self, bound: &Bound, keys: Option<&[(Type, Type)]>) -> Result<WindowFrameBound> {
         let mut distance = |expr: &Option<ast::Expr>| match expr {
             Some(expr) => self.distance(expr, keys).at(expr.at),
@@ -137,7 +137,7 @@ impl Planner<'_> {
         })
     }
 
-    /// Works out the window functions in `exprs`, and puts their columns in their place.
+    /// Plans the window functions in `exprs`, and replaces each with its output column.
     pub(super) fn apply_windows(
         &mut self,
         mut plan: LogicalPlan,

@@ -17,9 +17,9 @@ use crate::session::Session;
 
 const MAX_COLUMN_NAME_BYTES: usize = 255;
 
-fn unless(is_excused: bool, kind: ErrorKind, outcome: Result<(), Error>) -> Result<()> {
+fn unless(is_ignored: bool, kind: ErrorKind, outcome: Result<(), Error>) -> Result<()> {
     match outcome {
-        Err(error) if is_excused && error.kind() == kind => Ok(()),
+        Err(error) if is_ignored && error.kind() == kind => Ok(()),
         outcome => Ok(outcome?),
     }
 }
@@ -103,7 +103,7 @@ impl Execution<'_> {
         }
     }
 
-    /// Under its database's location, for a table that names none.
+    /// The location for a table that names none, which is under its database's location.
     pub(super) fn default_location(&self, at: &TableRef) -> Result<Option<String>> {
         let database = self
             .session

@@ -66,7 +66,7 @@ impl Execution<'_> {
     }
 }
 
-/// The `TableInput` that would make it.
+/// The Glue `TableInput` that would create the view.
 fn view_json(region: &str, at: &TableRef, change: &ViewChange, planned: &PlannedView) -> String {
     let columns = planned.columns.iter().map(|it| json!({ "Name": it.name, "Type": it.r#type }));
     let tables = planned.lineage.sources.iter().map(|it| {

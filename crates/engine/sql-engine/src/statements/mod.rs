@@ -97,7 +97,7 @@ impl<'a> Execution<'a> {
         let mut apply = |edits| {
             let outcome =
                 self.frontend.commit(Change { edits, new_folder: self.new_folder.clone() });
-            // A table that may exist must keep its files.
+            // Keep the files if the commit succeeded or its outcome is unknown.
             if !outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::OutcomeUnknown) {
                 self.written.clear();
             }
@@ -131,7 +131,7 @@ impl<'a> Execution<'a> {
         statements_for(TableFormat::managing(&open.table.definition)).alter(self, open, alteration)
     }
 
-    /// The rights come first, since what fails later could tell of hidden columns and partitions.
+    /// Checks permissions first, since a later error could reveal hidden columns and partitions.
     fn open_to_change(&self, name: &ObjectName, needed: Permissions) -> Result<OpenTable> {
         let open = self.session.open_named(name)?;
         if !open.rights.has(needed) {

@@ -1,5 +1,5 @@
-//! An aggregate over a frame whose start moves, worked out anew for each row. DataFusion takes rows
-//! out again, which a double does not survive, and loses count when a frame is empty.
+//! An aggregate over a sliding window frame, recomputed for each row. DataFusion retracts rows instead, which loses
+//! precision for doubles, and miscounts when a frame is empty.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ struct FramedAggregate {
     signature: Signature,
 }
 
-/// It takes the aggregate's arguments, and then whether the row counts.
+/// The window function takes the aggregate's arguments, and then a boolean filter.
 pub(crate) fn framed(aggregate: Arc<AggregateUDF>, is_distinct: bool) -> Arc<WindowUDF> {
     Arc::new(
         FramedAggregate {

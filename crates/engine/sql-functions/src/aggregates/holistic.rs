@@ -99,32 +99,32 @@ impl Aggregation {
     }
 
     /// By rank among all values, which is what Trino's sketch gives until it has hundreds of them.
-    pub(super) fn percentile(&self, value: &TypedExpr, share: &TypedExpr) -> Result<TypedExpr> {
+    pub(super) fn percentile(&self, value: &TypedExpr, fraction: &TypedExpr) -> Result<TypedExpr> {
         let kind = match &value.kind {
             kind if kind.is_integer() => Type::BigInt,
             Type::Real => Type::Real,
             _ => Type::Double,
         };
-        let is_list = matches!(share.kind, Type::Array(_));
+        let is_list = matches!(fraction.kind, Type::Array(_));
         let listed = |kind: Type| if is_list { Type::array(kind) } else { kind };
         let values =
             self.only_if(value.expr.clone().is_not_null()).gather(cast(value.clone(), &kind)?)?;
         Ok(row_by_row(
             "percentile",
-            vec![values, cast(share.clone(), &listed(Type::Double))?],
+            vec![values, cast(fraction.clone(), &listed(Type::Double))?],
             listed(kind),
             |c| {
                 let values = sorted(c.list(0));
-                let at = |share: &Value<'_>| match share {
-                    Value::Double(share @ 0.0..=1.0) => Ok(values
-                        [((share * values.len() as f64) as usize).min(values.len() - 1)]
+                let at = |fraction: &Value<'_>| match fraction {
+                    Value::Double(fraction @ 0.0..=1.0) => Ok(values
+                        [((fraction * values.len() as f64) as usize).min(values.len() - 1)]
                     .clone()),
                     _ => bad_argument("Percentile must be between 0 and 1"),
                 };
                 match c.value(1) {
                     _ if values.is_empty() => Ok(Value::Null),
-                    Value::List(shares) => shares.iter().map(at).collect(),
-                    share => at(share),
+                    Value::List(fractions) => fractions.iter().map(at).collect(),
+                    fraction => at(fraction),
                 }
             },
         ))

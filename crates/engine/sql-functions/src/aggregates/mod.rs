@@ -30,14 +30,14 @@ const AGGREGATES: &str = "any_value approx_distinct approx_most_frequent approx_
     array_agg avg bitwise_and_agg bitwise_or_agg bool_and bool_or corr count count_if covar_pop \
     covar_samp every geometric_mean histogram listagg map_agg map_union max max_by min min_by \
     multimap_agg regr_intercept regr_slope stddev stddev_pop stddev_samp sum var_pop var_samp variance";
-const OF_WINDOWS: &str = "cume_dist dense_rank first_value lag last_value lead nth_value ntile percent_rank rank row_number";
+const WINDOW_FUNCTIONS: &str = "cume_dist dense_rank first_value lag last_value lead nth_value ntile percent_rank rank row_number";
 
 pub fn is_aggregate(name: &str) -> bool {
     AGGREGATES.split(' ').any(|known| known == name)
 }
 
 pub fn needs_window(name: &str) -> bool {
-    OF_WINDOWS.split(' ').any(|known| known == name)
+    WINDOW_FUNCTIONS.split(' ').any(|known| known == name)
 }
 
 #[derive(Clone)]
@@ -127,7 +127,7 @@ impl Aggregation {
             }
             ("approx_distinct", [it] | [it, _]) => {
                 match arguments.get(1).and_then(TypedExpr::value) {
-                    // DataFusion's sketch is off by 0.8% as a rule.
+                    // DataFusion's sketch has a typical error of 0.8%.
                     error
                         if (it.kind.is_integer() || it.kind.is_text())
                             && self.over.is_none()
@@ -141,7 +141,7 @@ impl Aggregation {
                     _ => Self { is_distinct: true, ..self.clone() }.count(identity(it.clone())),
                 }
             }
-            ("approx_percentile", [it, share]) if is_number(it) => self.percentile(it, share)?,
+            ("approx_percentile", [it, fraction]) if is_number(it) => self.percentile(it, fraction)?,
             ("geometric_mean", [it]) if is_number(it) => {
                 call("exp", vec![self.call("avg", vec![call("ln", vec![it.clone()])?])?])?
             }
@@ -170,12 +170,12 @@ impl Aggregation {
 
     fn apply(&self, function: Arc<AggregateUDF>, arguments: Vec<Expr>) -> Expr {
         // DataFusion's `min` keeps its last value once a frame has only NULLs.
-        let can_take_back = matches!(function.name(), "count" | "exact_sum" | "max");
-        let is_awkward = |frame: &WindowFrame| {
+        let can_retract = matches!(function.name(), "count" | "exact_sum" | "max");
+        let needs_recompute = |frame: &WindowFrame| {
             !frame.start_bound.is_unbounded()
-                && (frame.units != WindowFrameUnits::Rows || !can_take_back)
+                && (frame.units != WindowFrameUnits::Rows || !can_retract)
         };
-        if self.over.as_ref().is_some_and(|it| is_awkward(&it.frame)) {
+        if self.over.as_ref().is_some_and(|it| needs_recompute(&it.frame)) {
             let arguments = [arguments, vec![self.filter.clone().unwrap_or(lit(true))]].concat();
             let plain = Self { over: self.over.clone(), ..Self::default() };
             return plain.windowed(
@@ -249,7 +249,7 @@ impl Aggregation {
             Type::Real | Type::Double => {
                 return plain(value.clone(), Type::Double).and_then(|it| cast(it, &value.kind));
             }
-            // It would take over four billion of the largest to overflow.
+            // Overflow would take over four billion of the largest integers.
             _ => return plain(value, Type::BigInt),
         };
         let wide = Type::Decimal(38, result.scale());
@@ -280,7 +280,7 @@ impl Aggregation {
 
     /// NaN wins only if there is nothing else. DataFusion's own depends on the order of rows.
     fn floating_extreme(&self, name: &str, value: &TypedExpr) -> Result<TypedExpr> {
-        // Its own inverse, and the integers are in the order of the doubles.
+        // This mapping is its own inverse, and the integers sort in the same order as the doubles.
         let flipped = |bits: i64| bits ^ (bits >> 63 & i64::MAX);
         let of_nan = if name == "max" { i64::MIN } else { i64::MAX };
         let ranks = KernelCall::new(
@@ -333,6 +333,6 @@ fn statistic(name: &str, arguments: usize) -> Option<Arc<AggregateUDF>> {
 #[test]
 fn the_manual_lists_every_aggregate() {
     let manual = include_str!("../../../../../docs/sql-functions.md");
-    let mut names = AGGREGATES.split(' ').chain(OF_WINDOWS.split(' '));
+    let mut names = AGGREGATES.split(' ').chain(WINDOW_FUNCTIONS.split(' '));
     assert_eq!(names.find(|name| !manual.contains(&format!("`{name}`"))), None);
 }

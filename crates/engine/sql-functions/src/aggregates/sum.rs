@@ -12,7 +12,7 @@ use datafusion::logical_expr::{
 };
 use datafusion_functions_aggregate_common::aggregate::groups_accumulator::prim_op::PrimitiveGroupsAccumulator;
 
-/// What a sum stays once it has overflowed. No decimal has so many digits.
+/// The sentinel that a sum keeps once it has overflowed. No decimal has so many digits.
 const OVERFLOWED: i128 = i128::MIN;
 
 /// Takes decimals, and gives one that may have too many digits.

@@ -19,13 +19,13 @@ impl Aggregation {
         let apply = |function, arguments| {
             self.windowed(WindowFunctionDefinition::WindowUDF(function), arguments)
         };
-        let constant = |it: &TypedExpr, least| match it.value() {
+        let constant = |it: &TypedExpr, min| match it.value() {
             Some(Value::Int(number))
-                if it.kind.is_integer() && (least..=i32::MAX.into()).contains(&number) =>
+                if it.kind.is_integer() && (min..=i32::MAX.into()).contains(&number) =>
             {
                 Ok(lit(number))
             }
-            Some(_) => bad_argument(format!("{name} needs a whole number of at least {least}")),
+            Some(_) => bad_argument(format!("{name} needs a whole number of at least {min}")),
             None => unsupported(format!("{name} with a number that is not constant")),
         };
         let like = |it: &TypedExpr, function, more: Option<Expr>| TypedExpr {

@@ -169,7 +169,7 @@ pub(super) fn checked_map(entries: Vec<Value<'_>>) -> Result<Value<'_>> {
     }
 }
 
-/// The shorter are filled up with NULLs.
+/// Zips arrays, and pads the shorter ones with NULLs.
 pub fn zipped<'a>(arrays: &'a [Value<'a>]) -> Vec<Vec<Value<'a>>> {
     let longest = arrays.iter().map(|array| array.list().len()).max().unwrap_or(0);
     (0..longest)
@@ -200,8 +200,8 @@ fn by_membership<'a>(c: &Call<'a>, is_wanted: bool) -> Value<'a> {
 }
 
 /// SQL's `IN`.
-fn holds(items: &[Value<'_>], sought: &Value<'_>) -> Option<bool> {
-    let each = || items.iter().map(|item| item.equals(sought));
+fn holds(items: &[Value<'_>], needle: &Value<'_>) -> Option<bool> {
+    let each = || items.iter().map(|item| item.equals(needle));
     if each().any(|it| it == Some(true)) {
         Some(true)
     } else {

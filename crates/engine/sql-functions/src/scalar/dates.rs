@@ -119,7 +119,7 @@ pub(super) static ALL: &[Definition] = &[
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Unit {
     Micros(i64),
-    /// On the calendar, whatever the clock does.
+    /// Calendar days, regardless of daylight saving changes.
     Days(i64),
     Months(u32),
 }

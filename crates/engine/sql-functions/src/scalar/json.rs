@@ -65,7 +65,7 @@ fn at_path<'a>(c: &Call<'a>) -> Result<Option<Json<'a>>> {
     Ok(Json::parse(c.text(0)).ok().and_then(|whole| steps.iter().try_fold(whole, follow)))
 }
 
-/// Of `$.a[0]["b c"]`.
+/// Splits a JSON path such as `$.a[0]["b c"]` into its steps.
 fn steps(path: &str) -> Option<Vec<&str>> {
     let is_plain = |it: char| it.is_alphanumeric() || "_:|".contains(it);
     let (mut steps, mut rest) = (Vec::new(), path.strip_prefix('$')?);

@@ -112,7 +112,7 @@ pub(super) fn decimal_types(name: &str, arguments: &[Option<TypedExpr>]) -> Opti
     Some((wider, result))
 }
 
-/// `exact` gets the digits of an integer or a decimal, and those of 1.
+/// `exact` gets the unscaled value of an integer or a decimal, and the unscaled value of 1.
 fn changed(
     c: &Call<'_>,
     double: impl Fn(f64) -> f64,

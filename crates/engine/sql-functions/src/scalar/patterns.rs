@@ -107,7 +107,7 @@ pub fn like(mut arguments: Vec<TypedExpr>) -> Result<TypedExpr> {
     Ok(TypedExpr::boolean(Expr::Like(like)))
 }
 
-/// In Trino, the short classes are of ASCII, and `$` also matches before a last line break.
+/// In Trino, `\d`, `\s` and `\w` match only ASCII, and `$` also matches before a final line break.
 fn translated(pattern: &str, ends_in_break: bool) -> String {
     let (mut own, mut rest, mut depth) = (String::new(), pattern.chars(), 0);
     while let Some(character) = rest.next() {
@@ -161,12 +161,12 @@ fn compiled(pattern: &str, text: &str) -> Result<Rc<Regex>> {
     })
 }
 
-fn given_up<T>(error: fancy_regex::Error) -> Result<T> {
+fn backtrack_limit_error<T>(error: fancy_regex::Error) -> Result<T> {
     bad_argument(format!("The regular expression takes too many steps: {error}"))
 }
 
 fn is_match(text: &str, pattern: &str) -> Result<Value<'static>> {
-    compiled(pattern, text)?.is_match(text).map(Value::Bool).or_else(given_up)
+    compiled(pattern, text)?.is_match(text).map(Value::Bool).or_else(backtrack_limit_error)
 }
 
 /// Unlike Rust's, Java's search finds an empty match straight after another.
@@ -174,7 +174,7 @@ fn matches<'a>(c: &Call<'a>, max: usize) -> Result<Vec<Captures<'a, str>>> {
     let (regex, text) = (compiled(c.text(1), c.text(0))?, c.text(0));
     let (mut all, mut start) = (Vec::new(), 0);
     while all.len() < max && start <= text.len() {
-        let Some(found) = regex.captures_from_pos(text, start).or_else(given_up)? else { break };
+        let Some(found) = regex.captures_from_pos(text, start).or_else(backtrack_limit_error)? else { break };
         let range = whole(&found);
         start = range.end
             + if range.is_empty() {

@@ -171,7 +171,7 @@ pub(super) static ALL: &[Definition] = &[
     }),
 ];
 
-/// Character by character, so that the length stays.
+/// Changes case character by character, so that the length is preserved.
 fn recased(
     text: &str,
     ascii: fn(&str) -> String,
@@ -185,7 +185,7 @@ fn recased(
     .into()
 }
 
-/// Java's blanks do not include those that forbid a line break.
+/// Java's whitespace does not include the non-breaking spaces.
 fn trimmed<'a>(c: &'a Call<'a>) -> impl Fn(char) -> bool + 'a {
     |it| match c.optional(1) {
         Some(characters) => characters.text().contains(it),

@@ -147,7 +147,7 @@ impl Builder {
             (Values::Bytes(bytes), Value::Null) => bytes.append_null(),
             (Values::Bytes(bytes), _) => bytes.append_value(value.bytes()),
             (Values::Lists(lengths, items), _) if matches!(self.kind, Type::Map(_)) => {
-                // Of entries with one key, the last stays.
+                // If a key is repeated, its last entry wins.
                 let mut entries: Vec<_> =
                     value.list().iter().rev().filter(|it| !it.at(0).is_null()).collect();
                 entries.sort_by_key(|entry| entry.at(0));

@@ -118,7 +118,7 @@ fn number(value: &Value<'_>, from: &Type, to: &Type) -> Option<Value<'static>> {
         _ => decimal::to_double(exact, from.scale()),
     };
     let scaled = || match value {
-        // By its shortest digits, so that 0.15 rounds up.
+        // Rounds the shortest decimal representation, so that 0.15 rounds up.
         Value::Double(number) if to.scale() > 0 => {
             decimal::parse(&text::scientific(*number, from), to.scale())
         }

@@ -70,7 +70,7 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// Without blanks.
+    /// Returns the JSON without whitespace.
     pub fn compact(self, sorts_keys: bool) -> Result<String> {
         let mut out = String::new();
         self.write(&mut out, sorts_keys, 0).map(|()| out)

@@ -86,7 +86,7 @@ impl Zone {
     }
 }
 
-/// The zones' rules are written out up to 2099, and hold on. A later year goes by one with the same calendar.
+/// Zone rules are tabulated up to 2099 and continue unchanged. A later year uses one with the same calendar.
 fn within_rules(time: NaiveDateTime) -> NaiveDateTime {
     let calendar = |it: NaiveDateTime| (it.weekday(), it.date().leap_year());
     let mut alike = (2072..=2099).rev().filter_map(|year| time.with_year(year));
@@ -125,7 +125,7 @@ pub(crate) fn micros(time: NaiveDateTime) -> i64 {
     time.and_utc().timestamp_micros()
 }
 
-/// To this many digits after the second, half up.
+/// Rounds half up to this many fractional digits of a second.
 #[inline]
 pub fn round(micros: i64, digits: u8) -> i64 {
     let unit = 10_i64.pow(6 - u32::from(digits.min(6)));

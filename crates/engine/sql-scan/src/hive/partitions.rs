@@ -162,7 +162,7 @@ pub fn key_filter(
     Some(PartitionFilter::Key(key, predicate))
 }
 
-/// What the catalog's index can answer of the predicate, whose column `first` is the first key.
+/// The part of the predicate that the catalog's partition index can evaluate. Column `first` is the first key.
 fn catalog_filter(
     predicate: &PruningPredicate,
     keys: &[Column],

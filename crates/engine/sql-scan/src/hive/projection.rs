@@ -15,7 +15,7 @@ use crate::pruning::Range;
 use crate::storage::StorageFormat;
 use crate::{PruningPredicate, Table};
 
-/// How a value stands in a path, and what it is in a row.
+/// A projected value, as it is written in a path and as it appears in a row.
 type Candidate = (String, Value<'static>);
 
 enum Values {
@@ -122,7 +122,7 @@ impl<'a> Projection<'a> {
         let (mut paths, columns) = (vec![String::new()], self.table.open.table.definition.keys());
         for ((key, column), text) in self.keys.iter().zip(columns.chunks(1)).zip(texts) {
             let mut names = vec![partition_path(column, &[text])];
-            // With one of these, it could be or hold the folder of another value.
+            // An unescaped value with `%` or `/` could name or contain the folder of another value.
             let is_safe = !text.contains('%')
                 && (matches!(key.values, Values::Dates { .. }) || !text.contains('/'));
             let plain = format!("{}={text}/", key.name);
@@ -271,7 +271,7 @@ impl<'a> Key<'a> {
         }
     }
 
-    /// The number of the value that is written so, or of one near it.
+    /// The index of the value with this text, or of a value near it.
     fn number_of(&self, text: &str) -> Option<u64> {
         match &self.values {
             Values::Integers { first, step, .. } => {
@@ -309,7 +309,7 @@ impl<'a> Key<'a> {
             None if !is_ordered && last >= MAX_PARTITIONS as u64 => return too_many(),
             None => vec![(0, last)],
         };
-        // Halves that cannot hold a wanted value are never counted out.
+        // Bisect the range, so that halves which cannot hold a matching value are never enumerated.
         let mut found = std::collections::BTreeMap::new();
         while let Some((low, high)) = spans.pop() {
             let ends = || {

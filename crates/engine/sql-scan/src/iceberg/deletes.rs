@@ -19,9 +19,9 @@ use crate::files::DataFile;
 use crate::readers::{ReadError, parquet};
 
 /// The memory that the deletes of one table may take in one query.
-const MAX_BYTES: usize = 1 << 30;
-const BYTES_OF_A_POSITION: usize = 2;
-const BYTES_OF_A_KEY: usize = 64;
+const MAX_DELETE_BYTES: usize = 1 << 30;
+const BYTES_PER_POSITION: usize = 2;
+const BYTES_PER_KEY: usize = 64;
 const VECTOR_MAGIC: &[u8] = &[0xd1, 0xd3, 0x39, 0x64];
 
 type Key = Vec<Value<'static>>;
@@ -35,7 +35,7 @@ enum Loaded {
 
 type Slot = Arc<OnceLock<Result<Loaded, String>>>;
 
-/// Each is read once, however many data files it applies to.
+/// A cache of delete files. Each is read once, however many data files it applies to.
 #[derive(Default)]
 pub(super) struct DeleteFiles {
     by_url: Mutex<HashMap<String, Slot>>,
@@ -150,7 +150,7 @@ impl IcebergSnapshot {
         let file = self.data_file(table, delete, &data.partition).map_err(|error| error.message)?;
         match &delete.content {
             Content::Vector(data_file, bytes) => {
-                self.hold(usize::try_from(bytes.end - bytes.start)?)?;
+                self.reserve(usize::try_from(bytes.end - bytes.start)?)?;
                 let vector = vector(&file.open(&table.session)?.read(bytes.clone())?)
                     .ok_or("it is not a sound deletion vector")?;
                 Ok(Loaded::Positions([(data_file.clone(), vector)].into()))
@@ -176,7 +176,7 @@ impl IcebergSnapshot {
             &[("file_path", &Type::TEXT), ("pos", &Type::BigInt)],
         )? {
             let (columns, rows) = batch?;
-            self.hold(rows * BYTES_OF_A_POSITION)?;
+            self.reserve(rows * BYTES_PER_POSITION)?;
             let (urls, positions) =
                 (Reader::new(&columns[0], &Type::TEXT), Reader::new(&columns[1], &Type::BigInt));
             for row in 0..rows {
@@ -184,7 +184,7 @@ impl IcebergSnapshot {
                     return Err("a row of it has no position".into());
                 };
                 if !by_file.contains_key(url.text()) {
-                    self.hold(url.size() + BYTES_OF_A_KEY)?;
+                    self.reserve(url.size() + BYTES_PER_KEY)?;
                     by_file.insert(url.text().to_owned(), RoaringTreemap::new());
                 }
                 by_file.get_mut(url.text()).map(|own| own.insert(position.cast_unsigned()));
@@ -210,20 +210,20 @@ impl IcebergSnapshot {
             );
             for row in 0..rows {
                 let key = Vec::from_iter(readers.iter().map(|it| it.get(row).into_owned()));
-                self.hold(key.iter().map(|it| it.size() + BYTES_OF_A_KEY).sum())?;
+                self.reserve(key.iter().map(|it| it.size() + BYTES_PER_KEY).sum())?;
                 keys.insert(key);
             }
         }
         Ok(Loaded::Keys((compared, keys).into()))
     }
 
-    fn hold(&self, bytes: usize) -> Result<(), ReadError> {
-        if bytes > MAX_BYTES
-            || self.deletes.bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_BYTES
+    fn reserve(&self, bytes: usize) -> Result<(), ReadError> {
+        if bytes > MAX_DELETE_BYTES
+            || self.deletes.bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_DELETE_BYTES
         {
             return Err(format!(
                 "the table's deletes take over {} GiB of memory, so it needs compacting",
-                MAX_BYTES >> 30
+                MAX_DELETE_BYTES >> 30
             )
             .into());
         }

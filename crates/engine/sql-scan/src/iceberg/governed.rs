@@ -9,7 +9,7 @@ use lakebinder_iceberg::spec::{NameMapping, NestedFieldRef, TableMetadata};
 use lakebinder_model::ColumnHistory;
 use lakebinder_sql_syntax::{ErrorCode, Result};
 
-/// The current fields that may not be the entry's columns of the same names.
+/// The names of the current fields that might differ from the catalog's columns of the same names.
 pub(super) fn unbound_names(
     open: &OpenTable,
     metadata: &TableMetadata,

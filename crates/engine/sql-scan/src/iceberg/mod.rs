@@ -156,7 +156,7 @@ impl FileSource for IcebergSnapshot {
         let check = || {
             context.check().map_err(|_| Error::new(ErrorKind::Cancelled, "The query was stopped."))
         };
-        // How much is read would tell, at a limit on scanned bytes, of the statistics of hidden rows.
+        // With a limit on scanned bytes, pruning by statistics would leak the statistics of hidden rows.
         let pruning = Pruning {
             filter: &self.filter(predicate),
             by_statistics: !table.is_restricted,
@@ -203,7 +203,7 @@ impl IcebergSnapshot {
             None => metadata.current_snapshot().cloned(),
             Some(as_of) => Some(chosen(&table, metadata, as_of)?),
         };
-        // Grants name today's columns, so an earlier name must not uncover one.
+        // Grants refer to current column names, so a limited reader must not reach a hidden column by an earlier name.
         let earlier =
             snapshot.as_ref().filter(|_| as_of.is_some() && open.rights.held.is_unrestricted());
         let schema = earlier
@@ -351,7 +351,7 @@ fn chosen(table: &IcebergTable, metadata: &TableMetadata, as_of: &AsOf) -> Resul
         .ok_or_else(|| ErrorCode::NotFound.because(missing))
 }
 
-/// The plain columns of the other schemas that `schema` lacks, each as it was last.
+/// The latest version of each primitive field that another schema has and `schema` lacks.
 fn other_fields(metadata: &TableMetadata, schema: &SchemaRef) -> Vec<NestedFieldRef> {
     let schemas = BTreeMap::from_iter(metadata.schemas_iter().map(|it| (it.schema_id(), it)));
     let mut seen = HashSet::<i32>::from_iter(schema.field_id_to_fields().keys().copied());

@@ -43,20 +43,20 @@ pub(super) fn open(request: &ReadRequest<'_>) -> Result<Batches, ReadError> {
     })))
 }
 
-/// A reader who is limited gets no field under an alias if that is or was the name of another column.
+/// A caller with limited permissions may not read a field whose alias is or was the name of another column.
 fn check_aliases(request: &ReadRequest<'_>, aliased: &[(String, String)]) -> Result<(), ReadError> {
-    // One who may read every present column can still be barred from a dropped one.
+    // A caller who may read every current column can still be denied a dropped one.
     if request.table.open.rights.held.is_unrestricted() {
         return Ok(());
     }
     let history = ColumnHistory::of(&request.table.open.table.definition);
     let holders = history.holders();
-    let is_anothers = |(column, field): &(String, String)| {
+    let belongs_to_other_column = |(column, field): &(String, String)| {
         let own = holders.get(column.as_str()).and_then(|all| all.last());
         request.each_column().any(|it| it.name == *column || it.name == *field)
             && holders.get(field.as_str()).is_some_and(|all| all.iter().any(|it| Some(it) != own))
     };
-    match aliased.iter().any(is_anothers) {
+    match aliased.iter().any(belongs_to_other_column) {
         true => Err("an alias in avro.schema.literal is the name of another column".into()),
         false => Ok(()),
     }
@@ -102,7 +102,7 @@ fn next_block(
     Ok(None)
 }
 
-/// Its bytes are kept in `block`.
+/// Reads a count in Avro's varint encoding, and appends its bytes to `block`.
 fn count(input: &mut impl BufRead, block: &mut Vec<u8>) -> Result<usize, ReadError> {
     let start = block.len();
     for byte in input.bytes().take(10) {

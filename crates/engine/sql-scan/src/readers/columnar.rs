@@ -95,8 +95,8 @@ impl MatchedColumns {
     }
 }
 
-/// Each pair is a column, and the file's field that it would read. A reader who is limited gets no field that has
-/// the name of another column.
+/// Each pair is a column and the file's field that it would read. A caller with limited permissions may not read a
+/// field that has the name of another column.
 pub(super) fn check_fields_are_own<'a>(
     request: &ReadRequest<'_>,
     mut found: impl Iterator<Item = (&'a str, &'a str)>,
@@ -106,13 +106,13 @@ pub(super) fn check_fields_are_own<'a>(
     }
     let history = ColumnHistory::of(&request.table.open.table.definition);
     let holders = history.holders();
-    let is_anothers = |(column, field): (&str, &str)| {
+    let belongs_to_other_column = |(column, field): (&str, &str)| {
         let own = holders.get(column).and_then(|all| all.last());
         holders
             .get(field.to_lowercase().as_str())
             .is_some_and(|all| own.is_none_or(|it| !all.contains(it)))
     };
-    if found.any(is_anothers) {
+    if found.any(belongs_to_other_column) {
         Err("its columns are not in the table's order".into())
     } else {
         Ok(())
@@ -126,7 +126,8 @@ pub(super) fn cause(unreadable: Unreadable) -> ReadError {
     }
 }
 
-/// The crawler's reading of a footer or header is bounded, and the crates' own is not.
+/// Opens a file after the crawler's inspector has validated its footer or header. The inspector bounds what it reads,
+/// and the reader crates do not.
 pub(super) fn checked(
     request: &ReadRequest<'_>,
     family: &str,

@@ -14,7 +14,7 @@ use super::text_parser::{Dates, TextParser};
 use crate::storage::StorageFormat;
 
 enum Input {
-    /// With the most cells that a row may fill.
+    /// The last field is the maximum number of cells in a row.
     Crawled(CsvRows<'static>, Dialect, usize),
     Quoted(Text<'static>, Dialect),
     Lines(Text<'static>, Syntax),
@@ -34,7 +34,7 @@ pub(super) struct Lines {
 /// What the text of one field means.
 struct Cells {
     text_parser: TextParser,
-    /// Between fields, and then at each level inside them.
+    /// The field delimiter, followed by the delimiter of each nesting level.
     delimiters: Vec<char>,
     escape: Option<char>,
     escapes_line_breaks: bool,
@@ -99,10 +99,10 @@ impl Lines {
             && cells.escape.is_none()
             && !cells.last_takes_rest;
         let input = if is_as_crawled {
-            // The sums would take in a footer that a person has had skipped.
+            // Detection of a totals row would add up the footer lines that the user has chosen to skip.
             let drops_total = storage_format.has_only_data_rows()
                 && storage_format.count("skip.footer.line.count")? == 0;
-            // A crawl has reported the long rows that it saw. Any other would lose cells unnoticed.
+            // A crawl has reported the overlong rows that it saw. Any other overlong row would lose cells silently.
             let is_checked = storage_format.has_only_data_rows()
                 && !storage_format.is("lakebinder.csv.longRows", "true");
             let max_cells = preamble.width().filter(|_| is_checked).unwrap_or(usize::MAX);
@@ -191,7 +191,7 @@ impl Cells {
         })
     }
 
-    /// Into `max` parts at most, of which the last keeps its delimiters.
+    /// Splits into at most `max` parts. The last part keeps its delimiters.
     fn split<'a>(
         &self,
         text: &'a str,

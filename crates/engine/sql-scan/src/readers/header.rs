@@ -64,7 +64,7 @@ pub(super) fn layout(
     if let Some(best) =
         candidates.into_iter().rev().max_by_key(matches).filter(|it| matches(it) > 0)
     {
-        // A crawl may leave such a file out or take it in, so neither can be assumed.
+        // A crawl might include or exclude such a file, so neither can be assumed.
         if is_new(&best) && matches(&best) * 2 < best.written.len().min(columns.len()) {
             return Err(
                 "its header names few of the table's columns; crawl it, or move it away".into()
@@ -74,7 +74,7 @@ pub(super) fn layout(
             own.iter().find_map(|name| best.names.iter().position(|it| it == name))
         };
         let positions = Vec::from_iter(names.iter().map(index));
-        // Such a table went by position, and may have lost the record of a rename. NULL could then be wrong.
+        // This table used to map columns by position, and may have no record of a rename. NULL could then be wrong.
         if is_plain
             && file.file.modified_at <= table.updated_at
             && storage_format.own_columns.is_empty()
@@ -102,7 +102,7 @@ pub(super) fn layout(
         || matches!(detect_header(text), Ok(Some(own)) if is_new(&own) && matches(&own) == 0);
     let is_numbered = columns.iter().enumerate().all(|(at, it)| it.name == format!("col{at}"));
     if is_numbered || is_plain && !request.table.is_restricted {
-        // Such a table does not say that it goes by headers.
+        // Nothing says that this table maps columns by header.
         by_position()
     } else if is_blank || is_note() || is_of_another_table() {
         Ok(None)

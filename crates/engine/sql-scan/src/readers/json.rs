@@ -33,7 +33,7 @@ struct Values {
     is_case_sensitive: bool,
     has_dots: bool,
     ignores_malformed: bool,
-    /// The key for each name that differs from its key.
+    /// Maps a column name to its JSON key, where the two differ.
     mappings: std::collections::HashMap<String, String>,
 }
 
@@ -46,7 +46,7 @@ impl Documents {
         text.skip_lines(preamble.lines)?;
         let (path, ignores_malformed) =
             (storage_format.get("jsonPath"), storage_format.is("ignore.malformed.json", "true"));
-        // A later file of a crawled table may be laid out unlike the others. Only a line can be passed over.
+        // A newer file of a crawled table may have a different layout. Only line mode can skip malformed input.
         let input = if storage_format.is("lakebinder.json.layout", "documents")
             || path.is_some()
             || storage_format.is_crawled() && !ignores_malformed
@@ -83,7 +83,7 @@ impl Rows for Documents {
         match input {
             Input::Documents(rows) => {
                 let Some(row) = rows.next_row()? else { return Ok(false) };
-                // Taking an object apart also shows that it is valid.
+                // Parsing an object's members also validates it.
                 match Json(row).members() {
                     Some(members) => values.add_members(batch, &members)?,
                     None => values.add(batch, Json(&strict_json(row, JsonDialect::Crawled)?.0))?,
@@ -107,7 +107,7 @@ impl Values {
         let is_openx = self.storage_format.is_openx;
         let repaired;
         let row = match Json::parse(line) {
-            // That SerDe reads it as a row of NULLs, but bytes that are no text show a damaged file.
+            // The OpenX SerDe reads such a line as a row of NULLs, but bytes that are not text indicate a corrupt file.
             _ if is_openx
                 && !line.starts_with(['{', '['])
                 && !line.contains(['\0', '\u{fffd}']) =>

@@ -44,7 +44,7 @@ pub(super) fn property<'a>(request: &ReadRequest<'a>, key: &str) -> Option<&'a s
         .filter(|it| !it.is_empty())
 }
 
-/// The table's counts for all of its partitions, as in Hive, for which `none` is no schema.
+/// The table's Avro schema applies to all of its partitions, as in Hive. The value `none` means no schema.
 pub(super) fn avro_literal<'a>(request: &ReadRequest<'a>) -> Option<&'a str> {
     property(request, AVRO_LITERAL).filter(|it| *it != "none")
 }

@@ -49,7 +49,7 @@ pub(super) trait Rows: Send + 'static {
     fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, ReadError>;
 }
 
-/// Takes a file at its start, and what stands above its rows.
+/// Makes a row reader from a file at its start, and the preamble above its rows.
 type NewRows<R> = fn(Text<'static>, Preamble, Arc<StorageFormat>) -> Result<R, ReadError>;
 
 pub(super) fn open<R: Rows>(

@@ -15,7 +15,7 @@ use crate::storage::StorageFormat;
 /// Enough to tell a whole number from a fraction, with room for 19 digits before the point.
 const FRACTION_DIGITS: u8 = 18;
 
-/// Where in a column a crawl found dates that are to be read as ISO text.
+/// The parts of a column in which a crawl found dates, which are converted to ISO text when they are read.
 #[derive(Default)]
 pub(super) struct Dates {
     order: Option<DateOrder>,
@@ -50,7 +50,7 @@ pub(super) struct TextParser {
     timestamp_formats: Vec<DateFormat>,
     has_short_booleans: bool,
     has_base64: bool,
-    /// Hive reads what does not fit as NULL. Where nobody has declared the type, that would hide a wrong guess.
+    /// Hive reads an invalid value as NULL. If a crawler inferred the type, that would hide a wrong inference.
     is_lenient: bool,
     drops_fractions: bool,
 }
@@ -153,7 +153,8 @@ impl TextParser {
                     .iter()
                     .find_map(|it| it.read(word))
                     .or_else(|| Some(time::parse_timestamp(word, &[' ', 'T'])?.0));
-                // Quoted CSV counts milliseconds. So does JSON, once seconds would be beyond the year 5000.
+                // A number is epoch milliseconds in quoted CSV. In JSON it is epoch seconds, unless that would be
+                // beyond the year 5000.
                 let in_seconds =
                     self.format == FileFormat::Json && word.split('.').next()?.len() < 12;
                 let counted =

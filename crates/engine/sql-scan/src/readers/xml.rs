@@ -22,7 +22,7 @@ pub(super) struct Elements {
     depth: usize,
     row_tag: String,
     row_depth: Option<usize>,
-    /// For each name that differs from it: an element, an `@attribute` or the text.
+    /// Maps a column name to its element, `@attribute` or text key, where the two differ.
     keys: HashMap<String, String>,
     text_parser: TextParser,
 }
@@ -51,7 +51,7 @@ impl Element {
         Ok(Self { name: start.name().into_inner().to_owned(), members, text: String::new() })
     }
 
-    /// For a column of text, which is what a crawler makes of elements that disagree.
+    /// Renders the element for a string column, which is what a crawler infers for elements of differing shapes.
     fn as_json(&self) -> serde_json::Value {
         if self.members.is_empty() {
             return self.text.trim().into();
@@ -64,7 +64,7 @@ impl Element {
     }
 }
 
-/// An entity of the file's own stays as it is written.
+/// A custom entity is left unexpanded.
 fn expanded(text: &str) -> String {
     unescape(text).map_or_else(|_| text.to_owned(), String::from)
 }

@@ -53,7 +53,7 @@ fn format_of(layout: &Layout, settings: &Properties) -> Result<FileFormat> {
 pub struct StorageFormat {
     pub format: FileFormat,
     pub mapping: ColumnMapping,
-    /// Whether its JSON is read by the OpenX and not by Hive's.
+    /// Whether JSON is read by the OpenX SerDe rather than Hive's.
     pub is_openx: bool,
     settings: Properties,
     /// For each of the table's columns, its position in a row of text.
@@ -208,7 +208,7 @@ fn column_names(columns: &[Column]) -> impl Iterator<Item = &String> {
     columns.iter().map(|column| &column.name)
 }
 
-/// By name. A column that has been renamed in the table keeps its position, unless that is another column's.
+/// Matches columns by name. A renamed column keeps its position, unless another column has that position.
 fn positions(table: &TableDefinition, in_files: &[Column]) -> Vec<Option<usize>> {
     let columns = table.columns();
     if column_names(columns).eq(column_names(in_files)) {

@@ -6,11 +6,11 @@ use lakebinder_sql_syntax::{FileFormat, Result, unsupported};
 
 use super::StorageFormat;
 
-/// Hive's, between fields and then at each level inside them. It has more, which are bytes outside ASCII.
+/// Hive's default delimiters for fields and then for each nesting level. Its further ones are bytes outside ASCII.
 const DELIMITERS: &[u8] = &[
     1, 2, 3, 4, 5, 6, 7, 8, 11, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 28, 29, 30, 31,
 ];
-/// Those of `LazySimpleSerDe` that name one byte.
+/// The properties of `LazySimpleSerDe` that name one byte.
 const BYTE_PROPERTIES: [&str; 6] = [
     "field.delim",
     "serialization.format",
@@ -19,7 +19,7 @@ const BYTE_PROPERTIES: [&str; 6] = [
     "mapkey.delim",
     "escape.delim",
 ];
-/// Where the characters start that stand for bytes which are no text by themselves. They are for private use.
+/// The start of the private-use characters that stand for bytes which are not valid text by themselves.
 const RAW_BYTES: u32 = 0xf700;
 const LINE_ENDS: &[&str] = &["", "\n", "\r\n", "\r", "\\n", "\\r\\n", "10", "13"];
 
@@ -76,7 +76,7 @@ impl StorageFormat {
             (!byte.is_ascii()).then_some((byte, character))
         });
         match self.is_crawled() {
-            // What was detected in the crawled files says nothing of a later one.
+            // The encoding that was detected in the crawled files says nothing about a newer file.
             true if self
                 .encoding()
                 .is_some_and(|it| self.is("lakebinder.detectedEncoding", it)) =>
@@ -108,7 +108,7 @@ impl StorageFormat {
         }
     }
 
-    /// Of `LazySimpleSerDe`.
+    /// The escape character of `LazySimpleSerDe`.
     pub fn escape(&self) -> Option<char> {
         self.get("escape.delim").filter(|_| self.format == FileFormat::Text)?;
         self.character("escape.delim").or(Some('\\'))
@@ -123,7 +123,7 @@ impl StorageFormat {
         self.format == FileFormat::Text && self.is("serialization.last.column.takes.rest", "true")
     }
 
-    /// Of `LazySimpleSerDe`: between fields, and then at each level inside them.
+    /// The delimiters of `LazySimpleSerDe`, for fields and then for each nesting level.
     pub fn delimiters(&self) -> Vec<char> {
         let levels = if self.is("hive.serialization.extend.additional.nesting.levels", "true") {
             DELIMITERS.len()
@@ -143,7 +143,7 @@ impl StorageFormat {
             .collect()
     }
 
-    /// A crawler that met no quote has described plain text, and a later file may have one.
+    /// A crawler that saw no quotes has described plain text, but a newer file may have them.
     pub fn may_have_quotes(&self) -> bool {
         self.format == FileFormat::Text
             && self.is_crawled()
@@ -152,7 +152,7 @@ impl StorageFormat {
             && !self.is("lakebinder.csv.quoting", "none")
     }
 
-    /// Of delimited text.
+    /// The CSV dialect of delimited text.
     pub fn dialect(&self) -> Dialect {
         if self.format != FileFormat::QuotedText {
             return Dialect {
@@ -171,7 +171,7 @@ impl StorageFormat {
         }
     }
 
-    /// Whether its crawl left out units and totals. One that says nothing of its columns took them for rows.
+    /// Whether the crawl excluded rows of units and totals. A crawl that recorded no CSV columns treated them as data.
     pub fn has_only_data_rows(&self) -> bool {
         self.get(CSV_COLUMNS_PARAMETER).is_some()
     }

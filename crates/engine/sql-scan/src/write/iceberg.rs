@@ -133,7 +133,7 @@ impl<'a> IcebergLayout<'a> {
         Ok((file.sink.into_upload()?, described.build().map_err(write_failure)?))
     }
 
-    /// Of the columns that are not nested.
+    /// Adds the statistics of the columns that are not nested.
     fn add_statistics(&self, footer: &ParquetMetaData, file: &mut DataFileBuilder) {
         let [mut sizes, mut values, mut nulls] = [(); 3].map(|()| HashMap::new());
         let [mut least, mut greatest] = [(); 2].map(|()| HashMap::new());

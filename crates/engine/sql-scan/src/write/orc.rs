@@ -23,7 +23,7 @@ pub(super) struct Orc {
     sink: Sink,
     compression: Compression,
     footer: proto::Footer,
-    /// Depth first, from the row itself.
+    /// The columns in depth-first order, starting with the root struct.
     columns: Vec<Column>,
     kinds: Vec<Type>,
     written: u64,
@@ -312,7 +312,7 @@ fn bits(truths: &[bool]) -> Vec<u8> {
     runs(&truths.chunks(8).map(byte).collect::<Vec<u8>>(), &[], Vec::push)
 }
 
-/// The first run-length encoding. A run of numbers says by what `step` it rises, and one of bytes does not.
+/// ORC's run-length encoding, version 1. A run of integers has a `step`, and a run of bytes does not.
 fn runs<T: Copy + PartialEq>(
     mut values: &[T],
     step: &[u8],

@@ -42,9 +42,9 @@ impl Parser<'_> {
                 ExprKind::call(&part, vec![self.expression()?])
             }
             "position" => {
-                let sought = self.nested(Self::value)?;
+                let needle = self.nested(Self::value)?;
                 self.expect("in")?;
-                ExprKind::call("strpos", vec![self.expression()?, sought])
+                ExprKind::call("strpos", vec![self.expression()?, needle])
             }
             "trim" => self.trim()?,
             _ => ExprKind::Call(self.arguments(name)?),

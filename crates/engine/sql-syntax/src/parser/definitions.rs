@@ -107,7 +107,7 @@ impl Parser<'_> {
         Ok(pairs.into_iter().collect())
     }
 
-    /// As text, however it is written.
+    /// Parses a literal of any type, and returns it as text.
     fn constant(&mut self) -> Result<String> {
         if let Some(truth) = self.take_any(&["true", "false"]) {
             return Ok(truth.to_owned());

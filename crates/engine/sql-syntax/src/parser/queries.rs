@@ -175,7 +175,7 @@ impl Parser<'_> {
         Ok(Item::One(expr, alias.transpose()?))
     }
 
-    /// These words are not reserved, so what follows them decides.
+    /// Whether an alias without AS comes next. LIMIT, OFFSET and others are not reserved, so the next token decides.
     fn sees_bare_alias(&self) -> bool {
         let is_count =
             self.peek(1).kind == Kind::Number || self.sees_at(1, "?") || self.sees_at(1, "all");

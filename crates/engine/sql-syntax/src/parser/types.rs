@@ -98,7 +98,7 @@ impl Parser<'_> {
         })
     }
 
-    /// In the one spelling that Hive stores.
+    /// Parses a Hive type, and returns the canonical spelling that Hive stores.
     pub(super) fn hive_type(&mut self) -> Result<String> {
         let (at, mut text, mut open) = (self.at(), self.lower_word()?, 0_usize);
         self.take("precision");

@@ -1,4 +1,4 @@
-//! The way to join any subquery: it is worked out once for every distinct value that it takes from outside.
+//! General decorrelation: the subquery is evaluated once for each distinct value of its outer references.
 
 use std::sync::Arc;
 
@@ -52,7 +52,7 @@ impl Domain {
         columns(&self.plan)
     }
 
-    /// What joins an outer row to the rows for its values.
+    /// The conditions that join an outer row to the subquery's rows for its values.
     pub fn links(&self) -> Vec<Expr> {
         are_same(self.outside.columns(), self.keys())
     }
@@ -62,7 +62,7 @@ impl Domain {
         exprs.into_iter().map(|it| self.outside.replaced(it, &keys)).collect()
     }
 
-    /// The plan's rows for each of the values, with those as its last columns.
+    /// Evaluates the plan for each value of the domain. The domain's columns come last.
     pub fn for_each(&self, plan: &LogicalPlan, names: &mut Names) -> Result<LogicalPlan> {
         let rows = match plan {
             _ if !self.outside.is_in_plan(plan) => {
@@ -145,7 +145,7 @@ impl Domain {
         if !step.group_expr.is_empty() {
             return self.grouped(step, names);
         }
-        // Without GROUP BY, no rows give one row too.
+        // Without GROUP BY, an aggregate returns one row even for empty input.
         let found = self.renamed(names)?;
         let links = are_same(self.keys(), found.keys());
         let all = joined(self.plan.clone(), found.grouped(step, names)?, JoinType::Left, links)?;
@@ -163,8 +163,8 @@ impl Domain {
         project(all, exprs)
     }
 
-    /// An empty set gives a row for no rows. So each value gets a row of NULLs if it has none, which no
-    /// aggregate takes, and whose groups in the other sets are dropped.
+    /// An empty grouping set returns a row for empty input. So a domain value without rows gets one row of NULLs. Every
+    /// aggregate ignores that row, and its groups in the other sets are dropped.
     fn in_sets(
         &self,
         step: &Aggregate,

@@ -10,7 +10,7 @@ use datafusion::logical_expr::{
 };
 
 use super::domain::Domain;
-use super::pull_up::{Linked, PullUp, for_no_rows};
+use super::pull_up::{Decorrelated, PullUp, for_no_rows};
 use super::shared::{is_repeatable, shared};
 use super::{
     Names, OuterReferences, columns, filtered, joined, named, outer_columns, project, subquery_of,
@@ -76,8 +76,8 @@ impl SubqueryJoiner<'_> {
             let value = match &part {
                 Expr::ScalarSubquery(subquery) => self.scalar(&subquery.subquery)?,
                 Expr::InSubquery(InSubquery { expr, subquery, negated }) => {
-                    let is_among = self.is_among(Expr::clone(expr), &subquery.subquery)?;
-                    if *negated { !is_among } else { is_among }
+                    let in_subquery = self.in_subquery(Expr::clone(expr), &subquery.subquery)?;
+                    if *negated { !in_subquery } else { in_subquery }
                 }
                 _ => return unsupported_subquery(),
             };
@@ -94,14 +94,14 @@ impl SubqueryJoiner<'_> {
         kind: JoinType,
         value: Option<Expr>,
     ) -> Result<()> {
-        let equality = value.map(|it| self.settled(it)).transpose()?;
+        let equality = value.map(|it| self.evaluate_once(it)).transpose()?;
         let equality = equality.map(|it| it.eq(columns(rows).swap_remove(0)));
         let mut rows = rows;
         while let (LogicalPlan::Projection(step), None) = (rows, &equality) {
             rows = &step.input;
         }
         let outside = OuterReferences::of(rows, &self.plan)?;
-        let Linked { mut plan, mut conditions } =
+        let Decorrelated { mut plan, mut conditions } =
             match PullUp::new(&outside, self.names).rows(rows)? {
                 Some(linked) => linked.bound(&outside)?,
                 None => self.for_each_value(rows, outside)?,
@@ -114,7 +114,7 @@ impl SubqueryJoiner<'_> {
         Ok(())
     }
 
-    fn for_each_value(&mut self, rows: &LogicalPlan, outside: OuterReferences) -> Result<Linked> {
+    fn for_each_value(&mut self, rows: &LogicalPlan, outside: OuterReferences) -> Result<Decorrelated> {
         self.is_outer_read_again = true;
         let source = match outside.0.iter().all(|it| self.outer.schema().has_column(it)) {
             true => &self.outer,
@@ -124,7 +124,7 @@ impl SubqueryJoiner<'_> {
             false => &self.plan,
         };
         let domain = Domain::new(source, outside, self.names)?;
-        Ok(Linked { plan: domain.for_each(rows, self.names)?, conditions: domain.links() })
+        Ok(Decorrelated { plan: domain.for_each(rows, self.names)?, conditions: domain.links() })
     }
 
     /// The planner gives every such subquery exactly one row and one column.
@@ -153,9 +153,9 @@ impl SubqueryJoiner<'_> {
         }
     }
 
-    /// IN, with all three truth values.
-    fn is_among(&mut self, value: Expr, rows: &LogicalPlan) -> Result<Expr> {
-        let value = self.settled(value)?;
+    /// Evaluates IN with three-valued logic.
+    fn in_subquery(&mut self, value: Expr, rows: &LogicalPlan) -> Result<Expr> {
+        let value = self.evaluate_once(value)?;
         let as_outer = |part: Expr| match &part {
             Expr::Column(column) => {
                 let (_, field) = part.to_field(self.plan.schema())?;
@@ -169,7 +169,7 @@ impl SubqueryJoiner<'_> {
         when(matches.gt(lit(0_i64)), lit(true)).when(is_absent, lit(false)).end()
     }
 
-    /// For a value that equals none of the rows: whether there is no row, or no NULL on either side.
+    /// Whether NOT IN is true for a value that equals no row: the subquery is empty, or neither side has a NULL.
     fn is_certainly_absent(&mut self, value: Expr, rows: &LogicalPlan) -> Result<Expr> {
         let is_known = columns(rows).swap_remove(0).is_not_null();
         let are_all_known = self.summary(rows.clone(), min(is_known))?;
@@ -181,8 +181,8 @@ impl SubqueryJoiner<'_> {
         self.scalar(&LogicalPlan::Aggregate(Aggregate::try_new(rows.into(), vec![], aggregates)?))
     }
 
-    /// A random value is drawn once for each outer row.
-    fn settled(&mut self, value: Expr) -> Result<Expr> {
+    /// Projects a volatile value into a column, so that it is evaluated once for each outer row.
+    fn evaluate_once(&mut self, value: Expr) -> Result<Expr> {
         if !value.is_volatile() {
             return Ok(value);
         }

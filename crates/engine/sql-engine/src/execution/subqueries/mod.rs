@@ -123,8 +123,8 @@ fn outer_columns(plan: &LogicalPlan) -> Result<Vec<Column>> {
     Ok(found)
 }
 
-/// The columns that a subquery takes from the query right around it. Those from further out are
-/// constants until that query's turn comes.
+/// The columns that a subquery takes from its immediately enclosing query. Those from further out are treated as
+/// constants until their own query is decorrelated.
 #[derive(Clone)]
 struct OuterReferences(Vec<Column>);
 
@@ -156,7 +156,7 @@ impl OuterReferences {
         self.0.iter().cloned().map(Expr::Column).collect()
     }
 
-    /// `values` has one for each of the columns.
+    /// Replaces each outer reference with the element of `values` at the same position.
     fn replaced(&self, expr: &Expr, values: &[Expr]) -> Result<Expr> {
         let replace = |part: Expr| match self.position(&part) {
             Some(at) => Ok(Transformed::yes(values[at].clone())),

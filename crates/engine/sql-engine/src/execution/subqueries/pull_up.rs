@@ -1,4 +1,4 @@
-//! The cheap way to join a subquery: its conditions on outer columns move up, and become the join's.
+//! Cheap decorrelation: predicates on outer columns are pulled up and become join conditions.
 
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -11,14 +11,14 @@ use super::{
 };
 use crate::execution::simplify::Simplifier;
 
-/// A subquery's rows for all outer rows at once, and what says which belong to which.
-pub(super) struct Linked {
+/// A subquery's rows for all outer rows at once, and the conditions that match them to the outer rows.
+pub(super) struct Decorrelated {
     pub plan: LogicalPlan,
     pub conditions: Vec<Expr>,
 }
 
-impl Linked {
-    /// With the outer columns as a join names them.
+impl Decorrelated {
+    /// Replaces the outer references with plain columns, as a join condition needs.
     pub fn bound(self, outside: &OuterReferences) -> Result<Self> {
         let columns = outside.columns();
         let conditions = self.conditions.iter().map(|it| outside.replaced(it, &columns));
@@ -36,7 +36,7 @@ impl Linked {
     }
 }
 
-/// Each method gives `None` if a step is in the way.
+/// Each method returns `None` if a plan node blocks the pull-up.
 pub(super) struct PullUp<'a> {
     outside: &'a OuterReferences,
     names: &'a mut Names,
@@ -47,17 +47,17 @@ impl<'a> PullUp<'a> {
         Self { outside, names }
     }
 
-    pub fn rows(&mut self, plan: &LogicalPlan) -> Result<Option<Linked>> {
+    pub fn rows(&mut self, plan: &LogicalPlan) -> Result<Option<Decorrelated>> {
         match plan {
             _ if !self.outside.is_in_plan(plan) => {
-                Ok(Some(Linked { plan: plan.clone(), conditions: Vec::new() }))
+                Ok(Some(Decorrelated { plan: plan.clone(), conditions: Vec::new() }))
             }
             LogicalPlan::Filter(step) => {
                 let Some(mut linked) = self.rows(&step.input)? else { return Ok(None) };
                 let parts = split_conjunction(&step.predicate).into_iter().cloned();
                 let (moved, kept): (Vec<_>, _) = parts.partition(|it| self.outside.is_in(it));
                 linked.conditions.extend(moved);
-                Ok(Some(Linked { plan: filtered(linked.plan, kept)?, ..linked }))
+                Ok(Some(Decorrelated { plan: filtered(linked.plan, kept)?, ..linked }))
             }
             _ if self.outside.is_in_step(plan) => Ok(None),
             LogicalPlan::Projection(step) => {
@@ -82,15 +82,15 @@ impl<'a> PullUp<'a> {
                 };
                 let plan = joined(left.plan, right.plan, step.join_type, step.filter.clone())?;
                 let conditions = [left.conditions, right.conditions].concat();
-                Ok(may_move.then_some(Linked { plan, conditions }))
+                Ok(may_move.then_some(Decorrelated { plan, conditions }))
             }
             _ => Ok(None),
         }
     }
 
-    /// For a plan of one row. Its own columns come first. An outer row may find no row, and then
-    /// has [`for_no_rows`].
-    pub fn row(&mut self, plan: &LogicalPlan) -> Result<Option<Linked>> {
+    /// Pulls up from a single-row plan, whose own columns come first. An outer row without a match gets the values of
+    /// [`for_no_rows`].
+    pub fn row(&mut self, plan: &LogicalPlan) -> Result<Option<Decorrelated>> {
         match plan {
             _ if !self.outside.is_in_plan(plan) => self.rows(plan),
             _ if self.outside.is_in_step(plan) => Ok(None),
@@ -104,9 +104,9 @@ impl<'a> PullUp<'a> {
         }
     }
 
-    /// Only an equality passes, whose inner side becomes one more key.
-    fn grouped(&mut self, step: &Aggregate) -> Result<Option<Linked>> {
-        let Some(Linked { plan, mut conditions }) = self.rows(&step.input)? else {
+    /// Only an equality can be pulled above an aggregate. Its inner side becomes another grouping key.
+    fn grouped(&mut self, step: &Aggregate) -> Result<Option<Decorrelated>> {
+        let Some(Decorrelated { plan, mut conditions }) = self.rows(&step.input)? else {
             return Ok(None);
         };
         let (mut keys, mut inputs) = (step.group_expr.clone(), super::columns(&plan));
@@ -129,7 +129,7 @@ impl<'a> PullUp<'a> {
         }
         let groups =
             Aggregate::try_new(project(plan, inputs)?.into(), keys, step.aggr_expr.clone());
-        Ok(Some(Linked { plan: LogicalPlan::Aggregate(groups?), conditions }))
+        Ok(Some(Decorrelated { plan: LogicalPlan::Aggregate(groups?), conditions }))
     }
 }
 

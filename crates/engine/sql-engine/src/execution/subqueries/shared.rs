@@ -1,4 +1,4 @@
-//! Rows that a plan reads twice, and that could differ the second time. They are kept in memory.
+//! Materialises in memory the rows that a plan reads twice and that could differ the second time.
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use lakebinder_sql_functions::arrays::batch_of;
 use tokio::sync::OnceCell;
 
 use super::{columns, name_of, outer_columns, project, unsupported_subquery};
-use crate::execution::planned_apart;
+use crate::execution::plan_separately;
 
 /// A limit and a window may break ties either way, and a sum of doubles depends on the order of its rows.
 pub(super) fn is_repeatable(plan: &LogicalPlan) -> Result<bool> {
@@ -39,7 +39,7 @@ pub(super) fn is_repeatable(plan: &LogicalPlan) -> Result<bool> {
 
 /// A plan with the same columns, all of whose copies give the same rows.
 pub(super) fn shared(plan: LogicalPlan, name: &str) -> Result<LogicalPlan> {
-    if !outer_columns(&plan)?.is_empty() || reads_last_round(&plan)? {
+    if !outer_columns(&plan)?.is_empty() || reads_work_table(&plan)? {
         return unsupported_subquery();
     }
     let names = plan.schema().columns();
@@ -49,14 +49,14 @@ pub(super) fn shared(plan: LogicalPlan, name: &str) -> Result<LogicalPlan> {
     project(scan, exprs.map(|(it, own)| it.alias_qualified(own.relation, own.name)).collect())
 }
 
-/// Of a recursive query around the plan.
-fn reads_last_round(plan: &LogicalPlan) -> Result<bool> {
+/// Whether the plan reads the work table of an enclosing recursive query.
+fn reads_work_table(plan: &LogicalPlan) -> Result<bool> {
     match plan {
         LogicalPlan::TableScan(scan) => {
             Ok(source_as_provider(&scan.source)?.downcast_ref::<CteWorkTable>().is_some())
         }
         LogicalPlan::RecursiveQuery(_) => Ok(false),
-        _ => plan.inputs().into_iter().try_fold(false, |any, it| Ok(any || reads_last_round(it)?)),
+        _ => plan.inputs().into_iter().try_fold(false, |any, it| Ok(any || reads_work_table(it)?)),
     }
 }
 
@@ -85,7 +85,7 @@ impl TableProvider for Shared {
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let (plan, rows) = (planned_apart(&self.plan, state)?, Arc::clone(&self.rows));
+        let (plan, rows) = (plan_separately(&self.plan, state)?, Arc::clone(&self.rows));
         let reader = Arc::new(Reader { plan, rows, schema: self.schema() });
         Ok(Arc::new(StreamingTableExec::try_new(
             self.schema(),
@@ -98,7 +98,7 @@ impl TableProvider for Shared {
     }
 }
 
-/// The first to be asked runs its plan.
+/// The first reader to be polled runs its plan, and the others reuse the rows.
 #[derive(Clone, Debug)]
 struct Reader {
     plan: Arc<dyn ExecutionPlan>,

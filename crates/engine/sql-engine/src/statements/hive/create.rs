@@ -85,7 +85,7 @@ impl Execution<'_> {
         self.write_new(planner, Some(relation), &table, &chosen).map(drop)
     }
 
-    /// What a failed write has left there does not count.
+    /// Fails unless the location is empty. Files that a failed write has left there do not count.
     fn check_is_empty(&mut self, location: &str) -> Result<()> {
         let Session { catalog, caller, .. } = self.session;
         let (permit, snapshot) =

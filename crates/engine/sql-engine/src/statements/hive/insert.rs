@@ -94,7 +94,7 @@ impl Execution<'_> {
             if values.is_empty() && listing?.files.iter().any(|file| file.name.is_empty()) {
                 return unsupported("INSERT into a table that is one file");
             }
-            // Rows that go to a folder which a compaction has left would be lost.
+            // Rows would be lost if a compaction moved the partition to another folder before the commit.
             let own_location = own.and_then(|it| it.0.location.clone());
             edits.unmoved_partitions.extend(
                 (!values.is_empty() && existing.is_some()).then(|| (values.to_vec(), own_location)),

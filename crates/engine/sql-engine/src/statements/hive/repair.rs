@@ -58,7 +58,7 @@ impl Execution<'_> {
         }
         let (mut known, mut compacted) =
             (HashSet::from([Vec::new()]), CompactedPartitions::default());
-        // A folder that some partition reads would be read twice.
+        // A folder that is already a partition's location is skipped, since it would be read twice.
         let mut taken = HashSet::new();
         catalog.files().each_partition(caller, &open, &PartitionFilter::EVERYTHING, |page| {
             let locations =

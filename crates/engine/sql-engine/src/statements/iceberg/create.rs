@@ -123,7 +123,7 @@ impl Execution<'_> {
                     source.field_type
                 ));
             }
-            // As Iceberg's libraries name them.
+            // Partition fields are named as Iceberg's libraries name them.
             let name = match transform {
                 Transform::Identity => column.clone(),
                 Transform::Bucket(_) => format!("{column}_bucket"),
@@ -167,7 +167,7 @@ fn schema_of(columns: &[TypedColumn]) -> Result<Schema> {
     Ok(guarded(|| Schema::builder().with_fields(fields).build())?)
 }
 
-/// As `CREATE TABLE` takes it.
+/// Formats a type as `CREATE TABLE` accepts it.
 fn type_text(kind: &Type) -> String {
     match kind {
         Type::Array(item) => format!("array<{}>", type_text(item)),

@@ -81,10 +81,10 @@ impl Execution<'_> {
         };
         executor.run(session, &plan, |batch| {
             for (partition, rows) in layout.by_partition(&batch, &kinds)? {
-                let is_crowded = open.len() == MAX_PARTITIONS;
+                let is_at_limit = open.len() == MAX_PARTITIONS;
                 let mut entry = match open.entry(partition) {
                     Entry::Occupied(entry) => entry,
-                    Entry::Vacant(_) if is_crowded => return too_many_partitions(),
+                    Entry::Vacant(_) if is_at_limit => return too_many_partitions(),
                     Entry::Vacant(entry) => {
                         let name = format!("{prefix}-{started:05}.parquet");
                         let upload = session

@@ -25,7 +25,7 @@ pub(super) fn is_athena_property(name: &str) -> bool {
         || COUNTS.iter().any(|it| it.0 == name)
 }
 
-/// Any other is one of Iceberg's own, or the user's, and stays as it is.
+/// Translates Athena's property names to Iceberg's. Any other property is kept as it is.
 pub(super) fn to_iceberg_properties<'a>(
     given: impl IntoIterator<Item = (&'a String, &'a String)>,
 ) -> Result<HashMap<String, String>> {

@@ -1,5 +1,5 @@
-//! The footers of a file and of its stripes, as the crate can take them. It needs what old writers left
-//! out, and it knows fewer zones than Java does.
+//! Rewrites file and stripe footers for the ORC crate, which needs fields that old writers omitted, and knows fewer
+//! time zones than Java.
 
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -51,7 +51,7 @@ fn metadata_of(postscript: &PostScript, footer: &Footer) -> Result<FileMetadata,
     Ok(read_metadata(&mut Bytes::from([footer, postscript.encode_to_vec(), length].concat()))?)
 }
 
-/// Without statistics, which nothing here uses. `scale` is for the decimals of Hive 0.11, which have none.
+/// Reads the file footer without its statistics, which are unused. `scale` is for Hive 0.11 decimals, which have none.
 pub(super) fn of_file(source: &dyn Source, scale: u8) -> Result<FileMetadata, ReadError> {
     let (size, cut_short) = (source.size(), "it is cut short");
     let mut tail = source.read(size.saturating_sub(TAIL_BYTES)..size)?;
@@ -75,7 +75,7 @@ pub(super) fn of_file(source: &dyn Source, scale: u8) -> Result<FileMetadata, Re
     metadata_of(&postscript, &footer)
 }
 
-/// Shows a stripe's footer without its writer's zone.
+/// Presents a stripe's footer with the writer's time zone removed.
 pub(super) struct StripeReader {
     source: Arc<dyn Source>,
     footer_at: (u64, u64),

@@ -61,7 +61,7 @@ pub(super) fn as_decimals(field: &FieldRef) -> FieldRef {
     Arc::new(field.as_ref().clone().with_data_type(kind))
 }
 
-/// The array as `kind`, which has timestamps where it has those decimals.
+/// Converts the decimals from [`as_decimals`] back to the timestamps that `kind` has.
 pub(super) fn restored(
     array: &ArrayRef,
     kind: &DataType,
@@ -92,15 +92,16 @@ pub(super) fn restored(
     Ok(make_array(data.into_builder().data_type(kind.clone()).child_data(children).build()?))
 }
 
-/// Arrow writes a time before 1970 with a negative fraction. The crate takes that as one without a
-/// sign, which shows in the last digits.
+/// Arrow writes a time before 1970 with a negative fraction. The ORC crate reads that as unsigned, which can be
+/// detected in the last digits.
 fn micros(nanos: i128) -> i64 {
     const WRAPPED: i128 = (1 << 64) - 1_000_000_000;
     let is_wrapped = (WRAPPED / 2..WRAPPED).contains(&nanos) && nanos % 1000 == WRAPPED % 1000;
     (nanos - WRAPPED * i128::from(is_wrapped)).div_euclid(1000) as i64
 }
 
-/// Writers round an instant before 1970 up to its second. The crate has undone that by the wrong zone's 1970.
+/// Writers round an instant before 1970 up to a whole second. The ORC crate has undone that, but relative to 1970 in
+/// the wrong time zone.
 fn local(time: i64, zone: Zone, shift: i64) -> i64 {
     let rounding = |time: i64| if time < 0 && time.rem_euclid(SECOND) >= 1000 { SECOND } else { 0 };
     let written = (time + rounding(time)).saturating_add(shift);

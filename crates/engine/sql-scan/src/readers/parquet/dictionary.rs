@@ -19,27 +19,27 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::Chunks;
-use super::runs::Runs;
+use super::runs::RleDecoder;
 use crate::readers::ReadError;
 
 /// A dictionary of up to this many entries is converted at once, and a longer one as its entries are used.
-const FEW_ENTRIES: usize = 16_384;
+const MAX_EAGER_ENTRIES: usize = 16_384;
 
 pub(super) struct DictionaryColumn {
     pages: SerializedPageReader<Chunks>,
     physical: Physical,
     kind: DataType,
-    may_lack_values: bool,
+    is_nullable: bool,
     dictionary: Option<ArrayRef>,
     left_in_page: usize,
-    levels: Runs,
-    stream: Runs,
-    /// For each row of the batch. NULL has the code after the dictionary's last.
+    levels: RleDecoder,
+    stream: RleDecoder,
+    /// The dictionary index of each row of the batch. NULL has the index after the last entry.
     pub codes: Vec<u32>,
     has_nulls: bool,
 }
 
-fn is_of_codes(encoding: Encoding) -> bool {
+fn is_dictionary_encoding(encoding: Encoding) -> bool {
     matches!(encoding, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY)
 }
 
@@ -57,7 +57,7 @@ impl DictionaryColumn {
         let of_pages = chunk.page_encoding_stats_mask();
         is_plain_type
             && of_pages.is_some_and(|all| {
-                all.encodings().any(is_of_codes) && all.encodings().all(is_of_codes)
+                all.encodings().any(is_dictionary_encoding) && all.encodings().all(is_dictionary_encoding)
             })
     }
 
@@ -71,11 +71,11 @@ impl DictionaryColumn {
             pages: SerializedPageReader::new(chunks, chunk, rows, None)?,
             physical: chunk.column_type(),
             kind: kind.clone(),
-            may_lack_values: chunk.column_descr().max_def_level() > 0,
+            is_nullable: chunk.column_descr().max_def_level() > 0,
             dictionary: None,
             left_in_page: 0,
-            levels: Runs::default(),
-            stream: Runs::default(),
+            levels: RleDecoder::default(),
+            stream: RleDecoder::default(),
             codes: Vec::new(),
             has_nulls: false,
         })
@@ -97,7 +97,7 @@ impl DictionaryColumn {
             _ => byte_strings(&buf, count),
         };
         let entries = entries.ok_or("a dictionary is shorter than it says")?;
-        let is_converted_now = count <= FEW_ENTRIES || self.physical == Physical::BYTE_ARRAY;
+        let is_converted_now = count <= MAX_EAGER_ENTRIES || self.physical == Physical::BYTE_ARRAY;
         Ok(Arc::clone(self.dictionary.insert(if is_converted_now {
             converted(entries, &self.kind)?
         } else {
@@ -105,24 +105,24 @@ impl DictionaryColumn {
         })))
     }
 
-    /// What the codes stand for, and then NULL.
+    /// Returns the dictionary's values, and a single NULL.
     pub fn entries(&mut self) -> Result<[ArrayRef; 2], ReadError> {
         Ok([converted(self.dictionary()?, &self.kind)?, new_null_array(&self.kind, 1)])
     }
 
-    /// Makes the next rows the batch.
+    /// Reads the dictionary indices of the next `rows` rows as the current batch.
     pub fn advance(&mut self, rows: usize) -> Result<(), ReadError> {
         let null = self.dictionary()?.len() as u32;
         self.codes.clear();
         self.has_nulls = false;
         while self.codes.len() < rows {
             if self.left_in_page == 0 {
-                self.turn_page()?;
+                self.next_page()?;
                 continue;
             }
             let count = self.left_in_page.min(rows - self.codes.len());
             self.left_in_page -= count;
-            if !self.may_lack_values || self.levels.skip_repeats_of(1, count)? {
+            if !self.is_nullable || self.levels.skip_repeats_of(1, count)? {
                 read_codes(&mut self.stream, count, null, &mut self.codes)?;
                 continue;
             }
@@ -145,13 +145,13 @@ impl DictionaryColumn {
         Ok(())
     }
 
-    fn turn_page(&mut self) -> Result<(), ReadError> {
+    fn next_page(&mut self) -> Result<(), ReadError> {
         let (mut bytes, count, level_bytes) = match self.pages.get_next_page()? {
             Some(Page::DataPage { mut buf, num_values, encoding, def_level_encoding, .. })
-                if is_of_codes(encoding)
-                    && (!self.may_lack_values || def_level_encoding == Encoding::RLE) =>
+                if is_dictionary_encoding(encoding)
+                    && (!self.is_nullable || def_level_encoding == Encoding::RLE) =>
             {
-                let length = if self.may_lack_values { buf.try_get_u32_le()? } else { 0 };
+                let length = if self.is_nullable { buf.try_get_u32_le()? } else { 0 };
                 (buf, num_values, length)
             }
             Some(Page::DataPageV2 {
@@ -161,16 +161,16 @@ impl DictionaryColumn {
                 def_levels_byte_len,
                 rep_levels_byte_len,
                 ..
-            }) if is_of_codes(encoding) => {
+            }) if is_dictionary_encoding(encoding) => {
                 buf.advance(buf.len().min(rep_levels_byte_len as usize));
                 (buf, num_values, def_levels_byte_len)
             }
             _ => return Err("a column's pages are not as its footer says".into()),
         };
-        self.levels = Runs::new(bytes.split_to(bytes.len().min(level_bytes as usize)), 1);
+        self.levels = RleDecoder::new(bytes.split_to(bytes.len().min(level_bytes as usize)), 1);
         // A page of nothing but NULLs may end here.
         let width = bytes.try_get_u8().unwrap_or(0);
-        (self.stream, self.left_in_page) = (Runs::new(bytes, width), count as usize);
+        (self.stream, self.left_in_page) = (RleDecoder::new(bytes, width), count as usize);
         Ok(())
     }
 
@@ -190,13 +190,13 @@ impl DictionaryColumn {
 }
 
 fn read_codes(
-    stream: &mut Runs,
+    stream: &mut RleDecoder,
     count: usize,
     entries: u32,
     out: &mut Vec<u32>,
 ) -> Result<(), ReadError> {
     stream.read(count, out)?;
-    // Without an early end, so that it tests many at once.
+    // There is no early exit, so that the loop is vectorised.
     match out[out.len() - count..].iter().fold(false, |any, code| any | (*code >= entries)) {
         true => Err("a page points beyond its dictionary".into()),
         false => Ok(()),

@@ -19,20 +19,20 @@ use crate::readers::{BATCH_ROWS, ReadError};
 
 enum Source {
     Absent,
-    /// With the rows that it has been advanced by. One that no row is wanted of is never decompressed.
+    /// The number is how many rows have been decoded. If no row is selected, the column is never decompressed.
     DictionaryColumn(Box<DictionaryColumn>, usize),
     /// At this position in the batches of the crate's own reader.
     Plain(usize),
 }
 
 /// What is read of each row group of a file.
-pub(super) struct Wanted {
+pub(super) struct ReadPlan {
     pub matched: Arc<MatchedColumns>,
     /// How many of the matched columns are given. The others are only for the pushdown predicates.
     pub columns: usize,
     /// Each predicate comes with the position of its column.
     pub pushdowns: Vec<(usize, PushdownPredicate)>,
-    /// By their position in the file.
+    /// The positions in the file of the deleted rows.
     pub deleted: Arc<RoaringTreemap>,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct Group {
     matched: Arc<MatchedColumns>,
     wanted: usize,
     deleted: Arc<RoaringTreemap>,
-    /// Its position in the file.
+    /// The position in the file of the group's first row.
     first_row: u64,
     sources: Vec<Source>,
     plain: Option<ParquetRecordBatchReader>,
@@ -55,12 +55,12 @@ impl Group {
         footer: &ArrowReaderMetadata,
         number: usize,
         chunks: Chunks,
-        wanted: &Wanted,
+        wanted: &ReadPlan,
     ) -> Result<Self, ReadError> {
         let (matched, pushdowns) = (Arc::clone(&wanted.matched), &wanted.pushdowns);
         let (group, schema) = (footer.metadata().row_group(number), footer.parquet_schema());
         let (rows, shared) = (usize::try_from(group.num_rows())?, Arc::new(chunks.clone()));
-        let coded_chunk = |root: usize| {
+        let dictionary_chunk = |root: usize| {
             let chunk = group.column(
                 (0..schema.num_columns()).find(|leaf| schema.get_column_root_idx(*leaf) == root)?,
             );
@@ -68,10 +68,10 @@ impl Group {
                 .then_some(chunk)
         };
         let plain_roots: Vec<_> =
-            matched.in_file.iter().copied().filter(|root| coded_chunk(*root).is_none()).collect();
+            matched.in_file.iter().copied().filter(|root| dictionary_chunk(*root).is_none()).collect();
         let source = |root: Option<usize>| -> Result<Source, ReadError> {
             let Some(root) = root else { return Ok(Source::Absent) };
-            Ok(match coded_chunk(root) {
+            Ok(match dictionary_chunk(root) {
                 Some(chunk) => Source::DictionaryColumn(
                     DictionaryColumn::new(
                         Arc::clone(&shared),
@@ -160,17 +160,17 @@ impl Group {
         let verdicts = match verdicts {
             Some(known) => known,
             None => {
-                let judge = |entries: &ArrayRef| -> Result<BooleanBuffer, ReadError> {
+                let evaluate = |entries: &ArrayRef| -> Result<BooleanBuffer, ReadError> {
                     Ok(predicate.passes(&self.matched.conform_one(*at, entries)?)?)
                 };
-                let [of_entries, of_null] = column.entries()?.each_ref().map(judge);
+                let [of_entries, of_null] = column.entries()?.each_ref().map(evaluate);
                 verdicts.insert(of_entries?.iter().chain(&of_null?).collect())
             }
         };
         catch_up(column, done, self.done)?;
         let (codes, verdicts, mut count) = (&column.codes[..], &verdicts[..], 0);
         let mut kept = chosen.unwrap_or_else(|| (0..rows as u32).collect());
-        // Without a branch, which the processor would guess wrong half of the time.
+        // The loop is branchless, since a branch would be mispredicted half of the time.
         for at in 0..kept.len() {
             let row = kept[at];
             kept[count] = row;

@@ -22,7 +22,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use quick_cache::sync::Cache;
 use roaring::RoaringTreemap;
 
-use self::group::{Group, Wanted};
+use self::group::{Group, ReadPlan};
 use super::columnar::{MatchedColumns, cause};
 use super::{Batches, ReadError, ReadRequest, properties};
 use crate::Table;
@@ -32,10 +32,10 @@ use crate::pruning::Range;
 use crate::pushdown::PushdownPredicate;
 
 const CACHE_BYTES: u64 = 64 << 20;
-/// In an object store, reading this much for nothing is quicker than another request.
+/// In an object store, reading a gap of this size is faster than making another request.
 const REMOTE_GAP_BYTES: u64 = 1 << 20;
 
-/// Parquet footers, keyed by a file's URL, size and stamp, and the names that its columns were given.
+/// Parquet footers, keyed by a file's URL, size and fingerprint, and the names that its columns were given.
 pub struct FooterCache(Cache<(String, [u64; 3]), ArrowReaderMetadata, MemorySize>);
 
 #[derive(Clone)]
@@ -84,7 +84,7 @@ pub(crate) fn footer(table: &Table, file: &DataFile) -> Result<ArrowReaderMetada
     })
 }
 
-/// Text as views, which need no copy, and INT96 in microseconds, which reach the year 9999.
+/// Reads text as views, which need no copy, and INT96 as microseconds, which reach the year 9999.
 fn as_wanted(field: &FieldRef, is_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
     let kind = match field.data_type() {
         DataType::List(item) => DataType::List(as_wanted(item, is_int96)),
@@ -104,7 +104,7 @@ fn as_wanted(field: &FieldRef, is_int96: &mut dyn Iterator<Item = bool>) -> Fiel
     Arc::new(field.as_ref().clone().with_data_type(kind))
 }
 
-/// For each row group. `None` if its statistics are not in the order of the table's type.
+/// The column's range in each row group. `None` if the statistics do not use the sort order of the table's type.
 pub(crate) fn ranges(
     footer: &ArrowReaderMetadata,
     groups: &[&RowGroupMetaData],
@@ -120,7 +120,7 @@ pub(crate) fn ranges(
             .ok()?
             .with_missing_null_counts_as_zero(false);
     let (leaf, each) = (converter.parquet_column_index()?, || groups.iter().copied());
-    // Early writers compared bytes, and numbers without a sign, as if they had one.
+    // Early writers used signed comparison for bytes and for unsigned numbers.
     let is_signed = footer.parquet_schema().column(leaf).sort_order().is_signed()
         && !field.data_type().is_decimal();
     let is_sound = is_signed
@@ -206,7 +206,7 @@ pub(super) fn open(
         file,
         footer,
         numbers,
-        Wanted { matched: matched.into(), columns: wanted, pushdowns, deleted },
+        ReadPlan { matched: matched.into(), columns: wanted, pushdowns, deleted },
     )
 }
 
@@ -231,7 +231,7 @@ pub(crate) fn whole_columns(
         file,
         footer,
         numbers,
-        Wanted { matched, columns: columns.len(), pushdowns: Vec::new(), deleted: Arc::default() },
+        ReadPlan { matched, columns: columns.len(), pushdowns: Vec::new(), deleted: Arc::default() },
     )
 }
 
@@ -244,7 +244,7 @@ fn read_groups(
     file: &DataFile,
     footer: ArrowReaderMetadata,
     numbers: Vec<usize>,
-    wanted: Wanted,
+    wanted: ReadPlan,
 ) -> Result<Batches, ReadError> {
     let mask =
         ProjectionMask::roots(footer.parquet_schema(), wanted.matched.in_file.iter().copied());

@@ -1,11 +1,11 @@
-//! Parquet's encoding of small numbers: runs of one value, and groups of eight that are packed by bits.
+//! Parquet's RLE/bit-packing hybrid encoding: runs of one value, and bit-packed groups of eight.
 
 use bytes::{Buf, Bytes};
 
 use crate::readers::ReadError;
 
 #[derive(Default)]
-pub(super) struct Runs {
+pub(super) struct RleDecoder {
     bytes: Bytes,
     width: usize,
     repeats: usize,
@@ -19,7 +19,7 @@ fn cut_short<T>() -> Result<T, ReadError> {
     Err("a page has fewer values than it says".into())
 }
 
-impl Runs {
+impl RleDecoder {
     pub fn new(bytes: Bytes, width: u8) -> Self {
         Self { bytes, width: width.into(), ..Self::default() }
     }
