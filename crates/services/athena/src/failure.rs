@@ -3,7 +3,7 @@
 use lakebinder_model::QueryFailure;
 use lakebinder_sql_syntax::{ErrorCode, SqlError};
 
-/// What the record of a query keeps of its error.
+/// Converts an error to the form that is stored with the query.
 pub(crate) fn failure_of(error: &SqlError) -> QueryFailure {
     QueryFailure {
         name: error.code.name().to_owned(),

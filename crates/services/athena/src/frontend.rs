@@ -1,4 +1,4 @@
-//! How the engine reaches an Athena query: its result, its files, and the transaction that ends it.
+//! The engine's `Frontend` for an Athena query: its result, its files, and the transaction that ends it.
 
 use datafusion::arrow::array::RecordBatch;
 use lakebinder_catalog::{Permit, System, TABLE_AS_RESULT, UNLOADED_AS_RESULT};
@@ -13,7 +13,7 @@ use crate::job::Job;
 use crate::results::ResultWriter;
 
 pub(crate) struct QueryFrontend<'a> {
-    catalog: &'a System,
+    system: &'a System,
     job: &'a Job,
     caller: &'a Caller,
     context: &'a QueryContext,
@@ -28,9 +28,9 @@ impl<'a> QueryFrontend<'a> {
         context: &'a QueryContext,
         queued_millis: i64,
     ) -> Self {
-        let mut result = ResultWriter::new(&shared.catalog, shared.engine.lake(), job);
+        let mut result = ResultWriter::new(&shared.system, shared.engine.lake(), job);
         result.ending.outcome.queued_millis = queued_millis;
-        Self { catalog: &shared.catalog, job, caller, context, result }
+        Self { system: &shared.system, job, caller, context, result }
     }
 }
 
@@ -55,7 +55,7 @@ impl Frontend for QueryFrontend<'_> {
         Ok(requested.or_else(|| self.job.query.output.clone()))
     }
 
-    /// Files under the output location are marked as results, which keeps them from others who can read there.
+    /// Files under the output location are marked as results, which hides them from others who can read that location.
     fn file_prefix(&self, folder: &Location) -> String {
         let Job { admission, parsed, query, .. } = self.job;
         let is_in_output =
@@ -69,7 +69,7 @@ impl Frontend for QueryFrontend<'_> {
     }
 
     fn record_write(&self, folders: &[(&Permit, &Location)]) -> Result<(), Error> {
-        self.catalog.record_write(&self.job.query.id, folders)
+        self.system.record_write(&self.job.query.id, folders)
     }
 
     /// The change and the end of the query are one transaction, which fails if the query has been stopped.
@@ -77,7 +77,7 @@ impl Frontend for QueryFrontend<'_> {
         let ending = &mut self.result.ending;
         (ending.edits, ending.new_folder) = (change.edits, change.new_folder);
         ending.outcome.scanned = self.context.scanned();
-        let outcome = self.catalog.end_query(self.caller, &self.job.query.id, ending);
+        let outcome = self.system.end_query(self.caller, &self.job.query.id, ending);
         if !outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::OutcomeUnknown) {
             self.result.keep_files();
         }

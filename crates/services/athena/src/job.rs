@@ -1,4 +1,4 @@
-//! One query, from its turn to its record in the store.
+//! Runs one query and records its outcome in the store.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -38,7 +38,7 @@ impl Job {
         tracing::info!(query = self.query.id, error = failure.name, "query failed");
         let outcome =
             QueryOutcome { queued_millis, scanned: context.scanned(), ..QueryOutcome::default() };
-        fail(&shared.catalog, &self.caller, &self.query.id, failure, outcome);
+        fail(&shared.system, &self.caller, &self.query.id, failure, outcome);
     }
 
     fn execute(
@@ -63,16 +63,16 @@ impl Job {
             parameters: &self.parameters,
             context: Arc::clone(context),
         };
-        let (catalog, work_group) = (&shared.catalog, given.work_group.as_str());
+        let (system, work_group) = (&shared.system, given.work_group.as_str());
         match &self.parsed.statement {
             Statement::Prepare { name, text } => {
-                prepared::run(catalog, &request, &mut frontend, prepared::CREATE, || {
-                    prepared::put(catalog, &caller, work_group, name, text)
+                prepared::run(system, &request, &mut frontend, prepared::CREATE, || {
+                    prepared::put(system, &caller, work_group, name, text)
                 })
             }
             Statement::Deallocate(name) => {
-                prepared::run(catalog, &request, &mut frontend, prepared::DELETE, || {
-                    prepared::delete(catalog, &caller, work_group, name)
+                prepared::run(system, &request, &mut frontend, prepared::DELETE, || {
+                    prepared::delete(system, &caller, work_group, name)
                 })
             }
             _ => shared.engine.execute(&request, &mut frontend).map(drop),
@@ -88,7 +88,7 @@ fn unquoted(name: &str) -> &str {
 
 /// Records a failure. If even that fails, the query's lease runs out, and any node then fails it.
 pub(crate) fn fail(
-    catalog: &System,
+    system: &System,
     caller: &Caller,
     id: &str,
     failure: QueryFailure,
@@ -98,7 +98,7 @@ pub(crate) fn fail(
         outcome: QueryOutcome { failure: Some(failure), ..outcome },
         ..QueryEnd::default()
     };
-    if let Err(error) = catalog.end_query(caller, id, &ending)
+    if let Err(error) = system.end_query(caller, id, &ending)
         && error.kind() != ErrorKind::Cancelled
     {
         tracing::warn!(

@@ -51,15 +51,15 @@ impl From<Error> for StartError {
 pub struct Athena(Arc<Shared>);
 
 struct Shared {
-    catalog: System,
+    system: System,
     engine: Arc<Engine>,
     settings: AthenaSettings,
     queue: Queue,
 }
 
 impl Athena {
-    pub fn new(catalog: System, engine: Arc<Engine>, settings: AthenaSettings) -> Self {
-        Self(Arc::new(Shared { catalog, engine, settings, queue: Queue::default() }))
+    pub fn new(system: System, engine: Arc<Engine>, settings: AthenaSettings) -> Self {
+        Self(Arc::new(Shared { system, engine, settings, queue: Queue::default() }))
     }
 
     pub fn engine(&self) -> &Arc<Engine> {
@@ -78,7 +78,7 @@ impl Athena {
         let state = self.0.queue.state_of_next(self.0.settings.max_running)?;
         let (query, admission) = self
             .0
-            .catalog
+            .system
             .queries()
             .start_query(caller, &NewQuery { request, token, kind, subkind, file, state })?;
         let id = query.id.clone();
@@ -105,7 +105,7 @@ impl Athena {
         };
         let reader = caller.doing(&["athena:GetPreparedStatement"]);
         let prepared =
-            self.0.catalog.queries().get_prepared_statement(&reader, &request.work_group, &name)?;
+            self.0.system.queries().get_prepared_statement(&reader, &request.work_group, &name)?;
         let parsed = parse_statement(&prepared.text).map_err(StartError::Malformed)?;
         Ok((parsed, if arguments.is_empty() { given() } else { arguments }))
     }
@@ -116,7 +116,7 @@ impl Athena {
     }
 
     pub fn stop(&self, caller: &Caller, id: &str) -> Result<(), Error> {
-        self.0.catalog.queries().stop_query(caller, id)?;
+        self.0.system.queries().stop_query(caller, id)?;
         self.0.queue.stop(id, ErrorCode::Cancelled.because("The query was stopped"));
         Ok(())
     }
@@ -129,10 +129,10 @@ impl Athena {
         of_manifest: bool,
         page: &PageRequest,
     ) -> Result<ResultPage, Error> {
-        results::page(&self.0.catalog, self.0.engine.lake(), caller, id, of_manifest, page)
+        results::page(&self.0.system, self.0.engine.lake(), caller, id, of_manifest, page)
     }
 
-    /// Fails the queries that have not ended, and gives them a moment to take their files back.
+    /// Fails the unfinished queries, and gives them a moment to delete the files that they wrote.
     pub fn shut_down(&self) {
         queue::shut_down(&self.0);
         self.0.engine.remove_spill_folder();

@@ -1,4 +1,4 @@
-//! This node's queries: those that run, each on a thread, and those that wait for a turn.
+//! This node's queries: the running ones, each on its own thread, and the queued ones.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -16,9 +16,9 @@ use crate::{Shared, StartError};
 
 /// Clients sleep for a second between polls, so it pays to wait for a query that may be short.
 const SHORT_QUERY: Duration = Duration::from_secs(1);
-const MAX_WAITING: usize = 1000;
-/// How soon a stop that another node was given takes effect here.
-const WATCH_PAUSE: Duration = Duration::from_millis(250);
+const MAX_QUEUED_QUERIES: usize = 1000;
+/// How often leases are renewed, and so how soon a stop request sent to another node takes effect here.
+const WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub(crate) struct Queue(Mutex<State>);
@@ -37,7 +37,7 @@ struct ActiveQuery {
     context: Arc<QueryContext>,
     since: Instant,
     state: QueryState,
-    /// Nothing is sent. Its receivers learn when it is dropped.
+    /// Nothing is ever sent. Receivers wake when the sender is dropped, at the end of the query.
     ending: watch::Sender<()>,
 }
 
@@ -49,8 +49,8 @@ impl Queue {
     /// Recording a query as running at once saves a write, when it will not have to wait.
     pub fn state_of_next(&self, max_running: usize) -> Result<QueryState, StartError> {
         match self.lock() {
-            state if state.waiting.len() >= MAX_WAITING => Err(StartError::TooMany(format!(
-                "{MAX_WAITING} queries are waiting on this node already."
+            state if state.waiting.len() >= MAX_QUEUED_QUERIES => Err(StartError::TooMany(format!(
+                "{MAX_QUEUED_QUERIES} queries are waiting on this node already."
             ))),
             state => Ok(if state.workers < max_running {
                 QueryState::Running
@@ -61,8 +61,8 @@ impl Queue {
     }
 
     pub async fn wait_if_young(&self, id: &str) {
-        let held = self.lock().active.get(id).map(|held| (held.ending.subscribe(), held.since));
-        if let Some((mut ending, since)) = held {
+        let active = self.lock().active.get(id).map(|active| (active.ending.subscribe(), active.since));
+        if let Some((mut ending, since)) = active {
             let _ = tokio::time::timeout_at((since + SHORT_QUERY).into(), ending.changed()).await;
         }
     }
@@ -70,24 +70,24 @@ impl Queue {
     pub fn stop(&self, id: &str, reason: SqlError) {
         let mut state = self.lock();
         state.waiting.retain(|(job, _)| job.query.id != id);
-        if let Some(held) = state.active.remove(id) {
-            held.context.stop(reason);
+        if let Some(active) = state.active.remove(id) {
+            active.context.stop(reason);
         }
     }
 }
 
 pub(crate) fn submit(shared: &Arc<Shared>, job: Job) {
     let (mut state, context) = (shared.queue.lock(), Arc::<QueryContext>::default());
-    let held = ActiveQuery {
+    let active = ActiveQuery {
         caller: job.caller.clone(),
         context: Arc::clone(&context),
         since: Instant::now(),
         state: QueryState::Queued,
         ending: watch::Sender::new(()),
     };
-    state.active.insert(job.query.id.clone(), held);
+    state.active.insert(job.query.id.clone(), active);
     state.waiting.push_back((job, context));
-    // If no thread can be had, the query waits for the next that can, or for its time limit.
+    // If no thread can be spawned, the query waits for another worker or for its timeout.
     let spawn = |name: &str, work: fn(&Shared)| {
         let shared = Arc::clone(shared);
         std::thread::Builder::new()
@@ -111,37 +111,37 @@ fn work(shared: &Shared) {
             return;
         };
         let id = job.query.id.clone();
-        state.active.entry(id.clone()).and_modify(|held| held.state = QueryState::Running);
+        state.active.entry(id.clone()).and_modify(|active| active.state = QueryState::Running);
         drop(state);
         job.run(shared, context);
         shared.queue.lock().active.remove(&id);
     }
 }
 
-/// Keeps the leases, and ends what has been stopped or has run out of time, even if its thread is busy.
+/// Renews the leases, and ends queries that were stopped or have timed out, even if their threads are busy.
 fn watch(shared: &Shared) {
     loop {
-        std::thread::sleep(WATCH_PAUSE);
+        std::thread::sleep(WATCH_INTERVAL);
         let mut state = shared.queue.lock();
         state.is_watched = !state.active.is_empty();
         if !state.is_watched {
             return;
         }
-        let held = state.active.clone();
+        let active = state.active.clone();
         drop(state);
-        for (id, held) in
-            held.iter().filter(|(_, held)| held.since.elapsed() > shared.settings.timeout)
+        for (id, active) in
+            active.iter().filter(|(_, active)| active.since.elapsed() > shared.settings.timeout)
         {
             let seconds = shared.settings.timeout.as_secs();
             let reason = ErrorCode::Time.because(format!(
                 "Query exceeded the maximum time limit of {seconds} s, which --query-timeout sets"
             ));
-            fail(&shared.catalog, &held.caller, id, failure_of(&reason), Default::default());
+            fail(&shared.system, &active.caller, id, failure_of(&reason), Default::default());
             shared.queue.stop(id, reason);
         }
         match shared
-            .catalog
-            .hold_queries(&held.into_iter().map(|(id, held)| (id, held.state)).collect::<Vec<_>>())
+            .system
+            .hold_queries(&active.into_iter().map(|(id, active)| (id, active.state)).collect::<Vec<_>>())
         {
             Ok(ended) => ended.iter().for_each(|id| {
                 shared.queue.stop(id, ErrorCode::Cancelled.because("The query was stopped"))
@@ -155,15 +155,15 @@ fn watch(shared: &Shared) {
 }
 
 pub(crate) fn shut_down(shared: &Shared) {
-    const MAX_CLEANUP_TIME: Duration = Duration::from_secs(3);
-    let (held, started) = (shared.queue.lock().active.clone(), Instant::now());
-    for (id, held) in held {
+    const CLEANUP_TIMEOUT: Duration = Duration::from_secs(3);
+    let (active, started) = (shared.queue.lock().active.clone(), Instant::now());
+    for (id, active) in active {
         let failure =
             QueryFailure::of_server("The node that ran the query was shut down. Run it again.");
-        fail(&shared.catalog, &held.caller, &id, failure, Default::default());
+        fail(&shared.system, &active.caller, &id, failure, Default::default());
         shared.queue.stop(&id, ErrorCode::Cancelled.because("The node was shut down"));
     }
-    while shared.queue.lock().workers > 0 && started.elapsed() < MAX_CLEANUP_TIME {
+    while shared.queue.lock().workers > 0 && started.elapsed() < CLEANUP_TIMEOUT {
         std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -40,7 +40,7 @@ impl Handler for ValidationHandler {
         let outcome = match outcome.unwrap_or_else(|_| {
             ErrorCode::Internal.err("Internal error. Please report it with the text of the view")
         }) {
-            // That says nothing about the view, so the task is tried again.
+            // A catalog error says nothing about the view, so the task is retried.
             Err(error) if error.code == ErrorCode::Catalog => {
                 return Err(Error::internal(error.message));
             }

@@ -10,8 +10,8 @@ use serde_json::{Map, Value};
 use crate::template::malformed;
 use crate::{Template, items, text};
 
-/// Functions can multiply text, so what they make is counted.
-const MAX_MADE_BYTES: usize = 32 << 20;
+/// Functions can expand text exponentially, so their total output is limited.
+const MAX_EXPANDED_BYTES: usize = 32 << 20;
 const MAX_CONDITION_DEPTH: usize = 32;
 
 pub(crate) struct Scope<'a> {
@@ -20,7 +20,7 @@ pub(crate) struct Scope<'a> {
     pub stack: &'a Stack,
     pub region: &'a str,
     pub resources: &'a [StackResource],
-    pub made: &'a Cell<usize>,
+    pub expanded_bytes: &'a Cell<usize>,
 }
 
 pub(crate) enum Piece<'a> {
@@ -30,9 +30,9 @@ pub(crate) enum Piece<'a> {
 
 /// The parts of the text of an `Fn::Sub`.
 pub(crate) fn pieces(pattern: &str) -> impl Iterator<Item = Piece<'_>> {
-    pattern.split("${").enumerate().flat_map(|(place, part)| {
+    pattern.split("${").enumerate().flat_map(|(index, part)| {
         match (part.strip_prefix('!'), part.split_once('}')) {
-            _ if place == 0 => [Piece::Text(part), Piece::Text("")],
+            _ if index == 0 => [Piece::Text(part), Piece::Text("")],
             (Some(literal), _) => [Piece::Text("${"), Piece::Text(literal)],
             (None, Some((name, rest))) => [Piece::Name(name.trim()), Piece::Text(rest)],
             (None, None) => [Piece::Text("${"), Piece::Text(part)],
@@ -41,7 +41,7 @@ pub(crate) fn pieces(pattern: &str) -> impl Iterator<Item = Piece<'_>> {
 }
 
 impl Scope<'_> {
-    /// `AWS::NoValue` is null, and is left out of what holds it.
+    /// `AWS::NoValue` evaluates to null, and is left out of the list or object that contains it.
     pub fn value(&self, value: &Value) -> Result<Value> {
         self.count(8)?;
         let is_present = |it: &Result<Value>| !matches!(it, Ok(Value::Null));
@@ -54,16 +54,16 @@ impl Scope<'_> {
                     self.function(name, argument)
                 }
                 _ => {
-                    let mut made = Map::new();
+                    let mut evaluated = Map::new();
                     for (key, member) in members {
                         self.count(key.len())?;
-                        made.extend(
+                        evaluated.extend(
                             Some(self.value(member)?)
                                 .filter(|it| !it.is_null())
                                 .map(|it| (key.clone(), it)),
                         );
                     }
-                    Ok(made.into())
+                    Ok(evaluated.into())
                 }
             },
             Value::String(text) if text.contains("{{resolve:") => {
@@ -80,14 +80,14 @@ impl Scope<'_> {
         }
     }
 
-    /// Whether a resource or an output is wanted.
+    /// Whether the `Condition` of a resource or an output holds. It is true if there is none.
     pub fn is_wanted(&self, entry: &Value) -> Result<bool> {
         entry.get("Condition").map_or(Ok(true), |name| self.condition(name, 0))
     }
 
     fn count(&self, bytes: usize) -> Result<()> {
-        self.made.update(|made| made.saturating_add(bytes));
-        if self.made.get() > MAX_MADE_BYTES {
+        self.expanded_bytes.update(|expanded_bytes| expanded_bytes.saturating_add(bytes));
+        if self.expanded_bytes.get() > MAX_EXPANDED_BYTES {
             Err(malformed("its functions make more than 32 MiB"))
         } else {
             Ok(())
@@ -125,12 +125,12 @@ impl Scope<'_> {
                 let parts = Value::from_iter(text_of(whole)?.split(&text_of(separator)?));
                 self.count(items(&parts).len() * 32).map(|()| parts)
             }
-            ("Fn::Select", [place, all]) => {
-                let place = text_of(place)?.parse().map_err(|_| wrong())?;
+            ("Fn::Select", [index, all]) => {
+                let index = text_of(index)?.parse().map_err(|_| wrong())?;
                 list_of(all)?
                     .into_iter()
-                    .nth(place)
-                    .ok_or_else(|| malformed(format_args!("Fn::Select finds no item {place}")))
+                    .nth(index)
+                    .ok_or_else(|| malformed(format_args!("Fn::Select finds no item {index}")))
             }
             ("Fn::If", [condition, then, otherwise]) => {
                 self.value(if self.condition(condition, 0)? { then } else { otherwise })
@@ -160,7 +160,7 @@ impl Scope<'_> {
     }
 
     fn substituted(&self, pattern: &Value, variables: &Value) -> Result<Value> {
-        let mut made = String::new();
+        let mut output = String::new();
         for piece in pieces(&self.text(pattern, "Fn::Sub")?) {
             let part = match piece {
                 Piece::Text(text) => text.into(),
@@ -173,9 +173,9 @@ impl Scope<'_> {
             let part =
                 part.as_str().ok_or_else(|| malformed("a variable of Fn::Sub is not text"))?;
             self.count(part.len())?;
-            made.push_str(part);
+            output.push_str(part);
         }
-        Ok(made.into())
+        Ok(output.into())
     }
 
     fn reference(&self, name: &str) -> Result<Value> {

@@ -38,7 +38,7 @@ pub trait Api {
     ) -> Result<()>;
 }
 
-/// The members of an object, and none of anything else.
+/// The members of an object. Any other value has none.
 fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }

@@ -33,7 +33,7 @@ pub struct Declared<'a> {
 
 pub struct GivenParameter {
     pub name: String,
-    /// `None` keeps the stack's.
+    /// `None` keeps the stack's current value.
     pub value: Option<String>,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Declared<'a> {
                 && limit(&format!("Max{measure}")).is_none_or(|it| number <= it)
         };
         let allowed = items(&self.rules["AllowedValues"]);
-        let fault = |one: &str| match () {
+        let violated_rule = |one: &str| match () {
             () if !allowed.is_empty() && !allowed.iter().any(|it| it == one) => {
                 Some("be one of AllowedValues")
             }
@@ -90,9 +90,9 @@ impl<'a> Declared<'a> {
             () => None,
         };
         let found = if self.kind.contains("List") {
-            value.split(',').find_map(|it| fault(it.trim()))
+            value.split(',').find_map(|it| violated_rule(it.trim()))
         } else {
-            fault(value)
+            violated_rule(value)
         };
         found.map_or(Ok(()), |rule| {
             let hint = text(&self.rules["ConstraintDescription"]);
@@ -126,8 +126,8 @@ pub(crate) fn resolve(
     declared.iter().map(resolve).collect()
 }
 
-/// For text that may quote them.
-pub(crate) fn without_secrets(message: &str, template: &Template, values: &Properties) -> String {
+/// Masks the values of `NoEcho` parameters in `message`.
+pub(crate) fn redact_secrets(message: &str, template: &Template, values: &Properties) -> String {
     let declared = template.parameters().unwrap_or_default();
     let secrets = declared.iter().filter(|it| it.is_secret).filter_map(|it| values.get(it.name));
     secrets

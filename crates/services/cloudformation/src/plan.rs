@@ -10,12 +10,12 @@ use lakebinder_model::{
 
 use crate::evaluate::Scope;
 use crate::kinds::{self, properties_of};
-use crate::parameters::without_secrets;
+use crate::parameters::redact_secrets;
 use crate::template::malformed;
 use crate::{Template, members, text};
 
 impl Scope<'_> {
-    /// As it should be, if its condition holds.
+    /// The resource as the template defines it, or `None` if its condition is false.
     pub fn wanted(&self, id: &str) -> Result<Option<StackResource>> {
         let entry = &self.template.root["Resources"][id];
         if !self.is_wanted(entry)? {
@@ -68,7 +68,7 @@ impl Scope<'_> {
         for (key, entry) in members(&self.template.root["Outputs"]) {
             if self.is_wanted(entry)? {
                 let value = self.text(&entry["Value"], &format!("the output {key}"))?;
-                let value = without_secrets(&value, self.template, &self.deployment.parameters);
+                let value = redact_secrets(&value, self.template, &self.deployment.parameters);
                 outputs.push(StackOutput {
                     key: key.clone(),
                     value,
@@ -80,15 +80,15 @@ impl Scope<'_> {
     }
 }
 
-/// Works out every function, so that a fault in one is found before anything changes.
+/// Evaluates every intrinsic function, so that an error in one is found before anything changes.
 pub(crate) fn changes(
     stack: &Stack,
     template: &Template,
     deployment: &Deployment,
     region: &str,
 ) -> Result<Vec<ResourceChange>> {
-    let (mut wanted, made) = (Vec::new(), &Cell::new(0));
-    let scope = Scope { template, deployment, stack, region, resources: &[], made };
+    let (mut wanted, expanded_bytes) = (Vec::new(), &Cell::new(0));
+    let scope = Scope { template, deployment, stack, region, resources: &[], expanded_bytes };
     for id in &template.order {
         let next = Scope { resources: &wanted, ..scope }.wanted(id)?;
         wanted.extend(next);

@@ -8,19 +8,19 @@ use lakebinder_model::{
     StackStatus, StackWork, Timestamp, excerpt,
 };
 
-use crate::parameters::{self, GivenParameter, without_secrets};
+use crate::parameters::{self, GivenParameter, redact_secrets};
 use crate::run::set_status;
 use crate::{Template, plan};
 
 /// The AWS CLI looks for these words.
 pub const NO_CHANGES: &str = "No updates are to be performed.";
 const MAX_CHANGE_SETS: usize = 20;
-/// Clients that find the work unfinished sleep for half a minute.
-const MAX_WAIT: Duration = Duration::from_secs(8);
+/// How long a call waits for the work to end. Clients that find it unfinished sleep for half a minute.
+const COMPLETION_WAIT: Duration = Duration::from_secs(8);
 
 pub struct Request {
     pub stack: String,
-    /// `None` keeps the stack's.
+    /// `None` keeps the stack's current template.
     pub template: Option<String>,
     pub parameters: Vec<GivenParameter>,
     pub tags: Option<Properties>,
@@ -49,7 +49,7 @@ impl Stacks<'_> {
             let mut stack = old.ok_or_else(|| missing_stack(&request.stack))?;
             self.check_may_update(&stack)?;
             let (target, changes) = self.planned(&stack, request)?;
-            if is_idle(&stack, &target, &changes) {
+            if is_unchanged(&stack, &target, &changes) {
                 return Err(Error::invalid(NO_CHANGES));
             }
             stack.change_sets.clear();
@@ -58,7 +58,7 @@ impl Stacks<'_> {
         })
     }
 
-    /// One that is not there is no error.
+    /// Deleting a stack that does not exist is not an error.
     pub fn delete(&self, name: &str, retained: &[String]) -> Result<()> {
         let deleted = self.change(name, |old, _| {
             let mut stack = old.ok_or_else(|| missing_stack(name))?;
@@ -103,7 +103,8 @@ impl Stacks<'_> {
                 Some(old) if old.status == StackStatus::Review => old,
                 Some(old) => return Err(exists(&old)),
             };
-            // The CLI names them by the second, so a spent one must not be in the way.
+            // The CLI names change sets after the current second, so one that can no longer run must not block its
+            // name.
             stack.change_sets.retain(|it| it.name != name || it.deployment.is_some());
             if stack.change_sets.iter().any(|it| it.name == name) {
                 return Err(Error::already_exists(format!("ChangeSet [{name}] already exists")));
@@ -126,7 +127,7 @@ impl Stacks<'_> {
                 name: name.into(),
                 description: description.map(String::from),
                 created_at: Timestamp::now(),
-                deployment: (!is_idle(&stack, &target, &changes)).then_some(target),
+                deployment: (!is_unchanged(&stack, &target, &changes)).then_some(target),
                 changes,
                 was_run: false,
             });
@@ -134,7 +135,7 @@ impl Stacks<'_> {
         })
     }
 
-    /// The others go, since they were made for the stack as it was.
+    /// Deletes the other change sets, since they were computed for the stack's previous state.
     pub fn execute_change_set(&self, stack_name: &str, name: &str) -> Result<Stack> {
         self.change(stack_name, |old, _| {
             let mut stack = old.ok_or_else(|| missing_stack(stack_name))?;
@@ -176,7 +177,7 @@ impl Stacks<'_> {
         // One token may be sent with a change set's creation and with its execution.
         let token =
             self.client_token.as_ref().map(|it| format!("{} {it}", self.caller.request.operation));
-        self.catalog.stacks().change_stack(self.caller, name, MAX_WAIT, |old, id| match old {
+        self.catalog.stacks().change_stack(self.caller, name, COMPLETION_WAIT, |old, id| match old {
             Some(old) if token.is_some() && old.client_token == token => Ok(old),
             old => change(old, id)
                 .map(|new| Stack { client_token: token.clone().or(new.client_token), ..new }),
@@ -243,7 +244,7 @@ impl Stacks<'_> {
             Ok(changes) => Ok((target, changes)),
             Err(error) => Err(Error::new(
                 error.kind(),
-                without_secrets(error.message(), &template, &target.parameters),
+                redact_secrets(error.message(), &template, &target.parameters),
             )),
         }
     }
@@ -267,7 +268,7 @@ impl Stacks<'_> {
     }
 }
 
-fn is_idle(stack: &Stack, target: &Deployment, changes: &[ResourceChange]) -> bool {
+fn is_unchanged(stack: &Stack, target: &Deployment, changes: &[ResourceChange]) -> bool {
     changes.is_empty() && *target == stack.deployment
 }
 

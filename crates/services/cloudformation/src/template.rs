@@ -136,7 +136,8 @@ fn order(resources: &Value) -> Result<Vec<String>> {
     let (mut done, mut follows_access) = (Vec::new(), false);
     let is_access = |id: &str| kinds::stage(text(&resources[id]["Type"])) == kinds::Stage::Access;
     while let Some(first) = waiting.iter().position(|it| it.2.is_empty()) {
-        // Filters, associations and grants that come in a row commit together, so a row is as long as it can be.
+        // Consecutive filters, associations and grants commit together, so each run of them is made as long as
+        // possible.
         let in_row =
             waiting.iter().position(|it| follows_access && it.2.is_empty() && is_access(it.1));
         let (_, id, _) = waiting.remove(in_row.unwrap_or(first));

@@ -1,6 +1,6 @@
 //! Turns folders, buckets and databases into tables.
 //!
-//! A crawl surveys the files, groups their folders into tables, plans how each differs from the
+//! A crawl lists the files, groups their folders into tables, plans how each differs from the
 //! catalog, and applies each plan as one transaction. It is a caller like any other.
 
 mod configuration;
@@ -12,10 +12,10 @@ mod plan;
 pub mod report;
 mod run;
 mod selection;
-mod survey;
+mod listing;
 mod targets;
 mod task;
-mod watch;
+mod monitor;
 mod writing;
 
 use lakebinder_formats::{Exclusions, Inspector};

@@ -3,7 +3,7 @@
 pub(crate) use lakebinder_formats::is_hidden;
 pub(crate) use lakebinder_model::partition_of;
 
-const MAX_TABLE_NAME: usize = 128;
+const MAX_TABLE_NAME_CHARS: usize = 128;
 
 /// `day=1`, `2024` and `2024-01-31T10Z` are, but `orders`, `05_orders` and `v2` are not.
 pub(crate) fn looks_like_partition(folder: &str) -> bool {
@@ -22,7 +22,7 @@ pub(crate) fn keys_agree(keys: &[Option<String>], names: &[String]) -> bool {
             .all(|((key, own), name)| key.is_none() || own == *name)
 }
 
-/// Distinct names for keys, of which plain folders have none.
+/// Gives each partition key a distinct name. Plain folders have no key name, so they get `partition_N`.
 pub(crate) fn key_names(keys: &[Option<String>]) -> Vec<String> {
     let mut names = Vec::new();
     for (depth, key) in keys.iter().enumerate() {
@@ -39,13 +39,13 @@ pub(crate) fn table_name(prefix: &str, folder: &str) -> String {
     let name = format!("{prefix}{folder}")
         .to_lowercase()
         .replace(|character: char| !character.is_alphanumeric(), "_");
-    if name.is_empty() { "root".into() } else { name.chars().take(MAX_TABLE_NAME).collect() }
+    if name.is_empty() { "root".into() } else { name.chars().take(MAX_TABLE_NAME_CHARS).collect() }
 }
 
-/// For a name that is taken. The suffix is FNV-1a of the location, so it is the same in every release.
+/// Makes a taken name unique. The suffix is FNV-1a of the location, so it is the same in every release.
 pub(crate) fn with_suffix(name: &str, location: &str) -> String {
     let hash = location
         .bytes()
         .fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-    format!("{}_{hash:08x}", name.chars().take(MAX_TABLE_NAME - 9).collect::<String>())
+    format!("{}_{hash:08x}", name.chars().take(MAX_TABLE_NAME_CHARS - 9).collect::<String>())
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Of each kind. The rest are only counted.
+/// The limit for each list in the report. Further entries are only counted.
 const MAX_ENTRIES: usize = 1000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -12,29 +12,29 @@ use lakebinder_model::{
 use crate::CrawlHandler;
 use crate::configuration::Configuration;
 use crate::grouping::KnownTables;
-use crate::plan::{Found, OWNER_PARAMETER, Policies};
+use crate::plan::{DiscoveredTable, OWNER_PARAMETER, Policies};
 use crate::report::Report;
-use crate::survey::{Notes, Tree, subtree};
-use crate::watch::Watch;
+use crate::listing::{Notes, Tree, subtree};
+use crate::monitor::CrawlMonitor;
 
-/// What the tables of single crawls name as their crawler.
+/// The crawler name that is recorded in the tables of one-off crawls.
 const ONE_OFF_NAME: &str = "lakebinder crawl";
 
 pub(crate) struct Run<'a> {
     pub handler: &'a CrawlHandler,
     pub claimed: &'a ClaimedCrawl,
-    pub watch: &'a Watch,
+    pub monitor: &'a CrawlMonitor,
     pub report: &'a mut Report,
     pub caller: Caller,
     pub policies: Policies<'a>,
     pub inspector: Inspector,
     pub seed: String,
-    /// From earlier crawls.
+    /// What earlier crawls found in each folder.
     pub notes: Notes,
-    /// From this one.
+    /// What this crawl has found in each folder.
     pub tree: Tree,
-    /// The paths that were searched, and the places in them that could not be.
-    pub surveyed: Vec<Location>,
+    /// The target paths that were listed. `unknown` holds the locations inside them that could not be.
+    pub listed_roots: Vec<Location>,
     pub unknown: BTreeSet<Location>,
     /// What went wrong without ending the crawl. It still ends as failed.
     pub failures: Vec<String>,
@@ -43,7 +43,7 @@ pub(crate) struct Run<'a> {
 pub(crate) fn crawl(
     handler: &CrawlHandler,
     claimed: &ClaimedCrawl,
-    watch: &Watch,
+    monitor: &CrawlMonitor,
     report: &mut Report,
 ) -> Result<()> {
     let (crawler, (caller, classifiers)) =
@@ -62,7 +62,7 @@ pub(crate) fn crawl(
     let mut run = Run {
         handler,
         claimed,
-        watch,
+        monitor,
         report,
         caller,
         policies,
@@ -71,13 +71,13 @@ pub(crate) fn crawl(
         inspector: Inspector::with_options(&classifiers, options)?,
         notes: Notes::load(&handler.system, claimed)?,
         tree: Tree::new(),
-        surveyed: Vec::new(),
+        listed_roots: Vec::new(),
         unknown: BTreeSet::new(),
         failures: Vec::new(),
     };
     let outcome =
         if definition.targets.tables.is_empty() { run.find_tables() } else { run.refresh_tables() };
-    watch.update(|progress| progress.files_skipped = run.report.skipped.len() as i64);
+    monitor.update(|progress| progress.files_skipped = run.report.skipped.len() as i64);
     outcome.and_then(|()| run.finish())
 }
 
@@ -86,8 +86,8 @@ impl<'a> Run<'a> {
         &self.claimed.crawler.definition
     }
 
-    /// No call is under way whose own record would tell of it.
-    pub fn note_denial(&self, action: &str, touched: impl Into<Option<Touched>>, error: &Error) {
+    /// Audits a denial. A crawl runs outside any API call, so no other audit record would show it.
+    pub fn audit_denial(&self, action: &str, touched: impl Into<Option<Touched>>, error: &Error) {
         if let Some(denial) = CallFailure::of_denial(error) {
             self.handler.system.audit().note_failure(
                 &self.caller,
@@ -102,19 +102,19 @@ impl<'a> Run<'a> {
         let definition = self.definition();
         let database = self.database(definition.database.as_deref().unwrap_or_default())?;
         let (catalog, caller) = (&self.handler.system, self.caller.doing(&["glue:GetTables"]));
-        let (existing, database_exists) = match all_of(|page| {
+        let (existing, database_exists) = match all_pages(|page| {
             catalog.tables().list_tables(&caller, &database, None, page)
         }) {
             Err(error) if error.kind() == ErrorKind::NotFound => (Vec::new(), false),
             tables => (
                 tables.inspect_err(|it| {
-                    self.note_denial("glue:GetTables", Touched::database(&caller, &database), it)
+                    self.audit_denial("glue:GetTables", Touched::database(&caller, &database), it)
                 })?,
                 true,
             ),
         };
         let own: Vec<_> = existing.iter().filter(|table| self.owns(table)).collect();
-        let own_places = known(own.iter().copied());
+        let own_locations = known(own.iter().copied());
 
         let (mut found, mut vanished) = (Vec::new(), Vec::new());
         for (target, path) in definition
@@ -123,23 +123,23 @@ impl<'a> Run<'a> {
             .iter()
             .flat_map(|target| target.paths.iter().map(move |path| (target, path)))
         {
-            let tables = self.search_path(path, target, None, &own_places);
-            found.extend(self.unless_it_fails(path, tables)?.into_iter().flatten());
+            let tables = self.search_path(path, target, None, &own_locations);
+            found.extend(self.record_if_failed(path, tables)?.into_iter().flatten());
         }
         for target in &definition.targets.databases {
             let tables = self.search_database(target, &own);
-            if let Some((tables, gone)) = self.unless_it_fails(&target.path, tables)? {
+            if let Some((tables, gone)) = self.record_if_failed(&target.path, tables)? {
                 found.extend(tables);
                 vanished.extend(gone);
             }
         }
         // Targets may overlap.
-        let mut places = HashSet::new();
-        found.retain(|table: &Found| {
-            places.insert((table.location.clone(), table.connection().map(str::to_owned)))
+        let mut seen = HashSet::new();
+        found.retain(|table: &DiscoveredTable| {
+            seen.insert((table.location.clone(), table.connection().map(str::to_owned)))
         });
-        if let Some(most) =
-            self.policies.configuration.max_tables.filter(|most| found.len() > *most)
+        if let Some(max_tables) =
+            self.policies.configuration.max_tables.filter(|max_tables| found.len() > *max_tables)
         {
             let names = found
                 .iter()
@@ -148,14 +148,14 @@ impl<'a> Run<'a> {
                 .collect::<Vec<_>>()
                 .join(", ");
             return Err(Error::invalid(format!(
-                "The crawl found {} tables, and TableThreshold is {most}. Nothing was written. They include: {names}",
+                "The crawl found {} tables, and TableThreshold is {max_tables}. Nothing was written. They include: {names}",
                 found.len()
             )));
         }
         if !database_exists && !found.is_empty() && !definition.is_dry_run {
             catalog.tables().create_crawled_database(&self.caller, &database).inspect_err(
                 |it| {
-                    self.note_denial(
+                    self.audit_denial(
                         "glue:CreateDatabase",
                         Touched::database(&caller, &database),
                         it,
@@ -168,7 +168,7 @@ impl<'a> Run<'a> {
     }
 
     /// Those of `own` whose files are gone. Others that were not found again are reported.
-    fn without_data<'t>(&mut self, own: &[&'t Table], found: &[Found]) -> Vec<&'t Table> {
+    fn without_data<'t>(&mut self, own: &[&'t Table], found: &[DiscoveredTable]) -> Vec<&'t Table> {
         let found: HashSet<_> =
             found.iter().filter_map(|it| Location::parse(&it.location).ok()).collect();
         let mut gone = Vec::new();
@@ -177,7 +177,7 @@ impl<'a> Run<'a> {
             else {
                 continue;
             };
-            let is_searched = self.surveyed.iter().any(|root| root.contains(&location));
+            let is_searched = self.listed_roots.iter().any(|root| root.contains(&location));
             if self.is_gone(location.as_str()) {
                 gone.push(*table);
             } else if is_searched && !found.contains(&location) && self.may_have_changed(&location)
@@ -207,7 +207,7 @@ impl<'a> Run<'a> {
                         ))
                     });
                     may_alter.inspect_err(|it| {
-                        run.note_denial("glue:UpdateTable", Touched::table(&caller, &at), it)
+                        run.audit_denial("glue:UpdateTable", Touched::table(&caller, &at), it)
                     })?;
                     let table = catalog.tables().get_table(&caller, &at)?.table;
                     let text = table
@@ -216,7 +216,7 @@ impl<'a> Run<'a> {
                         .ok_or_else(|| Error::invalid("The table has no location."))?;
                     let found =
                         run.search_path(text, &PathTarget::default(), Some(&at), &known([&table]))?;
-                    let root = run.surveyed.last().cloned();
+                    let root = run.listed_roots.last().cloned();
                     match found.iter().find(|found| Location::parse(&found.location).ok() == root) {
                         Some(found) => run.write_one(&at, found, Some(&table)),
                         None if run.is_gone(text) => run.write_vanished(&table),
@@ -224,7 +224,7 @@ impl<'a> Run<'a> {
                     }
                 };
                 let outcome = refresh(self);
-                self.unless_it_fails(&format!("{}.{name}", target.database), outcome)?;
+                self.record_if_failed(&format!("{}.{name}", target.database), outcome)?;
             }
         }
         Ok(())
@@ -265,12 +265,12 @@ impl<'a> Run<'a> {
         let Ok(location) = Location::parse(text) else { return false };
         let is_unknown = location
             .and_ancestors()
-            .any(|place| Location::parse(place).is_ok_and(|it| self.unknown.contains(&it)))
+            .any(|ancestor| Location::parse(ancestor).is_ok_and(|it| self.unknown.contains(&it)))
             || self.unknown.range(&location..).next().is_some_and(|inner| location.contains(inner));
         let parent = location.parent().and_then(|parent| self.tree.get(&parent));
         let is_in_lakehouse = location
             .and_ancestors()
-            .filter_map(|place| self.tree.get(&Location::parse(place).ok()?))
+            .filter_map(|ancestor| self.tree.get(&Location::parse(ancestor).ok()?))
             .any(|it| it.lakehouse.is_some());
         // A table of one file is there while its folder has that file.
         let is_file = parent.is_some_and(|folder| {
@@ -284,14 +284,14 @@ impl<'a> Run<'a> {
                         .iter()
                         .any(|group| group.totals.files() > group.files.len() as u64))
         });
-        self.surveyed.iter().any(|root| root.contains(&location))
+        self.listed_roots.iter().any(|root| root.contains(&location))
             && !is_unknown
             && !is_file
             && !is_in_lakehouse
             && !subtree(&self.tree, &location).any(|(_, content)| content.has_data())
     }
 
-    /// In event mode, only what is new or has had an event can have.
+    /// In event mode, a location can have changed only if it is new or has had an event.
     pub fn may_have_changed(&self, location: &Location) -> bool {
         self.definition().recrawl != Recrawl::Events
             || !self.notes.tree.contains_key(location)
@@ -307,7 +307,7 @@ impl<'a> Run<'a> {
     }
 
     /// One target's or table's failure does not keep the others from being crawled.
-    pub fn unless_it_fails<T>(&mut self, subject: &str, outcome: Result<T>) -> Result<Option<T>> {
+    pub fn record_if_failed<T>(&mut self, subject: &str, outcome: Result<T>) -> Result<Option<T>> {
         use ErrorKind::{
             Cancelled, Internal, OutcomeUnknown, SessionExpired, StorageFull, Unauthenticated,
             Unavailable,
@@ -346,7 +346,7 @@ fn known<'t>(tables: impl IntoIterator<Item = &'t Table>) -> KnownTables {
     tables.into_iter().filter_map(entry).collect()
 }
 
-pub(crate) fn all_of<T>(list: impl Fn(&PageRequest) -> Result<Listing<T>>) -> Result<Vec<T>> {
+pub(crate) fn all_pages<T>(list: impl Fn(&PageRequest) -> Result<Listing<T>>) -> Result<Vec<T>> {
     let (mut all, mut page) = (Vec::new(), PageRequest { token: None, limit: 5000 });
     loop {
         let listing = list(&page)?;

@@ -5,7 +5,7 @@ use lakebinder_model::{Location, Result};
 
 use crate::grouping::Leaf;
 use crate::names::is_hidden;
-use crate::survey::{Tree, subtree};
+use crate::listing::{Tree, subtree};
 
 /// The value of a table's parameter, if there are any `globs`.
 pub(crate) fn exclusions_parameter(target: &Location, globs: &[String]) -> Option<String> {
@@ -13,7 +13,7 @@ pub(crate) fn exclusions_parameter(target: &Location, globs: &[String]) -> Optio
     serde_json::to_string(&recorded).ok().filter(|_| !globs.is_empty())
 }
 
-/// Each leaf already names the files that are unlike its others.
+/// Records the entries that each leaf skips. A leaf already names the files that do not match its other files.
 pub(crate) fn note_skipped<'a>(
     leaves: impl Iterator<Item = &'a mut Leaf>,
     tree: &Tree,
@@ -33,15 +33,15 @@ pub(crate) fn note_skipped<'a>(
             !selection.has(location, name, None)
                 || !selection.has(location, name, Some(FileVersion(0, 0)))
         };
-        let closed =
+        let inaccessible =
             content.unseen.iter().filter(|it| !it.is_empty() && !is_hidden(it) && !is_excluded(it));
-        skipped.extend(closed.map(|name| (name.clone(), None)));
-        // The files of a folder inside it are another table's, or none's.
+        skipped.extend(inaccessible.map(|name| (name.clone(), None)));
+        // The files of a subfolder belong to another table, or to none.
         let with_data = subtree(tree, location).skip(1).filter(|(_, inner)| inner.has_data());
         let children = with_data.filter_map(|(inner, _)| location.step_towards(inner));
-        // But for keys with a doubled slash, if they were counted as its own.
-        let has_strays = totals.files() > content.groups.iter().map(|it| it.totals.files()).sum();
-        let children = children.filter(|child| !(has_strays && child.name().is_empty()));
+        // The exception is object keys with a doubled slash, if they were counted as the leaf's own.
+        let has_double_slash_files = totals.files() > content.groups.iter().map(|it| it.totals.files()).sum();
+        let children = children.filter(|child| !(has_double_slash_files && child.name().is_empty()));
         skipped.extend(children.map(|child| (child.name().to_owned(), None)));
     }
     Ok(())

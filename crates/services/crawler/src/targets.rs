@@ -9,10 +9,10 @@ use lakebinder_lake::{File, Folder, Lake};
 use lakebinder_model::{Error, Location, PathTarget, Recrawl, Result, Sought, TableRef, Touched};
 
 use crate::grouping::{Grouping, KnownTables};
-use crate::plan::{Found, Source};
+use crate::plan::{DiscoveredTable, Source};
 use crate::run::Run;
 use crate::selection;
-use crate::survey::{Lakehouse, Scope, Survey, Walk};
+use crate::listing::{Lakehouse, Scope, TargetListing, Walker};
 
 const MAX_DEPTH: usize = 64;
 
@@ -33,7 +33,7 @@ impl Run<'_> {
         target: &PathTarget,
         table: Option<&TableRef>,
         existing: &KnownTables,
-    ) -> Result<Vec<Found>> {
+    ) -> Result<Vec<DiscoveredTable>> {
         let permit = self.permit(&target_url(path), table)?;
         let (root, lake) = (Folder::of(&permit), &self.handler.lake);
         let changed = self.claimed.events.iter().map(|(folder, _)| folder.clone()).collect();
@@ -42,10 +42,10 @@ impl Run<'_> {
             Recrawl::NewFolders => Scope::NewFolders,
             Recrawl::Events => Scope::Changed(&changed),
         };
-        let walk = Walk {
+        let walk = Walker {
             lake,
             inspector: &self.inspector,
-            watch: self.watch,
+            monitor: self.monitor,
             old: &self.notes.tree,
             scope,
             exclusions: &Exclusions::parse(&target.exclusions)?,
@@ -54,8 +54,8 @@ impl Run<'_> {
             reads_files: target.looks_for == Sought::Anything,
             seed: &self.seed,
         };
-        let survey = walk.run(&root)?;
-        self.report_on(&survey);
+        let listing = walk.run(&root)?;
+        self.report_on(&listing);
 
         let table_level = if table.is_some() {
             Some(root.location().depth())
@@ -68,24 +68,24 @@ impl Run<'_> {
             existing,
             report: self.report,
         };
-        let mut units = grouping.tables(&survey.tree, root.location());
+        let mut candidates = grouping.tables(&listing.tree, root.location());
         let exclusions = selection::exclusions_parameter(root.location(), &target.exclusions);
         let leaves =
-            units.iter_mut().filter(|unit| !unit.is_file).flat_map(|unit| &mut unit.leaves);
-        selection::note_skipped(leaves, &survey.tree, exclusions.as_deref())?;
+            candidates.iter_mut().filter(|candidate| !candidate.is_file).flat_map(|candidate| &mut candidate.leaves);
+        selection::note_skipped(leaves, &listing.tree, exclusions.as_deref())?;
         let mut found =
-            Vec::from_iter(units.into_iter().map(|unit| Found::of_files(unit, exclusions.clone())));
-        for (location, kind) in survey
+            Vec::from_iter(candidates.into_iter().map(|candidate| DiscoveredTable::of_files(candidate, exclusions.clone())));
+        for (location, kind) in listing
             .tree
             .iter()
             .filter_map(|(location, content)| Some((location, content.lakehouse?)))
         {
             if !existing.contains_key(location) || self.may_have_changed(location) {
-                self.watch.check()?;
+                self.monitor.check()?;
                 found.extend(self.lakehouse_table(lake, &root, location, kind, target.looks_for));
             }
         }
-        if survey.failures.is_empty() && !survey.tree.values().any(|content| content.has_data()) {
+        if listing.failures.is_empty() && !listing.tree.values().any(|content| content.has_data()) {
             let why = "there is no such location, or it has no files to crawl";
             self.report.warn(root.location(), why);
             // A crawler may be set up before its data arrives, but a command's path is likely mistyped.
@@ -93,8 +93,8 @@ impl Run<'_> {
                 self.claimed.crawler.is_one_off().then(|| format!("{}: {why}", root.location())),
             );
         }
-        self.surveyed.push(root.location().clone());
-        self.tree.extend(survey.tree);
+        self.listed_roots.push(root.location().clone());
+        self.tree.extend(listing.tree);
         Ok(found)
     }
 
@@ -110,18 +110,18 @@ impl Run<'_> {
             if table.is_some() { both(None).map_err(|_| error) } else { Err(error) }
         });
         let touched = table.map(|at| Touched::table(&caller, at));
-        permit.inspect_err(|it| self.note_denial("lakeformation:GetDataAccess", touched, it))
+        permit.inspect_err(|it| self.audit_denial("lakeformation:GetDataAccess", touched, it))
     }
 
-    fn report_on(&mut self, survey: &Survey) {
-        self.report.ignored += survey.ignored;
-        for (location, why) in &survey.failures {
+    fn report_on(&mut self, listing: &TargetListing) {
+        self.report.ignored += listing.ignored;
+        for (location, why) in &listing.failures {
             self.fail_at(location, why);
         }
-        for closed in &survey.closed {
-            self.report.skip(&closed.path, &closed.reason);
+        for inaccessible in &listing.inaccessible {
+            self.report.skip(&inaccessible.path, &inaccessible.reason);
         }
-        for (location, content) in &survey.tree {
+        for (location, content) in &listing.tree {
             self.unknown.extend(
                 content
                     .unseen
@@ -145,17 +145,17 @@ impl Run<'_> {
         root: &Folder<'_>,
         location: &Location,
         kind: Lakehouse,
-        sought: Sought,
-    ) -> Option<Found> {
+        looks_for: Sought,
+    ) -> Option<DiscoveredTable> {
         let text = location.as_str().trim_end_matches('/');
         let open = |name| {
             let folder = location.child(name).and_then(|inner| root.descendant(&inner));
             let folder = folder.ok_or_else(|| {
-                Unreadable::Content("its metadata is out of the crawler's reach".into())
+                Unreadable::Content("the crawler may not access its metadata".into())
             })?;
             Ok::<_, Unreadable>(Metadata { files: lake.list(&folder)?.files, lake, folder })
         };
-        let (described, reason) = match (kind, sought) {
+        let (described, reason) = match (kind, looks_for) {
             (Lakehouse::Iceberg, Sought::Anything | Sought::Iceberg) => (
                 open("metadata").and_then(|folder| lakehouse::iceberg(text, &folder)),
                 "it has Iceberg metadata",
@@ -180,7 +180,7 @@ impl Run<'_> {
         match described {
             Ok(Some(definition)) => {
                 let source = Source::Described(definition.into());
-                return Some(Found {
+                return Some(DiscoveredTable {
                     name: location.name().to_owned(),
                     location: text.to_owned(),
                     reason: reason.into(),

@@ -11,9 +11,9 @@ use lakebinder_tasks::{DEFAULT_LEASE, Handler, Next, Task, TaskKind, Trigger, wh
 use crate::Databases;
 use crate::report::Report;
 use crate::run::crawl;
-use crate::watch::Watch;
+use crate::monitor::CrawlMonitor;
 
-/// Also how soon a crawl notices that it is to stop.
+/// How often progress is saved, and so how soon a crawl notices a stop request.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct CrawlHandler {
@@ -36,15 +36,15 @@ impl Handler for CrawlHandler {
 
     fn run(&self, task: &Task) -> Result<Next> {
         let Some(claimed) = self.system.take_up_crawl(&task.lease)? else { return Ok(Next::Done) };
-        let (watch, mut report) = (Watch::new(task.cancellation.child()), Report::default());
+        let (monitor, mut report) = (CrawlMonitor::new(task.cancellation.child()), Report::default());
         let save_progress = || {
-            let saved = self.system.save_crawl_progress(&claimed, &watch.progress());
+            let saved = self.system.save_crawl_progress(&claimed, &monitor.progress());
             if saved.is_err_and(|error| error.kind() == ErrorKind::Cancelled) {
-                watch.cancellation.cancel();
+                monitor.cancellation.cancel();
             }
         };
         let outcome = while_repeating(PROGRESS_INTERVAL, save_progress, || {
-            catch_unwind(AssertUnwindSafe(|| crawl(self, &claimed, &watch, &mut report)))
+            catch_unwind(AssertUnwindSafe(|| crawl(self, &claimed, &monitor, &mut report)))
                 .unwrap_or_else(|_| Err(Error::internal("The crawl failed unexpectedly.")))
         });
         let (id, kind) = (&claimed.crawl.id, outcome.as_ref().err().map(Error::kind));
@@ -62,7 +62,7 @@ impl Handler for CrawlHandler {
         }
         let end = CrawlEnd {
             error: outcome.err().map(|error| error.to_string()),
-            progress: watch.progress(),
+            progress: monitor.progress(),
             report: serde_json::to_string(&report).unwrap_or_default(),
         };
         self.system.finish_crawl(&claimed, &end).map(|()| Next::Done)

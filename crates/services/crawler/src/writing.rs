@@ -10,31 +10,31 @@ use lakebinder_model::{
 };
 
 use crate::names::{table_name, with_suffix};
-use crate::plan::{Existing, Found, INDEX_NAME, Plan, connection_of};
+use crate::plan::{Existing, DiscoveredTable, INDEX_NAME, Plan, connection_of};
 use crate::report::TableEntry;
-use crate::run::{Run, all_of};
+use crate::run::{Run, all_pages};
 
-const MAX_WAIT_FOR_A_TABLE: Duration = Duration::from_secs(30);
+const TABLE_LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REPORTED_COLUMNS: usize = 100;
 
 impl Run<'_> {
     pub fn write_all(
         &mut self,
         database: &DatabaseRef,
-        found: &[Found],
+        found: &[DiscoveredTable],
         existing: &[Table],
         vanished: &[&Table],
     ) -> Result<()> {
-        let place = |text: &str, connection: Option<&str>| {
+        let location_key = |text: &str, connection: Option<&str>| {
             (
                 Location::parse(text).map_or_else(|_| text.to_owned(), |it| it.to_string()),
                 connection.map(str::to_owned),
             )
         };
-        let mut by_place = HashMap::<_, Vec<_>>::new();
+        let mut by_location = HashMap::<_, Vec<_>>::new();
         for table in existing.iter().filter(|table| table.definition.target_table.is_none()) {
-            by_place
-                .entry(place(
+            by_location
+                .entry(location_key(
                     table.definition.location().unwrap_or_default(),
                     connection_of(&table.definition),
                 ))
@@ -43,21 +43,21 @@ impl Run<'_> {
         }
         let compacted =
             HashSet::<_>::from_iter(existing.iter().filter_map(|table| {
-                Some(place(compacted_in(table.definition.location()?)?, None))
+                Some(location_key(compacted_in(table.definition.location()?)?, None))
             }));
-        // Those that go make room first, for their names and for their locations.
+        // Vanished tables are handled first, to free their names and locations.
         let mut taken: HashSet<_> = existing.iter().map(|table| table.name.to_string()).collect();
         for table in vanished {
             let outcome = self.write_vanished(table);
-            if self.unless_it_fails(table.name.as_str(), outcome)?.is_some()
+            if self.record_if_failed(table.name.as_str(), outcome)?.is_some()
                 && self.policies.for_vanished(table).edits.drops_table
             {
                 taken.remove(table.name.as_str());
             }
         }
         for table in found {
-            self.watch.check()?;
-            if compacted.contains(&place(&table.location, None)) {
+            self.monitor.check()?;
+            if compacted.contains(&location_key(&table.location, None)) {
                 self.report.warn(
                     &table.location,
                     "its table was compacted, and no longer reads these files",
@@ -71,14 +71,14 @@ impl Run<'_> {
             let names = [with_suffix(&plain, &table.location), plain];
             // A table of the crawler's stays its own when it is renamed.
             let there =
-                by_place.get(&place(&table.location, table.connection())).into_iter().flatten();
+                by_location.get(&location_key(&table.location, table.connection())).into_iter().flatten();
             let own = there
                 .clone()
                 .find(|it| self.owns(it))
                 .or_else(|| there.clone().find(|it| names.contains(&it.name.to_string())))
                 .copied();
             if own.is_some()
-                && table.unit().is_some_and(|unit| !self.may_have_changed(&unit.location))
+                && table.candidate().is_some_and(|candidate| !self.may_have_changed(&candidate.location))
             {
                 continue;
             }
@@ -95,12 +95,12 @@ impl Run<'_> {
                 self.report.tables.pop();
                 outcome = self.write_one(&database.table(Name::parse(&suffixed)?), table, None);
             }
-            self.unless_it_fails(&name, outcome)?;
+            self.record_if_failed(&name, outcome)?;
         }
         Ok(())
     }
 
-    pub fn write_one(&mut self, at: &TableRef, found: &Found, table: Option<&Table>) -> Result<()> {
+    pub fn write_one(&mut self, at: &TableRef, found: &DiscoveredTable, table: Option<&Table>) -> Result<()> {
         let plan = match table {
             Some(table) => self
                 .policies
@@ -112,9 +112,9 @@ impl Run<'_> {
             reason: found.reason.clone(),
             files: found.totals().files(),
             partitions: found
-                .unit()
-                .filter(|unit| !unit.keys.is_empty())
-                .map_or(0, |unit| unit.leaves.len() as u64),
+                .candidate()
+                .filter(|candidate| !candidate.keys.is_empty())
+                .map_or(0, |candidate| candidate.leaves.len() as u64),
             ..described(plan.edits.definition.as_ref().or(table.map(|table| &table.definition)))
         };
         self.apply(at, plan, entry)
@@ -136,7 +136,7 @@ impl Run<'_> {
         if !table.definition.keys().is_empty() {
             let (caller, everything) =
                 (self.caller.doing(&["glue:GetPartitions"]), PartitionSelection::default());
-            existing.partitions = all_of(|page| {
+            existing.partitions = all_pages(|page| {
                 catalog.partitions().list_partitions(&caller, at, &everything, page)
             })?;
             let indexes = catalog.partitions().list_partition_indexes(
@@ -156,9 +156,9 @@ impl Run<'_> {
             {
                 Err(error)
                     if error.kind() == ErrorKind::Busy
-                        && started.elapsed() < MAX_WAIT_FOR_A_TABLE =>
+                        && started.elapsed() < TABLE_LOCK_TIMEOUT =>
                 {
-                    self.watch.check()?
+                    self.monitor.check()?
                 }
                 outcome => return outcome,
             }
@@ -169,7 +169,7 @@ impl Run<'_> {
         let writes = !plan.is_empty() && !self.definition().is_dry_run;
         let outcome = if writes { self.commit(at, &plan.edits) } else { Ok(()) };
         match &outcome {
-            Ok(()) => self.watch.update(|progress| {
+            Ok(()) => self.monitor.update(|progress| {
                 let (edits, count) = (&plan.edits, |outcomes: &[&str]| {
                     i64::from(!plan.is_empty() && outcomes.contains(&plan.outcome))
                 });
@@ -188,7 +188,7 @@ impl Run<'_> {
             }),
             Err(error) if error.kind() == ErrorKind::Cancelled => return outcome,
             Err(error) => {
-                self.note_denial(action_of(&plan.edits), Touched::table(&self.caller, at), error);
+                self.audit_denial(action_of(&plan.edits), Touched::table(&self.caller, at), error);
                 plan.outcome = "failed";
                 plan.warnings.push(error.to_string());
             }
@@ -209,7 +209,7 @@ impl Run<'_> {
     }
 }
 
-/// That of the largest change among them.
+/// The IAM action of the most significant change in `edits`.
 fn action_of(edits: &TableEdits) -> &'static str {
     match (&edits.definition, edits.basis) {
         _ if edits.drops_table => "glue:DeleteTable",

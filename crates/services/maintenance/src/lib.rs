@@ -1,4 +1,4 @@
-//! Looks after a lake, as a caller like any other. A call works for a few seconds and says where to go on.
+//! Lake maintenance, with the caller's permissions. A call works for a few seconds and returns a token to resume from.
 
 mod compact;
 mod doctor;
@@ -17,7 +17,7 @@ pub use doctor::{DoctorReport, DoctorRequest, Finding};
 pub use scheduled::DoctorHandler;
 
 /// After this long, a call starts nothing new.
-const TURN: Duration = Duration::from_secs(2);
+const CALL_TIME_BUDGET: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Maintenance {
@@ -39,14 +39,14 @@ impl Maintenance {
     }
 
     fn call<'a>(&'a self, caller: &'a Caller) -> MaintenanceCall<'a> {
-        MaintenanceCall { catalog: &self.system, lake: &self.lake, caller }
+        MaintenanceCall { system: &self.system, lake: &self.lake, caller }
     }
 }
 
 /// One caller's run of the doctor or of a compaction.
 #[derive(Clone, Copy)]
 struct MaintenanceCall<'a> {
-    catalog: &'a System,
+    system: &'a System,
     lake: &'a Lake,
     caller: &'a Caller,
 }

@@ -11,15 +11,15 @@ use lakebinder_model::{
 
 use crate::MaintenanceCall;
 
-/// The permits for a table's places. Most lie under the table's own, and need no other.
-pub(crate) struct Places<'a> {
-    upkeep: MaintenanceCall<'a>,
+/// The permits for a table's locations. Most are under the table's own location, and need no other permit.
+pub(crate) struct TablePermits<'a> {
+    call: MaintenanceCall<'a>,
     open: &'a OpenTable,
     own: Option<Permit>,
 }
 
 /// A folder that may be read.
-pub(crate) struct Place {
+pub(crate) struct ReadableFolder {
     pub permit: Permit,
     pub location: Location,
 }
@@ -32,8 +32,8 @@ pub(crate) struct Contents {
     pub has_entries: bool,
 }
 
-pub(crate) fn storage_failure(place: &Location, cause: impl std::fmt::Display) -> Error {
-    Error::new(ErrorKind::InvalidState, format!("{place} cannot be used: {cause}."))
+pub(crate) fn storage_failure(location: &Location, cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::InvalidState, format!("{location} cannot be used: {cause}."))
 }
 
 pub(crate) fn is_data(file: &File) -> bool {
@@ -44,7 +44,7 @@ pub(crate) fn own_location(partition: &PartitionDefinition) -> Option<&String> {
     partition.storage.as_ref()?.location.as_ref()
 }
 
-/// One without a location of its own is in its usual folder.
+/// A partition without a location of its own is in the default folder under the table's location.
 pub(crate) fn location_of(
     table: &TableDefinition,
     partition: &PartitionDefinition,
@@ -80,31 +80,31 @@ pub(crate) fn is_projected(table: &TableDefinition) -> bool {
     table.parameter("projection.enabled").is_some_and(|it| it.trim().eq_ignore_ascii_case("true"))
 }
 
-impl<'a> Places<'a> {
+impl<'a> TablePermits<'a> {
     const READING: [FileAction; 2] = [FileAction::List, FileAction::Read];
 
-    pub fn new(upkeep: MaintenanceCall<'a>, open: &'a OpenTable) -> Self {
+    pub fn new(call: MaintenanceCall<'a>, open: &'a OpenTable) -> Self {
         let own = open.table.definition.location().and_then(|it| {
-            upkeep.catalog.files().permit_in(upkeep.caller, open, it, &Self::READING).ok()
+            call.system.files().permit_in(call.caller, open, it, &Self::READING).ok()
         });
-        Self { upkeep, open, own }
+        Self { call, open, own }
     }
 
-    pub fn at(&self, location: &str) -> Result<Place> {
+    pub fn at(&self, location: &str) -> Result<ReadableFolder> {
         if let Some(permit) = &self.own
             && let Ok(location) = permit.resolve(&Location::parse(location)?)
         {
-            return Ok(Place { permit: permit.clone(), location });
+            return Ok(ReadableFolder { permit: permit.clone(), location });
         }
-        self.upkeep
-            .catalog
+        self.call
+            .system
             .files()
-            .permit_in(self.upkeep.caller, self.open, location, &Self::READING)
-            .map(Place::of)
+            .permit_in(self.call.caller, self.open, location, &Self::READING)
+            .map(ReadableFolder::of)
     }
 }
 
-impl Place {
+impl ReadableFolder {
     pub fn of(permit: Permit) -> Self {
         Self { location: permit.location().clone(), permit }
     }
@@ -112,7 +112,7 @@ impl Place {
     pub fn folder(&self, location: &Location) -> Result<Folder<'_>> {
         Folder::of(&self.permit)
             .descendant(location)
-            .ok_or_else(|| storage_failure(location, "it has moved, or is closed"))
+            .ok_or_else(|| storage_failure(location, "it has moved, or access to it is denied"))
     }
 }
 
@@ -150,16 +150,16 @@ impl MaintenanceCall<'_> {
     }
 }
 
-/// What the table's crawl did not leave out at `place`.
+/// Selects the files at `location` that the table's crawl did not leave out.
 pub(crate) fn selection_of(
     table: &TableDefinition,
     partition: Option<&PartitionDefinition>,
-    place: &Location,
+    location: &Location,
 ) -> Result<FileSelection> {
     let parameters = partition.map_or(&table.parameters, |it| &it.parameters);
     let skipped = parameters.as_ref().and_then(|it| it.get(SKIPPED_PARAMETER));
     FileSelection::of_table(table.parameter(EXCLUSIONS_PARAMETER))?
-        .in_folder(place, skipped.map(String::as_str))
+        .in_folder(location, skipped.map(String::as_str))
 }
 
 pub(crate) fn is_selected(selection: &FileSelection, folder: &Location, file: &File) -> bool {

@@ -14,13 +14,13 @@ fn shop(server: &TestServer, files: usize) -> Client {
     root
 }
 
-/// Repeats a call until its work is done, and gathers the list `member` of every turn.
-fn all_turns(client: &Client, operation: &str, mut input: Value, member: &str) -> Value {
+/// Repeats a call until its work is done, and gathers the list `member` of every page.
+fn all_pages(client: &Client, operation: &str, mut input: Value, member: &str) -> Value {
     let mut items = Vec::new();
     wait_for(operation, || {
-        let mut turn = client.call(operation, &input);
-        items.append(turn[member].as_array_mut().unwrap());
-        input["NextToken"] = turn["NextToken"].take();
+        let mut page = client.call(operation, &input);
+        items.append(page[member].as_array_mut().unwrap());
+        input["NextToken"] = page["NextToken"].take();
         input["NextToken"].is_null().then_some(())
     });
     items.into()
@@ -28,7 +28,7 @@ fn all_turns(client: &Client, operation: &str, mut input: Value, member: &str) -
 
 /// The findings that are more than advice.
 fn problems(client: &Client, fix: bool) -> Vec<String> {
-    let findings = all_turns(client, "lakebinder:RunDoctor", json!({"Fix": fix}), "Findings");
+    let findings = all_pages(client, "lakebinder:RunDoctor", json!({"Fix": fix}), "Findings");
     let problems = findings.as_array().unwrap().iter().filter(|it| it["IsProblem"] == true);
     let line = |it: &Value| {
         let name = it["TableName"].as_str().or(it["DatabaseName"].as_str()).unwrap();
@@ -48,7 +48,7 @@ fn compaction(table: &str, mut options: Value) -> Value {
 }
 
 fn compact(client: &Client, options: Value) -> Value {
-    all_turns(client, "lakebinder:CompactTable", compaction("orders", options), "Folders")
+    all_pages(client, "lakebinder:CompactTable", compaction("orders", options), "Folders")
 }
 
 fn rows(client: &Client) -> Vec<String> {

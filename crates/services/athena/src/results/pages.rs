@@ -19,14 +19,14 @@ pub struct ResultPage {
 }
 
 pub(crate) fn page(
-    catalog: &System,
+    system: &System,
     lake: &Lake,
     caller: &Caller,
     id: &str,
     of_manifest: bool,
     request: &PageRequest,
 ) -> Result<ResultPage> {
-    let (query, start) = catalog.queries().query_with_results(caller, id, request)?;
+    let (query, start) = system.queries().query_with_results(caller, id, request)?;
     let outcome = &query.outcome;
     let mut page = ResultPage {
         columns: outcome.columns.clone(),
@@ -34,7 +34,7 @@ pub(crate) fn page(
         update_count: outcome.update_count,
         next_token: None,
     };
-    // What is kept for a query that writes is the list of its files.
+    // The stored result of a query that writes is the list of its files.
     match (
         matches!(query.subkind.as_str(), "INSERT" | "UNLOAD" | "CREATE_TABLE_AS_SELECT"),
         of_manifest,
@@ -48,7 +48,7 @@ pub(crate) fn page(
     }
     let (size, file) = (
         outcome.result_bytes as u64,
-        (!outcome.is_kept).then(|| result_file(catalog, lake, caller, &query)).transpose()?,
+        (!outcome.is_kept).then(|| result_file(system, lake, caller, &query)).transpose()?,
     );
     let (mut bytes, mut taken) = (Vec::new(), 0);
     while page.rows.len() < request.limit && taken < MAX_PAGE_BYTES && start + (taken as u64) < size
@@ -58,7 +58,7 @@ pub(crate) fn page(
             taken += length;
             continue;
         }
-        // Twice as much each time, so that a long row is not parsed too often.
+        // The buffer doubles each time, so that a long row is not parsed too often.
         let wanted = size.min(start + (2 * bytes.len()).max(RESULT_PIECE_BYTES / 2) as u64);
         if start + bytes.len() as u64 >= wanted {
             return Err(changed(&query));
@@ -72,7 +72,7 @@ pub(crate) fn page(
                 Some(file) => bytes
                     .extend(file.read(end..wanted).map_err(|error| unreadable(&query, &error))?),
                 None => bytes.extend(
-                    catalog
+                    system
                         .queries()
                         .result_piece(caller, id, number as i64)?
                         .get(skipped..)
@@ -83,17 +83,17 @@ pub(crate) fn page(
         }
     }
     let next = Some(start + taken as u64).filter(|next| *next < size);
-    page.next_token = next.map(|next| catalog.results_token(&query, next)).transpose()?;
+    page.next_token = next.map(|next| system.results_token(&query, next)).transpose()?;
     Ok(page)
 }
 
 fn result_file(
-    catalog: &System,
+    system: &System,
     lake: &Lake,
     caller: &Caller,
     query: &Query,
 ) -> Result<Box<dyn Source>> {
-    let permit = catalog.files().permit(
+    let permit = system.files().permit(
         caller,
         query.output.as_deref().unwrap_or_default(),
         FileAction::Read,

@@ -16,14 +16,14 @@ use super::{write_batch, write_row};
 use crate::job::Job;
 use crate::results;
 
-const MAX_KEPT_BYTES: i64 = 256 << 20;
-const PIECES_AT_ONCE: usize = 8;
+const MAX_STORED_RESULT_BYTES: i64 = 256 << 20;
+const PIECES_PER_WRITE: usize = 8;
 
 /// How Athena lays out the result of a statement.
 enum Layout {
     /// A header and the rows, as CSV. The file is `None` when the store keeps the result.
     Csv { kinds: Vec<Type>, file: Option<Upload>, unsent: Vec<u8> },
-    /// Lines of values that tabs separate.
+    /// Lines of tab-separated values.
     Text(Vec<Vec<String>>),
     /// A count of rows, and the list of data files.
     Manifest,
@@ -31,7 +31,7 @@ enum Layout {
 
 /// Removes the files that it has written when it is dropped, unless it is told to keep them.
 pub(crate) struct ResultWriter<'a> {
-    catalog: &'a System,
+    system: &'a System,
     lake: &'a Lake,
     query: &'a Query,
     statement: &'a Statement,
@@ -45,9 +45,9 @@ pub(crate) struct ResultWriter<'a> {
 }
 
 impl<'a> ResultWriter<'a> {
-    pub fn new(catalog: &'a System, lake: &'a Lake, job: &'a Job) -> Self {
+    pub fn new(system: &'a System, lake: &'a Lake, job: &'a Job) -> Self {
         Self {
-            catalog,
+            system,
             lake,
             query: &job.query,
             statement: &job.parsed.statement,
@@ -70,7 +70,7 @@ impl<'a> ResultWriter<'a> {
                 let mut unsent = Vec::new();
                 write_row(&mut unsent, names().map(Some));
                 let kinds = columns.iter().map(|it| it.kind.clone()).collect();
-                Layout::Csv { kinds, file: self.create_beside("")?, unsent }
+                Layout::Csv { kinds, file: self.create_output_file("")?, unsent }
             }
             Statement::Insert { .. } | Statement::Unload { .. } | Statement::CreateTableAs(_) => {
                 Layout::Manifest
@@ -122,7 +122,7 @@ impl<'a> ResultWriter<'a> {
         }
     }
 
-    /// For a query that has committed, or may have.
+    /// Keeps the written files. Call this when the query has committed, or may have.
     pub fn keep_files(&mut self) {
         self.written.clear();
     }
@@ -130,16 +130,16 @@ impl<'a> ResultWriter<'a> {
     fn send_csv(&mut self) -> Result<()> {
         let Some(Layout::Csv { file, unsent, .. }) = &mut self.layout else { return Ok(()) };
         let bytes = std::mem::take(unsent);
-        let Some(file) = file else { return self.keep(bytes) };
+        let Some(file) = file else { return self.store(bytes) };
         self.ending.outcome.result_bytes += bytes.len() as i64;
         file.write_all(&bytes).map_err(|error| storage_failure(file.url(), &error))
     }
 
     fn write_text(&mut self, rows: &[Vec<String>]) -> Result<()> {
         self.ending.outcome.output_rows = rows.len() as i64;
-        self.keep_rows(rows)?;
+        self.store_rows(rows)?;
         let lines = Vec::from_iter(rows.iter().map(|row| row.join("\t")));
-        self.write_beside("", lines.join("\n").as_bytes())?;
+        self.write_output_file("", lines.join("\n").as_bytes())?;
         if self.ending.outcome.columns.is_empty() { Ok(()) } else { self.write_metadata() }
     }
 
@@ -150,11 +150,11 @@ impl<'a> ResultWriter<'a> {
         outcome.manifest =
             self.query.output.as_ref().map(|output| format!("{output}-manifest.csv"));
         outcome.output_rows = rows as i64;
-        self.write_beside(
+        self.write_output_file(
             "-manifest.csv",
             urls.iter().flat_map(|url| [url, "\n"]).collect::<String>().as_bytes(),
         )?;
-        self.keep_rows(&urls.iter().map(|url| vec![url.clone()]).collect::<Vec<_>>())?;
+        self.store_rows(&urls.iter().map(|url| vec![url.clone()]).collect::<Vec<_>>())?;
         self.write_metadata()
     }
 
@@ -164,48 +164,48 @@ impl<'a> ResultWriter<'a> {
         Ok(())
     }
 
-    fn keep_rows(&mut self, rows: &[Vec<String>]) -> Result<()> {
+    fn store_rows(&mut self, rows: &[Vec<String>]) -> Result<()> {
         let mut bytes = Vec::new();
         rows.iter().for_each(|row| write_row(&mut bytes, row.iter().map(Some)));
-        self.keep(bytes)
+        self.store(bytes)
     }
 
     /// A small result reaches the store only with the query's end, in one transaction.
-    fn keep(&mut self, bytes: Vec<u8>) -> Result<()> {
+    fn store(&mut self, bytes: Vec<u8>) -> Result<()> {
         let (outcome, (number, unsent)) = (&mut self.ending.outcome, &mut self.ending.last_pieces);
         (outcome.is_kept, outcome.result_bytes) = (true, outcome.result_bytes + bytes.len() as i64);
-        if outcome.result_bytes > MAX_KEPT_BYTES {
+        if outcome.result_bytes > MAX_STORED_RESULT_BYTES {
             return ErrorCode::Limit.err(format!(
                 "The server keeps a result of up to {} MiB. Give the query an OutputLocation",
-                MAX_KEPT_BYTES >> 20
+                MAX_STORED_RESULT_BYTES >> 20
             ));
         }
         unsent.extend(bytes);
-        let full = unsent.chunks_exact(PIECES_AT_ONCE * RESULT_PIECE_BYTES);
+        let full = unsent.chunks_exact(PIECES_PER_WRITE * RESULT_PIECE_BYTES);
         let sent = unsent.len() - full.remainder().len();
         for pieces in full {
-            self.catalog.keep_result(&self.query.id, *number, pieces)?;
-            *number += PIECES_AT_ONCE as i64;
+            self.system.keep_result(&self.query.id, *number, pieces)?;
+            *number += PIECES_PER_WRITE as i64;
         }
         unsent.drain(..sent);
         Ok(())
     }
 
     fn write_metadata(&mut self) -> Result<()> {
-        self.write_beside(
+        self.write_output_file(
             ".metadata",
             &results::metadata(&self.query.id, &self.ending.outcome.columns),
         )
     }
 
-    fn write_beside(&mut self, suffix: &str, bytes: &[u8]) -> Result<()> {
-        let Some(mut file) = self.create_beside(suffix)? else { return Ok(()) };
+    fn write_output_file(&mut self, suffix: &str, bytes: &[u8]) -> Result<()> {
+        let Some(mut file) = self.create_output_file(suffix)? else { return Ok(()) };
         file.write_all(bytes).map_err(|error| storage_failure(file.url(), &error))?;
         self.finish_file(file)
     }
 
     /// Creates a file with the result's name and this suffix. `None` if the query has no output location.
-    fn create_beside(&self, suffix: &str) -> Result<Option<Upload>> {
+    fn create_output_file(&self, suffix: &str) -> Result<Option<Upload>> {
         let Some((permit, output)) = self.permit.zip(self.query.output.as_ref()) else {
             return Ok(None);
         };

@@ -10,7 +10,7 @@ use lakebinder_sql_engine::{Engine, EngineSettings};
 use tempfile::TempDir;
 
 pub struct Deployment {
-    pub catalog: System,
+    pub system: System,
     pub athena: Athena,
     /// The one lake root.
     pub lake: std::path::PathBuf,
@@ -35,7 +35,7 @@ impl Deployment {
             takes_made_up_roles: false,
         };
         let key = MasterKey::parse("a-master-key-that-is-only-for-tests").unwrap();
-        let catalog = System::new(
+        let system = System::new(
             Catalog::open(&StoreLocation::Sqlite(folder.path().join("catalog")), key, settings)
                 .unwrap(),
         );
@@ -48,18 +48,18 @@ impl Deployment {
         let settings =
             EngineSettings { memory_bytes: 1 << 30, spill_folder: folder.path().join("spill") };
         let engine =
-            Arc::new(Engine::new(Iceberg::new(Arc::clone(catalog.catalog()), files), settings));
+            Arc::new(Engine::new(Iceberg::new(Arc::clone(system.catalog()), files), settings));
         let settings = AthenaSettings { max_running: 2, timeout: Duration::from_secs(120) };
         Self {
-            athena: Athena::new(catalog.clone(), engine, settings),
-            catalog,
+            athena: Athena::new(system.clone(), engine, settings),
+            system,
             lake: root,
             _folder: folder,
         }
     }
 
     pub fn root(&self) -> Caller {
-        let principal = Principal::Root(self.catalog.first_account());
+        let principal = Principal::Root(self.system.first_account());
         Caller {
             principal,
             actions: &["athena:StartQueryExecution"],

@@ -18,7 +18,7 @@ fn run(deployment: &Deployment, sql: &str) -> Query {
     };
     let id = deployment.athena.start(&deployment.root(), &request, None).unwrap();
     loop {
-        match deployment.catalog.queries().get_query(&deployment.root(), &id).unwrap() {
+        match deployment.system.queries().get_query(&deployment.root(), &id).unwrap() {
             query if query.state.has_ended() => return query,
             _ => std::thread::sleep(Duration::from_millis(1)),
         }
@@ -64,7 +64,7 @@ fn a_write_lists_its_files_in_a_manifest() {
 }
 
 #[test]
-fn a_failed_query_has_an_error_type_and_takes_its_result_back() {
+fn a_failed_query_has_an_error_type_and_leaves_no_result_file() {
     let deployment = Deployment::new();
     let Query { id, outcome, .. } = run(&deployment, "DROP DATABASE missing");
     let failure = outcome.failure.unwrap();

@@ -1,6 +1,6 @@
 //! The calls that take filters, tag associations and grants from one state to another.
 //!
-//! They run in one transaction. So all that goes can go first, and whatever overlaps it is then made again.
+//! They run in one transaction, so all removals can run first. Anything that a removal overlaps is then recreated.
 
 use lakebinder_catalog::{CallerWithin, Catalog};
 use lakebinder_model::{AccountId, ErrorKind, LakeResource, Name, Result, StackResource, Target};
@@ -22,18 +22,18 @@ enum Verb {
     Create,
     Update,
     Delete,
-    /// Makes what was there before, as far as what it names still exists.
+    /// Recreates the earlier state, as far as the objects that it names still exist.
     Restore,
     DeleteValues,
 }
 
-/// What a resource was, and is to be. An absent one is not the stack's to remove or make.
+/// The old and new state of a resource. `None` means that the stack has nothing to remove, or nothing to create.
 pub(crate) struct Transition {
     pub old: Option<StackResource>,
     pub new: Option<StackResource>,
 }
 
-/// The database or table that something is, or is on. Names are in lower case.
+/// The database or table that a resource defines or applies to. Names are in lower case.
 #[derive(PartialEq)]
 struct Container {
     catalog: Option<AccountId>,
@@ -79,8 +79,8 @@ impl Container {
     }
 }
 
-/// Whether it is on one of `objects`, or on a table in one.
-pub(crate) fn lies_in(resource: &StackResource, objects: &[StackResource]) -> bool {
+/// Whether `resource` applies to one of `objects`, or to a table in one of them.
+pub(crate) fn applies_to_any(resource: &StackResource, objects: &[StackResource]) -> bool {
     let of = |it: &StackResource| Container::of(&it.kind, &properties_of(it));
     of(resource).is_some_and(|own| objects.iter().filter_map(of).any(|it| it.holds(&own)))
 }
@@ -89,7 +89,7 @@ pub(crate) fn is_filter(resource: &StackResource) -> bool {
     resource.kind == FILTER.name
 }
 
-/// Whether removing one of two grants, or of two tag associations, can take some of the other.
+/// Whether removing one of two grants, or of two tag associations, can also remove part of the other.
 fn may_overlap(kind: &str, one: &Value, other: &Value) -> bool {
     let member = |it: &Value| members(&it["Resource"]).next().map(|it| it.0.clone());
     one["Principal"] == other["Principal"]
@@ -99,11 +99,11 @@ fn may_overlap(kind: &str, one: &Value, other: &Value) -> bool {
         }
 }
 
-/// Whether `old` must stay until `new` is made, which may take its place or need the caller's grant.
+/// Whether `old` must stay until `new` is created, because `new` may replace it or may need the caller's grant.
 pub(crate) fn waits_for(old: &StackResource, new: &StackResource, caller_arn: &str) -> bool {
     let [one, other] = [old, new].map(properties_of);
-    let places = Container::of(&old.kind, &one).zip(Container::of(&new.kind, &other));
-    let is_near = places.is_none_or(|(one, other)| one.holds(&other) || other.holds(&one));
+    let containers = Container::of(&old.kind, &one).zip(Container::of(&new.kind, &other));
+    let is_near = containers.is_none_or(|(one, other)| one.holds(&other) || other.holds(&one));
     is_granted_to(&one, caller_arn)
         || (old.kind == new.kind && one["Principal"] == other["Principal"] && is_near)
 }
@@ -113,7 +113,7 @@ fn is_granted_to(properties: &Value, arn: &str) -> bool {
 }
 
 impl Step {
-    /// A column that has been dropped must not keep the others from their turn.
+    /// Makes one step for each column, so that a dropped column does not fail the step for the others.
     fn by_column(verb: Verb, resource: &StackResource, properties: Value) -> Vec<Self> {
         let step = |properties| Self { resource: resource.clone(), verb, properties };
         let columns = &properties["Resource"]["TableWithColumns"];
@@ -125,8 +125,9 @@ impl Step {
         names.iter().map(|name| step(with(properties.clone(), on(name)))).collect()
     }
 
-    /// Without the tags that `repairs` put on the same column. A former name of a column can take a tag off, and not put it back.
-    fn sparing(mut self, repairs: &[Self]) -> Option<Self> {
+    /// Leaves out the tags that `repairs` put back on the same column. A column's former name can be used to remove a
+    /// tag, but not to add it again.
+    fn without_repaired(mut self, repairs: &[Self]) -> Option<Self> {
         let column = |it: &Self| {
             let name = it.properties.pointer("/Resource/TableWithColumns/ColumnNames/0")?;
             (it.resource.kind == ASSOCIATION.name).then(|| text(name).to_lowercase())
@@ -134,7 +135,7 @@ impl Step {
         let own = column(&self);
         for repair in repairs.iter().filter(|it| own.is_some() && column(it) == own) {
             if may_overlap(ASSOCIATION.name, &self.properties, &repair.properties) {
-                self.properties = lake_formation::less(&self.properties, &repair.properties)?;
+                self.properties = lake_formation::subtract(&self.properties, &repair.properties)?;
             }
         }
         Some(self)
@@ -152,7 +153,7 @@ impl Step {
             Verb::Delete => (kind.delete)(calls, properties),
             Verb::Restore => (kind.create)(calls, properties).map(drop),
         };
-        // What it names is gone, or there is nothing to revoke.
+        // These errors mean that the named object is gone, or that there is nothing to revoke.
         outcome.or_else(|error| match error.kind() {
             ErrorKind::NotFound | ErrorKind::InvalidInput | ErrorKind::AlreadyExists => Ok(()),
             _ => Err(error),
@@ -182,7 +183,7 @@ pub(crate) fn steps(
         }
         if let Some(old) = old {
             let gone = match in_place {
-                Some((_, new)) => lake_formation::less(&properties_of(old), &properties_of(new)),
+                Some((_, new)) => lake_formation::subtract(&properties_of(old), &properties_of(new)),
                 None if is_filter(old) && others.iter().any(|it| is_same_object(it, old)) => None,
                 None => Some(properties_of(old)),
             };
@@ -209,12 +210,12 @@ pub(crate) fn steps(
             repairs.extend(Step::by_column(Verb::Restore, other, properties));
         }
     }
-    let removals = Vec::from_iter(removals.into_iter().filter_map(|it| it.sparing(&repairs)));
+    let removals = Vec::from_iter(removals.into_iter().filter_map(|it| it.without_repaired(&repairs)));
     removals.into_iter().chain(repairs).chain(additions).collect()
 }
 
-/// The same for a rollback, which must get through although something that the old state names may be gone.
-pub(crate) fn steps_back(
+/// Like [`steps`], but for a rollback, which must succeed even if an object that the old state names is gone.
+pub(crate) fn rollback_steps(
     transitions: &[Transition],
     others: &[StackResource],
     caller_arn: &str,
@@ -229,11 +230,11 @@ pub(crate) fn steps_back(
     steps(transitions, others, caller_arn).into_iter().flat_map(lenient).collect()
 }
 
-/// What is now on the object of `resource`, whoever put it there, for [`restoring`].
+/// The grants or tags now on the object of `resource`, whoever put them there. They are the input of [`restoring`].
 pub(crate) fn found_at(calls: &Calls<'_>, resource: &StackResource) -> Result<Vec<Value>> {
     let properties = properties_of(resource);
-    match lake_formation::already_there(calls, &resource.kind, &properties) {
-        // A caller that may not look still gets what it may make.
+    match lake_formation::existing_access(calls, &resource.kind, &properties) {
+        // A caller that may not list them can still create the resource.
         Err(error)
             if matches!(
                 error.kind(),
@@ -256,7 +257,7 @@ pub(crate) fn restoring(resource: &StackResource, found: &[Value]) -> Vec<Step> 
 /// Deletes the values that an LF-Tag has lost by an update.
 pub(crate) fn deleting_values(old: &StackResource, new: &StackResource) -> Option<Step> {
     let is_tag = new.kind == TAG.name && is_same_object(old, new);
-    let properties = lake_formation::values_beyond(&properties_of(old), &properties_of(new))
+    let properties = lake_formation::values_not_in(&properties_of(old), &properties_of(new))
         .filter(|_| is_tag)?;
     Some(Step { resource: new.clone(), verb: Verb::DeleteValues, properties })
 }

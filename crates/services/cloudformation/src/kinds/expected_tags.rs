@@ -1,10 +1,10 @@
-//! A table or column must not be more open while it waits for its tag associations.
+//! Keeps a new table or column from being more accessible than intended until its tag associations exist.
 
 use lakebinder_catalog::{Catalog, ExpectedTag};
 use lakebinder_model::{DatabaseRef, Name, Result, StackResource, TableRef};
 use serde_json::Value;
 
-use super::access::lies_in;
+use super::access::applies_to_any;
 use super::lake_formation::ASSOCIATION;
 use super::tables::TABLE;
 use super::{Calls, properties_of};
@@ -24,7 +24,8 @@ fn names(list: &Value) -> Vec<String> {
 }
 
 impl Calls<'_> {
-    /// Before `new` is made, or takes the place of `old`. Only what that adds is restricted ahead of `resources`.
+    /// Call this before `new` is created or replaces `old`. Only the table or columns that it adds are restricted ahead
+    /// of the tag associations in `resources`.
     pub fn expect_tags(
         &self,
         catalog: &Catalog,
@@ -37,7 +38,7 @@ impl Calls<'_> {
         added.retain(|it| !present.contains(it));
         let mut tags = Vec::new();
         let is_on_it = |it: &&StackResource| {
-            it.kind == ASSOCIATION.name && lies_in(it, std::slice::from_ref(new))
+            it.kind == ASSOCIATION.name && applies_to_any(it, std::slice::from_ref(new))
         };
         for association in resources.iter().filter(is_on_it).map(properties_of) {
             let columns = match association["Resource"].get("TableWithColumns") {

@@ -3,7 +3,7 @@
 use lakebinder_model::{Error, Result};
 use serde_json::{Value, json};
 
-use super::{Calls, Kind, nothing_told, only, with};
+use super::{Calls, Kind, no_attributes, only, with};
 use crate::{members, text};
 
 pub(super) const DATABASE: Kind = Kind {
@@ -11,8 +11,8 @@ pub(super) const DATABASE: Kind = Kind {
     properties: &["CatalogId", "DatabaseInput", "DatabaseName"],
     required: &["/DatabaseInput"],
     names: &["/DatabaseInput/Name"],
-    place: &["/CatalogId"],
-    create: |calls, it| calls.glue("CreateDatabase", database(it)?).map(nothing_told),
+    identity: &["/CatalogId"],
+    create: |calls, it| calls.glue("CreateDatabase", database(it)?).map(no_attributes),
     update: |calls, _, it| {
         calls.glue(
             "UpdateDatabase",
@@ -39,8 +39,8 @@ pub(super) const CONNECTION: Kind = Kind {
     properties: &["CatalogId", "ConnectionInput"],
     required: &["/ConnectionInput/ConnectionType"],
     names: &["/ConnectionInput/Name"],
-    place: &["/CatalogId"],
-    create: |calls, it| calls.glue("CreateConnection", connection(it)).map(nothing_told),
+    identity: &["/CatalogId"],
+    create: |calls, it| calls.glue("CreateConnection", connection(it)).map(no_attributes),
     update: |calls, _, it| {
         calls.glue(
             "UpdateConnection",
@@ -79,8 +79,8 @@ pub(super) const CRAWLER: Kind = Kind {
     ],
     required: &["/Role", "/Targets"],
     names: &["/Name"],
-    place: &[],
-    create: |calls, it| calls.glue("CreateCrawler", crawler(it)).map(nothing_told),
+    identity: &[],
+    create: |calls, it| calls.glue("CreateCrawler", crawler(it)).map(no_attributes),
     update: update_crawler,
     delete: |calls, it| calls.glue("DeleteCrawler", only(it, &["Name"])),
 };
@@ -93,7 +93,7 @@ fn crawler(properties: &Value) -> Value {
     )
 }
 
-/// The call keeps what it is not sent, so what the template has dropped is sent as its default.
+/// `UpdateCrawler` keeps omitted members, so a property that the template has dropped is sent as its default.
 fn update_crawler(calls: &Calls<'_>, old: &Value, new: &Value) -> Result<()> {
     let defaults = json!({
         "Classifiers": [],
@@ -121,8 +121,8 @@ pub(super) const CLASSIFIER: Kind = Kind {
         "/JsonClassifier/Name",
         "/XMLClassifier/Name",
     ],
-    place: &[],
-    create: |calls, it| calls.glue("CreateClassifier", classifier(it)).map(nothing_told),
+    identity: &[],
+    create: |calls, it| calls.glue("CreateClassifier", classifier(it)).map(no_attributes),
     update: update_classifier,
     delete: |calls, it| {
         calls.glue("DeleteClassifier", json!({"Name": members(it).next().map(|it| &it.1["Name"])}))
@@ -139,7 +139,7 @@ fn classifier(properties: &Value) -> Value {
     request
 }
 
-/// The call cannot take a member away, so for that it is made anew.
+/// `UpdateClassifier` cannot remove a member, so in that case the classifier is deleted and recreated.
 fn update_classifier(calls: &Calls<'_>, old: &Value, new: &Value) -> Result<()> {
     if members(old).all(|(kind, it)| members(it).all(|(key, _)| new[kind].get(key).is_some())) {
         return calls.glue("UpdateClassifier", classifier(new));

@@ -4,7 +4,7 @@ use lakebinder_catalog::CallerWithin;
 use lakebinder_model::Result;
 use serde_json::{Value, json};
 
-use super::{Calls, Kind, nothing_told, only, with, without_nulls};
+use super::{Calls, Kind, no_attributes, only, with, without_nulls};
 use crate::{items, text};
 
 const GRANTED: [&str; 2] = ["Permissions", "PermissionsWithGrantOption"];
@@ -21,8 +21,8 @@ pub(super) const RESOURCE: Kind = Kind {
     ],
     required: &["/ResourceArn"],
     names: &["/ResourceArn"],
-    place: &[],
-    create: |calls, it| calls.formation("RegisterResource", it.clone()).map(nothing_told),
+    identity: &[],
+    create: |calls, it| calls.formation("RegisterResource", it.clone()).map(no_attributes),
     update: |calls, _, new| {
         let now = calls.call("lakeformation", "DescribeResource", only(new, &["ResourceArn"]))?;
         let defaults =
@@ -40,10 +40,10 @@ pub(super) const TAG: Kind = Kind {
     properties: &["CatalogId", "TagKey", "TagValues"],
     required: &["/TagKey", "/TagValues"],
     names: &["/TagKey"],
-    place: &["/CatalogId"],
-    create: |calls, it| calls.formation("CreateLFTag", it.clone()).map(nothing_told),
-    // A value can go only once nothing has it any more, so `delete_values` comes last of all.
-    update: |calls, old, new| change_values(calls, "TagValuesToAdd", values_beyond(new, old)),
+    identity: &["/CatalogId"],
+    create: |calls, it| calls.formation("CreateLFTag", it.clone()).map(no_attributes),
+    // A value can be deleted only once nothing uses it, so `delete_values` runs last of all.
+    update: |calls, old, new| change_values(calls, "TagValuesToAdd", values_not_in(new, old)),
     delete: |calls, it| calls.formation("DeleteLFTag", only(it, &["CatalogId", "TagKey"])),
 };
 
@@ -52,8 +52,8 @@ pub(super) const ASSOCIATION: Kind = Kind {
     properties: &["LFTags", "Resource"],
     required: &["/LFTags", "/Resource"],
     names: &[],
-    place: &["/Resource"],
-    create: |calls, it| calls.formation("AddLFTagsToResource", it.clone()).map(nothing_told),
+    identity: &["/Resource"],
+    create: |calls, it| calls.formation("AddLFTagsToResource", it.clone()).map(no_attributes),
     update: |calls, _, it| calls.formation("AddLFTagsToResource", it.clone()),
     delete: |calls, it| calls.formation("RemoveLFTagsFromResource", it.clone()),
 };
@@ -71,9 +71,9 @@ pub(super) const FILTER: Kind = Kind {
     ],
     required: &["/TableCatalogId", "/DatabaseName", "/TableName", "/Name"],
     names: &["/Name"],
-    place: &["/TableCatalogId", "/DatabaseName", "/TableName"],
+    identity: &["/TableCatalogId", "/DatabaseName", "/TableName"],
     create: |calls, it| {
-        calls.formation("CreateDataCellsFilter", json!({"TableData": it})).map(nothing_told)
+        calls.formation("CreateDataCellsFilter", json!({"TableData": it})).map(no_attributes)
     },
     update: |calls, _, it| calls.formation("UpdateDataCellsFilter", json!({"TableData": it})),
     delete: |calls, it| calls.formation("DeleteDataCellsFilter", only(it, &FILTER_NAMES)),
@@ -84,8 +84,8 @@ pub(super) const PERMISSIONS: Kind = Kind {
     properties: &["Catalog", "Permissions", "PermissionsWithGrantOption", "Principal", "Resource"],
     required: &["/Permissions", "/Principal", "/Resource"],
     names: &[],
-    place: &["/Catalog", "/Principal", "/Resource"],
-    create: |calls, it| calls.formation("GrantPermissions", grant(it)).map(nothing_told),
+    identity: &["/Catalog", "/Principal", "/Resource"],
+    create: |calls, it| calls.formation("GrantPermissions", grant(it)).map(no_attributes),
     update: |calls, _, it| calls.formation("GrantPermissions", grant(it)),
     delete: |calls, it| calls.formation("RevokePermissions", grant(it)),
 };
@@ -95,7 +95,7 @@ fn grant(properties: &Value) -> Value {
 }
 
 /// The first LF-Tag with only the values that the second lacks, if any. Their case does not matter.
-pub(super) fn values_beyond(one: &Value, other: &Value) -> Option<Value> {
+pub(super) fn values_not_in(one: &Value, other: &Value) -> Option<Value> {
     let folded = |tag: &Value| {
         Vec::from_iter(items(&tag["TagValues"]).iter().map(|it| text(it).to_lowercase()))
     };
@@ -116,8 +116,8 @@ fn change_values(calls: &Calls<'_>, list: &str, tag: Option<Value>) -> Result<()
     )
 }
 
-/// A grant or a tag can be there before a stack makes it. Gives the properties that make those again.
-pub(super) fn already_there(
+/// A grant or a tag can exist before a stack creates it. Returns the properties that would recreate the existing ones.
+pub(super) fn existing_access(
     calls: &Calls<'_>,
     kind: &str,
     properties: &Value,
@@ -154,8 +154,8 @@ pub(super) fn already_there(
 }
 
 /// What the first of two resources on one object holds that the second does not, if anything.
-pub(super) fn less(one: &Value, other: &Value) -> Option<Value> {
-    // An object has one value of each key, so the other's has replaced this one's.
+pub(super) fn subtract(one: &Value, other: &Value) -> Option<Value> {
+    // An object has one value for each key, so the value in `other` has replaced the value in `one`.
     let is_own =
         |tag: &&Value| items(&other["LFTags"]).iter().all(|it| it["TagKey"] != tag["TagKey"]);
     let tags = ("LFTags", items(&one["LFTags"]).iter().filter(is_own).cloned().collect());

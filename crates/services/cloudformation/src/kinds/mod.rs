@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::evaluate::Scope;
 use crate::{Api, items, members, text};
 
-/// Containers come before what lies in them or names them.
+/// The order of creation: each type comes before the types that it contains or that refer to it.
 const KINDS: [&Kind; 13] = [
     &lake_formation::RESOURCE,
     &lake_formation::TAG,
@@ -35,13 +35,14 @@ const KINDS: [&Kind; 13] = [
 pub(crate) struct Kind {
     pub name: &'static str,
     pub properties: &'static [&'static str],
-    /// Pointers to what must be given.
+    /// JSON pointers to the required properties.
     required: &'static [&'static str],
-    /// Pointers to the names, of which the first that is there is its `Ref`. One is made up if none is.
+    /// JSON pointers to the names. The first one present is the resource's `Ref`. If none is, a name is generated.
     names: &'static [&'static str],
-    /// Pointers to what else tells it from others. If one of these or a name changes, it is replaced.
-    place: &'static [&'static str],
-    /// Returns the attributes that only the call can tell.
+    /// JSON pointers to the other properties that identify the resource. It is replaced if one of these or a name
+    /// changes.
+    identity: &'static [&'static str],
+    /// Returns the attributes that are known only from the call's response.
     create: fn(&Calls<'_>, &Value) -> Result<Properties>,
     update: fn(&Calls<'_>, &Value, &Value) -> Result<()>,
     delete: fn(&Calls<'_>, &Value) -> Result<()>,
@@ -65,7 +66,7 @@ pub(crate) fn rank(name: &str) -> usize {
     KINDS.iter().take_while(|it| it.name != name).count()
 }
 
-/// The order in which resources are removed. Nothing is open for a moment if a table goes before what guards it.
+/// The order in which resources are removed. A table goes before its access controls, so it is never left unprotected.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Stage {
     Objects,
@@ -94,7 +95,7 @@ pub(crate) fn is_same_object(one: &StackResource, other: &StackResource) -> bool
     let identity = |resource: &StackResource| {
         let (kind, properties) = (named(&resource.kind).ok()?, properties_of(resource));
         let parts = Value::from_iter(
-            kind.names.iter().chain(kind.place).map(|it| properties.pointer(it).cloned()),
+            kind.names.iter().chain(kind.identity).map(|it| properties.pointer(it).cloned()),
         );
         let ignores_case = [glue::DATABASE.name, tables::TABLE.name, lake_formation::TAG.name]
             .contains(&kind.name);
@@ -104,7 +105,7 @@ pub(crate) fn is_same_object(one: &StackResource, other: &StackResource) -> bool
 }
 
 impl Kind {
-    /// With their types, and with what the template may leave out.
+    /// Converts the properties to their API types, and fills in those that the template may omit.
     pub fn completed(
         &self,
         properties: Value,
@@ -140,12 +141,12 @@ impl Kind {
             let name = outer.unwrap_or_else(|| {
                 format!("{}_{}", id.to_lowercase(), &scope.stack.id[..8]).into()
             });
-            let mut places = self.names.iter().filter_map(|it| it.rsplit_once('/'));
+            let mut name_pointers = self.names.iter().filter_map(|it| it.rsplit_once('/'));
             let missing = || format!("one of {} is required", self.properties.join(", "));
-            let (holder, key) = places
+            let (parent, key) = name_pointers
                 .find(|it| all.pointer(it.0).is_some_and(Value::is_object))
                 .ok_or_else(missing)?;
-            all.pointer_mut(holder)
+            all.pointer_mut(parent)
                 .and_then(Value::as_object_mut)
                 .map(|it| it.entry(key).or_insert(name));
         }
@@ -159,24 +160,24 @@ impl Kind {
         }
         let plain = |it: &Value| it.as_str().map_or_else(|| it.to_string(), String::from);
         let name = self.names.iter().find_map(|it| properties.pointer(it)).map(plain);
-        let place = || {
-            Vec::from_iter(self.place.iter().filter_map(|it| properties.pointer(it)).map(plain))
+        let joined_identity = || {
+            Vec::from_iter(self.identity.iter().filter_map(|it| properties.pointer(it)).map(plain))
                 .join("|")
         };
-        let name = name.unwrap_or_else(place);
+        let name = name.unwrap_or_else(joined_identity);
         (name.clone(), [("Id".into(), name)].into())
     }
 }
 
-/// A database's name can also stand beside its input.
+/// A database's name can also be given as `DatabaseName`, next to `DatabaseInput`.
 fn outer_name(properties: &Value) -> Option<Value> {
     properties.get("DatabaseInput").and(properties.get("DatabaseName")).cloned()
 }
 
 impl Calls<'_> {
     pub fn create(&self, resource: &mut StackResource) -> Result<()> {
-        let told = (named(&resource.kind)?.create)(self, &properties_of(resource))?;
-        resource.attributes.extend(told);
+        let attributes = (named(&resource.kind)?.create)(self, &properties_of(resource))?;
+        resource.attributes.extend(attributes);
         Ok(())
     }
 
@@ -191,11 +192,11 @@ impl Calls<'_> {
         }
         lake_formation::delete_values(
             self,
-            lake_formation::values_beyond(&properties_of(new), &properties_of(old)),
+            lake_formation::values_not_in(&properties_of(new), &properties_of(old)),
         )
     }
 
-    /// One that is gone already is no failure. What `others` of the stack hold as well stays.
+    /// Succeeds if the object is already gone. An object that one of the stack's `others` also defines is kept.
     pub fn delete(&self, resource: &StackResource, others: &[&StackResource]) -> Result<()> {
         if others.iter().any(|it| is_same_object(it, resource)) {
             return Ok(());
@@ -248,7 +249,7 @@ fn only(properties: &Value, names: &[&str]) -> Value {
         .collect()
 }
 
-/// With the members of `more` put in.
+/// Adds the members of `more` to `request`.
 fn with(mut request: Value, more: Value) -> Value {
     if let (Some(request), Value::Object(more)) = (request.as_object_mut(), more) {
         request.extend(more);
@@ -256,6 +257,6 @@ fn with(mut request: Value, more: Value) -> Value {
     request
 }
 
-fn nothing_told((): ()) -> Properties {
+fn no_attributes((): ()) -> Properties {
     Properties::new()
 }

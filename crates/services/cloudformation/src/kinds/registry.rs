@@ -3,7 +3,7 @@
 use lakebinder_model::{DEFAULT_REGISTRY, Error, Properties, Result};
 use serde_json::{Value, json};
 
-use super::{Calls, Kind, nothing_told, only, with};
+use super::{Calls, Kind, no_attributes, only, with};
 use crate::evaluate::Scope;
 use crate::{members, text};
 
@@ -14,14 +14,14 @@ pub(super) const REGISTRY: Kind = Kind {
     properties: &["Description", "Name", "Tags"],
     required: &["/Name"],
     names: &["/Name"],
-    place: &[],
+    identity: &[],
     create: |calls, it| {
         calls
             .glue(
                 "CreateRegistry",
                 with(only(it, &["Description", "Tags"]), json!({"RegistryName": it["Name"]})),
             )
-            .map(nothing_told)
+            .map(no_attributes)
     },
     update: |calls, old, new| {
         calls.glue("UpdateRegistry", json!({"RegistryId": {"RegistryName": new["Name"]}, "Description": text(&new["Description"])}))?;
@@ -46,13 +46,13 @@ pub(super) const SCHEMA: Kind = Kind {
     ],
     required: &["/Name", "/DataFormat", "/Compatibility"],
     names: &["/Name"],
-    place: &["/Registry"],
+    identity: &["/Registry"],
     create,
     update,
     delete: |calls, it| calls.glue("DeleteSchema", named(it)),
 };
 
-/// These two are known by their ARNs.
+/// The `Ref` of a registry or a schema is its ARN.
 pub(super) fn names(
     kind: &Kind,
     properties: &Value,
@@ -104,7 +104,7 @@ fn create(calls: &Calls<'_>, properties: &Value) -> Result<Properties> {
     Ok([(FIRST_VERSION.into(), text(&made["SchemaVersionId"]).into())].into())
 }
 
-/// A new definition becomes a new version, under the new mode.
+/// A changed definition is registered as a new version, under the new compatibility mode.
 fn update(calls: &Calls<'_>, old: &Value, new: &Value) -> Result<()> {
     if old["DataFormat"] != new["DataFormat"] {
         return Err(Error::invalid(

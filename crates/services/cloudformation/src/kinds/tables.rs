@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use lakebinder_model::{Error, Location, Properties, Result, compacted_in};
 use serde_json::{Value, json};
 
-use super::{Calls, Kind, nothing_told, only, with};
+use super::{Calls, Kind, no_attributes, only, with};
 use crate::{items, members, text};
 
-const MAX_VALIDATION: Duration = Duration::from_secs(120);
+const VALIDATION_TIMEOUT: Duration = Duration::from_secs(120);
 const ICEBERG_PARAMETERS: [&str; 3] =
     ["table_type", "metadata_location", "previous_metadata_location"];
 
@@ -17,7 +17,7 @@ pub(super) const TABLE: Kind = Kind {
     properties: &["CatalogId", "DatabaseName", "OpenTableFormatInput", "TableInput"],
     required: &["/DatabaseName", "/TableInput"],
     names: &["/TableInput/Name"],
-    place: &["/CatalogId", "/DatabaseName"],
+    identity: &["/CatalogId", "/DatabaseName"],
     create,
     update,
     delete: |calls, it| calls.glue("DeleteTable", named(it)),
@@ -39,8 +39,8 @@ fn dialects(properties: &Value) -> impl Iterator<Item = &Value> {
 fn create(calls: &Calls<'_>, properties: &Value) -> Result<Properties> {
     calls.glue("CreateTable", properties.clone())?;
     if dialects(properties).next().is_some() {
-        // A view that failed keeps its name.
-        validated(calls, properties)
+        // A view that fails validation still occupies its name, so it is deleted.
+        wait_for_validation(calls, properties)
             .inspect_err(|_| drop(calls.glue("DeleteTable", named(properties))))?;
     }
     Ok(Properties::new())
@@ -60,24 +60,24 @@ fn update(calls: &Calls<'_>, old: &Value, new: &Value) -> Result<()> {
         "UpdateTable",
         with(request.clone(), json!({"ViewUpdateAction": "ADD_OR_REPLACE", "Force": true})),
     )?;
-    validated(calls, new)?;
+    wait_for_validation(calls, new)?;
     for gone in dialects(old).filter(|it| !dialects(new).any(|kept| kept == *it)) {
         let input = json!({"Name": new["TableInput"]["Name"], "ViewDefinition": {"Representations": [{"Dialect": gone}]}});
         calls.glue(
             "UpdateTable",
             with(request.clone(), json!({"ViewUpdateAction": "DROP", "TableInput": input})),
         )?;
-        validated(calls, new)?;
+        wait_for_validation(calls, new)?;
     }
     Ok(())
 }
 
-/// The template still names the folder that the files have left.
+/// Keeps the current location during a compaction, when the template names a folder that the files have left.
 fn keep_compacted(input: &mut Value, now: &Value) {
-    let place = |text: &str| Location::parse(text).ok();
+    let parse_location = |text: &str| Location::parse(text).ok();
     let (wanted, present) =
         (text(&input["StorageDescriptor"]["Location"]), &now["StorageDescriptor"]["Location"]);
-    let folders = compacted_in(text(present)).and_then(place).zip(place(wanted));
+    let folders = compacted_in(text(present)).and_then(parse_location).zip(parse_location(wanted));
     if folders.is_some_and(|(table, wanted)| table.contains(&wanted)) {
         for pointer in
             ["/StorageDescriptor/Location", "/StorageDescriptor/SerdeInfo/Parameters/path"]
@@ -111,9 +111,9 @@ fn update_iceberg(calls: &Calls<'_>, mut request: Value, old: &Value, new: &Valu
     calls.glue("UpdateTable", with(request, only(&now, &["VersionId"])))
 }
 
-fn validated(calls: &Calls<'_>, properties: &Value) -> Result<()> {
+fn wait_for_validation(calls: &Calls<'_>, properties: &Value) -> Result<()> {
     let (started, mut pause) = (Instant::now(), Duration::from_millis(20));
-    while started.elapsed() < MAX_VALIDATION {
+    while started.elapsed() < VALIDATION_TIMEOUT {
         let reply = calls.call(
             "glue",
             "GetTable",
@@ -141,8 +141,8 @@ pub(super) const PARTITION: Kind = Kind {
     properties: &["CatalogId", "DatabaseName", "PartitionInput", "TableName"],
     required: &["/DatabaseName", "/TableName", "/PartitionInput/Values"],
     names: &[],
-    place: &["/CatalogId", "/DatabaseName", "/TableName", "/PartitionInput/Values"],
-    create: |calls, it| calls.glue("CreatePartition", it.clone()).map(nothing_told),
+    identity: &["/CatalogId", "/DatabaseName", "/TableName", "/PartitionInput/Values"],
+    create: |calls, it| calls.glue("CreatePartition", it.clone()).map(no_attributes),
     update: |calls, _, it| {
         let mut request =
             with(it.clone(), json!({"PartitionValueList": it["PartitionInput"]["Values"]}));

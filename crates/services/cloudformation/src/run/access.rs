@@ -6,22 +6,22 @@ use std::cell::Cell;
 use lakebinder_model::{Result, StackResource, StackUndo};
 use serde_json::Value;
 
-use super::{Run, settled};
+use super::{Run, split_transient};
 use crate::kinds::access::{self, Step, Transition};
 use crate::kinds::{self, Calls, Stage};
 use crate::{items, text};
 
-/// Attributes of an undo's `after`. This one has what was on its object before.
+/// These four are attributes of an undo's `after`. This one holds the grants or tags that its object had before.
 const EARLIER: &str = "(earlier)";
-/// The same for all that changed in one transaction.
+/// Has the same value for all resources that changed in one transaction.
 const TRANSACTION: &str = "(transaction)";
 /// Present if `before` is gone already.
 const OLD_IS_REMOVED: &str = "(old is removed)";
-/// Present if nothing took its place.
+/// Present if nothing replaced the old resource.
 const IS_ABSENT: &str = "(absent)";
 
 /// Why a transaction changed nothing.
-pub(super) struct Refusal {
+pub(super) struct StepFailure {
     pub resource: StackResource,
     pub reason: String,
 }
@@ -41,8 +41,8 @@ impl Run<'_> {
         })
     }
 
-    /// Becomes `next`, if all of `steps` hold.
-    pub(super) fn commit(&mut self, next: Self, steps: &[Step]) -> Result<Option<Refusal>> {
+    /// Runs `steps` in one transaction, and replaces `self` with `next` if they all succeed.
+    pub(super) fn commit(&mut self, next: Self, steps: &[Step]) -> Result<Option<StepFailure>> {
         if let Some(first) = steps.first() {
             let current = Cell::new(first);
             let outcome =
@@ -57,8 +57,8 @@ impl Run<'_> {
                         .inspect(|it| current.set(it))
                         .try_for_each(|it| it.run(self.system, &calls))
                 });
-            if let Err(error) = settled(outcome)? {
-                return Ok(Some(Refusal {
+            if let Err(error) = split_transient(outcome)? {
+                return Ok(Some(StepFailure {
                     resource: current.get().resource.clone(),
                     reason: error.to_string(),
                 }));
@@ -68,13 +68,14 @@ impl Run<'_> {
         Ok(None)
     }
 
-    pub(super) fn fail_at(&mut self, Refusal { resource, reason }: &Refusal) -> Result<()> {
+    pub(super) fn fail_at(&mut self, StepFailure { resource, reason }: &StepFailure) -> Result<()> {
         let is_new = self.stack.resources.iter().all(|it| it.logical_id != resource.logical_id);
-        self.note(resource, if is_new { "CREATE_FAILED" } else { "UPDATE_FAILED" }, Some(reason));
+        self.add_resource_event(resource, if is_new { "CREATE_FAILED" } else { "UPDATE_FAILED" }, Some(reason));
         self.fail(&format!("The resource {} failed: {reason}", resource.logical_id))
     }
 
-    /// All that come next in the template, if any. They are last in its order, unless something else depends on one.
+    /// Applies the access resources that come next in the template, if any. They are last in its order, unless another
+    /// resource depends on one.
     pub(super) fn apply_access(&mut self) -> Result<()> {
         let mut next = self.clone();
         let changes = match next.take_access_changes() {
@@ -105,13 +106,13 @@ impl Run<'_> {
             next.work.undo.push(undo);
             transitions.push(transition);
         }
-        // Looking can take a good part of the lease.
+        // Those lookups can use up much of the lease.
         self.save()?;
         let steps = access::steps(&transitions, &others, &self.caller.principal.identity_arn());
-        self.commit(next, &steps)?.map_or(Ok(()), |refusal| self.fail_at(&refusal))
+        self.commit(next, &steps)?.map_or(Ok(()), |failure| self.fail_at(&failure))
     }
 
-    /// Changes the stack as if the calls had been made. Those that the template no longer has go too.
+    /// Changes the stack as if the calls had been made. Resources that the template no longer has are removed too.
     fn take_access_changes(&mut self) -> Result<Vec<(StackUndo, Transition)>> {
         self.work.undo.retain(|it| it.is_done || !is_access(&it.after));
         let unwanted = self.unwanted()?;
@@ -121,11 +122,12 @@ impl Run<'_> {
             (!kinds::is_same_object(old, new) && !old.is_kept_on_replace)
                 .then(|| StackResource { is_kept_on_delete: false, ..old.clone() })
         });
-        let mut doomed =
+        let mut to_delete =
             Vec::from_iter(self.replaced().chain(replaced_later).chain(unwanted.iter().cloned()));
-        doomed.retain(|it| !it.is_kept_on_delete && !is_access(it));
-        // What guards a table stays until the table has gone. A filter takes others' grants with it, which no rollback can undo.
-        let goes_now = |it: &StackResource| !access::is_filter(it) && !access::lies_in(it, &doomed);
+        to_delete.retain(|it| !it.is_kept_on_delete && !is_access(it));
+        // A table's access controls stay until the table is deleted. Deleting a filter also drops other principals'
+        // grants on it, which no rollback can undo.
+        let goes_now = |it: &StackResource| !access::is_filter(it) && !access::applies_to_any(it, &to_delete);
         let mut changes = Vec::new();
         while let Some(id) = self.unapplied().first().filter(|it| self.is_access(it)) {
             self.work.applied += 1;
@@ -137,8 +139,8 @@ impl Run<'_> {
             });
             if before.as_ref().is_none_or(|it| it.properties != after.properties) {
                 let verb = if before.is_some() { "UPDATE" } else { "CREATE" };
-                self.note(&after, &format!("{verb}_IN_PROGRESS"), None);
-                self.note(&after, &format!("{verb}_COMPLETE"), None);
+                self.add_resource_event(&after, &format!("{verb}_IN_PROGRESS"), None);
+                self.add_resource_event(&after, &format!("{verb}_COMPLETE"), None);
             }
             self.put(after.clone());
             changes.push((
@@ -151,7 +153,7 @@ impl Run<'_> {
             |old: &StackResource| later.iter().any(|new| access::waits_for(old, new, &caller_arn));
         for old in unwanted {
             if is_access(&old) && !old.is_kept_on_delete && goes_now(&old) && !waits(&old) {
-                self.note(&old, "DELETE_COMPLETE", None);
+                self.add_resource_event(&old, "DELETE_COMPLETE", None);
                 self.stack.resources.retain(|it| *it != old);
                 let undo =
                     StackUndo { before: Some(old.clone()), after: old.clone(), is_done: true };
@@ -165,17 +167,17 @@ impl Run<'_> {
     fn later_changes(&self) -> Result<Vec<StackResource>> {
         let (mut ahead, mut later) = (self.clone(), Vec::new());
         let own = self.unapplied().iter().take_while(|it| self.is_access(it)).count();
-        for (place, id) in self.unapplied().iter().enumerate() {
+        for (index, id) in self.unapplied().iter().enumerate() {
             let Some(new) = ahead.evaluating(|scope| scope.wanted(id))? else { continue };
             later.extend(
-                (place >= own && !self.stack.resources.contains(&new)).then(|| new.clone()),
+                (index >= own && !self.stack.resources.contains(&new)).then(|| new.clone()),
             );
             ahead.put(new);
         }
         Ok(later)
     }
 
-    /// Removes those of `resources` that are not retained, and becomes `next`, which no longer has them.
+    /// Removes those of `resources` that are not retained, and replaces `self` with `next`, which no longer has them.
     pub(super) fn delete_access(
         &mut self,
         mut next: Self,
@@ -183,7 +185,7 @@ impl Run<'_> {
     ) -> Result<Option<String>> {
         let mut transitions = Vec::new();
         for resource in resources.iter().rev() {
-            next.note(
+            next.add_resource_event(
                 resource,
                 if resource.is_kept_on_delete { "DELETE_SKIPPED" } else { "DELETE_COMPLETE" },
                 None,
@@ -196,14 +198,14 @@ impl Run<'_> {
         let retained = resources.iter().filter(|it| it.is_kept_on_delete);
         let others = Vec::from_iter(next.stack.resources.iter().chain(retained).cloned());
         let steps = access::steps(&transitions, &others, &self.caller.principal.identity_arn());
-        let Some(Refusal { resource, reason }) = self.commit(next, &steps)? else {
+        let Some(StepFailure { resource, reason }) = self.commit(next, &steps)? else {
             return Ok(None);
         };
-        self.note(&resource, "DELETE_FAILED", Some(&reason));
+        self.add_resource_event(&resource, "DELETE_FAILED", Some(&reason));
         Ok(Some(format!("The resource {} could not be deleted: {reason}", resource.logical_id)))
     }
 
-    /// Undoes the transaction that `last` was part of. Returns why it could not, if so.
+    /// Undoes the transaction that `last` was part of. Returns the reason if that fails.
     pub(super) fn undo_access(&mut self, last: &StackUndo) -> Result<Option<String>> {
         let mut next = self.clone();
         let is_with_it = |it: &mut StackUndo| {
@@ -221,8 +223,8 @@ impl Run<'_> {
                 after.attributes.get(EARLIER).and_then(|it| serde_json::from_str(it).ok());
             restoring.extend(access::restoring(&after, items(&earlier.unwrap_or_default())));
             match &before {
-                Some(before) => next.note(before, "UPDATE_COMPLETE", None),
-                None => next.note(
+                Some(before) => next.add_resource_event(before, "UPDATE_COMPLETE", None),
+                None => next.add_resource_event(
                     &after,
                     if after.is_kept_on_delete { "DELETE_SKIPPED" } else { "DELETE_COMPLETE" },
                     None,
@@ -233,12 +235,12 @@ impl Run<'_> {
             transitions.push(Transition { old, new: before });
         }
         let mut steps =
-            access::steps_back(&transitions, &others, &self.caller.principal.identity_arn());
+            access::rollback_steps(&transitions, &others, &self.caller.principal.identity_arn());
         steps.extend(restoring);
-        let Some(Refusal { resource, reason }) = self.commit(next, &steps)? else {
+        let Some(StepFailure { resource, reason }) = self.commit(next, &steps)? else {
             return Ok(None);
         };
-        self.note(&resource, "UPDATE_FAILED", Some(&reason));
+        self.add_resource_event(&resource, "UPDATE_FAILED", Some(&reason));
         Ok(Some(reason))
     }
 }

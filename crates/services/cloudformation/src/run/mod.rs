@@ -1,4 +1,4 @@
-//! A stack's work, step by step. It is stored before and after each call, so any node can go on with it.
+//! Runs a stack operation step by step. Its state is stored before and after each call, so any node can resume it.
 
 mod access;
 mod removal;
@@ -16,7 +16,7 @@ use lakebinder_tasks::{Handler, Next, Task, TaskKind, Trigger};
 use crate::evaluate::Scope;
 use crate::kinds::expected_tags::is_table;
 use crate::kinds::{self, Calls};
-use crate::parameters::without_secrets;
+use crate::parameters::redact_secrets;
 use crate::{Api, Template};
 
 const MAX_EVENTS: usize = 2000;
@@ -52,7 +52,7 @@ impl Handler for StackHandler {
 
 fn work_on(system: &System, api: &dyn Api, task: &Task, mut stack: Stack) -> Result<()> {
     let Some(work) = stack.work.take() else { return Ok(()) };
-    // Another release may have ordered the template otherwise. What is done already takes no call.
+    // Another release may have ordered the template differently, so start over. Applied resources need no call.
     let work = StackWork { applied: 0, ..work };
     let caller = Caller {
         is_encrypted: work.is_encrypted,
@@ -103,8 +103,8 @@ fn add_event(
     stack.events.drain(..stack.events.len().saturating_sub(MAX_EVENTS));
 }
 
-/// Tells a refusal, which the stack must deal with, from trouble that may pass.
-fn settled<T>(outcome: Result<T>) -> Result<Result<T>> {
+/// Separates transient errors (the outer `Result`) from permanent ones, which the stack must handle (the inner).
+fn split_transient<T>(outcome: Result<T>) -> Result<Result<T>> {
     use ErrorKind::{Busy, Cancelled, Contention, OutcomeUnknown, StorageFull, Unavailable};
     match outcome {
         Err(error)
@@ -138,7 +138,7 @@ impl<'a> Run<'a> {
     }
 
     fn calling<T>(&self, work: impl FnOnce(&Calls<'_>) -> Result<T>) -> Result<Result<T>> {
-        settled(work(&Calls { api: self.api, caller: &self.caller, transaction: None }))
+        split_transient(work(&Calls { api: self.api, caller: &self.caller, transaction: None }))
     }
 
     fn evaluating<T>(&self, work: impl FnOnce(&Scope<'_>) -> Result<T>) -> Result<T> {
@@ -151,17 +151,17 @@ impl<'a> Run<'a> {
             stack,
             region,
             resources: &stack.resources,
-            made: &Cell::new(0),
+            expanded_bytes: &Cell::new(0),
         })
     }
 
-    fn screened(&self, reason: &str) -> String {
-        let screen = |template| without_secrets(reason, template, &self.work.target.parameters);
-        self.template.map_or_else(|| reason.into(), screen)
+    fn redacted(&self, reason: &str) -> String {
+        let redact = |template| redact_secrets(reason, template, &self.work.target.parameters);
+        self.template.map_or_else(|| reason.into(), redact)
     }
 
-    fn note(&mut self, it: &StackResource, status: &str, reason: Option<&str>) {
-        let reason = reason.map(|it| self.screened(it));
+    fn add_resource_event(&mut self, it: &StackResource, status: &str, reason: Option<&str>) {
+        let reason = reason.map(|it| self.redacted(it));
         add_event(
             &mut self.stack,
             [&it.logical_id, &it.kind, &it.physical_id].map(String::clone),
@@ -171,11 +171,11 @@ impl<'a> Run<'a> {
     }
 
     fn set_status(&mut self, status: StackStatus, reason: Option<&str>) {
-        let reason = reason.map(|it| self.screened(it));
+        let reason = reason.map(|it| self.redacted(it));
         set_status(&mut self.stack, status, reason, self.system.region());
     }
 
-    /// In the place of the one of its id, so that a rollback leaves the order as it was.
+    /// Overwrites the resource with the same logical id, so that a rollback leaves the order as it was.
     fn put(&mut self, resource: StackResource) {
         match self.stack.resources.iter_mut().find(|it| it.logical_id == resource.logical_id) {
             Some(old) => *old = resource,
@@ -204,7 +204,7 @@ impl<'a> Run<'a> {
                 > 0;
         let is_needed = in_place.is_none_or(|it| it.properties != after.properties);
         if is_needed {
-            self.note(&after, &format!("{verb}_IN_PROGRESS"), None);
+            self.add_resource_event(&after, &format!("{verb}_IN_PROGRESS"), None);
             self.work.undo.push(StackUndo {
                 before: before.clone(),
                 after: after.clone(),
@@ -228,11 +228,11 @@ impl<'a> Run<'a> {
                     ""
                 };
                 let reason = format!("{error}{doubt}");
-                self.note(&after, &format!("{verb}_FAILED"), Some(&reason));
+                self.add_resource_event(&after, &format!("{verb}_FAILED"), Some(&reason));
                 return self.fail(&format!("The resource {id} failed: {reason}"));
             }
             self.work.undo.pop();
-            self.note(&after, &format!("{verb}_COMPLETE"), None);
+            self.add_resource_event(&after, &format!("{verb}_COMPLETE"), None);
         }
         if before.as_ref() != Some(&after) {
             self.work.undo.push(StackUndo { before, after: after.clone(), is_done: true });
@@ -258,7 +258,7 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Those that a new one has taken the place of, and that are still there.
+    /// The resources that have been replaced but not yet deleted.
     fn replaced(&self) -> impl Iterator<Item = StackResource> {
         let done = self.work.undo.iter().filter(|it| it.is_done && !access::has_removed_old(it));
         let replaced = done.filter_map(|it| {
@@ -281,7 +281,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Under ids that no template has, so that the next update or delete removes them.
+    /// Keeps the resources under logical ids that no template has, so that the next update or delete removes them.
     fn keep_for_later(&mut self, unwanted: Vec<StackResource>) {
         let number = self.stack.events.last().map_or(0, |it| it.number);
         let renamed = |it: StackResource| StackResource {
@@ -291,7 +291,7 @@ impl<'a> Run<'a> {
         self.stack.resources.splice(..0, unwanted.into_iter().map(renamed));
     }
 
-    /// Those that the template no longer has.
+    /// The resources that the template no longer has.
     fn unwanted(&self) -> Result<Vec<StackResource>> {
         self.evaluating(|scope| {
             let mut unwanted = Vec::new();
@@ -315,12 +315,13 @@ impl<'a> Run<'a> {
         if let Err(error) = next.conclude() {
             return self.fail(error.message());
         }
-        // This cannot be undone, since grants go with a value, so it commits with the end of the update.
+        // Deleting an LF-Tag value also drops its grants and cannot be undone, so it commits with the end of the
+        // update.
         let changed = self.work.undo.iter().filter_map(|it| Some((it.before.as_ref()?, &it.after)));
         let steps = Vec::from_iter(
             changed.filter_map(|(old, new)| kinds::access::deleting_values(old, new)),
         );
-        self.commit(next, &steps)?.map_or(Ok(()), |refusal| self.fail_at(&refusal))
+        self.commit(next, &steps)?.map_or(Ok(()), |failure| self.fail_at(&failure))
     }
 
     fn conclude(&mut self) -> Result<()> {

@@ -5,54 +5,55 @@ use std::sync::Arc;
 
 use lakebinder_formats::Shape;
 
-use super::{Child, Grouping, MAX_CLUSTERS, Place, Unit, is_most};
+use super::{Child, Grouping, MAX_CLUSTERS, FolderContext, TableCandidate, is_large_majority};
 use crate::names::{keys_agree, looks_like_partition, partition_of};
-use crate::survey::{are_nearly_equal, are_similar, merged};
+use crate::listing::{are_nearly_equal, are_similar, merged};
 
 /// A child that is one table, by its position.
-type Member<'a> = (usize, &'a Unit);
+type Member<'a> = (usize, &'a TableCandidate);
 
 struct Cluster<T> {
-    /// The narrowest member, which all that only add columns resemble.
+    /// The member with the fewest columns. Every shape that only adds columns is similar to it.
     first: Arc<Shape>,
     all: Arc<Shape>,
     members: Vec<T>,
 }
 
 impl Grouping<'_> {
-    /// Takes those that are out of `children`. `has_more` is whether the folder also holds something else.
+    /// Joins the children that are partitions into one table, and removes them from `children`. `has_more` is whether
+    /// the folder also holds something else.
     pub(super) fn join(
         &self,
-        place: Place<'_>,
+        context: FolderContext<'_>,
         children: &mut Vec<Child>,
         has_more: bool,
-    ) -> Option<Unit> {
-        let location = place.location;
+    ) -> Option<TableCandidate> {
+        let location = context.location;
         let named = children.iter().filter(|(name, _)| looks_like_partition(name)).count();
         let has_keys = children.iter().any(|(name, _)| partition_of(name).0.is_some());
-        let by_name = !place.is_forced && (has_keys || named * 2 > children.len());
+        let by_name = !context.is_forced && (has_keys || named * 2 > children.len());
         let is_candidate = |name: &str| !by_name || looks_like_partition(name);
-        let (keys, mut members) = best_layout(place, children, is_candidate)?;
+        let (keys, mut members) = best_layout(context, children, is_candidate)?;
 
-        let ignores_columns = self.combines || place.is_forced;
+        let ignores_columns = self.combines || context.is_forced;
         let (alike, all, is_enough) = if by_name {
             let leaves =
-                members.iter().flat_map(|(_, unit)| &unit.leaves).map(|leaf| (&leaf.shape, ()));
+                members.iter().flat_map(|(_, candidate)| &candidate.leaves).map(|leaf| (&leaf.shape, ()));
             let sizes: Vec<_> =
                 clusters(leaves, if ignores_columns { |_, _| true } else { are_similar })
                     .iter()
                     .map(|it| it.members.len())
                     .collect();
-            let units =
-                children.iter().filter(|(name, _)| is_candidate(name)).flat_map(|(_, units)| units);
+            let candidates =
+                children.iter().filter(|(name, _)| is_candidate(name)).flat_map(|(_, candidates)| candidates);
             let (alike, all) =
-                (sizes.iter().copied().max()?, units.map(|unit| unit.leaves.len()).sum::<usize>());
+                (sizes.iter().copied().max()?, candidates.map(|candidate| candidate.leaves.len()).sum::<usize>());
             // Inside a partition the question is left to the table, which counts all its folders.
             (
                 alike,
                 all,
-                place.is_one_table()
-                    || (is_most(alike as u64, all as u64) && sizes.len() <= MAX_CLUSTERS),
+                context.is_one_table()
+                    || (is_large_majority(alike as u64, all as u64) && sizes.len() <= MAX_CLUSTERS),
             )
         } else {
             if !ignores_columns {
@@ -66,15 +67,15 @@ impl Grouping<'_> {
             // `orders` and `customers` are two tables however many more folders are like `orders`.
             (members.len(), children.len(), members.len() == children.len() && !has_more)
         };
-        if !is_enough && !place.is_forced && place.expected.is_none_or(<[_]>::is_empty) {
+        if !is_enough && !context.is_forced && context.expected.is_none_or(<[_]>::is_empty) {
             if alike < all && (by_name || alike > 1) {
                 let why = format!(
                     "only {alike} of the {all} folders in {location} have one format, similar columns and the same keys"
                 );
                 children
                     .iter_mut()
-                    .flat_map(|(_, units)| units)
-                    .for_each(|unit| unit.reason = format!("{}; {why}", unit.reason));
+                    .flat_map(|(_, candidates)| candidates)
+                    .for_each(|candidate| candidate.reason = format!("{}; {why}", candidate.reason));
             }
             return None;
         }
@@ -83,12 +84,12 @@ impl Grouping<'_> {
         let mut positions = 0..;
         let parts = children
             .extract_if(.., |_| positions.next().is_some_and(|position| taken.contains(&position)));
-        let parts: Vec<_> = parts.flat_map(|(_, units)| units).collect();
+        let parts: Vec<_> = parts.flat_map(|(_, candidates)| candidates).collect();
         let shape = parts
             .iter()
-            .map(|unit| Arc::clone(&unit.shape))
+            .map(|candidate| Arc::clone(&candidate.shape))
             .reduce(|all, shape| merged(&all, &shape))?;
-        let leaves: Vec<_> = parts.into_iter().flat_map(|unit| unit.leaves).collect();
+        let leaves: Vec<_> = parts.into_iter().flat_map(|candidate| candidate.leaves).collect();
         let reason = match (alike == all, ignores_columns, leaves.len()) {
             (true, _, 1) => "it has one folder of files".into(),
             (true, false, count) => {
@@ -100,44 +101,45 @@ impl Grouping<'_> {
                 "it must be one table, though only {alike} of its {all} folders go together"
             ),
         };
-        Some(Unit {
+        Some(TableCandidate {
             location: location.clone(),
             is_file: false,
             shape,
             keys,
             leaves,
             reason,
-            is_settled: false,
+            is_final: false,
         })
     }
 }
 
-/// The keys, and the children that have them and one format: as in the existing table, or else as most have.
+/// Chooses the partition keys and format: those of the existing table, or else the most common ones. Returns the keys
+/// and the children that match.
 fn best_layout<'a>(
-    place: Place<'_>,
+    context: FolderContext<'_>,
     children: &'a [Child],
     is_candidate: impl Fn(&str) -> bool,
 ) -> Option<(Vec<Option<String>>, Vec<Member<'a>>)> {
-    let is_whole = |unit: &Unit| {
-        !unit.is_file && !unit.is_settled && unit.location.depth() == place.location.depth() + 1
+    let is_whole = |candidate: &TableCandidate| {
+        !candidate.is_file && !candidate.is_final && candidate.location.depth() == context.location.depth() + 1
     };
     let mut layouts = BTreeMap::<_, Vec<Member<'a>>>::new();
-    for (position, (name, units)) in children.iter().enumerate() {
-        if let [unit] = &units[..]
-            && is_whole(unit)
+    for (position, (name, candidates)) in children.iter().enumerate() {
+        if let [candidate] = &candidates[..]
+            && is_whole(candidate)
             && is_candidate(name)
         {
             layouts
-                .entry((unit.keys_under(name), unit.shape.family()))
+                .entry((candidate.keys_under(name), candidate.shape.family()))
                 .or_default()
-                .push((position, unit));
+                .push((position, candidate));
         }
     }
     let best = layouts.into_iter().max_by_key(|((keys, _), members)| {
-        let fit = place
+        let fit = context
             .expected
             .map(|expected| (keys_agree(keys, expected), keys.len() == expected.len()));
-        (fit, members.iter().map(|(_, unit)| unit.leaves.len()).sum::<usize>())
+        (fit, members.iter().map(|(_, candidate)| candidate.leaves.len()).sum::<usize>())
     });
     best.map(|((keys, _), members)| (keys, members))
 }

@@ -12,13 +12,13 @@ use lakebinder_model::Location;
 
 use crate::names::{looks_like_partition, partition_of};
 use crate::report::Report;
-use crate::survey::{Content, FileGroup, Totals, Tree, are_similar, merged, subtree};
+use crate::listing::{Content, FileGroup, Totals, Tree, are_similar, merged, subtree};
 
 const MAX_CLUSTERS: usize = 5;
 
 /// A table of plain files.
 #[derive(Clone, Debug)]
-pub(crate) struct Unit {
+pub(crate) struct TableCandidate {
     pub location: Location,
     /// Whether `location` is one file, not a folder.
     pub is_file: bool,
@@ -29,7 +29,7 @@ pub(crate) struct Unit {
     pub leaves: Vec<Leaf>,
     pub reason: String,
     /// Whether it must not become part of a table further out.
-    is_settled: bool,
+    is_final: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ pub(crate) struct Leaf {
     pub location: Location,
     pub shape: Arc<Shape>,
     pub totals: Totals,
-    /// What lies in its folder, and is not the table's.
+    /// The entries of its folder that do not belong to the table.
     pub skipped: SkippedEntries,
 }
 
@@ -47,27 +47,27 @@ pub(crate) type KnownTables = BTreeMap<Location, Vec<String>>;
 pub(crate) struct Grouping<'a> {
     pub combines: bool,
     pub table_level: Option<usize>,
-    /// They stay tables while their data allows it.
+    /// The existing tables. Each stays a table as long as its data allows it.
     pub existing: &'a KnownTables,
     pub report: &'a mut Report,
 }
 
-/// One folder, and what is settled about it from outside.
+/// One folder, and the constraints that the configuration and the existing tables put on it.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct FolderContext<'a> {
     location: &'a Location,
     /// At or under the table level.
     is_forced: bool,
-    /// Of its files, where those are of several kinds.
+    /// The versions of its files, if the files are of several kinds.
     versions: &'a BTreeMap<String, FileVersion>,
     /// The keys below it, where it is an existing table or a partition of one.
     expected: Option<&'a [String]>,
 }
 
 /// A folder's name, and the tables in it.
-type Child = (String, Vec<Unit>);
+type Child = (String, Vec<TableCandidate>);
 
-impl Place<'_> {
+impl FolderContext<'_> {
     /// Whether it can hold no second table.
     fn is_one_table(&self) -> bool {
         self.is_forced || looks_like_partition(self.location.name())
@@ -75,9 +75,9 @@ impl Place<'_> {
 }
 
 /// A key with a doubled slash, as `t//b.csv` beside `t/a.csv`, belongs with the files of its folder.
-fn with_strays(groups: &[FileGroup], children: &mut Vec<Child>) -> Option<FileGroup> {
-    let ([own], [(name, units)]) = (groups, &children[..]) else { return None };
-    let [Unit { is_file: false, shape, leaves, keys, location, .. }] = &units[..] else {
+fn merge_double_slash_files(groups: &[FileGroup], children: &mut Vec<Child>) -> Option<FileGroup> {
+    let ([own], [(name, candidates)]) = (groups, &children[..]) else { return None };
+    let [TableCandidate { is_file: false, shape, leaves, keys, location, .. }] = &candidates[..] else {
         return None;
     };
     if !(name.is_empty()
@@ -95,25 +95,25 @@ fn with_strays(groups: &[FileGroup], children: &mut Vec<Child>) -> Option<FileGr
 }
 
 impl<'a> Grouping<'a> {
-    pub fn tables(&mut self, tree: &'a Tree, root: &'a Location) -> Vec<Unit> {
-        let mut units = self.next_folder(&mut subtree(tree, root).peekable(), None);
-        units.iter_mut().filter(|unit| !unit.is_settled).for_each(Unit::drop_lone_folders);
-        units
+    pub fn tables(&mut self, tree: &'a Tree, root: &'a Location) -> Vec<TableCandidate> {
+        let mut candidates = self.next_folder(&mut subtree(tree, root).peekable(), None);
+        candidates.iter_mut().filter(|candidate| !candidate.is_final).for_each(TableCandidate::drop_lone_folders);
+        candidates
     }
 
     /// Takes one folder and all that are in it from `folders`, which has parents before children.
     fn next_folder(
         &mut self,
         folders: &mut Peekable<impl Iterator<Item = (&'a Location, &'a Content)>>,
-        outer: Option<Place<'a>>,
-    ) -> Vec<Unit> {
+        outer: Option<FolderContext<'a>>,
+    ) -> Vec<TableCandidate> {
         let Some((location, content)) = folders.next() else { return Vec::new() };
         let is_forced = self.table_level.is_some_and(|level| location.depth() >= level);
         let (own, is_partition) =
             (self.existing.get(location), looks_like_partition(location.name()));
         let inherited = outer
             .and_then(|outer| outer.expected?.get(1..).filter(|_| is_partition || outer.is_forced));
-        let place = Place {
+        let context = FolderContext {
             location,
             is_forced,
             versions: &content.versions,
@@ -124,69 +124,69 @@ impl<'a> Grouping<'a> {
             folders.peek().filter(|(child, _)| location.contains(child)).copied()
         {
             has_lakehouse |= inner.lakehouse.is_some();
-            let units = self.next_folder(folders, Some(place));
-            children.extend((!units.is_empty()).then(|| (child.name().to_owned(), units)));
+            let candidates = self.next_folder(folders, Some(context));
+            children.extend((!candidates.is_empty()).then(|| (child.name().to_owned(), candidates)));
         }
 
-        let joined = with_strays(&content.groups, &mut children);
+        let joined = merge_double_slash_files(&content.groups, &mut children);
         let groups = joined.as_ref().map_or(&content.groups[..], std::slice::from_ref);
-        let mut units = self.of_folder(place, groups, children, has_lakehouse);
-        if let Some(unit) = units.iter_mut().find(|unit| unit.location == *location) {
+        let mut candidates = self.of_folder(context, groups, children, has_lakehouse);
+        if let Some(candidate) = candidates.iter_mut().find(|candidate| candidate.location == *location) {
             let is_at_level = is_forced && !outer.is_some_and(|outer| outer.is_forced);
             // A table that was once made of one partition must not keep the whole from being found.
-            unit.is_settled =
+            candidate.is_final =
                 is_at_level || (own.is_some() && !is_partition && !is_forced && !self.combines);
             if is_at_level {
-                unit.reason = format!("it is at the table level, and {}", unit.reason);
+                candidate.reason = format!("it is at the table level, and {}", candidate.reason);
             }
         }
-        units
+        candidates
     }
 
     fn of_folder(
         &mut self,
-        place: Place<'_>,
+        context: FolderContext<'_>,
         groups: &[FileGroup],
         mut children: Vec<Child>,
         has_lakehouse: bool,
-    ) -> Vec<Unit> {
-        let location = place.location;
+    ) -> Vec<TableCandidate> {
+        let location = context.location;
         let has_partitions = children.iter().any(|(name, _)| looks_like_partition(name));
         let is_key_and_value = partition_of(location.name()).0.is_some();
-        let is_flat = place.expected.map_or(is_key_and_value && !has_partitions, <[_]>::is_empty);
-        let may_join = self.table_level.is_none() || place.is_forced;
+        let is_flat = context.expected.map_or(is_key_and_value && !has_partitions, <[_]>::is_empty);
+        let may_join = self.table_level.is_none() || context.is_forced;
         let has_more = !groups.is_empty() || has_lakehouse;
-        let mut units =
+        let mut candidates =
             if !groups.is_empty() && (is_flat || (children.is_empty() && !has_lakehouse)) {
-                self.of_files(place, groups, is_flat || place.is_forced || place.expected.is_some())
-            } else if let Some(unit) =
-                may_join.then(|| self.join(place, &mut children, has_more)).flatten()
+                self.of_files(context, groups, is_flat || context.is_forced || context.expected.is_some())
+            } else if let Some(candidate) =
+                may_join.then(|| self.join(context, &mut children, has_more)).flatten()
             {
                 let why = "it lies beside the partitions of a table, in none of them";
                 groups.iter().for_each(|group| self.leave_out(location, group, why));
-                vec![unit]
+                vec![candidate]
             } else {
                 self.file_tables(location, groups, "it lies beside folders that are tables")
             };
-        let is_table = units.iter().any(|unit| unit.location == *location);
+        let is_table = candidates.iter().any(|candidate| candidate.location == *location);
         for (name, inner) in children {
-            if is_table && (place.is_one_table() || looks_like_partition(&name)) {
-                self.report.skip(format_args!("{location}{name}/"), units[0].misfit(&name, &inner));
+            if is_table && (context.is_one_table() || looks_like_partition(&name)) {
+                self.report.skip(format_args!("{location}{name}/"), candidates[0].mismatch_reason(&name, &inner));
             } else {
-                units.extend(inner);
+                candidates.extend(inner);
             }
         }
-        units
+        candidates
     }
 
     /// The tables that a folder's own files make.
     fn of_files(
         &mut self,
-        Place { location, versions, expected, .. }: Place<'_>,
+        FolderContext { location, versions, expected, .. }: FolderContext<'_>,
         groups: &[FileGroup],
         must_be_one: bool,
-    ) -> Vec<Unit> {
-        // A file that comes later must not take the place of one that a table has.
+    ) -> Vec<TableCandidate> {
+        // A newer file must not displace one that an existing table already has.
         let weight = |group: &&FileGroup| {
             let times = group.files.iter().filter_map(|(name, _)| Some(versions.get(name)?.1));
             (
@@ -199,24 +199,24 @@ impl<'a> Grouping<'a> {
             return Vec::new();
         };
         if largest.files.iter().any(|(name, _)| name.is_empty()) {
-            return vec![Unit {
+            return vec![TableCandidate {
                 is_file: true,
-                ..Unit::of_folder(location.clone(), largest, "the target is this one file".into())
+                ..TableCandidate::of_folder(location.clone(), largest, "the target is this one file".into())
             }];
         }
         // Any two files with headers could be read together, so their columns must show that they belong together.
-        let needs_likeness = largest.shape.is_by_header() && !self.combines;
+        let needs_similarity = largest.shape.is_by_header() && !self.combines;
         let fits = |group: &&FileGroup| {
             std::ptr::eq(*group, largest)
                 || largest.shape.can_share_folder(&group.shape)
-                    && (!needs_likeness || are_similar(&largest.shape, &group.shape))
+                    && (!needs_similarity || are_similar(&largest.shape, &group.shape))
         };
         let count = |counts: &dyn Fn(&&FileGroup) -> bool| {
             groups.iter().filter(counts).map(|group| group.totals.files()).sum::<u64>()
         };
         let (all, alike) =
             (count(&|_| true), if self.combines { count(&fits) } else { largest.totals.files() });
-        if !must_be_one && !(is_most(alike, all) && (self.combines || groups.len() <= MAX_CLUSTERS))
+        if !must_be_one && !(is_large_majority(alike, all) && (self.combines || groups.len() <= MAX_CLUSTERS))
         {
             return self.file_tables(
                 location,
@@ -229,7 +229,7 @@ impl<'a> Grouping<'a> {
             files: Vec::new(),
             shape: Arc::clone(&largest.shape),
         };
-        let mut misfits = SkippedEntries::new();
+        let mut mismatched = SkippedEntries::new();
         for group in groups {
             if fits(&group) {
                 (whole.shape, whole.totals) =
@@ -244,7 +244,7 @@ impl<'a> Grouping<'a> {
                 };
                 let why = format!("{how}; Spark and Trino would misread it, so move it away");
                 self.leave_out(location, group, &why);
-                misfits.extend(group.files.iter().map(|(name, _)| (name.clone(), None)));
+                mismatched.extend(group.files.iter().map(|(name, _)| (name.clone(), None)));
             }
         }
         let reason = match (groups.len(), all) {
@@ -252,13 +252,13 @@ impl<'a> Grouping<'a> {
             (1, _) => format!("its {all} files have one format and similar columns"),
             _ => format!("{alike} of its {all} files go together"),
         };
-        let mut unit = Unit::of_folder(location.clone(), &whole, reason);
-        unit.leaves[0].skipped = misfits;
-        vec![unit]
+        let mut candidate = TableCandidate::of_folder(location.clone(), &whole, reason);
+        candidate.leaves[0].skipped = mismatched;
+        vec![candidate]
     }
 
-    fn file_tables(&mut self, location: &Location, groups: &[FileGroup], why: &str) -> Vec<Unit> {
-        let mut units = Vec::new();
+    fn file_tables(&mut self, location: &Location, groups: &[FileGroup], why: &str) -> Vec<TableCandidate> {
+        let mut candidates = Vec::new();
         for group in groups {
             let unnamed = group.totals.files() - group.files.len() as u64;
             if unnamed > 0 {
@@ -270,13 +270,13 @@ impl<'a> Grouping<'a> {
                 .filter_map(|(name, totals)| Some((location.child(name)?, *totals)))
             {
                 let one = FileGroup { totals, files: Vec::new(), shape: Arc::clone(&group.shape) };
-                units.push(Unit {
+                candidates.push(TableCandidate {
                     is_file: true,
-                    ..Unit::of_folder(file, &one, format!("it is a table of its own, since {why}"))
+                    ..TableCandidate::of_folder(file, &one, format!("it is a table of its own, since {why}"))
                 });
             }
         }
-        units
+        candidates
     }
 
     fn leave_out(&mut self, location: &Location, group: &FileGroup, why: &str) {
@@ -291,11 +291,11 @@ impl<'a> Grouping<'a> {
     }
 }
 
-fn is_most(part: u64, all: u64) -> bool {
+fn is_large_majority(part: u64, all: u64) -> bool {
     part * 10 > all * 7
 }
 
-impl Unit {
+impl TableCandidate {
     fn of_folder(location: Location, group: &FileGroup, reason: String) -> Self {
         let leaf = Leaf {
             location: location.clone(),
@@ -310,7 +310,7 @@ impl Unit {
             keys: Vec::new(),
             leaves: vec![leaf],
             reason,
-            is_settled: false,
+            is_final: false,
         }
     }
 
@@ -329,8 +329,8 @@ impl Unit {
         }
     }
 
-    /// Why a folder in it, which holds `inner`, is none of its partitions.
-    fn misfit(&self, name: &str, inner: &[Self]) -> String {
+    /// Explains why the subfolder `name`, which holds `inner`, is not a partition of this table.
+    fn mismatch_reason(&self, name: &str, inner: &[Self]) -> String {
         let layout = |keys: &[Option<String>]| match keys {
             [] => "no folders".to_owned(),
             _ => keys
@@ -339,17 +339,17 @@ impl Unit {
                 .collect(),
         };
         match inner {
-            [unit] if !unit.is_file && unit.shape.family() != self.shape.family() => {
+            [candidate] if !candidate.is_file && candidate.shape.family() != self.shape.family() => {
                 format!(
                     "it holds {}, and the table around it holds {}",
-                    unit.shape.family(),
+                    candidate.shape.family(),
                     self.shape.family()
                 )
             }
-            [unit] if !unit.is_file && unit.keys_under(name) != self.keys => {
+            [candidate] if !candidate.is_file && candidate.keys_under(name) != self.keys => {
                 format!(
                     "its files lie in {}, and those of the table around it in {}",
-                    layout(&unit.keys_under(name)),
+                    layout(&candidate.keys_under(name)),
                     layout(&self.keys)
                 )
             }
@@ -357,12 +357,12 @@ impl Unit {
         }
     }
 
-    /// Those that it would have as the folder `name` of a larger table.
+    /// The partition keys that it would have as the folder `name` of a larger table.
     fn keys_under(&self, name: &str) -> Vec<Option<String>> {
         std::iter::once(partition_of(name).0).chain(self.keys.iter().cloned()).collect()
     }
 
-    /// One for each key.
+    /// The partition values of `leaf`, one for each key.
     pub fn values(&self, leaf: &Leaf) -> Vec<String> {
         leaf.location.as_str()[self.location.as_str().len()..]
             .split_terminator('/')

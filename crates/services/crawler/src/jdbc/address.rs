@@ -82,8 +82,8 @@ impl Address {
                 ("jdbc:mysql" | "jdbc:mariadb", rest) => (Engine::Mysql, 3306, rest),
                 _ => return Err(malformed()),
             };
-        let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (authority, database) = place.split_once('/').unwrap_or((place, ""));
+        let (base, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (authority, database) = base.split_once('/').unwrap_or((base, ""));
         let DatabaseHost(host, port) = authority.parse().map_err(|_| malformed())?;
         let port = port.unwrap_or(default_port);
         if !allowed

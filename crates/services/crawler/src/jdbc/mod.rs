@@ -14,8 +14,8 @@ pub use address::DatabaseHost;
 
 use self::address::{Address, Engine};
 
-const MAX_TEST: Duration = Duration::from_secs(8);
-const MAX_READ: Duration = Duration::from_secs(120);
+const TEST_TIMEOUT: Duration = Duration::from_secs(8);
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
 /// Bounds memory, whatever a server sends.
 const MAX_COLUMNS: usize = 1_000_000;
 
@@ -29,7 +29,7 @@ pub(crate) struct Selection<'a> {
     patterns: Vec<&'a str>,
 }
 
-/// In the order of their tables, and within each.
+/// A column in the source database. Queries return them ordered by table, then by position.
 struct SourceColumn {
     /// The schema, where the engine has them, and the table.
     path: Vec<String>,
@@ -48,7 +48,7 @@ impl Databases {
 
     /// With no `database`, it only connects.
     fn columns(&self, address: &Address, database: Option<&str>) -> Result<Vec<SourceColumn>> {
-        let longest = if database.is_some() { MAX_READ } else { MAX_TEST };
+        let timeout = if database.is_some() { READ_TIMEOUT } else { TEST_TIMEOUT };
         let read = async {
             let read = async {
                 match address.engine {
@@ -56,7 +56,7 @@ impl Databases {
                     Engine::Mysql => mysql::columns(address, database).await,
                 }
             };
-            tokio::time::timeout(longest, read)
+            tokio::time::timeout(timeout, read)
                 .await
                 .unwrap_or_else(|_| Err("it did not answer in time".into()))
         };
@@ -89,7 +89,7 @@ impl<'a> Selection<'a> {
         }
     }
 
-    fn takes(&self, path: &[impl AsRef<str>]) -> bool {
+    fn matches(&self, path: &[impl AsRef<str>]) -> bool {
         self.patterns.iter().zip(path).all(|(pattern, name)| is_like(pattern, name.as_ref()))
     }
 }

@@ -1,4 +1,4 @@
-//! A database's tables as the catalog's.
+//! Converts the tables of a JDBC database to catalog tables.
 
 use lakebinder_formats::Exclusions;
 use lakebinder_formats::HiveType;
@@ -9,11 +9,11 @@ use lakebinder_model::{
 
 use super::address::{Address, Engine};
 use super::{Selection, SourceColumn};
-use crate::plan::{CONNECTION_PARAMETER, Found, Source, connection_of};
+use crate::plan::{CONNECTION_PARAMETER, DiscoveredTable, Source, connection_of};
 use crate::run::Run;
 
 /// Glue's limit, which a client that reads a table and writes it back must meet.
-const MAX_COMMENT: usize = 255;
+const MAX_COMMENT_CHARS: usize = 255;
 
 impl Run<'_> {
     /// The tables that a target selects, and those of `own` that it no longer finds.
@@ -21,7 +21,7 @@ impl Run<'_> {
         &mut self,
         target: &JdbcTarget,
         own: &[&'t Table],
-    ) -> Result<(Vec<Found>, Vec<&'t Table>)> {
+    ) -> Result<(Vec<DiscoveredTable>, Vec<&'t Table>)> {
         let (selection, exclusions) =
             (Selection::parse(&target.path)?, Exclusions::parse(&target.exclusions)?);
         let connection = self
@@ -34,7 +34,7 @@ impl Run<'_> {
                 &target.connection,
                 false,
             )
-            .inspect_err(|it| self.note_denial("glue:GetConnection", None, it))?;
+            .inspect_err(|it| self.audit_denial("glue:GetConnection", None, it))?;
         let databases = &self.handler.databases;
         let address = Address::of(&connection.definition, &databases.0)?;
         let depth = if address.engine == Engine::Mysql { 1 } else { 2 };
@@ -47,7 +47,7 @@ impl Run<'_> {
         let mut found = Vec::new();
         for table in columns
             .chunk_by(|a, b| a.path == b.path)
-            .filter(|table| selection.takes(&table[0].path))
+            .filter(|table| selection.matches(&table[0].path))
         {
             // An exclusion may start at any level of the path.
             let path = [&[selection.database.to_owned()], &table[0].path[..]].concat();
@@ -67,7 +67,7 @@ impl Run<'_> {
                 location.strip_prefix(selection.database).and_then(|rest| rest.strip_prefix('.'));
             connection_of(&table.definition) == Some(&target.connection)
                 && path
-                    .is_some_and(|path| selection.takes(&Vec::from_iter(path.splitn(depth, '.'))))
+                    .is_some_and(|path| selection.matches(&Vec::from_iter(path.splitn(depth, '.'))))
                 && found.iter().all(|it| it.location != location)
         };
         let gone = own.iter().copied().filter(is_gone).collect();
@@ -80,10 +80,10 @@ fn describe(
     columns: &[SourceColumn],
     engine: Engine,
     target: &JdbcTarget,
-) -> Found {
+) -> DiscoveredTable {
     let comment = |text: &str| {
         (target.with_comments && !text.is_empty())
-            .then(|| text.replace(char::is_control, " ").chars().take(MAX_COMMENT).collect())
+            .then(|| text.replace(char::is_control, " ").chars().take(MAX_COMMENT_CHARS).collect())
     };
     let mut described: Vec<Column> = Vec::new();
     for column in columns {
@@ -125,10 +125,10 @@ fn describe(
         ..TableDefinition::default()
     };
     let reason = format!("it is in the database of connection {}", target.connection);
-    Found { name: path.join("_"), location, reason, source: Source::Described(definition.into()) }
+    DiscoveredTable { name: path.join("_"), location, reason, source: Source::Described(definition.into()) }
 }
 
-/// What no Hive type holds exactly is a string.
+/// A type that no Hive type represents exactly becomes a string.
 fn hive_type(declared: &str, engine: Engine) -> HiveType {
     if let Some(item) = declared.strip_suffix("[]") {
         return HiveType::Array(hive_type(item, engine).into());

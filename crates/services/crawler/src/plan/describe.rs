@@ -7,25 +7,25 @@ use lakebinder_model::{
     Column, Layout, Location, Partition, Properties, StorageDescriptor, TableDefinition,
 };
 
-use crate::grouping::{Leaf, Unit};
+use crate::grouping::{Leaf, TableCandidate};
 use crate::names::{key_names, keys_agree};
-use crate::survey::Totals;
+use crate::listing::Totals;
 
 pub(crate) const OWNER_PARAMETER: &str = "UPDATED_BY_CRAWLER";
 pub(crate) const CONNECTION_PARAMETER: &str = "connectionName";
-/// Lists the reader settings that the crawler wrote, so that it can take back just those.
+/// Lists the reader settings that the crawler wrote, so that it can later remove only those.
 pub(super) const WRITTEN_PARAMETER: &str = "lakebinder.crawler.wrote";
-pub(super) const SERDE_MARK: &str = "serde:";
+pub(super) const SERDE_PREFIX: &str = "serde:";
 pub(super) const COUNT_PARAMETERS: [&str; 4] =
     ["objectCount", "sizeKey", "recordCount", "averageRecordSize"];
 
 /// They say which files are read, and are kept up to date under every policy.
 pub(super) const SELECTION_PARAMETERS: [&str; 2] = [EXCLUSIONS_PARAMETER, SKIPPED_PARAMETER];
 
-pub(crate) struct Found {
-    /// Of its folder, file or source table.
+pub(crate) struct DiscoveredTable {
+    /// The name of its folder, file or source table.
     pub name: String,
-    /// As the catalog will have it.
+    /// The location in the form that the catalog stores.
     pub location: String,
     pub reason: String,
     pub source: Source,
@@ -33,62 +33,63 @@ pub(crate) struct Found {
 
 pub(crate) enum Source {
     /// With the exclusions of their target, as the table's parameter has them.
-    Files(Unit, Option<String>),
+    Files(TableCandidate, Option<String>),
     /// A table that describes itself, in its metadata or in a database.
     Described(Box<TableDefinition>),
 }
 
 /// What the descriptors of one shape's folders have in common.
-pub(super) struct Common {
+pub(super) struct SharedStorage {
     pub layout: Arc<Layout>,
     pub parameters: Properties,
 }
 
-impl Found {
-    pub fn of_files(unit: Unit, exclusions: Option<String>) -> Self {
-        let text = unit.location.as_str();
-        let location = if unit.is_file { text.trim_end_matches('/') } else { text }.to_owned();
+impl DiscoveredTable {
+    pub fn of_files(candidate: TableCandidate, exclusions: Option<String>) -> Self {
+        let text = candidate.location.as_str();
+        let location = if candidate.is_file { text.trim_end_matches('/') } else { text }.to_owned();
         Self {
-            name: unit.location.name().to_owned(),
+            name: candidate.location.name().to_owned(),
             location,
-            reason: unit.reason.clone(),
-            source: Source::Files(unit, exclusions),
+            reason: candidate.reason.clone(),
+            source: Source::Files(candidate, exclusions),
         }
     }
 
-    pub fn unit(&self) -> Option<&Unit> {
+    pub fn candidate(&self) -> Option<&TableCandidate> {
         match &self.source {
-            Source::Files(unit, _) => Some(unit),
+            Source::Files(candidate, _) => Some(candidate),
             Source::Described(_) => None,
         }
     }
 
     pub fn totals(&self) -> Totals {
-        self.unit()
+        self.candidate()
             .into_iter()
-            .flat_map(|unit| &unit.leaves)
+            .flat_map(|candidate| &candidate.leaves)
             .fold(Totals::NONE, |all, leaf| all.and(leaf.totals))
     }
 
     pub(super) fn has_partition_folders(&self) -> bool {
-        self.unit().is_some()
+        self.candidate().is_some()
     }
 
     pub(super) fn is_positional(&self) -> bool {
-        self.unit().is_none_or(|unit| unit.shape.is_positional())
+        self.candidate().is_none_or(|candidate| candidate.shape.is_positional())
     }
 
     pub fn keys(&self) -> Vec<Column> {
         let key = |name| Column { name, r#type: Some("string".into()), ..Column::default() };
         match &self.source {
-            Source::Files(unit, _) => key_names(&unit.keys).into_iter().map(key).collect(),
+            Source::Files(candidate, _) => key_names(&candidate.keys).into_iter().map(key).collect(),
             Source::Described(definition) => definition.keys().to_vec(),
         }
     }
 
-    /// People rename and retype keys, which is known by a partition that is still at one of these folders.
+    /// Whether `keys` fit the folders. Users may rename or retype keys, so they also fit if an existing partition still
+    /// points at one of the folders.
     pub(super) fn fits_keys(&self, keys: &[Column], partitions: &[Partition]) -> bool {
-        let Some(unit) = self.unit() else { return keys == self.keys() };
+        let Some(candidate) = self.candidate() else { return keys == self.keys() };
         let is_at_a_leaf = |partition: &Partition| {
             let location = partition
                 .definition
@@ -96,18 +97,18 @@ impl Found {
                 .as_ref()
                 .and_then(|it| Location::parse(it.location.as_deref()?).ok());
             location.is_some_and(|location| {
-                unit.leaves.binary_search_by_key(&&location, |leaf| &leaf.location).is_ok()
+                candidate.leaves.binary_search_by_key(&&location, |leaf| &leaf.location).is_ok()
             })
         };
-        keys_agree(&unit.keys, &Vec::from_iter(keys.iter().map(|key| key.name.clone())))
-            || (keys.len() == unit.keys.len() && partitions.iter().any(is_at_a_leaf))
+        keys_agree(&candidate.keys, &Vec::from_iter(keys.iter().map(|key| key.name.clone())))
+            || (keys.len() == candidate.keys.len() && partitions.iter().any(is_at_a_leaf))
     }
 
-    /// Whether some of its files are in, or directly around, a place.
+    /// Whether any of its data folders contains, or is inside, the location `text`.
     pub(super) fn has_files_at(&self, text: &str) -> bool {
-        let (Some(unit), Ok(location)) = (self.unit(), Location::parse(text)) else { return false };
-        let next = unit.leaves.partition_point(|leaf| leaf.location < location);
-        unit.leaves[next.saturating_sub(1)..]
+        let (Some(candidate), Ok(location)) = (self.candidate(), Location::parse(text)) else { return false };
+        let next = candidate.leaves.partition_point(|leaf| leaf.location < location);
+        candidate.leaves[next.saturating_sub(1)..]
             .iter()
             .take(2)
             .any(|leaf| leaf.location.overlaps(&location))
@@ -116,14 +117,14 @@ impl Found {
     pub fn table(&self, crawler: &str, keys: &[Column]) -> TableDefinition {
         let mut definition = match &self.source {
             Source::Described(definition) => TableDefinition::clone(definition),
-            Source::Files(unit, exclusions) => {
+            Source::Files(candidate, exclusions) => {
                 let storage =
-                    Common::of(&unit.shape, keys).descriptor(self.location.clone(), self.totals());
-                let mut parameters = match &unit.leaves[..] {
-                    [only] if unit.keys.is_empty() => with_skipped(&storage, only),
+                    SharedStorage::of(&candidate.shape, keys).descriptor(self.location.clone(), self.totals());
+                let mut parameters = match &candidate.leaves[..] {
+                    [only] if candidate.keys.is_empty() => with_skipped(&storage, only),
                     _ => storage.parameters.clone().unwrap_or_default(),
                 };
-                let exclusions = exclusions.clone().filter(|_| !unit.is_file);
+                let exclusions = exclusions.clone().filter(|_| !candidate.is_file);
                 parameters.extend(exclusions.map(|it| (EXCLUSIONS_PARAMETER.to_owned(), it)));
                 TableDefinition {
                     parameters: Some(parameters),
@@ -156,20 +157,20 @@ impl Found {
     }
 
     pub(super) fn warnings(&self, keys: &[Column]) -> Vec<String> {
-        let Some(unit) = self.unit() else { return Vec::new() };
-        let mut warnings = storage_of(&unit.shape, keys).warnings;
-        warnings.extend(unit.is_file.then(|| {
+        let Some(candidate) = self.candidate() else { return Vec::new() };
+        let mut warnings = storage_of(&candidate.shape, keys).warnings;
+        warnings.extend(candidate.is_file.then(|| {
             "Trino and Athena read folders, so put this file in one of its own".to_owned()
         }));
         warnings
     }
 
-    /// Why a table at the same place must not be written to, if it must not.
-    pub(super) fn is_not_for(&self, table: &TableDefinition) -> Option<&'static str> {
+    /// The reason, if any, why the crawler must not update `table`, which has the same location.
+    pub(super) fn reason_to_skip(&self, table: &TableDefinition) -> Option<&'static str> {
         let has =
             |key| table.parameters.as_ref().is_some_and(|parameters| parameters.contains_key(key));
         if has("metadata_location")
-            && (has("previous_metadata_location") || !has(OWNER_PARAMETER) || self.unit().is_some())
+            && (has("previous_metadata_location") || !has(OWNER_PARAMETER) || self.candidate().is_some())
         {
             // The newest metadata file may be that of a commit which lost.
             Some(
@@ -189,7 +190,7 @@ impl Found {
     }
 }
 
-/// Two databases can each have a table of one name, so this is part of where such a table is.
+/// Two JDBC databases can have tables of the same name, so the connection is part of such a table's identity.
 pub(crate) fn connection_of(table: &TableDefinition) -> Option<&str> {
     table.parameters.as_ref()?.get(CONNECTION_PARAMETER).map(String::as_str)
 }
@@ -208,7 +209,7 @@ fn storage_of(shape: &Shape, keys: &[Column]) -> Storage {
     shape.storage(&keys.iter().map(|key| key.name.clone()).collect::<Vec<_>>())
 }
 
-impl Common {
+impl SharedStorage {
     pub fn of(shape: &Shape, keys: &[Column]) -> Self {
         let Storage { layout, mut parameters, .. } = storage_of(shape, keys);
         let of_serde = layout
@@ -223,7 +224,7 @@ impl Common {
             .chain(
                 of_serde
                     .filter(|key| *key != "serialization.format")
-                    .map(|key| format!("{SERDE_MARK}{key}")),
+                    .map(|key| format!("{SERDE_PREFIX}{key}")),
             )
             .collect();
         parameters.extend(

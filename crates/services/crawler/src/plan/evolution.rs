@@ -7,11 +7,11 @@ use lakebinder_formats::{DATES_PARAMETER, HiveType};
 use lakebinder_model::{Column, Layout, Properties, StorageDescriptor, TableDefinition};
 
 use super::DEPRECATED_PARAMETER;
-use super::describe::{COUNT_PARAMETERS, SELECTION_PARAMETERS, SERDE_MARK, WRITTEN_PARAMETER};
+use super::describe::{COUNT_PARAMETERS, SELECTION_PARAMETERS, SERDE_PREFIX, WRITTEN_PARAMETER};
 
 const MAX_DIFFERENCES: usize = 50;
 
-/// What makes old files and new ones unreadable together.
+/// The classification and delimiter. If either changes, old and new files cannot be read together.
 pub(super) fn format_of(table: &TableDefinition) -> Option<(&String, Option<&String>)> {
     let parameters = table.parameters.as_ref()?;
     Some((parameters.get("classification")?, parameters.get("delimiter")))
@@ -69,7 +69,7 @@ pub(super) fn evolve_parameters(
     (old.is_some() || !parameters.is_empty()).then_some(parameters)
 }
 
-/// For a definition that otherwise stays as it is.
+/// Updates only the file selection parameters, for a definition that otherwise stays as it is.
 pub(super) fn renew_selection(own: &mut Option<Properties>, fresh: &Option<Properties>) {
     for key in SELECTION_PARAMETERS {
         match fresh.as_ref().and_then(|it| it.get(key)) {
@@ -93,7 +93,7 @@ pub(super) fn evolve_storage(
             && new.serialization_library == own.serialization_library
         {
             let written: Vec<_> =
-                written.iter().filter_map(|key| key.strip_prefix(SERDE_MARK)).collect();
+                written.iter().filter_map(|key| key.strip_prefix(SERDE_PREFIX)).collect();
             new.parameters = evolve_parameters(&own.parameters, new.parameters.take(), &written);
             new.name.clone_from(&own.name);
         }
@@ -115,7 +115,7 @@ pub(super) fn evolve_storage(
     }
 }
 
-/// Columns that are found by name keep their places, and new ones go last.
+/// Columns that are matched by name keep their positions, and new ones go last.
 pub(super) fn evolve_columns(
     old: &[Column],
     fresh: &[Column],
@@ -123,10 +123,10 @@ pub(super) fn evolve_columns(
     keeps_order: bool,
 ) -> Vec<Column> {
     // A file without a header has no names to replace those that people gave.
-    let named = |(place, column): (usize, &Column)| match old.get(place) {
+    let named = |(position, column): (usize, &Column)| match old.get(position) {
         Some(own)
             if keeps_order
-                && column.name == format!("col{place}")
+                && column.name == format!("col{position}")
                 && fresh.iter().all(|other| other.name != own.name) =>
         {
             Column { name: own.name.clone(), ..column.clone() }
@@ -134,10 +134,10 @@ pub(super) fn evolve_columns(
         _ => column.clone(),
     };
     let fresh: Vec<_> = fresh.iter().enumerate().map(named).collect();
-    let places: HashMap<_, _> =
-        old.iter().enumerate().map(|(place, column)| (&column.name, place)).collect();
+    let positions: HashMap<_, _> =
+        old.iter().enumerate().map(|(position, column)| (&column.name, position)).collect();
     let evolved = |column: &Column| {
-        let Some(own) = places.get(&column.name).map(|place| &old[*place]) else {
+        let Some(own) = positions.get(&column.name).map(|position| &old[*position]) else {
             return column.clone();
         };
         let parsed = |column: &Column| HiveType::parse(column.r#type.as_deref()?);
@@ -168,12 +168,12 @@ pub(super) fn evolve_columns(
         );
     }
     if only_adds || !keeps_order {
-        columns.sort_by_key(|column| places.get(&column.name).copied().unwrap_or(usize::MAX));
+        columns.sort_by_key(|column| positions.get(&column.name).copied().unwrap_or(usize::MAX));
     }
     columns
 }
 
-/// In words. Counts and sizes are left out.
+/// Describes the changes for the report. Counts and sizes are left out.
 pub(super) fn differences(old: &TableDefinition, new: &TableDefinition) -> Vec<String> {
     let types = |table: &'_ TableDefinition| -> HashMap<String, String> {
         table

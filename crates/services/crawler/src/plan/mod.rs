@@ -9,7 +9,7 @@ use lakebinder_model::{
     Column, OnChange, OnDelete, Partition, Properties, Table, TableDefinition, Timestamp,
 };
 
-pub(crate) use describe::{CONNECTION_PARAMETER, Found, OWNER_PARAMETER, Source, connection_of};
+pub(crate) use describe::{CONNECTION_PARAMETER, DiscoveredTable, OWNER_PARAMETER, Source, connection_of};
 
 use crate::configuration::Configuration;
 
@@ -41,7 +41,7 @@ pub(crate) struct Plan {
 }
 
 impl Policies<'_> {
-    pub fn for_new(&self, found: &Found) -> Plan {
+    pub fn for_new(&self, found: &DiscoveredTable) -> Plan {
         let mut definition = found.table(self.crawler, &found.keys());
         self.mark_run(&mut definition);
         let mut plan =
@@ -55,13 +55,13 @@ impl Policies<'_> {
     /// `is_gone` says whether a location is known to hold no data any more.
     pub fn for_existing(
         &self,
-        found: &Found,
+        found: &DiscoveredTable,
         existing: Existing<'_>,
         is_gone: &dyn Fn(&str) -> bool,
     ) -> Plan {
         let Existing { table, mut partitions, has_our_index } = existing;
         let (old, mut plan) = (&table.definition, Plan::on(table));
-        if let Some(why) = found.is_not_for(old) {
+        if let Some(why) = found.reason_to_skip(old) {
             return Plan { outcome: "left alone", warnings: vec![why.into()], ..plan };
         }
         let keeps_keys = found.fits_keys(old.keys(), &partitions);
@@ -160,7 +160,7 @@ impl Policies<'_> {
             .insert(RUN_PARAMETER.into(), self.crawl_id.into());
     }
 
-    fn index_for(&self, found: &Found, definition: &TableDefinition) -> Option<IndexDefinition> {
+    fn index_for(&self, found: &DiscoveredTable, definition: &TableDefinition) -> Option<IndexDefinition> {
         let keys: Vec<_> =
             definition.keys().iter().map(|Column { name, .. }| name.clone()).collect();
         (self.configuration.makes_index && found.has_partition_folders() && !keys.is_empty())
@@ -168,7 +168,7 @@ impl Policies<'_> {
     }
 }
 
-/// The first time stays, so that a crawl of data that is still gone writes nothing.
+/// Keeps the first timestamp, so that a crawl of data that is still gone writes nothing.
 fn mark_deprecated(parameters: &mut Properties) {
     parameters.entry(DEPRECATED_PARAMETER.into()).or_insert_with(|| Timestamp::now().0.to_string());
 }

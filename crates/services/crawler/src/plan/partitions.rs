@@ -6,11 +6,11 @@ use lakebinder_model::{
     TableDefinition, has_reserved_character,
 };
 
-use super::describe::{Common, with_skipped};
+use super::describe::{SharedStorage, with_skipped};
 use super::evolution::{
     evolve_columns, evolve_parameters, evolve_storage, renew_selection, written_keys,
 };
-use super::{DEPRECATED_PARAMETER, Found, Plan, Policies, mark_deprecated};
+use super::{DEPRECATED_PARAMETER, DiscoveredTable, Plan, Policies, mark_deprecated};
 
 const MAX_WARNINGS: usize = 20;
 
@@ -18,13 +18,13 @@ impl Policies<'_> {
     /// `table` is the definition that the table is about to have.
     pub(super) fn plan_partitions(
         &self,
-        found: &Found,
+        found: &DiscoveredTable,
         table: &TableDefinition,
         existing: Vec<Partition>,
         is_gone: &dyn Fn(&str) -> bool,
         plan: &mut Plan,
     ) {
-        let Some(unit) = found.unit().filter(|unit| !unit.keys.is_empty()) else { return };
+        let Some(candidate) = found.candidate().filter(|candidate| !candidate.keys.is_empty()) else { return };
         let mut existing: HashMap<_, _> =
             existing.into_iter().map(|it| (it.definition.values.clone(), it.definition)).collect();
         let inherited = table
@@ -33,26 +33,26 @@ impl Policies<'_> {
             .filter(|_| self.configuration.partitions_inherit)
             .map(|storage| Arc::clone(&storage.layout));
         let (mut commons, mut seen, types) = (HashMap::new(), HashSet::new(), table.key_types());
-        for leaf in &unit.leaves {
-            let values = unit.values(leaf);
+        for leaf in &candidate.leaves {
+            let values = candidate.values(leaf);
             let is_storable = |(value, kind): (&String, &KeyType)| {
                 !has_reserved_character(value) && kind.read(value) != KeyValue::Invalid
             };
-            let flaw = if !values.iter().zip(&types).all(is_storable) {
+            let problem = if !values.iter().zip(&types).all(is_storable) {
                 Some("a value in its name is not of its key's type")
             } else {
                 (!seen.insert(values.clone())).then_some("another folder has the same values")
             };
-            if let Some(flaw) = flaw {
+            if let Some(problem) = problem {
                 plan.warnings.extend(
                     (plan.warnings.len() < MAX_WARNINGS)
-                        .then(|| format!("{} is no partition: {flaw}", leaf.location)),
+                        .then(|| format!("{} is no partition: {problem}", leaf.location)),
                 );
                 continue;
             }
             let common = commons
                 .entry(Arc::as_ptr(&leaf.shape))
-                .or_insert_with(|| Common::of(&leaf.shape, table.keys()));
+                .or_insert_with(|| SharedStorage::of(&leaf.shape, table.keys()));
             let mut storage = common.descriptor(leaf.location.to_string(), leaf.totals);
             storage.layout = inherited.clone().unwrap_or(storage.layout);
             let fresh = PartitionDefinition {
@@ -108,7 +108,7 @@ impl Policies<'_> {
         let elsewhere = own
             .and_then(|it| it.location.as_deref())
             .filter(|text| !Location::parse(text).is_ok_and(|it| it == *folder));
-        // One that someone has pointed at other data is not described by this folder.
+        // If someone has pointed the partition at other data, this folder does not describe it.
         if elsewhere.is_some_and(|text| !is_gone(text) || self.on_change == OnChange::Log) {
             return new;
         }

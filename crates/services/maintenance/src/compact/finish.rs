@@ -1,4 +1,4 @@
-//! The steps of a compaction after its files are merged. Each can be taken again, by any node.
+//! The steps of a compaction after its files are merged. Each can be retried, by any node.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -74,7 +74,7 @@ impl Steps<'_> {
                     return self.save().map(|()| Next::After(millis(self.pause())));
                 }
                 CompactionPhase::Away => {
-                    self.heed_other_writers()?;
+                    self.reconcile_other_writers()?;
                     self.enter(CompactionPhase::Copying)?;
                 }
                 CompactionPhase::Copying => {
@@ -130,8 +130,8 @@ impl Steps<'_> {
             || Timestamp::now().0 < self.compaction.phase_began_at.0 + GRACE_MILLIS)
     }
 
-    /// Someone may have overwritten the partition since it was merged, at home or through the catalog.
-    fn heed_other_writers(&mut self) -> Result<()> {
+    /// Another writer may have overwritten the partition since the merge, in its home folder or through the catalog.
+    fn reconcile_other_writers(&mut self) -> Result<()> {
         let at_home = BTreeSet::from_iter(self.files(&self.compaction.home)?.iter().map(input_of));
         let staged = BTreeSet::from_iter(
             self.files(&self.compaction.staging)?.into_iter().map(|it| it.name),
@@ -151,7 +151,8 @@ impl Steps<'_> {
         Ok(())
     }
 
-    /// Copies the merged files, and whatever writers that go by the catalog have added. Returns when they were listed.
+    /// Copies the merged files to the home folder, with any that writers have added at the staging location. Returns
+    /// the snapshot of the write log from before the listing.
     fn copy_home(&mut self) -> Result<WriteSnapshot> {
         let snapshot = self.system.write_log().snapshot()?;
         let (from, to) = (
@@ -200,14 +201,14 @@ impl Steps<'_> {
         files.retain(|it| inputs.contains(&input_of(it)));
         let failure = |cause| storage_failure(home, cause);
         if !deletes_inputs {
-            self.keep(&files)?;
+            self.back_up(&files)?;
         }
         self.system.tasks().confirm(self.lease)?;
-        let places = Vec::from_iter(files.iter().filter_map(|it| home.child(&it.name)));
-        self.lake.delete(&self.permit(home, FileAction::Delete)?, &places).map_err(failure)
+        let locations = Vec::from_iter(files.iter().filter_map(|it| home.child(&it.name)));
+        self.lake.delete(&self.permit(home, FileAction::Delete)?, &locations).map_err(failure)
     }
 
-    fn keep(&self, files: &[File]) -> Result<()> {
+    fn back_up(&self, files: &[File]) -> Result<()> {
         let Compaction { id, home, .. } = &self.compaction;
         let kept = home.child(COMPACTED_FOLDER).and_then(|it| it.child(&format!("{REPLACED}{id}")));
         let kept = kept.ok_or_else(|| storage_failure(home, "its name is too long"))?;
@@ -216,7 +217,7 @@ impl Steps<'_> {
         if files.iter().all(|it| present.contains(&it.name)) {
             return Ok(());
         }
-        // No file at home is deleted before all are kept, so a try that was cut short can start again.
+        // No file in the home folder is deleted before all are backed up, so an interrupted attempt can start again.
         self.lake.remove_folder(&self.permit(&kept, FileAction::Delete)?).map_err(failure)?;
         let (from, to) =
             (self.permit(home, FileAction::Read)?, self.permit(&kept, FileAction::Write)?);
@@ -239,14 +240,14 @@ impl Steps<'_> {
         self.system.end_compaction(self.lease).map(|()| Next::Done)
     }
 
-    fn permit(&self, place: &Location, action: FileAction) -> Result<Permit> {
-        self.system.compaction_permit(&self.compaction, place, action)
+    fn permit(&self, location: &Location, action: FileAction) -> Result<Permit> {
+        self.system.compaction_permit(&self.compaction, location, action)
     }
 
-    fn files(&self, place: &Location) -> Result<Vec<File>> {
-        let listing = self.lake.list(&Folder::of(&self.permit(place, FileAction::List)?));
+    fn files(&self, location: &Location) -> Result<Vec<File>> {
+        let listing = self.lake.list(&Folder::of(&self.permit(location, FileAction::List)?));
         Ok(listing
-            .map_err(|cause| storage_failure(place, cause))?
+            .map_err(|cause| storage_failure(location, cause))?
             .files
             .into_iter()
             .filter(is_data)

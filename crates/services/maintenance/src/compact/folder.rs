@@ -15,13 +15,13 @@ use super::merge::{self, Input};
 use super::{CompactRequest, CompactedFolder, is_parquet};
 use crate::MaintenanceCall;
 use crate::locations::{
-    Place, Places, is_data, is_selected, own_location, selection_of, storage_failure,
+    ReadableFolder, TablePermits, is_data, is_selected, own_location, selection_of, storage_failure,
 };
 
 pub(super) struct Job<'a> {
-    pub upkeep: MaintenanceCall<'a>,
+    pub call: MaintenanceCall<'a>,
     pub open: &'a OpenTable,
-    pub places: &'a Places<'a>,
+    pub permits: &'a TablePermits<'a>,
     pub partition: Option<&'a PartitionDefinition>,
     pub location: &'a str,
     /// Whether another partition reads these files too.
@@ -31,8 +31,8 @@ pub(super) struct Job<'a> {
 impl Job<'_> {
     /// `None` if there is nothing to merge.
     pub fn run(&self, request: &CompactRequest) -> Result<Option<CompactedFolder>> {
-        let MaintenanceCall { catalog, caller, .. } = self.upkeep;
-        let (home, listed) = (self.places.at(self.location)?, catalog.write_log().snapshot()?);
+        let MaintenanceCall { system, caller, .. } = self.call;
+        let (home, listed) = (self.permits.at(self.location)?, system.write_log().snapshot()?);
         if request.delete_old && !request.dry_run {
             self.delete_kept_files(&home)?;
         }
@@ -62,7 +62,7 @@ impl Job<'_> {
             return Ok(Some(outcome));
         }
         let (merged, unmerged): (Vec<_>, Vec<_>) = groups.into_iter().partition(|it| it.len() > 1);
-        let prefix = catalog
+        let prefix = system
             .merged_file_prefix(&caller.principal, files.iter().map(|it| it.name.as_str()))?;
         let mut compaction = self.record(&home.location, None)?;
         compaction.inputs = merged.iter().flatten().map(|it| input_of(&it.file)).collect();
@@ -71,14 +71,14 @@ impl Job<'_> {
             (0..merged.len()).map(|number| format!("{prefix}-{number:05}.parquet")).collect();
         compaction.deletes_inputs = request.delete_old;
         let lease =
-            catalog.maintenance().begin_compaction(caller, self.open, &writing, &compaction)?;
+            system.maintenance().begin_compaction(caller, self.open, &writing, &compaction)?;
         let lease =
             lease.ok_or_else(|| Error::internal("A compaction began without its lease."))?;
         // After a failure the task finds in the record whether the swap was made, and removes the staged files if not.
-        let swapped = catalog.tasks().run_first_step(&lease, || {
+        let swapped = system.tasks().run_first_step(&lease, || {
             self.fill(&compaction, (&home, &writing), &merged, &unmerged)?;
             let staged =
-                Place { permit: home.permit.clone(), location: compaction.staging.clone() };
+                ReadableFolder { permit: home.permit.clone(), location: compaction.staging.clone() };
             let found =
                 self.inputs(&staged.folder(&staged.location)?, &self.files_in(&staged, listed)?)?;
             let rows: i64 = found.iter().map(|it| it.rows).sum();
@@ -95,12 +95,12 @@ impl Job<'_> {
             {
                 return Err(Error::new(ErrorKind::StaleVersion, "It changed meanwhile."));
             }
-            catalog.maintenance().swap_away(caller, self.open, (&lease, &compaction), listed)
+            system.maintenance().swap_away(caller, self.open, (&lease, &compaction), listed)
         });
         swapped.map(|()| Some(outcome))
     }
 
-    /// Without files. `staging` is where the catalog points, if that is not home already.
+    /// Builds a compaction record with no files. `staging` is where the catalog points, if that is not the home folder.
     pub fn record(&self, home: &Location, staging: Option<&Location>) -> Result<Compaction> {
         let id = new_request_id();
         let inside = format!("{COMPACTED_FOLDER}/{id}");
@@ -132,15 +132,15 @@ impl Job<'_> {
     fn fill(
         &self,
         compaction: &Compaction,
-        (home, writing): (&Place, &Permit),
+        (home, writing): (&ReadableFolder, &Permit),
         merged: &[Vec<Input>],
         unmerged: &[Vec<Input>],
     ) -> Result<()> {
-        let (lake, from) = (self.upkeep.lake, home.folder(&home.location)?);
+        let (lake, from) = (self.call.lake, home.folder(&home.location)?);
         let unwritten = |cause| storage_failure(&compaction.staging, cause);
         let to = Folder::of(writing)
             .descendant(&compaction.staging)
-            .ok_or_else(|| storage_failure(&compaction.staging, "it is closed"))?;
+            .ok_or_else(|| storage_failure(&compaction.staging, "access to it is denied"))?;
         for (name, group) in compaction.outputs.iter().zip(merged) {
             let upload = lake.create(&to, name).map_err(unwritten)?;
             merge::write(lake, &from, group, upload)?.finish().map_err(unwritten)?;
@@ -151,23 +151,23 @@ impl Job<'_> {
     }
 
     /// What the table's crawl left out is not merged, and stays where it is.
-    fn selected_in(&self, home: &Place, listed: WriteSnapshot) -> Result<Vec<File>> {
+    fn selected_in(&self, home: &ReadableFolder, listed: WriteSnapshot) -> Result<Vec<File>> {
         let selection = selection_of(&self.open.table.definition, self.partition, &home.location)?;
         let mut files = self.files_in(home, listed)?;
         files.retain(|it| is_selected(&selection, &home.location, it));
         Ok(files)
     }
 
-    /// Those that had been committed at `listed`.
-    pub fn files_in(&self, place: &Place, listed: WriteSnapshot) -> Result<Vec<File>> {
-        let listing = self.upkeep.list(&place.folder(&place.location)?)?;
-        let uncommitted = self.upkeep.catalog.write_log().uncommitted(listed)?;
+    /// The folder's data files that had been committed at the snapshot `listed`.
+    pub fn files_in(&self, readable: &ReadableFolder, listed: WriteSnapshot) -> Result<Vec<File>> {
+        let listing = self.call.list(&readable.folder(&readable.location)?)?;
+        let uncommitted = self.call.system.write_log().uncommitted(listed)?;
         let is_log = |name: &str| ["_delta_log", "_spark_metadata", ".hoodie"].contains(&name);
         let mut others = listing.folders.iter().chain(listing.unusable.iter().map(|it| &it.0));
         match others.find(|it| (!is_hidden(it) && !uncommitted.has_file(it)) || is_log(it)) {
             Some(name) => Err(Error::invalid(format!(
                 "{}{name} is no plain file, and engines differ on what it adds.",
-                place.location
+                readable.location
             ))),
             None => Ok(listing
                 .files
@@ -178,13 +178,14 @@ impl Job<'_> {
     }
 
     pub fn inputs(&self, folder: &Folder<'_>, files: &[File]) -> Result<Vec<Input>> {
-        files.iter().map(|file| Input::new(self.upkeep.lake, folder, file)).collect()
+        files.iter().map(|file| Input::new(self.call.lake, folder, file)).collect()
     }
 
-    /// Whoever else reads the folder would not be sent away while its files change.
+    /// Requires that nothing else reads the folder, because other readers would not be redirected while its files
+    /// change.
     pub fn own_folder(&self, location: &str, action: FileAction) -> Result<Permit> {
-        let MaintenanceCall { catalog, caller, .. } = self.upkeep;
-        let permit = catalog
+        let MaintenanceCall { system, caller, .. } = self.call;
+        let permit = system
             .metastore()
             .transact(caller, false, |tx| tx.own_folder(&self.open.at, location, action))?;
         permit.filter(|_| !self.is_shared).ok_or_else(|| {
@@ -192,10 +193,10 @@ impl Job<'_> {
         })
     }
 
-    fn delete_kept_files(&self, home: &Place) -> Result<()> {
+    fn delete_kept_files(&self, home: &ReadableFolder) -> Result<()> {
         let Some(hidden) = home.location.child(COMPACTED_FOLDER) else { return Ok(()) };
         let kept = self
-            .upkeep
+            .call
             .list(&home.folder(&hidden)?)?
             .folders
             .into_iter()
@@ -205,11 +206,11 @@ impl Job<'_> {
                 &join_location(self.location, &format!("{COMPACTED_FOLDER}/{name}")),
                 FileAction::Delete,
             )?;
-            self.upkeep
+            self.call
                 .lake
                 .remove_folder(&permit)
                 .map_err(|cause| storage_failure(permit.location(), cause))?;
-            self.upkeep.lake.remove_empty_folders(
+            self.call.lake.remove_empty_folders(
                 &self.own_folder(self.location, FileAction::Delete)?,
                 &hidden,
             );

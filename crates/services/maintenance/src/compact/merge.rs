@@ -22,11 +22,11 @@ use parquet::schema::types::TypePtr;
 use crate::locations::storage_failure;
 
 const ROW_GROUP_BYTES: u64 = 64 << 20;
-const RECORDS_AT_ONCE: usize = 8192;
-const COPIED_AT_ONCE: usize = 8 << 20;
+const RECORDS_PER_BATCH: usize = 8192;
+const COPY_CHUNK_BYTES: usize = 8 << 20;
 const ORIGINAL_SIZE: &str = "lakebinder.originalSize";
-/// Notes that start so tell a reader how to take dates and times.
-const MEANINGFUL_NOTES: [&str; 6] = [
+/// Key-value metadata with these prefixes tells a reader how to interpret dates and times.
+const DATETIME_KEY_PREFIXES: [&str; 6] = [
     "org.apache.spark.legacy",
     "org.apache.spark.timeZone",
     "org.apache.spark.version",
@@ -40,7 +40,7 @@ pub(super) struct Input {
     pub file: File,
     pub rows: i64,
     schema: TypePtr,
-    notes: Vec<KeyValue>,
+    key_values: Vec<KeyValue>,
     compression: Compression,
     /// The writer of a file with INT96 times. Hive shifts those by its zone, or not, depending on this.
     int96_writer: Option<String>,
@@ -51,7 +51,7 @@ pub(super) fn is_small(file: &File, target_bytes: u64) -> bool {
 }
 
 /// The library panics on some damaged files.
-fn guarded<T>(
+fn catching_panics<T>(
     folder: &Folder<'_>,
     name: &str,
     work: impl FnOnce() -> Result<T, ParquetError>,
@@ -63,7 +63,7 @@ fn guarded<T>(
 
 impl Input {
     pub fn new(lake: &Lake, folder: &Folder<'_>, file: &File) -> Result<Self> {
-        guarded(folder, &file.name, || {
+        catching_panics(folder, &file.name, || {
             let footer = check_parquet_footer(&*lake.open(folder, file)?)
                 .map_err(|_| ParquetError::General("it is not a whole Parquet file".into()))?;
             let metadata = ParquetMetaDataReader::decode_metadata(&footer)?;
@@ -76,18 +76,18 @@ impl Input {
                 file: file.clone(),
                 rows: metadata.row_groups().iter().map(|it| it.num_rows()).sum(),
                 schema: metadata.file_metadata().schema_descr().root_schema_ptr(),
-                notes: metadata.file_metadata().key_value_metadata().cloned().unwrap_or_default(),
+                key_values: metadata.file_metadata().key_value_metadata().cloned().unwrap_or_default(),
                 compression: first_chunk.map_or(Compression::SNAPPY, |it| it.compression()),
             })
         })
     }
 
     fn can_join(&self, other: &Self) -> bool {
-        let is_meaningful =
-            |it: &&KeyValue| MEANINGFUL_NOTES.iter().any(|start| it.key.starts_with(start));
+        let is_datetime_key =
+            |it: &&KeyValue| DATETIME_KEY_PREFIXES.iter().any(|start| it.key.starts_with(start));
         self.schema.get_fields() == other.schema.get_fields()
             && self.int96_writer == other.int96_writer
-            && self.notes.iter().filter(is_meaningful).eq(other.notes.iter().filter(is_meaningful))
+            && self.key_values.iter().filter(is_datetime_key).eq(other.key_values.iter().filter(is_datetime_key))
     }
 }
 
@@ -101,9 +101,9 @@ pub(super) fn groups(inputs: Vec<Input>, target_bytes: u64) -> Vec<Vec<Input>> {
         let size = if is_small(&input.file, target_bytes) { input.file.size } else { u64::MAX };
         match groups.iter_mut().rev().find(is_open).filter(|_| size < u64::MAX) {
             Some((bytes, group)) => {
-                // Only the notes that all have are kept, and one copy of the schema is enough.
-                let notes = std::mem::take(&mut input.notes);
-                group[0].notes.retain(|it| notes.contains(it));
+                // Only the metadata that all inputs share is kept, and one copy of the schema is enough.
+                let key_values = std::mem::take(&mut input.key_values);
+                group[0].key_values.retain(|it| key_values.contains(it));
                 input.schema = Arc::clone(&group[0].schema);
                 *bytes += size;
                 group.push(input);
@@ -121,11 +121,11 @@ pub(super) fn write(
     upload: Upload,
 ) -> Result<Upload> {
     let first = &group[0];
-    guarded(folder, &format!("{} or a file after it", first.file.name), || {
-        let notes = Some(first.notes.clone()).filter(|it| !it.is_empty());
+    catching_panics(folder, &format!("{} or a file after it", first.file.name), || {
+        let key_values = Some(first.key_values.clone()).filter(|it| !it.is_empty());
         let mut properties = WriterProperties::builder()
             .set_compression(first.compression)
-            .set_key_value_metadata(notes);
+            .set_key_value_metadata(key_values);
         if let Some(writer) = &first.int96_writer {
             properties = properties.set_created_by(writer.clone());
         }
@@ -158,14 +158,14 @@ pub(super) fn write_without_rows(
     file: &File,
     mut upload: Upload,
 ) -> Result<Upload> {
-    let Input { schema, mut notes, .. } = Input::new(lake, folder, file)?;
-    guarded(folder, &file.name, || {
+    let Input { schema, mut key_values, .. } = Input::new(lake, folder, file)?;
+    catching_panics(folder, &file.name, || {
         let source = lake.open(folder, file)?;
-        for start in (0..file.size).step_by(COPIED_AT_ONCE) {
-            upload.write_all(&source.read(start..file.size.min(start + COPIED_AT_ONCE as u64))?)?;
+        for start in (0..file.size).step_by(COPY_CHUNK_BYTES) {
+            upload.write_all(&source.read(start..file.size.min(start + COPY_CHUNK_BYTES as u64))?)?;
         }
-        notes.push(KeyValue::new(ORIGINAL_SIZE.into(), file.size.to_string()));
-        let properties = WriterProperties::builder().set_key_value_metadata(Some(notes));
+        key_values.push(KeyValue::new(ORIGINAL_SIZE.into(), file.size.to_string()));
+        let properties = WriterProperties::builder().set_key_value_metadata(Some(key_values));
         SerializedFileWriter::new(upload, schema, properties.build().into())?.into_inner()
     })
 }
@@ -182,10 +182,10 @@ fn write_row_group(
     if parts.is_empty() {
         return Ok(());
     }
-    let (mut group, mut place) = (writer.next_row_group()?, 0);
+    let (mut group, mut column_index) = (writer.next_row_group()?, 0);
     while let Some(mut column) = group.next_column()? {
         for part in &parts {
-            if copy_column(part.get_column_reader(place)?, column.untyped())? as i64
+            if copy_column(part.get_column_reader(column_index)?, column.untyped())? as i64
                 != part.metadata().num_rows()
             {
                 return Err(ParquetError::General(
@@ -194,7 +194,7 @@ fn write_row_group(
             }
         }
         column.close()?;
-        place += 1;
+        column_index += 1;
     }
     group.close().map(drop)
 }
@@ -231,7 +231,7 @@ fn copy_values<T: DataType>(
     loop {
         let (mut values, mut defined, mut repeated) = (Vec::new(), Vec::new(), Vec::new());
         let (records, _, levels) = reader.read_records(
-            RECORDS_AT_ONCE,
+            RECORDS_PER_BATCH,
             Some(&mut defined),
             Some(&mut repeated),
             &mut values,

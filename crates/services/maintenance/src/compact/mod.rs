@@ -1,8 +1,8 @@
 //! Merges the small Parquet files of a table, one folder at a time.
 //!
 //! The merged files are written to a hidden folder, and one transaction points the partition there. Once no
-//! query reads the partition's own folder, they take the place of the old files in it, and another transaction
-//! points it home. So at any moment readers see all of the old files or all of the new.
+//! query reads the partition's own folder (its home), they replace the old files in it, and another transaction
+//! points the partition back. So at any moment readers see all of the old files or all of the new.
 
 mod finish;
 mod folder;
@@ -23,14 +23,14 @@ use serde::{Deserialize, Serialize};
 
 pub use self::finish::CompactionHandler;
 use self::folder::Job;
-use crate::locations::{Places, is_projected, location_of, logged_format};
-use crate::{MaintenanceCall, TURN};
+use crate::locations::{TablePermits, is_projected, location_of, logged_format};
+use crate::{MaintenanceCall, CALL_TIME_BUDGET};
 
-const PARTITIONS_AT_ONCE: usize = 10;
-/// Of one table. Each takes room for a second copy of its rows.
+const PARTITIONS_PER_PAGE: usize = 10;
+/// The limit on unfinished compactions of one table. Each needs storage for a second copy of its rows.
 const MAX_UNFINISHED: usize = 200;
-const POLLING: Duration = Duration::from_millis(100);
-/// The tokens of a run that waits for earlier compactions, and for its own. Others are of a page of partitions.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// The `NextToken` of a run that waits for earlier compactions, and for its own. Any other is a partition page token.
 const BEFORE: &str = "before";
 const AFTER: &str = "after";
 
@@ -79,10 +79,10 @@ pub struct CompactedFolder {
 
 impl MaintenanceCall<'_> {
     pub fn compact(&self, request: &CompactRequest) -> Result<Compacted> {
-        self.catalog.iam().authorise(self.caller)?;
+        self.system.iam().authorise(self.caller)?;
         let at = DatabaseRef { catalog: None, name: Name::parse(&request.database_name)? }
             .table(Name::parse(&request.table_name)?);
-        let open = self.catalog.files().open_table(self.caller, &at)?;
+        let open = self.system.files().open_table(self.caller, &at)?;
         check(&open, request)?;
         let token = request.next_token.as_deref();
         let mut done = Compacted {
@@ -101,24 +101,24 @@ impl MaintenanceCall<'_> {
         } else if token == Some(AFTER) {
             return Ok(Compacted::default());
         }
-        let _turn = MERGING.lock().unwrap_or_else(PoisonError::into_inner);
-        let open = self.catalog.files().open_table(self.caller, &at)?;
-        let (table, places, users) =
-            (&open.table.definition, Places::new(*self, &open), self.partitions_by_place(&open)?);
+        let _merge_guard = MERGING.lock().unwrap_or_else(PoisonError::into_inner);
+        let open = self.system.files().open_table(self.caller, &at)?;
+        let (table, permits, partition_counts) =
+            (&open.table.definition, TablePermits::new(*self, &open), self.partitions_by_location(&open)?);
         if !is_between && request.delete_old && !request.dry_run && request.expression.is_none() {
-            self.delete_earlier_merges(&open, &places, &users)?;
+            self.delete_earlier_merges(&open, &permits, &partition_counts)?;
         }
         let mut compact = |partition: Option<&PartitionDefinition>| {
             let location = partition
                 .map_or(table.location().map(String::from), |it| location_of(table, it))
                 .unwrap_or_default();
             let job = Job {
-                upkeep: *self,
+                call: *self,
                 open: &open,
-                places: &places,
+                permits: &permits,
                 partition,
                 location: &location,
-                is_shared: is_shared(&users, &location),
+                is_shared: is_shared(&partition_counts, &location),
             };
             let outcome = match compacted_in(&location) {
                 Some(_) if request.dry_run => Ok(None),
@@ -152,12 +152,12 @@ impl MaintenanceCall<'_> {
         };
         let token = token.filter(|_| is_between).map(String::from);
         let (mut page, started) =
-            (PageRequest { token, limit: PARTITIONS_AT_ONCE }, Instant::now());
+            (PageRequest { token, limit: PARTITIONS_PER_PAGE }, Instant::now());
         if table.keys().is_empty() {
             compact(None)?;
         }
         while !table.keys().is_empty() {
-            let found = self.catalog.partitions().list_partitions(
+            let found = self.system.partitions().list_partitions(
                 &self.caller.doing(&["glue:GetPartitions"]),
                 &at,
                 &selection,
@@ -165,7 +165,7 @@ impl MaintenanceCall<'_> {
             )?;
             found.items.iter().try_for_each(|it| compact(Some(&it.definition)))?;
             page.token = found.next_token;
-            if page.token.is_none() || started.elapsed() > TURN {
+            if page.token.is_none() || started.elapsed() > CALL_TIME_BUDGET {
                 break;
             }
         }
@@ -175,20 +175,21 @@ impl MaintenanceCall<'_> {
         })
     }
 
-    /// False if the table still has over `most` that are unfinished. If one of those is failing, `done` says so and ends the run.
+    /// False if the table still has more than `max_unfinished` unfinished compactions. If one of those is failing,
+    /// `done` says so and ends the run.
     fn await_compactions(
         &self,
         open: &OpenTable,
-        most: usize,
+        max_unfinished: usize,
         done: &mut Compacted,
     ) -> Result<bool> {
         let started = Instant::now();
         loop {
-            let unfinished = self.catalog.compactions_of(open)?;
-            if unfinished.len() <= most {
+            let unfinished = self.system.compactions_of(open)?;
+            if unfinished.len() <= max_unfinished {
                 return Ok(true);
-            } else if started.elapsed() < TURN {
-                std::thread::sleep(POLLING);
+            } else if started.elapsed() < CALL_TIME_BUDGET {
+                std::thread::sleep(POLL_INTERVAL);
                 continue;
             }
             for (compaction, failure) in
@@ -207,8 +208,8 @@ impl MaintenanceCall<'_> {
         }
     }
 
-    /// Brings home the table or those of its partitions that point into the hidden folder, if `fixes`.
-    /// Returns the name of each, with why it could not be brought.
+    /// Finds the table or partitions that point into the hidden folder and, if `fixes`, moves them back home.
+    /// Returns the name of each, with the error if it could not be moved.
     pub(crate) fn stranded(
         &self,
         open: &OpenTable,
@@ -219,7 +220,7 @@ impl MaintenanceCall<'_> {
         if table.keys().is_empty() {
             found.extend(is_away(table.location()).then_some(None));
         } else {
-            self.catalog.files().each_partition(
+            self.system.files().each_partition(
                 self.caller,
                 open,
                 &PartitionFilter::EVERYTHING,
@@ -237,23 +238,23 @@ impl MaintenanceCall<'_> {
         if found.is_empty() {
             return Ok(Vec::new());
         }
-        let at_work = self.catalog.compactions_of(open)?;
+        let in_progress = self.system.compactions_of(open)?;
         found.retain(|it| {
-            at_work.iter().all(|other| other.partition.as_ref() != it.as_ref().map(|it| &it.values))
+            in_progress.iter().all(|other| other.partition.as_ref() != it.as_ref().map(|it| &it.values))
         });
-        let (places, users) = (Places::new(*self, open), self.partitions_by_place(open)?);
+        let (permits, partition_counts) = (TablePermits::new(*self, open), self.partitions_by_location(open)?);
         let bring = |partition: Option<&PartitionDefinition>| {
-            check_rights(open)?;
+            check_permissions(open)?;
             let location = partition
                 .map_or(table.location().map(String::from), |it| location_of(table, it))
                 .unwrap_or_default();
             Job {
-                upkeep: *self,
+                call: *self,
                 open,
-                places: &places,
+                permits: &permits,
                 partition,
                 location: &location,
-                is_shared: is_shared(&users, &location),
+                is_shared: is_shared(&partition_counts, &location),
             }
             .bring_home()
         };
@@ -266,7 +267,7 @@ impl MaintenanceCall<'_> {
         let outcomes = Vec::from_iter(found.iter().map(outcome));
         let (started, mut failing) = (Instant::now(), Compacted::default());
         while fixes
-            && started.elapsed() < 10 * TURN
+            && started.elapsed() < 10 * CALL_TIME_BUDGET
             && failing.folders.is_empty()
             && !self.await_compactions(open, 0, &mut failing)?
         {}
@@ -276,8 +277,8 @@ impl MaintenanceCall<'_> {
     fn delete_earlier_merges(
         &self,
         open: &OpenTable,
-        places: &Places<'_>,
-        users: &Users,
+        permits: &TablePermits<'_>,
+        partition_counts: &PartitionCounts,
     ) -> Result<()> {
         let Some(location) = open
             .table
@@ -287,39 +288,40 @@ impl MaintenanceCall<'_> {
         else {
             return Ok(());
         };
-        // What a partition that is still away has left tells which of the files at home were merged.
-        let is_any_away = users.keys().any(|it| compacted_in(it.as_str()).is_some());
-        let job = Job { upkeep: *self, open, places, partition: None, location, is_shared: false };
+        // A partition that still points into the hidden folder needs the earlier merges to tell which home files were
+        // merged.
+        let is_any_away = partition_counts.keys().any(|it| compacted_in(it.as_str()).is_some());
+        let job = Job { call: *self, open, permits, partition: None, location, is_shared: false };
         if is_any_away { Ok(()) } else { job.delete_earlier_merges() }
     }
 
-    /// How many partitions point at each place.
-    fn partitions_by_place(&self, open: &OpenTable) -> Result<Users> {
-        let mut users = Users::new();
+    /// How many partitions point at each location.
+    fn partitions_by_location(&self, open: &OpenTable) -> Result<PartitionCounts> {
+        let mut partition_counts = PartitionCounts::new();
         if !open.table.definition.keys().is_empty() {
-            self.catalog.files().each_partition(
+            self.system.files().each_partition(
                 self.caller,
                 open,
                 &PartitionFilter::EVERYTHING,
                 |page| {
-                    let places = page.iter().filter_map(|it| {
+                    let locations = page.iter().filter_map(|it| {
                         Location::parse(&location_of(&open.table.definition, &it.definition)?).ok()
                     });
-                    places.for_each(|it| *users.entry(it).or_default() += 1);
+                    locations.for_each(|it| *partition_counts.entry(it).or_default() += 1);
                     Ok::<_, Error>(())
                 },
             )?;
         }
-        Ok(users)
+        Ok(partition_counts)
     }
 }
 
-type Users = BTreeMap<Location, usize>;
+type PartitionCounts = BTreeMap<Location, usize>;
 
-/// Whether more than one partition reads a place, also by reading one around it.
-fn is_shared(users: &Users, location: &str) -> bool {
+/// Whether more than one partition reads a location, directly or through a parent folder.
+fn is_shared(partition_counts: &PartitionCounts, location: &str) -> bool {
     let around = std::iter::successors(Location::parse(location).ok(), Location::parent);
-    around.filter_map(|it| users.get(&it)).sum::<usize>() > 1
+    around.filter_map(|it| partition_counts.get(&it)).sum::<usize>() > 1
 }
 
 /// Empty for a table without partitions.
@@ -334,7 +336,7 @@ fn is_parquet(storage: &StorageDescriptor) -> Option<bool> {
     serde.or(storage.layout.input_format.as_ref()).map(|it| it.to_lowercase().contains("parquet"))
 }
 
-fn check_rights(open: &OpenTable) -> Result<()> {
+fn check_permissions(open: &OpenTable) -> Result<()> {
     let rights = &open.rights;
     if rights.is_limited()
         || [Permissions::SELECT, Permissions::INSERT, Permissions::ALTER]
@@ -350,7 +352,7 @@ fn check_rights(open: &OpenTable) -> Result<()> {
 }
 
 fn check(open: &OpenTable, request: &CompactRequest) -> Result<()> {
-    check_rights(open)?;
+    check_permissions(open)?;
     let table = &open.table.definition;
     let is_bucketed = table.storage.as_ref().is_some_and(|it| it.layout.number_of_buckets > 0);
     let is_sparks =

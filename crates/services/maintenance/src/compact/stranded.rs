@@ -12,17 +12,17 @@ use lakebinder_model::{
 use super::finish::input_of;
 use super::folder::Job;
 use crate::MaintenanceCall;
-use crate::locations::{Place, storage_failure};
+use crate::locations::{ReadableFolder, storage_failure};
 
 /// What format 8 called its merged files.
 const MERGED: &str = "part-";
 
 impl Job<'_> {
-    /// Any node finishes it. The files at home that were merged are kept in the hidden folder.
+    /// Starts the move back home, which any node can finish. Home files that were merged are kept in the hidden folder.
     pub fn bring_home(&self) -> Result<()> {
-        let MaintenanceCall { catalog, caller, .. } = self.upkeep;
-        let (away, text) = (self.places.at(self.location)?, self.home_text()?);
-        let (home, listed) = (self.places.at(&text)?, catalog.write_log().snapshot()?);
+        let MaintenanceCall { system, caller, .. } = self.call;
+        let (away, text) = (self.permits.at(self.location)?, self.home_text()?);
+        let (home, listed) = (self.permits.at(&text)?, system.write_log().snapshot()?);
         let at_home = self.files_in(&home, listed)?;
         let writing = self.own_folder(&text, FileAction::Write)?;
         self.own_folder(self.location, FileAction::Write)?;
@@ -33,7 +33,7 @@ impl Job<'_> {
             phase: CompactionPhase::Away,
             ..self.record(&home.location, Some(&away.location))?
         };
-        catalog.maintenance().begin_compaction(caller, self.open, &writing, &compaction).map(drop)
+        system.maintenance().begin_compaction(caller, self.open, &writing, &compaction).map(drop)
     }
 
     /// The folder that has the partition's values, however it spells them.
@@ -47,7 +47,7 @@ impl Job<'_> {
         };
         let mut text = top.to_owned();
         for (key, value) in keys.iter().zip(&partition.values) {
-            let (place, kind) = (self.places.at(&text)?, KeyType::of(key));
+            let (readable, kind) = (self.permits.at(&text)?, KeyType::of(key));
             let is_it = |name: &String| {
                 let (own_key, own) = partition_of(name);
                 !is_hidden(name)
@@ -57,7 +57,7 @@ impl Job<'_> {
             let usual = partition_path(std::slice::from_ref(key), std::slice::from_ref(value))
                 .trim_end_matches('/')
                 .to_owned();
-            let folders = self.upkeep.list(&place.folder(&place.location)?)?.folders;
+            let folders = self.call.list(&readable.folder(&readable.location)?)?.folders;
             let found =
                 (!folders.contains(&usual)).then(|| folders.into_iter().find(is_it)).flatten();
             text = join_location(&text, &found.unwrap_or(usual));
@@ -66,7 +66,7 @@ impl Job<'_> {
     }
 
     /// The oldest files at home, if their rows add up to those of a merge that came after them.
-    fn merged_among(&self, home: &Place, mut files: Vec<File>, away: &Place) -> Result<Vec<File>> {
+    fn merged_among(&self, home: &ReadableFolder, mut files: Vec<File>, away: &ReadableFolder) -> Result<Vec<File>> {
         files.sort_by_key(|it| it.modified_at);
         let at_home = self.inputs(&home.folder(&home.location)?, &files)?;
         // A store may keep times only to the second.
@@ -74,14 +74,14 @@ impl Job<'_> {
             merged.iter().any(|it| file.modified_at.0 / 1000 <= it.modified_at.0 / 1000)
         };
         let (listed, mut merges) =
-            (self.upkeep.catalog.write_log().snapshot()?, vec![away.location.clone()]);
+            (self.call.system.write_log().snapshot()?, vec![away.location.clone()]);
         let mut has_older_files = false;
         while let Some(location) = merges.pop() {
-            let place = self.places.at(location.as_str())?;
-            let mut merged = self.files_in(&place, listed)?;
+            let readable = self.permits.at(location.as_str())?;
+            let mut merged = self.files_in(&readable, listed)?;
             merged.retain(|it| it.name.starts_with(MERGED));
             let rows: i64 = self
-                .inputs(&place.folder(&place.location)?, &merged)?
+                .inputs(&readable.folder(&readable.location)?, &merged)?
                 .iter()
                 .map(|it| it.rows)
                 .sum();
@@ -115,9 +115,9 @@ impl Job<'_> {
         let (top, rest) =
             last.as_str().split_once(&format!("/{COMPACTED_FOLDER}/")).unwrap_or_default();
         let (own, path) = rest.split_once('/').unwrap_or_default();
-        let hidden = self.places.at(&format!("{top}/{COMPACTED_FOLDER}"))?;
+        let hidden = self.permits.at(&format!("{top}/{COMPACTED_FOLDER}"))?;
         let others = self
-            .upkeep
+            .call
             .list(&hidden.folder(&hidden.location)?)?
             .folders
             .into_iter()
@@ -127,11 +127,11 @@ impl Job<'_> {
 
     /// Deletes the folders that such compactions have left in the table's. No partition may point there.
     pub fn delete_earlier_merges(&self) -> Result<()> {
-        let hidden = self.places.at(&join_location(self.location, COMPACTED_FOLDER))?;
+        let hidden = self.permits.at(&join_location(self.location, COMPACTED_FOLDER))?;
         let is_of_format_8 =
             |name: &String| name.len() == 16 && name.bytes().all(|it| it.is_ascii_hexdigit());
         for name in self
-            .upkeep
+            .call
             .list(&hidden.folder(&hidden.location)?)?
             .folders
             .into_iter()
@@ -139,7 +139,7 @@ impl Job<'_> {
         {
             let permit =
                 self.own_folder(&format!("{}{name}", hidden.location), FileAction::Delete)?;
-            self.upkeep
+            self.call
                 .lake
                 .remove_folder(&permit)
                 .map_err(|cause| storage_failure(permit.location(), cause))?;

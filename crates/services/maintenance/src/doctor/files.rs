@@ -11,35 +11,35 @@ use lakebinder_model::{
     Permissions, Result, StorageDescriptor, TableDefinition, partition_of, partition_path,
 };
 
-use super::{Notes, counted};
+use super::{Findings, counted};
 use crate::MaintenanceCall;
 use crate::locations::{
-    Place, Places, is_projected, location_of, logged_format, own_location, selection_of,
+    ReadableFolder, TablePermits, is_projected, location_of, logged_format, own_location, selection_of,
     storage_failure,
 };
 
-/// A folder has small files if it has so many, and their mean size is under this.
+/// A folder has small files if it has at least `MANY_FILES`, and their mean size is under `SMALL_BYTES`.
 const MANY_FILES: usize = 10;
 const SMALL_BYTES: u64 = 16 << 20;
 /// Each listing of an object store is a round trip.
 const LISTING_THREADS: usize = 8;
 
 /// What one folder of a table holds.
-struct Look {
+struct FolderSummary {
     has_entries: bool,
     files: usize,
     bytes: u64,
-    /// Those of its first file, if that says what they are.
+    /// The column types of its first file, if the file's format declares them.
     types: Vec<(String, HiveType)>,
 }
 
 #[derive(Default)]
-struct Survey {
+struct TableListing {
     values: HashSet<Vec<String>>,
-    places: BTreeSet<Location>,
+    locations: BTreeSet<Location>,
     compacted: CompactedPartitions,
     stale: Vec<PartitionDefinition>,
-    crowded: Vec<String>,
+    small_file_folders: Vec<String>,
     drift: Vec<String>,
     /// For each column, the first type that a file gave it, and where.
     types: BTreeMap<String, (HiveType, String)>,
@@ -51,10 +51,10 @@ impl MaintenanceCall<'_> {
         &self,
         open: &OpenTable,
         fixes: bool,
-        notes: &mut Notes<'_>,
+        findings: &mut Findings<'_>,
     ) -> Result<()> {
         let table = &open.table.definition;
-        // Such as a table of a database that a crawler described.
+        // Some tables have no files to check, such as those that a crawler found over JDBC.
         let location = table.location().filter(|it| it.contains('/'));
         if location.is_none() && table.keys().is_empty() && table.iceberg_file().is_none() {
             return Ok(());
@@ -62,53 +62,53 @@ impl MaintenanceCall<'_> {
         if open.rights.is_limited() || !open.rights.has(Permissions::SELECT) {
             return Err(Error::denied("its files take SELECT on all of it."));
         }
-        let places = Places::new(*self, open);
+        let permits = TablePermits::new(*self, open);
         if let Some(file) = table.iceberg_file() {
             let (folder, name) = file.rsplit_once('/').unwrap_or_default();
-            let place = places.at(folder)?;
-            if !self.list(&place.folder(&place.location)?)?.files.iter().any(|it| it.name == name) {
-                notes.add("no-data", format!("Its metadata file {file} is gone."));
+            let readable = permits.at(folder)?;
+            if !self.list(&readable.folder(&readable.location)?)?.files.iter().any(|it| it.name == name) {
+                findings.add("no-data", format!("Its metadata file {file} is gone."));
             }
             return Ok(());
         }
-        if self.check_stranded(open, fixes, notes)? {
+        if self.check_stranded(open, fixes, findings)? {
             return Ok(());
         }
-        let own = location.map(|it| places.at(it)).transpose()?;
+        let own = location.map(|it| permits.at(it)).transpose()?;
         let contents = own
             .as_ref()
             .map(|it| self.contents(it.folder(&it.location)?, &FileSelection::default(), true))
             .transpose()?;
         // If the whole folder is gone it may only be unmounted, so its partitions stay.
         let is_gone = contents.is_some_and(|it| !it.has_entries);
-        let mut survey = Survey::default();
+        let mut listing = TableListing::default();
         if logged_format(table).is_none() && table.keys().is_empty() {
             own.iter()
-                .for_each(|it| survey.add(it.location.to_string(), self.look(it, table, None)));
+                .for_each(|it| listing.add(it.location.to_string(), self.summarize(it, table, None)));
         } else if logged_format(table).is_none() && !is_projected(table) {
-            self.survey_partitions(open, &places, &mut survey)?;
+            self.inspect_partitions(open, &permits, &mut listing)?;
         }
-        if is_gone && (survey.values.is_empty() || !survey.stale.is_empty()) {
-            notes.add("no-data", format!("There is nothing at {}.", location.unwrap_or_default()));
-            return survey.failure.map_or(Ok(()), Err);
+        if is_gone && (listing.values.is_empty() || !listing.stale.is_empty()) {
+            findings.add("no-data", format!("There is nothing at {}.", location.unwrap_or_default()));
+            return listing.failure.map_or(Ok(()), Err);
         }
-        if !survey.crowded.is_empty() {
-            notes.add(
+        if !listing.small_file_folders.is_empty() {
+            findings.add(
                 "small-files",
-                format!("There are many small files in {}.", counted(&survey.crowded, "folder")),
+                format!("There are many small files in {}.", counted(&listing.small_file_folders, "folder")),
             );
         }
-        if !survey.drift.is_empty() {
-            notes.add(
+        if !listing.drift.is_empty() {
+            findings.add(
                 "schema-drift",
-                format!("Its partitions disagree in {}.", counted(&survey.drift, "place")),
+                format!("Its partitions disagree in {}.", counted(&listing.drift, "place")),
             );
         }
         let has_folders =
             !table.keys().is_empty() && logged_format(table).is_none() && !is_projected(table);
         let unregistered = own
             .filter(|_| has_folders)
-            .map(|it| self.unregistered(table, &it, &survey))
+            .map(|it| self.unregistered(table, &it, &listing))
             .transpose()?;
         let edits = TableEdits {
             basis: Some((open.table.id, open.table.version)),
@@ -119,9 +119,9 @@ impl MaintenanceCall<'_> {
                 let names = Vec::from_iter(partitions.iter().map(|it| name_of(table, it)));
                 if !names.is_empty() {
                     let finding =
-                        notes.add(kind, format!("{what} {}.", counted(&names, "partition")));
+                        findings.add(kind, format!("{what} {}.", counted(&names, "partition")));
                     match fixes.then(|| {
-                        self.catalog.tables().apply_edits(self.caller, &[(&open.at, &edits)])
+                        self.system.tables().apply_edits(self.caller, &[(&open.at, &edits)])
                     }) {
                         Some(Err(error)) => {
                             finding.message += &format!(" That could not be fixed: {error}")
@@ -131,15 +131,15 @@ impl MaintenanceCall<'_> {
                 }
             };
         let removing = TableEdits {
-            unmoved_partitions: survey
+            unmoved_partitions: listing
                 .stale
                 .iter()
                 .map(|it| (it.values.clone(), own_location(it).cloned()))
                 .collect(),
-            removed_partitions: survey.stale.iter().map(|it| it.values.clone()).collect(),
+            removed_partitions: listing.stale.iter().map(|it| it.values.clone()).collect(),
             ..edits.clone()
         };
-        report("stale-partitions", "There is nothing in the folder of", &survey.stale, removing);
+        report("stale-partitions", "There is nothing in the folder of", &listing.stale, removing);
         let unregistered = unregistered.unwrap_or_default();
         let adding = TableEdits { added_partitions: unregistered.clone(), ..edits };
         report(
@@ -148,11 +148,11 @@ impl MaintenanceCall<'_> {
             &unregistered,
             adding,
         );
-        survey.failure.map_or(Ok(()), Err)
+        listing.failure.map_or(Ok(()), Err)
     }
 
     /// True if locations have been changed, so that `open` is out of date.
-    fn check_stranded(&self, open: &OpenTable, fixes: bool, notes: &mut Notes<'_>) -> Result<bool> {
+    fn check_stranded(&self, open: &OpenTable, fixes: bool, findings: &mut Findings<'_>) -> Result<bool> {
         let stranded = self.stranded(open, fixes)?;
         let names = Vec::from_iter(
             stranded
@@ -164,7 +164,7 @@ impl MaintenanceCall<'_> {
                 "A compaction has left the rows of {} under _compacted, so files in their own are not read.",
                 counted(&names, "folder")
             );
-            let finding = notes.add("compacted-away", message);
+            let finding = findings.add("compacted-away", message);
             match stranded.iter().find_map(|it| it.1.as_ref()) {
                 Some(error) => finding.message += &format!(" That could not be fixed: {error}"),
                 None => finding.fixed = fixes,
@@ -173,65 +173,65 @@ impl MaintenanceCall<'_> {
         Ok(fixes && stranded.iter().any(|it| it.1.is_none()))
     }
 
-    fn survey_partitions(
+    fn inspect_partitions(
         &self,
         open: &OpenTable,
-        places: &Places<'_>,
-        survey: &mut Survey,
+        permits: &TablePermits<'_>,
+        listing: &mut TableListing,
     ) -> Result<()> {
         let table = &open.table.definition;
-        let look = |partition: &PartitionDefinition| {
-            let place = places.at(&location_of(table, partition).unwrap_or_default())?;
-            self.look(&place, table, Some(partition)).map(|look| (place.location, look))
+        let summarize = |partition: &PartitionDefinition| {
+            let readable = permits.at(&location_of(table, partition).unwrap_or_default())?;
+            self.summarize(&readable, table, Some(partition)).map(|summary| (readable.location, summary))
         };
-        self.catalog.files().each_partition(
+        self.system.files().each_partition(
             self.caller,
             open,
             &PartitionFilter::EVERYTHING,
             |page| {
-                let looks = std::thread::scope(|threads| {
+                let summaries = std::thread::scope(|threads| {
                     let parts = page.chunks(page.len().div_ceil(LISTING_THREADS).max(1));
                     let workers = Vec::from_iter(parts.map(|some| {
-                        threads.spawn(|| Vec::from_iter(some.iter().map(|it| look(&it.definition))))
+                        threads.spawn(|| Vec::from_iter(some.iter().map(|it| summarize(&it.definition))))
                     }));
                     workers
                         .into_iter()
                         .map(|it| it.join().map_err(|_| Error::internal("A listing failed.")))
                         .collect::<Result<Vec<_>>>()
                 })?;
-                for (partition, looked) in
-                    page.into_iter().map(|it| it.definition).zip(looks.into_iter().flatten())
+                for (partition, inspected) in
+                    page.into_iter().map(|it| it.definition).zip(summaries.into_iter().flatten())
                 {
                     let name = name_of(table, &partition);
-                    survey
+                    listing
                         .drift
                         .extend(drift(table, &partition).map(|how| format!("{name} ({how})")));
-                    survey.compacted.note(table, &partition);
-                    survey.values.insert(partition.values.clone());
-                    survey.places.extend(looked.as_ref().map(|it| it.0.clone()).ok());
-                    survey.stale.extend(
-                        looked.as_ref().is_ok_and(|it| !it.1.has_entries).then_some(partition),
+                    listing.compacted.note(table, &partition);
+                    listing.values.insert(partition.values.clone());
+                    listing.locations.extend(inspected.as_ref().map(|it| it.0.clone()).ok());
+                    listing.stale.extend(
+                        inspected.as_ref().is_ok_and(|it| !it.1.has_entries).then_some(partition),
                     );
-                    survey.add(name, looked.map(|it| it.1));
+                    listing.add(name, inspected.map(|it| it.1));
                 }
                 Ok::<_, Error>(())
             },
         )
     }
 
-    fn look(
+    fn summarize(
         &self,
-        place: &Place,
+        readable: &ReadableFolder,
         table: &TableDefinition,
         partition: Option<&PartitionDefinition>,
-    ) -> Result<Look> {
-        let selection = selection_of(table, partition, &place.location)?;
-        let contents = self.contents(place.folder(&place.location)?, &selection, false)?;
+    ) -> Result<FolderSummary> {
+        let selection = selection_of(table, partition, &readable.location)?;
+        let contents = self.contents(readable.folder(&readable.location)?, &selection, false)?;
         let mut types = Vec::new();
         if let Some((folder, file)) = contents.data_files.first().filter(|_| partition.is_some()) {
             let source = self
                 .lake
-                .open(&place.folder(folder)?, file)
+                .open(&readable.folder(folder)?, file)
                 .map_err(|cause| storage_failure(folder, cause))?;
             let start = source
                 .read(0..source.size().min(3))
@@ -246,7 +246,7 @@ impl MaintenanceCall<'_> {
             }
         }
         let bytes = contents.data_files.iter().map(|it| it.1.size).sum();
-        Ok(Look {
+        Ok(FolderSummary {
             has_entries: contents.has_entries,
             files: contents.data_files.len(),
             bytes,
@@ -254,12 +254,12 @@ impl MaintenanceCall<'_> {
         })
     }
 
-    /// The `key=value` folders with data that no partition has, by its values or by its place.
+    /// The `key=value` folders with data that match no partition, by values or by location.
     fn unregistered(
         &self,
         table: &TableDefinition,
-        own: &Place,
-        survey: &Survey,
+        own: &ReadableFolder,
+        listing: &TableListing,
     ) -> Result<Vec<PartitionDefinition>> {
         let mut found = vec![(own.folder(&own.location)?, Vec::new())];
         for key in table.keys() {
@@ -282,10 +282,10 @@ impl MaintenanceCall<'_> {
             (table.location().unwrap_or_default().trim_end_matches('/'), Vec::new());
         let selection = selection_of(table, None, &own.location)?;
         for (folder, values) in found {
-            let place = folder.location();
-            let is_known = survey.values.contains(&values)
-                || survey.compacted.has(table, &values)
-                || survey.places.range(place..).next().is_some_and(|it| place.contains(it));
+            let location = folder.location();
+            let is_known = listing.values.contains(&values)
+                || listing.compacted.has(table, &values)
+                || listing.locations.range(location..).next().is_some_and(|it| location.contains(it));
             if !is_known && !self.contents(folder.clone(), &selection, true)?.data_files.is_empty()
             {
                 let relative =
@@ -306,29 +306,29 @@ impl MaintenanceCall<'_> {
         Ok(partitions)
     }
 
-    /// Those in a database's folder that hold data, and that nothing points at.
+    /// Reports the folders in a database's location that hold data, and that nothing points at.
     pub(super) fn find_stray_folders(
         &self,
         database: &Database,
-        notes: &mut Notes<'_>,
+        findings: &mut Findings<'_>,
     ) -> Result<()> {
         let Some(location) =
             database.definition.location_uri.as_deref().filter(|it| !it.is_empty())
         else {
             return Ok(());
         };
-        let permit = self.catalog.files().permit(self.caller, location, FileAction::List, None)?;
+        let permit = self.system.files().permit(self.caller, location, FileAction::List, None)?;
         let (top, mut stray) = (Folder::of(&permit), Vec::new());
         for name in self.list(&top)?.folders.into_iter().filter(|it| !is_hidden(it)) {
             if let Ok(folder) = top.child(&name)
-                && !self.catalog.maintenance().is_spoken_for(self.caller, folder.location())?
+                && !self.system.maintenance().is_spoken_for(self.caller, folder.location())?
                 && !self.contents(folder, &FileSelection::default(), true)?.data_files.is_empty()
             {
                 stray.push(name);
             }
         }
         if !stray.is_empty() {
-            notes.add(
+            findings.add(
                 "unregistered-folders",
                 format!(
                     "No table has the data in {} of {location}.",
@@ -340,21 +340,21 @@ impl MaintenanceCall<'_> {
     }
 }
 
-impl Survey {
-    fn add(&mut self, name: String, look: Result<Look>) {
-        let look = match look {
-            Ok(look) => look,
+impl TableListing {
+    fn add(&mut self, name: String, summary: Result<FolderSummary>) {
+        let summary = match summary {
+            Ok(summary) => summary,
             Err(error) => return self.failure = self.failure.take().or(Some(error)),
         };
-        if look.files >= MANY_FILES && look.bytes / (look.files as u64) < SMALL_BYTES {
-            self.crowded.push(format!("{name} ({} files)", look.files));
+        if summary.files >= MANY_FILES && summary.bytes / (summary.files as u64) < SMALL_BYTES {
+            self.small_file_folders.push(format!("{name} ({} files)", summary.files));
         }
-        for (column, kind) in look.types.into_iter().filter(|it| it.1 != HiveType::Unknown) {
-            let (first, place) =
+        for (column, kind) in summary.types.into_iter().filter(|it| it.1 != HiveType::Unknown) {
+            let (first, first_folder) =
                 self.types.entry(column.clone()).or_insert_with(|| (kind.clone(), name.clone()));
             if !agree(first, &kind) {
                 self.drift.push(format!(
-                    "{name} (its files have {column} as {kind}, and those of {place} as {first})"
+                    "{name} (its files have {column} as {kind}, and those of {first_folder} as {first})"
                 ));
             }
         }
@@ -379,7 +379,8 @@ fn name_of(table: &TableDefinition, partition: &PartitionDefinition) -> String {
     partition_path(table.keys(), &partition.values).trim_end_matches('/').into()
 }
 
-/// A partition that lacks a column is only older than it.
+/// Describes how a partition's columns differ from the table's. A missing column only means that the partition is
+/// older.
 fn drift(table: &TableDefinition, partition: &PartitionDefinition) -> Option<String> {
     let kind = |text: &Option<String>| text.as_deref().and_then(HiveType::parse);
     partition.storage.as_ref()?.columns().iter().find_map(|column| {

@@ -1,4 +1,4 @@
-//! Finds what has rotted. It goes through databases and tables in order of name.
+//! Finds problems in the catalog and its files. It goes through databases and tables in order of name.
 
 mod definitions;
 mod files;
@@ -9,9 +9,9 @@ use lakebinder_catalog::{Owners, PageRequest};
 use lakebinder_model::{Database, DatabaseRef, Error, ErrorKind, Name, Result, Table};
 use serde::{Deserialize, Serialize};
 
-use crate::{MaintenanceCall, TURN};
+use crate::{MaintenanceCall, CALL_TIME_BUDGET};
 
-const TABLES_AT_ONCE: usize = 20;
+const TABLES_PER_PAGE: usize = 20;
 
 /// Each kind of finding, and whether it is a problem. The others are advice.
 pub const FINDING_KINDS: [(&str, bool); 16] = [
@@ -64,13 +64,13 @@ pub struct Finding {
 }
 
 /// The findings on one database or table.
-struct Notes<'a> {
+struct Findings<'a> {
     all: &'a mut Vec<Finding>,
     database: &'a Name,
     table: Option<&'a Name>,
 }
 
-impl Notes<'_> {
+impl Findings<'_> {
     fn add(&mut self, kind: &str, message: impl Into<String>) -> &mut Finding {
         self.all.push_mut(Finding {
             kind: kind.into(),
@@ -82,7 +82,7 @@ impl Notes<'_> {
         })
     }
 
-    /// What stopped one check is a finding, unless it would stop them all.
+    /// Records the error of one check as a finding, unless it would stop every check.
     fn add_failure(&mut self, error: Error) -> Result<()> {
         match error.kind() {
             ErrorKind::InvalidState | ErrorKind::StaleVersion => {
@@ -99,7 +99,7 @@ impl Notes<'_> {
 
 impl MaintenanceCall<'_> {
     pub fn examine(&self, request: &DoctorRequest) -> Result<DoctorReport> {
-        self.catalog.iam().authorise(self.caller)?;
+        self.system.iam().authorise(self.caller)?;
         let named = request
             .database_name
             .as_deref()
@@ -112,7 +112,7 @@ impl MaintenanceCall<'_> {
                 .ok_or_else(|| Error::invalid("A TableName needs its DatabaseName."))?
                 .table(Name::parse(name)?);
             let table =
-                self.catalog.tables().get_table(&self.caller.doing(&["glue:GetTable"]), &at)?.table;
+                self.system.tables().get_table(&self.caller.doing(&["glue:GetTable"]), &at)?.table;
             self.examine_table(&at.database, &table, request.fix, &mut report)?;
             return Ok(report);
         }
@@ -125,7 +125,7 @@ impl MaintenanceCall<'_> {
             let at = DatabaseRef { catalog: None, name: database.name.clone() };
             token = token.filter(|_| database.name.as_str() == first);
             loop {
-                if started.elapsed() > TURN
+                if started.elapsed() > CALL_TIME_BUDGET
                     && (report.tables_checked > 0 || !report.findings.is_empty())
                 {
                     return Ok(DoctorReport {
@@ -145,14 +145,14 @@ impl MaintenanceCall<'_> {
     fn databases(&self, named: Option<DatabaseRef>) -> Result<Vec<Database>> {
         if let Some(at) = named {
             return Ok(vec![
-                self.catalog
+                self.system
                     .databases()
                     .get_database(&self.caller.doing(&["glue:GetDatabase"]), &at)?,
             ]);
         }
         let (mut all, mut page) = (Vec::new(), PageRequest { token: None, limit: 1000 });
         loop {
-            let found = self.catalog.databases().list_databases(
+            let found = self.system.databases().list_databases(
                 &self.caller.doing(&["glue:GetDatabases"]),
                 None,
                 Owners::Named,
@@ -175,26 +175,26 @@ impl MaintenanceCall<'_> {
         fixes: bool,
         report: &mut DoctorReport,
     ) -> Result<Option<String>> {
-        let (is_first, page) = (token.is_none(), PageRequest { token, limit: TABLES_AT_ONCE });
-        let tables = self.catalog.tables().list_tables(
+        let (is_first, page) = (token.is_none(), PageRequest { token, limit: TABLES_PER_PAGE });
+        let tables = self.system.tables().list_tables(
             &self.caller.doing(&["glue:GetTables"]),
             at,
             None,
             &page,
         );
-        let mut notes = Notes { all: &mut report.findings, database: &at.name, table: None };
+        let mut findings = Findings { all: &mut report.findings, database: &at.name, table: None };
         if database.definition.target_database.is_some() {
-            // Its tables are their owner's to look after.
-            return definitions::check_link(tables.map(drop), &mut notes).map(|()| None);
+            // The tables behind a resource link are their owner's to check.
+            return definitions::check_link(tables.map(drop), &mut findings).map(|()| None);
         }
         if is_first {
-            definitions::check_database(database, &mut notes);
-            self.find_stray_folders(database, &mut notes)
-                .or_else(|error| notes.add_failure(error))?;
+            definitions::check_database(database, &mut findings);
+            self.find_stray_folders(database, &mut findings)
+                .or_else(|error| findings.add_failure(error))?;
         }
         let tables = match tables {
             Ok(tables) => tables,
-            Err(error) => return notes.add_failure(error).map(|()| None),
+            Err(error) => return findings.add_failure(error).map(|()| None),
         };
         tables.items.iter().try_for_each(|table| self.examine_table(at, table, fixes, report))?;
         Ok(tables.next_token)
@@ -208,22 +208,22 @@ impl MaintenanceCall<'_> {
         report: &mut DoctorReport,
     ) -> Result<()> {
         report.tables_checked += 1;
-        let mut notes =
-            Notes { all: &mut report.findings, database: &database.name, table: Some(&table.name) };
+        let mut findings =
+            Findings { all: &mut report.findings, database: &database.name, table: Some(&table.name) };
         let open =
-            self.catalog.files().open_table(self.caller, &database.table(table.name.clone()));
+            self.system.files().open_table(self.caller, &database.table(table.name.clone()));
         if table.definition.target_table.is_some() {
-            return definitions::check_link(open.map(drop), &mut notes);
+            return definitions::check_link(open.map(drop), &mut findings);
         }
-        definitions::check_table(table, &mut notes);
-        let open = open.and_then(|open| self.check_grants(&open.at, &mut notes).map(|()| open));
+        definitions::check_table(table, &mut findings);
+        let open = open.and_then(|open| self.check_grants(&open.at, &mut findings).map(|()| open));
         let checked = open.and_then(|open| match table.definition.is_view() {
-            true => self.check_view(table, &open.at, &mut notes),
+            true => self.check_view(table, &open.at, &mut findings),
             false => self
-                .check_overlap(&open, &mut notes)
-                .and_then(|()| self.check_files(&open, fixes, &mut notes)),
+                .check_overlap(&open, &mut findings)
+                .and_then(|()| self.check_files(&open, fixes, &mut findings)),
         });
-        checked.or_else(|error| notes.add_failure(error))
+        checked.or_else(|error| findings.add_failure(error))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A crawler's memory of its folders. Each distinct shape is stored once, under its hash.
+//! A crawler's notes: a cache of what it found in each folder. Each distinct shape is stored once, under its hash.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -12,13 +12,13 @@ use lakebinder_model::{Location, Result};
 use super::{Content, FileGroup, Tree};
 
 /// Sorts before every location, so shapes are read before the folders that name them.
-const SHAPE_MARK: &str = "#";
+const SHAPE_PREFIX: &str = "#";
 
 #[derive(Default)]
 pub(crate) struct Notes {
     pub tree: Tree,
     shapes: HashMap<u64, Arc<Shape>>,
-    /// Those that this release cannot read.
+    /// The names of the notes that this release cannot read.
     damaged: Vec<String>,
 }
 
@@ -27,15 +27,15 @@ impl Notes {
         let notes = RefCell::new(Self::default());
         system.each_crawl_note(crawl, |name, text| {
             let mut notes = notes.borrow_mut();
-            if notes.take_in(name, text).is_none() {
+            if notes.load_note(name, text).is_none() {
                 notes.damaged.push(name.to_owned());
             }
         })?;
         Ok(notes.into_inner())
     }
 
-    fn take_in(&mut self, name: &str, text: &str) -> Option<()> {
-        if let Some(hash) = name.strip_prefix(SHAPE_MARK) {
+    fn load_note(&mut self, name: &str, text: &str) -> Option<()> {
+        if let Some(hash) = name.strip_prefix(SHAPE_PREFIX) {
             self.shapes.insert(hash.parse().ok()?, serde_json::from_str(text).ok()?);
             return Some(());
         }
@@ -65,7 +65,7 @@ impl Notes {
                 let hash = hash_of(shape);
                 if used.insert(hash) && !self.shapes.contains_key(&hash) {
                     changes
-                        .insert(format!("{SHAPE_MARK}{hash}"), serde_json::to_string(shape).ok());
+                        .insert(format!("{SHAPE_PREFIX}{hash}"), serde_json::to_string(shape).ok());
                 }
             }
             if self.tree.get(location) != Some(content) {
@@ -80,7 +80,7 @@ impl Notes {
             self.shapes
                 .keys()
                 .filter(|hash| !used.contains(hash))
-                .map(|hash| (format!("{SHAPE_MARK}{hash}"), None)),
+                .map(|hash| (format!("{SHAPE_PREFIX}{hash}"), None)),
         );
         let mut changes = Vec::from_iter(changes);
         changes.sort_unstable();

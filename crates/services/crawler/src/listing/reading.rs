@@ -10,14 +10,14 @@ use lakebinder_formats::{Field, FileVersion, HiveType, SAMPLED, Source, Unreadab
 use lakebinder_lake::{File, Folder};
 use lakebinder_model::Result;
 
-use super::{Content, FileGroup, Survey, Totals, Walk, are_similar, merged};
+use super::{Content, FileGroup, TargetListing, Totals, Walker, are_similar, merged};
 use crate::names::looks_like_partition;
-use crate::watch::Watch;
+use crate::monitor::CrawlMonitor;
 
-/// Of each list about one folder.
-pub(super) const MAX_NAMED: usize = 1000;
+/// The most entries in each list that is kept about one folder.
+pub(super) const MAX_FOLDER_ENTRIES: usize = 1000;
 const MAX_WARNINGS: usize = 10;
-/// Of what one thread takes at a time.
+/// These two limit the files that one thread takes at a time.
 const MAX_PART_FILES: usize = 32;
 const MAX_PART_BYTES: u64 = 8 << 20;
 const NO_PERMISSION: &str = "the server may not read it";
@@ -31,9 +31,9 @@ pub(super) struct Unread<'a> {
 }
 
 /// Lets a crawl stop in the middle of a large file.
-struct Stoppable<'a>(Box<dyn Source>, &'a Watch);
+struct CancellableSource<'a>(Box<dyn Source>, &'a CrawlMonitor);
 
-impl Source for Stoppable<'_> {
+impl Source for CancellableSource<'_> {
     fn size(&self) -> u64 {
         self.0.size()
     }
@@ -64,17 +64,17 @@ fn may_hide_header(group: &FileGroup) -> bool {
     group.shape.is_positional() && group.shape.fields.iter().enumerate().all(is_unnamed_text)
 }
 
-impl Walk<'_> {
+impl Walker<'_> {
     pub(super) fn read(
         &self,
         threads: usize,
         unread: &[Unread<'_>],
-        survey: &mut Survey,
+        listing: &mut TargetListing,
     ) -> Result<()> {
-        self.read_beside(threads, &Vec::from_iter(unread), &[], survey)?;
-        // Nothing in a file of only text may tell its header from its rows, but other files can.
+        self.read_with_neighbours(threads, &Vec::from_iter(unread), &[], listing)?;
+        // In a file with only text columns the header may look like a row, but other files' headers can identify it.
         let is_doubtful = |it: &&Unread<'_>| {
-            let content = survey.tree.get(it.folder.location());
+            let content = listing.tree.get(it.folder.location());
             content.is_some_and(|it| it.fingerprint != 0 && it.groups.iter().any(may_hide_header))
         };
         let doubtful = Vec::from_iter(unread.iter().filter(is_doubtful));
@@ -82,36 +82,36 @@ impl Walk<'_> {
             return Ok(());
         }
         let shapes =
-            survey.tree.values().flat_map(|content| &content.groups).map(|group| &group.shape);
+            listing.tree.values().flat_map(|content| &content.groups).map(|group| &group.shape);
         let shapes = HashMap::<_, _>::from_iter(
             shapes.filter(|it| it.is_by_header()).map(|it| (Arc::as_ptr(it), it)),
         );
         let named = HashSet::<_>::from_iter(shapes.values().flat_map(|shape| &shape.fields));
         match Vec::from_iter(named.into_iter().cloned()) {
             neighbours if neighbours.is_empty() => Ok(()),
-            neighbours => self.read_beside(threads, &doubtful, &neighbours, survey),
+            neighbours => self.read_with_neighbours(threads, &doubtful, &neighbours, listing),
         }
     }
 
-    fn read_beside(
+    fn read_with_neighbours(
         &self,
         threads: usize,
         unread: &[&Unread<'_>],
         neighbours: &[Field],
-        survey: &mut Survey,
+        listing: &mut TargetListing,
     ) -> Result<()> {
         let sample = |files: &[File]| files.len().min(self.sample_size.unwrap_or(usize::MAX));
         let all_parts =
             Vec::from_iter(unread.iter().flat_map(|Unread { folder, files, .. }| {
                 parts(&files[..sample(files)]).map(move |some| (folder, some))
             }));
-        self.watch.update(|progress| {
+        self.monitor.update(|progress| {
             progress.files_to_read +=
                 all_parts.iter().map(|(_, files)| files.len() as i64).sum::<i64>()
         });
-        let read = self.watch.in_parallel(threads, &all_parts, |(folder, files)| {
+        let read = self.monitor.in_parallel(threads, &all_parts, |(folder, files)| {
             let content = self.read_files(folder, files, neighbours);
-            self.watch.update(|progress| progress.files_read += files.len() as i64);
+            self.monitor.update(|progress| progress.files_read += files.len() as i64);
             content
         })?;
         let mut read = read.into_iter();
@@ -133,9 +133,9 @@ impl Walk<'_> {
                     has_folders: content.has_folders,
                     ..self.old.get(&location).cloned().unwrap_or_default()
                 };
-                survey.failures.push((location.clone(), why));
+                listing.failures.push((location.clone(), why));
             }
-            survey.tree.insert(location, content);
+            listing.tree.insert(location, content);
         }
         Ok(())
     }
@@ -151,7 +151,7 @@ impl Walk<'_> {
         for file in files {
             let inspect = || {
                 let name = if file.name.is_empty() { folder.location().name() } else { &file.name };
-                let source = Stoppable(self.lake.open(folder, file)?, self.watch);
+                let source = CancellableSource(self.lake.open(folder, file)?, self.monitor);
                 self.inspector.inspect_beside(name, &source, neighbours)
             };
             // One file must never fail the others, whatever is in it.
@@ -203,11 +203,11 @@ impl Content {
         if let Some(own) = self.groups.iter_mut().find(fits) {
             (own.shape, own.totals) =
                 (merged(&own.shape, &more.shape), own.totals.and(more.totals));
-            own.files.extend(more.files.into_iter().take(MAX_NAMED - own.files.len()));
-        } else if self.groups.len() < MAX_NAMED {
+            own.files.extend(more.files.into_iter().take(MAX_FOLDER_ENTRIES - own.files.len()));
+        } else if self.groups.len() < MAX_FOLDER_ENTRIES {
             self.groups.push(more);
         } else {
-            let why = format!("its folder has over {MAX_NAMED} different schemas");
+            let why = format!("its folder has over {MAX_FOLDER_ENTRIES} different schemas");
             self.skipped.extend(more.files.into_iter().map(|(name, _)| (name, why.clone())));
         }
     }
@@ -228,8 +228,8 @@ impl Content {
         {
             only.files = Vec::new();
         }
-        if self.skipped.len() > MAX_NAMED {
-            let more = self.skipped.drain(MAX_NAMED..).count();
+        if self.skipped.len() > MAX_FOLDER_ENTRIES {
+            let more = self.skipped.drain(MAX_FOLDER_ENTRIES..).count();
             self.skipped
                 .push((String::new(), format!("{more} more files of this folder cannot be read")));
         }
@@ -244,7 +244,7 @@ impl Content {
         }
     }
 
-    /// A file that the server may not read gets none: that can be mended without changing it.
+    /// A file that the server may not read gets no version, because its permissions can be fixed without changing it.
     fn note_versions(&mut self, files: &[File]) {
         let skipped =
             self.skipped.iter().filter(|(_, why)| why != NO_PERMISSION).map(|(name, _)| name);

@@ -1,4 +1,4 @@
-//! How far a crawl has come, and whether it is to stop.
+//! A crawl's progress and cancellation.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -6,12 +6,12 @@ use std::sync::{Mutex, PoisonError};
 use lakebinder_model::{CrawlProgress, Error, ErrorKind, Result};
 use lakebinder_tasks::CancellationToken;
 
-pub(crate) struct Watch {
+pub(crate) struct CrawlMonitor {
     progress: Mutex<CrawlProgress>,
     pub cancellation: CancellationToken,
 }
 
-impl Watch {
+impl CrawlMonitor {
     pub fn new(cancellation: CancellationToken) -> Self {
         Self { progress: Mutex::default(), cancellation }
     }
@@ -32,7 +32,7 @@ impl Watch {
         }
     }
 
-    /// `work` on each item, on up to `threads` threads, with the answers in order.
+    /// Runs `work` on each item, on up to `threads` threads, and returns the results in order.
     pub fn in_parallel<T: Sync, A: Send>(
         &self,
         threads: usize,
@@ -46,20 +46,20 @@ impl Watch {
                 positions.take_while(|position| *position < items.len() && self.check().is_ok());
             own.map(|position| (position, work(&items[position]))).collect::<Vec<_>>()
         };
-        let mut answers =
+        let mut results =
             std::thread::scope(|scope| {
-                let helpers: Vec<_> =
+                let workers: Vec<_> =
                     (1..threads.min(items.len())).map(|_| scope.spawn(share)).collect();
-                let mut answers = share();
-                for helper in helpers {
-                    answers.extend(helper.join().map_err(|_| {
+                let mut results = share();
+                for worker in workers {
+                    results.extend(worker.join().map_err(|_| {
                         Error::internal("A part of the crawl failed unexpectedly.")
                     })?);
                 }
-                Ok::<_, Error>(answers)
+                Ok::<_, Error>(results)
             })?;
         self.check()?;
-        answers.sort_unstable_by_key(|(position, _)| *position);
-        Ok(answers.into_iter().map(|(_, answer)| answer).collect())
+        results.sort_unstable_by_key(|(position, _)| *position);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
     }
 }

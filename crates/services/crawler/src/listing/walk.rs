@@ -7,13 +7,13 @@ use lakebinder_lake::{File, Folder, Lake, Listing};
 use lakebinder_model::{COMPACTED_FOLDER, Location, Result};
 
 use super::notes::hash;
-use super::reading::{MAX_NAMED, Unread};
+use super::reading::{MAX_FOLDER_ENTRIES, Unread};
 use super::{Content, Lakehouse, Tree, subtree};
 use crate::names::is_hidden;
 use crate::report::Remark;
-use crate::watch::Watch;
+use crate::monitor::CrawlMonitor;
 
-/// Spark has emptied a folder that it is overwriting, but for this.
+/// While Spark overwrites a folder, this is the only entry in it.
 const JOB_IN_PROGRESS: &str = "_temporary";
 /// Requests to S3 mostly wait.
 const S3_THREADS: usize = 16;
@@ -28,87 +28,87 @@ pub(crate) enum Scope<'a> {
     Changed(&'a BTreeSet<Location>),
 }
 
-pub(crate) struct Walk<'a> {
+pub(crate) struct Walker<'a> {
     pub lake: &'a Lake,
     pub inspector: &'a Inspector,
-    pub watch: &'a Watch,
+    pub monitor: &'a CrawlMonitor,
     pub old: &'a Tree,
     pub scope: Scope<'a>,
     pub exclusions: &'a Exclusions,
     pub sample_size: Option<usize>,
     pub max_depth: usize,
-    /// False where only Iceberg or Delta tables are sought.
+    /// False if the target looks only for Iceberg or Delta tables.
     pub reads_files: bool,
-    /// Stands for whatever else decides how a file is read.
+    /// Covers the other settings that decide how a file is read. It is part of each folder's fingerprint.
     pub seed: &'a str,
 }
 
 #[derive(Default)]
-pub(crate) struct Survey {
+pub(crate) struct TargetListing {
     pub tree: Tree,
     /// Folders that could not be listed or read. The tree has what was known of them before.
     pub failures: Vec<(Location, String)>,
-    /// What could not be entered.
-    pub closed: Vec<Remark>,
+    /// The entries that could not be opened, each with the reason.
+    pub inaccessible: Vec<Remark>,
     pub ignored: u64,
 }
 
-/// What a look at one folder came to.
+/// The result of visiting one folder.
 #[derive(Default)]
-struct Visit<'a> {
+struct VisitedFolder<'a> {
     content: Content,
     /// Present where the files have to be read.
     unread: Option<Vec<File>>,
-    /// With whether to keep all that is known of it, unvisited.
+    /// Each subfolder, and whether to reuse its cached contents instead of visiting it.
     children: Vec<(Folder<'a>, bool)>,
-    closed: Vec<Remark>,
+    inaccessible: Vec<Remark>,
     ignored: u64,
 }
 
-impl Walk<'_> {
-    pub fn run(&self, root: &Folder<'_>) -> Result<Survey> {
+impl Walker<'_> {
+    pub fn run(&self, root: &Folder<'_>) -> Result<TargetListing> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads =
             if root.location().path().is_some() { cores.min(MAX_DISK_THREADS) } else { S3_THREADS };
-        let (mut survey, mut unread, mut level) =
-            (Survey::default(), Vec::new(), vec![root.clone()]);
+        let (mut listing, mut unread, mut level) =
+            (TargetListing::default(), Vec::new(), vec![root.clone()]);
         while !level.is_empty() {
             let visits = self
-                .watch
+                .monitor
                 .in_parallel(threads, &level, |folder| self.visit(root.location(), folder))?;
             for (folder, visit) in std::mem::take(&mut level).into_iter().zip(visits) {
                 let Ok(visit) = visit.map_err(|error| {
-                    survey.failures.push((folder.location().clone(), error.to_string()))
+                    listing.failures.push((folder.location().clone(), error.to_string()))
                 }) else {
-                    self.keep_known(&mut survey, folder.location());
+                    self.keep_known(&mut listing, folder.location());
                     continue;
                 };
                 for (child, is_kept) in visit.children {
                     if is_kept {
-                        self.keep_known(&mut survey, child.location())
+                        self.keep_known(&mut listing, child.location())
                     } else {
                         level.push(child)
                     }
                 }
-                survey.closed.extend(visit.closed);
-                survey.ignored += visit.ignored;
+                listing.inaccessible.extend(visit.inaccessible);
+                listing.ignored += visit.ignored;
                 match visit.unread {
                     Some(files) => unread.push(Unread { folder, files, content: visit.content }),
-                    None => drop(survey.tree.insert(folder.location().clone(), visit.content)),
+                    None => drop(listing.tree.insert(folder.location().clone(), visit.content)),
                 }
             }
         }
-        self.read(threads, &unread, &mut survey).map(|()| survey)
+        self.read(threads, &unread, &mut listing).map(|()| listing)
     }
 
-    fn keep_known(&self, survey: &mut Survey, location: &Location) {
-        survey.tree.extend(
+    fn keep_known(&self, listing: &mut TargetListing, location: &Location) {
+        listing.tree.extend(
             subtree(self.old, location)
                 .map(|(location, content)| (location.clone(), content.clone())),
         );
     }
 
-    fn visit<'f>(&self, root: &Location, folder: &Folder<'f>) -> std::io::Result<Visit<'f>> {
+    fn visit<'f>(&self, root: &Location, folder: &Folder<'f>) -> std::io::Result<VisitedFolder<'f>> {
         let (location, known) = (folder.location(), self.old.get(folder.location()));
         if let (Scope::Changed(changed), Some(known)) = (self.scope, known)
             && !changed.contains(location)
@@ -117,8 +117,8 @@ impl Walk<'_> {
             return Ok(visit);
         }
         let Listing { mut files, folders, unusable } = self.lake.list(folder)?;
-        self.watch.update(|progress| progress.folders_listed += 1);
-        let mut visit = Visit::default();
+        self.monitor.update(|progress| progress.folders_listed += 1);
+        let mut visit = VisitedFolder::default();
         visit.content.lakehouse = self.lakehouse(folder, &folders)?;
         if visit.content.lakehouse.is_some() {
             return Ok(visit);
@@ -153,7 +153,7 @@ impl Walk<'_> {
             path: format!("{location}{name}"),
             reason: why.to_owned(),
         };
-        visit.closed.extend(
+        visit.inaccessible.extend(
             unusable
                 .iter()
                 .filter(|(name, _)| !is_excluded(name, Exclusions::has_folder))
@@ -162,10 +162,10 @@ impl Walk<'_> {
         for name in &folders {
             match folder.child(name) {
                 Ok(_) if relative.matches('/').count() >= self.max_depth => {
-                    visit.closed.push(remark(name, "it lies too deep under the target"))
+                    visit.inaccessible.push(remark(name, "it lies too deep under the target"))
                 }
                 Ok(child) => visit.children.push(self.with_plan(child)),
-                Err(why) => visit.closed.push(remark(name, why)),
+                Err(why) => visit.inaccessible.push(remark(name, why)),
             }
         }
 
@@ -182,9 +182,9 @@ impl Walk<'_> {
             }
         }
         unseen.extend(
-            visit.closed.iter().map(|closed| closed.path[location.as_str().len()..].to_owned()),
+            visit.inaccessible.iter().map(|inaccessible| inaccessible.path[location.as_str().len()..].to_owned()),
         );
-        visit.content.unseen = if unseen.len() > MAX_NAMED { vec![String::new()] } else { unseen };
+        visit.content.unseen = if unseen.len() > MAX_FOLDER_ENTRIES { vec![String::new()] } else { unseen };
         Ok(visit)
     }
 
@@ -194,9 +194,9 @@ impl Walk<'_> {
         folder: &Folder<'f>,
         known: &Content,
         changed: &BTreeSet<Location>,
-    ) -> Option<Visit<'f>> {
+    ) -> Option<VisitedFolder<'f>> {
         let location = folder.location();
-        let mut visit = Visit { content: known.clone(), ..Visit::default() };
+        let mut visit = VisitedFolder { content: known.clone(), ..VisitedFolder::default() };
         let inside = changed.range(location..).take_while(|inner| location.contains(inner));
         // A new folder may be hidden, excluded or a table's metadata, which only its parent's listing shows.
         let leads_to_new = inside

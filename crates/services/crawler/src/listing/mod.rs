@@ -13,7 +13,7 @@ use lakebinder_model::Location;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use notes::Notes;
-pub(crate) use walk::{Scope, Survey, Walk};
+pub(crate) use walk::{Scope, TargetListing, Walker};
 
 /// Every folder under a target, also the empty ones.
 pub(crate) type Tree = BTreeMap<Location, Content>;
@@ -21,13 +21,14 @@ pub(crate) type Tree = BTreeMap<Location, Content>;
 /// `S` is a shape or, in a note, the name of one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Content<S = Arc<Shape>> {
-    /// Of the names, sizes and stamps of its files, and of how they were read. Zero matches nothing.
+    /// A hash of its files' names, sizes and fingerprints, and of how they were read. Zero matches nothing.
     pub fingerprint: u64,
     pub groups: Vec<FileGroup<S>>,
     /// Files by name, each with the reason.
     pub skipped: Vec<(String, String)>,
     pub warnings: Vec<(String, String)>,
-    /// Of the files that a table may leave out: the skipped ones and, where there are several groups, theirs.
+    /// The versions of the files that a table may leave out: skipped files and, if there are several groups, their
+    /// files.
     pub versions: BTreeMap<String, FileVersion>,
     /// Entries that were not looked into, and so may hold data. The empty name stands for all.
     pub unseen: Vec<String>,
@@ -40,7 +41,7 @@ pub(crate) struct Content<S = Arc<Shape>> {
 pub(crate) struct FileGroup<S = Arc<Shape>> {
     pub shape: S,
     pub totals: Totals,
-    /// Some of them with their own totals, where they might have to be told from their neighbours.
+    /// Some of the files, each with its own totals, in case they have to be told apart from their neighbours.
     pub files: Vec<(String, Totals)>,
 }
 
