@@ -61,7 +61,7 @@ pub struct Catalog {
     store: Arc<Store>,
     tasks: TaskQueue,
     settings: Settings,
-    /// Those of the settings. A scope knows the buckets too.
+    /// The lake roots from the settings. `Scope::roots` adds the buckets.
     roots: Arc<Roots>,
     query_ids: Arc<QueryIds>,
     file_probe: OnceLock<FileProbe>,
@@ -123,7 +123,8 @@ impl Catalog {
         Ok(self.files().lake_roots()?.starting_with(top.as_str()).next().is_some())
     }
 
-    /// Ends the sessions and vended keys that were made from another root key, or by a stranger who is no longer trusted.
+    /// Invalidates the sessions and vended keys that were derived from another root key, or from an unknown key that
+    /// is no longer trusted.
     pub fn with_root_key(self, id: &str, secret: &str, trusts_strangers: bool) -> Self {
         let purpose = format!("root key {trusts_strangers} {id} {secret}");
         let root_key = self.store.master_key().sign(purpose.as_bytes(), &[]);

@@ -11,12 +11,12 @@ use prometheus::{
 
 use crate::System;
 
-const SECONDS: [f64; 10] = [0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0];
-const MAX_COUNTED: usize = 100_000;
+const DURATION_BUCKETS: [f64; 10] = [0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0];
+const MAX_BACKLOG_COUNT: usize = 100_000;
 
-/// What commits are counted by: a name, its help, its label, and the values of that. A series that
-/// starts at zero lets an alert see its first rise.
-const TALLIES: [(&str, &str, &str, &[&str]); 4] = [
+/// The counters that commits increment: name, help text, label and label values. Each series starts at zero, so that
+/// an alert can see its first increase.
+const COMMIT_COUNTERS: [(&str, &str, &str, &[&str]); 4] = [
     ("crawls", "Crawls that ended.", "state", &["succeeded", "failed", "stopped"]),
     ("queries", "Queries that ended.", "state", &["succeeded", "failed", "cancelled"]),
     (
@@ -32,7 +32,7 @@ pub(crate) struct Metrics {
     pub registry: Registry,
     durations: HistogramVec,
     errors: IntCounterVec,
-    tallies: Vec<IntCounterVec>,
+    commit_counters: Vec<IntCounterVec>,
     queues: IntGaugeVec,
     store_up: IntGaugeVec,
     findings: IntGaugeVec,
@@ -58,12 +58,12 @@ impl Metrics {
         let counters = |name: &str, help, labels: &[&str]| {
             added(&registry, IntCounterVec::new(Opts::new(format!("{name}_total"), help), labels))
         };
-        let tally = |&(name, help, label, values): &(&str, &'static str, &str, &[&str])| {
+        let commit_counter = |&(name, help, label, values): &(&str, &'static str, &str, &[&str])| {
             counters(name, help, &[label])
                 .inspect(|all| values.iter().for_each(|it| all.with_label_values(&[it]).reset()))
         };
         let durations = HistogramOpts::new("call_duration_seconds", "Calls to every endpoint.")
-            .buckets(SECONDS.into());
+            .buckets(DURATION_BUCKETS.into());
         Ok(Self {
             durations: added(&registry, HistogramVec::new(durations, &["service", "operation"]))?,
             errors: counters(
@@ -71,7 +71,7 @@ impl Metrics {
                 "Calls that failed.",
                 &["service", "operation", "error"],
             )?,
-            tallies: TALLIES.iter().map(tally).collect::<Result<_>>()?,
+            commit_counters: COMMIT_COUNTERS.iter().map(commit_counter).collect::<Result<_>>()?,
             queues: gauges("queue_length", "What is waiting or under way.", &["queue"])?,
             store_up: gauges("store_up", "Whether the store answers.", &[])?,
             findings: gauges(
@@ -101,17 +101,17 @@ impl Metrics {
     }
 
     pub fn increment(&self, name: &str, value: &str, count: u64) {
-        for (_, counters) in TALLIES.iter().zip(&self.tallies).filter(|(it, _)| it.0 == name) {
+        for (_, counters) in COMMIT_COUNTERS.iter().zip(&self.commit_counters).filter(|(it, _)| it.0 == name) {
             counters.with_label_values(&[value]).inc_by(count);
         }
     }
 }
 
 impl System {
-    /// Asks the store how it is. It can take as long as any call.
+    /// Updates the store's gauges, and returns whether the store answered. It can block as long as any call.
     pub fn measure_store(&self) -> bool {
         let measured =
-            self.store.look_up(|tx| Ok((tx.backlogs(MAX_COUNTED)?, tx.doctor_findings()?)));
+            self.store.look_up(|tx| Ok((tx.backlogs(MAX_BACKLOG_COUNT)?, tx.doctor_findings()?)));
         let Ok(([events, garbage], findings)) = measured else { return false };
         for (kind, count) in findings {
             self.metrics.findings.with_label_values(&[kind]).set(count);
@@ -121,7 +121,7 @@ impl System {
         true
     }
 
-    /// In Prometheus's text format. `queues` are those that only the doors know.
+    /// The metrics in Prometheus's text format. `queues` are the queue lengths that only the frontends know.
     pub fn metrics(&self, is_store_up: bool, queues: &[(&str, usize)]) -> Result<String> {
         let metrics = &self.metrics;
         for ((name, value), count) in self.store.take_counters() {

@@ -1,4 +1,4 @@
-//! What the policies now say about whoever signed in.
+//! The policies, tags and rank that currently apply to an authenticated caller.
 
 use std::sync::Arc;
 
@@ -17,13 +17,13 @@ pub(crate) struct Credentials {
     pub actor: Actor,
     /// `None` for root, which needs none.
     pub policies: Option<Policies>,
-    /// Its user's or role's, overridden by its session's. The keys are in lower case.
+    /// The tags of the user or role, overridden by the session's tags. The keys are in lower case.
     pub tags: Properties,
     pub organization_id: Option<String>,
 }
 
 /// What all the keys and sessions of a user or role have in common.
-struct Standing {
+struct IdentityPolicies {
     policies: Arc<[NamedPolicy]>,
     tags: Properties,
 }
@@ -77,14 +77,14 @@ impl<'a> Scope<'a> {
             organization_id: organization.map(|organization| organization.id),
         };
         if let Some(KeyHolder { identity, .. }) = principal.holder() {
-            let standing =
-                self.facts.get(Fact::Identity(identity.id), || self.standing(identity))?;
+            let identity_policies =
+                self.facts.get(Fact::Identity(identity.id), || self.identity_policies(identity))?;
             let session = principal.session();
-            let tags = standing.tags.iter().chain(session.iter().flat_map(|session| &session.tags));
+            let tags = identity_policies.tags.iter().chain(session.iter().flat_map(|session| &session.tags));
             credentials.tags =
                 tags.map(|(key, value)| (key.to_lowercase(), value.clone())).collect();
             credentials.policies = Some(Policies {
-                identity: Arc::clone(&standing.policies),
+                identity: Arc::clone(&identity_policies.policies),
                 session: session
                     .map(|session| self.session_policies(session))
                     .transpose()?
@@ -94,7 +94,7 @@ impl<'a> Scope<'a> {
         Ok(credentials)
     }
 
-    /// Grants go by ARN, so this needs no user or role to exist.
+    /// Grants name principals by ARN, so the user or role does not have to exist.
     pub fn actor_named(&self, account: AccountId, arn: String) -> Result<Actor> {
         let settings = self.lake_settings(account)?;
         let rank = if arn == account.root_arn() {
@@ -145,13 +145,13 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    /// `None` if it was deleted, also where another has its name now.
+    /// `None` if the identity was deleted, even if a new one has the same name.
     fn same_identity(&self, who: &IdentityName) -> Result<Option<Identity>> {
         let found = self.tx.record(&Key::identity(who.account, who.kind, &who.name))?;
         Ok(found.filter(|found| found.who.id == who.id))
     }
 
-    fn standing(&self, who: &IdentityName) -> Result<Standing> {
+    fn identity_policies(&self, who: &IdentityName) -> Result<IdentityPolicies> {
         let Identity { tags, inline_policies, attached_policy_arns, .. } = self
             .same_identity(who)?
             .ok_or_else(|| invalid_token("its user or role was deleted"))?;
@@ -159,7 +159,7 @@ impl<'a> Scope<'a> {
             inline_policies.iter().map(|(name, text)| named(format!("inline policy {name}"), text));
         let mut policies = inline.collect::<Result<Vec<_>>>()?;
         policies.extend(self.managed_policies(who.account, &attached_policy_arns)?);
-        Ok(Standing { policies: policies.into(), tags })
+        Ok(IdentityPolicies { policies: policies.into(), tags })
     }
 
     fn session_policies(&self, session: &Session) -> Result<Option<Vec<NamedPolicy>>> {

@@ -1,4 +1,4 @@
-//! Remembers what was worked out from the policies, for as long as their stamp stays the same.
+//! Caches what is derived from the policies, for as long as the policy version stays the same.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
@@ -10,8 +10,8 @@ use lakebinder_store::{AccessPolicyVersion, Reader};
 use quick_cache::sync::Cache;
 
 const MAX_CACHED: usize = 16_384;
-/// A long list must not push out all that others use.
-const MAX_FROM_ONE_CALL: usize = 2048;
+/// Keeps one long listing from evicting the entries that other calls use.
+const MAX_CACHED_PER_CALL: usize = 2048;
 
 /// An actor is named by its ARN.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -28,18 +28,18 @@ pub(crate) enum Fact {
     TableRights(String, ObjectId, i64),
 }
 
-type Known = Arc<dyn Any + Send + Sync>;
+type CachedValue = Arc<dyn Any + Send + Sync>;
 
-pub(crate) struct FactCache(Cache<Fact, (AccessPolicyVersion, Known)>);
+pub(crate) struct FactCache(Cache<Fact, (AccessPolicyVersion, CachedValue)>);
 
-/// What one transaction worked out.
-pub(crate) struct Learned(Option<(AccessPolicyVersion, HashMap<Fact, Known>)>);
+/// The facts that one transaction loaded. They are cached only if it succeeds.
+pub(crate) struct NewFacts(Option<(AccessPolicyVersion, HashMap<Fact, CachedValue>)>);
 
 pub(crate) struct Facts<'a> {
     tx: &'a Reader<'a>,
     /// `None` while policies are being changed.
     cache: Option<&'a FactCache>,
-    learned: RefCell<HashMap<Fact, Known>>,
+    new_facts: RefCell<HashMap<Fact, CachedValue>>,
     has_loaded: Cell<bool>,
 }
 
@@ -48,16 +48,16 @@ impl FactCache {
         Self(Cache::new(MAX_CACHED))
     }
 
-    pub fn keep(&self, Learned(learned): Learned) {
-        if let Some((stamp, facts)) = learned {
-            facts.into_iter().for_each(|(fact, known)| self.0.insert(fact, (stamp, known)));
+    pub fn keep(&self, NewFacts(new_facts): NewFacts) {
+        if let Some((policy_version, facts)) = new_facts {
+            facts.into_iter().for_each(|(fact, value)| self.0.insert(fact, (policy_version, value)));
         }
     }
 }
 
 impl<'a> Facts<'a> {
     pub fn new(tx: &'a Reader<'a>, cache: Option<&'a FactCache>) -> Self {
-        Self { tx, cache, learned: RefCell::default(), has_loaded: Cell::default() }
+        Self { tx, cache, new_facts: RefCell::default(), has_loaded: Cell::default() }
     }
 
     pub fn get<T: Any + Send + Sync>(
@@ -66,27 +66,27 @@ impl<'a> Facts<'a> {
         load: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
         let Some(FactCache(cache)) = self.cache else { return load().map(Arc::new) };
-        let stamp = self.tx.policy_version()?;
-        let remembered = cache.get(&fact).filter(|(own, _)| *own == stamp).map(|(_, known)| known);
-        let known = remembered.or_else(|| self.learned.borrow().get(&fact).cloned());
-        if let Some(known) = known.and_then(|known| known.downcast().ok()) {
-            return Ok(known);
+        let policy_version = self.tx.policy_version()?;
+        let cached = cache.get(&fact).filter(|(own, _)| *own == policy_version).map(|(_, value)| value);
+        let value = cached.or_else(|| self.new_facts.borrow().get(&fact).cloned());
+        if let Some(value) = value.and_then(|value| value.downcast().ok()) {
+            return Ok(value);
         }
         let loaded = Arc::new(load()?);
         self.has_loaded.set(true);
-        let mut learned = self.learned.borrow_mut();
-        if learned.len() < MAX_FROM_ONE_CALL || !matches!(fact, Fact::TableRights(..)) {
-            learned.insert(fact, Arc::clone(&loaded) as Known);
+        let mut new_facts = self.new_facts.borrow_mut();
+        if new_facts.len() < MAX_CACHED_PER_CALL || !matches!(fact, Fact::TableRights(..)) {
+            new_facts.insert(fact, Arc::clone(&loaded) as CachedValue);
         }
         Ok(loaded)
     }
 
-    /// Fails if a policy changed between two loads, which together might allow what never was allowed.
-    pub fn learned(self) -> Result<Learned> {
+    /// Fails if a policy changed between two loads, because a mix of two versions might allow what neither allows.
+    pub fn new_facts(self) -> Result<NewFacts> {
         if !self.has_loaded.get() {
-            Ok(Learned(None))
+            Ok(NewFacts(None))
         } else if self.tx.is_policy_unchanged()? {
-            Ok(Learned(Some((self.tx.policy_version()?, self.learned.into_inner()))))
+            Ok(NewFacts(Some((self.tx.policy_version()?, self.new_facts.into_inner()))))
         } else {
             Err(Error::new(ErrorKind::Contention, "Permissions changed during the call."))
         }

@@ -6,7 +6,7 @@ use lakebinder_policy::iam::{Decision, Key, Request, Resource};
 use super::Credentials;
 use crate::transaction::Scope;
 
-/// A question for IAM.
+/// A request for IAM to evaluate.
 #[derive(Clone, Copy)]
 pub(crate) struct IamRequest<'a> {
     pub actions: &'a [&'a str],
@@ -26,7 +26,7 @@ pub(crate) enum Glue<'a> {
     Table(&'a Name, &'a Name),
     Function(&'a Name, &'a Name),
     Connection(&'a str),
-    /// These two lie in no catalog.
+    /// Registries and schemas are not contained in a catalog.
     Registry(&'a str),
     Schema(&'a str, &'a str),
 }
@@ -104,7 +104,7 @@ impl<'a> Scope<'a> {
             .about(ErrorObject::IamAction))
     }
 
-    /// Whether `passes` holds for `object` and for all that contains it. Root is not asked about.
+    /// Whether `passes` holds for `object` and for everything that contains it. Root always passes.
     pub fn each_iam_request(
         &self,
         object: Glue<'_>,

@@ -22,7 +22,7 @@ impl Scope<'_> {
         Ok(self.identity_by_name(arn)?.filter(|found| found.who.arn() == arn))
     }
 
-    /// The same, whatever path and case the ARN has.
+    /// Like `identity_by_arn`, but ignores the ARN's path and case.
     pub fn identity_by_name(&self, arn: &str) -> Result<Option<Identity>> {
         let key = |arn: IamArn<'_>| {
             Some(Key::identity(arn.account.parse().ok()?, arn.identity_kind()?, arn.name))
@@ -42,7 +42,8 @@ impl Scope<'_> {
         Ok(found.filter(|policy| policy.arn() == arn))
     }
 
-    /// Whoever had the ARN when `id` was given out. If that one is gone, it has only what its whole account has.
+    /// The actor that had the ARN when `id` was issued. If it was replaced since, it has only the grants to its whole
+    /// account.
     pub fn actor_as_of(&self, actor: Actor, id: ObjectId) -> Result<Actor> {
         match self.identity_by_arn(&actor.arn)? {
             Some(later) if later.who.id.0 > id.0 => {

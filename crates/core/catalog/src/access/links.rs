@@ -1,6 +1,6 @@
 //! Resource links: following one hop, and showing a link as its target.
 //!
-//! Using a link takes sight of the link, and the real right on its target.
+//! Using a link requires that the link is visible, and the usual permission on its target.
 
 use lakebinder_model::{
     AccountId, Database, DatabaseDefinition, DatabaseLink, Error, ErrorKind, Name, Permissions,

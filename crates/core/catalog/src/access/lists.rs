@@ -13,10 +13,10 @@ use lakebinder_store::{Key, Page, TableRecord};
 use super::{Checked, Glue};
 use crate::transaction::Scope;
 
-/// With more granted tables than this, visible ones are common enough to be found by reading on.
+/// With more granted tables than this, visible tables are common enough that a plain scan finds them quickly.
 const MAX_CANDIDATES: usize = 10_000;
 
-/// Whose objects a list takes in.
+/// Which accounts' objects a listing includes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Owners {
     /// The catalog that the call names.
@@ -102,7 +102,7 @@ impl Scope<'_> {
         Ok(page)
     }
 
-    /// For a table that the caller may see, which gives sight of its database.
+    /// Needs no check: the table is visible to the caller, which makes its database visible too.
     pub fn database_of(&self, table: Anchor) -> Result<Option<Database>> {
         self.tx.database_by_id(table.database)
     }
@@ -114,7 +114,7 @@ impl Scope<'_> {
 
     pub fn if_visible_database(&self, database: Database) -> Result<Option<Checked<Database>>> {
         let rights = self.database_rights(&database)?;
-        let is_visible = rights.is_visible() || self.sees_into(&database)?;
+        let is_visible = rights.is_visible() || self.can_see_any_table(&database)?;
         Ok(is_visible.then_some(Checked { object: database, rights }))
     }
 
@@ -123,8 +123,8 @@ impl Scope<'_> {
     }
 
     /// Whether the caller may see a table of `database`, and so the database.
-    pub(super) fn sees_into(&self, database: &Database) -> Result<bool> {
-        if self.sees_all_tables(database)? {
+    pub(super) fn can_see_any_table(&self, database: &Database) -> Result<bool> {
+        if self.can_see_all_tables(database)? {
             return Ok(true);
         }
         let Some(candidates) = self.table_candidates(database)? else {
@@ -146,7 +146,7 @@ impl Scope<'_> {
         Ok(false)
     }
 
-    pub(super) fn sees_all_tables(&self, database: &Database) -> Result<bool> {
+    pub(super) fn can_see_all_tables(&self, database: &Database) -> Result<bool> {
         if self.in_account(database.account).rank()? > Rank::Member {
             return Ok(true);
         }
@@ -156,7 +156,7 @@ impl Scope<'_> {
         Ok(Rights::of(actor, &account, Subject::AllTables(&facts)).has(Permissions::DESCRIBE))
     }
 
-    /// Whether `test` holds for the caller's rights on every table of `database`, seen or not.
+    /// Whether `test` holds for the caller's rights on every table of `database`, including hidden ones.
     pub fn has_on_every_table(
         &self,
         database: &Database,
@@ -177,9 +177,9 @@ impl Scope<'_> {
         Ok(failing.items.is_empty())
     }
 
-    /// A few tables among which are all that the caller may see, or `None` if it could be any.
+    /// A small superset of the tables that the caller may see, or `None` if any table could be visible.
     pub fn table_candidates(&self, database: &Database) -> Result<Option<HashSet<ObjectId>>> {
-        if self.sees_all_tables(database)? {
+        if self.can_see_all_tables(database)? {
             return Ok(None);
         }
         let (actor, anchor) = (self.actor()?, Anchor::of_database(database));

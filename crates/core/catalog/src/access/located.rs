@@ -1,5 +1,5 @@
-//! The objects that Lake Formation's own calls name. Those follow no link, and IAM knows no
-//! resource in them.
+//! Looks up the objects that Lake Formation API calls name. Those calls follow no resource link, and IAM does not
+//! check the object.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub(crate) enum Located {
     Table(Arc<TableRecord>),
 }
 
-/// Terraform reads its first words as "deleted".
+/// Terraform takes the start of this message to mean that the resource was deleted.
 pub(crate) fn missing_or_hidden() -> Error {
     Error::denied(
         "Resource does not exist or requester is not authorized to access requested permissions.",
@@ -135,22 +135,22 @@ impl Scope<'_> {
     /// The object, if it exists and the caller may see it.
     pub fn locate_visible(&self, resource: &LakeResource) -> Result<Located> {
         match self.locate(resource)? {
-            Some(located) if self.sees(&located)? => Ok(located),
+            Some(located) if self.can_see(&located)? => Ok(located),
             _ => Err(missing_or_hidden()),
         }
     }
 
-    pub fn sees(&self, located: &Located) -> Result<bool> {
+    pub fn can_see(&self, located: &Located) -> Result<bool> {
         Ok(match located {
             Located::Account(_) => true,
             Located::Database(database) => {
-                self.database_rights(database)?.is_visible() || self.sees_into(database)?
+                self.database_rights(database)?.is_visible() || self.can_see_any_table(database)?
             }
             Located::Table(table) => self.table_rights(table)?.is_visible(),
         })
     }
 
-    /// Each grant that bears on `actor` on a database or table, wherever it hangs.
+    /// Each grant that affects `actor` on a database or table, including inherited and LF-Tag grants.
     pub fn reasons(&self, actor: &Actor, located: &Located) -> Result<Vec<(Grant, Reason)>> {
         let account = self.account_facts(actor, located.anchor().account)?;
         let owned = |account: &AccountFacts, subject: Subject<'_>| {

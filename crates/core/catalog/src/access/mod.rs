@@ -18,7 +18,7 @@ mod trusted_engines;
 mod what_if;
 
 pub(crate) use credentials::Credentials;
-pub(crate) use facts::{Fact, FactCache, Facts, Learned};
+pub(crate) use facts::{Fact, FactCache, Facts, NewFacts};
 pub(crate) use iam_gate::{Glue, IamRequest};
 pub(crate) use identities::invalid_token;
 pub(crate) use links::{check_same_target, if_readable, seen_through};

@@ -1,7 +1,7 @@
 //! Databases and tables by name, each through both gates.
 //!
-//! What is missing and what is hidden get the same refusal, unless the caller could tell them
-//! apart anyway by creating it.
+//! A missing object and a hidden one get the same error, unless the caller could tell them apart anyway by creating
+//! it.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use lakebinder_store::{Lock, TableRecord};
 use super::Glue;
 use crate::transaction::Scope;
 
-/// An object that the caller may see, with its rights on it. A table here is still whole.
+/// An object that the caller may see, with the caller's rights on it. A table here is not redacted yet.
 #[derive(Clone)]
 pub(crate) struct Checked<T> {
     pub object: T,
@@ -55,7 +55,7 @@ impl Scope<'_> {
     }
 
     /// The database that holds the tables and functions that are addressed through `name`.
-    pub fn container(&self, name: &Name, needed: Permissions) -> Result<Checked<Database>> {
+    pub fn resolve_database(&self, name: &Name, needed: Permissions) -> Result<Checked<Database>> {
         let lock = if self.is_writing() { Lock::Keep } else { Lock::None };
         let on_it = |is_link| if is_link { Permissions::DESCRIBE } else { needed };
         let database = self.checked_database(name, lock, on_it)?;
@@ -79,7 +79,7 @@ impl Scope<'_> {
         };
         let rights = self.database_rights(&database)?;
         let needed = needed(database.definition.target_database.is_some());
-        if rights.has(needed) || (needed == Permissions::DESCRIBE && self.sees_into(&database)?) {
+        if rights.has(needed) || (needed == Permissions::DESCRIBE && self.can_see_any_table(&database)?) {
             Ok(Checked { object: database, rights })
         } else {
             Err(refusal())
@@ -87,7 +87,7 @@ impl Scope<'_> {
     }
 
     pub fn named_table(&self, database: &Name, name: &Name) -> Result<NamedTable> {
-        // A link holds no tables of its own, so a hit needs no look at the database.
+        // A database link has no tables of its own, so the database need not be read if the table is found.
         if let Some(table) = self.present_table(database, name)? {
             return Ok(NamedTable { table, in_linked_database: false });
         }
@@ -112,7 +112,7 @@ impl Scope<'_> {
 
     /// The table that holds the partitions, versions and statistics addressed through this name.
     /// Only one link is followed: behind two, a read finds the second, which is empty.
-    pub fn holder(
+    pub fn resolve_table(
         &self,
         database: &Name,
         name: &Name,
@@ -126,7 +126,7 @@ impl Scope<'_> {
         }
     }
 
-    /// For someone who may create or rename a table there, and so would find out anyway.
+    /// Only for a caller who may create or rename a table there, and so could find this out anyway.
     pub fn is_name_taken(&self, beside: &Table, name: &Name) -> Result<bool> {
         Ok(self.tx.table(beside.account, &beside.database, name, Lock::None)?.is_some())
     }
@@ -148,7 +148,7 @@ impl Scope<'_> {
             return self.missing_database(database, hidden_table(name));
         };
         let may_know = self.database_rights(&database)?.has(Permissions::CREATE_TABLE)
-            || self.sees_all_tables(&database)?;
+            || self.can_see_all_tables(&database)?;
         Ok(if may_know {
             Error::not_found(format!("Table {name} not found.")).about(ErrorObject::Table)
         } else {

@@ -1,4 +1,4 @@
-//! The second gate: gathers the facts from which `policy` works out an actor's rights.
+//! The second gate, Lake Formation: gathers the facts from which `policy` computes an actor's rights.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};

@@ -10,14 +10,14 @@ const ENGINE_TAG: &str = "LakeFormationAuthorizedCaller";
 
 impl Scope<'_> {
     /// Why the caller is not a trusted engine. The settings that count are those of the table's owner.
-    pub fn engine_obstacle(&self, table: &Checked<TableRecord>) -> Result<Option<String>> {
+    pub fn why_engine_is_refused(&self, table: &Checked<TableRecord>) -> Result<Option<String>> {
         let is_waived = self.lake_settings(table.account)?.allows_full_table_external_access
             && table.rights.held.is_unrestricted();
-        if is_waived { Ok(None) } else { self.untrusted(table.account) }
+        if is_waived { Ok(None) } else { self.why_untrusted(table.account) }
     }
 
-    /// Why the caller is no trusted engine, if it is none.
-    pub fn untrusted(&self, owner: AccountId) -> Result<Option<String>> {
+    /// Why the caller is not a trusted engine, or `None` if it is one.
+    pub fn why_untrusted(&self, owner: AccountId) -> Result<Option<String>> {
         let settings = self.lake_settings(owner)?;
         let mut tags =
             self.caller.principal.session().into_iter().flat_map(|session| &session.tags);

@@ -1,4 +1,4 @@
-//! An actor's rights from only some of its grants, added up as for a real call.
+//! An actor's rights under a subset of its grants, computed in the same way as for a real call.
 
 use std::sync::Arc;
 
@@ -12,8 +12,8 @@ use super::Located;
 use crate::transaction::Scope;
 
 impl Scope<'_> {
-    /// What one grant of the table's owner gives to whomever it reaches.
-    pub fn gift_of(&self, grant: &Grant, table: &Table) -> Result<Access> {
+    /// The access that one grant by the table's owner gives to its grantee.
+    pub fn access_from_grant(&self, grant: &Grant, table: &Table) -> Result<Access> {
         let (owner, anchor) = (table.account, Anchor::of_table(table));
         let grants = vec![Grant { grantee: Grantee::AccountPrincipals(owner), ..grant.clone() }];
         let mut account = AccountFacts {
@@ -42,7 +42,7 @@ impl Scope<'_> {
         Ok(Rights::of(&anyone, &account, Subject::Table(&facts)).held)
     }
 
-    /// As if there were only the grants that `keep` takes, with what came of each.
+    /// The rights that only the grants accepted by `keep` would give, and the effect of each of those grants.
     pub fn rights_from(
         &self,
         actor: &Actor,

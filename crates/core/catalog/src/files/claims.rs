@@ -1,7 +1,7 @@
 //! Checks and records where tables, partitions and databases point.
 //!
-//! Any location can be stored that is neither registered nor another table's. But a claim keeps
-//! what its author was entitled to, so that it gains nothing when the place is registered later.
+//! Any location can be stored that is neither registered nor another table's. But a claim records what its author was
+//! authorized to do, so that the author gains nothing when the location is registered later.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use lakebinder_store::{TableRecord, Writer};
 
 use super::FileAction;
 use super::left_overs::{Claimant, is_emptied};
-use super::locations::{Standing, resolve};
+use super::locations::{LocationGovernance, resolve};
 use super::pointers::{partition_locations, table_locations};
 use crate::access::Located;
 use crate::transaction::{Scope, item_outcome};
@@ -27,7 +27,7 @@ pub(super) enum AccessLevel {
     Write,
 }
 
-/// Checks the partitions of one call, and claims their places only once they are stored.
+/// Checks the partitions of one call, and claims their locations only once they are stored.
 pub(crate) struct PartitionClaims<'a> {
     scope: Scope<'a>,
     anchor: Anchor,
@@ -63,14 +63,14 @@ impl<'a> Scope<'a> {
         let (anchor, now) = (Anchor::of_table(new), table_locations(&new.definition));
         let before = old.map(|old| table_locations(&old.definition)).unwrap_or_default();
         let mut added = &now - &before;
-        // Its snapshots go on naming the files at every place that it has had.
+        // An Iceberg table's snapshots keep referring to files in every location that the table has had.
         if new.definition.iceberg_kind().is_some()
             && old.is_some_and(|it| it.definition.iceberg_kind().is_some())
         {
-            added.retain(|place| before.iter().all(|outer| !outer.contains(place)));
-            return self.claim_places(tx, anchor, added);
+            added.retain(|location| before.iter().all(|outer| !outer.contains(location)));
+            return self.claim_locations(tx, anchor, added);
         }
-        self.claim_places(tx, anchor, added)?;
+        self.claim_locations(tx, anchor, added)?;
         // A table that was put on its parent folder by mistake must not hold that folder for ever.
         let narrowed: Vec<_> = before
             .difference(&now)
@@ -80,16 +80,16 @@ impl<'a> Scope<'a> {
             && self.table_rights(old)?.held.is_unrestricted()
             && !tx.has_partitions(old)?
         {
-            for place in narrowed.into_iter().filter_map(|place| resolve(place).ok()) {
+            for location in narrowed.into_iter().filter_map(|location| resolve(location).ok()) {
                 for claim in
-                    tx.claims_over(old.id, &place)?.into_iter().filter(|it| it.location == place)
+                    tx.claims_over(old.id, &location)?.into_iter().filter(|it| it.location == location)
                 {
-                    // An author that could not reach those files has left none there.
+                    // An author without access to that location cannot have left files there.
                     match claim.authorization {
                         Some(_) => {
                             tx.put_claim(&Claim { left_at: Some(tx.new_object_id()?.0), ..claim })?
                         }
-                        None => tx.delete_claim(old.id, &place)?,
+                        None => tx.delete_claim(old.id, &location)?,
                     }
                 }
             }
@@ -97,14 +97,15 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    /// A table that was entitled to the files that another has left guards them from now on.
-    fn claim_places(
+    /// Claims `locations`. A table that is authorized for the files that a dropped table left takes over guarding
+    /// them.
+    fn claim_locations(
         &self,
         tx: &Writer<'_>,
         anchor: Anchor,
-        places: BTreeSet<Location>,
+        locations: BTreeSet<Location>,
     ) -> Result<()> {
-        let claims = self.checked_claims(tx, anchor, places)?;
+        let claims = self.checked_claims(tx, anchor, locations)?;
         for claim in claims.iter().filter(|it| it.authorization.is_some()) {
             for left in tx.left_claims_overlapping(&claim.location)? {
                 if left.location == claim.location && left.left_at.is_none() {
@@ -130,17 +131,17 @@ impl<'a> Scope<'a> {
         locations: BTreeSet<Location>,
     ) -> Result<Vec<Claim>> {
         let mut claims = Vec::new();
-        // A path that cannot be resolved gets no claim, and so can never be reached.
+        // A path that cannot be resolved gets no claim, so it can never be accessed.
         for location in locations.iter().filter_map(|location| resolve(location).ok()) {
-            let (actor, standing) = (self.actor()?, self.standing_of(&location, anchor.account)?);
-            if standing.is_governed() && actor.rank_in(standing.owner) != Rank::Root {
+            let (actor, governance) = (self.actor()?, self.governance_of(&location, anchor.account)?);
+            if governance.is_governed() && actor.rank_in(governance.owner) != Rank::Root {
                 tx.hold_claims()?;
             }
-            let authorization = match standing.registration {
+            let authorization = match governance.registration {
                 Some(_) => {
-                    Some(self.registered_authorization(actor, anchor, &location, standing.owner)?)
+                    Some(self.registered_authorization(actor, anchor, &location, governance.owner)?)
                 }
-                None => self.unregistered_authorization(anchor, &location, &standing)?,
+                None => self.unregistered_authorization(anchor, &location, &governance)?,
             };
             let (author, emptied) = (actor.arn.clone(), BTreeSet::new());
             claims.push(Claim {
@@ -182,11 +183,11 @@ impl<'a> Scope<'a> {
         &self,
         anchor: Anchor,
         location: &Location,
-        standing: &Standing,
+        governance: &LocationGovernance,
     ) -> Result<Option<ClaimAuthorization>> {
-        let (actor, owner) = (self.actor()?, standing.owner);
+        let (actor, owner) = (self.actor()?, governance.owner);
         let is_admin = actor.rank_in(owner) >= Rank::Admin;
-        if !standing.is_under_root {
+        if !governance.is_under_root {
             return Ok(is_admin.then_some(ClaimAuthorization { owner, covers_writing: true }));
         } else if actor.account != owner && anchor.account != owner {
             return Ok(None);
@@ -211,16 +212,16 @@ impl<'a> Scope<'a> {
         location: &Location,
         owner: AccountId,
     ) -> Result<ClaimAuthorization> {
-        let mut leave = AccessLevel::Write;
+        let mut level = AccessLevel::Write;
         if anchor.is_table() && actor.rank_in(owner) != Rank::Root {
             for other in self.claims_of_others(Some(anchor), location, owner)? {
-                leave = leave.min(self.access_level_on(actor, &other, owner)?);
-                if leave == AccessLevel::None {
+                level = level.min(self.access_level_on(actor, &other, owner)?);
+                if level == AccessLevel::None {
                     return Err(self.overlap(location, &other)?);
                 }
             }
         }
-        Ok(ClaimAuthorization { owner, covers_writing: leave == AccessLevel::Write })
+        Ok(ClaimAuthorization { owner, covers_writing: level == AccessLevel::Write })
     }
 
     pub(super) fn has_location_access(
@@ -251,7 +252,7 @@ impl<'a> Scope<'a> {
             .collect();
         for claim in self.registered_claims(database, location, owner)? {
             if current.contains(&claim.location)
-                && self.is_sound(&claim, owner, AccessLevel::Write)?
+                && self.is_claim_authorized(&claim, owner, AccessLevel::Write)?
             {
                 return Ok(true);
             }
@@ -259,8 +260,8 @@ impl<'a> Scope<'a> {
         Ok(false)
     }
 
-    /// An object's claims around `location` that are themselves registered: an unregistered parent
-    /// never reaches into a registered child.
+    /// An object's claims that contain `location` and are themselves registered. A claim on an unregistered parent
+    /// never gives access to a registered child.
     pub(super) fn registered_claims(
         &self,
         anchor: Anchor,
@@ -269,8 +270,8 @@ impl<'a> Scope<'a> {
     ) -> Result<Vec<Claim>> {
         let mut claims = Vec::new();
         for claim in self.tx.claims_over(anchor.object, location)? {
-            let standing = self.standing_of(&claim.location, anchor.account)?;
-            if standing.owner == owner && standing.registration.is_some() {
+            let governance = self.governance_of(&claim.location, anchor.account)?;
+            if governance.owner == owner && governance.registration.is_some() {
                 claims.push(claim);
             }
         }
@@ -278,7 +279,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether a registered claim's author was entitled to those files, or is now.
-    pub(super) fn is_sound(
+    pub(super) fn is_claim_authorized(
         &self,
         claim: &Claim,
         owner: AccountId,
@@ -350,12 +351,12 @@ impl<'a> Scope<'a> {
         claim: &Claim,
         owner: AccountId,
     ) -> Result<AccessLevel> {
-        // Nobody can keep the owner's administrators out of a place just by pointing at it.
+        // Nobody can lock the owner's administrators out of a location just by pointing a table at it.
         let is_admin = actor.rank_in(owner) >= Rank::Admin;
-        let gives_way =
+        let is_overridden =
             (claim.anchor.account != owner || claim.authorization.is_none()) && is_admin;
         let Some(Claimant { rights, has_left }) =
-            self.claimant(actor, claim)?.filter(|_| !gives_way)
+            self.claimant(actor, claim)?.filter(|_| !is_overridden)
         else {
             return Ok(AccessLevel::Write);
         };
@@ -372,14 +373,14 @@ impl<'a> Scope<'a> {
     }
 }
 
-impl Standing {
+impl LocationGovernance {
     pub fn is_governed(&self) -> bool {
         self.is_under_root || self.registration.is_some()
     }
 }
 
 impl PartitionClaims<'_> {
-    /// The claims for those places of `new` that neither its table nor `old` points at.
+    /// The claims for those locations of `new` that neither its table nor `old` points at.
     pub fn check(
         &self,
         tx: &Writer<'_>,
@@ -391,8 +392,8 @@ impl PartitionClaims<'_> {
     }
 }
 
-/// Whether it is a table's claim that bears on `owner`'s files. A stranger's counts only if it was
-/// entitled, or anyone could block a place by pointing at it.
+/// Whether this is a table's claim that affects `owner`'s files. Another account's claim counts only if it was
+/// authorized, because otherwise anyone could block a location by pointing a table at it.
 pub(crate) fn counts_for(claim: &Claim, owner: AccountId) -> bool {
     claim.anchor.is_table()
         && (claim.anchor.account == owner

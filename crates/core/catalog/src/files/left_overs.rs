@@ -1,5 +1,5 @@
-//! The files that a table leaves when it is dropped, or moves further in. Its claims keep them closed to
-//! whoever could not read it whole, until the place is found empty.
+//! The files that a table leaves behind when it is dropped or moved to a subfolder. Until the location is found
+//! empty, the table's claims deny access to anyone who could not read all of the table.
 
 use std::sync::Arc;
 
@@ -11,16 +11,16 @@ use crate::System;
 use crate::access::Located;
 use crate::transaction::Scope;
 
-/// Says whether any file lies under a place. The catalog does no I/O of its own.
+/// Says whether any file lies under a location. The catalog does no I/O of its own.
 pub(crate) type FileProbe = Box<dyn Fn(&Permit) -> std::io::Result<bool> + Send + Sync>;
 
-const CHECKED_AT_ONCE: usize = 8;
-/// A dropped table is looked at again after as long as it has been gone, within these bounds.
-const PAUSE_MILLIS: [i64; 2] = [60_000, 7 * 24 * 3_600_000];
+const SWEEP_BATCH_SIZE: usize = 8;
+/// The bounds on the delay before a dropped table is checked again. The delay equals the time since the drop.
+const RECHECK_DELAY_MILLIS: [i64; 2] = [60_000, 7 * 24 * 3_600_000];
 
-/// Whether the claim has nothing to guard where it meets `location`.
+/// Whether the part of the claim that overlaps `location` is known to be empty.
 pub(crate) fn is_emptied(claim: &Claim, location: &Location) -> bool {
-    shared_part(claim, location).and_ancestors().any(|place| claim.emptied.contains(place))
+    shared_part(claim, location).and_ancestors().any(|ancestor| claim.emptied.contains(ancestor))
 }
 
 fn shared_part<'a>(claim: &'a Claim, location: &'a Location) -> &'a Location {
@@ -32,8 +32,8 @@ impl FilesApi<'_> {
     pub(crate) fn release_if_empty(&self, location: &Location) -> Result<bool> {
         let (location, mut has_released) = (&super::resolve(location)?, false);
         for claim in self.store.look_up(|tx| tx.left_claims_overlapping(location))? {
-            let place = shared_part(&claim, location);
-            if !is_emptied(&claim, location) && self.is_empty(place)? {
+            let shared = shared_part(&claim, location);
+            if !is_emptied(&claim, location) && self.is_empty(shared)? {
                 has_released = true;
                 self.store.write(|tx| {
                     // The table may have come back meanwhile.
@@ -42,11 +42,11 @@ impl FilesApi<'_> {
                         .into_iter()
                         .find(|it| (it.anchor, &it.location) == (claim.anchor, &claim.location))
                     {
-                        Some(claim) if claim.location == *place => {
-                            tx.delete_claim(claim.anchor.object, place)
+                        Some(claim) if claim.location == *shared => {
+                            tx.delete_claim(claim.anchor.object, shared)
                         }
                         Some(mut claim) => {
-                            claim.emptied.insert(place.to_string());
+                            claim.emptied.insert(shared.to_string());
                             tx.put_claim(&claim)
                         }
                         None => Ok(()),
@@ -58,8 +58,8 @@ impl FilesApi<'_> {
     }
 
     /// Outside the lake roots the server reads no file, so it has none to guard.
-    fn is_empty(&self, place: &Location) -> Result<bool> {
-        let Some(permit) = self.own_permit(place, FileAction::List)? else { return Ok(true) };
+    fn is_empty(&self, location: &Location) -> Result<bool> {
+        let Some(permit) = self.own_permit(location, FileAction::List)? else { return Ok(true) };
         Ok(self.file_probe.get().is_some_and(|has_files| matches!(has_files(&permit), Ok(false))))
     }
 
@@ -73,7 +73,7 @@ impl FilesApi<'_> {
 }
 
 impl System {
-    /// Without a probe, no place under a lake root ever counts as empty.
+    /// Without a probe, no location under a lake root ever counts as empty.
     pub fn find_files_with(
         &self,
         probe: impl Fn(&Permit) -> std::io::Result<bool> + Send + Sync + 'static,
@@ -81,17 +81,17 @@ impl System {
         let _ = self.file_probe.set(Box::new(probe));
     }
 
-    /// Forgets some dropped tables whose files are gone. False if none was due.
+    /// Deletes the records of some dropped tables whose files are gone. Returns false if none was due.
     pub fn sweep_dropped_tables(&self) -> Result<bool> {
         let now = Timestamp::now();
-        let due = self.store.look_up(|tx| tx.dropped_tables_due(now, CHECKED_AT_ONCE))?;
+        let due = self.store.look_up(|tx| tx.dropped_tables_due(now, SWEEP_BATCH_SIZE))?;
         for FormerTable { anchor, left_at, .. } in &due {
             let mut is_gone = true;
             for claim in self.store.look_up(|tx| tx.claims_of(anchor.object))? {
                 is_gone = is_gone && self.files().is_empty(&claim.location)?;
             }
             let next =
-                Timestamp(now.0 + (now.0 - left_at.0).clamp(PAUSE_MILLIS[0], PAUSE_MILLIS[1]));
+                Timestamp(now.0 + (now.0 - left_at.0).clamp(RECHECK_DELAY_MILLIS[0], RECHECK_DELAY_MILLIS[1]));
             self.store.write(|tx| match is_gone {
                 true => tx.forget_dropped_table(*anchor),
                 false => tx.postpone_dropped_table(anchor.object, next),
@@ -104,7 +104,7 @@ impl System {
 /// An actor's rights on the table that made a claim.
 pub(crate) struct Claimant {
     pub rights: Arc<Rights>,
-    /// Whether the table has been dropped, or has moved on.
+    /// Whether the table has been dropped, or has moved to another location.
     pub has_left: bool,
 }
 

@@ -5,18 +5,18 @@ use std::collections::BTreeSet;
 use lakebinder_model::{Anchor, Caller, Error, Location, Permissions, Result, Table, TableRef};
 use lakebinder_store::TableRecord;
 
-use super::permit::Through;
+use super::permit::TableContext;
 use super::pointers::{folder_of, named_locations};
 use super::{FileAction, FilesApi, Permit};
 use crate::OpenTable;
 use crate::access::{Checked, Glue, Located, insufficient};
 use crate::transaction::{Scope, item_outcome};
 
-/// What a caller may do at the places that a table names.
+/// What a caller may do at the locations that a table names.
 #[derive(Debug, Default)]
 pub struct LocationAccess {
     pub permits: Vec<Permit>,
-    /// Why it may do no more.
+    /// Each action that was denied, with its location and the reason.
     pub refusals: Vec<(FileAction, Location, Error)>,
 }
 
@@ -32,18 +32,18 @@ impl LocationAccess {
 }
 
 impl FilesApi<'_> {
-    /// A table for a client that will be shown its metadata file, and leave to read that.
+    /// Opens a table for a client that will be shown its metadata file. Also returns the permit to read that file.
     pub fn open_for_client(
         &self,
         caller: &Caller,
         at: &TableRef,
     ) -> Result<(OpenTable, Option<Result<Permit>>)> {
         self.look_up(&caller.doing(&["glue:GetTable"]), at.database.catalog, |scope| {
-            let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+            let table = scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
             let permit = |file| {
                 scope.check_may_have_files(&table)?;
-                let through = Through::table(&table);
-                scope.permit(folder_of(file), FileAction::ReadMetadata, Some(&through))
+                let context = TableContext::table(&table);
+                scope.permit(folder_of(file), FileAction::ReadMetadata, Some(&context))
             };
             let permit =
                 table.definition.iceberg_file().map(permit).map(item_outcome).transpose()?;
@@ -78,35 +78,35 @@ impl FilesApi<'_> {
         })
     }
 
-    /// Leave to delete at the table's places, but for those of any other table, whoever asks.
+    /// Permits to delete in the table's locations. They exclude the locations of other tables, whoever the caller is.
     pub fn permits_to_purge(&self, caller: &Caller, open: &OpenTable) -> Result<Vec<Permit>> {
         self.read(&caller.doing(&["glue:GetTable"]), open.at.database.catalog, |scope| {
             let table = scope.same_table(open)?.require(Permissions::DROP)?;
-            let places = named_locations(&table.definition);
+            let locations = named_locations(&table.definition);
             let LocationAccess { mut permits, refusals } =
-                scope.location_access_of(&table, places, &[FileAction::Delete])?;
+                scope.location_access_of(&table, locations, &[FileAction::Delete])?;
             if let Some((.., refusal)) = refusals.into_iter().next() {
                 return Err(refusal);
             }
             for permit in &mut permits {
-                if !scope.keep_from_others(&table, permit)? {
-                    return Err(shared_place(permit));
+                if !scope.exclude_other_tables(&table, permit)? {
+                    return Err(shared_location_error(permit));
                 }
             }
-            // A place that the table has left is passed over if it is closed, or another's by now.
+            // A former location is skipped if access to it is denied, or if it now belongs to another table.
             let claimed = scope.tx.claims_of(table.id)?.into_iter().map(|claim| claim.location);
             let former =
-                claimed.filter(|place| permits.iter().all(|it| it.excludes(place))).collect();
+                claimed.filter(|location| permits.iter().all(|it| it.excludes(location))).collect();
             for mut permit in
                 scope.location_access_of(&table, former, &[FileAction::Delete])?.permits
             {
-                permits.extend(scope.keep_from_others(&table, &mut permit)?.then_some(permit));
+                permits.extend(scope.exclude_other_tables(&table, &mut permit)?.then_some(permit));
             }
             Ok(permits)
         })
     }
 
-    /// The Iceberg tables that the caller may see and that have claimed a place around `file`.
+    /// The Iceberg tables that the caller may see and that have claimed a location around `file`.
     pub fn iceberg_tables_around(&self, caller: &Caller, file: &Location) -> Result<Vec<TableRef>> {
         self.read(&caller.doing(&["glue:GetTable"]), None, |scope| {
             scope.require_on(Glue::Catalog)?;
@@ -123,7 +123,7 @@ impl FilesApi<'_> {
         })
     }
 
-    /// For a change whose refusal could otherwise tell of hidden columns.
+    /// Check this first if a change's validation errors could reveal hidden columns.
     pub fn check_may_alter(&self, caller: &Caller, open: &OpenTable) -> Result<()> {
         self.look_up(&caller.doing(&["glue:UpdateTable"]), open.at.database.catalog, |scope| {
             scope.same_table(open)?.require(Permissions::ALTER).map(drop)
@@ -131,7 +131,7 @@ impl FilesApi<'_> {
     }
 }
 
-fn shared_place(permit: &Permit) -> Error {
+fn shared_location_error(permit: &Permit) -> Error {
     let why = "so its files cannot be purged. Drop the table without a purge.";
     Error::invalid(format!("{} is also a location of another table, {why}", permit.location()))
 }
@@ -154,15 +154,15 @@ pub(crate) fn client_actions(table: &Table, permissions: Permissions) -> Result<
 }
 
 impl Scope<'_> {
-    /// Metadata and credentials show every row and column.
+    /// Refuses a caller with row or column filters, since metadata and credentials expose every row and column.
     fn check_may_have_files(&self, table: &Checked<TableRecord>) -> Result<()> {
         if !table.rights.is_limited() {
             return Ok(());
         }
-        self.engine_obstacle(table)?.map_or(Ok(()), |obstacle| {
+        self.why_engine_is_refused(table)?.map_or(Ok(()), |reason| {
             Err(Error::denied(format!(
                 "Insufficient Lake Formation permission(s) on {}: a caller that is limited to some rows or columns gets \
-                 no Iceberg metadata and no credentials. It can use SQL. It is not a trusted engine: {obstacle}.",
+                 no Iceberg metadata and no credentials. It can use SQL. It is not a trusted engine: {reason}.",
                 table.name
             )))
         })
@@ -171,70 +171,71 @@ impl Scope<'_> {
     pub fn location_access_of(
         &self,
         table: &Checked<TableRecord>,
-        places: BTreeSet<Location>,
+        locations: BTreeSet<Location>,
         actions: &[FileAction],
     ) -> Result<LocationAccess> {
-        let through = Through::named_locations(table, places.clone());
-        let mut reach = LocationAccess::default();
-        for place in places {
+        let context = TableContext::named_locations(table, locations.clone());
+        let mut access = LocationAccess::default();
+        for location in locations {
             for action in actions {
-                match item_outcome(self.permit(place.as_str(), *action, Some(&through)))? {
-                    Ok(permit) => reach.permits.push(permit),
-                    Err(refusal) => reach.refusals.push((*action, place.clone(), refusal)),
+                match item_outcome(self.permit(location.as_str(), *action, Some(&context)))? {
+                    Ok(permit) => access.permits.push(permit),
+                    Err(refusal) => access.refusals.push((*action, location.clone(), refusal)),
                 }
             }
         }
-        Ok(reach)
+        Ok(access)
     }
 
-    /// Closes the places of other tables in a permit. False if one of them takes in all of it.
-    pub fn keep_from_others(&self, table: &Table, permit: &mut Permit) -> Result<bool> {
-        let place = permit.location().clone();
-        let owner = self.standing_of(&place, table.account)?.owner;
-        let own = self.tx.claims_over(table.id, &place)?.first().map_or(i64::MAX, |it| it.number);
+    /// Excludes the locations of other tables from a permit. Returns false if one of them contains the whole permit.
+    pub fn exclude_other_tables(&self, table: &Table, permit: &mut Permit) -> Result<bool> {
+        let location = permit.location().clone();
+        let owner = self.governance_of(&location, table.account)?.owner;
+        let own = self.tx.claims_over(table.id, &location)?.first().map_or(i64::MAX, |it| it.number);
         let mut others = Vec::new();
-        for other in self.claims_of_others(Some(Anchor::of_table(table)), &place, owner)? {
-            // A later table that a mere reader pointed here has no files of its own.
+        for other in self.claims_of_others(Some(Anchor::of_table(table)), &location, owner)? {
+            // A newer table whose author could only read this location has no files of its own here.
             if other.left_at.is_none() && (other.number < own || !other.only_reads()) {
                 others.extend(self.locate_anchor(other.anchor)?.map(|_| other.location));
             }
         }
         permit.exclude(others);
-        Ok(!permit.excludes(&place))
+        Ok(!permit.excludes(&location))
     }
 
-    /// Closes the folders of databases in a permit. False if one of them is all of it.
-    pub fn keep_from_databases(&self, table: &Table, permit: &mut Permit) -> Result<bool> {
-        let place = permit.location().clone();
-        let owner = self.standing_of(&place, table.account)?.owner;
+    /// Excludes the folders of databases from a permit. Returns false if one of them is the permit's own location.
+    pub fn exclude_databases(&self, table: &Table, permit: &mut Permit) -> Result<bool> {
+        let location = permit.location().clone();
+        let owner = self.governance_of(&location, table.account)?.owner;
         let mut folders = Vec::new();
-        for claim in self.tx.claims_overlapping(&place)? {
+        for claim in self.tx.claims_overlapping(&location)? {
             if !claim.anchor.is_table()
                 && [owner, table.account].contains(&claim.anchor.account)
-                && place.contains(&claim.location)
+                && location.contains(&claim.location)
             {
                 folders.extend(self.locate_anchor(claim.anchor)?.map(|_| claim.location));
             }
         }
         permit.exclude(folders);
-        Ok(!permit.excludes(&place))
+        Ok(!permit.excludes(&location))
     }
 
-    /// A session outlives a drop, and would then open the tables that are made in that database next.
+    /// Refuses a table whose location contains its database's. Vended credentials outlive a drop, and would then open
+    /// the tables that are created in that database next.
     pub fn location_access_of_client(
         &self,
         table: &Checked<TableRecord>,
-        places: BTreeSet<Location>,
+        locations: BTreeSet<Location>,
         actions: &[FileAction],
     ) -> Result<LocationAccess> {
         let database = self.database_of(Anchor::of_table(table))?;
         let shared = database.and_then(|it| Location::parse(&it.definition.location_uri?).ok());
-        match shared.filter(|shared| places.iter().any(|it| it.contains(shared))) {
+        match shared.filter(|shared| locations.iter().any(|it| it.contains(shared))) {
             Some(shared) if !self.is_root_of(table.account) => Err(Error::denied(format!(
                 "A client cannot be given the files of {}, which holds {shared}, the location of its database. Give it a folder of its own.",
                 table.name
             ))),
-            _ => self.location_access_of(table, places, actions),
+            _ => self.location_access_of(table, locations, actions),
         }
     }
 }

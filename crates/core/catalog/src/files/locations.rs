@@ -1,4 +1,4 @@
-//! Lake roots and registered locations: whose a place is, and who governs it.
+//! Lake roots and registered locations: which account owns a location, and which registration governs it.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -14,7 +14,7 @@ use super::FilesApi;
 use crate::access::Fact;
 use crate::transaction::Scope;
 
-/// A place under which the server may touch files.
+/// A location under which the server may touch files.
 #[derive(Clone, Debug)]
 pub struct LakeRoot {
     /// `None` is the deployment's first account.
@@ -24,15 +24,15 @@ pub struct LakeRoot {
 
 pub(crate) struct Roots(BTreeMap<String, (Location, AccountId)>);
 
-/// Outside the roots, several accounts can register one place, each for its own tables.
+/// Outside the roots, several accounts can register one location, each for its own tables.
 pub(crate) struct Registrations(BTreeMap<String, Vec<Registration>>);
 
-/// What governs one place.
-pub(crate) struct Standing {
-    /// The account of the innermost root around it, or else the account that points at it.
+/// What governs one location.
+pub(crate) struct LocationGovernance {
+    /// The account of the innermost root that contains it, or else the account that points at it.
     pub owner: AccountId,
     pub is_under_root: bool,
-    /// The innermost of the owner's around it.
+    /// The owner's innermost registration that contains it.
     pub registration: Option<Registration>,
 }
 
@@ -61,7 +61,7 @@ impl Roots {
 
     /// The innermost root that contains `location`, and its account.
     pub(super) fn around(&self, location: &Location) -> Option<&(Location, AccountId)> {
-        location.and_ancestors().find_map(|place| self.0.get(place))
+        location.and_ancestors().find_map(|ancestor| self.0.get(ancestor))
     }
 
     pub fn starting_with<'a>(
@@ -69,7 +69,7 @@ impl Roots {
         text: &'a str,
     ) -> impl Iterator<Item = &'a (Location, AccountId)> {
         let after = self.0.range::<str, _>((Bound::Included(text), Bound::Unbounded));
-        after.take_while(move |(place, _)| place.starts_with(text)).map(|(_, root)| root)
+        after.take_while(move |(key, _)| key.starts_with(text)).map(|(_, root)| root)
     }
 
     /// The roots inside `location` that are not `owner`'s.
@@ -87,11 +87,11 @@ impl Registrations {
 }
 
 fn inside<'a, T>(
-    places: &'a BTreeMap<String, T>,
+    by_location: &'a BTreeMap<String, T>,
     location: &'a Location,
 ) -> impl Iterator<Item = &'a T> {
-    let after = places.range::<str, _>((Bound::Excluded(location.as_str()), Bound::Unbounded));
-    after.take_while(|(place, _)| place.starts_with(location.as_str())).map(|(_, value)| value)
+    let after = by_location.range::<str, _>((Bound::Excluded(location.as_str()), Bound::Unbounded));
+    after.take_while(|(key, _)| key.starts_with(location.as_str())).map(|(_, value)| value)
 }
 
 impl FilesApi<'_> {
@@ -129,13 +129,13 @@ impl Scope<'_> {
         })
     }
 
-    /// Of a resolved location, when an object of `account` points at it.
-    pub fn standing_of(&self, location: &Location, account: AccountId) -> Result<Standing> {
+    /// What governs a resolved location when an object of `account` points at it.
+    pub fn governance_of(&self, location: &Location, account: AccountId) -> Result<LocationGovernance> {
         let root_owner = self.roots()?.owner_of(location);
         let (owner, all) = (root_owner.unwrap_or(account), self.registrations()?);
-        let mut around = location.and_ancestors().filter_map(|place| all.0.get(place)).flatten();
+        let mut around = location.and_ancestors().filter_map(|ancestor| all.0.get(ancestor)).flatten();
         let registration = around.find(|registration| registration.account == owner).cloned();
-        Ok(Standing { owner, is_under_root: root_owner.is_some(), registration })
+        Ok(LocationGovernance { owner, is_under_root: root_owner.is_some(), registration })
     }
 
     /// The registration that governs `text` for the objects of `account`.
@@ -148,7 +148,7 @@ impl Scope<'_> {
             return Ok(None);
         }
         match text.map(|text| resolve(&Location::parse(text)?)) {
-            Some(Ok(location)) => Ok(self.standing_of(&location, account)?.registration),
+            Some(Ok(location)) => Ok(self.governance_of(&location, account)?.registration),
             _ => Ok(None),
         }
     }
@@ -170,7 +170,7 @@ impl Scope<'_> {
 /// Follows the symbolic links in as much of a local path as exists.
 pub(crate) fn resolve(location: &Location) -> Result<Location> {
     let Some(path) = location.path() else { return Ok(location.clone()) };
-    // Without its closing slash, the path can also be a file's, or a link's own.
+    // Without its trailing slash, the path can also name a file or a symbolic link itself.
     let path = path.components().as_path();
     let unusable = || {
         Error::invalid(format!("{location} leads through a link that cannot be followed."))

@@ -1,4 +1,4 @@
-//! Who may reach which files.
+//! Who may access which files.
 //!
 //! `claims` checks and records where a table points; `permit` is the one check that everything
 //! must pass before it touches a file.
@@ -22,7 +22,7 @@ pub(crate) use location_access::client_actions;
 pub use locations::LakeRoot;
 pub(crate) use locations::{Roots, resolve};
 pub use open_table::OpenTable;
-pub(crate) use permit::Through;
+pub(crate) use permit::TableContext;
 pub use permit::{FileAction, Permit};
 pub use pointers::named_locations;
 pub(crate) use pointers::named_partition_locations;

@@ -1,4 +1,4 @@
-//! Tables for the SQL engine, which needs them whole to find its way in their files.
+//! Tables for the SQL engine, which needs the unredacted definition to read their files.
 
 use std::sync::Arc;
 
@@ -11,11 +11,11 @@ use lakebinder_store::{PartitionCursor, PartitionQuery, TableRecord};
 
 use super::FilesApi;
 use crate::access::{Checked, two_links};
-use crate::files::Through;
+use crate::files::TableContext;
 use crate::transaction::Scope;
 use crate::{FileAction, Permit};
 
-const PARTITIONS_AT_ONCE: usize = 2000;
+const PARTITION_BATCH_SIZE: usize = 2000;
 
 /// A table with all its columns. Whoever holds one must show no more of it than `rights` allow.
 #[derive(Clone, Debug)]
@@ -41,7 +41,7 @@ impl OpenTable {
 impl FilesApi<'_> {
     pub fn open_table(&self, caller: &Caller, at: &TableRef) -> Result<OpenTable> {
         self.look_up(&caller.doing(&["glue:GetTable"]), at.database.catalog, |scope| {
-            OpenTable::new(scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?, at)
+            OpenTable::new(scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?, at)
         })
     }
 
@@ -56,7 +56,7 @@ impl FilesApi<'_> {
         self.read(&caller.doing(&["glue:GetTable"]), open.at.database.catalog, |scope| {
             let table = scope.same_table(open)?;
             let permit = |action: &FileAction| {
-                scope.permit(location, *action, Some(&Through::table(&table)))
+                scope.permit(location, *action, Some(&TableContext::table(&table)))
             };
             actions
                 .iter()
@@ -66,7 +66,7 @@ impl FilesApi<'_> {
         })
     }
 
-    /// Shows `visit` the partitions that pass, a page at a time and whole.
+    /// Calls `visit` with the partitions that match the filter, unredacted and one page at a time.
     pub fn each_partition<E: From<Error>>(
         &self,
         caller: &Caller,
@@ -88,7 +88,7 @@ impl FilesApi<'_> {
                         filter,
                         segment: Segment::default(),
                         after,
-                        limit: PARTITIONS_AT_ONCE,
+                        limit: PARTITION_BATCH_SIZE,
                     },
                 )
             })?;
@@ -102,7 +102,7 @@ impl FilesApi<'_> {
 impl Scope<'_> {
     /// The rights that were found for one table must never open the files of another.
     pub fn same_table(&self, open: &OpenTable) -> Result<Checked<TableRecord>> {
-        let table = self.holder(&open.at.database.name, &open.at.name, Permissions::DESCRIBE)?;
+        let table = self.resolve_table(&open.at.database.name, &open.at.name, Permissions::DESCRIBE)?;
         if table.id == open.table.id { Ok(table) } else { Err(replaced(open)) }
     }
 }

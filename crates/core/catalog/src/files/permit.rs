@@ -31,16 +31,16 @@ pub enum FileAction {
     WriteMetadata,
 }
 
-/// The table as whose data files are reached.
-pub(crate) struct Through<'a> {
+/// The table on whose behalf files are accessed.
+pub(crate) struct TableContext<'a> {
     pub(super) anchor: Anchor,
     pub(super) rights: &'a Rights,
-    /// The places that the table names, if its readers can be sent to any file that a permit opens.
-    /// A manifest or a credential can do that, and then another table's files never count as its own.
+    /// The table's own locations. Set if a manifest or a credential can send its readers to any file that a permit
+    /// opens, in which case another table's files never count as this table's.
     named_locations: Option<BTreeSet<Location>>,
 }
 
-impl<'a> Through<'a> {
+impl<'a> TableContext<'a> {
     pub fn table(table: &'a Checked<TableRecord>) -> Self {
         Self::new(table, &table.rights)
     }
@@ -58,16 +58,16 @@ impl<'a> Through<'a> {
         }
     }
 
-    pub fn named_locations(table: &'a Checked<TableRecord>, places: BTreeSet<Location>) -> Self {
+    pub fn named_locations(table: &'a Checked<TableRecord>, locations: BTreeSet<Location>) -> Self {
         Self {
             anchor: Anchor::of_table(table),
             rights: &table.rights,
-            named_locations: Some(places),
+            named_locations: Some(locations),
         }
     }
 }
 
-/// Leave for one action on the files under one place. Only the check can make one.
+/// Permission for one action on the files under one location. Only the location check can create one.
 ///
 /// It opens whole files: whoever reads a table's must still apply the caller's effective policy.
 #[derive(Clone, Debug)]
@@ -75,9 +75,9 @@ pub struct Permit {
     action: FileAction,
     location: Location,
     root: Location,
-    /// Places inside it that are someone else's.
+    /// Locations inside it that belong to someone else.
     excluded: Vec<Location>,
-    /// The reader, unless it may have the results of others' queries.
+    /// The reader, unless it is allowed to read the results of other principals' queries.
     reader: Option<(Arc<QueryIds>, Principal)>,
 }
 
@@ -103,21 +103,21 @@ impl Permit {
         &self.excluded
     }
 
-    pub(super) fn exclude(&mut self, places: Vec<Location>) {
-        self.excluded.extend(places);
+    pub(super) fn exclude(&mut self, locations: Vec<Location>) {
+        self.excluded.extend(locations);
     }
 
     pub fn has_exclusions(&self) -> bool {
         !self.excluded.is_empty()
     }
 
-    /// For a place that is known to have no link in its path.
-    pub fn excludes(&self, place: &Location) -> bool {
+    /// For a location that is known to have no link in its path.
+    pub fn excludes(&self, location: &Location) -> bool {
         let is_anothers = |(ids, reader): &(Arc<QueryIds>, _)| {
-            ids.result_file(place.name(), reader) == ResultFile::OfAnother
+            ids.result_file(location.name(), reader) == ResultFile::OfAnother
         };
-        !self.location.contains(place)
-            || self.excluded.iter().any(|closed| closed.contains(place))
+        !self.location.contains(location)
+            || self.excluded.iter().any(|closed| closed.contains(location))
             || self.reader.as_ref().is_some_and(is_anothers)
     }
 
@@ -162,7 +162,7 @@ impl FileAction {
         }
     }
 
-    fn leave(self) -> AccessLevel {
+    fn access_level(self) -> AccessLevel {
         if matches!(self, Self::List | Self::Read | Self::ReadMetadata) {
             AccessLevel::Read
         } else {
@@ -172,16 +172,16 @@ impl FileAction {
 }
 
 impl FilesApi<'_> {
-    /// For the server's own work at a place that a record names. `None` if that is under no lake root.
+    /// For the server's own work at a location that a record names. `None` if that is under no lake root.
     pub(crate) fn own_permit(
         &self,
-        place: &Location,
+        location: &Location,
         action: FileAction,
     ) -> Result<Option<Permit>> {
-        let root = self.lake_roots()?.around(place).map(|(root, _)| root.clone());
+        let root = self.lake_roots()?.around(location).map(|(root, _)| root.clone());
         Ok(root.map(|root| Permit {
             action,
-            location: place.clone(),
+            location: location.clone(),
             root,
             excluded: Vec::new(),
             reader: None,
@@ -198,8 +198,8 @@ impl FilesApi<'_> {
     ) -> Result<Permit> {
         self.read(caller, table.and_then(|table| table.database.catalog), |scope| match table {
             Some(at) => {
-                let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
-                scope.permit(location, action, Some(&Through::table(&table)))
+                let table = scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+                scope.permit(location, action, Some(&TableContext::table(&table)))
             }
             None => scope.permit(location, action, None),
         })
@@ -211,7 +211,7 @@ impl Scope<'_> {
         &self,
         text: &str,
         action: FileAction,
-        table: Option<&Through<'_>>,
+        table: Option<&TableContext<'_>>,
     ) -> Result<Permit> {
         if table.is_some_and(|table| !table.rights.has(action.permissions())) {
             return Err(insufficient(action.permissions(), "the table"));
@@ -223,16 +223,16 @@ impl Scope<'_> {
         Ok(permit)
     }
 
-    /// For a location that has only one reading. It does not check the rights on `table`.
+    /// For a location that can be interpreted in only one way. It does not check the rights on `table`.
     pub fn permit_at(
         &self,
         given: &Location,
         action: FileAction,
-        table: Option<&Through<'_>>,
+        table: Option<&TableContext<'_>>,
     ) -> Result<Permit> {
         let location = resolve(given)?;
-        let standing = self.standing_of(&location, self.account)?;
-        let (owner, roots) = (standing.owner, self.roots()?);
+        let governance = self.governance_of(&location, self.account)?;
+        let (owner, roots) = (governance.owner, self.roots()?);
         let Some((root, _)) = roots.around(&location).cloned() else {
             return Err(Error::denied(format!(
                 "{given} is under no lake root of this server, so its files cannot be touched. The roots are its buckets, and what `lakebinder serve --lake` names."
@@ -247,7 +247,7 @@ impl Scope<'_> {
             }
             excluded.extend(location.contains(&private).then_some(private));
         }
-        match &standing.registration {
+        match &governance.registration {
             _ if self.is_root_of(owner) => self.require_s3(&location, action, owner)?,
             None => {
                 self.require_s3(&location, action, owner)?;
@@ -258,22 +258,22 @@ impl Scope<'_> {
                 excluded.extend(self.check_registered(&location, action, registration, table)?)
             }
         }
-        let is_screened = action == FileAction::Read && !self.is_root_of(owner);
-        if let Some(table) = table.filter(|_| is_screened) {
+        let is_non_root_read = action == FileAction::Read && !self.is_root_of(owner);
+        if let Some(table) = table.filter(|_| is_non_root_read) {
             self.check_limits_on_same_files(&location, owner, table)?;
         }
-        let reader = is_screened
+        let reader = is_non_root_read
             .then(|| (Arc::clone(&self.catalog.query_ids), self.caller.principal.clone()));
         Ok(Permit { action, location, root, excluded, reader })
     }
 
-    /// What a database gives all its tables, by LF-Tags or to `IAM_ALLOWED_PRINCIPALS`, must not undo a
-    /// limit on another table that has the same files.
+    /// A grant that reaches all tables of a database, by LF-Tags or to `IAM_ALLOWED_PRINCIPALS`, must not bypass a
+    /// row or column restriction on another table that has the same files.
     fn check_limits_on_same_files(
         &self,
         location: &Location,
         owner: AccountId,
-        table: &Through<'_>,
+        table: &TableContext<'_>,
     ) -> Result<()> {
         let (is_whole, by_tags) =
             (table.rights.held.is_unrestricted(), &table.rights.columns_by_tags);
@@ -314,7 +314,7 @@ impl Scope<'_> {
     /// Whether a grant by LF-Tags on `table` gives a column that `rights` on `other` hide.
     fn shows_hidden_column(
         &self,
-        table: &Through<'_>,
+        table: &TableContext<'_>,
         other: Anchor,
         rights: &Rights,
     ) -> Result<bool> {
@@ -327,22 +327,22 @@ impl Scope<'_> {
         let is_positional = own.definition.iceberg_kind().is_none()
             && RowFormat::of_table(&own.definition).mapping() == ColumnMapping::Position;
         let is_shown = |(at, column): (usize, &Column)| {
-            let in_place = own.definition.columns().get(at).filter(|_| is_positional);
+            let at_same_position = own.definition.columns().get(at).filter(|_| is_positional);
             !readable.has(&column.name)
-                && in_place.into_iter().chain([column]).any(|it| by_tags.has(&it.name))
+                && at_same_position.into_iter().chain([column]).any(|it| by_tags.has(&it.name))
         };
         Ok(readable != Columns::NONE && other.definition.columns().iter().enumerate().any(is_shown))
     }
 
-    /// Returns the places inside that stay closed.
+    /// Returns the locations inside `location` that the permit must exclude.
     fn check_registered(
         &self,
         location: &Location,
         action: FileAction,
         registration: &Registration,
-        table: Option<&Through<'_>>,
+        table: Option<&TableContext<'_>>,
     ) -> Result<Vec<Location>> {
-        let (actor, owner, needed) = (self.actor()?, registration.account, action.leave());
+        let (actor, owner, needed) = (self.actor()?, registration.account, action.access_level());
         if registration.is_hybrid
             && table.is_some_and(|table| table.rights.through_iam.has_any(action.permissions()))
         {
@@ -359,14 +359,14 @@ impl Scope<'_> {
             ))
         };
         let mut claim = None;
-        if let Some(Through { anchor, .. }) = table {
+        if let Some(TableContext { anchor, .. }) = table {
             let claims = self.registered_claims(*anchor, location, owner)?;
             let author = claims.first().map(|claim| claim.author.clone());
             let author = author.ok_or_else(|| {
                 refusal("it is registered, and lies in no registered location of the table")
             })?;
             for candidate in claims {
-                if claim.is_none() && self.is_sound(&candidate, owner, needed)? {
+                if claim.is_none() && self.is_claim_authorized(&candidate, owner, needed)? {
                     claim = Some(candidate);
                 }
             }
@@ -384,17 +384,18 @@ impl Scope<'_> {
 
         let (mut closed, named) =
             (Vec::new(), table.and_then(|table| table.named_locations.as_ref()));
-        let is_named = named.is_none_or(|places| {
-            places.iter().filter_map(|it| resolve(it).ok()).any(|it| it.contains(location))
+        let is_named = named.is_none_or(|locations| {
+            locations.iter().filter_map(|it| resolve(it).ok()).any(|it| it.contains(location))
         });
         for other in self.claims_of_others(table.map(|table| table.anchor), location, owner)? {
-            // Whoever put a newer table around this place knew of its files, and one who could only read
-            // has put none there. An older table's files take rights on it, which may have been revoked since.
-            let is_settled = claim.as_ref().is_some_and(|own| {
+            // A newer table does not block access if it contains this location, since its author knew of these files,
+            // or if its author could only read, and so wrote none. An older table's files require rights on that
+            // table, which may have been revoked since.
+            let is_exempt = claim.as_ref().is_some_and(|own| {
                 let is_around = other.location.contains(&own.location) && is_named;
                 other.number > own.number && (is_around || other.only_reads())
             });
-            if is_settled || self.access_level_on(actor, &other, owner)? >= needed {
+            if is_exempt || self.access_level_on(actor, &other, owner)? >= needed {
                 continue;
             }
             if let Some(own) = claim.as_ref().filter(|own| {
@@ -421,7 +422,7 @@ impl Scope<'_> {
         .about(ErrorObject::Location))
     }
 
-    /// The rule for a place that Lake Formation does not govern.
+    /// The rule for a location that Lake Formation does not govern.
     pub fn require_s3(
         &self,
         location: &Location,

@@ -19,7 +19,7 @@ const FOLDER_PARAMETERS: [&str; 5] = [
 const FILE_PARAMETERS: [&str; 2] = [METADATA_LOCATION, PREVIOUS_METADATA_LOCATION];
 const TEMPLATE_PARAMETER: &str = "storage.location.template";
 
-/// The outermost places that a table points at.
+/// The outermost locations that a table points at.
 pub(crate) fn table_locations(table: &TableDefinition) -> BTreeSet<Location> {
     if table.target_table.is_some() {
         return BTreeSet::new();
@@ -27,7 +27,7 @@ pub(crate) fn table_locations(table: &TableDefinition) -> BTreeSet<Location> {
     outermost(in_table(table).into_iter().flat_map(Location::readings).collect())
 }
 
-/// Those that lie outside all of its table's.
+/// The partition's locations that are outside all of its table's locations.
 pub(crate) fn partition_locations(
     partition: &PartitionDefinition,
     of_table: &BTreeSet<Location>,
@@ -38,7 +38,7 @@ pub(crate) fn partition_locations(
     locations
 }
 
-/// The outermost places as they are written, without the others that some reader could take them for.
+/// The outermost locations as they are written, without the other ways in which a reader could interpret them.
 pub fn named_locations(table: &TableDefinition) -> BTreeSet<Location> {
     outermost(in_table(table).into_iter().filter_map(|text| Location::parse(text).ok()).collect())
 }
@@ -102,7 +102,7 @@ pub(super) fn folder_of(text: &str) -> &str {
 
 fn outermost(all: BTreeSet<Location>) -> BTreeSet<Location> {
     let mut kept = BTreeSet::new();
-    // In this order, a place comes straight before all that lie in it.
+    // In sorted order, a location comes directly before all the locations inside it.
     for location in all {
         if !kept.last().is_some_and(|outer: &Location| outer.contains(&location)) {
             kept.insert(location);

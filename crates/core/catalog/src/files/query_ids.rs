@@ -1,5 +1,5 @@
-//! A query's id holds two signatures: that it is one, and whose. The names of its files start with
-//! it, so they stay that principal's even after the query is forgotten.
+//! A query id holds two signatures: one proves that it is a query id, and the other identifies its owner. Result file
+//! names start with the id, so the files stay private to that principal even after the query has expired.
 
 use std::fmt;
 
@@ -8,21 +8,21 @@ use lakebinder_store::MasterKey;
 
 const LENGTH: usize = 36;
 /// Where the signatures start, in the text of a UUID. They have 4 and 5 bytes.
-const OF_SERVER: usize = 16;
-const OF_OWNER: usize = 26;
+const SERVER_SIGNATURE_START: usize = 16;
+const OWNER_SIGNATURE_START: usize = 26;
 /// After the id, these mark rows that were written under the query's output location.
 pub const UNLOADED_AS_RESULT: &str = "-result";
 pub const TABLE_AS_RESULT: &str = "-table";
 
 pub(crate) struct QueryIds(MasterKey);
 
-/// What a file is to some principal.
+/// Whether a file is a query result, and whose, from the point of view of one principal.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ResultFile {
     No,
     Own,
     OfAnother,
-    /// Of another's CTAS or `INSERT`. Whoever may read the table may have it.
+    /// Rows written by another principal's CTAS or `INSERT`. Anyone who may read the table may read the file.
     RowsOfAnother,
 }
 
@@ -54,12 +54,12 @@ impl QueryIds {
 
     /// Keeps the start of `id`.
     pub fn signed(&self, id: &str, owner: &str) -> String {
-        let start = id.get(..OF_SERVER).unwrap_or_default();
+        let start = id.get(..SERVER_SIGNATURE_START).unwrap_or_default();
         let (server, owner) = (self.digest("query", start), self.digest(owner, start));
         format!("{start}{}-{}-{}{}", &server[..2], &server[2..6], &server[6..8], &owner[..10])
     }
 
-    /// Also looks at its folders, since a CTAS without a location of its own gets one that is named by its id.
+    /// Also checks the file's folders, since a CTAS without an explicit location gets one that is named after its id.
     pub fn result_at(&self, file: &Location, principal: &Principal) -> ResultFile {
         let is_id = |name: &str| {
             name.len() == LENGTH && self.result_file(name, principal) != ResultFile::No
@@ -80,7 +80,7 @@ impl QueryIds {
             (self.signed(id, &self.owner_of(principal)), rest.starts_with(TABLE_AS_RESULT));
         let is_elsewhere =
             rest.strip_prefix('-').is_some_and(|it| it.starts_with(|it: char| it.is_ascii_digit()));
-        if is_elsewhere || own[..OF_OWNER] != id[..OF_OWNER] {
+        if is_elsewhere || own[..OWNER_SIGNATURE_START] != id[..OWNER_SIGNATURE_START] {
             ResultFile::No
         } else if own == id {
             ResultFile::Own
@@ -93,7 +93,7 @@ impl QueryIds {
 }
 
 impl crate::System {
-    /// What the names of the files that are merged from `inputs` must start with, to stay as closed as those are.
+    /// The name prefix that files merged from `inputs` need in order to keep the access restrictions of the inputs.
     pub fn merged_file_prefix<'a>(
         &self,
         principal: &Principal,

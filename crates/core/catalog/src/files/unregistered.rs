@@ -1,22 +1,23 @@
-//! In an unregistered place `s3:` policies decide. They must not undo a grant of some rows or columns on
-//! a table there, nor `access enforce`.
+//! In an unregistered location, `s3:` policies decide. They must not bypass a row or column restriction on a table
+//! there, nor `access enforce`.
 
 use lakebinder_model::{AccountId, Claim, Error, Location, Permissions, Result, Table};
 use lakebinder_policy::lake::{Actor, Columns, Rank};
 
 use super::left_overs::Claimant;
 use super::pointers::table_locations;
-use super::{FileAction, Through, resolve};
+use super::{FileAction, TableContext, resolve};
 use crate::transaction::Scope;
 
 impl Scope<'_> {
-    /// The places of other tables inside `location` that stay closed. It is an error if one is all of it.
+    /// The locations of other tables inside `location` that the caller may not access. Fails if one of them contains
+    /// all of `location`.
     pub fn closed_tables(
         &self,
         location: &Location,
         action: FileAction,
         owner: AccountId,
-        table: Option<&Through<'_>>,
+        table: Option<&TableContext<'_>>,
     ) -> Result<Vec<Location>> {
         let is_fetch =
             action == FileAction::Read || (action == FileAction::List && table.is_none());
@@ -27,15 +28,16 @@ impl Scope<'_> {
         let own = own.into_iter().flatten().next();
         let mut closed = Vec::new();
         for other in self.claims_of_others(table.map(|it| it.anchor), location, owner)? {
-            let is_answered_for = match &own {
-                // Its author answers for the tables that were there first, while it may still reach them.
+            let is_exempt = match &own {
+                // Older tables are checked against the claim's author, for as long as the author may still access
+                // them.
                 Some(own) if own.number > other.number => {
                     self.why_closed(&self.author_of(own)?, &other, action)?.is_none()
                 }
                 Some(own) => other.location.contains(&own.location) || other.only_reads(),
                 None => false,
             };
-            if !is_answered_for && let Some(why) = self.why_closed(self.actor()?, &other, action)? {
+            if !is_exempt && let Some(why) = self.why_closed(self.actor()?, &other, action)? {
                 if other.location.contains(location) {
                     return Err(Error::denied(format!(
                         "Insufficient Lake Formation permission(s) on {location}: it is among the files of a table {why}."
@@ -59,13 +61,13 @@ impl Scope<'_> {
         let is_enforced = self.lake_settings(claim.anchor.account)?.enforces(claim.anchor.database);
         let is_open = match action {
             FileAction::Read => rights.held.is_unrestricted(),
-            // A partition's folder names its values.
+            // Folder names reveal partition values.
             FileAction::List => {
                 rights.has(action.permissions() - Permissions::SELECT)
                     || rights.held.whole_columns() != Columns::NONE
             }
             FileAction::ReadMetadata => true,
-            // Whoever could not reach a place cannot stop others from writing there.
+            // An author without access to a location cannot stop others from writing there.
             _ if !is_enforced || claim.authorization.is_none() => true,
             // Nothing can be granted on a dropped table any more.
             FileAction::Delete if has_left => {
@@ -84,11 +86,11 @@ impl Scope<'_> {
         })
     }
 
-    /// Whether `s3:` policies have a say on some of its files.
+    /// Whether `s3:` policies control access to some of the table's files.
     pub fn has_unregistered_files(&self, table: &Table) -> Result<bool> {
-        for place in table_locations(&table.definition).iter().filter_map(|it| resolve(it).ok()) {
-            let standing = self.standing_of(&place, table.account)?;
-            if standing.is_under_root && standing.registration.is_none() {
+        for location in table_locations(&table.definition).iter().filter_map(|it| resolve(it).ok()) {
+            let governance = self.governance_of(&location, table.account)?;
+            if governance.is_under_root && governance.registration.is_none() {
                 return Ok(true);
             }
         }

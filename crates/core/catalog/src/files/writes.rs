@@ -1,5 +1,5 @@
-//! Which data files count. A query's files are named by its id, and are read only by queries that began after
-//! its commit. Those of one that failed are never read, and any node removes them.
+//! Which data files are committed. A query's files are named after its id, and only queries that began after its
+//! commit read them. The files of a failed query are never read, and any node may remove them.
 
 use std::collections::HashSet;
 
@@ -10,11 +10,11 @@ use crate::{Catalog, FileAction, Permit, System};
 
 const QUERY_ID_LENGTH: usize = 36;
 /// A reader's snapshot must not be older than this when it has listed its files.
-const KEPT_MILLIS: i64 = 24 * 3_600_000;
-/// For this long after a failure, a file that was on its way may still arrive.
-const WATCHED_MILLIS: i64 = 3_600_000;
+const RETENTION_MILLIS: i64 = 24 * 3_600_000;
+/// For this long after a failure, an upload that was in flight may still create a file.
+const LATE_FILE_WINDOW_MILLIS: i64 = 3_600_000;
 const RETRY_MILLIS: i64 = 2000;
-const SWEPT_AT_ONCE: usize = 16;
+const SWEEP_BATCH_SIZE: usize = 16;
 
 /// A point in the order in which writes commit. Take it before listing any file.
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +26,7 @@ pub struct UncommittedWrites(HashSet<String>);
 
 pub struct FailedWrite {
     pub id: String,
-    /// Leave to delete in each of its folders.
+    /// A permit to delete in each of its folders.
     pub folders: Vec<Permit>,
     failed_at: Timestamp,
 }
@@ -38,7 +38,7 @@ impl UncommittedWrites {
 }
 
 impl FailedWrite {
-    /// Also those that are unfinished, and so hidden.
+    /// Also matches unfinished files, whose names start with a dot.
     pub fn has_file(&self, name: &str) -> bool {
         name.trim_start_matches('.').starts_with(&self.id)
     }
@@ -67,21 +67,21 @@ impl WriteLog<'_> {
 }
 
 impl System {
-    /// Gives `remove` some of the writes that have failed, and forgets old ones. False if none was due.
+    /// Calls `remove` for some failed writes, and deletes the records of old ones. Returns false if none was due.
     pub fn sweep_writes(&self, remove: impl Fn(&FailedWrite) -> bool) -> Result<bool> {
-        let due = self.store.look_up(|tx| tx.writes_due(Timestamp::now(), SWEPT_AT_ONCE))?;
+        let due = self.store.look_up(|tx| tx.writes_due(Timestamp::now(), SWEEP_BATCH_SIZE))?;
         for DueWrite { id, failed_at } in &due {
             let Some(failed_at) = *failed_at else {
                 self.store.write(|tx| tx.delete_write(id))?;
                 continue;
             };
-            let places = self.store.look_up(|tx| tx.write_folders(id))?;
-            let permits = places.iter().map(|it| self.files().own_permit(it, FileAction::Delete));
+            let locations = self.store.look_up(|tx| tx.write_folders(id))?;
+            let permits = locations.iter().map(|it| self.files().own_permit(it, FileAction::Delete));
             let folders =
                 Vec::from_iter(permits.collect::<Result<Vec<_>>>()?.into_iter().flatten());
             let failed = FailedWrite { id: id.clone(), folders, failed_at };
             // A node that lacks one of the lake roots leaves the rest to another.
-            let is_removed = remove(&failed) && failed.folders.len() == places.len();
+            let is_removed = remove(&failed) && failed.folders.len() == locations.len();
             self.store.write(|tx| failed.reschedule(tx, is_removed))?;
         }
         Ok(!due.is_empty())
@@ -92,11 +92,11 @@ impl FailedWrite {
     fn reschedule(&self, tx: &Writer<'_>, is_removed: bool) -> Result<()> {
         let now = Timestamp::now().0;
         let age = now - self.failed_at.0;
-        if is_removed && age > WATCHED_MILLIS {
-            return tx.end_write(&self.id, Timestamp(now + KEPT_MILLIS));
+        if is_removed && age > LATE_FILE_WINDOW_MILLIS {
+            return tx.end_write(&self.id, Timestamp(now + RETENTION_MILLIS));
         }
         let pause = if is_removed { age * 2 } else { age / 10 };
-        tx.postpone_write(&self.id, Timestamp(now + pause.clamp(RETRY_MILLIS, WATCHED_MILLIS)))
+        tx.postpone_write(&self.id, Timestamp(now + pause.clamp(RETRY_MILLIS, LATE_FILE_WINDOW_MILLIS)))
             .map(drop)
     }
 }
@@ -105,7 +105,7 @@ impl FailedWrite {
 pub(crate) fn end_write(tx: &Writer<'_>, query: &str, has_succeeded: bool) -> Result<()> {
     let now = Timestamp::now();
     if has_succeeded {
-        tx.end_write(query, Timestamp(now.0 + KEPT_MILLIS))
+        tx.end_write(query, Timestamp(now.0 + RETENTION_MILLIS))
     } else {
         tx.fail_write(query, now)
     }

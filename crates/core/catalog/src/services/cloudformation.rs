@@ -17,7 +17,7 @@ facade! {
     stacks: StacksApi;
 }
 
-/// The task of a stack that has work to do, or is to be forgotten, by its id.
+/// The task for a stack that has pending work or is due to be purged. Its key is the stack's id.
 pub const STACK_TASK: &str = "stack";
 const DELETED_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
 
@@ -76,7 +76,7 @@ impl StacksApi<'_> {
             let change = scope.change_of(action, Subject::Stack, &new.name);
             Ok((new, change))
         })?;
-        // The change is stored, so a failure to watch it is none of the call's.
+        // The change is already stored, so a failure to poll it does not fail the call.
         let is_working = || {
             self.store
                 .look_up(|tx| tx.stack(&stack.id))
@@ -89,9 +89,9 @@ impl StacksApi<'_> {
         Ok(stack)
     }
 
-    /// For a stack that has put something on the resource. Lake Formation's calls do not tell this from a refusal.
+    /// Whether a resource that a stack refers to was dropped. Lake Formation's calls report that as access denied.
     pub fn is_dropped(&self, caller: &CallerWithin<'_>, resource: &LakeResource) -> Result<bool> {
-        self.govern(caller, None, |scope, _| {
+        self.write_policy(caller, None, |scope, _| {
             scope.allows(scope.iam_request("*"))?;
             Ok((scope.locate(resource)?.is_none(), None))
         })

@@ -66,7 +66,7 @@ impl SharesApi<'_> {
         arn: &str,
         accepts: bool,
     ) -> Result<Result<Share, ShareStatus>> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             scope.require(scope.iam_request(arn))?;
             let is_it = |share: &Share| share.invitation_arn(self.region()).as_deref() == Some(arn);
             let found = tx.all_records(&Key::shares_to(Some(scope.account)), is_it)?.pop();

@@ -15,7 +15,7 @@ use lakebinder_store::{Lock, Reader, Writer};
 pub use self::paging::{Listing, PageRequest};
 pub use self::policy::{CallerWithin, PolicyCaller, PolicyTransaction};
 use crate::Catalog;
-use crate::access::{Credentials, Facts, Learned};
+use crate::access::{Credentials, Facts, NewFacts};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'a> {
@@ -25,10 +25,10 @@ pub(crate) struct Scope<'a> {
     /// The owner of the catalog that the call names.
     pub account: AccountId,
     pub facts: &'a Facts<'a>,
-    /// Read when first needed, which is often after a table's row has brought the policy stamp.
+    /// Loaded lazily, because reading a table's row often fetches the policy version as well.
     pub credentials: &'a OnceCell<Arc<Credentials>>,
     pub has_checked_iam: &'a Cell<bool>,
-    /// The place at which files that a table has left caused a refusal.
+    /// The location at which the leftover files of a table caused a denial.
     left_overs: &'a Cell<Option<Location>>,
     mode: Mode,
 }
@@ -38,8 +38,8 @@ enum Mode {
     Read,
     /// Tables that are looked up are locked, and databases kept.
     Write,
-    /// Nothing is locked but the policy stamp, and nothing is remembered.
-    Govern,
+    /// Only the policy version is locked, and nothing is cached.
+    WritePolicy,
 }
 
 /// An answer and what it changed, so that no change can go unrecorded.
@@ -53,7 +53,7 @@ impl Catalog {
         catalog: Option<AccountId>,
         work: impl Fn(Scope<'_>) -> Result<T>,
     ) -> Result<T> {
-        self.remembering(
+        self.caching_facts(
             self.store
                 .read(|tx| self.run(tx, caller, catalog, (Mode::Read, &Cell::default()), &work)),
         )
@@ -71,7 +71,7 @@ impl Catalog {
             .look_up(|tx| self.run(tx, caller, catalog, (Mode::Read, &Cell::default()), &work))
         {
             Err(error) if error.kind() == ErrorKind::Contention => self.read(caller, catalog, work),
-            outcome => self.remembering(outcome),
+            outcome => self.caching_facts(outcome),
         }
     }
 
@@ -82,7 +82,7 @@ impl Catalog {
         catalog: Option<AccountId>,
         work: impl Fn(Scope<'_>, &Writer<'_>) -> Written<T>,
     ) -> Result<T> {
-        self.past_empty_places(|left_overs| {
+        self.retrying_after_release(|left_overs| {
             let is_retry = Cell::new(false);
             self.store.write(|tx| {
                 if is_retry.replace(true) {
@@ -96,7 +96,7 @@ impl Catalog {
     }
 
     /// For changes to who may do what. They run one at a time, and hold from the next call on any node.
-    pub(crate) fn govern<T>(
+    pub(crate) fn write_policy<T>(
         &self,
         caller: &impl crate::PolicyCaller,
         catalog: Option<AccountId>,
@@ -104,26 +104,27 @@ impl Catalog {
     ) -> Result<T> {
         let (outer, caller) = (caller.transaction(), caller.caller());
         let run = |tx: &Writer<'_>, left_overs: &Cell<Option<Location>>| {
-            self.run(tx, caller, catalog, (Mode::Govern, left_overs), |scope| {
+            self.run(tx, caller, catalog, (Mode::WritePolicy, left_overs), |scope| {
                 record(tx, caller, work(scope, tx))
             })
         };
         match outer {
-            Some(outer) => self.remembering(run(outer.0, &Cell::new(None))),
-            None => self.past_empty_places(|left_overs| {
+            Some(outer) => self.caching_facts(run(outer.0, &Cell::new(None))),
+            None => self.retrying_after_release(|left_overs| {
                 self.store.write(|tx| tx.bump_policy_version().and_then(|()| run(tx, left_overs)))
             }),
         }
     }
 
-    /// No transaction waits for a listing, so one that a dropped table's claim refused runs again if its files are gone.
-    fn past_empty_places<T>(
+    /// No transaction may wait for a file listing. So one that was denied by a dropped table's claim is retried if
+    /// that table's files turn out to be gone.
+    fn retrying_after_release<T>(
         &self,
-        attempt: impl Fn(&Cell<Option<Location>>) -> Result<(T, Learned)>,
+        attempt: impl Fn(&Cell<Option<Location>>) -> Result<(T, NewFacts)>,
     ) -> Result<T> {
         loop {
             let left_overs = Cell::new(None);
-            let outcome = self.remembering(attempt(&left_overs));
+            let outcome = self.caching_facts(attempt(&left_overs));
             let is_freed = left_overs
                 .take()
                 .is_some_and(|it| matches!(self.files().release_if_empty(&it), Ok(true)));
@@ -140,8 +141,8 @@ impl Catalog {
         catalog: Option<AccountId>,
         (mode, left_overs): (Mode, &Cell<Option<Location>>),
         work: impl Fn(Scope<'_>) -> Result<T>,
-    ) -> Result<(T, Learned)> {
-        let facts = Facts::new(tx, (mode != Mode::Govern).then_some(&self.facts));
+    ) -> Result<(T, NewFacts)> {
+        let facts = Facts::new(tx, (mode != Mode::WritePolicy).then_some(&self.facts));
         let (credentials, has_checked_iam) = (&OnceCell::new(), &Cell::new(false));
         let account = catalog.unwrap_or(caller.account());
         if account != caller.account() {
@@ -162,13 +163,13 @@ impl Catalog {
         if !has_checked_iam.get() {
             return Err(Error::internal("The operation did not check its caller."));
         }
-        Ok((answer, facts.learned()?))
+        Ok((answer, facts.new_facts()?))
     }
 
-    /// Only what a transaction saw that ended well is kept.
-    fn remembering<T>(&self, outcome: Result<(T, Learned)>) -> Result<T> {
-        let (answer, learned) = outcome?;
-        self.facts.keep(learned);
+    /// Caches the facts that a transaction loaded, but only if it succeeded.
+    fn caching_facts<T>(&self, outcome: Result<(T, NewFacts)>) -> Result<T> {
+        let (answer, new_facts) = outcome?;
+        self.facts.keep(new_facts);
         Ok(answer)
     }
 }
@@ -189,7 +190,7 @@ pub(crate) fn record<T>(tx: &Writer<'_>, caller: &Caller, written: Written<T>) -
 }
 
 impl<'a> Scope<'a> {
-    /// The same transaction as someone else would have it.
+    /// The same transaction, with another caller.
     pub fn acting_as(
         self,
         caller: &'a Caller,
@@ -198,7 +199,7 @@ impl<'a> Scope<'a> {
         Self { caller, credentials, ..self }
     }
 
-    /// For what a write only looks at.
+    /// For objects that a write only reads.
     pub fn without_locks(self) -> Self {
         Self { mode: if self.is_writing() { Mode::Read } else { self.mode }, ..self }
     }
@@ -208,8 +209,8 @@ impl<'a> Scope<'a> {
         Self { mode: Mode::Write, ..self }
     }
 
-    pub fn note_left_overs(&self, place: &Location) {
-        self.left_overs.set(Some(place.clone()));
+    pub fn note_left_overs(&self, location: &Location) {
+        self.left_overs.set(Some(location.clone()));
     }
 
     pub fn is_writing(&self) -> bool {
@@ -258,8 +259,8 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// Tells an item's own failure, which a batch reports and passes over, from the transaction's.
-/// The item must have changed nothing before it failed.
+/// Separates an item's own failure, which a batch reports and skips, from a failure of the whole transaction. The
+/// item must have changed nothing before it failed.
 pub(crate) fn item_outcome<T>(outcome: Result<T>) -> Result<Result<T>> {
     use ErrorKind::{
         AccessDenied, AlreadyExists, InvalidInput, LimitExceeded, NotFound, Unsupported,

@@ -3,7 +3,7 @@
 use lakebinder_model::Caller;
 use lakebinder_store::Writer;
 
-/// The policy stamp is renewed already. Each call in it is authorised and recorded as if it stood alone.
+/// A transaction that has already bumped the policy version. Each call in it is authorised and recorded separately.
 pub struct PolicyTransaction<'a>(pub(crate) &'a Writer<'a>);
 
 /// Whoever changes a policy, in a transaction of its own or as part of a larger one.

@@ -94,13 +94,13 @@ fn every_change_is_recorded_with_its_caller() {
     lake.tables().delete_tables(me, db, &[name("t")]).unwrap();
     lake.databases().delete_database(me, db).unwrap();
     recorded(Delete, Subject::Database, &[], &[]);
-    assert_eq!(lake.place.rows("changes"), 21, "a batch that changes nothing records nothing");
+    assert_eq!(lake.store.rows("changes"), 21, "a batch that changes nothing records nothing");
 }
 
 #[test]
 fn a_change_whose_record_cannot_be_written_is_undone() {
     let lake = Lake::new();
-    lake.place.sql("DROP TABLE changes");
+    lake.store.sql("DROP TABLE changes");
     assert_eq!(
         lake.tables().create_table(&lake.root, &table("t"), keyed(&[]), &[]).unwrap_err().kind(),
         ErrorKind::Internal

@@ -9,7 +9,7 @@ use crate::governed::*;
 
 const WITHOUT_S3: &str = r#"{"Effect": "Allow", "NotAction": "s3:*", "Resource": "*"}"#;
 
-fn place(text: &str) -> Location {
+fn parse_location(text: &str) -> Location {
     Location::parse(text).unwrap()
 }
 
@@ -19,7 +19,7 @@ fn lake_with(more: Option<&str>) -> Lake {
         .into_iter()
         .chain(more.map(|root| (root, None)));
     let lake_roots =
-        roots.map(|(root, account)| LakeRoot { account, location: place(root) }).collect();
+        roots.map(|(root, account)| LakeRoot { account, location: parse_location(root) }).collect();
     let lake = Lake::with(Settings { lake_roots, ..settings() });
     lake.close(&lake.root, &[]);
     lake.add_database("sales");
@@ -53,10 +53,10 @@ impl Lake {
     }
 
     fn let_point(&self, who: &Caller, location: &str) {
-        let place = SpelledLocation { location: place(location), text: location.into() };
+        let spelled = SpelledLocation { location: parse_location(location), text: location.into() };
         self.give(
             who,
-            &on(&self.root, None, None, Target::Location(place)),
+            &on(&self.root, None, None, Target::Location(spelled)),
             Permissions::DATA_LOCATION_ACCESS,
         );
     }
@@ -87,8 +87,8 @@ fn nothing_outside_the_roots_is_touched_and_each_root_is_its_accounts() {
     );
     lake.files().permit(guest, "s3://lake/guest/t", Write, None).unwrap();
     let all = lake.files().permit(root, "s3://lake", List, None).unwrap();
-    assert_eq!(all.resolve(&place("s3://lake/guests/f")).unwrap(), place("s3://lake/guests/f"));
-    assert_denied(all.resolve(&place("s3://lake/guest/f")), "outside");
+    assert_eq!(all.resolve(&parse_location("s3://lake/guests/f")).unwrap(), parse_location("s3://lake/guests/f"));
+    assert_denied(all.resolve(&parse_location("s3://lake/guest/f")), "outside");
 
     assert_denied(lake.register(root, "s3://lake/guest/t"), "another account");
     assert_denied(lake.register(guest, "arn:aws:s3:::lake/t"), "another account");
@@ -100,7 +100,7 @@ fn nothing_outside_the_roots_is_touched_and_each_root_is_its_accounts() {
 }
 
 #[test]
-fn an_unregistered_place_takes_the_s3_action_and_never_opens_a_registered_child() {
+fn an_unregistered_location_takes_the_s3_action_and_never_opens_a_registered_child() {
     let lake = lake_with(None);
     let statements = format!(
         r#"{WITHOUT_S3}, {{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::lake/raw/*"}},
@@ -117,8 +117,8 @@ fn an_unregistered_place_takes_the_s3_action_and_never_opens_a_registered_child(
     lake.register(&lake.root, "s3://lake/raw/secret").unwrap();
     lake.point(reader, "parent", "s3://lake/raw").unwrap();
     let permit = lake.read_as(reader, "parent", "s3://lake/raw").unwrap();
-    permit.resolve(&place("s3://lake/raw/open/f")).unwrap();
-    assert_denied(permit.resolve(&place("s3://lake/raw/secret/f")), "outside");
+    permit.resolve(&parse_location("s3://lake/raw/open/f")).unwrap();
+    assert_denied(permit.resolve(&parse_location("s3://lake/raw/secret/f")), "outside");
     assert_denied(
         lake.read_as(reader, "parent", "s3://lake/raw/secret/f"),
         "no registered location of the table",
@@ -128,7 +128,7 @@ fn an_unregistered_place_takes_the_s3_action_and_never_opens_a_registered_child(
 }
 
 #[test]
-fn a_table_that_was_pointed_at_a_place_before_its_registration_gains_nothing() {
+fn a_table_that_was_pointed_at_a_location_before_its_registration_gains_nothing() {
     let lake = lake_with(None);
     let (early, analyst) =
         (&lake.add_maker("early", WITHOUT_S3), &lake.add_role(&lake.root, "analyst", WITHOUT_S3));
@@ -273,7 +273,7 @@ fn a_table_does_not_open_one_that_is_put_inside_it_later() {
     lake.point(maker, "wide", "s3://lake/sales").unwrap();
     lake.point(&lake.root, "secret", "s3://lake/sales/secret").unwrap();
     let permit = lake.read_as(maker, "wide", "s3://lake/sales").unwrap();
-    assert_denied(permit.resolve(&place("s3://lake/sales/secret/f")), "outside");
+    assert_denied(permit.resolve(&parse_location("s3://lake/sales/secret/f")), "outside");
     assert_denied(lake.read_as(maker, "wide", "s3://lake/sales/secret/f"), "overlaps");
 
     let analyst = &lake.add_role(&lake.root, "analyst", WITHOUT_S3);
@@ -314,7 +314,7 @@ fn in_hybrid_mode_only_those_who_opted_in_do_without_s3_rights() {
 }
 
 #[test]
-fn a_symbolic_link_counts_as_the_place_that_it_leads_to() {
+fn a_symbolic_link_counts_as_the_location_that_it_leads_to() {
     let folder = tempfile::TempDir::new().unwrap();
     let path = |rest: &str| format!("{}/{rest}", folder.path().canonicalize().unwrap().display());
     for name in ["root/secret", "root/mine", "outside"] {
@@ -338,17 +338,17 @@ fn a_symbolic_link_counts_as_the_place_that_it_leads_to() {
 
     let permit = lake.read_as(maker, "mine", &path("alias/mine")).unwrap();
     assert_eq!(
-        permit.resolve(&place(&path("alias/mine/new/f"))).unwrap(),
-        place(&path("root/mine/new/f"))
+        permit.resolve(&parse_location(&path("alias/mine/new/f"))).unwrap(),
+        parse_location(&path("root/mine/new/f"))
     );
-    assert_denied(permit.resolve(&place(&path("root/mine/in/f"))), "outside");
+    assert_denied(permit.resolve(&parse_location(&path("root/mine/in/f"))), "outside");
     assert_denied(
         lake.files().permit(&lake.root, &path("root/mine/out/f"), Read, None),
         "under no lake root",
     );
     assert!(
         permit
-            .resolve(&place(&path("root/mine/dead")))
+            .resolve(&parse_location(&path("root/mine/dead")))
             .unwrap_err()
             .message()
             .contains("cannot be followed")
@@ -356,7 +356,7 @@ fn a_symbolic_link_counts_as_the_place_that_it_leads_to() {
 }
 
 #[test]
-fn a_partition_outside_its_table_is_claimed_also_before_any_place_is_governed() {
+fn a_partition_outside_its_table_is_claimed_also_before_any_location_is_governed() {
     let lake = lake_with(None);
     let maker = &lake.add_maker("maker", WITHOUT_S3);
     lake.point(&lake.root, "pay", "s3://later/pay").unwrap();

@@ -108,7 +108,7 @@ fn partitions_follow_a_change_of_their_keys() {
 
     retype(&[]);
     while lake.sweep().unwrap() {}
-    assert_eq!((count(""), lake.place.rows("partitions")), (2501, 2501));
+    assert_eq!((count(""), lake.store.rows("partitions")), (2501, 2501));
     assert_eq!(
         lake.partitions().get_partition(&lake.root, &at, &row(["07"])).unwrap().definition,
         partition(row(["07"]))

@@ -12,12 +12,12 @@ use crate::governed::caller;
 pub const KEY: &str = "a-master-key-that-is-only-for-tests";
 
 /// An empty store.
-pub enum Place {
+pub enum TestStore {
     Sqlite(TempDir),
     Postgres(String),
 }
 
-impl Place {
+impl TestStore {
     pub fn new() -> Self {
         let Ok(server) = std::env::var("LAKEBINDER_TEST_POSTGRES") else {
             return Self::Sqlite(TempDir::new().unwrap());
@@ -77,7 +77,7 @@ pub fn settings() -> Settings {
 /// A catalog with the database `db`.
 pub struct Lake {
     catalog: System,
-    pub place: Place,
+    pub store: TestStore,
     pub root: Caller,
 }
 
@@ -95,15 +95,15 @@ impl Lake {
     }
 
     pub fn with(settings: Settings) -> Self {
-        let lake = Self::open(Place::new(), settings);
+        let lake = Self::open(TestStore::new(), settings);
         lake.add_database("db");
         lake
     }
 
-    pub fn open(place: Place, settings: Settings) -> Self {
-        let catalog = place.open(KEY, settings).unwrap();
+    pub fn open(store: TestStore, settings: Settings) -> Self {
+        let catalog = store.open(KEY, settings).unwrap();
         let root = caller(Principal::Root(catalog.first_account()));
-        Self { catalog, place, root }
+        Self { catalog, store, root }
     }
 
     pub fn add_database(&self, name: &str) {

@@ -1,5 +1,5 @@
-//! Random filters, each with its text and its meaning. Shares no code with the product: values
-//! come from lists written in ascending order, and comparing two is comparing their places.
+//! Random filters, each with its text and its meaning. Shares no code with the product: values come from lists
+//! written in ascending order, and two values are compared by their ranks in the list.
 
 use fastrand::Rng;
 use lakebinder_model::HIVE_NULL;
@@ -7,7 +7,7 @@ use lakebinder_model::HIVE_NULL;
 pub const TYPES: [&str; 6] = ["string", "int", "decimal(10,2)", "date", "timestamp", "boolean"];
 
 /// The values of a type from least to greatest, each in its spellings.
-fn ladder(kind: &str) -> Vec<Vec<String>> {
+fn ordered_values(kind: &str) -> Vec<Vec<String>> {
     // Longer than an index entry, and alike until past its end.
     let long = "z".repeat(600);
     let text = match kind {
@@ -18,28 +18,28 @@ fn ladder(kind: &str) -> Vec<Vec<String>> {
         "timestamp" => "2024-01-01 00:00:00=2024-01-01|2024-01-01 00:00:00.05|2024-01-01 00:00:00.5=2024-01-01T00:00:00.500|2024-01-01 10:00:00".into(),
         _ => "false=FALSE|true=True".to_owned(),
     };
-    text.split('|').map(|rung| rung.split('=').map(str::to_owned).collect()).collect()
+    text.split('|').map(|spellings| spellings.split('=').map(str::to_owned).collect()).collect()
 }
 
-/// A value's text, and its place among the values of its type. Null has no place.
+/// A value's text, and its rank among the values of its type. Null has no rank.
 #[derive(Clone)]
 pub struct Value {
     pub text: String,
-    place: Option<usize>,
+    rank: Option<usize>,
 }
 
 impl Value {
     pub fn random(rng: &mut Rng, kind: &str) -> Self {
         if kind != "string" && rng.u8(..10) == 0 {
-            Self { text: HIVE_NULL.into(), place: None }
+            Self { text: HIVE_NULL.into(), rank: None }
         } else {
             Self::present(rng, kind)
         }
     }
 
     fn present(rng: &mut Rng, kind: &str) -> Self {
-        let (place, spellings) = rng.choice(ladder(kind).into_iter().enumerate()).unwrap();
-        Self { text: rng.choice(spellings).unwrap(), place: Some(place) }
+        let (rank, spellings) = rng.choice(ordered_values(kind).into_iter().enumerate()).unwrap();
+        Self { text: rng.choice(spellings).unwrap(), rank: Some(rank) }
     }
 
     fn quoted(&self) -> String {
@@ -90,28 +90,28 @@ impl Filter {
     fn test(rng: &mut Rng, types: &[&str]) -> Self {
         let key = rng.usize(..types.len());
         let [a, b, c] = [(); 3].map(|()| Value::present(rng, types[key]));
-        let (x, y, z) = (a.place, b.place, c.place);
-        let by_place = |text: String, test: Box<dyn Fn(Option<usize>) -> bool>| Self {
+        let (x, y, z) = (a.rank, b.rank, c.rank);
+        let by_rank = |text: String, test: Box<dyn Fn(Option<usize>) -> bool>| Self {
             text: format!("k{key} {text}"),
-            truth: Box::new(move |row| row[key].place.map(|place| test(Some(place)))),
+            truth: Box::new(move |row| row[key].rank.map(|rank| test(Some(rank)))),
         };
         match rng.u8(..13) {
-            0 => by_place(format!("<> {}", a.quoted()), Box::new(move |v| v != x)),
-            1 => by_place(format!("< {}", a.quoted()), Box::new(move |v| v < x)),
-            2 => by_place(format!("<= {}", a.quoted()), Box::new(move |v| v <= x)),
-            3 => by_place(format!("> {}", a.quoted()), Box::new(move |v| v > x)),
-            4 => by_place(format!(">= {}", a.quoted()), Box::new(move |v| v >= x)),
-            5 => by_place(
+            0 => by_rank(format!("<> {}", a.quoted()), Box::new(move |v| v != x)),
+            1 => by_rank(format!("< {}", a.quoted()), Box::new(move |v| v < x)),
+            2 => by_rank(format!("<= {}", a.quoted()), Box::new(move |v| v <= x)),
+            3 => by_rank(format!("> {}", a.quoted()), Box::new(move |v| v > x)),
+            4 => by_rank(format!(">= {}", a.quoted()), Box::new(move |v| v >= x)),
+            5 => by_rank(
                 format!("BETWEEN {} AND {}", a.quoted(), b.quoted()),
                 Box::new(move |v| x <= v && v <= y),
             ),
-            6 | 7 => by_place(
+            6 | 7 => by_rank(
                 format!("IN ({}, {}, {})", a.quoted(), b.quoted(), c.quoted()),
                 Box::new(move |v| [x, y, z].contains(&v)),
             ),
             8 => Self {
                 text: format!("k{key} IS NULL"),
-                truth: Box::new(move |row| Some(row[key].place.is_none())),
+                truth: Box::new(move |row| Some(row[key].rank.is_none())),
             },
             9 | 10 if types[key] == "string" => {
                 let prefix: String = a
@@ -125,7 +125,7 @@ impl Filter {
                     truth: Box::new(move |row| Some(row[key].text.starts_with(&prefix))),
                 }
             }
-            _ => by_place(format!("= {}", a.quoted()), Box::new(move |v| v == x)),
+            _ => by_rank(format!("= {}", a.quoted()), Box::new(move |v| v == x)),
         }
     }
 }

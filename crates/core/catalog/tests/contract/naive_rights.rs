@@ -8,7 +8,7 @@ pub const ROWS: std::ops::Range<u8> = 0..4;
 pub const ON_TABLES: [&str; 7] = ["ALL", "SELECT", "ALTER", "DROP", "DELETE", "INSERT", "DESCRIBE"];
 
 /// A database and a table in it.
-pub type Place = (&'static str, &'static str);
+pub type TablePath = (&'static str, &'static str);
 type ColumnsAndRows = (BTreeSet<&'static str>, BTreeSet<u8>);
 pub type Expression = BTreeMap<&'static str, BTreeSet<&'static str>>;
 
@@ -16,10 +16,10 @@ pub type Expression = BTreeMap<&'static str, BTreeSet<&'static str>>;
 pub enum On {
     Database(&'static str),
     AllTables(&'static str),
-    Table(Place),
-    Column(Place, &'static str),
-    AllBut(Place, &'static str),
-    Filter(Place, &'static str),
+    Table(TablePath),
+    Column(TablePath, &'static str),
+    AllBut(TablePath, &'static str),
+    Filter(TablePath, &'static str),
     TaggedDatabases(Expression),
     TaggedTables(Expression),
     /// Tables that match the one named expression.
@@ -50,9 +50,9 @@ pub struct World {
     pub facts: BTreeMap<Fact, bool>,
     /// By database, table, column and key. Those parts that do not apply are empty.
     pub tags: BTreeMap<[&'static str; 4], &'static str>,
-    pub filters: BTreeMap<(Place, &'static str), ColumnsAndRows>,
+    pub filters: BTreeMap<(TablePath, &'static str), ColumnsAndRows>,
     pub named: Expression,
-    pub opt_ins: BTreeSet<(To, Place)>,
+    pub opt_ins: BTreeSet<(To, TablePath)>,
     pub is_accepted: bool,
 }
 
@@ -93,13 +93,13 @@ impl Has {
 
 impl World {
     /// With `only_grantable`, what `who` holds with the grant option. With no table, on the database.
-    pub fn has(&self, who: To, place: Place, only_grantable: bool) -> Has {
+    pub fn has(&self, who: To, path: TablePath, only_grantable: bool) -> Has {
         let sum = |counts: &dyn Fn(&Fact, bool) -> bool| {
             let facts = self.facts.iter().filter(|(fact, grantable)| counts(fact, **grantable));
-            facts.fold(Has::default(), |all, (fact, _)| all.or(self.gift(fact, place)))
+            facts.fold(Has::default(), |all, (fact, _)| all.or(self.granted_access(fact, path)))
         };
         if let To::Home(_) = who {
-            let is_open = !self.opt_ins.contains(&(who, place));
+            let is_open = !self.opt_ins.contains(&(who, path));
             return sum(&|fact, grantable| {
                 (grantable || !only_grantable)
                     && (fact.to == who
@@ -133,7 +133,7 @@ impl World {
         })
     }
 
-    fn gift(&self, fact: &Fact, place @ (database, table): Place) -> Has {
+    fn granted_access(&self, fact: &Fact, path @ (database, table): TablePath) -> Has {
         let mut permissions = BTreeSet::from([fact.permission, "DESCRIBE"]);
         if table.is_empty() {
             let is_on_it = match &fact.on {
@@ -149,11 +149,11 @@ impl World {
         let (mut columns, mut rows) = (BTreeSet::from(COLUMNS), BTreeSet::from_iter(ROWS));
         match &fact.on {
             On::AllTables(own) if *own == database => {}
-            On::Table(own) if *own == place => {}
-            On::Column(own, column) if *own == place => columns = [*column].into(),
-            On::AllBut(own, column) if *own == place => drop(columns.remove(column)),
-            On::Filter(own, name) if *own == place => {
-                (columns, rows) = self.filters[&(place, *name)].clone()
+            On::Table(own) if *own == path => {}
+            On::Column(own, column) if *own == path => columns = [*column].into(),
+            On::AllBut(own, column) if *own == path => drop(columns.remove(column)),
+            On::Filter(own, name) if *own == path => {
+                (columns, rows) = self.filters[&(path, *name)].clone()
             }
             on @ (On::TaggedTables(_) | On::Named) => {
                 let expression = if let On::TaggedTables(own) = on { own } else { &self.named };

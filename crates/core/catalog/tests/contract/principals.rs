@@ -119,7 +119,7 @@ fn a_dropped_table_takes_its_grants_tags_filters_and_claims_with_it() {
     let (root, role) = (&lake.root, &lake.add_role(&lake.root, "role", EVERYTHING));
     lake.close(root, &[]);
     lake.lf_tags().create_lf_tag(root, None, "x", &["1".into()]).unwrap();
-    let counts = || ["grants", "records", "claims"].map(|table| lake.place.rows(table));
+    let counts = || ["grants", "records", "claims"].map(|table| lake.store.rows(table));
     let (before, at) = (counts(), database("closed").table(name("t")));
     lake.add_database("closed");
     for drops_database in [false, true] {
@@ -152,5 +152,5 @@ fn a_dropped_table_takes_its_grants_tags_filters_and_claims_with_it() {
     // One record waits under the name, with what a successor is to keep.
     let [grants, records, claims] = counts();
     assert_eq!([grants, records - 1, claims], before);
-    assert_eq!(lake.place.rows("dropped_tables"), 0);
+    assert_eq!(lake.store.rows("dropped_tables"), 0);
 }

@@ -75,7 +75,7 @@ fn one_of_many_takes_a_name_and_a_failed_write_leaves_the_others_whole() {
         assert_eq!(refusals, [ErrorKind::AlreadyExists; 7]);
     }
     assert_eq!(
-        ["databases", "tables", "table_versions", "changes"].map(|table| lake.place.rows(table)),
+        ["databases", "tables", "table_versions", "changes"].map(|table| lake.store.rows(table)),
         [1, 80, 10, 91]
     );
 }
@@ -113,7 +113,7 @@ fn nothing_is_orphaned_by_writes_that_race_a_drop() {
     while lake.sweep().unwrap() {}
     assert_eq!(
         ["tables", "partitions", "partition_templates", "search_terms"]
-            .map(|table| lake.place.rows(table)),
+            .map(|table| lake.store.rows(table)),
         [0; 4]
     );
 }

@@ -11,17 +11,17 @@ use crate::fixture::{Lake, all_pages, database, name};
 use crate::governed::*;
 use crate::naive_rights::*;
 
-const PLACES: [Place; 4] = [("d0", "t0"), ("d0", "t1"), ("d0", "t2"), ("d1", "t0")];
+const TABLE_PATHS: [TablePath; 4] = [("d0", "t0"), ("d0", "t1"), ("d0", "t2"), ("d1", "t0")];
 const DATABASES: [&str; 2] = ["d0", "d1"];
 const TAG_KEYS: [&str; 2] = ["x", "y"];
 const TAG_VALUES: [&str; 2] = ["1", "2"];
 const FILTERS: [&str; 2] = ["f0", "f1"];
 
-struct Game {
+struct Simulation {
     lake: Lake,
     world: World,
     random: Rng,
-    people: BTreeMap<To, Caller>,
+    callers: BTreeMap<To, Caller>,
     made: Vec<(To, Vec<On>, Vec<&'static str>, bool)>,
 }
 
@@ -29,11 +29,11 @@ struct Game {
 fn every_decision_equals_the_naive_model() {
     let mut seen = BTreeMap::<&str, usize>::new();
     for seed in 0..8 {
-        let mut game = Game::new(seed);
+        let mut simulation = Simulation::new(seed);
         for step in 0..120 {
-            *seen.entry(game.step()).or_default() += 1;
+            *seen.entry(simulation.step()).or_default() += 1;
             if step % 3 == 0 {
-                game.compare(&format!("seed {seed}, step {step}"), &mut seen);
+                simulation.compare(&format!("seed {seed}, step {step}"), &mut seen);
             }
         }
     }
@@ -51,11 +51,11 @@ fn every_decision_equals_the_naive_model() {
     }
 }
 
-impl Game {
+impl Simulation {
     fn new(seed: u64) -> Self {
         let lake = Lake::new();
         let (root, other) = (&lake.root.clone(), &lake.add_account(OTHER));
-        let people = BTreeMap::from([
+        let callers = BTreeMap::from([
             (To::Home(0), lake.add_role(root, "r0", EVERYTHING)),
             (To::Home(1), lake.add_role(root, "r1", EVERYTHING)),
             (To::OtherAdmin, lake.add_role(other, "admin", EVERYTHING)),
@@ -63,30 +63,30 @@ impl Game {
         ]);
         lake.databases().delete_database(root, &database("db")).unwrap();
         lake.close(root, &[]);
-        lake.close(other, &[&people[&To::OtherAdmin]]);
+        lake.close(other, &[&callers[&To::OtherAdmin]]);
         DATABASES.into_iter().for_each(|name| lake.add_database(name));
         for key in TAG_KEYS {
             lake.lf_tags().create_lf_tag(root, None, key, &TAG_VALUES.map(String::from)).unwrap();
         }
-        let mut game = Self {
+        let mut simulation = Self {
             lake,
             world: World::default(),
             random: Rng::with_seed(seed),
-            people,
+            callers,
             made: Vec::new(),
         };
-        for place in PLACES {
-            game.lake
+        for path in TABLE_PATHS {
+            simulation.lake
                 .tables()
-                .create_table(root, &game.at(place), with_columns(&COLUMNS, "/t"), &[])
+                .create_table(root, &simulation.at(path), with_columns(&COLUMNS, "/t"), &[])
                 .unwrap();
-            FILTERS.into_iter().for_each(|name| game.put_filter(place, name));
+            FILTERS.into_iter().for_each(|name| simulation.put_filter(path, name));
         }
-        game.put_named();
-        game
+        simulation.put_named();
+        simulation
     }
 
-    fn at(&self, (database, table): Place) -> TableRef {
+    fn at(&self, (database, table): TablePath) -> TableRef {
         DatabaseRef { catalog: Some(self.lake.first_account()), name: name(database) }
             .table(name(table))
     }
@@ -95,7 +95,7 @@ impl Game {
         self.random.choice(items).unwrap().clone()
     }
 
-    /// Never none.
+    /// Picks at least one item.
     fn some<T: Clone + Ord>(&mut self, items: &[T]) -> BTreeSet<T> {
         (0..self.random.usize(1..3)).map(|_| self.pick(items)).collect()
     }
@@ -108,37 +108,37 @@ impl Game {
     }
 
     fn step(&mut self) -> &'static str {
-        let (root, place) = (&self.lake.root.clone(), self.pick(&PLACES));
+        let (root, path) = (&self.lake.root.clone(), self.pick(&TABLE_PATHS));
         match self.random.u8(0..20) {
-            0..9 => return self.grant(place),
+            0..9 => return self.grant(path),
             9..14 if !self.made.is_empty() => return self.revoke(),
             14 => {
                 let name = self.pick(&FILTERS);
-                self.put_filter(place, name);
+                self.put_filter(path, name);
             }
             15 => self.put_named(),
             16 => {
                 let who = To::Home(self.random.u8(0..2));
-                let (grantee, resource) = (self.grantee(who), self.resource(&[On::Table(place)]));
-                if self.world.opt_ins.insert((who, place)) {
+                let (grantee, resource) = (self.grantee(who), self.resource(&[On::Table(path)]));
+                if self.world.opt_ins.insert((who, path)) {
                     self.lake.grants().opt_in(root, &grantee, &resource).unwrap();
                 } else {
-                    self.world.opt_ins.remove(&(who, place));
+                    self.world.opt_ins.remove(&(who, path));
                     self.lake.grants().opt_out(root, &grantee, &resource).unwrap();
                 }
             }
-            _ => self.tag(place),
+            _ => self.tag(path),
         }
         "other"
     }
 
-    fn tag(&mut self, place @ (database, table): Place) {
+    fn tag(&mut self, path @ (database, table): TablePath) {
         let (key, value, column) =
             (self.pick(&TAG_KEYS), self.pick(&TAG_VALUES), self.pick(&COLUMNS));
         let (on, level) = self.pick(&[
             (On::Database(database), [database, "", "", key]),
-            (On::Table(place), [database, table, "", key]),
-            (On::Column(place, column), [database, table, column, key]),
+            (On::Table(path), [database, table, "", key]),
+            (On::Column(path, column), [database, table, column, key]),
         ]);
         let (resource, pair) = (
             self.resource(&[on]),
@@ -152,17 +152,17 @@ impl Game {
         }
     }
 
-    fn put_filter(&mut self, place: Place, name: &'static str) {
+    fn put_filter(&mut self, path: TablePath, name: &'static str) {
         let (columns, rows) = (self.some(&COLUMNS), self.some(&Vec::from_iter(ROWS)));
         let listed = rows.iter().map(u8::to_string).collect::<Vec<_>>().join(", ");
         let filter = NamedFilter {
-            table: self.at(place),
+            table: self.at(path),
             name: name.into(),
             columns: ColumnChoice::Only(texts(&columns)),
             rows: Some(format!("{KEY} IN ({listed})")),
             version: None,
         };
-        match self.world.filters.insert((place, name), (columns, rows)) {
+        match self.world.filters.insert((path, name), (columns, rows)) {
             None => self.lake.filters().create_filter(&self.lake.root, &filter).unwrap(),
             Some(_) => self.lake.filters().update_filter(&self.lake.root, &filter).unwrap(),
         }
@@ -183,14 +183,14 @@ impl Game {
         }
     }
 
-    fn grant(&mut self, place: Place) -> &'static str {
+    fn grant(&mut self, path: TablePath) -> &'static str {
         let mut on = match self.random.u8(0..10) {
-            0 => vec![On::Database(place.0)],
-            1 => vec![On::AllTables(place.0)],
-            2 => vec![On::Table(place)],
-            3 => self.some(&COLUMNS).into_iter().map(|column| On::Column(place, column)).collect(),
-            4 => vec![On::AllBut(place, self.pick(&COLUMNS))],
-            5 | 6 => vec![On::Filter(place, self.pick(&FILTERS))],
+            0 => vec![On::Database(path.0)],
+            1 => vec![On::AllTables(path.0)],
+            2 => vec![On::Table(path)],
+            3 => self.some(&COLUMNS).into_iter().map(|column| On::Column(path, column)).collect(),
+            4 => vec![On::AllBut(path, self.pick(&COLUMNS))],
+            5 | 6 => vec![On::Filter(path, self.pick(&FILTERS))],
             7 => vec![On::TaggedTables(self.expression())],
             8 => vec![On::TaggedDatabases(self.expression())],
             _ => vec![On::Named],
@@ -234,7 +234,7 @@ impl Game {
         if let Err(error) = only(
             self.lake
                 .grants()
-                .grant(grantor.map_or(&self.lake.root, |who| &self.people[&who]), &request),
+                .grant(grantor.map_or(&self.lake.root, |who| &self.callers[&who]), &request),
         ) {
             assert!(
                 matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::AccessDenied),
@@ -251,7 +251,7 @@ impl Game {
             .into_iter()
             .for_each(|fact| *self.world.facts.entry(fact).or_default() |= is_grantable);
         if matches!(to, To::OtherAccount | To::OtherMember) && self.random.bool() {
-            self.lake.accept_invitations(&self.people[&To::OtherAdmin]);
+            self.lake.accept_invitations(&self.callers[&To::OtherAdmin]);
             self.world.is_accepted = true;
         }
         self.made.push((to, on, permissions, is_passed_on));
@@ -263,10 +263,10 @@ impl Game {
             &mut self.world.facts,
             added.iter().map(|fact| (fact.clone(), false)).collect(),
         );
-        let given = PLACES.map(|place| self.world.has(to, place, false));
+        let given = TABLE_PATHS.map(|path| self.world.has(to, path, false));
         self.world.facts = all;
-        for (place, given) in PLACES.into_iter().zip(given) {
-            let held = self.world.has(delegate, place, true);
+        for (path, given) in TABLE_PATHS.into_iter().zip(given) {
+            let held = self.world.has(delegate, path, true);
             assert!(
                 given.cells.is_subset(&held.cells)
                     && given.permissions.is_subset(&held.permissions),
@@ -296,7 +296,7 @@ impl Game {
             &[permission],
         );
         let outcome = only(self.lake.grants().revoke(
-            if is_passed_on { &self.people[&To::OtherAdmin] } else { &self.lake.root },
+            if is_passed_on { &self.callers[&To::OtherAdmin] } else { &self.lake.root },
             &request,
         ));
         assert_eq!(outcome.is_ok(), before != self.world.facts, "{request:?}: {outcome:?}");
@@ -308,7 +308,7 @@ impl Game {
             To::IamAllowed => Grantee::IamAllowed,
             To::AllAtHome => Grantee::AccountPrincipals(self.lake.first_account()),
             To::OtherAccount => Grantee::Account(OTHER.parse().unwrap()),
-            person => grantee(&self.people[&person]),
+            principal => grantee(&self.callers[&principal]),
         }
     }
 
@@ -319,14 +319,14 @@ impl Game {
         let ((database, table), target) = match parts[0].clone() {
             On::Database(name) => ((name, ""), Target::Database),
             On::AllTables(name) => ((name, ""), Target::AllTables),
-            On::Table(place) => (place, Target::Table),
-            On::Column(place, _) => {
-                (place, Target::Columns(ColumnChoice::Only(parts.iter().map(column).collect())))
+            On::Table(path) => (path, Target::Table),
+            On::Column(path, _) => {
+                (path, Target::Columns(ColumnChoice::Only(parts.iter().map(column).collect())))
             }
-            On::AllBut(place, name) => {
-                (place, Target::Columns(ColumnChoice::Except([name.into()].into())))
+            On::AllBut(path, name) => {
+                (path, Target::Columns(ColumnChoice::Except([name.into()].into())))
             }
-            On::Filter(place, name) => (place, Target::Filter(AccountId::default(), name.into())),
+            On::Filter(path, name) => (path, Target::Filter(AccountId::default(), name.into())),
             On::TaggedDatabases(tags) => (
                 ("", ""),
                 Target::TagPolicy(TaggedKind::Database, TagSelector::Inline(real(&tags))),
@@ -360,15 +360,15 @@ impl Game {
 
     fn compare(&self, when: &str, seen: &mut BTreeMap<&str, usize>) {
         let owner = Some(self.lake.first_account());
-        for (who, caller) in &self.people {
+        for (who, caller) in &self.callers {
             let mut visible = Vec::new();
-            for place in PLACES {
+            for path in TABLE_PATHS {
                 let (expected, context) = (
-                    self.world.has(*who, place, false),
-                    format!("{when}, {who:?} on {place:?}: {:?}", self.world.facts),
+                    self.world.has(*who, path, false),
+                    format!("{when}, {who:?} on {path:?}: {:?}", self.world.facts),
                 );
                 let Ok(rights) =
-                    self.lake.lake_formation().effective_policy(caller, &self.at(place))
+                    self.lake.lake_formation().effective_policy(caller, &self.at(path))
                 else {
                     assert_eq!(expected.permissions, BTreeSet::new(), "{context}");
                     continue;
@@ -393,7 +393,7 @@ impl Game {
                     expected.permissions,
                     "{context}"
                 );
-                let table = self.lake.tables().get_table(caller, &self.at(place)).unwrap();
+                let table = self.lake.tables().get_table(caller, &self.at(path)).unwrap();
                 let shown = BTreeSet::from_iter(
                     table.definition.all_columns().map(|column| column.name.as_str()),
                 );
@@ -413,7 +413,7 @@ impl Game {
                 events.into_iter().for_each(|(event, happened)| {
                     *seen.entry(event).or_default() += usize::from(happened)
                 });
-                visible.push(format!("{}.{}", place.0, place.1));
+                visible.push(format!("{}.{}", path.0, path.1));
             }
             let in_full = |tables: Vec<Table>| {
                 BTreeSet::from_iter(

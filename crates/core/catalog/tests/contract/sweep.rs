@@ -63,18 +63,18 @@ fn fill(lake: &Lake, database_name: &str, tables: usize, partitions: usize) {
 fn a_drop_leaves_its_rows_to_the_sweep_which_takes_them_and_no_others() {
     let lake = Lake::new();
     fill(&lake, "db", 2, 5);
-    let before = TABLES.map(|table| lake.place.rows(table));
+    let before = TABLES.map(|table| lake.store.rows(table));
     lake.add_database("doomed");
     fill(&lake, "doomed", 25, 1200);
 
     lake.databases().delete_database(&lake.root, &database("doomed")).unwrap();
-    assert_eq!(lake.place.rows("partitions"), 6 + 1224);
+    assert_eq!(lake.store.rows("partitions"), 6 + 1224);
     // Another node, or this one after a restart, goes on where the sweep stopped.
     assert!(lake.sweep().unwrap());
-    let other_node = lake.place.open(KEY, settings()).unwrap();
+    let other_node = lake.store.open(KEY, settings()).unwrap();
     while other_node.sweep().unwrap() {}
 
-    assert_eq!(TABLES.map(|table| lake.place.rows(table)), before);
+    assert_eq!(TABLES.map(|table| lake.store.rows(table)), before);
     assert_eq!(lake.select(&table("t0"), "", Segment::default(), 10).len(), 5);
 }
 

@@ -9,7 +9,7 @@ use lakebinder_model::{
 };
 use lakebinder_policy::lake::{Actor, Columns, Rank, Reason, Rights};
 
-use super::explain::{explained_columns, grant_words};
+use super::explain::{explained_columns, describe_grant};
 use crate::ExplainedColumn;
 use crate::access::{Credentials, Glue, Located};
 use crate::transaction::Scope;
@@ -43,21 +43,21 @@ pub struct EffectiveAccess {
     pub grantable: Permissions,
     /// Granted to it, but its IAM policies do not allow the action.
     pub blocked_by_iam: Permissions,
-    /// Those that it may read and the asker may see. `None` unless it may read only a part of a table.
+    /// Those that it may read and the caller may see. `None` unless it may read only a part of a table.
     pub columns: Option<Vec<ExplainedColumn>>,
     /// The grants or the rank that give it.
     pub reasons: Vec<String>,
 }
 
-/// Someone who is asked about.
-pub(crate) struct Holder {
+/// The principal that a report is about.
+pub(crate) struct ReportSubject {
     caller: Caller,
     credentials: OnceCell<Arc<Credentials>>,
-    /// It is in another account than the asker, who learns only what the owner granted to it.
+    /// Whether it is in another account than the caller, who then learns only what the owner granted to it.
     is_foreign: bool,
 }
 
-impl Holder {
+impl ReportSubject {
     pub fn acting<'a>(&'a self, scope: Scope<'a>) -> Scope<'a> {
         scope.acting_as(&self.caller, &self.credentials)
     }
@@ -90,14 +90,14 @@ pub(crate) fn in_iam(located: &Located) -> (Glue<'_>, &'static Actions) {
 }
 
 impl Scope<'_> {
-    pub(in crate::services) fn holder_of(
+    pub(in crate::services) fn report_subject(
         &self,
         principal: Principal,
         is_foreign: bool,
-    ) -> Result<Holder> {
+    ) -> Result<ReportSubject> {
         let credentials = OnceCell::from(Arc::new(self.credentials_of(&principal)?));
         let caller = Caller { principal, trace: Arc::default(), ..self.caller.clone() };
-        Ok(Holder { caller, credentials, is_foreign })
+        Ok(ReportSubject { caller, credentials, is_foreign })
     }
 
     /// Those of `wanted` whose action the caller's IAM policies allow.
@@ -115,28 +115,28 @@ impl Scope<'_> {
         Ok(allowed)
     }
 
-    /// `None` if it has nothing there. `visible` is the columns that the asker may see.
+    /// `None` if it has nothing there. `visible` is the columns that the caller may see.
     pub(in crate::services) fn effective_access(
         &self,
-        holder: &Holder,
+        subject: &ReportSubject,
         located: &Located,
         visible: &Columns,
     ) -> Result<Option<EffectiveAccess>> {
         let (owner, (object, actions)) = (located.anchor().account, in_iam(located));
-        let acting = holder.acting(self.in_account(owner));
+        let acting = subject.acting(self.in_account(owner));
         let actor = acting.actor()?;
-        let (rights, mut grants) = acting.rights_and_reasons(located, holder.is_foreign)?;
+        let (rights, mut grants) = acting.rights_and_reasons(located, subject.is_foreign)?;
         grants.retain(|(_, reason)| matches!(reason, Reason::Gives(_) | Reason::Outdated));
         let listed = actions.iter().fold(Permissions::NONE, |all, it| all | it.0);
         let held = rights.held.permissions & listed;
-        let permissions = if holder.is_foreign {
+        let permissions = if subject.is_foreign {
             held
         } else {
             acting.allowed_by_iam((object, actions), held)?
         };
         let blocked_by_iam = held - permissions - rights.through_iam;
         // What all of another account's principals have is listed once, under the account.
-        let is_as_its_account = holder.is_foreign
+        let is_as_its_account = subject.is_foreign
             && actor.rank != Rank::Root
             && !grants.iter().any(|(grant, _)| matches!(grant.grantee, Grantee::Identity(..)));
         if (permissions | blocked_by_iam).is_empty() || is_as_its_account {
@@ -149,7 +149,7 @@ impl Scope<'_> {
             Rank::Member => None,
         };
         let by_grants = grants.iter().map(|(grant, reason)| {
-            let words = grant_words(grant, located, visible);
+            let words = describe_grant(grant, located, visible);
             if *reason == Reason::Outdated { words + ", which is outdated" } else { words }
         });
         let is_partial = rights.has(Permissions::SELECT) && !rights.held.is_unrestricted();
@@ -158,7 +158,7 @@ impl Scope<'_> {
             explained_columns(table, &rights, visible).filter(|it| readable.has(&it.name)).collect()
         });
         Ok(Some(EffectiveAccess {
-            principal: holder.name(),
+            principal: subject.name(),
             resource: located.resource(whole(located)),
             permissions,
             grantable: rights.passable.permissions & listed,
@@ -176,7 +176,7 @@ impl Scope<'_> {
         let actor = self.actor()?;
         let (rights, reasons) = match located {
             _ if is_foreign => {
-                // Who administers another account, and what it grants on, is its own affair.
+                // Another account's administrators, and the grants that it makes in turn, are not disclosed.
                 let rank = if actor.rank == Rank::Root { Rank::Root } else { Rank::Member };
                 let actor = Actor { rank, ..actor.clone() };
                 self.rights_from(&actor, located, |it| it.granted_in == self.account)?

@@ -1,5 +1,5 @@
-//! Says which policy, grant or tag gives or denies each right on a table. It asks the very checks
-//! that calls pass through, so it cannot disagree with them.
+//! Says which policy, grant or tag gives or denies each right on a table. It runs the same checks as real calls, so
+//! it cannot disagree with them.
 
 use std::collections::BTreeSet;
 
@@ -14,8 +14,8 @@ use super::AccessReportsApi;
 use super::effective::{TABLE_ACTIONS, principal_of};
 use crate::FileAction;
 use crate::access::{Glue, Located, missing_or_hidden};
-use crate::files::Through;
-use crate::services::lake_formation::wording::resource_words;
+use crate::files::TableContext;
+use crate::services::lake_formation::wording::describe_resource;
 use crate::services::lake_formation::{redacted_choice, with_columns};
 use crate::transaction::{Scope, item_outcome};
 
@@ -24,9 +24,9 @@ pub struct Explanation {
     /// Where a link was named, its target.
     pub table: TableRef,
     pub rights: Vec<ExplainedRight>,
-    /// Those that the asker may see.
+    /// Those that the caller may see.
     pub columns: Vec<ExplainedColumn>,
-    /// Grants and tags that come close, but give nothing.
+    /// Grants and tags that almost apply, but give no access.
     pub notes: Vec<String>,
 }
 
@@ -39,7 +39,7 @@ pub struct ExplainedRight {
 pub struct ExplainedColumn {
     pub name: String,
     pub is_visible: bool,
-    /// SQL for the rows in which it can be read. `None` where that names columns hidden from the asker.
+    /// SQL for the rows in which it can be read. `None` where that names columns hidden from the caller.
     pub rows: Option<String>,
 }
 
@@ -58,8 +58,8 @@ impl AccessReportsApi<'_> {
             let scope = scope.in_account(at.database.catalog.unwrap_or(principal.account()));
             let (located, visible) = scope.explained_table(at)?;
             let caller = caller.doing(&["glue:GetTable"]);
-            let holder = scope.acting_as(&caller, scope.credentials).holder_of(principal, false)?;
-            holder.acting(scope).explain(at, &located, &visible)
+            let subject = scope.acting_as(&caller, scope.credentials).report_subject(principal, false)?;
+            subject.acting(scope).explain(at, &located, &visible)
         })
     }
 }
@@ -75,7 +75,7 @@ impl Scope<'_> {
         self.caller.trace.touch(self.account, Some(&at.database.name), Some(&at.name));
         match self.table_behind_links(at)? {
             Some(located) => {
-                let visible = self.columns_for_asker(&located)?.ok_or_else(missing_or_hidden)?;
+                let visible = self.columns_visible_to_caller(&located)?.ok_or_else(missing_or_hidden)?;
                 Ok((located, visible))
             }
             None if self.is_operator() => {
@@ -86,13 +86,13 @@ impl Scope<'_> {
     }
 
     /// `None` if the caller may not see the object at all.
-    pub(in crate::services) fn columns_for_asker(
+    pub(in crate::services) fn columns_visible_to_caller(
         &self,
         located: &Located,
     ) -> Result<Option<Columns>> {
         Ok(match located.table() {
             _ if self.is_operator() => Some(Columns::All),
-            _ if !self.sees(located)? => None,
+            _ if !self.can_see(located)? => None,
             Some(table) => Some(self.table_rights(table)?.visibility.columns.clone()),
             None => Some(Columns::All),
         })
@@ -133,8 +133,8 @@ impl Scope<'_> {
         let reasons = self.reasons(actor, located)?;
         let is_linked = (self.account, &at.database.name, &at.name)
             != (table.account, &table.database, &table.name);
-        let link_obstacle = if is_linked && rights.is_visible() {
-            item_outcome(self.holder(&at.database.name, &at.name, Permissions::DESCRIBE))?.err()
+        let link_error = if is_linked && rights.is_visible() {
+            item_outcome(self.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE))?.err()
         } else {
             None
         };
@@ -145,7 +145,7 @@ impl Scope<'_> {
             let mut lake: Vec<_> = reasons
                 .iter()
                 .filter(gives)
-                .map(|(grant, _)| grant_words(grant, located, visible))
+                .map(|(grant, _)| describe_grant(grant, located, visible))
                 .collect();
             if lake.is_empty() {
                 lake.push(String::from(match actor.rank_in(table.account) {
@@ -161,8 +161,8 @@ impl Scope<'_> {
             }
             let mut reasons = vec![format!("IAM: {iam_reason}")];
             reasons.extend(lake.into_iter().map(|words| format!("Lake Formation: {words}")));
-            reasons.extend(link_obstacle.iter().map(|error| format!("Resource link: {error}")));
-            let is_allowed = iam_allows && rights.has(permission) && link_obstacle.is_none();
+            reasons.extend(link_error.iter().map(|error| format!("Resource link: {error}")));
+            let is_allowed = iam_allows && rights.has(permission) && link_error.is_none();
             explained.push(ExplainedRight { name: permission.to_string(), is_allowed, reasons });
         }
         for (name, action) in [("READ FILES", FileAction::Read), ("WRITE FILES", FileAction::Write)]
@@ -171,7 +171,7 @@ impl Scope<'_> {
             let outcome = item_outcome(self.in_account(table.account).permit(
                 location,
                 action,
-                Some(&Through::new(table, &rights)),
+                Some(&TableContext::new(table, &rights)),
             ))?;
             let rule = if self.is_registered(table)? {
                 "registered, and the grants allow it"
@@ -229,7 +229,7 @@ impl Scope<'_> {
         visible: &Columns,
     ) -> Result<Vec<String>> {
         let note = |grant: &Grant, why: &str| {
-            format!("{} gives nothing by itself: {why}", grant_words(grant, located, visible))
+            format!("{} gives nothing by itself: {why}", describe_grant(grant, located, visible))
         };
         let mut notes = Vec::new();
         for (grant, reason) in reasons {
@@ -286,15 +286,15 @@ impl Scope<'_> {
             } else if is_idle(&grant) && kept.is_empty() {
                 notes.push(note(grant, "no column has LF-Tags that it covers"));
             }
-            let words = grant_words(grant, located, visible);
+            let words = describe_grant(grant, located, visible);
             notes.extend(kept.iter().map(|it| format!("{words} does not reach {it}")));
         }
         Ok(notes)
     }
 }
 
-/// In words, what `expression` misses because of LF-Tags that were kept from a predecessor. It names
-/// no value, which the asker may not be allowed to see.
+/// Describes what `expression` does not match because of LF-Tags kept from a predecessor. It names no tag value,
+/// since the caller may not be allowed to see it.
 fn kept_tags(
     table: &Table,
     tags: &AssignedTags,
@@ -321,7 +321,7 @@ fn kept_tags(
     all
 }
 
-/// Those that are `visible` to the asker.
+/// Those that are `visible` to the caller.
 pub(crate) fn explained_columns(
     table: &Table,
     rights: &Rights,
@@ -339,7 +339,7 @@ pub(crate) fn explained_columns(
     })
 }
 
-pub(crate) fn grant_words(grant: &Grant, table: &Located, visible: &Columns) -> String {
+pub(crate) fn describe_grant(grant: &Grant, table: &Located, visible: &Columns) -> String {
     let mut resource = table.resource(with_columns(table, &grant.target, ColumnHistory::spell));
     resource.table.take_if(|_| !grant.anchor.is_table());
     if let Target::Columns(choice) = &mut resource.target {
@@ -348,7 +348,7 @@ pub(crate) fn grant_words(grant: &Grant, table: &Located, visible: &Columns) -> 
     format!(
         "the grant of {} on {} to {}",
         grant.permissions,
-        resource_words(&resource),
+        describe_resource(&resource),
         grant.grantee
     )
 }

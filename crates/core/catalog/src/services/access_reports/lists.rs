@@ -1,4 +1,4 @@
-//! Who has access to a table, and what a principal has access to, as far as the asker may know.
+//! Who has access to a table, and what a principal has access to, as far as the caller may know.
 
 use std::sync::Arc;
 
@@ -10,14 +10,14 @@ use lakebinder_policy::lake::Rank;
 use lakebinder_store::{Key, Page};
 
 use super::AccessReportsApi;
-use super::effective::{Holder, principal_of};
+use super::effective::{ReportSubject, principal_of};
 use crate::access::Located;
 use crate::transaction::Scope;
 use crate::{EffectiveAccess, Listing, Owners, PageRequest};
 
 /// A page ends after so many principals, even if none of them has access.
 const MAX_PRINCIPALS_EXAMINED: usize = 1000;
-const DATABASES_AT_ONCE: usize = 100;
+const DATABASE_BATCH_SIZE: usize = 100;
 
 impl AccessReportsApi<'_> {
     /// By account, and then oldest first. A page can be empty and still have a token.
@@ -47,8 +47,8 @@ impl AccessReportsApi<'_> {
                     Principal::Root(_) if scope.is_operator() => account != anchor.account,
                     _ => account != scope.account && !scope.is_operator(),
                 };
-                let holder = scope.holder_of(principal.clone(), is_foreign)?;
-                match scope.effective_access(&holder, &located, &visible)? {
+                let subject = scope.report_subject(principal.clone(), is_foreign)?;
+                match scope.effective_access(&subject, &located, &visible)? {
                     Some(_) if items.len() >= page.limit => break,
                     found => items.extend(found),
                 }
@@ -72,7 +72,7 @@ impl AccessReportsApi<'_> {
     ) -> Result<Listing<EffectiveAccess>> {
         self.read(caller, None, |scope| {
             scope.require_in_own_account()?;
-            let (holder, owners) = scope.holder_and_catalogs(principal)?;
+            let (subject, owners) = scope.subject_and_catalogs(principal)?;
             let list = format_args!("access of {principal} for {}", caller.account());
             let pager = self.pager(list, page)?;
             let last = pager.after_text(|text| match Vec::from_iter(text.split('\0'))[..] {
@@ -85,7 +85,7 @@ impl AccessReportsApi<'_> {
             for owner in owners.into_iter().filter(|it| last.is_none_or(|last| *it >= last.0)) {
                 let after = last.filter(|it| it.0 == owner).map(|it| it.1);
                 if !found.more {
-                    scope.in_account(owner).add_catalog(&holder, after, &mut found)?;
+                    scope.in_account(owner).add_catalog(&subject, after, &mut found)?;
                 }
             }
             Ok(pager.listing(found, |EffectiveAccess { resource, .. }| {
@@ -97,7 +97,7 @@ impl AccessReportsApi<'_> {
     }
 }
 
-/// It names nobody, since a page can end at someone whom the asker may not know of.
+/// The position holds no name, since a page can end at a principal that the caller may not know of.
 fn position(principal: &Principal) -> (AccountId, ObjectId) {
     (principal.account(), principal.holder().map_or(ObjectId::NONE, |it| it.identity.id))
 }
@@ -128,14 +128,14 @@ impl Scope<'_> {
         Ok(principals)
     }
 
-    /// With the owners of the catalogs to look in.
-    fn holder_and_catalogs(&self, text: &str) -> Result<(Holder, Vec<AccountId>)> {
+    /// The principal to report on, and the owners of the catalogs to search.
+    fn subject_and_catalogs(&self, text: &str) -> Result<(ReportSubject, Vec<AccountId>)> {
         let Ok(account) = text.parse::<AccountId>() else {
             let principal = self.explained_principal(text)?;
             let home = self.in_account(principal.account());
-            let holder = self.holder_of(principal, false)?;
-            let owners = holder.acting(home).owners(Owners::All)?;
-            return Ok((holder, owners));
+            let subject = self.report_subject(principal, false)?;
+            let owners = subject.acting(home).owners(Owners::All)?;
+            return Ok((subject, owners));
         };
         if self.rank()? == Rank::Member {
             Err(Error::denied("Only a data lake administrator can ask what another account has."))
@@ -144,35 +144,35 @@ impl Scope<'_> {
                 "{account} is your own account. Name root, user/NAME or role/NAME."
             )))
         } else {
-            Ok((self.holder_of(Principal::Root(account), true)?, vec![self.account]))
+            Ok((self.report_subject(Principal::Root(account), true)?, vec![self.account]))
         }
     }
 
     /// Fills `page` from the scope's catalog, after that database and table.
     fn add_catalog(
         &self,
-        holder: &Holder,
+        subject: &ReportSubject,
         after: Option<(&str, &str)>,
         page: &mut Page<EffectiveAccess>,
     ) -> Result<()> {
         let (database, table) = after.unwrap_or_default();
         if after.is_none() {
-            self.add_object(holder, &Located::Account(self.account), page)?;
+            self.add_object(subject, &Located::Account(self.account), page)?;
         } else if let Ok(name) = Name::parse(database)
             && let Some(Located::Database(database)) = self.locate_named(Some(&name), None)?
         {
-            self.add_tables(holder, &database, table, page)?;
+            self.add_tables(subject, &database, table, page)?;
         }
         let mut next = Some(database.to_owned());
         while let Some(after) = next.filter(|_| !page.more) {
-            let found = holder
+            let found = subject
                 .acting(*self)
-                .databases(&after, DATABASES_AT_ONCE, |it| Ok(Some((it.object, 0))))?;
+                .databases(&after, DATABASE_BATCH_SIZE, |it| Ok(Some((it.object, 0))))?;
             next = found.resume_after().map(|it| it.name.to_string());
             for database in found.items.into_iter().map(Arc::new) {
                 if !page.more {
-                    self.add_object(holder, &Located::Database(Arc::clone(&database)), page)?;
-                    self.add_tables(holder, &database, "", page)?;
+                    self.add_object(subject, &Located::Database(Arc::clone(&database)), page)?;
+                    self.add_tables(subject, &database, "", page)?;
                 }
             }
         }
@@ -181,11 +181,11 @@ impl Scope<'_> {
 
     fn add_object(
         &self,
-        holder: &Holder,
+        subject: &ReportSubject,
         located: &Located,
         page: &mut Page<EffectiveAccess>,
     ) -> Result<()> {
-        if let Some(access) = self.shown_access(holder, located)? {
+        if let Some(access) = self.shown_access(subject, located)? {
             let _ = page.offer(access, 0);
         }
         Ok(())
@@ -193,22 +193,22 @@ impl Scope<'_> {
 
     fn add_tables(
         &self,
-        holder: &Holder,
+        subject: &ReportSubject,
         database: &Database,
         after: &str,
         page: &mut Page<EffectiveAccess>,
     ) -> Result<()> {
         let found =
-            holder.acting(*self).tables(database, None, (after, page.wanted()), None, |table| {
-                let access = self.shown_access(holder, &Located::Table(table.object.into()))?;
+            subject.acting(*self).tables(database, None, (after, page.wanted()), None, |table| {
+                let access = self.shown_access(subject, &Located::Table(table.object.into()))?;
                 Ok(access.map(|it| (it, 0)))
             })?;
         page.append(found);
         Ok(())
     }
 
-    fn shown_access(&self, holder: &Holder, located: &Located) -> Result<Option<EffectiveAccess>> {
-        let visible = self.columns_for_asker(located)?;
-        visible.map_or(Ok(None), |visible| self.effective_access(holder, located, &visible))
+    fn shown_access(&self, subject: &ReportSubject, located: &Located) -> Result<Option<EffectiveAccess>> {
+        let visible = self.columns_visible_to_caller(located)?;
+        visible.map_or(Ok(None), |visible| self.effective_access(subject, located, &visible))
     }
 }

@@ -104,7 +104,7 @@ fn built_in(account: AccountId) -> DataCatalog {
 }
 
 impl Scope<'_> {
-    /// Names have no case, so IAM is asked about the one that is stored.
+    /// Names are case-insensitive, so IAM is checked against the stored spelling.
     fn find_data_catalog(&self, name: &str) -> Result<Option<DataCatalog>> {
         let found = match name.eq_ignore_ascii_case(DataCatalog::BUILT_IN) {
             true => Some(built_in(self.account)),

@@ -7,7 +7,7 @@ use lakebinder_model::{
 use lakebinder_store::Lock;
 
 use super::QueriesApi;
-use super::runs::{RESULTS_KEPT_MILLIS, end, lease_end};
+use super::runs::{RESULT_RETENTION_MILLIS, end, lease_end};
 use crate::transaction::Scope;
 use crate::{FileAction, Listing, PageRequest, Permit};
 
@@ -29,7 +29,7 @@ pub struct Admission {
 }
 
 impl QueriesApi<'_> {
-    /// Without an admission, the token has been used for this same query before.
+    /// Returns no admission if the token was already used for this same query.
     pub fn start_query(
         &self,
         caller: &Caller,
@@ -124,7 +124,7 @@ impl QueriesApi<'_> {
         })
     }
 
-    /// One that has ended stays as it is.
+    /// A query that has already ended is left unchanged.
     pub fn stop_query(&self, caller: &Caller, id: &str) -> Result<()> {
         self.write(caller, None, |scope, tx| {
             let query = scope.query(id, Lock::Exclusive)?;
@@ -158,7 +158,7 @@ impl QueriesApi<'_> {
             return Err(Error::invalid(format!(
                 "Query did not finish successfully. Final query state: {state}"
             )));
-        } else if query.outcome.is_kept && ended_at.0 + RESULTS_KEPT_MILLIS <= Timestamp::now().0 {
+        } else if query.outcome.is_kept && ended_at.0 + RESULT_RETENTION_MILLIS <= Timestamp::now().0 {
             return Err(Error::invalid(format!(
                 "The results of query {id} were kept for 24 hours, and are gone."
             )));

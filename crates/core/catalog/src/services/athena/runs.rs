@@ -1,4 +1,4 @@
-//! Queries as the node that runs them sees them. It holds each by a lease, and no other takes over.
+//! The operations of the node that runs a query. It holds a lease on each query, and no other node takes one over.
 
 use lakebinder_model::{
     Caller, Error, ErrorKind, Location, Query, QueryFailure, QueryOutcome, QueryState, Result,
@@ -11,10 +11,10 @@ use crate::services::glue::edits::apply;
 use crate::{PageRequest, Permit, System, TableEdits, WriteSnapshot};
 
 pub const RESULT_PIECE_BYTES: usize = 256 << 10;
-pub(super) const RESULTS_KEPT_MILLIS: i64 = 24 * 3_600_000;
+pub(super) const RESULT_RETENTION_MILLIS: i64 = 24 * 3_600_000;
 const HISTORY_MILLIS: i64 = 45 * 24 * 3_600_000;
 const LEASE_MILLIS: i64 = 15_000;
-const SWEPT_AT_ONCE: usize = 64;
+const SWEEP_BATCH_SIZE: usize = 64;
 
 /// All that becomes visible when a query ends, in one transaction.
 #[derive(Default)]
@@ -47,11 +47,11 @@ pub(super) fn end(
     writes::end_write(tx, &query.id, state == QueryState::Succeeded)?;
     tx.update_query(
         &Query { state, ended_at: Some(now), outcome, ..query },
-        Timestamp(now.0 + RESULTS_KEPT_MILLIS),
+        Timestamp(now.0 + RESULT_RETENTION_MILLIS),
     )
 }
 
-pub(crate) fn unended(tx: &Writer<'_>, id: &str) -> Result<Query> {
+pub(crate) fn lock_unfinished_query(tx: &Writer<'_>, id: &str) -> Result<Query> {
     let query = tx
         .query(id, Lock::Exclusive)?
         .map(|(query, _)| query)
@@ -66,7 +66,7 @@ fn put_pieces(tx: &Writer<'_>, id: &str, first: i64, bytes: &[u8]) -> Result<()>
 }
 
 impl System {
-    /// Returns those that have ended, as when another node was told to stop them. The others get
+    /// Returns the queries that have ended, for example because another node was told to stop them. The others get
     /// the given states and, every few seconds, a new lease.
     pub fn hold_queries(&self, held: &[(String, QueryState)]) -> Result<Vec<String>> {
         let (mut ended, mut stale) = (Vec::new(), Vec::new());
@@ -81,7 +81,7 @@ impl System {
                 _ => ended.push(id.clone()),
             }
         }
-        let renew = |tx: &Writer<'_>, id, state| match unended(tx, id) {
+        let renew = |tx: &Writer<'_>, id, state| match lock_unfinished_query(tx, id) {
             Err(error) if error.kind() == ErrorKind::Cancelled => Ok(()),
             query => tx.update_query(&Query { state, ..query? }, lease_end()),
         };
@@ -93,13 +93,13 @@ impl System {
     }
 
     pub fn keep_result(&self, id: &str, first_piece: i64, bytes: &[u8]) -> Result<()> {
-        self.store.write(|tx| unended(tx, id).and_then(|_| put_pieces(tx, id, first_piece, bytes)))
+        self.store.write(|tx| lock_unfinished_query(tx, id).and_then(|_| put_pieces(tx, id, first_piece, bytes)))
     }
 
     /// Fails, and changes nothing, if the query has been stopped.
     pub fn end_query(&self, caller: &Caller, id: &str, ending: &QueryEnd) -> Result<()> {
         let finish = |tx: &Writer<'_>| {
-            let query = unended(tx, id)?;
+            let query = lock_unfinished_query(tx, id)?;
             if let Some((folder, snapshot)) = &ending.new_folder {
                 writes::check_no_commit_since(tx, *snapshot, folder, id)?;
             }
@@ -124,7 +124,7 @@ impl System {
     /// Fails queries whose node is gone, and removes old results and history. False if none was due.
     pub(crate) fn sweep_queries(&self) -> Result<bool> {
         let now = Timestamp::now();
-        let due = self.store.look_up(|tx| tx.queries_due(now, SWEPT_AT_ONCE))?;
+        let due = self.store.look_up(|tx| tx.queries_due(now, SWEEP_BATCH_SIZE))?;
         if due.is_empty() {
             return Ok(false);
         }
@@ -168,7 +168,7 @@ impl System {
         }
         let folders = Vec::from_iter(folders.iter().map(|it| it.1));
         self.store
-            .write(|tx| unended(tx, query).and_then(|_| tx.add_write_folders(query, &folders)))
+            .write(|tx| lock_unfinished_query(tx, query).and_then(|_| tx.add_write_folders(query, &folders)))
     }
 
     pub fn results_token(&self, query: &Query, start: u64) -> Result<String> {

@@ -84,7 +84,7 @@ impl QueriesApi<'_> {
         })
     }
 
-    /// `exists` says whether one of its name must be there, or must not.
+    /// `exists` says whether a statement of this name must already exist, or must not.
     pub fn put_prepared_statement(
         &self,
         caller: &Caller,

@@ -74,7 +74,7 @@ impl AthenaApi<'_> {
         })
     }
 
-    /// Its queries can still be got by their ids.
+    /// Its queries can still be fetched by id.
     pub fn delete_work_group(
         &self,
         caller: &Caller,
@@ -113,7 +113,7 @@ impl Scope<'_> {
         })
     }
 
-    /// `primary` is there before anything is stored for it.
+    /// The `primary` workgroup exists even if nothing is stored for it.
     fn find_work_group(&self, name: &str) -> Result<Option<WorkGroup>> {
         let stored = self.tx.record(&Key::work_group(self.account, name))?;
         let (account, settings, tags) =

@@ -26,14 +26,14 @@ facade! {
     audit: AuditApi;
 }
 
-/// Past this, as while the store is down, calls are counted and not kept.
-const MAX_WAITING: usize = 100_000;
+/// Beyond this, for example while the store is down, calls are counted as lost and dropped.
+const MAX_QUEUED_CALLS: usize = 100_000;
 const MAX_BATCH_SIZE: usize = 500;
 
 #[derive(Default)]
 pub(crate) struct WaitingCalls {
     calls: Mutex<Vec<CallRecord>>,
-    /// Held while a batch is on its way, so that a search can wait for it.
+    /// Held while a batch is being stored, so that a search can wait for it.
     storing: Mutex<()>,
 }
 
@@ -46,12 +46,12 @@ impl WaitingCalls {
 /// Who made a call that has ended.
 pub enum Called {
     By(Caller),
-    /// It got no further than signing in.
+    /// The call ended before it was authenticated.
     Anonymously(RequestContext),
 }
 
 impl AuditApi<'_> {
-    /// Every door tells of every call here. It never waits for the store.
+    /// Every frontend reports every call here. It never waits for the store.
     pub fn note_call(&self, called: Called, failure: Option<CallFailure>, took: Duration) {
         let (principal, request, trace, actions) = match called {
             Called::By(Caller { principal, request, trace, actions, .. }) => {
@@ -61,7 +61,7 @@ impl AuditApi<'_> {
         };
         self.metrics.count_call(&request, failure.as_ref(), took);
         if failure.is_some() || !trace.has_changed() {
-            // These two have other names than Glue's for the same actions.
+            // These two protocols name their operations differently from the Glue actions that authorize them.
             let is_renamed = failure.as_ref().is_some_and(|it| it.message.is_some())
                 && matches!(&*request.service, "iceberg" | "hive-metastore");
             self.keep_call(CallRecord {
@@ -85,7 +85,7 @@ impl AuditApi<'_> {
         failure: CallFailure,
     ) {
         let action = Some(action.to_owned());
-        self.keep_call(CallRecord { action, ..step_of(caller, touched, Some(failure)) });
+        self.keep_call(CallRecord { action, ..call_record_of(caller, touched, Some(failure)) });
     }
 
     /// A query runs after its call has ended. As on AWS, each table that it reads or writes is a call of its own.
@@ -106,15 +106,15 @@ impl AuditApi<'_> {
             )),
             ..caller.request.clone()
         };
-        self.keep_call(CallRecord { request, ..step_of(caller, touched, failure) });
+        self.keep_call(CallRecord { request, ..call_record_of(caller, touched, failure) });
     }
 
     fn keep_call(&self, call: CallRecord) {
         let mut calls = self.waiting_calls.calls();
-        if calls.len() < MAX_WAITING { calls.push(call) } else { self.metrics.lost_calls.inc() }
+        if calls.len() < MAX_QUEUED_CALLS { calls.push(call) } else { self.metrics.lost_calls.inc() }
     }
 
-    /// If the store fails, they go on waiting.
+    /// Stores the queued calls. If the store fails, they stay queued.
     pub(crate) fn store_calls(&self) -> Result<()> {
         let _turn = self.waiting_calls.storing.lock().unwrap_or_else(PoisonError::into_inner);
         let calls = std::mem::take(&mut *self.waiting_calls.calls());
@@ -201,7 +201,7 @@ impl System {
     }
 }
 
-fn step_of(caller: &Caller, touched: Vec<Touched>, failure: Option<CallFailure>) -> CallRecord {
+fn call_record_of(caller: &Caller, touched: Vec<Touched>, failure: Option<CallFailure>) -> CallRecord {
     failure.iter().for_each(|_| caller.trace.note_recorded_denial());
     CallRecord {
         time: Timestamp::now(),
@@ -215,7 +215,7 @@ fn step_of(caller: &Caller, touched: Vec<Touched>, failure: Option<CallFailure>)
 }
 
 impl Scope<'_> {
-    /// The tables themselves are swept later, when nobody knows any more who dropped them.
+    /// Records the drop of each table now, because the tables are swept later, when the caller is no longer known.
     pub(in crate::services) fn record_dropped_tables(
         &self,
         tx: &Writer<'_>,

@@ -10,16 +10,16 @@ use super::AuditApi;
 use crate::transaction::Scope;
 use crate::{Listing, PageRequest};
 
-const ROWS_AT_ONCE: usize = 50;
-/// A page ends after looking at about so many, even if it is empty.
-const MAX_LOOKED_AT: usize = 200_000;
-/// The calls in a row are of one second.
+const ROW_BATCH_SIZE: usize = 50;
+/// A page ends after about this many events were scanned, even if it is empty.
+const MAX_SCANNED_EVENTS: usize = 200_000;
+/// All calls in one row are from the same second.
 const ROW_SPAN_MILLIS: i64 = 1000;
 
 pub struct AuditSearch<'a> {
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
-    /// These two only save time: `keep` must still refuse what they leave out.
+    /// `kinds` and `resource` are only optimizations: `keep` must still reject what they exclude.
     pub kinds: AuditKinds,
     pub resource: Option<&'a str>,
     pub keep: &'a dyn Fn(&AuditEvent) -> bool,
@@ -35,7 +35,7 @@ impl AuditApi<'_> {
     ) -> Result<Listing<AuditEvent>> {
         self.iam().authorise(caller)?;
         if page.token.is_none() {
-            // If this fails they are only late, and what is stored can still be read.
+            // If this fails, the queued calls only appear later, and what is stored can still be read.
             let _ = self.store_calls();
         }
         let (since, until) =
@@ -50,25 +50,25 @@ impl AuditApi<'_> {
         self.read(caller, None, |scope| {
             scope.require_in_own_account()?;
             let newest = (Timestamp(until.0.saturating_add(ROW_SPAN_MILLIS)), i64::MAX);
-            let ((mut last, mut seen), mut items, mut looked_at) =
+            let ((mut last, mut seen), mut items, mut scanned) =
                 (start.unwrap_or((newest, 0)), Vec::new(), 0);
             let rest = 'rows: loop {
                 let rows = scope.tx.audit_rows(
                     scope.account,
                     (search.resource, search.kinds),
                     (since, last),
-                    ROWS_AT_ONCE,
+                    ROW_BATCH_SIZE,
                 )?;
-                let is_last = rows.len() < ROWS_AT_ONCE;
+                let is_last = rows.len() < ROW_BATCH_SIZE;
                 for (position, row) in rows {
                     (seen, last) = (if position == last { seen } else { 0 }, position);
                     for event in
                         events_of(scope.account, position, row).into_iter().rev().skip(seen)
                     {
-                        if items.len() >= page.limit || looked_at >= MAX_LOOKED_AT {
+                        if items.len() >= page.limit || scanned >= MAX_SCANNED_EVENTS {
                             break 'rows Some(format!("{} {} {seen}", last.0.0, last.1));
                         }
-                        (seen, looked_at) = (seen + 1, looked_at + 1);
+                        (seen, scanned) = (seen + 1, scanned + 1);
                         let event = scope.as_shown(event)?;
                         items.extend(
                             ((since..=until).contains(&event.call.time) && (search.keep)(&event))
@@ -95,8 +95,8 @@ impl AuditApi<'_> {
 }
 
 fn events_of(recipient: AccountId, (_, row_id): AuditPosition, row: AuditRow) -> Vec<AuditEvent> {
-    let event = |call: CallRecord, change, place| AuditEvent {
-        id: derived_id(&call.request.id, row_id, place),
+    let event = |call: CallRecord, change, index| AuditEvent {
+        id: derived_id(&call.request.id, row_id, index),
         recipient,
         foreign_account: call
             .principal_arn
@@ -109,13 +109,13 @@ fn events_of(recipient: AccountId, (_, row_id): AuditPosition, row: AuditRow) ->
     };
     match row {
         AuditRow::Calls(calls) => {
-            calls.into_iter().enumerate().map(|(place, call)| event(call, None, place)).collect()
+            calls.into_iter().enumerate().map(|(index, call)| event(call, None, index)).collect()
         }
         AuditRow::Change(record) => {
             let ChangeRecord { time, principal_arn, principal_id, request, change } = *record;
             let action = change.action_under(&request);
             let changes = if action.is_some() { change.split() } else { vec![change] };
-            let one = |(place, change): (usize, Change)| {
+            let one = |(index, change): (usize, Change)| {
                 let mut touched = change.resources();
                 touched.dedup();
                 let call = CallRecord {
@@ -127,7 +127,7 @@ fn events_of(recipient: AccountId, (_, row_id): AuditPosition, row: AuditRow) ->
                     failure: None,
                     action: action.clone(),
                 };
-                event(call, Some(change), place)
+                event(call, Some(change), index)
             };
             changes.into_iter().enumerate().map(one).collect()
         }
@@ -135,7 +135,7 @@ fn events_of(recipient: AccountId, (_, row_id): AuditPosition, row: AuditRow) ->
 }
 
 impl Scope<'_> {
-    /// An owner learns only of its own objects and, unless the caller's account trusts it, not who called.
+    /// A resource owner sees only its own objects. It sees who called only if the caller's account trusts it.
     fn as_shown(&self, mut event: AuditEvent) -> Result<AuditEvent> {
         let Some(foreign) = event.foreign_account else { return Ok(event) };
         let call = &mut event.call;

@@ -7,11 +7,12 @@ use crate::System;
 
 /// The task that delivers a webhook's events, by the webhook's id.
 pub const WEBHOOK_TASK: &str = "webhook";
-/// So long after any node last had a webhook in its settings, its events are dropped.
-const FORGOTTEN_MILLIS: i64 = 7 * 24 * 3_600_000;
+/// A webhook's events are dropped once no node has had it in its settings for this long.
+const WEBHOOK_EXPIRY_MILLIS: i64 = 7 * 24 * 3_600_000;
 
 impl System {
-    /// From now on every node queues changes for it. Call this now and then, for as long as it is wanted.
+    /// Makes every node queue changes for the webhook. Call this periodically for as long as the webhook is
+    /// configured.
     pub fn register_webhook(&self, id: &str) -> Result<()> {
         self.store.write(|tx| tx.name_webhook(id))
     }
@@ -39,7 +40,7 @@ impl System {
     }
 
     pub(crate) fn sweep_webhooks(&self) -> Result<bool> {
-        let before = Timestamp(Timestamp::now().0 - FORGOTTEN_MILLIS);
+        let before = Timestamp(Timestamp::now().0 - WEBHOOK_EXPIRY_MILLIS);
         let forgotten = self.store.look_up(|tx| tx.webhooks_named_before(before))?;
         for id in &forgotten {
             self.store

@@ -76,7 +76,7 @@ impl CrawlersApi<'_> {
         })
     }
 
-    /// Its tables stay.
+    /// The tables that it created are kept.
     pub fn delete_crawler(&self, caller: &Caller, name: &str) -> Result<()> {
         self.write(caller, None, |scope, tx| {
             let crawler = scope.crawler(name)?;
@@ -87,7 +87,7 @@ impl CrawlersApi<'_> {
         })
     }
 
-    /// With its last two crawls.
+    /// Returns the crawler with its last two crawls.
     pub fn get_crawler(&self, caller: &Caller, name: &str) -> Result<CrawlerStatus> {
         self.read(caller, None, |scope| scope.status(scope.crawler(name)?, 2))
     }
@@ -144,7 +144,7 @@ impl CrawlersApi<'_> {
         })
     }
 
-    /// With none, it has no schedule.
+    /// `None` removes the schedule.
     pub fn set_crawler_schedule(
         &self,
         caller: &Caller,

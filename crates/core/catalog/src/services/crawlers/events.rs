@@ -12,11 +12,12 @@ use crate::files::resolve;
 use crate::{FileAction, ObjectPermit, System};
 
 /// A crawl starts when events have paused this long, or else this long after the first.
-const QUIET_MILLIS: i64 = 2_000;
+const DEBOUNCE_MILLIS: i64 = 2_000;
 const MAX_WAIT_MILLIS: i64 = 30_000;
 
 impl System {
-    /// For the events of another store. An event only makes a crawler look, with its own rights, so its sender needs none.
+    /// For notifications from an external object store. An event only triggers a crawl with the crawler's own rights,
+    /// so the sender needs no permission.
     pub fn note_changed_folders(&self, folders: &[Location]) -> Result<()> {
         self.crawlers().note_folders(folders)
     }
@@ -34,13 +35,13 @@ impl CrawlersApi<'_> {
         let folders: BTreeSet<_> =
             folders.iter().filter_map(|folder| resolve(folder).ok()).collect();
         for crawler in self.store.look_up(|tx| tx.crawlers_taking_events())? {
-            let watched = self.watched_places(&crawler)?;
+            let watched = self.watched_locations(&crawler)?;
             let inside =
-                folders.iter().filter(|folder| watched.iter().any(|place| place.contains(folder)));
+                folders.iter().filter(|folder| watched.iter().any(|location| location.contains(folder)));
             // A target may be one file of a folder that has changed.
             let files = watched
                 .iter()
-                .filter(|place| place.parent().is_some_and(|parent| folders.contains(&parent)));
+                .filter(|location| location.parent().is_some_and(|parent| folders.contains(&parent)));
             let changed: Vec<_> = inside.chain(files).collect();
             if changed.is_empty() {
                 continue;
@@ -51,7 +52,7 @@ impl CrawlersApi<'_> {
                 };
                 let now = Timestamp::now();
                 let since = crawler.waiting_events.map_or(now, |events| events.since);
-                let due_at = Timestamp((now.0 + QUIET_MILLIS).min(since.0 + MAX_WAIT_MILLIS));
+                let due_at = Timestamp((now.0 + DEBOUNCE_MILLIS).min(since.0 + MAX_WAIT_MILLIS));
                 crawler.waiting_events = Some(WaitingEvents { since, due_at });
                 tx.put_crawl_events(crawler.id, &changed)?;
                 save_crawler(tx, &crawler)
@@ -60,7 +61,7 @@ impl CrawlersApi<'_> {
         Ok(())
     }
 
-    fn watched_places(&self, crawler: &Crawler) -> Result<Vec<Location>> {
+    fn watched_locations(&self, crawler: &Crawler) -> Result<Vec<Location>> {
         let targets = &crawler.definition.targets;
         let mut texts: Vec<_> =
             targets.paths.iter().flat_map(|target| target.paths.clone()).collect();

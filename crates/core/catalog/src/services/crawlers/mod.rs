@@ -26,7 +26,7 @@ facade! {
 pub const CRAWL_TASK: &str = "crawl";
 
 impl Scope<'_> {
-    /// One on which the call's action is allowed.
+    /// Returns the crawler if IAM allows the call's action on it.
     pub(in crate::services) fn crawler(&self, name: &str) -> Result<Crawler> {
         self.require_on_crawler(name)?;
         let found = self.tx.crawler(self.account, &name.replace('\0', ""), self.lock())?;

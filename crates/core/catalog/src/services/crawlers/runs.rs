@@ -49,7 +49,7 @@ impl CrawlersApi<'_> {
         caller: &Caller,
         definition: &CrawlerDefinition,
     ) -> Result<(String, String)> {
-        // The same crawl again finds what the last one remembered.
+        // The name is a hash, so that repeating a crawl finds the state that the last one saved.
         let mut hasher = DefaultHasher::new();
         format!(
             "{} {:?} {:?}",
@@ -160,7 +160,7 @@ impl Scope<'_> {
     }
 }
 
-/// No name that Glue takes has a line break.
+/// Glue accepts no name with a line break, so this cannot collide with a named crawler.
 fn one_off_name(name: &str) -> String {
     format!("\n{}", name.replace('\0', ""))
 }

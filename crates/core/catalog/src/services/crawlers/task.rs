@@ -13,16 +13,16 @@ use crate::System;
 use crate::transaction::record;
 
 pub(super) const SERVICE: &str = "glue.amazonaws.com";
-/// A crawl that keeps taking its node down must not do so for ever.
+/// Stops a crawl that crashes its node from being retried forever.
 const MAX_ATTEMPTS: usize = 3;
-const KEEP_ONE_OFF_MILLIS: i64 = 7 * 24 * 3_600_000;
+const ONE_OFF_RETENTION_MILLIS: i64 = 7 * 24 * 3_600_000;
 const RETRY_EVENTS_MILLIS: i64 = 60_000;
 
 pub struct ClaimedCrawl {
     pub lease: Lease,
     pub crawler: Crawler,
     pub crawl: Crawl,
-    /// Those that wait now. They are done with when the crawl completes.
+    /// The pending events. They are deleted when the crawl completes.
     pub events: Vec<FolderEvent>,
 }
 
@@ -63,7 +63,7 @@ impl System {
         claimed: &ClaimedCrawl,
     ) -> Result<(Caller, Vec<ClassifierDefinition>)> {
         let ClaimedCrawl { crawler, crawl, .. } = claimed;
-        let server = server_of(crawler, crawl, "StartCrawler");
+        let server = server_caller(crawler, crawl, "StartCrawler");
         self.read(&server, None, |scope| {
             scope.require_in_own_account()?;
             let principal = match &crawler.acts_as {
@@ -117,7 +117,7 @@ impl System {
         })
     }
 
-    /// Shows `visit` each name and note of the crawler, in order of name. It may start again from the first.
+    /// Calls `visit` with each name and note of the crawler, in order of name. A retry starts again from the first.
     pub fn each_crawl_note(
         &self,
         claimed: &ClaimedCrawl,
@@ -181,8 +181,8 @@ fn finish(tx: &Writer<'_>, crawler: &mut Crawler, end: &CrawlEnd) -> Result<()> 
     // As on AWS, a scheduled time that passed during the crawl is left out.
     set_schedule(crawler, crawler.is_schedule_on)?;
     if crawler.is_one_off() {
-        // It is woken only to be forgotten.
-        crawler.next_scheduled_at = Some(Timestamp(now.0 + KEEP_ONE_OFF_MILLIS));
+        // The task runs once more, only to delete the crawler.
+        crawler.next_scheduled_at = Some(Timestamp(now.0 + ONE_OFF_RETENTION_MILLIS));
     }
     if state == CrawlState::Failed
         && crawler.waiting_events.is_none()
@@ -194,7 +194,7 @@ fn finish(tx: &Writer<'_>, crawler: &mut Crawler, end: &CrawlEnd) -> Result<()> 
     save_crawler(tx, crawler)
 }
 
-fn server_of(crawler: &Crawler, crawl: &Crawl, operation: &str) -> Caller {
+fn server_caller(crawler: &Crawler, crawl: &Crawl, operation: &str) -> Caller {
     let (id, user_agent) = (crawl.id.clone(), Some(SERVICE.into()));
     let request = RequestContext {
         id,
@@ -210,7 +210,7 @@ fn server_of(crawler: &Crawler, crawl: &Crawl, operation: &str) -> Caller {
 fn record_crawl(tx: &Writer<'_>, crawler: &Crawler, crawl: Crawl) -> Result<Crawl> {
     let operation = if crawl.state == CrawlState::Running { "StartCrawler" } else { "EndCrawl" };
     let change = crawl_change(crawler, crawl.clone());
-    record(tx, &server_of(crawler, &crawl, operation), Ok((crawl, Some(change))))
+    record(tx, &server_caller(crawler, &crawl, operation), Ok((crawl, Some(change))))
 }
 
 fn latest_crawl(tx: &Reader<'_>, crawler: &Crawler) -> Result<Crawl> {

@@ -26,13 +26,13 @@ impl TablesApi<'_> {
         column: Option<&str>,
         text: Option<&str>,
     ) -> Result<()> {
-        let longest = if column.is_some() { MAX_COMMENT } else { MAX_DESCRIPTION };
-        let is_unfit = |it: char| {
+        let max_chars = if column.is_some() { MAX_COMMENT } else { MAX_DESCRIPTION };
+        let is_forbidden = |it: char| {
             it.is_control() && it != '\t' && (column.is_some() || !matches!(it, '\r' | '\n'))
         };
-        if text.is_some_and(|it| it.chars().count() > longest || it.contains(is_unfit)) {
+        if text.is_some_and(|it| it.chars().count() > max_chars || it.contains(is_forbidden)) {
             return Err(Error::invalid(format!(
-                "The text has at most {longest} characters, and no control character."
+                "The text has at most {max_chars} characters, and no control character."
             )));
         }
         self.write(caller, at.database.catalog, |scope, tx| {
@@ -41,7 +41,7 @@ impl TablesApi<'_> {
                 .table
                 .require(Permissions::ALTER)?
                 .object;
-            views::check_is_settled(&old)?;
+            views::check_is_validated(&old)?;
             let mut new = Table {
                 version: old.version + 1,
                 updated_at: Timestamp::this_second(),

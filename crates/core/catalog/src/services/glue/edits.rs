@@ -17,7 +17,7 @@ use crate::transaction::{Scope, Written, record};
 use crate::{BatchOutcome, IndexDefinition, TableUpdate};
 
 /// Each part has an audit record of its own, which this keeps small.
-pub(crate) const PARTITIONS_AT_ONCE: usize = 1000;
+pub(crate) const PARTITION_BATCH_SIZE: usize = 1000;
 
 /// Applied in the order of its fields. Names must already be in lower case.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +41,7 @@ pub struct TableEdits {
 }
 
 impl TablesApi<'_> {
-    /// All of them or none.
+    /// Applies all edits atomically.
     pub fn apply_edits(&self, caller: &Caller, all: &[(&TableRef, &TableEdits)]) -> Result<()> {
         // In one order, so that two transactions never wait for each other.
         let mut all = all.to_vec();
@@ -85,7 +85,7 @@ impl TablesApi<'_> {
         }
     }
 
-    /// What the caller could reach after `edits`, which pass every check and are then undone.
+    /// The location access that the caller would have after `edits`, which are fully checked and then rolled back.
     pub fn dry_run(
         &self,
         caller: &Caller,
@@ -97,7 +97,7 @@ impl TablesApi<'_> {
         let caller = caller.doing(&["glue:GetTable"]);
         let undone = self.write::<()>(&caller, at.database.catalog, |scope, tx| {
             apply(scope, tx, at, edits)?;
-            let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+            let table = scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
             found.replace(Some(scope.location_access_of(
                 &table,
                 named_locations(&table.definition),
@@ -106,7 +106,7 @@ impl TablesApi<'_> {
             Err(Error::new(ErrorKind::Cancelled, "It was only a dry run."))
         });
         match (undone, found.into_inner()) {
-            (Err(error), Some(reach)) if error.kind() == ErrorKind::Cancelled => Ok(reach),
+            (Err(error), Some(access)) if error.kind() == ErrorKind::Cancelled => Ok(access),
             (undone, _) => undone.and(Err(Error::internal("A dry run was not undone."))),
         }
     }
@@ -120,13 +120,13 @@ pub(crate) fn apply(
     edits: &TableEdits,
 ) -> Result<()> {
     if let Some(basis) = edits.basis {
-        let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
-        let (values, places): (Vec<_>, Vec<_>) =
+        let table = scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+        let (values, locations): (Vec<_>, Vec<_>) =
             edits.unmoved_partitions.iter().map(|it| (it.0.as_slice(), &it.1)).unzip();
-        let place_of = |it: Partition| it.definition.storage.and_then(|it| it.location);
-        let mut found = tx.partitions_by_values(&table, &values)?.into_iter().zip(places);
+        let location_of = |it: Partition| it.definition.storage.and_then(|it| it.location);
+        let mut found = tx.partitions_by_values(&table, &values)?.into_iter().zip(locations);
         if (table.id, table.version) != basis
-            || found.any(|(now, place)| now.is_some_and(|it| place_of(it) != *place))
+            || found.any(|(now, location)| now.is_some_and(|it| location_of(it) != *location))
         {
             return Err(Error::new(
                 ErrorKind::StaleVersion,
@@ -139,7 +139,7 @@ pub(crate) fn apply(
             partition_indexes::delete(scope, tx, at, name)
         })?;
     }
-    for some in edits.removed_partitions.chunks(PARTITIONS_AT_ONCE) {
+    for some in edits.removed_partitions.chunks(PARTITION_BATCH_SIZE) {
         all_done(step(scope, tx, &["glue:BatchDeletePartition"], |scope| {
             partitions::delete(scope, tx, at, some)
         })?)?;
@@ -171,12 +171,12 @@ pub(crate) fn apply(
             tables::advance(scope, tx, at, file, *needed)
         })?;
     }
-    for some in edits.added_partitions.chunks(PARTITIONS_AT_ONCE) {
+    for some in edits.added_partitions.chunks(PARTITION_BATCH_SIZE) {
         all_done(step(scope, tx, &["glue:BatchCreatePartition"], |scope| {
             partitions::create(scope, tx, at, some)
         })?)?;
     }
-    for some in edits.changed_partitions.chunks(PARTITIONS_AT_ONCE) {
+    for some in edits.changed_partitions.chunks(PARTITION_BATCH_SIZE) {
         all_done(step(
             scope,
             tx,
@@ -203,7 +203,7 @@ pub(crate) fn step<T>(
     record(tx, &caller, work(scope.acting_as(&caller, scope.credentials)))
 }
 
-/// That someone else has just added or removed the same partition is no failure.
+/// It is not an error if someone else has just added or removed the same partition.
 fn all_done(outcomes: BatchOutcome) -> Result<()> {
     let mut errors = outcomes.into_iter().filter_map(Result::err);
     errors

@@ -1,5 +1,5 @@
-//! Functions have no grants of their own: it takes sight of their database to read them, and
-//! `ALTER` on it to change them.
+//! Functions have no grants of their own. Reading one requires that its database is visible, and changing one
+//! requires `ALTER` on the database.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -75,7 +75,7 @@ impl FunctionsApi<'_> {
         self.read(caller, catalog, |scope| {
             scope.require_on(Glue::Catalog)?;
             let database =
-                database.map(|name| scope.container(name, Permissions::DESCRIBE)).transpose()?;
+                database.map(|name| scope.resolve_database(name, Permissions::DESCRIBE)).transpose()?;
             let id = database.as_ref().map(|database| database.id.0);
             let pager =
                 self.pager(format_args!("functions of {} in {id:?}", scope.account), page)?;
@@ -102,7 +102,7 @@ impl FunctionsApi<'_> {
                 let is_visible = match seen.entry(anchor) {
                     Entry::Occupied(known) => *known.get(),
                     Entry::Vacant(unknown) => *unknown.insert(
-                        scope.locate_anchor(anchor)?.map_or(Ok(false), |it| scope.sees(&it))?,
+                        scope.locate_anchor(anchor)?.map_or(Ok(false), |it| scope.can_see(&it))?,
                     ),
                 };
                 let is_allowed = is_visible
@@ -176,7 +176,7 @@ impl Scope<'_> {
     fn function_container(&self, database: &Name, name: &Name) -> Result<Database> {
         self.require_on(Glue::Function(database, name))?;
         let needed = if self.is_writing() { Permissions::ALTER } else { Permissions::DESCRIBE };
-        let container = self.container(database, needed)?.object;
+        let container = self.resolve_database(database, needed)?.object;
         self.in_account(container.account).require_on(Glue::Function(&container.name, name))?;
         Ok(container)
     }

@@ -1,4 +1,4 @@
-//! An Iceberg table's entry mirrors its metadata file, so a plain update must not cut it loose from that.
+//! An Iceberg table's catalog entry mirrors its metadata file, so a plain update must not make the two disagree.
 
 use std::sync::Arc;
 
@@ -43,8 +43,8 @@ pub(crate) fn keep_what_is_omitted(old: &TableDefinition, new: &mut TableDefinit
     };
     let after = new.storage.get_or_insert_with(|| before.clone());
     after.location = after.location.take().filter(|it| !it.is_empty()).or(before.location.clone());
-    let place = |it: &StorageDescriptor| Location::parse(it.location.as_deref()?).ok();
-    if place(before).is_some_and(|it| Some(it) != place(after)) {
+    let location_of = |it: &StorageDescriptor| Location::parse(it.location.as_deref()?).ok();
+    if location_of(before).is_some_and(|it| Some(it) != location_of(after)) {
         return Err(fixed_by_metadata("location"));
     } else if after.columns().is_empty() {
         Arc::make_mut(&mut after.layout).columns.clone_from(&before.layout.columns);
@@ -64,8 +64,8 @@ fn fixed_by_metadata(what: &str) -> Error {
     ))
 }
 
-/// A definition that was read before a commit, and is sent back after it, would undo that commit. Whoever
-/// goes back on purpose starts from today's definition, and so names one of today's files as the previous.
+/// A definition that was read before a commit and sent back after it would undo that commit. A deliberate rollback
+/// starts from the current definition, and so names one of the current files as the previous one.
 fn check_is_not_stale(old: &TableDefinition, new: &TableDefinition) -> Result<()> {
     fn version(table: &TableDefinition) -> Option<(&str, u32)> {
         Some((table.iceberg_file()?.rsplit_once('/')?.0, table.iceberg_file_number()?))

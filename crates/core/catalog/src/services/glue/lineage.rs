@@ -52,7 +52,7 @@ impl TablesApi<'_> {
             let scope = scope
                 .acting_as(&reader, scope.credentials)
                 .in_account(at.database.catalog.unwrap_or(scope.account));
-            let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+            let table = scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
             Ok(TableLineage {
                 table: table.reference(),
                 sources: scope.sources_of(&table)?,
@@ -74,7 +74,7 @@ fn seen(columns: &BTreeSet<String>, of: &Checked<TableRecord>) -> BTreeSet<Strin
     columns.iter().filter(|name| of.rights.visibility.columns.has(name)).cloned().collect()
 }
 
-/// A view goes by name, so it reads whichever table has that name now.
+/// A view refers to its sources by name, so it reads whichever table has that name now.
 fn source_in<'a>(dependent: &'a Table, table: &Table) -> Option<&'a Source> {
     dependent.definition.lineage.as_ref()?.sources.iter().find(|it| {
         match dependent.definition.is_view() {
@@ -140,9 +140,9 @@ impl Scope<'_> {
     /// One that reads the table in several ways is listed for each.
     fn dependents(&self, root: &Checked<TableRecord>) -> Result<Vec<Dependent>> {
         let (mut found, mut seen_edges) = (Vec::<Dependent>::new(), HashSet::new());
-        // Each with its place in `found`.
+        // Each table is queued with its index in `found`.
         let mut pending = VecDeque::from([(root.clone(), None::<usize>)]);
-        while let Some((parent, place)) = pending.pop_front() {
+        while let Some((parent, parent_index)) = pending.pop_front() {
             for id in self.tx.dependents(&parent, MAX_DEPENDENTS + 1)? {
                 if seen_edges.len() > MAX_DEPENDENTS {
                     return Err(Error::over_limit(format!(
@@ -160,8 +160,9 @@ impl Scope<'_> {
                 };
                 let (is_view, feeds) =
                     (child.definition.is_view(), redacted(&source.feeds, child, &parent));
-                let (breaks, needs, feeds) = match place.map(|it| &found[it]) {
-                    // What a view names is part of its text, which a partial sight hides.
+                let (breaks, needs, feeds) = match parent_index.map(|it| &found[it]) {
+                    // The columns that a view uses are part of its text, which is hidden unless the view is fully
+                    // visible.
                     None => (
                         is_view,
                         source
@@ -190,7 +191,7 @@ impl Scope<'_> {
                 pending.push_back((child.clone(), Some(found.len())));
                 found.push(Dependent {
                     relative: Relative { table: child.reference(), is_view, feeds },
-                    through: place.map(|_| parent.reference()),
+                    through: parent_index.map(|_| parent.reference()),
                     breaks,
                     needs: if breaks { needs } else { Some(BTreeSet::new()) },
                 });

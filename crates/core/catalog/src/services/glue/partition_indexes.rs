@@ -11,8 +11,8 @@ use lakebinder_store::{Reader, TableRecord, Writer};
 use super::PartitionsApi;
 use crate::transaction::{Scope, Written};
 
-const MAX_ACTIVE: usize = 3;
-const MAX_FAILED: usize = 10;
+const MAX_ACTIVE_INDEXES: usize = 3;
+const MAX_FAILED_INDEXES: usize = 10;
 const MAX_EXAMPLES: usize = 10;
 
 #[derive(Clone, Debug)]
@@ -60,7 +60,7 @@ pub(crate) fn create(
     at: &TableRef,
     index: &IndexDefinition,
 ) -> Written<()> {
-    let table = scope.holder(&at.database.name, &at.name, Permissions::ALTER)?;
+    let table = scope.resolve_table(&at.database.name, &at.name, Permissions::ALTER)?;
     add_index(tx, &table, index)?;
     Ok((
         (),
@@ -74,7 +74,7 @@ pub(crate) fn create(
 }
 
 pub(crate) fn delete(scope: Scope<'_>, tx: &Writer<'_>, at: &TableRef, name: &str) -> Written<()> {
-    let table = scope.holder(&at.database.name, &at.name, Permissions::ALTER)?;
+    let table = scope.resolve_table(&at.database.name, &at.name, Permissions::ALTER)?;
     let mut indexes = tx.partition_indexes(&table)?;
     if indexes.extract_if(.., |index| index.name.eq_ignore_ascii_case(name)).count() == 0 {
         return Err(Error::not_found(format!(
@@ -108,16 +108,16 @@ pub(crate) fn add_index(
 
     let (mut active, mut failed): (Vec<_>, Vec<_>) =
         tx.partition_indexes(table)?.into_iter().partition(PartitionIndex::is_active);
-    if let Some(twin) = active.iter().find(|index| has_its_name(index) || index.keys == keys) {
+    if let Some(duplicate) = active.iter().find(|index| has_its_name(index) || index.keys == keys) {
         return Err(Error::already_exists(format!(
             "Partition index {} already has this name or these keys.",
-            twin.name
+            duplicate.name
         )));
     }
-    if active.len() >= MAX_ACTIVE {
+    if active.len() >= MAX_ACTIVE_INDEXES {
         return Err(Error::new(
             ErrorKind::LimitExceeded,
-            format!("Partition index limit exceeded. Maximum: {MAX_ACTIVE}"),
+            format!("Partition index limit exceeded. Maximum: {MAX_ACTIVE_INDEXES}"),
         ));
     }
     failed.retain(|index| !has_its_name(index));
@@ -127,7 +127,7 @@ pub(crate) fn add_index(
         backfill_errors: backfill_errors(tx, table, &positions)?,
     };
     if index.is_active() { &mut active } else { &mut failed }.push(index);
-    active.extend(failed.drain(failed.len().saturating_sub(MAX_FAILED)..));
+    active.extend(failed.drain(failed.len().saturating_sub(MAX_FAILED_INDEXES)..));
     tx.put_partition_indexes(table, active)
 }
 

@@ -22,8 +22,8 @@ pub(crate) fn check_restrictions_hold(
             PartitionDefinition { values: new.values.clone(), ..PartitionDefinition::default() };
         let before = old.unwrap_or(&usual);
         if before.values != new.values
-            || place(definition, before) != place(definition, new)
-            || shifts(definition, before, new)
+            || location_of(definition, before) != location_of(definition, new)
+            || remaps_columns(definition, before, new)
         {
             return Err(Error::denied(format!(
                 "Insufficient Lake Formation permission(s): a caller that may read only some rows or columns of {} \
@@ -33,7 +33,7 @@ pub(crate) fn check_restrictions_hold(
         }
     }
     if old.is_some_and(|old| {
-        shifts(definition, old, new) && place(definition, old) == place(definition, new)
+        remaps_columns(definition, old, new) && location_of(definition, old) == location_of(definition, new)
     }) && tx.as_former(table)?.has_restrictions()
     {
         return Err(Error::invalid(format!(
@@ -45,7 +45,7 @@ pub(crate) fn check_restrictions_hold(
     Ok(())
 }
 
-fn place(table: &TableDefinition, partition: &PartitionDefinition) -> Option<Location> {
+fn location_of(table: &TableDefinition, partition: &PartitionDefinition) -> Option<Location> {
     let own =
         partition.storage.as_ref().and_then(|it| it.location.clone()).filter(|it| !it.is_empty());
     let usual =
@@ -62,7 +62,7 @@ fn columns<'a>(table: &'a TableDefinition, partition: &'a PartitionDefinition) -
         .unwrap_or(table.columns())
 }
 
-fn shifts(table: &TableDefinition, old: &PartitionDefinition, new: &PartitionDefinition) -> bool {
+fn remaps_columns(table: &TableDefinition, old: &PartitionDefinition, new: &PartitionDefinition) -> bool {
     let [before, after] = [old, new]
         .map(|it| RowFormat::of_partition(table, it.storage.as_ref(), it.parameters.as_ref()));
     let is_crawled = after.setting(CRAWLER_PARAMETER).is_some();

@@ -17,7 +17,7 @@ use crate::files::put_claims;
 use crate::transaction::{Scope, Written, item_outcome, succeeded};
 use crate::{BatchOutcome, Listing, PageRequest};
 
-/// Any one of each will do.
+/// Any one permission of each set is enough.
 const TO_PUT: Permissions = Permissions::ALTER.and(Permissions::INSERT);
 const TO_DELETE: Permissions = Permissions::ALTER.and(Permissions::DELETE);
 
@@ -63,7 +63,7 @@ impl PartitionsApi<'_> {
         let distinct: Vec<_> =
             wanted.iter().copied().filter(|values| seen.insert(*values)).collect();
         self.read(caller, at.database.catalog, |scope| {
-            let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+            let table = scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
             let mut found: Vec<_> =
                 scope.tx.partitions_by_values(&table, &distinct)?.into_iter().flatten().collect();
             found.retain(|it| is_shown(&table, &it.definition.values));
@@ -83,7 +83,7 @@ impl PartitionsApi<'_> {
         page: &PageRequest,
     ) -> Result<Listing<Partition>> {
         self.read(caller, at.database.catalog, |scope| {
-            let table = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+            let table = scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
             let mut listing = scope.partitions_of(&table, selection, shown(&table), page)?;
             let found = listing.items.iter_mut().map(|it| &mut it.definition);
             table.rights.visibility.redact_partitions(&table.definition, found);
@@ -137,16 +137,16 @@ pub(crate) fn create(
     at: &TableRef,
     new: &[PartitionDefinition],
 ) -> Written<BatchOutcome> {
-    let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
+    let table = scope.resolve_table(&at.database.name, &at.name, TO_PUT)?;
     new.iter().try_for_each(|partition| check_value_count(&table, &partition.values))?;
     let new =
         new.iter().map(|it| as_stored(scope, &table, None, it)).collect::<Result<Vec<_>>>()?;
-    let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
+    let (indexed, partition_claims) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
     let check = |new: &PartitionDefinition| {
         let checked = indexed
             .check(&new.values)
             .and_then(|()| check_restrictions_hold(tx, &table, None, new));
-        item_outcome(checked.and_then(|()| places.check(tx, None, new)))
+        item_outcome(checked.and_then(|()| partition_claims.check(tx, None, new)))
     };
     let checked = new.iter().map(|it| check(it)).collect::<Result<Vec<_>>>()?;
     let accepted: Vec<_> = new
@@ -179,8 +179,8 @@ pub(crate) fn update(
     at: &TableRef,
     updates: &[(Vec<String>, PartitionDefinition)],
 ) -> Written<BatchOutcome> {
-    let table = scope.holder(&at.database.name, &at.name, TO_PUT)?;
-    let (indexed, places) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
+    let table = scope.resolve_table(&at.database.name, &at.name, TO_PUT)?;
+    let (indexed, partition_claims) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
     let update = |(values, new): &(Vec<String>, PartitionDefinition)| {
         let old = existing_partition(tx, &table, values)?;
         if new.values != *values {
@@ -190,7 +190,7 @@ pub(crate) fn update(
         let present = old.definition.storage.as_ref().and_then(|it| it.location.as_deref());
         let new = &*as_stored(scope, &table, present.filter(|_| new.values == *values), new)?;
         check_restrictions_hold(tx, &table, Some(&old.definition), new)?;
-        let claims = places.check(tx, Some(&old.definition), new)?;
+        let claims = partition_claims.check(tx, Some(&old.definition), new)?;
         if tx.replace_partition(&table, &old, new)? {
             put_claims(tx, claims)
         } else {
@@ -214,7 +214,7 @@ pub(crate) fn delete(
     at: &TableRef,
     unwanted: &[Vec<String>],
 ) -> Written<BatchOutcome> {
-    let table = scope.holder(&at.database.name, &at.name, TO_DELETE)?;
+    let table = scope.resolve_table(&at.database.name, &at.name, TO_DELETE)?;
     let deleted =
         tx.delete_partitions(&table, &unwanted.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
     let outcome = |(deleted, values): (bool, &Vec<String>)| {
@@ -260,7 +260,8 @@ impl Scope<'_> {
     }
 }
 
-/// A partition's values are its rows' too. So a reader of some rows sees it only if its keys show that all are open.
+/// Partition values are also row data. So a caller with row filters sees a partition only if its keys prove that all
+/// of its rows are readable.
 fn shown(table: &Checked<TableRecord>) -> Option<PartitionFilter> {
     let (held, keys) = (&table.rights.held, table.definition.keys());
     if table.rights.visibility.is_full() || held.permissions.has_any(TO_PUT.and(TO_DELETE)) {

@@ -16,7 +16,7 @@ impl TablesApi<'_> {
     pub fn rename_table(&self, caller: &Caller, from: &TableRef, to: &TableRef) -> Result<()> {
         let caller = caller.doing(&["glue:UpdateTable"]);
         if from.database.name != to.database.name {
-            return self.govern(&caller, from.database.catalog, |scope, tx| {
+            return self.write_policy(&caller, from.database.catalog, |scope, tx| {
                 move_table(scope, tx, from, to)
             });
         } else if from.name == to.name {
@@ -34,8 +34,8 @@ impl TablesApi<'_> {
     }
 }
 
-/// The table comes under the other database's grants and LF-Tags, so this takes all that a copy
-/// and a drop would. No link is followed. The policy stamp must be held.
+/// The table comes under the other database's grants and LF-Tags, so this requires the permissions of a copy and a
+/// drop. No link is followed. The transaction must hold the lock on the policy version.
 pub(crate) fn move_table(
     scope: Scope<'_>,
     tx: &Writer<'_>,
@@ -74,7 +74,7 @@ pub(crate) fn move_table(
     }
     tx.leave_name(&old)?;
     let inheritance = scope.inheritance(tx, Some(&old), &mut new)?;
-    scope.keeping_limits(tx, Anchor::of_table(&old), None, || {
+    scope.preserving_restrictions(tx, Anchor::of_table(&old), None, || {
         tx.move_table(&old, &new)?;
         inheritance.map(|it| it.store(scope, tx)).transpose()
     })?;

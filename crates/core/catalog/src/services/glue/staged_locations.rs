@@ -20,10 +20,10 @@ pub(crate) fn without_staging(
     let Some((home, id)) = staged_by(location).filter(|_| Some(location) != present) else {
         return Ok(None);
     };
-    let Ok(place) = Location::parse(home).and_then(|it| crate::files::resolve(&it)) else {
+    let Ok(resolved) = Location::parse(home).and_then(|it| crate::files::resolve(&it)) else {
         return Ok(None);
     };
-    if tx.claims_over(table.id, &place)?.is_empty() {
+    if tx.claims_over(table.id, &resolved)?.is_empty() {
         return Ok(None);
     }
     let has_same_home =

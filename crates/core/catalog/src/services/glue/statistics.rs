@@ -107,7 +107,7 @@ fn subject(
     partition: Option<&[String]>,
     needed: Permissions,
 ) -> Result<(Checked<TableRecord>, Option<PartitionId>)> {
-    let table = scope.holder(&at.database.name, &at.name, needed)?;
+    let table = scope.resolve_table(&at.database.name, &at.name, needed)?;
     if let Some(hidden) = partition.filter(|values| !is_shown(&table, values)) {
         return Err(partition_not_found(hidden));
     }

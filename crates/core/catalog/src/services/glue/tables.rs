@@ -76,7 +76,7 @@ impl TablesApi<'_> {
         page: &PageRequest,
     ) -> Result<Listing<Table>> {
         self.read(caller, at.catalog, |scope| {
-            let database = scope.container(&at.name, Permissions::DESCRIBE)?;
+            let database = scope.resolve_database(&at.name, Permissions::DESCRIBE)?;
             let is_linked = (database.account, &database.name) != (scope.account, &at.name);
             let pager = self.pager(format_args!("tables of {}", database.id.0), page)?;
             let found = scope.tables(
@@ -145,7 +145,7 @@ pub(crate) fn insert(
     version: i64,
 ) -> Result<TableRecord> {
     scope.require_on(Glue::Table(&at.database.name, &at.name))?;
-    let database = scope.container(&at.database.name, Permissions::CREATE_TABLE)?.object;
+    let database = scope.resolve_database(&at.database.name, Permissions::CREATE_TABLE)?.object;
     let is_linked = (database.account, &database.name) != (scope.account, &at.database.name);
     let scope = scope.in_account(database.account);
     scope.require_on(Glue::Table(&database.name, &at.name))?;
@@ -179,8 +179,8 @@ pub(crate) fn insert(
 
 pub(crate) fn archive(scope: Scope<'_>, tx: &Writer<'_>, table: &Table) -> Result<()> {
     tx.archive_current_version(table)?;
-    let most = scope.catalog.settings.max_archived_versions;
-    most.map_or(Ok(()), |most| tx.keep_newest_archived_versions(table, most))
+    let max_versions = scope.catalog.settings.max_archived_versions;
+    max_versions.map_or(Ok(()), |max_versions| tx.keep_newest_archived_versions(table, max_versions))
 }
 
 pub(crate) fn update(
@@ -193,7 +193,7 @@ pub(crate) fn update(
     let (old, mut definition) = table_to_update(scope, at, update, new_name.is_some())?;
     ColumnHistory::after(&old.definition, &definition, &update.hints).keep_in(&mut definition);
     if let Some(name) = new_name {
-        // IAM goes by name, so a rename must not carry a table out of a policy's reach.
+        // IAM policies match names, so a rename must not move a table out from under a policy.
         scope.in_account(old.account).require_on(Glue::Table(&old.database, name))?;
         if scope.is_name_taken(&old, name)? {
             return Err(table_exists());
@@ -231,7 +231,7 @@ pub(crate) fn advance(
     file: &str,
     needed: Permissions,
 ) -> Written<()> {
-    let old = scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+    let old = scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
     let lacking = (needed | Permissions::INSERT) - old.rights.held.permissions;
     if !lacking.is_empty() && !old.rights.has(Permissions::ALTER) {
         return Err(insufficient(lacking, &old.name));
@@ -255,7 +255,7 @@ pub(crate) fn delete(
     names: &[Name],
 ) -> Written<BatchOutcome> {
     names.iter().for_each(|it| scope.caller.trace.touch(scope.account, Some(&at.name), Some(it)));
-    let database = scope.container(&at.name, Permissions::DESCRIBE)?;
+    let database = scope.resolve_database(&at.name, Permissions::DESCRIBE)?;
     let (named, scope) = (scope, scope.in_account(database.account));
     let delete = |name| {
         named.require_on(Glue::Table(&at.name, name))?;
@@ -320,7 +320,7 @@ fn table_to_update(
     if update.expected_version.is_some_and(|expected| expected != table.version) {
         return Err(stale_version());
     }
-    views::check_is_settled(&table)?;
+    views::check_is_validated(&table)?;
     views::keep_managed_parts(&table.definition, &mut definition)?;
     iceberg_entries::keep_what_is_omitted(&table.definition, &mut definition)?;
     let (present, sent) = (table.definition.location(), definition.storage.as_ref());

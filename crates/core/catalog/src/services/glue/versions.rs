@@ -80,7 +80,7 @@ impl TablesApi<'_> {
         versions: &[i64],
     ) -> Result<BatchOutcome> {
         self.write(caller, at.database.catalog, |scope, tx| {
-            let table = scope.holder(&at.database.name, &at.name, Permissions::ALTER)?;
+            let table = scope.resolve_table(&at.database.name, &at.name, Permissions::ALTER)?;
             let delete = |version: &i64| {
                 if *version == table.version {
                     return Ok(Err(Error::invalid(format!(

@@ -5,7 +5,7 @@ use lakebinder_store::{Key, Reader};
 
 use super::Keyring;
 
-/// Of one user or role. With more, its oldest sessions all end.
+/// The limit for one user or role. Beyond it, all of its oldest sessions end.
 const MAX_SIGN_OUTS: usize = 256;
 
 impl Keyring {
@@ -23,7 +23,7 @@ impl Keyring {
         })
     }
 
-    /// False once it was signed out, or the key that signed in no longer holds.
+    /// False once the session was signed out, or the key that signed in is no longer valid.
     pub fn is_signed_in(&self, session: &BrowserSession) -> Result<bool> {
         let ended = self.catalog.store.look_up(|tx| sign_outs(tx, session))?;
         if session.expires_at <= ended.all_until || ended.sessions.contains_key(&session.form_token)

@@ -5,7 +5,7 @@ use lakebinder_model::{
 use lakebinder_policy::iam::{Key as ConditionKey, Policy, Trustee};
 use lakebinder_store::{Key, Writer};
 
-use super::forgetting::forget;
+use super::cleanup::remove_references;
 use super::{IamApi, add_tags, check_size, remove_tags};
 use crate::access::IamRequest;
 use crate::transaction::Scope;
@@ -77,7 +77,7 @@ impl NewIdentity {
 impl IamApi<'_> {
     pub fn create_identity(&self, caller: &Caller, new: &NewIdentity) -> Result<Identity> {
         let kind = if new.role.is_some() { IdentityKind::Role } else { IdentityKind::User };
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let arn = new.who(ObjectId::NONE, scope.account, kind).arn();
             scope.require(scope.iam_request(&arn))?;
             // Tags can decide what a policy allows.
@@ -94,8 +94,8 @@ impl IamApi<'_> {
                 )));
             }
             new.role.iter().try_for_each(|role| scope.check_trust_policy(&role.trust_policy))?;
-            // An older release, or a call that raced the deletion, can have left something to this ARN.
-            forget(tx, &new.who(UNKNOWN_ID, scope.account, kind))?;
+            // An older release, or a call that raced a deletion, may have left references to this ARN.
+            remove_references(tx, &new.who(UNKNOWN_ID, scope.account, kind))?;
             let identity = new.build(tx, scope.account, kind)?;
             tx.put_record(&identity)?;
             let change = scope.identity_change(Action::Create, &identity.who);
@@ -145,7 +145,7 @@ impl IamApi<'_> {
         name: &str,
         change: &IdentityChange,
     ) -> Result<Identity> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let keys = match change {
                 IdentityChange::Attach(arn) | IdentityChange::Detach(arn) => {
                     vec![(ConditionKey::PolicyArn, arn.as_str())]
@@ -162,7 +162,7 @@ impl IamApi<'_> {
 
     /// Its sessions end at once, and so do those made from it. A new one of the same name inherits nothing.
     pub fn delete_identity(&self, caller: &Caller, kind: IdentityKind, name: &str) -> Result<()> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let identity = scope.identity(kind, name, &[])?;
             let remains = [
                 (identity.attached_policy_arns.len(), "detach all policies"),
@@ -177,7 +177,7 @@ impl IamApi<'_> {
             }
             let granted = scope.objects_granted_to(&identity.who)?;
             tx.delete_record(&identity)?;
-            forget(tx, &identity.who)?;
+            remove_references(tx, &identity.who)?;
             let change = scope.identity_change(Action::Delete, &identity.who);
             Ok(((), change.map(|it| if granted.is_empty() { it } else { it.on(granted) })))
         })
@@ -270,7 +270,7 @@ impl Scope<'_> {
         Ok(())
     }
 
-    /// A session exists as far as its role does.
+    /// A session ARN counts as existing if its role exists.
     fn is_existing_trustee(&self, arn: &str) -> Result<bool> {
         let session =
             arn.strip_prefix("arn:aws:sts::").and_then(|it| it.split_once(":assumed-role/"));

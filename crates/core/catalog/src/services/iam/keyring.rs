@@ -1,4 +1,4 @@
-//! Whose key a request names, for every door alike.
+//! Maps an access key to its principal, in the same way for every frontend.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ impl Keyring {
         Principal::Root(self.catalog.first_account())
     }
 
-    /// Replacing the root key, or ending trust in strangers, signs every browser out.
+    /// Replacing the root key, or no longer trusting unknown keys, signs every browser out.
     fn binding(&self) -> String {
         format!("{} {} {}", self.trusts_strangers, self.root_key_id, self.root_secret)
     }
@@ -34,7 +34,7 @@ impl Keyring {
         self.catalog.store.master_key().open_browser_session(cookie, &self.binding())
     }
 
-    /// Fails for a stranger who is not trusted. It never waits.
+    /// Whether `id` is an unknown key that acts as root. Fails if unknown keys are not trusted. It never blocks.
     pub fn is_trusted_stranger(&self, id: &str) -> Result<bool> {
         match (id == self.root_key_id || is_issued_key(id), self.trusts_strangers) {
             (true, _) => Ok(false),
@@ -46,7 +46,7 @@ impl Keyring {
         }
     }
 
-    /// Who a key acts as, and its secret. `None` for a stranger's key that is trusted.
+    /// The principal that a key acts as, and its secret. `None` for an unknown key that is trusted.
     pub fn holder(&self, id: &str, token: Option<&str>) -> Result<Option<(Principal, String)>> {
         if id == self.root_key_id {
             Ok(Some((self.root(), self.root_secret.clone())))

@@ -20,8 +20,8 @@ pub(super) const SESSION_KEY_PREFIX: &str = "LKBS";
 pub(crate) const VENDED_KEY_PREFIX: &str = "LKBV";
 const MAX_KEYS: usize = 2;
 
-/// Whether `id` has the form of the keys that this server issues. So a key that was deleted is
-/// never taken for a stranger's.
+/// Whether `id` has the form of the keys that this server issues. This keeps a deleted key from being trusted as an
+/// unknown key.
 pub fn is_issued_key(id: &str) -> bool {
     id.len() == 20
         && [USER_KEY_PREFIX, SESSION_KEY_PREFIX, VENDED_KEY_PREFIX]
@@ -36,8 +36,8 @@ pub(crate) fn new_key(prefix: &str) -> Result<(String, String)> {
 }
 
 impl Keyring {
-    /// Who an issued key acts as, and its secret. Neither ever changes; whether the key still
-    /// holds is checked in each call.
+    /// The principal that an issued key acts as, and its secret. Neither ever changes. Each call checks separately
+    /// that the key is still valid.
     pub(super) fn issued_key_holder(
         &self,
         id: &str,
@@ -76,7 +76,7 @@ impl IamApi<'_> {
         self.look_up(caller, None, |scope| scope.require_in_own_account())
     }
 
-    /// Fails if the caller's key or session no longer holds. It takes no permission.
+    /// Fails if the caller's key or session is no longer valid. It requires no permission.
     pub fn check_signed_in(&self, caller: &Caller) -> Result<()> {
         if caller.principal.holder().is_none() {
             return Ok(());
@@ -90,7 +90,7 @@ impl IamApi<'_> {
         caller: &Caller,
         user: Option<&str>,
     ) -> Result<(UserKey, String)> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let mut user = scope.user_or_caller(user)?;
             if user.access_key_ids.len() >= MAX_KEYS {
                 return Err(Error::over_limit(format!(
@@ -129,7 +129,7 @@ impl IamApi<'_> {
         id: &str,
         is_active: bool,
     ) -> Result<()> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             tx.put_record(&UserKey {
                 is_active,
                 ..scope.key_of(&scope.user_or_caller(user)?, id)?
@@ -139,7 +139,7 @@ impl IamApi<'_> {
     }
 
     pub fn delete_access_key(&self, caller: &Caller, user: Option<&str>, id: &str) -> Result<()> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let mut user = scope.user_or_caller(user)?;
             tx.delete_record(&scope.key_of(&user, id)?)?;
             user.access_key_ids.retain(|own| own != id);

@@ -1,7 +1,7 @@
 //! Users, roles, their keys and policies, and the sessions of roles.
 
 mod browser_sessions;
-mod forgetting;
+mod cleanup;
 mod identities;
 mod keyring;
 mod keys;
@@ -26,8 +26,8 @@ facade! {
 }
 
 const MAX_TAGS: usize = 50;
-/// Of one managed or trust policy, and of an identity's inline policies together. As on AWS, white
-/// space does not count.
+/// The limit for one managed or trust policy, and for an identity's inline policies together. As on AWS, white space
+/// does not count.
 const MAX_POLICY_CHARACTERS: usize = 10_240;
 
 fn check_size<'a>(documents: impl IntoIterator<Item = &'a String>) -> Result<()> {

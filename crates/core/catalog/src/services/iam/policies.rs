@@ -46,7 +46,7 @@ pub struct PolicyFilter {
 
 impl IamApi<'_> {
     pub fn create_policy(&self, caller: &Caller, new: &NewPolicy) -> Result<ManagedPolicy> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let mut policy = ManagedPolicy {
                 id: tx.new_object_id()?,
                 account: Some(scope.account),
@@ -128,7 +128,7 @@ impl IamApi<'_> {
         arn: &str,
         change: &PolicyChange,
     ) -> Result<ManagedPolicy> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let mut policy = scope.own_policy(arn)?;
             apply(&mut policy, change.clone())?;
             tx.put_record(&policy)?;
@@ -137,7 +137,7 @@ impl IamApi<'_> {
     }
 
     pub fn delete_policy(&self, caller: &Caller, arn: &str) -> Result<()> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let AttachedPolicy { policy, holders } =
                 attached(scope.own_policy(arn)?, &scope.identities()?);
             if !holders.is_empty() {

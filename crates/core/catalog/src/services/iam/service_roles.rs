@@ -77,7 +77,7 @@ impl Scope<'_> {
         Ok(())
     }
 
-    /// Checks `iam:PassRole`. `None` is a made-up role, where the server takes those.
+    /// Checks `iam:PassRole`. Returns `None` for a role that does not exist, if the server is set to accept those.
     pub(in crate::services) fn passed_role(
         &self,
         role_arn: &str,

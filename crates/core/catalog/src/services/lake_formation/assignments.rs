@@ -12,7 +12,7 @@ use lakebinder_store::{Key, Writer};
 use super::LfTagsApi;
 use super::authority::valid_permissions;
 use super::tags::undefined;
-use super::wording::resource_words;
+use super::wording::describe_resource;
 use crate::BatchOutcome;
 use crate::access::{Located, insufficient};
 use crate::transaction::{Scope, item_outcome, succeeded};
@@ -81,7 +81,7 @@ impl LfTagsApi<'_> {
                 };
                 for column in history.current().filter(|it| names.contains(it.name())) {
                     put(tags.columns.entry(column.id.clone()).or_default())?;
-                    // What its predecessors had must not come back when this tag is taken off.
+                    // The tags of the column's predecessors must not come back when this tag is removed.
                     tags.kept_on_columns
                         .entry(column.id.clone())
                         .or_default()
@@ -163,12 +163,12 @@ impl LfTagsApi<'_> {
         action: Action,
         edit: impl Fn(&mut AssignedTags, Option<&TaggedColumns>, &str, &str) -> Result<()>,
     ) -> Result<BatchOutcome> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let (located, columns) = scope.taggable(resource, action == Action::Delete)?;
             let scope = scope.in_account(located.anchor().account);
             // Tags decide who gets what, so this takes the power to grant everything.
             let whole = if located.table().is_some() { Target::Table } else { Target::Database };
-            if !scope.passable(&located, &whole)?.has_all(valid_permissions(&located, &whole) - Permissions::ALL) {
+            if !scope.grantable_permissions(&located, &whole)?.has_all(valid_permissions(&located, &whole) - Permissions::ALL) {
                 return Err(Error::denied("Insufficient Lake Formation permission(s): tagging takes every permission on the resource, with the grant option."));
             }
             let may_pass_all = |rights: &Rights| {
@@ -191,8 +191,8 @@ impl LfTagsApi<'_> {
             if let Some(TaggedColumns { history, .. }) = &columns {
                 forget_empty_keys(&mut assigned, history);
             }
-            scope.keeping_limits(tx, located.anchor(), None, || scope.store_assignment(tx, assigned))?;
-            let words = pairs.iter().map(|pair| format!("{}={} on {}", pair.key, pair.values.concat(), resource_words(resource)));
+            scope.preserving_restrictions(tx, located.anchor(), None, || scope.store_assignment(tx, assigned))?;
+            let words = pairs.iter().map(|pair| format!("{}={} on {}", pair.key, pair.values.concat(), describe_resource(resource)));
             let change = succeeded(words, &outcomes).map(|names| scope.change(action, Subject::LfTagAssignment, resource.database.as_ref(), names));
             Ok((outcomes, change.map(|it| Change { table: resource.table.clone(), ..it })))
         })
@@ -328,7 +328,7 @@ impl Scope<'_> {
     fn visible_tags(&self, tags: &Properties) -> Result<Properties> {
         let mut visible = Properties::new();
         for (key, value) in tags {
-            visible.extend(self.sees_tag(key, value)?.then(|| (key.clone(), value.clone())));
+            visible.extend(self.can_see_tag(key, value)?.then(|| (key.clone(), value.clone())));
         }
         Ok(visible)
     }

@@ -49,9 +49,9 @@ impl Scope<'_> {
         let lower =
             |names: &BTreeSet<String>| names.iter().map(|name| name.to_lowercase()).collect();
         Ok(match target.clone() {
-            Target::Location(mut place) => {
-                place.location = resolve(&place.location)?;
-                Target::Location(place)
+            Target::Location(mut spelled) => {
+                spelled.location = resolve(&spelled.location)?;
+                Target::Location(spelled)
             }
             Target::Tag(key, values) => Target::Tag(key.to_lowercase(), lower(&values)),
             Target::TagPolicy(kind, TagSelector::Inline(expression)) => {
@@ -76,12 +76,12 @@ impl Scope<'_> {
     }
 
     /// What the caller may grant or revoke on a `target` whose columns are ids.
-    pub(super) fn passable(&self, located: &Located, target: &Target) -> Result<Permissions> {
+    pub(super) fn grantable_permissions(&self, located: &Located, target: &Target) -> Result<Permissions> {
         let scope = self.in_account(located.anchor().account);
         let on = |subject| Ok::<_, Error>(scope.rights_on(subject)?.passable.permissions);
         match (located, target) {
             _ if scope.rank()? >= Rank::Admin => Ok(valid_permissions(located, target)),
-            (Located::Table(table), _) => self.passable_on_table(table, target),
+            (Located::Table(table), _) => self.grantable_on_table(table, target),
             (Located::Database(database), Target::Database) => {
                 Ok(self.database_rights(database)?.passable.permissions)
             }
@@ -93,7 +93,7 @@ impl Scope<'_> {
                 )?;
                 on(Subject::AllTables(&facts))
             }
-            (_, Target::Location(place)) => on(Subject::Location(&place.location)),
+            (_, Target::Location(spelled)) => on(Subject::Location(&spelled.location)),
             (_, Target::Expression(name)) => on(Subject::Expression(name)),
             (_, Target::Tag(key, values)) => {
                 values.iter().try_fold(Permissions::OF_TAG, |all, value| {
@@ -144,7 +144,7 @@ impl Scope<'_> {
         })
     }
 
-    fn passable_on_table(&self, table: &Table, target: &Target) -> Result<Permissions> {
+    fn grantable_on_table(&self, table: &Table, target: &Target) -> Result<Permissions> {
         let (passable, select) = (&self.table_rights(table)?.passable, Permissions::SELECT);
         let asked = match target {
             Target::Columns(choice) => {
@@ -160,8 +160,8 @@ impl Scope<'_> {
             _ => None,
         };
         let Cells { columns, rows } = asked.unwrap_or(Cells::ALL);
-        // What is passed on from another account is cut to what that account gave, in every call.
-        // So it only has to ask for no column beyond those. At home, nothing would cut it.
+        // A re-grant of another account's table is intersected with that account's grant in every call, so it only
+        // has to stay within the granted columns. In the owner's account nothing narrows it later.
         let is_covered = if table.account == self.caller.account() {
             let covers = |held: &Cells| {
                 held.columns.has_all(&columns) && held.rows.iter().all(|own| rows.contains(own))
@@ -234,12 +234,12 @@ impl Scope<'_> {
                         .about(ErrorObject::Filter)
                 })
             }
-            Target::Location(place) => {
-                match self.registration_over(Some(place.location.as_str()), scope.account)? {
+            Target::Location(spelled) => {
+                match self.registration_over(Some(spelled.location.as_str()), scope.account)? {
                     Some(registration) if registration.account == scope.account => Ok(()),
                     _ => Err(Error::invalid(format!(
                         "{} is not registered by this account: register the S3 path first.",
-                        excerpt(&place.text)
+                        excerpt(&spelled.text)
                     ))
                     .about(ErrorObject::Location)),
                 }

@@ -53,7 +53,7 @@ pub(crate) fn open_object(tx: &Writer<'_>, anchor: Anchor, permissions: Permissi
 }
 
 impl Scope<'_> {
-    /// No node remembers anything about a new id, so this is no change of policy.
+    /// No node has cached anything about a new id, so this need not bump the policy version.
     pub(in crate::services) fn grant_on_creation(
         &self,
         tx: &Writer<'_>,
@@ -64,7 +64,8 @@ impl Scope<'_> {
         self.grant_to_creator(tx, anchor, true)
     }
 
-    /// `with_account` gives a stranger's account the same, so that its administrators can pass it on.
+    /// If the creator is in another account, `with_account` gives that account the same grants, so that its
+    /// administrators can grant them on.
     pub(in crate::services) fn grant_to_creator(
         &self,
         tx: &Writer<'_>,

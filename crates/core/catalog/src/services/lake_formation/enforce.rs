@@ -16,7 +16,7 @@ use crate::access::Located;
 use crate::services::glue::edits::step;
 use crate::transaction::{Scope, Written};
 
-const DATABASES_AT_ONCE: usize = 200;
+const DATABASE_BATCH_SIZE: usize = 200;
 const REVOKE: &[&str] = &["lakeformation:RevokePermissions"];
 
 pub struct EnforceRequest {
@@ -98,7 +98,7 @@ impl GrantsApi<'_> {
         if !writes || !(done.has_changed_settings || done.has_closed_files) {
             return Ok(());
         }
-        self.govern(&caller.doing(&["lakeformation:PutDataLakeSettings"]), None, |scope, tx| {
+        self.write_policy(&caller.doing(&["lakeformation:PutDataLakeSettings"]), None, |scope, tx| {
             scope.require_lake_call()?;
             let mut new = LakeSettings::clone(&*scope.lake_settings(scope.account)?);
             new.enforced_databases.insert(database);
@@ -127,10 +127,10 @@ impl GrantsApi<'_> {
             };
             match &only {
                 Some(database) => {
-                    Ok(Page::of(Vec::from_iter(if_open(database)), DATABASES_AT_ONCE))
+                    Ok(Page::of(Vec::from_iter(if_open(database)), DATABASE_BATCH_SIZE))
                 }
                 None => scope
-                    .databases(after, DATABASES_AT_ONCE, |it| Ok(if_open(&it).map(|it| (it, 0)))),
+                    .databases(after, DATABASE_BATCH_SIZE, |it| Ok(if_open(&it).map(|it| (it, 0)))),
             }
         })?;
         if writes && !open.items.is_empty() {
@@ -148,7 +148,7 @@ impl GrantsApi<'_> {
         Ok(open.resume_after().map(Name::to_string))
     }
 
-    /// It goes by the grants' ids, which no rename or move changes. Returns the last, if more follow.
+    /// Pages by grant id, which no rename or move changes. Returns the last id if more follow.
     fn close_objects(
         &self,
         caller: &Caller,
@@ -164,7 +164,7 @@ impl GrantsApi<'_> {
                 let position = (Grantee::IamAllowed.to_string(), last.map_or(after, |it| it.id));
                 Ok(Page::of(scope.tx.grants(source, &position, wanted)?, wanted))
             };
-            let open = Page::gather(losses.objects_at_once(), next, |grant| match only {
+            let open = Page::gather(losses.batch_size(), next, |grant| match only {
                 Some(database) if database != grant.anchor.database => Ok(None),
                 _ => scope.open_object(grant),
             })?;
@@ -172,7 +172,7 @@ impl GrantsApi<'_> {
             Ok((open, losses.into_list()))
         })?;
         if writes && !open.items.is_empty() {
-            self.govern(&caller.doing(REVOKE), None, |scope, tx| scope.close(tx, &open.items))?;
+            self.write_policy(&caller.doing(REVOKE), None, |scope, tx| scope.close(tx, &open.items))?;
         }
         for object in &open.items {
             match object.located {
@@ -229,7 +229,7 @@ impl Scope<'_> {
         Ok(((), Some(self.change(Action::Update, Subject::Database, Some(name), Vec::new()))))
     }
 
-    /// With its size. An object can have several such grants, and counts at the first.
+    /// Returns the object with its size. An object can have several such grants, and is returned only for the first.
     fn open_object(&self, grant: &Grant) -> Result<Option<(OpenObject, usize)>> {
         let start = (String::new(), ObjectId::NONE);
         let all = self.tx.grants(GrantSource::On(grant.anchor), &start, usize::MAX)?;

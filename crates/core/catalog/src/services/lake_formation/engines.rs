@@ -27,7 +27,7 @@ pub enum Enforcement {
 #[derive(Clone, Debug)]
 pub struct Engine {
     pub enforcement: Enforcement,
-    /// The view that it reads the table for, and whose definer it then stands for.
+    /// The view on whose behalf the engine reads the table. It then acts as the view's definer.
     pub view: Option<TableRef>,
 }
 
@@ -65,10 +65,10 @@ impl LakeFormationApi<'_> {
             Some(view) => {
                 let view = scope
                     .in_account(view.database.catalog.unwrap_or(scope.account))
-                    .holder(&view.database.name, &view.name, Permissions::DESCRIBE)?;
+                    .resolve_table(&view.database.name, &view.name, Permissions::DESCRIBE)?;
                 // Reading all of the view is no reason to be given all of its tables.
-                if let Some(obstacle) = scope.untrusted(view.account)? {
-                    return Err(not_trusted(&obstacle));
+                if let Some(reason) = scope.why_untrusted(view.account)? {
+                    return Err(not_trusted(&reason));
                 }
                 let definer = scope.definer_to_read(&view)?;
                 let table = BaseTable {
@@ -146,7 +146,7 @@ impl LakeFormationApi<'_> {
                 if !held.has_all(wanted) {
                     return Err(insufficient(wanted - held, &table.name));
                 }
-                let mut places = match request.partition {
+                let mut locations = match request.partition {
                     Some(values) => named_partition_locations(
                         &table,
                         &existing_partition(scope.tx, &table, values)?,
@@ -154,16 +154,16 @@ impl LakeFormationApi<'_> {
                     None => named_locations(&table.definition),
                 };
                 if let Some(folder) = request.folder.map(Location::parse).transpose()? {
-                    if !places.iter().any(|place| place.contains(&folder)) {
+                    if !locations.iter().any(|location| location.contains(&folder)) {
                         return Err(Error::denied(format!(
                             "{folder} is no location of the table."
                         )));
                     }
-                    places = [folder].into();
+                    locations = [folder].into();
                 }
                 let actions =
                     client_actions(&table, if wanted.is_empty() { held } else { wanted })?;
-                scope.location_access_of_client(&table, places, &actions)
+                scope.location_access_of_client(&table, locations, &actions)
             },
         )
     }
@@ -171,13 +171,13 @@ impl LakeFormationApi<'_> {
     /// The caller's effective policy on a table: which of its cells it may read, and what else it may do.
     pub fn effective_policy(&self, caller: &Caller, at: &TableRef) -> Result<Arc<Rights>> {
         self.look_up(caller, at.database.catalog, |scope| {
-            Ok(scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?.rights)
+            Ok(scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?.rights)
         })
     }
 }
 
-fn not_trusted(obstacle: &str) -> Error {
-    Error::denied(format!("The caller is not a trusted engine: {obstacle}."))
+fn not_trusted(reason: &str) -> Error {
+    Error::denied(format!("The caller is not a trusted engine: {reason}."))
 }
 
 fn unfiltered<T>(
@@ -193,10 +193,10 @@ fn unfiltered<T>(
 
 impl Scope<'_> {
     fn table_for_engine(&self, at: &TableRef, engine: Enforcement) -> Result<Checked<TableRecord>> {
-        let table = self.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+        let table = self.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
         let held = &table.rights.held;
-        if let Some(obstacle) = self.engine_obstacle(&table)? {
-            return Err(not_trusted(&obstacle));
+        if let Some(reason) = self.why_engine_is_refused(&table)? {
+            return Err(not_trusted(&reason));
         }
         if engine == Enforcement::Nothing && table.rights.is_limited() {
             let message = "The caller is limited to certain rows or columns, which takes SupportedPermissionTypes.";

@@ -1,5 +1,5 @@
-//! A stack makes a table or column before it can tag it. So it first says which LF-Tags are to come, and
-//! the table takes them as it would a predecessor's: they restrict, and open nothing.
+//! A stack creates a table or column before it can tag it. So it first declares the LF-Tags to come, and the table
+//! inherits them as it would from a predecessor: they restrict access and never grant it.
 
 use lakebinder_model::{
     Anchor, AssignedTags, Caller, ColumnHistory, FormerTable, Permissions, Result, TableDefinition,
@@ -17,7 +17,7 @@ pub struct ExpectedTag {
 }
 
 impl LfTagsApi<'_> {
-    /// For the call that next creates or updates the table, whose rights this takes.
+    /// Declares tags for the next call that creates or updates the table, and requires that call's permissions.
     pub fn expect_tags(
         &self,
         caller: &Caller,
@@ -28,7 +28,7 @@ impl LfTagsApi<'_> {
         let action: &[_] = if is_new { &["glue:CreateTable"] } else { &["glue:UpdateTable"] };
         self.write(&caller.doing(action), at.database.catalog, |scope, tx| {
             let (anchor, database, name) = if is_new {
-                let it = scope.container(&at.database.name, Permissions::CREATE_TABLE)?.object;
+                let it = scope.resolve_database(&at.database.name, Permissions::CREATE_TABLE)?.object;
                 if scope
                     .in_account(it.account)
                     .locate_named(Some(&it.name), Some(&at.name))?
@@ -38,7 +38,7 @@ impl LfTagsApi<'_> {
                 }
                 (Anchor::of_database(&it), it.name, at.name.clone())
             } else {
-                let it = scope.holder(&at.database.name, &at.name, Permissions::ALTER)?;
+                let it = scope.resolve_table(&at.database.name, &at.name, Permissions::ALTER)?;
                 (Anchor::of_table(&it).container(), it.database.clone(), it.name.clone())
             };
             let left = tx.record(&Key::former_table(anchor.account, &database, name.as_str()))?;

@@ -15,7 +15,7 @@ use crate::{Listing, PageRequest};
 
 impl LfTagsApi<'_> {
     pub fn create_expression(&self, caller: &Caller, new: &NamedExpression) -> Result<()> {
-        self.govern(caller, Some(new.account), |scope, tx| {
+        self.write_policy(caller, Some(new.account), |scope, tx| {
             scope.require_lake_call()?;
             if !scope.rights_on(lake::Subject::Catalog)?.has(Permissions::CREATE_LF_TAG_EXPRESSION)
             {
@@ -27,7 +27,7 @@ impl LfTagsApi<'_> {
                 )));
             }
             scope.put_expression(tx, new)?;
-            scope.grant_to_maker(tx, Target::Expression(new.name.clone()))?;
+            scope.grant_to_tag_creator(tx, Target::Expression(new.name.clone()))?;
             Ok(((), scope.change_of(Action::Create, Subject::LfTagExpression, &new.name)))
         })
     }
@@ -66,10 +66,10 @@ impl LfTagsApi<'_> {
     }
 
     pub fn update_expression(&self, caller: &Caller, new: &NamedExpression) -> Result<()> {
-        self.govern(caller, Some(new.account), |scope, tx| {
+        self.write_policy(caller, Some(new.account), |scope, tx| {
             scope.expression(&new.name, Permissions::ALTER)?;
             let account = Anchor::of_account(scope.account);
-            scope.keeping_limits(tx, account, None, || scope.put_expression(tx, new))?;
+            scope.preserving_restrictions(tx, account, None, || scope.put_expression(tx, new))?;
             Ok(((), scope.change_of(Action::Update, Subject::LfTagExpression, &new.name)))
         })
     }
@@ -81,7 +81,7 @@ impl LfTagsApi<'_> {
         catalog: Option<AccountId>,
         name: &str,
     ) -> Result<()> {
-        self.govern(caller, catalog, |scope, tx| {
+        self.write_policy(caller, catalog, |scope, tx| {
             let (old, account) =
                 (scope.expression(name, Permissions::DROP)?, Located::Account(scope.account));
             let names_it = |target: &Target| match target {
@@ -90,7 +90,7 @@ impl LfTagsApi<'_> {
                 }
                 _ => false,
             };
-            scope.keeping_limits(tx, account.anchor(), None, || {
+            scope.preserving_restrictions(tx, account.anchor(), None, || {
                 tx.delete_record(&old)?;
                 scope.retain_grants(tx, &account, |target| Ok(!names_it(target)))
             })?;

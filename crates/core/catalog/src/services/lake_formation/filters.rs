@@ -33,7 +33,7 @@ impl FiltersApi<'_> {
         caller: &impl crate::PolicyCaller,
         new: &NamedFilter,
     ) -> Result<()> {
-        self.govern(caller, new.table.database.catalog, |scope, tx| {
+        self.write_policy(caller, new.table.database.catalog, |scope, tx| {
             let (_, table) = scope.managed_table(&new.table)?;
             if scope
                 .filter_named(Anchor::of_table(&table), &new.name)?
@@ -101,7 +101,7 @@ impl FiltersApi<'_> {
         caller: &impl crate::PolicyCaller,
         new: &NamedFilter,
     ) -> Result<()> {
-        self.govern(caller, new.table.database.catalog, |scope, tx| {
+        self.write_policy(caller, new.table.database.catalog, |scope, tx| {
             let (located, table) = scope.managed_table(&new.table)?;
             let old = scope.own_filter(&located, &new.name)?;
             if new.version.is_some_and(|version| version != old.version) {
@@ -122,11 +122,11 @@ impl FiltersApi<'_> {
         at: &TableRef,
         name: &str,
     ) -> Result<()> {
-        self.govern(caller, at.database.catalog, |scope, tx| {
+        self.write_policy(caller, at.database.catalog, |scope, tx| {
             let (located, table) = scope.managed_table(at)?;
             let filter = scope.own_filter(&located, name)?;
             let gone = Target::Filter(filter.made_in, filter.name.clone());
-            scope.keeping_limits(tx, located.anchor(), None, || {
+            scope.preserving_restrictions(tx, located.anchor(), None, || {
                 tx.delete_record(&filter)?;
                 scope.retain_grants(tx, &located, |target| Ok(*target != gone))
             })?;
@@ -140,7 +140,7 @@ impl Scope<'_> {
         self.caller.trace.touch(self.account, Some(&at.database.name), Some(&at.name));
         self.require_lake_call()?;
         match self.locate_named(Some(&at.database.name), Some(&at.name))? {
-            Some(located) if self.sees(&located)? => {
+            Some(located) if self.can_see(&located)? => {
                 located.table().cloned().map(|table| (located, table)).ok_or_else(missing_or_hidden)
             }
             None if self.rank()? > Rank::Member => {

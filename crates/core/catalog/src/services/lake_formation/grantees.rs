@@ -70,7 +70,7 @@ impl Scope<'_> {
         permissions: Permissions,
     ) -> Result<()> {
         let anchor = located.anchor();
-        let kept_home = match target {
+        let not_shareable = match target {
             _ if located.is_link() => permissions,
             Target::Catalog => permissions,
             Target::Database | Target::TagPolicy(TaggedKind::Database, _) => {
@@ -81,10 +81,10 @@ impl Scope<'_> {
             }
             _ => Permissions::NONE,
         };
-        if permissions.has_any(kept_home) {
+        if permissions.has_any(not_shareable) {
             return Err(Error::invalid(format!(
                 "{} on this resource cannot be granted to another account.",
-                permissions & kept_home
+                permissions & not_shareable
             ))
             .about(ErrorObject::Permissions));
         }

@@ -12,7 +12,7 @@ use lakebinder_store::{GrantSource, Page, Writer};
 use super::GrantsApi;
 use super::authority::{valid_permissions, with_columns};
 use super::defaults::parts;
-use super::wording::resource_words;
+use super::wording::describe_resource;
 use crate::BatchOutcome;
 use crate::access::{Located, missing_or_hidden};
 use crate::transaction::{Scope, item_outcome, succeeded};
@@ -29,7 +29,7 @@ pub struct GrantRequest {
 }
 
 impl GrantsApi<'_> {
-    /// An entry that could not even be read is given as its error, and fails alone.
+    /// An entry that could not be parsed is passed as its error, and only that entry fails.
     pub fn grant(
         &self,
         caller: &impl crate::PolicyCaller,
@@ -61,7 +61,7 @@ impl GrantsApi<'_> {
         if requests.len() > MAX_BATCH_SIZE {
             return Err(Error::invalid(format!("A batch takes at most {MAX_BATCH_SIZE} entries.")));
         }
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             scope.require_lake_call()?;
             let one = |request: &Result<GrantRequest>| {
                 item_outcome(request.clone().and_then(|it| apply(scope, tx, &it)))
@@ -81,7 +81,7 @@ impl Scope<'_> {
         done: impl IntoIterator<Item = &'a GrantRequest>,
     ) -> Change {
         let one = |GrantRequest { grantee, resource, permissions, grantable }: &GrantRequest| {
-            let on = resource_words(resource);
+            let on = describe_resource(resource);
             let words = format!("{grantee}: [{permissions}], grantable [{grantable}], on {on}");
             (words, Touched::resource(self.caller, resource))
         };
@@ -134,8 +134,8 @@ impl Scope<'_> {
         let located = self.locate(&request.resource)?.ok_or_else(missing_or_hidden)?;
         let held = self.own_grants(&located, grantee)?;
         // An administrator can tidy up what its account passed on, also after losing the share.
-        let is_tidying = self.actor()?.rank >= Rank::Admin && !held.is_empty();
-        if !is_tidying && !self.sees(&located)? {
+        let is_admin_cleanup = self.actor()?.rank >= Rank::Admin && !held.is_empty();
+        if !is_admin_cleanup && !self.can_see(&located)? {
             return Err(missing_or_hidden());
         }
         let target = self.normal_target(&located, &request.resource.target)?;
@@ -145,7 +145,7 @@ impl Scope<'_> {
         }
         let take_away = || self.take_away(tx, (&located, &target), &held, request);
         if located.table().is_some() || matches!(target, Target::TagPolicy(TaggedKind::Table, _)) {
-            self.keeping_limits(tx, located.anchor(), Some(grantee), take_away)
+            self.preserving_restrictions(tx, located.anchor(), Some(grantee), take_away)
         } else {
             take_away()
         }
@@ -180,7 +180,7 @@ impl Scope<'_> {
                 }
             }
         }
-        // Terraform repeats a revoke until it hears this.
+        // Terraform repeats a revoke until it gets this message.
         let nothing = || {
             Error::invalid(format!(
                 "No permissions revoked. Grantee has no such grant on this resource: {grantee}. A right that comes \
@@ -197,7 +197,7 @@ impl Scope<'_> {
         permissions: Permissions,
     ) -> Result<()> {
         for (target, part) in parts(target, permissions) {
-            let lacking = part - self.passable(located, &target)?;
+            let lacking = part - self.grantable_permissions(located, &target)?;
             if !lacking.is_empty() {
                 return Err(Error::denied(format!(
                     "Insufficient Lake Formation permission(s): the requester does not hold {lacking} with the grant option on all of this resource."
@@ -254,16 +254,16 @@ impl Scope<'_> {
     }
 
     /// Gives the maker of an LF-Tag or an expression everything on it, unless it has that anyway.
-    pub(super) fn grant_to_maker(&self, tx: &Writer<'_>, target: Target) -> Result<()> {
+    pub(super) fn grant_to_tag_creator(&self, tx: &Writer<'_>, target: Target) -> Result<()> {
         if self.rank()? >= Rank::Admin {
             return Ok(());
         }
-        let (located, maker) = (
+        let (located, creator) = (
             Located::Account(self.account),
             Grantee::Identity(self.account, self.actor()?.arn.clone()),
         );
         let all = valid_permissions(&located, &target) - Permissions::ALL;
-        self.add(tx, &located, self.new_grant(&located, target, &maker, all, all))
+        self.add(tx, &located, self.new_grant(&located, target, &creator, all, all))
     }
 
     /// Lets `keep` edit or drop each grant on an object, whoever made it.
@@ -313,8 +313,8 @@ fn check_valid(located: &Located, target: &Target, permissions: Permissions) -> 
     }
 }
 
-/// As on AWS, a grantee cannot have some columns of a table beside a right on all of it, which
-/// would make the limit a false promise.
+/// As on AWS, a grantee cannot have a column grant together with a permission on the whole table, which would defeat
+/// the column restriction.
 fn check_fits(held: &[Grant], target: &Target, permissions: Permissions) -> Result<()> {
     let is_partial =
         |target: &Target| matches!(target, Target::Columns(choice) if *choice != ColumnChoice::ALL);

@@ -16,7 +16,7 @@ use crate::transaction::Scope;
 
 impl Scope<'_> {
     /// Runs a change to the policies of `anchor`, or to those of only one grantee there.
-    pub(in crate::services) fn keeping_limits<T>(
+    pub(in crate::services) fn preserving_restrictions<T>(
         &self,
         tx: &Writer<'_>,
         anchor: Anchor,
@@ -40,8 +40,8 @@ impl Scope<'_> {
         for (id, holders) in limited {
             let Some(Located::Table(table)) = self.locate_table(id)? else { continue };
             let now = self.access_by_grantee(&account, &table, only)?;
-            let is_settled = |it: &Access| it.is_partial() || it.is_unrestricted();
-            for grantee in holders.keys().filter(|it| !now.get(it).is_some_and(is_settled)) {
+            let has_grant = |it: &Access| it.is_partial() || it.is_unrestricted();
+            for grantee in holders.keys().filter(|it| !now.get(it).is_some_and(has_grant)) {
                 if self.could_open_without_grant(&table)? {
                     self.opt_in_on_table(tx, Anchor::of_table(&table), grantee)?;
                 }
@@ -89,7 +89,8 @@ impl Scope<'_> {
         })
     }
 
-    /// From above a table, only a grant by LF-Tags can limit it, and only if the table has tags of its own.
+    /// On a database or an account, only an LF-Tag grant can restrict a table, and only if the table has tags of its
+    /// own.
     fn tables_with_limits(&self, anchor: Anchor) -> Result<Vec<ObjectId>> {
         let tagged = match anchor.object {
             _ if anchor.is_table() => return Ok(vec![anchor.object]),
@@ -107,7 +108,7 @@ impl Scope<'_> {
         Ok(!to_iam.is_empty() || self.has_unregistered_files(table)?)
     }
 
-    /// Those to principals of the object's own account. Nothing but a grant opens it to any other.
+    /// The grants to principals of the object's own account. Other accounts never have access without a grant.
     fn grants_within(&self, anchor: Anchor, only: Option<&Grantee>) -> Result<Vec<Grant>> {
         let start = (String::new(), ObjectId::NONE);
         let mut grants = match only {

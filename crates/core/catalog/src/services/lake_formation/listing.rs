@@ -197,16 +197,16 @@ impl Scope<'_> {
         let is_in_view = if grant.granted_in == actor.account {
             actor.rank > Rank::Member
                 || is_own
-                || self.passable(located, &grant.target)?.has_any(grant.permissions)
+                || self.grantable_permissions(located, &grant.target)?.has_any(grant.permissions)
         } else {
             let is_shared = matches!(grant.grantee, Grantee::Organization(_))
                 || self.account_facts(actor, owner)?.is_share_accepted;
             is_own && is_shared
         };
-        // What was passed on outlives the share, so those who may tidy it up must be able to find it.
-        let (is_seen, is_overseen) =
-            (self.sees(located)?, grant.granted_in == actor.account && actor.rank > Rank::Member);
-        if !is_in_view || !(is_seen || is_overseen) {
+        // A re-grant outlives the share, so the administrators who may revoke it must be able to find it.
+        let (is_seen, is_grantor_admin) =
+            (self.can_see(located)?, grant.granted_in == actor.account && actor.rank > Rank::Member);
+        if !is_in_view || !(is_seen || is_grantor_admin) {
             return Ok(None);
         }
         let mut target = super::with_columns(located, &grant.target, ColumnHistory::spell);

@@ -1,7 +1,6 @@
 //! What each user and role can no longer do once `IAM_ALLOWED_PRINCIPALS` has lost its grants.
 //!
-//! There can be very many tables and principals. So what holds alike for a database's tables is
-//! worked out once.
+//! There can be very many tables and principals, so what is the same for all tables of a database is computed once.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -13,11 +12,11 @@ use lakebinder_store::Key;
 
 use crate::FileAction;
 use crate::access::{Glue, Located};
-use crate::services::access_reports::effective::{Holder, TABLE_ACTIONS, in_iam, principal_of};
+use crate::services::access_reports::effective::{ReportSubject, TABLE_ACTIONS, in_iam, principal_of};
 use crate::transaction::{Scope, item_outcome};
 
 const MAX_OBJECTS: usize = 1000;
-/// Of a principal and an object, in one step.
+/// The most pairs of a principal and an object that one step examines.
 const MAX_PAIRS: usize = 100_000;
 
 /// The same permissions on the catalog, on a database, or on some of its tables.
@@ -30,17 +29,17 @@ pub struct Loss {
 
 pub(super) struct Losses<'a> {
     scope: Scope<'a>,
-    people: Vec<Person>,
+    principals: Vec<PrincipalLosses>,
 }
 
-struct Person {
-    holder: Holder,
+struct PrincipalLosses {
+    subject: ReportSubject,
     arn: String,
     grantees: Vec<Grantee>,
     has_tag_grants: bool,
-    /// For each database, what IAM allows on all its tables, and on any at most.
+    /// For each database, what IAM allows on all of its tables, and an upper bound on what it allows on any.
     in_iam: HashMap<ObjectId, (Permissions, Permissions)>,
-    /// On a table with no grant or tag that bears on it, by database and by what was open.
+    /// What is lost on a table that no other grant or tag affects, by database and by the permissions revoked.
     usual: HashMap<(ObjectId, Permissions), Permissions>,
     /// By database, whether on tables, and the permissions' bits.
     lost: BTreeMap<(Option<Name>, bool, u16), Vec<Name>>,
@@ -48,14 +47,14 @@ struct Person {
 
 impl<'a> Losses<'a> {
     pub fn new(scope: Scope<'a>) -> Result<Self> {
-        let person = |identity: Identity| {
-            let (arn, holder) =
-                (identity.who.arn(), scope.holder_of(principal_of(identity), false)?);
-            let actor = holder.acting(scope).actor()?.clone();
+        let principal = |identity: Identity| {
+            let (arn, subject) =
+                (identity.who.arn(), scope.report_subject(principal_of(identity), false)?);
+            let actor = subject.acting(scope).actor()?.clone();
             let facts = scope.account_facts(&actor, scope.account)?;
             let has_tag_grants = facts.tag_policies(TaggedKind::Table).next().is_some();
-            Ok(Person {
-                holder,
+            Ok(PrincipalLosses {
+                subject,
                 arn,
                 grantees: actor.grantees(scope.account),
                 has_tag_grants,
@@ -65,36 +64,36 @@ impl<'a> Losses<'a> {
             })
         };
         let identities = scope.tx.all_records(&Key::all(Some(scope.account)), |_| true)?;
-        Ok(Self { scope, people: identities.into_iter().map(person).collect::<Result<_>>()? })
+        Ok(Self { scope, principals: identities.into_iter().map(principal).collect::<Result<_>>()? })
     }
 
-    pub fn objects_at_once(&self) -> usize {
-        (MAX_PAIRS / self.people.len().max(1)).clamp(1, MAX_OBJECTS)
+    pub fn batch_size(&self) -> usize {
+        (MAX_PAIRS / self.principals.len().max(1)).clamp(1, MAX_OBJECTS)
     }
 
-    /// `others` have the object's other grants.
+    /// `others` are the grantees of the object's other grants.
     pub fn add(&mut self, located: &Located, to_iam: &[Grant], others: &[Grantee]) -> Result<()> {
         let (scope, anchor) = (self.scope, located.anchor());
         let open = to_iam.iter().fold(Permissions::NONE, |all, it| all | it.permissions);
-        let is_tagged = self.people.iter().any(|it| it.has_tag_grants)
+        let is_tagged = self.principals.iter().any(|it| it.has_tag_grants)
             && scope.assigned_tags(anchor)? != AssignedTags::none(anchor);
-        for person in &mut self.people {
+        for principal in &mut self.principals {
             let (database, lost) = match located {
                 Located::Table(table) => {
-                    let is_usual = !(is_tagged && person.has_tag_grants
-                        || others.iter().any(|it| person.grantees.contains(it)));
+                    let is_usual = !(is_tagged && principal.has_tag_grants
+                        || others.iter().any(|it| principal.grantees.contains(it)));
                     let lost =
-                        person.lost_on_table(scope, (located, table), is_usual.then_some(open))?;
+                        principal.lost_on_table(scope, (located, table), is_usual.then_some(open))?;
                     (Some(&table.database), lost)
                 }
                 Located::Database(database) => {
-                    (Some(&database.name), person.lost_on(scope, located)?)
+                    (Some(&database.name), principal.lost_on(scope, located)?)
                 }
-                Located::Account(_) => (None, person.lost_on(scope, located)?),
+                Located::Account(_) => (None, principal.lost_on(scope, located)?),
             };
             if !lost.is_empty() {
                 let key = (database.cloned(), anchor.is_table(), lost.bits());
-                person
+                principal
                     .lost
                     .entry(key)
                     .or_default()
@@ -105,7 +104,7 @@ impl<'a> Losses<'a> {
     }
 
     pub fn into_list(self) -> Vec<Loss> {
-        let of = |Person { arn, lost, .. }| {
+        let of = |PrincipalLosses { arn, lost, .. }| {
             lost.into_iter().map(move |((database, _, bits), tables)| Loss {
                 principal_arn: String::clone(&arn),
                 database,
@@ -113,14 +112,14 @@ impl<'a> Losses<'a> {
                 permissions: Permissions::from_bits(bits),
             })
         };
-        self.people.into_iter().flat_map(of).collect()
+        self.principals.into_iter().flat_map(of).collect()
     }
 }
 
-impl Person {
-    /// Sight of a database is left out, since any right on one of its tables keeps that.
+impl PrincipalLosses {
+    /// `DESCRIBE` on a database is left out, since any permission on one of its tables keeps it visible.
     fn lost_on(&self, scope: Scope<'_>, located: &Located) -> Result<Permissions> {
-        let acting = self.holder.acting(scope);
+        let acting = self.subject.acting(scope);
         acting.allowed_by_iam(in_iam(located), revoked(acting, located)? - Permissions::DESCRIBE)
     }
 
@@ -131,10 +130,10 @@ impl Person {
         (located, table): (&Located, &Table),
         usual: Option<Permissions>,
     ) -> Result<Permissions> {
-        let (acting, database) = (self.holder.acting(scope), table.database_id);
+        let (acting, database) = (self.subject.acting(scope), table.database_id);
         let allowed =
             |object| acting.allowed_by_iam((object, TABLE_ACTIONS), Permissions::OF_TABLE);
-        let (on_all, at_most) = remembered(&mut self.in_iam, database, || {
+        let (on_all, on_any) = memoized(&mut self.in_iam, database, || {
             Ok((
                 allowed(Glue::Contents(&table.database))?,
                 allowed(Glue::Database(&table.database))?,
@@ -142,21 +141,21 @@ impl Person {
         })?;
         let on_files = allowed_on_files(acting, table)?;
         let revoked = match usual {
-            _ if (at_most | on_files).is_empty() => Permissions::NONE,
+            _ if (on_any | on_files).is_empty() => Permissions::NONE,
             Some(open) => {
-                remembered(&mut self.usual, (database, open), || revoked(acting, located))?
+                memoized(&mut self.usual, (database, open), || revoked(acting, located))?
             }
             None => revoked(acting, located)?,
         };
         Ok((revoked & (on_all | on_files))
-            | acting.allowed_by_iam(in_iam(located), (revoked & at_most) - on_all)?)
+            | acting.allowed_by_iam(in_iam(located), (revoked & on_any) - on_all)?)
     }
 }
 
 /// What the caller's `s3:` policies let it do with the table's files, without any call to Glue.
 fn allowed_on_files(acting: Scope<'_>, table: &Table) -> Result<Permissions> {
-    let place = table.definition.location().and_then(|it| Location::parse(it).ok());
-    let Some(place) = place.filter(|_| matches!(acting.has_unregistered_files(table), Ok(true)))
+    let location = table.definition.location().and_then(|it| Location::parse(it).ok());
+    let Some(location) = location.filter(|_| matches!(acting.has_unregistered_files(table), Ok(true)))
     else {
         return Ok(Permissions::NONE);
     };
@@ -166,7 +165,7 @@ fn allowed_on_files(acting: Scope<'_>, table: &Table) -> Result<Permissions> {
         (Permissions::INSERT, FileAction::Write),
         (Permissions::DELETE, FileAction::Delete),
     ] {
-        if item_outcome(acting.require_s3(&place, action, table.account))?.is_ok() {
+        if item_outcome(acting.require_s3(&location, action, table.account))?.is_ok() {
             allowed |= permission;
         }
     }
@@ -183,7 +182,7 @@ fn revoked(acting: Scope<'_>, located: &Located) -> Result<Permissions> {
     Ok((before.permissions - after.permissions) | narrowed)
 }
 
-fn remembered<K: Eq + std::hash::Hash, V: Copy>(
+fn memoized<K: Eq + std::hash::Hash, V: Copy>(
     known: &mut HashMap<K, V>,
     key: K,
     load: impl FnOnce() -> Result<V>,

@@ -7,7 +7,7 @@ use lakebinder_model::{
 use lakebinder_policy::lake::Rank;
 
 use super::GrantsApi;
-use super::wording::resource_words;
+use super::wording::describe_resource;
 use crate::access::Located;
 use crate::transaction::Scope;
 
@@ -18,7 +18,7 @@ impl GrantsApi<'_> {
         grantee: &Grantee,
         resource: &LakeResource,
     ) -> Result<()> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let (located, old) = scope.find_opt_in(grantee, resource)?;
             scope.check_exists(grantee)?;
             let id = old.map_or_else(|| tx.new_object_id(), |old| Ok(old.id))?;
@@ -40,7 +40,7 @@ impl GrantsApi<'_> {
         grantee: &Grantee,
         resource: &LakeResource,
     ) -> Result<()> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let (_, old) = scope.find_opt_in(grantee, resource)?;
             tx.delete_grant(&old.ok_or_else(|| {
                 Error::not_found(format!("{grantee} has not opted in on this resource."))
@@ -60,7 +60,7 @@ fn change(
         .change_of(
             action,
             Subject::OptIn,
-            format_args!("{grantee} on {}", resource_words(resource)),
+            format_args!("{grantee} on {}", describe_resource(resource)),
         )
         .map(|it| it.on([Touched::resource(scope.caller, resource)]))
 }

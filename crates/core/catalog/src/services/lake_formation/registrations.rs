@@ -25,7 +25,7 @@ pub struct NewRegistration {
 
 impl LakeFormationApi<'_> {
     pub fn register_location(&self, caller: &Caller, new: &NewRegistration) -> Result<()> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let (location, old) = scope.find_registration(&new.location)?;
             if scope.roots()?.owner_of(&location).is_some_and(|owner| owner != scope.account) {
                 return Err(Error::denied(format!("{location} is under a lake root of another account, which alone can register it.")));
@@ -53,22 +53,22 @@ impl LakeFormationApi<'_> {
     }
 
     pub fn update_registration(&self, caller: &Caller, new: &NewRegistration) -> Result<()> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let old = scope.existing_registration(&new.location)?;
             scope.put_registration(tx, old.place, new, old.is_hybrid)?;
             Ok(((), scope.change_of(Action::Update, Subject::Registration, audited(&new.location))))
         })
     }
 
-    /// The grants on places that are then no longer registered go too.
+    /// The grants on locations that are then no longer registered go too.
     pub fn deregister_location(&self, caller: &Caller, location: &str) -> Result<()> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             let old = scope.existing_registration(location)?;
             tx.delete_record(&old)?;
             scope.retain_grants(tx, &Located::Account(scope.account), |target| match target {
-                Target::Location(place) if old.place.location.contains(&place.location) => {
+                Target::Location(spelled) if old.place.location.contains(&spelled.location) => {
                     Ok(scope
-                        .registration_over(Some(place.location.as_str()), scope.account)?
+                        .registration_over(Some(spelled.location.as_str()), scope.account)?
                         .is_some())
                 }
                 _ => Ok(true),

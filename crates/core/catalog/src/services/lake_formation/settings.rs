@@ -36,11 +36,11 @@ impl LakeFormationApi<'_> {
                 }
             }
         }
-        self.govern(caller, Some(settings.account), |scope, tx| {
+        self.write_policy(caller, Some(settings.account), |scope, tx| {
             scope.require_lake_call()?;
             scope.check_own_account()?;
             let old = scope.lake_settings(scope.account)?;
-            // One that has been deleted since must not block reading the settings and putting them back.
+            // An administrator that was deleted since must not prevent reading the settings and writing them back.
             let is_new = |arn: &&String| !old.admins.contains(arn) && !old.read_only_admins.contains(arn);
             for arn in settings.admins.iter().chain(&settings.read_only_admins).filter(is_new) {
                 match Grantee::parse(arn)? {

@@ -1,4 +1,5 @@
-//! A table that takes the name of another, or is put on its files, keeps what restricted that one, and nothing that opened it.
+//! A table that takes the name of another, or is created on its files, inherits that table's restrictions but none of
+//! its grants.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +22,7 @@ pub(crate) struct Inheritance {
 }
 
 impl Scope<'_> {
-    /// For `new`, before it is stored or claims a place. It may add to the history of its columns.
+    /// For `new`, before it is stored or claims a location. It may add to the history of its columns.
     pub(in crate::services) fn inheritance(
         &self,
         tx: &Writer<'_>,
@@ -50,7 +51,7 @@ impl Scope<'_> {
         }
         let mut others = BTreeSet::new();
         for own in tx.claims_of(table.id)?.into_iter().filter(|it| it.left_at.is_none()) {
-            if self.standing_of(&own.location, table.account)?.is_governed() {
+            if self.governance_of(&own.location, table.account)?.is_governed() {
                 let claims = tx.claims_overlapping(&own.location)?.into_iter();
                 let is_bound = |it: &Claim| {
                     it.anchor.is_table()
@@ -63,7 +64,7 @@ impl Scope<'_> {
         }
         for id in others {
             let Some(old) = self.lock_table(id)? else { continue };
-            // Rights are remembered for each version.
+            // Rights are cached by table version, so the version must change.
             let mut new = Table { version: old.version + 1, ..old.table.clone() };
             self.inheritance_from(tx, vec![(former.clone(), true)], Some(&old), &mut new)?
                 .store(*self, tx)?;
@@ -106,14 +107,14 @@ impl Scope<'_> {
         Ok(Inheritance { tags, opt_ins })
     }
 
-    /// Each with whether the new table has its files.
+    /// Each predecessor, and whether the new table shares its files.
     fn predecessors(
         &self,
         tx: &Writer<'_>,
         old: Option<&Table>,
         new: &Table,
     ) -> Result<Vec<(FormerTable, bool)>> {
-        let (mut all, places) = (Vec::new(), table_locations(&new.definition));
+        let (mut all, locations) = (Vec::new(), table_locations(&new.definition));
         let left_name =
             |name: &str| tx.record(&Key::former_table(new.account, &new.database, name));
         if let Some(former) = left_name(new.name.as_str())? {
@@ -134,20 +135,20 @@ impl Scope<'_> {
                 all.extend(left_name(name.as_str())?);
             }
         }
-        let overlaps = |own: &Location| places.iter().any(|it| it.overlaps(own));
+        let overlaps = |own: &Location| locations.iter().any(|it| it.overlaps(own));
         let shares_files = |it: &FormerTable| table_locations(&it.definition).iter().any(overlaps);
         let mut all = Vec::from_iter(all.into_iter().map(|it| (it.clone(), shares_files(&it))));
         let before = old.map(|old| table_locations(&old.definition)).unwrap_or_default();
-        let added = places.iter().filter(|it| !before.iter().any(|outer| outer.contains(it)));
+        let added = locations.iter().filter(|it| !before.iter().any(|outer| outer.contains(it)));
         let mut owners = BTreeSet::new();
-        for place in added.filter_map(|it| resolve(it).ok()) {
-            // Anywhere else no file is served, and any number of tables can share a made-up place.
-            let claims = match self.standing_of(&place, new.account)?.is_governed() {
-                true => tx.claims_overlapping(&place)?,
-                false => tx.left_claims_overlapping(&place)?,
+        for location in added.filter_map(|it| resolve(it).ok()) {
+            // In an ungoverned location no file is served, and any number of tables can share a dummy location.
+            let claims = match self.governance_of(&location, new.account)?.is_governed() {
+                true => tx.claims_overlapping(&location)?,
+                false => tx.left_claims_overlapping(&location)?,
             };
             let holds_files = |it: &Claim| {
-                it.anchor.is_table() && it.left_at.is_none() && !is_emptied(it, &place)
+                it.anchor.is_table() && it.left_at.is_none() && !is_emptied(it, &location)
             };
             owners.extend(claims.into_iter().filter(holds_files).map(|it| it.anchor.object));
         }

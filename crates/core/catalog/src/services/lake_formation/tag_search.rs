@@ -49,7 +49,8 @@ impl LfTagsApi<'_> {
             let (last_database, last_table) =
                 pager.after_text(|text| text.split_once('\0'))?.unwrap_or_default();
             let found = RefCell::new(Page::new(page.limit));
-            // This list takes its one item when the page is full, and then looks no further than a second.
+            // The limit is 1 and an item is returned only once the page is full, so the scan stops one database
+            // later.
             scope.databases("", 1, |database| {
                 let mut found = found.borrow_mut();
                 if !found.more && database.name.as_str() >= last_database {

@@ -25,7 +25,7 @@ impl LfTagsApi<'_> {
         key: &str,
         values: &[String],
     ) -> Result<()> {
-        self.govern(caller, catalog, |scope, tx| {
+        self.write_policy(caller, catalog, |scope, tx| {
             scope.require_lake_call()?;
             if !scope.rights_on(lake::Subject::Catalog)?.has(Permissions::CREATE_LF_TAG) {
                 return Err(insufficient(Permissions::CREATE_LF_TAG, "Catalog"));
@@ -36,7 +36,7 @@ impl LfTagsApi<'_> {
                 return Err(Error::invalid("Tag key already exists"));
             }
             put_tag(tx, &tag)?;
-            scope.grant_to_maker(
+            scope.grant_to_tag_creator(
                 tx,
                 Target::Tag(tag.key.clone(), [ANY_TAG_VALUE.to_owned()].into()),
             )?;
@@ -91,7 +91,7 @@ impl LfTagsApi<'_> {
         added: &[String],
         removed: &[String],
     ) -> Result<()> {
-        self.govern(caller, catalog, |scope, tx| {
+        self.write_policy(caller, catalog, |scope, tx| {
             let (mut tag, removed) =
                 (scope.tag_to_change(key, Permissions::ALTER)?, lower(removed));
             if added.is_empty() && removed.is_empty() {
@@ -104,7 +104,7 @@ impl LfTagsApi<'_> {
             tag.values = &(&tag.values | &lower(added)) - &gone;
             put_tag(tx, &tag)?;
             if !gone.is_empty() {
-                scope.keeping_limits(tx, Anchor::of_account(scope.account), None, || {
+                scope.preserving_restrictions(tx, Anchor::of_account(scope.account), None, || {
                     scope.forget_values(tx, &tag.key, |value| gone.contains(value))
                 })?;
             }
@@ -119,10 +119,10 @@ impl LfTagsApi<'_> {
         catalog: Option<AccountId>,
         key: &str,
     ) -> Result<()> {
-        self.govern(caller, catalog, |scope, tx| {
+        self.write_policy(caller, catalog, |scope, tx| {
             let tag = scope.tag_to_change(key, Permissions::DROP)?;
             tx.delete_record(&tag)?;
-            scope.keeping_limits(tx, Anchor::of_account(scope.account), None, || {
+            scope.preserving_restrictions(tx, Anchor::of_account(scope.account), None, || {
                 scope.forget_values(tx, &tag.key, |_| true)
             })?;
             Ok(((), scope.change_of(Action::Delete, Subject::LfTag, tag.key)))
@@ -154,14 +154,14 @@ impl Scope<'_> {
         let mut values = BTreeSet::new();
         for value in &tag.values {
             values.extend(
-                self.in_account(tag.account).sees_tag(&tag.key, value)?.then(|| value.clone()),
+                self.in_account(tag.account).can_see_tag(&tag.key, value)?.then(|| value.clone()),
             );
         }
         Ok((!values.is_empty()).then(|| LfTag { values, ..tag.clone() }))
     }
 
     /// Whoever has a right on a value, or is granted by it, may see it.
-    pub(super) fn sees_tag(&self, key: &str, value: &str) -> Result<bool> {
+    pub(super) fn can_see_tag(&self, key: &str, value: &str) -> Result<bool> {
         if self.rank()? > Rank::Member
             || self.rights_on(lake::Subject::Tag(key, Some(value)))?.is_visible()
         {

@@ -6,18 +6,18 @@ use lakebinder_model::{
     ColumnChoice, LakeResource, TagExpression, TagSelector, TaggedKind, Target,
 };
 
-pub(crate) fn resource_words(resource: &LakeResource) -> String {
+pub(crate) fn describe_resource(resource: &LakeResource) -> String {
     let names = [&resource.database, &resource.table].into_iter().flatten();
     let object = names.map(ToString::to_string).collect::<Vec<_>>().join(".");
     match &resource.target {
         Target::Catalog => "the catalog".into(),
-        Target::Location(place) => format!("location {}", place.location),
+        Target::Location(spelled) => format!("location {}", spelled.location),
         Target::Tag(key, values) => format!("LF-Tag {key}={}", listed(values, "|")),
         Target::TagPolicy(kind, selector) => {
             let objects = if *kind == TaggedKind::Table { "tables" } else { "databases" };
             match selector {
                 TagSelector::Inline(expression) => {
-                    format!("{objects} tagged {}", expression_words(expression))
+                    format!("{objects} tagged {}", describe_expression(expression))
                 }
                 TagSelector::Named(name) => {
                     format!("{objects} that match LF-Tag expression {name}")
@@ -38,7 +38,7 @@ pub(crate) fn resource_words(resource: &LakeResource) -> String {
     }
 }
 
-fn expression_words(expression: &TagExpression) -> String {
+fn describe_expression(expression: &TagExpression) -> String {
     let terms = expression.iter().map(|(key, values)| format!("{key}={}", listed(values, "|")));
     terms.collect::<Vec<_>>().join(" and ")
 }

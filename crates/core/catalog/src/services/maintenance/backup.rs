@@ -26,7 +26,7 @@ impl MaintenanceApi<'_> {
         alongside: impl Fn() -> T,
     ) -> Result<(Dump, T)> {
         self.authorise_backup(caller)?;
-        // If this fails they are only left out, and a backup is needed most when writes fail.
+        // If this fails, the backup only lacks the queued calls. A backup is needed most when writes fail.
         let _ = self.audit().store_calls();
         self.store.dump(file, alongside)
     }

@@ -32,8 +32,8 @@ fn acting(caller: &Caller, compaction: &Compaction) -> Caller {
 }
 
 impl MaintenanceApi<'_> {
-    /// Records it before its first file is written. `home` is the permit for its folder. One that is still to
-    /// be merged comes with its lease, and any other is left to its task.
+    /// Records a compaction before its first file is written. `home` is the permit for its folder. Returns the lease
+    /// if it still has to be merged, and otherwise leaves it to its task.
     pub fn begin_compaction(
         &self,
         caller: &Caller,
@@ -59,8 +59,8 @@ impl MaintenanceApi<'_> {
         })
     }
 
-    /// Points the catalog at the staging folder, unless rows were committed at home since `listed`.
-    /// From then on any node finishes the compaction.
+    /// Points the catalog at the staging folder, unless rows were committed in the original folder since `listed`.
+    /// From then on any node can finish the compaction.
     pub fn swap_away(
         &self,
         caller: &Caller,
@@ -101,8 +101,8 @@ impl System {
 }
 
 impl System {
-    /// Points the catalog home, unless rows were committed in the staging folder since `listed`.
-    /// A table that has been dropped or pointed elsewhere stays as it is.
+    /// Points the catalog back at the original folder, unless rows were committed in the staging folder since
+    /// `listed`. A table that has been dropped or pointed elsewhere stays as it is.
     pub fn swap_back(&self, lease: &Lease, back: &Compaction, listed: WriteSnapshot) -> Result<()> {
         let request = RequestContext {
             id: new_request_id(),
@@ -187,27 +187,27 @@ impl System {
     pub fn compaction_permit(
         &self,
         compaction: &Compaction,
-        place: &Location,
+        location: &Location,
         action: FileAction,
     ) -> Result<Permit> {
-        let is_own = compaction.home.contains(place) || compaction.staging.contains(place);
-        let permit = self.files().own_permit(place, action)?.filter(|_| is_own);
+        let is_own = compaction.home.contains(location) || compaction.staging.contains(location);
+        let permit = self.files().own_permit(location, action)?.filter(|_| is_own);
         permit.ok_or_else(|| {
             Error::new(
                 ErrorKind::InvalidState,
-                format!("{place} is under no lake root of this node."),
+                format!("{location} is under no lake root of this node."),
             )
         })
     }
 
-    /// Of every account and node.
+    /// The running queries of every account and node.
     pub fn running_queries(&self) -> Result<Vec<String>> {
         // Clocks differ between nodes.
         self.store.look_up(|tx| tx.unended_queries(Timestamp(athena::lease_end().0 + 60_000)))
     }
 }
 
-/// Both places lie in the table's own, so no claim changes. It changes nothing unless the location is `from`.
+/// Both folders are inside the table's location, so no claim changes. Does nothing unless the location is `from`.
 fn repoint(
     scope: Scope<'_>,
     tx: &Writer<'_>,
@@ -219,7 +219,7 @@ fn repoint(
         let storage = storage.get_or_insert_default();
         let is_there = storage.location.as_deref() == from;
         storage.location = to.map(String::from);
-        // Spark reads this one.
+        // Spark reads the SerDe's `path` parameter.
         let serde = Arc::make_mut(&mut storage.layout).serde_info.as_mut();
         if let Some((path, to)) =
             serde.and_then(|it| it.parameters.as_mut()?.get_mut("path")).zip(to)

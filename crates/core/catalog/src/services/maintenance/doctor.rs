@@ -9,13 +9,13 @@ use crate::access::{Glue, Located};
 use crate::files::resolve;
 
 impl MaintenanceApi<'_> {
-    /// The tables that the caller may see whose own location is, holds or lies in `place`.
-    pub fn tables_overlapping(&self, caller: &Caller, place: &Location) -> Result<Vec<TableRef>> {
+    /// The tables that the caller may see whose own location is, holds or lies in `location`.
+    pub fn tables_overlapping(&self, caller: &Caller, location: &Location) -> Result<Vec<TableRef>> {
         self.read(&caller.doing(&["glue:GetTable"]), None, |scope| {
             scope.require_on(Glue::Catalog)?;
             let mut tables = Vec::new();
-            for claim in scope.tx.claims_overlapping(&resolve(place)?)? {
-                // A table also claims the places that it has left, and those of its partitions.
+            for claim in scope.tx.claims_overlapping(&resolve(location)?)? {
+                // A table also claims the locations that it has left, and those of its partitions.
                 let is_own = |text: &str| {
                     Location::parse(text)
                         .and_then(|it| resolve(&it))

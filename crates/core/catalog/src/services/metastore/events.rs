@@ -6,7 +6,7 @@ use lakebinder_policy::lake::Rank;
 use super::MetastoreApi;
 use crate::access::Glue;
 
-const CHANGES_AT_ONCE: usize = 1000;
+const CHANGE_BATCH_SIZE: usize = 1000;
 
 impl MetastoreApi<'_> {
     /// It counts every change that was committed before this call.
@@ -16,7 +16,7 @@ impl MetastoreApi<'_> {
             let (waiting, last) = self.read(&caller, None, |scope| {
                 scope.require_on(Glue::Catalog)?;
                 Ok((
-                    scope.tx.unnumbered_changes(scope.account, CHANGES_AT_ONCE)?.len(),
+                    scope.tx.unnumbered_changes(scope.account, CHANGE_BATCH_SIZE)?.len(),
                     scope.tx.last_event(scope.account)?,
                 ))
             })?;
@@ -24,16 +24,17 @@ impl MetastoreApi<'_> {
                 return Ok(last);
             }
             let last = self.store.write(|tx| {
-                tx.number_events(caller.account(), CHANGES_AT_ONCE)?;
+                tx.number_events(caller.account(), CHANGE_BATCH_SIZE)?;
                 tx.last_event(caller.account())
             })?;
-            if waiting < CHANGES_AT_ONCE {
+            if waiting < CHANGE_BATCH_SIZE {
                 return Ok(last);
             }
         }
     }
 
-    /// Each with the number of its last event. They name what no longer exists, so no grant can screen them.
+    /// Each change comes with the number of its last event. Events name objects that no longer exist, so grants
+    /// cannot filter them.
     pub fn changes_after(
         &self,
         caller: &Caller,

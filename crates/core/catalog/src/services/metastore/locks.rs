@@ -9,8 +9,8 @@ use super::MetastoreApi;
 use crate::access::Glue;
 use crate::transaction::Scope;
 
-/// Without a heartbeat. Hive's own default.
-const LIFE_MILLIS: i64 = 300_000;
+/// How long a lock lasts without a heartbeat. This is Hive's default.
+const LOCK_TIMEOUT_MILLIS: i64 = 300_000;
 const MAX_PARTS: usize = 10_000;
 const TO_WRITE: Permissions =
     Permissions::ALTER.and(Permissions::INSERT).and(Permissions::DELETE).and(Permissions::DROP);
@@ -22,7 +22,7 @@ pub struct HeldLock {
 }
 
 impl MetastoreApi<'_> {
-    /// Of `wanted`, only the parts and what the engine says of itself count.
+    /// Only the parts of `wanted`, and the engine's description of itself, are used.
     pub fn lock(&self, caller: &Caller, wanted: &EngineLock) -> Result<HeldLock> {
         self.write(&caller.doing(&["glue:GetTable"]), None, |scope, tx| {
             let others = scope.live_locks(tx)?;
@@ -56,7 +56,7 @@ impl MetastoreApi<'_> {
         self.with_lock(caller, id, |tx, lock| tx.delete_record(lock)).map(drop)
     }
 
-    /// Those of the caller's role.
+    /// The locks of the caller's role.
     pub fn locks(&self, caller: &Caller) -> Result<Vec<HeldLock>> {
         self.read(&caller.doing(&["glue:GetTable"]), None, |scope| {
             scope.require_on(Glue::Catalog)?;
@@ -84,7 +84,7 @@ impl MetastoreApi<'_> {
 }
 
 fn is_live(lock: &EngineLock) -> bool {
-    Timestamp::now().0 < lock.renewed_at.0 + LIFE_MILLIS
+    Timestamp::now().0 < lock.renewed_at.0 + LOCK_TIMEOUT_MILLIS
 }
 
 fn held(lock: EngineLock, all: &[EngineLock]) -> HeldLock {
@@ -92,7 +92,7 @@ fn held(lock: EngineLock, all: &[EngineLock]) -> HeldLock {
 }
 
 impl Scope<'_> {
-    /// The others are removed, so that no node with a slower clock can bring one back.
+    /// Expired locks are deleted, so that a node with a slower clock cannot bring one back.
     fn live_locks(&self, tx: &Writer<'_>) -> Result<Vec<EngineLock>> {
         self.require_on(Glue::Catalog)?;
         tx.hold_locks(self.account)?;
@@ -106,8 +106,8 @@ impl Scope<'_> {
         let needed =
             if part.mode == LockMode::SharedRead { Permissions::DESCRIBE } else { TO_WRITE };
         let checked = match &part.table {
-            Some(table) => self.holder(&part.database, table, needed).map(drop),
-            None => self.container(&part.database, needed).map(drop),
+            Some(table) => self.resolve_table(&part.database, table, needed).map(drop),
+            None => self.resolve_database(&part.database, needed).map(drop),
         };
         checked
             .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })

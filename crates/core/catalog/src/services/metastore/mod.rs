@@ -1,5 +1,5 @@
-//! What the Hive Metastore door needs beyond Glue's calls. Its engines read files with keys of their
-//! own, so a table is given only to a caller that may read all of it.
+//! What the Hive Metastore frontend needs beyond Glue's calls. Its engines read files with keys of their own, so a
+//! table is given only to a caller that may read all of it.
 
 mod events;
 mod locks;
@@ -32,7 +32,7 @@ impl MetastoreApi<'_> {
             ))
         };
         let identity = role.ok_or_else(missing)?.who;
-        // What is worked out about a session is remembered by this id.
+        // A session's credentials are cached under this id.
         let access_key_id = format!("listener of {}", identity.id.0);
         Ok(Principal::Session(
             Session::unbounded(KeyHolder { access_key_id, identity }, "hive-metastore").into(),

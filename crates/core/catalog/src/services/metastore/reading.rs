@@ -11,7 +11,7 @@ use super::MetastoreApi;
 use crate::access::Checked;
 use crate::transaction::{Scope, item_outcome};
 
-const PARTITIONS_AT_ONCE: usize = 2000;
+const PARTITION_BATCH_SIZE: usize = 2000;
 
 /// Which partitions to read, and what to keep of each.
 pub struct PartitionScan<'a, T> {
@@ -21,12 +21,13 @@ pub struct PartitionScan<'a, T> {
 }
 
 impl MetastoreApi<'_> {
-    /// Behind a link, the target. A view's base tables must be whole too, under the names in its text.
+    /// For a resource link, returns the target. The caller must also be able to read all of a view's base tables,
+    /// under the names in its text.
     pub fn whole_table(&self, caller: &Caller, at: &TableRef) -> Result<Table> {
         self.look_up(caller, at.database.catalog, |scope| {
             let table = scope.whole_table(at)?.object.table;
             for base in table.definition.view.iter().flat_map(|view| &view.base_tables) {
-                let found = item_outcome(scope.holder(&base.database, &base.name, Permissions::DESCRIBE))?;
+                let found = item_outcome(scope.resolve_table(&base.database, &base.name, Permissions::DESCRIBE))?;
                 let is_it = |it: &Checked<TableRecord>| {
                     (it.account, &it.database, &it.name) == (base.account, &base.database, &base.name)
                 };
@@ -66,7 +67,8 @@ impl MetastoreApi<'_> {
         })
     }
 
-    /// As they were stored, for the table or for each of these partitions. Those that lack any have none.
+    /// The statistics as stored, for the table or for each of these partitions. The list is empty where there are
+    /// none.
     pub fn whole_statistics(
         &self,
         caller: &Caller,
@@ -90,7 +92,7 @@ impl MetastoreApi<'_> {
 
 impl Scope<'_> {
     pub(super) fn whole_table(&self, at: &TableRef) -> Result<Checked<TableRecord>> {
-        let table = self.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+        let table = self.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
         if table.rights.held.is_unrestricted() {
             return Ok(table);
         }
@@ -118,7 +120,7 @@ impl Scope<'_> {
     ) -> Result<Vec<T>> {
         let (filter, mut kept, mut after) = ((scan.filter)(table)?, Vec::new(), None);
         while kept.len() < scan.limit {
-            let limit = PARTITIONS_AT_ONCE.min(scan.limit.max(100));
+            let limit = PARTITION_BATCH_SIZE.min(scan.limit.max(100));
             let query =
                 PartitionQuery { filter: &filter, segment: Segment::default(), after, limit };
             let page;

@@ -9,8 +9,8 @@ use lakebinder_model::{
 use lakebinder_store::{PartitionQuery, Writer};
 
 use super::MetastoreApi;
-use crate::files::{Through, resolve};
-use crate::services::glue::edits::{PARTITIONS_AT_ONCE, step};
+use crate::files::{TableContext, resolve};
+use crate::services::glue::edits::{PARTITION_BATCH_SIZE, step};
 use crate::services::glue::partitions;
 use crate::services::glue::renames;
 use crate::services::glue::statistics;
@@ -36,22 +36,22 @@ impl MetastoreApi<'_> {
         let run = |scope: Scope<'_>, tx: &Writer<'_>| {
             Ok((work(&Transaction { scope: scope.with_locks(), tx })?, None))
         };
-        if moves_table { self.govern(&caller, None, run) } else { self.write(&caller, None, run) }
+        if moves_table { self.write_policy(&caller, None, run) } else { self.write(&caller, None, run) }
     }
 }
 
 impl Transaction<'_> {
-    /// Behind a link, the target.
+    /// For a resource link, returns the target.
     pub fn database(&self, at: &DatabaseRef) -> Result<Database> {
         let caller = self.scope.caller.doing(&["glue:GetDatabase"]);
         Ok(self
             .scope
             .acting_as(&caller, self.scope.credentials)
-            .container(&at.name, Permissions::DESCRIBE)?
+            .resolve_database(&at.name, Permissions::DESCRIBE)?
             .object)
     }
 
-    /// Locks it. Behind a link, the target.
+    /// Locks the table. For a resource link, returns the target.
     pub fn table(&self, at: &TableRef) -> Result<Table> {
         Ok(self.scope.whole_table(at)?.object.table)
     }
@@ -128,7 +128,7 @@ impl Transaction<'_> {
             let page;
             (page, after) = self.tx.partitions(
                 &table,
-                &PartitionQuery { filter, segment, after, limit: PARTITIONS_AT_ONCE },
+                &PartitionQuery { filter, segment, after, limit: PARTITION_BATCH_SIZE },
             )?;
             let changed = page.into_iter().filter_map(|Partition { mut definition, .. }| {
                 change(&mut definition).then(|| (definition.values.clone(), definition))
@@ -162,29 +162,29 @@ impl Transaction<'_> {
         })
     }
 
-    /// Leave for a folder of the table, without the places of other tables. `None` if the server never
-    /// touches it, or it is not the table's own: another table's, a database's or a whole lake root.
+    /// A permit for a folder of the table that excludes the locations of other tables. `None` if the folder is under
+    /// no lake root, or is not the table's own: it is another table's, a database's or a whole lake root.
     pub fn own_folder(
         &self,
         at: &TableRef,
-        place: &str,
+        location: &str,
         action: FileAction,
     ) -> Result<Option<Permit>> {
         let roots = self.scope.roots()?;
         let is_under_root = |it: &Location| roots.owner_of(it).is_some();
-        if !Location::parse(place).and_then(|it| resolve(&it)).is_ok_and(|it| is_under_root(&it)) {
+        if !Location::parse(location).and_then(|it| resolve(&it)).is_ok_and(|it| is_under_root(&it)) {
             return Ok(None);
         }
-        let table = self.scope.holder(&at.database.name, &at.name, Permissions::DESCRIBE)?;
-        let mut permit = self.scope.permit(place, action, Some(&Through::table(&table)))?;
+        let table = self.scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+        let mut permit = self.scope.permit(location, action, Some(&TableContext::table(&table)))?;
         let database = self.scope.database_of(Anchor::of_table(&table))?;
         let shared = database
             .and_then(|it| resolve(&Location::parse(&it.definition.location_uri?).ok()?).ok());
         let is_shared =
             shared.iter().chain([permit.root()]).any(|it| permit.location().contains(it));
         let is_own = !is_shared
-            && self.scope.keep_from_others(&table, &mut permit)?
-            && self.scope.keep_from_databases(&table, &mut permit)?;
+            && self.scope.exclude_other_tables(&table, &mut permit)?
+            && self.scope.exclude_databases(&table, &mut permit)?;
         Ok(is_own.then_some(permit))
     }
 
@@ -196,5 +196,5 @@ impl Transaction<'_> {
 }
 
 fn in_batches<T>(all: &[T], work: impl Fn(&[T]) -> Result<BatchOutcome>) -> Result<BatchOutcome> {
-    Ok(all.chunks(PARTITIONS_AT_ONCE).map(work).collect::<Result<Vec<_>>>()?.concat())
+    Ok(all.chunks(PARTITION_BATCH_SIZE).map(work).collect::<Result<Vec<_>>>()?.concat())
 }

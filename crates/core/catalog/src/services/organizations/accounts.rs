@@ -33,7 +33,7 @@ impl AccountsApi<'_> {
         caller: &Caller,
         feature_set: &str,
     ) -> Result<(Organization, Account)> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             scope.require_manager()?;
             if tx.record(&Key::organization())?.is_some() {
                 return Err(Error::already_exists(
@@ -63,18 +63,18 @@ impl AccountsApi<'_> {
 
     /// It joins the organisation, if there is one. Also returns the ARN of its administrator role.
     pub fn create_account(&self, caller: &Caller, new: &NewAccount) -> Result<(Account, String)> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             scope.require_manager()?;
             // An account cannot be closed, so running a script twice must not make a second.
-            if let Some(twin) =
+            if let Some(duplicate) =
                 tx.all_records(&Key::<Account>::all(None), |other| other.name == new.name)?.first()
             {
                 return Err(Error::already_exists(format!(
                     "An account of this name already exists: {}.",
-                    twin.id
+                    duplicate.id
                 )));
             }
-            let (account, role_arn) = scope.found_account(tx, new)?;
+            let (account, role_arn) = scope.insert_account(tx, new)?;
             let change = scope.change_of(Action::Create, Subject::Account, account.id);
             Ok(((account, role_arn), change))
         })
@@ -82,14 +82,14 @@ impl AccountsApi<'_> {
 
     /// Makes a member of the organisation. The request has ended when this returns.
     pub fn request_account(&self, caller: &Caller, new: &NewAccount) -> Result<AccountRequest> {
-        self.govern(caller, None, |scope, tx| {
+        self.write_policy(caller, None, |scope, tx| {
             scope.require_manager()?;
             scope.own_organization()?;
             let email = |email: &Option<String>| email.as_deref().map(str::to_lowercase);
-            let twins = tx.all_records(&Key::<Account>::all(None), |other| {
+            let duplicates = tx.all_records(&Key::<Account>::all(None), |other| {
                 other.email.is_some() && email(&other.email) == email(&new.email)
             })?;
-            let account = twins.is_empty().then(|| scope.found_account(tx, new)).transpose()?;
+            let account = duplicates.is_empty().then(|| scope.insert_account(tx, new)).transpose()?;
             let request = AccountRequest {
                 id: format!("car-{}", random_hex::<16>()?),
                 name: new.name.clone(),
@@ -172,7 +172,7 @@ impl Scope<'_> {
             .ok_or_else(|| Error::not_found(format!("Account {id} not found.")))
     }
 
-    fn found_account(&self, tx: &Writer<'_>, new: &NewAccount) -> Result<(Account, String)> {
+    fn insert_account(&self, tx: &Writer<'_>, new: &NewAccount) -> Result<(Account, String)> {
         if new.name.trim().is_empty()
             || new.name.chars().count() > 50
             || new.name.contains(char::is_control)

@@ -12,7 +12,7 @@ const MAX_PAIRS: usize = 10;
 const INCOMPATIBILITY: &str = "lakebinder.incompatibility";
 
 impl RegistryApi<'_> {
-    /// Oldest first, but that the chief reason for a failure comes last.
+    /// Oldest first, except that the main reason for a failure comes last.
     pub fn schema_version_metadata(
         &self,
         caller: &Caller,
@@ -63,8 +63,8 @@ impl RegistryApi<'_> {
         value: &str,
     ) -> Result<(SchemaVersion, bool)> {
         self.change_metadata(caller, wanted, key, |pairs| {
-            let place = pairs.iter().position(|it| it.key == key && it.value == value);
-            pairs.remove(place.ok_or_else(|| {
+            let index = pairs.iter().position(|it| it.key == key && it.value == value);
+            pairs.remove(index.ok_or_else(|| {
                 Error::not_found(format!("The version has no metadata {key}={value}."))
             })?);
             Ok(())

@@ -2,7 +2,7 @@
 //!
 //! An account's changes to it run one at a time.
 
-mod judge;
+mod compatibility;
 mod metadata;
 mod references;
 mod registries;
@@ -15,8 +15,8 @@ use lakebinder_model::{
 };
 use lakebinder_store::{Key, Writer};
 
-pub(crate) use judge::ParsedCache;
-pub use judge::SchemaVerdict;
+pub(crate) use compatibility::ParsedCache;
+pub use compatibility::SchemaVerdict;
 pub use schemas::{NewSchema, SchemaUpdate};
 
 use crate::access::Glue;
@@ -53,7 +53,7 @@ impl Scope<'_> {
         self.require_on_schema(at)?;
         match self.tx.record(&Key::schema(at))? {
             Some(schema) => Ok(schema),
-            // Serializers create the schema when they read the first sentence.
+            // Serializers look for the first sentence of this message, and then create the schema.
             None => Err(Error::not_found(format!(
                 "Schema is not found. RegistryName: {}, SchemaName: {}",
                 excerpt(&at.registry),
@@ -68,7 +68,7 @@ impl Scope<'_> {
         scope.check_own_account()
     }
 
-    /// With its definition.
+    /// Returns the version with its definition.
     fn schema_version(&self, wanted: &SchemaReference) -> Result<(SchemaVersion, String)> {
         let named =
             wanted.schema_id.as_ref().map(|it| it.resolve(self.caller.account())).transpose()?;
@@ -103,7 +103,7 @@ fn missing_registry(name: &str) -> Error {
     Error::not_found(format!("Registry is not found. RegistryName: {}", excerpt(name)))
 }
 
-/// Serializers register the definition when they read this.
+/// Serializers look for this message, and then register the definition.
 fn missing_version() -> Error {
     Error::not_found("Schema version is not found.")
 }

@@ -1,5 +1,5 @@
-//! A descriptor with a `SchemaReference` gets its columns when the reference is set. So grants,
-//! search and every door see an ordinary table, and deleting the schema takes nothing from it.
+//! A descriptor with a `SchemaReference` gets its columns when the reference is set. So grants, search and every
+//! frontend see an ordinary table, and deleting the schema takes nothing from it.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -75,6 +75,6 @@ impl Scope<'_> {
 }
 
 fn are_alike(one: &[Column], other: &[Column]) -> bool {
-    let essence = |it: &Column| (it.name.clone(), it.r#type.as_deref().map(str::to_lowercase));
-    one.iter().map(essence).eq(other.iter().map(essence))
+    let name_and_type = |it: &Column| (it.name.clone(), it.r#type.as_deref().map(str::to_lowercase));
+    one.iter().map(name_and_type).eq(other.iter().map(name_and_type))
 }

@@ -4,7 +4,7 @@ use lakebinder_model::{
 };
 use lakebinder_store::Key;
 
-use super::judge::Candidate;
+use super::compatibility::Candidate;
 use super::{RegistryApi, missing_registry, registries, versions};
 use crate::services::glue::tags::add_tags;
 use crate::{Listing, PageRequest};

@@ -8,7 +8,7 @@ use lakebinder_model::{
 use lakebinder_registry::{Parsed, diff, fingerprint};
 use lakebinder_store::Writer;
 
-use super::judge::{Candidate, SchemaVerdict};
+use super::compatibility::{Candidate, SchemaVerdict};
 use super::{RegistryApi, missing_version};
 use crate::ids::new_uuid;
 use crate::transaction::Scope;
@@ -25,13 +25,13 @@ impl RegistryApi<'_> {
         at: &SchemaName,
         text: &str,
     ) -> Result<SchemaVersion> {
-        let (candidate, verdict) = self.judge(caller, at, text, None)?;
+        let (candidate, verdict) = self.check_compatibility(caller, at, text, None)?;
         if let Some(known) = verdict.known {
             return Ok(known);
         }
         self.change_registry(caller, at.account, |scope, tx| {
             let mut schema = scope.schema(at)?;
-            let verdict = candidate.judge(scope, &schema, schema.compatibility)?;
+            let verdict = candidate.check_compatibility(scope, &schema, schema.compatibility)?;
             if let Some(known) = verdict.known {
                 return Ok((known, None));
             }
@@ -54,10 +54,10 @@ impl RegistryApi<'_> {
             actions: &["lakebinder:CheckSchemaVersion", "glue:GetSchemaVersion"],
             ..caller.clone()
         };
-        Ok(self.judge(&caller, at, text, mode)?.1)
+        Ok(self.check_compatibility(&caller, at, text, mode)?.1)
     }
 
-    fn judge<'a>(
+    fn check_compatibility<'a>(
         &self,
         caller: &Caller,
         at: &SchemaName,
@@ -67,7 +67,7 @@ impl RegistryApi<'_> {
         self.read(caller, None, |scope| {
             let schema = scope.schema(at)?;
             let candidate = Candidate::new(self, schema.format, text)?;
-            let verdict = candidate.judge(scope, &schema, mode.unwrap_or(schema.compatibility))?;
+            let verdict = candidate.check_compatibility(scope, &schema, mode.unwrap_or(schema.compatibility))?;
             Ok((candidate, verdict))
         })
     }
@@ -83,7 +83,7 @@ impl RegistryApi<'_> {
         Ok(Parsed::new(format, text).err())
     }
 
-    /// With its definition.
+    /// Returns the version with its definition.
     pub fn get_schema_version(
         &self,
         caller: &Caller,

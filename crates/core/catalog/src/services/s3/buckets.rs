@@ -19,7 +19,7 @@ impl S3Api<'_> {
     pub fn create_bucket(&self, who: &ObjectCaller, name: &str, has_files: bool) -> Result<bool> {
         who.check_not_vended()?;
         Location::of_bucket(name)?;
-        self.govern(&who.caller, None, |scope, tx| {
+        self.write_policy(&who.caller, None, |scope, tx| {
             scope.require(scope.iam_request(&bucket_arn(name)))?;
             self.check_keeps_buckets()?;
             let taken =
@@ -82,7 +82,7 @@ impl S3Api<'_> {
         })
     }
 
-    /// Passes a caller whom IAM allows the call, or who can reach something in the bucket.
+    /// Succeeds if IAM allows the call, or if the caller can access something in the bucket.
     pub fn check_bucket(&self, who: &ObjectCaller, name: &str) -> Result<()> {
         self.read_for(who, |scope| {
             let top = scope.known_bucket(who, name)?;

@@ -12,13 +12,13 @@ use crate::FileAction;
 use crate::access::{IamRequest, Located};
 use crate::transaction::{Scope, item_outcome};
 
-/// Leave to list the keys that start with one prefix. Only the check can make one.
+/// Permission to list the keys that start with one prefix. Only the location check can create one.
 #[derive(Debug)]
 pub struct ListPermit {
     bucket: String,
     prefix: String,
     top: Location,
-    /// For each way in which a place is open, the places inside that stay closed.
+    /// For each accessible location, one list of excluded locations per rule that gives access to it.
     open: BTreeMap<String, Vec<Vec<Location>>>,
 }
 
@@ -35,26 +35,26 @@ impl ListPermit {
         ObjectName::new(&self.bucket, key).is_ok_and(|name| self.opens(name.location()))
     }
 
-    /// Whether a key that starts so could be shown.
+    /// Whether any key with this prefix could be shown.
     pub fn shows_prefix(&self, prefix: &str) -> bool {
         let text = format!("{}{prefix}", self.top);
         let next =
             self.open.range::<str, _>((Bound::Included(text.as_str()), Bound::Unbounded)).next();
-        next.is_some_and(|(place, _)| place.starts_with(&text))
+        next.is_some_and(|(location, _)| location.starts_with(&text))
             || self.opens(&self.top.folder_of_prefix(prefix))
     }
 
-    fn opens(&self, place: &Location) -> bool {
-        let mut ways = place.and_ancestors().filter_map(|it| self.open.get(it)).flatten();
-        ways.any(|closed| !closed.iter().any(|it| it.contains(place)))
+    fn opens(&self, location: &Location) -> bool {
+        let mut ways = location.and_ancestors().filter_map(|it| self.open.get(it)).flatten();
+        ways.any(|closed| !closed.iter().any(|it| it.contains(location)))
     }
 
-    fn add(&mut self, place: &Location, closed: Vec<Location>) {
-        self.open.entry(place.to_string()).or_default().push(closed);
+    fn add(&mut self, location: &Location, closed: Vec<Location>) {
+        self.open.entry(location.to_string()).or_default().push(closed);
     }
 
-    fn could_have_keys_in(&self, place: &Location) -> bool {
-        let key = place.as_str().strip_prefix(self.top.as_str());
+    fn could_have_keys_in(&self, location: &Location) -> bool {
+        let key = location.as_str().strip_prefix(self.top.as_str());
         key.is_some_and(|it| it.starts_with(&self.prefix) || self.prefix.starts_with(it))
     }
 }
@@ -83,11 +83,11 @@ impl Scope<'_> {
             ListPermit { bucket: bucket.into(), prefix: prefix.into(), top, open: BTreeMap::new() };
         let refusal = match &who.vended {
             Some(vended) => {
-                for place in vended.places.iter().filter(|it| it.may_list) {
-                    if permit.could_have_keys_in(&place.location)
-                        && self.is_still_vended(&place.location, FileAction::List)?
+                for entry in vended.places.iter().filter(|it| it.may_list) {
+                    if permit.could_have_keys_in(&entry.location)
+                        && self.is_still_vended(&entry.location, FileAction::List)?
                     {
-                        permit.add(&place.location, place.excluded.clone());
+                        permit.add(&entry.location, entry.excluded.clone());
                     }
                 }
                 Some(Error::denied(format!("The key was not vended to list {folder}.")))
@@ -101,8 +101,8 @@ impl Scope<'_> {
         refusal.filter(|_| permit.open.is_empty()).map_or(Ok(permit), Err)
     }
 
-    /// Adds the unregistered places of the caller's account. Returns why IAM opens none, unless it
-    /// would. An explicit deny is an error.
+    /// Adds the unregistered locations of the caller's account. Returns the reason if IAM gives access to none. An
+    /// explicit deny is an error.
     fn open_by_policy(&self, permit: &mut ListPermit, folder: &Location) -> Result<Option<Error>> {
         let (arn, prefix) = (bucket_arn(&permit.bucket), permit.prefix.clone());
         let iam_request = IamRequest {
@@ -121,30 +121,30 @@ impl Scope<'_> {
         let inner = roots.starting_with(folder.as_str()).map(|(root, _)| root);
         let mut own = Vec::from_iter(inner.chain([folder]));
         own.retain(|it| roots.owner_of(it) == Some(self.account) && permit.could_have_keys_in(it));
-        for place in &own {
-            let mut closed = roots.foreign_inside(place, self.account);
+        for location in &own {
+            let mut closed = roots.foreign_inside(location, self.account);
             if !self.is_root_of(self.account) {
-                closed.extend(self.registrations()?.inside(place, self.account));
+                closed.extend(self.registrations()?.inside(location, self.account));
                 closed.extend(
-                    self.standing_of(place, self.account)?.registration.map(|it| it.place.location),
+                    self.governance_of(location, self.account)?.registration.map(|it| it.place.location),
                 );
-                if !closed.iter().any(|it| it.contains(place)) {
+                if !closed.iter().any(|it| it.contains(location)) {
                     closed.extend(self.closed_tables(
-                        place,
+                        location,
                         FileAction::List,
                         self.account,
                         None,
                     )?);
                 }
             }
-            permit.add(place, closed);
+            permit.add(location, closed);
         }
         Ok(own.is_empty().then(|| {
             Error::denied(format!("{folder} is under no lake root of the caller's account."))
         }))
     }
 
-    /// Adds the registered places whose files the caller may read through a table.
+    /// Adds the registered locations whose files the caller may read through a table.
     fn open_by_tables(&self, permit: &mut ListPermit, folder: &Location) -> Result<()> {
         if permit.open.get(folder.as_str()).is_some_and(|ways| ways.iter().any(Vec::is_empty)) {
             return Ok(());
@@ -152,12 +152,12 @@ impl Scope<'_> {
         let mut claims = self.tx.claims_overlapping(folder)?;
         claims.retain(|it| it.anchor.is_table() && permit.could_have_keys_in(&it.location));
         for claim in claims {
-            let place = if claim.location.contains(folder) { folder } else { &claim.location };
-            if self.standing_of(place, claim.anchor.account)?.registration.is_some()
+            let location = if claim.location.contains(folder) { folder } else { &claim.location };
+            if self.governance_of(location, claim.anchor.account)?.registration.is_some()
                 && let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)?
-                && let Some(Ok(own)) = self.permit_as_client(&table, place, FileAction::Read)?
+                && let Some(Ok(own)) = self.permit_as_client(&table, location, FileAction::Read)?
             {
-                permit.add(place, own.exclusions().to_vec());
+                permit.add(location, own.exclusions().to_vec());
             }
         }
         Ok(())

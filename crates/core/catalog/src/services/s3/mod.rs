@@ -1,4 +1,4 @@
-//! The rules of the S3 door: buckets, and the location check as it applies to single objects.
+//! The rules of the S3 frontend: buckets, and the location check as it applies to single objects.
 
 mod buckets;
 mod listing;
@@ -31,7 +31,7 @@ pub struct ObjectCaller {
 }
 
 impl S3Api<'_> {
-    /// Runs `work` if the caller's key still holds.
+    /// Runs `work` if the caller's key is still valid.
     fn read_for<T>(&self, who: &ObjectCaller, work: impl Fn(Scope<'_>) -> Result<T>) -> Result<T> {
         if who.vended.as_ref().is_some_and(|it| it.expires_at <= Timestamp::now()) {
             return Err(Error::new(ErrorKind::SessionExpired, "The provided token has expired."));

@@ -10,11 +10,11 @@ use lakebinder_store::TableRecord;
 use super::{ObjectCaller, S3Api};
 use crate::access::{Glue, IamRequest, Located};
 use crate::files::ResultFile;
-use crate::files::Through;
+use crate::files::TableContext;
 use crate::transaction::{Scope, item_outcome};
 use crate::{FileAction, Permit};
 
-/// Leave for one action on one object. Only the check can make one.
+/// Permission for one action on one object. Only the location check can create one.
 #[derive(Clone, Debug)]
 pub struct ObjectPermit {
     action: FileAction,
@@ -22,7 +22,7 @@ pub struct ObjectPermit {
 }
 
 impl ObjectPermit {
-    /// The object, if this is leave for `action`.
+    /// The object, if this permit is for `action`.
     pub fn to(&self, action: FileAction) -> Result<&ObjectName> {
         let wrong = || Error::internal("A permit was used for another action.");
         (self.action == action).then_some(&self.name).ok_or_else(wrong)
@@ -90,7 +90,7 @@ impl Scope<'_> {
             self.caller.trace.touch(owner, None, None);
         }
         let result = match action {
-            // Whoever may clean up a folder learns nothing by it.
+            // Deleting a file reveals nothing, so query results are not protected from it.
             FileAction::Delete => ResultFile::No,
             _ if self.is_root_of(owner) => ResultFile::No,
             _ => self.catalog.query_ids.result_at(location, &self.caller.principal),
@@ -103,8 +103,8 @@ impl Scope<'_> {
         if let Some(vended) = &who.vended {
             let refusal =
                 || Error::denied(format!("The key was not vended to do that with {url}."));
-            let mut places = vended.places.iter().filter(|it| action.is_vended_in(it));
-            let opens = places.any(|it| {
+            let mut locations = vended.places.iter().filter(|it| action.is_vended_in(it));
+            let opens = locations.any(|it| {
                 it.location.contains(location)
                     && !it.excluded.iter().any(|closed| closed.contains(location))
             });
@@ -122,7 +122,7 @@ impl Scope<'_> {
         let iam_request =
             IamRequest { actions: &[action.in_iam()], resource: Resource::One(&arn), keys: &[] };
         let scope = self.in_account(owner);
-        if self.standing_of(location, owner)?.registration.is_none() {
+        if self.governance_of(location, owner)?.registration.is_none() {
             self.check_is_in_account(location, owner)?;
             scope.require(iam_request)?;
             let is_new_file = action == FileAction::Write
@@ -183,8 +183,8 @@ impl Scope<'_> {
         if rights.is_limited() || !rights.has(action.permissions()) {
             return Ok(None);
         }
-        let through = Through::for_client(table, &rights);
-        item_outcome(self.in_account(table.account).permit_at(location, action, Some(&through)))
+        let context = TableContext::for_client(table, &rights);
+        item_outcome(self.in_account(table.account).permit_at(location, action, Some(&context)))
             .map(Some)
     }
 
@@ -195,9 +195,9 @@ impl Scope<'_> {
         owner: AccountId,
     ) -> Result<Vec<Arc<TableRecord>>> {
         let (mut tables, mut seen) = (Vec::new(), HashSet::new());
-        let is_registered = self.standing_of(location, owner)?.registration.is_some();
+        let is_registered = self.governance_of(location, owner)?.registration.is_some();
         for claim in self.tx.claims_around(location)? {
-            // Whoever could not reach the files cannot close them by pointing a table there.
+            // An author without access to the files cannot block them by pointing a table there.
             if crate::files::counts_for(&claim, owner)
                 && (is_registered || claim.authorization.is_some())
                 && seen.insert(claim.anchor.object)

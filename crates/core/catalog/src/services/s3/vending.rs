@@ -1,4 +1,4 @@
-//! Short-lived keys that open some places at the S3 door, and nothing else.
+//! Temporary credentials that give access to some locations through the S3 frontend, and to nothing else.
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -13,7 +13,7 @@ use crate::services::iam::{MAX_TOKEN_BYTES, VENDED_KEY_PREFIX, new_key};
 use crate::transaction::Scope;
 use crate::{FileAction, Keyring, Permit};
 
-const USUAL_SECONDS: u32 = 3600;
+const DEFAULT_DURATION_SECONDS: u32 = 3600;
 
 /// Has no `Debug`, so that the secret is never logged.
 pub struct VendedKey {
@@ -24,18 +24,18 @@ pub struct VendedKey {
 }
 
 impl FileAction {
-    pub(super) fn is_vended_in(self, place: &VendedLocation) -> bool {
+    pub(super) fn is_vended_in(self, vended: &VendedLocation) -> bool {
         match self {
-            Self::List => place.may_list,
-            Self::Read => place.may_read,
-            Self::Write => place.may_write,
-            Self::Delete => place.may_delete,
+            Self::List => vended.may_list,
+            Self::Read => vended.may_read,
+            Self::Write => vended.may_write,
+            Self::Delete => vended.may_delete,
             Self::ReadMetadata | Self::WriteMetadata => false,
         }
     }
 }
 
-fn vended_place(location: &Location, excluded: &[Location], permits: &[Permit]) -> VendedLocation {
+fn vended_location(location: &Location, excluded: &[Location], permits: &[Permit]) -> VendedLocation {
     let may = |action| {
         permits.iter().any(|it| {
             it.action() == action && it.location() == location && it.exclusions() == excluded
@@ -55,7 +55,7 @@ impl Scope<'_> {
     /// Whether the innermost table around `location` would still vend to the caller. So a key ends with its
     /// grant, and does not open a table that is put there later. A staged table has none around it yet.
     pub(super) fn is_still_vended(&self, location: &Location, action: FileAction) -> Result<bool> {
-        let owner = self.standing_of(location, self.account)?.owner;
+        let owner = self.governance_of(location, self.account)?.owner;
         if self.is_root_of(owner) {
             return Ok(true);
         }
@@ -67,12 +67,12 @@ impl Scope<'_> {
             }
             let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)? else { continue };
             let rights = self.table_rights(&table)?;
-            let may_have_files = !rights.is_limited() || self.untrusted(table.account)?.is_none();
+            let may_have_files = !rights.is_limited() || self.why_untrusted(table.account)?.is_none();
             if may_have_files && rights.has(action.permissions()) {
                 return Ok(true);
             } else if claim.left_at.is_none() {
                 is_taken = true;
-                // Whoever could not write there cannot close the files of a table further out.
+                // An author who could not write there cannot block the files of an enclosing table.
                 if claim.authorization.is_some_and(|it| it.covers_writing) {
                     innermost = Some(claim.location);
                 }
@@ -92,14 +92,14 @@ impl S3Api<'_> {
     ) -> Result<VendedKey> {
         let mut places = Vec::new();
         for permit in permits.iter().filter(|it| it.location().path().is_none()) {
-            let place = vended_place(permit.location(), permit.exclusions(), permits);
-            places.extend((!places.contains(&place)).then_some(place));
+            let vended = vended_location(permit.location(), permit.exclusions(), permits);
+            places.extend((!places.contains(&vended)).then_some(vended));
         }
         if places.is_empty() {
             return Err(Error::invalid("Credentials are vended only for files in S3."));
         }
         let wanted = Timestamp(
-            Timestamp::this_second().0 + i64::from(seconds.unwrap_or(USUAL_SECONDS)) * 1000,
+            Timestamp::this_second().0 + i64::from(seconds.unwrap_or(DEFAULT_DURATION_SECONDS)) * 1000,
         );
         let expires_at = principal.session().map_or(wanted, |own| wanted.min(own.expires_at));
         let (id, secret) = new_key(VENDED_KEY_PREFIX)?;

@@ -42,7 +42,7 @@ pub(super) fn check_shape(change: &ViewChange, is_planned: bool) -> Result<()> {
     Ok(())
 }
 
-/// Says what the refusal is about.
+/// Adds to an error that it is the definer who lacks the permission.
 fn of_definer(what: &str) -> impl Fn(Error) -> Error {
     move |error| {
         Error::new(error.kind(), format!("The view's definer needs {what}. {}", error.message()))
@@ -50,7 +50,7 @@ fn of_definer(what: &str) -> impl Fn(Error) -> Error {
 }
 
 impl Scope<'_> {
-    /// Otherwise everyone in the account could read the view.
+    /// Refuses a database that is open to `IAM_ALLOWED_PRINCIPALS`, where the whole account could read the view.
     pub(super) fn check_is_governed(&self, database: &Database) -> Result<()> {
         if !table_defaults(&database.definition)?.is_empty()
             || self.is_open_to_iam(Anchor::of_database(database))?
@@ -80,7 +80,7 @@ impl Scope<'_> {
         Ok(())
     }
 
-    /// For the caller and the definer.
+    /// Checks the validation connection for both the caller and the definer.
     pub(super) fn check_connection(&self, definer: &Definer, change: &ViewChange) -> Result<()> {
         let name = change.athena().and_then(|it| it.connection.as_deref()).unwrap_or_default();
         let passing = self.caller.doing(PASS_CONNECTION);
@@ -127,7 +127,7 @@ impl Scope<'_> {
                 )));
             }
         }
-        let mend = format!(
+        let remedy = format!(
             "Create an Athena data catalog of type GLUE with catalog-id {owner}, and name it in DATA_SOURCE"
         );
         let Some(source) = connection.properties.get("DATA_SOURCE") else {
@@ -135,7 +135,7 @@ impl Scope<'_> {
                 Ok(None)
             } else {
                 Err(invalid(format!(
-                    "needs a data source, since the view is in another account. {mend}"
+                    "needs a data source, since the view is in another account. {remedy}"
                 )))
             };
         };
@@ -145,7 +145,7 @@ impl Scope<'_> {
                 Err(of_definer("athena:GetDataCatalog on the connection's data source")(error))
             }
             _ => Err(invalid(format!(
-                "has the data source {}, which does not exist or leads to another account than the view's. {mend}",
+                "has the data source {}, which does not exist or leads to another account than the view's. {remedy}",
                 excerpt(source)
             ))),
         }

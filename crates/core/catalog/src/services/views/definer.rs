@@ -25,7 +25,7 @@ pub struct Definer {
     /// With all the role's rights, for the checks on a definition.
     whole: Caller,
     reading: Caller,
-    /// The view's.
+    /// The view's account.
     pub account: AccountId,
     pub database: Name,
     /// `None` while a definition is being made.
@@ -173,7 +173,7 @@ impl Scope<'_> {
             )?;
         }
         let as_role = |kind: &str, policy: Option<&str>| {
-            // What is worked out about a session is remembered by this id.
+            // A session's credentials are cached under this id.
             let access_key_id = format!("{kind} of {}", role.who.id.0);
             let session = Session::unbounded(
                 KeyHolder { access_key_id, identity: role.who.clone() },
@@ -292,12 +292,12 @@ impl Scope<'_> {
     }
 
     fn check_is_managed(&self, found: &Table, table: &BaseTable) -> Result<()> {
-        let place = found
+        let location = found
             .definition
             .location()
             .filter(|it| !it.is_empty())
             .or(found.definition.iceberg_file());
-        if self.registration_over(place, found.account)?.is_none() {
+        if self.registration_over(location, found.account)?.is_none() {
             return Err(Error::invalid(format!(
                 "Multi Dialect views may only reference Lake Formation managed tables: the location of {table} is not registered. Register it with RegisterResource."
             )));

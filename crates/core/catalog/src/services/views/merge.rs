@@ -18,7 +18,7 @@ fn dialects_of(view: Option<&TableDefinition>) -> &[Representation] {
     view.and_then(|it| it.view.as_ref()).map_or(&[], |view| &view.representations)
 }
 
-/// All that can be told without planning.
+/// The checks that are possible without planning the query.
 pub(super) fn check_action(old: Option<&TableDefinition>, change: &ViewChange) -> Result<()> {
     let (present, sent) = (dialects_of(old), &change.representations);
     for one in sent {

@@ -42,7 +42,7 @@ pub struct PlannedView {
 }
 
 /// Where a view is or will be, and whose rights it has.
-struct Site {
+struct ViewTarget {
     database: Database,
     old: Option<TableRecord>,
     definer: Definer,
@@ -59,7 +59,7 @@ impl ViewsApi<'_> {
     ) -> Result<()> {
         checks::check_shape(change, planned.is_some())?;
         self.write(&acting(caller, change), at.database.catalog, |scope, tx| {
-            let Site { database, old, definer } = scope.view_site(at, change)?;
+            let ViewTarget { database, old, definer } = scope.view_target(at, change)?;
             if expected_version
                 .is_some_and(|expected| old.as_ref().is_none_or(|old| old.version != expected))
             {
@@ -106,9 +106,9 @@ impl ViewsApi<'_> {
         change: &ViewChange,
     ) -> Result<Definer> {
         self.read(&acting(caller, change), at.database.catalog, |scope| {
-            let site = scope.view_site(at, change)?;
-            merge::check_action(site.old.as_ref().map(|old| &old.definition), change)
-                .map(|()| site.definer)
+            let target = scope.view_target(at, change)?;
+            merge::check_action(target.old.as_ref().map(|old| &old.definition), change)
+                .map(|()| target.definer)
         })
     }
 }
@@ -128,7 +128,7 @@ fn put_status(tx: &Writer<'_>, view: &TableRecord, status: ViewStatus) -> Result
 }
 
 /// Refuses to change a view while a change of it is pending, or if it has never been valid.
-pub(crate) fn check_is_settled(view: &Table) -> Result<()> {
+pub(crate) fn check_is_validated(view: &Table) -> Result<()> {
     match &view.definition.status {
         Some(status) if status.state.is_pending() => Err(Error::new(
             ErrorKind::StaleVersion,
@@ -146,15 +146,15 @@ pub(crate) fn check_is_settled(view: &Table) -> Result<()> {
 }
 
 impl Scope<'_> {
-    fn view_site(&self, at: &TableRef, change: &ViewChange) -> Result<Site> {
+    fn view_target(&self, at: &TableRef, change: &ViewChange) -> Result<ViewTarget> {
         let (database, old) = if change.action == ViewAction::Create {
             self.require_on(Glue::Table(&at.database.name, &at.name))?;
-            let database = self.container(&at.database.name, Permissions::CREATE_TABLE)?.object;
+            let database = self.resolve_database(&at.database.name, Permissions::CREATE_TABLE)?.object;
             self.check_is_governed(&database)?;
             (database, None)
         } else {
-            let old = self.holder(&at.database.name, &at.name, Permissions::ALTER)?.object;
-            check_is_settled(&old)?;
+            let old = self.resolve_table(&at.database.name, &at.name, Permissions::ALTER)?.object;
+            check_is_validated(&old)?;
             let database = self.database_of(Anchor::of_table(&old))?;
             (
                 database.ok_or_else(|| {
@@ -187,7 +187,7 @@ impl Scope<'_> {
         if is_orphan || present != Some(&arn) {
             self.check_may_create(&definer, &database)?;
         }
-        Ok(Site { database, old, definer })
+        Ok(ViewTarget { database, old, definer })
     }
 
     fn create_placeholder(
@@ -211,7 +211,7 @@ impl Scope<'_> {
         Ok(view)
     }
 
-    /// All the dialects of the change, or none.
+    /// Commits all dialects of the change atomically.
     fn commit_view(
         &self,
         tx: &Writer<'_>,

@@ -12,7 +12,7 @@ use crate::transaction::{Scope, Written, item_outcome};
 
 /// The task of a view whose change is pending, by the view's id.
 pub const VIEW_VALIDATION_TASK: &str = "view_validation";
-/// A text that keeps taking its node down must not do so for ever.
+/// Stops a view text that crashes its node from being retried forever.
 const MAX_ATTEMPTS: usize = 5;
 
 pub struct ClaimedValidation {

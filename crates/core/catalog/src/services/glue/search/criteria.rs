@@ -10,7 +10,7 @@ use super::{SearchFilter, TableSearch};
 /// Each word costs a look at the index, and each filter a pass over every candidate.
 const MAX_FILTERS: usize = 100;
 
-/// Taken for parameters, these would silently match nothing.
+/// If these were treated as parameter names, they would silently match nothing.
 const UNSEARCHED_MEMBERS: [&str; 11] = [
     "federatedtable",
     "ismultidialectview",

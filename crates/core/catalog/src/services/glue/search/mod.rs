@@ -17,7 +17,7 @@ use crate::access::Glue;
 use crate::transaction::Scope;
 use crate::{Listing, Owners, PageRequest};
 
-const MIN_CANDIDATES_AT_ONCE: usize = 32;
+const MIN_CANDIDATE_BATCH_SIZE: usize = 32;
 
 /// A table must meet the text and every filter.
 #[derive(Clone, Debug, Default)]
@@ -85,7 +85,7 @@ struct Matcher<'a> {
     scope: Scope<'a>,
     criteria: &'a Criteria,
     databases: HashMap<ObjectId, Option<Database>>,
-    /// For each database where a table was hidden, the only ones that may not be.
+    /// For each database in which a hidden table was found, the only tables that can be visible.
     candidates: HashMap<ObjectId, Option<HashSet<ObjectId>>>,
 }
 
@@ -112,7 +112,7 @@ impl Matcher<'_> {
             }
             return Ok(None);
         };
-        // A match on something hidden would give it away.
+        // A match on a redacted part would reveal it.
         let is_whole = checked.rights.visibility.is_full();
         Ok(Some(checked.redacted())
             .filter(|table| is_whole || self.criteria.accept(table, database)))
@@ -131,7 +131,7 @@ fn fill(
     let mut matcher =
         Matcher { scope, criteria, databases: HashMap::new(), candidates: HashMap::new() };
     loop {
-        let wanted = page.wanted().max(MIN_CANDIDATES_AT_ONCE);
+        let wanted = page.wanted().max(MIN_CANDIDATE_BATCH_SIZE);
         let keys = candidates.after(after.as_ref(), wanted)?;
         // Read as a page of their own, which bounds the memory that large tables can take.
         let batch = scope.unchecked_tables(&keys.iter().map(|key| key.id).collect::<Vec<_>>())?;

@@ -11,8 +11,8 @@ use lakebinder_store::{GrantSource, Key, Writer};
 
 use crate::transaction::Scope;
 
-/// Takes from the ARN of `who` all that any account gave it.
-pub(super) fn forget(tx: &Writer<'_>, who: &IdentityName) -> Result<()> {
+/// Removes every grant, administrator entry and trust that any account gave to the ARN of `who`.
+pub(super) fn remove_references(tx: &Writer<'_>, who: &IdentityName) -> Result<()> {
     let arn = who.arn();
     for Account { id, .. } in tx.all_records(&Key::all(None), |_| true)? {
         tx.delete_grants_to(&Grantee::Identity(who.account, arn.clone()), id)?;

@@ -77,7 +77,7 @@ impl<'a> Candidate<'a> {
         Ok(Self { text, fingerprint, format, parsed, compared: RefCell::default() })
     }
 
-    pub fn judge(
+    pub fn check_compatibility(
         &self,
         scope: Scope<'_>,
         schema: &Schema,
@@ -123,7 +123,7 @@ impl<'a> Candidate<'a> {
                 }));
             }
         }
-        // One that failed gets another try, for the mode or the versions before it may have changed.
+        // A version that failed is tried again, since the mode or the earlier versions may have changed.
         verdict.known.take_if(|_| verdict.incompatibilities.is_empty());
         Ok(verdict)
     }
