@@ -33,7 +33,8 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> Result<()> {
-    let (client, name) = (Client::from_environment()?.with_long_timeout(), table_name(&options.table)?);
+    let (client, name) =
+        (Client::from_environment()?.with_long_timeout(), table_name(&options.table)?);
     ensure!(
         name.catalog_id.is_none(),
         "Name the table as DATABASE.TABLE. Another account's is reached through a link."

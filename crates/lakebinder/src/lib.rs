@@ -46,11 +46,11 @@ Examples:
 #[command(name = "lakebinder", version, after_help = EXAMPLES)]
 enum Command {
     /// Run the catalog server
-    #[command(after_help = serve::KEYS_HELP)]
+    #[command(after_help = serve::SHORT_HELP, after_long_help = serve::LONG_HELP)]
     Serve(Box<serve::Options>),
     /// Serve a small generated lake that has been crawled, to try things on
     #[command(
-        after_help = "Everything goes on exit, unless --data-dir names a folder to keep it in.\n\nExample:\n  lakebinder demo --listen 127.0.0.1:0"
+        after_help = "Everything is removed on exit, unless --data-dir names a folder to keep it in.\n\nExample:\n  lakebinder demo --listen 127.0.0.1:0"
     )]
     Demo(Box<serve::Options>),
     /// Turn a folder or an S3 prefix into tables, and say why
@@ -62,7 +62,7 @@ enum Command {
     /// Print the shell exports that point AWS clients at the server
     #[command(after_help = "Example:\n  eval \"$(lakebinder env)\"")]
     Env(env::Options),
-    /// Make and list accounts
+    /// Create and list accounts
     #[command(after_help = format!("Examples:\n  lakebinder account create finance\n  lakebinder account list\n\n{}", client::HELP))]
     Account(account::Options),
     /// Find out who may do what
@@ -77,7 +77,7 @@ enum Command {
     /// Show who did what, and when
     #[command(after_help = format!("{}\n\n{}", audit::EXAMPLES, client::HELP))]
     Audit(audit::Options),
-    /// Find lost data, missing partitions, small files and other rot
+    /// Find lost data, missing partitions, small files and other problems
     #[command(after_help = format!("{}\n\n{}", doctor::EXAMPLES, client::HELP))]
     Doctor(doctor::Options),
     /// Merge a Parquet table's small files
@@ -89,7 +89,7 @@ enum Command {
     /// Write everything that a running server holds to one file
     #[command(after_help = format!("{}\n\n{}", backup::BACKUP_HELP, client::HELP))]
     Backup(backup::BackupOptions),
-    /// Fill an empty store from such a file, before its server starts
+    /// Fill an empty store from a backup, before its server starts
     #[command(after_help = backup::RESTORE_HELP)]
     Restore(backup::RestoreOptions),
     /// Print the script that completes these commands in a shell

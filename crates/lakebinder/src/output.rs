@@ -19,7 +19,8 @@ impl Output {
         reply: &T,
         render_text: impl FnOnce(&T) -> String,
     ) -> Result<()> {
-        let text = if self.json { serde_json::to_string_pretty(reply)? } else { render_text(reply) };
+        let text =
+            if self.json { serde_json::to_string_pretty(reply)? } else { render_text(reply) };
         Ok(writeln!(std::io::stdout(), "{text}")?)
     }
 }

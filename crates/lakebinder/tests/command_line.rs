@@ -253,3 +253,24 @@ fn a_wrong_setting_names_its_cause() {
         assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
     }
 }
+
+#[test]
+fn the_short_help_has_the_basics_and_the_long_one_every_flag_under_a_heading() {
+    let home = TempDir::new().unwrap();
+    let [short, long] =
+        ["serve -h", "serve --help"].map(|it| output(&mut lakebinder(home.path(), it)));
+    assert!(
+        short.lines().count() < 40 && short.contains("--lake") && !short.contains("--tls-cert"),
+        "{short}"
+    );
+    let without_heading = long.split("\nBasics:").next().unwrap();
+    let flags = |text: &str| {
+        let starts = text.lines().filter_map(|it| it.strip_prefix("      --")?.split(' ').next());
+        Vec::from_iter(starts.map(|it| format!("--{it}")))
+    };
+    assert_eq!(flags(without_heading), [""; 0]);
+    let manual =
+        [include_str!("../../../docs/server.md"), include_str!("../../../docs/hive-metastore.md")]
+            .concat();
+    assert!(flags(&long).len() > 30 && flags(&long).iter().all(|it| manual.contains(it)), "{long}");
+}

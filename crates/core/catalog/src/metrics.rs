@@ -58,10 +58,12 @@ impl Metrics {
         let counters = |name: &str, help, labels: &[&str]| {
             added(&registry, IntCounterVec::new(Opts::new(format!("{name}_total"), help), labels))
         };
-        let commit_counter = |&(name, help, label, values): &(&str, &'static str, &str, &[&str])| {
-            counters(name, help, &[label])
-                .inspect(|all| values.iter().for_each(|it| all.with_label_values(&[it]).reset()))
-        };
+        let commit_counter =
+            |&(name, help, label, values): &(&str, &'static str, &str, &[&str])| {
+                counters(name, help, &[label]).inspect(|all| {
+                    values.iter().for_each(|it| all.with_label_values(&[it]).reset())
+                })
+            };
         let durations = HistogramOpts::new("call_duration_seconds", "Calls to every endpoint.")
             .buckets(DURATION_BUCKETS.into());
         Ok(Self {
@@ -101,7 +103,9 @@ impl Metrics {
     }
 
     pub fn increment(&self, name: &str, value: &str, count: u64) {
-        for (_, counters) in COMMIT_COUNTERS.iter().zip(&self.commit_counters).filter(|(it, _)| it.0 == name) {
+        for (_, counters) in
+            COMMIT_COUNTERS.iter().zip(&self.commit_counters).filter(|(it, _)| it.0 == name)
+        {
             counters.with_label_values(&[value]).inc_by(count);
         }
     }

@@ -127,7 +127,10 @@ impl Trace {
         let own = || all.iter().filter(|it| it.account == account);
         let is_known =
             |it: &Touched| holds(database, it.database.as_ref()) && holds(table, it.table.as_ref());
-        if own().any(is_known) || own().count() >= MAX_RESOURCES_PER_ACCOUNT || all.len() >= 4 * MAX_RESOURCES_PER_ACCOUNT {
+        if own().any(is_known)
+            || own().count() >= MAX_RESOURCES_PER_ACCOUNT
+            || all.len() >= 4 * MAX_RESOURCES_PER_ACCOUNT
+        {
             return;
         }
         all.retain(|it| {

@@ -263,6 +263,9 @@ mod tests {
     #[test]
     fn escapes_give_a_second_reading() {
         let readings = Location::readings("s3://lake/mine/%2e%2E%2Ftheirs");
-        assert_eq!(readings, [location("s3://lake/mine/%2e%2E%2Ftheirs"), location("s3://lake/theirs")]);
+        assert_eq!(
+            readings,
+            [location("s3://lake/mine/%2e%2E%2Ftheirs"), location("s3://lake/theirs")]
+        );
     }
 }

@@ -125,17 +125,18 @@ impl Writer<'_> {
 
     pub fn delete_audit_rows(&self, ids: &[i64]) -> Result<()> {
         let runs = Vec::from_iter(ids.iter().map(|id| params![*id]));
-        let index_rows = self.sql.all_of_each(&format!("{SELECT} WHERE id = ?1"), &runs, |row| {
-            let (position, kind, account) =
-                ((row.time(0)?, row.int(1)?), row.int(2)?, row.account(4)?);
-            let own = parse(row).ok().map(|(_, content)| match content {
-                AuditRow::Change(record) => IndexKeys::of_change(&record.change),
-                AuditRow::Calls(calls) => IndexKeys::of_calls(&calls),
-            });
-            // A row that is older than the index can be indexed under the wildcard instead.
-            let keys = Vec::from_iter(own.into_iter().chain([IndexKeys::anything()]));
-            Ok(Vec::from_iter(keys.iter().flat_map(|it| it.rows(account, kind, position))))
-        })?;
+        let index_rows =
+            self.sql.all_of_each(&format!("{SELECT} WHERE id = ?1"), &runs, |row| {
+                let (position, kind, account) =
+                    ((row.time(0)?, row.int(1)?), row.int(2)?, row.account(4)?);
+                let own = parse(row).ok().map(|(_, content)| match content {
+                    AuditRow::Change(record) => IndexKeys::of_change(&record.change),
+                    AuditRow::Calls(calls) => IndexKeys::of_calls(&calls),
+                });
+                // A row that is older than the index can be indexed under the wildcard instead.
+                let keys = Vec::from_iter(own.into_iter().chain([IndexKeys::anything()]));
+                Ok(Vec::from_iter(keys.iter().flat_map(|it| it.rows(account, kind, position))))
+            })?;
         self.delete_index_rows(&index_rows.concat())?;
         self.sql.execute_each("DELETE FROM changes WHERE id = ?1", &runs).map(drop)
     }

@@ -68,11 +68,10 @@ impl Writer<'_> {
             "SELECT name FROM tables WHERE database_id = ?1 AND name > ?2 ORDER BY name LIMIT ?3";
         loop {
             let after = record.change.names.pop().unwrap_or_default();
-            record.change.names = self.sql.all(
-                sql,
-                params![database, after.as_str(), TABLES_PER_RECORD],
-                |row| Ok(row.text(0)?.to_owned()),
-            )?;
+            record.change.names =
+                self.sql.all(sql, params![database, after.as_str(), TABLES_PER_RECORD], |row| {
+                    Ok(row.text(0)?.to_owned())
+                })?;
             if record.change.names.is_empty() {
                 return Ok(());
             }

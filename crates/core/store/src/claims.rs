@@ -13,7 +13,8 @@ impl Reader<'_> {
     /// Those of one table or database that contain `location`, innermost first.
     pub fn claims_over(&self, object: ObjectId, location: &Location) -> Result<Vec<Claim>> {
         let sql = "SELECT body FROM claims WHERE location = ?1 AND object_id = ?2";
-        let runs: Vec<_> = location.and_ancestors().map(|ancestor| params![ancestor, object]).collect();
+        let runs: Vec<_> =
+            location.and_ancestors().map(|ancestor| params![ancestor, object]).collect();
         self.sql.all_of_each(sql, &runs, |row| row.record(0))
     }
 
@@ -93,8 +94,10 @@ impl Writer<'_> {
     /// Removes some claims of an object that is gone, and returns how many.
     pub(crate) fn sweep_claims(&self, object: ObjectId, limit: usize) -> Result<usize> {
         let sql = "SELECT location FROM claims WHERE object_id = ?1 LIMIT ?2";
-        let locations = self.sql.all(sql, params![object, limit], |row| Ok(row.text(0)?.to_owned()))?;
-        let runs: Vec<_> = locations.iter().map(|location| params![location.as_str(), object]).collect();
+        let locations =
+            self.sql.all(sql, params![object, limit], |row| Ok(row.text(0)?.to_owned()))?;
+        let runs: Vec<_> =
+            locations.iter().map(|location| params![location.as_str(), object]).collect();
         Ok(self.sql.execute_each(DELETE, &runs)?.len())
     }
 }

@@ -160,8 +160,10 @@ impl Writer<'_> {
         for table in ["crawl_notes", "crawl_events"] {
             let sql =
                 format!("SELECT name FROM {table} WHERE crawler_id = ?1 ORDER BY name LIMIT ?2");
-            if let Some(last) =
-                self.sql.all(&sql, params![crawler, limit], |row| Ok(row.text(0)?.to_owned()))?.pop()
+            if let Some(last) = self
+                .sql
+                .all(&sql, params![crawler, limit], |row| Ok(row.text(0)?.to_owned()))?
+                .pop()
             {
                 let sql = format!("DELETE FROM {table} WHERE crawler_id = ?1 AND name <= ?2");
                 removed += self.sql.execute(&sql, params![crawler, last.as_str()])? as usize;

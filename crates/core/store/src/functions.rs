@@ -84,7 +84,11 @@ impl Writer<'_> {
     }
 
     /// Drops some functions of a database that is gone, and returns how many.
-    pub(crate) fn drop_orphaned_functions(&self, database: ObjectId, limit: usize) -> Result<usize> {
+    pub(crate) fn drop_orphaned_functions(
+        &self,
+        database: ObjectId,
+        limit: usize,
+    ) -> Result<usize> {
         let sql = "SELECT account, id FROM functions WHERE database_id = ?1 LIMIT ?2";
         let functions =
             self.sql.all(sql, params![database, limit], |row| Ok((row.account(0)?, row.id(1)?)))?;

@@ -13,7 +13,9 @@ pub(crate) fn normalize_table_locations(
     table: &TableRecord,
     definition: &mut TableDefinition,
 ) -> Result<()> {
-    if table.definition.iceberg_kind().is_some() || !normalize(&mut definition.storage, str::trim_end) {
+    if table.definition.iceberg_kind().is_some()
+        || !normalize(&mut definition.storage, str::trim_end)
+    {
         return Ok(());
     }
     let (filter, segment, mut after) = (&PartitionFilter::EVERYTHING, Segment::default(), None);

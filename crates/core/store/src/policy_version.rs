@@ -29,9 +29,9 @@ impl Reader<'_> {
     }
 
     fn latest_policy_version(&self, lock: &str) -> Result<AccessPolicyVersion> {
-        let version = self
-            .sql
-            .one(&format!("{SELECT_POLICY_VERSION} {lock}"), params![], |row| row.int(0))?;
+        let version =
+            self.sql
+                .one(&format!("{SELECT_POLICY_VERSION} {lock}"), params![], |row| row.int(0))?;
         version.map(AccessPolicyVersion).ok_or_else(|| damaged("policy version"))
     }
 }

@@ -69,8 +69,11 @@ impl Reader<'_> {
             self.sql.dialect().lock(lock)
         );
         self.sql.one(&sql, params![account, database, name], |row| {
-            self.seen_policy_version
-                .set(self.seen_policy_version.get().or(Some(AccessPolicyVersion(row.int(POLICY_VERSION)?))));
+            self.seen_policy_version.set(
+                self.seen_policy_version
+                    .get()
+                    .or(Some(AccessPolicyVersion(row.int(POLICY_VERSION)?))),
+            );
             parse_with(row, self.definitions.decode(row.id(0)?, row.blob(BODY)?)?)
         })
     }

@@ -113,9 +113,13 @@ impl Iceberg {
             }
         };
         let is_contention = |error: &Error| error.kind() == ErrorKind::Contention;
-        attempt.retry(BACKOFF).when(is_contention).call().map_err(|error| match is_contention(&error) {
-            true => conflict(format!("Other commits came first, {MAX_ATTEMPTS} times in a row.")),
-            false => error,
+        attempt.retry(BACKOFF).when(is_contention).call().map_err(|error| {
+            match is_contention(&error) {
+                true => {
+                    conflict(format!("Other commits came first, {MAX_ATTEMPTS} times in a row."))
+                }
+                false => error,
+            }
         })
     }
 
@@ -225,7 +229,8 @@ impl IcebergTable {
         let mut draft = self.files.draft(document, definition, needs, &locations, written)?;
         (draft.edits.hints.old_field_ids, draft.edits.hints.new_field_ids) =
             (field_ids(old), field_ids(&updated.metadata));
-        draft.expired = self.expired(&updated.metadata, &draft.document.file, &updated.expired_files);
+        draft.expired =
+            self.expired(&updated.metadata, &draft.document.file, &updated.expired_files);
         Ok(draft)
     }
 

@@ -174,7 +174,8 @@ impl Iceberg {
         let mut definition = new_definition(TableDefinition::default(), IcebergKind::Table);
         let named = locations.iter().take(MAX_LOCATIONS).map(|it| it.to_string());
         definition.storage.get_or_insert_default().additional_locations = Some(named.collect());
-        let locations = locations.iter().map(|it| checked_location(it)).collect::<Result<Vec<_>>>()?;
+        let locations =
+            locations.iter().map(|it| checked_location(it)).collect::<Result<Vec<_>>>()?;
         let edits = TableEdits { definition: Some(definition), ..TableEdits::default() };
         let files = self.dry_run(caller, at, &edits, &locations)?;
         files.check_may_be_staged().map(|()| files)

@@ -78,7 +78,8 @@ impl<'a> Mirrored<'a> {
             }
         }
         if let Some(comment) = changed(COMMENT) {
-            definition.description = comment.map(|it| it.chars().take(MAX_DESCRIPTION_CHARS).collect());
+            definition.description =
+                comment.map(|it| it.chars().take(MAX_DESCRIPTION_CHARS).collect());
         }
         Ok(locations)
     }
@@ -129,7 +130,10 @@ pub(crate) fn checked_location(text: &str) -> Result<Location> {
         && !text.starts_with("arn:")
         && !path.split('/').any(|segment| matches!(segment, "" | "." | ".."))
         && location.bucket_and_prefix().is_none_or(|(bucket, _)| path.starts_with(bucket));
-    if !is_canonical || text.contains(['*', '?', '{', '[', '#']) || Location::readings(text).len() > 1 {
+    if !is_canonical
+        || text.contains(['*', '?', '{', '[', '#'])
+        || Location::readings(text).len() > 1
+    {
         return Err(Error::invalid(format!(
             "{} cannot be an Iceberg location, because readers would disagree on where it is. \
              It must be a plain URL with no empty, . or .. segment, no escape such as %20, and none of * ? {{ [ #.",

@@ -125,8 +125,7 @@ impl Document {
             if !(1..=3).contains(&version) {
                 return Err(Error::unsupported(&format!("Iceberg's format version {version}")));
             }
-            guarded(|| Ok(serde_json::from_str(&self.json)))?
-                .map_err(|error| self.diagnose(&error))
+            guarded(|| Ok(serde_json::from_str(&self.json)))?.map_err(|error| self.diagnose(&error))
         };
         self.table.get_or_init(parse).as_ref().map_err(Clone::clone)
     }

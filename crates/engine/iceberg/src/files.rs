@@ -59,7 +59,8 @@ impl TableFiles {
         open: OpenTable,
         permit: Option<Permit>,
     ) -> Self {
-        let known = PermitCache { permits: Vec::from_iter(permit.map(Arc::new)), ..PermitCache::default() };
+        let known =
+            PermitCache { permits: Vec::from_iter(permit.map(Arc::new)), ..PermitCache::default() };
         let (iceberg, caller) = (iceberg.clone(), caller.clone());
         Self { iceberg, caller, subject: Subject::Stored(open), known: known.into() }
     }
@@ -71,7 +72,8 @@ impl TableFiles {
         (at, definition): (&TableRef, TableDefinition),
         access: LocationAccess,
     ) -> Self {
-        let (mut known, subject) = (PermitCache::default(), Subject::Staged(at.clone(), definition));
+        let (mut known, subject) =
+            (PermitCache::default(), Subject::Staged(at.clone(), definition));
         known.add(access);
         Self { iceberg: iceberg.clone(), caller: caller.clone(), subject, known: known.into() }
     }
@@ -133,7 +135,9 @@ impl TableFiles {
         }
         known.find(&file, action).ok_or_else(|| {
             let mut refusals = known.refusals.iter();
-            match refusals.find(|(refused, location, _)| *refused == action && location.contains(&file)) {
+            match refusals
+                .find(|(refused, location, _)| *refused == action && location.contains(&file))
+            {
                 Some((.., refusal)) => refusal.clone(),
                 None => Error::denied(format!(
                     "{} lies outside the locations of table {}, or in those of another.",

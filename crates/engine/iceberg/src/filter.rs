@@ -120,7 +120,10 @@ impl Filter {
             .map(|it| Self::Compare(position, Comparison::Equal, it));
         is_sound.then(|| {
             Self::Any(
-                [Self::Compare(position, comparison, transformed)].into_iter().chain(wrapped).collect(),
+                [Self::Compare(position, comparison, transformed)]
+                    .into_iter()
+                    .chain(wrapped)
+                    .collect(),
             )
         })
     }
@@ -152,8 +155,9 @@ mod tests {
             let partition =
                 partition_value(transform, &value).ok().flatten().expect("a fitting type");
             let filter = Filter::Compare(1, comparison, constant).project(transform, 0);
-            let stays = filter
-                .is_none_or(|it| it.might_match(&|_, _| Some(Bounds::of(Some(partition.literal())))));
+            let stays = filter.is_none_or(|it| {
+                it.might_match(&|_, _| Some(Bounds::of(Some(partition.literal()))))
+            });
             assert!(stays || !is_wanted, "{transform} of {value}, {comparison:?}");
             pruned += usize::from(!stays);
         }

@@ -198,8 +198,7 @@ impl<'a> RawEntry<'a> {
         };
         let [min, max] =
             ["lower_bounds", "upper_bounds"].map(|it| self.statistic(it, FILE_PATH_ID).text());
-        let data_file =
-            self.file("referenced_data_file").text().or(min.filter(|_| min == max));
+        let data_file = self.file("referenced_data_file").text().or(min.filter(|_| min == max));
         let content = match (self.file("content").long().unwrap_or(0), size("content_offset")) {
             (0, _) => Some(Content::Data),
             (1, Some(start))

@@ -94,7 +94,8 @@ impl IcebergTable {
         let mut entries = Vec::new();
         // Delete files are few, and one that was wrongly left out would bring rows back.
         let is_data = manifest.content == ManifestContentType::Data;
-        if is_data && !spec.filter.might_match(&|position, kind| summary(manifest, position, kind)) {
+        if is_data && !spec.filter.might_match(&|position, kind| summary(manifest, position, kind))
+        {
             return Ok(entries);
         }
         self.files.each_entry(manifest, |raw| {
@@ -108,7 +109,9 @@ impl IcebergTable {
             let is_wanted = entry.content != Content::Data
                 || (spec.filter.might_match(&of_partition)
                     && (!pruning.by_statistics
-                        || pruning.filter.might_match(&|id, kind| Some(statistics(&raw, id, kind)))));
+                        || pruning
+                            .filter
+                            .might_match(&|id, kind| Some(statistics(&raw, id, kind)))));
             entries.extend(is_wanted.then_some(entry));
             if entries.len() > MAX_FILES {
                 Err(format!("it lists over {MAX_FILES} files"))
@@ -172,12 +175,7 @@ fn statistics(entry: &RawEntry<'_>, id: i32, kind: Option<&PrimitiveType>) -> Bo
         ["lower_bounds", "upper_bounds"].map(|it| decoded(entry.statistic(it, id).bytes()?, kind?));
     let [all, nulls] =
         ["value_counts", "null_value_counts"].map(|it| entry.statistic(it, id).long());
-    Bounds {
-        min,
-        max,
-        has_nulls: nulls != Some(0),
-        has_values: all.is_none() || all != nulls,
-    }
+    Bounds { min, max, has_nulls: nulls != Some(0), has_values: all.is_none() || all != nulls }
 }
 
 type Partition = (i32, Vec<Option<PrimitiveLiteral>>);

@@ -88,7 +88,9 @@ pub(crate) fn apply(base: &Document, updates: &[TableUpdate]) -> Result<Updated>
             _ => {}
         }
         let update = match with_void_fields_renamed(old, update)? {
-            TableUpdate::AddSpec { spec } => TableUpdate::AddSpec { spec: substitution.substitute(spec)? },
+            TableUpdate::AddSpec { spec } => {
+                TableUpdate::AddSpec { spec: substitution.substitute(spec)? }
+            }
             other => other,
         };
         builder = guarded(|| update.apply(builder))?;
@@ -96,7 +98,8 @@ pub(crate) fn apply(base: &Document, updates: &[TableUpdate]) -> Result<Updated>
     let built = guarded(|| builder.build())?;
     let metadata = substitution.restore(built.metadata)?;
     check_transforms(&metadata)?;
-    let expired_files = built.expired_metadata_logs.into_iter().map(|it| it.metadata_file).collect();
+    let expired_files =
+        built.expired_metadata_logs.into_iter().map(|it| it.metadata_file).collect();
     Ok(Updated { metadata, refs, expired_files })
 }
 

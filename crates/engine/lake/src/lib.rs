@@ -145,9 +145,9 @@ impl Lake {
             // Only a permit with exclusions can refuse a plain file.
             let is_allowed =
                 file.is_link || !folder.permit.has_exclusions() || folder.resolve(file).is_ok();
-            listing
-                .unusable
-                .extend((!is_allowed).then(|| (file.name.clone(), "the caller has no rights on it")));
+            listing.unusable.extend(
+                (!is_allowed).then(|| (file.name.clone(), "the caller has no rights on it")),
+            );
             is_allowed
         });
         listing.files.sort_unstable_by(|a, b| a.name.cmp(&b.name));

@@ -41,7 +41,8 @@ impl Lake {
     /// The name must be a new one.
     pub fn write(&self, permit: &Permit, file: &Location, bytes: &[u8]) -> io::Result<Uploaded> {
         let folder = file.parent().and_then(|folder| permit.resolve(&folder).ok());
-        let folder = folder.and_then(|it| Folder::of(permit).descendant(&it)).ok_or_else(access_denied)?;
+        let folder =
+            folder.and_then(|it| Folder::of(permit).descendant(&it)).ok_or_else(access_denied)?;
         let mut upload = self.create(&folder, file.name())?;
         upload.write_all(bytes)?;
         upload.finish()

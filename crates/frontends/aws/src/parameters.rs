@@ -28,7 +28,9 @@ const OTHER_AUDITED_MEMBERS: [&str; 13] = [
 fn is_kept(key: &str, value: &str) -> bool {
     let names = IDENTIFIER_SUFFIXES.iter().any(|end| key.ends_with(end))
         && !["ExternalId", "SerialNumber"].contains(&key);
-    (names || OTHER_AUDITED_MEMBERS.contains(&key)) && key.len() < 64 && value.len() <= MAX_VALUE_BYTES
+    (names || OTHER_AUDITED_MEMBERS.contains(&key))
+        && key.len() < 64
+        && value.len() <= MAX_VALUE_BYTES
 }
 
 pub(crate) fn of_json(body: &[u8]) -> Option<String> {

@@ -85,7 +85,8 @@ fn a_request_needs_a_known_key_and_cannot_be_altered() {
     let server = TestServer::start();
     let (root, db) = (server.create_database("db"), json!({"Name": "db"}));
     let (mut unknown_key, mut wrong_secret) = (root.clone(), root.clone());
-    (unknown_key.credentials.id, wrong_secret.credentials.secret) = ("UNKNOWN".into(), "wrong".into());
+    (unknown_key.credentials.id, wrong_secret.credentials.secret) =
+        ("UNKNOWN".into(), "wrong".into());
     let signed = |client: &Client| client.api_request("glue:GetDatabase", &db).signed();
     let delete = "AWSGlue.DeleteDatabase";
     for (request, code) in [

@@ -4,8 +4,8 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use lakebinder_model::{Error, ErrorKind, ErrorObject};
 
-use crate::link::Link;
 use crate::context::{PageContext, value_in};
+use crate::link::Link;
 
 /// The page to redirect to after a successful submit.
 pub(crate) type Submitted = Result<Link, FormError>;

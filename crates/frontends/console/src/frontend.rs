@@ -14,8 +14,8 @@ use lakebinder_model::{Caller, Result};
 use serde_json::Value;
 use tokio::sync::{Semaphore, oneshot};
 
+use crate::context::{PageContext, Reply};
 use crate::session::random_text;
-use crate::context::{Reply, PageContext};
 use crate::{ROOT, assets, routes};
 
 /// Three times the longest SQL statement, since form encoding can triple its size.
@@ -44,7 +44,11 @@ pub struct Console {
 
 impl Console {
     pub fn new(settings: ConsoleSettings) -> Self {
-        Self { settings, ticket: Mutex::default(), slots: Arc::new(Semaphore::new(MAX_CONCURRENT_PAGES)) }
+        Self {
+            settings,
+            ticket: Mutex::default(),
+            slots: Arc::new(Semaphore::new(MAX_CONCURRENT_PAGES)),
+        }
     }
 
     /// A path that signs in as root, once, at this node.
@@ -68,8 +72,9 @@ impl Console {
             return reply.body(text.into()).unwrap_or_default();
         }
         let response = self.answer(head, body, peer).await.unwrap_or_else(|(status, why)| {
-            let reply =
-                with_security_headers("").status(status).header(CONTENT_TYPE, "text/plain; charset=utf-8");
+            let reply = with_security_headers("")
+                .status(status)
+                .header(CONTENT_TYPE, "text/plain; charset=utf-8");
             reply.body(why.into()).unwrap_or_default()
         });
         // The URL stays out of the log, because it may hold a ticket or a user's text.
@@ -96,8 +101,8 @@ impl Console {
         let form = form
             .map_err(|_| (StatusCode::PAYLOAD_TOO_LARGE, "The form is over the limit of 1 MiB."))?;
         let slot = tokio::time::timeout(MAX_WAIT, Arc::clone(&self.slots).acquire_owned()).await;
-        let slot = slot
-            .map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, "The console is busy. Try again."))?;
+        let slot =
+            slot.map_err(|_| (StatusCode::SERVICE_UNAVAILABLE, "The console is busy. Try again."))?;
         let (console, (sender, answered)) = (Arc::clone(self), oneshot::channel());
         let work = move || {
             let _slot = slot;

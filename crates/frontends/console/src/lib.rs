@@ -2,6 +2,7 @@
 //! has no rule of its own and can show nothing that a call could not.
 
 mod assets;
+mod context;
 mod form;
 mod frontend;
 mod json;
@@ -9,7 +10,6 @@ mod link;
 mod pages;
 mod routes;
 mod session;
-mod context;
 
 pub use frontend::{Api, Console, ConsoleSettings};
 

@@ -3,11 +3,11 @@
 use http::StatusCode;
 use lakebinder_model::{Error, ErrorKind, Result};
 
+use crate::context::{PageContext, Reply};
 use crate::form::Submitted;
 use crate::link::Link;
 use crate::pages::*;
 use crate::session::are_equal;
-use crate::context::{Reply, PageContext};
 
 type Page = fn(&PageContext) -> Result<Reply>;
 
@@ -42,11 +42,19 @@ struct Form {
     has_fields: bool,
 }
 
-const fn form(name: &'static str, submit: fn(&PageContext) -> Submitted, done: &'static str) -> Form {
+const fn form(
+    name: &'static str,
+    submit: fn(&PageContext) -> Submitted,
+    done: &'static str,
+) -> Form {
     Form { name, submit, done, has_fields: true }
 }
 
-const fn button(name: &'static str, submit: fn(&PageContext) -> Submitted, done: &'static str) -> Form {
+const fn button(
+    name: &'static str,
+    submit: fn(&PageContext) -> Submitted,
+    done: &'static str,
+) -> Form {
     Form { has_fields: false, ..form(name, submit, done) }
 }
 

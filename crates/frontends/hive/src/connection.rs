@@ -100,7 +100,10 @@ impl Connection<'_> {
                 Some(failure),
                 started.elapsed(),
             );
-            return application_exception(UNKNOWN_METHOD, &format!("Invalid method name: '{name}'"));
+            return application_exception(
+                UNKNOWN_METHOD,
+                &format!("Invalid method name: '{name}'"),
+            );
         };
         let outcome =
             catch_unwind(AssertUnwindSafe(|| self.run(&method, name, arguments, &request_id)));

@@ -5,7 +5,7 @@ use lakebinder_model::{ErrorKind, Properties, Result};
 
 use crate::Call;
 use crate::exceptions::Exception::{self, *};
-use crate::rules::{AddOptions, DropOptions, PartitionSelector, PartitionIds};
+use crate::rules::{AddOptions, DropOptions, PartitionIds, PartitionSelector};
 use crate::shapes::{self, no_constraints, one};
 use crate::thrift::{Fields, Record, record};
 

@@ -55,7 +55,13 @@ pub(crate) fn new_name(text: &str) -> Result<Name> {
 }
 
 impl Call {
-    pub fn new(iceberg: Iceberg, caller: Caller, found: RouteMatch, head: &Parts, body: Held) -> Self {
+    pub fn new(
+        iceberg: Iceberg,
+        caller: Caller,
+        found: RouteMatch,
+        head: &Parts,
+        body: Held,
+    ) -> Self {
         let query = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
         let wants = |way: &str| {
             let lists = head.headers.get_all("x-iceberg-access-delegation").into_iter();

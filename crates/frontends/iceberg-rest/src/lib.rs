@@ -22,7 +22,7 @@ use lakebinder_model::{Error, ErrorKind, Principal};
 
 use crate::call::Call;
 use crate::error::RestError;
-use crate::routes::{RouteMatch, Route};
+use crate::routes::{Route, RouteMatch};
 use crate::tokens::Tokens;
 
 const ROOT: &str = "/iceberg";

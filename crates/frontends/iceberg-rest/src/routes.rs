@@ -89,7 +89,11 @@ impl Route {
         })?;
         let account =
             account.map(|it| decoded(it).and_then(|it| warehouse(&it))).transpose()?.flatten();
-        Ok(RouteMatch { route, account, parts: parts.into_iter().map(decoded).collect::<Result<_>>()? })
+        Ok(RouteMatch {
+            route,
+            account,
+            parts: parts.into_iter().map(decoded).collect::<Result<_>>()?,
+        })
     }
 
     fn parts_of<'a>(&self, path: &'a str) -> Option<Vec<&'a str>> {

@@ -105,7 +105,8 @@ fn vended(call: &Call, vendor: Vendor, permits: &[Permit]) -> Result<Access> {
         ("s3.session-token-expires-at-ms", &session.expires_at.0.to_string()),
     ]));
     let in_s3 = permits.iter().map(Permit::location).filter(|location| location.path().is_none());
-    let prefixes = BTreeSet::from_iter(in_s3.map(|location| location.as_str().trim_end_matches('/')));
+    let prefixes =
+        BTreeSet::from_iter(in_s3.map(|location| location.as_str().trim_end_matches('/')));
     let credentials =
         prefixes.iter().map(|prefix| json!({ "prefix": prefix, "config": config })).collect();
     Ok(Access { config, credentials })

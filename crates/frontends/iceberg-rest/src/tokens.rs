@@ -64,7 +64,8 @@ impl Claims {
 
     /// Parses a token without verifying it.
     fn of(token: &str) -> Option<Self> {
-        let ["lkb1", key_id, authenticated_at, expires_at, _] = Vec::from_iter(token.splitn(5, '.'))[..]
+        let ["lkb1", key_id, authenticated_at, expires_at, _] =
+            Vec::from_iter(token.splitn(5, '.'))[..]
         else {
             return None;
         };
@@ -190,7 +191,8 @@ impl IcebergRest {
             .pool(Cost::Read)
             .run(move || catalog.iam().check_signed_in(&caller).map_err(Rejection::from))
             .await?;
-        let expires_at = (now + LIFETIME_SECONDS).min(authenticated_at.saturating_add(MAX_CHAIN_SECONDS));
+        let expires_at =
+            (now + LIFETIME_SECONDS).min(authenticated_at.saturating_add(MAX_CHAIN_SECONDS));
         Ok(Some((Claims { key_id, authenticated_at, expires_at }.token(&secret), expires_at - now)))
     }
 }

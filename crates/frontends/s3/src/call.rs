@@ -75,10 +75,7 @@ impl Call {
         work: impl FnOnce(&Catalog, &ObjectCaller) -> lakebinder_model::Result<T> + Send + 'static,
     ) -> Outcome<T> {
         let who = self.who.clone();
-        self.state
-            .shared
-            .blocking(move |shared| Ok(work(&shared.keyring.catalog, &who)?))
-            .await
+        self.state.shared.blocking(move |shared| Ok(work(&shared.keyring.catalog, &who)?)).await
     }
 
     pub async fn permit(
@@ -108,7 +105,9 @@ impl Call {
     ) {
         let changed = Vec::from_iter(changed.into_iter().cloned());
         if let Err(error) = self
-            .with_catalog(move |catalog, _| catalog.crawlers().note_changed_objects(action, &changed))
+            .with_catalog(move |catalog, _| {
+                catalog.crawlers().note_changed_objects(action, &changed)
+            })
             .await
         {
             tracing::warn!(

@@ -55,8 +55,9 @@ async fn list(
     key_encoding: KeyEncoding,
 ) -> Outcome<Listed> {
     let (bucket, prefix) = (bucket.to_owned(), prefix.to_owned());
-    let permit =
-        call.with_catalog(move |catalog, who| catalog.s3().permit_listing(who, &bucket, &prefix)).await?;
+    let permit = call
+        .with_catalog(move |catalog, who| catalog.s3().permit_listing(who, &bucket, &prefix))
+        .await?;
     query.delimiter.take_if(|it| it.is_empty());
     let page = call.objects().list(&permit, query).await?;
     let next_after = page.entries.last().filter(|_| page.has_more).map(|it| it.key().to_owned());

@@ -222,8 +222,9 @@ pub(crate) async fn list(
         input.prefix.clone().unwrap_or_default(),
         page_size(input.max_uploads)?,
     );
-    let permit =
-        call.with_catalog(move |catalog, who| catalog.s3().permit_listing(who, &bucket, &prefix)).await?;
+    let permit = call
+        .with_catalog(move |catalog, who| catalog.s3().permit_listing(who, &bucket, &prefix))
+        .await?;
     let mut uploads = call.objects().uploads(&permit).await?;
     if let Some(key) = &input.key_marker {
         uploads.retain(|it| {

@@ -11,7 +11,7 @@ use s3s::access::{S3Access, S3AccessContext};
 use s3s::path::S3Path;
 use serde_json::json;
 
-use crate::call::{RequestState, Call, header, query_of};
+use crate::call::{Call, RequestState, header, query_of};
 use crate::content::CHECKSUMS;
 use crate::reply::refused;
 

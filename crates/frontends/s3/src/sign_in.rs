@@ -90,7 +90,9 @@ pub(crate) async fn sign_in(shared: &Arc<Shared>, head: &mut Parts) -> Outcome<S
     head.headers.remove("authorization");
     let mut rest = form_urlencoded::Serializer::new(String::new());
     let mut is_valid = true;
-    for (name, value) in query.iter().filter(|(name, _)| !PRESIGNING_PARAMETERS.contains(&name.as_str())) {
+    for (name, value) in
+        query.iter().filter(|(name, _)| !PRESIGNING_PARAMETERS.contains(&name.as_str()))
+    {
         if !name.to_ascii_lowercase().starts_with("x-amz-") {
             rest.append_pair(name, value);
             continue;

@@ -21,8 +21,7 @@ const MAX_KEYS_PER_DELETE: usize = 1000;
 
 pub(crate) fn stored_headers(call: &Call) -> Outcome<Properties> {
     let (mut stored, mut metadata_bytes) = (Properties::new(), 0);
-    for name in call.state.headers.keys().map(|it| it.as_str()).filter(|it| is_stored_header(it))
-    {
+    for name in call.state.headers.keys().map(|it| it.as_str()).filter(|it| is_stored_header(it)) {
         let invalid = |why| {
             ObjectError::new("InvalidArgument", format!("The header {} {why}.", excerpt(name)))
         };

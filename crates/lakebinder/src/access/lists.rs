@@ -41,7 +41,8 @@ fn all_pages<T: Serialize>(
     operation: &str,
     request: impl Fn(Option<String>) -> T,
 ) -> Result<ListAccessResponse> {
-    let (client, mut all) = (Client::from_environment()?.with_long_timeout(), ListAccessResponse::default());
+    let (client, mut all) =
+        (Client::from_environment()?.with_long_timeout(), ListAccessResponse::default());
     loop {
         let page: ListAccessResponse = client.call(operation, &request(all.next_token))?;
         all.access.extend(page.access);

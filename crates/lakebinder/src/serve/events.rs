@@ -27,7 +27,8 @@ struct Webhook {
 }
 
 pub fn router(system: System, token: Option<String>) -> Router {
-    let webhook = Webhook { system, token, slots: Arc::new(Semaphore::new(MAX_CONCURRENT_REQUESTS)) };
+    let webhook =
+        Webhook { system, token, slots: Arc::new(Semaphore::new(MAX_CONCURRENT_REQUESTS)) };
     // MinIO asks with HEAD whether a webhook is there.
     Router::new().route("/events/s3", post(receive).head(async || ())).with_state(Arc::new(webhook))
 }

@@ -20,7 +20,7 @@ pub struct HiveOptions {
     #[arg(long, env = "LAKEBINDER_HMS_LISTEN", value_name = "ADDR", value_parser = address)]
     pub hms_listen: Option<SocketAddr>,
 
-    /// The role that every client of that port acts as [default on loopback: root]
+    /// The role that every client of the Hive Metastore port acts as [default on loopback: root]
     #[arg(long, env = "LAKEBINDER_HMS_ROLE", value_name = "NAME_OR_ARN")]
     hms_role: Option<String>,
 
@@ -32,11 +32,11 @@ pub struct HiveOptions {
     #[arg(long, env = "LAKEBINDER_HMS_TRINO_CATALOG", value_name = "NAME", default_value = "hive")]
     hms_trino_catalog: String,
 
-    /// Further connections to that port are closed
+    /// How many connections to the Hive Metastore port are served at once
     #[arg(long, env = "LAKEBINDER_HMS_MAX_CONNECTIONS", value_name = "N", default_value_t = 1024, value_parser = value_parser!(u16).range(1..))]
     pub hms_max_connections: u16,
 
-    /// How long a connection to that port may be silent
+    /// How long a connection to the Hive Metastore port may stay idle
     #[arg(long, env = "LAKEBINDER_HMS_IDLE_TIMEOUT", value_name = "SECONDS", default_value_t = 3600, value_parser = value_parser!(u32).range(1..))]
     hms_idle_timeout: u32,
 }

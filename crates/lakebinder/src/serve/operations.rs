@@ -8,7 +8,7 @@ use lakebinder_model::Schedule;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Operations")]
 pub struct OperationsOptions {
-    /// How long the audit keeps a call; 0 is for ever
+    /// How long the audit log keeps a record; 0 keeps records for ever
     #[arg(long, env = "LAKEBINDER_AUDIT_RETENTION", value_name = "DAYS", default_value = "90", value_parser = days)]
     pub audit_retention: Duration,
 
@@ -22,7 +22,7 @@ pub struct OperationsOptions {
     )]
     pub webhook: Vec<String>,
 
-    /// Run the doctor on every account, as in "cron(0 3 * * ? *)". It fixes nothing
+    /// Run the doctor on every account, as in "cron(0 3 * * ? *)". It fixes nothing, and runs once among all nodes
     #[arg(long, env = "LAKEBINDER_DOCTOR_SCHEDULE", value_name = "CRON", value_parser = schedule)]
     pub doctor_schedule: Option<Arc<Schedule>>,
 }

@@ -4,7 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
-use clap::{ValueEnum, value_parser};
+use clap::{Arg, ValueEnum, value_parser};
 use lakebinder_catalog::LakeRoot;
 use lakebinder_crawler::{DatabaseHost, Databases};
 use lakebinder_lake::{DelegationSettings, S3Keys, S3Settings};
@@ -16,215 +16,173 @@ use super::operations::OperationsOptions;
 
 const OFF: &str = "off";
 
-pub const KEYS_HELP: &str = "\
-Keys:
-  LAKEBINDER_ROOT_ACCESS_KEY_ID and LAKEBINDER_ROOT_SECRET_ACCESS_KEY set the root key, and
-  LAKEBINDER_MASTER_KEY the key that seals secrets. On SQLite, unset ones are made and kept in
-  the data folder.
-  LAKEBINDER_S3_ACCESS_KEY_ID and LAKEBINDER_S3_SECRET_ACCESS_KEY open s3:// lake roots.
-  LAKEBINDER_S3_EVENTS_TOKEN switches on the webhook at /events/s3.
-  LAKEBINDER_WEBHOOK_SECRET signs the events that go to each --webhook.
+const BASICS: &str = "Basics";
+const ACCOUNT: &str = "Account";
+const SECURITY: &str = "Security";
+const LOGGING: &str = "Logging";
+const OBJECT_STORAGE: &str = "Object storage";
+const QUERIES: &str = "Queries and views";
+const CRAWLERS: &str = "Crawlers";
+const LIMITS: &str = "Limits";
+
+pub const SHORT_HELP: &str = "\
+Examples:
+  lakebinder serve --lake ./lake
+  lakebinder serve --ephemeral --auth trust
+
+--help lists every flag.";
+
+pub const LONG_HELP: &str = "\
+Environment:
+  Each flag can also be set as a variable: --data-dir is LAKEBINDER_DATA_DIR. Secrets have no flag:
+
+  LAKEBINDER_ROOT_ACCESS_KEY_ID, LAKEBINDER_ROOT_SECRET_ACCESS_KEY
+          The root access key. On SQLite, one is generated and kept in the data folder if these are unset
+  LAKEBINDER_MASTER_KEY
+          The key that encrypts stored secrets. On SQLite, it is generated in the same way
+  LAKEBINDER_S3_ACCESS_KEY_ID, LAKEBINDER_S3_SECRET_ACCESS_KEY
+          The credentials for s3:// lake roots
+  LAKEBINDER_S3_EVENTS_TOKEN
+          The bearer token that switches on the endpoint /events/s3
+  LAKEBINDER_WEBHOOK_SECRET
+          The secret that signs the events sent to each --webhook
 
 Examples:
-  lakebinder serve
+  lakebinder serve --lake ./lake
   lakebinder serve --ephemeral --auth trust";
 
+/// `-h` shows only the basics. One sentence in [`LONG_HELP`] stands for the variable of each flag.
+fn shorten_help(flag: Arg) -> Arg {
+    let is_basic = flag.get_help_heading() == Some(BASICS);
+    flag.hide_env(true).hide_short_help(!is_basic)
+}
+
 #[derive(clap::Args)]
+#[command(mut_args = shorten_help)]
 pub struct Options {
-    /// Where the SQLite store and the keys are kept [default: lakebinder in the user's data folder]
-    #[arg(long, env = "LAKEBINDER_DATA_DIR", value_name = "DIR")]
-    pub data_dir: Option<PathBuf>,
-
-    /// Keep everything in a temporary folder that goes on exit
-    #[arg(long, env = "LAKEBINDER_EPHEMERAL", value_parser = BoolishValueParser::new())]
-    pub ephemeral: bool,
-
-    /// The address to serve on; port 0 takes any free one
-    #[arg(long, env = "LAKEBINDER_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7480", value_parser = address)]
+    /// The address to listen on; port 0 picks any free port
+    #[arg(long, env = "LAKEBINDER_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7480", value_parser = address, help_heading = BASICS)]
     pub listen: SocketAddr,
 
+    /// A folder or S3 prefix that holds data; can be repeated. It belongs to the first account, unless another is named
+    #[arg(long, env = "LAKEBINDER_LAKE", value_name = "[ACCOUNT=]DIR_OR_S3_URL", value_delimiter = ',', value_parser = lake_root, help_heading = BASICS)]
+    pub lake: Vec<LakeRoot>,
+
+    /// Where the SQLite store and the keys are kept [default: lakebinder in the user's data folder]
+    #[arg(long, env = "LAKEBINDER_DATA_DIR", value_name = "DIR", help_heading = BASICS)]
+    pub data_dir: Option<PathBuf>,
+
+    /// Keep everything in a temporary folder that is removed on exit
+    #[arg(long, env = "LAKEBINDER_EPHEMERAL", value_parser = BoolishValueParser::new(), help_heading = BASICS)]
+    pub ephemeral: bool,
+
     /// Keep the catalog in PostgreSQL, which many nodes can share
-    #[arg(long, env = "LAKEBINDER_STORE", value_name = "postgres://...", hide_env_values = true)]
+    #[arg(long, env = "LAKEBINDER_STORE", value_name = "postgres://...", hide_env_values = true, help_heading = BASICS)]
     pub store: Option<String>,
 
     /// How callers are authenticated
-    #[arg(long, env = "LAKEBINDER_AUTH", default_value = "signed")]
+    #[arg(long, env = "LAKEBINDER_AUTH", default_value = "signed", help_heading = BASICS)]
     pub auth: Auth,
 
-    /// The account of a new store [default: 000000000000]
-    #[arg(long, env = "LAKEBINDER_ACCOUNT_ID", value_name = "ID")]
+    /// The id of the first account in a new store [default: 000000000000]
+    #[arg(long, env = "LAKEBINDER_ACCOUNT_ID", value_name = "ID", help_heading = ACCOUNT)]
     pub account_id: Option<AccountId>,
 
-    /// A folder or S3 prefix of the lake. It belongs to the first account, unless another is named
-    #[arg(long, env = "LAKEBINDER_LAKE", value_name = "[ACCOUNT=]DIR_OR_S3_URL", value_delimiter = ',', value_parser = lake_root)]
-    pub lake: Vec<LakeRoot>,
-
     /// The region that clients sign for
-    #[arg(long, env = "LAKEBINDER_REGION", default_value = "us-east-1", value_parser = region)]
+    #[arg(long, env = "LAKEBINDER_REGION", default_value = "us-east-1", value_parser = region, help_heading = ACCOUNT)]
     pub region: String,
 
     /// Serve HTTPS with this PEM certificate chain
-    #[arg(long, env = "LAKEBINDER_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    #[arg(long, env = "LAKEBINDER_TLS_CERT", value_name = "FILE", requires = "tls_key", help_heading = SECURITY)]
     pub tls_cert: Option<PathBuf>,
 
     /// The PEM private key of --tls-cert
-    #[arg(long, env = "LAKEBINDER_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    #[arg(long, env = "LAKEBINDER_TLS_KEY", value_name = "FILE", requires = "tls_cert", help_heading = SECURITY)]
     pub tls_key: Option<PathBuf>,
 
     /// Read the master key from this file
-    #[arg(long, env = "LAKEBINDER_MASTER_KEY_FILE", value_name = "FILE")]
+    #[arg(long, env = "LAKEBINDER_MASTER_KEY_FILE", value_name = "FILE", help_heading = SECURITY)]
     pub master_key_file: Option<PathBuf>,
 
     /// The least severe level to log: error, warn, info or off
-    #[arg(long, env = "LAKEBINDER_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    #[arg(long, env = "LAKEBINDER_LOG_LEVEL", value_name = "LEVEL", default_value = "info", help_heading = LOGGING)]
     pub log_level: LevelFilter,
 
     /// How to write the log [default: text on a terminal, otherwise json]
-    #[arg(long, env = "LAKEBINDER_LOG_FORMAT", value_name = "FORMAT")]
+    #[arg(long, env = "LAKEBINDER_LOG_FORMAT", value_name = "FORMAT", help_heading = LOGGING)]
     pub log_format: Option<LogFormat>,
 
-    /// Keep only this many replaced versions of each table [default: all]
-    #[arg(
-        long,
-        env = "LAKEBINDER_MAX_ARCHIVED_VERSIONS",
-        value_name = "N",
-        help_heading = "Limits"
-    )]
-    pub max_archived_versions: Option<usize>,
-
-    /// How many reads, and how many writes, may wait before calls are throttled
-    #[arg(
-        long,
-        env = "LAKEBINDER_QUEUE_LENGTH",
-        value_name = "N",
-        default_value_t = 1024,
-        help_heading = "Limits"
-    )]
-    pub queue_length: u16,
-
-    /// How many client connections are served at once
-    #[arg(
-        long,
-        env = "LAKEBINDER_MAX_CONNECTIONS",
-        value_name = "N",
-        default_value_t = 4096,
-        help_heading = "Limits"
-    )]
-    #[arg(value_parser = value_parser!(u16).range(1..))]
-    pub max_connections: u16,
-
-    /// How long a client may stay idle, take over a request, or leave a reply unread
-    #[arg(
-        long,
-        env = "LAKEBINDER_CLIENT_TIMEOUT",
-        value_name = "SECONDS",
-        default_value_t = 75,
-        help_heading = "Limits"
-    )]
-    #[arg(value_parser = value_parser!(u16).range(1..))]
-    pub client_timeout: u16,
-
-    /// How many connections to PostgreSQL this node may open
-    #[arg(
-        long,
-        env = "LAKEBINDER_STORE_CONNECTIONS",
-        value_name = "N",
-        default_value_t = 20,
-        help_heading = "Limits"
-    )]
-    #[arg(value_parser = value_parser!(u16).range(1..))]
-    pub store_connections: u16,
-
-    /// How many crawls this node runs at once; 0 leaves them to other nodes
-    #[arg(
-        long,
-        env = "LAKEBINDER_MAX_CRAWLS",
-        value_name = "N",
-        default_value_t = 4,
-        help_heading = "Limits"
-    )]
-    pub max_crawls: u8,
-
-    /// Leave the validation of views to other nodes
-    #[arg(long, env = "LAKEBINDER_NO_VIEW_VALIDATION", value_parser = BoolishValueParser::new(), help_heading = "Limits")]
-    pub no_view_validation: bool,
-
-    /// How many queries this node runs at once; others wait
-    #[arg(
-        long,
-        env = "LAKEBINDER_MAX_QUERIES",
-        value_name = "N",
-        default_value_t = 8,
-        help_heading = "Limits"
-    )]
-    #[arg(value_parser = value_parser!(u16).range(1..))]
-    pub max_queries: u16,
-
-    /// How much memory this node's queries share before they spill or fail
-    #[arg(
-        long,
-        env = "LAKEBINDER_QUERY_MEMORY",
-        value_name = "MIB",
-        default_value_t = 4096,
-        help_heading = "Limits"
-    )]
-    #[arg(value_parser = value_parser!(u32).range(16..))]
-    pub query_memory: u32,
-
-    /// How long a query may take, counting its wait
-    #[arg(
-        long,
-        env = "LAKEBINDER_QUERY_TIMEOUT",
-        value_name = "SECONDS",
-        default_value_t = 1800,
-        help_heading = "Limits"
-    )]
-    #[arg(value_parser = value_parser!(u32).range(1..))]
-    pub query_timeout: u32,
-
-    /// Where queries spill what does not fit in memory [default: the temporary folder]
-    #[arg(long, env = "LAKEBINDER_SPILL_DIR", value_name = "DIR", help_heading = "Data")]
-    pub spill_dir: Option<PathBuf>,
-
     /// The S3-compatible store behind s3:// lake roots [default: Amazon S3; with no such root, buckets in the data folder]
-    #[arg(long, env = "LAKEBINDER_S3_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = "Data")]
+    #[arg(long, env = "LAKEBINDER_S3_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = OBJECT_STORAGE)]
     pub s3_endpoint: Option<String>,
 
-    /// The region of that store [default: --region]
-    #[arg(long, env = "LAKEBINDER_S3_REGION", value_name = "REGION", value_parser = region, help_heading = "Data")]
+    /// The object store's region [default: --region]
+    #[arg(long, env = "LAKEBINDER_S3_REGION", value_name = "REGION", value_parser = region, help_heading = OBJECT_STORAGE)]
     pub s3_region: Option<String>,
 
     /// A host name of this server, so that S3 clients can reach BUCKET.NAME; can be repeated [always: localhost]
-    #[arg(
-        long,
-        env = "LAKEBINDER_S3_DOMAIN",
-        value_name = "NAME",
-        value_delimiter = ',',
-        help_heading = "Data"
-    )]
+    #[arg(long, env = "LAKEBINDER_S3_DOMAIN", value_name = "NAME", value_delimiter = ',', help_heading = OBJECT_STORAGE)]
     pub s3_domain: Vec<String>,
 
-    /// Where clients reach that store, if not at --s3-endpoint
-    #[arg(long, env = "LAKEBINDER_S3_PUBLIC_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = "Data")]
+    /// Where clients reach the object store, if not at --s3-endpoint
+    #[arg(long, env = "LAKEBINDER_S3_PUBLIC_ENDPOINT", value_name = "URL", value_parser = http_url, help_heading = OBJECT_STORAGE)]
     pub s3_public_endpoint: Option<String>,
 
     /// The role whose sessions are vended to clients; AWS needs one, and MinIO does not
-    #[arg(long, env = "LAKEBINDER_S3_ROLE", value_name = "ARN", help_heading = "Data")]
+    #[arg(long, env = "LAKEBINDER_S3_ROLE", value_name = "ARN", help_heading = OBJECT_STORAGE)]
     pub s3_role: Option<String>,
 
     /// The STS that vends credentials [default: --s3-endpoint, or AWS's with --s3-role]
-    #[arg(long, env = "LAKEBINDER_STS_ENDPOINT", value_name = "URL|off", value_parser = url_or_off, help_heading = "Data")]
+    #[arg(long, env = "LAKEBINDER_STS_ENDPOINT", value_name = "URL|off", value_parser = url_or_off, help_heading = OBJECT_STORAGE)]
     pub sts_endpoint: Option<String>,
 
-    /// A database server that connections may lead to
-    #[arg(
-        long,
-        env = "LAKEBINDER_DATABASE_HOST",
-        value_name = "HOST[:PORT]",
-        value_delimiter = ',',
-        help_heading = "Data"
-    )]
+    /// How many queries this node runs at once; others wait
+    #[arg(long, env = "LAKEBINDER_MAX_QUERIES", value_name = "N", default_value_t = 8, value_parser = value_parser!(u16).range(1..), help_heading = QUERIES)]
+    pub max_queries: u16,
+
+    /// How much memory this node's queries share before they spill or fail
+    #[arg(long, env = "LAKEBINDER_QUERY_MEMORY", value_name = "MIB", default_value_t = 4096, value_parser = value_parser!(u32).range(16..), help_heading = QUERIES)]
+    pub query_memory: u32,
+
+    /// The time limit of a query, including its wait in the queue
+    #[arg(long, env = "LAKEBINDER_QUERY_TIMEOUT", value_name = "SECONDS", default_value_t = 1800, value_parser = value_parser!(u32).range(1..), help_heading = QUERIES)]
+    pub query_timeout: u32,
+
+    /// Where queries spill what does not fit in memory [default: the temporary folder]
+    #[arg(long, env = "LAKEBINDER_SPILL_DIR", value_name = "DIR", help_heading = QUERIES)]
+    pub spill_dir: Option<PathBuf>,
+
+    /// Leave the validation of views to other nodes
+    #[arg(long, env = "LAKEBINDER_NO_VIEW_VALIDATION", value_parser = BoolishValueParser::new(), help_heading = QUERIES)]
+    pub no_view_validation: bool,
+
+    /// How many crawls this node runs at once; 0 leaves them to other nodes
+    #[arg(long, env = "LAKEBINDER_MAX_CRAWLS", value_name = "N", default_value_t = 4, help_heading = CRAWLERS)]
+    pub max_crawls: u8,
+
+    /// A database server that crawlers' connections may reach; can be repeated
+    #[arg(long, env = "LAKEBINDER_DATABASE_HOST", value_name = "HOST[:PORT]", value_delimiter = ',', help_heading = CRAWLERS)]
     pub database_host: Vec<DatabaseHost>,
+
+    /// How many client connections are served at once
+    #[arg(long, env = "LAKEBINDER_MAX_CONNECTIONS", value_name = "N", default_value_t = 4096, value_parser = value_parser!(u16).range(1..), help_heading = LIMITS)]
+    pub max_connections: u16,
+
+    /// How many reads, and how many writes, may wait before calls are throttled
+    #[arg(long, env = "LAKEBINDER_QUEUE_LENGTH", value_name = "N", default_value_t = 1024, help_heading = LIMITS)]
+    pub queue_length: u16,
+
+    /// How long a client may stay idle, take to send a request, or leave a reply unread
+    #[arg(long, env = "LAKEBINDER_CLIENT_TIMEOUT", value_name = "SECONDS", default_value_t = 75, value_parser = value_parser!(u16).range(1..), help_heading = LIMITS)]
+    pub client_timeout: u16,
+
+    /// How many connections to PostgreSQL this node may open
+    #[arg(long, env = "LAKEBINDER_STORE_CONNECTIONS", value_name = "N", default_value_t = 20, value_parser = value_parser!(u16).range(1..), help_heading = LIMITS)]
+    pub store_connections: u16,
+
+    /// Keep only this many archived versions of each table [default: all]
+    #[arg(long, env = "LAKEBINDER_MAX_ARCHIVED_VERSIONS", value_name = "N", help_heading = LIMITS)]
+    pub max_archived_versions: Option<usize>,
 
     #[command(flatten)]
     pub hive: HiveOptions,
@@ -298,21 +256,21 @@ fn url_or_off(text: &str) -> Result<String, &'static str> {
 }
 
 fn lake_root(text: &str) -> Result<LakeRoot, String> {
-    let (account, place) = match text.split_once('=') {
-        Some((account, place)) if !account.contains('/') => {
-            (Some(account.parse::<AccountId>().map_err(|error| error.to_string())?), place)
+    let (account, root) = match text.split_once('=') {
+        Some((account, root)) if !account.contains('/') => {
+            (Some(account.parse::<AccountId>().map_err(|error| error.to_string())?), root)
         }
         _ => (None, text),
     };
-    Ok(LakeRoot { account, location: location(place)? })
+    Ok(LakeRoot { account, location: location(root)? })
 }
 
 /// A URL, or a path from the working folder.
-pub fn location(place: &str) -> Result<Location, &'static str> {
-    let location = if place.contains(":/") {
-        Location::parse(place).ok()
+pub fn location(text: &str) -> Result<Location, &'static str> {
+    let location = if text.contains(":/") {
+        Location::parse(text).ok()
     } else {
-        std::path::absolute(place).ok().and_then(|path| Location::parse(path.to_str()?).ok())
+        std::path::absolute(text).ok().and_then(|path| Location::parse(path.to_str()?).ok())
     };
     location.ok_or("expected a folder or an s3://bucket/prefix URL")
 }

@@ -159,7 +159,8 @@ impl Server {
             keyring,
             is_encrypted,
         });
-        let background = background::start(options, environment, (&system, &lake), &aws_frontend, &athena)?;
+        let background =
+            background::start(options, environment, (&system, &lake), &aws_frontend, &athena)?;
         let hive = hive_socket
             .map(|it| options.hive.start(it, Arc::clone(&catalog), lake.clone(), timeout))
             .transpose()?;

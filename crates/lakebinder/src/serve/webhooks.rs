@@ -47,7 +47,8 @@ impl Handler for WebhookHandler {
     fn run(&self, task: &Task) -> Result<Next, Error> {
         let (started, mut delivered) = (Instant::now(), Vec::new());
         let changes = self.system.undelivered_changes(&self.id, CHANGES_PER_ATTEMPT)?;
-        let may_go_on = || started.elapsed() < MAX_ATTEMPT_DURATION && !task.cancellation.is_cancelled();
+        let may_go_on =
+            || started.elapsed() < MAX_ATTEMPT_DURATION && !task.cancellation.is_cancelled();
         let sent = changes.iter().take_while(|_| may_go_on()).try_for_each(|(id, change)| {
             let events = events_of(*id, change, self.system.region());
             events.iter().try_for_each(|event| self.send(event)).map(|()| delivered.push(*id))

@@ -181,7 +181,9 @@ impl Session {
                     )
                 ),
             }
-            std::thread::sleep((started.elapsed() / 8).clamp(Duration::from_millis(2), MAX_POLL_INTERVAL));
+            std::thread::sleep(
+                (started.elapsed() / 8).clamp(Duration::from_millis(2), MAX_POLL_INTERVAL),
+            );
         }
     }
 }

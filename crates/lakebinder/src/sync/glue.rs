@@ -7,8 +7,8 @@ use backon::{BlockingRetryable, ExponentialBuilder};
 use serde_json::{Value, json};
 
 use super::shapes::{items, text};
-use super::{Source, Values, PageCallback};
-use crate::client::{Client, ApiError};
+use super::{PageCallback, Source, Values};
+use crate::client::{ApiError, Client};
 use crate::http::parse_url;
 use crate::keys::Environment;
 

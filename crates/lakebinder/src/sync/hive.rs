@@ -8,7 +8,7 @@ use lakebinder_hive::Client;
 use lakebinder_model::{ColumnStatistics, ErrorKind};
 use serde_json::Value;
 
-use super::{Source, Values, PageCallback};
+use super::{PageCallback, Source, Values};
 
 const PARTITIONS_PER_CALL: usize = 1000;
 
@@ -35,7 +35,10 @@ impl Hive {
     }
 
     /// A connection that has broken, or lain idle too long, is made anew once.
-    fn with_client<T>(&self, call: impl Fn(&mut Client) -> lakebinder_model::Result<T>) -> Result<T> {
+    fn with_client<T>(
+        &self,
+        call: impl Fn(&mut Client) -> lakebinder_model::Result<T>,
+    ) -> Result<T> {
         let attempt = || {
             let mut client =
                 self.connection.take().map_or_else(|| Client::connect(&self.address), Ok)?;
@@ -49,8 +52,11 @@ impl Hive {
 
 impl Source for Hive {
     fn databases(&self, is_wanted: &dyn Fn(&str) -> bool) -> Result<Vec<Value>> {
-        let names = self.with_client(Client::database_names)?.into_iter().filter(|it| is_wanted(it));
-        names.map(|name| Ok(inputs::database(&name, self.with_client(|it| it.database(&name))?))).collect()
+        let names =
+            self.with_client(Client::database_names)?.into_iter().filter(|it| is_wanted(it));
+        names
+            .map(|name| Ok(inputs::database(&name, self.with_client(|it| it.database(&name))?)))
+            .collect()
     }
 
     fn tables(
@@ -79,7 +85,8 @@ impl Source for Hive {
     }
 
     fn partitions(&self, (database, table): (&str, &str), visit: PageCallback<'_>) -> Result<()> {
-        for names in self.with_client(|it| it.partition_names(database, table))?.chunks(PARTITIONS_PER_CALL)
+        for names in
+            self.with_client(|it| it.partition_names(database, table))?.chunks(PARTITIONS_PER_CALL)
         {
             self.page.replace(names.to_vec());
             visit(

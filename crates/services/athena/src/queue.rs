@@ -49,9 +49,9 @@ impl Queue {
     /// Recording a query as running at once saves a write, when it will not have to wait.
     pub fn state_of_next(&self, max_running: usize) -> Result<QueryState, StartError> {
         match self.lock() {
-            state if state.waiting.len() >= MAX_QUEUED_QUERIES => Err(StartError::TooMany(format!(
-                "{MAX_QUEUED_QUERIES} queries are waiting on this node already."
-            ))),
+            state if state.waiting.len() >= MAX_QUEUED_QUERIES => Err(StartError::TooMany(
+                format!("{MAX_QUEUED_QUERIES} queries are waiting on this node already."),
+            )),
             state => Ok(if state.workers < max_running {
                 QueryState::Running
             } else {
@@ -61,7 +61,8 @@ impl Queue {
     }
 
     pub async fn wait_if_young(&self, id: &str) {
-        let active = self.lock().active.get(id).map(|active| (active.ending.subscribe(), active.since));
+        let active =
+            self.lock().active.get(id).map(|active| (active.ending.subscribe(), active.since));
         if let Some((mut ending, since)) = active {
             let _ = tokio::time::timeout_at((since + SHORT_QUERY).into(), ending.changed()).await;
         }
@@ -139,10 +140,9 @@ fn watch(shared: &Shared) {
             fail(&shared.system, &active.caller, id, failure_of(&reason), Default::default());
             shared.queue.stop(id, reason);
         }
-        match shared
-            .system
-            .hold_queries(&active.into_iter().map(|(id, active)| (id, active.state)).collect::<Vec<_>>())
-        {
+        match shared.system.hold_queries(
+            &active.into_iter().map(|(id, active)| (id, active.state)).collect::<Vec<_>>(),
+        ) {
             Ok(ended) => ended.iter().for_each(|id| {
                 shared.queue.stop(id, ErrorCode::Cancelled.because("The query was stopped"))
             }),

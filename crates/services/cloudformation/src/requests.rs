@@ -177,11 +177,16 @@ impl Stacks<'_> {
         // One token may be sent with a change set's creation and with its execution.
         let token =
             self.client_token.as_ref().map(|it| format!("{} {it}", self.caller.request.operation));
-        self.catalog.stacks().change_stack(self.caller, name, COMPLETION_WAIT, |old, id| match old {
-            Some(old) if token.is_some() && old.client_token == token => Ok(old),
-            old => change(old, id)
-                .map(|new| Stack { client_token: token.clone().or(new.client_token), ..new }),
-        })
+        self.catalog.stacks().change_stack(
+            self.caller,
+            name,
+            COMPLETION_WAIT,
+            |old, id| match old {
+                Some(old) if token.is_some() && old.client_token == token => Ok(old),
+                old => change(old, id)
+                    .map(|new| Stack { client_token: token.clone().or(new.client_token), ..new }),
+            },
+        )
     }
 
     fn new_stack(&self, name: &str, id: String) -> Result<Stack> {

@@ -7,15 +7,15 @@ mod configuration;
 mod events;
 mod grouping;
 mod jdbc;
+mod listing;
+mod monitor;
 mod names;
 mod plan;
 pub mod report;
 mod run;
 mod selection;
-mod listing;
 mod targets;
 mod task;
-mod monitor;
 mod writing;
 
 use lakebinder_formats::{Exclusions, Inspector};

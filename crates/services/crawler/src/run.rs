@@ -12,10 +12,10 @@ use lakebinder_model::{
 use crate::CrawlHandler;
 use crate::configuration::Configuration;
 use crate::grouping::KnownTables;
-use crate::plan::{DiscoveredTable, OWNER_PARAMETER, Policies};
-use crate::report::Report;
 use crate::listing::{Notes, Tree, subtree};
 use crate::monitor::CrawlMonitor;
+use crate::plan::{DiscoveredTable, OWNER_PARAMETER, Policies};
+use crate::report::Report;
 
 /// The crawler name that is recorded in the tables of one-off crawls.
 const ONE_OFF_NAME: &str = "lakebinder crawl";

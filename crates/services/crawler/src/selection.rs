@@ -4,8 +4,8 @@ use lakebinder_formats::{FileSelection, FileVersion, TargetExclusions};
 use lakebinder_model::{Location, Result};
 
 use crate::grouping::Leaf;
-use crate::names::is_hidden;
 use crate::listing::{Tree, subtree};
+use crate::names::is_hidden;
 
 /// The value of a table's parameter, if there are any `globs`.
 pub(crate) fn exclusions_parameter(target: &Location, globs: &[String]) -> Option<String> {
@@ -40,8 +40,10 @@ pub(crate) fn note_skipped<'a>(
         let with_data = subtree(tree, location).skip(1).filter(|(_, inner)| inner.has_data());
         let children = with_data.filter_map(|(inner, _)| location.step_towards(inner));
         // The exception is object keys with a doubled slash, if they were counted as the leaf's own.
-        let has_double_slash_files = totals.files() > content.groups.iter().map(|it| it.totals.files()).sum();
-        let children = children.filter(|child| !(has_double_slash_files && child.name().is_empty()));
+        let has_double_slash_files =
+            totals.files() > content.groups.iter().map(|it| it.totals.files()).sum();
+        let children =
+            children.filter(|child| !(has_double_slash_files && child.name().is_empty()));
         skipped.extend(children.map(|child| (child.name().to_owned(), None)));
     }
     Ok(())

@@ -9,10 +9,10 @@ use lakebinder_lake::{File, Folder, Lake};
 use lakebinder_model::{Error, Location, PathTarget, Recrawl, Result, Sought, TableRef, Touched};
 
 use crate::grouping::{Grouping, KnownTables};
+use crate::listing::{Lakehouse, Scope, TargetListing, Walker};
 use crate::plan::{DiscoveredTable, Source};
 use crate::run::Run;
 use crate::selection;
-use crate::listing::{Lakehouse, Scope, TargetListing, Walker};
 
 const MAX_DEPTH: usize = 64;
 
@@ -70,11 +70,16 @@ impl Run<'_> {
         };
         let mut candidates = grouping.tables(&listing.tree, root.location());
         let exclusions = selection::exclusions_parameter(root.location(), &target.exclusions);
-        let leaves =
-            candidates.iter_mut().filter(|candidate| !candidate.is_file).flat_map(|candidate| &mut candidate.leaves);
+        let leaves = candidates
+            .iter_mut()
+            .filter(|candidate| !candidate.is_file)
+            .flat_map(|candidate| &mut candidate.leaves);
         selection::note_skipped(leaves, &listing.tree, exclusions.as_deref())?;
-        let mut found =
-            Vec::from_iter(candidates.into_iter().map(|candidate| DiscoveredTable::of_files(candidate, exclusions.clone())));
+        let mut found = Vec::from_iter(
+            candidates
+                .into_iter()
+                .map(|candidate| DiscoveredTable::of_files(candidate, exclusions.clone())),
+        );
         for (location, kind) in listing
             .tree
             .iter()

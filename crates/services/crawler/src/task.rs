@@ -9,9 +9,9 @@ use lakebinder_model::{Error, ErrorKind, Result};
 use lakebinder_tasks::{DEFAULT_LEASE, Handler, Next, Task, TaskKind, Trigger, while_repeating};
 
 use crate::Databases;
+use crate::monitor::CrawlMonitor;
 use crate::report::Report;
 use crate::run::crawl;
-use crate::monitor::CrawlMonitor;
 
 /// How often progress is saved, and so how soon a crawl notices a stop request.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
@@ -36,7 +36,8 @@ impl Handler for CrawlHandler {
 
     fn run(&self, task: &Task) -> Result<Next> {
         let Some(claimed) = self.system.take_up_crawl(&task.lease)? else { return Ok(Next::Done) };
-        let (monitor, mut report) = (CrawlMonitor::new(task.cancellation.child()), Report::default());
+        let (monitor, mut report) =
+            (CrawlMonitor::new(task.cancellation.child()), Report::default());
         let save_progress = || {
             let saved = self.system.save_crawl_progress(&claimed, &monitor.progress());
             if saved.is_err_and(|error| error.kind() == ErrorKind::Cancelled) {

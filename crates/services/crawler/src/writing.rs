@@ -10,7 +10,7 @@ use lakebinder_model::{
 };
 
 use crate::names::{table_name, with_suffix};
-use crate::plan::{Existing, DiscoveredTable, INDEX_NAME, Plan, connection_of};
+use crate::plan::{DiscoveredTable, Existing, INDEX_NAME, Plan, connection_of};
 use crate::report::TableEntry;
 use crate::run::{Run, all_pages};
 
@@ -41,10 +41,9 @@ impl Run<'_> {
                 .or_default()
                 .push(table);
         }
-        let compacted =
-            HashSet::<_>::from_iter(existing.iter().filter_map(|table| {
-                Some(location_key(compacted_in(table.definition.location()?)?, None))
-            }));
+        let compacted = HashSet::<_>::from_iter(existing.iter().filter_map(|table| {
+            Some(location_key(compacted_in(table.definition.location()?)?, None))
+        }));
         // Vanished tables are handled first, to free their names and locations.
         let mut taken: HashSet<_> = existing.iter().map(|table| table.name.to_string()).collect();
         for table in vanished {
@@ -70,15 +69,19 @@ impl Run<'_> {
             );
             let names = [with_suffix(&plain, &table.location), plain];
             // A table of the crawler's stays its own when it is renamed.
-            let there =
-                by_location.get(&location_key(&table.location, table.connection())).into_iter().flatten();
+            let there = by_location
+                .get(&location_key(&table.location, table.connection()))
+                .into_iter()
+                .flatten();
             let own = there
                 .clone()
                 .find(|it| self.owns(it))
                 .or_else(|| there.clone().find(|it| names.contains(&it.name.to_string())))
                 .copied();
             if own.is_some()
-                && table.candidate().is_some_and(|candidate| !self.may_have_changed(&candidate.location))
+                && table
+                    .candidate()
+                    .is_some_and(|candidate| !self.may_have_changed(&candidate.location))
             {
                 continue;
             }
@@ -100,7 +103,12 @@ impl Run<'_> {
         Ok(())
     }
 
-    pub fn write_one(&mut self, at: &TableRef, found: &DiscoveredTable, table: Option<&Table>) -> Result<()> {
+    pub fn write_one(
+        &mut self,
+        at: &TableRef,
+        found: &DiscoveredTable,
+        table: Option<&Table>,
+    ) -> Result<()> {
         let plan = match table {
             Some(table) => self
                 .policies

@@ -80,7 +80,10 @@ impl<'a> Scope<'a> {
             let identity_policies =
                 self.facts.get(Fact::Identity(identity.id), || self.identity_policies(identity))?;
             let session = principal.session();
-            let tags = identity_policies.tags.iter().chain(session.iter().flat_map(|session| &session.tags));
+            let tags = identity_policies
+                .tags
+                .iter()
+                .chain(session.iter().flat_map(|session| &session.tags));
             credentials.tags =
                 tags.map(|(key, value)| (key.to_lowercase(), value.clone())).collect();
             credentials.policies = Some(Policies {

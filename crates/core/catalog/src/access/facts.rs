@@ -50,7 +50,9 @@ impl FactCache {
 
     pub fn keep(&self, NewFacts(new_facts): NewFacts) {
         if let Some((policy_version, facts)) = new_facts {
-            facts.into_iter().for_each(|(fact, value)| self.0.insert(fact, (policy_version, value)));
+            facts
+                .into_iter()
+                .for_each(|(fact, value)| self.0.insert(fact, (policy_version, value)));
         }
     }
 }
@@ -67,7 +69,8 @@ impl<'a> Facts<'a> {
     ) -> Result<Arc<T>> {
         let Some(FactCache(cache)) = self.cache else { return load().map(Arc::new) };
         let policy_version = self.tx.policy_version()?;
-        let cached = cache.get(&fact).filter(|(own, _)| *own == policy_version).map(|(_, value)| value);
+        let cached =
+            cache.get(&fact).filter(|(own, _)| *own == policy_version).map(|(_, value)| value);
         let value = cached.or_else(|| self.new_facts.borrow().get(&fact).cloned());
         if let Some(value) = value.and_then(|value| value.downcast().ok()) {
             return Ok(value);

@@ -79,7 +79,9 @@ impl Scope<'_> {
         };
         let rights = self.database_rights(&database)?;
         let needed = needed(database.definition.target_database.is_some());
-        if rights.has(needed) || (needed == Permissions::DESCRIBE && self.can_see_any_table(&database)?) {
+        if rights.has(needed)
+            || (needed == Permissions::DESCRIBE && self.can_see_any_table(&database)?)
+        {
             Ok(Checked { object: database, rights })
         } else {
             Err(refusal())

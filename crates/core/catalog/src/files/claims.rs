@@ -81,8 +81,10 @@ impl<'a> Scope<'a> {
             && !tx.has_partitions(old)?
         {
             for location in narrowed.into_iter().filter_map(|location| resolve(location).ok()) {
-                for claim in
-                    tx.claims_over(old.id, &location)?.into_iter().filter(|it| it.location == location)
+                for claim in tx
+                    .claims_over(old.id, &location)?
+                    .into_iter()
+                    .filter(|it| it.location == location)
                 {
                     // An author without access to that location cannot have left files there.
                     match claim.authorization {
@@ -133,14 +135,18 @@ impl<'a> Scope<'a> {
         let mut claims = Vec::new();
         // A path that cannot be resolved gets no claim, so it can never be accessed.
         for location in locations.iter().filter_map(|location| resolve(location).ok()) {
-            let (actor, governance) = (self.actor()?, self.governance_of(&location, anchor.account)?);
+            let (actor, governance) =
+                (self.actor()?, self.governance_of(&location, anchor.account)?);
             if governance.is_governed() && actor.rank_in(governance.owner) != Rank::Root {
                 tx.hold_claims()?;
             }
             let authorization = match governance.registration {
-                Some(_) => {
-                    Some(self.registered_authorization(actor, anchor, &location, governance.owner)?)
-                }
+                Some(_) => Some(self.registered_authorization(
+                    actor,
+                    anchor,
+                    &location,
+                    governance.owner,
+                )?),
                 None => self.unregistered_authorization(anchor, &location, &governance)?,
             };
             let (author, emptied) = (actor.arn.clone(), BTreeSet::new());

@@ -90,8 +90,9 @@ impl System {
             for claim in self.store.look_up(|tx| tx.claims_of(anchor.object))? {
                 is_gone = is_gone && self.files().is_empty(&claim.location)?;
             }
-            let next =
-                Timestamp(now.0 + (now.0 - left_at.0).clamp(RECHECK_DELAY_MILLIS[0], RECHECK_DELAY_MILLIS[1]));
+            let next = Timestamp(
+                now.0 + (now.0 - left_at.0).clamp(RECHECK_DELAY_MILLIS[0], RECHECK_DELAY_MILLIS[1]),
+            );
             self.store.write(|tx| match is_gone {
                 true => tx.forget_dropped_table(*anchor),
                 false => tx.postpone_dropped_table(anchor.object, next),

@@ -191,7 +191,8 @@ impl Scope<'_> {
     pub fn exclude_other_tables(&self, table: &Table, permit: &mut Permit) -> Result<bool> {
         let location = permit.location().clone();
         let owner = self.governance_of(&location, table.account)?.owner;
-        let own = self.tx.claims_over(table.id, &location)?.first().map_or(i64::MAX, |it| it.number);
+        let own =
+            self.tx.claims_over(table.id, &location)?.first().map_or(i64::MAX, |it| it.number);
         let mut others = Vec::new();
         for other in self.claims_of_others(Some(Anchor::of_table(table)), &location, owner)? {
             // A newer table whose author could only read this location has no files of its own here.

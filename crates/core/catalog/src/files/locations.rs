@@ -130,10 +130,15 @@ impl Scope<'_> {
     }
 
     /// What governs a resolved location when an object of `account` points at it.
-    pub fn governance_of(&self, location: &Location, account: AccountId) -> Result<LocationGovernance> {
+    pub fn governance_of(
+        &self,
+        location: &Location,
+        account: AccountId,
+    ) -> Result<LocationGovernance> {
         let root_owner = self.roots()?.owner_of(location);
         let (owner, all) = (root_owner.unwrap_or(account), self.registrations()?);
-        let mut around = location.and_ancestors().filter_map(|ancestor| all.0.get(ancestor)).flatten();
+        let mut around =
+            location.and_ancestors().filter_map(|ancestor| all.0.get(ancestor)).flatten();
         let registration = around.find(|registration| registration.account == owner).cloned();
         Ok(LocationGovernance { owner, is_under_root: root_owner.is_some(), registration })
     }

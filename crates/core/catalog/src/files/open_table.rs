@@ -41,7 +41,10 @@ impl OpenTable {
 impl FilesApi<'_> {
     pub fn open_table(&self, caller: &Caller, at: &TableRef) -> Result<OpenTable> {
         self.look_up(&caller.doing(&["glue:GetTable"]), at.database.catalog, |scope| {
-            OpenTable::new(scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?, at)
+            OpenTable::new(
+                scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?,
+                at,
+            )
         })
     }
 
@@ -102,7 +105,8 @@ impl FilesApi<'_> {
 impl Scope<'_> {
     /// The rights that were found for one table must never open the files of another.
     pub fn same_table(&self, open: &OpenTable) -> Result<Checked<TableRecord>> {
-        let table = self.resolve_table(&open.at.database.name, &open.at.name, Permissions::DESCRIBE)?;
+        let table =
+            self.resolve_table(&open.at.database.name, &open.at.name, Permissions::DESCRIBE)?;
         if table.id == open.table.id { Ok(table) } else { Err(replaced(open)) }
     }
 }

@@ -198,7 +198,8 @@ impl FilesApi<'_> {
     ) -> Result<Permit> {
         self.read(caller, table.and_then(|table| table.database.catalog), |scope| match table {
             Some(at) => {
-                let table = scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
+                let table =
+                    scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
                 scope.permit(location, action, Some(&TableContext::table(&table)))
             }
             None => scope.permit(location, action, None),

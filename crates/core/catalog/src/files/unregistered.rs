@@ -88,7 +88,8 @@ impl Scope<'_> {
 
     /// Whether `s3:` policies control access to some of the table's files.
     pub fn has_unregistered_files(&self, table: &Table) -> Result<bool> {
-        for location in table_locations(&table.definition).iter().filter_map(|it| resolve(it).ok()) {
+        for location in table_locations(&table.definition).iter().filter_map(|it| resolve(it).ok())
+        {
             let governance = self.governance_of(&location, table.account)?;
             if governance.is_under_root && governance.registration.is_none() {
                 return Ok(true);

@@ -76,7 +76,8 @@ impl System {
                 continue;
             };
             let locations = self.store.look_up(|tx| tx.write_folders(id))?;
-            let permits = locations.iter().map(|it| self.files().own_permit(it, FileAction::Delete));
+            let permits =
+                locations.iter().map(|it| self.files().own_permit(it, FileAction::Delete));
             let folders =
                 Vec::from_iter(permits.collect::<Result<Vec<_>>>()?.into_iter().flatten());
             let failed = FailedWrite { id: id.clone(), folders, failed_at };
@@ -96,8 +97,11 @@ impl FailedWrite {
             return tx.end_write(&self.id, Timestamp(now + RETENTION_MILLIS));
         }
         let pause = if is_removed { age * 2 } else { age / 10 };
-        tx.postpone_write(&self.id, Timestamp(now + pause.clamp(RETRY_MILLIS, LATE_FILE_WINDOW_MILLIS)))
-            .map(drop)
+        tx.postpone_write(
+            &self.id,
+            Timestamp(now + pause.clamp(RETRY_MILLIS, LATE_FILE_WINDOW_MILLIS)),
+        )
+        .map(drop)
     }
 }
 

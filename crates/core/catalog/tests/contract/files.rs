@@ -87,7 +87,10 @@ fn nothing_outside_the_roots_is_touched_and_each_root_is_its_accounts() {
     );
     lake.files().permit(guest, "s3://lake/guest/t", Write, None).unwrap();
     let all = lake.files().permit(root, "s3://lake", List, None).unwrap();
-    assert_eq!(all.resolve(&parse_location("s3://lake/guests/f")).unwrap(), parse_location("s3://lake/guests/f"));
+    assert_eq!(
+        all.resolve(&parse_location("s3://lake/guests/f")).unwrap(),
+        parse_location("s3://lake/guests/f")
+    );
     assert_denied(all.resolve(&parse_location("s3://lake/guest/f")), "outside");
 
     assert_denied(lake.register(root, "s3://lake/guest/t"), "another account");

@@ -76,7 +76,8 @@ impl Simulation {
             made: Vec::new(),
         };
         for path in TABLE_PATHS {
-            simulation.lake
+            simulation
+                .lake
                 .tables()
                 .create_table(root, &simulation.at(path), with_columns(&COLUMNS, "/t"), &[])
                 .unwrap();

@@ -81,9 +81,9 @@ impl ColumnHistory {
         let holders = self.holders();
         let each = names.iter().flat_map(|name| {
             match holders.get(name.as_str()).and_then(|it| it.last()) {
-                Some(index) => {
-                    Vec::from_iter(self.with_replaced_columns(*index).map(|it| &self.columns[it].id))
-                }
+                Some(index) => Vec::from_iter(
+                    self.with_replaced_columns(*index).map(|it| &self.columns[it].id),
+                ),
                 None => vec![name],
             }
         });

@@ -55,7 +55,8 @@ impl ColumnHistory {
             Vec::from_iter(data().filter(|(at, it)| it.is_current && !kept.contains(at)));
         let is_drop_certain =
             change.is_commit && vanished.iter().all(|(_, it)| it.field_id.is_some());
-        let (mut of_vanished, mut of_all, splits_differently) = (None, None, change.changes_row_splitting());
+        let (mut of_vanished, mut of_all, splits_differently) =
+            (None, None, change.changes_row_splitting());
 
         let mut indexes = Vec::new();
         for (column, same) in columns.iter().zip(same) {

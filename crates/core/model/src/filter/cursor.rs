@@ -1,7 +1,7 @@
 //! A parser's position among the tokens.
 
 use super::lexer::{Kind, Token};
-use super::{ParseError, MAX_DEPTH};
+use super::{MAX_DEPTH, ParseError};
 
 pub(super) type Parsed<T> = Result<T, ParseError>;
 

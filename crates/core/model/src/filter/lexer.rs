@@ -63,7 +63,9 @@ pub(super) fn tokens(text: &str, backslash: Backslash) -> Result<Vec<Token>, Par
                 .into_iter()
                 .find(|(symbol, _)| rest.starts_with(symbol))
                 .map(|(symbol, comparison)| (Kind::Compare(comparison), symbol.len()))
-                .ok_or_else(|| ParseError::new(offset, format!("unexpected character {first:?}")))?,
+                .ok_or_else(|| {
+                    ParseError::new(offset, format!("unexpected character {first:?}"))
+                })?,
         };
         tokens.push(Token { kind, offset });
         rest = rest[length..].trim_start();

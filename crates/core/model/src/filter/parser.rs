@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{Kind, Token};
-use super::{Comparison, ParseError, LikePattern, PartitionFilter, Test};
+use super::{Comparison, LikePattern, ParseError, PartitionFilter, Test};
 use crate::{Column, Decimal, KeyType, KeyValue, excerpt};
 
 pub(super) fn parse(tokens: &[Token], keys: &[Column], is_hive: bool) -> Parsed<PartitionFilter> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{self, Backslash, Kind};
-use super::{Comparison, ParseError, LikePattern, PartitionFilter, Test};
+use super::{Comparison, LikePattern, ParseError, PartitionFilter, Test};
 use crate::{Column, Decimal, Error, ErrorObject, KeyType, KeyValue, Result, excerpt};
 
 const MAX_CHARACTERS: usize = 2047;
@@ -35,7 +35,10 @@ impl RowFilter {
     pub fn parse(text: &str, columns: &[Column], keys: &[Column]) -> Result<Self> {
         let parse = || {
             if text.chars().count() > MAX_CHARACTERS {
-                return Err(ParseError::new(0, format!("it is over {MAX_CHARACTERS} characters long")));
+                return Err(ParseError::new(
+                    0,
+                    format!("it is over {MAX_CHARACTERS} characters long"),
+                ));
             }
             let tokens = lexer::tokens(text, Backslash::Plain)?;
             let mut parser = Parser { at: Cursor::new(&tokens), columns, keys };
@@ -198,7 +201,8 @@ impl<'a> Parser<'a> {
     fn field(&mut self) -> Parsed<Field<'a>> {
         let offset = self.at.peek(0).offset;
         let path = self.path()?;
-        let error = |why: &str| ParseError::new(offset, format!("'{}' {why}", excerpt(&path.join("."))));
+        let error =
+            |why: &str| ParseError::new(offset, format!("'{}' {why}", excerpt(&path.join("."))));
         let find = |columns: &'a [Column]| columns.iter().find(|column| column.name == path[0]);
         let key = find(self.keys);
         let column = key.or_else(|| find(self.columns)).ok_or_else(|| {

@@ -98,7 +98,8 @@ mod tests {
     }
 
     fn all_texts(alphabet: &str, max_length: usize) -> Vec<String> {
-        let shorter = if max_length == 0 { Vec::new() } else { all_texts(alphabet, max_length - 1) };
+        let shorter =
+            if max_length == 0 { Vec::new() } else { all_texts(alphabet, max_length - 1) };
         let longer =
             shorter.iter().flat_map(|text| alphabet.chars().map(move |c| format!("{text}{c}")));
         longer.chain([String::new()]).collect()

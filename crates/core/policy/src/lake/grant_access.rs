@@ -93,7 +93,9 @@ impl<'a> Subject<'a> {
                 Target::AllTables | Target::ColumnsOfAllTables,
             )
             | (Self::Table(_), Target::Table) => true,
-            (Self::Location(asked), Target::Location(granted_location)) => granted_location.location.contains(asked),
+            (Self::Location(asked), Target::Location(granted_location)) => {
+                granted_location.location.contains(asked)
+            }
             (Self::Tag(asked, value), Target::Tag(key, values)) => {
                 asked == key && value.is_none_or(|value| values_cover(values, value))
             }

@@ -115,7 +115,9 @@ impl Rights {
             (None, granted) if granted.permissions.is_empty() => Reason::NotReceived,
             (None, granted) => Reason::Gives(granted.permissions),
         };
-        let is_on_it = |grant: &&Grant| !evaluator.granted_access(grant, grant.permissions).permissions.is_empty();
+        let is_on_it = |grant: &&Grant| {
+            !evaluator.granted_access(grant, grant.permissions).permissions.is_empty()
+        };
         subject.grants(account).filter(is_on_it).map(|grant| (grant, reason(grant))).collect()
     }
 
@@ -183,7 +185,8 @@ impl<'a> Evaluator<'a> {
         };
         for grant in subject.grants(account) {
             if grant.is_opt_in {
-                evaluator.is_opted_in |= !evaluator.granted_access(grant, Permissions::ALL).permissions.is_empty();
+                evaluator.is_opted_in |=
+                    !evaluator.granted_access(grant, Permissions::ALL).permissions.is_empty();
             } else if grant.grantee.is_whole_account() && evaluator.is_shared(grant) {
                 let granted = evaluator.granted_access(grant, grant.grantable);
                 evaluator.received.add(&granted);
@@ -191,7 +194,8 @@ impl<'a> Evaluator<'a> {
         }
         let grants = || subject.grants(account).filter(|it| !it.is_opt_in);
         evaluator.holds_limited_grant = grants().any(|it| it.grantee == Grantee::IamAllowed)
-            && grants().any(|it| evaluator.obstacle(it).is_none() && evaluator.held_by(it).is_partial());
+            && grants()
+                .any(|it| evaluator.obstacle(it).is_none() && evaluator.held_by(it).is_partial());
         evaluator
     }
 
@@ -205,7 +209,11 @@ impl<'a> Evaluator<'a> {
     /// A grant that was passed on holds only as far as the owner's still does.
     fn held_by(&self, grant: &Grant) -> Access {
         let granted = self.granted_access(grant, grant.permissions);
-        if grant.granted_in == self.account.owner { granted } else { granted.within(&self.received) }
+        if grant.granted_in == self.account.owner {
+            granted
+        } else {
+            granted.within(&self.received)
+        }
     }
 
     fn is_shared(&self, grant: &Grant) -> bool {

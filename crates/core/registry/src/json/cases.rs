@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::number::{Bound, Side};
 use super::validate::{is_valid, respelled};
-use super::{NodeRef, Id, KINDS, Kind, Node, Pattern, Size};
+use super::{Id, KINDS, Kind, Node, NodeRef, Pattern, Size};
 use crate::search::{Break, Budget};
 
 /// How far into required properties a contradiction is looked for.
@@ -129,8 +129,9 @@ impl<'a> Case<'a> {
         if self.0.iter().any(|it| it.values.is_some()) {
             return self.values(kind, budget).is_some_and(|it| it.is_empty());
         }
-        let is_impossible =
-            |schemas: &[NodeRef<'a>]| depth > 0 && accept_nothing_within(schemas, depth - 1, budget);
+        let is_impossible = |schemas: &[NodeRef<'a>]| {
+            depth > 0 && accept_nothing_within(schemas, depth - 1, budget)
+        };
         match kind {
             Kind::Integer | Kind::WholeFloat | Kind::Fraction => {
                 let bounds = self.bound(kind, Side::Lower).zip(self.bound(kind, Side::Upper));

@@ -4,7 +4,7 @@ use super::cases::{Case, accept_nothing};
 use super::inclusion::{Proof, unproven};
 use super::scalars::sizes;
 use super::validate::is_valid;
-use super::{ANYTHING, NodeRef, Kind, Pattern, Size};
+use super::{ANYTHING, Kind, NodeRef, Pattern, Size};
 use crate::search::{Break, Verdict, require};
 
 impl Proof {
@@ -63,10 +63,8 @@ impl Proof {
                 && accept_nothing(&[it.to(it.other_properties)], &self.budget)
         };
         let closed = case.0.iter().find(is_closed);
-        let known = Size {
-            min: required.len() as u64,
-            max: closed.map(|it| it.properties.len() as u64),
-        };
+        let known =
+            Size { min: required.len() as u64, max: closed.map(|it| it.properties.len() as u64) };
         let count = Size::of_all([known, case.size(|it| it.property_count)].into_iter());
         sizes(reader.property_count, count, "Properties")?;
         self.property_names(reader, case, closed)?;
@@ -74,8 +72,9 @@ impl Proof {
             if accept_nothing(&case.property(name, &self.budget)?, &self.budget) {
                 return Ok(());
             }
-            let of_writer =
-                |at: &NodeRef<'a>| at.dependencies.iter().find(|it| it.0 == *name).map(|it| at.to(it.1));
+            let of_writer = |at: &NodeRef<'a>| {
+                at.dependencies.iter().find(|it| it.0 == *name).map(|it| at.to(it.1))
+            };
             let given = Vec::from_iter(case.0.iter().filter_map(of_writer));
             self.case_with(reader.to(*id), case, &given, Kind::Object)
         })

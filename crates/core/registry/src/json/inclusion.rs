@@ -7,7 +7,7 @@ use lakebinder_model::excerpt;
 
 use super::cases::{Case, are_same};
 use super::validate::is_valid;
-use super::{NodeRef, Id, KINDS, Kind, ROOT, Schema, scalars};
+use super::{Id, KINDS, Kind, NodeRef, ROOT, Schema, scalars};
 use crate::search::{Break, Budget, Verdict, require};
 
 #[derive(Default)]

@@ -22,7 +22,8 @@ impl Pattern {
         if !text.to_ascii_lowercase().contains(r"\ud") {
             Expr::parse_tree(&with_plain_classes(text))?;
         }
-        let compiled = if number > MAX_COMPILED_PATTERNS { OnceLock::from(None) } else { OnceLock::new() };
+        let compiled =
+            if number > MAX_COMPILED_PATTERNS { OnceLock::from(None) } else { OnceLock::new() };
         Ok(Self { text: text.into(), compiled })
     }
 

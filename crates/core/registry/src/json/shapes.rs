@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use lakebinder_model::{Column, Result};
 
 use super::cases::{Case, accept_nothing};
-use super::{NodeRef, KINDS, Kind, ROOT, Schema};
+use super::{KINDS, Kind, NodeRef, ROOT, Schema};
 use crate::columns::{Member, Shape, columns_of, scalar};
 use crate::search::Budget;
 
@@ -41,7 +41,9 @@ fn shape<'a>(schemas: &[NodeRef<'a>], budget: &Budget) -> Shape<Vec<NodeRef<'a>>
             let member = |(name, first): (&String, NodeRef<'a>)| Member {
                 name: name.clone(),
                 comment: first.description.clone(),
-                kind: constraining(&mut nodes().filter_map(|at| Some(at.to(*at.properties.get(name)?)))),
+                kind: constraining(
+                    &mut nodes().filter_map(|at| Some(at.to(*at.properties.get(name)?))),
+                ),
             };
             Shape::Struct(all.into_iter().filter(|it| seen.insert(it.0)).map(member).collect())
         }

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::number::{Bound, Number, Side};
-use super::{NodeRef, Id, Kind, Pattern};
+use super::{Id, Kind, NodeRef, Pattern};
 use crate::search::Budget;
 
 pub(super) fn is_valid(at: NodeRef<'_>, value: &Value, budget: &Budget) -> Option<bool> {

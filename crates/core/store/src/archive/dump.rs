@@ -22,7 +22,10 @@ pub struct Dump {
 impl Dump {
     /// Copies the dump to `out`, and returns a writer for the rest of the archive.
     pub fn send_to(mut self, mut out: impl Write + Send + 'static) -> Result<ArchiveWriter> {
-        self.file.rewind().and_then(|()| io::copy(&mut self.file, &mut out)).map_err(write_error)?;
+        self.file
+            .rewind()
+            .and_then(|()| io::copy(&mut self.file, &mut out))
+            .map_err(write_error)?;
         self.writer.continue_in(Box::new(out));
         Ok(self.writer)
     }

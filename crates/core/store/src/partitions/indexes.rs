@@ -8,7 +8,7 @@ use lakebinder_model::{
 };
 
 use super::body::ScannedPartition;
-use super::terms::{TermEncoder, Range};
+use super::terms::{Range, TermEncoder};
 use crate::codec::encode;
 use crate::sql::{CONTINUE, params};
 use crate::{Reader, TableRecord, Writer};
@@ -70,7 +70,8 @@ impl Reader<'_> {
         let mut kept = Vec::new();
         let _ = self.scan(column, vec![range], Segment::default(), limit, |identity, stored| {
             kept.extend(
-                Some(ScannedPartition::read(encoder, identity, stored)?.values).filter(|values| keep(values)),
+                Some(ScannedPartition::read(encoder, identity, stored)?.values)
+                    .filter(|values| keep(values)),
             );
             if kept.len() < limit { CONTINUE } else { Ok(ControlFlow::Break(())) }
         })?;

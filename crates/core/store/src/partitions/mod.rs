@@ -124,7 +124,8 @@ impl Writer<'_> {
         let moved =
             self.insert_rows(&encoder, &[row(&encoder, &new.values, body)])?.contains(&old.id.0);
         if moved {
-            self.sql.execute("DELETE FROM partitions WHERE k0 = ?1", params![encoded.identity()])?;
+            self.sql
+                .execute("DELETE FROM partitions WHERE k0 = ?1", params![encoded.identity()])?;
         }
         Ok(moved)
     }

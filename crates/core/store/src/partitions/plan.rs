@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use lakebinder_model::filter::PartitionFilter;
 
 use super::regions::{Region, Span, regions, union};
-use super::terms::{EncodedValues, TermEncoder, Range, keys_in_term};
+use super::terms::{EncodedValues, Range, TermEncoder, keys_in_term};
 
 /// How many ranges the `IN` lists of neighbouring keys may be multiplied into.
 const MAX_MULTIPLIED_RANGES: usize = 4096;
@@ -130,7 +130,9 @@ mod tests {
         let planner = Planner::new(&encoder, &filter);
         let read = |preferred| {
             let plan = planner.plan(preferred);
-            all.iter().filter(|values| plan.is_scanned_before(3, &encoder.encode_values(&values[..]), 1)).count()
+            all.iter()
+                .filter(|values| plan.is_scanned_before(3, &encoder.encode_values(&values[..]), 1))
+                .count()
         };
         let matched = all.iter().filter(|values| {
             filter.matches(&lakebinder_model::read_values(&encoder.types, &values[..]))

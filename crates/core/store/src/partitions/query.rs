@@ -9,7 +9,7 @@ use super::body::ScannedPartition;
 use super::plan::{Plan, Planner};
 use super::scan::successor;
 use super::templates::TemplateReader;
-use super::terms::{TermEncoder, Range};
+use super::terms::{Range, TermEncoder};
 use crate::sql::CONTINUE;
 use crate::{Page, Reader, TableRecord};
 

@@ -80,7 +80,12 @@ impl Reader<'_> {
     }
 
     /// How many rows `ranges` hold. Counting stops at about `limit`.
-    pub(super) fn count_up_to(&self, column: &str, ranges: &[Range], limit: usize) -> Result<usize> {
+    pub(super) fn count_up_to(
+        &self,
+        column: &str,
+        ranges: &[Range],
+        limit: usize,
+    ) -> Result<usize> {
         let sql = format!(
             "SELECT COUNT(*) FROM (SELECT 1 FROM partitions WHERE {column} >= ?1 AND {column} < ?2 LIMIT ?3) AS counted"
         );

@@ -107,7 +107,8 @@ impl ParsedDate {
         let named = |text: &str| Some(text.parse::<Month>().ok()?.number_from_month());
         let is_even = between == again;
         // Finds the day and month of the first interpretation, and whether they could be swapped.
-        let (pattern, year, month, day, is_ambiguous) = match (between, named(first), named(second)) {
+        let (pattern, year, month, day, is_ambiguous) = match (between, named(first), named(second))
+        {
             (' ' | '.', Some(month), _) => ("MMM d, yyyy", third, month, second, false),
             (' ' | '.', _, Some(month)) => ("d MMM yyyy", third, month, first, false),
             ('-' | '/', _, Some(month)) if is_even => ("d-MMM-yyyy", third, month, first, false),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compression::Compression;
 use super::csv::CsvFormat;
-use super::dates::{DATES_PARAMETER, DateOrder, DateFormat};
+use super::dates::{DATES_PARAMETER, DateFormat, DateOrder};
 use super::encoding::DETECTED;
 use super::extent::Extent;
 use super::grok::GrokFormat;

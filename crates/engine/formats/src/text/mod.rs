@@ -187,8 +187,8 @@ impl Reader {
             decoding: self.decoding.clone(),
         };
         let decimal_separator = self.options.decimal_separator;
-        let table =
-            self.read(&file, &ReadContext { max_bytes: self.max_bytes, decimal_separator, neighbours });
+        let table = self
+            .read(&file, &ReadContext { max_bytes: self.max_bytes, decimal_separator, neighbours });
         if let Some(failure) = tracked.failure.lock().unwrap_or_else(PoisonError::into_inner).take()
         {
             return Err(Unreadable::Io(failure));

@@ -185,8 +185,9 @@ impl Text<'_> {
         self.start -= taken;
         if self.decoded.len() >= self.max_pending_bytes {
             let (line, max_mib) = (self.line_at(0), self.max_pending_bytes >> 20);
-            let why =
-                format!("what starts at line {line} must be read at once, and is over {max_mib} MiB");
+            let why = format!(
+                "what starts at line {line} must be read at once, and is over {max_mib} MiB"
+            );
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, why));
         }
         let wanted = self.decoded.len().max(PIECE_BYTES);

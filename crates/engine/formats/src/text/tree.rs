@@ -150,7 +150,8 @@ impl Tree {
             return Err("its records are all empty".into());
         }
         let names = self.name_keys(&spellings);
-        let keys = names.iter().map(|(scoped_key, name)| (name.clone(), spellings[scoped_key].clone()));
+        let keys =
+            names.iter().map(|(scoped_key, name)| (name.clone(), spellings[scoped_key].clone()));
         let fields = self.fields(&root, false, &names);
         if count_fields(&fields) > MAX_COLUMNS {
             return Err(too_wide());
@@ -190,7 +191,12 @@ impl Tree {
         (if self.state.is_case_sensitive { key.to_owned() } else { key.to_lowercase() }, is_nested)
     }
 
-    fn collect_keys(&self, node: &mut Node, is_nested: bool, keys: &mut BTreeMap<ScopedKey, String>) {
+    fn collect_keys(
+        &self,
+        node: &mut Node,
+        is_nested: bool,
+        keys: &mut BTreeMap<ScopedKey, String>,
+    ) {
         if self.state.is_xml
             && node.is_object
             && let Some(text) = node.scalar.take().filter(|kind| *kind != HiveType::Unknown)
@@ -230,14 +236,22 @@ impl Tree {
         let ranked: BTreeSet<_> = spellings.keys().map(rank).collect();
         let distinct = names::distinct(ranked.iter().map(|(.., name)| name.clone()).collect());
         let given: BTreeMap<_, _> = ranked.into_iter().zip(distinct).collect();
-        spellings.keys().map(|scoped_key| (scoped_key.clone(), given[&rank(scoped_key)].clone())).collect()
+        spellings
+            .keys()
+            .map(|scoped_key| (scoped_key.clone(), given[&rank(scoped_key)].clone()))
+            .collect()
     }
 
     fn is_map(&self, node: &Node) -> bool {
         !self.state.is_xml && node.members.len() > MAX_STRUCT_FIELDS
     }
 
-    fn fields(&self, node: &Node, is_nested: bool, names: &HashMap<ScopedKey, String>) -> Vec<Field> {
+    fn fields(
+        &self,
+        node: &Node,
+        is_nested: bool,
+        names: &HashMap<ScopedKey, String>,
+    ) -> Vec<Field> {
         let (mut fields, mut case_variants, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
         for (key, member) in &node.members {
             let name = &names[&self.scoped_key(key, is_nested)];
@@ -248,7 +262,11 @@ impl Tree {
     }
 
     /// Merges by halves, since widening one by one would copy a wide struct for every member.
-    fn common_kind(&self, members: &[(String, Node)], names: &HashMap<ScopedKey, String>) -> HiveType {
+    fn common_kind(
+        &self,
+        members: &[(String, Node)],
+        names: &HashMap<ScopedKey, String>,
+    ) -> HiveType {
         match members.split_at(members.len() / 2) {
             ([], []) => HiveType::Unknown,
             ([], [(_, only)]) => self.kind(only, names),

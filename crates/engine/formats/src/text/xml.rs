@@ -12,7 +12,7 @@ use super::format::{Settings, Syntax};
 use super::sample::Sample;
 use super::scalar::Scalar;
 use super::stream::Text;
-use super::tree::{Columns, Node, TEXT_KEY, TreeState, Tree};
+use super::tree::{Columns, Node, TEXT_KEY, Tree, TreeState};
 use super::{MAX_ROW_BYTES, Mismatch, ReadContext, Table};
 use crate::HiveType;
 

@@ -203,8 +203,10 @@ impl Buckets {
         }));
         for folder in changed {
             // The folder may have been removed since. Then its parent is synced instead.
-            let around =
-                folder.ancestors().map(sync_folder).find(|it| !it.as_ref().is_err_and(is_not_found));
+            let around = folder
+                .ancestors()
+                .map(sync_folder)
+                .find(|it| !it.as_ref().is_err_and(is_not_found));
             around.transpose()?;
         }
         Ok(outcomes)

@@ -35,7 +35,8 @@ pub struct BucketSnapshot {
 }
 
 /// Takes the path of a bucket, or of an object with its open file.
-pub(super) type SnapshotVisitor<'a> = dyn FnMut(&Path, Option<(File, Object)>) -> io::Result<()> + 'a;
+pub(super) type SnapshotVisitor<'a> =
+    dyn FnMut(&Path, Option<(File, Object)>) -> io::Result<()> + 'a;
 
 impl Lake {
     /// `None` without embedded buckets. Only an archive can read it.

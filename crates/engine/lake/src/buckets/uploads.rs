@@ -200,7 +200,8 @@ impl Upload {
         let stored = StoredPart { part, file: slot.name, offset: slot.offset };
         // The newline comes first, so that a line torn by a crash does not corrupt the next.
         let line = format!("\n{}", serde_json::to_string(&stored).map_err(io::Error::other)?);
-        let mut log = OpenOptions::new().append(true).open(self.folder.join(LOG)).map_err(upload_error)?;
+        let mut log =
+            OpenOptions::new().append(true).open(self.folder.join(LOG)).map_err(upload_error)?;
         Ok(log.write_all(line.as_bytes()).and_then(|()| log.sync_data())?)
     }
 
@@ -263,7 +264,10 @@ impl Upload {
             finish(&data, &self.folder.join(DATA))?
         } else {
             let mut staged = self.buckets.stage()?;
-            parts.iter().try_for_each(|it| self.append(it, staged.as_file_mut())).map_err(upload_error)?;
+            parts
+                .iter()
+                .try_for_each(|it| self.append(it, staged.as_file_mut()))
+                .map_err(upload_error)?;
             finish(staged.as_file(), staged.path())?
         };
         if let Err(error) = self.buckets.discard(&self.folder) {

@@ -12,7 +12,10 @@ const MAX_BYTES: usize = 2048;
 /// The location as a policy's resource, ending in `/`.
 fn resource(location: &Location) -> Result<String> {
     // Stores disagree on how these are escaped, and one that read them as wildcards would allow too much.
-    match location.as_str().chars().find(|it| matches!(it, '*' | '?' | '$' | '\\') || it.is_control())
+    match location
+        .as_str()
+        .chars()
+        .find(|it| matches!(it, '*' | '?' | '$' | '\\') || it.is_control())
     {
         Some(character) => Err(Error::invalid(format!(
             "No credentials can be vended for {location}: a policy cannot safely name a location with {character:?} in it."

@@ -55,7 +55,9 @@ impl Lake {
         let policy = session_policy(permits, self.is_aws())?;
         let (sessions, key) = (&self.s3.sts.sessions, (principal.arn(), policy));
         match sessions.get(&key) {
-            Some((since, vended)) if seconds.is_none() && since.elapsed() < SESSION_REUSE_PERIOD => {
+            Some((since, vended))
+                if seconds.is_none() && since.elapsed() < SESSION_REUSE_PERIOD =>
+            {
                 return Ok(vended);
             }
             _ => {}

@@ -141,7 +141,8 @@ impl Storage for Proxy {
             && !location.name().is_empty()
             && location.depth() > 1
         {
-            match self.wait(ATTEMPT_TIMEOUT, async || self.send(call(Method::HEAD, location)).await) {
+            match self.wait(ATTEMPT_TIMEOUT, async || self.send(call(Method::HEAD, location)).await)
+            {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 reply => listing.files.push(file("", &object_of(reply?.headers()))),
             }
@@ -229,7 +230,8 @@ impl Source for OpenObject {
         let wanted = ("range".to_owned(), format!("bytes={}-{}", range.start, range.end - 1));
         let get = call(Method::GET, &self.location).headers([wanted]);
         let (size, bytes) = self.store.wait(
-            LONG_ATTEMPT_TIMEOUT.min(ATTEMPT_TIMEOUT * (1 + ((range.end - range.start) >> 24) as u32)),
+            LONG_ATTEMPT_TIMEOUT
+                .min(ATTEMPT_TIMEOUT * (1 + ((range.end - range.start) >> 24) as u32)),
             async || {
                 let reply = self.store.send(get.clone()).await?;
                 let size = content_range(header(reply.headers(), "content-range")).map(|it| it.1);
@@ -270,8 +272,8 @@ impl Parts {
             Some(id) => id,
             none => {
                 let start = call(Method::POST, location).query([("uploads", "")]);
-                let started: StartedUpload =
-                    store.wait(ATTEMPT_TIMEOUT, async || parse(&store.document(start.clone()).await?))?;
+                let started: StartedUpload = store
+                    .wait(ATTEMPT_TIMEOUT, async || parse(&store.document(start.clone()).await?))?;
                 none.insert(started.upload_id)
             }
         };

@@ -112,7 +112,9 @@ impl Estimates {
 
     fn predicate_selectivity(&self, predicate: &Expr) -> f64 {
         let equal = |value: &Expr| {
-            self.column_estimate(value).and_then(|it| it.distinct).map_or(EQUALITY_SELECTIVITY, f64::recip)
+            self.column_estimate(value)
+                .and_then(|it| it.distinct)
+                .map_or(EQUALITY_SELECTIVITY, f64::recip)
         };
         let either = |selectivity: f64, is_negated: bool| {
             if is_negated { 1.0 - selectivity.min(0.5) } else { selectivity.min(1.0) }

@@ -103,7 +103,8 @@ fn name_of(expr: &Arc<dyn PhysicalExpr>) -> Option<&str> {
 fn push_to_scans(step: &Plan, name: &str, keys: &Arc<OnceLock<Arc<DynamicFilter>>>) -> bool {
     let count_in =
         |plan: &Plan| plan.schema().fields().iter().filter(|it| it.name() == name).count();
-    let below = |expr| name_of(expr).is_some_and(|name| push_to_scans(step.children()[0], name, keys));
+    let below =
+        |expr| name_of(expr).is_some_and(|name| push_to_scans(step.children()[0], name, keys));
     if count_in(step) != 1 || step.fetch().is_some() {
         false
     } else if let Some(scan) = step.downcast_ref::<ScanExec>() {

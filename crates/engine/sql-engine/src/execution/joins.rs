@@ -9,7 +9,7 @@ use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, Projection};
 use lakebinder_sql_syntax::Result;
 
 use super::equalities::with_final_keys;
-use super::estimates::{Estimates, DEFAULT_SELECTIVITY};
+use super::estimates::{DEFAULT_SELECTIVITY, Estimates};
 
 /// A set of the relations of one join, with a bit for each.
 type Relations = u64;

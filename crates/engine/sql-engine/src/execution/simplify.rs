@@ -34,7 +34,10 @@ fn has_choices(expr: &Expr) -> Result<bool> {
 impl Simplifier {
     pub fn new(schema: DFSchemaRef) -> Self {
         let context = SimplifyContext::builder().with_schema(schema.clone()).build();
-        Self { schema, datafusion_simplifier: ExprSimplifier::new(context).with_canonicalize(false) }
+        Self {
+            schema,
+            datafusion_simplifier: ExprSimplifier::new(context).with_canonicalize(false),
+        }
     }
 
     /// A constant ends up on the right of its comparison.
@@ -58,7 +61,11 @@ impl Simplifier {
             Expr::Alias(_) => self.children(expr),
             _ => {
                 let expr = if has_choices(&expr)? { self.children(expr)? } else { expr };
-                Ok(if has_choices(&expr)? { expr } else { mirrored(self.datafusion_simplifier.simplify(expr)?) })
+                Ok(if has_choices(&expr)? {
+                    expr
+                } else {
+                    mirrored(self.datafusion_simplifier.simplify(expr)?)
+                })
             }
         }
     }

@@ -141,7 +141,9 @@ impl Aggregation {
                     _ => Self { is_distinct: true, ..self.clone() }.count(identity(it.clone())),
                 }
             }
-            ("approx_percentile", [it, fraction]) if is_number(it) => self.percentile(it, fraction)?,
+            ("approx_percentile", [it, fraction]) if is_number(it) => {
+                self.percentile(it, fraction)?
+            }
             ("geometric_mean", [it]) if is_number(it) => {
                 call("exp", vec![self.call("avg", vec![call("ln", vec![it.clone()])?])?])?
             }

@@ -174,7 +174,10 @@ fn matches<'a>(c: &Call<'a>, max: usize) -> Result<Vec<Captures<'a, str>>> {
     let (regex, text) = (compiled(c.text(1), c.text(0))?, c.text(0));
     let (mut all, mut start) = (Vec::new(), 0);
     while all.len() < max && start <= text.len() {
-        let Some(found) = regex.captures_from_pos(text, start).or_else(backtrack_limit_error)? else { break };
+        let Some(found) = regex.captures_from_pos(text, start).or_else(backtrack_limit_error)?
+        else {
+            break;
+        };
         let range = whole(&found);
         start = range.end
             + if range.is_empty() {

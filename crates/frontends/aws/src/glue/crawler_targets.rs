@@ -25,8 +25,10 @@ pub(super) fn parse(given: wire::CrawlerTargets) -> Result<CrawlerTargets> {
     refuse(given.lineage_targets.is_some_and(|all| !all.is_empty()), "LineageTargets")?;
     let no_connection =
         |name| refuse(non_empty(name).is_some(), "ConnectionName on a target that is not JDBC");
-    let queues =
-        |main, dead_letters| EventQueues { main: non_empty(main), dead_letters: non_empty(dead_letters) };
+    let queues = |main, dead_letters| EventQueues {
+        main: non_empty(main),
+        dead_letters: non_empty(dead_letters),
+    };
     let needed = |text, what| {
         non_empty(text).ok_or_else(|| Error::invalid(format!("A target needs its {what}.")))
     };
@@ -88,8 +90,9 @@ pub(super) fn parse(given: wire::CrawlerTargets) -> Result<CrawlerTargets> {
 
 /// As on AWS, a kind that is not used is an empty list.
 pub(super) fn render(targets: CrawlerTargets) -> wire::CrawlerTargets {
-    let paths =
-        |target_kind| targets.paths.iter().filter(move |target| target.looks_for == target_kind).cloned();
+    let paths = |target_kind| {
+        targets.paths.iter().filter(move |target| target.looks_for == target_kind).cloned()
+    };
     let s3 = paths(Sought::Anything).map(|mut target| wire::S3Target {
         path: target.paths.pop(),
         exclusions: Some(target.exclusions),

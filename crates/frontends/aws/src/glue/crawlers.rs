@@ -66,7 +66,10 @@ macro_rules! settings_of {
             table_prefix: $request.table_prefix,
             on_change: parse_enum(&ON_CHANGE, policy.update_behavior),
             on_delete: parse_enum(&ON_DELETE, policy.delete_behavior),
-            recrawl: parse_enum(&RECRAWL, $request.recrawl_policy.and_then(|it| it.recrawl_behavior)),
+            recrawl: parse_enum(
+                &RECRAWL,
+                $request.recrawl_policy.and_then(|it| it.recrawl_behavior),
+            ),
             lake_formation: $request.lake_formation_configuration.convert(),
             configuration: $request.configuration,
         }

@@ -204,7 +204,8 @@ fn filter(given: wire::CrawlsFilter) -> Result<CrawlFilter> {
 /// As on AWS, JSON text whose innermost values are JSON text again.
 fn summary(crawl: &Crawl) -> String {
     let of = |changes: ChangeCounts| {
-        let counts = [("ADD", changes.added), ("UPDATE", changes.updated), ("DELETE", changes.deleted)];
+        let counts =
+            [("ADD", changes.added), ("UPDATE", changes.updated), ("DELETE", changes.deleted)];
         let entry = |(kind, count): (&str, i64)| {
             (kind.to_owned(), json!({ "Count": count }).to_string().into())
         };

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
 use super::grants::short_principal;
+use crate::context::{PageContext, Reply};
 use crate::json::Json;
-use crate::context::{Reply, PageContext};
 
 pub(crate) fn resource_name(context: &PageContext, resource: &Value) -> String {
     let arn = resource.text("ARN");

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
 use super::sign_in::names;
+use crate::context::{PageContext, Reply};
 use crate::form::{ANY, AttachToField, ErrorField, Submitted};
 use crate::json::Json;
 use crate::link::Link;
-use crate::context::{Reply, PageContext};
 
 const FIELDS: [&str; 7] = ["path", "database", "exclusions", "prefix", "name", "role", "schedule"];
 const ERROR_FIELDS: [ErrorField; 7] = [
@@ -68,8 +68,9 @@ pub(crate) fn new(context: &PageContext) -> Result<Reply> {
 pub(crate) fn create(context: &PageContext) -> Submitted {
     let (path, database, prefix) =
         (context.required("path")?, context.required("database")?, context.optional("prefix"));
-    let exclusions =
-        Vec::from_iter(context.sent("exclusions").lines().map(str::trim).filter(|it| !it.is_empty()));
+    let exclusions = Vec::from_iter(
+        context.sent("exclusions").lines().map(str::trim).filter(|it| !it.is_empty()),
+    );
     if context.sent("how") == "create" {
         let (name, role) = (context.required("name")?, context.required("role")?);
         let request = json!({

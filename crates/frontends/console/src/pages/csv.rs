@@ -6,8 +6,8 @@ use lakebinder_model::Result;
 use serde_json::{Value, json};
 
 use super::sql::{cells, data_rows, is_numeric};
+use crate::context::{PageContext, Reply};
 use crate::json::Json;
-use crate::context::{Reply, PageContext};
 
 /// Without it, Excel takes the file for a local encoding.
 const BYTE_ORDER_MARK: &str = "\u{feff}";

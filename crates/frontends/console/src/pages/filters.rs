@@ -4,10 +4,10 @@ use lakebinder_model::{ErrorObject, Result};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
+use crate::context::{PageContext, Reply};
 use crate::form::{ANY, AttachToField, ErrorField, Submitted};
 use crate::json::Json;
 use crate::link::Link;
-use crate::context::{Reply, PageContext};
 
 pub(crate) fn page(context: &PageContext) -> Result<Reply> {
     let request = json!({"MaxResults": PAGE_SIZE, "NextToken": context.given("after")});
@@ -20,8 +20,10 @@ fn named(context: &PageContext, [database, table, name]: [String; 3]) -> Value {
 }
 
 pub(crate) fn create(context: &PageContext) -> Submitted {
-    let mut filter =
-        named(context, [context.required("db")?, context.required("table")?, context.required("name")?]);
+    let mut filter = named(
+        context,
+        [context.required("db")?, context.required("table")?, context.required("name")?],
+    );
     filter["RowFilter"] = context
         .optional("rows")
         .map_or(json!({"AllRowsWildcard": {}}), |it| json!({"FilterExpression": it}));
@@ -37,8 +39,9 @@ pub(crate) fn create(context: &PageContext) -> Submitted {
         ("columns", &[ErrorObject::Column]),
         ("rows", ANY),
     ];
-    let filled =
-        Vec::from_iter(error_fields.into_iter().filter(|(field, _)| context.optional(field).is_some()));
+    let filled = Vec::from_iter(
+        error_fields.into_iter().filter(|(field, _)| context.optional(field).is_some()),
+    );
     context
         .call("lakeformation:CreateDataCellsFilter", json!({"TableData": filter}))
         .attach_to_field(&filled)?;

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
 use super::sign_in::names;
+use crate::context::{PageContext, Reply};
 use crate::form::{ANY, AttachToField, ErrorField, FormError, Submitted, form_error};
 use crate::json::Json;
-use crate::context::{Reply, PageContext};
 
 const GRANT_MEMBERS: [&str; 4] =
     ["Principal", "Resource", "Permissions", "PermissionsWithGrantOption"];
@@ -133,15 +133,18 @@ fn resource(context: &PageContext) -> Result<Value, FormError> {
     };
     Ok(match kind {
         "The catalog" => json!({"Catalog": {}}),
-        "A database" => json!({"Database": {"CatalogId": catalog, "Name": context.required("db")?}}),
+        "A database" => {
+            json!({"Database": {"CatalogId": catalog, "Name": context.required("db")?}})
+        }
         "All tables of a database" => {
             json!({"Table": {"CatalogId": catalog, "DatabaseName": context.required("db")?, "TableWildcard": {}}})
         }
         "A table" => json!({"Table": table()?}),
         "Only some columns" => with_columns("ColumnNames", json!(context.items("columns")))?,
-        "All but some columns" => {
-            with_columns("ColumnWildcard", json!({"ExcludedColumnNames": context.items("columns")}))?
-        }
+        "All but some columns" => with_columns(
+            "ColumnWildcard",
+            json!({"ExcludedColumnNames": context.items("columns")}),
+        )?,
         "A data filter" => json!({"DataCellsFilter": {
             "TableCatalogId": catalog.clone().unwrap_or_else(|| context.account()),
             "DatabaseName": context.required("db")?,
@@ -180,8 +183,9 @@ pub(crate) fn grant(context: &PageContext) -> Submitted {
         ("tags", &[ErrorObject::LfTag, ErrorObject::LfTagValue]),
         ("location", &[ErrorObject::Location]),
     ];
-    let filled =
-        Vec::from_iter(error_fields.into_iter().filter(|(field, _)| context.optional(field).is_some()));
+    let filled = Vec::from_iter(
+        error_fields.into_iter().filter(|(field, _)| context.optional(field).is_some()),
+    );
     context.call("lakeformation:GrantPermissions", request).attach_to_field(&filled)?;
     Ok(crate::link::Link::to("/permissions").with("of", context.sent("principal").trim()))
 }

@@ -48,9 +48,9 @@ use http::StatusCode;
 use lakebinder_model::{Error, ErrorKind};
 use serde_json::Value;
 
+use crate::context::{PageContext, Reply};
 use crate::json::Json;
 use crate::link::Link;
-use crate::context::{Reply, PageContext};
 
 pub(crate) const PAGE_SIZE: usize = 50;
 
@@ -144,7 +144,6 @@ pub(crate) fn failure(context: &PageContext, error: &Error) -> Reply {
     if status.is_server_error() {
         tracing::error!(cause = error.for_log(), "a page of the console failed");
     }
-    let html =
-        render!("failure.html", context, title: &'a str = title, message: &'a str = error.message());
+    let html = render!("failure.html", context, title: &'a str = title, message: &'a str = error.message());
     Reply::Page(status, html.unwrap_or_else(|_| title.into()))
 }

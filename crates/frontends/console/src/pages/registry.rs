@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::PAGE_SIZE;
+use crate::context::{PageContext, Reply};
 use crate::json::Json;
-use crate::context::{Reply, PageContext};
 
 /// After this timeout a diff is still correct, but may not be minimal.
 const DIFF_TIMEOUT: Duration = Duration::from_millis(200);

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
 use super::databases::kind_of;
+use crate::context::{PageContext, Reply};
 use crate::json::Json;
-use crate::context::{Reply, PageContext};
 
 /// Databases are searched by listing them, up to this many pages.
 const MAX_PAGES: usize = 10;
@@ -61,7 +61,8 @@ fn tags(context: &PageContext, text: &str) -> Vec<Value> {
 }
 
 pub(crate) fn page(context: &PageContext) -> Result<Reply> {
-    let (text, is_first) = (context.get("q").trim().to_lowercase(), context.given("after").is_none());
+    let (text, is_first) =
+        (context.get("q").trim().to_lowercase(), context.given("after").is_none());
     let (mut tables, mut found, mut tagged) = (Value::Null, Vec::new(), Vec::new());
     if !text.is_empty() {
         let request = json!({"SearchText": text, "ResourceShareType": "ALL", "MaxResults": PAGE_SIZE, "NextToken": context.given("after")});

@@ -5,9 +5,9 @@ use lakebinder_model::{Result, Share, Timestamp};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
+use crate::context::{PageContext, Reply};
 use crate::form::Submitted;
 use crate::json::Json;
-use crate::context::{Reply, PageContext};
 
 fn shown(share: &Share) -> Value {
     json!({
@@ -24,10 +24,13 @@ pub(crate) fn page(context: &PageContext) -> Result<Reply> {
     let of = |are_own, parameter| {
         let page =
             PageRequest { token: context.given(parameter).map(String::from), limit: PAGE_SIZE };
-        let found =
-            context.call_directly(&context.caller()?, &["ram:GetResourceShares"], |catalog, caller| {
+        let found = context.call_directly(
+            &context.caller()?,
+            &["ram:GetResourceShares"],
+            |catalog, caller| {
                 catalog.shares().list_shares(caller, are_own, &ShareFilter::default(), &page)
-            });
+            },
+        );
         context.or_notice(found.map(|it| json!({"Shares": Value::from_iter(it.items.iter().map(shown)), "NextToken": it.next_token})))
     };
     let invitations = context.shown(

@@ -6,10 +6,10 @@ use lakebinder_model::{
 };
 
 use crate::ROOT;
+use crate::context::{PageContext, Reply};
 use crate::form::{ANY, AttachToField, Submitted, form_error};
 use crate::link::Link;
 use crate::session::{self, are_equal};
-use crate::context::{Reply, PageContext};
 
 /// The limit on the names that a field suggests.
 const MAX_SUGGESTIONS: usize = 500;
@@ -105,7 +105,8 @@ pub(crate) fn identities(
 
 /// The names that a field suggests. Empty if the caller may not list them.
 pub(crate) fn names(context: &PageContext, caller: Caller, kind: IdentityKind) -> Vec<String> {
-    let found = identities(context, caller, kind, &PageRequest { token: None, limit: MAX_SUGGESTIONS });
+    let found =
+        identities(context, caller, kind, &PageRequest { token: None, limit: MAX_SUGGESTIONS });
     found.into_iter().flat_map(|it| it.items).map(|it| it.who.name).collect()
 }
 

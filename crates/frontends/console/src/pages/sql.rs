@@ -9,10 +9,10 @@ use lakebinder_model::{ErrorObject, Result};
 use serde_json::{Value, json};
 
 use super::Pager;
+use crate::context::{PageContext, Reply};
 use crate::form::{ANY, AttachToField, Submitted};
 use crate::json::Json;
 use crate::link::Link;
-use crate::context::{Reply, PageContext};
 
 const ROWS_PER_PAGE: usize = 100;
 const HISTORY_PER_PAGE: usize = 15;

@@ -9,9 +9,9 @@ use super::{
     Links, PAGE_SIZE, table_access, table_lineage, table_partitions, table_sample, table_schema,
     table_versions,
 };
+use crate::context::{PageContext, Reply};
 use crate::form::{ANY, AttachToField, Submitted};
 use crate::json::Json;
-use crate::context::{Reply, PageContext};
 
 /// Glue's own limit on one call.
 const COLUMNS_PER_CALL: usize = 100;

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::grants::{foreign_owner, format_resource, revocation, short_principal};
 use super::table::{about, named};
+use crate::context::PageContext;
 use crate::form::ANY;
 use crate::json::Json;
-use crate::context::PageContext;
 
 const PAGE_SIZE: usize = 20;
 
@@ -22,8 +22,9 @@ fn is_limited(explained: &Value) -> bool {
 }
 
 pub(super) fn tab(context: &PageContext, _: &Value) -> Result<String> {
-    let explain =
-        |who: &str| context.call("lakebinder:ExplainAccess", about(context, json!({"Principal": who})));
+    let explain = |who: &str| {
+        context.call("lakebinder:ExplainAccess", about(context, json!({"Principal": who})))
+    };
     let chosen = match context.given("who") {
         Some(who) => context.filtered(explain(who.trim()), &[("who", ANY)])?,
         None => explain(&context.principal().map(|it| it.identity_arn()).unwrap_or_default())

@@ -4,8 +4,8 @@ use lakebinder_model::Result;
 use serde_json::{Value, json};
 
 use super::table::about;
-use crate::json::Json;
 use crate::context::PageContext;
+use crate::json::Json;
 
 const WIDTH: usize = 220;
 const HEIGHT: usize = 36;

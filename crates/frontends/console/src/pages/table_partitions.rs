@@ -4,9 +4,9 @@ use lakebinder_model::Result;
 use serde_json::{Value, json};
 
 use super::table::about;
+use crate::context::PageContext;
 use crate::form::ANY;
 use crate::json::{Json, format_size};
-use crate::context::PageContext;
 
 const PAGE_SIZE: usize = 100;
 /// The chart is 100 units high, and each partition has 10 of its width.
@@ -28,8 +28,10 @@ fn size_of(partition: &Value) -> Option<f64> {
 
 pub(super) fn tab(context: &PageContext, table: &Value) -> Result<String> {
     let request = json!({"Expression": context.given("filter"), "ExcludeColumnSchema": true, "MaxResults": PAGE_SIZE, "NextToken": context.given("after")});
-    let found = context
-        .filtered(context.call("glue:GetPartitions", about(context, request)), &[("filter", ANY)])?;
+    let found = context.filtered(
+        context.call("glue:GetPartitions", about(context, request)),
+        &[("filter", ANY)],
+    )?;
     let partitions = found.list("Partitions");
     let largest = partitions.iter().filter_map(size_of).reduce(f64::max);
     let row = |own| {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::sql::{self, Rows};
 use super::table::about;
-use crate::json::Json;
 use crate::context::PageContext;
+use crate::json::Json;
 
 const ROWS: usize = 20;
 const SAMPLE_TIMEOUT: Duration = Duration::from_secs(8);

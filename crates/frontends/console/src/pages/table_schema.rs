@@ -5,8 +5,8 @@ use lakebinder_model::Result;
 use serde_json::{Value, json};
 
 use super::table::{columns, named};
-use crate::json::Json;
 use crate::context::PageContext;
+use crate::json::Json;
 
 struct Column<'a> {
     own: &'a Value,

@@ -4,8 +4,8 @@ use lakebinder_model::Result;
 use serde_json::{Value, json};
 
 use super::table::{about, columns};
-use crate::json::Json;
 use crate::context::PageContext;
+use crate::json::Json;
 
 const PAGE_SIZE: usize = 20;
 /// The members that are compared, besides columns and parameters.

@@ -4,10 +4,10 @@ use lakebinder_model::{ErrorKind, ErrorObject, Result};
 use serde_json::{Value, json};
 
 use super::PAGE_SIZE;
+use crate::context::{PageContext, Reply};
 use crate::form::{ANY, AttachToField, Submitted, form_error};
 use crate::json::Json;
 use crate::link::Link;
-use crate::context::{Reply, PageContext};
 
 pub(crate) fn page(context: &PageContext) -> Result<Reply> {
     let request = json!({"ResourceShareType": "ALL", "MaxResults": PAGE_SIZE, "NextToken": context.given("after")});

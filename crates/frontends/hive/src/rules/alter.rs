@@ -16,11 +16,18 @@ use crate::Call;
 use crate::shapes::{ThriftTable, is_same_skew};
 
 impl Call<'_> {
-    pub fn alter_table(&self, at: &TableRef, sent: &ThriftTable, context: &Properties) -> Result<()> {
+    pub fn alter_table(
+        &self,
+        at: &TableRef,
+        sent: &ThriftTable,
+        context: &Properties,
+    ) -> Result<()> {
         let changes_database = at.database.name != sent.at.database.name;
         let hints = hints_for_commit(self.catalog, self.lake, &self.caller, at, &sent.definition);
-        self.commit_with_move(changes_database, |tx| self.alter(tx, at, sent, context, hints.clone()))
-            .map(drop)
+        self.commit_with_move(changes_database, |tx| {
+            self.alter(tx, at, sent, context, hints.clone())
+        })
+        .map(drop)
     }
 
     fn alter(
@@ -115,7 +122,8 @@ impl Call<'_> {
             return Ok(None);
         };
         let stays = new.location().is_some_and(|it| is_same_location(it, location));
-        Ok((stays && is_same_location(location, &self.default_table_location(tx, at)?)).then_some(location))
+        Ok((stays && is_same_location(location, &self.default_table_location(tx, at)?))
+            .then_some(location))
     }
 }
 

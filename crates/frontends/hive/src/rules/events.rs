@@ -28,9 +28,18 @@ struct Event<'a> {
 }
 
 impl Call<'_> {
-    pub fn events(&self, after: i64, max_events: i32, filter: &EventFilter<'_>) -> Result<Vec<Record>> {
+    pub fn events(
+        &self,
+        after: i64,
+        max_events: i32,
+        filter: &EventFilter<'_>,
+    ) -> Result<Vec<Record>> {
         let (max_events, mut found) = (
-            usize::try_from(max_events).ok().filter(|it| *it > 0).unwrap_or(usize::MAX).min(MAX_EVENTS),
+            usize::try_from(max_events)
+                .ok()
+                .filter(|it| *it > 0)
+                .unwrap_or(usize::MAX)
+                .min(MAX_EVENTS),
             Vec::new(),
         );
         self.each_event(after, |event| {
@@ -44,7 +53,11 @@ impl Call<'_> {
                         .iter()
                         .any(|it| Some(it.to_lowercase().as_str()) == event.table));
             found.extend(is_wanted.then(|| event.shown()));
-            if found.len() < max_events { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if found.len() < max_events {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         })?;
         Ok(found)
     }
@@ -57,7 +70,8 @@ impl Call<'_> {
     ) -> Result<i64> {
         let mut count = 0;
         self.each_event(after, |event| {
-            if until.is_some_and(|it| event.id > it) || max_events.is_some_and(|it| it > 0 && count >= it)
+            if until.is_some_and(|it| event.id > it)
+                || max_events.is_some_and(|it| it > 0 && count >= it)
             {
                 return ControlFlow::Break(());
             }

@@ -11,7 +11,7 @@ use lakebinder_model::{
 use super::hidden_as_missing;
 use crate::Call;
 use crate::exceptions::meta;
-use crate::shapes::{name_parts, partition_name, encode_partition};
+use crate::shapes::{encode_partition, name_parts, partition_name};
 use crate::thrift::Record;
 
 const MAX_REPLY_BYTES: usize = 512 << 20;
@@ -137,7 +137,8 @@ impl Call<'_> {
         let (caller, size) =
             (self.caller.doing(&["glue:GetPartitions"]), RefCell::new(ReplySize::default()));
         let keep = |table: &Table, partition: Partition| {
-            let shown = selector.takes(&partition.definition.values).then(|| show(table, &partition));
+            let shown =
+                selector.takes(&partition.definition.values).then(|| show(table, &partition));
             shown.map(|(shown, bytes)| size.borrow_mut().add(bytes).map(|()| shown)).transpose()
         };
         let scan = |uses_types| {
@@ -151,7 +152,8 @@ impl Call<'_> {
         match scan(true) {
             // Some value is not of its key's type.
             Err(error)
-                if error.kind() == ErrorKind::InvalidState && matches!(selector, PartitionSelector::Spec(_)) =>
+                if error.kind() == ErrorKind::InvalidState
+                    && matches!(selector, PartitionSelector::Spec(_)) =>
             {
                 scan(false)
             }
@@ -160,7 +162,12 @@ impl Call<'_> {
         .map_err(hidden_as_missing)
     }
 
-    pub fn partitions(&self, at: &TableRef, selector: &PartitionSelector<'_>, limit: usize) -> Result<Vec<Record>> {
+    pub fn partitions(
+        &self,
+        at: &TableRef,
+        selector: &PartitionSelector<'_>,
+        limit: usize,
+    ) -> Result<Vec<Record>> {
         let show = |table: &Table, partition: &Partition| {
             let (name, record) = named(at, table, partition);
             let bytes = record.0.len();

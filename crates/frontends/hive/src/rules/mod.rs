@@ -3,10 +3,10 @@
 mod alter;
 mod databases;
 mod events;
-mod lookup;
 mod folders;
 mod functions;
 mod listing;
+mod lookup;
 mod partitions;
 mod statistics;
 mod tables;
@@ -16,8 +16,8 @@ use lakebinder_catalog::{Listing, PageRequest};
 use lakebinder_model::{Error, ErrorKind, NamePattern, Properties, Result, Timestamp, excerpt};
 
 pub(crate) use events::EventFilter;
-pub(crate) use lookup::{PartitionSelector, PartitionIds};
 pub(crate) use folders::partition_location;
+pub(crate) use lookup::{PartitionIds, PartitionSelector};
 pub(crate) use partitions::AddOptions;
 pub(crate) use tables::table_type;
 

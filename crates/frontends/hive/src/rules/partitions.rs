@@ -9,13 +9,13 @@ use lakebinder_model::{
 };
 
 use super::alter::keep_storage_parts;
-use super::lookup::check_value_count;
 use super::folders::{default_partition_location, is_same_location, qualified, remove_after_drop};
+use super::lookup::check_value_count;
 use super::tables::is_managed;
 use super::{DropOptions, PartitionIds, partition_location, set_ddl_time};
 use crate::Call;
 use crate::exceptions::meta;
-use crate::shapes::{ThriftPartition, partition_name, encode_partition};
+use crate::shapes::{ThriftPartition, encode_partition, partition_name};
 use crate::thrift::{Record, record};
 
 #[derive(Clone, Copy)]
@@ -61,7 +61,11 @@ fn title(table: &Table, values: &[String]) -> String {
 
 impl Call<'_> {
     /// Returns the partitions that were added.
-    pub fn add_partitions(&self, sent: Vec<ThriftPartition>, options: AddOptions) -> Result<Vec<Record>> {
+    pub fn add_partitions(
+        &self,
+        sent: Vec<ThriftPartition>,
+        options: AddOptions,
+    ) -> Result<Vec<Record>> {
         let Some(first) = sent.first() else { return Ok(Vec::new()) };
         let at = first
             .at
@@ -98,8 +102,13 @@ impl Call<'_> {
                 }
             }
             if is_managed(&table.definition) {
-                let locations = added.iter().filter_map(|it| it.storage.as_ref()?.location.as_deref());
-                self.make_folders(tx, at, table.definition.location().into_iter().chain(locations))?;
+                let locations =
+                    added.iter().filter_map(|it| it.storage.as_ref()?.location.as_deref());
+                self.make_folders(
+                    tx,
+                    at,
+                    table.definition.location().into_iter().chain(locations),
+                )?;
             }
             Ok((table, added))
         })?;
@@ -170,7 +179,10 @@ impl Call<'_> {
             let location = if move_source.is_some() { after } else { before };
             new.storage.iter_mut().for_each(|it| it.location.clone_from(&location));
             tx.update_partitions(at, &[(values.clone(), new)])?;
-            move_source.zip(location).map(|(from, location)| self.move_to(tx, at, from, &location)).transpose()
+            move_source
+                .zip(location)
+                .map(|(from, location)| self.move_to(tx, at, from, &location))
+                .transpose()
         })?;
         self.remove_empty_parents(at, left.as_slice());
         Ok(())

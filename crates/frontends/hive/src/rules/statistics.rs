@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use lakebinder_model::{ColumnStatistics, Error, Result, TableRef, excerpt};
 
-use super::lookup::values_in;
 use super::hidden_as_missing;
+use super::lookup::values_in;
 use crate::Call;
 use crate::shapes::{ThriftStatistics, statistics_of};
 use crate::thrift::Record;

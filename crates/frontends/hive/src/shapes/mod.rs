@@ -8,7 +8,7 @@ mod storage;
 
 use lakebinder_model::Timestamp;
 
-pub(crate) use locks::{lock_state, read_lock, encode_locks};
+pub(crate) use locks::{encode_locks, lock_state, read_lock};
 pub(crate) use names::{CATALOG, check_catalog, name_parts, partition_name};
 pub(crate) use objects::*;
 pub(crate) use statistics::{ThriftStatistics, read_column, statistics_of};

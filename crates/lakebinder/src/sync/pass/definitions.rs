@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Action, COMPACTED, Pass, Table, UNREADABLE, by_name, is_compacted};
 use crate::output::{printable, show_progress};
-use crate::sync::shapes::{self, differences, normalized, items, text};
+use crate::sync::shapes::{self, differences, items, normalized, text};
 use crate::sync::{Part, Source, Values};
 
 impl Pass<'_> {

@@ -183,7 +183,9 @@ pub(crate) fn steps(
         }
         if let Some(old) = old {
             let gone = match in_place {
-                Some((_, new)) => lake_formation::subtract(&properties_of(old), &properties_of(new)),
+                Some((_, new)) => {
+                    lake_formation::subtract(&properties_of(old), &properties_of(new))
+                }
                 None if is_filter(old) && others.iter().any(|it| is_same_object(it, old)) => None,
                 None => Some(properties_of(old)),
             };
@@ -210,7 +212,8 @@ pub(crate) fn steps(
             repairs.extend(Step::by_column(Verb::Restore, other, properties));
         }
     }
-    let removals = Vec::from_iter(removals.into_iter().filter_map(|it| it.without_repaired(&repairs)));
+    let removals =
+        Vec::from_iter(removals.into_iter().filter_map(|it| it.without_repaired(&repairs)));
     removals.into_iter().chain(repairs).chain(additions).collect()
 }
 

@@ -70,7 +70,11 @@ impl Run<'_> {
 
     pub(super) fn fail_at(&mut self, StepFailure { resource, reason }: &StepFailure) -> Result<()> {
         let is_new = self.stack.resources.iter().all(|it| it.logical_id != resource.logical_id);
-        self.add_resource_event(resource, if is_new { "CREATE_FAILED" } else { "UPDATE_FAILED" }, Some(reason));
+        self.add_resource_event(
+            resource,
+            if is_new { "CREATE_FAILED" } else { "UPDATE_FAILED" },
+            Some(reason),
+        );
         self.fail(&format!("The resource {} failed: {reason}", resource.logical_id))
     }
 
@@ -127,7 +131,8 @@ impl Run<'_> {
         to_delete.retain(|it| !it.is_kept_on_delete && !is_access(it));
         // A table's access controls stay until the table is deleted. Deleting a filter also drops other principals'
         // grants on it, which no rollback can undo.
-        let goes_now = |it: &StackResource| !access::is_filter(it) && !access::applies_to_any(it, &to_delete);
+        let goes_now =
+            |it: &StackResource| !access::is_filter(it) && !access::applies_to_any(it, &to_delete);
         let mut changes = Vec::new();
         while let Some(id) = self.unapplied().first().filter(|it| self.is_access(it)) {
             self.work.applied += 1;

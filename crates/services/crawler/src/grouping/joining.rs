@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use lakebinder_formats::Shape;
 
-use super::{Child, Grouping, MAX_CLUSTERS, FolderContext, TableCandidate, is_large_majority};
-use crate::names::{keys_agree, looks_like_partition, partition_of};
+use super::{Child, FolderContext, Grouping, MAX_CLUSTERS, TableCandidate, is_large_majority};
 use crate::listing::{are_nearly_equal, are_similar, merged};
+use crate::names::{keys_agree, looks_like_partition, partition_of};
 
 /// A child that is one table, by its position.
 type Member<'a> = (usize, &'a TableCandidate);
@@ -37,17 +37,23 @@ impl Grouping<'_> {
 
         let ignores_columns = self.combines || context.is_forced;
         let (alike, all, is_enough) = if by_name {
-            let leaves =
-                members.iter().flat_map(|(_, candidate)| &candidate.leaves).map(|leaf| (&leaf.shape, ()));
+            let leaves = members
+                .iter()
+                .flat_map(|(_, candidate)| &candidate.leaves)
+                .map(|leaf| (&leaf.shape, ()));
             let sizes: Vec<_> =
                 clusters(leaves, if ignores_columns { |_, _| true } else { are_similar })
                     .iter()
                     .map(|it| it.members.len())
                     .collect();
-            let candidates =
-                children.iter().filter(|(name, _)| is_candidate(name)).flat_map(|(_, candidates)| candidates);
-            let (alike, all) =
-                (sizes.iter().copied().max()?, candidates.map(|candidate| candidate.leaves.len()).sum::<usize>());
+            let candidates = children
+                .iter()
+                .filter(|(name, _)| is_candidate(name))
+                .flat_map(|(_, candidates)| candidates);
+            let (alike, all) = (
+                sizes.iter().copied().max()?,
+                candidates.map(|candidate| candidate.leaves.len()).sum::<usize>(),
+            );
             // Inside a partition the question is left to the table, which counts all its folders.
             (
                 alike,
@@ -72,10 +78,9 @@ impl Grouping<'_> {
                 let why = format!(
                     "only {alike} of the {all} folders in {location} have one format, similar columns and the same keys"
                 );
-                children
-                    .iter_mut()
-                    .flat_map(|(_, candidates)| candidates)
-                    .for_each(|candidate| candidate.reason = format!("{}; {why}", candidate.reason));
+                children.iter_mut().flat_map(|(_, candidates)| candidates).for_each(|candidate| {
+                    candidate.reason = format!("{}; {why}", candidate.reason)
+                });
             }
             return None;
         }
@@ -121,7 +126,9 @@ fn best_layout<'a>(
     is_candidate: impl Fn(&str) -> bool,
 ) -> Option<(Vec<Option<String>>, Vec<Member<'a>>)> {
     let is_whole = |candidate: &TableCandidate| {
-        !candidate.is_file && !candidate.is_final && candidate.location.depth() == context.location.depth() + 1
+        !candidate.is_file
+            && !candidate.is_final
+            && candidate.location.depth() == context.location.depth() + 1
     };
     let mut layouts = BTreeMap::<_, Vec<Member<'a>>>::new();
     for (position, (name, candidates)) in children.iter().enumerate() {

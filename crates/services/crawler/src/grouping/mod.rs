@@ -10,9 +10,9 @@ use std::sync::Arc;
 use lakebinder_formats::{FileVersion, Shape, SkippedEntries};
 use lakebinder_model::Location;
 
+use crate::listing::{Content, FileGroup, Totals, Tree, are_similar, merged, subtree};
 use crate::names::{looks_like_partition, partition_of};
 use crate::report::Report;
-use crate::listing::{Content, FileGroup, Totals, Tree, are_similar, merged, subtree};
 
 const MAX_CLUSTERS: usize = 5;
 
@@ -77,7 +77,8 @@ impl FolderContext<'_> {
 /// A key with a doubled slash, as `t//b.csv` beside `t/a.csv`, belongs with the files of its folder.
 fn merge_double_slash_files(groups: &[FileGroup], children: &mut Vec<Child>) -> Option<FileGroup> {
     let ([own], [(name, candidates)]) = (groups, &children[..]) else { return None };
-    let [TableCandidate { is_file: false, shape, leaves, keys, location, .. }] = &candidates[..] else {
+    let [TableCandidate { is_file: false, shape, leaves, keys, location, .. }] = &candidates[..]
+    else {
         return None;
     };
     if !(name.is_empty()
@@ -97,7 +98,10 @@ fn merge_double_slash_files(groups: &[FileGroup], children: &mut Vec<Child>) -> 
 impl<'a> Grouping<'a> {
     pub fn tables(&mut self, tree: &'a Tree, root: &'a Location) -> Vec<TableCandidate> {
         let mut candidates = self.next_folder(&mut subtree(tree, root).peekable(), None);
-        candidates.iter_mut().filter(|candidate| !candidate.is_final).for_each(TableCandidate::drop_lone_folders);
+        candidates
+            .iter_mut()
+            .filter(|candidate| !candidate.is_final)
+            .for_each(TableCandidate::drop_lone_folders);
         candidates
     }
 
@@ -125,13 +129,16 @@ impl<'a> Grouping<'a> {
         {
             has_lakehouse |= inner.lakehouse.is_some();
             let candidates = self.next_folder(folders, Some(context));
-            children.extend((!candidates.is_empty()).then(|| (child.name().to_owned(), candidates)));
+            children
+                .extend((!candidates.is_empty()).then(|| (child.name().to_owned(), candidates)));
         }
 
         let joined = merge_double_slash_files(&content.groups, &mut children);
         let groups = joined.as_ref().map_or(&content.groups[..], std::slice::from_ref);
         let mut candidates = self.of_folder(context, groups, children, has_lakehouse);
-        if let Some(candidate) = candidates.iter_mut().find(|candidate| candidate.location == *location) {
+        if let Some(candidate) =
+            candidates.iter_mut().find(|candidate| candidate.location == *location)
+        {
             let is_at_level = is_forced && !outer.is_some_and(|outer| outer.is_forced);
             // A table that was once made of one partition must not keep the whole from being found.
             candidate.is_final =
@@ -158,7 +165,11 @@ impl<'a> Grouping<'a> {
         let has_more = !groups.is_empty() || has_lakehouse;
         let mut candidates =
             if !groups.is_empty() && (is_flat || (children.is_empty() && !has_lakehouse)) {
-                self.of_files(context, groups, is_flat || context.is_forced || context.expected.is_some())
+                self.of_files(
+                    context,
+                    groups,
+                    is_flat || context.is_forced || context.expected.is_some(),
+                )
             } else if let Some(candidate) =
                 may_join.then(|| self.join(context, &mut children, has_more)).flatten()
             {
@@ -171,7 +182,10 @@ impl<'a> Grouping<'a> {
         let is_table = candidates.iter().any(|candidate| candidate.location == *location);
         for (name, inner) in children {
             if is_table && (context.is_one_table() || looks_like_partition(&name)) {
-                self.report.skip(format_args!("{location}{name}/"), candidates[0].mismatch_reason(&name, &inner));
+                self.report.skip(
+                    format_args!("{location}{name}/"),
+                    candidates[0].mismatch_reason(&name, &inner),
+                );
             } else {
                 candidates.extend(inner);
             }
@@ -201,7 +215,11 @@ impl<'a> Grouping<'a> {
         if largest.files.iter().any(|(name, _)| name.is_empty()) {
             return vec![TableCandidate {
                 is_file: true,
-                ..TableCandidate::of_folder(location.clone(), largest, "the target is this one file".into())
+                ..TableCandidate::of_folder(
+                    location.clone(),
+                    largest,
+                    "the target is this one file".into(),
+                )
             }];
         }
         // Any two files with headers could be read together, so their columns must show that they belong together.
@@ -216,7 +234,8 @@ impl<'a> Grouping<'a> {
         };
         let (all, alike) =
             (count(&|_| true), if self.combines { count(&fits) } else { largest.totals.files() });
-        if !must_be_one && !(is_large_majority(alike, all) && (self.combines || groups.len() <= MAX_CLUSTERS))
+        if !must_be_one
+            && !(is_large_majority(alike, all) && (self.combines || groups.len() <= MAX_CLUSTERS))
         {
             return self.file_tables(
                 location,
@@ -257,7 +276,12 @@ impl<'a> Grouping<'a> {
         vec![candidate]
     }
 
-    fn file_tables(&mut self, location: &Location, groups: &[FileGroup], why: &str) -> Vec<TableCandidate> {
+    fn file_tables(
+        &mut self,
+        location: &Location,
+        groups: &[FileGroup],
+        why: &str,
+    ) -> Vec<TableCandidate> {
         let mut candidates = Vec::new();
         for group in groups {
             let unnamed = group.totals.files() - group.files.len() as u64;
@@ -272,7 +296,11 @@ impl<'a> Grouping<'a> {
                 let one = FileGroup { totals, files: Vec::new(), shape: Arc::clone(&group.shape) };
                 candidates.push(TableCandidate {
                     is_file: true,
-                    ..TableCandidate::of_folder(file, &one, format!("it is a table of its own, since {why}"))
+                    ..TableCandidate::of_folder(
+                        file,
+                        &one,
+                        format!("it is a table of its own, since {why}"),
+                    )
                 });
             }
         }
@@ -339,7 +367,9 @@ impl TableCandidate {
                 .collect(),
         };
         match inner {
-            [candidate] if !candidate.is_file && candidate.shape.family() != self.shape.family() => {
+            [candidate]
+                if !candidate.is_file && candidate.shape.family() != self.shape.family() =>
+            {
                 format!(
                     "it holds {}, and the table around it holds {}",
                     candidate.shape.family(),

@@ -125,7 +125,12 @@ fn describe(
         ..TableDefinition::default()
     };
     let reason = format!("it is in the database of connection {}", target.connection);
-    DiscoveredTable { name: path.join("_"), location, reason, source: Source::Described(definition.into()) }
+    DiscoveredTable {
+        name: path.join("_"),
+        location,
+        reason,
+        source: Source::Described(definition.into()),
+    }
 }
 
 /// A type that no Hive type represents exactly becomes a string.

@@ -11,8 +11,8 @@ use lakebinder_lake::{File, Folder};
 use lakebinder_model::Result;
 
 use super::{Content, FileGroup, TargetListing, Totals, Walker, are_similar, merged};
-use crate::names::looks_like_partition;
 use crate::monitor::CrawlMonitor;
+use crate::names::looks_like_partition;
 
 /// The most entries in each list that is kept about one folder.
 pub(super) const MAX_FOLDER_ENTRIES: usize = 1000;

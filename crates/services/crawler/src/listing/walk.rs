@@ -9,9 +9,9 @@ use lakebinder_model::{COMPACTED_FOLDER, Location, Result};
 use super::notes::hash;
 use super::reading::{MAX_FOLDER_ENTRIES, Unread};
 use super::{Content, Lakehouse, Tree, subtree};
+use crate::monitor::CrawlMonitor;
 use crate::names::is_hidden;
 use crate::report::Remark;
-use crate::monitor::CrawlMonitor;
 
 /// While Spark overwrites a folder, this is the only entry in it.
 const JOB_IN_PROGRESS: &str = "_temporary";
@@ -108,7 +108,11 @@ impl Walker<'_> {
         );
     }
 
-    fn visit<'f>(&self, root: &Location, folder: &Folder<'f>) -> std::io::Result<VisitedFolder<'f>> {
+    fn visit<'f>(
+        &self,
+        root: &Location,
+        folder: &Folder<'f>,
+    ) -> std::io::Result<VisitedFolder<'f>> {
         let (location, known) = (folder.location(), self.old.get(folder.location()));
         if let (Scope::Changed(changed), Some(known)) = (self.scope, known)
             && !changed.contains(location)
@@ -182,9 +186,13 @@ impl Walker<'_> {
             }
         }
         unseen.extend(
-            visit.inaccessible.iter().map(|inaccessible| inaccessible.path[location.as_str().len()..].to_owned()),
+            visit
+                .inaccessible
+                .iter()
+                .map(|inaccessible| inaccessible.path[location.as_str().len()..].to_owned()),
         );
-        visit.content.unseen = if unseen.len() > MAX_FOLDER_ENTRIES { vec![String::new()] } else { unseen };
+        visit.content.unseen =
+            if unseen.len() > MAX_FOLDER_ENTRIES { vec![String::new()] } else { unseen };
         Ok(visit)
     }
 

@@ -8,8 +8,8 @@ use lakebinder_model::{
 };
 
 use crate::grouping::{Leaf, TableCandidate};
-use crate::names::{key_names, keys_agree};
 use crate::listing::Totals;
+use crate::names::{key_names, keys_agree};
 
 pub(crate) const OWNER_PARAMETER: &str = "UPDATED_BY_CRAWLER";
 pub(crate) const CONNECTION_PARAMETER: &str = "connectionName";
@@ -81,7 +81,9 @@ impl DiscoveredTable {
     pub fn keys(&self) -> Vec<Column> {
         let key = |name| Column { name, r#type: Some("string".into()), ..Column::default() };
         match &self.source {
-            Source::Files(candidate, _) => key_names(&candidate.keys).into_iter().map(key).collect(),
+            Source::Files(candidate, _) => {
+                key_names(&candidate.keys).into_iter().map(key).collect()
+            }
             Source::Described(definition) => definition.keys().to_vec(),
         }
     }
@@ -106,7 +108,9 @@ impl DiscoveredTable {
 
     /// Whether any of its data folders contains, or is inside, the location `text`.
     pub(super) fn has_files_at(&self, text: &str) -> bool {
-        let (Some(candidate), Ok(location)) = (self.candidate(), Location::parse(text)) else { return false };
+        let (Some(candidate), Ok(location)) = (self.candidate(), Location::parse(text)) else {
+            return false;
+        };
         let next = candidate.leaves.partition_point(|leaf| leaf.location < location);
         candidate.leaves[next.saturating_sub(1)..]
             .iter()
@@ -118,8 +122,8 @@ impl DiscoveredTable {
         let mut definition = match &self.source {
             Source::Described(definition) => TableDefinition::clone(definition),
             Source::Files(candidate, exclusions) => {
-                let storage =
-                    SharedStorage::of(&candidate.shape, keys).descriptor(self.location.clone(), self.totals());
+                let storage = SharedStorage::of(&candidate.shape, keys)
+                    .descriptor(self.location.clone(), self.totals());
                 let mut parameters = match &candidate.leaves[..] {
                     [only] if candidate.keys.is_empty() => with_skipped(&storage, only),
                     _ => storage.parameters.clone().unwrap_or_default(),
@@ -170,7 +174,9 @@ impl DiscoveredTable {
         let has =
             |key| table.parameters.as_ref().is_some_and(|parameters| parameters.contains_key(key));
         if has("metadata_location")
-            && (has("previous_metadata_location") || !has(OWNER_PARAMETER) || self.candidate().is_some())
+            && (has("previous_metadata_location")
+                || !has(OWNER_PARAMETER)
+                || self.candidate().is_some())
         {
             // The newest metadata file may be that of a commit which lost.
             Some(

@@ -9,7 +9,9 @@ use lakebinder_model::{
     Column, OnChange, OnDelete, Partition, Properties, Table, TableDefinition, Timestamp,
 };
 
-pub(crate) use describe::{CONNECTION_PARAMETER, DiscoveredTable, OWNER_PARAMETER, Source, connection_of};
+pub(crate) use describe::{
+    CONNECTION_PARAMETER, DiscoveredTable, OWNER_PARAMETER, Source, connection_of,
+};
 
 use crate::configuration::Configuration;
 
@@ -160,7 +162,11 @@ impl Policies<'_> {
             .insert(RUN_PARAMETER.into(), self.crawl_id.into());
     }
 
-    fn index_for(&self, found: &DiscoveredTable, definition: &TableDefinition) -> Option<IndexDefinition> {
+    fn index_for(
+        &self,
+        found: &DiscoveredTable,
+        definition: &TableDefinition,
+    ) -> Option<IndexDefinition> {
         let keys: Vec<_> =
             definition.keys().iter().map(|Column { name, .. }| name.clone()).collect();
         (self.configuration.makes_index && found.has_partition_folders() && !keys.is_empty())

@@ -24,7 +24,10 @@ impl Policies<'_> {
         is_gone: &dyn Fn(&str) -> bool,
         plan: &mut Plan,
     ) {
-        let Some(candidate) = found.candidate().filter(|candidate| !candidate.keys.is_empty()) else { return };
+        let Some(candidate) = found.candidate().filter(|candidate| !candidate.keys.is_empty())
+        else {
+            return;
+        };
         let mut existing: HashMap<_, _> =
             existing.into_iter().map(|it| (it.definition.values.clone(), it.definition)).collect();
         let inherited = table

@@ -77,8 +77,10 @@ impl Job<'_> {
         // After a failure the task finds in the record whether the swap was made, and removes the staged files if not.
         let swapped = system.tasks().run_first_step(&lease, || {
             self.fill(&compaction, (&home, &writing), &merged, &unmerged)?;
-            let staged =
-                ReadableFolder { permit: home.permit.clone(), location: compaction.staging.clone() };
+            let staged = ReadableFolder {
+                permit: home.permit.clone(),
+                location: compaction.staging.clone(),
+            };
             let found =
                 self.inputs(&staged.folder(&staged.location)?, &self.files_in(&staged, listed)?)?;
             let rows: i64 = found.iter().map(|it| it.rows).sum();

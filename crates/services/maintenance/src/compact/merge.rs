@@ -76,7 +76,11 @@ impl Input {
                 file: file.clone(),
                 rows: metadata.row_groups().iter().map(|it| it.num_rows()).sum(),
                 schema: metadata.file_metadata().schema_descr().root_schema_ptr(),
-                key_values: metadata.file_metadata().key_value_metadata().cloned().unwrap_or_default(),
+                key_values: metadata
+                    .file_metadata()
+                    .key_value_metadata()
+                    .cloned()
+                    .unwrap_or_default(),
                 compression: first_chunk.map_or(Compression::SNAPPY, |it| it.compression()),
             })
         })
@@ -87,7 +91,11 @@ impl Input {
             |it: &&KeyValue| DATETIME_KEY_PREFIXES.iter().any(|start| it.key.starts_with(start));
         self.schema.get_fields() == other.schema.get_fields()
             && self.int96_writer == other.int96_writer
-            && self.key_values.iter().filter(is_datetime_key).eq(other.key_values.iter().filter(is_datetime_key))
+            && self
+                .key_values
+                .iter()
+                .filter(is_datetime_key)
+                .eq(other.key_values.iter().filter(is_datetime_key))
     }
 }
 
@@ -162,7 +170,8 @@ pub(super) fn write_without_rows(
     catching_panics(folder, &file.name, || {
         let source = lake.open(folder, file)?;
         for start in (0..file.size).step_by(COPY_CHUNK_BYTES) {
-            upload.write_all(&source.read(start..file.size.min(start + COPY_CHUNK_BYTES as u64))?)?;
+            upload
+                .write_all(&source.read(start..file.size.min(start + COPY_CHUNK_BYTES as u64))?)?;
         }
         key_values.push(KeyValue::new(ORIGINAL_SIZE.into(), file.size.to_string()));
         let properties = WriterProperties::builder().set_key_value_metadata(Some(key_values));

@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use self::finish::CompactionHandler;
 use self::folder::Job;
 use crate::locations::{TablePermits, is_projected, location_of, logged_format};
-use crate::{MaintenanceCall, CALL_TIME_BUDGET};
+use crate::{CALL_TIME_BUDGET, MaintenanceCall};
 
 const PARTITIONS_PER_PAGE: usize = 10;
 /// The limit on unfinished compactions of one table. Each needs storage for a second copy of its rows.
@@ -103,8 +103,11 @@ impl MaintenanceCall<'_> {
         }
         let _merge_guard = MERGING.lock().unwrap_or_else(PoisonError::into_inner);
         let open = self.system.files().open_table(self.caller, &at)?;
-        let (table, permits, partition_counts) =
-            (&open.table.definition, TablePermits::new(*self, &open), self.partitions_by_location(&open)?);
+        let (table, permits, partition_counts) = (
+            &open.table.definition,
+            TablePermits::new(*self, &open),
+            self.partitions_by_location(&open)?,
+        );
         if !is_between && request.delete_old && !request.dry_run && request.expression.is_none() {
             self.delete_earlier_merges(&open, &permits, &partition_counts)?;
         }
@@ -240,9 +243,12 @@ impl MaintenanceCall<'_> {
         }
         let in_progress = self.system.compactions_of(open)?;
         found.retain(|it| {
-            in_progress.iter().all(|other| other.partition.as_ref() != it.as_ref().map(|it| &it.values))
+            in_progress
+                .iter()
+                .all(|other| other.partition.as_ref() != it.as_ref().map(|it| &it.values))
         });
-        let (permits, partition_counts) = (TablePermits::new(*self, open), self.partitions_by_location(open)?);
+        let (permits, partition_counts) =
+            (TablePermits::new(*self, open), self.partitions_by_location(open)?);
         let bring = |partition: Option<&PartitionDefinition>| {
             check_permissions(open)?;
             let location = partition

@@ -66,7 +66,12 @@ impl Job<'_> {
     }
 
     /// The oldest files at home, if their rows add up to those of a merge that came after them.
-    fn merged_among(&self, home: &ReadableFolder, mut files: Vec<File>, away: &ReadableFolder) -> Result<Vec<File>> {
+    fn merged_among(
+        &self,
+        home: &ReadableFolder,
+        mut files: Vec<File>,
+        away: &ReadableFolder,
+    ) -> Result<Vec<File>> {
         files.sort_by_key(|it| it.modified_at);
         let at_home = self.inputs(&home.folder(&home.location)?, &files)?;
         // A store may keep times only to the second.

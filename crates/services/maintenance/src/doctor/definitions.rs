@@ -51,7 +51,8 @@ pub(super) fn check_link(followed: Result<()>, findings: &mut Findings<'_>) -> R
                 ErrorKind::NotFound | ErrorKind::AccessDenied | ErrorKind::InvalidInput
             ) =>
         {
-            findings.add("dead-link", format!("Its target is gone, or is no longer shared: {error}"));
+            findings
+                .add("dead-link", format!("Its target is gone, or is no longer shared: {error}"));
             Ok(())
         }
         outcome => outcome,
@@ -133,8 +134,13 @@ impl MaintenanceCall<'_> {
         Ok(())
     }
 
-    pub(super) fn check_overlap(&self, open: &OpenTable, findings: &mut Findings<'_>) -> Result<()> {
-        let Some(location) = open.table.definition.location().and_then(|it| Location::parse(it).ok())
+    pub(super) fn check_overlap(
+        &self,
+        open: &OpenTable,
+        findings: &mut Findings<'_>,
+    ) -> Result<()> {
+        let Some(location) =
+            open.table.definition.location().and_then(|it| Location::parse(it).ok())
         else {
             return Ok(());
         };

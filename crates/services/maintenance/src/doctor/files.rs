@@ -14,8 +14,8 @@ use lakebinder_model::{
 use super::{Findings, counted};
 use crate::MaintenanceCall;
 use crate::locations::{
-    ReadableFolder, TablePermits, is_projected, location_of, logged_format, own_location, selection_of,
-    storage_failure,
+    ReadableFolder, TablePermits, is_projected, location_of, logged_format, own_location,
+    selection_of, storage_failure,
 };
 
 /// A folder has small files if it has at least `MANY_FILES`, and their mean size is under `SMALL_BYTES`.
@@ -66,7 +66,12 @@ impl MaintenanceCall<'_> {
         if let Some(file) = table.iceberg_file() {
             let (folder, name) = file.rsplit_once('/').unwrap_or_default();
             let readable = permits.at(folder)?;
-            if !self.list(&readable.folder(&readable.location)?)?.files.iter().any(|it| it.name == name) {
+            if !self
+                .list(&readable.folder(&readable.location)?)?
+                .files
+                .iter()
+                .any(|it| it.name == name)
+            {
                 findings.add("no-data", format!("Its metadata file {file} is gone."));
             }
             return Ok(());
@@ -83,19 +88,24 @@ impl MaintenanceCall<'_> {
         let is_gone = contents.is_some_and(|it| !it.has_entries);
         let mut listing = TableListing::default();
         if logged_format(table).is_none() && table.keys().is_empty() {
-            own.iter()
-                .for_each(|it| listing.add(it.location.to_string(), self.summarize(it, table, None)));
+            own.iter().for_each(|it| {
+                listing.add(it.location.to_string(), self.summarize(it, table, None))
+            });
         } else if logged_format(table).is_none() && !is_projected(table) {
             self.inspect_partitions(open, &permits, &mut listing)?;
         }
         if is_gone && (listing.values.is_empty() || !listing.stale.is_empty()) {
-            findings.add("no-data", format!("There is nothing at {}.", location.unwrap_or_default()));
+            findings
+                .add("no-data", format!("There is nothing at {}.", location.unwrap_or_default()));
             return listing.failure.map_or(Ok(()), Err);
         }
         if !listing.small_file_folders.is_empty() {
             findings.add(
                 "small-files",
-                format!("There are many small files in {}.", counted(&listing.small_file_folders, "folder")),
+                format!(
+                    "There are many small files in {}.",
+                    counted(&listing.small_file_folders, "folder")
+                ),
             );
         }
         if !listing.drift.is_empty() {
@@ -152,7 +162,12 @@ impl MaintenanceCall<'_> {
     }
 
     /// True if locations have been changed, so that `open` is out of date.
-    fn check_stranded(&self, open: &OpenTable, fixes: bool, findings: &mut Findings<'_>) -> Result<bool> {
+    fn check_stranded(
+        &self,
+        open: &OpenTable,
+        fixes: bool,
+        findings: &mut Findings<'_>,
+    ) -> Result<bool> {
         let stranded = self.stranded(open, fixes)?;
         let names = Vec::from_iter(
             stranded
@@ -182,7 +197,8 @@ impl MaintenanceCall<'_> {
         let table = &open.table.definition;
         let summarize = |partition: &PartitionDefinition| {
             let readable = permits.at(&location_of(table, partition).unwrap_or_default())?;
-            self.summarize(&readable, table, Some(partition)).map(|summary| (readable.location, summary))
+            self.summarize(&readable, table, Some(partition))
+                .map(|summary| (readable.location, summary))
         };
         self.system.files().each_partition(
             self.caller,
@@ -192,7 +208,9 @@ impl MaintenanceCall<'_> {
                 let summaries = std::thread::scope(|threads| {
                     let parts = page.chunks(page.len().div_ceil(LISTING_THREADS).max(1));
                     let workers = Vec::from_iter(parts.map(|some| {
-                        threads.spawn(|| Vec::from_iter(some.iter().map(|it| summarize(&it.definition))))
+                        threads.spawn(|| {
+                            Vec::from_iter(some.iter().map(|it| summarize(&it.definition)))
+                        })
                     }));
                     workers
                         .into_iter()
@@ -285,7 +303,11 @@ impl MaintenanceCall<'_> {
             let location = folder.location();
             let is_known = listing.values.contains(&values)
                 || listing.compacted.has(table, &values)
-                || listing.locations.range(location..).next().is_some_and(|it| location.contains(it));
+                || listing
+                    .locations
+                    .range(location..)
+                    .next()
+                    .is_some_and(|it| location.contains(it));
             if !is_known && !self.contents(folder.clone(), &selection, true)?.data_files.is_empty()
             {
                 let relative =

@@ -9,7 +9,7 @@ use lakebinder_catalog::{Owners, PageRequest};
 use lakebinder_model::{Database, DatabaseRef, Error, ErrorKind, Name, Result, Table};
 use serde::{Deserialize, Serialize};
 
-use crate::{MaintenanceCall, CALL_TIME_BUDGET};
+use crate::{CALL_TIME_BUDGET, MaintenanceCall};
 
 const TABLES_PER_PAGE: usize = 20;
 
@@ -208,10 +208,12 @@ impl MaintenanceCall<'_> {
         report: &mut DoctorReport,
     ) -> Result<()> {
         report.tables_checked += 1;
-        let mut findings =
-            Findings { all: &mut report.findings, database: &database.name, table: Some(&table.name) };
-        let open =
-            self.system.files().open_table(self.caller, &database.table(table.name.clone()));
+        let mut findings = Findings {
+            all: &mut report.findings,
+            database: &database.name,
+            table: Some(&table.name),
+        };
+        let open = self.system.files().open_table(self.caller, &database.table(table.name.clone()));
         if table.definition.target_table.is_some() {
             return definitions::check_link(open.map(drop), &mut findings);
         }

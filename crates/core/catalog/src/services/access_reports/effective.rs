@@ -9,7 +9,7 @@ use lakebinder_model::{
 };
 use lakebinder_policy::lake::{Actor, Columns, Rank, Reason, Rights};
 
-use super::explain::{explained_columns, describe_grant};
+use super::explain::{describe_grant, explained_columns};
 use crate::ExplainedColumn;
 use crate::access::{Credentials, Glue, Located};
 use crate::transaction::Scope;

@@ -58,7 +58,8 @@ impl AccessReportsApi<'_> {
             let scope = scope.in_account(at.database.catalog.unwrap_or(principal.account()));
             let (located, visible) = scope.explained_table(at)?;
             let caller = caller.doing(&["glue:GetTable"]);
-            let subject = scope.acting_as(&caller, scope.credentials).report_subject(principal, false)?;
+            let subject =
+                scope.acting_as(&caller, scope.credentials).report_subject(principal, false)?;
             subject.acting(scope).explain(at, &located, &visible)
         })
     }
@@ -75,7 +76,8 @@ impl Scope<'_> {
         self.caller.trace.touch(self.account, Some(&at.database.name), Some(&at.name));
         match self.table_behind_links(at)? {
             Some(located) => {
-                let visible = self.columns_visible_to_caller(&located)?.ok_or_else(missing_or_hidden)?;
+                let visible =
+                    self.columns_visible_to_caller(&located)?.ok_or_else(missing_or_hidden)?;
                 Ok((located, visible))
             }
             None if self.is_operator() => {
@@ -134,7 +136,8 @@ impl Scope<'_> {
         let is_linked = (self.account, &at.database.name, &at.name)
             != (table.account, &table.database, &table.name);
         let link_error = if is_linked && rights.is_visible() {
-            item_outcome(self.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE))?.err()
+            item_outcome(self.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE))?
+                .err()
         } else {
             None
         };

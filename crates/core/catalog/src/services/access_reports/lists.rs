@@ -198,16 +198,25 @@ impl Scope<'_> {
         after: &str,
         page: &mut Page<EffectiveAccess>,
     ) -> Result<()> {
-        let found =
-            subject.acting(*self).tables(database, None, (after, page.wanted()), None, |table| {
+        let found = subject.acting(*self).tables(
+            database,
+            None,
+            (after, page.wanted()),
+            None,
+            |table| {
                 let access = self.shown_access(subject, &Located::Table(table.object.into()))?;
                 Ok(access.map(|it| (it, 0)))
-            })?;
+            },
+        )?;
         page.append(found);
         Ok(())
     }
 
-    fn shown_access(&self, subject: &ReportSubject, located: &Located) -> Result<Option<EffectiveAccess>> {
+    fn shown_access(
+        &self,
+        subject: &ReportSubject,
+        located: &Located,
+    ) -> Result<Option<EffectiveAccess>> {
         let visible = self.columns_visible_to_caller(located)?;
         visible.map_or(Ok(None), |visible| self.effective_access(subject, located, &visible))
     }

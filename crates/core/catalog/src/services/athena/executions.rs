@@ -158,7 +158,9 @@ impl QueriesApi<'_> {
             return Err(Error::invalid(format!(
                 "Query did not finish successfully. Final query state: {state}"
             )));
-        } else if query.outcome.is_kept && ended_at.0 + RESULT_RETENTION_MILLIS <= Timestamp::now().0 {
+        } else if query.outcome.is_kept
+            && ended_at.0 + RESULT_RETENTION_MILLIS <= Timestamp::now().0
+        {
             return Err(Error::invalid(format!(
                 "The results of query {id} were kept for 24 hours, and are gone."
             )));

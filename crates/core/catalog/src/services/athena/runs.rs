@@ -93,7 +93,9 @@ impl System {
     }
 
     pub fn keep_result(&self, id: &str, first_piece: i64, bytes: &[u8]) -> Result<()> {
-        self.store.write(|tx| lock_unfinished_query(tx, id).and_then(|_| put_pieces(tx, id, first_piece, bytes)))
+        self.store.write(|tx| {
+            lock_unfinished_query(tx, id).and_then(|_| put_pieces(tx, id, first_piece, bytes))
+        })
     }
 
     /// Fails, and changes nothing, if the query has been stopped.
@@ -167,8 +169,9 @@ impl System {
             return Err(Error::denied("A folder that the query writes to is closed to you."));
         }
         let folders = Vec::from_iter(folders.iter().map(|it| it.1));
-        self.store
-            .write(|tx| lock_unfinished_query(tx, query).and_then(|_| tx.add_write_folders(query, &folders)))
+        self.store.write(|tx| {
+            lock_unfinished_query(tx, query).and_then(|_| tx.add_write_folders(query, &folders))
+        })
     }
 
     pub fn results_token(&self, query: &Query, start: u64) -> Result<String> {

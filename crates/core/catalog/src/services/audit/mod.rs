@@ -111,7 +111,11 @@ impl AuditApi<'_> {
 
     fn keep_call(&self, call: CallRecord) {
         let mut calls = self.waiting_calls.calls();
-        if calls.len() < MAX_QUEUED_CALLS { calls.push(call) } else { self.metrics.lost_calls.inc() }
+        if calls.len() < MAX_QUEUED_CALLS {
+            calls.push(call)
+        } else {
+            self.metrics.lost_calls.inc()
+        }
     }
 
     /// Stores the queued calls. If the store fails, they stay queued.
@@ -201,7 +205,11 @@ impl System {
     }
 }
 
-fn call_record_of(caller: &Caller, touched: Vec<Touched>, failure: Option<CallFailure>) -> CallRecord {
+fn call_record_of(
+    caller: &Caller,
+    touched: Vec<Touched>,
+    failure: Option<CallFailure>,
+) -> CallRecord {
     failure.iter().for_each(|_| caller.trace.note_recorded_denial());
     CallRecord {
         time: Timestamp::now(),

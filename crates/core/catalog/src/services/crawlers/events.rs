@@ -36,12 +36,13 @@ impl CrawlersApi<'_> {
             folders.iter().filter_map(|folder| resolve(folder).ok()).collect();
         for crawler in self.store.look_up(|tx| tx.crawlers_taking_events())? {
             let watched = self.watched_locations(&crawler)?;
-            let inside =
-                folders.iter().filter(|folder| watched.iter().any(|location| location.contains(folder)));
-            // A target may be one file of a folder that has changed.
-            let files = watched
+            let inside = folders
                 .iter()
-                .filter(|location| location.parent().is_some_and(|parent| folders.contains(&parent)));
+                .filter(|folder| watched.iter().any(|location| location.contains(folder)));
+            // A target may be one file of a folder that has changed.
+            let files = watched.iter().filter(|location| {
+                location.parent().is_some_and(|parent| folders.contains(&parent))
+            });
             let changed: Vec<_> = inside.chain(files).collect();
             if changed.is_empty() {
                 continue;

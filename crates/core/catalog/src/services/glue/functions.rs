@@ -74,8 +74,9 @@ impl FunctionsApi<'_> {
         };
         self.read(caller, catalog, |scope| {
             scope.require_on(Glue::Catalog)?;
-            let database =
-                database.map(|name| scope.resolve_database(name, Permissions::DESCRIBE)).transpose()?;
+            let database = database
+                .map(|name| scope.resolve_database(name, Permissions::DESCRIBE))
+                .transpose()?;
             let id = database.as_ref().map(|database| database.id.0);
             let pager =
                 self.pager(format_args!("functions of {} in {id:?}", scope.account), page)?;

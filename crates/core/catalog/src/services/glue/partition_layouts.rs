@@ -33,7 +33,8 @@ pub(crate) fn check_restrictions_hold(
         }
     }
     if old.is_some_and(|old| {
-        remaps_columns(definition, old, new) && location_of(definition, old) == location_of(definition, new)
+        remaps_columns(definition, old, new)
+            && location_of(definition, old) == location_of(definition, new)
     }) && tx.as_former(table)?.has_restrictions()
     {
         return Err(Error::invalid(format!(
@@ -62,7 +63,11 @@ fn columns<'a>(table: &'a TableDefinition, partition: &'a PartitionDefinition) -
         .unwrap_or(table.columns())
 }
 
-fn remaps_columns(table: &TableDefinition, old: &PartitionDefinition, new: &PartitionDefinition) -> bool {
+fn remaps_columns(
+    table: &TableDefinition,
+    old: &PartitionDefinition,
+    new: &PartitionDefinition,
+) -> bool {
     let [before, after] = [old, new]
         .map(|it| RowFormat::of_partition(table, it.storage.as_ref(), it.parameters.as_ref()));
     let is_crawled = after.setting(CRAWLER_PARAMETER).is_some();

@@ -141,7 +141,8 @@ pub(crate) fn create(
     new.iter().try_for_each(|partition| check_value_count(&table, &partition.values))?;
     let new =
         new.iter().map(|it| as_stored(scope, &table, None, it)).collect::<Result<Vec<_>>>()?;
-    let (indexed, partition_claims) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
+    let (indexed, partition_claims) =
+        (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
     let check = |new: &PartitionDefinition| {
         let checked = indexed
             .check(&new.values)
@@ -180,7 +181,8 @@ pub(crate) fn update(
     updates: &[(Vec<String>, PartitionDefinition)],
 ) -> Written<BatchOutcome> {
     let table = scope.resolve_table(&at.database.name, &at.name, TO_PUT)?;
-    let (indexed, partition_claims) = (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
+    let (indexed, partition_claims) =
+        (IndexedKeys::of(tx, &table)?, scope.partition_claims(&table));
     let update = |(values, new): &(Vec<String>, PartitionDefinition)| {
         let old = existing_partition(tx, &table, values)?;
         if new.values != *values {

@@ -180,7 +180,8 @@ pub(crate) fn insert(
 pub(crate) fn archive(scope: Scope<'_>, tx: &Writer<'_>, table: &Table) -> Result<()> {
     tx.archive_current_version(table)?;
     let max_versions = scope.catalog.settings.max_archived_versions;
-    max_versions.map_or(Ok(()), |max_versions| tx.keep_newest_archived_versions(table, max_versions))
+    max_versions
+        .map_or(Ok(()), |max_versions| tx.keep_newest_archived_versions(table, max_versions))
 }
 
 pub(crate) fn update(

@@ -76,7 +76,11 @@ impl Scope<'_> {
     }
 
     /// What the caller may grant or revoke on a `target` whose columns are ids.
-    pub(super) fn grantable_permissions(&self, located: &Located, target: &Target) -> Result<Permissions> {
+    pub(super) fn grantable_permissions(
+        &self,
+        located: &Located,
+        target: &Target,
+    ) -> Result<Permissions> {
         let scope = self.in_account(located.anchor().account);
         let on = |subject| Ok::<_, Error>(scope.rights_on(subject)?.passable.permissions);
         match (located, target) {

@@ -98,16 +98,23 @@ impl GrantsApi<'_> {
         if !writes || !(done.has_changed_settings || done.has_closed_files) {
             return Ok(());
         }
-        self.write_policy(&caller.doing(&["lakeformation:PutDataLakeSettings"]), None, |scope, tx| {
-            scope.require_lake_call()?;
-            let mut new = LakeSettings::clone(&*scope.lake_settings(scope.account)?);
-            new.enforced_databases.insert(database);
-            if only.is_none() {
-                (new.opens_new_databases, new.opens_new_tables) = (false, false);
-            }
-            tx.put_record(&new)?;
-            Ok(((), Some(scope.change(Action::Update, Subject::LakeSettings, None, new.admins))))
-        })
+        self.write_policy(
+            &caller.doing(&["lakeformation:PutDataLakeSettings"]),
+            None,
+            |scope, tx| {
+                scope.require_lake_call()?;
+                let mut new = LakeSettings::clone(&*scope.lake_settings(scope.account)?);
+                new.enforced_databases.insert(database);
+                if only.is_none() {
+                    (new.opens_new_databases, new.opens_new_tables) = (false, false);
+                }
+                tx.put_record(&new)?;
+                Ok((
+                    (),
+                    Some(scope.change(Action::Update, Subject::LakeSettings, None, new.admins)),
+                ))
+            },
+        )
     }
 
     /// Returns the last database, if more follow.
@@ -172,7 +179,9 @@ impl GrantsApi<'_> {
             Ok((open, losses.into_list()))
         })?;
         if writes && !open.items.is_empty() {
-            self.write_policy(&caller.doing(REVOKE), None, |scope, tx| scope.close(tx, &open.items))?;
+            self.write_policy(&caller.doing(REVOKE), None, |scope, tx| {
+                scope.close(tx, &open.items)
+            })?;
         }
         for object in &open.items {
             match object.located {

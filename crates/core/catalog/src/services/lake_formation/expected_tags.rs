@@ -28,7 +28,8 @@ impl LfTagsApi<'_> {
         let action: &[_] = if is_new { &["glue:CreateTable"] } else { &["glue:UpdateTable"] };
         self.write(&caller.doing(action), at.database.catalog, |scope, tx| {
             let (anchor, database, name) = if is_new {
-                let it = scope.resolve_database(&at.database.name, Permissions::CREATE_TABLE)?.object;
+                let it =
+                    scope.resolve_database(&at.database.name, Permissions::CREATE_TABLE)?.object;
                 if scope
                     .in_account(it.account)
                     .locate_named(Some(&it.name), Some(&at.name))?

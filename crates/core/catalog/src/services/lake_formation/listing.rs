@@ -204,8 +204,10 @@ impl Scope<'_> {
             is_own && is_shared
         };
         // A re-grant outlives the share, so the administrators who may revoke it must be able to find it.
-        let (is_seen, is_grantor_admin) =
-            (self.can_see(located)?, grant.granted_in == actor.account && actor.rank > Rank::Member);
+        let (is_seen, is_grantor_admin) = (
+            self.can_see(located)?,
+            grant.granted_in == actor.account && actor.rank > Rank::Member,
+        );
         if !is_in_view || !(is_seen || is_grantor_admin) {
             return Ok(None);
         }

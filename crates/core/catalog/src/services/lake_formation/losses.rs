@@ -12,7 +12,9 @@ use lakebinder_store::Key;
 
 use crate::FileAction;
 use crate::access::{Glue, Located};
-use crate::services::access_reports::effective::{ReportSubject, TABLE_ACTIONS, in_iam, principal_of};
+use crate::services::access_reports::effective::{
+    ReportSubject, TABLE_ACTIONS, in_iam, principal_of,
+};
 use crate::transaction::{Scope, item_outcome};
 
 const MAX_OBJECTS: usize = 1000;
@@ -64,7 +66,10 @@ impl<'a> Losses<'a> {
             })
         };
         let identities = scope.tx.all_records(&Key::all(Some(scope.account)), |_| true)?;
-        Ok(Self { scope, principals: identities.into_iter().map(principal).collect::<Result<_>>()? })
+        Ok(Self {
+            scope,
+            principals: identities.into_iter().map(principal).collect::<Result<_>>()?,
+        })
     }
 
     pub fn batch_size(&self) -> usize {
@@ -82,8 +87,11 @@ impl<'a> Losses<'a> {
                 Located::Table(table) => {
                     let is_usual = !(is_tagged && principal.has_tag_grants
                         || others.iter().any(|it| principal.grantees.contains(it)));
-                    let lost =
-                        principal.lost_on_table(scope, (located, table), is_usual.then_some(open))?;
+                    let lost = principal.lost_on_table(
+                        scope,
+                        (located, table),
+                        is_usual.then_some(open),
+                    )?;
                     (Some(&table.database), lost)
                 }
                 Located::Database(database) => {
@@ -142,9 +150,7 @@ impl PrincipalLosses {
         let on_files = allowed_on_files(acting, table)?;
         let revoked = match usual {
             _ if (on_any | on_files).is_empty() => Permissions::NONE,
-            Some(open) => {
-                memoized(&mut self.usual, (database, open), || revoked(acting, located))?
-            }
+            Some(open) => memoized(&mut self.usual, (database, open), || revoked(acting, located))?,
             None => revoked(acting, located)?,
         };
         Ok((revoked & (on_all | on_files))
@@ -155,7 +161,8 @@ impl PrincipalLosses {
 /// What the caller's `s3:` policies let it do with the table's files, without any call to Glue.
 fn allowed_on_files(acting: Scope<'_>, table: &Table) -> Result<Permissions> {
     let location = table.definition.location().and_then(|it| Location::parse(it).ok());
-    let Some(location) = location.filter(|_| matches!(acting.has_unregistered_files(table), Ok(true)))
+    let Some(location) =
+        location.filter(|_| matches!(acting.has_unregistered_files(table), Ok(true)))
     else {
         return Ok(Permissions::NONE);
     };

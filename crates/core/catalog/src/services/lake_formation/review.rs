@@ -25,7 +25,8 @@ impl GrantsApi<'_> {
     /// Empty unless the caller administers the table's account, and so may see all those grants.
     pub fn review_grants(&self, caller: &Caller, at: &TableRef) -> Result<GrantReview> {
         self.read(&caller.doing(&["glue:GetTable"]), at.database.catalog, |scope| {
-            let table = scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?.object;
+            let table =
+                scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?.object;
             let scope = scope.in_account(table.account);
             if scope.rank()? == Rank::Member {
                 return Ok(GrantReview::default());
@@ -38,12 +39,15 @@ impl GrantsApi<'_> {
             for grant in grants.iter().filter(|it| it.granted_in == table.account && !it.is_opt_in)
             {
                 let granted_access = scope.access_from_grant(grant, &table)?;
-                let is_broken_filter =
-                    matches!(grant.target, Target::Filter(..)) && granted_access.permissions.is_empty();
+                let is_broken_filter = matches!(grant.target, Target::Filter(..))
+                    && granted_access.permissions.is_empty();
                 if granted_access.is_outdated() || is_broken_filter {
                     review.outdated.push(describe_grant(grant, &located, &Columns::All));
                 }
-                if is_open && granted_access.is_partial() && grant.grantee.account() == Some(table.account) {
+                if is_open
+                    && granted_access.is_partial()
+                    && grant.grantee.account() == Some(table.account)
+                {
                     limited.insert(grant.grantee.to_string());
                 }
             }

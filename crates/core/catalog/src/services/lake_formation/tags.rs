@@ -104,9 +104,12 @@ impl LfTagsApi<'_> {
             tag.values = &(&tag.values | &lower(added)) - &gone;
             put_tag(tx, &tag)?;
             if !gone.is_empty() {
-                scope.preserving_restrictions(tx, Anchor::of_account(scope.account), None, || {
-                    scope.forget_values(tx, &tag.key, |value| gone.contains(value))
-                })?;
+                scope.preserving_restrictions(
+                    tx,
+                    Anchor::of_account(scope.account),
+                    None,
+                    || scope.forget_values(tx, &tag.key, |value| gone.contains(value)),
+                )?;
             }
             Ok(((), scope.change_of(Action::Update, Subject::LfTag, tag.key)))
         })

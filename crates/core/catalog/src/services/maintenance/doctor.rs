@@ -10,7 +10,11 @@ use crate::files::resolve;
 
 impl MaintenanceApi<'_> {
     /// The tables that the caller may see whose own location is, holds or lies in `location`.
-    pub fn tables_overlapping(&self, caller: &Caller, location: &Location) -> Result<Vec<TableRef>> {
+    pub fn tables_overlapping(
+        &self,
+        caller: &Caller,
+        location: &Location,
+    ) -> Result<Vec<TableRef>> {
         self.read(&caller.doing(&["glue:GetTable"]), None, |scope| {
             scope.require_on(Glue::Catalog)?;
             let mut tables = Vec::new();

@@ -36,7 +36,11 @@ impl MetastoreApi<'_> {
         let run = |scope: Scope<'_>, tx: &Writer<'_>| {
             Ok((work(&Transaction { scope: scope.with_locks(), tx })?, None))
         };
-        if moves_table { self.write_policy(&caller, None, run) } else { self.write(&caller, None, run) }
+        if moves_table {
+            self.write_policy(&caller, None, run)
+        } else {
+            self.write(&caller, None, run)
+        }
     }
 }
 
@@ -172,7 +176,8 @@ impl Transaction<'_> {
     ) -> Result<Option<Permit>> {
         let roots = self.scope.roots()?;
         let is_under_root = |it: &Location| roots.owner_of(it).is_some();
-        if !Location::parse(location).and_then(|it| resolve(&it)).is_ok_and(|it| is_under_root(&it)) {
+        if !Location::parse(location).and_then(|it| resolve(&it)).is_ok_and(|it| is_under_root(&it))
+        {
             return Ok(None);
         }
         let table = self.scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;

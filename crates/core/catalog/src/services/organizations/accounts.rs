@@ -89,7 +89,8 @@ impl AccountsApi<'_> {
             let duplicates = tx.all_records(&Key::<Account>::all(None), |other| {
                 other.email.is_some() && email(&other.email) == email(&new.email)
             })?;
-            let account = duplicates.is_empty().then(|| scope.insert_account(tx, new)).transpose()?;
+            let account =
+                duplicates.is_empty().then(|| scope.insert_account(tx, new)).transpose()?;
             let request = AccountRequest {
                 id: format!("car-{}", random_hex::<16>()?),
                 name: new.name.clone(),

@@ -75,6 +75,7 @@ impl Scope<'_> {
 }
 
 fn are_alike(one: &[Column], other: &[Column]) -> bool {
-    let name_and_type = |it: &Column| (it.name.clone(), it.r#type.as_deref().map(str::to_lowercase));
+    let name_and_type =
+        |it: &Column| (it.name.clone(), it.r#type.as_deref().map(str::to_lowercase));
     one.iter().map(name_and_type).eq(other.iter().map(name_and_type))
 }

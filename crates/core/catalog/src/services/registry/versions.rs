@@ -67,7 +67,11 @@ impl RegistryApi<'_> {
         self.read(caller, None, |scope| {
             let schema = scope.schema(at)?;
             let candidate = Candidate::new(self, schema.format, text)?;
-            let verdict = candidate.check_compatibility(scope, &schema, mode.unwrap_or(schema.compatibility))?;
+            let verdict = candidate.check_compatibility(
+                scope,
+                &schema,
+                mode.unwrap_or(schema.compatibility),
+            )?;
             Ok((candidate, verdict))
         })
     }

@@ -126,7 +126,9 @@ impl Scope<'_> {
             if !self.is_root_of(self.account) {
                 closed.extend(self.registrations()?.inside(location, self.account));
                 closed.extend(
-                    self.governance_of(location, self.account)?.registration.map(|it| it.place.location),
+                    self.governance_of(location, self.account)?
+                        .registration
+                        .map(|it| it.place.location),
                 );
                 if !closed.iter().any(|it| it.contains(location)) {
                     closed.extend(self.closed_tables(

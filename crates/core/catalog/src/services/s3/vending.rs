@@ -35,7 +35,11 @@ impl FileAction {
     }
 }
 
-fn vended_location(location: &Location, excluded: &[Location], permits: &[Permit]) -> VendedLocation {
+fn vended_location(
+    location: &Location,
+    excluded: &[Location],
+    permits: &[Permit],
+) -> VendedLocation {
     let may = |action| {
         permits.iter().any(|it| {
             it.action() == action && it.location() == location && it.exclusions() == excluded
@@ -67,7 +71,8 @@ impl Scope<'_> {
             }
             let Some(Located::Table(table)) = self.locate_anchor(claim.anchor)? else { continue };
             let rights = self.table_rights(&table)?;
-            let may_have_files = !rights.is_limited() || self.why_untrusted(table.account)?.is_none();
+            let may_have_files =
+                !rights.is_limited() || self.why_untrusted(table.account)?.is_none();
             if may_have_files && rights.has(action.permissions()) {
                 return Ok(true);
             } else if claim.left_at.is_none() {
@@ -99,7 +104,8 @@ impl S3Api<'_> {
             return Err(Error::invalid("Credentials are vended only for files in S3."));
         }
         let wanted = Timestamp(
-            Timestamp::this_second().0 + i64::from(seconds.unwrap_or(DEFAULT_DURATION_SECONDS)) * 1000,
+            Timestamp::this_second().0
+                + i64::from(seconds.unwrap_or(DEFAULT_DURATION_SECONDS)) * 1000,
         );
         let expires_at = principal.session().map_or(wanted, |own| wanted.min(own.expires_at));
         let (id, secret) = new_key(VENDED_KEY_PREFIX)?;

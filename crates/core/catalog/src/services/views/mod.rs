@@ -149,7 +149,8 @@ impl Scope<'_> {
     fn view_target(&self, at: &TableRef, change: &ViewChange) -> Result<ViewTarget> {
         let (database, old) = if change.action == ViewAction::Create {
             self.require_on(Glue::Table(&at.database.name, &at.name))?;
-            let database = self.resolve_database(&at.database.name, Permissions::CREATE_TABLE)?.object;
+            let database =
+                self.resolve_database(&at.database.name, Permissions::CREATE_TABLE)?.object;
             self.check_is_governed(&database)?;
             (database, None)
         } else {

@@ -10,7 +10,12 @@ const MAX_CHUNKS: usize = 4096;
 /// LZO expands data by a factor of about 255 at most.
 const MAX_LZO_CHUNK_BYTES: usize = 256 << 10;
 
-pub(super) fn decompress(codec: u64, block: u64, mut rest: &[u8], max_bytes: usize) -> Parsed<Vec<u8>> {
+pub(super) fn decompress(
+    codec: u64,
+    block: u64,
+    mut rest: &[u8],
+    max_bytes: usize,
+) -> Parsed<Vec<u8>> {
     if codec == 0 {
         return Ok(rest.to_vec());
     }

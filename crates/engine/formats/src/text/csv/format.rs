@@ -93,7 +93,8 @@ impl CsvFormat {
     pub fn merge(&self, other: &Self) -> Self {
         let mut habits = &self.habits | &other.habits;
         habits.extend(
-            (self.is_by_header && !self.has_same_positions(other)).then_some(CsvFeature::DifferentHeaders),
+            (self.is_by_header && !self.has_same_positions(other))
+                .then_some(CsvFeature::DifferentHeaders),
         );
         Self {
             names: self
@@ -167,7 +168,8 @@ impl CsvFormat {
             settings.set_on_table("lakebinder.csv.quotedLineBreaks", true);
             settings.warn_if(true, "Spark and Trino end a row at a line break inside quotes");
         }
-        settings.warn_if(self.has(CsvFeature::BlankRows), "Spark and Trino read blank lines as rows");
+        settings
+            .warn_if(self.has(CsvFeature::BlankRows), "Spark and Trino read blank lines as rows");
         settings.warn_if(!self.delimiter.is_ascii(), "Spark and Trino may need an ASCII delimiter");
         settings
     }

@@ -111,11 +111,13 @@ fn is_above_header(row: &Record, table: &[Record]) -> bool {
 }
 
 fn below_short_titles(records: &[Record], width: usize) -> usize {
-    let usual_extent = most_common(records.iter().map(Record::extent).filter(|&it| it > 1)).unwrap_or(1);
+    let usual_extent =
+        most_common(records.iter().map(Record::extent).filter(|&it| it > 1)).unwrap_or(1);
     let has_gap_after =
         |at: usize| records.get(at + 1).is_some_and(|next| next.line > records[at].last_line + 1);
     let is_comment = |record: &Record| {
-        record.value(0).starts_with('#') && (record.cells.len() != width || record.extent() < usual_extent)
+        record.value(0).starts_with('#')
+            && (record.cells.len() != width || record.extent() < usual_extent)
     };
     let is_clear_header = |at: usize| {
         records[at].extent() >= usual_extent

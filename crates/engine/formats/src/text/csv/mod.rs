@@ -24,8 +24,8 @@ use crate::{Field, HiveType};
 use body::Body;
 use columns::Separator;
 use dialect::Head;
-pub(super) use format::CsvFormat;
 use format::CsvFeature;
+pub(super) use format::CsvFormat;
 use header::Header;
 pub use heading::Heading;
 pub(super) use options::Options;
@@ -192,7 +192,9 @@ pub(super) fn read(
         if field.kind != HiveType::String {
             format.null_words.extend(column.null_words.iter().cloned());
             format.habits.extend(
-                column.is_formatted(format.decimal_separator).then_some(CsvFeature::FormattedNumbers),
+                column
+                    .is_formatted(format.decimal_separator)
+                    .then_some(CsvFeature::FormattedNumbers),
             );
         } else if !column.null_words.is_empty() {
             format.habits.insert(CsvFeature::NullWordsInText);
@@ -200,11 +202,13 @@ pub(super) fn read(
     }
     let skipped_rows = &rows.skipped_rows;
     format.habits.extend(skipped_rows.has_blank_rows.then_some(CsvFeature::BlankRows));
-    format.habits.extend(skipped_rows.total.or(skipped_rows.repeated_header).map(|_| CsvFeature::RowsOfNoData));
+    format.habits.extend(
+        skipped_rows.total.or(skipped_rows.repeated_header).map(|_| CsvFeature::RowsOfNoData),
+    );
     format.habits.extend(dialect.quote.is_none().then_some(CsvFeature::NoQuoting));
-    format
-        .habits
-        .extend(header_width.filter(|it| body.has_more_cells_than(*it)).map(|_| CsvFeature::LongRows));
+    format.habits.extend(
+        header_width.filter(|it| body.has_more_cells_than(*it)).map(|_| CsvFeature::LongRows),
+    );
     warnings.extend(body.warnings(count));
     warnings.extend(
         skipped_rows

@@ -91,7 +91,10 @@ fn number(value: &str, decimal: char) -> Option<(f64, f64)> {
     let plain =
         plain_number(bare, decimal).or_else(|| (decimal == '.').then(|| bare.to_owned()))?;
     let decimal_places = plain.split_once('.').map_or(0, |(_, fraction)| fraction.len());
-    Some((plain.parse().ok().filter(|it: &f64| it.is_finite())?, 0.5 * 0.1_f64.powi(decimal_places as i32)))
+    Some((
+        plain.parse().ok().filter(|it: &f64| it.is_finite())?,
+        0.5 * 0.1_f64.powi(decimal_places as i32),
+    ))
 }
 
 impl Sums {

@@ -83,7 +83,9 @@ impl<'a> Lexer<'a> {
             // Most strings end before a vector search would pay.
             let near =
                 rest.iter().take(12).position(|it| *it == quote || matches!(it, b'\\' | b'\n'));
-            at += near.or_else(|| memchr::memchr3(quote, b'\\', b'\n', rest)).ok_or(JsonError::Truncated)?;
+            at += near
+                .or_else(|| memchr::memchr3(quote, b'\\', b'\n', rest))
+                .ok_or(JsonError::Truncated)?;
             match bytes[at] {
                 b'\\' => at += 2,
                 b'\n' => return Err(JsonError::Syntax("a string does not end on its line")),

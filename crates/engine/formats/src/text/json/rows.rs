@@ -133,7 +133,9 @@ impl Walk {
         };
         let (first, start) = (lexer.byte()?, lexer.at);
         let position = match position {
-            PathPosition::After(done) if done == self.steps.len() && first != b'[' => PathPosition::Row,
+            PathPosition::After(done) if done == self.steps.len() && first != b'[' => {
+                PathPosition::Row
+            }
             position => position,
         };
         let (mut found, mut opened) = (Found::Other, None);

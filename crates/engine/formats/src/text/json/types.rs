@@ -25,7 +25,8 @@ pub(super) fn note(
             lexer.at += 1;
             let (mut object, mut is_first) = (node.open_object(state), true);
             while lexer.has_next(b'}', std::mem::take(&mut is_first))? {
-                let member = node.member(&lexer.key()?, &mut object, state).map_err(JsonError::Limit)?;
+                let member =
+                    node.member(&lexer.key()?, &mut object, state).map_err(JsonError::Limit)?;
                 note(lexer, member, state, depth + 1)?;
             }
         }

@@ -114,7 +114,11 @@ impl SubqueryJoiner<'_> {
         Ok(())
     }
 
-    fn for_each_value(&mut self, rows: &LogicalPlan, outside: OuterReferences) -> Result<Decorrelated> {
+    fn for_each_value(
+        &mut self,
+        rows: &LogicalPlan,
+        outside: OuterReferences,
+    ) -> Result<Decorrelated> {
         self.is_outer_read_again = true;
         let source = match outside.0.iter().all(|it| self.outer.schema().has_column(it)) {
             true => &self.outer,

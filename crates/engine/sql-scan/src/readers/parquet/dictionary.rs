@@ -57,7 +57,8 @@ impl DictionaryColumn {
         let of_pages = chunk.page_encoding_stats_mask();
         is_plain_type
             && of_pages.is_some_and(|all| {
-                all.encodings().any(is_dictionary_encoding) && all.encodings().all(is_dictionary_encoding)
+                all.encodings().any(is_dictionary_encoding)
+                    && all.encodings().all(is_dictionary_encoding)
             })
     }
 

@@ -67,8 +67,12 @@ impl Group {
             DictionaryColumn::can_read(chunk, footer.schema().field(root).data_type())
                 .then_some(chunk)
         };
-        let plain_roots: Vec<_> =
-            matched.in_file.iter().copied().filter(|root| dictionary_chunk(*root).is_none()).collect();
+        let plain_roots: Vec<_> = matched
+            .in_file
+            .iter()
+            .copied()
+            .filter(|root| dictionary_chunk(*root).is_none())
+            .collect();
         let source = |root: Option<usize>| -> Result<Source, ReadError> {
             let Some(root) = root else { return Ok(Source::Absent) };
             Ok(match dictionary_chunk(root) {

@@ -231,7 +231,12 @@ pub(crate) fn whole_columns(
         file,
         footer,
         numbers,
-        ReadPlan { matched, columns: columns.len(), pushdowns: Vec::new(), deleted: Arc::default() },
+        ReadPlan {
+            matched,
+            columns: columns.len(),
+            pushdowns: Vec::new(),
+            deleted: Arc::default(),
+        },
     )
 }
 
