@@ -50,11 +50,11 @@ pub struct Settings {
     pub max_archived_versions: Option<usize>,
     pub lake_roots: Vec<LakeRoot>,
     /// Whether S3 is the buckets in this server's data folder, each of which is a lake root too.
-    pub keeps_buckets: bool,
+    pub has_embedded_buckets: bool,
     /// The server's own files, which stay closed even under a lake root.
     pub private_locations: Vec<Location>,
     /// Lets a service role that does not exist act as root.
-    pub takes_made_up_roles: bool,
+    pub accepts_unknown_roles: bool,
 }
 
 pub struct Catalog {
@@ -125,8 +125,8 @@ impl Catalog {
 
     /// Invalidates the sessions and vended keys that were derived from another root key, or from an unknown key that
     /// is no longer trusted.
-    pub fn with_root_key(self, id: &str, secret: &str, trusts_strangers: bool) -> Self {
-        let purpose = format!("root key {trusts_strangers} {id} {secret}");
+    pub fn with_root_key(self, id: &str, secret: &str, trusts_unknown_keys: bool) -> Self {
+        let purpose = format!("root key {trusts_unknown_keys} {id} {secret}");
         let root_key = self.store.master_key().sign(purpose.as_bytes(), &[]);
         Self { root_key: root_key[..16].into(), ..self }
     }

@@ -27,7 +27,7 @@ pub enum CrawlerIdentity {
     /// By ARN.
     Role(String),
     /// A role that did not exist when it was named, on a server that treats unknown roles as root.
-    MadeUpRole(String),
+    UnknownRole(String),
     /// Whoever asked for a single crawl. Nobody else sees such a crawler.
     Caller(Principal),
 }
@@ -73,7 +73,7 @@ pub struct CrawlerTargets {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PathTarget {
-    pub looks_for: Sought,
+    pub looks_for: TargetFormat,
     pub paths: Vec<String>,
     pub exclusions: Vec<String>,
     /// How many files of each folder to read.
@@ -83,7 +83,7 @@ pub struct PathTarget {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Sought {
+pub enum TargetFormat {
     #[default]
     Anything,
     Iceberg,

@@ -24,7 +24,7 @@ pub enum ErrorKind {
     AccessDenied,
     MalformedPolicy,
     /// An engine cannot enforce the kind of restriction that its user is under.
-    EngineTooWeak,
+    UnsupportedPermissionType,
     LimitExceeded,
     Unsupported,
     /// The transaction collided with another and was undone. Running it again may work.

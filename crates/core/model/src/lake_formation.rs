@@ -186,7 +186,7 @@ impl FormerTable {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Registration {
     pub account: AccountId,
-    pub place: SpelledLocation,
+    pub resource: SpelledLocation,
     pub role_arn: String,
     /// In hybrid mode, principals that rely on `IAM_ALLOWED_PRINCIPALS` keep using their own `s3:` permissions.
     pub is_hybrid: bool,

@@ -25,7 +25,7 @@ pub struct VendedSession {
     /// Whom it was vended to.
     pub principal: Principal,
     pub expires_at: Timestamp,
-    pub places: Vec<VendedLocation>,
+    pub locations: Vec<VendedLocation>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -59,7 +59,7 @@ pub struct IndexKey {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct BackfillError {
-    pub flaw: InvalidIndexValue,
+    pub reason: InvalidIndexValue,
     /// The values of a few partitions that have this kind of invalid value.
     pub partitions: Vec<Vec<String>>,
 }

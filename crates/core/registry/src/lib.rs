@@ -12,7 +12,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use lakebinder_model::{Column, Error, Result, SchemaFormat};
 
 use document::Document;
-pub use search::Break;
+pub use search::CompatibilityError;
 
 /// The most characters in a definition, as on AWS.
 const MAX_CHARACTERS: usize = 170_000;
@@ -37,24 +37,28 @@ impl Parsed {
     }
 
     /// Whether this schema reads all that the `earlier` one can write.
-    pub fn reads(&self, earlier: &Self) -> Result<(), Break> {
+    pub fn reads(&self, earlier: &Self) -> Result<(), CompatibilityError> {
         compare(self, earlier, true)
     }
 
     /// Whether the `earlier` schema reads all that this one can write.
-    pub fn is_read_by(&self, earlier: &Self) -> Result<(), Break> {
+    pub fn is_read_by(&self, earlier: &Self) -> Result<(), CompatibilityError> {
         compare(earlier, self, false)
     }
 }
 
-fn compare(reader: &Parsed, writer: &Parsed, is_reader_newer: bool) -> Result<(), Break> {
+fn compare(
+    reader: &Parsed,
+    writer: &Parsed,
+    is_reader_newer: bool,
+) -> Result<(), CompatibilityError> {
     match (&reader.0, &writer.0) {
         (Kind::Avro(reader), Kind::Avro(writer)) => avro::reads(reader, writer),
         (Kind::Json(reader), Kind::Json(writer)) => json::accepts(reader, writer),
         (Kind::Protobuf(reader), Kind::Protobuf(writer)) => {
             protobuf::reads(reader, writer, is_reader_newer)
         }
-        _ => Err(Break::new("the two have different formats")),
+        _ => Err(CompatibilityError::new("the two have different formats")),
     }
 }
 

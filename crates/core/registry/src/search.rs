@@ -9,15 +9,15 @@ const MAX_DEPTH: usize = 200;
 
 /// Why a reader may fail on a writer's data.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Break {
+pub struct CompatibilityError {
     /// Innermost first.
     steps: Vec<String>,
     pub rule: String,
 }
 
-pub(crate) type Verdict = Result<(), Break>;
+pub(crate) type Verdict = Result<(), CompatibilityError>;
 
-impl Break {
+impl CompatibilityError {
     pub(crate) fn new(rule: impl Into<String>) -> Self {
         Self { steps: Vec::new(), rule: rule.into() }
     }
@@ -39,7 +39,7 @@ impl Break {
 }
 
 pub(crate) fn require(holds: bool, rule: impl FnOnce() -> String) -> Verdict {
-    if holds { Ok(()) } else { Err(Break::new(rule())) }
+    if holds { Ok(()) } else { Err(CompatibilityError::new(rule())) }
 }
 
 /// References let a short definition stand for a vast or endless one.
@@ -57,7 +57,10 @@ impl Budget {
         })
     }
 
-    pub fn deeper<T>(&self, work: impl FnOnce() -> Result<T, Break>) -> Result<T, Break> {
+    pub fn deeper<T>(
+        &self,
+        work: impl FnOnce() -> Result<T, CompatibilityError>,
+    ) -> Result<T, CompatibilityError> {
         self.spend(1)?;
         require(self.depth.get() < MAX_DEPTH, || {
             format!("compatibility cannot be shown within {MAX_DEPTH} levels")

@@ -75,7 +75,7 @@ impl Reader<'_> {
 
 impl Writer<'_> {
     /// Serializes changes to classifiers.
-    pub fn hold_classifiers(&self) -> Result<()> {
+    pub fn lock_classifiers(&self) -> Result<()> {
         self.sql.exclude_others("classifiers")
     }
 

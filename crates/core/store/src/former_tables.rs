@@ -57,7 +57,7 @@ impl Reader<'_> {
 
 impl Writer<'_> {
     /// For a table that gives up its name.
-    pub fn leave_name(&self, table: &Table) -> Result<FormerTable> {
+    pub fn release_name(&self, table: &Table) -> Result<FormerTable> {
         let former = FormerTable { number: self.new_object_id()?.0, ..self.as_former(table)? };
         if former.has_restrictions() {
             self.put_record(&former)?;

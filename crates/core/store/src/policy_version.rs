@@ -44,7 +44,7 @@ impl Writer<'_> {
     }
 
     /// Makes changes of policy wait until this transaction ends.
-    pub fn hold_policy(&self) -> Result<()> {
+    pub fn lock_policy(&self) -> Result<()> {
         self.latest_policy_version(self.sql.dialect().share()).map(drop)
     }
 }

@@ -101,7 +101,7 @@ records! {
         |it| (it.anchor.account, &it.database, it.name.as_str());
     Registration = "registration",
         fn registration(account: AccountId, location: &Location) => (Some(account), location.as_str()),
-        |it| (it.account, &it.place.location);
+        |it| (it.account, &it.resource.location);
 
     Bucket = "bucket", fn bucket(name: &str) => (None, name), |it| (&it.name);
 

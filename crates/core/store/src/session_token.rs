@@ -24,7 +24,7 @@ struct VendedToken {
 stored_structs! {
     Token { session, secret }
     VendedToken { session, secret, root_key }
-    VendedSession { access_key_id, principal, expires_at, places }
+    VendedSession { access_key_id, principal, expires_at, locations }
     BrowserSession { principal, role, expires_at, form_token }
     VendedLocation { location, excluded, may_list, may_read, may_write, may_delete }
 }
@@ -68,7 +68,7 @@ impl MasterKey {
 
 impl Writer<'_> {
     /// Makes other sign-outs wait until this transaction ends.
-    pub fn hold_sign_outs(&self) -> Result<()> {
+    pub fn lock_sign_outs(&self) -> Result<()> {
         self.sql.exclude_others("sign-outs")
     }
 }

@@ -47,7 +47,7 @@ impl Reader<'_> {
 
 impl Writer<'_> {
     /// Makes other changes to stacks wait until this one ends.
-    pub fn hold_stacks(&self) -> Result<()> {
+    pub fn lock_stacks(&self) -> Result<()> {
         self.sql.exclude_others("stacks")
     }
 

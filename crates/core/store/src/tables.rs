@@ -211,7 +211,7 @@ impl Writer<'_> {
         if self.sql.execute("DELETE FROM tables WHERE id = ?1", params![table.id])? == 0 {
             return Err(Error::new(ErrorKind::Contention, "The table was dropped meanwhile."));
         }
-        self.guard_files(&self.leave_name(table)?)?;
+        self.guard_files(&self.release_name(table)?)?;
         self.change_terms(table.id, &table_terms(table), &Terms::default())?;
         self.drop_records_on(Anchor::of_table(table))?;
         self.discard(table.account, Garbage::PartitionSet, table.partition_set)?;

@@ -30,7 +30,7 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    pub fn name_webhook(&self, webhook: &str) -> Result<()> {
+    pub fn register_webhook(&self, webhook: &str) -> Result<()> {
         let sql =
             "INSERT INTO webhooks VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET named_at = ?2";
         self.sql.execute(sql, params![webhook, Timestamp::now()]).map(drop)

@@ -70,7 +70,7 @@ impl Writer<'_> {
     }
 
     /// Makes the ends of other writes wait until this transaction ends.
-    pub fn hold_writes(&self) -> Result<()> {
+    pub fn lock_writes(&self) -> Result<()> {
         self.sql
             .execute("UPDATE write_counter SET value = value + 1 WHERE id = 1", params![])
             .map(drop)
@@ -79,7 +79,7 @@ impl Writer<'_> {
     /// Readers that start from now on take whatever files it has. Nothing happens if there is no such write.
     pub fn end_write(&self, id: &str, forgotten_at: Timestamp) -> Result<()> {
         if self.postpone_write(id, forgotten_at)? {
-            self.hold_writes()?;
+            self.lock_writes()?;
             self.sql.execute(
                 "UPDATE writes SET ended = ?2 WHERE id = ?1",
                 params![id, self.last_write()?],

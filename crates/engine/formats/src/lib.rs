@@ -134,11 +134,11 @@ impl Inspector {
 
     /// `name` is the file's own, without its folder. It is only a hint: the content decides.
     pub fn inspect(&self, name: &str, source: &dyn Source) -> Result<Inspection, Unreadable> {
-        self.inspect_beside(name, source, &[])
+        self.inspect_with_neighbours(name, source, &[])
     }
 
     /// A first row that has the column names of its `neighbours` is a header, even if it looks like data.
-    pub fn inspect_beside(
+    pub fn inspect_with_neighbours(
         &self,
         name: &str,
         source: &dyn Source,

@@ -178,7 +178,7 @@ impl Written {
 
 impl Drop for Written {
     fn drop(&mut self) {
-        for error in self.files.iter().filter_map(|file| self.lake.take_back(file).err()) {
+        for error in self.files.iter().filter_map(|file| self.lake.delete_uploaded(file).err()) {
             tracing::warn!(cause = %error, "a file of a failed commit could not be removed");
         }
     }

@@ -70,7 +70,7 @@ impl Iceberg {
     }
 
     /// As [`Self::load`], but `None` where that would have to read a file.
-    pub fn load_if_known(
+    pub fn load_if_cached(
         &self,
         caller: &Caller,
         at: &TableRef,

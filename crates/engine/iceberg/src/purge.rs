@@ -50,7 +50,7 @@ impl Iceberg {
             let own = Vec::from_iter(files.extract_if(.., |file| permit.resolve(file).is_ok()));
             // The table is already dropped, so the call must report success.
             if let Err(error) = self.lake.delete(&permit, &own) {
-                tracing::warn!(place = %permit.location(), cause = %error, "a purge left files behind");
+                tracing::warn!(location = %permit.location(), cause = %error, "a purge left files behind");
             }
         }
         Ok(())

@@ -64,8 +64,13 @@ pub(crate) fn check_root(folder: &Folder<'_>) -> io::Result<()> {
 
 /// A linked folder is not entered: it could form a cycle, or show the same data twice.
 fn linked_file(folder: &Folder<'_>, name: &str) -> Result<File, &'static str> {
-    let link =
-        File { name: name.to_owned(), size: 0, stamp: 0, modified_at: Timestamp(0), is_link: true };
+    let link = File {
+        name: name.to_owned(),
+        size: 0,
+        fingerprint: 0,
+        modified_at: Timestamp(0),
+        is_link: true,
+    };
     let target = folder
         .resolve(&link)
         .map_err(|_| "it is a link that is broken, or leads out of the target")?;
@@ -78,14 +83,14 @@ fn linked_file(folder: &Folder<'_>, name: &str) -> Result<File, &'static str> {
 
 /// The change time also moves when a copy keeps the old modification time.
 pub(crate) fn file(name: String, metadata: &std::fs::Metadata, is_link: bool) -> File {
-    let stamp = metadata
+    let fingerprint = metadata
         .ctime()
         .wrapping_mul(1_000_000_000)
         .wrapping_add(metadata.ctime_nsec())
         .cast_unsigned();
     let modified_at =
         Timestamp(metadata.mtime().saturating_mul(1000) + metadata.mtime_nsec() / 1_000_000);
-    File { name, size: metadata.len(), stamp, modified_at, is_link }
+    File { name, size: metadata.len(), fingerprint, modified_at, is_link }
 }
 
 /// Refuses what has become a link since it was listed, and does not wait on what has become a pipe.

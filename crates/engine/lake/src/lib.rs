@@ -59,7 +59,7 @@ pub struct File {
     pub name: String,
     pub size: u64,
     /// Changes whenever the content does.
-    pub stamp: u64,
+    pub fingerprint: u64,
     pub modified_at: Timestamp,
     is_link: bool,
 }

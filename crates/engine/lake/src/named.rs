@@ -9,8 +9,8 @@ use crate::{File, Folder, Lake, Uploaded, disk};
 
 impl File {
     /// `name` must not be a link. Opening it fails if it is one.
-    pub fn named(name: &str, size: u64, stamp: u64) -> Self {
-        Self { name: name.to_owned(), size, stamp, modified_at: Timestamp(0), is_link: false }
+    pub fn named(name: &str, size: u64, fingerprint: u64) -> Self {
+        Self { name: name.to_owned(), size, fingerprint, modified_at: Timestamp(0), is_link: false }
     }
 }
 

@@ -72,7 +72,7 @@ impl Lake {
         })
     }
 
-    pub fn take_back(&self, Uploaded(location): &Uploaded) -> io::Result<()> {
+    pub fn delete_uploaded(&self, Uploaded(location): &Uploaded) -> io::Result<()> {
         match location.path().map(|path| std::fs::remove_file(path.components().as_path())) {
             Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             Some(removed) => removed,

@@ -104,9 +104,9 @@ impl Fixture {
                 account: None,
                 location: Location::parse(&format!("file://{}", root.display())).unwrap(),
             }],
-            keeps_buckets: false,
+            has_embedded_buckets: false,
             private_locations: Vec::new(),
-            takes_made_up_roles: false,
+            accepts_unknown_roles: false,
         };
         let key = MasterKey::parse("a-master-key-that-is-only-for-tests").unwrap();
         let store = StoreLocation::Sqlite(folder.path().join("catalog"));

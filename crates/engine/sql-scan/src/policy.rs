@@ -9,7 +9,7 @@ use datafusion::logical_expr::utils::split_conjunction_owned;
 use datafusion::logical_expr::{Expr, lit};
 use lakebinder_catalog::{Cells, OpenTable};
 use lakebinder_model::Permissions;
-use lakebinder_model::filter::{Comparison, RowFilter, RowTest};
+use lakebinder_model::filter::{Comparison, RowFilter, RowPredicate};
 use lakebinder_sql_functions::operators::{self, balanced};
 use lakebinder_sql_functions::{CompiledExpr, TypedExpr, like, text, time};
 use lakebinder_sql_syntax::{ErrorCode, Result, Type};
@@ -197,7 +197,7 @@ fn condition(filter: &RowFilter, columns: &[TableColumn]) -> Result<Expr> {
         RowFilter::All(parts) => return Ok(balanced(each(parts)?, Expr::and).unwrap_or(lit(true))),
         RowFilter::Any(parts) => return Ok(balanced(each(parts)?, Expr::or).unwrap_or(lit(false))),
         RowFilter::Not(inner) => return Ok(!condition(inner, columns)?),
-        RowFilter::Test(path, predicate) => (path, predicate),
+        RowFilter::Field(path, predicate) => (path, predicate),
     };
     let missing = || ErrorCode::ColumnNotFound.because("");
     let position = columns
@@ -218,16 +218,16 @@ fn condition(filter: &RowFilter, columns: &[TableColumn]) -> Result<Expr> {
         operators::compare(comparison, value.clone(), constant(text, &value.kind)?)
     };
     match predicate {
-        RowTest::Compare(comparison, text) => compare(*comparison, text),
-        RowTest::In(texts) => {
+        RowPredicate::Compare(comparison, text) => compare(*comparison, text),
+        RowPredicate::In(texts) => {
             let each =
                 texts.iter().map(|text| compare(Comparison::Equal, text)).collect::<Result<_>>()?;
             Ok(balanced(each, Expr::or).unwrap_or(lit(false)))
         }
-        RowTest::Like(pattern) => {
+        RowPredicate::Like(pattern) => {
             Ok(like(vec![value.clone(), TypedExpr::constant(pattern.as_str(), Type::TEXT)?])?.expr)
         }
-        RowTest::IsNull => Ok(value.expr.clone().is_null()),
+        RowPredicate::IsNull => Ok(value.expr.clone().is_null()),
     }
 }
 

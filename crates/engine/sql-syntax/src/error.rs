@@ -144,7 +144,9 @@ impl From<Error> for SqlError {
         let code = match error.kind() {
             NotFound => ErrorCode::NotFound,
             AlreadyExists => ErrorCode::AlreadyExists,
-            AccessDenied | Unauthenticated | SessionExpired | EngineTooWeak => ErrorCode::Denied,
+            AccessDenied | Unauthenticated | SessionExpired | UnsupportedPermissionType => {
+                ErrorCode::Denied
+            }
             InvalidInput | InvalidState | Running | MalformedPolicy | StaleVersion => {
                 ErrorCode::User
             }

@@ -27,7 +27,7 @@ impl From<DataFusionError> for SqlError {
         }
         match error.find_root() {
             DataFusionError::ResourcesExhausted(cause) => {
-                tracing::info!(cause, "a query ran out of room");
+                tracing::info!(cause, "a query ran out of memory or spill space");
                 ErrorCode::Memory.because("The query needs more memory than --query-memory leaves it, or more room to spill")
             }
             DataFusionError::NotImplemented(what) | DataFusionError::Plan(what) => {

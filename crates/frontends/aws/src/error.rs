@@ -69,7 +69,9 @@ impl Code {
             Self::WrongSignature => "InvalidSignatureException",
             Self::Catalog(ErrorKind::Unauthenticated) => "UnrecognizedClientException",
             Self::Catalog(ErrorKind::SessionExpired) => "ExpiredTokenException",
-            Self::Catalog(ErrorKind::EngineTooWeak) => "PermissionTypeMismatchException",
+            Self::Catalog(ErrorKind::UnsupportedPermissionType) => {
+                "PermissionTypeMismatchException"
+            }
             Self::Special(name) => name,
             Self::RequestTimeout => "RequestTimeoutException",
         }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use lakebinder_catalog::{Called, CallerWithin};
+use lakebinder_catalog::{CallOrigin, CallerWithin};
 use lakebinder_cloudformation::Api;
 use lakebinder_model::{Caller, Error, ErrorKind, RequestContext, Result, new_request_id};
 use serde_json::Value;
@@ -61,7 +61,7 @@ impl Backend {
         };
         let outcome = run(operation, &caller, &body);
         self.audit().note_call(
-            Called::By(caller),
+            CallOrigin::By(caller),
             outcome.as_ref().err().map(|it| it.failure(service).for_audit()),
             started.elapsed(),
         );

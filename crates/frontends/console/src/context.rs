@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use http::request::Parts;
 use http::{Method, StatusCode};
-use lakebinder_catalog::{Called, Catalog, Keyring};
+use lakebinder_catalog::{CallOrigin, Catalog, Keyring};
 use lakebinder_model::{
     BrowserSession, CallFailure, Caller, Error, ErrorKind, Principal, RequestContext, Result,
     excerpt,
@@ -203,7 +203,7 @@ impl PageContext {
         let (started, catalog) = (Instant::now(), &self.keyring().catalog);
         let outcome = work(catalog, &caller);
         catalog.audit().note_call(
-            Called::By(caller),
+            CallOrigin::By(caller),
             outcome.as_ref().err().map(for_audit),
             started.elapsed(),
         );
@@ -212,7 +212,7 @@ impl PageContext {
 
     /// Audits a failed sign-in.
     pub fn note_refusal(&self, action: &str, error: &Error) {
-        let called = Called::Anonymously(request_for(action, &self.request));
+        let called = CallOrigin::Anonymously(request_for(action, &self.request));
         self.keyring().catalog.audit().note_call(called, Some(for_audit(error)), Duration::ZERO);
     }
 }

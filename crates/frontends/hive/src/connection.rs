@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use lakebinder_catalog::Called;
+use lakebinder_catalog::CallOrigin;
 use lakebinder_model::{
     CallFailure, Caller, Error, ErrorKind, Principal, RequestContext, Result, excerpt,
 };
@@ -96,7 +96,7 @@ impl Connection<'_> {
             tracing::info!(peer, operation = name, error = "UnknownMethod", "request");
             let failure = CallFailure { code: "UnknownMethod".into(), message: None };
             self.metastore.catalog.audit().note_call(
-                Called::Anonymously(self.request("-", &request_id)),
+                CallOrigin::Anonymously(self.request("-", &request_id)),
                 Some(failure),
                 started.elapsed(),
             );
@@ -148,19 +148,22 @@ impl Connection<'_> {
             self.claimed_user = arguments.get(1)?.map(|user| format!("set_ugi {}", excerpt(user)));
         }
         let (request, started) = (self.request(name, id), Instant::now());
-        let (principal, called, failure, outcome) =
-            match self.principal.clone().map_or_else(|| self.sign_in(), Ok) {
-                Ok(principal) => {
-                    let call = call_as(self.metastore, principal.clone(), request);
-                    let outcome = (method.run)(&call, arguments);
-                    let failure = failure_of(Some(&call.caller), outcome.as_ref().err());
-                    let caller = Caller { actions: action_of(name), ..call.caller };
-                    (Some(principal), Called::By(caller), failure, outcome)
-                }
-                Err(error) => {
-                    (None, Called::Anonymously(request), failure_of(None, Some(&error)), Err(error))
-                }
-            };
+        let (principal, called, failure, outcome) = match self
+            .principal
+            .clone()
+            .map_or_else(|| self.sign_in(), Ok)
+        {
+            Ok(principal) => {
+                let call = call_as(self.metastore, principal.clone(), request);
+                let outcome = (method.run)(&call, arguments);
+                let failure = failure_of(Some(&call.caller), outcome.as_ref().err());
+                let caller = Caller { actions: action_of(name), ..call.caller };
+                (Some(principal), CallOrigin::By(caller), failure, outcome)
+            }
+            Err(error) => {
+                (None, CallOrigin::Anonymously(request), failure_of(None, Some(&error)), Err(error))
+            }
+        };
         self.metastore.catalog.audit().note_call(called, failure, started.elapsed());
         // The role may have been recreated, so it is looked up again on the next call.
         let is_gone =

@@ -49,7 +49,7 @@ impl Authenticator {
         reads: &Pool,
     ) -> Result<Claim, Rejection> {
         let is_root = authorization.access_key_id == self.keyring.root_key_id;
-        if self.keyring.is_trusted_stranger(authorization.access_key_id)? {
+        if self.keyring.is_trusted_unknown_key(authorization.access_key_id)? {
             return Ok(Claim::Trusted);
         }
         self.check_region(authorization)?;
@@ -98,7 +98,7 @@ impl Authenticator {
         token: Option<&str>,
         reads: &Pool,
     ) -> Result<Option<(Principal, String)>, Rejection> {
-        if id == self.keyring.root_key_id || self.keyring.is_trusted_stranger(id)? {
+        if id == self.keyring.root_key_id || self.keyring.is_trusted_unknown_key(id)? {
             return Ok(self.keyring.holder(id, token)?);
         }
         let (keyring, id, token) =
@@ -110,7 +110,7 @@ impl Authenticator {
         let (own, signed) = (self.keyring.catalog.region(), authorization.region);
         let is_global =
             || signed == "us-east-1" && GLOBAL_SERVICES.contains(&authorization.service);
-        if self.keyring.trusts_strangers || signed == own || is_global() {
+        if self.keyring.trusts_unknown_keys || signed == own || is_global() {
             return Ok(());
         }
         Err(Rejection::WrongSignature(format!(

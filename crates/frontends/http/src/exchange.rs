@@ -8,7 +8,7 @@ use axum::body::Body;
 use http::header::CONTENT_TYPE;
 use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode};
-use lakebinder_catalog::Called;
+use lakebinder_catalog::CallOrigin;
 use lakebinder_model::{CallFailure, Caller, Principal, RequestContext, excerpt, new_request_id};
 
 use crate::{Ingress, header};
@@ -128,8 +128,10 @@ impl<'a> Exchange<'a> {
     }
 
     fn note(&mut self, failure: Option<CallFailure>) {
-        let called =
-            self.caller.take().map_or_else(|| Called::Anonymously(self.request()), Called::By);
+        let called = self
+            .caller
+            .take()
+            .map_or_else(|| CallOrigin::Anonymously(self.request()), CallOrigin::By);
         self.ingress.keyring().catalog.audit().note_call(called, failure, self.started.elapsed());
     }
 

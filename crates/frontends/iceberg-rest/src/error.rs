@@ -76,7 +76,7 @@ fn type_and_status(error: &Error, route: Option<&Route>) -> (&'static str, u16) 
         StaleVersion | Contention => ("CommitFailedException", 409),
         InvalidState if path == "namespaces/{namespace}" => ("NamespaceNotEmptyException", 409),
         InvalidState if path.ends_with("properties") => ("UnprocessableEntityException", 422),
-        AccessDenied | EngineTooWeak => ("ForbiddenException", 403),
+        AccessDenied | UnsupportedPermissionType => ("ForbiddenException", 403),
         Unauthenticated | SessionExpired => ("NotAuthorizedException", 401),
         Unavailable if is_read => ("ServiceUnavailableException", 503),
         Unavailable | Busy => ("SlowDownException", 429),

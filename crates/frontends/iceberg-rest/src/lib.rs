@@ -117,7 +117,7 @@ impl IcebergRest {
                     self.ingress.authenticate(&authorization, head, body).await?;
                 return Ok((principal, Some(authorization.access_key_id.to_owned()), body));
             }
-            _ if keyring.trusts_strangers => (keyring.root(), None),
+            _ if keyring.trusts_unknown_keys => (keyring.root(), None),
             _ => {
                 return Err(Rejection::MissingSignature(
                     "The request needs a SigV4 signature, or a token from /iceberg/v1/oauth/tokens for an access key's id and secret.".into(),

@@ -57,7 +57,7 @@ routes! {
     GET "namespaces/{namespace}/tables" => ListTables as GetTables, Read: tables::list;
     POST "namespaces/{namespace}/tables" => CreateTable as CreateTable, Files: tables::create;
     POST "namespaces/{namespace}/register" => RegisterTable as CreateTable, Files: tables::register;
-    GET "namespaces/{namespace}/tables/{table}" => LoadTable as GetTable, Files: tables::load, or tables::load_if_known;
+    GET "namespaces/{namespace}/tables/{table}" => LoadTable as GetTable, Files: tables::load, or tables::load_if_cached;
     HEAD "namespaces/{namespace}/tables/{table}" => TableExists as GetTable, Read: tables::exists;
     POST "namespaces/{namespace}/tables/{table}" => UpdateTable as UpdateTable, Files: tables::commit;
     DELETE "namespaces/{namespace}/tables/{table}" => DropTable as DeleteTable, Files: tables::drop;
@@ -69,7 +69,7 @@ routes! {
     GET "namespaces/{namespace}/views" => ListViews as GetTables, Read: tables::list;
     POST "namespaces/{namespace}/views" => CreateView as CreateTable, Files: views::create;
     POST "namespaces/{namespace}/register-view" => RegisterView as CreateTable, Files: tables::register;
-    GET "namespaces/{namespace}/views/{view}" => LoadView as GetTable, Files: tables::load, or tables::load_if_known;
+    GET "namespaces/{namespace}/views/{view}" => LoadView as GetTable, Files: tables::load, or tables::load_if_cached;
     HEAD "namespaces/{namespace}/views/{view}" => ViewExists as GetTable, Read: tables::exists;
     POST "namespaces/{namespace}/views/{view}" => ReplaceView as UpdateTable, Files: views::commit;
     DELETE "namespaces/{namespace}/views/{view}" => DropView as DeleteTable, Write: tables::drop;

@@ -49,7 +49,7 @@ pub(crate) fn access(call: &Call, at: &TableRef, table: &IcebergTable) -> Result
     let path = format!("v1/catalogs/{account}/namespaces/{database}/tables/{name}");
     let is_staged = table.document.file.is_empty();
     // Prefer a store that the client can reach directly to going through this server.
-    let will_sign = call.wants_signing && !call.iceberg.lake.keeps_buckets();
+    let will_sign = call.wants_signing && !call.iceberg.lake.has_embedded_buckets();
     let vendor = (call.wants_credentials || !will_sign)
         .then(|| Vendor::of(&call.iceberg.lake, &permits).ok());
     let vendor = vendor.flatten().filter(|it| *it == Vendor::Store || !will_sign);
@@ -145,7 +145,7 @@ pub(crate) fn sign(call: &Call) -> Reply {
     let by_another = |refusal: Error| {
         let file = iceberg
             .lake
-            .place_of(&uri)
+            .location_of(&uri)
             .filter(|_| matches!(refusal.kind(), ErrorKind::AccessDenied | ErrorKind::NotFound));
         let tables =
             file.and_then(|file| iceberg.catalog.files().iceberg_tables_around(caller, &file).ok());

@@ -118,11 +118,11 @@ pub(crate) fn load(call: &Call) -> Reply {
     loaded(call, &table.document, storage::access(call, &at, &table)?)
 }
 
-pub(crate) fn load_if_known(call: &Call) -> Result<Option<Vec<u8>>> {
+pub(crate) fn load_if_cached(call: &Call) -> Result<Option<Vec<u8>>> {
     if storage::is_wanted(call) || call.query("snapshots") == Some("refs") {
         return Ok(None);
     }
-    let document = call.iceberg.load_if_known(&call.caller, &call.table()?, call.kind())?;
+    let document = call.iceberg.load_if_cached(&call.caller, &call.table()?, call.kind())?;
     document.map(|document| loaded(call, &document, None)).transpose()
 }
 

@@ -104,7 +104,7 @@ impl IcebergRest {
     async fn checked(&self, token: &str) -> Result<Option<(Principal, Claims)>, Rejection> {
         let known = match (self.tokens.0.get(token), Claims::of(token)) {
             (Some(known), _) => known,
-            (None, None) if self.ingress.keyring().trusts_strangers => return Ok(None),
+            (None, None) if self.ingress.keyring().trusts_unknown_keys => return Ok(None),
             (None, claims) => {
                 let foreign = || refusal("The token was not issued by this server.");
                 let claims = claims.ok_or_else(foreign)?;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use axum::body::{Body, HttpBody};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response};
-use lakebinder_catalog::{Called, Catalog, Keyring};
+use lakebinder_catalog::{CallOrigin, Catalog, Keyring};
 use lakebinder_lake::Lake;
 use lakebinder_lake::objects::{ObjectError, Outcome};
 use lakebinder_model::{
@@ -175,7 +175,7 @@ impl S3Frontend {
             None => tracing::info!(request_id, %peer, operation, status, micros, error, "request"),
         }
         self.shared.keyring.catalog.audit().note_call(
-            caller.map_or(Called::Anonymously(request), Called::By),
+            caller.map_or(CallOrigin::Anonymously(request), CallOrigin::By),
             failure,
             took,
         );

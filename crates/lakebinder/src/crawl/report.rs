@@ -1,6 +1,6 @@
 //! A crawl's report, for people.
 
-use lakebinder_aws::shapes::{Crawl, Remark, TableEntry};
+use lakebinder_aws::shapes::{Crawl, ReportEntry, TableEntry};
 
 use crate::output::printable;
 
@@ -66,7 +66,7 @@ fn table_lines(table: &TableEntry, is_dry_run: bool) -> Vec<String> {
     std::iter::once(title).chain(details).chain([String::new()]).collect()
 }
 
-fn remark_lines(title: &str, remarks: &[Remark]) -> Vec<String> {
+fn remark_lines(title: &str, remarks: &[ReportEntry]) -> Vec<String> {
     if remarks.is_empty() {
         return Vec::new();
     }

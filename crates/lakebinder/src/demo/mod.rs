@@ -30,7 +30,7 @@ pub fn run(mut options: Options) -> Result<()> {
         "The demo runs on SQLite, so it cannot go with --store or LAKEBINDER_STORE."
     );
     ensure!(
-        options.keeps_buckets(),
+        options.has_embedded_buckets(),
         "The demo keeps its files in a bucket of its own, so it cannot go with --s3-endpoint or an s3:// lake root."
     );
     ensure!(options.max_crawls > 0, "The demo needs --max-crawls to be at least 1.");

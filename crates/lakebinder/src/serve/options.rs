@@ -193,7 +193,7 @@ pub struct Options {
 
 impl Options {
     /// Whether S3 is the server's own buckets. They are for one node, and no other store can be beside them.
-    pub fn keeps_buckets(&self) -> bool {
+    pub fn has_embedded_buckets(&self) -> bool {
         self.store.is_none()
             && self.s3_endpoint.is_none()
             && self.lake.iter().all(|it| it.location.path().is_some())

@@ -98,18 +98,18 @@ impl Server {
             }
         }
         let lake = match (Lake::new(options.s3_settings(s3_keys)), &folder) {
-            (lake, Some(folder)) if options.keeps_buckets() => {
+            (lake, Some(folder)) if options.has_embedded_buckets() => {
                 lake.with_buckets_in(&folder.file(data_dir::BUCKETS))
             }
             (lake, _) => lake,
         };
         let probed = lake.clone();
-        system.find_files_with(move |permit| probed.has_files(permit));
+        system.set_file_probe(move |permit| probed.has_files(permit));
         let keyring = Arc::new(Keyring {
             catalog: Arc::clone(&catalog),
             root_key_id: root_key.id.clone(),
             root_secret: root_key.secret.clone(),
-            trusts_strangers: options.auth == Auth::Trust,
+            trusts_unknown_keys: options.auth == Auth::Trust,
         });
         let (is_encrypted, timeout) =
             (options.tls_cert.is_some(), Duration::from_secs(options.client_timeout.into()));
@@ -230,7 +230,7 @@ fn open_catalog(
         region: options.region.clone(),
         max_archived_versions: options.max_archived_versions,
         lake_roots: options.lake.clone(),
-        keeps_buckets: options.keeps_buckets(),
+        has_embedded_buckets: options.has_embedded_buckets(),
         private_locations: [
             folder.map(DataDir::path),
             options.master_key_file.as_deref(),
@@ -240,7 +240,7 @@ fn open_catalog(
         .into_iter()
         .filter_map(|path| options::location(path?.to_str()?).ok())
         .collect(),
-        takes_made_up_roles: options.auth == Auth::Trust,
+        accepts_unknown_roles: options.auth == Auth::Trust,
     };
     Catalog::open(&location, key, settings)
         .with_context(|| format!("The store in {shown} cannot be opened"))

@@ -111,8 +111,8 @@ impl Athena {
     }
 
     /// Returns once a query of this node has ended, or is a second old.
-    pub async fn wait_if_young(&self, id: &str) {
-        self.0.queue.wait_if_young(id).await;
+    pub async fn wait_if_recent(&self, id: &str) {
+        self.0.queue.wait_if_recent(id).await;
     }
 
     pub fn stop(&self, caller: &Caller, id: &str) -> Result<(), Error> {

@@ -60,7 +60,7 @@ impl Queue {
         }
     }
 
-    pub async fn wait_if_young(&self, id: &str) {
+    pub async fn wait_if_recent(&self, id: &str) {
         let active =
             self.lock().active.get(id).map(|active| (active.ending.subscribe(), active.since));
         if let Some((mut ending, since)) = active {
@@ -140,7 +140,7 @@ fn watch(shared: &Shared) {
             fail(&shared.system, &active.caller, id, failure_of(&reason), Default::default());
             shared.queue.stop(id, reason);
         }
-        match shared.system.hold_queries(
+        match shared.system.renew_query_leases(
             &active.into_iter().map(|(id, active)| (id, active.state)).collect::<Vec<_>>(),
         ) {
             Ok(ended) => ended.iter().for_each(|id| {

@@ -26,7 +26,7 @@ impl Handler for ValidationHandler {
 
     fn run(&self, task: &Task) -> Result<Next, Error> {
         lower_thread_priority();
-        let Some(claimed) = self.system.take_up_validation(&task.lease)? else {
+        let Some(claimed) = self.system.claim_validation(&task.lease)? else {
             return Ok(Next::Done);
         };
         let plan = || {

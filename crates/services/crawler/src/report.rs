@@ -10,8 +10,8 @@ const MAX_ENTRIES: usize = 1000;
 pub struct Report {
     pub tables: Vec<TableEntry>,
     /// Files and folders that are in no table.
-    pub skipped: Vec<Remark>,
-    pub warnings: Vec<Remark>,
+    pub skipped: Vec<ReportEntry>,
+    pub warnings: Vec<ReportEntry>,
     /// Hidden files, markers, empty files and exclusions, in the folders that were listed.
     pub ignored: u64,
     /// How many entries did not fit the three lists.
@@ -41,7 +41,7 @@ pub struct TableEntry {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
-pub struct Remark {
+pub struct ReportEntry {
     pub path: String,
     pub reason: String,
 }
@@ -55,7 +55,7 @@ impl Report {
         add(
             &mut self.skipped,
             &mut self.omitted,
-            Remark { path: path.to_string(), reason: reason.into() },
+            ReportEntry { path: path.to_string(), reason: reason.into() },
         );
     }
 
@@ -63,7 +63,7 @@ impl Report {
         add(
             &mut self.warnings,
             &mut self.omitted,
-            Remark { path: path.to_string(), reason: reason.into() },
+            ReportEntry { path: path.to_string(), reason: reason.into() },
         );
     }
 }

@@ -6,7 +6,9 @@ use lakebinder_catalog::{FileAction, Permit, target_url};
 use lakebinder_formats::lakehouse::{self, MetadataFolder};
 use lakebinder_formats::{Exclusions, Source as Bytes, Unreadable};
 use lakebinder_lake::{File, Folder, Lake};
-use lakebinder_model::{Error, Location, PathTarget, Recrawl, Result, Sought, TableRef, Touched};
+use lakebinder_model::{
+    Error, Location, PathTarget, Recrawl, Result, TableRef, TargetFormat, Touched,
+};
 
 use crate::grouping::{Grouping, KnownTables};
 use crate::listing::{Lakehouse, Scope, TargetListing, Walker};
@@ -51,7 +53,7 @@ impl Run<'_> {
             exclusions: &Exclusions::parse(&target.exclusions)?,
             sample_size: target.sample_size.map(|size| size.unsigned_abs() as usize),
             max_depth: target.depth.map_or(MAX_DEPTH, |depth| depth.unsigned_abs() as usize),
-            reads_files: target.looks_for == Sought::Anything,
+            reads_files: target.looks_for == TargetFormat::Anything,
             seed: &self.seed,
         };
         let listing = walk.run(&root)?;
@@ -150,7 +152,7 @@ impl Run<'_> {
         root: &Folder<'_>,
         location: &Location,
         kind: Lakehouse,
-        looks_for: Sought,
+        looks_for: TargetFormat,
     ) -> Option<DiscoveredTable> {
         let text = location.as_str().trim_end_matches('/');
         let open = |name| {
@@ -161,11 +163,11 @@ impl Run<'_> {
             Ok::<_, Unreadable>(Metadata { files: lake.list(&folder)?.files, lake, folder })
         };
         let (described, reason) = match (kind, looks_for) {
-            (Lakehouse::Iceberg, Sought::Anything | Sought::Iceberg) => (
+            (Lakehouse::Iceberg, TargetFormat::Anything | TargetFormat::Iceberg) => (
                 open("metadata").and_then(|folder| lakehouse::iceberg(text, &folder)),
                 "it has Iceberg metadata",
             ),
-            (Lakehouse::Delta, Sought::Anything | Sought::Delta) => (
+            (Lakehouse::Delta, TargetFormat::Anything | TargetFormat::Delta) => (
                 open("_delta_log").and_then(|folder| lakehouse::delta(text, &folder)).map(Some),
                 "it has a Delta log",
             ),

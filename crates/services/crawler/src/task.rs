@@ -35,7 +35,7 @@ impl Handler for CrawlHandler {
     }
 
     fn run(&self, task: &Task) -> Result<Next> {
-        let Some(claimed) = self.system.take_up_crawl(&task.lease)? else { return Ok(Next::Done) };
+        let Some(claimed) = self.system.claim_crawl(&task.lease)? else { return Ok(Next::Done) };
         let (monitor, mut report) =
             (CrawlMonitor::new(task.cancellation.child()), Report::default());
         let save_progress = || {

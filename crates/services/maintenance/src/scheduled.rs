@@ -26,7 +26,7 @@ impl Maintenance {
             every(SECOND, "failed_writes", |it| remove_failed_writes(&it.system, &it.lake)),
             every(SECOND, "audit_flush", |it| it.system.flush_audit().map(|()| false)),
         ];
-        if self.lake.keeps_buckets() {
+        if self.lake.has_embedded_buckets() {
             tasks.push(every(3600 * SECOND, "stale_uploads", |it| {
                 let failed =
                     |cause| Error::internal("The uploads cannot be swept.").caused_by(cause);

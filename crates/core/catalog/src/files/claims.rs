@@ -13,7 +13,7 @@ use lakebinder_policy::lake::{Actor, Rank, Rights, Subject};
 use lakebinder_store::{TableRecord, Writer};
 
 use super::FileAction;
-use super::left_overs::{Claimant, is_emptied};
+use super::leftovers::{Claimant, is_emptied};
 use super::locations::{LocationGovernance, resolve};
 use super::pointers::{partition_locations, table_locations};
 use crate::access::Located;
@@ -333,7 +333,7 @@ impl<'a> Scope<'a> {
     pub(super) fn overlap(&self, location: &Location, other: &Claim) -> Result<Error> {
         let table = self.locate_anchor(other.anchor)?;
         if table.is_none() || other.left_at.is_some() {
-            self.note_left_overs(location);
+            self.note_leftovers(location);
             return Ok(Error::denied(format!(
                 "Insufficient Lake Formation permission(s) on {location}: it holds files that another table has left, \
                  which take SELECT on all columns and rows of that table. Delete them, or ask a data lake administrator."

@@ -82,7 +82,7 @@ impl Roots {
 impl Registrations {
     pub fn inside(&self, location: &Location, owner: AccountId) -> Vec<Location> {
         let own = inside(&self.0, location).flatten().filter(|it| it.account == owner);
-        own.map(|registration| registration.place.location.clone()).collect()
+        own.map(|registration| registration.resource.location.clone()).collect()
     }
 }
 
@@ -106,7 +106,7 @@ impl FilesApi<'_> {
 
 impl Scope<'_> {
     pub fn roots(&self) -> Result<Arc<Roots>> {
-        if !self.catalog.settings.keeps_buckets {
+        if !self.catalog.settings.has_embedded_buckets {
             return Ok(Arc::clone(&self.catalog.roots));
         }
         self.facts.get(Fact::Roots, || {
@@ -123,7 +123,9 @@ impl Scope<'_> {
         self.facts.get(Fact::Registrations, || {
             let mut all = BTreeMap::<_, Vec<_>>::new();
             for registration in self.tx.registrations()? {
-                all.entry(registration.place.location.to_string()).or_default().push(registration);
+                all.entry(registration.resource.location.to_string())
+                    .or_default()
+                    .push(registration);
             }
             Ok(Registrations(all))
         })

@@ -4,7 +4,7 @@
 //! must pass before it touches a file.
 
 mod claims;
-mod left_overs;
+mod leftovers;
 mod location_access;
 mod locations;
 mod open_table;
@@ -16,7 +16,7 @@ pub(crate) mod writes;
 
 use crate::facade::facade;
 pub(crate) use claims::{counts_for, put_claims};
-pub(crate) use left_overs::{FileProbe, is_emptied};
+pub(crate) use leftovers::{FileProbe, is_emptied};
 pub use location_access::LocationAccess;
 pub(crate) use location_access::client_actions;
 pub use locations::LakeRoot;

@@ -13,7 +13,7 @@ use lakebinder_store::TableRecord;
 
 use super::FilesApi;
 use super::claims::AccessLevel;
-use super::left_overs::Claimant;
+use super::leftovers::Claimant;
 use super::locations::resolve;
 use super::pointers::named_locations;
 use crate::access::{Checked, IamRequest, Located, insufficient};

@@ -4,7 +4,7 @@
 use lakebinder_model::{AccountId, Claim, Error, Location, Permissions, Result, Table};
 use lakebinder_policy::lake::{Actor, Columns, Rank};
 
-use super::left_overs::Claimant;
+use super::leftovers::Claimant;
 use super::pointers::table_locations;
 use super::{FileAction, TableContext, resolve};
 use crate::transaction::Scope;

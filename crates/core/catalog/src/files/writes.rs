@@ -122,7 +122,7 @@ pub(crate) fn check_no_commit_since(
     folder: &Location,
     own: &str,
 ) -> Result<()> {
-    tx.hold_writes()?;
+    tx.lock_writes()?;
     if tx.has_commit_after(snapshot.0, folder, own)? {
         return Err(Error::new(
             ErrorKind::StaleVersion,

@@ -56,7 +56,7 @@ impl StacksApi<'_> {
         change: impl Fn(Option<Stack>, String) -> Result<Stack>,
     ) -> Result<Stack> {
         let stack = self.write(caller, None, |scope, tx| {
-            tx.hold_stacks()?;
+            tx.lock_stacks()?;
             let old = scope.stack(name)?;
             let new = change(old.clone(), new_uuid()?)?;
             let action = match &old {
@@ -100,9 +100,9 @@ impl StacksApi<'_> {
 
 impl System {
     /// The stack whose work is due. One that was deleted long ago is forgotten instead.
-    pub fn take_up_stack(&self, lease: &Lease) -> Result<Option<Stack>> {
+    pub fn claim_stack(&self, lease: &Lease) -> Result<Option<Stack>> {
         self.store.write(|tx| {
-            tx.hold_stacks()?;
+            tx.lock_stacks()?;
             tx.check_lease(lease)?;
             match tx.stack(lease.key())? {
                 Some(stack) if stack.status == StackStatus::Deleted => {
@@ -133,7 +133,7 @@ impl System {
 }
 
 fn save(tx: &Writer<'_>, lease: &Lease, stack: &Stack) -> Result<()> {
-    tx.hold_stacks()?;
+    tx.lock_stacks()?;
     tx.check_lease(lease)?;
     tx.put_stack(stack)?;
     if stack.work.is_some() { Ok(()) } else { schedule(tx, stack) }

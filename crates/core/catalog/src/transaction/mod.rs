@@ -29,7 +29,7 @@ pub(crate) struct Scope<'a> {
     pub credentials: &'a OnceCell<Arc<Credentials>>,
     pub has_checked_iam: &'a Cell<bool>,
     /// The location at which the leftover files of a table caused a denial.
-    left_overs: &'a Cell<Option<Location>>,
+    leftovers: &'a Cell<Option<Location>>,
     mode: Mode,
 }
 
@@ -82,13 +82,13 @@ impl Catalog {
         catalog: Option<AccountId>,
         work: impl Fn(Scope<'_>, &Writer<'_>) -> Written<T>,
     ) -> Result<T> {
-        self.retrying_after_release(|left_overs| {
+        self.retrying_after_release(|leftovers| {
             let is_retry = Cell::new(false);
             self.store.write(|tx| {
                 if is_retry.replace(true) {
-                    tx.hold_policy()?;
+                    tx.lock_policy()?;
                 }
-                self.run(tx, caller, catalog, (Mode::Write, left_overs), |scope| {
+                self.run(tx, caller, catalog, (Mode::Write, leftovers), |scope| {
                     record(tx, caller, work(scope, tx))
                 })
             })
@@ -103,15 +103,15 @@ impl Catalog {
         work: impl Fn(Scope<'_>, &Writer<'_>) -> Written<T>,
     ) -> Result<T> {
         let (outer, caller) = (caller.transaction(), caller.caller());
-        let run = |tx: &Writer<'_>, left_overs: &Cell<Option<Location>>| {
-            self.run(tx, caller, catalog, (Mode::WritePolicy, left_overs), |scope| {
+        let run = |tx: &Writer<'_>, leftovers: &Cell<Option<Location>>| {
+            self.run(tx, caller, catalog, (Mode::WritePolicy, leftovers), |scope| {
                 record(tx, caller, work(scope, tx))
             })
         };
         match outer {
             Some(outer) => self.caching_facts(run(outer.0, &Cell::new(None))),
-            None => self.retrying_after_release(|left_overs| {
-                self.store.write(|tx| tx.bump_policy_version().and_then(|()| run(tx, left_overs)))
+            None => self.retrying_after_release(|leftovers| {
+                self.store.write(|tx| tx.bump_policy_version().and_then(|()| run(tx, leftovers)))
             }),
         }
     }
@@ -123,9 +123,9 @@ impl Catalog {
         attempt: impl Fn(&Cell<Option<Location>>) -> Result<(T, NewFacts)>,
     ) -> Result<T> {
         loop {
-            let left_overs = Cell::new(None);
-            let outcome = self.caching_facts(attempt(&left_overs));
-            let is_freed = left_overs
+            let leftovers = Cell::new(None);
+            let outcome = self.caching_facts(attempt(&leftovers));
+            let is_freed = leftovers
                 .take()
                 .is_some_and(|it| matches!(self.files().release_if_empty(&it), Ok(true)));
             if !is_freed || outcome.is_ok() {
@@ -139,7 +139,7 @@ impl Catalog {
         tx: &Reader<'_>,
         caller: &Caller,
         catalog: Option<AccountId>,
-        (mode, left_overs): (Mode, &Cell<Option<Location>>),
+        (mode, leftovers): (Mode, &Cell<Option<Location>>),
         work: impl Fn(Scope<'_>) -> Result<T>,
     ) -> Result<(T, NewFacts)> {
         let facts = Facts::new(tx, (mode != Mode::WritePolicy).then_some(&self.facts));
@@ -156,7 +156,7 @@ impl Catalog {
             facts: &facts,
             credentials,
             has_checked_iam,
-            left_overs,
+            leftovers,
             mode,
         })
         .inspect_err(|error| caller.trace.note_error(error))?;
@@ -209,8 +209,8 @@ impl<'a> Scope<'a> {
         Self { mode: Mode::Write, ..self }
     }
 
-    pub fn note_left_overs(&self, location: &Location) {
-        self.left_overs.set(Some(location.clone()));
+    pub fn note_leftovers(&self, location: &Location) {
+        self.leftovers.set(Some(location.clone()));
     }
 
     pub fn is_writing(&self) -> bool {

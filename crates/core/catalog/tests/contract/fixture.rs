@@ -68,9 +68,9 @@ pub fn settings() -> Settings {
         region: "us-east-1".into(),
         max_archived_versions: None,
         lake_roots: Vec::new(),
-        keeps_buckets: false,
+        has_embedded_buckets: false,
         private_locations: Vec::new(),
-        takes_made_up_roles: false,
+        accepts_unknown_roles: false,
     }
 }
 

@@ -28,8 +28,8 @@ fn a_session_ends_at_its_time() {
 
 #[test]
 fn a_service_acts_as_a_role_that_was_passed_and_trusts_it() {
-    for takes_made_up_roles in [false, true] {
-        let lake = Lake::with(Settings { takes_made_up_roles, ..settings() });
+    for accepts_unknown_roles in [false, true] {
+        let lake = Lake::with(Settings { accepts_unknown_roles, ..settings() });
         let (root, other) = (&lake.root, &lake.add_account(OTHER));
         let only_glue = format!(
             r#"{{"Effect": "Allow", "Action": "iam:PassRole", "Resource": "*", "Condition": {{"StringEquals": {{"iam:PassedToService": "{GLUE}"}}}}}}"#
@@ -59,7 +59,7 @@ fn a_service_acts_as_a_role_that_was_passed_and_trusts_it() {
         {
             assert_eq!(
                 lake.iam().pass_role(root, made_up, GLUE).ok(),
-                takes_made_up_roles.then(|| root.principal.clone())
+                accepts_unknown_roles.then(|| root.principal.clone())
             );
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use lakebinder_catalog::{GrantRequest, NamedFilter, Owners, TableSearch, TagPair, only};
-use lakebinder_model::filter::{RowFilter, RowTest};
+use lakebinder_model::filter::{RowFilter, RowPredicate};
 use lakebinder_model::*;
 
 use crate::fixture::{Lake, all_pages, database, name};
@@ -467,7 +467,7 @@ fn facts(to: To, on: &[On], permissions: &[&'static str], is_passed_on: bool) ->
 }
 
 fn admits(filter: &RowFilter, row: u8) -> bool {
-    let RowFilter::Test(_, RowTest::In(values)) = filter else { panic!("{filter:?}") };
+    let RowFilter::Field(_, RowPredicate::In(values)) = filter else { panic!("{filter:?}") };
     values.contains(&row.to_string())
 }
 

@@ -39,7 +39,7 @@ fn every_operation_of_a_facade_takes_a_caller_or_a_capability() {
         "ObjectCaller",
         "PolicyCaller",
         "CallerWithin",
-        "Called",
+        "CallOrigin",
         "Permit",
         "ObjectPermit",
         "Definer",

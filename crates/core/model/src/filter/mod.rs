@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 
 pub use like::LikePattern;
 pub use renaming::with_columns_renamed;
-pub use rows::{RowFilter, RowTest};
+pub use rows::{RowFilter, RowPredicate};
 
 use crate::{Column, Error, KeyValue, Result};
 
@@ -28,11 +28,11 @@ pub enum PartitionFilter {
     All(Vec<PartitionFilter>),
     Any(Vec<PartitionFilter>),
     /// A test of the key at this position.
-    Key(usize, Test),
+    Key(usize, KeyPredicate),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Test {
+pub enum KeyPredicate {
     Compare(Comparison, KeyValue),
     In(BTreeSet<KeyValue>),
     NotIn(BTreeSet<KeyValue>),
@@ -112,7 +112,7 @@ impl PartitionFilter {
     }
 }
 
-impl Test {
+impl KeyPredicate {
     fn passes(&self, value: &KeyValue) -> bool {
         match (self, value) {
             (Self::IsNull, KeyValue::Null | KeyValue::Missing) => true,

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{Kind, Token};
-use super::{Comparison, LikePattern, ParseError, PartitionFilter, Test};
+use super::{Comparison, KeyPredicate, LikePattern, ParseError, PartitionFilter};
 use crate::{Column, Decimal, KeyType, KeyValue, excerpt};
 
 pub(super) fn parse(tokens: &[Token], keys: &[Column], is_hive: bool) -> Parsed<PartitionFilter> {
@@ -74,7 +74,7 @@ impl<'a> Parser<'a> {
         let negated = self.at.take_keyword("not");
         let filter = if is_null_test {
             self.at.expect_keyword("NULL")?;
-            PartitionFilter::Key(key.position, Test::IsNull)
+            PartitionFilter::Key(key.position, KeyPredicate::IsNull)
         } else if self.at.take_keyword("in") {
             self.list(key)?
         } else if self.at.take_keyword("between") {
@@ -120,8 +120,8 @@ impl<'a> Parser<'a> {
             literals.insert(key.literal(self.operand()?)?);
         }
         self.at.expect(&Kind::Close, "',' or ')'")?;
-        let null = literals.remove(&KeyValue::Null).then_some(Test::IsNull);
-        let tests = null.into_iter().chain([Test::In(literals)]);
+        let null = literals.remove(&KeyValue::Null).then_some(KeyPredicate::IsNull);
+        let tests = null.into_iter().chain([KeyPredicate::In(literals)]);
         Ok(combine(
             tests.map(|test| PartitionFilter::Key(key.position, test)).collect(),
             PartitionFilter::Any,
@@ -139,7 +139,7 @@ impl<'a> Parser<'a> {
         if self.is_hive {
             let pattern = LikePattern::parse_hive(text)
                 .ok_or_else(|| ParseError::new(offset, "the regular expression is too large"))?;
-            return Ok(PartitionFilter::Key(key.position, Test::Like(pattern)));
+            return Ok(PartitionFilter::Key(key.position, KeyPredicate::Like(pattern)));
         }
         let mut escape = None;
         if self.at.take_keyword("escape") {
@@ -151,7 +151,7 @@ impl<'a> Parser<'a> {
         }
         let pattern = LikePattern::parse(text, escape)
             .ok_or_else(|| ParseError::new(offset, "the pattern ends in its escape character"))?;
-        Ok(PartitionFilter::Key(key.position, Test::Like(pattern)))
+        Ok(PartitionFilter::Key(key.position, KeyPredicate::Like(pattern)))
     }
 
     fn string(&mut self) -> Parsed<&'a str> {
@@ -217,15 +217,15 @@ impl<'a> Parser<'a> {
 impl Key<'_> {
     fn compare(self, comparison: Comparison, literal: &Token) -> Parsed<PartitionFilter> {
         let test = match (comparison, self.literal(literal)?) {
-            (Comparison::Equal, KeyValue::Null) => Test::IsNull,
-            (Comparison::NotEqual, KeyValue::Null) => Test::IsNotNull,
+            (Comparison::Equal, KeyValue::Null) => KeyPredicate::IsNull,
+            (Comparison::NotEqual, KeyValue::Null) => KeyPredicate::IsNotNull,
             (_, KeyValue::Null) => {
                 return Err(ParseError::new(
                     literal.offset,
                     "the null partition has no order; use = or IS NULL",
                 ));
             }
-            (_, value) => Test::Compare(comparison, value),
+            (_, value) => KeyPredicate::Compare(comparison, value),
         };
         Ok(PartitionFilter::Key(self.position, test))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{self, Backslash, Kind};
-use super::{Comparison, LikePattern, ParseError, PartitionFilter, Test};
+use super::{Comparison, KeyPredicate, LikePattern, ParseError, PartitionFilter};
 use crate::{Column, Decimal, Error, ErrorObject, KeyType, KeyValue, Result, excerpt};
 
 const MAX_CHARACTERS: usize = 2047;
@@ -17,12 +17,12 @@ pub enum RowFilter {
     Any(Vec<RowFilter>),
     Not(Box<RowFilter>),
     /// A test of a column, or of a struct's field by the path to it.
-    Test(Vec<String>, RowTest),
+    Field(Vec<String>, RowPredicate),
 }
 
 /// Constants are text that reads as the column's type.
 #[derive(Clone, Debug, PartialEq)]
-pub enum RowTest {
+pub enum RowPredicate {
     Compare(Comparison, String),
     In(Vec<String>),
     Like(String),
@@ -56,7 +56,7 @@ impl RowFilter {
         match self {
             Self::All(parts) | Self::Any(parts) => parts.iter().flat_map(Self::columns).collect(),
             Self::Not(inner) => inner.columns(),
-            Self::Test(path, _) => path.iter().take(1).map(String::as_str).collect(),
+            Self::Field(path, _) => path.iter().take(1).map(String::as_str).collect(),
         }
     }
 
@@ -67,8 +67,8 @@ impl RowFilter {
                 parts.iter().flat_map(Self::null_tested).collect()
             }
             Self::Not(inner) => inner.null_tested(),
-            Self::Test(_, RowTest::IsNull) => self.columns(),
-            Self::Test(..) => BTreeSet::new(),
+            Self::Field(_, RowPredicate::IsNull) => self.columns(),
+            Self::Field(..) => BTreeSet::new(),
         }
     }
 
@@ -87,7 +87,7 @@ impl RowFilter {
                 PartitionFilter::Any(each(parts))
             }
             (Self::Not(inner), _) => inner.known_to_be(!truth, keys),
-            (Self::Test(path, test), _) => {
+            (Self::Field(path, test), _) => {
                 let position = keys.iter().position(|key| *path == [key.name.as_str()]);
                 let found =
                     position.and_then(|at| Some(PartitionFilter::Key(at, test.of_key(&keys[at])?)));
@@ -99,17 +99,17 @@ impl RowFilter {
     }
 }
 
-impl RowTest {
-    fn of_key(&self, key: &Column) -> Option<Test> {
+impl RowPredicate {
+    fn of_key(&self, key: &Column) -> Option<KeyPredicate> {
         let read = |text: &String| {
             Some(KeyType::of(key).read(text))
                 .filter(|it| !matches!(it, KeyValue::Invalid | KeyValue::Null))
         };
         Some(match self {
-            Self::Compare(comparison, text) => Test::Compare(*comparison, read(text)?),
-            Self::In(texts) => Test::In(texts.iter().map(read).collect::<Option<_>>()?),
-            Self::Like(pattern) => Test::Like(LikePattern::parse(pattern, None)?),
-            Self::IsNull => Test::IsNull,
+            Self::Compare(comparison, text) => KeyPredicate::Compare(*comparison, read(text)?),
+            Self::In(texts) => KeyPredicate::In(texts.iter().map(read).collect::<Option<_>>()?),
+            Self::Like(pattern) => KeyPredicate::Like(LikePattern::parse(pattern, None)?),
+            Self::IsNull => KeyPredicate::IsNull,
         })
     }
 }
@@ -162,10 +162,10 @@ impl<'a> Parser<'a> {
 
     fn predicate(&mut self) -> Parsed<RowFilter> {
         let field = self.field()?;
-        let test = |test| RowFilter::Test(field.path.clone(), test);
+        let test = |test| RowFilter::Field(field.path.clone(), test);
         if let Kind::Compare(comparison) = self.at.peek(0).kind {
             self.at.skip(1);
-            return Ok(test(RowTest::Compare(comparison, self.constant(&field)?)));
+            return Ok(test(RowPredicate::Compare(comparison, self.constant(&field)?)));
         }
         let is_null_test = self.at.take_keyword("is");
         let is_negated = self.at.take_keyword("not");
@@ -173,7 +173,7 @@ impl<'a> Parser<'a> {
             return Err(self.at.error("a partition key cannot be tested for NULL".into()));
         } else if is_null_test {
             self.at.expect_keyword("NULL")?;
-            test(RowTest::IsNull)
+            test(RowPredicate::IsNull)
         } else if self.at.take_keyword("in") {
             self.at.expect(&Kind::Open, "'('")?;
             let mut constants = vec![self.constant(&field)?];
@@ -181,17 +181,17 @@ impl<'a> Parser<'a> {
                 constants.push(self.constant(&field)?);
             }
             self.at.expect(&Kind::Close, "',' or ')'")?;
-            test(RowTest::In(constants))
+            test(RowPredicate::In(constants))
         } else if self.at.take_keyword("between") {
-            let low = RowTest::Compare(Comparison::GreaterOrEqual, self.constant(&field)?);
+            let low = RowPredicate::Compare(Comparison::GreaterOrEqual, self.constant(&field)?);
             self.at.expect_keyword("AND")?;
-            let high = RowTest::Compare(Comparison::LessOrEqual, self.constant(&field)?);
+            let high = RowPredicate::Compare(Comparison::LessOrEqual, self.constant(&field)?);
             RowFilter::All(vec![test(low), test(high)])
         } else if self.at.take_keyword("like") {
             if KeyType::named(field.declared) != KeyType::Text {
                 return Err(self.at.error("LIKE needs a string column".into()));
             }
-            test(RowTest::Like(self.constant(&field)?))
+            test(RowPredicate::Like(self.constant(&field)?))
         } else {
             return Err(self.at.expected("a comparison, IN, BETWEEN, LIKE or IS NULL"));
         };
@@ -319,7 +319,10 @@ mod tests {
     #[test]
     fn and_binds_tighter_than_or_and_not_tighter_still() {
         let n = |value: &str| {
-            RowFilter::Test(vec!["n".into()], RowTest::Compare(Comparison::Equal, value.into()))
+            RowFilter::Field(
+                vec!["n".into()],
+                RowPredicate::Compare(Comparison::Equal, value.into()),
+            )
         };
         let both = RowFilter::All(vec![RowFilter::Not(n("2").into()), n("-3")]);
         assert_eq!(

@@ -8,11 +8,11 @@ use super::{Context, Key};
 #[derive(Debug)]
 pub(super) struct Condition {
     pub key: Key,
-    test: Test,
+    test: Operator,
 }
 
 #[derive(Debug)]
-enum Test {
+enum Operator {
     /// The answers to "is it absent?" that pass.
     Null(Vec<bool>),
     Values {
@@ -59,7 +59,7 @@ impl Condition {
         };
         let truths = || values.iter().map(truth).collect::<Result<Vec<_>, _>>();
         match name {
-            "Null" => return Ok(Self { key, test: Test::Null(truths()?) }),
+            "Null" => return Ok(Self { key, test: Operator::Null(truths()?) }),
             "Bool" => drop(truths()?),
             _ => {}
         }
@@ -69,7 +69,7 @@ impl Condition {
             return Err(format!("{name} takes an ARN, not '{}'", excerpt(value)));
         }
         let patterns = values.iter().map(|value| Pattern::parse(value, syntax, has_variables));
-        let test = Test::Values {
+        let test = Operator::Values {
             patterns: patterns.collect::<Result<_, _>>()?,
             is_negated,
             folds_case: syntax == Syntax::Caseless,
@@ -81,8 +81,8 @@ impl Condition {
 
     pub fn holds(&self, context: Context<'_>) -> bool {
         match &self.test {
-            Test::Null(answers) => answers.contains(&context(&self.key).is_empty()),
-            Test::Values { patterns, is_negated, folds_case, of_all, if_absent } => {
+            Operator::Null(answers) => answers.contains(&context(&self.key).is_empty()),
+            Operator::Values { patterns, is_negated, folds_case, of_all, if_absent } => {
                 let folded =
                     |key: &Key| context(key).iter().map(|value| value.to_lowercase()).collect();
                 let context: Context<'_> = if *folds_case { &folded } else { context };

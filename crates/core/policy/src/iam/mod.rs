@@ -80,7 +80,7 @@ pub struct Request<'a> {
 pub enum Verdict<'a> {
     Allowed(&'a str),
     Denied(&'a str),
-    Silent,
+    ImplicitDeny,
 }
 
 impl Policy {
@@ -104,9 +104,9 @@ impl Policy {
         request: Request<'_>,
         counts: impl Fn(&Statement) -> bool,
     ) -> Verdict<'_> {
-        let mut verdict = Verdict::Silent;
+        let mut verdict = Verdict::ImplicitDeny;
         for statement in &self.statements {
-            let could_matter = !statement.allows || verdict == Verdict::Silent;
+            let could_matter = !statement.allows || verdict == Verdict::ImplicitDeny;
             if could_matter && counts(statement) && statement.applies(request) {
                 if !statement.allows {
                     return Verdict::Denied(&statement.label);
@@ -201,7 +201,7 @@ fn decide_among<'a>(policies: &'a [NamedPolicy], request: Request<'_>) -> Option
             Verdict::Allowed(statement) => {
                 allowed = allowed.or(Some(Decision::Allowed { policy: name, statement }));
             }
-            Verdict::Silent => {}
+            Verdict::ImplicitDeny => {}
         }
     }
     allowed

@@ -10,7 +10,7 @@ pub struct Rights {
     pub held: Access,
     /// What it may grant to others. On another account's resource, that is never more than its own
     /// account received with the grant option.
-    pub passable: Access,
+    pub with_grant_option: Access,
     /// The part of `held` that `IAM_ALLOWED_PRINCIPALS` gives.
     pub through_iam: Permissions,
     pub visibility: MetadataVisibility,
@@ -56,7 +56,7 @@ impl Rights {
             return Self::of_root(valid);
         }
         let evaluator = Evaluator::new(actor, account, subject);
-        let (mut held, mut passable, mut through_iam) =
+        let (mut held, mut with_grant_option, mut through_iam) =
             (Access::NONE, Access::NONE, Permissions::NONE);
         let (mut is_grantable, mut is_whole_by_name) = (rank == Rank::Admin, false);
         let mut by_tags = Access::NONE;
@@ -72,14 +72,14 @@ impl Rights {
             held.add(&granted);
             let grantable = evaluator.granted_access(grant, grant.grantable);
             is_grantable |= grantable.is_unrestricted() && granted.is_unrestricted();
-            passable.add(&grantable);
+            with_grant_option.add(&grantable);
         }
         if actor.account != account.owner {
-            passable = passable.within(&evaluator.received);
+            with_grant_option = with_grant_option.within(&evaluator.received);
         }
         if rank == Rank::Admin {
             held.add(&Access::whole(subject.admin_permissions()));
-            passable = Access::whole(valid);
+            with_grant_option = Access::whole(valid);
         } else if rank == Rank::ReadOnlyAdmin {
             held.add(&Access::whole(Permissions::DESCRIBE & valid));
         }
@@ -96,7 +96,7 @@ impl Rights {
                 .grants(account)
                 .any(|it| it.is_opt_in && it.target == Target::Table),
             held,
-            passable,
+            with_grant_option,
             through_iam,
             visibility,
         }
@@ -151,7 +151,7 @@ impl Rights {
     /// `SELECT` on all of a table, and nothing more.
     pub fn of_whole_reader() -> Self {
         Self {
-            passable: Access::NONE,
+            with_grant_option: Access::NONE,
             is_whole_and_grantable: false,
             ..Self::of_root(Permissions::SELECT | Permissions::DESCRIBE)
         }
@@ -159,10 +159,10 @@ impl Rights {
 
     /// An account's root has everything on that account's resources, so no facts are needed.
     pub fn of_root(valid: Permissions) -> Self {
-        let (held, passable) = (Access::whole(valid), Access::whole(valid));
+        let (held, with_grant_option) = (Access::whole(valid), Access::whole(valid));
         Self {
             held,
-            passable,
+            with_grant_option,
             through_iam: Permissions::NONE,
             visibility: MetadataVisibility::FULL,
             is_whole_and_grantable: true,

@@ -3,14 +3,14 @@
 use lakebinder_avro::{Body, Primitive, Schema, Type};
 use serde_json::Value;
 
-use crate::search::{Break, Budget};
+use crate::search::{Budget, CompatibilityError};
 
 pub(super) fn fits(
     schema: &Schema,
     kind: &Type,
     value: &Value,
     budget: &Budget,
-) -> Result<bool, Break> {
+) -> Result<bool, CompatibilityError> {
     let all = |parts: &mut dyn Iterator<Item = (&Type, &Value)>| {
         let mut each = parts.map(|(kind, value)| fits(schema, kind, value, budget));
         each.find(|it| *it != Ok(true)).unwrap_or(Ok(true))

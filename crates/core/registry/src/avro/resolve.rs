@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use lakebinder_avro::{Body, Field, Logical, Primitive, Record, Schema, Type, short};
 
-use crate::search::{Break, Budget, Verdict, require};
+use crate::search::{Budget, CompatibilityError, Verdict, require};
 
 struct Resolution<'a> {
     reader: &'a Schema,
@@ -36,7 +36,9 @@ impl Resolution<'_> {
         let is_exact = |it: &&Type| self.reader.name_of(it) == self.writer.name_of(writer);
         let Some(branch) = matching().find(is_exact).or_else(|| matching().next()) else {
             let (wanted, written) = (self.reader.describe(reader), self.writer.describe(writer));
-            return Err(Break::new(format!("the writer's {written} cannot be read as {wanted}")));
+            return Err(CompatibilityError::new(format!(
+                "the writer's {written} cannot be read as {wanted}"
+            )));
         };
         self.budget.deeper(|| match (branch, writer) {
             (
@@ -46,7 +48,7 @@ impl Resolution<'_> {
             | (
                 Type::Primitive(_, Some(Logical::Decimal { .. })),
                 Type::Primitive(Primitive::String, _),
-            ) => Err(Break::new("the bytes of a decimal are no text")),
+            ) => Err(CompatibilityError::new("the bytes of a decimal are no text")),
             (Type::Primitive(_, wanted), Type::Primitive(_, written)) => {
                 logical(wanted.as_ref(), written.as_ref())
             }
@@ -102,7 +104,7 @@ impl Resolution<'_> {
             ) => {
                 self.budget.spend(written.len())?;
                 written.difference(symbol_set).next().map_or(Ok(()), |symbol| {
-                    Err(Break::new(format!(
+                    Err(CompatibilityError::new(format!(
                         "the reader's enum lacks the writer's symbol {symbol}, and has no default"
                     )))
                 })
@@ -128,7 +130,7 @@ impl Resolution<'_> {
                 continue;
             }
             if let Some(other) = source.replace(name).filter(|it| *it != name) {
-                return Err(Break::new(format!(
+                return Err(CompatibilityError::new(format!(
                     "the writer has both {other} and {name}, and this field takes either"
                 )));
             }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::number::{Bound, Side};
 use super::validate::{is_valid, respelled};
 use super::{Id, KINDS, Kind, Node, NodeRef, Pattern, Size};
-use crate::search::{Break, Budget};
+use crate::search::{Budget, CompatibilityError};
 
 /// How far into required properties a contradiction is looked for.
 const CONTRADICTION_DEPTH: usize = 3;
@@ -22,7 +22,11 @@ pub(super) struct Case<'a>(pub Vec<NodeRef<'a>>);
 
 impl<'a> Case<'a> {
     /// The cases in which `more` hold as well.
-    pub fn with(&self, more: &[NodeRef<'a>], budget: &Budget) -> Result<Vec<Self>, Break> {
+    pub fn with(
+        &self,
+        more: &[NodeRef<'a>],
+        budget: &Budget,
+    ) -> Result<Vec<Self>, CompatibilityError> {
         let (mut done, mut open) = (Vec::new(), vec![(self.clone(), more.to_vec(), Vec::new())]);
         while let Some((mut case, mut waiting, mut choices)) = open.pop() {
             while let Some(at) = waiting.pop() {
@@ -66,7 +70,11 @@ impl<'a> Case<'a> {
         self.0.iter().map(|it| it.item(position)).collect()
     }
 
-    pub fn property(&self, name: &str, budget: &Budget) -> Result<Vec<NodeRef<'a>>, Break> {
+    pub fn property(
+        &self,
+        name: &str,
+        budget: &Budget,
+    ) -> Result<Vec<NodeRef<'a>>, CompatibilityError> {
         budget.spend(
             self.0.iter().map(|it| 1 + it.pattern_properties.len() * Pattern::STEPS).sum(),
         )?;

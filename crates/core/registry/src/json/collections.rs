@@ -5,7 +5,7 @@ use super::inclusion::{Proof, unproven};
 use super::scalars::sizes;
 use super::validate::is_valid;
 use super::{ANYTHING, Kind, NodeRef, Pattern, Size};
-use crate::search::{Break, Verdict, require};
+use crate::search::{CompatibilityError, Verdict, require};
 
 impl Proof {
     pub(super) fn arrays<'a>(&self, reader: NodeRef<'a>, case: &Case<'a>) -> Verdict {
@@ -43,11 +43,11 @@ impl Proof {
         let (required, written) = (case.required(), case.property_names());
         if let Some(name) = reader.required.iter().find(|it| !required.contains(it)) {
             let rule = "the reader requires this property, and the writer may leave it out";
-            return Err(Break::new(rule).within(name));
+            return Err(CompatibilityError::new(rule).within(name));
         }
         for name in reader.properties.keys().filter(|it| !written.contains(it)) {
             self.property(reader, case, name).map_err(|broken| match case.property(name, &self.budget) {
-                Ok(given) if given.iter().all(|it| it.is_anything()) => Break::new(
+                Ok(given) if given.iter().all(|it| it.is_anything()) => CompatibilityError::new(
                     "the writer's object is open, so it may hold any value under this name; \
                      a property can be added only to an object with \"additionalProperties\": false",
                 )

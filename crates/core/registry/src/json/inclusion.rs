@@ -8,7 +8,7 @@ use lakebinder_model::excerpt;
 use super::cases::{Case, are_same};
 use super::validate::is_valid;
 use super::{Id, KINDS, Kind, NodeRef, ROOT, Schema, scalars};
-use crate::search::{Break, Budget, Verdict, require};
+use crate::search::{Budget, CompatibilityError, Verdict, require};
 
 #[derive(Default)]
 pub(super) struct Proof {
@@ -83,7 +83,7 @@ impl Proof {
                 let value = excerpt(&value.to_string());
                 let rule = format!("the writer allows {value}, and the reader does not");
                 // The rules can also show what cannot be worked out for one value.
-                broken.map_or_else(|| by_rules().map_err(|_| Break::new(rule)), Err)
+                broken.map_or_else(|| by_rules().map_err(|_| CompatibilityError::new(rule)), Err)
             }
             _ if case.is_empty(kind, &self.budget) => Ok(()),
             (None, broken) => broken.map_or_else(by_rules, Err),
@@ -124,7 +124,7 @@ impl Proof {
         case: &Case<'a>,
         kind: Kind,
         keyword: &str,
-    ) -> Result<Id, Break> {
+    ) -> Result<Id, CompatibilityError> {
         let mut failures = Vec::new();
         for id in branches {
             match self.case(reader.to(*id), case, kind) {
@@ -138,7 +138,7 @@ impl Proof {
             Some(_) => unproven(&format!(
                 "no single branch of the reader's {keyword} takes all that the writer allows"
             )),
-            None => Break::new(format!(
+            None => CompatibilityError::new(format!(
                 "the writer allows {} that no branch of the reader's {keyword} takes",
                 kind.words()
             )),
@@ -213,6 +213,6 @@ impl Proof {
     }
 }
 
-pub(super) fn unproven(why: &str) -> Break {
-    Break::new(format!("compatibility cannot be shown, because {why}"))
+pub(super) fn unproven(why: &str) -> CompatibilityError {
+    CompatibilityError::new(format!("compatibility cannot be shown, because {why}"))
 }

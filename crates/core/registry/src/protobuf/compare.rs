@@ -9,7 +9,7 @@ use protox::prost_reflect::{
 };
 
 use super::{Schema, type_name};
-use crate::search::{Break, Budget, Verdict, require};
+use crate::search::{Budget, CompatibilityError, Verdict, require};
 
 struct Comparison {
     is_reader_newer: bool,
@@ -51,7 +51,7 @@ impl Comparison {
     }
 
     fn method(&self, reader: Option<MethodDescriptor>, writer: &MethodDescriptor) -> Verdict {
-        let reader = reader.ok_or_else(|| Break::new("the reader lacks this RPC"))?;
+        let reader = reader.ok_or_else(|| CompatibilityError::new("the reader lacks this RPC"))?;
         let streams = |it: &MethodDescriptor| (it.is_client_streaming(), it.is_server_streaming());
         require(streams(&reader) == streams(writer), || {
             "the two differ in what is streamed".into()
@@ -175,8 +175,10 @@ fn reserved(tag: i64) -> String {
     format!("the earlier version reserves this name or its number, {tag}")
 }
 
-fn moved_tag(written: i64, wanted: i64) -> Break {
-    Break::new(format!("its number is {written} for the writer, and {wanted} for the reader"))
+fn moved_tag(written: i64, wanted: i64) -> CompatibilityError {
+    CompatibilityError::new(format!(
+        "its number is {written} for the writer, and {wanted} for the reader"
+    ))
 }
 
 fn is_closed(values: &EnumDescriptor) -> bool {

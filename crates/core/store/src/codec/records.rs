@@ -38,7 +38,7 @@ stored_structs! {
 
     PartitionIndex { name, keys, backfill_errors }
     IndexKey { name, r#type }
-    BackfillError { flaw, partitions }
+    BackfillError { reason, partitions }
 
     ColumnStatistics { column_name, column_type, analyzed_time, data, hive }
     HiveStatistics { sketch, is_of_timestamps }
@@ -134,7 +134,7 @@ stored_structs! {
     CellsFilter { table, made_in, name, version, columns, rows, row_columns }
     FormerTable { anchor, database, name, number, left_at, definition, grants, tags }
     SpelledLocation { location, text }
-    Registration { account, place, role_arn, is_hybrid, updated_at }
+    Registration { account, resource, role_arn, is_hybrid, updated_at }
     Claim { anchor, location, author, number, authorization, left_at, emptied }
     ClaimAuthorization { owner, covers_writing }
 }
@@ -181,7 +181,7 @@ stored_structs! {
 }
 
 stored_enums! {
-    Sought { Anything = 0, Iceberg = 1, Delta = 2 }
+    TargetFormat { Anything = 0, Iceberg = 1, Delta = 2 }
     OnChange { Update = 0, Log = 1 }
     OnDelete { Deprecate = 0, Delete = 1, Log = 2 }
     Recrawl { Everything = 0, NewFolders = 1, Events = 2 }
@@ -190,7 +190,7 @@ stored_enums! {
 
 stored_variants! {
     Principal { Root(account) = 0, User(holder) = 1, Session(session) = 2 }
-    CrawlerIdentity { Role(arn) = 0, MadeUpRole(arn) = 1, Caller(principal) = 2 }
+    CrawlerIdentity { Role(arn) = 0, UnknownRole(arn) = 1, Caller(principal) = 2 }
     ClassifierDefinition { Grok(it) = 0, Xml(it) = 1, Json(it) = 2, Csv(it) = 3 }
 }
 

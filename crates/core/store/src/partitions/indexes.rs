@@ -20,7 +20,7 @@ impl Reader<'_> {
     }
 
     /// The values of up to `limit` partitions that have this `violation` in the key at `position`.
-    pub fn flawed_partitions(
+    pub fn invalid_partitions(
         &self,
         table: &TableRecord,
         position: usize,

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use lakebinder_model::KeyValue;
-use lakebinder_model::filter::{Comparison, PartitionFilter, Test};
+use lakebinder_model::filter::{Comparison, KeyPredicate, PartitionFilter};
 
 use super::terms::{AFTER_ALL, FIRST_PRESENT, Range, text_prefix_bytes, value_bytes};
 
@@ -129,7 +129,7 @@ pub(super) fn union(mut spans: Vec<Span>) -> Vec<Span> {
     spans
 }
 
-fn spans(test: &Test) -> Vec<Span> {
+fn spans(test: &KeyPredicate) -> Vec<Span> {
     let point =
         |value: &KeyValue| Span { range: Range::starting_with(value_bytes(value)), is_point: true };
     let between = |start, end| Span { range: Range { start, end }, is_point: false };
@@ -146,7 +146,7 @@ fn spans(test: &Test) -> Vec<Span> {
         gaps
     };
     match test {
-        Test::Compare(comparison, value) => {
+        KeyPredicate::Compare(comparison, value) => {
             let Range { start, end } = point(value).range;
             match comparison {
                 Comparison::Equal => vec![point(value)],
@@ -157,13 +157,13 @@ fn spans(test: &Test) -> Vec<Span> {
                 Comparison::GreaterOrEqual => vec![between(start, highest)],
             }
         }
-        Test::In(values) => values.iter().map(point).collect(),
-        Test::NotIn(values) => all_but(&mut values.iter()),
-        Test::Like(pattern) => vec![Span {
+        KeyPredicate::In(values) => values.iter().map(point).collect(),
+        KeyPredicate::NotIn(values) => all_but(&mut values.iter()),
+        KeyPredicate::Like(pattern) => vec![Span {
             range: Range::starting_with(text_prefix_bytes(&pattern.prefix())),
             is_point: false,
         }],
-        Test::IsNull => vec![point(&KeyValue::Missing), point(&KeyValue::Null)],
-        Test::NotLike(_) | Test::IsNotNull => vec![between(lowest, highest)],
+        KeyPredicate::IsNull => vec![point(&KeyValue::Missing), point(&KeyValue::Null)],
+        KeyPredicate::NotLike(_) | KeyPredicate::IsNotNull => vec![between(lowest, highest)],
     }
 }

@@ -63,7 +63,7 @@ fn sync_folder(path: &Path) -> io::Result<()> {
 }
 
 impl Lake {
-    pub fn keeps_buckets(&self) -> bool {
+    pub fn has_embedded_buckets(&self) -> bool {
         self.buckets.is_some()
     }
 

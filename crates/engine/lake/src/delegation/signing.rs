@@ -61,7 +61,7 @@ impl Lake {
         principal: &Principal,
         request: &S3Request<'_>,
     ) -> Result<HeaderMap> {
-        if self.keeps_buckets() {
+        if self.has_embedded_buckets() {
             return Err(unsigned("this server's own buckets take vended credentials"));
         }
         let malformed = |_| Error::invalid("The request to sign has no valid method and URI.");
@@ -106,7 +106,7 @@ impl Lake {
     }
 
     /// The object that a request names, or the prefix that it lists. Nothing is checked.
-    pub fn place_of(&self, uri: &str) -> Option<Location> {
+    pub fn location_of(&self, uri: &str) -> Option<Location> {
         let uri: Uri = uri.parse().ok()?;
         let (bucket, key) = self.bucket_and_key(&uri).ok()?;
         let prefix = uri

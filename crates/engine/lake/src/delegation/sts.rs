@@ -76,7 +76,7 @@ impl Lake {
     pub fn has_sts(&self, permits: &[Permit]) -> Result<bool> {
         let bucket = permits.iter().find_map(|permit| permit.location().bucket_and_prefix());
         let Some((bucket, _)) = bucket.filter(|_| {
-            self.s3.settings.delegation.sts_endpoint.is_some() && !self.keeps_buckets()
+            self.s3.settings.delegation.sts_endpoint.is_some() && !self.has_embedded_buckets()
         }) else {
             return Ok(false);
         };

@@ -164,7 +164,7 @@ impl From<Error> for ObjectError {
             LimitExceeded => "TooManyBuckets",
             Unauthenticated => "InvalidAccessKeyId",
             SessionExpired => "ExpiredToken",
-            AccessDenied | EngineTooWeak => "AccessDenied",
+            AccessDenied | UnsupportedPermissionType => "AccessDenied",
             Unsupported => "NotImplemented",
             Contention | Busy | Running | StaleVersion | Cancelled => "SlowDown",
             Unavailable => "ServiceUnavailable",

@@ -72,7 +72,7 @@ fn file(name: &str, object: &Object) -> File {
     let mut hasher = DefaultHasher::new();
     (&object.etag, object.modified_at.0 / 1000).hash(&mut hasher);
     let Object { size, modified_at, .. } = *object;
-    File { name: name.to_owned(), size, stamp: hasher.finish(), modified_at, is_link: false }
+    File { name: name.to_owned(), size, fingerprint: hasher.finish(), modified_at, is_link: false }
 }
 
 async fn retrying<T>(timeout: Duration, attempt: impl AsyncFn() -> Outcome<T>) -> io::Result<T> {

@@ -180,7 +180,7 @@ impl Drop for Execution<'_> {
     fn drop(&mut self) {
         // What is left is removed in the background, so a store that is down need not hold up the failure.
         if let Err(error) =
-            self.written.iter().try_for_each(|file| self.session.lake.take_back(file))
+            self.written.iter().try_for_each(|file| self.session.lake.delete_uploaded(file))
         {
             tracing::warn!(cause = %error, "a file of a failed query could not be removed yet");
         }

@@ -156,8 +156,8 @@ pub fn key_filter(
 ) -> Option<PartitionFilter> {
     let predicate = match KeyType::of(&keys[key]).read(text) {
         KeyValue::Invalid => return None,
-        KeyValue::Null => filter::Test::IsNull,
-        value => filter::Test::Compare(comparison, value),
+        KeyValue::Null => filter::KeyPredicate::IsNull,
+        value => filter::KeyPredicate::Compare(comparison, value),
     };
     Some(PartitionFilter::Key(key, predicate))
 }
@@ -194,12 +194,12 @@ fn catalog_filter(
             let values = values
                 .iter()
                 .map(|value| KeyType::of(&keys[key]).read(&text::render(value, &kinds[key])));
-            Some(PartitionFilter::Key(key, filter::Test::In(values.collect())))
+            Some(PartitionFilter::Key(key, filter::KeyPredicate::In(values.collect())))
         }
         PruningPredicate::IsNull(column) => {
             let key = key(*column)?;
             Some(PartitionFilter::Any(vec![
-                PartitionFilter::Key(key, filter::Test::IsNull),
+                PartitionFilter::Key(key, filter::KeyPredicate::IsNull),
                 key_filter(keys, key, Comparison::Equal, HIVE_NULL)?,
             ]))
         }

@@ -6,7 +6,7 @@ operations! {
 
     StartQueryExecution: Write => queries::start,
     StopQueryExecution: Write => queries::stop,
-    GetQueryExecution: Lookup => queries::get { wait: queries::wait_if_young },
+    GetQueryExecution: Lookup => queries::get { wait: queries::wait_if_recent },
     BatchGetQueryExecution: Read => queries::get_many,
     ListQueryExecutions: Read => queries::list,
     GetQueryRuntimeStatistics: Lookup => queries::statistics,

@@ -39,10 +39,10 @@ pub(super) fn stop(
 }
 
 /// Clients sleep for a second between polls, so it pays to wait for a query that may be short.
-pub(super) fn wait_if_young<'a>(backend: &'a Backend, body: &'a [u8]) -> BoxFuture<'a, ()> {
+pub(super) fn wait_if_recent<'a>(backend: &'a Backend, body: &'a [u8]) -> BoxFuture<'a, ()> {
     Box::pin(async move {
         if let Ok(request) = serde_json::from_slice::<wire::GetQueryExecutionInput>(body) {
-            backend.athena.wait_if_young(&request.query_execution_id).await;
+            backend.athena.wait_if_recent(&request.query_execution_id).await;
         }
     })
 }

@@ -1,7 +1,7 @@
 //! A crawler's targets, between Glue's nine lists and the model's three.
 
 use lakebinder_model::{
-    CatalogTarget, CrawlerTargets, Error, EventQueues, JdbcTarget, PathTarget, Result, Sought,
+    CatalogTarget, CrawlerTargets, Error, EventQueues, JdbcTarget, PathTarget, Result, TargetFormat,
 };
 
 use super::wire;
@@ -47,7 +47,7 @@ pub(super) fn parse(given: wire::CrawlerTargets) -> Result<CrawlerTargets> {
     for target in given.iceberg_targets.into_iter().flatten() {
         no_connection(target.connection_name)?;
         targets.paths.push(PathTarget {
-            looks_for: Sought::Iceberg,
+            looks_for: TargetFormat::Iceberg,
             paths: target.paths.unwrap_or_default(),
             exclusions: target.exclusions.unwrap_or_default(),
             depth: target.maximum_traversal_depth,
@@ -63,7 +63,11 @@ pub(super) fn parse(given: wire::CrawlerTargets) -> Result<CrawlerTargets> {
             "A Delta table with manifests (set WriteManifest to false and CreateNativeDeltaTable to true)",
         )?;
         let paths = target.delta_tables.unwrap_or_default();
-        targets.paths.push(PathTarget { looks_for: Sought::Delta, paths, ..PathTarget::default() });
+        targets.paths.push(PathTarget {
+            looks_for: TargetFormat::Delta,
+            paths,
+            ..PathTarget::default()
+        });
     }
     for target in given.jdbc_targets.into_iter().flatten() {
         let has =
@@ -93,7 +97,7 @@ pub(super) fn render(targets: CrawlerTargets) -> wire::CrawlerTargets {
     let paths = |target_kind| {
         targets.paths.iter().filter(move |target| target.looks_for == target_kind).cloned()
     };
-    let s3 = paths(Sought::Anything).map(|mut target| wire::S3Target {
+    let s3 = paths(TargetFormat::Anything).map(|mut target| wire::S3Target {
         path: target.paths.pop(),
         exclusions: Some(target.exclusions),
         connection_name: None,
@@ -101,13 +105,13 @@ pub(super) fn render(targets: CrawlerTargets) -> wire::CrawlerTargets {
         event_queue_arn: target.queues.main,
         dlq_event_queue_arn: target.queues.dead_letters,
     });
-    let iceberg = paths(Sought::Iceberg).map(|target| wire::IcebergTarget {
+    let iceberg = paths(TargetFormat::Iceberg).map(|target| wire::IcebergTarget {
         paths: Some(target.paths),
         connection_name: None,
         exclusions: Some(target.exclusions),
         maximum_traversal_depth: target.depth,
     });
-    let delta = paths(Sought::Delta).map(|target| wire::DeltaTarget {
+    let delta = paths(TargetFormat::Delta).map(|target| wire::DeltaTarget {
         delta_tables: Some(target.paths),
         connection_name: None,
         write_manifest: Some(false),

@@ -71,7 +71,7 @@ fn render(index: PartitionIndex) -> wire::PartitionIndexDescriptor {
 }
 
 fn render_error(error: BackfillError) -> wire::BackfillError {
-    let code = match error.flaw {
+    let code = match error.reason {
         InvalidIndexValue::WrongType => "INVALID_PARTITION_TYPE_DATA_ERROR",
         InvalidIndexValue::Missing => "MISSING_PARTITION_VALUE_ERROR",
         InvalidIndexValue::ReservedCharacter => "UNSUPPORTED_PARTITION_CHARACTER_ERROR",

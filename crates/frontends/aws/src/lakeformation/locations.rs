@@ -75,7 +75,7 @@ fn refuse_true(value: Option<bool>, member: &str) -> Result<()> {
 
 fn render(registration: Registration) -> wire::ResourceInfo {
     wire::ResourceInfo {
-        resource_arn: Some(registration.place.text),
+        resource_arn: Some(registration.resource.text),
         role_arn: Some(registration.role_arn),
         last_modified: Some(Seconds(registration.updated_at)),
         with_federation: Some(false),

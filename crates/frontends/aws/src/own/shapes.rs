@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use lakebinder_crawler::report::{Remark, Report, TableEntry};
+pub use lakebinder_crawler::report::{Report, ReportEntry, TableEntry};
 pub use lakebinder_maintenance::{
     CompactRequest, Compacted, CompactedFolder, DoctorReport, DoctorRequest, Finding,
 };

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use lakebinder_catalog::PartitionScan;
-use lakebinder_model::filter::{Comparison, PartitionFilter, Test};
+use lakebinder_model::filter::{Comparison, KeyPredicate, PartitionFilter};
 use lakebinder_model::{
     Column, Error, ErrorKind, KeyType, KeyValue, Partition, Result, Table, TableRef,
 };
@@ -111,7 +111,7 @@ impl PartitionSelector<'_> {
                 && (kind == KeyType::Text || (uses_types && kind != KeyType::Opaque));
             let value = Some(kind.read(text))
                 .filter(|it| is_usable && matches!(it, KeyValue::Text(_) | KeyValue::Number(_)))?;
-            Some(PartitionFilter::Key(position, Test::Compare(Comparison::Equal, value)))
+            Some(PartitionFilter::Key(position, KeyPredicate::Compare(Comparison::Equal, value)))
         };
         Ok(PartitionFilter::All(keys.iter().zip(values).enumerate().filter_map(test).collect()))
     }

@@ -147,7 +147,9 @@ impl Call<'_> {
                 Err(error)
                     if matches!(
                         error.kind(),
-                        ErrorKind::NotFound | ErrorKind::EngineTooWeak | ErrorKind::InvalidState
+                        ErrorKind::NotFound
+                            | ErrorKind::UnsupportedPermissionType
+                            | ErrorKind::InvalidState
                     ) => {}
                 table => found.push(size.count(table?)?),
             }

@@ -219,7 +219,7 @@ impl<'a> ResultWriter<'a> {
         let folder = location.and_then(|it| Folder::of(permit).descendant(&it));
         let folder = folder.ok_or_else(|| {
             ErrorCode::Denied
-                .because(format!("{start} leads to another location, or is closed to you"))
+                .because(format!("{start} leads to another location, or access to it is denied"))
         })?;
         self.lake
             .create(&folder, &format!("{name}{suffix}"))
@@ -231,7 +231,8 @@ impl<'a> ResultWriter<'a> {
 impl Drop for ResultWriter<'_> {
     fn drop(&mut self) {
         // It stops at the first error, so that storage which is down does not hold up the failure.
-        if let Err(error) = self.written.iter().try_for_each(|file| self.lake.take_back(file)) {
+        if let Err(error) = self.written.iter().try_for_each(|file| self.lake.delete_uploaded(file))
+        {
             tracing::warn!(query = self.query.id, cause = %error, "a file of a failed query could not be removed yet");
         }
     }

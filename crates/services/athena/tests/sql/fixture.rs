@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use lakebinder_athena::{Athena, AthenaSettings, StartError};
+use lakebinder_athena::{Athena, AthenaSettings};
 use lakebinder_catalog::{Catalog, LakeRoot, MasterKey, Settings, StoreLocation, System};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::{Lake, S3Settings};
@@ -30,9 +30,9 @@ impl Deployment {
                 account: None,
                 location: Location::parse(&format!("file://{}", root.display())).unwrap(),
             }],
-            keeps_buckets: false,
+            has_embedded_buckets: false,
             private_locations: Vec::new(),
-            takes_made_up_roles: false,
+            accepts_unknown_roles: false,
         };
         let key = MasterKey::parse("a-master-key-that-is-only-for-tests").unwrap();
         let system = System::new(

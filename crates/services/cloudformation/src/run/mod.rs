@@ -45,7 +45,7 @@ impl Handler for StackHandler {
     }
 
     fn run(&self, task: &Task) -> Result<Next> {
-        let stack = self.system.take_up_stack(&task.lease)?;
+        let stack = self.system.claim_stack(&task.lease)?;
         stack.map_or(Ok(()), |it| work_on(&self.system, &*self.api, task, it)).map(|()| Next::Done)
     }
 }

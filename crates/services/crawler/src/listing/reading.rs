@@ -152,7 +152,7 @@ impl Walker<'_> {
             let inspect = || {
                 let name = if file.name.is_empty() { folder.location().name() } else { &file.name };
                 let source = CancellableSource(self.lake.open(folder, file)?, self.monitor);
-                self.inspector.inspect_beside(name, &source, neighbours)
+                self.inspector.inspect_with_neighbours(name, &source, neighbours)
             };
             // One file must never fail the others, whatever is in it.
             let outcome = catch_unwind(AssertUnwindSafe(inspect)).unwrap_or_else(|_| {

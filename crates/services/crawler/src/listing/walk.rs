@@ -11,7 +11,7 @@ use super::reading::{MAX_FOLDER_ENTRIES, Unread};
 use super::{Content, Lakehouse, Tree, subtree};
 use crate::monitor::CrawlMonitor;
 use crate::names::is_hidden;
-use crate::report::Remark;
+use crate::report::ReportEntry;
 
 /// While Spark overwrites a folder, this is the only entry in it.
 const JOB_IN_PROGRESS: &str = "_temporary";
@@ -49,7 +49,7 @@ pub(crate) struct TargetListing {
     /// Folders that could not be listed or read. The tree has what was known of them before.
     pub failures: Vec<(Location, String)>,
     /// The entries that could not be opened, each with the reason.
-    pub inaccessible: Vec<Remark>,
+    pub inaccessible: Vec<ReportEntry>,
     pub ignored: u64,
 }
 
@@ -61,7 +61,7 @@ struct VisitedFolder<'a> {
     unread: Option<Vec<File>>,
     /// Each subfolder, and whether to reuse its cached contents instead of visiting it.
     children: Vec<(Folder<'a>, bool)>,
-    inaccessible: Vec<Remark>,
+    inaccessible: Vec<ReportEntry>,
     ignored: u64,
 }
 
@@ -153,7 +153,7 @@ impl Walker<'_> {
         let folders: Vec<_> =
             folders.iter().filter(|name| !is_excluded(name, Exclusions::has_folder)).collect();
         visit.ignored = (entries - files.len() - folders.len()) as u64;
-        let remark = |name: &str, why: &str| Remark {
+        let remark = |name: &str, why: &str| ReportEntry {
             path: format!("{location}{name}"),
             reason: why.to_owned(),
         };

@@ -97,7 +97,7 @@ impl Job<'_> {
             {
                 return Err(Error::new(ErrorKind::StaleVersion, "It changed meanwhile."));
             }
-            system.maintenance().swap_away(caller, self.open, (&lease, &compaction), listed)
+            system.maintenance().swap_to_staging(caller, self.open, (&lease, &compaction), listed)
         });
         swapped.map(|()| Some(outcome))
     }

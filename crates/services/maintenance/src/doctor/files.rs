@@ -343,7 +343,7 @@ impl MaintenanceCall<'_> {
         let (top, mut stray) = (Folder::of(&permit), Vec::new());
         for name in self.list(&top)?.folders.into_iter().filter(|it| !is_hidden(it)) {
             if let Ok(folder) = top.child(&name)
-                && !self.system.maintenance().is_spoken_for(self.caller, folder.location())?
+                && !self.system.maintenance().is_location_in_use(self.caller, folder.location())?
                 && !self.contents(folder, &FileSelection::default(), true)?.data_files.is_empty()
             {
                 stray.push(name);

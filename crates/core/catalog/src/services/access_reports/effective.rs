@@ -161,7 +161,7 @@ impl Scope<'_> {
             principal: subject.name(),
             resource: located.resource(whole(located)),
             permissions,
-            grantable: rights.passable.permissions & listed,
+            grantable: rights.with_grant_option.permissions & listed,
             blocked_by_iam,
             columns,
             reasons: by_rank.map(String::from).into_iter().chain(by_grants).collect(),

@@ -68,7 +68,7 @@ fn put_pieces(tx: &Writer<'_>, id: &str, first: i64, bytes: &[u8]) -> Result<()>
 impl System {
     /// Returns the queries that have ended, for example because another node was told to stop them. The others get
     /// the given states and, every few seconds, a new lease.
-    pub fn hold_queries(&self, held: &[(String, QueryState)]) -> Result<Vec<String>> {
+    pub fn renew_query_leases(&self, held: &[(String, QueryState)]) -> Result<Vec<String>> {
         let (mut ended, mut stale) = (Vec::new(), Vec::new());
         for (id, state) in held {
             match self.store.look_up(|tx| tx.query(id, Lock::None))? {
@@ -166,7 +166,7 @@ impl System {
             .iter()
             .any(|(permit, folder)| !permit.allows_writing() || permit.excludes(folder))
         {
-            return Err(Error::denied("A folder that the query writes to is closed to you."));
+            return Err(Error::denied("Access to a folder that the query writes to is denied."));
         }
         let folders = Vec::from_iter(folders.iter().map(|it| it.1));
         self.store.write(|tx| {

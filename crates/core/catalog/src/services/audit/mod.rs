@@ -44,7 +44,7 @@ impl WaitingCalls {
 }
 
 /// Who made a call that has ended.
-pub enum Called {
+pub enum CallOrigin {
     By(Caller),
     /// The call ended before it was authenticated.
     Anonymously(RequestContext),
@@ -52,12 +52,12 @@ pub enum Called {
 
 impl AuditApi<'_> {
     /// Every frontend reports every call here. It never waits for the store.
-    pub fn note_call(&self, called: Called, failure: Option<CallFailure>, took: Duration) {
+    pub fn note_call(&self, called: CallOrigin, failure: Option<CallFailure>, took: Duration) {
         let (principal, request, trace, actions) = match called {
-            Called::By(Caller { principal, request, trace, actions, .. }) => {
+            CallOrigin::By(Caller { principal, request, trace, actions, .. }) => {
                 (Some(principal), request, trace, actions)
             }
-            Called::Anonymously(request) => (None, request, Default::default(), &[][..]),
+            CallOrigin::Anonymously(request) => (None, request, Default::default(), &[][..]),
         };
         self.metrics.count_call(&request, failure.as_ref(), took);
         if failure.is_some() || !trace.has_changed() {

@@ -14,7 +14,7 @@ impl System {
     /// Makes every node queue changes for the webhook. Call this periodically for as long as the webhook is
     /// configured.
     pub fn register_webhook(&self, id: &str) -> Result<()> {
-        self.store.write(|tx| tx.name_webhook(id))
+        self.store.write(|tx| tx.register_webhook(id))
     }
 
     /// Oldest first, each with its id.

@@ -18,7 +18,7 @@ impl CrawlersApi<'_> {
     ) -> Result<()> {
         self.write(caller, None, |scope, tx| {
             scope.require_in_own_account()?;
-            tx.hold_classifiers()?;
+            tx.lock_classifiers()?;
             let old = if is_new { None } else { Some(scope.classifier(name)?) };
             if is_new && tx.record(&Key::classifier(scope.account, name))?.is_some() {
                 return Err(Error::already_exists(format!("Classifier {name} already exists.")));
@@ -67,7 +67,7 @@ impl CrawlersApi<'_> {
     pub fn delete_classifier(&self, caller: &Caller, name: &str) -> Result<()> {
         self.write(caller, None, |scope, tx| {
             scope.require_in_own_account()?;
-            tx.hold_classifiers()?;
+            tx.lock_classifiers()?;
             tx.delete_record(&scope.classifier(name)?)?;
             Ok(((), scope.change_of(Action::Delete, Subject::Classifier, name)))
         })

@@ -224,7 +224,7 @@ impl Scope<'_> {
             Some(found) => self
                 .service_principal(found, super::task::SERVICE)
                 .map(|_| CrawlerIdentity::Role(arn)),
-            None => Ok(CrawlerIdentity::MadeUpRole(arn)),
+            None => Ok(CrawlerIdentity::UnknownRole(arn)),
         }
     }
 

@@ -35,7 +35,7 @@ pub struct CrawlEnd {
 
 impl System {
     /// Starts the crawl that is due, or takes up one that was started. `None` if there is nothing to run.
-    pub fn take_up_crawl(&self, lease: &Lease) -> Result<Option<ClaimedCrawl>> {
+    pub fn claim_crawl(&self, lease: &Lease) -> Result<Option<ClaimedCrawl>> {
         self.store.write(|tx| {
             let Some(mut crawler) = lock_crawler(tx, lease)? else { return Ok(None) };
             let crawl = match crawler.running {
@@ -68,9 +68,9 @@ impl System {
             scope.require_in_own_account()?;
             let principal = match &crawler.acts_as {
                 CrawlerIdentity::Caller(principal) => principal.clone(),
-                named @ (CrawlerIdentity::Role(arn) | CrawlerIdentity::MadeUpRole(arn)) => {
-                    let may_be_root = matches!(named, CrawlerIdentity::MadeUpRole(_))
-                        && self.settings.takes_made_up_roles;
+                named @ (CrawlerIdentity::Role(arn) | CrawlerIdentity::UnknownRole(arn)) => {
+                    let may_be_root = matches!(named, CrawlerIdentity::UnknownRole(_))
+                        && self.settings.accepts_unknown_roles;
                     match scope
                         .identity_by_arn(arn)?
                         .filter(|role| role.who.account == crawler.account)

@@ -158,19 +158,19 @@ fn backfill_errors(
     positions: &[usize],
 ) -> Result<Vec<BackfillError>> {
     let mut errors = Vec::new();
-    for flaw in [
+    for reason in [
         InvalidIndexValue::WrongType,
         InvalidIndexValue::Missing,
         InvalidIndexValue::ReservedCharacter,
     ] {
         let mut partitions = Vec::new();
         for position in positions {
-            partitions.extend(tx.flawed_partitions(table, *position, flaw, MAX_EXAMPLES)?);
+            partitions.extend(tx.invalid_partitions(table, *position, reason, MAX_EXAMPLES)?);
         }
         partitions.sort();
         partitions.dedup();
         partitions.truncate(MAX_EXAMPLES);
-        errors.extend((!partitions.is_empty()).then_some(BackfillError { flaw, partitions }));
+        errors.extend((!partitions.is_empty()).then_some(BackfillError { reason, partitions }));
     }
     Ok(errors)
 }

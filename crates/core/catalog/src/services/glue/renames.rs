@@ -72,7 +72,7 @@ pub(crate) fn move_table(
     if scope.is_name_taken(&new, &new.name)? {
         return Err(table_exists());
     }
-    tx.leave_name(&old)?;
+    tx.release_name(&old)?;
     let inheritance = scope.inheritance(tx, Some(&old), &mut new)?;
     scope.preserving_restrictions(tx, Anchor::of_table(&old), None, || {
         tx.move_table(&old, &new)?;

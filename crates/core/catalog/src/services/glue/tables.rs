@@ -199,7 +199,7 @@ pub(crate) fn update(
         if scope.is_name_taken(&old, name)? {
             return Err(table_exists());
         }
-        tx.leave_name(&old)?;
+        tx.release_name(&old)?;
     }
     let mut new = Table {
         database: old.database.clone(),

@@ -11,7 +11,7 @@ const MAX_SIGN_OUTS: usize = 256;
 impl Keyring {
     pub fn sign_out(&self, session: &BrowserSession) -> Result<()> {
         self.catalog.store.write(|tx| {
-            tx.hold_sign_outs()?;
+            tx.lock_sign_outs()?;
             let (mut ended, now) = (sign_outs(tx, session)?, Timestamp::now());
             ended.sessions.insert(session.form_token.clone(), session.expires_at);
             if ended.sessions.len() > MAX_SIGN_OUTS {

@@ -13,7 +13,7 @@ pub struct Keyring {
     pub root_key_id: String,
     pub root_secret: String,
     /// An unknown key acts as root, unchecked. The root key and issued keys are still verified.
-    pub trusts_strangers: bool,
+    pub trusts_unknown_keys: bool,
 }
 
 impl Keyring {
@@ -23,7 +23,7 @@ impl Keyring {
 
     /// Replacing the root key, or no longer trusting unknown keys, signs every browser out.
     fn binding(&self) -> String {
-        format!("{} {} {}", self.trusts_strangers, self.root_key_id, self.root_secret)
+        format!("{} {} {}", self.trusts_unknown_keys, self.root_key_id, self.root_secret)
     }
 
     pub fn seal_browser_session(&self, session: &BrowserSession) -> Result<Vec<u8>> {
@@ -35,8 +35,8 @@ impl Keyring {
     }
 
     /// Whether `id` is an unknown key that acts as root. Fails if unknown keys are not trusted. It never blocks.
-    pub fn is_trusted_stranger(&self, id: &str) -> Result<bool> {
-        match (id == self.root_key_id || is_issued_key(id), self.trusts_strangers) {
+    pub fn is_trusted_unknown_key(&self, id: &str) -> Result<bool> {
+        match (id == self.root_key_id || is_issued_key(id), self.trusts_unknown_keys) {
             (true, _) => Ok(false),
             (false, true) => Ok(true),
             (false, false) => Err(Error::new(
@@ -50,7 +50,7 @@ impl Keyring {
     pub fn holder(&self, id: &str, token: Option<&str>) -> Result<Option<(Principal, String)>> {
         if id == self.root_key_id {
             Ok(Some((self.root(), self.root_secret.clone())))
-        } else if self.is_trusted_stranger(id)? {
+        } else if self.is_trusted_unknown_key(id)? {
             Ok(None)
         } else {
             self.issued_key_holder(id, token).map(Some)

@@ -64,7 +64,7 @@ impl Scope<'_> {
             keys: &[(Key::PassedToService, service)],
         };
         self.require(iam_request)?;
-        let takes_made_up = self.catalog.settings.takes_made_up_roles;
+        let takes_made_up = self.catalog.settings.accepts_unknown_roles;
         if account != self.caller.account()
             && (!takes_made_up || self.tx.record(&RecordKey::account(account))?.is_some())
         {
@@ -85,7 +85,7 @@ impl Scope<'_> {
     ) -> Result<Option<Identity>> {
         self.check_may_pass(role_arn, service)?;
         let role = self.identity_by_arn(role_arn)?;
-        if role.is_none() && !self.catalog.settings.takes_made_up_roles {
+        if role.is_none() && !self.catalog.settings.accepts_unknown_roles {
             return Err(Error::invalid(format!("The role {} does not exist.", excerpt(role_arn)))
                 .about(ErrorObject::Role));
         }

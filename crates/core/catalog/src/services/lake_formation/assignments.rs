@@ -172,7 +172,7 @@ impl LfTagsApi<'_> {
                 return Err(Error::denied("Insufficient Lake Formation permission(s): tagging takes every permission on the resource, with the grant option."));
             }
             let may_pass_all = |rights: &Rights| {
-                rights.passable.is_unrestricted() && rights.passable.permissions.has_all(Permissions::OF_TABLE - Permissions::ALL)
+                rights.with_grant_option.is_unrestricted() && rights.with_grant_option.permissions.has_all(Permissions::OF_TABLE - Permissions::ALL)
             };
             if let Located::Database(database) = &located
                 && scope.rank()? < Rank::Admin

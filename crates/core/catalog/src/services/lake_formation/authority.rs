@@ -82,12 +82,12 @@ impl Scope<'_> {
         target: &Target,
     ) -> Result<Permissions> {
         let scope = self.in_account(located.anchor().account);
-        let on = |subject| Ok::<_, Error>(scope.rights_on(subject)?.passable.permissions);
+        let on = |subject| Ok::<_, Error>(scope.rights_on(subject)?.with_grant_option.permissions);
         match (located, target) {
             _ if scope.rank()? >= Rank::Admin => Ok(valid_permissions(located, target)),
             (Located::Table(table), _) => self.grantable_on_table(table, target),
             (Located::Database(database), Target::Database) => {
-                Ok(self.database_rights(database)?.passable.permissions)
+                Ok(self.database_rights(database)?.with_grant_option.permissions)
             }
             (Located::Database(_), _) => {
                 let facts = self.database_facts(
@@ -149,7 +149,8 @@ impl Scope<'_> {
     }
 
     fn grantable_on_table(&self, table: &Table, target: &Target) -> Result<Permissions> {
-        let (passable, select) = (&self.table_rights(table)?.passable, Permissions::SELECT);
+        let (with_grant_option, select) =
+            (&self.table_rights(table)?.with_grant_option, Permissions::SELECT);
         let asked = match target {
             Target::Columns(choice) => {
                 Access::chosen(select, choice, Vec::new(), &table.definition).cells.pop()
@@ -170,19 +171,22 @@ impl Scope<'_> {
             let covers = |held: &Cells| {
                 held.columns.has_all(&columns) && held.rows.iter().all(|own| rows.contains(own))
             };
-            passable.cells.iter().any(covers) || passable.whole_columns().has_all(&columns)
+            with_grant_option.cells.iter().any(covers)
+                || with_grant_option.whole_columns().has_all(&columns)
         } else {
-            let readable = passable.readable_columns();
+            let readable = with_grant_option.readable_columns();
             table
                 .definition
                 .all_columns()
                 .all(|column| readable.has(&column.name) || !columns.has(&column.name))
         };
-        let mut permissions = passable.permissions;
+        let mut permissions = with_grant_option.permissions;
         if !is_covered {
             permissions = permissions - Permissions::SELECT - Permissions::ALL;
         }
-        if table.account == self.caller.account() && !passable.visible_columns().has_all(&columns) {
+        if table.account == self.caller.account()
+            && !with_grant_option.visible_columns().has_all(&columns)
+        {
             permissions = permissions - Permissions::DESCRIBE;
         }
         Ok(permissions)

@@ -200,13 +200,13 @@ impl Scope<'_> {
         }
         if engine == Enforcement::Nothing && table.rights.is_limited() {
             let message = "The caller is limited to certain rows or columns, which takes SupportedPermissionTypes.";
-            return Err(Error::new(ErrorKind::EngineTooWeak, message));
+            return Err(Error::new(ErrorKind::UnsupportedPermissionType, message));
         }
         // One list of columns cannot say that some of them are limited to certain rows.
         if engine == Enforcement::Columns && !held.whole_columns().has_all(&held.readable_columns())
         {
             let message = "The caller is limited to certain rows, which takes CELL_FILTER_PERMISSION in SupportedPermissionTypes.";
-            return Err(Error::new(ErrorKind::EngineTooWeak, message));
+            return Err(Error::new(ErrorKind::UnsupportedPermissionType, message));
         }
         Ok(table)
     }

@@ -163,10 +163,10 @@ impl Scope<'_> {
 
     /// Changing a filter changes what its holders read, so it takes the power to give them all that it could.
     fn manages_filters(&self, table: &Table) -> Result<bool> {
-        let passable = &self.table_rights(table)?.passable;
-        Ok(passable.is_unrestricted()
+        let with_grant_option = &self.table_rights(table)?.with_grant_option;
+        Ok(with_grant_option.is_unrestricted()
             || (self.actor()?.rank >= Rank::Admin
-                && passable.permissions.has_all(Permissions::SELECT)))
+                && with_grant_option.permissions.has_all(Permissions::SELECT)))
     }
 
     fn own_filter(&self, located: &Located, name: &str) -> Result<CellsFilter> {

@@ -55,7 +55,7 @@ impl LakeFormationApi<'_> {
     pub fn update_registration(&self, caller: &Caller, new: &NewRegistration) -> Result<()> {
         self.write_policy(caller, None, |scope, tx| {
             let old = scope.existing_registration(&new.location)?;
-            scope.put_registration(tx, old.place, new, old.is_hybrid)?;
+            scope.put_registration(tx, old.resource, new, old.is_hybrid)?;
             Ok(((), scope.change_of(Action::Update, Subject::Registration, audited(&new.location))))
         })
     }
@@ -66,7 +66,7 @@ impl LakeFormationApi<'_> {
             let old = scope.existing_registration(location)?;
             tx.delete_record(&old)?;
             scope.retain_grants(tx, &Located::Account(scope.account), |target| match target {
-                Target::Location(spelled) if old.place.location.contains(&spelled.location) => {
+                Target::Location(spelled) if old.resource.location.contains(&spelled.location) => {
                     Ok(scope
                         .registration_over(Some(spelled.location.as_str()), scope.account)?
                         .is_some())
@@ -95,7 +95,7 @@ impl Scope<'_> {
     fn put_registration(
         &self,
         tx: &Writer<'_>,
-        place: SpelledLocation,
+        resource: SpelledLocation,
         new: &NewRegistration,
         was_hybrid: bool,
     ) -> Result<()> {
@@ -110,7 +110,7 @@ impl Scope<'_> {
         let is_hybrid = new.is_hybrid.unwrap_or(was_hybrid);
         tx.put_record(&Registration {
             account,
-            place,
+            resource,
             role_arn,
             is_hybrid,
             updated_at: Timestamp::now(),

@@ -81,7 +81,7 @@ impl Scope<'_> {
         new: &mut Table,
     ) -> Result<Inheritance> {
         // Tagging reads and writes the same record.
-        tx.hold_policy()?;
+        tx.lock_policy()?;
         let anchor = Anchor::of_table(new);
         let mut tags =
             AssignedTags { anchor, ..self.assigned_tags(old.map_or(anchor, Anchor::of_table))? };

@@ -61,7 +61,7 @@ impl MaintenanceApi<'_> {
 
     /// Points the catalog at the staging folder, unless rows were committed in the original folder since `listed`.
     /// From then on any node can finish the compaction.
-    pub fn swap_away(
+    pub fn swap_to_staging(
         &self,
         caller: &Caller,
         open: &OpenTable,

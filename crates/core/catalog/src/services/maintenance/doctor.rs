@@ -38,7 +38,7 @@ impl MaintenanceApi<'_> {
     }
 
     /// Whether a table points at, around or into a folder that the caller has listed, or a database at or into it.
-    pub fn is_spoken_for(&self, caller: &Caller, folder: &Location) -> Result<bool> {
+    pub fn is_location_in_use(&self, caller: &Caller, folder: &Location) -> Result<bool> {
         self.read(&caller.doing(&["glue:GetTable"]), None, |scope| {
             scope.require_on(Glue::Catalog)?;
             for claim in scope.tx.claims_overlapping(folder)? {

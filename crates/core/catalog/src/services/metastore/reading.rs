@@ -32,7 +32,7 @@ impl MetastoreApi<'_> {
                     (it.account, &it.database, &it.name) == (base.account, &base.database, &base.name)
                 };
                 if !found.is_ok_and(|it| is_it(&it) && it.rights.held.is_unrestricted()) {
-                    return Err(Error::new(ErrorKind::EngineTooWeak, format!(
+                    return Err(Error::new(ErrorKind::UnsupportedPermissionType, format!(
                         "An engine reads the base tables of the view {} itself, so the listener's role needs SELECT on all of {base}, under that name.",
                         at.name
                     )));
@@ -97,7 +97,7 @@ impl Scope<'_> {
             return Ok(table);
         }
         Err(Error::new(
-            ErrorKind::EngineTooWeak,
+            ErrorKind::UnsupportedPermissionType,
             format!(
                 "Insufficient Lake Formation permission(s) on {}: an engine reads whole files, so the listener's role needs SELECT on all its rows and columns.",
                 at.name

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use lakebinder_model::{
     Compatibility, Error, Incompatibility, Result, Schema, SchemaFormat, SchemaVersion,
 };
-use lakebinder_registry::{Break, Parsed, fingerprint};
+use lakebinder_registry::{CompatibilityError, Parsed, fingerprint};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
@@ -65,7 +65,7 @@ pub(super) struct Candidate<'a> {
     format: SchemaFormat,
     parsed: Arc<Parsed>,
     /// By the earlier version, and whether this is the reader.
-    compared: RefCell<HashMap<(Fingerprint, bool), Option<Break>>>,
+    compared: RefCell<HashMap<(Fingerprint, bool), Option<CompatibilityError>>>,
 }
 
 impl<'a> Candidate<'a> {
@@ -134,7 +134,7 @@ impl<'a> Candidate<'a> {
         schema: &Schema,
         (number, fingerprint): (i64, &[u8]),
         is_backward: bool,
-    ) -> Result<Option<Break>> {
+    ) -> Result<Option<CompatibilityError>> {
         let key = (fingerprint.into(), is_backward);
         if let Some(known) = self.compared.borrow().get(&key) {
             return Ok(known.clone());

@@ -47,7 +47,7 @@ impl S3Api<'_> {
     }
 
     fn check_keeps_buckets(&self) -> Result<()> {
-        let why = if self.settings.keeps_buckets {
+        let why = if self.settings.has_embedded_buckets {
             return Ok(());
         } else if self.is_embedded() {
             "This server passes through to another S3 store. Make the bucket there, and name it with --lake."
@@ -62,7 +62,7 @@ impl S3Api<'_> {
         who.check_not_vended()?;
         self.read(&who.caller, None, |scope| {
             scope.require(scope.iam_request("*"))?;
-            if self.settings.keeps_buckets {
+            if self.settings.has_embedded_buckets {
                 return scope
                     .tx
                     .all_records(&Key::<Bucket>::all(None), |it| it.account == scope.account);
@@ -91,7 +91,7 @@ impl S3Api<'_> {
                 .starting_with(top.as_str())
                 .any(|(_, owner)| *owner == scope.account);
             let is_allowed = match &who.vended {
-                Some(vended) => vended.places.iter().any(|it| top.contains(&it.location)),
+                Some(vended) => vended.locations.iter().any(|it| top.contains(&it.location)),
                 None => {
                     is_own
                         && item_outcome(scope.require(scope.iam_request(&bucket_arn(name))))?
@@ -109,7 +109,7 @@ impl Scope<'_> {
         let (top, roots) = (Location::of_bucket(name)?, self.roots()?);
         let owners = Vec::from_iter(roots.starting_with(top.as_str()).map(|(_, owner)| *owner));
         if owners.is_empty() {
-            let hint = if self.catalog.settings.keeps_buckets {
+            let hint = if self.catalog.settings.has_embedded_buckets {
                 ""
             } else {
                 " among this server's lake roots"

@@ -83,7 +83,7 @@ impl Scope<'_> {
             ListPermit { bucket: bucket.into(), prefix: prefix.into(), top, open: BTreeMap::new() };
         let refusal = match &who.vended {
             Some(vended) => {
-                for entry in vended.places.iter().filter(|it| it.may_list) {
+                for entry in vended.locations.iter().filter(|it| it.may_list) {
                     if permit.could_have_keys_in(&entry.location)
                         && self.is_still_vended(&entry.location, FileAction::List)?
                     {
@@ -128,7 +128,7 @@ impl Scope<'_> {
                 closed.extend(
                     self.governance_of(location, self.account)?
                         .registration
-                        .map(|it| it.place.location),
+                        .map(|it| it.resource.location),
                 );
                 if !closed.iter().any(|it| it.contains(location)) {
                     closed.extend(self.closed_tables(

@@ -68,7 +68,7 @@ impl Scope<'_> {
         name: &ObjectName,
     ) -> Result<ObjectPermit> {
         // Another store may drop empty segments, and so open another key than was checked.
-        if name.location().has_empty_segment() && !self.catalog.settings.keeps_buckets {
+        if name.location().has_empty_segment() && !self.catalog.settings.has_embedded_buckets {
             let tidy = Vec::from_iter(name.key().split('/').filter(|it| !it.is_empty())).join("/");
             self.check_object(who, action, &ObjectName::new(name.bucket(), &tidy)?)?;
         }
@@ -103,7 +103,7 @@ impl Scope<'_> {
         if let Some(vended) = &who.vended {
             let refusal =
                 || Error::denied(format!("The key was not vended to do that with {url}."));
-            let mut locations = vended.places.iter().filter(|it| action.is_vended_in(it));
+            let mut locations = vended.locations.iter().filter(|it| action.is_vended_in(it));
             let opens = locations.any(|it| {
                 it.location.contains(location)
                     && !it.excluded.iter().any(|closed| closed.contains(location))
@@ -127,7 +127,7 @@ impl Scope<'_> {
             scope.require(iam_request)?;
             let is_new_file = action == FileAction::Write
                 && !name.is_folder()
-                && self.catalog.settings.keeps_buckets;
+                && self.catalog.settings.has_embedded_buckets;
             if is_new_file && !self.registrations()?.inside(location, owner).is_empty() {
                 return Err(Error::denied(format!(
                     "{url} is a folder on the way to a registered location, so it cannot be an object."

@@ -95,12 +95,12 @@ impl S3Api<'_> {
         principal: &Principal,
         seconds: Option<u32>,
     ) -> Result<VendedKey> {
-        let mut places = Vec::new();
+        let mut locations = Vec::new();
         for permit in permits.iter().filter(|it| it.location().path().is_none()) {
             let vended = vended_location(permit.location(), permit.exclusions(), permits);
-            places.extend((!places.contains(&vended)).then_some(vended));
+            locations.extend((!locations.contains(&vended)).then_some(vended));
         }
-        if places.is_empty() {
+        if locations.is_empty() {
             return Err(Error::invalid("Credentials are vended only for files in S3."));
         }
         let wanted = Timestamp(
@@ -113,7 +113,7 @@ impl S3Api<'_> {
             access_key_id: id.clone(),
             principal: principal.clone(),
             expires_at,
-            places,
+            locations,
         };
         let token = BASE64_URL_SAFE_NO_PAD.encode(self.store.master_key().seal_vended(
             session,

@@ -26,7 +26,7 @@ pub struct ClaimedValidation {
 
 impl System {
     /// Marks the view's change as in progress. `None` if there is none, or it has failed already.
-    pub fn take_up_validation(&self, lease: &Lease) -> Result<Option<ClaimedValidation>> {
+    pub fn claim_validation(&self, lease: &Lease) -> Result<Option<ClaimedValidation>> {
         let claimed = self.with_pending(lease, |scope, tx, view, status| {
             let status = ViewStatus {
                 state: ViewState::InProgress,

@@ -145,7 +145,7 @@ impl Execution<'_> {
             }
             for (values, Destination { permit, folder, storage_format, compression }) in new {
                 let inside = Folder::of(&permit).descendant(&folder).ok_or_else(|| {
-                    ErrorCode::Denied.because(format!("{folder} is closed to you"))
+                    ErrorCode::Denied.because(format!("Access to {folder} is denied"))
                 })?;
                 let name = format!("{}-{:05}", self.frontend.file_prefix(&folder), files.len());
                 let create = |suffix: &str| {

@@ -65,7 +65,7 @@ impl Execution<'_> {
         let (permit, real) = table.files.permit(&url, FileAction::Write)?;
         let folder = Folder::of(&permit)
             .descendant(&real)
-            .ok_or_else(|| ErrorCode::Denied.because(format!("{url} is closed to you")))?;
+            .ok_or_else(|| ErrorCode::Denied.because(format!("Access to {url} is denied")))?;
         let (for_manifests, manifests) =
             table.files.permit(&table.manifest_folder()?, FileAction::WriteMetadata)?;
         self.frontend.record_write(&[(&permit, &real), (&for_manifests, &manifests)])?;

@@ -55,7 +55,8 @@ impl Default for FooterCache {
 
 pub(crate) fn footer(table: &Table, file: &DataFile) -> Result<ArrowReaderMetadata, ReadError> {
     let names = file.handle.field_names();
-    let key = (file.url(), [file.file.size, file.file.stamp, names.map_or(0, |it| it.fingerprint)]);
+    let key =
+        (file.url(), [file.file.size, file.file.fingerprint, names.map_or(0, |it| it.fingerprint)]);
     table.session.footers.0.get_or_insert_with(&key, || {
         let bytes = check_parquet_footer(&*file.open(&table.session)?).map_err(cause)?;
         let renamed = names

@@ -74,7 +74,7 @@ impl FilesApi<'_> {
 
 impl System {
     /// Without a probe, no location under a lake root ever counts as empty.
-    pub fn find_files_with(
+    pub fn set_file_probe(
         &self,
         probe: impl Fn(&Permit) -> std::io::Result<bool> + Send + Sync + 'static,
     ) {
