@@ -14,7 +14,7 @@ x-node: &node
     LAKEBINDER_S3_ENDPOINT: http://minio:9000
     LAKEBINDER_S3_ACCESS_KEY_ID: minio
     LAKEBINDER_S3_SECRET_ACCESS_KEY: ${MINIO_PASSWORD:?}
-    # MinIO has no published port, so clients get keys for the S3 door.
+    # MinIO has no published port, so clients get keys for the S3 endpoint.
     LAKEBINDER_STS_ENDPOINT: "off"
 
 services:

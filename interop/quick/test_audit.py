@@ -78,7 +78,7 @@ def test_a_call_across_accounts_shows_to_both_and_to_no_third(lake):
         assert audit(third, "--what", operation) == []
 
 
-def test_every_door_is_recorded_and_no_secret(metastore):
+def test_every_endpoint_is_recorded_and_no_secret(metastore):
     root = metastore.root
     properties = {"JDBC_CONNECTION_URL": "jdbc:postgresql://h/d?password=hunter2", "PASSWORD": "hunter2"}
     root.glue.create_connection(

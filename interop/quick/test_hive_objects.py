@@ -76,7 +76,7 @@ def test_glues_length_limits_do_not_apply(metastore):
     assert metastore.hive.get_table("db", "t").sd.cols == table.sd.cols
 
 
-def test_partitions_from_either_door_are_found_by_both(metastore):
+def test_partitions_from_either_endpoint_are_found_by_both(metastore):
     client, glue = metastore.hive, metastore.glue
     make_table(glue, "db", [["2024-01-01", "9"], ["a/b=c", "10"]], day="string", n="int")
     assert client.add_partitions([partition("2025-01-01", str(n)) for n in range(2500)]) == 2500
@@ -195,7 +195,7 @@ def test_locks_are_granted_in_order_and_outlive_a_restart(metastore):
         client.heartbeat(hive.HeartbeatRequest(first.lockid))
 
 
-def test_events_follow_the_changes_of_every_door(metastore):
+def test_events_follow_the_changes_of_every_endpoint(metastore):
     client = metastore.hive
     start = client.get_current_notificationEventId().eventId
     client.create_table(managed(day="string"))
@@ -234,7 +234,7 @@ def test_pyiceberg_and_our_sql_commit_to_one_table(metastore, is_hive_2):
     assert metastore.hive.show_locks(hive.ShowLocksRequest()).locks == []
 
 
-def test_a_commit_from_stale_metadata_cannot_undo_another_doors(metastore):
+def test_a_commit_from_stale_metadata_cannot_undo_another_endpoints(metastore):
     sql = Sql(metastore.root, database="db")
     sql("CREATE TABLE t WITH (table_type = 'ICEBERG') AS SELECT 1 AS id")
     stale = metastore.hive.get_table("db", "t")

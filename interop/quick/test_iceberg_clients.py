@@ -126,7 +126,7 @@ def test_pyiceberg_works_by_remote_signing(s3_url, tmp_path, flags):
         assert found == [1, 1, 2, 2] and "s3.access-key-id" not in properties
 
 
-def test_sixteen_writers_on_two_doors_and_two_nodes_lose_nothing(postgres, s3_url, tmp_path):
+def test_sixteen_writers_on_two_endpoints_and_two_nodes_lose_nothing(postgres, s3_url, tmp_path):
     store = postgres.new_database()
     with (
         Lakehouse(tmp_path / "a", s3_url, store) as first,

@@ -141,7 +141,7 @@ def test_a_limited_role_gets_neither_files_nor_the_results_of_others(bucket):
     assert [may(theirs, key) for key in bucket.keys("open/export/")] == ["rwd"]
 
 
-def test_a_vended_key_opens_one_table_at_this_door_alone(bucket):
+def test_a_vended_key_opens_one_table_at_this_endpoint_alone(bucket):
     root = bucket.caller
     root.govern(AllowFullTableExternalDataAccess=True)
     engine = root.user("engine", QUERY, VENDING, ALL_OF_S3)

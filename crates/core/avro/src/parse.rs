@@ -9,6 +9,9 @@ use crate::{
 };
 
 const MAX_NAME_BYTES: usize = 1024;
+/// A namespace is copied into the name of each type in it, so a small file could otherwise take much memory.
+const MAX_LENIENT_BYTES: usize = 16 << 20;
+const BYTES_PER_TYPE: usize = 64;
 
 const LOGICAL_TYPES: [(&str, Primitive); 10] = [
     ("date", Primitive::Int),
@@ -44,6 +47,7 @@ type DefaultAt<'a> = (usize, usize, &'a Value);
 
 struct Parser<'a> {
     is_strict: bool,
+    spent_bytes: usize,
     schema: Schema,
     indexes: HashMap<String, usize>,
     defaults: Vec<DefaultAt<'a>>,
@@ -54,6 +58,7 @@ pub fn parse(json: &Value, strictness: Strictness) -> Parsed<'_, (Schema, Vec<De
     let mut parser = Parser {
         is_strict: strictness == Strictness::Specification,
         schema: Schema { root: Type::Union(Vec::new()), named: Vec::new() },
+        spent_bytes: 0,
         indexes: HashMap::new(),
         defaults: Vec::new(),
     };
@@ -72,6 +77,17 @@ impl<'a> Parser<'a> {
     }
 
     fn kind(&mut self, value: &'a Value, space: &str) -> Parsed<'a, Type> {
+        // A primitive's name takes no namespace.
+        let name = value.as_str().or(value["type"].as_str()).unwrap_or("array");
+        let is_named =
+            !["array", "map"].contains(&name) && PRIMITIVES.iter().all(|it| it.0 != name);
+        self.spent_bytes += BYTES_PER_TYPE + if is_named { space.len() } else { 0 };
+        if self.spent_bytes > MAX_LENIENT_BYTES && !self.is_strict {
+            return Err(error(
+                value,
+                format!("its types and names take more than {} MiB", MAX_LENIENT_BYTES >> 20),
+            ));
+        }
         let word = match value {
             Value::Array(branches) => return self.union(branches, space),
             Value::String(name) => return self.by_name(value, name, space),
@@ -219,8 +235,7 @@ impl<'a> Parser<'a> {
                 && word.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
         };
         match value.as_str() {
-            // A namespace is copied into the name of each type in it, so it is always bounded.
-            Some(name) if name.len() > MAX_NAME_BYTES && (self.is_strict || is_of_type) => {
+            Some(name) if name.len() > MAX_NAME_BYTES && self.is_strict => {
                 Err(error(value, format!("a name has at most {MAX_NAME_BYTES} characters")))
             }
             Some(name)
@@ -312,6 +327,22 @@ mod tests {
             let error = parse(&json, Strictness::Specification).err().expect(problem);
             assert!(error.problem.contains(problem), "{error:?}");
         }
+    }
+
+    #[test]
+    fn a_long_namespace_is_read_but_cannot_be_multiplied() {
+        let with_types = |count: usize| {
+            let field = |n| json!({"name": "f", "type": {"type": "fixed", "name": format!("T{n}"), "size": 1}});
+            json!({"type": "record", "name": "R", "namespace": "n".repeat(1 << 20), "fields": Vec::from_iter((0..count).map(field))})
+        };
+        assert!(parse(&with_types(2), Strictness::Lenient).is_ok());
+        assert!(
+            parse(&with_types(10_000), Strictness::Lenient)
+                .err()
+                .unwrap()
+                .problem
+                .contains("16 MiB")
+        );
     }
 
     #[test]

@@ -117,6 +117,9 @@ impl System {
         let measured =
             self.store.look_up(|tx| Ok((tx.backlogs(MAX_BACKLOG_COUNT)?, tx.doctor_findings()?)));
         let Ok(([events, garbage], findings)) = measured else { return false };
+        if findings.is_empty() {
+            self.metrics.findings.reset();
+        }
         for (kind, count) in findings {
             self.metrics.findings.with_label_values(&[kind]).set(count);
         }

@@ -31,5 +31,6 @@ ALTER TABLE webhooks DROP COLUMN held_until;
 -- What the last scheduled doctor found, for the metrics of every node.
 CREATE TABLE doctor_findings (
     kind TEXT PRIMARY KEY,
-    count INTEGER NOT NULL
+    count INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
 );

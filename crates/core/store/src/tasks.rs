@@ -1,11 +1,12 @@
 //! The rows of background work, and their leases. A transaction locks a task after the objects that it works on.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use lakebinder_model::{Error, ErrorKind, Result, Timestamp};
 
 use crate::sql::params;
-use crate::{Lock, Reader, Writer, damaged};
+use crate::{Reader, Writer, damaged};
 
 /// One node's right to run one task. It passes to another node unless it is renewed.
 #[derive(Clone, Debug)]
@@ -14,6 +15,7 @@ pub struct Lease {
     key: String,
     epoch: i64,
     attempt: usize,
+    duration: Duration,
 }
 
 impl Lease {
@@ -23,6 +25,11 @@ impl Lease {
 
     pub fn parse_key<T: FromStr>(&self) -> Result<T> {
         self.key.parse().map_err(|_| damaged("task"))
+    }
+
+    /// How long it holds after each renewal.
+    pub fn duration(&self) -> Duration {
+        self.duration
     }
 
     /// Counts from 1. An attempt that failed counts, and so does one whose node stopped answering.
@@ -59,13 +66,6 @@ impl Writer<'_> {
         self.sql.execute(sql, params![kind, key]).map(drop)
     }
 
-    /// Makes the task due now, unless a node holds it.
-    pub fn end_backoff(&self, kind: &str, key: &str) -> Result<()> {
-        let sql =
-            "UPDATE tasks SET due_at = 0, attempts = 0 WHERE kind = ?1 AND key = ?2 AND epoch = 0";
-        self.sql.execute(sql, params![kind, key]).map(drop)
-    }
-
     pub fn delete_task(&self, kind: &str, key: &str) -> Result<()> {
         self.sql
             .execute("DELETE FROM tasks WHERE kind = ?1 AND key = ?2", params![kind, key])
@@ -77,7 +77,7 @@ impl Writer<'_> {
         &self,
         kind: &'static str,
         key: &str,
-        until: Timestamp,
+        duration: Duration,
     ) -> Result<Option<Lease>> {
         let sql = format!(
             "SELECT attempts FROM tasks WHERE kind = ?1 AND key = ?2 AND due_at <= ?3 {}",
@@ -87,30 +87,31 @@ impl Writer<'_> {
             self.sql.one(&sql, params![kind, key, Timestamp::now()], |row| row.count(0))?;
         let Some(earlier) = earlier else { return Ok(None) };
         // An id is never given twice, so a task that is deleted and added again honours no old lease.
-        let lease =
-            Lease { kind, key: key.into(), epoch: self.new_object_id()?.0, attempt: earlier + 1 };
+        let lease = Lease {
+            kind,
+            key: key.into(),
+            epoch: self.new_object_id()?.0,
+            attempt: earlier + 1,
+            duration,
+        };
         let sql =
             "UPDATE tasks SET due_at = ?3, epoch = ?4, attempts = ?5 WHERE kind = ?1 AND key = ?2";
-        self.sql.execute(sql, params![kind, key, until, lease.epoch, lease.attempt])?;
+        self.sql.execute(
+            sql,
+            params![kind, key, Timestamp::after(duration), lease.epoch, lease.attempt],
+        )?;
         Ok(Some(lease))
     }
 
-    /// Fails with [`ErrorKind::Cancelled`] if the lease is lost. Otherwise it holds until this transaction ends.
+    /// Renews the lease, and keeps other nodes from taking it until this transaction ends. Fails with
+    /// [`ErrorKind::Cancelled`] if it is lost.
     pub fn check_lease(&self, lease: &Lease) -> Result<()> {
-        let sql = format!(
-            "SELECT epoch FROM tasks AS it WHERE kind = ?1 AND key = ?2 {}",
-            self.sql.dialect().lock(Lock::Exclusive)
-        );
-        match self.sql.one(&sql, params![lease.kind, lease.key()], |row| row.int(0))? {
-            Some(epoch) if epoch == lease.epoch => Ok(()),
-            _ => Err(Error::new(ErrorKind::Cancelled, "Another node has taken the work over.")),
-        }
-    }
-
-    /// False if the lease is lost.
-    pub fn renew_lease(&self, lease: &Lease, until: Timestamp) -> Result<bool> {
         let sql = "UPDATE tasks SET due_at = ?4 WHERE kind = ?1 AND key = ?2 AND epoch = ?3";
-        Ok(self.sql.execute(sql, params![lease.kind, lease.key(), lease.epoch, until])? > 0)
+        let until = Timestamp::after(lease.duration);
+        match self.sql.execute(sql, params![lease.kind, lease.key(), lease.epoch, until])? {
+            0 => Err(Error::new(ErrorKind::Cancelled, "Another node has taken the work over.")),
+            _ => Ok(()),
+        }
     }
 
     /// Frees the task until `due_at`, with this many attempts behind it. Does nothing if the lease is lost.

@@ -33,8 +33,10 @@ pub struct TaskKind {
     pub trigger: Trigger,
     /// On this node. 0 leaves the tasks to other nodes.
     pub max_running: usize,
-    /// How long a task waits for a node that has stopped answering. A node that shuts down waits half as long for a task.
+    /// How long a task waits for a node that has stopped answering.
     pub lease: Duration,
+    /// How long a node that shuts down waits for a handler to return. `None` waits for as long as it takes.
+    pub shutdown_timeout: Option<Duration>,
     /// The pause after a failure, which doubles from the first of these to the last.
     pub backoff: RangeInclusive<Duration>,
     /// Of each of its threads.
@@ -47,6 +49,7 @@ pub enum Trigger {
     /// A call adds each task in its own transaction.
     Queued,
     /// The one task of this key runs whenever [`Handler::has_work`] says so, on one node at a time.
+    /// Each node has its own backoff, so that one which fails does not hold up the others.
     Polled(String),
     /// The one task of this key runs once at each time, however many nodes have it. A time that passes while none runs is skipped.
     Scheduled(String, NextTime),
@@ -63,6 +66,8 @@ pub enum Next {
     Done,
     /// Gives the lease up, and runs the task again after this pause.
     After(Duration),
+    /// A failure before the work began. The task is tried again, and this attempt does not count.
+    NotStarted(Error),
 }
 
 impl TaskKind {
@@ -72,6 +77,7 @@ impl TaskKind {
             trigger,
             max_running: 1,
             lease: DEFAULT_LEASE,
+            shutdown_timeout: None,
             backoff: DEFAULT_BACKOFF,
             stack_bytes: DEFAULT_STACK_BYTES,
         }

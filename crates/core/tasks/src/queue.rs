@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use lakebinder_model::{Error, Result, Timestamp};
+use lakebinder_model::{Error, ErrorKind, Result, Timestamp};
 use lakebinder_store::Store;
 use prometheus::Registry;
 
 use crate::metrics::Metrics;
-use crate::{CancellationToken, DEFAULT_LEASE, Lease};
+use crate::{CancellationToken, Lease};
 
 const RENEWALS_PER_LEASE: u32 = 5;
 
@@ -27,7 +27,7 @@ impl TaskQueue {
 
     /// For a call that takes a task's first step itself. If that fails, the task's handler gets it at once.
     pub fn run_first_step<T>(&self, lease: &Lease, step: impl FnOnce() -> Result<T>) -> Result<T> {
-        let outcome = self.renewing(lease, DEFAULT_LEASE, &CancellationToken::default(), step);
+        let outcome = self.renewing(lease, &CancellationToken::default(), step);
         if outcome.is_err() {
             // If this fails too, the lease runs out.
             let _ = self.store.write(|tx| tx.release_lease(lease, Timestamp::now(), 0));
@@ -35,30 +35,24 @@ impl TaskQueue {
         outcome
     }
 
-    /// Renews a lease of the default length now, before a step that no transaction guards. Fails if it is lost.
+    /// Renews the lease now, before a step that no transaction guards, such as deleting files. Fails if it is lost.
     pub fn confirm(&self, lease: &Lease) -> Result<()> {
-        self.store.write(|tx| {
-            tx.check_lease(lease)?;
-            tx.renew_lease(lease, Timestamp::after(DEFAULT_LEASE)).map(drop)
-        })
+        self.store.write(|tx| tx.check_lease(lease))
     }
 
     /// A renewal that fails does not stop the work, because each of its writes checks the lease.
     pub(crate) fn renewing<T>(
         &self,
         lease: &Lease,
-        duration: Duration,
         on_loss: &CancellationToken,
         work: impl FnOnce() -> T,
     ) -> T {
         let renew = || {
-            if let Ok(false) =
-                self.store.write(|tx| tx.renew_lease(lease, Timestamp::after(duration)))
-            {
+            if self.confirm(lease).is_err_and(|error| error.kind() == ErrorKind::Cancelled) {
                 on_loss.cancel();
             }
         };
-        while_repeating(duration / RENEWALS_PER_LEASE, renew, work)
+        while_repeating(lease.duration() / RENEWALS_PER_LEASE, renew, work)
     }
 }
 

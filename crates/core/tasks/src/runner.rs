@@ -26,7 +26,7 @@ pub struct Runner {
     shutdown: CancellationToken,
     shutdown_signal: Arc<Notify>,
     /// Each with how long a shutdown waits for it.
-    threads: Vec<(JoinHandle<()>, Duration)>,
+    threads: Vec<(JoinHandle<()>, Option<Duration>)>,
 }
 
 impl PeriodicTask {
@@ -84,7 +84,7 @@ impl Runner {
         let thread = Builder::new().name(kind.name.into()).stack_size(kind.stack_bytes).spawn(work);
         let thread = thread
             .map_err(|cause| Error::internal("No thread could be started.").caused_by(cause))?;
-        self.threads.push((thread, kind.lease / 2));
+        self.threads.push((thread, kind.shutdown_timeout));
         Ok(())
     }
 }
@@ -94,14 +94,19 @@ impl Drop for Runner {
         self.shutdown.cancel();
         self.shutdown_signal.notify_all();
         self.queue.store.due_tasks().notify_all();
-        // A task may be waiting on a store that does not answer. Its lease then runs out by itself.
         let started = Instant::now();
-        while self
-            .threads
-            .iter()
-            .any(|(thread, grace)| !thread.is_finished() && started.elapsed() < *grace)
-        {
-            std::thread::sleep(Duration::from_millis(2));
+        for (thread, timeout) in self.threads.drain(..) {
+            while !thread.is_finished() && timeout.is_some_and(|it| started.elapsed() < it) {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            if timeout.is_none() || thread.is_finished() {
+                let _ = thread.join();
+            } else {
+                tracing::warn!(
+                    task = thread.thread().name(),
+                    "a task did not stop in time, and its lease will run out"
+                );
+            }
         }
     }
 }

@@ -23,6 +23,7 @@ type Work = dyn Fn(&Task) -> Result<Next> + Send + Sync;
 struct Reporting {
     trigger: Arc<dyn Fn() -> Trigger + Send + Sync>,
     has_work: Arc<AtomicBool>,
+    backoff: Duration,
     work: Arc<Work>,
     attempts: Sender<(String, usize)>,
 }
@@ -31,7 +32,7 @@ impl Handler for Reporting {
     fn kind(&self) -> TaskKind {
         TaskKind {
             max_running: 2,
-            backoff: MOMENT..=MOMENT,
+            backoff: self.backoff..=self.backoff,
             ..TaskKind::new(KIND, (self.trigger)())
         }
     }
@@ -64,6 +65,7 @@ impl Cluster {
         let handler = Reporting {
             trigger: Arc::new(|| Trigger::Queued),
             has_work: Arc::new(true.into()),
+            backoff: MOMENT,
             work: Arc::new(work),
             attempts: sender,
         };
@@ -117,16 +119,17 @@ fn a_failure_and_a_panic_are_retried_and_counted_and_a_success_starts_the_count_
     let cluster = Cluster::new(move |_| match runs.fetch_add(1, Ordering::SeqCst) {
         0 => Err(Error::internal("It failed.")),
         1 => panic!("on purpose"),
-        2 => Ok(Next::After(MOMENT)),
+        2 => Ok(Next::NotStarted(Error::internal("The store is busy."))),
+        3 => Ok(Next::After(MOMENT)),
         _ => Ok(Next::Done),
     });
     cluster.schedule("a");
     let node = cluster.node();
-    assert_eq!([(); 4].map(|()| cluster.next_attempt().1), [1, 2, 3, 1]);
+    assert_eq!([(); 5].map(|()| cluster.next_attempt().1), [1, 2, 3, 3, 1]);
     drop(node);
     let metrics = TextEncoder.encode_to_string(&cluster.registry.gather()).unwrap();
-    assert!(metrics.contains("task_failures_total{kind=\"test\"} 2\n"), "{metrics}");
-    assert!(metrics.contains("task_duration_seconds_count{kind=\"test\"} 4\n"), "{metrics}");
+    assert!(metrics.contains("task_failures_total{kind=\"test\"} 3\n"), "{metrics}");
+    assert!(metrics.contains("task_duration_seconds_count{kind=\"test\"} 5\n"), "{metrics}");
 }
 
 #[test]
@@ -134,13 +137,12 @@ fn the_task_of_a_silent_node_passes_on_and_that_node_can_write_no_more() {
     let cluster = Cluster::new(until_cancelled);
     let store = &cluster.queue.store;
     cluster.schedule("a");
-    let old = store.write(|tx| tx.claim_task(KIND, "a", Timestamp::now())).unwrap().unwrap();
+    let old = store.write(|tx| tx.claim_task(KIND, "a", Duration::ZERO)).unwrap().unwrap();
     store.write(|tx| tx.check_lease(&old)).unwrap();
     let _node = cluster.node();
     assert_eq!(cluster.next_attempt(), ("a".into(), 2));
 
     assert_eq!(store.write(|tx| tx.check_lease(&old)).unwrap_err().kind(), ErrorKind::Cancelled);
-    assert!(!store.write(|tx| tx.renew_lease(&old, Timestamp(i64::MAX))).unwrap());
     store.write(|tx| tx.release_lease(&old, Timestamp(0), 0).and(tx.complete_task(&old))).unwrap();
     assert!(cluster.due_at("a").is_some_and(|time| time > Timestamp(0)));
 }
@@ -202,6 +204,38 @@ fn a_polled_task_runs_only_while_it_has_work() {
     assert_eq!(cluster.next_attempt(), ("outbox".into(), 1));
     drop(node);
     assert_eq!((has_work.load(Ordering::SeqCst), cluster.due_at("outbox")), (false, None));
+}
+
+#[test]
+fn the_backoff_of_a_polled_task_holds_up_only_the_node_that_failed() {
+    let mut cluster = Cluster::new(|_| Err(Error::internal("This node has no route.")));
+    cluster.handler.trigger = Arc::new(|| Trigger::Polled("outbox".into()));
+    cluster.handler.backoff = Duration::from_secs(3600);
+    let (failing, mut other) = (cluster.node(), Runner::new(&cluster.queue));
+    cluster.next_attempt();
+    let is_free = || cluster.due_at("outbox").unwrap() <= Timestamp::now();
+    assert!((0..60_000).any(|_| {
+        std::thread::sleep(MOMENT);
+        is_free()
+    }));
+    other.start(cluster.handler.clone()).unwrap();
+    cluster.next_attempt();
+    drop((failing, other));
+    assert_eq!(cluster.attempts.try_iter().count(), 0);
+}
+
+#[test]
+fn a_shutdown_waits_for_a_step_that_cannot_be_cut_off() {
+    let cluster = Cluster::new(|task| {
+        let _ = until_cancelled(task);
+        std::thread::sleep(50 * MOMENT);
+        Ok(Next::Done)
+    });
+    cluster.schedule("a");
+    let node = cluster.node();
+    cluster.next_attempt();
+    drop(node);
+    assert_eq!(cluster.due_at("a"), None);
 }
 
 #[test]

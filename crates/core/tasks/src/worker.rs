@@ -1,10 +1,11 @@
 //! Claims and runs the tasks of one handler.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use lakebinder_model::{ErrorKind, Result, Timestamp};
+use lakebinder_model::{Error, ErrorKind, Result, Timestamp};
 
 use crate::handler::pause;
 use crate::{CancellationToken, Handler, Lease, Next, Task, TaskKind, TaskQueue, Trigger};
@@ -14,6 +15,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const POLL_INTERVAL_AFTER_FAILURE: Duration = Duration::from_secs(5);
 /// Other nodes may take the first few before this one does.
 const SPARE_CANDIDATES: usize = 8;
+const NEVER: Timestamp = Timestamp(i64::MAX);
 
 /// All the threads of one handler share this.
 pub(crate) struct Worker {
@@ -21,8 +23,10 @@ pub(crate) struct Worker {
     queue: TaskQueue,
     handler: Box<dyn Handler>,
     shutdown: CancellationToken,
-    /// A scheduled task is left alone until its first time after this node's start.
-    first_time: Option<Timestamp>,
+    /// This node claims nothing before then: the first time of a schedule, or the end of a polled task's backoff.
+    not_before: AtomicI64,
+    /// How often a polled task has failed on this node since its last success.
+    failures: AtomicUsize,
     /// Only one idle thread polls the store.
     polling: Mutex<()>,
     /// A node that was too slow to renew a lease must not start the same task a second time.
@@ -36,23 +40,21 @@ impl Worker {
         shutdown: CancellationToken,
     ) -> Result<Self> {
         let kind = handler.kind();
-        if let Trigger::Polled(key) = &kind.trigger {
+        let not_before = match &kind.trigger {
+            Trigger::Scheduled(_, next_after) => next_after(Timestamp::now()).unwrap_or(NEVER),
             // An embedded store has one node, which need not wait for the lease that it held before a crash.
-            queue.store.write(|tx| match queue.store.is_embedded() {
-                true => tx.delete_task(kind.name, key),
-                false => tx.end_backoff(kind.name, key),
-            })?;
-        }
-        let first_time = match &kind.trigger {
-            Trigger::Scheduled(_, next_after) => next_after(Timestamp::now()),
-            _ => Some(Timestamp(0)),
+            Trigger::Polled(key) if queue.store.is_embedded() => {
+                queue.store.write(|tx| tx.delete_task(kind.name, key)).map(|()| Timestamp(0))?
+            }
+            _ => Timestamp(0),
         };
         Ok(Self {
             kind,
             queue,
             handler,
             shutdown,
-            first_time,
+            not_before: not_before.0.into(),
+            failures: AtomicUsize::new(0),
             polling: Mutex::default(),
             running: Mutex::default(),
         })
@@ -62,12 +64,25 @@ impl Worker {
         while let Some(lease) = self.next_lease() {
             let task = Task { lease, cancellation: self.shutdown.child() };
             let (name, key) = (self.kind.name, task.lease.key());
+            let mut has_started = true;
             let outcome = self.queue.metrics.observe(name, Some(key), || {
-                self.queue.renewing(&task.lease, self.kind.lease, &task.cancellation, || {
-                    self.handler.run(&task)
-                })
+                match self
+                    .queue
+                    .renewing(&task.lease, &task.cancellation, || self.handler.run(&task))?
+                {
+                    Next::Done => Ok(None),
+                    Next::After(pause) => Ok(Some(pause)),
+                    Next::NotStarted(error) => {
+                        has_started = false;
+                        Err(error)
+                    }
+                }
             });
-            if let Err(error) = self.finish(&task.lease, &outcome) {
+            let recorded = match outcome {
+                Ok(pause) => self.succeed(&task.lease, pause),
+                Err(error) => self.fail(&task.lease, &error, has_started),
+            };
+            if let Err(error) = recorded {
                 tracing::warn!(
                     task = name,
                     key,
@@ -104,7 +119,9 @@ impl Worker {
     }
 
     fn claim(&self) -> Result<Option<Lease>> {
-        if self.first_time.is_none_or(|time| time > Timestamp::now()) || !self.handler.has_work()? {
+        if self.not_before.load(Ordering::Relaxed) > Timestamp::now().0
+            || !self.handler.has_work()?
+        {
             return Ok(None);
         }
         let (name, running) = (self.kind.name, self.running().clone());
@@ -120,7 +137,7 @@ impl Worker {
                 if !matches!(self.kind.trigger, Trigger::Queued) {
                     tx.add_task(name, &key)?;
                 }
-                tx.claim_task(name, &key, Timestamp::after(self.kind.lease))
+                tx.claim_task(name, &key, self.kind.lease)
             })?;
             if lease.is_some() {
                 self.running().insert(key);
@@ -131,25 +148,32 @@ impl Worker {
     }
 
     /// This changes nothing if the handler's own transaction has rescheduled or deleted the task.
-    fn finish(&self, lease: &Lease, outcome: &Result<Next>) -> Result<()> {
-        let (now, attempt) = (Timestamp::now(), lease.attempt());
-        self.queue.store.write(|tx| match (outcome, &self.kind.trigger) {
-            (Ok(Next::Done), Trigger::Queued | Trigger::Polled(_)) => tx.complete_task(lease),
-            (Ok(Next::Done), Trigger::Scheduled(_, next_after)) => {
-                tx.release_lease(lease, next_after(now).unwrap_or(Timestamp(i64::MAX)), 0)
+    fn succeed(&self, lease: &Lease, pause: Option<Duration>) -> Result<()> {
+        self.failures.store(0, Ordering::Relaxed);
+        self.queue.store.write(|tx| match (pause, &self.kind.trigger) {
+            (Some(pause), _) => tx.release_lease(lease, Timestamp::after(pause), 0),
+            (None, Trigger::Scheduled(_, next_after)) => {
+                tx.release_lease(lease, next_after(Timestamp::now()).unwrap_or(NEVER), 0)
             }
-            (Ok(Next::After(delay)), _) => tx.release_lease(lease, Timestamp::after(*delay), 0),
-            (Err(error), _)
-                if error.kind() == ErrorKind::Cancelled && self.shutdown.is_cancelled() =>
-            {
-                tx.release_lease(lease, now, attempt - 1)
-            }
-            (Err(_), _) => tx.release_lease(
-                lease,
-                Timestamp::after(pause(&self.kind.backoff, attempt)),
-                attempt,
-            ),
+            (None, _) => tx.complete_task(lease),
         })
+    }
+
+    fn fail(&self, lease: &Lease, error: &Error, has_started: bool) -> Result<()> {
+        let (now, attempt) = (Timestamp::now(), lease.attempt());
+        let after_backoff = |failures| Timestamp::after(pause(&self.kind.backoff, failures));
+        let (due_at, attempts) = match self.kind.trigger {
+            _ if error.kind() == ErrorKind::Cancelled && self.shutdown.is_cancelled() => {
+                (now, attempt - 1)
+            }
+            Trigger::Polled(_) => {
+                let failures = self.failures.fetch_add(1, Ordering::Relaxed) + 1;
+                self.not_before.store(after_backoff(failures).0, Ordering::Relaxed);
+                (now, attempt)
+            }
+            _ => (after_backoff(attempt), attempt - usize::from(!has_started)),
+        };
+        self.queue.store.write(|tx| tx.release_lease(lease, due_at, attempts))
     }
 
     fn running(&self) -> MutexGuard<'_, HashSet<String>> {

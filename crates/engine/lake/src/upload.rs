@@ -31,6 +31,12 @@ struct Draft {
 /// A file that this server has just made, and so may remove again.
 pub struct Uploaded(Location);
 
+impl Uploaded {
+    pub fn name(&self) -> &str {
+        self.0.name()
+    }
+}
+
 impl Lake {
     /// The name must be a new one.
     pub fn create(&self, folder: &Folder<'_>, name: &str) -> io::Result<Upload> {

@@ -79,6 +79,7 @@ impl Engine {
     /// The columns that [`Self::execute`] would give. It reads no rows and changes nothing.
     ///
     /// A query is planned, so it needs the rights to read its tables, and is audited as reading them.
+    /// Each parameter needs a value, which gives it its type.
     pub fn describe(&self, request: &StatementRequest<'_>) -> Result<Vec<OutputColumn>> {
         request.check_parameters()?;
         let statement = &request.parsed.statement;

@@ -52,7 +52,8 @@ pub trait Frontend {
     fn file_prefix(&self, folder: &Location) -> String;
 
     /// Comes before the first data file in each folder, so that readers can skip the files until the commit,
-    /// and so that they can be removed after a crash.
+    /// and so that they can be removed after a crash. The catalog keeps such a record for a running query, through
+    /// `System::record_write`, and `System::end_query` commits it and checks [`Change::new_folder`].
     fn record_write(&self, folders: &[(&Permit, &Location)]) -> Result<(), Error>;
 
     /// Stores the change, with whatever else must be stored in the same transaction. After a conflict on an

@@ -1,5 +1,5 @@
 //! The seam between a scan and a table's format. To read another format, add it to [`TableFormat`]
-//! and implement [`TableReader`] for it.
+//! and implement [`TableReader`] for it. Until then `check_is_hive` refuses its tables by name.
 
 use std::sync::Arc;
 

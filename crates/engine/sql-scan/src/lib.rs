@@ -1,7 +1,7 @@
 //! Reads and writes the files of tables: table formats, pruning, file readers and file writers.
 //!
 //! A scan applies the caller's row and cell policy itself, so nothing above it in a plan, however that is
-//! optimised, ever has a hidden row or cell. [`TableFormat`] is the one place that tells table formats apart.
+//! optimised, ever has a hidden row or cell. [`TableFormat`] chooses the reader of a table format.
 
 mod conform;
 mod context;

@@ -16,7 +16,7 @@ pub struct ValidationHandler {
 
 impl Handler for ValidationHandler {
     fn kind(&self) -> TaskKind {
-        let backoff = DEFAULT_LEASE..=DEFAULT_LEASE;
+        let backoff = DEFAULT_LEASE..=16 * DEFAULT_LEASE;
         TaskKind {
             backoff,
             stack_bytes: STACK_BYTES,
@@ -26,8 +26,10 @@ impl Handler for ValidationHandler {
 
     fn run(&self, task: &Task) -> Result<Next, Error> {
         lower_thread_priority();
-        let Some(claimed) = self.system.claim_validation(&task.lease)? else {
-            return Ok(Next::Done);
+        let claimed = match self.system.claim_validation(&task.lease) {
+            Ok(Some(claimed)) => claimed,
+            Ok(None) => return Ok(Next::Done),
+            Err(error) => return Ok(Next::NotStarted(error)),
         };
         let plan = || {
             self.engine.describe_view(

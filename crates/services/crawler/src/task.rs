@@ -29,13 +29,19 @@ impl Handler for CrawlHandler {
         let backoff = DEFAULT_LEASE..=DEFAULT_LEASE;
         TaskKind {
             max_running: self.max_crawls,
+            // A crawl may be waiting on a store that does not answer, and can be cut off at any point.
+            shutdown_timeout: Some(Duration::from_secs(3)),
             backoff,
             ..TaskKind::new(CRAWL_TASK, Trigger::Queued)
         }
     }
 
     fn run(&self, task: &Task) -> Result<Next> {
-        let Some(claimed) = self.system.claim_crawl(&task.lease)? else { return Ok(Next::Done) };
+        let claimed = match self.system.claim_crawl(&task.lease) {
+            Ok(Some(claimed)) => claimed,
+            Ok(None) => return Ok(Next::Done),
+            Err(error) => return Ok(Next::NotStarted(error)),
+        };
         let (monitor, mut report) =
             (CrawlMonitor::new(task.cancellation.child()), Report::default());
         let save_progress = || {

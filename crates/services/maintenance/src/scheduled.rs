@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use lakebinder_model::{Caller, Error, Principal, RequestContext, Result, Schedule};
+use lakebinder_model::{Caller, Error, Principal, RequestContext, Result, Schedule, Timestamp};
 use lakebinder_tasks::{Handler, Next, PeriodicTask, Task, TaskKind, Trigger};
 
 use crate::doctor::FINDING_KINDS;
@@ -76,6 +76,9 @@ impl Handler for DoctorHandler {
             }
         }
         let counts = FINDING_KINDS.map(|(kind, _)| (kind, counts.get(kind).copied().unwrap_or(0)));
-        system.save_doctor_findings(&task.lease, &counts).map(|()| Next::Done)
+        // They outlast one missed run, but not a schedule that has been removed.
+        let next = |time| self.schedule.next_after(time);
+        let expires_at = next(Timestamp::now()).and_then(next).unwrap_or(Timestamp(i64::MAX));
+        system.save_doctor_findings(&task.lease, &counts, expires_at).map(|()| Next::Done)
     }
 }

@@ -8,7 +8,7 @@ use lakebinder_model::{
     AccountId, Anchor, Database, NamePattern, ObjectId, Permissions, Result, TaggedKind,
 };
 use lakebinder_policy::lake::{Rank, Rights, Subject, matches};
-use lakebinder_store::{Key, Page, TableRecord};
+use lakebinder_store::{Key, Page, TableRecord, Writer};
 
 use super::{Checked, Glue};
 use crate::transaction::Scope;
@@ -203,5 +203,14 @@ impl Scope<'_> {
         let tagged =
             self.tx.all_records(&Key::assigned_tags_in(database), |tags| tags.anchor.is_table())?;
         Ok(tagged.iter().map(|tags| tags.anchor.object).collect())
+    }
+
+    /// For a drop of the database, which must keep their restrictions whether or not the caller may see them.
+    pub fn restricted_tables(
+        &self,
+        tx: &Writer<'_>,
+        database: &Database,
+    ) -> Result<Vec<TableRecord>> {
+        tx.restricted_tables(database)
     }
 }

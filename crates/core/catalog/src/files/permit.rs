@@ -244,7 +244,8 @@ impl Scope<'_> {
             let private = resolve(private)?;
             // A root inside the data folder was put there on purpose.
             if private.contains(&location) && (private == root || !private.contains(&root)) {
-                return Err(Error::denied(format!("{given} is among the server's own files.")));
+                return Err(Error::denied(format!("{given} is among the server's own files."))
+                    .about(ErrorObject::Location));
             }
             excluded.extend(location.contains(&private).then_some(private));
         }

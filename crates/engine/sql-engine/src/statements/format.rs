@@ -1,5 +1,6 @@
 //! The seam between statements and a table's format. To write another format, implement
-//! [`TableStatements`] for it and name it in [`statements_for`].
+//! [`TableStatements`] for it and name it in [`statements_for`] and in `requested_format`. A plain
+//! `CREATE TABLE` has its own syntax for each format, and is in `define.rs`.
 
 use lakebinder_catalog::{OpenTable, TableEdits};
 use lakebinder_model::{Error, Table, TableRef};

@@ -82,6 +82,10 @@ impl<'a> Execution<'a> {
                 statements_for(format).insert(self, table, &open, columns.as_deref(), query)
             }
             Statement::Unload { query, to, options } => self.unload(query, to, options),
+            Statement::Prepare { .. } | Statement::Execute { .. } | Statement::Deallocate(_) => {
+                ErrorCode::NotSupported
+                    .err("PREPARE, EXECUTE and DEALLOCATE are not supported here")
+            }
             // The frontend finishes its result first, so that a failure there leaves nothing changed.
             definition => self.answer(Vec::new()).and_then(|()| self.define(definition)),
         }
@@ -179,10 +183,9 @@ impl<'a> Execution<'a> {
 impl Drop for Execution<'_> {
     fn drop(&mut self) {
         // What is left is removed in the background, so a store that is down need not hold up the failure.
-        if let Err(error) =
-            self.written.iter().try_for_each(|file| self.session.lake.delete_uploaded(file))
-        {
-            tracing::warn!(cause = %error, "a file of a failed query could not be removed yet");
+        let delete = |file| self.session.lake.delete_uploaded(file).map_err(|error| (file, error));
+        if let Err((file, error)) = self.written.iter().try_for_each(delete) {
+            tracing::warn!(file = file.name(), cause = %error, "a file of a failed query could not be removed yet");
         }
     }
 }

@@ -48,6 +48,7 @@ impl<'a> Json<'a> {
         self.0 == "null"
     }
 
+    #[inline]
     pub fn members(self) -> Option<Vec<(Cow<'a, str>, Self)>> {
         self.0
             .starts_with('{')

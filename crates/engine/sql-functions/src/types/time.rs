@@ -65,6 +65,7 @@ impl Zone {
     }
 
     /// In microseconds.
+    #[inline]
     pub fn offset_at(self, instant: i64) -> i64 {
         match (self.region(), date_time(instant)) {
             (Some(region), Ok(utc)) => {

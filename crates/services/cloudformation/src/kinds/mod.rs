@@ -51,6 +51,8 @@ pub(crate) struct Kind {
 pub(crate) struct Calls<'a> {
     pub api: &'a dyn Api,
     pub caller: &'a Caller,
+    /// A step that waits asks this whether its node still has the stack.
+    pub check_lease: &'a dyn Fn() -> Result<()>,
     /// For the steps of [`access`].
     pub transaction: Option<&'a PolicyTransaction<'a>>,
 }

@@ -121,7 +121,7 @@ fn wait_for_validation(calls: &Calls<'_>, properties: &Value) -> Result<()> {
         )?;
         let status = &reply["Table"]["Status"];
         match text(&status["State"]) {
-            "QUEUED" | "IN_PROGRESS" => {}
+            "QUEUED" | "IN_PROGRESS" => (calls.check_lease)()?,
             "FAILED" => {
                 return Err(Error::invalid(format!(
                     "The view is not valid: {}",

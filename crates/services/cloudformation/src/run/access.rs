@@ -50,6 +50,7 @@ impl Run<'_> {
                     let calls = Calls {
                         api: self.api,
                         caller: &self.caller,
+                        check_lease: &|| Ok(()),
                         transaction: Some(transaction),
                     };
                     steps

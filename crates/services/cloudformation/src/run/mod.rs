@@ -138,7 +138,13 @@ impl<'a> Run<'a> {
     }
 
     fn calling<T>(&self, work: impl FnOnce(&Calls<'_>) -> Result<T>) -> Result<Result<T>> {
-        split_transient(work(&Calls { api: self.api, caller: &self.caller, transaction: None }))
+        let check_lease = &|| self.system.tasks().confirm(&self.task.lease);
+        split_transient(work(&Calls {
+            api: self.api,
+            caller: &self.caller,
+            check_lease,
+            transaction: None,
+        }))
     }
 
     fn evaluating<T>(&self, work: impl FnOnce(&Scope<'_>) -> Result<T>) -> Result<T> {

@@ -179,7 +179,7 @@ impl DatabasesApi<'_> {
                 return Err(Error::new(ErrorKind::InvalidState, message));
             }
             scope.record_dropped_tables(tx, &database)?;
-            for table in tx.restricted_tables(&database)? {
+            for table in scope.restricted_tables(tx, &database)? {
                 scope.pass_on_restrictions(tx, &table)?;
             }
             tx.drop_database(&database)?;

@@ -112,7 +112,7 @@ impl Scope<'_> {
             return Err(Error::invalid(
                 "Illegal combination: a resource cannot be shared while IAM_ALLOWED_PRINCIPALS has permissions \
                  on it. Revoke those, or register its location in hybrid mode.",
-            ));
+            ).about(ErrorObject::Principal));
         }
         Ok(())
     }

@@ -337,7 +337,8 @@ fn check_fits(held: &[Grant], target: &Target, permissions: Permissions) -> Resu
     if matches!(target, Target::Filter(..)) && other_filters.count() >= MAX_FILTERS_HELD {
         return Err(Error::over_limit(format!(
             "A principal can hold at most {MAX_FILTERS_HELD} filters on a table."
-        )));
+        ))
+        .about(ErrorObject::Principal));
     }
     Ok(())
 }

@@ -54,7 +54,7 @@ impl MaintenanceApi<'_> {
             }
             tx.put_compaction(new)?;
             tx.schedule_task(COMPACTION_TASK, &new.id, Timestamp(0))?;
-            let claim = || tx.claim_task(COMPACTION_TASK, &new.id, Timestamp::after(DEFAULT_LEASE));
+            let claim = || tx.claim_task(COMPACTION_TASK, &new.id, DEFAULT_LEASE);
             Ok((if new.phase == CompactionPhase::Merging { claim()? } else { None }, None))
         })
     }

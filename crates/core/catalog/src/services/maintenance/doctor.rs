@@ -1,6 +1,6 @@
 //! What the doctor asks of the catalog.
 
-use lakebinder_model::{Account, AccountId, Caller, Location, Result, TableRef};
+use lakebinder_model::{Account, AccountId, Caller, Location, Result, TableRef, Timestamp};
 use lakebinder_store::{Key, Lease};
 
 use super::MaintenanceApi;
@@ -54,9 +54,16 @@ impl MaintenanceApi<'_> {
 }
 
 impl System {
-    /// Every node shows them in its metrics.
-    pub fn save_doctor_findings(&self, lease: &Lease, counts: &[(&str, usize)]) -> Result<()> {
-        self.store.write(|tx| tx.put_doctor_findings(counts).and_then(|()| tx.check_lease(lease)))
+    /// Every node shows them in its metrics, until they expire.
+    pub fn save_doctor_findings(
+        &self,
+        lease: &Lease,
+        counts: &[(&str, usize)],
+        expires_at: Timestamp,
+    ) -> Result<()> {
+        self.store.write(|tx| {
+            tx.put_doctor_findings(counts, expires_at).and_then(|()| tx.check_lease(lease))
+        })
     }
 
     pub fn every_account(&self) -> Result<Vec<AccountId>> {
