@@ -27,7 +27,6 @@ REFUSED_MEMBERS = {
         "AclConfiguration",
         "AdditionalConfiguration",
         "CustomerContentEncryptionConfiguration",
-        "EncryptionConfiguration",
         "EngineConfiguration",
         "ExecutionRole",
         "ExpectedBucketOwner",

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -15,12 +15,13 @@ pub const ROOT_KEY: &str = "root-key.json";
 /// Where the latest server listened, for `lakebinder env`.
 pub const SERVER: &str = "server.json";
 const LOCK: &str = "lock";
+const TEMPORARY_PREFIX: &str = "lakebinder-ephemeral-";
 
 pub struct DataDir {
     path: PathBuf,
     /// Held for as long as a server uses the folder. The system frees it if the server dies.
     _lock: Option<File>,
-    _removed_on_drop: Option<TempDir>,
+    removed_on_drop: Option<TempDir>,
 }
 
 impl DataDir {
@@ -31,7 +32,7 @@ impl DataDir {
             .map(Path::to_owned)
             .or_else(default)
             .context("There is no home folder; give --data-dir.")?;
-        Ok(Self { path: std::path::absolute(path)?, _lock: None, _removed_on_drop: None })
+        Ok(Self { path: std::path::absolute(path)?, _lock: None, removed_on_drop: None })
     }
 
     /// Makes the folder if needed, and takes it for this server alone.
@@ -57,10 +58,42 @@ impl DataDir {
 
     pub fn temporary() -> Result<Self> {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("lakebinder-").permissions(private).tempdir();
+        let folder =
+            tempfile::Builder::new().prefix(TEMPORARY_PREFIX).permissions(private).tempdir();
         let folder = folder.context("A temporary folder cannot be made")?;
         let claimed = Self::claim(Some(folder.path()))?;
-        Ok(Self { _removed_on_drop: Some(folder), ..claimed })
+        Ok(Self { removed_on_drop: Some(folder), ..claimed })
+    }
+
+    /// For an ephemeral server: a folder for a new store and its buckets, which gets a new master key.
+    pub fn start_afresh(&self) -> Result<TempDir> {
+        let renew = || -> std::io::Result<TempDir> {
+            let store = TempDir::with_prefix_in("store-", &self.path)?;
+            for old in [MASTER_KEY, BUCKETS].map(|name| self.file(name)) {
+                old.symlink_metadata().map_or(Ok(()), |_| fs::remove_file(old))?;
+            }
+            fs::create_dir(store.path().join(BUCKETS))?;
+            symlink(store.path().join(BUCKETS), self.file(BUCKETS)).map(|()| store)
+        };
+        renew().with_context(|| format!("{} cannot be written", self.path.display()))
+    }
+
+    /// The folders of this user's ephemeral servers that are running.
+    pub fn of_ephemeral_servers() -> Vec<Self> {
+        let user = rustix::process::geteuid().as_raw();
+        let entries = fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
+        let own = entries.filter(|entry| {
+            entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX)
+                && entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == user)
+        });
+        // A server that has not written its address may be about to take its lock.
+        let folders = own.filter_map(|entry| Self::at(Some(&entry.path())).ok());
+        folders.filter(|it| it.file(SERVER).exists() && it.is_in_use()).collect()
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        File::open(self.file(LOCK))
+            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     pub fn path(&self) -> &Path {
@@ -80,14 +113,16 @@ impl DataDir {
         }
     }
 
-    /// Writes a file that only its owner can read: durably, and whole or not at all.
+    /// Writes a file that only its owner can read, whole or not at all. It is durable unless the folder is temporary.
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        let sync =
+            |file: &File| if self.removed_on_drop.is_some() { Ok(()) } else { file.sync_all() };
         let write = || -> std::io::Result<()> {
             let mut file = NamedTempFile::new_in(&self.path)?;
             writeln!(file, "{text}")?;
-            file.as_file().sync_all()?;
+            sync(file.as_file())?;
             file.persist(self.file(name))?;
-            File::open(&self.path)?.sync_all()
+            sync(&File::open(&self.path)?)
         };
         write().with_context(|| format!("{} cannot be written", self.file(name).display()))
     }

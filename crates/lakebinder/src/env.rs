@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use lakebinder_sigv4::AccessKey;
 use serde::{Deserialize, Serialize};
 
 use crate::data_dir::{self, DataDir};
@@ -11,7 +12,7 @@ use crate::keys;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The server's data folder [default: the one that `serve` uses]
+    /// The server's data folder [default: the one that `serve` uses, or that of a running ephemeral server]
     #[arg(long, env = "LAKEBINDER_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
 
@@ -28,8 +29,27 @@ pub struct ServerFile {
     pub access_key_id: String,
 }
 
-pub fn run(options: &Options) -> Result<()> {
-    let folder = DataDir::at(options.data_dir.as_deref())?;
+/// A server that is running in the default folder comes before an ephemeral one.
+fn find_folder() -> Result<DataDir> {
+    let (default, mut ephemeral) = (DataDir::at(None), DataDir::of_ephemeral_servers());
+    // Those of the pytest fixture have keys that only their tests know.
+    ephemeral.retain(|it| read(it).is_ok());
+    if ephemeral.is_empty() || default.as_ref().is_ok_and(DataDir::is_in_use) {
+        return default;
+    }
+    let choices = Vec::from_iter(ephemeral.iter().filter_map(|it| {
+        let path = shell_word(&it.path().to_string_lossy());
+        Some(format!("\n  --data-dir {path} ({})", read(it).ok()?.0.endpoint))
+    }));
+    ensure!(
+        choices.len() == 1,
+        "Several ephemeral servers are running. Choose one:{}",
+        choices.concat()
+    );
+    Ok(ephemeral.swap_remove(0))
+}
+
+fn read(folder: &DataDir) -> Result<(ServerFile, AccessKey)> {
     let server = folder.read(data_dir::SERVER)?.with_context(|| {
         format!("No server has run in {}. Start `lakebinder serve` first, or name its folder with --data-dir.", folder.path().display())
     })?;
@@ -38,7 +58,7 @@ pub fn run(options: &Options) -> Result<()> {
     let mut known_keys = keys::Environment::of_process()
         .given_root_key()?
         .into_iter()
-        .chain(keys::kept_root_key(&folder)?);
+        .chain(keys::kept_root_key(folder)?);
     let key = known_keys.find(|key| key.id == server.access_key_id).with_context(|| {
         format!(
             "The server took its root key from {} and {}. Set them here too.",
@@ -46,6 +66,13 @@ pub fn run(options: &Options) -> Result<()> {
             keys::ROOT_KEY_SECRET
         )
     })?;
+    Ok((server, key))
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let folder =
+        options.data_dir.as_deref().map_or_else(find_folder, |it| DataDir::at(Some(it)))?;
+    let (server, key) = read(&folder)?;
     let variables = [
         ("AWS_ENDPOINT_URL", &server.endpoint),
         ("AWS_ACCESS_KEY_ID", &key.id),

@@ -16,6 +16,7 @@ mod keys;
 mod lineage;
 mod output;
 mod query_worker;
+mod reset;
 mod schema;
 mod serve;
 mod sql;
@@ -66,6 +67,9 @@ enum Command {
     /// Print the shell exports that point AWS clients at the server
     #[command(after_help = "Example:\n  eval \"$(lakebinder env)\"")]
     Env(env::Options),
+    /// Empty a server that was started with --ephemeral
+    #[command(after_help = format!("{}\n\n{}", reset::HELP, client::HELP))]
+    Reset,
     /// Create and list accounts
     #[command(after_help = format!("Examples:\n  lakebinder account create finance\n  lakebinder account list\n\n{}", client::HELP))]
     Account(account::Options),
@@ -120,6 +124,7 @@ pub fn run() -> ExitCode {
         Command::Crawl(options) => crawl::run(options),
         Command::Sql(options) => sql::run(options),
         Command::Env(options) => env::run(&options),
+        Command::Reset => reset::run(),
         Command::Account(options) => account::run(options),
         Command::Access(options) => access::run(options),
         Command::Lineage(options) => lineage::run(options),

@@ -13,6 +13,7 @@ mod files;
 mod ids;
 mod metrics;
 mod services;
+mod strict;
 mod system;
 mod transaction;
 
@@ -29,9 +30,9 @@ use lakebinder_tasks::TaskQueue;
 
 pub use access::Owners;
 pub use files::{
-    FailedWrite, FileAction, FilesApi, LakeRoot, LocationAccess, OpenTable, Permit, STATEMENT_TASK,
-    TABLE_AS_RESULT, UNLOADED_AS_RESULT, UncommittedWrites, WriteLog, WriteSnapshot,
-    named_locations,
+    EncryptionSupport, FailedWrite, FileAction, FilesApi, LakeRoot, LocationAccess, OpenTable,
+    Permit, STATEMENT_TASK, TABLE_AS_RESULT, UNLOADED_AS_RESULT, UncommittedWrites, WriteLog,
+    WriteSnapshot, named_locations,
 };
 pub use services::*;
 pub use system::System;
@@ -55,6 +56,26 @@ pub struct Settings {
     pub private_locations: Vec<Location>,
     /// Lets a service role that does not exist act as root.
     pub accepts_unknown_roles: bool,
+    /// Whether encryption settings are recorded for what the server keeps on disk. Otherwise they are refused.
+    pub records_encryption: bool,
+    /// Refuses what AWS would refuse.
+    pub is_strict: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            account: None,
+            region: "us-east-1".into(),
+            max_archived_versions: None,
+            lake_roots: Vec::new(),
+            has_embedded_buckets: false,
+            private_locations: Vec::new(),
+            accepts_unknown_roles: false,
+            records_encryption: false,
+            is_strict: false,
+        }
+    }
 }
 
 pub struct Catalog {

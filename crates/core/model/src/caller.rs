@@ -190,3 +190,10 @@ pub struct RequestContext {
     /// A JSON object of those members of the request that name things, and so hold no secret.
     pub parameters: Option<String>,
 }
+
+impl RequestContext {
+    /// Whether it says that it is from the command line or the console. Any client can say so.
+    pub fn is_from_own_tool(&self) -> bool {
+        self.user_agent.as_ref().is_some_and(|it| it.starts_with("lakebinder"))
+    }
+}

@@ -170,4 +170,6 @@ pub enum Subject {
     Stack,
     Bucket,
     TableOptimizer,
+    CatalogEncryption,
+    SecurityConfiguration,
 }

@@ -62,6 +62,7 @@ pub struct CrawlerDefinition {
     pub configuration: Option<String>,
     /// Reports what it would do, and does nothing.
     pub is_dry_run: bool,
+    pub security_configuration: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -108,6 +108,11 @@ impl Error {
         Self::new(ErrorKind::Unsupported, format!("{what} is not implemented by lakebinder."))
     }
 
+    /// For `--strict-aws`. `rule` is a sentence that says what AWS does, without its full stop.
+    pub fn not_on_aws(rule: &str) -> Self {
+        Self::invalid(format!("{rule}, and this server runs with --strict-aws."))
+    }
+
     pub fn internal(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Internal, message)
     }

@@ -1,6 +1,6 @@
 //! Buckets, the names of objects, and vended credentials for some of them.
 
-use crate::{AccountId, Error, Location, Principal, Result, Timestamp, excerpt};
+use crate::{AccountId, Encryption, Error, Location, Principal, Result, Timestamp, excerpt};
 
 /// A bucket in the server's data folder. It is a lake root of its account.
 #[derive(Clone, Debug, PartialEq)]
@@ -8,6 +8,36 @@ pub struct Bucket {
     pub name: String,
     pub account: AccountId,
     pub created_at: Timestamp,
+}
+
+/// One setting of an embedded bucket.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BucketSetting {
+    /// S3's query parameter for it, such as `tagging`.
+    pub name: String,
+    pub bucket: String,
+    /// S3's XML, as it was sent.
+    pub document: String,
+    /// In `encryption`, the default that the document names.
+    pub encryption: Option<Encryption>,
+    /// In `lifecycle`, S3's `TransitionDefaultMinimumObjectSize`.
+    pub transition_minimum: Option<String>,
+}
+
+impl BucketSetting {
+    pub const ENCRYPTION: &str = "encryption";
+    pub const LIFECYCLE: &str = "lifecycle";
+    pub const TAGGING: &str = "tagging";
+    pub const VERSIONING: &str = "versioning";
+    /// All that a bucket can have.
+    pub const NAMES: [&str; 6] = [
+        Self::ENCRYPTION,
+        Self::LIFECYCLE,
+        Self::TAGGING,
+        Self::VERSIONING,
+        "ownershipControls",
+        "publicAccessBlock",
+    ];
 }
 
 /// A key that every store reads alike, and so names exactly one location.

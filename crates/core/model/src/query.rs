@@ -1,6 +1,6 @@
 //! Athena's objects: queries, and the work groups and catalogs that they run in.
 
-use crate::{AccountId, Properties, Timestamp};
+use crate::{AccountId, Encryption, Properties, Timestamp};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WorkGroup {
@@ -23,6 +23,11 @@ pub struct WorkGroupSettings {
     pub max_scanned_bytes: Option<i64>,
     pub publishes_metrics: bool,
     pub selected_engine: Option<String>,
+    pub encryption: Option<Encryption>,
+    /// Whether a query's own encryption must be at least as strong.
+    pub is_encryption_minimum: Option<bool>,
+    /// The KMS key of the results that the server keeps.
+    pub kept_results_key: Option<String>,
 }
 
 /// A name for an account's catalog.
@@ -66,6 +71,7 @@ pub struct QueryRequest {
     pub output_location: Option<String>,
     /// The greatest age of an earlier result that may be given in its place.
     pub reuse_minutes: Option<i32>,
+    pub encryption: Option<Encryption>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -84,6 +90,8 @@ pub struct Query {
     pub submitted_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     pub outcome: QueryOutcome,
+    /// That of its files: the request's, or its workgroup's.
+    pub encryption: Option<Encryption>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -29,6 +29,7 @@ mod page;
 mod partitions;
 mod policy_version;
 mod queries;
+mod quotas;
 mod records;
 mod schema_versions;
 mod search;
@@ -66,6 +67,7 @@ pub use notify::Notify;
 pub use page::Page;
 pub use partitions::{PartitionCursor, PartitionQuery};
 pub use policy_version::AccessPolicyVersion;
+pub use quotas::Counted;
 pub use records::{Key, Record};
 pub use search::{SortField, SortKey, TableOrder};
 pub use sql::{Lock, PostgresSettings};
@@ -83,13 +85,16 @@ const RETRY_IMMEDIATELY: ConstantBuilder =
 #[derive(Clone)]
 pub enum StoreLocation {
     Sqlite(PathBuf),
+    /// SQLite without syncs, for a store that ends with its process.
+    Temporary(PathBuf),
     Postgres(Box<PostgresSettings>),
 }
 
 impl StoreLocation {
     fn connect(&self) -> Result<Box<dyn Backend>> {
         Ok(match self {
-            Self::Sqlite(path) => Box::new(Sqlite::open(path)?),
+            Self::Sqlite(path) => Box::new(Sqlite::open(path, true)?),
+            Self::Temporary(path) => Box::new(Sqlite::open(path, false)?),
             Self::Postgres(settings) => Box::new(Postgres::open(settings)?),
         })
     }

@@ -1,5 +1,5 @@
-//! The small records of accounts, IAM, Lake Formation, buckets, classifiers, table optimizers, Athena and the registry.
-//! Each kind is a map from a key to a record.
+//! The small records of accounts, IAM, Lake Formation, buckets, encryption, classifiers, table optimizers, Athena and
+//! the registry. Each kind is a map from a key to a record.
 
 use lakebinder_model::*;
 
@@ -104,6 +104,16 @@ records! {
         |it| (it.account, &it.resource.location);
 
     Bucket = "bucket", fn bucket(name: &str) => (None, name), |it| (&it.name);
+    BucketSetting = "bucket setting",
+        fn bucket_setting(name: &str, bucket: &str) => (None, format!("{name}/{bucket}")),
+        |it| (&it.name, &it.bucket);
+
+    CatalogEncryption = "catalog encryption",
+        fn catalog_encryption(account: AccountId) => (Some(account), "settings"),
+        |it| (it.account);
+    SecurityConfiguration = "security configuration",
+        fn security_configuration(account: AccountId, name: &str) => (Some(account), name),
+        |it| (it.account, &it.name);
 
     Classifier = "classifier",
         fn classifier(account: AccountId, name: &str) => (Some(account), name),

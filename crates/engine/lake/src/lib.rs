@@ -5,13 +5,16 @@ mod access;
 mod buckets;
 mod delegation;
 mod disk;
+pub mod encryption;
 mod folders;
+mod lifecycle;
 mod metadata_folder;
 mod named;
 pub mod objects;
 mod proxy;
 mod s3;
 mod storage;
+mod tags;
 mod upload;
 mod xml;
 
@@ -20,16 +23,20 @@ use std::sync::Arc;
 
 use lakebinder_catalog::Permit;
 use lakebinder_formats::Source;
-use lakebinder_model::{Location, Timestamp};
+use lakebinder_model::{Encryption, Location, Timestamp};
 
 pub use access::{FileAccess, FileReader};
-pub use buckets::{BucketSnapshot, restore_buckets};
+pub use buckets::{BucketSnapshot, LifecycleStep, restore_buckets};
 pub use delegation::{DelegationSettings, S3Request, Vended, Vendor};
 pub use folders::Copied;
 pub use lakebinder_sigv4::AccessKey as S3Keys;
+pub use lifecycle::Lifecycle;
 pub use metadata_folder::ListedFolder;
+pub use proxy::BucketOf;
 pub use s3::S3Settings;
+pub use tags::{TagList, Tags};
 pub use upload::{Upload, Uploaded};
+pub use xml::request as parse_request;
 
 #[derive(Clone)]
 pub struct Lake {
@@ -39,6 +46,8 @@ pub struct Lake {
     store: proxy::Proxy,
     /// The embedded buckets. If they are set, no external store is used.
     buckets: Option<buckets::Buckets>,
+    /// What the writer of new files asks for.
+    encryption: Option<Encryption>,
 }
 
 /// A folder within a permit, with no link in its path.
@@ -125,12 +134,33 @@ impl Lake {
     pub fn new(settings: S3Settings) -> Self {
         let s3 = Arc::new(s3::S3::new(settings));
         let [proxy, store] = [(); 2].map(|()| proxy::Proxy::new(Arc::clone(&s3)));
-        Self { proxy, store, s3, buckets: None }
+        Self { proxy, store, s3, buckets: None, encryption: None }
     }
 
     /// Makes `s3://` mean the buckets in this folder, which no other server may use.
     pub fn with_buckets_in(self, folder: &std::path::Path) -> Self {
         Self { buckets: Some(buckets::Buckets::open(folder)), ..self }
+    }
+
+    /// The same lake, for a writer whose files are to have this encryption, unless it has chosen one already.
+    pub fn encrypting(&self, encryption: Option<&Encryption>) -> Self {
+        Self { encryption: self.encryption.as_ref().or(encryption).cloned(), ..self.clone() }
+    }
+
+    /// What a file that replaces these should have: the encryption of the newest.
+    pub fn encryption_of<'a>(
+        &self,
+        folder: &Folder<'_>,
+        files: impl Iterator<Item = &'a File>,
+    ) -> io::Result<Option<Encryption>> {
+        let Some(newest) = files.max_by_key(|it| it.modified_at) else { return Ok(None) };
+        let location = folder.resolve(newest)?;
+        if location.path().is_some() || folder.permit.encryption().check().is_err() {
+            return Ok(None);
+        }
+        let headers = self.storage().encryption_headers(&location)?;
+        encryption::of_headers(|name| headers.get(name).map(String::as_str))
+            .map_err(io::Error::other)
     }
 
     fn storage(&self) -> &dyn storage::Storage {

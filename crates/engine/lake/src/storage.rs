@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use lakebinder_formats::Source;
-use lakebinder_model::Location;
+use lakebinder_model::{Location, Properties};
 
 use crate::{FileAccess, Listing};
 
@@ -28,16 +28,29 @@ pub(crate) trait Storage {
     ) -> io::Result<Vec<u8>>;
 
     /// Bytes that wait to be sent go to a file in `spool`, or else stay in memory.
-    fn create(&self, location: &Location, spool: Option<&Path>) -> io::Result<Box<dyn NewObject>>;
+    fn create(
+        &self,
+        location: &Location,
+        encryption_headers: Properties,
+        spool: Option<&Path>,
+    ) -> io::Result<Box<dyn NewObject>>;
+
+    fn encryption_headers(&self, location: &Location) -> io::Result<Properties>;
 
     /// Every object under a location, at any depth, including the location's own folder marker.
     fn objects_under(&self, location: &Location) -> io::Result<Vec<Location>>;
 
-    /// Within one bucket. False if there is no such object.
+    /// Within one bucket, and with the same encryption. False if there is no such object.
     fn copy(&self, from: &Location, to: &Location) -> io::Result<bool>;
 
     /// Tries all, and gives the first failure.
     fn delete_all(&self, locations: &[Location]) -> io::Result<()>;
+}
+
+pub(crate) fn bucket_and_key(location: &Location) -> (&str, &str) {
+    let (bucket, prefix) = location.bucket_and_prefix().unwrap_or_default();
+    let key = prefix.strip_suffix('/').unwrap_or(prefix);
+    (bucket, key.strip_suffix(FOLDER_MARKER).filter(|it| it.ends_with('/')).unwrap_or(key))
 }
 
 /// An object that is being written. If it is dropped unfinished, nothing is left behind.

@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use lakebinder_model::Location;
 
 use crate::storage::NewObject;
-use crate::{Folder, Lake};
+use crate::{Folder, Lake, encryption};
 
 const MAX_CONCURRENT_UPLOADS: usize = 16;
 
@@ -54,8 +54,10 @@ impl Lake {
         if !folder.permit.allows_writing() {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
+        let encryption = folder.permit.encryption().of_new_file(self.encryption.as_ref());
+        let headers = encryption::headers(encryption.map_err(io::Error::other)?.as_ref());
         let target = match folder.location.path() {
-            None => Target::S3(self.storage().create(&location, spool)?),
+            None => Target::S3(self.storage().create(&location, headers, spool)?),
             Some(parent) => {
                 crate::disk::check_root(folder)?;
                 crate::disk::make_durable_folders(parent)?;

@@ -1,10 +1,15 @@
-//! The XML replies of an S3 store and its STS. Elements that are not named here are passed over.
+//! Reads S3's XML: the replies of a store and its STS, whose other elements are passed over, and clients' requests.
 
 use lakebinder_model::Timestamp;
 use quick_xml::events::Event;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
+use crate::objects::{ObjectError, Outcome};
+
 pub(crate) use quick_xml::de::from_str;
+
+const MAX_REQUEST_DEPTH: i32 = 16;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -38,6 +43,7 @@ pub(crate) struct ListedObject {
     pub e_tag: String,
     #[serde(default, deserialize_with = "time")]
     pub last_modified: Timestamp,
+    pub storage_class: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -123,14 +129,48 @@ fn time<'de, D: Deserializer<'de>>(input: D) -> Result<Timestamp, D::Error> {
 }
 
 pub(crate) fn is_error(xml: &str) -> bool {
+    has_root(xml, "Error")
+}
+
+fn has_root(xml: &str, name: &str) -> bool {
     let mut reader = quick_xml::Reader::from_str(xml);
     loop {
         match reader.read_event() {
-            Ok(Event::Start(root)) => return root.local_name().as_ref() == "Error",
+            Ok(Event::Start(root) | Event::Empty(root)) => {
+                return root.local_name().as_ref() == name;
+            }
+            Ok(Event::DocType(_) | Event::Eof) | Err(_) => return false,
+            Ok(_) => {}
+        }
+    }
+}
+
+pub(crate) fn malformed(why: impl std::fmt::Display) -> ObjectError {
+    let why = lakebinder_model::excerpt(&why.to_string());
+    ObjectError::new("MalformedXML", format!("The request's XML is not valid: {why}."))
+}
+
+/// A client's document, whose root has this name.
+pub fn request<T: DeserializeOwned>(root: &str, xml: &str) -> Outcome<T> {
+    if !has_root(xml, root) {
+        return Err(malformed(format!("it must be one element {root}")));
+    } else if is_too_deep(xml) {
+        return Err(malformed(format!("it is nested over {MAX_REQUEST_DEPTH} deep")));
+    }
+    from_str(xml).map_err(malformed)
+}
+
+fn is_too_deep(xml: &str) -> bool {
+    let (mut reader, mut depth) = (quick_xml::Reader::from_str(xml), 0);
+    while depth <= MAX_REQUEST_DEPTH {
+        match reader.read_event() {
+            Ok(Event::Start(_)) => depth += 1,
+            Ok(Event::End(_)) => depth -= 1,
             Ok(Event::Eof) | Err(_) => return false,
             Ok(_) => {}
         }
     }
+    true
 }
 
 #[cfg(test)]

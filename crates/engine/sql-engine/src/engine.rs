@@ -6,7 +6,7 @@ use std::time::Duration;
 use lakebinder_catalog::{Catalog, Definer, PlannedView};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::Lake;
-use lakebinder_model::{Caller, Timestamp};
+use lakebinder_model::{Caller, Encryption, Timestamp};
 use lakebinder_sql_scan::QueryContext;
 use lakebinder_sql_syntax::ast::{Expr, Query, Statement};
 use lakebinder_sql_syntax::{ErrorCode, ParsedStatement, Result};
@@ -37,6 +37,8 @@ pub struct StatementRequest<'a> {
     pub parsed: &'a ParsedStatement,
     /// The value of each `?`.
     pub parameters: &'a [Expr],
+    /// That of the files which it writes.
+    pub encryption: Option<&'a Encryption>,
     /// Lets another thread stop the statement, and counts what it reads. Each statement needs its own.
     pub context: Arc<QueryContext>,
 }
@@ -145,12 +147,11 @@ impl Engine {
     }
 
     fn session_for(&self, request: &StatementRequest<'_>) -> Session {
-        self.session(
-            request.caller,
-            request.catalog,
-            request.database,
-            Arc::clone(&request.context),
-        )
+        let context = Arc::clone(&request.context);
+        let mut session = self.session(request.caller, request.catalog, request.database, context);
+        session.lake = self.lake().encrypting(request.encryption);
+        session.iceberg.lake = session.lake.clone();
+        session
     }
 
     fn session(

@@ -16,8 +16,8 @@ use lakebinder_model::{Caller, excerpt};
 
 use crate::error::{AwsError, Code};
 use crate::operations::{Backend, Operation};
-use crate::parameters;
 use crate::service::Service;
+use crate::{Resets, parameters};
 
 /// A larger request runs on a pool thread, even if its operation is cheap.
 const MAX_INLINE_BYTES: usize = 4096;
@@ -30,6 +30,8 @@ pub struct AwsFrontendSettings {
     pub databases: Databases,
     /// Where the catalog dump of a backup is stored until it is sent.
     pub temporary_folder: PathBuf,
+    /// Only an ephemeral server has them.
+    pub resets: Option<Resets>,
 }
 
 pub struct AwsFrontend {
@@ -40,11 +42,17 @@ pub struct AwsFrontend {
 
 impl AwsFrontend {
     pub fn new(ingress: Arc<Ingress>, settings: AwsFrontendSettings) -> Self {
-        let AwsFrontendSettings { iceberg, athena, maintenance, databases, temporary_folder } =
-            settings;
+        let AwsFrontendSettings {
+            iceberg,
+            athena,
+            maintenance,
+            databases,
+            temporary_folder,
+            resets,
+        } = settings;
         Self {
             ingress,
-            backend: Arc::new(Backend { iceberg, athena, maintenance, databases }),
+            backend: Arc::new(Backend { iceberg, athena, maintenance, databases, resets }),
             temporary_folder,
         }
     }

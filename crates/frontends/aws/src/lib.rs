@@ -37,4 +37,4 @@ mod wire;
 pub use eventbridge::events_of;
 pub use frontend::{AwsFrontend, AwsFrontendSettings};
 pub use glue::inputs;
-pub use own::shapes;
+pub use own::{Resets, shapes};

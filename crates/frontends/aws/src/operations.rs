@@ -15,8 +15,8 @@ use lakebinder_iceberg::Iceberg;
 use lakebinder_maintenance::Maintenance;
 use lakebinder_model::Caller;
 
-use crate::AwsFrontend;
 use crate::error::AwsError;
+use crate::{AwsFrontend, Resets};
 
 /// What handlers work on. Most need only the catalog.
 pub(crate) struct Backend {
@@ -24,6 +24,7 @@ pub(crate) struct Backend {
     pub athena: Arc<Athena>,
     pub maintenance: Maintenance,
     pub databases: Databases,
+    pub resets: Option<Resets>,
 }
 
 impl Deref for Backend {

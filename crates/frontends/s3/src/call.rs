@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use bytes::Bytes;
 use http::HeaderMap;
 use lakebinder_catalog::{Catalog, FileAction, Keyring, ObjectCaller, ObjectPermit};
-use lakebinder_lake::Lake;
 use lakebinder_lake::objects::{Incoming, ObjectError, Objects, Outcome};
+use lakebinder_lake::{BucketOf, Lake};
 use lakebinder_model::{Caller, Error, ObjectName, RequestContext};
 
 use crate::content::{self, Source};
@@ -16,6 +17,8 @@ pub(crate) struct Shared {
     pub lake: Lake,
     pub is_encrypted: bool,
     pub domains: Vec<String>,
+    /// Held by the calls that change a bucket in more than one step.
+    pub bucket_changes: tokio::sync::Mutex<()>,
 }
 
 /// What is known about a request before `s3s` has identified its operation.
@@ -25,6 +28,8 @@ pub(crate) struct RequestState {
     /// An authentication error is held until the operation is known, so that the audit log can name it.
     pub signed_in: Outcome<SignedIn>,
     pub request: RequestContext,
+    /// The body of a request that has no object's content.
+    pub document: Bytes,
     pub source: Mutex<Option<Source>>,
     pub known: OnceLock<(RequestContext, Option<Caller>)>,
     /// The cause of a server-side failure, for the log.
@@ -40,6 +45,18 @@ pub(crate) struct Call {
 
 pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
+}
+
+/// The one version of an object in a bucket without versioning.
+pub(crate) const NULL_VERSION: &str = "null";
+
+pub(crate) fn check_is_null(version: &str) -> lakebinder_model::Result<()> {
+    let other = || {
+        Error::invalid(
+            "Invalid version id specified: the bucket has no versioning, so the only one is null.",
+        )
+    };
+    (version == NULL_VERSION).then_some(()).ok_or_else(other)
 }
 
 pub(crate) fn query_of(uri: &http::Uri) -> Vec<(String, String)> {
@@ -62,12 +79,29 @@ impl Call {
         header(&self.state.headers, name)
     }
 
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.query.iter().find(|it| it.0 == name).map(|it| it.1.as_str())
+    }
+
+    pub fn document(&self) -> Outcome<&str> {
+        let not_text = |_| ObjectError::new("MalformedXML", "The request's XML is not UTF-8.");
+        std::str::from_utf8(&self.state.document).map_err(not_text)
+    }
+
+    pub fn lake(&self) -> &Lake {
+        &self.state.shared.lake
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.state.shared.keyring.catalog
+    }
+
     pub fn objects(&self) -> Objects<'_> {
-        self.state.shared.lake.objects()
+        self.lake().objects()
     }
 
     pub fn region(&self) -> &str {
-        self.state.shared.keyring.catalog.region()
+        self.catalog().region()
     }
 
     pub async fn with_catalog<T: Send + 'static>(
@@ -85,7 +119,26 @@ impl Call {
         key: &str,
     ) -> Outcome<ObjectPermit> {
         let name = ObjectName::new(bucket, key)?;
-        self.with_catalog(move |catalog, who| catalog.s3().permit_object(who, action, name)).await
+        let permit = self
+            .with_catalog(move |catalog, who| catalog.s3().permit_object(who, action, name))
+            .await?;
+        self.check_version(&permit, self.parameter("versionId")).await.map(|()| permit)
+    }
+
+    /// For an action that has a name of its own in IAM.
+    pub async fn permit_under(
+        &self,
+        action: (FileAction, &'static str),
+        name: ObjectName,
+    ) -> Outcome<ObjectPermit> {
+        self.with_catalog(move |catalog, who| catalog.s3().permit_object_under(who, action, name))
+            .await
+    }
+
+    pub async fn check_version(&self, permit: &ObjectPermit, version: Option<&str>) -> Outcome<()> {
+        let Some(version) = version else { return Ok(()) };
+        self.lake().check_unversioned(BucketOf::Object(permit)).await?;
+        Ok(check_is_null(version)?)
     }
 
     /// The request's body.

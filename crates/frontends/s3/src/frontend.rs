@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, HttpBody};
+use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, Response};
 use lakebinder_catalog::{CallOrigin, Catalog, Keyring};
@@ -18,7 +19,8 @@ use tokio::sync::Semaphore;
 
 use crate::call::{RequestState, Shared, header};
 use crate::content::{self, Source};
-use crate::operations::AccessCheck;
+use crate::direct::Route;
+use crate::operations::{AccessCheck, admit};
 use crate::reply;
 use crate::service::Handlers;
 use crate::sign_in::{SignedIn, sign_in};
@@ -54,7 +56,13 @@ impl S3Frontend {
         // `s3s` never sees a signature, but it runs the access check only if it has an auth provider.
         builder.set_auth(s3s::auth::SimpleAuth::new());
         builder.set_access(AccessCheck);
-        let shared = Arc::new(Shared { keyring, lake, is_encrypted, domains });
+        let shared = Arc::new(Shared {
+            keyring,
+            lake,
+            is_encrypted,
+            domains,
+            bucket_changes: Default::default(),
+        });
         Self {
             shared,
             service: builder.build(),
@@ -84,16 +92,18 @@ impl S3Frontend {
             .trim_start_matches('/')
             .split_once('/')
             .is_some_and(|(_, key)| !key.is_empty());
-        let (mut source, mut document, mut _slot) = (Some(source), Vec::new(), None);
+        let route = Route::of(&head);
+        let (mut source, mut document, mut _slot) = (Some(source), Bytes::new(), None);
         if let Ok(who) = &signed_in
-            && (head.method == Method::POST || (head.method == Method::PUT && !is_of_object))
+            && (head.method == Method::POST
+                || (head.method == Method::PUT && (!is_of_object || route.is_some())))
             && let Some(source) = source.take()
         {
             let is_large =
                 content::size_of(&head.headers).is_ok_and(|it| it > SMALL_DOCUMENT_BYTES);
             _slot = if is_large { self.large_documents.acquire().await.ok() } else { None };
             match self.read_document(&head, who, source).await {
-                Ok(bytes) => document = bytes,
+                Ok(bytes) => document = bytes.into(),
                 Err(error) => signed_in = Err(error),
             }
         }
@@ -102,17 +112,16 @@ impl S3Frontend {
             headers: head.headers.clone(),
             signed_in,
             request,
+            document,
             source: Mutex::new(source),
             known: OnceLock::new(),
             cause: OnceLock::new(),
         });
-        // What is left of the head is what `s3s` needs to route it.
-        head.headers.remove("content-type");
-        head.headers.remove("x-amz-decoded-content-length");
-        head.headers.insert("content-length", document.len().into());
-        head.extensions.insert(Arc::clone(&state));
-        let answer = self.service.call(Request::from_parts(head, document.into())).await;
-        let mut response = answer.unwrap_or_else(|_| reply::internal_error());
+        let answer = match &route {
+            Some(route) => answer_directly(&state, route, &head).await,
+            None => self.answer_through_s3s(&state, head).await,
+        };
+        let mut response = answer.unwrap_or_else(reply::internal_error);
         if let Some(status) = response.extensions_mut().remove() {
             *response.status_mut() = status;
         }
@@ -125,6 +134,22 @@ impl S3Frontend {
         reply::finish(response.headers_mut(), &state.request.id);
         self.note(&state, (response.status().as_u16(), failure), peer, started.elapsed());
         response.map(Body::new)
+    }
+
+    async fn answer_through_s3s(
+        &self,
+        state: &Arc<RequestState>,
+        mut head: Parts,
+    ) -> Option<Response<s3s::Body>> {
+        // `CreateBucket` reads its own XML.
+        let document =
+            if head.method == Method::POST { state.document.clone() } else { Bytes::new() };
+        // What is left of the head is what `s3s` needs to route it.
+        head.headers.remove("content-type");
+        head.headers.remove("x-amz-decoded-content-length");
+        head.headers.insert("content-length", document.len().into());
+        head.extensions.insert(Arc::clone(state));
+        self.service.call(Request::from_parts(head, document.into())).await.ok()
     }
 
     async fn read_document(
@@ -180,6 +205,19 @@ impl S3Frontend {
             took,
         );
     }
+}
+
+async fn answer_directly(
+    state: &Arc<RequestState>,
+    route: &Route,
+    head: &Parts,
+) -> Option<Response<s3s::Body>> {
+    let answer = async {
+        let call =
+            admit(state, route.operation, (Some(&route.bucket), route.key.as_deref()), &head.uri)?;
+        route.answer(&call, &head.method).await
+    };
+    answer.await.or_else(|error| reply::refused(state, error).to_http_response()).ok()
 }
 
 /// `DeleteObjects` succeeds even if it is denied each object, so each of those has a record of its own.

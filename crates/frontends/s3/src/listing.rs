@@ -1,13 +1,14 @@
-//! Both versions of `ListObjects`.
+//! Both versions of `ListObjects`, and `ListObjectVersions`.
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use lakebinder_lake::BucketOf;
 use lakebinder_lake::objects::{Entry, ListQuery, MAX_PAGE_SIZE, ObjectError, Outcome};
 use lakebinder_sigv4::RESERVED_IN_PATH;
 use percent_encoding::utf8_percent_encode;
 use s3s::dto::*;
 
-use crate::call::Call;
+use crate::call::{Call, NULL_VERSION, check_is_null};
 use crate::reply::{Reply, etag, reply, time};
 
 struct Listed {
@@ -58,6 +59,9 @@ async fn list(
     let permit = call
         .with_catalog(move |catalog, who| catalog.s3().permit_listing(who, &bucket, &prefix))
         .await?;
+    if call.parameter("versions").is_some() {
+        call.lake().check_unversioned(BucketOf::Listing(&permit)).await?;
+    }
     query.delimiter.take_if(|it| it.is_empty());
     let page = call.objects().list(&permit, query).await?;
     let next_after = page.entries.last().filter(|_| page.has_more).map(|it| it.key().to_owned());
@@ -69,9 +73,9 @@ async fn list(
             Entry::Object(_, object) => listed.contents.push(Object {
                 key,
                 size: Some(object.size.cast_signed()),
+                storage_class: Some(object.storage_class().to_owned().into()),
                 e_tag: etag(object.etag),
                 last_modified: time(object.modified_at),
-                storage_class: Some(ObjectStorageClass::from_static(ObjectStorageClass::STANDARD)),
                 ..Default::default()
             }),
         }
@@ -138,6 +142,49 @@ pub(crate) async fn version_2(
         is_truncated: Some(listed.next_after.is_some()),
         next_continuation_token: listed.next_after.map(|it| BASE64_URL_SAFE_NO_PAD.encode(it)),
         contents: Some(listed.contents),
+        common_prefixes: Some(listed.prefixes),
+        encoding_type: input.encoding_type,
+        ..Default::default()
+    })
+}
+
+/// Each object has one version.
+pub(crate) async fn versions(
+    call: &Call,
+    input: ListObjectVersionsInput,
+) -> Reply<ListObjectVersionsOutput> {
+    let (key_encoding, limit) =
+        (KeyEncoding::of(input.encoding_type.as_ref())?, page_size(input.max_keys)?);
+    input
+        .version_id_marker
+        .as_deref()
+        .filter(|it| !it.is_empty())
+        .map(check_is_null)
+        .transpose()?;
+    let (prefix, marker) = (input.prefix.unwrap_or_default(), input.key_marker.unwrap_or_default());
+    let query = ListQuery { delimiter: input.delimiter.clone(), after: marker.clone(), limit };
+    let listed = list(call, [&input.bucket, &prefix], query, key_encoding).await?;
+    let version = |it: Object| ObjectVersion {
+        key: it.key,
+        size: it.size,
+        e_tag: it.e_tag,
+        last_modified: it.last_modified,
+        storage_class: it.storage_class.map(|class| class.as_str().to_owned().into()),
+        version_id: Some(NULL_VERSION.into()),
+        is_latest: Some(true),
+        ..Default::default()
+    };
+    reply(ListObjectVersionsOutput {
+        name: Some(input.bucket),
+        prefix: key_encoding.write(Some(&prefix)),
+        key_marker: key_encoding.write(Some(&marker)),
+        version_id_marker: input.version_id_marker,
+        delimiter: key_encoding.write(input.delimiter.as_deref()),
+        next_key_marker: key_encoding.write(listed.next_after.as_deref()),
+        next_version_id_marker: listed.next_after.as_ref().map(|_| NULL_VERSION.into()),
+        max_keys: Some(limit as i32),
+        is_truncated: Some(listed.next_after.is_some()),
+        versions: Some(listed.contents.into_iter().map(version).collect()),
         common_prefixes: Some(listed.prefixes),
         encoding_type: input.encoding_type,
         ..Default::default()

@@ -4,16 +4,17 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use crc_fast::{CrcAlgorithm, checksum_combine};
 use lakebinder_catalog::FileAction;
-use lakebinder_lake::objects::{self, ByteRange, ObjectError, Outcome};
+use lakebinder_lake::objects::{self, ByteRange, ObjectError, Outcome, Written};
 use lakebinder_model::Timestamp;
 use s3s::dto::*;
 
 use crate::call::Call;
 use crate::content::{Claims, checked};
+use crate::headers;
 use crate::listing::page_size;
-use crate::reading::{source_name, source_of_copy};
+use crate::reading::source_of_copy;
 use crate::reply::{Reply, etag, reply, reply_with, time};
-use crate::writing::{expected, stored_headers};
+use crate::writing::expected;
 
 /// S3's own limit.
 const MAX_PARTS: u32 = 10_000;
@@ -36,21 +37,25 @@ pub(crate) async fn create(
     input: CreateMultipartUploadInput,
 ) -> Reply<CreateMultipartUploadOutput> {
     let permit = call.permit(FileAction::Write, &input.bucket, &input.key).await?;
-    let upload_id = Some(call.objects().start_upload(&permit, stored_headers(call)?).await?);
-    reply(CreateMultipartUploadOutput {
+    let headers = headers::of_new_object(call, &permit).await?;
+    let Written { id, encryption } = call.objects().start_upload(&permit, headers).await?;
+    let output = CreateMultipartUploadOutput {
         bucket: Some(input.bucket),
         key: Some(input.key),
-        upload_id,
+        upload_id: Some(id),
         ..Default::default()
-    })
+    };
+    reply_with(output, encryption)
 }
 
 pub(crate) async fn put_part(call: &Call, input: UploadPartInput) -> Reply<UploadPartOutput> {
     let permit = call.permit(FileAction::Write, &input.bucket, &input.key).await?;
     let (number, incoming) = (part_number(input.part_number)?, call.incoming()?);
     let checksum = incoming.checksum.clone();
-    let e_tag = etag(call.objects().put_part(&permit, &input.upload_id, number, incoming).await?);
-    reply_with(UploadPartOutput { e_tag, ..Default::default() }, checksum.get().cloned())
+    let Written { id, encryption } =
+        call.objects().put_part(&permit, &input.upload_id, number, incoming).await?;
+    let output = UploadPartOutput { e_tag: etag(id), ..Default::default() };
+    reply_with(output, encryption.into_iter().chain(checksum.get().cloned()))
 }
 
 pub(crate) async fn copy_part(
@@ -67,15 +72,19 @@ pub(crate) async fn copy_part(
     };
     let (number, range) =
         (part_number(input.part_number)?, input.copy_source_range.as_ref().map(range).transpose()?);
-    let (_, size, content) = source_of_copy(call, source_name(&input.copy_source)?, range).await?;
+    let (_, size, content) = source_of_copy(call, &input.copy_source, range).await?;
     let incoming = checked(content, Claims { size, ..Claims::default() })?;
-    let e_tag = etag(call.objects().put_part(&permit, &input.upload_id, number, incoming).await?);
+    let Written { id, encryption } =
+        call.objects().put_part(&permit, &input.upload_id, number, incoming).await?;
     let result = CopyPartResult {
-        e_tag,
+        e_tag: etag(id),
         last_modified: time(Timestamp::this_second()),
         ..Default::default()
     };
-    reply(UploadPartCopyOutput { copy_part_result: Some(result), ..Default::default() })
+    reply_with(
+        UploadPartCopyOutput { copy_part_result: Some(result), ..Default::default() },
+        encryption,
+    )
 }
 
 pub(crate) async fn list_parts(call: &Call, input: ListPartsInput) -> Reply<ListPartsOutput> {
@@ -193,15 +202,16 @@ pub(crate) async fn complete(
         Err(error) if error.code == "NoSuchUpload" => {}
         stored => check_claims(call, &listed, input.mpu_object_size, &stored?)?,
     }
-    let e_tag =
-        etag(call.objects().complete(&permit, &input.upload_id, parts, expected(call)?).await?);
+    let Written { id, encryption } =
+        call.objects().complete(&permit, &input.upload_id, parts, expected(call)?).await?;
     call.announce(FileAction::Write, [&permit]).await;
-    reply(CompleteMultipartUploadOutput {
+    let output = CompleteMultipartUploadOutput {
         bucket: Some(input.bucket),
         key: Some(input.key),
-        e_tag,
+        e_tag: etag(id),
         ..Default::default()
-    })
+    };
+    reply_with(output, encryption)
 }
 
 pub(crate) async fn abort(

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use http::HeaderMap;
+use http::{HeaderMap, Uri};
 use lakebinder_catalog::ObjectCaller;
-use lakebinder_lake::objects::{ObjectError, Outcome};
-use lakebinder_model::{Caller, Error, RequestContext, excerpt};
+use lakebinder_lake::objects::{ObjectError, Outcome, TRANSITION_MINIMUM};
+use lakebinder_model::{Caller, Error, ObjectName, RequestContext, excerpt};
 use s3s::S3Result;
 use s3s::access::{S3Access, S3AccessContext};
 use s3s::path::S3Path;
@@ -21,15 +21,20 @@ struct Operation {
     /// The parameters that it takes. With any other, S3 may mean a call that `s3s` does not know.
     parameters: &'static str,
     /// The headers that it takes, of those that could change what a call does.
-    headers: &'static str,
+    headers: &'static [&'static str],
 }
 
 const OVERRIDES: &str = "response-cache-control response-content-disposition response-content-encoding \
-                         response-content-language response-content-type response-expires";
+                         response-content-language response-content-type response-expires versionId";
 const READ: &str = "x-amz-checksum-mode if-match if-none-match";
-const WRITE: &str = "x-amz-meta-* x-amz-checksum-* if-match if-none-match";
+const SUMS: &str = "x-amz-checksum-*";
+const CONDITIONS: &str = "if-match if-none-match";
+const NEW: &str = "x-amz-meta-* x-amz-storage-class x-amz-tagging x-amz-server-side-encryption \
+                   x-amz-server-side-encryption-aws-kms-key-id x-amz-server-side-encryption-bucket-key-enabled \
+                   x-amz-server-side-encryption-context";
 const COPY: &str = "x-amz-meta-* x-amz-metadata-directive x-amz-tagging-directive x-amz-checksum-algorithm x-amz-copy-source \
                     x-amz-copy-source-if-* x-amz-copy-source-range x-amz-source-expected-bucket-owner if-match if-none-match";
+const CONTROL: &str = "x-amz-account-id";
 const ALWAYS: &str = "x-amz-api-version x-amz-content-sha256 x-amz-date x-amz-decoded-content-length x-amz-expected-bucket-owner \
                       x-amz-optional-object-attributes x-amz-request-payer x-amz-sdk-checksum-algorithm x-amz-security-token \
                       x-amz-te x-amz-trailer x-amz-user-agent";
@@ -43,31 +48,72 @@ const DEFAULTS: [(&str, &str); 5] = [
 ];
 
 macro_rules! operations {
-    ($($name:ident: $action:literal, $parameters:expr, $headers:expr;)*) => {
-        &[$(Operation { name: stringify!($name), actions: &[concat!("s3:", $action)], parameters: $parameters, headers: $headers }),*]
+    ($($name:ident: $action:literal, $parameters:expr $(, $headers:expr)*;)*) => {
+        &[$(Operation { name: stringify!($name), actions: &[concat!("s3:", $action)], parameters: $parameters, headers: &[$($headers),*] }),*]
     };
 }
 
 static OPERATIONS: &[Operation] = operations! {
-    AbortMultipartUpload: "PutObject", "uploadId", "";
+    AbortMultipartUpload: "PutObject", "uploadId";
     CompleteMultipartUpload: "PutObject", "uploadId", "x-amz-checksum-type x-amz-checksum-crc* x-amz-mp-object-size if-match if-none-match";
-    CopyObject: "PutObject", "", COPY;
-    CreateBucket: "CreateBucket", "", "x-amz-checksum-*";
-    CreateMultipartUpload: "PutObject", "uploads", "x-amz-meta-* x-amz-checksum-algorithm x-amz-checksum-type";
-    DeleteObject: "DeleteObject", "", "";
-    DeleteObjects: "DeleteObject", "delete", "x-amz-checksum-*";
-    GetBucketLocation: "GetBucketLocation", "location", "";
+    CopyObject: "PutObject", "", COPY, NEW;
+    CreateBucket: "CreateBucket", "", SUMS;
+    CreateMultipartUpload: "PutObject", "uploads", NEW, "x-amz-checksum-algorithm x-amz-checksum-type";
+    DeleteBucket: "DeleteBucket", "";
+    DeleteObject: "DeleteObject", "versionId";
+    DeleteObjects: "DeleteObject", "delete", SUMS;
+    GetBucketLocation: "GetBucketLocation", "location";
     GetObject: "GetObject", OVERRIDES, READ;
-    HeadBucket: "ListBucket", "", "";
+    HeadBucket: "ListBucket", "";
     HeadObject: "GetObject", OVERRIDES, READ;
-    ListBuckets: "ListAllMyBuckets", "bucket-region continuation-token max-buckets prefix", "";
-    ListMultipartUploads: "ListBucket", "uploads key-marker max-uploads prefix upload-id-marker", "";
-    ListObjects: "ListBucket", "delimiter encoding-type marker max-keys prefix", "";
-    ListObjectsV2: "ListBucket", "list-type continuation-token delimiter encoding-type fetch-owner max-keys prefix start-after", "";
-    ListParts: "PutObject", "uploadId max-parts part-number-marker", "";
-    PutObject: "PutObject", "", WRITE;
-    UploadPart: "PutObject", "uploadId partNumber", "x-amz-checksum-*";
+    ListBuckets: "ListAllMyBuckets", "bucket-region continuation-token max-buckets prefix";
+    ListMultipartUploads: "ListBucket", "uploads key-marker max-uploads prefix upload-id-marker";
+    ListObjects: "ListBucket", "delimiter encoding-type marker max-keys prefix";
+    ListObjectsV2: "ListBucket", "list-type continuation-token delimiter encoding-type fetch-owner max-keys prefix start-after";
+    ListObjectVersions: "ListBucket", "versions delimiter encoding-type key-marker max-keys prefix version-id-marker";
+    ListParts: "PutObject", "uploadId max-parts part-number-marker";
+    PutObject: "PutObject", "", NEW, SUMS, CONDITIONS;
+    UploadPart: "PutObject", "uploadId partNumber", SUMS;
     UploadPartCopy: "PutObject", "uploadId partNumber", COPY;
+
+    GetObjectAttributes: "GetObject", "attributes versionId", "x-amz-object-attributes x-amz-max-parts x-amz-part-number-marker";
+    GetObjectTagging: "GetObjectTagging", "tagging versionId";
+    PutObjectTagging: "PutObjectTagging", "tagging versionId", SUMS;
+    DeleteObjectTagging: "DeleteObjectTagging", "tagging versionId";
+
+    GetBucketAccelerateConfiguration: "GetAccelerateConfiguration", "accelerate";
+    GetBucketAcl: "GetBucketAcl", "acl";
+    PutBucketAcl: "PutBucketAcl", "acl", SUMS;
+    GetBucketCors: "GetBucketCORS", "cors";
+    GetBucketEncryption: "GetEncryptionConfiguration", "encryption";
+    PutBucketEncryption: "PutEncryptionConfiguration", "encryption", SUMS;
+    DeleteBucketEncryption: "PutEncryptionConfiguration", "encryption";
+    GetBucketLifecycleConfiguration: "GetLifecycleConfiguration", "lifecycle";
+    PutBucketLifecycleConfiguration: "PutLifecycleConfiguration", "lifecycle", SUMS, TRANSITION_MINIMUM;
+    DeleteBucketLifecycle: "PutLifecycleConfiguration", "lifecycle";
+    GetBucketLogging: "GetBucketLogging", "logging";
+    GetBucketNotificationConfiguration: "GetBucketNotification", "notification";
+    GetObjectLockConfiguration: "GetBucketObjectLockConfiguration", "object-lock";
+    GetBucketOwnershipControls: "GetBucketOwnershipControls", "ownershipControls";
+    PutBucketOwnershipControls: "PutBucketOwnershipControls", "ownershipControls", SUMS;
+    DeleteBucketOwnershipControls: "PutBucketOwnershipControls", "ownershipControls";
+    GetBucketPolicy: "GetBucketPolicy", "policy";
+    GetBucketPolicyStatus: "GetBucketPolicyStatus", "policyStatus";
+    GetPublicAccessBlock: "GetBucketPublicAccessBlock", "publicAccessBlock";
+    PutPublicAccessBlock: "PutBucketPublicAccessBlock", "publicAccessBlock", SUMS;
+    DeletePublicAccessBlock: "PutBucketPublicAccessBlock", "publicAccessBlock";
+    GetBucketReplication: "GetReplicationConfiguration", "replication";
+    GetBucketRequestPayment: "GetBucketRequestPayment", "requestPayment";
+    GetBucketTagging: "GetBucketTagging", "tagging";
+    PutBucketTagging: "PutBucketTagging", "tagging", SUMS;
+    DeleteBucketTagging: "PutBucketTagging", "tagging";
+    GetBucketVersioning: "GetBucketVersioning", "versioning";
+    PutBucketVersioning: "PutBucketVersioning", "versioning", SUMS;
+    GetBucketWebsite: "GetBucketWebsite", "website";
+
+    ListTagsForResource: "ListTagsForResource", "", CONTROL;
+    TagResource: "TagResource", "", CONTROL, SUMS;
+    UntagResource: "UntagResource", "tagKeys", CONTROL;
 };
 
 fn is_among(name: &str, list: &str) -> bool {
@@ -98,7 +144,9 @@ impl Operation {
                 );
             let is_default =
                 DEFAULTS.iter().any(|it| it.0 == name && it.1.eq_ignore_ascii_case(value));
-            let is_taken = is_default || is_among(name, ALWAYS) || is_among(name, self.headers);
+            let is_taken = is_default
+                || is_among(name, ALWAYS)
+                || self.headers.iter().any(|it| is_among(name, it));
             if is_unknown_checksum || (matters && !is_taken) {
                 return Err(unsupported(format!("The header {} of {}", excerpt(name), self.name)));
             }
@@ -117,20 +165,30 @@ impl S3Access for AccessCheck {
             .get::<Arc<RequestState>>()
             .cloned()
             .ok_or_else(|| s3s::s3_error!(InternalError))?;
-        let call = admit(&state, context).map_err(|error| refused(&state, error))?;
+        let path = match context.s3_path() {
+            S3Path::Root => (None, None),
+            S3Path::Bucket { bucket } => (Some(&**bucket), None),
+            S3Path::Object { bucket, key } => (Some(&**bucket), Some(&**key)),
+        };
+        let call = admit(&state, context.s3_op().name(), path, context.uri());
+        let call = call.map_err(|error| refused(&state, error))?;
         context.extensions_mut().insert(call);
         Ok(())
     }
 }
 
-fn admit(state: &Arc<RequestState>, context: &S3AccessContext<'_>) -> Outcome<Call> {
-    let (name, query) = (context.s3_op().name(), query_of(context.uri()));
-    let operation = OPERATIONS.iter().find(|it| it.name == name);
-    let mut parameters = match context.s3_path() {
-        S3Path::Root => json!({}),
-        S3Path::Bucket { bucket } => json!({ "bucketName": &**bucket }),
-        S3Path::Object { bucket, key } => json!({ "bucketName": &**bucket, "key": &**key }),
-    };
+pub(crate) fn admit(
+    state: &Arc<RequestState>,
+    name: &str,
+    (bucket, key): (Option<&str>, Option<&str>),
+    uri: &Uri,
+) -> Outcome<Call> {
+    let (operation, query) = (OPERATIONS.iter().find(|it| it.name == name), query_of(uri));
+    let mut parameters = json!({});
+    bucket.inspect(|it| parameters["bucketName"] = excerpt(it).into());
+    // A longer key is refused.
+    let key = key.map(|it| &it[..it.floor_char_boundary(ObjectName::MAX_KEY_BYTES)]);
+    key.inspect(|it| parameters["key"] = (*it).into());
     let prefix = query.iter().find(|(name, _)| name == "prefix").map(|(_, value)| value.as_str());
     for (name, value) in
         [("prefix", prefix), ("x-amz-copy-source", header(&state.headers, "x-amz-copy-source"))]

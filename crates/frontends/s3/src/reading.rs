@@ -71,6 +71,7 @@ fn headers_of(call: &Call, object: &Object, range: Option<&Range<u64>>) -> Prope
         "content-length".into(),
         range.map_or(object.size, |it| it.end - it.start).to_string(),
     );
+    headers.extend(call.parameter("versionId").map(|it| ("x-amz-version-id".into(), it.into())));
     headers.insert("accept-ranges".into(), "bytes".into());
     headers
 }
@@ -103,6 +104,7 @@ pub(crate) async fn get(call: &Call, input: GetObjectInput) -> Reply<GetObjectOu
         found = call.objects().get(&permit, None).await?;
     }
     let (object, range, content) = found;
+    check_not_archived(call, &object)?;
     let is_wanted = is_wanted(call, "", &object)?;
     // `s3s` wants a stream that threads can share.
     let mut content = Mutex::new(content);
@@ -129,28 +131,39 @@ pub(crate) async fn head(call: &Call, input: HeadObjectInput) -> Reply<HeadObjec
     reply_on(call, output, &object, input.range.map(|_| &range), is_wanted(call, "", &object)?)
 }
 
-pub(crate) fn source_name(source: &CopySource) -> Outcome<ObjectName> {
+/// The object, and the version if one is named.
+pub(crate) fn source_name(source: &CopySource) -> Outcome<(ObjectName, Option<&str>)> {
     match source {
-        CopySource::Bucket { bucket, key, version_id: None } => Ok(ObjectName::new(bucket, key)?),
-        _ => Err(Error::unsupported("A copy from a version or an access point").into()),
+        CopySource::Bucket { bucket, key, version_id } => {
+            Ok((ObjectName::new(bucket, key)?, version_id.as_deref()))
+        }
+        _ => Err(Error::unsupported("A copy from an access point").into()),
     }
+}
+
+/// The same call, as far as the source of its copy goes.
+pub(crate) fn at_source(call: &Call) -> Call {
+    let expected_owner = call.header("x-amz-source-expected-bucket-owner").map(str::to_owned);
+    Call { who: ObjectCaller { expected_owner, ..call.who.clone() }, ..call.clone() }
+}
+
+fn check_not_archived(call: &Call, object: &Object) -> Outcome<()> {
+    let rule = "On AWS, an archived object must be restored before it is read";
+    let outcome = call.catalog().refuse_if_strict(Object::is_archive(object.storage_class()), rule);
+    outcome.map_err(|error| ObjectError::new("InvalidObjectState", error.message()))
 }
 
 /// Returns the source object, the number of bytes to copy, and the content.
 pub(crate) async fn source_of_copy(
     call: &Call,
-    name: ObjectName,
+    source: &CopySource,
     range: Option<ByteRange>,
 ) -> Outcome<(Object, u64, Content)> {
-    let expected_owner = call.header("x-amz-source-expected-bucket-owner").map(str::to_owned);
-    let permit = call.with_catalog(|catalog, who| {
-        catalog.s3().permit_object(
-            &ObjectCaller { expected_owner, ..who.clone() },
-            FileAction::Read,
-            name,
-        )
-    });
-    let (object, range, content) = call.objects().get(&permit.await?, range).await?;
+    let (name, version) = source_name(source)?;
+    let permit = at_source(call).permit(FileAction::Read, name.bucket(), name.key()).await?;
+    call.check_version(&permit, version).await?;
+    let (object, range, content) = call.objects().get(&permit, range).await?;
+    check_not_archived(call, &object)?;
     if !is_wanted(call, "x-amz-copy-source-", &object)? {
         return Err(ObjectError::precondition_failed());
     } else if range.end - range.start > crate::content::MAX_BYTES {

@@ -24,12 +24,18 @@ pub(crate) fn reply_with<T>(
     output: T,
     headers: impl IntoIterator<Item = (String, String)>,
 ) -> Reply<T> {
+    Ok(S3Response::with_headers(output, header_map(headers)?))
+}
+
+pub(crate) fn header_map(
+    headers: impl IntoIterator<Item = (String, String)>,
+) -> Outcome<HeaderMap> {
     let unusable =
         || ObjectError::new("InvalidArgument", "A value is not fit to be a header of the reply.");
     let pair = |(name, value): (String, String)| {
         HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok()).ok_or_else(unusable)
     };
-    Ok(S3Response::with_headers(output, headers.into_iter().map(pair).collect::<Outcome<_>>()?))
+    headers.into_iter().map(pair).collect()
 }
 
 pub(crate) fn time(Timestamp(millis): Timestamp) -> Option<dto::Timestamp> {
@@ -52,6 +58,10 @@ pub(crate) fn refused(
     match &*code {
         "InsufficientStorage" => error.set_status_code(StatusCode::INSUFFICIENT_STORAGE),
         "XAmzContentSHA256Mismatch" => error.set_status_code(StatusCode::BAD_REQUEST),
+        "NoSuchPublicAccessBlockConfiguration"
+        | "ServerSideEncryptionConfigurationNotFoundError" => {
+            error.set_status_code(StatusCode::NOT_FOUND)
+        }
         _ => {}
     }
     error

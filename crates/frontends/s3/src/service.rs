@@ -23,12 +23,14 @@ macro_rules! handlers {
 
 handlers! {
     create_bucket(CreateBucketInput) -> CreateBucketOutput = buckets::create;
+    delete_bucket(DeleteBucketInput) -> DeleteBucketOutput = buckets::delete;
     get_bucket_location(GetBucketLocationInput) -> GetBucketLocationOutput = buckets::location;
     head_bucket(HeadBucketInput) -> HeadBucketOutput = buckets::head;
     list_buckets(ListBucketsInput) -> ListBucketsOutput = buckets::list;
 
     list_objects(ListObjectsInput) -> ListObjectsOutput = listing::version_1;
     list_objects_v2(ListObjectsV2Input) -> ListObjectsV2Output = listing::version_2;
+    list_object_versions(ListObjectVersionsInput) -> ListObjectVersionsOutput = listing::versions;
 
     get_object(GetObjectInput) -> GetObjectOutput = reading::get;
     head_object(HeadObjectInput) -> HeadObjectOutput = reading::head;

@@ -14,7 +14,7 @@ use lakebinder_sigv4::{Authorization, MAX_PRESIGNED_SECONDS, SignatureError};
 
 use crate::call::{Shared, header, query_of};
 use crate::chunks::ChunkSigner;
-use crate::virtual_host;
+use crate::{settings, virtual_host};
 
 const TOKEN: &str = "x-amz-security-token";
 const PAYLOAD: &str = "x-amz-content-sha256";
@@ -31,8 +31,17 @@ const PRESIGNING_PARAMETERS: [&str; 11] = [
     "content-type",
     "content-md5",
 ];
-/// The supported query parameters that signature version 2 signs, besides `response-*`.
-const SIGNED_IN_VERSION_2: [&str; 5] = ["delete", "location", "partNumber", "uploadId", "uploads"];
+/// The supported query parameters that signature version 2 signs, besides `response-*` and the settings.
+const SIGNED_IN_VERSION_2: [&str; 8] = [
+    "attributes",
+    "delete",
+    "location",
+    "partNumber",
+    "uploadId",
+    "uploads",
+    "versionId",
+    "versions",
+];
 
 pub(crate) struct SignedIn {
     pub key_id: String,
@@ -209,7 +218,9 @@ async fn by_version_2(
         },
     );
     let signed = query.iter().filter(|(name, _)| {
-        SIGNED_IN_VERSION_2.contains(&name.as_str()) || name.starts_with("response-")
+        SIGNED_IN_VERSION_2.contains(&name.as_str())
+            || settings::ALL.iter().any(|it| it.name == name)
+            || name.starts_with("response-")
     });
     let mut signed = Vec::from_iter(signed.map(|(name, value)| {
         if value.is_empty() { name.clone() } else { format!("{name}={value}") }

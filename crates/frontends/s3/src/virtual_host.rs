@@ -14,6 +14,9 @@ const LOCAL_DOMAINS: [&str; 2] = ["s3.localhost", "localhost"];
 
 /// `None` where the path names the bucket.
 pub(crate) async fn bucket(shared: &Arc<Shared>, head: &Parts) -> Outcome<Option<String>> {
+    if crate::control::is_request(head) {
+        return Ok(None);
+    }
     let authority = header(&head.headers, "host").and_then(|it| it.parse::<Authority>().ok());
     let Some(host) = authority.map(|it| it.host().to_ascii_lowercase()) else { return Ok(None) };
     let domains = || shared.domains.iter().map(String::as_str).chain(LOCAL_DOMAINS);

@@ -1,56 +1,26 @@
 //! Putting, copying and deleting whole objects.
 
 use lakebinder_catalog::{FileAction, ObjectPermit};
-use lakebinder_lake::objects::{Expected, ObjectError, Outcome, is_stored_header};
-use lakebinder_model::{Error, ObjectName, Properties, Timestamp, excerpt};
+use lakebinder_lake::objects::{
+    Expected, ObjectError, Outcome, STORAGE_CLASS, Written, is_stored_header,
+};
+use lakebinder_lake::{Tags, encryption};
+use lakebinder_model::{Error, ObjectName, Properties, Timestamp};
 use s3s::dto::{
     self, CopyObjectInput, CopyObjectOutput, CopyObjectResult, DeleteObjectInput,
     DeleteObjectOutput, DeleteObjectsInput, DeleteObjectsOutput, DeletedObject, ObjectIdentifier,
     PutObjectInput, PutObjectOutput,
 };
 
-use crate::call::Call;
+use crate::call::{Call, NULL_VERSION, check_is_null};
 use crate::content::{Claims, checked};
 use crate::frontend::note_refused_delete;
-use crate::reading::{source_name, source_of_copy};
+use crate::reading::{at_source, source_name, source_of_copy};
 use crate::reply::{Reply, etag, reply, reply_with, time};
+use crate::{headers, tagging};
 
-/// These two are S3's own limits.
-const MAX_METADATA_BYTES: usize = 2048;
+/// S3's own limit.
 const MAX_KEYS_PER_DELETE: usize = 1000;
-
-pub(crate) fn stored_headers(call: &Call) -> Outcome<Properties> {
-    let (mut stored, mut metadata_bytes) = (Properties::new(), 0);
-    for name in call.state.headers.keys().map(|it| it.as_str()).filter(|it| is_stored_header(it)) {
-        let invalid = |why| {
-            ObjectError::new("InvalidArgument", format!("The header {} {why}.", excerpt(name)))
-        };
-        let values: Result<Vec<_>, _> =
-            call.state.headers.get_all(name).iter().map(|it| it.to_str()).collect();
-        let mut value = values.map_err(|_| invalid("is not ASCII"))?.join(",");
-        if let Some(own) = name.strip_prefix("x-amz-meta-") {
-            // MinIO would unpack an archive into other keys.
-            if own.contains("snowball") || own.starts_with("x-minio") || own.starts_with("x-amz-") {
-                return Err(invalid("is an order to some stores, and so cannot be metadata"));
-            }
-            metadata_bytes += own.len() + value.len();
-        } else if name == "content-encoding" {
-            value =
-                Vec::from_iter(value.split(',').map(str::trim).filter(|it| *it != "aws-chunked"))
-                    .join(",");
-        }
-        if !value.is_empty() || name.starts_with("x-amz-") {
-            stored.insert(name.to_owned(), value);
-        }
-    }
-    if metadata_bytes > MAX_METADATA_BYTES {
-        return Err(ObjectError::new(
-            "MetadataTooLarge",
-            "An object's metadata takes at most 2 KiB.",
-        ));
-    }
-    Ok(stored)
-}
 
 pub(crate) fn expected(call: &Call) -> Outcome<Expected> {
     match (call.header("if-match"), call.header("if-none-match")) {
@@ -67,69 +37,81 @@ pub(crate) fn expected(call: &Call) -> Outcome<Expected> {
 
 pub(crate) async fn put(call: &Call, input: PutObjectInput) -> Reply<PutObjectOutput> {
     let permit = call.permit(FileAction::Write, &input.bucket, &input.key).await?;
-    let (headers, expected, incoming) = (stored_headers(call)?, expected(call)?, call.incoming()?);
+    let headers = headers::of_new_object(call, &permit).await?;
+    let (expected, incoming) = (expected(call)?, call.incoming()?);
     let checksum = incoming.checksum.clone();
-    let e_tag = etag(call.objects().put(&permit, headers, incoming, expected).await?);
+    let Written { id, encryption } =
+        call.objects().put(&permit, headers, incoming, expected).await?;
     call.announce(FileAction::Write, [&permit]).await;
-    reply_with(PutObjectOutput { e_tag, ..Default::default() }, checksum.get().cloned())
+    let output = PutObjectOutput { e_tag: etag(id), ..Default::default() };
+    reply_with(output, encryption.into_iter().chain(checksum.get().cloned()))
+}
+
+/// Whether a copy has the request's metadata or tags, and not those of its source.
+fn replaces(call: &Call, what: &str) -> Outcome<bool> {
+    match call.header(&format!("x-amz-{what}-directive")) {
+        None | Some("COPY") => Ok(false),
+        Some("REPLACE") => Ok(true),
+        Some(_) => Err(Error::invalid(format!("The {what} directive is COPY or REPLACE.")).into()),
+    }
 }
 
 pub(crate) async fn copy(call: &Call, input: CopyObjectInput) -> Reply<CopyObjectOutput> {
     let permit = call.permit(FileAction::Write, &input.bucket, &input.key).await?;
-    let source = source_name(&input.copy_source)?;
-    let replaces = match call.header("x-amz-metadata-directive") {
-        None | Some("COPY") => false,
-        Some("REPLACE") => true,
-        Some(_) => {
-            return Err(ObjectError::new(
-                "InvalidArgument",
-                "The metadata directive is COPY or REPLACE.",
-            ));
-        }
-    };
-    if !replaces && source == *permit.to(FileAction::Write)? {
+    let ((source, _), mut headers) =
+        (source_name(&input.copy_source)?, headers::storage(call, &permit)?);
+    let replaces_metadata = replaces(call, "metadata")?;
+    let changes_storage =
+        call.header(STORAGE_CLASS).or(call.header(encryption::ALGORITHM)).is_some();
+    if !replaces_metadata && !changes_storage && source == *permit.to(FileAction::Write)? {
         return Err(ObjectError::new(
             "InvalidRequest",
-            "An object can be copied to itself only to replace its metadata.",
+            "An object can be copied to itself only to change its metadata, storage class or encryption.",
         ));
     }
-    let (object, size, content) = source_of_copy(call, source, None).await?;
-    let (mut headers, checksums): (Properties, Properties) =
+    let (object, size, content) = source_of_copy(call, &input.copy_source, None).await?;
+    let tags = match replaces(call, "tagging")? {
+        true => headers::tags_in_request(call)?,
+        false if object.headers.contains_key(Tags::COUNT_HEADER) => {
+            call.objects().tags(&at_source(call).permit_under(tagging::READ, source).await?).await?
+        }
+        false => Tags::default(),
+    };
+    headers.extend(headers::tags(call, &permit, tags).await?);
+    let (metadata, others): (Properties, Properties) =
         object.headers.into_iter().partition(|(name, _)| is_stored_header(name));
-    if replaces {
-        headers = stored_headers(call)?;
-    }
+    headers.extend(if replaces_metadata { headers::metadata(call)? } else { metadata });
+    let kept_checksum = others.into_keys().find(|it| it.starts_with("x-amz-checksum-"));
     let asked = input
         .checksum_algorithm
         .map(|it| format!("x-amz-checksum-{}", it.as_str().to_ascii_lowercase()));
-    let incoming = checked(
-        content,
-        Claims { size, checksum: asked.or(checksums.into_keys().next()), ..Claims::default() },
-    )?;
-    let e_tag = etag(call.objects().put(&permit, headers, incoming, expected(call)?).await?);
+    let incoming =
+        checked(content, Claims { size, checksum: asked.or(kept_checksum), ..Claims::default() })?;
+    let Written { id, encryption } =
+        call.objects().put(&permit, headers, incoming, expected(call)?).await?;
     call.announce(FileAction::Write, [&permit]).await;
     let result = CopyObjectResult {
-        e_tag,
+        e_tag: etag(id),
         last_modified: time(Timestamp::this_second()),
         ..Default::default()
     };
-    reply(CopyObjectOutput { copy_object_result: Some(result), ..Default::default() })
+    reply_with(
+        CopyObjectOutput { copy_object_result: Some(result), ..Default::default() },
+        encryption,
+    )
 }
 
 pub(crate) async fn delete(call: &Call, input: DeleteObjectInput) -> Reply<DeleteObjectOutput> {
     let permit = call.permit(FileAction::Delete, &input.bucket, &input.key).await?;
     call.objects().delete(&[&permit]).await?.into_iter().collect::<Outcome<()>>()?;
     call.announce(FileAction::Delete, [&permit]).await;
-    reply(DeleteObjectOutput::default())
+    reply(DeleteObjectOutput { version_id: input.version_id, ..Default::default() })
 }
 
 fn name_of(bucket: &str, object: &ObjectIdentifier) -> lakebinder_model::Result<ObjectName> {
-    if object.version_id.is_some()
-        || object.e_tag.is_some()
-        || object.size.is_some()
-        || object.last_modified_time.is_some()
-    {
-        return Err(Error::unsupported("Deleting a version, or on a condition,"));
+    object.version_id.as_deref().map(check_is_null).transpose()?;
+    if object.e_tag.is_some() || object.size.is_some() || object.last_modified_time.is_some() {
+        return Err(Error::unsupported("Deleting on a condition"));
     }
     ObjectName::new(bucket, &object.key)
 }
@@ -159,22 +141,29 @@ pub(crate) async fn delete_several(
         })
         .await?;
     let permitted: Vec<&ObjectPermit> = permits.iter().flatten().collect();
+    if let Some(permit) =
+        permitted.first().filter(|_| objects.iter().any(|it| it.version_id.is_some()))
+    {
+        call.check_version(permit, Some(NULL_VERSION)).await?;
+    }
     let mut removals = call.objects().delete(&permitted).await?.into_iter();
     call.announce(FileAction::Delete, permitted).await;
     let (mut deleted, mut errors) = (Vec::new(), Vec::new());
-    for (ObjectIdentifier { key, .. }, permit) in objects.into_iter().zip(permits) {
+    for (ObjectIdentifier { key, version_id, .. }, permit) in objects.into_iter().zip(permits) {
         let key = Some(key);
         match permit.map_err(ObjectError::from).and_then(|_| removals.next().unwrap_or(Ok(()))) {
-            Ok(()) => {
-                deleted.extend((!is_quiet).then(|| DeletedObject { key, ..Default::default() }))
-            }
+            Ok(()) => deleted.extend((!is_quiet).then(|| DeletedObject {
+                key,
+                version_id,
+                ..Default::default()
+            })),
             Err(ObjectError { code, message, cause, .. }) => {
                 cause.map(|cause| call.state.cause.get_or_init(|| cause));
                 errors.push(dto::Error {
                     key,
                     code: Some(code.into()),
                     message: Some(message),
-                    version_id: None,
+                    version_id,
                 })
             }
         }

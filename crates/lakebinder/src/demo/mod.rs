@@ -67,7 +67,7 @@ impl Demo {
 
     fn fill_bucket(&self, catalog: &Catalog, lake: &Lake, root: &Caller) -> Result<()> {
         let who = ObjectCaller { caller: root.clone(), vended: None, expected_owner: None };
-        let is_new = catalog.s3().create_bucket(&who, BUCKET, false)?;
+        let is_new = catalog.s3().create_bucket(&who, BUCKET, false, None)?;
         lake.make_bucket_folder(BUCKET)?;
         let permit =
             catalog.files().permit(root, &format!("s3://{BUCKET}/"), FileAction::Write, None)?;

@@ -12,7 +12,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::TlsAcceptor;
 
@@ -26,6 +26,9 @@ const SPARE_FILES: u64 = 256;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// A reset replaces them, also for the connections that are open.
+type CurrentRoutes = watch::Receiver<Arc<Routes>>;
+
 pub struct Listener {
     socket: TcpListener,
     tls: Option<TlsAcceptor>,
@@ -36,7 +39,7 @@ pub struct Listener {
 /// One accepted connection.
 struct Client {
     peer: SocketAddr,
-    routes: Arc<Routes>,
+    routes: CurrentRoutes,
     timeout: Duration,
     shutdown: Watcher,
 }
@@ -73,10 +76,10 @@ impl Listener {
     }
 
     /// Serves until `stop`, then lets the requests in progress finish.
-    pub async fn serve(self, routes: Routes, stop: impl Future<Output = ()>) {
+    pub async fn serve(self, routes: CurrentRoutes, stop: impl Future<Output = ()>) {
         let graceful = GracefulShutdown::new();
         tokio::select! {
-            () = self.accept(Arc::new(routes), &graceful) => {}
+            () = self.accept(routes, &graceful) => {}
             () = stop => {}
         }
         drop(self);
@@ -86,14 +89,14 @@ impl Listener {
         }
     }
 
-    async fn accept(&self, routes: Arc<Routes>, graceful: &GracefulShutdown) {
+    async fn accept(&self, routes: CurrentRoutes, graceful: &GracefulShutdown) {
         let slots = Arc::new(Semaphore::new(self.max_connections));
         while let Ok(slot) = Arc::clone(&slots).acquire_owned().await {
             match self.socket.accept().await {
                 Ok((stream, peer)) => {
                     let client = Client {
                         peer,
-                        routes: Arc::clone(&routes),
+                        routes: routes.clone(),
                         timeout: self.timeout,
                         shutdown: graceful.watcher(),
                     };
@@ -132,7 +135,7 @@ impl Client {
     async fn serve_http(self, stream: impl AsyncRead + AsyncWrite + Unpin + 'static) {
         let Self { peer, routes, timeout, shutdown } = self;
         let service = hyper::service::service_fn(move |request: hyper::Request<_>| {
-            let routes = Arc::clone(&routes);
+            let routes = Arc::clone(&routes.borrow());
             async move { Ok::<_, Infallible>(routes.answer(request.map(Body::new), peer).await) }
         });
         let mut http = http1::Builder::new();

@@ -5,6 +5,7 @@ mod events;
 mod hive;
 mod listener;
 pub(crate) mod logging;
+mod node;
 mod operations;
 mod options;
 mod queries;
@@ -16,12 +17,14 @@ mod webhooks;
 use std::io::Write;
 
 use anyhow::Result;
+use lakebinder_catalog::LakeRoot;
 use tokio::signal::unix::{SignalKind, signal};
 
 pub use options::{LONG_HELP, LogFormat, Options, SHORT_HELP, address, location};
 pub use queries::PoolOptions;
 pub use server::Server;
 
+use self::node::Node;
 use self::options::Auth;
 use self::routes::Routes;
 use crate::demo::Demo;
@@ -37,10 +40,11 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
     // Listening for signals starts first, so that an early one still removes a temporary folder.
     let stop = runtime.block_on(async { stop_signal() })?;
 
-    let server = Server::open(options, &Environment::of_process(), runtime)?;
-    let Server { endpoint, system, lake, console, .. } = &server;
+    let environment = Environment::of_process();
+    let server = Server::open(options, &environment, runtime)?;
+    let Server { endpoint, node: Node { system, lake, console, .. }, .. } = &server;
     let next_steps =
-        demo.map_or_else(|| Ok(FIRST_STEPS.to_owned()), |demo| demo.prepare(system, lake))?;
+        demo.map_or_else(|| Ok(first_steps(options)), |demo| demo.prepare(system, lake))?;
     let hive_line =
         server.hive_address().map(|it| format!("\nSpark and Trino find it at thrift://{it}\n"));
     let console_line = match demo {
@@ -51,8 +55,32 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         None => format!("\nThe console is at {endpoint}{}\n", lakebinder_console::ROOT),
     };
     announce(options, &server, &(next_steps + &console_line + &hive_line.unwrap_or_default()));
-    server.serve(stop);
+    server.serve(async {
+        tokio::select! {
+            () = stop => {}
+            () = end_of_input(), if options.stop_with_stdin => {}
+        }
+    });
     Ok(())
+}
+
+fn first_steps(options: &Options) -> String {
+    let Some(LakeRoot { location, .. }) = options.lake.iter().find(|it| it.account.is_none())
+    else {
+        return FIRST_STEPS.to_owned();
+    };
+    let path = location.path().map(|it| it.components().as_path().to_string_lossy());
+    let (program, lake) = (program(), shell_word(path.as_deref().unwrap_or(location.as_str())));
+    format!("  {program} crawl {lake} --database lake\n  {program} sql 'SHOW TABLES IN lake'\n")
+}
+
+async fn end_of_input() {
+    // A thread of the runtime would hold up the shutdown while it waits.
+    let (open, closed) = tokio::sync::oneshot::channel::<()>();
+    std::thread::spawn(move || {
+        drop((std::io::copy(&mut std::io::stdin(), &mut std::io::sink()), open))
+    });
+    let _ = closed.await;
 }
 
 pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
@@ -66,12 +94,16 @@ pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
-fn announce(options: &Options, server: &Server, next_steps: &str) {
-    let Server { endpoint, system, folder, .. } = server;
+fn announce(options: &Options, server: &Server<'_>, next_steps: &str) {
+    let (endpoint, system, folder) = (&server.endpoint, &server.node.system, server.folder());
     let (version, account) = (env!("CARGO_PKG_VERSION"), system.first_account());
     tracing::info!(version, endpoint, account = %account, region = options.region, "ready");
     if options.auth == Auth::Trust {
         tracing::warn!(listen = %options.listen, "--auth trust: anyone who can reach this address acts as root");
+    }
+    for folder in options.lake.iter().filter_map(|it| it.location.path()).filter(|it| !it.is_dir())
+    {
+        tracing::warn!(folder = %folder.display(), "a --lake folder does not exist; create it, or correct the flag");
     }
     let store = match folder {
         Some(folder) if options.ephemeral => {

@@ -20,6 +20,7 @@ const OFF: &str = "off";
 const BASICS: &str = "Basics";
 const ACCOUNT: &str = "Account";
 const SECURITY: &str = "Security";
+const TESTING: &str = "Testing";
 const LOGGING: &str = "Logging";
 const OBJECT_STORAGE: &str = "Object storage";
 pub(super) const QUERIES: &str = "Queries and views";
@@ -106,6 +107,18 @@ pub struct Options {
     /// Read the master key from this file
     #[arg(long, env = "LAKEBINDER_MASTER_KEY_FILE", value_name = "FILE", help_heading = SECURITY)]
     pub master_key_file: Option<PathBuf>,
+
+    /// The disks of the store and of the lake's folders are encrypted, so encryption settings are accepted for them
+    #[arg(long, env = "LAKEBINDER_DISK_ENCRYPTED", value_parser = BoolishValueParser::new(), help_heading = SECURITY)]
+    pub disk_encrypted: bool,
+
+    /// Refuse what AWS would refuse and this server otherwise allows
+    #[arg(long, env = "LAKEBINDER_STRICT_AWS", value_parser = BoolishValueParser::new(), help_heading = TESTING)]
+    pub strict_aws: bool,
+
+    /// Stop when standard input is closed, so that the server ends with the program that started it
+    #[arg(long, env = "LAKEBINDER_STOP_WITH_STDIN", value_parser = BoolishValueParser::new(), help_heading = TESTING)]
+    pub stop_with_stdin: bool,
 
     /// The least severe level to log: error, warn, info or off
     #[arg(long, env = "LAKEBINDER_LOG_LEVEL", value_name = "LEVEL", default_value = "info", help_heading = LOGGING)]

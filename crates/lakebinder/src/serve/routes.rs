@@ -77,7 +77,7 @@ async fn close_if_refused(mut response: Response) -> Response {
     response
 }
 
-pub fn console(console: Console) -> Router {
+pub fn console(console: Arc<Console>) -> Router {
     let page = any(async |State(console): State<Arc<Console>>, ConnectInfo(peer), request| {
         console.handle(request, peer).await
     });
@@ -85,7 +85,7 @@ pub fn console(console: Console) -> Router {
     paths
         .iter()
         .fold(Router::new(), |router, path| router.route(path, page.clone()))
-        .with_state(Arc::new(console))
+        .with_state(console)
 }
 
 async fn api(

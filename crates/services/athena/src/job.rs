@@ -82,6 +82,7 @@ impl Job {
             database: given.database.as_deref().map(unquoted),
             parsed: &parsed,
             parameters: &parameters,
+            encryption: self.query.encryption.as_ref(),
             context: Arc::clone(context),
         };
         let (system, work_group) = (&shared.system, given.work_group.as_str());

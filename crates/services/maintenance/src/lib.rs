@@ -3,6 +3,7 @@
 mod compact;
 mod doctor;
 mod failed_writes;
+mod lifecycle;
 mod locations;
 mod optimizers;
 mod scheduled;

@@ -30,8 +30,9 @@ impl Maintenance {
             tasks.push(every(3600 * SECOND, "stale_uploads", |it| {
                 let failed =
                     |cause| Error::internal("The uploads cannot be swept.").caused_by(cause);
-                it.lake.sweep_uploads().map(|()| false).map_err(failed)
+                it.lake.sweep_buckets().map(|()| false).map_err(failed)
             }));
+            tasks.push(self.lifecycle_task());
         }
         if !audit_retention.is_zero() {
             let (system, interval) =

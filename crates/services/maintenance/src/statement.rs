@@ -51,6 +51,7 @@ impl MaintenanceCall<'_> {
                 database: None,
                 parsed: &ParsedStatement { statement, placeholders: 0 },
                 parameters: &[],
+                encryption: None,
                 context: Arc::clone(context),
             };
             self.engine.execute(

@@ -5,8 +5,8 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use lakebinder_model::{
-    AccountId, Bucket, Caller, Error, ErrorObject, Location, Principal, Registration,
-    RequestContext, Result, Table,
+    AccountId, Bucket, BucketSetting, Caller, Encryption, Error, ErrorObject, Location, Principal,
+    Registration, RequestContext, Result, Table,
 };
 use lakebinder_store::Key;
 
@@ -22,7 +22,11 @@ pub struct LakeRoot {
     pub location: Location,
 }
 
-pub(crate) struct Roots(BTreeMap<String, (Location, AccountId)>);
+pub(crate) struct Roots {
+    all: BTreeMap<String, (Location, AccountId)>,
+    /// By the name of an embedded bucket.
+    default_encryption: BTreeMap<String, Encryption>,
+}
 
 /// Outside the roots, several accounts can register one location, each for its own tables.
 pub(crate) struct Registrations(BTreeMap<String, Vec<Registration>>);
@@ -52,7 +56,11 @@ impl Roots {
                 )));
             }
         }
-        Ok(Self(all))
+        Ok(Self { all, default_encryption: BTreeMap::new() })
+    }
+
+    pub(super) fn default_encryption(&self, bucket: &str) -> Option<&Encryption> {
+        self.default_encryption.get(bucket)
     }
 
     pub fn owner_of(&self, location: &Location) -> Option<AccountId> {
@@ -61,20 +69,20 @@ impl Roots {
 
     /// The innermost root that contains `location`, and its account.
     pub(super) fn around(&self, location: &Location) -> Option<&(Location, AccountId)> {
-        location.and_ancestors().find_map(|ancestor| self.0.get(ancestor))
+        location.and_ancestors().find_map(|ancestor| self.all.get(ancestor))
     }
 
     pub fn starting_with<'a>(
         &'a self,
         text: &'a str,
     ) -> impl Iterator<Item = &'a (Location, AccountId)> {
-        let after = self.0.range::<str, _>((Bound::Included(text), Bound::Unbounded));
+        let after = self.all.range::<str, _>((Bound::Included(text), Bound::Unbounded));
         after.take_while(move |(key, _)| key.starts_with(text)).map(|(_, root)| root)
     }
 
     /// The roots inside `location` that are not `owner`'s.
     pub fn foreign_inside(&self, location: &Location, owner: AccountId) -> Vec<Location> {
-        let foreign = inside(&self.0, location).filter(|(_, account)| *account != owner);
+        let foreign = inside(&self.all, location).filter(|(_, account)| *account != owner);
         foreign.map(|(location, _)| location.clone()).collect()
     }
 }
@@ -110,12 +118,15 @@ impl Scope<'_> {
             return Ok(Arc::clone(&self.catalog.roots));
         }
         self.facts.get(Fact::Roots, || {
-            let mut all = self.catalog.roots.0.clone();
+            let mut all = self.catalog.roots.all.clone();
             for bucket in self.tx.all_records(&Key::<Bucket>::all(None), |_| true)? {
                 let location = Location::of_bucket(&bucket.name)?;
                 all.insert(location.to_string(), (location, bucket.account));
             }
-            Ok(Roots(all))
+            let settings = Key::bucket_setting(BucketSetting::ENCRYPTION, "");
+            let defaults = self.tx.all_records(&settings, |_| true)?.into_iter();
+            let defaults = defaults.filter_map(|it| Some((it.bucket, it.encryption?)));
+            Ok(Roots { all, default_encryption: defaults.collect() })
         })
     }
 

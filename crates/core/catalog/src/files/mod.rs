@@ -4,6 +4,7 @@
 //! must pass before it touches a file.
 
 mod claims;
+mod encryption;
 mod leftovers;
 mod location_access;
 mod locations;
@@ -16,6 +17,7 @@ pub(crate) mod writes;
 
 use crate::facade::facade;
 pub(crate) use claims::{counts_for, put_claims};
+pub use encryption::EncryptionSupport;
 pub(crate) use leftovers::{FileProbe, is_emptied};
 pub use location_access::LocationAccess;
 pub(crate) use location_access::client_actions;

@@ -11,11 +11,11 @@ use lakebinder_policy::iam::{Decision, Key, Resource};
 use lakebinder_policy::lake::{Columns, Rights};
 use lakebinder_store::TableRecord;
 
-use super::FilesApi;
 use super::claims::AccessLevel;
 use super::leftovers::Claimant;
 use super::locations::resolve;
 use super::pointers::named_locations;
+use super::{EncryptionSupport, FilesApi};
 use crate::access::{Checked, IamRequest, Located, insufficient};
 use crate::files::{QueryIds, ResultFile};
 use crate::transaction::Scope;
@@ -81,6 +81,7 @@ pub struct Permit {
     excluded: Vec<Location>,
     /// The reader, unless it is allowed to read the results of other principals' queries.
     reader: Option<(Arc<QueryIds>, Principal)>,
+    encryption: EncryptionSupport,
 }
 
 impl Permit {
@@ -99,6 +100,10 @@ impl Permit {
 
     pub fn action(&self) -> FileAction {
         self.action
+    }
+
+    pub fn encryption(&self) -> &EncryptionSupport {
+        &self.encryption
     }
 
     pub fn exclusions(&self) -> &[Location] {
@@ -187,6 +192,7 @@ impl FilesApi<'_> {
             root,
             excluded: Vec::new(),
             reader: None,
+            encryption: EncryptionSupport::Refused,
         }))
     }
 
@@ -268,7 +274,8 @@ impl Scope<'_> {
         }
         let reader = is_non_root_read
             .then(|| (Arc::clone(&self.catalog.query_ids), self.caller.principal.clone()));
-        Ok(Permit { action, location, root, excluded, reader })
+        let encryption = self.encryption_at(Some(&location))?;
+        Ok(Permit { action, location, root, excluded, reader, encryption })
     }
 
     /// A grant that reaches all tables of a database, by LF-Tags or to `IAM_ALLOWED_PRINCIPALS`, must not bypass a

@@ -10,7 +10,7 @@ use lakebinder_model::{
     AccountId, Action, Caller, Change, ChangeRecord, Error, ErrorKind, Location, Name, Result,
     Subject, Table, Timestamp,
 };
-use lakebinder_store::{Lock, Reader, Writer};
+use lakebinder_store::{Key, Lock, Reader, Writer};
 
 pub use self::paging::{Listing, PageRequest};
 pub use self::policy::{CallerWithin, PolicyCaller, PolicyTransaction};
@@ -148,7 +148,7 @@ impl Catalog {
         if account != caller.account() {
             caller.trace.touch(account, None, None);
         }
-        let answer = work(Scope {
+        let scope = Scope {
             tx,
             catalog: self,
             caller,
@@ -158,8 +158,9 @@ impl Catalog {
             has_checked_iam,
             leftovers,
             mode,
-        })
-        .inspect_err(|error| caller.trace.note_error(error))?;
+        };
+        let answer = (scope.check_account_exists(account).and_then(|()| work(scope)))
+            .inspect_err(|error| caller.trace.note_error(error))?;
         if !has_checked_iam.get() {
             return Err(Error::internal("The operation did not check its caller."));
         }
@@ -190,6 +191,21 @@ pub(crate) fn record<T>(tx: &Writer<'_>, caller: &Caller, written: Written<T>) -
 }
 
 impl<'a> Scope<'a> {
+    /// An id from another emulator is a common mistake. Only the first account is told, since it can list the others.
+    pub fn check_account_exists(&self, account: AccountId) -> Result<()> {
+        let own = self.caller.account();
+        if account == own
+            || own != self.catalog.first_account()
+            || self.tx.record(&Key::account(account))?.is_some()
+        {
+            return Ok(());
+        }
+        Err(Error::denied(format!(
+            "There is no account {account} on this server, and the caller's is {own}. To give a new or ephemeral \
+             server that id, start it with --account-id {account}."
+        )))
+    }
+
     /// The same transaction, with another caller.
     pub fn acting_as(
         self,

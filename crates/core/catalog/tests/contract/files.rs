@@ -20,7 +20,7 @@ fn lake_with(more: Option<&str>) -> Lake {
         .chain(more.map(|root| (root, None)));
     let lake_roots =
         roots.map(|(root, account)| LakeRoot { account, location: parse_location(root) }).collect();
-    let lake = Lake::with(Settings { lake_roots, ..settings() });
+    let lake = Lake::with(Settings { lake_roots, ..Settings::default() });
     lake.close(&lake.root, &[]);
     lake.add_database("sales");
     lake

@@ -62,18 +62,6 @@ impl TestStore {
     }
 }
 
-pub fn settings() -> Settings {
-    Settings {
-        account: None,
-        region: "us-east-1".into(),
-        max_archived_versions: None,
-        lake_roots: Vec::new(),
-        has_embedded_buckets: false,
-        private_locations: Vec::new(),
-        accepts_unknown_roles: false,
-    }
-}
-
 /// A catalog with the database `db`.
 pub struct Lake {
     catalog: System,
@@ -91,7 +79,7 @@ impl Deref for Lake {
 
 impl Lake {
     pub fn new() -> Self {
-        Self::with(settings())
+        Self::with(Settings::default())
     }
 
     pub fn with(settings: Settings) -> Self {

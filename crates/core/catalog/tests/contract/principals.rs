@@ -29,7 +29,7 @@ fn a_session_ends_at_its_time() {
 #[test]
 fn a_service_acts_as_a_role_that_was_passed_and_trusts_it() {
     for accepts_unknown_roles in [false, true] {
-        let lake = Lake::with(Settings { accepts_unknown_roles, ..settings() });
+        let lake = Lake::with(Settings { accepts_unknown_roles, ..Settings::default() });
         let (root, other) = (&lake.root, &lake.add_account(OTHER));
         let only_glue = format!(
             r#"{{"Effect": "Allow", "Action": "iam:PassRole", "Resource": "*", "Condition": {{"StringEquals": {{"iam:PassedToService": "{GLUE}"}}}}}}"#

@@ -71,7 +71,7 @@ fn a_drop_leaves_its_rows_to_the_sweep_which_takes_them_and_no_others() {
     assert_eq!(lake.store.rows("partitions"), 6 + 1224);
     // Another node, or this one after a restart, goes on where the sweep stopped.
     assert!(lake.sweep().unwrap());
-    let other_node = lake.store.open(KEY, settings()).unwrap();
+    let other_node = lake.store.open(KEY, Settings::default()).unwrap();
     while other_node.sweep().unwrap() {}
 
     assert_eq!(TABLES.map(|table| lake.store.rows(table)), before);
@@ -81,7 +81,7 @@ fn a_drop_leaves_its_rows_to_the_sweep_which_takes_them_and_no_others() {
 #[test]
 fn the_cap_keeps_the_newest_archived_versions() {
     for (cap, expected) in [(2, vec![5, 4, 3]), (0, vec![5])] {
-        let lake = Lake::with(Settings { max_archived_versions: Some(cap), ..settings() });
+        let lake = Lake::with(Settings { max_archived_versions: Some(cap), ..Settings::default() });
         let at = lake.add_table("t", &[]);
         (0..5).for_each(|_| {
             lake.tables().update_table(&lake.root, &at, TableUpdate::default()).unwrap()

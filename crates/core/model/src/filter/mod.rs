@@ -6,6 +6,7 @@ mod like;
 mod parser;
 mod renaming;
 mod rows;
+mod strict;
 #[cfg(test)]
 mod tests;
 

@@ -62,6 +62,21 @@ impl RowFilter {
         }
     }
 
+    /// Whether it tests a date or a timestamp.
+    pub fn tests_time(&self, columns: &[&Column]) -> bool {
+        match self {
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(|it| it.tests_time(columns)),
+            Self::Not(inner) => inner.tests_time(columns),
+            Self::Field(path, _) => {
+                let column = columns.iter().find(|it| Some(&it.name) == path.first());
+                let declared = column.and_then(|it| it.r#type.as_deref()).and_then(|outer| {
+                    path.iter().skip(1).try_fold(outer, |outer, name| field_type(outer, name))
+                });
+                matches!(declared.map(KeyType::named), Some(KeyType::Date | KeyType::Timestamp))
+            }
+        }
+    }
+
     /// The columns that it tests for NULL.
     pub fn null_tested(&self) -> BTreeSet<&str> {
         match self {

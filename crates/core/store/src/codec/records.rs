@@ -99,6 +99,7 @@ stored_enums! {
 stored_structs! {
     Account { id, name, email, created_at, is_in_organization }
     Bucket { name, account, created_at }
+    BucketSetting { name, bucket, document, encryption, transition_minimum }
     Organization { id, manager, feature_set }
     AccountRequest { id, name, requested_at, account }
     Share { id, sender, receiver, created_at, invitation }
@@ -159,6 +160,7 @@ stored_structs! {
     CrawlerDefinition {
         role, database, catalog, description, targets, schedule, classifiers, table_prefix,
         on_change, on_delete, recrawl, lake_formation, configuration, is_dry_run,
+        security_configuration,
     }
     CrawlerTargets { paths, databases, tables }
     PathTarget { looks_for, paths, exclusions, sample_size, depth, queues }
@@ -198,15 +200,18 @@ stored_structs! {
     WorkGroup { account, name, created_at, settings, tags }
     WorkGroupSettings {
         description, is_disabled, output_location, is_enforced, keeps_results, max_scanned_bytes,
-        publishes_metrics, selected_engine,
+        publishes_metrics, selected_engine, encryption, is_encryption_minimum, kept_results_key,
     }
     DataCatalog { account, name, description, target, tags }
     NamedQuery { account, id, work_group, name, description, database, text }
     PreparedStatement { account, work_group, name, description, text, updated_at }
     Query {
         id, account, owner, request, kind, subkind, output, state, submitted_at, ended_at, outcome,
+        encryption,
     }
-    QueryRequest { text, work_group, catalog, database, parameters, output_location, reuse_minutes }
+    QueryRequest {
+        text, work_group, catalog, database, parameters, output_location, reuse_minutes, encryption,
+    }
     QueryOutcome {
         failure, columns, result_bytes, is_kept, update_count, manifest, queued_millis,
         planning_millis, scanned, output_rows, reused,
@@ -314,4 +319,16 @@ stored_structs! {
 
 stored_enums! {
     OptimizerType { Compaction = 0, Retention = 1, OrphanFileDeletion = 2 }
+}
+
+stored_structs! {
+    Encryption { kind, kms_key, uses_bucket_key }
+    EncryptionMode { mode, kms_key }
+    CatalogEncryption { account, at_rest, service_role, hides_passwords, password_key }
+    SecurityConfiguration { account, name, created_at, modes }
+    SecurityModes { objects, logs, bookmarks, data_quality }
+}
+
+stored_enums! {
+    EncryptionKind { S3 = 0, Kms = 1, DualLayerKms = 2, ClientSideKms = 3 }
 }

@@ -13,7 +13,6 @@ use crate::damaged;
 /// that index pages which many commits touch are written once.
 const WRITER_SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA wal_autocheckpoint = 4096;
     PRAGMA journal_size_limit = 67108864;
@@ -30,8 +29,10 @@ pub(crate) struct Sqlite {
 }
 
 impl Sqlite {
-    pub fn open(path: &Path) -> Result<Self> {
-        let writer = GroupCommit::new(connect(path, WRITER_SETTINGS)?);
+    pub fn open(path: &Path, is_durable: bool) -> Result<Self> {
+        let syncs = if is_durable { "FULL" } else { "OFF" };
+        let settings = format!("PRAGMA synchronous = {syncs}; {WRITER_SETTINGS}");
+        let writer = GroupCommit::new(connect(path, &settings)?);
         Ok(Self { path: path.to_owned(), idle_readers: Mutex::default(), writer })
     }
 

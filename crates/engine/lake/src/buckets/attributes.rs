@@ -8,6 +8,7 @@ use rustix::fs::{XattrFlags, fgetxattr, fsetxattr};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
+use crate::encryption;
 use crate::objects::{Object, ObjectError, Outcome};
 
 const NAME: &str = "user.lakebinder";
@@ -31,8 +32,9 @@ pub(super) fn write(file: &File, etag: String, headers: Properties) -> Outcome<S
     if text.len() > MAX_BYTES {
         return Err(too_large());
     }
-    let is_dispensable =
-        |name: &String| name == "content-type" || name.starts_with("x-amz-checksum-");
+    let is_dispensable = |name: &String| {
+        name == "content-type" || name.starts_with("x-amz-checksum-") || encryption::is_header(name)
+    };
     match fsetxattr(file, NAME, &text, XattrFlags::empty()) {
         Ok(()) => Ok(attributes.etag),
         Err(Errno::NOTSUP) if attributes.headers.keys().all(is_dispensable) => {
@@ -40,7 +42,7 @@ pub(super) fn write(file: &File, etag: String, headers: Properties) -> Outcome<S
         }
         Err(Errno::NOTSUP) => Err(ObjectError::new(
             "NotImplemented",
-            "An object's metadata cannot be kept: the data folder's file system has no extended attributes.",
+            "An object's metadata, tags and storage class cannot be kept: the data folder's file system has no extended attributes.",
         )),
         Err(error) => Err(std::io::Error::from(error).into()),
     }
@@ -54,7 +56,10 @@ pub(super) fn check_fit(headers: &Properties) -> Outcome<()> {
 }
 
 fn too_large() -> ObjectError {
-    ObjectError::new("MetadataTooLarge", "The object's headers and metadata take over 3,750 bytes.")
+    ObjectError::new(
+        "MetadataTooLarge",
+        "The object's headers, metadata and tags take over 3,750 bytes.",
+    )
 }
 
 pub(super) fn read(file: &File, metadata: &Metadata) -> Object {
@@ -75,7 +80,7 @@ pub(super) fn read(file: &File, metadata: &Metadata) -> Object {
 }
 
 /// Has the form of a multipart ETag, so that no client mistakes it for an MD5.
-fn derived_etag(metadata: &Metadata) -> String {
+pub(super) fn derived_etag(metadata: &Metadata) -> String {
     let nanos = metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec());
     format!("{nanos:016x}{:016x}-1", metadata.ino() ^ metadata.len().rotate_left(32))
 }

@@ -5,12 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use lakebinder_model::{Location, ObjectName, Properties, Timestamp};
+use lakebinder_model::{ObjectName, Properties, Timestamp};
 
 use super::transfer::{blocking, receive, send};
 use super::uploads::Upload;
-use super::{Buckets, attributes, open_object};
+use super::{Buckets, attributes, open_object, set_header};
 use crate::objects::*;
+use crate::{Tags, encryption};
 
 impl Buckets {
     async fn at<T: Send + 'static>(
@@ -24,7 +25,8 @@ impl Buckets {
 
     async fn existing(&self, name: &ObjectName) -> Outcome<(File, Object)> {
         self.at(name, |own, name| {
-            open_object(&own.file_of(&name)?)?.ok_or_else(ObjectError::no_such_key)
+            open_object(&own.file_of(name.bucket(), name.key())?)?
+                .ok_or_else(ObjectError::no_such_key)
         })
         .await
     }
@@ -62,37 +64,52 @@ impl Gateway for Buckets {
         mut headers: Properties,
         mut incoming: Incoming,
         expected: Expected,
-    ) -> Outcome<String> {
+    ) -> Outcome<Written> {
         attributes::check_fit(&headers)?;
-        let (path, staged) =
-            self.at(name, |own, name| Ok((own.file_of(&name)?, own.stage()?))).await?;
+        let (target, staged) = self
+            .at(name, |own, name| Ok((own.target(name.bucket(), name.key())?, own.stage()?)))
+            .await?;
         let (file, staged) = staged.into_parts();
         let file = Arc::new(file);
         let md5 = receive(&file, 0, &mut incoming).await?;
         headers.extend(incoming.checksum.get().cloned());
         self.at(name, move |own, _| {
-            let etag = attributes::write(&file, md5, headers)?;
+            let encryption = encryption::headers_among(&headers);
+            let id = attributes::write(&file, md5, headers)?;
             file.sync_all()?;
-            own.publish(&staged, &path, &expected).map(|()| etag)
+            own.publish(&staged, &target, &expected).map(|()| Written { id, encryption })
         })
         .await
     }
 
     async fn delete(&self, names: Vec<ObjectName>) -> Outcome<Vec<Outcome<()>>> {
         let own = self.clone();
-        let outcomes =
-            blocking(move || Ok(own.remove(names.iter().map(|it| own.file_of(it)))?)).await?;
+        let remove =
+            move || own.remove(names.iter().map(|it| (it.bucket(), it.key())), |_, _| true);
+        let outcomes = blocking(move || Ok(remove()?)).await?;
         Ok(outcomes.into_iter().map(|it| it.map_err(Into::into)).collect())
     }
 
-    async fn list(&self, bucket: &str, prefix: &str, query: &ListQuery) -> Outcome<Page> {
-        let (own, top, prefix, query) =
-            (self.clone(), Location::of_bucket(bucket)?, prefix.to_owned(), query.clone());
-        blocking(move || Ok(own.page(&top, &prefix, &query)?)).await
+    async fn tags(&self, name: &ObjectName) -> Outcome<Tags> {
+        Ok(Tags::of_object(&self.existing(name).await?.1))
     }
 
-    async fn start_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<String> {
-        self.at(name, |own, name| own.new_upload(&name, headers)).await
+    async fn put_tags(&self, name: &ObjectName, tags: Tags) -> Outcome<()> {
+        let tag =
+            move |it: &mut Object| set_header(&mut it.headers, Tags::HEADER, tags.to_header());
+        self.at(name, |own, name| own.change_headers(name.bucket(), name.key(), tag)).await
+    }
+
+    async fn list(&self, bucket: &str, prefix: &str, query: &ListQuery) -> Outcome<Page> {
+        let (own, bucket, prefix, query) =
+            (self.clone(), bucket.to_owned(), prefix.to_owned(), query.clone());
+        blocking(move || Ok(own.page(&bucket, &prefix, &query)?)).await
+    }
+
+    async fn start_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<Written> {
+        let encryption = encryption::headers_among(&headers);
+        let id = self.at(name, |own, name| own.new_upload(&name, headers)).await?;
+        Ok(Written { id, encryption })
     }
 
     async fn put_part(
@@ -101,7 +118,7 @@ impl Gateway for Buckets {
         id: &str,
         number: u32,
         mut incoming: Incoming,
-    ) -> Outcome<String> {
+    ) -> Outcome<Written> {
         let size = incoming.size;
         let (slot, upload) = self
             .in_upload(name, id, move |upload, _| Ok((upload.slot(number, size)?, upload)))
@@ -110,7 +127,8 @@ impl Gateway for Buckets {
         let checksum = incoming.checksum.get().cloned();
         let part =
             Part { number, size, etag: etag.clone(), checksum, millis: Timestamp::this_second().0 };
-        blocking(move || upload.keep(slot, part)).await.map(|()| etag)
+        let encryption = upload.encryption();
+        blocking(move || upload.keep(slot, part)).await.map(|()| Written { id: etag, encryption })
     }
 
     async fn parts(&self, name: &ObjectName, id: &str) -> Outcome<Vec<Part>> {
@@ -123,9 +141,12 @@ impl Gateway for Buckets {
         id: &str,
         parts: Vec<(u32, String)>,
         expected: Expected,
-    ) -> Outcome<String> {
-        self.in_upload(name, id, move |upload, name| upload.complete(&name, &parts, &expected))
-            .await
+    ) -> Outcome<Written> {
+        self.in_upload(name, id, move |upload, name| {
+            let encryption = upload.encryption();
+            Ok(Written { id: upload.complete(&name, &parts, &expected)?, encryption })
+        })
+        .await
     }
 
     async fn abort(&self, name: &ObjectName, id: &str) -> Outcome<()> {

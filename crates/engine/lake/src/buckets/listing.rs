@@ -1,28 +1,31 @@
 //! Walks a bucket's folders in the order of their keys.
 
-use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use lakebinder_model::Location;
 
-use super::{Buckets, FOLDER_MARKER, folder_name, is_not_found, open_object, segment_of};
+use super::paths::{self, Kind};
+use super::{Buckets, open_object};
 use crate::objects::{Entry, ListQuery, Page};
 
 struct Walk<'a> {
+    buckets: &'a Buckets,
+    bucket: &'a str,
     prefix: &'a str,
     query: &'a ListQuery,
     entries: Vec<Entry>,
-    /// The last common prefix. Nothing more that starts with it matters.
-    rolled_up: Option<String>,
+    /// No key before this one matters any more.
+    position: String,
 }
 
 impl Buckets {
-    pub(super) fn page(&self, top: &Location, prefix: &str, query: &ListQuery) -> io::Result<Page> {
-        self.path_of(top)?;
-        let start = top.folder_of_prefix(prefix);
-        let mut walk = Walk { prefix, query, entries: Vec::new(), rolled_up: None };
-        match self.path_of(&start) {
+    pub(super) fn page(&self, bucket: &str, prefix: &str, query: &ListQuery) -> io::Result<Page> {
+        self.bucket_path(bucket)?;
+        let start = Location::of_bucket(bucket).map_err(io::Error::other)?.folder_of_prefix(prefix);
+        let position = prefix.max(&query.after).to_owned();
+        let mut walk = Walk { buckets: self, bucket, prefix, query, entries: Vec::new(), position };
+        match self.folder_at(&start) {
             Err(error) if error.kind() == ErrorKind::InvalidFilename => {}
             path => walk.folder(&path?, start.bucket_and_prefix().unwrap_or_default().1)?,
         }
@@ -37,65 +40,55 @@ impl Walk<'_> {
         self.entries.len() > self.query.limit
     }
 
+    /// `start` is what the folder's keys start with.
     fn folder(&mut self, path: &Path, start: &str) -> io::Result<()> {
-        for (key, is_folder) in self.children(path, start)? {
-            let is_rolled_up =
-                |key: &str| self.rolled_up.as_ref().is_some_and(|it| key.starts_with(it));
-            if self.is_full() || is_rolled_up(start) {
+        let (names, mut next) = (self.buckets.names_in(self.bucket, start, path)?, String::new());
+        while !self.is_full()
+            && let Some(first) = self.position_in(start)
+            && let Some(name) = names.first_from(first.max(&next))
+        {
+            let key = [start, &name].concat();
+            if !key.starts_with(self.prefix) {
                 break;
-            } else if is_rolled_up(&key) {
-                continue;
             }
-            match &key[start.len()..] {
-                name if is_folder => {
-                    self.folder(&path.join(folder_name(&name[..name.len() - 1])), &key)?
-                }
-                "" => self.file(&path.join(FOLDER_MARKER), key)?,
-                name => self.file(&path.join(name), key)?,
+            let (segment, kind) =
+                name.strip_suffix('/').map_or((&*name, Kind::File), |it| (it, Kind::Folder));
+            match paths::child(path, segment, kind) {
+                Err(error) if error.kind() == ErrorKind::InvalidFilename => {}
+                child => self.child(&child?, key, kind)?,
             }
+            next = name + "\0";
         }
         Ok(())
     }
 
-    /// The entries that can match the query, in key order. A folder's key ends in `/`.
-    fn children(&self, path: &Path, start: &str) -> io::Result<Vec<(String, bool)>> {
-        let entries = match fs::read_dir(path) {
-            Err(error) if is_not_found(&error) => return Ok(Vec::new()),
-            entries => entries?,
-        };
-        let (after, mut children) = (self.query.after.as_str(), Vec::new());
-        for entry in entries {
-            let entry = entry?;
-            let (Ok(name), kind) = (entry.file_name().into_string(), entry.file_type()?) else {
-                continue;
-            };
-            let key = match name.as_str() {
-                name if kind.is_dir() => format!("{start}{}/", segment_of(name)),
-                _ if !kind.is_file() => continue,
-                FOLDER_MARKER => start.to_owned(),
-                name => format!("{start}{name}"),
-            };
-            let holds = |text: &str| kind.is_dir() && text.starts_with(&key);
-            if (key.starts_with(self.prefix) || holds(self.prefix))
-                && (key.as_str() > after || holds(after))
-            {
-                children.push((key, kind.is_dir()));
-            }
+    /// The first name of a folder that still matters, or `None` if the walk is past the folder.
+    fn position_in(&self, start: &str) -> Option<&str> {
+        match self.position.strip_prefix(start) {
+            Some(rest) => Some(rest.split_inclusive('/').next().unwrap_or_default()),
+            None => (*self.position < *start).then_some(""),
         }
-        children.sort_unstable();
-        Ok(children)
     }
 
-    fn file(&mut self, path: &Path, key: String) -> io::Result<()> {
-        match self.query.common_prefix(self.prefix, &key) {
-            Some(common) => {
-                self.entries
-                    .extend((common > self.query.after).then(|| Entry::Prefix(common.clone())));
-                self.rolled_up = Some(common);
+    fn child(&mut self, path: &Path, key: String, kind: Kind) -> io::Result<()> {
+        match (self.query.common_prefix(self.prefix, &key), kind) {
+            (Some(common), _) => {
+                let is_new = common > self.query.after
+                    && self.entries.last().is_none_or(|last| last.key() != common);
+                let is_there = || match kind {
+                    Kind::File => Ok(path.is_file()),
+                    Kind::Folder => paths::has_object(path),
+                };
+                if !is_new || is_there()? {
+                    self.position = format!("{common}{}", char::MAX);
+                    self.entries.extend(is_new.then_some(Entry::Prefix(common)));
+                }
             }
-            None => self
+            (None, Kind::Folder) => self.folder(path, &key)?,
+            (None, Kind::File) if key > self.query.after => self
                 .entries
                 .extend(open_object(path)?.map(|(_, object)| Entry::Object(key, object))),
+            (None, Kind::File) => {}
         }
         Ok(())
     }

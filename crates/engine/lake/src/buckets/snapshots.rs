@@ -42,7 +42,7 @@ impl Lake {
     /// `None` without embedded buckets. Only an archive can read it.
     pub fn snapshot_buckets(&self) -> Option<BucketSnapshot> {
         let buckets = self.buckets.as_ref()?;
-        let mut snapshots = buckets.lock();
+        let snapshots = &mut buckets.lock().snapshots;
         snapshots.started += 1;
         let number = snapshots.started;
         snapshots.open.insert(number, Progress::default());
@@ -78,7 +78,7 @@ impl BucketSnapshot {
                 self.walk(&bucket, visit)?;
             }
         }
-        let progress = self.buckets.lock().open.remove(&self.number);
+        let progress = self.buckets.lock().snapshots.open.remove(&self.number);
         for (path, kept) in progress.unwrap_or_default().changed {
             if let Some(kept) = kept? {
                 visit(&path, Some(open_object(&kept)?.ok_or(io::ErrorKind::NotFound)?))?;
@@ -101,7 +101,7 @@ impl BucketSnapshot {
     }
 
     fn open_unchanged(&self, path: &Path) -> io::Result<Option<(File, Object)>> {
-        let mut snapshots = self.buckets.lock();
+        let snapshots = &mut self.buckets.lock().snapshots;
         let progress = snapshots.open.entry(self.number).or_default();
         progress.reached = path.to_owned();
         if progress.changed.contains_key(path) { Ok(None) } else { open_object(path) }
@@ -111,7 +111,7 @@ impl BucketSnapshot {
 impl Drop for BucketSnapshot {
     fn drop(&mut self) {
         // Its files are removed once the lock is free again.
-        let progress = self.buckets.lock().open.remove(&self.number);
+        let progress = self.buckets.lock().snapshots.open.remove(&self.number);
         drop(progress);
     }
 }

@@ -1,68 +1,68 @@
 //! The buckets, as the server's own work uses them.
 
-use std::fs;
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use lakebinder_formats::Source;
-use lakebinder_model::Location;
+use lakebinder_model::{Location, Properties};
 use tempfile::NamedTempFile;
 
-use super::{Buckets, FOLDER_MARKER, is_not_found, open_object, segment_of};
-use crate::objects::Expected;
-use crate::storage::{NewObject, Storage};
-use crate::{FileAccess, Listing, disk};
+use super::paths::{self, Kind};
+use super::{Buckets, Target, attributes, is_not_found, open_object};
+use crate::objects::{Expected, ObjectError};
+use crate::storage::{FOLDER_MARKER, NewObject, Storage, bucket_and_key};
+use crate::{FileAccess, Listing, disk, encryption};
 
 struct Staged {
     buckets: Buckets,
     file: BufWriter<NamedTempFile>,
-    path: PathBuf,
+    target: Target,
+    headers: Properties,
+}
+
+fn as_io_error(error: ObjectError) -> io::Error {
+    io::Error::other(error.cause.unwrap_or(error.message))
 }
 
 impl Buckets {
-    fn publish_unconditionally(&self, staged: &Path, path: &Path) -> io::Result<()> {
-        self.publish(staged, path, &Expected::Anything)
-            .map_err(|it| io::Error::other(it.cause.unwrap_or(it.message)))
+    fn publish_unconditionally(&self, staged: &Path, target: &Target) -> io::Result<()> {
+        self.publish(staged, target, &Expected::Anything).map_err(as_io_error)
     }
 
     /// Includes folder markers.
     fn entries(&self, location: &Location) -> io::Result<Listing> {
         let mut listing = Listing::default();
-        let entries = match fs::read_dir(self.path_of(location)?) {
-            Err(error) if is_not_found(&error) => return Ok(listing),
-            entries => entries?,
-        };
-        for entry in entries {
-            let entry = entry?;
-            match (entry.file_name().into_string(), entry.metadata()) {
-                (Ok(name), Err(error))
-                    if is_not_found(&error) && entry.file_type().is_ok_and(|it| it.is_file()) =>
-                {
-                    listing.unusable.push((name, disk::VANISHED))
+        let _all = paths::each_child(&self.folder_at(location)?, &mut |named, entry| {
+            match named {
+                Some((name, Kind::Folder)) => listing.folders.push(name),
+                Some((name, Kind::File)) => {
+                    let name = if name.is_empty() { FOLDER_MARKER.into() } else { name };
+                    match entry.metadata() {
+                        Err(error) if is_not_found(&error) => {
+                            listing.unusable.push((name, disk::VANISHED))
+                        }
+                        metadata => listing.files.push(disk::file(name, &metadata?, false)),
+                    }
                 }
-                (_, Err(error)) if is_not_found(&error) => {}
-                (_, Err(error)) => return Err(error),
-                (Ok(name), Ok(it)) if it.is_dir() => {
-                    listing.folders.push(segment_of(&name).to_owned())
-                }
-                (Ok(name), Ok(it)) if it.is_file() => {
-                    listing.files.push(disk::file(name, &it, false))
-                }
-                _ => listing
+                None => listing
                     .unusable
                     .push((entry.file_name().to_string_lossy().into(), "it is no object")),
             }
-        }
+            Ok(ControlFlow::Continue(()))
+        })?;
         Ok(listing)
     }
 
-    /// A marker is the only file that a location can name and a key cannot.
     fn file_at(&self, location: &Location) -> io::Result<PathBuf> {
-        match location.parent().filter(|_| location.name() == FOLDER_MARKER) {
-            Some(folder) => Ok(self.path_of(&folder)?.join(FOLDER_MARKER)),
-            None => self.path_of(location),
-        }
+        let (bucket, key) = bucket_and_key(location);
+        self.file_of(bucket, key)
+    }
+
+    fn target_at(&self, location: &Location) -> io::Result<Target> {
+        let (bucket, key) = bucket_and_key(location);
+        self.target(bucket, key)
     }
 }
 
@@ -70,17 +70,16 @@ impl Storage for Buckets {
     fn list(&self, location: &Location, may_be_object: bool) -> io::Result<Listing> {
         let mut listing = self.entries(location)?;
         listing.files.retain(|it| it.name != FOLDER_MARKER);
-        let own = self
-            .path_of(location)?
-            .symlink_metadata()
-            .ok()
-            .filter(|it| may_be_object && it.is_file());
-        listing.files.extend(own.map(|it| disk::file(String::new(), &it, false)));
+        let is_empty = listing.files.is_empty() && listing.folders.is_empty();
+        if may_be_object && is_empty && !location.name().is_empty() {
+            let own = self.file_at(location)?.symlink_metadata().ok().filter(|it| it.is_file());
+            listing.files.extend(own.map(|it| disk::file(String::new(), &it, false)));
+        }
         Ok(listing)
     }
 
     fn open(&self, location: &Location, size: u64) -> io::Result<Box<dyn Source>> {
-        Ok(Box::new(disk::open(&self.path_of(location)?, size)?))
+        Ok(Box::new(disk::open(&self.file_at(location)?, size)?))
     }
 
     fn read(
@@ -88,19 +87,29 @@ impl Storage for Buckets {
         location: &Location,
         check_size: &dyn Fn(u64) -> io::Result<()>,
     ) -> io::Result<Vec<u8>> {
-        let (file, object) = open_object(&self.path_of(location)?)?.ok_or(ErrorKind::NotFound)?;
+        let (file, object) = open_object(&self.file_at(location)?)?.ok_or(ErrorKind::NotFound)?;
         check_size(object.size)?;
         let mut bytes = Vec::new();
         file.take(object.size).read_to_end(&mut bytes).map(|_| bytes)
     }
 
     fn access(&self, location: &Location, _: Duration) -> io::Result<FileAccess> {
-        Ok(FileAccess::Path(self.path_of(location)?.into()))
+        Ok(FileAccess::Path(self.file_at(location)?.into()))
     }
 
-    fn create(&self, location: &Location, _: Option<&Path>) -> io::Result<Box<dyn NewObject>> {
-        let path = self.path_of(location)?;
-        Ok(Box::new(Staged { buckets: self.clone(), file: BufWriter::new(self.stage()?), path }))
+    fn create(
+        &self,
+        location: &Location,
+        headers: Properties,
+        _: Option<&Path>,
+    ) -> io::Result<Box<dyn NewObject>> {
+        let (target, file) = (self.target_at(location)?, BufWriter::new(self.stage()?));
+        Ok(Box::new(Staged { buckets: self.clone(), file, target, headers }))
+    }
+
+    fn encryption_headers(&self, location: &Location) -> io::Result<Properties> {
+        let (_, object) = open_object(&self.file_at(location)?)?.ok_or(ErrorKind::NotFound)?;
+        Ok(encryption::headers_among(&object.headers))
     }
 
     fn objects_under(&self, location: &Location) -> io::Result<Vec<Location>> {
@@ -115,7 +124,7 @@ impl Storage for Buckets {
 
     /// An object is never changed in place, so two can share a file.
     fn copy(&self, from: &Location, to: &Location) -> io::Result<bool> {
-        let (source, target) = (self.file_at(from)?, self.file_at(to)?);
+        let (source, target) = (self.file_at(from)?, self.target_at(to)?);
         let linked = tempfile::Builder::new()
             .make_in(self.staging()?, |path| crate::folders::link_or_copy(&source, path));
         match linked {
@@ -125,7 +134,7 @@ impl Storage for Buckets {
     }
 
     fn delete_all(&self, locations: &[Location]) -> io::Result<()> {
-        self.remove(locations.iter().map(|it| self.file_at(it)))?.into_iter().collect()
+        self.remove(locations.iter().map(bucket_and_key), |_, _| true)?.into_iter().collect()
     }
 }
 
@@ -142,11 +151,17 @@ impl Write for Staged {
 impl NewObject for Staged {
     fn prepare(&mut self) -> io::Result<()> {
         self.file.flush()?;
-        self.file.get_ref().as_file().sync_data()
+        let (file, headers) = (self.file.get_ref().as_file(), std::mem::take(&mut self.headers));
+        if headers.is_empty() {
+            return file.sync_data();
+        }
+        let etag = attributes::derived_etag(&file.metadata()?);
+        attributes::write(file, etag, headers).map_err(as_io_error)?;
+        file.sync_all()
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         self.prepare()?;
-        self.buckets.publish_unconditionally(self.file.get_ref().path(), &self.path)
+        self.buckets.publish_unconditionally(self.file.get_ref().path(), &self.target)
     }
 }

@@ -80,10 +80,7 @@ fn describe(folder: &Path) -> io::Result<Description> {
 
 impl Buckets {
     pub(super) fn new_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<String> {
-        let path = self.file_of(name)?;
-        let names = self.lock();
-        self.clear_path(&path)?;
-        drop(names);
+        self.file_of(name.bucket(), name.key())?;
         attributes::check_fit(&headers)?;
         let (bucket, key) = (name.bucket().to_owned(), name.key().to_owned());
         let description =
@@ -129,6 +126,15 @@ impl Buckets {
         Ok(self.upload_folders()?.into_iter().filter_map(open).collect())
     }
 
+    pub(super) fn discard_uploads(
+        &self,
+        bucket: &str,
+        is_unwanted: impl Fn(&OpenUpload) -> bool,
+    ) -> io::Result<()> {
+        let mut unwanted = self.open_uploads(bucket)?.into_iter().filter(is_unwanted);
+        unwanted.try_for_each(|it| self.discard(&self.folder.join(UPLOADS).join(it.id)))
+    }
+
     /// Removes idle uploads. Each part that arrives updates the modification time of its upload's folder.
     pub(super) fn sweep_uploads(&self) -> io::Result<()> {
         for entry in self.upload_folders()? {
@@ -154,6 +160,10 @@ impl Buckets {
 }
 
 impl Upload {
+    pub fn encryption(&self) -> Properties {
+        crate::encryption::headers_among(&self.description.headers)
+    }
+
     pub fn slot(&self, number: u32, size: u64) -> Outcome<Slot> {
         if let Some(slot) = self.slot_in_data(number, size).map_err(upload_error)? {
             return Ok(slot);
@@ -246,12 +256,13 @@ impl Upload {
         expected: &Expected,
     ) -> Outcome<String> {
         let _ending = self.hold()?;
-        let (path, parts) = (self.buckets.file_of(name)?, self.chosen_parts(wanted)?);
+        let target = self.buckets.target(name.bucket(), name.key())?;
+        let parts = self.chosen_parts(wanted)?;
         let etag = etag_of_parts(wanted);
         let finish = |file: &File, staged: &Path| {
             let etag = attributes::write(file, etag.clone(), self.description.headers.clone())?;
             file.sync_all()?;
-            self.buckets.publish(staged, &path, expected).map(|()| etag)
+            self.buckets.publish(staged, &target, expected).map(|()| etag)
         };
         let data = self.data().map_err(upload_error)?;
         let end = parts.iter().try_fold(0, |end, it| {

@@ -11,7 +11,7 @@ use md5::{Digest, Md5};
 
 pub use types::*;
 
-use crate::Lake;
+use crate::{Lake, Tags, encryption};
 
 /// S3's own limit.
 pub const MAX_PAGE_SIZE: usize = 1000;
@@ -25,25 +25,26 @@ pub(crate) trait Gateway: Send + Sync {
         name: &ObjectName,
         range: Option<ByteRange>,
     ) -> Outcome<(Object, Range<u64>, Content)>;
-    /// Returns the ETag, as the other writes do.
     async fn put(
         &self,
         name: &ObjectName,
         headers: Properties,
         incoming: Incoming,
         expected: Expected,
-    ) -> Outcome<String>;
+    ) -> Outcome<Written>;
     async fn delete(&self, names: Vec<ObjectName>) -> Outcome<Vec<Outcome<()>>>;
+    async fn tags(&self, name: &ObjectName) -> Outcome<Tags>;
+    async fn put_tags(&self, name: &ObjectName, tags: Tags) -> Outcome<()>;
     async fn list(&self, bucket: &str, prefix: &str, query: &ListQuery) -> Outcome<Page>;
 
-    async fn start_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<String>;
+    async fn start_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<Written>;
     async fn put_part(
         &self,
         name: &ObjectName,
         id: &str,
         number: u32,
         incoming: Incoming,
-    ) -> Outcome<String>;
+    ) -> Outcome<Written>;
     /// In order of number.
     async fn parts(&self, name: &ObjectName, id: &str) -> Outcome<Vec<Part>>;
     /// `parts` are numbers, ascending, with their ETags.
@@ -53,7 +54,7 @@ pub(crate) trait Gateway: Send + Sync {
         id: &str,
         parts: Vec<(u32, String)>,
         expected: Expected,
-    ) -> Outcome<String>;
+    ) -> Outcome<Written>;
     async fn abort(&self, name: &ObjectName, id: &str) -> Outcome<()>;
     async fn uploads(&self, bucket: &str, prefix: &str) -> Outcome<Vec<OpenUpload>>;
 }
@@ -72,7 +73,7 @@ impl Objects<'_> {
         permit: &ObjectPermit,
         range: Option<ByteRange>,
     ) -> Outcome<(Object, Range<u64>)> {
-        let object = self.0.head(permit.to(FileAction::Read)?).await?;
+        let object = shown(permit, self.0.head(permit.to(FileAction::Read)?).await?);
         let range = range.map_or(Ok(0..object.size), |it| it.within(object.size))?;
         Ok((object, range))
     }
@@ -82,17 +83,18 @@ impl Objects<'_> {
         permit: &ObjectPermit,
         range: Option<ByteRange>,
     ) -> Outcome<(Object, Range<u64>, Content)> {
-        self.0.get(permit.to(FileAction::Read)?, range).await
+        let (object, range, content) = self.0.get(permit.to(FileAction::Read)?, range).await?;
+        Ok((shown(permit, object), range, content))
     }
 
-    /// Returns the ETag once the object is durable.
+    /// Returns once the object is durable.
     pub async fn put(
         &self,
         permit: &ObjectPermit,
         headers: Properties,
         incoming: Incoming,
         expected: Expected,
-    ) -> Outcome<String> {
+    ) -> Outcome<Written> {
         self.0.put(permit.to(FileAction::Write)?, headers, incoming, expected).await
     }
 
@@ -100,6 +102,14 @@ impl Objects<'_> {
     pub async fn delete(&self, permits: &[&ObjectPermit]) -> Outcome<Vec<Outcome<()>>> {
         let names = permits.iter().map(|permit| permit.to(FileAction::Delete).cloned());
         self.0.delete(names.collect::<Result<_, _>>()?).await
+    }
+
+    pub async fn tags(&self, permit: &ObjectPermit) -> Outcome<Tags> {
+        self.0.tags(permit.to(FileAction::Read)?).await
+    }
+
+    pub async fn put_tags(&self, permit: &ObjectPermit, tags: Tags) -> Outcome<()> {
+        self.0.put_tags(permit.to(FileAction::Write)?, tags).await
     }
 
     /// Only what the permit shows, and a full page of it if there is that much.
@@ -140,7 +150,7 @@ impl Objects<'_> {
         &self,
         permit: &ObjectPermit,
         headers: Properties,
-    ) -> Outcome<String> {
+    ) -> Outcome<Written> {
         self.0.start_upload(permit.to(FileAction::Write)?, headers).await
     }
 
@@ -150,7 +160,7 @@ impl Objects<'_> {
         id: &str,
         number: u32,
         incoming: Incoming,
-    ) -> Outcome<String> {
+    ) -> Outcome<Written> {
         self.0.put_part(permit.to(FileAction::Write)?, id, number, incoming).await
     }
 
@@ -164,12 +174,14 @@ impl Objects<'_> {
         id: &str,
         parts: Vec<(u32, String)>,
         expected: Expected,
-    ) -> Outcome<String> {
+    ) -> Outcome<Written> {
         let (name, etag) = (permit.to(FileAction::Write)?, etag_of_parts(&parts));
         match self.0.complete(name, id, parts, expected).await {
             // A retried call succeeds if its first attempt already completed the upload.
             Err(error) if error.code == "NoSuchUpload" => match self.0.head(name).await {
-                Ok(object) if object.etag == etag => Ok(etag),
+                Ok(object) if object.etag == etag => {
+                    Ok(Written { id: etag, encryption: encryption::headers_among(&object.headers) })
+                }
                 _ => Err(error),
             },
             outcome => outcome,
@@ -187,6 +199,17 @@ impl Objects<'_> {
         uploads.sort_unstable_by(|a, b| (&a.key, &a.id).cmp(&(&b.key, &b.id)));
         Ok(uploads)
     }
+}
+
+/// Tags take a right of their own. Encryption may have been recorded while the server had other flags.
+fn shown(permit: &ObjectPermit, mut object: Object) -> Object {
+    let (count, is_refused) =
+        (Tags::of_object(&object).0.len(), permit.encryption().check().is_err());
+    object
+        .headers
+        .retain(|name, _| name != Tags::HEADER && !(is_refused && encryption::is_header(name)));
+    object.headers.extend((count > 0).then(|| (Tags::COUNT_HEADER.to_owned(), count.to_string())));
+    object
 }
 
 pub(crate) fn etag_of_parts(parts: &[(u32, String)]) -> String {

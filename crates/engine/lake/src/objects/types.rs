@@ -10,6 +10,9 @@ use futures_util::stream::BoxStream;
 use lakebinder_model::{Error, Properties, Timestamp};
 use serde::{Deserialize, Serialize};
 
+pub const STORAGE_CLASS: &str = "x-amz-storage-class";
+pub const TRANSITION_MINIMUM: &str = "x-amz-transition-default-minimum-object-size";
+
 pub type Outcome<T> = Result<T, ObjectError>;
 pub type Content = BoxStream<'static, Outcome<Bytes>>;
 
@@ -32,6 +35,14 @@ pub struct Object {
     pub modified_at: Timestamp,
     /// The headers that it was stored with, by lower-case name.
     pub headers: Properties,
+}
+
+/// What a write has made.
+pub struct Written {
+    /// An ETag without quotes, or the id of an upload that has begun.
+    pub id: String,
+    /// The headers that say how it is encrypted.
+    pub encryption: Properties,
 }
 
 /// A name such as `x-amz-checksum-crc32`, and its value.
@@ -97,7 +108,7 @@ pub struct OpenUpload {
     pub started_at: Timestamp,
 }
 
-/// Whether a header of this name is kept with an object.
+/// Whether a header of this name is an object's metadata.
 pub fn is_stored_header(name: &str) -> bool {
     const NAMES: [&str; 6] = [
         "cache-control",
@@ -108,6 +119,17 @@ pub fn is_stored_header(name: &str) -> bool {
         "expires",
     ];
     NAMES.contains(&name) || name.starts_with("x-amz-meta-")
+}
+
+impl Object {
+    pub fn storage_class(&self) -> &str {
+        self.headers.get(STORAGE_CLASS).map_or("STANDARD", String::as_str)
+    }
+
+    /// On AWS, an object of such a storage class must be restored before it can be read.
+    pub fn is_archive(class: &str) -> bool {
+        matches!(class, "GLACIER" | "DEEP_ARCHIVE")
+    }
 }
 
 impl ObjectError {

@@ -4,12 +4,15 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use http::header::CONNECTION;
-use http::{Method, Request, StatusCode};
+use http::{HeaderMap, Method, Request, StatusCode};
 use lakebinder_model::{Error, ObjectName};
 use lakebinder_sigv4::{RESERVED, RESERVED_IN_PATH, presigned_query, sha256_hex, sign};
+use md5::{Digest, Md5};
 use percent_encoding::utf8_percent_encode;
 use reqwest::{Body, Client, Response};
 use serde::de::DeserializeOwned;
@@ -22,23 +25,36 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long the store may take to answer a request that has no content to send.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(300);
 /// Error codes that describe the client's request. Any other is reported as the server's own failure.
-const FORWARDED_ERROR_CODES: [&str; 17] = [
+const FORWARDED_ERROR_CODES: &[&str] = &[
     "BadDigest",
     "ConditionalRequestConflict",
     "EntityTooLarge",
     "EntityTooSmall",
     "InvalidArgument",
     "InvalidDigest",
+    "InvalidObjectState",
     "InvalidPart",
     "InvalidPartOrder",
     "InvalidRange",
+    "InvalidStorageClass",
+    "InvalidTag",
     "KeyTooLongError",
+    "MalformedXML",
     "MetadataTooLarge",
     "NoSuchBucket",
+    "NoSuchCORSConfiguration",
     "NoSuchKey",
+    "NoSuchLifecycleConfiguration",
+    "NoSuchPublicAccessBlockConfiguration",
+    "NoSuchTagSet",
     "NoSuchUpload",
+    "NoSuchWebsiteConfiguration",
     "NotImplemented",
+    "ObjectLockConfigurationNotFoundError",
+    "OwnershipControlsNotFoundError",
     "PreconditionFailed",
+    "ReplicationConfigurationNotFoundError",
+    "ServerSideEncryptionConfigurationNotFoundError",
     "SlowDown",
 ];
 
@@ -104,6 +120,15 @@ impl Call {
     pub fn body(self, body: impl Into<Bytes>) -> Self {
         Self { body: body.into(), ..self }
     }
+
+    /// S3 takes a setting only with its checksum.
+    pub fn document(self, xml: String) -> Self {
+        self.headers([("content-md5".into(), BASE64_STANDARD.encode(Md5::digest(&xml)))]).body(xml)
+    }
+
+    pub fn with_method(self, method: Method) -> Self {
+        Self { method, ..self }
+    }
 }
 
 pub(super) fn unreachable(cause: impl std::fmt::Display) -> ObjectError {
@@ -133,7 +158,11 @@ fn refusal(status: StatusCode, reply: &str) -> ObjectError {
     let error = match FORWARDED_ERROR_CODES.iter().find(|it| **it == code) {
         Some(code) => ObjectError::new(code, message),
         None if status == StatusCode::NOT_FOUND && code.is_empty() => ObjectError::no_such_key(),
-        None if code.starts_with("XMinio") && status.is_client_error() => {
+        None if status.is_client_error()
+            && ["XMinio", "KMS.", "kms:", "InvalidRequest"]
+                .iter()
+                .any(|it| code.starts_with(it)) =>
+        {
             ObjectError::new("InvalidArgument", message)
         }
         // Its message could quote the signed request.
@@ -168,7 +197,12 @@ impl Proxy {
     }
 
     pub(super) async fn document(&self, call: Call) -> Outcome<String> {
+        Ok(self.headers_and_document(call).await?.1)
+    }
+
+    pub(super) async fn headers_and_document(&self, call: Call) -> Outcome<(HeaderMap, String)> {
         let reply = self.send(call).await?;
+        let headers = reply.headers().clone();
         let reply = tokio::time::timeout(RESPONSE_TIMEOUT, reply.text())
             .await
             .map_err(unreachable)?
@@ -177,7 +211,7 @@ impl Proxy {
         if xml::is_error(&reply) {
             Err(refusal(StatusCode::INTERNAL_SERVER_ERROR, &reply))
         } else {
-            Ok(reply)
+            Ok((headers, reply))
         }
     }
 

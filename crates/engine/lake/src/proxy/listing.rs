@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 
 use super::exchange::{Call, Proxy, parse};
 use super::unquoted;
-use crate::objects::{Entry, ListQuery, Object, Outcome, Page};
+use crate::objects::{Entry, ListQuery, Object, Outcome, Page, STORAGE_CLASS};
 use crate::xml::ListReply;
 
 impl Proxy {
@@ -96,7 +96,8 @@ pub(super) fn page_of(reply: &str) -> Outcome<(Page, Option<String>)> {
         _ => text,
     };
     let objects = list.contents.into_iter().map(|it| {
-        let (etag, headers) = (unquoted(&it.e_tag), Properties::new());
+        let class = it.storage_class.map(|class| (STORAGE_CLASS.to_owned(), class));
+        let (etag, headers) = (unquoted(&it.e_tag), Properties::from_iter(class));
         Entry::Object(
             key(it.key),
             Object { size: it.size, etag, modified_at: it.last_modified, headers },

@@ -3,6 +3,7 @@
 
 mod exchange;
 mod listing;
+mod settings;
 mod storage;
 
 use std::ops::Range;
@@ -14,8 +15,10 @@ use lakebinder_model::{ObjectName, Properties, Timestamp};
 
 pub(crate) use self::exchange::Proxy;
 use self::exchange::{Call, parse, unreachable};
+pub use self::settings::BucketOf;
 use crate::objects::*;
 use crate::xml::{CompletedUpload, PartList, StartedUpload, UploadList};
+use crate::{Tags, encryption};
 
 const MAX_CONCURRENT_DELETES: usize = 16;
 /// The page limit for listing parts or uploads. No upload has more parts than these pages hold.
@@ -31,13 +34,30 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
 
 fn object_of(headers: &HeaderMap) -> Object {
     let modified_at = jiff::fmt::rfc2822::parse(header(headers, "last-modified"));
-    let kept = headers.keys().map(|it| it.as_str()).filter(|it| is_stored_header(it));
+    let is_kept = |name: &str| {
+        is_stored_header(name)
+            || encryption::is_header(name)
+            || [STORAGE_CLASS, Tags::COUNT_HEADER].contains(&name)
+    };
     Object {
         size: header(headers, "content-length").parse().unwrap_or_default(),
         etag: unquoted(header(headers, "etag")),
         modified_at: Timestamp(modified_at.map_or(0, |it| it.timestamp().as_millisecond())),
-        headers: kept.map(|name| (name.to_owned(), header(headers, name).to_owned())).collect(),
+        headers: headers_where(headers, is_kept),
     }
+}
+
+fn headers_where(headers: &HeaderMap, is_kept: impl Fn(&str) -> bool) -> Properties {
+    let kept = headers.keys().map(|it| it.as_str()).filter(|it| is_kept(it));
+    kept.map(|name| (name.to_owned(), header(headers, name).to_owned())).collect()
+}
+
+fn written(id: &str, headers: &HeaderMap) -> Written {
+    Written { id: unquoted(id), encryption: headers_where(headers, encryption::is_header) }
+}
+
+fn with_etag(headers: &HeaderMap) -> Written {
+    written(header(headers, "etag"), headers)
 }
 
 /// From `bytes first-last/size`.
@@ -101,7 +121,7 @@ impl Gateway for Proxy {
         headers: Properties,
         incoming: Incoming,
         expected: Expected,
-    ) -> Outcome<String> {
+    ) -> Outcome<Written> {
         let call =
             Call::on(Method::PUT, name).headers(headers).headers(condition(expected.clone()));
         let outcome = self.upload(call, incoming).await;
@@ -114,7 +134,7 @@ impl Gateway for Proxy {
                 present => expected.check(present.ok().as_ref())?,
             }
         }
-        Ok(unquoted(header(outcome?.headers(), "etag")))
+        Ok(with_etag(outcome?.headers()))
     }
 
     async fn delete(&self, names: Vec<ObjectName>) -> Outcome<Vec<Outcome<()>>> {
@@ -123,13 +143,27 @@ impl Gateway for Proxy {
         Ok(stream::iter(names).map(delete).buffered(MAX_CONCURRENT_DELETES).collect().await)
     }
 
+    async fn tags(&self, name: &ObjectName) -> Outcome<Tags> {
+        let get = Call::on(Method::GET, name).query([("tagging", "")]);
+        Tags::of_document("Tagging", &self.document(get).await?)
+    }
+
+    async fn put_tags(&self, name: &ObjectName, tags: Tags) -> Outcome<()> {
+        let call = match tags.0.is_empty() {
+            true => Call::on(Method::DELETE, name),
+            false => Call::on(Method::PUT, name).document(tags.to_document()),
+        };
+        self.send(call.query([("tagging", "")])).await.map(drop)
+    }
+
     async fn list(&self, bucket: &str, prefix: &str, query: &ListQuery) -> Outcome<Page> {
         self.page(bucket, prefix, query).await
     }
 
-    async fn start_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<String> {
+    async fn start_upload(&self, name: &ObjectName, headers: Properties) -> Outcome<Written> {
         let call = Call::on(Method::POST, name).query([("uploads", "")]).headers(headers);
-        Ok(parse::<StartedUpload>(&self.document(call).await?)?.upload_id)
+        let (headers, reply) = self.headers_and_document(call).await?;
+        Ok(written(&parse::<StartedUpload>(&reply)?.upload_id, &headers))
     }
 
     async fn put_part(
@@ -138,10 +172,10 @@ impl Gateway for Proxy {
         id: &str,
         number: u32,
         incoming: Incoming,
-    ) -> Outcome<String> {
+    ) -> Outcome<Written> {
         let call = Call::on(Method::PUT, name)
             .query([("uploadId", id), ("partNumber", &number.to_string())]);
-        Ok(unquoted(header(self.upload(call, incoming).await?.headers(), "etag")))
+        Ok(with_etag(self.upload(call, incoming).await?.headers()))
     }
 
     async fn parts(&self, name: &ObjectName, id: &str) -> Outcome<Vec<Part>> {
@@ -175,12 +209,13 @@ impl Gateway for Proxy {
         id: &str,
         parts: Vec<(u32, String)>,
         expected: Expected,
-    ) -> Outcome<String> {
+    ) -> Outcome<Written> {
         let call = Call::on(Method::POST, name)
             .query([("uploadId", id)])
             .headers(condition(expected))
             .body(completion(&parts));
-        Ok(unquoted(&parse::<CompletedUpload>(&self.document(call).await?)?.e_tag))
+        let (headers, reply) = self.headers_and_document(call).await?;
+        Ok(written(&parse::<CompletedUpload>(&reply)?.e_tag, &headers))
     }
 
     async fn abort(&self, name: &ObjectName, id: &str) -> Outcome<()> {

@@ -9,9 +9,9 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http::Method;
+use http::{HeaderMap, Method};
 use lakebinder_formats::Source;
-use lakebinder_model::Location;
+use lakebinder_model::{Location, Properties};
 use lakebinder_sigv4::RESERVED_IN_PATH;
 use percent_encoding::utf8_percent_encode;
 use tempfile::SpooledTempFile;
@@ -20,9 +20,9 @@ use super::exchange::{Call, Proxy, parse, unreachable};
 use super::listing::page_of;
 use super::{MAX_CONCURRENT_DELETES, completion, content_range, header, object_of, unquoted};
 use crate::objects::{Entry, Object, ObjectError, Outcome};
-use crate::storage::{FOLDER_MARKER, NewObject, Storage};
+use crate::storage::{FOLDER_MARKER, NewObject, Storage, bucket_and_key};
 use crate::xml::StartedUpload;
-use crate::{File, FileAccess, Listing};
+use crate::{File, FileAccess, Listing, encryption};
 
 const PART_BYTES: usize = 8 << 20;
 const UNSPOOLED_BYTES: usize = 16 << 10;
@@ -44,16 +44,11 @@ struct OpenObject {
 struct Parts {
     store: Proxy,
     location: Location,
+    encryption_headers: Properties,
     unsent: SpooledTempFile,
     unsent_bytes: usize,
     upload: Option<String>,
     sent: Vec<(u32, String)>,
-}
-
-fn bucket_and_key(location: &Location) -> (&str, &str) {
-    let (bucket, prefix) = location.bucket_and_prefix().unwrap_or_default();
-    let key = prefix.strip_suffix('/').unwrap_or(prefix);
-    (bucket, key.strip_suffix(FOLDER_MARKER).filter(|it| it.ends_with('/')).unwrap_or(key))
 }
 
 fn call(method: Method, location: &Location) -> Call {
@@ -180,7 +175,19 @@ impl Storage for Proxy {
         })?
     }
 
-    fn create(&self, location: &Location, spool: Option<&Path>) -> io::Result<Box<dyn NewObject>> {
+    fn encryption_headers(&self, location: &Location) -> io::Result<Properties> {
+        let head = async || self.send(call(Method::HEAD, location)).await;
+        Ok(encryption::headers_among(
+            &object_of(self.wait(ATTEMPT_TIMEOUT, head)?.headers()).headers,
+        ))
+    }
+
+    fn create(
+        &self,
+        location: &Location,
+        encryption_headers: Properties,
+        spool: Option<&Path>,
+    ) -> io::Result<Box<dyn NewObject>> {
         let (store, location) = (self.clone(), location.clone());
         let unsent = match spool {
             Some(folder) => SpooledTempFile::new_in(UNSPOOLED_BYTES, folder),
@@ -189,6 +196,7 @@ impl Storage for Proxy {
         Ok(Box::new(Parts {
             store,
             location,
+            encryption_headers,
             unsent,
             unsent_bytes: 0,
             upload: None,
@@ -209,8 +217,13 @@ impl Storage for Proxy {
         let source = format!("/{bucket}/{}", utf8_percent_encode(key, RESERVED_IN_PATH));
         let source =
             (from.name() != FOLDER_MARKER).then(|| ("x-amz-copy-source".to_owned(), source));
-        let copy = call(Method::PUT, to).headers(source);
-        match self.wait(LONG_ATTEMPT_TIMEOUT, async || self.document(copy.clone()).await) {
+        let encryption = source.as_ref().map(|_| self.encryption_headers(from)).transpose();
+        let copied = encryption.and_then(|encryption| {
+            let copy =
+                call(Method::PUT, to).headers(source).headers(encryption.unwrap_or_default());
+            self.wait(LONG_ATTEMPT_TIMEOUT, async || self.document(copy.clone()).await)
+        });
+        match copied {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             outcome => outcome.map(|_| true),
         }
@@ -295,18 +308,32 @@ impl Parts {
         self.unsent.rewind().map(|()| bytes.into())
     }
 
+    /// Some stores pass over headers that they do not know.
+    fn check_encrypted(&self, reply: &HeaderMap) -> io::Result<()> {
+        let is_asked = self.encryption_headers.contains_key(encryption::ALGORITHM);
+        if is_asked && !reply.contains_key(encryption::ALGORITHM) {
+            return Err(io::Error::other(
+                "the store has not confirmed the encryption that was asked for",
+            ));
+        }
+        Ok(())
+    }
+
+    fn start_upload(&mut self) -> io::Result<String> {
+        let start = call(Method::POST, &self.location).query([("uploads", "")]);
+        let (start, store) = (start.headers(self.encryption_headers.clone()), &self.store);
+        let (headers, started) = store.wait(ATTEMPT_TIMEOUT, async || {
+            let (headers, reply) = store.headers_and_document(start.clone()).await?;
+            Ok((headers, parse::<StartedUpload>(&reply)?))
+        })?;
+        self.upload = Some(started.upload_id.clone());
+        self.check_encrypted(&headers).map(|()| started.upload_id)
+    }
+
     fn send_part(&mut self) -> io::Result<()> {
         let content = self.take_unsent()?;
+        let id = self.upload.clone().map_or_else(|| self.start_upload(), Ok)?;
         let Self { store, location, .. } = self;
-        let id = match &mut self.upload {
-            Some(id) => id,
-            none => {
-                let start = call(Method::POST, location).query([("uploads", "")]);
-                let started: StartedUpload = store
-                    .wait(ATTEMPT_TIMEOUT, async || parse(&store.document(start.clone()).await?))?;
-                none.insert(started.upload_id)
-            }
-        };
         let number = self.sent.len() as u32 + 1;
         let part = call(Method::PUT, location)
             .query([("uploadId", id.as_str()), ("partNumber", &number.to_string())])
@@ -328,11 +355,18 @@ impl NewObject for Parts {
             Some(id) => call(Method::POST, &self.location)
                 .query([("uploadId", id.as_str())])
                 .body(completion(&self.sent)),
-            None => call(Method::PUT, &self.location).body(self.take_unsent()?),
+            None => call(Method::PUT, &self.location)
+                .headers(self.encryption_headers.clone())
+                .body(self.take_unsent()?),
         };
-        self.store.wait(LONG_ATTEMPT_TIMEOUT, async || self.store.document(last.clone()).await)?;
-        self.upload = None;
-        Ok(())
+        let send = async || self.store.headers_and_document(last.clone()).await;
+        let (headers, _) = self.store.wait(LONG_ATTEMPT_TIMEOUT, send)?;
+        match self.upload.take() {
+            Some(_) => Ok(()),
+            None => self.check_encrypted(&headers).inspect_err(|_| {
+                let _ = self.store.delete_all(std::slice::from_ref(&self.location));
+            }),
+        }
     }
 }
 

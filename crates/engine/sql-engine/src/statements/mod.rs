@@ -132,6 +132,16 @@ impl<'a> Execution<'a> {
         }
     }
 
+    /// Comes before the statement's files appear. Each bucket of each partition counts.
+    fn check_open_partitions(&self, count: usize) -> Result<()> {
+        const MAX_ON_AWS: usize = 100;
+        let rule = format!(
+            "Exceeded limit of {MAX_ON_AWS} open writers for partitions/buckets, which is Athena's"
+        );
+        let outcome = self.session.catalog.refuse_if_strict(count > MAX_ON_AWS, &rule);
+        outcome.map_err(|error| ErrorCode::TooManyPartitions.because(error.message()))
+    }
+
     /// Leaves edits of a table's catalog entry for the commit.
     fn commit_edits(&mut self, at: TableRef, edits: TableEdits) {
         self.pending_commit = Some(Box::new((at, edits)));

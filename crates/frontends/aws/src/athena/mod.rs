@@ -1,6 +1,7 @@
 //! Athena, in both of its protocols.
 
 mod catalogs;
+mod encryption;
 mod metadata;
 mod operations;
 mod queries;

@@ -4,7 +4,7 @@ use lakebinder_model::{
     Caller, Query, QueryFailure, QueryRequest, QueryState, Result, ResultColumn, Timestamp,
 };
 
-use super::{checked_engine, each_of, engine_version, wire, work_group};
+use super::{checked_engine, each_of, encryption, engine_version, wire, work_group};
 use crate::error::AwsError;
 use crate::members::page;
 use crate::operations::Backend;
@@ -21,13 +21,15 @@ pub(super) fn start(
     let context = request.query_execution_context.unwrap_or_default();
     let reuse =
         request.result_reuse_configuration.and_then(|it| it.result_reuse_by_age_configuration);
+    let results = request.result_configuration.unwrap_or_default();
     let query = QueryRequest {
         text: request.query_string,
         work_group: work_group(request.work_group),
         catalog: context.catalog,
         database: context.database,
         parameters: request.execution_parameters,
-        output_location: request.result_configuration.and_then(|it| it.output_location),
+        output_location: results.output_location,
+        encryption: encryption::parse(results.encryption_configuration.as_ref())?,
         reuse_minutes: reuse
             .filter(|it| it.enabled)
             .map(|it| it.max_age_in_minutes.unwrap_or(DEFAULT_REUSE_MINUTES)),
@@ -212,6 +214,7 @@ fn render(query: Query) -> wire::QueryExecution {
         }),
         result_configuration: Some(wire::ResultConfiguration {
             output_location: query.output,
+            encryption_configuration: encryption::render(query.encryption),
             ..Default::default()
         }),
         result_reuse_configuration: Some(wire::ResultReuseConfiguration {

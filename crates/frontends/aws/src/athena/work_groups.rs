@@ -1,15 +1,15 @@
 use lakebinder_catalog::Catalog;
 use lakebinder_model::{Caller, Error, Result, WorkGroup, WorkGroupSettings};
 
-use super::{ENGINE, checked_engine, engine_version, tags, wire};
+use super::{ENGINE, checked_engine, encryption, engine_version, tags, wire};
 use crate::members::page;
 use crate::wire::Seconds;
 
-fn refuse_if_on(requester_pays: Option<bool>, minimum_encryption: Option<bool>) -> Result<()> {
-    match (requester_pays, minimum_encryption) {
-        (Some(true), _) => Err(Error::unsupported("RequesterPaysEnabled")),
-        (_, Some(true)) => Err(Error::unsupported("EnableMinimumEncryptionConfiguration")),
-        _ => Ok(()),
+fn refuse_if_on(requester_pays: Option<bool>) -> Result<()> {
+    if requester_pays == Some(true) {
+        Err(Error::unsupported("RequesterPaysEnabled"))
+    } else {
+        Ok(())
     }
 }
 
@@ -19,18 +19,23 @@ pub(super) fn create(
     request: wire::CreateWorkGroupInput,
 ) -> Result<wire::CreateWorkGroupOutput> {
     let given = request.configuration.unwrap_or_default();
-    refuse_if_on(given.requester_pays_enabled, given.enable_minimum_encryption_configuration)?;
+    refuse_if_on(given.requester_pays_enabled)?;
+    let (results, kept) =
+        (given.result_configuration.unwrap_or_default(), given.managed_query_results_configuration);
     let settings = WorkGroupSettings {
         description: request.description,
         is_disabled: false,
-        output_location: given.result_configuration.and_then(|it| it.output_location),
+        output_location: results.output_location,
         is_enforced: given.enforce_work_group_configuration.unwrap_or(true),
-        keeps_results: given.managed_query_results_configuration.is_some_and(|it| it.enabled),
+        keeps_results: kept.as_ref().is_some_and(|it| it.enabled),
         max_scanned_bytes: given.bytes_scanned_cutoff_per_query,
         publishes_metrics: given.publish_cloud_watch_metrics_enabled.unwrap_or(true),
         selected_engine: checked_engine(
             given.engine_version.and_then(|it| it.selected_engine_version),
         )?,
+        encryption: encryption::parse(results.encryption_configuration.as_ref())?,
+        is_encryption_minimum: given.enable_minimum_encryption_configuration,
+        kept_results_key: kept.and_then(|it| Some(it.encryption_configuration?.kms_key)),
     };
     catalog
         .athena()
@@ -54,12 +59,15 @@ pub(super) fn get(
     let configuration = wire::WorkGroupConfiguration {
         result_configuration: Some(wire::ResultConfiguration {
             output_location: settings.output_location,
+            encryption_configuration: encryption::render(settings.encryption),
             ..Default::default()
         }),
         managed_query_results_configuration: settings.keeps_results.then_some(
             wire::ManagedQueryResultsConfiguration {
                 enabled: true,
-                encryption_configuration: None,
+                encryption_configuration: settings
+                    .kept_results_key
+                    .map(|kms_key| wire::ManagedQueryResultsEncryptionConfiguration { kms_key }),
             },
         ),
         enforce_work_group_configuration: Some(settings.is_enforced),
@@ -67,7 +75,7 @@ pub(super) fn get(
         bytes_scanned_cutoff_per_query: settings.max_scanned_bytes,
         requester_pays_enabled: Some(false),
         engine_version: Some(engine_version(settings.selected_engine)),
-        enable_minimum_encryption_configuration: Some(false),
+        enable_minimum_encryption_configuration: Some(settings.is_encryption_minimum == Some(true)),
         ..Default::default()
     };
     let group = wire::WorkGroup {
@@ -114,11 +122,10 @@ pub(super) fn update(
     let engine = checked_engine(
         updates.and_then(|it| it.engine_version.as_ref()?.selected_engine_version.clone()),
     )?;
-    updates
-        .map(|it| {
-            refuse_if_on(it.requester_pays_enabled, it.enable_minimum_encryption_configuration)
-        })
-        .transpose()?;
+    refuse_if_on(updates.and_then(|it| it.requester_pays_enabled))?;
+    let results = updates.and_then(|it| it.result_configuration_updates.as_ref());
+    let encryption =
+        encryption::parse(results.and_then(|it| it.encryption_configuration.as_ref()))?;
     let change = |settings: &mut WorkGroupSettings| {
         settings.description = request.description.clone().or(settings.description.take());
         settings.is_disabled =
@@ -132,10 +139,19 @@ pub(super) fn update(
         let managed = updates.managed_query_results_configuration_updates.as_ref();
         settings.keeps_results =
             managed.and_then(|it| it.enabled).unwrap_or(settings.keeps_results);
+        if let Some(managed) = managed {
+            let key = managed.encryption_configuration.as_ref().map(|it| it.kms_key.clone());
+            settings.kept_results_key = (key.or(settings.kept_results_key.take()))
+                .filter(|_| managed.remove_encryption_configuration != Some(true));
+        }
+        settings.is_encryption_minimum =
+            updates.enable_minimum_encryption_configuration.or(settings.is_encryption_minimum);
         let cutoff = updates.bytes_scanned_cutoff_per_query.or(settings.max_scanned_bytes);
         settings.max_scanned_bytes =
             cutoff.filter(|_| updates.remove_bytes_scanned_cutoff_per_query != Some(true));
-        if let Some(results) = &updates.result_configuration_updates {
+        if let Some(results) = results {
+            settings.encryption = (encryption.clone().or(settings.encryption.take()))
+                .filter(|_| results.remove_encryption_configuration != Some(true));
             let location = results.output_location.clone().or(settings.output_location.take());
             settings.output_location =
                 location.filter(|_| results.remove_output_location != Some(true));

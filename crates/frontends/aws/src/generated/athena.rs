@@ -560,6 +560,22 @@ impl Validate for DeleteWorkGroupInput {
 #[derive(Serialize, Default)]
 pub struct DeleteWorkGroupOutput {}
 
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct EncryptionConfiguration {
+    #[serde(rename = "EncryptionOption")]
+    pub encryption_option: String,
+    #[serde(rename = "KmsKey", skip_serializing_if = "Option::is_none")]
+    pub kms_key: Option<String>,
+}
+
+impl Validate for EncryptionConfiguration {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("EncryptionOption", Some(&self.encryption_option), &ENCRYPTION_OPTION)?;
+        Ok(())
+    }
+}
+
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
 pub struct EngineVersion {
@@ -1060,13 +1076,13 @@ pub struct ListWorkGroupsOutput {
 pub struct ManagedQueryResultsConfiguration {
     #[serde(rename = "Enabled")]
     pub enabled: bool,
-    #[serde(rename = "EncryptionConfiguration", skip_serializing)]
-    pub encryption_configuration: Option<Refused>,
+    #[serde(rename = "EncryptionConfiguration", skip_serializing_if = "Option::is_none")]
+    pub encryption_configuration: Option<ManagedQueryResultsEncryptionConfiguration>,
 }
 
 impl Validate for ManagedQueryResultsConfiguration {
-    fn validate(&self, _: &Path<'_>) -> Checked {
-        refuse(&self.encryption_configuration, "EncryptionConfiguration")?;
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("EncryptionConfiguration", self.encryption_configuration.as_ref(), &Nested)?;
         Ok(())
     }
 }
@@ -1076,15 +1092,29 @@ impl Validate for ManagedQueryResultsConfiguration {
 pub struct ManagedQueryResultsConfigurationUpdates {
     #[serde(rename = "Enabled")]
     pub enabled: Option<bool>,
-    #[serde(rename = "EncryptionConfiguration", skip_serializing)]
-    pub encryption_configuration: Option<Refused>,
+    #[serde(rename = "EncryptionConfiguration")]
+    pub encryption_configuration: Option<ManagedQueryResultsEncryptionConfiguration>,
     #[serde(rename = "RemoveEncryptionConfiguration")]
     pub remove_encryption_configuration: Option<bool>,
 }
 
 impl Validate for ManagedQueryResultsConfigurationUpdates {
-    fn validate(&self, _: &Path<'_>) -> Checked {
-        refuse(&self.encryption_configuration, "EncryptionConfiguration")?;
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("EncryptionConfiguration", self.encryption_configuration.as_ref(), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct ManagedQueryResultsEncryptionConfiguration {
+    #[serde(rename = "KmsKey")]
+    pub kms_key: String,
+}
+
+impl Validate for ManagedQueryResultsEncryptionConfiguration {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("KmsKey", Some(&self.kms_key), &KMS_KEY)?;
         Ok(())
     }
 }
@@ -1251,8 +1281,8 @@ pub struct QueryRuntimeStatisticsTimeline {
 pub struct ResultConfiguration {
     #[serde(rename = "OutputLocation", skip_serializing_if = "Option::is_none")]
     pub output_location: Option<String>,
-    #[serde(rename = "EncryptionConfiguration", skip_serializing)]
-    pub encryption_configuration: Option<Refused>,
+    #[serde(rename = "EncryptionConfiguration", skip_serializing_if = "Option::is_none")]
+    pub encryption_configuration: Option<EncryptionConfiguration>,
     #[serde(rename = "ExpectedBucketOwner", skip_serializing)]
     pub expected_bucket_owner: Option<Refused>,
     #[serde(rename = "AclConfiguration", skip_serializing)]
@@ -1260,8 +1290,8 @@ pub struct ResultConfiguration {
 }
 
 impl Validate for ResultConfiguration {
-    fn validate(&self, _: &Path<'_>) -> Checked {
-        refuse(&self.encryption_configuration, "EncryptionConfiguration")?;
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("EncryptionConfiguration", self.encryption_configuration.as_ref(), &Nested)?;
         refuse(&self.expected_bucket_owner, "ExpectedBucketOwner")?;
         refuse(&self.acl_configuration, "AclConfiguration")?;
         Ok(())
@@ -1275,8 +1305,8 @@ pub struct ResultConfigurationUpdates {
     pub output_location: Option<String>,
     #[serde(rename = "RemoveOutputLocation")]
     pub remove_output_location: Option<bool>,
-    #[serde(rename = "EncryptionConfiguration", skip_serializing)]
-    pub encryption_configuration: Option<Refused>,
+    #[serde(rename = "EncryptionConfiguration")]
+    pub encryption_configuration: Option<EncryptionConfiguration>,
     #[serde(rename = "RemoveEncryptionConfiguration")]
     pub remove_encryption_configuration: Option<bool>,
     #[serde(rename = "ExpectedBucketOwner", skip_serializing)]
@@ -1290,8 +1320,8 @@ pub struct ResultConfigurationUpdates {
 }
 
 impl Validate for ResultConfigurationUpdates {
-    fn validate(&self, _: &Path<'_>) -> Checked {
-        refuse(&self.encryption_configuration, "EncryptionConfiguration")?;
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("EncryptionConfiguration", self.encryption_configuration.as_ref(), &Nested)?;
         refuse(&self.expected_bucket_owner, "ExpectedBucketOwner")?;
         refuse(&self.acl_configuration, "AclConfiguration")?;
         Ok(())
@@ -1810,12 +1840,20 @@ static DATABASE_ATTRIBUTES_LIST: List<OneOf> =
 static DATABASE_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::Any };
 static DATA_CATALOG_TYPE: OneOf = OneOf(&["LAMBDA", "GLUE", "HIVE", "FEDERATED"]);
 static DESCRIPTION_STRING: Text = Text { min: Some(1), max: Some(1024), pattern: Pattern::Any };
+static ENCRYPTION_OPTION: OneOf = OneOf(&["SSE_S3", "SSE_KMS", "CSE_KMS"]);
 static EXECUTION_PARAMETER: Text = Text { min: Some(1), max: Some(1024), pattern: Pattern::Any };
 static EXECUTION_PARAMETERS: List<Text> =
     List { min: Some(1), max: None, item: &EXECUTION_PARAMETER };
 static EXPRESSION_STRING: Text = Text { min: Some(0), max: Some(256), pattern: Pattern::Any };
 static IDEMPOTENCY_TOKEN: Text = Text { min: Some(32), max: Some(128), pattern: Pattern::Any };
 static KEY_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
+static KMS_KEY: Text = Text {
+    min: Some(1),
+    max: Some(2048),
+    pattern: Pattern::regex(
+        r"^(arn:aws[a-z\-]*:kms:([a-z0-9\-]+):\d{12}:key/?[a-zA-Z_0-9+=,.@\-_/]+|arn:aws[a-z\-]*:kms:([a-z0-9\-]+):\d{12}:alias/?[a-zA-Z_0-9+=,.@\-_/]+|alias/[a-zA-Z0-9/_-]+|[a-f0-9]{8}-[a-f0-9]{4}-[a-f0-9]{4}-[a-f0-9]{4}-[a-f0-9]{12})$",
+    ),
+};
 static MAX_DATABASES_COUNT: Number = Number { min: Some(1), max: Some(50) };
 static MAX_DATA_CATALOGS_COUNT: Number = Number { min: Some(2), max: Some(50) };
 static MAX_ENGINE_VERSIONS_COUNT: Number = Number { min: Some(1), max: Some(10) };

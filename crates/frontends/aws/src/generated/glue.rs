@@ -573,6 +573,27 @@ pub struct Classifier {
     pub csv_classifier: Option<CsvClassifier>,
 }
 
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct CloudWatchEncryption {
+    #[serde(rename = "CloudWatchEncryptionMode", skip_serializing_if = "Option::is_none")]
+    pub cloud_watch_encryption_mode: Option<String>,
+    #[serde(rename = "KmsKeyArn", skip_serializing_if = "Option::is_none")]
+    pub kms_key_arn: Option<String>,
+}
+
+impl Validate for CloudWatchEncryption {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check(
+            "CloudWatchEncryptionMode",
+            self.cloud_watch_encryption_mode.as_ref(),
+            &CLOUD_WATCH_ENCRYPTION_MODE,
+        )?;
+        at.check("KmsKeyArn", self.kms_key_arn.as_ref(), &KMS_KEY_ARN)?;
+        Ok(())
+    }
+}
+
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Column {
@@ -815,6 +836,22 @@ impl Validate for ConnectionInput {
             self.validate_for_compute_environments.as_ref(),
             &COMPUTE_ENVIRONMENT_LIST,
         )?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct ConnectionPasswordEncryption {
+    #[serde(rename = "ReturnConnectionPasswordEncrypted")]
+    pub return_connection_password_encrypted: bool,
+    #[serde(rename = "AwsKmsKeyId", skip_serializing_if = "Option::is_none")]
+    pub aws_kms_key_id: Option<String>,
+}
+
+impl Validate for ConnectionPasswordEncryption {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("AwsKmsKeyId", self.aws_kms_key_id.as_ref(), &NAME_STRING)?;
         Ok(())
     }
 }
@@ -1357,6 +1394,31 @@ pub struct CreateSchemaResponse {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct CreateSecurityConfigurationRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "EncryptionConfiguration")]
+    pub encryption_configuration: EncryptionConfiguration,
+}
+
+impl Validate for CreateSecurityConfigurationRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("EncryptionConfiguration", Some(&self.encryption_configuration), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct CreateSecurityConfigurationResponse {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(rename = "CreatedTimestamp", skip_serializing_if = "Option::is_none")]
+    pub created_timestamp: Option<Seconds>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct CreateTableOptimizerRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: String,
@@ -1520,6 +1582,27 @@ pub struct CsvClassifier {
 
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
+pub struct DataCatalogEncryptionSettings {
+    #[serde(rename = "EncryptionAtRest", skip_serializing_if = "Option::is_none")]
+    pub encryption_at_rest: Option<EncryptionAtRest>,
+    #[serde(rename = "ConnectionPasswordEncryption", skip_serializing_if = "Option::is_none")]
+    pub connection_password_encryption: Option<ConnectionPasswordEncryption>,
+}
+
+impl Validate for DataCatalogEncryptionSettings {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("EncryptionAtRest", self.encryption_at_rest.as_ref(), &Nested)?;
+        at.check(
+            "ConnectionPasswordEncryption",
+            self.connection_password_encryption.as_ref(),
+            &Nested,
+        )?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
 pub struct DataLakePrincipal {
     #[serde(rename = "DataLakePrincipalIdentifier", skip_serializing_if = "Option::is_none")]
     pub data_lake_principal_identifier: Option<String>,
@@ -1532,6 +1615,27 @@ impl Validate for DataLakePrincipal {
             self.data_lake_principal_identifier.as_ref(),
             &DATA_LAKE_PRINCIPAL_STRING,
         )?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct DataQualityEncryption {
+    #[serde(rename = "DataQualityEncryptionMode", skip_serializing_if = "Option::is_none")]
+    pub data_quality_encryption_mode: Option<String>,
+    #[serde(rename = "KmsKeyArn", skip_serializing_if = "Option::is_none")]
+    pub kms_key_arn: Option<String>,
+}
+
+impl Validate for DataQualityEncryption {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check(
+            "DataQualityEncryptionMode",
+            self.data_quality_encryption_mode.as_ref(),
+            &DATA_QUALITY_ENCRYPTION_MODE,
+        )?;
+        at.check("KmsKeyArn", self.kms_key_arn.as_ref(), &KMS_KEY_ARN)?;
         Ok(())
     }
 }
@@ -1935,6 +2039,23 @@ pub struct DeleteSchemaVersionsResponse {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct DeleteSecurityConfigurationRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for DeleteSecurityConfigurationRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct DeleteSecurityConfigurationResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct DeleteTableOptimizerRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: String,
@@ -2092,6 +2213,57 @@ pub struct DynamoDBTarget {
 
 impl Validate for DynamoDBTarget {
     fn validate(&self, _: &Path<'_>) -> Checked {
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct EncryptionAtRest {
+    #[serde(rename = "CatalogEncryptionMode")]
+    pub catalog_encryption_mode: String,
+    #[serde(rename = "SseAwsKmsKeyId", skip_serializing_if = "Option::is_none")]
+    pub sse_aws_kms_key_id: Option<String>,
+    #[serde(rename = "CatalogEncryptionServiceRole", skip_serializing_if = "Option::is_none")]
+    pub catalog_encryption_service_role: Option<String>,
+}
+
+impl Validate for EncryptionAtRest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check(
+            "CatalogEncryptionMode",
+            Some(&self.catalog_encryption_mode),
+            &CATALOG_ENCRYPTION_MODE,
+        )?;
+        at.check("SseAwsKmsKeyId", self.sse_aws_kms_key_id.as_ref(), &NAME_STRING)?;
+        at.check(
+            "CatalogEncryptionServiceRole",
+            self.catalog_encryption_service_role.as_ref(),
+            &IAM_ROLE_ARN,
+        )?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct EncryptionConfiguration {
+    #[serde(rename = "S3Encryption", skip_serializing_if = "Option::is_none")]
+    pub s3_encryption: Option<Vec<S3Encryption>>,
+    #[serde(rename = "CloudWatchEncryption", skip_serializing_if = "Option::is_none")]
+    pub cloud_watch_encryption: Option<CloudWatchEncryption>,
+    #[serde(rename = "JobBookmarksEncryption", skip_serializing_if = "Option::is_none")]
+    pub job_bookmarks_encryption: Option<JobBookmarksEncryption>,
+    #[serde(rename = "DataQualityEncryption", skip_serializing_if = "Option::is_none")]
+    pub data_quality_encryption: Option<DataQualityEncryption>,
+}
+
+impl Validate for EncryptionConfiguration {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("S3Encryption", self.s3_encryption.as_ref(), &S3_ENCRYPTION_LIST)?;
+        at.check("CloudWatchEncryption", self.cloud_watch_encryption.as_ref(), &Nested)?;
+        at.check("JobBookmarksEncryption", self.job_bookmarks_encryption.as_ref(), &Nested)?;
+        at.check("DataQualityEncryption", self.data_quality_encryption.as_ref(), &Nested)?;
         Ok(())
     }
 }
@@ -2421,6 +2593,26 @@ pub struct GetCrawlersResponse {
     pub crawlers: Option<Vec<Crawler>>,
     #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
     pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetDataCatalogEncryptionSettingsRequest {
+    #[serde(rename = "CatalogId")]
+    pub catalog_id: Option<String>,
+}
+
+impl Validate for GetDataCatalogEncryptionSettingsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("CatalogId", self.catalog_id.as_ref(), &CATALOG_ID_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetDataCatalogEncryptionSettingsResponse {
+    #[serde(rename = "DataCatalogEncryptionSettings", skip_serializing_if = "Option::is_none")]
+    pub data_catalog_encryption_settings: Option<DataCatalogEncryptionSettings>,
 }
 
 #[derive(Deserialize)]
@@ -2761,6 +2953,50 @@ impl Validate for GetSchemaVersionsDiffInput {
 pub struct GetSchemaVersionsDiffResponse {
     #[serde(rename = "Diff", skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetSecurityConfigurationRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for GetSecurityConfigurationRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetSecurityConfigurationResponse {
+    #[serde(rename = "SecurityConfiguration", skip_serializing_if = "Option::is_none")]
+    pub security_configuration: Option<SecurityConfiguration>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetSecurityConfigurationsRequest {
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+}
+
+impl Validate for GetSecurityConfigurationsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("MaxResults", self.max_results.as_ref(), &PAGE_SIZE)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetSecurityConfigurationsResponse {
+    #[serde(rename = "SecurityConfigurations", skip_serializing_if = "Option::is_none")]
+    pub security_configurations: Option<Vec<SecurityConfiguration>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -3609,6 +3845,27 @@ impl Validate for JdbcTarget {
     }
 }
 
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct JobBookmarksEncryption {
+    #[serde(rename = "JobBookmarksEncryptionMode", skip_serializing_if = "Option::is_none")]
+    pub job_bookmarks_encryption_mode: Option<String>,
+    #[serde(rename = "KmsKeyArn", skip_serializing_if = "Option::is_none")]
+    pub kms_key_arn: Option<String>,
+}
+
+impl Validate for JobBookmarksEncryption {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check(
+            "JobBookmarksEncryptionMode",
+            self.job_bookmarks_encryption_mode.as_ref(),
+            &JOB_BOOKMARKS_ENCRYPTION_MODE,
+        )?;
+        at.check("KmsKeyArn", self.kms_key_arn.as_ref(), &KMS_KEY_ARN)?;
+        Ok(())
+    }
+}
+
 #[derive(Serialize)]
 pub struct JsonClassifier {
     #[serde(rename = "Name")]
@@ -4265,6 +4522,30 @@ impl Validate for PropertyPredicate {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct PutDataCatalogEncryptionSettingsRequest {
+    #[serde(rename = "CatalogId")]
+    pub catalog_id: Option<String>,
+    #[serde(rename = "DataCatalogEncryptionSettings")]
+    pub data_catalog_encryption_settings: DataCatalogEncryptionSettings,
+}
+
+impl Validate for PutDataCatalogEncryptionSettingsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("CatalogId", self.catalog_id.as_ref(), &CATALOG_ID_STRING)?;
+        at.check(
+            "DataCatalogEncryptionSettings",
+            Some(&self.data_catalog_encryption_settings),
+            &Nested,
+        )?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct PutDataCatalogEncryptionSettingsResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct PutSchemaVersionMetadataInput {
     #[serde(rename = "SchemaId")]
     pub schema_id: Option<SchemaId>,
@@ -4542,6 +4823,23 @@ pub struct RunMetrics {
 
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
+pub struct S3Encryption {
+    #[serde(rename = "S3EncryptionMode", skip_serializing_if = "Option::is_none")]
+    pub s3_encryption_mode: Option<String>,
+    #[serde(rename = "KmsKeyArn", skip_serializing_if = "Option::is_none")]
+    pub kms_key_arn: Option<String>,
+}
+
+impl Validate for S3Encryption {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("S3EncryptionMode", self.s3_encryption_mode.as_ref(), &S3_ENCRYPTION_MODE)?;
+        at.check("KmsKeyArn", self.kms_key_arn.as_ref(), &KMS_KEY_ARN)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
 pub struct S3Target {
     #[serde(rename = "Path", skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
@@ -4724,6 +5022,16 @@ pub struct SearchTablesResponse {
     pub next_token: Option<String>,
     #[serde(rename = "TableList", skip_serializing_if = "Option::is_none")]
     pub table_list: Option<Vec<Table>>,
+}
+
+#[derive(Serialize, Default)]
+pub struct SecurityConfiguration {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(rename = "CreatedTimeStamp", skip_serializing_if = "Option::is_none")]
+    pub created_time_stamp: Option<Seconds>,
+    #[serde(rename = "EncryptionConfiguration", skip_serializing_if = "Option::is_none")]
+    pub encryption_configuration: Option<EncryptionConfiguration>,
 }
 
 #[derive(Deserialize)]
@@ -6120,11 +6428,14 @@ static BATCH_UPDATE_PARTITION_REQUEST_ENTRY_LIST: List<Nested> =
     List { min: Some(1), max: Some(100), item: &Nested };
 static BOUNDED_PARTITION_VALUE_LIST: List<Text> =
     List { min: Some(0), max: Some(100), item: &VALUE_STRING };
+static CATALOG_ENCRYPTION_MODE: OneOf =
+    OneOf(&["DISABLED", "SSE-KMS", "SSE-KMS-WITH-SERVICE-ROLE"]);
 static CATALOG_GETTER_PAGE_SIZE: Number = Number { min: Some(1), max: Some(100) };
 static CATALOG_ID_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static CATALOG_TABLES_LIST: List<Text> = List { min: Some(1), max: None, item: &NAME_STRING };
 static CATALOG_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static CLASSIFIER_NAME_LIST: List<Text> = List { min: None, max: None, item: &NAME_STRING };
+static CLOUD_WATCH_ENCRYPTION_MODE: OneOf = OneOf(&["DISABLED", "SSE-KMS"]);
 static COLUMN_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static COLUMN_NAME_STRING: Text = Text { min: Some(1), max: Some(1024), pattern: Pattern::OneLine };
 static COLUMN_STATISTICS_TYPE: OneOf =
@@ -6332,6 +6643,7 @@ static DATABASE_NAME_STRING: Text = Text { min: Some(1), max: None, pattern: Pat
 static DATA_FORMAT: OneOf = OneOf(&["AVRO", "JSON", "PROTOBUF"]);
 static DATA_LAKE_PRINCIPAL_STRING: Text =
     Text { min: Some(1), max: Some(255), pattern: Pattern::Any };
+static DATA_QUALITY_ENCRYPTION_MODE: OneOf = OneOf(&["DISABLED", "SSE-KMS"]);
 static DELETE_BEHAVIOR: OneOf = OneOf(&["LOG", "DELETE_FROM_DATABASE", "DEPRECATE_IN_DATABASE"]);
 static DELETE_CONNECTION_NAME_LIST: List<Text> =
     List { min: Some(0), max: Some(25), item: &NAME_STRING };
@@ -6375,6 +6687,11 @@ static GROK_PATTERN: Text = Text {
 };
 static HASH_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static HUDI_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static IAM_ROLE_ARN: Text = Text {
+    min: None,
+    max: None,
+    pattern: Pattern::regex(r"^arn:aws(-(cn|us-gov|iso(-[bef])?))?:iam::[0-9]{12}:role/.+"),
+};
 static ICEBERG_NULL_ORDER: OneOf = OneOf(&["nulls-first", "nulls-last"]);
 static ICEBERG_PARTITION_SPEC_FIELD_LIST: List<Nested> =
     List { min: None, max: None, item: &Nested };
@@ -6401,6 +6718,7 @@ static INTEGER_FLAG: Number = Number { min: Some(0), max: Some(1) };
 static INTEGER_LIST: List<Free> = List { min: None, max: None, item: &Free };
 static JDBC_METADATA_ENTRY: OneOf = OneOf(&["COMMENTS", "RAWTYPES"]);
 static JDBC_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static JOB_BOOKMARKS_ENCRYPTION_MODE: OneOf = OneOf(&["DISABLED", "CSE-KMS"]);
 static JWT_TOKEN: Text = Text {
     min: None,
     max: Some(8000),
@@ -6483,6 +6801,8 @@ static REFRESH_TOKEN: Text =
 static RESOURCE_SHARE_TYPE: OneOf = OneOf(&["FOREIGN", "ALL", "FEDERATED"]);
 static RESOURCE_TYPE: OneOf = OneOf(&["JAR", "FILE", "ARCHIVE"]);
 static RESOURCE_URI_LIST: List<Nested> = List { min: Some(0), max: Some(1000), item: &Nested };
+static S3_ENCRYPTION_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static S3_ENCRYPTION_MODE: OneOf = OneOf(&["DISABLED", "SSE-KMS", "SSE-S3"]);
 static S3_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static SCHEMA_DEFINITION_STRING: Text =
     Text { min: Some(1), max: Some(170000), pattern: Pattern::regex(r"(?s).*\S.*") };

@@ -138,7 +138,7 @@ pub(super) fn test(
     let catalog = catalog_id(request.catalog_id.as_deref())?;
     let definition = match (request.connection_name, request.test_connection_input) {
         (Some(name), None) => {
-            backend.connections().get_connection(caller, catalog, &name, false)?.definition
+            backend.connections().connection_to_use(caller, catalog, &name)?.definition
         }
         (None, Some(input)) => {
             backend.connections().permit_connection_test(caller, catalog)?;

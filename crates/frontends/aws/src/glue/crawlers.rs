@@ -43,6 +43,7 @@ struct Settings {
     recrawl: Option<Recrawl>,
     lake_formation: Option<LakeFormationUse>,
     configuration: Option<String>,
+    security_configuration: Option<String>,
 }
 
 /// The two requests have the same members, but are different types.
@@ -50,10 +51,6 @@ macro_rules! settings_of {
     ($request:ident) => {{
         let lineage = $request.lineage_configuration.and_then(|it| it.crawler_lineage_settings);
         refuse(lineage.as_deref() == Some("ENABLE"), "CrawlerLineageSettings ENABLE")?;
-        refuse(
-            non_empty($request.crawler_security_configuration).is_some(),
-            "CrawlerSecurityConfiguration",
-        )?;
         let policy = $request.schema_change_policy.unwrap_or_default();
         Settings {
             role: $request.role.into(),
@@ -72,6 +69,7 @@ macro_rules! settings_of {
             ),
             lake_formation: $request.lake_formation_configuration.convert(),
             configuration: $request.configuration,
+            security_configuration: $request.crawler_security_configuration,
         }
     }};
 }
@@ -95,6 +93,7 @@ impl Settings {
             lake_formation: self.lake_formation.or(old.lake_formation),
             configuration: text(self.configuration, old.configuration),
             is_dry_run: false,
+            security_configuration: text(self.security_configuration, old.security_configuration),
         };
         check_crawler(to)
     }
@@ -245,7 +244,7 @@ fn render(CrawlerStatus { crawler, crawls }: CrawlerStatus) -> wire::Crawler {
         last_crawl,
         version: Some(crawler.version),
         configuration: definition.configuration,
-        crawler_security_configuration: None,
+        crawler_security_configuration: definition.security_configuration,
         lake_formation_configuration: definition.lake_formation.convert(),
     }
 }

@@ -7,6 +7,7 @@ mod crawler_targets;
 mod crawlers;
 mod crawls;
 mod databases;
+mod encryption;
 mod functions;
 pub mod inputs;
 mod open_format;

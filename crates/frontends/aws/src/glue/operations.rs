@@ -1,7 +1,7 @@
 use super::{
-    classifiers, connections, crawlers, crawls, databases, functions, open_format, optimizers,
-    partition_indexes, partitions, registries, schema_metadata, schema_versions, schemas, search,
-    statistics, tables, tags, unfiltered, versions,
+    classifiers, connections, crawlers, crawls, databases, encryption, functions, open_format,
+    optimizers, partition_indexes, partitions, registries, schema_metadata, schema_versions,
+    schemas, search, statistics, tables, tags, unfiltered, versions,
 };
 use crate::operations::operations;
 
@@ -93,6 +93,13 @@ operations! {
     GetClassifiers: Read => classifiers::list,
     UpdateClassifier: Write => classifiers::update,
     DeleteClassifier: Write => classifiers::delete,
+
+    GetDataCatalogEncryptionSettings: Lookup => encryption::get_settings,
+    PutDataCatalogEncryptionSettings: Write => encryption::put_settings,
+    CreateSecurityConfiguration: Write => encryption::create,
+    GetSecurityConfiguration: Lookup => encryption::get,
+    GetSecurityConfigurations: Read => encryption::list,
+    DeleteSecurityConfiguration: Write => encryption::delete,
 
     CreateRegistry: Write => registries::create,
     GetRegistry: Lookup => registries::get,

@@ -91,6 +91,8 @@ pub(super) fn list(
     let detail = Detail::of(request.attributes_to_get, request.include_status_details)?;
     // The value is only validated: a database has one owner, so the share type cannot change its list.
     owners(request.resource_share_type.as_deref())?;
+    let is_long = request.max_results.is_some_and(|it| it > 100);
+    catalog.refuse_if_strict(is_long, "On AWS, the MaxResults of GetTables is at most 100")?;
     let pattern = request
         .expression
         .filter(|text| !text.is_empty())
@@ -133,6 +135,10 @@ pub(super) fn update(
         definition: definition(input),
         ..TableUpdate::default()
     };
+    catalog.refuse_if_strict(
+        update.new_name.as_ref() != Some(&at.name),
+        "AWS cannot rename a table",
+    )?;
     match view {
         Some(_) if update.new_name.as_ref() != Some(&at.name) => {
             return Err(Error::invalid("A view cannot be renamed and redefined in one call."));

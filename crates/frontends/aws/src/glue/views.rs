@@ -70,8 +70,17 @@ pub(super) fn change(
             ..plain
         })
     };
-    let representations =
+    let representations: Vec<_> =
         sent.representations.into_iter().flatten().map(representation).collect::<Result<_>>()?;
+    catalog.refuse_if_strict(
+        action == ViewAction::Restate,
+        "AWS needs a ViewUpdateAction to change a view",
+    )?;
+    let is_only_athena = representations.iter().all(|it| it.dialect == Dialect::Athena);
+    catalog.refuse_if_strict(
+        is_only_athena && action != ViewAction::Drop && !rest.columns().is_empty(),
+        "AWS takes no columns with only the ATHENA dialect",
+    )?;
     let arns = sent.sub_objects.filter(|it| !it.is_empty());
     let named = arns
         .map(|all| all.iter().map(|arn| table_of_arn(catalog, arn)).collect::<Result<Vec<_>>>())

@@ -13,6 +13,8 @@ pub(super) fn register(
     if request.role_arn.is_some() == (request.use_service_linked_role == Some(true)) {
         return Err(Error::invalid("Give either a RoleArn or UseServiceLinkedRole."));
     }
+    let is_arn = request.resource_arn.starts_with("arn:");
+    catalog.refuse_if_strict(!is_arn, "AWS takes a location only as an S3 ARN")?;
     let new = NewRegistration {
         location: request.resource_arn,
         role_arn: request.role_arn,

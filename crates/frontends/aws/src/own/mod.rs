@@ -8,6 +8,7 @@ mod crawls;
 mod lineage;
 mod maintenance;
 mod operations;
+mod reset;
 mod schemas;
 pub mod shapes;
 
@@ -15,6 +16,7 @@ use lakebinder_catalog::{Catalog, ExplainedRight, NewAccount};
 use lakebinder_model::{Account, Caller, Result};
 
 pub(crate) use operations::OPERATIONS;
+pub use reset::Resets;
 
 use crate::members::{page, table_ref};
 use crate::wire::{Checked, Path, Validate};
@@ -42,7 +44,8 @@ unconstrained!(
     shapes::CompactRequest,
     shapes::CheckSchemaVersionRequest,
     shapes::StartCrawlRequest,
-    shapes::CrawlRequest
+    shapes::CrawlRequest,
+    reset::ResetRequest
 );
 
 fn create_account(

@@ -1,6 +1,6 @@
 use super::{
     access, audit, backup, crawls, create_account, explain_access, lineage, list_accounts,
-    maintenance, schemas,
+    maintenance, reset, schemas,
 };
 use crate::operations::operations;
 
@@ -19,6 +19,7 @@ operations! {
     RunDoctor: Files => maintenance::run_doctor,
     CompactTable: Files => maintenance::compact_table,
     CreateBackup: Read => backup::authorise { stream: backup::stream },
+    Reset: Read => reset::authorise { stream: reset::run },
     StartCrawl: Write => crawls::start,
     GetCrawl: Read => crawls::get,
     StopCrawl: Write => crawls::stop,

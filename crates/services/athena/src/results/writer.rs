@@ -290,6 +290,7 @@ impl<'a> ResultWriter<'a> {
                 .because(format!("{start} leads to another location, or access to it is denied"))
         })?;
         self.lake
+            .encrypting(self.query.encryption.as_ref())
             .create(&folder, &format!("{name}{suffix}"))
             .map(Some)
             .map_err(|error| storage_failure(start, &error))

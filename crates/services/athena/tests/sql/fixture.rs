@@ -22,17 +22,10 @@ impl Deployment {
         let folder = TempDir::new().unwrap();
         let root = folder.path().canonicalize().unwrap().join("lake");
         std::fs::create_dir(&root).unwrap();
+        let location = Location::parse(&format!("file://{}", root.display())).unwrap();
         let settings = Settings {
-            account: None,
-            region: "us-east-1".into(),
-            max_archived_versions: None,
-            lake_roots: vec![LakeRoot {
-                account: None,
-                location: Location::parse(&format!("file://{}", root.display())).unwrap(),
-            }],
-            has_embedded_buckets: false,
-            private_locations: Vec::new(),
-            accepts_unknown_roles: false,
+            lake_roots: vec![LakeRoot { account: None, location }],
+            ..Settings::default()
         };
         let key = MasterKey::parse("a-master-key-that-is-only-for-tests").unwrap();
         let system = System::new(

@@ -28,11 +28,10 @@ impl Run<'_> {
             .handler
             .system
             .connections()
-            .get_connection(
+            .connection_to_use(
                 &self.caller.doing(&["glue:GetConnection"]),
                 None,
                 &target.connection,
-                false,
             )
             .inspect_err(|it| self.audit_denial("glue:GetConnection", None, it))?;
         let databases = &self.handler.databases;

@@ -144,7 +144,10 @@ impl Job<'_> {
             .descendant(&compaction.staging)
             .ok_or_else(|| storage_failure(&compaction.staging, "access to it is denied"))?;
         for (name, group) in compaction.outputs.iter().zip(merged) {
-            let upload = lake.create(&to, name).map_err(unwritten)?;
+            let encryption =
+                lake.encryption_of(&from, group.iter().map(|it| &it.file)).map_err(unwritten)?;
+            let upload =
+                lake.encrypting(encryption.as_ref()).create(&to, name).map_err(unwritten)?;
             merge::write(lake, &from, group, upload)?.finish().map_err(unwritten)?;
         }
         unmerged.iter().flatten().try_for_each(|it| {

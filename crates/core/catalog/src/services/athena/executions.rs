@@ -1,8 +1,9 @@
 //! Queries as their callers see them.
 
 use lakebinder_model::{
-    Action, Caller, Error, ErrorKind, ErrorObject, Location, Query, QueryFailure, QueryOutcome,
-    QueryRequest, QueryState, Result, Subject, Timestamp, WorkGroup, WorkGroupSettings, excerpt,
+    Action, Caller, Encryption, Error, ErrorKind, ErrorObject, Location, Query, QueryFailure,
+    QueryOutcome, QueryRequest, QueryState, Result, Subject, Timestamp, WorkGroup,
+    WorkGroupSettings, excerpt,
 };
 use lakebinder_store::Lock;
 
@@ -51,6 +52,16 @@ impl QueriesApi<'_> {
             let output =
                 folder.map(|folder| scope.permit(folder, FileAction::Write, None)).transpose()?;
             let folder = folder.map(Location::parse).transpose()?;
+            scope.check_output_is_in_s3(folder.as_ref())?;
+            self.refuse_if_strict(
+                folder.is_none() && !settings.keeps_results && !caller.request.is_from_own_tool(),
+                "No output location provided. AWS needs an OutputLocation in the query or its workgroup",
+            )?;
+            let encryption = encryption(&settings, request)?;
+            scope.encryption_at(folder.as_ref())?.of_new_file(encryption)?;
+            if settings.kept_results_key.is_some() {
+                scope.encryption_at(None)?.check()?;
+            }
             let query = Query {
                 id: id.clone(),
                 account: scope.account,
@@ -63,6 +74,7 @@ impl QueriesApi<'_> {
                 submitted_at: Timestamp::now(),
                 ended_at: None,
                 outcome: QueryOutcome::default(),
+                encryption: encryption.cloned(),
             };
             if tx.insert_query(&query, lease_end())? {
                 return Ok((
@@ -201,6 +213,21 @@ fn output_location<'a>(
         )),
         _ if group.is_enforced => Ok(groups.or(own)),
         _ => Ok(own.or(groups)),
+    }
+}
+
+fn encryption<'a>(
+    group: &'a WorkGroupSettings,
+    request: &'a QueryRequest,
+) -> Result<Option<&'a Encryption>> {
+    let (own, groups) = (request.encryption.as_ref(), group.encryption.as_ref());
+    let is_weaker = own.zip(groups).is_some_and(|(own, groups)| own.kind < groups.kind);
+    if group.is_enforced {
+        Ok(groups.or(own))
+    } else if is_weaker && group.is_encryption_minimum == Some(true) {
+        Err(Error::invalid("The query's encryption is weaker than the minimum of its workgroup."))
+    } else {
+        Ok(own.or(groups))
     }
 }
 

@@ -24,7 +24,7 @@ impl AthenaApi<'_> {
                 return Err(Error::already_exists(format!("WorkGroup {name} is already created.")));
             }
             let (account, name, settings) =
-                (scope.account, name.to_owned(), checked(settings.clone())?);
+                (scope.account, name.to_owned(), scope.checked(settings.clone())?);
             let mut group = WorkGroup {
                 account,
                 name,
@@ -69,7 +69,7 @@ impl AthenaApi<'_> {
             tx.hold_work_groups()?;
             let mut group = scope.work_group(name)?;
             change(&mut group.settings);
-            tx.put_record(&WorkGroup { settings: checked(group.settings)?, ..group })?;
+            tx.put_record(&WorkGroup { settings: scope.checked(group.settings)?, ..group })?;
             Ok(((), scope.change_of(Action::Update, Subject::WorkGroup, name)))
         })
     }
@@ -122,13 +122,28 @@ impl Scope<'_> {
             WorkGroup { account, name: name.to_owned(), created_at: Timestamp(0), settings, tags };
         Ok(stored.or((name == WorkGroup::PRIMARY).then_some(primary)))
     }
-}
 
-fn checked(settings: WorkGroupSettings) -> Result<WorkGroupSettings> {
-    match settings.output_location.as_deref().map(Location::parse).transpose()? {
-        Some(_) if settings.keeps_results => Err(Error::invalid(
-            "A workgroup with managed query results cannot have an OutputLocation.",
-        )),
-        _ => Ok(settings),
+    fn checked(&self, settings: WorkGroupSettings) -> Result<WorkGroupSettings> {
+        let output = settings.output_location.as_deref().map(Location::parse).transpose()?;
+        if output.is_some() && settings.keeps_results {
+            return Err(Error::invalid(
+                "A workgroup with managed query results cannot have an OutputLocation.",
+            ));
+        }
+        self.check_output_is_in_s3(output.as_ref())?;
+        let support = match &output {
+            Some(_) => self.encryption_at(output.as_ref())?,
+            None => self.encryption_of_objects()?,
+        };
+        support.of_new_file(settings.encryption.as_ref())?;
+        if settings.kept_results_key.is_some() {
+            self.encryption_at(None)?.check()?;
+        }
+        Ok(settings)
+    }
+
+    pub(super) fn check_output_is_in_s3(&self, output: Option<&Location>) -> Result<()> {
+        let is_local = output.is_some_and(|it| it.path().is_some());
+        self.catalog.refuse_if_strict(is_local, "On AWS, an OutputLocation is an s3:// URL")
     }
 }

@@ -4,7 +4,7 @@ use lakebinder_model::{
     Action, Caller, Crawler, CrawlerDefinition, CrawlerIdentity, Error, ErrorObject, Name,
     ObjectId, OnChange, OnDelete, Properties, Recrawl, Result, Schedule, Subject, Timestamp,
 };
-use lakebinder_store::Page;
+use lakebinder_store::{Counted, Page};
 
 use super::{
     CrawlerStatus, CrawlersApi, check_idle, save_crawler, schedule_crawl, target_location,
@@ -34,6 +34,7 @@ impl CrawlersApi<'_> {
                     scope.account
                 )));
             }
+            scope.check_quota(Counted::Crawlers(scope.account))?;
             schedule_crawl(tx, &crawler, crawler.next_start())?;
             add_tags(tx, scope.account, Some(crawler.id), tags)?;
             Ok(((), scope.change_of(Action::Create, Subject::Crawler, name)))
@@ -208,6 +209,8 @@ impl Scope<'_> {
     }
 
     fn check_definition(&self, definition: &CrawlerDefinition) -> Result<CrawlerIdentity> {
+        let security = definition.security_configuration.as_ref();
+        security.map(|name| self.security_configuration(name)).transpose()?;
         self.check_targets(definition)?;
         let role = &definition.role;
         let given = if role.starts_with("arn:") {

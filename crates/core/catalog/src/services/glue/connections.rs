@@ -57,7 +57,20 @@ impl ConnectionsApi<'_> {
         name: &str,
         hides_passwords: bool,
     ) -> Result<Connection> {
-        self.look_up(caller, catalog, |scope| Ok(shown(scope.connection(name)?, hides_passwords)))
+        self.look_up(caller, catalog, |scope| {
+            let connection = scope.connection(name)?;
+            Ok(shown(connection, hides_passwords || scope.catalog_encryption()?.hides_passwords))
+        })
+    }
+
+    /// For the server's own use of it, so it has its password whatever the catalog's encryption settings say.
+    pub fn connection_to_use(
+        &self,
+        caller: &Caller,
+        catalog: Option<AccountId>,
+        name: &str,
+    ) -> Result<Connection> {
+        self.look_up(caller, catalog, |scope| scope.connection(name))
     }
 
     /// Asks whether the caller may have the server try a connection that is not stored.
@@ -80,6 +93,7 @@ impl ConnectionsApi<'_> {
         self.read(caller, catalog, |scope| {
             scope.require_on(Glue::Catalog)?;
             scope.check_own_account()?;
+            let hides_passwords = hides_passwords || scope.catalog_encryption()?.hides_passwords;
             let pager = self.pager(format_args!("connections of {}", scope.account), page)?;
             let after = pager.after_name()?;
             let keep = |connection: &Connection| filter.accepts(&connection.definition);

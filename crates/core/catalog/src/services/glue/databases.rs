@@ -3,6 +3,7 @@ use lakebinder_model::{
     Error, ErrorKind, Name, Permissions, Properties, Result, Subject, Timestamp,
 };
 use lakebinder_policy::lake;
+use lakebinder_store::Counted;
 
 use super::DatabasesApi;
 use super::tags::add_tags;
@@ -40,6 +41,7 @@ impl DatabasesApi<'_> {
             if !tx.insert_database(&database)? {
                 return Err(Error::already_exists("Database already exists."));
             }
+            scope.check_quota(Counted::Databases(scope.account))?;
             scope.claim_for_database(tx, None, &database)?;
             let to_iam =
                 if settings.opens_new_databases { Permissions::ALL } else { Permissions::NONE };

@@ -8,7 +8,7 @@ use lakebinder_model::{
     AccountId, Action, Anchor, Caller, Database, DatabaseRef, Error, Function, FunctionDefinition,
     Name, NamePattern, ObjectId, Permissions, Result, Subject, Timestamp,
 };
-use lakebinder_store::{Lock, Page};
+use lakebinder_store::{Counted, Lock, Page};
 
 use super::FunctionsApi;
 use crate::access::Glue;
@@ -41,6 +41,7 @@ impl FunctionsApi<'_> {
             if !tx.insert_function(&function)? {
                 return Err(function_exists());
             }
+            scope.check_quota(Counted::Functions(function.database_id))?;
             Ok((
                 (),
                 Some(scope.change(

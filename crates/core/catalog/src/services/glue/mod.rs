@@ -4,6 +4,7 @@ mod connections;
 mod databases;
 mod descriptions;
 pub(super) mod edits;
+mod encryption;
 mod functions;
 mod iceberg_entries;
 mod lineage;
@@ -20,6 +21,7 @@ mod versions;
 
 use crate::facade::facade;
 pub use edits::TableEdits;
+pub use encryption::EncryptionApi;
 pub use lineage::{Dependent, Relative, TableLineage};
 pub use partition_indexes::IndexDefinition;
 pub use partitions::PartitionSelection;

@@ -1,9 +1,9 @@
 use std::borrow::Cow;
 
-use lakebinder_model::filter::PartitionFilter;
+use lakebinder_model::filter::{KeyPredicate, PartitionFilter};
 use lakebinder_model::{
-    Action, Caller, Change, Error, KeyType, Partition, PartitionDefinition, Permissions, Result,
-    Segment, Subject, Table, TableRef, Timestamp, excerpt, read_values,
+    Action, Caller, Change, Error, ErrorKind, KeyType, Partition, PartitionDefinition, Permissions,
+    Result, Segment, Subject, Table, TableRef, Timestamp, excerpt, read_values,
 };
 use lakebinder_policy::lake::Cells;
 use lakebinder_store::{PartitionCursor, PartitionQuery, Reader, TableRecord, Writer};
@@ -245,6 +245,10 @@ impl Scope<'_> {
             return Ok(Listing { items: Vec::new(), next_token: None });
         }
         let asked = PartitionFilter::parse(expression, table.definition.keys())?;
+        if self.catalog.is_strict() && !expression.is_empty() {
+            asked.check_is_valid_on_aws(expression, table.definition.keys())?;
+            self.check_no_default_partition(table, &asked, shown.as_ref())?;
+        }
         let filter = match shown {
             Some(shown) => PartitionFilter::All(vec![asked, shown]),
             None => asked,
@@ -259,6 +263,31 @@ impl Scope<'_> {
         let query = PartitionQuery { filter: &filter, segment: *segment, after, limit: page.limit };
         let (items, cursor) = self.tx.partitions(table, &query)?;
         Ok(Listing { items, next_token: cursor.map(|cursor| pager.token(&cursor.to_bytes())) })
+    }
+
+    /// AWS fails a filter on a number or a date if any partition has Hive's null there.
+    fn check_no_default_partition(
+        &self,
+        table: &TableRecord,
+        asked: &PartitionFilter,
+        shown: Option<&PartitionFilter>,
+    ) -> Result<()> {
+        let keys = table.definition.keys();
+        for at in asked.keys().into_iter().filter(|at| KeyType::of(&keys[*at]) != KeyType::Text) {
+            let is_null = PartitionFilter::Key(at, KeyPredicate::IsNull);
+            let filter =
+                PartitionFilter::All(shown.cloned().into_iter().chain([is_null]).collect());
+            let segment = Segment { number: 0, total: 1 };
+            let query = PartitionQuery { filter: &filter, segment, after: None, limit: 1 };
+            if !self.tx.partitions(table, &query)?.0.is_empty() {
+                let refusal = Error::not_on_aws(&format!(
+                    "AWS cannot filter on '{}', since a partition has __HIVE_DEFAULT_PARTITION__ for that key",
+                    keys[at].name
+                ));
+                return Err(Error::new(ErrorKind::InvalidState, refusal.message()));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use lakebinder_model::{
     Action, Anchor, Caller, Change, ColumnHints, ColumnHistory, DatabaseRef, Error, ErrorKind,
     Name, NamePattern, Permissions, Result, Subject, Table, TableDefinition, TableRef, Timestamp,
 };
-use lakebinder_store::{TableRecord, Writer};
+use lakebinder_store::{Counted, TableRecord, Writer};
 
 use super::partition_indexes::{add_index, check_keys_may_change};
 use super::staged_locations::without_staging;
@@ -171,6 +171,7 @@ pub(crate) fn insert(
     };
     let inheritance = scope.inheritance(tx, None, &mut table)?;
     let table = tx.insert_table(table)?.ok_or_else(table_exists)?;
+    scope.check_quota(Counted::Tables(table.database_id))?;
     inheritance.map(|it| it.store(scope, tx)).transpose()?;
     scope.claim_for_table(tx, None, &table)?;
     let to_iam = table_defaults(&database.definition).unwrap_or_default();

@@ -65,6 +65,9 @@ impl Scope<'_> {
         };
         self.require(iam_request)?;
         let takes_made_up = self.catalog.settings.accepts_unknown_roles;
+        if !takes_made_up {
+            self.check_account_exists(account)?;
+        }
         if account != self.caller.account()
             && (!takes_made_up || self.tx.record(&RecordKey::account(account))?.is_some())
         {

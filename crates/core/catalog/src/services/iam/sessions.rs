@@ -46,6 +46,10 @@ impl IamApi<'_> {
                 "A session takes at most {MAX_POLICY_ARNS} PolicyArns."
             )));
         }
+        let is_root = caller.principal.holder().is_none();
+        if let Err(refusal) = self.refuse_if_strict(is_root, "On AWS, root cannot assume a role") {
+            return Err(Error::denied(refusal.message()));
+        }
         let seconds = request.seconds.unwrap_or(HOUR);
         if let Some(account) = lakebinder_model::account_of_arn(&request.role_arn) {
             caller.trace.touch(account, None, None);

@@ -199,6 +199,10 @@ impl Scope<'_> {
             self.table_rights(table)?.visibility.redact_table(&mut visible);
             let (filter, ids) =
                 (RowFilter::parse(text, visible.columns(), visible.keys())?, history.ids());
+            self.catalog.refuse_if_strict(
+                filter.tests_time(&Vec::from_iter(visible.all_columns())),
+                "AWS's row filters cannot test a date or a timestamp",
+            )?;
             let renamed = filter
                 .columns()
                 .into_iter()

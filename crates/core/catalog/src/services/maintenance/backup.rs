@@ -9,13 +9,18 @@ use super::MaintenanceApi;
 
 impl MaintenanceApi<'_> {
     pub fn authorise_backup(&self, caller: &Caller) -> Result<()> {
+        self.authorise_for_whole_store(caller, "A backup holds")
+    }
+
+    /// `what` starts the sentence of a refusal.
+    pub fn authorise_for_whole_store(&self, caller: &Caller, what: &str) -> Result<()> {
         self.iam().authorise(caller)?;
         if caller.principal == Principal::Root(self.first_account()) {
             return Ok(());
         }
-        Err(Error::denied(
-            "A backup holds every account, so only the first account's root may take one.",
-        ))
+        Err(Error::denied(format!(
+            "{what} every account, so only the first account's root may ask for one."
+        )))
     }
 
     /// Starts an archive in `file`. `alongside` is called at the moment that the archive shows.

@@ -1,9 +1,12 @@
 //! Buckets: the server's own, and those of another store that hold lake roots.
 
-use lakebinder_model::{Action, Bucket, Error, ErrorKind, Location, Result, Subject, Timestamp};
+use lakebinder_model::{
+    Action, Bucket, BucketSetting, Error, ErrorKind, Location, Result, Subject, Timestamp,
+};
 use lakebinder_store::Key;
 
 use super::{ObjectCaller, S3Api};
+use crate::access::IamRequest;
 use crate::transaction::{Scope, item_outcome};
 
 /// AWS's own default.
@@ -13,14 +16,36 @@ pub(super) fn bucket_arn(name: &str) -> String {
     format!("arn:aws:s3:::{name}")
 }
 
+/// Permission to remove the folder of an embedded bucket, if that is empty.
+pub struct BucketRemoval(String);
+
+impl BucketRemoval {
+    pub fn bucket(&self) -> &str {
+        &self.0
+    }
+}
+
 impl S3Api<'_> {
     /// False if the caller's account has it already. `has_files` says that a folder of this name
     /// was put in the data folder by other means.
-    pub fn create_bucket(&self, who: &ObjectCaller, name: &str, has_files: bool) -> Result<bool> {
+    pub fn create_bucket(
+        &self,
+        who: &ObjectCaller,
+        name: &str,
+        has_files: bool,
+        tagging: Option<&BucketSetting>,
+    ) -> Result<bool> {
         who.check_not_vended()?;
         Location::of_bucket(name)?;
         self.write_policy(&who.caller, None, |scope, tx| {
             scope.require(scope.iam_request(&bucket_arn(name)))?;
+            if tagging.is_some() {
+                let arn = bucket_arn(name);
+                scope.require(IamRequest {
+                    actions: &["s3:TagResource"],
+                    ..scope.iam_request(&arn)
+                })?;
+            }
             self.check_keeps_buckets()?;
             let taken =
                 || Error::already_exists(format!("The bucket name {name} is not available."));
@@ -42,15 +67,42 @@ impl S3Api<'_> {
                 account: scope.account,
                 created_at: Timestamp::this_second(),
             })?;
+            tagging.map(|it| tx.put_record(it)).transpose()?;
             Ok((true, scope.change_of(Action::Create, Subject::Bucket, name)))
         })
     }
 
-    fn check_keeps_buckets(&self) -> Result<()> {
+    pub fn permit_bucket_removal(&self, who: &ObjectCaller, name: &str) -> Result<BucketRemoval> {
+        self.read_for(who, |scope| self.bucket_to_delete(scope, who, name))
+            .map(|it| BucketRemoval(it.name))
+    }
+
+    /// Comes after the removal of its folder, so that a crash in between leaves no files without an owner.
+    pub fn delete_bucket(&self, who: &ObjectCaller, name: &str) -> Result<()> {
+        self.write_policy(&who.caller, None, |scope, tx| {
+            tx.delete_record(&self.bucket_to_delete(scope, who, name)?)?;
+            for setting in BucketSetting::NAMES {
+                let (name, bucket) = (setting.to_owned(), name.to_owned());
+                tx.delete_record(&BucketSetting { name, bucket, ..Default::default() })?;
+            }
+            Ok(((), scope.change_of(Action::Delete, Subject::Bucket, name)))
+        })
+    }
+
+    fn bucket_to_delete(&self, scope: Scope<'_>, who: &ObjectCaller, name: &str) -> Result<Bucket> {
+        who.check_not_vended()?;
+        scope.known_bucket(who, name)?;
+        scope.require(scope.iam_request(&bucket_arn(name)))?;
+        self.check_keeps_buckets()?;
+        let own = scope.tx.record(&Key::bucket(name))?.filter(|it| it.account == scope.account);
+        own.ok_or_else(|| Error::denied(format!("The bucket {name} belongs to another account.")))
+    }
+
+    pub(super) fn check_keeps_buckets(&self) -> Result<()> {
         let why = if self.settings.has_embedded_buckets {
             return Ok(());
         } else if self.is_embedded() {
-            "This server passes through to another S3 store. Make the bucket there, and name it with --lake."
+            "This server passes through to another S3 store. Make and delete buckets there, and name them with --lake."
         } else {
             "Embedded buckets are for one node, so there are none beside a shared PostgreSQL. Use an S3 store, with --s3-endpoint and --lake."
         };

@@ -3,14 +3,17 @@
 mod buckets;
 mod listing;
 mod permit;
+mod settings;
 mod vending;
 
 use std::sync::Arc;
 
 use lakebinder_model::{Caller, Error, ErrorKind, Result, Timestamp, VendedSession};
 
+pub use buckets::BucketRemoval;
 pub use listing::ListPermit;
 pub use permit::ObjectPermit;
+pub use settings::SettingPermit;
 pub use vending::VendedKey;
 
 use crate::facade::facade;

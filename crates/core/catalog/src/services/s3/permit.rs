@@ -12,13 +12,14 @@ use crate::access::{Glue, IamRequest, Located};
 use crate::files::ResultFile;
 use crate::files::TableContext;
 use crate::transaction::{Scope, item_outcome};
-use crate::{FileAction, Permit};
+use crate::{EncryptionSupport, FileAction, Permit};
 
 /// Permission for one action on one object. Only the location check can create one.
 #[derive(Clone, Debug)]
 pub struct ObjectPermit {
     action: FileAction,
     name: ObjectName,
+    encryption: EncryptionSupport,
 }
 
 impl ObjectPermit {
@@ -27,6 +28,14 @@ impl ObjectPermit {
         let wrong = || Error::internal("A permit was used for another action.");
         (self.action == action).then_some(&self.name).ok_or_else(wrong)
     }
+
+    pub fn bucket(&self) -> &str {
+        self.name.bucket()
+    }
+
+    pub fn encryption(&self) -> &EncryptionSupport {
+        &self.encryption
+    }
 }
 
 impl S3Api<'_> {
@@ -34,6 +43,16 @@ impl S3Api<'_> {
         &self,
         who: &ObjectCaller,
         action: FileAction,
+        name: ObjectName,
+    ) -> Result<ObjectPermit> {
+        self.permit_object_under(who, (action, action.in_iam()), name)
+    }
+
+    /// For a call that has an IAM action of its own, as those on an object's tags have.
+    pub fn permit_object_under(
+        &self,
+        who: &ObjectCaller,
+        action: (FileAction, &str),
         name: ObjectName,
     ) -> Result<ObjectPermit> {
         self.read_for(who, |scope| {
@@ -53,7 +72,11 @@ impl S3Api<'_> {
         self.read_for(who, |scope| {
             scope.known_bucket(who, bucket)?;
             let permit = |name: &Result<ObjectName>| {
-                scope.object_permit(who, action, name.as_ref().map_err(Clone::clone)?)
+                scope.object_permit(
+                    who,
+                    (action, action.in_iam()),
+                    name.as_ref().map_err(Clone::clone)?,
+                )
             };
             names.iter().map(permit).map(item_outcome).collect()
         })
@@ -64,7 +87,7 @@ impl Scope<'_> {
     fn object_permit(
         &self,
         who: &ObjectCaller,
-        action: FileAction,
+        action: (FileAction, &str),
         name: &ObjectName,
     ) -> Result<ObjectPermit> {
         // Another store may drop empty segments, and so open another key than was checked.
@@ -72,13 +95,15 @@ impl Scope<'_> {
             let tidy = Vec::from_iter(name.key().split('/').filter(|it| !it.is_empty())).join("/");
             self.check_object(who, action, &ObjectName::new(name.bucket(), &tidy)?)?;
         }
-        self.check_object(who, action, name).map(|()| ObjectPermit { action, name: name.clone() })
+        self.check_object(who, action, name)?;
+        let encryption = self.encryption_at(Some(name.location()))?;
+        Ok(ObjectPermit { action: action.0, name: name.clone(), encryption })
     }
 
     fn check_object(
         &self,
         who: &ObjectCaller,
-        action: FileAction,
+        (action, in_iam): (FileAction, &str),
         name: &ObjectName,
     ) -> Result<()> {
         let location = name.location();
@@ -120,19 +145,11 @@ impl Scope<'_> {
 
         let arn = format!("arn:aws:s3:::{}/{}", name.bucket(), name.key());
         let iam_request =
-            IamRequest { actions: &[action.in_iam()], resource: Resource::One(&arn), keys: &[] };
+            IamRequest { actions: &[in_iam], resource: Resource::One(&arn), keys: &[] };
         let scope = self.in_account(owner);
         if self.governance_of(location, owner)?.registration.is_none() {
             self.check_is_in_account(location, owner)?;
             scope.require(iam_request)?;
-            let is_new_file = action == FileAction::Write
-                && !name.is_folder()
-                && self.catalog.settings.has_embedded_buckets;
-            if is_new_file && !self.registrations()?.inside(location, owner).is_empty() {
-                return Err(Error::denied(format!(
-                    "{url} is a folder on the way to a registered location, so it cannot be an object."
-                )));
-            }
             if result != ResultFile::Own {
                 self.closed_tables(location, action, owner, None)?;
             }

@@ -121,6 +121,13 @@ impl Execution<'_> {
         alteration: &AlterTableAction,
     ) -> Result<()> {
         let (table, mut edits) = (&open.table.definition, edits_of(&open));
+        self.session.catalog.refuse_if_strict(
+            matches!(
+                alteration,
+                AlterTableAction::SetSerDe { .. } | AlterTableAction::UnsetProperties { .. }
+            ),
+            "Athena has no SET SERDE, SET SERDEPROPERTIES or UNSET TBLPROPERTIES for a Hive table",
+        )?;
         match alteration {
             AlterTableAction::Rename(_) => {
                 return unsupported("ALTER TABLE RENAME of a Hive table");

@@ -124,6 +124,7 @@ impl Execution<'_> {
         let keys = keys.iter().map(|it| it.1.clone()).collect();
         let buckets = Buckets::of_table(table);
         self.worker.has_one_writer = buckets.is_some();
+        let bucket_count = buckets.as_ref().map_or(1, |it| it.count as usize);
         let (plan, target) = (
             self.prepare()?,
             HiveTarget { columns: data.to_vec(), in_header: as_crawled, keys, buckets },
@@ -137,6 +138,7 @@ impl Execution<'_> {
         };
         self.worker.run(&plan, Some(WriteSpec::Hive(target)), Output::Files(&mut store))?;
         let HiveFiles { partitions, mut files, rows, .. } = store;
+        self.check_open_partitions(partitions.len() * bucket_count)?;
         files.sort_by(|own, other| own.url().cmp(other.url()));
         let urls = files.iter().map(|it| it.url().to_owned()).collect();
         self.unfinished = files;

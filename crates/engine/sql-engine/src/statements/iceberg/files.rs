@@ -1,16 +1,18 @@
 //! The new data files and delete files of one statement.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use lakebinder_catalog::{FileAction, Permit, TABLE_AS_RESULT};
 use lakebinder_iceberg::spec::TableMetadata;
 use lakebinder_iceberg::{Content, Entry, IcebergTable, Metrics};
-use lakebinder_lake::{Folder, Lake, Upload, Uploaded};
-use lakebinder_model::Location;
+use lakebinder_lake::{File, Folder, Lake, Upload, Uploaded};
+use lakebinder_model::{Encryption, Location};
 use lakebinder_sql_scan::iceberg::{ChangedTable, default_value, of_iceberg};
 use lakebinder_sql_scan::storage_failure;
 use lakebinder_sql_scan::write::{ChangedRows, WriteSpec, WrittenFile};
+use lakebinder_sql_syntax::ast::Statement;
 use lakebinder_sql_syntax::{ErrorCode, Result, Type, unsupported};
 use lakebinder_sql_worker::protocol::Target;
 
@@ -51,6 +53,8 @@ pub(super) struct NewFiles<'a> {
     pub prefix: String,
     pub added: Vec<(Entry, Metrics)>,
     pub changed_rows: ChangedRows,
+    /// That of the files which these replace. The statement's own comes first.
+    pub kept_encryption: Option<Encryption>,
 }
 
 impl NewFiles<'_> {
@@ -86,6 +90,7 @@ impl Execution<'_> {
             prefix,
             added: Vec::new(),
             changed_rows,
+            kept_encryption: None,
         })
     }
 
@@ -102,7 +107,28 @@ impl Execution<'_> {
     /// Writes the rows of the query that was planned.
     pub(super) fn write_rows(&mut self, files: &mut NewFiles<'_>, spec: WriteSpec) -> Result<()> {
         let plan = self.prepare()?;
-        self.store_files(files, |worker, output| worker.run(&plan, Some(spec), output))
+        self.store_files(files, |worker, output| worker.run(&plan, Some(spec), output))?;
+        if matches!(self.statement, Statement::Optimize { .. }) {
+            return Ok(());
+        }
+        self.check_open_partitions(
+            HashSet::<_>::from_iter(files.data_files().map(Entry::partition)).len(),
+        )
+    }
+
+    pub(super) fn encryption_of(
+        &self,
+        table: &IcebergTable,
+        file: &Entry,
+    ) -> Result<Option<Encryption>> {
+        let (permit, location) = table.files.permit(&file.url, FileAction::Read)?;
+        let Some(folder) = location.parent().and_then(|it| Folder::of(&permit).descendant(&it))
+        else {
+            return Ok(None);
+        };
+        let named = File::named(location.name(), file.size, 0);
+        let found = self.session.lake.encryption_of(&folder, [&named].into_iter());
+        found.map_err(|error| storage_failure(&file.url, &error))
     }
 
     pub(super) fn store_files<T>(
@@ -110,7 +136,8 @@ impl Execution<'_> {
         files: &mut NewFiles<'_>,
         run: impl FnOnce(&Worker<'_>, Output<'_>) -> Result<T>,
     ) -> Result<T> {
-        let (lake, spool) = (&self.session.lake, self.worker.spill_folder());
+        let lake = &self.session.lake.encrypting(files.kept_encryption.as_ref());
+        let spool = self.worker.spill_folder();
         run(
             &self.worker,
             Output::Files(&mut Store { lake, spool, files, written: &mut self.written }),

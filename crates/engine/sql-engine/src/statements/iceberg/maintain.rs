@@ -61,6 +61,9 @@ impl Execution<'_> {
         }
 
         let mut files = self.begin_files(changed.table(), Some(&changed))?;
+        if let Some(newest) = removed.iter().max_by_key(|it| it.sequence) {
+            files.kept_encryption = self.encryption_of(changed.table(), newest)?;
+        }
         let originals = groups.into_iter().flatten().map(|it| (it, Positions::default()));
         self.worker.has_one_writer = true;
         self.copy_files((&changed, &spec), originals.collect(), target, &mut files)?;

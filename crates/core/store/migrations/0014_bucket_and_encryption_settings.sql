@@ -1,0 +1,2 @@
+-- There are records for the settings of buckets and for Glue's encryption settings. Workgroups, queries and crawlers
+-- have more fields.

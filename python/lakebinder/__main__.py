@@ -1,0 +1,7 @@
+import os
+import sys
+
+from lakebinder import find_binary
+
+binary = find_binary()
+os.execv(binary, [binary, *sys.argv[1:]])
