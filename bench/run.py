@@ -15,6 +15,7 @@ import queries
 import query_workers
 import text_files
 import throughput
+import user_tests
 from stores import tuned_postgres
 
 PARTS = [
@@ -31,6 +32,7 @@ PARTS = [
     "sql",
     "workers",
     "changes",
+    "testing",
 ]
 
 
@@ -68,6 +70,8 @@ def main() -> None:
             query_workers.run_all(divisor)
         if "changes" in parts:
             changes.run_all(divisor, not options.without_peers)
+        if "testing" in parts:
+            user_tests.run(100_000 // divisor)
 
 
 if __name__ == "__main__":

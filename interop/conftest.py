@@ -16,6 +16,7 @@ from support.hive import Metastore
 from support.iam import service_role
 from support.iceberg import Lakehouse
 from support.restricted_lake import RestrictedLake
+from support.s3 import KMS_KEY
 from support.views import ViewLake
 
 # No client may find real credentials or ask a metadata service.
@@ -89,7 +90,7 @@ def sql(crawler_server, tmp_path):
 
 @pytest.fixture(scope="session")
 def s3_url(tmp_path_factory):
-    with minio(tmp_path_factory.mktemp("minio")) as url:
+    with minio(tmp_path_factory.mktemp("minio"), MINIO_KMS_SECRET_KEY=f"{KMS_KEY}:{'A' * 43}=") as url:
         yield url
 
 

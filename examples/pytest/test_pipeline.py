@@ -2,9 +2,9 @@ import boto3
 import pandas as pd
 import pytest
 from botocore.exceptions import ClientError
-from lakebinder import QueryError
 
 import pipeline
+from lakebinder import QueryError
 
 ORDERS = pd.DataFrame(
     {

@@ -31,7 +31,7 @@ class Server(Service):
         self.log = folder / "log"
         self.port = free_port()
         self.url = f"{'https' if '--tls-cert' in flags else 'http'}://127.0.0.1:{self.port}"
-        store_flags = ["--store", store] if store else ["--data-dir", str(self.data)]
+        store_flags = ["--store", store] if store else ["--data-dir", str(self.data)] * ("--ephemeral" not in flags)
         self.command = [
             *wrapper,
             os.environ["LAKEBINDER_BINARY"],
@@ -43,6 +43,7 @@ class Server(Service):
         ]
         self.environment = {
             "PATH": os.environ["PATH"],
+            **({"TMPDIR": str(folder)} if "--ephemeral" in flags else {}),
             "LAKEBINDER_ROOT_ACCESS_KEY_ID": KEY_ID,
             "LAKEBINDER_ROOT_SECRET_ACCESS_KEY": SECRET,
             **({"LAKEBINDER_MASTER_KEY": MASTER_KEY} if store else {}),

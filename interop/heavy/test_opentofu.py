@@ -130,3 +130,20 @@ def test_opentofu_manages_a_registry_a_schema_and_a_table_of_it(server, glue, tm
     assert glue.list_schema_versions(SchemaId=schema)["Schemas"][0]["Status"] == "FAILURE"
     tofu("destroy", "-auto-approve", description=description)
     assert glue.list_registries()["Registries"] == glue.list_schemas()["Schemas"] == []
+
+
+def test_opentofu_manages_an_encrypted_bucket_and_workgroup(tmp_path):
+    with Server(tmp_path / "server", "--disk-encrypted") as server:
+        tofu, root = opentofu(server, "storage.tf", tmp_path), Caller(server)
+        for description in ("first", "second"):
+            tofu("apply", "-auto-approve", description=description)
+            tofu("plan", "-detailed-exitcode", description=description)
+            assert root.s3.get_bucket_tagging(Bucket="tofu-lake")["TagSet"] == [{"Key": description, "Value": "yes"}]
+            query = Sql(root, database="default", WorkGroup="tofu").run("SELECT 1")
+            key = query["ResultConfiguration"]["OutputLocation"].removeprefix("s3://tofu-lake/")
+            assert root.s3.head_object(Bucket="tofu-lake", Key=key)["SSEKMSKeyId"].endswith(description)
+        tofu("destroy", "-auto-approve", description=description)
+        assert (
+            root.s3.list_buckets()["Buckets"] == root.glue.get_security_configurations()["SecurityConfigurations"] == []
+        )
+        assert [it["Name"] for it in root.athena.list_work_groups()["WorkGroups"]] == ["primary"]

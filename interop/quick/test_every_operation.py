@@ -30,7 +30,11 @@ IAM_ALONE = {
         "DeleteConnection",
         "BatchDeleteConnection",
     ),
-    *(name for _, name, _ in OPERATIONS if re.search("Crawl|Classifier|TestConnection|Registr[yi]|Schema", name)),
+    *(
+        name
+        for _, name, _ in OPERATIONS
+        if re.search("Crawl|Classifier|Encryption|SecurityConf|TestConnection|Registr[yi]|Schema", name)
+    ),
     *("GetDataLakeSettings", "PutDataLakeSettings", "GetDataLakePrincipal"),
     *("RegisterResource", "DescribeResource", "ListResources", "UpdateResource", "DeregisterResource"),
 }
@@ -127,7 +131,7 @@ OWN_REQUESTS = {
     "StartCrawl": {"Paths": ["s3://lake"], "DatabaseName": IT},
     "GetCrawl": {"CrawlerName": IT},
     "StopCrawl": {"Handle": IT},
-    **{name: {} for name in ("SearchAudit", "RunDoctor", "CreateBackup")},
+    **{name: {} for name in ("SearchAudit", "RunDoctor", "CreateBackup", "Reset")},
     "CompactTable": {"DatabaseName": IT, "TableName": IT, "TargetBytes": 1},
 }
 

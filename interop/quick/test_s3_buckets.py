@@ -1,10 +1,14 @@
 """The server's own buckets, as folders."""
 
+import contextlib
+import http.client
 import os
+import random
 import re
 import signal
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -13,13 +17,15 @@ from botocore.exceptions import ClientError
 
 from harness.process import wait_until
 from harness.server import Server, client
+from support.athena import CSV, Sql
+from support.backups import back_up, restore, server_on
 from support.callers import Caller
 from support.crawlers import CRAWL, Crawler
 from support.errors import refused
 from support.files import make_certificate
 from support.glue import values
 from support.iam import service_role
-from support.s3 import ALL_OF_S3, MIB, Bucket, s3_bucket
+from support.s3 import MIB, Bucket, s3_bucket
 
 
 @pytest.fixture
@@ -65,36 +71,104 @@ def test_there_are_none_beside_postgres_or_another_store(tmp_path, postgres, s3_
         passed.s3.create_bucket(Bucket="new")
 
 
-def test_keys_that_a_folder_cannot_hold(bucket, tmp_path):
-    bucket.put("a/b")
+def test_no_key_leads_through_a_link(bucket, tmp_path):
     (tmp_path / "secret").write_text("secret")
     (folder_of(bucket) / "link").symlink_to(tmp_path)
-    for key, why in [
-        ("a", "other keys lie under it"),
-        ("a/b/c/d", "is the key of an object"),
-        ("a/b/", "is the key of an object"),
-        ("x" * 256, "255 bytes"),
-        ("a/.lakebinder-folder", "keeps for itself"),
-        ("link/secret", "link"),
-    ]:
-        with refused("InvalidArgument", why):
-            bucket.put(key)
-        with refused("InvalidArgument", why):
-            bucket.create_multipart_upload(Key=key)
-    with refused("InvalidArgument", "link"):
-        bucket.read("link/secret")
-    for key in ("a", "a/b/c"):
-        with refused("NoSuchKey", status=404):
-            bucket.read(key)
-        bucket.delete_object(Key=key)
-    assert bucket.keys() == ["a/b"] and bucket.keys("link/") == bucket.keys("../") == []
-    bucket.delete_object(Key="a/b")
-    (folder_of(bucket) / "a/empty/folders").mkdir(parents=True)
-    bucket.put("a")
-    bucket.caller.lakeformation.register_resource(ResourceArn=f"{bucket.url}/zone/gold", UseServiceLinkedRole=True)
-    with refused("AccessDenied", "registered location", 403):
-        bucket.by(bucket.caller.user("writer", ALL_OF_S3)).put("zone")
-    assert os.listdir(folder_of(bucket, ".staging")) == [] and (tmp_path / "secret").read_text() == "secret"
+    for call in (bucket.put, bucket.read, lambda key: bucket.create_multipart_upload(Key=key)):
+        with refused("InvalidArgument", "link"):
+            call("link/secret")
+    assert bucket.keys() == bucket.keys("link/") == bucket.keys("../") == []
+    assert (tmp_path / "secret").read_text() == "secret"
+
+
+def test_any_keys_lie_side_by_side_as_in_a_model(tmp_path):
+    choose, model = random.Random(3), set()
+    segments = ["a", "b", "", "a-", "é" * 130, "é" * 130 + "x", "x" * 255, ".lakebinder-folder", ".lakebinder-empty"]
+    with server_on(tmp_path / "old", None) as server:
+        bucket = Bucket(Caller(server), "lake")
+        bucket.create_bucket()
+        for step in range(500):
+            key = "/".join(choose.choices(segments, [6, 3, 2, 1, 1, 1, 1, 1, 1], k=choose.randint(1, 3)))
+            if choose.random() < 0.3 and model:
+                model.remove(key := choose.choice(sorted(model)))
+                bucket.delete_object(Key=key)
+                with refused("NoSuchKey", status=404):
+                    bucket.read(key)
+            elif key:
+                model.add(key)
+                bucket.put(key, key.encode())
+            if step % 50 == 0:
+                assert bucket.keys(size=7) == sorted(model)
+        assert {"a", "a/", "a/b"} & model and any(it in model and f"{it}/a" in model for it in segments)
+        for prefix in ("", "a/", "a", "/", "é"):
+            rests = [it.removeprefix(prefix) for it in model if it.startswith(prefix)]
+            wanted = sorted({prefix + "".join(it.partition("/")[:2]) for it in rests})
+            assert bucket.keys(prefix, size=2, Delimiter="/") == wanted
+        back_up(bucket.caller, tmp_path / "backup")
+    restored = server_on(tmp_path / "new", None)
+    restore(tmp_path / "backup", restored)
+    with restored:
+        bucket = Bucket(Caller(restored), "lake")
+        assert {it: bucket.read(it).decode() for it in bucket.keys()} == {it: it for it in model}
+        bucket.delete_objects(Delete={"Objects": [{"Key": it} for it in model]})
+        assert os.listdir(folder_of(bucket)) == []
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_table_is_read_beside_an_object_of_its_folders_name(bucket, order):
+    long = "v" * 300
+    for key in ["t", "t/p=1", "t/p=1/a.csv", f"t/p={long}/a.csv"][::order]:
+        bucket.put(key, b"7\n" * key.endswith(".csv"))
+    sql = Sql(bucket.caller)
+    sql(f"CREATE EXTERNAL TABLE t (n int) PARTITIONED BY (p string) {CSV} LOCATION '{bucket.url}/t'")
+    sql("MSCK REPAIR TABLE t")
+    sql(f"INSERT INTO t VALUES (8, '1'), (9, '{long}')")
+    assert sql.lines("SELECT n, length(p) FROM t") == ["7|1", "7|300", "8|1", "9|300"]
+
+
+def test_a_large_folder_is_listed_right_while_it_changes(bucket):
+    model = {f"flat/{it:04}" for it in range(0, 1400, 2)}
+    (folder_of(bucket) / "flat").mkdir()
+    for key in model:
+        (folder_of(bucket) / key).touch()
+    assert bucket.keys(size=100) == sorted(model)
+    for added, removed in [("flat/0001", "flat/0000"), ("flat/0002/inner", "flat/0001"), ("flat/9", "flat/0002/inner")]:
+        bucket.put(added)
+        bucket.delete_object(Key=removed)
+        model ^= {added, removed}
+        assert bucket.keys(size=300) == sorted(model)
+    assert bucket.keys("flat/", Delimiter="/") == sorted(model)
+    assert bucket.keys("flat/", size=1, Delimiter="00") == bucket.keys("flat/", Delimiter="00")
+    time.sleep(0.05)
+    (folder_of(bucket) / "flat/by another program").touch()
+    assert bucket.keys("flat/b") == ["flat/by another program"]
+
+
+def test_a_deleted_bucket_leaves_nothing_to_the_next_of_its_name(bucket):
+    other = bucket.caller.new_account("other")
+    bucket.put_bucket_tagging(Tagging={"TagSet": [{"Key": "a", "Value": "b"}]})
+    bucket.create_multipart_upload(Key="unfinished")
+    bucket.put("a/")
+    with refused("BucketNotEmpty", status=409):
+        bucket.delete_bucket()
+    bucket.delete_object(Key="a/")
+    for stranger in (other, bucket.caller.user("nobody")):
+        with refused("AccessDenied", status=403):
+            bucket.by(stranger).delete_bucket()
+    request, _ = bucket.signed("PUT", "late", content_length=2)
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", bucket.caller.server.port)) as slow:
+        slow.request("PUT", f"/{bucket.name}/late", b"x", dict(request.headers))
+        wait_until(lambda: os.listdir(folder_of(bucket, ".staging")), "the put to start")
+        bucket.delete_bucket()
+        with refused("NoSuchBucket", status=404):
+            bucket.keys()
+        theirs = bucket.by(other)
+        theirs.create_bucket()
+        slow.send(b"x")
+        assert slow.getresponse().status == 404
+    assert theirs.keys() == [] and "Uploads" not in theirs.list_multipart_uploads()
+    with refused("NoSuchTagSet", status=404):
+        theirs.get_bucket_tagging()
 
 
 def test_a_file_that_another_program_wrote_is_an_object(bucket):

@@ -327,13 +327,11 @@ def test_strangers_get_nothing(bucket, key):
 def test_what_is_not_implemented_says_so_and_changes_nothing(bucket, key):
     bucket.put(key, b"old")
     for name, call in [
-        ("DeleteBucket", bucket.delete_bucket),
-        ("GetBucketVersioning", bucket.get_bucket_versioning),
+        ("PutBucketCors", lambda: bucket.put_bucket_cors(CORSConfiguration={"CORSRules": []})),
+        ("versioning", lambda: bucket.put_bucket_versioning(VersioningConfiguration={"Status": "Enabled"})),
         ("PutObjectAcl", lambda: bucket.put_object_acl(Key=key, ACL="public-read")),
         ("x-amz-acl", lambda: bucket.put(key, ACL="public-read")),
-        ("x-amz-tagging", lambda: bucket.put(key, Tagging="a=b")),
-        ("x-amz-server-side-encryption", lambda: bucket.put(key, ServerSideEncryption="AES256")),
-        ("versionId", lambda: bucket.delete_object(Key=key, VersionId="1")),
+        ("customer", lambda: bucket.put(key, SSECustomerAlgorithm="AES256", SSECustomerKey="k" * 32)),
         ("if-match", lambda: bucket.delete_object(Key=key, IfMatch="a")),
         ("renameObject", lambda: bucket.rename_object(Key=key, RenameSource="a")),
     ]:

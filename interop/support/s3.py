@@ -17,6 +17,8 @@ from support.iam import ALLOW_ALL
 S3_KEYS = {"LAKEBINDER_S3_ACCESS_KEY_ID": KEY_ID, "LAKEBINDER_S3_SECRET_ACCESS_KEY": SECRET}
 ALL_OF_S3 = {**ALLOW_ALL, "Action": "s3:*"}
 MIB = 1 << 20
+# The one key of the tests' MinIO.
+KMS_KEY = "tests"
 
 
 class Bucket:

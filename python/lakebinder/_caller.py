@@ -20,7 +20,7 @@ READERS: dict[str, Callable[[str], object]] = {
     "boolean": lambda text: text == "true",
     "decimal": decimal.Decimal,
     "date": datetime.date.fromisoformat,
-    "timestamp": datetime.datetime.fromisoformat,
+    "timestamp": lambda text: datetime.datetime.strptime(text, "%Y-%m-%d %H:%M:%S" + ".%f" * ("." in text)),
 }
 
 
@@ -72,11 +72,15 @@ class Caller:
         if query["SubstatementType"] != "SELECT":
             return [tuple(row) for row in rows]
         readers = [READERS.get(it["Type"], str) for it in pages[0]["ResultSet"]["ResultSetMetadata"]["ColumnInfo"]]
-        return [tuple(None if it is None else read(it) for read, it in zip(readers, row, strict=True)) for row in rows[1:]]
+        return [
+            tuple(None if it is None else read(it) for read, it in zip(readers, row, strict=True)) for row in rows[1:]
+        ]
 
     def crawl(self, path: str | os.PathLike[str], database: str, *flags: str) -> list[str]:
         """Runs `lakebinder crawl` on an s3:// prefix or a folder of the lake, and returns the names of its tables."""
-        output = _command.run("crawl", "--json", "--database", database, *flags, "--", str(path), variables=self.variables)
+        output = _command.run(
+            "crawl", "--json", "--database", database, *flags, "--", str(path), variables=self.variables
+        )
         tables = json.loads(output)["Report"]["Tables"]
         if failures := [f"{it['Name']}: {' '.join(it['Warnings'])}" for it in tables if it["Outcome"] == "failed"]:
             raise _command.CommandError("\n".join(failures))

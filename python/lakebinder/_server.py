@@ -154,7 +154,9 @@ class Server(Caller):
         closed: dict[str, list[object]] = {"CreateDatabaseDefaultPermissions": [], "CreateTableDefaultPermissions": []}
         formation.put_data_lake_settings(DataLakeSettings=settings | closed)
         for location in locations:
-            formation.register_resource(ResourceArn=location.replace("s3://", "arn:aws:s3:::"), UseServiceLinkedRole=True)
+            formation.register_resource(
+                ResourceArn=location.replace("s3://", "arn:aws:s3:::"), UseServiceLinkedRole=True
+            )
 
     def _assuming_user(self) -> Caller:
         iam, user = self.client("iam"), {"UserName": ASSUMING_USER}

@@ -55,7 +55,9 @@ def _lakebinder_servers() -> Iterator[Servers]:
 @pytest.fixture
 def lakebinder(request: pytest.FixtureRequest, _lakebinder_servers: Servers) -> Iterator[Server]:
     """An empty, signed server, with this process's AWS clients pointed at it."""
-    settings = {name: request.config.getini(f"lakebinder_{name}") for name in ("strict_aws", "account_id", "region", "flags")}
+    settings = {
+        name: request.config.getini(f"lakebinder_{name}") for name in ("strict_aws", "account_id", "region", "flags")
+    }
     settings["strict_aws"] |= request.config.getoption("--lakebinder-strict-aws")
     # The marker that is closest to the test wins.
     for marker in reversed(list(request.node.iter_markers("lakebinder"))):

@@ -274,3 +274,29 @@ fn the_short_help_has_the_basics_and_the_long_one_every_flag_under_a_heading() {
             .concat();
     assert!(flags(&long).len() > 30 && flags(&long).iter().all(|it| manual.contains(it)), "{long}");
 }
+
+#[test]
+fn env_finds_an_ephemeral_server_unless_that_is_ambiguous() {
+    let home = TempDir::new().unwrap();
+    let (run, serve) = (|it| lakebinder(home.path(), it), "serve --ephemeral");
+    let mut first = Server::start(&mut run(serve));
+    assert!(output(&mut run("env")).contains(&first.address));
+    let second = Server::start(&mut run(serve));
+    let refusal = failure(&mut run("env"));
+    assert!([&first, &second].iter().all(|it| refusal.contains(it.folder.to_str().unwrap())));
+    first.process.kill().and_then(|()| first.process.wait()).unwrap();
+    assert!(output(&mut run("env")).contains(&second.address));
+    let lasting = Server::start(&mut run("serve"));
+    assert!(output(&mut run("env")).contains(&lasting.address));
+}
+
+#[test]
+fn the_banner_suggests_a_crawl_of_the_lake_and_a_missing_one_gets_a_warning() {
+    let home = TempDir::new().unwrap();
+    let mut command = lakebinder(home.path(), "serve --ephemeral --stop-with-stdin --lake absent");
+    let output = command.stdin(Stdio::null()).output().unwrap();
+    let [banner, log] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    assert!(output.status.success() && banner.contains("/absent --database"), "{banner}");
+    assert!(log.contains("a --lake folder does not exist") && log.contains("absent"), "{log}");
+    assert_eq!(std::fs::read_dir(home.path()).unwrap().count(), 0);
+}

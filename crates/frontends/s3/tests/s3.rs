@@ -72,7 +72,8 @@ fn a_put_that_is_refused_replaces_nothing() {
         ("content-md5", "AAAAAAAAAAAAAAAAAAAAAA==", "BadDigest"),
         ("x-amz-checksum-crc32", "AAAAAQ==", "BadDigest"),
         ("x-amz-content-sha256", &"0".repeat(64), "XAmzContentSHA256Mismatch"),
-        ("x-amz-tagging", "a=b", "NotImplemented"),
+        ("x-amz-tagging", "a=b&a=c", "InvalidTag"),
+        ("x-amz-acl", "public-read", "NotImplemented"),
     ] {
         assert_eq!(put(name, value).error().code, code, "{name}");
     }

@@ -30,7 +30,7 @@ impl PartitionFilter {
     }
 
     fn refusal_of_default_partition(&self, tokens: &[Token], keys: &[Column]) -> Option<String> {
-        let is_default = |token: &Token| matches!(&token.kind, Kind::SingleQuoted(text) if KeyType::Text.read(text) == KeyValue::Null);
+        let is_default = |token: &Token| matches!(&token.kind, Kind::SingleQuoted(text) if KeyType::Integer.read(text) == KeyValue::Null);
         (tokens.iter().any(is_default) && self.tests_typed_key_for_null(keys))
             .then(|| "AWS compares only a string key with __HIVE_DEFAULT_PARTITION__".to_owned())
     }

@@ -310,30 +310,28 @@ impl Parts {
 
     /// Some stores pass over headers that they do not know.
     fn check_encrypted(&self, reply: &HeaderMap) -> io::Result<()> {
-        let is_asked = self.encryption_headers.contains_key(encryption::ALGORITHM);
-        if is_asked && !reply.contains_key(encryption::ALGORITHM) {
-            return Err(io::Error::other(
-                "the store has not confirmed the encryption that was asked for",
-            ));
+        if !self.encryption_headers.contains_key(encryption::ALGORITHM)
+            || reply.contains_key(encryption::ALGORITHM)
+            || self.store.encryption_headers(&self.location)?.contains_key(encryption::ALGORITHM)
+        {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    fn start_upload(&mut self) -> io::Result<String> {
-        let start = call(Method::POST, &self.location).query([("uploads", "")]);
-        let (start, store) = (start.headers(self.encryption_headers.clone()), &self.store);
-        let (headers, started) = store.wait(ATTEMPT_TIMEOUT, async || {
-            let (headers, reply) = store.headers_and_document(start.clone()).await?;
-            Ok((headers, parse::<StartedUpload>(&reply)?))
-        })?;
-        self.upload = Some(started.upload_id.clone());
-        self.check_encrypted(&headers).map(|()| started.upload_id)
+        Err(io::Error::other("the store has not encrypted it as it was asked to"))
     }
 
     fn send_part(&mut self) -> io::Result<()> {
         let content = self.take_unsent()?;
-        let id = self.upload.clone().map_or_else(|| self.start_upload(), Ok)?;
         let Self { store, location, .. } = self;
+        let id = match &mut self.upload {
+            Some(id) => id,
+            none => {
+                let start = call(Method::POST, location).query([("uploads", "")]);
+                let start = start.headers(self.encryption_headers.clone());
+                let started: StartedUpload = store
+                    .wait(ATTEMPT_TIMEOUT, async || parse(&store.document(start.clone()).await?))?;
+                none.insert(started.upload_id)
+            }
+        };
         let number = self.sent.len() as u32 + 1;
         let part = call(Method::PUT, location)
             .query([("uploadId", id.as_str()), ("partNumber", &number.to_string())])
@@ -361,12 +359,10 @@ impl NewObject for Parts {
         };
         let send = async || self.store.headers_and_document(last.clone()).await;
         let (headers, _) = self.store.wait(LONG_ATTEMPT_TIMEOUT, send)?;
-        match self.upload.take() {
-            Some(_) => Ok(()),
-            None => self.check_encrypted(&headers).inspect_err(|_| {
-                let _ = self.store.delete_all(std::slice::from_ref(&self.location));
-            }),
-        }
+        self.upload = None;
+        self.check_encrypted(&headers).inspect_err(|_| {
+            let _ = self.store.delete_all(std::slice::from_ref(&self.location));
+        })
     }
 }
 

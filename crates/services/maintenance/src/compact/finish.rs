@@ -222,7 +222,11 @@ impl Steps<'_> {
         let (from, to) =
             (self.permit(home, FileAction::Read)?, self.permit(&kept, FileAction::Write)?);
         for file in files {
-            let upload = self.lake.create(&Folder::of(&to), &file.name).map_err(failure)?;
+            let encryption =
+                self.lake.encryption_of(&Folder::of(&from), [file].into_iter()).map_err(failure)?;
+            let upload =
+                self.lake.encrypting(encryption.as_ref()).create(&Folder::of(&to), &file.name);
+            let upload = upload.map_err(failure)?;
             write_without_rows(self.lake, &Folder::of(&from), file, upload)?
                 .finish()
                 .map_err(failure)?;

@@ -1,0 +1,154 @@
+"""The fixture and the context manager, from an installed wheel."""
+
+import datetime
+import decimal
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import boto3
+import pytest
+from botocore.client import BaseClient
+from botocore.exceptions import ClientError
+from botocore.stub import Stubber
+
+from lakebinder import CommandError, QueryError, Server, find_binary
+
+EARLY = boto3.client("glue", "eu-west-1", aws_access_key_id="AKIAREAL", aws_secret_access_key="real")
+
+
+def databases(glue):
+    return [it["Name"] for it in glue.get_databases()["DatabaseList"]]
+
+
+def processes_in(folder):
+    """Those whose temporary folder it is."""
+    found = []
+    for file in Path("/proc").glob("[0-9]*/environ"):
+        try:
+            found += [file.parent.name] * (f"TMPDIR={folder}".encode() in file.read_bytes().split(b"\0"))
+        except OSError:
+            continue
+    return found
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_the_environment_is_replaced_and_restored(monkeypatch):
+    for name in ("AWS_PROFILE", "AWS_ENDPOINT_URL_GLUE", "AWS_SESSION_TOKEN", "LAKEBINDER_STORE"):
+        monkeypatch.setenv(name, "of-the-developer")
+    monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:1")
+    before = dict(os.environ), boto3.DEFAULT_SESSION, BaseClient._make_api_call
+    with Server(account_id="123456789012", region="eu-west-1") as server:
+        assert boto3.client("sts").get_caller_identity()["Arn"] == server.arn == "arn:aws:iam::123456789012:root"
+        assert databases(boto3.client("glue")) == []
+        with pytest.raises(ClientError, match="UnrecognizedClient"):
+            databases(boto3.client("glue", aws_access_key_id="testing", aws_secret_access_key="testing"))
+    assert (dict(os.environ), boto3.DEFAULT_SESSION, BaseClient._make_api_call) == before and not server.is_running
+
+
+def test_a_client_that_was_made_for_aws_reaches_the_server(lakebinder):
+    EARLY.create_database(DatabaseInput={"Name": "early"})
+    assert databases(lakebinder.client("glue")) == ["early"]
+    with pytest.raises(EARLY.exceptions.EntityNotFoundException):
+        EARLY.get_database(Name="absent")
+    with Stubber(EARLY) as stubber:
+        stubber.add_response("get_databases", {"DatabaseList": [{"Name": "stubbed"}]})
+        assert databases(EARLY) == ["stubbed"]
+
+
+def test_a_client_that_is_kept_follows_the_server_and_the_role():
+    with Server():
+        kept = boto3.client("sts")
+    with Server() as server:
+        role = server.role("analyst")
+        with role.environment():
+            assert "assumed-role/analyst" in kept.get_caller_identity()["Arn"]
+            assert server.client("sts").get_caller_identity()["Arn"] == server.arn
+        assert kept.get_caller_identity()["Arn"] == server.arn
+
+
+def test_sql_gives_typed_rows_from_every_page(lakebinder):
+    values = "1, 2.5e0, DECIMAL '12345678901234567890.10', true, DATE '2025-03-01', TIMESTAMP '2025-03-01 06:00:02.500', '', NULL"
+    day, moment = datetime.date(2025, 3, 1), datetime.datetime(2025, 3, 1, 6, 0, 2, 500000)
+    assert lakebinder.sql(f"SELECT {values}") == [
+        (1, 2.5, decimal.Decimal("12345678901234567890.10"), True, day, moment, "", None)
+    ]
+    assert lakebinder.sql("SELECT * FROM UNNEST(sequence(1, 2500)) ORDER BY 1") == [(it,) for it in range(1, 2501)]
+    assert lakebinder.sql("CREATE DATABASE db") == [] and ("db",) in lakebinder.sql("SHOW DATABASES")
+    for statement, cause in [("SELEC 1", "line 1"), ("SELECT * FROM absent", "TABLE_NOT_FOUND")]:
+        with pytest.raises(QueryError, match=cause):
+            lakebinder.sql(statement, database="db")
+
+
+@pytest.mark.lakebinder(strict_aws=True)
+def test_roles_work_on_a_strict_server(lakebinder):
+    with pytest.raises(ClientError, match="--strict-aws"):
+        lakebinder.client("athena").start_query_execution(QueryString="SELECT 1")
+    assert [lakebinder.role(name).sql("SELECT 1") for name in "abc"] == [[(1,)]] * 3
+
+
+def test_a_server_that_cannot_start_says_why():
+    with pytest.raises(CommandError, match="--no-such-flag"), Server(flags=["--no-such-flag"]):
+        pass
+
+
+def test_each_test_starts_empty_and_a_failure_shows_its_own_log(pytester):
+    pytester.makeini("[pytest]\nlakebinder_account_id = 123456789012")
+    pytester.makepyfile("""
+        import boto3, pytest
+
+        @pytest.mark.parametrize("run", range(3))
+        def test_again(lakebinder, run):
+            boto3.client("s3").create_bucket(Bucket="lake")
+            boto3.client("glue").create_database(CatalogId="123456789012", DatabaseInput={"Name": "db"})
+            lakebinder.role("analyst")
+            if run == 1:
+                lakebinder._process.kill()
+                lakebinder._process.wait()
+
+        def test_failure(lakebinder):
+            boto3.client("glue").get_database(Name="db")
+    """)
+    result = pytester.runpytest_subprocess("--strict-markers")
+    result.assert_outcomes(passed=3, failed=1)
+    result.stdout.fnmatch_lines(["*Captured lakebinder log*", "*GetDatabase*EntityNotFoundException*"])
+    result.stdout.no_fnmatch_line("*operation=*CreateBucket*")
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_nothing_is_left_when_pytest_is_killed(tmp_path, workers):
+    temporary = tmp_path / "tmp"
+    temporary.mkdir()
+    (tmp_path / "test_slow.py").write_text(
+        "import pathlib, time\n"
+        "def test_slow(lakebinder):\n"
+        "    lakebinder.sql('SELECT 1')\n"
+        "    pathlib.Path('started').touch()\n"
+        "    time.sleep(600)\n"
+    )
+    command = [sys.executable, "-m", "pytest", "-n", workers, "--basetemp", tmp_path / "base"]
+    environment = {**os.environ, "TMPDIR": str(temporary)}
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, start_new_session=True) as run:
+        try:
+            wait_until((tmp_path / "started").exists)
+            assert len(processes_in(temporary)) >= 2 and os.listdir(temporary)
+        finally:
+            os.killpg(run.pid, signal.SIGKILL)
+    wait_until(lambda: not processes_in(temporary))
+    assert os.listdir(temporary) == []
+
+
+def test_the_program_runs_as_a_module():
+    runs = [
+        subprocess.check_output([*it, "--version"]) for it in ([find_binary()], [sys.executable, "-m", "lakebinder"])
+    ]
+    assert runs[0] == runs[1] and runs[0].startswith(b"lakebinder ")
