@@ -6,7 +6,8 @@ provider "aws" {
   max_retries             = 1
   s3_use_path_style       = true
   # S3 Control puts the account's id in front of the host, and no resolver knows that name.
-  http_proxy = var.url
+  http_proxy  = var.url
+  https_proxy = ""
   endpoints {
     athena        = var.url
     glue          = var.url

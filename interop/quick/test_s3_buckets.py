@@ -109,7 +109,7 @@ def test_any_keys_lie_side_by_side_as_in_a_model(tmp_path):
     restore(tmp_path / "backup", restored)
     with restored:
         bucket = Bucket(Caller(restored), "lake")
-        assert {it: bucket.read(it).decode() for it in bucket.keys()} == {it: it for it in model}
+        assert {it: bucket.read(it).decode() for it in bucket.keys("")} == {it: it for it in model}
         bucket.delete_objects(Delete={"Objects": [{"Key": it} for it in model]})
         assert os.listdir(folder_of(bucket)) == []
 

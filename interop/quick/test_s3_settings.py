@@ -154,7 +154,7 @@ def test_each_object_has_the_one_version_null(bucket):
     )
     assert reply["Deleted"] == [{"Key": "d/1", "VersionId": "null"}] and bucket.keys() == ["a", "b c", "copy", "d/2"]
     bucket.delete_object(Key="a", VersionId="null")
-    assert "a" not in bucket.keys()
+    assert bucket.keys("a") == []
 
 
 def test_the_versions_of_another_stores_bucket_are_not_passed_off_as_null(tmp_path, s3_url):

@@ -82,7 +82,8 @@ def test_glue(sql):
     "statement",
     [
         "CREATE TABLE {t} WITH (partitioned_by = ARRAY['n']) AS {rows}",
-        "CREATE TABLE {t} WITH (table_type = 'ICEBERG', is_external = false, location = 's3://lake/{t}', partitioning = ARRAY['n']) AS {rows}",
+        "CREATE TABLE {t} WITH (table_type = 'ICEBERG', is_external = false, location = 's3://lake/{t}', "
+        "partitioning = ARRAY['n']) AS {rows}",
         "CREATE TABLE {t} WITH (bucketed_by = ARRAY['n'], bucket_count = {count}) AS {rows}",
         "UNLOAD ({rows}) TO 's3://lake/{t}' WITH (format = 'JSON', partitioned_by = ARRAY['n'])",
     ],

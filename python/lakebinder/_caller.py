@@ -81,7 +81,7 @@ class Caller:
         output = _command.run(
             "crawl", "--json", "--database", database, *flags, "--", str(path), variables=self.variables
         )
-        tables = json.loads(output)["Report"]["Tables"]
+        tables = json.loads(output)["Tables"]
         if failures := [f"{it['Name']}: {' '.join(it['Warnings'])}" for it in tables if it["Outcome"] == "failed"]:
             raise _command.CommandError("\n".join(failures))
         return sorted(it["Name"] for it in tables)

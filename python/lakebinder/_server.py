@@ -1,6 +1,7 @@
 """An ephemeral server in a process of its own."""
 
 import contextlib
+import fcntl
 import json
 import os
 import re
@@ -83,7 +84,8 @@ class Server(Caller):
         }
         with contextlib.ExitStack() as cleanup:
             # The log has no name, so it goes with the two processes.
-            self._log = cleanup.enter_context(tempfile.TemporaryFile("ab+"))
+            self._log = cleanup.enter_context(tempfile.TemporaryFile())
+            fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
             # In a session of its own, it outlives a kill of our process group, sees its input close, and tidies up.
             self._process = process = subprocess.Popen(
                 [*command, *self._flags],

@@ -77,7 +77,8 @@ def test_a_client_that_is_kept_follows_the_server_and_the_role():
 
 
 def test_sql_gives_typed_rows_from_every_page(lakebinder):
-    values = "1, 2.5e0, DECIMAL '12345678901234567890.10', true, DATE '2025-03-01', TIMESTAMP '2025-03-01 06:00:02.500', '', NULL"
+    values = "1, 2.5e0, DECIMAL '12345678901234567890.10', true, DATE '2025-03-01', "
+    values += "TIMESTAMP '2025-03-01 06:00:02.500', '', NULL"
     day, moment = datetime.date(2025, 3, 1), datetime.datetime(2025, 3, 1, 6, 0, 2, 500000)
     assert lakebinder.sql(f"SELECT {values}") == [
         (1, 2.5, decimal.Decimal("12345678901234567890.10"), True, day, moment, "", None)

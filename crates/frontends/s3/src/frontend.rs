@@ -76,6 +76,8 @@ impl S3Frontend {
         let (has_body, expects_continue) =
             (!body.is_end_stream(), head.headers.contains_key("expect"));
         let source = Source::new(body, self.body_timeout, expects_continue);
+        // Only such a request can be a link that a browser has followed.
+        let is_presigned = !head.headers.contains_key("authorization");
         let mut signed_in = sign_in(&self.shared, &mut head).await;
         let request = RequestContext {
             id: lakebinder_model::new_request_id(),
@@ -130,6 +132,9 @@ impl S3Frontend {
         // A client that got no `100 Continue` may or may not send its body, and boto3 then misreads the next reply.
         if (has_body && failure.is_some()) || (expects_continue && !has_body) {
             response.headers_mut().insert("connection", HeaderValue::from_static("close"));
+        }
+        if is_presigned {
+            reply::force_download(response.headers_mut());
         }
         reply::finish(response.headers_mut(), &state.request.id);
         self.note(&state, (response.status().as_u16(), failure), peer, started.elapsed());

@@ -102,12 +102,15 @@ pub(crate) fn failure_in(response: &Response<s3s::Body>) -> Option<CallFailure> 
 }
 
 /// An object shares its origin with the console, so a browser may only ever save it.
-pub(crate) fn finish(headers: &mut HeaderMap, request_id: &str) {
+pub(crate) fn force_download(headers: &mut HeaderMap) {
     let disposition = header(headers, "content-disposition").unwrap_or_default();
     let parameters = disposition.find(';').map_or("", |start| &disposition[start..]);
     let download = HeaderValue::try_from(format!("attachment{parameters}"));
     headers
         .insert("content-disposition", download.unwrap_or(HeaderValue::from_static("attachment")));
+}
+
+pub(crate) fn finish(headers: &mut HeaderMap, request_id: &str) {
     headers.insert("x-content-type-options", HeaderValue::from_static("nosniff"));
     headers
         .insert("content-security-policy", HeaderValue::from_static("default-src 'none'; sandbox"));

@@ -2,6 +2,8 @@
 
 use lakebinder_model::{Encryption, EncryptionKind, Error, ErrorKind, Location, Result};
 
+use super::Roots;
+use crate::Settings;
 use crate::transaction::Scope;
 
 #[derive(Clone, Debug)]
@@ -39,18 +41,27 @@ impl EncryptionSupport {
     }
 }
 
+impl Roots {
+    /// `None` stands for the catalog's own store.
+    pub(super) fn encryption_at(
+        &self,
+        settings: &Settings,
+        location: Option<&Location>,
+    ) -> EncryptionSupport {
+        match location.and_then(Location::bucket_and_prefix) {
+            Some(_) if !settings.has_embedded_buckets => EncryptionSupport::ByStore,
+            _ if !settings.records_encryption => EncryptionSupport::Refused,
+            found => EncryptionSupport::Recorded(
+                found.and_then(|it| self.default_encryption(it.0)).cloned(),
+            ),
+        }
+    }
+}
+
 impl Scope<'_> {
     /// `None` stands for the catalog's own store.
     pub fn encryption_at(&self, location: Option<&Location>) -> Result<EncryptionSupport> {
-        let settings = &self.catalog.settings;
-        Ok(match location.and_then(Location::bucket_and_prefix) {
-            Some(_) if !settings.has_embedded_buckets => EncryptionSupport::ByStore,
-            _ if !settings.records_encryption => EncryptionSupport::Refused,
-            Some((bucket, _)) => {
-                EncryptionSupport::Recorded(self.roots()?.default_encryption(bucket).cloned())
-            }
-            None => EncryptionSupport::Recorded(None),
-        })
+        Ok(self.roots()?.encryption_at(&self.catalog.settings, location))
     }
 
     /// For settings whose files have no location yet.

@@ -185,14 +185,15 @@ impl FilesApi<'_> {
         location: &Location,
         action: FileAction,
     ) -> Result<Option<Permit>> {
-        let root = self.lake_roots()?.around(location).map(|(root, _)| root.clone());
+        let roots = self.lake_roots()?;
+        let root = roots.around(location).map(|(root, _)| root.clone());
         Ok(root.map(|root| Permit {
             action,
             location: location.clone(),
             root,
             excluded: Vec::new(),
             reader: None,
-            encryption: EncryptionSupport::Refused,
+            encryption: roots.encryption_at(&self.settings, Some(location)),
         }))
     }
 
@@ -274,7 +275,7 @@ impl Scope<'_> {
         }
         let reader = is_non_root_read
             .then(|| (Arc::clone(&self.catalog.query_ids), self.caller.principal.clone()));
-        let encryption = self.encryption_at(Some(&location))?;
+        let encryption = roots.encryption_at(&self.catalog.settings, Some(&location));
         Ok(Permit { action, location, root, excluded, reader, encryption })
     }
 
