@@ -75,6 +75,8 @@ def test_an_unknown_account_is_told_of_the_flag(root):
     ):
         with denied(f"--account-id {moto}"):
             call()
+    with refused("AccessDenied", "--account-id", 403):
+        root.assume(f"arn:aws:iam::{moto}:role/r")
     with refused("AccessDeniedException", "--account-id", 403):
         root.lakeformation.get_data_lake_settings(CatalogId=moto)
 

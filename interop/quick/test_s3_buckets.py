@@ -17,7 +17,7 @@ from botocore.exceptions import ClientError
 
 from harness.process import wait_until
 from harness.server import Server, client
-from support.athena import CSV, Sql
+from support.athena import CSV, Sql, fails
 from support.backups import back_up, restore, server_on
 from support.callers import Caller
 from support.crawlers import CRAWL, Crawler
@@ -124,6 +124,30 @@ def test_a_table_is_read_beside_an_object_of_its_folders_name(bucket, order):
     sql("MSCK REPAIR TABLE t")
     sql(f"INSERT INTO t VALUES (8, '1'), (9, '{long}')")
     assert sql.lines("SELECT n, length(p) FROM t") == ["7|1", "7|300", "8|1", "9|300"]
+
+
+def test_a_location_means_the_object_or_the_folder_and_never_the_wrong_one(bucket):
+    sql = Sql(bucket.caller)
+    for key, content in {"t/a": b"x,y\n1,2\n", "t/a/b.csv": b"p,q,r\n3,4,5\n", "e": b"6\n", "marked": b""}.items():
+        bucket.put(key, content)
+    assert bucket.caller.command("crawl", f"{bucket.url}/t", "--database", sql.database).returncode == 0
+    crawled = {it: sql.lines(f"SELECT * FROM {it}") for it in sql.column("SHOW TABLES")}
+    assert sorted(crawled.values()) == [["1|2"], ["3|4|5"]]
+    with fails("NOT_SUPPORTED", "one file"):
+        sql(f"INSERT INTO {min(crawled, key=crawled.get)} VALUES (1, 1)")
+    for name, location in {"object": "e", "folder": "e/", "marked": "marked"}.items():
+        sql(f"CREATE EXTERNAL TABLE {name} (n int) {CSV} LOCATION '{bucket.url}/{location}'")
+    assert (sql.column("SELECT n FROM object"), sql.column("SELECT n FROM folder")) == (["6"], [])
+    sql(f"CREATE EXTERNAL TABLE parts (n int) PARTITIONED BY (p int) {CSV} LOCATION '{bucket.url}/parts/'")
+    sql(f"ALTER TABLE parts ADD PARTITION (p = 1) LOCATION '{bucket.url}/e'")
+    for insert in ("INSERT INTO object VALUES 9", "INSERT INTO parts VALUES (9, 1)"):
+        with fails("NOT_SUPPORTED", "one file"):
+            sql(insert)
+    sql(f"UNLOAD (SELECT 7) TO '{bucket.url}/e/' WITH (format = 'TEXTFILE')")
+    sql("INSERT INTO marked VALUES 8")
+    assert sql.lines("SELECT n FROM folder UNION ALL SELECT n FROM marked") == ["7", "8"]
+    with refused("AccessDeniedException", "bucket absent does not exist"):
+        sql("SELECT 1", ResultConfiguration={"OutputLocation": "s3://absent/"})
 
 
 def test_a_large_folder_is_listed_right_while_it_changes(bucket):

@@ -55,8 +55,8 @@ class Caller:
         return aws_environment(self.variables)
 
     def sql(self, statement: str, *, database: str | None = None) -> list[tuple[Any, ...]]:
-        """Runs one statement, and returns its rows. Values of other types than numbers, booleans, dates and timestamps
-        are text."""
+        """Runs one statement, and returns its rows. Numbers, booleans, dates and timestamps without a zone have
+        Python's types, and other values are text."""
         context = {"QueryExecutionContext": {"Database": database}} if database else {}
         try:
             started = self._athena.start_query_execution(QueryString=statement, **context)

@@ -6,19 +6,33 @@ import json
 import os
 import re
 import secrets
+import shlex
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from typing import Any
 
-from lakebinder import _command, _environment
+from lakebinder import _clients, _command
 from lakebinder._caller import Caller
 
 STOP_SECONDS = 30
 ROLE_ACTIONS = ["athena:*", "glue:*", "lakeformation:GetDataAccess", "lakebinder:*Crawl", "s3:*"]
 # The user that assumes roles under --strict-aws, where root cannot.
 ASSUMING_USER = "lakebinder-tests"
+
+
+_running: "set[subprocess.Popen[str]]" = set()
+
+
+def _close_pipes() -> None:
+    """A forked child must not keep a server alive after this process has gone."""
+    for process in _running:
+        assert process.stdin
+        process.stdin.close()
+
+
+os.register_at_fork(after_in_child=_close_pipes)
 
 
 def _policy(**statement: object) -> dict[str, object]:
@@ -36,10 +50,11 @@ class Server(Caller):
         self,
         *,
         strict_aws: bool = False,
-        account_id: str = "000000000000",
+        account_id: str | int = "000000000000",
         region: str = "us-east-1",
-        flags: Sequence[str] = (),
+        flags: str | Sequence[str] = (),
     ) -> None:
+        account_id, flags = str(account_id), shlex.split(flags) if isinstance(flags, str) else flags
         variables = {
             "AWS_ACCESS_KEY_ID": f"LKBR{secrets.token_hex(8).upper()}",
             "AWS_SECRET_ACCESS_KEY": secrets.token_urlsafe(30),
@@ -51,6 +66,7 @@ class Server(Caller):
         self._flags = ["--account-id", account_id, "--region", region, *["--strict-aws"] * strict_aws, *flags]
         self._process: subprocess.Popen[str] | None = None
         self._cleanup = contextlib.ExitStack()
+        self._session_keys: list[str] = []
 
     @property
     def endpoint(self) -> str:
@@ -103,7 +119,7 @@ class Server(Caller):
             if not found:
                 raise _command.CommandError(self.log().strip())
             self.variables["AWS_ENDPOINT_URL"], folder = found.groups()
-            _environment.stopped_endpoints.discard(self.endpoint)
+            _running.add(process)
             cleanup.callback(self._end, process, folder)
             self._cleanup.push(cleanup.pop_all())
 
@@ -111,7 +127,8 @@ class Server(Caller):
         self._cleanup.close()
 
     def _end(self, process: "subprocess.Popen[str]", folder: str) -> None:
-        _environment.stopped_endpoints.add(self.endpoint)
+        _running.discard(process)
+        self._end_sessions()
         process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(STOP_SECONDS)
@@ -123,6 +140,11 @@ class Server(Caller):
         """Empties the server and its log. Root's clients go on working."""
         _command.run("reset", variables=self.variables)
         self._log.truncate(0)
+        self._end_sessions()
+
+    def _end_sessions(self) -> None:
+        _clients.ended_keys.update(self._session_keys)
+        self._session_keys.clear()
 
     def log(self) -> str:
         """What the server has logged since it was started or reset, until it is stopped."""
@@ -147,6 +169,7 @@ class Server(Caller):
         """A session of an existing role, which trusts this account."""
         assuming = self._assuming_user() if self.strict_aws else self
         session = assuming.client("sts").assume_role(RoleArn=role_arn, RoleSessionName="test")
+        self._session_keys.append(session["Credentials"]["AccessKeyId"])
         return self._with_key(role_arn, session["Credentials"])
 
     def govern(self, *locations: str) -> None:

@@ -1,11 +1,13 @@
 """The fixture `lakebinder`. Each pytest process has one server, which is reset between tests."""
 
+import os
 from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
 
 from lakebinder import Server
+from lakebinder._environment import replaced_names
 
 SERVER = pytest.StashKey[Server]()
 
@@ -53,7 +55,9 @@ def _lakebinder_servers() -> Iterator[Servers]:
 
 
 @pytest.fixture
-def lakebinder(request: pytest.FixtureRequest, _lakebinder_servers: Servers) -> Iterator[Server]:
+def lakebinder(
+    request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch, _lakebinder_servers: Servers
+) -> Iterator[Server]:
     """An empty, signed server, with this process's AWS clients pointed at it."""
     settings = {
         name: request.config.getini(f"lakebinder_{name}") for name in ("strict_aws", "account_id", "region", "flags")
@@ -65,6 +69,12 @@ def lakebinder(request: pytest.FixtureRequest, _lakebinder_servers: Servers) -> 
             pytest.fail("The marker lakebinder takes keywords, as in lakebinder(strict_aws=True).", pytrace=False)
         settings |= marker.kwargs
     server = request.node.stash[SERVER] = _lakebinder_servers.empty_server(settings)
+    # monkeypatch undoes the test's changes after this fixture has ended, so it must know the first values.
+    for name in replaced_names(server.variables):
+        was_set = name in os.environ
+        monkeypatch.setenv(name, os.environ.get(name, ""))
+        if not was_set:
+            del os.environ[name]
     with server.environment():
         yield server
 

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import io
 import os
 import signal
 import subprocess
@@ -11,13 +12,17 @@ from pathlib import Path
 
 import boto3
 import pytest
+import urllib3
 from botocore.client import BaseClient
+from botocore.config import Config
 from botocore.exceptions import ClientError
 from botocore.stub import Stubber
 
 from lakebinder import CommandError, QueryError, Server, find_binary
 
-EARLY = boto3.client("glue", "eu-west-1", aws_access_key_id="AKIAREAL", aws_secret_access_key="real")
+EARLY = boto3.client("glue", "us-east-1", aws_access_key_id="AKIAREAL", aws_secret_access_key="real")
+# It has found no credentials, and its proxy leads nowhere.
+EARLY_S3 = boto3.client("s3", config=Config(proxies={"http": "127.0.0.1:1", "https": "127.0.0.1:1"}))
 
 
 def databases(glue):
@@ -46,13 +51,13 @@ def test_the_environment_is_replaced_and_restored(monkeypatch):
     for name in ("AWS_PROFILE", "AWS_ENDPOINT_URL_GLUE", "AWS_SESSION_TOKEN", "LAKEBINDER_STORE"):
         monkeypatch.setenv(name, "of-the-developer")
     monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:1")
-    before = dict(os.environ), boto3.DEFAULT_SESSION, BaseClient._make_api_call
+    before = dict(os.environ), boto3.DEFAULT_SESSION, vars(BaseClient).copy()
     with Server(account_id="123456789012", region="eu-west-1") as server:
         assert boto3.client("sts").get_caller_identity()["Arn"] == server.arn == "arn:aws:iam::123456789012:root"
         assert databases(boto3.client("glue")) == []
         with pytest.raises(ClientError, match="UnrecognizedClient"):
             databases(boto3.client("glue", aws_access_key_id="testing", aws_secret_access_key="testing"))
-    assert (dict(os.environ), boto3.DEFAULT_SESSION, BaseClient._make_api_call) == before and not server.is_running
+    assert (dict(os.environ), boto3.DEFAULT_SESSION, vars(BaseClient)) == before and not server.is_running
 
 
 def test_a_client_that_was_made_for_aws_reaches_the_server(lakebinder):
@@ -74,6 +79,65 @@ def test_a_client_that_is_kept_follows_the_server_and_the_role():
             assert "assumed-role/analyst" in kept.get_caller_identity()["Arn"]
             assert server.client("sts").get_caller_identity()["Arn"] == server.arn
         assert kept.get_caller_identity()["Arn"] == server.arn
+
+
+def test_an_early_client_keeps_its_handlers_and_presigns_for_the_server(lakebinder):
+    def encrypt(params, **_):
+        params["ServerSideEncryption"] = "AES256"
+
+    sent, where = [], {"Bucket": "lake", "Key": "a"}
+    EARLY_S3.meta.events.register("provide-client-params.s3.PutObject", encrypt)
+    EARLY_S3.create_bucket(Bucket="lake")
+    EARLY_S3.upload_fileobj(io.BytesIO(b"abc"), "lake", "a", Callback=sent.append)
+    assert sum(sent) == 3 and EARLY_S3.head_object(**where)["ServerSideEncryption"] == "AES256"
+    url = EARLY_S3.generate_presigned_url("get_object", where)
+    assert url.startswith(lakebinder.endpoint) and urllib3.request("GET", url).data == b"abc"
+
+
+def test_a_client_of_a_role_never_becomes_root(lakebinder):
+    role = lakebinder.role("intern")
+    explicit = role.session.client("sts", endpoint_url="https://sts.us-east-1.amazonaws.com")
+    with role.environment():
+        found = boto3.client("sts")
+    assert all("assumed-role/intern" in it.get_caller_identity()["Arn"] for it in (explicit, found))
+    lakebinder.reset()
+    assert found.get_caller_identity()["Arn"] == lakebinder.arn
+
+
+def test_the_innermost_server_gets_the_calls(lakebinder):
+    with Server(account_id=123456789012, flags="--log-level off") as inner:
+        EARLY.create_database(DatabaseInput={"Name": "inner"})
+        assert databases(inner.client("glue")) == ["inner"]
+    assert databases(EARLY) == []
+
+
+def test_monkeypatch_leaves_none_of_the_fixtures_variables(pytester):
+    pytester.makepyfile("""
+        import os
+        BEFORE = {name for name in os.environ if name.startswith("AWS_")}
+
+        def test_first(monkeypatch, lakebinder):
+            monkeypatch.setenv("AWS_REGION", "other")
+            monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+
+        def test_next():
+            assert {name for name in os.environ if name.startswith("AWS_")} == BEFORE
+    """)
+    pytester.runpytest_subprocess().assert_outcomes(passed=2)
+
+
+def test_a_forked_child_does_not_keep_the_server(tmp_path):
+    script = """if True:
+        import os, signal, sys, lakebinder
+        lakebinder.Server().start()
+        if os.fork():
+            os.kill(os.getpid(), signal.SIGKILL)
+        sys.stdin.read()
+    """
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", script], env=environment, stdin=subprocess.PIPE) as parent:
+        assert parent.wait() == -signal.SIGKILL
+        wait_until(lambda: not os.listdir(tmp_path))
 
 
 def test_sql_gives_typed_rows_from_every_page(lakebinder):

@@ -167,14 +167,16 @@ impl Lake {
         self.buckets.as_ref().map_or(&self.store, |own| own)
     }
 
-    /// A folder that does not exist is empty, as it is in S3.
+    /// A folder that does not exist is empty, as it is in S3. If the permit's own location is empty, it may be one file.
     pub fn list(&self, folder: &Folder<'_>) -> io::Result<Listing> {
         let mut listing = match folder.location.path() {
             Some(path) => disk::list(folder, path)?,
-            None => self
-                .storage()
-                .list(&folder.location, folder.location == *folder.permit.location())?,
+            None => self.storage().list(&folder.location)?,
         };
+        let is_empty = listing.files.is_empty() && listing.folders.is_empty();
+        if is_empty && folder.location == *folder.permit.location() {
+            listing.files.extend(self.own_object(folder)?);
+        }
         listing.files.retain(|file| {
             // Only a permit with exclusions can refuse a plain file.
             let is_allowed =
@@ -188,6 +190,13 @@ impl Lake {
         listing.folders.sort_unstable();
         listing.unusable.sort_unstable();
         Ok(listing)
+    }
+
+    /// In S3, the object that has the folder's own name. It is a file without a name.
+    pub fn own_object(&self, Folder { location, .. }: &Folder<'_>) -> io::Result<Option<File>> {
+        let can_be_key =
+            location.path().is_none() && location.depth() > 1 && !location.name().is_empty();
+        if can_be_key { self.storage().own_object(location) } else { Ok(None) }
     }
 
     /// Hidden files count too, and empty ones do not.

@@ -7,14 +7,16 @@ use std::time::Duration;
 use lakebinder_formats::Source;
 use lakebinder_model::{Location, Properties};
 
-use crate::{FileAccess, Listing};
+use crate::{File, FileAccess, Listing};
 
 /// The last segment of the location of a key that ends in `/`.
 pub(crate) const FOLDER_MARKER: &str = ".lakebinder-folder";
 
 pub(crate) trait Storage {
-    /// With `may_be_object`, an empty location is also tried as the key of a single object.
-    fn list(&self, location: &Location, may_be_object: bool) -> io::Result<Listing>;
+    fn list(&self, location: &Location) -> io::Result<Listing>;
+
+    /// The object whose key is the location without its closing slash, as a file without a name.
+    fn own_object(&self, location: &Location) -> io::Result<Option<File>>;
 
     fn open(&self, location: &Location, size: u64) -> io::Result<Box<dyn Source>>;
 

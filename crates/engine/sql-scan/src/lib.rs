@@ -35,7 +35,7 @@ pub use estimate::ColumnEstimate;
 pub use exec::{ScanExec, ScanSpec};
 pub use files::DataFile;
 pub use format::{AsOf, METADATA_TABLES, MetadataTable, TableFormat};
-pub use hive::{Buckets, data_files, key_filter, partition_values, templated_location};
+pub use hive::{Buckets, OwnObject, data_files, key_filter, partition_values, templated_location};
 pub use in_memory::{InMemoryTable, Rows};
 pub use permits::{LocationPermits, storage_failure};
 pub use policy::{hides_rows, sees_every_cell};

@@ -1,7 +1,7 @@
 //! The calls of S3 Control that tag a bucket, which Terraform's provider makes in place of S3's own.
 
-use http::Method;
 use http::request::Parts;
+use http::{Method, Response};
 use lakebinder_lake::Tags;
 use lakebinder_lake::objects::Outcome;
 use lakebinder_model::BucketSetting;
@@ -17,6 +17,14 @@ pub(crate) const OPERATIONS: [&str; 4] =
 /// Its host starts with an account's id, which is no bucket.
 pub(crate) fn is_request(head: &Parts) -> bool {
     head.headers.contains_key("x-amz-account-id")
+}
+
+/// S3 Control has one more element around an error.
+pub(crate) fn wrap_error(response: &mut Response<s3s::Body>) {
+    let body = response.body().bytes().unwrap_or_default();
+    if let Some((_, rest)) = String::from_utf8_lossy(&body).split_once("<Error>") {
+        *response.body_mut() = format!("<ErrorResponse><Error>{rest}</ErrorResponse>").into();
+    }
 }
 
 pub(crate) fn bucket(path: &str) -> Option<&str> {

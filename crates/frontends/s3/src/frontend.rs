@@ -21,9 +21,9 @@ use crate::call::{RequestState, Shared, header};
 use crate::content::{self, Source};
 use crate::direct::Route;
 use crate::operations::{AccessCheck, admit};
-use crate::reply;
 use crate::service::Handlers;
 use crate::sign_in::{SignedIn, sign_in};
+use crate::{control, reply};
 
 /// The size limit on the XML body of DeleteObjects and CompleteMultipartUpload.
 const MAX_DOCUMENT_BYTES: u64 = 8 << 20;
@@ -94,7 +94,7 @@ impl S3Frontend {
             .trim_start_matches('/')
             .split_once('/')
             .is_some_and(|(_, key)| !key.is_empty());
-        let route = Route::of(&head);
+        let (route, is_for_control) = (Route::of(&head), control::is_request(&head));
         let (mut source, mut document, mut _slot) = (Some(source), Bytes::new(), None);
         if let Ok(who) = &signed_in
             && (head.method == Method::POST
@@ -129,6 +129,9 @@ impl S3Frontend {
         }
         let failure = reply::failure_in(&response);
         failure.iter().for_each(|it| reply::explain(&mut response, &it.code));
+        if is_for_control && failure.is_some() {
+            control::wrap_error(&mut response);
+        }
         // A client that got no `100 Continue` may or may not send its body, and boto3 then misreads the next reply.
         if (has_body && failure.is_some()) || (expects_continue && !has_body) {
             response.headers_mut().insert("connection", HeaderValue::from_static("close"));

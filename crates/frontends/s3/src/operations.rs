@@ -98,6 +98,7 @@ static OPERATIONS: &[Operation] = operations! {
     PutBucketOwnershipControls: "PutBucketOwnershipControls", "ownershipControls", SUMS;
     DeleteBucketOwnershipControls: "PutBucketOwnershipControls", "ownershipControls";
     GetBucketPolicy: "GetBucketPolicy", "policy";
+    DeleteBucketPolicy: "DeleteBucketPolicy", "policy";
     GetBucketPolicyStatus: "GetBucketPolicyStatus", "policyStatus";
     GetPublicAccessBlock: "GetBucketPublicAccessBlock", "publicAccessBlock";
     PutPublicAccessBlock: "PutBucketPublicAccessBlock", "publicAccessBlock", SUMS;

@@ -13,7 +13,7 @@ use crate::reply::header_map;
 pub(crate) struct Setting {
     /// Its query parameter.
     pub name: &'static str,
-    /// To get, put and delete it, as far as those are implemented.
+    /// To get, put and delete it, as far as S3 has those. `operations.rs` says which are implemented.
     pub operations: [&'static str; 3],
     unset: Unset,
 }
@@ -28,6 +28,8 @@ enum Unset {
 const ACL: &str = "acl";
 /// The endpoint does not go by another store's policies, so it does not show them.
 const NEVER_PASSED_ON: [&str; 3] = [ACL, "policy", "policyStatus"];
+const MAX_BYTES: usize = 64 << 10;
+const MAX_LIFECYCLE_BYTES: usize = 1 << 20;
 const OWNERSHIPS: [&str; 3] = ["BucketOwnerEnforced", "BucketOwnerPreferred", "ObjectWriter"];
 
 macro_rules! settings {
@@ -57,7 +59,7 @@ pub(crate) static ALL: &[Setting] = settings! {
     "object-lock" => GetObjectLockConfiguration, Unset::Error("ObjectLockConfigurationNotFoundError");
     "ownershipControls" => GetBucketOwnershipControls PutBucketOwnershipControls DeleteBucketOwnershipControls,
         Unset::Error("OwnershipControlsNotFoundError");
-    "policy" => GetBucketPolicy, Unset::Error("NoSuchBucketPolicy");
+    "policy" => GetBucketPolicy PutBucketPolicy DeleteBucketPolicy, Unset::Error("NoSuchBucketPolicy");
     "policyStatus" => GetBucketPolicyStatus, Unset::Error("NoSuchBucketPolicy");
     "publicAccessBlock" => GetPublicAccessBlock PutPublicAccessBlock DeletePublicAccessBlock,
         Unset::Error("NoSuchPublicAccessBlockConfiguration");
@@ -101,7 +103,9 @@ struct OwnershipRule {
 
 impl Setting {
     pub async fn answer(&self, call: &Call, method: &Method, bucket: &str) -> XmlReply {
-        if method == Method::DELETE {
+        if method == Method::DELETE && NEVER_PASSED_ON.contains(&self.name) {
+            return permit(call, bucket, self.name, true).await.and_then(|_| xml(String::new()));
+        } else if method == Method::DELETE {
             return put(call, bucket, self.name, None).await.and_then(|()| xml(String::new()));
         } else if method == Method::PUT && self.name == ACL {
             permit(call, bucket, ACL, true).await?;
@@ -143,6 +147,12 @@ impl Setting {
 
     fn parse(&self, call: &Call, bucket: &str) -> Outcome<BucketSetting> {
         let (document, is_embedded) = (call.document()?, call.lake().has_embedded_buckets());
+        let max =
+            if self.name == BucketSetting::LIFECYCLE { MAX_LIFECYCLE_BYTES } else { MAX_BYTES };
+        if document.len() > max {
+            let message = format!("The configuration is over the limit of {} KiB.", max >> 10);
+            return Err(ObjectError::new("MaxMessageLengthExceeded", message));
+        }
         let mut new = new_setting(bucket, self.name, document.to_owned());
         match self.name {
             BucketSetting::ENCRYPTION => new.encryption = Some(encryption::of_document(document)?),
@@ -189,10 +199,9 @@ impl Setting {
                     .into());
                 }
             }
-            _ => drop(parse_request::<PublicAccessBlock>(
-                "PublicAccessBlockConfiguration",
-                document,
-            )?),
+            _ => {
+                parse_request::<PublicAccessBlock>("PublicAccessBlockConfiguration", document)?;
+            }
         }
         Ok(new)
     }

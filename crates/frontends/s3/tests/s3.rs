@@ -179,3 +179,37 @@ fn a_registered_file_opens_only_to_a_grant_on_its_whole_table() {
     assert_eq!(statuses, [200, 403, 403]);
     assert_eq!(list(&role, "").xml("Key"), ["db/t1/f", "open/f"]);
 }
+
+#[test]
+fn s3_control_changes_the_tags_of_a_bucket() {
+    let (_server, root) = bucket_with(&[]);
+    let control = |method, rest: &str| {
+        let path = format!("/v20180820/tags/arn%3Aaws%3As3%3A%3A%3A{rest}");
+        root.s3(method, &path).header("x-amz-account-id", lakebinder_testkit::ACCOUNT)
+    };
+    for key in ["a", "b", "c"] {
+        let tag = format!("<Tag><Key>{key}</Key><Value>1</Value></Tag>");
+        control("POST", "lake")
+            .body(format!("<TagResourceRequest><Tags>{tag}</Tags></TagResourceRequest>"))
+            .send()
+            .ok();
+    }
+    control("DELETE", "lake?tagKeys=a&tagKeys=c").send().ok();
+    assert_eq!(control("GET", "lake").send().ok().xml("Key"), ["b"]);
+    assert_eq!(root.s3("GET", "/lake?tagging").send().ok().xml("Key"), ["b"]);
+    let refusal = control("GET", "absent").send().text();
+    assert!(refusal.starts_with("<ErrorResponse><Error><Code>NoSuchBucket"), "{refusal}");
+}
+
+#[test]
+fn a_setting_that_is_too_large_or_too_deep_is_refused() {
+    let (_server, root) = bucket_with(&[]);
+    let put = |inside: String| {
+        let body = format!(
+            "<LifecycleConfiguration><Rule><Filter>{inside}</Filter></Rule></LifecycleConfiguration>"
+        );
+        root.s3("PUT", "/lake?lifecycle").body(body).send().error().code
+    };
+    assert_eq!(put(" ".repeat(1 << 20)), "MaxMessageLengthExceeded");
+    assert_eq!(put("<And>".repeat(50_000) + &"</And>".repeat(50_000)), "MalformedXML");
+}

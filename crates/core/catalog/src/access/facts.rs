@@ -17,6 +17,7 @@ const MAX_CACHED_PER_CALL: usize = 2048;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Fact {
     Roots,
+    Lifecycles,
     Registrations,
     Settings(AccountId),
     Identity(ObjectId),

@@ -244,8 +244,19 @@ impl Scope<'_> {
         let governance = self.governance_of(&location, self.account)?;
         let (owner, roots) = (governance.owner, self.roots()?);
         let Some((root, _)) = roots.around(&location).cloned() else {
+            let advice = match location
+                .bucket_and_prefix()
+                .filter(|_| self.catalog.settings.has_embedded_buckets)
+            {
+                Some((bucket, _)) => {
+                    format!("The bucket {bucket} does not exist. Create it first.")
+                }
+                None => {
+                    "The roots are its buckets, and what `lakebinder serve --lake` names.".into()
+                }
+            };
             return Err(Error::denied(format!(
-                "{given} is under no lake root of this server, so its files cannot be touched. The roots are its buckets, and what `lakebinder serve --lake` names."
+                "{given} is under no lake root of this server, so its files cannot be touched. {advice}"
             )).about(ErrorObject::Location));
         };
         let mut excluded = roots.foreign_inside(&location, owner);

@@ -13,7 +13,7 @@ use super::paths::{self, Kind};
 use super::{Buckets, Target, attributes, is_not_found, open_object};
 use crate::objects::{Expected, ObjectError};
 use crate::storage::{FOLDER_MARKER, NewObject, Storage, bucket_and_key};
-use crate::{FileAccess, Listing, disk, encryption};
+use crate::{File, FileAccess, Listing, disk, encryption};
 
 struct Staged {
     buckets: Buckets,
@@ -67,15 +67,15 @@ impl Buckets {
 }
 
 impl Storage for Buckets {
-    fn list(&self, location: &Location, may_be_object: bool) -> io::Result<Listing> {
+    fn list(&self, location: &Location) -> io::Result<Listing> {
         let mut listing = self.entries(location)?;
         listing.files.retain(|it| it.name != FOLDER_MARKER);
-        let is_empty = listing.files.is_empty() && listing.folders.is_empty();
-        if may_be_object && is_empty && !location.name().is_empty() {
-            let own = self.file_at(location)?.symlink_metadata().ok().filter(|it| it.is_file());
-            listing.files.extend(own.map(|it| disk::file(String::new(), &it, false)));
-        }
         Ok(listing)
+    }
+
+    fn own_object(&self, location: &Location) -> io::Result<Option<File>> {
+        let own = self.file_at(location)?.symlink_metadata().ok().filter(|it| it.is_file());
+        Ok(own.map(|it| disk::file(String::new(), &it, false)))
     }
 
     fn open(&self, location: &Location, size: u64) -> io::Result<Box<dyn Source>> {

@@ -126,7 +126,7 @@ impl Proxy {
 }
 
 impl Storage for Proxy {
-    fn list(&self, location: &Location, may_be_object: bool) -> io::Result<Listing> {
+    fn list(&self, location: &Location) -> io::Result<Listing> {
         let mut listing = Listing::default();
         for (name, entry) in self.entries(location, Some("/"))? {
             match (name.strip_suffix('/'), entry) {
@@ -138,19 +138,14 @@ impl Storage for Proxy {
                 (None, _) => {}
             }
         }
-        if may_be_object
-            && listing.files.is_empty()
-            && listing.folders.is_empty()
-            && !location.name().is_empty()
-            && location.depth() > 1
-        {
-            match self.wait(ATTEMPT_TIMEOUT, async || self.send(call(Method::HEAD, location)).await)
-            {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                reply => listing.files.push(file("", &object_of(reply?.headers()))),
-            }
-        }
         Ok(listing)
+    }
+
+    fn own_object(&self, location: &Location) -> io::Result<Option<File>> {
+        match self.wait(ATTEMPT_TIMEOUT, async || self.send(call(Method::HEAD, location)).await) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            reply => Ok(Some(file("", &object_of(reply?.headers())))),
+        }
     }
 
     fn open(&self, location: &Location, size: u64) -> io::Result<Box<dyn Source>> {

@@ -12,7 +12,7 @@ use lakebinder_model::{Location, compacted_in};
 use lakebinder_sql_syntax::{ErrorCode, Result};
 
 use super::buckets::{Buckets, bucket_of};
-use super::symlinks;
+use super::{OwnObject, symlinks};
 use crate::files::{DataFile, Partition};
 use crate::format::FileKind;
 use crate::permits::{LocationPermits, storage_failure};
@@ -29,7 +29,7 @@ pub fn data_files(
     session: &ScanSession,
     snapshot: WriteSnapshot,
     permit: &Permit,
-    start: &Location,
+    start: (&Location, OwnObject),
 ) -> Result<Vec<(Location, File)>> {
     selected_files(session, snapshot, permit, start, &FileSelection::default())
 }
@@ -38,7 +38,7 @@ fn selected_files(
     session: &ScanSession,
     snapshot: WriteSnapshot,
     permit: &Permit,
-    start: &Location,
+    (start, own_object): (&Location, OwnObject),
     selection: &FileSelection,
 ) -> Result<Vec<(Location, File)>> {
     let closed = |location: &dyn std::fmt::Display, why: &str| {
@@ -51,9 +51,8 @@ fn selected_files(
     while let Some(folder) = pending.pop() {
         let (location, listing) = (
             folder.location(),
-            session
-                .lake
-                .list(&folder)
+            (if folder.location() == start { own_object } else { OwnObject::Never })
+                .list(&session.lake, &folder)
                 .map_err(|error| storage_failure(folder.location(), &error))?,
         );
         let has = |name: &str, version| !is_hidden(name) && selection.has(location, name, version);
@@ -106,7 +105,8 @@ pub(super) fn of_folders(
         let (permit, location) = permits.permit(&partition.location)?;
         let format = &partition.storage_format;
         let selection = selection.in_folder(&location, format.get(SKIPPED_PARAMETER))?;
-        let mut found = selected_files(session, table.snapshot, &permit, &location, &selection)?;
+        let start = (&location, OwnObject::of(&partition.location, format.is_crawled()));
+        let mut found = selected_files(session, table.snapshot, &permit, start, &selection)?;
         if found.is_empty() && compacted_in(location.as_str()).is_some() {
             return ErrorCode::Storage
                 .err(format!("The merged files in {location} are gone. Run the query again"));

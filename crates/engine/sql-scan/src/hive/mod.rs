@@ -2,6 +2,7 @@
 
 mod buckets;
 mod listing;
+mod own_object;
 mod partitions;
 mod projection;
 mod symlinks;
@@ -16,6 +17,7 @@ use lakebinder_sql_syntax::{ErrorCode, FileFormat, Result, Type};
 pub use self::buckets::Buckets;
 pub(crate) use self::buckets::bucket_of;
 pub use self::listing::data_files;
+pub use self::own_object::OwnObject;
 pub use self::partitions::{key_filter, partition_values};
 pub use self::projection::templated_location;
 use crate::files::{DataFile, Partition};

@@ -7,6 +7,7 @@ use lakebinder_lake::{File, Folder};
 use lakebinder_model::Location;
 use lakebinder_sql_syntax::{ErrorCode, Result};
 
+use super::OwnObject;
 use super::listing::{data_files, in_parallel};
 use crate::TableSource;
 use crate::permits::{LocationPermits, storage_failure};
@@ -22,7 +23,8 @@ pub(super) fn targets(
     let (session, mut found) = (&table.session, Vec::new());
     let files_at = |url: &&str| {
         let (permit, real) = permits.exact_permit(url)?;
-        let files = data_files(session, table.snapshot, &permit, &real)?;
+        let files =
+            data_files(session, table.snapshot, &permit, (&real, OwnObject::of(url, true)))?;
         let is_absent = || {
             session
                 .lake

@@ -41,7 +41,7 @@ impl Keyring {
             (false, true) => Ok(true),
             (false, false) => Err(Error::new(
                 ErrorKind::Unauthenticated,
-                "The access key is not known to this server. `lakebinder env` prints its root key.",
+                "The access key is not known to this server. `lakebinder env` prints its root key, and the pytest fixture sets that itself.",
             )),
         }
     }

@@ -51,10 +51,10 @@ impl IamApi<'_> {
             return Err(Error::denied(refusal.message()));
         }
         let seconds = request.seconds.unwrap_or(HOUR);
-        if let Some(account) = lakebinder_model::account_of_arn(&request.role_arn) {
-            caller.trace.touch(account, None, None);
-        }
+        let account = lakebinder_model::account_of_arn(&request.role_arn);
+        account.inspect(|it| caller.trace.touch(*it, None, None));
         let role = self.read(caller, None, |scope| {
+            account.map(|it| scope.check_account_exists(it)).transpose()?;
             let (role, settings) = scope.assumable_role(request, &tags)?;
             if seconds > settings.max_session_seconds {
                 return Err(Error::invalid("The requested DurationSeconds exceeds the MaxSessionDuration set for this role."));

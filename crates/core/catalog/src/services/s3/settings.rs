@@ -1,12 +1,17 @@
 //! A bucket's settings, such as its tags. Those of an embedded bucket are kept here, and another store keeps its own.
 
-use lakebinder_model::{Action, BucketSetting, Error, Location, Result, Subject};
+use std::sync::Arc;
+
+use lakebinder_model::{
+    AccountId, Action, BucketSetting, Caller, Error, Location, Principal, Result, Subject,
+};
 use lakebinder_policy::lake::Rank;
 use lakebinder_store::Key;
 
 use super::buckets::bucket_arn;
 use super::{ObjectCaller, S3Api};
 use crate::System;
+use crate::access::Fact;
 use crate::transaction::Scope;
 
 /// Permission to read or to change one setting of a bucket.
@@ -74,16 +79,22 @@ impl S3Api<'_> {
 }
 
 impl System {
-    /// The lifecycle configurations of the embedded buckets.
-    pub fn lifecycles(&self) -> Result<Vec<BucketSetting>> {
-        let all = Key::bucket_setting(BucketSetting::LIFECYCLE, "");
-        self.store.look_up(|tx| tx.all_records(&all, |_| true))
-    }
-
-    /// The root of the account that has this embedded bucket.
-    pub fn bucket_owner(&self, name: &str) -> Result<Option<lakebinder_model::Principal>> {
-        let bucket = self.store.look_up(|tx| tx.record(&Key::bucket(name)))?;
-        Ok(bucket.map(|it| lakebinder_model::Principal::Root(it.account)))
+    /// The lifecycle configuration of each embedded bucket that has one, with the bucket's account. It is the same
+    /// allocation until a policy changes.
+    pub fn lifecycles(&self) -> Result<Arc<Vec<(AccountId, BucketSetting)>>> {
+        let server = Caller::of_server(Principal::Root(self.first_account()), Default::default());
+        self.look_up(&server, None, |scope| {
+            scope.require_in_own_account()?;
+            scope.facts.get(Fact::Lifecycles, || {
+                let (all, mut found) =
+                    (Key::bucket_setting(BucketSetting::LIFECYCLE, ""), Vec::new());
+                for setting in scope.tx.all_records(&all, |_| true)? {
+                    let bucket = scope.tx.record(&Key::bucket(&setting.bucket))?;
+                    found.extend(bucket.map(|it| (it.account, setting)));
+                }
+                Ok(found)
+            })
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use lakebinder_catalog::{FileAction, TableEdits};
 use lakebinder_model::{Column, Location, TableDefinition, TableRef};
 use lakebinder_sql_functions::Value;
 use lakebinder_sql_scan::write::{Compression, FileSettings, MAX_PARTITIONS};
-use lakebinder_sql_scan::{Buckets, StorageFormat, data_files};
+use lakebinder_sql_scan::{Buckets, OwnObject, StorageFormat, data_files};
 use lakebinder_sql_syntax::ast::{CreateTableAs, Options, Query};
 use lakebinder_sql_syntax::{At, ErrorCode, FileFormat, Result, Type, unsupported};
 
@@ -88,7 +88,8 @@ impl Execution<'_> {
         let Session { catalog, caller, .. } = self.session;
         let (permit, snapshot) =
             (catalog.files().permit_new_folder(caller, location)?, catalog.write_log().snapshot()?);
-        let files = data_files(&self.session.for_scan(), snapshot, &permit, permit.location())?;
+        let start = (permit.location(), OwnObject::of(location, false));
+        let files = data_files(&self.session.for_scan(), snapshot, &permit, start)?;
         let uncommitted = catalog.write_log().uncommitted(snapshot)?;
         if !files.iter().all(|(_, file)| uncommitted.has_file(&file.name)) {
             return ErrorCode::PathExists

@@ -12,7 +12,8 @@ use lakebinder_sql_scan::write::{
     too_many_partitions,
 };
 use lakebinder_sql_scan::{
-    Buckets, LocationPermits, StorageFormat, check_is_hive, storage_failure, templated_location,
+    Buckets, LocationPermits, OwnObject, StorageFormat, check_is_hive, storage_failure,
+    templated_location,
 };
 use lakebinder_sql_syntax::ast::{ObjectName, Query};
 use lakebinder_sql_syntax::{At, ErrorCode, FileFormat, Result, Type, unsupported};
@@ -77,14 +78,15 @@ impl Execution<'_> {
             let chosen =
                 keys.iter().chain(&["write.compression"]).find_map(|key| storage_format.get(key));
             let compression = Compression::named(chosen, None, storage_format.format)?;
+            let as_spelt = if values.is_empty() { table.location() } else { location };
             let list = || {
-                run.session
-                    .lake
-                    .list(&Folder::of(&permit))
+                OwnObject::of(as_spelt.unwrap_or_default(), storage_format.is_crawled())
+                    .list(&run.session.lake, &Folder::of(&permit))
                     .map_err(|error| storage_failure(&folder, &error))
             };
-            if values.is_empty() && list()?.files.iter().any(|file| file.name.is_empty()) {
-                return unsupported("INSERT into a table that is one file");
+            let may_have_rows = values.is_empty() || existing.is_some();
+            if may_have_rows && list()?.files.iter().any(|file| file.name.is_empty()) {
+                return unsupported("INSERT into a table or a partition that is one file");
             }
             // Rows would be lost if a compaction moved the partition to another folder before the commit.
             let own_location = own.and_then(|it| it.0.location.clone());
