@@ -15,6 +15,7 @@ from support.files import files_in, write
 from support.glue import columns
 from support.iam import ALLOW_ALL
 from support.lake_formation import table
+from support.s3 import s3_bucket
 from support.sync import sync
 
 TOTALS = "SELECT count(*), count(DISTINCT id), sum(id) FROM t"
@@ -132,6 +133,18 @@ def test_what_cannot_be_compacted_is_refused_and_stays(sql):
     said = compact(sql, "--delete-old")
     assert "5.parquet" in said and "1 folder left as it was" in said and "Merged 12 files into 1" in said
     assert len(files_in(sql.folder / "t/day=0")) == 12
+
+
+def test_a_folder_beside_an_object_of_its_name_is_merged_only_if_the_location_means_it(tmp_path):
+    write(tmp_path / "one.parquet", {"id": [1]})
+    with s3_bucket(tmp_path / "server") as bucket:
+        for key in ("t", "t/a.parquet", "t/b.parquet"):
+            bucket.put(key, (tmp_path / "one.parquet").read_bytes())
+        sql = Sql(bucket.caller)
+        sql(f"CREATE EXTERNAL TABLE t (id bigint) STORED AS PARQUET LOCATION '{bucket.url}/t'")
+        assert "both an object and a folder" in compact(sql)
+        sql(f"ALTER TABLE t SET LOCATION '{bucket.url}/t/'")
+        assert "Merged 2 files into 1" in compact(sql)
 
 
 def test_it_takes_the_right_to_change_the_table(view_lake):

@@ -84,11 +84,12 @@ def test_no_key_leads_through_a_link(bucket, tmp_path):
 def test_any_keys_lie_side_by_side_as_in_a_model(tmp_path):
     choose, model = random.Random(3), set()
     segments = ["a", "b", "", "a-", "é" * 130, "é" * 130 + "x", "x" * 255, ".lakebinder-folder", ".lakebinder-empty"]
+    segments += [".", "..", ".a"]
     with server_on(tmp_path / "old", None) as server:
         bucket = Bucket(Caller(server), "lake")
         bucket.create_bucket()
         for step in range(500):
-            key = "/".join(choose.choices(segments, [6, 3, 2, 1, 1, 1, 1, 1, 1], k=choose.randint(1, 3)))
+            key = "/".join(choose.choices(segments, [6, 3, 2] + [1] * 9, k=choose.randint(1, 3)))
             if choose.random() < 0.3 and model:
                 model.remove(key := choose.choice(sorted(model)))
                 bucket.delete_object(Key=key)
@@ -100,7 +101,7 @@ def test_any_keys_lie_side_by_side_as_in_a_model(tmp_path):
             if step % 50 == 0:
                 assert bucket.keys(size=7) == sorted(model)
         assert {"a", "a/", "a/b"} & model and any(it in model and f"{it}/a" in model for it in segments)
-        for prefix in ("", "a/", "a", "/", "é"):
+        for prefix in ("", "a/", "a", "/", "é", ".", "../", "a/./", "./a", "\0/"):
             rests = [it.removeprefix(prefix) for it in model if it.startswith(prefix)]
             wanted = sorted({prefix + "".join(it.partition("/")[:2]) for it in rests})
             assert bucket.keys(prefix, size=2, Delimiter="/") == wanted
@@ -112,6 +113,23 @@ def test_any_keys_lie_side_by_side_as_in_a_model(tmp_path):
         assert {it: bucket.read(it).decode() for it in bucket.keys("")} == {it: it for it in model}
         bucket.delete_objects(Delete={"Objects": [{"Key": it} for it in model]})
         assert os.listdir(folder_of(bucket)) == []
+
+
+def test_dots_in_a_key_lead_nowhere_else(bucket):
+    bucket.put("secret/a.csv", b"1\n")
+    allowed = {"Effect": "Allow", "Action": "s3:*", "Resource": f"arn:aws:s3:::{bucket.name}/open/*"}
+    theirs = bucket.by(bucket.caller.user("limited", allowed))
+    with refused("NoSuchKey", status=404):
+        theirs.read("open/../secret/a.csv")
+    dotted = ["open/../../../escaped", "open/../secret/a.csv", "open/./a.csv"]
+    for key in dotted:
+        theirs.put(key, b"2\n")
+    theirs.copy_object(Key="open/a.csv", CopySource={"Bucket": bucket.name, "Key": "open/../secret/a.csv"})
+    assert (bucket.read("secret/a.csv"), bucket.read("open/a.csv")) == (b"1\n", b"2\n")
+    assert bucket.keys("open/.") == dotted and sorted(os.listdir(folder_of(bucket))) == ["open", "secret"]
+    sql = Sql(bucket.caller)
+    sql(f"CREATE EXTERNAL TABLE t (n int) {CSV} LOCATION '{bucket.url}/open/'")
+    assert sql.column("SELECT n FROM t") == ["2"]
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -40,7 +40,7 @@ impl BucketSetting {
     ];
 }
 
-/// A key that every store reads alike, and so names exactly one location.
+/// A key, and the one location that it names.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ObjectName {
     bucket: String,
@@ -68,6 +68,17 @@ pub struct VendedLocation {
     pub may_delete: bool,
 }
 
+/// In a key, `.` and `..` are names like any other. A location or a file has them with a character that no key has.
+const DOT_SEGMENTS: [(&str, &str); 2] = [(".", ".\u{7f}"), ("..", "..\u{7f}")];
+
+pub fn escape_dots(segment: &str) -> &str {
+    DOT_SEGMENTS.iter().find(|it| it.0 == segment).map_or(segment, |it| it.1)
+}
+
+pub fn unescape_dots(name: &str) -> &str {
+    DOT_SEGMENTS.iter().find(|it| it.1 == name).map_or(name, |it| it.0)
+}
+
 impl ObjectName {
     /// S3's own limit.
     pub const MAX_KEY_BYTES: usize = 1024;
@@ -83,9 +94,9 @@ impl ObjectName {
         } else if key.is_empty() {
             return Err(unusable("it is empty"));
         }
-        let mut segments = key.strip_suffix('/').unwrap_or(key).split('/');
+        let mut segments = key.strip_suffix('/').unwrap_or(key).split('/').map(escape_dots);
         let location = segments.try_fold(Location::of_bucket(bucket)?, |at, name| at.child(name));
-        let location = location.ok_or_else(|| unusable("it has a '.' or '..' segment"))?;
+        let location = location.ok_or_else(|| unusable("it is too long for its bucket"))?;
         Ok(Self { bucket: bucket.to_owned(), key: key.to_owned(), location })
     }
 
@@ -99,6 +110,10 @@ impl ObjectName {
 
     pub fn location(&self) -> &Location {
         &self.location
+    }
+
+    pub fn has_dot_segment(&self) -> bool {
+        self.key.split('/').any(|it| escape_dots(it) != it)
     }
 
     pub fn is_folder(&self) -> bool {
@@ -139,7 +154,8 @@ mod tests {
         assert_eq!(location("a/b%2F.. ").unwrap(), "s3://lake/a/b%2F.. /");
         assert_eq!(location("a/").unwrap(), "s3://lake/a/");
         assert_eq!(location("/a//b").unwrap(), "s3://lake//a//b/");
-        for key in ["", "..", "a/../b", "a/.", "a\n", &"x".repeat(1025)] {
+        assert_eq!(location("a/../.").unwrap(), "s3://lake/a/..\u{7f}/.\u{7f}/");
+        for key in ["", "..\u{7f}", "a\n", &"x".repeat(1025)] {
             assert!(location(key).is_err(), "{key:?}");
         }
         for bucket in ["", "..", ".uploads", "a/b", "a@b", "Lake"] {

@@ -83,7 +83,7 @@ fn a_put_that_is_refused_replaces_nothing() {
     assert_eq!(root.s3("GET", "/lake/old").header("if-none-match", etag).send().status, 304);
     put("if-match", etag).ok();
     assert_eq!(read(&root, "old"), "new");
-    assert_eq!(root.s3("PUT", "/lake/a/../b").send().error().code, "InvalidArgument");
+    assert_eq!(root.s3("PUT", "/lake/a%01").send().error().code, "InvalidArgument");
 }
 
 #[test]

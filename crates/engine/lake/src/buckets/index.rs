@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use lakebinder_model::unescape_dots;
+
 use super::Buckets;
 use super::paths::{self, Kind};
 
@@ -47,7 +49,7 @@ fn stamp(folder: &Path) -> Option<Stamp> {
 }
 
 fn name_of(segment: &str, kind: Kind) -> String {
-    [segment, if kind == Kind::Folder { "/" } else { "" }].concat()
+    [unescape_dots(segment), if kind == Kind::Folder { "/" } else { "" }].concat()
 }
 
 /// `None` if there are more than `max`.
@@ -127,7 +129,7 @@ impl Indexes {
         for (segment, kind) in paths::segments(key) {
             let index = self.0.remove_entry(&folder).filter(|(_, it)| it.stamp == stamp(&it.path));
             indexed.extend(index.map(|index| (index, segment, kind)));
-            folder.extend([segment, "/"]);
+            folder.extend([unescape_dots(segment), "/"]);
         }
         let outcome = change();
         for ((folder, index), segment, kind) in indexed {

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use lakebinder_model::Location;
+use lakebinder_model::ObjectName;
 
 use super::paths::{self, Kind};
 use super::{Buckets, open_object};
@@ -22,12 +22,13 @@ struct Walk<'a> {
 impl Buckets {
     pub(super) fn page(&self, bucket: &str, prefix: &str, query: &ListQuery) -> io::Result<Page> {
         self.bucket_path(bucket)?;
-        let start = Location::of_bucket(bucket).map_err(io::Error::other)?.folder_of_prefix(prefix);
+        let start = &prefix[..prefix.rfind('/').map_or(0, |slash| slash + 1)];
         let position = prefix.max(&query.after).to_owned();
         let mut walk = Walk { buckets: self, bucket, prefix, query, entries: Vec::new(), position };
-        match self.folder_at(&start) {
+        match self.folder_of(bucket, start) {
+            _ if !start.is_empty() && ObjectName::new(bucket, start).is_err() => {}
             Err(error) if error.kind() == ErrorKind::InvalidFilename => {}
-            path => walk.folder(&path?, start.bucket_and_prefix().unwrap_or_default().1)?,
+            path => walk.folder(&path?, start)?,
         }
         let has_more = walk.is_full();
         walk.entries.truncate(query.limit);

@@ -141,6 +141,10 @@ impl Buckets {
 
     fn folder_at(&self, location: &Location) -> io::Result<PathBuf> {
         let (bucket, prefix) = location.bucket_and_prefix().ok_or(ErrorKind::InvalidInput)?;
+        self.folder_of(bucket, prefix)
+    }
+
+    fn folder_of(&self, bucket: &str, prefix: &str) -> io::Result<PathBuf> {
         let enter = |path: PathBuf, segment| paths::child(&path, segment, Kind::Folder);
         prefix.split_terminator('/').try_fold(self.bucket_path(bucket)?, enter)
     }

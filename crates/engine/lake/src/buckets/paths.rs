@@ -9,6 +9,8 @@ use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use lakebinder_model::escape_dots;
+
 use super::{is_not_found, unusable};
 use crate::storage::FOLDER_MARKER;
 
@@ -38,7 +40,7 @@ pub(super) fn segments(key: &str) -> impl Iterator<Item = (&str, Kind)> {
 /// Where a segment is, or else where it would be made. No link is followed, so the path stays inside `folder`.
 pub(super) fn child(folder: &Path, segment: &str, kind: Kind) -> io::Result<PathBuf> {
     let through_link = || unusable("it leads through a link");
-    let mut free = None;
+    let (segment, mut free) = (escape_dots(segment), None);
     if let Some(plain) = plain_name(segment, kind).map(|name| folder.join(name)) {
         match plain.symlink_metadata() {
             Ok(found) if found.is_symlink() => return Err(through_link()),
@@ -77,7 +79,7 @@ fn alias(folder: &Path, mut segment: &str, kind: Kind) -> PathBuf {
     path.join([segment, if kind == Kind::File { FILE_ALIAS } else { FOLDER_ALIAS }].concat())
 }
 
-/// Is given an entry, with its segment unless no key can name it.
+/// Is given an entry, with its segment as a location spells it, unless no key can name it.
 type Visitor<'a> = dyn FnMut(Option<(String, Kind)>, DirEntry) -> io::Result<ControlFlow<()>> + 'a;
 
 /// Visits what is directly in a folder, in no order. A missing folder is empty.

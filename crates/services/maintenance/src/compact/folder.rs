@@ -40,6 +40,13 @@ impl Job<'_> {
         if files.iter().filter(|it| merge::is_small(it, request.target_bytes)).count() < 2 {
             return Ok(None);
         }
+        let object = self.call.lake.own_object(&folder);
+        let object = object.map_err(|cause| storage_failure(&home.location, cause))?;
+        if !self.location.ends_with('/') && object.is_some_and(|it| it.size > 0) {
+            return Err(Error::invalid(
+                "Its location names both an object and a folder, and engines differ on which it means.",
+            ));
+        }
         if self.partition.and_then(|it| is_parquet(it.storage.as_ref()?)) == Some(false) {
             return Err(Error::invalid("It is not Parquet."));
         }

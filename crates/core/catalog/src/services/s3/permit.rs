@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use lakebinder_model::{AccountId, Error, Location, ObjectName, Result};
+use lakebinder_model::{AccountId, Error, Location, ObjectName, Result, excerpt};
 use lakebinder_policy::iam::{Decision, Resource};
 use lakebinder_store::TableRecord;
 
@@ -90,8 +90,14 @@ impl Scope<'_> {
         action: (FileAction, &str),
         name: &ObjectName,
     ) -> Result<ObjectPermit> {
-        // Another store may drop empty segments, and so open another key than was checked.
-        if name.location().has_empty_segment() && !self.catalog.settings.has_embedded_buckets {
+        // Another store may resolve dots or drop empty segments, and so open another key than was checked.
+        let is_passed_on = !self.catalog.settings.has_embedded_buckets;
+        if is_passed_on && name.has_dot_segment() {
+            return Err(Error::invalid(format!(
+                "The key {:?} cannot be used in another store: it has a '.' or '..' segment.",
+                excerpt(name.key())
+            )));
+        } else if is_passed_on && name.location().has_empty_segment() {
             let tidy = Vec::from_iter(name.key().split('/').filter(|it| !it.is_empty())).join("/");
             self.check_object(who, action, &ObjectName::new(name.bucket(), &tidy)?)?;
         }
