@@ -85,7 +85,7 @@ const RETRY_IMMEDIATELY: ConstantBuilder =
 #[derive(Clone)]
 pub enum StoreLocation {
     Sqlite(PathBuf),
-    /// SQLite without syncs, for a store that ends with its process.
+    /// A new SQLite file without syncs, for a store that ends with its process.
     Temporary(PathBuf),
     Postgres(Box<PostgresSettings>),
 }
@@ -93,8 +93,8 @@ pub enum StoreLocation {
 impl StoreLocation {
     fn connect(&self) -> Result<Box<dyn Backend>> {
         Ok(match self {
-            Self::Sqlite(path) => Box::new(Sqlite::open(path, true)?),
-            Self::Temporary(path) => Box::new(Sqlite::open(path, false)?),
+            Self::Sqlite(path) => Box::new(Sqlite::open(path)?),
+            Self::Temporary(path) => Box::new(Sqlite::create_temporary(path)?),
             Self::Postgres(settings) => Box::new(Postgres::open(settings)?),
         })
     }

@@ -67,7 +67,7 @@ stored_structs! {
 /// out.
 fn layouts(format: usize) -> Result<Vec<Layout>> {
     let mut layouts = Vec::<Layout>::new();
-    Sqlite::open(":memory:".as_ref(), false)?.run(Mode::Write, &mut |sql| {
+    Sqlite::open(":memory:".as_ref())?.run(Mode::Write, &mut |sql| {
         crate::migrations::migrate(sql, format)?;
         let columns = "SELECT t.name, c.name, c.type FROM sqlite_schema AS t, pragma_table_info(t.name) AS c \
                        WHERE t.type = 'table' AND t.name NOT IN ('counters', 'migrations', 'sqlite_sequence') \

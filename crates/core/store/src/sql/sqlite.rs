@@ -1,5 +1,6 @@
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use lakebinder_model::{Error, ErrorKind, Result};
 use rusqlite::types::{Assign, ValueRef};
@@ -7,7 +8,7 @@ use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
 use super::group_commit::GroupCommit;
 use super::{Backend, Dialect, Flow, Mode, Params, Row, Session, Value, Work};
-use crate::damaged;
+use crate::{damaged, migrations};
 
 /// `fullfsync` is what makes a sync reach the disk on macOS. The WAL is checkpointed into the database every 16 MiB, so
 /// that index pages which many commits touch are written once.
@@ -19,6 +20,7 @@ const WRITER_SETTINGS: &str = "
     PRAGMA cache_size = -49152;
     PRAGMA temp_store = MEMORY;";
 const READER_SETTINGS: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -4096;";
+const UNUSABLE_FILE: &str = "The store's file cannot be read or written.";
 
 /// One writer, and as many readers as are in use at once.
 pub(crate) struct Sqlite {
@@ -29,8 +31,27 @@ pub(crate) struct Sqlite {
 }
 
 impl Sqlite {
-    pub fn open(path: &Path, is_durable: bool) -> Result<Self> {
-        let syncs = if is_durable { "FULL" } else { "OFF" };
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::with_syncs(path, "FULL")
+    }
+
+    /// Each reset makes one, so all but the first are copies of the first as it was before it had rows.
+    pub fn create_temporary(path: &Path) -> Result<Self> {
+        static EMPTY: OnceLock<Vec<u8>> = OnceLock::new();
+        let unusable = |cause| Error::new(ErrorKind::Unavailable, UNUSABLE_FILE).caused_by(cause);
+        if let Some(bytes) = EMPTY.get() {
+            fs::write(path, bytes).map_err(unusable)?;
+        } else {
+            let connection = connect(path, "PRAGMA synchronous = OFF; BEGIN")?;
+            migrations::migrate(&connection, migrations::FORMAT)?;
+            command(&connection, "COMMIT")?;
+            let bytes = fs::read(path).map_err(unusable)?;
+            EMPTY.get_or_init(|| bytes);
+        }
+        Self::with_syncs(path, "OFF")
+    }
+
+    fn with_syncs(path: &Path, syncs: &str) -> Result<Self> {
         let settings = format!("PRAGMA synchronous = {syncs}; {WRITER_SETTINGS}");
         let writer = GroupCommit::new(connect(path, &settings)?);
         Ok(Self { path: path.to_owned(), idle_readers: Mutex::default(), writer })
@@ -95,7 +116,7 @@ fn classify(error: rusqlite::Error) -> Error {
             (ErrorKind::Unavailable, "Another program has locked the store.")
         }
         Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen | ErrorCode::ReadOnly) => {
-            (ErrorKind::Unavailable, "The store's file cannot be read or written.")
+            (ErrorKind::Unavailable, UNUSABLE_FILE)
         }
         _ => (ErrorKind::Internal, "The store failed."),
     };
