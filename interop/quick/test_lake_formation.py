@@ -265,7 +265,8 @@ def test_bad_input_names_its_cause_and_changes_nothing(lake):
     with refused("InvalidInputException", "neither the caller's"):
         own = table("sales", "customers", CatalogId=ACCOUNT)
         lake.lakeformation.list_permissions(CatalogId="999999999999", Resource=own)
-    assert listed(lake, CatalogId="999999999999") == []
+    with refused("AccessDeniedException", "--account-id", 403):
+        listed(lake, CatalogId="999999999999")
     assert listed(lake) == before and lake.lakeformation.list_data_cells_filter()["DataCellsFilters"] == []
     assert lake.lakeformation.get_data_lake_settings()["DataLakeSettings"]["DataLakeAdmins"] == []
 
