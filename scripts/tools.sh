@@ -67,12 +67,17 @@ need_trino() {
   [ -d "$TRINO_HOME" ] || need_conda trino trino --no-deps trino-server=434
 }
 
+need_jdbc() {
+  need_debian javac openjdk-17-jdk-headless
+  export JDBC_JAR=${JDBC_JAR:-/usr/share/java/postgresql.jar}
+  [ -f "$JDBC_JAR" ] || install_debian libpostgresql-jdbc-java
+}
+
 # The real Hive Metastore runs from Spark's jars.
 need_hive_metastore() {
-  need_debian javac openjdk-17-jdk-headless
+  need_jdbc
   (need_python spark-4 interop/spark/4.txt)
-  export SPARK_4=$TOOLS/spark-4 JDBC_JAR=${JDBC_JAR:-/usr/share/java/postgresql.jar}
-  [ -f "$JDBC_JAR" ] || install_debian libpostgresql-jdbc-java
+  export SPARK_4=$TOOLS/spark-4
 }
 
 target_dir() {

@@ -37,6 +37,8 @@ REFUSED_MEMBERS = {
     },
     "iam": {"MaxSigninSessionDuration", "PermissionsBoundary", "PolicyUsageFilter", "ResetMaxSigninSessionDuration"},
     "sts": {"MinimumSessionTokenSize", "ProvidedContexts", "SerialNumber", "SourceIdentity", "TokenCode"},
+    "redshift": set(),
+    "redshift-data": {"SecretArn", "WaitTimeSeconds"},
     "cloudtrail": set(),
     "cloudformation": {
         "CallAs",
@@ -70,6 +72,11 @@ REFUSED_MEMBERS = {
 
 # Reply members that are never sent, because what they describe cannot exist in lakebinder.
 UNSENT_MEMBERS = {
+    ("DescribeStatementResponse", "RedshiftPid"),
+    ("DescribeStatementResponse", "RedshiftQueryId"),
+    ("DescribeStatementResponse", "RedshiftQueryUuid"),
+    ("SubStatementData", "RedshiftQueryId"),
+    ("SubStatementData", "RedshiftQueryUuid"),
     ("CrawlerHistory", "DPUHour"),
     ("CrawlerMetrics", "AssetsCreated"),
     ("CrawlerMetrics", "AssetsDeleted"),

@@ -21,6 +21,8 @@ SERVICES = {
     "Glue": "glue",
     "Lake Formation": "lakeformation",
     "Athena": "athena",
+    "Redshift": "redshift",
+    "Redshift Data API": "redshift-data",
     "IAM": "iam",
     "STS": "sts",
     "Organizations": "organizations",
@@ -35,15 +37,19 @@ def rustfmt(source: str) -> str:
     return subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+def module(service: str) -> str:
+    return service.replace("-", "_")
+
+
 def wire_types(service: str) -> WireTypes:
     model = botocore.session.get_session().get_component("data_loader").load_service_model(service, "service-2")
-    table = (SOURCE / service / "operations.rs").read_text()
+    table = (SOURCE / module(service) / "operations.rs").read_text()
     return WireTypes(service, model, re.findall(r"^ +(\w+)(?: or \w+)?: \w+ =>", table, re.MULTILINE))
 
 
 def main() -> int:
     services = {title: wire_types(service) for title, service in SERVICES.items()}
-    outputs = {SOURCE / f"generated/{types.service}.rs": rustfmt(types.source()) for types in services.values()}
+    outputs = {SOURCE / f"generated/{module(types.service)}.rs": rustfmt(types.source()) for types in services.values()}
     outputs[ROOT / "docs/compatibility.md"] = compatibility_page(services)
     stale = [path for path, text in outputs.items() if not path.exists() or path.read_text() != text]
     for path in stale:

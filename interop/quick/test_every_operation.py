@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from uuid import UUID
 
 from botocore import xform_name
 from botocore.exceptions import ClientError
@@ -17,7 +18,7 @@ TABLES = [
     path.read_text()
     for path in sorted((Path(__file__).parents[2] / "crates/frontends/aws/src").glob("*/operations.rs"))
 ]
-OPERATIONS = [(re.search(r'"(\w+)" in \w+;', text)[1], *row) for text in TABLES for row in ROW.findall(text)]
+OPERATIONS = [(re.search(r'"([\w-]+)" in \w+;', text)[1], *row) for text in TABLES for row in ROW.findall(text)]
 
 NEEDS_NO_RIGHT = {"GetCallerIdentity"}
 # As on AWS, Lake Formation has no say in these.
@@ -110,6 +111,10 @@ MORE = {
         {"TableOptimizerConfiguration": {"roleArn": f"{IAM}:role/{IT}", "enabled": False}},
     ),
     "BatchGetTableOptimizer": {"Entries": [{"databaseName": IT, "tableName": IT, "type": "compaction"}]},
+    **dict.fromkeys(["ExecuteStatement", "BatchExecuteStatement"], {"ClusterIdentifier": IT}),
+    **dict.fromkeys(
+        ["DescribeStatement", "CancelStatement", "GetStatementResult", "GetStatementResultV2"], {"Id": str(UUID(int=0))}
+    ),
     "TestConnection": {"ConnectionName": IT},
     "CreateDataCatalog": {"Type": "GLUE", "Parameters": {"catalog-id": ACCOUNT}},
     "UpdateDataCatalog": {"Type": "GLUE"},
@@ -152,7 +157,7 @@ def attempt(who, service, operation):
     if service == "lakebinder":
         reply = who.call_lakebinder(operation, **OWN_REQUESTS[operation])
         return reply.get("__type") == "AccessDeniedException", json.dumps(reply)
-    client = getattr(who, service)
+    client = getattr(who, service.replace("-", "_"))
     shape = client.meta.service_model.operation_model(operation).input_shape
     more = {key: value for key, value in MORE.get(operation, {}).items() if key in shape.members}
     if (service, operation) == ("athena", "TagResource"):

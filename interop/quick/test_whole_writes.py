@@ -117,10 +117,15 @@ def test_killed_writes_are_whole_or_absent_and_can_be_run_again(lake):
         if not lake.kill_during(ctas, 0):
             lake.sql(ctas)
         outcomes = [lake.kill_during(INSERT, seeded.random() / 20 * turn) for turn in range(4)]
+        # On a busy machine, all those kills can come after the commit.
+        while all(outcomes):
+            outcomes.append(lake.kill_during(INSERT, 0))
+            assert len(outcomes) < 50, "no kill came before a commit"
         for _ in range(outcomes.count(False)):
             lake.sql(INSERT)
-    assert False in outcomes and lake.count() == 5 * ROWS
-    assert counts == sorted(counts) and set(counts) <= set(range(ROWS, 5 * ROWS + 1, ROWS))
+    total = (1 + len(outcomes)) * ROWS
+    assert lake.count() == total
+    assert counts == sorted(counts) and set(counts) <= set(range(ROWS, total + 1, ROWS))
     read = len(lake.sql('SELECT DISTINCT "$path" FROM t'))
     wait_until(lambda: len(lake.files()) == read, "the removal of what failed queries wrote")
 

@@ -20,6 +20,10 @@ def dbt_project(folder, files, caller, location, schema, environment):
         "s3_data_dir": f"{location}/dbt/",
         "poll_interval": 0.05,
     }
+    return dbt_runner(folder, files, output, environment)
+
+
+def dbt_runner(folder, files, output, environment):
     write(folder / "profiles.yml", json.dumps({"shop": {"target": "test", "outputs": {"test": output}}}))
     write(folder / "dbt_project.yml", json.dumps({"name": "shop", "profile": "shop", "version": "1.0.0"}))
     for name, text in files.items():

@@ -62,7 +62,11 @@ pub fn run(options: &Options) -> Result<()> {
     let supervisor = Supervisor::new(SupervisorSettings {
         pool: options.pool.settings()?,
         secret: Environment::of_process().query_worker_secret()?,
-        tls: tls.map(|(certificate, key)| tls::acceptor(certificate, key)).transpose()?,
+        tls: tls
+            .map(|(certificate, key)| {
+                tls::config(certificate, key).map(tokio_rustls::TlsAcceptor::from)
+            })
+            .transpose()?,
         folders: options.shared_dir.iter().map(real).collect::<Result<_>>()?,
     })?;
     tokio::runtime::Runtime::new()?.block_on(async {

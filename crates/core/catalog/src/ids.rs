@@ -4,11 +4,18 @@ use lakebinder_model::Result;
 use lakebinder_store::random;
 
 pub(crate) fn random_hex<const BYTES: usize>() -> Result<String> {
-    Ok(random::<BYTES>()?.iter().map(|byte| format!("{byte:02x}")).collect())
+    random::<BYTES>().map(|bytes| hex(&bytes))
 }
 
-/// In the form of a UUID.
 pub(crate) fn new_uuid() -> Result<String> {
-    let hex = random_hex::<16>()?;
-    Ok([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
+    random::<16>().map(|bytes| as_uuid(&bytes))
+}
+
+/// The first 16 bytes in the form of a UUID.
+pub(crate) fn as_uuid(bytes: &[u8]) -> String {
+    [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex(&bytes[part])).join("-")
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -30,9 +30,9 @@ use lakebinder_tasks::TaskQueue;
 
 pub use access::Owners;
 pub use files::{
-    EncryptionSupport, FailedWrite, FileAction, FilesApi, LakeRoot, LocationAccess, OpenTable,
-    Permit, STATEMENT_TASK, TABLE_AS_RESULT, UNLOADED_AS_RESULT, UncommittedWrites, WriteLog,
-    WriteSnapshot, named_locations,
+    EncryptionSupport, FailedWrite, FileAction, FilesApi, LakeRoot, LocationAccess, NATIVE_BUCKET,
+    OpenTable, Permit, STATEMENT_TASK, TABLE_AS_RESULT, UNLOADED_AS_RESULT, UncommittedWrites,
+    WriteLog, WriteSnapshot, named_locations,
 };
 pub use services::*;
 pub use system::System;
@@ -41,6 +41,9 @@ pub use transaction::{CallerWithin, Listing, PageRequest, PolicyCaller, PolicyTr
 use crate::access::FactCache;
 use crate::files::{FileProbe, QueryIds, Roots};
 use crate::metrics::Metrics;
+
+/// How many accounts keep their Redshift database in memory.
+const MAX_CACHED_DATABASES: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -90,6 +93,7 @@ pub struct Catalog {
     root_key: Box<[u8]>,
     facts: FactCache,
     parsed_schemas: ParsedCache,
+    databases: DatabaseCache,
     waiting_calls: WaitingCalls,
     metrics: Metrics,
 }
@@ -113,6 +117,7 @@ impl Catalog {
             root_key: Box::default(),
             facts: FactCache::new(),
             parsed_schemas: ParsedCache::new(),
+            databases: DatabaseCache::new(MAX_CACHED_DATABASES),
             waiting_calls: WaitingCalls::default(),
             metrics,
         })

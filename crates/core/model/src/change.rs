@@ -172,4 +172,6 @@ pub enum Subject {
     TableOptimizer,
     CatalogEncryption,
     SecurityConfiguration,
+    /// Redshift's schemas, native tables and views.
+    RedshiftObject,
 }

@@ -33,6 +33,7 @@ mod optimizer;
 mod partition;
 mod permissions;
 mod query;
+pub mod redshift;
 mod registry;
 mod row_format;
 mod schedule;

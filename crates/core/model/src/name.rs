@@ -45,8 +45,11 @@ impl From<Name> for String {
 pub struct AccountId(i64);
 
 impl AccountId {
+    /// Owns what is the server's own. It has thirteen digits, so no caller can have it.
+    pub const NOBODY: Self = Self(1_000_000_000_000);
+
     pub fn from_number(number: i64) -> Option<Self> {
-        (0..1_000_000_000_000).contains(&number).then_some(Self(number))
+        (0..=Self::NOBODY.0).contains(&number).then_some(Self(number))
     }
 
     pub fn number(self) -> i64 {

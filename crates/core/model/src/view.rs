@@ -37,12 +37,12 @@ pub struct Representation {
     pub connection: Option<String>,
     /// Another dialect has changed the view's columns or tables by force.
     pub is_stale: bool,
-    /// Only Athena's has one, once it is validated.
+    /// A text has one once it is validated.
     pub plan: Option<ViewPlan>,
 }
 
-/// How Athena's text was understood.
-#[derive(Clone, Debug, PartialEq)]
+/// How a text was understood.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ViewPlan {
     /// A data catalog's name that means the view's own account in the text, as `awsdatacatalog` does.
     pub catalog: Option<String>,
@@ -50,6 +50,8 @@ pub struct ViewPlan {
     pub database: String,
     /// The Trino type of each column.
     pub types: Vec<String>,
+    /// The database of each external schema that Redshift's text names.
+    pub schemas: Properties,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,7 +150,12 @@ impl Representation {
 
 impl ViewDefinition {
     pub fn athena(&self) -> Option<&Representation> {
-        self.representations.iter().find(|it| it.dialect == Dialect::Athena)
+        self.in_dialect(Dialect::Athena)
+    }
+
+    /// Of several versions of a dialect, it gives one that is not stale.
+    pub fn in_dialect(&self, dialect: Dialect) -> Option<&Representation> {
+        self.representations.iter().filter(|it| it.dialect == dialect).min_by_key(|it| it.is_stale)
     }
 }
 
@@ -169,10 +176,13 @@ impl ViewChange {
         }
     }
 
-    /// The text that has to be validated, if any.
-    pub fn athena(&self) -> Option<&Representation> {
-        let found = self.representations.iter().find(|it| it.dialect == Dialect::Athena);
-        found.filter(|_| self.action != ViewAction::Drop)
+    /// Athena's text has to be validated, and Redshift's if it names a connection.
+    pub fn to_validate(&self) -> impl Iterator<Item = &Representation> {
+        let is_checked = |it: &&Representation| {
+            it.dialect == Dialect::Athena
+                || it.dialect == Dialect::Redshift && it.connection.is_some()
+        };
+        self.representations.iter().filter(is_checked).filter(|_| self.action != ViewAction::Drop)
     }
 }
 

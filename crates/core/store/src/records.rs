@@ -1,6 +1,7 @@
-//! The small records of accounts, IAM, Lake Formation, buckets, encryption, classifiers, table optimizers, Athena and
+//! The small records of accounts, IAM, Lake Formation, buckets, encryption, classifiers, table optimizers, Athena, Redshift and
 //! the registry. Each kind is a map from a key to a record.
 
+use lakebinder_model::redshift::*;
 use lakebinder_model::*;
 
 use crate::codec::{Stored, encode};
@@ -142,6 +143,20 @@ records! {
         fn lock(account: AccountId, id: i64) => (Some(account), format!("{id:019}")),
         |it| (it.account, it.id);
 
+    DatabaseVersion = "redshift version",
+        fn database_version(account: AccountId) => (Some(account), "version"), |it| (it.account);
+    DatabaseSchema = "redshift schema",
+        fn database_schema(account: AccountId, id: ObjectId) => (Some(account), id.0.to_string()), |it| (it.account, it.id);
+    NativeRelation = "redshift relation",
+        fn native_relation(account: AccountId, id: ObjectId) => (Some(account), id.0.to_string()), |it| (it.account, it.id);
+    NativeFolder = "redshift folder",
+        fn native_folder(account: AccountId, id: ObjectId) => (Some(account), id.0.to_string()), |it| (it.account, it.id);
+    NativeRoot = "redshift root",
+        fn native_root(location: &Location) => (None, location.as_str()), |it| (&it.location);
+    DatabaseLogin = "redshift login",
+        fn database_login(id: &str) => (None, id), |it| (&it.id);
+    DataStatement = "redshift statement",
+        fn data_statement(account: AccountId, id: &str) => (Some(account), id), |it| (it.account, &it.id);
     Registry = "registry",
         fn registry(account: AccountId, name: &str) => (Some(account), name),
         |it| (it.account, &it.name);
@@ -241,6 +256,11 @@ impl Writer<'_> {
     /// Makes other transactions on the account's locks wait until this one ends.
     pub fn hold_locks(&self, account: AccountId) -> Result<()> {
         self.sql.exclude_others(&format!("locks of {account}"))
+    }
+
+    /// Makes other changes to the account's Redshift database wait until this transaction ends.
+    pub fn lock_redshift(&self, account: AccountId) -> Result<()> {
+        self.sql.exclude_others(&format!("redshift of {account}"))
     }
 
     /// Removes the LF-Tags and filters of a table or database that is being dropped.

@@ -143,7 +143,7 @@ impl Iceberg {
         documents.pop().ok_or_else(|| Error::internal("A commit had no table."))
     }
 
-    fn finish_commit(&self, mut draft: Draft) -> Arc<Document> {
+    pub(crate) fn finish_commit(&self, mut draft: Draft) -> Arc<Document> {
         draft.written.keep();
         if let Some((permit, files)) = &draft.expired
             && let Err(error) = self.lake.delete(permit, files)

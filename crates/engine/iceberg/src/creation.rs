@@ -71,7 +71,12 @@ impl NewTable {
         self
     }
 
-    fn metadata(&self, location: String, uuid: Uuid, time: Timestamp) -> Result<TableMetadata> {
+    pub(crate) fn metadata(
+        &self,
+        location: String,
+        uuid: Uuid,
+        time: Timestamp,
+    ) -> Result<TableMetadata> {
         let mut properties = self.properties.clone();
         let version = format_version(properties.remove(FORMAT_VERSION).as_deref().unwrap_or("2"))?;
         let substitution = TransformSubstitution::new(None, [&self.spec]);

@@ -12,6 +12,7 @@ mod files;
 mod filter;
 mod manifests;
 mod name_mapping;
+mod native;
 mod purge;
 mod reachable;
 mod rewrite;
@@ -137,7 +138,12 @@ impl IcebergTable {
     /// The same table as it is now.
     pub fn latest(&self) -> Result<Self> {
         let (TableFiles { iceberg, caller, .. }, known) = (&self.files, self.files.stored()?);
-        let open = iceberg.catalog.files().open_table(caller, &known.at)?;
+        // A native table's transaction finds out about other commits itself.
+        let open = if known.is_native() {
+            known.clone()
+        } else {
+            iceberg.catalog.files().open_table(caller, &known.at)?
+        };
         if open.table.id != known.table.id {
             return Err(error::conflict(format!("Table {} was replaced meanwhile.", open.at.name)));
         }

@@ -64,7 +64,7 @@ impl IcebergTable {
         Ok(property(self.document.table()?, "gc.enabled") == Some(false))
     }
 
-    fn all_files(&self) -> Result<BTreeSet<Location>> {
+    pub fn all_files(&self) -> Result<BTreeSet<Location>> {
         let (table, mut all) =
             (self.document.table()?, Reachable::unwanted(&self.files, &|| Ok(())));
         all.add_metadata(&self.document.file, table);

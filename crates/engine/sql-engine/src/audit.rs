@@ -21,6 +21,9 @@ enum Intent<'a> {
 /// The call that started the query has long succeeded, so a denial needs a record of its own.
 pub(crate) fn note_outcome<T>(session: &Session, statement: &Statement, outcome: &Result<T>) {
     let Session { catalog, caller, .. } = session;
+    if session.native_target().is_some() {
+        return;
+    }
     let failure = match outcome {
         Ok(_) => None,
         Err(error) if error.code == ErrorCode::Denied && !caller.trace.has_recorded_denial() => {

@@ -1,20 +1,22 @@
 //! The engine's entry points.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use lakebinder_catalog::{Catalog, Definer, PlannedView};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_lake::Lake;
-use lakebinder_model::{Caller, Encryption, Timestamp};
+use lakebinder_model::{Caller, Encryption, Timestamp, ViewPlan};
 use lakebinder_sql_scan::QueryContext;
 use lakebinder_sql_syntax::ast::{Expr, Query, Statement};
-use lakebinder_sql_syntax::{ErrorCode, ParsedStatement, Result};
+use lakebinder_sql_syntax::{Dialect, ErrorCode, ParsedStatement, Result, Type};
 use lakebinder_sql_worker::remote::Cluster;
 use lakebinder_sql_worker::{Pool, PoolSettings};
 
 use crate::audit;
 use crate::frontend::{Frontend, OutputColumn, Summary};
+use crate::redshift::{RedshiftRequest, WriteTarget};
 use crate::session::{Namespace, Session};
 use crate::statements::{Execution, output_columns, text_columns};
 use crate::worker::{Worker, Workers};
@@ -41,6 +43,14 @@ pub struct StatementRequest<'a> {
     pub encryption: Option<&'a Encryption>,
     /// Lets another thread stop the statement, and counts what it reads. Each statement needs its own.
     pub context: Arc<QueryContext>,
+    /// Set for a statement in Redshift's dialect.
+    pub redshift: Option<Arc<RedshiftRequest>>,
+}
+
+pub struct Description {
+    pub columns: Vec<OutputColumn>,
+    /// The types that the statement has given to parameters, by their positions.
+    pub parameters: BTreeMap<usize, Type>,
 }
 
 impl StatementRequest<'_> {
@@ -101,6 +111,22 @@ impl Engine {
         Ok(output_columns(&planned?))
     }
 
+    /// As [`Self::describe`], also for a statement that writes rows. A parameter can be `DEFAULT`, for which the statement
+    /// then finds a type. `frontend` is not called.
+    pub fn describe_parameters(
+        &self,
+        request: &StatementRequest<'_>,
+        frontend: &mut dyn Frontend,
+    ) -> Result<Description> {
+        let (session, statement) = (self.session_for(request), &request.parsed.statement);
+        let worker = Worker::new(&self.workers, &session, request.parameters);
+        let described = Execution::new(&session, worker, statement, frontend).description();
+        if described.is_err() {
+            audit::note_outcome(&session, statement, &described);
+        }
+        described
+    }
+
     /// Runs a statement, gives its rows to `frontend`, and has that commit its change.
     ///
     /// `PREPARE`, `EXECUTE` and `DEALLOCATE` are left to the frontend, which keeps the prepared statements.
@@ -130,15 +156,16 @@ impl Engine {
         &self,
         definer: &Definer,
         data_source: Option<String>,
-        query: &Query,
+        (dialect, query): (Dialect, &Query),
     ) -> Result<PlannedView> {
-        let session = self.session(definer.caller(), None, None, Arc::default());
-        Worker::new(&self.workers, &session, &[]).plan_definition(
-            definer,
-            data_source,
-            definer.database.to_string(),
-            query,
-        )
+        let session =
+            Session { dialect, ..self.session(definer.caller(), None, None, Arc::default()) };
+        let plan = ViewPlan {
+            catalog: data_source,
+            database: definer.database.to_string(),
+            ..ViewPlan::default()
+        };
+        Worker::new(&self.workers, &session, &[]).plan_definition(definer, plan, query)
     }
 
     /// Kills the node's workers, and removes what they have spilled.
@@ -151,6 +178,12 @@ impl Engine {
         let mut session = self.session(request.caller, request.catalog, request.database, context);
         session.lake = self.lake().encrypting(request.encryption);
         session.iceberg.lake = session.lake.clone();
+        if let Some(redshift) = &request.redshift {
+            (session.dialect, session.redshift) = (Dialect::Redshift, Some(Arc::clone(redshift)));
+            if let Some(WriteTarget::External(catalog, _)) = redshift.target {
+                session.namespace.home = catalog;
+            }
+        }
         session
     }
 
@@ -171,6 +204,8 @@ impl Engine {
             has_chosen_database: database.is_some(),
             started_at: Timestamp::now(),
             context,
+            dialect: Dialect::Athena,
+            redshift: None,
         }
     }
 }

@@ -12,7 +12,9 @@ use lakebinder_model::{
 };
 use lakebinder_sql_scan::{QueryContext, ScanSession};
 use lakebinder_sql_syntax::ast::ObjectName;
-use lakebinder_sql_syntax::{At, ErrorCode, Result};
+use lakebinder_sql_syntax::{At, Dialect, ErrorCode, Result};
+
+use crate::redshift::{DeclaredColumn, RedshiftRequest, WriteTarget};
 
 pub(crate) const BUILT_IN_CATALOG: &str = "awsdatacatalog";
 /// How far an object store's clock may be ahead of ours.
@@ -31,6 +33,9 @@ pub(crate) struct Session {
     pub has_chosen_database: bool,
     pub started_at: Timestamp,
     pub context: Arc<QueryContext>,
+    /// That of the statement, or of the view whose text is being planned.
+    pub dialect: Dialect,
+    pub redshift: Option<Arc<RedshiftRequest>>,
 }
 
 /// A statement finds it even if the catalog does not have it yet.
@@ -84,7 +89,31 @@ impl Session {
     pub fn for_scan(&self) -> ScanSession {
         let Self { catalog, lake, iceberg, caller, started_at, context, .. } = self.clone();
         let access_lifetime = self.timeout + CLOCK_SKEW;
-        ScanSession { catalog, lake, iceberg, access_lifetime, caller, started_at, context }
+        ScanSession {
+            catalog,
+            lake,
+            iceberg,
+            access_lifetime,
+            caller,
+            started_at,
+            context,
+            keeps_long_text: self.dialect == Dialect::Redshift,
+        }
+    }
+
+    /// The table that the statement changes, if it is a native one.
+    pub fn native_target(&self) -> Option<(&OpenTable, &[DeclaredColumn])> {
+        match &self.redshift.as_ref()?.target {
+            Some(WriteTarget::Native(open, columns)) => Some((open, columns)),
+            _ => None,
+        }
+    }
+
+    pub fn view_dialect(&self) -> lakebinder_model::Dialect {
+        match self.dialect {
+            Dialect::Athena => lakebinder_model::Dialect::Athena,
+            Dialect::Redshift => lakebinder_model::Dialect::Redshift,
+        }
     }
 
     pub fn account_of(&self, namespace: &Namespace, catalog: &str) -> Result<Option<AccountId>> {
@@ -152,6 +181,9 @@ impl Session {
     }
 
     pub fn open_named(&self, name: &ObjectName) -> Result<OpenTable> {
+        if let Some((open, _)) = self.native_target() {
+            return Ok(open.clone());
+        }
         self.open(&self.namespace, &self.namespace.table(name)?).at(name.at)
     }
 
@@ -197,7 +229,9 @@ fn is_missing_default(database: &DatabaseRef, error: &Error) -> bool {
     database.name.as_str() == DEFAULT_DATABASE && error.kind() == ErrorKind::NotFound
 }
 
-fn all_pages<T>(list: impl Fn(&PageRequest) -> Result<Listing<T>, Error>) -> Result<Vec<T>, Error> {
+pub fn all_pages<T>(
+    list: impl Fn(&PageRequest) -> Result<Listing<T>, Error>,
+) -> Result<Vec<T>, Error> {
     let (mut all, mut page) = (Vec::new(), PageRequest { token: None, limit: 1000 });
     loop {
         let Listing { items, next_token } = list(&page)?;
@@ -210,7 +244,7 @@ fn all_pages<T>(list: impl Fn(&PageRequest) -> Result<Listing<T>, Error>) -> Res
 }
 
 /// `None` for what is missing or hidden.
-pub(crate) fn if_visible<T>(outcome: Result<T, Error>) -> Result<Option<T>> {
+pub fn if_visible<T>(outcome: Result<T, Error>) -> Result<Option<T>> {
     match outcome {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AccessDenied) => {
             Ok(None)

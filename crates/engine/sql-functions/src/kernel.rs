@@ -18,7 +18,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::aggregates::{checked_sum, of_ranks, ranks};
 use crate::compiled::{CompiledExpr, run_lazily, run_try};
-use crate::operators::{run_arithmetic, run_cast, run_comparison, run_identity, run_member};
+use crate::operators::{
+    run_arithmetic, run_cast, run_comparison, run_identity, run_member, run_trim,
+};
 use crate::scalar::RowFunction;
 use crate::types::{ToArrow, Value, arrays};
 
@@ -113,6 +115,7 @@ pub enum Operation {
     /// From a double to an integer that sorts alike, and back. Each holds the integer that stands for NaN.
     Rank(i64),
     OfRank(i64),
+    WithoutTrailingBlanks,
     AlwaysTrue,
     Unchanged,
 }
@@ -149,6 +152,7 @@ impl KernelSpec {
             Operation::CheckedSum => checked_sum(&operands[0].array, result),
             Operation::Rank(of_nan) => Ok(ranks(&operands[0].array, *of_nan)),
             Operation::OfRank(of_nan) => Ok(of_ranks(&operands[0].array, *of_nan)),
+            Operation::WithoutTrailingBlanks => run_trim(&operands[0], result),
             Operation::AlwaysTrue => Ok(Arc::new(BooleanArray::from(vec![true; rows]))),
             Operation::Unchanged => operands[0].whole(rows),
         }

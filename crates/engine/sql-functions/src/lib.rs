@@ -13,6 +13,7 @@ mod hashes;
 mod kernel;
 mod names;
 pub mod operators;
+pub mod redshift;
 mod scalar;
 pub mod shared_values;
 mod sketches;

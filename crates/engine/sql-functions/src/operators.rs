@@ -118,6 +118,22 @@ pub(crate) fn run_identity(values: &Operand, kind: &Type) -> Result<ArrayRef> {
     })
 }
 
+/// Redshift compares text in this form.
+pub fn without_trailing_blanks(text: TypedExpr) -> TypedExpr {
+    let kind = text.kind.clone();
+    KernelCall::new("without_trailing_blanks", vec![text], kind)
+        .of(Operation::WithoutTrailingBlanks)
+}
+
+pub(crate) fn run_trim(values: &Operand, kind: &Type) -> Result<ArrayRef> {
+    if !values.array.as_string_view().bytes_iter().any(|it| it.ends_with(b" ")) {
+        return Ok(Arc::clone(&values.array));
+    }
+    map_values(&values.array, (kind, kind), |value| {
+        Ok((!value.is_null()).then(|| value.text().trim_end_matches(' ')).into())
+    })
+}
+
 pub fn has_doubles(kind: &Type) -> bool {
     match kind {
         Type::Array(item) | Type::Map(item) => has_doubles(item),
@@ -257,6 +273,16 @@ fn with_plain_nans(numbers: ArrayRef, kind: &Type) -> ArrayRef {
         return numbers;
     }
     map_values(&numbers, (kind, kind), |value| Ok(value.clone())).unwrap_or(numbers)
+}
+
+/// Divides two decimals with Redshift's rule for the type of the quotient.
+pub fn redshift_quotient(left: TypedExpr, right: TypedExpr) -> TypedExpr {
+    let [(p1, s1), (p2, s2)] = [&left, &right].map(|side| side.kind.digits().unwrap_or_default());
+    let (whole, scale) = (p1 - s1 + s2, (s1 + p2 - s2 + 1).max(4));
+    // The dividend's own digits are never cut.
+    let scale = scale.min(38_u8.saturating_sub(whole)).max(4).max(s1.saturating_sub(s2));
+    let kind = Type::Decimal((whole + scale).min(38), scale);
+    KernelCall::new(format!("/<{kind}>"), vec![left, right], kind).of(Operation::Arithmetic('/'))
 }
 
 fn decimal_arithmetic(sign: char, left: TypedExpr, right: TypedExpr) -> Result<TypedExpr> {

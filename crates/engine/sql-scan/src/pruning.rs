@@ -184,6 +184,34 @@ impl PruningPredicate {
         }
     }
 
+    /// False only if a row with these values cannot pass. A column without a value can have any.
+    pub fn may_pass<'a>(&self, value_at: &dyn Fn(usize) -> Option<&'a Value<'a>>) -> bool {
+        self.may_match(&|at| value_at(at).map(Range::of))
+    }
+
+    /// Like [`Self::values_of`], for a column of names. In Redshift's dialect a text also equals itself with blanks at its
+    /// end, so that equality arrives as a range, which ends before the text with the character after the blank.
+    pub fn texts_of(&self, wanted: usize) -> Option<BTreeSet<Value<'static>>> {
+        let is_end = |part: &Self, start: &Value<'_>| matches!(part, Self::Compare(column, Comparison::Less, end) if *column == wanted && end.text().strip_suffix('!') == Some(start.text()));
+        match self {
+            Self::All(parts) => {
+                let of_part = |part: &Self| match part {
+                    Self::Compare(column, Comparison::GreaterOrEqual, start)
+                        if *column == wanted =>
+                    {
+                        parts.iter().any(|it| is_end(it, start)).then(|| [start.clone()].into())
+                    }
+                    _ => part.texts_of(wanted),
+                };
+                parts.iter().filter_map(of_part).reduce(|all, more| &all & &more)
+            }
+            Self::Any(parts) => parts
+                .iter()
+                .try_fold(BTreeSet::new(), |all, part| Some(&all | &part.texts_of(wanted)?)),
+            _ => self.values_of(wanted),
+        }
+    }
+
     /// The only values that a column can have, if the predicate names them all.
     pub fn values_of(&self, wanted: usize) -> Option<BTreeSet<Value<'static>>> {
         match self {

@@ -52,6 +52,8 @@ impl TableSource {
         } else {
             sees_every_cell(&open)
         };
+        let uncut =
+            if session.keeps_long_text { without_lengths(&open, &mut columns) } else { Vec::new() };
         let (policy, is_restricted) = (PolicySpec::new(&open, &columns), !sees_all);
         if is_restricted {
             session.context.restrict();
@@ -87,8 +89,16 @@ impl TableSource {
         };
         let (name, has_all_rights) =
             (open.table.name.to_string(), open.rights.held.is_unrestricted());
-        let spec =
-            TableSpec { number, name, columns, policy, is_restricted, has_all_rights, definition };
+        let spec = TableSpec {
+            number,
+            name,
+            columns,
+            policy,
+            uncut,
+            is_restricted,
+            has_all_rights,
+            definition,
+        };
         // A policy that cannot be applied is a denial, which the server must audit.
         Policy::new(&spec)?;
         let snapshot = session.snapshot_for(&open)?;
@@ -108,6 +118,21 @@ impl TableSource {
     ) -> Result<Vec<Arc<DataFile>>> {
         self.files.files(self, predicate, kept)
     }
+}
+
+/// Returns the columns' former types. A column that a row filter names keeps its type, so that the filter passes the same
+/// rows in every dialect.
+fn without_lengths(open: &OpenTable, columns: &mut [TableColumn]) -> Vec<(String, Type)> {
+    let filters = Vec::from_iter(
+        open.rights.held.cells.iter().flat_map(|it| &it.rows).flat_map(|it| it.filter.columns()),
+    );
+    let bounded = columns.iter_mut().filter(|it| {
+        matches!(
+            (&it.kind, it.origin),
+            (Type::Varchar(Some(_)) | Type::Char(_), ColumnSource::Data(_))
+        ) && !filters.contains(&it.name.as_str())
+    });
+    bounded.map(|it| (it.name.clone(), std::mem::replace(&mut it.kind, Type::TEXT))).collect()
 }
 
 pub(crate) fn check_may_select(open: &OpenTable) -> Result<()> {

@@ -82,6 +82,8 @@ pub struct TableSpec {
     /// The data columns, the partition keys, and the hidden columns such as `$path`.
     pub(crate) columns: Vec<TableColumn>,
     pub(crate) policy: PolicySpec,
+    /// The declared types of the text columns that are read whole, and not cut to their length.
+    pub uncut: Vec<(String, Type)>,
     pub is_restricted: bool,
     /// Whether the caller may also read the columns that the table once had.
     pub(crate) has_all_rights: bool,

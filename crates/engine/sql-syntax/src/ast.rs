@@ -105,7 +105,7 @@ pub enum ExplainFormat {
     Graphviz,
 }
 
-/// `DELETE`, `UPDATE` or `MERGE`. The first two have no source, and one clause.
+/// `DELETE`, `UPDATE` or `MERGE`. The first two have one clause, and only Redshift's `UPDATE` a source.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RowChange {
     pub table: ObjectName,
@@ -114,6 +114,7 @@ pub struct RowChange {
     /// That of `ON`, or of `WHERE`.
     pub condition: Option<Expr>,
     pub clauses: Vec<MergeClause>,
+    pub is_merge: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -135,13 +136,13 @@ impl RowChange {
     pub fn delete(table: ObjectName, alias: Option<Alias>, condition: Option<Expr>) -> Self {
         let clauses =
             vec![MergeClause { condition: None, action: RowAction::Delete, at: table.at }];
-        Self { table, alias, source: None, condition, clauses }
+        Self { table, alias, source: None, condition, clauses, is_merge: false }
     }
 
     /// The word that the statement starts with.
     pub fn verb(&self) -> &'static str {
         match &self.clauses[..] {
-            _ if self.source.is_some() => "MERGE",
+            _ if self.is_merge => "MERGE",
             [MergeClause { action: RowAction::Delete, .. }] => "DELETE",
             _ => "UPDATE",
         }
@@ -197,6 +198,7 @@ pub struct DefineView {
     pub name: ObjectName,
     pub action: lakebinder_model::ViewAction,
     pub replaces: bool,
+    pub if_not_exists: bool,
     pub is_forced: bool,
     pub shows_json: bool,
     /// The query and its text.
@@ -348,6 +350,7 @@ pub struct Select {
     pub has_distinct_sets: bool,
     pub having: Option<Expr>,
     pub windows: Vec<(String, Window)>,
+    pub qualify: Option<Expr>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -428,6 +431,8 @@ pub enum ExprKind {
     /// An interval's text, its first unit and its last unit.
     Interval(String, String, String),
     Parameter(usize),
+    /// Redshift's `DEFAULT`, where a column is given a value.
+    Default,
     Name(String),
     Field(Expr, String),
     Subscript(Expr, Expr),
@@ -496,6 +501,16 @@ pub enum Bound {
     Preceding(Option<Expr>),
     CurrentRow,
     Following(Option<Expr>),
+}
+
+/// The name of the relation that holds the values of a select list's functions that give several rows.
+pub const UNNESTED: &str = "$unnested";
+
+impl Query {
+    pub fn of(body: Body, at: Position) -> Self {
+        let (with, order) = (Vec::new(), Vec::new());
+        Self { with, body: body.into(), order, offset: None, limit: None, keeps_ties: false, at }
+    }
 }
 
 impl ExprKind {

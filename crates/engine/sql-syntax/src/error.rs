@@ -1,4 +1,4 @@
-//! Why a statement failed, under Trino's names for errors.
+//! Why a statement failed, under Trino's names for errors, or else PostgreSQL's.
 
 use std::fmt;
 
@@ -85,6 +85,27 @@ error_codes! {
     TableNotFound = "TABLE_NOT_FOUND";
     FunctionNotFound = "FUNCTION_NOT_FOUND";
     Denied = "PERMISSION_DENIED";
+    Unauthenticated = "INVALID_PASSWORD";
+    TooLong = "STRING_DATA_RIGHT_TRUNCATION";
+    InvalidDateTime = "INVALID_DATETIME_FORMAT";
+    UndefinedObject = "UNDEFINED_OBJECT";
+    WrongObjectType = "WRONG_OBJECT_TYPE";
+    DependentObjects = "DEPENDENT_OBJECTS_STILL_EXIST";
+    SchemaExists = "SCHEMA_ALREADY_EXISTS";
+    InTransaction = "ACTIVE_SQL_TRANSACTION";
+    NoTransaction = "NO_ACTIVE_SQL_TRANSACTION";
+    FailedTransaction = "IN_FAILED_SQL_TRANSACTION";
+    ReadOnly = "READ_ONLY_SQL_TRANSACTION";
+    NoSavepoint = "INVALID_SAVEPOINT_SPECIFICATION";
+    Serialization = "SERIALIZATION_FAILURE";
+    Deadlock = "DEADLOCK_DETECTED";
+    NoStatement = "INVALID_SQL_STATEMENT_NAME";
+    StatementExists = "DUPLICATE_PREPARED_STATEMENT";
+    NoCursor = "INVALID_CURSOR_NAME";
+    CursorExists = "DUPLICATE_CURSOR";
+    Terminated = "ADMIN_SHUTDOWN";
+    Protocol = "PROTOCOL_VIOLATION";
+    TooManyConnections = "TOO_MANY_CONNECTIONS";
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,7 +128,11 @@ impl ErrorCode {
     pub fn is_caught_by_try(self) -> bool {
         matches!(
             self,
-            Self::DivisionByZero | Self::InvalidCast | Self::InvalidArgument | Self::OutOfRange
+            Self::DivisionByZero
+                | Self::InvalidDateTime
+                | Self::InvalidCast
+                | Self::InvalidArgument
+                | Self::OutOfRange
         )
     }
 }

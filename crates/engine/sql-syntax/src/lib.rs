@@ -1,8 +1,8 @@
 //! The syntax of SQL: the lexer, the parser, the syntax tree, the data types that it names, and the error type
 //! of all the SQL crates. It needs no catalog, and needs DataFusion only for the feature `datafusion`.
 //!
-//! [`parse_statement`] reads Athena's dialect. The engine takes only the [`ParsedStatement`], so the frontend
-//! that receives a text is the one place that chooses a parser.
+//! [`parse_statement`] reads Athena's dialect, and [`redshift::parse_commands`] Redshift's. The engine takes only a
+//! [`ParsedStatement`], so the service that receives a text chooses the parser.
 
 pub mod ast;
 mod error;
@@ -12,6 +12,7 @@ mod file_format;
 pub mod json;
 mod lexer;
 mod parser;
+pub mod redshift;
 mod spelling;
 mod types;
 
@@ -24,3 +25,10 @@ pub use parser::{
 };
 pub use spelling::did_you_mean;
 pub use types::{Encoded, RowField, Type};
+
+/// Whose grammar a text is in, and whose meanings it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Dialect {
+    Athena,
+    Redshift,
+}

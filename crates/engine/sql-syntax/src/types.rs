@@ -52,6 +52,8 @@ pub enum Encoded {
     BingTile,
     HyperLogLog,
     TDigest,
+    /// Redshift's, which has both months and microseconds.
+    Interval,
 }
 
 impl Encoded {
@@ -69,6 +71,7 @@ impl Encoded {
             Self::BingTile => "bingtile",
             Self::HyperLogLog => "hyperloglog",
             Self::TDigest => "tdigest",
+            Self::Interval => "interval",
         }
     }
 }
@@ -81,6 +84,7 @@ pub struct RowField {
 
 impl Type {
     pub const TEXT: Self = Self::Varchar(None);
+    pub const INTERVAL: Self = Self::Encoded(Encoded::Interval);
     pub const MAX_CHAR_LENGTH: u32 = 65_536;
     const MAX_PARTS: usize = 100_000;
     const MAX_DEPTH: usize = 2 * HiveType::MAX_DEPTH + 2;

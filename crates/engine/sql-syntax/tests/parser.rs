@@ -13,7 +13,11 @@ fn failure(text: &str) -> (ErrorCode, u32, u32) {
 
 #[test]
 fn multiplication_binds_tighter_than_addition() {
-    let Body::Select(select) = *parse_query("SELECT a + b * c").unwrap().body else { panic!() };
+    let Body::Select(select) =
+        *parse_query(lakebinder_sql_syntax::Dialect::Athena, "SELECT a + b * c").unwrap().body
+    else {
+        panic!()
+    };
     let Item::One(expr, None) = &select.items[0] else { panic!() };
     let ExprKind::Arithmetic('+', left, right) = &*expr.kind else { panic!("{expr:?}") };
     assert_eq!(left.path(), Some(vec!["a".to_owned()]));

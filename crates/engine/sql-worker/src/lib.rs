@@ -1,4 +1,4 @@
-//! Query workers: the processes that plan, optimise and execute queries with Trino's meaning, on DataFusion.
+//! Query workers: the processes that plan, optimise and execute queries with Trino's or Redshift's meaning, on DataFusion.
 //!
 //! A worker has no store and no key. It asks the server what a name stands for and which files to read, and sends it
 //! rows and the bytes of new files. The [`Pool`] starts and kills the workers of one machine, and [`remote`] spreads a

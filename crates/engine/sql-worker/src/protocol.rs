@@ -9,11 +9,12 @@ use std::sync::Arc;
 
 use lakebinder_model::Timestamp;
 use lakebinder_sql_functions::Value;
+use lakebinder_sql_functions::time::Zone;
 use lakebinder_sql_scan::delta::{DeltaLog, DeltaRequest};
 use lakebinder_sql_scan::write::{ChangedRows, DeleteFormat, WriteSpec, WrittenFile};
 use lakebinder_sql_scan::{AsOf, BATCH_ROWS, FilterPart, PruningPredicate, TableSpec};
 use lakebinder_sql_syntax::ast::{Expr, ObjectName, Query, RowChange};
-use lakebinder_sql_syntax::{SqlError, Type};
+use lakebinder_sql_syntax::{Dialect, SqlError, Type};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -81,7 +82,10 @@ pub struct Session {
     pub identity: String,
     pub catalog: String,
     pub database: String,
+    /// `DEFAULT` stands for a parameter whose type the statement is to decide.
     pub parameters: Vec<Expr>,
+    pub dialect: Dialect,
+    pub zone: Zone,
 }
 
 /// A job that names no query or table works on the one that was planned last.
@@ -95,6 +99,14 @@ pub enum Job {
         scope: usize,
         is_view: bool,
     },
+    /// Plans a query as rows of a table, of whose columns it fills the named ones. Gives `Vec<PlannedColumn>`.
+    PlanInsert {
+        query: Box<Query>,
+        targets: Vec<Target>,
+        named: Option<Vec<String>>,
+    },
+    /// Gives the `BTreeMap<usize, Type>` of the types that the plan has given to parameters.
+    ParameterTypes,
     /// Plans a read of all columns. Gives `Vec<PlannedColumn>`.
     PlanFound(Found),
     /// Plans the rows for a [`WriteSpec::IcebergChange`]. Gives `Vec<PlannedColumn>`.
@@ -112,11 +124,8 @@ pub enum Job {
     WriteDeletes(Arc<TableSpec>, DeleteFormat),
     /// Takes the name that each column will have. Gives `Vec<UsedSource>`.
     Lineage(Vec<String>),
-    /// Makes the query's columns into those of a table, of which it fills the named ones.
-    Arrange {
-        targets: Vec<Target>,
-        named: Option<Vec<String>>,
-    },
+    /// Makes the query's columns into those of a table.
+    Arrange(Vec<Target>),
     Cast(Vec<Type>),
     /// Gives the optimised plan as a `String`.
     Explain,
@@ -193,6 +202,15 @@ pub struct Target {
     pub name: String,
     pub kind: Type,
     pub default: Value<'static>,
+    pub declared: Option<DeclaredColumn>,
+}
+
+/// What Redshift knows of a native table's column, and Iceberg does not.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct DeclaredColumn {
+    pub kind: Type,
+    pub is_required: bool,
+    pub default: Expr,
 }
 
 /// The lineage from one table or view.
@@ -253,6 +271,11 @@ pub struct Resolved {
 #[derive(Serialize, Deserialize)]
 pub enum Found {
     Table(Arc<TableSpec>),
+    /// One of Redshift's own tables, with its declared columns.
+    Native {
+        table: Arc<TableSpec>,
+        columns: Vec<(String, Type)>,
+    },
     Delta(DeltaLog),
     /// The values of these keys in the rows that the caller may see.
     VisiblePartitions {
@@ -267,7 +290,7 @@ pub enum Found {
     },
     /// A view that runs with its reader's rights.
     View(View),
-    /// A multi-dialect view, which runs with its definer's.
+    /// A view that runs with another's rights, and whose hidden rows must stay hidden.
     ProtectedView(View),
 }
 
@@ -278,6 +301,9 @@ pub struct View {
     pub database: String,
     pub name: String,
     pub text: String,
+    pub dialect: Dialect,
+    /// Set for a view whose rows must not depend on its reader's time zone.
+    pub is_in_utc: bool,
     pub columns: Vec<ViewColumn>,
 }
 

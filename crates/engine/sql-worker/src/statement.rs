@@ -59,6 +59,12 @@ impl<'a> Statement<'a> {
                 success((constant.value().unwrap_or_default(), constant.kind))
             }
             Job::Plan { query, scope, is_view } => self.plan(|it| it.plan(&query, scope, is_view)),
+            Job::PlanInsert { query, targets, named } => {
+                self.plan(|it| it.insert(&query, &targets, named.as_deref()))
+            }
+            Job::ParameterTypes => {
+                success(&self.planned.as_ref().ok_or_else(out_of_order)?.0.parameter_types)
+            }
             Job::PlanFound(found) => self.plan(|it| it.found(found)),
             Job::PlanChange { table, qualifier, change, targets } => {
                 self.plan(|it| it.change(table, &qualifier, &change, &targets))
@@ -75,9 +81,7 @@ impl<'a> Statement<'a> {
                 let (planner, relation) = self.planned.as_ref().ok_or_else(out_of_order)?;
                 success(planner.lineage(relation, &names)?)
             }
-            Job::Arrange { targets, named } => {
-                self.change(|it, rows| it.arrange(rows, &targets, named.as_deref()))
-            }
+            Job::Arrange(targets) => self.change(|it, rows| it.arrange(rows, &targets, None)),
             Job::Cast(kinds) => self.change(|it, rows| it.cast_all(rows, &kinds)),
             Job::Explain => success(
                 self.executor.optimised(&self.relation()?.plan)?.display_indent().to_string(),

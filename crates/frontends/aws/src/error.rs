@@ -79,9 +79,12 @@ impl Code {
 
     pub fn name_and_status(self, service: Service) -> (&'static str, StatusCode) {
         use ErrorKind::*;
-        use Service::{Athena, CloudFormation, Iam, LakeFormation, Organizations, Ram, Sts};
+        use Service::{
+            Athena, CloudFormation, Iam, LakeFormation, Organizations, Ram, Redshift, RedshiftData,
+            Sts,
+        };
         let (name, status) = match (service, self) {
-            (Athena { .. }, Self::Catalog(OutcomeUnknown | Internal)) => {
+            (Athena { .. } | RedshiftData, Self::Catalog(OutcomeUnknown | Internal)) => {
                 ("InternalServerException", 500)
             }
             (Athena { .. }, _) if self.athena_code().is_some() => ("InvalidRequestException", 400),
@@ -101,6 +104,14 @@ impl Code {
                 ("AlreadyInOrganizationException", 400)
             }
             (Organizations, Self::Catalog(NotFound)) => ("AccountNotFoundException", 400),
+            (RedshiftData, Self::Catalog(InvalidInput | InvalidState | Unsupported)) => {
+                ("ValidationException", 400)
+            }
+            (RedshiftData, Self::Catalog(NotFound)) => ("ResourceNotFoundException", 400),
+            (RedshiftData, Self::Catalog(LimitExceeded)) => {
+                ("ActiveStatementsExceededException", 400)
+            }
+            (Redshift, Self::Catalog(InvalidInput | Unsupported)) => ("InvalidParameterValue", 400),
             (Sts, Self::Catalog(InvalidInput | Unsupported)) => ("ValidationError", 400),
             (Sts, Self::Catalog(LimitExceeded)) => ("PackedPolicyTooLarge", 400),
             (CloudFormation, Self::Special(name)) => (name, 404),
@@ -110,7 +121,7 @@ impl Code {
             (CloudFormation, Self::Catalog(AlreadyExists)) => (self.name(), 400),
             (CloudFormation, Self::Catalog(InvalidState)) => ("InvalidChangeSetStatus", 400),
             (CloudFormation, Self::Catalog(LimitExceeded)) => ("LimitExceededException", 400),
-            (Iam | Sts | CloudFormation, _) => match self {
+            (Iam | Sts | CloudFormation | Redshift, _) => match self {
                 Self::Catalog(NotFound) => ("NoSuchEntity", 404),
                 Self::Catalog(AlreadyExists) => ("EntityAlreadyExists", 409),
                 Self::Catalog(InvalidState) => ("DeleteConflict", 409),

@@ -13,6 +13,7 @@ use lakebinder_http::{Cost, Exchange, Held, Ingress, authorization};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_maintenance::Maintenance;
 use lakebinder_model::{Caller, excerpt};
+use lakebinder_redshift::Redshift;
 
 use crate::error::{AwsError, Code};
 use crate::operations::{Backend, Operation};
@@ -25,6 +26,7 @@ const MAX_INLINE_BYTES: usize = 4096;
 pub struct AwsFrontendSettings {
     pub iceberg: Iceberg,
     pub athena: Arc<Athena>,
+    pub redshift: Arc<Redshift>,
     pub maintenance: Maintenance,
     /// Where `TestConnection` may connect.
     pub databases: Databases,
@@ -45,6 +47,7 @@ impl AwsFrontend {
         let AwsFrontendSettings {
             iceberg,
             athena,
+            redshift,
             maintenance,
             databases,
             temporary_folder,
@@ -52,7 +55,14 @@ impl AwsFrontend {
         } = settings;
         Self {
             ingress,
-            backend: Arc::new(Backend { iceberg, athena, maintenance, databases, resets }),
+            backend: Arc::new(Backend {
+                iceberg,
+                athena,
+                redshift,
+                maintenance,
+                databases,
+                resets,
+            }),
             temporary_folder,
         }
     }

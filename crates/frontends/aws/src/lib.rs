@@ -1,5 +1,5 @@
-//! The AWS frontend: Glue, Lake Formation, Athena, IAM, STS, Organizations, RAM, CloudTrail and
-//! CloudFormation over HTTP, signed with SigV4.
+//! The AWS frontend: Glue, Lake Formation, Athena, Redshift, IAM, STS, Organizations, RAM,
+//! CloudTrail and  CloudFormation over HTTP, signed with SigV4.
 //!
 //! It parses, authenticates, calls the catalog and renders the reply. It holds no rule.
 
@@ -18,6 +18,8 @@ mod generated {
     pub mod lakeformation;
     pub mod organizations;
     pub mod ram;
+    pub mod redshift;
+    pub mod redshift_data;
     pub mod sts;
 }
 mod glue;
@@ -30,6 +32,8 @@ mod organizations;
 mod own;
 mod parameters;
 mod ram;
+mod redshift;
+mod redshift_data;
 mod service;
 mod sts;
 mod wire;

@@ -14,6 +14,7 @@ use lakebinder_http::Cost;
 use lakebinder_iceberg::Iceberg;
 use lakebinder_maintenance::Maintenance;
 use lakebinder_model::Caller;
+use lakebinder_redshift::Redshift;
 
 use crate::error::AwsError;
 use crate::{AwsFrontend, Resets};
@@ -22,6 +23,7 @@ use crate::{AwsFrontend, Resets};
 pub(crate) struct Backend {
     pub iceberg: Iceberg,
     pub athena: Arc<Athena>,
+    pub redshift: Arc<Redshift>,
     pub maintenance: Maintenance,
     pub databases: Databases,
     pub resets: Option<Resets>,

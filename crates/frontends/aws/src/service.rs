@@ -9,7 +9,8 @@ use crate::generated::athena::ROUTES;
 use crate::operations::Operation;
 use crate::wire::Route;
 use crate::{
-    athena, cloudformation, cloudtrail, glue, iam, lakeformation, organizations, own, ram, sts,
+    athena, cloudformation, cloudtrail, glue, iam, lakeformation, organizations, own, ram,
+    redshift, redshift_data, sts,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +21,8 @@ pub(crate) enum Service {
     Athena {
         is_rest: bool,
     },
+    Redshift,
+    RedshiftData,
     Iam,
     Sts,
     Organizations,
@@ -47,6 +50,8 @@ impl Service {
             "glue" => Self::Glue,
             "lakeformation" => Self::LakeFormation,
             "athena" => Self::Athena { is_rest: false },
+            "redshift" => Self::Redshift,
+            "redshift-data" => Self::RedshiftData,
             "iam" => Self::Iam,
             "sts" => Self::Sts,
             "organizations" => Self::Organizations,
@@ -92,6 +97,10 @@ impl Service {
                 ("Athena", Protocol::Routed(ROUTES), athena::OPERATIONS)
             }
             Self::Athena { .. } => ("Athena", Protocol::Json("AmazonAthena."), athena::OPERATIONS),
+            Self::Redshift => ("Redshift", Protocol::Query, redshift::OPERATIONS),
+            Self::RedshiftData => {
+                ("Redshift Data API", Protocol::Json("RedshiftData."), redshift_data::OPERATIONS)
+            }
             Self::Iam => ("IAM", Protocol::Query, iam::OPERATIONS),
             Self::Sts => ("STS", Protocol::Query, sts::OPERATIONS),
             Self::Organizations => (

@@ -5,21 +5,22 @@ mod audit;
 mod client;
 mod connection;
 mod exceptions;
-mod listener;
+
 mod methods;
 mod rules;
 mod shapes;
 mod thrift;
 
+use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
 use lakebinder_catalog::Catalog;
 use lakebinder_lake::Lake;
 use lakebinder_model::{AccountId, Caller, Location};
+use lakebinder_tcp::{Listener, ListenerSettings};
 
 pub use client::Client;
-pub use listener::Listener;
 
 pub struct Settings {
     /// Whose catalog is served.
@@ -46,4 +47,20 @@ struct Call<'a> {
     lake: &'a Lake,
     settings: &'a Settings,
     caller: Caller,
+}
+
+impl Metastore {
+    pub fn listen(self, socket: TcpListener) -> std::io::Result<Listener> {
+        connection::ensure_default_database(&self);
+        let (budget, max_connections) = (thrift::Budget::default(), self.settings.max_connections);
+        let settings = ListenerSettings {
+            name: "hive",
+            max_connections,
+            limit_flag: "--hms-max-connections",
+            stack_bytes: None,
+        };
+        Listener::start(socket, settings, move |stream, peer| {
+            connection::serve_connection(&self, &budget, stream, peer)
+        })
+    }
 }

@@ -8,10 +8,11 @@ use lakebinder_aws::AwsFrontend;
 use lakebinder_catalog::System;
 use lakebinder_cloudformation::StackHandler;
 use lakebinder_crawler::CrawlHandler;
-use lakebinder_lake::Lake;
+use lakebinder_iceberg::Iceberg;
 use lakebinder_maintenance::{
     CompactionHandler, DoctorHandler, Maintenance, OptimizerHandler, StatementHandler,
 };
+use lakebinder_redshift::FolderHandler;
 use lakebinder_tasks::Runner;
 
 use super::Options;
@@ -22,7 +23,7 @@ use crate::keys::Environment;
 pub fn start(
     options: &Options,
     environment: &Environment,
-    (system, lake): (&System, &Lake),
+    (system, iceberg): (&System, &Iceberg),
     aws_frontend: &AwsFrontend,
     athena: &Arc<Athena>,
 ) -> Result<[Runner; 2]> {
@@ -39,6 +40,7 @@ pub fn start(
     runner.start(CompactionHandler(maintenance.clone()))?;
     runner.start(OptimizerHandler(maintenance.clone()))?;
     runner.start(StatementHandler(system.clone()))?;
+    runner.start(FolderHandler { system: system.clone(), iceberg: iceberg.clone() })?;
     if let Some(schedule) = options.operations.doctor_schedule.clone() {
         runner.start(DoctorHandler { maintenance, schedule })?;
     }
@@ -53,7 +55,7 @@ pub fn start(
     }
     runner.start(CrawlHandler {
         system: system.clone(),
-        lake: lake.clone(),
+        lake: iceberg.lake.clone(),
         databases: options.databases(),
         max_crawls: options.max_crawls.into(),
     })?;

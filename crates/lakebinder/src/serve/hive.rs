@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
 use lakebinder_catalog::Catalog;
-use lakebinder_hive::{Listener, Metastore, Settings};
+use lakebinder_hive::{Metastore, Settings};
 use lakebinder_lake::Lake;
 use lakebinder_model::{IamArn, Location};
+use lakebinder_tcp::Listener;
 
 use super::options::{address, location};
 
@@ -92,6 +93,6 @@ impl HiveOptions {
             idle_timeout: Duration::from_secs(self.hms_idle_timeout.into()),
             transfer_timeout,
         };
-        Ok(Listener::start(socket, Metastore { catalog, lake, settings })?)
+        Ok(Metastore { catalog, lake, settings }.listen(socket)?)
     }
 }

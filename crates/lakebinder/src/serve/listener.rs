@@ -50,7 +50,7 @@ impl Listener {
             .tls_cert
             .as_ref()
             .zip(options.tls_key.as_ref())
-            .map(|(cert, key)| tls::acceptor(cert, key))
+            .map(|(cert, key)| tls::config(cert, key).map(TlsAcceptor::from))
             .transpose()?;
         let listen = || {
             let socket =
@@ -63,7 +63,11 @@ impl Listener {
             format!("Cannot listen on {}; --listen sets another address", options.listen)
         })?;
         let spare = SPARE_FILES
-            + options.hive.hms_listen.map_or(0, |_| options.hive.hms_max_connections.into());
+            + options.hive.hms_listen.map_or(0, |_| options.hive.hms_max_connections.into())
+            + options.postgres.pg_listen.map_or(0, |_| {
+                u64::from(options.postgres.pg_max_connections)
+                    + lakebinder_postgres::SPARE_CONNECTIONS as u64
+            });
         let files = rlimit::increase_nofile_limit(u64::from(options.max_connections) + spare)?;
         let room =
             usize::try_from(files.saturating_sub(spare).max(files / 2)).unwrap_or(usize::MAX);

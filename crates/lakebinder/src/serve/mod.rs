@@ -8,6 +8,7 @@ pub(crate) mod logging;
 mod node;
 mod operations;
 mod options;
+mod postgres;
 mod queries;
 mod routes;
 mod server;
@@ -47,6 +48,10 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         demo.map_or_else(|| Ok(first_steps(options)), |demo| demo.prepare(system, lake))?;
     let hive_line =
         server.hive_address().map(|it| format!("\nSpark and Trino find it at thrift://{it}\n"));
+    let postgres_line = server.postgres_address().map(|it| {
+let (host, port) = (it.ip(), it.port());
+format!("\nRedshift's clients sign in with an access key, as in\n  PGPASSWORD=$AWS_SECRET_ACCESS_KEY psql -h {host} -p {port} -U $AWS_ACCESS_KEY_ID dev\n")
+});
     let console_line = match demo {
         Some(_) => format!(
             "\nThis link signs you in to the console, once:\n  {endpoint}{}\n",
@@ -54,7 +59,14 @@ pub fn run(options: &Options, demo: Option<&Demo>) -> Result<()> {
         ),
         None => format!("\nThe console is at {endpoint}{}\n", lakebinder_console::ROOT),
     };
-    announce(options, &server, &(next_steps + &console_line + &hive_line.unwrap_or_default()));
+    announce(
+        options,
+        &server,
+        &(next_steps
+            + &console_line
+            + &hive_line.unwrap_or_default()
+            + &postgres_line.unwrap_or_default()),
+    );
     server.serve(async {
         tokio::select! {
             () = stop => {}

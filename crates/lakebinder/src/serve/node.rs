@@ -15,6 +15,7 @@ use lakebinder_iceberg::Iceberg;
 use lakebinder_iceberg_rest::IcebergRest;
 use lakebinder_lake::Lake;
 use lakebinder_maintenance::Maintenance;
+use lakebinder_redshift::Redshift;
 use lakebinder_s3::{S3Frontend, S3FrontendSettings};
 use lakebinder_sigv4::AccessKey;
 use lakebinder_sql_engine::Engine;
@@ -41,6 +42,8 @@ pub(crate) struct Node {
     pub lake: Lake,
     pub console: Arc<Console>,
     pub(super) routes: Arc<Routes>,
+    pub(super) keyring: Arc<Keyring>,
+    pub(super) redshift: Arc<Redshift>,
     background: [Runner; 2],
     athena: Arc<Athena>,
     /// Under `--ephemeral`, the folder of its store and buckets. A late write then cannot reach those of the next node.
@@ -93,6 +96,8 @@ impl Node {
             Arc::new(Engine::new(iceberg.clone(), engine)),
             options.queries.athena(),
         ));
+        let redshift =
+            Redshift::new(system.clone(), Arc::clone(athena.engine()), &options.queries.redshift());
         let ingress = Arc::new(Ingress::new(IngressSettings {
             keyring: Arc::clone(&keyring),
             is_encrypted,
@@ -103,8 +108,9 @@ impl Node {
         let aws = AwsFrontend::new(
             Arc::clone(&ingress),
             AwsFrontendSettings {
-                iceberg,
+                iceberg: iceberg.clone(),
                 athena: Arc::clone(&athena),
+                redshift: Arc::clone(&redshift),
                 maintenance: Maintenance::new(system.clone(), Arc::clone(athena.engine())),
                 databases: options.databases(),
                 temporary_folder: options.queries.pool.temporary_folder(),
@@ -116,19 +122,31 @@ impl Node {
             api: Box::new(move |caller, service, name, request| {
                 api.call(caller, service, name, request)
             }),
-            keyring,
+            keyring: Arc::clone(&keyring),
             is_encrypted,
         }));
-        let background = background::start(options, environment, (&system, &lake), &aws, &athena)?;
+        let background =
+            background::start(options, environment, (&system, &iceberg), &aws, &athena)?;
         let others = routes::console(Arc::clone(&console))
             .merge(events::router(system.clone(), events_token));
         let routes =
             Routes::new(system.clone(), Frontends { ingress, aws, iceberg_rest, s3 }, others);
-        Ok(Self { system, lake, console, routes: routes.into(), background, athena, files })
+        Ok(Self {
+            system,
+            lake,
+            console,
+            routes: routes.into(),
+            keyring,
+            redshift,
+            background,
+            athena,
+            files,
+        })
     }
 
     /// Ends its queries and tasks. Returns the folder of an ephemeral store, which is removed when it is dropped.
     pub(super) fn stop(self) -> Option<TempDir> {
+        self.redshift.shut_down();
         self.athena.shut_down();
         drop(self.background);
         if self.files.is_none()

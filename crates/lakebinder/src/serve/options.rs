@@ -13,6 +13,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::hive::HiveOptions;
 use super::operations::OperationsOptions;
+use super::postgres::PostgresOptions;
 use super::queries::QueryOptions;
 
 const OFF: &str = "off";
@@ -189,6 +190,9 @@ pub struct Options {
 
     #[command(flatten)]
     pub hive: HiveOptions,
+
+    #[command(flatten)]
+    pub postgres: PostgresOptions,
 
     #[command(flatten)]
     pub operations: OperationsOptions,

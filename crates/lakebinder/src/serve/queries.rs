@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::value_parser;
 use lakebinder_athena::AthenaSettings;
+use lakebinder_redshift::RedshiftSettings;
 use lakebinder_sql_engine::{Cluster, ClusterSettings, EngineSettings, Launcher, PoolSettings};
 
 use super::options::QUERIES;
@@ -88,6 +89,11 @@ impl QueryOptions {
             max_running: self.max_queries.into(),
             timeout: Duration::from_secs(self.query_timeout.into()),
         }
+    }
+
+    pub(super) fn redshift(&self) -> RedshiftSettings {
+        let AthenaSettings { max_running, timeout } = self.athena();
+        RedshiftSettings { max_running, timeout }
     }
 
     pub(super) fn engine(&self, environment: &Environment) -> Result<EngineSettings> {

@@ -14,6 +14,7 @@ use super::Routes;
 use super::listener::Listener;
 use super::node::{Node, NodeSettings};
 use super::options::Options;
+use super::postgres::Postgres;
 use crate::data_dir::{self, DataDir};
 use crate::env::ServerFile;
 use crate::keys::Environment;
@@ -24,6 +25,7 @@ pub struct Server<'a> {
     pub endpoint: String,
     listener: Listener,
     hive: Option<Hive>,
+    postgres: Option<Postgres>,
     resets: mpsc::UnboundedReceiver<oneshot::Sender<Result<(), Error>>>,
     pub(crate) node: Node,
     runtime: Runtime,
@@ -33,7 +35,7 @@ pub struct Server<'a> {
 
 struct Hive {
     socket: TcpListener,
-    listener: Option<lakebinder_hive::Listener>,
+    listener: Option<lakebinder_tcp::Listener>,
 }
 
 impl<'a> Server<'a> {
@@ -57,6 +59,7 @@ impl<'a> Server<'a> {
         };
         let listener = runtime.block_on(Listener::bind(options))?;
         let mut hive = options.hive.bind()?.map(|socket| Hive { socket, listener: None });
+        let mut postgres = Postgres::bind(options)?;
         let root_key = environment.root_key(folder.as_ref().filter(|_| options.store.is_none()))?;
         let (sender, resets) = mpsc::unbounded_channel();
         let sender = options.ephemeral.then_some(sender);
@@ -64,6 +67,7 @@ impl<'a> Server<'a> {
         let node = Node::open(&settings)?;
         hive.as_mut().map(|it| it.connect(options, &node)).transpose()?;
 
+        postgres.as_mut().map(|it| it.connect(options, &node)).transpose()?;
         let endpoint = endpoint(listener.address()?, options.tls_cert.is_some());
         if let Some(folder) = &settings.folder {
             let server = ServerFile {
@@ -81,11 +85,15 @@ impl<'a> Server<'a> {
                 );
             }
         }
-        Ok(Self { endpoint, listener, hive, resets, node, runtime, settings })
+        Ok(Self { endpoint, listener, hive, postgres, resets, node, runtime, settings })
     }
 
     pub fn hive_address(&self) -> Option<SocketAddr> {
-        self.hive.as_ref()?.listener.as_ref().map(lakebinder_hive::Listener::address)
+        self.hive.as_ref()?.listener.as_ref().map(lakebinder_tcp::Listener::address)
+    }
+
+    pub fn postgres_address(&self) -> Option<SocketAddr> {
+        self.postgres.as_ref()?.port.as_ref().map(lakebinder_postgres::PostgresPort::address)
     }
 
     pub(super) fn folder(&self) -> Option<&DataDir> {
@@ -94,7 +102,9 @@ impl<'a> Server<'a> {
 
     /// Answers requests until `stop`, and then shuts down.
     pub fn serve(self, stop: impl Future<Output = ()>) {
-        let Self { listener, mut hive, mut resets, mut node, runtime, settings, .. } = self;
+        let Self {
+            listener, mut hive, mut postgres, mut resets, mut node, runtime, settings, ..
+        } = self;
         let (routes, current) = watch::channel(Arc::clone(&node.routes));
         let mut serving = pin!(listener.serve(current, stop));
         while let Some(done) = runtime.block_on(async {
@@ -103,11 +113,12 @@ impl<'a> Server<'a> {
                 Some(done) = resets.recv() => Some(done),
             }
         }) {
-            let outcome = reset(&settings, (&mut node, hive.as_mut()), &routes, &runtime);
+            let outcome =
+                reset(&settings, (&mut node, hive.as_mut(), postgres.as_mut()), &routes, &runtime);
             let failure = |cause| Error::internal(format!("The server cannot be reset: {cause:#}"));
             let _ = done.send(outcome.map_err(failure));
         }
-        drop((hive, routes));
+        drop((hive, postgres, routes));
         let files = node.stop();
         // This closes the store before its folder goes.
         runtime.shutdown_timeout(Duration::from_secs(5));
@@ -116,16 +127,18 @@ impl<'a> Server<'a> {
     }
 }
 
-/// Once this returns, no query, task or Hive client of the old node is at work.
+/// Once this returns, no query, task or client of the old node is at work.
 fn reset(
     settings: &NodeSettings<'_>,
-    (node, hive): (&mut Node, Option<&mut Hive>),
+    (node, hive, postgres): (&mut Node, Option<&mut Hive>, Option<&mut Postgres>),
     routes: &watch::Sender<Arc<Routes>>,
     runtime: &Runtime,
 ) -> Result<()> {
     let old = std::mem::replace(node, Node::open(settings)?);
     routes.send_replace(Arc::clone(&node.routes));
     let connected = hive.map(|it| it.connect(settings.options, node)).transpose();
+    let connected =
+        connected.and(postgres.map(|it| it.connect(settings.options, node)).transpose());
     let files = old.stop();
     runtime.spawn_blocking(move || drop(files));
     tracing::info!("reset");

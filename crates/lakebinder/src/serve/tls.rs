@@ -5,9 +5,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use rustls::ServerConfig;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::TlsAcceptor;
 
-pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
+pub fn config(certificate: &Path, key: &Path) -> Result<Arc<ServerConfig>> {
     let chain: Vec<_> = CertificateDer::pem_file_iter(certificate)
         .and_then(Iterator::collect)
         .map_err(|error| unreadable("--tls-cert", certificate, &error))?;
@@ -18,9 +17,7 @@ pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
     let builder =
         ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let config = builder.with_no_client_auth().with_single_cert(chain, key);
-    Ok(TlsAcceptor::from(Arc::new(
-        config.context("--tls-cert and --tls-key cannot be used together")?,
-    )))
+    Ok(config.context("--tls-cert and --tls-key cannot be used together")?.into())
 }
 
 /// The parser's own errors can quote a line of the key.

@@ -47,5 +47,7 @@ fn error_type(code: ErrorCode) -> i32 {
         NotFound | CatalogNotFound | SchemaNotFound | TableNotFound => 1301,
         FunctionNotFound => 1303,
         Denied => 1500,
+        // The others are Redshift's, and come only from the functions that both dialects share.
+        _ => 1100,
     }
 }

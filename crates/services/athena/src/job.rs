@@ -84,6 +84,7 @@ impl Job {
             parameters: &parameters,
             encryption: self.query.encryption.as_ref(),
             context: Arc::clone(context),
+            redshift: None,
         };
         let (system, work_group) = (&shared.system, given.work_group.as_str());
         match &parsed.statement {

@@ -1,4 +1,4 @@
-//! The task that validates the Athena dialect of a view, by planning it as the view's definer.
+//! The task that validates the texts of a view, by planning them as the view's definer.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lakebinder_catalog::{System, VIEW_VALIDATION_TASK};
 use lakebinder_model::{Error, ViewFailure};
 use lakebinder_sql_engine::{Engine, STACK_BYTES, lower_thread_priority};
-use lakebinder_sql_syntax::{ErrorCode, parse_query};
+use lakebinder_sql_syntax::{Dialect, ErrorCode, parse_query};
 use lakebinder_tasks::{DEFAULT_LEASE, Handler, Next, Task, TaskKind, Trigger};
 
 pub struct ValidationHandler {
@@ -31,29 +31,44 @@ impl Handler for ValidationHandler {
             Ok(None) => return Ok(Next::Done),
             Err(error) => return Ok(Next::NotStarted(error)),
         };
-        let plan = || {
-            self.engine.describe_view(
-                &claimed.definer,
-                claimed.data_source.clone(),
-                &parse_query(&claimed.text)?,
-            )
-        };
-        let outcome = catch_unwind(AssertUnwindSafe(plan));
-        let outcome = match outcome.unwrap_or_else(|_| {
-            ErrorCode::Internal.err("Internal error. Please report it with the text of the view")
-        }) {
-            // These say nothing about the view, so the task is retried.
-            Err(error) if matches!(error.code, ErrorCode::Catalog | ErrorCode::WorkerLost) => {
-                return Err(Error::internal(error.message));
+        let mut planned = Vec::new();
+        for (text, data_source) in &claimed.texts {
+            let dialect = if text.dialect == lakebinder_model::Dialect::Redshift {
+                Dialect::Redshift
+            } else {
+                Dialect::Athena
+            };
+            let plan = || {
+                self.engine.describe_view(
+                    &claimed.definer,
+                    data_source.clone(),
+                    (dialect, &parse_query(dialect, &text.original_text)?),
+                )
+            };
+            let panicked = |_| {
+                ErrorCode::Internal
+                    .err("Internal error. Please report it with the text of the view")
+            };
+            match catch_unwind(AssertUnwindSafe(plan)).unwrap_or_else(panicked) {
+                Ok(one) => planned.push(one),
+                // These say nothing about the view, so the task is retried.
+                Err(error) if matches!(error.code, ErrorCode::Catalog | ErrorCode::WorkerLost) => {
+                    return Err(Error::internal(error.message));
+                }
+                Err(error) => {
+                    let connection = text.connection.as_deref().unwrap_or_default();
+                    let message =
+                        format!("Validation through the connection {connection} failed: {error}");
+                    return self
+                        .system
+                        .finish_validation(
+                            &claimed,
+                            Err(&ViewFailure { is_of_engine: true, message }),
+                        )
+                        .map(|()| Next::Done);
+                }
             }
-            outcome => outcome.map_err(|error| ViewFailure {
-                is_of_engine: true,
-                message: format!(
-                    "Validation through the connection {} failed: {error}",
-                    claimed.connection
-                ),
-            }),
-        };
-        self.system.finish_validation(&claimed, outcome.as_ref()).map(|()| Next::Done)
+        }
+        self.system.finish_validation(&claimed, Ok(&planned)).map(|()| Next::Done)
     }
 }

@@ -52,6 +52,7 @@ impl MaintenanceCall<'_> {
                 parsed: &ParsedStatement { statement, placeholders: 0 },
                 parameters: &[],
                 encryption: None,
+                redshift: None,
                 context: Arc::clone(context),
             };
             self.engine.execute(
@@ -118,6 +119,6 @@ impl Frontend for Unattended<'_> {
     }
 
     fn commit(&mut self, change: Change) -> Result<()> {
-        self.system.commit_statement(self.caller, self.lease, change.edits.as_ref())
+        self.system.commit_statement(self.caller, self.lease, change.edits.as_ref(), None)
     }
 }

@@ -60,6 +60,12 @@ impl FilesApi<'_> {
         open: &OpenTable,
         action: FileAction,
     ) -> Result<LocationAccess> {
+        if let Some(own) = &open.own_folder {
+            return Ok(LocationAccess {
+                permits: vec![own.with_action(action, &open.rights)?],
+                refusals: Vec::new(),
+            });
+        }
         self.read(&caller.doing(&["glue:GetTable"]), open.at.database.catalog, |scope| {
             let table = scope.same_table(open)?;
             scope.location_access_of(&table, named_locations(&table.definition), &[action])

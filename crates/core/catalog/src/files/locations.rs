@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use lakebinder_model::redshift::NativeRoot;
 use lakebinder_model::{
     AccountId, Bucket, BucketSetting, Caller, Encryption, Error, ErrorObject, Location, Principal,
     Registration, RequestContext, Result, Table,
@@ -13,6 +14,9 @@ use lakebinder_store::Key;
 use super::FilesApi;
 use crate::access::Fact;
 use crate::transaction::Scope;
+
+/// The embedded bucket of Redshift's native tables.
+pub const NATIVE_BUCKET: &str = "lakebinder-native-tables";
 
 /// A location under which the server may touch files.
 #[derive(Clone, Debug)]
@@ -114,11 +118,14 @@ impl FilesApi<'_> {
 
 impl Scope<'_> {
     pub fn roots(&self) -> Result<Arc<Roots>> {
-        if !self.catalog.settings.has_embedded_buckets {
-            return Ok(Arc::clone(&self.catalog.roots));
-        }
         self.facts.get(Fact::Roots, || {
             let mut all = self.catalog.roots.all.clone();
+            for NativeRoot { location } in self.tx.all_records(&Key::all(None), |_| true)? {
+                all.insert(location.to_string(), (location, AccountId::NOBODY));
+            }
+            if !self.catalog.settings.has_embedded_buckets {
+                return Ok(Roots { all, default_encryption: BTreeMap::new() });
+            }
             for bucket in self.tx.all_records(&Key::<Bucket>::all(None), |_| true)? {
                 let location = Location::of_bucket(&bucket.name)?;
                 all.insert(location.to_string(), (location, bucket.account));

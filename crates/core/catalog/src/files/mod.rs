@@ -21,7 +21,7 @@ pub use encryption::EncryptionSupport;
 pub(crate) use leftovers::{FileProbe, is_emptied};
 pub use location_access::LocationAccess;
 pub(crate) use location_access::client_actions;
-pub use locations::LakeRoot;
+pub use locations::{LakeRoot, NATIVE_BUCKET};
 pub(crate) use locations::{Roots, resolve};
 pub use open_table::OpenTable;
 pub(crate) use permit::TableContext;

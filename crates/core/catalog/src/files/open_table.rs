@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lakebinder_model::filter::PartitionFilter;
 use lakebinder_model::{
-    Caller, Error, ErrorKind, Partition, Permissions, Result, Segment, Table, TableRef,
+    Caller, Error, ErrorKind, Location, Partition, Permissions, Result, Segment, Table, TableRef,
 };
 use lakebinder_policy::lake::Rights;
 use lakebinder_store::{PartitionCursor, PartitionQuery, TableRecord};
@@ -24,6 +24,8 @@ pub struct OpenTable {
     pub rights: Arc<Rights>,
     /// The name that it was opened by, which may be a link's.
     pub at: TableRef,
+    /// Set for one of Redshift's native tables, which is not in the Data Catalog. It opens no other files.
+    pub(crate) own_folder: Option<Arc<Permit>>,
 }
 
 impl OpenTable {
@@ -33,8 +35,12 @@ impl OpenTable {
     ) -> Result<Self> {
         match object.definition.target_table {
             Some(_) => Err(two_links(&at.name)),
-            None => Ok(Self { table: object.table, rights, at: at.clone() }),
+            None => Ok(Self { table: object.table, rights, at: at.clone(), own_folder: None }),
         }
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.own_folder.is_some()
     }
 
     /// For a statement that changes or rewrites an Iceberg table's rows. `needed` is what its commit takes without `ALTER`.
@@ -72,6 +78,12 @@ impl FilesApi<'_> {
         location: &str,
         actions: &[FileAction],
     ) -> Result<Permit> {
+        if let Some(own) = &open.own_folder {
+            own.resolve(&Location::parse(location)?)?;
+            return actions
+                .iter()
+                .try_fold(Permit::clone(own), |_, action| own.with_action(*action, &open.rights));
+        }
         self.read(&caller.doing(&["glue:GetTable"]), open.at.database.catalog, |scope| {
             let table = scope.same_table(open)?;
             let permit = |action: &FileAction| {

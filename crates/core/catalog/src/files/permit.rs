@@ -114,6 +114,14 @@ impl Permit {
         self.excluded.extend(locations);
     }
 
+    /// The same folder, for an action that the rights allow.
+    pub(super) fn with_action(&self, action: FileAction, rights: &Rights) -> Result<Self> {
+        match rights.has(action.permissions()) {
+            true => Ok(Self { action, ..self.clone() }),
+            false => Err(insufficient(action.permissions(), "the table")),
+        }
+    }
+
     pub fn has_exclusions(&self) -> bool {
         !self.excluded.is_empty()
     }

@@ -23,6 +23,6 @@ stored_enums! {
         Share = 23, Crawler = 24, Crawl = 25, Classifier = 26, WorkGroup = 27, DataCatalog = 28,
         NamedQuery = 29, PreparedStatement = 30, Query = 31, ViewValidation = 32, Registry = 33,
         Schema = 34, SchemaVersion = 35, Stack = 36, Bucket = 37, TableOptimizer = 38,
-        CatalogEncryption = 39, SecurityConfiguration = 40,
+        CatalogEncryption = 39, SecurityConfiguration = 40, RedshiftObject = 41,
     }
 }

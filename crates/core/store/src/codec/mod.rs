@@ -6,11 +6,13 @@
 
 mod audit_records;
 mod records;
+mod redshift_records;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use lakebinder_model::redshift::Privileges;
 use lakebinder_model::{
     AccountId, Grantee, Location, Name, ObjectId, Permissions, Result, Timestamp,
 };
@@ -162,6 +164,7 @@ stored_as! {
     AccountId: i64, |account: &AccountId| account.number(), AccountId::from_number;
     ObjectId: i64, |id: &ObjectId| id.0, |id| Some(ObjectId(id));
     Permissions: u16, |set: &Permissions| set.bits(), |bits| Some(Permissions::from_bits(bits));
+    Privileges: u8, |set: &Privileges| set.0, |bits| Some(Privileges(bits));
     Location: str, Location::as_str, |text| Location::parse(text).ok();
 }
 
@@ -203,6 +206,18 @@ impl<T: Stored> Stored for Option<T> {
 
     fn absent() -> Read<Self> {
         Ok(None)
+    }
+}
+
+impl<A: Stored, B: Stored> Stored for (A, B) {
+    fn write(&self, out: &mut Encoder) -> Written {
+        out.array(2)?;
+        self.0.write(out).and_then(|()| self.1.write(out))
+    }
+
+    fn read(input: &mut Decoder<'_>) -> Read<Self> {
+        input.array()?;
+        Ok((A::read(input)?, B::read(input)?))
     }
 }
 

@@ -229,7 +229,7 @@ stored_structs! {
     ViewDefinition { definer, is_protected, base_tables, representations, definer_id }
     BaseTable { account, database, name }
     Representation { dialect, version, original_text, expanded_text, connection, is_stale, plan }
-    ViewPlan { catalog, database, types }
+    ViewPlan { catalog, database, types, schemas }
     ViewChange {
         action, is_forced, skips_archive, definer, is_protected, representations, base_tables, columns,
         description, owner, parameters,

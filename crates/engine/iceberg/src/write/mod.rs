@@ -234,10 +234,16 @@ impl IcebergTable {
             id,
             retention.unwrap_or(SnapshotRetention::branch(None, None, None)),
         );
-        let updates = [
+        let mut updates = vec![
             TableUpdate::AddSnapshot { snapshot },
             TableUpdate::SetSnapshotRef { ref_name: MAIN_BRANCH.into(), reference },
         ];
+        // A native table has no time travel, and its readers keep the metadata file that they began with.
+        if self.files.stored().is_ok_and(|it| it.is_native()) {
+            let snapshot_ids =
+                self.document.table()?.snapshots().map(|it| it.snapshot_id()).collect();
+            updates.push(TableUpdate::RemoveSnapshots { snapshot_ids });
+        }
         self.draft_with(&updates, written)
     }
 }

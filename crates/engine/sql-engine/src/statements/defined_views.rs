@@ -1,12 +1,15 @@
-//! Athena's statements for multi-dialect views. They touch only its own dialect, and validate it at once.
+//! The statements for multi-dialect views. Each touches only its own dialect, and validate it at once.
 
 use lakebinder_catalog::PlannedView;
-use lakebinder_model::{Dialect, Representation, TableRef, VIRTUAL_VIEW, ViewAction, ViewChange};
+use lakebinder_model::{
+    Dialect, Representation, TableRef, VIRTUAL_VIEW, ViewAction, ViewChange, ViewPlan,
+};
 use lakebinder_sql_syntax::ast::DefineView;
 use lakebinder_sql_syntax::{ErrorCode, Result};
 use serde_json::json;
 
 use super::Execution;
+use crate::redshift::WriteTarget;
 use crate::session::Session;
 
 impl Execution<'_> {
@@ -14,19 +17,39 @@ impl Execution<'_> {
         let (session @ Session { catalog, caller, .. }, at) =
             (self.session, self.session.named_table(&statement.name)?);
         let text = statement.query.as_ref().map(|(_, text)| text.clone());
-        let athena = Representation::new(Dialect::Athena, text.unwrap_or_default());
+        let dialect = session.view_dialect();
+        let mut own = Representation::new(dialect, text.unwrap_or_default());
+        if statement.if_not_exists && self.unused_name(&statement.name, true)?.is_none() {
+            return self.answer(Vec::new());
+        } else if dialect == Dialect::Redshift
+            && let Ok(open) = session.open_named(&statement.name)
+        {
+            // The API takes any version of this dialect.
+            own.version = open
+                .table
+                .definition
+                .view
+                .and_then(|it| Some(it.in_dialect(dialect)?.version.clone()))
+                .unwrap_or(own.version);
+        }
         let mut change = ViewChange {
             is_forced: statement.is_forced,
-            ..ViewChange::new(statement.action, vec![athena])
+            ..ViewChange::new(statement.action, vec![own])
         };
         if statement.replaces && self.unused_name(&statement.name, true)?.is_none() {
             let view = session.open_named(&statement.name)?.table.definition.view;
-            if let Some(other) = view
-                .iter()
-                .flat_map(|it| &it.representations)
-                .find(|it| it.dialect != Dialect::Athena)
+            if let Some(other) =
+                view.iter().flat_map(|it| &it.representations).find(|it| it.dialect != dialect)
             {
-                return ErrorCode::User.err(format!("The view also has the dialect {}, which OR REPLACE would lose. Use ALTER VIEW … UPDATE DIALECT", other.title()));
+                let advice = if dialect == Dialect::Redshift {
+                    "ALTER EXTERNAL VIEW"
+                } else {
+                    "ALTER VIEW … UPDATE DIALECT"
+                };
+                return ErrorCode::User.err(format!(
+                    "The view also has the dialect {}, which OR REPLACE would lose. Use {advice}",
+                    other.title()
+                ));
             }
             change.action = ViewAction::Replace;
         } else if statement.action == ViewAction::Create {
@@ -48,7 +71,15 @@ impl Execution<'_> {
             let is_chosen = is_owners && session.has_chosen_database;
             let database =
                 if is_chosen { namespace.database.clone() } else { definer.database.to_string() };
-            self.worker.plan_definition(&definer, source, database, query)
+            let schemas = match session.redshift.as_ref().and_then(|it| it.target.as_ref()) {
+                Some(WriteTarget::External(_, schemas)) => schemas.clone(),
+                _ => Default::default(),
+            };
+            self.worker.plan_definition(
+                &definer,
+                ViewPlan { catalog: source, database, types: Vec::new(), schemas },
+                query,
+            )
         };
         let planned = statement.query.as_ref().map(plan).transpose()?;
         match planned.as_ref().filter(|_| statement.shows_json) {

@@ -6,7 +6,8 @@ use lakebinder_sql_syntax::ast::{Explain, ExplainFormat, ExplainType, Statement}
 use lakebinder_sql_syntax::{At, ErrorCode, Result, unsupported};
 use serde_json::{Value, json};
 
-use super::{Execution, hive, named_columns};
+use super::{Execution, hive, named_columns, output_columns, text_columns};
+use crate::Description;
 
 /// Steps that lie deeper are shown at this depth, since JSON is written recursively.
 const MAX_DEPTH: usize = 500;
@@ -35,6 +36,17 @@ impl Execution<'_> {
         self.answer(text.lines().map(|line| vec![line.to_owned()]).collect())
     }
 
+    pub(crate) fn description(mut self) -> Result<Description> {
+        let columns = match self.statement {
+            Statement::Query(query) => output_columns(&self.worker.plan(query)?),
+            Statement::Explain(_, inner) => {
+                self.plan_only(inner).map(|()| text_columns(self.statement))?
+            }
+            other => self.plan_only(other).map(|()| Vec::new())?,
+        };
+        Ok(Description { columns, parameters: self.worker.parameter_types()? })
+    }
+
     /// Plans the rows that a statement would give or write, after the checks of its table.
     fn plan_only(&mut self, statement: &Statement) -> Result<()> {
         match statement {
@@ -57,8 +69,7 @@ impl Execution<'_> {
                     _ => hive::targets_of(&open.table.definition),
                 };
                 let targets = targets.at(table.at)?;
-                self.worker.plan(query)?;
-                self.worker.arrange(&targets, columns.as_deref()).at(table.at)
+                self.worker.plan_insert(query, &targets, columns.as_deref()).map(drop).at(table.at)
             }
             Statement::Change(change) => self.plan_change_only(change).at(change.table.at),
             _ => unsupported("EXPLAIN of a statement that reads no rows"),

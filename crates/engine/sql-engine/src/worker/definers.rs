@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use lakebinder_catalog::{Definer, FileAction, OpenTable};
+use lakebinder_model::redshift::DATABASE;
 use lakebinder_model::{BaseTable, Name, ViewPlan, ViewState};
-use lakebinder_sql_syntax::{ErrorCode, Result};
+use lakebinder_sql_syntax::{Dialect, ErrorCode, Result, Type};
 use lakebinder_sql_worker::protocol::ViewColumn;
 
 use super::names::Scope;
@@ -13,7 +14,7 @@ use crate::session::{BUILT_IN_CATALOG, Namespace, Session};
 /// The state that applies while the text of a multi-dialect view is planned.
 pub(super) struct DefinerScope {
     definer: Definer,
-    data_source: Option<String>,
+    plan: ViewPlan,
     is_validating: bool,
 }
 
@@ -25,7 +26,10 @@ impl DefinerScope {
         [catalog, database, name]: &[String; 3],
     ) -> Result<OpenTable> {
         let Session { catalog: tables, caller, .. } = session;
-        if catalog != BUILT_IN_CATALOG && Some(catalog) != self.data_source.as_ref() {
+        let is_schema = session.dialect == Dialect::Redshift && catalog == DATABASE;
+        let database = self.plan.schemas.get(database).filter(|_| is_schema).unwrap_or(database);
+        if !is_schema && catalog != BUILT_IN_CATALOG && Some(catalog) != self.plan.catalog.as_ref()
+        {
             return ErrorCode::CatalogNotFound.err(format!(
                 "A multi-dialect view reads only tables of its own account, and the catalog '{catalog}' is not its connection's DATA_SOURCE. Write {database}.{name}"
             ));
@@ -51,16 +55,17 @@ impl DefinerScope {
 
 impl Scope {
     pub fn as_definer(&self, definer: &Definer, plan: &ViewPlan, is_validating: bool) -> Self {
-        let (catalog, database) = (BUILT_IN_CATALOG.into(), plan.database.clone());
-        let defining = DefinerScope {
-            definer: definer.clone(),
-            data_source: plan.catalog.clone(),
-            is_validating,
-        };
+        let (catalog, database) = (
+            if self.session.dialect == Dialect::Redshift { DATABASE } else { BUILT_IN_CATALOG }
+                .into(),
+            plan.database.clone(),
+        );
+        let defining = DefinerScope { definer: definer.clone(), plan: plan.clone(), is_validating };
         Self {
             session: Session { caller: definer.caller().clone(), ..self.session.clone() },
             namespace: Namespace { home: Some(definer.account), catalog, database },
             defining: Some(Rc::new(defining)),
+            schemas: None,
             ..self.clone()
         }
     }
@@ -79,22 +84,48 @@ impl Scope {
             return ErrorCode::InvalidView.err(format!("The view {name} {why}"));
         };
         let definer = self.session.catalog.views().definer_of(&self.session.caller, open)?;
-        let Some((athena, plan)) = view.athena().and_then(|it| Some((it, it.plan.as_ref()?)))
+        let dialect = self.session.view_dialect();
+        let word = dialect.word();
+        let Some(text) = view
+            .in_dialect(dialect)
+            .filter(|it| it.plan.is_some() || self.session.dialect == Dialect::Redshift)
         else {
+            let statement = if self.session.dialect == Dialect::Redshift {
+                "ALTER EXTERNAL VIEW"
+            } else {
+                "ALTER VIEW … ADD DIALECT"
+            };
             return ErrorCode::InvalidView.err(format!(
-                "Dialect [ATHENA 3] not present in the view {name}. Its definer can add it with ALTER VIEW … ADD DIALECT, or UpdateTable"
-            ));
+        "Dialect [{word} {}] not present in the view {name}. Its definer can add it with {statement}, or UpdateTable", dialect.usual_version()
+    ));
         };
-        if athena.is_stale {
-            return ErrorCode::StaleView.err(format!("View '{name}' is stale: another dialect has changed its columns or tables. Replace its ATHENA dialect"));
+        if text.is_stale {
+            return ErrorCode::StaleView.err(format!("View '{name}' is stale: another dialect has changed its columns or tables. Replace its {word} dialect"));
         }
         self.session.context.restrict();
+        // A text that was stored without validation is checked against the catalog's columns now. Their types are Hive's, which
+        // cannot say all.
+        let plan = text.plan.clone().unwrap_or_else(|| {
+            let exact = |column| {
+                Type::of_column(column).ok().filter(|it| it.is_number() || *it == Type::TEXT)
+            };
+            let types = table
+                .columns()
+                .iter()
+                .map(|it| exact(it).map(|it| it.to_string()).unwrap_or_default());
+            ViewPlan {
+                database: definer.database.to_string(),
+                types: types.collect(),
+                ..ViewPlan::default()
+            }
+        });
         let declared = table.columns().iter().zip(&plan.types);
-        let declared =
-            Vec::from_iter(declared.map(|(column, kind)| ViewColumn {
-                name: column.name.clone(),
-                r#type: kind.clone(),
-            }));
-        Ok((self.as_definer(&definer, plan, false), athena.original_text.clone(), declared))
+        let declared = declared
+            .map(|(column, kind)| ViewColumn { name: column.name.clone(), r#type: kind.clone() });
+        Ok((
+            self.as_definer(&definer, &plan, false),
+            text.original_text.clone(),
+            declared.collect(),
+        ))
     }
 }

@@ -5,7 +5,8 @@ use lakebinder_sql_functions::Value;
 use lakebinder_sql_scan::PruningPredicate;
 use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
-use super::names::{Listing, Scope};
+use super::names::Scope;
+use crate::redshift::Listing;
 use crate::session::{Session, if_visible};
 use crate::view_text::ViewText;
 

@@ -8,11 +8,14 @@ mod output;
 mod remote;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lakebinder_catalog::{Definer, OpenTable, PlannedView};
+use lakebinder_model::redshift::DATABASE;
 use lakebinder_model::{Column, Lineage, ObjectId, ViewPlan};
+use lakebinder_sql_functions::time::Zone;
 use lakebinder_sql_functions::{Value, codec};
 use lakebinder_sql_scan::iceberg::ChangedTable;
 use lakebinder_sql_scan::write::{DeleteFormat, WriteSpec};
@@ -91,33 +94,53 @@ impl<'a> Worker<'a> {
         self.job(Job::Plan { query: query.clone().into(), scope: Names::OUTERMOST, is_view: false })
     }
 
+    /// Plans the rows for a table, of whose columns the query fills the named ones.
+    pub fn plan_insert(
+        &self,
+        query: &Query,
+        targets: &[Target],
+        named: Option<&[String]>,
+    ) -> Result<Vec<PlannedColumn>> {
+        self.job(Job::PlanInsert {
+            query: query.clone().into(),
+            targets: targets.to_vec(),
+            named: named.map(<[_]>::to_vec),
+        })
+    }
+
+    pub fn parameter_types(&self) -> Result<BTreeMap<usize, Type>> {
+        self.job(Job::ParameterTypes)
+    }
+
     /// Plans a view that replaces `old`, which it may not use.
     pub fn plan_view(&self, query: &Query, old: Option<ObjectId>) -> Result<Vec<PlannedColumn>> {
         let scope = self.names.borrow_mut().scope_without(old);
         self.job(Job::Plan { query: query.clone().into(), scope, is_view: true })
     }
 
-    /// Validates a text for a multi-dialect view. `database` is that of a table that names none.
+    /// Validates a text for a multi-dialect view.  `plan` says what its names mean.
     pub fn plan_definition(
         &self,
         definer: &Definer,
-        data_source: Option<String>,
-        database: String,
+        mut plan: ViewPlan,
         query: &Query,
     ) -> Result<PlannedView> {
-        let mut plan = ViewPlan { catalog: data_source, database, types: Vec::new() };
         let scope = self.names.borrow_mut().scope_to_validate(definer, &plan);
         let planned: Vec<_> =
             self.job(Job::Plan { query: query.clone().into(), scope, is_view: true })?;
         let columns = named_columns(&planned, None)?;
         plan.types = columns.iter().map(|(_, kind)| kind.to_string()).collect();
         let lineage = self.lineage(&columns)?;
+        plan.schemas.retain(|_, database| {
+            lineage.sources.iter().any(|it| it.database.as_str() == database)
+        });
         let column = |(name, kind): (String, Type)| Column {
             name,
             r#type: Some(kind.nearest_hive()),
             ..Column::default()
         };
         self.explain().map(|_| PlannedView {
+            dialect: self.session.view_dialect(),
             columns: columns.into_iter().map(column).collect(),
             plan,
             lineage,
@@ -177,9 +200,9 @@ impl<'a> Worker<'a> {
         self.names.borrow().lineage(used)
     }
 
-    /// Makes the query's columns into those of a table, of which it fills the named ones.
-    pub fn arrange(&self, targets: &[Target], named: Option<&[String]>) -> Result<()> {
-        self.job(Job::Arrange { targets: targets.to_vec(), named: named.map(<[_]>::to_vec) })
+    /// Makes the query's columns into those of a table.
+    pub fn arrange(&self, targets: &[Target]) -> Result<()> {
+        self.job(Job::Arrange(targets.to_vec()))
     }
 
     pub fn cast(&self, kinds: Vec<Type>) -> Result<()> {
@@ -273,16 +296,28 @@ impl<'a> Worker<'a> {
     }
 
     fn begin(&self) -> Result<Lease> {
-        let Session { caller, namespace, context, started_at, timeout, .. } = self.session;
+        let Session { caller, namespace, context, started_at, timeout, dialect, redshift, .. } =
+            self.session;
         context.check()?;
         let lease = self.workers.pool.lease(Some(*timeout), Arc::clone(context))?;
+        let (user, catalog, database, zone) = match redshift {
+            Some(it) => (it.user.clone(), DATABASE.into(), it.schema.clone(), it.zone),
+            None => (
+                caller.principal.arn(),
+                namespace.catalog.clone(),
+                namespace.database.clone(),
+                Zone::UTC,
+            ),
+        };
         lease.send(&ToWorker::Begin(protocol::Session {
             started_at: *started_at,
-            user: caller.principal.arn(),
+            user,
             identity: caller.principal.identity_arn(),
-            catalog: namespace.catalog.clone(),
-            database: namespace.database.clone(),
+            catalog,
+            database,
             parameters: self.parameters.to_vec(),
+            dialect: *dialect,
+            zone,
         }))?;
         Ok(lease)
     }

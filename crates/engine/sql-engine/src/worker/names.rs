@@ -14,16 +14,14 @@ use lakebinder_sql_scan::{
     TableSpec,
 };
 use lakebinder_sql_syntax::ast::ObjectName;
-use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type};
+use lakebinder_sql_syntax::{Dialect, ErrorCode, Result, SqlError, Type};
 use lakebinder_sql_worker::protocol::{Found, Resolved, UsedSource, View, ViewColumn};
 
 use super::definers::DefinerScope;
 use super::information;
+use crate::redshift::{Listing, SchemaObject, Schemas};
 use crate::session::{BUILT_IN_CATALOG, Namespace, Session};
 use crate::view_text::ViewText;
-
-/// Makes the rows of a table, and may leave out those that fail the predicate.
-pub(super) type Listing = Box<dyn Fn(&PruningPredicate) -> Result<Rows>>;
 
 /// Under whose rights, and in which database, a name is looked up.
 #[derive(Clone)]
@@ -34,6 +32,8 @@ pub(super) struct Scope {
     /// The views that are being expanded.
     pub views: Vec<ObjectId>,
     pub defining: Option<Rc<DefinerScope>>,
+    /// Set where names are those of Redshift's schemas, and not of the Data Catalog.
+    pub schemas: Option<Arc<dyn Schemas>>,
 }
 
 pub(super) struct Names {
@@ -68,6 +68,7 @@ impl Names {
             namespace: session.namespace.clone(),
             views: Vec::new(),
             defining: None,
+            schemas: session.redshift.as_ref().map(|it| Arc::clone(&it.schemas)),
         };
         Self {
             scopes: vec![(own, None)],
@@ -116,9 +117,19 @@ impl Names {
         as_of: Option<&AsOf>,
     ) -> Result<Resolved> {
         let scope = numbered(&self.scopes, number)?.0.clone();
+        if let Some(schemas) = scope.schemas.clone() {
+            return self.resolve_in_schemas(
+                &*schemas,
+                Scope { schemas: None, ..scope },
+                name,
+                as_of,
+            );
+        }
         let qualifier = scope.namespace.table(name)?;
-        let ([catalog, database, table], is_plain) =
-            (&qualifier, scope.defining.is_none() && as_of.is_none());
+        let ([catalog, database, table], is_plain) = (
+            &qualifier,
+            scope.defining.is_none() && as_of.is_none() && scope.session.dialect == Dialect::Athena,
+        );
         if is_plain && database == "information_schema" {
             let (columns, listing) = information::table(&scope, catalog, table)?;
             return Ok(Resolved {
@@ -134,6 +145,14 @@ impl Names {
             database.clone(),
             suffixed.map_or(&**table, |it| it.0).to_owned(),
         ])?;
+        if let Some(redshift) = scope
+            .session
+            .redshift
+            .as_ref()
+            .filter(|_| open.table.definition.iceberg_kind().is_some())
+        {
+            scope.session.context.identify(&redshift.schemas.statement_id()?);
+        }
         self.versions.push((open.table.id.0, open.table.version));
         let (reference, source) = (open.table.reference(), Some(self.source(&open.table)));
         let found = match suffixed {
@@ -160,10 +179,64 @@ impl Names {
         Ok(Resolved { found: found?, source, qualifier })
     }
 
+    fn resolve_in_schemas(
+        &mut self,
+        schemas: &dyn Schemas,
+        mut scope: Scope,
+        name: &ObjectName,
+        as_of: Option<&AsOf>,
+    ) -> Result<Resolved> {
+        let (qualifier, object) = schemas.resolve(name)?;
+        let [_, schema, own] = qualifier.clone();
+        let found = match object {
+            SchemaObject::External { caller, catalog, database } => {
+                (scope.session.caller, scope.namespace) =
+                    (caller, Namespace { home: catalog, ..Namespace::new(None, Some(&database)) });
+                let (number, name) = (
+                    push(&mut self.scopes, (scope, None)),
+                    ObjectName { parts: vec![own], at: name.at },
+                );
+                return Ok(Resolved { qualifier, ..self.resolve(number, &name, as_of)? });
+            }
+            _ if as_of.is_some() => {
+                return ErrorCode::NotSupported.err("Only an external table has earlier versions");
+            }
+            SchemaObject::Table { open, columns } => {
+                Found::Native { table: self.stored(&scope, *open, None)?, columns }
+            }
+            SchemaObject::System { columns, listing } => self.listed(&own, columns, listing),
+            SchemaObject::View { text, columns, schemas, is_of_another } => {
+                if is_of_another {
+                    scope.session.context.restrict();
+                }
+                let scope =
+                    push(&mut self.scopes, (Scope { schemas: Some(schemas), ..scope }, None));
+                let columns = columns
+                    .into_iter()
+                    .map(|name| ViewColumn { name, r#type: String::new() })
+                    .collect();
+                let view = View {
+                    scope,
+                    database: schema,
+                    name: own,
+                    text,
+                    columns,
+                    dialect: Dialect::Redshift,
+                    is_in_utc: false,
+                };
+                if is_of_another { Found::ProtectedView(view) } else { Found::View(view) }
+            }
+        };
+        Ok(Resolved { found, source: None, qualifier })
+    }
+
     pub fn changed(&mut self, open: OpenTable) -> Result<(Arc<ChangedTable>, Arc<TableSpec>)> {
-        let (scope, reference) = (&self.scopes[Self::OUTERMOST].0, open.table.reference());
+        let (scope, reference) =
+            (&self.scopes[Self::OUTERMOST].0, (!open.is_native()).then(|| open.table.reference()));
         let opened = ChangedTable::open(&scope.session.for_scan(), open, self.tables.len());
-        scope.note_read(Some(reference), opened.as_ref().err());
+        if reference.is_some() {
+            scope.note_read(reference, opened.as_ref().err());
+        }
         let (changed, source) = opened?;
         let spec = Arc::clone(&source.spec);
         self.tables.push(source);
@@ -231,9 +304,17 @@ impl Names {
             true => (outer.defined_view(open)?, &open.at.database.name, &open.at.name),
             false => (outer.classic_view(open)?, &table.database, &table.name),
         };
+        let dialect = inner.session.dialect;
         let scope = push(&mut self.scopes, (inner, Some((table.reference(), reader))));
-        let view =
-            View { scope, database: database.to_string(), name: name.to_string(), text, columns };
+        let view = View {
+            scope,
+            database: database.to_string(),
+            name: name.to_string(),
+            text,
+            columns,
+            dialect,
+            is_in_utc: true,
+        };
         Ok(if is_protected { Found::ProtectedView(view) } else { Found::View(view) })
     }
 }
@@ -285,6 +366,7 @@ impl Scope {
             database: view.schema.map_or(table.database.to_string(), |it| it.to_lowercase()),
         };
         let views = [&self.views[..], &[table.id]].concat();
-        Ok((Self { namespace, views, ..self.clone() }, view.original_sql, view.columns))
+        let session = Session { dialect: Dialect::Athena, ..self.session.clone() };
+        Ok((Self { session, namespace, views, ..self.clone() }, view.original_sql, view.columns))
     }
 }

@@ -94,7 +94,7 @@ impl Frontend for Collector<'_> {
         let Fixture { system, caller, .. } = self.fixture;
         match self.fault {
             Fault::CommitFails => Err(Error::denied("No commit")),
-            _ => system.commit_statement(caller, &self.lease, change.edits.as_ref()),
+            _ => system.commit_statement(caller, &self.lease, change.edits.as_ref(), None),
         }
     }
 }
@@ -148,6 +148,7 @@ impl Fixture {
         work: impl FnOnce(&StatementRequest<'_>) -> T + Send,
     ) -> T {
         let request = StatementRequest {
+            redshift: None,
             encryption: None,
             caller: &self.caller,
             catalog: None,

@@ -194,7 +194,7 @@ impl Unit {
         }
     }
 
-    fn floor(self, time: NaiveDateTime) -> Option<NaiveDateTime> {
+    pub(super) fn floor(self, time: NaiveDateTime) -> Option<NaiveDateTime> {
         match self {
             Self::Micros(length) => {
                 time::date_time(time::micros(time).div_euclid(length) * length).ok()

@@ -4,7 +4,7 @@ use lakebinder_sql_syntax::{ErrorCode, Result, Type, bad_argument};
 use serde::{Deserialize, Serialize};
 
 use super::collections::{sorted, zipped};
-use super::{Body, Call, RowFunction, Run, format};
+use super::{Body, Call, RowFunction, Run, format, redshift};
 use crate::hashes::checksum_term;
 use crate::kernel::{KernelCall, Operation, TypedExpr};
 use crate::types::Value;
@@ -42,13 +42,23 @@ pub enum Helper {
     PercentRank,
     /// Takes a row's number, the number of rows, and the number of buckets.
     Ntile,
+    /// Redshift's casts. The second argument of each is the session's zone.
+    FromText,
+    ToText,
+    FromSuper,
+    ToSuper,
 }
 
 impl Helper {
     /// The caller has checked the arguments.
     pub fn call(self, arguments: Vec<TypedExpr>, result: Type) -> TypedExpr {
         let function = RowFunction { body: Body::Helper(self), lambdas: Vec::new() };
-        KernelCall::new(self.definition().0, arguments, result).of(Operation::Function(function))
+        // DataFusion tells two results apart by their names.
+        let name = match self {
+            Self::FromText | Self::FromSuper => format!("{}<{result}>", self.definition().0),
+            _ => self.definition().0.to_owned(),
+        };
+        KernelCall::new(name, arguments, result).of(Operation::Function(function))
     }
 
     pub(super) fn definition(self) -> (&'static str, Run) {
@@ -93,6 +103,10 @@ impl Helper {
                 Ok(Value::Double((c.int(0) - 1) as f64 / (c.int(1) - 1).max(1) as f64))
             }),
             Self::Ntile => ("ntile", ntile),
+            Self::FromText => ("from_text", redshift::from_text),
+            Self::ToText => ("to_text", redshift::as_text),
+            Self::FromSuper => ("from_super", redshift::from_super),
+            Self::ToSuper => ("to_super", redshift::as_super),
         }
     }
 }

@@ -17,6 +17,7 @@ mod json;
 mod lambdas;
 mod math;
 mod patterns;
+pub(crate) mod redshift;
 pub(crate) mod signature;
 mod sql_json;
 mod statistics;
@@ -94,8 +95,9 @@ pub(crate) static TOPICS: [(&str, &[&[Definition]]); 11] = [
     ("Geospatial", &geospatial::TABLES),
 ];
 
-static DEFINITIONS: LazyLock<Vec<Definition>> =
-    LazyLock::new(|| TOPICS.iter().flat_map(|topic| topic.1.concat()).collect());
+static DEFINITIONS: LazyLock<Vec<Definition>> = LazyLock::new(|| {
+    TOPICS.iter().flat_map(|topic| topic.1.concat()).chain(redshift::TABLES.concat()).collect()
+});
 
 /// One row's arguments, without the lambdas.
 pub struct Call<'a> {

@@ -337,7 +337,7 @@ impl<'a> Key<'a> {
         });
         let Some(last) = self.last else {
             return if matches!(self.values, Values::Injected) {
-                self.injected(named, is_restricted)
+                self.injected(predicate.texts_of(column), is_restricted)
             } else {
                 Ok(Vec::new())
             };

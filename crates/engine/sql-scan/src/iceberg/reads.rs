@@ -63,8 +63,11 @@ pub(super) fn open_snapshot(
         let is_new = |snapshot: &i64| {
             reads.recorded.lock().unwrap_or_else(PoisonError::into_inner).insert((id, *snapshot))
         };
-        if let Some((reader, wanted)) =
-            reads.reader.get().zip(snapshot.as_ref().map(|it| it.snapshot_id()).filter(is_new))
+        if let Some((reader, wanted)) = reads
+            .reader
+            .get()
+            .filter(|_| !open.is_native())
+            .zip(snapshot.as_ref().map(|it| it.snapshot_id()).filter(is_new))
         {
             session.catalog.write_log().record_read(reader, open, wanted)?;
             let latest = table.latest().map_err(failure)?;

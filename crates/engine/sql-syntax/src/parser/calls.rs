@@ -94,7 +94,7 @@ impl Parser<'_> {
         Ok([ExprKind::Text(filler).at(at), ExprKind::Boolean(has_count).at(at)])
     }
 
-    fn trim(&mut self) -> Result<ExprKind> {
+    pub(super) fn trim(&mut self) -> Result<ExprKind> {
         let name = match self.take_any(&["leading", "trailing", "both"]) {
             Some("leading") => "ltrim",
             Some("trailing") => "rtrim",
@@ -108,7 +108,7 @@ impl Parser<'_> {
         Ok(ExprKind::call(name, arguments))
     }
 
-    fn call_suffixes(&mut self, call: &mut Call) -> Result<()> {
+    pub(super) fn call_suffixes(&mut self, call: &mut Call) -> Result<()> {
         if self.take("within group") {
             call.order = self.enclosed(Self::order)?;
         }

@@ -23,6 +23,7 @@ impl Parser<'_> {
             source: None,
             condition: self.after("where", Self::expression)?,
             clauses,
+            is_merge: false,
         })
     }
 
@@ -36,7 +37,7 @@ impl Parser<'_> {
         while self.sees("when") {
             clauses.push(self.merge_clause()?);
         }
-        Ok(RowChange { table, alias, source, condition, clauses })
+        Ok(RowChange { table, alias, source, condition, clauses, is_merge: true })
     }
 
     pub(super) fn optimize(&mut self) -> Result<Statement> {
@@ -46,14 +47,14 @@ impl Parser<'_> {
         Ok(Statement::Optimize { table, condition, settings: RewriteSettings::default() })
     }
 
-    fn changed_table(&mut self) -> Result<(ObjectName, Option<Alias>)> {
+    pub(super) fn changed_table(&mut self) -> Result<(ObjectName, Option<Alias>)> {
         let (table, at) = (self.object_name()?, self.at());
         let has_alias = self.take("as") || self.sees_identifier(0) && !self.sees("set");
         let name = has_alias.then(|| self.identifier()).transpose()?;
         Ok((table, name.map(|it| Alias { name: it.to_lowercase(), columns: None, at })))
     }
 
-    fn assignments(&mut self) -> Result<RowAction> {
+    pub(super) fn assignments(&mut self) -> Result<RowAction> {
         let assignment = |parser: &mut Self| -> Result<(String, Expr)> {
             let column = parser.identifier()?;
             parser.expect("=")?;

@@ -44,7 +44,8 @@ impl Parser<'_> {
             (layout.bucket_columns, layout.number_of_buckets) = (Some(columns), count);
         }
         let location = self.after("location", Self::string)?;
-        let properties = self.after("tblproperties", Self::properties)?.unwrap_or_default();
+        let words = if self.is_redshift() { "table properties" } else { "tblproperties" };
+        let properties = self.after(words, Self::properties)?.unwrap_or_default();
         Ok(CreateTable { name, if_not_exists, comment, keys, layout, location, properties })
     }
 
@@ -144,7 +145,7 @@ impl Parser<'_> {
         Ok(Statement::AlterDatabase(name, self.properties()?))
     }
 
-    fn alteration(&mut self) -> Result<AlterTableAction> {
+    pub(super) fn alteration(&mut self) -> Result<AlterTableAction> {
         let (partition, at) = (self.optional_partition()?, self.at());
         if let Some(partition) = partition.clone().filter(|_| self.take("rename to")) {
             return Ok(AlterTableAction::RenamePartition(partition, self.partition()?));

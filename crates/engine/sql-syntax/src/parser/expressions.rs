@@ -37,6 +37,9 @@ impl Parser<'_> {
         if self.take("not") {
             return Ok(ExprKind::Not(self.nested(Self::negation)?).at(at));
         }
+        if self.is_redshift() {
+            return self.redshift_predicate();
+        }
         let left = self.value()?;
         self.predicate(left)
     }
@@ -100,13 +103,16 @@ impl Parser<'_> {
     }
 
     pub(super) fn value(&mut self) -> Result<Expr> {
+        if self.is_redshift() {
+            return self.redshift_value();
+        }
         let concatenation = |parts| ExprKind::call("concat", parts);
         self.joined("||", concatenation, |parser| {
             parser.chain(&["+", "-"], |parser| parser.chain(&["*", "/", "%"], Self::signed))
         })
     }
 
-    fn chain(
+    pub(super) fn chain(
         &mut self,
         signs: &[&'static str],
         operand: fn(&mut Self) -> Result<Expr>,
@@ -237,7 +243,7 @@ impl Parser<'_> {
         Ok(Some(ExprKind::Lambda(names, self.expression()?)))
     }
 
-    fn case(&mut self) -> Result<ExprKind> {
+    pub(super) fn case(&mut self) -> Result<ExprKind> {
         let subject = (!self.sees("when")).then(|| self.expression()).transpose()?;
         let mut branches = Vec::new();
         while branches.is_empty() || self.sees("when") {

@@ -1,4 +1,4 @@
-//! Athena's two grammars: Trino's for queries and views, and Hive's for other definitions.
+//! Athena's two grammars: Trino's for queries and views, and Hive's for other definitions. Redshift's shares most of both.
 
 mod calls;
 mod changes;
@@ -8,12 +8,14 @@ mod iceberg;
 mod json;
 mod json_path;
 mod queries;
+pub(crate) mod redshift;
 mod statements;
 mod types;
 mod views;
 
 use lakebinder_model::excerpt;
 
+use crate::Dialect;
 use crate::ast::{Expr, ExprKind, ObjectName, PartitionTerm, Query, SortTerm, Statement};
 use crate::error::{At, ErrorCode, Position, Result, SqlError};
 use crate::lexer::{self, Kind, Token};
@@ -58,8 +60,8 @@ pub fn check_preparable(text: &str) -> Result<()> {
 }
 
 /// Parses a query alone, such as the text of a view.
-pub fn parse_query(text: &str) -> Result<Query> {
-    whole(text, |parser| parser.query().inspect(|_| while parser.take(";") {}))
+pub fn parse_query(dialect: Dialect, text: &str) -> Result<Query> {
+    whole_in(dialect, text, |parser| parser.query().inspect(|_| while parser.take(";") {}))
 }
 
 /// Parses a type as Trino spells it.
@@ -102,7 +104,8 @@ pub fn split_statements(text: &str) -> (Vec<&str>, &str) {
     let (mut statements, mut start) = (Vec::new(), 0);
     for (end, _) in text.match_indices(';') {
         // A semicolon inside a quote or a comment is no token of its own.
-        if let Ok([before @ .., last, _]) = lexer::tokens(&text[start..=end]).as_deref()
+        if let Ok([before @ .., last, _]) =
+            lexer::tokens(Dialect::Athena, &text[start..=end]).as_deref()
             && start + last.offset == end
         {
             statements.extend((!before.is_empty()).then(|| text[start..end].trim_end()));
@@ -110,13 +113,24 @@ pub fn split_statements(text: &str) -> (Vec<&str>, &str) {
             start = text.len() - rest.strip_prefix('\n').unwrap_or(rest).len();
         }
     }
-    let is_blank = lexer::tokens(&text[start..]).is_ok_and(|tokens| tokens.len() == 1);
+    let is_blank =
+        lexer::tokens(Dialect::Athena, &text[start..]).is_ok_and(|tokens| tokens.len() == 1);
     (statements, if is_blank { "" } else { &text[start..] })
 }
 
 fn whole<'a, T>(text: &'a str, rule: impl FnOnce(&mut Parser<'a>) -> Result<T>) -> Result<T> {
-    let tokens = lexer::tokens(text)?;
+    whole_in(Dialect::Athena, text, rule)
+}
+
+fn whole_in<'a, T>(
+    dialect: Dialect,
+    text: &'a str,
+    rule: impl FnOnce(&mut Parser<'a>) -> Result<T>,
+) -> Result<T> {
+    let tokens = lexer::tokens(dialect, text)?;
     let mut parser = Parser {
+        dialect,
+        gathered: redshift::Gathered::default(),
         text,
         tokens,
         next: 0,
@@ -127,6 +141,7 @@ fn whole<'a, T>(text: &'a str, rule: impl FnOnce(&mut Parser<'a>) -> Result<T>) 
     };
     let parsed = rule(&mut parser).and_then(|parsed| match parser.peek(0) {
         Token { kind: Kind::End, .. } => Ok(parsed),
+        _ if parser.is_redshift() => parser.mismatch("the end of the statement"),
         Token { written, at, .. } => ErrorCode::Syntax
             .err(format!("extraneous input '{}'. Expecting: <EOF>", excerpt(written)))
             .at(*at),
@@ -137,6 +152,8 @@ fn whole<'a, T>(text: &'a str, rule: impl FnOnce(&mut Parser<'a>) -> Result<T>) 
 }
 
 struct Parser<'a> {
+    dialect: Dialect,
+    gathered: redshift::Gathered,
     text: &'a str,
     tokens: Vec<Token<'a>>,
     next: usize,
@@ -149,6 +166,10 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
+    fn is_redshift(&self) -> bool {
+        self.dialect == Dialect::Redshift
+    }
+
     fn peek(&self, ahead: usize) -> &Token<'a> {
         &self.tokens[(self.next + ahead).min(self.tokens.len() - 1)]
     }
@@ -206,9 +227,12 @@ impl<'a> Parser<'a> {
     fn mismatch<T>(&self, expected: &str) -> Result<T> {
         let token = self.peek(0);
         let found = if token.kind == Kind::End { "<EOF>".into() } else { excerpt(token.written) };
-        ErrorCode::Syntax
-            .err(format!("mismatched input '{found}'. Expecting: {expected}"))
-            .at(token.at)
+        let start = match self.dialect {
+            Dialect::Athena => format!("mismatched input '{found}'"),
+            Dialect::Redshift if token.kind == Kind::End => "syntax error at end of input".into(),
+            Dialect::Redshift => format!("syntax error at or near \"{found}\""),
+        };
+        ErrorCode::Syntax.err(format!("{start}. Expecting: {expected}")).at(token.at)
     }
 
     /// A misspelt keyword passes for an alias, so that the parser fails only at what follows it.
@@ -269,7 +293,8 @@ impl<'a> Parser<'a> {
 
     fn sees_identifier(&self, ahead: usize) -> bool {
         let Token { kind, written, .. } = self.peek(ahead);
-        let is_reserved = || RESERVED.split(' ').any(|word| word.eq_ignore_ascii_case(written));
+        let reserved = if self.is_redshift() { redshift::RESERVED } else { RESERVED };
+        let is_reserved = || reserved.split(' ').any(|word| word.eq_ignore_ascii_case(written));
         matches!(kind, Kind::Quoted(_)) || *kind == Kind::Word && !is_reserved()
     }
 
@@ -281,6 +306,7 @@ impl<'a> Parser<'a> {
     fn word(&mut self) -> Result<String> {
         let word = match &self.peek(0).kind {
             Kind::Quoted(name) if !name.is_empty() => name.clone(),
+            Kind::Word if self.is_redshift() => self.peek(0).written.to_lowercase(),
             Kind::Word => self.peek(0).written.to_owned(),
             _ => return self.mismatch("<identifier>"),
         };

@@ -27,8 +27,17 @@ impl Parser<'_> {
                 - usize::from(self.sees_at(ahead, ")"));
             ahead += 1;
             if open < unclosed {
-                let goes_on =
-                    [")", "union", "intersect", "except", "order", "limit", "offset", "fetch"];
+                let goes_on = [
+                    ")",
+                    "union",
+                    "intersect",
+                    "except",
+                    "minus",
+                    "order",
+                    "limit",
+                    "offset",
+                    "fetch",
+                ];
                 if !goes_on.iter().any(|word| self.sees_at(ahead, word)) {
                     return false;
                 }
@@ -45,7 +54,11 @@ impl Parser<'_> {
                 return unsupported("WITH FUNCTION").at(at);
             }
             let with = parser.after("with", Self::named_queries)?.unwrap_or_default();
-            let body = Box::new(parser.set_operation(&["union", "except"])?);
+            let operators = ["union", "except", "minus"];
+            let body = Box::new(
+                parser.set_operation(&operators[..2 + usize::from(parser.is_redshift())], true)?,
+            );
+            let top = parser.take_top();
             let order = parser.order()?;
             let mut offset = parser.offset()?;
             let (limit_at, (limit, keeps_ties)) = (parser.at(), parser.limit()?);
@@ -54,10 +67,14 @@ impl Parser<'_> {
                     .err("FETCH ... WITH TIES needs ORDER BY")
                     .at(limit_at);
             }
-            if offset.is_none() {
+            if top.is_some() && limit.is_some() {
+                return ErrorCode::Syntax
+                    .err("A query cannot have both TOP and LIMIT")
+                    .at(limit_at);
+            } else if offset.is_none() {
                 offset = parser.offset()?;
             }
-            Ok(Query { with, body, order, offset, limit, keeps_ties, at })
+            Ok(Query { with, body, order, offset, limit: limit.or(top), keeps_ties, at })
         })
     }
 
@@ -72,11 +89,12 @@ impl Parser<'_> {
 
     pub(super) fn order(&mut self) -> Result<Vec<SortKey>> {
         let key = |parser: &mut Self| {
-            Ok(SortKey {
-                expr: parser.expression()?,
-                is_ascending: parser.take_any(&["asc", "desc"]) != Some("desc"),
-                nulls_first: parser.take_any(&["nulls first", "nulls last"]) == Some("nulls first"),
-            })
+            let expr = parser.expression()?;
+            let is_ascending = parser.take_any(&["asc", "desc"]) != Some("desc");
+            let nulls_first = parser
+                .take_any(&["nulls first", "nulls last"])
+                .map_or(parser.is_redshift() && !is_ascending, |it| it == "nulls first");
+            Ok(SortKey { expr, is_ascending, nulls_first })
         };
         Ok(self.after("order by", |parser| parser.list(key))?.unwrap_or_default())
     }
@@ -105,20 +123,20 @@ impl Parser<'_> {
         Ok((Some(count), self.expect_any(&["only", "with ties"])? == "with ties"))
     }
 
-    fn set_operation(&mut self, words: &[&'static str]) -> Result<Body> {
-        let operand = |parser: &mut Self| match words {
-            ["intersect"] => parser.primary_query(),
-            _ => parser.set_operation(&["intersect"]),
+    fn set_operation(&mut self, words: &[&'static str], starts_query: bool) -> Result<Body> {
+        let operand = |parser: &mut Self, starts_query| match words {
+            ["intersect"] => parser.primary_query(starts_query),
+            _ => parser.set_operation(&["intersect"], starts_query),
         };
-        let mut left = operand(self)?;
+        let mut left = operand(self, starts_query)?;
         while let Some(word) = self.take_any(words) {
             let operator = match word {
                 "union" => SetOperator::Union,
-                "except" => SetOperator::Except,
+                "except" | "minus" => SetOperator::Except,
                 _ => SetOperator::Intersect,
             };
             let keeps_all = self.take_any(&["all", "distinct"]) == Some("all");
-            let right = operand(self)?;
+            let right = operand(self, false)?;
             match &mut left {
                 Body::Set { operator: SetOperator::Union, keeps_all: same, parts }
                     if operator == SetOperator::Union && *same == keeps_all =>
@@ -134,11 +152,15 @@ impl Parser<'_> {
         Ok(left)
     }
 
-    fn primary_query(&mut self) -> Result<Body> {
+    fn primary_query(&mut self, starts_query: bool) -> Result<Body> {
         if self.sees("(") {
             return self.enclosed(Self::query).map(Body::Nested);
         }
         Ok(match self.expect_any(&["select", "values", "table"])? {
+            "select" if self.is_redshift() => {
+                let select = self.redshift_select()?;
+                self.with_top(select, starts_query)
+            }
             "select" => Body::Select(Box::new(self.select()?)),
             "values" => Body::Values(self.list(Self::expression)?),
             _ => {
@@ -153,6 +175,17 @@ impl Parser<'_> {
     }
 
     fn select(&mut self) -> Result<Select> {
+        let mut select = Select {
+            is_distinct: self.take_any(&["distinct", "all"]) == Some("distinct"),
+            items: self.list(Self::item)?,
+            from: self.after("from", |parser| parser.nested(Self::relations))?,
+            ..Select::default()
+        };
+        self.select_clauses(&mut select).map(|()| select)
+    }
+
+    /// Reads from `WHERE` to `WINDOW`.
+    pub(super) fn select_clauses(&mut self, select: &mut Select) -> Result<()> {
         let window = |parser: &mut Self| {
             let name = parser.lower_word()?;
             parser.expect("as")?;
@@ -165,19 +198,15 @@ impl Parser<'_> {
             parser.next += usize::from(parser.sees("all") && !is_column);
             parser.list(Self::grouping)
         };
-        Ok(Select {
-            is_distinct: self.take_any(&["distinct", "all"]) == Some("distinct"),
-            items: self.list(Self::item)?,
-            from: self.after("from", |parser| parser.nested(Self::relations))?,
-            filter: self.after("where", Self::expression)?,
-            groups: self.after("group by", groups)?,
-            has_distinct_sets,
-            having: self.after("having", Self::expression)?,
-            windows: self.after("window", |parser| parser.list(window))?.unwrap_or_default(),
-        })
+        select.filter = self.after("where", Self::expression)?;
+        select.groups = self.after("group by", groups)?;
+        select.has_distinct_sets = has_distinct_sets;
+        select.having = self.after("having", Self::expression)?;
+        select.windows = self.after("window", |parser| parser.list(window))?.unwrap_or_default();
+        Ok(())
     }
 
-    fn item(&mut self) -> Result<Item> {
+    pub(super) fn item(&mut self) -> Result<Item> {
         if self.take("*") {
             return Ok(Item::All(None));
         }
@@ -185,11 +214,14 @@ impl Parser<'_> {
         if self.take(". *") {
             return Ok(Item::All(Some(expr)));
         }
-        let alias = self.starts_alias().then(|| self.identifier());
+        let alias = match self.is_redshift() && self.take("as") {
+            true => Some(self.word()),
+            false => self.starts_alias().then(|| self.identifier()),
+        };
         Ok(Item::One(expr, alias.transpose()?))
     }
 
-    fn starts_alias(&mut self) -> bool {
+    pub(super) fn starts_alias(&mut self) -> bool {
         let is_bare = self.sees_bare_alias();
         self.last_bare_alias = if is_bare { Some(self.next) } else { self.last_bare_alias };
         is_bare || self.take("as")
@@ -201,9 +233,18 @@ impl Parser<'_> {
             self.peek(1).kind == Kind::Number || self.sees_at(1, "?") || self.sees_at(1, "all");
         let starts_clause = (self.sees("limit") || self.sees("offset")) && is_count
             || self.sees("window") && self.sees_at(2, "as")
-            || ["fetch first", "fetch next", "tablesample", "match_recognize"]
-                .iter()
-                .any(|it| self.sees(it));
+            || [
+                "fetch first",
+                "fetch next",
+                "tablesample",
+                "match_recognize",
+                "connect by",
+                "start with",
+                "pivot (",
+                "unpivot (",
+            ]
+            .iter()
+            .any(|it| self.sees(it));
         self.sees_identifier(0) && !starts_clause
     }
 
@@ -243,7 +284,7 @@ impl Parser<'_> {
         })
     }
 
-    fn relations(&mut self) -> Result<Relation> {
+    pub(super) fn relations(&mut self) -> Result<Relation> {
         let mut left = self.joins()?;
         while self.take(",") {
             self.deepen()?;
@@ -307,8 +348,8 @@ impl Parser<'_> {
         if self.starts_alias() {
             relation = Relation::Aliased(Box::new(relation), self.alias()?);
         }
-        if self.sees("match_recognize") {
-            return unsupported("MATCH_RECOGNIZE").at(self.at());
+        if ["match_recognize", "pivot (", "unpivot ("].iter().any(|it| self.sees(it)) {
+            return unsupported(self.peek(0).written.to_uppercase()).at(self.at());
         }
         if self.take("tablesample") {
             self.expect_any(&["bernoulli", "system"])?;
@@ -318,7 +359,11 @@ impl Parser<'_> {
     }
 
     fn primary_relation(&mut self) -> Result<Relation> {
-        if self.take("unnest") {
+        if self.is_redshift()
+            && let Some(relation) = self.function_in_from()?
+        {
+            Ok(relation)
+        } else if self.take("unnest") {
             let collections = self.enclosed_list(Self::expression)?;
             Ok(Relation::Unnest { collections, has_ordinality: self.take("with ordinality") })
         } else if self.sees("lateral (") {

@@ -20,6 +20,7 @@ impl Parser<'_> {
                 Ok(Type::map(key, parser.trino_type()?))
             })?,
             "row" => Type::Row(self.enclosed_list(Self::member)?.into()),
+            "interval" if self.peek(0).kind == Kind::End => Type::INTERVAL,
             "interval" => match self.expect_any(&["day to second", "year to month"])? {
                 "day to second" => Type::Millis,
                 _ => Type::Months,
@@ -106,10 +107,19 @@ impl Parser<'_> {
 
     /// Parses a Hive type, and returns the canonical spelling that Hive stores.
     pub(super) fn hive_type(&mut self) -> Result<String> {
+        if self.is_redshift()
+            && let Some(kind) = self.external_type()?
+        {
+            return Ok(kind);
+        }
         let (at, mut text, mut open) = (self.at(), self.lower_word()?, 0_usize);
         self.take("precision");
         while open > 0 || self.sees("<") || self.sees("(") {
-            match self.take_any(&["<", "(", ">", ")", ",", ":"]) {
+            match self.take_any(&["<", "(", ">", ")", ",", ":", ">>"]) {
+                Some(">>") => {
+                    open = open.saturating_sub(2);
+                    text += ">>";
+                }
                 Some(symbol) => {
                     open = open + usize::from("<(".contains(symbol))
                         - usize::from(">)".contains(symbol));

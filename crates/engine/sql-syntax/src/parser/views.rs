@@ -17,6 +17,7 @@ impl Parser<'_> {
             name,
             action: ViewAction::Create,
             replaces,
+            if_not_exists: false,
             is_forced: false,
             shows_json,
             query: Some(self.view_text()?),
@@ -32,7 +33,15 @@ impl Parser<'_> {
             _ => ViewAction::Drop,
         };
         let query = (action != ViewAction::Drop).then(|| self.view_text()).transpose()?;
-        Ok(DefineView { name, action, replaces: false, is_forced, shows_json: false, query })
+        Ok(DefineView {
+            name,
+            action,
+            replaces: false,
+            if_not_exists: false,
+            is_forced,
+            shows_json: false,
+            query,
+        })
     }
 
     pub(super) fn view_text(&mut self) -> Result<(Query, String)> {

@@ -45,7 +45,7 @@ impl Planner<'_> {
         }
     }
 
-    fn special(
+    pub(super) fn special(
         &mut self,
         name: &str,
         arguments: &[TypedExpr],
@@ -192,7 +192,7 @@ impl Planner<'_> {
         )
     }
 
-    fn aggregate_call(&mut self, call: &Call, scope: &Scope<'_>) -> Result<TypedExpr> {
+    pub(super) fn aggregate_call(&mut self, call: &Call, scope: &Scope<'_>) -> Result<TypedExpr> {
         let name = call.name.as_str();
         let inside = match (&call.over, scope.behind) {
             (None, _) if aggregates::needs_window(name) => {
@@ -235,7 +235,10 @@ impl Planner<'_> {
             keys.for_each(|key| key.expr = plain.clone());
             argument.expr = plain;
         }
-        aggregation.call(name, arguments)
+        match self.is_redshift() {
+            true => self.redshift_aggregation(aggregation, name, arguments),
+            false => aggregation.call(name, arguments),
+        }
     }
 }
 

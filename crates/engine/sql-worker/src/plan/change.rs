@@ -12,8 +12,9 @@ use lakebinder_sql_syntax::ast::{MergeClause, RowAction, RowChange};
 use lakebinder_sql_syntax::{At, ErrorCode, Result, Type};
 
 use super::expressions::choice;
-use super::insert::assigned;
+
 use super::queries::aliased;
+use super::redshift::relabelled;
 use super::scope::Scope;
 use super::{Field, Planner, Relation, filtered};
 use crate::protocol::Target;
@@ -50,6 +51,12 @@ impl Planner<'_> {
         let old = Vec::from_iter(
             table.fields.iter().filter(|it| !it.is_hidden).map(|it| it.value.clone()),
         );
+        for (field, target) in table.fields.iter_mut().zip(targets) {
+            // A subquery can only use a plain column, so a smallint stays an integer here.
+            if let Some(declared) = target.declared.as_ref().filter(|it| !it.kind.is_integer()) {
+                field.value = relabelled(field.value.clone(), &declared.kind)?;
+            }
+        }
         table.fields.iter_mut().for_each(|field| field.qualifier = qualifier.to_vec());
         if let Some(alias) = &change.alias {
             table = aliased(table, alias)?;
@@ -159,8 +166,8 @@ impl Planner<'_> {
         match action {
             RowAction::Delete => Ok(None),
             RowAction::Update { columns, values } => {
-                let given =
-                    assigned("Update", &self.exprs(values, scope)?, targets, Some(columns))?;
+                let values = self.values_or_defaults(values, scope)?;
+                let given = self.assigned("Update", values, targets, Some(columns))?;
                 Ok(Some(
                     given
                         .into_iter()
@@ -170,14 +177,8 @@ impl Planner<'_> {
                 ))
             }
             RowAction::Insert { columns, values } => {
-                let given =
-                    assigned("Insert", &self.exprs(values, scope)?, targets, columns.as_deref())?;
-                given
-                    .into_iter()
-                    .zip(targets)
-                    .map(|(new, target)| new.map_or_else(|| target.default_value(), Ok))
-                    .collect::<Result<_>>()
-                    .map(Some)
+                let values = self.values_or_defaults(values, scope)?;
+                self.whole_row(values, targets, columns.as_deref()).map(Some)
             }
         }
     }

@@ -11,7 +11,7 @@ use lakebinder_sql_syntax::ast::{self, ExprKind};
 use lakebinder_sql_syntax::{At, ErrorCode, Result, SqlError, Type, did_you_mean};
 
 use super::scope::{Scope, is_same};
-use super::{Planner, literals};
+use super::{Planner, literals, redshift};
 
 impl Planner<'_> {
     pub(super) fn expr(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<TypedExpr> {
@@ -29,6 +29,14 @@ impl Planner<'_> {
     pub(super) fn truth(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<Expr> {
         match self.expr(expr, scope)? {
             value @ TypedExpr { kind: Type::Boolean | Type::Unknown, .. } => Ok(value.expr),
+            value
+                if self.is_redshift()
+                    && (value.kind.is_integer()
+                        || value.kind.is_text()
+                        || value.kind == Type::Json) =>
+            {
+                Ok(self.convert(value, &Type::Boolean).at(expr.at)?.expr)
+            }
             TypedExpr { kind, .. } => ErrorCode::TypeMismatch
                 .err(format!("A condition must be a boolean, and this is {kind}"))
                 .at(expr.at),
@@ -36,6 +44,11 @@ impl Planner<'_> {
     }
 
     fn expr_of_kind(&mut self, expr: &ast::Expr, scope: &Scope<'_>) -> Result<TypedExpr> {
+        if self.is_redshift()
+            && let Some(value) = self.redshift_expr(expr, scope)?
+        {
+            return Ok(value);
+        }
         match &*expr.kind {
             ExprKind::Null => TypedExpr::constant(Value::Null, Type::Unknown),
             ExprKind::Boolean(truth) => TypedExpr::constant(*truth, Type::Boolean),
@@ -44,6 +57,9 @@ impl Planner<'_> {
             ExprKind::Typed(name, text) => literals::typed(name, text),
             ExprKind::Interval(text, first, last) => literals::interval(text, first, last),
             ExprKind::Parameter(position) => self.parameter(*position),
+            ExprKind::Default => {
+                ErrorCode::Syntax.err("DEFAULT can only be the whole value of a column")
+            }
             ExprKind::Name(_) | ExprKind::Field(..) => self.reference(expr, scope),
             ExprKind::Subscript(base, index) => {
                 subscript(self.expr(base, scope)?, self.expr(index, scope)?)
@@ -58,7 +74,8 @@ impl Planner<'_> {
                 operators::cast_or(self.expr(value, scope)?, to, *is_try)
             }
             ExprKind::Array(items) => {
-                let (exprs, kind) = unified(self.exprs(items, scope)?, "All ARRAY elements")?;
+                let items = self.exprs(items, scope)?;
+                let (exprs, kind) = unified(self.alike(items)?, "All ARRAY elements")?;
                 let items =
                     exprs.into_iter().map(|expr| TypedExpr { expr, kind: kind.clone() }).collect();
                 Ok(Helper::Array.call(items, Type::array(kind.clone()).checked()?))
@@ -83,14 +100,13 @@ impl Planner<'_> {
     fn predicate(&mut self, predicate: &ExprKind, scope: &Scope<'_>) -> Result<Expr> {
         Ok(match predicate {
             ExprKind::Compare(comparison, left, right) => {
-                compare(*comparison, self.expr(left, scope)?, self.expr(right, scope)?)?
+                let (left, right) = (self.expr(left, scope)?, self.expr(right, scope)?);
+                self.compare(*comparison, left, right)?
             }
             ExprKind::DistinctFrom(left, right) => {
-                let (left, right) = comparable(
-                    self.expr(left, scope)?,
-                    "IS DISTINCT FROM",
-                    self.expr(right, scope)?,
-                )?;
+                let (left, right) = (self.expr(left, scope)?, self.expr(right, scope)?);
+                let (left, right) = self.pair_for_comparison(left, right)?;
+                let (left, right) = comparable(left, "IS DISTINCT FROM", right)?;
                 match left.kind.is_nested() {
                     true => Helper::IsDistinct.call(vec![left, right], Type::Boolean).expr,
                     false => binary_expr(identity(left), Operator::IsDistinctFrom, identity(right)),
@@ -109,16 +125,16 @@ impl Planner<'_> {
             ExprKind::IsNull(value) => self.expr(value, scope)?.expr.is_null(),
             ExprKind::Between(value, low, high) => {
                 let value = self.expr(value, scope)?;
-                let above = compare(
-                    Comparison::GreaterOrEqual,
-                    self.copy(&value)?,
-                    self.expr(low, scope)?,
-                )?;
-                above.and(compare(Comparison::LessOrEqual, value, self.expr(high, scope)?)?)
+                let (copy, low, high) =
+                    (self.copy(&value)?, self.expr(low, scope)?, self.expr(high, scope)?);
+                let above = self.compare(Comparison::GreaterOrEqual, copy, low)?;
+                above.and(self.compare(Comparison::LessOrEqual, value, high)?)
             }
             ExprKind::InList(value, items) => {
                 let values = self.exprs([value].into_iter().chain(items), scope)?;
-                self.in_list(values)?
+                let (column, values) = (values[0].clone(), self.for_comparison(values)?);
+                let range = self.text_range(&column, &values[1..], (true, true))?;
+                range.into_iter().fold(self.in_list(values)?, |exact, range| range.and(exact))
             }
             ExprKind::Like(text, pattern, escape) => {
                 let arguments = self.exprs([text, pattern].into_iter().chain(escape), scope)?;
@@ -146,6 +162,9 @@ impl Planner<'_> {
         let given = given.ok_or_else(|| {
             ErrorCode::InvalidParameters.because("No value was given for this parameter")
         })?;
+        if matches!(*given.kind, ExprKind::Default) {
+            return Ok(redshift::untyped_parameter(position));
+        }
         // The value cannot use a parameter itself, and its positions are not the statement's.
         let parameters = std::mem::take(&mut self.parameters);
         let value = self.constant(given).map_err(|error| SqlError { position: None, ..error });
@@ -172,6 +191,9 @@ impl Planner<'_> {
             row => row?,
         };
         let name = name.to_lowercase();
+        if let Some(member) = self.dynamic_member(&row, &name)? {
+            return Ok(member);
+        }
         match row
             .kind
             .members()
@@ -218,6 +240,7 @@ impl Planner<'_> {
         let mut subject = subject.map(|it| self.expr(it, scope)).transpose()?;
         let results =
             self.exprs(branches.iter().map(|branch| &branch.1).chain(otherwise), scope)?;
+        let results = self.alike(results)?;
         if let Some(subject) = subject.take_if(|it| it.expr.is_volatile()) {
             let values = self.exprs(branches.iter().map(|branch| &branch.0), scope)?;
             let (mut values, _) =
@@ -226,7 +249,8 @@ impl Planner<'_> {
         }
         let condition = |(when, _): &(ast::Expr, _)| match &subject {
             Some(subject) => {
-                compare(Comparison::Equal, self.copy(subject)?, self.expr(when, scope)?).at(when.at)
+                let (subject, value) = (self.copy(subject)?, self.expr(when, scope)?);
+                self.compare(Comparison::Equal, subject, value).at(when.at)
             }
             None => self.truth(when, scope),
         };

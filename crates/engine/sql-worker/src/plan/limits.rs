@@ -5,7 +5,7 @@ use lakebinder_sql_functions::aggregates::{Aggregation, Over};
 use lakebinder_sql_functions::operators::identity;
 use lakebinder_sql_functions::{TypedExpr, Value};
 use lakebinder_sql_syntax::ast::{self, Body, Query, SortKey};
-use lakebinder_sql_syntax::{At, ErrorCode, Result};
+use lakebinder_sql_syntax::{At, ErrorCode, Result, Type};
 
 use super::scope::Scope;
 use super::{Planner, Relation, filtered};
@@ -24,7 +24,7 @@ impl Planner<'_> {
         outer: Option<&Scope<'_>>,
     ) -> Result<Relation> {
         let [offset, limit] = [&query.offset, &query.limit]
-            .map(|it| it.as_ref().map(|it| self.count(it)).transpose());
+            .map(|it| it.as_ref().map_or(Ok(None), |it| self.count(it)));
         let (offset, mut limit) = (offset?.unwrap_or(0), limit?);
         let max_rank = limit.take_if(|it| query.keeps_ties && *it > 0).map(|it| offset + it);
         let order = Order { keys: &query.order, max_rank };
@@ -47,12 +47,17 @@ impl Planner<'_> {
         Ok(relation)
     }
 
-    fn count(&mut self, expr: &ast::Expr) -> Result<usize> {
-        let count = self.constant(expr)?;
+    /// In Redshift, NULL is the same as no number.
+    fn count(&mut self, expr: &ast::Expr) -> Result<Option<usize>> {
+        let mut count = self.constant(expr)?;
+        if self.is_redshift() {
+            count = self.convert(count, &Type::BigInt).at(expr.at)?;
+        }
         match count.value() {
+            Some(Value::Null) if self.is_redshift() => Ok(None),
             // Small enough for an offset and a limit to be added.
             Some(Value::Int(number @ 0..)) if count.kind.is_integer() => {
-                Ok(number.min(1 << 53) as usize)
+                Ok(Some(number.min(1 << 53) as usize))
             }
             _ => ErrorCode::TypeMismatch
                 .err("A number of rows must be a whole number, and not negative")

@@ -1,4 +1,4 @@
-//! Turns a query into DataFusion's logical plan, with Trino's names, types and meaning.
+//! Turns a query into DataFusion's logical plan, with Trino's names, types and meaning, or with Redshift's.
 //!
 //! Every column of a plan has a name of its own, and every expression is exactly typed, so that
 //! DataFusion has nothing to resolve or coerce.
@@ -12,6 +12,7 @@ mod limits;
 mod lineage;
 mod literals;
 mod queries;
+mod redshift;
 mod relations;
 mod scope;
 mod select;
@@ -21,7 +22,7 @@ mod tables;
 mod views;
 mod windows;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -30,8 +31,9 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection};
 use lakebinder_sql_functions::TypedExpr;
 use lakebinder_sql_functions::operators::cast;
+use lakebinder_sql_functions::time::Zone;
 use lakebinder_sql_scan::ScanContext;
-use lakebinder_sql_syntax::{ErrorCode, Result, Type, ast};
+use lakebinder_sql_syntax::{Dialect, ErrorCode, Result, Type, ast};
 
 pub(crate) use self::change::exact_predicate;
 use self::lineage::LineageTracer;
@@ -56,6 +58,13 @@ pub(crate) struct Planner<'a> {
     scans: &'a Arc<ScanContext>,
     /// The server's number for the rights and the current database under which a name is resolved.
     scope: usize,
+    /// That of the statement, or of the view whose text is being planned.
+    dialect: Dialect,
+    zone: Zone,
+    /// The types that parameters without one have been converted to.
+    pub parameter_types: BTreeMap<usize, Type>,
+    /// The symbols of the columns of system tables.
+    system_columns: HashSet<String>,
     parameters: &'a [ast::Expr],
     symbols: HashSet<String>,
     /// The entries of WITH that can be seen, the nearest last.
@@ -75,6 +84,10 @@ impl<'a> Planner<'a> {
             link,
             scans,
             scope: 0,
+            dialect: session.dialect,
+            zone: session.zone,
+            parameter_types: BTreeMap::new(),
+            system_columns: HashSet::new(),
             parameters: &session.parameters,
             symbols: HashSet::new(),
             named: Vec::new(),

@@ -76,6 +76,18 @@ impl Planner<'_> {
             }
             rows.push(values);
         }
+        for at in 0..rows[0].len() {
+            let column = self.alike(rows.iter().map(|row| row[at].clone()).collect())?;
+            rows.iter_mut().zip(column).for_each(|(row, value)| row[at] = value);
+        }
+        let mut relation = self.relation_of_rows(rows)?;
+        for (field, number) in relation.fields.iter_mut().zip(1..).filter(|_| self.is_redshift()) {
+            field.name = Some(format!("column{number}"));
+        }
+        Ok(relation)
+    }
+
+    pub(super) fn relation_of_rows(&mut self, rows: Vec<Vec<TypedExpr>>) -> Result<Relation> {
         let kind_at =
             |at: usize| common_type(rows.iter().map(|row| &row[at].kind), "The rows of VALUES");
         let kinds = (0..rows[0].len()).map(kind_at).collect::<Result<Vec<_>>>()?;

@@ -4,7 +4,7 @@ use ::lakebinder_sql_functions;
 use datafusion::common::{Column, UnnestOptions};
 use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder, Projection, lit};
 use lakebinder_model::filter::Comparison;
-use lakebinder_sql_functions::operators::{balanced, cast, compare, member};
+use lakebinder_sql_functions::operators::{balanced, cast, member};
 use lakebinder_sql_functions::{Helper, TypedExpr, Value};
 use lakebinder_sql_syntax::ast::{self, Alias, ExprKind, Join, JoinKind};
 use lakebinder_sql_syntax::{At, ErrorCode, Result, Type, unsupported};
@@ -87,7 +87,8 @@ impl Planner<'_> {
 
     fn join(&mut self, join: &Join, outer: Option<&Scope<'_>>) -> Result<Relation> {
         let left = self.relation(&join.left, outer)?;
-        if let Some(unnest) = Unnest::of(&join.right) {
+        let nested = self.nested_relation(&left, &join.right);
+        if let Some(unnest) = Unnest::of(nested.as_ref().unwrap_or(&join.right)) {
             let is_always = join.using.is_empty()
                 && join.on.as_ref().is_none_or(|on| matches!(*on.kind, ExprKind::Boolean(true)));
             if !(join.kind == JoinKind::Left && is_always
@@ -116,7 +117,7 @@ impl Planner<'_> {
             let (own, other) = (own?, other?);
             self.tracer.add_name(&own.expr);
             self.tracer.add_name(&other.expr);
-            conditions.push(compare(Comparison::Equal, own.clone(), other.clone())?);
+            conditions.push(self.compare(Comparison::Equal, own.clone(), other.clone())?);
             let is_own = if matches!(join.kind, JoinKind::Inner | JoinKind::Left) {
                 lit(true)
             } else {
@@ -124,7 +125,7 @@ impl Planner<'_> {
             };
             shared.push(Field::new(
                 Some(name.clone()),
-                choice(None, vec![is_own], vec![own, other])?,
+                choice(None, vec![is_own], self.alike(vec![own, other])?)?,
             ));
         }
         let fields: Vec<_> = shared.into_iter().chain(sides.into_iter().flatten()).collect();

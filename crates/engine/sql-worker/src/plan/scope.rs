@@ -3,7 +3,7 @@
 use datafusion::arrow::datatypes::Field as ArrowField;
 use datafusion::logical_expr::Expr;
 use lakebinder_sql_functions::{ToArrow, TypedExpr};
-use lakebinder_sql_syntax::ast::Window;
+use lakebinder_sql_syntax::ast::{Item, Window};
 use lakebinder_sql_syntax::{ErrorCode, Result, did_you_mean, unsupported};
 
 #[derive(Clone)]
@@ -47,6 +47,8 @@ pub(super) struct Scope<'a> {
     pub behind: Option<&'a Scope<'a>>,
     pub groups: &'a [Expr],
     pub windows: &'a [(String, Window)],
+    /// The items of the select list whose names Redshift lets this part use.
+    pub aliases: &'a [Item],
     /// What an error calls this part of the query.
     pub clause: &'static str,
     pub takes_aggregates: bool,
@@ -61,6 +63,7 @@ impl<'a> Scope<'a> {
             behind: outer,
             groups: &[],
             windows: &[],
+            aliases: &[],
             clause,
             takes_aggregates: false,
             takes_windows: false,

@@ -11,7 +11,7 @@ use lakebinder_sql_syntax::{At, ErrorCode, Result};
 use super::aggregation::{Groups, replace_all};
 use super::limits::Order;
 use super::scope::{Layer, Scope};
-use super::{Field, Planner, Relation, filtered, one_row};
+use super::{Field, Planner, Relation, filtered, one_row, redshift};
 
 const MAX_GROUPING_SETS: usize = 2048;
 
@@ -26,7 +26,11 @@ impl Planner<'_> {
             Some(from) => self.relation(from, outer)?,
             None => Relation { plan: one_row()?, fields: Vec::new() },
         };
-        let rows = Scope { windows: &select.windows, ..Scope::new(&source, outer, "WHERE") };
+        let rows = Scope {
+            windows: &select.windows,
+            aliases: if self.is_redshift() { &select.items } else { &[] },
+            ..Scope::new(&source, outer, "WHERE")
+        };
         if let Some(condition) = &select.filter {
             plan = filtered(plan, self.condition(condition, &rows)?)?;
         }
@@ -44,6 +48,9 @@ impl Planner<'_> {
         let (keys, kinds): (Vec<_>, Vec<_>) = keys.into_iter().map(|it| (it.expr, it.kind)).unzip();
 
         let mut exprs: Vec<_> = fields.iter().map(|it| it.value.expr.clone()).chain(keys).collect();
+        let qualifying = Scope { clause: "QUALIFY", ..listed };
+        exprs
+            .extend(select.qualify.as_ref().map(|it| self.condition(it, &qualifying)).transpose()?);
         exprs.extend(select.having.as_ref().map(|it| self.condition(it, &having)).transpose()?);
         let is_one_group = select.having.is_some() && groups.sets.is_empty();
         plan = self.aggregate(
@@ -56,6 +63,9 @@ impl Planner<'_> {
             plan = filtered(plan, condition)?;
         }
         plan = self.apply_windows(plan, &mut exprs)?;
+        if let Some(condition) = exprs.pop_if(|_| select.qualify.is_some()) {
+            plan = filtered(plan, condition)?;
+        }
         let mut keys = exprs.split_off(fields.len());
         fields.iter_mut().zip(&exprs).for_each(|(field, expr)| field.value.expr = expr.clone());
 
@@ -119,17 +129,19 @@ impl Planner<'_> {
 
     fn items(&mut self, items: &[Item], scope: &Scope<'_>) -> Result<Vec<Field>> {
         let mut fields = Vec::new();
-        for item in items {
+        for (position, item) in items.iter().enumerate() {
             match item {
                 Item::One(expr, alias) => {
                     let written = match &*expr.kind {
-                        ExprKind::Name(name) | ExprKind::Field(_, name) => Some(name),
+                        _ if self.is_redshift() => Some(redshift::column_name(expr)),
+                        ExprKind::Name(name) | ExprKind::Field(_, name) => Some(name.clone()),
                         _ => None,
                     };
-                    fields.push(Field::new(
-                        alias.as_ref().or(written).cloned(),
-                        self.expr(expr, scope)?,
-                    ));
+                    let earlier = Scope {
+                        aliases: scope.aliases.get(..position).unwrap_or_default(),
+                        ..*scope
+                    };
+                    fields.push(Field::new(alias.clone().or(written), self.expr(expr, &earlier)?));
                 }
                 Item::All(of) => fields.extend(self.all_of(of.as_ref(), scope)?),
             }
@@ -140,7 +152,9 @@ impl Planner<'_> {
     fn all_of(&mut self, owner: Option<&ast::Expr>, scope: &Scope<'_>) -> Result<Vec<Field>> {
         let qualifier = owner.map_or(Some(Vec::new()), ast::Expr::path);
         let is_meant = |field: &&Field| {
-            !field.is_hidden && qualifier.as_ref().is_some_and(|it| field.qualifier.ends_with(it))
+            !field.is_hidden
+                && field.qualifier != [ast::UNNESTED]
+                && qualifier.as_ref().is_some_and(|it| field.qualifier.ends_with(it))
         };
         let columns: Vec<_> = scope
             .fields

@@ -70,6 +70,11 @@ impl Planner<'_> {
         } else if parts.len() == 1 {
             return Ok(parts.remove(0));
         }
+        for at in 0..width {
+            let column =
+                self.alike(parts.iter().map(|part| part.fields[at].value.clone()).collect())?;
+            parts.iter_mut().zip(column).for_each(|(part, value)| part.fields[at].value = value);
+        }
         let (mut fields, mut names) = (Vec::new(), Vec::new());
         for (position, first) in parts[0].fields.iter().enumerate() {
             let kinds = parts.iter().map(|part| &part.fields[position].value.kind);

@@ -86,6 +86,7 @@ impl Planner<'_> {
     ) -> Result<(TypedExpr, TypedExpr, LogicalPlan)> {
         let (value, (candidates, plan)) =
             (self.expr(value, scope)?, self.single_column(query, scope)?);
+        let (value, candidates) = self.pair_for_comparison(value, candidates)?;
         comparable(value, "IN", candidates).map(|(value, candidates)| (value, candidates, plan))
     }
 

@@ -62,6 +62,14 @@ impl Planner<'_> {
         let has_own_columns =
             !matches!(found, Found::Rows { .. } | Found::VisiblePartitions { .. });
         let mut relation = self.found(found)?;
+        if !has_own_columns {
+            self.system_columns.extend(
+                relation
+                    .fields
+                    .iter()
+                    .filter_map(|it| Some(it.value.expr.try_as_col()?.name.clone())),
+            );
+        }
         if let Some(source) = source {
             self.tracer.add_source(source, if has_own_columns { &relation.fields } else { &[] });
         }
@@ -71,7 +79,14 @@ impl Planner<'_> {
 
     pub fn found(&mut self, found: Found) -> Result<Relation> {
         match found {
+            Found::Table(table) if self.is_redshift() => {
+                let stored = self.stored_table(Arc::clone(&table))?;
+                self.as_external(stored, &table.uncut)
+            }
             Found::Table(table) => self.stored_table(table),
+            Found::Native { table, columns } => {
+                self.stored_table(table).and_then(|it| self.as_native(it, &columns))
+            }
             Found::Delta(log) => self.scan_table(Table::of_delta(log, self.scans)?.into()),
             Found::VisiblePartitions { table, keys } => {
                 let mut all = self.stored_table(table)?;

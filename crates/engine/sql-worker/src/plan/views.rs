@@ -3,7 +3,8 @@
 use std::mem::{replace, take};
 use std::sync::Arc;
 
-use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type, parse_query};
+use lakebinder_sql_functions::time::Zone;
+use lakebinder_sql_syntax::{Dialect, ErrorCode, Result, SqlError, Type, parse_query};
 
 use super::{Planner, Relation};
 use crate::execution::ProtectedView;
@@ -23,7 +24,10 @@ impl Planner<'_> {
             take(&mut self.parameters),
             take(&mut self.tracer),
         );
+        let zone = if view.is_in_utc { Zone::UTC } else { self.zone };
+        let meanings = (replace(&mut self.dialect, view.dialect), replace(&mut self.zone, zone));
         let relation = plan(self, view);
+        (self.dialect, self.zone) = meanings;
         (self.scope, self.named, self.parameters, self.tracer) = outside;
         let failure = relation.as_ref().err().cloned();
         self.link.ask::<()>(Request::ViewPlanned { scope: view.scope, failure })?;
@@ -32,7 +36,8 @@ impl Planner<'_> {
 
     pub(super) fn classic_view(&mut self, view: &View) -> Result<Relation> {
         let name = format!("{}.{}", view.database, view.name);
-        let relation = parse_query(&view.text).and_then(|query| self.query(&query, None));
+        let relation =
+            parse_query(view.dialect, &view.text).and_then(|query| self.query(&query, None));
         let relation = relation.map_err(|error| match error.code {
             ErrorCode::InvalidView | ErrorCode::TooComplex => SqlError { position: None, ..error },
             ErrorCode::Denied | ErrorCode::Catalog => {
@@ -57,10 +62,11 @@ impl Planner<'_> {
     pub(super) fn protected_view(&mut self, view: &View) -> Result<Relation> {
         let name = format!("{}.{}", view.database, view.name);
         self.scans.restrict();
-        let planned = parse_query(&view.text)
+        let planned = parse_query(view.dialect, &view.text)
             .and_then(|query| self.query(&query, None))
             .and_then(|relation| self.as_declared(relation, &view.columns));
-        let Relation { plan, fields } = planned.map_err(|error| for_reader(&name, error))?;
+        let Relation { plan, fields } =
+            planned.map_err(|error| for_reader(&name, view.dialect, error))?;
         let columns = fields.into_iter().map(|field| (field.name, field.value.kind)).collect();
         self.scan(&view.name, columns, |scan_schema| {
             Ok(Arc::new(ProtectedView::new(name, plan, scan_schema.schema())))
@@ -68,7 +74,10 @@ impl Planner<'_> {
     }
 
     fn as_declared(&mut self, mut relation: Relation, columns: &[ViewColumn]) -> Result<Relation> {
-        if relation.fields.len() != columns.len() {
+        if columns.is_empty() && self.is_redshift() {
+            // A late-binding view has whatever columns its query gives.
+            return Ok(relation);
+        } else if relation.fields.len() != columns.len() {
             return ErrorCode::StaleView.err(format!(
                 "it has {} columns, and its query gives {}",
                 columns.len(),
@@ -104,10 +113,11 @@ impl Planner<'_> {
 }
 
 /// The error for a view's reader, who may learn only what the view's text tells anyway.
-fn for_reader(view: &str, error: SqlError) -> SqlError {
+fn for_reader(view: &str, dialect: Dialect, error: SqlError) -> SqlError {
+    let dialect = format!("{dialect:?}").to_uppercase();
     match error.code {
         ErrorCode::StaleView | ErrorCode::ColumnNotFound | ErrorCode::AmbiguousName | ErrorCode::TypeMismatch => {
-            ErrorCode::StaleView.because(format!("View '{view}' is stale, since a base table has changed: {}. Replace its ATHENA dialect", error.message))
+            ErrorCode::StaleView.because(format!("View '{view}' is stale, since a base table has changed: {}. Replace its {dialect} dialect", error.message))
         }
         _ => ProtectedView::hidden(view, error),
     }

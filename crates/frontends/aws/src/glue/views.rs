@@ -165,7 +165,7 @@ pub(super) fn render_status(
     };
     let details = || wire::StatusDetails {
         requested_change: Some(tables::render(region, requested(table, &status.change)).into()),
-        view_validations: Some(status.change.athena().map(validation).into_iter().collect()),
+        view_validations: Some(status.change.to_validate().map(validation).collect()),
     };
     wire::TableStatus {
         requested_by: Some(status.requested_by.arn()),

@@ -8,7 +8,7 @@ use lakebinder_tasks::DEFAULT_LEASE;
 use crate::files::writes;
 use crate::ids::new_uuid;
 use crate::services::glue::edits::apply;
-use crate::{Permit, STATEMENT_TASK, System, TableEdits};
+use crate::{Permit, STATEMENT_TASK, System, TableEdits, WriteSnapshot};
 
 impl System {
     /// The lease's key is the statement's id, which the names of its files must start with.
@@ -36,9 +36,13 @@ impl System {
         caller: &Caller,
         lease: &Lease,
         edits: Option<&(TableRef, TableEdits)>,
+        new_folder: Option<&(Location, WriteSnapshot)>,
     ) -> Result<()> {
         let Some((at, edits)) = edits else { return self.store.write(|tx| end(tx, lease, true)) };
         self.write(&caller.doing(&["glue:GetTable"]), at.database.catalog, |scope, tx| {
+            if let Some((folder, snapshot)) = new_folder {
+                writes::check_no_commit_since(tx, *snapshot, folder, lease.key())?;
+            }
             apply(scope, tx, at, edits)?;
             end(tx, lease, true).map(|()| ((), None))
         })

@@ -52,6 +52,7 @@ impl S3Api<'_> {
             match tx.record(&Key::bucket(name))? {
                 Some(bucket) if bucket.account == scope.account => return Ok((false, None)),
                 Some(_) => return Err(taken()),
+                None if name == crate::NATIVE_BUCKET => return Err(taken()),
                 None if has_files && !scope.is_root_of(self.first_account()) => return Err(taken()),
                 None => {}
             }

@@ -12,6 +12,7 @@ use crate::services::lake_formation::defaults::table_defaults;
 use crate::transaction::Scope;
 
 const CONNECTION_TYPE: &str = "VIEW_VALIDATION_ATHENA";
+const REDSHIFT_CONNECTION_TYPE: &str = "VIEW_VALIDATION_REDSHIFT";
 const PASS_CONNECTION: &[&str] = &["glue:PassConnection"];
 
 pub(super) fn check_shape(change: &ViewChange, is_planned: bool) -> Result<()> {
@@ -82,16 +83,25 @@ impl Scope<'_> {
 
     /// Checks the validation connection for both the caller and the definer.
     pub(super) fn check_connection(&self, definer: &Definer, change: &ViewChange) -> Result<()> {
-        let name = change.athena().and_then(|it| it.connection.as_deref()).unwrap_or_default();
-        let passing = self.caller.doing(PASS_CONNECTION);
-        self.in_account(self.caller.account())
-            .acting_as(&passing, self.credentials)
-            .require_on(Glue::Connection(name))?;
-        self.data_source(definer, name).map(drop)
+        let (passing, scope) =
+            (self.caller.doing(PASS_CONNECTION), self.in_account(self.caller.account()));
+        for text in change.to_validate() {
+            let name = text.connection.as_deref().unwrap_or_default();
+            scope.acting_as(&passing, self.credentials).require_on(Glue::Connection(name))?;
+            self.data_source(definer, text.dialect, name)?;
+        }
+        Ok(())
     }
 
     /// Checks a validation connection, which is in the definer's account, and gives the data catalog that it names.
-    pub(super) fn data_source(&self, definer: &Definer, name: &str) -> Result<Option<String>> {
+    pub(super) fn data_source(
+        &self,
+        definer: &Definer,
+        dialect: Dialect,
+        name: &str,
+    ) -> Result<Option<String>> {
+        let kind =
+            if dialect == Dialect::Redshift { REDSHIFT_CONNECTION_TYPE } else { CONNECTION_TYPE };
         let (home, owner) = (definer.caller().account(), definer.account);
         let scope = self.in_account(home);
         let invalid = |why: String| {
@@ -102,8 +112,15 @@ impl Scope<'_> {
         passing.map_err(of_definer("glue:PassConnection on the validation connection"))?;
         let connection = self.tx.connection(home, name, Lock::None)?.map(|it| it.definition);
         let connection = connection.ok_or_else(|| {
-            invalid(format!("does not exist in account {home}, which is the definer's. Create it there, of type {CONNECTION_TYPE}"))
+            invalid(format!("does not exist in account {home}, which is the definer's. Create it there, of type {kind}"))
         })?;
+        if dialect == Dialect::Redshift {
+            return if connection.connection_type == kind {
+                Ok(None)
+            } else {
+                Err(invalid(format!("must be of type {kind}")))
+            };
+        }
         let group = connection
             .properties
             .get("WORKGROUP_NAME")

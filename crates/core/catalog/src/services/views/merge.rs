@@ -19,7 +19,11 @@ fn dialects_of(view: Option<&TableDefinition>) -> &[Representation] {
 }
 
 /// The checks that are possible without planning the query.
-pub(super) fn check_action(old: Option<&TableDefinition>, change: &ViewChange) -> Result<()> {
+pub(super) fn check_action(
+    old: Option<&TableDefinition>,
+    change: &ViewChange,
+    is_planned: bool,
+) -> Result<()> {
     let (present, sent) = (dialects_of(old), &change.representations);
     for one in sent {
         let why = match (change.action, present.iter().any(|it| it.is_same_dialect(one))) {
@@ -49,13 +53,13 @@ pub(super) fn check_action(old: Option<&TableDefinition>, change: &ViewChange) -
         "Athena supports only protected views. Set IsProtected."
     } else if change.action != ViewAction::Create
         || is_described
-        || (has(Dialect::Athena) && !has(Dialect::Spark))
+        || ((is_planned || change.to_validate().next().is_some()) && !has(Dialect::Spark))
     {
         return Ok(());
     } else if change.columns.is_none() {
-        "Storage Descriptor and columns must be provided with View Definition! Only the ATHENA dialect is validated."
+        "Storage Descriptor and columns must be provided with View Definition! Only a text with a ValidationConnection is validated."
     } else {
-        "SubObjects must name the view's base tables, since only the ATHENA dialect is validated."
+        "SubObjects must name the view's base tables, since only a text with a ValidationConnection is validated."
     };
     Err(Error::invalid(why))
 }
@@ -63,11 +67,17 @@ pub(super) fn check_action(old: Option<&TableDefinition>, change: &ViewChange) -
 pub(super) fn merged(
     old: &TableDefinition,
     change: &ViewChange,
-    planned: Option<&PlannedView>,
+    planned: &[PlannedView],
 ) -> Result<TableDefinition> {
     let before = old.view.as_deref();
     let old_tables = BTreeSet::from_iter(before.into_iter().flat_map(|it| it.base_tables.clone()));
-    let (columns, tables) = shape(change, planned)?;
+    let (columns, tables) = shape(change, planned.first())?;
+    for other in planned.iter().skip(1) {
+        shape(
+            &ViewChange { columns: columns.clone(), base_tables: tables.clone(), ..change.clone() },
+            Some(other),
+        )?;
+    }
     let mut columns = columns.unwrap_or_else(|| old.columns().to_vec());
     let tables = tables.or(before.map(|it| it.base_tables.clone())).unwrap_or_default();
     if tables.len() > MAX_BASE_TABLES {
@@ -86,7 +96,7 @@ pub(super) fn merged(
 
     let mut representations = Vec::new();
     let new = |one: &Representation| Representation {
-        plan: planned.filter(|_| one.dialect == Dialect::Athena).map(|it| it.plan.clone()),
+        plan: planned.iter().find(|it| it.dialect == one.dialect).map(|it| it.plan.clone()),
         ..one.clone()
     };
     for present in dialects_of(Some(old)) {

@@ -1,4 +1,4 @@
-//! Multi-dialect views. A change with Athena's dialect waits in the view's status until a worker has
+//! Multi-dialect views. A change with a text to validate waits in the view's status until a worker has
 //! planned it; any other holds at once.
 
 mod checks;
@@ -10,9 +10,9 @@ mod validations;
 use std::sync::Arc;
 
 use lakebinder_model::{
-    Action, Anchor, Caller, Change, Column, ColumnHints, ColumnHistory, Database, Error, ErrorKind,
-    ErrorObject, Lineage, Permissions, Result, Source, Subject, Table, TableDefinition, TableRef,
-    Timestamp, ViewAction, ViewChange, ViewPlan, ViewState, ViewStatus,
+    Action, Anchor, Caller, Change, Column, ColumnHints, ColumnHistory, Database, Dialect, Error,
+    ErrorKind, ErrorObject, Lineage, Permissions, Result, Source, Subject, Table, TableDefinition,
+    TableRef, Timestamp, ViewAction, ViewChange, ViewPlan, ViewState, ViewStatus,
 };
 use lakebinder_store::{TableRecord, Writer};
 
@@ -33,9 +33,10 @@ facade! {
 /// The version of a view that has never been valid.
 const PLACEHOLDER_VERSION: i64 = -1;
 
-/// What planning Athena's text found.
+/// What planning one text found.
 #[derive(Clone, Debug)]
 pub struct PlannedView {
+    pub dialect: Dialect,
     pub columns: Vec<Column>,
     pub plan: ViewPlan,
     pub lineage: Lineage,
@@ -49,7 +50,7 @@ struct ViewTarget {
 }
 
 impl ViewsApi<'_> {
-    /// With `planned`, Athena's text needs no validation. It must have been planned as [`Self::definer_for`] said.
+    /// With `planned`, the one text needs no validation. It must have been planned as [`Self::definer_for`] said.
     pub fn change_view(
         &self,
         caller: &Caller,
@@ -67,9 +68,9 @@ impl ViewsApi<'_> {
             }
             let change = ViewChange { definer: Some(definer.arn()), ..change.clone() };
             let kept = old.as_ref().map(|old| &old.definition);
-            merge::check_action(kept, &change)?;
+            merge::check_action(kept, &change, planned.is_some())?;
             merge::check_redshift(kept, &change, database.account)?;
-            let is_queued = change.athena().is_some() && planned.is_none();
+            let is_queued = change.to_validate().next().is_some() && planned.is_none();
             if is_queued {
                 scope.check_connection(&definer, &change)?;
                 scope.base_tables(&definer, change.base_tables.iter().flatten())?;
@@ -87,7 +88,13 @@ impl ViewsApi<'_> {
             let old =
                 old.map_or_else(|| scope.create_placeholder(tx, at, &database, &definer), Ok)?;
             if !is_queued {
-                return scope.commit_view(tx, &old, &definer, status, planned);
+                return scope.commit_view(
+                    tx,
+                    &old,
+                    &definer,
+                    status,
+                    planned.map(std::slice::from_ref).unwrap_or_default(),
+                );
             }
             put_status(tx, &old, status)?;
             tx.schedule_task(VIEW_VALIDATION_TASK, &old.id.0.to_string(), Timestamp::now())?;
@@ -107,7 +114,7 @@ impl ViewsApi<'_> {
     ) -> Result<Definer> {
         self.read(&acting(caller, change), at.database.catalog, |scope| {
             let target = scope.view_target(at, change)?;
-            merge::check_action(target.old.as_ref().map(|old| &old.definition), change)
+            merge::check_action(target.old.as_ref().map(|old| &old.definition), change, true)
                 .map(|()| target.definer)
         })
     }
@@ -219,7 +226,7 @@ impl Scope<'_> {
         old: &TableRecord,
         definer: &Definer,
         status: ViewStatus,
-        planned: Option<&PlannedView>,
+        planned: &[PlannedView],
     ) -> Written<()> {
         let mut definition = merge::merged(&old.definition, &status.change, planned)?;
         if let Some(view) = &mut definition.view {
@@ -229,9 +236,9 @@ impl Scope<'_> {
             self.base_tables(definer, definition.view.iter().flat_map(|view| &view.base_tables))?;
         ColumnHistory::after(&old.definition, &definition, &ColumnHints::default())
             .keep_in(&mut definition);
-        let is_understood =
-            definition.view.as_ref().and_then(|view| view.athena()).is_some_and(|it| !it.is_stale);
-        definition.lineage = match planned {
+        let mut texts = definition.view.iter().flat_map(|view| &view.representations);
+        let is_understood = texts.any(|it| it.plan.is_some() && !it.is_stale);
+        definition.lineage = match planned.first() {
             Some(planned) => Some(planned.lineage.clone().into()),
             None if is_understood => old.definition.lineage.clone(),
             None => Some(Lineage { sources: sources.iter().map(Source::of).collect() }.into()),

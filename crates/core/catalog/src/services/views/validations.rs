@@ -1,8 +1,8 @@
 //! What the task that validates a view asks of the catalog.
 
 use lakebinder_model::{
-    Action, Anchor, Caller, Error, ErrorKind, ErrorObject, ObjectId, Principal, RequestContext,
-    Result, Subject, Timestamp, ViewFailure, ViewState, ViewStatus,
+    Action, Anchor, Caller, Error, ErrorKind, ErrorObject, ObjectId, Principal, Representation,
+    RequestContext, Result, Subject, Timestamp, ViewFailure, ViewState, ViewStatus,
 };
 use lakebinder_store::{Lease, TableRecord, Writer};
 
@@ -17,11 +17,9 @@ const MAX_ATTEMPTS: usize = 5;
 
 pub struct ClaimedValidation {
     lease: Lease,
-    pub text: String,
-    pub connection: String,
     pub definer: Definer,
-    /// The connection's name for the view's account.
-    pub data_source: Option<String>,
+    /// Each text comes with its connection's name for the view's account.
+    pub texts: Vec<(Representation, Option<String>)>,
 }
 
 impl System {
@@ -47,17 +45,11 @@ impl System {
     pub fn finish_validation(
         &self,
         claimed: &ClaimedValidation,
-        outcome: Result<&PlannedView, &ViewFailure>,
+        outcome: Result<&[PlannedView], &ViewFailure>,
     ) -> Result<()> {
         let finished = self.with_pending(&claimed.lease, |scope, tx, view, status| {
             let commit = |planned| {
-                item_outcome(scope.commit_view(
-                    tx,
-                    view,
-                    &claimed.definer,
-                    status.clone(),
-                    Some(planned),
-                ))
+                item_outcome(scope.commit_view(tx, view, &claimed.definer, status.clone(), planned))
             };
             match outcome.map(commit) {
                 Ok(Ok(Ok(written))) => Ok(written),
@@ -116,20 +108,21 @@ impl Scope<'_> {
         let database = self
             .database_of(Anchor::of_table(view))?
             .ok_or_else(|| Error::not_found("Database not found.").about(ErrorObject::Database))?;
-        let athena = status
-            .change
-            .athena()
-            .ok_or_else(|| Error::invalid("The change has no text to validate."))?;
+
         let definer =
             self.definer(status.change.definer.as_deref().unwrap_or_default(), &database)?;
-        let connection = athena.connection.clone().unwrap_or_default();
-        Ok(ClaimedValidation {
-            lease: lease.clone(),
-            text: athena.original_text.clone(),
-            data_source: self.data_source(&definer, &connection)?,
-            connection,
-            definer,
-        })
+        let with_source = |text: &Representation| {
+            Ok((
+                text.clone(),
+                self.data_source(
+                    &definer,
+                    text.dialect,
+                    text.connection.as_deref().unwrap_or_default(),
+                )?,
+            ))
+        };
+        let texts = status.change.to_validate().map(with_source).collect::<Result<_>>()?;
+        Ok(ClaimedValidation { lease: lease.clone(), definer, texts })
     }
 
     fn fail(

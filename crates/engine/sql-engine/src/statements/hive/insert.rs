@@ -39,8 +39,7 @@ impl Execution<'_> {
     ) -> Result<()> {
         let table = &open.table.definition;
         let targets = targets_of(table).at(name.at)?;
-        self.worker.plan(query)?;
-        self.worker.arrange(&targets, named).at(name.at)?;
+        self.worker.plan_insert(query, &targets, named).at(name.at)?;
         let session = self.session.for_scan();
         let (permits, mut edits) =
             (LocationPermits::new(&session, open, &[FileAction::Write]), edits_of(open));
@@ -215,6 +214,7 @@ pub(in crate::statements) fn targets_of(table: &TableDefinition) -> Result<Vec<T
             name: column.name.clone(),
             kind: Type::of_column(column)?,
             default: Value::Null,
+            declared: None,
         })
     };
     table.all_columns().map(target).collect()

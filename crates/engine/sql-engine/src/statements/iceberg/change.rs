@@ -15,7 +15,7 @@ use lakebinder_sql_scan::write::{DeleteFormat, IcebergTarget, WriteSpec};
 use lakebinder_sql_syntax::ast::{ObjectName, RowChange};
 use lakebinder_sql_syntax::{ErrorCode, Result};
 
-use super::files::{NewFiles, kinds_of, targets_of};
+use super::files::{NewFiles, kinds_of};
 use crate::statements::Execution;
 
 /// What the same commit takes over REST.
@@ -49,7 +49,7 @@ impl Execution<'_> {
         let copies =
             is_chosen(table, change, "mode")? || table.format_version() == FormatVersion::V1;
         let is_serializable = !is_chosen(table, change, "isolation-level")?;
-        let targets = targets_of(table)?;
+        let targets = self.declared_targets(table)?;
         self.worker.plan_change(&spec, change, &targets)?;
         let lineage = if is_delete { None } else { self.written_lineage(&targets)? };
         let exact = if is_delete { self.worker.exact_predicate()? } else { None };
@@ -118,7 +118,7 @@ impl Execution<'_> {
         let open = self.open_to_modify(&change.table, change.verb(), permissions_for(change))?;
         let (changed, spec) = self.worker.open_changed(open)?;
         self.worker
-            .plan_change(&spec, change, &targets_of(changed.table().document.table()?)?)
+            .plan_change(&spec, change, &self.declared_targets(changed.table().document.table()?)?)
             .map(drop)
     }
 

@@ -102,7 +102,7 @@ impl Execution<'_> {
             return self.report(0, Vec::new());
         }
         let targets = targets_of(table.document.table()?)?;
-        self.worker.arrange(&targets, None)?;
+        self.worker.arrange(&targets)?;
         let change = self.append_rows(&table, &targets)?;
         self.commit_metadata(move || table.draft_snapshot(table.document.table()?, &change));
         Ok(())

@@ -32,7 +32,7 @@ pub(super) fn targets_of(table: &TableMetadata) -> Result<Vec<Target>> {
         let default = default_value(&field.write_default, &kind);
         let default = default
             .map_or_else(|| unsupported(format!("The nested default of column {name}")), Ok)?;
-        targets.push(Target { name, kind, default });
+        targets.push(Target { name, kind, default, declared: None });
     }
     Ok(targets)
 }
@@ -68,6 +68,15 @@ impl NewFiles<'_> {
 }
 
 impl Execution<'_> {
+    /// With what Redshift has declared, if the table is a native one.
+    pub(super) fn declared_targets(&self, table: &TableMetadata) -> Result<Vec<Target>> {
+        let mut declared = self.session.native_target().into_iter().flat_map(|it| it.1);
+        Ok(targets_of(table)?
+            .into_iter()
+            .map(|it| Target { declared: declared.next().cloned(), ..it })
+            .collect())
+    }
+
     /// Comes before the statement's first file.
     pub(super) fn begin_files<'a>(
         &self,

@@ -7,7 +7,7 @@ use lakebinder_sql_syntax::Result;
 use lakebinder_sql_syntax::ast::Query;
 use lakebinder_sql_worker::protocol::Target;
 
-use super::files::{kinds_of, targets_of};
+use super::files::kinds_of;
 use crate::statements::Execution;
 
 impl Execution<'_> {
@@ -18,9 +18,8 @@ impl Execution<'_> {
         query: &Query,
     ) -> Result<()> {
         let table = self.open_iceberg(open)?;
-        self.worker.plan(query)?;
-        let targets = targets_of(table.document.table()?)?;
-        self.worker.arrange(&targets, named)?;
+        let targets = self.declared_targets(table.document.table()?)?;
+        self.worker.plan_insert(query, &targets, named)?;
         let (lineage, change) =
             (self.written_lineage(&targets)?, self.append_rows(&table, &targets)?);
         self.commit_snapshot(table.into(), change, lineage);
@@ -28,7 +27,7 @@ impl Execution<'_> {
     }
 
     pub(in crate::statements) fn iceberg_targets(&self, open: &OpenTable) -> Result<Vec<Target>> {
-        targets_of(self.open_iceberg(open)?.document.table()?)
+        self.declared_targets(self.open_iceberg(open)?.document.table()?)
     }
 
     /// Writes the rows of the query that was planned, which has the columns `targets`.

@@ -8,8 +8,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
 
-use crate::thrift::Budget;
-use crate::{Metastore, connection};
+pub struct ListenerSettings {
+    /// Of its threads.
+    pub name: &'static str,
+    pub max_connections: usize,
+    /// The flag that sets `max_connections`, for the log.
+    pub limit_flag: &'static str,
+    pub stack_bytes: Option<usize>,
+}
 
 /// Stops when dropped, once the calls in progress are answered.
 pub struct Listener {
@@ -19,12 +25,17 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn start(socket: TcpListener, metastore: Metastore) -> io::Result<Self> {
-        connection::ensure_default_database(&metastore);
+    /// An error from `serve` is a client that went away.
+    pub fn start(
+        socket: TcpListener,
+        settings: ListenerSettings,
+        serve: impl Fn(&Arc<TcpStream>, SocketAddr) -> io::Result<()> + Send + Sync + 'static,
+    ) -> io::Result<Self> {
         let (address, is_stopping) = (socket.local_addr()?, Arc::new(AtomicBool::new(false)));
         let stop = Arc::clone(&is_stopping);
-        let thread =
-            Builder::new().name("hive".into()).spawn(move || accept(&socket, &metastore, &stop))?;
+        let thread = Builder::new()
+            .name(settings.name.into())
+            .spawn(move || accept(&socket, &settings, &serve, &stop))?;
         Ok(Self { address, is_stopping, thread: Some(thread) })
     }
 
@@ -42,15 +53,20 @@ impl Listener {
     }
 }
 
-fn accept(socket: &TcpListener, metastore: &Metastore, is_stopping: &AtomicBool) {
-    let (open, budget) = (Mutex::new(HashMap::<u64, Arc<TcpStream>>::new()), &Budget::default());
+fn accept(
+    socket: &TcpListener,
+    settings: &ListenerSettings,
+    serve: &(impl Fn(&Arc<TcpStream>, SocketAddr) -> io::Result<()> + Sync),
+    is_stopping: &AtomicBool,
+) {
+    let open = Mutex::new(HashMap::<u64, Arc<TcpStream>>::new());
     let open = &|| open.lock().unwrap_or_else(PoisonError::into_inner);
     std::thread::scope(|threads| {
         for number in 0.. {
             let (stream, peer) = match socket.accept() {
                 _ if is_stopping.load(Ordering::Relaxed) => break,
-                Ok((_, peer)) if open().len() >= metastore.settings.max_connections => {
-                    tracing::warn!(%peer, "a connection was closed: --hms-max-connections are open");
+                Ok((_, peer)) if open().len() >= settings.max_connections => {
+                    tracing::warn!(%peer, "a connection was closed: {} are open", settings.limit_flag);
                     continue;
                 }
                 Ok((stream, peer)) => (Arc::new(stream), peer),
@@ -62,12 +78,14 @@ fn accept(socket: &TcpListener, metastore: &Metastore, is_stopping: &AtomicBool)
             };
             open().insert(number, Arc::clone(&stream));
             let serve_connection = move || {
-                // An error here is a client that went away.
-                let _ = connection::serve_connection(metastore, budget, &stream, peer);
+                let _ = serve(&stream, peer);
                 open().remove(&number);
             };
-            if let Err(error) =
-                Builder::new().name("hive client".into()).spawn_scoped(threads, serve_connection)
+            let builder =
+                settings.stack_bytes.into_iter().fold(Builder::new(), Builder::stack_size);
+            if let Err(error) = builder
+                .name(format!("{} client", settings.name))
+                .spawn_scoped(threads, serve_connection)
             {
                 tracing::warn!(cause = %error, "a connection could not be given a thread");
                 open().remove(&number);

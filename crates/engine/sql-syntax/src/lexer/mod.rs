@@ -1,5 +1,8 @@
 //! Splits a statement into tokens.
 
+mod redshift;
+
+use crate::Dialect;
 use crate::error::{At, ErrorCode, Position, Result};
 
 /// Some are only for JSON paths, and some for row patterns, which must be read to be refused by name.
@@ -13,6 +16,8 @@ pub(super) enum Kind {
     Quoted(String),
     Text(String),
     Number,
+    /// Redshift's `$1` or `:name`.
+    Parameter,
     Symbol,
     End,
 }
@@ -34,10 +39,14 @@ struct Lexer<'a> {
 }
 
 /// The last is always `End`.
-pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>> {
+pub(super) fn tokens(dialect: Dialect, text: &str) -> Result<Vec<Token<'_>>> {
     let mut lexer = Lexer { text, offset: 0, at: Position { line: 1, column: 1 }, is_hive: false };
     let mut tokens: Vec<Token<'_>> = Vec::new();
     while tokens.last().is_none_or(|last| last.kind != Kind::End) {
+        if dialect == Dialect::Redshift {
+            tokens.push(lexer.redshift_token().at(lexer.at)?);
+            continue;
+        }
         tokens.push(lexer.token().at(lexer.at)?);
         lexer.is_hive = lexer.is_hive || starts_hive_statement(&tokens);
     }

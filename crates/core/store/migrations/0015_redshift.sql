@@ -1,0 +1,1 @@
+-- There are records for Redshift's schemas, native tables, logins and Data API statements. A view's plan has more fields.
