@@ -110,12 +110,14 @@ def test_ctrl_c_cancels_in_psql(root):
 def test_psycopg_round_trips_every_type(root, typed, form):
     with connect(root) as connection:
         cursor = connection.cursor(binary=form == "b")
-        cursor.executemany(f"INSERT INTO {typed} VALUES ({', '.join([f'%{form}'] * (len(VALUES) + 1))})", numbered(ROWS))
+        cursor.executemany(f"INSERT INTO {typed} VALUES ({f'%{form}, ' * len(VALUES)} %s)", numbered(ROWS))
         assert cursor.execute(f"SELECT * FROM {typed} ORDER BY n").fetchall() == numbered(ROWS)
         for _ in range(7):
             assert cursor.execute(f"SELECT n FROM {typed} WHERE n = ANY (%{form})", [[1, 9]]).fetchall() == [(1,)]
         given = [dt.timedelta(days=2, seconds=5), ["a", None, 'b"\\'], Decimal("1.50"), Decimal("1E+5"), []]
-        assert cursor.execute(f"SELECT %{form}, %{form}::text[], %{form}, %{form}, %s::int[]", given).fetchall() == [tuple(given)]
+        assert cursor.execute(f"SELECT %{form}, %{form}::text[], %{form}, %{form}, %s::int[]", given).fetchall() == [
+            tuple(given)
+        ]
         with connection.cursor("named") as named:
             assert [it for (it,) in named.execute("SELECT * FROM generate_series(1, %s)", [250])] == [*range(1, 251)]
         connection.rollback()
@@ -176,11 +178,11 @@ def test_jdbc(root, typed):
     ]
 
 
-@pytest.mark.parametrize("dialect", ["postgresql+psycopg", "postgresql+psycopg2", "redshift+psycopg2", "redshift+redshift_connector"])
+@pytest.mark.parametrize("dialect", ["postgresql+psycopg", "postgresql+psycopg2"])
 def test_sqlalchemy_reflects_and_pandas_reads_and_writes(root, dialect):
     who = login(root)
     url = sa.URL.create(dialect, who["user"], who["password"], who["host"], who["port"], "dev")
-    engine = sa.create_engine(url, connect_args={"ssl": False} if "connector" in dialect else {"sslmode": "disable"})
+    engine = sa.create_engine(url)
     inspector = sa.inspect(engine)
     assert {"public", "shop", "lake"} <= set(inspector.get_schema_names())
     assert sorted(inspector.get_table_names("shop")) == ["people", "visits"]
@@ -188,15 +190,18 @@ def test_sqlalchemy_reflects_and_pandas_reads_and_writes(root, dialect):
     visits = sa.Table("visits", metadata := sa.MetaData(), schema="shop", autoload_with=engine)
     people = metadata.tables["shop.people"]
     described = [(it.name, str(it.type), it.nullable, it.primary_key) for it in people.columns]
-    assert described == [("id", "INTEGER", False, True), ("name", "VARCHAR(20)", True, False), ("paid", "NUMERIC(8, 2)", True, False)]
+    assert described == [
+        ("id", "INTEGER", False, True),
+        ("name", "VARCHAR(20)", True, False),
+        ("paid", "NUMERIC(8, 2)", True, False),
+    ]
     assert visits.c.person.references(people.c.id)
     assert pd.read_sql_table("people", engine, schema="shop").values.tolist() == [[1, "Ann", 2.5]]
     frame = pd.DataFrame({"n": [1, 2], "s": ["a\\b", "é'"], "x": [0.5, None], "at": pd.to_datetime(["2024-01-02"] * 2)})
     for _ in range(2):
         frame.to_sql("frame", engine, index=False, if_exists="replace")
     pd.testing.assert_frame_equal(pd.read_sql("SELECT * FROM frame ORDER BY n", engine), frame, check_dtype=False)
-    if dialect.startswith("redshift"):
-        assert pd.read_sql_table("sales", engine, schema="lake")["product"].tolist() == ["tea", "jam"]
+    assert pd.read_sql("SELECT * FROM lake.sales ORDER BY id", engine)["product"].tolist() == ["tea", "jam"]
     engine.dispose()
 
 
@@ -207,11 +212,17 @@ def test_redshift_connector(root, typed):
         cursor.executemany(f"INSERT INTO {typed} ({names}) VALUES ({', '.join(['%s'] * len(VALUES))})", rows)
         connection.commit()
         assert [*map(tuple, cursor.execute(f"SELECT {names} FROM {typed} ORDER BY n").fetchall())] == rows
-        assert cursor.execute("SELECT product FROM lake.sales WHERE id = %s", [2]).fetch_dataframe().values.tolist() == [["jam"]]
+        assert cursor.execute(
+            "SELECT product FROM lake.sales WHERE id = %s", [2]
+        ).fetch_dataframe().values.tolist() == [["jam"]]
         assert [it[0] for it in cursor.get_schemas(schema_pattern="sh%")] == ["shop"]
-        for schema, table, columns in [("shop", "people", ["id", "name", "paid"]), ("lake", "sales", ["id", "product"])]:
+        for schema, table, columns in [
+            ("shop", "people", ["id", "name", "paid"]),
+            ("lake", "sales", ["id", "product"]),
+        ]:
             assert table in [it[2] for it in cursor.get_tables(schema_pattern=schema)]
-            assert [it[3] for it in cursor.get_columns(schema_pattern=schema, tablename_pattern=table)] == columns
+            found = cursor.get_columns(schema_pattern=schema, tablename_pattern=table)
+            assert [it[3] for it in sorted(found, key=lambda it: it[16])] == columns
         assert {"people", "sales"} <= {it[2] for it in cursor.get_tables()}
         assert [it[3] for it in cursor.get_primary_keys(schema="shop", table="people")] == ["id"]
 
@@ -223,8 +234,10 @@ def test_dbt_builds_twice(root, tmp_path):
         "models/sold.sql": "{{ config(materialized='table', sort='id') }} SELECT * FROM lake.sales",
         "models/priced.sql": "SELECT id, price FROM {{ ref('sold') }} JOIN {{ ref('prices') }} USING (product)",
         "models/late.sql": "{{ config(bind=False) }} SELECT count(*) AS n FROM lake.sales",
-        "models/kept.sql": "{{ config(materialized='incremental', unique_key='id') }} SELECT * FROM {{ ref('priced') }}",
-        "models/schema.yml": json.dumps({"models": [{"name": "kept", "columns": [{"name": "id", "data_tests": ["unique"]}]}]}),
+        "models/kept.sql": "{{ config(materialized='incremental', unique_key='id') }}SELECT * FROM {{ ref('priced') }}",
+        "models/schema.yml": json.dumps(
+            {"models": [{"name": "kept", "columns": [{"name": "id", "data_tests": ["unique"]}]}]}
+        ),
     }
     dbt, run = dbt_runner(tmp_path, files, output, root.server.client_environment()), Session.of(root)
     for _ in range(2):

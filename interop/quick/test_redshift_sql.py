@@ -41,7 +41,10 @@ def test_a_script_gives_what_postgresql_gives(root, postgres):
     ours = Session.of(root)
     theirs = Session(psycopg.connect(postgres.new_database("TEMPLATE template0 LC_CTYPE 'C.UTF-8'")))
     theirs("SET timezone TO 'UTC'")
-    outcomes = [(text, ours.outcome(text), theirs.outcome(text), vars(ours).pop("error", "")) for text in script("as_in_postgres.sql")]
+    outcomes = [
+        (text, ours.outcome(text), theirs.outcome(text), vars(ours).pop("error", ""))
+        for text in script("as_in_postgres.sql")
+    ]
     assert not [it for it in outcomes if it[1] != it[2]], "\n".join(str(it) for it in outcomes if it[1] != it[2])
 
 
@@ -124,8 +127,9 @@ def test_a_schema_makes_its_database(run, root):
 def test_text_keys_still_choose_partitions(run, athena):
     for key, text in [("a", "1\n"), ("b", "2\n")]:
         write(athena.folder / f"t/{key}/f", text)
-    athena(f"""CREATE EXTERNAL TABLE t (n int) PARTITIONED BY (k string) {CSV} TBLPROPERTIES ('projection.enabled' = 'true',
-        'projection.k.type' = 'injected', 'storage.location.template' = '{athena.folder}/t/${{k}}')""")
+    athena(f"""CREATE EXTERNAL TABLE t (n int) PARTITIONED BY (k string) {CSV}
+        TBLPROPERTIES ('projection.enabled' = 'true', 'projection.k.type' = 'injected',
+        'storage.location.template' = '{athena.folder}/t/${{k}}')""")
     assert run("SELECT * FROM lake.t WHERE k = 'b'") == ["2|b"]
     assert run.lines("SELECT n FROM lake.t WHERE k IN ('a', 'b ')") == ["1", "2"]
 
@@ -144,7 +148,9 @@ def test_the_manual_runs(root):
     Sql(root, database="cleansed")("CREATE DATABASE cleansed")
     Sql(root, database="cleansed")("CREATE TABLE orders AS SELECT 'tea' AS product, 3 AS quantity")
     spectrum = spectrum_role(root)
-    root.iam.put_role_policy(RoleName="spectrum", PolicyName="files", PolicyDocument=re.findall(r"```json\n(.*?)```", manual, re.S)[1])
+    root.iam.put_role_policy(
+        RoleName="spectrum", PolicyName="files", PolicyDocument=re.findall(r"```json\n(.*?)```", manual, re.S)[1]
+    )
     statements = [it for block in re.findall(r"```sql\n(.*?)```", manual, re.S) for it in block.split(";\n") if it]
     assert spectrum in manual and len(statements) > 5
     for text in statements:

@@ -22,7 +22,9 @@ class Caller:
 
     def __getattr__(self, service):
         names = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
-        setattr(self, service, client(service, self.server.url, **dict(zip(names, self.key, strict=True))))
+        setattr(
+            self, service, client(service.replace("_", "-"), self.server.url, **dict(zip(names, self.key, strict=True)))
+        )
         return getattr(self, service)
 
     def at(self, server):

@@ -5,7 +5,7 @@ INSERT INTO people (id, name) VALUES (4, 'O''Neil')
 INSERT INTO people (id, score, name) VALUES (5, DEFAULT, NULL)
 INSERT INTO people (id) VALUES (NULL)
 INSERT INTO people (id, name) VALUES (6, 'a name that is far too long')
-INSERT INTO people (id, score) VALUES (6, 123456.7)
+INSERT INTO people (id, score) VALUES (6, '123456.7')
 INSERT INTO people (id, small) VALUES (6, 40000)
 INSERT INTO people (id, born) VALUES (6, 'soon')
 INSERT INTO people (id, absent) VALUES (6, 1)
@@ -22,6 +22,12 @@ SELECT id FROM people ORDER BY id LIMIT ALL
 SELECT p.name, count(*), sum(o.amount), min(day), max(day) FROM people p JOIN orders o ON o.person = p.id GROUP BY 1 HAVING sum(amount) > 23 ORDER BY 3
 SELECT p.id, o.id FROM people p LEFT JOIN orders o ON o.person = p.id AND o.id < 3 ORDER BY 1, 2
 SELECT id FROM people FULL JOIN orders USING (id) WHERE id > 10 ORDER BY 1
+SELECT id, p.id, o.id FROM people p FULL JOIN orders o USING (id) WHERE o.id IN (5, 6) ORDER BY 1
+SELECT o.*, * FROM people p JOIN orders o USING (id) JOIN orders again USING (id) WHERE again.id = 1
+SELECT * FROM (people JOIN orders USING (id)) both_sides WHERE both_sides.id = 1
+SELECT array_agg(id ORDER BY id), array_agg(id ORDER BY id DESC), array_agg(amount ORDER BY id DESC) FROM orders GROUP BY person ORDER BY person
+SELECT id, ARRAY(SELECT id FROM orders WHERE person = people.id ORDER BY amount DESC) || ARRAY[0] FROM people ORDER BY 1
+SELECT E'a\\000\\\\'::bytea, E'\\x00ff'::bytea
 SELECT person AS who, count(*) FROM orders GROUP BY who ORDER BY who
 SELECT DISTINCT person FROM orders ORDER BY 1 DESC
 SELECT id FROM people WHERE id NOT IN (SELECT person FROM orders) ORDER BY 1
@@ -49,7 +55,7 @@ SELECT 2147483647 + 1
 SELECT 9223372036854775807 + 1
 SELECT 'x'::int
 SELECT '99999'::smallint
-SELECT '2024-02-30'::date
+SELECT 'soon'::date
 SELECT '12'::int + 1, 1.5::int, 2.5::int, (-1.5)::int, 12::varchar || 'a', 't'::boolean, 1::boolean, true::int, '1e3'::float8, ' 5 '::bigint, '1.005'::numeric(5,2)
 SELECT 'abcdef'::varchar(3), 'ab'::char(4), CAST(1.5 AS real), 1e15::float8, 1e-5::float8, 123456789::float4, 'NaN'::float8, '-Infinity'::float8
 SELECT 1 = '1', 2 > '1', id FROM people WHERE born > '1989-01-01' AND ok = 't' AND score < '11'

@@ -34,6 +34,14 @@ fn path_of(location: &Location) -> Option<&Path> {
 }
 
 impl Lake {
+    /// For a root that lies within another. That one is not made, since it may only be unmounted.
+    pub fn make_root(&self, root: &Location) -> io::Result<()> {
+        match root.path().map(std::fs::create_dir) {
+            Some(Err(error)) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     pub fn make_folder(&self, permit: &Permit, location: &Location) -> io::Result<()> {
         require(permit, FileAction::Write)?;
         let real = permit.resolve(location).map_err(io::Error::other)?;

@@ -25,7 +25,7 @@ use pgwire::messages::startup::{Authentication, BackendKeyData, ParameterStatus,
 use crate::parameters::{Formats, declared_type, literal};
 use crate::results::{row_description, send_rows};
 use crate::wire::{Failure, Frame, Outcome, Wire, violation};
-use crate::{Port, sign_in};
+use crate::{Port, drivers, sign_in};
 
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const MAX_PORTALS: usize = 16;
@@ -185,7 +185,8 @@ impl Connection<'_> {
     fn extended(&mut self, frame: Frame, text: &mut String) -> Outcome {
         match frame.kind {
             b'P' => {
-                let Parse { name, query, type_oids: oids, .. } = frame.decode(2)?;
+                let Parse { name, query, type_oids, .. } = frame.decode(2)?;
+                let (query, oids) = drivers::statement(query, type_oids);
                 text.clone_from(&query);
                 let types = oids.iter().copied().map(declared_type).collect();
                 self.session.add_prepared(
@@ -355,11 +356,9 @@ impl Connection<'_> {
         let oids = |columns: &[OutputColumn]| {
             Vec::from_iter(columns.iter().map(|it| (it.name.clone(), PgType::sent_oid(&it.kind))))
         };
-        // Drivers know this error by its text, and prepare the statement again.
+
         if portal.prepared.description.get().is_some_and(|it| oids(&it.1) != oids(rows.columns())) {
-            return Err(ErrorCode::NotSupported
-                .because("cached plan must not change result type")
-                .into());
+            return Err(ErrorCode::NotSupported.because(drivers::CHANGED_COLUMNS).into());
         }
         portal.state = State::Running(rows);
         Ok(None)

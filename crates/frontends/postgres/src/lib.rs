@@ -2,6 +2,7 @@
 
 mod binary;
 mod connection;
+mod drivers;
 mod parameters;
 mod results;
 mod sign_in;

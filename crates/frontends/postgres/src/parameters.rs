@@ -1,7 +1,7 @@
 //! The values that a client binds. Each becomes a constant in the syntax tree, and never a part of the text.
 
 use lakebinder_sql_syntax::ast::{Expr, ExprKind};
-use lakebinder_sql_syntax::redshift::PgType;
+use lakebinder_sql_syntax::redshift::{PgType, bytea_as_hex};
 use lakebinder_sql_syntax::{ErrorCode, Position, Result, Type};
 
 use crate::binary::{self, UUID};
@@ -55,6 +55,9 @@ pub(crate) fn literal(
         .map(|it| {
             binary_oid.map_or_else(|| utf8(it).map(String::from), |oid| binary::to_text(it, oid))
         })
+        .transpose()?;
+    let text = text
+        .map(|it| if kind == Some(&Type::Binary) { bytea_as_hex(&it) } else { Ok(it) })
         .transpose()?;
     let to = match (kind, &text) {
         (Some(Type::Decimal(..)), Some(text)) => Some(decimal_for([text.as_str()])),

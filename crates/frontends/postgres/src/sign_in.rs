@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use bytes::{Buf, BytesMut};
+use bytes::Buf;
 use lakebinder_catalog::CallOrigin;
 use lakebinder_model::redshift::DATABASE;
 use lakebinder_model::{
@@ -17,8 +17,8 @@ use pgwire::api::auth::sasl::scram::{
 };
 use pgwire::messages::startup::{Authentication, NegotiateProtocolVersion, SASLInitialResponse};
 
-use crate::Port;
-use crate::wire::{Failure, Outcome, Wire, utf8, violation};
+use crate::wire::{Failure, Frame, Outcome, Wire, utf8, violation};
+use crate::{Port, drivers};
 
 const MAX_MESSAGE_BYTES: usize = 10_000;
 const CANCEL_REQUEST: (u16, u16) = (1234, 5678);
@@ -26,16 +26,6 @@ const SSL_REQUEST: (u16, u16) = (1234, 5679);
 const GSS_REQUEST: (u16, u16) = (1234, 5680);
 const SCRAM: &str = "SCRAM-SHA-256";
 const SCRAM_PLUS: &str = "SCRAM-SHA-256-PLUS";
-/// What Redshift's drivers say of themselves. They ask for nothing unless the server offers it.
-const DRIVER_FACTS: [&str; 7] = [
-    "client_protocol_version",
-    "driver_version",
-    "driver_discovery_version",
-    "os_version",
-    "plugin_name",
-    "replication_version",
-    "sslmode",
-];
 
 type Parameters = BTreeMap<String, String>;
 
@@ -117,20 +107,17 @@ pub(crate) fn sign_in(
         ..RequestContext::default()
     };
     let (started, mut origin) = (Instant::now(), CallOrigin::Anonymously(request.clone()));
-    let outcome = authenticate(port, wire, parameters.get("user").map_or("", String::as_str))
-        .and_then(|principal| {
-            let access_key_id = parameters
-                .get("user")
-                .filter(|it| !it.contains(':') && principal.is_some())
-                .cloned();
-            let caller = Caller::of_server(
-                principal.unwrap_or_else(|| port.settings.keyring.root()),
-                RequestContext { access_key_id, ..request },
-            );
-            let caller = Caller { is_encrypted: wire.is_encrypted(), ..caller };
-            origin = CallOrigin::By(caller.clone());
-            Ok(connect(port, wire, caller, parameters)?)
-        });
+    let outcome = authenticate(port, wire, &parameters).and_then(|principal| {
+        let access_key_id =
+            parameters.get("user").filter(|it| !it.contains(':') && principal.is_some()).cloned();
+        let caller = Caller::of_server(
+            principal.unwrap_or_else(|| port.settings.keyring.root()),
+            RequestContext { access_key_id, ..request },
+        );
+        let caller = Caller { is_encrypted: wire.is_encrypted(), ..caller };
+        origin = CallOrigin::By(caller.clone());
+        Ok(connect(port, wire, caller, parameters)?)
+    });
     let failure = match &outcome {
         Ok(_) => None,
         Err(Failure::Error(error) | Failure::Fatal(error)) => {
@@ -166,19 +153,27 @@ fn connect(
         .map(|(name, value)| (name.as_str(), value.as_str()));
     port.redshift.connect(
         caller,
-        all.filter(|it| !DRIVER_FACTS.contains(&it.0)),
+        all.filter(|it| !drivers::STARTUP_FACTS.contains(&it.0)),
         wire.interrupter(),
     )
 }
 
 /// `None` for an unknown key that is trusted. A name of no key fails as a wrong password does, and as late.
-fn authenticate(port: &Port, wire: &mut Wire, user: &str) -> Outcome<Option<Principal>> {
+fn authenticate(
+    port: &Port,
+    wire: &mut Wire,
+    parameters: &Parameters,
+) -> Outcome<Option<Principal>> {
     if port.settings.requires_tls && !wire.is_encrypted() {
         return Err(ErrorCode::Unauthenticated
             .because("This server takes only connections with TLS. Set sslmode=require")
             .into());
     }
-    let known = match port.settings.keyring.database_user(user) {
+    let known = match port
+        .settings
+        .keyring
+        .database_user(parameters.get("user").map_or("", String::as_str))
+    {
         Ok(None) => return Ok(None),
         Ok(known) => known,
         Err(error)
@@ -193,7 +188,7 @@ fn authenticate(port: &Port, wire: &mut Wire, user: &str) -> Outcome<Option<Prin
         .map_err(|_| ErrorCode::Internal.because("There are no random bytes"))?;
     let salted_password =
         gen_salted_password(known.as_ref().map_or("", |it| &it.1), &salt, SCRAM_ITERATIONS);
-    match (prove(port, wire, ScramSecret::SaltedPassword { salt, salted_password })?, known) {
+    match (prove(port, wire, parameters, ScramSecret::SaltedPassword { salt, salted_password })?, known) {
         (Some(signature), Some((principal, _))) => wire.send(&Authentication::SASLFinal(signature.into())).map(|()| Some(principal)),
         // The name is left out, since people mix it up with the secret.
         _ => Err(ErrorCode::Unauthenticated.because("password authentication failed. The user is the id of an active access key, and the password is its secret").into()),
@@ -201,29 +196,37 @@ fn authenticate(port: &Port, wire: &mut Wire, user: &str) -> Outcome<Option<Prin
 }
 
 /// The server's signature, if the client has proved that it knows the secret.
-fn prove(port: &Port, wire: &mut Wire, secret: ScramSecret) -> Outcome<Option<String>> {
+fn prove(
+    port: &Port,
+    wire: &mut Wire,
+    parameters: &Parameters,
+    secret: ScramSecret,
+) -> Outcome<Option<String>> {
     let mut scram = ScramServerAuth::new();
     let tls = port.settings.tls.as_ref().filter(|_| wire.is_encrypted());
     let binds = tls.is_some_and(|it| scram.configure_certificate(&it.certificate).is_ok());
-    let mut exchange = |message: Authentication| -> Outcome<BytesMut> {
-        wire.send(&message).and_then(|()| wire.flush())?;
-        match wire.read(MAX_MESSAGE_BYTES)? {
-            frame if frame.kind == b'p' => Ok(frame.body),
-            frame if frame.kind == b'X' => Err(Failure::Gone),
-            _ => Err(violation("expected SASL response")),
-        }
-    };
-    let offered =
-        Vec::from_iter(binds.then_some(SCRAM_PLUS).into_iter().chain([SCRAM]).map(String::from));
-    let first: SASLInitialResponse =
-        crate::wire::Frame { kind: b'p', body: exchange(Authentication::SASL(offered.clone()))? }
-            .decode(1)?;
+    let offered = &[SCRAM_PLUS, SCRAM][usize::from(!binds)..];
+    wire.output
+        .extend(drivers::sasl_offer(offered, parameters.get("driver_version").map(String::as_str)));
+    let first: SASLInitialResponse = response(wire)?.decode(1)?;
     let challenge =
         scram.on_client_first_message_with_secret(&first.data.unwrap_or_default(), secret);
     let (challenge, waiting) = challenge
         .ok()
-        .filter(|_| offered.contains(&first.auth_method))
+        .filter(|_| offered.contains(&first.auth_method.as_str()))
         .ok_or_else(|| violation("malformed SCRAM message"))?;
-    let last = exchange(Authentication::SASLContinue(challenge.into()))?;
-    Ok(waiting.on_client_final_message(&last).ok().filter(|it| it.starts_with("v=")))
+    wire.send(&Authentication::SASLContinue(challenge.into()))?;
+    Ok(waiting
+        .on_client_final_message(&response(wire)?.body)
+        .ok()
+        .filter(|it| it.starts_with("v=")))
+}
+
+fn response(wire: &mut Wire) -> Outcome<Frame> {
+    wire.flush()?;
+    match wire.read(MAX_MESSAGE_BYTES)? {
+        frame if frame.kind == b'p' => Ok(frame),
+        frame if frame.kind == b'X' => Err(Failure::Gone),
+        _ => Err(violation("expected SASL response")),
+    }
 }

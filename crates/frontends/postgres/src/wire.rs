@@ -13,6 +13,8 @@ use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 use pgwire::messages::{DecodeContext, Message, ProtocolVersion};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
+use crate::drivers::CHANGED_COLUMNS;
+
 /// Output is sent once there is this much of it.
 const BUFFER_BYTES: usize = 64 << 10;
 const MAX_TEXT_BYTES: usize = 16 << 10;
@@ -258,6 +260,9 @@ impl Wire {
         };
         let mut all = fields(severity, sql_state(error.code), &error.message);
         all.extend(error.position.filter(|_| !text.is_empty()).map(offset));
+        all.extend(
+            (error.message == CHANGED_COLUMNS).then(|| (b'R', "RevalidateCachedQuery".into())),
+        );
         self.send(&ErrorResponse::new(all))
     }
 

@@ -45,6 +45,8 @@ pub(crate) struct Names {
     bindings: Vec<Binding>,
     /// What the names have stood for, for a view that is being made.
     pub found: Arc<Mutex<Vec<Binding>>>,
+    /// Whether a view is being made that binds its names.
+    pub is_binding: bool,
 }
 
 pub(crate) enum Located {
@@ -124,6 +126,7 @@ impl Names {
             .collect();
         Self {
             user: context.user(),
+            is_binding: false,
             context: context.into(),
             search_path,
             bindings: Vec::new(),
@@ -133,7 +136,12 @@ impl Names {
 
     /// As a late-binding view has them.
     pub fn without_search_path(&self) -> Self {
-        Self { search_path: vec!["pg_catalog".into()], found: Arc::default(), ..self.clone() }
+        Self {
+            search_path: vec!["pg_catalog".into()],
+            found: Arc::default(),
+            is_binding: false,
+            ..self.clone()
+        }
     }
 
     /// The schema that a name gives, which is `None` for a name of one part.
@@ -307,6 +315,10 @@ impl Schemas for Names {
             Located::Native(id) => self.open(name, id)?,
             Located::System(table) => {
                 (qualified(DATABASE, table.schema), table.open(&self.context)?)
+            }
+            Located::External(_) if self.is_binding => {
+                return ErrorCode::NotSupported
+                    .err("External tables are not supported in views. Add WITH NO SCHEMA BINDING");
             }
             Located::External(schema) => {
                 let ExternalAccess { caller, catalog, database } =

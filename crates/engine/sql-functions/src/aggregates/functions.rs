@@ -16,8 +16,11 @@ use super::sum::exact_sum;
 
 /// The name says all about an aggregate.
 pub(crate) fn aggregate_named(name: &str) -> Result<Arc<AggregateUDF>> {
-    let mut all =
-        all_default_aggregate_functions().into_iter().chain([exact_sum()]).chain(all_sketches());
+    let mut all = all_default_aggregate_functions()
+        .into_iter()
+        .filter(|it| it.name() != "array_agg")
+        .chain([super::array_agg::array_agg(), exact_sum()])
+        .chain(all_sketches());
     all.find(|it| it.name() == name)
         .ok_or_else(|| ErrorCode::Internal.because(format!("There is no aggregate {name}")))
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use datafusion::functions_aggregate as theirs;
 use datafusion::logical_expr::lit;
 use lakebinder_sql_syntax::{Result, Type};
 
@@ -99,7 +98,7 @@ impl Aggregation {
             .filter(|key| key.expr == value.expr)
             .for_each(|key| key.expr = counted.clone());
         let kind = Type::array(value.kind).checked()?;
-        let gathered = call.apply(theirs::array_agg::array_agg_udaf(), vec![counted]);
+        let gathered = call.apply(super::array_agg::array_agg(), vec![counted]);
         Ok(TypedExpr { expr: cast(gathered, kind.arrow()), kind })
     }
 }

@@ -1,5 +1,6 @@
 //! Trino's aggregate and window functions, made of DataFusion's.
 
+mod array_agg;
 mod distinct;
 mod frames;
 mod functions;

@@ -206,6 +206,7 @@ impl Planner<'_> {
 }
 
 pub(super) fn aliased(mut relation: Relation, alias: &Alias) -> Result<Relation> {
+    relation.fields.retain(|field| !field.needs_qualifier);
     if let Some(names) = &alias.columns {
         relation.fields.retain(|field| !field.is_hidden);
         if names.len() != relation.fields.len() {

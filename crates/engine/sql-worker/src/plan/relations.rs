@@ -113,7 +113,8 @@ impl Planner<'_> {
         let (mut sides, mut conditions, mut shared) =
             ([left.fields, right.fields], Vec::new(), Vec::new());
         for name in &join.using {
-            let [own, other] = sides.each_mut().map(|fields| take_named(fields, name));
+            let [own, other] =
+                sides.each_mut().map(|fields| take_named(fields, name, self.is_redshift()));
             let (own, other) = (own?, other?);
             self.tracer.add_name(&own.expr);
             self.tracer.add_name(&other.expr);
@@ -248,11 +249,20 @@ fn is_lateral(relation: &ast::Relation) -> bool {
     }
 }
 
-/// Removes a USING column from one side's fields, since it then belongs to neither side.
-fn take_named(fields: &mut Vec<Field>, name: &str) -> Result<TypedExpr> {
+/// Removes a USING column from one side's fields, since in Trino it then belongs to neither side.
+fn take_named(fields: &mut Vec<Field>, name: &str, stays_qualified: bool) -> Result<TypedExpr> {
     let lower = name.to_lowercase();
-    match &fields.extract_if(.., |field| field.is_named(&lower)).collect::<Vec<_>>()[..] {
-        [only] => Ok(only.value.clone()),
+    let is_meant = |field: &Field| field.is_named(&lower) && !field.needs_qualifier;
+    let found = Vec::from_iter(fields.iter().filter(|it| is_meant(it)).map(|it| it.value.clone()));
+    match stays_qualified {
+        true => fields
+            .iter_mut()
+            .filter(|it| is_meant(it))
+            .for_each(|it| (it.is_hidden, it.needs_qualifier) = (true, true)),
+        false => fields.retain(|it| !is_meant(it)),
+    }
+    match &found[..] {
+        [only] => Ok(only.clone()),
         [] => ErrorCode::ColumnNotFound
             .err(format!("Column '{name}' of USING is missing from a side of the join")),
         _ => ErrorCode::AmbiguousName.err(format!("Column '{name}' of USING is ambiguous")),

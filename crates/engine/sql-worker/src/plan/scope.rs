@@ -15,11 +15,13 @@ pub(crate) struct Field {
     pub value: TypedExpr,
     /// Whether `SELECT *` leaves it out.
     pub is_hidden: bool,
+    /// One side's own column of USING, which Redshift finds by a qualified name alone.
+    pub needs_qualifier: bool,
 }
 
 impl Field {
     pub fn new(name: Option<String>, value: TypedExpr) -> Self {
-        Self { qualifier: Vec::new(), name, value, is_hidden: false }
+        Self { qualifier: Vec::new(), name, value, is_hidden: false, needs_qualifier: false }
     }
 
     pub(super) fn is_named(&self, lower: &str) -> bool {
@@ -94,7 +96,8 @@ impl<'a> Scope<'a> {
             let mut found = scope
                 .fields
                 .iter()
-                .filter(|it| it.is_named(name) && it.qualifier.ends_with(qualifier));
+                .filter(|it| it.is_named(name) && it.qualifier.ends_with(qualifier))
+                .filter(|it| !it.needs_qualifier || !qualifier.is_empty());
             if let Some(first) = found.next() {
                 if found.any(|other| {
                     scope.layer != Layer::Output || other.value.expr != first.value.expr

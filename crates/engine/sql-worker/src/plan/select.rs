@@ -152,7 +152,7 @@ impl Planner<'_> {
     fn all_of(&mut self, owner: Option<&ast::Expr>, scope: &Scope<'_>) -> Result<Vec<Field>> {
         let qualifier = owner.map_or(Some(Vec::new()), ast::Expr::path);
         let is_meant = |field: &&Field| {
-            !field.is_hidden
+            (!field.is_hidden || field.needs_qualifier && owner.is_some())
                 && field.qualifier != [ast::UNNESTED]
                 && qualifier.as_ref().is_some_and(|it| field.qualifier.ends_with(it))
         };

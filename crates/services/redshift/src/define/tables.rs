@@ -103,7 +103,7 @@ pub(super) fn add_constraint(
 }
 
 impl Redshift {
-    /// An embedded bucket is a folder, which has to be there before its first file.
+    /// On a local disk, the root of the native tables has to be there before their first file.
     pub(crate) fn provide_folder(&self, folder: &Location) -> Result<()> {
         match folder.bucket_and_prefix() {
             Some((NATIVE_BUCKET, _)) => self
@@ -111,7 +111,10 @@ impl Redshift {
                 .lake()
                 .make_bucket_folder(NATIVE_BUCKET)
                 .map_err(|error| storage_failure(folder, &error)),
-            _ => Ok(()),
+            _ => folder
+                .parent()
+                .map_or(Ok(()), |root| self.engine.lake().make_root(&root))
+                .map_err(|error| storage_failure(folder, &error)),
         }
     }
 }

@@ -31,11 +31,12 @@ impl Session {
         let is_there = replaces && self.transaction.database.state().find(&schema, &own).is_some();
         let old = is_there.then(|| self.lock_owned(statement, &name)).transpose()?;
 
-        let names = if is_late_binding {
+        let mut names = if is_late_binding {
             self.names(statement).without_search_path()
         } else {
             self.names(statement)
         };
+        names.is_binding = !is_late_binding;
         let found = Arc::clone(&names.found);
         let described = EngineCall::new(names, ast::Statement::Query(query)).describe(&[]).map_err(
             |mut error| {

@@ -115,6 +115,7 @@ impl Session {
     }
 
     pub fn fail(&mut self) {
+        self.transaction.is_script = false;
         match self.status() {
             TransactionStatus::Idle => self.finish(false),
             // Only a savepoint could bring the edits back, so others need not wait for the client's ROLLBACK.

@@ -14,6 +14,7 @@ use super::{Cells, Output, SYSTEM_SCHEMAS, cells, in_schema, of_type, oid, user_
 use crate::names::{Context, kind_of};
 
 pub(super) const PG_CLASS_OID: i64 = 1259;
+pub(super) const PG_CONSTRAINT_OID: i64 = 2606;
 pub(super) const PG_NAMESPACE_OID: i64 = 2615;
 
 pub(super) struct Relation<'a> {
@@ -288,6 +289,19 @@ fn listed(names: &[String], separator: &str) -> String {
 }
 
 pub(super) fn constraints(context: &Context, out: &mut Output<'_>) -> Result<()> {
+    constraints_where(context, out, |_| true)
+}
+
+/// Each depends on the index of the key that it refers to.
+pub(super) fn foreign_keys(context: &Context, out: &mut Output<'_>) -> Result<()> {
+    constraints_where(context, out, |kind| kind == ConstraintKind::ForeignKey)
+}
+
+fn constraints_where(
+    context: &Context,
+    out: &mut Output<'_>,
+    keep: fn(ConstraintKind) -> bool,
+) -> Result<()> {
     let all = visible_relations(context)?;
     let row = |relation: &Relation<'_>, (own_oid, constraint): (i64, &Constraint)| {
         let is_target = |it: &&Relation<'_>| match &constraint.target[..] {
@@ -319,18 +333,25 @@ pub(super) fn constraints(context: &Context, out: &mut Output<'_>) -> Result<()>
             }
         };
         cells! {
-            "oid" => own_oid,
+            "oid" | "objid" => own_oid,
+            "classid" => PG_CONSTRAINT_OID,
             "conname" | "constraint_name" => constraint.name.as_str(),
             "contype" => letter,
             "constraint_type" => title,
-            "conindid" => index,
+            "conindid" | "refobjid" => index,
             "confrelid" => target.map_or(0, |it| oid(it.own.id)),
             "conkey" => relation.positions(&constraint.columns),
             "confkey" => target.map(|it| it.positions(referred)),
             "consrc" => format!("{title} ({}){rest}", listed(&constraint.columns, ", ")),
         }
     };
-    each(context, out, |relation| Ok(relation.constraints().map(|it| row(relation, it)).collect()))
+    each(context, out, |relation| {
+        Ok(relation
+            .constraints()
+            .filter(|it| keep(it.1.kind))
+            .map(|it| row(relation, it))
+            .collect())
+    })
 }
 
 pub(super) fn key_columns(context: &Context, out: &mut Output<'_>) -> Result<()> {

@@ -8,7 +8,9 @@ use lakebinder_sql_functions::Value;
 use lakebinder_sql_syntax::Result;
 use lakebinder_sql_syntax::redshift::{PG_TYPES, RESERVED};
 
-use super::native::{PG_CLASS_OID, PG_NAMESPACE_OID, visible_relations, visible_schemas};
+use super::native::{
+    PG_CLASS_OID, PG_CONSTRAINT_OID, PG_NAMESPACE_OID, visible_relations, visible_schemas,
+};
 use super::{Output, PG_CATALOG, SYSTEM_SCHEMAS, cells, oid, user_oid};
 use crate::names::Context;
 
@@ -134,7 +136,7 @@ pub(super) fn names(context: &Context, out: &mut Output<'_>) -> Result<()> {
     for (name, oid) in [
         ("pg_class", PG_CLASS_OID),
         ("pg_namespace", PG_NAMESPACE_OID),
-        ("pg_constraint", 2606),
+        ("pg_constraint", PG_CONSTRAINT_OID),
         ("pg_rewrite", 2618),
         ("pg_type", 1247),
     ] {

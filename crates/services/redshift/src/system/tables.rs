@@ -39,7 +39,7 @@ pub(super) static ALL: &[SystemTable] = &[
     pg("pg_index", &[native::indexes], "indexrelid:oid indrelid:oid indnatts:small indnkeyatts:small indisunique:bool=t \
         indisprimary:bool indisexclusion:bool=f indimmediate:bool=t indisclustered:bool=f indisvalid:bool=t \
         indisreplident:bool=f indkey:small[] indclass:oid[] indoption:small[] indexprs indpred"),
-    pg("pg_depend", &[native::dependencies], "classid:oid=2618 objid:oid objsubid:int=0 refclassid:oid=1259 refobjid:oid \
+    pg("pg_depend", &[native::dependencies, native::foreign_keys], "classid:oid=2618 objid:oid objsubid:int=0 refclassid:oid=1259 refobjid:oid \
         refobjsubid:int=0 deptype=n"),
     pg("pg_rewrite", &[native::views], "oid:oid rulename=_RETURN ev_class:oid ev_type=1 ev_enabled=O is_instead:bool=t"),
     pg("pg_tables", &[native::tables], "schemaname tablename tableowner tablespace hasindexes:bool=f hasrules:bool=f \

@@ -2,10 +2,11 @@
 
 use lakebinder_model::filter::Comparison;
 
-use crate::ast::{Expr, ExprKind};
+use crate::ast::{Body, Call, Expr, ExprKind, Item};
 use crate::error::{At, ErrorCode, Position, Result, unsupported};
 use crate::lexer::Kind;
 use crate::parser::Parser;
+use crate::redshift::bytea_as_hex;
 use crate::types::Type;
 
 /// The most that the protocol can bind.
@@ -202,12 +203,48 @@ impl Parser<'_> {
     }
 
     /// Reads the type. One such as `regclass` stands for a lookup in a system table.
-    pub(super) fn cast_of(&mut self, value: Expr, is_try: bool) -> Result<ExprKind> {
+    pub(super) fn cast_of(&mut self, mut value: Expr, is_try: bool) -> Result<ExprKind> {
         self.take("pg_catalog .");
         Ok(match self.take_any(&["regclass", "regtype", "regnamespace", "regproc"]) {
             Some(name) => ExprKind::call(name, vec![value]),
-            None => ExprKind::Cast { value, to: self.redshift_type()?, is_try },
+            None => {
+                if let (true, ExprKind::Text(text)) = (self.sees("bytea"), &mut *value.kind) {
+                    *text = bytea_as_hex(text).at(value.at)?;
+                }
+                ExprKind::Cast { value, to: self.redshift_type()?, is_try }
+            }
         })
+    }
+
+    /// `ARRAY(SELECT x …)` is the `array_agg` of its one item.
+    fn array_of_query(&mut self) -> Result<ExprKind> {
+        let at = self.at();
+        self.expect("array")?;
+        let mut query = self.enclosed(Self::query)?;
+        let (order, is_whole) =
+            (std::mem::take(&mut query.order), query.limit.is_none() && query.offset.is_none());
+        let is_plain = is_whole && order.iter().all(|it| it.expr.path().is_some());
+        let items = match &mut *query.body {
+            Body::Select(select) if is_plain && !select.is_distinct && select.groups.is_none() => {
+                &mut select.items[..]
+            }
+            _ => &mut [],
+        };
+        let [Item::One(item, _)] = items else {
+            return unsupported(
+                "ARRAY of a query that groups, limits, or sorts by other than columns",
+            )
+            .at(at);
+        };
+        let all = ExprKind::Call(Call {
+            name: "array_agg".into(),
+            arguments: vec![item.clone()],
+            order,
+            ..Call::default()
+        });
+        *item =
+            ExprKind::call("coalesce", vec![all.at(at), ExprKind::Array(Vec::new()).at(at)]).at(at);
+        Ok(ExprKind::Subquery(query))
     }
 
     fn redshift_primary(&mut self) -> Result<ExprKind> {
@@ -219,6 +256,8 @@ impl Parser<'_> {
             let mut parts = self.list(Self::expression)?;
             self.expect(")")?;
             Ok(if parts.len() == 1 { *parts.remove(0).kind } else { ExprKind::Row(parts) })
+        } else if self.sees("array ( select") {
+            self.array_of_query()
         } else if self.take("array [") {
             let items = if self.sees("]") { Vec::new() } else { self.list(Self::expression)? };
             self.expect("]").map(|()| ExprKind::Array(items))

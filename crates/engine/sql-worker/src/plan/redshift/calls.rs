@@ -19,7 +19,7 @@ use crate::plan::scope::{Layer, Scope};
 use crate::plan::{Field, Planner};
 
 /// Those that take any number of arguments, or that only the planner can make.
-const SPECIAL: &str = "array coalesce concat decode greatest grouping json_extract_path_text least mod nullif nvl nvl2 \
+const SPECIAL: &str = "array coalesce concat decode greatest grouping json_build_object json_extract_path_text least mod nullif nvl nvl2 \
     object pg_typeof unnest";
 
 fn all_names() -> impl Iterator<Item = &'static str> {
@@ -61,7 +61,18 @@ impl Planner<'_> {
                 given.next().map_or_else(|| self.expanded(default, Vec::new(), scope), Ok)?;
             values.push(self.argument(class, value)?);
         }
-        self.expanded(body, values, scope)
+        let digits = values
+            .get(1)
+            .and_then(TypedExpr::value)
+            .filter(|it| matches!(name, "round" | "trunc") && !it.is_null())
+            .map(|it| it.int());
+        match (self.expanded(body, values, scope)?, digits) {
+            // The result has no more digits than were asked for.
+            (value @ TypedExpr { kind: Type::Decimal(precision, scale), .. }, Some(digits)) => {
+                self.convert(value, &Type::Decimal(precision, digits.clamp(0, scale.into()) as u8))
+            }
+            (value, _) => Ok(value),
+        }
     }
 
     fn argument(&mut self, class: &str, value: TypedExpr) -> Result<TypedExpr> {
@@ -121,6 +132,10 @@ impl Planner<'_> {
     ) -> Result<Option<TypedExpr>> {
         let null = || TypedExpr::constant(Value::Null, Type::Unknown);
         Ok(Some(match (name, arguments) {
+            ("||", [first, _, ..]) if matches!(first.kind, Type::Array(_)) => {
+                call("concat", self.alike(arguments.to_vec())?)?
+            }
+            ("json_build_object", _) => return self.redshift_special("object", arguments, scope),
             ("||" | "concat", [_, _, ..]) => self.concatenated(arguments.to_vec())?,
             ("coalesce" | "nvl", [_, ..]) => {
                 let values = self.alike(arguments.to_vec())?;

@@ -185,7 +185,9 @@ pub(super) static ALL: &[(&str, &str, &str)] = &[
     ("format_type", "int,int", r#""$format_type"(a, b)"#),
     ("format_encoding", "int", "'none'"),
     ("pg_encoding_to_char", "int", "'UTF8'"),
-    ("pg_get_expr", "text,int,bool=false", "a"),
+    // No trigger and no function of a user can exist.
+("pg_get_triggerdef pg_get_function_result pg_get_function_arguments", "int,bool=false", "CAST(NULL AS varchar)"),
+("pg_get_expr", "text,int,bool=false", "a"),
     ("version", "", lookup!("'version'", "name" => "setting", r#""$session""#)),
     ("current_setting", "text", lookup!("lower(a)", "name" => "setting", r#""$session""#)),
     ("pg_backend_pid", "", concat!("CAST(", lookup!("'pid'", "name" => "setting", r#""$session""#), " AS integer)")),
