@@ -188,10 +188,12 @@ def one_partition(store: str, postgres: Postgres, size: int) -> float:
         return statistics.median(milliseconds([engine], texts, 10)[0])
 
 
-def run_all(postgres: Postgres, divisor: int, with_trino: bool) -> None:
+@contextlib.contextmanager
+def tpch_server(postgres: Postgres, divisor: int, *flags: str) -> Iterator[tuple[Server, Path]]:
+    """A server with the database `tpch`, and the folder of its files."""
     with (
         tempfile.TemporaryDirectory() as name,
-        deployment("SQLite", postgres, "--lake", f"{name},{RESULTS.name}") as ours,
+        deployment("SQLite", postgres, "--lake", f"{name},{RESULTS.name}", *flags) as ours,
     ):
         folder, server = Path(name), ours.server
         subprocess.run(["tpchgen-cli", "parquet", "-q", f"-s{1 / divisor}", "--parts=1", f"-o{folder}"], check=True)
@@ -199,6 +201,11 @@ def run_all(postgres: Postgres, divisor: int, with_trino: bool) -> None:
         crawl = [os.environ["LAKEBINDER_BINARY"], "crawl", name, "--database", "tpch"]
         subprocess.run(crawl, env=server.client_environment(), check=True, capture_output=True)
         settle(None)
+        yield server, folder
+
+
+def run_all(postgres: Postgres, divisor: int, with_trino: bool) -> None:
+    with tpch_server(postgres, divisor) as (server, folder):
         against_peers(server, folder, with_trino)
         row_filter(server, [table.name for table in folder.iterdir()])
         calls_beside_a_query(server)

@@ -13,6 +13,7 @@ import many_tables
 import many_versions
 import queries
 import query_workers
+import redshift
 import text_files
 import throughput
 import user_tests
@@ -30,6 +31,7 @@ PARTS = [
     "registry",
     "objects",
     "sql",
+    "redshift",
     "workers",
     "changes",
     "testing",
@@ -66,6 +68,8 @@ def main() -> None:
             large_objects.run(2048 // divisor)
         if "sql" in parts:
             queries.run_all(postgres, divisor, not options.without_peers)
+        if "redshift" in parts:
+            redshift.run(postgres, divisor)
         if "workers" in parts:
             query_workers.run_all(divisor)
         if "changes" in parts:

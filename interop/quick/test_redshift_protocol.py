@@ -16,7 +16,7 @@ from harness.process import wait_until
 from harness.server import KEY_ID, SECRET
 from support.audit import audit
 from support.callers import Caller
-from support.errors import denied, refused
+from support.errors import refused
 from support.files import make_certificate
 from support.iam import ALLOW_ALL
 from support.redshift import ENDLESS_QUERY, Session, connect, fails, login, redshift_server
@@ -140,11 +140,11 @@ def resident_bytes(server):
 def test_a_slow_reader_holds_neither_memory_nor_a_turn(tmp_path):
     with redshift_server(tmp_path, "--auth", "trust", "--max-queries", "1") as server:
         run = Session.of(Caller(server))
-        run("SELECT 1")
+        run("SELECT 1 + 1")
         before, slow = resident_bytes(server), Raw(server)
         slow.socket.sendall(message(b"Q", WIDE_ROWS))
         assert slow.input.read(1 << 20)
-        assert run("SELECT 2") == ["2"]
+        assert run("SELECT 1 + 1") == ["2"]
         # The whole result has 4 GB.
         time.sleep(1)
         assert resident_bytes(server) - before < 200 << 20
@@ -191,7 +191,7 @@ def test_signing_in_and_its_audit(tmp_path):
         with pytest.raises(psycopg.OperationalError, match="inactive"):
             connect(ana)
 
-        with denied(status=403):
+        with refused("AccessDenied", status=403):
             login(root.role("plain"))
         role = root.role("analyst", ALLOW_ALL)
         issued = login(role)

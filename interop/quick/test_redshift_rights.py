@@ -135,7 +135,7 @@ def test_one_view_gives_the_same_rows_in_both_dialects(root, lake):
     reader, text = Session.of(user), "SELECT * FROM awsdatacatalog.db.v"
     with fails("42P17", "REDSHIFT"):
         reader(text)
-    with fails("42804"):
+    with fails("22000", "mismatch"):
         definer("ALTER EXTERNAL VIEW lake.v AS SELECT id, id AS who FROM lake.people")
     definer("ALTER EXTERNAL VIEW lake.v AS SELECT id::int, who FROM lake.people WHERE zone ILIKE 'OPEN'")
     assert reader.lines(text) == Views(user).sql.lines("SELECT * FROM v") == OPEN_ROWS

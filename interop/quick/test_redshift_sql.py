@@ -57,6 +57,13 @@ def test_where_redshift_differs(root):
     assert not wrong, "\n".join(map(str, wrong))
 
 
+def test_literals_alone_are_answered_as_a_worker_would(root):
+    run = Session.of(root)
+    for items in ("1", "-7 AS n, 2147483648", "'é', '' AS \"Empty\", 007", "DISTINCT 1.5", "TOP 0 1"):
+        alone, planned = (run.connection.execute(f"SELECT {items} {more}") for more in ("", "WHERE true"))
+        assert (alone.description, alone.fetchall()) == (planned.description, planned.fetchall())
+
+
 def test_an_error_says_where(root):
     text = "SELECT 'é';\nSELECT 'ü', absent"
     with fails("42703") as caught:

@@ -83,10 +83,16 @@ impl Rows {
         }
     }
 
-    pub(crate) fn of_values(column: OutputColumn, values: &[Value<'_>]) -> Result<Self> {
-        let batch = RecordBatch::try_from_iter([(&column.name, build(&column.kind, values)?)])?;
+    /// The values come row by row.
+    pub(crate) fn of_values(columns: Vec<OutputColumn>, values: &[Value<'_>]) -> Result<Self> {
+        let array = |(at, it): (usize, &OutputColumn)| {
+            Ok((at.to_string(), build(&it.kind, values.iter().skip(at).step_by(columns.len()))?))
+        };
+        let batch = RecordBatch::try_from_iter(
+            columns.iter().enumerate().map(array).collect::<Result<Vec<_>>>()?,
+        )?;
         Ok(Self::new(
-            vec![column],
+            columns,
             Stream { pending: Some(batch).filter(|it| it.num_rows() > 0), query: None },
         ))
     }

@@ -1,6 +1,7 @@
 //! One client's session. It takes one statement at a time.
 
 mod cursors;
+mod literals;
 mod prepared;
 mod queries;
 mod settings;
@@ -191,7 +192,7 @@ impl Session {
             }
             Command::ResetAll => self.reset_settings(),
             Command::Show(name) => {
-                let rows = Rows::of_values(shown_column(&name), &[self.show(&name)?.into()])?;
+                let rows = Rows::of_values(vec![shown_column(&name)], &[self.show(&name)?.into()])?;
                 return Ok(Outcome::Rows(rows.part(1, tag)));
             }
             Command::Declare { name, query } => self.declare(statement, name, query, parameters)?,

@@ -11,6 +11,7 @@ use lakebinder_sql_syntax::redshift::Command;
 use lakebinder_sql_syntax::{ErrorCode, ParsedStatement, Result, Type, unsupported};
 
 use super::Session;
+use super::literals::literal_row;
 use super::writes::Writer;
 use crate::Rows;
 use crate::names::Names;
@@ -113,6 +114,11 @@ impl Session {
         mut command: Command,
         parameters: Vec<Expr>,
     ) -> Result<Rows> {
+        if let Command::Query(query) = &command
+            && let Some((columns, row)) = literal_row(query)
+        {
+            return Rows::of_values(columns, &row);
+        }
         let (tag, signal) = (
             command.tag(),
             if let Command::Query(query) = &mut command { take_signal(query) } else { None },
@@ -147,7 +153,7 @@ impl Session {
                 });
             found.is_some().into()
         };
-        Rows::of_values(signal_column(name), &Vec::from_iter(pids.into_iter().map(send)))
+        Rows::of_values(vec![signal_column(name)], &Vec::from_iter(pids.into_iter().map(send)))
     }
 }
 

@@ -1,6 +1,7 @@
 //! `pg_catalog`, `information_schema` and the `svv_` views. They show only what the session's user may see.
 
 mod external;
+mod keys;
 mod native;
 mod session;
 mod tables;

@@ -8,9 +8,8 @@ use lakebinder_sql_functions::Value;
 use lakebinder_sql_syntax::Result;
 use lakebinder_sql_syntax::redshift::{PG_TYPES, RESERVED};
 
-use super::native::{
-    PG_CLASS_OID, PG_CONSTRAINT_OID, PG_NAMESPACE_OID, visible_relations, visible_schemas,
-};
+use super::keys::PG_CONSTRAINT_OID;
+use super::native::{PG_CLASS_OID, PG_NAMESPACE_OID, visible_relations, visible_schemas};
 use super::{Output, PG_CATALOG, SYSTEM_SCHEMAS, cells, oid, user_oid};
 use crate::names::Context;
 

@@ -1,6 +1,6 @@
 //! The system tables and their columns. One without a source is empty, since no such object can exist.
 
-use super::{Fill, INFORMATION_SCHEMA, PG_CATALOG, SystemTable, external, native, session};
+use super::{Fill, INFORMATION_SCHEMA, PG_CATALOG, SystemTable, external, keys, native, session};
 
 const fn pg(name: &'static str, sources: &'static [Fill], columns: &'static str) -> SystemTable {
     SystemTable { schema: PG_CATALOG, name, columns, sources }
@@ -22,24 +22,24 @@ const COLUMNS: &str = "table_catalog table_schema table_name column_name ordinal
 #[rustfmt::skip]
 pub(super) static ALL: &[SystemTable] = &[
     pg("pg_namespace", &[native::schemas], "oid:oid nspname nspowner:oid nspacl:text[]"),
-    pg("pg_class", &[native::relations, native::index_relations], "oid:oid relname relnamespace:oid reltype:oid=0 reloftype:oid=0 \
+    pg("pg_class", &[native::relations, keys::index_relations], "oid:oid relname relnamespace:oid reltype:oid=0 reloftype:oid=0 \
         relowner:oid relam:oid=0 relfilenode:oid=0 reltablespace:oid=0 relpages:int=0 reltuples:real=-1 reltoastrelid:oid=0 \
         relhasindex:bool=f relisshared:bool=f relpersistence=p relkind relnatts:small relchecks:small=0 reltriggers:small=0 \
         relhasoids:bool=f relhaspkey:bool=f relhasrules:bool=f relhastriggers:bool=f relhassubclass:bool=f \
         relispartition:bool=f relacl:text[] reloptions:text[] reldiststyle:small=0"),
-    pg("pg_attribute", &[native::columns], "attrelid:oid attname atttypid:oid attstattarget:int=-1 attlen:small attnum:small \
-        attndims:int=0 atttypmod:int attstorage=p attnotnull:bool atthasdef:bool attidentity= attgenerated= attisdropped:bool=f \
+    pg("pg_attribute", &[native::columns, keys::index_columns], "attrelid:oid attname atttypid:oid attstattarget:int=-1 attlen:small attnum:small \
+        attndims:int=0 atttypmod:int attstorage=p attnotnull:bool=f atthasdef:bool=f attidentity= attgenerated= attisdropped:bool=f \
         attislocal:bool=t attinhcount:int=0 attcollation:oid=0 attacl:text[] attisdistkey:bool=f attsortkeyord:int=0 \
         attencodingtype:small=0"),
     pg("pg_attrdef", &[native::defaults], "adrelid:oid adnum:small adbin adsrc"),
     pg("pg_description", &[native::descriptions], "objoid:oid classoid:oid objsubid:int=0 description"),
-    pg("pg_constraint", &[native::constraints], "oid:oid conname connamespace:oid contype condeferrable:bool=f \
+    pg("pg_constraint", &[keys::constraints], "oid:oid conname connamespace:oid contype condeferrable:bool=f \
         condeferred:bool=f convalidated:bool=f conrelid:oid contypid:oid=0 conindid:oid confrelid:oid confupdtype=a \
         confdeltype=a confmatchtype=s conkey:small[] confkey:small[] conbin consrc"),
-    pg("pg_index", &[native::indexes], "indexrelid:oid indrelid:oid indnatts:small indnkeyatts:small indisunique:bool=t \
+    pg("pg_index", &[keys::indexes], "indexrelid:oid indrelid:oid indnatts:small indnkeyatts:small indisunique:bool=t \
         indisprimary:bool indisexclusion:bool=f indimmediate:bool=t indisclustered:bool=f indisvalid:bool=t \
-        indisreplident:bool=f indkey:small[] indclass:oid[] indoption:small[] indexprs indpred"),
-    pg("pg_depend", &[native::dependencies, native::foreign_keys], "classid:oid=2618 objid:oid objsubid:int=0 refclassid:oid=1259 refobjid:oid \
+        indisreplident:bool=f indkey:small[] indclass:oid[] indoption indexprs indpred"),
+    pg("pg_depend", &[native::dependencies, keys::foreign_keys], "classid:oid=2618 objid:oid objsubid:int=0 refclassid:oid=1259 refobjid:oid \
         refobjsubid:int=0 deptype=n"),
     pg("pg_rewrite", &[native::views], "oid:oid rulename=_RETURN ev_class:oid ev_type=1 ev_enabled=O is_instead:bool=t"),
     pg("pg_tables", &[native::tables], "schemaname tablename tableowner tablespace hasindexes:bool=f hasrules:bool=f \
@@ -61,7 +61,7 @@ pub(super) static ALL: &[SystemTable] = &[
     pg("pg_stat_activity", &[session::activity], "datid:oid=100 datname=dev procpid:int pid:int usesysid:oid usename state \
         current_query"),
     pg("pg_get_keywords", &[session::keywords], "word catcode=R catdesc=reserved"),
-    pg("pg_am", &[], "oid:oid amname amtype"),
+    pg("pg_am", &[keys::index_method], "oid:oid amname amtype=i"),
     pg("pg_auth_members", &[], "roleid:oid member:oid grantor:oid admin_option:bool"),
     pg("pg_collation", &[], "oid:oid collname collnamespace:oid"),
     pg("pg_enum", &[], "oid:oid enumtypid:oid enumsortorder:real enumlabel"),
@@ -99,9 +99,9 @@ pub(super) static ALL: &[SystemTable] = &[
     standard("tables", &[native::relations], "table_catalog table_schema table_name table_type"),
     standard("views", &[native::views], "table_catalog table_schema table_name view_definition check_option=NONE is_updatable=NO"),
     standard("columns", &[native::columns], COLUMNS),
-    standard("table_constraints", &[native::constraints], "constraint_catalog constraint_schema constraint_name table_catalog \
+    standard("table_constraints", &[keys::constraints], "constraint_catalog constraint_schema constraint_name table_catalog \
         table_schema table_name constraint_type is_deferrable=NO initially_deferred=NO"),
-    standard("key_column_usage", &[native::key_columns], "constraint_catalog constraint_schema constraint_name table_catalog \
+    standard("key_column_usage", &[keys::key_columns], "constraint_catalog constraint_schema constraint_name table_catalog \
         table_schema table_name column_name ordinal_position:int"),
     standard("table_privileges", &[native::table_privileges], "grantor grantee table_catalog table_schema table_name privilege_type \
         is_grantable=NO"),
@@ -109,8 +109,8 @@ pub(super) static ALL: &[SystemTable] = &[
     // The functions of the dialect look their answers up in these.
     pg("$session", &[session::facts], "name setting"),
     pg("$search_path", &[session::search_path], "has_implicit:bool schemas:text[]"),
-    pg("$relations", &[native::relations, native::index_relations], "oid:oid is_visible:bool definition name"),
+    pg("$relations", &[native::relations, keys::index_relations], "oid:oid is_visible:bool definition name"),
     pg("$names", &[session::names], "kind name oid:oid"),
     pg("$grants", &[session::grants], "oid:oid grants:text[]"),
-    pg("$indexes", &[native::index_definitions], "oid:oid position:int definition"),
+    pg("$indexes", &[keys::index_definitions], "oid:oid position:int definition"),
 ];
