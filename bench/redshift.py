@@ -42,7 +42,9 @@ def beside_athena(connection: psycopg.Connection[Any], athena: Engine) -> None:
     texts, ours = {text: in_schema(text) for text in tpch_queries()}, reader(connection)
     for number, (text, own) in enumerate(texts.items(), 1):
         # Query 11 has ties in its order.
-        found, expected = (sorted(it, key=lambda row: str(row[0])) if number == 11 else it for it in (ours(own), athena(text)))
+        found, expected = (
+            sorted(it, key=lambda row: str(row[0])) if number == 11 else it for it in (ours(own), athena(text))
+        )
         pairs = zip(found, expected, strict=True)
         assert found and all(is_same(*cells) for rows in pairs for cells in zip(*rows, strict=True)), number
     times = milliseconds([lambda text: ours(texts[text]), athena], [*texts], 7, is_warm=True)
@@ -78,7 +80,9 @@ def run(postgres: Postgres, divisor: int) -> None:
     port = free_port()
     with (
         tpch_server(postgres, divisor, "--pg-listen", f"127.0.0.1:{port}") as (server, _),
-        psycopg.connect(host="127.0.0.1", port=port, user=KEY_ID, password=SECRET, dbname="dev", autocommit=True) as ours,
+        psycopg.connect(
+            host="127.0.0.1", port=port, user=KEY_ID, password=SECRET, dbname="dev", autocommit=True
+        ) as ours,
         psycopg.connect(postgres.new_database(), autocommit=True) as theirs,
     ):
         ours.execute("CREATE EXTERNAL SCHEMA tpch FROM DATA CATALOG DATABASE 'tpch' IAM_ROLE 'SESSION'")

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import uuid
+import zlib
 
 import pytest
 from hive_metastore.ttypes import Database
@@ -24,6 +25,21 @@ for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
 
+STORES = ["sqlite", "postgres"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--one-store", action="store_true", help="run a test for both stores on one, chosen by its name")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        store = item.callspec.params.get("new_store") if hasattr(item, "callspec") else None
+        return store in (None, STORES[zlib.crc32(item.originalname.encode()) % len(STORES)])
+
+    if config.getoption("--one-store"):
+        items[:] = filter(is_wanted, items)
+
 
 @pytest.fixture(scope="session")
 def postgres():
@@ -31,7 +47,7 @@ def postgres():
         yield cluster
 
 
-@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+@pytest.fixture(scope="session", params=STORES)
 def new_store(request):
     """Makes the `store` argument of a Server, once on each back end."""
     return request.getfixturevalue("postgres").new_database if request.param == "postgres" else lambda: None

@@ -216,7 +216,7 @@ def test_signing_in_and_its_audit(tmp_path):
             assert secret not in str(records()) + server.log.read_text()
 
 
-def test_tls(tmp_path):
+def test_tls(tmp_path, monkeypatch):
     certificate, key = make_certificate(tmp_path)
     with redshift_server(tmp_path, "--tls-cert", str(certificate), "--tls-key", str(key)) as server:
         root = Caller(server)
@@ -224,8 +224,9 @@ def test_tls(tmp_path):
         assert len(run("SELECT repeat('x', 1000) FROM generate_series(1, 5000)")) == 5000
         with pytest.raises(psycopg.OperationalError, match="only connections with TLS"):
             connect(root, sslmode="disable")
-        with pytest.raises(redshift_connector.Error, match="CERTIFICATE_VERIFY_FAILED"):
-            redshift_connector.connect(database="dev", **login(root))
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        with redshift_connector.connect(database="dev", **login(root)) as connection:
+            assert connection.cursor().execute("SELECT 1").fetchone() == [1]
     done = root.command("serve", "--ephemeral", "--listen", "127.0.0.1:0", "--pg-listen", "0.0.0.0:0")
     assert "needs --tls-cert and --tls-key, or --pg-allow-plaintext" in done.stderr
 

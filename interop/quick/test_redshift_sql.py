@@ -61,7 +61,7 @@ def test_literals_alone_are_answered_as_a_worker_would(root):
     run = Session.of(root)
     for items in ("1", "-7 AS n, 2147483648", "'é', '' AS \"Empty\", 007", "DISTINCT 1.5", "TOP 0 1"):
         alone, planned = (run.connection.execute(f"SELECT {items} {more}") for more in ("", "WHERE true"))
-        assert (alone.description, alone.fetchall()) == (planned.description, planned.fetchall())
+        assert (str(alone.description), alone.fetchall()) == (str(planned.description), planned.fetchall())
 
 
 def test_an_error_says_where(root):
@@ -152,7 +152,8 @@ def test_the_manual_runs(root):
     manual = (Path(__file__).parents[2] / "docs/redshift.md").read_text()
     run = Session.of(root)
     root.user("ana")
-    Sql(root, database="cleansed")("CREATE DATABASE cleansed")
+    root.s3.create_bucket(Bucket="lake")
+    Sql(root, database="cleansed")("CREATE DATABASE cleansed LOCATION 's3://lake/cleansed'")
     Sql(root, database="cleansed")("CREATE TABLE orders AS SELECT 'tea' AS product, 3 AS quantity")
     spectrum = spectrum_role(root)
     root.iam.put_role_policy(
