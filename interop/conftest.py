@@ -35,7 +35,8 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         store = item.callspec.params.get("new_store") if hasattr(item, "callspec") else None
-        return store in (None, STORES[zlib.crc32(item.originalname.encode()) % len(STORES)])
+        is_chosen = any(it.args[0] == "new_store" for it in item.iter_markers("parametrize"))
+        return is_chosen or store in (None, STORES[zlib.crc32(item.originalname.encode()) % len(STORES)])
 
     if config.getoption("--one-store"):
         items[:] = filter(is_wanted, items)

@@ -1,6 +1,10 @@
 """Native tables: their transactions, and what becomes of their files."""
 
+import contextlib
 import signal
+import sqlite3
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -114,3 +118,32 @@ def test_embedded_tables_are_private_and_in_a_backup(tmp_path):
         assert run("SELECT a, has_table_privilege('IAM:ana', 's.v', 'select') FROM s.v") == ["kept|t"]
         run("INSERT INTO s.t VALUES ('more'); CREATE TABLE later AS SELECT * FROM s.t")
         assert run.lines("SELECT * FROM later") == ["kept", "more"]
+
+
+def test_replaced_files_and_old_results_go_after_days_and_no_row_with_them(tmp_path):
+    server = redshift_server(tmp_path)
+
+    def files(suffix):
+        return {it for it in (server.data / "buckets").rglob(f"*{suffix}") if "lakebinder-native-tables" in it.parts}
+
+    with server:
+        run = Session.of(Caller(server))
+        run("CREATE TABLE t AS SELECT 1 AS n; INSERT INTO t VALUES (2); TRUNCATE t")
+        replaced = files(".parquet")
+        run("INSERT INTO t VALUES (3), (4); DELETE FROM t WHERE n = 3; CREATE TABLE quiet AS SELECT 5 AS n")
+        Caller(server).redshift_data.execute_statement(Sql="SELECT 1", ClusterIdentifier="any")
+        wait_until(lambda: files("0-0.json"), "the result")
+    library = subprocess.check_output(["faketime", "-m", "now", "printenv", "LD_PRELOAD"], text=True).strip()
+    clock = {"LD_PRELOAD": library, "NO_FAKE_STAT": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    for hours, is_gone in [(26, False), (52, True)]:
+        server.environment |= clock | {"FAKETIME": f"+{hours}h"}
+        with server:
+            wait_until(lambda: not files("0-0.json") and not is_due(server, hours), "the sweep")
+            assert len(replaced) == 2 and files(".parquet") & replaced == (set() if is_gone else replaced)
+            assert Session.of(Caller(server))("SELECT * FROM t, quiet") == ["4|5"]
+
+
+def is_due(server, hours):
+    with contextlib.closing(sqlite3.connect(f"file:{server.data}/catalog.sqlite?mode=ro", uri=True)) as store:
+        due = store.execute("SELECT min(due_at) FROM tasks WHERE kind = 'native_folder'").fetchone()[0]
+    return due is not None and due < (time.time() + (hours + 1) * 3600) * 1000
