@@ -21,9 +21,9 @@ def reader(connection: psycopg.Connection[Any], **options: Any) -> Engine:
 
 
 def in_schema(text: str) -> str:
-    """External tables are on no search path. Where `nation` is a column's name, it stays."""
-    text = re.sub(r"(?is)\b(as|select|by)(\s+)nation\b", r"\1\2nation_", text)
-    return re.sub(TABLES, r"tpch.\1", re.sub(r"(?i)decimal '(.*?)'", r"\1", text))
+    """External tables are on no search path."""
+    text = re.sub(r"(?i)decimal '(.*?)'", r"\1", text)
+    return re.sub(r"(?is)\bfrom\b.*?(?=\bwhere\b|[()])", lambda it: re.sub(TABLES, r"tpch.\1", it[0]), text)
 
 
 def is_same(ours: Any, athenas: str) -> bool:

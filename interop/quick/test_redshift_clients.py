@@ -215,6 +215,8 @@ def test_redshift_connector(root, typed):
         assert cursor.execute(
             "SELECT product FROM lake.sales WHERE id = %s", [2]
         ).fetch_dataframe().values.tolist() == [["jam"]]
+        span = dt.timedelta(days=2, seconds=3)
+        assert cursor.execute("SELECT interval '1 day' + %s", [span]).fetchone() == [span + dt.timedelta(days=1)]
         assert [it[0] for it in cursor.get_schemas(schema_pattern="sh%")] == ["shop"]
         for schema, table, columns in [
             ("shop", "people", ["id", "name", "paid"]),

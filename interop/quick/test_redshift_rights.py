@@ -67,6 +67,7 @@ def test_an_external_schema_lends_its_role_only_to_those_with_usage(root, lake):
     owner('GRANT SELECT ON late TO "IAM:guest"')
     texts = ["SELECT who FROM lake.people", "SELECT * FROM late"]
     assert [guest.outcome(it) for it in texts] == ["ERROR 42501"] * 2 and role not in everything_listed(guest)
+    assert "who" not in str(guest("SELECT * FROM svv_columns") + guest("SELECT * FROM pg_get_late_binding_view_cols()"))
     owner('GRANT USAGE ON SCHEMA lake TO "IAM:guest"')
     guest("PREPARE again AS SELECT who FROM lake.people")
     assert [guest.lines(it) for it in [*texts, "EXECUTE again"]] == [["ann", "bo"]] * 3

@@ -121,6 +121,16 @@ def test_a_transaction_refuses_what_it_could_not_undo(run, athena):
     assert athena.lines("SELECT * FROM ice") == ["1", "20"]
 
 
+@pytest.mark.parametrize("stored", ["PARQUET", "TEXTFILE", "ORC", "AVRO"])
+def test_external_timestamps_keep_their_microseconds(run, athena, stored):
+    last = "2024-01-01 23:59:59.999999"
+    run(f"CREATE EXTERNAL TABLE lake.t STORED AS {stored} LOCATION '{athena.folder}/t' AS SELECT '{last}'::timestamp AS t")
+    run("INSERT INTO lake.t VALUES ('1969-12-31 01:02:03.000004')")
+    assert run("SELECT t FROM lake.t ORDER BY 1") == ["1969-12-31 01:02:03.000004", last]
+    assert run(f"SELECT count(*) FROM lake.t WHERE t = '{last}'") == ["1"]
+    assert athena.lines("SELECT * FROM t") == ["1969-12-31 01:02:03.000", "2024-01-02 00:00:00.000"]
+
+
 def test_a_schema_makes_its_database(run, root):
     text = f"""CREATE EXTERNAL SCHEMA IF NOT EXISTS fresh FROM DATA CATALOG DATABASE 'made' REGION 'us-east-1'
         IAM_ROLE '{spectrum_role(root)}' CREATE EXTERNAL DATABASE IF NOT EXISTS"""

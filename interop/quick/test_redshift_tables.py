@@ -68,6 +68,11 @@ def test_writers_wait_for_one_another_and_lose_nothing(root):
     run("ROLLBACK")
     other("ROLLBACK")
 
+    run("ALTER TABLE log ADD COLUMN note int")
+    run("BEGIN; CREATE VIEW notes AS SELECT note FROM log")
+    other("ALTER TABLE log DROP COLUMN note")
+    assert run.outcome("COMMIT") == "ERROR 40001"
+
     run("BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT * FROM counter")
     other("UPDATE counter SET n = 100")
     assert run("SELECT * FROM counter") == ["8"]

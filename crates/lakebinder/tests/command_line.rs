@@ -269,9 +269,12 @@ fn the_short_help_has_the_basics_and_the_long_one_every_flag_under_a_heading() {
         Vec::from_iter(starts.map(|it| format!("--{it}")))
     };
     assert_eq!(flags(without_heading), [""; 0]);
-    let manual =
-        [include_str!("../../../docs/server.md"), include_str!("../../../docs/hive-metastore.md"), include_str!("../../../docs/redshift.md")]
-            .concat();
+    let manual = [
+        include_str!("../../../docs/server.md"),
+        include_str!("../../../docs/hive-metastore.md"),
+        include_str!("../../../docs/redshift.md"),
+    ]
+    .concat();
     assert!(flags(&long).len() > 30 && flags(&long).iter().all(|it| manual.contains(it)), "{long}");
 }
 

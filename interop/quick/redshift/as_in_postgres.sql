@@ -78,9 +78,16 @@ SELECT '2024-06-01 12:00+02'::timestamptz, timestamp '2024-06-01 12:00' AT TIME 
 SET timezone TO 'Asia/Kolkata'
 SELECT '2024-06-01 22:00+00'::timestamptz, '2024-06-01 22:00+00'::timestamptz::date, '2024-06-01 12:00'::timestamptz, '2024-06-01 22:00+00'::timestamptz::timestamp, date_trunc('day', '2024-06-01 22:00+00'::timestamptz), extract(hour FROM '2024-06-01 22:00+00'::timestamptz)::int
 SHOW timezone
+SET timezone TO 'America/New_York'
+SELECT '2024-11-03 01:30'::timestamptz, '2024-03-10 02:30'::timestamptz, timestamp '2024-11-03 01:30' AT TIME ZONE 'America/New_York'
 SET timezone TO 'UTC'
 SELECT ARRAY[1, NULL, 3], ARRAY['a b', 'c', ''], (ARRAY[4, 5])[2], array_to_string(ARRAY[1, 2], '-'), array_length(ARRAY[1, 2], 1)
 SELECT * FROM (VALUES (1, 'a'), (2, NULL)) t(n, s) ORDER BY n
+CREATE TABLE floats AS SELECT f::float8 AS f, f::real AS r FROM (VALUES ('NaN'), ('1.5'), ('-0'), ('-2'), ('Infinity'), (NULL)) t(f)
+SELECT f, f = 'NaN', f > 5, f < 5, 0 >= f, f = 0, f <> f, f = r, r > 1, f IN (1.5, 'NaN'), f BETWEEN -3 AND 2 FROM floats ORDER BY f DESC
+SELECT max(f), min(f), max(r), (SELECT count(*) FROM floats a JOIN floats b USING (f)), (SELECT count(*) FROM floats WHERE f IN (SELECT r FROM floats)) FROM floats
+DROP TABLE floats
+SELECT to_number('1,234', '9,999'), to_number('12.50', '99.99')
 SELECT absent FROM people
 SELECT * FROM absent
 SELECT absent(1)
@@ -93,6 +100,7 @@ UPDATE people SET score = DEFAULT WHERE id = 2
 UPDATE people SET id = NULL WHERE id = 2
 UPDATE people SET name = name || name || name || name WHERE id = 4
 UPDATE people SET small = o.id FROM orders o WHERE o.person = people.id AND o.id > 10
+UPDATE people SET ratio = 2 FROM orders o WHERE o.person = people.id AND people.id < 3
 DELETE FROM orders USING people WHERE people.id = orders.person AND people.name = 'ANN'
 DELETE FROM orders WHERE id = 100
 INSERT INTO orders SELECT id + 100, id, score, born FROM people WHERE id < 3
@@ -104,6 +112,10 @@ CREATE VIEW all_people AS SELECT * FROM people
 ALTER TABLE orders RENAME TO sales
 SELECT * FROM totals ORDER BY 1
 DROP TABLE sales
+ALTER TABLE sales DROP COLUMN id
+ALTER TABLE sales RENAME COLUMN day TO sold_on
+ALTER TABLE sales DROP COLUMN amount
+SELECT * FROM totals ORDER BY 1
 ALTER TABLE people ADD COLUMN note varchar(5) DEFAULT 'none'
 SELECT id, note FROM people ORDER BY id
 SELECT * FROM all_people WHERE id = 1

@@ -27,6 +27,16 @@ SELECT j.a[0], j.a[1].b, j.a[1].b::varchar, j.a[1].b::int, j.absent, j.a[0]::int
 SELECT json_typeof(j), is_array(j), get_array_length(j) FROM t WHERE id = 2 -> array|t|1
 SELECT x.id, item FROM t x, x.j item WHERE x.id = 2 -> 2|1
 SELECT json_extract_path_text('{"a": {"b": "c"}}', 'a', 'b'), json_extract_path_text('{"a": 1}', 'z'), json_extract_array_element_text('[1, "b"]', 1), json_array_length('[1, 2]'), is_valid_json('{'), json_serialize(json_parse('{"a": 1}')) -> c|NULL|b|2|f|{"a":1}
+CREATE TABLE n AS SELECT json_parse(v) AS j FROM (VALUES ('10'), ('9'), ('-0.5'), ('-20'), ('1e1'), ('0.05'), ('0'), ('"a"'), ('true')) t(v) -> SELECT 9
+SELECT j FROM n WHERE json_serialize(j) <> '1e1' ORDER BY j -> true,-20,-0.5,0,0.05,9,10,"a"
+SELECT min(j), max(j::int), count(DISTINCT j), (SELECT count(*) FROM n a, n b WHERE a.j = b.j) FROM n WHERE j > -1 AND json_typeof(j) = 'number' -> -0.5|10|5|11
+SELECT j.a > j.b, j.a + 1, j.a / 4, j.a * 0.15, j.o + 1, nvl(j.z, 0), coalesce(j.o, '{}'), json_extract_path_text(j, 'o', 'p'), j.big = 9007199254740992 FROM (SELECT json_parse('{"a": 10, "b": 9, "o": {"p": "q"}, "big": 9007199254740993}') AS j) -> t|11|2|1.50|NULL|0|{"p":"q"}|q|f
+SELECT sum(json_parse(v)), sum(json_parse(w)) FROM (VALUES ('9007199254740993', '1.5'), ('"x"', '1')) t(v, w) -> 9007199254740993|2.5
+SELECT split_to_array('a,b'), split_to_array('a|b', '|'), isnull(NULL, 2) -> ["a","b"]|["a","b"]|2
+SELECT listagg(DISTINCT s) WITHIN GROUP (ORDER BY id) FROM t -> ERROR 22023
+SELECT listagg(DISTINCT d, '+') WITHIN GROUP (ORDER BY d DESC) FROM t -> 4+2
+ALTER TABLE t ALTER SORTKEY (id, d); ALTER TABLE t ALTER DISTSTYLE KEY DISTKEY d; ALTER TABLE t ALTER DISTSTYLE EVEN; DROP TABLE n -> DROP TABLE
+VACUUM FULL t TO 100 PERCENT -> VACUUM
 SELECT TOP 2 id FROM t ORDER BY id -> 1,2
 SELECT id FROM t QUALIFY row_number() OVER (ORDER BY id DESC NULLS LAST) = 1 -> 2
 SELECT id, row_number() OVER (ORDER BY id) AS n FROM t x QUALIFY n = 3 -> NULL|3
@@ -43,6 +53,7 @@ CREATE VIEW late AS SELECT id FROM public.t WITH NO SCHEMA BINDING -> CREATE VIE
 SHOW TABLES FROM SCHEMA dev.public -> dev|public|late|VIEW|NULL|NULL,dev|public|t|TABLE|NULL|NULL
 DROP TABLE t -> DROP TABLE
 SELECT * FROM late -> ERROR 42P17
-CREATE TABLE t AS SELECT 5 AS id -> SELECT 1
-SELECT * FROM late -> 5
+CREATE TABLE t AS SELECT 5.5 AS id -> SELECT 1
+SELECT column_name, data_type FROM svv_columns WHERE table_name = 'late' -> id|numeric
+SELECT * FROM late -> 5.5
 COPY t FROM 's3://bucket/key' -> ERROR 0A000

@@ -97,7 +97,7 @@ impl Session {
             caller,
             started_at,
             context,
-            keeps_long_text: self.dialect == Dialect::Redshift,
+            reads_whole_values: self.dialect == Dialect::Redshift,
         }
     }
 

@@ -26,8 +26,8 @@ pub struct ScanSession {
     pub caller: Caller,
     pub started_at: Timestamp,
     pub context: Arc<QueryContext>,
-    /// Whether text is read whole, even if it is longer than its column.
-    pub keeps_long_text: bool,
+    /// Whether text that is longer than its column is left uncut, and timestamps keep their microseconds.
+    pub reads_whole_values: bool,
 }
 
 impl ScanSession {

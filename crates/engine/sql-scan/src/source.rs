@@ -53,7 +53,7 @@ impl TableSource {
             sees_every_cell(&open)
         };
         let uncut =
-            if session.keeps_long_text { without_lengths(&open, &mut columns) } else { Vec::new() };
+            if session.reads_whole_values { unbounded(&open, &mut columns) } else { Vec::new() };
         let (policy, is_restricted) = (PolicySpec::new(&open, &columns), !sees_all);
         if is_restricted {
             session.context.restrict();
@@ -122,17 +122,23 @@ impl TableSource {
 
 /// Returns the columns' former types. A column that a row filter names keeps its type, so that the filter passes the same
 /// rows in every dialect.
-fn without_lengths(open: &OpenTable, columns: &mut [TableColumn]) -> Vec<(String, Type)> {
+fn unbounded(open: &OpenTable, columns: &mut [TableColumn]) -> Vec<(String, Type)> {
     let filters = Vec::from_iter(
         open.rights.held.cells.iter().flat_map(|it| &it.rows).flat_map(|it| it.filter.columns()),
     );
-    let bounded = columns.iter_mut().filter(|it| {
-        matches!(
-            (&it.kind, it.origin),
-            (Type::Varchar(Some(_)) | Type::Char(_), ColumnSource::Data(_))
-        ) && !filters.contains(&it.name.as_str())
-    });
-    bounded.map(|it| (it.name.clone(), std::mem::replace(&mut it.kind, Type::TEXT))).collect()
+    let mut uncut = Vec::new();
+    for column in columns.iter_mut().filter(|it| {
+        matches!(it.origin, ColumnSource::Data(_)) && !filters.contains(&it.name.as_str())
+    }) {
+        match column.kind {
+            Type::Varchar(Some(_)) | Type::Char(_) => {
+                uncut.push((column.name.clone(), std::mem::replace(&mut column.kind, Type::TEXT)))
+            }
+            Type::Timestamp(_) => column.kind = Type::Timestamp(6),
+            _ => {}
+        }
+    }
+    uncut
 }
 
 pub(crate) fn check_may_select(open: &OpenTable) -> Result<()> {

@@ -18,8 +18,16 @@ const NEGATIVE: u16 = 0x4000;
 /// Far more than a decimal holds.
 const MAX_NUMERIC_DIGITS: u16 = 1000;
 
+/// How a session's client wants values.
+#[derive(Clone, Copy)]
+pub(crate) struct Style {
+    pub zone: Zone,
+    /// Redshift's Python driver reads an interval's days and months as two bytes each.
+    pub has_short_intervals: bool,
+}
+
 /// The value is not NULL.
-pub(crate) fn write(out: &mut Vec<u8>, value: &Value<'_>, kind: &Type, zone: Zone) -> Result<()> {
+pub(crate) fn write(out: &mut Vec<u8>, value: &Value<'_>, kind: &Type, style: Style) -> Result<()> {
     match kind {
         Type::Boolean => out.push(value.is_true().into()),
         Type::TinyInt | Type::SmallInt => out.put_i16(value.int() as i16),
@@ -36,8 +44,14 @@ pub(crate) fn write(out: &mut Vec<u8>, value: &Value<'_>, kind: &Type, zone: Zon
         Type::Months | Type::Millis | Type::Encoded(Encoded::Interval) => {
             let Interval { months, micros } = Interval::of(value, kind);
             out.put_i64(micros % DAY);
-            out.put_i32((micros / DAY) as i32);
-            out.put_i32(months);
+            for part in [micros / DAY, months.into()] {
+                match style.has_short_intervals {
+                    true => out.put_i16(part.try_into().map_err(|_| {
+                        ErrorCode::OutOfRange.because("The interval is too long for this driver")
+                    })?),
+                    false => out.put_i32(part as i32),
+                }
+            }
         }
         Type::Array(item) if PgType::sent_oid(kind) != PgType::VARCHAR => {
             let items = value.list();
@@ -53,11 +67,11 @@ pub(crate) fn write(out: &mut Vec<u8>, value: &Value<'_>, kind: &Type, zone: Zon
                 if value.is_null() {
                     out.put_i32(-1)
                 } else {
-                    with_length(out, 0, |out| write(out, value, item, zone))?
+                    with_length(out, 0, |out| write(out, value, item, style))?
                 }
             }
         }
-        _ => write_text(out, value, kind, zone)?,
+        _ => write_text(out, value, kind, style.zone)?,
     }
     Ok(())
 }
@@ -112,11 +126,10 @@ fn read(bytes: &mut &[u8], oid: u32) -> Option<Result<String>> {
             bytes.try_get_i64().ok()?.saturating_add(EPOCH_DAYS * DAY).into()
         }
         Type::Encoded(Encoded::Interval) => {
-            let (micros, days, months) =
-                (bytes.try_get_i64().ok()?, bytes.try_get_i32().ok()?, bytes.try_get_i32().ok()?);
-            Interval { months, micros: i64::from(days).checked_mul(DAY)?.checked_add(micros)? }
-                .value()
-                .ok()?
+            let (micros, width) = (bytes.try_get_i64().ok()?, if bytes.len() == 4 { 2 } else { 4 });
+            let (days, months) =
+                (bytes.try_get_int(width).ok()?, bytes.try_get_int(width).ok()? as i32);
+            Interval { months, micros: days.checked_mul(DAY)?.checked_add(micros)? }.value().ok()?
         }
         _ => return Some(utf8(std::mem::take(bytes)).map(String::from)),
     };

@@ -22,6 +22,7 @@ use pgwire::messages::response::{self, CommandComplete, EmptyQueryResponse, Read
 use pgwire::messages::simplequery::Query;
 use pgwire::messages::startup::{Authentication, BackendKeyData, ParameterStatus, SecretKey};
 
+use crate::binary::Style;
 use crate::parameters::{Formats, declared_type, literal};
 use crate::results::{row_description, send_rows};
 use crate::wire::{Failure, Frame, Outcome, Wire, violation};
@@ -33,6 +34,7 @@ const MAX_PORTALS: usize = 16;
 struct Connection<'a> {
     wire: &'a mut Wire,
     session: Session,
+    has_short_intervals: bool,
     portals: HashMap<String, Portal>,
     /// The settings as the client knows them.
     reported: HashMap<&'static str, String>,
@@ -62,10 +64,12 @@ pub(crate) fn serve(port: &Port, stream: &Arc<TcpStream>, peer: SocketAddr) -> i
 
 fn admit(port: &Port, wire: &mut Wire, peer: SocketAddr) -> Outcome {
     let Some(parameters) = sign_in::startup(port, wire)? else { return Ok(()) };
+    let has_short_intervals = drivers::is_redshift_python(&parameters);
     let session = sign_in::sign_in(port, wire, peer, parameters)?;
     let mut connection = Connection {
         wire,
         session,
+        has_short_intervals,
         portals: HashMap::new(),
         reported: HashMap::new(),
         current: None,
@@ -124,6 +128,10 @@ impl Connection<'_> {
         Ok(())
     }
 
+    fn style(&self) -> Style {
+        Style { zone: self.session.zone(), has_short_intervals: self.has_short_intervals }
+    }
+
     fn ready(&mut self) -> Outcome {
         self.session.idle();
         for (name, value) in self.session.reported_settings() {
@@ -170,7 +178,7 @@ impl Connection<'_> {
                 Answer::Done(tag, rows) => completion(tag, rows),
                 Answer::Rows(mut rows) => {
                     self.wire.send(&row_description(rows.columns(), &Formats::TEXT)?)?;
-                    send_rows(self.wire, &mut rows, &Formats::TEXT, self.session.zone(), u64::MAX)?;
+                    send_rows(self.style(), self.wire, &mut rows, &Formats::TEXT, u64::MAX)?;
                     rows.completion()
                 }
             };
@@ -369,7 +377,7 @@ impl Connection<'_> {
             (Some(tag), _) if tag.is_empty() => self.wire.send(&EmptyQueryResponse::new()),
             (Some(tag), _) => self.complete(tag),
             (None, State::Running(rows)) => {
-                if send_rows(self.wire, rows, &portal.formats, self.session.zone(), max)? == max {
+                if send_rows(self.style(), self.wire, rows, &portal.formats, max)? == max {
                     return self.wire.send(&PortalSuspended::new());
                 }
                 let tag = rows.completion();

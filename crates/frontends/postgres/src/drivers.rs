@@ -31,9 +31,12 @@ pub(crate) fn statement(text: String, oids: Vec<u32>) -> (String, Vec<u32>) {
     }
 }
 
+pub(crate) fn is_redshift_python(startup: &crate::sign_in::Parameters) -> bool {
+    startup.get("driver_version").is_some_and(|it| it.starts_with("Redshift Python Driver"))
+}
+
 /// `AuthenticationSASL`. Redshift's Python driver takes the zero that ends the list for one more mechanism, and fails.
-pub(crate) fn sasl_offer(mechanisms: &[&str], driver_version: Option<&str>) -> Vec<u8> {
-    let is_python = driver_version.is_some_and(|it| it.starts_with("Redshift Python Driver"));
+pub(crate) fn sasl_offer(mechanisms: &[&str], is_python: bool) -> Vec<u8> {
     let list = mechanisms.join("\0") + if is_python { "\0" } else { "\0\0" };
     let mut message = vec![b'R'];
     message.put_u32(8 + list.len() as u32);

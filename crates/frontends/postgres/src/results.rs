@@ -4,12 +4,12 @@ use bytes::BufMut;
 use lakebinder_redshift::{OutputColumn, Rows};
 use lakebinder_sql_functions::arrays::Reader;
 use lakebinder_sql_functions::redshift::write_text;
-use lakebinder_sql_functions::time::Zone;
+
 use lakebinder_sql_syntax::redshift::PgType;
 use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 use pgwire::messages::data::{FieldDescription, RowDescription};
 
-use crate::binary;
+use crate::binary::{self, Style};
 use crate::parameters::Formats;
 use crate::wire::{Outcome, Wire, as_field};
 
@@ -58,10 +58,10 @@ pub(crate) fn with_length(
 
 /// Sends up to `max` rows, and says how many there were. They are written straight into the buffer.
 pub(crate) fn send_rows(
+    style: Style,
     wire: &mut Wire,
     rows: &mut Rows,
     formats: &Formats,
-    zone: Zone,
     max: u64,
 ) -> Outcome<u64> {
     let (count, mut sent) = (column_count(rows.columns(), formats)?, 0);
@@ -83,9 +83,11 @@ pub(crate) fn send_rows(
                     match reader.get(row) {
                         value if value.is_null() => out.put_i32(-1),
                         value if *is_binary => {
-                            with_length(out, 0, |out| binary::write(out, &value, kind, zone))?
+                            with_length(out, 0, |out| binary::write(out, &value, kind, style))?
                         }
-                        value => with_length(out, 0, |out| write_text(out, &value, kind, zone))?,
+                        value => {
+                            with_length(out, 0, |out| write_text(out, &value, kind, style.zone))?
+                        }
                     }
                 }
                 Ok(())

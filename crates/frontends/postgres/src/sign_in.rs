@@ -27,7 +27,7 @@ const GSS_REQUEST: (u16, u16) = (1234, 5680);
 const SCRAM: &str = "SCRAM-SHA-256";
 const SCRAM_PLUS: &str = "SCRAM-SHA-256-PLUS";
 
-type Parameters = BTreeMap<String, String>;
+pub(crate) type Parameters = BTreeMap<String, String>;
 
 /// Reads up to the startup message. A cancellation has none.
 pub(crate) fn startup(port: &Port, wire: &mut Wire) -> Outcome<Option<Parameters>> {
@@ -206,8 +206,7 @@ fn prove(
     let tls = port.settings.tls.as_ref().filter(|_| wire.is_encrypted());
     let binds = tls.is_some_and(|it| scram.configure_certificate(&it.certificate).is_ok());
     let offered = &[SCRAM_PLUS, SCRAM][usize::from(!binds)..];
-    wire.output
-        .extend(drivers::sasl_offer(offered, parameters.get("driver_version").map(String::as_str)));
+    wire.output.extend(drivers::sasl_offer(offered, drivers::is_redshift_python(parameters)));
     let first: SASLInitialResponse = response(wire)?.decode(1)?;
     let challenge =
         scram.on_client_first_message_with_secret(&first.data.unwrap_or_default(), secret);

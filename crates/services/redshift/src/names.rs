@@ -20,6 +20,7 @@ use crate::statement::Statement;
 use crate::{lock, system};
 
 /// What one statement sees.
+#[derive(Clone)]
 pub(crate) struct Context {
     pub statement: Arc<Statement>,
     pub peer: Arc<Peer>,
@@ -254,14 +255,18 @@ impl Names {
             lock(&snapshot.read).insert(id);
             relation.definition = earlier.definition.clone();
         }
-        let mut columns = &relation.definition.columns[..];
+        let mut columns = Vec::from_iter(&relation.definition.columns);
         if let Some(binding) = self.bindings.iter().find(|it| it.name == name.parts) {
-            columns = columns.get(..binding.columns).unwrap_or(columns);
+            columns = binding
+                .columns
+                .iter()
+                .filter_map(|name| columns.iter().copied().find(|it| it.name == *name))
+                .collect();
         }
         lock(&self.found).push(Binding {
             name: name.parts.clone(),
             relation: id,
-            columns: columns.len(),
+            columns: columns.iter().map(|it| it.name.clone()).collect(),
         });
         let object = match &relation.definition.body {
             RelationBody::Table(..) => SchemaObject::Table {

@@ -128,8 +128,8 @@ pub struct Binding {
     /// The parts of the name in the view's text.
     pub name: Vec<String>,
     pub relation: ObjectId,
-    /// How many columns the relation had, so that `*` goes on meaning those.
-    pub columns: usize,
+    /// The columns that the relation had, so that `*` goes on meaning those.
+    pub columns: Vec<String>,
 }
 
 /// As in Redshift, it informs tools and is not enforced.
@@ -181,6 +181,26 @@ impl NativeRelation {
 
     pub fn is_temporary(&self) -> bool {
         self.schema == DatabaseSchema::TEMPORARY
+    }
+
+    /// Whether this view may use a column that `relation` lacks. A `*` other than that of `count(*)` may use all.
+    pub fn misses_column_of(&self, relation: &Self) -> bool {
+        let RelationBody::View(text, _) = &self.definition.body else { return false };
+        let bound = self
+            .bindings()
+            .iter()
+            .filter(|it| it.relation == relation.id)
+            .flat_map(|it| &it.columns);
+        bound.filter(|name| relation.definition.columns.iter().all(|it| it.name != **name)).any(
+            |name| {
+                let text = text.to_lowercase().replace("(*)", "");
+                let is_plain = |it: char| it.is_alphanumeric() || it == '_';
+                let mut words = text.split(|it| !is_plain(it));
+                text.contains('*')
+                    || !name.chars().all(is_plain)
+                    || words.any(|it| it == name || it == "natural")
+            },
+        )
     }
 
     pub fn bindings(&self) -> &[Binding] {

@@ -66,7 +66,7 @@ impl Execution<'_> {
                 let open = self.open_to_change(table, Permissions::INSERT).at(table.at)?;
                 let targets = match TableFormat::of(&open.table.definition) {
                     TableFormat::Iceberg => self.iceberg_targets(&open),
-                    _ => hive::targets_of(&open.table.definition),
+                    _ => hive::targets_of(&open.table.definition, self.session.dialect),
                 };
                 let targets = targets.at(table.at)?;
                 self.worker.plan_insert(query, &targets, columns.as_deref()).map(drop).at(table.at)

@@ -36,7 +36,7 @@ pub fn parse_value<'a>(text: &'a str, kind: &Type, zone: Zone) -> Result<Value<'
         Type::Date | Type::Timestamp(_) | Type::TimestampTz(_) => {
             moment(bare).map(|(local, own)| {
                 let has_zone = matches!(kind, Type::TimestampTz(_));
-                time::in_zone(local, if has_zone { own.unwrap_or(zone) } else { Zone::UTC })
+                time::in_zone_later(local, if has_zone { own.unwrap_or(zone) } else { Zone::UTC })
                     .value(kind)
             })
         }

@@ -246,6 +246,16 @@ pub fn parse_timestamp(text: &str, separators: &[char]) -> Option<(Moment, Type)
 }
 
 #[inline]
+/// As [`in_zone`], but a local time that occurs twice gives its second instant, as in PostgreSQL.
+pub(crate) fn in_zone_later(local: NaiveDateTime, zone: Zone) -> Moment {
+    let offset = zone.offset_at(micros(local).saturating_add(DAY));
+    if zone.offset_at(micros(local).saturating_sub(offset)) == offset {
+        Moment { local, zone, offset }
+    } else {
+        in_zone(local, zone)
+    }
+}
+
 pub(crate) fn in_zone(local: NaiveDateTime, zone: Zone) -> Moment {
     Moment { local, zone, offset: micros(local) - zone.instant_of(micros(local)) }
 }

@@ -148,10 +148,10 @@ fn external(array: &ArrayRef, kind: &Type, format: FileFormat) -> Result<ArrayRe
         Type::TinyInt | Type::SmallInt if format == FileFormat::Avro => {
             cast(array, &DataType::Int32)?
         }
-        Type::Timestamp(_) => cast(
+        Type::Timestamp(digits) => cast(
             array,
             &DataType::Timestamp(
-                TimeUnit::Millisecond,
+                if *digits > 3 { TimeUnit::Microsecond } else { TimeUnit::Millisecond },
                 (format == FileFormat::Avro).then(|| "+00:00".into()),
             ),
         )?,

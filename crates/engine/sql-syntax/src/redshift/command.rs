@@ -174,6 +174,8 @@ pub enum Alteration {
     SetColumnType(String, Type),
     AddConstraint(Constraint),
     DropConstraint(String),
+    /// A distribution key, a sort key or an encoding, which have no effect.
+    Storage,
     /// One that only an external table takes.
     External(AlterTableAction),
 }

@@ -63,6 +63,11 @@ impl Planner<'_> {
         }
         let Relation { plan, fields } = self.matches(table, change)?;
         let scope = Scope::new(&fields, None, change.verb());
+        let plan = match change.source.is_some() && !change.is_merge {
+            // UPDATE takes one of the source's rows that match.
+            true => self.first_of_each(plan, vec![file.expr.clone(), position.expr.clone()])?,
+            false => plan,
+        };
         let (plan, clause) = self.choose_clauses(plan, &change.clauses, &file, &scope)?;
 
         // A clause that deletes has no new row.

@@ -1,6 +1,6 @@
 //! ORDER BY, OFFSET, LIMIT and FETCH.
 
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, WindowFrame, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, WindowFrame, lit};
 use lakebinder_sql_functions::aggregates::{Aggregation, Over};
 use lakebinder_sql_functions::operators::identity;
 use lakebinder_sql_functions::{TypedExpr, Value};
@@ -65,6 +65,20 @@ impl Planner<'_> {
         }
     }
 
+    /// Leaves any one row for each value of the keys.
+    pub(super) fn first_of_each(
+        &mut self,
+        plan: LogicalPlan,
+        partition: Vec<Expr>,
+    ) -> Result<LogicalPlan> {
+        self.up_to(
+            plan,
+            "row_number",
+            Over { partition, order: Vec::new(), frame: WindowFrame::new(None) },
+            1,
+        )
+    }
+
     /// Leaves only the fields in the plan.
     pub(super) fn sorted(
         &mut self,
@@ -72,6 +86,7 @@ impl Planner<'_> {
         order: Order<'_>,
         keys: Vec<TypedExpr>,
     ) -> Result<Relation> {
+        let keys = keys.into_iter().map(|it| self.for_sorting(it)).collect::<Result<Vec<_>>>()?;
         let (mut exprs, kinds): (Vec<_>, Vec<_>) =
             keys.into_iter().map(|it| (it.expr, it.kind)).unzip();
         let mut plan = self.extend(relation.plan, &mut exprs)?;
@@ -90,7 +105,7 @@ impl Planner<'_> {
                 order: peers.collect(),
                 frame: WindowFrame::new(Some(true)),
             };
-            plan = self.up_to_rank(plan, over, max_rank)?;
+            plan = self.up_to(plan, "rank", over, max_rank)?;
         }
         if !sorts.is_empty() {
             plan = LogicalPlanBuilder::from(plan).sort(sorts)?.build()?;
@@ -98,14 +113,15 @@ impl Planner<'_> {
         self.project(plan, relation.fields)
     }
 
-    fn up_to_rank(
+    fn up_to(
         &mut self,
         plan: LogicalPlan,
+        ranking: &str,
         over: Over,
         max_rank: usize,
     ) -> Result<LogicalPlan> {
         let mut rank = [Aggregation { over: Some(over), ..Aggregation::default() }
-            .call("rank", Vec::new())?
+            .call(ranking, Vec::new())?
             .expr];
         let plan = self.apply_windows(plan, &mut rank)?;
         let [rank] = rank;

@@ -119,6 +119,7 @@ fn for_reader(view: &str, dialect: Dialect, error: SqlError) -> SqlError {
         ErrorCode::StaleView | ErrorCode::ColumnNotFound | ErrorCode::AmbiguousName | ErrorCode::TypeMismatch => {
             ErrorCode::StaleView.because(format!("View '{view}' is stale, since a base table has changed: {}. Replace its {dialect} dialect", error.message))
         }
-        _ => ProtectedView::hidden(view, error),
+        ErrorCode::Denied if dialect == "REDSHIFT" => error.code.because(format!("permission denied for a relation of the view {view}. Its owner or definer must be able to read each, and the reader of a native view needs the rights to its external tables")),
+_ => ProtectedView::hidden(view, error),
     }
 }

@@ -22,7 +22,7 @@ impl Planner<'_> {
         scope: &Scope<'_>,
     ) -> Result<Vec<(SortExpr, Type)>> {
         let key = |key: &SortKey| {
-            let value = self.expr(&key.expr, scope)?;
+            let value = self.expr(&key.expr, scope).and_then(|it| self.for_sorting(it))?;
             Ok((value.expr.sort(key.is_ascending, key.nulls_first), value.kind))
         };
         keys.iter().map(key).collect()

@@ -138,7 +138,7 @@ impl Session {
                 return ErrorCode::UndefinedObject
                     .err(format!("constraint \"{}\" does not exist", excerpt(&name)));
             }
-            Alteration::External(_) => {}
+            Alteration::Storage | Alteration::External(_) => {}
         }
         self.edit(Edit::Redefine { basis: table, definition: new, needed: None, cascades: false })
     }

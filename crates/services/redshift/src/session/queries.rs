@@ -66,8 +66,14 @@ impl EngineCall {
 
     pub fn describe(self, parameters: &[Expr]) -> Result<Description> {
         let statement = Arc::clone(&self.names.context.statement);
-        let (_slot, mut unused) =
-            (statement.node.slots.take(&statement)?, Writer::new(&statement, None));
+        let _slot = statement.node.slots.take(&statement)?;
+        self.describe_in_turn(parameters)
+    }
+
+    /// For a statement that has a turn already.
+    pub fn describe_in_turn(self, parameters: &[Expr]) -> Result<Description> {
+        let statement = Arc::clone(&self.names.context.statement);
+        let mut unused = Writer::new(&statement, None);
         self.with_request(parameters, |request| {
             statement.node.engine.describe_parameters(request, &mut unused)
         })

@@ -15,7 +15,7 @@ const MAX_VALUE_BYTES: usize = 1024;
 const TRUTHS: &str = "on|off|true|false";
 
 /// The name, the first value, and the values that it takes in lower case and without blanks. `*` takes any.
-const ALL: [(&str, &str, &str); 23] = [
+const ALL: [(&str, &str, &str); 24] = [
     ("application_name", "", "*"),
     ("bytea_output", "hex", "hex"),
     ("client_encoding", "UTF8", "utf8|utf-8|unicode|sql_ascii"),
@@ -50,6 +50,7 @@ const ALL: [(&str, &str, &str); 23] = [
     ("standard_conforming_strings", "off", "off|false"),
     ("statement_timeout", "0", "*"),
     ("TimeZone", "UTC", "*"),
+    ("wlm_query_slot_count", "1", "*"),
 ];
 
 const REPORTED: &str = "application_name client_encoding DateStyle integer_datetimes IntervalStyle padb_revision \

@@ -6,12 +6,15 @@ use lakebinder_model::redshift::{
     RelationBody,
 };
 use lakebinder_sql_functions::Value;
-use lakebinder_sql_syntax::Result;
 use lakebinder_sql_syntax::redshift::quote_name;
+use lakebinder_sql_syntax::{Dialect, ErrorCode, Result, ast, parse_query};
 
 use super::session::Users;
 use super::{Cells, Output, SYSTEM_SCHEMAS, cells, in_schema, of_type, oid, user_oid};
-use crate::names::{Context, kind_of};
+use crate::OutputColumn;
+use crate::names::{Context, Names, kind_of};
+use crate::session::EngineCall;
+use crate::statement::{Statement, caller_for};
 
 pub(super) const PG_CLASS_OID: i64 = 1259;
 pub(super) const PG_NAMESPACE_OID: i64 = 2615;
@@ -193,44 +196,91 @@ pub(super) fn views(context: &Context, out: &mut Output<'_>) -> Result<()> {
 fn columns_where(
     context: &Context,
     out: &mut Output<'_>,
-    keep: fn(&Relation<'_>, &NativeColumn) -> bool,
+    keep: fn(&Relation<'_>) -> bool,
 ) -> Result<()> {
     let row = |(position, column): (usize, &NativeColumn)| {
         let own = cells! {
             "attname" | "column_name" | "column" | "col_name" => column.name.as_str(),
-            "attnum" | "adnum" | "ordinal_position" | "col_num" => position + 1,
+            "attnum" | "ordinal_position" | "col_num" => position + 1,
             "attnotnull" | "notnull" => column.is_required,
             "is_nullable" => if column.is_required { "NO" } else { "YES" },
             "atthasdef" => column.default.is_some(),
-            "column_default" | "adbin" | "adsrc" => column.default.clone(),
+            "column_default" => column.default.clone(),
             "remarks" => column.comment.clone(),
         };
         Ok([own, of_type(&kind_of(column)?)].concat())
     };
     for relation in visible_relations(context)? {
         let key = relation.key();
-        let columns = if out.wants(&key) { &relation.own.definition.columns[..] } else { &[] };
-        for own in columns.iter().enumerate().filter(|it| keep(&relation, it.1)).map(row) {
+        let columns = match out.wants(&key) && keep(&relation) {
+            true if is_late_binding(&relation) => &current_columns(context, &relation)?[..],
+            true => &relation.own.definition.columns,
+            false => &[],
+        };
+        for own in columns.iter().enumerate().map(row) {
             own.and_then(|own: Cells| out.push(&[&key, &own]))?;
         }
     }
     Ok(())
 }
 
+/// What the user would get from a late-binding view now, since Lake Formation may hide some of its columns.
+fn current_columns(context: &Context, view: &Relation<'_>) -> Result<Vec<NativeColumn>> {
+    context.statement.context.check()?;
+    let statement = Statement::new(
+        &context.statement.node,
+        caller_for(&context.statement.caller, "DESCRIBE"),
+        None,
+    )?;
+    let text =
+        format!("SELECT * FROM {}.{}", quote_name(&view.schema.name), quote_name(&view.own.name));
+    let query = ast::Statement::Query(parse_query(Dialect::Redshift, &text)?);
+    let columns = match EngineCall::new(Names::new(Context { statement, ..context.clone() }), query)
+        .describe_in_turn(&[])
+    {
+        Err(error)
+            if matches!(
+                error.code,
+                ErrorCode::Denied | ErrorCode::InvalidView | ErrorCode::StaleView
+            ) =>
+        {
+            Vec::new()
+        }
+        described => described?.columns,
+    };
+    let column = |it: OutputColumn| NativeColumn {
+        name: it.name,
+        kind: it.kind.to_string(),
+        is_required: false,
+        default: None,
+        comment: None,
+    };
+    Ok(columns.into_iter().map(column).collect())
+}
+
+pub(super) fn all_columns(context: &Context, out: &mut Output<'_>) -> Result<()> {
+    columns_where(context, out, |_| true)
+}
+
 pub(super) fn columns(context: &Context, out: &mut Output<'_>) -> Result<()> {
-    columns_where(context, out, |it, _| !is_late_binding(it))
+    columns_where(context, out, |it| !is_late_binding(it))
 }
 
 pub(super) fn columns_on_path(context: &Context, out: &mut Output<'_>) -> Result<()> {
-    columns_where(context, out, |it, _| it.is_visible)
+    columns_where(context, out, |it| it.is_visible && !is_late_binding(it))
 }
 
 pub(super) fn defaults(context: &Context, out: &mut Output<'_>) -> Result<()> {
-    columns_where(context, out, |_, column| column.default.is_some())
+    let row = |(at, column): (usize, &NativeColumn)| {
+        Some(cells! { "adnum" => at + 1, "adbin" | "adsrc" => column.default.clone()? })
+    };
+    each(context, out, |relation| {
+        Ok(relation.own.definition.columns.iter().enumerate().filter_map(row).collect())
+    })
 }
 
 pub(super) fn late_binding_columns(context: &Context, out: &mut Output<'_>) -> Result<()> {
-    columns_where(context, out, |it, _| is_late_binding(it))
+    columns_where(context, out, |it| is_late_binding(it))
 }
 
 fn is_late_binding(relation: &Relation<'_>) -> bool {

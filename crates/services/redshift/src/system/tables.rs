@@ -84,14 +84,14 @@ pub(super) static ALL: &[SystemTable] = &[
     pg("svv_external_partitions", &[external::partitions], "schemaname tablename values location input_format output_format \
         serialization_lib serde_parameters compressed:int parameters"),
     pg("svv_tables", &[native::relations, external::tables], "table_catalog table_schema table_name table_type remarks"),
-    pg("svv_columns", &[native::columns, external::standard_columns], COLUMNS),
+    pg("svv_columns", &[native::all_columns, external::standard_columns], COLUMNS),
     pg("svv_redshift_databases", &[session::databases], "database_name database_owner:oid=100 database_type database_acl \
         database_options database_isolation_level"),
     pg("svv_all_schemas", &[native::schemas, external::mounted_schemas], "database_name schema_name schema_owner:oid schema_type \
         schema_acl source_database schema_option"),
     pg("svv_all_tables", &[native::relations_by_kind, external::all_tables], "database_name schema_name table_name table_type \
         table_acl remarks"),
-    pg("svv_all_columns", &[native::columns, external::all_columns], "database_name schema_name table_name column_name \
+    pg("svv_all_columns", &[native::all_columns, external::all_columns], "database_name schema_name table_name column_name \
         ordinal_position:int column_default is_nullable data_type character_maximum_length:int numeric_precision:int \
         numeric_scale:int remarks"),
 

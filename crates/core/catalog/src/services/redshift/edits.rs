@@ -213,21 +213,10 @@ impl DatabaseState {
         Err(Error::new(ErrorKind::StaleVersion, message))
     }
 
-    /// The views that are bound to a column which the new definition renames, moves or lacks.
+    /// The views that are bound to a column which the new definition lacks.
     fn broken_by(&self, new: &NativeRelation) -> BTreeSet<ObjectId> {
-        let old = self.relations.get(&new.id).map_or(&[][..], |it| &it.definition.columns);
-        let kept = old
-            .iter()
-            .zip(&new.definition.columns)
-            .take_while(|(old, new)| old.name == new.name)
-            .count();
-        if kept == old.len() {
-            return BTreeSet::new();
-        }
-        let is_broken = |it: &&Arc<NativeRelation>| {
-            it.bindings().iter().any(|it| it.relation == new.id && it.columns > kept)
-        };
-        let views = self.relations.values().filter(is_broken).map(|it| it.id).collect();
+        let views =
+            self.relations.values().filter(|it| it.misses_column_of(new)).map(|it| it.id).collect();
         &self.dependents(&views) | &views
     }
 
@@ -272,6 +261,15 @@ impl DatabaseState {
                         "The view {name} cannot use the temporary table {}",
                         used.name
                     )));
+                }
+                Some(used) if relation.misses_column_of(used) => {
+                    return Err(Error::new(
+                        ErrorKind::StaleVersion,
+                        format!(
+                            "could not serialize access: another transaction has changed the columns of {}",
+                            used.name
+                        ),
+                    ));
                 }
                 Some(_) => {}
                 None => {

@@ -118,7 +118,10 @@ impl Execution<'_> {
             FileAction::Write,
             None,
         )?);
-        let kinds = table.all_columns().map(Type::of_column).collect::<Result<Vec<_>>>()?;
+        let kinds = table
+            .all_columns()
+            .map(|it| super::insert::written_type(table, it, self.session.dialect))
+            .collect::<Result<Vec<_>>>()?;
         self.worker.cast(kinds)?;
         self.write(table, |_, values| {
             let location = Location::parse(&format!(

@@ -16,7 +16,7 @@ use lakebinder_sql_scan::{
     templated_location,
 };
 use lakebinder_sql_syntax::ast::{ObjectName, Query};
-use lakebinder_sql_syntax::{At, ErrorCode, FileFormat, Result, Type, unsupported};
+use lakebinder_sql_syntax::{At, Dialect, ErrorCode, FileFormat, Result, Type, unsupported};
 use lakebinder_sql_worker::protocol::Target;
 
 use super::alter::{edits_of, new_partition};
@@ -38,7 +38,7 @@ impl Execution<'_> {
         query: &Query,
     ) -> Result<()> {
         let table = &open.table.definition;
-        let targets = targets_of(table).at(name.at)?;
+        let targets = targets_of(table, self.session.dialect).at(name.at)?;
         self.worker.plan_insert(query, &targets, named).at(name.at)?;
         let session = self.session.for_scan();
         let (permits, mut edits) =
@@ -111,7 +111,7 @@ impl Execution<'_> {
     ) -> Result<Vec<Vec<String>>> {
         let columns = table
             .all_columns()
-            .map(|it| Ok((it.name.clone(), Type::of_column(it)?)))
+            .map(|it| Ok((it.name.clone(), written_type(table, it, self.session.dialect)?)))
             .collect::<Result<Vec<_>>>()?;
         let (data, keys) = columns.split_at(table.columns().len());
         // With a renamed column's new name in its header, a file would look foreign to the next crawl.
@@ -201,8 +201,25 @@ impl<'b, F: FnMut(&Execution<'b>, &[String]) -> Result<Destination>> FileStore
     }
 }
 
+/// Hive's `timestamp` has milliseconds in Athena, and microseconds in Redshift.
+pub(super) fn written_type(
+    table: &TableDefinition,
+    column: &Column,
+    dialect: Dialect,
+) -> Result<Type> {
+    Ok(match Type::of_column(column)? {
+        Type::Timestamp(_) if dialect == Dialect::Redshift && !table.keys().contains(column) => {
+            Type::Timestamp(6)
+        }
+        kind => kind,
+    })
+}
+
 /// The columns and the keys of a table that rows can be inserted into.
-pub(in crate::statements) fn targets_of(table: &TableDefinition) -> Result<Vec<Target>> {
+pub(in crate::statements) fn targets_of(
+    table: &TableDefinition,
+    dialect: Dialect,
+) -> Result<Vec<Target>> {
     check_is_hive(table)?;
     if table.storage.as_ref().is_some_and(|it| it.layout.number_of_buckets > 0) {
         return unsupported("INSERT into a table with buckets");
@@ -212,7 +229,7 @@ pub(in crate::statements) fn targets_of(table: &TableDefinition) -> Result<Vec<T
     let target = |column: &Column| {
         Ok(Target {
             name: column.name.clone(),
-            kind: Type::of_column(column)?,
+            kind: written_type(table, column, dialect)?,
             default: Value::Null,
             declared: None,
         })

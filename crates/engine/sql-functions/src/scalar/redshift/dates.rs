@@ -72,17 +72,17 @@ pub(super) static ALL: &[Definition] = &[
     ("$to_timestamp", "varchar,varchar,boolean,bigint->timestamp(6) with time zone", |c| {
         let (local, own) = date_formats::read(c.text(0), c.text(1), c.value(2).is_true())?;
         Ok(Value::TimestampTz(
-            time::in_zone(local, own.unwrap_or(zone(c, 3))).instant(),
+            time::in_zone_later(local, own.unwrap_or(zone(c, 3))).instant(),
             zone(c, 3),
         ))
     }),
     ("$to_date", "varchar,varchar,boolean->date", |c| {
         let (local, _) = date_formats::read(c.text(0), c.text(1), c.value(2).is_true())?;
-        Ok(time::in_zone(local, Zone::UTC).value(c.result))
+        Ok(time::in_zone_later(local, Zone::UTC).value(c.result))
     }),
     ("$in_zone", "D,bigint->D", |c| Ok(Value::TimestampTz(c.int(0), zone(c, 1)))),
     ("$from_zone", "D,bigint->timestamp(6) with time zone", |c| {
-        Ok(time::in_zone(c.moment(0)?.local, zone(c, 1)).value(c.result))
+        Ok(time::in_zone_later(c.moment(0)?.local, zone(c, 1)).value(c.result))
     }),
     ("$zone", "varchar->bigint", |c| {
         // A number by itself counts hours to the west, as in POSIX.

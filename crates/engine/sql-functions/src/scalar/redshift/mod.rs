@@ -7,6 +7,7 @@ mod number_formats;
 mod numbers;
 mod patterns;
 mod strings;
+mod supers;
 
 use lakebinder_sql_syntax::Result;
 
@@ -16,8 +17,8 @@ use crate::redshift::{parse_value, to_text, write_json};
 use crate::types::Value;
 use crate::types::time::Zone;
 
-pub(super) static TABLES: [&[Definition]; 5] =
-    [dates::ALL, json::ALL, numbers::ALL, patterns::ALL, strings::ALL];
+pub(super) static TABLES: [&[Definition]; 6] =
+    [dates::ALL, json::ALL, numbers::ALL, patterns::ALL, strings::ALL, supers::ALL];
 
 /// The session's zone, which the planner passes as its number.
 fn zone(c: &Call<'_>, position: usize) -> Zone {

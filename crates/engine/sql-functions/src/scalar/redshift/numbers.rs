@@ -16,6 +16,18 @@ pub(super) static ALL: &[Definition] = &[
         true => Ok(c.value(0).into()),
         false => bad_argument(format!("The argument of {} is out of range", c.text(1))),
     }),
+    // Sorts as the number does. NaN equals itself, and is the greatest.
+    ("$float_key", "double->bigint", |c| {
+        let bits = (c.double(0) + 0.0).to_bits().cast_signed();
+        Ok(if c.double(0).is_nan() {
+            i64::MAX
+        } else if bits < 0 {
+            bits ^ i64::MAX
+        } else {
+            bits
+        }
+        .into())
+    }),
     ("$round_to_even", "double->double", |c| Ok(c.double(0).round_ties_even().into())),
     ("$greatest", "?T...->T", |c| Ok(c.values.iter().filter(|it| !it.is_null()).max().into())),
     ("$least", "?T...->T", |c| Ok(c.values.iter().min().into())),

@@ -99,6 +99,10 @@ impl Parser<'_> {
         } else if let Some(word) = self.take_any(&["vacuum", "analyze"]) {
             self.take_any(&["full", "delete only", "sort only", "verbose"]);
             let table = self.sees_identifier(0).then(|| self.object_name()).transpose()?;
+            self.take_any(&["predicate columns", "all columns"]);
+            self.after("to", |parser| {
+                parser.integer::<u8>().and_then(|_| parser.expect("percent"))
+            })?;
             return Ok(if word == "vacuum" {
                 Command::Vacuum(table)
             } else {

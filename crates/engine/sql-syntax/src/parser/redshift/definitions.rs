@@ -179,6 +179,19 @@ impl Parser<'_> {
             return Ok(Alteration::External(action));
         }
         let at = self.at();
+        if ["diststyle", "distkey", "sortkey", "compound sortkey", "encode auto"]
+            .iter()
+            .any(|it| self.sees(&format!("alter {it}")))
+        {
+            self.expect("alter")?;
+            if self
+                .take_any(&["sortkey none", "diststyle key distkey", "distkey"])
+                .is_some_and(|it| it != "sortkey none")
+            {
+                self.word()?;
+            }
+            return self.storage_attributes().map(|()| Alteration::Storage);
+        }
         let word = self.expect_any(&[
             "rename to",
             "owner to",

@@ -109,6 +109,7 @@ impl Planner<'_> {
         mut arguments: Vec<TypedExpr>,
     ) -> Result<TypedExpr> {
         let kind = arguments.first().map_or(Type::Unknown, |it| it.kind.clone());
+        let outside = Scope::new(&[], None, "An aggregate");
         match name {
             "sum" | "avg" if is_interval(&kind) && arguments.len() == 1 => {
                 let interval = self.convert(arguments.remove(0), &Type::INTERVAL)?;
@@ -116,11 +117,7 @@ impl Planner<'_> {
                 let total =
                     call("$interval", vec![sum("$interval_months")?, sum("$interval_micros")?])?;
                 let count = aggregation.call("count", vec![interval])?;
-                let count = self.expanded(
-                    "nullif(a, 0)",
-                    vec![count],
-                    &Scope::new(&[], None, "An aggregate"),
-                )?;
+                let count = self.expanded("nullif(a, 0)", vec![count], &outside)?;
                 return if name == "sum" {
                     Ok(total)
                 } else {
@@ -133,6 +130,45 @@ impl Planner<'_> {
                     aggregation.call("count", arguments)?,
                 );
                 return arithmetic('/', sum, count);
+            }
+            "sum" if kind == Type::Json && !aggregation.is_distinct => {
+                // The sum of whole numbers is exact.
+                let whole = self.expanded(r"if(regexp_like(json_format(a), '^-?\d{1,28}$'), CAST(json_format(a) AS decimal(38, 0)))", arguments.clone(), &outside)?;
+                let mut parts = Vec::new();
+                for value in [whole, self.convert(arguments.remove(0), &Type::Double)?] {
+                    parts.extend([
+                        aggregation.call("count", vec![value.clone()])?,
+                        self.convert(aggregation.call("sum", vec![value])?, &Type::Json)?,
+                    ]);
+                }
+                return self.expanded("if(a = c, b, d)", parts, &outside);
+            }
+            "min" | "max" if kind == Type::Json && arguments.len() == 1 => {
+                let key = self.for_sorting(arguments[0].clone())?;
+                return Aggregation { is_distinct: false, ..aggregation }
+                    .call(&format!("{name}_by"), vec![arguments.remove(0), key]);
+            }
+            "count" if kind == Type::Json => {
+                arguments[0] = self.for_sorting(arguments[0].clone())?
+            }
+            "max" if kind.is_floating() && arguments.len() == 1 => {
+                let has_nan = Aggregation { is_distinct: false, ..aggregation.clone() }
+                    .call("bool_or", vec![call("is_nan", arguments.clone())?])?;
+                let parts = vec![
+                    has_nan,
+                    cast(TypedExpr::constant(f64::NAN, Type::Double)?, &kind)?,
+                    aggregation.call(name, arguments)?,
+                ];
+                return self.expanded("if(a, b, c)", parts, &outside);
+            }
+            "listagg" | "array_agg"
+                if aggregation.is_distinct
+                    && aggregation
+                        .order
+                        .iter()
+                        .any(|key| arguments.first().is_some_and(|it| it.expr != key.expr)) =>
+            {
+                return ErrorCode::InvalidArgument.err("in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list");
             }
             "sum" | "avg" if kind == Type::Real || is_loose(&kind) && kind != Type::Unknown => {
                 arguments[0] = self.convert(arguments[0].clone(), &Type::Double)?;

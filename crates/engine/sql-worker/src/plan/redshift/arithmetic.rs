@@ -48,6 +48,17 @@ impl Planner<'_> {
     fn on_numbers(&mut self, sign: char, left: TypedExpr, right: TypedExpr) -> Result<TypedExpr> {
         if sign == '+' && left.kind.is_text() && right.kind.is_text() {
             return self.concatenated(vec![left, right]);
+        } else if [&left, &right].iter().any(|it| it.kind == Type::Json) {
+            let mut values = vec![text(&sign.to_string())?];
+            for side in [left, right] {
+                let side = if side.kind.is_text() {
+                    self.as_number(side, &Type::Decimal(38, 0))?
+                } else {
+                    side
+                };
+                values.push(self.convert(side, &Type::Json)?);
+            }
+            return call("$super_arithmetic", values);
         }
         let firm = [&left, &right]
             .into_iter()
@@ -86,7 +97,7 @@ impl Planner<'_> {
         let is_difference =
             sign == '-' && (is_moment(&other) || own == Type::Date && is_loose(&other));
         if is_difference {
-            let mut sides = self.alike(vec![left, right])?;
+            let mut sides = self.comparable(vec![left, right])?;
             return match sides.iter().all(|it| matches!(it.kind, Type::Date | Type::Unknown)) {
                 true => cast(
                     call("$datediff", vec![text("day")?, sides.remove(1), sides.remove(0)])?,

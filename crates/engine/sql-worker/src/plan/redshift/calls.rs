@@ -19,7 +19,7 @@ use crate::plan::scope::{Layer, Scope};
 use crate::plan::{Field, Planner};
 
 /// Those that take any number of arguments, or that only the planner can make.
-const SPECIAL: &str = "array coalesce concat decode greatest grouping json_build_object json_extract_path_text least mod nullif nvl nvl2 \
+const SPECIAL: &str = "array coalesce concat decode greatest grouping isnull json_build_object json_extract_path_text least mod nullif nvl nvl2 \
     object pg_typeof unnest";
 
 fn all_names() -> impl Iterator<Item = &'static str> {
@@ -61,11 +61,15 @@ impl Planner<'_> {
                 given.next().map_or_else(|| self.expanded(default, Vec::new(), scope), Ok)?;
             values.push(self.argument(class, value)?);
         }
-        let digits = values
-            .get(1)
-            .and_then(TypedExpr::value)
-            .filter(|it| matches!(name, "round" | "trunc") && !it.is_null())
-            .map(|it| it.int());
+        let digits = match (name, values.get(1).and_then(TypedExpr::value)) {
+            ("round" | "trunc", Some(Value::Int(digits))) => Some(digits),
+            ("to_number", Some(Value::Text(pattern))) => Some(
+                pattern
+                    .split_once(['.', 'D', 'd'])
+                    .map_or(0, |it| it.1.matches(['9', '0']).count() as i64),
+            ),
+            _ => None,
+        };
         match (self.expanded(body, values, scope)?, digits) {
             // The result has no more digits than were asked for.
             (value @ TypedExpr { kind: Type::Decimal(precision, scale), .. }, Some(digits)) => {
@@ -84,6 +88,8 @@ impl Planner<'_> {
             "number" if !is_loose(&value.kind) => Ok(value),
             "number" | "float" => self.convert(value, &Type::Double),
             "bool" => self.convert(value, &Type::Boolean),
+            "json" if value.kind == Type::Json => call("json_format", vec![value]),
+            "json" => self.convert(value, &Type::TEXT),
             "super" => self.convert(value, &Type::Json),
             "interval" => self.convert(value, &Type::INTERVAL),
             "time" | "zoned" => self.with_time_of_day(value),
@@ -137,13 +143,17 @@ impl Planner<'_> {
             }
             ("json_build_object", _) => return self.redshift_special("object", arguments, scope),
             ("||" | "concat", [_, _, ..]) => self.concatenated(arguments.to_vec())?,
-            ("coalesce" | "nvl", [_, ..]) => {
+            ("coalesce" | "nvl" | "isnull", [_, ..]) => {
                 let values = self.alike(arguments.to_vec())?;
                 return self.special("coalesce", &values, scope);
             }
             ("grouping", _) => return self.special(name, arguments, scope),
             ("greatest" | "least", [_, ..]) => {
-                call(&format!("${name}"), self.alike(arguments.to_vec())?)?
+                let values = self.comparable(arguments.to_vec())?;
+                if values.iter().any(|it| it.kind == Type::Json) {
+                    return unsupported(format!("{name} of supers that are not cast"));
+                }
+                call(&format!("${name}"), values)?
             }
             ("nullif", [value, other]) => {
                 let copy = self.copy(value)?;
@@ -185,8 +195,9 @@ impl Planner<'_> {
                     Some((last, keys)) if last.kind == Type::Boolean => (last.clone(), keys),
                     _ => (TypedExpr::boolean(lit(false)), rest),
                 };
+                let json = self.argument("json", json.clone())?;
                 let texts =
-                    [json].into_iter().chain(keys).map(|it| self.convert(it.clone(), &Type::TEXT));
+                    [&json].into_iter().chain(keys).map(|it| self.convert(it.clone(), &Type::TEXT));
                 let mut values = texts.collect::<Result<Vec<_>>>()?;
                 values.insert(1, is_lenient);
                 call("$json_path_text", values)?
@@ -266,7 +277,7 @@ fn fits(parameters: &str, arguments: &[TypedExpr]) -> bool {
             "interval" => is_interval(kind),
             "bytes" => *kind == Type::Binary,
             "array" => matches!(kind, Type::Array(_)),
-            "text" => !kind.is_nested(),
+            "text" | "json" => !kind.is_nested(),
             "oid" => kind.is_integer(),
             _ => true,
         }

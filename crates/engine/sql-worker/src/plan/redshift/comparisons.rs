@@ -2,7 +2,7 @@
 
 use datafusion::logical_expr::{Expr, lit};
 use lakebinder_model::filter::Comparison;
-use lakebinder_sql_functions::operators::{balanced, compare, without_trailing_blanks};
+use lakebinder_sql_functions::operators::{balanced, cast, compare, without_trailing_blanks};
 use lakebinder_sql_functions::{TypedExpr, Value, call};
 use lakebinder_sql_syntax::{Result, Type};
 
@@ -24,9 +24,28 @@ impl Planner<'_> {
         let compared = |value: TypedExpr| match value.kind {
             Type::Varchar(_) => Ok(without_trailing_blanks(value)),
             Type::INTERVAL => call("$interval_length", vec![value]),
+            Type::Json => call("$super_key", vec![value]),
+            Type::Real | Type::Double => call("$float_key", vec![value]),
             _ => Ok(value),
         };
-        self.alike(values)?.into_iter().map(compared).collect()
+        // A super keeps its digits beside a number.
+        let is_of_numbers = values
+            .iter()
+            .all(|it| it.kind.is_number() && !it.kind.is_floating() || it.kind == Type::Json);
+        let mut values = if is_of_numbers { self.alike(values)? } else { self.comparable(values)? };
+        if values.iter().any(|it| it.kind.is_floating()) {
+            values = values.into_iter().map(|it| cast(it, &Type::Double)).collect::<Result<_>>()?;
+        }
+        values.into_iter().map(compared).collect()
+    }
+
+    /// The value in the form in which the dialect sorts it.
+    pub(in crate::plan) fn for_sorting(&self, value: TypedExpr) -> Result<TypedExpr> {
+        if self.is_redshift() && value.kind == Type::Json {
+            call("$super_key", vec![value])
+        } else {
+            Ok(value)
+        }
     }
 
     pub(in crate::plan) fn pair_for_comparison(
@@ -45,6 +64,18 @@ impl Planner<'_> {
         right: TypedExpr,
     ) -> Result<Expr> {
         let sides = [left.clone(), right.clone()];
+        // NaN fails these in both dialects, and only the plain form lets a scan skip files.
+        let limits = |it: &TypedExpr, own| {
+            it.kind.is_number()
+                && it.value().is_some_and(|it| !it.double().is_nan())
+                && matches!(own, Comparison::Equal | Comparison::Less | Comparison::LessOrEqual)
+        };
+        if self.is_redshift()
+            && (left.kind == Type::Double && limits(&right, comparison)
+                || right.kind == Type::Double && limits(&left, comparison.mirrored()))
+        {
+            return compare(comparison, left, right);
+        }
         let (left, right) = self.pair_for_comparison(left, right)?;
         let (has_lower, has_upper) = match comparison {
             Comparison::Equal => (true, true),

@@ -147,11 +147,19 @@ impl Planner<'_> {
         }
     }
 
-    /// Converts values that are compared, or that are the results of one choice, until they have a common type.
+    /// Converts the results of one choice until they have a common type. Beside a `super`, that is `super`.
     pub(in crate::plan) fn alike(&mut self, values: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
-        if !self.is_redshift() {
-            return Ok(values);
+        match self.is_redshift() {
+            true if values.iter().any(|it| it.kind == Type::Json) => {
+                values.into_iter().map(|it| self.convert(it, &Type::Json)).collect()
+            }
+            true => self.comparable(values),
+            false => Ok(values),
         }
+    }
+
+    /// Converts values that are compared. Text and a `super` become what they meet.
+    pub(super) fn comparable(&mut self, values: Vec<TypedExpr>) -> Result<Vec<TypedExpr>> {
         let has = |test: &dyn Fn(&Type) -> bool| values.iter().any(|it| test(&it.kind));
         let firm = values.iter().map(|it| &it.kind).filter(|it| !is_loose(it));
         let wanted = match firm.clone().try_fold(Type::Unknown, |common, it| common.unify(it)) {

@@ -162,18 +162,20 @@ pub(super) static ALL: &[(&str, &str, &str)] = &[
     ("convert_timezone", "text,text,time", r#"CAST("$in_zone"("$from_zone"(c, "$zone"(a)), "$zone"(b)) AS timestamp(6))"#),
 
     // JSON and super.
-    ("json_extract_array_element_text", "text,int,bool=false", r#""$json_item_text"(a, c, b)"#),
-    ("json_array_length", "text,bool=false", r#""$json_length"(a, b)"#),
-    ("is_valid_json can_json_parse", "text", r#"if(a IS NOT NULL, "$json_parse"(a, true) IS NOT NULL)"#),
-    ("is_valid_json_array", "text", r#"if(a IS NOT NULL, "$json_length"(a, true) IS NOT NULL)"#),
-    ("json_parse", "text", r#""$json_parse"(a, false)"#),
+    ("json_extract_array_element_text", "json,int,bool=false", r#""$json_item_text"(a, c, b)"#),
+    ("json_array_length", "json,bool=false", r#""$json_length"(a, b)"#),
+    ("is_valid_json can_json_parse", "json", r#"if(a IS NOT NULL, "$json_parse"(a, true) IS NOT NULL)"#),
+    ("is_valid_json_array", "json", r#"if(a IS NOT NULL, "$json_length"(a, true) IS NOT NULL)"#),
+    ("json_parse", "json", r#""$json_parse"(a, false)"#),
     ("json_serialize", "super", "json_format(a)"),
     ("json_typeof", "super", r#""$json_typeof"(a)"#),
     ("is_array", "super", r#""$json_typeof"(a) = 'array'"#),
     ("is_object", "super", r#""$json_typeof"(a) = 'object'"#),
     ("is_scalar", "super", r#""$json_typeof"(a) NOT IN ('array', 'object')"#),
+    ("is_varchar", "super", r#""$json_typeof"(a) = 'string'"#),
+    ("is_boolean", "super", r#""$json_typeof"(a) = 'boolean'"#),
     ("get_array_length", "super", r#""$json_length"(json_format(a), true)"#),
-    ("split_to_array", "text,text=','", "CAST(split(a, b) AS json)"),
+    ("split_to_array", "text,text=chr(44)", "CAST(split(a, b) AS json)"),
 
     // What PostgreSQL's clients use to read the system tables.
     ("generate_series", "int,int,int=1", "if(sign(b - a) = -sign(c), ARRAY[], sequence(a, b, c))"),
