@@ -124,7 +124,9 @@ def test_a_transaction_refuses_what_it_could_not_undo(run, athena):
 @pytest.mark.parametrize("stored", ["PARQUET", "TEXTFILE", "ORC", "AVRO"])
 def test_external_timestamps_keep_their_microseconds(run, athena, stored):
     last = "2024-01-01 23:59:59.999999"
-    run(f"CREATE EXTERNAL TABLE lake.t STORED AS {stored} LOCATION '{athena.folder}/t' AS SELECT '{last}'::timestamp AS t")
+    run(
+        f"CREATE EXTERNAL TABLE lake.t STORED AS {stored} LOCATION '{athena.folder}/t' AS SELECT '{last}'::timestamp AS t"
+    )
     run("INSERT INTO lake.t VALUES ('1969-12-31 01:02:03.000004')")
     assert run("SELECT t FROM lake.t ORDER BY 1") == ["1969-12-31 01:02:03.000004", last]
     assert run(f"SELECT count(*) FROM lake.t WHERE t = '{last}'") == ["1"]

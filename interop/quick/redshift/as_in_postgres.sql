@@ -28,6 +28,7 @@ SELECT * FROM (people JOIN orders USING (id)) both_sides WHERE both_sides.id = 1
 SELECT array_agg(id ORDER BY id), array_agg(id ORDER BY id DESC), array_agg(amount ORDER BY id DESC) FROM orders GROUP BY person ORDER BY person
 SELECT id, ARRAY(SELECT id FROM orders WHERE person = people.id ORDER BY amount DESC) || ARRAY[0] FROM people ORDER BY 1
 SELECT E'a\\000\\\\'::bytea, E'\\x00ff'::bytea
+SELECT count(*), count(CASE WHEN day <= DATE '2024-02-01' - interval '1 day' THEN 1 END), count(CASE WHEN day >= timestamp '2024-01-31 00:00:01' THEN 1 END) FROM orders WHERE day BETWEEN timestamp '2024-01-21' AND timestamp '2024-03-01 10:00'
 SELECT person AS who, count(*) FROM orders GROUP BY who ORDER BY who
 SELECT DISTINCT person FROM orders ORDER BY 1 DESC
 SELECT id FROM people WHERE id NOT IN (SELECT person FROM orders) ORDER BY 1

@@ -72,6 +72,9 @@ impl Estimates {
             Expr::Column(column) => self.0.get(&column.name),
             Expr::Alias(alias) => self.column_estimate(&alias.expr),
             Expr::Cast(cast) => self.column_estimate(&cast.expr),
+            Expr::ScalarFunction(call) if call.name() == "without_trailing_blanks" => {
+                self.column_estimate(call.args.first()?)
+            }
             _ => None,
         }
     }
@@ -100,7 +103,8 @@ impl Estimates {
     /// The selectivity of a filter: the share of rows that pass it.
     pub fn selectivity(&self, condition: &Expr) -> f64 {
         let (mut selectivity, mut ranges) = (1.0, HashMap::<&str, f64>::new());
-        for part in split_conjunction(condition) {
+        let parts = split_conjunction(condition);
+        for part in parts.iter().filter(|it| !only_prunes(it, &parts)) {
             match self.range(part) {
                 // A lower and an upper bound on one column remove disjoint sets of rows.
                 Some((column, passing)) => *ranges.entry(column).or_insert(1.0) -= 1.0 - passing,
@@ -151,5 +155,21 @@ impl Estimates {
             Operator::Gt | Operator::GtEq => Some((column, 1.0 - below)),
             _ => None,
         }
+    }
+}
+
+/// In Redshift's dialect, an equality of texts comes with the bounds `'x'` and `'x!'`, which remove no further row.
+fn only_prunes(part: &Expr, all: &[&Expr]) -> bool {
+    fn bound(expr: &Expr) -> Option<(&Expr, Operator, &str)> {
+        let Expr::BinaryExpr(BinaryExpr { left, op, right }) = expr else { return None };
+        let text = right.as_literal()?.try_as_str()??;
+        Some((left, *op, if *op == Operator::Lt { text.strip_suffix('!')? } else { text }))
+    }
+    match bound(part) {
+        Some((_, Operator::Lt, _)) => true,
+        Some((column, Operator::GtEq, text)) => {
+            all.iter().any(|it| bound(it) == Some((column, Operator::Lt, text)))
+        }
+        _ => false,
     }
 }

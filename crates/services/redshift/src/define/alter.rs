@@ -96,7 +96,8 @@ impl Session {
                 new.columns.remove(at);
                 new.constraints.retain(|it| !it.columns.contains(&name));
                 return self.change_fields(statement, (table, new, cascades), |fields, _| {
-                    Ok(drop(fields.remove(at)))
+                    fields.remove(at);
+                    Ok(())
                 });
             }
             Alteration::RenameColumn(old, name) => {

@@ -280,7 +280,7 @@ pub(super) fn defaults(context: &Context, out: &mut Output<'_>) -> Result<()> {
 }
 
 pub(super) fn late_binding_columns(context: &Context, out: &mut Output<'_>) -> Result<()> {
-    columns_where(context, out, |it| is_late_binding(it))
+    columns_where(context, out, is_late_binding)
 }
 
 fn is_late_binding(relation: &Relation<'_>) -> bool {

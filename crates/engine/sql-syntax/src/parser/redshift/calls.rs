@@ -31,7 +31,7 @@ impl Parser<'_> {
         let has_schema = self.sees("pg_catalog .") || self.sees("information_schema .");
         let ahead = if has_schema { 2 } else { 0 };
         let is_name = self.sees_identifier(ahead)
-            || ["left", "right", "cast"].iter().any(|it| self.sees_at(ahead, it));
+            || ["left", "right", "cast", "isnull"].iter().any(|it| self.sees_at(ahead, it));
         if !is_name || !self.sees_at(ahead + 1, "(") {
             return Ok(None);
         }

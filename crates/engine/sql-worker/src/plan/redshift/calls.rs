@@ -182,6 +182,14 @@ impl Planner<'_> {
                     self.alike(pairs.iter().map(|it| &it[1]).chain(otherwise).cloned().collect())?,
                 )?
             }
+            // Athena's own functions for these parts are faster.
+            ("extract", [part, value])
+                if matches!(value.kind, Type::Date | Type::Timestamp(_))
+                    && let Some(Value::Text(part)) = part.value()
+                    && matches!(&*part, "year" | "quarter" | "month" | "day") =>
+            {
+                call(&part, vec![value.clone()])?
+            }
             ("mod", [left, right]) => self.redshift_arithmetic('%', left.clone(), right.clone())?,
             ("= any", [value, array]) => self.among(value.clone(), array.clone(), scope)?,
             ("unnest", [items]) => match &items.kind {

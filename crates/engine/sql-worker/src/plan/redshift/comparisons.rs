@@ -11,6 +11,7 @@ use crate::plan::Planner;
 
 /// A longer list of `IN` is bounded by one range.
 const MAX_RANGES: usize = 32;
+const DAY: i64 = 86_400_000_000;
 
 impl Planner<'_> {
     /// The values in the form in which the dialect compares them.
@@ -28,6 +29,11 @@ impl Planner<'_> {
             Type::Real | Type::Double => call("$float_key", vec![value]),
             _ => Ok(value),
         };
+        let has_date = values.iter().any(|it| it.kind == Type::Date);
+        let values = values
+            .into_iter()
+            .map(|it| if has_date { as_date_if_midnight(it) } else { Ok(it) })
+            .collect::<Result<Vec<_>>>()?;
         // A super keeps its digits beside a number.
         let is_of_numbers = values
             .iter()
@@ -127,5 +133,15 @@ impl Planner<'_> {
         };
         let ranges = all.chunks(if all.len() > MAX_RANGES { all.len() } else { 1 }).map(range);
         Ok(balanced(ranges.collect::<Result<_>>()?, Expr::or))
+    }
+}
+
+/// A date plus an interval is a timestamp. A column of dates that stays one beside it lets a scan skip files.
+fn as_date_if_midnight(value: TypedExpr) -> Result<TypedExpr> {
+    match (&value.kind, value.value()) {
+        (Type::Timestamp(_), Some(Value::Int(micros))) if micros % DAY == 0 => {
+            TypedExpr::constant(micros / DAY, Type::Date)
+        }
+        _ => Ok(value),
     }
 }
