@@ -1,5 +1,6 @@
 """Redshift's dialect, and external schemas."""
 
+import random
 import re
 from pathlib import Path
 
@@ -55,6 +56,26 @@ def test_where_redshift_differs(root):
         if (found if isinstance(found, str) else ",".join(found)) != expected:
             wrong.append((text, found, expected, vars(run).pop("error", "")))
     assert not wrong, "\n".join(map(str, wrong))
+
+
+def test_no_changed_query_is_an_internal_error(root):
+    lines = [it.split(" -> ")[0] for it in script("as_in_postgres.sql") + script("own.sql")]
+    run, seeded = Session.of(root), random.Random(1)
+    run("SET statement_timeout TO '5s'")
+    for text in lines:
+        if re.match(r"CREATE TABLE (people|orders|t|n|floats) |INSERT INTO (people|t) VALUES", text):
+            run.outcome(text)
+    queries = [re.findall(r"'[^']*'|[\w.]+|::|[<>=|]+|\S", it) for it in lines if it.startswith("SELECT")]
+    values = "NULL '' 'é' 0 -1 1.5 1e308 9223372036854775807 true ARRAY[] ARRAY[1] getdate() json_parse('[1]')".split()
+    wrong, answered = [], 0
+    for _ in range(300):
+        tokens = [*seeded.choice(queries)]
+        at = seeded.choice([at for at, it in enumerate(tokens) if it[0] in "'0123456789"] or range(len(tokens)))
+        tokens[at] = seeded.choice([*values, "interval '1 day'", "current_date", seeded.choice(tokens)])
+        found = run.outcome(text := " ".join(tokens))
+        answered += isinstance(found, list)
+        wrong += [(text, run.error)] if found in ("ERROR XX000", "ERROR 58000", "ERROR None") else []
+    assert not wrong and answered > 75, "\n".join(map(str, wrong))
 
 
 def test_literals_alone_are_answered_as_a_worker_would(root):
@@ -124,9 +145,8 @@ def test_a_transaction_refuses_what_it_could_not_undo(run, athena):
 @pytest.mark.parametrize("stored", ["PARQUET", "TEXTFILE", "ORC", "AVRO"])
 def test_external_timestamps_keep_their_microseconds(run, athena, stored):
     last = "2024-01-01 23:59:59.999999"
-    run(
-        f"CREATE EXTERNAL TABLE lake.t STORED AS {stored} LOCATION '{athena.folder}/t' AS SELECT '{last}'::timestamp AS t"
-    )
+    query = f"SELECT '{last}'::timestamp AS t"
+    run(f"CREATE EXTERNAL TABLE lake.t STORED AS {stored} LOCATION '{athena.folder}/t' AS {query}")
     run("INSERT INTO lake.t VALUES ('1969-12-31 01:02:03.000004')")
     assert run("SELECT t FROM lake.t ORDER BY 1") == ["1969-12-31 01:02:03.000004", last]
     assert run(f"SELECT count(*) FROM lake.t WHERE t = '{last}'") == ["1"]

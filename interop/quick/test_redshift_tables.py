@@ -143,7 +143,7 @@ def test_replaced_files_and_old_results_go_after_days_and_no_row_with_them(tmp_p
     for hours, is_gone in [(26, False), (52, True)]:
         server.environment |= clock | {"FAKETIME": f"+{hours}h"}
         with server:
-            wait_until(lambda: not files("0-0.json") and not is_due(server, hours), "the sweep")
+            wait_until(lambda hours=hours: not files("0-0.json") and not is_due(server, hours), "the sweep")
             assert len(replaced) == 2 and files(".parquet") & replaced == (set() if is_gone else replaced)
             assert Session.of(Caller(server))("SELECT * FROM t, quiet") == ["4|5"]
 
