@@ -66,12 +66,13 @@ def test_no_changed_query_is_an_internal_error(root):
         if re.match(r"CREATE TABLE (people|orders|t|n|floats) |INSERT INTO (people|t) VALUES", text):
             run.outcome(text)
     queries = [re.findall(r"'[^']*'|[\w.]+|::|[<>=|]+|\S", it) for it in lines if it.startswith("SELECT")]
-    values = "NULL '' 'é' 0 -1 1.5 1e308 9223372036854775807 true ARRAY[] ARRAY[1] getdate() json_parse('[1]')".split()
+    values = ["NULL", "''", "'é'", "0", "-1", "1.5", "1e308", "9223372036854775807", "true", "ARRAY[]", "ARRAY[1]"]
+    values += ["getdate()", "json_parse('[1]')", "interval '1 day'", "current_date"]
     wrong, answered = [], 0
     for _ in range(300):
         tokens = [*seeded.choice(queries)]
         at = seeded.choice([at for at, it in enumerate(tokens) if it[0] in "'0123456789"] or range(len(tokens)))
-        tokens[at] = seeded.choice([*values, "interval '1 day'", "current_date", seeded.choice(tokens)])
+        tokens[at] = seeded.choice([*values, seeded.choice(tokens)])
         found = run.outcome(text := " ".join(tokens))
         answered += isinstance(found, list)
         wrong += [(text, run.error)] if found in ("ERROR XX000", "ERROR 58000", "ERROR None") else []
