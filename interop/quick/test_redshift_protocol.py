@@ -160,6 +160,21 @@ def test_sessions_statements_and_idle_time_are_capped(tmp_path):
         wait_until(lambda: Raw(server).greeting.endswith("Z"), "a free place")
 
 
+def test_long_texts_take_turns_and_have_a_limit(root):
+    with fails("54000", "Send it in parts"):
+        Session.of(root)("SELECT " + "1," * 500_000 + "1")
+    padding, run = "/*" + " " * 70_000 + "*/", Session.of(root)
+    slow = [Raw(root.server) for _ in range(4)]
+    for raw in slow:
+        raw.socket.sendall(message(b"Q", WIDE_ROWS + padding))
+        assert raw.input.read(1)
+    run("SET statement_timeout TO 300")
+    assert run("SELECT 1") == ["1"] and run.outcome(f"SELECT 1 {padding}") == "ERROR 57014"
+    slow.pop(0)
+    run("RESET statement_timeout")
+    assert run.connection.execute(f"SELECT %s {padding}", [2]).fetchone() == (2,)
+
+
 def test_queries_are_cancelled_time_out_and_end_with_their_session(root):
     run, other = Session.of(root), Session.of(root)
     with fails("57014", "statement timeout"):

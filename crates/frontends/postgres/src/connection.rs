@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use lakebinder_model::excerpt;
 use lakebinder_redshift::{
-    Outcome as Answer, OutputColumn, Prepared, Rows, Session, TransactionStatus,
+    Outcome as Answer, OutputColumn, Prepared, Rows, Session, Slot, TransactionStatus,
 };
 use lakebinder_sql_syntax::ast::Expr;
 use lakebinder_sql_syntax::redshift::{Command, PgType};
@@ -40,6 +40,8 @@ struct Connection<'a> {
     reported: HashMap<&'static str, String>,
     /// The statement that an error's position is in.
     current: Option<Arc<Prepared>>,
+    /// That of a long text, while its message is being answered.
+    turn: Option<Slot>,
 }
 
 struct Portal {
@@ -73,6 +75,7 @@ fn admit(port: &Port, wire: &mut Wire, peer: SocketAddr) -> Outcome {
         portals: HashMap::new(),
         reported: HashMap::new(),
         current: None,
+        turn: None,
     };
     let outcome = match port.sessions.fetch_add(1, Ordering::Relaxed) < port.settings.max_sessions {
         true => connection.run(port),
@@ -102,12 +105,14 @@ impl Connection<'_> {
                 b'P' | b'B' | b'D' | b'E' | b'C' | b'H' | b'Q' if is_skipping => continue,
                 b'Q' => frame.decode(1).and_then(|Query { query, .. }| {
                     text = query;
+                    self.admit(text.len())?;
                     self.simple_query(&text)
                 }),
                 _ => self.extended(frame, &mut text),
             };
             is_skipping = !ends_turn && outcome.is_err();
             let current = self.current.take();
+            self.turn = None;
             if let Err(Failure::Error(error)) = &outcome {
                 self.session.fail();
                 self.portals.clear();
@@ -191,6 +196,7 @@ impl Connection<'_> {
     }
 
     fn extended(&mut self, frame: Frame, text: &mut String) -> Outcome {
+        self.admit(frame.body.len())?;
         match frame.kind {
             b'P' => {
                 let Parse { name, query, type_oids, .. } = frame.decode(2)?;
@@ -237,7 +243,15 @@ impl Connection<'_> {
     }
 
     fn statement(&mut self, name: &str) -> Result<Arc<Prepared>, SqlError> {
-        Ok(Arc::clone(self.current.insert(self.session.prepared(name)?)))
+        let prepared = Arc::clone(self.current.insert(self.session.prepared(name)?));
+        self.admit(prepared.text.len()).map(|()| prepared)
+    }
+
+    fn admit(&mut self, bytes: usize) -> Result<(), SqlError> {
+        if self.turn.is_none() {
+            self.turn = self.session.admit(bytes)?;
+        }
+        Ok(())
     }
 
     fn bind(&mut self, bind: Bind) -> Outcome {
@@ -320,6 +334,7 @@ impl Connection<'_> {
             );
         };
         self.current = Some(Arc::clone(&portal.prepared));
+        self.admit(portal.prepared.text.len())?;
         work(self, &mut portal).map(|()| drop(self.portals.insert(name, portal)))
     }
 

@@ -28,7 +28,10 @@ pub use crate::data_api::{DataRequest, ResultPage};
 pub use crate::failure::sql_state;
 pub use crate::rows::Rows;
 pub use crate::session::{Outcome, Prepared, Session, TransactionStatus};
+pub use crate::slots::Slot;
 pub use crate::sweep::FolderHandler;
+
+const MAX_LONG_TEXTS: usize = 4;
 
 pub struct RedshiftSettings {
     /// How many statements this node runs at once. Others wait.
@@ -43,6 +46,8 @@ pub struct Redshift {
     engine: Arc<Engine>,
     timeout: Duration,
     slots: Arc<slots::Slots>,
+    /// The turns of long texts.
+    long_texts: Arc<slots::Slots>,
     locks: locks::TableLocks,
     peers: peers::Peers,
     data_api: data_api::DataApi,
@@ -55,6 +60,7 @@ impl Redshift {
             engine,
             timeout: settings.timeout,
             slots: slots::Slots::new(settings.max_running).into(),
+            long_texts: slots::Slots::new(MAX_LONG_TEXTS).into(),
             locks: Default::default(),
             peers: Default::default(),
             data_api: Default::default(),

@@ -22,7 +22,8 @@ struct Counts {
     running: usize,
 }
 
-pub(crate) struct Slot {
+/// A turn, which ends when it is dropped.
+pub struct Slot {
     slots: Arc<Slots>,
     is_running: bool,
 }
@@ -44,7 +45,7 @@ impl Slots {
 
 impl Slot {
     /// Lets another statement run while this one waits for its client.
-    pub fn paused<T>(
+    pub(crate) fn paused<T>(
         &mut self,
         statement: &Statement,
         wait: impl FnOnce() -> Result<T>,

@@ -38,12 +38,19 @@ struct Lexer<'a> {
     is_hive: bool,
 }
 
+/// Each takes some hundred bytes in the syntax tree.
+const MAX_TOKENS: usize = 1_000_000;
+
 /// The last is always `End`.
 pub(super) fn tokens(dialect: Dialect, text: &str) -> Result<Vec<Token<'_>>> {
     let mut lexer = Lexer { text, offset: 0, at: Position { line: 1, column: 1 }, is_hive: false };
     let mut tokens: Vec<Token<'_>> = Vec::new();
     while tokens.last().is_none_or(|last| last.kind != Kind::End) {
-        if dialect == Dialect::Redshift {
+        if tokens.len() > MAX_TOKENS {
+            return ErrorCode::Limit.err(format!(
+                "The text has over {MAX_TOKENS} words, values and signs. Send it in parts"
+            ));
+        } else if dialect == Dialect::Redshift {
             tokens.push(lexer.redshift_token().at(lexer.at)?);
             continue;
         }

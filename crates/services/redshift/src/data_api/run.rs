@@ -89,6 +89,7 @@ fn run_part(
     at: usize,
     text: &str,
 ) -> Result<(i64, Option<StatementResult>)> {
+    let _turn = session.admit(text.len())?;
     let (commands, mut last) = (session.parse(text)?, (0, None));
     if commands.is_empty() {
         return ErrorCode::Syntax.err("The SQL holds no statement");

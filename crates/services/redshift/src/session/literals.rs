@@ -6,6 +6,9 @@ use lakebinder_sql_functions::Value;
 use lakebinder_sql_syntax::Type;
 use lakebinder_sql_syntax::ast::{Body, ExprKind, Item, Query, Select};
 
+/// A longer list is left to a worker, whose memory is limited.
+const MAX_ITEMS: usize = 100;
+
 pub(super) fn literal_row(query: &Query) -> Option<(Vec<OutputColumn>, Vec<Value<'_>>)> {
     let Query { with, body, order, offset: None, limit: None, .. } = query else { return None };
     let Body::Select(select) = &**body else { return None };
@@ -22,7 +25,8 @@ pub(super) fn literal_row(query: &Query) -> Option<(Vec<OutputColumn>, Vec<Value
     else {
         return None;
     };
-    let is_plain = with.is_empty() && order.is_empty() && windows.is_empty();
+    let is_plain =
+        items.len() <= MAX_ITEMS && with.is_empty() && order.is_empty() && windows.is_empty();
     items.iter().map(|it| literal(it).filter(|_| is_plain)).collect()
 }
 

@@ -28,7 +28,9 @@ use crate::failure::failure;
 use crate::names::{Context, Names};
 use crate::peers::{OnTermination, Peer};
 use crate::statement::{Statement, caller_for};
-use crate::{Redshift, Rows};
+use crate::{Redshift, Rows, Slot};
+
+const LONG_TEXT_BYTES: usize = 64 << 10;
 
 /// Call [`Session::sync`] after a client's statements, and [`Session::fail`] after any error.
 pub struct Session {
@@ -95,6 +97,15 @@ impl Session {
     /// A cancellation has nothing to stop until the next statement.
     pub fn idle(&self) {
         self.peer.watch(None);
+    }
+
+    /// A long text waits for a turn of its own, since its syntax tree is in the server's memory. Keep the turn for as
+    /// long as the tree.
+    pub fn admit(&mut self, bytes: usize) -> Result<Option<Slot>> {
+        let wait = |session: &mut Self, statement: &Arc<Statement>| {
+            session.node.long_texts.take(statement)
+        };
+        (bytes > LONG_TEXT_BYTES).then(|| self.in_statement("PARSE", wait)).transpose()
     }
 
     /// A text that is no statement is audited too.
