@@ -163,6 +163,8 @@ def test_sessions_statements_and_idle_time_are_capped(tmp_path):
 def test_long_texts_take_turns_and_have_a_limit(root):
     with fails("54000", "Send it in parts"):
         Session.of(root)("SELECT " + "1," * 500_000 + "1")
+    with fails("54000", "at most 1664 entries"):
+        Session.of(root)("SELECT " + "1," * 1664 + "1")
     padding, run = "/*" + " " * 70_000 + "*/", Session.of(root)
     slow = [Raw(root.server) for _ in range(4)]
     for raw in slow:

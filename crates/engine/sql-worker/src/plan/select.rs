@@ -13,6 +13,9 @@ use super::limits::Order;
 use super::scope::{Layer, Scope};
 use super::{Field, Planner, Relation, filtered, one_row, redshift};
 
+/// PostgreSQL's limit. Planning a select list takes time that grows faster than its length.
+const MAX_REDSHIFT_ITEMS: usize = 1664;
+
 const MAX_GROUPING_SETS: usize = 2048;
 
 impl Planner<'_> {
@@ -22,6 +25,10 @@ impl Planner<'_> {
         order: Order<'_>,
         outer: Option<&Scope<'_>>,
     ) -> Result<Relation> {
+        if self.is_redshift() && select.items.len() > MAX_REDSHIFT_ITEMS {
+            return ErrorCode::Limit
+                .err(format!("target lists can have at most {MAX_REDSHIFT_ITEMS} entries"));
+        }
         let Relation { mut plan, fields: source } = match &select.from {
             Some(from) => self.relation(from, outer)?,
             None => Relation { plan: one_row()?, fields: Vec::new() },
