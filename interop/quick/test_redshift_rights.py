@@ -1,5 +1,7 @@
 """Who may see what through the PostgreSQL port."""
 
+import json
+
 import psycopg
 import pytest
 
@@ -166,6 +168,64 @@ def test_a_text_that_cannot_be_read_breaks_no_listing(root, lake):
     assert "lake|old|id" in everything_listed(run)
     with fails("42P17", "db.old"):
         run("SELECT * FROM lake.old")
+
+
+def test_a_redshift_text_is_validated_through_its_connection(root, lake):
+    connection = {"ConnectionType": "VIEW_VALIDATION_REDSHIFT", "ConnectionProperties": {"WORKGROUP_NAME": "primary"}}
+    root.glue.create_connection(ConnectionInput={"Name": "red", **connection})
+
+    def redshift(text):
+        return {"Dialect": "REDSHIFT", "DialectVersion": "1.0", "ViewOriginalText": text, "ValidationConnection": "red"}
+
+    lake.create("v", redshift("SELECT id::int, who FROM db.people WHERE zone ILIKE 'OPEN'"), tables=["people"])
+    assert [it["Name"] for it in lake.valid("v")["StorageDescriptor"]["Columns"]] == ["id", "who"]
+    assert Session.of(lake.caller).lines("SELECT * FROM awsdatacatalog.db.v") == OPEN_ROWS
+    lake.create("w", redshift("SELECT nothing FROM db.people"), tables=["people"])
+    assert "nothing" in lake.failure("w")
+
+
+def test_a_schema_of_another_accounts_catalog_shows_what_is_shared(root, lake):
+    other = root.new_account("other")
+    run = Session.of(other)
+    run(f"{SCHEMA.format('theirs', 'SESSION')} CATALOG_ID '{root.account}'")
+    assert run.outcome("SELECT * FROM theirs.orders") == "ERROR 42501"
+    root.grant(other.account, table("db", "orders"), "SELECT", grantable=True)
+    for it in other.ram.get_resource_share_invitations()["resourceShareInvitations"]:
+        other.ram.accept_resource_share_invitation(resourceShareInvitationArn=it["resourceShareInvitationArn"])
+    assert run.lines("SELECT * FROM theirs.orders") == ["1|5", "1|7"]
+    assert run.outcome("SELECT * FROM theirs.people") == "ERROR 42501"
+    assert run("SELECT tablename FROM svv_external_tables WHERE schemaname = 'theirs'") == ["orders"]
+
+
+def test_timestamps_keep_their_microseconds_and_a_row_filter_passes_the_same_rows(root, lake):
+    late, folder = "2024-01-01 00:00:00.0009", lake.folder / "db/times"
+    lake.own(f"""CREATE EXTERNAL TABLE times (seen timestamp, word varchar(2), nest struct<seen:timestamp>)
+        PARTITIONED BY (key timestamp) ROW FORMAT SERDE 'org.openx.data.jsonserde.JsonSerDe' LOCATION '{folder}'""")
+    write(folder / "a/rows", json.dumps({"seen": late, "word": "abc", "nest": {"seen": late}}))
+    lake.own(f"ALTER TABLE times ADD PARTITION (key = '{late}') LOCATION '{folder}/a'")
+    user = root.user("reader", QUERY)
+    rounded = "'2024-01-01 00:00:00.001'"
+    rows = f"seen = {rounded} AND key = {rounded} AND nest.seen = {rounded} AND word = 'ab'"
+    root.grant(user, root.filter("db", "times", "rounded", rows), "SELECT")
+    assert Sql(user).lines("SELECT count(*) FROM db.times") == ["1"]
+    text = f"SELECT seen, t.nest.seen, key, word FROM awsdatacatalog.db.times t WHERE key = '{late}'"
+    assert Session.of(user)(text) == [f"{late}|{late}|{late}|NULL"]
+    run = Session.of(root)
+    run("INSERT INTO awsdatacatalog.db.times (key) VALUES ('2025-01-01 00:00:00.000001')")
+    assert run("SELECT max(key) FROM awsdatacatalog.db.times") == ["2025-01-01 00:00:00.000001"]
+
+
+def test_only_equality_names_an_injected_partition(root, lake):
+    folder = lake.folder / "db/injected"
+    lake.own(f"""CREATE EXTERNAL TABLE injected (n int) PARTITIONED BY (k string) LOCATION '{folder}'
+        TBLPROPERTIES ('projection.enabled' = 'true', 'projection.k.type' = 'injected')""")
+    write(folder / "k=a/rows", "1")
+    run, text = Session.of(root), "SELECT n FROM awsdatacatalog.db.injected WHERE "
+    assert run(text + "k = 'a'") == lake.own.lines(text + "k = 'a'") == ["1"]
+    with pytest.raises(QueryFailed, match="static equality"):
+        lake.own(text + "k >= 'a' AND k < 'a!'")
+    with pytest.raises(psycopg.Error, match="static equality"):
+        run(text + "k >= 'a' AND k < 'a!'")
 
 
 def test_any_query_under_filters_is_that_query_on_a_masked_copy(root, tmp_path):

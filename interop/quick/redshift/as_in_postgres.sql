@@ -185,3 +185,8 @@ ROLLBACK
 SELECT max(id) FROM people
 SAVEPOINT outside
 SET absent TO 1
+SELECT 1e308::float8 * 10
+SELECT x + x FROM (SELECT 3e38::real AS x) t
+SELECT 1e308::float8 / 1e-10::float8
+SELECT 'Infinity'::float8 * 10, 1::float8 / 'Infinity'::float8, 1.5::real / 2::real, NULL::float8 * 1e308::float8
+SELECT c LIKE 'ab', c LIKE 'ab   ', c ILIKE 'AB_%', c ~ 'b$', c SIMILAR TO 'ab *', c::varchar LIKE 'ab' FROM (SELECT 'ab'::char(5) AS c) t

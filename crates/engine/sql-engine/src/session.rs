@@ -97,7 +97,7 @@ impl Session {
             caller,
             started_at,
             context,
-            reads_whole_values: self.dialect == Dialect::Redshift,
+            dialect: self.view_dialect(),
         }
     }
 

@@ -7,7 +7,7 @@ use lakebinder_sql_syntax::{Result, bad_argument};
 pub use crate::scalar::dates::Unit;
 use crate::types::time::{self, Moment, Zone};
 
-const MONTHS: [&str; 12] = [
+pub(crate) const MONTHS: [&str; 12] = [
     "January",
     "February",
     "March",

@@ -19,7 +19,8 @@ use serde::{Deserialize, Serialize};
 use crate::aggregates::{checked_sum, of_ranks, ranks};
 use crate::compiled::{CompiledExpr, run_lazily, run_try};
 use crate::operators::{
-    run_arithmetic, run_cast, run_comparison, run_identity, run_member, run_trim,
+    run_arithmetic, run_cast, run_comparison, run_finite_arithmetic, run_identity, run_member,
+    run_trim,
 };
 use crate::scalar::RowFunction;
 use crate::types::{ToArrow, Value, arrays};
@@ -102,6 +103,7 @@ pub enum Operation {
     Identity,
     Compare(Comparison),
     Arithmetic(char),
+    FiniteArithmetic(char),
     Member(usize),
     Function(RowFunction),
     Try(Arc<CompiledExpr>),
@@ -145,6 +147,9 @@ impl KernelSpec {
                 Ok(run_comparison(*comparison, operands, &inputs[0], rows))
             }
             Operation::Arithmetic(sign) => run_arithmetic(*sign, operands, inputs, result, rows),
+            Operation::FiniteArithmetic(sign) => {
+                run_finite_arithmetic(*sign, operands, result, rows)
+            }
             Operation::Member(position) => run_member(&operands[0], *position),
             Operation::Function(function) => function.run(operands, inputs, result, rows),
             Operation::Try(body) => run_try(body, operands, rows, result),

@@ -266,6 +266,49 @@ pub(crate) fn run_arithmetic(
     }
 }
 
+/// Arithmetic on two floats of one type, which fails where finite operands would give an infinity.
+pub fn finite_arithmetic(sign: char, left: TypedExpr, right: TypedExpr) -> TypedExpr {
+    let kind = left.kind.clone();
+    KernelCall::new(format!("finite{sign}"), vec![left, right], kind)
+        .of(Operation::FiniteArithmetic(sign))
+}
+
+pub(crate) fn run_finite_arithmetic(
+    sign: char,
+    operands: &[Operand],
+    kind: &Type,
+    rows: usize,
+) -> Result<ArrayRef> {
+    let numbers = run_arithmetic(sign, operands, &[], kind, rows)?;
+    let doubles = |array: &ArrayRef| -> Result<_> {
+        Ok(datafusion::arrow::compute::cast(
+            array,
+            &datafusion::arrow::datatypes::DataType::Float64,
+        )?
+        .as_primitive::<Float64Type>()
+        .clone())
+    };
+    let results = doubles(&numbers)?;
+    if results.values().iter().fold(false, |any, it| any | it.is_infinite()) {
+        let [left, right] =
+            [&operands[0], &operands[1]].map(|it| doubles(&it.whole(results.len())?));
+        let operands = left?
+            .values()
+            .iter()
+            .zip(right?.values())
+            .map(|(a, b)| a.is_finite() && b.is_finite())
+            .collect::<Vec<_>>();
+        if results
+            .iter()
+            .zip(operands)
+            .any(|(it, are_finite)| are_finite && it.is_some_and(f64::is_infinite))
+        {
+            return ErrorCode::OutOfRange.err("Value out of range: overflow");
+        }
+    }
+    Ok(numbers)
+}
+
 /// The processor's NaN has its sign bit set, and Arrow would sort that first.
 fn with_plain_nans(numbers: ArrayRef, kind: &Type) -> ArrayRef {
     let doubles = numbers.as_primitive_opt::<Float64Type>();

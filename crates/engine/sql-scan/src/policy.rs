@@ -83,7 +83,7 @@ impl Policy {
             (&table.policy, &table.columns);
         let (hides_rows, masked) = (*hides_rows, masked.clone());
         let condition = |filters: &Vec<RowFilter>| {
-            let parts = filters.iter().map(|it| condition(it, columns)).collect::<Result<_>>()?;
+            let parts = filters.iter().map(|it| condition(it, table)).collect::<Result<_>>()?;
             Ok(balanced(parts, Expr::and).unwrap_or(lit(true)))
         };
         // The cause could name a hidden column.
@@ -203,14 +203,15 @@ fn input(position: usize) -> Expr {
     Expr::Column(Column::new_unqualified(position.to_string()))
 }
 
-fn condition(filter: &RowFilter, columns: &[TableColumn]) -> Result<Expr> {
+fn condition(filter: &RowFilter, table: &TableSpec) -> Result<Expr> {
+    let columns = &table.columns;
     let each = |parts: &[RowFilter]| {
-        parts.iter().map(|part| condition(part, columns)).collect::<Result<Vec<_>>>()
+        parts.iter().map(|part| condition(part, table)).collect::<Result<Vec<_>>>()
     };
     let (path, predicate) = match filter {
         RowFilter::All(parts) => return Ok(balanced(each(parts)?, Expr::and).unwrap_or(lit(true))),
         RowFilter::Any(parts) => return Ok(balanced(each(parts)?, Expr::or).unwrap_or(lit(false))),
-        RowFilter::Not(inner) => return Ok(!condition(inner, columns)?),
+        RowFilter::Not(inner) => return Ok(!condition(inner, table)?),
         RowFilter::Field(path, predicate) => (path, predicate),
     };
     let missing = || ErrorCode::ColumnNotFound.because("");
@@ -219,6 +220,9 @@ fn condition(filter: &RowFilter, columns: &[TableColumn]) -> Result<Expr> {
         .rposition(|column| column.name == path[0] && column.kind != Type::Unknown)
         .ok_or_else(missing)?;
     let mut value = TypedExpr { expr: input(position), kind: columns[position].kind.clone() };
+    if let Some((_, declared)) = table.uncut.iter().find(|it| it.0 == path[0]) {
+        value = operators::cast(value, declared)?;
+    }
     for name in &path[1..] {
         let member = value
             .kind

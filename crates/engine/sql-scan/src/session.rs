@@ -26,8 +26,8 @@ pub struct ScanSession {
     pub caller: Caller,
     pub started_at: Timestamp,
     pub context: Arc<QueryContext>,
-    /// Whether text that is longer than its column is left uncut, and timestamps keep their microseconds.
-    pub reads_whole_values: bool,
+    /// In Redshift's, text that is longer than its column is left uncut, and timestamps keep their microseconds.
+    pub dialect: lakebinder_model::Dialect,
 }
 
 impl ScanSession {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lakebinder_catalog::{OpenTable, WriteSnapshot};
-use lakebinder_model::{ColumnHistory, Permissions};
+use lakebinder_model::{ColumnHistory, Dialect, Permissions};
 use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
 use crate::files::DataFile;
@@ -53,7 +53,7 @@ impl TableSource {
             sees_every_cell(&open)
         };
         let uncut =
-            if session.reads_whole_values { unbounded(&open, &mut columns) } else { Vec::new() };
+            if session.dialect == Dialect::Redshift { widen(&mut columns) } else { Vec::new() };
         let (policy, is_restricted) = (PolicySpec::new(&open, &columns), !sees_all);
         if is_restricted {
             session.context.restrict();
@@ -120,25 +120,21 @@ impl TableSource {
     }
 }
 
-/// Returns the columns' former types. A column that a row filter names keeps its type, so that the filter passes the same
-/// rows in every dialect.
-fn unbounded(open: &OpenTable, columns: &mut [TableColumn]) -> Vec<(String, Type)> {
-    let filters = Vec::from_iter(
-        open.rights.held.cells.iter().flat_map(|it| &it.rows).flat_map(|it| it.filter.columns()),
-    );
-    let mut uncut = Vec::new();
-    for column in columns.iter_mut().filter(|it| {
-        matches!(it.origin, ColumnSource::Data(_)) && !filters.contains(&it.name.as_str())
-    }) {
-        match column.kind {
-            Type::Varchar(Some(_)) | Type::Char(_) => {
-                uncut.push((column.name.clone(), std::mem::replace(&mut column.kind, Type::TEXT)))
+/// Returns the columns' former types, in which row filters test them, so that those pass the same rows in every dialect.
+fn widen(columns: &mut [TableColumn]) -> Vec<(String, Type)> {
+    let former = |column: &mut TableColumn| {
+        let wide = match column.kind {
+            Type::Varchar(Some(_)) | Type::Char(_)
+                if matches!(column.origin, ColumnSource::Data(_)) =>
+            {
+                Type::TEXT
             }
-            Type::Timestamp(_) => column.kind = Type::Timestamp(6),
-            _ => {}
-        }
-    }
-    uncut
+            _ => column.kind.with_microseconds(),
+        };
+        (wide != column.kind)
+            .then(|| (column.name.clone(), std::mem::replace(&mut column.kind, wide)))
+    };
+    columns.iter_mut().filter_map(former).collect()
 }
 
 pub(crate) fn check_may_select(open: &OpenTable) -> Result<()> {

@@ -82,7 +82,7 @@ pub struct TableSpec {
     /// The data columns, the partition keys, and the hidden columns such as `$path`.
     pub(crate) columns: Vec<TableColumn>,
     pub(crate) policy: PolicySpec,
-    /// The declared types of the text columns that are read whole, and not cut to their length.
+    /// The declared types of the columns that are read whole, and not cut to their length or rounded.
     pub uncut: Vec<(String, Type)>,
     pub is_restricted: bool,
     /// Whether the caller may also read the columns that the table once had.

@@ -205,6 +205,25 @@ pub struct DefineView {
     pub query: Option<(Query, String)>,
 }
 
+impl DefineView {
+    pub(crate) fn altered(
+        name: ObjectName,
+        action: lakebinder_model::ViewAction,
+        is_forced: bool,
+        query: Option<(Query, String)>,
+    ) -> Self {
+        Self {
+            name,
+            action,
+            replaces: false,
+            if_not_exists: false,
+            is_forced,
+            shows_json: false,
+            query,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct TypedColumn {
     pub name: String,

@@ -101,6 +101,22 @@ impl Type {
         Self::Row(kinds.into_iter().map(|kind| RowField { name: None, kind }).collect())
     }
 
+    /// The same type, in which every timestamp without a zone has six digits.
+    pub fn with_microseconds(&self) -> Self {
+        match self {
+            Self::Timestamp(_) => Self::Timestamp(6),
+            Self::Array(item) => Self::array(item.with_microseconds()),
+            Self::Map(entry) => Self::Map(entry.with_microseconds().into()),
+            Self::Row(fields) => Self::Row(
+                fields
+                    .iter()
+                    .map(|it| RowField { kind: it.kind.with_microseconds(), ..it.clone() })
+                    .collect(),
+            ),
+            other => other.clone(),
+        }
+    }
+
     /// An array's item, or a map's entry.
     #[inline]
     pub fn item(&self) -> &Self {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lakebinder_catalog::OpenTable;
 use lakebinder_model::filter::{self, Comparison, PartitionFilter};
 use lakebinder_model::{
-    Column, HIVE_NULL, KeyType, KeyValue, PartitionDefinition, excerpt, join_location,
+    Column, Dialect, HIVE_NULL, KeyType, KeyValue, PartitionDefinition, excerpt, join_location,
     partition_path,
 };
 use lakebinder_sql_functions::{Value, text, time};
@@ -53,8 +53,15 @@ pub(super) fn key_values(
     keys.iter().zip(kinds).enumerate().map(value).collect()
 }
 
-fn key_types(open: &OpenTable) -> Result<Vec<Type>> {
-    open.table.definition.keys().iter().map(Type::of_column).collect()
+pub(super) fn key_types(
+    session: &ScanSession,
+    table: &lakebinder_model::TableDefinition,
+) -> Result<Vec<Type>> {
+    let kinds = table.keys().iter().map(Type::of_column);
+    match session.dialect {
+        Dialect::Redshift => kinds.map(|it| Ok(it?.with_microseconds())).collect(),
+        _ => kinds.collect(),
+    }
 }
 
 /// The rows of `$partitions`. The predicate's columns are the keys.
@@ -63,7 +70,8 @@ pub fn partition_values(
     open: &OpenTable,
     predicate: &PruningPredicate,
 ) -> Result<Vec<Vec<Value<'static>>>> {
-    let (keys, kinds, mut rows) = (open.table.definition.keys(), key_types(open)?, Vec::new());
+    let (keys, kinds, mut rows) =
+        (open.table.definition.keys(), key_types(session, &open.table.definition)?, Vec::new());
     session.catalog.files().each_partition(
         &session.caller,
         open,
@@ -87,7 +95,7 @@ pub(super) fn folders(table: &TableSource, predicate: &PruningPredicate) -> Resu
             ErrorCode::InvalidMetadata.because(format!("Table {} has no location", open.table.name))
         })
     };
-    let (keys, kinds) = (definition.keys(), key_types(open)?);
+    let (keys, kinds) = (definition.keys(), key_types(session, definition)?);
     if keys.is_empty() {
         return Ok(vec![Partition {
             location: location()?.to_owned(),

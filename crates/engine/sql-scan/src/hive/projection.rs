@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use chrono::NaiveDateTime;
 use lakebinder_model::filter::Comparison;
-use lakebinder_model::{Column, TableDefinition, excerpt, partition_path};
+use lakebinder_model::{Column, Dialect, TableDefinition, excerpt, partition_path};
 use lakebinder_sql_functions::Value;
 use lakebinder_sql_functions::date_formats::{DateFormat, Unit};
 use lakebinder_sql_functions::time::{self, Moment, Zone};
 use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type};
 
-use super::partitions::{MAX_PARTITIONS, key_value, key_values, too_many};
+use super::partitions::{MAX_PARTITIONS, key_types, key_value, key_values, too_many};
 use crate::files::Partition;
 use crate::pruning::Range;
 use crate::storage::StorageFormat;
@@ -54,7 +54,7 @@ pub fn templated_location(
     if property(table, "storage.location.template").is_none() || values.is_empty() {
         return Ok(None);
     }
-    let kinds = table.keys().iter().map(Type::of_column).collect::<Result<Vec<_>>>()?;
+    let kinds = key_types(session, table)?;
     let Some(projection) = Projection::of(session, table, &kinds)? else { return Ok(None) };
     let typed = key_values(table.keys(), &kinds, values, true)?;
     let tests = typed
@@ -106,8 +106,10 @@ impl<'a> Projection<'a> {
         let keys = self.table.keys();
         let mut chosen: Vec<Vec<Candidate>> = vec![Vec::new()];
         for (position, key) in self.keys.iter().enumerate() {
-            let (candidates, mut longer) =
-                (key.candidates(predicate, first + position, is_restricted)?, Vec::new());
+            let (candidates, mut longer) = (
+                key.candidates(self.session.dialect, predicate, first + position, is_restricted)?,
+                Vec::new(),
+            );
             for (earlier, next) in
                 chosen.iter().flat_map(|earlier| candidates.iter().map(move |next| (earlier, next)))
             {
@@ -328,6 +330,7 @@ impl<'a> Key<'a> {
 
     fn candidates(
         &self,
+        dialect: Dialect,
         predicate: &PruningPredicate,
         column: usize,
         is_restricted: bool,
@@ -337,7 +340,9 @@ impl<'a> Key<'a> {
         });
         let Some(last) = self.last else {
             return if matches!(self.values, Values::Injected) {
-                self.injected(predicate.texts_of(column), is_restricted)
+                let named =
+                    if dialect == Dialect::Redshift { predicate.texts_of(column) } else { named };
+                self.injected(named, is_restricted)
             } else {
                 Ok(Vec::new())
             };

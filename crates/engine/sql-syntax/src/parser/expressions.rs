@@ -145,16 +145,27 @@ impl Parser<'_> {
         }
     }
 
+    pub(super) fn sees_member(&self) -> bool {
+        self.sees("[") || self.sees(".") && !self.sees(". *")
+    }
+
+    /// Reads `[index]` or `.name`.
+    pub(super) fn member_access(&mut self, of: Expr) -> Result<ExprKind> {
+        if self.take(".") {
+            return Ok(ExprKind::Field(of, self.word()?));
+        }
+        self.expect("[")?;
+        let index = self.expression()?;
+        self.expect("]")?;
+        Ok(ExprKind::Subscript(of, index))
+    }
+
     fn suffixed(&mut self) -> Result<Expr> {
         let at = self.at();
         let mut expr = self.primary()?.at(at);
         loop {
-            let form = if self.take("[") {
-                let index = self.expression()?;
-                self.expect("]")?;
-                ExprKind::Subscript(expr, index)
-            } else if !self.sees(". *") && self.take(".") {
-                ExprKind::Field(expr, self.word()?)
+            let form = if self.sees_member() {
+                self.member_access(expr)?
             } else if self.take("at time zone") {
                 let zone_at = self.at();
                 ExprKind::call("at_timezone", vec![expr, self.nested(Self::primary)?.at(zone_at)])

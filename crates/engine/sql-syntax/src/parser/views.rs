@@ -33,15 +33,7 @@ impl Parser<'_> {
             _ => ViewAction::Drop,
         };
         let query = (action != ViewAction::Drop).then(|| self.view_text()).transpose()?;
-        Ok(DefineView {
-            name,
-            action,
-            replaces: false,
-            if_not_exists: false,
-            is_forced,
-            shows_json: false,
-            query,
-        })
+        Ok(DefineView::altered(name, action, is_forced, query))
     }
 
     pub(super) fn view_text(&mut self) -> Result<(Query, String)> {

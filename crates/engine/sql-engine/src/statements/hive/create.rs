@@ -120,7 +120,7 @@ impl Execution<'_> {
         )?);
         let kinds = table
             .all_columns()
-            .map(|it| super::insert::written_type(table, it, self.session.dialect))
+            .map(|it| super::insert::written_type(it, self.session.dialect))
             .collect::<Result<Vec<_>>>()?;
         self.worker.cast(kinds)?;
         self.write(table, |_, values| {

@@ -111,7 +111,7 @@ impl Execution<'_> {
     ) -> Result<Vec<Vec<String>>> {
         let columns = table
             .all_columns()
-            .map(|it| Ok((it.name.clone(), written_type(table, it, self.session.dialect)?)))
+            .map(|it| Ok((it.name.clone(), written_type(it, self.session.dialect)?)))
             .collect::<Result<Vec<_>>>()?;
         let (data, keys) = columns.split_at(table.columns().len());
         // With a renamed column's new name in its header, a file would look foreign to the next crawl.
@@ -202,17 +202,9 @@ impl<'b, F: FnMut(&Execution<'b>, &[String]) -> Result<Destination>> FileStore
 }
 
 /// Hive's `timestamp` has milliseconds in Athena, and microseconds in Redshift.
-pub(super) fn written_type(
-    table: &TableDefinition,
-    column: &Column,
-    dialect: Dialect,
-) -> Result<Type> {
-    Ok(match Type::of_column(column)? {
-        Type::Timestamp(_) if dialect == Dialect::Redshift && !table.keys().contains(column) => {
-            Type::Timestamp(6)
-        }
-        kind => kind,
-    })
+pub(super) fn written_type(column: &Column, dialect: Dialect) -> Result<Type> {
+    let kind = Type::of_column(column)?;
+    Ok(if dialect == Dialect::Redshift { kind.with_microseconds() } else { kind })
 }
 
 /// The columns and the keys of a table that rows can be inserted into.
@@ -229,7 +221,7 @@ pub(in crate::statements) fn targets_of(
     let target = |column: &Column| {
         Ok(Target {
             name: column.name.clone(),
-            kind: written_type(table, column, dialect)?,
+            kind: written_type(column, dialect)?,
             default: Value::Null,
             declared: None,
         })

@@ -4,23 +4,10 @@ use chrono::{Datelike, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 use lakebinder_model::excerpt;
 use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
+use crate::date_formats::MONTHS;
 use crate::scalar::check_size;
 use crate::types::time::{Moment, SECOND, Zone, offset_text};
 
-const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
 pub(super) const DAYS: [&str; 7] =
     ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 /// Each comes before those that it starts with.

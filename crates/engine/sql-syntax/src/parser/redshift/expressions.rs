@@ -186,12 +186,8 @@ impl Parser<'_> {
         let at = self.at();
         let mut expr = self.redshift_primary()?.at(at);
         loop {
-            let form = if self.take("[") {
-                let index = self.expression()?;
-                self.expect("]")?;
-                ExprKind::Subscript(expr, index)
-            } else if !self.sees(". *") && self.take(".") {
-                ExprKind::Field(expr, self.word()?)
+            let form = if self.sees_member() {
+                self.member_access(expr)?
             } else if self.take("::") {
                 self.cast_of(expr, false)?
             } else {

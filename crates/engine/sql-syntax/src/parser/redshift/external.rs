@@ -48,15 +48,7 @@ impl Parser<'_> {
         let (name, is_forced) = (self.object_name()?, self.take("force"));
         let query = (!self.take("remove definition")).then(|| self.view_text()).transpose()?;
         let action = if query.is_some() { ViewAction::AddOrReplace } else { ViewAction::Drop };
-        let view = DefineView {
-            name,
-            action,
-            replaces: false,
-            if_not_exists: false,
-            is_forced,
-            shows_json: false,
-            query,
-        };
+        let view = DefineView::altered(name, action, is_forced, query);
         Ok(Command::External(Statement::DefineView(view).into()))
     }
 

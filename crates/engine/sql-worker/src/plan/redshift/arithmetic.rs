@@ -1,6 +1,8 @@
 //! Arithmetic on numbers, dates and intervals.
 
-use lakebinder_sql_functions::operators::{self, cast, inapplicable, redshift_quotient};
+use lakebinder_sql_functions::operators::{
+    self, cast, finite_arithmetic, inapplicable, redshift_quotient,
+};
 use lakebinder_sql_functions::{TypedExpr, call};
 use lakebinder_sql_syntax::{Result, Type};
 
@@ -64,18 +66,14 @@ impl Planner<'_> {
             .into_iter()
             .find(|it| !is_loose(&it.kind))
             .map_or(Type::Double, |it| it.kind.clone());
-        let (mut left, mut right) = (self.as_number(left, &firm)?, self.as_number(right, &firm)?);
+        let (left, mut right) = (self.as_number(left, &firm)?, self.as_number(right, &firm)?);
         let kind = left.kind.unify(&right.kind).unwrap_or(Type::Double);
         if kind.is_floating() {
-            let is_real = left.kind == right.kind;
-            (left, right) = (cast(left, &Type::Double)?, cast(right, &Type::Double)?);
+            let kind = if left.kind == right.kind { kind } else { Type::Double };
             if matches!(sign, '/' | '%') {
-                right = call("$divisor", vec![right])?;
+                right = call("$divisor", vec![cast(right, &Type::Double)?])?;
             }
-            return cast(
-                operators::arithmetic(sign, left, right)?,
-                if is_real { &kind } else { &Type::Double },
-            );
+            return Ok(finite_arithmetic(sign, cast(left, &kind)?, cast(right, &kind)?));
         } else if sign == '/' && matches!(kind, Type::Decimal(..)) {
             let [left, right] = [left, right].map(|side| {
                 let (precision, scale) = side.kind.digits().unwrap_or_default();

@@ -12,7 +12,7 @@ use lakebinder_sql_syntax::{
     Dialect, ErrorCode, Result, SqlError, Type, did_you_mean, parse_condition, unsupported,
 };
 
-use super::conversions::{is_interval, is_loose, is_moment, text};
+use super::conversions::{int, is_interval, is_loose, is_moment, text};
 use super::{aggregates, functions};
 use crate::plan::expressions::choice;
 use crate::plan::scope::{Layer, Scope};
@@ -81,6 +81,14 @@ impl Planner<'_> {
 
     fn argument(&mut self, class: &str, value: TypedExpr) -> Result<TypedExpr> {
         match class {
+            // A pattern is matched with the blanks that fill a `char(n)`.
+            "padded" => match value.kind {
+                Type::Char(length) => {
+                    let text_only = self.convert(value, &Type::TEXT)?;
+                    call("rpad", vec![text_only, int(length.into())?, text(" ")?])
+                }
+                _ => self.argument("text", value),
+            },
             "text" if matches!(value.kind, Type::Varchar(Some(_))) => Ok(value),
             "text" => self.convert(value, &Type::TEXT),
             "int" if value.kind.is_integer() => Ok(value),
@@ -285,7 +293,7 @@ fn fits(parameters: &str, arguments: &[TypedExpr]) -> bool {
             "interval" => is_interval(kind),
             "bytes" => *kind == Type::Binary,
             "array" => matches!(kind, Type::Array(_)),
-            "text" | "json" => !kind.is_nested(),
+            "text" | "padded" | "json" => !kind.is_nested(),
             "oid" => kind.is_integer(),
             _ => true,
         }

@@ -53,11 +53,11 @@ pub(super) static ALL: &[(&str, &str, &str)] = &[
     ("~", "int", "bitwise_not(a)"),
     ("<<", "int,int", "bitwise_left_shift(a, CAST(b AS integer))"),
     (">>", "int,int", "bitwise_right_shift_arithmetic(a, CAST(b AS integer))"),
-    ("~~", r"text,text,text='\'", "a LIKE b ESCAPE c"),
-    ("~~*", r"text,text,text='\'", "lower(a) LIKE lower(b) ESCAPE c"),
-    ("~", "text,text", r#""$regexp_like"(a, b, '', 1)"#),
-    ("~*", "text,text", r#""$regexp_like"(a, b, 'i', 1)"#),
-    ("~similar", r"text,text,text='\'", r#""$regexp_like"(a, "$similar_pattern"(b, c), '', 1)"#),
+    ("~~", r"padded,text,text='\'", "a LIKE b ESCAPE c"),
+    ("~~*", r"padded,text,text='\'", "lower(a) LIKE lower(b) ESCAPE c"),
+    ("~", "padded,text", r#""$regexp_like"(a, b, '', 1)"#),
+    ("~*", "padded,text", r#""$regexp_like"(a, b, 'i', 1)"#),
+    ("~similar", r"padded,text,text='\'", r#""$regexp_like"(a, "$similar_pattern"(b, c), '', 1)"#),
 
     // Numbers.
     ("abs @", "number", "abs(a)"),
