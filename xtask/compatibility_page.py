@@ -16,8 +16,8 @@ offers is [S3](s3.md). For example, lakebinder does not implement `GetJobs`, and
 of `GetTable`:
 
 ```sh
-aws glue get-jobs
-# UnknownOperationException: The Glue operation GetJobs is not implemented by lakebinder.
+aws glue list-sessions
+# UnknownOperationException: The Glue operation ListSessions is not implemented by lakebinder.
 aws glue get-table --database-name sales --name orders --transaction-id 1
 # InvalidInputException: The member TransactionId is not implemented by lakebinder.
 ```

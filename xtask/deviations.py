@@ -3,10 +3,14 @@
 # For each service, the members that are rejected wherever they appear in a request, and that no reply contains.
 REFUSED_MEMBERS = {
     "glue": {
+        "CodeGenConfigurationNodes",
+        "EventBatchingCondition",
         "IsManaged",
         "LastRefreshType",
+        "MaintenanceWindow",
         "QueryAsOfTime",
         "RefreshSeconds",
+        "SourceControlDetails",
         "SparkPipelineInfo",
         "SubObjectVersionIds",
         "SubObjectsStatistics",
@@ -40,6 +44,7 @@ REFUSED_MEMBERS = {
     "redshift": set(),
     "redshift-data": {"SecretArn", "WaitTimeSeconds"},
     "cloudtrail": set(),
+    "logs": {"accountIdentifiers", "includeLinkedAccounts", "logGroupClass", "logGroupIdentifiers"},
     "cloudformation": {
         "CallAs",
         "DeletionMode",
@@ -81,6 +86,13 @@ UNSENT_MEMBERS = {
     ("CrawlerMetrics", "AssetsCreated"),
     ("CrawlerMetrics", "AssetsDeleted"),
     ("CrawlerMetrics", "AssetsUpdated"),
+    ("Job", "AutoUpgradeMetadata"),
+    ("Job", "ProfileName"),
+    ("JobRun", "DPUSeconds"),
+    ("JobRun", "ProfileName"),
+    ("Trigger", "Id"),
+    ("Workflow", "BlueprintDetails"),
+    ("WorkflowRun", "StartingEventBatchCondition"),
     ("Table", "IcebergTableMetadata"),
     ("Table", "RLSProperties"),
     ("DataCatalog", "ConnectionType"),

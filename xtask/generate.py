@@ -28,6 +28,7 @@ SERVICES = {
     "Organizations": "organizations",
     "Resource Access Manager": "ram",
     "CloudTrail": "cloudtrail",
+    "CloudWatch Logs": "logs",
     "CloudFormation": "cloudformation",
 }
 

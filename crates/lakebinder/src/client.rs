@@ -1,12 +1,14 @@
 //! Makes signed JSON calls, by default to the server that the usual `AWS_*` variables name.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use axum::http::{Request, StatusCode, Uri};
 use lakebinder_aws::shapes;
 use lakebinder_sigv4::{AccessKey, sha256_hex, sign};
+use percent_encoding::utf8_percent_encode;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -24,8 +26,9 @@ pub const HELP: &str = "\
 The server and the key come from AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY,
 AWS_SESSION_TOKEN, AWS_REGION and AWS_CA_BUNDLE. `eval \"$(lakebinder env)\"` sets them for root.";
 
+#[derive(Clone)]
 pub struct Client {
-    http: Http,
+    http: Arc<Http>,
     key: AccessKey,
     token: Option<String>,
     region: String,
@@ -64,6 +67,26 @@ impl Write for Bounded {
     }
 }
 
+/// Also keeps the start of what is written, which may turn out to be an error.
+struct Prefixed<'a>(Vec<u8>, &'a mut dyn Write);
+
+impl Write for Prefixed<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.extend(bytes.iter().take(4096 - self.0.len()));
+        self.1.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.1.flush()
+    }
+}
+
+fn xml_text(xml: &[u8], element: &str) -> Option<String> {
+    let inside =
+        str::from_utf8(xml).ok()?.split_once(&format!("<{element}>"))?.1.split_once('<')?.0;
+    Some(printable(&quick_xml::escape::unescape(inside).ok()?))
+}
+
 fn required(name: &str) -> Result<String> {
     Environment::of_process()
         .variable(name)?
@@ -80,7 +103,7 @@ impl Client {
     /// The key is in the variables that start with `prefix`.
     pub fn new(url: Uri, prefix: &str, region: Option<String>) -> Result<Self> {
         Ok(Self {
-            http: Http::new(url)?,
+            http: Http::new(url)?.into(),
             key: AccessKey {
                 id: required(&format!("{prefix}_ACCESS_KEY_ID"))?,
                 secret: required(&format!("{prefix}_SECRET_ACCESS_KEY"))?,
@@ -92,6 +115,39 @@ impl Client {
                 .unwrap_or_else(|| "us-east-1".into()),
             timeout: CALL_TIMEOUT,
         })
+    }
+
+    pub fn of_key(url: Uri, key: AccessKey, region: &str) -> Result<Self> {
+        Ok(Self {
+            http: Http::new(url)?.into(),
+            key,
+            token: None,
+            region: region.into(),
+            timeout: CALL_TIMEOUT,
+        })
+    }
+
+    /// For the same server, with the time that a large download needs.
+    pub fn with_key(&self, key: AccessKey, token: Option<String>, region: &str) -> Self {
+        Self {
+            http: Arc::clone(&self.http),
+            key,
+            token,
+            region: region.into(),
+            timeout: CALL_TIMEOUT * 10,
+        }
+    }
+
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    pub fn http(&self) -> &Http {
+        &self.http
+    }
+
+    pub fn region(&self) -> &str {
+        &self.region
     }
 
     pub fn with_long_timeout(self) -> Self {
@@ -116,6 +172,54 @@ impl Client {
 
     pub fn call_glue(&self, operation: &str, request: &Value) -> Result<Value> {
         self.call_service("glue", &format!("AWSGlue.{operation}"), request)
+    }
+
+    pub fn call_logs(&self, operation: &str, request: &Value) -> Result<Value> {
+        self.call_service("logs", &format!("Logs_20140328.{operation}"), request)
+    }
+
+    /// The id of the key's account.
+    pub fn account(&self) -> Result<String> {
+        let (request, mut reply) = (
+            self.http.post().header("content-type", "application/x-www-form-urlencoded"),
+            Vec::new(),
+        );
+        self.send_signed(
+            "sts",
+            request,
+            b"Action=GetCallerIdentity&Version=2011-06-15".into(),
+            &mut reply,
+        )?;
+        xml_text(&reply, "Account").with_context(|| xml_text(&reply, "Message").unwrap_or_default())
+    }
+
+    /// Makes a call on the bucket or object of an `s3://` URL, and writes the reply to `out`.
+    pub fn call_s3(
+        &self,
+        method: &str,
+        url: &str,
+        body: Vec<u8>,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        let path = ["s3://", "s3a://", "s3n://"]
+            .iter()
+            .find_map(|it| url.strip_prefix(it))
+            .context("It is no s3:// URL")?;
+        let path = utf8_percent_encode(path, lakebinder_sigv4::RESERVED_IN_PATH);
+        let request = self
+            .http
+            .post()
+            .method(method)
+            .uri(format!("/{path}"))
+            .header("x-amz-content-sha256", sha256_hex(&body));
+        let mut reply = Prefixed(Vec::new(), out);
+        let status = self.send_signed("s3", request, body, &mut reply)?;
+        anyhow::ensure!(
+            status.is_success(),
+            "{}",
+            xml_text(&reply.0, "Message").unwrap_or(status.to_string())
+        );
+        Ok(())
     }
 
     /// For a reply that is a file.
@@ -185,11 +289,17 @@ impl Client {
         body: Vec<u8>,
         out: &mut dyn Write,
     ) -> Result<StatusCode> {
-        let mut request = self
-            .http
-            .post()
-            .header("content-type", "application/x-amz-json-1.1")
-            .header("x-amz-target", target);
+        let request = self.http.post().header("content-type", "application/x-amz-json-1.1");
+        self.send_signed(service, request.header("x-amz-target", target), body, out)
+    }
+
+    fn send_signed(
+        &self,
+        service: &str,
+        mut request: axum::http::request::Builder,
+        body: Vec<u8>,
+        out: &mut dyn Write,
+    ) -> Result<StatusCode> {
         if let Some(token) = &self.token {
             request = request.header("x-amz-security-token", token);
         }

@@ -16,9 +16,13 @@ use rustls::{ClientConfig, RootCertStore};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
 use tokio_rustls::TlsConnector;
+use tokio_util::either::Either;
 
 use crate::keys::Environment;
+
+const MAX_RELAYED: usize = 512;
 
 pub struct Http {
     url: Uri,
@@ -51,6 +55,35 @@ impl Http {
             .unwrap_or_default()
     }
 
+    pub fn url(&self) -> &Uri {
+        &self.url
+    }
+
+    /// Joins each connection to `listener` with one to the server, for as long as this lives.
+    pub fn relay(&self, listener: std::os::unix::net::UnixListener) -> Result<()> {
+        let (_runtime, url, tls) = (self.runtime.enter(), self.url.clone(), self.tls.clone());
+        listener.set_nonblocking(true)?;
+        let (listener, slots) =
+            (tokio::net::UnixListener::from_std(listener)?, Arc::new(Semaphore::new(MAX_RELAYED)));
+        tokio::spawn(async move {
+            while let Ok(slot) = Arc::clone(&slots).acquire_owned().await {
+                let Ok((mut inner, _)) = listener.accept().await else { continue };
+                let (url, tls) = (url.clone(), tls.clone());
+                tokio::spawn(async move {
+                    let _slot = slot;
+                    anyhow::Ok(
+                        tokio::io::copy_bidirectional(
+                            &mut inner,
+                            &mut connect(&url, tls.as_ref()).await?,
+                        )
+                        .await?,
+                    )
+                });
+            }
+        });
+        Ok(())
+    }
+
     pub fn post(&self) -> axum::http::request::Builder {
         let agent = concat!("lakebinder/", env!("CARGO_PKG_VERSION"));
         let query = self.url.query().map(|it| format!("?{it}")).unwrap_or_default();
@@ -69,7 +102,9 @@ impl Http {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let exchange = async {
             let mut sender = loop {
-                let Some(mut kept) = idle().pop() else { break self.connect().await? };
+                let Some(mut kept) = idle().pop() else {
+                    break start(connect(&self.url, self.tls.as_ref()).await?).await?;
+                };
                 if kept.ready().await.is_ok() {
                     break kept;
                 }
@@ -83,22 +118,23 @@ impl Http {
         };
         self.runtime.block_on(async { tokio::time::timeout(timeout, exchange).await? })
     }
+}
 
-    async fn connect(&self) -> Result<SendRequest<Body>> {
-        let host = self.url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let stream = TcpStream::connect((
-            host,
-            self.url.port_u16().unwrap_or(if self.tls.is_some() { 443 } else { 80 }),
-        ))
-        .await?;
-        stream.set_nodelay(true)?;
-        match &self.tls {
-            Some(tls) => {
-                start(tls.connect(ServerName::try_from(host.to_owned())?, stream).await?).await
-            }
-            None => start(stream).await,
+async fn connect(
+    url: &Uri,
+    tls: Option<&TlsConnector>,
+) -> Result<impl AsyncRead + AsyncWrite + Send + Unpin + use<>> {
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    let stream =
+        TcpStream::connect((host, url.port_u16().unwrap_or(if tls.is_some() { 443 } else { 80 })))
+            .await?;
+    stream.set_nodelay(true)?;
+    Ok(match tls {
+        Some(tls) => {
+            Either::Left(tls.connect(ServerName::try_from(host.to_owned())?, stream).await?)
         }
-    }
+        None => Either::Right(stream),
+    })
 }
 
 async fn start(

@@ -12,6 +12,8 @@ mod demo;
 mod doctor;
 mod env;
 mod http;
+mod job;
+mod job_runner;
 mod keys;
 mod lineage;
 mod output;
@@ -58,6 +60,12 @@ enum Command {
     /// Run large queries for servers on other machines
     #[command(after_help = query_worker::HELP)]
     QueryWorker(query_worker::Options),
+    /// Run the scripts of a server's Glue jobs on this machine
+    #[command(after_help = format!("{}\n\n{}", job_runner::HELP, client::HELP))]
+    JobRunner(Box<job_runner::Options>),
+    /// Run a script as a Glue job, and look at jobs and their logs
+    #[command(after_help = format!("{}\n\n{}", job::EXAMPLES, client::HELP))]
+    Job(job::Options),
     /// Turn a folder or an S3 prefix into tables, and say why
     #[command(after_help = format!("{}\n\n{}", crawl::EXAMPLES, client::HELP))]
     Crawl(crawl::Options),
@@ -121,6 +129,8 @@ pub fn run() -> ExitCode {
         Command::Serve(options) => serve::run(&options, None),
         Command::Demo(options) => demo::run(*options),
         Command::QueryWorker(options) => query_worker::run(&options),
+        Command::JobRunner(options) => job_runner::run(*options),
+        Command::Job(options) => job::run(options),
         Command::Crawl(options) => crawl::run(options),
         Command::Sql(options) => sql::run(options),
         Command::Env(options) => env::run(&options),

@@ -35,7 +35,8 @@ fn render_text(found: &GetLineageResponse) -> String {
         let row = |it: &Relative| {
             let feeds =
                 it.columns.iter().map(|(column, from)| format!("{column} <- {}", listed(from)));
-            [name(&it.table), kind(it), Vec::from_iter(feeds).join("; ")]
+            let job = it.job.iter().map(|job| format!("(read by the job {job})"));
+            [name(&it.table), kind(it), Vec::from_iter(feeds.chain(job)).join("; ")]
         };
         parts.push(table(
             [["MADE FROM", "KIND", "COLUMNS"].map(String::from)]

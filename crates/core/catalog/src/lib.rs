@@ -63,6 +63,8 @@ pub struct Settings {
     pub records_encryption: bool,
     /// Refuses what AWS would refuse.
     pub is_strict: bool,
+    /// How long a job run waits for a runner that has stopped answering.
+    pub job_runner_timeout: std::time::Duration,
 }
 
 impl Default for Settings {
@@ -77,6 +79,7 @@ impl Default for Settings {
             accepts_unknown_roles: false,
             records_encryption: false,
             is_strict: false,
+            job_runner_timeout: std::time::Duration::from_secs(60),
         }
     }
 }

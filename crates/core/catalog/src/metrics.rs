@@ -16,7 +16,8 @@ const MAX_BACKLOG_COUNT: usize = 100_000;
 
 /// The counters that commits increment: name, help text, label and label values. Each series starts at zero, so that
 /// an alert can see its first increase.
-const COMMIT_COUNTERS: [(&str, &str, &str, &[&str]); 4] = [
+const COMMIT_COUNTERS: [(&str, &str, &str, &[&str]); 5] = [
+    ("job_runs", "Job runs that ended.", "state", &["succeeded", "failed", "stopped", "timeout"]),
     ("crawls", "Crawls that ended.", "state", &["succeeded", "failed", "stopped"]),
     ("queries", "Queries that ended.", "state", &["succeeded", "failed", "cancelled"]),
     (

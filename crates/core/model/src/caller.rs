@@ -41,6 +41,8 @@ pub struct SessionOrigin {
     pub root_key: Option<Box<[u8]>>,
     /// The user that assumed the first role, and the roles in between.
     pub identities: Vec<IdentityName>,
+    /// The job run that it was issued for. It works only while that is live.
+    pub job_run: Option<crate::jobs::RunKey>,
 }
 
 /// The console sessions of one user or role that were signed out before they expired.
@@ -102,6 +104,10 @@ impl Principal {
             Self::Session(session) => Some(session),
             Self::Root(_) | Self::User(_) => None,
         }
+    }
+
+    pub fn job_run(&self) -> Option<&crate::jobs::RunKey> {
+        self.session()?.origin.as_ref()?.job_run.as_ref()
     }
 
     pub fn account(&self) -> AccountId {

@@ -29,6 +29,8 @@ pub struct Change {
     pub crawl: Option<Crawl>,
     /// Its databases and tables, where the other fields do not say. Grants have one for each name.
     pub touched: Option<Vec<Touched>>,
+    /// The state of a job run that has ended or is late.
+    pub run_state: Option<crate::jobs::RunState>,
 }
 
 impl Change {
@@ -44,6 +46,7 @@ impl Change {
             table_version: None,
             crawl: None,
             touched: None,
+            run_state: None,
         }
     }
 
@@ -94,6 +97,7 @@ impl Change {
     pub fn is_announced(&self) -> bool {
         matches!(self.subject, Subject::Database | Subject::Table | Subject::Partition)
             || self.crawl.is_some()
+            || self.run_state.is_some()
     }
 
     /// The databases and tables that it is about, or else the catalog.
@@ -174,4 +178,10 @@ pub enum Subject {
     SecurityConfiguration,
     /// Redshift's schemas, native tables and views.
     RedshiftObject,
+    Job,
+    JobRun,
+    JobBookmark,
+    Trigger,
+    Workflow,
+    WorkflowRun,
 }

@@ -20,6 +20,8 @@ pub struct Crawler {
     pub running: Option<RunningCrawl>,
     /// Also the number of its latest crawl.
     pub crawls_started: i64,
+    /// The workflow run that waits for the running crawl.
+    pub workflow_run: Option<crate::jobs::RunKey>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -63,6 +63,8 @@ pub enum ErrorObject {
     Principal,
     Role,
     RowFilter,
+    /// The runs that a job or a workflow can have at once.
+    Runs,
     Schedule,
     Table,
     TablePrefix,

@@ -21,6 +21,7 @@ pub mod filter;
 mod function;
 mod grant;
 mod iam;
+pub mod jobs;
 mod key_value;
 mod lake_formation;
 mod lineage;

@@ -20,6 +20,8 @@ pub struct Source {
     pub used: Option<BTreeSet<String>>,
     /// For each column of the result, the columns of this source that its values come from.
     pub feeds: BTreeMap<String, BTreeSet<String>>,
+    /// The job that last read it for a write.
+    pub job: Option<String>,
 }
 
 impl Lineage {
@@ -30,6 +32,7 @@ impl Lineage {
                 self.sources.push(new.clone());
                 continue;
             };
+            known.job = new.job.clone().or(known.job.take());
             known.used.iter_mut().for_each(|used| used.extend(new.used.iter().flatten().cloned()));
             for (column, from) in &new.feeds {
                 known.feeds.entry(column.clone()).or_default().extend(from.iter().cloned());
@@ -48,6 +51,7 @@ impl Source {
             name,
             used: None,
             feeds: BTreeMap::new(),
+            job: None,
         }
     }
 }

@@ -19,6 +19,7 @@ mod doctor_findings;
 mod former_tables;
 mod functions;
 mod grants;
+mod jobs;
 mod lineage;
 mod master_key;
 mod migrations;

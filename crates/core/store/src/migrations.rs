@@ -44,6 +44,7 @@ const MIGRATIONS: &[Migration] = &[
     shared(include_str!("../migrations/0013_result_reuse.sql")),
     shared(include_str!("../migrations/0014_bucket_and_encryption_settings.sql")),
     shared(include_str!("../migrations/0015_redshift.sql")),
+    shared(include_str!("../migrations/0016_jobs.sql")),
 ];
 
 /// The format of the first release.

@@ -22,7 +22,7 @@ pub trait Record: Stored + Clone {
 }
 
 impl<T> Key<T> {
-    fn new(account: Option<AccountId>, name: impl Into<String>) -> Self {
+    pub(crate) fn new(account: Option<AccountId>, name: impl Into<String>) -> Self {
         // No stored name has a NUL, and PostgreSQL would not take one.
         let name = name.into().replace('\0', "\u{fffd}");
         Self { account: account.map_or(-1, AccountId::number), name, kind: Default::default() }
@@ -60,6 +60,8 @@ macro_rules! records {
         }
     )*};
 }
+
+pub(crate) use records;
 
 records! {
     Account = "account", fn account(id: AccountId) => (None, id.to_string()), |it| (it.id);
@@ -251,6 +253,14 @@ impl Writer<'_> {
         let (sql, key) =
             ("DELETE FROM records WHERE kind = ?1 AND account = ?2 AND name = ?3", record.key());
         self.sql.execute(sql, params![T::KIND, key.account, key.name()]).map(drop)
+    }
+
+    /// Deletes those whose keys start as `start` does.
+    pub fn delete_records<T: Record>(&self, start: &Key<T>) -> Result<()> {
+        let sql =
+            "DELETE FROM records WHERE kind = ?1 AND account = ?2 AND name >= ?3 AND name < ?4";
+        let end = format!("{}{}", start.name, char::MAX);
+        self.sql.execute(sql, params![T::KIND, start.account, start.name(), end.as_str()]).map(drop)
     }
 
     /// Makes other transactions on the account's locks wait until this one ends.

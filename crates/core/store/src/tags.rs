@@ -34,7 +34,7 @@ impl Writer<'_> {
         self.sql.execute(sql, params![account, id, encode(&tags)]).map(drop)
     }
 
-    pub(crate) fn drop_tags(&self, account: AccountId, object: ObjectId) -> Result<()> {
+    pub fn drop_tags(&self, account: AccountId, object: ObjectId) -> Result<()> {
         self.sql
             .execute(
                 "DELETE FROM tags WHERE account = ?1 AND object_id = ?2",

@@ -93,6 +93,11 @@ impl Engine {
         &self.iceberg
     }
 
+    /// The most that a statement may take.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     pub fn lake(&self) -> &Lake {
         &self.iceberg.lake
     }
@@ -187,7 +192,7 @@ impl Engine {
         session
     }
 
-    fn session(
+    pub(crate) fn session(
         &self,
         caller: &Caller,
         catalog: Option<&str>,

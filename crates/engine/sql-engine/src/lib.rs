@@ -11,6 +11,7 @@ mod frontend;
 pub mod redshift;
 mod session;
 mod statements;
+mod table_files;
 mod view_text;
 mod worker;
 
@@ -20,4 +21,5 @@ pub use lakebinder_sql_scan::QueryContext;
 pub use lakebinder_sql_worker::remote::{Cluster, ClusterSettings};
 pub use lakebinder_sql_worker::{Launcher, PoolSettings, STACK_BYTES, lower_thread_priority};
 pub use session::{all_pages, if_visible};
+pub use table_files::{TableFile, TableFiles};
 pub use worker::InputsDigest;

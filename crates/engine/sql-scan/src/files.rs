@@ -101,6 +101,11 @@ impl DataFile {
         })
     }
 
+    /// Its URL, size, time and partition values.
+    pub fn description(&self) -> (&str, u64, Timestamp, &[Value<'static>]) {
+        (&self.url, self.size, self.modified_at, &self.partition.keys)
+    }
+
     pub(crate) fn with_kind(self, kind: FileKind) -> Self {
         Self { kind, ..self }
     }

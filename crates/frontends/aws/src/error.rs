@@ -80,8 +80,8 @@ impl Code {
     pub fn name_and_status(self, service: Service) -> (&'static str, StatusCode) {
         use ErrorKind::*;
         use Service::{
-            Athena, CloudFormation, Iam, LakeFormation, Organizations, Ram, Redshift, RedshiftData,
-            Sts,
+            Athena, CloudFormation, Iam, LakeFormation, Logs, Organizations, Ram, Redshift,
+            RedshiftData, Sts,
         };
         let (name, status) = match (service, self) {
             (Athena { .. } | RedshiftData, Self::Catalog(OutcomeUnknown | Internal)) => {
@@ -107,7 +107,8 @@ impl Code {
             (RedshiftData, Self::Catalog(InvalidInput | InvalidState | Unsupported)) => {
                 ("ValidationException", 400)
             }
-            (RedshiftData, Self::Catalog(NotFound)) => ("ResourceNotFoundException", 400),
+            (Logs, Self::Catalog(InvalidInput | Unsupported)) => ("InvalidParameterException", 400),
+            (RedshiftData | Logs, Self::Catalog(NotFound)) => ("ResourceNotFoundException", 400),
             (RedshiftData, Self::Catalog(LimitExceeded)) => {
                 ("ActiveStatementsExceededException", 400)
             }

@@ -1,5 +1,6 @@
 //! Changes as the events that Glue sends to EventBridge.
 
+use lakebinder_model::jobs::RunState;
 use lakebinder_model::{Action, Change, ChangeRecord, Crawl, CrawlState, Subject, derived_id};
 use serde_json::{Value, json};
 
@@ -56,6 +57,9 @@ fn details(record: &ChangeRecord) -> Vec<(&'static str, Vec<String>, Value)> {
             json!({"databaseName": database, "typeOfChange": operation, "changedTables": tables}),
         )
     };
+    if let Some(state) = change.run_state {
+        return vec![of_job_run(change, state)];
+    }
     match (change.subject, change.action, &change.crawl) {
         (.., Some(crawl)) => {
             vec![("Glue Crawler State Change", Vec::new(), of_crawl(change, crawl))]
@@ -65,6 +69,21 @@ fn details(record: &ChangeRecord) -> Vec<(&'static str, Vec<String>, Value)> {
         (Subject::Table, ..) => change.names.chunks(MAX_NAMES).map(of_database).collect(),
         _ => change.partitions.chunks(MAX_NAMES).map(of_table).collect(),
     }
+}
+
+/// A run's own error stays out, since a script can put a secret in it.
+fn of_job_run(change: &Change, state: RunState) -> (&'static str, Vec<String>, Value) {
+    let (kind, message) = match state.has_ended() {
+        true => ("Glue Job State Change", format!("Job run {}", state.word().to_lowercase())),
+        false => ("Glue Job Run Status", format!("Job is in {} state", state.word())),
+    };
+    let severity = match state {
+        RunState::Failed => "ERROR",
+        RunState::Timeout => "WARN",
+        _ => "INFO",
+    };
+    let detail = json!({"jobName": change.names.first(), "jobRunId": change.names.get(1), "state": state.word(), "severity": severity, "message": message});
+    (kind, Vec::new(), detail)
 }
 
 fn of_crawl(change: &Change, crawl: &Crawl) -> Value {

@@ -11,6 +11,7 @@ use lakebinder_athena::Athena;
 use lakebinder_crawler::Databases;
 use lakebinder_http::{Cost, Exchange, Held, Ingress, authorization};
 use lakebinder_iceberg::Iceberg;
+use lakebinder_jobs::Jobs;
 use lakebinder_maintenance::Maintenance;
 use lakebinder_model::{Caller, excerpt};
 use lakebinder_redshift::Redshift;
@@ -27,6 +28,7 @@ pub struct AwsFrontendSettings {
     pub iceberg: Iceberg,
     pub athena: Arc<Athena>,
     pub redshift: Arc<Redshift>,
+    pub jobs: Jobs,
     pub maintenance: Maintenance,
     /// Where `TestConnection` may connect.
     pub databases: Databases,
@@ -48,6 +50,7 @@ impl AwsFrontend {
             iceberg,
             athena,
             redshift,
+            jobs,
             maintenance,
             databases,
             temporary_folder,
@@ -59,6 +62,7 @@ impl AwsFrontend {
                 iceberg,
                 athena,
                 redshift,
+                jobs,
                 maintenance,
                 databases,
                 resets,

@@ -1,5 +1,5 @@
 //! The AWS frontend: Glue, Lake Formation, Athena, Redshift, IAM, STS, Organizations, RAM,
-//! CloudTrail and  CloudFormation over HTTP, signed with SigV4.
+//! CloudTrail, CloudWatch Logs and CloudFormation over HTTP, signed with SigV4.
 //!
 //! It parses, authenticates, calls the catalog and renders the reply. It holds no rule.
 
@@ -16,6 +16,7 @@ mod generated {
     pub mod glue;
     pub mod iam;
     pub mod lakeformation;
+    pub mod logs;
     pub mod organizations;
     pub mod ram;
     pub mod redshift;
@@ -26,6 +27,7 @@ mod glue;
 mod iam;
 mod in_process;
 mod lakeformation;
+mod logs;
 mod members;
 mod operations;
 mod organizations;

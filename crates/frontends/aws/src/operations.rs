@@ -12,6 +12,7 @@ use lakebinder_catalog::Catalog;
 use lakebinder_crawler::Databases;
 use lakebinder_http::Cost;
 use lakebinder_iceberg::Iceberg;
+use lakebinder_jobs::Jobs;
 use lakebinder_maintenance::Maintenance;
 use lakebinder_model::Caller;
 use lakebinder_redshift::Redshift;
@@ -24,6 +25,7 @@ pub(crate) struct Backend {
     pub iceberg: Iceberg,
     pub athena: Arc<Athena>,
     pub redshift: Arc<Redshift>,
+    pub jobs: Jobs,
     pub maintenance: Maintenance,
     pub databases: Databases,
     pub resets: Option<Resets>,

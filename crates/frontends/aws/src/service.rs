@@ -9,7 +9,7 @@ use crate::generated::athena::ROUTES;
 use crate::operations::Operation;
 use crate::wire::Route;
 use crate::{
-    athena, cloudformation, cloudtrail, glue, iam, lakeformation, organizations, own, ram,
+    athena, cloudformation, cloudtrail, glue, iam, lakeformation, logs, organizations, own, ram,
     redshift, redshift_data, sts,
 };
 
@@ -28,6 +28,7 @@ pub(crate) enum Service {
     Organizations,
     Ram,
     CloudTrail,
+    Logs,
     CloudFormation,
     /// Operations that have no AWS equivalent.
     Lakebinder,
@@ -57,6 +58,7 @@ impl Service {
             "organizations" => Self::Organizations,
             "ram" => Self::Ram,
             "cloudtrail" => Self::CloudTrail,
+            "logs" => Self::Logs,
             "cloudformation" => Self::CloudFormation,
             own::shapes::SERVICE => Self::Lakebinder,
             _ => return None,
@@ -112,6 +114,7 @@ impl Service {
             Self::CloudTrail => {
                 ("CloudTrail", Protocol::Json("CloudTrail_20131101."), cloudtrail::OPERATIONS)
             }
+            Self::Logs => ("CloudWatch Logs", Protocol::Json("Logs_20140328."), logs::OPERATIONS),
             Self::CloudFormation => ("CloudFormation", Protocol::Query, cloudformation::OPERATIONS),
             Self::Lakebinder => {
                 ("lakebinder", Protocol::Json(own::shapes::TARGET_PREFIX), own::OPERATIONS)

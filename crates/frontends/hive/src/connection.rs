@@ -16,13 +16,14 @@ use crate::methods::{self, Method};
 use crate::thrift::{Budget, Fields, Incoming, Message, REPLY, Record};
 use crate::{Call, Metastore};
 
-struct Connection<'a> {
+pub(crate) struct Connection<'a> {
     metastore: &'a Metastore,
     peer: SocketAddr,
     /// Looked up at the first call, since the role can be made after the server has started.
     principal: Option<Principal>,
     /// The user that `set_ugi` named. It is recorded for the audit log, and never used for authorisation.
     claimed_user: Option<String>,
+    is_encrypted: bool,
 }
 
 pub(crate) fn serve_connection(
@@ -35,7 +36,8 @@ pub(crate) fn serve_connection(
     stream.set_nodelay(true)?;
     stream.set_write_timeout(Some(settings.transfer_timeout))?;
     let mut incoming = Incoming::new(stream, budget, settings.transfer_timeout);
-    let mut connection = Connection { metastore, peer, principal: None, claimed_user: None };
+    let mut connection =
+        Connection { metastore, peer, principal: None, claimed_user: None, is_encrypted: false };
     loop {
         stream.set_read_timeout(Some(settings.idle_timeout))?;
         if !incoming.has_next() {
@@ -57,7 +59,7 @@ pub(crate) fn serve_connection(
     }
 }
 
-const SERVICE: &str = "hive-metastore";
+pub(crate) const SERVICE: &str = "hive-metastore";
 
 fn call_as<'a>(
     metastore: &'a Metastore,
@@ -88,8 +90,17 @@ pub(crate) fn ensure_default_database(metastore: &Metastore) {
     }
 }
 
-impl Connection<'_> {
-    fn answer(&mut self, name: &str, arguments: &Fields<'_>) -> (u8, Record) {
+impl<'a> Connection<'a> {
+    pub fn signed_in(
+        metastore: &'a Metastore,
+        peer: SocketAddr,
+        principal: Principal,
+        is_encrypted: bool,
+    ) -> Self {
+        Self { metastore, peer, principal: Some(principal), claimed_user: None, is_encrypted }
+    }
+
+    pub fn answer(&mut self, name: &str, arguments: &Fields<'_>) -> (u8, Record) {
         let (started, peer) = (Instant::now(), tracing::field::display(self.peer));
         let request_id = lakebinder_model::new_request_id();
         let Some(method) = methods::named(name) else {
@@ -154,7 +165,8 @@ impl Connection<'_> {
             .map_or_else(|| self.sign_in(), Ok)
         {
             Ok(principal) => {
-                let call = call_as(self.metastore, principal.clone(), request);
+                let mut call = call_as(self.metastore, principal.clone(), request);
+                call.caller.is_encrypted = self.is_encrypted;
                 let outcome = (method.run)(&call, arguments);
                 let failure = failure_of(Some(&call.caller), outcome.as_ref().err());
                 let caller = Caller { actions: action_of(name), ..call.caller };

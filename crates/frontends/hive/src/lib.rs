@@ -7,6 +7,7 @@ mod connection;
 mod exceptions;
 
 mod methods;
+mod over_http;
 mod rules;
 mod shapes;
 mod thrift;
@@ -21,6 +22,7 @@ use lakebinder_model::{AccountId, Caller, Location};
 use lakebinder_tcp::{Listener, ListenerSettings};
 
 pub use client::Client;
+pub use over_http::MetastoreOverHttp;
 
 pub struct Settings {
     /// Whose catalog is served.

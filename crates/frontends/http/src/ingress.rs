@@ -53,7 +53,7 @@ pub struct Ingress {
     outbound: Pool,
     files: Pool,
     body_timeout: Duration,
-    pub(crate) is_encrypted: bool,
+    pub is_encrypted: bool,
 }
 
 impl Ingress {

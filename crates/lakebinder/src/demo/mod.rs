@@ -36,6 +36,7 @@ pub fn run(mut options: Options) -> Result<()> {
     ensure!(options.max_crawls > 0, "The demo needs --max-crawls to be at least 1.");
     options.ephemeral |= options.data_dir.is_none();
     options.postgres.listen_by_default();
+    options.jobs.is_demo = true;
     serve::run(&options, Some(&Demo))
 }
 

@@ -9,6 +9,7 @@ use lakebinder_catalog::System;
 use lakebinder_cloudformation::StackHandler;
 use lakebinder_crawler::CrawlHandler;
 use lakebinder_iceberg::Iceberg;
+use lakebinder_jobs::StepHandler;
 use lakebinder_maintenance::{
     CompactionHandler, DoctorHandler, Maintenance, OptimizerHandler, StatementHandler,
 };
@@ -40,6 +41,7 @@ pub fn start(
     runner.start(CompactionHandler(maintenance.clone()))?;
     runner.start(OptimizerHandler(maintenance.clone()))?;
     runner.start(StatementHandler(system.clone()))?;
+    StepHandler::all(system).into_iter().try_for_each(|it| runner.start(it))?;
     runner.start(FolderHandler { system: system.clone(), iceberg: iceberg.clone() })?;
     if let Some(schedule) = options.operations.doctor_schedule.clone() {
         runner.start(DoctorHandler { maintenance, schedule })?;

@@ -3,6 +3,7 @@
 mod background;
 mod events;
 mod hive;
+mod jobs;
 mod listener;
 pub(crate) mod logging;
 mod node;

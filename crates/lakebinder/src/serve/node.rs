@@ -1,18 +1,21 @@
 //! A store with the frontends and the background work that are wired to it. A reset replaces all of this, so that no
 //! cache or task outlives it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::job_runner::JobRunner;
 use anyhow::{Context, Result};
 use lakebinder_athena::Athena;
 use lakebinder_aws::{AwsFrontend, AwsFrontendSettings, Resets};
 use lakebinder_catalog::{Catalog, Keyring, PostgresSettings, Settings, StoreLocation, System};
 use lakebinder_console::{Console, ConsoleSettings};
+use lakebinder_hive::MetastoreOverHttp;
 use lakebinder_http::{Ingress, IngressSettings};
 use lakebinder_iceberg::Iceberg;
 use lakebinder_iceberg_rest::IcebergRest;
+use lakebinder_jobs::Jobs;
 use lakebinder_lake::Lake;
 use lakebinder_maintenance::Maintenance;
 use lakebinder_redshift::Redshift;
@@ -33,6 +36,8 @@ pub(super) struct NodeSettings<'a> {
     pub options: &'a Options,
     pub environment: &'a Environment,
     pub root_key: AccessKey,
+    /// The URL that a client on this machine uses.
+    pub endpoint: String,
     pub resets: Option<Resets>,
     pub folder: Option<DataDir>,
 }
@@ -45,6 +50,7 @@ pub(crate) struct Node {
     pub(super) keyring: Arc<Keyring>,
     pub(super) redshift: Arc<Redshift>,
     background: [Runner; 2],
+    job_runner: Option<JobRunner>,
     athena: Arc<Athena>,
     /// Under `--ephemeral`, the folder of its store and buckets. A late write then cannot reach those of the next node.
     files: Option<TempDir>,
@@ -52,20 +58,20 @@ pub(crate) struct Node {
 
 impl Node {
     pub(super) fn open(settings: &NodeSettings<'_>) -> Result<Self> {
-        let NodeSettings { options, environment, root_key, resets, folder } = settings;
+        let NodeSettings { options, environment, root_key, endpoint, resets, folder } = settings;
         let files =
             folder.as_ref().filter(|_| options.ephemeral).map(DataDir::start_afresh).transpose()?;
         let home = files.as_ref().map(TempDir::path).or(folder.as_ref().map(DataDir::path));
         let home = home.filter(|_| options.store.is_none());
         let (s3_keys, events_token) = (environment.s3_keys()?, environment.events_token()?);
         let engine = options.queries.engine(environment)?;
+        let private = private_paths(options, folder.as_ref(), &engine.workers.spill_folder);
         let trusts_unknown_keys = options.auth == Auth::Trust;
-        let system =
-            System::new(open_catalog(settings, home, &engine.workers.spill_folder)?.with_root_key(
-                &root_key.id,
-                &root_key.secret,
-                trusts_unknown_keys,
-            ));
+        let system = System::new(open_catalog(settings, home, &private)?.with_root_key(
+            &root_key.id,
+            &root_key.secret,
+            trusts_unknown_keys,
+        ));
         let catalog = Arc::clone(system.catalog());
         let lake = match (Lake::new(options.s3_settings(s3_keys)), home) {
             (lake, Some(home)) if options.has_embedded_buckets() => {
@@ -111,6 +117,7 @@ impl Node {
                 iceberg: iceberg.clone(),
                 athena: Arc::clone(&athena),
                 redshift: Arc::clone(&redshift),
+                jobs: Jobs::new(system.clone(), Arc::clone(athena.engine())),
                 maintenance: Maintenance::new(system.clone(), Arc::clone(athena.engine())),
                 databases: options.databases(),
                 temporary_folder: options.queries.pool.temporary_folder(),
@@ -127,10 +134,17 @@ impl Node {
         }));
         let background =
             background::start(options, environment, (&system, &iceberg), &aws, &athena)?;
+
+        let job_runner =
+            super::jobs::start_runner(options, (endpoint, root_key), &system, private)?;
+        let metastore = MetastoreOverHttp { ingress: Arc::clone(&ingress), lake: lake.clone() };
         let others = routes::console(Arc::clone(&console))
             .merge(events::router(system.clone(), events_token));
-        let routes =
-            Routes::new(system.clone(), Frontends { ingress, aws, iceberg_rest, s3 }, others);
+        let routes = Routes::new(
+            system.clone(),
+            Frontends { ingress, aws, iceberg_rest, metastore, s3 },
+            others,
+        );
         Ok(Self {
             system,
             lake,
@@ -139,6 +153,7 @@ impl Node {
             keyring,
             redshift,
             background,
+            job_runner,
             athena,
             files,
         })
@@ -146,6 +161,7 @@ impl Node {
 
     /// Ends its queries and tasks. Returns the folder of an ephemeral store, which is removed when it is dropped.
     pub(super) fn stop(self) -> Option<TempDir> {
+        drop(self.job_runner);
         self.redshift.shut_down();
         self.athena.shut_down();
         drop(self.background);
@@ -158,11 +174,22 @@ impl Node {
     }
 }
 
+/// The server's own files, which no caller and no script may reach.
+fn private_paths(options: &Options, folder: Option<&DataDir>, spill_folder: &Path) -> Vec<PathBuf> {
+    let all = [
+        folder.map(DataDir::path),
+        options.master_key_file.as_deref(),
+        options.tls_key.as_deref(),
+        Some(spill_folder),
+    ];
+    all.into_iter().flatten().map(Path::to_owned).collect()
+}
+
 /// `home` is the folder of an embedded store.
 fn open_catalog(
     NodeSettings { options, environment, folder, .. }: &NodeSettings<'_>,
     home: Option<&Path>,
-    spill_folder: &Path,
+    private: &[PathBuf],
 ) -> Result<Catalog> {
     let location = match home.map(|it| it.join(data_dir::DATABASE)) {
         Some(file) if options.ephemeral => StoreLocation::Temporary(file),
@@ -181,18 +208,14 @@ fn open_catalog(
         max_archived_versions: options.max_archived_versions,
         lake_roots: options.lake.clone(),
         has_embedded_buckets: options.has_embedded_buckets(),
-        private_locations: [
-            folder.map(DataDir::path),
-            options.master_key_file.as_deref(),
-            options.tls_key.as_deref(),
-            Some(spill_folder),
-        ]
-        .into_iter()
-        .filter_map(|path| options::location(path?.to_str()?).ok())
-        .collect(),
+        private_locations: private
+            .iter()
+            .filter_map(|path| options::location(path.to_str()?).ok())
+            .collect(),
         accepts_unknown_roles: is_trusting,
         records_encryption: options.disk_encrypted || options.ephemeral || is_trusting,
         is_strict: options.strict_aws,
+        job_runner_timeout: Duration::from_secs(options.jobs.job_runner_timeout.into()),
     };
     let shown = home.map_or("PostgreSQL".into(), |it| it.display().to_string());
     Catalog::open(&location, key, settings)

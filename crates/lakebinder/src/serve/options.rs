@@ -189,6 +189,8 @@ pub struct Options {
     pub max_archived_versions: Option<usize>,
 
     #[command(flatten)]
+    pub jobs: super::jobs::JobOptions,
+    #[command(flatten)]
     pub hive: HiveOptions,
 
     #[command(flatten)]

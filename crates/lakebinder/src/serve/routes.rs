@@ -14,6 +14,7 @@ use axum::routing::{any, get};
 use lakebinder_aws::AwsFrontend;
 use lakebinder_catalog::System;
 use lakebinder_console::{Console, ROOT};
+use lakebinder_hive::MetastoreOverHttp;
 use lakebinder_http::Ingress;
 use lakebinder_iceberg_rest::IcebergRest;
 use lakebinder_s3::{S3Frontend, is_for_s3};
@@ -26,6 +27,7 @@ pub struct Frontends {
     pub ingress: Arc<Ingress>,
     pub aws: AwsFrontend,
     pub iceberg_rest: IcebergRest,
+    pub metastore: MetastoreOverHttp,
     pub s3: S3Frontend,
 }
 
@@ -101,6 +103,8 @@ async fn api(
         && !request.headers().contains_key(AUTHORIZATION)
     {
         return Redirect::to(ROOT).into_response();
+    } else if request.uri().path() == MetastoreOverHttp::PATH {
+        return Box::pin(shared.frontends.metastore.handle(request, peer)).await;
     } else if IcebergRest::serves(request.uri().path()) {
         return Box::pin(shared.frontends.iceberg_rest.handle(request, peer)).await;
     }

@@ -63,12 +63,20 @@ impl<'a> Server<'a> {
         let root_key = environment.root_key(folder.as_ref().filter(|_| options.store.is_none()))?;
         let (sender, resets) = mpsc::unbounded_channel();
         let sender = options.ephemeral.then_some(sender);
-        let settings = NodeSettings { options, environment, root_key, resets: sender, folder };
+        let endpoint = endpoint(listener.address()?, options.tls_cert.is_some());
+        let settings = NodeSettings {
+            options,
+            environment,
+            root_key,
+            endpoint: endpoint.clone(),
+            resets: sender,
+            folder,
+        };
         let node = Node::open(&settings)?;
         hive.as_mut().map(|it| it.connect(options, &node)).transpose()?;
 
         postgres.as_mut().map(|it| it.connect(options, &node)).transpose()?;
-        let endpoint = endpoint(listener.address()?, options.tls_cert.is_some());
+
         if let Some(folder) = &settings.folder {
             let server = ServerFile {
                 endpoint: endpoint.clone(),

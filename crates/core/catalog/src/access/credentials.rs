@@ -38,6 +38,15 @@ impl<'a> Scope<'a> {
             let message = "The security token included in the request is expired.";
             return Err(Error::new(ErrorKind::SessionExpired, message));
         }
+        // This is not cached, because a run's end is no change of policy.
+        if let Some(run) = principal.job_run()
+            && !self.tx.record(&Key::job_run(run))?.is_some_and(|it| it.is_live())
+        {
+            return Err(Error::new(
+                ErrorKind::SessionExpired,
+                "The job run that these keys were issued for is not running.",
+            ));
+        }
         let key = principal.holder().map_or_else(|| principal.arn(), |it| it.access_key_id.clone());
         let credentials = self.facts.get(Fact::Credentials(key), || {
             if let Principal::User(holder) = principal {

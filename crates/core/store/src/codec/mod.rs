@@ -5,6 +5,7 @@
 //! in its position. Anything else takes a migration.
 
 mod audit_records;
+mod job_records;
 mod records;
 mod redshift_records;
 

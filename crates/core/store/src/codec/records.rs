@@ -116,7 +116,7 @@ stored_structs! {
     PolicyVersion { number, document, created_at }
     KeyHolder { access_key_id, identity }
     Session { holder, name, expires_at, tags, transitive_tag_keys, policy, policy_arns, origin }
-    SessionOrigin { root_key, identities }
+    SessionOrigin { root_key, identities, job_run }
     SignOuts { identity, sessions, all_until }
 
     LakeSettings {
@@ -153,7 +153,7 @@ stored_variants! {
 stored_structs! {
     Crawler {
         id, account, name, version, created_at, updated_at, definition, acts_as, is_schedule_on,
-        next_scheduled_at, waiting_events, running, crawls_started,
+        next_scheduled_at, waiting_events, running, crawls_started, workflow_run,
     }
     WaitingEvents { since, due_at }
     RunningCrawl { _, _, _, is_stopping }
@@ -237,7 +237,7 @@ stored_structs! {
     ViewStatus { change, state, requested_by, request, requested_at, updated_at, _, failure }
     ViewFailure { is_of_engine, message }
     Lineage { sources }
-    Source { id, account, database, name, used, feeds }
+    Source { id, account, database, name, used, feeds, job }
 }
 
 stored_enums! {

@@ -1,5 +1,6 @@
 //! Parquet and Avro, with the names and layouts that other engines expect.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use arrow_avro::compression::CompressionCodec;
@@ -8,30 +9,36 @@ use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, StructArray,
 };
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use datafusion::arrow::datatypes::{
+    DataType, Decimal128Type, Field, Schema, SchemaRef, TimeUnit, TimestampMicrosecondType,
+};
 use lakebinder_sql_functions::arrays::build;
 use lakebinder_sql_syntax::{FileFormat, Result, Type, unsupported};
 use parquet::arrow::arrow_writer::{ArrowWriter, ArrowWriterOptions};
 use parquet::basic::{self, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 
-use super::{Compression, Sink, write_failure};
+use super::{Compression, write_failure};
 
-enum Writer {
-    Parquet(Box<ArrowWriter<Sink>>),
-    Avro(arrow_avro::writer::Writer<Sink, AvroOcfFormat>),
+enum Writer<W: Write + Send> {
+    Parquet(Box<ArrowWriter<W>>),
+    Avro(arrow_avro::writer::Writer<W, AvroOcfFormat>),
 }
 
-pub(super) struct Columnar {
-    writer: Writer,
+pub struct Columnar<W: Write + Send> {
+    writer: Writer<W>,
     format: FileFormat,
     schema: SchemaRef,
     kinds: Vec<Type>,
 }
 
-impl Columnar {
-    pub fn new(
-        sink: Sink,
+impl<W: Write + Send> Columnar<W> {
+    pub fn parquet(sink: W, columns: &[(String, Type)]) -> Result<Self> {
+        Self::new(sink, columns, FileFormat::Parquet, Compression::Snappy)
+    }
+
+    pub(super) fn new(
+        sink: W,
         columns: &[(String, Type)],
         format: FileFormat,
         compression: Compression,
@@ -101,11 +108,11 @@ impl Columnar {
     }
 }
 
-pub(super) fn parquet_writer(
-    sink: Sink,
+pub(super) fn parquet_writer<W: Write + Send>(
+    sink: W,
     schema: &SchemaRef,
     compression: Compression,
-) -> Result<ArrowWriter<Sink>> {
+) -> Result<ArrowWriter<W>> {
     let properties = WriterProperties::builder().set_compression(match compression {
         Compression::None => basic::Compression::UNCOMPRESSED,
         Compression::Gzip => basic::Compression::GZIP(Default::default()),
@@ -155,6 +162,12 @@ fn external(array: &ArrayRef, kind: &Type, format: FileFormat) -> Result<ArrayRe
                 (format == FileFormat::Avro).then(|| "+00:00".into()),
             ),
         )?,
+        Type::TimestampTz(_) => {
+            let instants = array
+                .as_primitive::<Decimal128Type>()
+                .unary::<_, TimestampMicrosecondType>(|it| (it >> 16) as i64);
+            Arc::new(instants.with_timezone("+00:00"))
+        }
         Type::Array(item) => {
             let (list, items) =
                 (array.as_list::<i32>(), external(array.as_list::<i32>().values(), item, format)?);

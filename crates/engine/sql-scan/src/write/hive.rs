@@ -149,7 +149,7 @@ impl Layout for HiveLayout {
 }
 
 enum Encoder {
-    Columnar(Box<Columnar>),
+    Columnar(Box<Columnar<Sink>>),
     Orc(Box<Orc>),
     Lines(Box<Lines>),
 }

@@ -20,6 +20,7 @@ use datafusion::physical_expr::LexOrdering;
 use lakebinder_sql_syntax::{ErrorCode, FileFormat, Result, SqlError, unsupported};
 use serde::{Deserialize, Serialize};
 
+pub use self::columnar::Columnar;
 use self::hive::HiveLayout;
 pub use self::hive::{BUCKET_MARK, FileSettings, HiveTarget};
 use self::iceberg::IcebergLayout;

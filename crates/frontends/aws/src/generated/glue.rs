@@ -9,6 +9,35 @@ use serde::{Deserialize, Serialize};
 
 use crate::wire::*;
 
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct Action {
+    #[serde(rename = "JobName", skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+    #[serde(rename = "Arguments", skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<BTreeMap<String, String>>,
+    #[serde(rename = "Timeout", skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<i32>,
+    #[serde(rename = "SecurityConfiguration", skip_serializing_if = "Option::is_none")]
+    pub security_configuration: Option<String>,
+    #[serde(rename = "NotificationProperty", skip_serializing_if = "Option::is_none")]
+    pub notification_property: Option<NotificationProperty>,
+    #[serde(rename = "CrawlerName", skip_serializing_if = "Option::is_none")]
+    pub crawler_name: Option<String>,
+}
+
+impl Validate for Action {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("JobName", self.job_name.as_ref(), &NAME_STRING)?;
+        at.check("Arguments", self.arguments.as_ref(), &GENERIC_MAP)?;
+        at.check("Timeout", self.timeout.as_ref(), &TIMEOUT)?;
+        at.check("SecurityConfiguration", self.security_configuration.as_ref(), &NAME_STRING)?;
+        at.check("NotificationProperty", self.notification_property.as_ref(), &Nested)?;
+        at.check("CrawlerName", self.crawler_name.as_ref(), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AuditContext {
@@ -305,6 +334,28 @@ pub struct BatchGetCrawlersResponse {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct BatchGetJobsRequest {
+    #[serde(rename = "JobNames")]
+    pub job_names: Vec<String>,
+}
+
+impl Validate for BatchGetJobsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("JobNames", Some(&self.job_names), &JOB_NAME_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct BatchGetJobsResponse {
+    #[serde(rename = "Jobs", skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<Vec<Job>>,
+    #[serde(rename = "JobsNotFound", skip_serializing_if = "Option::is_none")]
+    pub jobs_not_found: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct BatchGetPartitionRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -401,6 +452,95 @@ pub struct BatchGetTableOptimizerResponse {
     pub table_optimizers: Option<Vec<BatchTableOptimizer>>,
     #[serde(rename = "Failures", skip_serializing_if = "Option::is_none")]
     pub failures: Option<Vec<BatchGetTableOptimizerError>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BatchGetTriggersRequest {
+    #[serde(rename = "TriggerNames")]
+    pub trigger_names: Vec<String>,
+}
+
+impl Validate for BatchGetTriggersRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("TriggerNames", Some(&self.trigger_names), &TRIGGER_NAME_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct BatchGetTriggersResponse {
+    #[serde(rename = "Triggers", skip_serializing_if = "Option::is_none")]
+    pub triggers: Option<Vec<Trigger>>,
+    #[serde(rename = "TriggersNotFound", skip_serializing_if = "Option::is_none")]
+    pub triggers_not_found: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BatchGetWorkflowsRequest {
+    #[serde(rename = "Names")]
+    pub names: Vec<String>,
+    #[serde(rename = "IncludeGraph")]
+    pub include_graph: Option<bool>,
+}
+
+impl Validate for BatchGetWorkflowsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Names", Some(&self.names), &WORKFLOW_NAMES)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct BatchGetWorkflowsResponse {
+    #[serde(rename = "Workflows", skip_serializing_if = "Option::is_none")]
+    pub workflows: Option<Vec<Workflow>>,
+    #[serde(rename = "MissingWorkflows", skip_serializing_if = "Option::is_none")]
+    pub missing_workflows: Option<Vec<String>>,
+}
+
+#[derive(Serialize, Default)]
+pub struct BatchStopJobRunError {
+    #[serde(rename = "JobName", skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+    #[serde(rename = "JobRunId", skip_serializing_if = "Option::is_none")]
+    pub job_run_id: Option<String>,
+    #[serde(rename = "ErrorDetail", skip_serializing_if = "Option::is_none")]
+    pub error_detail: Option<ErrorDetail>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BatchStopJobRunRequest {
+    #[serde(rename = "JobName")]
+    pub job_name: String,
+    #[serde(rename = "JobRunIds")]
+    pub job_run_ids: Vec<String>,
+}
+
+impl Validate for BatchStopJobRunRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("JobName", Some(&self.job_name), &NAME_STRING)?;
+        at.check("JobRunIds", Some(&self.job_run_ids), &BATCH_STOP_JOB_RUN_JOB_RUN_ID_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct BatchStopJobRunResponse {
+    #[serde(rename = "SuccessfulSubmissions", skip_serializing_if = "Option::is_none")]
+    pub successful_submissions: Option<Vec<BatchStopJobRunSuccessfulSubmission>>,
+    #[serde(rename = "Errors", skip_serializing_if = "Option::is_none")]
+    pub errors: Option<Vec<BatchStopJobRunError>>,
+}
+
+#[derive(Serialize, Default)]
+pub struct BatchStopJobRunSuccessfulSubmission {
+    #[serde(rename = "JobName", skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+    #[serde(rename = "JobRunId", skip_serializing_if = "Option::is_none")]
+    pub job_run_id: Option<String>,
 }
 
 #[derive(Serialize, Default)]
@@ -738,6 +878,32 @@ pub struct CompactionMetrics {
     pub iceberg_metrics: Option<IcebergCompactionMetrics>,
 }
 
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    #[serde(rename = "LogicalOperator", skip_serializing_if = "Option::is_none")]
+    pub logical_operator: Option<String>,
+    #[serde(rename = "JobName", skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+    #[serde(rename = "State", skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    #[serde(rename = "CrawlerName", skip_serializing_if = "Option::is_none")]
+    pub crawler_name: Option<String>,
+    #[serde(rename = "CrawlState", skip_serializing_if = "Option::is_none")]
+    pub crawl_state: Option<String>,
+}
+
+impl Validate for Condition {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("LogicalOperator", self.logical_operator.as_ref(), &LOGICAL_OPERATOR)?;
+        at.check("JobName", self.job_name.as_ref(), &NAME_STRING)?;
+        at.check("State", self.state.as_ref(), &JOB_RUN_STATE)?;
+        at.check("CrawlerName", self.crawler_name.as_ref(), &NAME_STRING)?;
+        at.check("CrawlState", self.crawl_state.as_ref(), &CRAWL_STATE)?;
+        Ok(())
+    }
+}
+
 #[derive(Serialize, Default)]
 pub struct Connection {
     #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
@@ -856,6 +1022,36 @@ impl Validate for ConnectionPasswordEncryption {
     }
 }
 
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct ConnectionsList {
+    #[serde(rename = "Connections", skip_serializing_if = "Option::is_none")]
+    pub connections: Option<Vec<String>>,
+}
+
+impl Validate for ConnectionsList {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Connections", self.connections.as_ref(), &CONNECTION_STRING_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct Crawl {
+    #[serde(rename = "State", skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    #[serde(rename = "StartedOn", skip_serializing_if = "Option::is_none")]
+    pub started_on: Option<Seconds>,
+    #[serde(rename = "CompletedOn", skip_serializing_if = "Option::is_none")]
+    pub completed_on: Option<Seconds>,
+    #[serde(rename = "ErrorMessage", skip_serializing_if = "Option::is_none")]
+    pub error_message: Option<String>,
+    #[serde(rename = "LogGroup", skip_serializing_if = "Option::is_none")]
+    pub log_group: Option<String>,
+    #[serde(rename = "LogStream", skip_serializing_if = "Option::is_none")]
+    pub log_stream: Option<String>,
+}
+
 #[derive(Serialize, Default)]
 pub struct Crawler {
     #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
@@ -942,6 +1138,12 @@ pub struct CrawlerMetrics {
     pub tables_updated: Option<i32>,
     #[serde(rename = "TablesDeleted", skip_serializing_if = "Option::is_none")]
     pub tables_deleted: Option<i32>,
+}
+
+#[derive(Serialize, Default)]
+pub struct CrawlerNodeDetails {
+    #[serde(rename = "Crawls", skip_serializing_if = "Option::is_none")]
+    pub crawls: Option<Vec<Crawl>>,
 }
 
 #[derive(Deserialize, Serialize, Default)]
@@ -1230,6 +1432,91 @@ impl Validate for CreateIcebergTableInput {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct CreateJobRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "JobMode")]
+    pub job_mode: Option<String>,
+    #[serde(rename = "JobRunQueuingEnabled")]
+    pub job_run_queuing_enabled: Option<bool>,
+    #[serde(rename = "Description")]
+    pub description: Option<String>,
+    #[serde(rename = "LogUri")]
+    pub log_uri: Option<String>,
+    #[serde(rename = "Role")]
+    pub role: String,
+    #[serde(rename = "ExecutionProperty")]
+    pub execution_property: Option<ExecutionProperty>,
+    #[serde(rename = "Command")]
+    pub command: JobCommand,
+    #[serde(rename = "DefaultArguments")]
+    pub default_arguments: Option<BTreeMap<String, String>>,
+    #[serde(rename = "NonOverridableArguments")]
+    pub non_overridable_arguments: Option<BTreeMap<String, String>>,
+    #[serde(rename = "Connections")]
+    pub connections: Option<ConnectionsList>,
+    #[serde(rename = "MaxRetries")]
+    pub max_retries: Option<i32>,
+    #[serde(rename = "AllocatedCapacity")]
+    pub allocated_capacity: Option<i32>,
+    #[serde(rename = "Timeout")]
+    pub timeout: Option<i32>,
+    #[serde(rename = "MaxCapacity")]
+    pub max_capacity: Option<Double>,
+    #[serde(rename = "SecurityConfiguration")]
+    pub security_configuration: Option<String>,
+    #[serde(rename = "Tags")]
+    pub tags: Option<BTreeMap<String, String>>,
+    #[serde(rename = "NotificationProperty")]
+    pub notification_property: Option<NotificationProperty>,
+    #[serde(rename = "GlueVersion")]
+    pub glue_version: Option<String>,
+    #[serde(rename = "NumberOfWorkers")]
+    pub number_of_workers: Option<i32>,
+    #[serde(rename = "WorkerType")]
+    pub worker_type: Option<String>,
+    #[serde(rename = "CodeGenConfigurationNodes", skip_serializing)]
+    pub code_gen_configuration_nodes: Option<Refused>,
+    #[serde(rename = "ExecutionClass")]
+    pub execution_class: Option<String>,
+    #[serde(rename = "SourceControlDetails", skip_serializing)]
+    pub source_control_details: Option<Refused>,
+    #[serde(rename = "MaintenanceWindow", skip_serializing)]
+    pub maintenance_window: Option<Refused>,
+}
+
+impl Validate for CreateJobRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("JobMode", self.job_mode.as_ref(), &JOB_MODE)?;
+        at.check("Description", self.description.as_ref(), &DESCRIPTION_STRING)?;
+        at.check("ExecutionProperty", self.execution_property.as_ref(), &Nested)?;
+        at.check("Command", Some(&self.command), &Nested)?;
+        at.check("DefaultArguments", self.default_arguments.as_ref(), &GENERIC_MAP)?;
+        at.check("NonOverridableArguments", self.non_overridable_arguments.as_ref(), &GENERIC_MAP)?;
+        at.check("Connections", self.connections.as_ref(), &Nested)?;
+        at.check("Timeout", self.timeout.as_ref(), &TIMEOUT)?;
+        at.check("SecurityConfiguration", self.security_configuration.as_ref(), &NAME_STRING)?;
+        at.check("Tags", self.tags.as_ref(), &TAGS_MAP)?;
+        at.check("NotificationProperty", self.notification_property.as_ref(), &Nested)?;
+        at.check("GlueVersion", self.glue_version.as_ref(), &GLUE_VERSION_STRING)?;
+        at.check("WorkerType", self.worker_type.as_ref(), &WORKER_TYPE)?;
+        refuse(&self.code_gen_configuration_nodes, "CodeGenConfigurationNodes")?;
+        at.check("ExecutionClass", self.execution_class.as_ref(), &EXECUTION_CLASS)?;
+        refuse(&self.source_control_details, "SourceControlDetails")?;
+        refuse(&self.maintenance_window, "MaintenanceWindow")?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct CreateJobResponse {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct CreateJsonClassifierRequest {
     #[serde(rename = "Name")]
     pub name: String,
@@ -1487,6 +1774,51 @@ pub struct CreateTableResponse {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct CreateTriggerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "WorkflowName")]
+    pub workflow_name: Option<String>,
+    #[serde(rename = "Type")]
+    pub r#type: String,
+    #[serde(rename = "Schedule")]
+    pub schedule: Option<String>,
+    #[serde(rename = "Predicate")]
+    pub predicate: Option<Predicate>,
+    #[serde(rename = "Actions")]
+    pub actions: Vec<Action>,
+    #[serde(rename = "Description")]
+    pub description: Option<String>,
+    #[serde(rename = "StartOnCreation")]
+    pub start_on_creation: Option<bool>,
+    #[serde(rename = "Tags")]
+    pub tags: Option<BTreeMap<String, String>>,
+    #[serde(rename = "EventBatchingCondition", skip_serializing)]
+    pub event_batching_condition: Option<Refused>,
+}
+
+impl Validate for CreateTriggerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("WorkflowName", self.workflow_name.as_ref(), &NAME_STRING)?;
+        at.check("Type", Some(&self.r#type), &TRIGGER_TYPE)?;
+        at.check("Predicate", self.predicate.as_ref(), &Nested)?;
+        at.check("Actions", Some(&self.actions), &ACTION_LIST)?;
+        at.check("Description", self.description.as_ref(), &DESCRIPTION_STRING)?;
+        at.check("Tags", self.tags.as_ref(), &TAGS_MAP)?;
+        refuse(&self.event_batching_condition, "EventBatchingCondition")?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct CreateTriggerResponse {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct CreateUserDefinedFunctionRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -1507,6 +1839,41 @@ impl Validate for CreateUserDefinedFunctionRequest {
 
 #[derive(Serialize, Default)]
 pub struct CreateUserDefinedFunctionResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CreateWorkflowRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Description")]
+    pub description: Option<String>,
+    #[serde(rename = "DefaultRunProperties")]
+    pub default_run_properties: Option<BTreeMap<String, String>>,
+    #[serde(rename = "Tags")]
+    pub tags: Option<BTreeMap<String, String>>,
+    #[serde(rename = "MaxConcurrentRuns")]
+    pub max_concurrent_runs: Option<i32>,
+}
+
+impl Validate for CreateWorkflowRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("Description", self.description.as_ref(), &WORKFLOW_DESCRIPTION_STRING)?;
+        at.check(
+            "DefaultRunProperties",
+            self.default_run_properties.as_ref(),
+            &WORKFLOW_RUN_PROPERTIES,
+        )?;
+        at.check("Tags", self.tags.as_ref(), &TAGS_MAP)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct CreateWorkflowResponse {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -1916,6 +2283,26 @@ pub struct DeleteDatabaseResponse {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct DeleteJobRequest {
+    #[serde(rename = "JobName")]
+    pub job_name: String,
+}
+
+impl Validate for DeleteJobRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("JobName", Some(&self.job_name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct DeleteJobResponse {
+    #[serde(rename = "JobName", skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct DeletePartitionIndexRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -2134,6 +2521,26 @@ pub struct DeleteTableVersionResponse {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct DeleteTriggerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for DeleteTriggerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct DeleteTriggerResponse {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct DeleteUserDefinedFunctionRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -2154,6 +2561,26 @@ impl Validate for DeleteUserDefinedFunctionRequest {
 
 #[derive(Serialize, Default)]
 pub struct DeleteUserDefinedFunctionResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DeleteWorkflowRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for DeleteWorkflowRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct DeleteWorkflowResponse {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
 
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
@@ -2215,6 +2642,14 @@ impl Validate for DynamoDBTarget {
     fn validate(&self, _: &Path<'_>) -> Checked {
         Ok(())
     }
+}
+
+#[derive(Serialize, Default)]
+pub struct Edge {
+    #[serde(rename = "SourceId", skip_serializing_if = "Option::is_none")]
+    pub source_id: Option<String>,
+    #[serde(rename = "DestinationId", skip_serializing_if = "Option::is_none")]
+    pub destination_id: Option<String>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -2282,6 +2717,19 @@ pub struct ErrorDetails {
     pub error_code: Option<String>,
     #[serde(rename = "ErrorMessage", skip_serializing_if = "Option::is_none")]
     pub error_message: Option<String>,
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct ExecutionProperty {
+    #[serde(rename = "MaxConcurrentRuns", skip_serializing_if = "Option::is_none")]
+    pub max_concurrent_runs: Option<i32>,
+}
+
+impl Validate for ExecutionProperty {
+    fn validate(&self, _: &Path<'_>) -> Checked {
+        Ok(())
+    }
 }
 
 #[derive(Deserialize, Serialize, Default)]
@@ -2667,6 +3115,123 @@ impl Validate for GetDatabasesRequest {
 pub struct GetDatabasesResponse {
     #[serde(rename = "DatabaseList")]
     pub database_list: Vec<Database>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetJobBookmarkRequest {
+    #[serde(rename = "JobName")]
+    pub job_name: String,
+    #[serde(rename = "RunId")]
+    pub run_id: Option<String>,
+}
+
+impl Validate for GetJobBookmarkRequest {
+    fn validate(&self, _: &Path<'_>) -> Checked {
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetJobBookmarkResponse {
+    #[serde(rename = "JobBookmarkEntry", skip_serializing_if = "Option::is_none")]
+    pub job_bookmark_entry: Option<JobBookmarkEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetJobRequest {
+    #[serde(rename = "JobName")]
+    pub job_name: String,
+}
+
+impl Validate for GetJobRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("JobName", Some(&self.job_name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetJobResponse {
+    #[serde(rename = "Job", skip_serializing_if = "Option::is_none")]
+    pub job: Option<Job>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetJobRunRequest {
+    #[serde(rename = "JobName")]
+    pub job_name: String,
+    #[serde(rename = "RunId")]
+    pub run_id: String,
+    #[serde(rename = "PredecessorsIncluded")]
+    pub predecessors_included: Option<bool>,
+}
+
+impl Validate for GetJobRunRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("JobName", Some(&self.job_name), &NAME_STRING)?;
+        at.check("RunId", Some(&self.run_id), &ID_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetJobRunResponse {
+    #[serde(rename = "JobRun", skip_serializing_if = "Option::is_none")]
+    pub job_run: Option<JobRun>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetJobRunsRequest {
+    #[serde(rename = "JobName")]
+    pub job_name: String,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+}
+
+impl Validate for GetJobRunsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("JobName", Some(&self.job_name), &NAME_STRING)?;
+        at.check("MaxResults", self.max_results.as_ref(), &ORCHESTRATION_PAGE_SIZE200)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetJobRunsResponse {
+    #[serde(rename = "JobRuns", skip_serializing_if = "Option::is_none")]
+    pub job_runs: Option<Vec<JobRun>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetJobsRequest {
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+}
+
+impl Validate for GetJobsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("MaxResults", self.max_results.as_ref(), &PAGE_SIZE)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetJobsResponse {
+    #[serde(rename = "Jobs", skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<Vec<Job>>,
     #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
     pub next_token: Option<String>,
 }
@@ -3218,6 +3783,53 @@ pub struct GetTagsResponse {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct GetTriggerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for GetTriggerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetTriggerResponse {
+    #[serde(rename = "Trigger", skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetTriggersRequest {
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+    #[serde(rename = "DependentJobName")]
+    pub dependent_job_name: Option<String>,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+}
+
+impl Validate for GetTriggersRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("DependentJobName", self.dependent_job_name.as_ref(), &NAME_STRING)?;
+        at.check("MaxResults", self.max_results.as_ref(), &ORCHESTRATION_PAGE_SIZE200)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetTriggersResponse {
+    #[serde(rename = "Triggers", skip_serializing_if = "Option::is_none")]
+    pub triggers: Option<Vec<Trigger>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct GetUnfilteredPartitionMetadataRequest {
     #[serde(rename = "Region")]
     pub region: Option<String>,
@@ -3456,6 +4068,105 @@ impl Validate for GetUserDefinedFunctionsRequest {
 pub struct GetUserDefinedFunctionsResponse {
     #[serde(rename = "UserDefinedFunctions", skip_serializing_if = "Option::is_none")]
     pub user_defined_functions: Option<Vec<UserDefinedFunction>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetWorkflowRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "IncludeGraph")]
+    pub include_graph: Option<bool>,
+}
+
+impl Validate for GetWorkflowRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetWorkflowResponse {
+    #[serde(rename = "Workflow", skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<Workflow>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetWorkflowRunPropertiesRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "RunId")]
+    pub run_id: String,
+}
+
+impl Validate for GetWorkflowRunPropertiesRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("RunId", Some(&self.run_id), &ID_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetWorkflowRunPropertiesResponse {
+    #[serde(rename = "RunProperties", skip_serializing_if = "Option::is_none")]
+    pub run_properties: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetWorkflowRunRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "RunId")]
+    pub run_id: String,
+    #[serde(rename = "IncludeGraph")]
+    pub include_graph: Option<bool>,
+}
+
+impl Validate for GetWorkflowRunRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("RunId", Some(&self.run_id), &ID_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetWorkflowRunResponse {
+    #[serde(rename = "Run", skip_serializing_if = "Option::is_none")]
+    pub run: Option<WorkflowRun>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetWorkflowRunsRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "IncludeGraph")]
+    pub include_graph: Option<bool>,
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+}
+
+impl Validate for GetWorkflowRunsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("MaxResults", self.max_results.as_ref(), &PAGE_SIZE)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct GetWorkflowRunsResponse {
+    #[serde(rename = "Runs", skip_serializing_if = "Option::is_none")]
+    pub runs: Option<Vec<WorkflowRun>>,
     #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
     pub next_token: Option<String>,
 }
@@ -3845,6 +4556,74 @@ impl Validate for JdbcTarget {
     }
 }
 
+#[derive(Serialize, Default)]
+pub struct Job {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(rename = "JobMode", skip_serializing_if = "Option::is_none")]
+    pub job_mode: Option<String>,
+    #[serde(rename = "JobRunQueuingEnabled", skip_serializing_if = "Option::is_none")]
+    pub job_run_queuing_enabled: Option<bool>,
+    #[serde(rename = "Description", skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(rename = "LogUri", skip_serializing_if = "Option::is_none")]
+    pub log_uri: Option<String>,
+    #[serde(rename = "Role", skip_serializing_if = "Option::is_none")]
+    pub role: Option<String>,
+    #[serde(rename = "CreatedOn", skip_serializing_if = "Option::is_none")]
+    pub created_on: Option<Seconds>,
+    #[serde(rename = "LastModifiedOn", skip_serializing_if = "Option::is_none")]
+    pub last_modified_on: Option<Seconds>,
+    #[serde(rename = "ExecutionProperty", skip_serializing_if = "Option::is_none")]
+    pub execution_property: Option<ExecutionProperty>,
+    #[serde(rename = "Command", skip_serializing_if = "Option::is_none")]
+    pub command: Option<JobCommand>,
+    #[serde(rename = "DefaultArguments", skip_serializing_if = "Option::is_none")]
+    pub default_arguments: Option<BTreeMap<String, String>>,
+    #[serde(rename = "NonOverridableArguments", skip_serializing_if = "Option::is_none")]
+    pub non_overridable_arguments: Option<BTreeMap<String, String>>,
+    #[serde(rename = "Connections", skip_serializing_if = "Option::is_none")]
+    pub connections: Option<ConnectionsList>,
+    #[serde(rename = "MaxRetries", skip_serializing_if = "Option::is_none")]
+    pub max_retries: Option<i32>,
+    #[serde(rename = "AllocatedCapacity", skip_serializing_if = "Option::is_none")]
+    pub allocated_capacity: Option<i32>,
+    #[serde(rename = "Timeout", skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<i32>,
+    #[serde(rename = "MaxCapacity", skip_serializing_if = "Option::is_none")]
+    pub max_capacity: Option<Double>,
+    #[serde(rename = "WorkerType", skip_serializing_if = "Option::is_none")]
+    pub worker_type: Option<String>,
+    #[serde(rename = "NumberOfWorkers", skip_serializing_if = "Option::is_none")]
+    pub number_of_workers: Option<i32>,
+    #[serde(rename = "SecurityConfiguration", skip_serializing_if = "Option::is_none")]
+    pub security_configuration: Option<String>,
+    #[serde(rename = "NotificationProperty", skip_serializing_if = "Option::is_none")]
+    pub notification_property: Option<NotificationProperty>,
+    #[serde(rename = "GlueVersion", skip_serializing_if = "Option::is_none")]
+    pub glue_version: Option<String>,
+    #[serde(rename = "ExecutionClass", skip_serializing_if = "Option::is_none")]
+    pub execution_class: Option<String>,
+}
+
+#[derive(Serialize, Default)]
+pub struct JobBookmarkEntry {
+    #[serde(rename = "JobName", skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+    #[serde(rename = "Version", skip_serializing_if = "Option::is_none")]
+    pub version: Option<i32>,
+    #[serde(rename = "Run", skip_serializing_if = "Option::is_none")]
+    pub run: Option<i32>,
+    #[serde(rename = "Attempt", skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<i32>,
+    #[serde(rename = "PreviousRunId", skip_serializing_if = "Option::is_none")]
+    pub previous_run_id: Option<String>,
+    #[serde(rename = "RunId", skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+    #[serde(rename = "JobBookmark", skip_serializing_if = "Option::is_none")]
+    pub job_bookmark: Option<String>,
+}
+
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
 pub struct JobBookmarksEncryption {
@@ -3862,6 +4641,165 @@ impl Validate for JobBookmarksEncryption {
             &JOB_BOOKMARKS_ENCRYPTION_MODE,
         )?;
         at.check("KmsKeyArn", self.kms_key_arn.as_ref(), &KMS_KEY_ARN)?;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct JobCommand {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(rename = "ScriptLocation", skip_serializing_if = "Option::is_none")]
+    pub script_location: Option<String>,
+    #[serde(rename = "PythonVersion", skip_serializing_if = "Option::is_none")]
+    pub python_version: Option<String>,
+    #[serde(rename = "Runtime", skip_serializing_if = "Option::is_none")]
+    pub runtime: Option<String>,
+}
+
+impl Validate for JobCommand {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("ScriptLocation", self.script_location.as_ref(), &SCRIPT_LOCATION_STRING)?;
+        at.check("PythonVersion", self.python_version.as_ref(), &PYTHON_VERSION_STRING)?;
+        at.check("Runtime", self.runtime.as_ref(), &RUNTIME_NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct JobNodeDetails {
+    #[serde(rename = "JobRuns", skip_serializing_if = "Option::is_none")]
+    pub job_runs: Option<Vec<JobRun>>,
+}
+
+#[derive(Serialize, Default)]
+pub struct JobRun {
+    #[serde(rename = "Id", skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    #[serde(rename = "Attempt", skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<i32>,
+    #[serde(rename = "PreviousRunId", skip_serializing_if = "Option::is_none")]
+    pub previous_run_id: Option<String>,
+    #[serde(rename = "TriggerName", skip_serializing_if = "Option::is_none")]
+    pub trigger_name: Option<String>,
+    #[serde(rename = "JobName", skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+    #[serde(rename = "JobMode", skip_serializing_if = "Option::is_none")]
+    pub job_mode: Option<String>,
+    #[serde(rename = "JobRunQueuingEnabled", skip_serializing_if = "Option::is_none")]
+    pub job_run_queuing_enabled: Option<bool>,
+    #[serde(rename = "StartedOn", skip_serializing_if = "Option::is_none")]
+    pub started_on: Option<Seconds>,
+    #[serde(rename = "LastModifiedOn", skip_serializing_if = "Option::is_none")]
+    pub last_modified_on: Option<Seconds>,
+    #[serde(rename = "CompletedOn", skip_serializing_if = "Option::is_none")]
+    pub completed_on: Option<Seconds>,
+    #[serde(rename = "JobRunState", skip_serializing_if = "Option::is_none")]
+    pub job_run_state: Option<String>,
+    #[serde(rename = "Arguments", skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<BTreeMap<String, String>>,
+    #[serde(rename = "ErrorMessage", skip_serializing_if = "Option::is_none")]
+    pub error_message: Option<String>,
+    #[serde(rename = "PredecessorRuns", skip_serializing_if = "Option::is_none")]
+    pub predecessor_runs: Option<Vec<Predecessor>>,
+    #[serde(rename = "AllocatedCapacity", skip_serializing_if = "Option::is_none")]
+    pub allocated_capacity: Option<i32>,
+    #[serde(rename = "ExecutionTime", skip_serializing_if = "Option::is_none")]
+    pub execution_time: Option<i32>,
+    #[serde(rename = "Timeout", skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<i32>,
+    #[serde(rename = "MaxCapacity", skip_serializing_if = "Option::is_none")]
+    pub max_capacity: Option<Double>,
+    #[serde(rename = "WorkerType", skip_serializing_if = "Option::is_none")]
+    pub worker_type: Option<String>,
+    #[serde(rename = "NumberOfWorkers", skip_serializing_if = "Option::is_none")]
+    pub number_of_workers: Option<i32>,
+    #[serde(rename = "SecurityConfiguration", skip_serializing_if = "Option::is_none")]
+    pub security_configuration: Option<String>,
+    #[serde(rename = "LogGroupName", skip_serializing_if = "Option::is_none")]
+    pub log_group_name: Option<String>,
+    #[serde(rename = "NotificationProperty", skip_serializing_if = "Option::is_none")]
+    pub notification_property: Option<NotificationProperty>,
+    #[serde(rename = "GlueVersion", skip_serializing_if = "Option::is_none")]
+    pub glue_version: Option<String>,
+    #[serde(rename = "ExecutionClass", skip_serializing_if = "Option::is_none")]
+    pub execution_class: Option<String>,
+    #[serde(rename = "StateDetail", skip_serializing_if = "Option::is_none")]
+    pub state_detail: Option<String>,
+    #[serde(rename = "ExecutionRoleSessionPolicy", skip_serializing_if = "Option::is_none")]
+    pub execution_role_session_policy: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct JobUpdate {
+    #[serde(rename = "JobMode")]
+    pub job_mode: Option<String>,
+    #[serde(rename = "JobRunQueuingEnabled")]
+    pub job_run_queuing_enabled: Option<bool>,
+    #[serde(rename = "Description")]
+    pub description: Option<String>,
+    #[serde(rename = "LogUri")]
+    pub log_uri: Option<String>,
+    #[serde(rename = "Role")]
+    pub role: Option<String>,
+    #[serde(rename = "ExecutionProperty")]
+    pub execution_property: Option<ExecutionProperty>,
+    #[serde(rename = "Command")]
+    pub command: Option<JobCommand>,
+    #[serde(rename = "DefaultArguments")]
+    pub default_arguments: Option<BTreeMap<String, String>>,
+    #[serde(rename = "NonOverridableArguments")]
+    pub non_overridable_arguments: Option<BTreeMap<String, String>>,
+    #[serde(rename = "Connections")]
+    pub connections: Option<ConnectionsList>,
+    #[serde(rename = "MaxRetries")]
+    pub max_retries: Option<i32>,
+    #[serde(rename = "AllocatedCapacity")]
+    pub allocated_capacity: Option<i32>,
+    #[serde(rename = "Timeout")]
+    pub timeout: Option<i32>,
+    #[serde(rename = "MaxCapacity")]
+    pub max_capacity: Option<Double>,
+    #[serde(rename = "WorkerType")]
+    pub worker_type: Option<String>,
+    #[serde(rename = "NumberOfWorkers")]
+    pub number_of_workers: Option<i32>,
+    #[serde(rename = "SecurityConfiguration")]
+    pub security_configuration: Option<String>,
+    #[serde(rename = "NotificationProperty")]
+    pub notification_property: Option<NotificationProperty>,
+    #[serde(rename = "GlueVersion")]
+    pub glue_version: Option<String>,
+    #[serde(rename = "CodeGenConfigurationNodes", skip_serializing)]
+    pub code_gen_configuration_nodes: Option<Refused>,
+    #[serde(rename = "ExecutionClass")]
+    pub execution_class: Option<String>,
+    #[serde(rename = "SourceControlDetails", skip_serializing)]
+    pub source_control_details: Option<Refused>,
+    #[serde(rename = "MaintenanceWindow", skip_serializing)]
+    pub maintenance_window: Option<Refused>,
+}
+
+impl Validate for JobUpdate {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("JobMode", self.job_mode.as_ref(), &JOB_MODE)?;
+        at.check("Description", self.description.as_ref(), &DESCRIPTION_STRING)?;
+        at.check("ExecutionProperty", self.execution_property.as_ref(), &Nested)?;
+        at.check("Command", self.command.as_ref(), &Nested)?;
+        at.check("DefaultArguments", self.default_arguments.as_ref(), &GENERIC_MAP)?;
+        at.check("NonOverridableArguments", self.non_overridable_arguments.as_ref(), &GENERIC_MAP)?;
+        at.check("Connections", self.connections.as_ref(), &Nested)?;
+        at.check("Timeout", self.timeout.as_ref(), &TIMEOUT)?;
+        at.check("WorkerType", self.worker_type.as_ref(), &WORKER_TYPE)?;
+        at.check("SecurityConfiguration", self.security_configuration.as_ref(), &NAME_STRING)?;
+        at.check("NotificationProperty", self.notification_property.as_ref(), &Nested)?;
+        at.check("GlueVersion", self.glue_version.as_ref(), &GLUE_VERSION_STRING)?;
+        refuse(&self.code_gen_configuration_nodes, "CodeGenConfigurationNodes")?;
+        at.check("ExecutionClass", self.execution_class.as_ref(), &EXECUTION_CLASS)?;
+        refuse(&self.source_control_details, "SourceControlDetails")?;
+        refuse(&self.maintenance_window, "MaintenanceWindow")?;
         Ok(())
     }
 }
@@ -4010,6 +4948,33 @@ pub struct ListCrawlsResponse {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct ListJobsRequest {
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "Tags")]
+    pub tags: Option<BTreeMap<String, String>>,
+}
+
+impl Validate for ListJobsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("MaxResults", self.max_results.as_ref(), &PAGE_SIZE)?;
+        at.check("Tags", self.tags.as_ref(), &TAGS_MAP)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ListJobsResponse {
+    #[serde(rename = "JobNames", skip_serializing_if = "Option::is_none")]
+    pub job_names: Option<Vec<String>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ListRegistriesInput {
     #[serde(rename = "MaxResults")]
     pub max_results: Option<i32>,
@@ -4127,6 +5092,60 @@ pub struct ListTableOptimizerRunsResponse {
     pub table_optimizer_runs: Option<Vec<TableOptimizerRun>>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListTriggersRequest {
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+    #[serde(rename = "DependentJobName")]
+    pub dependent_job_name: Option<String>,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+    #[serde(rename = "Tags")]
+    pub tags: Option<BTreeMap<String, String>>,
+}
+
+impl Validate for ListTriggersRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("DependentJobName", self.dependent_job_name.as_ref(), &NAME_STRING)?;
+        at.check("MaxResults", self.max_results.as_ref(), &ORCHESTRATION_PAGE_SIZE200)?;
+        at.check("Tags", self.tags.as_ref(), &TAGS_MAP)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ListTriggersResponse {
+    #[serde(rename = "TriggerNames", skip_serializing_if = "Option::is_none")]
+    pub trigger_names: Option<Vec<String>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ListWorkflowsRequest {
+    #[serde(rename = "NextToken")]
+    pub next_token: Option<String>,
+    #[serde(rename = "MaxResults")]
+    pub max_results: Option<i32>,
+}
+
+impl Validate for ListWorkflowsRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("MaxResults", self.max_results.as_ref(), &ORCHESTRATION_PAGE_SIZE25)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ListWorkflowsResponse {
+    #[serde(rename = "Workflows", skip_serializing_if = "Option::is_none")]
+    pub workflows: Option<Vec<String>>,
+    #[serde(rename = "NextToken", skip_serializing_if = "Option::is_none")]
+    pub next_token: Option<String>,
+}
+
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct LongColumnStatisticsData {
@@ -4192,6 +5211,36 @@ pub struct MongoDBTarget {
 
 impl Validate for MongoDBTarget {
     fn validate(&self, _: &Path<'_>) -> Checked {
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct Node {
+    #[serde(rename = "Type", skip_serializing_if = "Option::is_none")]
+    pub r#type: Option<String>,
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(rename = "UniqueId", skip_serializing_if = "Option::is_none")]
+    pub unique_id: Option<String>,
+    #[serde(rename = "TriggerDetails", skip_serializing_if = "Option::is_none")]
+    pub trigger_details: Option<TriggerNodeDetails>,
+    #[serde(rename = "JobDetails", skip_serializing_if = "Option::is_none")]
+    pub job_details: Option<JobNodeDetails>,
+    #[serde(rename = "CrawlerDetails", skip_serializing_if = "Option::is_none")]
+    pub crawler_details: Option<CrawlerNodeDetails>,
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct NotificationProperty {
+    #[serde(rename = "NotifyDelayAfter", skip_serializing_if = "Option::is_none")]
+    pub notify_delay_after: Option<i32>,
+}
+
+impl Validate for NotificationProperty {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("NotifyDelayAfter", self.notify_delay_after.as_ref(), &NOTIFY_DELAY_AFTER)?;
         Ok(())
     }
 }
@@ -4483,6 +5532,31 @@ impl Validate for PhysicalConnectionRequirements {
     }
 }
 
+#[derive(Serialize, Default)]
+pub struct Predecessor {
+    #[serde(rename = "JobName", skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+    #[serde(rename = "RunId", skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+}
+
+#[derive(Deserialize, Serialize, Default)]
+#[serde(deny_unknown_fields)]
+pub struct Predicate {
+    #[serde(rename = "Logical", skip_serializing_if = "Option::is_none")]
+    pub logical: Option<String>,
+    #[serde(rename = "Conditions", skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Vec<Condition>>,
+}
+
+impl Validate for Predicate {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Logical", self.logical.as_ref(), &LOGICAL)?;
+        at.check("Conditions", self.conditions.as_ref(), &CONDITION_LIST)?;
+        Ok(())
+    }
+}
+
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
 pub struct PrincipalPermissions {
@@ -4586,6 +5660,29 @@ pub struct PutSchemaVersionMetadataResponse {
     #[serde(rename = "MetadataValue", skip_serializing_if = "Option::is_none")]
     pub metadata_value: Option<String>,
 }
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PutWorkflowRunPropertiesRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "RunId")]
+    pub run_id: String,
+    #[serde(rename = "RunProperties")]
+    pub run_properties: BTreeMap<String, String>,
+}
+
+impl Validate for PutWorkflowRunPropertiesRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("RunId", Some(&self.run_id), &ID_STRING)?;
+        at.check("RunProperties", Some(&self.run_properties), &WORKFLOW_RUN_PROPERTIES)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct PutWorkflowRunPropertiesResponse {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -4770,6 +5867,27 @@ pub struct RemoveSchemaVersionMetadataResponse {
     pub metadata_value: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ResetJobBookmarkRequest {
+    #[serde(rename = "JobName")]
+    pub job_name: String,
+    #[serde(rename = "RunId")]
+    pub run_id: Option<String>,
+}
+
+impl Validate for ResetJobBookmarkRequest {
+    fn validate(&self, _: &Path<'_>) -> Checked {
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ResetJobBookmarkResponse {
+    #[serde(rename = "JobBookmarkEntry", skip_serializing_if = "Option::is_none")]
+    pub job_bookmark_entry: Option<JobBookmarkEntry>,
+}
+
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
 pub struct ResourceUri {
@@ -4787,6 +5905,34 @@ impl Validate for ResourceUri {
         at.check("Uri", self.uri.as_ref(), &URI)?;
         Ok(())
     }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ResumeWorkflowRunRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "RunId")]
+    pub run_id: String,
+    #[serde(rename = "NodeIds")]
+    pub node_ids: Vec<String>,
+}
+
+impl Validate for ResumeWorkflowRunRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("RunId", Some(&self.run_id), &ID_STRING)?;
+        at.check("NodeIds", Some(&self.node_ids), &NODE_ID_LIST)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct ResumeWorkflowRunResponse {
+    #[serde(rename = "RunId", skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+    #[serde(rename = "NodeIds", skip_serializing_if = "Option::is_none")]
+    pub node_ids: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, Serialize, Default)]
@@ -5150,6 +6296,105 @@ impl Validate for StartCrawlerScheduleRequest {
 #[derive(Serialize, Default)]
 pub struct StartCrawlerScheduleResponse {}
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StartJobRunRequest {
+    #[serde(rename = "JobName")]
+    pub job_name: String,
+    #[serde(rename = "JobRunQueuingEnabled")]
+    pub job_run_queuing_enabled: Option<bool>,
+    #[serde(rename = "JobRunId")]
+    pub job_run_id: Option<String>,
+    #[serde(rename = "Arguments")]
+    pub arguments: Option<BTreeMap<String, String>>,
+    #[serde(rename = "AllocatedCapacity")]
+    pub allocated_capacity: Option<i32>,
+    #[serde(rename = "Timeout")]
+    pub timeout: Option<i32>,
+    #[serde(rename = "MaxCapacity")]
+    pub max_capacity: Option<Double>,
+    #[serde(rename = "SecurityConfiguration")]
+    pub security_configuration: Option<String>,
+    #[serde(rename = "NotificationProperty")]
+    pub notification_property: Option<NotificationProperty>,
+    #[serde(rename = "WorkerType")]
+    pub worker_type: Option<String>,
+    #[serde(rename = "NumberOfWorkers")]
+    pub number_of_workers: Option<i32>,
+    #[serde(rename = "ExecutionClass")]
+    pub execution_class: Option<String>,
+    #[serde(rename = "ExecutionRoleSessionPolicy")]
+    pub execution_role_session_policy: Option<String>,
+}
+
+impl Validate for StartJobRunRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("JobName", Some(&self.job_name), &NAME_STRING)?;
+        at.check("JobRunId", self.job_run_id.as_ref(), &ID_STRING)?;
+        at.check("Arguments", self.arguments.as_ref(), &GENERIC_MAP)?;
+        at.check("Timeout", self.timeout.as_ref(), &TIMEOUT)?;
+        at.check("SecurityConfiguration", self.security_configuration.as_ref(), &NAME_STRING)?;
+        at.check("NotificationProperty", self.notification_property.as_ref(), &Nested)?;
+        at.check("WorkerType", self.worker_type.as_ref(), &WORKER_TYPE)?;
+        at.check("ExecutionClass", self.execution_class.as_ref(), &EXECUTION_CLASS)?;
+        at.check(
+            "ExecutionRoleSessionPolicy",
+            self.execution_role_session_policy.as_ref(),
+            &ORCHESTRATION_POLICY_JSON_STRING,
+        )?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct StartJobRunResponse {
+    #[serde(rename = "JobRunId", skip_serializing_if = "Option::is_none")]
+    pub job_run_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StartTriggerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for StartTriggerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct StartTriggerResponse {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StartWorkflowRunRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "RunProperties")]
+    pub run_properties: Option<BTreeMap<String, String>>,
+}
+
+impl Validate for StartWorkflowRunRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("RunProperties", self.run_properties.as_ref(), &WORKFLOW_RUN_PROPERTIES)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct StartWorkflowRunResponse {
+    #[serde(rename = "RunId", skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+}
+
 #[derive(Serialize, Default)]
 pub struct StatusDetails {
     #[serde(rename = "RequestedChange", skip_serializing_if = "Option::is_none")]
@@ -5191,6 +6436,46 @@ impl Validate for StopCrawlerScheduleRequest {
 
 #[derive(Serialize, Default)]
 pub struct StopCrawlerScheduleResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StopTriggerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+}
+
+impl Validate for StopTriggerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct StopTriggerResponse {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StopWorkflowRunRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "RunId")]
+    pub run_id: String,
+}
+
+impl Validate for StopWorkflowRunRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("RunId", Some(&self.run_id), &ID_STRING)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct StopWorkflowRunResponse {}
 
 #[derive(Deserialize, Serialize, Default)]
 #[serde(deny_unknown_fields)]
@@ -5619,6 +6904,60 @@ impl Validate for TestConnectionRequest {
 pub struct TestConnectionResponse {}
 
 #[derive(Serialize, Default)]
+pub struct Trigger {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(rename = "WorkflowName", skip_serializing_if = "Option::is_none")]
+    pub workflow_name: Option<String>,
+    #[serde(rename = "Type", skip_serializing_if = "Option::is_none")]
+    pub r#type: Option<String>,
+    #[serde(rename = "State", skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    #[serde(rename = "Description", skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(rename = "Schedule", skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
+    #[serde(rename = "Actions", skip_serializing_if = "Option::is_none")]
+    pub actions: Option<Vec<Action>>,
+    #[serde(rename = "Predicate", skip_serializing_if = "Option::is_none")]
+    pub predicate: Option<Predicate>,
+}
+
+#[derive(Serialize, Default)]
+pub struct TriggerNodeDetails {
+    #[serde(rename = "Trigger", skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TriggerUpdate {
+    #[serde(rename = "Name")]
+    pub name: Option<String>,
+    #[serde(rename = "Description")]
+    pub description: Option<String>,
+    #[serde(rename = "Schedule")]
+    pub schedule: Option<String>,
+    #[serde(rename = "Actions")]
+    pub actions: Option<Vec<Action>>,
+    #[serde(rename = "Predicate")]
+    pub predicate: Option<Predicate>,
+    #[serde(rename = "EventBatchingCondition", skip_serializing)]
+    pub event_batching_condition: Option<Refused>,
+}
+
+impl Validate for TriggerUpdate {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", self.name.as_ref(), &NAME_STRING)?;
+        at.check("Description", self.description.as_ref(), &DESCRIPTION_STRING)?;
+        at.check("Actions", self.actions.as_ref(), &ACTION_LIST)?;
+        at.check("Predicate", self.predicate.as_ref(), &Nested)?;
+        refuse(&self.event_batching_condition, "EventBatchingCondition")?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
 pub struct UnfilteredPartition {
     #[serde(rename = "Partition", skip_serializing_if = "Option::is_none")]
     pub partition: Option<Partition>,
@@ -5961,6 +7300,29 @@ impl Validate for UpdateIcebergTableInput {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct UpdateJobRequest {
+    #[serde(rename = "JobName")]
+    pub job_name: String,
+    #[serde(rename = "JobUpdate")]
+    pub job_update: JobUpdate,
+}
+
+impl Validate for UpdateJobRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("JobName", Some(&self.job_name), &NAME_STRING)?;
+        at.check("JobUpdate", Some(&self.job_update), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct UpdateJobResponse {
+    #[serde(rename = "JobName", skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct UpdateJsonClassifierRequest {
     #[serde(rename = "Name")]
     pub name: String,
@@ -6161,6 +7523,29 @@ pub struct UpdateTableResponse {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct UpdateTriggerRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "TriggerUpdate")]
+    pub trigger_update: TriggerUpdate,
+}
+
+impl Validate for UpdateTriggerRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("TriggerUpdate", Some(&self.trigger_update), &Nested)?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct UpdateTriggerResponse {
+    #[serde(rename = "Trigger", skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct UpdateUserDefinedFunctionRequest {
     #[serde(rename = "CatalogId")]
     pub catalog_id: Option<String>,
@@ -6184,6 +7569,38 @@ impl Validate for UpdateUserDefinedFunctionRequest {
 
 #[derive(Serialize, Default)]
 pub struct UpdateUserDefinedFunctionResponse {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpdateWorkflowRequest {
+    #[serde(rename = "Name")]
+    pub name: String,
+    #[serde(rename = "Description")]
+    pub description: Option<String>,
+    #[serde(rename = "DefaultRunProperties")]
+    pub default_run_properties: Option<BTreeMap<String, String>>,
+    #[serde(rename = "MaxConcurrentRuns")]
+    pub max_concurrent_runs: Option<i32>,
+}
+
+impl Validate for UpdateWorkflowRequest {
+    fn validate(&self, at: &Path<'_>) -> Checked {
+        at.check("Name", Some(&self.name), &NAME_STRING)?;
+        at.check("Description", self.description.as_ref(), &WORKFLOW_DESCRIPTION_STRING)?;
+        at.check(
+            "DefaultRunProperties",
+            self.default_run_properties.as_ref(),
+            &WORKFLOW_RUN_PROPERTIES,
+        )?;
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Default)]
+pub struct UpdateWorkflowResponse {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -6384,6 +7801,78 @@ pub struct ViewValidation {
     pub error: Option<ErrorDetail>,
 }
 
+#[derive(Serialize, Default)]
+pub struct Workflow {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(rename = "Description", skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(rename = "DefaultRunProperties", skip_serializing_if = "Option::is_none")]
+    pub default_run_properties: Option<BTreeMap<String, String>>,
+    #[serde(rename = "CreatedOn", skip_serializing_if = "Option::is_none")]
+    pub created_on: Option<Seconds>,
+    #[serde(rename = "LastModifiedOn", skip_serializing_if = "Option::is_none")]
+    pub last_modified_on: Option<Seconds>,
+    #[serde(rename = "LastRun", skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<WorkflowRun>,
+    #[serde(rename = "Graph", skip_serializing_if = "Option::is_none")]
+    pub graph: Option<WorkflowGraph>,
+    #[serde(rename = "MaxConcurrentRuns", skip_serializing_if = "Option::is_none")]
+    pub max_concurrent_runs: Option<i32>,
+}
+
+#[derive(Serialize, Default)]
+pub struct WorkflowGraph {
+    #[serde(rename = "Nodes", skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<Vec<Node>>,
+    #[serde(rename = "Edges", skip_serializing_if = "Option::is_none")]
+    pub edges: Option<Vec<Edge>>,
+}
+
+#[derive(Serialize, Default)]
+pub struct WorkflowRun {
+    #[serde(rename = "Name", skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(rename = "WorkflowRunId", skip_serializing_if = "Option::is_none")]
+    pub workflow_run_id: Option<String>,
+    #[serde(rename = "PreviousRunId", skip_serializing_if = "Option::is_none")]
+    pub previous_run_id: Option<String>,
+    #[serde(rename = "WorkflowRunProperties", skip_serializing_if = "Option::is_none")]
+    pub workflow_run_properties: Option<BTreeMap<String, String>>,
+    #[serde(rename = "StartedOn", skip_serializing_if = "Option::is_none")]
+    pub started_on: Option<Seconds>,
+    #[serde(rename = "CompletedOn", skip_serializing_if = "Option::is_none")]
+    pub completed_on: Option<Seconds>,
+    #[serde(rename = "Status", skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(rename = "ErrorMessage", skip_serializing_if = "Option::is_none")]
+    pub error_message: Option<String>,
+    #[serde(rename = "Statistics", skip_serializing_if = "Option::is_none")]
+    pub statistics: Option<WorkflowRunStatistics>,
+    #[serde(rename = "Graph", skip_serializing_if = "Option::is_none")]
+    pub graph: Option<WorkflowGraph>,
+}
+
+#[derive(Serialize, Default)]
+pub struct WorkflowRunStatistics {
+    #[serde(rename = "TotalActions", skip_serializing_if = "Option::is_none")]
+    pub total_actions: Option<i32>,
+    #[serde(rename = "TimeoutActions", skip_serializing_if = "Option::is_none")]
+    pub timeout_actions: Option<i32>,
+    #[serde(rename = "FailedActions", skip_serializing_if = "Option::is_none")]
+    pub failed_actions: Option<i32>,
+    #[serde(rename = "StoppedActions", skip_serializing_if = "Option::is_none")]
+    pub stopped_actions: Option<i32>,
+    #[serde(rename = "SucceededActions", skip_serializing_if = "Option::is_none")]
+    pub succeeded_actions: Option<i32>,
+    #[serde(rename = "RunningActions", skip_serializing_if = "Option::is_none")]
+    pub running_actions: Option<i32>,
+    #[serde(rename = "ErroredActions", skip_serializing_if = "Option::is_none")]
+    pub errored_actions: Option<i32>,
+    #[serde(rename = "WaitingActions", skip_serializing_if = "Option::is_none")]
+    pub waiting_actions: Option<i32>,
+}
+
 #[derive(Serialize)]
 pub struct XMLClassifier {
     #[serde(rename = "Name")]
@@ -6403,6 +7892,7 @@ pub struct XMLClassifier {
 static ACCESS_TOKEN: Text =
     Text { min: None, max: Some(4096), pattern: Pattern::regex(r"^[\x20-\x7E]*$") };
 static ACCOUNT_ID: Text = Text { min: Some(0), max: Some(12), pattern: Pattern::Any };
+static ACTION_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static ADDITIONAL_CONTEXT_MAP: Map<Text, Text> =
     Map { min: None, max: None, key: &CONTEXT_KEY, value: &CONTEXT_VALUE };
 static ARN_STRING: Text = Text { min: Some(20), max: Some(2048), pattern: Pattern::Any };
@@ -6424,6 +7914,8 @@ static BATCH_GET_PARTITION_VALUE_LIST: List<Nested> =
     List { min: Some(0), max: Some(1000), item: &Nested };
 static BATCH_GET_TABLE_OPTIMIZER_ENTRIES: List<Nested> =
     List { min: None, max: None, item: &Nested };
+static BATCH_STOP_JOB_RUN_JOB_RUN_ID_LIST: List<Text> =
+    List { min: Some(1), max: Some(25), item: &ID_STRING };
 static BATCH_UPDATE_PARTITION_REQUEST_ENTRY_LIST: List<Nested> =
     List { min: Some(1), max: Some(100), item: &Nested };
 static BOUNDED_PARTITION_VALUE_LIST: List<Text> =
@@ -6460,6 +7952,7 @@ static COMPATIBILITY: OneOf = OneOf(&[
 static COMPUTE_ENVIRONMENT: OneOf = OneOf(&["SPARK", "ATHENA", "PYTHON"]);
 static COMPUTE_ENVIRONMENT_LIST: List<OneOf> =
     List { min: None, max: None, item: &COMPUTE_ENVIRONMENT };
+static CONDITION_LIST: List<Nested> = List { min: None, max: Some(500), item: &Nested };
 static CONNECTION_PROPERTIES: Map<OneOf, Text> =
     Map { min: Some(0), max: Some(100), key: &CONNECTION_PROPERTY_KEY, value: &VALUE_STRING };
 static CONNECTION_PROPERTY_KEY: OneOf = OneOf(&[
@@ -6515,6 +8008,9 @@ static CONNECTION_PROPERTY_KEY: OneOf = OneOf(&[
     "DATA_SOURCE",
 ]);
 static CONNECTION_SCHEMA_VERSION: Number = Number { min: Some(1), max: Some(2) };
+static CONNECTION_STRING: Text = Text { min: None, max: Some(255), pattern: Pattern::Any };
+static CONNECTION_STRING_LIST: List<Text> =
+    List { min: None, max: Some(1000), item: &CONNECTION_STRING };
 static CONNECTION_TYPE: OneOf = OneOf(&[
     "JDBC",
     "SFTP",
@@ -6616,6 +8112,8 @@ static CRAWLER_NAME_LIST: List<Text> = List { min: Some(0), max: Some(100), item
 static CRAWLER_SECURITY_CONFIGURATION: Text =
     Text { min: Some(0), max: Some(128), pattern: Pattern::Any };
 static CRAWLS_FILTER_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
+static CRAWL_STATE: OneOf =
+    OneOf(&["RUNNING", "CANCELLING", "CANCELLED", "SUCCEEDED", "FAILED", "ERROR"]);
 static CREDENTIAL_KEY: Text = Text { min: Some(1), max: Some(128), pattern: Pattern::Any };
 static CREDENTIAL_MAP: Map<Text, Text> =
     Map { min: None, max: None, key: &CREDENTIAL_KEY, value: &CREDENTIAL_VALUE };
@@ -6658,6 +8156,7 @@ static ENCRYPTED_KEY_METADATA_STRING: Text =
     Text { min: None, max: Some(2056), pattern: Pattern::Lines };
 static ENCRYPTION_KEY_ID_STRING: Text =
     Text { min: None, max: Some(2056), pattern: Pattern::Lines };
+static EXECUTION_CLASS: OneOf = OneOf(&["FLEX", "STANDARD"]);
 static FEDERATION_IDENTIFIER: Text =
     Text { min: Some(1), max: Some(512), pattern: Pattern::OneLine };
 static FIELD_NAME: OneOf = OneOf(&["CRAWL_ID", "STATE", "START_TIME", "END_TIME", "DPU_HOUR"]);
@@ -6666,6 +8165,7 @@ static FILTER_STRING: Text = Text { min: Some(0), max: Some(2048), pattern: Patt
 static FORMAT_STRING: Text = Text { min: None, max: Some(128), pattern: Pattern::OneLine };
 static FUNCTION_TYPE: OneOf =
     OneOf(&["REGULAR_FUNCTION", "AGGREGATE_FUNCTION", "STORED_PROCEDURE"]);
+static GENERIC_MAP: Map<Free, Free> = Map { min: None, max: None, key: &Free, value: &Free };
 static GET_COLUMN_NAMES_LIST: List<Text> =
     List { min: Some(0), max: Some(100), item: &NAME_STRING };
 static GET_PARTITIONS_REQUEST_EXPRESSION: Text =
@@ -6679,6 +8179,8 @@ static GLUE_RESOURCE_ARN: Text = Text {
     max: Some(10240),
     pattern: Pattern::regex(r"arn:aws(-(cn|us-gov|iso(-[bef])?))?:glue:.*"),
 };
+static GLUE_VERSION_STRING: Text =
+    Text { min: Some(1), max: Some(255), pattern: Pattern::regex(r"^((\w+\.)+\w+|auto)$") };
 static GOVERNANCE_MODE: OneOf = OneOf(&["IAM_ONLY", "LAKE_FORMATION"]);
 static GROK_PATTERN: Text = Text {
     min: Some(1),
@@ -6714,11 +8216,26 @@ static ICEBERG_UPDATE_ACTION: OneOf = OneOf(&[
     "add-encryption-key",
     "remove-encryption-key",
 ]);
+static ID_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static INTEGER_FLAG: Number = Number { min: Some(0), max: Some(1) };
 static INTEGER_LIST: List<Free> = List { min: None, max: None, item: &Free };
 static JDBC_METADATA_ENTRY: OneOf = OneOf(&["COMMENTS", "RAWTYPES"]);
 static JDBC_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static JOB_BOOKMARKS_ENCRYPTION_MODE: OneOf = OneOf(&["DISABLED", "CSE-KMS"]);
+static JOB_MODE: OneOf = OneOf(&["SCRIPT", "VISUAL", "NOTEBOOK"]);
+static JOB_NAME_LIST: List<Text> = List { min: None, max: None, item: &NAME_STRING };
+static JOB_RUN_STATE: OneOf = OneOf(&[
+    "STARTING",
+    "RUNNING",
+    "STOPPING",
+    "STOPPED",
+    "SUCCEEDED",
+    "FAILED",
+    "TIMEOUT",
+    "ERROR",
+    "WAITING",
+    "EXPIRED",
+]);
 static JWT_TOKEN: Text = Text {
     min: None,
     max: Some(8000),
@@ -6732,6 +8249,8 @@ static LINEAGE_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &N
 static LOCATION_MAP: Map<Free, Free> = Map { min: None, max: None, key: &Free, value: &Free };
 static LOCATION_STRING: Text = Text { min: None, max: Some(2056), pattern: Pattern::Lines };
 static LOCATION_STRING_LIST: List<Text> = List { min: None, max: None, item: &LOCATION_STRING };
+static LOGICAL: OneOf = OneOf(&["AND", "ANY"]);
+static LOGICAL_OPERATOR: OneOf = OneOf(&["EQUALS"]);
 static MATCH_CRITERIA: List<Text> = List { min: Some(0), max: Some(10), item: &NAME_STRING };
 static MAX_RESULTS_NUMBER: Number = Number { min: Some(1), max: Some(100) };
 static METADATA_KEY_STRING: Text =
@@ -6743,9 +8262,11 @@ static METADATA_VALUE_STRING: Text =
 static MONGO_DB_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static NAME_STRING: Text = Text { min: Some(1), max: Some(255), pattern: Pattern::OneLine };
 static NAME_STRING_LIST: List<Text> = List { min: None, max: None, item: &NAME_STRING };
+static NODE_ID_LIST: List<Text> = List { min: None, max: None, item: &NAME_STRING };
 static NON_NEGATIVE_DOUBLE: Number = Number { min: Some(0), max: None };
 static NON_NEGATIVE_INTEGER: Number = Number { min: Some(0), max: None };
 static NON_NEGATIVE_LONG: Number = Number { min: Some(0), max: None };
+static NOTIFY_DELAY_AFTER: Number = Number { min: Some(1), max: None };
 static OAUTH2_GRANT_TYPE: OneOf = OneOf(&[
     "AUTHORIZATION_CODE",
     "CLIENT_CREDENTIALS",
@@ -6753,6 +8274,10 @@ static OAUTH2_GRANT_TYPE: OneOf = OneOf(&[
     "REFRESH_TOKEN",
     "TOKEN_EXCHANGE",
 ]);
+static ORCHESTRATION_PAGE_SIZE200: Number = Number { min: Some(1), max: Some(200) };
+static ORCHESTRATION_PAGE_SIZE25: Number = Number { min: Some(1), max: Some(25) };
+static ORCHESTRATION_POLICY_JSON_STRING: Text =
+    Text { min: Some(2), max: Some(2048), pattern: Pattern::Any };
 static ORDER_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static PAGE_SIZE: Number = Number { min: Some(1), max: Some(1000) };
 static PARAMETERS_MAP: Map<Text, Text> =
@@ -6788,6 +8313,8 @@ static PROPERTY_KEY: Text = Text { min: Some(1), max: Some(128), pattern: Patter
 static PROPERTY_MAP: Map<Text, Text> =
     Map { min: None, max: None, key: &PROPERTY_KEY, value: &PROPERTY_VALUE };
 static PROPERTY_VALUE: Text = Text { min: Some(1), max: Some(2048), pattern: Pattern::Any };
+static PYTHON_VERSION_STRING: Text =
+    Text { min: None, max: None, pattern: Pattern::regex(r"^([2-3]|3[.]9)$") };
 static QUERY_SCHEMA_VERSION_METADATA_MAX_RESULTS: Number = Number { min: Some(1), max: Some(50) };
 static RECRAWL_BEHAVIOR: OneOf =
     OneOf(&["CRAWL_EVERYTHING", "CRAWL_NEW_FOLDERS_ONLY", "CRAWL_EVENT_MODE"]);
@@ -6801,6 +8328,8 @@ static REFRESH_TOKEN: Text =
 static RESOURCE_SHARE_TYPE: OneOf = OneOf(&["FOREIGN", "ALL", "FEDERATED"]);
 static RESOURCE_TYPE: OneOf = OneOf(&["JAR", "FILE", "ARCHIVE"]);
 static RESOURCE_URI_LIST: List<Nested> = List { min: Some(0), max: Some(1000), item: &Nested };
+static RUNTIME_NAME_STRING: Text =
+    Text { min: None, max: Some(64), pattern: Pattern::regex(r".*") };
 static S3_ENCRYPTION_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
 static S3_ENCRYPTION_MODE: OneOf = OneOf(&["DISABLED", "SSE-KMS", "SSE-S3"]);
 static S3_TARGET_LIST: List<Nested> = List { min: None, max: None, item: &Nested };
@@ -6816,6 +8345,7 @@ static SCHEMA_VERSION_ID_STRING: Text = Text {
 };
 static SCOPES: List<Text> = List { min: Some(1), max: Some(20), item: &SCOPE_VALUE };
 static SCOPE_VALUE: Text = Text { min: Some(1), max: Some(256), pattern: Pattern::Any };
+static SCRIPT_LOCATION_STRING: Text = Text { min: None, max: Some(400000), pattern: Pattern::Any };
 static SEARCH_PROPERTY_PREDICATES: List<Nested> = List { min: None, max: None, item: &Nested };
 static SECRET_ARN: Text = Text {
     min: None,
@@ -6841,6 +8371,7 @@ static TAGS_MAP: Map<Text, Text> =
 static TAG_KEY: Text = Text { min: Some(1), max: Some(128), pattern: Pattern::Any };
 static TAG_KEYS_LIST: List<Text> = List { min: Some(0), max: Some(50), item: &TAG_KEY };
 static TAG_VALUE: Text = Text { min: Some(0), max: Some(256), pattern: Pattern::Any };
+static TIMEOUT: Number = Number { min: Some(1), max: None };
 static TOKEN_URL: Text = Text {
     min: None,
     max: Some(256),
@@ -6852,6 +8383,8 @@ static TOKEN_URL_PARAMETER_KEY: Text = Text { min: Some(1), max: Some(128), patt
 static TOKEN_URL_PARAMETER_VALUE: Text =
     Text { min: Some(1), max: Some(512), pattern: Pattern::Any };
 static TOTAL_SEGMENTS_INTEGER: Number = Number { min: Some(1), max: Some(10) };
+static TRIGGER_NAME_LIST: List<Text> = List { min: None, max: None, item: &NAME_STRING };
+static TRIGGER_TYPE: OneOf = OneOf(&["SCHEDULED", "CONDITIONAL", "ON_DEMAND", "EVENT"]);
 static TYPE_STRING: Text = Text { min: Some(0), max: Some(20000), pattern: Pattern::OneLine };
 static UPDATE_BEHAVIOR: OneOf = OneOf(&["LOG", "UPDATE_IN_DATABASE"]);
 static UPDATE_COLUMN_STATISTICS_LIST: List<Nested> =
@@ -6879,3 +8412,33 @@ static VIEW_REPRESENTATION_INPUT_LIST: List<Nested> =
 static VIEW_SUB_OBJECTS_LIST: List<Text> = List { min: Some(0), max: Some(10), item: &ARN_STRING };
 static VIEW_TEXT_STRING: Text = Text { min: None, max: Some(409600), pattern: Pattern::Any };
 static VIEW_UPDATE_ACTION: OneOf = OneOf(&["ADD", "REPLACE", "ADD_OR_REPLACE", "DROP"]);
+static WORKER_TYPE: OneOf = OneOf(&[
+    "Standard",
+    "G.1X",
+    "G.2X",
+    "G.4X",
+    "G.8X",
+    "G.025X",
+    "Z.2X",
+    "G.12X",
+    "G.16X",
+    "R.1X",
+    "R.2X",
+    "R.4X",
+    "R.8X",
+    "G.1X.GRAVITON",
+    "G.2X.GRAVITON",
+    "G.4X.GRAVITON",
+    "G.8X.GRAVITON",
+    "G.12X.GRAVITON",
+    "G.16X.GRAVITON",
+    "R.1X.GRAVITON",
+    "R.2X.GRAVITON",
+    "R.4X.GRAVITON",
+    "R.8X.GRAVITON",
+]);
+static WORKFLOW_DESCRIPTION_STRING: Text =
+    Text { min: None, max: Some(120000), pattern: Pattern::Any };
+static WORKFLOW_NAMES: List<Text> = List { min: Some(1), max: Some(25), item: &NAME_STRING };
+static WORKFLOW_RUN_PROPERTIES: Map<Text, Free> =
+    Map { min: None, max: None, key: &ID_STRING, value: &Free };

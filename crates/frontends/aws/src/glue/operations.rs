@@ -1,7 +1,8 @@
 use super::{
-    classifiers, connections, crawlers, crawls, databases, encryption, functions, open_format,
-    optimizers, partition_indexes, partitions, registries, schema_metadata, schema_versions,
-    schemas, search, statistics, tables, tags, unfiltered, versions,
+    classifiers, connections, crawlers, crawls, databases, encryption, functions, job_runs, jobs,
+    open_format, optimizers, partition_indexes, partitions, registries, schema_metadata,
+    schema_versions, schemas, search, statistics, tables, tags, triggers, unfiltered, versions,
+    workflows,
 };
 use crate::operations::operations;
 
@@ -127,4 +128,43 @@ operations! {
     GetTags: Lookup => tags::get,
     TagResource: Write => tags::add,
     UntagResource: Write => tags::remove,
+
+    CreateJob: Write => jobs::create,
+    GetJob: Read => jobs::get,
+    GetJobs: Read => jobs::list,
+    BatchGetJobs: Read => jobs::batch_get,
+    ListJobs: Read => jobs::list_names,
+    UpdateJob: Write => jobs::update,
+    DeleteJob: Write => jobs::delete,
+    GetJobBookmark: Read => jobs::get_bookmark,
+    ResetJobBookmark: Write => jobs::reset_bookmark,
+
+    StartJobRun: Write => job_runs::start,
+    GetJobRun: Read => job_runs::get,
+    GetJobRuns: Read => job_runs::list,
+    BatchStopJobRun: Write => job_runs::stop,
+
+    CreateTrigger: Write => triggers::create,
+    GetTrigger: Read => triggers::get,
+    GetTriggers: Read => triggers::list,
+    BatchGetTriggers: Read => triggers::batch_get,
+    ListTriggers: Read => triggers::list_names,
+    UpdateTrigger: Write => triggers::update,
+    DeleteTrigger: Write => triggers::delete,
+    StartTrigger: Write => triggers::start,
+    StopTrigger: Write => triggers::stop,
+
+    CreateWorkflow: Write => workflows::create,
+    GetWorkflow: Read => workflows::get,
+    BatchGetWorkflows: Read => workflows::batch_get,
+    ListWorkflows: Read => workflows::list,
+    UpdateWorkflow: Write => workflows::update,
+    DeleteWorkflow: Write => workflows::delete,
+    StartWorkflowRun: Write => workflows::start_run,
+    GetWorkflowRun: Read => workflows::get_run,
+    GetWorkflowRuns: Read => workflows::list_runs,
+    GetWorkflowRunProperties: Read => workflows::get_properties,
+    PutWorkflowRunProperties: Write => workflows::put_properties,
+    StopWorkflowRun: Write => workflows::stop_run,
+    ResumeWorkflowRun: Write => workflows::resume_run,
 }

@@ -58,6 +58,9 @@ fn parse_arn(arn: &str) -> Result<(AccountId, TaggedResource)> {
             TaggedResource::Connection(name.to_owned())
         }
         Some(("crawler", name)) => TaggedResource::Crawler(name.to_owned()),
+        Some(("job", name)) => TaggedResource::Job(name.to_owned()),
+        Some(("trigger", name)) => TaggedResource::Trigger(name.to_owned()),
+        Some(("workflow", name)) => TaggedResource::Workflow(name.to_owned()),
         Some(("registry", name)) => TaggedResource::Registry(name.to_owned()),
         Some(("schema", _)) => TaggedResource::Schema(SchemaName::parse_arn(arn)?),
         Some(_) => return Err(Error::not_found(format!("Resource '{}' not found.", excerpt(arn)))),

@@ -1,6 +1,6 @@
 //! `CreateBackup`, whose reply is too large for memory, so it is sent as a stream.
 
-use std::io::{self, Write};
+use std::io;
 
 use axum::body::Body;
 use futures_util::future::BoxFuture;
@@ -9,14 +9,11 @@ use lakebinder_http::Cost;
 use lakebinder_lake::BucketSnapshot;
 use lakebinder_model::{Caller, Error, ErrorKind, Result};
 use serde::Deserialize;
-use tokio::sync::mpsc;
 
+use super::streams::ChunkWriter;
 use crate::AwsFrontend;
 use crate::error::AwsError;
 use crate::wire::{Checked, Done, Json, Path, Validate};
-
-/// How many chunks of the archive may be buffered ahead of the client.
-const MAX_QUEUED_CHUNKS: usize = 16;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "PascalCase")]
@@ -27,20 +24,6 @@ pub(crate) struct BackupRequest {
 
 impl Validate for BackupRequest {
     fn validate(&self, _: &Path<'_>) -> Checked {
-        Ok(())
-    }
-}
-
-/// Hands what is written to the reply's body, and waits while that is full.
-struct ChunkWriter(mpsc::Sender<io::Result<Vec<u8>>>);
-
-impl Write for ChunkWriter {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.blocking_send(Ok(bytes.to_vec())).map_err(|_| io::ErrorKind::BrokenPipe)?;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
 }
@@ -71,15 +54,14 @@ pub(super) fn stream(
             )
         };
         let (dump, buckets) = frontend.ingress.pool(Cost::Files).run(start).await?;
-        let (sender, mut receiver) = mpsc::channel(MAX_QUEUED_CHUNKS);
+        let (writer, reply) = ChunkWriter::with_body();
         tokio::task::spawn_blocking(move || {
-            if let Err(error) = send(dump, buckets, ChunkWriter(sender.clone())) {
+            if let Err(error) = send(dump, buckets, writer.clone()) {
                 tracing::warn!(cause = %error, "a backup was broken off");
-                // This aborts the connection, so the client cannot mistake a partial archive for a complete one.
-                drop(sender.blocking_send(Err(error)));
+                writer.fail(error);
             }
         });
-        Ok(Body::from_stream(futures_util::stream::poll_fn(move |cx| receiver.poll_recv(cx))))
+        Ok(reply)
     })
 }
 

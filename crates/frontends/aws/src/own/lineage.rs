@@ -27,8 +27,8 @@ pub(super) fn get(
     })
 }
 
-fn render(Relative { table, is_view, feeds }: Relative) -> shapes::Relative {
-    shapes::Relative { table: name(table), is_view, columns: feeds }
+fn render(Relative { table, is_view, feeds, job }: Relative) -> shapes::Relative {
+    shapes::Relative { table: name(table), is_view, columns: feeds, job }
 }
 
 fn name(table: TableRef) -> shapes::TableName {

@@ -5,12 +5,15 @@ mod access_shapes;
 mod audit;
 mod backup;
 mod crawls;
+mod job_shapes;
+mod jobs;
 mod lineage;
 mod maintenance;
 mod operations;
 mod reset;
 mod schemas;
 pub mod shapes;
+mod streams;
 
 use lakebinder_catalog::{Catalog, ExplainedRight, NewAccount};
 use lakebinder_model::{Account, Caller, Result};
@@ -45,6 +48,13 @@ unconstrained!(
     shapes::CheckSchemaVersionRequest,
     shapes::StartCrawlRequest,
     shapes::CrawlRequest,
+    shapes::ClaimJobRunRequest,
+    shapes::ReportJobRunRequest,
+    shapes::GetRunBookmarkRequest,
+    shapes::CommitRunBookmarkRequest,
+    shapes::AddRunLineageRequest,
+    shapes::GetTableFilesRequest,
+    shapes::ReadRowsRequest,
     reset::ResetRequest
 );
 

@@ -1,5 +1,5 @@
 use super::{
-    access, audit, backup, crawls, create_account, explain_access, lineage, list_accounts,
+    access, audit, backup, crawls, create_account, explain_access, jobs, lineage, list_accounts,
     maintenance, reset, schemas,
 };
 use crate::operations::operations;
@@ -23,4 +23,11 @@ operations! {
     StartCrawl: Write => crawls::start,
     GetCrawl: Read => crawls::get,
     StopCrawl: Write => crawls::stop,
+    ClaimJobRun: Write => jobs::claim { wait: jobs::wait_for_runs },
+    ReportJobRun: Write => jobs::report,
+    GetRunBookmark: Read => jobs::get_bookmark,
+    CommitRunBookmark: Write => jobs::commit_bookmark,
+    AddRunLineage: Write => jobs::add_lineage,
+    GetTableFiles: Files => jobs::table_files,
+    GetRows: Read => jobs::authorise_read { stream: jobs::stream_rows },
 }

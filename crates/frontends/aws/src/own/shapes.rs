@@ -9,6 +9,7 @@ pub use lakebinder_maintenance::{
 use serde::{Deserialize, Serialize};
 
 pub use super::access_shapes::*;
+pub use super::job_shapes::*;
 
 /// Its name in a signature's scope and in IAM actions.
 pub const SERVICE: &str = "lakebinder";
@@ -162,6 +163,9 @@ pub struct Relative {
     pub is_view: bool,
     /// For each downstream column, the upstream columns that its values come from.
     pub columns: BTreeMap<String, BTreeSet<String>>,
+    /// The job that wrote the downstream table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

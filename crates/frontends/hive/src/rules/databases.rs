@@ -73,7 +73,8 @@ impl Call<'_> {
         let database = match self.find_database(at) {
             // Spark does not start without it, whatever its role may see.
             Err(error)
-                if error.kind() == ErrorKind::AccessDenied && at.name.as_str() == DEFAULT =>
+                if matches!(error.kind(), ErrorKind::AccessDenied | ErrorKind::NotFound)
+                    && at.name.as_str() == DEFAULT =>
             {
                 Database {
                     id: ObjectId::NONE,

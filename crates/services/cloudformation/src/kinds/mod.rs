@@ -3,6 +3,7 @@
 pub(crate) mod access;
 pub(crate) mod expected_tags;
 mod glue;
+mod jobs;
 mod lake_formation;
 mod registry;
 mod tables;
@@ -16,7 +17,7 @@ use crate::evaluate::Scope;
 use crate::{Api, items, members, text};
 
 /// The order of creation: each type comes before the types that it contains or that refer to it.
-const KINDS: [&Kind; 13] = [
+const KINDS: [&Kind; 16] = [
     &lake_formation::RESOURCE,
     &lake_formation::TAG,
     &registry::REGISTRY,
@@ -27,6 +28,9 @@ const KINDS: [&Kind; 13] = [
     &tables::TABLE,
     &tables::PARTITION,
     &glue::CRAWLER,
+    &jobs::JOB,
+    &jobs::WORKFLOW,
+    &jobs::TRIGGER,
     &lake_formation::FILTER,
     &lake_formation::ASSOCIATION,
     &lake_formation::PERMISSIONS,

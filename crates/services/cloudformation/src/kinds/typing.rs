@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-const FLAGS: [&str; 11] = [
+const FLAGS: [&str; 13] = [
     "AllowSingleColumn",
     "Compressed",
     "CustomDatatypeConfigured",
@@ -10,22 +10,38 @@ const FLAGS: [&str; 11] = [
     "HybridAccessEnabled",
     "IsLatest",
     "IsProtected",
+    "JobRunQueuingEnabled",
+    "StartOnCreation",
     "StoredAsSubDirectories",
     "UseLakeFormationCredentials",
     "UseServiceLinkedRole",
     "WithFederation",
 ];
-const NUMBERS: [&str; 7] = [
+const NUMBERS: [&str; 13] = [
+    "AllocatedCapacity",
+    "MaxConcurrentRuns",
+    "MaxRetries",
     "MaximumTraversalDepth",
+    "NotifyDelayAfter",
     "NumberOfBuckets",
+    "NumberOfWorkers",
     "Retention",
     "SampleSize",
     "SchemaVersionNumber",
     "SortOrder",
+    "Timeout",
     "VersionNumber",
 ];
 /// Their keys are the user's own.
-const MAPS: [&str; 3] = ["ConnectionProperties", "Parameters", "Tags"];
+const MAPS: [&str; 7] = [
+    "Arguments",
+    "ConnectionProperties",
+    "DefaultArguments",
+    "DefaultRunProperties",
+    "NonOverridableArguments",
+    "Parameters",
+    "Tags",
+];
 
 pub(super) fn typed(value: Value) -> Result<Value, String> {
     let member = |(key, value): (String, Value)| {
@@ -35,6 +51,9 @@ pub(super) fn typed(value: Value) -> Result<Value, String> {
             }
             Some(word) if NUMBERS.contains(&&*key) => {
                 word.parse::<i64>().map_err(|_| format!("{key} must be a whole number"))?.into()
+            }
+            Some(word) if key == "MaxCapacity" => {
+                word.parse::<f64>().map_err(|_| format!("{key} must be a number"))?.into()
             }
             _ if MAPS.contains(&&*key) => value,
             _ => typed(value)?,

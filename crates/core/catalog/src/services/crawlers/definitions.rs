@@ -204,6 +204,7 @@ impl Scope<'_> {
             waiting_events: None,
             running: None,
             crawls_started: 0,
+            workflow_run: None,
         };
         set_schedule(&mut crawler, true).map(|()| crawler)
     }
@@ -212,23 +213,10 @@ impl Scope<'_> {
         let security = definition.security_configuration.as_ref();
         security.map(|name| self.security_configuration(name)).transpose()?;
         self.check_targets(definition)?;
-        let role = &definition.role;
-        let given = if role.starts_with("arn:") {
-            role.clone()
-        } else {
-            format!("arn:aws:iam::{}:role/{role}", self.account)
-        };
-        // A name alone need not have the role's path.
-        let arn = self
-            .identity_by_name(&given)?
-            .filter(|_| given != *role)
-            .map_or(given, |found| found.who.arn());
-        match self.passed_role(&arn, super::task::SERVICE)? {
-            Some(found) => self
-                .service_principal(found, super::task::SERVICE)
-                .map(|_| CrawlerIdentity::Role(arn)),
-            None => Ok(CrawlerIdentity::UnknownRole(arn)),
-        }
+        Ok(match self.service_role(&definition.role, super::task::SERVICE)? {
+            (arn, true) => CrawlerIdentity::Role(arn),
+            (arn, false) => CrawlerIdentity::UnknownRole(arn),
+        })
     }
 
     pub(super) fn check_targets(&self, definition: &CrawlerDefinition) -> Result<()> {

@@ -6,6 +6,7 @@ mod definitions;
 mod events;
 mod runs;
 mod task;
+mod triggered;
 
 use lakebinder_model::{Crawler, Error, ErrorKind, Location, Result, Timestamp, excerpt};
 use lakebinder_store::Writer;
@@ -13,6 +14,7 @@ use lakebinder_store::Writer;
 pub use runs::{CrawlFilter, CrawlerStatus};
 pub(crate) use task::check_may_write;
 pub use task::{ClaimedCrawl, CrawlEnd};
+pub(in crate::services) use triggered::{follow_crawl, start_crawl_for};
 
 use crate::facade::facade;
 use crate::transaction::Scope;

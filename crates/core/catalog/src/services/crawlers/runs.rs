@@ -14,7 +14,7 @@ use crate::ids::new_uuid;
 use crate::transaction::Scope;
 use crate::{Listing, PageRequest};
 
-const MAX_KEPT_CRAWLS: usize = 100;
+pub(super) const MAX_KEPT_CRAWLS: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct CrawlerStatus {

@@ -172,6 +172,9 @@ fn finish(tx: &Writer<'_>, crawler: &mut Crawler, end: &CrawlEnd) -> Result<()> 
     };
     tx.put_crawl(crawler.id, &crawl, &end.report)?;
     record_crawl(tx, crawler, crawl)?;
+    if let Some(run) = crawler.workflow_run.take() {
+        tx.schedule_task(crate::WORKFLOW_RUN_TASK, &run.to_string(), now)?;
+    }
     let word = match state {
         CrawlState::Failed => "failed",
         CrawlState::Stopped => "stopped",
@@ -207,7 +210,7 @@ fn server_caller(crawler: &Crawler, crawl: &Crawl, operation: &str) -> Caller {
 }
 
 /// For a start or an end that no caller asked for.
-fn record_crawl(tx: &Writer<'_>, crawler: &Crawler, crawl: Crawl) -> Result<Crawl> {
+pub(super) fn record_crawl(tx: &Writer<'_>, crawler: &Crawler, crawl: Crawl) -> Result<Crawl> {
     let operation = if crawl.state == CrawlState::Running { "StartCrawler" } else { "EndCrawl" };
     let change = crawl_change(crawler, crawl.clone());
     record(tx, &server_caller(crawler, &crawl, operation), Ok((crawl, Some(change))))

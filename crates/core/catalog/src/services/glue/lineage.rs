@@ -34,6 +34,8 @@ pub struct Relative {
     pub is_view: bool,
     /// From the columns of the later table to those of the earlier.
     pub feeds: Feeds,
+    /// The job that wrote the later table.
+    pub job: Option<String>,
 }
 
 pub struct Dependent {
@@ -138,6 +140,7 @@ impl Scope<'_> {
                 table: it.reference(),
                 is_view: it.definition.is_view(),
                 feeds: redacted(&source.feeds, table, &it),
+                job: source.job.clone(),
             }));
         }
         Ok(sources)
@@ -213,7 +216,12 @@ impl Scope<'_> {
                 };
                 pending.push_back((child.clone(), Some(found.len())));
                 found.push(Dependent {
-                    relative: Relative { table: child.reference(), is_view, feeds },
+                    relative: Relative {
+                        table: child.reference(),
+                        is_view,
+                        feeds,
+                        job: source.job.clone(),
+                    },
                     through: parent_index.map(|_| parent.reference()),
                     breaks,
                     needs: if breaks { needs } else { Some(BTreeSet::new()) },

@@ -1,3 +1,4 @@
+use lakebinder_model::jobs::{Job, Trigger, Workflow};
 use lakebinder_model::{
     AccountId, Action, Caller, Change, Error, Name, ObjectId, Permissions, Properties, Result,
     SchemaName, Subject,
@@ -20,6 +21,9 @@ pub enum TaggedResource {
     Function { database: Name, name: Name },
     Connection(String),
     Crawler(String),
+    Job(String),
+    Trigger(String),
+    Workflow(String),
     Registry(String),
     Schema(SchemaName),
 }
@@ -69,7 +73,15 @@ impl TaggedResource {
     /// Tags stay in their own account, and changing them takes `ALTER`.
     fn id(&self, scope: Scope<'_>) -> Result<Option<ObjectId>> {
         // These lie in no catalog, so a policy for them does not name it.
-        if !matches!(self, Self::Crawler(_) | Self::Registry(_) | Self::Schema(_)) {
+        if !matches!(
+            self,
+            Self::Crawler(_)
+                | Self::Job(_)
+                | Self::Trigger(_)
+                | Self::Workflow(_)
+                | Self::Registry(_)
+                | Self::Schema(_)
+        ) {
             scope.require_on(Glue::Catalog)?;
         }
         scope.check_own_account()?;
@@ -89,6 +101,9 @@ impl TaggedResource {
             }
             Self::Connection(name) => (scope.account, scope.connection(name)?.id),
             Self::Crawler(name) => (scope.account, scope.crawler(name)?.id),
+            Self::Job(name) => (scope.account, scope.named::<Job>(name)?.id),
+            Self::Trigger(name) => (scope.account, scope.named::<Trigger>(name)?.id),
+            Self::Workflow(name) => (scope.account, scope.named::<Workflow>(name)?.id),
             Self::Registry(name) => (scope.account, scope.registry(name)?.id),
             Self::Schema(at) => (at.account, scope.schema(at)?.id),
         };
@@ -101,9 +116,12 @@ impl TaggedResource {
             Self::Database(name) => (Some(name), None, None),
             Self::Table { database, name } => (Some(database), Some(name.clone()), None),
             Self::Function { database, name } => (Some(database), None, Some(name.to_string())),
-            Self::Connection(name) | Self::Crawler(name) | Self::Registry(name) => {
-                (None, None, Some(name.clone()))
-            }
+            Self::Connection(name)
+            | Self::Crawler(name)
+            | Self::Registry(name)
+            | Self::Job(name)
+            | Self::Trigger(name)
+            | Self::Workflow(name) => (None, None, Some(name.clone())),
             Self::Schema(at) => (None, None, Some(at.to_string())),
         };
         Change {

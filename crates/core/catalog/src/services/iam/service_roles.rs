@@ -80,6 +80,29 @@ impl Scope<'_> {
         Ok(())
     }
 
+    /// Checks that the role of this name or ARN can be passed to `service`. Returns its ARN, and whether it exists.
+    pub(in crate::services) fn service_role(
+        &self,
+        role: &str,
+        service: &str,
+    ) -> Result<(String, bool)> {
+        let given = if role.starts_with("arn:") {
+            role.to_owned()
+        } else {
+            format!("arn:aws:iam::{}:role/{role}", self.account)
+        };
+        // A name alone need not have the role's path.
+        let arn = self
+            .identity_by_name(&given)?
+            .filter(|_| given != role)
+            .map_or(given, |found| found.who.arn());
+        let principal = self
+            .passed_role(&arn, service)?
+            .map(|it| self.service_principal(it, service))
+            .transpose()?;
+        Ok((arn, principal.is_some()))
+    }
+
     /// Checks `iam:PassRole`. Returns `None` for a role that does not exist, if the server is set to accept those.
     pub(in crate::services) fn passed_role(
         &self,

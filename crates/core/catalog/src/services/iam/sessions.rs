@@ -66,7 +66,7 @@ impl IamApi<'_> {
             }
             Ok(role.who)
         })?;
-        let (access_key_id, secret) = new_key(SESSION_KEY_PREFIX)?;
+        let access_key_id = new_key(SESSION_KEY_PREFIX)?.0;
         let origin = self.origin_from(&caller.principal);
         let mut expires_at = Timestamp(Timestamp::this_second().0 + i64::from(seconds) * 1000);
         // Nothing else would end a chain whose origin is unknown.
@@ -83,6 +83,12 @@ impl IamApi<'_> {
             policy_arns: request.policy_arns.clone(),
             origin,
         };
+        self.issue(session)
+    }
+
+    /// Gives the session a secret and a token.
+    pub(in crate::services) fn issue(&self, session: Session) -> Result<IssuedSession> {
+        let secret = new_key(SESSION_KEY_PREFIX)?.1;
         let token = BASE64_URL_SAFE_NO_PAD
             .encode(self.store.master_key().seal_session(session.clone(), secret.clone())?);
         if token.len() > MAX_TOKEN_BYTES {
@@ -96,7 +102,7 @@ impl IamApi<'_> {
     fn origin_from(&self, principal: &Principal) -> Option<SessionOrigin> {
         let mut origin = match principal {
             Principal::Root(_) => {
-                SessionOrigin { root_key: Some(self.root_key.clone()), identities: Vec::new() }
+                SessionOrigin { root_key: Some(self.root_key.clone()), ..SessionOrigin::default() }
             }
             Principal::User(_) => SessionOrigin::default(),
             Principal::Session(session) => session.origin.clone()?,

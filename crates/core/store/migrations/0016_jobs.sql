@@ -1,0 +1,1 @@
+-- There are records for jobs, triggers, workflows, their runs, bookmarks and logs. Changes, sessions and lineage have more fields.
