@@ -16,6 +16,7 @@ from support.crawlers import CRAWL, TOKEN
 from support.hive import Metastore
 from support.iam import service_role
 from support.iceberg import Lakehouse
+from support.jobs import job_server
 from support.restricted_lake import RestrictedLake
 from support.s3 import KMS_KEY
 from support.views import ViewLake
@@ -157,3 +158,22 @@ def restricted(request, tmp_path):
     store = request.getfixturevalue("postgres").new_database() if is_governed else None
     with RestrictedLake(tmp_path, s3_url, store, is_governed) as own:
         yield own
+
+
+@pytest.fixture
+def new_jobs(new_store, request, tmp_path):
+    """Starts a server for jobs with these flags. On PostgreSQL, its bucket is in MinIO."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*flags, **more):
+            store = new_store()
+            s3_url = request.getfixturevalue("s3_url") if store else None
+            return stack.enter_context(job_server(tmp_path, *flags, store=store, s3_url=s3_url, **more))
+
+        yield start
+
+
+@pytest.fixture
+def jobs(new_jobs):
+    """A server of its own, which runs scripts in sandboxes."""
+    return new_jobs()

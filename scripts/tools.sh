@@ -80,6 +80,15 @@ need_hive_metastore() {
   export SPARK_4=$TOOLS/spark-4
 }
 
+# need_job_spark BINARY VERSION...: the Spark of Glue jobs.
+need_job_spark() {
+  export LAKEBINDER_SPARK_DIR=$TOOLS/job-spark
+  for version in "${@:2}"; do
+    need_debian java openjdk-17-jre-headless
+    "$1" job setup --spark "$version" > /dev/null
+  done
+}
+
 target_dir() {
   cargo metadata --format-version 1 --no-deps | python3 -c 'import json, sys; print(json.load(sys.stdin)["target_directory"])'
 }

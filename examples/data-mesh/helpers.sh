@@ -5,7 +5,8 @@ start_server() {
   work=$(mktemp -d)
   lake=$work/lake
   mkdir "$lake"
-  "$lakebinder" serve --data-dir "$work/data" --listen 127.0.0.1:0 --lake "111111111111=$lake" > "$work/log" 2>&1 &
+  "$lakebinder" serve --data-dir "$work/data" --listen 127.0.0.1:0 --lake "111111111111=$lake" \
+    --job-runner sandboxed > "$work/log" 2>&1 &
   server=$!
   trap 'kill "$server"; wait "$server"; rm -r "$work"' EXIT
   until grep -q listening "$work/log"; do
@@ -44,6 +45,17 @@ outcome() {
       --query 'Table.Status.[State, Error.ErrorMessage || ``]') || return
   done
   echo $status
+}
+
+# job_output JOB: runs the producer's job, and prints its output, or fails with the reason.
+job_output() {
+  local id status=STARTING
+  id=$(as producer glue start-job-run --job-name "$1") || return
+  while [[ $status == STARTING* || $status == RUNNING* ]]; do
+    status=$(as producer glue get-job-run --job-name "$1" --run-id "$id" --query 'JobRun.[JobRunState, ErrorMessage]') || return
+  done
+  [[ $status == SUCCEEDED* ]] || { echo "$status" >&2; return 1; }
+  as producer logs get-log-events --log-group-name /aws-glue/jobs/output --log-stream-name "$id" --query 'events[].message'
 }
 
 # gives PATTERN COMMAND: the command must succeed, and print what fits the pattern. Its lines are joined by spaces.

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Three accounts share data through a view. docs/data-mesh.md walks through it.
 # It needs the AWS CLI, and lakebinder on the PATH or in LAKEBINDER_BINARY.
+# With --job it also runs a Glue job, which needs `lakebinder job setup` and bubblewrap.
 set -euo pipefail
 lakebinder=$(realpath "$(command -v "${LAKEBINDER_BINARY:-lakebinder}")")
 cd "$(dirname "$0")"
@@ -64,6 +65,19 @@ gives '*Successfully*' deploy 'amount > 100'
 refuses 'Failed to create/update' deploy 'amuont > 1'
 gives UPDATE_ROLLBACK_COMPLETE as analyst cloudformation describe-stacks --query 'Stacks[].StackStatus'
 gives Lima query analyst 'SELECT city FROM rl_bank_iceberg.large_payments'
+
+if [ "${1:-}" = --job ]; then
+  echo "5b. A Glue job does the same as Data-Analyst, and reads its view with Spark"
+  as producer s3 mb s3://job-files > /dev/null
+  for file in view-job.py input/create-view.json input/add-column.json; do
+    as producer s3 cp --quiet $file s3://job-files/
+  done
+  send producer glue create-job view-job > /dev/null
+  gives '1|card|12.50|Oslo 2|transfer|700.00|Lima 3|None|3.99|Pune' job_output view-job
+  as producer glue delete-job --job-name view-job > /dev/null
+  as analyst glue delete-table --database-name rl_bank_iceberg --name from_job
+  as producer s3 rb --force s3://job-files > /dev/null
+fi
 
 echo "6. A third account gets the first view by LF-Tag, and nothing else"
 as central lakeformation create-lf-tag --tag-key audience --tag-values auditors

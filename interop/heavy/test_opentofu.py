@@ -9,6 +9,7 @@ from support.athena import Sql
 from support.callers import Caller
 from support.errors import refused
 from support.glue import column_names
+from support.jobs import job_server
 
 
 def opentofu(server, configuration, tmp_path):
@@ -147,3 +148,16 @@ def test_opentofu_manages_an_encrypted_bucket_and_workgroup(tmp_path):
             root.s3.list_buckets()["Buckets"] == root.glue.get_security_configurations()["SecurityConfigurations"] == []
         )
         assert [it["Name"] for it in root.athena.list_work_groups()["WorkGroups"]] == ["primary"]
+
+
+def test_opentofu_manages_jobs_triggers_and_a_workflow(tmp_path):
+    with job_server(tmp_path) as jobs:
+        tofu, glue = opentofu(jobs.server, "jobs.tf", tmp_path), jobs.glue
+        for description, state in {"first": "ACTIVATED", "second": "DEACTIVATED"}.items():
+            tofu("apply", "-auto-approve", description=description)
+            tofu("plan", "-detailed-exitcode", description=description)
+            jobs.workflow_run("daily", glue.start_workflow_run(Name="daily")["RunId"])
+            assert jobs.log(jobs.runs("shell")[-1]) == [description]
+            assert glue.get_trigger(Name="yearly")["Trigger"]["State"] == state
+        tofu("destroy", "-auto-approve", description=description)
+        assert glue.get_jobs()["Jobs"] == glue.get_triggers()["Triggers"] == glue.list_workflows()["Workflows"] == []

@@ -202,7 +202,7 @@ def test_every_member_of_every_create_and_update_reads_back(glue, db):
     for part in (databases, tables, partitions, statistics, functions, connections):
         part(glue, filler)
     # The members of the others must agree with each other, so their own tests read them back.
-    others = "SecurityConfiguration|Crawler|Classifier|Registry|Schema|TableOptimizer"
+    others = "SecurityConfiguration|Crawler|Classifier|Registry|Schema|TableOptimizer|Job|Trigger|Workflow"
     assert filler.operations == {name for name in REFUSED if re.search(f"(Create|Update)(?!{others})", name)}
 
 

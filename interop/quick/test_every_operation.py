@@ -34,7 +34,9 @@ IAM_ALONE = {
     *(
         name
         for _, name, _ in OPERATIONS
-        if re.search("Crawl|Classifier|Encryption|SecurityConf|TestConnection|Registr[yi]|Schema", name)
+        if re.search(
+            "Crawl|Classifier|Encryption|SecurityConf|TestConnection|Registr[yi]|Schema|Job|Trigger|Workflow", name
+        )
     ),
     *("GetDataLakeSettings", "PutDataLakeSettings", "GetDataLakePrincipal"),
     *("RegisterResource", "DescribeResource", "ListResources", "UpdateResource", "DeregisterResource"),
@@ -84,6 +86,8 @@ TABLE_ARN = {"ResourceArn": f"arn:aws:glue:us-east-1:{ACCOUNT}:table/{IT}/{IT}"}
 TEMPLATE = {
     "TemplateBody": json.dumps({"Resources": {"It": {"Type": "AWS::Glue::Registry", "Properties": {"Name": IT}}}})
 }
+JOB = {"Role": IT, "Command": {"ScriptLocation": f"s3://lake/{IT}.py"}}
+RUN = {"RunId": f"{ACCOUNT}/1/jr_{'0' * 64}"}
 # Optional members that an operation needs all the same.
 MORE = {
     **dict.fromkeys(["CreateTable", "UpdateTable"], TABLE_INPUT),
@@ -115,6 +119,10 @@ MORE = {
     **dict.fromkeys(
         ["DescribeStatement", "CancelStatement", "GetStatementResult", "GetStatementResultV2"], {"Id": str(UUID(int=0))}
     ),
+    "CreateJob": JOB,
+    "UpdateJob": {"JobUpdate": JOB},
+    "CreateTrigger": {"Type": "ON_DEMAND", "Actions": [{"JobName": IT}]},
+    **dict.fromkeys(["DescribeLogStreams", "GetLogEvents", "FilterLogEvents"], {"logGroupName": IT}),
     "TestConnection": {"ConnectionName": IT},
     "CreateDataCatalog": {"Type": "GLUE", "Parameters": {"catalog-id": ACCOUNT}},
     "UpdateDataCatalog": {"Type": "GLUE"},
@@ -138,6 +146,13 @@ OWN_REQUESTS = {
     "StopCrawl": {"Handle": IT},
     **{name: {} for name in ("SearchAudit", "RunDoctor", "CreateBackup", "Reset")},
     "CompactTable": {"DatabaseName": IT, "TableName": IT, "TargetBytes": 1},
+    "ClaimJobRun": {},
+    "ReportJobRun": {**RUN, "Token": IT, "Number": 1, "Output": [], "Errors": []},
+    "GetRunBookmark": RUN,
+    "CommitRunBookmark": {**RUN, "Version": 0, "Contexts": {}},
+    "AddRunLineage": {**RUN, "Sources": [], "Target": {"DatabaseName": IT, "TableName": IT}},
+    "GetTableFiles": {"DatabaseName": IT, "TableName": IT},
+    "GetRows": {"QueryString": "SELECT 1"},
 }
 
 

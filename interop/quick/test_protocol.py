@@ -129,8 +129,8 @@ def test_enums_and_list_sizes_are_enforced(server):
 
 
 def test_what_is_not_implemented_is_named(server):
-    with refused("UnknownOperationException", "GetJobs is not implemented"):
-        server.client().get_jobs()
+    with refused("UnknownOperationException", "ListSessions is not implemented"):
+        server.client().list_sessions()
     with refused("InvalidAction", "GetSessionToken is not implemented"):
         server.client("sts").get_session_token()
     with refused("UnknownOperationException", "StartTransaction is not implemented"):

@@ -64,9 +64,8 @@ def table_format(table: Table) -> str | None:
 
 
 def serde_of(table: Table) -> str:
-    return str(table.get("StorageDescriptor", {}).get("SerdeInfo", {}).get("SerializationLibrary", "")).rpartition(".")[
-        2
-    ]
+    serde = table.get("StorageDescriptor", {}).get("SerdeInfo", {})
+    return str(serde.get("SerializationLibrary", "")).rpartition(".")[2]
 
 
 def check_fine_grained(name: TableName) -> None:
@@ -206,8 +205,8 @@ def read(
             check_fine_grained(name)
         if _bookmarks.is_on(context):
             raise GlueError(
-                f"A bookmark cannot track {name[1]}.{name[2]}, which is a view, an Iceberg or Delta table, or filtered. "
-                "Read it without a transformation_ctx."
+                f"A bookmark cannot track {name[1]}.{name[2]}, which is a view, an Iceberg or Delta table, or "
+                "filtered. Read it without a transformation_ctx."
             )
         frame = _by_engine(spark, name, table, None)
         return frame.where(predicate) if predicate else frame

@@ -73,13 +73,8 @@ def _format_of(table: Table, asked: Format | None) -> Format:
     special += [it for it in ("skip.header.line.count",) if parameters.get(it, "0") not in ("0", "1")]
     special += [it for it in ("storage.location.template",) if it in parameters]
     if not kind or table_format(table) or special or storage.get("NumberOfBuckets", 0) > 0:
-        what = (
-            f"a table with the parameter {special[0]}"
-            if special
-            else "buckets"
-            if kind and not table_format(table)
-            else what
-        )
+        if kind and not table_format(table):
+            what = f"a table with the parameter {special[0]}" if special else "buckets"
         raise GlueError(
             f"Writing to {table['Name']} ({what}) is not implemented by awsglue. Athena's INSERT may do it."
         )
@@ -163,7 +158,8 @@ def _checked(reply: dict[str, Any]) -> None:
 
 
 def _existing_partitions(name: TableName, wanted: list[Values]) -> dict[Values, dict[str, Any]]:
-    found, pending = {}, [[{"Values": list(it)} for it in batch] for batch in _batches(wanted)]
+    found: dict[Values, dict[str, Any]] = {}
+    pending = [[{"Values": list(it)} for it in batch] for batch in _batches(wanted)]
     while pending:
         reply = _aws.client("glue").batch_get_partition(**_aws.located(name), PartitionsToGet=pending.pop())
         found |= {tuple(it["Values"]): it for it in reply["Partitions"]}
@@ -220,8 +216,8 @@ def write(
     }
     if changed and not may_alter:
         raise GlueError(
-            f"The table {name[2]} lacks the frame's {', '.join(changed)}, or fields of those. Drop them, or add them with "
-            "enableUpdateCatalog and the updateBehavior UPDATE_IN_DATABASE."
+            f"The table {name[2]} lacks the frame's {', '.join(changed)}, or fields of those. Drop them, or add "
+            "them with enableUpdateCatalog and the updateBehavior UPDATE_IN_DATABASE."
         )
     with _writes.staged(
         select(_writes.with_typed_nulls(frame), columns), folder or _folder(storage), form, own_keys
@@ -239,7 +235,9 @@ def write(
 
 def _publish(name: TableName, table: Table, folder: str, partitions: dict[Values, list[tuple[str, str]]]) -> None:
     glue, storage = _aws.client("glue"), table["StorageDescriptor"]
-    existing = _existing_partitions(name, list(partitions)) if table.get("PartitionKeys") else {(): table}
+    existing: dict[Values, dict[str, Any]] = {(): table}
+    if table.get("PartitionKeys"):
+        existing = _existing_partitions(name, list(partitions))
     moves, added, widened = [], [], []
     for values, files in partitions.items():
         usual = f"{folder}/{files[0][1]}".rpartition("/")[0]

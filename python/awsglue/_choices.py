@@ -22,8 +22,9 @@ Restore = Callable[[str], str]
 
 def _kind(sql: str) -> str:
     starts = "WHEN 's' THEN 'string' WHEN '{' THEN 'struct' WHEN '[' THEN 'array'"
+    starts += " WHEN 't' THEN 'boolean' WHEN 'f' THEN 'boolean'"
     number = f"IF(try_cast({sql} AS bigint) IS NULL, 'double', 'long')"
-    return f"IF({sql} IS NULL, NULL, CASE left({sql}, 1) {starts} WHEN 't' THEN 'boolean' WHEN 'f' THEN 'boolean' ELSE {number} END)"
+    return f"IF({sql} IS NULL, NULL, CASE left({sql}, 1) {starts} ELSE {number} END)"
 
 
 def _values(path: Path) -> str:
@@ -123,12 +124,10 @@ def resolved(name: str, sql: str, kind: T.DataType, action: str) -> Columns:
 
 def resolve_all(frame: DataFrame, action: str) -> DataFrame:
     """A member of a choice can have choices of its own."""
-    while choices(frame.schema):
-        frame = rebuild(
-            frame, lambda path, sql, kind: resolved(path[-1], sql, kind, action) if is_choice(kind) else None
-        )
-        action = "make_struct" if action.lower().endswith(("struct", "array", "choice")) else action
-    return frame
+    if not choices(frame.schema):
+        return frame
+    frame = rebuild(frame, lambda path, sql, kind: resolved(path[-1], sql, kind, action) if is_choice(kind) else None)
+    return resolve_all(frame, "make_struct" if action.lower().endswith(("struct", "array", "choice")) else action)
 
 
 def widened(frame: DataFrame, other: T.StructType) -> DataFrame:

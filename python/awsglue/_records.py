@@ -179,7 +179,7 @@ def each_partition(
 
 
 def summary(schema: T.StructType | None) -> Callable[[Outcomes], list[tuple[T.DataType, int, str | None]]]:
-    """Gives the type of a partition's records, if `schema` is their former one, and its number of errors and the first."""
+    """For a partition: its records' type, if `schema` is their former one, its number of errors, and the first."""
 
     def summarise(outcomes: Outcomes) -> list[tuple[T.DataType, int, str | None]]:
         kind, count, first = NULL, 0, None

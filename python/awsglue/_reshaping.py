@@ -90,7 +90,7 @@ def match_catalog(frame: DataFrame, columns: list[dict[str, Any]]) -> DataFrame:
 
 
 def join(left: DataFrame, left_keys: Sequence[str], right: DataFrame, right_keys: Sequence[str]) -> DataFrame:
-    """A key that has one name on both sides comes once. Any other name of the right side that clashes gets a dot in front."""
+    """A key that has one name on both sides comes once. Another name that clashes gets a dot in front."""
     if len(left_keys) != len(right_keys) or not left_keys:
         raise GlueError("A join needs as many keys on the left as on the right.")
     if not left.columns or not right.columns:

@@ -35,11 +35,12 @@ TARGET = re.compile(
 
 def hadoop_properties() -> dict[str, str]:
     token, encryption = os.environ.get("AWS_SESSION_TOKEN"), _files.encryption()
+    provider = f"org.apache.hadoop.fs.s3a.{'Temporary' if token else 'Simple'}AWSCredentialsProvider"
     s3a = {
         "endpoint": _aws.endpoint(),
         "endpoint.region": os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
         "path.style.access": "true",
-        "aws.credentials.provider": f"org.apache.hadoop.fs.s3a.{'Temporary' if token else 'Simple'}AWSCredentialsProvider",
+        "aws.credentials.provider": provider,
         "access.key": os.environ.get("AWS_ACCESS_KEY_ID"),
         "secret.key": os.environ.get("AWS_SECRET_ACCESS_KEY"),
         "session.token": token,

@@ -1,6 +1,6 @@
 """Adds files to a folder.
 
-Spark writes them elsewhere first. So a write that fails adds nothing, and two runs never share Spark's temporary folder.
+Spark writes them elsewhere first. So a write that fails adds nothing, and two runs share no temporary folder.
 """
 
 import contextlib

@@ -81,8 +81,8 @@ class DynamicFrame:
         """For rows that leave the frame, after which nobody could tell that some are missing."""
         for own in (it for it in self._failures if not it.is_accepted):
             raise GlueError(
-                f"A function has failed on {own.count} records, which would be left out. The first: {own.first}. To go on "
-                "without them, give the transform a stageThreshold, or call errorsCount or errorsAsDynamicFrame."
+                f"A function has failed on {own.count} records, which would be left out. The first: {own.first}. "
+                "To go on without them, give the transform a stageThreshold, or call errorsCount or errorsAsDynamicFrame."
             )
         return self._frame
 

@@ -9,6 +9,7 @@ import secrets
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +18,7 @@ from lakebinder import _clients, _command
 from lakebinder._caller import Caller
 
 STOP_SECONDS = 30
-ROLE_ACTIONS = ["athena:*", "glue:*", "lakeformation:GetDataAccess", "lakebinder:*Crawl", "s3:*"]
+ROLE_ACTIONS = ["athena:*", "glue:*", "lakeformation:GetDataAccess", "lakebinder:*Crawl", "logs:*", "s3:*"]
 # The user that assumes roles under --strict-aws, where root cannot.
 ASSUMING_USER = "lakebinder-tests"
 
@@ -97,7 +98,10 @@ class Server(Caller):
             "LAKEBINDER_ROOT_ACCESS_KEY_ID": self.variables["AWS_ACCESS_KEY_ID"],
             "LAKEBINDER_ROOT_SECRET_ACCESS_KEY": self.variables["AWS_SECRET_ACCESS_KEY"],
             "LAKEBINDER_LOG_FORMAT": "text",
-        }
+            "LAKEBINDER_JOB_RUNNER": "off" if "--tls-cert" in self._flags else "unsandboxed",
+            # A shell job's script has the packages of the tests.
+            "LAKEBINDER_JOB_PYTHON": sys.executable,
+        } | {name: os.environ[name] for name in ["LAKEBINDER_SPARK_DIR"] if name in os.environ}
         with contextlib.ExitStack() as cleanup:
             # The log has no name, so it goes with the two processes.
             self._log = cleanup.enter_context(tempfile.TemporaryFile())
@@ -156,7 +160,7 @@ class Server(Caller):
     def role(self, name: str, policy: dict[str, Any] | None = None) -> Caller:
         """Creates a role that this account and Glue may assume, and returns a session of it.
 
-        Without a policy, IAM allows it all of Glue, Athena and S3, so that Lake Formation decides what it sees.
+        Without a policy, IAM allows it all of Glue, Athena, S3 and logs, so that Lake Formation decides what it sees.
         """
         iam, trusted = self.client("iam"), {"AWS": self.arn, "Service": "glue.amazonaws.com"}
         trust = _policy(Action="sts:AssumeRole", Principal=trusted)
