@@ -1,4 +1,4 @@
-"""These tests use awsglue as a user's own pytest does. jobs/test_library.py runs them on each Spark, beside a server."""
+"""These tests use awsglue as a user's own pytest does. jobs/test_library.py runs them on each Spark."""
 
 import json
 import os

@@ -96,9 +96,8 @@ def test_a_write_adds_new_columns_or_fails_and_drops_nothing(frame, folder):
 
 def test_the_data_decides_a_declared_columns_type(folder, records):
     folder.put("t/a", b"1,ann\nNA,bo\n,cy\n")
-    folder.sql(
-        f"CREATE EXTERNAL TABLE t (n bigint, who string) ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' LOCATION '{folder.url}/t'"
-    )
+    folder.sql(f"""CREATE EXTERNAL TABLE t (n bigint, who string)
+        ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' LOCATION '{folder.url}/t'""")
     assert {it["who"]: it["n"] for it in records(folder.table("t"))} == {"ann": 1, "bo": "NA", "cy": None}
 
 

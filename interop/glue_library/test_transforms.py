@@ -104,10 +104,12 @@ def test_frames_are_joined_united_merged_and_split(frame, records):
     assert (spread.getNumPartitions(), T.Coalesce.apply(spread, 1).getNumPartitions()) == (3, 1)
 
 
-def test_a_union_changes_no_number(frame, records):
+def test_no_integer_is_rounded_beside_a_fraction(frame, records):
     united = frame({"n": 2**53 + 1}).union(frame({"n": 0.5}))
     assert {it["n"] for it in records(united)} == {2**53 + 1, 0.5}
     assert {it["n"] for it in records(frame({"n": 2**53 + 1}, {"n": 0.5}))} == {2**53 + 1, 0.5}
+    odd = {"text": f"a {2**60}", "fraction": 0.12345678901234567, "ids": [1, 2**64 + 1]}
+    assert records(frame(odd)) == [odd | {"ids": ["1", str(2**64 + 1)]}]
     mapped = frame({"n": 1}, {"n": 2}).map(lambda it: {"n": 0.5 if it.n == 1 else 2**53 + 1})
     assert {it["n"] for it in records(mapped)} == {2**53 + 1, 0.5}
 

@@ -40,9 +40,7 @@ def test_a_filtered_table_gives_only_what_the_role_may_see_and_never_its_files(v
         )
         sql = Sql(root, database="db")
         sql(f"CREATE DATABASE db LOCATION '{jobs.bucket.url}/db'")
-        sql(
-            "CREATE TABLE people AS SELECT * FROM (VALUES (1, 'ann', 'secret-1'), (2, 'secret', 'secret-2')) t(id, who, pin)"
-        )
+        sql("CREATE TABLE people AS SELECT * FROM (VALUES (1, 'ann', 'secret'), (2, 'secret', '')) t(id, who, pin)")
         sql("CREATE TABLE closed AS SELECT 'secret' AS n")
         sql("CREATE TABLE open AS SELECT 7 AS n")
         root.grant(role, database("db"), "DESCRIBE")

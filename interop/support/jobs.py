@@ -90,7 +90,7 @@ class Jobs:
         return self.wait(self.start(name, **request), "FAILED")["ErrorMessage"]
 
     def wait_for(self, prefix, count=1):
-        wait_until(lambda: len(self.bucket.keys(prefix)) >= count, prefix, 300)
+        wait_until(lambda: len(self.bucket.keys(prefix)) >= count, prefix)
 
     def trigger(self, name, starts, after=None, workflow=None, **request):
         """`starts` and the keys of `after` are names of jobs, or of crawlers if they begin with `crawl`."""

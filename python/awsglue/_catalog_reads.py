@@ -181,7 +181,7 @@ def _by_spark(spark: SparkSession, table: Table, kind: str, files: list[File], v
     frame = _declared_csv(spark, table, urls) if kind == "csv" else _formats.read(spark, urls, kind, None)
     if keys:
         # Folders need not be named after their partitions, so each file's values are looked up.
-        spelled = spark._jvm.String.join("\n", spark._jvm.java.util.Arrays.asList(frame._jdf.inputFiles())).split("\n")
+        spelled = frame.inputFiles()
         found = _partitions(spark, table, [(it, values[unquote(it)]) for it in spelled], "awsglue:known")
         frame = frame.drop(*keys).join(F.broadcast(found), F.expr(f"{quoted(FILE)} = `awsglue:known`"), "left")
         lost = f"raise_error(concat({quoted(FILE)}, {literal(' is in no partition.')}))"

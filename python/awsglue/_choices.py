@@ -14,7 +14,10 @@ from awsglue._nesting import CHOICE, ELEMENT, Columns, Path, choices, is_choice,
 STRING = r'"((?:[^"\\]++|\\.)*+)"'
 # Documents that follow one another, found outside strings.
 BETWEEN_DOCUMENTS = r'\G((?:"(?:[^"\\]++|\\.)*+"|[^"}]++|\}(?!\s*\{))*+)\}\s*\{'
-KINDS = ["array", "boolean", "double", "long", "string", "struct"]
+# Beside a fraction, Spark would round these to doubles. In quotes, and without the letter, they stay as they are.
+LONG_INTEGER = r"(?<![\d.eE+-])-?\d{16,38}+(?![\d.eE])"
+UP_TO_LONG_INTEGER = rf'\G((?:"(?:[^"\\]++|\\.)*+"|(?!{LONG_INTEGER})[^"])*+)({LONG_INTEGER})'
+KINDS = ["array", "boolean", "decimal", "double", "long", "string", "struct"]
 OPTIONS = {"mode": "FAILFAST", "allowSingleQuotes": "false", "inferTimestamp": "false"}
 
 Restore = Callable[[str], str]
@@ -23,7 +26,8 @@ Restore = Callable[[str], str]
 def _kind(sql: str) -> str:
     starts = "WHEN 's' THEN 'string' WHEN '{' THEN 'struct' WHEN '[' THEN 'array'"
     starts += " WHEN 't' THEN 'boolean' WHEN 'f' THEN 'boolean'"
-    number = f"IF(try_cast({sql} AS bigint) IS NULL, 'double', 'long')"
+    wide = f"IF({sql} RLIKE '^-?[0-9]{{1,38}}$', 'decimal', 'double')"
+    number = f"IF(try_cast({sql} AS bigint) IS NULL, {wide}, 'long')"
     return f"IF({sql} IS NULL, NULL, CASE left({sql}, 1) {starts} ELSE {number} END)"
 
 
@@ -62,10 +66,14 @@ def parser(texts: DataFrame) -> Restore:
         path: [it for it in KINDS if any(it in some for some in own)] for path, own in zip(paths, found, strict=True)
     }
 
+    kinds |= {path: ["decimal"] for path, own in kinds.items() if own == ["decimal", "long"]}
+
     def scalar(sql: str, kind: str, path: Path) -> str:
         if kind in ("struct", "array"):
             return parser(parsed.selectExpr(f"explode({_values(path)}) AS x").where(f"{_kind('x')} = '{kind}'"))(sql)
-        return f"substring({sql}, 2)" if kind == "string" else f"CAST({sql} AS {kind})"
+        return (
+            f"substring({sql}, 2)" if kind == "string" else f"CAST({sql} AS {kind.replace('decimal', 'decimal(38)')})"
+        )
 
     def restore(sql: str, kind: T.DataType, path: Path, depth: int) -> str:
         if isinstance(kind, T.StructType):
@@ -89,7 +97,8 @@ def parser(texts: DataFrame) -> Restore:
 
 
 def marked(sql: str) -> str:
-    return f"regexp_replace({sql}, {literal(STRING)}, '\"s$1\"')"
+    text = f"regexp_replace({sql}, {literal(STRING)}, '\"s$1\"')"
+    return f"IF({sql} RLIKE '[0-9]{{16}}', regexp_replace({text}, {literal(UP_TO_LONG_INTEGER)}, '$1\"$2\"'), {text})"
 
 
 def as_array(sql: str) -> str:
@@ -135,10 +144,8 @@ def widened(frame: DataFrame, other: T.StructType) -> DataFrame:
     theirs = {it.name.lower(): it.dataType for it in other}
 
     def edit(path: Path, sql: str, kind: T.DataType) -> Columns:
-        pair = [kind, theirs.get(path[0].lower(), kind)]
-        is_alike = len({_casts.word(it) for it in pair} - {"null"}) < 2 or all(
-            isinstance(it, T.NumericType) for it in pair
-        )
+        words = {_casts.word(kind), _casts.word(theirs.get(path[0].lower(), kind))} - {"null"}
+        is_alike = len(words) < 2 or words <= {"byte", "short", "int", "long"} or words <= {"float", "double"}
         is_kept = is_alike or is_choice(kind)
         return [(path[0], sql if is_kept else struct([(CHOICE + _casts.word(kind), sql)], sql))]
 

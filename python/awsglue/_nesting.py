@@ -23,11 +23,11 @@ Edit = Callable[[Path, str, DataType], Columns | None]
 
 
 def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
+    # Spark would replace ${name} by a property. It does so once, and one that is not set is empty.
+    return "`" + name.replace("`", "``").replace("${", "$${awsglue.none}{") + "`"
 
 
 def literal(text: str) -> str:
-    # Spark would replace ${name} by a property.
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\u007b") + "'"
 
 

@@ -104,8 +104,6 @@ def merge(one: T.DataType, other: T.DataType) -> T.DataType:
     words = {_word(one), _word(other)}
     if words == {"long"}:
         return max(one, other, key=lambda it: BITS[type(it)])
-    if words == {"long", "double"}:
-        return T.DoubleType()
     if words == {"decimal"}:
         return _decimal(max(it.precision - it.scale for it in (one, other)), max(one.scale, other.scale))
     if words == {"array"}:
@@ -135,8 +133,8 @@ def to_row(value: Any, kind: T.DataType) -> Any:
         return None
     if _is_choice(kind):
         names, own = kind.names, CHOICE + _word(infer(value, NULL))
-        # Integers that were merged with doubles, and a dict that was a map, have no member of their own.
-        at = names.index(own if own in names else CHOICE + ("double" if isinstance(value, int) else "map"))
+        # A dict may have been a map.
+        at = names.index(own if own in names else CHOICE + "map")
         return tuple(to_row(value, it.dataType) if position == at else None for position, it in enumerate(kind.fields))
     if isinstance(kind, T.StructType):
         fields = {str(key): it for key, it in (value.asDict() if isinstance(value, Row) else value).items()}
@@ -145,9 +143,7 @@ def to_row(value: Any, kind: T.DataType) -> Any:
         return [to_row(it, kind.elementType) for it in value]
     if isinstance(kind, T.MapType):
         return {key: to_row(it, kind.valueType) for key, it in value.items()}
-    if isinstance(kind, T.DecimalType):
-        return decimal.Decimal(value)
-    return float(value) if isinstance(kind, T.DoubleType) else value
+    return decimal.Decimal(value) if isinstance(kind, T.DecimalType) else value
 
 
 # An outcome is (None, what to keep), or (the error, the record that it is about).

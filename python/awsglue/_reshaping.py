@@ -50,7 +50,7 @@ def select_fields(frame: DataFrame, texts: str | Iterable[str]) -> DataFrame:
     def edit(path: Path, sql: str, _: T.DataType) -> Columns | None:
         return [(path[-1], sql)] if path in paths else None if any(it[: len(path)] == path for it in paths) else []
 
-    return rebuild(frame, edit).select(*(quoted(it) for it in dict.fromkeys(path[0] for path in paths)))
+    return rebuild(frame, edit).selectExpr(*(quoted(it) for it in dict.fromkeys(path[0] for path in paths)))
 
 
 def rename_field(frame: DataFrame, old: str, new: str) -> DataFrame:

@@ -19,6 +19,7 @@ from pathlib import Path
 from awsglue._run import FOLDER_VARIABLE, Run, current
 
 PR_SET_CHILD_SUBREAPER = 36
+_ending = threading.Lock()
 
 
 def relay(listener: socket.socket, path: str) -> None:
@@ -53,6 +54,8 @@ def children() -> list[int]:
 
 def end(status: int) -> None:
     """Orphans become this process's children, so killing those until none is left reaches the whole tree."""
+    # The first status holds. To another thread, a script that this one has reaped seems to have succeeded.
+    _ending.acquire()
     while found := children():
         for child in found:
             with contextlib.suppress(OSError):

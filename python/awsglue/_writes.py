@@ -126,9 +126,7 @@ def staged(
     staging = f"{_files.scratch_folder() if is_local else folder}/_temporary-{uuid.uuid4()}"
     try:
         frame, kind = form.fitted(frame, keys)
-        frame.write.format(kind).options(**form.spark_options()).partitionBy(*map(quoted, keys)).save(
-            _files.for_spark(staging)
-        )
+        frame.write.format(kind).options(**form.spark_options()).partitionBy(*keys).save(_files.for_spark(staging))
         partitions: dict[Values, list[tuple[str, str]]] = {}
         for file in _files.starting_with(staging + "/"):
             if _files.is_data(file, relative := file.url.removeprefix(staging + "/")):

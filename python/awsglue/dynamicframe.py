@@ -82,7 +82,7 @@ class DynamicFrame:
         for own in (it for it in self._failures if not it.is_accepted):
             raise GlueError(
                 f"A function has failed on {own.count} records, which would be left out. The first: {own.first}. "
-                "To go on without them, give the transform a stageThreshold, or call errorsCount or errorsAsDynamicFrame."
+                "To go on without them, give the transform a stageThreshold, or call errorsCount."
             )
         return self._frame
 

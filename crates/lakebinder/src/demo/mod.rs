@@ -83,7 +83,7 @@ impl Demo {
 
     fn add_role(&self, catalog: &Catalog, root: &Caller) -> Result<()> {
         let trust = json!({ "Effect": "Allow", "Action": "sts:AssumeRole", "Principal": { "Service": "glue.amazonaws.com" } });
-        let work = json!({ "Effect": "Allow", "Action": ["glue:*", "s3:GetObject", "s3:ListBucket"], "Resource": "*" });
+        let work = json!({ "Effect": "Allow", "Action": ["glue:*", "s3:*"], "Resource": "*" });
         let [trust_policy, document] = [trust, work].map(|statement| {
             json!({ "Version": "2012-10-17", "Statement": [statement] }).to_string()
         });

@@ -1,6 +1,7 @@
 //! The folder of a runner, and in it one for each run, with the run's script and files.
 
 use std::fs::{self, File, Permissions};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
@@ -52,7 +53,10 @@ impl RunnerFolder {
         let made = Self { _lock: lock.persist(folder.path().join(LOCK))?, folder };
         library::write_to(&made.shared())?;
         if settings.is_sandboxed && !settings.options.job_network {
-            settings.client.http().relay(UnixListener::bind(made.shared().join("server"))?)?;
+            // A socket's path can have only about 100 bytes.
+            let shared = File::open(made.shared())?;
+            let path = format!("/proc/self/fd/{}/server", shared.as_raw_fd());
+            settings.client.http().relay(UnixListener::bind(path)?)?;
         }
         Ok(made)
     }
