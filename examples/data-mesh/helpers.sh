@@ -9,7 +9,7 @@ start_server() {
     --job-runner sandboxed > "$work/log" 2>&1 &
   server=$!
   trap 'kill "$server"; wait "$server"; rm -r "$work"' EXIT
-  until grep -q listening "$work/log"; do
+  until grep -qs listening "$work/log"; do
     kill -0 "$server" || { cat "$work/log" >&2; exit 1; }
     sleep 0.1
   done

@@ -72,7 +72,9 @@ class Jobs:
     def wait(self, run, state="SUCCEEDED"):
         wait_until(lambda: self.get(run)["JobRunState"] in (state, *FINAL), f"a run to be {state}", 600)
         run = self.get(run)
-        assert run["JobRunState"] == state, "\n".join([str(run.get("ErrorMessage")), *self.log(run, "error")[-60:]])
+        assert run["JobRunState"] == state, "\n".join(
+            [*self.log(run, "error")[-20:], *self.log(run)[-40:], str(run.get("ErrorMessage"))]
+        )
         return run
 
     def log(self, run, stream="output"):

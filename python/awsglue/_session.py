@@ -86,8 +86,9 @@ def prepare_jvm(run: Run) -> None:
         }
     known = SparkContext._jvm.System.getProperties()
     for key, value in properties.items():
-        known.setdefault(key, value)
-    metastore().own_formats = {it for it in ("iceberg", "delta") if it in known.get("spark.sql.extensions", "")}
+        known.putIfAbsent(key, value)
+    extensions = known.getProperty("spark.sql.extensions", "")
+    metastore().own_formats = {it for it in ("iceberg", "delta") if it in extensions}
     _sign_in(SparkContext._gateway)
 
 
