@@ -4,6 +4,7 @@ import argparse
 
 import against_peers
 import changes
+import jobs
 import large_objects
 import many_files
 import many_grants
@@ -34,6 +35,7 @@ PARTS = [
     "redshift",
     "workers",
     "changes",
+    "jobs",
     "testing",
 ]
 
@@ -74,6 +76,8 @@ def main() -> None:
             query_workers.run_all(divisor)
         if "changes" in parts:
             changes.run_all(divisor, not options.without_peers)
+        if "jobs" in parts:
+            jobs.run(10_000_000 // divisor)
         if "testing" in parts:
             user_tests.run(100_000 // divisor)
 

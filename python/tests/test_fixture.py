@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import importlib
 import io
 import os
 import signal
@@ -217,3 +218,17 @@ def test_the_program_runs_as_a_module():
         subprocess.check_output([*it, "--version"]) for it in ([find_binary()], [sys.executable, "-m", "lakebinder"])
     ]
     assert runs[0] == runs[1] and runs[0].startswith(b"lakebinder ")
+
+
+def test_a_shell_job_runs_with_the_packages_of_the_tests(lakebinder):
+    glue, s3 = lakebinder.client("glue"), lakebinder.client("s3")
+    script = "import boto3, pytest, awsglue.utils; boto3.client('glue').create_database(DatabaseInput={'Name': 'made'})"
+    s3.create_bucket(Bucket="scripts")
+    s3.put_object(Bucket="scripts", Key="j.py", Body=script)
+    command = {"Name": "pythonshell", "ScriptLocation": "s3://scripts/j.py"}
+    glue.create_job(Name="j", Role=lakebinder.role("etl").arn, Command=command)
+    at = {"JobName": "j", "RunId": glue.start_job_run(JobName="j")["JobRunId"]}
+    while "CompletedOn" not in (run := glue.get_job_run(**at)["JobRun"]):
+        time.sleep(0.05)
+    assert lakebinder.sql("SHOW DATABASES") == [("made",)], run
+    assert importlib.import_module("awsglue.utils").getResolvedOptions(["--a", "1"], ["a"])["a"] == "1"
