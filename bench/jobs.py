@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from harness.job_runner import JobRunner, runner_flags, spark_folder
@@ -119,10 +120,9 @@ def run(rows: int) -> None:
 
             jobs.define("short", SHORT)
             times: list[list[float]] = [[], []]
+            ways = [partial(jobs.run, "short"), partial(bare_submit, server, folder)]
             for _ in range(5):
-                for own, way in zip(
-                    times, (lambda: jobs.run("short"), lambda: bare_submit(server, folder)), strict=True
-                ):
+                for own, way in zip(times, ways, strict=True):
                     started = time.monotonic()
                     assert way() == str(sum(range(1_000_000)))
                     own.append(time.monotonic() - started)

@@ -41,20 +41,58 @@ def test_files_read_as_people_save_them(folder, records):
     for name, (content, why) in {
         "semicolons": (b"id;name\n1;ann\n", "option separator"),
         "title": (b"Report\nid,name\n1,ann\n", "more than 1 cells"),
+        "gap": (b"a,b\n3,4,,lost\n", "more than 2 cells"),
+        "open quote": (b'id,size\n1,"12 inch\n2,b\n', "quote that is not closed"),
+        "open quotes": (b'id,size\n1,"12 inch\n2,"b"\n', "(?i)unescaped quote"),
         "latin": ("id,name\n1,é\n".encode("latin-1"), "not UTF-8"),
     }.items():
         folder.put(name, content)
         with pytest.raises(Exception, match=why):
-            records(folder.read(name, "csv", withHeader=True))
+            folder.read(name, "csv", withHeader=True).count()
+    folder.put("uneven", b'a,b\n"1,2,3"\n"",,,\n4,5" x\n')
+    expected = [{"a": "", "b": None}, {"a": "1,2,3", "b": None}, {"a": "4", "b": '5" x'}]
+    assert records(folder.read("uneven", "csv", withHeader=True)) == expected
 
     for number, text in enumerate(['{"n":1}{"n":2}', '[{"n":1},\n{"n":2}]', '\ufeff{\n"n":1}\n\n{"n":2}\n']):
         folder.put(f"json{number}", text.encode())
         assert records(folder.read(f"json{number}", "json")) == [{"n": 1}, {"n": 2}]
-    folder.put("wrapped", b'{"rows": [{"n": 1}]}')
-    assert records(folder.read("wrapped", "json", jsonPath="$.rows[*]")) == [{"n": 1}]
-    folder.put("broken", b'{"n": 1}\n{"n": \n')
-    with pytest.raises(Exception, match="(?i)malformed"):
-        records(folder.read("broken", "json"))
+    folder.put("wrapped", b'{"rows": [{"n": 1}]}\n{"rows": [{"n": 2}]}')
+    assert records(folder.read("wrapped", "json", jsonPath="$.rows[*]")) == [{"n": 1}, {"n": 2}]
+    for content, why in {b'{"n": 1}\n{"n": \n': "bad is not valid JSON", b'{"n": 1, "N": 2}': "only in case"}.items():
+        folder.put("bad", content)
+        with pytest.raises(Exception, match=why):
+            folder.read("bad", "json")
+
+
+def test_compressed_files_and_files_of_other_types_read_as_one(glue, frame, folder, records):
+    folder.put("stream/no ending", gzip.compress(b'{"n": 1}'))
+    [found] = records(folder.read("stream", "json", {"compression": "gzip"}, attachFilename="file"))
+    assert found == {"n": 1, "file": f"{folder.url}/stream/no ending"}
+    frame(*ROWS).write("s3", {"path": f"{folder.url}/snappy", "compression": "snappy"}, "csv")
+    assert records(folder.read("snappy", "csv", withHeader=True)) == ROWS
+    for value in ("1", "2L", "'x'", "3"):
+        glue.sql(f"SELECT {value} AS n").write.mode("append").parquet(f"{folder.url}/types")
+    assert {it["n"] for it in records(folder.read("types", "parquet"))} == {1, 2, 3, "x"}
+
+
+def test_a_table_gives_its_declared_columns_and_whole_values(glue, folder, records):
+    exact = "SELECT 12345678901234.123456 AS d, TIMESTAMP '2024-01-31 03:04:05.123456' AS at, DATE '0001-01-01' AS day"
+    for kind in ("json", "csv", "glueparquet"):
+        sink(folder, kind, kind).writeFrame(DynamicFrame.fromDF(glue.sql(exact), glue))
+        assert folder.table(kind).toDF().collect() == glue.sql(exact).collect()
+    folder.sql("ALTER TABLE glueparquet ADD COLUMNS (later int)")
+    assert folder.table("glueparquet").toDF().dtypes[-1] == ("later", "int")
+
+
+def test_sparks_sql_sees_the_rows_and_columns_that_a_sink_has_added(glue, frame, folder):
+    name = f"{folder.name}.t"
+    glue.sql("SELECT 1L AS Id, 'eu' AS zone").write.partitionBy("zone").saveAsTable(name)
+    assert glue.table(name).count() == 1
+    at = {"database": folder.name, "table_name": "t", "additional_options": {"enableUpdateCatalog": True}}
+    for count, row in enumerate([{"id": 2, "zone": "eu"}, {"id": 3, "more": "m", "zone": "eu"}], 2):
+        glue.write_dynamic_frame.from_catalog(frame(row), **at)
+        assert glue.table(name).count() == count
+    assert glue.table(name).where("id = 3").first().asDict() == {"Id": 3, "more": "m", "zone": "eu"}
 
 
 def test_a_choice_is_written_whole(frame, folder, records):

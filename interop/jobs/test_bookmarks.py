@@ -13,6 +13,7 @@ READS = """
     if "--lands" in sys.argv:
         boto3.client("s3").put_object(Bucket=URL[5:], Key="in/0-late", Body='{"n": 2}')
         glue.write_dynamic_frame.from_options(DynamicFrame(spark.sql("SELECT 20 AS n"), glue), "postgresql", options)
+    assert files.toDF().columns == ["n"]
     print(sorted(it.n for it in files.union(rows).toDF().collect()))
     assert "--fails" not in sys.argv
     job.commit()

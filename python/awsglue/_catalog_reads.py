@@ -4,16 +4,15 @@ Spark reads plain Parquet, ORC, JSON and declared CSV itself, from the files tha
 reads all else, and whatever the role may see only in part, into a Parquet copy that lasts as long as the run.
 """
 
-import atexit
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from pyspark import SparkContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -93,16 +92,7 @@ def _download(query: str) -> str:
         os.remove(path)
     else:
         os.rename(path, named)
-    if SparkContext._active_spark_context.master.startswith("local"):
-        return _files.for_spark(named)
-    if not (folder := _run.argument("--TempDir")):
-        raise GlueError(
-            "On a Spark cluster this table is read through a copy, so the job needs the argument --TempDir."
-        )
-    url = f"{_files.normalised(folder).rstrip('/')}/{uuid.uuid4()}.parquet"
-    _files.copy(named, url)
-    atexit.register(_files.delete, url)
-    return url
+    return _files.for_spark(named) if _formats.is_local() else _formats.temporary_copy(named, "rows.parquet")
 
 
 def _query(name: TableName, table: Table) -> str:
@@ -149,7 +139,7 @@ def _declared_csv(spark: SparkSession, table: Table, urls: list[str]) -> DataFra
         null = parameters.get("serialization.null.format", "\\N")
         dialect = {"sep": parameters.get("field.delim", "\1"), "quote": "\0", "nullValue": null}
     header = parameters.get("skip.header.line.count") == "1"
-    frame = _formats.csv_rows(spark, urls, [it["Name"] for it in own], header=header, **dialect)
+    frame = _formats.csv_rows(spark, urls, [it["Name"] for it in own], "multiLine" in dialect, header=header, **dialect)
     texts = [quoted(it["Name"]) for it in own]
     kinds = [_casts.parse_type(it["Type"]) for it in own]
     typed = [f"try_cast({text} AS {_casts.sql_type(kind)})" for text, kind in zip(texts, kinds, strict=True)]
@@ -170,6 +160,11 @@ def _spark_format(table: Table, files: list[File]) -> str | None:
         return None
     if kind in ("csv", "json") and any(it.startswith(SPECIAL) for it in names):
         return None
+    # JSON has no such types, so only the table says what its text and numbers are.
+    if kind == "json" and any(
+        re.search(r"(^|[<:,])\s*(decimal|map|date|timestamp|binary)\b(?!:)", it["Type"].lower()) for it in own
+    ):
+        return None
     is_plain = (
         parameters.get("skip.header.line.count", "0") in ("0", "1") and len(parameters.get("field.delim", ",")) == 1
     )
@@ -179,6 +174,9 @@ def _spark_format(table: Table, files: list[File]) -> str | None:
 def _by_spark(spark: SparkSession, table: Table, kind: str, files: list[File], values: dict[str, Values]) -> DataFrame:
     urls, keys = [it.url for it in files], [it["Name"] for it in table.get("PartitionKeys", [])]
     frame = _declared_csv(spark, table, urls) if kind == "csv" else _formats.read(spark, urls, kind, None)
+    present = {it.lower() for it in [*frame.columns, *keys]}
+    for column in (it for it in columns_of(table) if it["Name"].lower() not in present):
+        frame = frame.withColumn(column["Name"], F.lit(None).cast(_casts.sql_type(_casts.parse_type(column["Type"]))))
     if keys:
         # Folders need not be named after their partitions, so each file's values are looked up.
         spelled = frame.inputFiles()

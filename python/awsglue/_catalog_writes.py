@@ -1,6 +1,7 @@
 """Writes the rows of a table, and keeps the catalog in step. No column and no value is dropped on the way."""
 
 import contextlib
+import json
 import re
 from typing import Any
 
@@ -26,6 +27,7 @@ CLASSES = {
 }
 TABLE_INPUT = "Name Description Owner LastAccessTime Retention StorageDescriptor PartitionKeys TableType Parameters"
 MAX_BATCH = 100
+SPARK_SCHEMA = "spark.sql.sources.schema"
 
 
 def _hive_type(kind: T.DataType) -> str:
@@ -147,6 +149,25 @@ def _conform_fields(
     return columns, kind
 
 
+def _update_spark_schema(table: Table) -> None:
+    """Spark reads the columns of a table that it has made from these parameters."""
+    parameters = table.get("Parameters", {})
+    names = [f"{SPARK_SCHEMA}.part.{at}" for at in range(int(parameters.pop(f"{SPARK_SCHEMA}.numParts", 0)))]
+    if not (text := "".join(parameters.pop(it, "") for it in names or [SPARK_SCHEMA])):
+        return
+    known, schema = {it.name.lower(): it for it in T.StructType.fromJson(json.loads(text))}, T.StructType()
+    for column in columns_of(table):
+        field = known.get(column["Name"]) or T.StructField(column["Name"], T.NullType())
+        kind = _casts.parse_type(column["Type"])
+        # Spark keeps a char or varchar as a string with a note.
+        if _casts.sql_type(kind).lower() != _casts.sql_type(field.dataType).lower():
+            field.dataType = kind
+        schema.add(field)
+    parts = re.findall(".{1,4000}", schema.json())
+    parameters |= {f"{SPARK_SCHEMA}.part.{at}": it for at, it in enumerate(parts)}
+    parameters[f"{SPARK_SCHEMA}.numParts"] = str(len(parts))
+
+
 def _batches(items: list[Any]) -> list[list[Any]]:
     return [items[at : at + MAX_BATCH] for at in range(0, len(items), MAX_BATCH)]
 
@@ -226,6 +247,7 @@ def write(
             for column in storage["Columns"]:
                 column.update(_columns([changed.pop(column["Name"])])[0] if column["Name"] in changed else {})
             storage["Columns"] += _columns(changed.values())
+            _update_spark_schema(table)
             definition = {key: table[key] for key in TABLE_INPUT.split() if key in table}
             at = {key: it for key, it in _aws.located(name).items() if key != "TableName"}
             glue.update_table(**at, TableInput=definition, VersionId=table["VersionId"])

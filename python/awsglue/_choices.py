@@ -1,5 +1,6 @@
 """Fields whose values have several types: how they are found in JSON, and how they are resolved."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from pyspark.sql import DataFrame
@@ -7,7 +8,7 @@ from pyspark.sql import types as T
 
 from awsglue import _casts
 from awsglue._aws import GlueError
-from awsglue._nesting import CHOICE, ELEMENT, Columns, Path, choices, is_choice, literal, member, rebuild, struct
+from awsglue._nesting import CHOICE, ELEMENT, Columns, Path, choices, is_choice, literal, member, rebuild, struct, walk
 
 # Spark reads a field of several types as text, in which "1" and 1 look alike. So each JSON string, and with it each
 # key, gets the letter s in front before Spark sees it.
@@ -59,6 +60,9 @@ def parser(texts: DataFrame) -> Restore:
     if not parsed.columns:
         return lambda _: "NULL"
     root = parsed.schema[0].dataType
+    for names in ([name[1:] for name in it.names] for _, it in walk(root) if isinstance(it, T.StructType)):
+        if twins := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
+            raise GlueError(f"The JSON has keys that differ only in case, which Spark cannot tell apart: {twins}")
     paths = _text_paths(root)
     seen = [f"collect_set(array_distinct(transform({_values(it)}, x -> {_kind('x')})))" for it in paths]
     found = parsed.selectExpr(*seen).first() if paths else []
@@ -101,10 +105,15 @@ def marked(sql: str) -> str:
     return f"IF({sql} RLIKE '[0-9]{{16}}', regexp_replace({text}, {literal(UP_TO_LONG_INTEGER)}, '$1\"$2\"'), {text})"
 
 
+def documents(sql: str) -> str:
+    """One array of all the documents in a text."""
+    joined = f"regexp_replace({sql}, {literal(BETWEEN_DOCUMENTS)}, '$1}},{{')"
+    return f"concat('[', IF({sql} RLIKE '[}}]\\\\s*[{{]', {joined}, {sql}), ']')"
+
+
 def as_array(sql: str) -> str:
     """One array of all the documents in a text, or of the items of its one array."""
-    joined = f"regexp_replace({sql}, {literal(BETWEEN_DOCUMENTS)}, '$1}},{{')"
-    return f"IF({sql} RLIKE '^\\\\s*\\\\[', {sql}, concat('[', IF({sql} RLIKE '[}}]\\\\s*[{{]', {joined}, {sql}), ']'))"
+    return f"IF({sql} RLIKE '^\\\\s*\\\\[', {sql}, {documents(sql)})"
 
 
 def resolved(name: str, sql: str, kind: T.DataType, action: str) -> Columns:

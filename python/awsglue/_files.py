@@ -141,7 +141,10 @@ def encryption() -> dict[str, str]:
 def copy(source: str, target: str) -> None:
     if not is_s3(target):
         Path(target).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)
+        if is_s3(source):
+            _aws.client("s3").download_file(**_object(source), Filename=target)
+        else:
+            shutil.copyfile(source, target)
     elif is_s3(source):
         _aws.client("s3").copy(_object(source), **_object(target), ExtraArgs=encryption())
     else:

@@ -1,28 +1,49 @@
 """Reads files with Spark. Each row comes with the URL of its file."""
 
+import atexit
 import csv
 import io
 import re
+import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
+from pyspark import SparkContext
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from pyspark.sql.types import StringType, StructField, StructType
 
-from awsglue import _choices, _files
+from awsglue import _choices, _files, _run
 from awsglue._aws import GlueError
 from awsglue._nesting import literal, quoted
 from awsglue._options import Options
 
 FILE = "awsglue:file"
-SURPLUS = "awsglue:surplus"
+UNEVEN = "awsglue:uneven"
+# Spark knows a file's compression only by its ending.
+ENDINGS = {"gzip": ".gz", "bzip2": ".bz2", "bzip": ".bz2"}
 SPARK_ERRORS = (PySparkException, Py4JJavaError)
 
 
 def no_rows(spark: SparkSession) -> DataFrame:
-    return spark.range(0).select()
+    return spark.range(0).selectExpr(f"'' AS {quoted(FILE)}")
+
+
+def is_local() -> bool:
+    return bool(SparkContext._active_spark_context.master.startswith("local"))
+
+
+def temporary_copy(url: str, name: str) -> str:
+    """Where Spark's executors can read it until the run ends."""
+    if not (folder := _files.scratch_folder() if is_local() else _run.argument("--TempDir")):
+        raise GlueError(
+            "On a Spark cluster this source is read through a copy, so the job needs the argument --TempDir."
+        )
+    copy = f"{_files.normalised(folder).rstrip('/')}/{uuid.uuid4()}/{name}"
+    _files.copy(url, copy)
+    atexit.register(_files.delete, copy)
+    return copy
 
 
 def united(frames: list[DataFrame]) -> DataFrame:
@@ -42,46 +63,78 @@ def _load(reader: DataFrameReader, kind: str, urls: list[str]) -> DataFrame:
 
 
 def _columnar(kind: str) -> Callable[[SparkSession, list[str], Options], DataFrame]:
-    return lambda spark, urls, _: _load(spark.read.option("mergeSchema", "true"), kind, urls)
+    def read(spark: SparkSession, urls: list[str], options: Options) -> DataFrame:
+        try:
+            return _load(spark.read.option("mergeSchema", "true"), kind, urls)
+        except SPARK_ERRORS as error:
+            if len(urls) == 1 or "CANNOT_MERGE" not in str(error):
+                raise
+        # A column has several types, which become the widest of them or a choice.
+        return united([read(spark, it, options) for it in (urls[: len(urls) // 2], urls[len(urls) // 2 :])])
+
+    return read
 
 
 def _json(spark: SparkSession, urls: list[str], options: Options) -> DataFrame:
     path = re.sub(r"\[\*]$", "", options.get("jsonPath") or "$")
 
-    def read(is_whole: bool) -> DataFrame:
-        text = "ltrim('\\ufeff', value)"
+    def texts_of(is_whole: bool) -> DataFrame:
+        texts = _load(spark.read.option("wholetext", is_whole), "text", urls)
+        texts = texts.selectExpr("trim(LEADING '\\ufeff' FROM value) AS value", quoted(FILE))
+        texts = texts.where("value RLIKE '\\\\S'")
         if path != "$":
             missing = f"raise_error(concat({quoted(FILE)}, {literal(f' is no JSON, or has nothing at {path}.')}))"
-            text = f"coalesce(get_json_object({text}, {literal(path)}), {missing})"
-        texts = _load(spark.read.option("wholetext", is_whole), "text", urls).where("value RLIKE '\\\\S'")
-        texts = texts.selectExpr(f"{_choices.marked(text)} AS value", quoted(FILE))
-        texts = texts.selectExpr(f"{_choices.as_array('value')} AS value", quoted(FILE))
-        rows = texts.selectExpr(f"{_choices.parser(texts.select('value'))('value')} AS rows", quoted(FILE))
-        kind = rows.schema[0].dataType.simpleString()
-        if kind in ("void", "array<void>"):
-            return rows.select(quoted(FILE)).limit(0)
-        if not kind.startswith("array<struct<") or kind.startswith("array<struct<choice:"):
-            raise GlueError(
-                "A row of JSON must be an object. The option jsonPath says where in a document the rows are."
-            )
-        return rows.selectExpr("inline(rows)", quoted(FILE))
+            each = f"explode_outer(from_json({_choices.documents('value')}, 'array<string>')) AS value"
+            found = f"coalesce(get_json_object(value, {literal(path)}), {missing}) AS value"
+            texts = texts.selectExpr(each, quoted(FILE)).selectExpr(found, quoted(FILE))
+        texts = texts.selectExpr(f"{_choices.marked('value')} AS value", quoted(FILE))
+        return texts.selectExpr(f"{_choices.as_array('value')} AS value", quoted(FILE))
 
-    if not options.flag("multiline") and path == "$":
-        try:
-            return read(is_whole=False)
-        except SPARK_ERRORS:
-            # The documents may have several lines each. If not, this gives the error again.
-            pass
-    return read(is_whole=True)
+    def first_broken(texts: DataFrame) -> Any:
+        return texts.where("json_array_length(value) IS NULL").select(quoted(FILE)).first()
+
+    # If a line is no JSON, the documents may have several lines each.
+    texts = texts_of(is_whole=options.flag("multiline") or path != "$")
+    if first_broken(texts) and (broken := first_broken(texts := texts_of(is_whole=True))):
+        raise GlueError(f"{broken[0]} is not valid JSON. If it is compressed, give the option compression.")
+    rows = texts.selectExpr(f"{_choices.parser(texts.select('value'))('value')} AS rows", quoted(FILE))
+    kind = rows.schema[0].dataType.simpleString()
+    if kind in ("void", "array<void>"):
+        return rows.select(quoted(FILE)).limit(0)
+    if not kind.startswith("array<struct<") or kind.startswith("array<struct<choice:"):
+        raise GlueError("A row of JSON must be an object. The option jsonPath says where in a document the rows are.")
+    return rows.selectExpr("inline(rows)", quoted(FILE))
 
 
-def csv_rows(spark: SparkSession, urls: list[str], names: list[str], **dialect: object) -> DataFrame:
-    """Every column is text. A row with more cells than that fails, where Spark would drop them."""
-    schema = StructType([StructField(it, StringType()) for it in [*names, SURPLUS]])
-    frame = _load(spark.read.schema(schema).options(**dialect), "csv", urls)
-    why = literal(f" has a row with more than {len(names)} cells. A crawler can find its header and its separator.")
-    is_whole = f"IF({quoted(SURPLUS)} IS NULL, true, raise_error(concat({quoted(FILE)}, {why})))"
-    return frame.where(is_whole).selectExpr(*map(quoted, [*names, FILE]))
+def csv_rows(spark: SparkSession, urls: list[str], names: list[str], is_wary: bool, **dialect: Any) -> DataFrame:
+    """Every column is text. A row with more cells than that fails, where Spark would drop them.
+
+    If it is wary, so does a quote that seems to have swallowed the rows after it.
+    """
+    schema = StructType([StructField(it, StringType()) for it in [*names, UNEVEN]])
+    # With that word for NULL, a pair of quotes is an empty text.
+    own = {"columnNameOfCorruptRecord": UNEVEN, "columnPruning": False, "nullValue": "\0"}
+    own |= {"unescapedQuoteHandling": "RAISE_ERROR"} if is_wary else {}
+    frame = _load(spark.read.schema(schema).options(**own | dialect), "csv", urls)
+
+    sep, quote = (f"\\Q{dialect[it]}\\E" for it in ("sep", "quote"))
+    in_quotes = literal(f"(?<=^|{sep})(?:{quote}[^{quote}]*+{quote})++")
+    empty_end = literal(rf"(?:{sep}|\s)++$")
+    cells = f"regexp_replace(regexp_replace({quoted(UNEVEN)}, {in_quotes}, 'x'), {empty_end}, '')"
+    last = f"coalesce({', '.join(map(quoted, reversed(names)))})"
+    # Spark gives the text of a row whose length is wrong only beside another column.
+    count = f"size(split(IF({quoted(UNEVEN)} IS NULL, left({quoted(names[0])}, 0), {cells}), {literal(sep)}))"
+    hint = "A crawler can find its header and its separator."
+    faults = {f"{count} > {len(names)}": f" has a row with more than {len(names)} cells. {hint}"}
+    if is_wary and len(names) > 1:
+        row = literal(f"\n[^\n{sep}]*+(?:{sep}[^\n{sep}]*+){{{len(names) - 1}}}\\s*$")
+        faults[f"{last} RLIKE {row}"] = (
+            " seems to have a quote that is not closed. The option multiLine says if rows span lines."
+        )
+    cases = " ".join(
+        f"WHEN {it} THEN raise_error(concat({quoted(FILE)}, {literal(why)}))" for it, why in faults.items()
+    )
+    return frame.where(f"CASE {cases} ELSE true END").selectExpr(*map(quoted, [*names, FILE]))
 
 
 def _csv(spark: SparkSession, urls: list[str], options: Options) -> DataFrame:
@@ -90,12 +143,15 @@ def _csv(spark: SparkSession, urls: list[str], options: Options) -> DataFrame:
 
     def names_in(url: str) -> tuple[str, ...]:
         """Files can differ in their columns, and in the order of those."""
-        head = _files.head(url)
+        if url.endswith((".snappy", ".lz4", ".deflate", ".zst")):
+            head = "\n".join(it[0] for it in _load(spark.read, "text", [url]).take(100)).encode() + b"\n"
+        else:
+            head = _files.head(url)
         try:
             text = head[: head.rfind(b"\n") + 1 or None].decode("utf-8-sig")
         except UnicodeDecodeError:
             raise GlueError(
-                f"{url} is not UTF-8, gzip or bzip2. A crawler can make a table of it, for from_catalog."
+                f"{url} is not UTF-8. Give the option compression, or have a crawler make a table of it."
             ) from None
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, quotechar=quote.strip("\0") or None)
         first = next((row for row in rows if any(it.strip() for it in row)), [])
@@ -117,7 +173,11 @@ def _csv(spark: SparkSession, urls: list[str], options: Options) -> DataFrame:
         "multiLine": options.flag("multiLine", True),
     }
     header = has_header or options.flag("skipFirst")
-    return united([csv_rows(spark, own, list(names), header=header, **dialect) for names, own in groups.items()])
+    is_wary = options.get("multiLine") is None
+    frames = [
+        csv_rows(spark, own, [*names], is_wary, header=header, **dialect) for names, own in groups.items() if names
+    ]
+    return united(frames or [no_rows(spark)])
 
 
 # How each format is read, and its options.
@@ -130,7 +190,9 @@ READERS = {
 }
 
 
-def read(spark: SparkSession, urls: list[str], kind: str | None, given: Mapping[str, Any] | None) -> DataFrame:
+def read(
+    spark: SparkSession, urls: list[str], kind: str | None, given: Mapping[str, Any] | None, compression: str = ""
+) -> DataFrame:
     if (kind or "").lower() not in READERS:
         raise GlueError(
             f"The format {kind} is none of {', '.join(READERS)}. from_catalog reads others, such as Avro and XML."
@@ -138,7 +200,14 @@ def read(spark: SparkSession, urls: list[str], kind: str | None, given: Mapping[
     reader, known = READERS[(kind or "").lower()]
     options = Options(f"the format {kind}", given, f"{known} attachFilename")
     if not urls:
-        return no_rows(spark).selectExpr(f"'' AS {quoted(FILE)}")
-    frame = reader(spark, urls, options)
+        return no_rows(spark)
+
+    def with_ending(url: str) -> str:
+        return url if url.endswith(ending) else temporary_copy(url, f"copy-of/{url.replace('://', '/')}{ending}")
+
+    ending = ENDINGS.get(compression.lower(), "") if reader in (_csv, _json) else ""
+    frame = reader(spark, _files.in_parallel(with_ending, urls) if ending else urls, options)
+    url = f"url_decode(replace({quoted(FILE)}, '+', '%2B'))"
+    original = f"regexp_replace({url}, '^.*?-[0-9a-f]{{12}}/copy-of/s3/(.*)[.][a-z2]+$', 's3://$1')"
     name = options.get("attachFilename")
-    return frame.withColumn(name, frame[quoted(FILE)]) if name else frame
+    return frame.selectExpr("*", f"{original} AS {quoted(name)}") if name else frame

@@ -94,7 +94,7 @@ def join(left: DataFrame, left_keys: Sequence[str], right: DataFrame, right_keys
     if len(left_keys) != len(right_keys) or not left_keys:
         raise GlueError("A join needs as many keys on the left as on the right.")
     if not left.columns or not right.columns:
-        # A source in which a bookmark has left nothing has no columns.
+        # A source without files has no columns.
         return (left if left.columns else right).limit(0)
     conditions, shared = [], set()
     for pair in zip(left_keys, right_keys, strict=True):

@@ -18,6 +18,12 @@ SQL_PROPERTIES = {
     # Glue and Hive have one type of timestamp.
     "spark.sql.parquet.inferTimestampNTZ.enabled": "false",
     "spark.sql.catalogImplementation": "hive",
+    # Otherwise a statement misses the files that a sink, or anyone else, has added since the last one.
+    "spark.sql.filesourceTableRelationCacheSize": "0",
+    "spark.sql.hive.filesourcePartitionFileCacheSize": "0",
+    # Spark 3 would refuse early dates, in case Spark 2 is to read them.
+    **{f"spark.sql.parquet.{kind}RebaseModeInWrite": "CORRECTED" for kind in ("datetime", "int96")},
+    **{f"spark.sql.parquet.{kind}RebaseModeInRead": "CORRECTED" for kind in ("datetime", "int96")},
     # Spark's own default is a folder that goes with the run. No bucket can have this name.
     "spark.sql.warehouse.dir": "s3://give-the-database-a-location-/",
 }
@@ -33,17 +39,28 @@ TARGET = re.compile(
 )
 
 
-def hadoop_properties() -> dict[str, str]:
-    token, encryption = os.environ.get("AWS_SESSION_TOKEN"), _files.encryption()
+def _credentials() -> dict[str, str | None]:
+    if current():
+        return {"aws.credentials.provider": "com.amazonaws.auth.EnvironmentVariableCredentialsProvider"}
+    # A test can change its keys after the JVM has started.
+    token = os.environ.get("AWS_SESSION_TOKEN")
     provider = f"org.apache.hadoop.fs.s3a.{'Temporary' if token else 'Simple'}AWSCredentialsProvider"
-    s3a = {
-        "endpoint": _aws.endpoint(),
-        "endpoint.region": os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
-        "path.style.access": "true",
+    return {
         "aws.credentials.provider": provider,
         "access.key": os.environ.get("AWS_ACCESS_KEY_ID"),
         "secret.key": os.environ.get("AWS_SECRET_ACCESS_KEY"),
         "session.token": token,
+        # The provider of temporary keys fails if several threads make its first request.
+        "bucket.probe": "1",
+    }
+
+
+def hadoop_properties() -> dict[str, str]:
+    encryption = _files.encryption()
+    s3a = _credentials() | {
+        "endpoint": _aws.endpoint(),
+        "endpoint.region": os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
+        "path.style.access": "true",
         "server-side-encryption-algorithm": encryption.get("ServerSideEncryption", "").replace("aws:kms", "SSE-KMS"),
         "server-side-encryption.key": encryption.get("SSEKMSKeyId"),
         # Otherwise each new file deletes the markers of all the folders above it, which a role may not be allowed.
@@ -76,8 +93,8 @@ def prepare_jvm(run: Run) -> None:
     """Comes before the script, which makes the SparkContext. A property that is set already stays."""
     SparkContext._ensure_initialized()
     properties = SQL_PROPERTIES | {f"spark.hadoop.{key}": value for key, value in hadoop_properties().items()}
-    # Other runs may reach the ports of this one, and Spark's properties hold its keys.
-    properties |= {"spark.ui.enabled": "false", "spark.log.level": "WARN"}
+    # Other runs may reach the ports of this one.
+    properties["spark.ui.enabled"] = "false"
     if run.spark_master.startswith("local"):
         properties |= {"spark.authenticate": "true", "spark.driver.host": "127.0.0.1"}
     else:

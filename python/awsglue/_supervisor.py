@@ -19,6 +19,17 @@ from pathlib import Path
 from awsglue._run import FOLDER_VARIABLE, Run, current
 
 PR_SET_CHILD_SUBREAPER = 36
+# The loggers that warn of what is as it should be.
+QUIET = (
+    "hadoop.fs.FileSystem hadoop.metrics2 hadoop.util.NativeCodeLoader spark.SparkConf spark.sql.internal.SharedState"
+)
+LOGGING = """rootLogger = warn, console
+appender.console.type = Console
+appender.console.name = console
+appender.console.target = SYSTEM_ERR
+appender.console.layout.type = PatternLayout
+appender.console.layout.pattern = %d{yy/MM/dd HH:mm:ss} %p %c{1}: %m%n%ex
+"""
 _ending = threading.Lock()
 
 
@@ -97,8 +108,13 @@ def spark_command(run: Run, submit: str) -> list[str]:
     # Glue's users chain properties, as in "a=1 --conf b=2".
     own = [it.strip() for it in re.split(r"(?:^|\s)--conf\s", run.arguments.get("--conf", "")) if it.strip()]
     scratch = [f"spark.local.dir={run.folder / 'tmp'}"] if run.spark_master.startswith("local") else []
+    quiet = (
+        f"logger.q{at}.name = org.apache.{it}\nlogger.q{at}.level = error\n" for at, it in enumerate(QUIET.split())
+    )
+    (run.folder / "log4j2.properties").write_text(LOGGING + "".join(quiet))
+    logging = "spark.driver.defaultJavaOptions=-Dlog4j.configurationFile=../log4j2.properties"
     command = [submit, "--master", run.spark_master, "--name", run.job_name]
-    for pair in [*scratch, *map("=".join, run.spark_conf), *own]:
+    for pair in [logging, *scratch, *map("=".join, run.spark_conf), *own]:
         command += ["--conf", pair]
     for flag, kind in {"--py-files": "python", "--jars": "jars", "--files": "files"}.items():
         command += [flag, ",".join(run.files(kind))] if run.files(kind) else []
@@ -114,10 +130,11 @@ def prepare(run: Run) -> None:
             shutil.copy(file, run.folder / folder)
     archives = [it for it in run.files("python") if not it.endswith(".py")]
     path = [os.environ["PYTHONPATH"], str(run.folder / "site"), str(run.folder / "python"), *archives]
+    (run.folder / "empty").touch()
     os.environ |= {
-        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_CONFIG_FILE": str(run.folder / "empty"),
         "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": str(run.folder / "empty"),
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")]),
         "PYSPARK_PYTHON": sys.executable,
         "PYTHONPATH": os.pathsep.join(path),

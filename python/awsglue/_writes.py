@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from awsglue import _casts, _choices, _files, _run
+from awsglue import _casts, _choices, _files, _formats, _run
 from awsglue._aws import GlueError
 from awsglue._nesting import (
     CHOICE,
@@ -122,8 +122,7 @@ def staged(
 ) -> Iterator[dict[Values, list[tuple[str, str]]]]:
     """Gives the files of each partition, each with its URL and its path in the staging folder."""
     _files.check_reachable(folder)
-    is_local = frame.sparkSession.sparkContext.master.startswith("local")
-    staging = f"{_files.scratch_folder() if is_local else folder}/_temporary-{uuid.uuid4()}"
+    staging = f"{_files.scratch_folder() if _formats.is_local() else folder}/_temporary-{uuid.uuid4()}"
     try:
         frame, kind = form.fitted(frame, keys)
         frame.write.format(kind).options(**form.spark_options()).partitionBy(*keys).save(_files.for_spark(staging))

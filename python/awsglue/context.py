@@ -13,7 +13,7 @@ from awsglue._aws import GlueError, TableName
 from awsglue._options import Options
 from awsglue.data_sink import CATALOG_OPTIONS, DataSink, may_alter
 from awsglue.data_source import DataSource
-from awsglue.dynamicframe import DynamicFrame
+from awsglue.dynamicframe import DynamicFrame, DynamicFrameReader, DynamicFrameWriter
 
 Given = Mapping[str, Any] | None
 
@@ -56,19 +56,11 @@ class GlueContext:
         Options("GlueContext", options, "minPartitions targetPartitions")
         self._sc = sparkContext.sparkContext if isinstance(sparkContext, SparkSession) else sparkContext
         self.spark_session = self.sparkSession = _session.session_of(self._sc)
-        self.create_dynamic_frame = SimpleNamespace(
-            from_catalog=self.create_dynamic_frame_from_catalog,
-            from_options=self.create_dynamic_frame_from_options,
-            from_rdd=self.create_dynamic_frame_from_rdd,
-        )
+        self.create_dynamic_frame = DynamicFrameReader(self)
         self.create_data_frame = SimpleNamespace(
             from_catalog=self.create_data_frame_from_catalog, from_options=self.create_data_frame_from_options
         )
-        self.write_dynamic_frame = SimpleNamespace(
-            from_catalog=self.write_dynamic_frame_from_catalog,
-            from_options=self.write_dynamic_frame_from_options,
-            from_jdbc_conf=self.write_dynamic_frame_from_jdbc_conf,
-        )
+        self.write_dynamic_frame = DynamicFrameWriter(self)
         self.write_data_frame = SimpleNamespace(from_catalog=self.write_data_frame_from_catalog)
 
     def __getattr__(self, name: str) -> Any:

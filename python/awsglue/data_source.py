@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from awsglue import _bookmarks, _files, _formats, _jdbc
+from awsglue import _bookmarks, _files, _formats, _jdbc, _run
 from awsglue._aws import GlueError
 from awsglue._options import Options
 from awsglue.dynamicframe import DynamicFrame
@@ -43,8 +43,14 @@ class DataSource:
         listed = {it.url: it for path in paths for it in _files.data_files(path, options.flag("recurse"))}
         for path in () if listed else paths:
             _files.check_reachable(_files.normalised(path))
+            _run.warn(f"There is no file at {path}.")
         limits = [int(options.get(it)) if options.get(it) else None for it in ("boundedFiles", "boundedSize")]
         wanted = [it for it in listed.values() if not excluded.fullmatch(it.url)]
         files = _bookmarks.new_files(self._name, wanted, limits[0], limits[1])
-        frame = _formats.read(spark, [it.url for it in files], *self._format)
+        # When nothing is new, the newest file still gives the columns that the rest of the script counts on.
+        urls = [it.url for it in files or sorted(wanted, key=lambda it: it.modified)[-1:]]
+        frame = _formats.read(
+            spark, urls, *self._format, options.get("compression", options.get("compressionType", ""))
+        )
+        frame = frame if files else frame.limit(0)
         return DynamicFrame(frame.drop(_formats.FILE), self._context, self._name)

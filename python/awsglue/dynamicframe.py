@@ -19,7 +19,14 @@ from awsglue._records import DynamicRecord
 if TYPE_CHECKING:
     from awsglue.context import GlueContext
 
-__all__ = ["DynamicFrame", "DynamicFrameCollection", "DynamicRecord", "ResolveOption"]
+__all__ = [
+    "DynamicFrame",
+    "DynamicFrameCollection",
+    "DynamicFrameReader",
+    "DynamicFrameWriter",
+    "DynamicRecord",
+    "ResolveOption",
+]
 
 # A cluster's executors have no awsglue.
 cloudpickle.register_pickle_by_value(_records)
@@ -58,6 +65,11 @@ class DynamicFrame:
     ) -> None:
         self._frame, self.glue_ctx, self.name = frame, glue_ctx, name
         self._failures, self._own_failures = list(dict.fromkeys(failures)), 0
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise AttributeError(f"DynamicFrame.{name} is not implemented by lakebinder.")
 
     def _derived(
         self, frame: DataFrame, common: Common, *others: "DynamicFrame", name: str | None = None
@@ -362,3 +374,17 @@ class DynamicFrameCollection:
                 raise GlueError(f"Two frames of the collection would have the name {min(clashes)}.")
             frames |= made
         return DynamicFrameCollection(frames, self.glue_ctx)
+
+
+class DynamicFrameReader:
+    def __init__(self, glue_context: "GlueContext") -> None:
+        self.from_catalog = glue_context.create_dynamic_frame_from_catalog
+        self.from_options = glue_context.create_dynamic_frame_from_options
+        self.from_rdd = glue_context.create_dynamic_frame_from_rdd
+
+
+class DynamicFrameWriter:
+    def __init__(self, glue_context: "GlueContext") -> None:
+        self.from_catalog = glue_context.write_dynamic_frame_from_catalog
+        self.from_options = glue_context.write_dynamic_frame_from_options
+        self.from_jdbc_conf = glue_context.write_dynamic_frame_from_jdbc_conf

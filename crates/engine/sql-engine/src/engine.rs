@@ -45,6 +45,8 @@ pub struct StatementRequest<'a> {
     pub context: Arc<QueryContext>,
     /// Set for a statement in Redshift's dialect.
     pub redshift: Option<Arc<RedshiftRequest>>,
+    /// Whether tables give what Athena would cut: microseconds, and text that is longer than its column.
+    pub reads_whole_values: bool,
 }
 
 pub struct Description {
@@ -183,6 +185,7 @@ impl Engine {
         let mut session = self.session(request.caller, request.catalog, request.database, context);
         session.lake = self.lake().encrypting(request.encryption);
         session.iceberg.lake = session.lake.clone();
+        session.reads_whole_values = request.reads_whole_values;
         if let Some(redshift) = &request.redshift {
             (session.dialect, session.redshift) = (Dialect::Redshift, Some(Arc::clone(redshift)));
             if let Some(WriteTarget::External(catalog, _)) = redshift.target {
@@ -211,6 +214,7 @@ impl Engine {
             context,
             dialect: Dialect::Athena,
             redshift: None,
+            reads_whole_values: false,
         }
     }
 }

@@ -36,6 +36,8 @@ pub(crate) struct Session {
     /// That of the statement, or of the view whose text is being planned.
     pub dialect: Dialect,
     pub redshift: Option<Arc<RedshiftRequest>>,
+    /// Not inside a view, whose dialect decides that.
+    pub reads_whole_values: bool,
 }
 
 /// A statement finds it even if the catalog does not have it yet.
@@ -98,6 +100,7 @@ impl Session {
             started_at,
             context,
             dialect: self.view_dialect(),
+            reads_whole_values: self.reads_whole_values || self.dialect == Dialect::Redshift,
         }
     }
 

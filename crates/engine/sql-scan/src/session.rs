@@ -26,8 +26,9 @@ pub struct ScanSession {
     pub caller: Caller,
     pub started_at: Timestamp,
     pub context: Arc<QueryContext>,
-    /// In Redshift's, text that is longer than its column is left uncut, and timestamps keep their microseconds.
     pub dialect: lakebinder_model::Dialect,
+    /// Whether text that is longer than its column is left uncut, and timestamps keep their microseconds.
+    pub reads_whole_values: bool,
 }
 
 impl ScanSession {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lakebinder_catalog::{OpenTable, WriteSnapshot};
-use lakebinder_model::{ColumnHistory, Dialect, Permissions};
+use lakebinder_model::{ColumnHistory, Permissions};
 use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
 use crate::files::DataFile;
@@ -52,8 +52,7 @@ impl TableSource {
         } else {
             sees_every_cell(&open)
         };
-        let uncut =
-            if session.dialect == Dialect::Redshift { widen(&mut columns) } else { Vec::new() };
+        let uncut = if session.reads_whole_values { widen(&mut columns) } else { Vec::new() };
         let (policy, is_restricted) = (PolicySpec::new(&open, &columns), !sees_all);
         if is_restricted {
             session.context.restrict();

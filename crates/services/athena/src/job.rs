@@ -82,6 +82,7 @@ impl Job {
             database: given.database.as_deref().map(unquoted),
             parsed: &parsed,
             parameters: &parameters,
+            reads_whole_values: false,
             encryption: self.query.encryption.as_ref(),
             context: Arc::clone(context),
             redshift: None,

@@ -89,6 +89,7 @@ fn read(
         database: None,
         parsed: &parsed,
         parameters: &[],
+        reads_whole_values: true,
         encryption: None,
         redshift: None,
         context: Arc::clone(&context),

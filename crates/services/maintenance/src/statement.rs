@@ -51,6 +51,7 @@ impl MaintenanceCall<'_> {
                 database: None,
                 parsed: &ParsedStatement { statement, placeholders: 0 },
                 parameters: &[],
+                reads_whole_values: false,
                 encryption: None,
                 redshift: None,
                 context: Arc::clone(context),

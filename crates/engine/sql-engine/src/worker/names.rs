@@ -300,10 +300,11 @@ impl Names {
     fn view(&mut self, reader: usize, open: &OpenTable) -> Result<Found> {
         let (outer, table) = (&self.scopes[reader].0, &open.table);
         let is_protected = table.definition.view.is_some() || table.definition.status.is_some();
-        let ((inner, text, columns), database, name) = match is_protected {
+        let ((mut inner, text, columns), database, name) = match is_protected {
             true => (outer.defined_view(open)?, &open.at.database.name, &open.at.name),
             false => (outer.classic_view(open)?, &table.database, &table.name),
         };
+        inner.session.reads_whole_values = false;
         let dialect = inner.session.dialect;
         let scope = push(&mut self.scopes, (inner, Some((table.reference(), reader))));
         let view = View {

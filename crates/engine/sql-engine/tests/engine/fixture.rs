@@ -155,6 +155,7 @@ impl Fixture {
             database: Some("shop"),
             parsed: &parse_statement(sql).unwrap(),
             parameters: &[],
+            reads_whole_values: false,
             context: Arc::default(),
         };
         std::thread::scope(|threads| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lakebinder_catalog::OpenTable;
 use lakebinder_model::filter::{self, Comparison, PartitionFilter};
 use lakebinder_model::{
-    Column, Dialect, HIVE_NULL, KeyType, KeyValue, PartitionDefinition, excerpt, join_location,
+    Column, HIVE_NULL, KeyType, KeyValue, PartitionDefinition, excerpt, join_location,
     partition_path,
 };
 use lakebinder_sql_functions::{Value, text, time};
@@ -58,9 +58,9 @@ pub(super) fn key_types(
     table: &lakebinder_model::TableDefinition,
 ) -> Result<Vec<Type>> {
     let kinds = table.keys().iter().map(Type::of_column);
-    match session.dialect {
-        Dialect::Redshift => kinds.map(|it| Ok(it?.with_microseconds())).collect(),
-        _ => kinds.collect(),
+    match session.reads_whole_values {
+        true => kinds.map(|it| Ok(it?.with_microseconds())).collect(),
+        false => kinds.collect(),
     }
 }
 

@@ -53,6 +53,7 @@ impl EngineCall {
             database: None,
             parsed: &self.parsed,
             parameters,
+            reads_whole_values: false,
             encryption: None,
             context: Arc::clone(&context.statement.context),
             redshift: Some(redshift.into()),
