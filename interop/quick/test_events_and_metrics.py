@@ -99,6 +99,17 @@ def test_a_crawl_is_announced(watched, tmp_path):
     assert details[-1]["tablesCreated"] == "1"
 
 
+def test_the_end_of_a_job_run_is_announced(watched):
+    server, port = watched
+    glue = server.client()
+    glue.create_job(Name="j", Role="crawler", Command={"ScriptLocation": "s3://scripts/j.py"})
+    run_id = glue.start_job_run(JobName="j")["JobRunId"]
+    glue.batch_stop_job_run(JobName="j", JobRunIds=[run_id])
+    [event] = received(port, 1)
+    assert event["detail-type"] == "Glue Job State Change"
+    assert {"jobName": "j", "jobRunId": run_id, "state": "STOPPED"}.items() <= event["detail"].items()
+
+
 def test_a_webhook_needs_a_secret(tmp_path):
     with pytest.raises(RuntimeError, match="needs LAKEBINDER_WEBHOOK_SECRET"):
         Server(tmp_path, "--webhook", f"http://127.0.0.1:{free_port()}").start()

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import uuid
 import zipfile
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import urllib3
@@ -19,19 +20,8 @@ from support.audit import audit
 from support.callers import Caller
 from support.errors import refused
 from support.iam import ALLOW_ALL, policy, service_role
-from support.jobs import Jobs
+from support.jobs import DAEMON, Jobs, processes_with
 from support.s3 import Bucket
-
-# It leaves a process behind that has left its group and lost its parent.
-DAEMON = """
-    import subprocess
-    subprocess.run(["sh", "-c", 'setsid "$0" -c "import time; time.sleep(999)" {mark} &', sys.executable])
-    put("started")
-"""
-
-
-def processes_with(mark):
-    return [it for it in subprocess.check_output(["ps", "-Aww", "-o", "args"], text=True).splitlines() if mark in it]
 
 
 def test_a_script_gets_its_arguments_and_acts_as_its_role(jobs):
@@ -124,8 +114,11 @@ def test_a_timeout_ends_a_run_without_a_retry_and_a_schedule_starts_one(new_jobs
     with JobRunner(jobs.server, tmp_path / "runner"):
         run = jobs.start("slow")
         jobs.wait_for("started")
+        soon = datetime.now(UTC) + timedelta(seconds=70)
         for name, is_on in {"on": True, "off": False}.items():
-            jobs.trigger(name, "timed", Type="SCHEDULED", Schedule="cron(* * * * ? *)", StartOnCreation=is_on)
+            jobs.trigger(
+                name, "timed", Type="SCHEDULED", Schedule=f"cron({soon.minute} * * * ? *)", StartOnCreation=is_on
+            )
         assert "timeout of 1 min" in jobs.wait(run, "TIMEOUT")["ErrorMessage"]
         assert not processes_with(mark) and jobs.states("slow") == ["TIMEOUT"]
         wait_until(lambda: "SUCCEEDED" in jobs.states("timed"), "the schedule")

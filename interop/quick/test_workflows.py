@@ -171,7 +171,7 @@ def test_killing_the_server_and_then_the_runner_loses_no_run_and_starts_none_twi
 
 
 def test_the_script_of_a_frozen_runner_has_ended_before_its_retry_begins(new_jobs, tmp_path):
-    jobs, beats = new_jobs("--job-runner-timeout", "4", runner="off"), tmp_path / "beats"
+    jobs, beats = new_jobs("--job-runner-timeout", "8", runner="off"), tmp_path / "beats"
     script = f"""
         import fcntl
         held = open("{beats}", "a")

@@ -3,6 +3,7 @@
 import contextlib
 import textwrap
 import uuid
+from pathlib import Path
 
 from harness.job_runner import runner_flags
 from harness.process import wait_until
@@ -33,6 +34,20 @@ from pyspark import SparkContext
 glue, URL = GlueContext(SparkContext()), "s3://{bucket}"
 spark, job = glue.spark_session, Job(glue)
 """
+# It leaves a process behind that has left its group and lost its parent.
+DAEMON = """
+    import subprocess
+    subprocess.run(["sh", "-c", 'setsid "$0" -c "import time; time.sleep(999)" {mark} &', sys.executable])
+    put("started")
+"""
+
+
+def processes_with(mark):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            found += [path] * (mark.encode() in path.read_bytes())
+    return found
 
 
 class Jobs:
