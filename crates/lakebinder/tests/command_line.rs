@@ -272,6 +272,7 @@ fn the_short_help_has_the_basics_and_the_long_one_every_flag_under_a_heading() {
     let manual = [
         include_str!("../../../docs/server.md"),
         include_str!("../../../docs/hive-metastore.md"),
+        include_str!("../../../docs/jobs.md"),
         include_str!("../../../docs/redshift.md"),
     ]
     .concat();

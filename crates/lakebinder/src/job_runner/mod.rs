@@ -42,6 +42,8 @@ struct Runner {
     programs: Programs,
     /// Made for the first run.
     folder: Mutex<Option<Arc<RunnerFolder>>>,
+    /// It goes with the `JobRunner`, so that a thread which outlives that does not keep a server's store open.
+    has_work: Mutex<Option<Box<dyn Fn() -> bool + Send>>>,
     is_stopping: AtomicBool,
     /// The runs that it holds, and those among them that have a process or a folder.
     runs: AtomicUsize,
@@ -52,24 +54,25 @@ struct Runner {
 pub struct JobRunner(Arc<Runner>);
 
 impl JobRunner {
-    fn new(settings: Settings) -> Self {
+    fn new(settings: Settings, has_work: impl Fn() -> bool + Send + 'static) -> Self {
+        let has_work = Mutex::new(Some(Box::new(has_work) as _));
         let (programs, folder, is_stopping, runs, scripts) = Default::default();
-        Self(Runner { settings, programs, folder, is_stopping, runs, scripts }.into())
+        Self(Runner { settings, programs, folder, has_work, is_stopping, runs, scripts }.into())
     }
 
     /// For a server's own runner, which calls only when `has_work` says so.
     pub fn start(settings: Settings, has_work: impl Fn() -> bool + Send + 'static) -> Result<Self> {
-        let runner = Self::new(settings);
-        runner.take_runs(false, has_work).map(|()| runner)
+        let runner = Self::new(settings, has_work);
+        runner.take_runs(false).map(|()| runner)
     }
 
-    fn take_runs(&self, waits: bool, has_work: impl Fn() -> bool + Send + 'static) -> Result<()> {
+    fn take_runs(&self, waits: bool) -> Result<()> {
         let runner = Arc::clone(&self.0);
         let work = move || {
             let mut request = ClaimJobRunRequest { waits, seen: None };
             while !runner.is_stopping() {
                 if runner.runs.load(Ordering::SeqCst) >= runner.settings.options.max_job_runs.into()
-                    || !has_work()
+                    || !runner.has_work()
                 {
                     std::thread::sleep(POLL_INTERVAL);
                 } else if let Err(error) = runner.take_run(&mut request) {
@@ -85,6 +88,10 @@ impl JobRunner {
 impl Runner {
     fn is_stopping(&self) -> bool {
         self.is_stopping.load(Ordering::SeqCst)
+    }
+
+    fn has_work(&self) -> bool {
+        self.has_work.lock().is_ok_and(|it| it.as_ref().is_some_and(|ask| ask()))
     }
 
     fn take_run(self: &Arc<Self>, request: &mut ClaimJobRunRequest) -> Result<()> {
@@ -113,6 +120,7 @@ impl Drop for JobRunner {
     /// It does not wait for reports, since its own server no longer answers them.
     fn drop(&mut self) {
         self.0.stop(&self.0.scripts);
+        self.0.has_work.lock().map(|mut it| it.take()).ok();
         self.0.folder.lock().map(|mut it| it.take()).ok();
     }
 }
@@ -144,8 +152,10 @@ pub fn run(options: Options) -> Result<()> {
         "A Spark cluster is reached over the network, so --spark-master needs --job-network."
     );
     let client = Client::from_environment()?;
-    let runner =
-        JobRunner::new(Settings { client, options, is_sandboxed: !no_sandbox, hidden: Vec::new() });
+    let runner = JobRunner::new(
+        Settings { client, options, is_sandboxed: !no_sandbox, hidden: Vec::new() },
+        || true,
+    );
     process::check(&runner.0)?;
     // A server that is not up yet is no reason to stop, but one that refuses the key is.
     if let Err(error) = runner.0.take_run(&mut ClaimJobRunRequest::default())
@@ -155,7 +165,7 @@ pub fn run(options: Options) -> Result<()> {
     {
         return Err(error).context("The server refuses this runner");
     }
-    runner.take_runs(true, || true)?;
+    runner.take_runs(true)?;
     let (version, server) = (env!("CARGO_PKG_VERSION"), runner.0.settings.client.http().host());
     // Nobody may be reading, which is no reason to stop.
     let _ = writeln!(std::io::stdout(), "lakebinder {version} is a job runner for {server}");

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::job_runner::JobRunner;
 use anyhow::{Context, Result};
 use lakebinder_athena::Athena;
 use lakebinder_aws::{AwsFrontend, AwsFrontendSettings, Resets};
@@ -29,6 +28,7 @@ use super::options::{self, Auth, Options};
 use super::routes::{self, Frontends, Routes};
 use super::{background, events};
 use crate::data_dir::{self, DataDir};
+use crate::job_runner::JobRunner;
 use crate::keys::Environment;
 
 /// What stays the same for as long as the server runs.
