@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness.job_runner import JobRunner, runner_flags, spark_folder
 from harness.process import wait_until
-from harness.server import KEY_ID, SECRET, Server
+from harness.server import REGION, Server
 from timing import figure, print_table
 
 TRUST = {"Effect": "Allow", "Principal": {"Service": "glue.amazonaws.com"}, "Action": "sts:AssumeRole"}
@@ -88,7 +88,8 @@ def shell_starts(jobs: Jobs) -> list[str]:
 
 def bare_submit(server: Server, folder: Path) -> str:
     (folder / "short.py").write_text(SHORT)
-    s3a = {"endpoint": server.url, "path.style.access": "true", "access.key": KEY_ID, "secret.key": SECRET}
+    s3a = {"endpoint": server.url, "path.style.access": "true", "endpoint.region": REGION}
+    s3a |= {"aws.credentials.provider": "com.amazonaws.auth.EnvironmentVariableCredentialsProvider"}
     s3a |= {"threads.keepalivetime": "60", "connection.establish.timeout": "5000", "connection.timeout": "200000"}
     s3a |= {"multipart.purge.age": "86400", "directory.marker.retention": "keep"}
     properties = {f"spark.hadoop.fs.s3a.{key}": it for key, it in s3a.items()}

@@ -31,7 +31,11 @@ def test_a_bookmark_moves_only_by_a_commit_and_skips_nothing_that_lands_during_a
         first = jobs.wait(jobs.start("j", Arguments={"--lands": ""}))
         assert jobs.log(first) == ["[1, 10]"]
         assert jobs.output("j", Arguments={"--job-bookmark-option": "job-bookmark-pause"}) == ["[2, 20]"]
-        assert [jobs.output("j") for _ in range(2)] == [["[2, 20]"], ["[]"]]
+        second, third = (jobs.wait(jobs.start("j")) for _ in range(2))
+        assert (jobs.log(second), jobs.log(third)) == (["[2, 20]"], ["[]"])
+        jobs.bucket.put("in/3", b'{"n": 3}')
+        between = {"--job-bookmark-from": first["Id"], "--job-bookmark-to": second["Id"]}
+        assert jobs.output("j", Arguments=between | {"--job-bookmark-option": "job-bookmark-pause"}) == ["[2, 20]"]
         assert jobs.glue.get_job_bookmark(JobName="j")["JobBookmarkEntry"]["Run"] == 3
         jobs.glue.reset_job_bookmark(JobName="j", RunId=first["Id"])
-        assert jobs.output("j") == ["[2, 20]"]
+        assert jobs.output("j") == ["[2, 3, 20]"]

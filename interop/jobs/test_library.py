@@ -27,3 +27,17 @@ def test_awsglue_works_in_a_users_own_pytest(version, postgres, tmp_path):
         subprocess.run(
             [python, "-m", "pytest", "--confcutdir", tests, tests], env=environment, cwd=tmp_path, check=True
         )
+
+
+def test_frames_and_local_files_need_no_server(tmp_path):
+    script = """
+from awsglue.context import GlueContext
+from pyspark import SparkContext
+glue = GlueContext(SparkContext("local"))
+glue.create_dynamic_frame.from_rdd([(1,)], "numbers", "n int").write("s3", {"path": "out"}, "json")
+glue.create_dynamic_frame.from_options("s3", {"paths": ["out"]}, "json").show()
+"""
+    python = spark_folder("4.1") / "bin/python"
+    environment = {"PATH": f"{python.parent}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT / "python")}
+    environment |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYTHONDONTWRITEBYTECODE": "1", "AWS_EC2_METADATA_DISABLED": "true"}
+    assert subprocess.check_output([python, "-c", script], env=environment, cwd=tmp_path) == b'{"n": 1}\n'

@@ -112,7 +112,7 @@ def test_a_timeout_ends_a_run_without_a_retry_and_a_schedule_starts_one(new_jobs
     jobs.shell("slow", DAEMON.format(mark=mark) + "    time.sleep(999)", Timeout=1, MaxRetries=1)
     jobs.define("timed")
     with JobRunner(jobs.server, tmp_path / "runner"):
-        run = jobs.start("slow")
+        run = jobs.start("slow", NotificationProperty={"NotifyDelayAfter": 1})
         jobs.wait_for("started")
         soon = datetime.now(UTC) + timedelta(seconds=70)
         for name, is_on in {"on": True, "off": False}.items():
@@ -121,6 +121,7 @@ def test_a_timeout_ends_a_run_without_a_retry_and_a_schedule_starts_one(new_jobs
             )
         assert "timeout of 1 min" in jobs.wait(run, "TIMEOUT")["ErrorMessage"]
         assert not processes_with(mark) and jobs.states("slow") == ["TIMEOUT"]
+        assert "NotifyJobRunDelay" in str(audit(jobs.caller))
         wait_until(lambda: "SUCCEEDED" in jobs.states("timed"), "the schedule")
         assert {it["TriggerName"] for it in jobs.runs("timed")} == {"on"}
 
@@ -158,6 +159,9 @@ def test_logs_page_filter_and_keep_within_their_limits(jobs):
     assert stream["logStreamName"] == run["Id"]
     with refused("ResourceNotFoundException"):
         logs.get_log_events(**at | {"logStreamName": "none"})
+
+    moved = jobs.wait(jobs.start("j", Arguments={"--custom-logGroup-prefix": "/team/etl"}))
+    assert moved["LogGroupName"] == "/team/etl" and len(jobs.log(moved)) == 2500
 
     script = "for n in range(300): print(n, 'x' * 100_000)\nimport sys; sys.stdout.buffer.write(b'\\xff\\0 last')"
     *long, last = jobs.output(jobs.define("noisy", script))
