@@ -7,6 +7,7 @@ from harness.job_runner import JobRunner, spark_folder
 from harness.process import free_port
 from support.jobs import job_server
 
+KEY = "arn:aws:kms:us-east-1:000000000000:key/k"
 WRITES = """
     spark.range(1).write.parquet(URL + "/out/spark")
     DynamicFrame(spark.range(1), glue).write("s3", {"path": URL + "/out/sink"}, "parquet")
@@ -16,7 +17,7 @@ WRITES = """
 
 def test_a_runners_own_spark_takes_properties_and_a_security_configuration(tmp_path):
     with job_server(tmp_path, "--disk-encrypted", runner="off") as jobs:
-        encryption = {"S3Encryption": [{"S3EncryptionMode": "SSE-KMS", "KmsKeyArn": "arn:aws:kms:us-east-1:1:key/k"}]}
+        encryption = {"S3Encryption": [{"S3EncryptionMode": "SSE-KMS", "KmsKeyArn": KEY}]}
         jobs.glue.create_security_configuration(Name="keys", EncryptionConfiguration=encryption)
         jobs.spark(
             "j", WRITES, SecurityConfiguration="keys", DefaultArguments={"--conf": "spark.a=1 --conf spark.of.job=2"}
@@ -29,7 +30,7 @@ def test_a_runners_own_spark_takes_properties_and_a_security_configuration(tmp_p
             assert jobs.output("j") == ["3.5 1 2"]
         written = [it for it in jobs.bucket.keys("out/") if it.endswith(".parquet")]
         assert {it.split("/")[1] for it in written} == {"spark", "sink"}
-        assert {jobs.bucket.head_object(Key=it)["ServerSideEncryption"] for it in written} == {"aws:kms"}
+        assert {jobs.bucket.head_object(Key=it)["SSEKMSKeyId"] for it in written} == {KEY}
 
 
 def test_the_manuals_first_job_runs_in_the_demo(tmp_path):

@@ -193,6 +193,17 @@ def test_a_runs_keys_are_in_no_log_and_end_with_it(jobs):
         script_keys.glue.get_databases()
 
 
+def test_what_a_run_writes_has_the_encryption_of_its_security_configuration(new_jobs):
+    jobs = new_jobs("--disk-encrypted")
+    jobs.glue.create_security_configuration(
+        Name="keys", EncryptionConfiguration={"S3Encryption": [{"S3EncryptionMode": "SSE-S3"}]}
+    )
+    jobs.shell("j", 'put("written")')
+    for request, expected in [({}, None), ({"SecurityConfiguration": "keys"}, "AES256")]:
+        jobs.output("j", **request)
+        assert jobs.bucket.head_object(Key="written").get("ServerSideEncryption") == expected
+
+
 def test_a_session_policy_narrows_a_run(jobs):
     jobs.shell("j", 'boto3.client("glue").get_databases()')
     assert jobs.output("j") == []

@@ -130,14 +130,6 @@ def head(url: str) -> bytes:
     return bz2.BZ2Decompressor().decompress(data, HEAD_BYTES) if url.endswith(".bz2") else data
 
 
-def encryption() -> dict[str, str]:
-    """The headers that the run's security configuration asks for."""
-    run = _run.current()
-    mode, key = run.encryption if run and run.encryption else (None, None)
-    headers = {"ServerSideEncryption": {"SSE-S3": "AES256", "SSE-KMS": "aws:kms"}.get(mode or ""), "SSEKMSKeyId": key}
-    return {name: value for name, value in headers.items() if value}
-
-
 def copy(source: str, target: str) -> None:
     if not is_s3(target):
         Path(target).parent.mkdir(parents=True, exist_ok=True)
@@ -146,9 +138,9 @@ def copy(source: str, target: str) -> None:
         else:
             shutil.copyfile(source, target)
     elif is_s3(source):
-        _aws.client("s3").copy(_object(source), **_object(target), ExtraArgs=encryption())
+        _aws.client("s3").copy(_object(source), **_object(target))
     else:
-        _aws.client("s3").upload_file(source, **_object(target), ExtraArgs=encryption())
+        _aws.client("s3").upload_file(source, **_object(target))
 
 
 def write(url: str, text: str) -> None:

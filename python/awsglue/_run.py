@@ -19,8 +19,6 @@ class Run:
     arguments: dict[str, str]
     # The workflow's name, and its run's id.
     workflow: tuple[str, str] | None
-    # The mode of the security configuration for S3, and its key.
-    encryption: tuple[str, str | None] | None
     spark_submit: str | None
     spark_master: str
     spark_conf: list[tuple[str, str]]

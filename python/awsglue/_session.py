@@ -56,13 +56,12 @@ def _credentials() -> dict[str, str | None]:
 
 
 def hadoop_properties() -> dict[str, str]:
-    encryption = _files.encryption()
     s3a = _credentials() | {
         "endpoint": _aws.endpoint(),
         "endpoint.region": os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
         "path.style.access": "true",
-        "server-side-encryption-algorithm": encryption.get("ServerSideEncryption", "").replace("aws:kms", "SSE-KMS"),
-        "server-side-encryption.key": encryption.get("SSEKMSKeyId"),
+        # The server then leaves out an object's encryption, which S3A would send back, and cannot without TLS.
+        "user.agent.prefix": "awsglue",
         # Otherwise each new file deletes the markers of all the folders above it, which a role may not be allowed.
         "directory.marker.retention": "keep",
         # Later versions of Hadoop give these defaults a unit, which this S3A cannot read.

@@ -51,8 +51,7 @@ pub(crate) async fn tags(
 /// The storage class and the encryption, which a copy never takes from its source.
 pub(crate) fn storage(call: &Call, permit: &ObjectPermit) -> Outcome<Properties> {
     let asked = encryption::of_headers(|name| call.header(name))?;
-    let mut headers =
-        encryption::headers(permit.encryption().of_new_file(asked.as_ref())?.as_ref());
+    let mut headers = encryption::headers(permit.encryption_of_new(asked.as_ref())?.as_ref());
     let class = call.header(STORAGE_CLASS);
     if class.is_some_and(|it| !STORAGE_CLASSES.contains(&it)) {
         let message = format!("The storage class is one of {}.", STORAGE_CLASSES.join(", "));

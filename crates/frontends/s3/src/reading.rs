@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use futures_util::{StreamExt, stream};
 use http::StatusCode;
 use lakebinder_catalog::{FileAction, ObjectCaller};
+use lakebinder_lake::encryption;
 use lakebinder_lake::objects::{ByteRange, Content, Object, ObjectError, Outcome};
 use lakebinder_model::{Error, ObjectName, Properties};
 use s3s::dto::{
@@ -57,6 +58,10 @@ fn headers_of(call: &Call, object: &Object, range: Option<&Range<u64>>) -> Prope
     let mut headers = object.headers.clone();
     let shows_checksum = range.is_none() && call.header("x-amz-checksum-mode").is_some();
     headers.retain(|name, _| shows_checksum || !name.starts_with("x-amz-checksum-"));
+    // A job's Spark would send these back when it renames the object, which its SDK refuses to do without TLS.
+    if range.is_none() && call.header("user-agent").is_some_and(|it| it.starts_with("awsglue,")) {
+        headers.retain(|name, _| !name.starts_with(encryption::ALGORITHM));
+    }
     headers.entry("content-type".into()).or_insert_with(|| "binary/octet-stream".into());
     headers.extend(call.query.iter().filter_map(|(name, value)| {
         Some((name.strip_prefix("response-")?.to_owned(), value.clone()))

@@ -123,7 +123,6 @@ pub fn execute(
         "job_run_id": run.job_run_id,
         "arguments": run.arguments,
         "workflow": run.workflow,
-        "encryption": run.encryption,
         "spark_submit": installation.spark_submit,
         "spark_master": options.spark_master,
         "spark_conf": options.spark_conf,

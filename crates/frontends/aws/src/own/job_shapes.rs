@@ -41,8 +41,6 @@ pub struct ClaimedRun {
     pub keys: Option<[String; 3]>,
     /// The workflow's name, and its run's id.
     pub workflow: Option<(String, String)>,
-    /// The mode of the security configuration for S3, and its key.
-    pub encryption: Option<(Option<String>, Option<String>)>,
 }
 
 #[derive(Serialize, Deserialize)]

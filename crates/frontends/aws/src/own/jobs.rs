@@ -28,26 +28,24 @@ pub(super) fn claim(
     _: shapes::ClaimJobRunRequest,
 ) -> Result<shapes::ClaimJobRunResponse> {
     let seen = backend.jobs.offered_runs()?;
-    let render =
-        |ClaimedRun { run, token, timeout, session, workflow, encryption }| shapes::ClaimedRun {
-            run_id: run.key.to_string(),
-            token,
-            timeout_millis: timeout.as_millis() as u64,
-            job_name: run.job_name,
-            job_run_id: run.key.id,
-            is_spark: run.command.kind == JobKind::Spark,
-            glue_version: run.glue_version,
-            script_location: run
-                .arguments
-                .get("--scriptLocation")
-                .unwrap_or(&run.command.script_location)
-                .clone(),
-            arguments: run.arguments,
-            region: backend.region().to_owned(),
-            keys: session.map(|it| [it.session.holder.access_key_id, it.secret, it.token]),
-            workflow,
-            encryption: encryption.map(|it| (it.mode, it.kms_key)),
-        };
+    let render = |ClaimedRun { run, token, timeout, session, workflow }| shapes::ClaimedRun {
+        run_id: run.key.to_string(),
+        token,
+        timeout_millis: timeout.as_millis() as u64,
+        job_name: run.job_name,
+        job_run_id: run.key.id,
+        is_spark: run.command.kind == JobKind::Spark,
+        glue_version: run.glue_version,
+        script_location: run
+            .arguments
+            .get("--scriptLocation")
+            .unwrap_or(&run.command.script_location)
+            .clone(),
+        arguments: run.arguments,
+        region: backend.region().to_owned(),
+        keys: session.map(|it| [it.session.holder.access_key_id, it.secret, it.token]),
+        workflow,
+    };
     Ok(shapes::ClaimJobRunResponse {
         run: Catalog::jobs(backend).claim_job_run(caller)?.map(render),
         seen,

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use lakebinder_model::jobs::{JobRun, OfferedRun, RunClaim, RunKey, RunState};
 use lakebinder_model::{
-    Action, Caller, EncryptionMode, Error, Principal, Result, Session, SessionOrigin, Timestamp,
+    Action, Caller, Encryption, EncryptionKind, Error, Principal, Result, Session, SessionOrigin,
+    Timestamp,
 };
 use lakebinder_store::Key;
 
@@ -29,7 +30,6 @@ pub struct ClaimedRun {
     pub session: Option<IssuedSession>,
     /// The name and the run id of its workflow.
     pub workflow: Option<(String, String)>,
-    pub encryption: Option<EncryptionMode>,
 }
 
 pub struct RunReport {
@@ -81,10 +81,8 @@ impl JobsApi<'_> {
                 return Ok((None, None));
             }
             let scope = scope.in_account(key.account);
-            let prepared =
-                scope.session_for(&run).and_then(|it| Ok((it, scope.encryption_for(&run)?)));
-            let (session, encryption) = match item_outcome(prepared)? {
-                Ok(prepared) => prepared,
+            let session = match item_outcome(scope.session_for(&run))? {
+                Ok(session) => session,
                 Err(error) => {
                     return lifecycle::end(tx, &mut run, RunState::Failed, Some(error.to_string()))
                         .map(|()| (None, None));
@@ -103,10 +101,7 @@ impl JobsApi<'_> {
                 .transpose()?;
             let workflow = workflow.flatten().and_then(|it| Some((it.workflow?, it.key.id)));
             let change = lifecycle::change(&run, Action::Update);
-            Ok((
-                Some(ClaimedRun { run, token, timeout, session, workflow, encryption }),
-                Some(change),
-            ))
+            Ok((Some(ClaimedRun { run, token, timeout, session, workflow }), Some(change)))
         })
     }
 
@@ -162,12 +157,16 @@ impl JobsApi<'_> {
 impl Scope<'_> {
     /// Its keys work only while the run is live, so they need no expiry of their own.
     fn session_for(&self, run: &JobRun) -> Result<Option<IssuedSession>> {
+        // Only the run's own keys lead to its encryption.
+        let needs_own_keys = self.encryption_for(run)?.is_some();
         let role = match self
             .identity_by_arn(&run.role_arn)?
             .filter(|it| it.who.account == self.account)
         {
             Some(role) => self.service_principal(role, SERVICE)?,
-            None if self.catalog.settings.accepts_unknown_roles => return Ok(None),
+            None if self.catalog.settings.accepts_unknown_roles && !needs_own_keys => {
+                return Ok(None);
+            }
             None => {
                 return Err(Error::invalid(format!(
                     "The job's role {} does not exist.",
@@ -187,14 +186,21 @@ impl Scope<'_> {
         role.session().map(|it| self.catalog.iam().issue(for_run(it))).transpose()
     }
 
-    fn encryption_for(&self, run: &JobRun) -> Result<Option<EncryptionMode>> {
+    /// What the security configuration of the caller's run asks of new objects.
+    pub(in crate::services) fn encryption_of_run(&self) -> Result<Option<Encryption>> {
+        let Some(key) = self.caller.principal.job_run() else { return Ok(None) };
+        self.in_account(key.account).encryption_for(&lifecycle::load(self.tx, key)?)
+    }
+
+    fn encryption_for(&self, run: &JobRun) -> Result<Option<Encryption>> {
         let Some(name) = &run.settings.security_configuration else { return Ok(None) };
-        Ok(self
-            .security_configuration(name)?
-            .modes
-            .objects
-            .into_iter()
-            .flatten()
-            .find(EncryptionMode::is_on))
+        let modes = self.security_configuration(name)?.modes.objects;
+        let found = modes.into_iter().flatten().find(|it| it.is_on());
+        found
+            .map(|it| match it.mode.as_deref() {
+                Some("SSE-KMS") => Encryption::new(EncryptionKind::Kms, it.kms_key),
+                _ => Encryption::new(EncryptionKind::S3, None),
+            })
+            .transpose()
     }
 }

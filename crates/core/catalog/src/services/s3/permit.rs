@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use lakebinder_model::{AccountId, Error, Location, ObjectName, Result, excerpt};
+use lakebinder_model::{AccountId, Encryption, Error, Location, ObjectName, Result, excerpt};
 use lakebinder_policy::iam::{Decision, Resource};
 use lakebinder_store::TableRecord;
 
@@ -20,6 +20,7 @@ pub struct ObjectPermit {
     action: FileAction,
     name: ObjectName,
     encryption: EncryptionSupport,
+    encryption_of_run: Option<Encryption>,
 }
 
 impl ObjectPermit {
@@ -35,6 +36,11 @@ impl ObjectPermit {
 
     pub fn encryption(&self) -> &EncryptionSupport {
         &self.encryption
+    }
+
+    /// What a job run writes has its security configuration's encryption, unless it asks for another.
+    pub fn encryption_of_new(&self, asked: Option<&Encryption>) -> Result<Option<Encryption>> {
+        self.encryption.of_new_file(asked.or(self.encryption_of_run.as_ref()))
     }
 }
 
@@ -103,7 +109,9 @@ impl Scope<'_> {
         }
         self.check_object(who, action, name)?;
         let encryption = self.encryption_at(Some(name.location()))?;
-        Ok(ObjectPermit { action: action.0, name: name.clone(), encryption })
+        let encryption_of_run =
+            if action.0 == FileAction::Write { self.encryption_of_run()? } else { None };
+        Ok(ObjectPermit { action: action.0, name: name.clone(), encryption, encryption_of_run })
     }
 
     fn check_object(
