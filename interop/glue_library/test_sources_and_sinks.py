@@ -84,6 +84,17 @@ def test_a_table_gives_its_declared_columns_and_whole_values(glue, folder, recor
     assert folder.table("glueparquet").toDF().dtypes[-1] == ("later", "int")
 
 
+def test_a_csv_table_keeps_nulls_apart_from_empty_texts_and_keeps_every_row(frame, folder, records):
+    rows = [{"n": 1, "text": ""}, {"n": 2, "text": None}]
+    sink(folder, "t", "csv").writeFrame(frame(*rows))
+    folder.sql("INSERT INTO t VALUES (3, NULL)")
+    assert records(folder.table("t")) == [*rows, {"n": 3, "text": None}]
+    sink(folder, "one", "csv").writeFrame(frame({"n": 1}, {"n": None}))
+    assert records(folder.table("one")) == [{"n": 1}, {"n": None}]
+    sink(folder, "nested", "csv").writeFrame(frame({"n": 1, "who": {"a": 1}}))
+    assert records(folder.table("nested")) == [{"n": 1, "who": '{"a":1}'}]
+
+
 def test_sparks_sql_sees_the_rows_and_columns_that_a_sink_has_added(glue, frame, folder):
     name = f"{folder.name}.t"
     glue.sql("SELECT 1L AS Id, 'eu' AS zone").write.partitionBy("zone").saveAsTable(name)

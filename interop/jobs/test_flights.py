@@ -30,7 +30,7 @@ def define(jobs, version):
         glue.create_database(DatabaseInput={"Name": name, "LocationUri": f"{url}/{name}"})
     targets = {"S3Targets": [{"Path": f"{url}/raw/flights"}]}
     glue.create_crawler(Name="crawl", Role="etl", DatabaseName="raw", Targets=targets)
-    arguments = {"--lake": url, "--job-bookmark-option": "job-bookmark-enable", "--TempDir": f"{url}/temporary"}
+    arguments = {"--lake": url, "--job-bookmark-option": "job-bookmark-enable"}
     for name in ("cleanse", "curate"):
         script = (SCRIPTS / f"{name}.py").read_text()
         jobs.define(name, script, "glueetl", GlueVersion=GLUE_VERSIONS[version], DefaultArguments=arguments)
@@ -73,6 +73,7 @@ def test_the_same_jobs_run_on_a_cluster_of_two_workers(version, tmp_path):
         with job_server(tmp_path, *flags, "--spark-conf", "spark.driver.host=127.0.0.1") as jobs:
             define(jobs, version)
             run_workflow(jobs, version, january, january)
-            assert jobs.bucket.keys("temporary") == []
+            folders = {it.split("/")[0] for it in jobs.bucket.keys(prefix="")}
+            assert folders == {"raw", "planes", "scripts", "cleansed", "curated"}
     for worker in ("worker-0", "worker-1"):
         assert any("Finished task" in it.read_text() for it in tmp_path.glob(f"spark/{worker}/*/*/stderr"))

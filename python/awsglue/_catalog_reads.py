@@ -92,7 +92,7 @@ def _download(query: str) -> str:
         os.remove(path)
     else:
         os.rename(path, named)
-    return _files.for_spark(named) if _formats.is_local() else _formats.temporary_copy(named, "rows.parquet")
+    return _files.for_spark(_formats.for_executors(named))
 
 
 def _query(name: TableName, table: Table) -> str:

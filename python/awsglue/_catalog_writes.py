@@ -6,12 +6,13 @@ import re
 from typing import Any
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from awsglue import _aws, _casts, _files, _writes
 from awsglue._aws import GlueError, TableName
 from awsglue._catalog_reads import SERDES, Table, columns_of, parameters_of, serde_of, table_format
-from awsglue._nesting import Columns, choices, literal, member, select, struct
+from awsglue._nesting import Columns, choices, literal, member, quoted, select, struct
 from awsglue._writes import Format, Values
 
 HIVE = "org.apache.hadoop.hive"
@@ -45,7 +46,10 @@ def _create(name: TableName, frame: DataFrame, folder: str, form: Format, keys: 
         own = {"separatorChar": form.separator, "quoteChar": form.quote or '"'}
         parameters |= {"skip.header.line.count": "1"} if form.has_header else {}
         parameters |= {"lakebinder.csv.columnsBy": "position", "lakebinder.csv.quotedLineBreaks": "true"}
-        frame = form.fitted(frame, keys)[0]
+        parameters |= {"lakebinder.csv.emptyIsNull": "true"}
+        # CSV holds nested values as JSON.
+        nested = (it.name for it in frame.schema if isinstance(it.dataType, _casts.NESTED))
+        frame = frame.withColumns({it: F.to_json(F.expr(quoted(it))) for it in nested})
     schema = _writes.with_typed_nulls(frame).schema
     storage = {
         "Columns": _columns(it for it in schema if it.name not in keys),

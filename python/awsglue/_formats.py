@@ -1,8 +1,10 @@
 """Reads files with Spark. Each row comes with the URL of its file."""
 
-import atexit
+import contextlib
 import csv
 import io
+import json
+import os
 import re
 import uuid
 from collections.abc import Callable, Mapping
@@ -14,7 +16,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from pyspark.sql.types import StringType, StructField, StructType
 
-from awsglue import _choices, _files, _run
+from awsglue import _choices, _files
 from awsglue._aws import GlueError
 from awsglue._nesting import literal, quoted
 from awsglue._options import Options
@@ -34,16 +36,16 @@ def is_local() -> bool:
     return bool(SparkContext._active_spark_context.master.startswith("local"))
 
 
-def temporary_copy(url: str, name: str) -> str:
-    """Where Spark's executors can read it until the run ends."""
-    if not (folder := _files.scratch_folder() if is_local() else _run.argument("--TempDir")):
-        raise GlueError(
-            "On a Spark cluster this source is read through a copy, so the job needs the argument --TempDir."
-        )
-    copy = f"{_files.normalised(folder).rstrip('/')}/{uuid.uuid4()}/{name}"
-    _files.copy(url, copy)
-    atexit.register(_files.delete, copy)
-    return copy
+def for_executors(path: str) -> str:
+    """The path at which Spark finds a scratch file. It is in no bucket, where others could read what the role may."""
+    if is_local():
+        return path
+    # An executor fetches an added file into its working folder, so the driver needs it in its own.
+    context, name = SparkContext._active_spark_context, os.path.basename(path)
+    with contextlib.suppress(FileExistsError):
+        os.symlink(path, f"{context._jvm.System.getProperty('user.dir')}/{name}")
+        context.addFile(path)
+    return f"/proc/self/cwd/{name}"
 
 
 def united(frames: list[DataFrame]) -> DataFrame:
@@ -202,12 +204,16 @@ def read(
     if not urls:
         return no_rows(spark)
 
-    def with_ending(url: str) -> str:
-        return url if url.endswith(ending) else temporary_copy(url, f"copy-of/{url.replace('://', '/')}{ending}")
-
+    # The files whose names hide their compression, by the names of their copies.
     ending = ENDINGS.get(compression.lower(), "") if reader in (_csv, _json) else ""
-    frame = reader(spark, _files.in_parallel(with_ending, urls) if ending else urls, options)
+    copies = {f"{uuid.uuid4()}{ending}": it for it in urls if not it.endswith(ending)}
+    folder = _files.scratch_folder()
+    _files.in_parallel(lambda it: _files.copy(copies[it], f"{folder}/{it}"), copies)
+    copied = [for_executors(f"{folder}/{it}") for it in copies]
+    frame = reader(spark, [it for it in urls if it.endswith(ending)] + copied, options)
+    if not (name := options.get("attachFilename")):
+        return frame
+    originals = f"from_json({literal(json.dumps(copies))}, 'map<string, string>')"
+    original = f"try_element_at({originals}, substring_index({quoted(FILE)}, '/', -1))"
     url = f"url_decode(replace({quoted(FILE)}, '+', '%2B'))"
-    original = f"regexp_replace({url}, '^.*?-[0-9a-f]{{12}}/copy-of/s3/(.*)[.][a-z2]+$', 's3://$1')"
-    name = options.get("attachFilename")
-    return frame.selectExpr("*", f"{original} AS {quoted(name)}") if name else frame
+    return frame.selectExpr("*", f"coalesce({original}, {url}) AS {quoted(name)}")

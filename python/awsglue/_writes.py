@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from awsglue import _casts, _choices, _files, _formats, _run
@@ -74,6 +75,11 @@ class Format:
     def fitted(self, frame: DataFrame, keys: list[str]) -> tuple[DataFrame, str]:
         """The frame in types that the format can hold, and Spark's name for the format."""
         if self.name == "csv":
+            if len(own := [it for it in frame.columns if it not in keys]) == 1 and self.quote:
+                # Spark would leave out a row that is one NULL.
+                text = _casts.cast(quoted(own[0]), frame.schema[own[0]].dataType, T.StringType())
+                null = literal(self.options.get("nullValue", ""))
+                frame = frame.withColumn(own[0], F.expr(f"coalesce({text}, {null})"))
             return rebuild(
                 frame, lambda path, sql, kind: [(path[0], sql if path[0] in keys else self._cell(path[0], sql, kind))]
             ), "csv"

@@ -41,6 +41,8 @@ struct Cells {
     escapes_line_breaks: bool,
     last_takes_rest: bool,
     null: Option<String>,
+    /// Only without quotes.
+    empty_is_null: bool,
     trims: bool,
     skips_blank_lines: bool,
     width: usize,
@@ -91,6 +93,7 @@ impl Lines {
             null: (storage_format.format == FileFormat::Text).then(|| {
                 storage_format.get("serialization.null.format").unwrap_or("\\N").to_owned()
             }),
+            empty_is_null: storage_format.is("lakebinder.csv.emptyIsNull", "true"),
             trims: storage_format.is("lakebinder.csv.trim", "true") && !text.is_written_by_sql(),
             skips_blank_lines: storage_format.is_crawled(),
             width: storage_format.width,
@@ -178,7 +181,9 @@ impl Cells {
         dialect: Dialect,
     ) -> Result<(), ReadError> {
         let fields = Vec::from_iter(cells.iter().map(|cell| cell.unescaped(dialect)));
-        self.add(batch, |at| fields.get(at).map(|it| &**it))
+        let is_null =
+            |cell: &Cell<'_>| self.empty_is_null && !cell.is_quoted && cell.raw.is_empty();
+        self.add(batch, |at| fields.get(at).filter(|_| !is_null(&cells[at])).map(|it| &**it))
     }
 
     fn add<'a>(
