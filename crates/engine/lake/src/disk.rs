@@ -2,18 +2,19 @@
 
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use lakebinder_formats::Source;
 use lakebinder_model::Timestamp;
+use rustix::buffer::spare_capacity;
 use rustix::fs::{Mode, OFlags};
 
 use crate::{File, Folder, Listing};
 
 pub(crate) const VANISHED: &str = "it was deleted while its folder was listed";
 
-pub(crate) struct OpenFile {
+pub(crate) struct DiskFile {
     file: std::fs::File,
     size: u64,
 }
@@ -70,6 +71,7 @@ fn linked_file(folder: &Folder<'_>, name: &str) -> Result<File, &'static str> {
         fingerprint: 0,
         modified_at: Timestamp(0),
         is_link: true,
+        etag: None,
     };
     let target = folder
         .resolve(&link)
@@ -90,7 +92,7 @@ pub(crate) fn file(name: String, metadata: &std::fs::Metadata, is_link: bool) ->
         .cast_unsigned();
     let modified_at =
         Timestamp(metadata.mtime().saturating_mul(1000) + metadata.mtime_nsec() / 1_000_000);
-    File { name, size: metadata.len(), fingerprint, modified_at, is_link }
+    File { name, size: metadata.len(), fingerprint, modified_at, is_link, etag: None }
 }
 
 /// Refuses what has become a link since it was listed, and does not wait on what has become a pipe.
@@ -99,26 +101,35 @@ pub(crate) fn open_plain(path: &Path) -> io::Result<std::fs::File> {
     Ok(rustix::fs::open(path.components().as_path(), flags, Mode::empty())?.into())
 }
 
-pub(crate) fn open(path: &Path, size: u64) -> io::Result<OpenFile> {
+pub(crate) fn open(path: &Path, size: u64) -> io::Result<DiskFile> {
     let file = open_plain(path)?;
     if file.metadata()?.len() != size {
         return Err(crate::changed_since_listing());
     }
-    Ok(OpenFile { file, size })
+    Ok(DiskFile { file, size })
 }
 
-impl Source for OpenFile {
+impl Source for DiskFile {
     fn size(&self) -> u64 {
         self.size
     }
 
     fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![
-            0;
-            usize::try_from(range.end.saturating_sub(range.start))
-                .map_err(io::Error::other)?
-        ];
-        self.file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
+        let length =
+            usize::try_from(range.end.saturating_sub(range.start)).map_err(io::Error::other)?;
+        // Unlike the standard library's, this read needs no zeroed buffer.
+        let mut bytes = Vec::with_capacity(length);
+        while bytes.len() < length {
+            let start = range.start + bytes.len() as u64;
+            if rustix::io::retry_on_intr(|| {
+                rustix::io::pread(&self.file, spare_capacity(&mut bytes), start)
+            })? == 0
+            {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+        }
+        bytes.truncate(length);
+        Ok(bytes)
     }
 }
 

@@ -13,13 +13,16 @@ mod metadata_folder;
 mod named;
 pub mod objects;
 mod partition;
+mod prelisting;
 mod proxy;
+mod reader;
 mod s3;
 mod storage;
 mod tags;
 mod upload;
 mod xml;
 
+use std::hash::{Hash, Hasher};
 use std::io;
 use std::sync::Arc;
 
@@ -27,7 +30,7 @@ use lakebinder_catalog::Permit;
 use lakebinder_formats::Source;
 use lakebinder_model::{Encryption, Location, Timestamp};
 
-pub use access::{FileAccess, FileReader};
+pub use access::FileAccess;
 pub use buckets::{BucketSnapshot, LifecycleStep, restore_buckets};
 pub use credentials::{CredentialSource, Credentials};
 pub use delegation::{DelegationSettings, S3Request, Vended, Vendor};
@@ -35,7 +38,9 @@ pub use folders::Copied;
 pub use lifecycle::Lifecycle;
 pub use metadata_folder::ListedFolder;
 pub use partition::aws_host;
+pub use prelisting::CONCURRENT_LISTINGS;
 pub use proxy::BucketOf;
+pub use reader::{FileReader, OpenFile};
 pub use s3::S3Settings;
 pub use tags::{TagList, Tags};
 pub use upload::{Upload, Uploaded};
@@ -51,6 +56,7 @@ pub struct Lake {
     buckets: Option<buckets::Buckets>,
     /// What the writer of new files asks for.
     encryption: Option<Encryption>,
+    prelisted: Option<Arc<prelisting::Prelisted>>,
 }
 
 /// A folder within a permit, with no link in its path.
@@ -61,7 +67,7 @@ pub struct Folder<'a> {
 }
 
 /// What is directly in a folder, in order of name.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Listing {
     pub files: Vec<File>,
     pub folders: Vec<String>,
@@ -71,7 +77,7 @@ pub struct Listing {
     pub archived: Vec<String>,
 }
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug)]
 pub struct File {
     /// Empty if the permit's location is this file itself.
     pub name: String,
@@ -80,6 +86,15 @@ pub struct File {
     pub fingerprint: u64,
     pub modified_at: Timestamp,
     is_link: bool,
+    /// Only from the listing of an external store.
+    etag: Option<String>,
+}
+
+/// The fingerprint covers the ETag.
+impl Hash for File {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.name, self.size, self.fingerprint, self.modified_at, self.is_link).hash(state);
+    }
 }
 
 impl<'a> Folder<'a> {
@@ -89,6 +104,11 @@ impl<'a> Folder<'a> {
 
     pub fn location(&self) -> &Location {
         &self.location
+    }
+
+    /// Whether it is its permit's own location.
+    pub fn is_of_permit(&self) -> bool {
+        self.location == *self.permit.location()
     }
 
     /// For a name from this folder's listing. The error says why the subfolder cannot be entered.
@@ -139,7 +159,7 @@ impl Lake {
     pub fn new(settings: S3Settings) -> Self {
         let s3 = Arc::new(s3::S3::new(settings));
         let [proxy, store] = [(); 2].map(|()| proxy::Proxy::new(Arc::clone(&s3)));
-        Self { proxy, store, s3, buckets: None, encryption: None }
+        Self { proxy, store, s3, buckets: None, encryption: None, prelisted: None }
     }
 
     /// Makes `s3://` mean the buckets in this folder, which no other server may use.
@@ -176,11 +196,16 @@ impl Lake {
     pub fn list(&self, folder: &Folder<'_>) -> io::Result<Listing> {
         let mut listing = match folder.location.path() {
             Some(path) => disk::list(folder, path)?,
+            None if let Some(known) =
+                self.prelisted.as_ref().and_then(|it| it.get(&folder.location)) =>
+            {
+                known
+            }
             None => self.storage().list(&folder.location)?,
         };
         let is_empty =
             listing.files.is_empty() && listing.folders.is_empty() && listing.archived.is_empty();
-        if is_empty && folder.location == *folder.permit.location() {
+        if is_empty && folder.is_of_permit() {
             listing.files.extend(self.own_object(folder)?);
         }
         listing.files.retain(|file| {

@@ -10,7 +10,14 @@ use crate::{File, Folder, Lake, Uploaded, disk};
 impl File {
     /// `name` must not be a link. Opening it fails if it is one.
     pub fn named(name: &str, size: u64, fingerprint: u64) -> Self {
-        Self { name: name.to_owned(), size, fingerprint, modified_at: Timestamp(0), is_link: false }
+        Self {
+            name: name.to_owned(),
+            size,
+            fingerprint,
+            modified_at: Timestamp(0),
+            is_link: false,
+            etag: None,
+        }
     }
 }
 

@@ -20,7 +20,12 @@ pub(crate) trait Storage {
 
     fn open(&self, location: &Location, size: u64) -> io::Result<Box<dyn Source>>;
 
-    fn access(&self, location: &Location, lifetime: Duration) -> io::Result<FileAccess>;
+    fn access(
+        &self,
+        location: &Location,
+        etag: Option<String>,
+        lifetime: Duration,
+    ) -> io::Result<FileAccess>;
 
     /// `check_size` may refuse it before its content is fetched.
     fn read(

@@ -9,7 +9,7 @@ use lakebinder_model::Location;
 use crate::storage::NewObject;
 use crate::{Folder, Lake, encryption};
 
-const MAX_CONCURRENT_UPLOADS: usize = 16;
+const MAX_CONCURRENT_UPLOADS: usize = 64;
 
 pub struct Upload {
     location: Location,
@@ -131,6 +131,10 @@ impl Upload {
             Target::S3(object) => object.prepare(),
             Target::Disk(new) => new.file.flush().and_then(|()| new.file.get_ref().sync_data()),
         }
+    }
+
+    pub fn name(&self) -> &str {
+        self.location.name()
     }
 
     pub fn url(&self) -> &str {

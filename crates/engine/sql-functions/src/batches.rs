@@ -108,7 +108,7 @@ pub fn compacted(batch: RecordBatch) -> Result<RecordBatch> {
     batch_of(schema, columns.iter().map(compact).collect::<Result<_>>()?, rows)
 }
 
-fn compact(array: &ArrayRef) -> Result<ArrayRef> {
+pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
     // Rows that share their text would each get a copy.
     let is_sparse = |used: usize| used < array.get_buffer_memory_size();
     Ok(match array.data_type() {

@@ -161,39 +161,47 @@ impl DateFormat {
         self.fields().enumerate().all(|(position, field)| ordered.get(position) == Some(&field))
     }
 
-    pub fn write(&self, moment: Moment) -> String {
-        let (time, mut out) = (moment.local, String::new());
+    pub fn has_half_days(&self) -> bool {
+        self.fields().any(|(letter, _)| letter == 'a')
+    }
+
+    pub fn text(&self, moment: Moment) -> String {
+        let mut out = String::new();
+        self.write(moment, &mut out);
+        out
+    }
+
+    pub fn write(&self, moment: Moment, out: &mut String) {
+        let (time, name) =
+            (moment.local, |name: &'static str, count| if count > 3 { name } else { &name[..3] });
         for piece in &self.0 {
-            let name =
-                |name: &str, count| if count > 3 { name.to_owned() } else { name[..3].to_owned() };
-            out += &match *piece {
-                Piece::Literal(character) => character.to_string(),
-                Piece::Field('M', count @ 3..) => name(MONTHS[time.month0() as usize], count),
-                Piece::Field('E', count) => {
-                    name(WEEKDAYS[time.weekday().num_days_from_monday() as usize], count)
+            match *piece {
+                Piece::Literal(character) => out.push(character),
+                Piece::Field('M', count @ 3..) => {
+                    *out += name(MONTHS[time.month0() as usize], count)
                 }
-                Piece::Field('a', _) => if time.hour() < 12 { "AM" } else { "PM" }.to_owned(),
+                Piece::Field('E', count) => {
+                    *out += name(WEEKDAYS[time.weekday().num_days_from_monday() as usize], count)
+                }
+                Piece::Field('a', _) => *out += if time.hour() < 12 { "AM" } else { "PM" },
                 Piece::Field('S', count) => {
-                    format!("{:0<20}", format!("{:03}", time.nanosecond() / 1_000_000))[..count]
-                        .to_owned()
+                    *out += &format!("{:0<20}", format!("{:03}", time.nanosecond() / 1_000_000))
+                        [..count]
                 }
                 Piece::Field('Z', count @ ..3) => {
-                    time::offset_text(moment.offset, if count == 2 { ":" } else { "" })
+                    *out += &time::offset_text(moment.offset, if count == 2 { ":" } else { "" })
                 }
-                Piece::Field('z', _) if moment.zone.region().is_some() => moment
-                    .zone
-                    .region()
-                    .zip(chrono::DateTime::from_timestamp_micros(moment.instant()))
-                    .map(|(region, utc)| utc.with_timezone(&region).offset().to_string())
-                    .unwrap_or_default(),
-                Piece::Field('Z' | 'z', _) => moment.zone.to_string(),
+                Piece::Field('z', _) if let Some(region) = moment.zone.region() => {
+                    let utc = chrono::DateTime::from_timestamp_micros(moment.instant());
+                    out.extend(utc.map(|it| it.with_timezone(&region).offset().to_string()));
+                }
+                Piece::Field('Z' | 'z', _) => *out += &moment.zone.to_string(),
                 Piece::Field(letter @ ('y' | 'x'), 2) => {
-                    format!("{:02}", number(letter, time).rem_euclid(100))
+                    time::write_number(out, number(letter, time).rem_euclid(100), 2)
                 }
-                Piece::Field(letter, count) => format!("{:0count$}", number(letter, time)),
-            };
+                Piece::Field(letter, count) => time::write_number(out, number(letter, time), count),
+            }
         }
-        out
     }
 
     pub fn read(&self, mut text: &str) -> Option<Moment> {

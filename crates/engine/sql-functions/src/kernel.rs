@@ -151,7 +151,9 @@ impl KernelSpec {
                 run_finite_arithmetic(*sign, operands, result, rows)
             }
             Operation::Member(position) => run_member(&operands[0], *position),
-            Operation::Function(function) => function.run(operands, inputs, result, rows),
+            Operation::Function(function) => {
+                function.run(operands, inputs, result, rows, self.is_volatile)
+            }
             Operation::Try(body) => run_try(body, operands, rows, result),
             Operation::Lazy { is_and, right } => run_lazily(*is_and, right, operands, rows),
             Operation::CheckedSum => checked_sum(&operands[0].array, result),

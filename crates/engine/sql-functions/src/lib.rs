@@ -14,6 +14,7 @@ mod kernel;
 mod names;
 pub mod operators;
 pub mod redshift;
+mod repeats;
 mod scalar;
 pub mod shared_values;
 mod sketches;

@@ -1,12 +1,12 @@
 //! Casts, comparisons and arithmetic. They work on whole arrays, since most queries spend their time here.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Decimal128Array, make_array,
-};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Decimal128Array};
 use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion::arrow::compute::kernels::numeric;
+use datafusion::arrow::compute::{is_null, nullif};
 use datafusion::arrow::datatypes::{Decimal128Type, Float64Type};
 use datafusion::arrow::error::ArrowError;
 use datafusion::logical_expr::{Expr, Operator, binary_expr};
@@ -14,6 +14,8 @@ use lakebinder_model::filter::Comparison;
 use lakebinder_sql_syntax::{ErrorCode, Result, SqlError, Type};
 
 use crate::kernel::{KernelCall, Operand, Operation, TypedExpr};
+use crate::repeats::once_per_value;
+use crate::scalar::cast_dates;
 use crate::types::arrays::{Reader, map_values};
 use crate::types::{ToArrow, Value, cast as casts, decimal};
 
@@ -67,10 +69,15 @@ pub(crate) fn run_cast(
     (from, to): (&Type, &Type),
     is_try: bool,
 ) -> Result<ArrayRef> {
-    map_values(&values.array, (from, to), |value| match casts::cast(value, from, to) {
-        Err(_) if is_try => Ok(Value::Null),
-        outcome => outcome,
-    })
+    let row_by_row = |values: ArrayRef| {
+        map_values(&values, (from, to), |value| match casts::cast(value, from, to) {
+            Err(_) if is_try => Ok(Value::Null),
+            outcome => outcome,
+        })
+    };
+    let at_once = cast_dates(&values.array, from, to)
+        .or_else(|| (!to.is_nested()).then(|| once_per_value(&values.array, 1, row_by_row))?);
+    at_once.map_or_else(|| row_by_row(Arc::clone(&values.array)), Ok)
 }
 
 pub fn common_type<'a>(kinds: impl IntoIterator<Item = &'a Type>, what: &str) -> Result<Type> {
@@ -108,6 +115,11 @@ pub fn identity(value: TypedExpr) -> Expr {
 }
 
 pub(crate) fn run_identity(values: &Operand, kind: &Type) -> Result<ArrayRef> {
+    if let Some(doubles) = values.array.as_primitive_opt::<Float64Type>() {
+        return Ok(Arc::new(
+            doubles.unary::<_, Float64Type>(|it| if it.is_nan() { f64::NAN } else { it + 0.0 }),
+        ));
+    }
     map_values(&values.array, (kind, kind), |value| {
         Ok(match value {
             Value::TimestampTz(instant, _) => {
@@ -215,9 +227,12 @@ fn compare_doubles(
     rows: usize,
 ) -> ArrayRef {
     let [own, others] = [left, right].map(|side| side.array.as_primitive::<Float64Type>().values());
+    let [less, equal, greater] =
+        [Ordering::Less, Ordering::Equal, Ordering::Greater].map(|it| comparison.holds(it));
     let truths = BooleanBuffer::collect_bool(rows, |row| {
-        let order = own[left.position(row)].partial_cmp(&others[right.position(row)]);
-        order.map_or(comparison == Comparison::NotEqual, |order| comparison.holds(order))
+        let (own, other) = (own[left.position(row)], others[right.position(row)]);
+        let differs = (comparison == Comparison::NotEqual) & (own != other);
+        differs | less & (own < other) | equal & (own == other) | greater & (own > other)
     });
     Arc::new(BooleanArray::new(truths, nulls_of(left, right, rows)))
 }
@@ -359,7 +374,18 @@ fn run_on_decimals(
     let (up1, up2) = (decimal::power(finer - s1), decimal::power(finer - s2));
     let sides = Decimals { left: &operands[0], right: &operands[1], rows, limit };
     let aligned = |a, b| Some((product(a, up1)?, product(b, up2)?));
+    // With operands of 64 bits none of these overflows 128, nor needs a check on each row.
+    let narrow = |it: i128| i128::from(it as i64);
+    let (up1, up2) = (narrow(up1), narrow(up2));
+    let can_skip_checks = finer - s1.min(s2) <= 18;
+    let unchecked = match sign {
+        '+' if can_skip_checks => sides.combine_narrow(|a, b| a * up1 + b * up2),
+        '-' if can_skip_checks => sides.combine_narrow(|a, b| a * up1 - b * up2),
+        '*' => sides.combine_narrow(|a, b| a * b),
+        _ => None,
+    };
     let numbers = match sign {
+        _ if let Some(numbers) = unchecked => Ok(numbers),
         '+' => sides.combine(|a, b| aligned(a, b).and_then(|(a, b)| a.checked_add(b))),
         '-' => sides.combine(|a, b| aligned(a, b).and_then(|(a, b)| a.checked_sub(b))),
         '*' => sides.combine(product),
@@ -388,6 +414,29 @@ struct Decimals<'a> {
 }
 
 impl Decimals<'_> {
+    /// `None` unless all operands fit 64 bits, and all results their type.
+    fn combine_narrow(&self, operate: impl Fn(i128, i128) -> i128) -> Option<Decimal128Array> {
+        let [left, right] = [self.left, self.right]
+            .map(|side| &side.array.as_primitive::<Decimal128Type>().values()[..]);
+        let (mut wide, mut bits) = (0, 0);
+        let mut each = |own: i128, other: i128| {
+            let (short, others) = (i128::from(own as i64), i128::from(other as i64));
+            let result = operate(short, others);
+            wide |= ((own ^ short | other ^ others) >> 64) as u64;
+            bits |= result.unsigned_abs();
+            result
+        };
+        let numbers: Vec<_> = match (self.left.is_constant, self.right.is_constant) {
+            (true, false) => right.iter().map(|it| each(left[0], *it)).collect(),
+            (false, true) => left.iter().map(|it| each(*it, right[0])).collect(),
+            _ => left.iter().zip(right).map(|(own, other)| each(*own, *other)).collect(),
+        };
+        let fits = wide == 0 && bits < self.limit.unsigned_abs() && numbers.len() == self.rows;
+        fits.then(|| {
+            Decimal128Array::new(numbers.into(), nulls_of(self.left, self.right, self.rows))
+        })
+    }
+
     /// Applies `operate` to each row. The error holds the right operand of the row that failed.
     fn combine(
         &self,
@@ -421,8 +470,10 @@ pub fn member(row: TypedExpr, position: usize) -> TypedExpr {
 
 pub(crate) fn run_member(rows: &Operand, position: usize) -> Result<ArrayRef> {
     let rows = rows.array.as_struct();
-    let nulls = NullBuffer::union(rows.nulls(), rows.column(position).nulls());
-    Ok(make_array(rows.column(position).to_data().into_builder().nulls(nulls).build()?))
+    Ok(match rows.null_count() {
+        0 => Arc::clone(rows.column(position)),
+        _ => nullif(rows.column(position), &is_null(rows)?)?,
+    })
 }
 
 /// Joins the parts as a balanced tree, so that a long list does not nest deeply.

@@ -45,9 +45,28 @@ pub(crate) fn conform(array: &ArrayRef, to: &Type) -> Result<ArrayRef, ReadError
             };
             conform(&by_arrow(array, &Utf8View).or_else(|_| lossy())?, to)?
         }
-        (Utf8View, Type::Varchar(Some(_)) | Type::Char(_)) => {
-            map_values(array, (&Type::TEXT, to), |it| Ok(text::parse(it.text(), to).into()))?
+        (Utf8View, Type::Varchar(Some(length)) | Type::Char(length)) => {
+            let texts = array.as_string_view();
+            let fits = texts.lengths().all(|it| it <= *length)
+                && (matches!(to, Type::Varchar(_))
+                    || !texts.bytes_iter().any(|it| it.ends_with(b" ")));
+            match fits {
+                true => Arc::clone(array),
+                false => {
+                    map_values(
+                        array,
+                        (&Type::TEXT, to),
+                        |it| Ok(text::parse(it.text(), to).into()),
+                    )?
+                }
+            }
         }
+        (Timestamp(TimeUnit::Microsecond, _), Type::Timestamp(6)) => Arc::new(
+            array
+                .as_primitive::<TimestampMicrosecondType>()
+                .clone()
+                .with_timezone_opt(None::<&str>),
+        ),
         (Timestamp(unit, _), Type::Timestamp(digits)) => {
             let counts = by_arrow(array, &Int64)?;
             let micros = |count: i64| match unit {

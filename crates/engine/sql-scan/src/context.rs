@@ -36,7 +36,7 @@ pub trait ScanServer: Send + Sync {
 pub struct ScanContext {
     pub server: Arc<dyn ScanServer>,
     pub(crate) footers: Arc<FooterCache>,
-    pub(crate) reader: FileReader,
+    pub reader: FileReader,
     pub dynamic_filters: Arc<DynamicFilters>,
     /// The limit for all queries on this machine.
     pub memory_bytes: usize,

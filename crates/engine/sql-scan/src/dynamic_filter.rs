@@ -7,11 +7,16 @@ use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Int64Type};
+use lakebinder_sql_functions::Value;
 use lakebinder_sql_syntax::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::SetOnce;
 
+use crate::pruning::Range;
+
 const BITS_PER_KEY: usize = 64;
+/// A wider range of statistics is assumed to have one of the keys.
+const MAX_TRIED_KEYS: u64 = 1 << 14;
 
 /// A bitmap of keys. It can give false positives, whose rows the join itself then drops.
 #[derive(Debug)]
@@ -46,15 +51,30 @@ impl DynamicFilter {
         (distinct < 1000 || distinct < span / 4 * 3).then_some(Self { least, span, words })
     }
 
+    #[inline]
     pub fn may_have_one(&self, key: i64) -> bool {
         let at = key.wrapping_sub(self.least) as u64;
         (at <= self.span)
             & (self.words[(at >> 6) as usize & (self.words.len() - 1)] >> (at & 63) & 1 == 1)
     }
 
+    pub(crate) fn may_overlap(&self, range: &Range<'_>) -> bool {
+        let (Value::Int(least), Value::Int(greatest)) = (&range.least, &range.greatest) else {
+            return true;
+        };
+        let (first, last) =
+            (self.least.max(*least), self.least.saturating_add_unsigned(self.span).min(*greatest));
+        first <= last
+            && (last.abs_diff(first) > MAX_TRIED_KEYS
+                || (first..=last).any(|it| self.may_have_one(it)))
+    }
+
     pub(crate) fn may_have(&self, keys: &ArrayRef) -> Result<BooleanBuffer> {
         let numbers = Self::numbers(keys)?;
-        Ok(BooleanBuffer::collect_bool(numbers.len(), |row| self.may_have_one(numbers[row])))
+        let word = |keys: &[i64]| {
+            keys.iter().rfold(0, |word, key| word << 1 | u64::from(self.may_have_one(*key)))
+        };
+        Ok(BooleanBuffer::new(numbers.chunks(64).map(word).collect(), 0, numbers.len()))
     }
 }
 

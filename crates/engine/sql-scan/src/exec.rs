@@ -2,10 +2,12 @@
 //! It has no statistics, so no query is ever answered from them.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::datatypes::SchemaRef;
@@ -25,13 +27,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::DataFile;
 use crate::pushdown::{Condition, PushdownPredicate};
-use crate::readers::{Batches, ReadError, ReadRequest, Split};
+use crate::readers::{Batches, ReadError, ReadRequest, Split, is_read_in_pieces};
 use crate::table::ColumnSource;
 use crate::{DynamicFilter, FilterId, PruningPredicate, ScanContext, ScanSchema, Table, TableSpec};
 
-/// The minimum parallelism on an object store, where readers mostly wait for I/O.
-const REMOTE_READERS: usize = 8;
+/// The parallelism on an object store, where readers mostly wait for I/O. Each may hold the whole of a file.
+const REMOTE_READERS: RangeInclusive<usize> = 8..=64;
 
+/// About what the steps above a reader hold for it.
+const READER_BYTES: usize = 2 << 20;
 /// A row that takes less than this needs no smaller batches.
 const WIDE_ROW_BYTES: usize = 2 << 10;
 
@@ -50,9 +54,21 @@ pub struct ScanSpec {
 }
 
 impl ScanSpec {
-    pub(crate) fn partitions_for(splits: &[Split], threads: usize) -> usize {
-        let is_remote = splits.iter().any(|it| it.file.is_remote());
-        splits.len().clamp(1, if is_remote { threads.max(REMOTE_READERS) } else { threads })
+    /// A scan that `has_limit` is likely to end early.
+    pub(crate) fn partitions_for(
+        splits: &[Split],
+        threads: usize,
+        context: &ScanContext,
+        has_limit: bool,
+    ) -> usize {
+        let largest =
+            splits.iter().filter(|it| it.file.is_remote()).map(|it| it.file.size as usize).max();
+        let readers = largest.map_or(0, |bytes| {
+            let fitting =
+                if has_limit { 0 } else { context.buffer_bytes() / (bytes + READER_BYTES) };
+            fitting.clamp(*REMOTE_READERS.start(), *REMOTE_READERS.end())
+        });
+        splits.len().clamp(1, threads.max(readers))
     }
 
     pub fn bytes(&self) -> u64 {
@@ -117,6 +133,26 @@ impl ScanExec {
         Ok(Self { work: work.into(), next: Arc::default(), properties: properties.into() })
     }
 
+    /// Whether it has this many rows. It reads them to find out.
+    pub(crate) fn starts_with_rows(&self, wanted: usize) -> bool {
+        let mut reader = Reader {
+            work: Arc::clone(&self.work),
+            next: Arc::default(),
+            join_keys: Vec::new(),
+            current: None,
+            batch_rows: crate::BATCH_ROWS.min(wanted.max(1)),
+            threads: 1,
+            gathered: None,
+        };
+        let mut rows = 0;
+        while rows < wanted
+            && let Ok(Some(batch)) = reader.next_batch()
+        {
+            rows += batch.num_rows();
+        }
+        rows >= wanted
+    }
+
     pub fn spec(&self) -> &ScanSpec {
         &self.work.spec
     }
@@ -149,7 +185,9 @@ impl ScanExec {
         let position = schema.index_of(name).ok().map(|at| wanted[at]);
         let position = position
             .filter(|it| !table.policy.masks(*it) && !table.columns[*it].origin.is_of_row());
-        self.work.dynamic_filters().extend(position.map(|it| (it, filter)));
+        let mut known = self.work.dynamic_filters();
+        let new = position.map(|it| (it, filter)).filter(|it| !known.contains(it));
+        known.extend(new);
         position.is_some()
     }
 }
@@ -163,6 +201,7 @@ struct Reader {
     join_keys: JoinKeys,
     current: Option<(usize, Batches)>,
     batch_rows: usize,
+    threads: usize,
     /// The rows and the bytes that a step above may have gathered into one batch. `None` if that cannot be helped.
     gathered: Option<(usize, usize)>,
 }
@@ -188,6 +227,7 @@ impl Reader {
                     predicate: &work.spec.predicate,
                     split,
                     batch_rows: self.batch_rows,
+                    threads: self.threads,
                 };
                 self.current = Some((
                     number,
@@ -268,7 +308,8 @@ impl ScanState {
     ) -> Result<T> {
         let step =
             || catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|_| Err("it is corrupt".into()));
-        let outcome = if file.is_remote() { tokio::task::block_in_place(step) } else { step() };
+        let waits = file.is_remote() || is_read_in_pieces(file);
+        let outcome = if waits { tokio::task::block_in_place(step) } else { step() };
         outcome.map_err(|ReadError(cause)| {
             // A cause can quote a value or name a column, and a file's path can hold a hidden partition's values.
             ErrorCode::BadData.because(match self.table.is_restricted {
@@ -294,6 +335,20 @@ impl ScanState {
         let (columns, rows) = self.table.policy.apply(column, rows, &self.wanted)?;
         batch_of(Arc::clone(&self.schema), columns, rows)
     }
+}
+
+/// Tokio keeps the task that this one woke last from the other threads, until this one gives way. Its own `yield_now`
+/// would then keep this one from them.
+async fn share_tasks() {
+    let mut has_yielded = false;
+    std::future::poll_fn(|context| match std::mem::replace(&mut has_yielded, true) {
+        true => Poll::Ready(()),
+        false => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+    })
+    .await
 }
 
 impl fmt::Debug for ScanExec {
@@ -336,8 +391,11 @@ impl ExecutionPlan for ScanExec {
     ) -> datafusion::error::Result<SendableRecordBatchStream> {
         let (work, next) = (Arc::clone(&self.work), Arc::clone(&self.next));
         let batches = async move {
+            let join_keys = work.join_keys().await;
+            share_tasks().await;
             let mut reader = Reader {
-                join_keys: work.join_keys().await,
+                join_keys,
+                threads: context.session_config().target_partitions() / work.spec.partitions,
                 work,
                 next,
                 current: None,

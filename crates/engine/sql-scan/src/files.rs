@@ -1,12 +1,14 @@
 //! A table's data files, as the server hands them to a worker.
 
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use lakebinder_catalog::Permit;
 use lakebinder_formats::Source;
-use lakebinder_lake::{File, FileAccess, Folder};
+use lakebinder_lake::{File, FileAccess, Folder, OpenFile};
 use lakebinder_model::{Location, Timestamp};
 use lakebinder_sql_functions::Value;
 use lakebinder_sql_functions::codec::shared;
@@ -57,21 +59,29 @@ pub struct DataFile {
 }
 
 /// Counts the bytes that are read from a file.
-struct MeteredSource(Box<dyn Source>, Arc<ScanContext>);
+pub(crate) struct MeteredSource(OpenFile, Arc<ScanContext>);
+
+impl MeteredSource {
+    /// The ranges are in the order of their starts.
+    pub fn read_ranges(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        if ranges.iter().any(|it| it.start > it.end || it.end > self.size()) {
+            return Err(io::Error::other("it points beyond its own end"));
+        }
+        if !self.1.is_restricted() {
+            let bytes = ranges.iter().map(|it| (it.end - it.start) as usize).sum();
+            self.1.count(bytes, 0).map_err(io::Error::other)?;
+        }
+        self.0.read_ranges(ranges)
+    }
+}
 
 impl Source for MeteredSource {
     fn size(&self) -> u64 {
         self.0.size()
     }
 
-    fn read(&self, range: std::ops::Range<u64>) -> io::Result<Vec<u8>> {
-        if range.start > range.end || range.end > self.size() {
-            return Err(io::Error::other("it points beyond its own end"));
-        }
-        if !self.1.is_restricted() {
-            self.1.count((range.end - range.start) as usize, 0).map_err(io::Error::other)?;
-        }
-        self.0.read(range)
+    fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
+        Ok(self.read_ranges(&[range])?.remove(0).into())
     }
 }
 
@@ -138,7 +148,7 @@ impl DataFile {
         self.kind.handle()
     }
 
-    pub(crate) fn open(&self, context: &Arc<ScanContext>) -> io::Result<Arc<dyn Source>> {
+    pub(crate) fn open(&self, context: &Arc<ScanContext>) -> io::Result<Arc<MeteredSource>> {
         let source = context.reader.open(&self.access, self.size)?;
         Ok(Arc::new(MeteredSource(source, Arc::clone(context))))
     }

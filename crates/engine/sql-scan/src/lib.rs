@@ -40,6 +40,7 @@ pub use in_memory::{InMemoryTable, Rows};
 pub use permits::{LocationPermits, storage_failure};
 pub use policy::{hides_rows, sees_every_cell};
 pub use pruning::PruningPredicate;
+pub use pushdown::pushable_column;
 pub use readers::{BATCH_ROWS, FooterCache};
 pub use schema::ScanSchema;
 pub use session::{QueryContext, ScanSession};

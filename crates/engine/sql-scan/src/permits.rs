@@ -32,12 +32,13 @@ impl<'a> LocationPermits<'a> {
 
     /// Also returns where the location really is.
     pub fn permit(&self, location: &str) -> Result<(Arc<Permit>, Location)> {
-        if let Some(own) = &self.own
-            && let Ok(real) = own.resolve(&Location::parse(location)?)
-        {
-            return Ok((Arc::clone(own), real));
-        }
-        self.exact_permit(location)
+        self.within_table(location).map_or_else(|| self.exact_permit(location), Ok)
+    }
+
+    /// `None` unless the table's own permit covers the location.
+    pub(crate) fn within_table(&self, location: &str) -> Option<(Arc<Permit>, Location)> {
+        let own = self.own.as_ref()?;
+        Some((Arc::clone(own), own.resolve(&Location::parse(location).ok()?).ok()?))
     }
 
     /// A permit for just this location. Only with one does an object store list a location that is a single file.

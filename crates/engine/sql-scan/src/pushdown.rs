@@ -35,7 +35,7 @@ enum PredicateKind {
 }
 
 /// The name of the column, if the condition does nothing but compare that with constants.
-pub(crate) fn pushable_column(condition: &Expr, may_match_patterns: bool) -> Option<&str> {
+pub fn pushable_column(condition: &Expr, may_match_patterns: bool) -> Option<&str> {
     let columns = Vec::from_iter(condition.column_refs());
     (columns.len() == 1 && cannot_fail(condition, may_match_patterns))
         .then(|| columns[0].name.as_str())
@@ -71,6 +71,10 @@ impl PushdownPredicate {
 
     pub fn of_keys(column: usize, keys: Arc<DynamicFilter>) -> Self {
         Self { column, kind: PredicateKind::Keys(keys) }
+    }
+
+    pub fn keys(&self) -> Option<&DynamicFilter> {
+        if let PredicateKind::Keys(keys) = &self.kind { Some(keys) } else { None }
     }
 
     pub fn passes(&self, values: &ArrayRef) -> Result<BooleanBuffer> {

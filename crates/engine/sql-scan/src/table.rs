@@ -27,6 +27,10 @@ use crate::pushdown::{Condition, pushable_column};
 use crate::readers::Split;
 use crate::{PruningPredicate, ScanContext, ScanSchema};
 
+/// A limit of up to so many rows, with no filter, is first tried on so many partitions, which spares listing the others.
+const MAX_PREVIEW_ROWS: usize = 10_000;
+const PREVIEW_PARTITIONS: usize = 8;
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum ColumnSource {
     /// At this position among the descriptor's columns.
@@ -239,6 +243,23 @@ impl TableScan {
         Ok(files)
     }
 
+    /// The files of the first few partitions, if there are many more, and the caller may see all their rows.
+    fn first_files(&self, predicate: &PruningPredicate) -> Result<Option<Vec<Arc<DataFile>>>> {
+        let (table, server) = (&self.table, &self.table.context.server);
+        if table.is_restricted
+            || table.definition.keys.is_empty()
+            || table.delta.is_some()
+            || self.listed.get().is_some()
+        {
+            return Ok(None);
+        }
+        let count = server.partition_keys(table.number, predicate)?.len();
+        let kept = Vec::from_iter((0..count).map(|it| it < PREVIEW_PARTITIONS));
+        (count > 4 * PREVIEW_PARTITIONS)
+            .then(|| server.files(table.number, predicate, Some(kept)))
+            .transpose()
+    }
+
     /// Applies the filters that use nothing but keys. One that fails is left to fail on the rows, if there are any.
     fn passing_partitions(
         &self,
@@ -317,23 +338,40 @@ impl TableProvider for TableScan {
         state: &dyn datafusion::catalog::Session,
         projection: Option<&Vec<usize>>,
         filters: &[Expr],
-        _: Option<usize>,
+        limit: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let (projection, predicate) =
-            (self.scan_schema.projected(projection), self.predicate(filters));
-        let column =
-            |at: &usize| (self.scan_schema.schema.field(*at).name().clone(), self.positions[*at]);
-        let splits =
-            Vec::from_iter(self.files(filters, &predicate)?.iter().flat_map(Split::all_of));
-        let spec = ScanSpec {
-            table: Arc::clone(&self.table.spec),
-            columns: projection.iter().map(column).collect(),
-            predicate,
-            conditions: self.pushdowns(filters),
-            partitions: ScanSpec::partitions_for(&splits, state.config().target_partitions()),
-            splits,
-            dynamic_filters: Vec::new(),
+        let predicate = self.predicate(filters);
+        let scan = |files: &[Arc<DataFile>], projection: Vec<usize>| {
+            let column = |at: &usize| {
+                (self.scan_schema.schema.field(*at).name().clone(), self.positions[*at])
+            };
+            let (splits, threads) = (
+                Vec::from_iter(files.iter().flat_map(Split::all_of)),
+                state.config().target_partitions(),
+            );
+            let spec = ScanSpec {
+                table: Arc::clone(&self.table.spec),
+                columns: projection.iter().map(column).collect(),
+                predicate: predicate.clone(),
+                conditions: self.pushdowns(filters),
+                partitions: ScanSpec::partitions_for(
+                    &splits,
+                    threads,
+                    &self.table.context,
+                    limit.is_some(),
+                ),
+                splits,
+                dynamic_filters: Vec::new(),
+            };
+            ScanExec::of(Arc::clone(&self.table), spec)
         };
-        Ok(Arc::new(ScanExec::of(Arc::clone(&self.table), spec)?))
+        let projection = self.scan_schema.projected(projection);
+        if let Some(rows) = limit.filter(|it| filters.is_empty() && *it <= MAX_PREVIEW_ROWS)
+            && let Some(files) = self.first_files(&predicate)?
+            && scan(&files, Vec::new())?.starts_with_rows(rows)
+        {
+            return Ok(Arc::new(scan(&files, projection)?));
+        }
+        Ok(Arc::new(scan(&self.files(filters, &predicate)?, projection)?))
     }
 }

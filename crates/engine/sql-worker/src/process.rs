@@ -9,10 +9,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
 
 use lakebinder_lake::FileReader;
 use lakebinder_sql_scan::{DynamicFilters, FooterCache, ScanContext};
-use lakebinder_sql_syntax::{ErrorCode, Result};
+use lakebinder_sql_syntax::{ErrorCode, Result, SqlError};
 use rustix::process::{Resource, Rlimit};
 
 use crate::execution::{Environment, Executor, MemoryLimit};
@@ -23,8 +24,13 @@ use crate::{channel, remote, statement};
 /// The stack that a thread needs to parse, plan or run a statement, since most steps on a plan recurse.
 /// Only the part that is used takes memory.
 pub const STACK_BYTES: usize = 128 << 20;
+/// What comes from an object store is cached in this part of the memory for queries.
+const CACHE_SHARE: usize = 8;
+/// A worker that has waited so long for a statement returns the memory that it has freed.
+const IDLE_TIME: Duration = Duration::from_secs(1);
 const NICENESS: i32 = 10;
-const PURGE_DELAY_MILLIS: c_long = 10;
+/// With a higher limit, a worker keeps freed memory for longer, which saves a tenth of its time.
+const AMPLE_BYTES: usize = 1 << 30;
 
 /// Lets catalog calls go ahead of the current thread, and of those that it starts. Only Linux has a priority for each
 /// thread.
@@ -100,7 +106,8 @@ fn serve(socket: UnixStream, is_process: bool) -> io::Result<()> {
         }));
     }
     let filters = Arc::new(DynamicFilters::default());
-    let filled = Arc::clone(&filters);
+    let (filled, files) = (Arc::clone(&filters), FileReader::new(memory_bytes / CACHE_SHARE));
+    let cached = files.clone();
     // This thread is never busy with a query, so it notices at once when the server has gone.
     std::thread::Builder::new().name("link".into()).stack_size(STACK_BYTES).spawn(move || {
         while let Ok(message) = channel::receive(&mut reader) {
@@ -108,6 +115,7 @@ fn serve(socket: UnixStream, is_process: bool) -> io::Result<()> {
                 ToWorker::Reply(bytes) => drop(replies.send(bytes)),
                 ToWorker::MemoryShare(bytes) => limit.set_share(bytes),
                 ToWorker::FreeEagerly => {
+                    cached.resize_cache(0);
                     if is_process {
                         return_freed_memory_at_once();
                     }
@@ -122,10 +130,11 @@ fn serve(socket: UnixStream, is_process: bool) -> io::Result<()> {
             std::process::exit(0);
         }
     })?;
-    let (footers, files) = (Arc::new(FooterCache::new(memory_bytes)), FileReader::default());
+    let footers = Arc::new(FooterCache::new(memory_bytes));
     loop {
+        files.resize_cache(memory_bytes / CACHE_SHARE);
         if is_process {
-            return_freed_memory_after(PURGE_DELAY_MILLIS);
+            return_freed_memory_after(if memory_bytes > AMPLE_BYTES { 1000 } else { 10 });
         }
         let scans = ScanContext::new(
             Arc::clone(&link) as _,
@@ -146,7 +155,11 @@ fn serve_one(
     inbox: &Receiver<ToWorker>,
 ) -> Result<()> {
     let mut executor = Executor::new(environment, scans.into())?;
-    if matches!(inbox.recv(), Ok(ToWorker::Lease)) {
+    let first = inbox.recv_timeout(IDLE_TIME).or_else(|_| {
+        mimalloc::collect(true);
+        inbox.recv()
+    });
+    if matches!(first, Ok(ToWorker::Lease)) {
         link.send(&FromWorker::Ready)?;
     }
     match inbox.recv() {
@@ -160,9 +173,11 @@ fn serve_one(
     executor.shut_down()
 }
 
+pub(crate) fn panicked() -> SqlError {
+    ErrorCode::Internal
+        .because("Internal error. Please report it with the query and the server's log")
+}
+
 pub(crate) fn without_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-        ErrorCode::Internal
-            .err("Internal error. Please report it with the query and the server's log")
-    })
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(panicked()))
 }

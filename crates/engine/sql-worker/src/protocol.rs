@@ -65,6 +65,8 @@ pub enum FromWorker {
         written: Box<WrittenFile>,
     },
     Changed(ChangedRows),
+    /// The size of its cache of files.
+    Cached(usize),
     /// Where in the source, and not why, since the reason may quote data.
     Panicked(String),
     Done(ByteBuf),
@@ -167,23 +169,26 @@ pub struct Task {
     pub bytes_per_task: u64,
 }
 
-/// What changes when a query is tried again with less memory.
+/// What changes when a query is tried again.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Tuning {
     pub batch_rows: usize,
     /// Whether joins sort their sides, which can spill, and build no hash table.
     pub sorts_joins: bool,
+    /// Whether an entry of WITH that is used several times is computed once.
+    pub shares_queries: bool,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { batch_rows: BATCH_ROWS, sorts_joins: false }
+        Self { batch_rows: BATCH_ROWS, sorts_joins: false, shares_queries: true }
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Prepared {
     pub has_joins: bool,
+    pub shares_queries: bool,
     /// Whether the query asks for the time or for random values.
     pub is_volatile: bool,
     /// The size of the files to read.

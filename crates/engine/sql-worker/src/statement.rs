@@ -35,6 +35,9 @@ pub(crate) fn serve(
     while let Ok(ToWorker::Job(job)) = inbox.recv() {
         let outcome = without_panics(|| statement.run(job));
         executor.scans.report()?;
+        if let bytes @ 1.. = executor.scans.reader.cached_bytes() {
+            link.send(&FromWorker::Cached(bytes))?;
+        }
         match outcome {
             Ok(bytes) => link.send(&FromWorker::Done(bytes.into()))?,
             Err(error) => link.done(Err::<(), _>(error))?,

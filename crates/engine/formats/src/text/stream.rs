@@ -10,6 +10,8 @@ use super::not_text;
 use crate::Source;
 
 pub(super) const PIECE_BYTES: usize = 1 << 20;
+/// What stays pending when rows are split off.
+const MIN_KEPT_BYTES: usize = 16 << 10;
 /// Each read may be a request over a network.
 const MAX_READ_BYTES: u64 = 4 << 20;
 /// The limit for one row, or for a file that must be read whole.
@@ -218,6 +220,50 @@ impl Text<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Takes the next rows as a text of their own, for another thread. `end_of` gives where the last whole row ends
+    /// within the first so many bytes of a text. The rows near the end of a file are never taken.
+    pub fn split_off(
+        &mut self,
+        end_of: impl FnOnce(&str, usize) -> Option<usize>,
+    ) -> io::Result<Option<Self>> {
+        if self.pending().len() < PIECE_BYTES / 2
+            && !self.is_whole
+            && self.check_is_decoded().is_ok()
+        {
+            self.fetch()?;
+        }
+        let length = self
+            .pending()
+            .len()
+            .checked_sub(MIN_KEPT_BYTES)
+            .filter(|it| *it > MIN_KEPT_BYTES && !self.is_whole);
+        let Some(end) = length.and_then(|it| end_of(self.pending(), it.min(2 * PIECE_BYTES)))
+        else {
+            return Ok(None);
+        };
+        let decoded = self.pending()[..end].to_owned();
+        self.advance(end);
+        Ok(Some(Self {
+            file: self.file.clone(),
+            compression: self.compression,
+            decoder: Decoder::new(&self.file.decoding, &[]).0,
+            malformed_line: None,
+            max_pending_bytes: self.max_pending_bytes,
+            input: Box::new(io::empty()),
+            progress: Arc::default(),
+            decoded,
+            start: 0,
+            is_whole: true,
+            dropped_bytes: 0,
+            dropped_lines: 0,
+        }))
+    }
+
+    /// As [`Self::split_off`], where each line is a row.
+    pub fn split_off_lines(&mut self) -> io::Result<Option<Self>> {
+        self.split_off(|text, length| Some(memchr::memrchr(b'\n', &text.as_bytes()[..length])? + 1))
     }
 
     /// Without its LF, CRLF or CR.

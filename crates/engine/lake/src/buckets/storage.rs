@@ -93,7 +93,12 @@ impl Storage for Buckets {
         file.take(object.size).read_to_end(&mut bytes).map(|_| bytes)
     }
 
-    fn access(&self, location: &Location, _: Duration) -> io::Result<FileAccess> {
+    fn access(
+        &self,
+        location: &Location,
+        _: Option<String>,
+        _: Duration,
+    ) -> io::Result<FileAccess> {
         Ok(FileAccess::Path(self.file_at(location)?.into()))
     }
 

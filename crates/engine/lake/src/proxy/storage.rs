@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, Method};
 use lakebinder_formats::Source;
 use lakebinder_model::{Location, Properties};
@@ -20,6 +20,7 @@ use super::exchange::{Call, Proxy, parse, unreachable};
 use super::listing::RESTORED;
 use super::{MAX_CONCURRENT_DELETES, completion, content_range, header, object_of, unquoted};
 use crate::objects::{Entry, Object, ObjectError, Outcome, STORAGE_CLASS};
+use crate::prelisting::Prelisted;
 use crate::storage::{FOLDER_MARKER, NewObject, Storage, bucket_and_key};
 use crate::xml::{CompletedUpload, StartedUpload};
 use crate::{File, FileAccess, Listing, Tags, encryption};
@@ -27,6 +28,7 @@ use crate::{File, FileAccess, Listing, Tags, encryption};
 const PART_BYTES: usize = 8 << 20;
 /// A larger object is copied in parts of this size, so that no request is long, or over S3's limit of 5 GB.
 const COPY_PART_BYTES: u64 = 256 << 20;
+const MAX_CONCURRENT_RANGES: usize = 8;
 const MAX_PARTS: u64 = 10_000;
 const UNSPOOLED_BYTES: usize = 16 << 10;
 pub(super) const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -74,7 +76,29 @@ fn file(name: &str, object: &Object) -> File {
     let mut hasher = DefaultHasher::new();
     (&object.etag, object.modified_at.0 / 1000).hash(&mut hasher);
     let Object { size, modified_at, .. } = *object;
-    File { name: name.to_owned(), size, fingerprint: hasher.finish(), modified_at, is_link: false }
+    let etag = Some(object.etag.clone()).filter(|it| !it.is_empty());
+    File {
+        name: name.to_owned(),
+        size,
+        fingerprint: hasher.finish(),
+        modified_at,
+        is_link: false,
+        etag,
+    }
+}
+
+fn add_entry(listing: &mut Listing, name: &str, entry: Entry) {
+    match (name.strip_suffix('/'), entry) {
+        (Some(folder), _) => listing.folders.push(folder.to_owned()),
+        (None, Entry::Object(_, object)) if !name.is_empty() && is_archived(&object) => {
+            listing.archived.push(name.to_owned())
+        }
+        (None, Entry::Object(_, object)) if !name.is_empty() => {
+            listing.files.push(file(name, &object))
+        }
+        // Consoles make a folder as an empty object of its own name.
+        (None, _) => {}
+    }
 }
 
 pub(super) fn is_transient(error: &ObjectError) -> bool {
@@ -101,23 +125,75 @@ async fn retrying<T>(timeout: Duration, attempt: impl AsyncFn() -> Outcome<T>) -
 }
 
 impl Proxy {
-    pub fn open_signed(&self, url: &str, size: u64) -> Box<dyn Source> {
-        Box::new(OpenObject { store: self.clone(), get: Call::signed(url), size })
+    /// Reads the ranges at once. Each comes with the ETag of its reply.
+    pub fn read_signed(
+        &self,
+        url: &str,
+        size: u64,
+        ranges: &[Range<u64>],
+    ) -> io::Result<Vec<(String, Bytes)>> {
+        if ranges.is_empty() {
+            return Ok(Vec::new());
+        }
+        let get = Call::signed(url);
+        let each = stream::iter(ranges).map(|it| self.read_range(&get, size, it.clone()));
+        self.s3.runtime()?.block_on(each.buffered(MAX_CONCURRENT_RANGES).try_collect())
+    }
+
+    /// The range is not empty, and `size` is what the listing said.
+    async fn read_range(
+        &self,
+        get: &Call,
+        size: u64,
+        range: Range<u64>,
+    ) -> io::Result<(String, Bytes)> {
+        let wanted = ("range".to_owned(), format!("bytes={}-{}", range.start, range.end - 1));
+        let (get, length) = (get.clone().headers([wanted]), range.end - range.start);
+        let timeout = LONG_ATTEMPT_TIMEOUT.min(ATTEMPT_TIMEOUT * (1 + (length >> 24) as u32));
+        let (told, etag, bytes) = retrying(timeout, async || {
+            let reply = self.send(get.clone()).await?;
+            let size = content_range(header(reply.headers(), "content-range")).map(|it| it.1);
+            let etag = unquoted(header(reply.headers(), "etag").trim_start_matches("W/"));
+            Ok((size, etag, reply.bytes().await.map_err(unreachable)?))
+        })
+        .await?;
+        if told.unwrap_or(bytes.len() as u64) != size {
+            Err(crate::changed_since_listing())
+        } else if bytes.len() as u64 == length {
+            Ok((etag, bytes))
+        } else {
+            Err(ErrorKind::UnexpectedEof.into())
+        }
+    }
+
+    /// Every folder under a location. `None` if that takes more than `max_pages`.
+    pub(crate) fn list_tree(
+        &self,
+        top: &Location,
+        max_pages: usize,
+    ) -> io::Result<Option<Prelisted>> {
+        let (entries, is_whole) = self.entries(top, None, max_pages)?;
+        let mut all = Prelisted::default();
+        for (key, entry) in entries.into_iter().filter(|_| is_whole) {
+            add_entry(all.folder_of(top, &key), key.rsplit('/').next().unwrap_or_default(), entry);
+        }
+        Ok(is_whole.then_some(all))
     }
 
     fn wait<T>(&self, timeout: Duration, attempt: impl AsyncFn() -> Outcome<T>) -> io::Result<T> {
         self.s3.runtime()?.block_on(retrying(timeout, attempt))
     }
 
-    /// Returns each entry with its key relative to the location.
+    /// Returns each entry with its key relative to the location, and whether those are all.
     fn entries(
         &self,
         location: &Location,
         delimiter: Option<&str>,
-    ) -> io::Result<Vec<(String, Entry)>> {
+        max_pages: usize,
+    ) -> io::Result<(Vec<(String, Entry)>, bool)> {
         let (bucket, prefix) = location.bucket_and_prefix().unwrap_or_default();
         let (mut all, mut token) = (Vec::new(), None);
-        loop {
+        for _ in 0..max_pages {
             let optional = [("delimiter", delimiter), ("continuation-token", token.as_deref())];
             let page = Call::in_bucket(bucket)
                 .query([("list-type", "2"), ("encoding-type", "url"), ("prefix", prefix)])
@@ -129,12 +205,13 @@ impl Proxy {
             let inside = |it: Entry| Some((it.key().strip_prefix(prefix)?.to_owned(), it));
             all.extend(page.entries.into_iter().filter_map(inside));
             if !page.has_more {
-                return Ok(all);
+                return Ok((all, true));
             }
             let next = next.filter(|it| Some(it) != token.as_ref());
             token =
                 Some(next.ok_or_else(|| io::Error::other("the store's listing does not advance"))?);
         }
+        Ok((all, false))
     }
 }
 
@@ -180,18 +257,8 @@ impl Proxy {
 impl Storage for Proxy {
     fn list(&self, location: &Location) -> io::Result<Listing> {
         let mut listing = Listing::default();
-        for (name, entry) in self.entries(location, Some("/"))? {
-            match (name.strip_suffix('/'), entry) {
-                (Some(folder), _) => listing.folders.push(folder.to_owned()),
-                (None, Entry::Object(_, object)) if !name.is_empty() && is_archived(&object) => {
-                    listing.archived.push(name)
-                }
-                (None, Entry::Object(_, object)) if !name.is_empty() => {
-                    listing.files.push(file(&name, &object))
-                }
-                // Consoles make a folder as an empty object of its own name.
-                (None, _) => {}
-            }
+        for (name, entry) in self.entries(location, Some("/"), usize::MAX)?.0 {
+            add_entry(&mut listing, &name, entry);
         }
         Ok(listing)
     }
@@ -207,8 +274,14 @@ impl Storage for Proxy {
         Ok(Box::new(OpenObject { store: self.clone(), get: call(Method::GET, location), size }))
     }
 
-    fn access(&self, location: &Location, lifetime: Duration) -> io::Result<FileAccess> {
-        self.signed_url(call(Method::GET, location), lifetime).map(FileAccess::SignedUrl)
+    fn access(
+        &self,
+        location: &Location,
+        listed_etag: Option<String>,
+        lifetime: Duration,
+    ) -> io::Result<FileAccess> {
+        let url = self.signed_url(call(Method::GET, location), lifetime)?;
+        Ok(FileAccess::SignedUrl { url, listed_etag, read_etag: Default::default() })
     }
 
     fn read(
@@ -246,7 +319,12 @@ impl Storage for Proxy {
             let key = if key.is_empty() || key.ends_with('/') { key + FOLDER_MARKER } else { key };
             key.split('/').try_fold(location.clone(), |at, name| at.child(name))
         };
-        Ok(self.entries(location, None)?.into_iter().filter_map(to_location).collect())
+        Ok(self
+            .entries(location, None, usize::MAX)?
+            .0
+            .into_iter()
+            .filter_map(to_location)
+            .collect())
     }
 
     fn copy(&self, from: &Location, to: &Location) -> io::Result<bool> {
@@ -296,24 +374,13 @@ impl Source for OpenObject {
         if range.is_empty() {
             return Ok(Vec::new());
         }
-        let wanted = ("range".to_owned(), format!("bytes={}-{}", range.start, range.end - 1));
-        let get = self.get.clone().headers([wanted]);
-        let (size, bytes) = self.store.wait(
-            LONG_ATTEMPT_TIMEOUT
-                .min(ATTEMPT_TIMEOUT * (1 + ((range.end - range.start) >> 24) as u32)),
-            async || {
-                let reply = self.store.send(get.clone()).await?;
-                let size = content_range(header(reply.headers(), "content-range")).map(|it| it.1);
-                Ok((size, reply.bytes().await.map_err(unreachable)?))
-            },
-        )?;
-        if size.unwrap_or(bytes.len() as u64) != self.size {
-            Err(crate::changed_since_listing())
-        } else if bytes.len() as u64 == range.end - range.start {
-            Ok(bytes.into())
-        } else {
-            Err(ErrorKind::UnexpectedEof.into())
-        }
+        Ok(self
+            .store
+            .s3
+            .runtime()?
+            .block_on(self.store.read_range(&self.get, self.size, range))?
+            .1
+            .into())
     }
 }
 

@@ -267,6 +267,12 @@ impl<'a> Worker<'a> {
                 tuning.batch_rows = tuning.batch_rows.div_ceil(BATCH_DIVISOR);
             } else if code == Some(ErrorCode::Memory) && prepared.has_joins && !tuning.sorts_joins {
                 tuning.sorts_joins = true;
+            } else if code.is_some_and(ErrorCode::is_caught_by_try)
+                && prepared.shares_queries
+                && tuning.shares_queries
+            {
+                // A shared query has the rows and the columns of all its uses, so it may fail on a value that none needs.
+                tuning.shares_queries = false;
             } else {
                 return outcome;
             }
@@ -343,6 +349,7 @@ impl<'a> Worker<'a> {
             FromWorker::Failed(error) => return Err(error),
             FromWorker::Ready
             | FromWorker::Keys(_)
+            | FromWorker::Cached(_)
             | FromWorker::Panicked(_)
             | FromWorker::Done(_)
             | FromWorker::Finished => {

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::DataType;
 use datafusion::functions_aggregate::all_default_aggregate_functions;
 use datafusion::functions_window::all_default_window_functions;
 use datafusion::logical_expr::{AggregateUDF, WindowUDF};
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use lakebinder_sql_syntax::{ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
-use super::frames::{FramedAggregate, framed};
+use super::frames::{FramedAggregate, framed, over_columns};
 use super::lead_lag::{LeadLag, shift};
 use super::partition::PartitionAggregate;
 use super::sketch::all_sketches;
@@ -23,6 +25,25 @@ pub(crate) fn aggregate_named(name: &str) -> Result<Arc<AggregateUDF>> {
         .chain(all_sketches());
     all.find(|it| it.name() == name)
         .ok_or_else(|| ErrorCode::Internal.because(format!("There is no aggregate {name}")))
+}
+
+/// The aggregate that one of our window functions computes, whose arguments have these types.
+pub fn aggregate_of_window(
+    function: &WindowUDF,
+    mut kinds: Vec<DataType>,
+) -> Option<AggregateFunctionExpr> {
+    let framed = function
+        .inner()
+        .downcast_ref::<FramedAggregate>()
+        .map(|it| (&it.aggregate, it.is_distinct));
+    let whole = function
+        .inner()
+        .downcast_ref::<PartitionAggregate>()
+        .map(|it| (&it.aggregate, it.is_distinct));
+    let (aggregate, is_distinct) = framed.or(whole)?;
+    // The last is the filter.
+    kinds.pop();
+    over_columns(aggregate, is_distinct, kinds).ok()
 }
 
 #[derive(Serialize, Deserialize)]

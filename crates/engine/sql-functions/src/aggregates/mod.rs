@@ -20,13 +20,16 @@ use datafusion::logical_expr::expr::{
     AggregateFunction, NullTreatment, WindowFunction, WindowFunctionParams,
 };
 use datafusion::logical_expr::{
-    AggregateUDF, Expr, SortExpr, WindowFrame, WindowFrameUnits, WindowFunctionDefinition, lit,
+    AggregateUDF, Case, Expr, SortExpr, WindowFrame, WindowFrameUnits, WindowFunctionDefinition,
+    lit,
 };
 use lakebinder_sql_syntax::{ErrorCode, Result, Type};
 
 use self::frames::framed;
+pub use self::functions::aggregate_of_window;
 pub(crate) use self::functions::{WindowSpec, aggregate_named};
 pub use self::partition::{PartitionAggregate, PartitionTotal};
+pub use self::sum::add_exactly;
 pub(crate) use self::sum::checked_sum;
 use self::sum::exact_sum;
 use crate::kernel::{KernelCall, Operation, TypedExpr};
@@ -34,6 +37,9 @@ use crate::names;
 use crate::operators::{arithmetic, cast, identity};
 use crate::scalar::{Helper, call};
 use crate::types::ToArrow;
+
+/// Aggregates of one argument that pass over NULLs. Over a window they have no filter, since that is made part of the argument.
+pub const IGNORE_NULLS: [&str; 6] = ["count", "sum", "exact_sum", "avg", "min", "max"];
 
 pub fn is_aggregate(name: &str) -> bool {
     names::is_among(names::AGGREGATES, name)
@@ -183,6 +189,12 @@ impl Aggregation {
     }
 
     fn apply(&self, function: Arc<AggregateUDF>, arguments: Vec<Expr>) -> Expr {
+        if let (Some(filter), Some(_), [value]) = (&self.filter, &self.over, &arguments[..])
+            && IGNORE_NULLS.contains(&function.name())
+        {
+            let value = Case::new(None, vec![(filter.clone().into(), value.clone().into())], None);
+            return Self { filter: None, ..self.clone() }.apply(function, vec![Expr::Case(value)]);
+        }
         // DataFusion's `min` keeps its last value once a frame has only NULLs.
         let can_retract = matches!(function.name(), "count" | "exact_sum" | "max");
         let needs_recompute = |frame: &WindowFrame| {

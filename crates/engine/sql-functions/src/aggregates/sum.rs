@@ -42,7 +42,9 @@ pub(crate) fn checked_sum(array: &ArrayRef, result: &Type) -> Result<ArrayRef, S
     )
 }
 
-fn add(sum: &mut i128, number: i128) {
+/// A sum that has overflowed stays so.
+#[inline]
+pub fn add_exactly(sum: &mut i128, number: i128) {
     let is_sound = *sum != OVERFLOWED && number != OVERFLOWED;
     *sum = sum.checked_add(number).filter(|_| is_sound).unwrap_or(OVERFLOWED);
 }
@@ -80,7 +82,10 @@ impl AggregateUDFImpl for ExactSum {
         &self,
         call: AccumulatorArgs<'_>,
     ) -> Result<Box<dyn GroupsAccumulator>> {
-        Ok(Box::new(PrimitiveGroupsAccumulator::<Decimal128Type, _>::new(call.return_type(), add)))
+        Ok(Box::new(PrimitiveGroupsAccumulator::<Decimal128Type, _>::new(
+            call.return_type(),
+            add_exactly,
+        )))
     }
 }
 
@@ -94,7 +99,7 @@ struct Total {
 impl Total {
     fn take(&mut self, values: &[ArrayRef], direction: i64) -> Result<()> {
         for number in values[0].as_primitive::<Decimal128Type>().iter().flatten() {
-            add(&mut self.sum, if direction < 0 { number.wrapping_neg() } else { number });
+            add_exactly(&mut self.sum, if direction < 0 { number.wrapping_neg() } else { number });
             self.count += direction;
         }
         Ok(())

@@ -41,7 +41,7 @@ pub(super) static ALL: &[Definition] = of_either_type![
         Some(character) => from_utf8(c, &character.to_string()),
         None => bad_argument("Invalid replacement character"),
     }),
-    ("to_hex", "varbinary->varchar", |c| encoded(hex::encode_upper(bytes(c)))),
+    ("to_hex", "varbinary->varchar", |c| encoded(data_encoding::HEXUPPER.encode(bytes(c)))),
     ("to_base32", "varbinary->varchar", |c| encoded(BASE32.encode(bytes(c)))),
     ("to_base64", "varbinary->varchar", |c| encoded(BASE64_STANDARD.encode(bytes(c)))),
     ("to_base64url", "varbinary->varchar", |c| encoded(BASE64_URL_SAFE.encode(bytes(c)))),

@@ -134,18 +134,18 @@ pub enum Unit {
 
 impl Unit {
     pub fn named(name: &str) -> Option<Self> {
-        Some(match name.to_ascii_lowercase().as_str() {
-            "millisecond" => Self::Micros(1000),
-            "second" => Self::Micros(SECOND),
-            "minute" => Self::Micros(60 * SECOND),
-            "hour" => Self::Micros(3600 * SECOND),
-            "day" => Self::Days(1),
-            "week" => Self::Days(7),
-            "month" => Self::Months(1),
-            "quarter" => Self::Months(3),
-            "year" => Self::Months(12),
-            _ => return None,
-        })
+        const ALL: [(&str, Unit); 9] = [
+            ("millisecond", Unit::Micros(1000)),
+            ("second", Unit::Micros(SECOND)),
+            ("minute", Unit::Micros(60 * SECOND)),
+            ("hour", Unit::Micros(3600 * SECOND)),
+            ("day", Unit::Days(1)),
+            ("week", Unit::Days(7)),
+            ("month", Unit::Months(1)),
+            ("quarter", Unit::Months(3)),
+            ("year", Unit::Months(12)),
+        ];
+        ALL.iter().find(|it| it.0.eq_ignore_ascii_case(name)).map(|it| it.1)
     }
 
     /// The first argument, as a unit of the one at `position`.
@@ -281,7 +281,7 @@ fn from_iso8601(text: &str) -> Result<Moment> {
 }
 
 fn write(c: &Call<'_>, format: &DateFormat) -> Result<Value<'static>> {
-    let text = format.write(c.moment(0)?);
+    let text = format.text(c.moment(0)?);
     check_size(text.len()).map(|()| text.into())
 }
 

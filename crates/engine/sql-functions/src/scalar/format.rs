@@ -234,5 +234,5 @@ fn date_part(letter: char, moment: Moment, kind: &Type) -> Result<String> {
         'c' => "EEE MMM dd HH:mm:ss z yyyy",
         _ => return invalid(format!("there is no %t{letter}")),
     };
-    Ok(DateFormat::java(pattern)?.write(moment))
+    Ok(DateFormat::java(pattern)?.text(moment))
 }

@@ -53,15 +53,11 @@ fn at_path<'a>(c: &Call<'a>) -> Result<Option<Json<'a>>> {
     let Some(steps) = steps(c.text(1)) else {
         return bad_argument(format!("Invalid JSON path: '{}'", excerpt(c.text(1))));
     };
-    let follow = |json: Json<'a>, step: &&str| match json.members() {
-        Some(members) => members.into_iter().find(|(key, _)| key == step).map(|(_, value)| value),
-        None => json.items()?.get(step.parse::<usize>().ok()?).copied(),
-    };
-    Ok(Json::parse(c.text(0)).ok().and_then(|whole| steps.iter().try_fold(whole, follow)))
+    Ok(Json::at(c.text(0), &steps))
 }
 
 /// Splits a JSON path such as `$.a[0]["b c"]` into its steps.
-fn steps(path: &str) -> Option<Vec<&str>> {
+pub(super) fn steps(path: &str) -> Option<Vec<&str>> {
     let is_plain = |it: char| it.is_alphanumeric() || "_:|".contains(it);
     let (mut steps, mut rest) = (Vec::new(), path.strip_prefix('$')?);
     while !rest.is_empty() {

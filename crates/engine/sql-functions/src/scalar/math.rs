@@ -142,17 +142,21 @@ fn changed(
     })
 }
 
-fn to_places(c: &Call<'_>, rounds: bool) -> Result<Value<'static>> {
-    let places = c.int(1).clamp(-400, 400) as i32;
-    let double = |number: f64| {
-        let factor = 10_f64.powi(places);
+pub(super) fn to_places_of_double(places: i64, rounds: bool) -> impl Fn(f64) -> f64 {
+    let factor = 10_f64.powi(places.clamp(-400, 400) as i32);
+    move |number| {
         let scaled = number * factor;
         match if rounds { scaled.round() } else { scaled.trunc() } {
             _ if factor == 0.0 && number.is_finite() => 0.0,
             whole if whole.abs() < 1e18 => whole / factor,
             _ => number,
         }
-    };
+    }
+}
+
+fn to_places(c: &Call<'_>, rounds: bool) -> Result<Value<'static>> {
+    let (places, double) =
+        (c.int(1).clamp(-400, 400) as i32, to_places_of_double(c.int(1), rounds));
     changed(c, double, |number, _| match i32::from(c.result.scale()) - places {
         ..=0 => Some(number),
         39.. => Some(0),

@@ -23,6 +23,8 @@ mod sql_json;
 mod statistics;
 mod strings;
 mod units;
+mod urls;
+mod vectorized;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -39,10 +41,13 @@ pub use self::helpers::Helper;
 pub use self::patterns::like;
 use self::signature::{Bindings, Pattern, Signature};
 pub use self::sql_json::json_function;
+use self::vectorized::Batch;
+pub(crate) use self::vectorized::cast_dates;
 use crate::compiled::CompiledExpr;
 use crate::kernel::{KernelCall, Operand, Operation, TypedExpr};
 use crate::names::no_such_function;
 use crate::operators;
+use crate::repeats::once_per_value;
 use crate::types::Value;
 use crate::types::arrays::{Builder, Reader, build};
 use crate::types::time::Moment;
@@ -83,7 +88,7 @@ static FUNCTIONS: LazyLock<HashMap<&str, Vec<Function>>> = LazyLock::new(|| {
 /// The tables of definitions, under their headings in the manual.
 pub(crate) static TOPICS: [(&str, &[&[Definition]]); 11] = [
     ("Numbers and bits", &[math::ALL]),
-    ("Text and URLs", &[strings::ALL]),
+    ("Text and URLs", &[strings::ALL, urls::ALL]),
     ("Bytes, encodings and hashes", &[bytes::ALL]),
     ("Regular expressions", &[patterns::ALL]),
     ("Dates and times", &[dates::ALL]),
@@ -181,7 +186,12 @@ pub fn limit_column_bytes(bytes: usize) {
     MAX_COLUMN_BYTES.store(bytes, Ordering::Relaxed);
 }
 
-/// A function that is computed row by row.
+/// What a kernel may give for one batch. It is no more than one value may hold, so a kernel need not check each.
+fn max_batch_bytes() -> usize {
+    MAX_COLUMN_BYTES.load(Ordering::Relaxed).min(MAX_VALUE_BYTES / 2)
+}
+
+/// A function whose body takes one row.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RowFunction {
     body: Body,
@@ -197,22 +207,63 @@ enum Body {
 }
 
 impl RowFunction {
+    /// Its names, whether it sees NULLs, and its body.
+    fn definition(&self) -> (&'static str, bool, Run) {
+        match self.body {
+            Body::Defined(at) => {
+                (DEFINITIONS[at].0, DEFINITIONS[at].1.starts_with('?'), DEFINITIONS[at].2)
+            }
+            Body::Helper(helper) => (helper.definition().0, true, helper.definition().1),
+            Body::Json(_) => ("", true, sql_json::run as Run),
+        }
+    }
+
     pub(crate) fn run(
         &self,
         operands: &[Operand],
         types: &[Type],
         result: &Type,
         rows: usize,
+        is_volatile: bool,
     ) -> Result<ArrayRef> {
-        let (sees_nulls, run) = match self.body {
-            Body::Defined(at) => (DEFINITIONS[at].1.starts_with('?'), DEFINITIONS[at].2),
-            Body::Helper(helper) => (true, helper.definition().1),
-            Body::Json(_) => (true, sql_json::run as Run),
-        };
-        let readers: Vec<_> =
-            operands.iter().zip(types).map(|(it, kind)| Reader::new(&it.array, kind)).collect();
-        let (mut values, mut builder) = (vec![Value::Null; types.len()], Builder::new(result));
-        let max_bytes = MAX_COLUMN_BYTES.load(Ordering::Relaxed);
+        let (names, sees_nulls, _) = self.definition();
+        let batch = Batch { names, operands, types, result, lambdas: &self.lambdas, rows };
+        let run = |batch: Batch<'_>| batch.run().map_or_else(|| self.row_by_row(batch), Ok);
+        let mut columns = operands.iter().enumerate().filter(|it| !it.1.is_constant);
+        if let (Some((at, only)), None) = (columns.next(), columns.next())
+            && at < types.len()
+            && !(sees_nulls || is_volatile || result.is_nested())
+        {
+            let of_distinct = |values: ArrayRef| {
+                let (rows, mut operands) = (values.len(), operands.to_vec());
+                operands[at] = values.into();
+                run(Batch { operands: &operands, rows, ..batch })
+            };
+            if let Some(all) =
+                once_per_value(&only.array, vectorized::resolution(batch).unwrap_or(1), of_distinct)
+            {
+                return Ok(all);
+            }
+        }
+        run(batch)
+    }
+
+    fn row_by_row(
+        &self,
+        Batch { operands, types, result, rows, .. }: Batch<'_>,
+    ) -> Result<ArrayRef> {
+        let (_, sees_nulls, run) = self.definition();
+        let mut readers = Vec::from_iter(
+            operands.iter().zip(types).map(|(it, kind)| Reader::new(&it.array, kind)).enumerate(),
+        );
+        let mut values = Vec::from_iter(
+            readers
+                .iter()
+                .map(|(at, it)| if operands[*at].is_constant { it.get(0) } else { Value::Null }),
+        );
+        readers.retain(|(at, _)| !operands[*at].is_constant);
+        let (mut builder, max_bytes) =
+            (Builder::new(result), MAX_COLUMN_BYTES.load(Ordering::Relaxed));
         for row in 0..rows {
             if builder.bytes() > max_bytes {
                 return ErrorCode::BatchSize.err(format!(
@@ -220,16 +271,15 @@ impl RowFunction {
                     max_bytes >> 20
                 ));
             }
-            for (at, value) in values
-                .iter_mut()
-                .enumerate()
-                .filter(|(at, _)| row == 0 || !operands[*at].is_constant)
-            {
-                *value = readers[at].get(row);
+            readers.iter().for_each(|(at, reader)| values[*at] = reader.get(row));
+            if !sees_nulls && values.iter().any(Value::is_null) {
+                builder.push(&Value::Null)?;
+                continue;
             }
-            let call = Call { values: &values, types, result, function: self, operands, row };
-            let is_null = !sees_nulls && values.iter().any(Value::is_null);
-            builder.push(&if is_null { Value::Null } else { run(&call)? })?;
+            match &run(&Call { values: &values, types, result, function: self, operands, row }) {
+                Ok(value) => builder.push(value)?,
+                Err(error) => return Err(error.clone()),
+            }
         }
         Ok(builder.finish())
     }

@@ -1,6 +1,7 @@
 //! LIKE, and Java's regular expressions.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use datafusion::logical_expr::{Expr, Like};
@@ -27,7 +28,7 @@ pub(super) static ALL: &[Definition] = &[
         is_match(c.text(0), &format!(r"(?s)^{pattern}\z"))
     }),
     ("regexp_like", "varchar,varchar->boolean", |c| is_match(c.text(0), c.text(1))),
-    ("regexp_count", "varchar,varchar->bigint", |c| Ok(matches(c, usize::MAX)?.len().into())),
+    ("regexp_count", "varchar,varchar->bigint", |c| Ok(spans(c, 0, usize::MAX)?.len().into())),
     ("regexp_position", "varchar,varchar,[bigint],[bigint]->integer", |c| {
         let [Ok(skipped), Ok(earlier)] = [2, 3]
             .map(|at| usize::try_from(c.optional(at).map_or(1, Value::int).saturating_sub(1)))
@@ -35,11 +36,9 @@ pub(super) static ALL: &[Definition] = &[
             return bad_argument("The start and the occurrence must be at least 1");
         };
         let starts = c.text(0).char_indices().map(|it| it.0).chain([c.text(0).len()]).nth(skipped);
-        let found = starts
-            .map(|start| matches_from(c, start, earlier + 1))
-            .transpose()?
-            .unwrap_or_default();
-        let start = found.get(earlier).map(|found| whole(found).start);
+        let found =
+            starts.map(|start| spans(c, start, earlier + 1)).transpose()?.unwrap_or_default();
+        let start = found.get(earlier).map(|found| found.start);
         Ok(start.map_or(-1, |at| c.text(0)[..at].chars().count() as i64 + 1).into())
     }),
     ("regexp_extract", "S,varchar,[bigint]->S", |c| Ok(groups(c, 1)?.pop().into())),
@@ -47,11 +46,19 @@ pub(super) static ALL: &[Definition] = &[
         groups(c, usize::MAX).map(Value::List)
     }),
     ("regexp_split", "S,varchar->array(S)", |c| {
-        Ok(between(c.text(0), &matches(c, usize::MAX)?).collect())
+        Ok(between(c.text(0), &spans(c, 0, usize::MAX)?).collect())
     }),
     ("regexp_replace", "varchar,varchar,[varchar]->varchar", |c| {
+        if !c.text(2).contains(['$', '\\']) {
+            let found = spans(c, 0, usize::MAX)?;
+            return replaced(c.text(0), &found, found.iter().map(|_| Ok(c.text(2))));
+        }
         let found = matches(c, usize::MAX)?;
-        replaced(c.text(0), &found, found.iter().map(|found| expanded(c.text(2), found)))
+        replaced(
+            c.text(0),
+            &Vec::from_iter(found.iter().map(whole)),
+            found.iter().map(|found| expanded(c.text(2), found)),
+        )
     }),
     ("regexp_replace", "varchar,varchar,fn(array(varchar),varchar)->varchar", |c| {
         let found = matches(c, usize::MAX)?;
@@ -63,7 +70,11 @@ pub(super) static ALL: &[Definition] = &[
         if texts.iter().any(Value::is_null) {
             return Ok(Value::Null);
         }
-        replaced(c.text(0), &found, texts.iter().map(|it| Ok(it.text().to_owned())))
+        replaced(
+            c.text(0),
+            &Vec::from_iter(found.iter().map(whole)),
+            texts.iter().map(|it| Ok(it.text())),
+        )
     }),
 ];
 
@@ -179,20 +190,32 @@ fn is_match(text: &str, pattern: &str) -> Result<Value<'static>> {
     compiled(pattern, text)?.is_match(text).map(Value::Bool).or_else(backtrack_limit_error)
 }
 
+/// Finding the groups takes much longer than finding only [`spans`].
 fn matches<'a>(c: &Call<'a>, max: usize) -> Result<Vec<Captures<'a, str>>> {
-    matches_from(c, 0, max)
+    search(c, 0, max, |regex, start| {
+        Ok(regex.captures_from_pos(c.text(0), start)?.map(|it| (whole(&it), it)))
+    })
+}
+
+fn spans(c: &Call<'_>, start: usize, max: usize) -> Result<Vec<Range<usize>>> {
+    search(c, start, max, |regex, start| {
+        Ok(regex.find_from_pos(c.text(0), start)?.map(|it| (it.range(), it.range())))
+    })
 }
 
 /// Unlike Rust's, Java's search finds an empty match straight after another.
-fn matches_from<'a>(c: &Call<'a>, mut start: usize, max: usize) -> Result<Vec<Captures<'a, str>>> {
+fn search<T>(
+    c: &Call<'_>,
+    mut start: usize,
+    max: usize,
+    find: impl Fn(&Regex, usize) -> fancy_regex::Result<Option<(Range<usize>, T)>>,
+) -> Result<Vec<T>> {
     let (regex, text) = (compiled(c.text(1), c.text(0))?, c.text(0));
     let mut all = Vec::new();
     while all.len() < max && start <= text.len() {
-        let Some(found) = regex.captures_from_pos(text, start).or_else(backtrack_limit_error)?
-        else {
+        let Some((range, found)) = find(&regex, start).or_else(backtrack_limit_error)? else {
             break;
         };
-        let range = whole(&found);
         start = range.end
             + if range.is_empty() {
                 text[range.end..].chars().next().map_or(1, char::len_utf8)
@@ -204,11 +227,14 @@ fn matches_from<'a>(c: &Call<'a>, mut start: usize, max: usize) -> Result<Vec<Ca
     Ok(all)
 }
 
-fn whole(found: &Captures<'_, str>) -> std::ops::Range<usize> {
+fn whole(found: &Captures<'_, str>) -> Range<usize> {
     found.get(0).map_or(0..0, |it| it.range())
 }
 
 fn groups<'a>(c: &Call<'a>, max: usize) -> Result<Vec<Value<'a>>> {
+    if c.int(2) == 0 {
+        return Ok(spans(c, 0, max)?.into_iter().map(|it| c.text(0)[it].into()).collect());
+    }
     let count = compiled(c.text(1), c.text(0))?.captures_len();
     let Some(group) = usize::try_from(c.int(2)).ok().filter(|group| *group < count) else {
         return bad_argument(format!(
@@ -220,21 +246,21 @@ fn groups<'a>(c: &Call<'a>, max: usize) -> Result<Vec<Value<'a>>> {
     Ok(matches(c, max)?.iter().map(|found| found.get(group).map(|it| it.as_str()).into()).collect())
 }
 
-fn between<'a>(text: &'a str, found: &[Captures<'_, str>]) -> impl Iterator<Item = &'a str> {
-    let starts = [0].into_iter().chain(found.iter().map(|it| whole(it).end));
-    let ends = found.iter().map(|it| whole(it).start).chain([text.len()]);
+fn between<'a>(text: &'a str, found: &[Range<usize>]) -> impl Iterator<Item = &'a str> {
+    let starts = [0].into_iter().chain(found.iter().map(|it| it.end));
+    let ends = found.iter().map(|it| it.start).chain([text.len()]);
     starts.zip(ends).map(move |(start, end)| text.get(start..end).unwrap_or_default())
 }
 
 fn replaced(
     text: &str,
-    found: &[Captures<'_, str>],
-    mut replacements: impl Iterator<Item = Result<String>>,
+    found: &[Range<usize>],
+    mut replacements: impl Iterator<Item = Result<impl AsRef<str>>>,
 ) -> Result<Value<'static>> {
-    let mut out = String::new();
+    let mut out = String::with_capacity(text.len());
     for kept in between(text, found) {
         out += kept;
-        out += &replacements.next().transpose()?.unwrap_or_default();
+        out += replacements.next().transpose()?.as_ref().map_or("", AsRef::as_ref);
         check_size(out.len())?;
     }
     Ok(out.into())

@@ -1,8 +1,7 @@
-//! Text and URLs. Positions count characters, from 1.
+//! Text. Positions count characters, from 1.
 
 use lakebinder_model::excerpt;
 use lakebinder_sql_syntax::{Result, bad_argument};
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use unicode_normalization::UnicodeNormalization;
 
 use super::collections::{checked_map, multimap};
@@ -129,27 +128,6 @@ pub(super) static ALL: &[Definition] = &[
     }),
     ("contains", "varchar,ipaddress->boolean", |c| {
         Ok(ip_address::is_in_network(c.text(0), c.value(1).bytes())?.into())
-    }),
-    ("url_encode", "varchar->varchar", |c| {
-        const ESCAPED: &percent_encoding::AsciiSet =
-            &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'*').remove(b' ');
-        Ok(utf8_percent_encode(c.text(0), ESCAPED).to_string().replace(' ', "+").into())
-    }),
-    ("url_decode", "varchar->varchar", |c| Ok(form_decoded(c.text(0)).into())),
-    ("url_extract_protocol", "S->S", |c| url_part(c, "protocol")),
-    ("url_extract_host", "S->S", |c| url_part(c, "host")),
-    ("url_extract_path", "S->S", |c| url_part(c, "path")),
-    ("url_extract_query", "S->S", |c| url_part(c, "query")),
-    ("url_extract_fragment", "S->S", |c| url_part(c, "fragment")),
-    ("url_extract_port", "varchar->bigint", |c| {
-        Ok(url_part(c, "port")?.text().parse::<i64>().ok().into())
-    }),
-    ("url_extract_parameter", "S,varchar->S", |c| {
-        let query =
-            url(c.text(0)).and_then(|parts| parts.name("query")).map_or("", |it| it.as_str());
-        let mut pairs =
-            query.split_terminator('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
-        Ok(pairs.find(|(name, _)| *name == c.text(1)).map(|(_, value)| form_decoded(value)).into())
     }),
 ];
 
@@ -292,26 +270,4 @@ fn word_stem<'a>(c: &'a Call<'a>) -> Result<Value<'a>> {
         other => return bad_argument(format!("There is no stemmer for '{}'", excerpt(other))),
     };
     Ok(rust_stemmers::Stemmer::create(algorithm).stem(c.text(0)).into())
-}
-
-fn form_decoded(text: &str) -> String {
-    percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
-}
-
-fn url(text: &str) -> Option<regex::Captures<'_>> {
-    static PARTS: std::sync::LazyLock<Option<regex::Regex>> = std::sync::LazyLock::new(|| {
-        let authority = r"//(?:[^/?#@]*@)?(?<host>\[[^\]]*\]|[^/?#:]*)(?::(?<port>[0-9]*))?";
-        let rest = r"(?<path>[^?#]*)(?:\?(?<query>[^#]*))?(?:#(?<fragment>.*))?";
-        regex::Regex::new(&format!(
-            "^(?:(?<protocol>[a-zA-Z][a-zA-Z0-9+.-]*):)?(?:{authority})?{rest}$"
-        ))
-        .ok()
-    });
-    let is_illegal = |it: char| it.is_whitespace() || it.is_control() || "\"<>\\^`{|}".contains(it);
-    PARTS.as_ref()?.captures(text).filter(|_| !text.contains(is_illegal))
-}
-
-fn url_part(c: &Call<'_>, name: &str) -> Result<Value<'static>> {
-    let part = url(c.text(0)).map(|parts| parts.name(name).map_or("", |it| it.as_str()));
-    Ok(part.map(|it| percent_decode_str(it).decode_utf8_lossy().into_owned()).into())
 }

@@ -130,7 +130,16 @@ impl Builder {
             return ErrorCode::Memory
                 .err("The values of one column take over 1 GiB for one batch of rows");
         }
-        self.append(value);
+        match (&mut self.values, value) {
+            (Values::Ints(numbers), Value::Int(number)) => numbers.push(*number),
+            (Values::Doubles(numbers), Value::Double(number)) => numbers.push(*number),
+            (Values::Texts(texts), Value::Text(text)) => texts.append_value(text),
+            _ => {
+                self.append(value);
+                return Ok(());
+            }
+        }
+        self.nulls.append_non_null();
         Ok(())
     }
 

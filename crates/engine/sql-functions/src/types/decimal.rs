@@ -5,7 +5,15 @@ use lakebinder_sql_syntax::{ErrorCode, Result};
 
 #[inline]
 pub(crate) fn power(digits: u8) -> i128 {
-    10_i128.pow(digits.min(38).into())
+    const POWERS: [i128; 39] = {
+        let (mut powers, mut digits) = ([1; 39], 1);
+        while digits < powers.len() {
+            powers[digits] = powers[digits - 1] * 10;
+            digits += 1;
+        }
+        powers
+    };
+    POWERS[usize::from(digits.min(38))]
 }
 
 #[inline]
@@ -19,6 +27,18 @@ pub(crate) fn overflow<T>(number: Option<T>) -> Result<T> {
 
 /// `dividend * 10^shift / divisor`, for a divisor that is not 0.
 pub(crate) fn divide(dividend: i128, shift: u8, divisor: i128) -> Option<i128> {
+    let narrow = |it: i128| i64::try_from(it).ok();
+    if let (Some(shifted), Some(divisor)) =
+        (dividend.checked_mul(power(shift)).and_then(narrow), narrow(divisor))
+    {
+        let (quotient, rest) = (shifted.checked_div(divisor), shifted.checked_rem(divisor));
+        if let (Some(quotient), Some(rest)) = (quotient, rest) {
+            let is_half = rest.unsigned_abs() * 2 >= divisor.unsigned_abs();
+            return Some(
+                (quotient + i64::from(is_half) * shifted.signum() * divisor.signum()).into(),
+            );
+        }
+    }
     let (dividend, divisor) = (i256::from_i128(dividend), i256::from_i128(divisor));
     let shifted = dividend.checked_mul(i256::from_i128(10).checked_pow(shift.into())?)?;
     let (quotient, rest) = (shifted.checked_div(divisor)?, shifted.checked_rem(divisor)?);
@@ -72,7 +92,7 @@ pub(crate) fn to_text(number: i128, scale: u8) -> String {
 #[inline]
 pub(crate) fn to_double(number: i128, scale: u8) -> f64 {
     if number.unsigned_abs() < 1 << 53 && scale <= 22 {
-        return number as f64 / power(scale) as f64;
+        return number as i64 as f64 / 10_f64.powi(scale.into());
     }
     to_text(number, scale).parse().unwrap_or(f64::NAN)
 }

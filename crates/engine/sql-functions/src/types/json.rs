@@ -7,7 +7,7 @@ use std::fmt;
 use lakebinder_model::excerpt;
 use lakebinder_sql_syntax::{ErrorCode, Result, Type, bad_argument};
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::{Value, cast, decimal, text};
@@ -38,7 +38,7 @@ impl<'de> Visitor<'de> for Members {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
+        let mut members = Vec::with_capacity(16);
         while let Some((Unescaped(key), value)) = map.next_entry::<_, &RawValue>()? {
             members.push((key, Json(value.get())));
         }
@@ -46,7 +46,57 @@ impl<'de> Visitor<'de> for Members {
     }
 }
 
+/// Follows the keys and positions of a path, in the one pass that also checks the JSON.
+struct Path<'a>(&'a [&'a str]);
+
+impl<'de> DeserializeSeed<'de> for Path<'_> {
+    type Value = Option<Json<'de>>;
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<Self::Value, D::Error> {
+        match self.0 {
+            [] => <&RawValue>::deserialize(json).map(|it| Some(Json(it.get()))),
+            _ => json.deserialize_any(self),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Path<'_> {
+    type Value = Option<Json<'de>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut found = None;
+        while let Some(Unescaped(key)) = map.next_key()? {
+            match found {
+                None if key == self.0[0] => found = Some(map.next_value_seed(Path(&self.0[1..]))?),
+                _ => drop(map.next_value::<IgnoredAny>()?),
+            }
+        }
+        Ok(found.flatten())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        for _ in 0..self.0[0].parse().unwrap_or(usize::MAX) {
+            if items.next_element::<IgnoredAny>()?.is_none() {
+                return Ok(None);
+            }
+        }
+        let Some(found) = items.next_element_seed(Path(&self.0[1..]))? else { return Ok(None) };
+        while items.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(found)
+    }
+}
+
 impl<'a> Json<'a> {
+    /// `None` if the text is not JSON, or has nothing at the path.
+    pub fn at(text: &'a str, path: &[&str]) -> Option<Self> {
+        let mut json = serde_json::Deserializer::from_str(text);
+        Path(path).deserialize(&mut json).ok()?.filter(|_| json.end().is_ok())
+    }
+
     pub fn parse(text: &'a str) -> serde_json::Result<Self> {
         serde_json::from_str::<&RawValue>(text).map(|raw| Self(raw.get()))
     }
@@ -63,6 +113,20 @@ impl<'a> Json<'a> {
             .then(|| serde_json::Deserializer::from_str(self.0).deserialize_map(Members).ok())?
     }
 
+    /// The members of the object that the text starts with, and where that ends.
+    pub fn leading_members(text: &'a str) -> Option<(Vec<(Cow<'a, str>, Self)>, usize)> {
+        struct Object<'a>(Vec<(Cow<'a, str>, Json<'a>)>);
+        impl<'de> Deserialize<'de> for Object<'de> {
+            fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+                json.deserialize_map(Members).map(Self)
+            }
+        }
+        text.trim_ascii_start().starts_with('{').then_some(())?;
+        let mut objects = serde_json::Deserializer::from_str(text).into_iter();
+        let Object(members) = objects.next()?.ok()?;
+        Some((members, objects.byte_offset()))
+    }
+
     pub fn items(self) -> Option<Vec<Self>> {
         let items: Vec<&RawValue> =
             self.0.starts_with('[').then(|| serde_json::from_str(self.0).ok())??;
@@ -73,6 +137,7 @@ impl<'a> Json<'a> {
     #[inline]
     pub fn scalar(self) -> Option<Cow<'a, str>> {
         match self.0.as_bytes().first()? {
+            b'"' if !self.0.as_bytes().contains(&b'\\') => Some(self.0[1..self.0.len() - 1].into()),
             b'"' => serde_json::from_str(self.0).ok().map(|Unescaped(text)| text),
             b'{' | b'[' | b'n' => None,
             _ => Some(self.0.into()),

@@ -39,7 +39,9 @@ pub fn render<'a>(value: &'a Value<'_>, kind: &Type) -> Cow<'a, str> {
             let (days, rest) = (millis.unsigned_abs() / 86_400_000, (millis % 86_400_000).abs());
             format!("{}{days} {}", sign(*millis), render(&Value::Int(rest * 1000), &Type::Time(3)))
         }
-        (Value::Int(number), _) if kind.is_integer() => number.to_string(),
+        (Value::Int(number), _) if kind.is_integer() => {
+            itoa::Buffer::new().format(*number).to_owned()
+        }
         (Value::Int(number) | Value::TimestampTz(number, _), _) => Moment::of(value, kind)
             .map_or_else(|_| format!("out of range: {number}"), |it| it.text(kind)),
         (Value::List(entries), Type::Map(_)) => {
@@ -75,7 +77,11 @@ pub(crate) fn padded(text: &str, length: u32) -> String {
 
 #[inline]
 pub(crate) fn truncated(text: &str, length: u32) -> &str {
-    text.char_indices().nth(length as usize).map_or(text, |(end, _)| &text[..end])
+    match text.as_bytes().get(..length as usize) {
+        None => text,
+        Some(start) if start.is_ascii() => &text[..start.len()],
+        Some(_) => text.char_indices().nth(length as usize).map_or(text, |(end, _)| &text[..end]),
+    }
 }
 
 /// The shortest digits that read back the same, as in `1.5E0`.

@@ -130,8 +130,13 @@ pub(crate) fn micros(time: NaiveDateTime) -> i64 {
 /// Rounds half up to this many fractional digits of a second.
 #[inline]
 pub fn round(micros: i64, digits: u8) -> i64 {
-    let unit = 10_i64.pow(6 - u32::from(digits.min(6)));
-    micros.saturating_add(unit / 2).div_euclid(unit).saturating_mul(unit)
+    let to = |unit: i64| micros.saturating_add(unit / 2).div_euclid(unit).saturating_mul(unit);
+    // A division by a constant is several times faster.
+    match digits {
+        3 => to(1000),
+        6.. => micros,
+        _ => to(10_i64.pow(6 - u32::from(digits))),
+    }
 }
 
 /// A date, a time or a timestamp, as a clock in its zone shows it.
@@ -181,54 +186,89 @@ impl Moment {
     }
 
     pub fn text(self, kind: &Type) -> String {
+        let mut out = String::with_capacity(32);
+        self.write(kind, &mut out);
+        out
+    }
+
+    pub fn write(self, kind: &Type, out: &mut String) {
         let local = self.local;
-        let date = || {
-            format!(
-                "{:0width$}-{:02}-{:02}",
-                local.year(),
-                local.month(),
-                local.day(),
-                width = 4 + usize::from(local.year() < 0)
-            )
+        if !matches!(kind, Type::Time(_)) {
+            write_number(out, local.year().into(), 4 + usize::from(local.year() < 0));
+            for part in [local.month(), local.day()] {
+                out.push('-');
+                write_number(out, part.into(), 2);
+            }
+        }
+        let (Type::Time(digits) | Type::Timestamp(digits) | Type::TimestampTz(digits)) = *kind
+        else {
+            return;
         };
-        let time = |digits: u8| {
-            let fraction = format!(".{:06}", local.nanosecond() / 1000);
-            let fraction = if digits == 0 { "" } else { &fraction[..=usize::from(digits)] };
-            format!("{:02}:{:02}:{:02}{fraction}", local.hour(), local.minute(), local.second())
-        };
-        match kind {
-            Type::Time(digits) => time(*digits),
-            Type::Timestamp(digits) => format!("{} {}", date(), time(*digits)),
-            Type::TimestampTz(digits) => format!("{} {} {}", date(), time(*digits), self.zone),
-            _ => date(),
+        out.extend((!matches!(kind, Type::Time(_))).then_some(' '));
+        for (part, after) in [(local.hour(), ':'), (local.minute(), ':'), (local.second(), '.')] {
+            write_number(out, part.into(), 2);
+            out.push(after);
+        }
+        write_number(out, (local.nanosecond() / 1000).into(), 6);
+        out.truncate(out.len() - 6 + usize::from(digits) - usize::from(digits == 0));
+        if let Type::TimestampTz(_) = kind {
+            *out += &format!(" {}", self.zone);
         }
     }
 }
 
+/// As `{:0width$}`, which is several times slower.
+#[inline]
+pub(crate) fn write_number(out: &mut String, number: i64, width: usize) {
+    if let (0..100, 2) = (number, width) {
+        out.push(char::from(b'0' + number as u8 / 10));
+        return out.push(char::from(b'0' + number as u8 % 10));
+    }
+    let mut buffer = itoa::Buffer::new();
+    let (sign, digits) = (if number < 0 { "-" } else { "" }, buffer.format(number.unsigned_abs()));
+    out.push_str(sign);
+    (sign.len() + digits.len()..width).for_each(|_| out.push('0'));
+    out.push_str(digits);
+}
+
+#[inline]
 fn number(text: &str, max_digits: usize) -> Option<u32> {
-    (text.len() <= max_digits && text.bytes().all(|it| it.is_ascii_digit()))
-        .then(|| text.parse().ok())?
+    let add = |number: u32, digit: u8| {
+        digit.is_ascii_digit().then(|| number * 10 + u32::from(digit - b'0'))
+    };
+    text.bytes()
+        .take(max_digits)
+        .try_fold(0, add)
+        .filter(|_| (1..=max_digits).contains(&text.len()))
 }
 
 pub(crate) fn parse_date(text: &str) -> Option<NaiveDate> {
-    let (rest, day) = text.rsplit_once('-')?;
-    let (year, month) = rest.rsplit_once('-').filter(|(year, _)| year.len() >= 4)?;
+    let (year, month, day) = match text.as_bytes() {
+        [_, _, _, _, b'-', _, _, b'-', _, _] => (&text[..4], &text[5..7], &text[8..]),
+        _ => {
+            let (rest, day) = text.rsplit_once('-')?;
+            let (year, month) = rest.rsplit_once('-').filter(|(year, _)| year.len() >= 4)?;
+            (year, month, day)
+        }
+    };
     NaiveDate::from_ymd_opt(year.parse().ok()?, number(month, 2)?, number(day, 2)?)
 }
 
 /// Microseconds since midnight, and how many digits followed the second.
 pub fn parse_time(text: &str) -> Option<(i64, u8)> {
-    let (clock, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let parts: Vec<_> = clock.split(':').map(|part| number(part, 2)).collect::<Option<_>>()?;
-    let seconds = match parts[..] {
-        [hour @ 0..24, minute @ 0..60] if fraction.is_empty() => hour * 3600 + minute * 60,
-        [hour @ 0..24, minute @ 0..60, second @ 0..60] => hour * 3600 + minute * 60 + second,
+    let (clock, fraction) = text.split_once(['.']).unwrap_or((text, ""));
+    let mut parts = clock.split([':']).map(|part| number(part, 2));
+    let seconds = match (parts.next()??, parts.next()??, parts.next(), parts.next()) {
+        (hour @ 0..24, minute @ 0..60, None, _) if fraction.is_empty() => hour * 3600 + minute * 60,
+        (hour @ 0..24, minute @ 0..60, Some(Some(second @ 0..60)), None) => {
+            hour * 3600 + minute * 60 + second
+        }
         _ => return None,
     };
     let is_digits = fraction.len() <= 12 && fraction.bytes().all(|it| it.is_ascii_digit());
-    let fraction_micros =
-        super::decimal::parse(&format!("0.{fraction}"), 6).filter(|_| is_digits)?;
-    Some((i64::from(seconds) * SECOND + fraction_micros as i64, fraction.len() as u8))
+    let digits = is_digits.then_some(fraction)?.bytes().chain(std::iter::repeat(b'0'));
+    let tenths_of_micros = digits.take(7).fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
+    Some((i64::from(seconds) * SECOND + (tenths_of_micros + 5) / 10, fraction.len() as u8))
 }
 
 /// A date, then perhaps a time and a zone. The type is the one that holds all that was written.

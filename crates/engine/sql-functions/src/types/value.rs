@@ -96,7 +96,11 @@ impl<'a> Value<'a> {
     /// About how many bytes it holds.
     #[inline]
     pub fn size(&self) -> usize {
-        8 + self.bytes().len() + self.list().iter().map(Self::size).sum::<usize>()
+        // Apart, so that the rest can be inlined.
+        fn of_items(items: &[Value<'_>]) -> usize {
+            items.iter().map(Value::size).sum()
+        }
+        8 + if let Self::List(items) = self { of_items(items) } else { self.bytes().len() }
     }
 
     /// SQL's `=`, which is unknown if only a NULL could make a difference.

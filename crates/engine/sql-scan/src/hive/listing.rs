@@ -7,7 +7,7 @@ use lakebinder_catalog::{FileAction, Permit, WriteSnapshot};
 use lakebinder_formats::{
     EXCLUSIONS_PARAMETER, FileSelection, FileVersion, SKIPPED_PARAMETER, is_hidden,
 };
-use lakebinder_lake::{File, Folder};
+use lakebinder_lake::{CONCURRENT_LISTINGS, File, Folder};
 use lakebinder_model::{Location, compacted_in};
 use lakebinder_sql_syntax::{ErrorCode, Result};
 
@@ -20,7 +20,6 @@ use crate::pruning::Range;
 use crate::session::ScanSession;
 use crate::{PruningPredicate, TableSource};
 
-const LISTING_THREADS: usize = 16;
 const MAX_FILES: usize = 1_000_000;
 
 /// The files under `start` at any depth, each with its folder. They include those of uncommitted writes.
@@ -99,7 +98,7 @@ pub(super) fn of_folders(
     let permits = LocationPermits::new(session, &table.open, &[FileAction::List, FileAction::Read]);
     let selection =
         FileSelection::of_table(table.open.table.definition.parameter(EXCLUSIONS_PARAMETER))?;
-    let count = AtomicUsize::new(0);
+    let (count, session) = (AtomicUsize::new(0), &prelisting(session, &permits, &folders));
     let list = |partition: &Arc<Partition>| {
         session.context.check()?;
         let (permit, location) = permits.permit(&partition.location)?;
@@ -138,6 +137,23 @@ pub(super) fn of_folders(
     Ok(files)
 }
 
+/// A session that has listed the folder which the partitions have in common, if that saves requests.
+fn prelisting(
+    session: &ScanSession,
+    permits: &LocationPermits<'_>,
+    partitions: &[Arc<Partition>],
+) -> ScanSession {
+    let lake = || {
+        let locations = || partitions.iter().map(|it| it.location.as_str());
+        let (first, last) = (locations().min()?, locations().max()?);
+        let shared = first.bytes().zip(last.bytes()).take_while(|it| it.0 == it.1).count();
+        let top = &first[..=first.as_bytes()[..shared].iter().rposition(|it| *it == b'/')?];
+        let (permit, top) = permits.within_table(top)?;
+        Some(session.lake.prelisting(&Folder::of(&permit).descendant(&top)?, partitions.len()))
+    };
+    ScanSession { lake: lake().unwrap_or_else(|| session.lake.clone()), ..session.clone() }
+}
+
 /// Nothing is pruned in a folder with a file whose name gives no bucket, since its buckets are then in doubt.
 fn prune_buckets(
     files: &mut Vec<(Location, File)>,
@@ -162,7 +178,7 @@ pub(super) fn in_parallel<T: Sync, U: Send>(
         return Ok(some(items)?.into_iter().flatten().collect());
     }
     let listed: Result<Vec<_>> = std::thread::scope(|threads| {
-        let chunks = items.chunks(items.len().div_ceil(LISTING_THREADS));
+        let chunks = items.chunks(items.len().div_ceil(CONCURRENT_LISTINGS));
         let workers = Vec::from_iter(chunks.map(|items| threads.spawn(|| some(items))));
         let failed = |_| ErrorCode::Internal.err("A listing failed");
         workers.into_iter().map(|worker| worker.join().unwrap_or_else(failed)).collect()

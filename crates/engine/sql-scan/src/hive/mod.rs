@@ -10,7 +10,7 @@ mod symlinks;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use lakebinder_catalog::OpenTable;
-use lakebinder_formats::has_extension;
+use lakebinder_formats::{Source, has_extension};
 use lakebinder_model::{Column, ColumnHistory};
 use lakebinder_sql_syntax::{ErrorCode, FileFormat, Result, Type};
 

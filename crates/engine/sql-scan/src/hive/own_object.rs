@@ -22,6 +22,17 @@ impl OwnObject {
         }
     }
 
+    /// Asks an object store only where it might be.
+    pub fn is_one_file(self, lake: &Lake, folder: &Folder<'_>) -> io::Result<bool> {
+        let may_be = match self {
+            _ if folder.location().path().is_some() => true,
+            Self::Never => false,
+            Self::IfFolderIsEmpty => folder.is_of_permit(),
+            Self::IfItExists => true,
+        };
+        Ok(may_be && self.list(lake, folder)?.files.iter().any(|it| it.name.is_empty()))
+    }
+
     /// The object is the one file without a name.
     pub fn list(self, lake: &Lake, folder: &Folder<'_>) -> io::Result<Listing> {
         let mut listing = lake.list(folder)?;

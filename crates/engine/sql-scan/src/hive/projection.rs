@@ -280,7 +280,7 @@ impl<'a> Key<'a> {
                 let time =
                     moment(unit.add(*first, number as i64 * step).ok_or_else(time::out_of_range)?);
                 (
-                    format.write(time),
+                    format.text(time),
                     Some(time).filter(|_| matches!(self.kind, Type::Date | Type::Timestamp(_))),
                 )
             }
@@ -434,5 +434,5 @@ fn date_bound(text: &str, format: &DateFormat, now: NaiveDateTime) -> Option<Nai
             unit_named(unit)?.add(now, count.parse().ok()?)?
         }
     };
-    format.read(&format.write(moment(time))).map(|it| it.local)
+    format.read(&format.text(moment(time))).map(|it| it.local)
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use datafusion::arrow::compute::{FilterBuilder, partition};
 use datafusion::arrow::datatypes::Int64Type;
+use lakebinder_formats::Source;
 use lakebinder_sql_functions::Value;
 use lakebinder_sql_functions::arrays::Reader;
 use lakebinder_sql_functions::codec::shared::Shared;

@@ -1,5 +1,6 @@
 //! Text whose fields go by position: delimited, quoted, or taken apart by a pattern.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use lakebinder_sql_functions::Value;
 use lakebinder_sql_syntax::{FileFormat, Type};
 
 use super::ReadError;
-use super::text::{Batch, Rows};
+use super::text::{Batch, Column, Rows};
 use super::text_parser::{Dates, TextParser};
 use crate::storage::StorageFormat;
 
@@ -17,7 +18,7 @@ enum Input {
     /// The last field is the maximum number of cells in a row.
     Crawled(CsvRows<'static>, Dialect, usize),
     Quoted(Text<'static>, Dialect),
-    Lines(Text<'static>, Syntax),
+    Lines(Text<'static>, Arc<Syntax>),
 }
 
 enum Syntax {
@@ -29,7 +30,7 @@ enum Syntax {
 
 pub(super) struct Lines {
     input: Input,
-    cells: Cells,
+    cells: Arc<Cells>,
 }
 
 /// What the text of one field means.
@@ -117,14 +118,31 @@ impl Lines {
             text.skip_lines(preamble.lines)?;
             match storage_format.format {
                 FileFormat::QuotedText => Input::Quoted(text, storage_format.dialect()),
-                _ => Input::Lines(text, Syntax::of(&storage_format)?),
+                _ => Input::Lines(text, Syntax::of(&storage_format)?.into()),
             }
         };
-        Ok(Self { input, cells })
+        Ok(Self { input, cells: cells.into() })
     }
 }
 
 impl Rows for Lines {
+    fn split_off(&mut self) -> Result<Option<Self>, ReadError> {
+        let input = match &mut self.input {
+            Input::Crawled(rows, dialect, max_cells) => {
+                rows.split_off()?.map(|it| Input::Crawled(it, *dialect, *max_cells))
+            }
+            Input::Quoted(text, dialect) => {
+                let end_of =
+                    |text: &str, length| Records::of_stream(text, false, *dialect).last_end(length);
+                text.split_off(end_of)?.map(|it| Input::Quoted(it, *dialect))
+            }
+            Input::Lines(text, syntax) => {
+                text.split_off_lines()?.map(|it| Input::Lines(it, Arc::clone(syntax)))
+            }
+        };
+        Ok(input.map(|input| Self { input, cells: Arc::clone(&self.cells) }))
+    }
+
     fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, ReadError> {
         let Self { input, cells } = self;
         match input {
@@ -154,9 +172,19 @@ impl Rows for Lines {
             },
             Input::Lines(text, syntax) => loop {
                 let Some(line) = text.next_line()? else { return Ok(false) };
-                let fields = match syntax {
+                let fields = match &**syntax {
                     _ if cells.skips_blank_lines && line.trim().is_empty() => continue,
-                    Syntax::Plain => cells.split_row(line, 0, cells.width).map(Some).collect(),
+                    Syntax::Plain => {
+                        let used = batch
+                            .columns
+                            .iter()
+                            .filter_map(|it| it.position)
+                            .max()
+                            .map_or(0, |last| last + 1);
+                        let mut fields = Vec::with_capacity(used);
+                        fields.extend(cells.split_row(line, 0, cells.width).take(used).map(Some));
+                        fields
+                    }
                     Syntax::Separated(separator) => {
                         let max = if cells.last_takes_rest { cells.width } else { usize::MAX };
                         line.splitn(max, separator.as_str()).map(Some).collect()
@@ -180,10 +208,16 @@ impl Cells {
         cells: &[Cell<'_>],
         dialect: Dialect,
     ) -> Result<(), ReadError> {
-        let fields = Vec::from_iter(cells.iter().map(|cell| cell.unescaped(dialect)));
         let is_null =
-            |cell: &Cell<'_>| self.empty_is_null && !cell.is_quoted && cell.raw.is_empty();
-        self.add(batch, |at| fields.get(at).filter(|_| !is_null(&cells[at])).map(|it| &**it))
+            |cell: &&Cell<'_>| self.empty_is_null && !cell.is_quoted && cell.raw.is_empty();
+        batch.add_row(|column| {
+            let cell = column.position.and_then(|at| cells.get(at)).filter(|it| !is_null(it));
+            match cell.map(|it| it.unescaped(dialect)) {
+                Some(Cow::Borrowed(field)) => self.field(field, column),
+                Some(Cow::Owned(field)) => Ok(self.field(&field, column)?.into_owned()),
+                None => Ok(Value::Null),
+            }
+        })
     }
 
     fn add<'a>(
@@ -191,15 +225,14 @@ impl Cells {
         batch: &mut Batch<'_>,
         field: impl Fn(usize) -> Option<&'a str>,
     ) -> Result<(), ReadError> {
-        batch.add_row(|column| match column.position.and_then(&field) {
-            Some(field) => self.value(
-                if self.trims { field.trim() } else { field },
-                &column.kind,
-                1,
-                &column.dates,
-            ),
-            None => Ok(Value::Null),
+        batch.add_row(|column| {
+            column.position.and_then(&field).map_or(Ok(Value::Null), |it| self.field(it, column))
         })
+    }
+
+    #[inline]
+    fn field<'a>(&self, field: &'a str, column: &Column) -> Result<Value<'a>, ReadError> {
+        self.value(if self.trims { field.trim() } else { field }, &column.kind, 1, &column.dates)
     }
 
     /// Splits into at most `max` parts. The last part keeps its delimiters.

@@ -24,7 +24,7 @@ enum Input {
 
 pub(super) struct Documents {
     input: Input,
-    values: Values,
+    values: Arc<Values>,
 }
 
 struct Values {
@@ -78,15 +78,30 @@ impl Documents {
             mappings,
             storage_format,
         };
-        Ok(Self { input, values })
+        Ok(Self { input, values: values.into() })
     }
 }
 
 impl Rows for Documents {
+    fn split_off(&mut self) -> Result<Option<Self>, ReadError> {
+        let input = match &mut self.input {
+            Input::Lines(text) => text.split_off_lines()?.map(Input::Lines),
+            Input::Documents(rows) => rows.split_off()?.map(Input::Documents),
+        };
+        Ok(input.map(|input| Self { input, values: Arc::clone(&self.values) }))
+    }
+
     fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, ReadError> {
         let Self { input, values } = self;
         match input {
             Input::Documents(rows) => {
+                let add = |text: &str| {
+                    Json::leading_members(text)
+                        .map(|(members, end)| (values.add_members(batch, &members), end))
+                };
+                if let Some(added) = rows.next_document(add) {
+                    return added.map(|()| true);
+                }
                 let Some(row) = rows.next_row()? else { return Ok(false) };
                 // Parsing an object's members also validates it.
                 match Json(row).members() {
@@ -109,6 +124,9 @@ impl Rows for Documents {
 
 impl Values {
     fn add_line(&self, batch: &mut Batch<'_>, line: &str) -> Result<(), ReadError> {
+        if let Some((members, _)) = Json::leading_members(line).filter(|it| it.1 == line.len()) {
+            return self.add_members(batch, &members);
+        }
         let is_openx = self.storage_format.is_openx;
         let repaired;
         let row = match Json::parse(line) {
@@ -159,13 +177,13 @@ impl Values {
     }
 
     /// Of a key that is repeated, the last value counts.
-    fn member(
+    fn member<'a>(
         &self,
-        members: &Members<'_>,
+        members: &Members<'a>,
         name: &str,
         kind: &Type,
         dates: Option<&Dates>,
-    ) -> Result<Value<'static>, ReadError> {
+    ) -> Result<Value<'a>, ReadError> {
         let wanted = self.mappings.get(name).map_or(name, String::as_str);
         let is_it = |key: &str| key == wanted || !self.is_case_sensitive && is_named(key, wanted);
         let found = members
@@ -178,12 +196,12 @@ impl Values {
         Ok(if self.lowers_keys { json::in_lower_case(members)? } else { members })
     }
 
-    fn value(
+    fn value<'a>(
         &self,
-        json: Json<'_>,
+        json: Json<'a>,
         kind: &Type,
         dates: Option<&Dates>,
-    ) -> Result<Value<'static>, ReadError> {
+    ) -> Result<Value<'a>, ReadError> {
         let mismatch = || ReadError(format!("'{}' is not {kind}", excerpt(json.0)));
         match kind {
             _ if json.is_null() => Ok(Value::Null),
@@ -230,6 +248,7 @@ impl Values {
                     .collect()
             }
             _ => match json.scalar() {
+                Some(Cow::Borrowed(word)) => self.text_parser.dated_value(word, kind, dates),
                 Some(word) => Ok(self.text_parser.dated_value(&word, kind, dates)?.into_owned()),
                 None if kind.is_text() && self.lowers_keys => {
                     Ok(json.compact_in_lower_case()?.into())

@@ -7,6 +7,7 @@ mod header;
 mod json;
 mod orc;
 pub(crate) mod parquet;
+mod pieces;
 pub(crate) mod properties;
 mod text;
 mod text_parser;
@@ -21,6 +22,7 @@ use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 
 pub use self::parquet::FooterCache;
+pub(crate) use self::pieces::is_read_in_pieces;
 use crate::files::DataFile;
 use crate::pushdown::{PushdownPredicate, apply_pushdowns};
 use crate::table::TableColumn;
@@ -72,6 +74,8 @@ pub(crate) struct ReadRequest<'a> {
     pub split: &'a Split,
     /// The most rows in a batch.
     pub batch_rows: usize,
+    /// How many cores this reader has to itself.
+    pub threads: usize,
 }
 
 impl ReadRequest<'_> {

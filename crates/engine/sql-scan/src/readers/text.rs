@@ -9,6 +9,7 @@ use lakebinder_sql_functions::arrays::Builder;
 use lakebinder_sql_syntax::Type;
 
 use super::header::{self, Layout};
+use super::pieces::{self, is_read_in_pieces};
 use super::text_parser::Dates;
 use super::{Batches, ReadError, ReadRequest};
 use crate::storage::StorageFormat;
@@ -42,55 +43,40 @@ impl Batch<'_> {
     }
 }
 
-pub(super) trait Rows: Send + 'static {
+pub(super) trait Rows: Send + Sized + 'static {
     /// False at the end of the file.
     fn read_row(&mut self, batch: &mut Batch<'_>) -> Result<bool, ReadError>;
+
+    /// Takes the next rows, for another thread to read. `None` if they have to be read here.
+    fn split_off(&mut self) -> Result<Option<Self>, ReadError> {
+        Ok(None)
+    }
 }
 
 /// Makes a row reader from a file at its start, and the preamble above its rows.
 type NewRows<R> = fn(Text<'static>, Preamble, Arc<StorageFormat>) -> Result<R, ReadError>;
 
-pub(super) fn open<R: Rows>(
-    request: &ReadRequest<'_>,
-    rows: NewRows<R>,
-) -> Result<Batches, ReadError> {
-    let (file, storage_format) =
-        (&request.split.file, &request.split.file.partition.storage_format);
-    let source = file.open(&request.table.context)?;
-    let stored =
-        TextFile { name: file.name().to_owned(), source, decoding: storage_format.decoding()? };
-    let text = match storage_format.text_kind().filter(|_| storage_format.is_crawled()) {
-        Some(kind) => stored.open_as(kind)?,
-        None => Some(stored.open()?),
-    };
-    let layout = text.as_ref().map(|text| header::layout(request, text)).transpose()?.flatten();
-    let (Some(mut text), Some(Layout { preamble, positions })) = (text, layout) else {
-        return Ok(Box::new(std::iter::empty()));
-    };
-    if let count @ 1.. = storage_format.count("skip.footer.line.count")? {
-        text.drop_last_lines(count)?;
-    }
-    let declared = &request.table.definition.columns;
-    let columns = request.each_column().zip(request.columns).map(|(it, at)| {
-        let dates = Dates::of(&declared[*at])?;
-        Ok(Column { name: it.name.clone(), kind: it.kind.clone(), position: positions[*at], dates })
-    });
-    let columns = columns.collect::<Result<Vec<_>, ReadError>>()?;
-    let (mut rows, mut done) = (rows(text, preamble, Arc::clone(storage_format))?, 0);
-    let (batch_rows, batch_bytes) = (request.batch_rows, request.table.context.batch_bytes());
-    let mut next = move || -> Result<Option<(Vec<ArrayRef>, usize)>, ReadError> {
-        let (mut batch, mut count) = (
-            Batch {
-                columns: &columns,
-                builders: columns.iter().map(|it| Builder::new(&it.kind)).collect(),
-            },
-            0,
-        );
+/// How rows become batches.
+pub(super) struct Batching {
+    columns: Vec<Column>,
+    max_rows: usize,
+    pub max_bytes: usize,
+}
+
+impl Batching {
+    /// `done` rows have come before.
+    pub fn next(
+        &self,
+        rows: &mut impl Rows,
+        done: usize,
+    ) -> Result<Option<(Vec<ArrayRef>, usize)>, ReadError> {
+        let builders = self.columns.iter().map(|it| Builder::new(&it.kind)).collect();
+        let (mut batch, mut count) = (Batch { columns: &self.columns, builders }, 0);
         let is_full = |batch: &Batch<'_>, count| {
-            count == batch_rows
+            count == self.max_rows
                 || count > 0
                     && (count < 16 || count % 16 == 0)
-                    && batch.builders.iter().map(Builder::bytes).sum::<usize>() > batch_bytes
+                    && batch.builders.iter().map(Builder::bytes).sum::<usize>() > self.max_bytes
         };
         while !is_full(&batch, count)
             && rows
@@ -99,8 +85,57 @@ pub(super) fn open<R: Rows>(
         {
             count += 1;
         }
-        done += count;
         Ok((count > 0).then(|| (batch.builders.into_iter().map(Builder::finish).collect(), count)))
+    }
+
+    /// The batches of `rows`, read on the calling thread.
+    pub fn all(self: Arc<Self>, mut rows: impl Rows) -> Batches {
+        let mut done = 0;
+        Box::new(std::iter::from_fn(move || {
+            self.next(&mut rows, done)
+                .transpose()
+                .inspect(|it| done += it.as_ref().map_or(0, |it| it.1))
+        }))
+    }
+}
+
+pub(super) fn open<R: Rows>(
+    request: &ReadRequest<'_>,
+    rows: NewRows<R>,
+) -> Result<Batches, ReadError> {
+    let (file, storage_format) =
+        (&request.split.file, Arc::clone(&request.split.file.partition.storage_format));
+    let source = file.open(&request.table.context)?;
+    let stored =
+        TextFile { name: file.name().to_owned(), source, decoding: storage_format.decoding()? };
+    let kind = storage_format.text_kind().filter(|_| storage_format.is_crawled());
+    let open_text =
+        move || kind.map_or_else(|| stored.open().map(Some), |kind| stored.open_as(kind));
+    let text = open_text()?;
+    let layout = text.as_ref().map(|text| header::layout(request, text)).transpose()?.flatten();
+    let (Some(text), Some(Layout { preamble, positions })) = (text, layout) else {
+        return Ok(Box::new(std::iter::empty()));
     };
-    Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+    let rows_of = move |mut text: Text<'static>| {
+        if let count @ 1.. = storage_format.count("skip.footer.line.count")? {
+            text.drop_last_lines(count)?;
+        }
+        rows(text, preamble.clone(), Arc::clone(&storage_format))
+    };
+    let declared = &request.table.definition.columns;
+    let columns = request.each_column().zip(request.columns).map(|(it, at)| {
+        let dates = Dates::of(&declared[*at])?;
+        Ok(Column { name: it.name.clone(), kind: it.kind.clone(), position: positions[*at], dates })
+    });
+    let batching = Arc::new(Batching {
+        columns: columns.collect::<Result<_, ReadError>>()?,
+        max_rows: request.batch_rows,
+        max_bytes: request.table.context.batch_bytes(),
+    });
+    let rows = rows_of(text)?;
+    if request.threads < 2 || !is_read_in_pieces(file) {
+        return Ok(batching.all(rows));
+    }
+    let reopen = move || rows_of(open_text()?.ok_or("it has changed since it was opened")?);
+    Ok(pieces::read(rows, batching, request.threads, reopen))
 }

@@ -11,6 +11,7 @@ use lakebinder_sql_scan::ColumnEstimate;
 use lakebinder_sql_syntax::Result;
 
 use super::ProtectedView;
+use super::materialized::SharedQuery;
 
 /// The assumed row count of an in-memory table.
 const IN_MEMORY_ROWS: f64 = 100.0;
@@ -56,6 +57,20 @@ impl Estimates {
     }
 
     fn scanned(&mut self, step: &TableScan) -> Result<f64> {
+        if let Some((plan, positions)) =
+            SharedQuery::scanned_by(step).as_ref().and_then(|it| it.narrowed())
+        {
+            let (rows, names) = (super::joins::estimated_rows(plan, self)?, step.source.schema());
+            for (field, at) in plan.schema().fields().iter().zip(positions) {
+                self.0.extend(
+                    self.0
+                        .get(field.name())
+                        .cloned()
+                        .map(|it| (names.field(*at).name().clone(), it)),
+                );
+            }
+            return Ok(rows);
+        }
         let provider = source_as_provider(&step.source)?;
         let Some(table) = provider.downcast_ref::<lakebinder_sql_scan::TableScan>() else {
             let is_protected = provider.downcast_ref::<ProtectedView>().is_some();

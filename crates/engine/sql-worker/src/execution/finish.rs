@@ -23,6 +23,7 @@ use lakebinder_sql_functions::batches::{compacted, expanded_bytes};
 use lakebinder_sql_functions::shared_values::is_shared;
 use lakebinder_sql_scan::ScanContext;
 
+use super::operators::{BucketWindowExec, GroupByExec, JoinExec};
 use super::split::SplitExec;
 use super::windows::WindowExec;
 use super::{BatchObserver, ObserverExec, Plan, ProtectedExec, nested_loops, recursion};
@@ -46,6 +47,10 @@ pub(crate) fn finished(step: Plan, scans: &Arc<ScanContext>) -> Result<Plan> {
         let rest = EmptyExec::new(step.schema()).with_partitions(lacking);
         return UnionExec::try_new(vec![step, Arc::new(rest)]);
     }
+    if let Some(join) = JoinExec::like(&step) {
+        return Ok(join);
+    }
+    let step = with_compact_inputs(step)?;
     let has_shared =
         |input: &Plan| input.schema().fields().iter().any(|it| is_shared(it.data_type()));
     Ok(if let Some(view) = step.downcast_ref::<ProtectedExec>() {
@@ -103,6 +108,25 @@ pub(crate) fn finished(step: Plan, scans: &Arc<ScanContext>) -> Result<Plan> {
     } else {
         step
     })
+}
+
+/// The rows of our own steps point into all the text of a hash table or a bucket, and DataFusion's would be charged for
+/// that with each batch that they hold.
+fn with_compact_inputs(step: Plan) -> Result<Plan> {
+    let holding = match step.name() {
+        "SortExec" | "RepartitionExec" | "HashJoinExec" | "NestedLoopJoinExec"
+        | "CrossJoinExec" | "WindowAggExec" | "RecursiveQueryExec" => step.children(),
+        _ => return Ok(step),
+    };
+    let is_ours = |it: &Plan| {
+        Ok(it.is::<JoinExec>() || it.is::<GroupByExec>() || it.is::<BucketWindowExec>())
+    };
+    let mut inputs = Vec::from_iter(holding.into_iter().cloned());
+    if !inputs[0].exists(is_ours)? {
+        return Ok(step);
+    }
+    inputs[0] = ObserverExec::over(Arc::clone(&inputs[0]), BatchCompactor);
+    step.with_new_children(inputs)
 }
 
 /// A sorted batch points into the text of every input batch, and the steps that hold it would be charged for all of it.

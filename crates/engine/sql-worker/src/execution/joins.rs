@@ -26,6 +26,10 @@ pub(super) fn reorder_joins(plan: LogicalPlan) -> Result<LogicalPlan> {
     }
 }
 
+pub(super) fn estimated_rows(plan: &LogicalPlan, estimates: &mut Estimates) -> Result<f64> {
+    Ok(reorder(plan.clone(), estimates)?.rows)
+}
+
 /// The plan keeps its columns, in their order.
 fn reorder(plan: LogicalPlan, estimates: &mut Estimates) -> Result<Part> {
     let LogicalPlan::Join(join) = &plan else {

@@ -6,11 +6,13 @@ mod finish;
 mod gather_keys;
 mod join_keys;
 mod joins;
+mod materialized;
 mod memory;
 mod nested_loops;
 mod observer;
 mod offsets;
 mod opaque;
+mod operators;
 mod protected;
 mod recursion;
 mod rules;
@@ -23,6 +25,7 @@ mod window_text;
 mod windows;
 mod write;
 
+use std::collections::HashSet;
 use std::num::NonZero;
 use std::path::Path;
 use std::sync::Arc;
@@ -31,6 +34,7 @@ use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::config::ConfigOptions;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
@@ -47,6 +51,8 @@ use tokio::runtime::Runtime;
 pub(crate) use self::finish::finished;
 pub(crate) use self::gather_keys::{GatherKeysExec, Relay};
 pub(crate) use self::join_keys::add_dynamic_filters;
+use self::materialized::MaterializedExec;
+pub(crate) use self::materialized::NamedUse;
 pub(crate) use self::memory::MemoryLimit;
 pub(crate) use self::observer::{BatchObserver, ObserverExec};
 pub(crate) use self::opaque::OpaqueExec;
@@ -109,6 +115,7 @@ pub(crate) fn configure(
     cores: usize,
 ) {
     config.set_extension(Arc::clone(scans));
+    config.set_extension(Arc::new(tuning));
     // Most steps hold a few batches without asking the memory pool.
     let (options, max_rows) = (config.options_mut(), (scans.memory_bytes >> 16).max(1));
     (options.execution.target_partitions, options.execution.batch_size) =
@@ -157,7 +164,7 @@ impl Executor {
     }
 
     pub fn optimised(&self, plan: &LogicalPlan) -> Result<LogicalPlan> {
-        optimised(plan, &self.state)
+        optimised(&materialized::inlined(plan.clone())?, &self.state)
     }
 
     /// Optimises a plan and lists the files to read. A plan for remote workers is given the `cores` of each.
@@ -215,24 +222,48 @@ impl Executor {
 
 impl PreparedPlan {
     pub fn summary(&self, is_volatile: bool) -> Result<Prepared> {
-        let mut bytes = 0;
-        ProtectedExec::open_all(Arc::clone(&self.physical))?.apply(|step| {
-            bytes += step.downcast_ref::<ScanExec>().map_or(0, |it| it.spec().bytes());
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-        Ok(Prepared { has_joins: has_joins(&self.logical)?, is_volatile, bytes })
+        let (mut bytes, mut shared, mut pending) =
+            (0, HashSet::new(), vec![Arc::clone(&self.physical)]);
+        while let Some(plan) = pending.pop() {
+            ProtectedExec::open_all(plan)?.apply(|step| {
+                bytes += step.downcast_ref::<ScanExec>().map_or(0, |it| it.spec().bytes());
+                let inside = step.downcast_ref::<MaterializedExec>().map(MaterializedExec::query);
+                pending.extend(inside.filter(|it| shared.insert(Arc::as_ptr(it).addr())).cloned());
+                Ok(TreeNodeRecursion::Continue)
+            })?;
+        }
+        let shares_queries = !shared.is_empty();
+        Ok(Prepared {
+            has_joins: shares_queries || has_joins(&self.logical)?,
+            shares_queries,
+            is_volatile,
+            bytes,
+        })
     }
 }
 
 fn optimised(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
-    let keeps_scalars =
-        state.config_options().optimizer.enable_physical_uncorrelated_scalar_subquery;
+    let keeps_scalars = is_local(state.config_options());
     Ok(state.optimize(&subqueries::as_joins(plan.clone(), keeps_scalars)?)?)
+}
+
+/// Whether the plan will run in this process alone, which is also when it can keep its scalar subqueries.
+fn is_local(options: &ConfigOptions) -> bool {
+    options.optimizer.enable_physical_uncorrelated_scalar_subquery
+}
+
+fn scans_of(config: &SessionConfig) -> Result<Arc<ScanContext>> {
+    config.get_extension().ok_or_else(|| ErrorCode::Internal.because("A plan has no scan context"))
 }
 
 /// Optimises a plan, and puts its joins in order.
 fn refined(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
-    let plan = rules::pruned(joins::reorder_joins(optimised(plan, state)?)?, state)?.data;
+    ordered(materialized::optimised_with_shared_queries(plan, state)?, state)
+}
+
+/// Takes an optimised plan.
+fn ordered(plan: LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
+    let plan = rules::pruned(joins::reorder_joins(plan)?, state)?.data;
     let logical = plan
         .transform_up_with_subqueries(|step| {
             let names = NamePreserver::new(&step);
@@ -266,9 +297,13 @@ fn physical(plan: &LogicalPlan, state: &SessionState) -> Result<Plan> {
 
 /// Optimises and plans a subplan separately. The enclosing query sees it as a table.
 fn plan_separately(plan: &LogicalPlan, state: &dyn datafusion::catalog::Session) -> Result<Plan> {
-    let state = state.as_any().downcast_ref::<SessionState>();
-    let state = state.ok_or_else(|| ErrorCode::Internal.because("A plan has no session"))?;
+    let state = state_of(state)?;
     physical(&refined(plan, state)?, state)
+}
+
+fn state_of(session: &dyn datafusion::catalog::Session) -> Result<&SessionState> {
+    let state = session.as_any().downcast_ref::<SessionState>();
+    state.ok_or_else(|| ErrorCode::Internal.because("A plan has no session"))
 }
 
 fn has_joins(plan: &LogicalPlan) -> Result<bool> {

@@ -27,6 +27,7 @@ use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use super::equalities::with_keys;
 use super::offsets::OffsetsFirst;
 use super::opaque::HideProperties;
+use super::operators::LocalOperators;
 use super::simplify::Simplifier;
 
 /// How many nodes a predicate may gain from naming a computed column several times.
@@ -88,6 +89,8 @@ pub(super) fn physical() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     rules.retain(|rule| TRUSTED.contains(&rule.name()));
     rules.insert(0, Arc::new(OffsetsFirst));
     rules.insert(1, Arc::new(HideProperties));
+    let distribution = rules.iter().position(|it| it.name() == "EnforceDistribution");
+    rules.insert(distribution.unwrap_or(0), Arc::new(LocalOperators));
     rules
 }
 

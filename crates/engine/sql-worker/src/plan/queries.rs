@@ -14,9 +14,11 @@ use lakebinder_sql_syntax::{At, ErrorCode, Result, Type};
 use super::limits::Order;
 use super::scope::Scope;
 use super::{Field, MAX_QUERY_DEPTH, Planner, Relation, one_row};
+use crate::execution::NamedUse;
 
 pub(super) enum Named {
-    Query(NamedQuery),
+    /// With a number that no other entry of the statement has.
+    Query(NamedQuery, usize),
     /// The rows of a recursive query's last step, under the name that DataFusion knows them by.
     Step {
         alias: String,
@@ -34,7 +36,8 @@ impl Planner<'_> {
             return ErrorCode::TooComplex.err(message).at(query.at);
         }
         let known = self.named.len();
-        self.named.extend(query.with.iter().map(|it| Rc::new(Named::Query(it.clone()))));
+        let entries = query.with.iter().zip(self.expressions..);
+        self.named.extend(entries.map(|(it, number)| Rc::new(Named::Query(it.clone(), number))));
         self.depth += 1;
         let relation =
             self.spend(query.with.len(), 1).and_then(|()| self.ordered_and_limited(query, outer));
@@ -111,16 +114,18 @@ impl Planner<'_> {
         self.set_operation(SetOperator::Union, true, rows)
     }
 
-    /// An entry of WITH is planned anew for each use.
+    /// An entry of WITH is planned anew for each use, and the optimiser decides whether they share one result.
     pub(super) fn named_query(&mut self, name: &str) -> Result<Option<Relation>> {
         let is_it = |named: &Rc<Named>| match &**named {
-            Named::Query(query) => query.alias.name == name,
+            Named::Query(query, _) => query.alias.name == name,
             Named::Step { alias, .. } => alias == name,
         };
         let Some(position) = self.named.iter().rposition(is_it) else { return Ok(None) };
         let later = self.named.split_off(position);
         let relation = match &*later[0] {
-            Named::Query(named) => self.defined(named),
+            Named::Query(named, number) => self
+                .defined(named)
+                .map(|it| Relation { plan: NamedUse::of(*number, it.plan), ..it }),
             Named::Step { table, fields, schema, .. } => {
                 let step = Arc::new(CteWorkTable::new(table, Arc::clone(schema)));
                 self.renamed_scan(table, step, fields.clone())

@@ -28,6 +28,7 @@ fn subquery(plan: LogicalPlan) -> Subquery {
 fn is_one_row(plan: &LogicalPlan) -> bool {
     match plan {
         LogicalPlan::Projection(projection) => is_one_row(&projection.input),
+        LogicalPlan::Extension(_) => is_one_row(plan.inputs()[0]),
         LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.is_empty(),
         _ => false,
     }

@@ -6,7 +6,7 @@ mod worker;
 use std::io::BufReader;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -204,6 +204,9 @@ impl Lease {
             match self.reader.as_mut().and_then(|it| channel::receive(it).ok()) {
                 Some(FromWorker::Panicked(location)) => {
                     tracing::warn!(location, "a query worker panicked")
+                }
+                Some(FromWorker::Cached(bytes)) => {
+                    self.worker.cached_bytes.store(bytes, Ordering::Relaxed)
                 }
                 message => return message.ok_or_else(|| self.worker.failure()),
             }

@@ -12,7 +12,7 @@ use crate::protocol::ToWorker;
 /// A core can fill a few tens of MiB in this time.
 const BUSY_INTERVAL: Duration = Duration::from_millis(10);
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
-/// The worker that was used last stays for this long, with its caches, unless it is large.
+/// The worker that was used last stays for this long, with its caches, unless it is large without them.
 const WARM_TIME: Duration = Duration::from_secs(300);
 const IDLE_TIME: Duration = Duration::from_secs(5);
 const LARGE_BYTES: usize = 128 << 20;
@@ -71,7 +71,12 @@ fn retire(idle: &mut Vec<Idle>, mut free_bytes: usize) -> Vec<Idle> {
     for position in (0..idle.len()).rev() {
         let (Idle { worker, since, .. }, is_last) = (&idle[position], position + 1 == idle.len());
         let bytes = worker.memory_bytes();
-        let patience = if is_last && bytes < LARGE_BYTES { WARM_TIME } else { IDLE_TIME };
+        let patience =
+            if is_last && bytes < LARGE_BYTES + worker.cached_bytes.load(Ordering::Relaxed) {
+                WARM_TIME
+            } else {
+                IDLE_TIME
+            };
         if since.elapsed() > patience || bytes > free_bytes || worker.has_ended() {
             retired.push(idle.remove(position));
         } else {

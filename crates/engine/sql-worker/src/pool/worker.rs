@@ -41,6 +41,8 @@ pub(super) struct Worker {
     killed_for: OnceLock<SqlError>,
     /// The last that it was told.
     memory_share: AtomicUsize,
+    /// The part of its memory that is a cache of files.
+    pub cached_bytes: AtomicUsize,
 }
 
 /// On Linux this is the running program even after an upgrade has replaced its file.
@@ -90,6 +92,7 @@ impl Worker {
             sending: Mutex::default(),
             spill_folder,
             killed_for: OnceLock::new(),
+            cached_bytes: AtomicUsize::new(0),
             memory_share: settings.memory_bytes.into(),
         };
         worker.send(&start).map(|()| (worker, reader))

@@ -32,6 +32,7 @@ impl<'a> Cell<'a> {
         }
     }
 
+    #[inline]
     pub fn unescaped(&self, dialect: Dialect) -> Cow<'a, str> {
         let Some(quote) = dialect.quote.filter(|_| self.is_quoted) else { return self.raw.into() };
         let is_escape = |it| it == quote || Some(it) == dialect.escape;
@@ -131,6 +132,33 @@ impl<'a> Records<'a> {
         Self { max_open_quote_bytes: usize::MAX, ..Self::new(text, is_whole, dialect) }
     }
 
+    /// Where the last record ends that does so within the first `length` bytes. It looks only at quotes and line feeds.
+    pub fn last_end(&self, length: usize) -> Option<usize> {
+        let (bytes, quote) =
+            (&self.text.as_bytes()[..length], self.dialect.quote.map(u8::try_from));
+        let quote = quote.map_or(Some(None), |it| it.ok().filter(u8::is_ascii).map(Some))?;
+        let (mut outside, mut end) = (0, None);
+        while outside < length {
+            let next = quote
+                .and_then(|it| memchr::memchr(it, &bytes[outside..]))
+                .map_or(length, |it| outside + it);
+            end = memchr::memrchr(b'\n', &bytes[outside..next]).map(|it| outside + it + 1).or(end);
+            if next == length {
+                break;
+            }
+            let before =
+                self.text[..next].trim_end_matches(|it| it == ' ' && self.dialect.delimiter != ' ');
+            let starts_cell =
+                before.is_empty() || before.ends_with([self.dialect.delimiter, '\r', '\n']);
+            outside = match self.quoted(&self.text[next..]).filter(|_| starts_cell) {
+                Some(Quoted::Closed(_, rest)) => self.text.len() - rest.len(),
+                Some(Quoted::Open) => break,
+                Some(Quoted::Stray) | None => next + 1,
+            };
+        }
+        end
+    }
+
     /// For text that comes after `lines` lines, whose rows have `usual_width` cells.
     pub(super) fn after(self, lines: usize, usual_width: usize) -> Self {
         Self { lines, usual_width, ..self }
@@ -146,9 +174,7 @@ impl<'a> Records<'a> {
     fn plain_cell_end(&self, text: &str) -> usize {
         let delimiter = self.dialect.delimiter;
         let end = match u8::try_from(delimiter).ok().filter(u8::is_ascii) {
-            Some(delimiter) => {
-                text.bytes().position(|it| it == delimiter || it == b'\n' || it == b'\r')
-            }
+            Some(delimiter) => first_of(text.as_bytes(), [delimiter, b'\n', b'\r']),
             None => text.find([delimiter, '\r', '\n']),
         };
         end.unwrap_or(text.len())
@@ -188,6 +214,22 @@ impl<'a> Records<'a> {
         let may_close = !self.is_whole && inside.len() < self.max_open_quote_bytes;
         Some(if may_close { Quoted::Open } else { Quoted::Stray })
     }
+}
+
+/// Looks at eight bytes at a time. Most cells are too short for a call of `memchr3` to pay.
+#[inline]
+fn first_of(bytes: &[u8], wanted: [u8; 3]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let (words, rest) = bytes.as_chunks::<8>();
+    for (number, word) in words.iter().enumerate() {
+        let differences = wanted.map(|it| u64::from_le_bytes(*word) ^ (ONES * u64::from(it)));
+        let zeros =
+            differences.iter().fold(0, |all, it| all | it.wrapping_sub(ONES) & !it & ONES << 7);
+        if zeros != 0 {
+            return Some(8 * number + zeros.trailing_zeros() as usize / 8);
+        }
+    }
+    rest.iter().position(|it| wanted.contains(it)).map(|it| 8 * words.len() + it)
 }
 
 /// As `strip_prefix`, which is several times slower for a character that is not known when compiling.

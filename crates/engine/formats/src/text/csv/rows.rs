@@ -79,6 +79,25 @@ impl<'a> CsvRows<'a> {
         })
     }
 
+    /// See [`Text::split_off`].
+    pub fn split_off(&mut self) -> io::Result<Option<Self>> {
+        let (dialect, has_ended) = (self.dialect, self.skipped_rows.total.is_some());
+        let end_of = |text: &str, length| {
+            let end =
+                Records::of_stream(text, false, dialect).last_end(length).filter(|_| !has_ended)?;
+            // No row before this one can be the total.
+            let next = Records::of_stream(&text[end..], false, dialect).next()?;
+            (!next.is_blank() && !totals::is_footnote(&next)).then_some(end)
+        };
+        let Some(text) = self.text.split_off(end_of)? else { return Ok(None) };
+        let (bytes, lines) = (text.pending().as_bytes(), self.lines);
+        let lone_returns =
+            memchr::memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) != Some(&b'\n'));
+        self.lines += memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count();
+        let (preamble, skipped_rows) = (self.preamble.clone(), SkippedRows::default());
+        Ok(Some(Self { text, preamble, drops_total: false, lines, skipped_rows, ..*self }))
+    }
+
     /// Gives `visit` the next row. `None` at the end.
     pub fn next_row<T>(&mut self, visit: impl FnOnce(&Record<'_>) -> T) -> io::Result<Option<T>> {
         loop {

@@ -66,6 +66,38 @@ impl<'a> JsonRows<'a> {
         Ok(row.map(|row| &self.text.pending()[row]))
     }
 
+    fn is_between_documents(&mut self) -> bool {
+        self.text.advance(std::mem::take(&mut self.taken));
+        self.walk.steps.is_empty() && self.walk.open.is_empty()
+    }
+
+    /// A shortcut for a row that is a document of its own. `read` gives its length, unless it cannot take what comes
+    /// next in the text, for which there is [`Self::next_row`].
+    pub fn next_document<T>(&mut self, read: impl FnOnce(&str) -> Option<(T, usize)>) -> Option<T> {
+        let (row, length) = self.is_between_documents().then(|| read(self.text.pending()))??;
+        (self.taken, self.walk.has_started) = (length, true);
+        Some(row)
+    }
+
+    /// See [`Text::split_off`]. It cuts where one line closes an object and the next opens one. If that is within a
+    /// document after all, the rows that are split off end in an error.
+    pub fn split_off(&mut self) -> io::Result<Option<Self>> {
+        let end_of = |text: &str, length: usize| {
+            let end = memchr::memmem::rfind(&text.as_bytes()[..length], b"\n{")?;
+            text[..end].trim_end().ends_with('}').then_some(end + 1)
+        };
+        let piece = if self.is_between_documents() && self.walk.has_started {
+            self.text.split_off(end_of)?
+        } else {
+            None
+        };
+        Ok(piece.map(|text| {
+            let mut rows = Self::new(text, JsonPath { text: "$".into(), steps: Vec::new() });
+            rows.walk.has_started = true;
+            rows
+        }))
+    }
+
     /// `read` consumes one value. It is called again if the text read so far ends inside that value.
     pub(super) fn read_row(
         &mut self,

@@ -78,13 +78,14 @@ impl Execution<'_> {
                 keys.iter().chain(&["write.compression"]).find_map(|key| storage_format.get(key));
             let compression = Compression::named(chosen, None, storage_format.format)?;
             let as_spelt = if values.is_empty() { table.location() } else { location };
-            let list = || {
+            let is_one_file = || {
+                let own = Folder::of(&permit).descendant(&folder).unwrap_or(Folder::of(&permit));
                 OwnObject::of(as_spelt.unwrap_or_default(), storage_format.is_crawled())
-                    .list(&run.session.lake, &Folder::of(&permit))
+                    .is_one_file(&run.session.lake, &own)
                     .map_err(|error| storage_failure(&folder, &error))
             };
             let may_have_rows = values.is_empty() || existing.is_some();
-            if may_have_rows && list()?.files.iter().any(|file| file.name.is_empty()) {
+            if may_have_rows && is_one_file()? {
                 return unsupported("INSERT into a table or a partition that is one file");
             }
             // Rows would be lost if a compaction moved the partition to another folder before the commit.

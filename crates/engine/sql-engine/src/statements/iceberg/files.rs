@@ -19,6 +19,9 @@ use lakebinder_sql_worker::protocol::Target;
 use crate::statements::Execution;
 use crate::worker::{FileStore, Output, Worker};
 
+/// They are uploaded together.
+const MAX_CLOSED_FILES: usize = 64;
+
 /// The columns that a statement fills.
 pub(super) fn targets_of(table: &TableMetadata) -> Result<Vec<Target>> {
     if table.properties().contains_key("encryption.key-id") {
@@ -147,10 +150,10 @@ impl Execution<'_> {
     ) -> Result<T> {
         let lake = &self.session.lake.encrypting(files.kept_encryption.as_ref());
         let spool = self.worker.spill_folder();
-        run(
-            &self.worker,
-            Output::Files(&mut Store { lake, spool, files, written: &mut self.written }),
-        )
+        let mut store =
+            Store { lake, spool, files, closed: Vec::new(), written: &mut self.written };
+        let outcome = run(&self.worker, Output::Files(&mut store))?;
+        store.finish_closed().map(|()| outcome)
     }
 }
 
@@ -158,7 +161,15 @@ struct Store<'a, 'b> {
     lake: &'a Lake,
     spool: &'a Path,
     files: &'a mut NewFiles<'b>,
+    closed: Vec<Upload>,
     written: &'a mut Vec<Uploaded>,
+}
+
+impl Store<'_, '_> {
+    fn finish_closed(&mut self) -> Result<()> {
+        let finished = self.lake.finish_all(std::mem::take(&mut self.closed), self.written);
+        finished.map_err(|error| ErrorCode::Storage.because(error.to_string()))
+    }
 }
 
 impl FileStore for Store<'_, '_> {
@@ -174,12 +185,14 @@ impl FileStore for Store<'_, '_> {
             .map_err(|error| storage_failure(url, &error))
     }
 
-    /// No reader finds a file before the commit names it, so it is finished at once.
+    /// No reader finds a file before the commit names it, so it is finished with the next few.
     fn close(&mut self, file: Upload, written: WrittenFile) -> Result<()> {
-        let (url, files) = (file.url().to_owned(), &mut *self.files);
-        let finished = file.finish().map_err(|error| storage_failure(url, &error))?;
-        let url = format!("{}/{}", files.url, finished.name());
-        self.written.push(finished);
+        let url = format!("{}/{}", self.files.url, file.name());
+        self.closed.push(file);
+        if self.closed.len() == MAX_CLOSED_FILES {
+            self.finish_closed()?;
+        }
+        let files = &mut *self.files;
         let data_file = |number| {
             let table = files.changed_table.ok_or_else(|| {
                 ErrorCode::Internal.because("An insert has written a delete file")

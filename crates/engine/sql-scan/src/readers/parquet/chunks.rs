@@ -11,6 +11,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
+use crate::files::MeteredSource;
 use crate::readers::ReadError;
 use crate::readers::columnar::Cursor;
 
@@ -20,17 +21,16 @@ const PAGE_HEADER_BYTES: usize = 1 << 10;
 pub(super) struct Chunks {
     source: Arc<dyn Source>,
     /// By where they start in the file.
-    fetched: BTreeMap<u64, Bytes>,
+    fetched: Arc<BTreeMap<u64, Bytes>>,
     /// The columns that are read a page at a time.
     unfetched: Vec<Range<u64>>,
 }
 
 impl Chunks {
-    /// Fetches the smallest columns, up to `max_bytes`. Columns that are less than `gap` apart take one request.
+    /// Fetches the smallest columns, up to `max_bytes`.
     pub fn fetch(
-        source: &Arc<dyn Source>,
+        source: &Arc<MeteredSource>,
         columns: &[&ColumnChunkMetaData],
-        gap: u64,
         max_bytes: u64,
     ) -> Result<Self, ReadError> {
         let ranges =
@@ -43,17 +43,14 @@ impl Chunks {
         };
         let unfetched = ranges.extract_if(.., is_over).collect();
         ranges.sort_by_key(|range| range.start);
+        // Columns overlap only in a corrupt file.
         ranges.dedup_by(|next, last| {
-            let joins = next.start < last.end + gap;
-            last.end = if joins { last.end.max(next.end) } else { last.end };
-            joins
+            let overlaps = next.start < last.end;
+            last.end = if overlaps { last.end.max(next.end) } else { last.end };
+            overlaps
         });
-        let fetched = ranges.into_iter().map(|range| Ok((range.start, source.read(range)?.into())));
-        Ok(Self {
-            source: Arc::clone(source),
-            fetched: fetched.collect::<Result<_, ReadError>>()?,
-            unfetched,
-        })
+        let fetched = ranges.iter().map(|it| it.start).zip(source.read_ranges(&ranges)?).collect();
+        Ok(Self { source: Arc::clone(source) as _, fetched: Arc::new(fetched), unfetched })
     }
 
     fn is_unfetched(&self, start: u64, length: usize) -> bool {

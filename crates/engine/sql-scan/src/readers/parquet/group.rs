@@ -12,7 +12,7 @@ use parquet::arrow::arrow_reader::{
 use roaring::RoaringTreemap;
 
 use super::chunks::Chunks;
-use super::dictionary::DictionaryColumn;
+use super::flat::FlatColumn;
 use crate::pushdown::PushdownPredicate;
 use crate::readers::ReadError;
 use crate::readers::columnar::MatchedColumns;
@@ -20,8 +20,7 @@ use crate::readers::columnar::MatchedColumns;
 enum Source {
     Absent,
     RowPosition,
-    /// The number is how many rows have been decoded. If no row is selected, the column is never decompressed.
-    DictionaryColumn(Box<DictionaryColumn>, usize),
+    Flat(Box<FlatColumn>),
     /// At this position in the batches of the crate's own reader.
     Plain(usize),
 }
@@ -38,6 +37,8 @@ pub(super) struct ReadPlan {
     /// The column that gives the position of each row in the file.
     pub row_position: Option<usize>,
     pub batch_rows: usize,
+    /// For each column of the file, its first column chunk. [`super::read_groups`] fills it.
+    pub first_leaves: Vec<usize>,
 }
 
 pub(super) struct Group {
@@ -48,11 +49,19 @@ pub(super) struct Group {
     first_row: u64,
     sources: Vec<Source>,
     plain: Option<ParquetRecordBatchReader>,
-    /// Each predicate has its column's position and, for a dictionary column, its result for each entry.
-    pushdowns: Vec<(usize, PushdownPredicate, Option<Vec<bool>>)>,
+    pushdowns: Vec<Pushdown>,
     rows: usize,
     batch_rows: usize,
     done: usize,
+}
+
+struct Pushdown {
+    column: usize,
+    predicate: PushdownPredicate,
+    /// For each entry of the column's dictionary, and for NULL.
+    verdicts: Option<Vec<bool>>,
+    tested: usize,
+    passed: usize,
 }
 
 impl Group {
@@ -66,31 +75,23 @@ impl Group {
         let (matched, pushdowns) = (Arc::clone(&wanted.matched), &wanted.pushdowns);
         let (group, schema) = (footer.metadata().row_group(number), footer.parquet_schema());
         let (rows, shared) = (usize::try_from(group.num_rows())?, Arc::new(chunks.clone()));
-        let dictionary_chunk = |root: usize| {
-            let chunk = group.column(
-                (0..schema.num_columns()).find(|leaf| schema.get_column_root_idx(*leaf) == root)?,
-            );
-            DictionaryColumn::can_read(chunk, footer.schema().field(root).data_type())
-                .then_some(chunk)
+        let flat_chunk = |root: usize| {
+            let chunk = group.column(wanted.first_leaves[root]);
+            FlatColumn::can_read(chunk, footer.schema().field(root).data_type()).then_some(chunk)
         };
-        let plain_roots: Vec<_> = matched
-            .in_file
-            .iter()
-            .copied()
-            .filter(|root| dictionary_chunk(*root).is_none())
-            .collect();
+        let plain_roots: Vec<_> =
+            matched.in_file.iter().copied().filter(|root| flat_chunk(*root).is_none()).collect();
         let source = |root: Option<usize>| -> Result<Source, ReadError> {
             let Some(root) = root else { return Ok(Source::Absent) };
-            Ok(match dictionary_chunk(root) {
-                Some(chunk) => Source::DictionaryColumn(
-                    DictionaryColumn::new(
+            Ok(match flat_chunk(root) {
+                Some(chunk) => Source::Flat(
+                    FlatColumn::new(
                         Arc::clone(&shared),
                         chunk,
                         footer.schema().field(root).data_type(),
                         rows,
                     )?
                     .into(),
-                    0,
                 ),
                 None => Source::Plain(plain_roots.partition_point(|it| *it < root)),
             })
@@ -107,8 +108,17 @@ impl Group {
                 .build()
         };
         let plain = (!plain_roots.is_empty()).then(reader).transpose()?;
-        let pushdowns =
-            pushdowns.iter().map(|(at, pushdown)| (*at, pushdown.clone(), None)).collect();
+        let pushdowns = pushdowns
+            .iter()
+            .cloned()
+            .map(|(column, predicate)| Pushdown {
+                column,
+                predicate,
+                verdicts: None,
+                tested: 0,
+                passed: 0,
+            })
+            .collect();
         let first_row = footer.metadata().row_groups()[..number]
             .iter()
             .map(|it| it.num_rows().cast_unsigned())
@@ -147,6 +157,8 @@ impl Group {
                     .filter(|it| it.len() < rows);
             }
         }
+        // None can fail, so the one that drops the most rows may come first.
+        self.pushdowns.sort_by_key(|it| 8 * (it.passed + 1) / (it.tested + 1));
         let columns =
             (0..self.wanted).map(|at| self.values(at, plain.as_ref(), rows, chosen.as_deref()));
         Ok((columns.collect::<Result<_, _>>()?, chosen.map_or(rows, |it| it.len())))
@@ -159,35 +171,45 @@ impl Group {
         rows: usize,
         chosen: Option<Vec<u32>>,
     ) -> Result<Vec<u32>, ReadError> {
-        let (at, predicate, verdicts) = &mut self.pushdowns[pushdown];
-        let Source::DictionaryColumn(column, done) = &mut self.sources[*at] else {
-            let (at, predicate) = (*at, predicate.clone());
-            let passing = predicate.passes(&self.values(at, plain, rows, chosen.as_deref())?)?;
-            return Ok(passing
-                .set_indices()
-                .map(|row| chosen.as_ref().map_or(row as u32, |it| it[row]))
-                .collect());
-        };
-        let verdicts = match verdicts {
-            Some(known) => known,
-            None => {
-                let evaluate = |entries: &ArrayRef| -> Result<BooleanBuffer, ReadError> {
-                    Ok(predicate.passes(&self.matched.conform_one(*at, entries)?)?)
+        let Pushdown { column: at, predicate, verdicts, .. } = &mut self.pushdowns[pushdown];
+        let mut kept = None;
+        if let Source::Flat(column) = &mut self.sources[*at] {
+            column.load(self.done - rows..self.done)?;
+            if let Some(mut codes) = column.codes(chosen.as_deref())? {
+                let verdicts = match verdicts {
+                    Some(known) => known,
+                    None => {
+                        let evaluate = |entries: &ArrayRef| -> Result<BooleanBuffer, ReadError> {
+                            Ok(predicate.passes(&self.matched.conform_one(*at, entries)?)?)
+                        };
+                        let [of_entries, of_null] = column.entries()?.each_ref().map(evaluate);
+                        verdicts.insert(of_entries?.iter().chain(&of_null?).collect())
+                    }
                 };
-                let [of_entries, of_null] = column.entries()?.each_ref().map(evaluate);
-                verdicts.insert(of_entries?.iter().chain(&of_null?).collect())
+                // The loop is branchless, since a branch would be mispredicted half of the time.
+                let (verdicts, list, mut count) = (&verdicts[..], &mut codes[..], 0);
+                for row in 0..list.len() {
+                    let passes = verdicts[list[row] as usize];
+                    list[count] = row as u32;
+                    count += usize::from(passes);
+                }
+                codes.truncate(count);
+                kept = Some(codes);
             }
-        };
-        catch_up(column, done, self.done, self.batch_rows)?;
-        let (codes, verdicts, mut count) = (&column.codes[..], &verdicts[..], 0);
-        let mut kept = chosen.unwrap_or_else(|| (0..rows as u32).collect());
-        // The loop is branchless, since a branch would be mispredicted half of the time.
-        for at in 0..kept.len() {
-            let row = kept[at];
-            kept[count] = row;
-            count += usize::from(verdicts[codes[row as usize] as usize]);
         }
-        kept.truncate(count);
+        let (at, predicate) = (*at, predicate.clone());
+        let mut kept = match kept {
+            Some(kept) => kept,
+            None => predicate
+                .passes(&self.values(at, plain, rows, chosen.as_deref())?)?
+                .set_indices_u32()
+                .collect(),
+        };
+        if let Some(chosen) = &chosen {
+            kept.iter_mut().for_each(|row| *row = chosen[*row as usize]);
+        }
+        self.pushdowns[pushdown].tested += chosen.map_or(rows, |it| it.len());
+        self.pushdowns[pushdown].passed += kept.len();
         Ok(kept)
     }
 
@@ -199,8 +221,8 @@ impl Group {
         chosen: Option<&[u32]>,
     ) -> Result<ArrayRef, ReadError> {
         let stored = match (&mut self.sources[at], plain, chosen) {
-            (Source::DictionaryColumn(column, done), _, None | Some([_, ..])) => {
-                catch_up(column, done, self.done, self.batch_rows)?;
+            (Source::Flat(column), _, None | Some([_, ..])) => {
+                column.load(self.done - rows..self.done)?;
                 column.values(chosen)?
             }
             (Source::RowPosition, ..) => {
@@ -239,26 +261,12 @@ fn staying(deleted: &RoaringTreemap, start: u64, rows: u32) -> Option<Vec<u32>> 
     Some(kept)
 }
 
-/// Leaves the column at the batch that ends with row `end`.
-fn catch_up(
-    column: &mut DictionaryColumn,
-    done: &mut usize,
-    end: usize,
-    batch_rows: usize,
-) -> Result<(), ReadError> {
-    while *done < end {
-        let rows = batch_rows.min(end - *done);
-        column.advance(rows)?;
-        *done += rows;
-    }
-    Ok(())
-}
-
 impl Iterator for Group {
     type Item = Result<(Vec<ArrayRef>, usize), ReadError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        (self.done < self.rows).then(|| self.next_batch())
+        let mut batches = std::iter::from_fn(|| (self.done < self.rows).then(|| self.next_batch()));
+        batches.find(|it| !matches!(it, Ok((_, 0))))
     }
 }
 

@@ -1,9 +1,11 @@
 //! Parquet: only the wanted columns, of the row groups whose statistics allow a wanted row.
 
 mod chunks;
-mod dictionary;
+mod flat;
 mod group;
+mod plain;
 mod runs;
+mod selection;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -32,8 +34,6 @@ use crate::pushdown::PushdownPredicate;
 use crate::table::ColumnSource;
 
 const MAX_CACHE_BYTES: usize = 64 << 20;
-/// In an object store, reading a gap of this size is faster than making another request.
-const REMOTE_GAP_BYTES: u64 = 1 << 20;
 
 /// Parquet footers, keyed by a file's URL, size and fingerprint, and the names that its columns were given.
 pub struct FooterCache(Cache<(String, [u64; 3]), ArrowReaderMetadata, MemorySize>);
@@ -174,19 +174,26 @@ pub(super) fn open(
             && (!file.handle().has_column_defaults()
                 || names.contains(&&*table.columns[*column].name))
     };
-    let tested = request.predicate.columns().into_iter().filter(|column| {
-        !ignores_statistics
-            && *column < table.first_key()
-            && !groups.is_empty()
-            && is_by_name(column)
-    });
+    let keys = Vec::from_iter(pushdowns.iter().filter_map(|(_, it)| Some((it.column, it.keys()?))));
+    let tested = request.predicate.columns().into_iter().chain(keys.iter().map(|it| it.0)).filter(
+        |column| {
+            !ignores_statistics
+                && *column < table.first_key()
+                && !groups.is_empty()
+                && is_by_name(column)
+        },
+    );
     let ranges: BTreeMap<_, _> = tested
         .filter_map(|at| {
             Some((at, ranges(&footer, &groups, &table.columns[at].name, &table.columns[at].kind)?))
         })
         .collect();
     let mut verdicts = (0..groups.len()).map(|group| {
-        request.predicate.may_match(&|column| Some(ranges.get(&column)?[group].clone()))
+        let range = |column| Some(ranges.get(&column)?[group].clone());
+        request.predicate.may_match(&range)
+            && keys
+                .iter()
+                .all(|(column, keys)| range(*column).is_none_or(|it| keys.may_overlap(&it)))
     });
     numbers.retain(|_| verdicts.next() == Some(true));
     if numbers.is_empty() {
@@ -222,6 +229,7 @@ pub(super) fn open(
                 .each_column()
                 .position(|it| it.origin == ColumnSource::RowPosition),
             batch_rows: request.batch_rows,
+            first_leaves: Vec::new(),
         },
     )
 }
@@ -254,6 +262,7 @@ pub(crate) fn whole_columns(
             deleted: Arc::default(),
             row_position: None,
             batch_rows: BATCH_ROWS,
+            first_leaves: Vec::new(),
         },
     )
 }
@@ -267,12 +276,16 @@ fn read_groups(
     file: &DataFile,
     footer: ArrowReaderMetadata,
     numbers: Vec<usize>,
-    wanted: ReadPlan,
+    mut wanted: ReadPlan,
 ) -> Result<Batches, ReadError> {
+    let schema = footer.parquet_schema();
+    wanted.first_leaves = vec![0; footer.schema().fields().len()];
+    for leaf in (0..schema.num_columns()).rev() {
+        wanted.first_leaves[schema.get_column_root_idx(leaf)] = leaf;
+    }
     let mask =
         ProjectionMask::roots(footer.parquet_schema(), wanted.matched.in_file.iter().copied());
-    let (source, gap) =
-        (file.open(&table.context)?, if file.is_remote() { REMOTE_GAP_BYTES } else { 0 });
+    let source = file.open(&table.context)?;
     let (buffer_bytes, batch_bytes) = (table.context.buffer_bytes(), table.context.batch_bytes());
     let read_group = move |number: usize| -> Result<Batches, ReadError> {
         let group = footer.metadata().row_group(number);
@@ -284,7 +297,7 @@ fn read_groups(
             .map(|it| it.uncompressed_size().max(it.num_values().saturating_mul(8)) as f64);
         let row_bytes = (bytes.sum::<f64>() / group.num_rows() as f64).max(1.0);
         let batch_rows = ((batch_bytes as f64 / row_bytes) as usize).clamp(1, wanted.batch_rows);
-        let chunks = Chunks::fetch(&source, &columns, gap, buffer_bytes as u64)?;
+        let chunks = Chunks::fetch(&source, &columns, buffer_bytes as u64)?;
         Ok(Box::new(Group::new(&footer, number, chunks, &wanted, batch_rows)?))
     };
     Ok(Box::new(numbers.into_iter().flat_map(move |number| {

@@ -20,6 +20,7 @@ use lakebinder_sql_syntax::unsupported;
 
 use self::in_joins::{in_join, is_lateral, lateral};
 use self::joining::SubqueryJoiner;
+pub(super) use self::shared::reads_work_table;
 
 /// Each pass takes one more level of the subqueries that cannot be turned from the inside out.
 const MAX_PASSES: usize = 8;
