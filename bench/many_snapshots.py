@@ -52,7 +52,8 @@ def load_table(server: Server, key: Credentials, vends: bool) -> Call:
     assert len(reply.json()["metadata"]["snapshots"]) == SNAPSHOTS
     assert ("s3.session-token" in reply.json()["config"]) == vends
     lines = [f"GET {path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items()), "\r\n"]
-    return "\r\n".join(lines).encode(), reply.data
+    token = reply.json()["config"].get("client.credentials-provider.token", "").encode()
+    return "\r\n".join(lines).encode(), reply.data.replace(token, bytes(len(token)))
 
 
 def run(postgres: Postgres) -> None:

@@ -80,12 +80,17 @@ def milliseconds(
     ]
 
 
+def with_plain_decimals(text: str) -> str:
+    """Without digits, DuckDB's DECIMAL would have three after the point."""
+    return re.sub(r"(?i)decimal '(.*?)'", r"\1", text)
+
+
 def duck(folder: Path) -> Engine:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET integer_division = true; SET enable_progress_bar = false")
     for table in folder.iterdir():
-        connection.execute(f"CREATE VIEW {table.name} AS FROM '{table}/*.parquet'")
-    # Without digits, its DECIMAL would have three after the point.
-    return lambda text: connection.execute(re.sub(r"(?i)decimal '(.*?)'", r"\1", text)).fetchall()
+        connection.execute(f"CREATE VIEW {table.name} AS FROM '{next(table.iterdir())}'")
+    return lambda text: connection.execute(with_plain_decimals(text)).fetchall()
 
 
 def against_peers(server: Server, folder: Path, with_trino: bool) -> None:
@@ -143,7 +148,11 @@ def row_filter(server: Server, tables: list[str]) -> None:
 
     assert all(filtered(text) == with_where(text) for text in texts) and filtered(texts[0]) != root(texts[0])
     times = milliseconds([filtered, with_where], texts, 11)
-    pairs = {"Query 1": [it[0] for it in times], f"All {len(texts)} that read `lineitem`": [sum(it) for it in times]}
+    worst = max(zip(*times, texts, strict=True), key=lambda it: it[0] / it[1])
+    pairs = {
+        f"All {len(texts)} that read `lineitem`": [sum(it) for it in times],
+        f"The one that fares worst, which is {tpch_queries().index(worst[2]) + 1}": list(worst[:2]),
+    }
     rows = [[name, figure(own), figure(plain), f"{own / plain:.2f}×"] for name, (own, plain) in pairs.items()]
     print_table("A row filter, ms", [["", "Row filter", "`WHERE`", "Ratio"], *rows])
 
@@ -188,6 +197,19 @@ def one_partition(store: str, postgres: Postgres, size: int) -> float:
         return statistics.median(milliseconds([engine], texts, 10)[0])
 
 
+def many_columns(server: Server, folder: Path, sizes: list[int]) -> None:
+    engine = through(server.client("athena"), "tpch")
+    for size in sizes:
+        (folder / f"wide_{size}").mkdir()
+        pq.write_table(pa.table({f"c{at}": [at] * 10 for at in range(size)}), folder / f"wide_{size}/data.parquet")
+        columns = ", ".join(f"c{at} bigint" for at in range(size))
+        engine(f"CREATE EXTERNAL TABLE wide_{size} ({columns}) STORED AS PARQUET LOCATION '{folder}/wide_{size}'")
+        assert engine(f"SELECT * FROM wide_{size}") == [[str(at) for at in range(size)]] * 10
+    ((few, many),) = milliseconds([engine], [f"SELECT * FROM wide_{size}" for size in sizes], 11)
+    titles = [f"{size:,} columns" for size in sizes]
+    print_table("`SELECT *`, ms", [[*titles, "Growth"], [figure(few), figure(many), f"**{many / few:.1f}×**"]])
+
+
 @contextlib.contextmanager
 def tpch_server(postgres: Postgres, divisor: int, *flags: str) -> Iterator[tuple[Server, Path]]:
     """A server with the database `tpch`, and the folder of its files."""
@@ -209,6 +231,7 @@ def run_all(postgres: Postgres, divisor: int, with_trino: bool) -> None:
         against_peers(server, folder, with_trino)
         row_filter(server, [table.name for table in folder.iterdir()])
         calls_beside_a_query(server)
+        many_columns(server, folder, [1000, 10_000])
     sizes = [1000, 1_000_000 // divisor]
     times = {store: [one_partition(store, postgres, size) for size in sizes] for store in STORES}
     rows = [[store, figure(few), figure(many), f"**{many / few:.2f}×**"] for store, (few, many) in times.items()]

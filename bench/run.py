@@ -12,9 +12,11 @@ import many_partitions
 import many_snapshots
 import many_tables
 import many_versions
+import object_store
 import queries
 import query_workers
 import redshift
+import sql_suites
 import text_files
 import throughput
 import user_tests
@@ -32,6 +34,8 @@ PARTS = [
     "registry",
     "objects",
     "sql",
+    "suites",
+    "distance",
     "redshift",
     "workers",
     "changes",
@@ -70,6 +74,10 @@ def main() -> None:
             large_objects.run(2048 // divisor)
         if "sql" in parts:
             queries.run_all(postgres, divisor, not options.without_peers)
+        if "suites" in parts:
+            sql_suites.run_all(divisor)
+        if "distance" in parts:
+            object_store.run(divisor)
         if "redshift" in parts:
             redshift.run(postgres, divisor)
         if "workers" in parts:

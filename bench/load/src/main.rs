@@ -1,9 +1,11 @@
 //! Replays prepared requests, so that no client library's cost is in the figures.
 
+mod delay;
 mod replay;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use axum::http::header::CONTENT_TYPE;
@@ -23,11 +25,20 @@ enum Command {
         address: SocketAddr,
         reply: PathBuf,
     },
+    /// Pass each request on to a store, after a delay
+    Delay {
+        address: SocketAddr,
+        store: SocketAddr,
+        milliseconds: u64,
+    },
 }
 
 fn main() -> Result<()> {
     match Command::parse() {
         Command::Replay(options) => replay::run(options),
+        Command::Delay { address, store, milliseconds } => {
+            delay::run(address, store, Duration::from_millis(milliseconds))
+        }
         Command::Bare { address, reply } => {
             tokio::runtime::Runtime::new()?.block_on(bare(address, std::fs::read(reply)?))
         }

@@ -107,7 +107,12 @@ impl Run {
             }
             times.push(sent.elapsed());
             let (head, body) = reply.split_at(head.unwrap_or(0));
-            ensure!(body == *expected, "a reply differs from the checked one");
+            // In a checked HTTP reply, a zero stands for a byte that changes with each call.
+            let fits =
+                |(own, checked): (&u8, &u8)| own == checked || *checked == 0 && self.options.http;
+            let is_alike =
+                || body.len() == expected.len() && body.iter().zip(expected.iter()).all(fits);
+            ensure!(body == *expected || is_alike(), "a reply differs from the checked one");
             open = (!head.ends_with(b"Connection: close\r\n\r\n")).then_some(stream);
         }
         Ok(times)

@@ -32,9 +32,9 @@ use lakebinder_tasks::TaskQueue;
 
 pub use access::Owners;
 pub use files::{
-    EncryptionSupport, FailedWrite, FileAction, FilesApi, LakeRoot, LocationAccess, NATIVE_BUCKET,
-    OpenTable, Permit, STATEMENT_TASK, TABLE_AS_RESULT, UNLOADED_AS_RESULT, UncommittedWrites,
-    WriteLog, WriteSnapshot, named_locations,
+    ClientTable, EncryptionSupport, FailedWrite, FileAction, FilesApi, LakeRoot, LocationAccess,
+    NATIVE_BUCKET, OpenTable, Permit, STATEMENT_TASK, TABLE_AS_RESULT, UNLOADED_AS_RESULT,
+    UncommittedWrites, WriteLog, WriteSnapshot, named_locations,
 };
 pub use services::*;
 pub use system::System;

@@ -1,6 +1,8 @@
 //! Which tables and databases point at which locations. Those of a dropped one stay until it is swept,
 //! or for as long as they guard its files.
 
+use std::cell::RefCell;
+
 use lakebinder_model::{Claim, Location, ObjectId, Result};
 
 use crate::codec::encode;
@@ -11,9 +13,23 @@ const SET_ASIDE: &str = "INSERT INTO trashed_claims SELECT object_id, location, 
                          WHERE location = ?1 AND object_id = ?2 AND EXISTS (SELECT 1 FROM trash WHERE id = ?2) ON CONFLICT DO NOTHING";
 const DELETE: &str = "DELETE FROM claims WHERE location = ?1 AND object_id = ?2";
 
+/// The claims that overlap the location that a read last asked about. A permit for each action asks the same again.
+#[derive(Default)]
+pub(crate) struct LastOverlapping(RefCell<Option<(Location, Vec<Claim>)>>);
+
+impl LastOverlapping {
+    fn get(&self, location: &Location) -> Option<Vec<Claim>> {
+        self.0.borrow().as_ref().filter(|it| it.0 == *location).map(|it| it.1.clone())
+    }
+}
+
 impl Reader<'_> {
     /// Those of one table or database that contain `location`, innermost first.
     pub fn claims_over(&self, object: ObjectId, location: &Location) -> Result<Vec<Claim>> {
+        if let Some(mut known) = self.last_overlapping.and_then(|it| it.get(location)) {
+            known.retain(|it| it.anchor.object == object && it.location.contains(location));
+            return Ok(known);
+        }
         let sql = "SELECT body FROM claims WHERE location = ?1 AND object_id = ?2";
         let runs: Vec<_> =
             location.and_ancestors().map(|ancestor| params![ancestor, object]).collect();
@@ -28,12 +44,20 @@ impl Reader<'_> {
 
     /// All that contain `location`, innermost first.
     pub fn claims_around(&self, location: &Location) -> Result<Vec<Claim>> {
-        self.around(location, "")
+        let runs: Vec<_> = location.and_ancestors().map(|ancestor| params![ancestor]).collect();
+        self.sql
+            .all_of_each("SELECT body FROM claims WHERE location = ?1", &runs, |row| row.record(0))
     }
 
     /// All that contain `location` or lie in it.
     pub fn claims_overlapping(&self, location: &Location) -> Result<Vec<Claim>> {
-        self.overlapping(location, "")
+        let Some(last) = self.last_overlapping else { return self.overlapping(location, "") };
+        if let Some(known) = last.get(location) {
+            return Ok(known);
+        }
+        let claims = self.overlapping(location, "")?;
+        last.0.replace(Some((location.clone(), claims.clone())));
+        Ok(claims)
     }
 
     /// The same among those that their tables have left.
@@ -41,24 +65,14 @@ impl Reader<'_> {
         self.overlapping(location, "AND is_left = 1")
     }
 
-    fn around(&self, location: &Location, condition: &str) -> Result<Vec<Claim>> {
-        let runs: Vec<_> = location.and_ancestors().map(|ancestor| params![ancestor]).collect();
-        let sql = format!("SELECT body FROM claims WHERE location = ?1 {condition}");
-        self.sql.all_of_each(&sql, &runs, |row| row.record(0))
-    }
-
     fn overlapping(&self, location: &Location, condition: &str) -> Result<Vec<Claim>> {
-        let mut claims = self.around(location, condition)?;
-        // `0` is the character after `/`.
-        let end = format!("{}0", &location.as_str()[..location.as_str().len() - 1]);
-        let sql =
-            format!("SELECT body FROM claims WHERE location > ?1 AND location < ?2 {condition}");
-        claims.extend(
-            self.sql.all(&sql, params![location.as_str(), end.as_str()], |row| {
-                row.record::<Claim>(0)
-            })?,
-        );
-        Ok(claims)
+        // Each location ends with `/`, and `0` is the character after that.
+        let text = location.as_str();
+        let (first, last) = (format!("{text}\u{1}"), format!("{}0", &text[..text.len() - 1]));
+        let around = location.and_ancestors().map(|ancestor| params![ancestor, ancestor]);
+        let runs: Vec<_> = around.chain([params![first.as_str(), last.as_str()]]).collect();
+        let sql = format!("SELECT body FROM claims WHERE location BETWEEN ?1 AND ?2 {condition}");
+        self.sql.all_of_each(&sql, &runs, |row| row.record(0))
     }
 }
 

@@ -83,6 +83,7 @@ pub use tasks::Lease;
 pub use trash::{Dropped, Dropping};
 pub use writes::DueWrite;
 
+use claims::LastOverlapping;
 use definition_cache::DefinitionCache;
 use metrics::WaitingSamples;
 use sql::{Backend, Mode, Postgres, Session, Sqlite};
@@ -139,6 +140,8 @@ pub struct Reader<'a> {
     keys: &'a Keys,
     definitions: &'a DefinitionCache,
     seen_policy_version: &'a Cell<Option<AccessPolicyVersion>>,
+    /// `None` in a transaction that may write.
+    last_overlapping: Option<&'a LastOverlapping>,
     effects: &'a Effects,
     /// Whether no other transaction's commit can show while this one runs.
     is_isolated: bool,
@@ -203,6 +206,11 @@ impl Store {
         self.run(Mode::Statements, work)
     }
 
+    /// As [`Self::look_up`], for a few short statements. They may share a connection with those of other calls.
+    pub fn look_up_briefly<T>(&self, work: impl Fn(&Reader<'_>) -> Result<T>) -> Result<T> {
+        self.run(Mode::ShortStatements, work)
+    }
+
     /// Commits all of `work` durably, or none of it. `work` may run more than once.
     pub fn write<T>(&self, work: impl Fn(&Writer<'_>) -> Result<T>) -> Result<T> {
         let attempt = || self.run(Mode::Write, |tx| work(&Writer(Reader { ..*tx })));
@@ -232,6 +240,7 @@ impl Store {
                 keys,
                 definitions,
                 seen_policy_version,
+                last_overlapping: (mode != Mode::Write).then_some(&LastOverlapping::default()),
                 effects,
                 is_isolated,
             })?);

@@ -23,6 +23,8 @@ pub struct TableFiles {
     pub(crate) iceberg: Iceberg,
     pub(crate) caller: Caller,
     pub(crate) subject: Subject,
+    /// Set if they were checked when the table was opened.
+    pub(crate) client_permits: Option<Result<Vec<Permit>>>,
     known: Mutex<PermitCache>,
 }
 
@@ -62,7 +64,13 @@ impl TableFiles {
         let known =
             PermitCache { permits: Vec::from_iter(permit.map(Arc::new)), ..PermitCache::default() };
         let (iceberg, caller) = (iceberg.clone(), caller.clone());
-        Self { iceberg, caller, subject: Subject::Stored(open), known: known.into() }
+        Self {
+            iceberg,
+            caller,
+            subject: Subject::Stored(open),
+            client_permits: None,
+            known: known.into(),
+        }
     }
 
     /// Has only the access that a dry run found.
@@ -75,7 +83,13 @@ impl TableFiles {
         let (mut known, subject) =
             (PermitCache::default(), Subject::Staged(at.clone(), definition));
         known.add(access);
-        Self { iceberg: iceberg.clone(), caller: caller.clone(), subject, known: known.into() }
+        Self {
+            iceberg: iceberg.clone(),
+            caller: caller.clone(),
+            subject,
+            client_permits: None,
+            known: known.into(),
+        }
     }
 
     pub fn stored(&self) -> Result<&OpenTable> {
@@ -101,12 +115,10 @@ impl TableFiles {
     /// For a client that will open the files itself.
     pub fn client_permits(&self) -> Result<Vec<Permit>> {
         if let Subject::Stored(open) = &self.subject {
-            return self
-                .iceberg
-                .catalog
-                .files()
-                .location_access_for_client(&self.caller, open)?
-                .into_permits();
+            return match &self.client_permits {
+                Some(known) => known.clone(),
+                None => self.iceberg.catalog.files().client_permits(&self.caller, open),
+            };
         }
         let known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(known.permits.iter().map(|permit| Permit::clone(permit)).collect())

@@ -30,7 +30,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 pub use iceberg::{TableRequirement, TableUpdate, ViewUpdate, spec};
-use lakebinder_catalog::{Catalog, OpenTable, Permit};
+use lakebinder_catalog::{Catalog, OpenTable};
 use lakebinder_lake::Lake;
 use lakebinder_model::{Caller, Error, IcebergKind, Result, TableRef};
 
@@ -81,8 +81,12 @@ impl Iceberg {
 
     /// For a client that will be shown the metadata.
     pub fn load(&self, caller: &Caller, at: &TableRef, kind: IcebergKind) -> Result<IcebergTable> {
-        let (open, permit) = self.open_for_client(caller, at, kind)?;
-        self.read(TableFiles::of_stored(self, caller, open, Some(permit)), kind)
+        self.read(self.open_for_client(caller, at, kind, false)?, kind)
+    }
+
+    /// As [`Self::load`], for a client that will also open the table's files itself.
+    pub fn load_with_permits(&self, caller: &Caller, at: &TableRef) -> Result<IcebergTable> {
+        self.read(self.open_for_client(caller, at, IcebergKind::Table, true)?, IcebergKind::Table)
     }
 
     /// As [`Self::load`], but `None` where that would have to read a file.
@@ -92,9 +96,10 @@ impl Iceberg {
         at: &TableRef,
         kind: IcebergKind,
     ) -> Result<Option<Arc<Document>>> {
-        let (open, permit) = self.open_for_client(caller, at, kind)?;
-        permit.resolve(&lakebinder_model::Location::parse(current_file(&open)?)?)?;
-        Ok(self.documents.get(open.table.id, current_file(&open)?, kind))
+        let files = self.open_for_client(caller, at, kind, false)?;
+        let open = files.stored()?;
+        files.permit(current_file(open)?, lakebinder_catalog::FileAction::ReadMetadata)?;
+        Ok(self.documents.get(open.table.id, current_file(open)?, kind))
     }
 
     /// For the server's own use. Whoever holds it must show no more than the caller's rights allow.
@@ -114,11 +119,14 @@ impl Iceberg {
         caller: &Caller,
         at: &TableRef,
         kind: IcebergKind,
-    ) -> Result<(OpenTable, Permit)> {
-        let (open, permit) = self.catalog.files().open_for_client(caller, at)?;
-        check_kind(&open, kind)?;
-        let permit = permit.ok_or_else(|| no_file(&open))??;
-        Ok((open, permit))
+        opens_files: bool,
+    ) -> Result<TableFiles> {
+        let table = self.catalog.files().open_for_client(caller, at, opens_files)?;
+        check_kind(&table.open, kind)?;
+        let permit = table.metadata.ok_or_else(|| no_file(&table.open))??;
+        let mut files = TableFiles::of_stored(self, caller, table.open, Some(permit));
+        files.client_permits = table.files;
+        Ok(files)
     }
 
     fn read(&self, files: TableFiles, kind: IcebergKind) -> Result<IcebergTable> {

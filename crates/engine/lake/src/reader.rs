@@ -113,7 +113,9 @@ impl OpenFile {
                 let whole = match object.whole.get() {
                     Some(whole) => whole,
                     None => {
-                        let whole = object.read(&[0..self.size], self.size)?.remove(0);
+                        let whole = object
+                            .read(std::slice::from_ref(&(0..self.size)), self.size)?
+                            .remove(0);
                         object.whole.get_or_init(|| whole)
                     }
                 };

@@ -17,6 +17,7 @@ use lakebinder_sql_syntax::{Result, Type};
 use serde::{Deserialize, Serialize};
 
 use crate::aggregates::{checked_sum, of_ranks, ranks};
+use crate::choice::run_choice;
 use crate::compiled::{CompiledExpr, run_lazily, run_try};
 use crate::operators::{
     run_arithmetic, run_cast, run_comparison, run_finite_arithmetic, run_identity, run_member,
@@ -101,6 +102,7 @@ pub enum Operation {
         is_try: bool,
     },
     Identity,
+    Choice,
     Compare(Comparison),
     Arithmetic(char),
     FiniteArithmetic(char),
@@ -142,6 +144,7 @@ impl KernelSpec {
         let (inputs, result) = (&self.inputs[..], &self.result);
         match &self.operation {
             Operation::Cast { is_try } => run_cast(&operands[0], (&inputs[0], result), *is_try),
+            Operation::Choice => run_choice(operands, rows),
             Operation::Identity => run_identity(&operands[0], result),
             Operation::Compare(comparison) => {
                 Ok(run_comparison(*comparison, operands, &inputs[0], rows))

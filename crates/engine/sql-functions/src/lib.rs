@@ -6,6 +6,7 @@
 
 pub mod aggregates;
 pub mod batches;
+mod choice;
 pub mod codec;
 mod compiled;
 pub mod date_formats;
@@ -20,6 +21,7 @@ pub mod shared_values;
 mod sketches;
 mod types;
 
+pub use choice::with_choices;
 pub use compiled::{CompiledExpr, null_on_failure, short_circuited};
 pub use kernel::{KernelCall, Operation, TypedExpr};
 pub use names::no_such_function;

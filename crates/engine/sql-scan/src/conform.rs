@@ -13,8 +13,17 @@ use lakebinder_sql_syntax::{ErrorCode, RowField, Type};
 
 use crate::readers::ReadError;
 
+#[inline]
 pub(crate) fn is_named(in_file: &str, name: &str) -> bool {
-    in_file.eq_ignore_ascii_case(name) || !in_file.is_ascii() && in_file.to_lowercase() == name
+    match (in_file.as_bytes(), name.as_bytes()) {
+        ([first, ..], [other, ..]) if first.is_ascii() && !first.eq_ignore_ascii_case(other) => {
+            false
+        }
+        _ => {
+            in_file.eq_ignore_ascii_case(name)
+                || !in_file.is_ascii() && in_file.to_lowercase() == name
+        }
+    }
 }
 
 fn by_arrow(array: &dyn Array, to: &DataType) -> Result<ArrayRef, ReadError> {

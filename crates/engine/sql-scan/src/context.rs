@@ -25,6 +25,9 @@ pub trait ScanServer: Send + Sync {
         kept: Option<Vec<bool>>,
     ) -> Result<Vec<Arc<DataFile>>>;
 
+    /// Lists different tables at once. `None` for one that fails.
+    fn files_of_each(&self, wanted: Vec<WantedFiles>) -> Result<Vec<Option<Vec<Arc<DataFile>>>>>;
+
     fn delta(&self, log: usize, request: DeltaRequest) -> Result<DeltaReply>;
 
     fn count(&self, bytes: usize, rows: usize) -> Result<()>;
@@ -32,6 +35,9 @@ pub trait ScanServer: Send + Sync {
     /// Whether the query may start again with smaller batches. If so, the caller must fail.
     fn may_restart(&self) -> Result<bool>;
 }
+
+/// The arguments of [`ScanServer::files`].
+pub type WantedFiles = (usize, PruningPredicate, Option<Vec<bool>>);
 
 pub struct ScanContext {
     pub server: Arc<dyn ScanServer>,

@@ -29,7 +29,7 @@ mod storage;
 mod table;
 pub mod write;
 
-pub use context::{ScanContext, ScanServer};
+pub use context::{ScanContext, ScanServer, WantedFiles};
 pub use dynamic_filter::{DynamicFilter, DynamicFilters, FilterId, FilterPart};
 pub use estimate::ColumnEstimate;
 pub use exec::{ScanExec, ScanSpec};

@@ -1,5 +1,6 @@
 //! A table of the catalog, as a worker and DataFusion see it.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
@@ -241,6 +242,30 @@ impl TableScan {
         };
         let _ = self.listed.set((filters.to_vec(), files.clone()));
         Ok(files)
+    }
+
+    /// Lists the files of several scans at once, each with its filters. What fails here fails when it is asked for.
+    pub fn list_together(scans: &[(&Self, &[Expr])]) -> Result<()> {
+        let mut scans = scans.to_vec();
+        // The server remembers the partitions that it listed last for each table.
+        let mut tables = HashSet::new();
+        scans.retain(|(it, _)| {
+            it.table.delta.is_none() && it.listed.get().is_none() && tables.insert(it.table.number)
+        });
+        let [(first, _), _, ..] = scans[..] else { return Ok(()) };
+        let (mut wanted, mut all_filters) = (Vec::new(), Vec::new());
+        for (scan, filters) in &scans {
+            let filters = unnormalize_cols(filters.iter().cloned());
+            let predicate = scan.predicate(&filters);
+            let kept = scan.passing_partitions(&filters, &predicate)?;
+            wanted.push((scan.table.number, predicate, kept));
+            all_filters.push(filters);
+        }
+        let found = first.table.context.server.files_of_each(wanted)?;
+        for (((scan, _), filters), files) in scans.iter().zip(all_filters).zip(found) {
+            let _ = files.map(|it| scan.listed.set((filters, it)));
+        }
+        Ok(())
     }
 
     /// The files of the first few partitions, if there are many more, and the caller may see all their rows.

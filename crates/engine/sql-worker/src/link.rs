@@ -8,7 +8,7 @@ use datafusion::arrow::array::RecordBatch;
 use lakebinder_sql_functions::{batches, codec};
 use lakebinder_sql_scan::delta::{DeltaReply, DeltaRequest};
 use lakebinder_sql_scan::write::{ChangedRows, FileSettings, WriteServer, WrittenFile};
-use lakebinder_sql_scan::{DataFile, PruningPredicate, Rows, ScanServer};
+use lakebinder_sql_scan::{DataFile, PruningPredicate, Rows, ScanServer, WantedFiles};
 use lakebinder_sql_syntax::{ErrorCode, Result, SqlError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -77,6 +77,10 @@ impl ScanServer for Link {
         kept: Option<Vec<bool>>,
     ) -> Result<Vec<Arc<DataFile>>> {
         self.ask(Request::Files { table, predicate: predicate.clone(), kept })
+    }
+
+    fn files_of_each(&self, wanted: Vec<WantedFiles>) -> Result<Vec<Option<Vec<Arc<DataFile>>>>> {
+        self.ask(Request::FilesOfEach(wanted))
     }
 
     fn delta(&self, log: usize, request: DeltaRequest) -> Result<DeltaReply> {

@@ -12,7 +12,7 @@ use lakebinder_sql_functions::Value;
 use lakebinder_sql_functions::time::Zone;
 use lakebinder_sql_scan::delta::{DeltaLog, DeltaRequest};
 use lakebinder_sql_scan::write::{ChangedRows, DeleteFormat, WriteSpec, WrittenFile};
-use lakebinder_sql_scan::{AsOf, BATCH_ROWS, FilterPart, PruningPredicate, TableSpec};
+use lakebinder_sql_scan::{AsOf, BATCH_ROWS, FilterPart, PruningPredicate, TableSpec, WantedFiles};
 use lakebinder_sql_syntax::ast::{Expr, ObjectName, Query, RowChange};
 use lakebinder_sql_syntax::{Dialect, SqlError, Type};
 use serde::{Deserialize, Serialize};
@@ -255,6 +255,7 @@ pub enum Request {
         predicate: PruningPredicate,
         kept: Option<Vec<bool>>,
     },
+    FilesOfEach(Vec<WantedFiles>),
     Delta(usize, DeltaRequest),
     MayRestart,
     OpenPartitions(Vec<Vec<String>>),

@@ -143,7 +143,7 @@ fn vended(call: &Call, vendor: Vendor, permits: &[Permit]) -> Result<Access> {
 
 fn permits_of(call: &Call, at: &TableRef) -> Result<Vec<Permit>> {
     let open = call.iceberg.find(&call.caller, at, IcebergKind::Table)?;
-    call.iceberg.catalog.files().location_access_for_client(&call.caller, &open)?.into_permits()
+    call.iceberg.catalog.files().client_permits(&call.caller, &open)
 }
 
 pub(crate) fn credentials(call: &Call) -> Reply {

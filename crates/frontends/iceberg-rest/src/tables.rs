@@ -114,7 +114,10 @@ pub(crate) fn register(call: &Call) -> Reply {
 
 pub(crate) fn load(call: &Call) -> Reply {
     let at = call.table()?;
-    let table = call.iceberg.load(&call.caller, &at, call.kind())?;
+    let table = match storage::is_wanted(call) {
+        true => call.iceberg.load_with_permits(&call.caller, &at)?,
+        false => call.iceberg.load(&call.caller, &at, call.kind())?,
+    };
     loaded(call, &table.document, storage::access(call, &at, &table)?)
 }
 

@@ -22,6 +22,14 @@ pub struct LocationAccess {
     pub refusals: Vec<(FileAction, Location, Error)>,
 }
 
+pub struct ClientTable {
+    pub open: OpenTable,
+    /// The permit to read its metadata file, if it names one.
+    pub metadata: Option<Result<Permit>>,
+    /// What the client may open itself, if that was asked.
+    pub files: Option<Result<Vec<Permit>>>,
+}
+
 impl LocationAccess {
     /// The first refusal, if nothing at all may be done.
     pub fn into_permits(self) -> Result<Vec<Permit>> {
@@ -34,12 +42,13 @@ impl LocationAccess {
 }
 
 impl FilesApi<'_> {
-    /// Opens a table for a client that will be shown its metadata file. Also returns the permit to read that file.
+    /// Opens a table for a client that will be shown its metadata file. With `opens_files`, it will open the others itself.
     pub fn open_for_client(
         &self,
         caller: &Caller,
         at: &TableRef,
-    ) -> Result<(OpenTable, Option<Result<Permit>>)> {
+        opens_files: bool,
+    ) -> Result<ClientTable> {
         self.look_up(&caller.doing(&["glue:GetTable"]), at.database.catalog, |scope| {
             let table = scope.resolve_table(&at.database.name, &at.name, Permissions::DESCRIBE)?;
             let permit = |file| {
@@ -47,9 +56,11 @@ impl FilesApi<'_> {
                 let context = TableContext::table(&table);
                 scope.permit(folder_of(file), FileAction::ReadMetadata, Some(&context))
             };
-            let permit =
+            let metadata =
                 table.definition.iceberg_file().map(permit).map(item_outcome).transpose()?;
-            Ok((OpenTable::new(table, at)?, permit))
+            let files =
+                opens_files.then(|| item_outcome(scope.client_permits(&table))).transpose()?;
+            Ok(ClientTable { open: OpenTable::new(table, at)?, metadata, files })
         })
     }
 
@@ -73,16 +84,9 @@ impl FilesApi<'_> {
     }
 
     /// For a client that will open the files itself, as far as its rights on the table go.
-    pub fn location_access_for_client(
-        &self,
-        caller: &Caller,
-        open: &OpenTable,
-    ) -> Result<LocationAccess> {
+    pub fn client_permits(&self, caller: &Caller, open: &OpenTable) -> Result<Vec<Permit>> {
         self.read(&caller.doing(&["glue:GetTable"]), open.at.database.catalog, |scope| {
-            let table = scope.same_table(open)?;
-            scope.check_may_have_files(&table)?;
-            let actions = client_actions(&table, table.rights.held.permissions)?;
-            scope.location_access_of_client(&table, named_locations(&table.definition), &actions)
+            scope.client_permits(&scope.same_table(open)?)
         })
     }
 
@@ -174,6 +178,13 @@ pub(crate) fn client_actions(table: &Table, permissions: Permissions) -> Result<
 }
 
 impl Scope<'_> {
+    fn client_permits(&self, table: &Checked<TableRecord>) -> Result<Vec<Permit>> {
+        self.check_may_have_files(table)?;
+        let actions = client_actions(table, table.rights.held.permissions)?;
+        self.location_access_of_client(table, named_locations(&table.definition), &actions)?
+            .into_permits()
+    }
+
     /// Permits to delete in the table's locations. They exclude the locations of other tables, whoever the caller is.
     /// `if_shared` ends the error for a location that is wholly another table's too.
     fn permits_to_delete(

@@ -406,6 +406,8 @@ impl Scope<'_> {
                 "Insufficient Lake Formation permission(s) on {location}: {why}."
             ))
         };
+        // First, since the table's own claims are then known too.
+        let others = self.claims_of_others(table.map(|table| table.anchor), location, owner)?;
         let mut claim = None;
         if let Some(TableContext { anchor, .. }) = table {
             let claims = self.registered_claims(*anchor, location, owner)?;
@@ -435,7 +437,7 @@ impl Scope<'_> {
         let is_named = named.is_none_or(|locations| {
             locations.iter().filter_map(|it| resolve(it).ok()).any(|it| it.contains(location))
         });
-        for other in self.claims_of_others(table.map(|table| table.anchor), location, owner)? {
+        for other in others {
             // A newer table does not block access if it contains this location, since its author knew of these files,
             // or if its author could only read, and so wrote none. An older table's files require rights on that
             // table, which may have been revoked since.

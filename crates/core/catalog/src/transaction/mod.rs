@@ -66,10 +66,9 @@ impl Catalog {
         catalog: Option<CatalogRef>,
         work: impl Fn(Scope<'_>) -> Result<T>,
     ) -> Result<T> {
-        match self
-            .store
-            .look_up(|tx| self.run(tx, caller, catalog, (Mode::Read, &Cell::default()), &work))
-        {
+        match self.store.look_up_briefly(|tx| {
+            self.run(tx, caller, catalog, (Mode::Read, &Cell::default()), &work)
+        }) {
             Err(error) if error.kind() == ErrorKind::Contention => self.read(caller, catalog, work),
             outcome => self.caching_facts(outcome),
         }

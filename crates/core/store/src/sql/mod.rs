@@ -1,8 +1,10 @@
 //! The small interface that both databases implement, so that each query is written once.
 
+mod checkpoints;
 mod dialect;
 mod group_commit;
 mod postgres;
+mod postgres_pipeline;
 mod postgres_session;
 mod postgres_settings;
 mod postgres_tls;
@@ -24,6 +26,8 @@ pub(crate) use value::{Params, Row, Value, params};
 pub(crate) enum Mode {
     /// Reads outside any transaction.
     Statements,
+    /// The same, none of which takes long.
+    ShortStatements,
     Snapshot,
     Write,
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use lakebinder_model::{Error, ErrorKind, Result};
 
+use super::postgres_pipeline::Pipeline;
 use super::postgres_session::PostgresSession;
 use super::{Backend, Mode, PostgresSettings, Session, Work, params};
 
@@ -15,12 +16,20 @@ const POOL_TIMEOUT: Duration = Duration::from_secs(10);
 /// A dead connection fails at once. After a timeout, trying again would only double the wait.
 const RETRY_WINDOW: Duration = Duration::from_secs(2);
 
+const MIN_CONNECTIONS_FOR_PIPELINE: usize = 8;
+/// One process of PostgreSQL answers them all, so more at once take connections of their own.
+const MAX_PIPELINED_READS: usize = 16;
+
 pub(crate) struct Postgres {
     settings: PostgresSettings,
     pool: Mutex<Pool>,
     returned: Condvar,
     /// The host that answered last, which is tried first.
     host: AtomicUsize,
+    pipeline: RwLock<Option<Arc<Pipeline>>>,
+    opening_pipeline: Mutex<()>,
+    /// Each short read holds a clone.
+    short_reads: Arc<()>,
 }
 
 #[derive(Default)]
@@ -39,6 +48,9 @@ impl Postgres {
             pool: Mutex::default(),
             returned: Condvar::new(),
             host: 0.into(),
+            pipeline: RwLock::default(),
+            opening_pipeline: Mutex::default(),
+            short_reads: Arc::default(),
         };
         let session = postgres.unshared_session()?.configured()?;
         postgres.pool().idle.push(session);
@@ -80,7 +92,9 @@ impl Postgres {
     }
 
     fn acquire_permit(&self) -> Result<(PoolPermit<'_>, Option<PostgresSession>)> {
-        let is_full = |pool: &mut Pool| pool.in_use >= self.settings.connections;
+        let is_full = |pool: &mut Pool| {
+            pool.in_use + usize::from(self.has_pipeline()) >= self.settings.connections
+        };
         let (mut pool, wait) = self
             .returned
             .wait_timeout_while(self.pool(), POOL_TIMEOUT, is_full)
@@ -95,6 +109,55 @@ impl Postgres {
         Ok((PoolPermit(self), pool.idle.pop()))
     }
 
+    /// Whether one of the connections is set aside for the pipeline.
+    fn has_pipeline(&self) -> bool {
+        self.settings.connections >= MIN_CONNECTIONS_FOR_PIPELINE
+    }
+
+    /// A read that is alone is faster on a connection of its own.
+    fn run_short(&self, work: Work<'_>) -> Result<()> {
+        let counted = Arc::clone(&self.short_reads);
+        if !self.has_pipeline() || Arc::strong_count(&counted) <= 2 {
+            return self.run_pooled(Mode::Statements, work);
+        }
+        let known = self.pipeline.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let Some(pipeline) = known.filter(|it| !it.is_broken()) else {
+            // Only a server that has just answered is worth the wait.
+            return self.run_pooled(Mode::Statements, work).inspect(|()| self.open_pipeline());
+        };
+        if Arc::strong_count(&pipeline) <= 1 + MAX_PIPELINED_READS {
+            let (started, outcome) = (Instant::now(), work(&*pipeline));
+            if !was_dead(&outcome, started) {
+                return outcome;
+            }
+        }
+        drop(pipeline);
+        self.run_pooled(Mode::Statements, work)
+    }
+
+    fn open_pipeline(&self) {
+        let Ok(_alone) = self.opening_pipeline.try_lock() else { return };
+        let known = || self.pipeline.write().unwrap_or_else(PoisonError::into_inner);
+        known().take_if(|it| it.is_broken());
+        if known().is_none() {
+            let host = &self.settings.hosts[self.host.load(Ordering::Relaxed)];
+            let opened = Pipeline::connect(host, &self.settings.tls);
+            *known() = opened.ok().map(Arc::new);
+        }
+    }
+
+    fn run_pooled(&self, mode: Mode, work: Work<'_>) -> Result<()> {
+        let (_permit, idle) = self.acquire_permit()?;
+        if let Some(session) = idle {
+            let (started, outcome) = (Instant::now(), self.run_on(session, mode, work));
+            if !was_dead(&outcome, started) {
+                return outcome;
+            }
+            self.pool().idle.clear();
+        }
+        self.run_on(self.connect()?.configured()?, mode, work)
+    }
+
     fn run_on(&self, session: PostgresSession, mode: Mode, work: Work<'_>) -> Result<()> {
         let outcome = transact(&session, mode, work);
         if !session.is_broken() {
@@ -106,21 +169,11 @@ impl Postgres {
 
 impl Backend for Postgres {
     fn run(&self, mode: Mode, work: Work<'_>) -> Result<()> {
-        let (_permit, idle) = self.acquire_permit()?;
-        if let Some(session) = idle {
-            let started = Instant::now();
-            match self.run_on(session, mode, work) {
-                // PostgreSQL may have restarted while the sessions were idle, and be available again.
-                Err(error)
-                    if error.kind() == ErrorKind::Unavailable
-                        && started.elapsed() < RETRY_WINDOW =>
-                {
-                    self.pool().idle.clear()
-                }
-                outcome => return outcome,
-            }
+        if mode == Mode::ShortStatements {
+            self.run_short(work)
+        } else {
+            self.run_pooled(mode, work)
         }
-        self.run_on(self.connect()?.configured()?, mode, work)
     }
 
     fn is_embedded(&self) -> bool {
@@ -135,9 +188,15 @@ impl Drop for PoolPermit<'_> {
     }
 }
 
+/// PostgreSQL may have restarted while a connection was idle, and be available again.
+fn was_dead(outcome: &Result<()>, started: Instant) -> bool {
+    outcome.as_ref().is_err_and(|it| it.kind() == ErrorKind::Unavailable)
+        && started.elapsed() < RETRY_WINDOW
+}
+
 fn transact(session: &PostgresSession, mode: Mode, work: Work<'_>) -> Result<()> {
     match mode {
-        Mode::Statements => return work(session),
+        Mode::Statements | Mode::ShortStatements => return work(session),
         Mode::Snapshot => session.begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
         Mode::Write => session.begin("BEGIN ISOLATION LEVEL READ COMMITTED"),
     }

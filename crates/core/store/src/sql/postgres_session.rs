@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, TryStreamExt};
 use lakebinder_model::{Error, ErrorKind, Result};
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Config, SimpleQueryMessage, Statement};
@@ -18,12 +18,12 @@ use super::{Dialect, Flow, Params, Row, Session, Value};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Only a server that has stopped answering should hit this timeout.
-const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Every query here is written for one index, so the planner is left no other choice and need
 /// not wait for statistics. The lock timeout keeps one held table from tying up every writer, and
 /// the idle timeout frees the locks of a node that has vanished.
-const SESSION_SETTINGS: &str = "
+pub(super) const SESSION_SETTINGS: &str = "
     SET plan_cache_mode = force_generic_plan;
     SET enable_seqscan = off;
     SET enable_bitmapscan = off;
@@ -49,10 +49,10 @@ pub(super) struct PostgresSession {
 }
 
 /// A runtime that, unlike a plain one, may be dropped inside another.
-struct DetachedRuntime(Option<Runtime>);
+pub(super) struct DetachedRuntime(Option<Runtime>);
 
 impl DetachedRuntime {
-    fn wait<T>(&self, timeout: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub fn wait<T>(&self, timeout: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
         let runtime = self.0.as_ref().ok_or_else(|| Error::internal("The session is closed."))?;
         let timed = runtime.block_on(async { tokio::time::timeout(timeout, work).await });
         timed.unwrap_or_else(|_| {
@@ -71,18 +71,7 @@ impl Drop for DetachedRuntime {
 
 impl PostgresSession {
     pub fn connect(config: &Config, tls: &MakeRustlsConnect) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .map_err(unreachable_store)?;
-        let runtime = DetachedRuntime(Some(runtime));
-        let timeout = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
-        let client = runtime.wait(timeout, async {
-            let (client, connection) =
-                config.connect(tls.clone()).await.map_err(unreachable_store)?;
-            tokio::spawn(connection);
-            Ok(client)
-        })?;
+        let (client, runtime) = connect(&mut Builder::new_current_thread(), config, tls)?;
         Ok(Self {
             client,
             statements: RefCell::default(),
@@ -151,11 +140,8 @@ impl PostgresSession {
         if let Some(statement) = self.statements.borrow().get(sql) {
             return Ok(statement.clone());
         }
-        let types: Vec<_> = params.iter().map(|value| typed(value).1).collect();
-        let numbered = sql.replace('?', "$");
-        let statement = self.exchange(async {
-            self.client.prepare_typed(&numbered, &types).await.map_err(classify)
-        })?;
+        let statement =
+            self.exchange(prepare(&self.client, sql, params).map(|it| it.map_err(classify)))?;
         self.statements.borrow_mut().insert(sql.to_owned(), statement.clone());
         Ok(statement)
     }
@@ -206,6 +192,30 @@ impl Session for PostgresSession {
     }
 }
 
+pub(super) fn connect(
+    threads: &mut Builder,
+    config: &Config,
+    tls: &MakeRustlsConnect,
+) -> Result<(Client, DetachedRuntime)> {
+    let runtime = DetachedRuntime(Some(threads.enable_all().build().map_err(unreachable_store)?));
+    let timeout = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+    let client = runtime.wait(timeout, async {
+        let (client, connection) = config.connect(tls.clone()).await.map_err(unreachable_store)?;
+        tokio::spawn(connection);
+        Ok(client)
+    })?;
+    Ok((client, runtime))
+}
+
+pub(super) async fn prepare(
+    client: &Client,
+    sql: &str,
+    params: &Params<'_>,
+) -> Result<Statement, tokio_postgres::Error> {
+    let types: Vec<_> = params.iter().map(|value| typed(value).1).collect();
+    client.prepare_typed(&sql.replace('?', "$"), &types).await
+}
+
 fn typed<'a>(value: &'a Value<'_>) -> (&'a (dyn ToSql + Sync), Type) {
     match value {
         Value::Int(number) => (number, Type::INT8),
@@ -216,7 +226,9 @@ fn typed<'a>(value: &'a Value<'_>) -> (&'a (dyn ToSql + Sync), Type) {
     }
 }
 
-fn bound<'a>(params: &'a Params<'_>) -> impl ExactSizeIterator<Item = &'a (dyn ToSql + Sync)> {
+pub(super) fn bound<'a>(
+    params: &'a Params<'_>,
+) -> impl ExactSizeIterator<Item = &'a (dyn ToSql + Sync)> {
     params.iter().map(|value| typed(value).0)
 }
 
@@ -224,7 +236,7 @@ fn unreachable_store(cause: impl std::error::Error + Send + Sync + 'static) -> E
     Error::new(ErrorKind::Unavailable, "PostgreSQL cannot be reached.").caused_by(cause)
 }
 
-fn classify(error: tokio_postgres::Error) -> Error {
+pub(super) fn classify(error: tokio_postgres::Error) -> Error {
     let Some(state) = error.code() else { return unreachable_store(error) };
     let (kind, message) = match (state, &state.code()[..2]) {
         (&SqlState::DISK_FULL, _) => {

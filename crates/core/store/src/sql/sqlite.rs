@@ -6,16 +6,15 @@ use lakebinder_model::{Error, ErrorKind, Result};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
+use super::checkpoints::{Checkpoints, WAL_PAGES};
 use super::group_commit::GroupCommit;
 use super::{Backend, Dialect, Flow, Mode, Params, Row, Session, Value, Work};
 use crate::{damaged, migrations};
 
-/// `fullfsync` is what makes a sync reach the disk on macOS. The WAL is checkpointed into the database every 16 MiB, so
-/// that index pages which many commits touch are written once.
+/// `fullfsync` is what makes a sync reach the disk on macOS.
 const WRITER_SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA fullfsync = ON;
-    PRAGMA wal_autocheckpoint = 4096;
     PRAGMA journal_size_limit = 67108864;
     PRAGMA cache_size = -49152;
     PRAGMA temp_store = MEMORY;";
@@ -27,6 +26,7 @@ pub(crate) struct Sqlite {
     path: PathBuf,
     // Declared before the writer, so that the writer closes last and checkpoints the WAL into the database.
     idle_readers: Mutex<Vec<Connection>>,
+    checkpoints: Checkpoints,
     writer: GroupCommit,
 }
 
@@ -52,9 +52,13 @@ impl Sqlite {
     }
 
     fn with_syncs(path: &Path, syncs: &str) -> Result<Self> {
-        let settings = format!("PRAGMA synchronous = {syncs}; {WRITER_SETTINGS}");
+        let settings = format!(
+            "PRAGMA synchronous = {syncs}; PRAGMA wal_autocheckpoint = {WAL_PAGES}; {WRITER_SETTINGS}"
+        );
         let writer = GroupCommit::new(connect(path, &settings)?);
-        Ok(Self { path: path.to_owned(), idle_readers: Mutex::default(), writer })
+        let checkpoints = Checkpoints::start(connect(path, &settings)?)
+            .map_err(|cause| Error::internal("A thread cannot be started.").caused_by(cause))?;
+        Ok(Self { path: path.to_owned(), idle_readers: Mutex::default(), checkpoints, writer })
     }
 
     fn idle_readers(&self) -> MutexGuard<'_, Vec<Connection>> {
@@ -78,8 +82,8 @@ impl Sqlite {
 impl Backend for Sqlite {
     fn run(&self, mode: Mode, work: Work<'_>) -> Result<()> {
         match mode {
-            Mode::Write => self.writer.run(work),
-            Mode::Snapshot | Mode::Statements => self.read(mode, work),
+            Mode::Write => self.writer.run(work).inspect(|()| self.checkpoints.note_commit()),
+            Mode::Snapshot | Mode::Statements | Mode::ShortStatements => self.read(mode, work),
         }
     }
 

@@ -384,6 +384,16 @@ impl<'a> Worker<'a> {
                     .add(&(table, Vec::from_iter(files.iter().flatten().map(|it| it.version()))))?;
                 reply(files)
             }
+            Request::FilesOfEach(wanted) => {
+                let found = names.files_of_each(&wanted)?;
+                for ((table, ..), files) in wanted.iter().zip(&found) {
+                    self.inputs.add(&(
+                        table,
+                        Vec::from_iter(files.iter().flatten().map(|it| it.version())),
+                    ))?;
+                }
+                reply(Ok(found))
+            }
             Request::Delta(log, request) => reply(names.delta(log, request)),
             Request::MayRestart => reply(Ok(attempt.may_restart())),
             Request::OpenPartitions(partitions) => reply(attempt.open_partitions(partitions)),

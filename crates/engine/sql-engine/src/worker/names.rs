@@ -10,11 +10,12 @@ use lakebinder_model::{
 use lakebinder_sql_scan::delta::{DeltaReply, DeltaRequest, DeltaSource};
 use lakebinder_sql_scan::iceberg::ChangedTable;
 use lakebinder_sql_scan::{
-    AsOf, METADATA_TABLES, MetadataTable, PruningPredicate, Rows, TableFormat, TableSource,
-    TableSpec,
+    AsOf, DataFile, METADATA_TABLES, MetadataTable, PruningPredicate, Rows, TableFormat,
+    TableSource, TableSpec, WantedFiles,
 };
 use lakebinder_sql_syntax::ast::ObjectName;
 use lakebinder_sql_syntax::{Dialect, ErrorCode, Result, SqlError, Type};
+use lakebinder_sql_worker::STACK_BYTES;
 use lakebinder_sql_worker::protocol::{Found, Resolved, UsedSource, View, ViewColumn};
 
 use super::definers::DefinerScope;
@@ -92,6 +93,28 @@ impl Names {
 
     pub fn table(&self, number: usize) -> Result<&TableSource> {
         numbered(&self.tables, number)
+    }
+
+    /// `None` for a table that cannot be listed.
+    pub fn files_of_each(&self, wanted: &[WantedFiles]) -> Result<Vec<Option<Vec<Arc<DataFile>>>>> {
+        const TABLES_AT_ONCE: usize = 8;
+        let mut found = Vec::new();
+        for some in wanted.chunks(TABLES_AT_ONCE) {
+            std::thread::scope(|threads| -> Result<()> {
+                let mut running = Vec::new();
+                for (table, predicate, kept) in some {
+                    let (table, thread) =
+                        (self.table(*table)?, std::thread::Builder::new().stack_size(STACK_BYTES));
+                    running
+                        .push(thread.spawn_scoped(threads, move || {
+                            table.files(predicate, kept.as_deref())
+                        }));
+                }
+                found.extend(running.into_iter().map(|it| it.ok()?.join().ok()?.ok()));
+                Ok(())
+            })?;
+        }
+        Ok(found)
     }
 
     pub fn delta(&mut self, number: usize, request: DeltaRequest) -> Result<DeltaReply> {

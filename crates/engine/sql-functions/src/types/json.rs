@@ -10,13 +10,15 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Value, cast, decimal, text};
+use super::{Value, cast, decimal, plain_json, text};
 
 pub(crate) const MAX_DEPTH: usize = 128;
 
 /// One valid JSON value, without blanks around it.
 #[derive(Clone, Copy)]
 pub struct Json<'a>(pub &'a str);
+
+pub type Member<'a> = (Cow<'a, str>, Json<'a>);
 
 #[derive(Deserialize)]
 struct Unescaped<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -31,7 +33,7 @@ enum Keys {
 struct Members;
 
 impl<'de> Visitor<'de> for Members {
-    type Value = Vec<(Cow<'de, str>, Json<'de>)>;
+    type Value = Vec<Member<'de>>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
@@ -93,6 +95,15 @@ impl<'de> Visitor<'de> for Path<'_> {
 impl<'a> Json<'a> {
     /// `None` if the text is not JSON, or has nothing at the path.
     pub fn at(text: &'a str, path: &[&str]) -> Option<Self> {
+        if let [first, rest @ ..] = path {
+            let mut found = None;
+            let end = plain_json::members(text, |key, value| {
+                found = found.or((key == *first).then_some(value))
+            });
+            if end == Some(text.len()) {
+                return if rest.is_empty() { found.map(Self) } else { Self::at(found?, rest) };
+            }
+        }
         let mut json = serde_json::Deserializer::from_str(text);
         Path(path).deserialize(&mut json).ok()?.filter(|_| json.end().is_ok())
     }
@@ -107,21 +118,26 @@ impl<'a> Json<'a> {
     }
 
     #[inline]
-    pub fn members(self) -> Option<Vec<(Cow<'a, str>, Self)>> {
-        self.0
-            .starts_with('{')
-            .then(|| serde_json::Deserializer::from_str(self.0).deserialize_map(Members).ok())?
+    pub fn members(self) -> Option<Vec<Member<'a>>> {
+        self.0.starts_with('{').then(|| Some(Self::leading_members(self.0)?.0))?
     }
 
     /// The members of the object that the text starts with, and where that ends.
-    pub fn leading_members(text: &'a str) -> Option<(Vec<(Cow<'a, str>, Self)>, usize)> {
-        struct Object<'a>(Vec<(Cow<'a, str>, Json<'a>)>);
+    pub fn leading_members(text: &'a str) -> Option<(Vec<Member<'a>>, usize)> {
+        struct Object<'a>(Vec<Member<'a>>);
         impl<'de> Deserialize<'de> for Object<'de> {
             fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
                 json.deserialize_map(Members).map(Self)
             }
         }
-        text.trim_ascii_start().starts_with('{').then_some(())?;
+        let (object, mut members) =
+            (text.trim_start_matches([' ', '\t', '\r', '\n']), Vec::with_capacity(16));
+        object.starts_with('{').then_some(())?;
+        if let Some(end) =
+            plain_json::members(object, |key, value| members.push((key.into(), Self(value))))
+        {
+            return Some((members, text.len() - object.len() + end));
+        }
         let mut objects = serde_json::Deserializer::from_str(text).into_iter();
         let Object(members) = objects.next()?.ok()?;
         Some((members, objects.byte_offset()))

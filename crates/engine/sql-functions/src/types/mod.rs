@@ -7,6 +7,7 @@ pub mod decimal;
 pub(crate) mod geometry;
 pub(crate) mod ip_address;
 pub mod json;
+mod plain_json;
 pub mod text;
 pub mod time;
 mod value;

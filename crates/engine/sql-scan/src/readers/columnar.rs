@@ -1,6 +1,6 @@
 //! What Parquet, ORC and Avro share: finding a table's columns among a file's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 use std::sync::Arc;
 
@@ -13,6 +13,8 @@ use lakebinder_sql_syntax::Type;
 
 use super::{ReadError, ReadRequest};
 use crate::conform::{conform, is_named};
+
+const FEW_COLUMNS: usize = 32;
 
 /// The wanted columns, each with its position among the columns that a reader gives.
 pub(super) struct MatchedColumns {
@@ -29,10 +31,17 @@ impl MatchedColumns {
         let is_unnamed = !names.is_empty()
             && names.iter().enumerate().all(|(at, name)| *name == format!("_col{at}"));
         let storage_format = &request.split.file.partition.storage_format;
+        // Where the search for a name starts, unless there are so few that this would not pay.
+        let starts = (request.columns.len() > FEW_COLUMNS).then(|| {
+            HashMap::<_, _>::from_iter(
+                names.iter().enumerate().rev().map(|(at, name)| (name.to_lowercase(), at)),
+            )
+        });
         let find = |position: &usize| {
-            let by_name = names
-                .iter()
-                .position(|name| is_named(name, &request.table.columns[*position].name));
+            let wanted = &request.table.columns[*position].name;
+            let start = starts.as_ref().map_or(Some(&0), |it| it.get(&wanted.to_lowercase()));
+            let by_name = start
+                .and_then(|start| (*start..names.len()).find(|at| is_named(names[*at], wanted)));
             let declared = storage_format.positions.get(*position).copied().flatten();
             let by_index = declared.filter(|at| *at < names.len());
             // A partition that is older than a column has no position for it, though its newer files have the column.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use ::lakebinder_sql_scan;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction};
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, TableScan};
@@ -187,4 +188,17 @@ fn only_prunes(part: &Expr, all: &[&Expr]) -> bool {
         }
         _ => false,
     }
+}
+
+/// Has the files of the plan's tables listed at once. A scan with a limit may do with fewer.
+pub(super) fn list_files(plan: &LogicalPlan) -> Result<()> {
+    let mut found = Vec::new();
+    plan.apply_with_subqueries(|step| {
+        if let LogicalPlan::TableScan(scan @ TableScan { fetch: None, .. }) = step {
+            found.push((source_as_provider(&scan.source)?, scan.filters.clone()));
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    let scans = found.iter().filter_map(|(it, filters)| Some((it.downcast_ref()?, &filters[..])));
+    lakebinder_sql_scan::TableScan::list_together(&Vec::from_iter(scans))
 }

@@ -37,13 +37,13 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 use futures_util::StreamExt;
-use lakebinder_sql_functions::short_circuited;
+use lakebinder_sql_functions::{short_circuited, with_choices};
 use lakebinder_sql_scan::{ScanContext, ScanExec};
 use lakebinder_sql_syntax::{ErrorCode, Result};
 use tokio::runtime::Runtime;
@@ -263,14 +263,25 @@ fn refined(plan: &LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
 
 /// Takes an optimised plan.
 fn ordered(plan: LogicalPlan, state: &SessionState) -> Result<LogicalPlan> {
+    estimates::list_files(&plan)?;
     let plan = rules::pruned(joins::reorder_joins(plan)?, state)?.data;
     let logical = plan
         .transform_up_with_subqueries(|step| {
             let names = NamePreserver::new(&step);
+            let grouped = match &step {
+                LogicalPlan::Aggregate(it) => Some(Arc::clone(it.input.schema())),
+                _ => None,
+            };
             match step {
                 LogicalPlan::TableScan(_) => Ok(Transformed::no(step)),
                 _ => step.map_expressions(|expr| {
                     let name = names.save(&expr);
+                    let expr = match &grouped {
+                        Some(input) if !matches!(expr, Expr::GroupingSet(_)) => {
+                            with_choices(expr, input)?
+                        }
+                        _ => expr,
+                    };
                     Ok(Transformed::yes(name.restore(short_circuited(expr)?)))
                 }),
             }

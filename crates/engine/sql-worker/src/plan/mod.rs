@@ -148,10 +148,7 @@ impl<'a> Planner<'a> {
                 exprs.push(expr.alias(name));
             }
         }
-        Ok(Relation {
-            plan: LogicalPlan::Projection(Projection::try_new(exprs, input.into())?),
-            fields,
-        })
+        Ok(Relation { plan: projected(input, exprs)?, fields })
     }
 
     /// Adds a column for each of `exprs` that is not one, and puts the column in its place.
@@ -191,6 +188,29 @@ impl<'a> Planner<'a> {
 
 fn column(name: &str) -> Expr {
     Expr::Column(Column::new_unqualified(name))
+}
+
+/// Does without a projection where it can, since DataFusion searches all columns for each one that a projection names.
+fn projected(input: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
+    use LogicalPlan::{Filter, Limit, Sort};
+    let mut columns = input.schema().columns().into_iter().enumerate();
+    let position = |expr: &Expr| Some(columns.find(|it| Some(&it.1) == expr.try_as_col())?.0);
+    let in_order: Option<Vec<_>> = exprs.iter().map(position).collect();
+    let is_all = in_order.is_some() && exprs.len() == input.schema().fields().len();
+    Ok(match (input, in_order) {
+        (
+            input @ (LogicalPlan::TableScan(_)
+            | LogicalPlan::Projection(_)
+            | Filter(_)
+            | Limit(_)
+            | Sort(_)),
+            _,
+        ) if is_all => input,
+        (LogicalPlan::TableScan(scan), Some(kept)) if scan.projection.is_none() => {
+            LogicalPlanBuilder::scan(scan.table_name, scan.source, Some(kept))?.build()?
+        }
+        (input, _) => LogicalPlan::Projection(Projection::try_new(exprs, input.into())?),
+    })
 }
 
 fn one_row() -> Result<LogicalPlan> {

@@ -35,9 +35,9 @@ type Expression = Arc<dyn PhysicalExpr>;
 #[derive(Clone, Debug)]
 struct Call {
     function: Arc<AggregateFunctionExpr>,
-    /// With `takes_states`, they are the function's state, and are merged.
     arguments: Vec<Expression>,
-    takes_states: bool,
+    /// Set if the arguments are the function's state, and are merged. It is the state of a group without rows.
+    empty_state: Option<Vec<ArrayRef>>,
     filter: Option<Expression>,
 }
 

@@ -44,7 +44,7 @@ impl GroupByExec {
             |((function, arguments), filter)| Call {
                 function: Arc::clone(function),
                 arguments,
-                takes_states: false,
+                empty_state: None,
                 filter: filter.clone(),
             },
         );
@@ -103,13 +103,13 @@ impl Intermediate {
     }
 
     /// Gives the call that merges the states.
-    fn add_state(&mut self, call: &Call) -> Result<Call> {
+    fn add_state(&mut self, call: &Call, input: &Schema) -> Result<Call> {
         let states = call.function.state_fields()?;
         let arguments = states.iter().map(|it| self.add(it.data_type().clone())).collect();
         Ok(Call {
             function: Arc::clone(&call.function),
             arguments,
-            takes_states: true,
+            empty_state: Some(call.state_without_rows(input)?),
             filter: None,
         })
     }
@@ -148,8 +148,11 @@ impl Aggregation {
     fn with_grouping_sets(&self, sets: &PhysicalGroupBy) -> Result<Plan> {
         let mut between = Intermediate::default();
         let keys = between.add_all(&self.keys, &self.input.schema())?;
-        let calls =
-            self.calls.iter().map(|it| between.add_state(it)).collect::<Result<Vec<_>>>()?;
+        let calls = self
+            .calls
+            .iter()
+            .map(|it| between.add_state(it, &self.input.schema()))
+            .collect::<Result<Vec<_>>>()?;
         let finest =
             self.first(self.keys.clone(), self.calls.clone(), own_columns(between.0.len()));
         let finest = self.step(Arc::clone(&self.input), vec![finest], between.schema());
@@ -193,7 +196,7 @@ impl Aggregation {
             if !call.function.is_distinct() {
                 calls.push(Call {
                     filter: Some(Arc::clone(&has_states)),
-                    ..between.add_state(call)?
+                    ..between.add_state(call, &input)?
                 });
                 others.0.push(call.clone());
                 others.1.extend(position..between.0.len());
@@ -208,7 +211,7 @@ impl Aggregation {
                 AggregateExprBuilder::new(call.function.fun().clone().into(), arguments.clone());
             let function =
                 function.alias(call.function.name()).schema(between.schema()).build()?.into();
-            calls.push(Call { function, arguments, takes_states: false, filter: None });
+            calls.push(Call { function, arguments, empty_state: None, filter: None });
             distinct.push((value, position));
         }
 

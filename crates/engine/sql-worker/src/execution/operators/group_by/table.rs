@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_empty_array};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, new_empty_array,
+};
 use datafusion::arrow::compute::{FilterBuilder, prep_null_mask_filter};
 use datafusion::arrow::datatypes::{Field, Schema};
 use datafusion::error::Result;
@@ -43,20 +45,10 @@ struct Table {
 
 impl Table {
     fn new(grouping: &Grouping) -> Result<Self> {
-        let accumulator = |Call { function, .. }: &Call| match function
-            .groups_accumulator_supported()
-        {
-            true => function.create_groups_accumulator(),
-            false => {
-                let function = Arc::clone(function);
-                Ok(Box::new(GroupsAccumulatorAdapter::new(move || function.create_accumulator()))
-                    as _)
-            }
-        };
         let kinds = grouping.keys.iter().map(|it| it.data_type(&grouping.input));
         Ok(Self {
             keys: GroupKeys::new(kinds.collect::<Result<Vec<_>>>()?),
-            accumulators: grouping.calls.iter().map(accumulator).collect::<Result<_>>()?,
+            accumulators: grouping.calls.iter().map(Call::accumulator).collect::<Result<_>>()?,
             rows: 0,
         })
     }
@@ -90,6 +82,30 @@ fn unnamed_batch(columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
 }
 
 impl Call {
+    fn accumulator(&self) -> Result<Box<dyn GroupsAccumulator>> {
+        if self.function.groups_accumulator_supported() {
+            return self.function.create_groups_accumulator();
+        }
+        let function = Arc::clone(&self.function);
+        Ok(Box::new(GroupsAccumulatorAdapter::new(move || function.create_accumulator())))
+    }
+
+    pub(super) fn state_without_rows(&self, input: &Schema) -> Result<Vec<ArrayRef>> {
+        let mut accumulator = self.accumulator()?;
+        self.add_nothing(&mut *accumulator, input)?;
+        accumulator.state(EmitTo::All)
+    }
+
+    /// Starts the first group. Until an accumulator has met a NULL or a filter, it takes every group to have a value.
+    fn add_nothing(&self, accumulator: &mut dyn GroupsAccumulator, input: &Schema) -> Result<()> {
+        if let Some(state) = &self.empty_state {
+            return accumulator.merge_batch(state, &[0], None, 1);
+        }
+        let nothing = self.arguments.iter().map(|it| Ok(new_empty_array(&it.data_type(input)?)));
+        let filter = BooleanArray::new_null(0);
+        accumulator.update_batch(&nothing.collect::<Result<Vec<_>>>()?, &[], Some(&filter), 1)
+    }
+
     fn evaluate(&self, batch: &RecordBatch) -> Result<(Vec<ArrayRef>, Option<ArrayRef>)> {
         let filter =
             self.filter.as_ref().map(|it| it.evaluate(batch)?.into_array(batch.num_rows()));
@@ -104,11 +120,13 @@ impl Call {
         count: usize,
     ) -> Result<()> {
         let (arguments, filter) = self.evaluate(batch)?;
-        match (filter.as_ref().map(AsArray::as_boolean), self.takes_states) {
-            (filter, false) => accumulator.update_batch(&arguments, groups, filter, count),
-            (None, true) => accumulator.merge_batch(&arguments, groups, None, count),
+        match (filter.as_ref().map(AsArray::as_boolean), &self.empty_state) {
+            (filter, None) => accumulator.update_batch(&arguments, groups, filter, count),
+            (None, Some(_)) => accumulator.merge_batch(&arguments, groups, None, count),
             // Not every accumulator heeds a filter when it merges.
-            (Some(filter), true) => {
+            (Some(filter), Some(empty)) => {
+                // Some groups may get no row. See `add_nothing`.
+                accumulator.merge_batch(empty, &[0], None, count)?;
                 let filter =
                     if filter.null_count() > 0 { &prep_null_mask_filter(filter) } else { filter };
                 let groups = Vec::from_iter(filter.values().set_indices().map(|row| groups[row]));
@@ -157,7 +175,7 @@ impl Aggregator {
         if self.skips_table {
             for (call, accumulator) in calls.iter().zip(&self.table.accumulators) {
                 let (arguments, filter) = call.evaluate(batch)?;
-                columns.extend(match call.takes_states {
+                columns.extend(match call.empty_state.is_some() {
                     true => arguments,
                     false => accumulator
                         .convert_to_state(&arguments, filter.as_ref().map(AsArray::as_boolean))?,
@@ -169,17 +187,16 @@ impl Aggregator {
         for (call, accumulator) in calls.iter().zip(&mut table.accumulators) {
             call.update(&mut **accumulator, batch, &groups, table.keys.len())?;
         }
-        let can_skip =
-            |(call, accumulator): (&Call, &Box<dyn GroupsAccumulator>)| match call.takes_states {
-                true => call.filter.is_none(),
-                false => {
-                    call.function.groups_accumulator_supported()
-                        && accumulator.supports_convert_to_state()
-                }
-            };
+        let can_skip = |at: usize| match &calls[at] {
+            Call { empty_state: Some(_), filter, .. } => filter.is_none(),
+            Call { function, .. } => {
+                function.groups_accumulator_supported()
+                    && table.accumulators[at].supports_convert_to_state()
+            }
+        };
         self.skips_table = table.rows >= SAMPLED_ROWS
             && table.keys.len() * 20 >= table.rows * 19
-            && calls.iter().zip(&table.accumulators).all(can_skip);
+            && (0..calls.len()).all(can_skip);
         if self.skips_table || self.groups() >= MAX_GROUPS { self.flush() } else { self.reserve() }
     }
 
@@ -236,13 +253,7 @@ impl Aggregator {
         if keys.is_empty() && self.groups() == 0 {
             self.table.add_keys(&[], 1);
             for (call, accumulator) in calls.iter().zip(&mut self.table.accumulators) {
-                let nothing =
-                    call.arguments.iter().map(|it| Ok(new_empty_array(&it.data_type(input)?)));
-                let nothing = nothing.collect::<Result<Vec<_>>>()?;
-                match call.takes_states {
-                    true => accumulator.merge_batch(&nothing, &[], None, 1)?,
-                    false => accumulator.update_batch(&nothing, &[], None, 1)?,
-                }
+                call.add_nothing(&mut **accumulator, input)?;
             }
         }
         let groups = self.groups();

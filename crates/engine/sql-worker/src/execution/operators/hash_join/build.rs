@@ -1,5 +1,6 @@
 //! The side of a join that is held in memory.
 
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -17,9 +18,11 @@ use lakebinder_sql_functions::batches::{compact, compacted};
 use super::Join;
 use crate::execution::Plan;
 use crate::execution::operators::keys::{ABSENT, GroupKeys, rows_by_number};
+use crate::process::STACK_BYTES;
 
 /// About what numbering the keys takes for each row, until its true size is known.
 const KEY_BYTES: usize = 16;
+const MANY_ROWS: usize = 100_000;
 
 pub(super) struct BuildSide {
     pub rows: usize,
@@ -78,21 +81,32 @@ impl BuildSide {
                 _ => compact(&concat(&Vec::from_iter(parts.iter().map(AsRef::as_ref)))?)?,
             })
         };
-        let key_columns = key_parts
-            .into_iter()
-            .zip(&join.left_keys)
-            .map(|(parts, key)| whole(parts, &key.data_type(&schema)?));
-        let key_columns = key_columns.collect::<Result<Vec<_>>>()?;
-        let mut keys = GroupKeys::new(key_columns.iter().map(|it| it.data_type().clone()));
-        let numbers = keys.add(&key_columns, rows);
-        let repeats = (keys.len() < rows).then(|| rows_by_number(&numbers, keys.len()));
-        let repeats = repeats.map(|(rows, starts)| Repeats { rows, starts });
-        drop((key_columns, numbers));
-        let columns = parts
-            .into_iter()
-            .zip(schema.fields())
-            .map(|(parts, field)| parts.map(|it| whole(it, field.data_type())).transpose());
-        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let numbered = || -> Result<_> {
+            let columns = key_parts
+                .into_iter()
+                .zip(&join.left_keys)
+                .map(|(parts, key)| whole(parts, &key.data_type(&schema)?));
+            let columns = columns.collect::<Result<Vec<_>>>()?;
+            let mut keys = GroupKeys::new(columns.iter().map(|it| it.data_type().clone()));
+            let numbers = keys.add(&columns, rows);
+            let repeats = (keys.len() < rows).then(|| rows_by_number(&numbers, keys.len()));
+            Ok((keys, repeats.map(|(rows, starts)| Repeats { rows, starts })))
+        };
+        let columns = || {
+            let each = parts.into_iter().zip(schema.fields());
+            each.map(|(parts, field)| parts.map(|it| whole(it, field.data_type())).transpose())
+                .collect::<Result<Vec<_>>>()
+        };
+        // The other threads wait for this side.
+        let ((keys, repeats), columns) = match rows < MANY_ROWS {
+            true => (numbered()?, columns()?),
+            false => std::thread::scope(|threads| -> Result<_> {
+                let columns = std::thread::Builder::new()
+                    .stack_size(STACK_BYTES)
+                    .spawn_scoped(threads, columns)?;
+                Ok((numbered()?, columns.join().unwrap_or_else(|panic| resume_unwind(panic))?))
+            })?,
+        };
         let matched = Vec::from_iter(
             (0..if join.tracks_left() { rows } else { 0 }).map(|_| AtomicBool::new(false)),
         );

@@ -1,6 +1,7 @@
 //! Numbers the distinct rows of key columns from 0, in the order of their first appearance. NULLs are equal.
 
 mod packed;
+mod recent;
 mod slots;
 mod texts;
 
@@ -101,7 +102,7 @@ impl GroupKeys {
             let low = or_zeros(integers.next().flatten());
             let kind = match own {
                 KeyColumn::Text(texts) => {
-                    return Ok(take(&texts.finish(), &Int64Array::new(low, None), None)?);
+                    return Ok(take(&texts.finish()?, &Int64Array::new(low, None), None)?);
                 }
                 KeyColumn::Fixed { kind, .. } => kind,
             };

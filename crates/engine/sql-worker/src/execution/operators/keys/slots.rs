@@ -20,6 +20,10 @@ impl Slots {
         size_of_val(&self.slots[..])
     }
 
+    pub fn is_large(&self) -> bool {
+        self.slots.len() > MAX_CACHED_SLOTS
+    }
+
     /// Makes room for this many keys in all.
     pub fn reserve(&mut self, keys: usize) {
         if 2 * keys <= self.slots.len() {
@@ -37,7 +41,7 @@ impl Slots {
 
     /// Loads the slots of many hashes at once, where a lookup would wait for each in turn.
     pub fn prefetch(&self, hashes: &[u32]) {
-        if self.slots.len() > MAX_CACHED_SLOTS {
+        if self.is_large() {
             let slots = hashes.iter().map(|it| self.slots[(it >> self.shift) as usize]);
             std::hint::black_box(slots.fold(0, |all, it| all ^ it));
         }

@@ -161,10 +161,13 @@ fn of_short_frames(
             groups.push(group);
             rows.push(frame.start + step);
         }
+        // Until an accumulator has met a NULL or a filter, it takes every group to have a value.
+        let has_empty_frames = step == 0 && groups.len() < frames.len();
+        let all = has_empty_frames.then(|| BooleanArray::from(vec![true; groups.len()]));
         totals.update_batch(
             &[take(values, &UInt32Array::from(rows), None)?],
             &groups,
-            None,
+            all.as_ref(),
             frames.len(),
         )?;
     }
