@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
@@ -68,11 +69,38 @@ def test_while_postgres_is_away_calls_are_retryable_and_then_work_again(tmp_path
         glue.delete_database(Name="d")
 
 
+def test_many_reads_at_once_get_their_own_latest_rows_also_after_a_restart(tmp_path):
+    with Postgres() as postgres, Server(tmp_path, "--store-connections", "8", store=postgres.url()) as server:
+        glue = server.client()
+        glue.create_database(DatabaseInput={"Name": "d"})
+        tables = [f"t{number}" for number in range(8)]
+        for name in tables:
+            glue.create_table(DatabaseName="d", TableInput={"Name": name})
+
+        def description(name):
+            return glue.get_table(DatabaseName="d", Name=name)["Table"]["Description"]
+
+        for turn in range(3):
+            for name in tables:
+                glue.update_table(DatabaseName="d", TableInput={"Name": name, "Description": f"{name} {turn}"})
+            # The lock makes the reads overlap.
+            with ThreadPoolExecutor(len(tables)) as pool:
+                for _ in range(2):
+                    with locked(postgres.url(), "tables", "ACCESS EXCLUSIVE"):
+                        found = pool.map(description, tables)
+                        time.sleep(0.3)
+                    assert list(found) == [f"{name} {turn}" for name in tables]
+            others = "backend_type = 'client backend' AND pid <> pg_backend_pid()"
+            assert int(sql(postgres.url(), f"SELECT count(*) FROM pg_stat_activity WHERE {others}")) <= 8
+            postgres.stop()
+            postgres.start()
+
+
 @contextlib.contextmanager
-def locked(store, table):
+def locked(store, table, mode="EXCLUSIVE"):
     with subprocess.Popen(["psql", "--quiet", store], stdin=subprocess.PIPE, text=True) as holder:
-        print(f"BEGIN; LOCK TABLE {table} IN EXCLUSIVE MODE;", file=holder.stdin, flush=True)
-        locks = f"SELECT COUNT(*) FROM pg_locks WHERE relation = '{table}'::regclass AND mode = 'ExclusiveLock'"
+        print(f"BEGIN; LOCK TABLE {table} IN {mode} MODE;", file=holder.stdin, flush=True)
+        locks = f"SELECT COUNT(*) FROM pg_locks WHERE relation = '{table}'::regclass AND mode LIKE '%ExclusiveLock'"
         wait_until(lambda: sql(store, locks) == "1", "the lock")
         yield
 

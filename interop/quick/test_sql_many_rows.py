@@ -108,3 +108,13 @@ def test_a_named_query_fails_only_on_rows_that_a_use_of_it_reads(sql):
     assert sql(f"{named} SELECT a.q, (SELECT count(*) FROM s) FROM s a WHERE a.k = 1") == [["3", "3"]]
     with fails("DIVISION_BY_ZERO"):
         sql(f"{named} SELECT a.q, b.q FROM s a, s b WHERE a.k = 1")
+
+
+@pytest.mark.parametrize("new_store", ["sqlite"], indirect=True)
+def test_filters_zeros_and_bytes_in_groups_and_windows(sql):
+    rows = "(VALUES (1, 2, true), (2, 0, false), (3, 0, NULL)) t(i, x, b)"
+    assert sql.lines(f"SELECT i / 3, sum(6 / x) FILTER (WHERE b) FROM {rows} GROUP BY 1") == ["0|3", "1|NULL"]
+    latest = "max(x) FILTER (WHERE b) OVER (ORDER BY i ROWS 1 PRECEDING)"
+    assert sql.column(f"SELECT {latest} FROM {rows} ORDER BY i") == ["2", "2", None]
+    assert sql("SELECT sum(x) OVER (ORDER BY i) FROM (VALUES (1, -0e0)) t(i, x)") == [["0.0"]]
+    assert sql.lines("SELECT cume_dist() OVER (ORDER BY x) FROM (VALUES x'01', x'02') t(x)") == ["0.5", "1.0"]

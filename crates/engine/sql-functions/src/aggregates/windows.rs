@@ -1,7 +1,10 @@
 //! The functions that only a window has.
 
+use datafusion::common::ScalarValue;
 use datafusion::functions_window as windows;
-use datafusion::logical_expr::{Expr, WindowFrame, WindowFunctionDefinition, lit};
+use datafusion::logical_expr::{
+    Expr, WindowFrame, WindowFrameBound, WindowFrameUnits, WindowFunctionDefinition, lit,
+};
 use lakebinder_sql_syntax::{Result, Type, bad_argument, unsupported};
 
 use super::lead_lag::shift;
@@ -80,7 +83,18 @@ impl Aggregation {
     /// The number of rows in the partition, or of those up to the current row's last peer.
     fn rows(&self, is_up_to_peers: bool) -> TypedExpr {
         let over = self.over.clone().map(|over| match is_up_to_peers && !over.order.is_empty() {
-            true => Over { frame: WindowFrame::new(Some(false)), ..over },
+            // DataFusion has no RANGE over bytes or rows.
+            true => {
+                let first = WindowFrameBound::Preceding(ScalarValue::UInt64(None));
+                Over {
+                    frame: WindowFrame::new_bounds(
+                        WindowFrameUnits::Groups,
+                        first,
+                        WindowFrameBound::CurrentRow,
+                    ),
+                    ..over
+                }
+            }
             false => Over { frame: WindowFrame::new(None), order: Vec::new(), ..over },
         });
         Self { over, ..Self::default() }.count(lit(1_i64))

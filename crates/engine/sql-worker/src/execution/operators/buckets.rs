@@ -11,6 +11,7 @@ use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr_common::utils::evaluate_expressions_to_arrays;
+use datafusion::physical_plan::metrics::Count;
 use lakebinder_sql_functions::batches::compacted;
 use lakebinder_sql_scan::SpillFile;
 
@@ -96,6 +97,7 @@ pub(super) struct Partitioner {
     max_gathered_bytes: usize,
     buckets: Vec<Bucket>,
     file: Option<Arc<Mutex<SpillFile>>>,
+    spills: Count,
     memory: MemoryReservation,
 }
 
@@ -105,6 +107,7 @@ impl Partitioner {
         keys: Vec<Arc<dyn PhysicalExpr>>,
         depth: u64,
         context: &Arc<TaskContext>,
+        spills: &Count,
     ) -> Result<Self> {
         let threads = context.session_config().target_partitions();
         let count = if keys.is_empty() { 1 } else { MIN_BUCKETS.max(4 * threads) };
@@ -116,6 +119,7 @@ impl Partitioner {
             max_gathered_bytes: scans_of(context.session_config())?.batch_bytes(),
             buckets: Vec::from_iter((0..count).map(|_| Bucket::default())),
             file: None,
+            spills: spills.clone(),
             memory: spilling_reservation("Buckets", context),
         })
     }
@@ -190,6 +194,7 @@ impl Partitioner {
             (bucket.spilled, bucket.held_bytes) = (bucket.batches.len(), 0);
         }
         self.memory.free();
+        self.spills.add(1);
         Ok(())
     }
 

@@ -14,7 +14,9 @@ use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
-use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
+use datafusion::physical_plan::metrics::{
+    Count, ExecutionPlanMetricsSet, MetricBuilder, MetricsSet,
+};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties, SendableRecordBatchStream,
 };
@@ -94,10 +96,13 @@ async fn aggregate_input(
     input: Plan,
     groupings: Vec<Arc<Grouping>>,
     context: Arc<TaskContext>,
+    spills: Count,
 ) -> Result<Mutex<Vec<Work>>> {
     let consume = |mut batches: SendableRecordBatchStream| {
-        let all =
-            groupings.iter().map(|it| Aggregator::new(it, 0, &context)).collect::<Result<Vec<_>>>();
+        let all = groupings
+            .iter()
+            .map(|it| Aggregator::new(it, 0, &context, &spills))
+            .collect::<Result<Vec<_>>>();
         async move {
             let mut all = all?;
             while let Some(batch) = batches.try_next().await? {
@@ -126,7 +131,8 @@ async fn aggregate_input(
             }
             work.push(Work::Merge(Arc::clone(grouping), bucket, 1));
         } else {
-            let only = parts.pop().map_or_else(|| Aggregator::new(grouping, 0, &context), Ok)?;
+            let only =
+                parts.pop().map_or_else(|| Aggregator::new(grouping, 0, &context, &spills), Ok)?;
             work.push(Work::Finish(only.into()));
         }
     }
@@ -139,6 +145,7 @@ fn next_rows(
     work: &Mutex<Vec<Work>>,
     schema: &SchemaRef,
     context: &Arc<TaskContext>,
+    spills: &Count,
 ) -> Result<Option<RecordBatch>> {
     loop {
         let next = locked(work).pop();
@@ -146,7 +153,7 @@ fn next_rows(
             None => return Ok(None),
             Some(Work::Finish(whole)) => *whole,
             Some(Work::Merge(grouping, bucket, depth)) => {
-                let mut merged = Aggregator::new(&grouping, depth, context)?;
+                let mut merged = Aggregator::new(&grouping, depth, context, spills)?;
                 bucket.batches.into_iter().try_for_each(|it| merged.merge(&it.read()?))?;
                 if merged.has_buckets() {
                     let smaller = Bucket::merged([merged.into_buckets()?]).into_iter();
@@ -211,10 +218,12 @@ impl ExecutionPlan for GroupByExec {
         let (input, groupings) = (Arc::clone(&self.input), self.groupings.clone());
         let (work, schema) = (Arc::clone(&self.work), self.schema());
         let batch_rows = context.session_config().batch_size();
+        let spills = MetricBuilder::new(&self.metrics).spill_count(partition);
         let all = async move {
-            let work =
-                work.start(|| aggregate_input(input, groupings, Arc::clone(&context))).await?;
-            let next = move || next_rows(&work, &schema, &context).transpose();
+            let work = work
+                .start(|| aggregate_input(input, groupings, Arc::clone(&context), spills.clone()))
+                .await?;
+            let next = move || next_rows(&work, &schema, &context, &spills).transpose();
             let pieces = stream::iter(std::iter::from_fn(next));
             Result::<_>::Ok(
                 pieces.map_ok(move |it| stream::iter(slices(it, batch_rows).map(Ok))).try_flatten(),

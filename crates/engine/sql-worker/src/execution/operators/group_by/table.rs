@@ -14,9 +14,10 @@ use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::GroupsAccumulatorAdapter;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr_common::utils::evaluate_expressions_to_arrays;
+use datafusion::physical_plan::metrics::Count;
 use lakebinder_sql_functions::arrays::batch_of;
 
-use super::{Call, Grouping};
+use super::{Call, Expression, Grouping};
 use crate::execution::operators::buckets::{Bucket, Partitioner, spilling_reservation};
 use crate::execution::operators::keys::GroupKeys;
 
@@ -109,7 +110,15 @@ impl Call {
     fn evaluate(&self, batch: &RecordBatch) -> Result<(Vec<ArrayRef>, Option<ArrayRef>)> {
         let filter =
             self.filter.as_ref().map(|it| it.evaluate(batch)?.into_array(batch.num_rows()));
-        Ok((evaluate_expressions_to_arrays(&self.arguments, batch)?, filter.transpose()?))
+        let filter = filter.transpose()?;
+        // An argument may fail on the rows that the filter leaves out.
+        let argument = |it: &Expression| match (it.evaluate(batch), &filter) {
+            (Err(_), Some(filter)) => {
+                it.evaluate_selection(batch, filter.as_boolean())?.into_array(batch.num_rows())
+            }
+            (outcome, _) => outcome?.into_array(batch.num_rows()),
+        };
+        Ok((self.arguments.iter().map(argument).collect::<Result<_>>()?, filter))
     }
 
     fn update(
@@ -140,14 +149,19 @@ impl Call {
 }
 
 impl Aggregator {
-    pub fn new(grouping: &Arc<Grouping>, depth: u64, context: &Arc<TaskContext>) -> Result<Self> {
+    pub fn new(
+        grouping: &Arc<Grouping>,
+        depth: u64,
+        context: &Arc<TaskContext>,
+        spills: &Count,
+    ) -> Result<Self> {
         let keys = (0..grouping.keys.len()).map(|at| Arc::new(Column::new("", at)) as _).collect();
         Ok(Self {
             grouping: Arc::clone(grouping),
             depth,
             table: Table::new(grouping)?,
             skips_table: false,
-            buckets: Partitioner::new(keys, depth, context)?,
+            buckets: Partitioner::new(keys, depth, context, spills)?,
             memory: spilling_reservation("GroupBy", context),
         })
     }

@@ -105,7 +105,11 @@ impl Partitions {
         }
         Some(match (function.fun().name(), values.data_type()) {
             ("sum" | "avg", DataType::Float64) => {
-                self.scan::<Float64Type>(values, result, |sum, it| sum + it)
+                // A sum starts from zero, so it is never -0.
+                let values: ArrayRef = Arc::new(
+                    values.as_primitive::<Float64Type>().unary::<_, Float64Type>(|it| it + 0.0),
+                );
+                self.scan::<Float64Type>(&values, result, |sum, it| sum + it)
             }
             ("sum", DataType::Int64) => self.scan::<Int64Type>(values, result, i64::wrapping_add),
             ("exact_sum", _) => self.scan::<Decimal128Type>(values, result, |mut sum, it| {

@@ -14,7 +14,7 @@ use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
-use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
@@ -92,8 +92,9 @@ impl BucketWindowExec {
     }
 
     async fn fill_buckets(self, context: Arc<TaskContext>) -> Result<Mutex<Vec<Bucket>>> {
+        let spills = MetricBuilder::new(&self.metrics).spill_count(0);
         let consume = |mut batches: SendableRecordBatchStream| {
-            let buckets = Partitioner::new(self.partition_keys().to_vec(), 0, &context);
+            let buckets = Partitioner::new(self.partition_keys().to_vec(), 0, &context, &spills);
             async move {
                 let mut buckets = buckets?;
                 while let Some(batch) = batches.try_next().await? {
